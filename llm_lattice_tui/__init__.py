@@ -1,0 +1,21 @@
+"""When a crowd of LLM agents agrees, is that cooperation or one shared bias repeated?"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from llm_lattice_tui.studies.api import load, run
+
+__version__ = "0.1.0"
+__all__ = ["load", "run"]
+
+
+def __getattr__(name: str) -> Any:
+    # Lazy, so that `--help` and the app's first frame do not wait for Polars and numba.
+    if name in __all__:
+        return getattr(import_module("llm_lattice_tui.studies.api"), name)
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]

@@ -1,0 +1,3 @@
+from llm_lattice_tui.cli import main
+
+main()

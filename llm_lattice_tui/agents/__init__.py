@@ -1,0 +1,1 @@
+"""Prompts, replies, model servers, and the policies measured from them."""

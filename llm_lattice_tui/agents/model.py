@@ -1,0 +1,145 @@
+"""A model on its servers: calls that are counted, retried and sent to the same weights."""
+
+import math
+import threading
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import asdict, dataclass
+from typing import Any
+
+from tenacity import RetryCallState, Retrying, retry_if_exception_type, wait_exponential
+
+from llm_lattice_tui.agents.server import Identity, Question, Reply, Request, Server
+from llm_lattice_tui.errors import InputError, ServerAway, ServerError, ServerHiccup
+from llm_lattice_tui.preset import Preset
+from llm_lattice_tui.progress import Progress
+from llm_lattice_tui.text import quoted
+
+# Tries for a call that a reachable server fails.
+ATTEMPTS = 6
+BACKOFF = wait_exponential(multiplier=0.25, max=10)
+# A model can be pulled again under a running study, with no sign in its replies.
+RECHECK_SECONDS = 30
+
+
+@dataclass(frozen=True)
+class Access:
+    """How this machine reaches its servers. None of it changes a result."""
+
+    hosts: Sequence[str] = ()
+    # Calls in flight on each server.
+    in_flight: int = 4
+    # How many seconds to wait for a server that went away.
+    patience: float = 600
+
+
+WAIT_FOREVER = math.inf
+
+
+def open_servers(api: str, hosts: Sequence[str]) -> list[Server]:
+    from llm_lattice_tui.agents.ollama import Ollama
+
+    kinds: dict[str, Callable[[str | None], Server]] = {"ollama": Ollama}
+    return [kinds[api](host) for host in hosts or [None]]
+
+
+@dataclass
+class _Host:
+    server: Server
+    busy: int = 0
+    failed_at: float = -math.inf
+    checked_at: float = -math.inf
+
+
+class Model:
+    def __init__(self, preset: Preset, access: Access) -> None:
+        """Checks the settings, but contacts no server."""
+        agent = preset.agent
+        servers = open_servers(agent.api, access.hosts)
+        options = servers[0].sampler(pinned=agent.sampler == "pinned", options=agent.options)
+        self.request = Request(
+            agent.model or "", preset.prompt.system, agent.max_tokens, agent.think, options
+        )
+        self.threads = access.in_flight * len(servers)
+        self.calls = 0
+        self._access = access
+        self._hosts = [_Host(server) for server in servers]
+        self._lock = threading.Lock()
+        self._identity: Identity | None = None
+
+    def identify(self) -> Identity:
+        """Asks every server once, without retries: a wrong address should fail at once."""
+        if self._identity is None:
+            first, *others = self._hosts
+            identity = first.server.identify(self.request.model)
+            for host in others:
+                if change := difference(identity, host.server.identify(self.request.model)):
+                    raise InputError(
+                        f"{first.server.address} and {host.server.address} do not serve the same "
+                        f"model: {change}. Pull it again and use one server version on both"
+                    )
+            for host in self._hosts:
+                host.checked_at = time.monotonic()
+            self._identity = identity
+        return self._identity
+
+    def ask(self, question: Question, progress: Progress) -> Reply:
+        hiccups = 0
+
+        def give_up(state: RetryCallState) -> bool:
+            nonlocal hiccups
+            failure = state.outcome.exception() if state.outcome else None
+            progress.notice = f"Waiting, because {failure}"
+            if isinstance(failure, ServerAway):
+                return (state.seconds_since_start or 0) > self._access.patience
+            hiccups += 1
+            return hiccups >= ATTEMPTS
+
+        retrying = Retrying(
+            retry=retry_if_exception_type(ServerHiccup),
+            stop=give_up,
+            wait=BACKOFF,
+            sleep=progress.sleep,
+            reraise=True,
+        )
+        progress.check()
+        reply = retrying(self._ask_once, question)
+        progress.notice = ""
+        return reply
+
+    def _ask_once(self, question: Question) -> Reply:
+        identity = self.identify()
+        with self._lock:
+            # The least busy server; one that failed lately comes last.
+            lately = time.monotonic() - RECHECK_SECONDS
+            host = min(self._hosts, key=lambda each: (max(each.failed_at, lately), each.busy))
+            host.busy += 1
+        try:
+            if time.monotonic() - host.checked_at > RECHECK_SECONDS:
+                if change := difference(identity, host.server.identify(self.request.model)):
+                    raise ServerError(
+                        f"the model at {host.server.address} changed under the running study: "
+                        f"{change}. Restore it to continue, or start again in another folder"
+                    )
+                host.checked_at = time.monotonic()
+            reply = host.server.ask(self.request, question)
+        except ServerHiccup:
+            host.failed_at, host.checked_at = time.monotonic(), -math.inf
+            raise
+        finally:
+            with self._lock:
+                host.busy -= 1
+        with self._lock:
+            self.calls += 1
+        return reply
+
+    def provenance(self) -> dict[str, Any]:
+        return {**asdict(self.identify()), "options": self.request.options}
+
+
+def difference(old: Identity, new: Identity) -> str:
+    return "; ".join(
+        f"{key.replace('_', ' ')} {quoted(value, 20)} against {quoted(getattr(new, key), 20)}"
+        for key, value in asdict(old).items()
+        if value != getattr(new, key)
+    )

@@ -1,0 +1,154 @@
+"""A measured policy with its provenance, from which a model is replayed without the model."""
+
+import json
+import math
+import re
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+import numpy as np
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
+
+from llm_lattice_tui import paths, seeds
+from llm_lattice_tui.agents.server import Tokens
+from llm_lattice_tui.agents.wording import Wording
+from llm_lattice_tui.errors import InputError
+from llm_lattice_tui.physics.patterns import PATTERNS, Floats
+from llm_lattice_tui.physics.policy import Policy
+from llm_lattice_tui.preset import Prompt, Temperature
+from llm_lattice_tui.text import printable, suggestion
+
+FORMAT = 1
+MAX_BYTES = 64 * 2**20
+# How far a server's prompt cache moves a log-probability between calls.
+JITTER = 0.01
+
+Count = Annotated[int, Field(ge=0, le=10**12)]
+ByPattern = Field(min_length=PATTERNS, max_length=PATTERNS)
+
+
+class Part(BaseModel):
+    model_config = ConfigDict(frozen=True, allow_inf_nan=False)
+
+
+class Sample(Part):
+    temperature: Temperature
+    # Replies with the first label, with the second, and with no answer.
+    tallies: Annotated[list[tuple[Count, Count, Count]], ByPattern]
+
+    @model_validator(mode="after")
+    def _not_empty(self) -> Self:
+        if not all(map(sum, self.tallies)):
+            raise ValueError("a prompt has no replies")
+        return self
+
+
+class Check(Part):
+    """Live replies set against the log-probabilities, at one temperature."""
+
+    temperature: float
+    replies: int
+    usable: int
+    # Usable replies whose label was not their first word, which log-probabilities cannot see.
+    late: int
+    p_value: float
+
+
+class Recording(Part):
+    format: int = FORMAT
+    model: str
+    mode: Literal["logprobs", "sampled"]
+    reason: str = ""
+    # The settings under [agent] that shaped the replies.
+    agent: dict[str, Any]
+    prompt: Prompt
+    provenance: dict[str, Any]
+    checks: list[Check] = []
+    tokens: Annotated[list[Annotated[Tokens, Field(min_length=1)]], ByPattern] | None = None
+    samples: list[Sample] = []
+
+    @model_validator(mode="after")
+    def _holds_its_mode(self) -> Self:
+        if not (self.tokens if self.mode == "logprobs" else self.samples):
+            raise ValueError(f"it holds no measurements of mode {self.mode}")
+        return self
+
+    @property
+    def temperatures(self) -> list[float] | None:
+        """None when it covers every temperature."""
+        if self.mode == "logprobs":
+            return None
+        return sorted(sample.temperature for sample in self.samples)
+
+    @property
+    def fingerprint(self) -> str:
+        """Tells recordings apart by their content, wherever the file lies."""
+        return seeds.digest(self.model_dump(include={"model", "prompt", "tokens", "samples"}))
+
+    def policy(self, temperature: float) -> Policy:
+        if self.mode == "logprobs":
+            return temper(self.tokens or [], Wording(self.prompt), temperature)
+        for sample in self.samples:
+            if sample.temperature == temperature:
+                return Policy.from_tallies(np.array(sample.tallies))
+        held = ", ".join(f"{each:g}" for each in self.temperatures or [])
+        raise InputError(
+            f"the recording of {printable(self.model)} was sampled at T = {held} only; "
+            f"use those, or measure T = {temperature:g} with --model"
+        )
+
+    def to_json(self) -> str:
+        text = json.dumps(self.model_dump(exclude_none=True), indent=1)
+        # One token or tally a line, to keep the file short enough to read.
+        leaf = r'\[\n +((?:"(?:[^"\\]|\\.)*"|[-\d.e]+)(?:,\n +[-\d.e]+)+)\n +\]'
+        return re.sub(leaf, lambda found: "[" + re.sub(r",\n +", ", ", found[1]) + "]", text) + "\n"
+
+
+def temper(tokens: list[Tokens], wording: Wording, temperature: float) -> Policy:
+    """The pinned sampler's first token. A label's spellings are added up after tempering."""
+    logit, p_invalid = np.empty(len(tokens)), np.empty(len(tokens))
+    for index, candidates in enumerate(tokens):
+        said = np.array([wording.read(token) or 0 for token, _ in candidates])
+        weights: Floats = np.array([logprob for _, logprob in candidates])
+        if temperature:
+            weights = weights / temperature
+        else:
+            weights = np.where(np.arange(len(weights)) == weights.argmax(), 0, -np.inf)
+        up, down, neither = (np.logaddexp.reduce(weights[said == spin]) for spin in (1, -1, 0))
+        logit[index] = float(up) - float(down)
+        p_invalid[index] = np.exp(neither - np.logaddexp.reduce([up, down, neither]))
+    jitter = math.sqrt(2) * JITTER / temperature if temperature else 0.0
+    return Policy(logit, p_invalid, jitter=jitter)
+
+
+def bundled_recordings() -> dict[str, Path]:
+    return paths.bundled(paths.RECORDINGS, ".json")
+
+
+def read_recording(name: str | Path) -> Recording:
+    """A bundled name, or a file."""
+    bundled = bundled_recordings()
+    path = bundled.get(str(name), Path(name))
+    if not path.is_file():
+        raise InputError(
+            f"no recording {path}: it is no file, and the bundled ones are {', '.join(bundled)}"
+            + suggestion(path.name, bundled)
+        )
+    if path.stat().st_size > MAX_BYTES:
+        raise InputError(f"{path}: over {MAX_BYTES >> 20} MiB, which is too large for a recording")
+    try:
+        data = json.loads(path.read_bytes())
+        if data["format"] > FORMAT:
+            raise InputError(
+                f"{path}: recording format {data['format']} is newer than this version reads "
+                f"({FORMAT}); upgrade llm-lattice"
+            )
+        return Recording.model_validate(data)
+    except ValidationError as error:
+        first = error.errors()[0]
+        cause = f"{'.'.join(map(str, first['loc']))} {first['msg']}".strip()
+    except (KeyError, TypeError):
+        cause = "it has no format number"
+    except (ValueError, RecursionError) as error:
+        cause = str(error)
+    raise InputError(f"{path}: damaged, or not a recording ({printable(cause)}); measure it again")

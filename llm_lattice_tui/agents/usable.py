@@ -1,0 +1,44 @@
+"""When a model answers too rarely for its replies to be asked again until they are usable."""
+
+from collections.abc import Sequence
+
+from llm_lattice_tui.agents.wording import Wording
+from llm_lattice_tui.errors import UnusableReplies
+from llm_lattice_tui.physics.policy import Policy
+from llm_lattice_tui.preset import Preset
+from llm_lattice_tui.text import printable, quoted
+
+USABLE_SHARE = 1 / 3
+# Log-probabilities are never quite zero. Below this, a prompt counts as having no usable reply.
+NEVER = 1e-3
+
+
+def refuse(preset: Preset, cause: str, examples: Sequence[str] = ()) -> UnusableReplies:
+    name = printable(preset.agent.model or preset.agent.recording or "")
+    labels = " or ".join(map(quoted, preset.prompt.labels))
+    shown = ", ".join(map(quoted, list(dict.fromkeys(examples))[:3]))
+    return UnusableReplies(
+        f"{name} will not answer {labels}: {cause}."
+        + (f" It says {shown}." if shown else "")
+        + " Try a larger model, a plainer prompt.template, a lower temperature, "
+        "or more agent.max_tokens if it reasons first"
+    )
+
+
+def require_usable(
+    preset: Preset, policy: Policy, temperature: float, examples: Sequence[str] = ()
+) -> None:
+    """Refuse a policy that would rest on the few replies that happened to parse.
+
+    Any model rambles when it is hot enough, which the warning `invalid-replies` covers. So the
+    share of usable replies is required at the study's lowest temperature only.
+    """
+    if preset.prompt.on_invalid != "retry":
+        return
+    usable = 1 - policy.p_invalid
+    where = f"at T = {temperature:g}"
+    if temperature <= preset.run.temperatures[0] and usable.mean() < USABLE_SHARE:
+        raise refuse(preset, f"{usable.mean():.0%} of its replies {where} are usable", examples)
+    if usable.min() < NEVER:
+        prompt = Wording(preset.prompt).all_prompts()[usable.argmin()]
+        raise refuse(preset, f"{where} it has no usable reply to {quoted(prompt, 200)}", examples)

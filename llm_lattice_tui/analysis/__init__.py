@@ -1,0 +1,1 @@
+"""Pure functions from arrays and frames to estimates with errors."""

@@ -1,0 +1,47 @@
+"""J̃ and h̃ from how often agents adopt +1 at each local field k (lattice paper, Appendix B)."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from llm_lattice_tui.physics.patterns import K_VALUES, Floats, Ints
+
+# A bin is fitted only if it holds each answer this often. Where an answer never occurs, the
+# smoothed logit is ln(2n + 1): it measures how often the bin was visited, and invents coupling.
+MIN_EACH = 5
+# The printed recipe asks only for this many updates.
+MIN_LITERAL = 5
+
+Bins = NDArray[np.bool_]
+
+
+@dataclass(frozen=True)
+class Line:
+    """½ logit P(+1 | k) = h̃ + J̃ k. Both arrays hold (J̃, h̃)."""
+
+    value: Floats
+    # From the binomial error of each bin.
+    err: Floats
+
+
+def fittable(by_k: Ints) -> Bins:
+    """`by_k` counts updates by [value of k, after], with index 1 for +1."""
+    return np.asarray(by_k.min(axis=1) >= MIN_EACH)
+
+
+def literal(by_k: Ints) -> Bins:
+    return np.asarray(by_k.sum(axis=1) >= MIN_LITERAL)
+
+
+def fit_line(by_k: Ints, bins: Bins) -> Line | None:
+    """Jeffreys smoothing, then a regression weighted by n. None with fewer than two bins."""
+    bins = bins & by_k.any(axis=1)
+    if bins.sum() < 2:
+        return None
+    down, up = by_k[bins].T + 0.5
+    k, weight = K_VALUES[bins], by_k[bins].sum(axis=1) / by_k[bins].sum()
+    centred = k - weight @ k
+    slope = weight * centred / (weight @ centred**2)
+    response = np.stack([slope, weight - (weight @ k) * slope]) / 2
+    return Line(response @ np.log(up / down), np.sqrt(response**2 @ (1 / up + 1 / down)))

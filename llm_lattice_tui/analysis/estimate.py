@@ -1,0 +1,66 @@
+"""A number with its uncertainty, and a warning about one."""
+
+import math
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from itertools import groupby
+
+import numpy as np
+
+from llm_lattice_tui.physics.patterns import Floats
+from llm_lattice_tui.text import with_error
+
+# The share of a normal distribution that lies below +1σ.
+ONE_SIGMA = (1 + math.erf(1 / math.sqrt(2))) / 2
+
+
+@dataclass(frozen=True)
+class Estimate:
+    value: float
+    # 1σ from the finite length and number of runs; None when the data cannot tell.
+    noise: float | None
+    # How the value moves under each shifted copy of a sampled policy.
+    shifts: Floats = field(default_factory=lambda: np.empty(0))
+
+    @property
+    def err(self) -> float | None:
+        if self.noise is None or not len(self.shifts):
+            return self.noise
+        return math.sqrt(self.noise**2 + float(np.mean(self.shifts**2)))
+
+    def __str__(self) -> str:
+        return with_error(self.value, self.err)
+
+
+def columns(name: str, estimate: Estimate | None) -> dict[str, float | None]:
+    """`x` and `x_err`, as every table and JSON document gives an estimate."""
+    if estimate is None:
+        return {name: None, f"{name}_err": None}
+    return {name: estimate.value, f"{name}_err": estimate.err}
+
+
+def student(degrees: int) -> float:
+    """The factor that makes ±1σ cover 68% when σ is itself estimated from few values."""
+    from scipy.special import stdtrit
+
+    return float(stdtrit(degrees, ONE_SIGMA))
+
+
+@dataclass(frozen=True)
+class Caveat:
+    code: str
+    message: str
+
+
+def places(points: Iterable[tuple[int | None, float | None]]) -> str:
+    """Some (size, temperature) points in few words: "L = 10, 12 at T = 0.05 to 0.3 (8 points)"."""
+    points = list(points)
+    sizes = [size for size, _ in groupby(sorted(size for size, _ in points if size is not None))]
+    hot = sorted({temperature for _, temperature in points if temperature is not None})
+    parts = [f"L = {', '.join(map(str, sizes))}"] if sizes else []
+    if len(hot) > 3:
+        parts.append(f"T = {hot[0]:.3g} to {hot[-1]:.3g}")
+    elif hot:
+        parts.append(f"T = {', '.join(f'{each:.3g}' for each in hot)}")
+    count = f" ({len(points)} points)" if len(points) > 1 else ""
+    return (" at ".join(parts) or "the data") + count

@@ -1,0 +1,74 @@
+"""J̃ and h̃ read off a policy, with no simulation, and the verdict on them."""
+
+from dataclasses import dataclass
+from itertools import product
+
+import numpy as np
+
+from llm_lattice_tui.analysis.estimate import Estimate
+from llm_lattice_tui.physics.patterns import PATTERNS, SPINS, Floats
+from llm_lattice_tui.physics.policy import Policy
+
+# Stands in for a probability of exactly 0 or 1 that was not sampled.
+BOUND = 1e-9
+NEGLIGIBLE = 0.05
+
+
+@dataclass(frozen=True)
+class Fingerprint:
+    coupling: Estimate
+    field: Estimate
+    # Right, left, down, up.
+    by_position: list[Estimate]
+    # Some probability is 0 or 1, so the values are only bounds.
+    saturated: bool
+
+
+def bounded_logits(policy: Policy) -> tuple[Floats, Floats]:
+    """Finite logits, and their variances."""
+    certain = np.isinf(policy.logit)
+    if policy.tallies is None:
+        bound = np.sign(policy.logit) * np.log((1 - BOUND) / BOUND)
+        return np.where(certain, bound, policy.logit), np.full(len(certain), policy.jitter**2)
+    up, down = policy.tallies[:, :2].T + 0.5
+    return np.where(certain, np.log(up / down), policy.logit), 1 / up + 1 / down
+
+
+def fingerprint(policy: Policy) -> Fingerprint | None:
+    """Least squares of ½ logit p on the four spins. None if some prompt has no usable reply."""
+    logit, variance = bounded_logits(policy)
+    if np.isnan(logit).any():
+        return None
+
+    def project(onto: Floats) -> Estimate:
+        # The 16 patterns are an orthogonal design, so each coefficient is a plain mean.
+        weights = onto / (2 * PATTERNS)
+        return Estimate(float(weights @ logit), float(np.sqrt(weights**2 @ variance)))
+
+    return Fingerprint(
+        coupling=project(SPINS.mean(axis=1)),
+        field=project(np.ones(PATTERNS)),
+        by_position=[project(column) for column in SPINS.T],
+        saturated=bool(np.isinf(policy.logit).any()),
+    )
+
+
+def verdict(coupling: Estimate, field: Estimate) -> str:
+    """The first that fits of independent, bias-dominated, contrarian and cooperative.
+
+    "undecided" if it changes within 2σ.
+    """
+
+    def plain(j: float, h: float) -> str:
+        if max(abs(j), abs(h)) < NEGLIGIBLE:
+            return "independent"
+        if abs(h) > abs(j):
+            return "bias-dominated"
+        return "contrarian" if j < 0 else "cooperative"
+
+    def within_reach(estimate: Estimate) -> list[float]:
+        low, high = (estimate.value + side * 2 * (estimate.err or 0) for side in (-1, 1))
+        return [low, high, min(max(0.0, low), high)]
+
+    verdicts = {plain(j, h) for j, h in product(within_reach(coupling), within_reach(field))}
+    return verdicts.pop() if len(verdicts) == 1 else "undecided"

@@ -1,0 +1,47 @@
+"""The command line. Each command imports what it needs when it runs, so that `--help` is quick."""
+
+import signal
+import sys
+from typing import Annotated
+
+import typer
+
+from llm_lattice_tui import __version__
+from llm_lattice_tui.cli import doctor, open, presets, run
+from llm_lattice_tui.errors import LatticeError
+
+app = typer.Typer(
+    pretty_exceptions_enable=False,
+    add_completion=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+app.command("open")(open.open_app)
+app.command()(run.run)
+app.command()(presets.presets)
+app.command()(doctor.doctor)
+
+
+@app.callback(invoke_without_command=True)
+def start(
+    context: typer.Context,
+    version: Annotated[bool, typer.Option("--version", help="Print the version.")] = False,
+) -> None:
+    """When a crowd of LLM agents agrees, is that cooperation or one shared bias repeated?
+
+    With no command, open the app on a recording of a real model.
+    """
+    if version:
+        print(f"llm-lattice {__version__}")
+        raise typer.Exit
+    if context.invoked_subcommand is None:
+        open.open_app()
+
+
+def main() -> None:
+    # A scheduler's polite kill should save as much as Ctrl-C does.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        app(prog_name="llm-lattice")
+    except LatticeError as error:
+        print(f"error: {error}", file=sys.stderr)
+        sys.exit(error.exit_status)

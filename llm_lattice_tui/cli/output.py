@@ -1,0 +1,77 @@
+"""Results go to stdout, and progress to stderr."""
+
+import json
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from rich.console import Console, Group, RenderableType
+from rich.live import Live
+from rich.progress_bar import ProgressBar
+from rich.table import Table
+from rich.text import Text
+
+from llm_lattice_tui.progress import Progress
+from llm_lattice_tui.text import duration, printable
+
+# Without a terminal, progress is a line this often.
+LINE_SECONDS = 10
+
+
+def show(*things: RenderableType) -> None:
+    console = Console(markup=False, highlight=False, emoji=False)
+    for thing in things:
+        # A plain line is not wrapped, so that a path in it can be copied.
+        console.print(thing, soft_wrap=isinstance(thing, str))
+
+
+def tell(message: str) -> None:
+    Console(stderr=True).print(Text(printable(message)), soft_wrap=True)
+
+
+def show_json(document: Any) -> None:
+    print(json.dumps(document, indent=2, allow_nan=False))
+
+
+def _state(progress: Progress) -> str:
+    if not progress.total:
+        return ""
+    left = progress.seconds_left()
+    share = progress.done / progress.total
+    return f"{share:.0%}" + ("" if left is None else f" · {duration(left)} left")
+
+
+def _bar(progress: Progress) -> RenderableType:
+    line = Table.grid(padding=(0, 1))
+    bar = ProgressBar(progress.total or None, progress.done, width=24)
+    line.add_row(progress.phase, bar, _state(progress))
+    notice = [Text(printable(progress.notice), "yellow")] if progress.notice else []
+    return Group(line, *notice)
+
+
+@contextmanager
+def showing(progress: Progress) -> Iterator[None]:
+    console = Console(stderr=True)
+    if console.is_terminal:
+        with Live(console=console, get_renderable=lambda: _bar(progress), transient=True):
+            yield
+        return
+    ended = threading.Event()
+
+    def write_lines() -> None:
+        said, said_at = ("", ""), 0.0
+        while not ended.wait(0.25):
+            news, state = (progress.phase, progress.notice), _state(progress)
+            if state and (news != said or time.monotonic() - said_at > LINE_SECONDS):
+                tell(f"{progress.phase}: {state}. {progress.notice}".strip())
+                said, said_at = news, time.monotonic()
+
+    thread = threading.Thread(target=write_lines, daemon=True)
+    thread.start()
+    try:
+        yield
+    finally:
+        ended.set()
+        thread.join()

@@ -1,0 +1,1 @@
+"""One run, compiled or live, and its length."""

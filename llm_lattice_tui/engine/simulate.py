@@ -1,0 +1,158 @@
+"""One whole run: burn-in, measurement, and what is kept of it."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from llm_lattice_tui import seeds
+from llm_lattice_tui.agents.server import Question
+from llm_lattice_tui.engine import length
+from llm_lattice_tui.engine.dynamics import Compiled, Dynamics, Log, RunId, new_lattice
+from llm_lattice_tui.engine.history import Series, Window
+from llm_lattice_tui.engine.live import Conversation, Live
+from llm_lattice_tui.physics.patterns import HAS_K, PATTERNS, Floats, Ints
+from llm_lattice_tui.physics.policy import Policy
+from llm_lattice_tui.physics.table import Table
+from llm_lattice_tui.preset import Preset
+from llm_lattice_tui.progress import Progress
+
+# Keeps the arrays of one stretch small when the lattice is.
+MAX_STRETCH_SWEEPS = 2**16
+
+
+@dataclass(frozen=True)
+class Shift:
+    """The same run, on the same random numbers, under a shifted copy of a sampled policy."""
+
+    moments: Floats
+    # [value of k, after], with the flip undone.
+    by_k: Ints
+
+
+@dataclass(frozen=True)
+class Result:
+    run: RunId
+    sector: int
+    sweeps: int
+    late_sweeps: int
+    # Late-time ⟨m⟩, ⟨|m|⟩, ⟨m²⟩ and ⟨m⁴⟩.
+    moments: Floats
+    tau: float | None
+    series: Series
+    # With the flip undone: [late, pattern, before, after] and [late, pattern, before].
+    counts: Ints
+    unusable: Ints
+    logs: list[Log]
+    shifts: list[Shift] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class Tables:
+    """All that a compiled run needs from the policy."""
+
+    measured: Table
+    shifted: Sequence[Table]
+
+    @classmethod
+    def of(cls, preset: Preset, policy: Policy, temperature: float, sector: int) -> "Tables":
+        protocol = preset.protocol(sector)
+        rng = np.random.default_rng(seeds.seed(preset.seed, temperature))
+        copies = policy.shifted(rng, invalid_too=protocol.on_invalid != "retry")
+        return cls(Table.of(policy, protocol), [Table.of(copy, protocol) for copy in copies])
+
+
+def run_compiled(preset: Preset, run: RunId, tables: Tables, progress: Progress) -> Result:
+    dynamics = Compiled(new_lattice(preset, run), tables.measured, log=preset.run.log_updates)
+    result = _Recorder(preset, run, dynamics, progress).run()
+    extra = result.sweeps - length.sweep_range(preset.run, run.size)[0]
+    progress.extend(extra * run.size**2 * len(tables.shifted))
+    shifts = []
+    for table in tables.shifted:
+        recorder = _Recorder(preset, run, Compiled(new_lattice(preset, run), table), progress)
+        moments = recorder.measure(result.sweeps - result.late_sweeps, result.late_sweeps).moments
+        shifts.append(Shift(moments, HAS_K @ recorder.unflipped()[0].sum(axis=(0, 2))))
+    return replace(result, shifts=shifts)
+
+
+def run_live(
+    preset: Preset, run: RunId, ask: Callable[[Question], str], progress: Progress
+) -> Result:
+    sector = preset.sector(run.replica)
+    conversation = Conversation(new_lattice(preset, run), preset, sector, run.temperature)
+    return _Recorder(preset, run, Live(conversation, ask), progress).run()
+
+
+class _Recorder:
+    def __init__(self, preset: Preset, run: RunId, dynamics: Dynamics, progress: Progress) -> None:
+        self._settings = preset.run
+        self._protocol = preset.protocol(preset.sector(run.replica))
+        self._run = run
+        self._dynamics = dynamics
+        self._progress = progress
+        self._series = Series()
+        self._counts = np.zeros((2, PATTERNS, 2, 2), np.int64)
+        self._unusable = np.zeros((2, PATTERNS, 2), np.int64)
+        self._logs: list[Log] = []
+
+    def run(self) -> Result:
+        if sweeps := length.fixed_sweeps(self._settings, self._run.size):
+            late = length.late_sweeps(self._settings, sweeps)
+            window = self.measure(sweeps - late, late)
+        else:
+            # Fresh sweeps: the window that passed the test is one that fluctuated little.
+            window = self.measure(0, self._settle())
+        counts, unusable = self.unflipped()
+        return Result(
+            run=self._run,
+            sector=self._protocol.sector,
+            sweeps=self._series.length,
+            late_sweeps=window.length,
+            moments=window.moments,
+            tau=window.tau(),
+            series=self._series,
+            counts=counts,
+            unusable=unusable,
+            logs=self._logs,
+        )
+
+    def measure(self, early: int, late: int) -> Window:
+        self._sweep(early, None, late=False)
+        window = Window()
+        self._sweep(late, window, late=True)
+        return window
+
+    def unflipped(self) -> tuple[Ints, Ints]:
+        unflip = self._protocol.unflip
+        return np.stack([*map(unflip, self._counts)]), np.stack([*map(unflip, self._unusable)])
+
+    def _settle(self) -> int:
+        """Double the run until its late window is long against τ; give that window's length."""
+        history = Window()
+        planned = length.sweep_range(self._settings, self._run.size)[0]
+        for trial in length.auto_trials(self._settings, self._run.size):
+            late = length.late_sweeps(self._settings, trial)
+            self._progress.extend((trial + late - planned) * self._run.size**2)
+            planned = trial + late
+            self._sweep(trial - history.length, history, late=False)
+            if late >= length.AUTO_TAUS * (history.tau(late) or 0):
+                break
+        return late
+
+    def _sweep(self, sweeps: int, window: Window | None, *, late: bool) -> None:
+        sites = self._dynamics.lattice.sites
+        left = sweeps * sites
+        while left:
+            self._progress.check()
+            updates = min(left, self._dynamics.stride, MAX_STRETCH_SWEEPS * sites)
+            stretch = self._dynamics.advance(updates)
+            self._counts[int(late)] += stretch.counts
+            self._unusable[int(late)] += stretch.unusable
+            if stretch.log:
+                self._logs.append(stretch.log)
+            if len(stretch.m):
+                self._series.add(stretch.m)
+                if window:
+                    window.add(stretch.m)
+            self._progress.advance(updates)
+            left -= updates

@@ -1,0 +1,33 @@
+"""Failures that users are told about in one message, without a traceback."""
+
+
+class LatticeError(Exception):
+    """The work failed. The message names the cause and the remedy."""
+
+    exit_status = 1
+
+
+class InputError(LatticeError):
+    """A preset, an argument or a file is wrong."""
+
+    exit_status = 2
+
+
+class ServerError(LatticeError):
+    """The model server refused a request, or sent something that is no answer."""
+
+
+class ServerHiccup(ServerError):
+    """One call failed, and the same call may work a moment later."""
+
+
+class ServerAway(ServerHiccup):
+    """The server cannot be reached, or has no room for the call."""
+
+
+class UnusableReplies(LatticeError):
+    """The model does not answer with a label."""
+
+
+class Stopped(Exception):
+    """The work was asked to stop."""

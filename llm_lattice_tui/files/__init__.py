@@ -1,0 +1,1 @@
+"""Presets on disk, the results folder, and other people's logs."""

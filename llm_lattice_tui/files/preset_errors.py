@@ -1,0 +1,76 @@
+"""Pydantic's complaints about a preset, put as what is wrong, where, and what to do."""
+
+from collections.abc import Collection
+
+from pydantic import BaseModel, ValidationError
+from pydantic_core import ErrorDetails
+
+from llm_lattice_tui.preset import Preset, TemperatureRange
+from llm_lattice_tui.text import closest, printable
+
+
+def known_keys(model: type[BaseModel] = Preset, prefix: str = "") -> list[str]:
+    keys = []
+    for name, field in model.model_fields.items():
+        keys.append(prefix + (field.alias or name))
+        if isinstance(field.annotation, type) and issubclass(field.annotation, BaseModel):
+            keys += known_keys(field.annotation, f"{prefix}{name}.")
+    return keys
+
+
+def explain(error: ValidationError, origin: str, overridden: Collection[str]) -> str:
+    # A mistyped key also leaves the right one missing, and is the cause.
+    first = min(error.errors(), key=lambda each: each["type"] != "extra_forbidden")
+    key = ".".join(part for part in first["loc"] if isinstance(part, str))
+    if key.startswith("agent.options."):
+        key = ".".join(key.split(".")[:3])  # what follows names a member of the union
+    if any(f"{key}.".startswith(f"{each}.") for each in overridden):
+        origin = "--set"
+    return printable(f"{origin}: {_complaint(key, first)}")
+
+
+def _complaint(key: str, error: ErrorDetails) -> str:
+    kind, got = error["type"], error["input"]
+    if kind == "extra_forbidden":
+        return f"unknown key {key}{_meant(key)}"
+    if kind == "missing":
+        return (
+            f"{key if '.' in key else f'[{key}]'} is missing; `llm-lattice presets demo` shows one"
+        )
+    if kind == "value_error":
+        cause = error["msg"].removeprefix("Value error, ")
+        return f"{'[agent]' if key == 'agent' else key} {cause}".strip()
+    limits = error.get("ctx", {})
+    wanted = {
+        "model_type": f"must be a section, [{key}]",
+        "list_type": "must be a list in square brackets",
+        "int_type": "must be a whole number",
+        "float_type": "must be a number",
+        "string_type": "must be text in quotes",
+        "bool_type": "must be true or false",
+        "too_short": f"needs at least {limits.get('min_length')} values",
+        "too_long": f"takes at most {limits.get('max_length')} values",
+        "string_too_short": "must not be empty",
+    }.get(kind, error["msg"].replace("Input should", "must"))
+    if key.startswith("agent.options."):
+        wanted = "must be a number, true, false or a list of texts"
+    shown = repr(got)
+    return f"{key} {wanted}, but is {shown if len(shown) < 60 else shown[:59] + '…'}"
+
+
+def _meant(key: str) -> str:
+    section, _, name = key.rpartition(".")
+    keys = known_keys() + known_keys(TemperatureRange, "run.temperatures.")
+    for known in keys:
+        home, _, last = known.rpartition(".")
+        if last == name and home != section:
+            place = f"under [{home}]" if home else "at the top, above the first section"
+            return f"; it belongs {place}, as {known}"
+    by_name = {known.rpartition(".")[2]: known for known in keys}
+    nearby = {
+        known.rpartition(".")[2]: known for known in keys if known.rpartition(".")[0] == section
+    }
+    for candidates in (nearby, by_name):
+        if close := closest(name, candidates):
+            return f"; did you mean {candidates[close]}?"
+    return f"; the keys there are {', '.join(nearby)}"

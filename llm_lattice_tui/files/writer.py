@@ -1,0 +1,174 @@
+"""Writing a results folder, so that Polars can read it at any moment and a crash loses nothing.
+
+Polars' glob fails on an empty table, and on a file that is replaced while it reads. So each table
+starts with a file of no rows, and finished runs arrive in numbered batches that never change.
+"""
+
+import io
+import json
+import shutil
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+from filelock import FileLock, Timeout
+
+from llm_lattice_tui.agents.journal import Journal
+from llm_lattice_tui.agents.recording import Recording
+from llm_lattice_tui.engine.dynamics import RunId
+from llm_lattice_tui.engine.simulate import Result
+from llm_lattice_tui.errors import InputError, LatticeError
+from llm_lattice_tui.files.disk import write_synced, write_whole
+from llm_lattice_tui.files.folder import (
+    MANIFEST,
+    RECORDING,
+    Folder,
+    Manifest,
+    batch_file,
+    batches,
+    is_study,
+)
+from llm_lattice_tui.files.presets import to_toml
+from llm_lattice_tui.files.tables import RUN_TABLES, SCHEMAS, empty, policy_rows, rows_of
+from llm_lattice_tui.physics.policy import Policy
+from llm_lattice_tui.preset import Preset
+
+LOCK = ".llm-lattice.lock"
+JOURNALS = ".journal"
+# Finished runs wait in memory for a batch, up to this many rows.
+MAX_WAITING_ROWS = 2_000_000
+
+
+def require_room(path: Path) -> None:
+    """Refuse a path that holds anything but a study."""
+    if path.exists() and not path.is_dir():
+        raise InputError(f"{path} is a file; give --out a folder")
+    if path.is_dir() and not (is_study(path) or (path / LOCK).exists()):
+        if others := sorted(each.name for each in path.iterdir() if each.name != ".DS_Store"):
+            raise InputError(
+                f"{path} holds something other than a study ({others[0]}); "
+                "give --out a new or empty folder"
+            )
+
+
+@contextmanager
+def locked(path: Path) -> Iterator[None]:
+    require_room(path)
+    try:
+        path.mkdir(parents=True, exist_ok=True)
+        lock = FileLock(path / LOCK, timeout=0.5).acquire()
+    except Timeout:
+        raise LatticeError(
+            f"another process is writing {path}; wait for it, or give --out another folder"
+        ) from None
+    except OSError as error:
+        raise InputError(f"cannot write {path}: {error.strerror}; give --out another") from None
+    with lock:
+        yield
+
+
+def _parquet(frame: pl.DataFrame) -> memoryview:
+    buffer = io.BytesIO()
+    frame.write_parquet(buffer)
+    return buffer.getbuffer()
+
+
+class Writer:
+    """Needs the folder's lock. `add` may be called from any thread."""
+
+    def __init__(self, path: Path, manifest: Manifest) -> None:
+        self.path = path
+        self._manifest = manifest
+        self._lock = threading.RLock()
+        self._waiting: list[Result] = []
+        self._rows = 0
+        self._broken = False
+        self._started = self._synced = time.monotonic()
+        for table in SCHEMAS:
+            if not (first := batch_file(path / table, 0)).exists():
+                first.parent.mkdir(exist_ok=True)
+                write_whole(first, _parquet(empty(table)))
+        self._recover()
+        self._batch = max(batches(path / "series"))
+        write_whole(path / "preset.toml", to_toml(Preset.model_validate(manifest.preset)).encode())
+        self._write_manifest()
+
+    def _recover(self) -> None:
+        """Finish a batch whose first rename happened, and drop one that never got so far."""
+        for table in RUN_TABLES:
+            for temporary in (self.path / table).glob("*.tmp"):
+                if (self.path / "series" / f"{temporary.stem}.parquet").exists():
+                    temporary.replace(temporary.with_suffix(".parquet"))
+                else:
+                    temporary.unlink()
+
+    def note(self, **changes: Any) -> None:
+        """Change `study.json`."""
+        with self._lock:
+            changed = Manifest.model_validate(self._manifest.model_dump() | changes)
+            if changed != self._manifest:
+                self._manifest = changed
+                self._write_manifest()
+
+    def _write_manifest(self) -> None:
+        data = self._manifest.model_dump()
+        data["preset"] = data.pop("preset")  # the longest entry goes last
+        write_whole(self.path / MANIFEST, json.dumps(data, indent=2).encode() + b"\n")
+
+    def keep_policy(self, policies: dict[float, Policy], recording: Recording | None) -> None:
+        if recording:
+            write_whole(self.path / RECORDING, recording.to_json().encode())
+        held = set(Folder(self.path).read("policy")["temperature"])
+        if new := {key: policy for key, policy in policies.items() if key not in held}:
+            table = self.path / "policy"
+            write_whole(batch_file(table, max(batches(table)) + 1), _parquet(policy_rows(new)))
+
+    def journal(self, run: RunId) -> Journal:
+        return Journal(self._journal_path(run))
+
+    def _journal_path(self, run: RunId) -> Path:
+        return self.path / JOURNALS / f"{run.size}-{run.temperature!r}-{run.replica}"
+
+    def add(self, result: Result) -> None:
+        with self._lock:
+            self._waiting.append(result)
+            self._rows += len(result.series.m) + sum(len(log.sites) for log in result.logs)
+            if self._rows > MAX_WAITING_ROWS:
+                self.sync()
+
+    def sync_if_due(self) -> None:
+        # The longer a study runs, the rarer its batches: a night's work makes few files.
+        now = time.monotonic()
+        if now - self._synced > min(60, max(2, (now - self._started) / 50)):
+            self.sync()
+
+    def sync(self) -> None:
+        with self._lock:
+            if not self._waiting or self._broken:
+                return
+            # Stays set if anything fails: only `_recover` knows what to do with half a batch.
+            self._broken = True
+            self._batch += 1
+            staged = []
+            for table in RUN_TABLES:
+                if len(frame := rows_of(table, self._waiting)):
+                    staged.append(batch_file(self.path / table, self._batch).with_suffix(".tmp"))
+                    write_synced(staged[-1], _parquet(frame))
+            for temporary in staged:
+                temporary.replace(temporary.with_suffix(".parquet"))
+            for result in self._waiting:
+                self._journal_path(result.run).unlink(missing_ok=True)
+            self._waiting, self._rows, self._synced = [], 0, time.monotonic()
+            self._broken = False
+
+    def discard(self) -> None:
+        """Take back a folder that holds no result, so that it stands in no later study's way."""
+        for name in (MANIFEST, "preset.toml"):
+            (self.path / name).unlink()
+        for table in SCHEMAS:
+            shutil.rmtree(self.path / table)
+        (self.path / LOCK).unlink()

@@ -1,0 +1,1 @@
+"""Policies, reference rules and the lattice. Arrays only, no I/O."""

@@ -1,0 +1,49 @@
+"""Reference rules: policies with known behaviour, to set beside a model's."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from llm_lattice_tui.physics.patterns import Floats, K
+from llm_lattice_tui.physics.policy import Policy
+
+CRITICAL_COUPLING = float(np.log(1 + np.sqrt(2)) / 2)
+
+
+def _heat_bath(local_field: Floats, temperature: float) -> Policy:
+    if temperature == 0:
+        return Policy.from_probabilities((1 + np.sign(local_field)) / 2)
+    return Policy.from_logits(2 * local_field / temperature)
+
+
+def ising(temperature: float, coupling: float, field: float) -> Policy:
+    return _heat_bath(coupling * K + field, temperature)
+
+
+def majority(temperature: float, coupling: float, field: float) -> Policy:
+    return _heat_bath(coupling * np.sign(K) + field, temperature)
+
+
+def voter(temperature: float, noise: float) -> Policy:
+    return Policy.from_probabilities(noise / 2 + (1 - noise) * (K + 4) / 8)
+
+
+def table(temperature: float, table: Sequence[float]) -> Policy:
+    return Policy.from_probabilities(np.array(table, dtype=np.float64))
+
+
+@dataclass(frozen=True)
+class Rule:
+    policy: Callable[..., Policy]
+    # Keys under [agent] and their defaults; None where the preset must give one.
+    parameters: Mapping[str, Any]
+
+
+RULES = {
+    "ising": Rule(ising, {"coupling": 1.0, "field": 0.0}),
+    "majority": Rule(majority, {"coupling": 1.0, "field": 0.0}),
+    "voter": Rule(voter, {"noise": 0.0}),
+    "table": Rule(table, {"table": None}),
+}

@@ -1,0 +1,82 @@
+"""From a policy to what the kernel needs: shuffles, unusable replies and the flip, folded in."""
+
+from dataclasses import dataclass
+from typing import Literal, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from llm_lattice_tui.physics.patterns import HAS_K, PATTERNS, Floats, Ints
+from llm_lattice_tui.physics.policy import Policy
+
+Number = TypeVar("Number", bound=np.generic)
+Flip = Literal["relabel", "reply", "none"]
+OnInvalid = Literal["retry", "keep", "second-label"]
+
+_ANY_ORDER = HAS_K.T @ (HAS_K / HAS_K.sum(axis=1, keepdims=True))
+
+
+@dataclass(frozen=True)
+class Protocol:
+    """How lattice spins become a prompt, and a reply becomes a spin."""
+
+    flip: Flip = "none"
+    sector: int = 1
+    shuffle_order: bool = False
+    shuffle_labels: bool = False
+    on_invalid: OnInvalid = "retry"
+
+    @property
+    def prompt_sign(self) -> int:
+        return self.sector if self.flip == "relabel" else 1
+
+    def unflip(self, array: NDArray[Number]) -> NDArray[Number]:
+        """An array over [pattern, own spins…] as the model saw and said it, or back."""
+        own_spins = (slice(None, None, self.sector),) * (array.ndim - 1)
+        return array[(slice(None, None, self.prompt_sign), *own_spins)]
+
+
+@dataclass(frozen=True)
+class Table:
+    """Both arrays go by [pattern, before, after] in lattice spins, with index 1 for +1."""
+
+    probability: Floats
+    # The mean number of unusable replies behind one such update.
+    unusable: Floats
+    retries: bool
+
+    @classmethod
+    def of(cls, policy: Policy, protocol: Protocol) -> "Table":
+        both = np.stack(_outcomes(policy, protocol.on_invalid))
+        if protocol.shuffle_order:
+            both = np.einsum("pq,xqba->xpba", _ANY_ORDER, both)
+        if protocol.shuffle_labels:
+            both = (both + both[:, ::-1, ::-1, ::-1]) / 2
+        probability, unusable = protocol.unflip(both[0]), protocol.unflip(both[1])
+        share = np.divide(unusable, probability, out=np.zeros_like(unusable), where=probability > 0)
+        return cls(probability, share, protocol.on_invalid == "retry")
+
+    def draw_unusable(self, counts: Ints, rng: np.random.Generator) -> Ints:
+        """Unusable replies behind the counts, by [pattern, before].
+
+        They are drawn afterwards, given each update's outcome, which keeps them out of the kernel.
+        """
+        if not self.unusable.any():
+            return np.zeros((PATTERNS, 2), dtype=np.int64)
+        if self.retries:
+            drawn = rng.negative_binomial(np.maximum(counts, 1), 1 / (1 + self.unusable))
+            drawn *= counts > 0
+        else:
+            drawn = rng.binomial(counts, np.minimum(self.unusable, 1))
+        return np.asarray(drawn.sum(axis=2))
+
+
+def _outcomes(policy: Policy, on_invalid: OnInvalid) -> tuple[Floats, Floats]:
+    """P(after), and the mean number of unusable replies that end there."""
+    p_up = np.nan_to_num(policy.p_up)
+    said = np.stack([1 - p_up, p_up], axis=1)[:, None, :].repeat(2, axis=1)
+    invalid = policy.p_invalid[:, None, None]
+    if on_invalid == "retry":
+        return said, said * invalid / (1 - invalid)
+    default = np.eye(2) if on_invalid == "keep" else np.array([[1.0, 0.0], [1.0, 0.0]])
+    return (1 - invalid) * said + invalid * default, invalid * default

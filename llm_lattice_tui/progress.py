@@ -1,0 +1,116 @@
+"""Long work on several threads: how far it is, and how it stops."""
+
+import threading
+import time
+from collections import deque
+from collections.abc import Callable, Iterable
+from typing import TypeVar
+
+from llm_lattice_tui.errors import Stopped
+
+Item = TypeVar("Item")
+
+TICK = 0.2
+# How long a stop waits for calls in flight, whose replies are paid for.
+GRACE = 5.0
+
+
+class Pace:
+    """How fast a count grew lately. Work that was found ready soon drops out of it."""
+
+    def __init__(self, seconds: float = 30) -> None:
+        self._seconds = seconds
+        self._seen: deque[tuple[float, float]] = deque()
+
+    def of(self, count: float) -> float | None:
+        """Note the count, and give its growth a second."""
+        now = time.monotonic()
+        self._seen.append((now, count))
+        while len(self._seen) > 2 and now - self._seen[1][0] > self._seconds:
+            self._seen.popleft()
+        then, earlier = self._seen[0]
+        return (count - earlier) / (now - then) if now - then >= 0.5 else None
+
+
+class Progress:
+    """Workers write to it, and whoever shows or stops the work polls it."""
+
+    def __init__(self) -> None:
+        self.phase = "Starting"
+        self.done = 0
+        self.total = 0
+        self.notice = ""
+        self._stop = threading.Event()
+        self._lock = threading.Lock()
+        self._pace = Pace()
+
+    def begin(self, phase: str, total: int, done: int = 0) -> None:
+        with self._lock:
+            self.phase, self.total, self.done, self._pace = phase, total, done, Pace()
+
+    def advance(self, amount: int = 1) -> None:
+        with self._lock:
+            self.done += amount
+
+    def extend(self, amount: int) -> None:
+        with self._lock:
+            self.total += amount
+
+    def seconds_left(self) -> float | None:
+        with self._lock:
+            rate = self._pace.of(self.done)
+            return (self.total - self.done) / rate if rate else None
+
+    def stop(self) -> None:
+        self._stop.set()
+
+    def check(self) -> None:
+        if self._stop.is_set():
+            raise Stopped
+
+    def sleep(self, seconds: float) -> None:
+        self._stop.wait(seconds)
+        self.check()
+
+
+def for_each(
+    work: Callable[[Item], object],
+    items: Iterable[Item],
+    threads: int,
+    progress: Progress,
+) -> None:
+    """Do the work on several threads. The first failure stops the rest, and is raised.
+
+    The standard executor joins its threads at exit, so a server that hangs would hang Ctrl-C.
+    """
+    pending, lock, failures = iter(items), threading.Lock(), list[BaseException]()
+
+    def serve() -> None:
+        try:
+            while True:
+                progress.check()
+                with lock:
+                    item = next(pending)
+                work(item)
+        except StopIteration:
+            return
+        except BaseException as failure:
+            failures.append(failure)
+            progress.stop()
+
+    workers = [threading.Thread(target=serve, daemon=True) for _ in range(threads)]
+    for worker in workers:
+        worker.start()
+    try:
+        for worker in workers:
+            while worker.is_alive():
+                progress.check()
+                worker.join(TICK)
+    except BaseException as failure:
+        failures.append(failure)
+        progress.stop()
+        deadline = time.monotonic() + GRACE
+        for worker in workers:
+            worker.join(max(0, deadline - time.monotonic()))
+    if failures:
+        raise next((each for each in failures if not isinstance(each, Stopped)), failures[0])

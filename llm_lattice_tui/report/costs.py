@@ -1,0 +1,55 @@
+"""What a study will take, in words and as JSON."""
+
+from collections.abc import Callable
+from typing import Any
+
+from rich.console import Group, RenderableType
+from rich.filesize import decimal
+from rich.table import Table
+from rich.text import Text
+
+from llm_lattice_tui.studies.cost import Cost, Span
+from llm_lattice_tui.studies.plan import Plan
+from llm_lattice_tui.text import duration, printable
+
+
+def _span(span: Span, show: Callable[[int], str]) -> str:
+    least, most = (show(round(end)) for end in span)
+    return least if least == most else f"{least}, at most {most}"
+
+
+def rows(cost: Cost) -> dict[str, str]:
+    done = f" ({cost.runs_done:,} more are done already)" if cost.runs_done else ""
+    return {
+        "Runs": f"{cost.runs:,}{done}",
+        "Updates": _span(cost.updates, "{:,}".format),
+        "Model calls": _span(cost.calls, "{:,}".format),
+        "Time": "about " + _span(cost.seconds, duration),
+        "Disk": "about " + _span(cost.disk_bytes, decimal),
+    }
+
+
+def table(plan: Plan, cost: Cost) -> RenderableType:
+    grid = Table.grid(padding=(0, 2))
+    grid.add_column(style="dim")
+    grid.add_column(overflow="fold")
+    for name, value in (rows(cost) | {"Folder": str(plan.path)}).items():
+        grid.add_row(name, Text(printable(value)))
+    origin = printable(f"{plan.source.name} · {plan.source.kind}")
+    title = Text.assemble((printable(plan.preset.name), "bold"), "  ", origin)
+    return Group(title, grid, *(Text(printable(note), "dim") for note in cost.notes))
+
+
+def document(plan: Plan, cost: Cost) -> dict[str, Any]:
+    source = plan.source
+    entry: dict[str, Any] = {
+        "name": plan.preset.name,
+        "path": str(plan.path),
+        "model": source.name,
+        "source": source.kind,
+        "mode": source.mode,
+        "runs": cost.runs,
+    }
+    for name in ("updates", "calls", "seconds", "disk_bytes"):
+        entry[name], entry[f"{name}_max"] = getattr(cost, name)
+    return entry | {"notes": cost.notes}

@@ -1,0 +1,48 @@
+"""What a plot shows, apart from how a terminal or a page draws it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Literal
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from llm_lattice_tui.physics.patterns import Floats
+
+# Okabe and Ito's colours, which colour-blind viewers can tell apart.
+PALETTE = ("#0072B2", "#E69F00", "#009E73", "#CC79A7", "#56B4E9", "#D55E00", "#999999")
+
+
+def floats(values: ArrayLike | Sequence[float | None]) -> Floats:
+    """None becomes NaN, which no plot draws."""
+    return np.asarray(values, dtype=np.float64)
+
+
+@dataclass(frozen=True)
+class Curve:
+    label: str
+    x: Floats
+    y: Floats
+    y_err: Floats | None = None
+    x_err: Floats | None = None
+    # "band" shades ±1σ around a line; "points" has error bars; "fit" is dashed.
+    style: Literal["line", "band", "points", "fit"] = "line"
+    # An index into the palette; by default the curve's own position.
+    colour: int | None = None
+
+
+@dataclass(frozen=True)
+class Axis:
+    label: str = ""
+    log: bool = False
+    limits: tuple[float | None, float | None] = (None, None)
+    # Labelled lines across the plot, by their position on this axis.
+    marks: dict[str, float] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Plot:
+    curves: Sequence[Curve]
+    x: Axis = field(default_factory=Axis)
+    y: Axis = field(default_factory=Axis)
+    title: str = ""

@@ -1,0 +1,103 @@
+"""Plots in braille. The only module that knows plotext.
+
+A NaN, or a point far outside the limits, makes plotext abort the whole process. So everything is
+filtered, scaled to the unit square and clipped here first.
+"""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from rich.color import Color
+from rich.text import Text
+
+from llm_lattice_tui.physics.patterns import Floats
+from llm_lattice_tui.report.plot import PALETTE, Axis, Plot
+
+GREY = (128, 128, 128)
+
+
+@dataclass(frozen=True)
+class _Scale:
+    low: float
+    high: float
+    log: bool
+
+    @classmethod
+    def of(cls, axis: Axis, data: Sequence[Floats]) -> "_Scale":
+        unit = cls(0, 1, axis.log)
+        values = unit.place(np.concatenate([*data, list(axis.marks.values())]))
+        values = values[np.isfinite(values)]
+        low, high = (values.min(), values.max()) if len(values) else (0.0, 1.0)
+        asked = unit.place(np.array(axis.limits, dtype=np.float64))
+        low, high = np.where(np.isfinite(asked), asked, [low, high]).tolist()
+        if high - low <= 1e-9 * max(abs(low), abs(high), 1e-3):
+            margin = abs(low) / 10 or 1
+            low, high = low - margin * (axis.limits[0] is None), low + margin
+        return cls(low, high, axis.log)
+
+    def place(self, values: Floats) -> Floats:
+        """0 at the lower limit, and 1 at the upper."""
+        with np.errstate(divide="ignore", invalid="ignore"):
+            return ((np.log10(values) if self.log else values) - self.low) / (self.high - self.low)
+
+    def ticks(self, most: int) -> tuple[list[float], list[str]]:
+        low, high = (10**end if self.log else end for end in (self.low, self.high))
+        if self.log and high > 4 * low:
+            decades = range(math.floor(self.low), math.ceil(self.high) + 1)
+            choices = [[f * 10.0**d for d in decades for f in fs] for fs in ((1, 2, 5), (1,))]
+        else:
+            unit = 10.0 ** math.floor(math.log10((high - low) / most))
+            steps = [factor * unit for factor in (1, 2, 5, 10, 20)]
+            choices = [[i * s for i in range(int(low / s) - 1, int(high / s) + 2)] for s in steps]
+        slack = 1e-9 * (high - low)
+        inside = [[v for v in each if low - slack <= v <= high + slack] for each in choices]
+        values = next(
+            (each for each in inside if len(each) <= most),
+            inside[-1][:: 1 + len(inside[-1]) // most],
+        )
+        places = np.clip(self.place(np.array(values)), 0, 1)
+        return places.tolist(), [f"{v:z,.0f}" if abs(v) >= 1e4 else f"{v:z.6g}" for v in values]
+
+
+def draw(plot: Plot, width: int, height: int, palette: Sequence[str] = PALETTE) -> list[Text]:
+    """The canvas and its ticks, one Text a line. Titles and legends are the caller's."""
+    if width < 12 or height < 4:
+        return []
+    import plotext
+
+    x = _Scale.of(plot.x, [curve.x for curve in plot.curves])
+    y = _Scale.of(plot.y, [curve.y for curve in plot.curves])
+    plotext.terminal.limit(False, False)
+    figure = plotext.figure
+    figure.clear()
+    figure.theme("colorless")
+    figure.plot_size(width, height)
+    grey = plotext.pixel(foreground=GREY)
+    figure.axes(pixel=grey)
+    figure.axes(False, side=1)
+    if height < 8:
+        figure.axes(False, axis=0)
+    for name, scale, most in (("x", x, max(2, width // 10)), ("y", y, max(3, height // 2))):
+        figure.ruler(name).lim(0, 1).ticks(*scale.ticks(most))
+
+    def signal(xs: Floats, ys: Floats, symbol: str, rgb: object, *, joined: bool) -> None:
+        marker = plotext.marker(symbol, plotext.pixel(foreground=rgb))
+        figure.draw(figure.signal(xs.tolist(), ys.tolist(), marker=marker).lines(joined))
+
+    across = np.array([0.0, 1.0])
+    for position in np.clip(y.place(np.array([*plot.y.marks.values()])), 0, 1):
+        signal(across, np.full(2, position), "┄", GREY, joined=True)
+    for position in np.clip(x.place(np.array([*plot.x.marks.values()])), 0, 1):
+        signal(np.full(2, position), across, "┆", GREY, joined=True)
+    for index, curve in sorted(enumerate(plot.curves), key=lambda each: each[1].style == "points"):
+        xs, ys = x.place(curve.x), y.place(curve.y)
+        drawable = np.isfinite(xs) & np.isfinite(ys)
+        if drawable.any():
+            colour = palette[(index if curve.colour is None else curve.colour) % len(palette)]
+            rgb = tuple(Color.parse(colour).get_truecolor())
+            joined = curve.style != "points" and drawable.sum() > 1
+            xs, ys = np.clip(xs[drawable], 0, 1), np.clip(ys[drawable], 0, 1)
+            signal(xs, ys, "braille" if joined else "●", rgb, joined=bool(joined))
+    return [Text.from_ansi(line) for line in figure.build().string().split("\n")[:height]]

@@ -1,0 +1,145 @@
+"""Running a study into its folder, from the start or from where it stopped."""
+
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from functools import cache, partial
+
+from llm_lattice_tui import __version__, seeds
+from llm_lattice_tui.agents.server import Question
+from llm_lattice_tui.engine.dynamics import RunId
+from llm_lattice_tui.engine.simulate import Tables, run_compiled, run_live
+from llm_lattice_tui.errors import LatticeError, Stopped
+from llm_lattice_tui.files.folder import Folder, Manifest, Status
+from llm_lattice_tui.files.writer import Writer, locked
+from llm_lattice_tui.preset import Preset
+from llm_lattice_tui.progress import Progress, for_each
+from llm_lattice_tui.studies.machine import cores, hardware
+from llm_lattice_tui.studies.plan import Plan
+
+
+def run_study(plan: Plan, progress: Progress, workers: int | None = None) -> None:
+    source = plan.source
+    identity = source.identity()  # before the folder exists: a wrong address leaves nothing behind
+    try:
+        with locked(plan.path):
+            if folder := plan.folder():
+                plan.resume(folder)
+            manifest = _manifest(plan, folder, identity)
+            writer = Writer(plan.path, manifest)
+            try:
+                with _syncing(writer, plan, manifest.calls, progress):
+                    _work(plan, writer, progress, workers or cores())
+            except LatticeError:
+                if not folder and not source.recording and source.model and not source.live:
+                    writer.discard()
+                raise
+    except OSError as error:
+        raise LatticeError(
+            f"cannot write {error.filename or plan.path}: {error.strerror}. Nothing is lost: "
+            "once that is put right, run the same command again"
+        ) from None
+
+
+def _work(plan: Plan, writer: Writer, progress: Progress, workers: int) -> None:
+    source, preset = plan.source, plan.preset
+    source.prepare(preset.run.temperatures, progress)
+    if not source.live:
+        policies = {each: source.policy(each) for each in preset.run.temperatures}
+        writer.keep_policy(policies, source.recording)
+    reason = source.recording.reason if source.recording else ""
+    writer.note(mode=source.mode, reason=reason, **source.provenance())
+
+    left = plan.runs_left(plan.folder())
+    total, to_do = (sum(plan.updates(run)[0] for run in runs) for runs in (plan.runs(), left))
+    passes = plan.passes(source.mode)
+    progress.begin("Running", total * passes, (total - to_do) * passes)
+
+    @cache
+    def tables(temperature: float, sector: int) -> Tables:
+        return Tables.of(preset, policies[temperature], temperature, sector)
+
+    def compiled(run: RunId) -> None:
+        table = tables(run.temperature, preset.sector(run.replica))
+        writer.add(run_compiled(preset, run, table, progress))
+
+    def live(run: RunId) -> None:
+        journal = writer.journal(run)
+
+        def ask(question: Question) -> str:
+            assert source.model
+            # Under its whole question, so that a lost line cannot shift the replies after it.
+            key = seeds.digest(question.prompt, question.seed)[:20]
+            return journal.recall(key, partial(source.model.ask, question, progress)).text
+
+        writer.add(run_live(preset, run, ask, progress))
+
+    if source.live and source.model:
+        for_each(live, left, source.model.threads, progress)
+    else:
+        for_each(compiled, left, workers, progress)
+
+
+@contextmanager
+def _syncing(writer: Writer, plan: Plan, earlier_calls: int, progress: Progress) -> Iterator[None]:
+    """Put finished runs on disk every few seconds, and once more however the work ends."""
+    ended, failures = threading.Event(), list[Exception]()
+
+    def keep_up() -> None:
+        try:
+            while not ended.wait(0.5):
+                writer.sync_if_due()
+                writer.note(calls=earlier_calls + plan.source.calls)
+        except Exception as failure:
+            failures.append(failure)
+            progress.stop()
+
+    def finish(status: Status) -> None:
+        ended.set()
+        thread.join()
+        if failures:
+            raise failures[0]
+        writer.sync()
+        writer.note(status=status, calls=earlier_calls + plan.source.calls)
+
+    thread = threading.Thread(target=keep_up, daemon=True)
+    thread.start()
+    try:
+        yield
+    except (KeyboardInterrupt, Stopped):
+        finish("interrupted")
+        raise
+    except Exception:
+        with suppress(OSError):  # the first failure is the one to tell
+            finish("failed")
+        raise
+    finish("done")
+
+
+def _manifest(plan: Plan, folder: Folder | None, identity: dict[str, object]) -> Manifest:
+    preset, source = plan.preset, plan.source
+    if folder:
+        grown = _grown(preset, folder.preset).resolved()
+        return folder.manifest.model_copy(update={"status": "running", "preset": grown})
+    agent = source.recording.agent if source.recording else preset.resolved()["agent"]
+    return Manifest.model_validate(
+        {
+            "source": source.kind,
+            "model": source.name,
+            "mode": source.mode,
+            "preset": preset.resolved(),
+            "sampler": agent.get("sampler"),
+            **identity,
+            "hardware": hardware(),
+            "version": __version__,
+        }
+    )
+
+
+def _grown(preset: Preset, held: Preset) -> Preset:
+    """A grid that covers both, so that the folder's preset repeats every run in it."""
+    data = preset.resolved()
+    data["lattice"]["sizes"] = list({*preset.sizes, *held.sizes})
+    data["run"]["temperatures"] = list({*preset.run.temperatures, *held.run.temperatures})
+    data["run"]["replicas"] = max(preset.run.replicas, held.run.replicas)
+    return Preset.model_validate(data)

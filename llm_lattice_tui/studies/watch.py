@@ -1,0 +1,212 @@
+"""A lattice that runs on its own thread while someone watches and turns its dials."""
+
+import threading
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+from llm_lattice_tui.agents.model import WAIT_FOREVER, Access
+from llm_lattice_tui.agents.sources import open_source
+from llm_lattice_tui.engine.dynamics import RunId, warm_up
+from llm_lattice_tui.errors import LatticeError, Stopped, UnusableReplies
+from llm_lattice_tui.preset import Preset
+from llm_lattice_tui.progress import Progress
+from llm_lattice_tui.studies import dials
+from llm_lattice_tui.studies.dials import Dials
+from llm_lattice_tui.studies.scene import Picture, Scene
+
+TICK = 0.04
+# A few milliseconds' work, since a key waits for the tick to end.
+MAX_TICK_UPDATES = 2**21
+# An exchange stays long enough to be read.
+NARRATE_SECONDS = 1.5
+RETRY_SECONDS = 2.0
+
+
+@dataclass(frozen=True)
+class Status:
+    """What the thread is busy with or stuck on. Both are empty while it simply runs."""
+
+    busy: str = ""
+    trouble: str = ""
+
+
+class Watch:
+    """Every public method returns at once: a model is only ever waited for outside the lock."""
+
+    def __init__(self, preset: Preset, hosts: Sequence[str]) -> None:
+        if preset.run.flip == "none":
+            # Sector +1 is the same under every protocol, and the flip key needs one.
+            run = preset.run.model_copy(update={"flip": "relabel"})
+            preset = preset.model_copy(update={"run": run})
+        self.source = open_source(preset, Access(hosts, patience=WAIT_FOREVER))
+        self.preset = self.source.preset
+        self.dials = Dials.first(self.source)
+        # Grows whenever the picture may have changed.
+        self.version = 0
+        self._turn = threading.Condition()
+        self._progress = Progress()
+        self._resets = 0
+        self._steps = 0
+        self._closed = False
+        self._trouble = ""
+        self._crash: Exception | None = None
+        self._scene = self._new_scene()
+
+    def start(self) -> None:
+        threading.Thread(target=self._serve, daemon=True).start()
+
+    def close(self) -> None:
+        with self._turn:
+            self._closed = True
+            self._interrupt()
+
+    def picture(self) -> Picture:
+        with self._turn:
+            return self._scene.picture()
+
+    def status(self) -> Status:
+        if self._crash:
+            raise self._crash
+        progress = self._progress
+        if trouble := self._trouble or progress.notice:
+            return Status(trouble=trouble)
+        if self.source.live:
+            return Status(busy="" if self.source.calls else "Waiting for the model's first reply")
+        if self._scene.policy:
+            return Status()
+        count = f": {progress.done:,} of {progress.total:,}" if progress.total else ""
+        return Status(busy=progress.phase + count)
+
+    def toggle_pause(self) -> None:
+        self._set(paused=not self.dials.paused)
+
+    def step(self) -> None:
+        """Pause, and make one sweep; with a live model, one update."""
+        with self._turn:
+            self._steps += 1
+            self._set(paused=True)
+
+    def reset(self) -> None:
+        with self._turn:
+            self._resets += 1
+            self._scene = self._new_scene()
+            self._interrupt()
+
+    def flip(self) -> None:
+        self._set(sector=-self.dials.sector)
+
+    def turn_temperature(self, direction: int) -> None:
+        values = dials.temperatures(self.source)
+        self._set(temperature=dials.stepped(values, self.dials.temperature, direction))
+
+    def turn_size(self, direction: int) -> None:
+        self._set(size=dials.stepped(dials.sizes(self.source), self.dials.size, direction))
+
+    def turn_speed(self, direction: int) -> None:
+        self._set(speed=dials.stepped(dials.SPEEDS, self.dials.speed, direction))
+
+    def _set(self, **changes: Any) -> None:
+        with self._turn:
+            old = self.dials
+            new = self.dials = replace(old, **changes)
+            if not new.paused:
+                self._steps = 0
+            if new.size != old.size:
+                self.reset()
+            elif (new.temperature, new.sector) != (old.temperature, old.sector):
+                self._scene.change(new.temperature, new.sector)
+                self._interrupt()
+            self._changed()
+
+    def _new_scene(self) -> Scene:
+        run = RunId(self.dials.size, self.dials.temperature, self._resets)
+        return Scene(self.preset, run, self.dials.sector)
+
+    def _interrupt(self) -> None:
+        """Drop whatever the thread is doing for the old settings."""
+        self._progress.stop()
+        self._progress, self._trouble = Progress(), ""
+        self._changed()
+
+    def _changed(self) -> None:
+        self.version += 1
+        self._turn.notify_all()
+
+    def _serve(self) -> None:
+        while True:
+            with self._turn:
+                if self._closed:
+                    return
+                progress, temperature = self._progress, self.dials.temperature
+            try:
+                self.source.prepare([temperature], progress)
+                self._trouble = ""
+                if self.source.live:
+                    self._converse(progress)
+                else:
+                    self._replay(temperature, progress)
+            except Stopped:
+                continue
+            except (LatticeError, OSError) as error:
+                self._sit_out(error, progress)
+            except Exception as error:
+                self._crash = error
+                return
+
+    def _sit_out(self, error: Exception, progress: Progress) -> None:
+        """A server may come back and a model may be pulled, but chatter needs other settings."""
+        with self._turn:
+            if progress is self._progress:
+                self._trouble = str(error)
+                seconds = None if isinstance(error, UnusableReplies) else RETRY_SECONDS
+                self._turn.wait_for(lambda: progress is not self._progress, seconds)
+
+    def _await_turn(self, progress: Progress) -> None:
+        """With the lock held, wait out a pause. Raises Stopped when the settings have changed."""
+        progress.check()
+        while self.dials.paused and not self._steps:
+            self._turn.wait()
+            progress.check()
+
+    def _converse(self, progress: Progress) -> None:
+        assert self.source.model
+        while True:
+            with self._turn:
+                self._await_turn(progress)
+                question = self._scene.conversation.question()
+            asked = time.monotonic()
+            reply = self.source.model.ask(question, progress)
+            with self._turn:
+                self._await_turn(progress)
+                if self._scene.hear(reply.text) and self._steps:
+                    self._steps -= 1
+                self._changed()
+            pace = 1 / (self.dials.speed * self.dials.size**2)
+            progress.sleep(max(0, asked + pace - time.monotonic()))
+
+    def _replay(self, temperature: float, progress: Progress) -> None:
+        policy = self.source.policy(temperature)
+        progress.begin("Compiling the kernel", 0)
+        warm_up()
+        with self._turn:
+            progress.check()
+            self._scene.use(policy)
+            self._changed()
+        owed, narrated = 0.0, -NARRATE_SECONDS
+        while True:
+            with self._turn:
+                self._await_turn(progress)
+                started, sites = time.monotonic(), self._scene.lattice.sites
+                if self._steps:
+                    self._steps -= 1
+                    self._scene.advance(sites, narrate=True)
+                else:
+                    owed = min(owed + self.dials.speed * sites * TICK, MAX_TICK_UPDATES)
+                    narrate = owed >= 1 and started - narrated > NARRATE_SECONDS
+                    self._scene.advance(int(owed), narrate=narrate)
+                    owed, narrated = owed % 1, started if narrate else narrated
+                self._changed()
+            # Never less than a moment, or the screen could not get the lock.
+            progress.sleep(max(0.002, started + TICK - time.monotonic()))

@@ -1,0 +1,58 @@
+"""Numbers and foreign text, made fit to show."""
+
+import difflib
+import math
+import re
+from collections.abc import Iterable
+
+_CONTROL = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+
+
+def printable(text: str) -> str:
+    """One line in which escape codes are shown, not obeyed."""
+    return _CONTROL.sub(lambda found: ascii(found[0])[1:-1], text)
+
+
+def quoted(text: str, limit: int = 70) -> str:
+    return '"' + printable(text if len(text) <= limit else text[: limit - 1] + "…") + '"'
+
+
+def slug(text: str) -> str:
+    """A name that is safe as one part of a path."""
+    return re.sub(r"[^\w.+=-]+", "-", text).strip("-.")[:60] or "study"
+
+
+def closest(word: str, known: Iterable[str]) -> str | None:
+    return next(iter(difflib.get_close_matches(word.lower(), list(known), n=1)), None)
+
+
+def suggestion(word: str, known: Iterable[str]) -> str:
+    """'; did you mean …?' when a known word is close, else nothing."""
+    close = closest(word, known)
+    return f"; did you mean {close}?" if close else ""
+
+
+def with_error(value: float | None, error: float | None) -> str:
+    """A value rounded to the digits that its error supports."""
+    if value is None:
+        return "–"
+    if error is None:
+        return f"{value:.3g} ± ?"
+    if error == 0:
+        return f"{value:.4g} ± 0"
+    leading = math.floor(math.log10(error))
+    digits = max(0, -leading + (error < 3 * 10.0**leading))
+    if digits > 6:
+        return f"{value:.6g} ± {error:.0e}"
+    return f"{value:z.{digits}f} ± {error:.{digits}f}"
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def duration(seconds: float) -> str:
+    for unit, length in (("years", 31_557_600), ("days", 86_400), ("h", 3_600), ("min", 60)):
+        if seconds >= 2 * length:
+            return f"{seconds / length:,.0f} {unit}"
+    return f"{max(seconds, 1):.0f} s"

@@ -1,0 +1,1 @@
+"""The Textual app. It holds no physics and sends no requests."""

@@ -1,0 +1,82 @@
+from itertools import zip_longest
+
+from textual.content import Content
+from textual.widget import Widget
+
+from llm_lattice_tui.studies.recent import Adoption, Bin
+from llm_lattice_tui.text import counted, printable
+
+EIGHTHS = " ▏▎▍▌▋▊▉"
+# The columns around the bar, and those of the results beside the table when there is room.
+TABLE_WIDTH, SIDE_WIDTH = 27, 24
+SHORTEST_BAR = 4
+
+
+def _bar(share: float, width: int) -> str:
+    whole, part = divmod(round(share * width * 8), 8)
+    return ("█" * whole + EIGHTHS[part].strip()).ljust(width)
+
+
+def _row(row: Bin, width: int) -> Content:
+    p_up, fit = ("–" if value is None else f"{value:.2f}" for value in (row.p_up, row.fit))
+    n = f"{row.n:,}" if row.n < 10**6 else f"{row.n / 1e6:.1f}M"
+    line = Content.assemble(
+        f"{row.k:+d} {n:>7} {p_up:>8} ".replace("+0", " 0", 1),
+        (_bar(row.p_up or 0, width), "$primary"),
+        f" {fit:>5}",
+    )
+    return line if row.fitted else line.stylize("dim")
+
+
+class AdoptionPane(Widget):
+    """How often agents gave the first label at each k, and the J̃ and h̃ that follow."""
+
+    adoption: Adoption | None = None
+    _label = ""
+
+    def show(self, adoption: Adoption, label: str) -> None:
+        self.adoption, self._label = adoption, printable(label)[:5]
+        updates = sum(row.n for row in adoption.bins)
+        span = (
+            counted(updates, "update") if adoption.sweeps < 5 else f"{adoption.sweeps:.0f} sweeps"
+        )
+        self.border_title = f"Adoption · last {span}" if updates else "Adoption"
+        share = adoption.unusable / (adoption.replies or 1)
+        unusable = f"{adoption.unusable:,} unusable ({share:.0%})"
+        self.border_subtitle = unusable if adoption.unusable else ""
+        self.refresh()
+
+    def render(self) -> Content:
+        if not (adoption := self.adoption):
+            return Content()
+        beside = self.size.height < 8 or self.size.width >= TABLE_WIDTH + SIDE_WIDTH + 12
+        bar = max(SHORTEST_BAR, self.size.width - TABLE_WIDTH - SIDE_WIDTH * beside)
+        heading = Content.styled(
+            f" k {'n':>7} {f'P({self._label})':>8} {'':{bar}} {'fit':>5}", "bold"
+        )
+        table = [heading, *(_row(row, bar) for row in adoption.bins)]
+        values, remark = self._results(adoption)
+        if beside:
+            side = [Content(), *values, *remark] if len(remark) < 3 else [*values, *remark]
+            rows = zip_longest(table, side, fillvalue=Content())
+            return Content("\n").join(left + "   " + right for left, right in rows)
+        lines = [Content("   ").join(values), Content(" · ").join(remark)]
+        return Content("\n").join([*table, *(lines[::-1] if adoption.obstacle else lines)])
+
+    def _results(self, adoption: Adoption) -> tuple[list[Content], list[Content]]:
+        coupling, field = adoption.coupling, adoption.field
+        obstacle = Content.styled(f"{adoption.obstacle} to fit", "$warning")
+        if not (coupling and field):
+            return [Content("J̃ –"), Content("h̃ –")], [obstacle]
+        values = [
+            Content.assemble((f"{name} ", "bold"), str(each) if each.err else f"{each.value:z.3g}")
+            for name, each in (("J̃", coupling), ("h̃", field))
+        ]
+        if adoption.obstacle:
+            own = "the policy's bounds" if adoption.bounds else "the policy's own"
+            return values, [obstacle, Content.styled(own, "$warning")]
+        good = adoption.verdict == "cooperative"
+        remark = [Content.styled(adoption.verdict, "bold $success" if good else "bold")]
+        if abs(coupling.value) > 2 * (coupling.err or 0) and "hidden" not in adoption.verdict:
+            remark.insert(0, Content(f"|h̃|/J̃ {abs(field.value) / coupling.value:.2f}"))
+        return values, remark

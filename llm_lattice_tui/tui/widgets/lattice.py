@@ -1,0 +1,75 @@
+from typing import ClassVar
+
+import numpy as np
+from numpy.typing import NDArray
+from rich.segment import Segment
+from rich.style import Style
+from textual.content import Content
+from textual.geometry import Size
+from textual.strip import Strip
+from textual.widget import Widget
+
+from llm_lattice_tui.studies.scene import Picture
+from llm_lattice_tui.studies.watch import Watch
+from llm_lattice_tui.text import printable
+
+# By 2·upper + lower. One style serves the whole lattice, which also reads without colour.
+GLYPHS = np.array([" ", "▄", "▀", "█"])
+# The lattice takes at most this share of the screen's width.
+WIDTH_SHARE = 0.55
+# Cells of equal size are worth a margin, if they fill this share of the pane.
+EVEN_FILL = 0.85
+
+
+def scaled(spins: NDArray[np.uint8], side: int) -> NDArray[np.uint8]:
+    """At most `side` pixels square. A pixel that covers several agents shows one of them."""
+    size = len(spins)
+    if side // size * size >= EVEN_FILL * side:
+        side = side // size * size
+    index = ((np.arange(side) + 0.5) * size / side).astype(int)
+    return spins[np.ix_(index, index)]
+
+
+class LatticePane(Widget):
+    """Square cells, two to a character."""
+
+    COMPONENT_CLASSES: ClassVar[set[str]] = {"lattice--cells"}
+
+    _spins: NDArray[np.uint8] | None = None
+    _lines: list[str] | None = None
+
+    def get_content_width(self, container: Size, viewport: Size) -> int:
+        return min(2 * container.height, int(WIDTH_SHARE * viewport.width))
+
+    def show(self, picture: Picture) -> None:
+        self._spins, self._lines = picture.spins, None
+        self.refresh()
+
+    def on_resize(self) -> None:
+        self._lines = None
+
+    def describe(self, picture: Picture, watch: Watch) -> None:
+        size = len(picture.spins)
+        sweep = f"sweep {picture.updates // size**2:,}"
+        time = f"update {picture.updates:,}" if watch.source.live else sweep
+        self.border_title = f"Lattice {size}×{size} · {time}"
+        up, down = (printable(label)[:8] for label in watch.source.labels[:: watch.dials.sector])
+        share = round(50 * (1 + picture.m))
+        self.border_subtitle = Content.assemble(
+            ("■", "$up"), f" {up} {share}%  ", ("■", "$down"), f" {down} {100 - share}%"
+        )
+
+    def render_line(self, y: int) -> Strip:
+        width, height = self.size
+        if self._lines is None and self._spins is not None and width and height:
+            pixels = scaled(self._spins, min(width, 2 * height))
+            pixels = np.concatenate([pixels, pixels[-1:]])[: len(pixels) + len(pixels) % 2]
+            self._lines = ["".join(row) for row in GLYPHS[2 * pixels[::2] + pixels[1::2]].tolist()]
+        lines, blank = self._lines or [], self.rich_style
+        y -= (height - len(lines)) // 2
+        if not 0 <= y < len(lines):
+            return Strip.blank(width, blank)
+        cells = self.get_component_rich_style("lattice--cells")
+        left = (width - len(lines[y])) // 2
+        row = Segment(lines[y], Style(color=cells.color, bgcolor=cells.bgcolor))
+        return Strip([Segment(" " * left, blank), row]).adjust_cell_length(width, blank)

@@ -1,0 +1,38 @@
+from textual.app import ComposeResult
+from textual.containers import Grid
+
+from llm_lattice_tui.report.plot import Axis, Curve, Plot, floats
+from llm_lattice_tui.studies.dials import Dials
+from llm_lattice_tui.studies.scene import Picture
+from llm_lattice_tui.tui.widgets.plot import PlotPane
+
+FROM_ZERO = Axis(limits=(0, None))
+
+
+class Traces(Grid):
+    """m(t), the running χ, and χ(T) as the temperature moves."""
+
+    def compose(self) -> ComposeResult:
+        for name in ("m", "chi", "curve"):
+            yield PlotPane(id=name, classes="pane")
+
+    def show(self, picture: Picture, dials: Dials) -> None:
+        m, chi, curve = self.query(PlotPane)
+        m_plot = Plot([Curve("m", *picture.m_trace)], y=Axis(limits=(-1, 1)))
+        m.show(m_plot if picture.updates else "not started", f"m(t)  {picture.m:+z.2f}")
+        value = "–" if picture.chi is None else f"{picture.chi:,.{1 if picture.chi >= 1 else 3}f}"
+        if picture.chi is None:
+            chi.show("gathering" if dials.temperature else "χ divides by T", "χ|m|(t)")
+        else:
+            running = Curve("χ", *picture.chi_trace, colour=1)
+            chi.show(Plot([running], y=FROM_ZERO), f"χ|m|(t)  {value}")
+        visited = picture.chi_curve.shape[1] > 1
+        # A small screen has room for one of the two, and the stylesheet picks by this class.
+        self.set_class(visited, "-visited")
+        if visited:
+            now = Curve("now", floats([dials.temperature]), floats([picture.chi]), style="points")
+            curve.show(
+                Plot([Curve("χ", *picture.chi_curve), now], y=FROM_ZERO), f"χ|m|(T)  {value}"
+            )
+        else:
+            curve.show("fills in as you change T with ← and →", "χ|m|(T)")

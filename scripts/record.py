@@ -1,0 +1,43 @@
+"""Measure the bundled recordings from SmolLM2-1.7B-Instruct on a real Ollama server.
+
+eval "$(.ci/ollama start)"
+.venv/bin/python scripts/record.py
+"""
+
+import argparse
+import os
+import tempfile
+
+from llm_lattice_tui import paths
+from llm_lattice_tui.agents.model import Access
+from llm_lattice_tui.agents.sources import open_source
+from llm_lattice_tui.files.presets import load_preset
+from llm_lattice_tui.progress import Progress
+
+# Each recording takes its prompt from the preset that replays it.
+RECORDINGS = {"smollm2-1.7b": "quick", "smollm2-1.7b-follow": "demo"}
+
+
+def record(name: str, model: str, host: str | None) -> None:
+    # A hot temperature brings in the hottest check against live replies.
+    overrides = {"agent.model": model, "run.temperatures": [0.3, 3.0]}
+    preset = load_preset(RECORDINGS[name], overrides)
+    source = open_source(preset, Access([host] if host else []))
+    source.prepare(preset.run.temperatures, Progress())
+    assert source.recording
+    if source.mode != "logprobs":
+        raise SystemExit(f"{name}: not valid at every temperature: {source.recording.reason}")
+    (paths.RECORDINGS / f"{name}.json").write_text(source.recording.to_json(), "utf-8")
+    print(f"{name}: {source.calls} calls; {source.recording.reason}")
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("names", nargs="*", default=list(RECORDINGS))
+    parser.add_argument("--model", default="smollm2-1.7b")
+    parser.add_argument("--host")
+    arguments = parser.parse_args()
+    with tempfile.TemporaryDirectory() as home:
+        os.environ["LLM_LATTICE_HOME"] = home  # an empty cache, so that every reply is fresh
+        for each in arguments.names:
+            record(each, arguments.model, arguments.host)
