@@ -33,7 +33,7 @@ def suggestion(word: str, known: Iterable[str]) -> str:
 
 
 def with_error(value: float | None, error: float | None) -> str:
-    """A value rounded to the digits that its error supports."""
+    """A value rounded to the digits that its error supports, and to four decimals at most."""
     if value is None:
         return "–"
     if error is None:
@@ -41,10 +41,8 @@ def with_error(value: float | None, error: float | None) -> str:
     if error == 0:
         return f"{value:.4g} ± 0"
     leading = math.floor(math.log10(error))
-    digits = max(0, -leading + (error < 3 * 10.0**leading))
-    if digits > 6:
-        return f"{value:.6g} ± {error:.0e}"
-    return f"{value:z.{digits}f} ± {error:.{digits}f}"
+    digits = min(4, max(0, -leading + (error < 3 * 10.0**leading)))
+    return f"{value:z.{digits}f} ± {max(error, 1e-4):.{digits}f}"
 
 
 def counted(number: int, noun: str) -> str:

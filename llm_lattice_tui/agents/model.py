@@ -40,7 +40,7 @@ def open_servers(api: str, hosts: Sequence[str]) -> list[Server]:
     from llm_lattice_tui.agents.ollama import Ollama
 
     kinds: dict[str, Callable[[str | None], Server]] = {"ollama": Ollama}
-    return [kinds[api](host) for host in hosts or [None]]
+    return [kinds[api](host) for host in [*hosts] or (None,)]
 
 
 @dataclass

@@ -23,6 +23,13 @@ class Line:
     value: Floats
     # From the binomial error of each bin.
     err: Floats
+    # The largest gap between a fitted bin's ½ logit and the line, beyond 3σ of noise.
+    misfit: float
+
+    @property
+    def curved(self) -> bool:
+        """Whether J̃ and h̃ depend much on which values of k the lattice happened to visit."""
+        return self.misfit > max(0.05, 0.2 * np.abs(self.value).max())
 
 
 def fittable(by_k: Ints) -> Bins:
@@ -44,4 +51,7 @@ def fit_line(by_k: Ints, bins: Bins) -> Line | None:
     centred = k - weight @ k
     slope = weight * centred / (weight @ centred**2)
     response = np.stack([slope, weight - (weight @ k) * slope]) / 2
-    return Line(response @ np.log(up / down), np.sqrt(response**2 @ (1 / up + 1 / down)))
+    logit, variance = np.log(up / down), 1 / up + 1 / down
+    residual = np.eye(len(k)) / 2 - np.stack([k, np.ones(len(k))], axis=1) @ response
+    gaps = np.abs(residual @ logit) - 3 * np.sqrt(residual**2 @ variance)
+    return Line(response @ logit, np.sqrt(response**2 @ variance), max(0.0, float(gaps.max())))

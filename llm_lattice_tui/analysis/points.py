@@ -58,7 +58,7 @@ def estimate_points(runs: pl.DataFrame, shifts: pl.DataFrame, series: pl.LazyFra
     runs = runs.sort(*POINT, "replica")
     lone = runs.filter(pl.len().over(*POINT, "sector") == 1)
     blocks = _blocks(lone, series) if len(lone) else {}
-    shifted = shifts.sort("shift").partition_by(POINT, as_dict=True)
+    shifted = shifts.sort("shift", "replica").partition_by(POINT, as_dict=True)
     grouped = defaultdict(list)
     for run in runs.iter_rows(named=True):
         grouped[run["size"], run["temperature"]].append(run)
@@ -94,9 +94,9 @@ def _point(runs: list[Run], blocks: dict[Any, Floats], shifted: pl.DataFrame | N
         noise = np.sqrt(variance) * student(sum(len(each) - 1 for each in units))
     moved = np.empty((0, len(values)))
     if shifted is not None:
-        table = shifted.group_by("shift", "sector").agg(pl.col(MOMENTS).mean())
-        stacked = table.sort("shift", "sector").select(MOMENTS).to_numpy()
-        moved = observe(stacked.reshape(-1, *means.shape)) - values
+        by_run = shifted.select(MOMENTS).to_numpy().reshape(-1, len(runs), len(MOMENTS))
+        member = np.array([[run["sector"] == sector for run in runs] for sector in sectors])
+        moved = observe((member / member.sum(axis=1, keepdims=True)) @ by_run) - values
     estimates = {
         name: Estimate(float(value), float(sigma) if np.isfinite(sigma) else None, shift)
         for name, value, sigma, shift in zip(OBSERVABLES, values, noise, moved.T, strict=True)

@@ -61,16 +61,15 @@ def _complaint(key: str, error: ErrorDetails) -> str:
 def _meant(key: str) -> str:
     section, _, name = key.rpartition(".")
     keys = known_keys() + known_keys(TemperatureRange, "run.temperatures.")
-    for known in keys:
-        home, _, last = known.rpartition(".")
+    parts = {known: known.rpartition(".") for known in keys}
+    nearby = {last: known for known, (home, _, last) in parts.items() if home == section}
+    if f"{name}s" in nearby:
+        return f"; did you mean {key}s?"
+    for known, (home, _, last) in parts.items():
         if last == name and home != section:
             place = f"under [{home}]" if home else "at the top, above the first section"
             return f"; it belongs {place}, as {known}"
-    by_name = {known.rpartition(".")[2]: known for known in keys}
-    nearby = {
-        known.rpartition(".")[2]: known for known in keys if known.rpartition(".")[0] == section
-    }
-    for candidates in (nearby, by_name):
+    for candidates in (nearby, {last: known for known, (_, _, last) in parts.items()}):
         if close := closest(name, candidates):
             return f"; did you mean {candidates[close]}?"
     return f"; the keys there are {', '.join(nearby)}"

@@ -17,6 +17,10 @@ from llm_lattice_tui.physics.patterns import PATTERNS, Floats, Ints
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 BLOCK = 1024
+LANES = 8
+EVENTS = PATTERNS * 4
+# Beyond this, the neighbour table no longer fits in a core's own cache.
+CACHED_SITES = 2**15
 
 
 def _compiled(function: Function) -> Function:
@@ -39,6 +43,43 @@ def _draw(key: Any, step: Any, sites: Any, chosen: Any, uniforms: Any) -> None:
 
 
 @_compiled
+def _fetch(neighbours: Any, chosen: Any, sink: Any) -> None:
+    """Bring the block's neighbours into the cache. Here the misses overlap; in `_apply` not."""
+    for i in range(BLOCK):
+        sink[i] = neighbours[uint64(chosen[i]) * uint64(4)]
+
+
+@_compiled
+def _apply(
+    spins: Any, neighbours: Any, thresholds: Any, chosen: Any, uniforms: Any, events: Any
+) -> None:
+    """The updates themselves, without a branch. An event is the bits of pattern, before, after."""
+    two = uint64(2)
+    for i in range(uint64(chosen.size)):
+        site = uint64(chosen[i])
+        row = site * uint64(4)
+        across = uint64(spins[neighbours[row]]) * two + spins[neighbours[row + uint64(1)]]
+        along = uint64(spins[neighbours[row + two]]) * two + spins[neighbours[row + uint64(3)]]
+        situation = across * uint64(8) + along * two + spins[site]
+        after = uint64(uint64(uniforms[i]) < thresholds[situation])
+        spins[site] = after
+        events[i] = situation * two + after
+
+
+@_compiled
+def _count(events: Any, length: Any, counts: Any) -> None:
+    """Eight events a load, each into a row of its own, so that equal ones do not queue."""
+    words = events.view(uint64)
+    whole = length // uint64(LANES)
+    for i in range(whole):
+        word = words[i]
+        for lane in range(LANES):
+            counts[uint64(lane * EVENTS) + ((word >> uint64(8 * lane)) & uint64(255))] += 1
+    for i in range(whole * uint64(LANES), length):
+        counts[events[i]] += 1
+
+
+@_compiled
 def _update(
     spins: Any,
     neighbours: Any,
@@ -52,37 +93,23 @@ def _update(
     logged_events: Any,
 ) -> None:
     sites = uint64(spins.size)
-    chosen = np.empty(BLOCK, uint32)
-    uniforms = np.empty(BLOCK, uint32)
+    chosen, uniforms = np.empty(BLOCK, uint32), np.empty(BLOCK, uint32)
     events = np.empty(BLOCK, uint8)
-    one = uint64(1)
-    up = uint64(np.count_nonzero(spins))
+    up = np.count_nonzero(spins)
     left_in_sweep = sites - step % sites
     sweep = 0
-    done = uint64(0)
-    while done < updates:
-        _draw(key, step + done, sites, chosen, uniforms)
+    for done in range(uint64(0), updates, uint64(BLOCK)):
         length = min(uint64(BLOCK), updates - done)
+        _draw(key, step + done, sites, chosen, uniforms)
+        if sites > CACHED_SITES:
+            _fetch(neighbours, chosen, events)
+        _apply(spins, neighbours, thresholds, chosen[:length], uniforms, events)
+        _count(events, length, counts)
         first = uint64(0)
         while first < length:
             last = min(length, first + left_in_sweep)
             for i in range(first, last):
-                site = uint64(chosen[i])
-                row = site * uint64(4)
-                before = uint64(spins[site])
-                situation = (
-                    uint64(spins[neighbours[row]]) * uint64(16)
-                    + uint64(spins[neighbours[row + one]]) * uint64(8)
-                    + uint64(spins[neighbours[row + uint64(2)]]) * uint64(4)
-                    + uint64(spins[neighbours[row + uint64(3)]]) * uint64(2)
-                    + before
-                )
-                after = uint64(uint64(uniforms[i]) < thresholds[situation])
-                spins[site] = after
-                up += after - before
-                event = situation + situation + after
-                counts[event] += 1
-                events[i] = event
+                up += np.int64(events[i] & 1) - np.int64(events[i] >> 1 & 1)
             left_in_sweep -= last - first
             first = last
             if left_in_sweep == 0:
@@ -93,7 +120,6 @@ def _update(
             for i in range(length):
                 logged_sites[done + i] = chosen[i]
                 logged_events[done + i] = events[i]
-        done += length
 
 
 class Swept(NamedTuple):
@@ -113,7 +139,7 @@ def advance(lattice: Lattice, p_up: Floats, updates: int, *, log: bool = False) 
     same however a run is cut into calls.
     """
     ups = np.empty((lattice.step % lattice.sites + updates) // lattice.sites, np.int64)
-    counts = np.zeros(PATTERNS * 4, np.int64)
+    counts = np.zeros(LANES * EVENTS, np.int64)
     sites, events = np.empty(updates * log, uint32), np.empty(updates * log, uint8)
     _update(
         lattice.spins,
@@ -128,4 +154,5 @@ def advance(lattice: Lattice, p_up: Floats, updates: int, *, log: bool = False) 
         events,
     )
     lattice.step += updates
-    return Swept(2 * ups / lattice.sites - 1, counts.reshape(PATTERNS, 2, 2), sites, events)
+    counts = counts.reshape(LANES, PATTERNS, 2, 2).sum(axis=0)
+    return Swept(2 * ups / lattice.sites - 1, counts, sites, events)

@@ -5,6 +5,7 @@ filtered, scaled to the unit square and clipped here first.
 """
 
 import math
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -16,6 +17,8 @@ from llm_lattice_tui.physics.patterns import Floats
 from llm_lattice_tui.report.plot import PALETTE, Axis, Plot
 
 GREY = (128, 128, 128)
+# plotext paints white behind an axis that is given a colour.
+_BACKGROUND = re.compile(r"\x1b\[48;[\d;]*m")
 
 
 @dataclass(frozen=True)
@@ -33,7 +36,7 @@ class _Scale:
         asked = unit.place(np.array(axis.limits, dtype=np.float64))
         low, high = np.where(np.isfinite(asked), asked, [low, high]).tolist()
         if high - low <= 1e-9 * max(abs(low), abs(high), 1e-3):
-            margin = abs(low) / 10 or 1
+            margin = 0.3 if axis.log else abs(low) / 10 or 1
             low, high = low - margin * (axis.limits[0] is None), low + margin
         return cls(low, high, axis.log)
 
@@ -79,7 +82,7 @@ def draw(plot: Plot, width: int, height: int, palette: Sequence[str] = PALETTE) 
     figure.axes(False, side=1)
     if height < 8:
         figure.axes(False, axis=0)
-    for name, scale, most in (("x", x, max(2, width // 10)), ("y", y, max(3, height // 2))):
+    for name, scale, most in (("x", x, max(3, width // 10)), ("y", y, max(3, height // 3))):
         figure.ruler(name).lim(0, 1).ticks(*scale.ticks(most))
 
     def signal(xs: Floats, ys: Floats, symbol: str, rgb: object, *, joined: bool) -> None:
@@ -100,4 +103,5 @@ def draw(plot: Plot, width: int, height: int, palette: Sequence[str] = PALETTE) 
             joined = curve.style != "points" and drawable.sum() > 1
             xs, ys = np.clip(xs[drawable], 0, 1), np.clip(ys[drawable], 0, 1)
             signal(xs, ys, "braille" if joined else "●", rgb, joined=bool(joined))
-    return [Text.from_ansi(line) for line in figure.build().string().split("\n")[:height]]
+    lines = _BACKGROUND.sub("", figure.build().string()).split("\n")
+    return [Text.from_ansi(line) for line in lines[:height]]

@@ -30,7 +30,7 @@ def examine(hosts: Sequence[str]) -> Iterator[Diagnosis]:
     python = ".".join(map(str, sys.version_info[:3]))
     about = f"llm-lattice {__version__}, Python {python}, {machine['system']}"
     yield Diagnosis("machine", "ok", f"{about}, {machine['cores']} cores")
-    for host in hosts or [None]:
+    for host in [*hosts] or (None,):
         try:
             yield from _server(Ollama(host))
         except ServerError as error:

@@ -55,6 +55,8 @@ class Adoption:
     obstacle: str = ""
     # The policy's own values rest on a probability of 0 or 1.
     bounds: bool = False
+    # The bins do not lie on the fitted line.
+    curved: bool = False
 
 
 class Recent:
@@ -106,7 +108,9 @@ class Recent:
         if line:
             coupling, field = map(Estimate, line.value.tolist(), line.err.tolist())
             judged = "h̃ hidden by shuffling" if self._protocol.shuffle_labels else ""
-            return Adoption(*seen, coupling, field, judged or verdict(coupling, field))
+            return Adoption(
+                *seen, coupling, field, judged or verdict(coupling, field), curved=line.curved
+            )
         obstacle = "too few updates" if updates < FEW_UPDATES else "too unanimous"
         if own := policy and fingerprint(policy):
             judged = verdict(own.coupling, own.field)

@@ -47,7 +47,7 @@ def _work(plan: Plan, writer: Writer, progress: Progress, workers: int) -> None:
     if not source.live:
         policies = {each: source.policy(each) for each in preset.run.temperatures}
         writer.keep_policy(policies, source.recording)
-    reason = source.recording.reason if source.recording else ""
+    reason = source.recording.reason if source.model and source.recording else ""
     writer.note(mode=source.mode, reason=reason, **source.provenance())
 
     left = plan.runs_left(plan.folder())

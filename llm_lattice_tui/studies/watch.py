@@ -209,4 +209,4 @@ class Watch:
                     owed, narrated = owed % 1, started if narrate else narrated
                 self._changed()
             # Never less than a moment, or the screen could not get the lock.
-            progress.sleep(max(0.002, started + TICK - time.monotonic()))
+            progress.sleep(max(0.002, started + TICK * (not self._steps) - time.monotonic()))

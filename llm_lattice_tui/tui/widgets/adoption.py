@@ -42,14 +42,14 @@ class AdoptionPane(Widget):
         )
         self.border_title = f"Adoption · last {span}" if updates else "Adoption"
         share = adoption.unusable / (adoption.replies or 1)
-        unusable = f"{adoption.unusable:,} unusable ({share:.0%})"
+        unusable = f"{adoption.unusable:,} unusable ({share:.1%})"
         self.border_subtitle = unusable if adoption.unusable else ""
         self.refresh()
 
     def render(self) -> Content:
         if not (adoption := self.adoption):
             return Content()
-        beside = self.size.height < 8 or self.size.width >= TABLE_WIDTH + SIDE_WIDTH + 12
+        beside = self.size.width >= TABLE_WIDTH + SIDE_WIDTH + 12
         bar = max(SHORTEST_BAR, self.size.width - TABLE_WIDTH - SIDE_WIDTH * beside)
         heading = Content.styled(
             f" k {'n':>7} {f'P({self._label})':>8} {'':{bar}} {'fit':>5}", "bold"
@@ -57,7 +57,7 @@ class AdoptionPane(Widget):
         table = [heading, *(_row(row, bar) for row in adoption.bins)]
         values, remark = self._results(adoption)
         if beside:
-            side = [Content(), *values, *remark] if len(remark) < 3 else [*values, *remark]
+            side = [Content(), *values, *remark]
             rows = zip_longest(table, side, fillvalue=Content())
             return Content("\n").join(left + "   " + right for left, right in rows)
         lines = [Content("   ").join(values), Content(" · ").join(remark)]
@@ -77,6 +77,8 @@ class AdoptionPane(Widget):
             return values, [obstacle, Content.styled(own, "$warning")]
         good = adoption.verdict == "cooperative"
         remark = [Content.styled(adoption.verdict, "bold $success" if good else "bold")]
+        if adoption.curved:
+            remark.append(Content.styled("rough fit", "$warning"))
         if abs(coupling.value) > 2 * (coupling.err or 0) and "hidden" not in adoption.verdict:
-            remark.insert(0, Content(f"|h̃|/J̃ {abs(field.value) / coupling.value:.2f}"))
+            remark.insert(0, Content(f"|h̃|/J̃ {abs(field.value / coupling.value):.2f}"))
         return values, remark

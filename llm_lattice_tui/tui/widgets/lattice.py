@@ -27,7 +27,7 @@ def scaled(spins: NDArray[np.uint8], side: int) -> NDArray[np.uint8]:
     if side // size * size >= EVEN_FILL * side:
         side = side // size * size
     index = ((np.arange(side) + 0.5) * size / side).astype(int)
-    return spins[np.ix_(index, index)]
+    return np.asarray(spins[np.ix_(index, index)])
 
 
 class LatticePane(Widget):

@@ -24,7 +24,7 @@ class Traces(Grid):
         if picture.chi is None:
             chi.show("gathering" if dials.temperature else "χ divides by T", "χ|m|(t)")
         else:
-            running = Curve("χ", *picture.chi_trace, colour=1)
+            running = Curve("χ", picture.chi_trace[0], picture.chi_trace[1], colour=1)
             chi.show(Plot([running], y=FROM_ZERO), f"χ|m|(t)  {value}")
         visited = picture.chi_curve.shape[1] > 1
         # A small screen has room for one of the two, and the stylesheet picks by this class.

@@ -1,0 +1,52 @@
+import os
+import socket
+
+import pytest
+from fake_server import FakeServer
+
+
+def pytest_addoption(parser):
+    parser.addoption("--require-real", action="store_true", help="fail without the real servers")
+
+
+@pytest.fixture(scope="session")
+def closed_port():
+    """A loopback address that this process holds, and at which nothing listens."""
+    with socket.socket() as holder:
+        holder.bind(("127.0.0.1", 0))
+        yield f"127.0.0.1:{holder.getsockname()[1]}"
+
+
+@pytest.fixture(autouse=True)
+def home(tmp_path, monkeypatch, closed_port):
+    """No test sees the user's cache, results, server or colours."""
+    monkeypatch.setenv("LLM_LATTICE_HOME", str(tmp_path / "home"))
+    monkeypatch.setenv("OLLAMA_HOST", closed_port)
+    for name in ("NO_COLOR", "FORCE_COLOR", "OLLAMA_API_KEY"):
+        monkeypatch.delenv(name, raising=False)
+    return tmp_path / "home"
+
+
+@pytest.fixture
+def server(monkeypatch):
+    with FakeServer() as fake:
+        monkeypatch.setenv("OLLAMA_HOST", fake.host)
+        yield fake
+
+
+@pytest.fixture
+def quick_retries(monkeypatch):
+    monkeypatch.setattr("llm_lattice_tui.agents.model.BACKOFF", lambda state: 0.02)
+
+
+@pytest.fixture(scope="session")
+def real(request):
+    """A setting that `.ci/ollama start` exported."""
+
+    def setting(name):
+        if name in os.environ:
+            return os.environ[name]
+        message = 'no real model server; start one with: eval "$(.ci/ollama start)"'
+        return (pytest.fail if request.config.getoption("--require-real") else pytest.skip)(message)
+
+    return setting

@@ -1,0 +1,155 @@
+"""Ollama's API in front of a toy model with known odds, for quick tests and injected faults."""
+
+import contextlib
+import json
+import math
+import random
+import re
+import socket
+import threading
+import time
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+COUPLINGS = (0.3, 0.1, 0.15, 0.05)
+FIELD = 0.1
+
+
+def neighbours(prompt):
+    words = re.findall(r"\b(yes|no)\b", prompt)[-4:]
+    return [1 if word == "yes" else -1 for word in words]
+
+
+def toy_tokens(prompt):
+    """At temperature T, ½ logit P(yes) = (FIELD + COUPLINGS · spins) / T."""
+    pull = FIELD + sum(j * s for j, s in zip(COUPLINGS, neighbours(prompt), strict=False))
+    scores = {"yes": pull, "Yes": pull - 1, "no": -pull, " No": -pull - 1, "Hmm": -2.0}
+    total = math.log(sum(map(math.exp, scores.values())))
+    return sorted(((t, s - total) for t, s in scores.items()), key=lambda each: -each[1])
+
+
+def toy_reply(prompt, options):
+    tokens = toy_tokens(prompt)
+    if not options["temperature"]:
+        return tokens[0][0] + "."
+    weights = [math.exp((logprob - tokens[0][1]) / options["temperature"]) for _, logprob in tokens]
+    return random.Random(options["seed"]).choices(tokens, weights)[0][0] + "."
+
+
+class FakeServer:
+    def __init__(self):
+        self.version = "0.24.0"
+        self.models = {"toy:latest": "a" * 64}
+        self.loaded = []
+        self.tokens = toy_tokens
+        self.reply = toy_reply
+        self.delay = 0.0
+        # Each is used up by one chat call: a status, "drop", "half", "garbage" or "undone".
+        self.faults = []
+        # Chat calls wait while this is clear.
+        self.open = threading.Event()
+        self.open.set()
+        self.requests = []
+        self.in_flight = self.most_in_flight = 0
+        self._lock = threading.Lock()
+        self._connections = set()
+        self._port = 0
+
+    @property
+    def host(self):
+        return f"127.0.0.1:{self._port}"
+
+    def start(self):
+        handler = type("Handler", (_Handler,), {"fake": self})
+        self._http = _Server(("127.0.0.1", self._port), handler)
+        self._port = self._http.server_port
+        threading.Thread(target=self._http.serve_forever, args=(0.01,), daemon=True).start()
+
+    def stop(self):
+        self._http.shutdown()
+        self._http.server_close()
+        for connection in list(self._connections):
+            with contextlib.suppress(OSError):
+                connection.shutdown(socket.SHUT_RDWR)
+
+    def __enter__(self):
+        self.start()
+        return self
+
+    def __exit__(self, *_):
+        self.open.set()
+        self.stop()
+
+    def chat(self, body):
+        with self._lock:
+            self.requests.append(body)
+            self.in_flight += 1
+            self.most_in_flight = max(self.most_in_flight, self.in_flight)
+        self.open.wait()
+        time.sleep(self.delay)
+        prompt = body["messages"][-1]["content"]
+        text = self.reply(prompt, body["options"])
+        answer = {"message": {"role": "assistant", "content": text}, "done": True}
+        if body.get("logprobs") and self.tokens:
+            top = [{"token": token, "logprob": value} for token, value in self.tokens(prompt)]
+            answer["logprobs"] = [{**top[0], "top_logprobs": top}]
+        with self._lock:
+            self.in_flight -= 1
+        return answer | {"prompt_eval_count": len(prompt.split())}
+
+
+class _Server(ThreadingHTTPServer):
+    request_queue_size = 64
+
+    def handle_error(self, request, address):
+        """Clients are killed on purpose."""
+
+
+class _Handler(BaseHTTPRequestHandler):
+    protocol_version = "HTTP/1.1"
+    disable_nagle_algorithm = True
+
+    def log_message(self, *_):
+        pass
+
+    def handle(self):
+        self.fake._connections.add(self.connection)
+        super().handle()
+
+    def send(self, data, status=200, cut=None):
+        body = data if isinstance(data, bytes) else json.dumps(data).encode()
+        self.send_response(status)
+        self.send_header("Content-Length", str(len(body)))
+        self.end_headers()
+        self.wfile.write(body[:cut])
+        self.close_connection = cut is not None
+
+    def do_GET(self):
+        models = [{"model": n, "digest": d, "size": 10**9} for n, d in self.fake.models.items()]
+        answers = {
+            "/api/version": {"version": self.fake.version},
+            "/api/tags": {"models": models},
+            "/api/ps": {"models": self.fake.loaded},
+        }
+        self.send(answers[self.path])
+
+    def do_POST(self):
+        body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+        if self.path == "/api/show":
+            return self.send({"template": "{{ .Prompt }}"})
+        with self.fake._lock:
+            fault = self.fake.faults.pop(0) if self.fake.faults else None
+        broken = {"message": {"role": "assistant", "content": "yes"}, "done": False}
+        match fault:
+            case None:
+                self.send(self.fake.chat(body))
+            case "drop":
+                self.close_connection = True
+            case "half":
+                self.send(broken, cut=10)
+            case "garbage":
+                self.send(b"<html>hello</html>")
+            case "undone":
+                self.send(broken)
+            case _:
+                self.send({"error": "injected fault"}, fault)
+        return None

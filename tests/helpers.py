@@ -1,0 +1,74 @@
+import json
+import subprocess
+import sys
+import time
+from typing import NamedTuple
+
+import pytest
+
+from llm_lattice_tui import cli, run
+from llm_lattice_tui.files.presets import build_preset
+
+COMMAND = [sys.executable, "-m", "llm_lattice_tui"]
+TOY = {"model": "toy"}
+
+
+def settings(agent, sizes=(4,), temperatures=(1.0,), *, seed=1, prompt=None, **keys):
+    return {
+        "name": "test",
+        "seed": seed,
+        "agent": agent,
+        "prompt": prompt or {},
+        "lattice": {"sizes": list(sizes)},
+        "run": {"temperatures": list(temperatures), **keys},
+    }
+
+
+def preset(*args, **keys):
+    return build_preset(settings(*args, **keys), {}, "test")
+
+
+def study(*args, out=None, **keys):
+    return run(settings(*args, **keys), out=out)
+
+
+def assert_within(row, name, exact, sigmas=4):
+    assert abs(row[name] - exact) <= sigmas * row[f"{name}_err"], (name, exact, row)
+
+
+def codes(result):
+    return {warning["code"] for warning in result.warnings}
+
+
+class Ran(NamedTuple):
+    status: int
+    out: str
+    err: str
+
+    @property
+    def json(self):
+        assert self.status == 0, self.err
+        return json.loads(self.out, parse_constant=pytest.fail)
+
+
+def command(capsys, *arguments):
+    """The command line, in this process."""
+    capsys.readouterr()
+    with pytest.MonkeyPatch.context() as patch, pytest.raises(SystemExit) as ended:  # noqa: PT012
+        patch.setattr(sys, "argv", ["llm-lattice", *map(str, arguments)])
+        patch.setattr("signal.signal", lambda *_: None)
+        cli.main()
+    return Ran(ended.value.code or 0, *capsys.readouterr())
+
+
+def spawn(*arguments, **options):
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
+    return subprocess.Popen([*COMMAND, *map(str, arguments)], **pipes | options)
+
+
+def wait_for(condition, seconds=60):
+    deadline = time.monotonic() + seconds
+    while not (value := condition()):
+        assert time.monotonic() < deadline, "it never happened"
+        time.sleep(0.02)
+    return value

@@ -1,0 +1,45 @@
+"""Driving the app in tests."""
+
+import time
+
+import pytest
+
+from llm_lattice_tui.files.presets import load_preset
+from llm_lattice_tui.studies.watch import Watch
+from llm_lattice_tui.tui.app import LatticeApp
+
+SIZES = [pytest.param((80, 24), id="80x24"), pytest.param((120, 36), id="120x36")]
+
+
+def app_on(name, overrides=None, *, paused=False, model=None):
+    watch = Watch(load_preset(name, overrides), [])
+    if paused:
+        watch.toggle_pause()
+    return LatticeApp(watch, model=model)
+
+
+def screen_text(app):
+    return "\n".join(strip.text for strip in app.screen._compositor.render_strips())
+
+
+async def until(pilot, condition, seconds=60):
+    deadline = time.monotonic() + seconds
+    while not condition():
+        assert time.monotonic() < deadline, screen_text(pilot.app)
+        await pilot.pause(0.02)
+
+
+async def until_shown(pilot, text, seconds=60):
+    await until(pilot, lambda: text in screen_text(pilot.app), seconds)
+
+
+async def step(pilot, sweeps):
+    """Make exactly so many sweeps, and let the screen catch up."""
+    screen = pilot.app.screen
+    picture = screen.watched.picture()
+    goal = picture.updates + sweeps * picture.spins.size
+    for _ in range(sweeps):
+        screen.watched.step()
+    await until(pilot, lambda: screen.watched.picture().updates == goal)
+    screen.redraw()
+    await pilot.pause()

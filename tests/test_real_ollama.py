@@ -1,0 +1,96 @@
+"""Against Ollama with SmolLM2. The paper's grid is run once, and its cache serves the rest."""
+
+import json
+
+import numpy as np
+import polars as pl
+import pytest
+from helpers import spawn, study
+from pilots import app_on, screen_text, until
+from scipy.special import expit, logit
+from scipy.stats import binom
+
+from llm_lattice_tui import run
+from llm_lattice_tui.errors import InputError, ServerError, UnusableReplies
+
+MODEL = "smollm2-1.7b"
+# Prompt caching moves a log-probability by about this much.
+JITTER = 0.01
+
+
+@pytest.fixture(scope="module")
+def shared_home(tmp_path_factory):
+    return tmp_path_factory.mktemp("real")
+
+
+@pytest.fixture(autouse=True)
+def ollama(home, real, monkeypatch, shared_home):
+    monkeypatch.setenv("OLLAMA_HOST", real("TEST_OLLAMA_HOST"))
+    monkeypatch.setenv("LLM_LATTICE_HOME", str(shared_home))
+
+
+def test_the_papers_grid_takes_few_calls_and_then_none(tmp_path):
+    out, err = spawn("run", "paper-llama", "--model", MODEL, "--json").communicate()
+    assert out, err
+    (entry,) = json.loads(out)["studies"]
+    assert (entry["mode"], len(entry["points"])) == ("logprobs", 100)
+    assert 16 <= entry["calls"] <= 150
+    assert pl.read_parquet(f"{entry['path']}/counts/*.parquet")["n"].sum() == 141_131_520
+
+    again = run("paper-llama", model=MODEL, out=tmp_path / "again")
+    assert again.calls == 0
+    assert again.points.to_dicts() == entry["points"]
+
+
+@pytest.mark.parametrize(("temperature", "samples"), [(0.1, 8), (0.5, 8), (3.0, 6)])
+def test_logprobs_agree_with_live_replies(temperature, samples):
+    table = study({"model": MODEL, "mode": "logprobs"}, temperatures=[temperature]).policy
+    live = study({"model": MODEL, "mode": "sampled", "samples": samples}, [4], [temperature],
+                 prompt={"on_invalid": "keep"}).policy  # fmt: skip
+    usable = np.rint(samples * (1 - live["p_invalid"].to_numpy()))
+    yes = np.rint(usable * live["p_up"].fill_null(0).to_numpy())
+    slack = 2 * np.sqrt(2) * JITTER / temperature
+    # The model mostly copies the first neighbour, so the two halves of the table differ.
+    for half in (slice(0, 8), slice(8, 16)):
+        n, hits, odds = usable[half].sum(), yes[half].sum(), logit(table["p_up"].to_numpy()[half])
+        low, high = (usable[half] @ expit(odds + shift) / n for shift in (-slack, slack))
+        assert n >= 8 * samples / 3
+        assert binom.ppf(0.0005, n, low) <= hits <= binom.isf(0.0005, n, high)
+
+
+def test_the_bundled_recording_is_this_model():
+    measured = study({"model": MODEL, "mode": "logprobs"}).policy["p_up"].to_numpy()
+    recorded = study({"recording": MODEL}).policy["p_up"].to_numpy()
+    assert logit(measured) == pytest.approx(logit(recorded), abs=5 * np.sqrt(2) * JITTER)
+
+
+def test_the_servers_repeat_penalty_pushes_an_agent_from_its_neighbours():
+    agent = {"model": MODEL, "sampler": "server", "options": {"repeat_penalty": 1.1}, "samples": 1}
+    penalised = study(agent, temperatures=[0.1])
+    assert penalised.mode == "sampled"
+    assert penalised.policy["p_up"][0] == 1
+    assert study({"model": MODEL}, temperatures=[0.1]).policy["p_up"][0] < 0.05
+
+
+def test_a_live_run_logs_the_models_words():
+    result = study({"model": MODEL, "mode": "live"}, [3], [0.5], sweeps=1, replicas=2)
+    said = result.updates["reply"].str.to_lowercase().str.contains("yes")
+    assert (said == (result.updates["after"] * result.updates["sector"] > 0)).all()
+    assert result.calls == 18 + result.counts["n_invalid"].sum()
+
+
+async def test_the_app_shows_a_live_lattice():
+    app = app_on("paper-llama", {"agent.model": MODEL, "agent.mode": "live", "view.size": 4})
+    async with app.run_test() as pilot:
+        await until(pilot, lambda: app.screen.watched.picture().updates >= 4, seconds=180)
+        assert f"{MODEL} · live model" in screen_text(app)
+        assert "Your neighbours have states" in screen_text(app)
+
+
+def test_what_the_server_cannot_do():
+    with pytest.raises(InputError, match="ollama pull llama3"):
+        run("paper-llama")
+    with pytest.raises(UnusableReplies, match="smollm2-135m will not answer"):
+        run("paper-llama", model="smollm2-135m")
+    with pytest.raises(ServerError, match="num_ctx"):
+        study({"model": "smollm2-135m"}, prompt={"template": "a b " * 9000 + "{neighbours}"})
