@@ -39,7 +39,7 @@ def with_error(value: float | None, error: float | None) -> str:
     if error is None:
         return f"{value:.3g} ± ?"
     if error == 0:
-        return f"{value:.4g} ± 0"
+        return f"{value:z.4g}"
     leading = math.floor(math.log10(error))
     digits = min(4, max(0, -leading + (error < 3 * 10.0**leading)))
     return f"{value:z.{digits}f} ± {max(error, 1e-4):.{digits}f}"

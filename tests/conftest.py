@@ -40,13 +40,13 @@ def quick_retries(monkeypatch):
 
 
 @pytest.fixture(scope="session")
-def real(request):
+def missing(request):
+    """Skips a test that needs a real program, or fails it in CI."""
+    return pytest.fail if request.config.getoption("--require-real") else pytest.skip
+
+
+@pytest.fixture(scope="session")
+def real(missing):
     """A setting that `.ci/ollama start` exported."""
-
-    def setting(name):
-        if name in os.environ:
-            return os.environ[name]
-        message = 'no real model server; start one with: eval "$(.ci/ollama start)"'
-        return (pytest.fail if request.config.getoption("--require-real") else pytest.skip)(message)
-
-    return setting
+    advice = 'no real model server; start one with: eval "$(.ci/ollama start)"'
+    return lambda name: os.environ.get(name) or missing(advice)

@@ -19,14 +19,15 @@ JITTER = 0.01
 
 
 @pytest.fixture(scope="module")
-def shared_home(tmp_path_factory):
+def shared_cache(tmp_path_factory):
     return tmp_path_factory.mktemp("real")
 
 
 @pytest.fixture(autouse=True)
-def ollama(home, real, monkeypatch, shared_home):
+def ollama(home, real, monkeypatch, shared_cache):
     monkeypatch.setenv("OLLAMA_HOST", real("TEST_OLLAMA_HOST"))
-    monkeypatch.setenv("LLM_LATTICE_HOME", str(shared_home))
+    home.mkdir()
+    (home / "cache").symlink_to(shared_cache)
 
 
 def test_the_papers_grid_takes_few_calls_and_then_none(tmp_path):
@@ -44,9 +45,9 @@ def test_the_papers_grid_takes_few_calls_and_then_none(tmp_path):
 
 @pytest.mark.parametrize(("temperature", "samples"), [(0.1, 8), (0.5, 8), (3.0, 6)])
 def test_logprobs_agree_with_live_replies(temperature, samples):
-    table = study({"model": MODEL, "mode": "logprobs"}, temperatures=[temperature]).policy
-    live = study({"model": MODEL, "mode": "sampled", "samples": samples}, [4], [temperature],
-                 prompt={"on_invalid": "keep"}).policy  # fmt: skip
+    table = study({"model": MODEL, "mode": "logprobs"}, [4], [temperature]).policy
+    sampled = {"model": MODEL, "mode": "sampled", "samples": samples}
+    live = study(sampled, [4], [temperature], prompt={"on_invalid": "keep"}).policy
     usable = np.rint(samples * (1 - live["p_invalid"].to_numpy()))
     yes = np.rint(usable * live["p_up"].fill_null(0).to_numpy())
     slack = 2 * np.sqrt(2) * JITTER / temperature

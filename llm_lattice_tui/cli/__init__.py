@@ -1,5 +1,6 @@
 """The command line. Each command imports what it needs when it runs, so that `--help` is quick."""
 
+import io
 import signal
 import sys
 from typing import Annotated
@@ -7,7 +8,7 @@ from typing import Annotated
 import typer
 
 from llm_lattice_tui import __version__
-from llm_lattice_tui.cli import doctor, open, presets, run
+from llm_lattice_tui.cli import doctor, fit, open, presets, report, run
 from llm_lattice_tui.errors import LatticeError
 
 app = typer.Typer(
@@ -17,6 +18,8 @@ app = typer.Typer(
 )
 app.command("open")(open.open_app)
 app.command()(run.run)
+app.command()(report.report)
+app.command()(fit.fit)
 app.command()(presets.presets)
 app.command()(doctor.doctor)
 
@@ -40,6 +43,8 @@ def start(
 def main() -> None:
     # A scheduler's polite kill should save as much as Ctrl-C does.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")  # not every locale can write χ
     try:
         app(prog_name="llm-lattice")
     except LatticeError as error:

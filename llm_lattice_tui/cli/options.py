@@ -24,4 +24,7 @@ Out = Annotated[
 Workers = Annotated[
     int | None, Option("--workers", metavar="N", min=1, help="Cores to use. By default all.")
 ]
+Pool = Annotated[
+    int, Option("--pool", metavar="N", min=1, help="Fit J̃ and h̃ over windows of N temperatures.")
+]
 Json = Annotated[bool, Option("--json", help="Print one JSON document instead.")]

@@ -27,6 +27,10 @@ def show(*things: RenderableType) -> None:
         console.print(thing, soft_wrap=isinstance(thing, str))
 
 
+def width() -> int:
+    return Console().width
+
+
 def tell(message: str) -> None:
     Console(stderr=True).print(Text(printable(message)), soft_wrap=True)
 

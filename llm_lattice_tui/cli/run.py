@@ -20,15 +20,13 @@ def run(
     """Run a study without the app. The same command again continues it."""
     from llm_lattice_tui.agents.model import Access
     from llm_lattice_tui.cli import output
-    from llm_lattice_tui.files.folder import Folder
     from llm_lattice_tui.files.overrides import parse_overrides
     from llm_lattice_tui.files.presets import load_preset
     from llm_lattice_tui.progress import Progress
     from llm_lattice_tui.report import costs, summary
     from llm_lattice_tui.studies.cost import estimate_cost
-    from llm_lattice_tui.studies.findings import Findings
     from llm_lattice_tui.studies.plan import Plan
-    from llm_lattice_tui.studies.run import run_study
+    from llm_lattice_tui.studies.run import findings_of, run_study
     from llm_lattice_tui.text import counted
 
     loaded = load_preset(preset, parse_overrides(settings or [], model))
@@ -49,8 +47,8 @@ def run(
         raise typer.Exit(130) from None
     if plan.source.model:
         output.tell(f"This run made {counted(plan.source.calls, 'model call')}.")
-    findings = Findings.of(Folder(plan.path))
+    findings = findings_of(plan)
     if as_json:
         output.show_json({"studies": [findings.document()]})
     else:
-        output.show(summary.run_summary(findings), f"Results: {plan.path}")
+        output.show(summary.run_summary(findings, plan.preset.name), f"\nResults: {plan.path}")

@@ -135,7 +135,9 @@ class _Recorder:
             self._progress.extend((trial + late - planned) * self._run.size**2)
             planned = trial + late
             self._sweep(trial - history.length, history, late=False)
-            if late >= length.AUTO_TAUS * (history.tau(late) or 0):
+            # Near a transition, a window alone can miss the rare large swings that set τ.
+            tau = max(history.tau(last) or 0 for last in (late, trial * 7 // 8))
+            if late >= length.AUTO_TAUS * tau:
                 break
         return late
 

@@ -45,6 +45,13 @@ def is_study(path: Path) -> bool:
     return (path / MANIFEST).is_file()
 
 
+def studies_in(path: Path) -> list[Path]:
+    """The folder itself, or the studies directly inside it."""
+    path = path.expanduser().absolute()
+    inside = sorted(filter(is_study, path.iterdir())) if path.is_dir() else []
+    return [path] if is_study(path) or not inside else inside
+
+
 def batch_file(table: Path, number: int) -> Path:
     return table / f"{number:06d}.parquet"
 
@@ -87,9 +94,9 @@ class Folder:
             return empty(table).lazy()
         return pl.scan_parquet(files, schema=SCHEMAS[table], glob=False, hive_partitioning=False)
 
-    def read(self, table: str) -> pl.DataFrame:
+    def read(self, table: str, *where: pl.Expr) -> pl.DataFrame:
         try:
-            return self.scan(table).collect()
+            return self.scan(table).filter(True, *where).collect()
         except (pl.exceptions.PolarsError, OSError):
             for file in self.files(table):
                 if not is_sound(file, table):

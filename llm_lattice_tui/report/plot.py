@@ -25,8 +25,11 @@ class Curve:
     y: Floats
     y_err: Floats | None = None
     x_err: Floats | None = None
-    # "band" shades ±1σ around a line; "points" has error bars; "fit" is dashed.
-    style: Literal["line", "band", "points", "fit"] = "line"
+    # "band" shades ±1σ around a line; "points" have error bars, and a "path" joins them.
+    style: Literal["line", "band", "points", "path", "bars", "fit"] = "line"
+    dashed: bool = False
+    # What to write beside the first and the last point.
+    ends: tuple[str, ...] = ()
     # An index into the palette; by default the curve's own position.
     colour: int | None = None
 
@@ -36,6 +39,8 @@ class Axis:
     label: str = ""
     log: bool = False
     limits: tuple[float | None, float | None] = (None, None)
+    # Values that it must include, whatever the data.
+    reach: tuple[float, ...] = ()
     # Labelled lines across the plot, by their position on this axis.
     marks: dict[str, float] = field(default_factory=dict)
 

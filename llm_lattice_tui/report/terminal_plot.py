@@ -14,7 +14,8 @@ from rich.color import Color
 from rich.text import Text
 
 from llm_lattice_tui.physics.patterns import Floats
-from llm_lattice_tui.report.plot import PALETTE, Axis, Plot
+from llm_lattice_tui.report.plot import PALETTE, Axis, Curve, Plot
+from llm_lattice_tui.text import printable
 
 GREY = (128, 128, 128)
 # plotext paints white behind an axis that is given a colour.
@@ -30,7 +31,7 @@ class _Scale:
     @classmethod
     def of(cls, axis: Axis, data: Sequence[Floats]) -> "_Scale":
         unit = cls(0, 1, axis.log)
-        values = unit.place(np.concatenate([*data, list(axis.marks.values())]))
+        values = unit.place(np.concatenate([*data, [*axis.marks.values(), *axis.reach]]))
         values = values[np.isfinite(values)]
         low, high = (values.min(), values.max()) if len(values) else (0.0, 1.0)
         asked = unit.place(np.array(axis.limits, dtype=np.float64))
@@ -62,6 +63,30 @@ class _Scale:
         )
         places = np.clip(self.place(np.array(values)), 0, 1)
         return places.tolist(), [f"{v:z,.0f}" if abs(v) >= 1e4 else f"{v:z.6g}" for v in values]
+
+
+def _colour(curve: Curve, index: int, palette: Sequence[str]) -> str:
+    return palette[(index if curve.colour is None else curve.colour) % len(palette)]
+
+
+def legend(plot: Plot, width: int, palette: Sequence[str] = PALETTE) -> list[Text]:
+    """The axes, the curves and the marks. An entry is never split over two lines."""
+    entries = [Text(f"{plot.y.label} against {plot.x.label}", "dim")]
+    for index, curve in enumerate(plot.curves):
+        symbol = "●" if curve.style == "points" else "··" if curve.dashed else "━"
+        label = " ".join([curve.label, *([" → ".join(curve.ends)] if curve.ends else [])])
+        entries.append(
+            Text.assemble((symbol, _colour(curve, index, palette)), " ", printable(label))
+        )
+    for symbol, axis in (("┆", plot.x), ("┄", plot.y)):
+        entries += [Text(f"{symbol} {label}", "dim") for label in axis.marks]
+    lines = entries[:1]
+    for entry in entries[1:]:
+        if lines[-1].cell_len + 2 + entry.cell_len <= width:
+            lines[-1] = Text("  ").join([lines[-1], entry])
+        else:
+            lines.append(entry)
+    return lines
 
 
 def draw(plot: Plot, width: int, height: int, palette: Sequence[str] = PALETTE) -> list[Text]:
@@ -98,10 +123,15 @@ def draw(plot: Plot, width: int, height: int, palette: Sequence[str] = PALETTE) 
         xs, ys = x.place(curve.x), y.place(curve.y)
         drawable = np.isfinite(xs) & np.isfinite(ys)
         if drawable.any():
-            colour = palette[(index if curve.colour is None else curve.colour) % len(palette)]
-            rgb = tuple(Color.parse(colour).get_truecolor())
+            rgb = tuple(Color.parse(_colour(curve, index, palette)).get_truecolor())
             joined = curve.style != "points" and drawable.sum() > 1
             xs, ys = np.clip(xs[drawable], 0, 1), np.clip(ys[drawable], 0, 1)
-            signal(xs, ys, "braille" if joined else "●", rgb, joined=bool(joined))
+            signal(
+                xs,
+                ys,
+                ("·" if curve.dashed else "braille") if joined else "●",
+                rgb,
+                joined=bool(joined),
+            )
     lines = _BACKGROUND.sub("", figure.build().string()).split("\n")
     return [Text.from_ansi(line) for line in lines[:height]]

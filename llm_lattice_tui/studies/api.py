@@ -1,22 +1,24 @@
 """The Python API."""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import polars as pl
 
 from llm_lattice_tui.agents.model import Access
 from llm_lattice_tui.errors import InputError
-from llm_lattice_tui.files.folder import Folder
+from llm_lattice_tui.files.folder import Folder, studies_in
 from llm_lattice_tui.files.presets import build_preset, load_preset
 from llm_lattice_tui.progress import Progress
 from llm_lattice_tui.studies.findings import Findings
+from llm_lattice_tui.studies.fit import Fitted, fit_logs
 from llm_lattice_tui.studies.plan import Plan
-from llm_lattice_tui.studies.run import run_study
+from llm_lattice_tui.studies.run import findings_of, run_study
 
 Location = str | os.PathLike[str]
+Found = TypeVar("Found")
 
 
 class Study:
@@ -33,6 +35,9 @@ class Study:
         self.mode: str | None = document["mode"]
         self.calls: int = document["calls"]
         self.points = _estimates(document["points"])
+        self.couplings = _estimates(document["couplings"])
+        self.scaling: dict[str, Any] = document["scaling"]
+        self.conclusion: dict[str, Any] = document["conclusion"]
         self.warnings: list[dict[str, str]] = document["warnings"]
 
     @property
@@ -65,6 +70,29 @@ class Study:
         return f"<Study {self.name!r}: {self.model}, {self.source}, {len(self.points)} points>"
 
 
+class Fit:
+    """J̃ and h̃ from the logs of one model."""
+
+    def __init__(self, fitted: Fitted) -> None:
+        document = fitted.document()
+        self.name = fitted.name
+        self.model = fitted.model
+        self.couplings = _estimates(document["couplings"])
+        self.warnings: list[dict[str, str]] = document["warnings"]
+
+    def __repr__(self) -> str:
+        return f"<Fit {self.name!r}: {len(self.couplings)} points>"
+
+
+def _at_least_one(name: str, value: int | None) -> None:
+    if value is not None and value < 1:
+        raise InputError(f"{name} must be at least 1, but is {value}")
+
+
+def _one_or_all(found: list[Found]) -> Found | list[Found]:
+    return found[0] if len(found) == 1 else found
+
+
 def _estimates(rows: list[dict[str, Any]]) -> pl.DataFrame:
     return pl.DataFrame(rows, infer_schema_length=None).cast({pl.Null: pl.Float64})
 
@@ -83,8 +111,7 @@ def run(
     `preset` is a bundled name, a path, or a dict shaped like the TOML file. `set` changes it by
     dotted key: `{"run.replicas": 12}`.
     """
-    if workers is not None and workers < 1:
-        raise InputError(f"workers must be at least 1, but is {workers}")
+    _at_least_one("workers", workers)
     overrides = {**(set or {}), **({} if model is None else {"agent.model": model})}
     if isinstance(preset, Mapping):
         settings = build_preset({"name": "study", **preset}, overrides, "preset")
@@ -93,9 +120,32 @@ def run(
     hosts = [host] if isinstance(host, str) else host or []
     plan = Plan.of(settings, None if out is None else Path(out), Access(hosts))
     run_study(plan, Progress(), workers)
-    return load(plan.path)
+    return Study(findings_of(plan))
 
 
-def load(path: Location) -> Study:
-    """Open a results folder, also one whose study is still running."""
-    return Study(Findings.of(Folder(Path(path).expanduser().absolute())))
+def load(
+    path: Location, *, fit_sizes: Sequence[int] | None = None, pool: int = 1
+) -> Study | list[Study]:
+    """Open a results folder, also one whose study is still running.
+
+    A folder of several studies gives a list. `fit_sizes` and `pool` are as in `llm-lattice report`.
+    """
+    _at_least_one("pool", pool)
+    folders = map(Folder, studies_in(Path(path)))
+    return _one_or_all([Study(Findings.of(folder, fit_sizes, pool)) for folder in folders])
+
+
+def fit(
+    files: Location | Iterable[Location],
+    *,
+    flip: str | None = None,
+    pool: int = 1,
+    columns: Mapping[str, str] | None = None,
+) -> Fit | list[Fit]:
+    """Fit J̃ and h̃ to update logs, as `llm-lattice fit` does. Several models give a list.
+
+    `columns` maps our names to the file's: `{"after": "new_state"}`.
+    """
+    _at_least_one("pool", pool)
+    paths = [Path(files)] if isinstance(files, str | os.PathLike) else [*map(Path, files)]
+    return _one_or_all([*map(Fit, fit_logs(paths, flip, pool, columns or {}))])

@@ -1,18 +1,36 @@
 """Everything that can be said about a results folder."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import polars as pl
 
-from llm_lattice_tui.analysis.estimate import Caveat, places
+from llm_lattice_tui.agents.model import Access
+from llm_lattice_tui.agents.recording import Recording
+from llm_lattice_tui.agents.sources import open_source
+from llm_lattice_tui.analysis.conclusion import Conclusion, conclude
+from llm_lattice_tui.analysis.couplings import Coupling, coupling_caveats, estimate_couplings
+from llm_lattice_tui.analysis.estimate import Caveat, columns, places
+from llm_lattice_tui.analysis.fingerprint import Fingerprint, fingerprint
 from llm_lattice_tui.analysis.points import POINT, Point, estimate_points, point_caveats
+from llm_lattice_tui.analysis.scaling import Scaling, estimate_scaling
+from llm_lattice_tui.errors import InputError
 from llm_lattice_tui.files.folder import Folder
+from llm_lattice_tui.physics.patterns import K_VALUES
+from llm_lattice_tui.preset import Preset
 
 INVALID_SHARE = 0.1
 LATE_SHARE = 0.1
 # Jitter of the logits from which a second measurement would visibly change the results.
 VISIBLE_JITTER = 0.1
+
+
+SHUFFLED = Caveat(
+    "shuffled",
+    "The labels were swapped at random, which hides the bias: h̃ comes out near zero whatever "
+    "the model prefers. The policy's own h̃ shows it.",
+)
 
 
 @dataclass(frozen=True)
@@ -21,17 +39,44 @@ class Findings:
     points: list[Point]
     # The share of unusable replies, by (size, temperature).
     unusable: dict[tuple[int, float], float]
+    couplings: list[Coupling]
+    pool: int
+    # The policy's own J̃ and h̃, by temperature. A live study has none.
+    fingerprints: dict[float, Fingerprint]
+    scaling: Scaling
+    conclusion: Conclusion
     caveats: list[Caveat]
 
     @classmethod
-    def of(cls, folder: Folder) -> "Findings":
-        points = estimate_points(folder.read("runs"), folder.read("shifts"), folder.scan("series"))
-        unusable = _unusable(folder.read("counts"), folder.preset.prompt.on_invalid == "retry")
-        caveats = _source_caveats(folder, points, unusable) + point_caveats(points)
-        return cls(folder, points, unusable, caveats)
+    def of(
+        cls, folder: Folder, fit_sizes: Sequence[int] | None = None, pool: int = 1
+    ) -> "Findings":
+        for size in sorted(set(fit_sizes or ()) - set(folder.preset.sizes)):
+            held = ", ".join(map(str, folder.preset.sizes))
+            raise InputError(f"--fit-sizes: {folder.path} has no size {size}, only {held}")
+        counts, shifts, recording = folder.read("counts"), folder.read("shifts"), folder.recording()
+        points = estimate_points(folder.read("runs"), shifts, folder.scan("series"))
+        unusable = _unusable(counts, folder.preset.prompt.on_invalid == "retry")
+        shifted = shifts.with_columns(k=K_VALUES.tolist()).explode("k", "n", "n_up")
+        couplings = estimate_couplings(counts, shifted, pool)
+        fingerprints = _fingerprints(folder.preset, recording, points)
+        scaling = estimate_scaling(points, fit_sizes)
+        caveats = [
+            *_source_caveats(folder, recording, points, unusable),
+            *point_caveats(points),
+            *([SHUFFLED] if folder.preset.prompt.shuffle_labels else []),
+            *coupling_caveats(couplings, pool, has_policy=bool(fingerprints)),
+            *scaling.caveats,
+        ]
+        conclusion = conclude(scaling, couplings, fingerprints)
+        return cls(
+            folder, points, unusable, couplings, pool, fingerprints, scaling, conclusion, caveats
+        )
 
-    def point_rows(self) -> list[dict[str, Any]]:
-        return [point.row() | {"invalid": self.unusable[point.place]} for point in self.points]
+    @property
+    def sizes(self) -> list[int]:
+        """Those with a finished run."""
+        return sorted({point.size for point in self.points})
 
     def document(self) -> dict[str, Any]:
         """This study's entry in the JSON output."""
@@ -40,9 +85,29 @@ class Findings:
             "name": self.folder.preset.name,
             "path": str(self.folder.path),
             **manifest.model_dump(include={"status", "model", "source", "mode", "calls"}),
-            "points": self.point_rows(),
+            "points": [each.row() | {"invalid": self.unusable[each.place]} for each in self.points],
+            "couplings": [each.row() | self._own(each.temperature) for each in self.couplings],
+            "pool": self.pool,
+            "scaling": self.scaling.document(),
+            "conclusion": self.conclusion.document(),
             "warnings": [vars(caveat) for caveat in self.caveats],
         }
+
+    def _own(self, temperature: float | None) -> dict[str, float | None]:
+        own = self.fingerprints.get(temperature or 0)
+        if own is None or own.saturated:
+            return columns("J_policy", None) | columns("h_policy", None)
+        return columns("J_policy", own.coupling) | columns("h_policy", own.field)
+
+
+def _fingerprints(
+    preset: Preset, recording: Recording | None, points: list[Point]
+) -> dict[float, Fingerprint]:
+    if not (recording or preset.agent.rule):
+        return {}
+    policy = recording.policy if recording else open_source(preset, Access()).policy
+    temperatures = sorted({point.temperature for point in points})
+    return {each: own for each in temperatures if (own := fingerprint(policy(each)))}
 
 
 def _unusable(counts: pl.DataFrame, retries: bool) -> dict[tuple[int, float], float]:
@@ -54,7 +119,10 @@ def _unusable(counts: pl.DataFrame, retries: bool) -> dict[tuple[int, float], fl
 
 
 def _source_caveats(
-    folder: Folder, points: list[Point], unusable: dict[tuple[int, float], float]
+    folder: Folder,
+    recording: Recording | None,
+    points: list[Point],
+    unusable: dict[tuple[int, float], float],
 ) -> list[Caveat]:
     caveats = []
     if folder.manifest.status != "done":
@@ -69,7 +137,6 @@ def _source_caveats(
         }[folder.preset.prompt.on_invalid]
         message = f"At {places(noisy)}, up to {max(noisy.values()):.0%} of replies are unusable."
         caveats.append(Caveat("invalid-replies", f"{message} {fate}."))
-    recording = folder.recording()
     if not recording or recording.mode != "logprobs":
         return caveats
     temperatures = sorted({point.temperature for point in points})

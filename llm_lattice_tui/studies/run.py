@@ -7,6 +7,7 @@ from functools import cache, partial
 
 from llm_lattice_tui import __version__, seeds
 from llm_lattice_tui.agents.server import Question
+from llm_lattice_tui.analysis.estimate import Caveat
 from llm_lattice_tui.engine.dynamics import RunId
 from llm_lattice_tui.engine.simulate import Tables, run_compiled, run_live
 from llm_lattice_tui.errors import LatticeError, Stopped
@@ -14,8 +15,10 @@ from llm_lattice_tui.files.folder import Folder, Manifest, Status
 from llm_lattice_tui.files.writer import Writer, locked
 from llm_lattice_tui.preset import Preset
 from llm_lattice_tui.progress import Progress, for_each
+from llm_lattice_tui.studies.findings import Findings
 from llm_lattice_tui.studies.machine import cores, hardware
 from llm_lattice_tui.studies.plan import Plan
+from llm_lattice_tui.text import counted
 
 
 def run_study(plan: Plan, progress: Progress, workers: int | None = None) -> None:
@@ -39,6 +42,15 @@ def run_study(plan: Plan, progress: Progress, workers: int | None = None) -> Non
             f"cannot write {error.filename or plan.path}: {error.strerror}. Nothing is lost: "
             "once that is put right, run the same command again"
         ) from None
+
+
+def findings_of(plan: Plan) -> Findings:
+    """Of the whole folder, with a word if that is more than was asked for."""
+    findings = Findings.of(Folder(plan.path))
+    if more := len(findings.folder.finished_runs() - set(plan.runs())):
+        message = f"The folder also holds {counted(more, 'run')} of an earlier grid, included here."
+        findings.caveats.insert(0, Caveat("earlier-runs", message))
+    return findings
 
 
 def _work(plan: Plan, writer: Writer, progress: Progress, workers: int) -> None:

@@ -69,7 +69,7 @@ class AdoptionPane(Widget):
         if not (coupling and field):
             return [Content("J̃ –"), Content("h̃ –")], [obstacle]
         values = [
-            Content.assemble((f"{name} ", "bold"), str(each) if each.err else f"{each.value:z.3g}")
+            Content.assemble((f"{name} ", "bold"), str(each))
             for name, each in (("J̃", coupling), ("h̃", field))
         ]
         if adoption.obstacle:

@@ -1,0 +1,35 @@
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from llm_lattice_tui.cli import options
+
+
+def fit(
+    files: Annotated[
+        list[Path], Argument(metavar="FILE...", help="Logs in CSV, TSV, JSON Lines or Parquet.")
+    ],
+    flip: Annotated[
+        str | None,
+        Option(metavar="PROTOCOL", help="What sector −1 means: relabel (default), reply or none."),
+    ] = None,
+    pool: options.Pool = 1,
+    column: Annotated[
+        list[str] | None,
+        Option(metavar="NAME=THEIRS", help="The file's name for a column. Repeatable."),
+    ] = None,
+    as_json: options.Json = False,
+) -> None:
+    """Fit J̃ and h̃ to anyone's update log: rows of k, after, or of k, n, n_up."""
+    from llm_lattice_tui.cli import output
+    from llm_lattice_tui.files.overrides import split_assignment
+    from llm_lattice_tui.report.summary import fit_summary
+    from llm_lattice_tui.studies.fit import fit_logs
+
+    columns = dict(split_assignment(each, "--column") for each in column or [])
+    fits = fit_logs(files, flip, pool, columns)
+    if as_json:
+        output.show_json({"studies": [each.document() for each in fits]})
+    else:
+        output.show(*(part for each in fits for part in (fit_summary(each, pool), "")))

@@ -1,0 +1,70 @@
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from llm_lattice_tui.cli import options
+from llm_lattice_tui.errors import InputError, LatticeError
+
+
+def report(
+    folders: Annotated[
+        list[Path], Argument(metavar="DIR...", help="Results folders, or folders of them.")
+    ],
+    html: Annotated[
+        Path | None, Option(metavar="FILE", help="Also write one self-contained page.")
+    ] = None,
+    figures: Annotated[
+        Path | None, Option(metavar="DIR", help="Also write each figure as PNG, PDF and CSV.")
+    ] = None,
+    size: Annotated[
+        int | None, Option(metavar="N", help="The size to show in detail. By default the largest.")
+    ] = None,
+    temperature: Annotated[
+        float | None,
+        Option("-T", "--temperature", metavar="T", help="The same. By default the peak of χ."),
+    ] = None,
+    fit_sizes: Annotated[
+        str | None,
+        Option(metavar="LIST", help="The sizes behind γ/ν, as in 10,16,24. By default the even."),
+    ] = None,
+    pool: options.Pool = 1,
+    as_json: options.Json = False,
+) -> None:
+    """Analyse results folders, also while they are being written."""
+    from llm_lattice_tui.cli import output
+    from llm_lattice_tui.files.folder import Folder, studies_in
+    from llm_lattice_tui.report import summary
+    from llm_lattice_tui.report.focus import focus_on
+    from llm_lattice_tui.studies.findings import Findings
+    from llm_lattice_tui.text import counted
+
+    sizes = None if fit_sizes is None else _sizes(fit_sizes)
+    paths = dict.fromkeys(path for folder in folders for path in studies_in(folder))
+    studies = focus_on([Findings.of(Folder(p), sizes, pool) for p in paths], size, temperature)
+    if as_json:
+        output.show_json({"studies": [focus.findings.document() for focus in studies]})
+    elif len(studies) == 1:
+        output.show(summary.study_report(studies[0], output.width()))
+    else:
+        output.show(summary.comparison_report(studies, output.width()))
+    try:
+        if figures:
+            from llm_lattice_tui.report.figures import write_figures
+
+            output.tell(f"Wrote {counted(write_figures(studies, figures), 'figure')} to {figures}")
+        if html:
+            from llm_lattice_tui.report.page import page
+
+            html.parent.mkdir(parents=True, exist_ok=True)
+            html.write_text(page(studies), "utf-8")
+            output.tell(f"Wrote {html}")
+    except OSError as error:
+        raise LatticeError(f"cannot write {error.filename}: {error.strerror}") from None
+
+
+def _sizes(text: str) -> list[int]:
+    words = text.strip("[] ").replace(",", " ").split()
+    if not all(word.isdecimal() for word in words) or len(set(words)) < 2:
+        raise InputError(f"--fit-sizes needs two or more sizes, as in 10,16,24, but is {text!r}")
+    return [int(word) for word in words]
