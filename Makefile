@@ -7,7 +7,8 @@ run: .venv/.base
 	@$(BIN)/llm-lattice
 
 test: .venv/.dev
-	$(BIN)/pytest $(ARGS)
+	$(BIN)/pytest -m 'not real' --numprocesses 2 --dist worksteal $(ARGS)
+	$(BIN)/pytest -m real $(ARGS)
 
 lint: .venv/.dev
 	$(BIN)/ruff check .

@@ -1,6 +1,7 @@
 """Where bundled files lie and where the user's files go."""
 
 import os
+import socket
 from pathlib import Path
 
 import platformdirs
@@ -22,6 +23,17 @@ def cache_dir() -> Path:
 
 def results_dir() -> Path:
     return (_home() or platformdirs.user_data_path(APP)) / "results"
+
+
+def queue_dir() -> Path:
+    """One for each machine, since machines may share a home but not a worker."""
+    return (_home() or platformdirs.user_state_path(APP)) / "queue" / socket.gethostname()
+
+
+def home_variable() -> dict[str, str]:
+    """For a process that starts in another folder."""
+    home = _home()
+    return {"LLM_LATTICE_HOME": str(home)} if home else {}
 
 
 def bundled(folder: Path, suffix: str) -> dict[str, Path]:

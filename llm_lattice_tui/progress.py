@@ -39,7 +39,10 @@ class Progress:
         self.phase = "Starting"
         self.done = 0
         self.total = 0
+        self.runs_done = 0
+        # What the work is waiting for, and what it met that deserves a word afterwards.
         self.notice = ""
+        self.remarks: list[str] = []
         self._stop = threading.Event()
         self._lock = threading.Lock()
         self._pace = Pace()
@@ -51,6 +54,10 @@ class Progress:
     def advance(self, amount: int = 1) -> None:
         with self._lock:
             self.done += amount
+
+    def finish_run(self) -> None:
+        with self._lock:
+            self.runs_done += 1
 
     def extend(self, amount: int) -> None:
         with self._lock:
@@ -85,7 +92,7 @@ def for_each(
     """
     pending, lock, failures = iter(items), threading.Lock(), list[BaseException]()
 
-    def serve() -> None:
+    def serve(ended: threading.Event) -> None:
         try:
             while True:
                 progress.check()
@@ -97,20 +104,22 @@ def for_each(
         except BaseException as failure:
             failures.append(failure)
             progress.stop()
+        finally:
+            ended.set()
 
-    workers = [threading.Thread(target=serve, daemon=True) for _ in range(threads)]
-    for worker in workers:
-        worker.start()
+    # Events, because Ctrl-C during `Thread.join` leaves that thread marked as ended.
+    endings = [threading.Event() for _ in range(threads)]
+    for ended in endings:
+        threading.Thread(target=serve, args=[ended], daemon=True).start()
     try:
-        for worker in workers:
-            while worker.is_alive():
+        for ended in endings:
+            while not ended.wait(TICK):
                 progress.check()
-                worker.join(TICK)
     except BaseException as failure:
         failures.append(failure)
         progress.stop()
         deadline = time.monotonic() + GRACE
-        for worker in workers:
-            worker.join(max(0, deadline - time.monotonic()))
+        for ended in endings:
+            ended.wait(max(0, deadline - time.monotonic()))
     if failures:
         raise next((each for each in failures if not isinstance(each, Stopped)), failures[0])

@@ -17,9 +17,9 @@ def quoted(text: str, limit: int = 70) -> str:
     return '"' + printable(text if len(text) <= limit else text[: limit - 1] + "…") + '"'
 
 
-def slug(text: str) -> str:
+def slug(text: str, empty: str = "study") -> str:
     """A name that is safe as one part of a path."""
-    return re.sub(r"[^\w.+=-]+", "-", text).strip("-.")[:60] or "study"
+    return re.sub(r"[^\w.+=-]+", "-", text).strip("-.")[:60] or empty
 
 
 def closest(word: str, known: Iterable[str]) -> str | None:
@@ -43,6 +43,11 @@ def with_error(value: float | None, error: float | None) -> str:
     leading = math.floor(math.log10(error))
     digits = min(4, max(0, -leading + (error < 3 * 10.0**leading)))
     return f"{value:z.{digits}f} ± {max(error, 1e-4):.{digits}f}"
+
+
+def bar(share: float, width: int, rest: str = " ") -> str:
+    whole, eighths = divmod(round(share * width * 8), 8)
+    return ("█" * whole + " ▏▎▍▌▋▊▉"[eighths].strip()).ljust(width, rest)
 
 
 def counted(number: int, noun: str) -> str:

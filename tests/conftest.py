@@ -1,8 +1,12 @@
+import fcntl
 import os
 import socket
 
 import pytest
 from fake_server import FakeServer
+from helpers import workers_of
+
+from llm_lattice_tui.studies.queue import Queue
 
 
 def pytest_addoption(parser):
@@ -50,3 +54,21 @@ def real(missing):
     """A setting that `.ci/ollama start` exported."""
     advice = 'no real model server; start one with: eval "$(.ci/ollama start)"'
     return lambda name: os.environ.get(name) or missing(advice)
+
+
+@pytest.fixture
+def queue(home):
+    """The test's own queue. Its worker is gone when the test is."""
+    own = Queue()
+    yield own
+    for process in workers_of(own):
+        process.kill()
+
+
+@pytest.fixture
+def idle_queue(queue):
+    """A queue whose lock the test holds, so that no worker starts."""
+    queue.folder.mkdir(parents=True)
+    with (queue.folder / "worker.lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        yield queue

@@ -4,9 +4,11 @@ import sys
 import time
 from typing import NamedTuple
 
+import psutil
 import pytest
+import tomli_w
 
-from llm_lattice_tui import cli, run
+from llm_lattice_tui import cli, load, run
 from llm_lattice_tui.files.presets import build_preset
 
 COMMAND = [sys.executable, "-m", "llm_lattice_tui"]
@@ -72,3 +74,21 @@ def wait_for(condition, seconds=60):
         assert time.monotonic() < deadline, "it never happened"
         time.sleep(0.02)
     return value
+
+
+def preset_file(folder, *args, name="test", **keys):
+    path = folder / f"{name}.toml"
+    path.write_text(tomli_w.dumps(settings(*args, **keys) | {"name": name}))
+    return path
+
+
+def assert_same_rows(one, other):
+    one, other = load(one), load(other)
+    for table in ("runs", "series", "counts", "updates", "policy"):
+        assert getattr(one, table).equals(getattr(other, table)), table
+
+
+def workers_of(queue):
+    """The processes that serve this queue, and no other."""
+    everyone = psutil.process_iter(["cmdline"])
+    return [each for each in everyone if str(queue.folder) in (each.info["cmdline"] or ())]

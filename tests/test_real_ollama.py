@@ -1,17 +1,23 @@
 """Against Ollama with SmolLM2. The paper's grid is run once, and its cache serves the rest."""
 
 import json
+import os
+import socket
+import subprocess
+from contextlib import contextmanager
 
 import numpy as np
 import polars as pl
 import pytest
-from helpers import spawn, study
+from helpers import command, preset_file, spawn, study, wait_for
 from pilots import app_on, screen_text, until
 from scipy.special import expit, logit
 from scipy.stats import binom
 
-from llm_lattice_tui import run
+from llm_lattice_tui import load, run
 from llm_lattice_tui.errors import InputError, ServerError, UnusableReplies
+
+pytestmark = pytest.mark.real
 
 MODEL = "smollm2-1.7b"
 # Prompt caching moves a log-probability by about this much.
@@ -95,3 +101,41 @@ def test_what_the_server_cannot_do():
         run("paper-llama", model="smollm2-135m")
     with pytest.raises(ServerError, match="num_ctx"):
         study({"model": "smollm2-135m"}, prompt={"template": "a b " * 9000 + "{neighbours}"})
+
+
+def test_a_live_job_finishes_although_its_server_is_restarted(real, queue, capsys, tmp_path):
+    with socket.socket() as free:
+        free.bind(("127.0.0.1", 0))
+        host = f"127.0.0.1:{free.getsockname()[1]}"
+
+    @contextmanager
+    def own_server():
+        variables = os.environ | {
+            "OLLAMA_HOST": host,
+            "OLLAMA_NO_CLOUD": "1",
+            "OLLAMA_NOPRUNE": "1",
+        }
+        serve = [real("TEST_OLLAMA_BINARY"), "serve"]
+        quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
+        with subprocess.Popen(serve, env=variables, **quiet) as process:
+            try:
+                yield
+            finally:
+                process.terminate()
+
+    def replies():
+        return sum(file.read_text().count("\n") for file in tmp_path.glob("out/.journal/*"))
+
+    preset = preset_file(
+        tmp_path, {"model": MODEL, "mode": "live"}, [3], [0.5], sweeps=2, replicas=2
+    )
+    with own_server():
+        command(capsys, "queue", "add", preset, "--host", host, "--out", tmp_path / "out")
+        wait_for(lambda: replies() >= 8, seconds=180)
+    wait_for(lambda: "Waiting" in queue.jobs()[0].message)
+    assert replies() < 36
+    with own_server():
+        wait_for(lambda: not queue.jobs()[0].active, seconds=240)
+    result = load(tmp_path / "out")
+    assert (queue.jobs()[0].state, len(result.updates)) == ("done", 36)
+    assert replies() == 36 + result.counts["n_invalid"].sum()

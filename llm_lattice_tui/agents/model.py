@@ -1,14 +1,16 @@
 """A model on its servers: calls that are counted, retried and sent to the same weights."""
 
 import math
+import os
 import threading
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 from tenacity import RetryCallState, Retrying, retry_if_exception_type, wait_exponential
 
+from llm_lattice_tui import seeds
 from llm_lattice_tui.agents.server import Identity, Question, Reply, Request, Server
 from llm_lattice_tui.errors import InputError, ServerAway, ServerError, ServerHiccup
 from llm_lattice_tui.preset import Preset
@@ -33,6 +35,12 @@ class Access:
     patience: float = 600
 
 
+class Variables(NamedTuple):
+    host: str
+    key: str
+
+
+VARIABLES = {"ollama": Variables("OLLAMA_HOST", "OLLAMA_API_KEY")}
 WAIT_FOREVER = math.inf
 
 
@@ -40,7 +48,18 @@ def open_servers(api: str, hosts: Sequence[str]) -> list[Server]:
     from llm_lattice_tui.agents.ollama import Ollama
 
     kinds: dict[str, Callable[[str | None], Server]] = {"ollama": Ollama}
-    return [kinds[api](host) for host in [*hosts] or (None,)]
+    return [kinds[api](host) for host in [*dict.fromkeys(hosts)] or (None,)]
+
+
+def addresses(api: str, hosts: Sequence[str]) -> list[str]:
+    """The hosts, with what the environment says in place of none."""
+    return [*hosts] or [os.environ.get(VARIABLES[api].host) or open_servers(api, ())[0].address]
+
+
+def key_fingerprint(api: str) -> str:
+    """Tells one key from another, without giving it away."""
+    key = os.environ.get(VARIABLES[api].key)
+    return seeds.digest("key", key)[:12] if key else ""
 
 
 @dataclass

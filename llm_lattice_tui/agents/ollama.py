@@ -2,10 +2,12 @@
 
 import math
 import os
+import ssl
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import cache
 from typing import Any
 
 import httpx
@@ -36,6 +38,14 @@ class Pulled:
     size: int
 
 
+@dataclass(frozen=True)
+class Loaded:
+    name: str
+    # In bytes.
+    size: int
+    on_gpu: int
+
+
 class _Client(ollama.Client):
     """The client has no field for `truncate`, and no call for the version or the system prompt."""
 
@@ -49,10 +59,16 @@ class _Client(ollama.Client):
         return self._request_raw(method, path, json=body, timeout=timeout).json()  # type: ignore[no-untyped-call]
 
 
+@cache
+def _certificates() -> ssl.SSLContext:
+    """Loading them takes longer than all else in making a client."""
+    return httpx.create_ssl_context()
+
+
 class Ollama:
     def __init__(self, host: str | None = None) -> None:
         try:
-            self._client = _Client(host, timeout=QUICK_TIMEOUT)
+            self._client = _Client(host, timeout=QUICK_TIMEOUT, verify=_certificates())
         except (ValueError, httpx.InvalidURL) as error:
             named = quoted(host or os.environ.get("OLLAMA_HOST", ""))
             raise InputError(f"{named} is no server address ({error}); write HOST:PORT") from None
@@ -76,6 +92,13 @@ class Ollama:
             return [
                 Pulled(each.model or "", each.digest or "", int(each.size or 0))
                 for each in self._client.list().models
+            ]
+
+    def loaded(self) -> list[Loaded]:
+        with self._explained():
+            return [
+                Loaded(each.model or "", int(each.size or 0), int(each.size_vram or 0))
+                for each in self._client.ps().models
             ]
 
     def identify(self, model: str) -> Identity:

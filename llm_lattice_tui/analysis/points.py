@@ -1,6 +1,7 @@
 """The observables of the lattice paper's section II.3, at each size and temperature."""
 
 from collections import defaultdict
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -20,6 +21,8 @@ BLOCK_TAUS = 10
 MIN_BLOCKS, MAX_BLOCKS = 3, 16
 
 Run = dict[str, Any]
+# Gives the rows of the series table that meet a condition.
+Series = Callable[[pl.Expr], pl.DataFrame]
 
 
 @dataclass(frozen=True)
@@ -50,7 +53,7 @@ class Point:
         return row | {"replicas": self.replicas}
 
 
-def estimate_points(runs: pl.DataFrame, shifts: pl.DataFrame, series: pl.LazyFrame) -> list[Point]:
+def estimate_points(runs: pl.DataFrame, shifts: pl.DataFrame, series: Series) -> list[Point]:
     """Average over sweeps and then replicas. Errors are a jackknife within each sector.
 
     `series` is read only for runs that are alone in their sector.
@@ -136,16 +139,14 @@ def _is_short(runs: list[Run], taus: Floats, samples: list[Floats]) -> bool:
     return bool(among > max(within / 2, 1e-12))
 
 
-def _blocks(lone: pl.DataFrame, series: pl.LazyFrame) -> dict[Any, Floats]:
+def _blocks(lone: pl.DataFrame, series: Series) -> dict[Any, Floats]:
     """Moments over long blocks of time, by (size, temperature, sector)."""
     key = [*POINT, "sector"]
     late = (
-        series.join(
-            lone.lazy().select(*key, "replica", "sweeps", "late_sweeps"), on=[*key, "replica"]
-        )
+        series(pl.all_horizontal(pl.col(name).is_in(lone[name].unique().to_list()) for name in key))
+        .join(lone.select(*key, "replica", "sweeps", "late_sweeps"), on=[*key, "replica"])
         .filter(pl.col("sweep") > pl.col("sweeps") - pl.col("late_sweeps"))
         .sort("sweep")
-        .collect()
         .partition_by(key, as_dict=True)
     )
     blocks = {}

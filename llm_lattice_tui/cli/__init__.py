@@ -3,12 +3,13 @@
 import io
 import signal
 import sys
+from contextlib import suppress
 from typing import Annotated
 
 import typer
 
 from llm_lattice_tui import __version__
-from llm_lattice_tui.cli import doctor, fit, open, presets, report, run
+from llm_lattice_tui.cli import doctor, fit, open, presets, queue, report, run
 from llm_lattice_tui.errors import LatticeError
 
 app = typer.Typer(
@@ -20,6 +21,7 @@ app.command("open")(open.open_app)
 app.command()(run.run)
 app.command()(report.report)
 app.command()(fit.fit)
+app.add_typer(queue.app, name="queue")
 app.command()(presets.presets)
 app.command()(doctor.doctor)
 
@@ -36,8 +38,17 @@ def start(
     if version:
         print(f"llm-lattice {__version__}")
         raise typer.Exit
+    _revive_worker()
     if context.invoked_subcommand is None:
         open.open_app()
+
+
+def _revive_worker() -> None:
+    """Any command notices that the queue's worker has died, and starts another."""
+    from llm_lattice_tui.studies.queue import Queue
+
+    with suppress(LatticeError):  # `queue` and `doctor` say what is wrong with it
+        Queue().jobs()
 
 
 def main() -> None:

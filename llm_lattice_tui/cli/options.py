@@ -13,9 +13,17 @@ Set = Annotated[
 Model = Annotated[
     str | None, Option("--model", metavar="NAME", help="Use this model as the preset's agent.")
 ]
+Models = Annotated[
+    list[str] | None,
+    Option("--model", metavar="NAME", help="Use this model as the agent. Repeat it to compare."),
+]
+Vary = Annotated[
+    list[str] | None,
+    Option("--vary", metavar="KEY=ARRAY", help="One study for each of these values. Repeatable."),
+]
 Hosts = Annotated[
     list[str] | None,
-    Option("--host", metavar="ADDRESS", help="The model server, instead of OLLAMA_HOST."),
+    Option("--host", metavar="ADDRESS", help="The server, instead of OLLAMA_HOST. Repeatable."),
 ]
 Out = Annotated[
     Path | None,
@@ -24,6 +32,14 @@ Out = Annotated[
 Workers = Annotated[
     int | None, Option("--workers", metavar="N", min=1, help="Cores to use. By default all.")
 ]
+IN_FLIGHT = 4
+InFlight = Annotated[
+    int, Option("--in-flight", metavar="N", min=1, max=256, help="Calls at once on each server.")
+]
+Scheduler = Annotated[
+    str | None, Option("--scheduler", metavar="ADDRESS", help="Send the runs to a Dask cluster.")
+]
+DryRun = Annotated[bool, Option("--dry-run", help="Say what it will take, and do nothing.")]
 Pool = Annotated[
     int, Option("--pool", metavar="N", min=1, help="Fit J̃ and h̃ over windows of N temperatures.")
 ]

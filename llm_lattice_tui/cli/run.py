@@ -1,54 +1,102 @@
-from typing import Annotated
+from pathlib import Path
+from typing import TYPE_CHECKING
 
 import typer
 
 from llm_lattice_tui.cli import options
+from llm_lattice_tui.errors import LatticeError
+
+if TYPE_CHECKING:
+    from llm_lattice_tui.studies.plan import Plan, Setup
 
 
 def run(
     preset: options.Preset,
-    model: options.Model = None,
+    models: options.Models = None,
     hosts: options.Hosts = None,
     settings: options.Set = None,
+    vary: options.Vary = None,
     out: options.Out = None,
     workers: options.Workers = None,
-    dry_run: Annotated[
-        bool, typer.Option("--dry-run", help="Say what it will take, and do nothing.")
-    ] = False,
+    in_flight: options.InFlight = options.IN_FLIGHT,
+    scheduler: options.Scheduler = None,
+    dry_run: options.DryRun = False,
     as_json: options.Json = False,
 ) -> None:
     """Run a study without the app. The same command again continues it."""
-    from llm_lattice_tui.agents.model import Access
     from llm_lattice_tui.cli import output
-    from llm_lattice_tui.files.overrides import parse_overrides
-    from llm_lattice_tui.files.presets import load_preset
+    from llm_lattice_tui.report import summary
+    from llm_lattice_tui.report.focus import focus_on
+    from llm_lattice_tui.studies.plan import Setup
+    from llm_lattice_tui.studies.run import findings_of
+
+    setup = Setup(hosts or [], in_flight, workers=workers, scheduler=scheduler)
+    plans = make_plans(preset, models, settings, vary, out, setup)
+    if dry_run:
+        show_costs(plans, as_json)
+        return
+    studies, failures = [], []
+    for plan in plans:
+        try:
+            _run(plan)
+            studies.append(findings_of(plan))
+        except LatticeError as error:
+            if len(plans) == 1:
+                raise
+            output.tell(f"error: {plan.path.name}: {error}")
+            failures.append(error)
+    if as_json:
+        output.show_json({"studies": [findings.document() for findings in studies]})
+    elif studies:
+        folder = plans[0].path.parent if len(plans) > 1 else plans[0].path
+        output.show(summary.run_summary(focus_on(studies, None, None)), f"\nResults: {folder}")
+    if failures:
+        raise typer.Exit(failures[0].exit_status)
+
+
+def _run(plan: "Plan") -> None:
+    from llm_lattice_tui.cli import output
     from llm_lattice_tui.progress import Progress
-    from llm_lattice_tui.report import costs, summary
-    from llm_lattice_tui.studies.cost import estimate_cost
-    from llm_lattice_tui.studies.plan import Plan
-    from llm_lattice_tui.studies.run import findings_of, run_study
+    from llm_lattice_tui.studies.run import run_study
     from llm_lattice_tui.text import counted
 
-    loaded = load_preset(preset, parse_overrides(settings or [], model))
-    plan = Plan.of(loaded, out, Access(hosts or []))
-    if dry_run:
-        cost = estimate_cost(plan, workers)
-        if as_json:
-            output.show_json({"studies": [costs.document(plan, cost)]})
-        else:
-            output.show(costs.table(plan, cost))
-        return
     progress = Progress()
     try:
-        with output.showing(progress):
-            run_study(plan, progress, workers)
+        with output.showing(progress, f"{plan.preset.name}: "):
+            run_study(plan, progress)
     except KeyboardInterrupt:
         output.tell("Interrupted. The work so far is kept: the same command continues it.")
         raise typer.Exit(130) from None
+    for remark in progress.remarks:
+        output.tell(remark)
     if plan.source.model:
-        output.tell(f"This run made {counted(plan.source.calls, 'model call')}.")
-    findings = findings_of(plan)
+        output.tell(f"{plan.preset.name}: made {counted(plan.source.calls, 'new model call')}.")
+
+
+def make_plans(
+    preset: str,
+    models: list[str] | None,
+    settings: list[str] | None,
+    vary: list[str] | None,
+    out: Path | None,
+    setup: "Setup",
+) -> list["Plan"]:
+    from llm_lattice_tui.files.overrides import parse_overrides
+    from llm_lattice_tui.files.presets import load_variants
+    from llm_lattice_tui.files.vary import parse_vary, with_models
+    from llm_lattice_tui.studies.plan import plans_of
+
+    changes = with_models(parse_overrides(settings or []), parse_vary(vary or []), models or [])
+    return plans_of(load_variants(preset, *changes), out, setup)
+
+
+def show_costs(plans: list["Plan"], as_json: bool) -> None:
+    from llm_lattice_tui.cli import output
+    from llm_lattice_tui.report import costs
+    from llm_lattice_tui.studies.cost import estimate_cost
+
+    found = [(plan, estimate_cost(plan)) for plan in plans]
     if as_json:
-        output.show_json({"studies": [findings.document()]})
+        output.show_json({"studies": [costs.document(*each) for each in found]})
     else:
-        output.show(summary.run_summary(findings, plan.preset.name), f"\nResults: {plan.path}")
+        output.show(costs.tables(found))

@@ -56,6 +56,6 @@ def write_synced(path: Path, data: bytes | memoryview) -> None:
 
 def write_whole(path: Path, data: bytes | memoryview) -> None:
     """Readers see the old file or the new one, never a part."""
-    temporary = path.with_name(f".{path.name}.part")
+    temporary = path.with_name(f".{path.name}.{os.getpid()}.part")
     write_synced(temporary, data)
     temporary.replace(path)

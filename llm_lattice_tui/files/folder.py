@@ -41,6 +41,16 @@ class Manifest(BaseModel):
         return self.model_extra or {}
 
 
+def expected_tables(manifest: Manifest, preset: Preset) -> set[str]:
+    """Those in which every batch has a file."""
+    logged = {"updates"} if preset.run.log_updates or manifest.mode == "live" else set()
+    return (
+        {"series", "counts", "runs"}
+        | logged
+        | ({"shifts"} if manifest.mode == "sampled" else set())
+    )
+
+
 def is_study(path: Path) -> bool:
     return (path / MANIFEST).is_file()
 
@@ -68,6 +78,8 @@ class Folder:
             cause = f"it has no {MANIFEST}" if path.exists() else "it does not exist"
             raise InputError(f"{path} is no results folder: {cause}")
         self.path = path
+        # Before the manifest, which by then describes every batch that is counted.
+        self._finished = set(batches(path / "runs"))
         try:
             data = json.loads((path / MANIFEST).read_bytes())
             if data["format"] > FORMAT:
@@ -81,13 +93,14 @@ class Folder:
             raise InputError(
                 f"{path / MANIFEST} is damaged, or not written by llm-lattice; use another folder"
             ) from None
-        self._finished = set(batches(path / "runs"))
 
     def files(self, table: str) -> list[Path]:
-        numbers = batches(self.path / table)
-        if table != "policy":
-            numbers = [number for number in numbers if number in self._finished]
-        return [batch_file(self.path / table, number) for number in numbers]
+        numbers = set(batches(self.path / table))
+        if table in expected_tables(self.manifest, self.preset):
+            numbers = self._finished - {0}
+        elif table != "policy":
+            numbers &= self._finished
+        return [batch_file(self.path / table, number) for number in sorted(numbers)]
 
     def scan(self, table: str) -> pl.LazyFrame:
         if not (files := self.files(table)):
@@ -97,11 +110,11 @@ class Folder:
     def read(self, table: str, *where: pl.Expr) -> pl.DataFrame:
         try:
             return self.scan(table).filter(True, *where).collect()
-        except (pl.exceptions.PolarsError, OSError):
+        except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError):
             for file in self.files(table):
                 if not is_sound(file, table):
                     raise LatticeError(
-                        f"{file} is damaged; run the study again to mend it"
+                        f"{file} is damaged or missing; run the study again to mend it"
                     ) from None
             raise
 

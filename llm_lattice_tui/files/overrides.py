@@ -70,14 +70,14 @@ def apply_overrides(data: dict[str, Any], overrides: Mapping[str, Any]) -> dict[
             table = table.setdefault(section, {})
             if not isinstance(table, dict):
                 raise InputError(f"--set {key}: {section} holds a value, not keys; set it whole")
-        table[last] = _plain(value)
+        table[last] = plain(value)
     return data
 
 
-def _plain(value: Any) -> Any:
+def plain(value: Any) -> Any:
     """What a notebook passes, such as arrays, tuples and paths, as TOML would give it."""
     if isinstance(value, PurePath):
         return str(value)
     if isinstance(value, list | tuple | range):
-        return [_plain(each) for each in value]
+        return [plain(each) for each in value]
     return value.tolist() if hasattr(value, "tolist") else copy.deepcopy(value)

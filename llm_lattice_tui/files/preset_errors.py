@@ -1,6 +1,6 @@
 """Pydantic's complaints about a preset, put as what is wrong, where, and what to do."""
 
-from collections.abc import Collection
+from collections.abc import Mapping
 
 from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
@@ -18,14 +18,13 @@ def known_keys(model: type[BaseModel] = Preset, prefix: str = "") -> list[str]:
     return keys
 
 
-def explain(error: ValidationError, origin: str, overridden: Collection[str]) -> str:
+def explain(error: ValidationError, origin: str, blame: Mapping[str, str]) -> str:
     # A mistyped key also leaves the right one missing, and is the cause.
     first = min(error.errors(), key=lambda each: each["type"] != "extra_forbidden")
     key = ".".join(part for part in first["loc"] if isinstance(part, str))
     if key.startswith("agent.options."):
         key = ".".join(key.split(".")[:3])  # what follows names a member of the union
-    if any(f"{key}.".startswith(f"{each}.") for each in overridden):
-        origin = "--set"
+    origin = next((blame[each] for each in blame if f"{key}.".startswith(f"{each}.")), origin)
     return printable(f"{origin}: {_complaint(key, first)}")
 
 
@@ -60,7 +59,7 @@ def _complaint(key: str, error: ErrorDetails) -> str:
 
 def _meant(key: str) -> str:
     section, _, name = key.rpartition(".")
-    keys = known_keys() + known_keys(TemperatureRange, "run.temperatures.")
+    keys = [*known_keys(), "vary", *known_keys(TemperatureRange, "run.temperatures.")]
     parts = {known: known.rpartition(".") for known in keys}
     nearby = {last: known for known, (home, _, last) in parts.items() if home == section}
     if f"{name}s" in nearby:

@@ -13,6 +13,7 @@ from llm_lattice_tui.errors import InputError
 from llm_lattice_tui.files.disk import read_text
 from llm_lattice_tui.files.overrides import apply_overrides
 from llm_lattice_tui.files.preset_errors import explain
+from llm_lattice_tui.files.vary import combinations, varied_keys
 from llm_lattice_tui.preset import SOURCES, Preset
 from llm_lattice_tui.text import suggestion
 
@@ -37,33 +38,72 @@ def find_preset(name: str | Path) -> Path:
     return path
 
 
+class Variants(NamedTuple):
+    """The studies of one preset, by the names of their folders."""
+
+    name: str
+    varied: list[str]
+    presets: dict[str, Preset]
+
+
+def load_variants(
+    source: str | Path | Mapping[str, Any],
+    overrides: Mapping[str, Any] | None = None,
+    vary: Mapping[str, Any] | None = None,
+) -> Variants:
+    """From a name, a path or data. `overrides` and `vary` go by dotted key, as in `--set`."""
+    if isinstance(source, Mapping):
+        origin, folder, data = "preset", Path(), {"name": "study", **source}
+    else:
+        origin, path = str(source), find_preset(source)
+        try:
+            folder, data = path.parent, tomllib.loads(read_text(path, MAX_BYTES))
+        except (tomllib.TOMLDecodeError, RecursionError) as error:
+            raise InputError(f"{origin}: not valid TOML: {error}") from None
+        data.setdefault("name", path.stem)
+    overrides, vary = overrides or {}, vary or {}
+    varied = varied_keys(data.pop("vary", {}), overrides, vary, origin)
+    if isinstance(agent := data.get("agent"), dict) and "recording" in agent:
+        data["agent"] = agent | {"recording": _anchored(agent["recording"], folder)}
+    presets = {}
+    for label, changes in combinations(varied).items():
+        if "agent.recording" in changes.keys() - vary.keys():
+            changes["agent.recording"] = _anchored(changes["agent.recording"], folder)
+        blame = dict.fromkeys(overrides, "--set") | dict.fromkeys(changes, f"{origin}, varied")
+        preset = build_preset(data, {**overrides, **changes}, origin, blame)
+        name = preset.name
+        presets[label] = preset.model_copy(update={"name": f"{name} {label}" if label else name})
+    return Variants(name, list(varied), presets)
+
+
 def load_preset(name: str | Path, overrides: Mapping[str, Any] | None = None) -> Preset:
-    """`overrides` go by dotted key, as in `--set`."""
-    path = find_preset(name)
-    try:
-        data = tomllib.loads(read_text(path, MAX_BYTES))
-    except (tomllib.TOMLDecodeError, RecursionError) as error:
-        raise InputError(f"{name}: not valid TOML: {error}") from None
-    data.setdefault("name", path.stem)
-    _anchor_recording(data, path.parent)
-    return build_preset(data, overrides or {}, str(name))
+    """The preset's first study, if it varies anything."""
+    return next(iter(load_variants(name, overrides).presets.values()))
 
 
-def build_preset(data: dict[str, Any], overrides: Mapping[str, Any], origin: str) -> Preset:
+def build_preset(
+    data: dict[str, Any],
+    overrides: Mapping[str, Any],
+    origin: str,
+    blame: Mapping[str, str] | None = None,
+) -> Preset:
+    """`blame` says where some keys came from, if not from `origin`."""
     data = apply_overrides(data, overrides)
-    _anchor_recording(data, Path())
+    if isinstance(agent := data.get("agent"), dict) and "recording" in agent:
+        agent["recording"] = _anchored(agent["recording"], Path())
     try:
         return Preset.model_validate(data)
     except ValidationError as error:
-        raise InputError(explain(error, origin, overrides.keys())) from None
+        raise InputError(explain(error, origin, blame or {})) from None
 
 
-def _anchor_recording(data: dict[str, Any], folder: Path) -> None:
+def _anchored(recording: Any, folder: Path) -> Any:
     """A recording's path counts from where it was written down, not from where it is used."""
-    agent = data.get("agent")
-    if isinstance(agent, dict) and isinstance(name := agent.get("recording"), str | Path):
-        if name and name not in paths.bundled(paths.RECORDINGS, ".json"):
-            agent["recording"] = str((folder / Path(name).expanduser()).absolute())
+    if not (recording and isinstance(recording, str | Path)):
+        return recording
+    if recording in paths.bundled(paths.RECORDINGS, ".json"):
+        return recording
+    return str((folder / Path(recording).expanduser()).absolute())
 
 
 def to_toml(preset: Preset) -> str:
@@ -78,10 +118,10 @@ class Entry(NamedTuple):
 
 
 def catalogue() -> list[Entry]:
-    presets = [load_preset(name) for name in bundled_presets()]
+    presets = {name: load_preset(name) for name in bundled_presets()}
     return [
-        Entry(preset.name, key, preset.description)
-        for preset in presets
+        Entry(name, key, preset.description)
+        for name, preset in presets.items()
         for key in SOURCES
         if getattr(preset.agent, key)
     ]

@@ -30,12 +30,15 @@ from llm_lattice_tui.files.folder import (
     Manifest,
     batch_file,
     batches,
+    expected_tables,
     is_study,
 )
+from llm_lattice_tui.files.mending import drop_damaged, finish_renames
 from llm_lattice_tui.files.presets import to_toml
 from llm_lattice_tui.files.tables import RUN_TABLES, SCHEMAS, empty, policy_rows, rows_of
 from llm_lattice_tui.physics.policy import Policy
 from llm_lattice_tui.preset import Preset
+from llm_lattice_tui.text import printable
 
 LOCK = ".llm-lattice.lock"
 JOURNALS = ".journal"
@@ -43,16 +46,28 @@ JOURNALS = ".journal"
 MAX_WAITING_ROWS = 2_000_000
 
 
-def require_room(path: Path) -> None:
-    """Refuse a path that holds anything but a study."""
+def _ours(path: Path) -> bool:
+    return is_study(path) or (path / LOCK).exists()
+
+
+def require_room(path: Path, *, for_several: bool = False) -> None:
+    """Refuse a path that holds anything but a study, or a set of them."""
     if path.exists() and not path.is_dir():
         raise InputError(f"{path} is a file; give --out a folder")
-    if path.is_dir() and not (is_study(path) or (path / LOCK).exists()):
-        if others := sorted(each.name for each in path.iterdir() if each.name != ".DS_Store"):
-            raise InputError(
-                f"{path} holds something other than a study ({others[0]}); "
-                "give --out a new or empty folder"
-            )
+    if for_several and is_study(path):
+        raise InputError(f"{path} holds one study, and cannot take several; give --out another")
+    try:
+        inside = sorted(path.iterdir()) if path.is_dir() else []
+    except OSError as error:
+        raise InputError(f"cannot read {path}: {error.strerror}; give --out another") from None
+    if not (any(map(_ours, inside)) if for_several else _ours(path)):
+        # A study that was refused leaves an empty folder in its set.
+        for other in inside:
+            if other.name != ".DS_Store" and not (other.is_dir() and not any(other.iterdir())):
+                raise InputError(
+                    f"{path} holds something other than this study ({printable(other.name)}); "
+                    "give --out a new or empty folder"
+                )
 
 
 @contextmanager
@@ -86,25 +101,18 @@ class Writer:
         self._lock = threading.RLock()
         self._waiting: list[Result] = []
         self._rows = 0
-        self._broken = False
+        self._closed = False
         self._started = self._synced = time.monotonic()
+        preset = Preset.model_validate(manifest.preset)
+        finish_renames(path)
+        self.mended = drop_damaged(path, expected_tables(manifest, preset))
         for table in SCHEMAS:
             if not (first := batch_file(path / table, 0)).exists():
                 first.parent.mkdir(exist_ok=True)
                 write_whole(first, _parquet(empty(table)))
-        self._recover()
         self._batch = max(batches(path / "series"))
-        write_whole(path / "preset.toml", to_toml(Preset.model_validate(manifest.preset)).encode())
+        write_whole(path / "preset.toml", to_toml(preset).encode())
         self._write_manifest()
-
-    def _recover(self) -> None:
-        """Finish a batch whose first rename happened, and drop one that never got so far."""
-        for table in RUN_TABLES:
-            for temporary in (self.path / table).glob("*.tmp"):
-                if (self.path / "series" / f"{temporary.stem}.parquet").exists():
-                    temporary.replace(temporary.with_suffix(".parquet"))
-                else:
-                    temporary.unlink()
 
     def note(self, **changes: Any) -> None:
         """Change `study.json`."""
@@ -120,18 +128,22 @@ class Writer:
         write_whole(self.path / MANIFEST, json.dumps(data, indent=2).encode() + b"\n")
 
     def keep_policy(self, policies: dict[float, Policy], recording: Recording | None) -> None:
+        held, rows = Folder(self.path).read("policy"), policy_rows(policies)
+        both = rows.join(held, on=["temperature", "pattern"])
+        if ((both["p_up"] - both["p_up_right"]).abs() > 1e-9).any():
+            raise LatticeError(
+                f"{self.path / RECORDING} is lost or damaged, and a new measurement differs from "
+                "the policy behind the finished runs; restore it, or give --out another folder"
+            )
         if recording:
             write_whole(self.path / RECORDING, recording.to_json().encode())
-        held = set(Folder(self.path).read("policy")["temperature"])
-        if new := {key: policy for key, policy in policies.items() if key not in held}:
+        if len(new := rows.filter(~pl.col("temperature").is_in(held["temperature"].to_list()))):
             table = self.path / "policy"
-            write_whole(batch_file(table, max(batches(table)) + 1), _parquet(policy_rows(new)))
+            write_whole(batch_file(table, max(batches(table)) + 1), _parquet(new))
 
     def journal(self, run: RunId) -> Journal:
-        return Journal(self._journal_path(run))
-
-    def _journal_path(self, run: RunId) -> Path:
-        return self.path / JOURNALS / f"{run.size}-{run.temperature!r}-{run.replica}"
+        """Kept after its run has ended, so that a damaged table can be mended without a call."""
+        return Journal(self.path / JOURNALS / f"{run.size}-{run.temperature!r}-{run.replica}")
 
     def add(self, result: Result) -> None:
         with self._lock:
@@ -148,10 +160,10 @@ class Writer:
 
     def sync(self) -> None:
         with self._lock:
-            if not self._waiting or self._broken:
+            if not self._waiting or self._closed:
                 return
-            # Stays set if anything fails: only `_recover` knows what to do with half a batch.
-            self._broken = True
+            # Stays set if anything fails: half a batch is for the next writer to finish.
+            self._closed = True
             self._batch += 1
             staged = []
             for table in RUN_TABLES:
@@ -160,10 +172,13 @@ class Writer:
                     write_synced(staged[-1], _parquet(frame))
             for temporary in staged:
                 temporary.replace(temporary.with_suffix(".parquet"))
-            for result in self._waiting:
-                self._journal_path(result.run).unlink(missing_ok=True)
             self._waiting, self._rows, self._synced = [], 0, time.monotonic()
-            self._broken = False
+            self._closed = False
+
+    def close(self) -> None:
+        """A thread that outlives the work must not write once the folder's lock is gone."""
+        with self._lock:
+            self._closed = True
 
     def discard(self) -> None:
         """Take back a folder that holds no result, so that it stands in no later study's way."""

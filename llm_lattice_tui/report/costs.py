@@ -1,6 +1,6 @@
 """What a study will take, in words and as JSON."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from rich.console import Group, RenderableType
@@ -8,7 +8,7 @@ from rich.filesize import decimal
 from rich.table import Table
 from rich.text import Text
 
-from llm_lattice_tui.studies.cost import Cost, Span
+from llm_lattice_tui.studies.cost import Cost, Span, total_cost
 from llm_lattice_tui.studies.plan import Plan
 from llm_lattice_tui.text import duration, printable
 
@@ -29,15 +29,26 @@ def rows(cost: Cost) -> dict[str, str]:
     }
 
 
-def table(plan: Plan, cost: Cost) -> RenderableType:
+def _table(title: Text, facts: dict[str, str], notes: Sequence[str] = ()) -> RenderableType:
     grid = Table.grid(padding=(0, 2))
     grid.add_column(style="dim")
     grid.add_column(overflow="fold")
-    for name, value in (rows(cost) | {"Folder": str(plan.path)}).items():
+    for name, value in facts.items():
         grid.add_row(name, Text(printable(value)))
-    origin = printable(f"{plan.source.name} · {plan.source.kind}")
-    title = Text.assemble((printable(plan.preset.name), "bold"), "  ", origin)
-    return Group(title, grid, *(Text(printable(note), "dim") for note in cost.notes))
+    return Group(title, grid, *(Text(printable(note), "dim") for note in notes))
+
+
+def tables(found: Sequence[tuple[Plan, Cost]]) -> RenderableType:
+    parts: list[RenderableType] = []
+    for plan, cost in found:
+        origin = printable(f"{plan.source.name} · {plan.source.kind}")
+        title = Text.assemble((printable(plan.preset.name), "bold"), "  ", origin)
+        facts = rows(cost) | {"Folder": str(plan.path)}
+        if len(found) == 1:
+            return _table(title, facts, cost.notes)
+        parts += [_table(title, facts), ""]
+    total = total_cost([cost for _, cost in found])
+    return Group(*parts, _table(Text("All together", "bold"), rows(total), total.notes))
 
 
 def document(plan: Plan, cost: Cost) -> dict[str, Any]:

@@ -48,11 +48,14 @@ class Focus:
 
 
 def focus_on(studies: list[Findings], size: int | None, temperature: float | None) -> list[Focus]:
-    """Each under the shortest label that tells them all apart."""
+    """Each under the plainest label that tells them all apart."""
+    folders = [each.folder.path.name for each in studies]
+    varied = [folders] if all("=" in name for name in folders) else []
     choices = (
+        *varied,
         [each.folder.preset.name for each in studies],
         [each.folder.manifest.model for each in studies],
-        [each.folder.path.name for each in studies],
+        folders,
         [f"{each.folder.path.parent.name}/{each.folder.path.name}" for each in studies],
         [str(each.folder.path) for each in studies],
     )

@@ -33,7 +33,11 @@ def _over_temperature(label: str, rows: Sequence[Point | Coupling], name: str) -
 
 
 def _temperature_axis(*studies: Focus) -> Axis:
-    grid = [point.temperature for focus in studies for point in focus.findings.points]
+    return _axis_over([point for focus in studies for point in focus.findings.points])
+
+
+def _axis_over(points: list[Point]) -> Axis:
+    grid = [point.temperature for point in points]
     return Axis("T", log=bool(grid) and 0 < 10 * min(grid) < max(grid))
 
 
@@ -49,10 +53,9 @@ def _pooling(focus: Focus) -> str:
     return f", pooled over {focus.findings.pool} temperatures" if focus.findings.pool > 1 else ""
 
 
-def _by_size(focus: Focus, name: str, y: Axis, title: str) -> Plot:
-    sizes = by_size(focus.findings.points)
-    curves = [_over_temperature(f"L = {size}", points, name) for size, points in sizes.items()]
-    return Plot(curves, _temperature_axis(focus), y, title)
+def _by_size(points: list[Point], name: str, y: Axis, title: str) -> Plot:
+    curves = [_over_temperature(f"L = {size}", own, name) for size, own in by_size(points).items()]
+    return Plot(curves, _axis_over(points), y, title)
 
 
 def _series(focus: Focus, temperatures: list[float]) -> pl.DataFrame:
@@ -109,12 +112,16 @@ def magnetisation(focus: Focus) -> Plot:
 
 
 def order(focus: Focus) -> Plot:
-    return _by_size(focus, "abs_m", Axis("⟨|m|⟩", limits=(0, 1.02)), "Agreement")
+    return _by_size(focus.findings.points, "abs_m", Axis("⟨|m|⟩", limits=(0, 1.02)), "Agreement")
 
 
 def susceptibility(focus: Focus) -> Plot:
     """The paper's Figures 4 to 6."""
-    return _by_size(focus, "chi_abs", Axis("χ|m|", limits=(0, None)), "Susceptibility")
+    return susceptibility_of(focus.findings.points)
+
+
+def susceptibility_of(points: list[Point]) -> Plot:
+    return _by_size(points, "chi_abs", Axis("χ|m|", limits=(0, None)), "Susceptibility")
 
 
 def _growth(label: str, peaks: list[Peak], exponent: Exponent | None, colour: int) -> list[Curve]:
@@ -173,14 +180,16 @@ def plane(focus: Focus) -> Plot:
 
 
 def binder(focus: Focus) -> Plot:
-    plot = _by_size(focus, "binder", Axis("U"), "Binder cumulant")
+    plot = _by_size(focus.findings.points, "binder", Axis("U"), "Binder cumulant")
     critical = focus.findings.scaling.critical_temperature
     marks = {f"T_c = {critical}": critical.value} if critical else {}
     return replace(plot, x=replace(plot.x, marks=marks))
 
 
 def autocorrelation(focus: Focus) -> Plot:
-    return _by_size(focus, "tau", Axis("τ (sweeps)", log=True), "Autocorrelation time")
+    return _by_size(
+        focus.findings.points, "tau", Axis("τ (sweeps)", log=True), "Autocorrelation time"
+    )
 
 
 def sectors(focus: Focus) -> Plot:

@@ -73,8 +73,18 @@ def plot_grid(plots: Sequence[Plot], width: int) -> Iterator[RenderableType]:
         yield from ("", grid)
 
 
-def run_summary(findings: Findings, label: str) -> RenderableType:
-    return Group(heading(findings, label), table(listings.points(findings)), verdict(findings))
+def run_summary(studies: Sequence[Focus]) -> RenderableType:
+    parts: list[RenderableType] = []
+    for focus in studies:
+        found = focus.findings
+        parts += [heading(found, focus.label), table(listings.points(found)), verdict(found)]
+        parts += [Rule(style="dim")] * (len(studies) > 1)
+    return Group(*parts, *(_side_by_side(studies) if len(studies) > 1 else ()))
+
+
+def _side_by_side(studies: Sequence[Focus]) -> Iterator[RenderableType]:
+    for first in range(0, len(studies), MAX_COLUMNS):
+        yield table(listings.comparison(studies[first : first + MAX_COLUMNS]))
 
 
 def study_report(focus: Focus, width: int) -> RenderableType:
@@ -95,9 +105,7 @@ def comparison_report(studies: Sequence[Focus], width: int) -> RenderableType:
     for focus in studies:
         parts += [heading(focus.findings, focus.label), verdict(focus.findings), Rule(style="dim")]
     parts += plot_grid(list(comparisons_of(studies).values()), width)
-    for first in range(0, len(studies), MAX_COLUMNS):
-        parts.append(table(listings.comparison(studies[first : first + MAX_COLUMNS])))
-    return Group(*parts)
+    return Group(*parts, *_side_by_side(studies))
 
 
 def fit_summary(fitted: Fitted, pool: int) -> RenderableType:

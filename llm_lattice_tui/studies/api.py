@@ -7,14 +7,14 @@ from typing import Any, TypeVar
 
 import polars as pl
 
-from llm_lattice_tui.agents.model import Access
 from llm_lattice_tui.errors import InputError
 from llm_lattice_tui.files.folder import Folder, studies_in
-from llm_lattice_tui.files.presets import build_preset, load_preset
+from llm_lattice_tui.files.presets import load_variants
+from llm_lattice_tui.files.vary import with_models
 from llm_lattice_tui.progress import Progress
 from llm_lattice_tui.studies.findings import Findings
 from llm_lattice_tui.studies.fit import Fitted, fit_logs
-from llm_lattice_tui.studies.plan import Plan
+from llm_lattice_tui.studies.plan import Setup, plans_of
 from llm_lattice_tui.studies.run import findings_of, run_study
 
 Location = str | os.PathLike[str]
@@ -101,26 +101,33 @@ def run(
     preset: Location | Mapping[str, Any],
     *,
     out: Location | None = None,
-    model: str | None = None,
+    model: str | Sequence[str] | None = None,
     host: str | Sequence[str] | None = None,
     set: Mapping[str, Any] | None = None,
+    vary: Mapping[str, Sequence[Any]] | None = None,
     workers: int | None = None,
-) -> Study:
+    in_flight: int = Setup.in_flight,
+    scheduler: str | None = None,
+) -> Study | list[Study]:
     """Run a study, or continue it, as `llm-lattice run` does.
 
     `preset` is a bundled name, a path, or a dict shaped like the TOML file. `set` changes it by
-    dotted key: `{"run.replicas": 12}`.
+    dotted key: `{"run.replicas": 12}`. When anything is varied, the result is a list.
     """
     _at_least_one("workers", workers)
-    overrides = {**(set or {}), **({} if model is None else {"agent.model": model})}
-    if isinstance(preset, Mapping):
-        settings = build_preset({"name": "study", **preset}, overrides, "preset")
-    else:
-        settings = load_preset(os.fspath(preset), overrides)
-    hosts = [host] if isinstance(host, str) else host or []
-    plan = Plan.of(settings, None if out is None else Path(out), Access(hosts))
-    run_study(plan, Progress(), workers)
-    return Study(findings_of(plan))
+    _at_least_one("in_flight", in_flight)
+    source = preset if isinstance(preset, Mapping) else os.fspath(preset)
+    variants = load_variants(source, *with_models(set or {}, vary or {}, _listed(model)))
+    setup = Setup(_listed(host), in_flight, workers=workers, scheduler=scheduler)
+    plans = plans_of(variants, None if out is None else Path(out), setup)
+    for plan in plans:
+        run_study(plan, Progress())
+    studies = [Study(findings_of(plan)) for plan in plans]
+    return studies if variants.varied else studies[0]
+
+
+def _listed(names: str | Sequence[str] | None) -> list[str]:
+    return [names] if isinstance(names, str) else list(names or ())
 
 
 def load(

@@ -1,6 +1,7 @@
 """What a study will take, worked out without a model call and without writing anything."""
 
 import time
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
 from typing import NamedTuple
@@ -19,7 +20,7 @@ from llm_lattice_tui.studies.plan import Plan
 ASSUMED_CALL_SECONDS = 0.5
 RUN_SECONDS = 0.0005
 # Compressed sizes, from folders of the bundled presets.
-FOLDER_BYTES, RUN_BYTES, SWEEP_BYTES, UPDATE_BYTES, REPLY_BYTES = 30_000, 300, 2, 4, 2
+FOLDER_BYTES, RUN_BYTES, SWEEP_BYTES, UPDATE_BYTES, REPLY_BYTES = 30_000, 300, 2, 4, 70
 
 
 class Span(NamedTuple):
@@ -40,7 +41,7 @@ class Cost:
     notes: list[str]
 
 
-def estimate_cost(plan: Plan, workers: int | None = None) -> Cost:
+def estimate_cost(plan: Plan) -> Cost:
     source, preset, notes = plan.source, plan.preset, []
     folder, meter = plan.folder(), None
     try:
@@ -57,13 +58,15 @@ def estimate_cost(plan: Plan, workers: int | None = None) -> Cost:
     if preset.run.sweeps == "auto":
         notes.append('With sweeps = "auto", each run stops between its first length and the cap.')
 
+    if plan.setup.scheduler:
+        notes.append("The time is for this machine's cores, not the cluster's.")
     if source.live:
         calls, compute = updates, Span(0, 0)
         if preset.prompt.on_invalid == "retry":
             notes.append("Each unusable reply costs one more call.")
     else:
         calls, modes = _measuring(plan, meter, notes)
-        threads = max(1, min(workers or cores(), cores(), len(left)))
+        threads = max(1, min(plan.setup.workers or cores(), cores(), len(left)))
         compute = Span(*(_compute(plan, left, end, modes[end]) / threads for end in (0, 1)))
     timed = meter.seconds_per_call() if meter else None
     if calls.most and timed is None:
@@ -77,6 +80,21 @@ def estimate_cost(plan: Plan, workers: int | None = None) -> Cost:
         seconds=Span(*(compute[end] + calls[end] * per_call for end in (0, 1))),
         disk_bytes=Span(*(_disk(plan, left, end) for end in (0, 1))),
         notes=notes,
+    )
+
+
+def total_cost(costs: Sequence[Cost]) -> Cost:
+    def added(name: str) -> Span:
+        return Span(*map(sum, zip(*(getattr(cost, name) for cost in costs), strict=True)))
+
+    return Cost(
+        sum(cost.runs for cost in costs),
+        sum(cost.runs_done for cost in costs),
+        updates=added("updates"),
+        calls=added("calls"),
+        seconds=added("seconds"),
+        disk_bytes=added("disk_bytes"),
+        notes=list(dict.fromkeys(note for cost in costs for note in cost.notes)),
     )
 
 

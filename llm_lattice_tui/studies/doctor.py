@@ -5,24 +5,18 @@ import re
 import shutil
 import sys
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal
 
 from llm_lattice_tui import __version__, paths
 from llm_lattice_tui.agents.ollama import Ollama
 from llm_lattice_tui.agents.server import LOGPROBS_SINCE
-from llm_lattice_tui.errors import ServerError
-from llm_lattice_tui.studies.machine import hardware
+from llm_lattice_tui.errors import LatticeError, ServerError
+from llm_lattice_tui.studies.gpu import Diagnosis, Level, card_report, loaded_report
+from llm_lattice_tui.studies.machine import cards, hardware
+from llm_lattice_tui.studies.queue import Queue
+from llm_lattice_tui.text import counted
 
 LOW_DISK = 2**30
-
-
-@dataclass(frozen=True)
-class Diagnosis:
-    topic: str
-    level: Literal["ok", "warning", "problem"]
-    message: str
 
 
 def examine(hosts: Sequence[str]) -> Iterator[Diagnosis]:
@@ -30,14 +24,47 @@ def examine(hosts: Sequence[str]) -> Iterator[Diagnosis]:
     python = ".".join(map(str, sys.version_info[:3]))
     about = f"llm-lattice {__version__}, Python {python}, {machine['system']}"
     yield Diagnosis("machine", "ok", f"{about}, {machine['cores']} cores")
+    found = cards()
+    yield from card_report(found)
     for host in [*hosts] or (None,):
         try:
-            yield from _server(Ollama(host))
+            server = Ollama(host)
+            yield from _server(server)
+            yield from loaded_report(server, has_card=bool(found))
         except ServerError as error:
             yield Diagnosis("server", "problem", f"{error}. Recordings and rules need no server")
     yield _terminal()
     yield _folder("cache", paths.cache_dir())
     yield _folder("results", paths.results_dir())
+    yield _queue()
+    if kills_on_logout(Path("/")):
+        message = (
+            "systemd ends your processes at logout (KillUserProcesses), the queue's worker too; "
+            "ask for an exemption, or run `loginctl enable-linger` and add jobs under "
+            "`systemd-run --user --scope`"
+        )
+        yield Diagnosis("logout", "warning", message)
+
+
+def _queue() -> Diagnosis:
+    queue = Queue()
+    try:
+        active = sum(job.active for job in queue.jobs())
+    except LatticeError as error:
+        return Diagnosis("queue", "problem", str(error))
+    return Diagnosis("queue", "ok", f"{queue.folder}, {counted(active, 'job')} to do")
+
+
+def kills_on_logout(root: Path) -> bool:
+    """By logind's configuration, in which later files override earlier ones."""
+    folders = [root / top / "systemd" for top in ("usr/lib", "run", "etc")]
+    extras = {file.name: file for each in folders for file in each.glob("logind.conf.d/*.conf")}
+    settings = []
+    for file in [*(each / "logind.conf" for each in folders), *map(extras.get, sorted(extras))]:
+        if file and os.access(file, os.R_OK):
+            text = file.read_text(errors="replace")
+            settings += re.findall(r"(?m)^\s*KillUserProcesses\s*=\s*(\w+)", text)
+    return bool(settings) and settings[-1].lower() in ("yes", "true", "on", "1")
 
 
 def _numbers(version: str) -> list[int]:
@@ -82,5 +109,5 @@ def _folder(topic: str, path: Path) -> Diagnosis:
     if not (nearest.is_dir() and os.access(nearest, os.W_OK)):
         return Diagnosis(topic, "problem", f"{path} cannot be written; set LLM_LATTICE_HOME")
     free = shutil.disk_usage(nearest).free
-    level: Literal["ok", "warning"] = "warning" if free < LOW_DISK else "ok"
+    level: Level = "warning" if free < LOW_DISK else "ok"
     return Diagnosis(topic, level, f"{path}, {free / 1e9:,.1f} GB free")

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import polars as pl
@@ -55,7 +56,7 @@ class Findings:
             held = ", ".join(map(str, folder.preset.sizes))
             raise InputError(f"--fit-sizes: {folder.path} has no size {size}, only {held}")
         counts, shifts, recording = folder.read("counts"), folder.read("shifts"), folder.recording()
-        points = estimate_points(folder.read("runs"), shifts, folder.scan("series"))
+        points = points_of(folder)
         unusable = _unusable(counts, folder.preset.prompt.on_invalid == "retry")
         shifted = shifts.with_columns(k=K_VALUES.tolist()).explode("k", "n", "n_up")
         couplings = estimate_couplings(counts, shifted, pool)
@@ -98,6 +99,12 @@ class Findings:
         if own is None or own.saturated:
             return columns("J_policy", None) | columns("h_policy", None)
         return columns("J_policy", own.coupling) | columns("h_policy", own.field)
+
+
+def points_of(folder: Folder) -> list[Point]:
+    return estimate_points(
+        folder.read("runs"), folder.read("shifts"), partial(folder.read, "series")
+    )
 
 
 def _fingerprints(

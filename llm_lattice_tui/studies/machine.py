@@ -2,6 +2,8 @@
 
 import os
 import platform
+from contextlib import suppress
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -21,4 +23,42 @@ def hardware() -> dict[str, Any]:
         "system": f"{platform.system()} {platform.machine()}",
         "cpu": names[0] if names else platform.processor(),
         "cores": cores(),
+        "gpus": [card.name for card in cards()],
     }
+
+
+@dataclass(frozen=True)
+class Card:
+    name: str
+    # Each is None where the driver will not tell, as for unified memory or a partitioned card.
+    memory: tuple[int, int] | None
+    load: int | None
+
+    def __str__(self) -> str:
+        parts = [self.name]
+        if self.memory:
+            parts.append("{:.1f} of {:.1f} GB used".format(*(each / 1e9 for each in self.memory)))
+        if self.load is not None:
+            parts.append(f"{self.load}% busy")
+        return ", ".join(parts)
+
+
+def cards() -> list[Card]:
+    """Empty without NVIDIA's driver."""
+    import pynvml
+
+    found = []
+    with suppress(pynvml.NVMLError):
+        pynvml.nvmlInit()
+        try:
+            for index in range(pynvml.nvmlDeviceGetCount()):
+                handle, memory, load = pynvml.nvmlDeviceGetHandleByIndex(index), None, None
+                with suppress(pynvml.NVMLError):
+                    info = pynvml.nvmlDeviceGetMemoryInfo(handle)
+                    memory = (info.used, info.total)
+                with suppress(pynvml.NVMLError):
+                    load = pynvml.nvmlDeviceGetUtilizationRates(handle).gpu
+                found.append(Card(pynvml.nvmlDeviceGetName(handle), memory, load))
+        finally:
+            pynvml.nvmlShutdown()
+    return found

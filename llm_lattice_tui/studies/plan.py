@@ -1,5 +1,7 @@
 """What a study has left to do, and whether its folder can take it."""
 
+from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import product
 from pathlib import Path
@@ -12,6 +14,8 @@ from llm_lattice_tui.engine.dynamics import RunId
 from llm_lattice_tui.engine.length import sweep_range
 from llm_lattice_tui.errors import InputError
 from llm_lattice_tui.files.folder import Folder, is_study
+from llm_lattice_tui.files.presets import Variants
+from llm_lattice_tui.files.vary import SOURCE_KEYS
 from llm_lattice_tui.files.writer import require_room
 from llm_lattice_tui.physics.policy import shifted_copies
 from llm_lattice_tui.preset import Preset
@@ -22,15 +26,31 @@ MAX_LOGGED_UPDATES = 10**8
 
 
 @dataclass(frozen=True)
+class Setup(Access):
+    """Where the work is done. None of it changes a result."""
+
+    # Cores; None for all.
+    workers: int | None = None
+    # The address of a Dask scheduler.
+    scheduler: str | None = None
+
+
+@dataclass(frozen=True)
 class Plan:
     source: Source
     path: Path
+    setup: Setup
 
     @classmethod
-    def of(cls, preset: Preset, out: Path | None, access: Access) -> "Plan":
+    def of(cls, preset: Preset, out: Path | None, setup: Setup) -> "Plan":
         """Makes every check that needs no server."""
-        source = open_source(preset, access)
-        plan = cls(source, (out or default_folder(source)).expanduser().absolute())
+        source = open_source(preset, setup)
+        plan = cls(source, (out or _default_folder(source)).expanduser().absolute(), setup)
+        if source.live and setup.scheduler:
+            raise InputError(
+                "--scheduler cannot run live mode, because workers get tables and no model; "
+                "repeat --host to use several servers"
+            )
         longest = plan.updates(RunId(preset.sizes[-1], 0, 0))[1]
         if preset.run.log_updates and longest > MAX_LOGGED_UPDATES:
             raise InputError(
@@ -77,7 +97,9 @@ class Plan:
         identity = self.source.identity()
         self.require_same({key: folder.manifest.provenance.get(key) for key in identity}, identity)
         if self.source.model:
-            self.source.recording = folder.recording()
+            # A damaged one is made again from the cache, and checked against the policy table.
+            with suppress(InputError):
+                self.source.recording = folder.recording()
 
     def require_same(self, held: dict[str, Any], asked: dict[str, Any]) -> None:
         changes = [
@@ -105,8 +127,24 @@ def _settings(preset: Preset, *, defaults: bool = True) -> dict[str, Any]:
     return settings
 
 
-def default_folder(source: Source) -> Path:
-    # Without defaults, so that a key added by a later version leaves the name as it is.
+def _default_folder(source: Source, name: str = "", varied: Sequence[str] = ()) -> Path:
+    """Leaves out the grid and the varied values, so that adding some finds the earlier work."""
+    # Without defaults too, so that a key added by a later version leaves the name as it is.
     settings = _settings(source.preset, defaults=False)
-    key = seeds.digest(settings, {} if source.model else source.identity())
-    return paths.results_dir() / f"{slug(source.preset.name)}-{key[:8]}"
+    settings |= {} if source.model else {f"agent.{k}": v for k, v in source.identity().items()}
+    left_out = {*varied, *(SOURCE_KEYS if SOURCE_KEYS & set(varied) else ())}
+    kept = {
+        k: v for k, v in settings.items() if not any(f"{e}.".startswith(f"{k}.") for e in left_out)
+    }
+    key = seeds.digest(kept, sorted(varied))
+    return paths.results_dir() / f"{slug(name or source.preset.name)}-{key[:8]}"
+
+
+def plans_of(variants: Variants, out: Path | None, setup: Setup) -> list[Plan]:
+    """Varied studies get a folder each, under `out`."""
+    first = next(iter(variants.presets.values()))
+    if not variants.varied:
+        return [Plan.of(first, out, setup)]
+    out = out or _default_folder(open_source(first, setup), variants.name, variants.varied)
+    require_room(out.expanduser(), for_several=True)
+    return [Plan.of(preset, out / label, setup) for label, preset in variants.presets.items()]

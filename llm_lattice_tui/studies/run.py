@@ -2,41 +2,48 @@
 
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, nullcontext, suppress
 from functools import cache, partial
 
 from llm_lattice_tui import __version__, seeds
 from llm_lattice_tui.agents.server import Question
 from llm_lattice_tui.analysis.estimate import Caveat
 from llm_lattice_tui.engine.dynamics import RunId
-from llm_lattice_tui.engine.simulate import Tables, run_compiled, run_live
-from llm_lattice_tui.errors import LatticeError, Stopped
+from llm_lattice_tui.engine.simulate import Result, Tables, run_compiled, run_live
+from llm_lattice_tui.errors import LatticeError, ServerAway, Stopped
 from llm_lattice_tui.files.folder import Folder, Manifest, Status
 from llm_lattice_tui.files.writer import Writer, locked
 from llm_lattice_tui.preset import Preset
 from llm_lattice_tui.progress import Progress, for_each
+from llm_lattice_tui.studies.cluster import Cluster, connected
 from llm_lattice_tui.studies.findings import Findings
 from llm_lattice_tui.studies.machine import cores, hardware
 from llm_lattice_tui.studies.plan import Plan
 from llm_lattice_tui.text import counted
 
+SYNC_POLL = 0.5
 
-def run_study(plan: Plan, progress: Progress, workers: int | None = None) -> None:
-    source = plan.source
-    identity = source.identity()  # before the folder exists: a wrong address leaves nothing behind
+
+def run_study(plan: Plan, progress: Progress) -> None:
+    source, scheduler = plan.source, plan.setup.scheduler
+    # Servers first, before the folder exists: a wrong address leaves nothing behind.
+    identity = source.identity()
     try:
-        with locked(plan.path):
+        with connected(scheduler) if scheduler else nullcontext() as cluster, locked(plan.path):
             if folder := plan.folder():
                 plan.resume(folder)
             manifest = _manifest(plan, folder, identity)
             writer = Writer(plan.path, manifest)
+            progress.remarks += [f"Mended {file}, which was damaged." for file in writer.mended]
             try:
-                with _syncing(writer, plan, manifest.calls, progress):
-                    _work(plan, writer, progress, workers or cores())
+                with closing(writer), _syncing(writer, plan, manifest.calls, progress):
+                    _work(plan, writer, progress, cluster)
             except LatticeError:
                 if not folder and not source.recording and source.model and not source.live:
                     writer.discard()
                 raise
+    except ServerAway as error:
+        raise ServerAway(f"{error}. The replies so far are kept") from None
     except OSError as error:
         raise LatticeError(
             f"cannot write {error.filename or plan.path}: {error.strerror}. Nothing is lost: "
@@ -53,7 +60,7 @@ def findings_of(plan: Plan) -> Findings:
     return findings
 
 
-def _work(plan: Plan, writer: Writer, progress: Progress, workers: int) -> None:
+def _work(plan: Plan, writer: Writer, progress: Progress, cluster: Cluster | None) -> None:
     source, preset = plan.source, plan.preset
     source.prepare(preset.run.temperatures, progress)
     if not source.live:
@@ -62,18 +69,28 @@ def _work(plan: Plan, writer: Writer, progress: Progress, workers: int) -> None:
     reason = source.recording.reason if source.model and source.recording else ""
     writer.note(mode=source.mode, reason=reason, **source.provenance())
 
-    left = plan.runs_left(plan.folder())
-    total, to_do = (sum(plan.updates(run)[0] for run in runs) for runs in (plan.runs(), left))
-    passes = plan.passes(source.mode)
-    progress.begin("Running", total * passes, (total - to_do) * passes)
+    left, passes = plan.runs_left(plan.folder()), plan.passes(source.mode)
+
+    def updates(run: RunId) -> int:
+        return plan.updates(run)[0] * passes
+
+    total = sum(map(updates, plan.runs()))
+    progress.begin("Running", total, total - sum(map(updates, left)))
+    progress.runs_done = preset.run_count - len(left)
 
     @cache
-    def tables(temperature: float, sector: int) -> Tables:
+    def by_sector(temperature: float, sector: int) -> Tables:
         return Tables.of(preset, policies[temperature], temperature, sector)
 
+    def tables(run: RunId) -> Tables:
+        return by_sector(run.temperature, preset.sector(run.replica))
+
+    def finished(result: Result) -> None:
+        writer.add(result)
+        progress.finish_run()
+
     def compiled(run: RunId) -> None:
-        table = tables(run.temperature, preset.sector(run.replica))
-        writer.add(run_compiled(preset, run, table, progress))
+        finished(run_compiled(preset, run, tables(run), progress))
 
     def live(run: RunId) -> None:
         journal = writer.journal(run)
@@ -84,12 +101,15 @@ def _work(plan: Plan, writer: Writer, progress: Progress, workers: int) -> None:
             key = seeds.digest(question.prompt, question.seed)[:20]
             return journal.recall(key, partial(source.model.ask, question, progress)).text
 
-        writer.add(run_live(preset, run, ask, progress))
+        finished(run_live(preset, run, ask, progress))
 
     if source.live and source.model:
+        # Each thread has a run of its own, so that every run's updates stay in sequence.
         for_each(live, left, source.model.threads, progress)
+    elif cluster:
+        cluster.run(preset, left, tables, updates, finished, progress)
     else:
-        for_each(compiled, left, workers, progress)
+        for_each(compiled, left, plan.setup.workers or cores(), progress)
 
 
 @contextmanager
@@ -99,7 +119,7 @@ def _syncing(writer: Writer, plan: Plan, earlier_calls: int, progress: Progress)
 
     def keep_up() -> None:
         try:
-            while not ended.wait(0.5):
+            while not ended.wait(SYNC_POLL):
                 writer.sync_if_due()
                 writer.note(calls=earlier_calls + plan.source.calls)
         except Exception as failure:
@@ -118,7 +138,7 @@ def _syncing(writer: Writer, plan: Plan, earlier_calls: int, progress: Progress)
     thread.start()
     try:
         yield
-    except (KeyboardInterrupt, Stopped):
+    except (KeyboardInterrupt, Stopped, ServerAway):
         finish("interrupted")
         raise
     except Exception:

@@ -36,6 +36,7 @@ class Watch:
     """Every public method returns at once: a model is only ever waited for outside the lock."""
 
     def __init__(self, preset: Preset, hosts: Sequence[str]) -> None:
+        self.asked = preset
         if preset.run.flip == "none":
             # Sector +1 is the same under every protocol, and the flip key needs one.
             run = preset.run.model_copy(update={"flip": "relabel"})
@@ -49,7 +50,7 @@ class Watch:
         self._progress = Progress()
         self._resets = 0
         self._steps = 0
-        self._closed = False
+        self._closed = self._held = False
         self._trouble = ""
         self._crash: Exception | None = None
         self._scene = self._new_scene()
@@ -78,6 +79,13 @@ class Watch:
             return Status()
         count = f": {progress.done:,} of {progress.total:,}" if progress.total else ""
         return Status(busy=progress.phase + count)
+
+    def hold(self, held: bool) -> None:
+        """Stand still while out of sight, without touching the viewer's own pause."""
+        if held != self._held:
+            with self._turn:
+                self._held = held
+                self._changed()
 
     def toggle_pause(self) -> None:
         self._set(paused=not self.dials.paused)
@@ -166,7 +174,7 @@ class Watch:
     def _await_turn(self, progress: Progress) -> None:
         """With the lock held, wait out a pause. Raises Stopped when the settings have changed."""
         progress.check()
-        while self.dials.paused and not self._steps:
+        while self._held or (self.dials.paused and not self._steps):
             self._turn.wait()
             progress.check()
 

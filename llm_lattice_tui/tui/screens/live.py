@@ -1,4 +1,3 @@
-from collections.abc import Sequence
 from typing import ClassVar
 
 from textual.app import ComposeResult
@@ -10,9 +9,12 @@ from textual.widgets import Footer, Static
 
 from llm_lattice_tui.errors import LatticeError
 from llm_lattice_tui.files.presets import Entry, load_preset
+from llm_lattice_tui.report.jobs import one_line
 from llm_lattice_tui.studies.watch import Status, Watch
 from llm_lattice_tui.text import printable
 from llm_lattice_tui.tui.screens.presets import PresetScreen
+from llm_lattice_tui.tui.screens.sweep_form import SweepForm
+from llm_lattice_tui.tui.shared import Shared
 from llm_lattice_tui.tui.widgets.adoption import AdoptionPane
 from llm_lattice_tui.tui.widgets.controls import Controls
 from llm_lattice_tui.tui.widgets.exchange import ExchangePane
@@ -62,6 +64,8 @@ so the values depend on which rows the crowd visits. For numbers to publish, use
 | f | Flip: swap what the two labels mean |
 | r | Reset the lattice |
 | p | Choose a preset |
+| a | Queue a study of this lattice |
+| 2 | The Sweeps screen |
 | q | Quit |
 """
     BINDINGS: ClassVar[list[BindingType]] = [
@@ -73,19 +77,19 @@ so the values depend on which rows the crowd visits. For numbers to publish, use
         Binding("f", "flip", "Flip", id="flip", tooltip="Swap what the two labels mean"),
         Binding("r", "reset", "Reset", id="reset", tooltip="Start again from a new lattice"),
         Binding("p", "presets", "Preset", id="presets", tooltip="Choose a preset"),
+        Binding("a", "queue", "Queue", show=False, id="queue", tooltip="Queue what is shown"),
     ]
 
-    def __init__(self, watch: Watch, hosts: Sequence[str], model: str | None) -> None:
+    def __init__(self, watch: Watch, shared: Shared) -> None:
         super().__init__()
         self.watched = watch
-        self._hosts = hosts
-        self._model = model
+        self._shared = shared
         self._drawn = self._read = -1
         self._frames = 0
         self._status: Status | None = None
 
     def compose(self) -> ComposeResult:
-        yield TopBar()
+        yield TopBar("live")
         with Horizontal(id="panes"):
             yield LatticePane(classes="pane")
             with Vertical(id="readings"):
@@ -94,17 +98,30 @@ so the values depend on which rows the crowd visits. For numbers to publish, use
         yield Controls()
         yield ExchangePane()
         yield Static(id="status")
+        yield Static(id="queue")
         yield Footer(compact=True)
 
     def on_mount(self) -> None:
         self.redraw()
+        self._show_queue()
+        self._shared.polled.subscribe(self, lambda _: self._show_queue())
         self.call_after_refresh(self.watched.start)
         self.set_interval(FRAME, self._next_frame)
 
     def on_unmount(self) -> None:
         self.watched.close()
 
+    def _show_queue(self) -> None:
+        state = printable(self._shared.trouble) or one_line(self._shared.jobs)
+        line = Content.assemble(
+            ("Queue ", "bold"), state, "  ", ("a", "bold $primary"), (" adds this lattice", "dim")
+        )
+        if (widget := self.query_one("#queue", Static)).content != line:
+            widget.update(line, layout=False)
+
     def _next_frame(self) -> None:
+        # A lattice that nobody sees should cost no model calls.
+        self.watched.hold(self.app.current_mode != "live")
         if self.is_current:
             self._frames += 1
             slow = self.watched.source.live or self.watched.dials.paused
@@ -159,15 +176,21 @@ so the values depend on which rows the crowd visits. For numbers to publish, use
         self.watched.reset()
         self.redraw()
 
+    def action_queue(self) -> None:
+        dials = self.watched.dials
+        fields = {"sizes": str(dials.size), "temperatures": f"{dials.temperature:g}"}
+        self.app.push_screen(SweepForm(self._shared, self.watched.asked, fields))
+
     def action_presets(self) -> None:
         self.app.push_screen(PresetScreen(self.watched.preset.name), self._open)
 
     def _open(self, entry: Entry | None) -> None:
         if entry is None:
             return
-        overrides = {"agent.model": self._model} if self._model and entry.agent == "model" else {}
+        model = self._shared.model
+        overrides = {"agent.model": model} if model and entry.agent == "model" else {}
         try:
-            watch = Watch(load_preset(entry.name, overrides), self._hosts)
+            watch = Watch(load_preset(entry.name, overrides), self._shared.hosts)
         except LatticeError as error:
             self.notify(printable(str(error)), severity="error", markup=False)
             return

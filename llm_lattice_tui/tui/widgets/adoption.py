@@ -4,17 +4,11 @@ from textual.content import Content
 from textual.widget import Widget
 
 from llm_lattice_tui.studies.recent import Adoption, Bin
-from llm_lattice_tui.text import counted, printable
+from llm_lattice_tui.text import bar, counted, printable
 
-EIGHTHS = " ▏▎▍▌▋▊▉"
 # The columns around the bar, and those of the results beside the table when there is room.
 TABLE_WIDTH, SIDE_WIDTH = 27, 24
 SHORTEST_BAR = 4
-
-
-def _bar(share: float, width: int) -> str:
-    whole, part = divmod(round(share * width * 8), 8)
-    return ("█" * whole + EIGHTHS[part].strip()).ljust(width)
 
 
 def _row(row: Bin, width: int) -> Content:
@@ -22,7 +16,7 @@ def _row(row: Bin, width: int) -> Content:
     n = f"{row.n:,}" if row.n < 10**6 else f"{row.n / 1e6:.1f}M"
     line = Content.assemble(
         f"{row.k:+d} {n:>7} {p_up:>8} ".replace("+0", " 0", 1),
-        (_bar(row.p_up or 0, width), "$primary"),
+        (bar(row.p_up or 0, width), "$primary"),
         f" {fit:>5}",
     )
     return line if row.fitted else line.stylize("dim")
@@ -50,11 +44,11 @@ class AdoptionPane(Widget):
         if not (adoption := self.adoption):
             return Content()
         beside = self.size.width >= TABLE_WIDTH + SIDE_WIDTH + 12
-        bar = max(SHORTEST_BAR, self.size.width - TABLE_WIDTH - SIDE_WIDTH * beside)
+        room = max(SHORTEST_BAR, self.size.width - TABLE_WIDTH - SIDE_WIDTH * beside)
         heading = Content.styled(
-            f" k {'n':>7} {f'P({self._label})':>8} {'':{bar}} {'fit':>5}", "bold"
+            f" k {'n':>7} {f'P({self._label})':>8} {'':{room}} {'fit':>5}", "bold"
         )
-        table = [heading, *(_row(row, bar) for row in adoption.bins)]
+        table = [heading, *(_row(row, room) for row in adoption.bins)]
         values, remark = self._results(adoption)
         if beside:
             side = [Content(), *values, *remark]

@@ -1,9 +1,11 @@
+from itertools import cycle
+
 from rich.text import Text
 from textual.content import Content
 from textual.strip import Strip
 from textual.widget import Widget
 
-from llm_lattice_tui.report.plot import Plot
+from llm_lattice_tui.report.plot import PALETTE, Plot
 from llm_lattice_tui.report.terminal_plot import draw
 
 
@@ -13,11 +15,20 @@ class PlotPane(Widget):
     _plot: Plot | str = ""
     _strips: list[Strip] | None = None
 
-    def show(self, plot: Plot | str, title: str) -> None:
-        """A text in place of a plot says why there is none."""
+    def show(self, plot: Plot | str, title: str, *, key: bool = False) -> None:
+        """A text in place of a plot says why there is none. `key` names the curves below it."""
+        curves = plot.curves if key and isinstance(plot, Plot) else ()
+        entries = zip(curves, cycle(self._palette()))
+        self.border_subtitle = Content(" ").join(
+            Content.styled(curve.label.replace(" ", ""), colour) for curve, colour in entries
+        )
         self.border_title = Content(title)
         self._plot, self._strips = plot, None
         self.refresh()
+
+    def _palette(self) -> list[str]:
+        theme = self.app.current_theme
+        return [theme.primary, theme.secondary or PALETTE[1], *PALETTE[2:4], *PALETTE[:4:-1]]
 
     def on_resize(self) -> None:
         self._strips = None
@@ -34,8 +45,7 @@ class PlotPane(Widget):
             lines = Text(self._plot, "dim").wrap(console, max(1, width), justify="center")
             texts = [Text()] * ((height - len(lines)) // 2) + list(lines)
         else:
-            theme = self.app.current_theme
-            texts = draw(self._plot, width, height, [theme.primary, theme.secondary or "white"])
+            texts = draw(self._plot, width, height, self._palette())
         return [
             Strip(text.render(console)).apply_style(console.get_style(text.style)) for text in texts
         ]

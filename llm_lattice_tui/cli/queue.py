@@ -1,0 +1,151 @@
+import time
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from llm_lattice_tui.cli import options
+from llm_lattice_tui.cli.run import make_plans, show_costs
+
+if TYPE_CHECKING:
+    from llm_lattice_tui.files.jobs import Job
+    from llm_lattice_tui.studies.queue import Verb
+
+POLL = 0.3
+
+app = typer.Typer(
+    help="Run studies one after another, also after you log out.", no_args_is_help=True
+)
+
+Number = Annotated[int, typer.Argument(metavar="JOB")]
+Numbers = Annotated[list[int] | None, typer.Argument(metavar="[JOB]...", show_default=False)]
+
+
+def _show(jobs: list["Job"], as_json: bool, otherwise: str) -> None:
+    from llm_lattice_tui.cli import output
+    from llm_lattice_tui.report.jobs import listing
+
+    if as_json:
+        output.show_json({"jobs": [job.document() for job in jobs]})
+    else:
+        print("\n".join(listing(jobs)) if jobs else otherwise)
+
+
+@app.command()
+def add(
+    preset: options.Preset,
+    models: options.Models = None,
+    hosts: options.Hosts = None,
+    settings: options.Set = None,
+    vary: options.Vary = None,
+    out: options.Out = None,
+    workers: options.Workers = None,
+    in_flight: options.InFlight = options.IN_FLIGHT,
+    scheduler: options.Scheduler = None,
+    dry_run: options.DryRun = False,
+    as_json: options.Json = False,
+) -> None:
+    """Queue a study, with the arguments of `run`."""
+    from llm_lattice_tui.cli import output
+    from llm_lattice_tui.studies.plan import Setup
+    from llm_lattice_tui.studies.queue import Queue
+    from llm_lattice_tui.studies.tasks import enqueue, misgivings
+
+    setup = Setup(hosts or [], in_flight, workers=workers, scheduler=scheduler)
+    plans = make_plans(preset, models, settings, vary, out, setup)
+    if dry_run:
+        show_costs(plans, as_json)
+        return
+    jobs = enqueue(plans, Queue())
+    if as_json:
+        _show(jobs, as_json, "")
+    else:
+        output.show(*(f"Queued job {job.id}: {job.out}" for job in jobs))
+    for misgiving in misgivings(plans):
+        output.tell(f"warning: {misgiving}")
+
+
+@app.command("list")
+def list_jobs(as_json: options.Json = False) -> None:
+    """Show the jobs: first those still to do, in their order."""
+    from llm_lattice_tui.studies.queue import Queue
+
+    _show(Queue().jobs(), as_json, "The queue is empty. Add to it: llm-lattice queue add PRESET")
+
+
+@app.command()
+def wait(numbers: Numbers = None, as_json: options.Json = False) -> None:
+    """Wait for these jobs, or for all. Exit 1 if one failed, or if a named one is not done."""
+    from llm_lattice_tui.cli import output
+    from llm_lattice_tui.progress import Progress
+    from llm_lattice_tui.studies.queue import Queue
+
+    queue, progress = Queue(), Progress()
+    with output.showing(progress):
+        while active := [job for job in queue.jobs(numbers or ()) if job.active]:
+            job, phase = active[0], f"Job {active[0].id}"
+            if progress.phase != phase:
+                progress.begin(phase, 10**6)
+            progress.done, progress.notice = int(job.share * progress.total), job.message
+            time.sleep(POLL)
+    jobs = queue.jobs(numbers or ())
+    _show(jobs, as_json, "The queue is empty.")
+    if any(job.state != "done" if numbers else job.state == "failed" for job in jobs):
+        raise typer.Exit(1)
+
+
+def _change(verb: "Verb", numbers: list[int] | None) -> None:
+    from llm_lattice_tui.studies.queue import Queue
+
+    _show(Queue().change(verb, numbers or ()), False, f"There is nothing to {verb}.")
+
+
+@app.command()
+def pause(numbers: Numbers = None) -> None:
+    """Pause these jobs, or all. Their work is kept."""
+    _change("pause", numbers)
+
+
+@app.command()
+def resume(numbers: Numbers = None) -> None:
+    """Resume these jobs, or all paused ones."""
+    _change("resume", numbers)
+
+
+@app.command()
+def cancel(numbers: Annotated[list[int], typer.Argument(metavar="JOB...")]) -> None:
+    """Cancel these jobs. Their folders stay, and `retry` continues them."""
+    _change("cancel", numbers)
+
+
+@app.command()
+def retry(numbers: Numbers = None) -> None:
+    """Queue these failed or cancelled jobs again, or all failed ones."""
+    _change("retry", numbers)
+
+
+@app.command()
+def move(number: Number, place: Annotated[int, typer.Argument(help="1 runs next.")] = 1) -> None:
+    """Move a job to another place among those that wait."""
+    from llm_lattice_tui.studies.queue import Queue
+
+    queue = Queue()
+    queue.move(number, place)
+    _show([job for job in queue.jobs() if not job.ended], False, "")
+
+
+@app.command()
+def log(
+    number: Number,
+    follow: Annotated[bool, typer.Option("--follow", "-f", help="Until the job stops.")] = False,
+) -> None:
+    """Print a job's log."""
+    from llm_lattice_tui.studies.queue import Queue
+
+    queue, printed = Queue(), 0
+    while True:
+        (job,), text = queue.jobs([number]), queue.log(number)
+        print(text[printed:], end="", flush=True)
+        if not (follow and job.active):
+            return
+        printed = len(text)
+        time.sleep(POLL)

@@ -1,0 +1,184 @@
+import asyncio
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, ClassVar
+
+from textual import on, work
+from textual.app import ComposeResult
+from textual.binding import Binding, BindingType
+from textual.containers import Horizontal, Vertical, VerticalScroll
+from textual.content import Content
+from textual.screen import Screen
+from textual.widgets import DataTable, Footer, Static
+
+from llm_lattice_tui.errors import LatticeError
+from llm_lattice_tui.report.jobs import one_line
+from llm_lattice_tui.report.plot import Plot
+from llm_lattice_tui.studies.queue import Verb, waiting
+from llm_lattice_tui.text import printable
+from llm_lattice_tui.tui.background import in_background
+from llm_lattice_tui.tui.screens.log import LogScreen
+from llm_lattice_tui.tui.screens.sweep_form import SweepForm
+from llm_lattice_tui.tui.shared import Shared
+from llm_lattice_tui.tui.widgets.jobs import JobTable
+from llm_lattice_tui.tui.widgets.plot import PlotPane
+from llm_lattice_tui.tui.widgets.top_bar import TopBar
+
+if TYPE_CHECKING:
+    from llm_lattice_tui.studies.gpu import Diagnosis
+
+GPU_SECONDS = 3.0
+LOG_LINES = 40
+EMPTY = (
+    "No sweeps yet. Press a to build one from a preset.\n\n"
+    "Queued work runs in the background, and goes on after you quit or log out."
+)
+
+
+class SweepsScreen(Screen[None]):
+    HELP = """
+A sweep runs a preset over its sizes, temperatures and replicas, and writes a results folder.
+Jobs run one after another in a background worker, which goes on after you quit or log out.
+Pausing, cancelling or a crash loses no model reply.
+
+| Key | Action |
+|---|---|
+| a | Build a sweep, see its cost, and queue it |
+| space | Pause or resume the job |
+| c | Cancel it. Its folder stays |
+| r | Retry a failed or cancelled job, from where it stopped |
+| [ ] | Move it earlier or later |
+| l | Read its log |
+| 1 | The Live screen |
+
+In the form, temperatures are a list, or a range such as `0.1 to 3 in 20 log`.
+A job that is *paused (server)* goes on by itself when its server is back.
+"""
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("a", "add", "New", id="new-sweep", tooltip="Build a sweep from a preset"),
+        Binding("space", "pause", "Pause", id="pause-job", tooltip="Pause or resume the job"),
+        Binding("c", "change('cancel')", "Cancel", id="cancel-job", tooltip="Cancel the job"),
+        Binding("r", "change('retry')", "Retry", id="retry-job", tooltip="Continue a failed job"),
+        Binding("left_square_bracket,shift+up", "move(-1)", "Earlier", show=False, id="earlier"),
+        Binding("right_square_bracket,shift+down", "move(1)", "Move", key_display="[]", id="later"),
+        Binding("l", "log", "Log", id="job-log", tooltip="Read the job's whole log"),
+    ]
+
+    def __init__(self, shared: Shared) -> None:
+        super().__init__()
+        self._shared = shared
+        # The folder and the batches that the plot shows.
+        self._plotted: object = None
+
+    def compose(self) -> ComposeResult:
+        yield TopBar("sweeps")
+        with Vertical(id="jobs", classes="pane"):
+            yield JobTable()
+            yield Static(id="no-jobs")
+        with Horizontal(id="details"):
+            yield PlotPane(classes="pane")
+            with VerticalScroll(id="log", classes="pane", can_focus=False):
+                yield Static()
+        yield Static(id="gpu")
+        yield Footer(compact=True)
+
+    def on_mount(self) -> None:
+        self.query_one("#jobs").border_title = "Jobs"
+        self.query_one("#log").anchor()
+        self._shared.polled.subscribe(self, lambda _: self._show_jobs())
+        self._show_jobs()
+        self._watch_gpu()
+
+    def on_screen_resume(self) -> None:
+        self._show_jobs()
+
+    def _show_jobs(self) -> None:
+        if not self.is_current:
+            return
+        jobs = self._shared.jobs
+        self.set_class(not jobs, "-empty")
+        self.query_one("#no-jobs", Static).update(Content(printable(self._shared.trouble) or EMPTY))
+        self.query_one("#jobs").border_subtitle = Content(one_line(jobs) if jobs else "")
+        table = self.query_one(JobTable)
+        table.show(jobs)
+        if jobs and self.focused is None:
+            table.focus()
+        self._show_details()
+
+    @on(DataTable.RowHighlighted)
+    def _show_details(self) -> None:
+        if job := self.query_one(JobTable).selected:
+            lines = self._shared.queue.log(job.id, tail=True).splitlines()[-LOG_LINES:]
+            # Without the date, which the whole log has.
+            text = [Content.assemble((line[11:19], "dim"), line[20:]) for line in lines]
+            self.query_one("#log Static", Static).update(Content("\n").join(text))
+            self.query_one("#log").border_title = f"Log of job {job.id}"
+            folder = Path(job.out)
+            if (state := (folder, len([*folder.glob("runs/*.parquet")]))) != self._plotted:
+                self._plotted = state
+                self._plot(folder)
+
+    @work(exclusive=True, group="plot")
+    async def _plot(self, folder: Path) -> None:
+        def load() -> Plot | str:
+            from llm_lattice_tui.files.folder import Folder, is_study
+            from llm_lattice_tui.report.plots import susceptibility_of
+            from llm_lattice_tui.studies.findings import points_of
+
+            try:
+                points = points_of(Folder(folder)) if is_study(folder) else []
+            except LatticeError as error:
+                return printable(str(error))
+            return susceptibility_of(points) if points else "fills in as runs finish"
+
+        self.query_one(PlotPane).show(await in_background(load), "χ|m|(T)", key=True)
+
+    @work(group="gpu")
+    async def _watch_gpu(self) -> None:
+        def open_view() -> Callable[[], list["Diagnosis"]]:
+            from llm_lattice_tui.studies.gpu import GpuView
+
+            return GpuView(self._shared.hosts).look
+
+        look = await in_background(open_view)
+        while True:
+            if self.is_current:
+                lines = [
+                    Content.assemble(
+                        (f"{each.topic[0].upper()}{each.topic[1:]:7}", "bold"),
+                        (printable(each.message), "" if each.level == "ok" else "$warning"),
+                    )
+                    for each in await in_background(look)
+                ]
+                self.query_one("#gpu", Static).update(Content("\n").join(lines))
+            await asyncio.sleep(GPU_SECONDS)
+
+    @work(group="change")
+    async def _apply(self, change: Callable[[], object]) -> None:
+        try:
+            await in_background(change)
+        except LatticeError as error:
+            self.notify(printable(str(error)), severity="warning", markup=False)
+        self._shared.poll()
+
+    def action_add(self) -> None:
+        self.app.push_screen(SweepForm(self._shared))
+
+    def action_change(self, verb: Verb) -> None:
+        if job := self.query_one(JobTable).selected:
+            self._apply(partial(self._shared.queue.change, verb, [job.id]))
+
+    def action_pause(self) -> None:
+        if job := self.query_one(JobTable).selected:
+            self.action_change("resume" if job.state == "paused" and not job.active else "pause")
+
+    def action_move(self, by: int) -> None:
+        line, job = waiting(self._shared.jobs), self.query_one(JobTable).selected
+        if job in line and 0 <= (index := line.index(job) + by) < len(line):
+            self._apply(partial(self._shared.queue.move, job.id, index + 1))
+
+    def action_log(self) -> None:
+        if job := self.query_one(JobTable).selected:
+            text = self._shared.queue.log(job.id, tail=True)
+            self.app.push_screen(LogScreen(f"Log of job {job.id}", text))

@@ -1,0 +1,67 @@
+from collections.abc import Sequence
+
+from rich.text import Text
+from textual.widgets import DataTable
+
+from llm_lattice_tui.files.jobs import Job
+from llm_lattice_tui.report.jobs import HEADINGS, cells
+
+# The name takes what the others leave.
+WIDTHS = {"job": 4, "state": 15, "progress": 13, "runs": 11, "calls/s": 7, "left": 8}
+NUMBERS = ("job", "runs", "calls/s", "left")
+
+
+class JobTable(DataTable[Text]):
+    """Only the rows that changed are redrawn, so that hundreds of jobs cost little."""
+
+    def __init__(self) -> None:
+        super().__init__(cursor_type="row", cell_padding=0, cursor_foreground_priority="renderable")
+        self._jobs: list[Job] = []
+        self._name_width = 0
+
+    @property
+    def selected(self) -> Job | None:
+        return self._jobs[self.cursor_row] if 0 <= self.cursor_row < len(self._jobs) else None
+
+    def on_resize(self) -> None:
+        self.show(self._jobs)
+
+    def show(self, jobs: Sequence[Job]) -> None:
+        old, chosen, self._jobs = self._jobs, self.selected, list(jobs)
+        width = max(8, self.size.width - sum(WIDTHS.values()) - len(HEADINGS) - 1)
+        if width == self._name_width and len(old) == len(jobs):
+            for row, (before, job) in enumerate(zip(old, jobs, strict=True)):
+                if before != job:
+                    for heading, cell in zip(HEADINGS, self._cells(job), strict=True):
+                        self.update_cell(str(row), heading, cell)
+        else:
+            self._name_width = width
+            self.clear(columns=True)
+            for heading in HEADINGS:
+                self.add_column(
+                    self._cell(heading, heading), width=self._width(heading) + 1, key=heading
+                )
+            for row, job in enumerate(jobs):
+                self.add_row(*self._cells(job), key=str(row))
+        # The cursor stays on its job, wherever that moved.
+        row = next((row for row, job in enumerate(jobs) if chosen and job.id == chosen.id), 0)
+        if jobs and row != self.cursor_row:
+            self.move_cursor(row=row)
+
+    def _width(self, heading: str) -> int:
+        return WIDTHS.get(heading, self._name_width)
+
+    def _cell(self, heading: str, text: str, style: str = "") -> Text:
+        cell = Text(text, style)
+        cell.truncate(self._width(heading), overflow="ellipsis")
+        cell.align("right" if heading in NUMBERS else "left", self._width(heading))
+        return cell
+
+    def _cells(self, job: Job) -> list[Text]:
+        theme = self.app.current_theme
+        colours = {"running": theme.primary, "paused": theme.warning, "failed": theme.error}
+        colour = (colours | {"done": theme.success}).get(job.state) or ""
+        return [
+            self._cell(heading, text, colour if heading in ("state", "progress") else "")
+            for heading, text in zip(HEADINGS, cells(job), strict=True)
+        ]
