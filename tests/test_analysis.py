@@ -5,7 +5,7 @@ import pytest
 from exact import T_C, linear_table, stationary_moments
 from helpers import assert_within, codes, study
 
-from llm_lattice_tui import load, run
+from llm_lattice_tui import fit, load, run
 from llm_lattice_tui.errors import InputError
 
 PAPER_GRID = np.geomspace(0.05, 3.2, 20).tolist()
@@ -104,6 +104,7 @@ def test_pooling_sums_the_counts_of_neighbouring_temperatures():
     pooled = load(result.path, pool=3)
     assert pooled.couplings["updates"].to_list() == [n * 6 * 2 * 8**4 for n in (2, 3, 3, 2)]
     assert codes(pooled) - codes(result) >= {"pooled"}
+    assert pooled.conclusion == result.conclusion
 
 
 def test_a_peak_at_the_edge_gives_no_exponent():
@@ -151,3 +152,29 @@ def test_shuffled_labels_hide_the_field_and_say_so():
     assert_within(row, "h", 0)
     assert row["h_policy"] == pytest.approx(0.52)
     assert "shuffled" in codes(result)
+
+
+@pytest.mark.parametrize("seed", range(1, 5))
+def test_a_symmetric_agent_that_weighs_positions_is_given_no_field(seed):
+    agent = {"rule": "table", "table": linear_table((1.5, 0.4, 0.6, 0.2), 0)}
+    text = study(agent, [16], sweeps=3000, seed=seed).conclusion["text"]
+    assert text.startswith("Neither a transition nor a field")
+
+
+def test_stripes_after_a_cold_start_are_not_the_peak():
+    grid = [0.25, 0.5, 1, 1.5, 1.9, 2, 2.1, 2.2, 2.3, 2.4, 2.5, 2.6, 2.8, 3]
+    result = study({"rule": "ising"}, [8, 12, 16], grid, sweeps=3000, burn_in=0.3)
+    cold = result.points.filter(result.points["temperature"] < 1)
+    assert cold["chi_abs"].max() > result.scaling["peaks"][-1]["chi_max"]
+    assert T_C < result.conclusion["steering_temperature"] < 2.6
+    assert "short-run" in codes(result)
+    assert "sector-mismatch" not in codes(result)
+
+
+def test_a_fit_on_two_bins_that_the_policy_contradicts_is_flagged(server):
+    result = study({"model": "toy", "mode": "logprobs"}, [8], [0.05], sweeps=2000)
+    row = result.couplings.row(0, named=True)
+    assert row["J"] < row["J_policy"] / 2
+    assert "nonlinear" in codes(result)
+    assert "in the policy itself" in result.conclusion["text"]
+    assert "two-bins" in codes(fit(result.path))

@@ -52,6 +52,7 @@ def test_a_folder_of_studies_is_compared(capsys, pair):
         (["--size", 9], "no finished run at L = 9, only at 8, 10, 11, 12"),
         (["-T", 0.5], "no run at T = 0.5"),
         (["--fit-sizes", "8"], "two or more"),
+        (["--html", os.devnull], "is no page"),
         (["nowhere"], "does not exist"),
     ],
 )
@@ -76,8 +77,10 @@ def test_each_figure_comes_as_png_pdf_and_its_data(capsys, pair, tmp_path):
     ]
     assert drawn == points.select("temperature", "chi_abs", "chi_abs_err").rows()
     assert "sector-mismatch" in [row["code"] for row in rows("warnings")]
-    # Under the paper's flip the sectors mirror each other, and sector·m does not cancel.
-    assert float(rows("magnetisation")[-1]["y"]) > 0
+    assert float(rows("magnetisation")[-1]["y"]) > 0, "the sectors must not cancel"
+
+    command(capsys, "report", study({"rule": "ising"}).path, "--figures", tmp_path)
+    assert not (tmp_path / "scaling.png").exists(), "that was the other study's"
 
 
 @pytest.fixture

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 from llm_lattice_tui.analysis.couplings import Coupling
@@ -35,7 +35,11 @@ class Conclusion:
 
 
 def conclude(
-    scaling: Scaling, couplings: list[Coupling], policies: Mapping[float, Fingerprint]
+    scaling: Scaling,
+    couplings: list[Coupling],
+    policies: Mapping[float, Fingerprint],
+    *,
+    shuffled: bool,
 ) -> Conclusion:
     # Only fluctuation within a sector says how a crowd answers a push.
     peak = next((each for each in reversed(scaling.peaks_within) if each.temperature), None)
@@ -47,12 +51,15 @@ def conclude(
     nearest = sorted(
         couplings, key=lambda c: (abs((c.temperature or 0) - (centre or 0)), -c.updates)
     )
-    asymmetry = next((each.asymmetry for each in nearest if each.asymmetry), None)
-    if not asymmetry and nearest and (own := policies.get(nearest[0].temperature or 0)):
-        asymmetry = own.field
-    biased = bool(asymmetry and _clear(asymmetry, FIELD_SIGMAS, SMALLEST_FIELD))
+    field = next((each.asymmetry for each in nearest if each.asymmetry), None)
+    if nearest and (own := policies.get(nearest[0].temperature or 0)):
+        field = own.field
+    biased = bool(field and not shuffled and _clear(field, FIELD_SIGMAS, SMALLEST_FIELD))
 
-    kind, headline = _kind(scaling, biased=biased)
+    kind, headline = _kind(scaling, biased=biased, peaked=peak is not None)
+    if shuffled:
+        # Only the policy still shows the bias, so no fit is offered.
+        nearest = [replace(each, estimates={}) for each in nearest]
     ratio, balance = _balance(nearest, policies)
     sentences = [headline, *balance, *_growth(scaling, kind)]
     if peak and steering:
@@ -66,12 +73,17 @@ def _clear(estimate: Estimate, sigmas: float, least: float = 0) -> bool:
     return abs(estimate.value) > max(least, sigmas * (estimate.err or 0))
 
 
-def _kind(scaling: Scaling, *, biased: bool) -> tuple[Kind, str]:
+def _kind(scaling: Scaling, *, biased: bool, peaked: bool) -> tuple[Kind, str]:
     if critical := scaling.critical_temperature:
         text = f"A transition: the Binder curves of different sizes cross at T = {critical}."
         if biased:
             text += " The agents also have a field, which will round it off on larger lattices."
         return "transition", text
+    if biased and not peaked:
+        return "undecided", (
+            "The agents have a field: they prefer one label. These runs hold no peak of χ, so "
+            "they show neither a crossover nor a transition."
+        )
     if biased:
         return "crossover", (
             "A crossover driven by the field, and no sign of a transition: the agents prefer one "
@@ -122,12 +134,10 @@ def _growth(scaling: Scaling, kind: Kind) -> list[str]:
         within = scaling.exponent_within
         text += ", but only because the two sectors settle at different |m|"
         text += f"; within them it is {within.slope}" if within else ""
+    elif kind == "crossover":
+        text += ", which is no critical exponent here"
     else:
-        text += (
-            " (Ising, for large L: 1.75)"
-            if kind == "transition"
-            else ", which is no critical exponent here"
-        )
+        text += " (Ising, for large L: 1.75)"
     sentences = [text + "."]
     odd = scaling.exponent_odd
     if odd and not set(odd.sizes) & set(exponent.sizes):

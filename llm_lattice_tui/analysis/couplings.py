@@ -1,6 +1,7 @@
 """J̃ and h̃ with their errors, at each size and temperature of a study or a log."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -9,6 +10,7 @@ import polars as pl
 from llm_lattice_tui.analysis import adoption
 from llm_lattice_tui.analysis.adoption import Bins, fit_line, fittable
 from llm_lattice_tui.analysis.estimate import Caveat, Estimate, columns, places, student
+from llm_lattice_tui.analysis.fingerprint import Fingerprint
 from llm_lattice_tui.physics.patterns import K_VALUES, Floats, Ints
 
 # Replicas that scatter more than this rarely would by chance widen the binomial error.
@@ -25,9 +27,11 @@ class Coupling:
     updates: int
     # J and h, J_literal and h_literal; absent where there is no fit.
     estimates: dict[str, Estimate]
+    # How many values of k the fit rests on.
+    bins: int = 0
     curved: bool = False
-    # The mean of ¼[logit P(k) + logit P(−k)]. It is h̃ when the fit is straight, and zero for any
-    # rule that treats the labels alike, which the fitted h̃ of a curved one is not.
+    # The mean of ¼[logit P(k) + logit P(−k)]. It is h̃ when the fit is straight, but unlike h̃ it is
+    # zero for a curved rule on k that treats the labels alike.
     asymmetry: Estimate | None = None
 
     @property
@@ -94,7 +98,14 @@ def _coupling(place: Place, runs: Ints, copies: Ints) -> Coupling:
                 estimates[name + suffix] = Estimate(value, err, shifts[:, index])
     line = fit_line(total, fittable(total))
     curved = bool(line and line.curved)
-    return Coupling(*place, int(total.sum()), estimates, curved, _asymmetry(total, copies))
+    return Coupling(
+        *place,
+        int(total.sum()),
+        estimates,
+        int(fittable(total).sum()),
+        curved,
+        _asymmetry(runs, copies),
+    )
 
 
 def _refit(tallies: Ints, bins: Bins) -> Floats:
@@ -119,7 +130,8 @@ def _noise(binomial: Floats, left_out: Floats) -> Floats:
     return np.where(scattered, np.sqrt(variance) * student(degrees), binomial)
 
 
-def _asymmetry(total: Ints, copies: Ints) -> Estimate | None:
+def _asymmetry(runs: Ints, copies: Ints) -> Estimate | None:
+    total = runs.sum(axis=0)
     paired = fittable(total) & fittable(total)[::-1]
     if not paired.any():
         return None
@@ -130,7 +142,19 @@ def _asymmetry(total: Ints, copies: Ints) -> Estimate | None:
     def of(by_k: Ints) -> Floats:
         return np.asarray(np.diff(np.log(by_k[..., paired, :] + 0.5))[..., 0] @ weights)
 
-    return Estimate(float(of(total)), float(np.sqrt(weights**2 @ variance)), of(copies) - of(total))
+    noise = _noise(np.sqrt(weights**2 @ variance), of(total - runs))
+    return Estimate(float(of(total)), float(noise), of(copies) - of(total))
+
+
+def checked(couplings: list[Coupling], policies: Mapping[float, Fingerprint]) -> list[Coupling]:
+    """With each fit marked as curved that the policy behind it contradicts."""
+
+    def check(each: Coupling) -> Coupling:
+        own, fit = policies.get(each.temperature or 0), each.estimates
+        wrong = own and "J" in fit and own.contradicts(fit["J"], fit["h"])
+        return replace(each, curved=True) if wrong else each
+
+    return [*map(check, couplings)]
 
 
 def coupling_caveats(couplings: list[Coupling], pool: int, *, has_policy: bool) -> list[Caveat]:
@@ -145,10 +169,17 @@ def coupling_caveats(couplings: list[Coupling], pool: int, *, has_policy: bool) 
         caveats.append(Caveat("saturated", message))
     if curved := [each.place for each in couplings if each.curved]:
         message = (
-            f"At {places(curved)}, logit P(+1) is not a straight line in k. J̃ and h̃ then describe "
-            "the values of k that the lattice visited most, and h̃ may even have the wrong sign."
+            f"At {places(curved)}, logit P(+1) is not one straight line in k. J̃ and h̃ then "
+            "describe the patterns that the lattice visited most, and h̃ may have the wrong sign."
+            + (f" {own}." if has_policy else "")
         )
         caveats.append(Caveat("nonlinear", message))
+    if not has_policy and (thin := [each.place for each in couplings if each.bins == 2]):
+        message = (
+            f"At {places(thin)}, J̃ and h̃ rest on two values of k. Their errors assume a straight "
+            "line, which two points cannot confirm."
+        )
+        caveats.append(Caveat("two-bins", message))
     if pool > 1:
         message = (
             f"J̃ and h̃ pool a window of {pool} neighbouring temperatures. Colder runs fill the "

@@ -23,6 +23,14 @@ class Fingerprint:
     # Some probability is 0 or 1, so the values are only bounds.
     saturated: bool
 
+    def contradicts(self, coupling: Estimate, field: Estimate) -> bool:
+        """Whether a fit on k, which weighs the patterns that a lattice visited, is far from it."""
+        scale = max(abs(self.coupling.value), abs(self.field.value))
+        return not self.saturated and any(
+            abs(fitted.value - own.value) - 3 * (fitted.err or 0) > max(NEGLIGIBLE, scale / 5)
+            for fitted, own in ((coupling, self.coupling), (field, self.field))
+        )
+
 
 def bounded_logits(policy: Policy) -> tuple[Floats, Floats]:
     """Finite logits, and their variances."""
@@ -43,7 +51,7 @@ def fingerprint(policy: Policy) -> Fingerprint | None:
     def project(onto: Floats) -> Estimate:
         # The 16 patterns are an orthogonal design, so each coefficient is a plain mean.
         weights = onto / (2 * PATTERNS)
-        return Estimate(float(weights @ logit), float(np.sqrt(weights**2 @ variance)))
+        return Estimate(round(float(weights @ logit), 12), float(np.sqrt(weights**2 @ variance)))
 
     return Fingerprint(
         coupling=project(SPINS.mean(axis=1)),

@@ -48,18 +48,21 @@ class Sweep:
 @dataclass(frozen=True)
 class Peak:
     size: int
-    # Both are None when the largest χ lies at an end of the grid.
+    # Both are None when the largest χ lies at an end of the grid, or beside unsettled runs.
     temperature: Estimate | None = None
     height: Estimate | None = None
     resolved: bool = True
 
 
-def find_peak(size: int, chi: Sweep) -> Peak:
-    """The largest χ on the grid, as in the paper."""
+def find_peak(points: list[Point], name: str) -> Peak:
+    """The largest χ on the grid, as in the paper, if settled points flank it."""
+    size, chi = points[0].size, Sweep.of([point for point in points if point.settled], name)
     top = int(np.argmax(chi.values)) if len(chi.values) else 0
     if not 0 < top < len(chi.values) - 1:
         return Peak(size)
     grid, around = chi.temperatures, slice(top - 1, top + 2)
+    if sum(grid[top - 1] < point.temperature < grid[top + 1] for point in points) > 1:
+        return Peak(size)
     height, moved = chi.values[top], chi.values + chi.shifts
     resolved = max(chi.values[top - 1], chi.values[top + 1]) >= RESOLVED * height
     height_noise = place_noise = None

@@ -19,6 +19,8 @@ SHORT_TAUS = 25
 # Blocks of one run stand in for replicas only if each is this many τ long, and there are enough.
 BLOCK_TAUS = 10
 MIN_BLOCKS, MAX_BLOCKS = 3, 16
+# An error this large against its value means that a single run makes up most of it.
+ONE_RUN = 0.6
 
 Run = dict[str, Any]
 # Gives the rows of the series table that meet a condition.
@@ -33,15 +35,23 @@ class Point:
     # By name, with "tau". One that the data cannot support is absent.
     estimates: dict[str, Estimate]
     short: bool
+    # Replicas sit in different long-lived states, such as stripes after a cold random start.
+    stuck: bool
 
     @property
     def place(self) -> tuple[int, float]:
         return self.size, self.temperature
 
     @property
+    def settled(self) -> bool:
+        """Whether its χ can compete for the peak: not stuck, and not one run's doing."""
+        chi = self.estimates.get("chi_abs")
+        return not self.stuck and not (chi and (chi.noise or 0) > ONE_RUN * chi.value)
+
+    @property
     def sectors_differ(self) -> bool:
         """Whether χ|m| mostly measures a real difference between the sectors' |m|."""
-        if not (between := self.estimates.get("chi_between")):
+        if self.stuck or not (between := self.estimates.get("chi_between")):
             return False
         # χ between goes as the difference squared, so 2σ here is 4σ in the difference.
         return between.value > max(self.estimates["chi_within"].value, 2 * (between.noise or 0))
@@ -106,14 +116,14 @@ def _point(runs: list[Run], blocks: dict[Any, Floats], shifted: pl.DataFrame | N
         if np.isfinite(value) and np.isfinite(shift).all()
     }
     taus = np.array([run["tau"] for run in runs if run["tau"] is not None])
-    short = _is_short(runs, taus, samples)
-    if len(taus) and not short:
+    short, stuck = _is_short(runs, taus), _is_stuck(runs, samples)
+    if len(taus) and not (short or stuck):
         spread = taus.std(ddof=1) * student(len(taus) - 1) if len(taus) > 1 else None
         # Madras and Sokal's variance, for a window of 5 τ, where there is no second run.
         alone = taus[0] * np.sqrt(20 * taus[0] / runs[0]["late_sweeps"])
         sigma = alone if spread is None else spread / np.sqrt(len(taus))
         estimates["tau"] = Estimate(float(taus.mean()), float(sigma))
-    return Point(size, temperature, len(runs), estimates, short)
+    return Point(size, temperature, len(runs), estimates, short, stuck)
 
 
 def _observables(by_sector: Floats, weights: Floats, sectors: Floats, scale: float) -> Floats:
@@ -129,11 +139,13 @@ def _observables(by_sector: Floats, weights: Floats, sectors: Floats, scale: flo
     return np.stack([m, abs_m, m2, m4, sector_m, *chis, scale * between, binder], axis=-1)
 
 
-def _is_short(runs: list[Run], taus: Floats, samples: list[Floats]) -> bool:
+def _is_short(runs: list[Run], taus: Floats) -> bool:
     window = np.mean([run["late_sweeps"] for run in runs])
-    if window < SHORT_TAUS * (taus.mean() if len(taus) else 1):
-        return True
-    # Replicas stuck in different states each look calm, but disagree far beyond their motion.
+    return bool(window < SHORT_TAUS * (taus.mean() if len(taus) else 1))
+
+
+def _is_stuck(runs: list[Run], samples: list[Floats]) -> bool:
+    """Each replica looks calm, but they disagree far beyond their own motion."""
     within = np.mean([run["m2"] - run["abs_m"] ** 2 for run in runs])
     among = np.mean([sample[:, 1].var() for sample in samples])
     return bool(among > max(within / 2, 1e-12))
@@ -161,29 +173,38 @@ def _blocks(lone: pl.DataFrame, series: Series) -> dict[Any, Floats]:
 
 
 def point_caveats(points: list[Point]) -> list[Caveat]:
-    messages = {
-        "short-run": (
-            [point for point in points if point.short],
-            "the runs are short against their autocorrelation time, or stuck in different "
-            "states. χ may be far off there, and τ is left out. Use more sweeps, or "
-            'run.sweeps = "auto"',
+    checks: list[tuple[str, Callable[[Point], bool], str]] = [
+        (
+            "short-run",
+            lambda point: point.short and not point.stuck,
+            "the runs are short against their autocorrelation time. χ may be too low there, and τ "
+            'is left out. Use more sweeps, or run.sweeps = "auto"',
         ),
-        "sector-mismatch": (
-            [point for point in points if point.sectors_differ],
+        (
+            "short-run",
+            lambda point: point.stuck,
+            "replicas had not reached the same state, so χ measures their disagreement and is not "
+            'taken for a peak. Use many more sweeps or, when cold, run.start = "up"',
+        ),
+        (
+            "sector-mismatch",
+            lambda point: point.sectors_differ,
             "the two sectors settle at different |m|, and that gap makes up most of χ|m|. It "
             "grows as L² without any cooperation; read χ within the sectors instead",
         ),
-        "few-replicas": (
-            [point for point in points if point.estimates["m"].noise is None],
+        (
+            "few-replicas",
+            lambda point: point.estimates["m"].noise is None,
             "a sector has one run, too short to give an error bar. Use more replicas or sweeps",
         ),
-        "zero-temperature": (
-            [point for point in points if not point.temperature],
+        (
+            "zero-temperature",
+            lambda point: not point.temperature,
             "χ divides by T, so it is left out",
         ),
-    }
+    ]
     return [
-        Caveat(code, f"At {places(point.place for point in found)}, {message}.")
-        for code, (found, message) in messages.items()
-        if found
+        Caveat(code, f"At {places(found)}, {message}.")
+        for code, applies, message in checks
+        if (found := [point.place for point in points if applies(point)])
     ]

@@ -6,7 +6,7 @@ from typing import Any
 
 from llm_lattice_tui.analysis.crossing import critical_temperature
 from llm_lattice_tui.analysis.estimate import Caveat, Estimate, columns
-from llm_lattice_tui.analysis.peaks import Exponent, Peak, Sweep, find_peak, fit_exponent
+from llm_lattice_tui.analysis.peaks import Exponent, Peak, find_peak, fit_exponent
 from llm_lattice_tui.analysis.points import Point
 
 
@@ -52,8 +52,7 @@ def estimate_scaling(points: list[Point], fit_sizes: Sequence[int] | None = None
     """γ/ν is fitted on `fit_sizes`, or else on the even sizes."""
     sizes = by_size(points)
     peaks, within = (
-        [find_peak(size, Sweep.of(own, name)) for size, own in sizes.items()]
-        for name in ("chi_abs", "chi_within")
+        [find_peak(own, name) for own in sizes.values()] for name in ("chi_abs", "chi_within")
     )
     chosen = set(fit_sizes or (size for size in sizes if size % 2 == 0))
     exponent = fit_exponent([peak for peak in peaks if peak.size in chosen])
@@ -74,7 +73,7 @@ def estimate_scaling(points: list[Point], fit_sizes: Sequence[int] | None = None
 
 
 def _chi(point: Point) -> float:
-    return point.estimates["chi_abs"].value if "chi_abs" in point.estimates else 0
+    return point.estimates["chi_abs"].value if "chi_abs" in point.estimates and point.settled else 0
 
 
 def _caveats(
@@ -83,8 +82,8 @@ def _caveats(
     caveats = []
     if edge := ", ".join(str(peak.size) for peak in peaks if not peak.height):
         message = (
-            f"At L = {edge}, χ|m| is largest at an end of the temperatures, so its peak is not "
-            "known and is left out of γ/ν. Widen run.temperatures."
+            f"At L = {edge}, χ|m| is largest at an end of the temperatures with settled runs, "
+            "so its peak is not known and is left out of γ/ν. Widen the grid, or lengthen the runs."
         )
         caveats.append(Caveat("peak-at-edge", message))
     if coarse := ", ".join(str(peak.size) for peak in peaks if not peak.resolved):

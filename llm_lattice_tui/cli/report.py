@@ -39,6 +39,8 @@ def report(
     from llm_lattice_tui.studies.findings import Findings
     from llm_lattice_tui.text import counted
 
+    if html and html.exists() and html.suffix.lower() not in (".html", ".htm"):
+        raise InputError(f"--html {html} exists and is no page; give a name that ends in .html")
     sizes = None if fit_sizes is None else _sizes(fit_sizes)
     paths = dict.fromkeys(path for folder in folders for path in studies_in(folder))
     studies = focus_on([Findings.of(Folder(p), sizes, pool) for p in paths], size, temperature)

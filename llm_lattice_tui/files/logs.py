@@ -15,12 +15,8 @@ from llm_lattice_tui.text import printable, suggestion
 
 KEYS = ("model", "size", "temperature", "replica", "sector")
 COLUMNS = ("k", "after", "n", "n_up", *KEYS)
-# What logs often call a column. Never taken for it unasked: `t` is as often the time.
-LOOKALIKES = {
-    "temperature": ("t", "temp"),
-    "size": ("l", "lattice_size"),
-    "sector": ("g", "flip", "flipped", "parity"),
-}
+# Columns that cannot be a temperature or a sector under another name.
+HARMLESS = {"step", "site", "pattern", "before", "reply", "late", "n_invalid", "sweep", "index", ""}
 # Only our own `counts` table has all of these, and it has the flip undone.
 OWN_COUNTS = {"pattern", "before", "late", "n_invalid"}
 WORDS = {"true": 1, "false": 0, "yes": 1, "no": -1}
@@ -72,13 +68,18 @@ def read_log(path: Path, mapped: Mapping[str, str]) -> UpdateLog:
         pl.lit(None, _reader(name, frame)[1]).alias(name) for name in KEYS if name not in used
     ]
     bins = _counted(sheet, frame).with_columns(absent).select(*KEYS, "k", "n", "n_up")
-    ignored = [
-        f"{path.name} has a column {theirs} that is not used; if it is the {ours}, "
-        f"add --column {ours}={theirs}."
-        for ours, lookalikes in LOOKALIKES.items()
-        for theirs in lookalikes
-        if ours not in found and theirs in sheet.names and theirs not in taken
-    ]
+    ignored = []
+    unused = [name for name in sheet.names if name not in {*found.values(), *HARMLESS}]
+    lacking = [name for name in ("temperature", "sector") if name not in found]
+    if unused and lacking:
+        ignored.append(
+            f"{path.name} has no column {' or '.join(lacking)}, so its rows are fitted together. "
+            f"If one of its other columns ({', '.join(unused)[:200]}) is that, say so, as in "
+            f"--column {lacking[0]}={unused[0]}."
+        )
+    for folder in path.parts[:-1]:
+        if "=" in folder and tidy(folder.partition("=")[0]) in set(KEYS) - {"model", *found}:
+            ignored.append(f"The folder name {folder} is not read: it must be a column.")
     if outcome == ["after"] and "n" in found:
         ignored.append(f"{path.name} has a column n that is not used: each row counts once.")
     return UpdateLog(bins, "n" in outcome and set(sheet.names) >= OWN_COUNTS, ignored)

@@ -33,6 +33,9 @@ NOT_TEXT = {
 }
 
 
+_NUMBER = re.compile(r"\W*_?\d[\d.,]*\W*")
+
+
 def tidy(name: str) -> str:
     """A column's name, whatever its letter case, padding and word separators."""
     return re.sub(r"[\s_-]+", "_", name.strip().strip("\"'#\ufeff\u200b").strip().casefold())
@@ -122,6 +125,13 @@ def _objects(path: Path, data: bytes) -> Iterator[tuple[int, dict[str, object]]]
 def _json_lines(path: Path, data: bytes, expected: set[str]) -> Sheet:
     head = islice(_objects(path, data), HEAD_LINES)
     names = list(dict.fromkeys(key for _, entry in head for key in entry))
+    # A key that starts further down would otherwise be ignored without a word.
+    spellings = {
+        form
+        for name in expected - {*map(tidy, names)}
+        for form in (name, name.title(), name.upper())
+    }
+    names += sorted(form for form in spellings if f'"{form}":'.encode() in data)
     schema = {key: pl.String for key in names if tidy(key) in expected}
     data = data.rstrip()
     try:
@@ -160,6 +170,10 @@ def _delimited(path: Path, data: bytes, expected: set[str]) -> Sheet:
     marked = [each for each in choices if each[1] != " " and merit(each)[0] > 1]
     index, separator = max(marked or choices, key=merit)
     names = cells(index, separator) or [""]
+    for above, other in marked:
+        # A header with rows under it is no title.
+        if above + 1 < index and any(map(_NUMBER.fullmatch, cells(above + 1, other))):
+            raise InputError(f"{path}, line {index + 1}: a second header, unlike line {above + 1}")
     if len(names) > MAX_COLUMNS:
         raise InputError(f"{path}: more than the limit of {MAX_COLUMNS:,} columns")
     body, first = data[sum(map(len, head[: index + 1])) :], index + 2
@@ -210,6 +224,11 @@ def _slowly(
     def rows() -> Iterator[tuple[object, ...]]:
         nonlocal line
         for cells in reader:
+            if first + reader.line_num > line + 1:
+                for inner in (text for cell in cells for text in cell.split("\n")[1:]):
+                    parts = inner.split(separator)
+                    if len(parts) == width and any(map(_NUMBER.fullmatch, parts)):
+                        raise csv.Error("a stray quote has swallowed the rows below it")
             yield line, *cells[:width], *[None] * (width - len(cells)), "".join(cells[width:])
             line = first + reader.line_num
 

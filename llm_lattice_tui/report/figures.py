@@ -5,6 +5,7 @@ import io
 import re
 import warnings
 from collections.abc import Iterable, Sequence
+from itertools import product
 from pathlib import Path
 from typing import Any
 
@@ -16,7 +17,7 @@ from matplotlib.figure import Figure
 
 from llm_lattice_tui.report.focus import Focus
 from llm_lattice_tui.report.plot import PALETTE, Curve, Plot
-from llm_lattice_tui.report.plots import comparisons_of, plots_of
+from llm_lattice_tui.report.plots import COMPARISONS, PLOTS, comparisons_of, plots_of
 from llm_lattice_tui.text import printable, slug
 
 STYLE: dict[Any, Any] = {
@@ -145,6 +146,10 @@ def write_figures(studies: Sequence[Focus], folder: Path) -> int:
             sets[own if own not in sets else folder / f"{own.name}-{number}"] = plots_of(focus)
     for home, plots in sets.items():
         home.mkdir(parents=True, exist_ok=True)
+        if (folder / "warnings.csv").exists():
+            # An earlier report's figure must not pass for one of this.
+            for name, kind in product({*PLOTS, *COMPARISONS} - plots.keys(), ("png", "pdf", "csv")):
+                (home / f"{name}.{kind}").unlink(missing_ok=True)
         for name, plot in plots.items():
             for kind, data in zip(("png", "pdf"), render(plot, "png", "pdf"), strict=True):
                 (home / f"{name}.{kind}").write_bytes(data)

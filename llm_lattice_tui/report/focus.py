@@ -34,7 +34,9 @@ class Focus:
             raise InputError(f"--size: {path} has no finished run at L = {size}, only at {held}")
         size = size or max(sizes, key=lambda s: (sum(p.size == s for p in findings.points), s))
         chis = {
-            point.temperature: chi.value if (chi := point.estimates.get("chi_abs")) else 0
+            point.temperature: chi.value
+            if (chi := point.estimates.get("chi_abs")) and point.settled
+            else 0
             for point in findings.points
             if point.size == size
         }

@@ -11,7 +11,12 @@ from llm_lattice_tui.agents.model import Access
 from llm_lattice_tui.agents.recording import Recording
 from llm_lattice_tui.agents.sources import open_source
 from llm_lattice_tui.analysis.conclusion import Conclusion, conclude
-from llm_lattice_tui.analysis.couplings import Coupling, coupling_caveats, estimate_couplings
+from llm_lattice_tui.analysis.couplings import (
+    Coupling,
+    checked,
+    coupling_caveats,
+    estimate_couplings,
+)
 from llm_lattice_tui.analysis.estimate import Caveat, columns, places
 from llm_lattice_tui.analysis.fingerprint import Fingerprint, fingerprint
 from llm_lattice_tui.analysis.points import POINT, Point, estimate_points, point_caveats
@@ -59,17 +64,21 @@ class Findings:
         points = points_of(folder)
         unusable = _unusable(counts, folder.preset.prompt.on_invalid == "retry")
         shifted = shifts.with_columns(k=K_VALUES.tolist()).explode("k", "n", "n_up")
-        couplings = estimate_couplings(counts, shifted, pool)
-        fingerprints = _fingerprints(folder.preset, recording, points)
+        prompt, fingerprints = folder.preset.prompt, _fingerprints(folder.preset, recording, points)
+        # The policy is about usable replies. Where others count too, it is not what the agents do.
+        policies = fingerprints if prompt.on_invalid == "retry" else {}
+        comparable = {} if prompt.shuffle_labels else policies
+        single = checked(estimate_couplings(counts, shifted), comparable)
+        couplings = single if pool == 1 else estimate_couplings(counts, shifted, pool)
         scaling = estimate_scaling(points, fit_sizes)
         caveats = [
             *_source_caveats(folder, recording, points, unusable),
             *point_caveats(points),
             *([SHUFFLED] if folder.preset.prompt.shuffle_labels else []),
-            *coupling_caveats(couplings, pool, has_policy=bool(fingerprints)),
+            *coupling_caveats(couplings, pool, has_policy=bool(policies)),
             *scaling.caveats,
         ]
-        conclusion = conclude(scaling, couplings, fingerprints)
+        conclusion = conclude(scaling, single, policies, shuffled=prompt.shuffle_labels)
         return cls(
             folder, points, unusable, couplings, pool, fingerprints, scaling, conclusion, caveats
         )

@@ -107,6 +107,11 @@ class Recent:
         seen = (bins, updates / self._sites, self._unusable, replies)
         if line:
             coupling, field = map(Estimate, line.value.tolist(), line.err.tolist())
+            own = policy and fingerprint(policy)
+            if own and not self._protocol.shuffle_labels:
+                if line.curved or own.contradicts(coupling, field):
+                    judged = f"policy: {verdict(own.coupling, own.field)}"
+                    return Adoption(*seen, coupling, field, judged, curved=True)
             judged = "h̃ hidden by shuffling" if self._protocol.shuffle_labels else ""
             return Adoption(
                 *seen, coupling, field, judged or verdict(coupling, field), curved=line.curved

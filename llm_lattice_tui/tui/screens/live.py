@@ -52,7 +52,8 @@ When the crowd agrees, is that because agents follow each other, or because they
 
 J̃ and h̃ are fitted to the recent updates, over the rows that hold each answer at least five
 times. The other rows are dimmed. "Rough fit" means that the rows do not follow one J̃ and h̃,
-so the values depend on which rows the crowd visits. For numbers to publish, use `llm-lattice run`.
+so the values depend on which rows the crowd visits; the verdict is then the policy's own.
+For numbers to publish, use `llm-lattice run`.
 
 | Key | Action |
 |---|---|

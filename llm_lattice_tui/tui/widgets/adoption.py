@@ -69,10 +69,10 @@ class AdoptionPane(Widget):
         if adoption.obstacle:
             own = "the policy's bounds" if adoption.bounds else "the policy's own"
             return values, [obstacle, Content.styled(own, "$warning")]
-        good = adoption.verdict == "cooperative"
+        good = adoption.verdict.endswith("cooperative")
         remark = [Content.styled(adoption.verdict, "bold $success" if good else "bold")]
         if adoption.curved:
-            remark.append(Content.styled("rough fit", "$warning"))
-        if abs(coupling.value) > 2 * (coupling.err or 0) and "hidden" not in adoption.verdict:
+            remark.insert(0, Content.styled("rough fit", "$warning"))
+        elif abs(coupling.value) > 2 * (coupling.err or 0) and "hidden" not in adoption.verdict:
             remark.insert(0, Content(f"|h̃|/J̃ {abs(field.value / coupling.value):.2f}"))
         return values, remark
