@@ -24,6 +24,10 @@ class ServerHiccup(ServerError):
 class ServerAway(ServerHiccup):
     """The server cannot be reached, or has no room for the call."""
 
+    def __init__(self, message: str, retry_after: float = 0) -> None:
+        super().__init__(message)
+        self.retry_after = retry_after
+
 
 class UnusableReplies(LatticeError):
     """The model does not answer with a label."""
@@ -31,3 +35,7 @@ class UnusableReplies(LatticeError):
 
 class Stopped(Exception):
     """The work was asked to stop."""
+
+
+class CallsSpent(Stopped):
+    """The budget of model calls is used up."""

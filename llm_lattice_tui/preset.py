@@ -14,19 +14,20 @@ from pydantic import (
     model_validator,
 )
 
-from llm_lattice_tui.physics.lattice import Start
+from llm_lattice_tui.physics.crowd import Start
 from llm_lattice_tui.physics.rules import RULES
 from llm_lattice_tui.physics.table import Flip, OnInvalid, Protocol
 from llm_lattice_tui.text import suggestion
 
 MAX_SIZE = 4096
+MAX_GROUP = 100_000
 MAX_TEMPERATURES = 10_000
 MAX_RUNS = 1_000_000
 MAX_SWEEPS = 10**10
 
 SOURCES = ("model", "recording", "rule")
 MODEL_KEYS = ("api", "mode", "sampler", "samples", "max_tokens", "think", "options")
-RULE_KEYS = ("coupling", "field", "noise", "table")
+RULE_KEYS = ("coupling", "field", "noise", "table", "beta")
 # Keys that shape the text of a prompt or the reading of a reply, and so a policy.
 WORDING_KEYS = ("template", "system", "labels", "item", "separator", "answer_pattern")
 PLACEHOLDER = re.compile(r"\{neighbou?rs\}")
@@ -35,6 +36,23 @@ PAPER_TEMPLATE = (
     "One rule: reply only yes/no. Your neighbours have states: [{neighbours}]. "
     "What state would you like to have?"
 )
+# What [group] changes the defaults to. The prompt is the group paper's (Methods).
+GROUP_DEFAULTS: dict[str, dict[str, Any]] = {
+    "prompt": {
+        "template": (
+            "Below you can see the list of all your friends together with the opinion they "
+            "support.\nYou must reply with the opinion you want to support.\nThe opinion must be "
+            "reported between square brackets.\n{neighbours}\nReply only with the opinion you want "
+            "to support, between square brackets."
+        ),
+        "item": "{name} {label}",
+        "separator": "\n",
+        "labels": ["k", "z"],
+        "order": "shuffled",
+        "shuffle_labels": True,
+    },
+    "run": {"start": "split", "flip": "none", "sweeps": 100},
+}
 
 
 def round_temperature(value: float) -> float:
@@ -55,6 +73,7 @@ def _ascending(values: list[Any]) -> list[Any]:
 
 Probability = Annotated[float, Field(ge=0, le=1)]
 Size = Annotated[int, Field(ge=2, le=MAX_SIZE)]
+GroupSize = Annotated[int, Field(ge=2, le=MAX_GROUP)]
 Temperature = Annotated[float, Field(ge=0, le=1e6), AfterValidator(round_temperature)]
 Name = Annotated[str, Field(min_length=1)]
 
@@ -68,18 +87,19 @@ class Agent(Section):
     recording: Name | None = None
     rule: Name | None = None
 
-    api: Literal["ollama"] = "ollama"
+    api: Literal["ollama", "openai"] = "ollama"
     mode: Literal["auto", "logprobs", "sampled", "live"] = "auto"
     sampler: Literal["pinned", "server"] = "pinned"
     samples: int = Field(200, ge=1, le=1_000_000)
     max_tokens: int = Field(16, ge=1, le=100_000)
     think: bool = False
-    options: dict[str, bool | int | float | list[str]] = {}
+    options: dict[str, bool | int | float | str | list[str]] = {}
 
     coupling: float | None = None
     field: float | None = None
     noise: Probability | None = None
     table: Annotated[list[Probability], Field(min_length=16, max_length=16)] | None = None
+    beta: float | dict[str, float] | None = None
 
     @field_validator("rule")
     @classmethod
@@ -95,6 +115,7 @@ class Agent(Section):
             "temperature": "run.temperatures",
             "seed": "seed",
             "num_predict": "agent.max_tokens",
+            "max_tokens": "agent.max_tokens",
         }
         for option in options.keys() & ours:
             raise ValueError(f"cannot set {option}; use {ours[option]}")
@@ -184,6 +205,13 @@ class Lattice(Section):
         return value
 
 
+class Group(Section):
+    sizes: Annotated[
+        list[GroupSize], Field(min_length=1), BeforeValidator(_listed), AfterValidator(_ascending)
+    ]
+    points: int = Field(21, ge=3, le=1001)
+
+
 class TemperatureRange(Section):
     first: float = Field(alias="from", ge=0)
     to: float = Field(ge=0)
@@ -234,7 +262,7 @@ class Run(Section):
 
 
 class View(Section):
-    size: Size | None = None
+    size: GroupSize | None = None
     temperature: Temperature | None = None
     speed: Annotated[float, Field(gt=0, le=1e6)] | None = None
 
@@ -245,9 +273,35 @@ class Preset(Section):
     seed: int = Field(1, ge=0, lt=2**63)
     agent: Agent
     prompt: Prompt = Prompt()
-    lattice: Lattice
+    lattice: Lattice | None = None
+    group: Group | None = None
     run: Run
     view: View = View()
+
+    @model_validator(mode="after")
+    def _one_system(self) -> Self:
+        if bool(self.lattice) == bool(self.group):
+            raise ValueError("needs exactly one of [lattice] and [group], with its sizes")
+        if (rule := self.agent.rule) and RULES[rule].for_groups != bool(self.group):
+            raise ValueError(f'rule = "{rule}" needs a {"[lattice]" if self.group else "[group]"}')
+        if self.lattice:
+            if (self.view.size or 0) > MAX_SIZE:
+                raise ValueError(f"view.size must be at most {MAX_SIZE}")
+            return self
+        for name, defaults in GROUP_DEFAULTS.items():
+            given: Section = getattr(self, name)
+            values = {**dict(given), **defaults, **given.model_dump(exclude_unset=True)}
+            # They stay unset, so that a recording's own prompt can still take their place.
+            self.__dict__[name] = type(given).model_construct(given.model_fields_set, **values)
+        if self.run.flip != "none" or self.prompt.order != "shuffled":
+            raise ValueError("a group has no flip and no fixed order; see prompt.shuffle_labels")
+        if isinstance(self.run.sweeps, str):
+            raise ValueError("run.sweeps must be a number for a group: it is the time limit")
+        if isinstance(beta := self.agent.beta, dict):
+            for size in {*self.sizes, self.view.size or self.sizes[0]}:
+                if str(size) not in beta:
+                    raise ValueError(f"agent.beta has no value for the size {size}")
+        return self
 
     @model_validator(mode="after")
     def _bounded_grid(self) -> Self:
@@ -259,8 +313,24 @@ class Preset(Section):
         return self
 
     @property
+    def system(self) -> Literal["lattice", "group"]:
+        return "group" if self.group else "lattice"
+
+    @property
     def sizes(self) -> list[int]:
-        return self.lattice.sizes
+        sizes: list[int] = getattr(self, self.system).sizes
+        return sizes
+
+    def agents(self, size: int) -> int:
+        return size if self.group else size * size
+
+    def policy_size(self, size: int) -> int | None:
+        """A group has a policy for each size, and a lattice one for all."""
+        return size if self.group else None
+
+    @property
+    def policy_sizes(self) -> list[int | None]:
+        return list(dict.fromkeys(map(self.policy_size, self.sizes)))
 
     @property
     def run_count(self) -> int:
@@ -271,7 +341,8 @@ class Preset(Section):
 
     def protocol(self, sector: int) -> Protocol:
         prompt = self.prompt
-        shuffled = prompt.order == "shuffled"
+        # A group's policy is already a mean over orders.
+        shuffled = prompt.order == "shuffled" and not self.group
         return Protocol(self.run.flip, sector, shuffled, prompt.shuffle_labels, prompt.on_invalid)
 
     def resolved(self) -> dict[str, Any]:
@@ -292,9 +363,9 @@ class Preset(Section):
             data = self.model_validate(data).model_dump(exclude_defaults=True)
         flat = {
             f"{section}.{key}": value
-            for section in ("agent", "prompt", "lattice", "run")
+            for section in ("agent", "prompt", "lattice", "group", "run")
             for key, value in data.get(section, {}).items()
         }
-        for key in ("lattice.sizes", "run.temperatures", "run.replicas"):
+        for key in ("lattice.sizes", "group.sizes", "run.temperatures", "run.replicas"):
             flat.pop(key, None)
         return {"seed": self.seed, **flat}

@@ -114,7 +114,8 @@ def for_each(
     try:
         for ended in endings:
             while not ended.wait(TICK):
-                progress.check()
+                if not failures:  # else the others stop by themselves, once their calls are in
+                    progress.check()
     except BaseException as failure:
         failures.append(failure)
         progress.stop()
@@ -122,4 +123,4 @@ def for_each(
         for ended in endings:
             ended.wait(max(0, deadline - time.monotonic()))
     if failures:
-        raise next((each for each in failures if not isinstance(each, Stopped)), failures[0])
+        raise next((each for each in failures if type(each) is not Stopped), failures[0])

@@ -15,15 +15,21 @@ from llm_lattice_tui.files.presets import load_preset
 from llm_lattice_tui.progress import Progress
 
 # Each recording takes its prompt from the preset that replays it.
-RECORDINGS = {"smollm2-1.7b": "quick", "smollm2-1.7b-follow": "demo"}
+RECORDINGS = {
+    "smollm2-1.7b": "quick",
+    "smollm2-1.7b-follow": "demo",
+    "smollm2-1.7b-group": "group-demo",
+}
 
 
 def record(name: str, model: str, host: str | None) -> None:
     # A hot temperature brings in the hottest check against live replies.
     overrides = {"agent.model": model, "run.temperatures": [0.3, 3.0]}
+    if name.endswith("group"):
+        overrides |= {"agent.samples": 8, "group.points": 9, "run.temperatures": [0.3]}
     preset = load_preset(RECORDINGS[name], overrides)
     source = open_source(preset, Access([host] if host else []))
-    source.prepare(preset.run.temperatures, Progress())
+    source.prepare(preset.run.temperatures, preset.policy_sizes, Progress())
     assert source.recording
     if source.mode != "logprobs":
         raise SystemExit(f"{name}: not valid at every temperature: {source.recording.reason}")

@@ -26,7 +26,8 @@ def home(tmp_path, monkeypatch, closed_port):
     """No test sees the user's cache, results, server or colours."""
     monkeypatch.setenv("LLM_LATTICE_HOME", str(tmp_path / "home"))
     monkeypatch.setenv("OLLAMA_HOST", closed_port)
-    for name in ("NO_COLOR", "FORCE_COLOR", "OLLAMA_API_KEY"):
+    monkeypatch.setenv("OPENAI_BASE_URL", closed_port)
+    for name in ("NO_COLOR", "FORCE_COLOR", "OLLAMA_API_KEY", "OPENAI_API_KEY"):
         monkeypatch.delenv(name, raising=False)
     return tmp_path / "home"
 
@@ -35,6 +36,7 @@ def home(tmp_path, monkeypatch, closed_port):
 def server(monkeypatch):
     with FakeServer() as fake:
         monkeypatch.setenv("OLLAMA_HOST", fake.host)
+        monkeypatch.setenv("OPENAI_BASE_URL", fake.host)
         yield fake
 
 

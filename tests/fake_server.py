@@ -1,4 +1,4 @@
-"""Ollama's API in front of a toy model with known odds, for quick tests and injected faults."""
+"""Ollama's and OpenAI's APIs in front of a toy model with known odds, and faults to inject."""
 
 import contextlib
 import json
@@ -12,6 +12,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 COUPLINGS = (0.3, 0.1, 0.15, 0.05)
 FIELD = 0.1
+BETA, BIAS = 1.5, 0.3
 
 
 def neighbours(prompt):
@@ -19,8 +20,22 @@ def neighbours(prompt):
     return [1 if word == "yes" else -1 for word in words]
 
 
+def friends(prompt):
+    """The names and opinions in a group's prompt."""
+    return re.findall(r"^(\w{3}) ([kz])$", prompt, re.MULTILINE)
+
+
+def group_tokens(prompt):
+    """At T = 1, ½ logit P(k) = BETA·m + BIAS, and a little more towards the first in the list."""
+    spins = [1 if label == "k" else -1 for _, label in friends(prompt)]
+    pull = BETA * sum(spins) / len(spins) + BIAS + 0.05 * spins[0]
+    return sorted([("k", pull - 5), ("z", -pull - 5), ("Hmm", -7)], key=lambda each: -each[1])
+
+
 def toy_tokens(prompt):
     """At temperature T, ½ logit P(yes) = (FIELD + COUPLINGS · spins) / T."""
+    if friends(prompt):
+        return group_tokens(prompt)
     pull = FIELD + sum(j * s for j, s in zip(COUPLINGS, neighbours(prompt), strict=False))
     scores = {"yes": pull, "Yes": pull - 1, "no": -pull, " No": -pull - 1, "Hmm": -2.0}
     total = math.log(sum(map(math.exp, scores.values())))
@@ -40,9 +55,12 @@ class FakeServer:
         self.version = "0.24.0"
         self.models = {"toy:latest": "a" * 64}
         self.loaded = []
+        self.owner = "llamacpp"
+        self.key = None
         self.tokens = toy_tokens
         self.reply = toy_reply
         self.delay = 0.0
+        self.context = 10**6
         # Each is used up by one chat call: a status, "drop", "half", "garbage" or "undone".
         self.faults = []
         # Chat calls wait while this is clear.
@@ -94,7 +112,7 @@ class FakeServer:
             answer["logprobs"] = [{**top[0], "top_logprobs": top}]
         with self._lock:
             self.in_flight -= 1
-        return answer | {"prompt_eval_count": len(prompt.split())}
+        return answer | {"prompt_eval_count": min(self.context, len(prompt.split()))}
 
 
 class _Server(ThreadingHTTPServer):
@@ -118,16 +136,31 @@ class _Handler(BaseHTTPRequestHandler):
     def send(self, data, status=200, cut=None):
         body = data if isinstance(data, bytes) else json.dumps(data).encode()
         self.send_response(status)
+        self.send_header("Content-Type", "application/json")
         self.send_header("Content-Length", str(len(body)))
         self.end_headers()
         self.wfile.write(body[:cut])
         self.close_connection = cut is not None
+
+    def complete(self, body):
+        given = self.headers["Authorization"].removeprefix("Bearer ")
+        if self.fake.key not in (None, given):
+            self.fake.requests.append(body)
+            return self.send({"error": {"message": f"Incorrect API key: {given}"}}, 401)
+        answer = self.fake.chat(body | {"options": body})
+        choice = {"message": answer["message"], "logprobs": {"content": answer.get("logprobs")}}
+        return self.send(
+            {"choices": [choice], "usage": {"prompt_tokens": answer["prompt_eval_count"]}}
+        )
 
     def do_GET(self):
         models = [{"model": n, "digest": d, "size": 10**9} for n, d in self.fake.models.items()]
         answers = {
             "/api/version": {"version": self.fake.version},
             "/api/tags": {"models": models},
+            "/v1/models": {"data": [{"id": "toy", "owned_by": self.fake.owner}]},
+            "/props": {"build_info": self.fake.version, "chat_template": "chatml"},
+            "/version": {"version": self.fake.version},
             "/api/ps": {"models": self.fake.loaded},
         }
         self.send(answers[self.path])
@@ -140,6 +173,8 @@ class _Handler(BaseHTTPRequestHandler):
             fault = self.fake.faults.pop(0) if self.fake.faults else None
         broken = {"message": {"role": "assistant", "content": "yes"}, "done": False}
         match fault:
+            case None if self.path.startswith("/v1"):
+                self.complete(body)
             case None:
                 self.send(self.fake.chat(body))
             case "drop":

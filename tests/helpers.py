@@ -15,13 +15,13 @@ COMMAND = [sys.executable, "-m", "llm_lattice_tui"]
 TOY = {"model": "toy"}
 
 
-def settings(agent, sizes=(4,), temperatures=(1.0,), *, seed=1, prompt=None, **keys):
+def settings(agent, sizes=(4,), temperatures=(1.0,), *, seed=1, prompt=None, group=None, **keys):
     return {
         "name": "test",
         "seed": seed,
         "agent": agent,
         "prompt": prompt or {},
-        "lattice": {"sizes": list(sizes)},
+        "lattice" if group is None else "group": {"sizes": list(sizes), **(group or {})},
         "run": {"temperatures": list(temperatures), **keys},
     }
 

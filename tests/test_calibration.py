@@ -53,7 +53,12 @@ def test_a_sampled_policy(tmp_path):
         ups = np.random.default_rng(seed).binomial(200, TABLE).tolist()
         sample = {"temperature": 1.0, "tallies": [(up, 200 - up, 0) for up in ups]}
         recording = Recording(
-            model="coin", mode="sampled", agent={}, prompt=Prompt(), provenance={}, samples=[sample]
+            model="coin",
+            mode="sampled",
+            agent={},
+            prompt=Prompt(),
+            provenance={},
+            measured=[{"samples": [sample]}],
         )
         (tmp_path / "coin.json").write_text(recording.to_json())
         return {"recording": str(tmp_path / "coin.json")}

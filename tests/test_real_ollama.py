@@ -139,3 +139,17 @@ def test_a_live_job_finishes_although_its_server_is_restarted(real, queue, capsy
     result = load(tmp_path / "out")
     assert (queue.jobs()[0].state, len(result.updates)) == ("done", 36)
     assert replies() == 36 + result.counts["n_invalid"].sum()
+
+
+def test_a_live_group_agrees_with_the_same_group_from_its_measured_curve():
+    small = {"group.sizes": [4], "run.temperatures": [0.2], "agent.samples": 8}
+    curve = run("group-demo", model=MODEL, set=small | {"agent.mode": "logprobs"})
+    live = run("group-demo", model=MODEL, set=small | {"agent.mode": "live", "run.replicas": 10})
+    # Times are near to exponential, so the spread of the many replayed runs is the better guide.
+    replayed, point = curve.runs["consensus_time"], curve.points.row(0, named=True)
+    error = np.hypot(replayed.std() / np.sqrt(10), point["consensus_time_err"])
+    print(live.points["consensus_time"][0], point["consensus_time"], error, live.calls)
+    assert abs(live.points["consensus_time"][0] - point["consensus_time"]) < 3.5 * error
+    one, other = (each.majority_force.row(0, named=True) for each in (live, curve))
+    print(one, other)
+    assert abs(one["bias"] - other["bias"]) < 3.5 * np.hypot(one["bias_err"], other["bias_err"])

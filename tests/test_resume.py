@@ -16,7 +16,7 @@ from helpers import TOY, assert_same_rows, command, preset_file, spawn, study, w
 
 from llm_lattice_tui import load, run
 from llm_lattice_tui.errors import InputError, LatticeError, ServerError
-from llm_lattice_tui.files.tables import SCHEMAS
+from llm_lattice_tui.files.tables import LATTICE
 
 ISING = {"rule": "ising"}
 IN_FLIGHT = 4
@@ -46,7 +46,7 @@ def test_twenty_kills_leave_the_same_rows_and_a_folder_that_polars_always_reads(
         wait_for((out / "study.json").exists)
         while not ended.wait(0.05):
             try:
-                for table in SCHEMAS:
+                for table in LATTICE:
                     pl.scan_parquet(out / table / "*.parquet").tail(1).collect()
                 assert pl.read_parquet(out / "runs/*.parquet").is_unique().all()
                 reads[0] += 1

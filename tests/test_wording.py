@@ -67,7 +67,7 @@ def test_the_public_codes_protocol_takes_any_yes():
 
 
 def test_the_default_prompt_is_the_papers():
-    assert Wording(Prompt()).all_prompts()[0b1001] == (
+    assert Wording(Prompt()).write([1, -1, -1, 1]) == (
         "One rule: reply only yes/no. Your neighbours have states: [yes, no, no, yes]. "
         "What state would you like to have?"
     )

@@ -4,15 +4,16 @@ import math
 import os
 import threading
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass
+from importlib import import_module
 from typing import Any, NamedTuple
 
 from tenacity import RetryCallState, Retrying, retry_if_exception_type, wait_exponential
 
 from llm_lattice_tui import seeds
 from llm_lattice_tui.agents.server import Identity, Question, Reply, Request, Server
-from llm_lattice_tui.errors import InputError, ServerAway, ServerError, ServerHiccup
+from llm_lattice_tui.errors import CallsSpent, InputError, ServerAway, ServerError, ServerHiccup
 from llm_lattice_tui.preset import Preset
 from llm_lattice_tui.progress import Progress
 from llm_lattice_tui.text import quoted
@@ -33,32 +34,37 @@ class Access:
     in_flight: int = 4
     # How many seconds to wait for a server that went away.
     patience: float = 600
+    max_calls: int | None = None
 
 
-class Variables(NamedTuple):
+class Api(NamedTuple):
+    # The class in the module of the API's name, which is imported only when it is used.
+    server: str
+    # The environment's variables.
     host: str
     key: str
 
 
-VARIABLES = {"ollama": Variables("OLLAMA_HOST", "OLLAMA_API_KEY")}
+APIS = {
+    "ollama": Api("Ollama", "OLLAMA_HOST", "OLLAMA_API_KEY"),
+    "openai": Api("OpenAI", "OPENAI_BASE_URL", "OPENAI_API_KEY"),
+}
 WAIT_FOREVER = math.inf
 
 
 def open_servers(api: str, hosts: Sequence[str]) -> list[Server]:
-    from llm_lattice_tui.agents.ollama import Ollama
-
-    kinds: dict[str, Callable[[str | None], Server]] = {"ollama": Ollama}
-    return [kinds[api](host) for host in [*dict.fromkeys(hosts)] or (None,)]
+    kind = getattr(import_module(f"{__package__}.{api}"), APIS[api].server)
+    return [kind(host) for host in [*dict.fromkeys(hosts)] or (None,)]
 
 
 def addresses(api: str, hosts: Sequence[str]) -> list[str]:
     """The hosts, with what the environment says in place of none."""
-    return [*hosts] or [os.environ.get(VARIABLES[api].host) or open_servers(api, ())[0].address]
+    return [*hosts] or [os.environ.get(APIS[api].host) or open_servers(api, ())[0].address]
 
 
 def key_fingerprint(api: str) -> str:
     """Tells one key from another, without giving it away."""
-    key = os.environ.get(VARIABLES[api].key)
+    key = os.environ.get(APIS[api].key)
     return seeds.digest("key", key)[:12] if key else ""
 
 
@@ -75,12 +81,14 @@ class Model:
         """Checks the settings, but contacts no server."""
         agent = preset.agent
         servers = open_servers(agent.api, access.hosts)
-        options = servers[0].sampler(pinned=agent.sampler == "pinned", options=agent.options)
+        for server in servers:
+            options = server.sampler(pinned=agent.sampler == "pinned", options=agent.options)
         self.request = Request(
             agent.model or "", preset.prompt.system, agent.max_tokens, agent.think, options
         )
         self.threads = access.in_flight * len(servers)
         self.calls = 0
+        self.calls_left = access.max_calls
         self._access = access
         self._hosts = [_Host(server) for server in servers]
         self._lock = threading.Lock()
@@ -117,11 +125,16 @@ class Model:
         retrying = Retrying(
             retry=retry_if_exception_type(ServerHiccup),
             stop=give_up,
-            wait=BACKOFF,
+            wait=_wait,
             sleep=progress.sleep,
             reraise=True,
         )
         progress.check()
+        with self._lock:
+            if self.calls_left is not None:
+                if self.calls_left <= 0:
+                    raise CallsSpent("stopped at --max-calls; the same command continues the work")
+                self.calls_left -= 1
         reply = retrying(self._ask_once, question)
         progress.notice = ""
         return reply
@@ -153,7 +166,29 @@ class Model:
         return reply
 
     def provenance(self) -> dict[str, Any]:
-        return {**asdict(self.identify()), "options": self.request.options}
+        return {**asdict(self.identify()), "options": self._hosts[0].server.sent(self.request)}
+
+    def logprobs_obstacle(self) -> str:
+        self.identify()
+        return self._hosts[0].server.logprobs_obstacle()
+
+    def temperatures(self) -> tuple[float, float]:
+        self.identify()
+        return self._hosts[0].server.temperatures()
+
+    def require_temperatures(self, temperatures: Sequence[float]) -> None:
+        coldest, hottest = self.temperatures()
+        for each in temperatures:
+            if each and not coldest <= each <= hottest:
+                raise InputError(
+                    f"the server at {self._hosts[0].server.address} cannot do T = {each:g}, only 0 "
+                    f"and {coldest:g} to {hottest:g}; change run.temperatures"
+                )
+
+
+def _wait(state: RetryCallState) -> float:
+    failure = state.outcome.exception() if state.outcome else None
+    return max(BACKOFF(state), failure.retry_after if isinstance(failure, ServerAway) else 0)
 
 
 def difference(old: Identity, new: Identity) -> str:

@@ -83,6 +83,15 @@ class Ollama:
             )
         return {**(PINNED if pinned else {}), **options}
 
+    def sent(self, request: Request) -> dict[str, Any]:
+        return request.options
+
+    def logprobs_obstacle(self) -> str:
+        return ""
+
+    def temperatures(self) -> tuple[float, float]:
+        return 0, math.inf
+
     def version(self) -> str:
         with self._explained():
             return str(self._client.call("/api/version", None, QUICK_TIMEOUT)["version"])

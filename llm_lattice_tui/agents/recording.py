@@ -13,9 +13,10 @@ from llm_lattice_tui import paths, seeds
 from llm_lattice_tui.agents.server import Tokens
 from llm_lattice_tui.agents.wording import Wording
 from llm_lattice_tui.errors import InputError
+from llm_lattice_tui.physics.group import AdoptionCurve, averaged, opinion
 from llm_lattice_tui.physics.patterns import PATTERNS, Floats
 from llm_lattice_tui.physics.policy import Policy
-from llm_lattice_tui.preset import Prompt, Temperature
+from llm_lattice_tui.preset import GroupSize, Prompt, Temperature
 from llm_lattice_tui.text import printable, suggestion
 
 FORMAT = 1
@@ -24,7 +25,6 @@ MAX_BYTES = 64 * 2**20
 JITTER = 0.01
 
 Count = Annotated[int, Field(ge=0, le=10**12)]
-ByPattern = Field(min_length=PATTERNS, max_length=PATTERNS)
 
 
 class Part(BaseModel):
@@ -33,13 +33,30 @@ class Part(BaseModel):
 
 class Sample(Part):
     temperature: Temperature
-    # Replies with the first label, with the second, and with no answer.
-    tallies: Annotated[list[tuple[Count, Count, Count]], ByPattern]
+    # By situation: replies with the first label, with the second, and with no answer.
+    tallies: list[tuple[Count, Count, Count]]
+
+
+class Measured(Part):
+    """A lattice's policy, or a group's at one size."""
+
+    size: GroupSize | None = None
+    others_up: list[Count] | None = None
+    # By situation, and within one by arrangement.
+    tokens: list[Annotated[Tokens, Field(min_length=1)]] | None = None
+    samples: list[Sample] = []
 
     @model_validator(mode="after")
-    def _not_empty(self) -> Self:
-        if not all(map(sum, self.tallies)):
-            raise ValueError("a prompt has no replies")
+    def _whole(self) -> Self:
+        ups, count = self.others_up or [], len(self.others_up or range(PATTERNS))
+        if self.size and (ups != sorted(set(ups)) or ups[:1] + ups[-1:] != [0, self.size - 1]):
+            raise ValueError("others_up must rise from 0 to the size less one")
+        tokens = len(self.tokens or ())
+        if tokens % count or (tokens > count and not self.size):
+            raise ValueError(f"it has log-probabilities of {tokens} prompts")
+        for sample in self.samples:
+            if len(sample.tallies) != count or not all(map(sum, sample.tallies)):
+                raise ValueError("a prompt has no replies")
         return self
 
 
@@ -64,38 +81,60 @@ class Recording(Part):
     prompt: Prompt
     provenance: dict[str, Any]
     checks: list[Check] = []
-    tokens: Annotated[list[Annotated[Tokens, Field(min_length=1)]], ByPattern] | None = None
-    samples: list[Sample] = []
+    # A group's `points`.
+    points: int | None = None
+    measured: Annotated[list[Measured], Field(min_length=1)]
 
     @model_validator(mode="after")
     def _holds_its_mode(self) -> Self:
-        if not (self.tokens if self.mode == "logprobs" else self.samples):
+        if not all(p.tokens if self.mode == "logprobs" else p.samples for p in self.measured):
             raise ValueError(f"it holds no measurements of mode {self.mode}")
         return self
 
     @property
-    def temperatures(self) -> list[float] | None:
+    def sizes(self) -> list[int]:
+        """Empty for a lattice."""
+        return sorted(part.size for part in self.measured if part.size)
+
+    def _part(self, size: int | None) -> Measured | None:
+        return next((part for part in self.measured if part.size == size), None)
+
+    def temperatures(self, size: int | None) -> list[float] | None:
         """None when it covers every temperature."""
-        if self.mode == "logprobs":
+        part = self._part(size)
+        if part and self.mode == "logprobs":
             return None
-        return sorted(sample.temperature for sample in self.samples)
+        return sorted(sample.temperature for sample in part.samples) if part else []
+
+    def covers(self, temperature: float, size: int | None) -> bool:
+        return (held := self.temperatures(size)) is None or temperature in held
 
     @property
     def fingerprint(self) -> str:
         """Tells recordings apart by their content, wherever the file lies."""
-        return seeds.digest(self.model_dump(include={"model", "prompt", "tokens", "samples"}))
+        return seeds.digest(self.model_dump(include={"model", "prompt", "measured"}))
 
-    def policy(self, temperature: float) -> Policy:
+    def policy(self, temperature: float, size: int | None = None) -> Policy:
+        """In the measured situations; for a group, before averaging over arrangements."""
+        name, part = f"the recording of {printable(self.model)}", self._part(size)
+        if not part:
+            held = f"groups of {', '.join(map(str, self.sizes))}" if self.sizes else "a lattice"
+            raise InputError(f"{name} holds {held} only; use that, or measure anew with --model")
         if self.mode == "logprobs":
-            return temper(self.tokens or [], Wording(self.prompt), temperature)
-        for sample in self.samples:
+            return temper(part.tokens or [], Wording(self.prompt), temperature)
+        for sample in part.samples:
             if sample.temperature == temperature:
                 return Policy.from_tallies(np.array(sample.tallies))
-        held = ", ".join(f"{each:g}" for each in self.temperatures or [])
+        held = ", ".join(f"{each:g}" for each in self.temperatures(size) or [])
         raise InputError(
-            f"the recording of {printable(self.model)} was sampled at T = {held} only; "
-            f"use those, or measure T = {temperature:g} with --model"
+            f"{name} was sampled at T = {held} only; use those, or measure T = {temperature:g} "
+            "with --model"
         )
+
+    def curve(self, temperature: float, size: int) -> AdoptionCurve:
+        policy, part = self.policy(temperature, size), self._part(size)
+        m = opinion(np.array(part and part.others_up), size)
+        return averaged(m, policy) if self.mode == "logprobs" else AdoptionCurve(m, policy)
 
     def to_json(self) -> str:
         text = json.dumps(self.model_dump(exclude_none=True), indent=1)
@@ -117,8 +156,11 @@ def temper(tokens: list[Tokens], wording: Wording, temperature: float) -> Policy
         up, down, neither = (np.logaddexp.reduce(weights[said == spin]) for spin in (1, -1, 0))
         logit[index] = float(up) - float(down)
         p_invalid[index] = np.exp(neither - np.logaddexp.reduce([up, down, neither]))
-    jitter = math.sqrt(2) * JITTER / temperature if temperature else 0.0
-    return Policy(logit, p_invalid, jitter=jitter)
+    return Policy(logit, p_invalid, jitter=logit_jitter(temperature))
+
+
+def logit_jitter(temperature: float) -> float:
+    return math.sqrt(2) * JITTER / temperature if temperature else 0.0
 
 
 def bundled_recordings() -> dict[str, Path]:

@@ -56,6 +56,15 @@ class Server(Protocol):
     def sampler(self, *, pinned: bool, options: dict[str, Any]) -> dict[str, Any]:
         """The options to send. Raises InputError for one that this server would ignore."""
 
-    def identify(self, model: str) -> Identity: ...
+    def identify(self, model: str) -> Identity:
+        """Comes before all that follows, which may depend on the kind of server that it finds."""
+
+    def sent(self, request: Request) -> dict[str, Any]:
+        """The sampler options that really go out."""
+
+    def logprobs_obstacle(self) -> str: ...
+
+    def temperatures(self) -> tuple[float, float]:
+        """The coldest above zero and the hottest that it does as asked."""
 
     def ask(self, request: Request, question: Question) -> Reply: ...

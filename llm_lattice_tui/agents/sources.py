@@ -2,13 +2,18 @@
 
 from collections.abc import Sequence
 from dataclasses import asdict
+from itertools import product, starmap
 from typing import Any
 
-from llm_lattice_tui.agents.measure import Meter, logprobs_obstacle
+import numpy as np
+
+from llm_lattice_tui.agents.measure import Measurement, logprobs_obstacle
 from llm_lattice_tui.agents.model import Access, Model
 from llm_lattice_tui.agents.recording import Recording, bundled_recordings, read_recording
+from llm_lattice_tui.agents.situations import Situations
 from llm_lattice_tui.agents.usable import require_usable
 from llm_lattice_tui.errors import InputError
+from llm_lattice_tui.physics.group import AdoptionCurve, opinion
 from llm_lattice_tui.physics.policy import Policy
 from llm_lattice_tui.physics.rules import RULES
 from llm_lattice_tui.preset import WORDING_KEYS, Preset, Section
@@ -50,16 +55,25 @@ class Source:
     def provenance(self) -> dict[str, Any]:
         return dict(self.recording.provenance) if self.recording else {}
 
-    def prepare(self, temperatures: Sequence[float], progress: Progress) -> None:
-        """Get the policy ready at these temperatures."""
-        for temperature in temperatures:
-            self.policy(temperature)
+    def prepare(
+        self, temperatures: Sequence[float], sizes: Sequence[int | None], progress: Progress
+    ) -> None:
+        """Get the policy ready at these temperatures, and at these of `preset.policy_sizes`."""
+        for temperature, size in product(temperatures, sizes):
+            self.policy(temperature, size)
 
-    def policy(self, temperature: float) -> Policy:
+    def policy(self, temperature: float, size: int | None = None) -> Policy:
+        """In every situation: 16 patterns, or each number of others at +1 in a group."""
         assert self.recording, "prepare() comes first"
-        policy = self.recording.policy(temperature)
-        require_usable(self.preset, policy, temperature)
-        return policy
+        curve = self.curve(temperature, size) if size else None
+        measured = curve.policy if curve else self.recording.policy(temperature)
+        require_usable(self.preset, Situations.of(self.preset, size), measured, temperature)
+        return curve.everywhere(size) if curve and size else measured
+
+    def curve(self, temperature: float, size: int) -> AdoptionCurve:
+        """A group's policy at the points where it is known."""
+        assert self.recording, "prepare() comes first"
+        return self.recording.curve(temperature, size)
 
 
 class RuleSource(Source):
@@ -69,8 +83,12 @@ class RuleSource(Source):
         super().__init__(preset)
         self.name = rule
 
-    def policy(self, temperature: float) -> Policy:
-        return RULES[self.name].policy(temperature, **self.preset.agent.rule_parameters)
+    def policy(self, temperature: float, size: int | None = None) -> Policy:
+        return RULES[self.name].policy(size or temperature, **self.preset.agent.rule_parameters)
+
+    def curve(self, temperature: float, size: int) -> AdoptionCurve:
+        m = opinion(np.arange(size), size)
+        return AdoptionCurve(m, self.policy(temperature, size), np.zeros(size))
 
 
 class RecordedSource(Source):
@@ -84,8 +102,11 @@ class RecordedSource(Source):
         mode = {} if preset.agent.mode == "auto" else {"mode": recording.mode}
         _require_same(name, "prompt", preset.prompt, wording)
         _require_same(name, "agent", preset.agent, recording.agent | mode)
-        prompt = preset.prompt.model_copy(update=wording)
-        super().__init__(preset.model_copy(update={"prompt": prompt}))
+        filled: dict[str, Section] = {"prompt": preset.prompt.model_copy(update=wording)}
+        if preset.group and recording.points:
+            _require_same(name, "group", preset.group, {"points": recording.points})
+            filled["group"] = preset.group.model_copy(update={"points": recording.points})
+        super().__init__(preset.model_copy(update=filled))
 
     def identity(self) -> dict[str, Any]:
         return {"recording": self.recording.fingerprint}
@@ -122,14 +143,16 @@ class ModelSource(Source):
     def provenance(self) -> dict[str, Any]:
         return self.model.provenance() | super().provenance()
 
-    def prepare(self, temperatures: Sequence[float], progress: Progress) -> None:
-        self.model.identify()
+    def prepare(
+        self, temperatures: Sequence[float], sizes: Sequence[int | None], progress: Progress
+    ) -> None:
+        self.model.require_temperatures(temperatures)
         if not self.live:
-            held = self.recording.temperatures if self.recording else []
-            if held is not None and not set(temperatures) <= set(held):
-                meter = Meter(self.preset, self.model)
-                self.recording = meter.measure(temperatures, progress, self.recording)
-            super().prepare(temperatures, progress)
+            known = self.recording
+            if not (known and all(starmap(known.covers, product(temperatures, sizes)))):
+                measurement = Measurement(self.preset, self.model, progress)
+                self.recording = measurement.covering(temperatures, sizes, known)
+            super().prepare(temperatures, sizes, progress)
 
 
 def open_source(preset: Preset, access: Access) -> Source:

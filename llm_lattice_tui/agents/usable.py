@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from llm_lattice_tui.agents.wording import Wording
+from llm_lattice_tui.agents.situations import Situations
 from llm_lattice_tui.errors import UnusableReplies
 from llm_lattice_tui.physics.policy import Policy
 from llm_lattice_tui.preset import Preset
@@ -26,7 +26,11 @@ def refuse(preset: Preset, cause: str, examples: Sequence[str] = ()) -> Unusable
 
 
 def require_usable(
-    preset: Preset, policy: Policy, temperature: float, examples: Sequence[str] = ()
+    preset: Preset,
+    situations: Situations,
+    policy: Policy,
+    temperature: float,
+    examples: Sequence[str] = (),
 ) -> None:
     """Refuse a policy that would rest on the few replies that happened to parse.
 
@@ -40,5 +44,5 @@ def require_usable(
     if temperature <= preset.run.temperatures[0] and usable.mean() < USABLE_SHARE:
         raise refuse(preset, f"{usable.mean():.0%} of its replies {where} are usable", examples)
     if usable.min() < NEVER:
-        prompt = Wording(preset.prompt).all_prompts()[usable.argmin()]
+        prompt = situations.prompt(int(usable.argmin()), 0)
         raise refuse(preset, f"{where} it has no usable reply to {quoted(prompt, 200)}", examples)

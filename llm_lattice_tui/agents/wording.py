@@ -1,12 +1,14 @@
 """Writing a prompt, and reading a reply."""
 
+import random
 import re
+import string
 from collections.abc import Iterable
 
-from llm_lattice_tui.physics.patterns import SPINS
 from llm_lattice_tui.preset import PLACEHOLDER, Prompt
 
 _LETTER = r"[^\W_]"
+_NAME_LETTERS = string.ascii_letters + string.digits
 _THOUGHTS = re.compile(r"<think>.*?(?:</think>|\Z)", re.DOTALL)
 
 
@@ -31,17 +33,23 @@ class Wording:
     def label(self, spin: int) -> str:
         return self.prompt.labels[0 if spin > 0 else 1]
 
-    def listing(self, spins: Iterable[int]) -> str:
-        items = (self.prompt.item.replace("{label}", self.label(spin)) for spin in spins)
+    def listing(self, spins: Iterable[int], rng: random.Random | None = None) -> str:
+        """With `rng`, each `{name}` becomes a fresh one of three letters and digits."""
+        items = [self.prompt.item.replace("{label}", self.label(spin)) for spin in spins]
+        if rng:
+            names: dict[str, None] = {}
+            while len(names) < len(items):
+                name = "".join(rng.choices(_NAME_LETTERS, k=3))
+                if self.read(name) is None:
+                    names[name] = None
+            items = [item.replace("{name}", name) for item, name in zip(items, names, strict=True)]
         return self.prompt.separator.join(items)
 
-    def write(self, spins: Iterable[int]) -> str:
-        listing = self.listing(spins)
+    def around(self, listing: str) -> str:
         return PLACEHOLDER.sub(lambda _: listing, self.prompt.template)
 
-    def all_prompts(self) -> list[str]:
-        """By pattern."""
-        return [self.write(spins) for spins in SPINS]
+    def write(self, spins: Iterable[int], rng: random.Random | None = None) -> str:
+        return self.around(self.listing(spins, rng))
 
     def read(self, reply: str) -> int | None:
         """+1 or −1 when the reply holds one label and not the other, else None."""

@@ -52,12 +52,12 @@ class Caveat:
     message: str
 
 
-def places(points: Iterable[tuple[int | None, float | None]]) -> str:
+def places(points: Iterable[tuple[int | None, float | None]], symbol: str = "L") -> str:
     """Some (size, temperature) points in few words: "L = 10, 12 at T = 0.05 to 0.3 (8 points)"."""
     points = list(points)
     sizes = [size for size, _ in groupby(sorted(size for size, _ in points if size is not None))]
     hot = sorted({temperature for _, temperature in points if temperature is not None})
-    parts = [f"L = {', '.join(map(str, sizes))}"] if sizes else []
+    parts = [f"{symbol} = {', '.join(map(str, sizes))}"] if sizes else []
     if len(hot) > 3:
         parts.append(f"T = {hot[0]:.3g} to {hot[-1]:.3g}")
     elif hot:

@@ -19,17 +19,20 @@ def fit(
         list[str] | None,
         Option(metavar="NAME=THEIRS", help="The file's name for a column. Repeatable."),
     ] = None,
+    scores: options.Scores = None,
     as_json: options.Json = False,
 ) -> None:
-    """Fit J̃ and h̃ to anyone's update log: rows of k, after, or of k, n, n_up."""
+    """Fit J̃ and h̃ to anyone's update log, or β to an adoption curve."""
     from llm_lattice_tui.cli import output
     from llm_lattice_tui.files.overrides import split_assignment
+    from llm_lattice_tui.report.book import book_of_fits
     from llm_lattice_tui.report.summary import fit_summary
     from llm_lattice_tui.studies.fit import fit_logs
 
     columns = dict(split_assignment(each, "--column") for each in column or [])
     fits = fit_logs(files, flip, pool, columns)
+    book = book_of_fits(fits, pool, scores)
     if as_json:
-        output.show_json({"studies": [each.document() for each in fits]})
+        output.show_json({"studies": [each.document() for each in fits], **book.document})
     else:
-        output.show(*(part for each in fits for part in (fit_summary(each, pool), "")))
+        output.show(fit_summary(book, output.width()))

@@ -23,7 +23,7 @@ Vary = Annotated[
 ]
 Hosts = Annotated[
     list[str] | None,
-    Option("--host", metavar="ADDRESS", help="The server, instead of OLLAMA_HOST. Repeatable."),
+    Option("--host", metavar="ADDRESS", help="The server, if not the environment's. Repeatable."),
 ]
 Out = Annotated[
     Path | None,
@@ -38,6 +38,16 @@ InFlight = Annotated[
 ]
 Scheduler = Annotated[
     str | None, Option("--scheduler", metavar="ADDRESS", help="Send the runs to a Dask cluster.")
+]
+MaxCalls = Annotated[
+    int | None,
+    Option(
+        "--max-calls", metavar="N", min=0, help="Stop after so many model calls, to go on later."
+    ),
+]
+Scores = Annotated[
+    Path | None,
+    Option("--scores", metavar="FILE", help="Set groups' results against a table of model scores."),
 ]
 DryRun = Annotated[bool, Option("--dry-run", help="Say what it will take, and do nothing.")]
 Pool = Annotated[

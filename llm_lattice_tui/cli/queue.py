@@ -41,6 +41,7 @@ def add(
     workers: options.Workers = None,
     in_flight: options.InFlight = options.IN_FLIGHT,
     scheduler: options.Scheduler = None,
+    max_calls: options.MaxCalls = None,
     dry_run: options.DryRun = False,
     as_json: options.Json = False,
 ) -> None:
@@ -50,7 +51,7 @@ def add(
     from llm_lattice_tui.studies.queue import Queue
     from llm_lattice_tui.studies.tasks import enqueue, misgivings
 
-    setup = Setup(hosts or [], in_flight, workers=workers, scheduler=scheduler)
+    setup = Setup(hosts or [], in_flight, max_calls=max_calls, workers=workers, scheduler=scheduler)
     plans = make_plans(preset, models, settings, vary, out, setup)
     if dry_run:
         show_costs(plans, as_json)

@@ -29,37 +29,37 @@ def report(
         Option(metavar="LIST", help="The sizes behind γ/ν, as in 10,16,24. By default the even."),
     ] = None,
     pool: options.Pool = 1,
+    scores: options.Scores = None,
     as_json: options.Json = False,
 ) -> None:
     """Analyse results folders, also while they are being written."""
     from llm_lattice_tui.cli import output
     from llm_lattice_tui.files.folder import Folder, studies_in
     from llm_lattice_tui.report import summary
-    from llm_lattice_tui.report.focus import focus_on
-    from llm_lattice_tui.studies.findings import Findings
+    from llm_lattice_tui.report.book import book_of
+    from llm_lattice_tui.studies.group_findings import analyse
     from llm_lattice_tui.text import counted
 
     if html and html.exists() and html.suffix.lower() not in (".html", ".htm"):
         raise InputError(f"--html {html} exists and is no page; give a name that ends in .html")
     sizes = None if fit_sizes is None else _sizes(fit_sizes)
     paths = dict.fromkeys(path for folder in folders for path in studies_in(folder))
-    studies = focus_on([Findings.of(Folder(p), sizes, pool) for p in paths], size, temperature)
+    studies = [analyse(Folder(path), sizes, pool) for path in paths]
+    book = book_of(studies, size, temperature, scores)
     if as_json:
-        output.show_json({"studies": [focus.findings.document() for focus in studies]})
-    elif len(studies) == 1:
-        output.show(summary.study_report(studies[0], output.width()))
+        output.show_json({"studies": [each.document() for each in studies], **book.document})
     else:
-        output.show(summary.comparison_report(studies, output.width()))
+        output.show(summary.full_report(book, output.width()))
     try:
         if figures:
             from llm_lattice_tui.report.figures import write_figures
 
-            output.tell(f"Wrote {counted(write_figures(studies, figures), 'figure')} to {figures}")
+            output.tell(f"Wrote {counted(write_figures(book, figures), 'figure')} to {figures}")
         if html:
             from llm_lattice_tui.report.page import page
 
             html.parent.mkdir(parents=True, exist_ok=True)
-            html.write_text(page(studies), "utf-8")
+            html.write_text(page(book), "utf-8")
             output.tell(f"Wrote {html}")
     except OSError as error:
         raise LatticeError(f"cannot write {error.filename}: {error.strerror}") from None

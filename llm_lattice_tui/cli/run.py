@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING
 import typer
 
 from llm_lattice_tui.cli import options
-from llm_lattice_tui.errors import LatticeError
+from llm_lattice_tui.errors import CallsSpent, LatticeError
 
 if TYPE_CHECKING:
     from llm_lattice_tui.studies.plan import Plan, Setup
@@ -20,23 +20,24 @@ def run(
     workers: options.Workers = None,
     in_flight: options.InFlight = options.IN_FLIGHT,
     scheduler: options.Scheduler = None,
+    max_calls: options.MaxCalls = None,
     dry_run: options.DryRun = False,
     as_json: options.Json = False,
 ) -> None:
     """Run a study without the app. The same command again continues it."""
     from llm_lattice_tui.cli import output
     from llm_lattice_tui.report import summary
-    from llm_lattice_tui.report.focus import focus_on
+    from llm_lattice_tui.report.book import book_of
     from llm_lattice_tui.studies.plan import Setup
-    from llm_lattice_tui.studies.run import findings_of
+    from llm_lattice_tui.studies.run import findings_of, share_budget
 
-    setup = Setup(hosts or [], in_flight, workers=workers, scheduler=scheduler)
+    setup = Setup(hosts or [], in_flight, max_calls=max_calls, workers=workers, scheduler=scheduler)
     plans = make_plans(preset, models, settings, vary, out, setup)
     if dry_run:
         show_costs(plans, as_json)
         return
     studies, failures = [], []
-    for plan in plans:
+    for plan in share_budget(plans):
         try:
             _run(plan)
             studies.append(findings_of(plan))
@@ -49,7 +50,7 @@ def run(
         output.show_json({"studies": [findings.document() for findings in studies]})
     elif studies:
         folder = plans[0].path.parent if len(plans) > 1 else plans[0].path
-        output.show(summary.run_summary(focus_on(studies, None, None)), f"\nResults: {folder}")
+        output.show(summary.run_summary(book_of(studies)), f"\nResults: {folder}")
     if failures:
         raise typer.Exit(failures[0].exit_status)
 
@@ -64,6 +65,8 @@ def _run(plan: "Plan") -> None:
     try:
         with output.showing(progress, f"{plan.preset.name}: "):
             run_study(plan, progress)
+    except CallsSpent as spent:
+        progress.remarks.append(f"{plan.preset.name}: {spent}.")
     except KeyboardInterrupt:
         output.tell("Interrupted. The work so far is kept: the same command continues it.")
         raise typer.Exit(130) from None

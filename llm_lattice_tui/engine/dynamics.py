@@ -1,4 +1,4 @@
-"""A lattice in motion. Compiled and live runs differ only in where an answer comes from."""
+"""A crowd in motion. Compiled and live runs differ only in where an answer comes from."""
 
 from dataclasses import dataclass
 from typing import NamedTuple, Protocol
@@ -7,6 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from llm_lattice_tui import seeds
+from llm_lattice_tui.physics.crowd import Crowd
+from llm_lattice_tui.physics.group import Group
 from llm_lattice_tui.physics.lattice import Lattice
 from llm_lattice_tui.physics.patterns import PATTERNS, Floats, Ints
 from llm_lattice_tui.physics.table import Table
@@ -19,39 +21,41 @@ class RunId(NamedTuple):
     replica: int
 
 
-def new_lattice(preset: Preset, run: RunId) -> Lattice:
-    return Lattice(run.size, preset.run.start, seeds.seed(preset.seed, *run))
+def new_crowd(preset: Preset, run: RunId) -> Crowd:
+    return (Group if preset.group else Lattice)(
+        run.size, preset.run.start, seeds.seed(preset.seed, *run)
+    )
 
 
 @dataclass(frozen=True)
 class Log:
-    """One entry for each update. An event is the flat index of [pattern, before, after]."""
+    """One entry for each update. An event is the flat index of [situation, before, after]."""
 
     sites: NDArray[np.uint32]
-    events: NDArray[np.uint8]
+    events: NDArray[np.uint32]
     replies: list[str] | None = None
 
 
 @dataclass(frozen=True)
 class Stretch:
-    """What some updates did, in lattice spins."""
+    """What some updates did, in the crowd's spins."""
 
     # After each sweep that ended.
     m: Floats
-    # [pattern, before, after], with index 1 for +1.
+    # [situation, before, after], with index 1 for +1.
     counts: Ints
-    # Unusable replies, by [pattern, before].
+    # Unusable replies, by [situation, before].
     unusable: Ints
     log: Log | None
 
 
-def no_counts() -> tuple[Ints, Ints]:
+def no_counts(crowd: Crowd) -> tuple[Ints, Ints]:
     """Zeros in the shapes of `counts` and `unusable`."""
-    return np.zeros((PATTERNS, 2, 2), np.int64), np.zeros((PATTERNS, 2), np.int64)
+    return np.zeros((crowd.situations, 2, 2), np.int64), np.zeros((crowd.situations, 2), np.int64)
 
 
 class Dynamics(Protocol):
-    lattice: Lattice
+    crowd: Crowd
     # How many updates to make between two looks at the clock.
     stride: int
 
@@ -61,24 +65,25 @@ class Dynamics(Protocol):
 class Compiled:
     stride = 2**22
 
-    def __init__(self, lattice: Lattice, table: Table, *, log: bool = False) -> None:
-        self.lattice = lattice
+    def __init__(self, crowd: Crowd, table: Table, *, log: bool = False) -> None:
+        self.crowd = crowd
         self._table = table
         self._log = log
-        self._rng = np.random.default_rng([lattice.key, lattice.step, 1])
+        self._rng = np.random.default_rng([crowd.key, crowd.step, 1])
 
     def advance(self, updates: int) -> Stretch:
         from llm_lattice_tui.physics import kernel
 
         p_up = self._table.probability[:, :, 1]
-        swept = kernel.advance(self.lattice, p_up, updates, log=self._log)
-        unusable = self._table.draw_unusable(swept.counts, self._rng)
+        swept = kernel.advance(self.crowd, p_up, updates, log=self._log)
+        unusable = no_counts(self.crowd)[1]
+        unusable[: len(p_up)] = self._table.draw_unusable(swept.counts[: len(p_up)], self._rng)
         log = Log(swept.sites, swept.events) if self._log else None
         return Stretch(swept.m, swept.counts, unusable, log)
 
 
-def warm_up() -> None:
+def warm_up(*, group: bool = False) -> None:
     """Load the kernel, and compile it if this is its first use."""
     from llm_lattice_tui.physics import kernel
 
-    kernel.advance(Lattice(2, "up", 0), np.ones((PATTERNS, 2)), 1)
+    kernel.advance((Group if group else Lattice)(2, "up", 0), np.ones((PATTERNS, 2)), 1)

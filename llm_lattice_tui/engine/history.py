@@ -57,11 +57,13 @@ class Window:
 
     @property
     def moments(self) -> Floats:
-        """⟨m⟩, ⟨|m|⟩, ⟨m²⟩ and ⟨m⁴⟩."""
-        return self._sums / self.length
+        """⟨m⟩, ⟨|m|⟩, ⟨m²⟩ and ⟨m⁴⟩; NaN for a window that the run never reached."""
+        return self._sums / (self.length or np.nan)
 
     def tau(self, last: int | None = None) -> float | None:
         """In sweeps, over the whole window or its `last` sweeps. None if |m| never changed."""
+        if not self.length:
+            return None
         abs_m, m2 = self._blocks[:, -max(1, (last or self.length) // self._block) :]
         tau = integrated_time(abs_m)
         variance = m2.mean() - abs_m.mean() ** 2

@@ -11,9 +11,7 @@ from llm_lattice_tui.agents.server import Question
 from llm_lattice_tui.agents.usable import refuse
 from llm_lattice_tui.agents.wording import Wording
 from llm_lattice_tui.engine.dynamics import Log, Stretch, no_counts
-from llm_lattice_tui.physics.lattice import Lattice
-from llm_lattice_tui.physics.patterns import Ints, pattern_of
-from llm_lattice_tui.physics.table import Protocol
+from llm_lattice_tui.physics.crowd import Crowd
 from llm_lattice_tui.preset import Preset
 
 # A model with a third of its replies usable fails this once in ten million updates.
@@ -22,21 +20,15 @@ MAX_TRIES = 40
 
 @dataclass(frozen=True)
 class Turn:
-    """One agent's view of its neighbours."""
+    """One agent's view of the others."""
 
     site: int
-    # The neighbours as the prompt lists them: +1 for the first label.
+    situation: int
+    # The others as the prompt lists them, +1 for the first label, and that list as text.
     shown: list[int]
+    listing: str
     # The spin that the first label gives.
     meaning: int
-
-
-def take_turn(site: int, around: Ints, protocol: Protocol, rng: random.Random) -> Turn:
-    swap = rng.choice((1, -1)) if protocol.shuffle_labels else 1
-    shown = (around * protocol.prompt_sign * swap).tolist()
-    if protocol.shuffle_order:
-        rng.shuffle(shown)
-    return Turn(site, shown, protocol.sector * swap)
 
 
 class Conversation:
@@ -46,61 +38,73 @@ class Conversation:
     again therefore replays a run exactly.
     """
 
-    def __init__(self, lattice: Lattice, preset: Preset, sector: int, temperature: float) -> None:
-        self.lattice = lattice
+    def __init__(self, crowd: Crowd, preset: Preset, sector: int, temperature: float) -> None:
+        self.crowd = crowd
+        self.wording = Wording(preset.prompt)
         self._preset = preset
         self._protocol = preset.protocol(sector)
         self._temperature = temperature
-        self.wording = Wording(preset.prompt)
         self._next_turn()
 
     def _next_turn(self) -> None:
-        rng = random.Random(seeds.seed(self.lattice.key, self.lattice.step))
-        site = rng.randrange(self.lattice.sites)
-        self.turn = take_turn(site, self.lattice.around(site), self._protocol, rng)
+        self._rng = random.Random(seeds.seed(self.crowd.key, self.crowd.step))
         self._unusable: list[str] = []
+        site = self._rng.randrange(self.crowd.sites)
+        self._arrange(site, self._rng.choice((1, -1)) if self._protocol.shuffle_labels else 1)
+
+    def _arrange(self, site: int, swap: int) -> None:
+        around = self.crowd.around(site)
+        shown = (around * self._protocol.prompt_sign * swap).tolist()
+        if self._preset.prompt.order == "shuffled":
+            self._rng.shuffle(shown)
+        listing = self.wording.listing(shown, self._rng if self._preset.group else None)
+        situation = self.crowd.situation(around, swapped=swap < 0)
+        self.turn = Turn(site, situation, shown, listing, self._protocol.sector * swap)
 
     def question(self) -> Question:
         if len(self._unusable) >= MAX_TRIES:
             cause = f"{MAX_TRIES} replies in a row at T = {self._temperature:g} were unusable"
             raise refuse(self._preset, cause, self._unusable)
-        seed = seeds.seed(self.lattice.key, self.lattice.step, len(self._unusable), bits=31)
-        return Question(self.wording.write(self.turn.shown), self._temperature, seed)
+        seed = seeds.seed(self.crowd.key, self.crowd.step, len(self._unusable), bits=31)
+        return Question(self.wording.around(self.turn.listing), self._temperature, seed)
 
     def hear(self, reply: str, said: int | None) -> Stretch:
         """Apply a reply, read as `said`. One that must be asked for again makes no update."""
-        lattice, site = self.lattice, self.turn.site
-        pattern, before = pattern_of(lattice.around(site)), int(lattice.spins[site])
-        counts, unusable = no_counts()
+        crowd, turn = self.crowd, self.turn
+        before = int(crowd.spins[turn.site])
+        counts, unusable = no_counts(crowd)
         if said is None:
-            unusable[pattern, before] = 1
+            unusable[turn.situation, before] = 1
             if self._protocol.on_invalid == "retry":
                 self._unusable.append(reply)
+                if self._preset.group:
+                    # Anew, as a measured curve weighs each arrangement by its usable replies.
+                    self._arrange(turn.site, turn.meaning)
                 return Stretch(np.empty(0), counts, unusable, None)
         if said is None and self._protocol.on_invalid == "keep":
             after = before
         else:
-            after = int((said or -1) * self.turn.meaning > 0)
-        lattice.spins[site] = after
-        lattice.step += 1
-        counts[pattern, before, after] = 1
+            after = int((said or -1) * turn.meaning > 0)
+        crowd.spins[turn.site] = after
+        crowd.step += 1
+        counts[turn.situation, before, after] = 1
         self._next_turn()
-        m = np.array([] if lattice.step % lattice.sites else [lattice.m])
-        log = Log(np.array([site], np.uint32), np.flatnonzero(counts).astype(np.uint8), [reply])
-        return Stretch(m, counts, unusable, log)
+        m = np.array([] if crowd.step % crowd.sites else [crowd.m])
+        event = np.flatnonzero(counts).astype(np.uint32)
+        return Stretch(m, counts, unusable, Log(np.array([turn.site], np.uint32), event, [reply]))
 
 
 class Live:
     stride = 1
 
     def __init__(self, conversation: Conversation, ask: Callable[[Question], str]) -> None:
-        self.lattice = conversation.lattice
+        self.crowd = conversation.crowd
         self._conversation = conversation
         self._ask = ask
 
     def advance(self, updates: int) -> Stretch:
         assert updates == self.stride
-        unusable = no_counts()[1]
+        unusable = no_counts(self.crowd)[1]
         while True:
             reply = self._ask(self._conversation.question())
             heard = self._conversation.hear(reply, self._conversation.wording.read(reply))

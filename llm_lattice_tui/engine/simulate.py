@@ -8,10 +8,10 @@ import numpy as np
 from llm_lattice_tui import seeds
 from llm_lattice_tui.agents.server import Question
 from llm_lattice_tui.engine import length
-from llm_lattice_tui.engine.dynamics import Compiled, Dynamics, Log, RunId, new_lattice
+from llm_lattice_tui.engine.dynamics import Compiled, Dynamics, Log, RunId, new_crowd
 from llm_lattice_tui.engine.history import Series, Window
 from llm_lattice_tui.engine.live import Conversation, Live
-from llm_lattice_tui.physics.patterns import HAS_K, PATTERNS, Floats, Ints
+from llm_lattice_tui.physics.patterns import HAS_K, Floats, Ints
 from llm_lattice_tui.physics.policy import Policy
 from llm_lattice_tui.physics.table import Table
 from llm_lattice_tui.preset import Preset
@@ -40,10 +40,13 @@ class Result:
     moments: Floats
     tau: float | None
     series: Series
-    # With the flip undone: [late, pattern, before, after] and [late, pattern, before].
+    # With the flip undone: [late, situation, before, after] and [late, situation, before].
     counts: Ints
     unusable: Ints
     logs: list[Log]
+    first_m: float
+    # In sweeps; None unless a group became unanimous.
+    consensus_time: float | None
     shifts: list[Shift] = field(default_factory=list)
 
 
@@ -58,18 +61,21 @@ class Tables:
     def of(cls, preset: Preset, policy: Policy, temperature: float, sector: int) -> "Tables":
         protocol = preset.protocol(sector)
         rng = np.random.default_rng(seeds.seed(preset.seed, temperature))
-        copies = policy.shifted(rng, invalid_too=protocol.on_invalid != "retry")
+        # A group's errors follow from its exact time, with no further runs.
+        copies = (
+            [] if preset.group else policy.shifted(rng, invalid_too=protocol.on_invalid != "retry")
+        )
         return cls(Table.of(policy, protocol), [Table.of(copy, protocol) for copy in copies])
 
 
 def run_compiled(preset: Preset, run: RunId, tables: Tables, progress: Progress) -> Result:
-    dynamics = Compiled(new_lattice(preset, run), tables.measured, log=preset.run.log_updates)
+    dynamics = Compiled(new_crowd(preset, run), tables.measured, log=preset.run.log_updates)
     result = _Recorder(preset, run, dynamics, progress).run()
     extra = result.sweeps - length.sweep_range(preset.run, run.size)[0]
     progress.extend(extra * run.size**2 * len(tables.shifted))
     shifts = []
     for table in tables.shifted:
-        recorder = _Recorder(preset, run, Compiled(new_lattice(preset, run), table), progress)
+        recorder = _Recorder(preset, run, Compiled(new_crowd(preset, run), table), progress)
         moments = recorder.measure(result.sweeps - result.late_sweeps, result.late_sweeps).moments
         shifts.append(Shift(moments, HAS_K @ recorder.unflipped()[0].sum(axis=(0, 2))))
     return replace(result, shifts=shifts)
@@ -79,7 +85,7 @@ def run_live(
     preset: Preset, run: RunId, ask: Callable[[Question], str], progress: Progress
 ) -> Result:
     sector = preset.sector(run.replica)
-    conversation = Conversation(new_lattice(preset, run), preset, sector, run.temperature)
+    conversation = Conversation(new_crowd(preset, run), preset, sector, run.temperature)
     return _Recorder(preset, run, Live(conversation, ask), progress).run()
 
 
@@ -91,17 +97,21 @@ class _Recorder:
         self._dynamics = dynamics
         self._progress = progress
         self._series = Series()
-        self._counts = np.zeros((2, PATTERNS, 2, 2), np.int64)
-        self._unusable = np.zeros((2, PATTERNS, 2), np.int64)
+        self._counts = np.zeros((2, dynamics.crowd.situations, 2, 2), np.int64)
+        self._unusable = np.zeros((2, dynamics.crowd.situations, 2), np.int64)
         self._logs: list[Log] = []
 
     def run(self) -> Result:
+        crowd = self._dynamics.crowd
+        first_m = crowd.m
         if sweeps := length.fixed_sweeps(self._settings, self._run.size):
             late = length.late_sweeps(self._settings, sweeps)
             window = self.measure(sweeps - late, late)
         else:
             # Fresh sweeps: the window that passed the test is one that fluctuated little.
             window = self.measure(0, self._settle())
+        if crowd.step % crowd.sites:
+            self._series.add(np.array([crowd.m]))  # the sweep that consensus cut short
         counts, unusable = self.unflipped()
         return Result(
             run=self._run,
@@ -114,6 +124,8 @@ class _Recorder:
             counts=counts,
             unusable=unusable,
             logs=self._logs,
+            first_m=first_m,
+            consensus_time=crowd.step / crowd.sites if crowd.finished else None,
         )
 
     def measure(self, early: int, late: int) -> Window:
@@ -142,9 +154,9 @@ class _Recorder:
         return late
 
     def _sweep(self, sweeps: int, window: Window | None, *, late: bool) -> None:
-        sites = self._dynamics.lattice.sites
+        sites = self._dynamics.crowd.sites
         left = sweeps * sites
-        while left:
+        while left and not self._dynamics.crowd.finished:
             self._progress.check()
             updates = min(left, self._dynamics.stride, MAX_STRETCH_SWEEPS * sites)
             stretch = self._dynamics.advance(updates)
@@ -158,3 +170,4 @@ class _Recorder:
                     window.add(stretch.m)
             self._progress.advance(updates)
             left -= updates
+        self._progress.advance(left)

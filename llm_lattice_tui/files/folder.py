@@ -10,7 +10,7 @@ from pydantic import BaseModel, ConfigDict
 from llm_lattice_tui.agents.recording import Recording, read_recording
 from llm_lattice_tui.engine.dynamics import RunId
 from llm_lattice_tui.errors import InputError, LatticeError
-from llm_lattice_tui.files.tables import SCHEMAS, empty
+from llm_lattice_tui.files.tables import Columns, schemas_of
 from llm_lattice_tui.preset import Preset
 
 FORMAT = 1
@@ -47,7 +47,7 @@ def expected_tables(manifest: Manifest, preset: Preset) -> set[str]:
     return (
         {"series", "counts", "runs"}
         | logged
-        | ({"shifts"} if manifest.mode == "sampled" else set())
+        | ({"shifts"} if manifest.mode == "sampled" and preset.lattice else set())
     )
 
 
@@ -103,16 +103,17 @@ class Folder:
         return [batch_file(self.path / table, number) for number in sorted(numbers)]
 
     def scan(self, table: str) -> pl.LazyFrame:
+        schema = schemas_of(self.preset)[table]
         if not (files := self.files(table)):
-            return empty(table).lazy()
-        return pl.scan_parquet(files, schema=SCHEMAS[table], glob=False, hive_partitioning=False)
+            return pl.LazyFrame(schema=schema)
+        return pl.scan_parquet(files, schema=schema, glob=False, hive_partitioning=False)
 
     def read(self, table: str, *where: pl.Expr) -> pl.DataFrame:
         try:
             return self.scan(table).filter(True, *where).collect()
         except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError):
             for file in self.files(table):
-                if not is_sound(file, table):
+                if not is_sound(file, schemas_of(self.preset)[table]):
                     raise LatticeError(
                         f"{file} is damaged or missing; run the study again to mend it"
                     ) from None
@@ -126,10 +127,10 @@ class Folder:
         return read_recording(path) if path.exists() else None
 
 
-def is_sound(file: Path, table: str) -> bool:
+def is_sound(file: Path, schema: Columns) -> bool:
     try:
         frame = pl.scan_parquet(file, glob=False, hive_partitioning=False)
         frame.select(pl.all().hash().max()).collect(engine="streaming")
-        return dict(frame.collect_schema()) == SCHEMAS[table]
+        return dict(frame.collect_schema()) == schema
     except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError):
         return False

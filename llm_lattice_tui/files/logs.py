@@ -62,11 +62,9 @@ def read_log(path: Path, mapped: Mapping[str, str]) -> UpdateLog:
     except (pl.exceptions.PolarsError, OSError) as error:
         raise InputError(f"{path}: cannot be read as a table ({printable(str(error))})") from None
     frame = frame.with_columns(
-        cells.parsed(sheet, frame, name, *_reader(name, frame)) for name in used
+        cells.parsed(sheet, frame, name, *reader(name, frame)) for name in used
     )
-    absent = [
-        pl.lit(None, _reader(name, frame)[1]).alias(name) for name in KEYS if name not in used
-    ]
+    absent = [pl.lit(None, reader(name, frame)[1]).alias(name) for name in KEYS if name not in used]
     bins = _counted(sheet, frame).with_columns(absent).select(*KEYS, "k", "n", "n_up")
     ignored = []
     unused = [name for name in sheet.names if name not in {*found.values(), *HARMLESS}]
@@ -103,7 +101,8 @@ def _outcome(sheet: Sheet, found: Mapping[str, str], mapped: Mapping[str, str]) 
         has = ", ".join(filter(None, sheet.names))[:200]
         raise InputError(
             printable(f"{sheet.path}: no column {missing[0]}; it has {has}. ")
-            + "A log needs k and after, or k, n and n_up; map other names with --column OURS=THEIRS"
+            + "A log needs k and after, or k, n and n_up, and a curve m and p; "
+            "map other names with --column OURS=THEIRS"
         )
     return shapes[0]
 
@@ -123,8 +122,8 @@ def _counted(sheet: Sheet, frame: pl.DataFrame) -> pl.DataFrame:
     return frame.with_columns(pl.col("n", "n_up") * pl.col("rows"))
 
 
-def _reader(name: str, frame: pl.DataFrame) -> tuple[Callable[[str], Any], Any]:
-    if name in ("n", "n_up"):
+def reader(name: str, frame: pl.DataFrame) -> tuple[Callable[[str], Any], Any]:
+    if name in ("n", "n_up", "n_down"):
         return cells.counts_among(frame[name].drop_nulls().unique().to_list()), pl.Int64
     readers: dict[str, tuple[Callable[[str], Any], Any]] = {
         "model": (cells.text, pl.String),

@@ -1,6 +1,7 @@
 """Pydantic's complaints about a preset, put as what is wrong, where, and what to do."""
 
 from collections.abc import Mapping
+from typing import get_args
 
 from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
@@ -13,8 +14,9 @@ def known_keys(model: type[BaseModel] = Preset, prefix: str = "") -> list[str]:
     keys = []
     for name, field in model.model_fields.items():
         keys.append(prefix + (field.alias or name))
-        if isinstance(field.annotation, type) and issubclass(field.annotation, BaseModel):
-            keys += known_keys(field.annotation, f"{prefix}{name}.")
+        for kind in (field.annotation, *get_args(field.annotation)):
+            if isinstance(kind, type) and issubclass(kind, BaseModel):
+                keys += known_keys(kind, f"{prefix}{name}.")
     return keys
 
 
@@ -24,6 +26,8 @@ def explain(error: ValidationError, origin: str, blame: Mapping[str, str]) -> st
     key = ".".join(part for part in first["loc"] if isinstance(part, str))
     if key.startswith("agent.options."):
         key = ".".join(key.split(".")[:3])  # what follows names a member of the union
+    elif key.startswith("agent.beta."):
+        key = "agent.beta"
     origin = next((blame[each] for each in blame if f"{key}.".startswith(f"{each}.")), origin)
     return printable(f"{origin}: {_complaint(key, first)}")
 
@@ -52,7 +56,7 @@ def _complaint(key: str, error: ErrorDetails) -> str:
         "string_too_short": "must not be empty",
     }.get(kind, error["msg"].replace("Input should", "must"))
     if key.startswith("agent.options."):
-        wanted = "must be a number, true, false or a list of texts"
+        wanted = "must be a number, true, false, a text or a list of texts"
     shown = repr(got)
     return f"{key} {wanted}, but is {shown if len(shown) < 60 else shown[:59] + '…'}"
 

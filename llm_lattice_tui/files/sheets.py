@@ -8,7 +8,7 @@ import csv
 import io
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
@@ -22,7 +22,7 @@ from llm_lattice_tui.text import printable
 MAX_BYTES = 8 * 2**30
 MAX_COLUMNS = 10_000
 # How far down a header may stand.
-HEAD_LINES = 100
+HEAD_LINES, HEAD_BYTES = 100, 2**22
 # The column of line numbers, or row numbers in Parquet. No tidied name has a space.
 ROW = "row number"
 SEPARATORS = (",", ";", "\t", "|", " ")
@@ -59,26 +59,43 @@ class Sheet:
         return pl.col(str(self.names.index(name)))
 
 
-def read_sheet(path: Path, expected: set[str]) -> Sheet:
-    """The header is the first line that holds the most of the `expected` names."""
+def read_sheet(
+    path: Path,
+    expected: set[str],
+    *,
+    every_column: bool = False,
+    head_only: bool = False,
+    headless: Sequence[list[str]] = (),
+) -> Sheet:
+    """The header is the first line that holds the most of the `expected` names.
+
+    `headless` lists the columns that a file without one may have, of which its width picks one.
+    """
     try:
         with path.open("rb") as file:
-            magic = file.read(4)
+            head = file.read(HEAD_BYTES)
     except OSError as error:
         raise InputError(f"{path}: cannot be read ({error.strerror})") from None
-    if magic == b"PAR1":
+    if head.startswith(b"PAR1"):
         return _parquet(path)
     for start, kind in NOT_TEXT.items():
-        if magic.startswith(start):
+        if head.startswith(start):
             raise InputError(f"{path}: this is {kind}; save it as CSV, TSV, JSON Lines or Parquet")
-    data = _utf8(read_bytes(path, MAX_BYTES))
+    data = _utf8(head if head_only else read_bytes(path, MAX_BYTES))
+    if head_only:
+        data = b"".join(islice(io.BytesIO(data), HEAD_LINES))
     if not data or data.isspace():
         raise InputError(f"{path}: the file is empty")
     if re.match(rb"\s*\[\s*\{", data):
         raise InputError(f"{path}: this is one JSON list; save it as JSON Lines, an object a line")
     if re.match(rb"\s*\{", data) or path.suffix.lower() in (".jsonl", ".ndjson"):
-        return _json_lines(path, data, expected)
-    return _delimited(path, data, expected)
+        return _json_lines(path, data, expected, every_column=every_column)
+    if headless and re.match(rb"\s*[-+.\d]", data):
+        width = data.lstrip().partition(b"\n")[0].count(b",") + 1
+        for names in (shape for shape in headless if len(shape) == width):
+            return _body(path, data, ",", names, 1)
+        raise InputError(f"{path}, line 1: {width} cells, which no such file has")
+    return _delimited(path, data, expected, head_only=head_only)
 
 
 def _utf8(data: bytes) -> bytes:
@@ -122,7 +139,7 @@ def _objects(path: Path, data: bytes) -> Iterator[tuple[int, dict[str, object]]]
             yield number, entry
 
 
-def _json_lines(path: Path, data: bytes, expected: set[str]) -> Sheet:
+def _json_lines(path: Path, data: bytes, expected: set[str], *, every_column: bool) -> Sheet:
     head = islice(_objects(path, data), HEAD_LINES)
     names = list(dict.fromkeys(key for _, entry in head for key in entry))
     # A key that starts further down would otherwise be ignored without a word.
@@ -132,7 +149,7 @@ def _json_lines(path: Path, data: bytes, expected: set[str]) -> Sheet:
         for form in (name, name.title(), name.upper())
     }
     names += sorted(form for form in spellings if f'"{form}":'.encode() in data)
-    schema = {key: pl.String for key in names if tidy(key) in expected}
+    schema = {key: pl.String for key in names if every_column or tidy(key) in expected}
     data = data.rstrip()
     try:
         frame = pl.read_ndjson(data, schema=schema).with_row_index(ROW, 1)
@@ -153,7 +170,7 @@ def _line_count(data: bytes) -> int:
     return data.count(b"\n") + (bool(data) and not data.endswith(b"\n"))
 
 
-def _delimited(path: Path, data: bytes, expected: set[str]) -> Sheet:
+def _delimited(path: Path, data: bytes, expected: set[str], *, head_only: bool) -> Sheet:
     head = list(islice(io.BytesIO(data), HEAD_LINES))
 
     def cells(index: int, separator: str) -> list[str]:
@@ -176,7 +193,11 @@ def _delimited(path: Path, data: bytes, expected: set[str]) -> Sheet:
             raise InputError(f"{path}, line {index + 1}: a second header, unlike line {above + 1}")
     if len(names) > MAX_COLUMNS:
         raise InputError(f"{path}: more than the limit of {MAX_COLUMNS:,} columns")
-    body, first = data[sum(map(len, head[: index + 1])) :], index + 2
+    body = b"" if head_only else data[sum(map(len, head[: index + 1])) :]
+    return _body(path, body, separator, names, index + 2)
+
+
+def _body(path: Path, body: bytes, separator: str, names: list[str], first: int) -> Sheet:
     # One column more than the header has, to catch rows that are too long.
     columns = [str(position) for position in range(len(names) + 1)]
     frame = _quickly(body, separator, columns, first)

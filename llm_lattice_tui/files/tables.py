@@ -1,14 +1,16 @@
 """The tables of a results folder: their columns, and their rows from finished runs."""
 
 from collections.abc import Callable, Sequence
+from itertools import product
 from typing import Any
 
 import numpy as np
 import polars as pl
 
+from llm_lattice_tui.agents.sources import Source
 from llm_lattice_tui.engine.simulate import Result
 from llm_lattice_tui.physics.patterns import K_VALUES, PATTERNS, K
-from llm_lattice_tui.physics.policy import Policy
+from llm_lattice_tui.preset import Preset
 
 Columns = dict[str, Any]
 
@@ -17,7 +19,7 @@ _MOMENTS = dict.fromkeys(["m", "abs_m", "m2", "m4"], pl.Float64)
 _SITUATION = {"pattern": pl.Int8, "k": pl.Int8}
 _BY_K = pl.Array(pl.Int64, len(K_VALUES))
 
-SCHEMAS: dict[str, Columns] = {
+LATTICE: dict[str, Columns] = {
     "series": {**_RUN, "sweep": pl.Int64, "m": pl.Float64},
     "updates": {
         **_RUN,
@@ -47,32 +49,57 @@ SCHEMAS: dict[str, Columns] = {
 }
 
 
-def _series(result: Result) -> Columns:
-    return {"sweep": result.series.sweeps, "m": result.series.m}
+def _for_group(name: str, columns: Columns) -> Columns:
+    situation = {"others_up": pl.Int32} | ({} if name == "policy" else {"swapped": pl.Boolean})
+    changed: Columns = {"size": pl.Int32} if name == "policy" else {}
+    for column, kind in columns.items():
+        changed |= situation if column in _SITUATION else {column: kind}
+    return changed | ({"consensus_time": pl.Float64} if name == "runs" else {})
 
 
-def _updates(result: Result) -> Columns:
+GROUP = {name: _for_group(name, columns) for name, columns in LATTICE.items() if name != "shifts"}
+
+
+def schemas_of(preset: Preset) -> dict[str, Columns]:
+    return GROUP if preset.group else LATTICE
+
+
+def _situation(result: Result, preset: Preset, index: Any) -> Columns:
+    if not preset.group:
+        return {"pattern": index.astype(np.int8), "k": K.astype(np.int8)[index]}
+    swapped, others_up = np.divmod(index, result.run.size)
+    # Compiled runs have the swap folded into their table.
+    live = {"swapped": swapped.astype(bool)} if preset.agent.mode == "live" else {}
+    return {"others_up": others_up, **live}
+
+
+def _series(result: Result, preset: Preset) -> Columns:
+    sweeps, m = result.series.sweeps, result.series.m
+    if preset.group:
+        return {"sweep": np.append(0, sweeps), "m": np.append(result.first_m, m)}
+    return {"sweep": sweeps, "m": m}
+
+
+def _updates(result: Result, preset: Preset) -> Columns:
     if not result.logs:
         return {}
-    events = np.concatenate([log.events for log in result.logs]).astype(np.int8)
+    events = np.concatenate([log.events for log in result.logs])
     columns = {
         "step": np.arange(len(events)),
         "site": np.concatenate([log.sites for log in result.logs]),
-        "pattern": events >> 2,
-        "k": K.astype(np.int8)[events >> 2],
-        "before": (events & 2) - 1,
-        "after": 2 * (events & 1) - 1,
+        **_situation(result, preset, events >> 2),
+        "before": (events & 2).astype(np.int8) - 1,
+        "after": 2 * (events & 1).astype(np.int8) - 1,
     }
     replies = [reply for log in result.logs for reply in log.replies or ()]
     return columns | ({"reply": np.array(replies, dtype=object)} if replies else {})
 
 
-def _counts(result: Result) -> Columns:
+def _counts(result: Result, preset: Preset) -> Columns:
     n = result.counts.sum(axis=-1)
-    late, pattern, before = seen = np.nonzero(n)
+    late, situation, before = seen = np.nonzero(n)
     return {
-        "pattern": pattern,
-        "k": K[pattern],
+        **_situation(result, preset, situation),
         "before": 2 * before - 1,
         "late": late.astype(bool),
         "n": n[seen],
@@ -81,7 +108,7 @@ def _counts(result: Result) -> Columns:
     }
 
 
-def _shifts(result: Result) -> Columns:
+def _shifts(result: Result, preset: Preset) -> Columns:
     if not result.shifts:
         return {}
     moments = np.array([shift.moments for shift in result.shifts])
@@ -94,17 +121,18 @@ def _shifts(result: Result) -> Columns:
     }
 
 
-def _runs(result: Result) -> Columns:
+def _runs(result: Result, preset: Preset) -> Columns:
     return {
         "sweeps": [result.sweeps],
         **dict(zip(_MOMENTS, result.moments[:, None], strict=True)),
         "tau": [np.nan if result.tau is None else result.tau],
         "late_sweeps": [result.late_sweeps],
+        "consensus_time": [np.nan if result.consensus_time is None else result.consensus_time],
     }
 
 
 # In the order in which a batch becomes visible. A run is finished once it is in `runs`.
-RUN_TABLES: dict[str, Callable[[Result], Columns]] = {
+RUN_TABLES: dict[str, Callable[[Result, Preset], Columns]] = {
     "series": _series,
     "updates": _updates,
     "counts": _counts,
@@ -113,31 +141,31 @@ RUN_TABLES: dict[str, Callable[[Result], Columns]] = {
 }
 
 
-def empty(table: str) -> pl.DataFrame:
-    return pl.DataFrame(schema=SCHEMAS[table])
-
-
-def rows_of(table: str, results: Sequence[Result]) -> pl.DataFrame:
-    parts = [(result, columns) for result in results if (columns := RUN_TABLES[table](result))]
+def rows_of(table: str, results: Sequence[Result], preset: Preset) -> pl.DataFrame:
+    schema = schemas_of(preset)[table]
+    parts = [(each, columns) for each in results if (columns := RUN_TABLES[table](each, preset))]
     if not parts:
-        return empty(table)
+        return pl.DataFrame(schema=schema)
     lengths = [len(next(iter(columns.values()))) for _, columns in parts]
     keys = pl.DataFrame([(*result.run, result.sector) for result, _ in parts], _RUN, orient="row")
     data = {name: np.concatenate([columns[name] for _, columns in parts]) for name in parts[0][1]}
-    return _typed(table, keys[np.repeat(np.arange(len(parts)), lengths)].hstack(_frame(data)))
+    return _typed(schema, keys[np.repeat(np.arange(len(parts)), lengths)].hstack(_frame(data)))
 
 
-def policy_rows(policies: dict[float, Policy]) -> pl.DataFrame:
-    data = {
-        "temperature": np.repeat(list(policies), PATTERNS),
-        "pattern": np.tile(np.arange(PATTERNS), len(policies)),
-        "k": np.tile(K, len(policies)),
-        "p_up": np.concatenate([policy.p_up for policy in policies.values()]),
-        "p_invalid": np.concatenate([policy.p_invalid for policy in policies.values()]),
-    }
-    if tallies := [each.tallies for each in policies.values() if each.tallies is not None]:
-        data["samples"] = np.concatenate(tallies).sum(axis=1)
-    return _typed("policy", _frame(data))
+def policy_rows(source: Source) -> pl.DataFrame:
+    """A group's are those at which it was measured."""
+    preset, frames = source.preset, []
+    for size, temperature in product(preset.policy_sizes, preset.run.temperatures):
+        if size:
+            curve = source.curve(temperature, size)
+            policy, data = curve.policy, {"others_up": np.rint((curve.m + 1) * (size - 1) / 2)}
+        else:
+            policy, data = source.policy(temperature), {"pattern": np.arange(PATTERNS), "k": K}
+        data |= {"p_up": policy.p_up, "p_invalid": policy.p_invalid}
+        data |= {} if policy.tallies is None else {"samples": policy.tallies.sum(axis=1)}
+        frame = _frame(data).with_columns(size=size, temperature=temperature)
+        frames.append(_typed(schemas_of(preset)["policy"], frame))
+    return pl.concat(frames)
 
 
 def _frame(data: Columns) -> pl.DataFrame:
@@ -145,8 +173,6 @@ def _frame(data: Columns) -> pl.DataFrame:
     return pl.DataFrame(data | texts, nan_to_null=True)
 
 
-def _typed(table: str, frame: pl.DataFrame) -> pl.DataFrame:
-    return frame.select(
-        (pl.col(name) if name in frame else pl.lit(None)).cast(kind).alias(name)
-        for name, kind in SCHEMAS[table].items()
-    )
+def _typed(schema: Columns, frame: pl.DataFrame) -> pl.DataFrame:
+    missing = {name: pl.lit(None) for name in schema if name not in frame}
+    return frame.with_columns(**missing).select(list(schema)).cast(pl.Schema(schema))

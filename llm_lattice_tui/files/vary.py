@@ -94,8 +94,8 @@ def _words(values: list[Any]) -> list[str]:
     return [
         each
         if len(each) <= MAX_NAMED and seen[each.casefold()] == 1
-        else f"{each[:MAX_NAMED].rstrip('-.')}-{seeds.digest(repr(value))[:4]}"
-        for each, value in zip(words, values, strict=True)
+        else f"{place}-{each[: MAX_NAMED // 2].rstrip('-.')}-{seeds.digest(repr(value))[:4]}"
+        for place, (each, value) in enumerate(zip(words, values, strict=True), start=1)
     ]
 
 

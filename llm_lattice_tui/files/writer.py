@@ -35,8 +35,7 @@ from llm_lattice_tui.files.folder import (
 )
 from llm_lattice_tui.files.mending import drop_damaged, finish_renames
 from llm_lattice_tui.files.presets import to_toml
-from llm_lattice_tui.files.tables import RUN_TABLES, SCHEMAS, empty, policy_rows, rows_of
-from llm_lattice_tui.physics.policy import Policy
+from llm_lattice_tui.files.tables import RUN_TABLES, rows_of, schemas_of
 from llm_lattice_tui.preset import Preset
 from llm_lattice_tui.text import printable
 
@@ -103,13 +102,13 @@ class Writer:
         self._rows = 0
         self._closed = False
         self._started = self._synced = time.monotonic()
-        preset = Preset.model_validate(manifest.preset)
+        self._preset = preset = Preset.model_validate(manifest.preset)
         finish_renames(path)
-        self.mended = drop_damaged(path, expected_tables(manifest, preset))
-        for table in SCHEMAS:
+        self.mended = drop_damaged(path, schemas_of(preset), expected_tables(manifest, preset))
+        for table, schema in schemas_of(preset).items():
             if not (first := batch_file(path / table, 0)).exists():
                 first.parent.mkdir(exist_ok=True)
-                write_whole(first, _parquet(empty(table)))
+                write_whole(first, _parquet(pl.DataFrame(schema=schema)))
         self._batch = max(batches(path / "series"))
         write_whole(path / "preset.toml", to_toml(preset).encode())
         self._write_manifest()
@@ -127,9 +126,10 @@ class Writer:
         data["preset"] = data.pop("preset")  # the longest entry goes last
         write_whole(self.path / MANIFEST, json.dumps(data, indent=2).encode() + b"\n")
 
-    def keep_policy(self, policies: dict[float, Policy], recording: Recording | None) -> None:
-        held, rows = Folder(self.path).read("policy"), policy_rows(policies)
-        both = rows.join(held, on=["temperature", "pattern"])
+    def keep_policy(self, rows: pl.DataFrame, recording: Recording | None) -> None:
+        held = Folder(self.path).read("policy")
+        key = [name for name in ("size", "temperature", "pattern", "others_up") if name in rows]
+        both = rows.join(held, on=key)
         if ((both["p_up"] - both["p_up_right"]).abs() > 1e-9).any():
             raise LatticeError(
                 f"{self.path / RECORDING} is lost or damaged, and a new measurement differs from "
@@ -137,7 +137,7 @@ class Writer:
             )
         if recording:
             write_whole(self.path / RECORDING, recording.to_json().encode())
-        if len(new := rows.filter(~pl.col("temperature").is_in(held["temperature"].to_list()))):
+        if len(new := rows.join(held, on=key, how="anti", maintain_order="left")):
             table = self.path / "policy"
             write_whole(batch_file(table, max(batches(table)) + 1), _parquet(new))
 
@@ -148,7 +148,11 @@ class Writer:
     def add(self, result: Result) -> None:
         with self._lock:
             self._waiting.append(result)
-            self._rows += len(result.series.m) + sum(len(log.sites) for log in result.logs)
+            self._rows += (
+                len(result.series.m)
+                + result.unusable.size
+                + sum(len(log.sites) for log in result.logs)
+            )
             if self._rows > MAX_WAITING_ROWS:
                 self.sync()
 
@@ -167,7 +171,8 @@ class Writer:
             self._batch += 1
             staged = []
             for table in RUN_TABLES:
-                if len(frame := rows_of(table, self._waiting)):
+                if table in expected_tables(self._manifest, self._preset):
+                    frame = rows_of(table, self._waiting, self._preset)
                     staged.append(batch_file(self.path / table, self._batch).with_suffix(".tmp"))
                     write_synced(staged[-1], _parquet(frame))
             for temporary in staged:
@@ -184,6 +189,6 @@ class Writer:
         """Take back a folder that holds no result, so that it stands in no later study's way."""
         for name in (MANIFEST, "preset.toml"):
             (self.path / name).unlink()
-        for table in SCHEMAS:
+        for table in schemas_of(self._preset):
             shutil.rmtree(self.path / table)
         (self.path / LOCK).unlink()

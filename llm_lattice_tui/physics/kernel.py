@@ -11,6 +11,7 @@ import numpy as np
 from numpy import uint8, uint32, uint64
 from numpy.typing import NDArray
 
+from llm_lattice_tui.physics.crowd import Crowd
 from llm_lattice_tui.physics.lattice import Lattice
 from llm_lattice_tui.physics.patterns import PATTERNS, Floats, Ints
 
@@ -122,37 +123,70 @@ def _update(
                 logged_events[done + i] = events[i]
 
 
+@_compiled
+def _update_group(
+    spins: Any,
+    thresholds: Any,
+    key: Any,
+    step: Any,
+    updates: Any,
+    counts: Any,
+    ups: Any,
+    logged_sites: Any,
+    logged_events: Any,
+) -> Any:
+    """Stops at unanimity, and gives the number of updates made."""
+    size, up = spins.size, np.count_nonzero(spins)
+    chosen, uniforms = np.empty(BLOCK, uint32), np.empty(BLOCK, uint32)
+    left_in_sweep, sweep = size - np.int64(step) % size, 0
+    for done in range(updates):
+        if up == 0 or up == size:
+            return done
+        i = done % BLOCK
+        if i == 0:
+            _draw(key, step + uint64(done), uint64(size), chosen, uniforms)
+        before = np.int64(spins[chosen[i]])
+        situation = 2 * (up - before) + before
+        after = np.int64(uint64(uniforms[i]) < thresholds[situation])
+        spins[chosen[i]] = after
+        up += after - before
+        counts[2 * situation + after] += 1
+        if logged_sites.size:
+            logged_sites[done], logged_events[done] = chosen[i], 2 * situation + after
+        left_in_sweep -= 1
+        if left_in_sweep == 0:
+            ups[sweep], sweep, left_in_sweep = up, sweep + 1, size
+    return updates
+
+
 class Swept(NamedTuple):
     # After each sweep that ended.
     m: Floats
-    # [pattern, before, after]
+    # [situation, before, after]
     counts: Ints
     # For each logged update: its site, and its flat index into `counts`.
     sites: NDArray[np.uint32]
-    events: NDArray[np.uint8]
+    events: NDArray[np.uint32]
 
 
-def advance(lattice: Lattice, p_up: Floats, updates: int, *, log: bool = False) -> Swept:
-    """Update the lattice in place, with P(+1) given by [pattern, own spin].
+def advance(crowd: Crowd, p_up: Floats, updates: int, *, log: bool = False) -> Swept:
+    """Update the crowd in place, with P(+1) given by [situation, own spin].
 
-    An update's random numbers depend on the lattice's key and step alone, so the result is the
+    An update's random numbers depend on the crowd's key and step alone, so the result is the
     same however a run is cut into calls.
     """
-    ups = np.empty((lattice.step % lattice.sites + updates) // lattice.sites, np.int64)
-    counts = np.zeros(LANES * EVENTS, np.int64)
-    sites, events = np.empty(updates * log, uint32), np.empty(updates * log, uint8)
-    _update(
-        lattice.spins,
-        lattice.neighbours.ravel(),
-        np.rint(p_up.ravel() * 2.0**32).astype(uint64),
-        uint64(lattice.key),
-        uint64(lattice.step),
-        uint64(updates),
-        counts,
-        ups,
-        sites,
-        events,
-    )
-    lattice.step += updates
-    counts = counts.reshape(LANES, PATTERNS, 2, 2).sum(axis=0)
-    return Swept(2 * ups / lattice.sites - 1, counts, sites, events)
+    begun = crowd.step % crowd.sites
+    ups = np.empty((begun + updates) // crowd.sites, np.int64)
+    sites, events = np.empty(updates * log, uint32), np.empty(updates * log, uint32)
+    given = (np.rint(p_up.ravel() * 2.0**32).astype(uint64), uint64(crowd.key), uint64(crowd.step))
+    if isinstance(crowd, Lattice):
+        counts = np.zeros(LANES * EVENTS, np.int64)
+        neighbours = crowd.neighbours.ravel()
+        _update(crowd.spins, neighbours, *given, uint64(updates), counts, ups, sites, events)
+    else:
+        counts = np.zeros(crowd.situations * 4, np.int64)
+        updates = _update_group(crowd.spins, *given, updates, counts, ups, sites, events)
+    crowd.step += updates
+    m = 2 * ups[: (begun + updates) // crowd.sites] / crowd.sites - 1
+    counts = counts.reshape(-1, crowd.situations, 2, 2).sum(axis=0)
+    return Swept(m, counts, sites[:updates], events[:updates])

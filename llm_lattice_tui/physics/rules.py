@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from llm_lattice_tui.physics.group import opinion
 from llm_lattice_tui.physics.patterns import Floats, K
 from llm_lattice_tui.physics.policy import Policy
 
@@ -34,11 +35,18 @@ def table(temperature: float, table: Sequence[float]) -> Policy:
     return Policy.from_probabilities(np.array(table, dtype=np.float64))
 
 
+def curie_weiss(size: int, beta: float | Mapping[str, float], field: float) -> Policy:
+    force = beta[str(size)] if isinstance(beta, Mapping) else beta
+    return Policy.from_logits(2 * (force * opinion(np.arange(size), size) + field))
+
+
 @dataclass(frozen=True)
 class Rule:
     policy: Callable[..., Policy]
     # Keys under [agent] and their defaults; None where the preset must give one.
     parameters: Mapping[str, Any]
+    # A group's rule takes the size in place of the temperature.
+    for_groups: bool = False
 
 
 RULES = {
@@ -46,4 +54,5 @@ RULES = {
     "majority": Rule(majority, {"coupling": 1.0, "field": 0.0}),
     "voter": Rule(voter, {"noise": 0.0}),
     "table": Rule(table, {"table": None}),
+    "curie-weiss": Rule(curie_weiss, {"beta": None, "field": 0.0}, for_groups=True),
 }

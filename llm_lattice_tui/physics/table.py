@@ -6,8 +6,8 @@ from typing import Literal, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from llm_lattice_tui.physics.patterns import HAS_K, PATTERNS, Floats, Ints
-from llm_lattice_tui.physics.policy import Policy
+from llm_lattice_tui.physics.patterns import HAS_K, Floats, Ints
+from llm_lattice_tui.physics.policy import Policy, logistic
 
 Number = TypeVar("Number", bound=np.generic)
 Flip = Literal["relabel", "reply", "none"]
@@ -38,7 +38,7 @@ class Protocol:
 
 @dataclass(frozen=True)
 class Table:
-    """Both arrays go by [pattern, before, after] in lattice spins, with index 1 for +1."""
+    """Both arrays go by [situation, before, after] in the crowd's spins, with index 1 for +1."""
 
     probability: Floats
     # The mean number of unusable replies behind one such update.
@@ -62,7 +62,7 @@ class Table:
         They are drawn afterwards, given each update's outcome, which keeps them out of the kernel.
         """
         if not self.unusable.any():
-            return np.zeros((PATTERNS, 2), dtype=np.int64)
+            return np.zeros(counts.shape[:2], dtype=np.int64)
         if self.retries:
             drawn = rng.negative_binomial(np.maximum(counts, 1), 1 / (1 + self.unusable))
             drawn *= counts > 0
@@ -73,8 +73,8 @@ class Table:
 
 def _outcomes(policy: Policy, on_invalid: OnInvalid) -> tuple[Floats, Floats]:
     """P(after), and the mean number of unusable replies that end there."""
-    p_up = np.nan_to_num(policy.p_up)
-    said = np.stack([1 - p_up, p_up], axis=1)[:, None, :].repeat(2, axis=1)
+    logit = np.where(np.isnan(policy.logit), 0, policy.logit)
+    said = logistic(np.stack([-logit, logit], axis=1))[:, None, :].repeat(2, axis=1)
     invalid = policy.p_invalid[:, None, None]
     if on_invalid == "retry":
         return said, said * invalid / (1 - invalid)

@@ -24,6 +24,7 @@ def rows(cost: Cost) -> dict[str, str]:
         "Runs": f"{cost.runs:,}{done}",
         "Updates": _span(cost.updates, "{:,}".format),
         "Model calls": _span(cost.calls, "{:,}".format),
+        **({"Tokens": "about " + _span(cost.tokens, "{:,}".format)} if cost.calls.most else {}),
         "Time": "about " + _span(cost.seconds, duration),
         "Disk": "about " + _span(cost.disk_bytes, decimal),
     }
@@ -61,6 +62,6 @@ def document(plan: Plan, cost: Cost) -> dict[str, Any]:
         "mode": source.mode,
         "runs": cost.runs,
     }
-    for name in ("updates", "calls", "seconds", "disk_bytes"):
+    for name in ("updates", "calls", "tokens", "seconds", "disk_bytes"):
         entry[name], entry[f"{name}_max"] = getattr(cost, name)
     return entry | {"notes": cost.notes}

@@ -15,9 +15,8 @@ from matplotlib import ticker
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from llm_lattice_tui.report.focus import Focus
+from llm_lattice_tui.report.book import FIGURE_NAMES, Book
 from llm_lattice_tui.report.plot import PALETTE, Curve, Plot
-from llm_lattice_tui.report.plots import COMPARISONS, PLOTS, comparisons_of, plots_of
 from llm_lattice_tui.text import printable, slug
 
 STYLE: dict[Any, Any] = {
@@ -42,6 +41,7 @@ SYMBOLS = {
     "h̃": r"$\tilde{h}$",
     "χ|m|": r"$\chi_{|m|}$",
     "χ_max": r"$\chi_\mathrm{max}$",
+    "m̃": r"$\tilde{m}$",
     "T_c": r"$T_c$",
 }
 
@@ -57,6 +57,8 @@ def _curve(axes: Axes, curve: Curve) -> Any:
     if curve.style == "bars":
         axes.fill_between(curve.x, curve.y, step="mid", color=colour, alpha=0.3, linewidth=0)
         return axes.step(curve.x, curve.y, where="mid", color=colour)[0]
+    if curve.style == "bounds":
+        return axes.plot(curve.x, curve.y, "^", color=colour, fillstyle="none", markersize=6)[0]
     if curve.style in ("points", "path"):
         for text, end in zip(curve.ends, (0, -1), strict=False):
             place, offset = (curve.x[end], curve.y[end]), (5, 5 if end == 0 else -10)
@@ -77,6 +79,7 @@ def _figure(plot: Plot) -> Figure:
     figure = Figure(INCHES, layout="constrained")
     axes = figure.subplots()
     entries = [(_curve(axes, curve), curve.label) for curve in plot.curves]
+    entries = [entry for entry in entries if entry[1]]
     for name, axis, line in (("x", plot.x, axes.axvline), ("y", plot.y, axes.axhline)):
         for label, position in axis.marks.items():
             entries.append((line(position, color="0.4", linestyle=":", linewidth=0.9), label))
@@ -137,23 +140,26 @@ def _data(plot: Plot) -> Iterable[Sequence[object]]:
             yield curve.label, *cells, plot.x.label, plot.y.label
 
 
-def write_figures(studies: Sequence[Focus], folder: Path) -> int:
+def write_figures(book: Book, folder: Path) -> int:
     """Several studies get a folder each, beside their comparisons. Gives the number of figures."""
-    sets = {folder: plots_of(studies[0]) if len(studies) == 1 else comparisons_of(studies)}
-    if len(studies) > 1:
-        for number, focus in enumerate(studies, start=1):
-            own = folder / slug(focus.label)
-            sets[own if own not in sets else folder / f"{own.name}-{number}"] = plots_of(focus)
+    sets = {folder: book.plots()}
+    for number, chapter in enumerate(book.chapters, start=1):
+        own = folder / slug(chapter.label)
+        if len(book.chapters) == 1:
+            sets[folder] |= chapter.plots()
+        else:
+            sets[folder / f"{own.name}-{number}" if own in sets else own] = chapter.plots()
     for home, plots in sets.items():
         home.mkdir(parents=True, exist_ok=True)
         if (folder / "warnings.csv").exists():
             # An earlier report's figure must not pass for one of this.
-            for name, kind in product({*PLOTS, *COMPARISONS} - plots.keys(), ("png", "pdf", "csv")):
+            for name, kind in product(FIGURE_NAMES - plots.keys(), ("png", "pdf", "csv")):
                 (home / f"{name}.{kind}").unlink(missing_ok=True)
         for name, plot in plots.items():
             for kind, data in zip(("png", "pdf"), render(plot, "png", "pdf"), strict=True):
                 (home / f"{name}.{kind}").write_bytes(data)
             _write_csv(home / f"{name}.csv", _data(plot))
-    rows = [(f.label, each.code, each.message) for f in studies for each in f.findings.caveats]
+    rows = [(c.label, each.code, each.message) for c in book.chapters for each in c.caveats]
+    rows += [("", each.code, each.message) for each in book.caveats]
     _write_csv(folder / "warnings.csv", [("study", "code", "message"), *rows])
     return sum(map(len, sets.values()))

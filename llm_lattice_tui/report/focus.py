@@ -1,12 +1,18 @@
 """The size and temperature at which a report shows its details."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 
+from llm_lattice_tui.analysis.groups import Groups
+from llm_lattice_tui.analysis.majority_force import Force
 from llm_lattice_tui.errors import InputError
+from llm_lattice_tui.files.folder import Folder
 from llm_lattice_tui.studies.findings import Findings
+from llm_lattice_tui.text import printable
 
 # A typed temperature may be the grid's own, rounded for printing.
 CLOSE = 0.005
+PAPER_SIZE = 50
 
 
 @dataclass(frozen=True)
@@ -49,17 +55,59 @@ class Focus:
         return cls(findings, label, size, nearest)
 
 
-def focus_on(studies: list[Findings], size: int | None, temperature: float | None) -> list[Focus]:
-    """Each under the plainest label that tells them all apart."""
-    folders = [each.folder.path.name for each in studies]
-    varied = [folders] if all("=" in name for name in folders) else []
-    choices = (
-        *varied,
-        [each.folder.preset.name for each in studies],
-        [each.folder.manifest.model for each in studies],
-        folders,
-        [f"{each.folder.path.parent.name}/{each.folder.path.name}" for each in studies],
-        [str(each.folder.path) for each in studies],
-    )
-    labels = next((names for names in choices if len(set(names)) == len(names)), choices[-1])
-    return [Focus.on(*pair, size, temperature) for pair in zip(studies, labels, strict=True)]
+@dataclass(frozen=True)
+class GroupFocus:
+    groups: Groups
+    label: str
+    model: str
+    # None for curves that `fit` read.
+    folder: Folder | None
+    size: int | None
+    temperature: float | None
+    # Whether the user chose the size.
+    chosen: bool = False
+
+    @classmethod
+    def on(
+        cls,
+        groups: Groups,
+        label: str,
+        model: str,
+        folder: Folder | None,
+        size: int | None = None,
+        temperature: float | None = None,
+    ) -> "GroupFocus":
+        """By default the size nearest to the paper's 50, at the lowest temperature."""
+        places = [(each.size, each.temperature) for each in groups.forces]
+        fitting = [
+            (n, t)
+            for n, t in places
+            if size in (None, n)
+            and (temperature is None or abs((t or 0) - temperature) <= CLOSE * temperature)
+        ]
+        if places and not fitting:
+            held = ", ".join(f"N = {n} at T = {t:g}" for n, t in places[:12])
+            raise InputError(f"--size, -T: {printable(label)} has no such run, only {held}")
+        best = min(fitting, key=lambda at: (at[1] or 0, _from_paper(at[0])), default=(None, None))
+        return cls(groups, label, model, folder, *best, chosen=size is not None)
+
+    @classmethod
+    def aligned(cls, studies: Sequence["GroupFocus"]) -> list["GroupFocus"]:
+        """At one size, if they share any: β falls with N, so others would not compare."""
+        shared = set.intersection(*({force.size for force in each.forces} for each in studies))
+        if not shared or any(each.chosen for each in studies):
+            return list(studies)
+        return [replace(each, size=min(shared, key=_from_paper)) for each in studies]
+
+    @property
+    def forces(self) -> list[Force]:
+        """By size, at this temperature."""
+        return [each for each in self.groups.forces if each.temperature == self.temperature]
+
+    @property
+    def force(self) -> Force | None:
+        return next((each for each in self.forces if each.size == self.size), None)
+
+
+def _from_paper(size: int | None) -> tuple[int, int]:
+    return abs((size or 0) - PAPER_SIZE), size or 0

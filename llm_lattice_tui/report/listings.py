@@ -7,6 +7,7 @@ from llm_lattice_tui.analysis.couplings import Coupling
 from llm_lattice_tui.analysis.estimate import Estimate
 from llm_lattice_tui.analysis.fingerprint import Fingerprint
 from llm_lattice_tui.analysis.peaks import Exponent
+from llm_lattice_tui.files.folder import Folder
 from llm_lattice_tui.report.focus import Focus
 from llm_lattice_tui.studies.findings import Findings
 from llm_lattice_tui.text import counted
@@ -21,19 +22,19 @@ class Listing:
     rows: list[list[str]]
 
 
-def _cell(estimate: Estimate | None) -> str:
+def cell(estimate: Estimate | None) -> str:
     return str(estimate) if estimate else NONE
 
 
 def _slope(exponent: Exponent | None) -> str:
-    return _cell(exponent.slope if exponent else None)
+    return cell(exponent.slope if exponent else None)
 
 
-def origin(findings: Findings) -> str:
+def origin(folder: Folder) -> str:
     """Where the answers came from, in one line."""
-    manifest = findings.folder.manifest
+    manifest = folder.manifest
     mode = f" ({manifest.mode})" if manifest.mode and manifest.mode != "live" else ""
-    calls = [counted(manifest.calls, "model call")] if findings.folder.preset.agent.model else []
+    calls = [counted(manifest.calls, "model call")] if folder.preset.agent.model else []
     return " · ".join([manifest.model, manifest.source + mode, *calls])
 
 
@@ -44,7 +45,7 @@ def points(findings: Findings, size: int | None = None) -> Listing:
         [
             str(point.size),
             f"{point.temperature:.4g}",
-            *(_cell(point.estimates.get(name)) for name in shown),
+            *(cell(point.estimates.get(name)) for name in shown),
             *([f"{findings.unusable[point.place]:.0%}"] if unusable else []),
         ]
         for point in findings.points
@@ -64,7 +65,7 @@ def couplings(found: Sequence[Coupling], own: Mapping[float, Fingerprint], pool:
             [
                 NONE if each.size is None else str(each.size),
                 NONE if each.temperature is None else f"{each.temperature:.4g}",
-                *(_cell(each.estimates.get(name)) for name in ("J", "h")),
+                *(cell(each.estimates.get(name)) for name in ("J", "h")),
                 _pair(*literal),
                 *(
                     [bound + _pair(policy.coupling, policy.field) if policy else NONE]
@@ -88,9 +89,9 @@ def peaks(findings: Findings) -> Listing:
     rows = [
         [
             str(peak.size),
-            _cell(peak.temperature),
-            _cell(peak.height),
-            _cell(within.height),
+            cell(peak.temperature),
+            cell(peak.height),
+            cell(within.height),
             "yes" if peak.size in fitted else "no",
         ]
         for peak, within in zip(scaling.peaks, scaling.peaks_within, strict=True)
@@ -105,12 +106,12 @@ def comparison(studies: Sequence[Focus]) -> Listing:
             "model": found.folder.manifest.model,
             "source": found.folder.manifest.source,
             "shows": found.conclusion.kind,
-            "|h̃|/J̃": _cell(found.conclusion.ratio),
+            "|h̃|/J̃": cell(found.conclusion.ratio),
             "γ/ν": _slope(found.scaling.exponent),
             "γ/ν, odd L": _slope(found.scaling.exponent_odd),
             "γ/ν within sectors": _slope(found.scaling.exponent_within),
-            "critical T": _cell(found.scaling.critical_temperature),
-            "easiest to steer at": _cell(found.conclusion.steering_temperature),
+            "critical T": cell(found.scaling.critical_temperature),
+            "easiest to steer at": cell(found.conclusion.steering_temperature),
             "warnings": ", ".join(caveat.code for caveat in found.caveats) or NONE,
         }
 

@@ -4,6 +4,7 @@ import json
 
 from llm_lattice_tui import __version__
 from llm_lattice_tui.engine.length import AUTO_TAUS
+from llm_lattice_tui.files.folder import Folder
 from llm_lattice_tui.studies.findings import Findings
 from llm_lattice_tui.text import counted
 
@@ -19,9 +20,9 @@ UNUSABLE = {
 }
 
 
-def provenance(findings: Findings) -> dict[str, str]:
-    manifest = findings.folder.manifest
-    facts = manifest.model_dump(exclude={"preset", "format"}) | {"folder": findings.folder.path}
+def provenance(folder: Folder) -> dict[str, str]:
+    manifest = folder.manifest
+    facts = manifest.model_dump(exclude={"preset", "format"}) | {"folder": folder.path}
     return {
         key.replace("_", " "): json.dumps(value) if isinstance(value, dict | list) else str(value)
         for key, value in facts.items()
@@ -30,11 +31,32 @@ def provenance(findings: Findings) -> dict[str, str]:
 
 
 def methods(findings: Findings) -> str:
-    return " ".join([*_agents(findings), *_simulation(findings), *_analysis(findings)])
+    return " ".join([*_agents(findings.folder), *_simulation(findings), *_analysis(findings)])
 
 
-def _agents(findings: Findings) -> list[str]:
-    preset, manifest = findings.folder.preset, findings.folder.manifest
+def group_methods(folder: Folder) -> str:
+    preset, run = folder.preset, folder.preset.run
+    curve = (
+        "At each size the curve was averaged over random arrangements of the list, and "
+        "interpolated by a monotone cubic."
+    )
+    return " ".join(
+        [
+            *_agents(folder),
+            *([curve] if folder.manifest.mode in ("logprobs", "sampled") else []),
+            f"We simulated groups of N = {', '.join(map(str, preset.sizes))} agents at T = "
+            f"{', '.join(f'{each:g}' for each in run.temperatures)} with llm-lattice {__version__} "
+            f"(seed {preset.seed}, {counted(run.replicas, 'replica')}), from the start “{run.start}” "
+            f"until consensus or {run.sweeps} sweeps, at which a run counts as censored.",
+            "At each update a random agent saw all others under fresh random names.",
+            "β is the least-squares fit of ½[tanh(βm) + 1], with m over the other agents. Exact "
+            "mean times follow from the birth-death chain of the measured curve. Errors are 1σ.",
+        ]
+    )
+
+
+def _agents(folder: Folder) -> list[str]:
+    preset, manifest = folder.preset, folder.manifest
     if preset.agent.rule:
         values = ", ".join(
             f"{key} = {value}" for key, value in preset.agent.rule_parameters.items()
@@ -44,15 +66,18 @@ def _agents(findings: Findings) -> list[str]:
     options = ", ".join(f"{key} = {value}" for key, value in facts.get("options", {}).items())
     defaults = "the server's default sampler" if facts.get("sampler") == "server" else ""
     sampler = " and ".join(filter(None, [defaults, options]))
-    samples = findings.folder.read("policy")["samples"].min()
+    situations = (
+        f"up to {preset.group.points} values of m" if preset.group else "the 16 neighbour patterns"
+    )
+    samples = folder.read("policy")["samples"].min()
     measured = {
         "live": "Each update was one call of the model.",
-        "logprobs": "Their answer distribution for each of the 16 neighbour patterns was computed "
+        "logprobs": f"Their answers' distribution for each of {situations} came "
         "from the log-probabilities of the first token, and updates were drawn from it.",
-        "sampled": f"Their answer distribution was estimated from {samples!s} replies for each "
-        "of the 16 neighbour patterns and each temperature, and updates were drawn from it.",
+        "sampled": f"Their answer distribution was estimated from {samples!s} replies for "
+        f"each of {situations} and each temperature, and updates were drawn from it.",
     }
-    shuffles = ["The neighbours were listed in random order."] * (prompt.order == "shuffled")
+    shuffles = ["The others were listed in random order."] * (prompt.order == "shuffled")
     shuffles += ["The labels were swapped at random at each update."] * prompt.shuffle_labels
     return [
         f"Agents were {manifest.model} (digest {str(facts.get('digest'))[:12]}, server version "

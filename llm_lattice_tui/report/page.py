@@ -5,15 +5,16 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from html import escape
 from importlib.resources import files
 
+from llm_lattice_tui.analysis.estimate import Caveat
 from llm_lattice_tui.files.presets import to_toml
-from llm_lattice_tui.report import listings
+from llm_lattice_tui.report.book import Book, Chapter
 from llm_lattice_tui.report.figures import render
-from llm_lattice_tui.report.focus import Focus
 from llm_lattice_tui.report.listings import Listing
-from llm_lattice_tui.report.methods import methods, provenance
+from llm_lattice_tui.report.methods import provenance
 from llm_lattice_tui.report.plot import Plot
-from llm_lattice_tui.report.plots import comparisons_of, plots_of
 from llm_lattice_tui.text import printable
+
+FOLDED_ROWS = 15
 
 
 def _tag(name: str, text: str, style: str = "") -> str:
@@ -35,8 +36,8 @@ def _facts(facts: Iterable[tuple[str, str]], style: str) -> str:
     return f"<dl class={style}>{''.join(_tag('dt', k) + _tag('dd', v) for k, v in facts)}</dl>"
 
 
-def _folded(title: str, content: str) -> str:
-    return f"<details>{_tag('summary', title)}{content}</details>"
+def _folded(title: str, content: str, *, shut: bool = True) -> str:
+    return f"<details{'' if shut else ' open'}>{_tag('summary', title)}{content}</details>"
 
 
 def _figures(plots: Mapping[str, Plot]) -> str:
@@ -48,45 +49,44 @@ def _figures(plots: Mapping[str, Plot]) -> str:
     return f"<div class=figures>{''.join(images)}</div>"
 
 
-def _study(focus: Focus) -> Iterator[str]:
-    findings = focus.findings
-    headline, *rest = findings.conclusion.sentences
-    yield _tag("h1", focus.label)
-    yield _tag("p", listings.origin(findings), "origin")
-    yield f"<div class=conclusion>{_tag('strong', headline)}{_tag('p', ' '.join(rest))}</div>"
-    if findings.caveats:
+def _warnings(caveats: Sequence[Caveat]) -> Iterator[str]:
+    if caveats:
         yield _tag("h2", "Warnings")
-        yield _facts(((each.code, each.message) for each in findings.caveats), "warnings")
+        yield _facts(((each.code, each.message) for each in caveats), "warnings")
+
+
+def _study(chapter: Chapter) -> Iterator[str]:
+    headline, *rest = chapter.sentences
+    yield _tag("h1", chapter.label)
+    yield _tag("p", chapter.origin, "origin")
+    yield f"<div class=conclusion>{_tag('strong', headline)}{_tag('p', ' '.join(rest))}</div>"
+    yield from _warnings(chapter.caveats)
     yield _tag("h2", "Figures")
-    yield _figures(plots_of(focus))
+    yield _figures(chapter.plots())
     yield _tag("h2", "Numbers")
-    yield _table(listings.peaks(findings))
-    couplings = listings.couplings(findings.couplings, findings.fingerprints, findings.pool)
-    for listing in (listings.points(findings), couplings):
-        yield _folded(listing.title, _table(listing))
-    yield _tag("h2", "Methods")
-    yield _tag("p", methods(findings), "methods")
-    yield _tag("h2", "Provenance")
-    yield _facts(provenance(findings).items(), "provenance")
-    yield _folded("Preset", _tag("pre", to_toml(findings.folder.preset)))
+    for listing in chapter.listings:
+        long = len(listing.rows) > FOLDED_ROWS
+        yield _folded(listing.title, _table(listing), shut=long)
+    if folder := chapter.folder:
+        yield _tag("h2", "Methods")
+        yield _tag("p", chapter.methods(), "methods")
+        yield _tag("h2", "Provenance")
+        yield _facts(provenance(folder).items(), "provenance")
+        yield _folded("Preset", _tag("pre", to_toml(folder.preset)))
 
 
-def page(studies: Sequence[Focus]) -> str:
+def page(book: Book) -> str:
     body = []
-    if len(studies) > 1:
-        comparison = listings.comparison(studies)
-        body += [
-            _tag("h1", comparison.title),
-            _table(comparison),
-            _figures(comparisons_of(studies)),
-        ]
-    for focus in studies:
-        body += _study(focus)
+    if book.listings:
+        body += [_tag("h1", "Side by side"), *map(_table, book.listings), _figures(book.plots())]
+        body += _warnings(book.caveats)
+    for chapter in book.chapters:
+        body += _study(chapter)
     return "\n".join(
         [
             "<!doctype html><html lang=en><head><meta charset=utf-8>",
             '<meta name=viewport content="width=device-width, initial-scale=1">',
-            _tag("title", ", ".join(focus.label for focus in studies) + " · llm-lattice"),
+            _tag("title", ", ".join(each.label for each in book.chapters) + " · llm-lattice"),
             f"<style>{(files(__package__) / 'page.css').read_text('utf-8')}</style></head><body>",
             *body,
             "</body></html>\n",

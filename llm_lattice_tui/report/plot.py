@@ -26,7 +26,8 @@ class Curve:
     y_err: Floats | None = None
     x_err: Floats | None = None
     # "band" shades ±1σ around a line; "points" have error bars, and a "path" joins them.
-    style: Literal["line", "band", "points", "path", "bars", "fit"] = "line"
+    # "bounds" are lower bounds. A curve without a label stays out of the legend.
+    style: Literal["line", "band", "points", "path", "bars", "fit", "bounds"] = "line"
     dashed: bool = False
     # What to write beside the first and the last point.
     ends: tuple[str, ...] = ()

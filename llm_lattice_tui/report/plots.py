@@ -22,13 +22,13 @@ TRACE_POINTS = 200
 CRITICAL = {"critical coupling": CRITICAL_COUPLING}
 
 
-def _split(estimates: Sequence[Estimate | None]) -> tuple[Floats, Floats]:
+def split(estimates: Sequence[Estimate | None]) -> tuple[Floats, Floats]:
     values = floats([each.value if each else None for each in estimates])
     return values, floats([each.err if each else None for each in estimates])
 
 
 def _over_temperature(label: str, rows: Sequence[Point | Coupling], name: str) -> Curve:
-    values = _split([row.estimates.get(name) for row in rows])
+    values = split([row.estimates.get(name) for row in rows])
     return Curve(label, floats([row.temperature for row in rows]), *values, style="band")
 
 
@@ -125,7 +125,7 @@ def susceptibility_of(points: list[Point]) -> Plot:
 
 
 def _growth(label: str, peaks: list[Peak], exponent: Exponent | None, colour: int) -> list[Curve]:
-    heights = _split([peak.height for peak in peaks])
+    heights = split([peak.height for peak in peaks])
     sizes = floats([peak.size for peak in peaks])
     curves = [Curve(label, sizes, heights[0], heights[1], style="points", colour=colour)]
     if exponent:
@@ -163,7 +163,7 @@ def couplings(focus: Focus) -> Plot:
 
 def _path(label: str, focus: Focus) -> Curve:
     rows = [row for row in _couplings(focus) if "J" in row.estimates]
-    (j, j_err), (h, h_err) = (_split([row.estimates[name] for row in rows]) for name in "Jh")
+    (j, j_err), (h, h_err) = (split([row.estimates[name] for row in rows]) for name in "Jh")
     ends = tuple(f"T = {row.temperature:.3g}" for row in rows[:1] + rows[1:][-1:])
     return Curve(label, j, h, h_err, j_err, style="path", ends=ends)
 
@@ -255,7 +255,7 @@ COMPARISONS: dict[str, Callable[[Sequence[Focus]], Plot]] = {
 }
 
 
-def _drawable(plots: dict[str, Plot]) -> dict[str, Plot]:
+def drawable(plots: dict[str, Plot]) -> dict[str, Plot]:
     """Without the curves, and then the plots, that have nothing to show."""
     kept = {}
     for name, plot in plots.items():
@@ -272,8 +272,8 @@ def _drawable(plots: dict[str, Plot]) -> dict[str, Plot]:
 def plots_of(focus: Focus) -> dict[str, Plot]:
     if not focus.findings.points:
         return {}
-    return _drawable({name: make(focus) for name, make in PLOTS.items()})
+    return drawable({name: make(focus) for name, make in PLOTS.items()})
 
 
 def comparisons_of(studies: Sequence[Focus]) -> dict[str, Plot]:
-    return _drawable({name: make(studies) for name, make in COMPARISONS.items()})
+    return drawable({name: make(studies) for name, make in COMPARISONS.items()})

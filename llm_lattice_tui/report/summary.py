@@ -1,6 +1,6 @@
 """Findings as text and plots for the terminal."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 from rich import box
 from rich.console import Group, RenderableType
@@ -9,20 +9,14 @@ from rich.table import Table
 from rich.text import Text
 
 from llm_lattice_tui.analysis.estimate import Caveat
-from llm_lattice_tui.report import listings
-from llm_lattice_tui.report.focus import Focus
+from llm_lattice_tui.report.book import Book, Chapter
 from llm_lattice_tui.report.listings import Listing
 from llm_lattice_tui.report.plot import Plot
-from llm_lattice_tui.report.plots import comparisons_of, plots_of
 from llm_lattice_tui.report.terminal_plot import draw, legend
-from llm_lattice_tui.studies.findings import Findings
-from llm_lattice_tui.studies.fit import Fitted
-from llm_lattice_tui.text import counted, printable
+from llm_lattice_tui.text import printable
 
 PLOT_HEIGHT = 12
 NARROWEST_PLOT, WIDEST_PLOT = 38, 70
-# More studies than this go on in another table.
-MAX_COLUMNS = 4
 
 
 def table(listing: Listing) -> RenderableType:
@@ -44,18 +38,17 @@ def warnings(caveats: list[Caveat]) -> RenderableType:
     return Group("", grid) if caveats else Group()
 
 
-def heading(findings: Findings, label: str) -> Text:
-    manifest = findings.folder.manifest
-    text = Text.assemble((printable(label), "bold"), "  ", printable(listings.origin(findings)))
-    if manifest.reason:
-        text.append(f"\nauto chose {manifest.mode}: {printable(manifest.reason)}", "dim")
+def heading(chapter: Chapter) -> Text:
+    text = Text.assemble((printable(chapter.label), "bold"), "  ", printable(chapter.origin))
+    if chapter.reason:
+        text.append(f"\n{printable(chapter.reason)}", "dim")
     return text
 
 
-def verdict(findings: Findings) -> RenderableType:
+def verdict(chapter: Chapter) -> RenderableType:
     """The warnings and the conclusion. They come last, where a terminal leaves the eye."""
-    headline, *rest = findings.conclusion.sentences
-    return Group(warnings(findings.caveats), "", Text(headline, "bold"), *map(Text, rest))
+    lines = [Text(line, "" if index else "bold") for index, line in enumerate(chapter.sentences)]
+    return Group(warnings(chapter.caveats), "", *lines)
 
 
 def plot_grid(plots: Sequence[Plot], width: int) -> Iterator[RenderableType]:
@@ -66,57 +59,39 @@ def plot_grid(plots: Sequence[Plot], width: int) -> Iterator[RenderableType]:
         for _ in range(across):
             grid.add_column(width=each)
         row = plots[first : first + across]
-        grid.add_row(*(Text(plot.title, "bold") for plot in row))
+        grid.add_row(*(Text(printable(plot.title), "bold") for plot in row))
         grid.add_row(
             *(Text("\n").join([*draw(p, each, PLOT_HEIGHT), *legend(p, each)]) for p in row)
         )
         yield from ("", grid)
 
 
-def run_summary(studies: Sequence[Focus]) -> RenderableType:
-    parts: list[RenderableType] = []
-    for focus in studies:
-        found = focus.findings
-        parts += [heading(found, focus.label), table(listings.points(found)), verdict(found)]
-        parts += [Rule(style="dim")] * (len(studies) > 1)
-    return Group(*parts, *(_side_by_side(studies) if len(studies) > 1 else ()))
+def _chapters(book: Book, tables: Callable[[Chapter], list[Listing]]) -> Iterator[RenderableType]:
+    for chapter in book.chapters:
+        yield from (heading(chapter), *map(table, tables(chapter)), verdict(chapter))
+        if len(book.chapters) > 1:
+            yield Rule(style="dim")
 
 
-def _side_by_side(studies: Sequence[Focus]) -> Iterator[RenderableType]:
-    for first in range(0, len(studies), MAX_COLUMNS):
-        yield table(listings.comparison(studies[first : first + MAX_COLUMNS]))
+def _closing(book: Book) -> Iterator[RenderableType]:
+    yield from map(table, book.listings)
+    yield warnings(book.caveats)
 
 
-def study_report(focus: Focus, width: int) -> RenderableType:
-    findings = focus.findings
-    couplings = [each for each in findings.couplings if each.size == focus.size]
-    return Group(
-        heading(findings, focus.label),
-        *plot_grid(list(plots_of(focus).values()), width),
-        table(listings.points(findings, focus.size)),
-        table(listings.couplings(couplings, findings.fingerprints, findings.pool)),
-        table(listings.peaks(findings)),
-        verdict(findings),
-    )
+def run_summary(book: Book) -> RenderableType:
+    return Group(*_chapters(book, lambda chapter: chapter.listings[:1]), *_closing(book))
 
 
-def comparison_report(studies: Sequence[Focus], width: int) -> RenderableType:
-    parts: list[RenderableType] = []
-    for focus in studies:
-        parts += [heading(focus.findings, focus.label), verdict(focus.findings), Rule(style="dim")]
-    parts += plot_grid(list(comparisons_of(studies).values()), width)
-    return Group(*parts, *_side_by_side(studies))
+def fit_summary(book: Book, width: int) -> RenderableType:
+    plots = plot_grid(list(book.plots().values()), width)
+    return Group(*_chapters(book, lambda chapter: chapter.listings), *plots, *_closing(book))
 
 
-def fit_summary(fitted: Fitted, pool: int) -> RenderableType:
-    updates = sum(each.updates for each in fitted.couplings)
-    flip = "no flip to undo" if fitted.flip == "none" else f"flip undone as {fitted.flip}"
-    about = [
-        counted(len(fitted.paths), "file"),
-        *([counted(updates, "update")] * (pool == 1)),
-        flip,
-    ]
-    title = Text.assemble((printable(fitted.name), "bold"), "  ", " · ".join(about))
-    return Group(
-        title, table(listings.couplings(fitted.couplings, {}, pool)), warnings(fitted.caveats)
-    )
+def full_report(book: Book, width: int) -> RenderableType:
+    if len(book.chapters) > 1:
+        plots = plot_grid(list(book.plots().values()), width)
+        return Group(*_chapters(book, lambda _: []), *plots, *_closing(book))
+    (chapter,) = book.chapters
+    plots = plot_grid([*chapter.plots().values(), *book.plots().values()], width)
+    tables = map(table, chapter.brief or chapter.listings)
+    return Group(heading(chapter), *plots, *tables, *_closing(book), verdict(chapter))

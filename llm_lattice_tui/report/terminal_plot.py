@@ -17,6 +17,7 @@ from llm_lattice_tui.physics.patterns import Floats
 from llm_lattice_tui.report.plot import PALETTE, Axis, Curve, Plot
 from llm_lattice_tui.text import printable
 
+DOTS = {"points": "●", "bounds": "▲"}
 GREY = (128, 128, 128)
 # plotext paints white behind an axis that is given a colour.
 _BACKGROUND = re.compile(r"\x1b\[48;[\d;]*m")
@@ -65,18 +66,20 @@ class _Scale:
         return places.tolist(), [f"{v:z,.0f}" if abs(v) >= 1e4 else f"{v:z.6g}" for v in values]
 
 
-def _colour(curve: Curve, index: int, palette: Sequence[str]) -> str:
+def colour_of(curve: Curve, index: int, palette: Sequence[str]) -> str:
     return palette[(index if curve.colour is None else curve.colour) % len(palette)]
 
 
 def legend(plot: Plot, width: int, palette: Sequence[str] = PALETTE) -> list[Text]:
     """The axes, the curves and the marks. An entry is never split over two lines."""
-    entries = [Text(f"{plot.y.label} against {plot.x.label}", "dim")]
+    entries = [Text(printable(f"{plot.y.label} against {plot.x.label}"), "dim")]
     for index, curve in enumerate(plot.curves):
-        symbol = "●" if curve.style == "points" else "··" if curve.dashed else "━"
+        if not curve.label:
+            continue
+        symbol = DOTS.get(curve.style, "··" if curve.dashed else "━")
         label = " ".join([curve.label, *([" → ".join(curve.ends)] if curve.ends else [])])
         entries.append(
-            Text.assemble((symbol, _colour(curve, index, palette)), " ", printable(label))
+            Text.assemble((symbol, colour_of(curve, index, palette)), " ", printable(label))
         )
     for symbol, axis in (("┆", plot.x), ("┄", plot.y)):
         entries += [Text(f"{symbol} {label}", "dim") for label in axis.marks]
@@ -119,17 +122,17 @@ def draw(plot: Plot, width: int, height: int, palette: Sequence[str] = PALETTE) 
         signal(across, np.full(2, position), "┄", GREY, joined=True)
     for position in np.clip(x.place(np.array([*plot.x.marks.values()])), 0, 1):
         signal(np.full(2, position), across, "┆", GREY, joined=True)
-    for index, curve in sorted(enumerate(plot.curves), key=lambda each: each[1].style == "points"):
+    for index, curve in sorted(enumerate(plot.curves), key=lambda each: each[1].style in DOTS):
         xs, ys = x.place(curve.x), y.place(curve.y)
         drawable = np.isfinite(xs) & np.isfinite(ys)
         if drawable.any():
-            rgb = tuple(Color.parse(_colour(curve, index, palette)).get_truecolor())
-            joined = curve.style != "points" and drawable.sum() > 1
+            rgb = tuple(Color.parse(colour_of(curve, index, palette)).get_truecolor())
+            joined = curve.style not in DOTS and drawable.sum() > 1
             xs, ys = np.clip(xs[drawable], 0, 1), np.clip(ys[drawable], 0, 1)
             signal(
                 xs,
                 ys,
-                ("·" if curve.dashed else "braille") if joined else "●",
+                ("·" if curve.dashed else "braille") if joined else DOTS.get(curve.style, "●"),
                 rgb,
                 joined=bool(joined),
             )

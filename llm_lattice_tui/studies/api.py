@@ -2,43 +2,60 @@
 
 import os
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, TypeVar
 
 import polars as pl
 
-from llm_lattice_tui.errors import InputError
+from llm_lattice_tui.errors import CallsSpent, InputError
 from llm_lattice_tui.files.folder import Folder, studies_in
 from llm_lattice_tui.files.presets import load_variants
 from llm_lattice_tui.files.vary import with_models
 from llm_lattice_tui.progress import Progress
 from llm_lattice_tui.studies.findings import Findings
-from llm_lattice_tui.studies.fit import Fitted, fit_logs
+from llm_lattice_tui.studies.fit import fit_logs
+from llm_lattice_tui.studies.group_findings import GroupFindings, analyse
 from llm_lattice_tui.studies.plan import Setup, plans_of
-from llm_lattice_tui.studies.run import findings_of, run_study
+from llm_lattice_tui.studies.run import findings_of, run_study, share_budget
 
 Location = str | os.PathLike[str]
 Found = TypeVar("Found")
 
 
-class Study:
+class _Estimates:
+    """The keys of the JSON output. Those of the other kind of crowd are empty."""
+
+    def __init__(self, document: dict[str, Any]) -> None:
+        self.name: str = document["name"]
+        self.model: str | None = document["model"]
+        self.points = _frame(document.get("points", []))
+        self.couplings = _frame(document.get("couplings", []))
+        self.majority_force = _frame(document.get("majority_force", []))
+        self.critical_size: list[dict[str, Any]] = document.get("critical_size", [])
+        self.warnings: list[dict[str, str]] = document["warnings"]
+
+    def __repr__(self) -> str:
+        return f"<{type(self).__name__} {self.name!r} of {self.model}>"
+
+
+class Fit(_Estimates):
+    """What the logs or curves of one model give."""
+
+
+class Study(_Estimates):
     """A results folder: its estimates, and its tables as Polars frames."""
 
-    def __init__(self, findings: Findings) -> None:
+    def __init__(self, findings: Findings | GroupFindings) -> None:
+        super().__init__(document := findings.document())
         self._folder = findings.folder
-        document = findings.document()
-        self.name: str = document["name"]
         self.path = self._folder.path
         self.status: str = document["status"]
-        self.model: str = document["model"]
         self.source: str = document["source"]
         self.mode: str | None = document["mode"]
         self.calls: int = document["calls"]
-        self.points = _estimates(document["points"])
-        self.couplings = _estimates(document["couplings"])
-        self.scaling: dict[str, Any] = document["scaling"]
-        self.conclusion: dict[str, Any] = document["conclusion"]
-        self.warnings: list[dict[str, str]] = document["warnings"]
+        self.scaling: dict[str, Any] = document.get("scaling", {})
+        self.conclusion: dict[str, Any] = document.get("conclusion", {})
 
     @property
     def runs(self) -> pl.DataFrame:
@@ -66,23 +83,6 @@ class Study:
         keys = [key for key in ("size", "temperature", "replica") if key in frame]
         return frame.sort(keys, maintain_order=True)
 
-    def __repr__(self) -> str:
-        return f"<Study {self.name!r}: {self.model}, {self.source}, {len(self.points)} points>"
-
-
-class Fit:
-    """J̃ and h̃ from the logs of one model."""
-
-    def __init__(self, fitted: Fitted) -> None:
-        document = fitted.document()
-        self.name = fitted.name
-        self.model = fitted.model
-        self.couplings = _estimates(document["couplings"])
-        self.warnings: list[dict[str, str]] = document["warnings"]
-
-    def __repr__(self) -> str:
-        return f"<Fit {self.name!r}: {len(self.couplings)} points>"
-
 
 def _at_least_one(name: str, value: int | None) -> None:
     if value is not None and value < 1:
@@ -93,7 +93,7 @@ def _one_or_all(found: list[Found]) -> Found | list[Found]:
     return found[0] if len(found) == 1 else found
 
 
-def _estimates(rows: list[dict[str, Any]]) -> pl.DataFrame:
+def _frame(rows: list[dict[str, Any]]) -> pl.DataFrame:
     return pl.DataFrame(rows, infer_schema_length=None).cast({pl.Null: pl.Float64})
 
 
@@ -108,6 +108,7 @@ def run(
     workers: int | None = None,
     in_flight: int = Setup.in_flight,
     scheduler: str | None = None,
+    max_calls: int | None = None,
 ) -> Study | list[Study]:
     """Run a study, or continue it, as `llm-lattice run` does.
 
@@ -118,10 +119,13 @@ def run(
     _at_least_one("in_flight", in_flight)
     source = preset if isinstance(preset, Mapping) else os.fspath(preset)
     variants = load_variants(source, *with_models(set or {}, vary or {}, _listed(model)))
-    setup = Setup(_listed(host), in_flight, workers=workers, scheduler=scheduler)
+    setup = Setup(
+        _listed(host), in_flight, max_calls=max_calls, workers=workers, scheduler=scheduler
+    )
     plans = plans_of(variants, None if out is None else Path(out), setup)
-    for plan in plans:
-        run_study(plan, Progress())
+    for plan in share_budget(plans):
+        with suppress(CallsSpent):  # the study's status and a warning say so
+            run_study(plan, Progress())
     studies = [Study(findings_of(plan)) for plan in plans]
     return studies if variants.varied else studies[0]
 
@@ -139,7 +143,7 @@ def load(
     """
     _at_least_one("pool", pool)
     folders = map(Folder, studies_in(Path(path)))
-    return _one_or_all([Study(Findings.of(folder, fit_sizes, pool)) for folder in folders])
+    return _one_or_all([Study(analyse(folder, fit_sizes, pool)) for folder in folders])
 
 
 def fit(
@@ -149,10 +153,12 @@ def fit(
     pool: int = 1,
     columns: Mapping[str, str] | None = None,
 ) -> Fit | list[Fit]:
-    """Fit J̃ and h̃ to update logs, as `llm-lattice fit` does. Several models give a list.
+    """Fit J̃ and h̃ to update logs, or β to curves, as `llm-lattice fit` does.
 
-    `columns` maps our names to the file's: `{"after": "new_state"}`.
+    Several models give a list. `columns` maps our names to the file's: `{"after": "new_state"}`.
     """
     _at_least_one("pool", pool)
     paths = [Path(files)] if isinstance(files, str | os.PathLike) else [*map(Path, files)]
-    return _one_or_all([*map(Fit, fit_logs(paths, flip, pool, columns or {}))])
+    return _one_or_all(
+        [Fit(each.document()) for each in fit_logs(paths, flip, pool, columns or {})]
+    )

@@ -1,15 +1,21 @@
 """What a study will take, worked out without a model call and without writing anything."""
 
+import re
+import statistics
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
 from typing import NamedTuple
 
+import numpy as np
+
 from llm_lattice_tui.agents import measure
+from llm_lattice_tui.agents.meter import Meter
+from llm_lattice_tui.agents.situations import Situations
 from llm_lattice_tui.engine.dynamics import Compiled, RunId, warm_up
 from llm_lattice_tui.engine.history import MAX_SERIES
-from llm_lattice_tui.errors import InputError, ServerError
+from llm_lattice_tui.errors import LatticeError
 from llm_lattice_tui.physics.lattice import Lattice
 from llm_lattice_tui.physics.rules import voter
 from llm_lattice_tui.physics.table import Protocol, Table
@@ -19,6 +25,9 @@ from llm_lattice_tui.studies.plan import Plan
 # Used until the cache holds timed calls of the model.
 ASSUMED_CALL_SECONDS = 0.5
 RUN_SECONDS = 0.0005
+GROUP_UPDATE_SECONDS = 5e-9
+# A chat template's own tokens, and those beyond one that a random name takes.
+TEMPLATE_TOKENS, EXTRA_NAME_TOKENS = 12, 1.5
 # Compressed sizes, from folders of the bundled presets.
 FOLDER_BYTES, RUN_BYTES, SWEEP_BYTES, UPDATE_BYTES, REPLY_BYTES = 30_000, 300, 2, 4, 70
 
@@ -36,6 +45,8 @@ class Cost:
     runs_done: int
     updates: Span
     calls: Span
+    # Those of the prompts, and the most that the replies can take.
+    tokens: Span
     seconds: Span
     disk_bytes: Span
     notes: list[str]
@@ -43,43 +54,46 @@ class Cost:
 
 def estimate_cost(plan: Plan) -> Cost:
     source, preset, notes = plan.source, plan.preset, []
-    folder, meter = plan.folder(), None
+    folder, cached = plan.folder(), True
     try:
-        if folder:
-            plan.resume(folder)
-        if source.model:
-            meter = measure.Meter(preset, source.model)
-    except (ServerError, InputError) as error:
-        if folder and isinstance(error, InputError):
-            raise
+        source.identity()
+    except LatticeError as error:
+        cached = False
         notes.append(f"The cache was not looked at, because {error}.")
+    if folder and cached:
+        plan.resume(folder)
     left = plan.runs_left(folder)
     updates = Span(*(sum(plan.updates(run)[end] for run in left) for end in (0, 1)))
     if preset.run.sweeps == "auto":
         notes.append('With sweeps = "auto", each run stops between its first length and the cap.')
-
+    if preset.group:
+        notes.append("A group stops at consensus, so it may take far fewer updates.")
     if plan.setup.scheduler:
         notes.append("The time is for this machine's cores, not the cluster's.")
-    if source.live:
-        calls, compute = updates, Span(0, 0)
-        if preset.prompt.on_invalid == "retry":
-            notes.append("Each unusable reply costs one more call.")
-    else:
-        calls, modes = _measuring(plan, meter, notes)
-        threads = max(1, min(plan.setup.workers or cores(), cores(), len(left)))
-        compute = Span(*(_compute(plan, left, end, modes[end]) / threads for end in (0, 1)))
-    timed = meter.seconds_per_call() if meter else None
-    if calls.most and timed is None:
-        notes.append(f"No call of this model is timed yet, so {ASSUMED_CALL_SECONDS} s is assumed.")
-    per_call = timed or ASSUMED_CALL_SECONDS
+
+    calls, tokens, waiting = np.zeros((3, 2))
+    for size in preset.policy_sizes if source.model else ():
+        assert source.model
+        meter = Meter(preset, source.model, Situations.of(preset, size), cached=cached)
+        own = [run for run in left if preset.policy_size(run.size) == size]
+        needed = np.array(_calls(plan, meter, own, notes))
+        calls += needed
+        tokens += needed * (_prompt_tokens(meter) + preset.agent.max_tokens)
+        if needed.any() and meter.seconds_per_call() is None:
+            notes.append(f"No such call is timed yet, so {ASSUMED_CALL_SECONDS} s is assumed.")
+        waiting += needed * (meter.seconds_per_call() or ASSUMED_CALL_SECONDS)
+    threads = max(1, min(plan.setup.workers or cores(), cores(), len(left)))
+    modes = [source.mode or "logprobs", source.mode or "sampled"]
+    compute = [0 if source.live else _compute(plan, left, end, modes[end]) for end in (0, 1)]
     return Cost(
         runs=len(left),
         runs_done=preset.run_count - len(left),
         updates=updates,
-        calls=calls,
-        seconds=Span(*(compute[end] + calls[end] * per_call for end in (0, 1))),
+        calls=Span(*map(int, calls)),
+        tokens=Span(*map(int, tokens)),
+        seconds=Span(*(np.array(compute) / threads + waiting).tolist()),
         disk_bytes=Span(*(_disk(plan, left, end) for end in (0, 1))),
-        notes=notes,
+        notes=list(dict.fromkeys(notes)),
     )
 
 
@@ -92,41 +106,50 @@ def total_cost(costs: Sequence[Cost]) -> Cost:
         sum(cost.runs_done for cost in costs),
         updates=added("updates"),
         calls=added("calls"),
+        tokens=added("tokens"),
         seconds=added("seconds"),
         disk_bytes=added("disk_bytes"),
         notes=list(dict.fromkeys(note for cost in costs for note in cost.notes)),
     )
 
 
-def _measuring(
-    plan: Plan, meter: measure.Meter | None, notes: list[str]
-) -> tuple[Span, tuple[str | None, str | None]]:
-    """The calls that the policy still takes, and the mode behind each end of that span."""
-    source, preset = plan.source, plan.preset
-    mode = source.mode
-    if not source.model or (source.recording and mode == "logprobs"):
-        return Span(0, 0), (mode, mode)
-
-    def uncached(asks: list[measure.Ask]) -> int:
-        return meter.uncached(asks) if meter else len(asks)
-
-    held = (source.recording.temperatures if source.recording else None) or []
-    new = set(preset.run.temperatures) - set(held)
-    sampling = sum(uncached(measure.sample_asks(each, preset.agent.samples)) for each in new)
-    if mode == "sampled" or measure.logprobs_obstacle(preset):
-        return Span(sampling, sampling), ("sampled", "sampled")
-    reading = uncached(measure.token_asks())
-    if mode == "logprobs":
-        return Span(reading, reading), (mode, mode)
-    for temperature in measure.check_temperatures(preset):
-        reading += uncached(measure.sample_asks(temperature, measure.CHECK_SAMPLES))
+def _calls(plan: Plan, meter: Meter, runs: list[RunId], notes: list[str]) -> Span:
+    """Those that one policy size still takes."""
+    source, preset, size = plan.source, plan.preset, meter.situations.size
+    if source.live:
+        if preset.prompt.on_invalid == "retry":
+            notes.append("Each unusable reply costs one more call.")
+        return Span(*(sum(plan.updates(run)[end] for run in runs) for end in (0, 1)))
+    known = source.recording
+    new = [each for each in preset.run.temperatures if not (known and known.covers(each, size))]
+    sampling = sum(meter.uncached(meter.sample_asks(each, preset.agent.samples)) for each in new)
+    if not new or source.mode == "sampled" or measure.logprobs_obstacle(preset):
+        return Span(sampling, sampling)
+    reading = meter.uncached(meter.token_asks())
+    if source.mode == "logprobs":
+        return Span(reading, reading)
+    if size == preset.policy_sizes[0]:
+        for temperature in measure.check_temperatures(preset):
+            reading += meter.uncached(meter.sample_asks(temperature, measure.CHECK_SAMPLES))
     notes.append("The larger figures apply if `auto` finds that it must sample.")
-    return Span(reading, reading + sampling), ("logprobs", "sampled")
+    return Span(reading, reading + sampling)
+
+
+def _prompt_tokens(meter: Meter) -> float:
+    """As the server counted them, if it has; else about what common tokenisers make of it."""
+    if counted := meter.prompt_tokens():
+        return statistics.mean(counted)
+    situations = meter.situations
+    text = f"{situations.wording.prompt.system} {situations.prompt(0, 0)}"
+    names = (situations.size or 1) - 1
+    return TEMPLATE_TOKENS + len(re.findall(r"\w{1,8}|[^\w ]", text)) + EXTRA_NAME_TOKENS * names
 
 
 def _compute(plan: Plan, runs: list[RunId], end: int, mode: str | None) -> float:
-    seconds = sum(RUN_SECONDS + plan.updates(run)[end] * _update_seconds(run.size) for run in runs)
-    return seconds * plan.passes(mode)
+    def each(run: RunId) -> float:
+        return GROUP_UPDATE_SECONDS if plan.preset.group else _update_seconds(run.size)
+
+    return sum(RUN_SECONDS + plan.updates(run)[end] * each(run) for run in runs) * plan.passes(mode)
 
 
 @cache
@@ -145,6 +168,6 @@ def _disk(plan: Plan, runs: list[RunId], end: int) -> float:
     total = FOLDER_BYTES if runs else 0
     for run in runs:
         updates = plan.updates(run)[end]
-        sweeps = min(updates // run.size**2, MAX_SERIES)
+        sweeps = min(updates // plan.preset.agents(run.size), MAX_SERIES)
         total += RUN_BYTES + sweeps * SWEEP_BYTES + updates * per_update
     return total

@@ -54,7 +54,9 @@ class Dials:
             temperature = min(temperatures(source), key=lambda each: abs(each - wanted))
         # A live model makes a few updates a second, which only a small lattice shows.
         size = view.size or preset.sizes[0 if source.live else -1]
-        return cls(size, temperature, view.speed or 20)
+        if recorded := not source.model and source.recording and source.recording.sizes:
+            size = min(recorded, key=lambda each: abs(each - (view.size or size)))
+        return cls(size, temperature, view.speed or (2 if preset.group else 20))
 
 
 def temperatures(source: Source) -> list[float]:
@@ -63,7 +65,12 @@ def temperatures(source: Source) -> list[float]:
     own = grid if start is None else [*grid, start]
     if source.mode == "sampled":
         # Another temperature is either not recorded, or costs thousands of calls.
-        recorded = None if source.model else source.recording and source.recording.temperatures
+        recorded = (
+            None
+            if source.model
+            else source.recording
+            and source.recording.temperatures(source.recording.measured[0].size)
+        )
         return recorded or sorted(set(own))
     free = [each for each in TEMPERATURES if len(grid) < DENSE or not grid[0] < each < grid[-1]]
     return sorted({*own, *map(float, free)})
@@ -71,7 +78,12 @@ def temperatures(source: Source) -> list[float]:
 
 def sizes(source: Source) -> list[int]:
     preset = source.preset
-    return sorted({*SIZES, *preset.sizes, preset.view.size or preset.sizes[0]})
+    if not source.model and source.recording and source.recording.sizes:
+        return source.recording.sizes
+    # Each size of a group has a policy of its own, to be measured or given.
+    return sorted(
+        {*(() if preset.group else SIZES), *preset.sizes, preset.view.size or preset.sizes[0]}
+    )
 
 
 def stepped(values: Sequence[Value], current: Value, direction: int) -> Value:

@@ -8,7 +8,7 @@ from typing import Any
 import polars as pl
 
 from llm_lattice_tui.agents.model import Access
-from llm_lattice_tui.agents.recording import Recording
+from llm_lattice_tui.agents.recording import Recording, logit_jitter
 from llm_lattice_tui.agents.sources import open_source
 from llm_lattice_tui.analysis.conclusion import Conclusion, conclude
 from llm_lattice_tui.analysis.couplings import (
@@ -62,7 +62,7 @@ class Findings:
             raise InputError(f"--fit-sizes: {folder.path} has no size {size}, only {held}")
         counts, shifts, recording = folder.read("counts"), folder.read("shifts"), folder.recording()
         points = points_of(folder)
-        unusable = _unusable(counts, folder.preset.prompt.on_invalid == "retry")
+        unusable = unusable_shares(counts, folder.preset)
         shifted = shifts.with_columns(k=K_VALUES.tolist()).explode("k", "n", "n_up")
         prompt, fingerprints = folder.preset.prompt, _fingerprints(folder.preset, recording, points)
         # The policy is about usable replies. Where others count too, it is not what the agents do.
@@ -72,7 +72,7 @@ class Findings:
         couplings = single if pool == 1 else estimate_couplings(counts, shifted, pool)
         scaling = estimate_scaling(points, fit_sizes)
         caveats = [
-            *_source_caveats(folder, recording, points, unusable),
+            *source_caveats(folder, recording, sum(point.replicas for point in points), unusable),
             *point_caveats(points),
             *([SHUFFLED] if folder.preset.prompt.shuffle_labels else []),
             *coupling_caveats(couplings, pool, has_policy=bool(policies)),
@@ -88,13 +88,14 @@ class Findings:
         """Those with a finished run."""
         return sorted({point.size for point in self.points})
 
+    @property
+    def sentences(self) -> list[str]:
+        return self.conclusion.sentences
+
     def document(self) -> dict[str, Any]:
         """This study's entry in the JSON output."""
-        manifest = self.folder.manifest
         return {
-            "name": self.folder.preset.name,
-            "path": str(self.folder.path),
-            **manifest.model_dump(include={"status", "model", "source", "mode", "calls"}),
+            **header(self.folder),
             "points": [each.row() | {"invalid": self.unusable[each.place]} for each in self.points],
             "couplings": [each.row() | self._own(each.temperature) for each in self.couplings],
             "pool": self.pool,
@@ -126,23 +127,25 @@ def _fingerprints(
     return {each: own for each in temperatures if (own := fingerprint(policy(each)))}
 
 
-def _unusable(counts: pl.DataFrame, retries: bool) -> dict[tuple[int, float], float]:
+def header(folder: Folder) -> dict[str, Any]:
+    about = folder.manifest.model_dump(include={"status", "model", "source", "mode", "calls"})
+    return {"name": folder.preset.name, "path": str(folder.path), **about}
+
+
+def unusable_shares(counts: pl.DataFrame, preset: Preset) -> dict[tuple[int, float], float]:
     sums = counts.group_by(POINT).agg(pl.col("n", "n_invalid").sum())
+    retries = preset.prompt.on_invalid == "retry"
     return {
         (size, temperature): invalid / (updates + invalid * retries)
         for size, temperature, updates, invalid in sums.iter_rows()
     }
 
 
-def _source_caveats(
-    folder: Folder,
-    recording: Recording | None,
-    points: list[Point],
-    unusable: dict[tuple[int, float], float],
+def source_caveats(
+    folder: Folder, recording: Recording | None, done: int, unusable: dict[tuple[int, float], float]
 ) -> list[Caveat]:
-    caveats = []
+    caveats, symbol = [], "N" if folder.preset.group else "L"
     if folder.manifest.status != "done":
-        done = sum(point.replicas for point in points)
         message = f"The study is not finished: {done:,} of {folder.preset.run_count:,} runs."
         caveats.append(Caveat("unfinished", message))
     if noisy := {place: share for place, share in unusable.items() if share > INVALID_SHARE}:
@@ -151,15 +154,17 @@ def _source_caveats(
             "keep": "Those agents kept their state",
             "second-label": "They counted as the second label, which adds a field of its own",
         }[folder.preset.prompt.on_invalid]
-        message = f"At {places(noisy)}, up to {max(noisy.values()):.0%} of replies are unusable."
+        message = (
+            f"At {places(noisy, symbol)}, up to {max(noisy.values()):.0%} of replies are unusable."
+        )
         caveats.append(Caveat("invalid-replies", f"{message} {fate}."))
     if not recording or recording.mode != "logprobs":
         return caveats
-    temperatures = sorted({point.temperature for point in points})
-    if cold := [each for each in temperatures if recording.policy(each).jitter > VISIBLE_JITTER]:
+    temperatures = sorted({temperature for _, temperature in unusable})
+    if cold := [each for each in temperatures if logit_jitter(each) > VISIBLE_JITTER]:
         message = (
             f"At {places((None, each) for each in cold)}, the server's own jitter moves each "
-            f"logit by up to {recording.policy(cold[0]).jitter:.2f}. The error bars hold for this "
+            f"logit by up to {logit_jitter(cold[0]):.2f}. The error bars hold for this "
             "measurement of the policy; a second one may differ by more."
         )
         caveats.append(Caveat("jitter", message))

@@ -18,10 +18,12 @@ from llm_lattice_tui.analysis.couplings import (
 )
 from llm_lattice_tui.analysis.estimate import Caveat
 from llm_lattice_tui.errors import InputError
+from llm_lattice_tui.files.curves import read_curve
 from llm_lattice_tui.files.folder import Folder, is_study
 from llm_lattice_tui.files.logs import read_log
 from llm_lattice_tui.physics.table import Flip
 from llm_lattice_tui.studies.findings import SHUFFLED
+from llm_lattice_tui.studies.fit_groups import FittedGroups, fit_curves
 
 # The sectors disagree when their adoption differs by this many σ beyond chance, and by this much.
 DISAGREE_SIGMAS = 6
@@ -62,13 +64,21 @@ class _Merged:
 
 def fit_logs(
     names: Sequence[Path], flip: str | None, pool: int, columns: Mapping[str, str]
-) -> list[Fitted]:
+) -> Sequence[Fitted | FittedGroups]:
     """`flip` defaults to that of the results folder which a file lies in, else to relabel."""
     if flip not in (None, *get_args(Flip)):
         raise InputError(f"--flip must be relabel, reply or none, but is {flip!r}")
     columns = {ours.strip().lower(): theirs for ours, theirs in columns.items()}
     merged: dict[tuple[Path | None, str | None], _Merged] = {}
-    for index, path in enumerate(_files(names)):
+    curves = {path: read_curve(path, columns) for path in _files(names)}
+    if tables := {path: table for path, table in curves.items() if table is not None}:
+        if len(tables) < len(curves) or flip or pool > 1:
+            raise InputError(
+                f"{next(iter(tables))} is a group's curve; lattice logs, --flip and --pool do not "
+                "go with it"
+            )
+        return fit_curves(tables)
+    for index, path in enumerate(curves):
         log = read_log(path, columns)
         home = path.parent.parent if is_study(path.parent.parent) else None
         home = home if path.parent.name in ("counts", "updates") else None
@@ -95,6 +105,8 @@ def _files(names: Sequence[Path]) -> list[Path]:
         raise InputError("name at least one file to fit")
     files = []
     for name in (each.expanduser() for each in names):
+        if is_study(name) and Folder(name).preset.group:
+            raise InputError(f"{name} is a study of groups; `llm-lattice report` gives its β")
         if name.is_dir():
             found = sorted((name / "counts" if is_study(name) else name).glob("*.parquet"))
             if not found:

@@ -19,6 +19,7 @@ from llm_lattice_tui.files.vary import SOURCE_KEYS
 from llm_lattice_tui.files.writer import require_room
 from llm_lattice_tui.physics.policy import shifted_copies
 from llm_lattice_tui.preset import Preset
+from llm_lattice_tui.progress import Progress
 from llm_lattice_tui.text import printable, slug
 
 # A run's log is held in memory until the run ends.
@@ -54,12 +55,11 @@ class Plan:
         longest = plan.updates(RunId(preset.sizes[-1], 0, 0))[1]
         if preset.run.log_updates and longest > MAX_LOGGED_UPDATES:
             raise InputError(
-                f"run.log_updates: a run at L = {preset.sizes[-1]} can take {longest:,} updates, "
+                f"run.log_updates: a run of size {preset.sizes[-1]} can take {longest:,} updates, "
                 f"and the limit for a log is {MAX_LOGGED_UPDATES:,}; set fewer run.sweeps"
             )
         if not source.model:
-            for temperature in preset.run.temperatures:
-                source.policy(temperature)
+            source.prepare(preset.run.temperatures, preset.policy_sizes, Progress())
         require_room(plan.path)
         if folder := plan.folder():
             plan.require_same(_settings(folder.preset), _settings(source.preset))
@@ -84,12 +84,16 @@ class Plan:
     def updates(self, run: RunId) -> tuple[int, int]:
         """The fewest and the most."""
         fewest, most = sweep_range(self.preset.run, run.size)
-        return fewest * run.size**2, most * run.size**2
+        return fewest * self.preset.agents(run.size), most * self.preset.agents(run.size)
 
     def passes(self, mode: str | None) -> int:
         """How often each run is made: a sampled policy's errors take further passes."""
         invalid_too = self.preset.prompt.on_invalid != "retry"
-        return 1 + (shifted_copies(invalid_too=invalid_too) if mode == "sampled" else 0)
+        return 1 + (
+            shifted_copies(invalid_too=invalid_too)
+            if mode == "sampled" and self.preset.lattice
+            else 0
+        )
 
     def resume(self, folder: Folder) -> None:
         """Carry on with the folder's own policy, if the settings and the model are its own."""

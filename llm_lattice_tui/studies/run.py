@@ -1,7 +1,7 @@
 """Running a study into its folder, from the start or from where it stopped."""
 
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager, nullcontext, suppress
 from functools import cache, partial
 
@@ -12,11 +12,13 @@ from llm_lattice_tui.engine.dynamics import RunId
 from llm_lattice_tui.engine.simulate import Result, Tables, run_compiled, run_live
 from llm_lattice_tui.errors import LatticeError, ServerAway, Stopped
 from llm_lattice_tui.files.folder import Folder, Manifest, Status
+from llm_lattice_tui.files.tables import policy_rows
 from llm_lattice_tui.files.writer import Writer, locked
 from llm_lattice_tui.preset import Preset
 from llm_lattice_tui.progress import Progress, for_each
 from llm_lattice_tui.studies.cluster import Cluster, connected
 from llm_lattice_tui.studies.findings import Findings
+from llm_lattice_tui.studies.group_findings import GroupFindings, analyse
 from llm_lattice_tui.studies.machine import cores, hardware
 from llm_lattice_tui.studies.plan import Plan
 from llm_lattice_tui.text import counted
@@ -28,6 +30,8 @@ def run_study(plan: Plan, progress: Progress) -> None:
     source, scheduler = plan.source, plan.setup.scheduler
     # Servers first, before the folder exists: a wrong address leaves nothing behind.
     identity = source.identity()
+    if source.model:
+        source.model.require_temperatures(plan.preset.run.temperatures)
     try:
         with connected(scheduler) if scheduler else nullcontext() as cluster, locked(plan.path):
             if folder := plan.folder():
@@ -51,9 +55,19 @@ def run_study(plan: Plan, progress: Progress) -> None:
         ) from None
 
 
-def findings_of(plan: Plan) -> Findings:
+def share_budget(plans: Sequence[Plan]) -> Iterator[Plan]:
+    """The plans in turn, each with the calls that those before it have left."""
+    spent = 0
+    for plan in plans:
+        if plan.source.model and plan.setup.max_calls is not None:
+            plan.source.model.calls_left = plan.setup.max_calls - spent
+        yield plan
+        spent += plan.source.calls
+
+
+def findings_of(plan: Plan) -> Findings | GroupFindings:
     """Of the whole folder, with a word if that is more than was asked for."""
-    findings = Findings.of(Folder(plan.path))
+    findings = analyse(Folder(plan.path))
     if more := len(findings.folder.finished_runs() - set(plan.runs())):
         message = f"The folder also holds {counted(more, 'run')} of an earlier grid, included here."
         findings.caveats.insert(0, Caveat("earlier-runs", message))
@@ -62,10 +76,9 @@ def findings_of(plan: Plan) -> Findings:
 
 def _work(plan: Plan, writer: Writer, progress: Progress, cluster: Cluster | None) -> None:
     source, preset = plan.source, plan.preset
-    source.prepare(preset.run.temperatures, progress)
+    source.prepare(preset.run.temperatures, preset.policy_sizes, progress)
     if not source.live:
-        policies = {each: source.policy(each) for each in preset.run.temperatures}
-        writer.keep_policy(policies, source.recording)
+        writer.keep_policy(policy_rows(source), source.recording)
     reason = source.recording.reason if source.model and source.recording else ""
     writer.note(mode=source.mode, reason=reason, **source.provenance())
 
@@ -79,11 +92,11 @@ def _work(plan: Plan, writer: Writer, progress: Progress, cluster: Cluster | Non
     progress.runs_done = preset.run_count - len(left)
 
     @cache
-    def by_sector(temperature: float, sector: int) -> Tables:
-        return Tables.of(preset, policies[temperature], temperature, sector)
+    def by_sector(size: int | None, temperature: float, sector: int) -> Tables:
+        return Tables.of(preset, source.policy(temperature, size), temperature, sector)
 
     def tables(run: RunId) -> Tables:
-        return by_sector(run.temperature, preset.sector(run.replica))
+        return by_sector(preset.policy_size(run.size), run.temperature, preset.sector(run.replica))
 
     def finished(result: Result) -> None:
         writer.add(result)
@@ -171,7 +184,7 @@ def _manifest(plan: Plan, folder: Folder | None, identity: dict[str, object]) ->
 def _grown(preset: Preset, held: Preset) -> Preset:
     """A grid that covers both, so that the folder's preset repeats every run in it."""
     data = preset.resolved()
-    data["lattice"]["sizes"] = list({*preset.sizes, *held.sizes})
+    data[preset.system]["sizes"] = list({*preset.sizes, *held.sizes})
     data["run"]["temperatures"] = list({*preset.run.temperatures, *held.run.temperatures})
     data["run"]["replicas"] = max(preset.run.replicas, held.run.replicas)
     return Preset.model_validate(data)

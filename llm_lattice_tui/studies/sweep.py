@@ -42,7 +42,8 @@ def sweep_variants(base: str | Mapping[str, Any], fields: Mapping[str, str]) -> 
     texts = {name: text.strip() for name, text in fields.items() if text.strip()}
     overrides = parse_overrides(_assignments(texts.get("set", "")))
     if "sizes" in texts:
-        overrides["lattice.sizes"] = [*map(parse_value, _words(texts["sizes"]))]
+        system = next(iter(load_variants(base).presets.values())).system
+        overrides[f"{system}.sizes"] = [*map(parse_value, _words(texts["sizes"]))]
     if "temperatures" in texts:
         overrides["run.temperatures"] = _temperatures(texts["temperatures"])
     for name in texts.keys() & {"replicas", "sweeps"}:

@@ -8,13 +8,14 @@ from typing import Any
 
 from llm_lattice_tui.agents.model import WAIT_FOREVER, Access
 from llm_lattice_tui.agents.sources import open_source
+from llm_lattice_tui.analysis.majority_force import fit_force
 from llm_lattice_tui.engine.dynamics import RunId, warm_up
 from llm_lattice_tui.errors import LatticeError, Stopped, UnusableReplies
 from llm_lattice_tui.preset import Preset
 from llm_lattice_tui.progress import Progress
 from llm_lattice_tui.studies import dials
 from llm_lattice_tui.studies.dials import Dials
-from llm_lattice_tui.studies.scene import Picture, Scene
+from llm_lattice_tui.studies.scene import GroupPicture, GroupScene, LatticeScene, Picture, Scene
 
 TICK = 0.04
 # A few milliseconds' work, since a key waits for the tick to end.
@@ -37,7 +38,7 @@ class Watch:
 
     def __init__(self, preset: Preset, hosts: Sequence[str]) -> None:
         self.asked = preset
-        if preset.run.flip == "none":
+        if preset.run.flip == "none" and preset.lattice:
             # Sector +1 is the same under every protocol, and the flip key needs one.
             run = preset.run.model_copy(update={"flip": "relabel"})
             preset = preset.model_copy(update={"run": run})
@@ -63,7 +64,7 @@ class Watch:
             self._closed = True
             self._interrupt()
 
-    def picture(self) -> Picture:
+    def picture(self) -> Picture | GroupPicture:
         with self._turn:
             return self._scene.picture()
 
@@ -73,6 +74,9 @@ class Watch:
         progress = self._progress
         if trouble := self._trouble or progress.notice:
             return Status(trouble=trouble)
+        if self._scene.crowd.finished:
+            sweeps = self._scene.crowd.step / self._scene.crowd.sites
+            return Status(busy=f"Consensus after {sweeps:.1f} sweeps. Press r for a new group.")
         if self.source.live:
             return Status(busy="" if self.source.calls else "Waiting for the model's first reply")
         if self._scene.policy:
@@ -103,7 +107,8 @@ class Watch:
             self._interrupt()
 
     def flip(self) -> None:
-        self._set(sector=-self.dials.sector)
+        if self.preset.lattice:
+            self._set(sector=-self.dials.sector)
 
     def turn_temperature(self, direction: int) -> None:
         values = dials.temperatures(self.source)
@@ -130,7 +135,9 @@ class Watch:
 
     def _new_scene(self) -> Scene:
         run = RunId(self.dials.size, self.dials.temperature, self._resets)
-        return Scene(self.preset, run, self.dials.sector)
+        return (GroupScene if self.preset.group else LatticeScene)(
+            self.preset, run, self.dials.sector
+        )
 
     def _interrupt(self) -> None:
         """Drop whatever the thread is doing for the old settings."""
@@ -148,13 +155,14 @@ class Watch:
                 if self._closed:
                     return
                 progress, temperature = self._progress, self.dials.temperature
+                size = self.preset.policy_size(self.dials.size)
             try:
-                self.source.prepare([temperature], progress)
+                self.source.prepare([temperature], [size], progress)
                 self._trouble = ""
                 if self.source.live:
                     self._converse(progress)
                 else:
-                    self._replay(temperature, progress)
+                    self._replay(temperature, size, progress)
             except Stopped:
                 continue
             except (LatticeError, OSError) as error:
@@ -174,7 +182,7 @@ class Watch:
     def _await_turn(self, progress: Progress) -> None:
         """With the lock held, wait out a pause. Raises Stopped when the settings have changed."""
         progress.check()
-        while self._held or (self.dials.paused and not self._steps):
+        while self._held or self._scene.crowd.finished or (self.dials.paused and not self._steps):
             self._turn.wait()
             progress.check()
 
@@ -191,22 +199,23 @@ class Watch:
                 if self._scene.hear(reply.text) and self._steps:
                     self._steps -= 1
                 self._changed()
-            pace = 1 / (self.dials.speed * self.dials.size**2)
+            pace = 1 / (self.dials.speed * self.preset.agents(self.dials.size))
             progress.sleep(max(0, asked + pace - time.monotonic()))
 
-    def _replay(self, temperature: float, progress: Progress) -> None:
-        policy = self.source.policy(temperature)
+    def _replay(self, temperature: float, size: int | None, progress: Progress) -> None:
+        policy = self.source.policy(temperature, size)
+        force = fit_force(size, temperature, self.source.curve(temperature, size)) if size else None
         progress.begin("Compiling the kernel", 0)
-        warm_up()
+        warm_up(group=bool(size))
         with self._turn:
             progress.check()
-            self._scene.use(policy)
+            self._scene.use(policy, force)
             self._changed()
         owed, narrated = 0.0, -NARRATE_SECONDS
         while True:
             with self._turn:
                 self._await_turn(progress)
-                started, sites = time.monotonic(), self._scene.lattice.sites
+                started, sites = time.monotonic(), self._scene.crowd.sites
                 if self._steps:
                     self._steps -= 1
                     self._scene.advance(sites, narrate=True)

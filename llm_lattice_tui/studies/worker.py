@@ -8,7 +8,7 @@ import traceback
 from contextlib import suppress
 from pathlib import Path
 
-from llm_lattice_tui.errors import LatticeError, ServerAway, Stopped
+from llm_lattice_tui.errors import CallsSpent, LatticeError, ServerAway, Stopped
 from llm_lattice_tui.files.jobs import Job, Jobs, State, transaction
 from llm_lattice_tui.progress import Pace, Progress
 from llm_lattice_tui.studies.plan import Plan
@@ -74,6 +74,8 @@ class Worker:
                 state = "running"
                 self._run(job, plan)
                 self._turn(job, state, "done")
+        except CallsSpent:
+            self._turn(job, state, "paused", "it reached --max-calls; resume allows as many again")
         except Stopped:
             return
         except ServerAway as error:
@@ -113,7 +115,7 @@ class Worker:
         findings = findings_of(plan)
         calls = [f"Made {counted(plan.source.calls, 'model call')}"] if plan.source.model else []
         warnings = [f"! {each.code}: {each.message}" for each in findings.caveats]
-        self._note(job, *progress.remarks, *calls, *warnings, *findings.conclusion.sentences)
+        self._note(job, *progress.remarks, *calls, *warnings, *findings.sentences)
 
     def _report(self, job: Job, plan: Plan, progress: Progress, ended: threading.Event) -> None:
         """Publish the progress, and stop the work when the job is paused or cancelled."""

@@ -10,6 +10,7 @@ from textual.widgets import Footer, Static
 from llm_lattice_tui.errors import LatticeError
 from llm_lattice_tui.files.presets import Entry, load_preset
 from llm_lattice_tui.report.jobs import one_line
+from llm_lattice_tui.studies.scene import GroupPicture
 from llm_lattice_tui.studies.watch import Status, Watch
 from llm_lattice_tui.text import printable
 from llm_lattice_tui.tui.screens.presets import PresetScreen
@@ -18,6 +19,7 @@ from llm_lattice_tui.tui.shared import Shared
 from llm_lattice_tui.tui.widgets.adoption import AdoptionPane
 from llm_lattice_tui.tui.widgets.controls import Controls
 from llm_lattice_tui.tui.widgets.exchange import ExchangePane
+from llm_lattice_tui.tui.widgets.group import GroupPanes
 from llm_lattice_tui.tui.widgets.lattice import LatticePane
 from llm_lattice_tui.tui.widgets.top_bar import TopBar
 from llm_lattice_tui.tui.widgets.traces import Traces
@@ -54,6 +56,9 @@ J̃ and h̃ are fitted to the recent updates, over the rows that hold each answe
 times. The other rows are dimmed. "Rough fit" means that the rows do not follow one J̃ and h̃,
 so the values depend on which rows the crowd visits; the verdict is then the policy's own.
 For numbers to publish, use `llm-lattice run`.
+
+In a group, each agent sees all the others. **β**, the majority force, is how steeply it follows
+them. Above 1 a group tends to consensus; below 1 it gets there only by chance.
 
 | Key | Action |
 |---|---|
@@ -96,6 +101,7 @@ For numbers to publish, use `llm-lattice run`.
             with Vertical(id="readings"):
                 yield Traces()
                 yield AdoptionPane(classes="pane")
+        yield GroupPanes()
         yield Controls()
         yield ExchangePane()
         yield Static(id="status")
@@ -115,7 +121,7 @@ For numbers to publish, use `llm-lattice run`.
     def _show_queue(self) -> None:
         state = printable(self._shared.trouble) or one_line(self._shared.jobs)
         line = Content.assemble(
-            ("Queue ", "bold"), state, "  ", ("a", "bold $primary"), (" adds this lattice", "dim")
+            ("Queue ", "bold"), state, "  ", ("a", "bold $primary"), (" adds what is shown", "dim")
         )
         if (widget := self.query_one("#queue", Static)).content != line:
             widget.update(line, layout=False)
@@ -139,15 +145,23 @@ For numbers to publish, use `llm-lattice run`.
         if version == (self._read if readings else self._drawn):
             return
         picture, self._drawn = watch.picture(), version
-        self.query_one(LatticePane).show(picture)
+        self.set_class(isinstance(picture, GroupPicture), "-group")
+        if isinstance(picture, GroupPicture):
+            self.query_one(GroupPanes).show(picture, watch, readings=readings)
+        else:
+            self.query_one(LatticePane).show(picture)
+            if readings:
+                self.query_one(LatticePane).describe(picture, watch)
+                self.query_one(Traces).show(picture, watch.dials)
+                self.query_one(AdoptionPane).show(picture.adoption, watch.source.labels[0])
         if readings:
             self._read = version
             self.query_one(TopBar).show(watch)
-            self.query_one(LatticePane).describe(picture, watch)
-            self.query_one(Traces).show(picture, watch.dials)
-            self.query_one(AdoptionPane).show(picture.adoption, watch.source.labels[0])
             self.query_one(Controls).show(watch)
             self.query_one(ExchangePane).show(picture.exchange, watch.source)
+
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        return action != "flip" or bool(self.watched.preset.lattice)
 
     def action_pause(self) -> None:
         self.watched.toggle_pause()
@@ -198,4 +212,5 @@ For numbers to publish, use `llm-lattice run`.
         self.watched.close()
         self.watched, self._drawn, self._read = watch, -1, -1
         watch.start()
+        self.refresh_bindings()
         self.redraw()

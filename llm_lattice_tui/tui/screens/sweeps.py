@@ -123,16 +123,24 @@ A job that is *paused (server)* goes on by itself when its server is back.
     async def _plot(self, folder: Path) -> None:
         def load() -> Plot | str:
             from llm_lattice_tui.files.folder import Folder, is_study
+            from llm_lattice_tui.report.group_plots import consensus_times
             from llm_lattice_tui.report.plots import susceptibility_of
             from llm_lattice_tui.studies.findings import points_of
+            from llm_lattice_tui.studies.group_findings import GroupFindings
 
             try:
-                points = points_of(Folder(folder)) if is_study(folder) else []
+                study = Folder(folder) if is_study(folder) else None
+                if study and study.preset.group:
+                    return consensus_times(GroupFindings.of(study).groups)
+                points = points_of(study) if study else []
             except LatticeError as error:
                 return printable(str(error))
             return susceptibility_of(points) if points else "fills in as runs finish"
 
-        self.query_one(PlotPane).show(await in_background(load), "χ|m|(T)", key=True)
+        plot = await in_background(load)
+        of_groups = isinstance(plot, Plot) and plot.x.label == "N"
+        title = "log₁₀ of the time to consensus, by N" if of_groups else "χ|m|(T)"
+        self.query_one(PlotPane).show(plot, title, key=not of_groups)
 
     @work(group="gpu")
     async def _watch_gpu(self) -> None:

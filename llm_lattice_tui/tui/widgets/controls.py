@@ -26,7 +26,7 @@ class Controls(Static):
             ("━" * (SLIDER - knob), "$frame"),
             (f" {dials.temperature:<7.4g}", "bold"),
             ("  paused", "bold $warning") if dials.paused else "  running",
-            f" · {speed} · ",
-            (flipped, "$warning") if dials.sector < 0 else "sector +1",
+            f" · {speed}" + (" · " if watch.preset.lattice else ""),
+            (flipped, "$warning") if dials.sector < 0 else "sector +1" * bool(watch.preset.lattice),
         )
         self.update(line, layout=False)

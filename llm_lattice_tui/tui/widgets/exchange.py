@@ -20,14 +20,19 @@ class ExchangePane(Widget):
         self.refresh()
 
     def _describe(self, exchange: Exchange, source: Source) -> None:
-        self._prompt, self._listing = printable(exchange.prompt), printable(exchange.listing)
+        self._prompt, self._listing = (
+            printable(text.replace("\n", " ⏎ ")) for text in (exchange.prompt, exchange.listing)
+        )
         reply = printable(exchange.reply)
         reply = reply if len(reply) <= 44 else reply[:43] + "…"
         if source.preset.agent.rule:
             self._listing = ", ".join(f"{spin:+d}" for spin in exchange.shown)
             self._prompt = f"Neighbours {self._listing}, so k = {sum(exchange.shown)}"
+            if source.preset.group:
+                self._listing = f"{exchange.shown.count(1)} of the {len(exchange.shown)} others"
+                self._prompt = f"{self._listing} hold +1"
             reply = f"{exchange.said:+d}"
-        note = f"agent ({exchange.row}, {exchange.column})"
+        note = f"agent {exchange.agent}"
         if exchange.p_up is not None:
             note += f" · drawn with P({printable(source.labels[0])}) = {exchange.p_up:.2f}"
         self._reply = Content.assemble(

@@ -30,6 +30,15 @@ def scaled(spins: NDArray[np.uint8], side: int) -> NDArray[np.uint8]:
     return np.asarray(spins[np.ix_(index, index)])
 
 
+def shares(m: float, watch: Watch) -> Content:
+    """The two colours, the labels that they stand for, and how many agents hold each."""
+    up, down = (printable(label)[:8] for label in watch.source.labels[:: watch.dials.sector])
+    share = round(50 * (1 + m))
+    return Content.assemble(
+        ("■", "$up"), f" {up} {share}%  ", ("■", "$down"), f" {down} {100 - share}%"
+    )
+
+
 class LatticePane(Widget):
     """Square cells, two to a character."""
 
@@ -53,11 +62,7 @@ class LatticePane(Widget):
         sweep = f"sweep {picture.updates // size**2:,}"
         time = f"update {picture.updates:,}" if watch.source.live else sweep
         self.border_title = f"Lattice {size}×{size} · {time}"
-        up, down = (printable(label)[:8] for label in watch.source.labels[:: watch.dials.sector])
-        share = round(50 * (1 + picture.m))
-        self.border_subtitle = Content.assemble(
-            ("■", "$up"), f" {up} {share}%  ", ("■", "$down"), f" {down} {100 - share}%"
-        )
+        self.border_subtitle = shares(picture.m, watch)
 
     def render_line(self, y: int) -> Strip:
         width, height = self.size

@@ -1,12 +1,10 @@
-from itertools import cycle
-
 from rich.text import Text
 from textual.content import Content
 from textual.strip import Strip
 from textual.widget import Widget
 
 from llm_lattice_tui.report.plot import PALETTE, Plot
-from llm_lattice_tui.report.terminal_plot import draw
+from llm_lattice_tui.report.terminal_plot import colour_of, draw
 
 
 class PlotPane(Widget):
@@ -18,9 +16,10 @@ class PlotPane(Widget):
     def show(self, plot: Plot | str, title: str, *, key: bool = False) -> None:
         """A text in place of a plot says why there is none. `key` names the curves below it."""
         curves = plot.curves if key and isinstance(plot, Plot) else ()
-        entries = zip(curves, cycle(self._palette()))
+        palette = self._palette()
         self.border_subtitle = Content(" ").join(
-            Content.styled(curve.label.replace(" ", ""), colour) for curve, colour in entries
+            Content.styled(curve.label.replace(" = ", "="), colour_of(curve, index, palette))
+            for index, curve in enumerate(curves)
         )
         self.border_title = Content(title)
         self._plot, self._strips = plot, None

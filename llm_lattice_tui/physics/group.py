@@ -1,0 +1,101 @@
+"""A group in which every agent sees all the others, and its adoption curve."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from llm_lattice_tui.physics.crowd import Crowd, Start
+from llm_lattice_tui.physics.patterns import Floats, Ints
+from llm_lattice_tui.physics.policy import Policy, log_odds, logistic
+
+
+class Group(Crowd):
+    """A situation is the number of others at +1, plus the size if the labels were swapped."""
+
+    def __init__(self, size: int, start: Start, key: int) -> None:
+        super().__init__(size, size, start, key)
+        self.situations = 2 * size
+
+    @property
+    def finished(self) -> bool:
+        return abs(self.m) == 1
+
+    def around(self, site: int) -> Ints:
+        return np.asarray(2 * np.delete(self.spins, site).astype(np.int64) - 1)
+
+    def situation(self, spins: Ints, *, swapped: bool = False) -> int:
+        return int(np.count_nonzero(spins > 0)) + self.size * swapped
+
+
+def measured_at(size: int, points: int) -> Ints:
+    """Numbers of others at +1: about `points` of them, evenly spread and symmetric."""
+    lower = np.rint(np.linspace(0, size - 1, points)[: (points + 1) // 2]).astype(np.int64)
+    return np.unique(np.concatenate([lower, size - 1 - lower]))
+
+
+def opinion(others_up: Ints | Floats, size: int) -> Floats:
+    """m over the others."""
+    return np.asarray(2 * others_up / (size - 1) - 1, dtype=np.float64)
+
+
+@dataclass(frozen=True)
+class AdoptionCurve:
+    """P(first label) against m, for the prompt as printed."""
+
+    m: Floats
+    policy: Policy
+    # The 1σ error of each logit, where the policy has no tallies to tell it.
+    logit_err: Floats | None = None
+
+    @property
+    def p_err(self) -> Floats | None:
+        if self.policy.tallies is not None:
+            up, down = self.policy.tallies[:, :2].T + 0.5
+            return np.asarray(np.sqrt(up * down / (up + down) ** 3))
+        if self.logit_err is None:
+            return None
+        return self.logit_err * self.policy.p_up * logistic(-self.policy.logit)
+
+    def everywhere(self, size: int) -> Policy:
+        """By number of others at +1. Between measured points it is a monotone cubic (PCHIP)
+        through the probabilities, which cannot overshoot; beyond them it stays level."""
+        wanted = opinion(np.arange(size), size)
+        if np.array_equal(wanted, self.m):
+            return self.policy
+        from scipy.interpolate import PchipInterpolator
+
+        both = np.stack([np.nan_to_num(self.policy.p_up, nan=0.5), self.policy.p_invalid], axis=1)
+        with np.errstate(over="ignore"):
+            filled = PchipInterpolator(self.m, both)(np.clip(wanted, self.m[0], self.m[-1]))
+        p_up, p_invalid = np.clip(filled, 0, 1).T
+        return Policy(log_odds(p_up, 1 - p_up), p_invalid)
+
+    def redrawn(self, rng: np.random.Generator) -> "AdoptionCurve":
+        """A curve that the measurement would equally allow."""
+        logit = self.policy.logit
+        if self.policy.tallies is not None:
+            logit = log_odds(*rng.gamma(self.policy.tallies[:, :2].T + 0.5))
+        elif self.logit_err is not None:
+            logit = logit + self.logit_err * rng.normal(size=len(logit))
+        return AdoptionCurve(self.m, Policy(logit, self.policy.p_invalid))
+
+
+def averaged(m: Floats, policy: Policy) -> AdoptionCurve:
+    """From exact odds on a few arrangements at each m, whose scatter gives the error."""
+    usable = (1 - policy.p_invalid).reshape(len(m), -1)
+    logit = np.where(np.isnan(policy.logit), 0, policy.logit).reshape(usable.shape)
+    up, down = usable * logistic(logit), usable * logistic(-logit)
+    with np.errstate(divide="ignore", invalid="ignore"):
+        relative = up / up.mean(axis=1)[:, None] - down / down.mean(axis=1)[:, None]
+    err = np.nan_to_num(relative).std(axis=1, ddof=1) / np.sqrt(usable.shape[1])
+    mean = Policy(log_odds(up.sum(axis=1), down.sum(axis=1)), 1 - usable.mean(axis=1))
+    return AdoptionCurve(m, mean, err)
+
+
+def observed(counts: Ints) -> AdoptionCurve:
+    """From a group's counts by [situation, after], with the swaps undone."""
+    size = len(counts) // 2
+    down, up = (counts[:size] + counts[size:][::-1, ::-1]).T
+    (seen,) = np.nonzero(up + down)
+    tallies = np.stack([up, down, 0 * up], axis=1)[seen]
+    return AdoptionCurve(opinion(seen, size), Policy.from_tallies(tallies))

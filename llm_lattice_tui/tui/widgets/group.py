@@ -1,0 +1,93 @@
+import math
+from itertools import groupby
+
+import numpy as np
+from textual.app import ComposeResult
+from textual.containers import Grid
+from textual.content import Content
+from textual.widget import Widget
+
+from llm_lattice_tui.analysis.majority_force import adoption
+from llm_lattice_tui.report.plot import Axis, Curve, Plot
+from llm_lattice_tui.studies.scene import GroupPicture
+from llm_lattice_tui.studies.watch import Watch
+from llm_lattice_tui.text import printable
+from llm_lattice_tui.tui.widgets.lattice import shares
+from llm_lattice_tui.tui.widgets.plot import PlotPane
+
+M = np.linspace(-1, 1, 61)
+# A curve with more points than this is a rule's, and its fit says it all.
+MAX_DOTS = 60
+LARGEST_BLOCK = 3
+
+
+class AgentsPane(Widget):
+    """Each agent is a block as large as there is room for; of too many, a regular sample."""
+
+    spins = np.empty(0, np.uint8)
+
+    def render(self) -> Content:
+        (width, height), count = self.size, len(self.spins)
+        if not (count and width and height):
+            return Content()
+        # In half lines, a block is as high as it is wide.
+        shapes = [(2 * rows, rows, 1) for rows in range(LARGEST_BLOCK, 0, -1)] + [(1, 1, 0)]
+        for wide, high, gap in shapes:
+            across, down = (width + 2 * gap) // (wide + 2 * gap), (height + gap) // (high + gap)
+            if across * down >= count:
+                break
+        shown = min(count, across * down)
+        across = min(across, max(-(-shown // down), math.ceil(math.sqrt(shown * (2 - gap)))))
+        spins = self.spins[np.arange(shown) * count // shown].tolist()
+        block, lines = "█" * wide + "  " * gap if gap else "■", list[Content]()
+        for first in range(0, shown, across):
+            runs = groupby(spins[first : first + across])
+            line = Content.assemble(
+                *((block * len([*run]), "$up" if up else "$down") for up, run in runs)
+            )
+            lines += [line.truncate(across * len(block) - 2 * gap, pad=True)] * high + [
+                Content()
+            ] * gap
+        margin = " " * ((width - lines[0].cell_length) // 2)
+        return Content("\n").join(Content(margin) + line for line in lines[: len(lines) - gap])
+
+
+class GroupPanes(Grid):
+    """The agents, the consensus level over time, and the adoption curve."""
+
+    def compose(self) -> ComposeResult:
+        yield AgentsPane(classes="pane")
+        yield PlotPane(classes="pane")
+        yield PlotPane(classes="pane")
+
+    def show(self, picture: GroupPicture, watch: Watch, *, readings: bool) -> None:
+        agents = self.query_one(AgentsPane)
+        agents.spins = picture.spins
+        agents.refresh()
+        if not readings:
+            return
+        size = len(picture.spins)
+        agents.border_title = f"Group of {size:,} · t = {picture.updates / size:,.1f}"
+        agents.border_subtitle = shares(picture.m, watch)
+        level, curve = self.query(PlotPane)
+        trace = Curve("", picture.m_trace[0], np.abs(picture.m_trace[1]))
+        plot = Plot([trace], y=Axis(limits=(0, 1)))
+        level.show(
+            plot if picture.updates else "not started", f"Consensus |m|(t)  {abs(picture.m):.2f}"
+        )
+        title = f"P({printable(watch.source.labels[0])[:8]}) against m"
+        if not (force := picture.force):
+            curve.show("gathering", title)
+            return
+        curves = [Curve("dotted: β = 1", M, adoption(M, 1), dashed=True, colour=4)]
+        if force.beta:
+            curves.append(Curve("fit", M, adoption(M, force.beta.value), colour=0))
+        if len(force.curve.m) <= MAX_DOTS:
+            seen = force.curve.m, force.curve.policy.p_up
+            curves.append(
+                Curve(
+                    "replies" if watch.source.live else "measured", *seen, style="points", colour=1
+                )
+            )
+        plot = Plot(curves, Axis(limits=(-1, 1)), Axis(limits=(0, 1)))
+        curve.show(plot, f"{title} · β {force.beta or 'has no fit yet'}", key=True)
