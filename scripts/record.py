@@ -26,7 +26,7 @@ def record(name: str, model: str, host: str | None) -> None:
     # A hot temperature brings in the hottest check against live replies.
     overrides = {"agent.model": model, "run.temperatures": [0.3, 3.0]}
     if name.endswith("group"):
-        overrides |= {"agent.samples": 8, "group.points": 9, "run.temperatures": [0.3]}
+        overrides |= {"agent.samples": 12, "group.points": 9, "run.temperatures": [0.3]}
     preset = load_preset(RECORDINGS[name], overrides)
     source = open_source(preset, Access([host] if host else []))
     source.prepare(preset.run.temperatures, preset.policy_sizes, Progress())

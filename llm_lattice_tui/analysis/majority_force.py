@@ -10,6 +10,7 @@ import numpy as np
 from llm_lattice_tui.analysis.estimate import Estimate, columns
 from llm_lattice_tui.physics.group import AdoptionCurve
 from llm_lattice_tui.physics.patterns import Floats
+from llm_lattice_tui.physics.policy import Policy
 
 # tanh is 1 to five digits here: a fit that reaches it at every point is a step, with no finite β.
 STEP = 6.0
@@ -62,8 +63,7 @@ def fit_force(
         return Force(
             size, temperature, curve, None, beta_with_bias, bias, step=int(np.sign(m @ (p - 0.5)))
         )
-    both_sides = m[0] < 0 < m[-1]
-    shuffled = (p + 1 - np.interp(-m, m, p)) / 2 if both_sides else p
+    shuffled = AdoptionCurve(m, Policy.from_probabilities(p)).shuffled().policy.p_up
     square = np.average((shuffled - adoption(m, plain[0].value)) ** 2, weights=weights)
     noise = 0 if errors is None else np.average(errors**2, weights=weights)
     poor = bool(square - 2 * noise > POOR_FIT**2)

@@ -28,9 +28,8 @@ class Group(Crowd):
 
 
 def measured_at(size: int, points: int) -> Ints:
-    """Numbers of others at +1: about `points` of them, evenly spread and symmetric."""
-    lower = np.rint(np.linspace(0, size - 1, points)[: (points + 1) // 2]).astype(np.int64)
-    return np.unique(np.concatenate([lower, size - 1 - lower]))
+    """Numbers of others at +1: `points` of them, evenly spread, or all if there are fewer."""
+    return np.unique(np.rint(np.linspace(0, size - 1, points)).astype(np.int64))
 
 
 def opinion(others_up: Ints | Floats, size: int) -> Floats:
@@ -55,6 +54,16 @@ class AdoptionCurve:
         if self.logit_err is None:
             return None
         return self.logit_err * self.policy.p_up * logistic(-self.policy.logit)
+
+    def shuffled(self) -> "AdoptionCurve":
+        """As agents act when the labels are swapped half of the time, at the same values of m."""
+        p_up, p_err = self.policy.p_up, self.p_err
+        if not (len(self.m) and self.m[0] < 0 < self.m[-1]):
+            return self
+        p = (p_up + 1 - np.interp(-self.m, self.m, p_up)) / 2
+        err = None if p_err is None else np.hypot(p_err, np.interp(-self.m, self.m, p_err)) / 2
+        logit_err = None if err is None else err / np.maximum(p * (1 - p), 1e-300)
+        return AdoptionCurve(self.m, Policy.from_probabilities(p), logit_err)
 
     def everywhere(self, size: int) -> Policy:
         """By number of others at +1. Between measured points it is a monotone cubic (PCHIP)

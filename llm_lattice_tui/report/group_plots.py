@@ -85,10 +85,8 @@ def spread(focus: GroupFocus) -> Plot:
 
 
 def _dots(label: str, force: Force, colour: int, *, shuffled: bool) -> Curve:
-    curve = force.curve
+    curve = force.curve.shuffled() if shuffled else force.curve
     p, err = curve.policy.p_up, curve.p_err
-    if shuffled and len(p) and np.allclose(curve.m, -curve.m[::-1]):
-        p, err = (p + 1 - p[::-1]) / 2, None if err is None else np.hypot(err, err[::-1]) / 2
     kept = slice(None, None, -(-len(p) // MAX_DOTS) or 1)
     return Curve(
         label,

@@ -46,8 +46,8 @@ def group_methods(folder: Folder) -> str:
             *([curve] if folder.manifest.mode in ("logprobs", "sampled") else []),
             f"We simulated groups of N = {', '.join(map(str, preset.sizes))} agents at T = "
             f"{', '.join(f'{each:g}' for each in run.temperatures)} with llm-lattice {__version__} "
-            f"(seed {preset.seed}, {counted(run.replicas, 'replica')}), from the start “{run.start}” "
-            f"until consensus or {run.sweeps} sweeps, at which a run counts as censored.",
+            f"(seed {preset.seed}, {counted(run.replicas, 'replica')}), from the start "
+            f"“{run.start}” until consensus or {run.sweeps} sweeps, which censors a run.",
             "At each update a random agent saw all others under fresh random names.",
             "β is the least-squares fit of ½[tanh(βm) + 1], with m over the other agents. Exact "
             "mean times follow from the birth-death chain of the measured curve. Errors are 1σ.",

@@ -75,7 +75,7 @@ class GroupPanes(Grid):
         level.show(
             plot if picture.updates else "not started", f"Consensus |m|(t)  {abs(picture.m):.2f}"
         )
-        title = f"P({printable(watch.source.labels[0])[:8]}) against m"
+        title = f"P({printable(watch.source.labels[0])[:8]})"
         if not (force := picture.force):
             curve.show("gathering", title)
             return
@@ -83,11 +83,13 @@ class GroupPanes(Grid):
         if force.beta:
             curves.append(Curve("fit", M, adoption(M, force.beta.value), colour=0))
         if len(force.curve.m) <= MAX_DOTS:
-            seen = force.curve.m, force.curve.policy.p_up
+            known = force.curve.shuffled() if watch.preset.prompt.shuffle_labels else force.curve
+            seen = known.m, known.policy.p_up
             curves.append(
                 Curve(
                     "replies" if watch.source.live else "measured", *seen, style="points", colour=1
                 )
             )
         plot = Plot(curves, Axis(limits=(-1, 1)), Axis(limits=(0, 1)))
-        curve.show(plot, f"{title} · β {force.beta or 'has no fit yet'}", key=True)
+        bias = f" · bias {force.bias}" if force.bias else ""
+        curve.show(plot, f"{title} · β {force.beta or 'has no fit yet'}{bias}", key=True)
