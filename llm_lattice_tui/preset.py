@@ -59,6 +59,10 @@ def round_temperature(value: float) -> float:
     return float(f"{value:.6g}") + 0.0  # adding zero turns -0.0 into 0.0
 
 
+def without_context(options: dict[str, Any]) -> dict[str, Any]:
+    return {name: value for name, value in options.items() if name != "num_ctx"}
+
+
 def _listed(value: Any) -> Any:
     return [value] if isinstance(value, int | float) else value
 
@@ -366,6 +370,9 @@ class Preset(Section):
             for section in ("agent", "prompt", "lattice", "group", "run")
             for key, value in data.get(section, {}).items()
         }
+        # A prompt is never cut, so more context changes no reply.
+        if options := without_context(flat.pop("agent.options", {})):
+            flat["agent.options"] = options
         for key in ("lattice.sizes", "group.sizes", "run.temperatures", "run.replicas"):
             flat.pop(key, None)
         return {"seed": self.seed, **flat}

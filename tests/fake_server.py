@@ -60,6 +60,8 @@ class FakeServer:
         self.tokens = toy_tokens
         self.reply = toy_reply
         self.delay = 0.0
+        # Drops every question about itself, as a proxy does while its server restarts.
+        self.deaf = False
         self.context = 10**6
         # Each is used up by one chat call: a status, "drop", "half", "garbage" or "undone".
         self.faults = []
@@ -154,6 +156,9 @@ class _Handler(BaseHTTPRequestHandler):
         )
 
     def do_GET(self):
+        if self.fake.deaf:
+            self.close_connection = True
+            return
         models = [{"model": n, "digest": d, "size": 10**9} for n, d in self.fake.models.items()]
         answers = {
             "/api/version": {"version": self.fake.version},

@@ -100,8 +100,14 @@ def test_the_cache_misses_when_the_answers_could_differ(server, tmp_path, change
     elif change == "system":
         prompt = {"system": "Hello."}
     else:
-        agent = LOGPROBS | {"options": {"num_ctx": 512}}
+        agent = LOGPROBS | {"options": {"num_gpu": 0}}
     assert study(agent, prompt=prompt, out=tmp_path / "second").calls == 16
+
+
+def test_a_larger_context_keeps_the_cache_and_the_folder(server):
+    first = study(LOGPROBS)
+    again = study(LOGPROBS | {"options": {"num_ctx": 8192}}, [4, 6])
+    assert (again.path, len(server.requests)) == (first.path, 16)
 
 
 def test_a_damaged_cache_entry_is_measured_again(server, home, tmp_path):

@@ -79,8 +79,26 @@ def test_the_critical_size_by_force_and_by_time():
     result = curie_weiss({"10": 2.0, "40": 1.5, "160": 0.5}, [10, 40, 160])
     (critical,) = result.critical_size
     assert critical["by_force"] == {"value": pytest.approx(80), "lower": 40, "upper": 160}
-    assert exact_sweeps(10, 2) < 100 < exact_sweeps(160, 0.5)
-    assert critical["by_time"]["value"] < 80
+    assert exact_sweeps(40, 1.5) < 100 < exact_sweeps(160, 0.5)
+    assert (critical["by_time"]["lower"], critical["by_time"]["upper"]) == (40, 160)
+    assert "non-monotonic" in codes(curie_weiss({"10": 0.5, "40": 1.5}, [10, 40]))
+
+
+def test_a_live_bias_is_not_taken_for_force(server):
+    keys = {"prompt": {"shuffle_labels": False}, "group": {}, "sweeps": 10}
+    live, measured = (study(TOY | {"mode": mode}, [20], **keys) for mode in ("live", "logprobs"))
+    assert_within(
+        live.majority_force.row(0, named=True), "beta", measured.majority_force["beta"][0], 3
+    )
+
+
+def test_curves_are_never_pooled_silently(tmp_path):
+    for name, p in (("a", 0.9), ("b", 0.6)):
+        (tmp_path / f"{name}.csv").write_text(f"size,m,p\n50,-0.5,{1 - p}\n50,0,0.5\n50,0.5,{p}\n")
+    assert [each.name for each in fit(tmp_path / "*.csv")] == ["a", "b"]
+    (tmp_path / "both.txt").write_text("N,m,p\n10,0.5,0.9\n500,0.5,0.6\n")
+    with pytest.raises(InputError, match="--column size=n"):
+        fit(tmp_path / "both.txt")
 
 
 @pytest.mark.parametrize("mode", ["logprobs", "sampled", "live"])

@@ -1,6 +1,8 @@
 import pytest
-from helpers import TOY, command, preset_file, study
+from fake_server import FakeServer
+from helpers import TOY, command, preset_file, settings, study
 
+from llm_lattice_tui import run
 from llm_lattice_tui.errors import InputError, ServerError
 
 AGENT = TOY | {"api": "openai"}
@@ -60,3 +62,11 @@ def test_no_server_and_no_model(server, closed_port):
     server.stop()
     with pytest.raises(ServerError, match=r"no server answers.*OPENAI_BASE_URL"):
         study(AGENT)
+
+
+def test_two_services_with_one_model_name_share_no_replies(server, tmp_path):
+    with FakeServer() as other:
+        server.owner = other.owner = "someone"
+        for index, each in enumerate((server, other)):
+            run(settings(AGENT | {"samples": 2}), host=each.host, out=tmp_path / str(index))
+            assert len(each.requests) == 32

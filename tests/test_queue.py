@@ -181,3 +181,28 @@ def test_a_damaged_or_newer_queue_is_named_and_stops_nothing_else(queue, capsys)
     queue.database.write_text("nonsense" * 100)
     assert "damaged" in command(capsys, "queue", "list").err
     assert command(capsys, "presets").status == 0
+
+
+def test_a_server_that_drops_connections_pauses_a_job(queue, server, capsys, tmp_path):
+    server.deaf = True
+    command(capsys, "queue", "add", preset_file(tmp_path, TOY))
+    wait_for(lambda: states(queue) == {1: "paused"})
+    assert queue.jobs()[0].active
+
+
+def test_a_budget_is_shared_and_outlasts_a_restart(idle_queue, server, capsys, tmp_path):
+    command(
+        capsys,
+        "queue",
+        "add",
+        preset_file(tmp_path, LIVE),
+        "--vary",
+        "seed=[1,2,3]",
+        "--max-calls",
+        10,
+    )
+    with transaction(idle_queue.database) as jobs:
+        jobs.update(1, state="running", calls=2)
+    (idle_queue.folder / "worker.lock").unlink()
+    assert command(capsys, "queue", "wait").status == 1
+    assert (set(states(idle_queue).values()), len(server.requests)) == ({"paused"}, 8)

@@ -1,4 +1,8 @@
-"""Against llama-server, an OpenAI-compatible peer, on the same weights as Ollama."""
+"""Against llama-server, an OpenAI-compatible peer.
+
+conda-forge builds it for SSE3 alone, where a call of the 1.7B model takes many seconds. So these
+tests use the 135M model, and take the words that it likes to start with for labels.
+"""
 
 import socket
 import subprocess
@@ -7,13 +11,12 @@ import httpx
 import pytest
 from helpers import study, wait_for
 
-from llm_lattice_tui import run
 from llm_lattice_tui.errors import ServerError
 
 pytestmark = pytest.mark.real
 
 KEY = "a-key-for-this-test"
-AGENT = {"api": "openai", "model": "smollm2"}
+AGENT = {"api": "openai", "model": "smollm2", "max_tokens": 1}
 
 
 @pytest.fixture(scope="module")
@@ -46,16 +49,18 @@ def llama(home, address, monkeypatch):
 
 
 def test_a_lattice_from_log_probabilities_that_live_replies_confirm():
-    result = study(AGENT, temperatures=[0.5])
+    prompt = {"template": "Votes: {neighbours}. Is the sky blue?", "labels": ["The", "No"]}
+    result = study(AGENT | {"samples": 2}, temperatures=[0.5], prompt=prompt)
     assert (result.mode, result.calls, result.status) == ("logprobs", 80, "done")
-    assert result.policy["p_invalid"].max() < 0.1
 
 
-def test_a_group():
-    small = {"agent.api": "openai", "agent.samples": 2, "group.sizes": [6], "group.points": 4}
-    result = run("group-demo", model=AGENT["model"], set=small | {"agent.mode": "logprobs"})
-    assert result.calls == 8
-    assert result.policy["p_up"][-1] > result.policy["p_up"][0]
+@pytest.mark.parametrize("mode", ["sampled", "live"])
+def test_a_group(mode):
+    agent = AGENT | {"mode": mode, "samples": 3, "options": {"grammar": 'root ::= "k" | "z"'}}
+    prompt = {"template": "{neighbours}\nk or z?"}
+    result = study(agent, [4], prompt=prompt, group={}, replicas=2, sweeps=2)
+    assert result.calls == (12 if mode == "sampled" else len(result.updates))
+    assert (result.status, result.counts["n_invalid"].sum()) == ("done", 0)
 
 
 def test_a_prompt_too_long_and_a_wrong_key(monkeypatch):

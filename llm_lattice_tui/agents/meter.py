@@ -14,7 +14,7 @@ from llm_lattice_tui.agents.model import Model
 from llm_lattice_tui.agents.server import Question, Reply
 from llm_lattice_tui.agents.situations import Situations
 from llm_lattice_tui.physics.patterns import Ints
-from llm_lattice_tui.preset import Preset
+from llm_lattice_tui.preset import Preset, without_context
 from llm_lattice_tui.progress import Progress, for_each
 
 
@@ -38,6 +38,7 @@ class Meter:
         name = "none"
         if cached:
             request = {**asdict(model.request), "model": None}  # the digest names the weights
+            request["options"] = without_context(model.request.options)
             shape = preset.prompt.model_dump(include={"template", "labels", "item", "separator"})
             name = seeds.digest(asdict(model.identify()), request, shape, situations.size)[:32]
         self._cache = Journal(paths.cache_dir() / "replies" / f"{name}.journal")

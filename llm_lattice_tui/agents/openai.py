@@ -86,7 +86,9 @@ class OpenAI:
         if path := {"llamacpp": "/props", "vllm": "/version"}.get(self._owner):
             with self._explained(), suppress(openai.NotFoundError):
                 about = self._get(root + path)
-        weights = [model, entry.get("meta"), entry.get("root")]
+        told = [entry.get("meta"), entry.get("root"), str(about.get("model_path")).split("/")[-1]]
+        # Two services may serve different weights under one name.
+        weights = [model, told if any(told[:2]) else self.address]
         version = about.get("build_info") or about.get("version") or "unknown"
         return Identity(seeds.digest(weights), str(version), str(about.get("chat_template", "")))
 

@@ -68,6 +68,8 @@ class Groups:
     # In sweeps.
     limit: float
     shuffled: bool
+    # The exact times rest on curves whose ends were not measured.
+    extrapolated: bool = False
 
     @property
     def temperatures(self) -> list[float | None]:
@@ -75,6 +77,9 @@ class Groups:
         return sorted(found, key=lambda each: each or 0)
 
     def by_force(self, temperature: float | None) -> CriticalSize:
+        return critical_size(self._force_margins(temperature))
+
+    def _force_margins(self, temperature: float | None) -> dict[int, tuple[float, float]]:
         margins = {}
         for each in self.forces:
             if each.temperature == temperature and each.size:
@@ -82,19 +87,33 @@ class Groups:
                     margins[each.size] = (each.beta.value - 1, each.beta.err or 0)
                 elif each.step:
                     margins[each.size] = (each.step * math.inf, 0)
-        return critical_size(margins)
+        return margins
 
     def by_time(self, temperature: float | None) -> CriticalSize:
         limit, margins = math.log10(self.limit), {}
         for each in (point for point in self.points if point.temperature == temperature):
-            if each.log10_exact:
-                margins[each.size] = (limit - each.log10_exact.value, each.log10_exact.err or 0)
+            exact = None if self.extrapolated and each.time else each.log10_exact
+            if exact and exact.err is not None:
+                margins[each.size] = (limit - exact.value, exact.err)
             elif each.time and each.time.value:
                 err = (each.time.err or 0) / each.time.value / math.log(10)
                 margins[each.size] = (limit - math.log10(each.time.value), err)
             elif each.never or (each.runs and each.censored == each.runs):
                 margins[each.size] = (-math.inf, 0)
-        return critical_size(margins)
+        # The logarithm of a long time grows in proportion to N.
+        return critical_size(margins, in_logs=False)
+
+    def _rising(self) -> list[Force]:
+        """Those at which β is clearly above 1 although it is clearly below at a smaller size."""
+        found = []
+        for each in self.forces:
+            margins = self._force_margins(each.temperature)
+            value, err = margins.get(each.size or 0, (0, 0))
+            if value > err and any(
+                n < (each.size or 0) and -v > e for n, (v, e) in margins.items()
+            ):
+                found.append(each)
+        return found
 
     def document(self) -> dict[str, Any]:
         sizes = [
@@ -149,6 +168,17 @@ class Groups:
                 "saturated",
                 [each for each in self.forces if not (each.beta and each.bias)],
                 "the curve is a step or has too few points, so β or the bias has no finite fit",
+            ),
+            (
+                "non-monotonic",
+                self._rising(),
+                "β is above 1 although it is below 1 in a smaller group, so no one critical size "
+                "parts the groups that agree from those that do not",
+            ),
+            (
+                "one-sided",
+                [f for f in self.forces if f.beta and not f.curve.m[0] < 0 < f.curve.m[-1]],
+                "the curve covers one sign of m only, so β cannot be told from a bias",
             ),
             (
                 "poor-fit",

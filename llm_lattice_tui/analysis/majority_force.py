@@ -16,6 +16,7 @@ from llm_lattice_tui.physics.policy import Policy
 STEP = 6.0
 # A curve this far from its fit, in root mean square beyond noise, is not a tanh.
 POOR_FIT = 0.08
+EVERY_M = np.linspace(-1, 1, 21)
 
 
 def adoption(m: Floats, beta: float, bias: float = 0) -> Floats:
@@ -59,12 +60,21 @@ def fit_force(
         return Force(size, temperature, curve)
     plain, biased = (_fit(m, p, errors, weights, count) for count in (1, 2))
     beta_with_bias, bias = biased or (None, None)
+    if weighted and beta_with_bias and bias:
+        # On the side that a bias favours, the paper's fit would take that bias for force. So it
+        # is made to the whole of the curve that the biased fit gives, as for a measured one.
+        smooth = adoption(EVERY_M, beta_with_bias.value, bias.value)
+        if whole := _fit(EVERY_M, smooth, None, np.ones(len(smooth)), 1):
+            plain = [Estimate(whole[0].value, beta_with_bias.err)]
     if not plain:
         return Force(
             size, temperature, curve, None, beta_with_bias, bias, step=int(np.sign(m @ (p - 0.5)))
         )
     shuffled = AdoptionCurve(m, Policy.from_probabilities(p)).shuffled().policy.p_up
-    square = np.average((shuffled - adoption(m, plain[0].value)) ** 2, weights=weights)
+    gaps = shuffled - adoption(m, plain[0].value)
+    if weighted and beta_with_bias and bias:
+        gaps = p - adoption(m, beta_with_bias.value, bias.value)
+    square = np.average(gaps**2, weights=weights)
     noise = 0 if errors is None else np.average(errors**2, weights=weights)
     poor = bool(square - 2 * noise > POOR_FIT**2)
     return Force(size, temperature, curve, plain[0], beta_with_bias, bias, math.sqrt(square), poor)
@@ -108,22 +118,28 @@ class CriticalSize:
 
     def __str__(self) -> str:
         if self.value:
-            bracket = f" ({self.lower} to {self.upper})" if self.lower and self.upper else ""
-            return f"about {self.value:,.0f}{bracket}"
+            return f"about {self.value:,.0f} ({self.lower:,} to {self.upper:,})"
+        if self.lower and self.upper:
+            return f"between {self.lower:,} and {self.upper:,}"
         if self.lower or self.upper:
             return f"above {self.lower:,}" if self.lower else f"below {self.upper:,}"
         return "not known"
 
 
-def critical_size(margins: Mapping[int, tuple[float, float]]) -> CriticalSize:
-    """Where a margin with its error last turns from positive to negative, linearly in log N."""
+def critical_size(
+    margins: Mapping[int, tuple[float, float]], *, in_logs: bool = True
+) -> CriticalSize:
+    """Where a margin last turns from positive to negative, linearly in log N or in N."""
     sizes = sorted(margins)
     last = max((size for size in sizes if margins[size][0] > 0), default=0)
     lower = max((n for n in sizes if margins[n][0] > margins[n][1]), default=None)
     upper = min((n for n in sizes if n > last and -margins[n][0] >= margins[n][1]), default=None)
-    if not last or last == sizes[-1]:
+    if not (lower and upper):
         return CriticalSize(None, lower, upper)
     following = sizes[sizes.index(last) + 1]
     above, below = margins[last][0], margins[following][0]
-    share = above / (above - below) if math.isfinite(above - below) else 0.5
-    return CriticalSize(last * (following / last) ** share, lower, upper)
+    if not math.isfinite(above - below):
+        return CriticalSize(None, lower, upper)
+    share = above / (above - below)
+    value = last * (following / last) ** share if in_logs else last + share * (following - last)
+    return CriticalSize(value, lower, upper)

@@ -61,7 +61,7 @@ def add(
         _show(jobs, as_json, "")
     else:
         output.show(*(f"Queued job {job.id}: {job.out}" for job in jobs))
-    for misgiving in misgivings(plans):
+    for misgiving in misgivings(plans, Queue()):
         output.tell(f"warning: {misgiving}")
 
 
@@ -75,7 +75,7 @@ def list_jobs(as_json: options.Json = False) -> None:
 
 @app.command()
 def wait(numbers: Numbers = None, as_json: options.Json = False) -> None:
-    """Wait for these jobs, or for all. Exit 1 if one failed, or if a named one is not done."""
+    """Wait for these jobs, or all. Exit 1 if one is failed or paused, or named but not done."""
     from llm_lattice_tui.cli import output
     from llm_lattice_tui.progress import Progress
     from llm_lattice_tui.studies.queue import Queue
@@ -90,7 +90,7 @@ def wait(numbers: Numbers = None, as_json: options.Json = False) -> None:
             time.sleep(POLL)
     jobs = queue.jobs(numbers or ())
     _show(jobs, as_json, "The queue is empty.")
-    if any(job.state != "done" if numbers else job.state == "failed" for job in jobs):
+    if any(job.state != "done" if numbers else job.state in ("failed", "paused") for job in jobs):
         raise typer.Exit(1)
 
 

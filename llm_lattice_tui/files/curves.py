@@ -10,6 +10,7 @@ import polars as pl
 from llm_lattice_tui.errors import InputError
 from llm_lattice_tui.files import cells, logs
 from llm_lattice_tui.files.sheets import ROW, Sheet, read_sheet, tidy
+from llm_lattice_tui.text import printable
 
 COLUMNS = ("m", "p", "n_up", "n_down", "model", "size", "temperature")
 # transition_prob_SIZE_T_MODEL[_k_z].txt and list_times_SIZE_T_M_MODEL[_MF].txt
@@ -44,7 +45,16 @@ def read_curve(path: Path, mapped: Mapping[str, str]) -> pl.DataFrame | None:
             raise InputError(f"{path}: no column {mapped[ours]} for --column {ours}")
     if not ({"p", "time"} & found.keys() or {"n_up", "n_down"} <= found.keys()):
         raise InputError(f"{path}: an adoption curve needs m and p, or m, n_up and n_down")
-    return _parsed(sheet, found, given)
+    frame = _parsed(sheet, found, given)
+    unused = [name for name in sheet.names if name and name not in found.values()]
+    if unused and frame.select("model", "size", "temperature", "m").is_duplicated().any():
+        raise InputError(
+            printable(f"{path}: a value of m occurs twice, so this may be several curves. If the ")
+            + printable(
+                f"column {unused[0]} tells them apart, say so, as in --column size={unused[0]}"
+            )
+        )
+    return frame
 
 
 def _parsed(sheet: Sheet, found: dict[str, str], given: dict[str, Any]) -> pl.DataFrame:

@@ -31,6 +31,7 @@ CREATE TABLE jobs (
     retry_at REAL,
     deaths INTEGER NOT NULL DEFAULT 0,
     headway REAL NOT NULL DEFAULT 0,
+    calls INTEGER NOT NULL DEFAULT 0,
     task TEXT NOT NULL
 )
 """
@@ -57,6 +58,8 @@ class Job:
     # How many workers in a row died on it without getting further than `headway`.
     deaths: int
     headway: float
+    # Since it was last queued by hand: what counts against its budget.
+    calls: int
 
     @property
     def active(self) -> bool:

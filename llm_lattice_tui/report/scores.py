@@ -61,6 +61,19 @@ def against(studies: Sequence[GroupFocus], path: Path) -> Scored:
             curves, x, Axis("N", log=True, marks=DUNBAR), "Critical size"
         )
     caveats = [Caveat("no-score", f"{path.name} lacks {', '.join(absent)}.")] if absent else []
+    left_out = {
+        "β": [s.model for s in studies if not (s.force and s.force.beta)],
+        "the critical size": [
+            f"{s.model} ({size})"
+            for s in studies
+            if not (size := s.groups.by_force(s.temperature)).value
+        ],
+    }
+    for name, models in left_out.items():
+        if models:
+            caveats.append(
+                Caveat("not-fitted", f"The trends of {name} leave out {', '.join(models)}.")
+            )
     if any(row["r"] is None for row in rows):
         message = "A correlation needs three models with differing values; a bound does not count."
         caveats.append(Caveat("few-models", message))

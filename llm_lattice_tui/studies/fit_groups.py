@@ -36,13 +36,14 @@ class FittedGroups:
 
 
 def fit_curves(tables: dict[Path, pl.DataFrame]) -> list[FittedGroups]:
-    """Files of one model are merged. One that names no model and no size stands alone."""
+    """Files of one model are merged. The rest of the files stand alone."""
     rows = pl.concat(frame.with_columns(path=pl.lit(str(path))) for path, frame in tables.items())
     if rows.is_empty():
         raise InputError(f"{next(iter(tables))}: there are no rows to fit")
-    rows = rows.with_columns(
-        alone=pl.when(pl.col("model").is_null() & pl.col("size").is_null()).then("path")
-    )
+    # Files without a model are of one model only if they differ in size or temperature.
+    unnamed, place = pl.col("model").is_null(), ["model", "size", "temperature"]
+    clash = (unnamed & (pl.col("path").n_unique().over(place) > 1)).any()
+    rows = rows.with_columns(alone=pl.when(unnamed & clash).then("path"))
     return [*map(_fit, rows.partition_by("model", "alone"))]
 
 
@@ -60,14 +61,16 @@ def _fit(rows: pl.DataFrame) -> FittedGroups:
         if size and (exact or times):
             summary = summarise_runs(times, LIMIT, None) if times else {}
             points.append(Consensus(size, temperature, **summary, log10_exact=exact))
-    groups = Groups(points, forces, LIMIT, shuffled=False)
+    groups = Groups(points, forces, LIMIT, shuffled=False, extrapolated=extended)
     caveats = groups.caveats()
     if extended:
         message = (
-            "The curves stop short of m = ±1 and are taken as level beyond. The exact times depend "
-            "steeply on that, and their errors leave it out."
+            "The curves stop short of m = ±1 and are taken as level beyond. The exact times, and "
+            "the critical size by time, depend steeply on that, and their errors leave it out."
         )
         caveats.append(Caveat("extrapolated", message))
+    if rows.drop_nulls("m").select("size", "temperature", "m").is_duplicated().any():
+        caveats.append(Caveat("pooled", "Rows at the same size, temperature and m were pooled."))
     paths, model = [*map(Path, rows["path"].unique(maintain_order=True))], rows["model"][0]
     home = paths[0] if len(paths) == 1 else paths[0].parent
     return FittedGroups(model or paths[0].stem, home, model, groups, caveats)

@@ -51,6 +51,8 @@ class Queue:
     def __init__(self, folder: Path | None = None) -> None:
         self.folder = folder or paths.queue_dir()
         self.database = self.folder / "queue.sqlite"
+        # The fingerprints of the running worker's keys, by API.
+        self.keys = self.folder / "worker.keys"
 
     def jobs(self, numbers: Sequence[int] = ()) -> list[Job]:
         """These, or all. Also replaces a worker that died."""
@@ -80,7 +82,7 @@ class Queue:
                     raise InputError(f"cannot {verb} job {job.id}: it is {job.state}")
             for job in chosen:
                 set_state(jobs, job.id, change.result)
-                jobs.update(job.id, deaths=0)
+                jobs.update(job.id, deaths=0, calls=0)
                 self.note(job.id, change.past)
             return [jobs.get(job.id) for job in chosen]
 

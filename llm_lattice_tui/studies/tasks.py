@@ -1,9 +1,11 @@
 """Between a plan and the task that a job stores: all that it needs, wherever the worker starts."""
 
+import json
+from contextlib import suppress
 from dataclasses import asdict, replace
 from pathlib import Path
 
-from llm_lattice_tui.agents.model import addresses, key_fingerprint
+from llm_lattice_tui.agents.model import APIS, addresses, key_fingerprint
 from llm_lattice_tui.errors import InputError, LatticeError
 from llm_lattice_tui.files.disk import write_whole
 from llm_lattice_tui.files.jobs import Job, Task
@@ -16,6 +18,12 @@ PATIENCE = 15
 
 
 def enqueue(plans: list[Plan], queue: Queue) -> list[Job]:
+    """Jobs run apart, so each gets an equal share of a budget of calls."""
+    if (budget := plans[0].setup.max_calls) is not None:
+        plans = [
+            replace(plan, setup=replace(plan.setup, max_calls=(budget + index) // len(plans)))
+            for index, plan in enumerate(plans)
+        ]
     return queue.add([_job(plan, queue) for plan in plans])
 
 
@@ -38,16 +46,31 @@ def _job(plan: Plan, queue: Queue) -> NewJob:
 
 def plan_of(job: Job, task: Task) -> Plan:
     preset = build_preset(task.preset, {}, f"job {job.id}")
-    return Plan.of(preset, Path(job.out), Setup(**task.setup, patience=PATIENCE))
+    setup = Setup(**task.setup, patience=PATIENCE)
+    if setup.max_calls is not None:
+        setup = replace(setup, max_calls=setup.max_calls - job.calls)
+    return Plan.of(preset, Path(job.out), setup)
 
 
 def has_its_key(plan: Plan, task: Task) -> bool:
     return not plan.source.model or key_fingerprint(plan.preset.agent.api) == task.key_fingerprint
 
 
-def misgivings(plans: list[Plan]) -> list[str]:
+def key_fingerprints() -> dict[str, str]:
+    return {api: key_fingerprint(api) for api in APIS}
+
+
+def misgivings(plans: list[Plan], queue: Queue) -> list[str]:
     """What will hold up or fail these jobs, if nothing changes before their turn."""
-    found = []
+    found, theirs = [], key_fingerprints()
+    with suppress(OSError, ValueError):  # a worker that is only starting has our keys
+        theirs = json.loads(queue.keys.read_text())
+    for api in {plan.preset.agent.api for plan in plans if plan.source.model}:
+        if theirs.get(api) != key_fingerprint(api):
+            found.append(
+                f"the running worker has another {APIS[api].key}, so this will pause at its turn; "
+                "resume it from this shell once the queue is idle"
+            )
     for plan in {plan.source.name: plan for plan in plans}.values():
         try:
             plan.source.identity()

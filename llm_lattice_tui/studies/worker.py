@@ -1,5 +1,6 @@
 """The detached process that runs the queue's jobs one after another, and exits when idle."""
 
+import json
 import os
 import sys
 import threading
@@ -8,13 +9,13 @@ import traceback
 from contextlib import suppress
 from pathlib import Path
 
-from llm_lattice_tui.errors import CallsSpent, LatticeError, ServerAway, Stopped
-from llm_lattice_tui.files.jobs import Job, Jobs, State, transaction
+from llm_lattice_tui.errors import CallsSpent, LatticeError, ServerAway, ServerHiccup, Stopped
+from llm_lattice_tui.files.jobs import Job, Jobs, State, Task, transaction
 from llm_lattice_tui.progress import Pace, Progress
 from llm_lattice_tui.studies.plan import Plan
 from llm_lattice_tui.studies.queue import Queue, set_state
 from llm_lattice_tui.studies.run import findings_of, run_study
-from llm_lattice_tui.studies.tasks import has_its_key, plan_of
+from llm_lattice_tui.studies.tasks import has_its_key, key_fingerprints, plan_of
 from llm_lattice_tui.text import counted
 
 POLL = 0.5
@@ -30,10 +31,13 @@ class Worker:
         self._lock = lock
 
     def serve(self) -> None:
+        with suppress(OSError):
+            self._queue.keys.write_text(json.dumps(key_fingerprints()))
         while True:
             with transaction(self._queue.database) as jobs:
                 self._take_over(jobs)
                 if not (active := [job for job in jobs.all() if job.active]):
+                    self._queue.keys.unlink(missing_ok=True)
                     os.close(self._lock)
                     return
             if job := next((j for j in active if (j.retry_at or 0) <= time.time()), None):
@@ -78,7 +82,11 @@ class Worker:
             self._turn(job, state, "paused", "it reached --max-calls; resume allows as many again")
         except Stopped:
             return
-        except ServerAway as error:
+        except ServerHiccup as error:
+            # A server that restarts behind a proxy or a tunnel drops calls, and does not refuse.
+            if state == "running" and not isinstance(error, ServerAway) and _answers(job, task):
+                self._turn(job, state, "failed", str(error))
+                return
             message = f"{error}. It goes on by itself when the server is back"
             self._turn(job, state, "paused", message, time.time() + RETRY_SECONDS)
         except LatticeError as error:
@@ -125,6 +133,7 @@ class Worker:
             share = progress.done / progress.total if progress.total else job.share
             with suppress(LatticeError), transaction(self._queue.database) as jobs:
                 jobs.update(job.id, done=progress.runs_done, share=share, phase=progress.phase)
+                jobs.update(job.id, calls=job.calls + plan.source.calls)
                 if jobs.get(job.id).state != "running":
                     progress.stop()
                     continue
@@ -142,6 +151,14 @@ class Worker:
     def _note(self, job: Job, *lines: str) -> None:
         with suppress(OSError):  # a full disk fails the job by itself
             self._queue.note(job.id, *lines)
+
+
+def _answers(job: Job, task: Task) -> bool:
+    try:
+        plan_of(job, task).source.identity()
+    except LatticeError as error:
+        return not isinstance(error, ServerHiccup)
+    return True
 
 
 if __name__ == "__main__":
