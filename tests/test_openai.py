@@ -1,6 +1,7 @@
 import pytest
 from fake_server import FakeServer
 from helpers import TOY, command, preset_file, settings, study
+from pilots import app_on, until, until_shown
 
 from llm_lattice_tui import run
 from llm_lattice_tui.errors import InputError, ServerError
@@ -70,3 +71,20 @@ def test_two_services_with_one_model_name_share_no_replies(server, tmp_path):
         for index, each in enumerate((server, other)):
             run(settings(AGENT | {"samples": 2}), host=each.host, out=tmp_path / str(index))
             assert len(each.requests) == 32
+
+
+async def test_the_app_asks_before_it_calls_a_hosted_model(server, monkeypatch):
+    monkeypatch.setattr("llm_lattice_tui.agents.model.Model.hosted", True)
+    async with app_on(
+        "group-paper", {"agent.model": "toy", "agent.samples": 2}
+    ).run_test() as pilot:
+        await until_shown(pilot, "calls cost money")
+        await pilot.press("right", "n")
+        assert not server.requests
+        await pilot.press("space")
+        await until(pilot, lambda: server.requests)
+
+
+def test_doctor_lists_a_compatible_servers_models(server, capsys):
+    checks = {each["topic"]: each for each in command(capsys, "doctor", "--json").json["checks"]}
+    assert checks["openai"]["message"] == f"http://{server.host}/v1 has toy"

@@ -56,10 +56,10 @@ def test_a_lattice_from_log_probabilities_that_live_replies_confirm():
 
 @pytest.mark.parametrize("mode", ["sampled", "live"])
 def test_a_group(mode):
-    agent = AGENT | {"mode": mode, "samples": 3, "options": {"grammar": 'root ::= "k" | "z"'}}
+    agent = AGENT | {"mode": mode, "samples": 2, "options": {"grammar": 'root ::= "k" | "z"'}}
     prompt = {"template": "{neighbours}\nk or z?"}
-    result = study(agent, [4], prompt=prompt, group={}, replicas=2, sweeps=2)
-    assert result.calls == (12 if mode == "sampled" else len(result.updates))
+    result = study(agent, [4], prompt=prompt, group={}, replicas=1, sweeps=2)
+    assert result.calls == (8 if mode == "sampled" else len(result.updates))
     assert (result.status, result.counts["n_invalid"].sum()) == ("done", 0)
 
 

@@ -37,7 +37,9 @@ def ollama(home, real, monkeypatch, shared_cache):
 
 
 def test_the_papers_grid_takes_few_calls_and_then_none(tmp_path):
-    out, err = spawn("run", "paper-llama", "--model", MODEL, "--json").communicate()
+    out, err = spawn(
+        "run", "paper-llama", "--model", MODEL, "--max-calls", 150, "--json"
+    ).communicate()
     assert out, err
     (entry,) = json.loads(out)["studies"]
     assert (entry["mode"], len(entry["points"])) == ("logprobs", 100)

@@ -89,10 +89,16 @@ class Model:
         self.threads = access.in_flight * len(servers)
         self.calls = 0
         self.calls_left = access.max_calls
+        self._api = agent.api
         self._access = access
         self._hosts = [_Host(server) for server in servers]
         self._lock = threading.Lock()
         self._identity: Identity | None = None
+
+    @property
+    def hosted(self) -> bool:
+        """Whether calls are likely to be billed."""
+        return self._api == "openai" and self._hosts[0].server.address.startswith("https:")
 
     def identify(self) -> Identity:
         """Asks every server once, without retries: a wrong address should fail at once."""

@@ -14,6 +14,7 @@ import openai
 from llm_lattice_tui import seeds
 from llm_lattice_tui.agents.server import TOP_TOKENS, Identity, Question, Reply, Request
 from llm_lattice_tui.errors import InputError, ServerAway, ServerError, ServerHiccup
+from llm_lattice_tui.preset import without_context
 from llm_lattice_tui.text import printable, quoted
 
 PINNED = {"top_p": 1.0, "presence_penalty": 0.0, "frequency_penalty": 0.0}
@@ -56,7 +57,8 @@ class OpenAI:
 
     def sampler(self, *, pinned: bool, options: dict[str, Any]) -> dict[str, Any]:
         self._pinned = pinned
-        return {**(PINNED if pinned else {}), **options}
+        # These servers fix their context when they start, and refuse a prompt beyond it.
+        return {**(PINNED if pinned else {}), **without_context(options)}
 
     def sent(self, request: Request) -> dict[str, Any]:
         return {**(EXTRAS.get(self._owner, {}) if self._pinned else {}), **request.options}
@@ -70,10 +72,13 @@ class OpenAI:
             return VLLM_COLDEST, 2.0
         return 0, HOTTEST.get(self._domain, math.inf)
 
+    def models(self) -> dict[str, dict[str, Any]]:
+        with self._explained():
+            return {str(each["id"]): dict(each) for each in self._get("/models")["data"]}
+
     def identify(self, model: str) -> Identity:
         """No such server has a digest. What it tells of the model has to stand for one."""
-        with self._explained():
-            listed = {each["id"]: each for each in self._get("/models")["data"]}
+        listed = self.models()
         if model not in listed:
             others = printable(", ".join(sorted(listed))[:300])
             raise InputError(

@@ -33,6 +33,8 @@ def examine(hosts: Sequence[str]) -> Iterator[Diagnosis]:
             yield from loaded_report(server, has_card=bool(found))
         except ServerError as error:
             yield Diagnosis("server", "problem", f"{error}. Recordings and rules need no server")
+    if os.environ.get("OPENAI_BASE_URL"):
+        yield _compatible_server()
     yield _terminal()
     yield _folder("cache", paths.cache_dir())
     yield _folder("results", paths.results_dir())
@@ -84,6 +86,16 @@ def _server(server: Ollama) -> Iterator[Diagnosis]:
         yield Diagnosis("models", "ok", listed)
     else:
         yield Diagnosis("models", "warning", "none; get one with `ollama pull llama3.1:8b`")
+
+
+def _compatible_server() -> Diagnosis:
+    from llm_lattice_tui.agents.openai import OpenAI
+
+    try:
+        names = sorted((server := OpenAI()).models())
+    except LatticeError as error:
+        return Diagnosis("openai", "warning", str(error))
+    return Diagnosis("openai", "ok", f"{server.address} has {', '.join(names)[:300]}")
 
 
 def _terminal() -> Diagnosis:

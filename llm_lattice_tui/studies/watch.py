@@ -44,7 +44,9 @@ class Watch:
             preset = preset.model_copy(update={"run": run})
         self.source = open_source(preset, Access(hosts, patience=WAIT_FOREVER))
         self.preset = self.source.preset
-        self.dials = Dials.first(self.source)
+        # Merely opening a preset must not spend money.
+        self._unconfirmed = bool(self.source.model and self.source.model.hosted)
+        self.dials = replace(Dials.first(self.source), paused=self._unconfirmed)
         # Grows whenever the picture may have changed.
         self.version = 0
         self._turn = threading.Condition()
@@ -71,6 +73,10 @@ class Watch:
     def status(self) -> Status:
         if self._crash:
             raise self._crash
+        if self._unconfirmed:
+            return Status(
+                trouble="This is a hosted model, whose calls cost money. Space starts it."
+            )
         progress = self._progress
         if trouble := self._trouble or progress.notice:
             return Status(trouble=trouble)
@@ -125,7 +131,7 @@ class Watch:
             old = self.dials
             new = self.dials = replace(old, **changes)
             if not new.paused:
-                self._steps = 0
+                self._steps, self._unconfirmed = 0, False
             if new.size != old.size:
                 self.reset()
             elif (new.temperature, new.sector) != (old.temperature, old.sector):
@@ -152,6 +158,7 @@ class Watch:
     def _serve(self) -> None:
         while True:
             with self._turn:
+                self._turn.wait_for(lambda: self._closed or not self._unconfirmed)
                 if self._closed:
                     return
                 progress, temperature = self._progress, self.dials.temperature
