@@ -208,7 +208,7 @@ def test_scores_recover_a_known_trend_and_never_fit_a_bound(capsys, tmp_path):
             ]
     (tmp_path / "curves.csv").write_text("\n".join(rows))
     (tmp_path / "scores.csv").write_text(
-        "Model;MMLU;Context;Maker\nA;50,5;8.000;x\nb;60,5;128.000;y\nc;70,5;;z\nd;99;1M;z"
+        "Model;MMLU;Context;Maker\nA;5,05E+01;8.000;x\nb;6,05E+01;128.000;y\nc;7,05E+01;;z\nd;9,9E+01;1M;z"
     )
     arguments = ["fit", tmp_path / "curves.csv", "--scores", tmp_path / "scores.csv"]
     found = {

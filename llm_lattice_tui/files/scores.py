@@ -34,7 +34,7 @@ def read_scores(path: Path) -> dict[str, dict[str, float]]:
             raise sheet.error(row, f"the model {quoted(key)} is empty or listed twice")
     scores = {}
     for name in names:
-        if not any(re.fullmatch(r"[\d\s.,'%kKM+-]*\d[\s%kKM]*", cell) for cell in frame[name]):
+        if not any(re.fullmatch(r"[\d\s.,'eE+-]*\d[\s%kKM]*", cell) for cell in frame[name]):
             continue
         read = _reader(frame[name].to_list())
         values = frame.select(cells.parsed(sheet, frame, name, read, pl.Float64)).to_series()
