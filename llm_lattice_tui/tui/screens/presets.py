@@ -25,15 +25,15 @@ class PresetScreen(ModalScreen[Entry]):
             *(
                 Content.assemble(
                     (entry.name.ljust(width), "bold"),
+                    "* " if entry.agent == "model" else "  ",
                     entry.description,
-                    (" · needs a server" if entry.agent == "model" else "", "dim"),
                 )
                 for entry in self._entries
             ),
             classes="dialog",
         )
         options.border_title = "Presets"
-        options.border_subtitle = "enter open · esc close"
+        options.border_subtitle = "* needs a server · enter open · esc close"
         names = [entry.name for entry in self._entries]
         options.highlighted = names.index(self._current) if self._current in names else 0
         yield options
