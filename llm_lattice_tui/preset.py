@@ -198,15 +198,21 @@ class Lattice(Section):
     sizes: Annotated[
         list[Size], Field(min_length=1), BeforeValidator(_listed), AfterValidator(_ascending)
     ]
-    stubborn: float = 0.0
-    outside_field: float = 0.0
+    stubborn: float = Field(0.0, ge=0, lt=1)
+    outside_field: float = Field(0.0, ge=-100, le=100)
 
-    @field_validator("stubborn", "outside_field")
-    @classmethod
-    def _not_yet(cls, value: float) -> float:
-        if value:
-            raise ValueError("is not available in this version; remove it")
-        return value
+    def stubborn_agents(self, size: int) -> int:
+        return round(self.stubborn * size**2)
+
+    @model_validator(mode="after")
+    def _whole_agents(self) -> Self:
+        for size in self.sizes if self.stubborn else ():
+            if not 0 < self.stubborn_agents(size) < size**2:
+                raise ValueError(
+                    f"has stubborn = {self.stubborn:g}, which is {self.stubborn_agents(size)} of "
+                    f"the {size**2} agents at L = {size}; change it, or the sizes"
+                )
+        return self
 
 
 class Group(Section):
@@ -291,6 +297,10 @@ class Preset(Section):
         if self.lattice:
             if (self.view.size or 0) > MAX_SIZE:
                 raise ValueError(f"view.size must be at most {MAX_SIZE}")
+            if self.lattice.outside_field and self.agent.mode == "live":
+                raise ValueError(
+                    "lattice.outside_field shifts a measured policy, and live mode has none"
+                )
             return self
         for name, defaults in GROUP_DEFAULTS.items():
             given: Section = getattr(self, name)
@@ -347,7 +357,10 @@ class Preset(Section):
         prompt = self.prompt
         # A group's policy is already a mean over orders.
         shuffled = prompt.order == "shuffled" and not self.group
-        return Protocol(self.run.flip, sector, shuffled, prompt.shuffle_labels, prompt.on_invalid)
+        field = self.lattice.outside_field if self.lattice else 0.0
+        return Protocol(
+            self.run.flip, sector, shuffled, prompt.shuffle_labels, prompt.on_invalid, field
+        )
 
     def resolved(self) -> dict[str, Any]:
         """Every setting that applies, defaults included, as plain data."""

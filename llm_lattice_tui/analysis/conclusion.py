@@ -25,6 +25,12 @@ class Conclusion:
     ratio: Estimate | None
     steering_temperature: Estimate | None
 
+    def steered(self, how: str) -> "Conclusion":
+        """Only a transition still speaks for itself: a lean may be the steering's doing."""
+        sentences = [f"{how} A lean or a field below is not the agents' own alone."]
+        keep = self.sentences if self.kind == "transition" else self.sentences[1:]
+        return replace(self, sentences=sentences + keep)
+
     def document(self) -> dict[str, Any]:
         return {
             "kind": self.kind,

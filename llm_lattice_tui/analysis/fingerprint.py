@@ -1,6 +1,6 @@
 """J̃ and h̃ read off a policy, with no simulation, and the verdict on them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import product
 
 import numpy as np
@@ -12,6 +12,15 @@ from llm_lattice_tui.physics.policy import Policy
 # Stands in for a probability of exactly 0 or 1 that was not sampled.
 BOUND = 1e-9
 NEGLIGIBLE = 0.05
+VERDICTS = {
+    "cooperative": "agents follow each other more than they follow a bias",
+    "bias-dominated": "agreement would be one shared bias, repeated",
+    "weak": "agents follow the majority, but too weakly for a large group to agree",
+    "contrarian": "agents go against each other",
+    "independent": "agents neither follow each other nor prefer an answer",
+    "undecided": "the verdict changes within the errors",
+    "unusable": "too few replies hold a label to judge by",
+}
 
 
 @dataclass(frozen=True)
@@ -22,6 +31,9 @@ class Fingerprint:
     by_position: list[Estimate]
     # Some probability is 0 or 1, so the values are only bounds.
     saturated: bool
+
+    def pushed(self, field: float) -> "Fingerprint":
+        return replace(self, field=replace(self.field, value=self.field.value + field))
 
     def contradicts(self, coupling: Estimate, field: Estimate) -> bool:
         """Whether a fit on k, which weighs the patterns that a lattice visited, is far from it."""
@@ -61,10 +73,10 @@ def fingerprint(policy: Policy) -> Fingerprint | None:
     )
 
 
-def verdict(coupling: Estimate, field: Estimate) -> str:
-    """The first that fits of independent, bias-dominated, contrarian and cooperative.
+def verdict(coupling: Estimate, field: Estimate, *, of_group: bool = False) -> str:
+    """The first that fits of independent, bias-dominated, contrarian, weak and cooperative.
 
-    "undecided" if it changes within 2σ.
+    "undecided" if it changes within 2σ. A group's are β and the bias; only it can be weak.
     """
 
     def plain(j: float, h: float) -> str:
@@ -72,7 +84,9 @@ def verdict(coupling: Estimate, field: Estimate) -> str:
             return "independent"
         if abs(h) > abs(j):
             return "bias-dominated"
-        return "contrarian" if j < 0 else "cooperative"
+        if j < 0:
+            return "contrarian"
+        return "weak" if of_group and j <= 1 else "cooperative"
 
     def within_reach(estimate: Estimate) -> list[float]:
         low, high = (estimate.value + side * 2 * (estimate.err or 0) for side in (-1, 1))

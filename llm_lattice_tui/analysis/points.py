@@ -13,6 +13,7 @@ from llm_lattice_tui.physics.patterns import Floats
 
 POINT = ["size", "temperature"]
 MOMENTS = ["m", "abs_m", "m2", "m4"]
+ENTROPY = "entropy_production"
 OBSERVABLES = [*MOMENTS, "sector_m", "chi", "chi_abs", "chi_within", "chi_between", "binder"]
 # A late window shorter than this many τ is a short run.
 SHORT_TAUS = 25
@@ -32,7 +33,7 @@ class Point:
     size: int
     temperature: float
     replicas: int
-    # By name, with "tau". One that the data cannot support is absent.
+    # By name, with "tau" and ENTROPY. One that the data cannot support is absent.
     estimates: dict[str, Estimate]
     short: bool
     # Replicas sit in different long-lived states, such as stripes after a cold random start.
@@ -58,7 +59,7 @@ class Point:
 
     def row(self) -> dict[str, Any]:
         row: dict[str, Any] = {"size": self.size, "temperature": self.temperature}
-        for name in (*OBSERVABLES, "tau"):
+        for name in (*OBSERVABLES, "tau", ENTROPY):
             row |= columns(name, self.estimates.get(name))
         return row | {"replicas": self.replicas}
 
@@ -123,7 +124,20 @@ def _point(runs: list[Run], blocks: dict[Any, Floats], shifted: pl.DataFrame | N
         alone = taus[0] * np.sqrt(20 * taus[0] / runs[0]["late_sweeps"])
         sigma = alone if spread is None else spread / np.sqrt(len(taus))
         estimates["tau"] = Estimate(float(taus.mean()), float(sigma))
+    if entropy := _entropy(runs, shifted):
+        estimates[ENTROPY] = entropy
     return Point(size, temperature, len(runs), estimates, short, stuck)
+
+
+def _entropy(runs: list[Run], shifted: pl.DataFrame | None) -> Estimate | None:
+    """A sampled policy's noise produces entropy by itself, which its shifted copies measure."""
+    values = np.array([run[ENTROPY] for run in runs], dtype=np.float64)
+    if not np.isfinite(values).all():
+        return None
+    mean, count = float(values.mean()), len(values)
+    noise = float(values.std(ddof=1) / np.sqrt(count) * student(count - 1)) if count > 1 else None
+    copies = np.empty(0) if shifted is None else shifted[ENTROPY].to_numpy()
+    return Estimate(mean, noise, copies.reshape(-1, count).mean(axis=1) - mean)
 
 
 def _observables(by_sector: Floats, weights: Floats, sectors: Floats, scale: float) -> Floats:
@@ -196,6 +210,12 @@ def point_caveats(points: list[Point]) -> list[Caveat]:
             "few-replicas",
             lambda point: point.estimates["m"].noise is None,
             "a sector has one run, too short to give an error bar. Use more replicas or sweeps",
+        ),
+        (
+            "no-entropy",
+            lambda point: ENTROPY not in point.estimates,
+            "there is no entropy production: it needs a policy, which live mode lacks, and is "
+            "infinite where a probability of 0 or 1 makes a change irreversible",
         ),
         (
             "zero-temperature",

@@ -21,10 +21,17 @@ class RunId(NamedTuple):
     replica: int
 
 
-def new_crowd(preset: Preset, run: RunId) -> Crowd:
-    return (Group if preset.group else Lattice)(
-        run.size, preset.run.start, seeds.seed(preset.seed, *run)
-    )
+def new_crowd(preset: Preset, run: RunId, sector: int | None = None) -> Crowd:
+    """`sector` is the replica's own unless given."""
+    kind = Group if preset.group else Lattice
+    crowd = kind(run.size, preset.run.start, seeds.seed(preset.seed, *run))
+    if preset.lattice and preset.lattice.stubborn:
+        # The same places in every run of a size, or χ would measure their arrangement too.
+        order = np.random.default_rng([preset.seed, run.size]).permutation(crowd.sites)
+        pinned = order < min(preset.lattice.stubborn_agents(run.size), crowd.sites - 1)
+        crowd.spins[pinned] = (sector or preset.sector(run.replica)) < 0
+        crowd.pin(pinned)
+    return crowd
 
 
 @dataclass(frozen=True)

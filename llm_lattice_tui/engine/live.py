@@ -49,7 +49,9 @@ class Conversation:
     def _next_turn(self) -> None:
         self._rng = random.Random(seeds.seed(self.crowd.key, self.crowd.step))
         self._unusable: list[str] = []
-        site = self._rng.randrange(self.crowd.sites)
+        free = self.crowd.free
+        site = self._rng.randrange(len(free) or self.crowd.sites)
+        site = int(free[site]) if len(free) else site
         self._arrange(site, self._rng.choice((1, -1)) if self._protocol.shuffle_labels else 1)
 
     def _arrange(self, site: int, swap: int) -> None:

@@ -28,6 +28,7 @@ class Shift:
     moments: Floats
     # [value of k, after], with the flip undone.
     by_k: Ints
+    entropy_production: float
 
 
 @dataclass(frozen=True)
@@ -47,6 +48,8 @@ class Result:
     first_m: float
     # In sweeps; None unless a group became unanimous.
     consensus_time: float | None
+    # Per late update. A live run has no table to work it out from.
+    entropy_production: float = np.nan
     shifts: list[Shift] = field(default_factory=list)
 
 
@@ -70,15 +73,20 @@ class Tables:
 
 def run_compiled(preset: Preset, run: RunId, tables: Tables, progress: Progress) -> Result:
     dynamics = Compiled(new_crowd(preset, run), tables.measured, log=preset.run.log_updates)
-    result = _Recorder(preset, run, dynamics, progress).run()
+    recorder = _Recorder(preset, run, dynamics, progress)
+    result = recorder.run()
+    if preset.group:
+        return result
+    entropy = tables.measured.entropy_production(recorder.late_counts)
     extra = result.sweeps - length.sweep_range(preset.run, run.size)[0]
     progress.extend(extra * run.size**2 * len(tables.shifted))
     shifts = []
     for table in tables.shifted:
         recorder = _Recorder(preset, run, Compiled(new_crowd(preset, run), table), progress)
         moments = recorder.measure(result.sweeps - result.late_sweeps, result.late_sweeps).moments
-        shifts.append(Shift(moments, HAS_K @ recorder.unflipped()[0].sum(axis=(0, 2))))
-    return replace(result, shifts=shifts)
+        by_k = HAS_K @ recorder.unflipped()[0].sum(axis=(0, 2))
+        shifts.append(Shift(moments, by_k, table.entropy_production(recorder.late_counts)))
+    return replace(result, entropy_production=entropy, shifts=shifts)
 
 
 def run_live(
@@ -133,6 +141,10 @@ class _Recorder:
         window = Window()
         self._sweep(late, window, late=True)
         return window
+
+    @property
+    def late_counts(self) -> Ints:
+        return np.asarray(self._counts[1])
 
     def unflipped(self) -> tuple[Ints, Ints]:
         unflip = self._protocol.unflip

@@ -16,6 +16,7 @@ Columns = dict[str, Any]
 
 _RUN = {"size": pl.Int32, "temperature": pl.Float64, "replica": pl.Int32, "sector": pl.Int8}
 _MOMENTS = dict.fromkeys(["m", "abs_m", "m2", "m4"], pl.Float64)
+_ENTROPY = {"entropy_production": pl.Float64}
 _SITUATION = {"pattern": pl.Int8, "k": pl.Int8}
 _BY_K = pl.Array(pl.Int64, len(K_VALUES))
 
@@ -37,8 +38,15 @@ LATTICE: dict[str, Columns] = {
         "late": pl.Boolean,
         **dict.fromkeys(["n", "n_up", "n_invalid"], pl.Int64),
     },
-    "shifts": {**_RUN, "shift": pl.Int32, **_MOMENTS, "n": _BY_K, "n_up": _BY_K},
-    "runs": {**_RUN, "sweeps": pl.Int64, **_MOMENTS, "tau": pl.Float64, "late_sweeps": pl.Int64},
+    "shifts": {**_RUN, "shift": pl.Int32, **_MOMENTS, "n": _BY_K, "n_up": _BY_K, **_ENTROPY},
+    "runs": {
+        **_RUN,
+        "sweeps": pl.Int64,
+        **_MOMENTS,
+        "tau": pl.Float64,
+        "late_sweeps": pl.Int64,
+        **_ENTROPY,
+    },
     "policy": {
         "temperature": pl.Float64,
         **_SITUATION,
@@ -53,7 +61,8 @@ def _for_group(name: str, columns: Columns) -> Columns:
     situation = {"others_up": pl.Int32} | ({} if name == "policy" else {"swapped": pl.Boolean})
     changed: Columns = {"size": pl.Int32} if name == "policy" else {}
     for column, kind in columns.items():
-        changed |= situation if column in _SITUATION else {column: kind}
+        if column not in _ENTROPY:
+            changed |= situation if column in _SITUATION else {column: kind}
     return changed | ({"consensus_time": pl.Float64} if name == "runs" else {})
 
 
@@ -118,6 +127,7 @@ def _shifts(result: Result, preset: Preset) -> Columns:
         **dict(zip(_MOMENTS, moments.T, strict=True)),
         "n": by_k.sum(axis=-1),
         "n_up": by_k[..., 1],
+        "entropy_production": [shift.entropy_production for shift in result.shifts],
     }
 
 
@@ -127,6 +137,7 @@ def _runs(result: Result, preset: Preset) -> Columns:
         **dict(zip(_MOMENTS, result.moments[:, None], strict=True)),
         "tau": [np.nan if result.tau is None else result.tau],
         "late_sweeps": [result.late_sweeps],
+        "entropy_production": [result.entropy_production],
         "consensus_time": [np.nan if result.consensus_time is None else result.consensus_time],
     }
 

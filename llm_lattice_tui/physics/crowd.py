@@ -4,6 +4,7 @@ from abc import ABC, abstractmethod
 from typing import Literal
 
 import numpy as np
+from numpy.typing import NDArray
 
 from llm_lattice_tui.physics.patterns import Ints
 
@@ -21,6 +22,8 @@ class Crowd(ABC):
         self.sites = sites
         self.key = key
         self.step = 0
+        # The agents that updates pick from, when some are pinned; else empty.
+        self.free = np.empty(0, np.uint32)
         rng = np.random.default_rng(key)
         if start == "random":
             self.spins = rng.integers(0, 2, sites, dtype=np.uint8)
@@ -31,6 +34,17 @@ class Crowd(ABC):
     @property
     def m(self) -> float:
         return 2 * int(np.count_nonzero(self.spins)) / self.sites - 1
+
+    @property
+    def pinned(self) -> NDArray[np.bool_]:
+        pinned = np.full(self.sites, bool(len(self.free)))
+        pinned[self.free] = False
+        return pinned
+
+    def pin(self, pinned: NDArray[np.bool_]) -> None:
+        """These agents, and no others, keep their spins from now on."""
+        assert not pinned.all(), "an update needs a free agent"
+        self.free = np.flatnonzero(~pinned if pinned.any() else pinned).astype(np.uint32)
 
     @property
     def finished(self) -> bool:

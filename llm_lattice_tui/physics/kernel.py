@@ -84,6 +84,7 @@ def _count(events: Any, length: Any, counts: Any) -> None:
 def _update(
     spins: Any,
     neighbours: Any,
+    free: Any,
     thresholds: Any,
     key: Any,
     step: Any,
@@ -101,7 +102,10 @@ def _update(
     sweep = 0
     for done in range(uint64(0), updates, uint64(BLOCK)):
         length = min(uint64(BLOCK), updates - done)
-        _draw(key, step + done, sites, chosen, uniforms)
+        _draw(key, step + done, uint64(free.size) if free.size else sites, chosen, uniforms)
+        if free.size:
+            for i in range(BLOCK):
+                chosen[i] = free[chosen[i]]
         if sites > CACHED_SITES:
             _fetch(neighbours, chosen, events)
         _apply(spins, neighbours, thresholds, chosen[:length], uniforms, events)
@@ -181,8 +185,8 @@ def advance(crowd: Crowd, p_up: Floats, updates: int, *, log: bool = False) -> S
     given = (np.rint(p_up.ravel() * 2.0**32).astype(uint64), uint64(crowd.key), uint64(crowd.step))
     if isinstance(crowd, Lattice):
         counts = np.zeros(LANES * EVENTS, np.int64)
-        neighbours = crowd.neighbours.ravel()
-        _update(crowd.spins, neighbours, *given, uint64(updates), counts, ups, sites, events)
+        lattice = (crowd.spins, crowd.neighbours.ravel(), crowd.free)
+        _update(*lattice, *given, uint64(updates), counts, ups, sites, events)
     else:
         counts = np.zeros(crowd.situations * 4, np.int64)
         updates = _update_group(crowd.spins, *given, updates, counts, ups, sites, events)

@@ -1,6 +1,6 @@
 """An agent's answer distribution at one temperature."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -49,6 +49,10 @@ class Policy:
     @property
     def p_up(self) -> Floats:
         return logistic(self.logit)
+
+    def pushed(self, field: float) -> Self:
+        """With an outside field added to ½ logit P(first label)."""
+        return replace(self, logit=self.logit + 2 * field) if field else self
 
     def shifted(self, rng: np.random.Generator, *, invalid_too: bool) -> list["Policy"]:
         """Copies of a sampled policy with every entry moved 1σ up or down.

@@ -25,6 +25,8 @@ class Protocol:
     shuffle_order: bool = False
     shuffle_labels: bool = False
     on_invalid: OnInvalid = "retry"
+    # Towards the spin that the first label gives when the labels are not swapped.
+    outside_field: float = 0.0
 
     @property
     def prompt_sign(self) -> int:
@@ -47,14 +49,27 @@ class Table:
 
     @classmethod
     def of(cls, policy: Policy, protocol: Protocol) -> "Table":
-        both = np.stack(_outcomes(policy, protocol.on_invalid))
+        def outcomes(field: float) -> Floats:
+            return np.stack(_outcomes(policy.pushed(field), protocol.on_invalid))
+
+        both = outcomes(protocol.outside_field)
+        if protocol.shuffle_labels:
+            both = (both + outcomes(-protocol.outside_field)[:, ::-1, ::-1, ::-1]) / 2
         if protocol.shuffle_order:
             both = np.einsum("pq,xqba->xpba", _ANY_ORDER, both)
-        if protocol.shuffle_labels:
-            both = (both + both[:, ::-1, ::-1, ::-1]) / 2
         probability, unusable = protocol.unflip(both[0]), protocol.unflip(both[1])
         share = np.divide(unusable, probability, out=np.zeros_like(unusable), where=probability > 0)
         return cls(probability, share, protocol.on_invalid == "retry")
+
+    def entropy_production(self, counts: Ints) -> float:
+        """The mean of ln(probability of the change made / that of its reverse) over the updates.
+
+        Infinite if a change was made that cannot be undone, and NaN without updates.
+        """
+        made = counts > 0
+        with np.errstate(divide="ignore", invalid="ignore"):
+            logs = np.log(self.probability)
+            return float(counts[made] @ (logs - logs.swapaxes(1, 2))[made] / counts.sum())
 
     def draw_unusable(self, counts: Ints, rng: np.random.Generator) -> Ints:
         """Unusable replies behind the counts, by [pattern, before].

@@ -42,13 +42,8 @@ class Chapter:
     plots: Plots = dict
     folder: Folder | None = None
     methods: Callable[[], str] = str
-
-    @property
-    def reason(self) -> str:
-        manifest = self.folder.manifest if self.folder else None
-        return (
-            f"auto chose {manifest.mode}: {manifest.reason}" if manifest and manifest.reason else ""
-        )
+    # Why `auto` chose its mode.
+    reason: str = ""
 
 
 @dataclass(frozen=True)
@@ -86,9 +81,9 @@ def book_of(
     chapters, lattices, groups = [], list[Focus](), list[GroupFocus]()
     for study, label in zip(studies, _labels([each.folder for each in studies]), strict=True):
         folder = study.folder
-        chapter = Chapter(
-            label, listings.origin(folder), study.caveats, study.sentences, [], folder=folder
-        )
+        mode, reason = folder.manifest.mode, folder.manifest.reason
+        chapter = Chapter(label, listings.origin(folder), study.caveats, study.sentences, [])
+        chapter = replace(chapter, folder=folder, reason=reason and f"auto chose {mode}: {reason}")
         if isinstance(study, Findings):
             lattices.append(Focus.on(study, label, size, temperature))
             chapters.append(_lattice_chapter(chapter, lattices[-1]))
@@ -114,7 +109,12 @@ def _lattice_chapter(chapter: Chapter, focus: Focus) -> Chapter:
     def tables(size: int | None) -> list[Listing]:
         couplings = [each for each in found.couplings if size in (None, each.size)]
         fits = listings.couplings(couplings, found.fingerprints, found.pool)
-        return [listings.points(found, size), fits, listings.peaks(found)]
+        return [
+            listings.points(found, size),
+            fits,
+            listings.entropy(found, size),
+            listings.peaks(found),
+        ]
 
     drawn, text = partial(plots.plots_of, focus), partial(methods, found)
     return replace(

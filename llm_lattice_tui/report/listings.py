@@ -7,10 +7,11 @@ from llm_lattice_tui.analysis.couplings import Coupling
 from llm_lattice_tui.analysis.estimate import Estimate
 from llm_lattice_tui.analysis.fingerprint import Fingerprint
 from llm_lattice_tui.analysis.peaks import Exponent
+from llm_lattice_tui.analysis.points import ENTROPY
 from llm_lattice_tui.files.folder import Folder
 from llm_lattice_tui.report.focus import Focus
 from llm_lattice_tui.studies.findings import Findings
-from llm_lattice_tui.text import counted
+from llm_lattice_tui.text import counted, with_error
 
 NONE = "–"
 
@@ -20,6 +21,8 @@ class Listing:
     title: str
     headings: list[str]
     rows: list[list[str]]
+    # Of text, which has no headings and is set to the left.
+    prose: bool = False
 
 
 def cell(estimate: Estimate | None) -> str:
@@ -52,6 +55,20 @@ def points(findings: Findings, size: int | None = None) -> Listing:
         if size in (None, point.size)
     ]
     return Listing("Points", ["L", "T", *shown.values(), *(["unusable"] * unusable)], rows)
+
+
+def entropy(findings: Findings, size: int | None = None) -> Listing:
+    """In thousandths, since four decimals would hide most values."""
+    rows = [
+        [
+            str(point.size),
+            f"{point.temperature:.4g}",
+            with_error(1e3 * s.value, s.err and 1e3 * s.err),
+        ]
+        for point in findings.points
+        if size in (None, point.size) and (s := point.estimates.get(ENTROPY))
+    ]
+    return Listing("Entropy production", ["L", "T", "per 1,000 updates"], rows)
 
 
 def couplings(found: Sequence[Coupling], own: Mapping[float, Fingerprint], pool: int) -> Listing:

@@ -5,7 +5,7 @@ import json
 from llm_lattice_tui import __version__
 from llm_lattice_tui.engine.length import AUTO_TAUS
 from llm_lattice_tui.files.folder import Folder
-from llm_lattice_tui.studies.findings import Findings
+from llm_lattice_tui.studies.findings import Findings, steering_of
 from llm_lattice_tui.text import counted
 
 FLIPS = {
@@ -110,6 +110,7 @@ def _simulation(findings: Findings) -> list[str]:
             [f"Of that grid, {done} of {preset.run_count} runs were made."]
             * (done < preset.run_count)
         ),
+        *filter(None, [steering_of(preset)]),
         f"Each run began from the start “{run.start}” and "
         f"{lengths.get(str(run.sweeps), f'lasted {run.sweeps} {burn_in}')}.",
     ]

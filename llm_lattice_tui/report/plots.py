@@ -9,7 +9,7 @@ import polars as pl
 from llm_lattice_tui.analysis.couplings import Coupling
 from llm_lattice_tui.analysis.estimate import Estimate
 from llm_lattice_tui.analysis.peaks import Exponent, Peak
-from llm_lattice_tui.analysis.points import Point
+from llm_lattice_tui.analysis.points import ENTROPY, Point
 from llm_lattice_tui.analysis.scaling import by_size
 from llm_lattice_tui.physics.patterns import Floats
 from llm_lattice_tui.physics.rules import CRITICAL_COUPLING
@@ -168,7 +168,7 @@ def _path(label: str, focus: Focus) -> Curve:
     return Curve(label, j, h, h_err, j_err, style="path", ends=ends)
 
 
-def _plane(curves: list[Curve], title: str) -> Plot:
+def plane_of(curves: list[Curve], title: str) -> Plot:
     # A least span, or the plot of an unbiased agent would magnify its noise.
     y = Axis("h̃", marks={"no bias": 0}, reach=(-0.1, 0.1))
     return Plot(curves, Axis("J̃", marks=CRITICAL, reach=(0,)), y, title)
@@ -176,7 +176,7 @@ def _plane(curves: list[Curve], title: str) -> Plot:
 
 def plane(focus: Focus) -> Plot:
     path = _path(f"L = {focus.size}", focus)
-    return _plane([path], f"Path in the (J̃, h̃) plane{_pooling(focus)}")
+    return plane_of([path], f"Path in the (J̃, h̃) plane{_pooling(focus)}")
 
 
 def binder(focus: Focus) -> Plot:
@@ -190,6 +190,11 @@ def autocorrelation(focus: Focus) -> Plot:
     return _by_size(
         focus.findings.points, "tau", Axis("τ (sweeps)", log=True), "Autocorrelation time"
     )
+
+
+def entropy(focus: Focus) -> Plot:
+    y = Axis("entropy per update", marks={"equilibrium": 0}, reach=(1e-3,))
+    return _by_size(focus.findings.points, ENTROPY, y, "Entropy production")
 
 
 def sectors(focus: Focus) -> Plot:
@@ -232,7 +237,7 @@ def compare_planes(studies: Sequence[Focus]) -> Plot:
     paths = [_path(_named(focus), focus) for focus in studies]
     # Every path ends near the origin, where the labels would pile up.
     paths = [replace(path, ends=path.ends[:1]) for path in paths]
-    return _plane(paths, f"Paths in the (J̃, h̃) plane{_pooling(studies[0])}")
+    return plane_of(paths, f"Paths in the (J̃, h̃) plane{_pooling(studies[0])}")
 
 
 PLOTS: dict[str, Callable[[Focus], Plot]] = {
@@ -246,6 +251,7 @@ PLOTS: dict[str, Callable[[Focus], Plot]] = {
     "plane": plane,
     "autocorrelation": autocorrelation,
     "sectors": sectors,
+    "entropy": entropy,
 }
 COMPARISONS: dict[str, Callable[[Sequence[Focus]], Plot]] = {
     "susceptibility": compare_susceptibility,

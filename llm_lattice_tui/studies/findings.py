@@ -32,6 +32,10 @@ LATE_SHARE = 0.1
 VISIBLE_JITTER = 0.1
 
 
+STEERED = (
+    "m counts stubborn agents too, and h̃ includes an outside field; the policy's own h̃ does not. "
+    "The errors hold for one placing of stubborn agents, which the seed sets."
+)
 SHUFFLED = Caveat(
     "shuffled",
     "The labels were swapped at random, which hides the bias: h̃ comes out near zero whatever "
@@ -66,7 +70,9 @@ class Findings:
         shifted = shifts.with_columns(k=K_VALUES.tolist()).explode("k", "n", "n_up")
         prompt, fingerprints = folder.preset.prompt, _fingerprints(folder.preset, recording, points)
         # The policy is about usable replies. Where others count too, it is not what the agents do.
-        policies = fingerprints if prompt.on_invalid == "retry" else {}
+        outside = folder.preset.protocol(1).outside_field
+        policies = {t: own.pushed(outside) for t, own in fingerprints.items()}
+        policies = policies if prompt.on_invalid == "retry" else {}
         comparable = {} if prompt.shuffle_labels else policies
         single = checked(estimate_couplings(counts, shifted), comparable)
         couplings = single if pool == 1 else estimate_couplings(counts, shifted, pool)
@@ -79,6 +85,9 @@ class Findings:
             *scaling.caveats,
         ]
         conclusion = conclude(scaling, single, policies, shuffled=prompt.shuffle_labels)
+        if steering := steering_of(folder.preset):
+            caveats.insert(0, Caveat("steered", f"{steering} {STEERED}"))
+            conclusion = conclusion.steered(steering)
         return cls(
             folder, points, unusable, couplings, pool, fingerprints, scaling, conclusion, caveats
         )
@@ -109,6 +118,14 @@ class Findings:
         if own is None or own.saturated:
             return columns("J_policy", None) | columns("h_policy", None)
         return columns("J_policy", own.coupling) | columns("h_policy", own.field)
+
+
+def steering_of(preset: Preset) -> str:
+    if not (lattice := preset.lattice):
+        return ""
+    ways = [f"{100 * lattice.stubborn:g}% stubborn agents"] * bool(lattice.stubborn)
+    ways += [f"an outside field of {lattice.outside_field:g}"] * bool(lattice.outside_field)
+    return f"The crowd was steered by {' and '.join(ways)}." if ways else ""
 
 
 def points_of(folder: Folder) -> list[Point]:
