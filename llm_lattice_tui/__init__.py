@@ -4,10 +4,10 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from llm_lattice_tui.studies.api import fit, load, run
+    from llm_lattice_tui.studies.api import fit, load, probe, run
 
 __version__ = "0.1.0"
-__all__ = ["fit", "load", "run"]
+__all__ = ["fit", "load", "probe", "run"]
 
 
 def __getattr__(name: str) -> Any:

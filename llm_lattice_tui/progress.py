@@ -36,6 +36,8 @@ class Progress:
     """Workers write to it, and whoever shows or stops the work polls it."""
 
     def __init__(self) -> None:
+        # Which of several things the work is at.
+        self.subject = ""
         self.phase = "Starting"
         self.done = 0
         self.total = 0
@@ -44,6 +46,7 @@ class Progress:
         self.notice = ""
         self.remarks: list[str] = []
         self._stop = threading.Event()
+        self._cancelled = False
         self._lock = threading.Lock()
         self._pace = Pace()
 
@@ -70,6 +73,20 @@ class Progress:
 
     def stop(self) -> None:
         self._stop.set()
+
+    def cancel(self) -> None:
+        """Stop, and for good."""
+        with self._lock:
+            self._cancelled = True
+            self.stop()
+
+    def turn_to(self, subject: str) -> None:
+        """Go on with the next thing, also if a failure stopped the last."""
+        self.subject, self.notice = subject, ""
+        self.begin("Starting", 0)
+        with self._lock:
+            if not self._cancelled:
+                self._stop.clear()
 
     def check(self) -> None:
         if self._stop.is_set():

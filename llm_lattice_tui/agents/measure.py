@@ -30,8 +30,12 @@ PILOT_SAMPLES = 4
 NEUTRAL_OPTIONS = {"num_ctx", "num_gpu", "num_thread", "num_batch", "main_gpu", "use_mmap"}
 
 
-class NoLogprobs(Exception):
+class NoLogprobs(LatticeError):
     """With the reason why log-probabilities cannot stand for the replies."""
+
+
+class Undecisive(NoLogprobs):
+    """The reason lies in the replies to this prompt, and not in the server or the sampler."""
 
 
 def check_temperatures(preset: Preset, hottest: float = 3) -> list[float]:
@@ -76,7 +80,7 @@ class Measurement:
                 return self._record(known, "logprobs", reason, meters, [*held.values(), *new])
             except NoLogprobs as obstacle:
                 if asked == "logprobs":
-                    raise LatticeError(f'{obstacle}; use --set agent.mode="sampled"') from None
+                    raise type(obstacle)(f'{obstacle}; use --set agent.mode="sampled"') from None
                 reason = str(obstacle)
         for meter in meters:
             part = held.get(meter.situations.size) or _blank(meter.situations)
@@ -104,9 +108,19 @@ class Measurement:
             # Among a group's many arrangements, a few may fairly have no usable greedy reply.
             allowed = len(asks) // 10 if meter.situations.size else 0
             if not reply.tokens or unusable > allowed or read(reply.text) != read(first):
-                raise NoLogprobs(f"the first token does not decide the reply {quoted(reply.text)}")
+                if self._preset.agent.mode == "logprobs" and read(reply.text) is None:
+                    self._refuse_chatter(meter)
+                raise Undecisive(f"the first token does not decide the reply {quoted(reply.text)}")
             found.append([(token, round(logprob, 6)) for token, logprob in reply.tokens])
         return _blank(meter.situations).model_copy(update={"tokens": found})
+
+    def _refuse_chatter(self, meter: Meter) -> None:
+        """Where sampling is no way out, its advice should not be given."""
+        asks = meter.token_asks()[:: meter.situations.arrangements]
+        tallies, replies = meter.tally(asks, self._progress)
+        if (share := 1 - tallies[:, 2].mean()) < USABLE_SHARE:
+            unusable = [text for text, row in zip(replies, tallies, strict=True) if row[2]]
+            raise refuse(self._preset, f"{share:.0%} of its likeliest replies are usable", unusable)
 
     def _check(self, meter: Meter, tokens: list[Tokens]) -> str:
         situations, wording = meter.situations, meter.situations.wording
@@ -152,7 +166,7 @@ class Measurement:
             # Half the share that is needed: a model near the limit gets the full sample.
             if (share := 1 - policy.p_invalid.mean()) < USABLE_SHARE / 2:
                 cause = f"{share:.0%} of its replies at T = {temperatures[0]:g} are usable"
-                raise refuse(preset, cause, unusable)
+                raise refuse(preset, cause, unusable, policy)
         total = len(temperatures) * len(situations) * count
         self._progress.begin(f"Sampling the policy{_at(meter)}", total)
         samples = []

@@ -67,24 +67,35 @@ class Meter:
     def tally(self, asks: Sequence[Ask], progress: Progress) -> tuple[Ints, list[str]]:
         """[ask, (first label, second label, unusable)], and the replies."""
         for_each(partial(self.reply, progress=progress), asks, self._model.threads, progress)
-        replies = [self._cache.replies[self._key(ask)].text for ask in asks]
+        return self._tallied([self._cache.replies[self._key(ask)].text for ask in asks])
+
+    def tally_afresh(self, asks: Sequence[Ask], progress: Progress) -> tuple[Ints, list[str]]:
+        """The same from new calls, on seeds and arrangements that no measurement uses."""
+        replies: dict[Ask, str] = {}
+
+        def call(ask: Ask) -> None:
+            replies[ask] = self._call(ask._replace(sample=-1 - ask.sample), progress).text
+            progress.advance()
+
+        for_each(call, asks, self._model.threads, progress)
+        return self._tallied([replies[ask] for ask in asks])
+
+    def _tallied(self, replies: list[str]) -> tuple[Ints, list[str]]:
         outcomes = [(1, -1, None).index(self.situations.wording.read(text)) for text in replies]
         return np.eye(3, dtype=np.int64)[outcomes], replies
 
     def reply(self, ask: Ask, progress: Progress) -> Reply:
-        key = self._key(ask)
-
-        def call() -> Reply:
-            prompt = self.situations.prompt(ask.situation, ask.sample)
-            # The server restarts its generator at each call, so a shared seed would correlate them.
-            seed = seeds.seed(self._seed, prompt, key, bits=31)
-            # Log-probabilities are read at T = 0: a sampled end of text comes without them.
-            question = Question(prompt, ask.temperature or 0.0, seed, ask.temperature is None)
-            return self._model.ask(question, progress)
-
-        reply = self._cache.recall(key, call)
+        reply = self._cache.recall(self._key(ask), partial(self._call, ask, progress))
         progress.advance()
         return reply
+
+    def _call(self, ask: Ask, progress: Progress) -> Reply:
+        prompt = self.situations.prompt(ask.situation, ask.sample)
+        # The server restarts its generator at each call, so a shared seed would correlate them.
+        seed = seeds.seed(self._seed, prompt, self._key(ask), bits=31)
+        # Log-probabilities are read at T = 0: a sampled end of text comes without them.
+        question = Question(prompt, ask.temperature or 0.0, seed, ask.temperature is None)
+        return self._model.ask(question, progress)
 
     def _key(self, ask: Ask) -> str:
         return f"{self.situations.name(ask.situation)} {ask.temperature!r} {ask.sample}"

@@ -57,6 +57,12 @@ def open_servers(api: str, hosts: Sequence[str]) -> list[Server]:
     return [kind(host) for host in [*dict.fromkeys(hosts)] or (None,)]
 
 
+def model_names(api: str, hosts: Sequence[str]) -> list[str]:
+    """Those on the first server."""
+    server: Any = open_servers(api, hosts)[0]
+    return sorted(getattr(each, "name", each).removesuffix(":latest") for each in server.models())
+
+
 def addresses(api: str, hosts: Sequence[str]) -> list[str]:
     """The hosts, with what the environment says in place of none."""
     return [*hosts] or [os.environ.get(APIS[api].host) or open_servers(api, ())[0].address]

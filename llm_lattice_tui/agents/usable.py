@@ -1,5 +1,6 @@
 """When a model answers too rarely for its replies to be asked again until they are usable."""
 
+from collections import Counter
 from collections.abc import Sequence
 
 from llm_lattice_tui.agents.situations import Situations
@@ -13,15 +14,29 @@ USABLE_SHARE = 1 / 3
 NEVER = 1e-3
 
 
-def refuse(preset: Preset, cause: str, examples: Sequence[str] = ()) -> UnusableReplies:
+class Refusal(UnusableReplies):
+    """With the evidence: some replies, and the policy as far as it was measured."""
+
+    def __init__(self, message: str, examples: list[str], policy: Policy | None) -> None:
+        super().__init__(message)
+        self.examples = examples
+        self.policy = policy
+
+
+def refuse(
+    preset: Preset, cause: str, examples: Sequence[str] = (), policy: Policy | None = None
+) -> Refusal:
     name = printable(preset.agent.model or preset.agent.recording or "")
     labels = " or ".join(map(quoted, preset.prompt.labels))
-    shown = ", ".join(map(quoted, list(dict.fromkeys(examples))[:3]))
-    return UnusableReplies(
+    examples = [text for text, _ in Counter(examples).most_common(3)]
+    shown = ", ".join(map(quoted, examples))
+    return Refusal(
         f"{name} will not answer {labels}: {cause}."
         + (f" It says {shown}." if shown else "")
         + " Try a larger model, a plainer prompt.template, a lower temperature, "
-        "or more agent.max_tokens if it reasons first"
+        "or more agent.max_tokens if it reasons first",
+        examples,
+        policy,
     )
 
 
@@ -42,7 +57,9 @@ def require_usable(
     usable = 1 - policy.p_invalid
     where = f"at T = {temperature:g}"
     if temperature <= preset.run.temperatures[0] and usable.mean() < USABLE_SHARE:
-        raise refuse(preset, f"{usable.mean():.0%} of its replies {where} are usable", examples)
+        cause = f"{usable.mean():.0%} of its replies {where} are usable"
+        raise refuse(preset, cause, examples, policy)
     if usable.min() < NEVER:
         prompt = situations.prompt(int(usable.argmin()), 0)
-        raise refuse(preset, f"{where} it has no usable reply to {quoted(prompt, 200)}", examples)
+        cause = f"{where} it has no usable reply to {quoted(prompt, 200)}"
+        raise refuse(preset, cause, examples, policy)

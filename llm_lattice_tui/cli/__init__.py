@@ -9,7 +9,7 @@ from typing import Annotated
 import typer
 
 from llm_lattice_tui import __version__
-from llm_lattice_tui.cli import doctor, fit, open, presets, queue, report, run
+from llm_lattice_tui.cli import doctor, fit, open, presets, probe, queue, report, run, tune
 from llm_lattice_tui.errors import LatticeError
 
 app = typer.Typer(
@@ -18,6 +18,8 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 app.command("open")(open.open_app)
+app.command()(probe.probe)
+app.command()(tune.tune)
 app.command()(run.run)
 app.command()(report.report)
 app.command()(fit.fit)

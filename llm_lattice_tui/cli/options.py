@@ -6,6 +6,10 @@ from typing import Annotated
 from typer import Argument, Option
 
 Preset = Annotated[str, Argument(metavar="PRESET", help="A bundled name, or a TOML file.")]
+PresetOption = Annotated[
+    str | None,
+    Option("--preset", metavar="PRESET", help="Its prompt and settings. By default the paper's."),
+]
 Set = Annotated[
     list[str] | None,
     Option("--set", metavar="KEY=VALUE", help="Change a key, as in run.replicas=12. Repeatable."),

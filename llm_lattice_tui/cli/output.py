@@ -47,19 +47,23 @@ def _state(progress: Progress) -> str:
     return f"{share:.0%}" + ("" if left is None else f" · {duration(left)} left")
 
 
-def _bar(progress: Progress, prefix: str) -> RenderableType:
+def _doing(progress: Progress) -> str:
+    return f"{progress.subject}: {progress.phase}" if progress.subject else progress.phase
+
+
+def _bar(progress: Progress) -> RenderableType:
     line = Table.grid(padding=(0, 1))
     bar = ProgressBar(progress.total or None, progress.done, width=24)
-    line.add_row(Text(printable(prefix + progress.phase)), bar, _state(progress))
+    line.add_row(Text(printable(_doing(progress))), bar, _state(progress))
     notice = [Text(printable(progress.notice), "yellow")] if progress.notice else []
     return Group(line, *notice)
 
 
 @contextmanager
-def showing(progress: Progress, prefix: str = "") -> Iterator[None]:
+def showing(progress: Progress) -> Iterator[None]:
     console = Console(stderr=True)
     if console.is_terminal:
-        with Live(console=console, get_renderable=lambda: _bar(progress, prefix), transient=True):
+        with Live(console=console, get_renderable=lambda: _bar(progress), transient=True):
             yield
         return
     ended = threading.Event()
@@ -69,7 +73,7 @@ def showing(progress: Progress, prefix: str = "") -> Iterator[None]:
         while not ended.wait(0.25):
             news, state = (progress.phase, progress.notice), _state(progress)
             if state and (news != said or time.monotonic() - said_at > LINE_SECONDS):
-                tell(f"{prefix}{progress.phase} {state}. {progress.notice}".strip())
+                tell(f"{_doing(progress)} {state}. {progress.notice}".strip())
                 said, said_at = news, time.monotonic()
 
     thread = threading.Thread(target=write_lines, daemon=True)

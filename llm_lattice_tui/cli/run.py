@@ -62,8 +62,9 @@ def _run(plan: "Plan") -> None:
     from llm_lattice_tui.text import counted
 
     progress = Progress()
+    progress.subject = plan.preset.name
     try:
-        with output.showing(progress, f"{plan.preset.name}: "):
+        with output.showing(progress):
             run_study(plan, progress)
     except CallsSpent as spent:
         progress.remarks.append(f"{plan.preset.name}: {spent}.")

@@ -46,21 +46,25 @@ class Variants(NamedTuple):
     presets: dict[str, Preset]
 
 
+def preset_data(source: str | Path | Mapping[str, Any]) -> tuple[str, Path, dict[str, Any]]:
+    """What to call it in a message, the folder that its paths count from, and its data."""
+    if isinstance(source, Mapping):
+        return "preset", Path(), {"name": "study", **source}
+    path = find_preset(source)
+    try:
+        data = tomllib.loads(read_text(path, MAX_BYTES))
+    except (tomllib.TOMLDecodeError, RecursionError) as error:
+        raise InputError(f"{source}: not valid TOML: {error}") from None
+    return str(source), path.parent, {"name": path.stem, **data}
+
+
 def load_variants(
     source: str | Path | Mapping[str, Any],
     overrides: Mapping[str, Any] | None = None,
     vary: Mapping[str, Any] | None = None,
 ) -> Variants:
     """From a name, a path or data. `overrides` and `vary` go by dotted key, as in `--set`."""
-    if isinstance(source, Mapping):
-        origin, folder, data = "preset", Path(), {"name": "study", **source}
-    else:
-        origin, path = str(source), find_preset(source)
-        try:
-            folder, data = path.parent, tomllib.loads(read_text(path, MAX_BYTES))
-        except (tomllib.TOMLDecodeError, RecursionError) as error:
-            raise InputError(f"{origin}: not valid TOML: {error}") from None
-        data.setdefault("name", path.stem)
+    origin, folder, data = preset_data(source)
     overrides, vary = overrides or {}, vary or {}
     varied = varied_keys(data.pop("vary", {}), overrides, vary, origin)
     if isinstance(agent := data.get("agent"), dict) and "recording" in agent:

@@ -161,7 +161,7 @@ def _force_curve(label: str, forces: Sequence[Force]) -> Curve:
     return Curve(label, floats([each.size for each in forces]), values, errors, style="path")
 
 
-def _force_plot(curves: list[Curve]) -> Plot:
+def force_plot(curves: list[Curve]) -> Plot:
     return Plot(curves, SIZE, Axis("β", marks={"β = 1": 1}, reach=(0,)), "Majority force")
 
 
@@ -169,7 +169,7 @@ def force(focus: GroupFocus) -> Plot:
     """Figure 2, right."""
     groups = focus.groups
     own = {t: [f for f in groups.forces if f.temperature == t] for t in groups.temperatures}
-    return _force_plot([_force_curve(f"T = {t:.3g}", forces) for t, forces in own.items()])
+    return force_plot([_force_curve(f"T = {t:.3g}", forces) for t, forces in own.items()])
 
 
 def consensus_times(groups: Groups, temperature: float | None = None) -> Plot:
@@ -223,7 +223,7 @@ PLOTS: dict[str, Callable[[GroupFocus], Plot]] = {
 COMPARISONS: dict[str, Callable[[Sequence[GroupFocus]], Plot]] = {
     "adoption": compare_adoption,
     "collapse": lambda studies: _collapse([named for _, named in _focused(studies)]),
-    "force": lambda studies: _force_plot([_force_curve(s.label, s.forces) for s in studies]),
+    "force": lambda studies: force_plot([_force_curve(s.label, s.forces) for s in studies]),
     "level": lambda studies: _level_plot(
         [_level_curve(label, s, s.size) for s, (label, _) in _focused(studies)], "Consensus level"
     ),

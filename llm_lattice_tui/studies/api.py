@@ -8,6 +8,7 @@ from typing import Any, TypeVar
 
 import polars as pl
 
+from llm_lattice_tui.agents.model import Access
 from llm_lattice_tui.errors import CallsSpent, InputError
 from llm_lattice_tui.files.folder import Folder, studies_in
 from llm_lattice_tui.files.presets import load_variants
@@ -17,6 +18,8 @@ from llm_lattice_tui.studies.findings import Findings
 from llm_lattice_tui.studies.fit import fit_logs
 from llm_lattice_tui.studies.group_findings import GroupFindings, analyse
 from llm_lattice_tui.studies.plan import Setup, plans_of
+from llm_lattice_tui.studies.probing.probe import Checks, prepare_probes, run_probes
+from llm_lattice_tui.studies.probing.targets import PATIENCE, targets_of
 from llm_lattice_tui.studies.run import findings_of, run_study, share_budget
 
 Location = str | os.PathLike[str]
@@ -84,6 +87,26 @@ class Study(_Estimates):
         return frame.sort(keys, maintain_order=True)
 
 
+class Probe:
+    """What the probe of one model found: the keys of the JSON output."""
+
+    def __init__(self, document: dict[str, Any]) -> None:
+        self.name: str = document["name"]
+        self.model: str = document["model"]
+        self.source: str = document["source"]
+        self.mode: str | None = document["mode"]
+        self.calls: int = document["calls"]
+        self.temperatures = _frame(document["temperatures"])
+        self.verify: dict[str, Any] | None = document["verify"]
+        self.audit: dict[str, Any] | None = document["audit"]
+        self.warnings: list[dict[str, str]] = document["warnings"]
+        self.error: str | None = document["error"]
+
+    def __repr__(self) -> str:
+        verdicts = self.error or ", ".join(self.temperatures["verdict"].unique(maintain_order=True))
+        return f"<Probe of {self.name}: {verdicts}>"
+
+
 def _at_least_one(name: str, value: int | None) -> None:
     if value is not None and value < 1:
         raise InputError(f"{name} must be at least 1, but is {value}")
@@ -132,6 +155,39 @@ def run(
 
 def _listed(names: str | Sequence[str] | None) -> list[str]:
     return [names] if isinstance(names, str) else list(names or ())
+
+
+def probe(
+    models: Location | Sequence[Location] | None = None,
+    *,
+    preset: Location | Mapping[str, Any] | None = None,
+    temperatures: float | Sequence[float] | None = None,
+    set: Mapping[str, Any] | None = None,
+    host: str | Sequence[str] | None = None,
+    verify: int | None = None,
+    audit: bool = False,
+    save: Location | None = None,
+) -> Probe | list[Probe]:
+    """Judge models by their policies alone, as `llm-lattice probe` does.
+
+    Several give a list, with the best first. One of them that fails has an `error`.
+    """
+    names = [models] if isinstance(models, str | os.PathLike) else list(models or ())
+    source = preset if preset is None or isinstance(preset, Mapping) else os.fspath(preset)
+    overrides = {
+        **(set or {}),
+        **({} if temperatures is None else {"run.temperatures": temperatures}),
+    }
+    access, checks = (
+        Access(_listed(host), patience=PATIENCE),
+        Checks(verify, audit, None if save is None else Path(save)),
+    )
+    probes = prepare_probes(
+        targets_of([os.fspath(name) for name in names], source, overrides, access), access, checks
+    )
+    return _one_or_all(
+        [Probe(p.document()) for p in run_probes(probes, access, checks, Progress())]
+    )
 
 
 def load(

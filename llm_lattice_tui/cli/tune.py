@@ -1,0 +1,57 @@
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from llm_lattice_tui.cli import options
+
+
+def tune(
+    model: Annotated[str, Argument(metavar="MODEL")],
+    preset: options.PresetOption = None,
+    temperature: Annotated[
+        float, Option("-T", "--temperature", metavar="T", help="Where prompts are compared.")
+    ] = 0.5,
+    vary: Annotated[
+        list[str] | None,
+        Option(metavar="KEY=ARRAY", help="Your own values for a key of the prompt. Repeatable."),
+    ] = None,
+    max_calls: Annotated[int, Option(metavar="N", min=1, help="The budget of model calls.")] = 800,
+    out: Annotated[
+        Path | None,
+        Option(metavar="FILE", help="The preset to write. By default MODEL-tuned.toml."),
+    ] = None,
+    hosts: options.Hosts = None,
+    settings: options.Set = None,
+    in_flight: options.InFlight = options.IN_FLIGHT,
+    as_json: options.Json = False,
+) -> None:
+    """Search wordings, labels and list formats for a large J̃ and a small |h̃|."""
+    from llm_lattice_tui.agents.model import Access
+    from llm_lattice_tui.cli import output
+    from llm_lattice_tui.files.overrides import parse_overrides
+    from llm_lattice_tui.files.presets import build_preset
+    from llm_lattice_tui.files.vary import parse_vary
+    from llm_lattice_tui.progress import Progress
+    from llm_lattice_tui.report.summary import full_report
+    from llm_lattice_tui.report.tuning import book_of_tuning
+    from llm_lattice_tui.studies.probing import tune as search
+    from llm_lattice_tui.studies.probing.targets import PATIENCE, PLAIN
+    from llm_lattice_tui.studies.probing.tuned import tuned_path, write_tuned
+    from llm_lattice_tui.studies.probing.wordings import Wordings
+
+    overrides = parse_overrides(settings or [], model)
+    wordings = Wordings.of(preset or PLAIN, overrides, parse_vary(vary or []))
+    at = build_preset(wordings.base.resolved(), {"run.temperatures": temperature}, "-T")
+    path, access = tuned_path(model, out), Access(hosts or [], in_flight, PATIENCE)
+    with output.showing(progress := Progress()):
+        tuning = search.tune(wordings, at.run.temperatures[0], max_calls, access, progress)
+    book = book_of_tuning(tuning)
+    if as_json:
+        written = str(path.absolute()) if tuning.winner else None
+        output.show_json(tuning.document() | book.document | {"preset": written})
+    else:
+        output.show(full_report(book, output.width()))
+    if tuning.winner:
+        write_tuned(tuning, path)
+        output.tell(f"Wrote {path}. Watch it with: llm-lattice open {path}")

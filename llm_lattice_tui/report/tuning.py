@@ -1,0 +1,111 @@
+"""What `tune` found, as tables, a plot and sentences."""
+
+from collections.abc import Iterator, Sequence
+
+from llm_lattice_tui.analysis.estimate import Caveat
+from llm_lattice_tui.preset import Prompt
+from llm_lattice_tui.report.book import Book, Chapter
+from llm_lattice_tui.report.listings import Listing
+from llm_lattice_tui.report.plot import Axis, Curve, Plot, floats
+from llm_lattice_tui.report.plots import drawable
+from llm_lattice_tui.report.probes import share, values, verified
+from llm_lattice_tui.studies.probing.tune import Candidate, Tuning
+from llm_lattice_tui.text import counted, quoted
+
+BEST = 8
+
+
+def _wording(prompt: Prompt) -> str:
+    return prompt.template + (f" (system: {prompt.system})" if prompt.system else "")
+
+
+def _listings(tuning: Tuning) -> list[Listing]:
+    own, front, ranked = tuning.candidates[0], tuning.front, tuning.ranked
+    shown = [c for place, c in enumerate(ranked) if place < BEST or c is own or c in front]
+    wordings = list(dict.fromkeys(_wording(each.preset.prompt) for each in shown))
+
+    def row(each: Candidate) -> list[str]:
+        prompt = each.preset.prompt
+        items = [prompt.item.replace("{label}", label) for label in prompt.labels]
+        return [
+            "*" * (each in front) + f"{ranked.index(each) + 1}" + " own" * (each is own),
+            str(wordings.index(_wording(prompt)) + 1),
+            prompt.separator.join(items),
+            *values(each.case),
+            share(each.case.unusable),
+            each.case.verdict,
+        ]
+
+    headings = ["rank", "wording", "list", "J̃", "h̃", "unusable", "verdict"]
+    title = "The best prompts, the preset's own, and * those unbeaten in both J̃ and |h̃|"
+    numbered = [[str(number), text] for number, text in enumerate(wordings, start=1)]
+    return [
+        Listing(title, headings, [*map(row, shown)]),
+        Listing("Wordings", ["", ""], numbered, prose=True),
+    ]
+
+
+def _trade_off(tuning: Tuning) -> dict[str, Plot]:
+    def curve(label: str, candidates: Sequence[Candidate]) -> Curve:
+        x, y = floats([each.values for each in candidates if each.values]).reshape(-1, 2).T
+        return Curve(label, x, y, style="points")
+
+    points = [
+        curve("tried", tuning.candidates),
+        curve("own", tuning.candidates[:1]),
+        curve("best", tuning.ranked[:1]),
+    ]
+    reach = floats([0, min(max(points[0].x, default=0), max(points[0].y, default=0))]).clip(0)
+    line = Curve("cooperative below", reach, reach, dashed=True, colour=6)
+    plot = Plot([*points, line], Axis("J̃"), Axis("|h̃|", limits=(0, None)), "The trade-off")
+    return drawable({"trade-off": plot}) if tuning.winner else {}
+
+
+def _sentences(tuning: Tuning) -> Iterator[str]:
+    def about(each: Candidate) -> str:
+        numbers = "J̃ = {} and h̃ = {}, ".format(*values(each.case)) * bool(each.values)
+        return numbers + each.case.verdict
+
+    if not (winner := tuning.winner):
+        yield "No prompt gave usable replies, so nothing is cooperative."
+        return
+    if tuning.cooperative:
+        yield f"Found a cooperative prompt at T = {tuning.temperature:g}."
+    elif winner.case.verdict == "cooperative":
+        yield "Nothing is confirmed as cooperative: fresh replies did not bear out the best prompt."
+    else:
+        yield f"Nothing that was tried is cooperative at T = {tuning.temperature:g}."
+    yield f"The best: {about(winner)}. The preset's own: {about(tuning.candidates[0])}."
+    yield f"Its template is {quoted(winner.preset.prompt.template, 300)}."
+    if tuning.verification:
+        yield verified(tuning.verification)
+    if tuning.fresh and tuning.mode == "sampled":
+        yield f"By the fresh replies alone: {about(Candidate(winner.preset, tuning.fresh))}."
+
+
+def _caveats(tuning: Tuning) -> Iterator[Caveat]:
+    for verdict, code in (("not measured", "not-measured"), ("unusable", "unusable")):
+        if cases := [each.case for each in tuning.candidates if each.case.verdict == verdict]:
+            yield Caveat(
+                code, f"{counted(len(cases), 'prompt')} left out, as in: {cases[0].trouble}."
+            )
+    if tuning.winner and not tuning.winner.sound:
+        yield Caveat("invalid-replies", "Even the best prompt has over 10% unusable replies.")
+    if len(tuning.candidates) < tuning.space:
+        message = "The calls ran out. The same command tries further prompts; these are cached."
+        yield Caveat("unfinished", message)
+
+
+def book_of_tuning(tuning: Tuning) -> Book:
+    tried = f"{len(tuning.candidates):,} of {counted(tuning.space, 'prompt')}"
+    origin = f"measured policy ({tuning.mode}) · {tried} · {counted(tuning.calls, 'model call')}"
+    caveats, sentences = [*_caveats(tuning)], [*_sentences(tuning)]
+    chapter = Chapter(
+        tuning.model,
+        origin,
+        caveats,
+        sentences,
+        _listings(tuning),
+        plots=lambda: _trade_off(tuning),
+    )
+    return Book([chapter], document={"warnings": [*map(vars, caveats)]})

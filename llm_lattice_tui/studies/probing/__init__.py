@@ -1,0 +1,1 @@
+"""Judging a model from its policy alone, with no simulation."""

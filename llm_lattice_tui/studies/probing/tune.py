@@ -1,0 +1,172 @@
+"""Searching prompts for a large coupling and a small field, within a budget of calls."""
+
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from llm_lattice_tui.agents.measure import NoLogprobs, Undecisive, logprobs_obstacle
+from llm_lattice_tui.agents.model import Access, Model
+from llm_lattice_tui.agents.sources import ModelSource
+from llm_lattice_tui.analysis.verification import Verification, verify
+from llm_lattice_tui.errors import CallsSpent, InputError
+from llm_lattice_tui.files.presets import build_preset
+from llm_lattice_tui.physics.patterns import PATTERNS
+from llm_lattice_tui.physics.policy import Policy
+from llm_lattice_tui.preset import WORDING_KEYS, Preset
+from llm_lattice_tui.progress import Progress
+from llm_lattice_tui.studies.probing.case import Case, judge, lattice_curve, measure_case
+from llm_lattice_tui.studies.probing.fresh import fresh_tallies
+from llm_lattice_tui.studies.probing.probe import INVALID_SHARE
+from llm_lattice_tui.studies.probing.targets import for_probing
+from llm_lattice_tui.studies.probing.wordings import Spot, Wordings
+
+# Replies per prompt in a search that must sample, unless agent.samples is set.
+SAMPLES = 12
+# Fresh replies per prompt for the winner: a quarter of the budget, but within these.
+FEWEST_FRESH, MOST_FRESH = 4, 50
+# The score is J̃ less this many |h̃|. At 1 it would only ask for the verdict cooperative.
+FIELD_WEIGHT = 2
+
+
+@dataclass(frozen=True, eq=False)
+class Candidate:
+    preset: Preset
+    case: Case
+
+    @property
+    def values(self) -> tuple[float, float] | None:
+        """J̃ and |h̃|."""
+        case = self.case
+        return (case.coupling.value, abs(case.bias.value)) if case.coupling and case.bias else None
+
+    @property
+    def sound(self) -> bool:
+        return bool(self.values) and (self.case.unusable or 0) <= INVALID_SHARE
+
+    @property
+    def merit(self) -> tuple[float, ...]:
+        coupling, bias = self.values or (0, 0)
+        cooperative = self.case.verdict == "cooperative"
+        return bool(self.values), self.sound, cooperative, coupling - FIELD_WEIGHT * bias
+
+    def row(self) -> dict[str, Any]:
+        prompt = self.preset.prompt.model_dump(include=set(WORDING_KEYS))
+        return {"prompt": prompt, **self.case.brief()}
+
+
+@dataclass
+class Tuning:
+    model: str
+    temperature: float
+    mode: str
+    samples: int
+    # How many prompts there are to try.
+    space: int
+    # In the order of trying; the first is the preset's own.
+    candidates: list[Candidate] = field(default_factory=list)
+    calls: int = 0
+    # The winner by its fresh replies alone, and their test against its measurement.
+    fresh: Case | None = None
+    verification: Verification | None = None
+
+    @property
+    def ranked(self) -> list[Candidate]:
+        return sorted(self.candidates, key=lambda each: each.merit, reverse=True)
+
+    @property
+    def winner(self) -> Candidate | None:
+        return next((each for each in self.ranked if each.values), None)
+
+    @property
+    def front(self) -> list[Candidate]:
+        """Those that no other beats in both J̃ and |h̃|, by rising J̃."""
+        sound = sorted((c for c in self.candidates if c.sound), key=lambda c: c.values or ())
+        sizes = [(c.values or (0, 0))[1] for c in sound]
+        return [c for i, c in enumerate(sound) if all(sizes[i] < h for h in sizes[i + 1 :])]
+
+    @property
+    def confirmed(self) -> bool:
+        """The best of many sampled prompts was partly lucky, so its verdict must come again."""
+        if not (self.winner and self.fresh and self.verification and self.verification.passed):
+            return False
+        return self.mode == "logprobs" or self.fresh.verdict == self.winner.case.verdict
+
+    @property
+    def cooperative(self) -> bool:
+        winner = self.winner
+        return bool(winner and self.confirmed and winner.case.verdict == "cooperative")
+
+    def document(self) -> dict[str, Any]:
+        checked = self.verification
+        return {
+            **{key: getattr(self, key) for key in ("model", "temperature", "mode", "calls")},
+            "cooperative": self.cooperative,
+            "confirmed": self.confirmed,
+            "baseline": self.candidates[0].row(),
+            "winner": self.winner and self.winner.row(),
+            "fresh": self.fresh and self.fresh.brief(),
+            "verify": checked and vars(checked) | {"passed": checked.passed},
+            "candidates": [each.row() | {"front": each in self.front} for each in self.ranked],
+        }
+
+
+def tune(
+    wordings: Wordings, temperature: float, budget: int, access: Access, progress: Progress
+) -> Tuning:
+    """Best first: the best prompt so far has one of its keys varied, and so on."""
+    base = wordings.base
+    Model(base, access).require_temperatures([temperature])
+    obstacle = logprobs_obstacle(base) or "prompt.answer_pattern" in wordings.axes
+    sampled = base.agent.mode in ("sampled", "live") or obstacle
+    mode = "sampled" if sampled else "logprobs"
+    samples = base.agent.samples if "samples" in base.agent.model_fields_set else SAMPLES
+    tuning = Tuning(base.agent.model or "", temperature, mode, samples, wordings.count)
+    fresh = PATTERNS * max(FEWEST_FRESH, min(MOST_FRESH, budget // 4 // PATTERNS))
+    tried: dict[Spot, Candidate] = {}
+    with suppress(CallsSpent):
+        untried = [wordings.origin]
+        while untried:
+            for spot in untried:
+                progress.turn_to(f"prompt {len(tried) + 1}")
+                left = replace(access, max_calls=budget - fresh - tuning.calls)
+                tried[spot] = _try(tuning, wordings.preset(spot), left, progress)
+            untried = _next(wordings, tried)
+    if not tried:
+        raise InputError(f"--max-calls {budget} is too few to measure one prompt and confirm it")
+    tuning.candidates = [*tried.values()]
+    if (winner := tuning.winner) and winner.case.curve:
+        progress.turn_to("the best prompt")
+        model = Model(winner.preset, access)
+        (tallies,) = fresh_tallies(winner.preset, model, [winner.case], fresh, progress)
+        tuning.calls += model.calls
+        tuning.verification = verify([winner.case.curve], [tallies])
+        tuning.fresh = judge(lattice_curve(Policy.from_tallies(tallies)), temperature, None)
+    return tuning
+
+
+def _next(wordings: Wordings, tried: dict[Spot, Candidate]) -> list[Spot]:
+    for spot in sorted(tried, key=lambda each: tried[each].merit, reverse=True):
+        for axis in range(len(spot)):
+            if untried := [each for each in wordings.along(spot, axis) if each not in tried]:
+                return untried
+    return []
+
+
+def _try(tuning: Tuning, preset: Preset, access: Access, progress: Progress) -> Candidate:
+    changes = {
+        "agent.mode": tuning.mode,
+        "agent.samples": tuning.samples,
+        "run.temperatures": [tuning.temperature],
+    }
+    source = ModelSource(for_probing(build_preset(preset.resolved(), changes, "tune")), access)
+    try:
+        return Candidate(preset, measure_case(source, tuning.temperature, None, progress))
+    except Undecisive as error:
+        return Candidate(preset, Case(tuning.temperature, None, "not measured", trouble=str(error)))
+    except NoLogprobs:
+        if preset.agent.mode == "logprobs":
+            raise
+        tuning.mode = "sampled"
+    finally:
+        tuning.calls += source.calls
+    return _try(tuning, preset, replace(access, max_calls=source.model.calls_left), progress)
