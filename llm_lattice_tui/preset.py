@@ -24,6 +24,7 @@ MAX_GROUP = 100_000
 MAX_TEMPERATURES = 10_000
 MAX_RUNS = 1_000_000
 MAX_SWEEPS = 10**10
+MAX_STEPS = 500
 
 SOURCES = ("model", "recording", "rule")
 MODEL_KEYS = ("api", "mode", "sampler", "samples", "max_tokens", "think", "options")
@@ -80,6 +81,7 @@ Size = Annotated[int, Field(ge=2, le=MAX_SIZE)]
 GroupSize = Annotated[int, Field(ge=2, le=MAX_GROUP)]
 Temperature = Annotated[float, Field(ge=0, le=1e6), AfterValidator(round_temperature)]
 Name = Annotated[str, Field(min_length=1)]
+Beside = Literal["none", "no-coupling", "no-field", "flip", "ising", "unsteered"]
 
 
 class Section(BaseModel):
@@ -275,6 +277,15 @@ class View(Section):
     size: GroupSize | None = None
     temperature: Temperature | None = None
     speed: Annotated[float, Field(gt=0, le=1e6)] | None = None
+    beside: Beside | None = None
+
+
+class Step(Section):
+    """A lesson's page. What it sets holds for the following pages too."""
+
+    title: Name
+    text: str
+    set: dict[str, Any] = {}
 
 
 class Preset(Section):
@@ -287,6 +298,7 @@ class Preset(Section):
     group: Group | None = None
     run: Run
     view: View = View()
+    step: Annotated[list[Step], Field(max_length=MAX_STEPS)] = []
 
     @model_validator(mode="after")
     def _one_system(self) -> Self:
@@ -309,6 +321,8 @@ class Preset(Section):
             self.__dict__[name] = type(given).model_construct(given.model_fields_set, **values)
         if self.run.flip != "none" or self.prompt.order != "shuffled":
             raise ValueError("a group has no flip and no fixed order; see prompt.shuffle_labels")
+        if self.view.beside not in (None, "none"):
+            raise ValueError("view.beside is for lattices")
         if isinstance(self.run.sweeps, str):
             raise ValueError("run.sweeps must be a number for a group: it is the time limit")
         if isinstance(beta := self.agent.beta, dict):
@@ -369,9 +383,7 @@ class Preset(Section):
             data["agent"] = {"rule": self.agent.rule, **self.agent.rule_parameters}
         elif self.agent.recording:
             data["agent"] = {"recording": self.agent.recording}
-        if not data["view"]:
-            del data["view"]
-        return data
+        return {key: value for key, value in data.items() if value or key not in ("view", "step")}
 
     def settings(self, *, defaults: bool = True) -> dict[str, Any]:
         """All that decides a run's numbers, apart from the grid, by dotted key."""

@@ -16,12 +16,13 @@ TOY = {"model": "toy"}
 
 
 def settings(agent, sizes=(4,), temperatures=(1.0,), *, seed=1, prompt=None, group=None, **keys):
+    crowd = {"sizes": list(sizes), **(group or keys.pop("lattice", {}))}
     return {
         "name": "test",
         "seed": seed,
         "agent": agent,
         "prompt": prompt or {},
-        "lattice" if group is None else "group": {"sizes": list(sizes), **(group or {})},
+        "lattice" if group is None else "group": crowd,
         "run": {"temperatures": list(temperatures), **keys},
     }
 

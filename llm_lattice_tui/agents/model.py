@@ -95,6 +95,8 @@ class Model:
         self.threads = access.in_flight * len(servers)
         self.calls = 0
         self.calls_left = access.max_calls
+        # Replies that were paid for elsewhere, and answer their very question again.
+        self.heard: dict[Question, Reply] = {}
         self._api = agent.api
         self._access = access
         self._hosts = [_Host(server) for server in servers]
@@ -143,6 +145,9 @@ class Model:
         )
         progress.check()
         with self._lock:
+            if question in self.heard:
+                self.calls += 1
+                return self.heard[question]
             if self.calls_left is not None:
                 if self.calls_left <= 0:
                     raise CallsSpent("stopped at --max-calls; the same command continues the work")

@@ -37,14 +37,9 @@ def verify(curves: Sequence[AdoptionCurve], tallies: Sequence[Ints]) -> Verifica
     """For each curve, fresh replies by [situation, (first label, second label, unusable)]."""
     up, down, unusable = np.concatenate(tallies).T
     n, rng = up + down, np.random.default_rng(0)
-    wide = [
-        replace(c, logit_err=None if c.logit_err is None else JITTERS * c.logit_err) for c in curves
-    ]
-    drawn = np.array(
-        [np.concatenate([c.redrawn(rng).policy.p_up for c in wide]) for _ in range(POLICIES)]
-    )
-    drawn = FLOOR + (1 - 2 * FLOOR) * np.nan_to_num(drawn, nan=0.5)
-    p, m = drawn.mean(axis=0), np.concatenate([curve.m for curve in curves])
+    nulls = [_null(curve, own, rng) for curve, own in zip(curves, tallies, strict=True)]
+    p, simulated = (np.concatenate(part, axis=-1) for part in zip(*nulls, strict=True))
+    m = np.concatenate([curve.m for curve in curves])
     # The same prompt at different temperatures.
     prompts = np.concatenate([np.arange(len(curve.m)) for curve in curves])
     same = (prompts[:, None] == np.unique(prompts)).astype(np.float64)
@@ -60,20 +55,40 @@ def verify(curves: Sequence[AdoptionCurve], tallies: Sequence[Ints]) -> Verifica
             ),
         }
 
-    simulated = [faults(rng.binomial(n, drawn)) for _ in range(REPEATS)]
+    usual = faults(simulated)
     p_values = {
-        cause: (1 + sum(int((each[cause] >= seen - 1e-9).sum()) for each in simulated))
-        / (1 + POLICIES * REPEATS)
+        cause: (1 + int((usual[cause] >= seen - 1e-9).sum())) / (1 + len(simulated))
         for cause, seen in faults(up).items()
     }
     expected = np.concatenate([curve.policy.p_invalid for curve in curves])
     p_values["the share of unusable replies differs"] = _unusable(unusable, n + unusable, expected)
     cause = min(p_values, key=p_values.__getitem__)
     p_value = min(1.0, len(p_values) * p_values[cause])
-    noise = np.sqrt(n @ (p * (1 - p)) + (drawn @ n).var() + 1)
-    resolution = min(1.0, float(SIGMAS * noise / max(1, n.sum())))
+    # Pooling a sampled policy with the fresh replies hides part of any shift.
+    shown = np.concatenate([_shown(c, own) for c, own in zip(curves, tallies, strict=True)])
+    noise = np.sqrt(simulated.sum(axis=1).var() + 1)
+    resolution = min(1.0, float(SIGMAS * noise / max(1, n @ shown)))
     replies, usable = int((n + unusable).sum()), int(n.sum())
     return Verification(replies, usable, p_value, cause if p_value < LEVEL else "", resolution)
+
+
+def _null(curve: AdoptionCurve, fresh: Ints, rng: np.random.Generator) -> tuple[Floats, Ints]:
+    """P(first label), and by [simulation, situation] how often it might have been said."""
+    n, shape = fresh[:, :2].sum(axis=1), (POLICIES * REPEATS, len(fresh))
+    if curve.policy.tallies is not None:
+        # Both sets of replies dealt out anew, which is exact whatever the true odds are.
+        up, down = (curve.policy.tallies + fresh)[:, :2].T
+        return (up + 0.5) / (up + down + 1), rng.hypergeometric(up, down, n, shape)
+    wide = replace(curve, logit_err=None if curve.logit_err is None else JITTERS * curve.logit_err)
+    drawn = np.array([wide.redrawn(rng).policy.p_up for _ in range(POLICIES)])
+    drawn = FLOOR + (1 - 2 * FLOOR) * drawn
+    return drawn.mean(axis=0), rng.binomial(n, np.tile(drawn, (REPEATS, 1)))
+
+
+def _shown(curve: AdoptionCurve, fresh: Ints) -> Floats:
+    if (old := curve.policy.tallies) is None:
+        return np.ones(len(fresh))
+    return np.asarray(old[:, :2].sum(axis=1) / (old + fresh)[:, :2].sum(axis=1))
 
 
 def _unusable(seen: Ints, asked: Ints, expected: Floats) -> float:

@@ -52,16 +52,17 @@ class Conversation:
         free = self.crowd.free
         site = self._rng.randrange(len(free) or self.crowd.sites)
         site = int(free[site]) if len(free) else site
-        self._arrange(site, self._rng.choice((1, -1)) if self._protocol.shuffle_labels else 1)
+        swap = self._rng.choice((1, -1)) if self._protocol.shuffle_labels else 1
+        self.turn = self.turn_of(site, self._rng, swap)
 
-    def _arrange(self, site: int, swap: int) -> None:
+    def turn_of(self, site: int, rng: random.Random, swap: int = 1) -> Turn:
         around = self.crowd.around(site)
         shown = (around * self._protocol.prompt_sign * swap).tolist()
         if self._preset.prompt.order == "shuffled":
-            self._rng.shuffle(shown)
-        listing = self.wording.listing(shown, self._rng if self._preset.group else None)
+            rng.shuffle(shown)
+        listing = self.wording.listing(shown, rng if self._preset.group else None)
         situation = self.crowd.situation(around, swapped=swap < 0)
-        self.turn = Turn(site, situation, shown, listing, self._protocol.sector * swap)
+        return Turn(site, situation, shown, listing, self._protocol.sector * swap)
 
     def question(self) -> Question:
         if len(self._unusable) >= MAX_TRIES:
@@ -81,7 +82,7 @@ class Conversation:
                 self._unusable.append(reply)
                 if self._preset.group:
                     # Anew, as a measured curve weighs each arrangement by its usable replies.
-                    self._arrange(turn.site, turn.meaning)
+                    self.turn = self.turn_of(turn.site, self._rng, turn.meaning)
                 return Stretch(np.empty(0), counts, unusable, None)
         if said is None and self._protocol.on_invalid == "keep":
             after = before

@@ -75,7 +75,8 @@ def load_variants(
             changes["agent.recording"] = _anchored(changes["agent.recording"], folder)
         blame = dict.fromkeys(overrides, "--set") | dict.fromkeys(changes, f"{origin}, varied")
         preset = build_preset(data, {**overrides, **changes}, origin, blame)
-        name = preset.name
+        name, preset = preset.name, _with_anchored_steps(preset, folder)
+        pages_of(preset, origin)  # a mistake on any page should show before the class has met
         presets[label] = preset.model_copy(update={"name": f"{name} {label}" if label else name})
     return Variants(name, list(varied), presets)
 
@@ -101,6 +102,33 @@ def build_preset(
         raise InputError(explain(error, origin, blame or {})) from None
 
 
+def pages_of(lesson: Preset, origin: str) -> list[Preset]:
+    """What each of its steps shows. Empty for a preset that is no lesson."""
+    data = lesson.model_dump(exclude_unset=True, exclude_none=True, exclude={"step"})
+    pages = []
+    for number, step in enumerate(lesson.step, start=1):
+        where = f"{origin}, step {number}"
+        try:
+            data = apply_overrides(data, step.set)
+        except InputError as error:
+            raise InputError(f"{where}: {str(error).removeprefix('--')}") from None
+        pages.append(build_preset(data, {}, where))
+    return pages
+
+
+def _with_anchored_steps(preset: Preset, folder: Path) -> Preset:
+    def anchored(changes: dict[str, Any]) -> dict[str, Any]:
+        flat: dict[str, Any] = {}
+        for key, value in changes.items():
+            # TOML reads a dotted key without quotes as a table.
+            nested = isinstance(value, dict) and "." not in key
+            flat |= {f"{key}.{k}": v for k, v in value.items()} if nested else {key: value}
+        return {k: _anchored(v, folder) if k == "agent.recording" else v for k, v in flat.items()}
+
+    steps = [step.model_copy(update={"set": anchored(step.set)}) for step in preset.step]
+    return preset.model_copy(update={"step": steps}) if steps else preset
+
+
 def _anchored(recording: Any, folder: Path) -> Any:
     """A recording's path counts from where it was written down, not from where it is used."""
     if not (recording and isinstance(recording, str | Path)):
@@ -116,7 +144,7 @@ def to_toml(preset: Preset) -> str:
 
 class Entry(NamedTuple):
     name: str
-    # "model", "recording" or "rule"
+    # "model", "recording", "rule" or "lesson"
     agent: str
     description: str
 
@@ -124,7 +152,7 @@ class Entry(NamedTuple):
 def catalogue() -> list[Entry]:
     presets = {name: load_preset(name) for name in bundled_presets()}
     return [
-        Entry(name, key, preset.description)
+        Entry(name, "lesson" if preset.step else key, preset.description)
         for name, preset in presets.items()
         for key in SOURCES
         if getattr(preset.agent, key)

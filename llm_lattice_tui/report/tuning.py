@@ -71,8 +71,10 @@ def _sentences(tuning: Tuning) -> Iterator[str]:
         return
     if tuning.cooperative:
         yield f"Found a cooperative prompt at T = {tuning.temperature:g}."
-    elif winner.case.verdict == "cooperative":
+    elif "cooperative" in (winner.case.verdict, tuning.verdict):
         yield "Nothing is confirmed as cooperative: fresh replies did not bear out the best prompt."
+    elif tuning.verdict == "undecided":
+        yield "Nothing is clearly cooperative: the best prompt is undecided within its errors."
     else:
         yield f"Nothing that was tried is cooperative at T = {tuning.temperature:g}."
     yield f"The best: {about(winner)}. The preset's own: {about(tuning.candidates[0])}."

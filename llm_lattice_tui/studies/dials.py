@@ -5,32 +5,17 @@ from dataclasses import dataclass
 from typing import TypeVar
 
 from llm_lattice_tui.agents.sources import Source
+from llm_lattice_tui.preset import Beside
 
 Value = TypeVar("Value", int, float)
 
 SPEEDS = [0.2, 0.5, 1.0, 2.0, 5.0, 10.0, 20.0, 50.0, 100.0, 200.0, 500.0, 1000.0, 5000.0]
 SIZES = [4, 6, 8, 12, 16, 24, 32, 48, 64, 96, 128, 256]
-TEMPERATURES = [
-    0,
-    0.05,
-    0.1,
-    0.15,
-    0.2,
-    0.3,
-    0.4,
-    0.5,
-    0.6,
-    0.8,
-    1,
-    1.25,
-    1.5,
-    1.75,
-    2,
-    2.5,
-    3,
-    4,
-    5,
-]
+TEMPERATURES = [0, 0.05, 0.1, 0.15, 0.2, 0.3, 0.4, 0.5, 0.6, 0.8, 1, 1.25, 1.5, 1.75, 2, 2.5]
+TEMPERATURES += [3, 4, 5]
+FIELDS = sorted(
+    {sign * size for sign in (1, -1) for size in (0.0, 0.01, 0.02, 0.05, 0.1, 0.2, 0.5, 1)}
+)
 # A preset with this many temperatures needs no others between them.
 DENSE = 8
 
@@ -43,6 +28,8 @@ class Dials:
     speed: float
     sector: int = 1
     paused: bool = False
+    outside_field: float = 0.0
+    beside: Beside = "none"
 
     @classmethod
     def first(cls, source: Source) -> "Dials":
@@ -56,7 +43,8 @@ class Dials:
         size = view.size or preset.sizes[0 if source.live else -1]
         if recorded := not source.model and source.recording and source.recording.sizes:
             size = min(recorded, key=lambda each: abs(each - (view.size or size)))
-        return cls(size, temperature, view.speed or (2 if preset.group else 20))
+        speed, field = view.speed or (2 if preset.group else 20), preset.protocol(1).outside_field
+        return cls(size, temperature, speed, outside_field=field, beside=view.beside or "none")
 
 
 def temperatures(source: Source) -> list[float]:

@@ -1,7 +1,7 @@
 """Running statistics of a lattice that someone is watching."""
 
 from collections import deque
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -69,9 +69,10 @@ class Recent:
         self._window: deque[tuple[Ints, int]] = deque()
         self._by_k: Ints = np.zeros((len(K_VALUES), 2), np.int64)
         self._unusable = 0
-        self._abs_m: Floats = np.empty(0)
+        self._m: Floats = np.empty(0)
         self.updates = 0
         self.chi: float | None = None
+        self.mean_m: float | None = None
         self.chi_trace = Trace(400)
 
     def add(self, stretch: Stretch, m: Floats, time: float) -> None:
@@ -85,14 +86,22 @@ class Recent:
             old, unusable = self._window.popleft()
             self._by_k -= old
             self._unusable -= unusable
-        self._abs_m = np.concatenate([self._abs_m, np.abs(m)])[-MAX_SAMPLES:]
-        if len(m) and len(self._abs_m) > 2 and self._temperature:
+        self._m = np.concatenate([self._m, m])[-MAX_SAMPLES:]
+        if len(m) and len(self._m) > 2:
             # The earlier half still holds the drift that followed the change.
-            settled = self._abs_m[len(self._abs_m) // 2 :]
-            self.chi = float(self._sites * settled.var() / self._temperature)
-            self.chi_trace.add([time], [self.chi])
+            settled = self._m[len(self._m) // 2 :]
+            self.mean_m = float(settled.mean())
+            if self._temperature:
+                self.chi = float(self._sites * np.abs(settled).var() / self._temperature)
+                self.chi_trace.add([time], [self.chi])
 
     def adoption(self, policy: Policy | None) -> Adoption:
+        if not (outside := self._protocol.outside_field):
+            return self._adoption(policy)
+        found = self._adoption(policy and policy.pushed(outside))
+        return replace(found, verdict="h̃ is steered")
+
+    def _adoption(self, policy: Policy | None) -> Adoption:
         by_k, updates = self._by_k, int(self._by_k.sum())
         usable = fittable(by_k)
         line = fit_line(by_k, usable)

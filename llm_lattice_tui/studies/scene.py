@@ -2,19 +2,22 @@
 
 import random
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
 
+from llm_lattice_tui.analysis.fingerprint import Fingerprint, fingerprint
 from llm_lattice_tui.analysis.majority_force import Force, fit_force
 from llm_lattice_tui.engine.dynamics import Compiled, RunId, Stretch, new_crowd
-from llm_lattice_tui.engine.live import Conversation
+from llm_lattice_tui.engine.live import Conversation, Turn
+from llm_lattice_tui.errors import InputError
 from llm_lattice_tui.physics.group import observed
-from llm_lattice_tui.physics.patterns import Floats
+from llm_lattice_tui.physics.patterns import Floats, Ints
 from llm_lattice_tui.physics.policy import Policy
 from llm_lattice_tui.physics.table import Table
 from llm_lattice_tui.preset import Preset
+from llm_lattice_tui.studies.dials import Dials
 from llm_lattice_tui.studies.recent import Adoption, Recent, Trace
 
 # χ joins the curve over T after this many sweeps at one temperature.
@@ -50,8 +53,15 @@ class Picture:
     chi_trace: Floats
     chi_curve: Floats
     chi: float | None
+    mean_m: float | None
     adoption: Adoption
     exchange: Exchange | None
+    # The policy's own J̃ and h̃.
+    own: Fingerprint | None
+    # Like the spins.
+    pinned: NDArray[np.bool_]
+    # Whether anything but the agents has moved it since it started.
+    steered: bool
 
 
 @dataclass(frozen=True)
@@ -66,26 +76,29 @@ class GroupPicture:
 
 
 class Scene(ABC):
-    def __init__(self, preset: Preset, run: RunId, sector: int) -> None:
+    def __init__(self, preset: Preset, dials: Dials, replica: int = 0) -> None:
         self._preset = preset
-        self.crowd = new_crowd(preset, run)
+        self.crowd = new_crowd(preset, RunId(dials.size, dials.temperature, replica), dials.sector)
         self._rng = random.Random(self.crowd.key)
         self._m_trace = Trace(600)
         self._m_trace.add([0], [self.crowd.m])
-        self._sector = sector
-        self.change(run.temperature, sector)
+        self._dials = dials
+        self.change(dials)
 
-    def change(self, temperature: float, sector: int) -> None:
+    def change(self, dials: Dials) -> None:
         """Go on from the same spins, but forget what was measured under the old settings."""
-        self._temperature, self._sector = temperature, sector
-        self._protocol = self._preset.protocol(sector)
+        self._dials, self._temperature = dials, dials.temperature
+        protocol = self._preset.protocol(dials.sector)
+        self._protocol = replace(protocol, outside_field=dials.outside_field)
         self._exchange: Exchange | None = None
         self._force: Force | None = None
         self.policy: Policy | None = None
         self._start_conversation()
 
     def _start_conversation(self) -> None:
-        self.conversation = Conversation(self.crowd, self._preset, self._sector, self._temperature)
+        self.conversation = Conversation(
+            self.crowd, self._preset, self._dials.sector, self._temperature
+        )
 
     def use(self, policy: Policy, force: Force | None) -> None:
         self.policy, self._force = policy, force
@@ -99,14 +112,19 @@ class Scene(ABC):
             self._note(self._compiled.advance(updates - narrate), every_update=False)
         if narrate and not self.crowd.finished:
             self._start_conversation()
-            situation = self.crowd.situation(np.array(self.conversation.turn.shown))
-            p_up = float(self.policy.p_up[situation])
+            p_up, p_invalid = self._odds(self.policy, self.conversation.turn)
             said: int | None = 1 if self._rng.random() < p_up else -1
             retried = self._protocol.on_invalid == "retry"
-            if not retried and self._rng.random() < self.policy.p_invalid[situation]:
+            if not retried and self._rng.random() < p_invalid:
                 said = None
             reply = self.conversation.wording.label(said) if said else ""
             self._note(self._hear(reply, said, p_up), every_update=False)
+
+    def _odds(self, policy: Policy, turn: Turn) -> tuple[float, float]:
+        """Of the first label among usable replies, and of an unusable one."""
+        situation = self.crowd.situation(np.array(turn.shown))
+        field = self._protocol.outside_field * turn.meaning * self._protocol.sector
+        return float(policy.pushed(field).p_up[situation]), float(policy.p_invalid[situation])
 
     def hear(self, reply: str) -> bool:
         """From the live model. False if the agent must be asked again."""
@@ -115,11 +133,13 @@ class Scene(ABC):
         return stretch.log is not None
 
     def _hear(self, reply: str, said: int | None, p_up: float | None) -> Stretch:
-        turn = self.conversation.turn
+        self._exchange = self._exchanged(self.conversation.turn, reply, said, p_up)
+        return self.conversation.hear(reply, said)
+
+    def _exchanged(self, turn: Turn, reply: str, said: int | None, p_up: float | None) -> Exchange:
         agent = str(turn.site if self._preset.group else divmod(turn.site, self.crowd.size))
         prompt = self.conversation.wording.around(turn.listing)
-        self._exchange = Exchange(agent, turn.shown, turn.listing, prompt, reply, said, p_up)
-        return self.conversation.hear(reply, said)
+        return Exchange(agent, turn.shown, turn.listing, prompt, reply, said, p_up)
 
     @abstractmethod
     def _note(self, stretch: Stretch, *, every_update: bool) -> None: ...
@@ -129,15 +149,53 @@ class Scene(ABC):
 
 
 class LatticeScene(Scene):
-    def __init__(self, preset: Preset, run: RunId, sector: int) -> None:
+    def __init__(self, preset: Preset, dials: Dials, replica: int = 0) -> None:
         self._chi_curve: dict[float, float] = {}
-        super().__init__(preset, run, sector)
+        self._steered = False
+        super().__init__(preset, dials, replica)
 
-    def change(self, temperature: float, sector: int) -> None:
-        if sector != self._sector:
+    def change(self, dials: Dials) -> None:
+        old = self._dials
+        if (dials.sector, dials.outside_field) != (old.sector, old.outside_field):
             self._chi_curve = {}
-        super().change(temperature, sector)
-        self._recent = Recent(self.crowd.sites, temperature, self._protocol)
+        self._steered |= bool(old.outside_field and self.crowd.step)
+        super().change(dials)
+        self._own: Fingerprint | None = None
+        self._recent = Recent(self.crowd.sites, self._temperature, self._protocol)
+
+    def use(self, policy: Policy, force: Force | None) -> None:
+        super().use(policy, force)
+        self._own = fingerprint(policy)
+
+    def join(self, other: Scene) -> None:
+        """Go on from the other's spins and time."""
+        self.crowd.spins[:], self.crowd.step = other.crowd.spins, other.crowd.step
+        self._m_trace = Trace(600)
+        self._m_trace.add([self.crowd.step / self.crowd.sites], [self.crowd.m])
+
+    def steer(self, sites: Ints, spin: int | None, *, pin: bool | None = None) -> None:
+        """Give these agents a spin, and pin or free them. None leaves either as it is."""
+        pinned = self.crowd.pinned
+        if pin is None:
+            sites = sites[~pinned[sites]]
+        else:
+            pinned[sites] = pin
+            if pinned.all():
+                raise InputError("One agent at least must stay free.")
+            self.crowd.pin(pinned)
+            self._chi_curve = {}
+        if spin:
+            self.crowd.spins[sites] = spin > 0
+        self._steered = True
+        self._recent = Recent(self.crowd.sites, self._temperature, self._protocol)
+        self._start_conversation()
+
+    def question_to(self, site: int) -> Exchange:
+        """What this agent would be asked now, with the label that it holds for a reply."""
+        turn = self.conversation.turn_of(site, random.Random(site))
+        holds = (2 * int(self.crowd.spins[site]) - 1) * turn.meaning
+        p_up = self._odds(self.policy, turn)[0] if self.policy else None
+        return self._exchanged(turn, self.conversation.wording.label(holds), holds, p_up)
 
     def _note(self, stretch: Stretch, *, every_update: bool) -> None:
         sites, time = self.crowd.sites, self.crowd.step / self.crowd.sites
@@ -158,14 +216,18 @@ class LatticeScene(Scene):
             chi_trace=self._recent.chi_trace.points,
             chi_curve=np.array(sorted(self._chi_curve.items())).reshape(-1, 2).T,
             chi=self._recent.chi,
+            mean_m=self._recent.mean_m,
             adoption=self._recent.adoption(self.policy),
             exchange=self._exchange,
+            own=self._own,
+            pinned=self.crowd.pinned.reshape(self.crowd.size, -1),
+            steered=self._steered or bool(self._dials.outside_field or len(self.crowd.free)),
         )
 
 
 class GroupScene(Scene):
-    def change(self, temperature: float, sector: int) -> None:
-        super().change(temperature, sector)
+    def change(self, dials: Dials) -> None:
+        super().change(dials)
         self._heard = np.zeros((self.crowd.situations, 2), np.int64)
 
     def _note(self, stretch: Stretch, *, every_update: bool) -> None:

@@ -2,20 +2,22 @@
 
 import threading
 import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from typing import Any
 
 from llm_lattice_tui.agents.model import WAIT_FOREVER, Access
 from llm_lattice_tui.agents.sources import open_source
 from llm_lattice_tui.analysis.majority_force import fit_force
-from llm_lattice_tui.engine.dynamics import RunId, warm_up
-from llm_lattice_tui.errors import LatticeError, Stopped, UnusableReplies
-from llm_lattice_tui.preset import Preset
+from llm_lattice_tui.engine.dynamics import warm_up
+from llm_lattice_tui.errors import InputError, LatticeError, Stopped, UnusableReplies
+from llm_lattice_tui.preset import Beside, Preset
 from llm_lattice_tui.progress import Progress
 from llm_lattice_tui.studies import dials
 from llm_lattice_tui.studies.dials import Dials
-from llm_lattice_tui.studies.scene import GroupPicture, GroupScene, LatticeScene, Picture, Scene
+from llm_lattice_tui.studies.scene import GroupPicture, Picture
+from llm_lattice_tui.studies.stage import Stage, require_twin
 
 TICK = 0.04
 # A few milliseconds' work, since a key waits for the tick to end.
@@ -56,7 +58,8 @@ class Watch:
         self._closed = self._held = False
         self._trouble = ""
         self._crash: Exception | None = None
-        self._scene = self._new_scene()
+        require_twin(self.dials.beside, self.source)
+        self._stage = self._new_stage()
 
     def start(self) -> None:
         threading.Thread(target=self._serve, daemon=True).start()
@@ -68,7 +71,17 @@ class Watch:
 
     def picture(self) -> Picture | GroupPicture:
         with self._turn:
-            return self._scene.picture()
+            return self._stage.scene.picture()
+
+    @contextmanager
+    def stage(self, *, steering: bool = False) -> Iterator[Stage]:
+        """The crowds stand still meanwhile."""
+        with self._turn:
+            yield self._stage
+            if steering and self.source.live:
+                self._interrupt()  # the reply on its way is to neighbours that have changed
+            elif steering:
+                self._changed()
 
     def status(self) -> Status:
         if self._crash:
@@ -80,12 +93,12 @@ class Watch:
         progress = self._progress
         if trouble := self._trouble or progress.notice:
             return Status(trouble=trouble)
-        if self._scene.crowd.finished:
-            sweeps = self._scene.crowd.step / self._scene.crowd.sites
+        if self._stage.scene.crowd.finished:
+            sweeps = self._stage.scene.crowd.step / self._stage.scene.crowd.sites
             return Status(busy=f"Consensus after {sweeps:.1f} sweeps. Press r for a new group.")
         if self.source.live:
             return Status(busy="" if self.source.calls else "Waiting for the model's first reply")
-        if self._scene.policy:
+        if self._stage.scene.policy:
             return Status()
         count = f": {progress.done:,} of {progress.total:,}" if progress.total else ""
         return Status(busy=progress.phase + count)
@@ -109,7 +122,7 @@ class Watch:
     def reset(self) -> None:
         with self._turn:
             self._resets += 1
-            self._scene = self._new_scene()
+            self._stage = self._new_stage()
             self._interrupt()
 
     def flip(self) -> None:
@@ -126,6 +139,16 @@ class Watch:
     def turn_speed(self, direction: int) -> None:
         self._set(speed=dials.stepped(dials.SPEEDS, self.dials.speed, direction))
 
+    def turn_field(self, direction: int) -> None:
+        if self.source.live:
+            raise InputError("An outside field shifts a measured policy, and live mode has none.")
+        field = dials.stepped(dials.FIELDS, self.dials.outside_field, direction) if direction else 0
+        self._set(outside_field=field + 0.0)
+
+    def set_beside(self, beside: Beside) -> None:
+        require_twin(beside, self.source)
+        self._set(beside=beside)
+
     def _set(self, **changes: Any) -> None:
         with self._turn:
             old = self.dials
@@ -134,16 +157,14 @@ class Watch:
                 self._steps, self._unconfirmed = 0, False
             if new.size != old.size:
                 self.reset()
-            elif (new.temperature, new.sector) != (old.temperature, old.sector):
-                self._scene.change(new.temperature, new.sector)
+            elif replace(new, speed=old.speed, paused=old.paused) != old:
+                self._stage.change(new)
                 self._interrupt()
             self._changed()
 
-    def _new_scene(self) -> Scene:
-        run = RunId(self.dials.size, self.dials.temperature, self._resets)
-        return (GroupScene if self.preset.group else LatticeScene)(
-            self.preset, run, self.dials.sector
-        )
+    def _new_stage(self) -> Stage:
+        seed = (self.preset.seed + self._resets) % 2**63
+        return Stage(self.preset.model_copy(update={"seed": seed}), self.dials)
 
     def _interrupt(self) -> None:
         """Drop whatever the thread is doing for the old settings."""
@@ -189,21 +210,27 @@ class Watch:
     def _await_turn(self, progress: Progress) -> None:
         """With the lock held, wait out a pause. Raises Stopped when the settings have changed."""
         progress.check()
-        while self._held or self._scene.crowd.finished or (self.dials.paused and not self._steps):
+        while (
+            self._held
+            or self._stage.scene.crowd.finished
+            or (self.dials.paused and not self._steps)
+        ):
             self._turn.wait()
             progress.check()
 
     def _converse(self, progress: Progress) -> None:
         assert self.source.model
+        if self.dials.beside != "none":
+            warm_up()
         while True:
             with self._turn:
                 self._await_turn(progress)
-                question = self._scene.conversation.question()
+                question = self._stage.scene.conversation.question()
             asked = time.monotonic()
             reply = self.source.model.ask(question, progress)
             with self._turn:
                 self._await_turn(progress)
-                if self._scene.hear(reply.text) and self._steps:
+                if self._stage.hear(question, reply) and self._steps:
                     self._steps -= 1
                 self._changed()
             pace = 1 / (self.dials.speed * self.preset.agents(self.dials.size))
@@ -216,20 +243,20 @@ class Watch:
         warm_up(group=bool(size))
         with self._turn:
             progress.check()
-            self._scene.use(policy, force)
+            self._stage.use(policy, force)
             self._changed()
         owed, narrated = 0.0, -NARRATE_SECONDS
         while True:
             with self._turn:
                 self._await_turn(progress)
-                started, sites = time.monotonic(), self._scene.crowd.sites
+                started, sites = time.monotonic(), self._stage.scene.crowd.sites
                 if self._steps:
                     self._steps -= 1
-                    self._scene.advance(sites, narrate=True)
+                    self._stage.advance(sites, narrate=True)
                 else:
                     owed = min(owed + self.dials.speed * sites * TICK, MAX_TICK_UPDATES)
                     narrate = owed >= 1 and started - narrated > NARRATE_SECONDS
-                    self._scene.advance(int(owed), narrate=narrate)
+                    self._stage.advance(int(owed), narrate=narrate)
                     owed, narrated = owed % 1, started if narrate else narrated
                 self._changed()
             # Never less than a moment, or the screen could not get the lock.

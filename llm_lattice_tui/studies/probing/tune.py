@@ -86,15 +86,17 @@ class Tuning:
 
     @property
     def confirmed(self) -> bool:
-        """The best of many sampled prompts was partly lucky, so its verdict must come again."""
-        if not (self.winner and self.fresh and self.verification and self.verification.passed):
-            return False
-        return self.mode == "logprobs" or self.fresh.verdict == self.winner.case.verdict
+        return bool(self.verification and self.verification.passed)
+
+    @property
+    def verdict(self) -> str:
+        """The winner's. The best of many sampled prompts was partly lucky: fresh replies rule."""
+        case = self.fresh if self.mode == "sampled" else self.winner and self.winner.case
+        return case.verdict if case else "unusable"
 
     @property
     def cooperative(self) -> bool:
-        winner = self.winner
-        return bool(winner and self.confirmed and winner.case.verdict == "cooperative")
+        return self.confirmed and self.verdict == "cooperative"
 
     def document(self) -> dict[str, Any]:
         checked = self.verification

@@ -29,7 +29,7 @@ def tuned_path(model: str, out: Path | None) -> Path:
 
 def write_tuned(tuning: Tuning, path: Path) -> None:
     assert tuning.winner
-    verdict = tuning.winner.case.verdict + ("" if tuning.confirmed else " (not confirmed)")
+    verdict = tuning.verdict + ("" if tuning.confirmed else " (not confirmed)")
     changes = {
         "name": path.stem,
         "description": f"Tuned for {tuning.model}: {verdict} at T = {tuning.temperature:g}",

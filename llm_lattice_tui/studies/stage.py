@@ -1,0 +1,148 @@
+"""What the Live screen shows: one crowd, perhaps a twin beside it, and the viewer's steering."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from llm_lattice_tui.agents.server import Question, Reply
+from llm_lattice_tui.agents.sources import Source
+from llm_lattice_tui.analysis.fingerprint import fingerprint
+from llm_lattice_tui.analysis.majority_force import Force
+from llm_lattice_tui.errors import InputError
+from llm_lattice_tui.physics.patterns import PATTERNS, Ints
+from llm_lattice_tui.physics.policy import Policy
+from llm_lattice_tui.physics.rules import ising
+from llm_lattice_tui.preset import Beside, Lattice, Preset
+from llm_lattice_tui.studies.dials import Dials
+from llm_lattice_tui.studies.scene import GroupScene, LatticeScene, Scene
+
+# A brush reaches this share of the lattice's side from its centre.
+BRUSH = 0.09
+MAX_HEARD = 100_000
+
+
+def _field(policy: Policy) -> float:
+    own = fingerprint(policy)
+    return own.field.value if own else 0
+
+
+class Twin(NamedTuple):
+    title: str
+    about: str
+    # From the agent's policy; None for the one that needs none.
+    policy: Callable[[Policy], Policy] | None
+
+
+TWINS: dict[Beside, Twin] = {
+    "no-coupling": Twin(
+        "Coupling off",
+        "The same agents, deaf to their neighbours. What order is left is bias",
+        lambda own: Policy(np.full(PATTERNS, 2 * _field(own)), own.p_invalid),
+    ),
+    "no-field": Twin(
+        "Field off",
+        "The same agents without their bias. What order is left is cooperation",
+        lambda own: own.pushed(-_field(own)),
+    ),
+    "flip": Twin("Other sector", "The same agents in the other flip sector", lambda own: own),
+    "ising": Twin("Ising rule", "The Ising model, with coupling 1, at the same T", None),
+    "unsteered": Twin(
+        "Not steered", "The same agents, left alone while you steer", lambda own: own
+    ),
+}
+
+
+def require_twin(beside: Beside, source: Source) -> None:
+    if source.live and beside != "none" and TWINS[beside].policy:
+        raise InputError(f'Beside a live model only "ising" can run; "{beside}" needs a policy.')
+
+
+class Stage:
+    def __init__(self, preset: Preset, dials: Dials) -> None:
+        self.preset = preset
+        self.scene: Scene = (GroupScene if preset.group else LatticeScene)(preset, dials)
+        self.twin: LatticeScene | None = None
+        # A live model's replies, for as long as `run` would have asked for the very same.
+        self.heard: dict[Question, Reply] | None = {} if dials.sector > 0 else None
+        self._dials = dials
+        self._place_twin()
+
+    def change(self, dials: Dials) -> None:
+        old, self._dials = self._dials, dials
+        if (dials.temperature, dials.sector) != (old.temperature, old.sector):
+            self.heard = None
+        self.scene.change(dials)
+        if dials.beside != old.beside:
+            self._place_twin()
+        elif self.twin:
+            self.twin.change(self._twins_dials())
+            self._feed_twin(None)
+
+    def _twins_dials(self) -> Dials:
+        own = self._dials.sector
+        sector = {"flip": -own, "ising": 1}.get(self._dials.beside, own)
+        return replace(self._dials, sector=sector, outside_field=0.0)
+
+    @property
+    def twins_sector(self) -> int:
+        return self._twins_dials().sector
+
+    def _place_twin(self) -> None:
+        self.twin = None
+        if self._dials.beside != "none":
+            plain = self.preset.model_copy(update={"lattice": Lattice(sizes=self.preset.sizes)})
+            self.twin = LatticeScene(plain, self._twins_dials(), replica=1)
+            self.twin.join(self.scene)
+            self._feed_twin(None)
+
+    def _feed_twin(self, own: Policy | None) -> None:
+        if self.twin and not (derive := TWINS[self._dials.beside].policy):
+            self.twin.use(ising(self._dials.temperature, 1, 0), None)
+        elif self.twin and derive and own:
+            self.twin.use(derive(own), None)
+
+    def use(self, policy: Policy, force: Force | None) -> None:
+        self.scene.use(policy, force)
+        self._feed_twin(policy)
+
+    def advance(self, updates: int, *, narrate: bool) -> None:
+        self.scene.advance(updates, narrate=narrate)
+        if self.twin:
+            self.twin.advance(updates, narrate=False)
+
+    def hear(self, question: Question, reply: Reply) -> bool:
+        """False if the agent must be asked again."""
+        if self.heard is not None and len(self.heard) < MAX_HEARD:
+            self.heard[question] = reply
+        if (updated := self.scene.hear(reply.text)) and self.twin:
+            self.twin.advance(1, narrate=False)
+        return updated
+
+    @property
+    def lattice(self) -> LatticeScene:
+        assert isinstance(self.scene, LatticeScene)
+        return self.scene
+
+    @property
+    def minority(self) -> int:
+        return -1 if self.scene.crowd.m > 0 else 1
+
+    def paint(self, site: int, spin: int, *, pin: bool | None = None) -> None:
+        self.heard = None
+        self.lattice.steer(self._brush(site), spin, pin=pin)
+
+    def free(self, site: int | None = None) -> None:
+        """Those around one site, or all."""
+        if len(self.scene.crowd.free):
+            self.heard = None
+            sites = np.arange(self.scene.crowd.sites) if site is None else self._brush(site)
+            self.lattice.steer(sites, None, pin=False)
+
+    def _brush(self, site: int) -> Ints:
+        size = self.scene.crowd.size
+        reach, (row, column) = int(BRUSH * size), divmod(site, size)
+        down, across = np.mgrid[-reach : reach + 1, -reach : reach + 1]
+        inside = down**2 + across**2 <= reach * (reach + 1)
+        return np.asarray((row + down[inside]) % size * size + (column + across[inside]) % size)
