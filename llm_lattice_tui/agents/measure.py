@@ -1,5 +1,6 @@
 """Measuring a model's policy: which mode, what to ask, and what the replies add up to."""
 
+import math
 from collections.abc import Sequence
 from datetime import UTC, datetime
 from typing import Literal
@@ -25,7 +26,8 @@ CHECK_SAMPLES = 2
 # A faithful table fails the check about once in a thousand times.
 CHECK_LEVEL = 1e-3
 # Replies per situation that show whether sampling in full is worth its cost.
-PILOT_SAMPLES = 4
+# They double for as long as too few are usable, but not clearly so.
+PILOT_SAMPLES, PILOT_SIGMAS = 4, 3
 # Options that change where a model runs, but not how a token is drawn.
 NEUTRAL_OPTIONS = {"num_ctx", "num_gpu", "num_thread", "num_batch", "main_gpu", "use_mmap"}
 
@@ -160,13 +162,17 @@ class Measurement:
             return Policy.from_tallies(tallies.reshape(-1, count, 3).sum(axis=1)), unusable
 
         count, retries = preset.agent.samples, preset.prompt.on_invalid == "retry"
-        if pilot and temperatures and retries and count > PILOT_SAMPLES:
-            self._progress.begin("Trying the model", len(situations) * PILOT_SAMPLES)
-            policy, unusable = sample(temperatures[0], PILOT_SAMPLES)
-            # Half the share that is needed: a model near the limit gets the full sample.
-            if (share := 1 - policy.p_invalid.mean()) < USABLE_SHARE / 2:
+        tried = PILOT_SAMPLES
+        while pilot and temperatures and retries and tried < count:
+            self._progress.begin("Trying the model", len(situations) * tried)
+            policy, unusable = sample(temperatures[0], tried)
+            share = 1 - policy.p_invalid.mean()
+            sigma = math.sqrt(USABLE_SHARE * (1 - USABLE_SHARE) / (len(situations) * tried))
+            if share < USABLE_SHARE - PILOT_SIGMAS * sigma:
                 cause = f"{share:.0%} of its replies at T = {temperatures[0]:g} are usable"
                 raise refuse(preset, cause, unusable, policy)
+            tried = count if share > USABLE_SHARE else 2 * tried
+
         total = len(temperatures) * len(situations) * count
         self._progress.begin(f"Sampling the policy{_at(meter)}", total)
         samples = []
