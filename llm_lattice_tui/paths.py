@@ -25,6 +25,10 @@ def results_dir() -> Path:
     return (_home() or platformdirs.user_data_path(APP)) / "results"
 
 
+def settings_file() -> Path:
+    return (_home() or platformdirs.user_config_path(APP)) / "settings.json"
+
+
 def queue_dir() -> Path:
     """One for each machine, since machines may share a home but not a worker."""
     return (_home() or platformdirs.user_state_path(APP)) / "queue" / socket.gethostname()

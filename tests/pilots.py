@@ -11,11 +11,11 @@ from llm_lattice_tui.tui.app import LatticeApp
 SIZES = [pytest.param((80, 24), id="80x24"), pytest.param((120, 36), id="120x36")]
 
 
-def app_on(name, overrides=None, *, paused=False, model=None):
+def app_on(name, overrides=None, *, paused=False, **options):
     watch = Watch(load_preset(name, overrides), [])
     if paused:
         watch.toggle_pause()
-    return LatticeApp(watch, model=model)
+    return LatticeApp(watch, **options)
 
 
 def screen_text(app):

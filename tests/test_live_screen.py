@@ -85,7 +85,7 @@ async def test_presets_and_help(server):
         await until_shown(pilot, "Each cell is an agent")
         await pilot.press("escape", "p")
         await until_shown(pilot, "needs a server")
-        names = re.findall(r"│ (\S+)  ", screen_text(app))
+        names = re.findall(r"│ ([a-z]\S+) ", screen_text(app))
         await pilot.press("home", *["down"] * names.index("paper-llama"), "enter")
         await until_shown(pilot, "toy · measured policy (logprobs)")
         await until(pilot, lambda: app.screen.watched.picture().updates > 0)

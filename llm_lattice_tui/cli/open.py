@@ -1,24 +1,45 @@
 import sys
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
 
 from llm_lattice_tui.cli import options
 from llm_lattice_tui.errors import InputError
 
+FIRST_PRESET = "demo"
+
+SlowLink = Annotated[
+    bool, Option("--slow-link", help="Draw less often, for a poor connection: under 30 kB/s.")
+]
+
 
 def open_app(
-    preset: options.Preset = "demo",
+    target: Annotated[
+        str,
+        Argument(metavar="PRESET|DIR", help="A bundled name, a TOML file, or a results folder."),
+    ] = FIRST_PRESET,
     model: options.Model = None,
     hosts: options.Hosts = None,
     settings: options.Set = None,
+    slow_link: SlowLink = False,
 ) -> None:
-    """Open the app on a preset."""
+    """Open the app on a preset, or on results."""
     from llm_lattice_tui.files.overrides import parse_overrides
-    from llm_lattice_tui.files.presets import load_preset
+    from llm_lattice_tui.files.presets import bundled_presets, load_preset
     from llm_lattice_tui.studies.watch import Watch
     from llm_lattice_tui.tui.app import LatticeApp
+    from llm_lattice_tui.tui.terminal import exit_with_the_terminal
 
-    watch = Watch(load_preset(preset, parse_overrides(settings or [], model)), hosts or [])
+    overrides, path = parse_overrides(settings or [], model), Path(target).expanduser()
+    # Results cannot be changed, so with changes a folder stands for the preset that made it.
+    browse = path.is_dir() and not overrides and target not in bundled_presets()
+    watch = Watch(load_preset(FIRST_PRESET if browse else target, overrides), hosts or [])
     if not (sys.stdin.isatty() and sys.stderr.isatty()):
-        raise InputError("the app needs a terminal; without one, use `llm-lattice run PRESET`")
-    app = LatticeApp(watch, hosts or [], model)
+        instead = "report DIR" if browse else "run PRESET"
+        raise InputError(f"the app needs a terminal; without one, use `llm-lattice {instead}`")
+    folder = path.resolve() if browse else None
+    app = LatticeApp(watch, hosts or [], model, folder=folder, slow_link=slow_link)
+    exit_with_the_terminal()
     app.run()
     sys.exit(app.return_code)

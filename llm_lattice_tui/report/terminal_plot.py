@@ -18,6 +18,9 @@ from llm_lattice_tui.report.plot import PALETTE, Axis, Curve, Plot
 from llm_lattice_tui.text import printable
 
 DOTS = {"points": "●", "bounds": "▲"}
+# Where there is no colour, each curve carries one of these.
+MARKS = "●□◆×○■△+◇*▽#"
+MARKS_PER_LINE = 6
 GREY = (128, 128, 128)
 # plotext paints white behind an axis that is given a colour.
 _BACKGROUND = re.compile(r"\x1b\[48;[\d;]*m")
@@ -70,13 +73,26 @@ def colour_of(curve: Curve, index: int, palette: Sequence[str]) -> str:
     return palette[(index if curve.colour is None else curve.colour) % len(palette)]
 
 
-def legend(plot: Plot, width: int, palette: Sequence[str] = PALETTE) -> list[Text]:
+def _mark(curve: Curve, index: int) -> str:
+    return MARKS[(index if curve.colour is None else curve.colour) % len(MARKS)]
+
+
+def symbol_of(curve: Curve, index: int, *, marked: bool) -> str:
+    """What stands for a curve in a legend."""
+    if curve.style in DOTS:
+        return _mark(curve, index) if marked and curve.style == "points" else DOTS[curve.style]
+    return ("··" if curve.dashed else "━") + _mark(curve, index) * marked
+
+
+def legend(
+    plot: Plot, width: int, palette: Sequence[str] = PALETTE, *, marked: bool = False
+) -> list[Text]:
     """The axes, the curves and the marks. An entry is never split over two lines."""
     entries = [Text(printable(f"{plot.y.label} against {plot.x.label}"), "dim")]
     for index, curve in enumerate(plot.curves):
         if not curve.label:
             continue
-        symbol = DOTS.get(curve.style, "··" if curve.dashed else "━")
+        symbol = symbol_of(curve, index, marked=marked)
         label = " ".join([curve.label, *([" → ".join(curve.ends)] if curve.ends else [])])
         entries.append(
             Text.assemble((symbol, colour_of(curve, index, palette)), " ", printable(label))
@@ -92,8 +108,13 @@ def legend(plot: Plot, width: int, palette: Sequence[str] = PALETTE) -> list[Tex
     return lines
 
 
-def draw(plot: Plot, width: int, height: int, palette: Sequence[str] = PALETTE) -> list[Text]:
-    """The canvas and its ticks, one Text a line. Titles and legends are the caller's."""
+def draw(
+    plot: Plot, width: int, height: int, palette: Sequence[str] = PALETTE, *, marked: bool = False
+) -> list[Text]:
+    """The canvas and its ticks, one Text a line. Titles and legends are the caller's.
+
+    `marked` tells the curves apart by glyphs as well as by colour.
+    """
     if width < 12 or height < 4:
         return []
     import plotext
@@ -122,6 +143,7 @@ def draw(plot: Plot, width: int, height: int, palette: Sequence[str] = PALETTE) 
         signal(across, np.full(2, position), "┄", GREY, joined=True)
     for position in np.clip(x.place(np.array([*plot.x.marks.values()])), 0, 1):
         signal(np.full(2, position), across, "┆", GREY, joined=True)
+    on_top = []
     for index, curve in sorted(enumerate(plot.curves), key=lambda each: each[1].style in DOTS):
         xs, ys = x.place(curve.x), y.place(curve.y)
         drawable = np.isfinite(xs) & np.isfinite(ys)
@@ -129,12 +151,18 @@ def draw(plot: Plot, width: int, height: int, palette: Sequence[str] = PALETTE) 
             rgb = tuple(Color.parse(colour_of(curve, index, palette)).get_truecolor())
             joined = curve.style not in DOTS and drawable.sum() > 1
             xs, ys = np.clip(xs[drawable], 0, 1), np.clip(ys[drawable], 0, 1)
-            signal(
-                xs,
-                ys,
-                ("·" if curve.dashed else "braille") if joined else DOTS.get(curve.style, "●"),
-                rgb,
-                joined=bool(joined),
-            )
+            if joined:
+                signal(xs, ys, "·" if curve.dashed else "braille", rgb, joined=True)
+            if curve.style in DOTS:
+                on_top.append((xs, ys, symbol_of(curve, index, marked=marked), rgb))
+            elif marked and len(plot.curves) > 1:
+                # Staggered, so that curves which coincide all show some of theirs.
+                stride = -(-len(xs) // MARKS_PER_LINE)
+                some = slice(index % stride, None, stride)
+                on_top.append((xs[some], ys[some], _mark(curve, index), rgb))
+            elif not joined:
+                on_top.append((xs, ys, DOTS["points"], rgb))
+    for dots in on_top:
+        signal(*dots, joined=False)
     lines = _BACKGROUND.sub("", figure.build().string()).split("\n")
     return [Text.from_ansi(line) for line in lines[:height]]

@@ -1,5 +1,6 @@
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
+from pathlib import Path
 from typing import ClassVar
 
 from textual import work
@@ -9,14 +10,20 @@ from textual.signal import Signal
 
 from llm_lattice_tui.errors import LatticeError
 from llm_lattice_tui.files.jobs import Job
+from llm_lattice_tui.files.settings import read_settings
 from llm_lattice_tui.studies.queue import Queue
 from llm_lattice_tui.studies.watch import Watch
+from llm_lattice_tui.text import printable
 from llm_lattice_tui.tui.background import in_background
-from llm_lattice_tui.tui.screens.help import HelpScreen
+from llm_lattice_tui.tui.keys import PALETTE, Actions
 from llm_lattice_tui.tui.screens.live import LiveScreen
+from llm_lattice_tui.tui.screens.main import MainScreen
+from llm_lattice_tui.tui.screens.results import ResultsScreen
 from llm_lattice_tui.tui.screens.sweeps import SweepsScreen
-from llm_lattice_tui.tui.shared import Shared
-from llm_lattice_tui.tui.themes import DARK
+from llm_lattice_tui.tui.screens.text import help_on
+from llm_lattice_tui.tui.shared import TABS, Shared
+from llm_lattice_tui.tui.terminal import Link
+from llm_lattice_tui.tui.themes import DARK, THEMES
 
 QUEUE_SECONDS = 1.0
 
@@ -24,31 +31,69 @@ QUEUE_SECONDS = 1.0
 class LatticeApp(App[None]):
     TITLE = "llm-lattice"
     CSS_PATH = "app.tcss"
-    ENABLE_COMMAND_PALETTE = False
+    COMMANDS = {Actions}  # noqa: RUF012
     HORIZONTAL_BREAKPOINTS = [(0, "-narrow"), (110, "-wide")]  # noqa: RUF012
     VERTICAL_BREAKPOINTS = [(0, "-short"), (33, "-tall")]  # noqa: RUF012
     BINDINGS: ClassVar[list[BindingType]] = [
-        Binding("1", "switch_mode('live')", "Live", show=False, id="live"),
-        Binding("2", "switch_mode('sweeps')", "Sweeps", show=False, id="sweeps"),
-        Binding("question_mark", "help", "Help", id="help", tooltip="Explain the screen"),
-        Binding("q", "quit", "Quit", id="quit", tooltip="Leave the app; queued work goes on"),
+        *(
+            Binding(str(key), f"switch_mode('{tab}')", f"Go to {tab.title()}", show=False, id=tab)
+            for key, tab in enumerate(TABS, start=1)
+        ),
+        Binding("t", "theme", "Switch between the dark and light theme", show=False, id="theme"),
+        Binding(
+            "ctrl+p",
+            "command_palette",
+            "Commands",
+            show=False,
+            id=PALETTE,
+            tooltip="Find any action by its name",
+        ),
+        Binding("question_mark", "help", "Help", id="help", tooltip="Help for the focused pane"),
+        Binding("q", "quit", "Quit", id="quit", tooltip="Quit; queued work goes on"),
     ]
 
-    def __init__(self, watch: Watch, hosts: Sequence[str] = (), model: str | None = None) -> None:
-        """`hosts` and `model` come from the command line, and hold for other presets too."""
-        super().__init__()
-        self.shared = Shared(hosts, model, Queue(), Signal(self, "jobs"), self.poll_queue)
-        self._live = partial(LiveScreen, watch, self.shared)
-        self.register_theme(DARK)
-        self.theme = DARK.name
+    def __init__(
+        self,
+        watch: Watch,
+        hosts: Sequence[str] = (),
+        model: str | None = None,
+        *,
+        folder: Path | None = None,
+        slow_link: bool = False,
+    ) -> None:
+        """`hosts` and `model` hold for other presets too. With `folder`, it opens on Results."""
+        link = Link(slow=slow_link)
+        super().__init__(driver_class=link.driver())
+        if slow_link:
+            self.animation_level = "none"
+        polled = Signal[None](self, "jobs")
+        self.shared = shared = Shared(
+            hosts, model, Queue(), polled, self.poll_queue, link, self._show_live, self._warn
+        )
+        self._tabs: dict[str, Callable[[], MainScreen]] = {
+            "live": partial(LiveScreen, watch, shared),
+            "sweeps": partial(SweepsScreen, shared),
+            "results": partial(ResultsScreen, shared, folder),
+        }
+        self._first_tab = "results" if folder else "live"
+        self._settings_trouble = ""
+        try:
+            shared.settings = read_settings()
+        except LatticeError as error:
+            self._settings_trouble = f"Starting with the default settings: {error}"
+        for theme in THEMES.values():
+            self.register_theme(theme)
+        self.theme = THEMES[shared.settings.theme].name
 
     def get_theme_variable_defaults(self) -> dict[str, str]:
         return DARK.variables
 
     def on_mount(self) -> None:
-        self.add_mode("live", self._live)
-        self.add_mode("sweeps", partial(SweepsScreen, self.shared))
-        self.switch_mode("live")
+        for tab in TABS:
+            self.add_mode(tab, self._tabs[tab])
+        self.switch_mode(self._first_tab)
+        if self._settings_trouble:
+            self._warn(self._settings_trouble)
         self.poll_queue()
         self.set_interval(QUEUE_SECONDS, self.poll_queue)
 
@@ -62,5 +107,21 @@ class LatticeApp(App[None]):
         self.shared.jobs = jobs
         self.shared.polled.publish(None)
 
+    def _warn(self, message: str) -> None:
+        self.notify(printable(message), severity="warning", timeout=10, markup=False)
+
+    async def _show_live(self, watch: Watch) -> None:
+        await self.switch_mode("live")
+        live = self.get_screen_stack("live")[0]
+        assert isinstance(live, LiveScreen)
+        live.call_later(live.open, watch)
+
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        return action != "switch_mode" or parameters != (self.current_mode,)
+
+    def action_theme(self) -> None:
+        self.shared.remember(theme="light" if self.current_theme.dark else "dark")
+        self.theme = THEMES[self.shared.settings.theme].name
+
     def action_help(self) -> None:
-        self.push_screen(HelpScreen(getattr(self.screen, "HELP", None) or ""))
+        self.push_screen(help_on(self.screen))

@@ -1,12 +1,22 @@
 from typing import ClassVar
 
+from rich.table import Table
+from rich.text import Text
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
-from textual.content import Content
 from textual.screen import ModalScreen
 from textual.widgets import OptionList
 
 from llm_lattice_tui.files.presets import Entry, catalogue
+
+
+def _row(entry: Entry, width: int) -> Table:
+    """A grid, so that a long description wraps within its own column."""
+    row = Table.grid()
+    row.add_column(width=width + 1, no_wrap=True)
+    name = Text.assemble((entry.name.ljust(width - 1), "bold"), "*" * (entry.agent == "model"))
+    row.add_row(name, Text(entry.description))
+    return row
 
 
 class PresetScreen(ModalScreen[Entry]):
@@ -21,17 +31,7 @@ class PresetScreen(ModalScreen[Entry]):
 
     def compose(self) -> ComposeResult:
         width = max(len(entry.name) for entry in self._entries) + 2
-        options = OptionList(
-            *(
-                Content.assemble(
-                    (entry.name.ljust(width), "bold"),
-                    "* " if entry.agent == "model" else "  ",
-                    entry.description,
-                )
-                for entry in self._entries
-            ),
-            classes="dialog",
-        )
+        options = OptionList(*(_row(entry, width) for entry in self._entries), classes="dialog")
         options.border_title = "Presets"
         options.border_subtitle = "* needs a server · enter open · esc close"
         names = [entry.name for entry in self._entries]

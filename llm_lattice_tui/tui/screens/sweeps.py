@@ -7,10 +7,9 @@ from typing import TYPE_CHECKING, ClassVar
 from textual import on, work
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
-from textual.containers import Horizontal, Vertical, VerticalScroll
+from textual.containers import Horizontal, Vertical
 from textual.content import Content
-from textual.screen import Screen
-from textual.widgets import DataTable, Footer, Static
+from textual.widgets import DataTable, Static
 
 from llm_lattice_tui.errors import LatticeError
 from llm_lattice_tui.report.jobs import one_line
@@ -18,12 +17,13 @@ from llm_lattice_tui.report.plot import Plot
 from llm_lattice_tui.studies.queue import Verb, waiting
 from llm_lattice_tui.text import printable
 from llm_lattice_tui.tui.background import in_background
-from llm_lattice_tui.tui.screens.log import LogScreen
+from llm_lattice_tui.tui.screens.main import MainScreen
 from llm_lattice_tui.tui.screens.sweep_form import SweepForm
+from llm_lattice_tui.tui.screens.text import TextScreen
 from llm_lattice_tui.tui.shared import Shared
 from llm_lattice_tui.tui.widgets.jobs import JobTable
+from llm_lattice_tui.tui.widgets.pane import TextPane
 from llm_lattice_tui.tui.widgets.plot import PlotPane
-from llm_lattice_tui.tui.widgets.top_bar import TopBar
 
 if TYPE_CHECKING:
     from llm_lattice_tui.studies.gpu import Diagnosis
@@ -34,61 +34,74 @@ EMPTY = (
     "No sweeps yet. Press a to build one from a preset.\n\n"
     "Queued work runs in the background, and goes on after you quit or log out."
 )
+PLOT_HELP = """
+### Progress
+The job's main result so far. For lattices it is **χ**, how much the agreement fluctuates, against
+the temperature **T**, for each side **L**. For groups it is the time to consensus, by size **N**.
+"""
 
 
-class SweepsScreen(Screen[None]):
+class LogPane(TextPane):
+    HELP = "### Log\nThe last lines of the job's log."
+
+
+class SweepsScreen(MainScreen):
+    TAB = "sweeps"
     HELP = """
+### Sweeps
 A sweep runs a preset over its sizes, temperatures and replicas, and writes a results folder.
 Jobs run one after another in a background worker, which goes on after you quit or log out.
 Pausing, cancelling or a crash loses no model reply.
 
-| Key | Action |
-|---|---|
-| a | Build a sweep, see its cost, and queue it |
-| space | Pause or resume the job |
-| c | Cancel it. Its folder stays |
-| r | Retry a failed or cancelled job, from where it stopped |
-| [ ] | Move it earlier or later |
-| l | Read its log |
-| 1 | The Live screen |
-
 In the form, temperatures are a list, or a range such as `0.1 to 3 in 20 log`.
-A job that is *paused (server)* goes on by itself when its server is back.
 """
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("a", "add", "New", id="new-sweep", tooltip="Build a sweep from a preset"),
         Binding("space", "pause", "Pause", id="pause-job", tooltip="Pause or resume the job"),
         Binding("c", "change('cancel')", "Cancel", id="cancel-job", tooltip="Cancel the job"),
         Binding("r", "change('retry')", "Retry", id="retry-job", tooltip="Continue a failed job"),
-        Binding("left_square_bracket,shift+up", "move(-1)", "Earlier", show=False, id="earlier"),
-        Binding("right_square_bracket,shift+down", "move(1)", "Move", key_display="[]", id="later"),
+        Binding(
+            "left_square_bracket,shift+up",
+            "move(-1)",
+            "Move the job earlier",
+            show=False,
+            id="earlier",
+        ),
+        Binding(
+            "right_square_bracket,shift+down",
+            "move(1)",
+            "Move",
+            key_display="[]",
+            id="later",
+            tooltip="Move the job later",
+        ),
         Binding("l", "log", "Log", id="job-log", tooltip="Read the job's whole log"),
     ]
 
     def __init__(self, shared: Shared) -> None:
-        super().__init__()
-        self._shared = shared
+        super().__init__(shared)
         # The folder and the batches that the plot shows.
         self._plotted: object = None
 
-    def compose(self) -> ComposeResult:
-        yield TopBar("sweeps")
+    def body(self) -> ComposeResult:
         with Vertical(id="jobs", classes="pane"):
             yield JobTable()
             yield Static(id="no-jobs")
         with Horizontal(id="details"):
-            yield PlotPane(classes="pane")
-            with VerticalScroll(id="log", classes="pane", can_focus=False):
-                yield Static()
+            yield PlotPane(PLOT_HELP)
+            yield LogPane(id="log")
         yield Static(id="gpu")
-        yield Footer(compact=True)
 
     def on_mount(self) -> None:
         self.query_one("#jobs").border_title = "Jobs"
         self.query_one("#log").anchor()
-        self._shared.polled.subscribe(self, lambda _: self._show_jobs())
+        self.shared.polled.subscribe(self, self._polled)
         self._show_jobs()
         self._watch_gpu()
+
+    def _polled(self, _: None) -> None:
+        if self.shared.link.ready:
+            self._show_jobs()
 
     def on_screen_resume(self) -> None:
         self._show_jobs()
@@ -96,9 +109,9 @@ A job that is *paused (server)* goes on by itself when its server is back.
     def _show_jobs(self) -> None:
         if not self.is_current:
             return
-        jobs = self._shared.jobs
+        jobs = self.shared.jobs
         self.set_class(not jobs, "-empty")
-        self.query_one("#no-jobs", Static).update(Content(printable(self._shared.trouble) or EMPTY))
+        self.query_one("#no-jobs", Static).update(Content(printable(self.shared.trouble) or EMPTY))
         self.query_one("#jobs").border_subtitle = Content(one_line(jobs) if jobs else "")
         table = self.query_one(JobTable)
         table.show(jobs)
@@ -109,7 +122,7 @@ A job that is *paused (server)* goes on by itself when its server is back.
     @on(DataTable.RowHighlighted)
     def _show_details(self) -> None:
         if job := self.query_one(JobTable).selected:
-            lines = self._shared.queue.log(job.id, tail=True).splitlines()[-LOG_LINES:]
+            lines = self.shared.queue.log(job.id, tail=True).splitlines()[-LOG_LINES:]
             # Without the date, which the whole log has.
             text = [Content.assemble((line[11:19], "dim"), line[20:]) for line in lines]
             self.query_one("#log Static", Static).update(Content("\n").join(text))
@@ -147,7 +160,7 @@ A job that is *paused (server)* goes on by itself when its server is back.
         def open_view() -> Callable[[], list["Diagnosis"]]:
             from llm_lattice_tui.studies.gpu import GpuView
 
-            return GpuView(self._shared.hosts).look
+            return GpuView(self.shared.hosts).look
 
         look = await in_background(open_view)
         while True:
@@ -168,25 +181,26 @@ A job that is *paused (server)* goes on by itself when its server is back.
             await in_background(change)
         except LatticeError as error:
             self.notify(printable(str(error)), severity="warning", markup=False)
-        self._shared.poll()
+        self.shared.poll()
 
     def action_add(self) -> None:
-        self.app.push_screen(SweepForm(self._shared))
+        self.app.push_screen(SweepForm(self.shared))
 
     def action_change(self, verb: Verb) -> None:
         if job := self.query_one(JobTable).selected:
-            self._apply(partial(self._shared.queue.change, verb, [job.id]))
+            self._apply(partial(self.shared.queue.change, verb, [job.id]))
 
     def action_pause(self) -> None:
         if job := self.query_one(JobTable).selected:
             self.action_change("resume" if job.state == "paused" and not job.active else "pause")
 
     def action_move(self, by: int) -> None:
-        line, job = waiting(self._shared.jobs), self.query_one(JobTable).selected
+        line, job = waiting(self.shared.jobs), self.query_one(JobTable).selected
         if job in line and 0 <= (index := line.index(job) + by) < len(line):
-            self._apply(partial(self._shared.queue.move, job.id, index + 1))
+            self._apply(partial(self.shared.queue.move, job.id, index + 1))
 
     def action_log(self) -> None:
         if job := self.query_one(JobTable).selected:
-            text = self._shared.queue.log(job.id, tail=True)
-            self.app.push_screen(LogScreen(f"Log of job {job.id}", text))
+            text = self.shared.queue.log(job.id, tail=True)
+            log = Static(Content(text.rstrip()))
+            self.app.push_screen(TextScreen(f"Log of job {job.id}", log, from_end=True))

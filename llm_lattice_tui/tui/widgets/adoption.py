@@ -1,10 +1,10 @@
 from itertools import zip_longest
 
 from textual.content import Content
-from textual.widget import Widget
 
 from llm_lattice_tui.studies.recent import Adoption, Bin
 from llm_lattice_tui.text import bar, counted, printable
+from llm_lattice_tui.tui.widgets.pane import Pane
 
 # The columns around the bar, and those of the results beside the table when there is room.
 TABLE_WIDTH, SIDE_WIDTH = 27, 24
@@ -22,8 +22,22 @@ def _row(row: Bin, width: int) -> Content:
     return line if row.fitted else line.stylize("dim")
 
 
-class AdoptionPane(Widget):
+class AdoptionPane(Pane):
     """How often agents gave the first label at each k, and the J̃ and h̃ that follow."""
+
+    HELP = """
+### Adoption
+How often agents gave the first label, by what their neighbours said.
+
+- **k** is an agent's four neighbours added up, from −4 to +4, and **n** counts such updates.
+- **J̃**, the coupling, is how much agents follow their neighbours. Order arises near 0.44.
+- **h̃**, the field, is how much they prefer one label, whatever the neighbours say.
+- **fit** is the share that this J̃ and h̃ predict.
+
+The fit takes the rows that hold each answer at least five times, and the others are dimmed.
+"Rough fit" means that the rows do not follow one J̃ and h̃, so the values depend on which rows the
+crowd visits; the verdict is then the policy's own.
+"""
 
     adoption: Adoption | None = None
     _label = ""

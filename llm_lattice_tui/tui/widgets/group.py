@@ -5,7 +5,6 @@ import numpy as np
 from textual.app import ComposeResult
 from textual.containers import Grid
 from textual.content import Content
-from textual.widget import Widget
 
 from llm_lattice_tui.analysis.majority_force import adoption
 from llm_lattice_tui.report.plot import Axis, Curve, Plot
@@ -13,16 +12,34 @@ from llm_lattice_tui.studies.scene import GroupPicture
 from llm_lattice_tui.studies.watch import Watch
 from llm_lattice_tui.text import printable
 from llm_lattice_tui.tui.widgets.lattice import shares
+from llm_lattice_tui.tui.widgets.pane import Pane
 from llm_lattice_tui.tui.widgets.plot import PlotPane
 
 M = np.linspace(-1, 1, 61)
 # A curve with more points than this is a rule's, and its fit says it all.
 MAX_DOTS = 60
 LARGEST_BLOCK = 3
+LEVEL_HELP = """
+### Consensus level
+**|m|** is the size of the group's mean answer, over the time **t** in sweeps: 0 for an even
+split, and 1 when all agree.
+"""
+CURVE_HELP = """
+### Adoption
+**P** is the chance that an agent gives the first label, against the others' mean answer, from −1
+to +1. **β**, the majority force, is how steeply it follows them. Above 1 a group tends to
+consensus; below 1 it gets there only by chance. The **bias** is its preference for one label.
+"""
 
 
-class AgentsPane(Widget):
+class AgentsPane(Pane):
     """Each agent is a block as large as there is room for; of too many, a regular sample."""
+
+    HELP = """
+### Group
+Each block is an agent. It sees all the others, and answers with one of two labels. The frame
+gives each label's colour and its share of the agents. **t** is the time in sweeps.
+"""
 
     spins = np.empty(0, np.uint8)
 
@@ -39,11 +56,14 @@ class AgentsPane(Widget):
         shown = min(count, across * down)
         across = min(across, max(-(-shown // down), math.ceil(math.sqrt(shown * (2 - gap)))))
         spins = self.spins[np.arange(shown) * count // shown].tolist()
-        block, lines = "█" * wide + "  " * gap if gap else "■", list[Content]()
+        plain, lines = self.app.no_color, list[Content]()
+        block = "█" * wide + "  " * gap if gap else "■"
+        hollow = block.replace("█", "░").replace("■", "□")
+        looks = [(hollow, ""), (block, "")] if plain else [(block, "$down"), (block, "$up")]
         for first in range(0, shown, across):
             runs = groupby(spins[first : first + across])
             line = Content.assemble(
-                *((block * len([*run]), "$up" if up else "$down") for up, run in runs)
+                *((looks[up][0] * len([*run]), looks[up][1]) for up, run in runs)
             )
             lines += [line.truncate(across * len(block) - 2 * gap, pad=True)] * high + [
                 Content()
@@ -56,9 +76,9 @@ class GroupPanes(Grid):
     """The agents, the consensus level over time, and the adoption curve."""
 
     def compose(self) -> ComposeResult:
-        yield AgentsPane(classes="pane")
-        yield PlotPane(classes="pane")
-        yield PlotPane(classes="pane")
+        yield AgentsPane()
+        yield PlotPane(LEVEL_HELP)
+        yield PlotPane(CURVE_HELP)
 
     def show(self, picture: GroupPicture, watch: Watch, *, readings: bool) -> None:
         agents = self.query_one(AgentsPane)
@@ -68,7 +88,7 @@ class GroupPanes(Grid):
             return
         size = len(picture.spins)
         agents.border_title = f"Group of {size:,} · t = {picture.updates / size:,.1f}"
-        agents.border_subtitle = shares(picture.m, watch)
+        agents.border_subtitle = shares(picture.m, watch, plain=self.app.no_color)
         level, curve = self.query(PlotPane)
         trace = Curve("", picture.m_trace[0], np.abs(picture.m_trace[1]))
         plot = Plot([trace], y=Axis(limits=(0, 1)))

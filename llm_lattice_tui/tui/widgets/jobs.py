@@ -14,6 +14,13 @@ NUMBERS = ("job", "runs", "calls/s", "left")
 class JobTable(DataTable[Text]):
     """Only the rows that changed are redrawn, so that hundreds of jobs cost little."""
 
+    HELP = """
+### Jobs
+**Progress** is that of the phase at hand, **runs** counts the finished ones, **calls/s** is the
+model's pace, and **left** estimates the time to the end. A job that is *paused (server)* goes on
+by itself when its server is back.
+"""
+
     def __init__(self) -> None:
         super().__init__(cursor_type="row", cell_padding=0, cursor_foreground_priority="renderable")
         self._jobs: list[Job] = []
@@ -22,6 +29,13 @@ class JobTable(DataTable[Text]):
     @property
     def selected(self) -> Job | None:
         return self._jobs[self.cursor_row] if 0 <= self.cursor_row < len(self._jobs) else None
+
+    def on_mount(self) -> None:
+        self.app.theme_changed_signal.subscribe(self, self._recolour)
+
+    def _recolour(self, _: object) -> None:
+        self._name_width = 0
+        self.show(self._jobs)
 
     def on_resize(self) -> None:
         self.show(self._jobs)

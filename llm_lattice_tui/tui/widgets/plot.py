@@ -1,50 +1,59 @@
 from rich.text import Text
 from textual.content import Content
 from textual.strip import Strip
-from textual.widget import Widget
 
-from llm_lattice_tui.report.plot import PALETTE, Plot
-from llm_lattice_tui.report.terminal_plot import colour_of, draw
+from llm_lattice_tui.report.plot import Plot
+from llm_lattice_tui.report.terminal_plot import colour_of, draw, legend, symbol_of
+from llm_lattice_tui.tui.themes import palette
+from llm_lattice_tui.tui.widgets.pane import Pane
 
 
-class PlotPane(Widget):
-    """Draws when it is looked at, and once for each plot and size."""
+class PlotPane(Pane):
+    """Draws when it is looked at, and once for each plot, size and theme."""
 
     _plot: Plot | str = ""
+    _with_legend = False
     _strips: list[Strip] | None = None
+    _drawn_for: object = None
 
-    def show(self, plot: Plot | str, title: str, *, key: bool = False) -> None:
-        """A text in place of a plot says why there is none. `key` names the curves below it."""
+    def show(
+        self, plot: Plot | str, title: str, *, key: bool = False, with_legend: bool = False
+    ) -> None:
+        """A text in place of a plot says why there is none.
+
+        `key` names the curves in the frame. A legend takes lines, and names axes and marks too.
+        """
         curves = plot.curves if key and isinstance(plot, Plot) else ()
-        palette = self._palette()
+        colours = [f"$curve-{index}" for index in range(len(palette(self.app.current_theme)))]
+        plain = self.app.no_color
         self.border_subtitle = Content(" ").join(
-            Content.styled(curve.label.replace(" = ", "="), colour_of(curve, index, palette))
+            Content.styled(
+                symbol_of(curve, index, marked=True) * plain + curve.label.replace(" = ", "="),
+                colour_of(curve, index, colours),
+            )
             for index, curve in enumerate(curves)
         )
         self.border_title = Content(title)
-        self._plot, self._strips = plot, None
+        self._plot, self._with_legend, self._strips = plot, with_legend, None
         self.refresh()
 
-    def _palette(self) -> list[str]:
-        theme = self.app.current_theme
-        return [theme.primary, theme.secondary or PALETTE[1], *PALETTE[2:4], *PALETTE[:4:-1]]
-
-    def on_resize(self) -> None:
-        self._strips = None
-
     def render_line(self, y: int) -> Strip:
-        if self._strips is None:
-            self._strips = self._draw()
+        if self._strips is None or self._drawn_for != (self.size, self.app.theme):
+            self._strips, self._drawn_for = self._draw(), (self.size, self.app.theme)
         strip = self._strips[y] if y < len(self._strips) else Strip([])
         return strip.adjust_cell_length(self.size.width).apply_style(self.rich_style)
 
     def _draw(self) -> list[Strip]:
         (width, height), console = self.size, self.app.console
         if isinstance(self._plot, str):
-            lines = Text(self._plot, "dim").wrap(console, max(1, width), justify="center")
+            lines = Text(self._plot).wrap(console, max(1, width), justify="center")
             texts = [Text()] * ((height - len(lines)) // 2) + list(lines)
         else:
-            texts = draw(self._plot, width, height, self._palette())
+            colours, marked = palette(self.app.current_theme), self.app.no_color
+            below = legend(self._plot, width, colours, marked=marked) * self._with_legend
+            if len(below) > (most := max(1, height // 2)):
+                below[most - 1 :] = [Text("… zoom with z, or export, for the whole legend", "dim")]
+            texts = draw(self._plot, width, height - len(below), colours, marked=marked) + below
         return [
             Strip(text.render(console)).apply_style(console.get_style(text.style)) for text in texts
         ]

@@ -1,12 +1,11 @@
 from textual.app import ComposeResult
 from textual.containers import Horizontal
 from textual.content import Content
+from textual.widget import Widget
 from textual.widgets import Static
 
-from llm_lattice_tui.studies.watch import Watch
 from llm_lattice_tui.text import printable
-
-TABS = ("live", "sweeps")
+from llm_lattice_tui.tui.shared import TABS
 
 
 class Tab(Static):
@@ -14,8 +13,22 @@ class Tab(Static):
         await self.app.switch_mode(self.name or "")
 
 
+class Origin(Widget):
+    """Where room is short, the title goes first, then the model's name, and never its kind."""
+
+    parts = ("", "", "")
+
+    def render(self) -> Content:
+        title, model, kind = self.parts
+        room = self.size.width - Content(f" · {kind}").cell_length
+        name = Content(f"{title} · {model}" if title != model else model)
+        if name.cell_length > room:
+            name = Content(model).truncate(max(1, room), ellipsis=True)
+        return Content.assemble(name, " · ", (kind, "bold")) if kind else Content()
+
+
 class TopBar(Horizontal):
-    """The screens, and on the Live screen where the answers come from."""
+    """The screens, and where the answers on this one come from."""
 
     def __init__(self, current: str) -> None:
         super().__init__()
@@ -26,19 +39,10 @@ class TopBar(Horizontal):
         for key, name in enumerate(TABS, start=1):
             classes = "-current" if name == self._current else ""
             yield Tab(f"{key} {name.title()}", name=name, classes=classes)
-        yield Static(id="origin")
-        yield Static(id="source")
+        yield Origin()
 
-    def show(self, watch: Watch) -> None:
-        source = watch.source
-        mode = f" ({source.mode})" if source.model and source.mode and not source.live else ""
-        # The kind of source has a widget of its own, so that a long name cannot push it out.
-        texts = {
-            "origin": f"{watch.preset.name} · {source.name}",
-            "source": f" · {source.kind}{mode}",
-        }
-        for name, text in texts.items():
-            if (line := self.query_one(f"#{name}", Static)).content != (
-                new := Content(printable(text))
-            ):
-                line.update(new)
+    def show(self, title: str = "", model: str = "", kind: str = "") -> None:
+        origin = self.query_one(Origin)
+        if (parts := (printable(title), printable(model), printable(kind))) != origin.parts:
+            origin.parts = parts
+            origin.refresh()

@@ -7,14 +7,31 @@ from llm_lattice_tui.studies.scene import Picture
 from llm_lattice_tui.tui.widgets.plot import PlotPane
 
 FROM_ZERO = Axis(limits=(0, None))
+EXPLANATIONS = {
+    "m": """
+### m(t)
+**m** is the crowd's mean answer, from −1 to +1, over the time **t** in sweeps. Near either end
+the crowd agrees. That alone cannot tell cooperation from a shared bias.
+""",
+    "chi": """
+### χ|m|(t)
+**χ**, the susceptibility, is how much the agreement |m| fluctuates: its variance, times the
+number of agents, over T. This is the running estimate since the last change of a setting.
+""",
+    "curve": """
+### χ|m|(T)
+**χ**, the susceptibility, at each temperature **T** that you have stayed at. The dot is the
+present one. The crowd is easiest to steer where χ peaks.
+""",
+}
 
 
 class Traces(Grid):
     """m(t), the running χ, and χ(T) as the temperature moves."""
 
     def compose(self) -> ComposeResult:
-        for name in ("m", "chi", "curve"):
-            yield PlotPane(id=name, classes="pane")
+        for name, explanation in EXPLANATIONS.items():
+            yield PlotPane(explanation, id=name)
 
     def show(self, picture: Picture, dials: Dials) -> None:
         m, chi, curve = self.query(PlotPane)

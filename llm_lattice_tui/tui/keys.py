@@ -1,0 +1,71 @@
+"""The keys that work now. The help and the command palette are both made from them.
+
+A binding is listed if it has an id, under its tooltip or else its description.
+"""
+
+from collections.abc import Awaitable, Callable
+from dataclasses import replace
+from functools import partial
+from typing import Any, NamedTuple
+
+from textual.binding import Binding
+from textual.command import DiscoveryHit, Hit, Hits, Provider
+from textual.content import Content
+from textual.screen import Screen
+
+PALETTE = "palette"
+KEY_WIDTH = 9
+
+
+class Action(NamedTuple):
+    id: str
+    key: str
+    title: str
+    run: Callable[[], Awaitable[object]]
+
+
+def dial(keys: str, name: str, label: str, display: str, titles: str) -> list[Binding]:
+    """Two keys that turn one setting down and up, shown as one in the footer.
+
+    They go before a focused pane's own, such as the arrows of one that scrolls.
+    """
+    (down, up), (less, more) = keys.split(), titles.split(" / ")
+    turn = partial(Binding, description=label, priority=True)
+    return [
+        turn(down, f"{name}(-1)", show=False, id=f"{name}-down", tooltip=less),
+        turn(up, f"{name}(1)", key_display=display, id=f"{name}-up", tooltip=more),
+    ]
+
+
+def actions(screen: Screen[Any]) -> list[Action]:
+    """The focused pane's, then the screen's, then the app's."""
+    app, found = screen.app, dict[str, Action]()
+    active = screen.active_bindings.values()
+    # Those that every screen has come after its own.
+    for node, binding, enabled, _ in sorted(
+        active, key=lambda a: (a.node is app, a.binding.system)
+    ):
+        if binding.id and enabled and binding.id not in found:
+            key = app.get_key_display(replace(binding, key_display=None)).replace("^", "ctrl+")
+            run = partial(app.run_action, binding.action, node)
+            found[binding.id] = Action(binding.id, key, binding.tooltip or binding.description, run)
+    return list(found.values())
+
+
+class Actions(Provider):
+    def _offered(self) -> list[Action]:
+        return [action for action in actions(self.screen) if action.id != PALETTE]
+
+    def _line(self, action: Action, title: Content) -> Content:
+        return Content.assemble((action.key.ljust(KEY_WIDTH), "not bold dim"), title)
+
+    async def discover(self) -> Hits:
+        for action in self._offered():
+            yield DiscoveryHit(self._line(action, Content(action.title)), action.run, action.title)
+
+    async def search(self, query: str) -> Hits:
+        matcher = self.matcher(query)
+        for action in self._offered():
+            if score := matcher.match(action.title):
+                line = self._line(action, matcher.highlight(action.title))
+                yield Hit(score, line, action.run, action.title)

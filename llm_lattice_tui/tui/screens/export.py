@@ -1,0 +1,72 @@
+from itertools import count
+from pathlib import Path
+from typing import TYPE_CHECKING, ClassVar
+
+from textual import on, work
+from textual.app import ComposeResult
+from textual.binding import Binding, BindingType
+from textual.containers import Vertical
+from textual.content import Content
+from textual.screen import ModalScreen
+from textual.widgets import Input, Static
+
+from llm_lattice_tui.errors import LatticeError
+from llm_lattice_tui.text import counted, printable, slug
+from llm_lattice_tui.tui.background import in_background
+
+if TYPE_CHECKING:
+    from llm_lattice_tui.report.book import Book
+
+ABOUT = "Writes report.html, and the figures as PNG, PDF and CSV, to a new folder:"
+
+
+def unused(name: str) -> Path:
+    """A name that nothing in the working folder has."""
+    names = (Path(f"{name}-{number}" if number > 1 else name) for number in count(1))
+    return next(path for path in names if not path.exists())
+
+
+class ExportScreen(ModalScreen[None]):
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("escape", "close", "Close", id="close-export"),
+    ]
+
+    def __init__(self, book: "Book", name: str) -> None:
+        super().__init__()
+        self._book = book
+        self._suggested = unused(f"{slug(name)}-report").absolute()
+
+    def compose(self) -> ComposeResult:
+        with Vertical(classes="dialog") as dialog:
+            dialog.border_title = "Export"
+            dialog.border_subtitle = "enter write · esc close"
+            yield Static(ABOUT)
+            yield Input(str(self._suggested), placeholder="a folder", compact=True)
+            yield Static(id="outcome")
+
+    def action_close(self) -> None:
+        # While it writes, the dialog stays to say how that went.
+        if not self.query_one(Input).disabled:
+            self.dismiss()
+
+    @on(Input.Submitted)
+    @work
+    async def _write(self) -> None:
+        from llm_lattice_tui.report.reading import export
+
+        field, outcome = self.query_one(Input), self.query_one("#outcome", Static)
+        if field.disabled or not field.value.strip():
+            return
+        field.disabled = True
+        outcome.update("Drawing the figures…")
+        try:
+            folder = Path(field.value.strip()).expanduser().absolute()
+            figures = await in_background(lambda: export(self._book, folder))
+        except (LatticeError, RuntimeError) as error:  # the latter for an unknown ~user
+            outcome.update(Content.styled(printable(str(error)), "$error"))
+            field.disabled = False
+            field.focus()
+            return
+        wrote = f"Wrote the page and {counted(figures, 'figure')} to {folder}"
+        self.notify(printable(wrote), timeout=10, markup=False)
+        self.dismiss()

@@ -1,0 +1,50 @@
+from typing import Any, ClassVar
+
+from rich.table import Table
+from rich.text import Text
+from textual.app import ComposeResult
+from textual.binding import Binding, BindingType
+from textual.containers import VerticalScroll
+from textual.content import Content
+from textual.screen import ModalScreen, Screen
+from textual.widget import Widget
+from textual.widgets import Static
+
+from llm_lattice_tui.tui.keys import actions
+
+
+class TextScreen(ModalScreen[None]):
+    """Something to read: help, or a log."""
+
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("escape,question_mark,l,q", "dismiss", "Close", id="close-text"),
+    ]
+
+    def __init__(self, title: str, *parts: Widget, from_end: bool = False) -> None:
+        super().__init__()
+        self._heading = title
+        self._parts = parts
+        self._from_end = from_end
+
+    def compose(self) -> ComposeResult:
+        dialog = VerticalScroll(*self._parts, classes="dialog")
+        dialog.border_title = Content(self._heading)
+        dialog.border_subtitle = "↑↓ scroll · esc close"
+        yield dialog
+
+    def on_mount(self) -> None:
+        if self._from_end:
+            self.query_one(".dialog").scroll_end(animate=False)
+
+
+def help_on(screen: Screen[Any]) -> TextScreen:
+    """The help of the focused pane and of all that holds it, and then the keys."""
+    from textual.widgets import Markdown  # its parser would delay the first frame
+
+    nodes = (screen if screen.focused is None else screen.focused).ancestors_with_self
+    texts = [getattr(node, "explanation", "") or node.HELP for node in nodes]
+    keys = Table.grid(padding=(0, 2))
+    for action in actions(screen):
+        keys.add_row(Text(action.key, "bold"), Text(action.title))
+    text = "\n\n".join([*(each.strip() for each in texts if each), "### Keys"])
+    return TextScreen("Help", Markdown(text, open_links=False), Static(keys))
