@@ -79,8 +79,8 @@ own help: move there with tab, or click it. For numbers to publish, queue a stud
         self._frames = self.set_interval(frame, self._next_frame)
         self.set_interval(IDLE_SECONDS, self._look)
         self.app.mode_change_signal.subscribe(self, lambda _: self._look())
+        self._show_kind()
         self.redraw()
-        self._focus_crowd()
         self._show_queue()
         self.shared.polled.subscribe(self, lambda _: self._show_queue())
         self.call_after_refresh(self.watched.start)
@@ -125,9 +125,13 @@ own help: move there with tab, or click it. For numbers to publish, queue a stud
             self.set_class(status != Status(), "-waiting")
         if version == (self._read if readings else self._drawn):
             return
+        if self._drawn >= 0 and not self.shared.link.ready:
+            # A key is answered at once, and the rest follows when the link is free.
+            self.query_one(Controls).show(watch)
+            self._read_at = 0
+            return
         picture, self._drawn, self._drawn_at = watch.picture(), version, time.monotonic()
         self._frames.resume()
-        self.set_class(isinstance(picture, GroupPicture), "-group")
         if isinstance(picture, GroupPicture):
             self.query_one(GroupPanes).show(picture, watch, readings=readings)
         else:
@@ -147,7 +151,8 @@ own help: move there with tab, or click it. For numbers to publish, queue a stud
         mode = f" ({source.mode})" if source.model and source.mode and not source.live else ""
         self.query_one(TopBar).show(self.watched.preset.name, source.name, source.kind + mode)
 
-    def _focus_crowd(self) -> None:
+    def _show_kind(self) -> None:
+        self.set_class(bool(self.watched.preset.group), "-group")
         self.query_one(AgentsPane if self.watched.preset.group else LatticePane).focus()
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
@@ -209,5 +214,5 @@ own help: move there with tab, or click it. For numbers to publish, queue a stud
         self.watched, self._drawn, self._read = watch, -1, -1
         watch.start()
         self.action_unzoom()
+        self._show_kind()
         self.redraw()
-        self._focus_crowd()
