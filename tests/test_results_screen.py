@@ -20,6 +20,11 @@ def results_of(folder):
     return app_on("demo", paused=True, folder=folder)
 
 
+def turn_to(app, name):
+    contents = app.screen.query_one("Contents")
+    contents.highlighted = [str(each.prompt).strip() for each in contents.options].index(name)
+
+
 def test_every_plot_has_a_caption():
     assert set(CAPTIONS["lattice"]) == {*plots.PLOTS, *plots.COMPARISONS}
     assert set(CAPTIONS["group"]) == {*group_plots.PLOTS, *group_plots.COMPARISONS}
@@ -55,23 +60,23 @@ async def test_a_study_appears_grows_and_turns_by_size_and_temperature():
         await pilot.press("question_mark")
         await until_shown(pilot, "A bold row is a set")
         await pilot.press("escape", "tab")
-        contents = app.screen.focused
-        contents.highlighted = [str(o.prompt) for o in contents.options].index(" Distribution of m")
+        turn_to(app, "Distribution of m")
         await pilot.press("minus", "left")
         await until_shown(pilot, "P(m) by sector, L = 4, T = 2 ")
         await pilot.press("right", "plus")
         await until_shown(pilot, "P(m) by sector, L = 6, T = 3 ")
         await pilot.press("question_mark")
         await until_shown(pilot, "How often the crowd's mean answer")
-        await pilot.press("escape", "end", "up", "up")
+        await pilot.press("escape")
+        turn_to(app, "≡ Points")
         await until_shown(pilot, "⟨|m|⟩")
         await pilot.press("enter")
         await until(pilot, lambda: "Studies" not in screen_text(app))
         for point in found.points.iter_rows(named=True):
             chi = with_error(point["chi_abs"], point["chi_abs_err"])
             assert (chi in screen_text(app)) == (point["size"] == 6)
-        await pilot.press("left_square_bracket")
-        await until_shown(pilot, "Parts of χ, L = 6")
+        await pilot.press("right_square_bracket")
+        await until_shown(pilot, "━ Coupling and field")
 
 
 async def test_a_point_reopens_from_its_recording_without_a_server(server):

@@ -52,6 +52,11 @@ CAPTIONS: dict[str, dict[str, tuple[str, str]]] = {
             "χ split into real fluctuation within a sector, and the mere difference between the "
             "sectors, which can fake an exponent near 2.",
         ),
+        "entropy": (
+            "Entropy production",
+            "How far the crowd is from equilibrium at each T: it is zero for agents that obey "
+            "detailed balance, as Ising's do.",
+        ),
     },
     "group": {
         "adoption": (

@@ -33,8 +33,8 @@ if TYPE_CHECKING:
 LOOK_SECONDS = 2.0
 EMPTY = (
     "No studies yet.\n\n"
-    "Press 2 and then a to queue a sweep: the preset quick takes seconds, and needs no server. "
-    "It appears here with its first runs.\n\n"
+    "Press 2 and then a to queue a sweep, which fills in here as it runs.\n"
+    "The preset quick takes seconds, and needs no server.\n\n"
     "For results in another folder, start with: llm-lattice open DIR"
 )
 

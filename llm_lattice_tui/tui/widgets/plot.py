@@ -28,7 +28,8 @@ class PlotPane(Pane):
         plain = self.app.no_color
         self.border_subtitle = Content(" ").join(
             Content.styled(
-                symbol_of(curve, index, marked=True) * plain + curve.label.replace(" = ", "="),
+                f"{symbol_of(curve, index, marked=True)} " * plain
+                + curve.label.replace(" = ", "="),
                 colour_of(curve, index, colours),
             )
             for index, curve in enumerate(curves)
