@@ -62,6 +62,8 @@ class LatticeApp(App[None]):
         slow_link: bool = False,
     ) -> None:
         """`hosts` and `model` hold for other presets too. With `folder`, it opens on Results."""
+        # Switching to it after the start would hold its first frame back.
+        self.DEFAULT_MODE = "results" if folder else "live"  # type: ignore[misc]
         link = Link(slow=slow_link)
         super().__init__(driver_class=link.driver())
         if slow_link:
@@ -70,12 +72,13 @@ class LatticeApp(App[None]):
         self.shared = shared = Shared(
             hosts, model, Queue(), polled, self.poll_queue, link, self._show_live, self._warn
         )
-        self._tabs: dict[str, Callable[[], MainScreen]] = {
+        screens: dict[str, Callable[[], MainScreen]] = {
             "live": partial(LiveScreen, watch, shared),
             "sweeps": partial(SweepsScreen, shared),
             "results": partial(ResultsScreen, shared, folder),
         }
-        self._first_tab = "results" if folder else "live"
+        for tab in TABS:
+            self.add_mode(tab, screens[tab])
         self._settings_trouble = ""
         try:
             shared.settings = read_settings()
@@ -89,13 +92,13 @@ class LatticeApp(App[None]):
         return DARK.variables
 
     def on_mount(self) -> None:
-        for tab in TABS:
-            self.add_mode(tab, self._tabs[tab])
-        self.switch_mode(self._first_tab)
         if self._settings_trouble:
             self._warn(self._settings_trouble)
         self.poll_queue()
         self.set_interval(QUEUE_SECONDS, self.poll_queue)
+
+    def on_ready(self) -> None:
+        self.shared.started.set()
 
     @work(exclusive=True, group="queue")
     async def poll_queue(self) -> None:

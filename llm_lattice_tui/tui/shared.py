@@ -1,3 +1,4 @@
+import asyncio
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -30,6 +31,8 @@ class Shared:
     show_live: Callable[[Watch], Awaitable[None]]
     warn: Callable[[str], None]
     settings: Settings = field(default_factory=Settings)
+    # Set when the app may draw.
+    started: asyncio.Event = field(default_factory=asyncio.Event)
     jobs: list[Job] = field(default_factory=list)
     # Why the queue cannot be read.
     trouble: str = ""

@@ -83,7 +83,7 @@ own help: move there with tab, or click it. For numbers to publish, queue a stud
         self.redraw()
         self._show_queue()
         self.shared.polled.subscribe(self, lambda _: self._show_queue())
-        self.call_after_refresh(self.watched.start)
+        self.after_first_frame(self.watched.start)
 
     def on_unmount(self) -> None:
         self.watched.close()

@@ -1,5 +1,7 @@
+from collections.abc import Callable
 from typing import ClassVar
 
+from textual import work
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.screen import Screen
@@ -42,6 +44,13 @@ class MainScreen(Screen[None]):
         yield from self.body()
         yield Footer(compact=True)
         yield Static(id="too-small", classes="stays")
+
+    @work(group="first-frame")
+    async def after_first_frame(self, begin: Callable[[], object]) -> None:
+        """For heavy imports. While the app starts, `call_after_refresh` waits for no frame."""
+        await self.shared.started.wait()
+        self.refresh()
+        self.call_after_refresh(begin)
 
     def on_resize(self) -> None:
         width, height = self.app.size

@@ -106,7 +106,7 @@ they matter. Error bars are in the tables, marked ≡, and in the exported figur
         self.query_one(StudyList).border_title = "Studies"
         self.query_one(Contents).border_title = "Plots and tables"
         self.query_one(Contents).border_subtitle = "enter zooms"
-        self.call_after_refresh(self._serve)
+        self.after_first_frame(self._serve)
 
     def on_screen_resume(self) -> None:
         self._asked.set()
