@@ -2,9 +2,12 @@
 
 import os
 import socket
+from itertools import count
 from pathlib import Path
 
 import platformdirs
+
+from llm_lattice_tui.errors import InputError
 
 APP = "llm-lattice"
 PRESETS = Path(__file__).parent / "presets"
@@ -38,6 +41,20 @@ def home_variable() -> dict[str, str]:
     """For a process that starts in another folder."""
     home = _home()
     return {"LLM_LATTICE_HOME": str(home)} if home else {}
+
+
+def unused(stem: Path, suffix: str = "") -> Path:
+    """With a number added if that name is taken."""
+    names = (f"{stem}{f'-{number}' * (number > 1)}{suffix}" for number in count(1))
+    return next(Path(name) for name in names if not os.path.lexists(name))
+
+
+def typed(text: str) -> Path:
+    """A path from a form, which no shell has expanded."""
+    try:
+        return Path(text.strip()).expanduser().absolute()
+    except RuntimeError:
+        raise InputError(f"there is no such home folder: {text}") from None
 
 
 def bundled(folder: Path, suffix: str) -> dict[str, Path]:

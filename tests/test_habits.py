@@ -19,6 +19,7 @@ async def test_the_palette_has_each_action_once_and_runs_it():
             assert len(set(titles)) == len(titles)
             own = {binding.id for binding in app.screen.BINDINGS}
             assert None not in own
+        own -= {"next-page", "previous-page"}
         assert own | {"theme", "zoom", "quit"} <= {action.id for action in actions(app.screen)}
         await pilot.press("ctrl+p")
         await until_shown(pilot, "Pause or resume")
@@ -86,8 +87,8 @@ async def test_a_small_terminal_is_a_message_until_it_grows():
     async with app.run_test(size=(70, 30)) as pilot:
         await until_shown(pilot, "The terminal is 70×30, and the app needs 80×24.")
         await pilot.press("z", "2")
-        await pilot.resize_terminal(100, 23)
-        await until_shown(pilot, "is 100×23")
+        await pilot.resize_terminal(100, 22)
+        await until_shown(pilot, "is 100×22")
         await pilot.resize_terminal(80, 24)
         await until_shown(pilot, "No sweeps yet")
         await pilot.press("1")

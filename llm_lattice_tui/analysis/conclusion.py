@@ -47,6 +47,8 @@ def conclude(
     *,
     shuffled: bool,
 ) -> Conclusion:
+    if not scaling.peaks:
+        return Conclusion("undecided", ["There is no result yet."], None, None)
     # Only fluctuation within a sector says how a crowd answers a push.
     peak = next((each for each in reversed(scaling.peaks_within) if each.temperature), None)
     steering = peak.temperature if peak else None

@@ -39,7 +39,14 @@ def open_app(
         instead = "report DIR" if browse else "run PRESET"
         raise InputError(f"the app needs a terminal; without one, use `llm-lattice {instead}`")
     folder = path.resolve() if browse else None
-    app = LatticeApp(watch, hosts or [], model, folder=folder, slow_link=slow_link)
+    app = LatticeApp(
+        watch,
+        hosts or [],
+        model,
+        folder=folder,
+        slow_link=slow_link,
+        welcome=target == FIRST_PRESET and not model,
+    )
     exit_with_the_terminal()
     app.run()
     sys.exit(app.return_code)

@@ -20,6 +20,8 @@ class Settings(BaseModel):
 
     format: int = FORMAT
     theme: Literal["dark", "light"] = "dark"
+    # Whether the way to the user's own models has been pointed out.
+    welcomed: bool = False
 
 
 def read_settings() -> Settings:

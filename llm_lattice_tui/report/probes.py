@@ -178,13 +178,14 @@ def paths(probes: Sequence[Probed]) -> dict[str, Plot]:
     for probed in probes:
         cases = [case for case in probed.usable if not case.saturated]
         (x, x_err), (y, y_err) = split([c.coupling for c in cases]), split([c.bias for c in cases])
+        name = probed.target.name + " ◉" * bool(probed.target.preset.agent.recording)
         if probed.target.preset.lattice:
-            plane.append(Curve(probed.target.name, x, y, y_err, x_err, style="path"))
+            plane.append(Curve(name, x, y, y_err, x_err, style="path"))
             continue
         for temperature in probed.target.preset.run.temperatures:
             own = [case.temperature == temperature for case in cases]
             label, sizes = (
-                f"{probed.target.name}, T = {temperature:g}",
+                f"{name}, T = {temperature:g}",
                 floats([c.size for c in cases]),
             )
             forces.append(Curve(label, sizes[own], x[own], x_err[own], style="path"))

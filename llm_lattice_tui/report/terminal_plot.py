@@ -115,7 +115,7 @@ def draw(
 
     `marked` tells the curves apart by glyphs as well as by colour.
     """
-    if width < 12 or height < 4:
+    if width < 12 or height < 3:
         return []
     import plotext
 

@@ -42,7 +42,7 @@ def keep_preset(watch: Watch, path: Path) -> None:
     write_new(path, to_toml(shown_preset(watch, path.stem or "saved")))
 
 
-def keep_results(watch: Watch, path: Path, hosts: list[str], progress: Progress) -> None:
+def keep_results(watch: Watch, path: Path, progress: Progress) -> None:
     """A study of the size and temperature on screen, which its preset repeats like any other.
 
     A live model's is the very run that was shown, from the replies that it gave.
@@ -68,7 +68,7 @@ def keep_results(watch: Watch, path: Path, hosts: list[str], progress: Progress)
     elif watch.preset.lattice:
         changes["run.sweeps"] = max(sweeps, FEWEST_SWEEPS)
     preset = shown_preset(watch, path.name or "saved", changes)
-    plan = Plan.of(preset, path, Setup(hosts, max_calls=0 if watch.source.live else None))
+    plan = Plan.of(preset, path, Setup(watch.hosts, max_calls=0 if watch.source.live else None))
     if plan.source.model:
         plan.source.model.heard = heard or {}
     run_study(plan, progress)

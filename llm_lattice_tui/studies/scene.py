@@ -56,7 +56,8 @@ class Picture:
     mean_m: float | None
     adoption: Adoption
     exchange: Exchange | None
-    # The policy's own J̃ and h̃.
+    sector: int
+    # The policy's own J̃ and h̃, in lattice spins.
     own: Fingerprint | None
     # Like the spins.
     pinned: NDArray[np.bool_]
@@ -90,7 +91,7 @@ class Scene(ABC):
         self._dials, self._temperature = dials, dials.temperature
         protocol = self._preset.protocol(dials.sector)
         self._protocol = replace(protocol, outside_field=dials.outside_field)
-        self._exchange: Exchange | None = None
+        self.exchange: Exchange | None = None
         self._force: Force | None = None
         self.policy: Policy | None = None
         self._start_conversation()
@@ -126,6 +127,13 @@ class Scene(ABC):
         field = self._protocol.outside_field * turn.meaning * self._protocol.sector
         return float(policy.pushed(field).p_up[situation]), float(policy.p_invalid[situation])
 
+    def question_to(self, site: int) -> Exchange:
+        """What this agent would be asked now, with the label that it holds for a reply."""
+        turn = self.conversation.turn_of(site, random.Random(site))
+        holds = (2 * int(self.crowd.spins[site]) - 1) * turn.meaning
+        p_up = self._odds(self.policy, turn)[0] if self.policy else None
+        return self._exchanged(turn, self.conversation.wording.label(holds), holds, p_up)
+
     def hear(self, reply: str) -> bool:
         """From the live model. False if the agent must be asked again."""
         stretch = self._hear(reply, self.conversation.wording.read(reply), None)
@@ -133,7 +141,7 @@ class Scene(ABC):
         return stretch.log is not None
 
     def _hear(self, reply: str, said: int | None, p_up: float | None) -> Stretch:
-        self._exchange = self._exchanged(self.conversation.turn, reply, said, p_up)
+        self.exchange = self._exchanged(self.conversation.turn, reply, said, p_up)
         return self.conversation.hear(reply, said)
 
     def _exchanged(self, turn: Turn, reply: str, said: int | None, p_up: float | None) -> Exchange:
@@ -165,7 +173,13 @@ class LatticeScene(Scene):
 
     def use(self, policy: Policy, force: Force | None) -> None:
         super().use(policy, force)
-        self._own = fingerprint(policy)
+        protocol, tallies = self._protocol, policy.tallies
+        flipped = replace(
+            policy,
+            logit=protocol.sector * policy.logit[:: protocol.prompt_sign],
+            tallies=None if tallies is None else protocol.unflip(tallies[:, :2]),
+        )
+        self._own = fingerprint(flipped)
 
     def join(self, other: Scene) -> None:
         """Go on from the other's spins and time."""
@@ -190,13 +204,6 @@ class LatticeScene(Scene):
         self._recent = Recent(self.crowd.sites, self._temperature, self._protocol)
         self._start_conversation()
 
-    def question_to(self, site: int) -> Exchange:
-        """What this agent would be asked now, with the label that it holds for a reply."""
-        turn = self.conversation.turn_of(site, random.Random(site))
-        holds = (2 * int(self.crowd.spins[site]) - 1) * turn.meaning
-        p_up = self._odds(self.policy, turn)[0] if self.policy else None
-        return self._exchanged(turn, self.conversation.wording.label(holds), holds, p_up)
-
     def _note(self, stretch: Stretch, *, every_update: bool) -> None:
         sites, time = self.crowd.sites, self.crowd.step / self.crowd.sites
         m, times = stretch.m, int(time) - np.arange(len(stretch.m), dtype=np.float64)[::-1]
@@ -218,7 +225,8 @@ class LatticeScene(Scene):
             chi=self._recent.chi,
             mean_m=self._recent.mean_m,
             adoption=self._recent.adoption(self.policy),
-            exchange=self._exchange,
+            exchange=self.exchange,
+            sector=self._dials.sector,
             own=self._own,
             pinned=self.crowd.pinned.reshape(self.crowd.size, -1),
             steered=self._steered or bool(self._dials.outside_field or len(self.crowd.free)),
@@ -240,5 +248,5 @@ class GroupScene(Scene):
     def picture(self) -> GroupPicture:
         crowd, trace = self.crowd, self._m_trace.points
         return GroupPicture(
-            crowd.spins.copy(), crowd.step, crowd.m, trace, self._force, self._exchange
+            crowd.spins.copy(), crowd.step, crowd.m, trace, self._force, self.exchange
         )

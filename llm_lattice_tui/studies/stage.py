@@ -10,13 +10,12 @@ from llm_lattice_tui.agents.server import Question, Reply
 from llm_lattice_tui.agents.sources import Source
 from llm_lattice_tui.analysis.fingerprint import fingerprint
 from llm_lattice_tui.analysis.majority_force import Force
-from llm_lattice_tui.errors import InputError
 from llm_lattice_tui.physics.patterns import PATTERNS, Ints
 from llm_lattice_tui.physics.policy import Policy
 from llm_lattice_tui.physics.rules import ising
 from llm_lattice_tui.preset import Beside, Lattice, Preset
 from llm_lattice_tui.studies.dials import Dials
-from llm_lattice_tui.studies.scene import GroupScene, LatticeScene, Scene
+from llm_lattice_tui.studies.scene import Exchange, GroupScene, LatticeScene, Scene
 
 # A brush reaches this share of the lattice's side from its centre.
 BRUSH = 0.09
@@ -54,9 +53,8 @@ TWINS: dict[Beside, Twin] = {
 }
 
 
-def require_twin(beside: Beside, source: Source) -> None:
-    if source.live and beside != "none" and TWINS[beside].policy:
-        raise InputError(f'Beside a live model only "ising" can run; "{beside}" needs a policy.')
+def twins_for(source: Source) -> list[Beside]:
+    return ["none", *(name for name, twin in TWINS.items() if not (source.live and twin.policy))]
 
 
 class Stage:
@@ -66,6 +64,8 @@ class Stage:
         self.twin: LatticeScene | None = None
         # A live model's replies, for as long as `run` would have asked for the very same.
         self.heard: dict[Question, Reply] | None = {} if dials.sector > 0 else None
+        # Whether the viewer has painted or pinned agents.
+        self.touched = False
         self._dials = dials
         self._place_twin()
 
@@ -84,10 +84,6 @@ class Stage:
         own = self._dials.sector
         sector = {"flip": -own, "ising": 1}.get(self._dials.beside, own)
         return replace(self._dials, sector=sector, outside_field=0.0)
-
-    @property
-    def twins_sector(self) -> int:
-        return self._twins_dials().sector
 
     def _place_twin(self) -> None:
         self.twin = None
@@ -125,18 +121,29 @@ class Stage:
         assert isinstance(self.scene, LatticeScene)
         return self.scene
 
+    def question_to(self, site: int | None) -> Exchange:
+        """Without a site: the last agent's exchange, or else the first agent's question."""
+        last = self.scene.exchange if site is None else None
+        return last or self.scene.question_to((site or 0) % self.scene.crowd.sites)
+
     @property
     def minority(self) -> int:
         return -1 if self.scene.crowd.m > 0 else 1
 
     def paint(self, site: int, spin: int, *, pin: bool | None = None) -> None:
-        self.heard = None
+        self.heard, self.touched = None, True
         self.lattice.steer(self._brush(site), spin, pin=pin)
+
+    def toggle_pins(self, site: int) -> None:
+        if self.scene.crowd.pinned[site]:
+            self.free(site)
+        else:
+            self.paint(site, self.minority, pin=True)
 
     def free(self, site: int | None = None) -> None:
         """Those around one site, or all."""
         if len(self.scene.crowd.free):
-            self.heard = None
+            self.heard, self.touched = None, True
             sites = np.arange(self.scene.crowd.sites) if site is None else self._brush(site)
             self.lattice.steer(sites, None, pin=False)
 

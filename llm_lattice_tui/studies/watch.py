@@ -2,7 +2,7 @@
 
 import threading
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from typing import Any
@@ -12,12 +12,12 @@ from llm_lattice_tui.agents.sources import open_source
 from llm_lattice_tui.analysis.majority_force import fit_force
 from llm_lattice_tui.engine.dynamics import warm_up
 from llm_lattice_tui.errors import InputError, LatticeError, Stopped, UnusableReplies
-from llm_lattice_tui.preset import Beside, Preset
+from llm_lattice_tui.preset import Preset
 from llm_lattice_tui.progress import Progress
 from llm_lattice_tui.studies import dials
 from llm_lattice_tui.studies.dials import Dials
 from llm_lattice_tui.studies.scene import GroupPicture, Picture
-from llm_lattice_tui.studies.stage import Stage, require_twin
+from llm_lattice_tui.studies.stage import Stage, twins_for
 
 TICK = 0.04
 # A few milliseconds' work, since a key waits for the tick to end.
@@ -40,6 +40,7 @@ class Watch:
 
     def __init__(self, preset: Preset, hosts: Sequence[str]) -> None:
         self.asked = preset
+        self.hosts = hosts
         if preset.run.flip == "none" and preset.lattice:
             # Sector +1 is the same under every protocol, and the flip key needs one.
             run = preset.run.model_copy(update={"flip": "relabel"})
@@ -55,14 +56,19 @@ class Watch:
         self._progress = Progress()
         self._resets = 0
         self._steps = 0
-        self._closed = self._held = False
+        self._started = self._closed = self._held = False
         self._trouble = ""
         self._crash: Exception | None = None
-        require_twin(self.dials.beside, self.source)
+        if self.dials.beside not in twins_for(self.source):
+            raise InputError(
+                'view.beside: a live model has no policy, so only "ising" can be its twin'
+            )
         self._stage = self._new_stage()
 
     def start(self) -> None:
-        threading.Thread(target=self._serve, daemon=True).start()
+        if not self._started:
+            self._started = True
+            threading.Thread(target=self._serve, daemon=True).start()
 
     def close(self) -> None:
         with self._turn:
@@ -74,14 +80,21 @@ class Watch:
             return self._stage.scene.picture()
 
     @contextmanager
-    def stage(self, *, steering: bool = False) -> Iterator[Stage]:
-        """The crowds stand still meanwhile."""
+    def stage(self) -> Iterator[Stage]:
+        """To look at. The crowds stand still meanwhile."""
         with self._turn:
             yield self._stage
-            if steering and self.source.live:
+
+    def steer(self, action: Callable[[Stage], None]) -> None:
+        with self._turn:
+            action(self._stage)
+            if self.source.live:
                 self._interrupt()  # the reply on its way is to neighbours that have changed
-            elif steering:
-                self._changed()
+            self._changed()
+
+    def let_go(self) -> None:
+        self.steer(Stage.free)
+        self._set(outside_field=0.0)
 
     def status(self) -> Status:
         if self._crash:
@@ -142,12 +155,13 @@ class Watch:
     def turn_field(self, direction: int) -> None:
         if self.source.live:
             raise InputError("An outside field shifts a measured policy, and live mode has none.")
-        field = dials.stepped(dials.FIELDS, self.dials.outside_field, direction) if direction else 0
-        self._set(outside_field=field + 0.0)
+        self._set(
+            outside_field=dials.stepped(dials.FIELDS, self.dials.outside_field, direction) + 0.0
+        )
 
-    def set_beside(self, beside: Beside) -> None:
-        require_twin(beside, self.source)
-        self._set(beside=beside)
+    def next_twin(self) -> None:
+        kinds = twins_for(self.source)
+        self._set(beside=kinds[(kinds.index(self.dials.beside) + 1) % len(kinds)])
 
     def _set(self, **changes: Any) -> None:
         with self._turn:

@@ -1,4 +1,5 @@
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from typing import ClassVar
@@ -8,16 +9,18 @@ from textual.app import App
 from textual.binding import Binding, BindingType
 from textual.signal import Signal
 
+from llm_lattice_tui.agents.model import model_names
 from llm_lattice_tui.errors import LatticeError
 from llm_lattice_tui.files.jobs import Job
 from llm_lattice_tui.files.settings import read_settings
 from llm_lattice_tui.studies.queue import Queue
 from llm_lattice_tui.studies.watch import Watch
-from llm_lattice_tui.text import printable
+from llm_lattice_tui.text import counted, printable
 from llm_lattice_tui.tui.background import in_background
 from llm_lattice_tui.tui.keys import PALETTE, Actions
 from llm_lattice_tui.tui.screens.live import LiveScreen
 from llm_lattice_tui.tui.screens.main import MainScreen
+from llm_lattice_tui.tui.screens.models import ModelsScreen
 from llm_lattice_tui.tui.screens.results import ResultsScreen
 from llm_lattice_tui.tui.screens.sweeps import SweepsScreen
 from llm_lattice_tui.tui.screens.text import help_on
@@ -26,6 +29,8 @@ from llm_lattice_tui.tui.terminal import Link
 from llm_lattice_tui.tui.themes import DARK, THEMES
 
 QUEUE_SECONDS = 1.0
+# By then the lattice runs.
+WELCOME_SECONDS = 2.0
 
 
 class LatticeApp(App[None]):
@@ -60,6 +65,7 @@ class LatticeApp(App[None]):
         *,
         folder: Path | None = None,
         slow_link: bool = False,
+        welcome: bool = False,
     ) -> None:
         """`hosts` and `model` hold for other presets too. With `folder`, it opens on Results."""
         # Switching to it after the start would hold its first frame back.
@@ -76,7 +82,9 @@ class LatticeApp(App[None]):
             "live": partial(LiveScreen, watch, shared),
             "sweeps": partial(SweepsScreen, shared),
             "results": partial(ResultsScreen, shared, folder),
+            "models": partial(ModelsScreen, shared, watch.asked.agent.api),
         }
+        self._welcome = welcome
         for tab in TABS:
             self.add_mode(tab, screens[tab])
         self._settings_trouble = ""
@@ -99,6 +107,16 @@ class LatticeApp(App[None]):
 
     def on_ready(self) -> None:
         self.shared.started.set()
+        if self._welcome and not self.shared.settings.welcomed:
+            self.set_timer(WELCOME_SECONDS, self._point_to_models)
+
+    @work(group="welcome")
+    async def _point_to_models(self) -> None:
+        with suppress(LatticeError):  # no server is no fault
+            if names := await in_background(partial(model_names, "ollama", self.shared.hosts)):
+                found = f"Your Ollama server has {counted(len(names), 'model')}."
+                self.notify(f"{found} Press 4 and then enter to probe one.", timeout=15)
+                self.shared.remember(welcomed=True)
 
     @work(exclusive=True, group="queue")
     async def poll_queue(self) -> None:

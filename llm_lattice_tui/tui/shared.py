@@ -13,7 +13,7 @@ from llm_lattice_tui.studies.watch import Watch
 from llm_lattice_tui.tui.terminal import Link
 
 # The screens, in the order of their keys.
-TABS = ("live", "sweeps", "results")
+TABS = ("live", "sweeps", "results", "models")
 
 
 @dataclass

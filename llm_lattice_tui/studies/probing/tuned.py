@@ -1,8 +1,8 @@
 """The preset that `tune` writes."""
 
-from itertools import count
 from pathlib import Path
 
+from llm_lattice_tui import paths
 from llm_lattice_tui.errors import InputError
 from llm_lattice_tui.files.disk import write_whole
 from llm_lattice_tui.files.presets import build_preset, to_toml
@@ -15,8 +15,7 @@ MARK = b"# Written by `llm-lattice tune`, which replaces it if --out names it ag
 def tuned_path(model: str, out: Path | None) -> Path:
     """`out` if that harms no other file; by default an unused name in the working folder."""
     if out is None:
-        names = (f"{slug(model)}-tuned{f'-{n}' * (n > 1)}.toml" for n in count(1))
-        return next(path for path in map(Path, names) if not path.exists())
+        return paths.unused(Path(f"{slug(model)}-tuned"), ".toml")
     try:
         if out.exists():
             with out.open("rb") as file:

@@ -1,4 +1,3 @@
-from itertools import count
 from pathlib import Path
 from typing import TYPE_CHECKING, ClassVar
 
@@ -10,6 +9,7 @@ from textual.content import Content
 from textual.screen import ModalScreen
 from textual.widgets import Input, Static
 
+from llm_lattice_tui import paths
 from llm_lattice_tui.errors import LatticeError
 from llm_lattice_tui.text import counted, printable, slug
 from llm_lattice_tui.tui.background import in_background
@@ -20,12 +20,6 @@ if TYPE_CHECKING:
 ABOUT = "Writes report.html, and the figures as PNG, PDF and CSV, to a new folder:"
 
 
-def unused(name: str) -> Path:
-    """A name that nothing in the working folder has."""
-    names = (Path(f"{name}-{number}" if number > 1 else name) for number in count(1))
-    return next(path for path in names if not path.exists())
-
-
 class ExportScreen(ModalScreen[None]):
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("escape", "close", "Close", id="close-export"),
@@ -34,7 +28,7 @@ class ExportScreen(ModalScreen[None]):
     def __init__(self, book: "Book", name: str) -> None:
         super().__init__()
         self._book = book
-        self._suggested = unused(f"{slug(name)}-report").absolute()
+        self._suggested = paths.unused(Path(f"{slug(name)}-report")).absolute()
 
     def compose(self) -> ComposeResult:
         with Vertical(classes="dialog") as dialog:
@@ -60,9 +54,9 @@ class ExportScreen(ModalScreen[None]):
         field.disabled = True
         outcome.update("Drawing the figures…")
         try:
-            folder = Path(field.value.strip()).expanduser().absolute()
+            folder = paths.typed(field.value)
             figures = await in_background(lambda: export(self._book, folder))
-        except (LatticeError, RuntimeError) as error:  # the latter for an unknown ~user
+        except LatticeError as error:
             outcome.update(Content.styled(printable(str(error)), "$error"))
             field.disabled = False
             field.focus()

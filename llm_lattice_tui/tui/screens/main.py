@@ -12,6 +12,8 @@ from llm_lattice_tui.tui.shared import Shared
 from llm_lattice_tui.tui.widgets.top_bar import TopBar
 
 WIDTH, HEIGHT = 80, 24
+# What tmux takes of such a terminal.
+STATUS_LINES = 1
 
 
 class MainScreen(Screen[None]):
@@ -55,7 +57,7 @@ class MainScreen(Screen[None]):
     def on_resize(self) -> None:
         width, height = self.app.size
         notice = self.query_one("#too-small", Static)
-        notice.display = width < WIDTH or height < HEIGHT
+        notice.display = width < WIDTH or height < HEIGHT - STATUS_LINES
         if notice.display:
             notice.update(
                 f"The terminal is {width}×{height}, and the app needs {WIDTH}×{HEIGHT}.\n"

@@ -27,7 +27,7 @@ class PresetScreen(ModalScreen[Entry]):
     def __init__(self, current: str) -> None:
         super().__init__()
         self._current = current
-        self._entries = catalogue()
+        self._entries = sorted(catalogue(), key=lambda e: (e.agent != "lesson", e.name != "tour"))
 
     def compose(self) -> ComposeResult:
         width = max(len(entry.name) for entry in self._entries) + 2

@@ -5,10 +5,13 @@ from textual.content import Content
 from textual.widgets import Static
 
 from llm_lattice_tui.studies.dials import temperatures
+from llm_lattice_tui.studies.scene import GroupPicture, Picture
 from llm_lattice_tui.studies.watch import Watch
 from llm_lattice_tui.text import counted
 
 SLIDER = 20
+# On a narrower screen, the slider makes room for a word on steering.
+WIDE = 110
 
 
 def slider(name: str, values: Sequence[float], value: float, width: int) -> Content:
@@ -22,18 +25,27 @@ def slider(name: str, values: Sequence[float], value: float, width: int) -> Cont
 
 
 class Controls(Static):
-    """The temperature, the speed and the sector."""
+    """The temperature, the speed, the sector, and how the crowd has been steered."""
 
-    def show(self, watch: Watch) -> None:
+    def show(self, watch: Watch, picture: Picture | GroupPicture | None) -> None:
         dials, values = watch.dials, temperatures(watch.source)
         speed = f"{dials.speed:,g} sweeps/s"
         if watch.source.live:
             speed = counted(watch.source.calls, "call")
-        flipped = f"sector −1 ({watch.preset.run.flip})"
-        line = Content.assemble(
-            slider("T", values, dials.temperature, SLIDER).truncate(SLIDER + 11, pad=True),
-            ("  paused", "bold $warning") if dials.paused else "  running",
-            f" · {speed}" + (" · " if watch.preset.lattice else ""),
-            (flipped, "$warning") if dials.sector < 0 else "sector +1" * bool(watch.preset.lattice),
-        )
-        self.update(line, layout=False)
+        parts = [Content.styled("paused", "bold $warning") if dials.paused else Content("running")]
+        parts.append(Content(speed))
+        steering = [f"field {dials.outside_field:+g}"] * bool(dials.outside_field)
+        if isinstance(picture, Picture) and (count := int(picture.pinned.sum())):
+            steering.append(f"{count:,} pinned")
+        if steered := steering or (isinstance(picture, Picture) and picture.steered):
+            ways = ": " + ", ".join(steering) if steering else ""
+            parts.insert(1, Content.styled(f"steered{ways}", "bold $warning"))
+        if dials.sector < 0:
+            parts.insert(
+                len(parts) - 1, Content.styled(f"sector −1 ({watch.preset.run.flip})", "$warning")
+            )
+        elif watch.preset.lattice and not steered:
+            parts.append(Content("sector +1"))
+        width = SLIDER // 2 if steered and self.size.width < WIDE else SLIDER
+        knob = slider("T", values, dials.temperature, width).truncate(width + 11, pad=True)
+        self.update(knob + "  " + Content(" · ").join(parts), layout=False)

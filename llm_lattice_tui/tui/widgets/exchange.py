@@ -6,6 +6,24 @@ from llm_lattice_tui.studies.scene import Exchange
 from llm_lattice_tui.text import printable
 
 
+def in_full(exchange: Exchange, source: Source) -> Content:
+    """The whole prompt, and what is known of the answer."""
+    prompt, first, second = source.preset.prompt, *map(printable, source.labels)
+    parts = {"System prompt": prompt.system, "Prompt": exchange.prompt}
+    if source.preset.agent.rule:
+        parts = {"A rule has no prompt. It sees": ", ".join(f"{s:+d}" for s in exchange.shown)}
+    odds = "They are not known: a live model is asked each time, and has no measured policy."
+    if (p_up := exchange.p_up) is not None:
+        odds = f"P({first}) = {p_up:.3f} and P({second}) = {1 - p_up:.3f}, among usable replies."
+    if prompt.shuffle_labels or prompt.order == "shuffled":
+        odds += " The prompt is shuffled at each update, so this is one of its forms."
+    return Content("\n\n").join(
+        Content.assemble((f"{title}\n", "bold"), "\n".join(map(printable, text.split("\n"))))
+        for title, text in (parts | {"Odds": odds}).items()
+        if text
+    )
+
+
 class ExchangePane(Widget):
     """One agent's prompt and reply."""
 
@@ -13,13 +31,14 @@ class ExchangePane(Widget):
     _listing = ""
     _reply = Content()
 
-    def show(self, exchange: Exchange | None, source: Source) -> None:
+    def show(self, exchange: Exchange | None, source: Source, *, selected: bool = False) -> None:
+        """A selected agent has not been asked, and has the label that it holds for a reply."""
         self._prompt, self._listing, self._reply = "", "", Content()
         if exchange:
-            self._describe(exchange, source)
+            self._describe(exchange, source, selected=selected)
         self.refresh()
 
-    def _describe(self, exchange: Exchange, source: Source) -> None:
+    def _describe(self, exchange: Exchange, source: Source, *, selected: bool) -> None:
         self._prompt, self._listing = (
             printable(text.replace("\n", " ⏎ ")) for text in (exchange.prompt, exchange.listing)
         )
@@ -34,12 +53,13 @@ class ExchangePane(Widget):
             reply = f"{exchange.said:+d}"
         note = f"agent {exchange.agent}"
         if exchange.p_up is not None:
-            note += f" · drawn with P({printable(source.labels[0])}) = {exchange.p_up:.2f}"
+            how = "would answer" if selected else "drawn"
+            note += f" · {how} with P({printable(source.labels[0])}) = {exchange.p_up:.2f}"
         self._reply = Content.assemble(
-            ("‹ ", "dim"),
+            ("◆ holds " if selected else "‹ ", "dim"),
             (reply, "bold"),
             ("  unusable" if exchange.said is None else "", "$warning"),
-            (f"  {note}", "dim"),
+            (f"  {note}", "" if selected else "dim"),
         )
 
     def render(self) -> Content:

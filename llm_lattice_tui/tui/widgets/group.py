@@ -88,7 +88,7 @@ class GroupPanes(Grid):
             return
         size = len(picture.spins)
         agents.border_title = f"Group of {size:,} · t = {picture.updates / size:,.1f}"
-        agents.border_subtitle = shares(picture.m, watch, plain=self.app.no_color)
+        agents.border_subtitle = shares(picture.m, watch.source.labels, plain=self.app.no_color)
         level, curve = self.query(PlotPane)
         trace = Curve("", picture.m_trace[0], np.abs(picture.m_trace[1]))
         plot = Plot([trace], y=Axis(limits=(0, 1)))

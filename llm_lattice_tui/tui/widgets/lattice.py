@@ -1,3 +1,5 @@
+from collections.abc import Sequence
+from itertools import pairwise
 from typing import ClassVar
 
 import numpy as np
@@ -5,11 +7,11 @@ from numpy.typing import NDArray
 from rich.segment import Segment
 from rich.style import Style
 from textual.content import Content
+from textual.events import MouseEvent
 from textual.geometry import Size
 from textual.strip import Strip
 
 from llm_lattice_tui.studies.scene import Picture
-from llm_lattice_tui.studies.watch import Watch
 from llm_lattice_tui.text import printable
 from llm_lattice_tui.tui.widgets.pane import Pane
 
@@ -19,20 +21,19 @@ GLYPHS = np.array([" ", "▄", "▀", "█"])
 WIDTH_SHARE = 0.55
 # Cells of equal size are worth a margin, if they fill this share of the pane.
 EVEN_FILL = 0.85
+PIN, CURSOR = "×", "◆"
 
 
-def scaled(spins: NDArray[np.uint8], side: int) -> NDArray[np.uint8]:
-    """At most `side` pixels square. A pixel that covers several agents shows one of them."""
-    size = len(spins)
+def sampled(size: int, side: int) -> NDArray[np.int64]:
+    """The agent's row for each of at most `side` pixels. One that covers several shows one."""
     if side // size * size >= EVEN_FILL * side:
         side = side // size * size
-    index = ((np.arange(side) + 0.5) * size / side).astype(int)
-    return np.asarray(spins[np.ix_(index, index)])
+    return ((np.arange(side) + 0.5) * size / side).astype(np.int64)
 
 
-def shares(m: float, watch: Watch, *, plain: bool) -> Content:
+def shares(m: float, labels: Sequence[str], *, plain: bool) -> Content:
     """The two colours, the labels that they stand for, and how many agents hold each."""
-    up, down = (printable(label)[:8] for label in watch.source.labels[:: watch.dials.sector])
+    up, down = (printable(label)[:8] for label in labels)
     share = round(50 * (1 + m))
     return Content.assemble(
         ("■", "" if plain else "$up"),
@@ -53,36 +54,77 @@ on average. A lattice with more agents than there is room for shows a regular sa
 """
     COMPONENT_CLASSES: ClassVar[set[str]] = {"lattice--cells"}
 
-    _spins: NDArray[np.uint8] | None = None
-    _lines: list[str] | None = None
-    _side = 0
+    # The selected agent.
+    cursor: int | None = None
+    _picture: Picture | None = None
+    _strips: list[Strip] | None = None
+    _drawn_for: object = None
+
+    @property
+    def side(self) -> int:
+        return len(self._picture.spins) if self._picture else 1
+
+    @property
+    def minority(self) -> int:
+        return -1 if self._picture and self._picture.m > 0 else 1
 
     def get_content_width(self, container: Size, viewport: Size) -> int:
         return min(2 * container.height, int(WIDTH_SHARE * viewport.width))
 
     def show(self, picture: Picture) -> None:
-        self._spins, self._lines = picture.spins, None
+        if self.cursor is not None and len(picture.spins) != self.side:
+            self.cursor = len(picture.spins) // 2 * (len(picture.spins) + 1)
+        self._picture, self._strips = picture, None
         self.refresh()
 
-    def describe(self, picture: Picture, watch: Watch) -> None:
-        size = len(picture.spins)
-        sweep = f"sweep {picture.updates // size**2:,}"
-        time = f"update {picture.updates:,}" if watch.source.live else sweep
-        self.border_title = f"Lattice {size}×{size} · {time}"
-        self.border_subtitle = shares(picture.m, watch, plain=self.app.no_color)
+    def describe(self, title: str, picture: Picture, labels: Sequence[str]) -> None:
+        self.border_title = Content(title)
+        self.border_subtitle = shares(picture.m, labels[:: picture.sector], plain=self.app.no_color)
+
+    def _layout_of_cells(self) -> tuple[NDArray[np.int64], int, int]:
+        """The agents' rows by pixel, and the margins to the left and above."""
+        width, height = self.size
+        index = sampled(self.side, min(width, 2 * height))
+        return index, (width - len(index)) // 2, (height - (len(index) + 1) // 2) // 2
+
+    def site_at(self, event: MouseEvent) -> int | None:
+        index, left, top = self._layout_of_cells()
+        if (offset := event.get_content_offset(self)) is None:
+            return None
+        row, column = 2 * (offset.y - top), offset.x - left
+        inside = 0 <= row < len(index) and 0 <= column < len(index)
+        return int(index[row] * self.side + index[column]) if inside else None
 
     def render_line(self, y: int) -> Strip:
-        width, height = self.size
-        side = min(width, 2 * height)
-        if (self._lines is None or side != self._side) and self._spins is not None and side:
-            pixels, self._side = scaled(self._spins, side), side
-            pixels = np.concatenate([pixels, pixels[-1:]])[: len(pixels) + len(pixels) % 2]
-            self._lines = ["".join(row) for row in GLYPHS[2 * pixels[::2] + pixels[1::2]].tolist()]
-        lines, blank = self._lines or [], self.rich_style
-        y -= (height - len(lines)) // 2
-        if not 0 <= y < len(lines):
-            return Strip.blank(width, blank)
-        cells = self.get_component_rich_style("lattice--cells")
-        left = (width - len(lines[y])) // 2
-        row = Segment(lines[y], Style(color=cells.color, bgcolor=cells.bgcolor))
-        return Strip([Segment(" " * left, blank), row]).adjust_cell_length(width, blank)
+        state = (self.size, self.app.theme, self.cursor)
+        if self._strips is None or state != self._drawn_for:
+            self._strips, self._drawn_for = (
+                self._draw(self._picture) if self._picture else [],
+                state,
+            )
+        strip = self._strips[y] if y < len(self._strips) else Strip([])
+        return strip.adjust_cell_length(self.size.width, self.rich_style)
+
+    def _draw(self, picture: Picture) -> list[Strip]:
+        index, left, top = self._layout_of_cells()
+        rows = np.concatenate([index, index[-1:]])[: len(index) + len(index) % 2]
+        upper, lower = (np.ix_(rows[half::2], index) for half in (0, 1))
+        glyphs = GLYPHS[2 * picture.spins[upper] + picture.spins[lower]]
+        # A mark fills a whole character: 1 and 2 are pins on either colour, and 3 is the cursor.
+        marks = np.zeros(glyphs.shape, np.uint8)
+        for half in (lower, upper):
+            marks = np.where(picture.pinned[half], 1 + picture.spins[half], marks)
+        glyphs[marks > 0] = PIN
+        if self.cursor is not None and len(index):
+            gaps = (np.abs(index - each) for each in divmod(self.cursor, self.side))
+            down, across = (np.flatnonzero(gap == gap.min()) for gap in gaps)
+            marks[block := np.ix_(down // 2, across)], glyphs[block] = 3, CURSOR
+        cells, blank = self.get_component_rich_style("lattice--cells"), self.rich_style
+        plain = Style(color=cells.color, bgcolor=cells.bgcolor)
+        styles = [plain, plain, plain + Style(reverse=True), blank + Style(bold=True)]
+        strips = [Strip([])] * top
+        for line, kinds in zip(glyphs.tolist(), marks, strict=True):
+            cuts = [0, *(np.flatnonzero(np.diff(kinds)) + 1).tolist(), len(line)]
+            runs = (Segment("".join(line[a:b]), styles[kinds[a]]) for a, b in pairwise(cuts))
+            strips.append(Strip([Segment(" " * left, blank), *runs], left + len(line)))
+        return strips

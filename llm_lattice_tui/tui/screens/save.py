@@ -1,0 +1,98 @@
+from functools import partial
+from pathlib import Path
+from typing import ClassVar
+
+from textual import on, work
+from textual.app import ComposeResult
+from textual.binding import Binding, BindingType
+from textual.containers import Vertical
+from textual.content import Content
+from textual.screen import ModalScreen
+from textual.widgets import Input, OptionList, Static
+
+from llm_lattice_tui import paths
+from llm_lattice_tui.errors import LatticeError
+from llm_lattice_tui.progress import Progress
+from llm_lattice_tui.studies import keep
+from llm_lattice_tui.studies.watch import Watch
+from llm_lattice_tui.text import printable, slug
+from llm_lattice_tui.tui.background import in_background
+
+KINDS = {
+    "A preset": "Opens this agent with the dials as they stand.",
+    "A results folder": "Runs this size and T anew, with error bars.",
+    "A picture": "The screen as it is now, as SVG.",
+}
+LIVE_FOLDER = "This very run, up to its last whole sweep."
+
+
+class SaveScreen(ModalScreen[None]):
+    AUTO_FOCUS = "Input"
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("escape", "dismiss", "Close", id="close-save"),
+        Binding("down", "choose(1)", "Next kind", id="next-kind", priority=True),
+        Binding("up", "choose(-1)", "Previous kind", id="previous-kind", priority=True),
+    ]
+
+    def __init__(self, watch: Watch, picture: str) -> None:
+        super().__init__()
+        self._watched = watch
+        self._picture = picture
+        self._progress = Progress()
+
+    def compose(self) -> ComposeResult:
+        about = KINDS | ({"A results folder": LIVE_FOLDER} if self._watched.source.live else {})
+        kinds = OptionList(
+            *(Content.assemble((f"{k:18}", "bold"), v) for k, v in about.items()), compact=True
+        )
+        kinds.can_focus = False
+        with Vertical(classes="dialog") as dialog:
+            dialog.border_title = "Save"
+            dialog.border_subtitle = "↑↓ kind · enter save · esc close"
+            yield kinds
+            yield Input(placeholder="a path", compact=True)
+            yield Static(id="outcome")
+
+    def on_unmount(self) -> None:
+        self._progress.cancel()
+
+    def action_choose(self, by: int) -> None:
+        kinds = self.query_one(OptionList)
+        kinds.highlighted = ((kinds.highlighted or 0) + by) % len(KINDS)
+
+    @on(OptionList.OptionHighlighted)
+    def _suggest(self, event: OptionList.OptionHighlighted) -> None:
+        name, index = f"{slug(self._watched.preset.name)}-saved", event.option_index
+        folder, suffix = [(Path(), ".toml"), (paths.results_dir(), ""), (Path(), ".svg")][index]
+        field = self.query_one(Input)
+        field.value = str(paths.unused(folder / name, suffix))
+        field.cursor_position = len(field.value)
+        with self._watched.stage() as stage:
+            lost = stage.touched and index < 2
+        note = "Agents that you painted or pinned are not part of it." if lost else ""
+        self.query_one("#outcome", Static).update(Content.styled(note, "$warning"))
+
+    @on(Input.Submitted)
+    @work
+    async def _save(self) -> None:
+        field, outcome = self.query_one(Input), self.query_one("#outcome", Static)
+        if field.disabled or not field.value.strip():
+            return
+        saving = [
+            partial(keep.keep_preset, self._watched),
+            partial(keep.keep_results, self._watched, progress=self._progress),
+            partial(keep.write_new, text=self._picture),
+        ][self.query_one(OptionList).highlighted or 0]
+        field.disabled = True
+        outcome.update("Saving…")
+        try:
+            path = paths.typed(field.value)
+            await in_background(partial(saving, path))
+        except LatticeError as error:
+            outcome.update(Content.styled(printable(str(error)), "$error"))
+            self._progress.turn_to("")
+            field.disabled = False
+            field.focus()
+            return
+        self.notify(printable(f"Saved {path}"), timeout=8, markup=False)
+        self.dismiss()

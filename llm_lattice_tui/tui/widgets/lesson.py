@@ -1,0 +1,41 @@
+from textual.content import Content
+from textual.widgets import Static
+
+from llm_lattice_tui.files.presets import pages_of
+from llm_lattice_tui.preset import Preset, Step
+from llm_lattice_tui.studies.watch import Watch
+from llm_lattice_tui.text import printable
+from llm_lattice_tui.tui.widgets.pane import TextPane
+
+
+class LessonPane(TextPane):
+    HELP = """
+### Lesson
+Each page sets up the screen that it speaks of, and all keys still work. **.** or page down goes
+on, and **,** or page up goes back. To write your own: `llm-lattice presets tour > mine.toml`.
+"""
+
+    number = 0
+    _steps: tuple[Step, ...] = ()
+    pages: tuple[Preset, ...] = ()
+
+    def begin(self, preset: Preset) -> None:
+        """A preset without steps ends the lesson."""
+        self._steps, self.pages = tuple(preset.step), tuple(pages_of(preset, preset.name))
+        self.number = 0
+
+    def turn_to(self, number: int, last: Watch) -> Watch:
+        """Show this page, and give its crowd: paused if the last one is."""
+        watch = Watch(self.pages[number], last.hosts)
+        if last.dials.paused and not watch.dials.paused:
+            watch.toggle_pause()
+        self.number, step, count = number, self._steps[number], len(self._steps)
+        self.border_title = Content.assemble(
+            f"{number + 1}/{count} ", (printable(step.title), "bold")
+        )
+        keys = [", back"] * (number > 0) + [". next" if number + 1 < count else "p presets"]
+        self.border_subtitle = " · ".join(keys)
+        paragraphs = (printable(" ".join(each.split())) for each in step.text.split("\n\n"))
+        self.query_one(Static).update(Content("\n".join(paragraphs)))
+        self.scroll_home(animate=False)
+        return watch

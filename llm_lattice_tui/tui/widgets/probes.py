@@ -1,0 +1,123 @@
+"""The panes of the Models screen."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from rich.console import Group
+from rich.text import Text
+from textual.content import Content
+from textual.widgets import OptionList, Static
+
+from llm_lattice_tui.progress import Progress
+from llm_lattice_tui.text import printable
+from llm_lattice_tui.tui.widgets.pane import TextPane
+
+if TYPE_CHECKING:
+    from llm_lattice_tui.report.book import Chapter
+    from llm_lattice_tui.studies.probing.probe import Probed
+    from llm_lattice_tui.studies.probing.targets import Target
+
+
+@dataclass(eq=False)
+class Row:
+    target: "Target"
+    probed: "Probed | None" = None
+    chapter: "Chapter | None" = None
+    # Set while it waits for its probe, or is probed.
+    progress: Progress | None = None
+    trouble: str = ""
+
+    @property
+    def state(self) -> tuple[str, str]:
+        """In a word or two, and their style."""
+        if progress := self.progress:
+            return (
+                f"{progress.done}/{progress.total}" if progress.total else "waiting"
+            ), "$primary"
+        if self.trouble or not self.probed:
+            return ("failed", "$error") if self.trouble else ("not probed", "dim")
+        verdicts = {case.verdict for case in self.probed.cases}
+        verdict = verdicts.pop() if len(verdicts) == 1 else "mixed"
+        return verdict, {"cooperative": "$success", "unusable": "$error"}.get(verdict, "")
+
+
+class ModelList(OptionList):
+    DEFAULT_CLASSES = "pane"
+    HELP = """
+### Models
+The server's models, and below them the recordings (◉): the bundled ones, and those that
+`probe --save` left in the working folder. **enter** probes a model under the lattice paper's
+prompt. An edited prompt gets a row of its own. *Mixed* means that the verdict differs between
+temperatures.
+"""
+
+    rows: Sequence[Row] = ()
+    _shown: Sequence[Content] = ()
+
+    @property
+    def selected(self) -> Row | None:
+        return None if self.highlighted is None else self.rows[self.highlighted]
+
+    def on_resize(self) -> None:
+        self.show(self.rows)
+
+    def show(self, rows: Sequence[Row], chosen: Row | None = None) -> None:
+        chosen, self.rows, lines = chosen or self.selected, list(rows), []
+        for row in rows:
+            state, room = row.state, max(8, self.size.width - len(row.state[0]) - 2)
+            sign = "◉ " if row.target.preset.agent.recording else "  "
+            name = Content(sign + printable(row.target.name)).truncate(
+                room, ellipsis=True, pad=True
+            )
+            lines.append(Content.assemble(name, " ", state))
+        if lines != self._shown:
+            self._shown = lines
+            self.set_options(lines)
+        self.highlighted = (
+            (self.rows.index(chosen) if chosen and chosen in rows else 0) if rows else None
+        )
+
+
+class ProbePane(TextPane):
+    HELP = """
+### Probe
+**J̃** is how much an agent follows its neighbours, and **h̃** how much it prefers the first label
+whatever they say. Both are read off its odds for all 16 patterns, with no simulation. A value in
+brackets is only a bound. A model is *cooperative* where J̃ is above |h̃|, and *bias-dominated*
+where it is below. For groups, **β** and the bias take their place. Scroll, or zoom, for the
+patterns, the coupling by position and detailed balance.
+"""
+
+    _shown: object = None
+
+    def show(self, row: Row) -> None:
+        progress = row.progress
+        waiting = progress and (progress.notice or f"{progress.phase}. Press c to stop.")
+        if (row, row.chapter, waiting, row.trouble) == self._shown:
+            return
+        self._shown = (row, row.chapter, waiting, row.trouble)
+        self.border_title = Content(printable(row.target.name))
+        self.query_one(Static).update(self._content(row, waiting or row.trouble))
+        self.scroll_home(animate=False)
+
+    def _content(self, row: Row, message: str) -> Group:
+        from llm_lattice_tui.report.summary import table, warnings
+
+        shown = row.probed.source.preset if row.probed else row.target.preset
+        prompt = Text(printable(shown.prompt.template.replace("\n", " ⏎ ")), "italic")
+        if message or not (chapter := row.chapter):
+            advice = "Press enter to probe it with this prompt, or e to write your own."
+            return Group(Text(printable(message or advice)), "", prompt)
+        *details, verdicts = chapter.listings
+        first = table(verdicts)
+        return Group(
+            first.renderables[-1] if isinstance(first, Group) else first,
+            "",
+            *(Text(printable(sentence)) for sentence in chapter.sentences),
+            warnings(chapter.caveats),
+            "",
+            prompt,
+            Text(printable(f"{chapter.origin}. {chapter.reason}"), "dim"),
+            *map(table, details),
+        )
