@@ -3,11 +3,32 @@
 import json
 import threading
 import zlib
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import astuple
+from functools import partial
 from pathlib import Path
 
 from llm_lattice_tui.agents.server import Reply
+from llm_lattice_tui.errors import LatticeError
+from llm_lattice_tui.limits import MIB
+
+# No reply makes a longer line, so a file without line breaks is not read whole.
+MAX_LINE = 256 * MIB
+
+
+def journal_line(body: bytes) -> bytes:
+    # The line break comes first, to close whatever a crash left open.
+    return b"\n%08x %s" % (zlib.crc32(body), body)
+
+
+def journal_entries(path: Path) -> Iterator[bytes | None]:
+    """Each line without its checksum, or None for a damaged one."""
+    with path.open("rb") as file:
+        for line in iter(partial(file.readline, MAX_LINE), b""):
+            checksum, _, body = line.rstrip(b"\r\n").partition(b" ")
+            if checksum or body:
+                yield body if body and checksum == b"%08x" % zlib.crc32(body) else None
 
 
 class Journal:
@@ -21,24 +42,29 @@ class Journal:
         self.path = path
         self.replies: dict[str, Reply] = {}
         self._lock = threading.Lock()
-        if path.exists():
-            with path.open("rb") as lines:
-                for line in lines:
-                    self._restore(line.rstrip(b"\n"))
-
-    def _restore(self, line: bytes) -> None:
-        checksum, _, body = line.partition(b" ")
-        if body and checksum == b"%08x" % zlib.crc32(body):
-            key, text, tokens, *rest = json.loads(body)
-            self.replies.setdefault(key, Reply(text, tokens and [*map(tuple, tokens)], *rest))
+        with self._explained():
+            if path.exists() and not path.is_file():
+                raise LatticeError(f"{path} should be a file of replies, but is not; move it away")
+            for body in filter(None, journal_entries(path) if path.exists() else ()):
+                key, text, tokens, *rest = json.loads(body)
+                self.replies.setdefault(key, Reply(text, tokens and [*map(tuple, tokens)], *rest))
 
     def append(self, key: str, reply: Reply) -> None:
-        body = json.dumps([key, *astuple(reply)]).encode()
-        with self._lock:
+        line = journal_line(json.dumps([key, *astuple(reply)]).encode())
+        with self._lock, self._explained():
             self.path.parent.mkdir(parents=True, exist_ok=True)
             with self.path.open("ab") as file:
-                # The line break comes first, to close whatever a crash left open.
-                file.write(b"\n%08x %s" % (zlib.crc32(body), body))
+                file.write(line)
+
+    @contextmanager
+    def _explained(self) -> Iterator[None]:
+        try:
+            yield
+        except OSError as error:
+            raise LatticeError(
+                f"cannot keep the model's replies in {error.filename or self.path}: "
+                f"{error.strerror}. Once that is put right, run the same command again"
+            ) from None
 
     def recall(self, key: str, ask: Callable[[], Reply]) -> Reply:
         """The reply under this key, asked for and kept if there is none."""

@@ -13,6 +13,8 @@ from typing import Any
 import httpx
 import ollama
 
+from llm_lattice_tui import seeds
+from llm_lattice_tui.agents import answers
 from llm_lattice_tui.agents.server import TOP_TOKENS, Identity, Question, Reply, Request
 from llm_lattice_tui.errors import InputError, ServerAway, ServerError, ServerHiccup
 from llm_lattice_tui.text import printable, quoted, suggestion
@@ -56,7 +58,8 @@ class _Client(ollama.Client):
 
     def call(self, path: str, body: dict[str, Any] | None, timeout: httpx.Timeout) -> Any:
         method = "GET" if body is None else "POST"
-        return self._request_raw(method, path, json=body, timeout=timeout).json()  # type: ignore[no-untyped-call]
+        response = self._request_raw(method, path, json=body, timeout=timeout)  # type: ignore[no-untyped-call]
+        return answers.document(response.content)
 
 
 @cache
@@ -68,7 +71,13 @@ def _certificates() -> ssl.SSLContext:
 class Ollama:
     def __init__(self, host: str | None = None) -> None:
         try:
-            self._client = _Client(host, timeout=QUICK_TIMEOUT, verify=_certificates())
+            self._client = _Client(
+                host,
+                timeout=QUICK_TIMEOUT,
+                verify=_certificates(),
+                headers=answers.HEADERS,
+                event_hooks={"response": [answers.read_within_limits]},
+            )
         except (ValueError, httpx.InvalidURL) as error:
             named = quoted(host or os.environ.get("OLLAMA_HOST", ""))
             raise InputError(f"{named} is no server address ({error}); write HOST:PORT") from None
@@ -94,7 +103,8 @@ class Ollama:
 
     def version(self) -> str:
         with self._explained():
-            return str(self._client.call("/api/version", None, QUICK_TIMEOUT)["version"])
+            answer = self._client.call("/api/version", None, QUICK_TIMEOUT)
+            return answers.text_of(answer["version"], "its version")
 
     def models(self) -> list[Pulled]:
         with self._explained():
@@ -115,19 +125,22 @@ class Ollama:
         pulled = {each.name.lower(): each for each in self.models()}
         found = pulled.get(model.lower()) or pulled.get(f"{model.lower()}:latest")
         if found is None:
-            name, others = printable(model), printable(", ".join(sorted(pulled)))
+            name, others = printable(model), printable(", ".join(sorted(pulled))[:300])
             raise InputError(
                 f"the server at {self.address} has no model {name}; run `ollama pull {name}`"
                 + (f", or name one that it has with --model: {others}" if others else "")
             )
         with self._explained():
             shown = self._client.call("/api/show", {"model": model}, QUICK_TIMEOUT)
-            # The server lists parameters in a random order.
-            parameters = sorted(
-                " ".join(p.split()) for p in shown.get("parameters", "").split("\n")
+            template, system, listed = (
+                answers.text_of(shown.get(key), f"the model's {key}")
+                for key in ("template", "system", "parameters")
             )
-            template, system = str(shown.get("template", "")), str(shown.get("system", ""))
-        return Identity(found.digest, version, template, system, "\n".join(parameters))
+        # The server lists parameters in a random order.
+        parameters = sorted(" ".join(each.split()) for each in listed.split("\n"))
+        # A proxy may give no digest, and its models must not share one cache.
+        digest = found.digest or seeds.digest(self.address, found.name)
+        return Identity(digest, version, template, system, "\n".join(parameters))
 
     def ask(self, request: Request, question: Question) -> Reply:
         messages = [{"role": "system", "content": request.system}] if request.system else []
@@ -149,15 +162,12 @@ class Ollama:
             body |= {"logprobs": True, "top_logprobs": TOP_TOKENS}
         started = time.monotonic()
         with self._explained():
-            answer = ollama.ChatResponse(**self._client.call("/api/chat", body, REPLY_TIMEOUT))
-            if not answer.done:
+            answer = self._client.call("/api/chat", body, REPLY_TIMEOUT)
+            content = answer["message"].get("content")
+            if answer.get("done") is not True:
                 raise ServerHiccup(f"the server at {self.address} broke off its reply")
-            top = answer.logprobs[0].top_logprobs if answer.logprobs else None
-            tokens = [(each.token, each.logprob) for each in top] if top else None
-            if tokens and not all(math.isfinite(logprob) for _, logprob in tokens):
-                raise ValueError("a log-probability is not a number")
-        seconds = round(time.monotonic() - started, 4)
-        return Reply(answer.message.content or "", tokens, answer.prompt_eval_count, seconds)
+            length = answer.get("prompt_eval_count")
+            return answers.reply_of(content, answer.get("logprobs"), length, started)
 
     @contextmanager
     def _explained(self) -> Iterator[None]:
@@ -172,12 +182,14 @@ class Ollama:
         except httpx.TimeoutException:
             raise ServerHiccup(f"{server} sent nothing in time; see its log") from None
         except httpx.HTTPError as error:
-            raise ServerHiccup(f"{server} dropped the connection ({error}); see its log") from None
+            cause = printable(str(error)[:200])
+            raise ServerHiccup(f"{server} dropped the connection ({cause}); see its log") from None
         except ollama.ResponseError as error:
             raise _refusal(server, error) from None
-        except (ValueError, KeyError, TypeError, AttributeError, RecursionError):
+        except (*answers.MISSHAPEN, httpx.InvalidURL) as error:
             raise ServerHiccup(
-                f"{server} sent something that is not Ollama's API; check --host and OLLAMA_HOST"
+                f"{server} sent something that is not Ollama's API{answers.cause_of(error)}; "
+                "check --host and OLLAMA_HOST"
             ) from None
 
 

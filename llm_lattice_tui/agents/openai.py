@@ -5,6 +5,7 @@ import os
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
 from urllib.parse import urlsplit
@@ -12,6 +13,7 @@ from urllib.parse import urlsplit
 import openai
 
 from llm_lattice_tui import seeds
+from llm_lattice_tui.agents import answers
 from llm_lattice_tui.agents.server import TOP_TOKENS, Identity, Question, Reply, Request
 from llm_lattice_tui.errors import InputError, ServerAway, ServerError, ServerHiccup
 from llm_lattice_tui.preset import without_context
@@ -28,6 +30,8 @@ HOTTEST = {"api.openai.com": 2.0, "api.anthropic.com": 1.0}
 # vLLM raises anything colder, apart from 0, to this.
 VLLM_COLDEST = 0.01
 REPLY_SECONDS, QUICK_SECONDS = 300, 15
+# The longest Retry-After that is waited out before the next try.
+LONGEST_WAIT = 300
 
 
 def _base_url(host: str | None) -> str:
@@ -53,7 +57,15 @@ class OpenAI:
 
     @cached_property
     def _client(self) -> openai.OpenAI:
-        return openai.OpenAI(base_url=self.address, api_key=self._key or "none", max_retries=0)
+        return openai.OpenAI(
+            base_url=self.address,
+            api_key=self._key or "none",
+            max_retries=0,
+            default_headers=answers.HEADERS,
+            http_client=openai.DefaultHttpxClient(
+                event_hooks={"response": [answers.read_within_limits]}
+            ),
+        )
 
     def sampler(self, *, pinned: bool, options: dict[str, Any]) -> dict[str, Any]:
         self._pinned = pinned
@@ -98,7 +110,8 @@ class OpenAI:
         return Identity(seeds.digest(weights), str(version), str(about.get("chat_template", "")))
 
     def _get(self, path: str) -> Any:
-        return self._client.get(path, cast_to=object, options={"timeout": QUICK_SECONDS})
+        body = self._client.get(path, cast_to=bytes, options={"timeout": QUICK_SECONDS})
+        return answers.document(body)
 
     def ask(self, request: Request, question: Question) -> Reply:
         messages = [{"role": "system", "content": request.system}] if request.system else []
@@ -119,24 +132,23 @@ class OpenAI:
             body |= {"logprobs": True, "top_logprobs": TOP_TOKENS}
         started = time.monotonic()
         with self._explained():
-            answer: Any = self._client.post(
-                "/chat/completions", body=body, cast_to=object, options={"timeout": REPLY_SECONDS}
+            sent = self._client.post(
+                "/chat/completions", body=body, cast_to=bytes, options={"timeout": REPLY_SECONDS}
             )
+            answer = answers.document(sent)
             choice = answer["choices"][0]
-            first = ((choice.get("logprobs") or {}).get("content") or [{}])[0]
-            tokens = [(str(t["token"]), float(t["logprob"])) for t in first.get("top_logprobs", ())]
-            if not all(math.isfinite(logprob) for _, logprob in tokens):
-                raise ValueError("a log-probability is not a number")
-            text, length = (
-                choice["message"]["content"] or "",
+            if choice.get("finish_reason") in ("error", "abort"):
+                raise ServerHiccup(f"the server at {self.address} broke off its reply")
+            reply = answers.reply_of(
+                choice["message"]["content"],
+                (choice.get("logprobs") or {}).get("content"),
                 (answer.get("usage") or {}).get("prompt_tokens"),
+                started,
             )
-            # Every word takes a token at least.
-            if length and length < len(question.prompt.split()):
-                raise ServerError(f"the server at {self.address} cut the prompt; raise its context")
-        return Reply(
-            self._hidden(str(text)), tokens or None, length, round(time.monotonic() - started, 4)
-        )
+        # Every word takes a token at least.
+        if reply.prompt_tokens and reply.prompt_tokens < len(question.prompt.split()):
+            raise ServerError(f"the server at {self.address} cut the prompt; raise its context")
+        return replace(reply, text=self._hidden(reply.text))
 
     def _hidden(self, text: str) -> str:
         return text.replace(self._key, "[key]") if len(self._key) > 7 else text
@@ -149,6 +161,8 @@ class OpenAI:
         except openai.APITimeoutError:
             raise ServerHiccup(f"{server} sent nothing in time; see its log") from None
         except openai.APIConnectionError as error:
+            if isinstance(error.__cause__, ServerError):  # from the hook, in older clients
+                raise error.__cause__ from None
             if "Connect" not in type(error.__cause__).__name__:
                 raise ServerHiccup(f"{server} dropped the connection; see its log") from None
             raise ServerAway(
@@ -156,9 +170,10 @@ class OpenAI:
             ) from None
         except openai.APIStatusError as error:
             raise self._refusal(server, error) from None
-        except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
+        except answers.MISSHAPEN as error:
+            cause = answers.cause_of(error, self._hidden)
             raise ServerHiccup(
-                f"{server} sent something that is not OpenAI's API; check its address"
+                f"{server} sent something that is not OpenAI's API{cause}; check its address"
             ) from None
 
     def _refusal(self, server: str, error: openai.APIStatusError) -> ServerError:
@@ -172,7 +187,7 @@ class OpenAI:
         message = f"{server} answered {status}: {quoted(said, 200)}"
         if status in (429, 502, 503) and error.code != "insufficient_quota":
             wait = error.response.headers.get("retry-after", "")
-            return ServerAway(message, float(wait) if wait.isdecimal() else 0)
+            return ServerAway(message, min(float(wait), LONGEST_WAIT) if wait.isdecimal() else 0)
         if "context" in said.lower():
             return ServerError(f"{message}; start the server with a larger context")
         return ServerHiccup(message) if status >= 500 or status == 408 else ServerError(message)

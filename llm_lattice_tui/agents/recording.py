@@ -2,6 +2,7 @@
 
 import json
 import math
+import os
 import re
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
@@ -9,10 +10,11 @@ from typing import Annotated, Any, Literal, Self
 import numpy as np
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
 
-from llm_lattice_tui import paths, seeds
-from llm_lattice_tui.agents.server import Tokens
+from llm_lattice_tui import checksums, paths, seeds
+from llm_lattice_tui.agents.server import HIGHEST_LOGPROB, LOWEST_LOGPROB, Tokens
 from llm_lattice_tui.agents.wording import Wording
 from llm_lattice_tui.errors import InputError
+from llm_lattice_tui.limits import MIB, parse_json, read_bytes
 from llm_lattice_tui.physics.group import AdoptionCurve, averaged, opinion
 from llm_lattice_tui.physics.patterns import PATTERNS, Floats
 from llm_lattice_tui.physics.policy import Policy
@@ -20,11 +22,12 @@ from llm_lattice_tui.preset import GroupSize, Prompt, Temperature
 from llm_lattice_tui.text import printable, suggestion
 
 FORMAT = 1
-MAX_BYTES = 64 * 2**20
+MAX_BYTES = 64 * MIB
 # How far a server's prompt cache moves a log-probability between calls.
 JITTER = 0.01
 
 Count = Annotated[int, Field(ge=0, le=10**12)]
+Logprob = Annotated[float, Field(ge=LOWEST_LOGPROB, le=HIGHEST_LOGPROB)]
 
 
 class Part(BaseModel):
@@ -43,7 +46,7 @@ class Measured(Part):
     size: GroupSize | None = None
     others_up: list[Count] | None = None
     # By situation, and within one by arrangement.
-    tokens: list[Annotated[Tokens, Field(min_length=1)]] | None = None
+    tokens: list[Annotated[list[tuple[str, Logprob]], Field(min_length=1)]] | None = None
     samples: list[Sample] = []
 
     @model_validator(mode="after")
@@ -51,6 +54,10 @@ class Measured(Part):
         ups, count = self.others_up or [], len(self.others_up or range(PATTERNS))
         if self.size and (ups != sorted(set(ups)) or ups[:1] + ups[-1:] != [0, self.size - 1]):
             raise ValueError("others_up must rise from 0 to the size less one")
+        if ups and not self.size:
+            raise ValueError("it has others_up, but no size")
+        if len({sample.temperature for sample in self.samples}) < len(self.samples):
+            raise ValueError("it holds a temperature twice")
         tokens = len(self.tokens or ())
         if tokens % count or (tokens > count and not self.size):
             raise ValueError(f"it has log-probabilities of {tokens} prompts")
@@ -82,13 +89,17 @@ class Recording(Part):
     provenance: dict[str, Any]
     checks: list[Check] = []
     # A group's `points`.
-    points: int | None = None
+    points: Annotated[int, Field(ge=3)] | None = None
     measured: Annotated[list[Measured], Field(min_length=1)]
 
     @model_validator(mode="after")
     def _holds_its_mode(self) -> Self:
         if not all(p.tokens if self.mode == "logprobs" else p.samples for p in self.measured):
             raise ValueError(f"it holds no measurements of mode {self.mode}")
+        if len({part.size for part in self.measured}) < len(self.measured):
+            raise ValueError("it holds a size twice")
+        if not isinstance(self.provenance.get("options", {}), dict):
+            raise ValueError("provenance.options must be an object")
         return self
 
     @property
@@ -137,7 +148,7 @@ class Recording(Part):
         return averaged(m, policy) if self.mode == "logprobs" else AdoptionCurve(m, policy)
 
     def to_json(self) -> str:
-        text = json.dumps(self.model_dump(exclude_none=True), indent=1)
+        text = json.dumps(checksums.signed(self.model_dump(exclude_none=True)), indent=1)
         # One token or tally a line, to keep the file short enough to read.
         leaf = r'\[\n +((?:"(?:[^"\\]|\\.)*"|[-\d.e]+)(?:,\n +[-\d.e]+)+)\n +\]'
         return re.sub(leaf, lambda found: "[" + re.sub(r",\n +", ", ", found[1]) + "]", text) + "\n"
@@ -171,26 +182,33 @@ def read_recording(name: str | Path) -> Recording:
     """A bundled name, or a file."""
     bundled = bundled_recordings()
     path = bundled.get(str(name), Path(name))
-    if not path.is_file():
+    if not os.path.lexists(path):
         raise InputError(
             f"no recording {path}: it is no file, and the bundled ones are {', '.join(bundled)}"
             + suggestion(path.name, bundled)
         )
-    if path.stat().st_size > MAX_BYTES:
-        raise InputError(f"{path}: over {MAX_BYTES >> 20} MiB, which is too large for a recording")
     try:
-        data = json.loads(path.read_bytes())
-        if data["format"] > FORMAT:
-            raise InputError(
-                f"{path}: recording format {data['format']} is newer than this version reads "
-                f"({FORMAT}); upgrade llm-lattice"
-            )
-        return Recording.model_validate(data)
+        return parse_recording(read_bytes(path, MAX_BYTES), path)
+    except ValueError as error:
+        raise InputError(
+            f"{path}: damaged, or not a recording ({printable(str(error))}); restore it, or "
+            "measure it again"
+        ) from None
+
+
+def parse_recording(text: bytes | str, path: Path) -> Recording:
+    """Raises ValueError with the cause."""
+    data = parse_json(text) if text.strip() else None
+    if not isinstance(data, dict) or type(data.get("format")) not in (int, float):
+        raise ValueError("it has no format number" if text.strip() else "it is empty")
+    if data["format"] > FORMAT:
+        raise InputError(
+            f"{path}: recording format {data['format']} is newer than this version reads "
+            f"({FORMAT}); upgrade llm-lattice"
+        )
+    try:
+        return Recording.model_validate(checksums.verified(data))
     except ValidationError as error:
         first = error.errors()[0]
-        cause = f"{'.'.join(map(str, first['loc']))} {first['msg']}".strip()
-    except (KeyError, TypeError):
-        cause = "it has no format number"
-    except (ValueError, RecursionError) as error:
-        cause = str(error)
-    raise InputError(f"{path}: damaged, or not a recording ({printable(cause)}); measure it again")
+        cause = first["msg"].replace("Input should", "must").removeprefix("Value error, ")
+        raise ValueError(f"{'.'.join(map(str, first['loc']))[:100]} {cause}".strip()) from None

@@ -6,6 +6,8 @@ from typing import Any, Protocol
 TOP_TOKENS = 20
 # The first Ollama that returns log-probabilities.
 LOGPROBS_SINCE = "0.12.11"
+# Rounding can lift a certain token above zero, and llama-server writes −∞ as the lowest float32.
+LOWEST_LOGPROB, HIGHEST_LOGPROB = -1e39, 1e-3
 
 Tokens = list[tuple[str, float]]
 

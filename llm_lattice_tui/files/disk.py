@@ -2,9 +2,11 @@
 
 import codecs
 import os
+import re
 from pathlib import Path
 
 from llm_lattice_tui.errors import InputError
+from llm_lattice_tui.limits import read_bytes
 
 _MARKS = {
     codecs.BOM_UTF32_LE: "utf-32",
@@ -12,17 +14,6 @@ _MARKS = {
     codecs.BOM_UTF16_LE: "utf-16",
     codecs.BOM_UTF16_BE: "utf-16",
 }
-
-
-def read_bytes(path: Path, limit: int) -> bytes:
-    try:
-        if path.stat().st_size > limit:
-            raise InputError(
-                f"{path}: larger than the limit of {limit >> 20:,} MiB for such a file"
-            )
-        return path.read_bytes()
-    except OSError as error:
-        raise InputError(f"{path}: cannot be read ({error.strerror})") from None
 
 
 def encoding_of(data: bytes) -> str:
@@ -38,7 +29,7 @@ def encoding_of(data: bytes) -> str:
 
 def read_text(path: Path, limit: int) -> str:
     """With any byte-order mark removed, and any kind of line end made a line feed."""
-    data = read_bytes(path, limit)
+    data = read_bytes(path, limit, pipe=True)
     try:
         text = data.decode(encoding_of(data))
     except UnicodeDecodeError as error:
@@ -47,14 +38,20 @@ def read_text(path: Path, limit: int) -> str:
     return text.replace("\r\n", "\n").replace("\r", "\n")
 
 
-def write_synced(path: Path, data: bytes | memoryview) -> None:
+def unfenced(text: str) -> str:
+    """Without the Markdown fence that comes along from a chat. Lines keep their numbers."""
+    opening = re.match(r"(\s*)```[\w-]* *(?=\n)", text)
+    return opening[1] + text[opening.end() :].rstrip().removesuffix("```") if opening else text
+
+
+def write_synced(path: Path, data: bytes | bytearray) -> None:
     with path.open("wb") as file:
         file.write(data)
         file.flush()
         os.fsync(file.fileno())
 
 
-def write_whole(path: Path, data: bytes | memoryview) -> None:
+def write_whole(path: Path, data: bytes | bytearray) -> None:
     """Readers see the old file or the new one, never a part."""
     temporary = path.with_name(f".{path.name}.{os.getpid()}.part")
     write_synced(temporary, data)

@@ -1,0 +1,58 @@
+"""Files that carry their own checksum, so that a changed byte cannot pass for a result.
+
+A file without one was written by another program, and is taken as it is.
+"""
+
+import json
+import zlib
+from typing import Any
+
+KEY = "checksum"
+# A Parquet file is written with this among its metadata, and the digits are filled in after.
+BLANK = "llm-lattice crc32 00000000"
+_MARK, _ZEROS = BLANK[:-8].encode(), BLANK[-8:].encode()
+
+
+def _of_document(data: dict[str, Any]) -> str:
+    """Of the content: other line ends, indents or key order, or 1 for 1.0, change nothing."""
+
+    def number(text: str) -> float:
+        return int(value) if (value := float(text)).is_integer() else value
+
+    plain = json.loads(json.dumps(data), parse_float=number)
+    return f"{zlib.crc32(json.dumps(plain, sort_keys=True).encode()):08x}"
+
+
+def signed(data: dict[str, Any]) -> dict[str, Any]:
+    return data | {KEY: _of_document(data)}
+
+
+def verified(document: dict[str, Any]) -> dict[str, Any]:
+    """Without its checksum. Raises ValueError if that does not fit."""
+    data = {key: value for key, value in document.items() if key != KEY}
+    if KEY in document and document[KEY] != _of_document(data):
+        raise ValueError(f"it was changed after it was written, as its key {KEY} shows")
+    return data
+
+
+def _of_parquet(data: bytes | bytearray) -> tuple[slice, bytes] | None:
+    """Where the digits stand, and what they should be."""
+    footer = max(0, len(data) - 8 - int.from_bytes(data[-8:-4], "little"))
+    if (mark := data.rfind(_MARK, footer)) < 0:
+        return None
+    start, view = mark + len(_MARK), memoryview(data)
+    before = zlib.crc32(_ZEROS, zlib.crc32(view[:start]))
+    return slice(start, start + 8), b"%08x" % zlib.crc32(view[start + 8 :], before)
+
+
+def signed_parquet(data: bytearray) -> bytearray:
+    found = _of_parquet(data)
+    assert found, "written without BLANK"
+    data[found[0]] = found[1]
+    return data
+
+
+def parquet_is_intact(data: bytes) -> bool | None:
+    """None if it has no checksum."""
+    found = _of_parquet(data)
+    return data[found[0]] == found[1] if found else None
