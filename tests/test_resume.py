@@ -196,6 +196,8 @@ def test_a_lost_recording_is_restored_only_if_it_is_the_same_policy(server, home
     (path / "recording.json").write_text("{")
     assert study(TOY | {"mode": "logprobs"}).status == "done"
     (path / "recording.json").unlink()
+    policy = path / "policy" / "000001.parquet"
+    pl.read_parquet(policy.read_bytes()).write_parquet(policy)  # without its spare recording
     next(home.rglob("*.journal")).unlink()
     server.tokens, server.reply = lambda _: [("yes", -0.5), ("no", -1.0)], lambda *_: "yes"
     with pytest.raises(LatticeError, match="differs from the policy behind the finished runs"):

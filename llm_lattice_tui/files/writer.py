@@ -4,8 +4,8 @@ Polars' glob fails on an empty table, and on a file that is replaced while it re
 starts with a file of no rows, and finished runs arrive in numbered batches that never change.
 """
 
-import io
 import json
+import os
 import shutil
 import threading
 import time
@@ -17,6 +17,7 @@ from typing import Any
 import polars as pl
 from filelock import FileLock, Timeout
 
+from llm_lattice_tui import checksums
 from llm_lattice_tui.agents.journal import Journal
 from llm_lattice_tui.agents.recording import Recording
 from llm_lattice_tui.engine.dynamics import RunId
@@ -24,8 +25,11 @@ from llm_lattice_tui.engine.simulate import Result
 from llm_lattice_tui.errors import InputError, LatticeError
 from llm_lattice_tui.files.disk import write_synced, write_whole
 from llm_lattice_tui.files.folder import (
+    JOURNALS,
     MANIFEST,
+    PRESET,
     RECORDING,
+    VOUCHING,
     Folder,
     Manifest,
     batch_file,
@@ -33,29 +37,33 @@ from llm_lattice_tui.files.folder import (
     expected_tables,
     is_study,
 )
-from llm_lattice_tui.files.mending import drop_damaged, finish_renames
+from llm_lattice_tui.files.mending import clear_damage
+from llm_lattice_tui.files.parquet import encoded
 from llm_lattice_tui.files.presets import to_toml
 from llm_lattice_tui.files.tables import RUN_TABLES, rows_of, schemas_of
 from llm_lattice_tui.preset import Preset
 from llm_lattice_tui.text import printable
 
 LOCK = ".llm-lattice.lock"
-JOURNALS = ".journal"
 # Finished runs wait in memory for a batch, up to this many rows.
 MAX_WAITING_ROWS = 2_000_000
 
 
 def _ours(path: Path) -> bool:
-    return is_study(path) or (path / LOCK).exists()
+    return is_study(path) or os.path.lexists(path / LOCK)
 
 
 def require_room(path: Path, *, for_several: bool = False) -> None:
     """Refuse a path that holds anything but a study, or a set of them."""
-    if path.exists() and not path.is_dir():
-        raise InputError(f"{path} is a file; give --out a folder")
+    if printable(str(path)) != str(path):
+        raise InputError(
+            f"{printable(str(path))} holds a control character, or is not UTF-8; give --out another"
+        )
     if for_several and is_study(path):
         raise InputError(f"{path} holds one study, and cannot take several; give --out another")
     try:
+        if path.exists() and not path.is_dir():
+            raise InputError(f"{path} is a file; give --out a folder")
         inside = sorted(path.iterdir()) if path.is_dir() else []
     except OSError as error:
         raise InputError(f"cannot read {path}: {error.strerror}; give --out another") from None
@@ -85,16 +93,11 @@ def locked(path: Path) -> Iterator[None]:
         yield
 
 
-def _parquet(frame: pl.DataFrame) -> memoryview:
-    buffer = io.BytesIO()
-    frame.write_parquet(buffer)
-    return buffer.getbuffer()
-
-
 class Writer:
     """Needs the folder's lock. `add` may be called from any thread."""
 
-    def __init__(self, path: Path, manifest: Manifest) -> None:
+    def __init__(self, path: Path, manifest: Manifest, held: Folder | None) -> None:
+        """`held` is the folder as it was found, if it held a study."""
         self.path = path
         self._manifest = manifest
         self._lock = threading.RLock()
@@ -103,14 +106,15 @@ class Writer:
         self._closed = False
         self._started = self._synced = time.monotonic()
         self._preset = preset = Preset.model_validate(manifest.preset)
-        finish_renames(path)
-        self.mended = drop_damaged(path, schemas_of(preset), expected_tables(manifest, preset))
+        # What was damaged, and the finished runs that went with it.
+        self.mended, self.lost = clear_damage(held) if held else ([], set())
         for table, schema in schemas_of(preset).items():
-            if not (first := batch_file(path / table, 0)).exists():
-                first.parent.mkdir(exist_ok=True)
-                write_whole(first, _parquet(pl.DataFrame(schema=schema)))
+            if not (held and batch_file(path / table, 0).exists()):
+                (path / table).mkdir(exist_ok=True)
+                empty = self._encoded(table, pl.DataFrame(schema=schema))
+                write_whole(batch_file(path / table, 0), empty)
         self._batch = max(batches(path / "series"))
-        write_whole(path / "preset.toml", to_toml(preset).encode())
+        write_whole(path / PRESET, to_toml(preset).encode())
         self._write_manifest()
 
     def note(self, **changes: Any) -> None:
@@ -121,13 +125,21 @@ class Writer:
                 self._manifest = changed
                 self._write_manifest()
 
-    def _write_manifest(self) -> None:
-        data = self._manifest.model_dump()
+    def _manifest_text(self) -> str:
+        data = checksums.signed(self._manifest.model_dump())
         data["preset"] = data.pop("preset")  # the longest entry goes last
-        write_whole(self.path / MANIFEST, json.dumps(data, indent=2).encode() + b"\n")
+        return json.dumps(data, indent=2) + "\n"
+
+    def _write_manifest(self) -> None:
+        write_whole(self.path / MANIFEST, self._manifest_text().encode())
+
+    def _encoded(self, table: str, frame: pl.DataFrame, recording: str = "") -> bytearray:
+        spares = {MANIFEST: self._manifest_text()} if table in VOUCHING else {}
+        return encoded(frame, spares | ({RECORDING: recording} if recording else {}))
 
     def keep_policy(self, rows: pl.DataFrame, recording: Recording | None) -> None:
-        held = Folder(self.path).read("policy")
+        folder, table = Folder(self.path, mending=True), self.path / "policy"
+        held = folder.read("policy")
         key = [name for name in ("size", "temperature", "pattern", "others_up") if name in rows]
         both = rows.join(held, on=key)
         if ((both["p_up"] - both["p_up_right"]).abs() > 1e-9).any():
@@ -135,11 +147,15 @@ class Writer:
                 f"{self.path / RECORDING} is lost or damaged, and a new measurement differs from "
                 "the policy behind the finished runs; restore it, or give --out another folder"
             )
-        if recording:
-            write_whole(self.path / RECORDING, recording.to_json().encode())
+        if text := recording.to_json() if recording else "":
+            write_whole(self.path / RECORDING, text.encode())
         if len(new := rows.join(held, on=key, how="anti", maintain_order="left")):
-            table = self.path / "policy"
-            write_whole(batch_file(table, max(batches(table)) + 1), _parquet(new))
+            write_whole(
+                batch_file(table, max(batches(table)) + 1), self._encoded("policy", new, text)
+            )
+            was_there = len(new.join(folder.read("runs"), on=key[:-1], how="semi"))
+            if was_there and not any(table in (each, each.parent) for each in self.mended):
+                self.mended.append(table)
 
     def journal(self, run: RunId) -> Journal:
         """Kept after its run has ended, so that a damaged table can be mended without a call."""
@@ -174,7 +190,7 @@ class Writer:
                 if table in expected_tables(self._manifest, self._preset):
                     frame = rows_of(table, self._waiting, self._preset)
                     staged.append(batch_file(self.path / table, self._batch).with_suffix(".tmp"))
-                    write_synced(staged[-1], _parquet(frame))
+                    write_synced(staged[-1], self._encoded(table, frame))
             for temporary in staged:
                 temporary.replace(temporary.with_suffix(".parquet"))
             self._waiting, self._rows, self._synced = [], 0, time.monotonic()
@@ -187,7 +203,7 @@ class Writer:
 
     def discard(self) -> None:
         """Take back a folder that holds no result, so that it stands in no later study's way."""
-        for name in (MANIFEST, "preset.toml"):
+        for name in (MANIFEST, PRESET):
             (self.path / name).unlink()
         for table in schemas_of(self._preset):
             shutil.rmtree(self.path / table)

@@ -1,7 +1,6 @@
 """What a study has left to do, and whether its folder can take it."""
 
 from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import dataclass
 from itertools import product
 from pathlib import Path
@@ -10,6 +9,7 @@ from typing import Any
 from llm_lattice_tui import paths, seeds
 from llm_lattice_tui.agents.model import Access
 from llm_lattice_tui.agents.sources import Source, open_source
+from llm_lattice_tui.agents.wording import Wording
 from llm_lattice_tui.engine.dynamics import RunId
 from llm_lattice_tui.engine.length import sweep_range
 from llm_lattice_tui.errors import InputError
@@ -17,13 +17,18 @@ from llm_lattice_tui.files.folder import Folder, is_study
 from llm_lattice_tui.files.presets import Variants
 from llm_lattice_tui.files.vary import SOURCE_KEYS
 from llm_lattice_tui.files.writer import require_room
+from llm_lattice_tui.physics.patterns import PATTERNS
 from llm_lattice_tui.physics.policy import shifted_copies
-from llm_lattice_tui.preset import Preset
+from llm_lattice_tui.preset import MAX_RUNS, MAX_TEMPERATURES, Preset
 from llm_lattice_tui.progress import Progress
 from llm_lattice_tui.text import printable, slug
 
 # A run's log is held in memory until the run ends.
 MAX_LOGGED_UPDATES = 10**8
+# So are a group's tables, which have a row for each agent, size and temperature.
+MAX_GROUP_ROWS = 2 * 10**7
+# And the replies that are sampled at one size and temperature.
+MAX_SAMPLED = 2 * 10**6
 
 
 @dataclass(frozen=True)
@@ -52,25 +57,60 @@ class Plan:
                 "--scheduler cannot run live mode, because workers get tables and no model; "
                 "repeat --host to use several servers"
             )
-        longest = plan.updates(RunId(preset.sizes[-1], 0, 0))[1]
-        if preset.run.log_updates and longest > MAX_LOGGED_UPDATES:
-            raise InputError(
-                f"run.log_updates: a run of size {preset.sizes[-1]} can take {longest:,} updates, "
-                f"and the limit for a log is {MAX_LOGGED_UPDATES:,}; set fewer run.sweeps"
-            )
+        plan._require_within_limits()
         if not source.model:
             source.prepare(preset.run.temperatures, preset.policy_sizes, Progress())
         require_room(plan.path)
         if folder := plan.folder():
             plan.require_same(_settings(folder.preset), _settings(source.preset))
+            plan.grown(folder.preset)
         return plan
+
+    def _require_within_limits(self) -> None:
+        preset, group = self.preset, self.preset.group
+        longest = self.updates(RunId(preset.sizes[-1], 0, 0))[1]
+        if preset.run.log_updates and longest > MAX_LOGGED_UPDATES:
+            raise InputError(
+                f"run.log_updates: a run of size {preset.sizes[-1]} can take {longest:,} updates, "
+                f"and the limit for a log is {MAX_LOGGED_UPDATES:,}; set fewer run.sweeps"
+            )
+        if group and (rows := sum(group.sizes) * len(preset.run.temperatures)) > MAX_GROUP_ROWS:
+            raise InputError(
+                f"group.sizes added up, times the temperatures, make {rows:,}, and the limit is "
+                f"{MAX_GROUP_ROWS:,}; use fewer of either"
+            )
+        if not preset.agent.rule:
+            Wording(preset.prompt).require_room(group.sizes[-1] - 1 if group else 4)
+        prompts = min(group.points, group.sizes[-1]) if group else PATTERNS
+        if self.source.model and (calls := prompts * preset.agent.samples) > MAX_SAMPLED:
+            raise InputError(
+                f"agent.samples asks for {calls:,} replies at each temperature, and the limit is "
+                f"{MAX_SAMPLED:,}"
+            )
+
+    def grown(self, held: Preset) -> Preset:
+        """A grid that covers both, so that the folder's preset repeats every run in it."""
+        preset, data = self.preset, self.preset.resolved()
+        sizes = {*preset.sizes, *held.sizes}
+        temperatures = {*preset.run.temperatures, *held.run.temperatures}
+        replicas = max(preset.run.replicas, held.run.replicas)
+        runs = len(sizes) * len(temperatures) * replicas
+        if runs > MAX_RUNS or len(temperatures) > MAX_TEMPERATURES:
+            raise InputError(
+                f"with the grid that {self.path} holds, this makes {len(temperatures):,} "
+                f"temperatures and {runs:,} runs, and the limits are {MAX_TEMPERATURES:,} and "
+                f"{MAX_RUNS:,}; give --out another folder"
+            )
+        data[preset.system]["sizes"] = [*sizes]
+        data["run"] |= {"temperatures": [*temperatures], "replicas": replicas}
+        return Preset.model_validate(data)
 
     @property
     def preset(self) -> Preset:
         return self.source.preset
 
     def folder(self) -> Folder | None:
-        return Folder(self.path) if is_study(self.path) else None
+        return Folder(self.path, mending=True) if is_study(self.path) else None
 
     def runs(self) -> list[RunId]:
         run = self.preset.run
@@ -101,9 +141,8 @@ class Plan:
         identity = self.source.identity()
         self.require_same({key: folder.manifest.provenance.get(key) for key in identity}, identity)
         if self.source.model:
-            # A damaged one is made again from the cache, and checked against the policy table.
-            with suppress(InputError):
-                self.source.recording = folder.recording()
+            # One that is lost is measured again, and checked against the policy table.
+            self.source.recording = folder.recording()
 
     def require_same(self, held: dict[str, Any], asked: dict[str, Any]) -> None:
         changes = [

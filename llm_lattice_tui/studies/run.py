@@ -1,12 +1,17 @@
 """Running a study into its folder, from the start or from where it stopped."""
 
+import copy
 import threading
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager, nullcontext, suppress
 from functools import cache, partial
+from itertools import product
+
+import polars as pl
 
 from llm_lattice_tui import __version__, seeds
 from llm_lattice_tui.agents.server import Question
+from llm_lattice_tui.agents.sources import Source
 from llm_lattice_tui.analysis.estimate import Caveat
 from llm_lattice_tui.engine.dynamics import RunId
 from llm_lattice_tui.engine.simulate import Result, Tables, run_compiled, run_live
@@ -14,7 +19,6 @@ from llm_lattice_tui.errors import LatticeError, ServerAway, Stopped
 from llm_lattice_tui.files.folder import Folder, Manifest, Status
 from llm_lattice_tui.files.tables import policy_rows
 from llm_lattice_tui.files.writer import Writer, locked
-from llm_lattice_tui.preset import Preset
 from llm_lattice_tui.progress import Progress, for_each
 from llm_lattice_tui.studies.cluster import Cluster, connected
 from llm_lattice_tui.studies.findings import Findings
@@ -37,8 +41,7 @@ def run_study(plan: Plan, progress: Progress) -> None:
             if folder := plan.folder():
                 plan.resume(folder)
             manifest = _manifest(plan, folder, identity)
-            writer = Writer(plan.path, manifest)
-            progress.remarks += [f"Mended {file}, which was damaged." for file in writer.mended]
+            writer = Writer(plan.path, manifest, folder)
             try:
                 with closing(writer), _syncing(writer, plan, manifest.calls, progress):
                     _work(plan, writer, progress, cluster)
@@ -46,6 +49,8 @@ def run_study(plan: Plan, progress: Progress) -> None:
                 if not folder and not source.recording and source.model and not source.live:
                     writer.discard()
                 raise
+            finally:
+                progress.remarks += [f"Mended {file}, which was damaged." for file in writer.mended]
     except ServerAway as error:
         raise ServerAway(f"{error}. The replies so far are kept") from None
     except OSError as error:
@@ -77,19 +82,24 @@ def findings_of(plan: Plan) -> Findings | GroupFindings:
 def _work(plan: Plan, writer: Writer, progress: Progress, cluster: Cluster | None) -> None:
     source, preset = plan.source, plan.preset
     source.prepare(preset.run.temperatures, preset.policy_sizes, progress)
+    folder, asked = plan.folder(), plan.runs()
+    held = folder.finished_runs() if folder else set()
+    earlier = (held | writer.lost).difference(asked)
     if not source.live:
-        writer.keep_policy(policy_rows(source), source.recording)
+        rows = pl.concat([policy_rows(source), *_earlier_policies(source, earlier, progress)])
+        writer.keep_policy(rows, source.recording)
     reason = source.recording.reason if source.model and source.recording else ""
     writer.note(mode=source.mode, reason=reason, **source.provenance())
 
-    left, passes = plan.runs_left(plan.folder()), plan.passes(source.mode)
+    left, passes = [run for run in asked if run not in held], plan.passes(source.mode)
+    progress.runs_done = preset.run_count - len(left)
+    left += (again := sorted(earlier - held))
 
     def updates(run: RunId) -> int:
         return plan.updates(run)[0] * passes
 
-    total = sum(map(updates, plan.runs()))
+    total = sum(map(updates, asked + again))
     progress.begin("Running", total, total - sum(map(updates, left)))
-    progress.runs_done = preset.run_count - len(left)
 
     @cache
     def by_sector(size: int | None, temperature: float, sector: int) -> Tables:
@@ -125,6 +135,22 @@ def _work(plan: Plan, writer: Writer, progress: Progress, cluster: Cluster | Non
         for_each(compiled, left, plan.setup.workers or cores(), progress)
 
 
+def _earlier_policies(
+    source: Source, runs: set[RunId], progress: Progress
+) -> Iterator[pl.DataFrame]:
+    """The policy's rows where only an earlier grid has runs, so that those can be mended too."""
+    preset = source.preset
+    places = {(preset.policy_size(run.size), run.temperature) for run in runs}
+    places -= set(product(preset.policy_sizes, preset.run.temperatures))
+    for size, temperature in sorted(places):
+        source.prepare([temperature], [size], progress)
+        narrow = {"run": preset.run.model_copy(update={"temperatures": [temperature]})}
+        group = {"group": preset.group.model_copy(update={"sizes": [size]})} if preset.group else {}
+        there = copy.copy(source)
+        there.preset = preset.model_copy(update={**narrow, **group})
+        yield policy_rows(there)
+
+
 @contextmanager
 def _syncing(writer: Writer, plan: Plan, earlier_calls: int, progress: Progress) -> Iterator[None]:
     """Put finished runs on disk every few seconds, and once more however the work ends."""
@@ -144,8 +170,10 @@ def _syncing(writer: Writer, plan: Plan, earlier_calls: int, progress: Progress)
         thread.join()
         if failures:
             raise failures[0]
+        # The calls first, so that the batch's spare copy of the manifest has them.
+        writer.note(calls=earlier_calls + plan.source.calls)
         writer.sync()
-        writer.note(status=status, calls=earlier_calls + plan.source.calls)
+        writer.note(status=status)
 
     thread = threading.Thread(target=keep_up, daemon=True)
     thread.start()
@@ -164,7 +192,7 @@ def _syncing(writer: Writer, plan: Plan, earlier_calls: int, progress: Progress)
 def _manifest(plan: Plan, folder: Folder | None, identity: dict[str, object]) -> Manifest:
     preset, source = plan.preset, plan.source
     if folder:
-        grown = _grown(preset, folder.preset).resolved()
+        grown = plan.grown(folder.preset).resolved()
         return folder.manifest.model_copy(update={"status": "running", "preset": grown})
     agent = source.recording.agent if source.recording else preset.resolved()["agent"]
     return Manifest.model_validate(
@@ -179,12 +207,3 @@ def _manifest(plan: Plan, folder: Folder | None, identity: dict[str, object]) ->
             "version": __version__,
         }
     )
-
-
-def _grown(preset: Preset, held: Preset) -> Preset:
-    """A grid that covers both, so that the folder's preset repeats every run in it."""
-    data = preset.resolved()
-    data[preset.system]["sizes"] = list({*preset.sizes, *held.sizes})
-    data["run"]["temperatures"] = list({*preset.run.temperatures, *held.run.temperatures})
-    data["run"]["replicas"] = max(preset.run.replicas, held.run.replicas)
-    return Preset.model_validate(data)
