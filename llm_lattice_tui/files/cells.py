@@ -8,14 +8,19 @@ from typing import Any
 
 import polars as pl
 
-from llm_lattice_tui.files.sheets import ROW, Sheet
+from llm_lattice_tui.files.delimited import ROW
+from llm_lattice_tui.files.sheets import Sheet
 from llm_lattice_tui.text import quoted
 
+MAX_CELL = 1000
+_PLAIN = {0xFF01 + n: 0x21 + n for n in range(94)} | str.maketrans("−–", "--")
+# What a terminal or a fixed-width export leaves in a cell.
+_INVISIBLE = re.compile("\x1b\\[[0-9;]*m|[\0\u200b\ufeff]")
 _GROUPED = re.compile(r"[+-]?[1-9]\d{0,2}([,. '’_])\d{3}(\1\d{3})*([.,]0+)?")
 
 
 def text(cell: str) -> str:
-    cell = " ".join(cell.replace("\u200b", "").split()).removeprefix('="').strip("\"'").strip()
+    cell = " ".join(_INVISIBLE.sub("", cell).split()).removeprefix('="').strip("\"'").strip()
     if not cell:
         raise ValueError("is empty")
     return unicodedata.normalize("NFC", cell)
@@ -23,7 +28,7 @@ def text(cell: str) -> str:
 
 def number(cell: str) -> float:
     """With a decimal point or a decimal comma."""
-    plain = text(cell).replace("−", "-").replace("–", "-").replace(",", ".")
+    plain = text(cell).translate(_PLAIN).replace(",", ".")
     try:
         value = float(plain)
     except ValueError:
@@ -41,7 +46,7 @@ def whole(cell: str) -> int:
 
 
 def counts_among(cells: list[str]) -> Callable[[str], int]:
-    """A reader of counts, which may have thousands separators.
+    """A reader of counts or sizes, which may have thousands separators.
 
     "1.000" is one or a thousand. Only the column's other cells can tell which.
     """
@@ -74,8 +79,10 @@ def parsed(
     values = {}
     for cell, row in frame.group_by(cells).agg(pl.col(ROW).min()).sort(ROW).iter_rows():
         try:
+            if len(cell) > MAX_CELL:
+                raise ValueError(f"is longer than the limit of {MAX_CELL:,} characters")
             values[cell] = read(cell)
         except ValueError as error:
             shown = f" = {quoted(cell.strip(), 30)}" if cell.strip() else ""
-            raise sheet.error(row, f"{name}{shown} {error}") from None
+            raise sheet.error(row, f"{name[:60]}{shown} {error}") from None
     return cells.replace_strict(values, return_dtype=kind) if values else pl.col(name).cast(kind)

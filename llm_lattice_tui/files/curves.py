@@ -9,13 +9,14 @@ import polars as pl
 
 from llm_lattice_tui.errors import InputError
 from llm_lattice_tui.files import cells, logs
-from llm_lattice_tui.files.sheets import ROW, Sheet, read_sheet, tidy
+from llm_lattice_tui.files.delimited import ROW, tidy
+from llm_lattice_tui.files.sheets import Sheet, read_sheet
 from llm_lattice_tui.text import printable
 
 COLUMNS = ("m", "p", "n_up", "n_down", "model", "size", "temperature")
 # transition_prob_SIZE_T_MODEL[_k_z].txt and list_times_SIZE_T_M_MODEL[_MF].txt
-_CURVE = re.compile(r"transition_prob_(\d+)_(\d+\.?\d*)_([^_]+)(_.*)?\.txt")
-_TIMES = re.compile(r"list_times_(\d+)_(\d+\.?\d*)_[-\d.e]+_([^_]+)(_.*)?\.txt")
+_CURVE = re.compile(r"transition_prob_(\d{1,9})_(\d+\.?\d*)_([^_]+)(_.*)?\.txt")
+_TIMES = re.compile(r"list_times_(\d{1,9})_(\d+\.?\d*)_[-\d.e]+_([^_]+)(_.*)?\.txt")
 _KINDS: dict[str, Any] = {
     "model": pl.String,
     "size": pl.Int64,
@@ -29,7 +30,7 @@ def read_curve(path: Path, mapped: Mapping[str, str]) -> pl.DataFrame | None:
     """Rows with the columns of _KINDS, null where the file is silent. None for a lattice log."""
     given: dict[str, Any] = {}
     if named := _CURVE.fullmatch(path.name) or _TIMES.fullmatch(path.name):
-        model = named[3] + ("" if named[4] in (None, "_k_z", "_MF") else named[4])
+        model = printable(named[3] + ("" if named[4] in (None, "_k_z", "_MF") else named[4]))
         given = {"size": int(named[1]), "temperature": float(named[2]), "model": model}
         shapes = [["time"]] if named.re is _TIMES else [["m", "p"], ["m", "n_up", "n_down", "p"]]
         sheet = read_sheet(path, set(COLUMNS), headless=shapes)
@@ -58,8 +59,7 @@ def read_curve(path: Path, mapped: Mapping[str, str]) -> pl.DataFrame | None:
 
 
 def _parsed(sheet: Sheet, found: dict[str, str], given: dict[str, Any]) -> pl.DataFrame:
-    text = [sheet.column(theirs).cast(pl.String).alias(ours) for ours, theirs in found.items()]
-    frame = sheet.rows.select(ROW, *text).collect()
+    frame = sheet.texts(found)
     readers = {"m": _between(-1, 1), "p": _between(0, 1), "time": _between(0, 1e18)}
     frame = frame.with_columns(
         cells.parsed(
@@ -83,12 +83,9 @@ def _parsed(sheet: Sheet, found: dict[str, str], given: dict[str, Any]) -> pl.Da
 
 def _between(low: float, high: float) -> Any:
     def read(cell: str) -> float:
-        percent = cell.strip().endswith("%")
-        if (
-            not low
-            <= (value := cells.number(cell.replace("%", "")) / (100 if percent else 1))
-            <= high
-        ):
+        scale = 100 if cell.strip().endswith("%") else 1
+        value = cells.number(cell.strip().removesuffix("%")) / scale
+        if not low <= value <= high:
             raise ValueError(f"is not between {low:g} and {high:g}")
         return value
 

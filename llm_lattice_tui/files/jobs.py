@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 from llm_lattice_tui.errors import InputError, LatticeError
+from llm_lattice_tui.text import printable
 
 FORMAT = 1
 
@@ -109,7 +110,12 @@ class Jobs:
 
     def task(self, number: int) -> Task:
         (text,) = self._database.execute("SELECT task FROM jobs WHERE id = ?", [number]).fetchone()
-        return Task(**json.loads(text))
+        try:
+            return Task(**json.loads(text))
+        except (ValueError, TypeError):
+            raise LatticeError(
+                f"job {number} is damaged in the queue; add it again, which continues its work"
+            ) from None
 
     def last_position(self) -> int:
         return int(self._database.execute("SELECT max(position) FROM jobs").fetchone()[0] or 0)
@@ -123,6 +129,8 @@ class Jobs:
 
     def update(self, number: int, **values: Any) -> None:
         assignments = ", ".join(f"{name} = ?" for name in values)
+        # A message may quote a file's name, which need not be UTF-8.
+        values = {k: printable(v) if isinstance(v, str) else v for k, v in values.items()}
         self._database.execute(
             f"UPDATE jobs SET {assignments} WHERE id = ?", [*values.values(), number]
         )

@@ -9,7 +9,8 @@ import polars as pl
 
 from llm_lattice_tui.errors import InputError
 from llm_lattice_tui.files import cells
-from llm_lattice_tui.files.sheets import ROW, Sheet, read_sheet, tidy
+from llm_lattice_tui.files.delimited import ROW, tidy
+from llm_lattice_tui.files.sheets import Sheet, read_sheet
 from llm_lattice_tui.preset import round_temperature
 from llm_lattice_tui.text import printable, suggestion
 
@@ -20,6 +21,8 @@ HARMLESS = {"step", "site", "pattern", "before", "reply", "late", "n_invalid", "
 # Only our own `counts` table has all of these, and it has the flip undone.
 OWN_COUNTS = {"pattern", "before", "late", "n_invalid"}
 WORDS = {"true": 1, "false": 0, "yes": 1, "no": -1}
+# Far enough below 2⁶³ that several files can be added up.
+MAX_UPDATES = 10**16
 
 
 @dataclass(frozen=True)
@@ -51,16 +54,12 @@ def read_log(path: Path, mapped: Mapping[str, str]) -> UpdateLog:
     found = {ours: theirs for ours, theirs in names.items() if theirs in sheet.names}
     outcome = _outcome(sheet, found, mapped)
     used = [name for name in (*KEYS, "k", *outcome) if name in found]
-    try:
-        # Millions of rows hold few distinct ones, and only those need to be read.
-        frame = (
-            sheet.rows.group_by(sheet.column(found[name]).alias(name) for name in used)
-            .agg(pl.col(ROW).min(), pl.len().cast(pl.Int64).alias("rows"))
-            .with_columns(pl.col(used).cast(pl.String))
-            .collect()
-        )
-    except (pl.exceptions.PolarsError, OSError) as error:
-        raise InputError(f"{path}: cannot be read as a table ({printable(str(error))})") from None
+    # Millions of rows hold few distinct ones, and only those need to be read.
+    frame = sheet.collect(
+        sheet.rows.group_by(sheet.column(found[name]).alias(name) for name in used)
+        .agg(pl.col(ROW).min(), pl.len().cast(pl.Int64).alias("rows"))
+        .with_columns(pl.col(used).cast(pl.String))
+    )
     frame = frame.with_columns(
         cells.parsed(sheet, frame, name, *reader(name, frame)) for name in used
     )
@@ -119,16 +118,20 @@ def _counted(sheet: Sheet, frame: pl.DataFrame) -> pl.DataFrame:
         return frame.with_columns(n=pl.col("rows"), n_up=pl.col("rows") * (pl.col("after") == 1))
     if row := first(pl.col("n_up") > pl.col("n")):
         raise sheet.error(row, "n_up is larger than n")
+    if (frame["n"].cast(pl.Float64) * frame["rows"]).sum() > MAX_UPDATES:
+        raise InputError(f"{sheet.path}: n adds up to more than the limit of {MAX_UPDATES:.0e}")
     return frame.with_columns(pl.col("n", "n_up") * pl.col("rows"))
 
 
 def reader(name: str, frame: pl.DataFrame) -> tuple[Callable[[str], Any], Any]:
-    if name in ("n", "n_up", "n_down"):
-        return cells.counts_among(frame[name].drop_nulls().unique().to_list()), pl.Int64
+    if name in ("n", "n_up", "n_down", "size"):
+        count = cells.counts_among(
+            frame[name].drop_nulls().unique().to_list() if name in frame else []
+        )
+        return (lambda cell: _size(count(cell))) if name == "size" else count, pl.Int64
     readers: dict[str, tuple[Callable[[str], Any], Any]] = {
         "model": (cells.text, pl.String),
         "replica": (cells.text, pl.String),
-        "size": (_size, pl.Int64),
         "temperature": (_temperature, pl.Float64),
         "sector": (_sector, pl.Int64),
         "k": (_k, pl.Int64),
@@ -161,13 +164,13 @@ def _sector(cell: str) -> int:
     return _among(cell, (-1, 1), "is ambiguous: write +1, or −1 for a flipped run")
 
 
-def _size(cell: str) -> int:
-    if not 1 <= (size := cells.whole(cell)) <= 10**9:
+def _size(size: int) -> int:
+    if not 1 <= size <= 10**9:
         raise ValueError("is not a possible size")
     return size
 
 
 def _temperature(cell: str) -> float:
-    if (temperature := cells.number(cell)) < 0:
-        raise ValueError("is negative")
+    if not 0 <= (temperature := cells.number(cell)) <= 10**6:
+        raise ValueError("is negative" if temperature < 0 else "is not a possible temperature")
     return round_temperature(temperature)

@@ -1,5 +1,6 @@
 """Pydantic's complaints about a preset, put as what is wrong, where, and what to do."""
 
+import re
 from collections.abc import Mapping
 from typing import get_args
 
@@ -35,7 +36,7 @@ def explain(error: ValidationError, origin: str, blame: Mapping[str, str]) -> st
 def _complaint(key: str, error: ErrorDetails) -> str:
     kind, got = error["type"], error["input"]
     if kind == "extra_forbidden":
-        return f"unknown key {key}{_meant(key)}"
+        return f"unknown key {key[:100]}{_meant(key[:100])}"
     if kind == "missing":
         return (
             f"{key if '.' in key else f'[{key}]'} is missing; `llm-lattice presets demo` shows one"
@@ -57,8 +58,22 @@ def _complaint(key: str, error: ErrorDetails) -> str:
     }.get(kind, error["msg"].replace("Input should", "must"))
     if key.startswith("agent.options."):
         wanted = "must be a number, true, false, a text or a list of texts"
-    shown = repr(got)
-    return f"{key} {wanted}, but is {shown if len(shown) < 60 else shown[:59] + '…'}"
+    try:
+        shown = repr(got)
+    except ValueError:  # a whole number of thousands of digits
+        shown = "enormous"
+    return (
+        f"{key} {wanted}, but is {shown if len(shown) < 60 else shown[:59] + '…'}{_slip(kind, got)}"
+    )
+
+
+def _slip(kind: str, got: object) -> str:
+    if kind in ("int_type", "float_type", "list_type") and isinstance(got, str):
+        if re.fullmatch(r"-?\d+,\d+|0\d+", got):
+            return "; write decimals with a point, and no thousands separators"
+        if re.fullmatch(r"-?\d+(\.\d+)?", got):
+            return "; remove the quotes"
+    return ""
 
 
 def _meant(key: str) -> str:

@@ -1,6 +1,7 @@
 """A table of models with their scores, such as MMLU and context length."""
 
 import re
+from collections import Counter
 from collections.abc import Callable
 from pathlib import Path
 
@@ -8,10 +9,13 @@ import polars as pl
 
 from llm_lattice_tui.errors import InputError
 from llm_lattice_tui.files import cells
-from llm_lattice_tui.files.sheets import ROW, read_sheet, tidy
+from llm_lattice_tui.files.delimited import ROW, tidy
+from llm_lattice_tui.files.sheets import read_sheet
 from llm_lattice_tui.text import quoted
 
-MISSING = {"", "-", "–", "?", "n/a", "na", "nan", "null"}
+MISSING = {"", "-", "–", "—", "?", "n/a", "#n/a", "na", "nan", "none", "null"}
+FACTORS = {"k": 1e3, "K": 1e3, "M": 1e6, "B": 1e9}
+MAX_SCORE = 1e30
 
 
 def model_key(name: str) -> str:
@@ -24,17 +28,20 @@ def read_scores(path: Path) -> dict[str, dict[str, float]]:
     if "model" not in sheet.names:
         raise InputError(f"{path}: no column model; it needs one, and a column for each score")
     names = [name for name in sheet.names if name and name != "model"]
-    text = [
-        sheet.column(name).cast(pl.String).fill_null("").alias(name) for name in ("model", *names)
-    ]
-    frame = sheet.rows.select(ROW, *text).collect()
+    frame = sheet.texts({name: name for name in ("model", *names)}).fill_null("")
     keys = [*map(model_key, frame["model"])]
+    listed = Counter(keys)
     for row, key in zip(frame[ROW], keys, strict=True):
-        if not key or keys.count(key) > 1:
-            raise sheet.error(row, f"the model {quoted(key)} is empty or listed twice")
+        if not key or listed[key] > 1:
+            raise sheet.error(
+                row, f"the model {quoted(key)} is listed twice" if key else "no model"
+            )
     scores = {}
     for name in names:
-        if not any(re.fullmatch(r"[\d\s.,'eE+-]*\d[\s%kKM]*", cell) for cell in frame[name]):
+        if not any(
+            re.match(r"\W*\d[^a-zA-Z]*+([eE][-+]?\d+|[kKMB])?\W*$", cell[:99])
+            for cell in frame[name]
+        ):
             continue
         read = _reader(frame[name].to_list())
         values = frame.select(cells.parsed(sheet, frame, name, read, pl.Float64)).to_series()
@@ -46,19 +53,29 @@ def read_scores(path: Path) -> dict[str, dict[str, float]]:
 
 def _reader(column: list[str]) -> Callable[[str], float | None]:
     """ "128,000" has a thousands separator, and "0,864" a decimal comma. The column decides."""
-    filled = [cell.strip() for cell in column if cell.strip().casefold() not in MISSING]
-    decimal = any(re.search(r"^0[.,]|[.,](\d{1,2}|\d{4,})\D*$", cell) for cell in filled)
+    filled = [cell.strip()[:99] for cell in column if cell.strip().casefold() not in MISSING]
+    # The decimal marks that some cell shows beyond doubt.
+    sure = r"^-?0([.,])|([.,])(?:\d{1,2}|\d{4,})(?:[eE][-+]?\d+)?\D*$|\d{4}([.,])"
+    decimal = {found[found.lastindex or 0] for cell in filled if (found := re.search(sure, cell))}
+    large = any(re.search(r"[.,]000$|^\d{4,}$|([.,])\d{3}\1", cell) for cell in filled)
+    percent = any(cell.endswith("%") for cell in filled)
 
     def read(cell: str) -> float | None:
         if cell.strip().casefold() in MISSING:
             return None
-        plain = cells.text(cell).replace(" ", "").replace("'", "").removesuffix("%")
-        factor = {"k": 1e3, "K": 1e3, "M": 1e6}.get(plain[-1:], 1)
-        plain = plain.rstrip("kKM")
-        if not decimal and factor == 1 and re.fullmatch(r"\d{1,3}([.,]\d{3})+", plain):
-            if not any(re.search(r"[.,]000$|^\d{4,}$", each) for each in filled):
+        plain = re.sub("[ '’]", "", cells.text(cell))
+        unit = plain[-1:] if plain[-1:] in (*FACTORS, "%") else ""
+        plain = plain.removesuffix(unit)
+        found = re.fullmatch(r"-?[1-9]\d{0,2}([.,])\d{3}(\1\d{3})*((?!\1)[.,]\d+)?", plain)
+        if found and (found[2] or found[3] or not (unit or found[1] in decimal)):
+            if not (found[2] or found[3] or decimal or large):
                 raise ValueError("could be units or thousands; write it without the separator")
-            plain = re.sub("[.,]", "", plain)
-        return cells.number(plain) * factor
+            plain = plain.replace(found[1], "")
+        value = cells.number(plain) * FACTORS.get(unit, 1)
+        if percent and not unit and 0 < value <= 1:
+            raise ValueError("may be a share, where others are in %; write them all in one way")
+        if abs(value) > MAX_SCORE:
+            raise ValueError("is not a possible score")
+        return value
 
     return read

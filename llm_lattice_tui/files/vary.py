@@ -8,13 +8,15 @@ from typing import Any
 
 from llm_lattice_tui import seeds
 from llm_lattice_tui.errors import InputError
-from llm_lattice_tui.files.overrides import TEXT_KEYS, parse_value, plain, split_assignment
+from llm_lattice_tui.files.overrides import TEXT_KEYS, checked_value, plain, split_assignment
 from llm_lattice_tui.preset import SOURCES
 from llm_lattice_tui.text import printable, slug
 
 MAX_STUDIES = 1000
 # The longest value that a folder's name spells out.
 MAX_NAMED = 32
+# In bytes. Most disks allow 255.
+MAX_FOLDER_NAME = 200
 
 SOURCE_KEYS = {f"agent.{key}" for key in SOURCES}
 
@@ -23,7 +25,7 @@ def parse_vary(texts: Iterable[str]) -> dict[str, Any]:
     varied = {}
     for text in texts:
         key, raw = split_assignment(text, "--vary")
-        values = parse_value(raw)
+        values = checked_value(f"--vary {key}", raw, texts=key in TEXT_KEYS)
         if key in TEXT_KEYS and isinstance(values, list):
             values = [str(value) for value in values]
         varied[key] = values
@@ -74,9 +76,18 @@ def combinations(varied: Mapping[str, list[Any]]) -> dict[str, dict[str, Any]]:
         words = _words(values)
         choices.append([(f"{name}={w}", key, v) for w, v in zip(words, values, strict=True)])
     return {
-        ",".join(label for label, _, _ in choice): {key: value for _, key, value in choice}
+        _fitting(",".join(label for label, _, _ in choice)): {
+            key: value for _, key, value in choice
+        }
         for choice in product(*choices)
     }
+
+
+def _fitting(name: str) -> str:
+    if len(name.encode()) <= MAX_FOLDER_NAME:
+        return name
+    start = name.encode()[: MAX_FOLDER_NAME - 9].decode(errors="ignore")
+    return f"{start}-{seeds.digest(name)[:8]}"
 
 
 def _words(values: list[Any]) -> list[str]:

@@ -42,7 +42,7 @@ def _folded(title: str, content: str, *, shut: bool = True) -> str:
 
 def _figures(plots: Mapping[str, Plot]) -> str:
     images = (
-        f'<img alt="{escape(plot.title)}" '
+        f'<img alt="{escape(printable(plot.title))}" '
         f'src="data:image/svg+xml;base64,{b64encode(render(plot, "svg")[0]).decode()}">'
         for plot in plots.values()
     )

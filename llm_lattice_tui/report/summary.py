@@ -27,7 +27,7 @@ def table(listing: Listing) -> RenderableType:
         grid.add_column(Text(printable(name)), justify="right", overflow="fold")
     for row in listing.rows:
         grid.add_row(*(Text(printable(cell)) for cell in row))
-    return Group("", Text(listing.title, "bold"), grid)
+    return Group("", Text(printable(listing.title), "bold"), grid)
 
 
 def warnings(caveats: list[Caveat]) -> RenderableType:
@@ -47,7 +47,7 @@ def heading(chapter: Chapter) -> Text:
 
 def verdict(chapter: Chapter) -> RenderableType:
     """The warnings and the conclusion. They come last, where a terminal leaves the eye."""
-    lines = [Text(line, "" if index else "bold") for index, line in enumerate(chapter.sentences)]
+    lines = [Text(printable(line), "" if n else "bold") for n, line in enumerate(chapter.sentences)]
     return Group(warnings(chapter.caveats), "", *lines)
 
 

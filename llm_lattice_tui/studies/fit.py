@@ -2,6 +2,7 @@
 
 import glob
 import math
+import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -21,6 +22,8 @@ from llm_lattice_tui.errors import InputError
 from llm_lattice_tui.files.curves import read_curve
 from llm_lattice_tui.files.folder import Folder, is_study
 from llm_lattice_tui.files.logs import read_log
+from llm_lattice_tui.files.parquet import MAX_BYTES
+from llm_lattice_tui.limits import read_bytes
 from llm_lattice_tui.physics.table import Flip
 from llm_lattice_tui.studies.findings import SHUFFLED
 from llm_lattice_tui.studies.fit_groups import FittedGroups, fit_curves
@@ -105,16 +108,22 @@ def _files(names: Sequence[Path]) -> list[Path]:
         raise InputError("name at least one file to fit")
     files = []
     for name in (each.expanduser() for each in names):
-        if is_study(name) and Folder(name).preset.group:
-            raise InputError(f"{name} is a study of groups; `llm-lattice report` gives its β")
-        if name.is_dir():
-            found = sorted((name / "counts" if is_study(name) else name).glob("*.parquet"))
-            if not found:
+        if is_study(name):
+            if (folder := Folder(name)).preset.group:
+                raise InputError(f"{name} is a study of groups; `llm-lattice report` gives its β")
+            if not folder.finished_runs():
+                raise InputError(f"{name}: there are no rows to fit")
+            folder.scan("counts")  # names a damaged or missing file
+            files += folder.files("counts")
+        elif os.path.isdir(name):  # noqa: PTH112
+            if not (found := sorted(name.glob("*.parquet"))):
                 raise InputError(f"{name} is a folder without Parquet files; name the files in it")
             files += found
         else:
-            matches = [] if name.exists() else sorted(glob.glob(str(name)))  # noqa: PTH207
+            matches = [] if os.path.lexists(name) else sorted(glob.glob(str(name)))  # noqa: PTH207
             files += [*map(Path, matches)] or [name]
+    for file in files:
+        read_bytes(file, MAX_BYTES, first=1)  # refuses a pipe under the name that it was given
     return list(dict.fromkeys(file.resolve() for file in files))
 
 

@@ -16,6 +16,7 @@ from llm_lattice_tui.physics.group import AdoptionCurve
 from llm_lattice_tui.physics.policy import Policy, log_odds
 from llm_lattice_tui.physics.table import Protocol
 from llm_lattice_tui.preset import GROUP_DEFAULTS, MAX_GROUP
+from llm_lattice_tui.text import printable
 
 LIMIT = GROUP_DEFAULTS["run"]["sweeps"]
 # A curve must reach this far on both sides before a time is worked out from it.
@@ -37,7 +38,9 @@ class FittedGroups:
 
 def fit_curves(tables: dict[Path, pl.DataFrame]) -> list[FittedGroups]:
     """Files of one model are merged. The rest of the files stand alone."""
-    rows = pl.concat(frame.with_columns(path=pl.lit(str(path))) for path, frame in tables.items())
+    rows = pl.concat(
+        frame.with_columns(path=pl.lit(printable(str(path)))) for path, frame in tables.items()
+    )
     if rows.is_empty():
         raise InputError(f"{next(iter(tables))}: there are no rows to fit")
     # Files without a model are of one model only if they differ in size or temperature.
