@@ -1,6 +1,7 @@
 """Ollama's and OpenAI's APIs in front of a toy model with known odds, and faults to inject."""
 
 import contextlib
+import gzip
 import json
 import math
 import random
@@ -63,8 +64,13 @@ class FakeServer:
         # Drops every question about itself, as a proxy does while its server restarts.
         self.deaf = False
         self.context = 10**6
-        # Each is used up by one chat call: a status, "drop", "half", "garbage" or "undone".
+        # Each is used up by one chat call: a status, a body as bytes or as an object, "drop",
+        # "half", "garbage", "undone", "silent", "endless", "trickle" or "bomb".
         self.faults = []
+        # Answers to its questions about itself, by path, in place of the true ones.
+        self.about = {}
+        # Sent with a faulty status.
+        self.headers = {}
         # Chat calls wait while this is clear.
         self.open = threading.Event()
         self.open.set()
@@ -135,14 +141,23 @@ class _Handler(BaseHTTPRequestHandler):
         self.fake._connections.add(self.connection)
         super().handle()
 
-    def send(self, data, status=200, cut=None):
+    def send(self, data, status=200, cut=None, **headers):
         body = data if isinstance(data, bytes) else json.dumps(data).encode()
         self.send_response(status)
         self.send_header("Content-Type", "application/json")
         self.send_header("Content-Length", str(len(body)))
+        for name, value in headers.items():
+            self.send_header(name.replace("_", "-"), value)
         self.end_headers()
         self.wfile.write(body[:cut])
         self.close_connection = cut is not None
+
+    def send_for_ever(self, part, pause):
+        self.send_response(200)
+        self.end_headers()
+        while True:  # until the client hangs up
+            self.wfile.write(part)
+            time.sleep(pause)
 
     def complete(self, body):
         given = self.headers["Authorization"].removeprefix("Bearer ")
@@ -168,12 +183,12 @@ class _Handler(BaseHTTPRequestHandler):
             "/version": {"version": self.fake.version},
             "/api/ps": {"models": self.fake.loaded},
         }
-        self.send(answers[self.path])
+        self.send((answers | self.fake.about)[self.path])
 
     def do_POST(self):
         body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
         if self.path == "/api/show":
-            return self.send({"template": "{{ .Prompt }}"})
+            return self.send(self.fake.about.get(self.path, {"template": "{{ .Prompt }}"}))
         with self.fake._lock:
             fault = self.fake.faults.pop(0) if self.fake.faults else None
         broken = {"message": {"role": "assistant", "content": "yes"}, "done": False}
@@ -190,6 +205,16 @@ class _Handler(BaseHTTPRequestHandler):
                 self.send(b"<html>hello</html>")
             case "undone":
                 self.send(broken)
+            case "silent":
+                self.rfile.read()
+            case "endless":
+                self.send_for_ever(b" " * 2**20, 0)
+            case "trickle":
+                self.send_for_ever(b" ", 0.01)
+            case "bomb":
+                self.send(gzip.compress(b" " * 2**26, 1), Content_Encoding="gzip")
+            case bytes() | dict():
+                self.send(fault)
             case _:
-                self.send({"error": "injected fault"}, fault)
+                self.send({"error": "injected fault"}, fault, **self.fake.headers)
         return None

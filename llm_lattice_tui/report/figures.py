@@ -47,8 +47,10 @@ SYMBOLS = {
 
 
 def _typeset(text: str) -> str:
+    """Only our symbols become mathematics, and none that a backslash would leave half open."""
     text = printable(text).replace("$", r"\$")
-    return re.sub("|".join(map(re.escape, SYMBOLS)), lambda found: SYMBOLS[found[0]], text)
+    symbol = rf"(?<![\\\w])(?:{'|'.join(map(re.escape, SYMBOLS))})(?!\w)"
+    return re.sub(symbol, lambda found: SYMBOLS[found[0]], text)
 
 
 def _curve(axes: Axes, curve: Curve) -> Any:
