@@ -13,8 +13,12 @@ def printable(text: str) -> str:
     return _CONTROL.sub(lambda found: ascii(found[0])[1:-1], text)
 
 
+def shortened(text: str, limit: int) -> str:
+    return text if len(text) <= limit else text[: limit - 1] + "…"
+
+
 def quoted(text: str, limit: int = 70) -> str:
-    return '"' + printable(text if len(text) <= limit else text[: limit - 1] + "…") + '"'
+    return f'"{printable(shortened(text, limit))}"'
 
 
 def slug(text: str, empty: str = "study") -> str:

@@ -76,6 +76,10 @@ def _parsed(sheet: Sheet, found: dict[str, str], given: dict[str, Any]) -> pl.Da
     ):
         if len(bad := frame.filter(condition)):
             raise sheet.error(bad[ROW][0], cause)
+    if frame.select(replies.cast(pl.Float64).sum()).item() > logs.MAX_UPDATES:
+        raise InputError(
+            f"{sheet.path}: the counts add up to more than the limit of {logs.MAX_UPDATES:.0e}"
+        )
     # A file's own p comes first, as in the paper, where it also counts the unusable replies.
     p = pl.coalesce("p", pl.col("n_up") / replies)
     return frame.with_columns(p=p, time=pl.col("time") / pl.col("size")).select(list(_KINDS))

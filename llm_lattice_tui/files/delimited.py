@@ -38,7 +38,7 @@ def line_count(data: bytes) -> int:
 def find_header(path: Path, data: bytes, expected: set[str]) -> tuple[int, str, list[str]]:
     """The first line that holds the most `expected` names: its number, separator and names."""
     csv.field_size_limit(max(csv.field_size_limit(), MAX_LINE))
-    head = list(islice(io.BytesIO(data), HEAD_LINES))
+    head = io.BytesIO(data).readlines(MIB)[:HEAD_LINES]
 
     @cache
     def cells(index: int, separator: str) -> list[str]:

@@ -15,7 +15,7 @@ from llm_lattice_tui import checksums
 from llm_lattice_tui.agents.recording import Recording, parse_recording, read_recording
 from llm_lattice_tui.engine.dynamics import RunId
 from llm_lattice_tui.errors import InputError, LatticeError
-from llm_lattice_tui.files.parquet import is_sound, spare_in
+from llm_lattice_tui.files.parquet import is_sound, require_utf8_name, spare_in
 from llm_lattice_tui.files.tables import schemas_of
 from llm_lattice_tui.limits import MIB, parse_json, read_bytes
 from llm_lattice_tui.preset import WORDING_KEYS, Preset
@@ -123,6 +123,7 @@ class Folder:
         if not is_study(path):
             cause = f"it has no {MANIFEST}" if os.path.lexists(path) else "it does not exist"
             raise InputError(f"{path} is no results folder: {cause}")
+        require_utf8_name(path)
         self.path = path
         self.damaged: list[Path] = []
         self._mending = mending

@@ -9,9 +9,16 @@ from llm_lattice_tui import checksums
 from llm_lattice_tui.errors import InputError
 from llm_lattice_tui.files.tables import Columns
 from llm_lattice_tui.limits import MIB, read_bytes
+from llm_lattice_tui.text import printable
 
 MAX_BYTES = 8192 * MIB
 UNREADABLE = (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError)
+
+
+def require_utf8_name(path: Path) -> None:
+    """Polars can open no other."""
+    if str(path).encode(errors="replace").decode() != str(path):
+        raise InputError(f"{printable(str(path))}: its name is not UTF-8; rename it")
 
 
 def encoded(frame: pl.DataFrame, spares: dict[str, str]) -> bytearray:

@@ -8,7 +8,7 @@ from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 
 from llm_lattice_tui.preset import Preset, TemperatureRange
-from llm_lattice_tui.text import closest, printable
+from llm_lattice_tui.text import closest, printable, shortened
 
 
 def known_keys(model: type[BaseModel] = Preset, prefix: str = "") -> list[str]:
@@ -62,16 +62,14 @@ def _complaint(key: str, error: ErrorDetails) -> str:
         shown = repr(got)
     except ValueError:  # a whole number of thousands of digits
         shown = "enormous"
-    return (
-        f"{key} {wanted}, but is {shown if len(shown) < 60 else shown[:59] + '…'}{_slip(kind, got)}"
-    )
+    return f"{key} {wanted}, but is {shortened(shown, 60)}{_slip(kind, got)}"
 
 
 def _slip(kind: str, got: object) -> str:
     if kind in ("int_type", "float_type", "list_type") and isinstance(got, str):
         if re.fullmatch(r"-?\d+,\d+|0\d+", got):
             return "; write decimals with a point, and no thousands separators"
-        if re.fullmatch(r"-?\d+(\.\d+)?", got):
+        if re.fullmatch(r"-?\d{1,19}(\.\d+)?", got):
             return "; remove the quotes"
     return ""
 

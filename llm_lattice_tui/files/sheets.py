@@ -26,7 +26,7 @@ from llm_lattice_tui.files.delimited import (
     tidy,
 )
 from llm_lattice_tui.files.disk import encoding_of, unfenced
-from llm_lattice_tui.files.parquet import MAX_BYTES, UNREADABLE
+from llm_lattice_tui.files.parquet import MAX_BYTES, UNREADABLE, require_utf8_name
 from llm_lattice_tui.limits import MIB, TOO_DEEP, parse_json, read_bytes
 from llm_lattice_tui.text import printable
 
@@ -154,6 +154,7 @@ def _utf8(data: bytes) -> bytes:
 
 
 def _parquet(path: Path, *, head_only: bool) -> Sheet:
+    require_utf8_name(path)
     damaged = InputError(f"{path}: this Parquet file is damaged or cut short")
     try:
         # The checksum stands in the footer, and only our own files need to be read for it.

@@ -38,7 +38,7 @@ from llm_lattice_tui.files.folder import (
     is_study,
 )
 from llm_lattice_tui.files.mending import clear_damage
-from llm_lattice_tui.files.parquet import encoded
+from llm_lattice_tui.files.parquet import encoded, require_utf8_name
 from llm_lattice_tui.files.presets import to_toml
 from llm_lattice_tui.files.tables import RUN_TABLES, rows_of, schemas_of
 from llm_lattice_tui.preset import Preset
@@ -55,10 +55,7 @@ def _ours(path: Path) -> bool:
 
 def require_room(path: Path, *, for_several: bool = False) -> None:
     """Refuse a path that holds anything but a study, or a set of them."""
-    if printable(str(path)) != str(path):
-        raise InputError(
-            f"{printable(str(path))} holds a control character, or is not UTF-8; give --out another"
-        )
+    require_utf8_name(path)
     if for_several and is_study(path):
         raise InputError(f"{path} holds one study, and cannot take several; give --out another")
     try:

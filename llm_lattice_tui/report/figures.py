@@ -17,7 +17,7 @@ from matplotlib.figure import Figure
 
 from llm_lattice_tui.report.book import FIGURE_NAMES, Book
 from llm_lattice_tui.report.plot import PALETTE, Curve, Plot
-from llm_lattice_tui.text import printable, slug
+from llm_lattice_tui.text import printable, shortened, slug
 
 STYLE: dict[Any, Any] = {
     "font.size": 9,
@@ -36,6 +36,8 @@ INCHES = (4.6, 3.3)
 # Shapes tell the curves apart in print without colour.
 MARKERS = "os^Dv<>"
 MAX_MARKED = 40
+# A longer name would squeeze the axes to nothing. The figure's CSV has it whole.
+LONGEST_TEXT = 90
 SYMBOLS = {
     "J̃": r"$\tilde{J}$",
     "h̃": r"$\tilde{h}$",
@@ -48,7 +50,7 @@ SYMBOLS = {
 
 def _typeset(text: str) -> str:
     """Only our symbols become mathematics, and none that a backslash would leave half open."""
-    text = printable(text).replace("$", r"\$")
+    text = shortened(printable(text), LONGEST_TEXT).replace("$", r"\$")
     symbol = rf"(?<![\\\w])(?:{'|'.join(map(re.escape, SYMBOLS))})(?!\w)"
     return re.sub(symbol, lambda found: SYMBOLS[found[0]], text)
 
@@ -146,11 +148,15 @@ def write_figures(book: Book, folder: Path) -> int:
     """Several studies get a folder each, beside their comparisons. Gives the number of figures."""
     sets = {folder: book.plots()}
     for number, chapter in enumerate(book.chapters, start=1):
-        own = folder / slug(chapter.label)
+        name = slug(chapter.label)
         if len(book.chapters) == 1:
             sets[folder] |= chapter.plots()
         else:
-            sets[folder / f"{own.name}-{number}" if own in sets else own] = chapter.plots()
+            # Not that of a file here, nor another study's on a disk that ignores letter case.
+            taken = {each.name.casefold() for each in sets if each != folder}
+            while name.casefold() in taken or name.casefold().endswith((".csv", ".png", ".pdf")):
+                name += f"-{number}"
+            sets[folder / name] = chapter.plots()
     for home, plots in sets.items():
         home.mkdir(parents=True, exist_ok=True)
         if (folder / "warnings.csv").exists():

@@ -21,7 +21,7 @@ from llm_lattice_tui.physics.patterns import PATTERNS
 from llm_lattice_tui.physics.policy import shifted_copies
 from llm_lattice_tui.preset import MAX_RUNS, MAX_TEMPERATURES, Preset
 from llm_lattice_tui.progress import Progress
-from llm_lattice_tui.text import printable, slug
+from llm_lattice_tui.text import printable, shortened, slug
 
 # A run's log is held in memory until the run ends.
 MAX_LOGGED_UPDATES = 10**8
@@ -158,8 +158,7 @@ class Plan:
 
 
 def _brief(value: Any) -> str:
-    text = "not set" if value is None else printable(repr(value))
-    return text if len(text) <= 130 else text[:129] + "…"
+    return "not set" if value is None else shortened(printable(repr(value)), 130)
 
 
 def _settings(preset: Preset, *, defaults: bool = True) -> dict[str, Any]:
