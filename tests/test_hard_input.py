@@ -75,7 +75,7 @@ PAST_A_LIMIT = {
     "line 2: longer than the limit of 16 MiB": lambda: "k,after\n2," + "1" * 2**24,
     "line 2: after .* limit of 1,000 characters": lambda: "k,after\n2," + "1" * 1001,
     "a header may have 10,000 columns": lambda: "k,after" + ",x" * 10**4,
-    "most rows lack most": lambda: "k,after" + ",x" * 9000 + "\n" * 10**4 + "2,1",
+    "most rows lack most": lambda: "k,after" + ",x" * 200 + "\n" * 10**5 + "2,1",
     "line 1: .* nested deeper": lambda: '{"k": ' + "[" * 10**5,
     "n adds up": lambda: "k,n,n_up\n" + "2,1e15,1\n" * 10**4,
     "counts add up": lambda: "m,n_up,n_down\n" + "0,1e15,1\n" * 10**4,

@@ -12,10 +12,10 @@ import polars as pl
 from pydantic import BaseModel, ConfigDict
 
 from llm_lattice_tui import checksums
-from llm_lattice_tui.agents.recording import Recording, parse_recording, read_recording
+from llm_lattice_tui.agents.recording import Recording, parse_recording
 from llm_lattice_tui.engine.dynamics import RunId
 from llm_lattice_tui.errors import InputError, LatticeError
-from llm_lattice_tui.files.parquet import is_sound, require_utf8_name, spare_in
+from llm_lattice_tui.files.parquet import UNREADABLE, is_sound, require_utf8_name, spare_in
 from llm_lattice_tui.files.tables import schemas_of
 from llm_lattice_tui.limits import MIB, parse_json, read_bytes
 from llm_lattice_tui.preset import WORDING_KEYS, Preset
@@ -26,7 +26,8 @@ MANIFEST = "study.json"
 RECORDING = "recording.json"
 PRESET = "preset.toml"
 JOURNALS = ".journal"
-MAX_MANIFEST_BYTES = 64 * MIB
+# Of the manifest, and of the recording.
+MAX_BYTES = 1024 * MIB
 # The tables whose files hold a spare copy of the manifest. `policy` also has the recording.
 VOUCHING = ("runs", "policy")
 
@@ -132,7 +133,7 @@ class Folder:
         self._finished = set(batches(path / "runs"))
         text = b""
         with suppress(InputError):
-            text = read_bytes(path / MANIFEST, MAX_MANIFEST_BYTES)
+            text = read_bytes(path / MANIFEST, MAX_BYTES)
         if not (found := _manifest_of(text, path)):
             spares = (_manifest_of(spare, path) for spare in self._spares(MANIFEST, *VOUCHING))
             if not (found := next(filter(None, spares), None)):
@@ -176,8 +177,13 @@ class Folder:
         return pl.scan_parquet(files, schema=schema, glob=False, hive_partitioning=False)
 
     def read(self, table: str, *where: pl.Expr) -> pl.DataFrame:
-        rows = self._runs.lazy() if table == "runs" else self.scan(table)
-        return rows.filter(True, *where).collect()
+        try:
+            rows = self._runs.lazy() if table == "runs" else self.scan(table)
+            return rows.filter(True, *where).collect()
+        except UNREADABLE:
+            self._sound.clear()
+            self.scan(table)  # names a file that has changed since it was checked
+            raise
 
     @cached_property
     def _runs(self) -> pl.DataFrame:
@@ -198,8 +204,8 @@ class Folder:
             return None
         if not (any(self._finished) or any(batches(self.path / "policy")) or os.path.lexists(path)):
             return None
-        with suppress(InputError):
-            if self._is_own(recording := read_recording(path)):
+        with suppress(InputError, ValueError):
+            if self._is_own(recording := parse_recording(read_bytes(path, MAX_BYTES), path)):
                 return recording
         self._note_damage(path)
         spare = next(self._spares(RECORDING, "policy"), None)

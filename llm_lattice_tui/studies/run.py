@@ -54,8 +54,9 @@ def run_study(plan: Plan, progress: Progress) -> None:
     except ServerAway as error:
         raise ServerAway(f"{error}. The replies so far are kept") from None
     except OSError as error:
+        file = error.filename2 or error.filename or plan.path
         raise LatticeError(
-            f"cannot write {error.filename or plan.path}: {error.strerror}. Nothing is lost: "
+            f"cannot write {file}: {error.strerror}. Nothing is lost: "
             "once that is put right, run the same command again"
         ) from None
 
