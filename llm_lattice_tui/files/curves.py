@@ -9,13 +9,14 @@ import polars as pl
 
 from llm_lattice_tui.errors import InputError
 from llm_lattice_tui.files import cells, logs
-from llm_lattice_tui.files.sheets import ROW, Sheet, read_sheet, tidy
+from llm_lattice_tui.files.delimited import ROW, tidy
+from llm_lattice_tui.files.sheets import Sheet, read_sheet
 from llm_lattice_tui.text import printable
 
 COLUMNS = ("m", "p", "n_up", "n_down", "model", "size", "temperature")
 # transition_prob_SIZE_T_MODEL[_k_z].txt and list_times_SIZE_T_M_MODEL[_MF].txt
-_CURVE = re.compile(r"transition_prob_(\d+)_(\d+\.?\d*)_([^_]+)(_.*)?\.txt")
-_TIMES = re.compile(r"list_times_(\d+)_(\d+\.?\d*)_[-\d.e]+_([^_]+)(_.*)?\.txt")
+_CURVE = re.compile(r"transition_prob_(\d{1,9})_(\d+\.?\d*)_([^_]+)(_.*)?\.txt")
+_TIMES = re.compile(r"list_times_(\d{1,9})_(\d+\.?\d*)_[-\d.e]+_([^_]+)(_.*)?\.txt")
 _KINDS: dict[str, Any] = {
     "model": pl.String,
     "size": pl.Int64,
@@ -29,7 +30,7 @@ def read_curve(path: Path, mapped: Mapping[str, str]) -> pl.DataFrame | None:
     """Rows with the columns of _KINDS, null where the file is silent. None for a lattice log."""
     given: dict[str, Any] = {}
     if named := _CURVE.fullmatch(path.name) or _TIMES.fullmatch(path.name):
-        model = named[3] + ("" if named[4] in (None, "_k_z", "_MF") else named[4])
+        model = printable(named[3] + ("" if named[4] in (None, "_k_z", "_MF") else named[4]))
         given = {"size": int(named[1]), "temperature": float(named[2]), "model": model}
         shapes = [["time"]] if named.re is _TIMES else [["m", "p"], ["m", "n_up", "n_down", "p"]]
         sheet = read_sheet(path, set(COLUMNS), headless=shapes)
@@ -58,8 +59,7 @@ def read_curve(path: Path, mapped: Mapping[str, str]) -> pl.DataFrame | None:
 
 
 def _parsed(sheet: Sheet, found: dict[str, str], given: dict[str, Any]) -> pl.DataFrame:
-    text = [sheet.column(theirs).cast(pl.String).alias(ours) for ours, theirs in found.items()]
-    frame = sheet.rows.select(ROW, *text).collect()
+    frame = sheet.texts(found)
     readers = {"m": _between(-1, 1), "p": _between(0, 1), "time": _between(0, 1e18)}
     frame = frame.with_columns(
         cells.parsed(
@@ -76,6 +76,10 @@ def _parsed(sheet: Sheet, found: dict[str, str], given: dict[str, Any]) -> pl.Da
     ):
         if len(bad := frame.filter(condition)):
             raise sheet.error(bad[ROW][0], cause)
+    if frame.select(replies.cast(pl.Float64).sum()).item() > logs.MAX_UPDATES:
+        raise InputError(
+            f"{sheet.path}: the counts add up to more than the limit of {logs.MAX_UPDATES:.0e}"
+        )
     # A file's own p comes first, as in the paper, where it also counts the unusable replies.
     p = pl.coalesce("p", pl.col("n_up") / replies)
     return frame.with_columns(p=p, time=pl.col("time") / pl.col("size")).select(list(_KINDS))
@@ -83,12 +87,9 @@ def _parsed(sheet: Sheet, found: dict[str, str], given: dict[str, Any]) -> pl.Da
 
 def _between(low: float, high: float) -> Any:
     def read(cell: str) -> float:
-        percent = cell.strip().endswith("%")
-        if (
-            not low
-            <= (value := cells.number(cell.replace("%", "")) / (100 if percent else 1))
-            <= high
-        ):
+        scale = 100 if cell.strip().endswith("%") else 1
+        value = cells.number(cell.strip().removesuffix("%")) / scale
+        if not low <= value <= high:
             raise ValueError(f"is not between {low:g} and {high:g}")
         return value
 
