@@ -76,10 +76,17 @@ def _ascending(values: list[Any]) -> list[Any]:
     return values
 
 
+def _temperature(value: float) -> float:
+    if 0 < value < 1e-9:
+        raise ValueError("must be 0, or at least 1e-9")
+    return round_temperature(value)
+
+
+Strength = Annotated[float, Field(ge=-1e6, le=1e6)]
 Probability = Annotated[float, Field(ge=0, le=1)]
 Size = Annotated[int, Field(ge=2, le=MAX_SIZE)]
 GroupSize = Annotated[int, Field(ge=2, le=MAX_GROUP)]
-Temperature = Annotated[float, Field(ge=0, le=1e6), AfterValidator(round_temperature)]
+Temperature = Annotated[float, Field(ge=0, le=1e6), AfterValidator(_temperature)]
 Name = Annotated[str, Field(min_length=1)]
 Beside = Literal["none", "no-coupling", "no-field", "flip", "ising", "unsteered"]
 
@@ -101,8 +108,8 @@ class Agent(Section):
     think: bool = False
     options: dict[str, bool | int | float | str | list[str]] = {}
 
-    coupling: float | None = None
-    field: float | None = None
+    coupling: Strength | None = None
+    field: Strength | None = None
     noise: Probability | None = None
     table: Annotated[list[Probability], Field(min_length=16, max_length=16)] | None = None
     beta: float | dict[str, float] | None = None
@@ -191,7 +198,7 @@ class Prompt(Section):
     def _compiles(cls, pattern: str | None) -> str | None:
         try:
             re.compile(pattern or "")
-        except re.error as error:
+        except (re.error, RecursionError, OverflowError) as error:
             raise ValueError(f"is not a regular expression: {error}") from None
         return pattern or None
 

@@ -14,7 +14,7 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 import pytest
-from helpers import COMMAND, TOY, preset, study
+from helpers import COMMAND, TOY, command, preset, study
 
 import llm_lattice_tui
 from llm_lattice_tui import fit
@@ -280,3 +280,26 @@ def test_a_read_only_installation(tmp_path):
     assert ran.returncode == 0, ran.stderr
     assert json.loads(ran.stdout)["studies"][0]["status"] == "done"
     assert sorted(package.rglob("*")) == before
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["report", "no\x1b[2J"], "no\\x1b[2J is no results folder"),
+        (["run", "x" * 300], "no preset"),
+        (["run", "quick", "--set", "run.temperatures=1e-320"], "at least 1e-9"),
+        (["run", "ising", "--set", "agent.coupling=1e308"], "agent.coupling must"),
+        (["run", "ising", "--set", "prompt.answer_pattern=" + "(" * 5000], "not a regular"),
+        (["run", "mine.txt"], "straight quotes"),
+    ],
+)
+def test_the_command_line_answers_in_one_clean_line(capsys, saved, monkeypatch, arguments, message):
+    monkeypatch.chdir(saved("name = “mine”").parent)
+    ran = command(capsys, *arguments)
+    assert (ran.status, message in ran.err, ran.err[:-1].isprintable()) == (2, True, True)
+
+
+def test_a_folder_that_lost_its_preset_can_be_run_from_itself(capsys):
+    out = study({"rule": "ising"}).path
+    (out / "preset.toml").unlink()
+    assert f"Mended {out}/preset.toml" in command(capsys, "run", out, "--out", out).err

@@ -61,5 +61,7 @@ def main() -> None:
     try:
         app(prog_name="llm-lattice")
     except LatticeError as error:
-        print(f"error: {error}", file=sys.stderr)
+        from llm_lattice_tui.text import printable
+
+        print(f"error: {printable(str(error))}", file=sys.stderr)
         sys.exit(error.exit_status)

@@ -14,7 +14,8 @@ def presets(
 
     from llm_lattice_tui.cli import output
     from llm_lattice_tui.files.disk import read_text
-    from llm_lattice_tui.files.presets import MAX_BYTES, catalogue, find_preset, load_preset
+    from llm_lattice_tui.files.presets import catalogue, find_preset, load_preset
+    from llm_lattice_tui.files.toml_text import MAX_BYTES
 
     if name and as_json:
         output.show_json(load_preset(name).resolved())

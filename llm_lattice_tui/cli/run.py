@@ -30,6 +30,7 @@ def run(
     from llm_lattice_tui.report.book import book_of
     from llm_lattice_tui.studies.plan import Setup
     from llm_lattice_tui.studies.run import findings_of, share_budget
+    from llm_lattice_tui.text import printable
 
     setup = Setup(hosts or [], in_flight, max_calls=max_calls, workers=workers, scheduler=scheduler)
     plans = make_plans(preset, models, settings, vary, out, setup)
@@ -50,7 +51,7 @@ def run(
         output.show_json({"studies": [findings.document() for findings in studies]})
     elif studies:
         folder = plans[0].path.parent if len(plans) > 1 else plans[0].path
-        output.show(summary.run_summary(book_of(studies)), f"\nResults: {folder}")
+        output.show(summary.run_summary(book_of(studies)), f"\nResults: {printable(str(folder))}")
     if failures:
         raise typer.Exit(failures[0].exit_status)
 

@@ -1,6 +1,6 @@
 """Finding, reading and writing presets."""
 
-import tomllib
+import os
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -10,14 +10,12 @@ from pydantic import ValidationError
 
 from llm_lattice_tui import paths
 from llm_lattice_tui.errors import InputError
-from llm_lattice_tui.files.disk import read_text
 from llm_lattice_tui.files.overrides import apply_overrides
 from llm_lattice_tui.files.preset_errors import explain
+from llm_lattice_tui.files.toml_text import read_toml
 from llm_lattice_tui.files.vary import combinations, varied_keys
 from llm_lattice_tui.preset import SOURCES, Preset
 from llm_lattice_tui.text import suggestion
-
-MAX_BYTES = 2**20
 
 
 def bundled_presets() -> dict[str, Path]:
@@ -28,9 +26,9 @@ def find_preset(name: str | Path) -> Path:
     """A bundled name, a file, or a results folder, which holds the preset that made it."""
     bundled = bundled_presets()
     path = bundled.get(str(name), Path(name).expanduser())
-    if path.is_dir():
+    if os.path.isdir(path):  # noqa: PTH112
         path /= "preset.toml"
-    if not path.exists():
+    if not os.path.lexists(path):
         raise InputError(
             f"no preset {name}: it is neither a file nor a bundled name"
             + (suggestion(Path(name).stem, bundled) or "; `llm-lattice presets` lists those")
@@ -50,12 +48,13 @@ def preset_data(source: str | Path | Mapping[str, Any]) -> tuple[str, Path, dict
     """What to call it in a message, the folder that its paths count from, and its data."""
     if isinstance(source, Mapping):
         return "preset", Path(), {"name": "study", **source}
+    folder = Path(source).expanduser()
+    if os.path.lexists(folder / "study.json") and not os.path.lexists(folder / "preset.toml"):
+        from llm_lattice_tui.files.folder import Folder
+
+        return str(source), folder, dict(Folder(folder, mending=True).manifest.preset)
     path = find_preset(source)
-    try:
-        data = tomllib.loads(read_text(path, MAX_BYTES))
-    except (tomllib.TOMLDecodeError, RecursionError) as error:
-        raise InputError(f"{source}: not valid TOML: {error}") from None
-    return str(source), path.parent, {"name": path.stem, **data}
+    return str(source), path.parent, {"name": path.stem, **read_toml(path, str(source))}
 
 
 def load_variants(
