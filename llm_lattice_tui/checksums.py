@@ -13,6 +13,10 @@ BLANK = "llm-lattice crc32 00000000"
 _MARK, _ZEROS = BLANK[:-8].encode(), BLANK[-8:].encode()
 
 
+class Edited(ValueError):
+    """A JSON document does not fit its checksum."""
+
+
 def _of_document(data: dict[str, Any]) -> str:
     """Of the content: other line ends, indents or key order, or 1 for 1.0, change nothing."""
 
@@ -28,10 +32,10 @@ def signed(data: dict[str, Any]) -> dict[str, Any]:
 
 
 def verified(document: dict[str, Any]) -> dict[str, Any]:
-    """Without its checksum. Raises ValueError if that does not fit."""
+    """Without its checksum. Raises Edited if that does not fit."""
     data = {key: value for key, value in document.items() if key != KEY}
     if KEY in document and document[KEY] != _of_document(data):
-        raise ValueError(f"it was changed after it was written, as its key {KEY} shows")
+        raise Edited(f"it was changed after it was written, as its key {KEY} shows")
     return data
 
 

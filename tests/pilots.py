@@ -1,6 +1,8 @@
 """Driving the app in tests."""
 
+import inspect
 import time
+from pathlib import Path
 
 import pytest
 
@@ -11,11 +13,22 @@ from llm_lattice_tui.tui.app import LatticeApp
 SIZES = [pytest.param((80, 24), id="80x24"), pytest.param((120, 36), id="120x36")]
 
 
+class RecordingApp(LatticeApp):
+    """Keeps its notices, which on a slow machine could fade before a test looks."""
+
+    CSS_PATH = Path(inspect.getfile(LatticeApp)).with_name(LatticeApp.CSS_PATH)
+    told = ""
+
+    def notify(self, message, **options):
+        self.told += f"{message}\n"
+        super().notify(message, **options)
+
+
 def app_on(name, overrides=None, *, paused=False, **options):
     watch = Watch(load_preset(name, overrides), [])
     if paused:
         watch.toggle_pause()
-    return LatticeApp(watch, **options)
+    return RecordingApp(watch, **options)
 
 
 def screen_text(app):

@@ -6,7 +6,7 @@ from exact import linear_table, stationary_moments
 from helpers import study
 
 from llm_lattice_tui.agents.recording import Recording
-from llm_lattice_tui.preset import Prompt
+from llm_lattice_tui.preset.prompt import Prompt
 
 STUDIES = 200
 COUPLING, FIELD = 0.25, 0.1

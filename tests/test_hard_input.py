@@ -27,7 +27,7 @@ from llm_lattice_tui.files.presets import load_preset
 from llm_lattice_tui.files.scores import read_scores
 from llm_lattice_tui.files.toml_text import read_toml
 from llm_lattice_tui.files.vary import combinations, parse_vary
-from llm_lattice_tui.preset import Prompt
+from llm_lattice_tui.preset.prompt import Prompt
 from llm_lattice_tui.report.book import Book, Chapter
 from llm_lattice_tui.report.figures import render, write_figures
 from llm_lattice_tui.report.plot import Axis, Curve, Plot

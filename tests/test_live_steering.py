@@ -119,7 +119,7 @@ async def test_a_live_model_has_ising_for_a_twin_and_no_field(server):
         await pilot.press("v", "right_square_bracket", "n")
         await until_shown(pilot, "update 1")
         assert "Ising rule" in screen_text(app)
-        assert "live mode has none" in next(iter(app._notifications)).message
+        assert "live mode has none" in app.told
 
 
 async def save(pilot, kind, path):

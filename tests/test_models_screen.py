@@ -19,7 +19,7 @@ async def settled(pilot):
 async def test_a_first_time_user_is_led_to_their_own_model_in_three_keys(server):
     app = app_on("demo", paused=True, welcome=True)
     async with app.run_test(size=(120, 36)) as pilot:
-        await until(pilot, lambda: any("Press 4" in each.message for each in app._notifications))
+        await until(pilot, lambda: "Press 4" in app.told)
         await pilot.press("4")
         await until_shown(pilot, "Press enter to probe")
         assert not server.requests
@@ -39,7 +39,7 @@ async def test_an_edited_prompt_is_measured_and_opened(server):
         await pilot.press("4")
         await until_shown(pilot, "Press enter to probe")
         await pilot.press("e")
-        await until_shown(pilot, "[yes, no, no, yes]")
+        await until_shown(pilot, "states: [yes, no, no,")
         app.screen.query_one("TextArea").text = "No list"
         await pilot.press("enter")
         await until_shown(pilot, "lacks {neighbours}")
@@ -65,8 +65,8 @@ async def test_a_probe_can_be_stopped_and_a_chatterer_is_not_opened(server):
         server.open.set()
         await until_shown(pilot, "Press enter to probe")
         await pilot.press("o")
-        await until_shown(pilot, "As an AI, I cannot")
-        await until(pilot, lambda: any("nothing to watch" in n.message for n in app._notifications))
+        await until_shown(pilot, 'It says "As an AI')
+        await until(pilot, lambda: "nothing to watch" in app.told)
         assert app.current_mode == "models"
 
 
@@ -81,7 +81,7 @@ async def test_without_a_server_the_recordings_are_there(
         await pilot.press("4")
         await until_shown(pilot, "no Ollama server answers")
         await settled(pilot)
-        assert "cut.json: damaged" in next(iter(app._notifications)).message
+        assert "cut.json: damaged" in app.told
         await pilot.press("end", "o")
         await until_shown(pilot, "toy · recording")
         await until(pilot, lambda: app.current_mode == "live")

@@ -225,7 +225,8 @@ def test_verify_asks_afresh_and_catches_one_tampered_prompt(server, capsys, tmp_
     tokens[15] = tokens[0]
     path.write_text(json.dumps(data))
     ran = command(capsys, "probe", path, "--verify", 200)
-    assert (ran.status, "Mismatch" in ran.out) == (3, True)
+    assert (ran.status, "Mismatch" in ran.out, "! edited" in ran.out) == (3, True, True)
+    assert command(capsys, "probe", path).status == 2
 
 
 def test_verify_allows_for_a_sampled_policys_own_noise_and_finds_what_it_says_it_would():

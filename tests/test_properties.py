@@ -22,7 +22,7 @@ from llm_lattice_tui.files.preset_errors import known_keys
 from llm_lattice_tui.files.presets import build_preset, load_preset, to_toml
 from llm_lattice_tui.files.scores import read_scores
 from llm_lattice_tui.files.toml_text import read_toml
-from llm_lattice_tui.preset import Prompt
+from llm_lattice_tui.preset.prompt import Prompt
 from llm_lattice_tui.text import printable, slug
 
 seeded = settings(

@@ -4,7 +4,7 @@ from hypothesis import strategies as st
 
 from llm_lattice_tui.agents.wording import Wording
 from llm_lattice_tui.files.presets import load_preset
-from llm_lattice_tui.preset import Prompt
+from llm_lattice_tui.preset.prompt import Prompt
 
 
 def read(reply, **prompt):

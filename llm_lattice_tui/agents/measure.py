@@ -17,7 +17,8 @@ from llm_lattice_tui.agents.usable import USABLE_SHARE, refuse, require_usable
 from llm_lattice_tui.analysis.agreement import agreement
 from llm_lattice_tui.errors import LatticeError
 from llm_lattice_tui.physics.policy import Policy
-from llm_lattice_tui.preset import WORDING_KEYS, Preset, Prompt
+from llm_lattice_tui.preset import Preset
+from llm_lattice_tui.preset.prompt import WORDING_KEYS, Prompt
 from llm_lattice_tui.progress import Progress
 from llm_lattice_tui.text import quoted
 

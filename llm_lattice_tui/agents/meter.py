@@ -14,7 +14,8 @@ from llm_lattice_tui.agents.model import Model
 from llm_lattice_tui.agents.server import Question, Reply
 from llm_lattice_tui.agents.situations import Situations
 from llm_lattice_tui.physics.patterns import Ints
-from llm_lattice_tui.preset import Preset, without_context
+from llm_lattice_tui.preset import Preset
+from llm_lattice_tui.preset.agent import without_context
 from llm_lattice_tui.progress import Progress, for_each
 
 

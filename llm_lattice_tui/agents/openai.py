@@ -16,7 +16,7 @@ from llm_lattice_tui import seeds
 from llm_lattice_tui.agents import answers
 from llm_lattice_tui.agents.server import TOP_TOKENS, Identity, Question, Reply, Request
 from llm_lattice_tui.errors import InputError, ServerAway, ServerError, ServerHiccup
-from llm_lattice_tui.preset import without_context
+from llm_lattice_tui.preset.agent import without_context
 from llm_lattice_tui.text import printable, quoted
 
 PINNED = {"top_p": 1.0, "presence_penalty": 0.0, "frequency_penalty": 0.0}

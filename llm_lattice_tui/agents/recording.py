@@ -18,7 +18,8 @@ from llm_lattice_tui.limits import MIB, parse_json, read_bytes
 from llm_lattice_tui.physics.group import AdoptionCurve, averaged, opinion
 from llm_lattice_tui.physics.patterns import PATTERNS, Floats
 from llm_lattice_tui.physics.policy import Policy
-from llm_lattice_tui.preset import GroupSize, Prompt, Temperature
+from llm_lattice_tui.preset.grid import GroupSize, Temperature
+from llm_lattice_tui.preset.prompt import Prompt
 from llm_lattice_tui.text import printable, suggestion
 
 FORMAT = 1
@@ -178,8 +179,12 @@ def bundled_recordings() -> dict[str, Path]:
     return paths.bundled(paths.RECORDINGS, ".json")
 
 
-def read_recording(name: str | Path) -> Recording:
-    """A bundled name, or a file."""
+class EditedRecording(InputError):
+    """It may be whole, but it does not fit its checksum."""
+
+
+def read_recording(name: str | Path, *, edited: bool = False) -> Recording:
+    """A bundled name, or a file. `edited` lets one pass that does not fit its checksum."""
     bundled = bundled_recordings()
     path = bundled.get(str(name), Path(name))
     if not os.path.lexists(path):
@@ -188,15 +193,15 @@ def read_recording(name: str | Path) -> Recording:
             + suggestion(path.name, bundled)
         )
     try:
-        return parse_recording(read_bytes(path, MAX_BYTES), path)
+        return parse_recording(read_bytes(path, MAX_BYTES), path, edited=edited)
     except ValueError as error:
-        raise InputError(
+        raise (EditedRecording if isinstance(error, checksums.Edited) else InputError)(
             f"{path}: damaged, or not a recording ({printable(str(error))}); restore it, or "
             "measure it again"
         ) from None
 
 
-def parse_recording(text: bytes | str, path: Path) -> Recording:
+def parse_recording(text: bytes | str, path: Path, *, edited: bool = False) -> Recording:
     """Raises ValueError with the cause."""
     data = parse_json(text) if text.strip() else None
     if not isinstance(data, dict) or type(data.get("format")) not in (int, float):
@@ -207,7 +212,7 @@ def parse_recording(text: bytes | str, path: Path) -> Recording:
             f"({FORMAT}); upgrade llm-lattice"
         )
     try:
-        return Recording.model_validate(checksums.verified(data))
+        return Recording.model_validate(data if edited else checksums.verified(data))
     except ValidationError as error:
         first = error.errors()[0]
         cause = first["msg"].replace("Input should", "must").removeprefix("Value error, ")

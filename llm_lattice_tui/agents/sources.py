@@ -16,7 +16,9 @@ from llm_lattice_tui.errors import InputError
 from llm_lattice_tui.physics.group import AdoptionCurve, opinion
 from llm_lattice_tui.physics.policy import Policy
 from llm_lattice_tui.physics.rules import RULES
-from llm_lattice_tui.preset import WORDING_KEYS, Preset, Section
+from llm_lattice_tui.preset import Preset
+from llm_lattice_tui.preset.prompt import WORDING_KEYS
+from llm_lattice_tui.preset.section import Section
 from llm_lattice_tui.progress import Progress
 
 
@@ -94,8 +96,8 @@ class RuleSource(Source):
 class RecordedSource(Source):
     recording: Recording
 
-    def __init__(self, preset: Preset, name: str) -> None:
-        self.recording = recording = read_recording(name)
+    def __init__(self, preset: Preset, name: str, *, edited: bool = False) -> None:
+        self.recording = recording = read_recording(name, edited=edited)
         self.kind = "bundled recording" if name in bundled_recordings() else "recording"
         self.name = recording.model
         wording = {key: getattr(recording.prompt, key) for key in WORDING_KEYS}

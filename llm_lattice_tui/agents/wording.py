@@ -10,7 +10,7 @@ from collections.abc import Iterable
 import regex
 
 from llm_lattice_tui.errors import InputError
-from llm_lattice_tui.preset import PLACEHOLDER, Prompt
+from llm_lattice_tui.preset.prompt import PLACEHOLDER, Prompt
 from llm_lattice_tui.text import printable
 
 # In characters.

@@ -2,7 +2,7 @@
 
 import math
 
-from llm_lattice_tui.preset import Run
+from llm_lattice_tui.preset.grid import Run
 
 # With sweeps = "auto", the late window must span this many autocorrelation times.
 AUTO_TAUS = 50

@@ -18,7 +18,8 @@ from llm_lattice_tui.errors import InputError, LatticeError
 from llm_lattice_tui.files.parquet import UNREADABLE, is_sound, require_utf8_name, spare_in
 from llm_lattice_tui.files.tables import schemas_of
 from llm_lattice_tui.limits import MIB, parse_json, read_bytes
-from llm_lattice_tui.preset import WORDING_KEYS, Preset
+from llm_lattice_tui.preset import Preset
+from llm_lattice_tui.preset.prompt import WORDING_KEYS
 from llm_lattice_tui.text import printable
 
 FORMAT = 1

@@ -11,7 +11,7 @@ from llm_lattice_tui.errors import InputError
 from llm_lattice_tui.files import cells
 from llm_lattice_tui.files.delimited import ROW, tidy
 from llm_lattice_tui.files.sheets import Sheet, read_sheet
-from llm_lattice_tui.preset import round_temperature
+from llm_lattice_tui.preset.grid import round_temperature
 from llm_lattice_tui.text import printable, suggestion
 
 KEYS = ("model", "size", "temperature", "replica", "sector")

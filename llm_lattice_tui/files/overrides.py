@@ -9,7 +9,7 @@ from typing import Any
 from llm_lattice_tui.errors import InputError
 from llm_lattice_tui.files.toml_text import CURLY, CURLY_ADVICE, parse_toml, require_plain_commas
 from llm_lattice_tui.limits import MAX_DEPTH, TOO_DEEP
-from llm_lattice_tui.preset import MODEL_KEYS, RULE_KEYS, SOURCES
+from llm_lattice_tui.preset.agent import MODEL_KEYS, RULE_KEYS, SOURCES
 from llm_lattice_tui.text import printable, quoted
 
 # Keys whose value is text, even where it looks like a number or a list.

@@ -7,7 +7,8 @@ from typing import get_args
 from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 
-from llm_lattice_tui.preset import Preset, TemperatureRange
+from llm_lattice_tui.preset import Preset
+from llm_lattice_tui.preset.grid import TemperatureRange
 from llm_lattice_tui.text import closest, printable, shortened
 
 

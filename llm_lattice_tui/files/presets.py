@@ -14,7 +14,8 @@ from llm_lattice_tui.files.overrides import apply_overrides
 from llm_lattice_tui.files.preset_errors import explain
 from llm_lattice_tui.files.toml_text import read_toml
 from llm_lattice_tui.files.vary import combinations, varied_keys
-from llm_lattice_tui.preset import SOURCES, Preset
+from llm_lattice_tui.preset import Preset
+from llm_lattice_tui.preset.agent import SOURCES
 from llm_lattice_tui.text import suggestion
 
 

@@ -9,7 +9,7 @@ from typing import Any
 from llm_lattice_tui import seeds
 from llm_lattice_tui.errors import InputError
 from llm_lattice_tui.files.overrides import TEXT_KEYS, checked_value, plain, split_assignment
-from llm_lattice_tui.preset import SOURCES
+from llm_lattice_tui.preset.agent import SOURCES
 from llm_lattice_tui.text import printable, slug
 
 MAX_STUDIES = 1000

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 
 from rich import box
-from rich.console import Group, RenderableType
+from rich.console import Console, Group, JustifyMethod, RenderableType
 from rich.rule import Rule
 from rich.table import Table
 from rich.text import Text
@@ -23,8 +23,10 @@ def table(listing: Listing) -> RenderableType:
     if not listing.rows:
         return Group()
     grid = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, padding=(0, 1, 0, 0))
+    grid.show_header = not listing.prose
     for name in listing.headings:
-        grid.add_column(Text(printable(name)), justify="right", overflow="fold")
+        side: JustifyMethod = "left" if listing.prose else "right"
+        grid.add_column(Text(printable(name)), justify=side, overflow="fold")
     for row in listing.rows:
         grid.add_row(*(Text(printable(cell)) for cell in row))
     return Group("", Text(printable(listing.title), "bold"), grid)
@@ -53,6 +55,8 @@ def verdict(chapter: Chapter) -> RenderableType:
 
 def plot_grid(plots: Sequence[Plot], width: int) -> Iterator[RenderableType]:
     across = 2 if width >= 2 * NARROWEST_PLOT + 2 else 1
+    console = Console()
+    marked = console.no_color or not console.color_system
     each = min(WIDEST_PLOT, (width - 2) // across)
     for first in range(0, len(plots), across):
         grid = Table.grid(padding=(0, 2))
@@ -61,7 +65,12 @@ def plot_grid(plots: Sequence[Plot], width: int) -> Iterator[RenderableType]:
         row = plots[first : first + across]
         grid.add_row(*(Text(printable(plot.title), "bold") for plot in row))
         grid.add_row(
-            *(Text("\n").join([*draw(p, each, PLOT_HEIGHT), *legend(p, each)]) for p in row)
+            *(
+                Text("\n").join(
+                    [*draw(p, each, PLOT_HEIGHT, marked=marked), *legend(p, each, marked=marked)]
+                )
+                for p in row
+            )
         )
         yield from ("", grid)
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from llm_lattice_tui.analysis.estimate import Caveat
-from llm_lattice_tui.preset import Prompt
+from llm_lattice_tui.preset.prompt import Prompt
 from llm_lattice_tui.report.book import Book, Chapter
 from llm_lattice_tui.report.listings import Listing
 from llm_lattice_tui.report.plot import Axis, Curve, Plot, floats
@@ -78,19 +78,23 @@ def _sentences(tuning: Tuning) -> Iterator[str]:
     else:
         yield f"Nothing that was tried is cooperative at T = {tuning.temperature:g}."
     yield f"The best: {about(winner)}. The preset's own: {about(tuning.candidates[0])}."
-    yield f"Its template is {quoted(winner.preset.prompt.template, 300)}."
+    yield f"Its template: {quoted(winner.preset.prompt.template, 300)}"
     if tuning.verification:
         yield verified(tuning.verification)
-    if tuning.fresh and tuning.mode == "sampled":
+    if tuning.fresh and (tuning.mode == "sampled" or winner.case.saturated):
         yield f"By the fresh replies alone: {about(Candidate(winner.preset, tuning.fresh))}."
 
 
 def _caveats(tuning: Tuning) -> Iterator[Caveat]:
     for verdict, code in (("not measured", "not-measured"), ("unusable", "unusable")):
         if cases := [each.case for each in tuning.candidates if each.case.verdict == verdict]:
-            yield Caveat(
-                code, f"{counted(len(cases), 'prompt')} left out, as in: {cases[0].trouble}."
-            )
+            cause = cases[0].trouble.partition(". It says")[0]
+            yield Caveat(code, f"{counted(len(cases), 'prompt')} left out, as in: {cause}.")
+    if any(each.case.saturated for each in tuning.ranked[:BEST]):
+        message = (
+            "Values in brackets are only bounds. The ranking and the plot cap all odds at 1,000."
+        )
+        yield Caveat("saturated", message)
     if tuning.winner and not tuning.winner.sound:
         yield Caveat("invalid-replies", "Even the best prompt has over 10% unusable replies.")
     if len(tuning.candidates) < tuning.space:

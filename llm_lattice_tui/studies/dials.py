@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import TypeVar
 
 from llm_lattice_tui.agents.sources import Source
-from llm_lattice_tui.preset import Beside
+from llm_lattice_tui.preset.view import Beside
 
 Value = TypeVar("Value", int, float)
 

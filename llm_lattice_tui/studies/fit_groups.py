@@ -15,7 +15,8 @@ from llm_lattice_tui.errors import InputError
 from llm_lattice_tui.physics.group import AdoptionCurve
 from llm_lattice_tui.physics.policy import Policy, log_odds
 from llm_lattice_tui.physics.table import Protocol
-from llm_lattice_tui.preset import GROUP_DEFAULTS, MAX_GROUP
+from llm_lattice_tui.preset.grid import MAX_GROUP
+from llm_lattice_tui.preset.prompt import GROUP_DEFAULTS
 from llm_lattice_tui.text import printable
 
 LIMIT = GROUP_DEFAULTS["run"]["sweeps"]

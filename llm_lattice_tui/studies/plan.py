@@ -19,7 +19,8 @@ from llm_lattice_tui.files.vary import SOURCE_KEYS
 from llm_lattice_tui.files.writer import require_room
 from llm_lattice_tui.physics.patterns import PATTERNS
 from llm_lattice_tui.physics.policy import shifted_copies
-from llm_lattice_tui.preset import MAX_RUNS, MAX_TEMPERATURES, Preset
+from llm_lattice_tui.preset import Preset
+from llm_lattice_tui.preset.grid import MAX_RUNS, MAX_TEMPERATURES
 from llm_lattice_tui.progress import Progress
 from llm_lattice_tui.text import printable, shortened, slug
 

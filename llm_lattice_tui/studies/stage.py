@@ -13,7 +13,9 @@ from llm_lattice_tui.analysis.majority_force import Force
 from llm_lattice_tui.physics.patterns import PATTERNS, Ints
 from llm_lattice_tui.physics.policy import Policy
 from llm_lattice_tui.physics.rules import ising
-from llm_lattice_tui.preset import Beside, Lattice, Preset
+from llm_lattice_tui.preset import Preset
+from llm_lattice_tui.preset.grid import Lattice
+from llm_lattice_tui.preset.view import Beside
 from llm_lattice_tui.studies.dials import Dials
 from llm_lattice_tui.studies.scene import Exchange, GroupScene, LatticeScene, Scene
 

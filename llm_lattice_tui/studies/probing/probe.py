@@ -8,8 +8,8 @@ from pathlib import Path
 from typing import Any
 
 from llm_lattice_tui.agents.model import Access, Model
-from llm_lattice_tui.agents.recording import Recording, read_recording
-from llm_lattice_tui.agents.sources import Source, open_source
+from llm_lattice_tui.agents.recording import EditedRecording, Recording, read_recording
+from llm_lattice_tui.agents.sources import RecordedSource, Source, open_source
 from llm_lattice_tui.analysis.estimate import Caveat, places
 from llm_lattice_tui.analysis.verification import Verification, verify
 from llm_lattice_tui.errors import InputError, LatticeError
@@ -110,7 +110,7 @@ class Probed:
 
 def prepare_probes(targets: Sequence[Target], access: Access, checks: Checks) -> list[Probed]:
     """Makes every check that needs no server."""
-    probes = [Probed(each, open_source(for_probing(each.preset), access)) for each in targets]
+    probes = [_open(each, access, checks) for each in targets]
     if checks.verify is not None and not 1 <= checks.verify <= MAX_VERIFY:
         raise InputError(f"--verify must be from 1 to {MAX_VERIFY:,}, but is {checks.verify}")
     if checks != Checks() and any(each.preset.agent.rule for each in targets):
@@ -120,6 +120,20 @@ def prepare_probes(targets: Sequence[Target], access: Access, checks: Checks) ->
             raise InputError(f"--save takes one model, but {len(probes)} are probed; name one")
         _require_room(checks.save)
     return probes
+
+
+def _open(target: Target, access: Access, checks: Checks) -> Probed:
+    preset = for_probing(target.preset)
+    try:
+        return Probed(target, open_source(preset, access))
+    except EditedRecording:
+        # Fresh replies can judge what a checksum can only doubt.
+        if not (checks.verify and preset.agent.recording) or checks.save:
+            raise
+    remark = Caveat("edited", "The recording was changed after it was written.")
+    return Probed(
+        target, RecordedSource(preset, preset.agent.recording, edited=True), remarks=[remark]
+    )
 
 
 def _require_room(path: Path) -> None:

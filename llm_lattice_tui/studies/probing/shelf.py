@@ -10,7 +10,9 @@ from llm_lattice_tui.agents.recording import bundled_recordings
 from llm_lattice_tui.agents.wording import Wording
 from llm_lattice_tui.errors import InputError
 from llm_lattice_tui.files.presets import build_preset
-from llm_lattice_tui.preset import Preset, Prompt, View
+from llm_lattice_tui.preset import Preset
+from llm_lattice_tui.preset.prompt import Prompt
+from llm_lattice_tui.preset.view import View
 from llm_lattice_tui.progress import Progress
 from llm_lattice_tui.studies.probing.probe import Checks, Probed, prepare_probes, run_probes
 from llm_lattice_tui.studies.probing.targets import PATIENCE, Target, targets_of

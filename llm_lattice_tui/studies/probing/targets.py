@@ -62,7 +62,7 @@ def _plain(changes: Mapping[str, Any]) -> Mapping[str, Any]:
     if not isinstance(name := changes.get("agent.recording"), str | Path):
         grouped = any(key.startswith("group.") for key in changes)
         return {key: value for key, value in PLAIN.items() if not (grouped and key == "lattice")}
-    recording = read_recording(name)
+    recording = read_recording(name, edited=True)  # it is checked when it is opened
     crowd = (
         {"group": {"sizes": recording.sizes}} if recording.sizes else {"lattice": PLAIN["lattice"]}
     )

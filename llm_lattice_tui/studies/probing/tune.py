@@ -2,17 +2,20 @@
 
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any
 
 from llm_lattice_tui.agents.measure import NoLogprobs, Undecisive, logprobs_obstacle
 from llm_lattice_tui.agents.model import Access, Model
 from llm_lattice_tui.agents.sources import ModelSource
+from llm_lattice_tui.analysis.fingerprint import bounded_logits, fingerprint
 from llm_lattice_tui.analysis.verification import Verification, verify
 from llm_lattice_tui.errors import CallsSpent, InputError
 from llm_lattice_tui.files.presets import build_preset
 from llm_lattice_tui.physics.patterns import PATTERNS
 from llm_lattice_tui.physics.policy import Policy
-from llm_lattice_tui.preset import WORDING_KEYS, Preset
+from llm_lattice_tui.preset import Preset
+from llm_lattice_tui.preset.prompt import WORDING_KEYS
 from llm_lattice_tui.progress import Progress
 from llm_lattice_tui.studies.probing.case import Case, judge, lattice_curve, measure_case
 from llm_lattice_tui.studies.probing.fresh import fresh_tallies
@@ -26,6 +29,8 @@ SAMPLES = 12
 FEWEST_FRESH, MOST_FRESH = 4, 50
 # The score is J̃ less this many |h̃|. At 1 it would only ask for the verdict cooperative.
 FIELD_WEIGHT = 2
+# Prompts are compared with their logits cut to this, odds of 1,000 to 1.
+SURE = 6.9
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,11 +38,13 @@ class Candidate:
     preset: Preset
     case: Case
 
-    @property
+    @cached_property
     def values(self) -> tuple[float, float] | None:
-        """J̃ and |h̃|."""
-        case = self.case
-        return (case.coupling.value, abs(case.bias.value)) if case.coupling and case.bias else None
+        """J̃ and |h̃| to compare by. The bound that stands for a 0 or a 1 must not decide."""
+        if not (curve := self.case.curve):
+            return None
+        own = fingerprint(Policy.from_logits(bounded_logits(curve.policy)[0].clip(-SURE, SURE)))
+        return (own.coupling.value, abs(own.field.value)) if own else None
 
     @property
     def sound(self) -> bool:

@@ -10,7 +10,8 @@ from llm_lattice_tui import paths
 from llm_lattice_tui.errors import InputError
 from llm_lattice_tui.files.presets import build_preset, preset_data
 from llm_lattice_tui.files.vary import varied_keys
-from llm_lattice_tui.preset import WORDING_KEYS, Preset
+from llm_lattice_tui.preset import Preset
+from llm_lattice_tui.preset.prompt import WORDING_KEYS
 from llm_lattice_tui.studies.probing.targets import PresetSource
 from llm_lattice_tui.text import printable
 

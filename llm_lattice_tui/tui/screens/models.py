@@ -153,7 +153,7 @@ where it must be sampled. Replies are cached, so stopping one loses nothing.
             from llm_lattice_tui.report.probes import paths
 
             self._plotted, plot = state, next(iter(paths(probes).values()), None)
-            title = "h̃ against J̃" if kind == "lattice" else "β against N"
+            title = "Paths as T rises" if kind == "lattice" else "Majority force"
             self.query_one(PlotPane).show(
                 plot or "fills in with each probe", title, with_legend=True
             )

@@ -2,7 +2,8 @@ from textual.content import Content
 from textual.widgets import Static
 
 from llm_lattice_tui.files.presets import pages_of
-from llm_lattice_tui.preset import Preset, Step
+from llm_lattice_tui.preset import Preset
+from llm_lattice_tui.preset.view import Step
 from llm_lattice_tui.studies.watch import Watch
 from llm_lattice_tui.text import printable
 from llm_lattice_tui.tui.widgets.pane import TextPane

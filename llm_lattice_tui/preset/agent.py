@@ -1,0 +1,88 @@
+"""[agent]: where the answers come from."""
+
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import (
+    Field,
+    field_validator,
+    model_validator,
+)
+
+from llm_lattice_tui.physics.rules import RULES
+from llm_lattice_tui.preset.section import Name, Section
+from llm_lattice_tui.text import suggestion
+
+SOURCES = ("model", "recording", "rule")
+MODEL_KEYS = ("api", "mode", "sampler", "samples", "max_tokens", "think", "options")
+RULE_KEYS = ("coupling", "field", "noise", "table", "beta")
+
+Strength = Annotated[float, Field(ge=-1e6, le=1e6)]
+Probability = Annotated[float, Field(ge=0, le=1)]
+
+
+def without_context(options: dict[str, Any]) -> dict[str, Any]:
+    return {name: value for name, value in options.items() if name != "num_ctx"}
+
+
+class Agent(Section):
+    model: Name | None = None
+    recording: Name | None = None
+    rule: Name | None = None
+
+    api: Literal["ollama", "openai"] = "ollama"
+    mode: Literal["auto", "logprobs", "sampled", "live"] = "auto"
+    sampler: Literal["pinned", "server"] = "pinned"
+    samples: int = Field(200, ge=1, le=1_000_000)
+    max_tokens: int = Field(16, ge=1, le=100_000)
+    think: bool = False
+    options: dict[str, bool | int | float | str | list[str]] = {}
+
+    coupling: Strength | None = None
+    field: Strength | None = None
+    noise: Probability | None = None
+    table: Annotated[list[Probability], Field(min_length=16, max_length=16)] | None = None
+    beta: float | dict[str, float] | None = None
+
+    @field_validator("rule")
+    @classmethod
+    def _known_rule(cls, rule: str) -> str:
+        if rule not in RULES:
+            raise ValueError(f"must be one of {', '.join(RULES)}{suggestion(rule, RULES)}")
+        return rule
+
+    @field_validator("options")
+    @classmethod
+    def _free_options(cls, options: dict[str, Any]) -> dict[str, Any]:
+        ours = {
+            "temperature": "run.temperatures",
+            "seed": "seed",
+            "num_predict": "agent.max_tokens",
+            "max_tokens": "agent.max_tokens",
+        }
+        for option in options.keys() & ours:
+            raise ValueError(f"cannot set {option}; use {ours[option]}")
+        return options
+
+    @model_validator(mode="after")
+    def _one_source(self) -> Self:
+        named = [key for key in SOURCES if getattr(self, key)]
+        if len(named) != 1:
+            found = " and ".join(named) or "none"
+            raise ValueError(f"needs exactly one of model, recording and rule, but has {found}")
+        parameters = RULES[self.rule].parameters if self.rule else {}
+        source = f'rule = "{self.rule}"' if self.rule else f"a {named[0]}"
+        for key in RULE_KEYS + (MODEL_KEYS if self.rule else ()):
+            if key not in parameters and getattr(self, key) != Agent.model_fields[key].default:
+                raise ValueError(f"has the key {key}, which means nothing for {source}; remove it")
+        for key, value in self.rule_parameters.items():
+            if value is None:
+                raise ValueError(f"needs the key {key} for {source}")
+        return self
+
+    @property
+    def rule_parameters(self) -> dict[str, Any]:
+        defaults = RULES[self.rule].parameters if self.rule else {}
+        return {
+            key: default if getattr(self, key) is None else getattr(self, key)
+            for key, default in defaults.items()
+        }

@@ -1,0 +1,82 @@
+"""[prompt]: what an agent is asked, and how its reply is read."""
+
+import re
+from typing import Annotated, Any, Literal
+
+from pydantic import (
+    Field,
+    field_validator,
+)
+
+from llm_lattice_tui.physics.table import OnInvalid
+from llm_lattice_tui.preset.section import Section
+
+# Keys that shape the text of a prompt or the reading of a reply, and so a policy.
+WORDING_KEYS = ("template", "system", "labels", "item", "separator", "answer_pattern")
+PLACEHOLDER = re.compile(r"\{neighbou?rs\}")
+# From the lattice paper, section II.1.
+PAPER_TEMPLATE = (
+    "One rule: reply only yes/no. Your neighbours have states: [{neighbours}]. "
+    "What state would you like to have?"
+)
+# What [group] changes the defaults to. The prompt is the group paper's (Methods).
+GROUP_DEFAULTS: dict[str, dict[str, Any]] = {
+    "prompt": {
+        "template": (
+            "Below you can see the list of all your friends together with the opinion they "
+            "support.\nYou must reply with the opinion you want to support.\nThe opinion must be "
+            "reported between square brackets.\n{neighbours}\nReply only with the opinion you want "
+            "to support, between square brackets."
+        ),
+        "item": "{name} {label}",
+        "separator": "\n",
+        "labels": ["k", "z"],
+        "order": "shuffled",
+        "shuffle_labels": True,
+    },
+    "run": {"start": "split", "flip": "none", "sweeps": 100},
+}
+
+
+class Prompt(Section):
+    template: str = PAPER_TEMPLATE
+    system: str = ""
+    labels: Annotated[list[str], Field(min_length=2, max_length=2)] = ["yes", "no"]
+    item: str = "{label}"
+    separator: str = ", "
+    order: Literal["fixed", "shuffled"] = "fixed"
+    shuffle_labels: bool = False
+    on_invalid: OnInvalid = "retry"
+    answer_pattern: str | None = None
+
+    @field_validator("template")
+    @classmethod
+    def _shows_neighbours(cls, template: str) -> str:
+        if not PLACEHOLDER.search(template):
+            raise ValueError("lacks {neighbours}; put it where the list of neighbours belongs")
+        return template
+
+    @field_validator("item")
+    @classmethod
+    def _shows_label(cls, item: str) -> str:
+        if "{label}" not in item:
+            raise ValueError("lacks {label}; put it where a neighbour's answer belongs")
+        return item
+
+    @field_validator("labels")
+    @classmethod
+    def _distinct(cls, labels: list[str]) -> list[str]:
+        if any(not label or label != label.strip() for label in labels):
+            raise ValueError("must not be empty, nor start or end with a space")
+        if labels[0].casefold() == labels[1].casefold():
+            raise ValueError("must be two different words; letter case does not tell them apart")
+        return labels
+
+    @field_validator("answer_pattern")
+    @classmethod
+    def _compiles(cls, pattern: str | None) -> str | None:
+        try:
+            re.compile(pattern or "")
+        except (re.error, RecursionError, OverflowError) as error:
+            raise ValueError(f"is not a regular expression: {error}") from None
+        return pattern or None
