@@ -190,7 +190,7 @@ def test_the_report_and_an_overlay(capsys, tmp_path):
         capsys, "report", result.path, "--figures", tmp_path, "--html", tmp_path / "a.html"
     )
     assert "critical size is" in ran.out
-    assert {file.stem for file in tmp_path.glob("*.png")} == set(PLOTS)
+    assert {file.stem for file in tmp_path.glob("*.png")} == set(PLOTS.makers)
     assert "monotone cubic" in (tmp_path / "a.html").read_text("utf-8")
     run("curie-weiss", set={"run.replicas": 4}, vary={"agent.beta": [2, 5]}, out=tmp_path / "set")
     overlay = command(capsys, "report", tmp_path / "set").out

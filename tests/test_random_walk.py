@@ -79,5 +79,5 @@ async def test_a_random_walk(server, idle_queue, tmp_path, monkeypatch):
         "PromptScreen",
         "PresetScreen",
         "TextScreen",
-        "CommandPalette",
+        "Palette",
     }

@@ -64,7 +64,7 @@ def test_wrong_arguments(capsys, pair, arguments, message):
 
 def test_each_figure_comes_as_png_pdf_and_its_data(capsys, pair, tmp_path):
     assert command(capsys, "report", pair / "weak-reply", "--figures", tmp_path).status == 0
-    for name in PLOTS:
+    for name in PLOTS.makers:
         assert (tmp_path / f"{name}.png").read_bytes().startswith(b"\x89PNG")
         assert (tmp_path / f"{name}.pdf").read_bytes().startswith(b"%PDF")
 
@@ -95,7 +95,9 @@ def test_names_stay_text_in_the_terminal_and_in_csv(capsys, hostile, tmp_path):
     ran = command(capsys, "report", *hostile, "--figures", tmp_path / "out")
     assert "[red]$x_^$\\x1b[2J" in ran.out
     assert "\x1b" not in ran.out
-    assert {f"{name}.png" for name in COMPARISONS} <= {f.name for f in (tmp_path / "out").iterdir()}
+    assert {f"{name}.png" for name in COMPARISONS.makers} <= {
+        f.name for f in (tmp_path / "out").iterdir()
+    }
     for file in (tmp_path / "out").glob("*.csv"):
         assert not re.search(r'(^|,)"?=', file.read_text("utf-8"), re.MULTILINE)
 
@@ -122,7 +124,7 @@ def test_the_page_in_a_real_browser(capsys, hostile, missing, tmp_path):
     seen = json.loads(dom.stdout.split("<body>")[1].split("</body>")[0])
     assert (seen["scripts"], seen["overflows"]) == (1, False)
     assert seen["title"].startswith("=&lt;script")
-    assert len(seen["widths"]) == len(COMPARISONS) + 2 * len(PLOTS)
+    assert len(seen["widths"]) == len(COMPARISONS.makers) + 2 * len(PLOTS.makers)
     assert min(seen["widths"]) > 0
     for part in ("sector-mismatch", "log-probabilities of the first token", "c" * 64):
         assert part in seen["text"]

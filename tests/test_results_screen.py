@@ -8,7 +8,6 @@ from pilots import SIZES, app_on, screen_text, until, until_shown
 from llm_lattice_tui import run
 from llm_lattice_tui.files.jobs import Task
 from llm_lattice_tui.report import group_plots, plots
-from llm_lattice_tui.report.captions import CAPTIONS
 from llm_lattice_tui.studies.browse import find_studies
 from llm_lattice_tui.studies.queue import NewJob
 from llm_lattice_tui.text import with_error
@@ -26,8 +25,9 @@ def turn_to(app, name):
 
 
 def test_every_plot_has_a_caption():
-    assert set(CAPTIONS["lattice"]) == {*plots.PLOTS, *plots.COMPARISONS}
-    assert set(CAPTIONS["group"]) == {*group_plots.PLOTS, *group_plots.COMPARISONS}
+    for module in (plots, group_plots):
+        assert all(map(all, module.PLOTS.captions.values()))
+        assert module.COMPARISONS.makers.keys() <= module.PLOTS.makers.keys()
 
 
 def test_studies_are_found_in_sets_in_the_default_folder_and_by_their_jobs(idle_queue, tmp_path):

@@ -7,7 +7,7 @@ import time
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from importlib import import_module
-from typing import Any, NamedTuple
+from typing import Any
 
 from tenacity import RetryCallState, Retrying, retry_if_exception_type, wait_exponential
 
@@ -15,6 +15,7 @@ from llm_lattice_tui import seeds
 from llm_lattice_tui.agents.server import Identity, Question, Reply, Request, Server
 from llm_lattice_tui.errors import CallsSpent, InputError, ServerAway, ServerError, ServerHiccup
 from llm_lattice_tui.preset import Preset
+from llm_lattice_tui.preset.agent import APIS
 from llm_lattice_tui.progress import Progress
 from llm_lattice_tui.text import quoted
 
@@ -37,18 +38,6 @@ class Access:
     max_calls: int | None = None
 
 
-class Api(NamedTuple):
-    # The class in the module of the API's name, which is imported only when it is used.
-    server: str
-    # The environment's variables.
-    host: str
-    key: str
-
-
-APIS = {
-    "ollama": Api("Ollama", "OLLAMA_HOST", "OLLAMA_API_KEY"),
-    "openai": Api("OpenAI", "OPENAI_BASE_URL", "OPENAI_API_KEY"),
-}
 WAIT_FOREVER = math.inf
 
 

@@ -4,10 +4,11 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from llm_lattice_tui.cli import options
-from llm_lattice_tui.cli.run import make_plans, show_costs
+from llm_lattice_tui.cli.planning import planned
 
 if TYPE_CHECKING:
     from llm_lattice_tui.files.jobs import Job
+    from llm_lattice_tui.studies.plan import Plan
     from llm_lattice_tui.studies.queue import Verb
 
 POLL = 0.3
@@ -31,31 +32,13 @@ def _show(jobs: list["Job"], as_json: bool, otherwise: str) -> None:
 
 
 @app.command()
-def add(
-    preset: options.Preset,
-    models: options.Models = None,
-    hosts: options.Hosts = None,
-    settings: options.Set = None,
-    vary: options.Vary = None,
-    out: options.Out = None,
-    workers: options.Workers = None,
-    in_flight: options.InFlight = options.IN_FLIGHT,
-    scheduler: options.Scheduler = None,
-    max_calls: options.MaxCalls = None,
-    dry_run: options.DryRun = False,
-    as_json: options.Json = False,
-) -> None:
+@planned
+def add(plans: list["Plan"], as_json: bool) -> None:
     """Queue a study, with the arguments of `run`."""
     from llm_lattice_tui.cli import output
-    from llm_lattice_tui.studies.plan import Setup
     from llm_lattice_tui.studies.queue import Queue
     from llm_lattice_tui.studies.tasks import enqueue, misgivings
 
-    setup = Setup(hosts or [], in_flight, max_calls=max_calls, workers=workers, scheduler=scheduler)
-    plans = make_plans(preset, models, settings, vary, out, setup)
-    if dry_run:
-        show_costs(plans, as_json)
-        return
     jobs = enqueue(plans, Queue())
     if as_json:
         _show(jobs, as_json, "")

@@ -1,9 +1,10 @@
 """[agent]: where the answers come from."""
 
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal, NamedTuple, Self
 
 from pydantic import (
     Field,
+    ValidationInfo,
     field_validator,
     model_validator,
 )
@@ -14,10 +15,24 @@ from llm_lattice_tui.text import suggestion
 
 SOURCES = ("model", "recording", "rule")
 MODEL_KEYS = ("api", "mode", "sampler", "samples", "max_tokens", "think", "options")
-RULE_KEYS = ("coupling", "field", "noise", "table", "beta")
+RULE_KEYS = tuple({key: None for rule in RULES.values() for key in rule.parameters})
 
 Strength = Annotated[float, Field(ge=-1e6, le=1e6)]
 Probability = Annotated[float, Field(ge=0, le=1)]
+
+
+class Api(NamedTuple):
+    # The class in the module of `agents` that has the API's name.
+    server: str
+    # The environment's variables.
+    host: str
+    key: str
+
+
+APIS = {
+    "ollama": Api("Ollama", "OLLAMA_HOST", "OLLAMA_API_KEY"),
+    "openai": Api("OpenAI", "OPENAI_BASE_URL", "OPENAI_API_KEY"),
+}
 
 
 def without_context(options: dict[str, Any]) -> dict[str, Any]:
@@ -29,7 +44,7 @@ class Agent(Section):
     recording: Name | None = None
     rule: Name | None = None
 
-    api: Literal["ollama", "openai"] = "ollama"
+    api: str = "ollama"
     mode: Literal["auto", "logprobs", "sampled", "live"] = "auto"
     sampler: Literal["pinned", "server"] = "pinned"
     samples: int = Field(200, ge=1, le=1_000_000)
@@ -43,12 +58,13 @@ class Agent(Section):
     table: Annotated[list[Probability], Field(min_length=16, max_length=16)] | None = None
     beta: float | dict[str, float] | None = None
 
-    @field_validator("rule")
+    @field_validator("rule", "api")
     @classmethod
-    def _known_rule(cls, rule: str) -> str:
-        if rule not in RULES:
-            raise ValueError(f"must be one of {', '.join(RULES)}{suggestion(rule, RULES)}")
-        return rule
+    def _known(cls, name: str, info: ValidationInfo) -> str:
+        known = list(RULES if info.field_name == "rule" else APIS)
+        if name not in known:
+            raise ValueError(f"must be one of {', '.join(known)}{suggestion(name, known)}")
+        return name
 
     @field_validator("options")
     @classmethod

@@ -21,7 +21,8 @@ from llm_lattice_tui.studies.fit_groups import FittedGroups
 from llm_lattice_tui.studies.group_findings import GroupFindings
 from llm_lattice_tui.text import counted
 
-FIGURE_NAMES = {*plots.PLOTS, *plots.COMPARISONS, *group_plots.PLOTS, *group_plots.COMPARISONS}
+FIGURE_NAMES = {*plots.PLOTS.makers, *group_plots.PLOTS.makers}
+CAPTIONS = {"lattice": plots.PLOTS.captions, "group": group_plots.PLOTS.captions}
 # More lattice studies than this go on in another table.
 MAX_COLUMNS = 4
 
@@ -92,7 +93,8 @@ def book_of(
                 study.groups, label, folder.manifest.model, folder, size, temperature
             )
             groups.append(focus)
-            drawn, text = partial(group_plots.plots_of, focus), partial(group_methods, folder)
+            drawn = partial(group_plots.PLOTS.draw, focus) if focus.force else chapter.plots
+            text = partial(group_methods, folder)
             chapters.append(
                 replace(chapter, listings=_group_listings(study.groups), plots=drawn, methods=text)
             )
@@ -116,7 +118,8 @@ def _lattice_chapter(chapter: Chapter, focus: Focus) -> Chapter:
             listings.peaks(found),
         ]
 
-    drawn, text = partial(plots.plots_of, focus), partial(methods, found)
+    drawn = partial(plots.PLOTS.draw, focus) if found.points else chapter.plots
+    text = partial(methods, found)
     return replace(
         chapter, listings=tables(None), brief=tables(focus.size), plots=drawn, methods=text
     )
@@ -150,11 +153,11 @@ def _compared(
     if len(lattices) > 1:
         firsts = range(0, len(lattices), MAX_COLUMNS)
         tables += [listings.comparison(lattices[first : first + MAX_COLUMNS]) for first in firsts]
-        makers.append(partial(plots.comparisons_of, lattices))
+        makers.append(partial(plots.COMPARISONS.draw, lattices))
     if len(groups) > 1:
         groups = GroupFocus.aligned(groups)
         tables.append(group_listings.comparison(groups))
-        makers.append(partial(group_plots.comparisons_of, groups))
+        makers.append(partial(group_plots.COMPARISONS.draw, groups))
     book = Book(chapters, tables, lambda: {k: v for make in makers for k, v in make().items()})
     if not score_file:
         return book

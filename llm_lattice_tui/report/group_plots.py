@@ -1,6 +1,6 @@
 """Every plot of a report on groups."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -13,8 +13,9 @@ from llm_lattice_tui.physics.patterns import Floats
 from llm_lattice_tui.physics.rules import curie_weiss
 from llm_lattice_tui.physics.table import Protocol, Table
 from llm_lattice_tui.report.focus import GroupFocus
+from llm_lattice_tui.report.gallery import Gallery
 from llm_lattice_tui.report.plot import Axis, Curve, Plot, floats
-from llm_lattice_tui.report.plots import drawable, split
+from llm_lattice_tui.report.plots import split
 
 # The paper shows the spread of the consensus level at this time.
 SPREAD_AT = 10
@@ -25,6 +26,9 @@ SHARE = (0, 1.02)
 SIZE = Axis("N", log=True)
 
 Named = Sequence[tuple[str, Force]]
+
+PLOTS = Gallery[GroupFocus]()
+COMPARISONS = Gallery[Sequence[GroupFocus]]()
 
 
 def _levels(focus: GroupFocus, size: int | None, times: Floats) -> Floats:
@@ -52,36 +56,6 @@ def _level_curve(label: str, focus: GroupFocus, size: int | None) -> Curve:
 
 def _level_plot(curves: list[Curve], title: str) -> Plot:
     return Plot(curves, Axis("t (sweeps)", log=True), Axis("consensus |m|", limits=SHARE), title)
-
-
-def level(focus: GroupFocus) -> Plot:
-    """The paper's Figure 1, left, with ±1σ over replicas."""
-    curves = [_level_curve(f"N = {each.size}", focus, each.size) for each in focus.forces]
-    return _level_plot(curves, f"Consensus level, T = {focus.temperature:.4g}")
-
-
-def spread(focus: GroupFocus) -> Plot:
-    """Its box plots, as quantiles by size."""
-    time = min(SPREAD_AT, focus.groups.limit)
-    levels = {each.size: _levels(focus, each.size, floats([time])) for each in focus.forces}
-    sizes = floats(list(levels))
-    lowest, lower, median, upper, highest = np.array(
-        [np.quantile(each, [0, 0.25, 0.5, 0.75, 1]) for each in levels.values()]
-    ).T
-    curves = [
-        Curve("median", sizes, median, colour=0),
-        *(
-            Curve(name, sizes, y, dashed=True, colour=1)
-            for name, y in (("quartiles", lower), ("", upper))
-        ),
-        *(
-            Curve(name, sizes, y, style="points", colour=6)
-            for name, y in (("range", lowest), ("", highest))
-        ),
-    ]
-    return Plot(
-        curves, SIZE, Axis("consensus |m|", limits=(-0.02, 1.02)), f"Spread at t = {time:g}"
-    )
 
 
 def _dots(label: str, force: Force, colour: int, *, shuffled: bool) -> Curve:
@@ -112,34 +86,6 @@ def _by_size(focus: GroupFocus) -> Named:
     return [(f"N = {each.size}", each) for each in focus.forces]
 
 
-def adoption_curves(focus: GroupFocus) -> Plot:
-    """Figure 1, right: as the agents act, so with the labels shuffled if they are."""
-    forces = _by_size(focus)
-    return _adoption(
-        forces, [focus.groups.shuffled] * len(forces), f"Adoption, T = {focus.temperature:.4g}"
-    )
-
-
-def bias(focus: GroupFocus) -> Plot:
-    """Figure 4, left: the curve that shuffling hides, with the fit that has a bias."""
-    curves = []
-    for colour, (label, force) in enumerate(_by_size(focus)):
-        if force.bias and force.beta_with_bias:
-            fit = adoption(M, force.beta_with_bias.value, force.bias.value)
-            curves.append(_dots(f"{label}: bias {force.bias}", force, colour, shuffled=False))
-            curves.append(Curve("", M, fit, style="fit", colour=colour))
-    return Plot(
-        curves, Axis("m"), Axis("P(first label)", limits=(-0.02, 1.02)), "Without shuffling"
-    )
-
-
-def by_temperature(focus: GroupFocus) -> Plot:
-    """Appendix C."""
-    forces = [(f"T = {f.temperature:.3g}", f) for f in focus.groups.forces if f.size == focus.size]
-    forces = forces if len(forces) > 1 else []
-    return _adoption(forces, [focus.groups.shuffled] * len(forces), f"Adoption, N = {focus.size}")
-
-
 def _collapse(forces: Named) -> Plot:
     curves = []
     for colour, (label, force) in enumerate(forces):
@@ -152,10 +98,6 @@ def _collapse(forces: Named) -> Plot:
     return Plot(curves, Axis("m̃ = βm"), Axis("P", limits=(-0.02, 1.02)), "Rescaled adoption")
 
 
-def collapse(focus: GroupFocus) -> Plot:
-    return _collapse(_by_size(focus))
-
-
 def _force_curve(label: str, forces: Sequence[Force]) -> Curve:
     values, errors = split([each.beta if each.size else None for each in forces])
     return Curve(label, floats([each.size for each in forces]), values, errors, style="path")
@@ -163,13 +105,6 @@ def _force_curve(label: str, forces: Sequence[Force]) -> Curve:
 
 def force_plot(curves: list[Curve]) -> Plot:
     return Plot(curves, SIZE, Axis("β", marks={"β = 1": 1}, reach=(0,)), "Majority force")
-
-
-def force(focus: GroupFocus) -> Plot:
-    """Figure 2, right."""
-    groups = focus.groups
-    own = {t: [f for f in groups.forces if f.temperature == t] for t in groups.temperatures}
-    return force_plot([_force_curve(f"T = {t:.3g}", forces) for t, forces in own.items()])
 
 
 def consensus_times(groups: Groups, temperature: float | None = None) -> Plot:
@@ -203,6 +138,124 @@ def _focused(studies: Sequence[GroupFocus]) -> list[tuple[GroupFocus, tuple[str,
     return [(s, (s.label + f" (N = {s.size})" * several, s.force)) for s in studies if s.force]
 
 
+@PLOTS.plot(
+    "adoption",
+    "Adoption",
+    "The chance that an agent answers +1 against the mean opinion m of the others, with the fit "
+    "½[tanh βm + 1] whose steepness β is the majority force.",
+)
+def adoption_curves(focus: GroupFocus) -> Plot:
+    """Figure 1, right: as the agents act, so with the labels shuffled if they are."""
+    forces = _by_size(focus)
+    return _adoption(
+        forces, [focus.groups.shuffled] * len(forces), f"Adoption, T = {focus.temperature:.4g}"
+    )
+
+
+@PLOTS.plot(
+    "force",
+    "Majority force β",
+    "β against the group's size N: above 1 a group tends to consensus, and below 1 it gets "
+    "there only by chance.",
+)
+def force(focus: GroupFocus) -> Plot:
+    """Figure 2, right."""
+    groups = focus.groups
+    own = {t: [f for f in groups.forces if f.temperature == t] for t in groups.temperatures}
+    return force_plot([_force_curve(f"T = {t:.3g}", forces) for t, forces in own.items()])
+
+
+@PLOTS.plot(
+    "time",
+    "Time to consensus",
+    "The mean number of sweeps until all agree, as a power of ten; ▲ is a lower bound, where "
+    "runs met the time limit.",
+)
+def time(focus: GroupFocus) -> Plot:
+    return consensus_times(focus.groups, focus.temperature)
+
+
+@PLOTS.plot(
+    "level",
+    "Consensus level",
+    "|m| over time, averaged over replicas: 0 is an even split, and 1 is consensus.",
+)
+def level(focus: GroupFocus) -> Plot:
+    """The paper's Figure 1, left, with ±1σ over replicas."""
+    curves = [_level_curve(f"N = {each.size}", focus, each.size) for each in focus.forces]
+    return _level_plot(curves, f"Consensus level, T = {focus.temperature:.4g}")
+
+
+@PLOTS.plot(
+    "spread",
+    "Spread of consensus",
+    "How much the replicas' consensus levels differ at one early time, for each size N.",
+)
+def spread(focus: GroupFocus) -> Plot:
+    """Its box plots, as quantiles by size."""
+    time = min(SPREAD_AT, focus.groups.limit)
+    levels = {each.size: _levels(focus, each.size, floats([time])) for each in focus.forces}
+    sizes = floats(list(levels))
+    lowest, lower, median, upper, highest = np.array(
+        [np.quantile(each, [0, 0.25, 0.5, 0.75, 1]) for each in levels.values()]
+    ).T
+    curves = [
+        Curve("median", sizes, median, colour=0),
+        *(
+            Curve(name, sizes, y, dashed=True, colour=1)
+            for name, y in (("quartiles", lower), ("", upper))
+        ),
+        *(
+            Curve(name, sizes, y, style="points", colour=6)
+            for name, y in (("range", lowest), ("", highest))
+        ),
+    ]
+    return Plot(
+        curves, SIZE, Axis("consensus |m|", limits=(-0.02, 1.02)), f"Spread at t = {time:g}"
+    )
+
+
+@PLOTS.plot(
+    "collapse",
+    "Rescaled adoption",
+    "Each adoption curve against βm: all fall on one line if β alone describes them.",
+)
+def collapse(focus: GroupFocus) -> Plot:
+    return _collapse(_by_size(focus))
+
+
+@PLOTS.plot(
+    "bias",
+    "Bias",
+    "The adoption curve without shuffling the labels: its shift along m is the model's "
+    "preference for one label, which shuffling hides.",
+)
+def bias(focus: GroupFocus) -> Plot:
+    """Figure 4, left: the curve that shuffling hides, with the fit that has a bias."""
+    curves = []
+    for colour, (label, force) in enumerate(_by_size(focus)):
+        if force.bias and force.beta_with_bias:
+            fit = adoption(M, force.beta_with_bias.value, force.bias.value)
+            curves.append(_dots(f"{label}: bias {force.bias}", force, colour, shuffled=False))
+            curves.append(Curve("", M, fit, style="fit", colour=colour))
+    return Plot(
+        curves, Axis("m"), Axis("P(first label)", limits=(-0.02, 1.02)), "Without shuffling"
+    )
+
+
+@PLOTS.plot(
+    "temperatures",
+    "Adoption by T",
+    "The adoption curve of one size at each temperature of the sampler.",
+)
+def by_temperature(focus: GroupFocus) -> Plot:
+    """Appendix C."""
+    forces = [(f"T = {f.temperature:.3g}", f) for f in focus.groups.forces if f.size == focus.size]
+    forces = forces if len(forces) > 1 else []
+    return _adoption(forces, [focus.groups.shuffled] * len(forces), f"Adoption, N = {focus.size}")
+
+
+@COMPARISONS.plot("adoption")
 def compare_adoption(studies: Sequence[GroupFocus]) -> Plot:
     found = _focused(studies)
     return _adoption(
@@ -210,29 +263,17 @@ def compare_adoption(studies: Sequence[GroupFocus]) -> Plot:
     )
 
 
-PLOTS: dict[str, Callable[[GroupFocus], Plot]] = {
-    "level": level,
-    "spread": spread,
-    "adoption": adoption_curves,
-    "collapse": collapse,
-    "force": force,
-    "time": lambda focus: consensus_times(focus.groups, focus.temperature),
-    "bias": bias,
-    "temperatures": by_temperature,
-}
-COMPARISONS: dict[str, Callable[[Sequence[GroupFocus]], Plot]] = {
-    "adoption": compare_adoption,
-    "collapse": lambda studies: _collapse([named for _, named in _focused(studies)]),
-    "force": lambda studies: force_plot([_force_curve(s.label, s.forces) for s in studies]),
-    "level": lambda studies: _level_plot(
-        [_level_curve(label, s, s.size) for s, (label, _) in _focused(studies)], "Consensus level"
-    ),
-}
+@COMPARISONS.plot("collapse")
+def compare_collapse(studies: Sequence[GroupFocus]) -> Plot:
+    return _collapse([named for _, named in _focused(studies)])
 
 
-def plots_of(focus: GroupFocus) -> dict[str, Plot]:
-    return drawable({name: make(focus) for name, make in PLOTS.items()}) if focus.force else {}
+@COMPARISONS.plot("force")
+def compare_force(studies: Sequence[GroupFocus]) -> Plot:
+    return force_plot([_force_curve(each.label, each.forces) for each in studies])
 
 
-def comparisons_of(studies: Sequence[GroupFocus]) -> dict[str, Plot]:
-    return drawable({name: make(studies) for name, make in COMPARISONS.items()})
+@COMPARISONS.plot("level")
+def compare_level(studies: Sequence[GroupFocus]) -> Plot:
+    curves = [_level_curve(label, each, each.size) for each, (label, _) in _focused(studies)]
+    return _level_plot(curves, "Consensus level")

@@ -1,6 +1,6 @@
-"""Every plot of a report. A new one is a function here, and its entry in PLOTS or COMPARISONS."""
+"""Every plot of a report on lattices. A new one is a decorated function here."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -14,12 +14,16 @@ from llm_lattice_tui.analysis.scaling import by_size
 from llm_lattice_tui.physics.patterns import Floats
 from llm_lattice_tui.physics.rules import CRITICAL_COUPLING
 from llm_lattice_tui.report.focus import Focus
+from llm_lattice_tui.report.gallery import Gallery
 from llm_lattice_tui.report.plot import Axis, Curve, Plot, floats
 
 MAX_BARS = 60
 MAX_TRACES = 5
 TRACE_POINTS = 200
 CRITICAL = {"critical coupling": CRITICAL_COUPLING}
+
+PLOTS = Gallery[Focus]()
+COMPARISONS = Gallery[Sequence[Focus]]()
 
 
 def split(estimates: Sequence[Estimate | None]) -> tuple[Floats, Floats]:
@@ -65,6 +69,126 @@ def _series(focus: Focus, temperatures: list[float]) -> pl.DataFrame:
     return folder.read("series", here).join(runs, on=key)
 
 
+def susceptibility_of(points: list[Point]) -> Plot:
+    return _by_size(points, "chi_abs", Axis("χ|m|", limits=(0, None)), "Susceptibility")
+
+
+def _growth(label: str, peaks: list[Peak], exponent: Exponent | None, colour: int) -> list[Curve]:
+    heights = split([peak.height for peak in peaks])
+    sizes = floats([peak.size for peak in peaks])
+    curves = [Curve(label, sizes, heights[0], heights[1], style="points", colour=colour)]
+    if exponent:
+        ends = floats([exponent.sizes[0], exponent.sizes[-1]])
+        line = exponent.amplitude * ends**exponent.slope.value
+        curves.append(Curve(f"γ/ν = {exponent.slope}", ends, line, style="fit", colour=colour))
+    return curves
+
+
+def _growth_plot(curves: list[Curve]) -> Plot:
+    # At least a factor of two, or a flat line would look steep.
+    heights = [height for curve in curves for height in curve.y.tolist() if height > 0]
+    reach = (max(heights) / 1.4, min(heights) * 1.4) if heights else ()
+    y = Axis("χ_max", log=True, reach=reach)
+    return Plot(curves, Axis("L", log=True), y, "Finite-size scaling")
+
+
+def _path(label: str, focus: Focus) -> Curve:
+    rows = [row for row in _couplings(focus) if "J" in row.estimates]
+    (j, j_err), (h, h_err) = (split([row.estimates[name] for row in rows]) for name in "Jh")
+    ends = tuple(f"T = {row.temperature:.3g}" for row in rows[:1] + rows[1:][-1:])
+    return Curve(label, j, h, h_err, j_err, style="path", ends=ends)
+
+
+def plane_of(curves: list[Curve], title: str) -> Plot:
+    # A least span, or the plot of an unbiased agent would magnify its noise.
+    y = Axis("h̃", marks={"no bias": 0}, reach=(-0.1, 0.1))
+    return Plot(curves, Axis("J̃", marks=CRITICAL, reach=(0,)), y, title)
+
+
+def _named(focus: Focus) -> str:
+    return f"{focus.label} (L = {focus.size})"
+
+
+@PLOTS.plot(
+    "susceptibility",
+    "Susceptibility χ",
+    "How much the crowd's mean answer fluctuates at each T: it is easiest to steer at the peak, "
+    "which grows with the size L only where there is a transition.",
+)
+def susceptibility(focus: Focus) -> Plot:
+    """The paper's Figures 4 to 6."""
+    return susceptibility_of(focus.findings.points)
+
+
+@PLOTS.plot(
+    "couplings",
+    "Coupling and field",
+    "J̃ is how much agents follow their neighbours and h̃ how much they prefer one label; "
+    "cooperation alone orders a lattice only where J̃ passes the critical coupling.",
+)
+def couplings(focus: Focus) -> Plot:
+    """The paper's Figure 7."""
+    rows = _couplings(focus)
+    curves = [_over_temperature("J̃", rows, "J"), _over_temperature("h̃", rows, "h")]
+    title = f"Coupling and field, L = {focus.size}{_pooling(focus)}"
+    return Plot(curves, _temperature_axis(focus), Axis("J̃, h̃", marks=CRITICAL), title)
+
+
+@PLOTS.plot(
+    "order",
+    "Agreement |m|",
+    "How far the crowd agrees at each T, from 0 (split evenly) to 1 (unanimous), whether the "
+    "cause is cooperation or a shared bias.",
+)
+def order(focus: Focus) -> Plot:
+    return _by_size(focus.findings.points, "abs_m", Axis("⟨|m|⟩", limits=(0, 1.02)), "Agreement")
+
+
+@PLOTS.plot(
+    "scaling",
+    "Scaling of the peak",
+    "The peak of χ against the size L, on logarithmic axes: the slope γ/ν is 1.75 for Ising's "
+    "transition, and near 0 where there is none.",
+)
+def scaling(focus: Focus) -> Plot:
+    found = focus.findings.scaling
+    even, odd = ([peak for peak in found.peaks if peak.size % 2 == parity] for parity in (0, 1))
+    curves = _growth("even L", even, found.exponent, 0)
+    curves += _growth("odd L", odd, found.exponent_odd, 1)
+    if found.mismatch:
+        curves += _growth("within sectors", found.peaks_within, found.exponent_within, 2)
+    return _growth_plot(curves)
+
+
+@PLOTS.plot(
+    "binder",
+    "Binder cumulant",
+    "U = 1 − ⟨m⁴⟩/3⟨m²⟩² at each T: the curves of all sizes cross at a critical temperature.",
+)
+def binder(focus: Focus) -> Plot:
+    plot = _by_size(focus.findings.points, "binder", Axis("U"), "Binder cumulant")
+    critical = focus.findings.scaling.critical_temperature
+    marks = {f"T_c = {critical}": critical.value} if critical else {}
+    return replace(plot, x=replace(plot.x, marks=marks))
+
+
+@PLOTS.plot(
+    "plane",
+    "Path in (J̃, h̃)",
+    "Where the agents stand as T changes: along the line of no bias they only follow each "
+    "other, and far from it a shared preference drives them.",
+)
+def plane(focus: Focus) -> Plot:
+    path = _path(f"L = {focus.size}", focus)
+    return plane_of([path], f"Path in the (J̃, h̃) plane{_pooling(focus)}")
+
+
+@PLOTS.plot(
+    "distribution",
+    "Distribution of m",
+    "How often the crowd's mean answer m takes each value after the burn-in; in sector −1 the "
+    "labels are flipped, so a bias pushes the two sectors apart.",
+)
 def distribution(focus: Focus) -> Plot:
     """The paper's Figure 2."""
     late = _series(focus, [focus.temperature]).filter(pl.col("sweep") > pl.col("burn_in"))
@@ -84,6 +208,12 @@ def distribution(focus: Focus) -> Plot:
     return Plot(curves, Axis("m", limits=(-1.02, 1.02)), Axis("P(m)", limits=(0, None)), title)
 
 
+@PLOTS.plot(
+    "magnetisation",
+    "m over time",
+    "The mean answer, times the sector's sign and averaged over replicas, as the sweeps go by: "
+    "it should be level before the burn-in ends.",
+)
 def magnetisation(focus: Focus) -> Plot:
     """The paper's Figure 3, with ±1σ over replicas. Without the sector's sign, the two cancel."""
     grid = [point.temperature for point in _points(focus)]
@@ -111,92 +241,24 @@ def magnetisation(focus: Focus) -> Plot:
     return Plot(curves, Axis("sweep", log=True), Axis("sector·m", limits=(None, 1.03)), title)
 
 
-def order(focus: Focus) -> Plot:
-    return _by_size(focus.findings.points, "abs_m", Axis("⟨|m|⟩", limits=(0, 1.02)), "Agreement")
-
-
-def susceptibility(focus: Focus) -> Plot:
-    """The paper's Figures 4 to 6."""
-    return susceptibility_of(focus.findings.points)
-
-
-def susceptibility_of(points: list[Point]) -> Plot:
-    return _by_size(points, "chi_abs", Axis("χ|m|", limits=(0, None)), "Susceptibility")
-
-
-def _growth(label: str, peaks: list[Peak], exponent: Exponent | None, colour: int) -> list[Curve]:
-    heights = split([peak.height for peak in peaks])
-    sizes = floats([peak.size for peak in peaks])
-    curves = [Curve(label, sizes, heights[0], heights[1], style="points", colour=colour)]
-    if exponent:
-        ends = floats([exponent.sizes[0], exponent.sizes[-1]])
-        line = exponent.amplitude * ends**exponent.slope.value
-        curves.append(Curve(f"γ/ν = {exponent.slope}", ends, line, style="fit", colour=colour))
-    return curves
-
-
-def _growth_plot(curves: list[Curve]) -> Plot:
-    # At least a factor of two, or a flat line would look steep.
-    heights = [height for curve in curves for height in curve.y.tolist() if height > 0]
-    reach = (max(heights) / 1.4, min(heights) * 1.4) if heights else ()
-    y = Axis("χ_max", log=True, reach=reach)
-    return Plot(curves, Axis("L", log=True), y, "Finite-size scaling")
-
-
-def scaling(focus: Focus) -> Plot:
-    found = focus.findings.scaling
-    even, odd = ([peak for peak in found.peaks if peak.size % 2 == parity] for parity in (0, 1))
-    curves = _growth("even L", even, found.exponent, 0)
-    curves += _growth("odd L", odd, found.exponent_odd, 1)
-    if found.mismatch:
-        curves += _growth("within sectors", found.peaks_within, found.exponent_within, 2)
-    return _growth_plot(curves)
-
-
-def couplings(focus: Focus) -> Plot:
-    """The paper's Figure 7."""
-    rows = _couplings(focus)
-    curves = [_over_temperature("J̃", rows, "J"), _over_temperature("h̃", rows, "h")]
-    title = f"Coupling and field, L = {focus.size}{_pooling(focus)}"
-    return Plot(curves, _temperature_axis(focus), Axis("J̃, h̃", marks=CRITICAL), title)
-
-
-def _path(label: str, focus: Focus) -> Curve:
-    rows = [row for row in _couplings(focus) if "J" in row.estimates]
-    (j, j_err), (h, h_err) = (split([row.estimates[name] for row in rows]) for name in "Jh")
-    ends = tuple(f"T = {row.temperature:.3g}" for row in rows[:1] + rows[1:][-1:])
-    return Curve(label, j, h, h_err, j_err, style="path", ends=ends)
-
-
-def plane_of(curves: list[Curve], title: str) -> Plot:
-    # A least span, or the plot of an unbiased agent would magnify its noise.
-    y = Axis("h̃", marks={"no bias": 0}, reach=(-0.1, 0.1))
-    return Plot(curves, Axis("J̃", marks=CRITICAL, reach=(0,)), y, title)
-
-
-def plane(focus: Focus) -> Plot:
-    path = _path(f"L = {focus.size}", focus)
-    return plane_of([path], f"Path in the (J̃, h̃) plane{_pooling(focus)}")
-
-
-def binder(focus: Focus) -> Plot:
-    plot = _by_size(focus.findings.points, "binder", Axis("U"), "Binder cumulant")
-    critical = focus.findings.scaling.critical_temperature
-    marks = {f"T_c = {critical}": critical.value} if critical else {}
-    return replace(plot, x=replace(plot.x, marks=marks))
-
-
+@PLOTS.plot(
+    "autocorrelation",
+    "Autocorrelation τ",
+    "How many sweeps the crowd takes to forget its state; a run must be many times longer for "
+    "its error bars to hold.",
+)
 def autocorrelation(focus: Focus) -> Plot:
     return _by_size(
         focus.findings.points, "tau", Axis("τ (sweeps)", log=True), "Autocorrelation time"
     )
 
 
-def entropy(focus: Focus) -> Plot:
-    y = Axis("entropy per update", marks={"equilibrium": 0}, reach=(1e-3,))
-    return _by_size(focus.findings.points, ENTROPY, y, "Entropy production")
-
-
+@PLOTS.plot(
+    "sectors",
+    "Parts of χ",
+    "χ split into real fluctuation within a sector, and the mere difference between the "
+    "sectors, which can fake an exponent near 2.",
+)
 def sectors(focus: Focus) -> Plot:
     parts = {"within sectors": "chi_within", "between sectors": "chi_between"}
     curves = [_over_temperature(label, _points(focus), name) for label, name in parts.items()]
@@ -204,16 +266,25 @@ def sectors(focus: Focus) -> Plot:
     return Plot(curves, _temperature_axis(focus), y, f"Parts of χ, L = {focus.size}")
 
 
-def _named(focus: Focus) -> str:
-    return f"{focus.label} (L = {focus.size})"
+@PLOTS.plot(
+    "entropy",
+    "Entropy production",
+    "How far the crowd is from equilibrium at each T: it is zero for agents that obey detailed "
+    "balance, as Ising's do.",
+)
+def entropy(focus: Focus) -> Plot:
+    y = Axis("entropy per update", marks={"equilibrium": 0}, reach=(1e-3,))
+    return _by_size(focus.findings.points, ENTROPY, y, "Entropy production")
 
 
+@COMPARISONS.plot("susceptibility")
 def compare_susceptibility(studies: Sequence[Focus]) -> Plot:
     curves = [_over_temperature(_named(focus), _points(focus), "chi_abs") for focus in studies]
     y = Axis("χ|m|", limits=(0, None))
     return Plot(curves, _temperature_axis(*studies), y, "Susceptibility")
 
 
+@COMPARISONS.plot("scaling")
 def compare_scaling(studies: Sequence[Focus]) -> Plot:
     curves = []
     for colour, focus in enumerate(studies):
@@ -222,6 +293,7 @@ def compare_scaling(studies: Sequence[Focus]) -> Plot:
     return _growth_plot(curves)
 
 
+@COMPARISONS.plot("couplings")
 def compare_couplings(studies: Sequence[Focus]) -> Plot:
     curves = [
         replace(curve, colour=colour, dashed=name == "h")
@@ -233,53 +305,9 @@ def compare_couplings(studies: Sequence[Focus]) -> Plot:
     return Plot(curves, _temperature_axis(*studies), Axis("J̃, h̃", marks=CRITICAL), title)
 
 
+@COMPARISONS.plot("plane")
 def compare_planes(studies: Sequence[Focus]) -> Plot:
     paths = [_path(_named(focus), focus) for focus in studies]
     # Every path ends near the origin, where the labels would pile up.
     paths = [replace(path, ends=path.ends[:1]) for path in paths]
     return plane_of(paths, f"Paths in the (J̃, h̃) plane{_pooling(studies[0])}")
-
-
-PLOTS: dict[str, Callable[[Focus], Plot]] = {
-    "distribution": distribution,
-    "magnetisation": magnetisation,
-    "order": order,
-    "susceptibility": susceptibility,
-    "scaling": scaling,
-    "binder": binder,
-    "couplings": couplings,
-    "plane": plane,
-    "autocorrelation": autocorrelation,
-    "sectors": sectors,
-    "entropy": entropy,
-}
-COMPARISONS: dict[str, Callable[[Sequence[Focus]], Plot]] = {
-    "susceptibility": compare_susceptibility,
-    "scaling": compare_scaling,
-    "couplings": compare_couplings,
-    "plane": compare_planes,
-}
-
-
-def drawable(plots: dict[str, Plot]) -> dict[str, Plot]:
-    """Without the curves, and then the plots, that have nothing to show."""
-    kept = {}
-    for name, plot in plots.items():
-        curves = [
-            curve if curve.colour is not None else replace(curve, colour=index)
-            for index, curve in enumerate(plot.curves)
-            if np.isfinite(curve.y).any()
-        ]
-        if curves:
-            kept[name] = replace(plot, curves=curves)
-    return kept
-
-
-def plots_of(focus: Focus) -> dict[str, Plot]:
-    if not focus.findings.points:
-        return {}
-    return drawable({name: make(focus) for name, make in PLOTS.items()})
-
-
-def comparisons_of(studies: Sequence[Focus]) -> dict[str, Plot]:
-    return drawable({name: make(studies) for name, make in COMPARISONS.items()})

@@ -8,10 +8,11 @@ from llm_lattice_tui.analysis.fingerprint import VERDICTS
 from llm_lattice_tui.analysis.verification import Verification
 from llm_lattice_tui.physics.patterns import SPINS
 from llm_lattice_tui.report.book import Book, Chapter
+from llm_lattice_tui.report.gallery import drawable
 from llm_lattice_tui.report.group_plots import force_plot
 from llm_lattice_tui.report.listings import NONE, Listing, cell
 from llm_lattice_tui.report.plot import Curve, Plot, floats
-from llm_lattice_tui.report.plots import drawable, plane_of, split
+from llm_lattice_tui.report.plots import plane_of, split
 from llm_lattice_tui.studies.probing.audit import Effect
 from llm_lattice_tui.studies.probing.case import Case
 from llm_lattice_tui.studies.probing.probe import Probed

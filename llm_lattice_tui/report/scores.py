@@ -12,9 +12,9 @@ from llm_lattice_tui.analysis.trend import Trend, fit_trend
 from llm_lattice_tui.errors import InputError
 from llm_lattice_tui.files.scores import model_key, read_scores
 from llm_lattice_tui.report.focus import GroupFocus
+from llm_lattice_tui.report.gallery import drawable
 from llm_lattice_tui.report.listings import NONE, Listing
 from llm_lattice_tui.report.plot import Axis, Curve, Plot, floats
-from llm_lattice_tui.report.plots import drawable
 from llm_lattice_tui.text import printable, slug
 
 # As the paper takes it.

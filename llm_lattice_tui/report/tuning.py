@@ -5,9 +5,9 @@ from collections.abc import Iterator, Sequence
 from llm_lattice_tui.analysis.estimate import Caveat
 from llm_lattice_tui.preset.prompt import Prompt
 from llm_lattice_tui.report.book import Book, Chapter
+from llm_lattice_tui.report.gallery import drawable
 from llm_lattice_tui.report.listings import Listing
 from llm_lattice_tui.report.plot import Axis, Curve, Plot, floats
-from llm_lattice_tui.report.plots import drawable
 from llm_lattice_tui.report.probes import share, values, verified
 from llm_lattice_tui.studies.probing.tune import Candidate, Tuning
 from llm_lattice_tui.text import counted, quoted

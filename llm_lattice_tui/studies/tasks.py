@@ -5,11 +5,12 @@ from contextlib import suppress
 from dataclasses import asdict, replace
 from pathlib import Path
 
-from llm_lattice_tui.agents.model import APIS, addresses, key_fingerprint
+from llm_lattice_tui.agents.model import addresses, key_fingerprint
 from llm_lattice_tui.errors import InputError, LatticeError
 from llm_lattice_tui.files.disk import write_whole
 from llm_lattice_tui.files.jobs import Job, Task
 from llm_lattice_tui.files.presets import build_preset
+from llm_lattice_tui.preset.agent import APIS
 from llm_lattice_tui.studies.plan import Plan, Setup
 from llm_lattice_tui.studies.queue import NewJob, Queue
 

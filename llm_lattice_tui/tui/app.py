@@ -17,7 +17,7 @@ from llm_lattice_tui.studies.queue import Queue
 from llm_lattice_tui.studies.watch import Watch
 from llm_lattice_tui.text import counted, printable
 from llm_lattice_tui.tui.background import in_background
-from llm_lattice_tui.tui.keys import PALETTE, Actions
+from llm_lattice_tui.tui.keys import PALETTE, Actions, Palette
 from llm_lattice_tui.tui.screens.live import LiveScreen
 from llm_lattice_tui.tui.screens.main import MainScreen
 from llm_lattice_tui.tui.screens.models import ModelsScreen
@@ -139,6 +139,10 @@ class LatticeApp(App[None]):
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         return action != "switch_mode" or parameters != (self.current_mode,)
+
+    def action_command_palette(self) -> None:
+        if not isinstance(self.screen, Palette):
+            self.push_screen(Palette(id="--command-palette"))
 
     def action_theme(self) -> None:
         self.shared.remember(theme="light" if self.current_theme.dark else "dark")

@@ -9,9 +9,11 @@ from functools import partial
 from typing import Any, NamedTuple
 
 from textual.binding import Binding
-from textual.command import DiscoveryHit, Hit, Hits, Provider
+from textual.command import CommandPalette, DiscoveryHit, Hit, Hits, Provider
 from textual.content import Content
 from textual.screen import Screen
+
+from llm_lattice_tui.tui.screens.dialog import Dialog
 
 PALETTE = "palette"
 KEY_WIDTH = 9
@@ -50,6 +52,10 @@ def actions(screen: Screen[Any]) -> list[Action]:
             run = partial(app.run_action, binding.action, node)
             found[binding.id] = Action(binding.id, key, binding.tooltip or binding.description, run)
     return list(found.values())
+
+
+class Palette(Dialog[None], CommandPalette):
+    """Textual's own, closed once however fast the keys come."""
 
 
 class Actions(Provider):

@@ -6,13 +6,13 @@ from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.containers import Vertical
 from textual.content import Content
-from textual.screen import ModalScreen
 from textual.widgets import Input, Static
 
 from llm_lattice_tui import paths
 from llm_lattice_tui.errors import LatticeError
 from llm_lattice_tui.text import counted, printable, slug
 from llm_lattice_tui.tui.background import in_background
+from llm_lattice_tui.tui.screens.dialog import Dialog, framed
 
 if TYPE_CHECKING:
     from llm_lattice_tui.report.book import Book
@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 ABOUT = "Writes report.html, and the figures as PNG, PDF and CSV, to a new folder:"
 
 
-class ExportScreen(ModalScreen[None]):
+class ExportScreen(Dialog[None]):
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("escape", "close", "Close", id="close-export"),
     ]
@@ -31,9 +31,7 @@ class ExportScreen(ModalScreen[None]):
         self._suggested = paths.unused(Path(f"{slug(name)}-report")).absolute()
 
     def compose(self) -> ComposeResult:
-        with Vertical(classes="dialog") as dialog:
-            dialog.border_title = "Export"
-            dialog.border_subtitle = "enter write · esc close"
+        with framed(Vertical(), "Export", "enter write"):
             yield Static(ABOUT)
             yield Input(str(self._suggested), placeholder="a folder", compact=True)
             yield Static(id="outcome")

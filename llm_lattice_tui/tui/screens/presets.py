@@ -4,10 +4,10 @@ from rich.table import Table
 from rich.text import Text
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
-from textual.screen import ModalScreen
 from textual.widgets import OptionList
 
 from llm_lattice_tui.files.presets import Entry, catalogue
+from llm_lattice_tui.tui.screens.dialog import Dialog, framed
 
 
 def _row(entry: Entry, width: int) -> Table:
@@ -19,7 +19,7 @@ def _row(entry: Entry, width: int) -> Table:
     return row
 
 
-class PresetScreen(ModalScreen[Entry]):
+class PresetScreen(Dialog[Entry]):
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("escape,p,q", "dismiss", "Close", id="close-presets"),
     ]
@@ -31,12 +31,10 @@ class PresetScreen(ModalScreen[Entry]):
 
     def compose(self) -> ComposeResult:
         width = max(len(entry.name) for entry in self._entries) + 2
-        options = OptionList(*(_row(entry, width) for entry in self._entries), classes="dialog")
-        options.border_title = "Presets"
-        options.border_subtitle = "* needs a server · enter open · esc close"
+        options = OptionList(*(_row(entry, width) for entry in self._entries))
         names = [entry.name for entry in self._entries]
         options.highlighted = names.index(self._current) if self._current in names else 0
-        yield options
+        yield framed(options, "Presets", "* needs a server · enter open")
 
     def on_option_list_option_selected(self, event: OptionList.OptionSelected) -> None:
         self.dismiss(self._entries[event.option_index])

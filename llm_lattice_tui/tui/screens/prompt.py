@@ -5,19 +5,19 @@ from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.containers import Grid, VerticalScroll
 from textual.content import Content
-from textual.screen import ModalScreen
 from textual.widgets import Input, Label, Static, TextArea
 
 from llm_lattice_tui.errors import LatticeError
 from llm_lattice_tui.preset import Preset
 from llm_lattice_tui.studies.probing.shelf import example, prompt_fields, reworded
 from llm_lattice_tui.text import printable
+from llm_lattice_tui.tui.screens.dialog import Dialog, framed
 
 if TYPE_CHECKING:
     from textual.widget import Widget
 
 
-class PromptScreen(ModalScreen[tuple[Preset, bool]]):
+class PromptScreen(Dialog[tuple[Preset, bool]]):
     """Gives the preset with the new prompt, and whether to open it once it is measured."""
 
     AUTO_FOCUS = "TextArea"
@@ -32,9 +32,11 @@ class PromptScreen(ModalScreen[tuple[Preset, bool]]):
         self._preset = preset
 
     def compose(self) -> ComposeResult:
-        with VerticalScroll(classes="dialog", can_focus=False) as dialog:
-            dialog.border_title = Content(printable(f"Prompt for {self._preset.agent.model}"))
-            dialog.border_subtitle = "tab field · enter measure · ctrl+o and watch · esc close"
+        with framed(
+            VerticalScroll(can_focus=False),
+            f"Prompt for {self._preset.agent.model}",
+            "tab field · enter measure · ctrl+o and watch",
+        ):
             with Grid():
                 for name, text in prompt_fields(self._preset.prompt).items():
                     field: Widget = Input(text, id=name, compact=True, select_on_focus=False)

@@ -7,7 +7,6 @@ from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.containers import Vertical
 from textual.content import Content
-from textual.screen import ModalScreen
 from textual.widgets import Input, OptionList, Static
 
 from llm_lattice_tui import paths
@@ -17,6 +16,7 @@ from llm_lattice_tui.studies import keep
 from llm_lattice_tui.studies.watch import Watch
 from llm_lattice_tui.text import printable, slug
 from llm_lattice_tui.tui.background import in_background
+from llm_lattice_tui.tui.screens.dialog import Dialog, framed
 
 KINDS = {
     "A preset": "Opens this agent with the dials as they stand.",
@@ -26,7 +26,7 @@ KINDS = {
 LIVE_FOLDER = "This very run, up to its last whole sweep."
 
 
-class SaveScreen(ModalScreen[None]):
+class SaveScreen(Dialog[None]):
     AUTO_FOCUS = "Input"
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("escape", "dismiss", "Close", id="close-save"),
@@ -46,9 +46,7 @@ class SaveScreen(ModalScreen[None]):
             *(Content.assemble((f"{k:18}", "bold"), v) for k, v in about.items()), compact=True
         )
         kinds.can_focus = False
-        with Vertical(classes="dialog") as dialog:
-            dialog.border_title = "Save"
-            dialog.border_subtitle = "↑↓ kind · enter save · esc close"
+        with framed(Vertical(), "Save", "↑↓ kind · enter save"):
             yield kinds
             yield Input(placeholder="a path", compact=True)
             yield Static(id="outcome")

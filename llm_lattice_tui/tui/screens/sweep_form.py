@@ -7,7 +7,6 @@ from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.containers import Grid, VerticalScroll
 from textual.content import Content
-from textual.screen import ModalScreen
 from textual.widgets import Input, Label, Select, Static
 
 from llm_lattice_tui.errors import LatticeError
@@ -16,6 +15,7 @@ from llm_lattice_tui.preset import Preset
 from llm_lattice_tui.studies.sweep import defaults, sweep_variants
 from llm_lattice_tui.text import counted, printable
 from llm_lattice_tui.tui.background import in_background
+from llm_lattice_tui.tui.screens.dialog import Dialog, framed
 from llm_lattice_tui.tui.shared import Shared
 
 if TYPE_CHECKING:
@@ -27,7 +27,7 @@ ON_SCREEN = "the Live screen's"
 SETTLE_SECONDS = 0.25
 
 
-class SweepForm(ModalScreen[None]):
+class SweepForm(Dialog[None]):
     """Builds a sweep from a preset. Only a sweep whose cost is on screen can be queued."""
 
     AUTO_FOCUS = "#models"
@@ -48,9 +48,7 @@ class SweepForm(ModalScreen[None]):
 
     def compose(self) -> ComposeResult:
         names = [*([ON_SCREEN] if self._shown else []), *bundled_presets()]
-        with VerticalScroll(classes="dialog", can_focus=False) as dialog:
-            dialog.border_title = "New sweep"
-            dialog.border_subtitle = "↑↓ field · enter queue · esc close"
+        with framed(VerticalScroll(can_focus=False), "New sweep", "↑↓ field · enter queue"):
             with Grid():
                 yield Label("Preset")
                 first = ON_SCREEN if self._shown else "quick"

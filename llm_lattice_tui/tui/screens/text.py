@@ -5,15 +5,15 @@ from rich.text import Text
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.containers import VerticalScroll
-from textual.content import Content
-from textual.screen import ModalScreen, Screen
+from textual.screen import Screen
 from textual.widget import Widget
 from textual.widgets import Static
 
 from llm_lattice_tui.tui.keys import actions
+from llm_lattice_tui.tui.screens.dialog import Dialog, framed
 
 
-class TextScreen(ModalScreen[None]):
+class TextScreen(Dialog[None]):
     """Something to read: help, or a log."""
 
     BINDINGS: ClassVar[list[BindingType]] = [
@@ -27,10 +27,7 @@ class TextScreen(ModalScreen[None]):
         self._from_end = from_end
 
     def compose(self) -> ComposeResult:
-        dialog = VerticalScroll(*self._parts, classes="dialog")
-        dialog.border_title = Content(self._heading)
-        dialog.border_subtitle = "↑↓ scroll · esc close"
-        yield dialog
+        yield framed(VerticalScroll(*self._parts), self._heading, "↑↓ scroll")
 
     def on_mount(self) -> None:
         if self._from_end:

@@ -10,7 +10,6 @@ from textual.content import Content
 from textual.widget import Widget
 from textual.widgets import OptionList, Static
 
-from llm_lattice_tui.report.captions import CAPTIONS
 from llm_lattice_tui.report.plot import Plot
 from llm_lattice_tui.text import counted, printable
 from llm_lattice_tui.tui.widgets.controls import slider
@@ -26,6 +25,8 @@ Page = tuple[str, "Plot | Listing", str]
 
 def _pages(reading: "Reading") -> Iterator[Page]:
     """Each with its name and its help."""
+    from llm_lattice_tui.report.book import CAPTIONS
+
     for key, (name, sentence) in CAPTIONS[reading.system].items():
         if key in reading.plots:
             yield name, reading.plots[key], f"### {name}\n{sentence}"

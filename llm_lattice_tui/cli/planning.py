@@ -1,0 +1,54 @@
+"""The arguments that `run` and `queue add` share, and the plans that they make."""
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING
+
+from llm_lattice_tui.cli import options
+
+if TYPE_CHECKING:
+    from llm_lattice_tui.studies.plan import Plan
+
+
+def planned(carry_out: Callable[[list["Plan"], bool], None]) -> Callable[..., None]:
+    """The command that gives this function its plans, and whether to print JSON."""
+
+    def command(
+        preset: options.Preset,
+        models: options.Models = None,
+        hosts: options.Hosts = None,
+        settings: options.Set = None,
+        vary: options.Vary = None,
+        out: options.Out = None,
+        workers: options.Workers = None,
+        in_flight: options.InFlight = options.IN_FLIGHT,
+        scheduler: options.Scheduler = None,
+        max_calls: options.MaxCalls = None,
+        dry_run: options.DryRun = False,
+        as_json: options.Json = False,
+    ) -> None:
+        from llm_lattice_tui.files.overrides import parse_overrides
+        from llm_lattice_tui.files.presets import load_variants
+        from llm_lattice_tui.files.vary import parse_vary, with_models
+        from llm_lattice_tui.studies.plan import Setup, plans_of
+
+        changes = with_models(parse_overrides(settings or []), parse_vary(vary or []), models or [])
+        setup = Setup(
+            hosts or [], in_flight, max_calls=max_calls, workers=workers, scheduler=scheduler
+        )
+        plans = plans_of(load_variants(preset, *changes), out, setup)
+        (_show_costs if dry_run else carry_out)(plans, as_json)
+
+    command.__name__, command.__doc__ = carry_out.__name__, carry_out.__doc__
+    return command
+
+
+def _show_costs(plans: list["Plan"], as_json: bool) -> None:
+    from llm_lattice_tui.cli import output
+    from llm_lattice_tui.report import costs
+    from llm_lattice_tui.studies.cost import estimate_cost
+
+    found = [(plan, estimate_cost(plan)) for plan in plans]
+    if as_json:
+        output.show_json({"studies": [costs.document(*each) for each in found]})
+    else:
+        output.show(costs.tables(found))

@@ -1,0 +1,23 @@
+from typing import Any, TypeVar
+
+from textual.await_complete import AwaitComplete
+from textual.content import Content
+from textual.screen import ModalScreen
+from textual.widget import Widget
+
+from llm_lattice_tui.text import printable
+
+Result = TypeVar("Result")
+Frame = TypeVar("Frame", bound=Widget)
+
+
+class Dialog(ModalScreen[Result]):
+    def dismiss(self, result: Any = None) -> AwaitComplete:
+        # Keys that arrive in one burst, as over a slow link, can ask for this twice.
+        return super().dismiss(result) if self.is_active else AwaitComplete()
+
+
+def framed(widget: Frame, title: str, keys: str) -> Frame:
+    widget.add_class("dialog")
+    widget.border_title, widget.border_subtitle = Content(printable(title)), f"{keys} · esc close"
+    return widget
