@@ -14,8 +14,8 @@ from pilots import app_on, screen_text, until
 from scipy.special import expit, logit
 from scipy.stats import binom
 
-from llm_lattice_tui import load, run
-from llm_lattice_tui.errors import InputError, ServerError, UnusableReplies
+from llm_lattice_tui import load, probe, run
+from llm_lattice_tui.errors import InputError, ServerError
 
 pytestmark = pytest.mark.real
 
@@ -34,6 +34,23 @@ def ollama(home, real, monkeypatch, shared_cache):
     monkeypatch.setenv("OLLAMA_HOST", real("TEST_OLLAMA_HOST"))
     home.mkdir()
     (home / "cache").symlink_to(shared_cache)
+
+
+def test_a_probe_takes_16_calls_and_fresh_replies_tell_its_recording_from_a_forgery(
+    capsys, tmp_path
+):
+    path, quick = tmp_path / "real.json", ["-T", 0.2, "--verify", 32, "--json"]
+    found = probe(MODEL, set={"agent.mode": "logprobs"}, save=path)
+    assert (found.mode, found.calls) == ("logprobs", 16)
+    assert found.temperatures["J_by_position"][2].to_list() == pytest.approx(
+        [0.10, 0.01, 0.02, 0.01], abs=0.01
+    )
+    assert command(capsys, "probe", path, *quick).json["models"][0]["verify"]["passed"]
+
+    data = json.loads(path.read_text())
+    data["measured"][0]["tokens"] = [data["measured"][0]["tokens"][0]] * 16
+    path.write_text(json.dumps(data))
+    assert command(capsys, "probe", path, *quick).status == 3
 
 
 def test_the_papers_grid_takes_few_calls_and_then_none(tmp_path):
@@ -73,12 +90,14 @@ def test_the_bundled_recording_is_this_model():
     assert logit(measured) == pytest.approx(logit(recorded), abs=5 * np.sqrt(2) * JITTER)
 
 
-def test_the_servers_repeat_penalty_pushes_an_agent_from_its_neighbours():
-    agent = {"model": MODEL, "sampler": "server", "options": {"repeat_penalty": 1.1}, "samples": 1}
-    penalised = study(agent, temperatures=[0.1])
-    assert penalised.mode == "sampled"
-    assert penalised.policy["p_up"][0] == 1
-    assert study({"model": MODEL}, temperatures=[0.1]).policy["p_up"][0] < 0.05
+def test_the_audit_finds_the_servers_repeat_penalty():
+    few = {"agent.mode": "logprobs", "agent.samples": 2}
+    found = probe(MODEL, temperatures=0.1, set=few, audit=True)
+    assert (found.audit["largest"], found.audit["effects"][0]["cause"]) == (
+        "sampler",
+        "repeat_penalty",
+    )
+    assert found.temperatures["table"][0][0] < 0.05
 
 
 def test_a_live_run_logs_the_models_words():
@@ -99,8 +118,8 @@ async def test_the_app_shows_a_live_lattice():
 def test_what_the_server_cannot_do():
     with pytest.raises(InputError, match="ollama pull llama3"):
         run("paper-llama")
-    with pytest.raises(UnusableReplies, match="smollm2-135m will not answer"):
-        run("paper-llama", model="smollm2-135m")
+    chatter = probe("smollm2-135m", temperatures=0.2).temperatures.row(0, named=True)
+    assert (chatter["verdict"], chatter["J"], len(chatter["examples"])) == ("unusable", None, 3)
     with pytest.raises(ServerError, match="num_ctx"):
         study({"model": "smollm2-135m"}, prompt={"template": "a b " * 9000 + "{neighbours}"})
 

@@ -54,7 +54,7 @@ def actions(screen: Screen[Any]) -> list[Action]:
     return list(found.values())
 
 
-class Palette(Dialog[None], CommandPalette):
+class Palette(CommandPalette, Dialog[None]):
     """Textual's own, closed once however fast the keys come."""
 
 

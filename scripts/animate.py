@@ -1,0 +1,101 @@
+"""Make the README's animation from the real app, stepped through its tour.
+
+.venv/bin/python scripts/animate.py
+"""
+
+import asyncio
+import os
+import re
+import tempfile
+from pathlib import Path
+
+from matplotlib.font_manager import FontProperties, findfont
+from PIL import Image, ImageDraw, ImageFont
+from rich.style import Style
+from textual.strip import Strip
+
+from llm_lattice_tui.files.presets import load_preset
+from llm_lattice_tui.studies.watch import Watch
+from llm_lattice_tui.tui.app import LatticeApp
+
+OUT = Path(__file__).parent.parent / "docs" / "tour.gif"
+COLUMNS, ROWS = 90, 28
+# A cell, in pixels.
+WIDE, HIGH = 10, 20
+# The tour's pages, with the frames that each gets and the sweeps between two of them.
+SCENES = {2: (16, 12), 5: (18, 8), 6: (14, 1)}
+FRAME_MS, LAST_FRAME_MS = 250, 2500
+FONTS = {
+    bold: ImageFont.truetype(findfont(FontProperties("DejaVu Sans Mono", weight=weight)), 16.6)
+    for bold, weight in ((False, "normal"), (True, "bold"))
+}
+# The upper and lower edge of each block, in cells. A font would leave seams between them.
+BLOCKS = {"█": (0, 1), "▀": (0, 0.5), "▄": (0.5, 1)}
+# The column and row of each bit of a braille character, which that font lacks.
+DOTS = [(0, 0), (0, 1), (0, 2), (1, 0), (1, 1), (1, 2), (0, 3), (1, 3)]
+
+
+def draw_cell(pen: ImageDraw.ImageDraw, x: int, y: int, glyph: str, style: Style) -> None:
+    ink = style.color.get_truecolor() if style.color else "white"
+    if glyph in BLOCKS:
+        top, bottom = BLOCKS[glyph]
+        pen.rectangle((x, y + top * HIGH, x + WIDE - 1, y + bottom * HIGH - 1), ink)
+    elif 0 <= (bits := ord(glyph[0]) - 0x2800) < 256:
+        for across, down in (dot for bit, dot in enumerate(DOTS) if bits >> bit & 1):
+            left, top = x + 2 + 5 * across, y + 2 + 5 * down
+            pen.rectangle((left, top, left + 1, top + 1), ink)
+    else:
+        # The bold face has no lines for frames.
+        pen.text((x, y), glyph[0], ink, FONTS[bool(style.bold) and not "─" <= glyph <= "╿"])
+        if glyph[1:]:
+            pen.text((x, y - 9), "~", ink, FONTS[False])
+
+
+def drawn(lines: list[Strip]) -> Image.Image:
+    image = Image.new("RGB", (COLUMNS * WIDE, ROWS * HIGH))
+    pen = ImageDraw.Draw(image)
+    cells = [
+        (column * WIDE, row * HIGH, glyph, style)
+        for row, line in enumerate(lines)
+        for column, (glyph, style) in enumerate(
+            (glyph, style or Style())
+            for text, style, _ in line
+            for glyph in re.findall(".\u0303?", text)
+        )
+    ]
+    for x, y, _, style in cells:
+        if style.bgcolor:
+            pen.rectangle((x, y, x + WIDE, y + HIGH), style.bgcolor.get_truecolor())
+    for cell in cells:
+        draw_cell(pen, *cell)
+    return image
+
+
+async def film() -> list[tuple[Image.Image, int]]:
+    watch = Watch(load_preset("tour"), [])
+    watch.toggle_pause()
+    app, frames, page = LatticeApp(watch), [], 1
+    async with app.run_test(size=(COLUMNS, ROWS)) as pilot:
+        for number, (count, sweeps) in SCENES.items():
+            await pilot.press(*["full_stop"] * (number - page))
+            page, watch = number, app.screen.watched
+            for frame in range(1, count + 1):
+                for _ in range(sweeps):
+                    watch.step()
+                while watch.picture().updates < frame * sweeps * watch.dials.size**2:
+                    await pilot.pause(0.01)
+                app.screen.redraw()
+                await pilot.pause()
+                image = drawn(app.screen._compositor.render_strips())
+                frames.append((image, LAST_FRAME_MS if frame == count else FRAME_MS))
+    return frames
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as home:
+        os.environ["LLM_LATTICE_HOME"] = home
+        images, durations = zip(*asyncio.run(film()), strict=True)
+    palette = images[0].quantize(64, Image.Quantize.FASTOCTREE)
+    first, *rest = (image.quantize(palette=palette, dither=Image.Dither.NONE) for image in images)
+    first.save(OUT, save_all=True, append_images=rest, duration=durations, loop=0, optimize=True)
+    print(f"{OUT}: {len(images)} frames, {OUT.stat().st_size // 1000} kB")
