@@ -1,4 +1,4 @@
-"""Make the README's animation from the real app, stepped through its tour.
+"""Make the README's animation from the real app, as it runs its tour.
 
 .venv/bin/python scripts/animate.py
 """
@@ -22,11 +22,13 @@ OUT = Path(__file__).parent.parent / "docs" / "tour.gif"
 COLUMNS, ROWS = 90, 28
 # A cell, in pixels.
 WIDE, HIGH = 10, 20
-# The tour's pages, with the frames that each gets and the sweeps between two of them.
-SCENES = {2: (16, 12), 5: (18, 8), 6: (14, 1)}
-FRAME_MS, LAST_FRAME_MS = 250, 2500
+# The tour's pages, and the frames that each gets.
+PAGES = {2: 18, 5: 30, 6: 20}
+FRAME_MS, LAST_FRAME_MS = 200, 1500
 FONTS = {
-    bold: ImageFont.truetype(findfont(FontProperties("DejaVu Sans Mono", weight=weight)), 16.6)
+    bold: ImageFont.truetype(
+        findfont(FontProperties(family="DejaVu Sans Mono", weight=weight)), 16.6
+    )
     for bold, weight in ((False, "normal"), (True, "bold"))
 }
 # The upper and lower edge of each block, in cells. A font would leave seams between them.
@@ -71,30 +73,26 @@ def drawn(lines: list[Strip]) -> Image.Image:
     return image
 
 
-async def film() -> list[tuple[Image.Image, int]]:
-    watch = Watch(load_preset("tour"), [])
-    watch.toggle_pause()
-    app, frames, page = LatticeApp(watch), [], 1
+async def film() -> list[tuple[list[Strip], int]]:
+    app, frames, page = LatticeApp(Watch(load_preset("tour"), [])), [], 1
     async with app.run_test(size=(COLUMNS, ROWS)) as pilot:
-        for number, (count, sweeps) in SCENES.items():
+        for number, count in PAGES.items():
             await pilot.press(*["full_stop"] * (number - page))
-            page, watch = number, app.screen.watched
+            page = number
+            while not app.screen.watched.picture().updates:
+                await pilot.pause(0.01)
             for frame in range(1, count + 1):
-                for _ in range(sweeps):
-                    watch.step()
-                while watch.picture().updates < frame * sweeps * watch.dials.size**2:
-                    await pilot.pause(0.01)
-                app.screen.redraw()
-                await pilot.pause()
-                image = drawn(app.screen._compositor.render_strips())
-                frames.append((image, LAST_FRAME_MS if frame == count else FRAME_MS))
+                await asyncio.sleep(FRAME_MS / 1000)
+                lines = app.screen._compositor.render_strips()
+                frames.append((lines, LAST_FRAME_MS if frame == count else FRAME_MS))
     return frames
 
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as home:
         os.environ["LLM_LATTICE_HOME"] = home
-        images, durations = zip(*asyncio.run(film()), strict=True)
+        screens, durations = zip(*asyncio.run(film()), strict=True)
+    images = [*map(drawn, screens)]
     palette = images[0].quantize(64, Image.Quantize.FASTOCTREE)
     first, *rest = (image.quantize(palette=palette, dither=Image.Dither.NONE) for image in images)
     first.save(OUT, save_all=True, append_images=rest, duration=durations, loop=0, optimize=True)

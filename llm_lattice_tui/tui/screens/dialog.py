@@ -14,7 +14,11 @@ Frame = TypeVar("Frame", bound=Widget)
 class Dialog(ModalScreen[Result]):
     def dismiss(self, result: Any = None) -> AwaitComplete:
         # Keys that arrive in one burst, as over a slow link, can ask for this twice.
-        return super().dismiss(result) if self.is_active else AwaitComplete()
+        if not self.is_active:
+            return AwaitComplete()
+        # Its widgets go before its workers would be told.
+        self.workers.cancel_node(self)
+        return super().dismiss(result)
 
 
 def framed(widget: Frame, title: str, keys: str) -> Frame:

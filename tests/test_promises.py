@@ -1,0 +1,186 @@
+"""What a release promises: stored files open whole, and the public surface stays."""
+
+import hashlib
+import inspect
+import json
+import shutil
+import sqlite3
+from contextlib import closing
+from pathlib import Path
+
+import polars as pl
+import pytest
+import typer
+from helpers import command, preset_file, wait_for
+
+import llm_lattice_tui
+from llm_lattice_tui import cli, errors, fit, load, paths, probe, run
+from llm_lattice_tui.analysis.fingerprint import VERDICTS
+from llm_lattice_tui.files.preset_errors import known_keys
+from llm_lattice_tui.files.presets import bundled_presets, load_preset, pages_of
+from llm_lattice_tui.files.settings import read_settings
+from llm_lattice_tui.files.tables import GROUP, LATTICE
+from llm_lattice_tui.physics.rules import RULES
+from llm_lattice_tui.preset.grid import TemperatureRange
+
+HERE = Path(__file__).parent
+
+
+@pytest.fixture
+def stored(tmp_path):
+    return shutil.copytree(HERE / "format-1", tmp_path / "stored")
+
+
+def contents(folder):
+    return {f: hashlib.sha256(f.read_bytes()).digest() for f in folder.rglob("*") if f.is_file()}
+
+
+@pytest.mark.parametrize(
+    ("name", "mode", "rows"),
+    [
+        ("measured", "logprobs", 360),
+        ("sampled", "sampled", 0),
+        ("live", "live", 16),
+        ("group", None, 0),
+    ],
+)
+def test_a_results_folder_opens_whole_and_unchanged(stored, capsys, name, mode, rows):
+    folder = stored / "results" / name
+    before, study = contents(folder), load(folder)
+    assert (study.name, study.mode, study.status, len(study.updates)) == (name, mode, "done", rows)
+    for table in ("runs", "series", "counts", "updates", "policy"):
+        plain = pl.read_parquet(folder / table / "*.parquet")
+        assert (
+            getattr(study, table).select(plain.columns).sort(pl.all()).equals(plain.sort(pl.all()))
+        )
+    key = "consensus_time" if name == "group" else "abs_m"
+    assert study.points[key].to_list() == pytest.approx([study.runs[key].mean()])
+    assert command(capsys, "report", folder).status == 0
+    assert contents(folder) == before
+
+
+def test_a_stored_study_goes_on_and_is_replayed(stored, tmp_path):
+    group, measured = stored / "results/group", stored / "results/measured"
+    earlier = load(group).runs
+    assert run(group, set={"run.replicas": 3}, out=group).runs[:2].equals(earlier)
+    replayed = run(measured, set={"agent.recording": measured / "recording.json"})
+    assert replayed.policy["p_up"].to_list() == pytest.approx(load(measured).policy["p_up"])
+
+
+def test_a_recording_and_a_preset(stored):
+    table = probe(stored / "recording.json", temperatures=0.5).temperatures["table"][0]
+    assert table[0] == pytest.approx(0.308, abs=0.001)
+    assert [(s.name, len(s.runs)) for s in run(stored / "preset.toml")] == [
+        ("first flip=reply", 12),
+        ("first flip=relabel", 12),
+    ]
+    assert pages_of(load_preset(stored / "preset.toml"), "")[0].view.temperature == 1
+
+
+def test_a_queue_and_settings(stored, queue, capsys, tmp_path):
+    queue.folder.mkdir(parents=True)
+    shutil.copy(stored / "settings.json", paths.settings_file())
+    assert read_settings().theme == "light"
+    with (
+        closing(sqlite3.connect(shutil.copy(stored / "queue.sqlite", queue.database))) as jobs,
+        jobs,
+    ):
+        jobs.execute("UPDATE jobs SET out = ? || out", [str(tmp_path)])
+    listed = command(capsys, "queue", "list", "--json").json["jobs"]
+    assert {job["id"]: job["state"] for job in listed} == {1: "paused", 2: "failed", 3: "done"}
+    queue.change("resume")
+    queue.change("retry")
+    wait_for(lambda: not any(job.active for job in queue.jobs()))
+    assert [len(study.runs) for study in load(tmp_path / "data/results")] == [2, 2]
+
+
+def test_a_newer_format_is_refused_with_advice(stored, queue, capsys):
+    for file in (stored / "recording.json", stored / "results/group/study.json"):
+        file.write_text(json.dumps(json.loads(file.read_text()) | {"format": 2}))
+    queue.folder.mkdir(parents=True)
+    with closing(sqlite3.connect(queue.database)) as jobs:
+        jobs.execute("PRAGMA user_version = 2")
+    group = stored / "results/group"
+    for words in (
+        ["probe", stored / "recording.json"],
+        ["report", group],
+        ["run", group, "--out", group],
+        ["queue", "list"],
+    ):
+        assert "upgrade llm-lattice" in command(capsys, *words).err, words
+
+
+def flags(group, prefix="llm-lattice"):
+    yield f"command {prefix}"
+    for parameter in group.params:
+        names = parameter.opts if parameter.param_type_name == "option" else ["ARGUMENT"]
+        yield from (f"command {prefix} {name}" for name in names)
+    for name, inner in getattr(group, "commands", {}).items():
+        yield from flags(inner, f"{prefix} {name}")
+
+
+def python_names(stored):
+    results = [load(stored / "results/live"), fit(stored / "results/live"), probe(preset="demo")]
+    for result in results:
+        names = (name for name in dir(result) if not name.startswith("_"))
+        yield from (f"python {type(result).__name__}.{name}" for name in names)
+    for name in llm_lattice_tui.__all__:
+        for each in inspect.signature(getattr(llm_lattice_tui, name)).parameters.values():
+            default = "" if each.default is each.empty else f"={each.default!r}"
+            yield f"python {name}({'*, ' * (each.kind == each.KEYWORD_ONLY)}{each.name}{default})"
+    assert issubclass(errors.InputError, errors.LatticeError)
+
+
+def json_keys(value, path):
+    if isinstance(value, dict):
+        for key, inner in value.items():
+            yield f"{path}.{key}"
+            yield from json_keys(inner, f"{path}.{key}")
+    elif isinstance(value, list):
+        for inner in value:
+            yield from json_keys(inner, path)
+
+
+def documents(stored, capsys, folder):
+    (folder / "curves.csv").write_text("model,size,m,p\na,9,-1,0.1\na,9,0,0.5\na,9,1,0.8\n")
+    (folder / "scores.csv").write_text("model,mmlu\na,0.5\n")
+    toy = {"model": "toy", "mode": "logprobs", "samples": 2}
+    group = preset_file(folder, toy, group={}, name="group")
+    checks = ["--audit", "--verify", 8, "-T", 1]
+    for name, words in [
+        ("report", ["report", stored / "results"]),
+        ("run", ["run", group]),
+        ("run", ["run", preset_file(folder, toy)]),
+        ("dry-run", ["run", "quick", "--dry-run"]),
+        ("fit", ["fit", stored / "results/measured"]),
+        ("fit", ["fit", folder / "curves.csv", "--scores", folder / "scores.csv"]),
+        ("probe", ["probe", "--preset", folder / "test.toml", *checks]),
+        ("probe", ["probe", "--preset", group, *checks]),
+        ("tune", ["tune", "toy", "--max-calls", 80, "--out", folder / "tuned.toml"]),
+        ("queue", ["queue", "add", "quick"]),
+        ("presets", ["presets"]),
+        ("doctor", ["doctor"]),
+    ]:
+        yield from json_keys(command(capsys, *words, "--json").json, f"json {name}")
+
+
+def test_the_public_surface_is_the_pinned_one(stored, server, idle_queue, capsys, tmp_path):
+    preset_keys = [*known_keys(), "vary", *known_keys(TemperatureRange, "run.temperatures.")]
+    surface = {
+        *flags(typer.main.get_command(cli.app)),
+        *python_names(stored),
+        *documents(stored, capsys, tmp_path),
+        *(f"key {key}" for key in preset_keys),
+        *(f"preset {name}" for name in bundled_presets()),
+        *(f"rule {name}" for name in RULES),
+        *(f"verdict {name}" for name in VERDICTS),
+        *(
+            f"column {system} {table}.{column} {kind}"
+            for system, schemas in (("lattice", LATTICE), ("group", GROUP))
+            for table, columns in schemas.items()
+            for column, kind in columns.items()
+        ),
+    }
+    pinned = set((HERE / "surface.txt").read_text().splitlines())
+    assert not pinned - surface, "a release promised these"
+    assert not surface - pinned, "add to surface.txt:\n" + "\n".join(sorted(surface - pinned))
