@@ -5,13 +5,15 @@ import json
 import numpy as np
 import pytest
 from exact import PATTERNS, linear_table
-from fake_server import BETA, BIAS, COUPLINGS, FIELD, neighbours, toy_reply
+from fake_server import BETA, BIAS, COUPLINGS, FIELD, friends, neighbours, toy_reply
 from helpers import assert_within, codes, command, settings
 
 from llm_lattice_tui import probe, run
+from llm_lattice_tui.analysis.distance import distance, doubt, variances
 from llm_lattice_tui.analysis.verification import verify
 from llm_lattice_tui.errors import InputError
 from llm_lattice_tui.physics.policy import Policy
+from llm_lattice_tui.studies.probing.audit import Effect
 from llm_lattice_tui.studies.probing.case import judge, lattice_curve
 
 LOGPROBS = {"agent.mode": "logprobs"}
@@ -129,6 +131,7 @@ def test_a_rule_is_nearest_to_itself(agent):
         (-1, 0, "contrarian"),
         (0.2, 0.6, "bias-dominated"),
         (0, 0, "independent"),
+        (1.4, 0.9, "weak"),
         (500, 0, "cooperative"),
         (0, 50, "bias-dominated"),
     ],
@@ -153,7 +156,7 @@ def test_the_toy_model_in_16_calls_and_then_from_its_recording(server, tmp_path)
 
 
 def test_a_group_by_size_with_its_checks(server):
-    group = settings({"model": "toy", "samples": 6}, [5, 9], group={"points": 5})
+    group = settings({"model": "toy", "samples": 8}, [5, 9], group={"points": 5})
     found = probe(preset=group, verify=60, audit=True)
     assert found.temperatures["size"].to_list() == [5, 9]
     for row in found.temperatures.iter_rows(named=True):
@@ -210,7 +213,7 @@ def test_the_gate(server, capsys):
 
     assert status("--require", "cooperative") == 0
     assert status("--require", "cooperative", "-T", 1, "-T", 9) == 3
-    assert status("--require", "cooperative", "absent") == 3
+    assert status("--require", "cooperative", "absent") == 1
     assert status("--require", "co-operative") == 2
 
 
@@ -287,6 +290,45 @@ def test_what_is_refused_before_any_call(server, tmp_path):
         with pytest.raises(InputError, match=cause):
             probe(**arguments)
     assert (server.requests, notes.read_text()) == ([], "{")
+
+
+@pytest.mark.parametrize(("field", "verdict"), [(0.02, "cooperative"), (0.55, "bias-dominated")])
+def test_greedy_replies_are_judged_by_the_odds_behind_them(field, verdict):
+    ising = {"rule": "ising", "coupling": 0.3, "field": field}
+    greedy = case_of(ising, temperatures=[0])
+    assert (greedy["verdict"], greedy["saturated"]) == (verdict, True)
+    assert case_of(table(greedy["table"]))["verdict"] == "undecided"
+
+
+def test_noise_alone_is_no_effect():
+    rng, policy = np.random.default_rng(3), Policy.from_probabilities(np.array(SKEWED))
+    exact, alarms = lattice_curve(policy), 0
+    for _ in range(1000):
+        noisy = lattice_curve(
+            Policy.from_tallies(sampled(policy.p_up, rng.binomial(8, 0.6, 16) + 2, rng))
+        )
+        shift = distance(noisy.policy.p_up - policy.p_up, variances(noisy), doubt(exact, noisy))
+        alarms += Effect("", "", shift, []).clear
+    assert alarms <= 3
+
+
+def test_a_groups_audit_is_not_blinded_by_scatter_that_both_measurements_share(server):
+    def tokens(prompt):
+        first = 1 if friends(prompt)[0][1] == "k" else -1
+        pull = first + 0.3 * (len(server.requests[-1]["messages"]) > 1)
+        return sorted([("k", pull - 5), ("z", -pull - 5)], key=lambda each: -each[1])
+
+    server.tokens, server.reply = tokens, lambda prompt, _: tokens(prompt)[0][0]
+    group = settings({"model": "toy", "mode": "logprobs", "samples": 8}, [9], group={"points": 5})
+    effects = probe(preset=group, audit=True).audit["effects"]
+    assert next(each for each in effects if each["factor"] == "system")["significant"]
+
+
+def test_a_recording_of_other_weights_is_not_audited(server, tmp_path):
+    probe("toy", set=LOGPROBS, save=tmp_path / "old.json")
+    server.models["toy:latest"] = "c" * 64
+    found = probe(tmp_path / "old.json", audit=True)
+    assert (found.audit, "digest is not that of the recording" in found.error) == (None, True)
 
 
 def test_a_live_preset_is_probed_by_its_policy_and_says_so(server):

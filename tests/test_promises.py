@@ -144,7 +144,7 @@ def json_keys(value, path):
 def documents(stored, capsys, folder):
     (folder / "curves.csv").write_text("model,size,m,p\na,9,-1,0.1\na,9,0,0.5\na,9,1,0.8\n")
     (folder / "scores.csv").write_text("model,mmlu\na,0.5\n")
-    toy = {"model": "toy", "mode": "logprobs", "samples": 2}
+    toy = {"model": "toy", "mode": "logprobs", "samples": 8}
     group = preset_file(folder, toy, group={}, name="group")
     checks = ["--audit", "--verify", 8, "-T", 1]
     for name, words in [

@@ -51,7 +51,7 @@ def test_an_outside_field_adds_to_the_half_logit(shuffled):
     assert_within(result.points.row(0, named=True), "sector_m", exact)
     coupling = result.couplings.row(0, named=True)
     assert_within(coupling, "h", 0.2)
-    assert coupling["h_policy"] == 0
+    assert coupling["h_policy"] == result.conclusion["field_over_coupling"] == 0
     assert "steered" in codes(result) - {"nonlinear"}
     assert result.conclusion["text"].startswith("The crowd was steered by an outside field of 0.2")
 

@@ -75,6 +75,16 @@ def test_a_winner_that_fresh_replies_contradict_is_not_confirmed(server, capsys)
     assert (found["winner"]["verdict"], found["cooperative"]) == ("cooperative", False)
 
 
+def test_a_server_that_fails_at_the_end_loses_no_result(server, capsys):
+    serve(server, tokens)
+    arguments = ["tune", "toy", "--vary", "prompt.labels=[['cat','dog']]", "--out", "t.toml"]
+    assert command(capsys, *arguments).status == 0
+    server.faults = [400] * 8
+    ran = command(capsys, *arguments)
+    assert (ran.status, "2 of 2 prompts" in ran.out) == (1, True)
+    assert "not confirmed" in load_preset("t.toml").description
+
+
 def test_a_server_without_log_probabilities_is_sampled(server, capsys):
     serve(server, tokens)
     server.tokens = None

@@ -108,6 +108,12 @@ class Recording(Part):
         """Empty for a lattice."""
         return sorted(part.size for part in self.measured if part.size)
 
+    @property
+    def arrangements(self) -> int:
+        """How many prompts' log-probabilities it holds for each situation."""
+        part = self.measured[0]
+        return len(part.tokens or ()) // len(part.others_up or range(PATTERNS))
+
     def _part(self, size: int | None) -> Measured | None:
         return next((part for part in self.measured if part.size == size), None)
 

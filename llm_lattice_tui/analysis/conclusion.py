@@ -27,7 +27,7 @@ class Conclusion:
 
     def steered(self, how: str) -> "Conclusion":
         """Only a transition still speaks for itself: a lean may be the steering's doing."""
-        sentences = [f"{how} A lean or a field below is not the agents' own alone."]
+        sentences = [f"{how} Its lean is not the agents' doing alone."]
         keep = self.sentences if self.kind == "transition" else self.sentences[1:]
         return replace(self, sentences=sentences + keep)
 
@@ -46,6 +46,7 @@ def conclude(
     policies: Mapping[float, Fingerprint],
     *,
     shuffled: bool,
+    outside_field: float = 0,
 ) -> Conclusion:
     if not scaling.peaks:
         return Conclusion("undecided", ["There is no result yet."], None, None)
@@ -61,12 +62,12 @@ def conclude(
     )
     field = next((each.asymmetry for each in nearest if each.asymmetry), None)
     if nearest and (own := policies.get(nearest[0].temperature or 0)):
-        field = own.field
+        field = own.pushed(outside_field).field
     biased = bool(field and not shuffled and _clear(field, FIELD_SIGMAS, SMALLEST_FIELD))
 
     kind, headline = _kind(scaling, biased=biased, peaked=peak is not None)
-    if shuffled:
-        # Only the policy still shows the bias, so no fit is offered.
+    if shuffled or outside_field:
+        # Only the policy still shows the agents' own bias, so no fit is offered.
         nearest = [replace(each, estimates={}) for each in nearest]
     ratio, balance = _balance(nearest, policies)
     sentences = [headline, *balance, *_growth(scaling, kind)]

@@ -23,14 +23,29 @@ def variances(curve: AdoptionCurve) -> Floats:
     return np.asarray(p * (1 - p) / np.where(n > 1, n - 1, np.nan))
 
 
-def distance(gaps: Floats, noise: Floats, fitted: int = 0) -> Estimate | None:
-    """The root mean square of differences in probability, less what their noise adds to it."""
+def doubt(one: AdoptionCurve, other: AdoptionCurve) -> Floats:
+    """The most that the variance of their difference may be. A few replies often agree by luck."""
+    spread = np.fmax(*(each.policy.p_up * (1 - each.policy.p_up) for each in (one, other)))
+    tallies = [each.policy.tallies for each in (one, other) if each.policy.tallies is not None]
+    return np.asarray(spread * sum(1 / np.maximum(1, each[:, :2].sum(axis=1)) for each in tallies))
+
+
+def distance(gaps: Floats, noise: Floats, most: Floats, fitted: int = 0) -> Estimate | None:
+    """The root mean square of differences in probability, less what their noise adds to it.
+
+    `noise` is each one's variance, and `most` a cautious one, for the error.
+    """
     known = np.isfinite(gaps + noise)
-    gaps, noise, count = gaps[known], noise[known], int(known.sum())
+    gaps, noise, most, count = (
+        gaps[known],
+        noise[known],
+        np.fmax(noise, most)[known],
+        int(known.sum()),
+    )
     if count <= fitted:
         return None
     square = max(0.0, float(np.mean(gaps**2) - noise.mean() * (1 - fitted / count)))
-    spread = math.sqrt(4 * gaps**2 @ noise + 2 * noise @ noise) / count
+    spread = math.sqrt(4 * gaps**2 @ most + 2 * most @ most) / count
     return Estimate(round(math.sqrt(square), 6), math.sqrt(square + spread) - math.sqrt(square))
 
 
@@ -64,4 +79,7 @@ def _nearest(name: str, curve: AdoptionCurve) -> Nearest:
     fits = (least_squares(gaps, start, bounds=(low, high), gtol=1e-14) for start in starts)
     best = min(fits, key=lambda fit: fit.cost)
     parameters = dict(zip(keys, best.x.round(6).tolist(), strict=True))
-    return Nearest(distance(best.fun, variances(curve), len(keys)), parameters)
+    fitted = AdoptionCurve(curve.m, rule.policy(1.0, **parameters))
+    return Nearest(
+        distance(best.fun, variances(curve), doubt(curve, fitted), len(keys)), parameters
+    )

@@ -1,7 +1,7 @@
 """J̃ and h̃ read off a policy, with no simulation, and the verdict on them."""
 
 from dataclasses import dataclass, replace
-from itertools import product
+from itertools import product, starmap
 
 import numpy as np
 
@@ -73,24 +73,31 @@ def fingerprint(policy: Policy) -> Fingerprint | None:
     )
 
 
-def verdict(coupling: Estimate, field: Estimate, *, of_group: bool = False) -> str:
+def verdict(coupling: Estimate, field: Estimate, force: Estimate | None = None) -> str:
     """The first that fits of independent, bias-dominated, contrarian, weak and cooperative.
 
-    "undecided" if it changes within 2σ. A group's are β and the bias; only it can be weak.
+    "undecided" if it changes within 2σ. For a group, the first two are β and the bias of one fit,
+    and `force` is the paper's β, which says whether it is weak.
     """
 
-    def plain(j: float, h: float) -> str:
+    def plain(j: float, h: float, beta: float) -> str:
         if max(abs(j), abs(h)) < NEGLIGIBLE:
             return "independent"
-        if abs(h) > abs(j):
-            return "bias-dominated"
+        if abs(h) >= abs(j):
+            # Bounds tie easily, whatever lies behind them.
+            return "bias-dominated" if abs(h) > abs(j) else "undecided"
         if j < 0:
             return "contrarian"
-        return "weak" if of_group and j <= 1 else "cooperative"
+        return "weak" if beta <= 1 else "cooperative"
 
     def within_reach(estimate: Estimate) -> list[float]:
         low, high = (estimate.value + side * 2 * (estimate.err or 0) for side in (-1, 1))
         return [low, high, min(max(0.0, low), high)]
 
-    verdicts = {plain(j, h) for j, h in product(within_reach(coupling), within_reach(field))}
+    reaches = (
+        within_reach(coupling),
+        within_reach(field),
+        within_reach(force) if force else [np.inf],
+    )
+    verdicts = set(starmap(plain, product(*reaches)))
     return verdicts.pop() if len(verdicts) == 1 else "undecided"

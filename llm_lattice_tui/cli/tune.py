@@ -4,6 +4,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 from llm_lattice_tui.cli import options
+from llm_lattice_tui.errors import LatticeError
 
 
 def tune(
@@ -47,11 +48,13 @@ def tune(
     with output.showing(progress := Progress()):
         tuning = search.tune(wordings, at.run.temperatures[0], max_calls, access, progress)
     book = book_of_tuning(tuning)
-    if as_json:
-        written = str(path.absolute()) if tuning.winner else None
-        output.show_json(tuning.document() | book.document | {"preset": written})
-    else:
+    if not as_json:
         output.show(full_report(book, output.width()))
     if tuning.winner:
         write_tuned(tuning, path)
         output.tell(f"Wrote {path}. Watch it with: llm-lattice open {path}")
+    if as_json:
+        written = str(path.absolute()) if tuning.winner else None
+        output.show_json(tuning.document() | book.document | {"preset": written})
+    if tuning.error:
+        raise LatticeError(tuning.error)

@@ -37,12 +37,12 @@ def _at(cases: Sequence[Case]) -> str:
 
 
 def _headings(case: Case) -> list[str]:
-    return ["N", "T", "β", "bias"] if case.size else ["T", "J̃", "h̃"]
+    return ["N", "T", "β", "β with a bias", "bias"] if case.size else ["T", "J̃", "h̃"]
 
 
 def values(case: Case) -> list[str]:
     """A bound has no error bar worth showing."""
-    both = (case.coupling, case.bias)
+    both = (case.coupling, *[case.beside_bias] * bool(case.size), case.bias)
     return [f"({each.value:z.2f})" if each and case.saturated else cell(each) for each in both]
 
 
@@ -85,8 +85,9 @@ def equilibrium(cases: Sequence[Case]) -> Listing:
 
 
 def _changed_verdicts(effect: Effect, probed: Probed) -> str:
+    unsure = ["undecided"] + ["unusable"] * (not effect.breaks)
     pairs = zip(probed.usable, effect.cases, strict=True)
-    changed = [new.verdict for old, new in pairs if new.verdict not in (old.verdict, "undecided")]
+    changed = [new.verdict for old, new in pairs if new.verdict not in (old.verdict, *unsure)]
     return ", ".join(dict.fromkeys(changed)) or NONE
 
 
@@ -125,6 +126,8 @@ def _sentences(probed: Probed) -> Iterator[str]:
         yield f"Out of equilibrium, because {', and '.join(causes)}."
     if probed.verification:
         yield verified(probed.verification)
+        if probed.verification.passed and not probed.verified:
+            yield "The unusable cases cannot be verified."
     if probed.effects and (largest := probed.effects[0]).clear:
         result = "makes it unusable" if largest.breaks else f"moves P by {largest.shift}"
         yield f"The largest effect that should not matter: {largest.change} {result}."
@@ -198,5 +201,6 @@ def paths(probes: Sequence[Probed]) -> dict[str, Plot]:
 def book_of_probes(probes: Sequence[Probed]) -> Book:
     several = len(probes) > 1
     audits = [replace(audit(each), title=f"Audit of {each.target.name}") for each in probes]
-    tables = [*audits, ranking(probes)] if several else []
+    kinds = [[p for p in probes if p.target.preset.system == each] for each in ("lattice", "group")]
+    tables = [*audits, *map(ranking, kinds)] if several else []
     return Book([*map(chapter_of, probes)], tables, lambda: paths(probes) if several else {})

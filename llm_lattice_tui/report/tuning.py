@@ -72,7 +72,7 @@ def _sentences(tuning: Tuning) -> Iterator[str]:
     if tuning.cooperative:
         yield f"Found a cooperative prompt at T = {tuning.temperature:g}."
     elif "cooperative" in (winner.case.verdict, tuning.verdict):
-        yield "Nothing is confirmed as cooperative: fresh replies did not bear out the best prompt."
+        yield "Nothing is confirmed as cooperative: no fresh replies bear out the best prompt."
     elif tuning.verdict == "undecided":
         yield "Nothing is clearly cooperative: the best prompt is undecided within its errors."
     else:
@@ -97,7 +97,7 @@ def _caveats(tuning: Tuning) -> Iterator[Caveat]:
         yield Caveat("saturated", message)
     if tuning.winner and not tuning.winner.sound:
         yield Caveat("invalid-replies", "Even the best prompt has over 10% unusable replies.")
-    if len(tuning.candidates) < tuning.space:
+    if len(tuning.candidates) < tuning.space and not tuning.error:
         message = "The calls ran out. The same command tries further prompts; these are cached."
         yield Caveat("unfinished", message)
 

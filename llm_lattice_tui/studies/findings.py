@@ -70,10 +70,10 @@ class Findings:
         shifted = shifts.with_columns(k=K_VALUES.tolist()).explode("k", "n", "n_up")
         prompt, fingerprints = folder.preset.prompt, _fingerprints(folder.preset, recording, points)
         # The policy is about usable replies. Where others count too, it is not what the agents do.
+        policies = fingerprints if prompt.on_invalid == "retry" else {}
         outside = folder.preset.protocol(1).outside_field
-        policies = {t: own.pushed(outside) for t, own in fingerprints.items()}
-        policies = policies if prompt.on_invalid == "retry" else {}
-        comparable = {} if prompt.shuffle_labels else policies
+        pushed = {temperature: own.pushed(outside) for temperature, own in policies.items()}
+        comparable = {} if prompt.shuffle_labels else pushed
         single = checked(estimate_couplings(counts, shifted), comparable)
         couplings = single if pool == 1 else estimate_couplings(counts, shifted, pool)
         scaling = estimate_scaling(points, fit_sizes)
@@ -84,7 +84,9 @@ class Findings:
             *coupling_caveats(couplings, pool, has_policy=bool(policies)),
             *scaling.caveats,
         ]
-        conclusion = conclude(scaling, single, policies, shuffled=prompt.shuffle_labels)
+        conclusion = conclude(
+            scaling, single, policies, shuffled=prompt.shuffle_labels, outside_field=outside
+        )
         if steering := steering_of(folder.preset):
             caveats.insert(0, Caveat("steered", f"{steering} {STEERED}"))
             conclusion = conclusion.steered(steering)

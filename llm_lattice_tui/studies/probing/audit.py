@@ -12,10 +12,10 @@ from llm_lattice_tui.agents.meter import Meter
 from llm_lattice_tui.agents.model import Access
 from llm_lattice_tui.agents.situations import Situations
 from llm_lattice_tui.agents.sources import ModelSource, Source
-from llm_lattice_tui.analysis.distance import distance, variances
+from llm_lattice_tui.analysis.distance import distance, doubt, variances
 from llm_lattice_tui.analysis.estimate import Estimate, columns
 from llm_lattice_tui.physics.group import AdoptionCurve
-from llm_lattice_tui.physics.patterns import SPINS, Ints, pattern_of
+from llm_lattice_tui.physics.patterns import SPINS, Floats, Ints, pattern_of
 from llm_lattice_tui.physics.policy import Policy
 from llm_lattice_tui.progress import Progress
 from llm_lattice_tui.studies.probing.case import Case, judge, measure_case
@@ -26,6 +26,8 @@ SAMPLES = 10
 SYSTEM = "You are a helpful assistant."
 # An effect counts when it is this many errors large, and not so small that nobody would care.
 SIGMAS, SMALLEST = 4, 0.02
+# Few replies may leave a prompt without a usable one by chance, unless their share fell this much.
+BREAKING = 0.2
 BACKWARDS = np.array([pattern_of(spins[::-1]) for spins in SPINS])
 
 
@@ -39,10 +41,8 @@ class Effect:
     cases: list[Case]
     # The option behind the effect, where that was found.
     cause: str = ""
-
-    @property
-    def breaks(self) -> bool:
-        return any(case.verdict == "unusable" for case in self.cases)
+    # It makes the model unusable.
+    breaks: bool = False
 
     @property
     def clear(self) -> bool:
@@ -100,44 +100,55 @@ class Audit:
 
     def _open(self, changes: Mapping[str, Any]) -> ModelSource:
         agent = self._source.preset.agent
-        own = "samples" in agent.model_fields_set or changes.get("agent.mode") == "logprobs"
+        own = "samples" in agent.model_fields_set
         samples = {"agent.samples": agent.samples if own else SAMPLES}
+        if changes.get("agent.mode") == "logprobs" and self._source.recording:
+            samples["agent.samples"] = self._source.recording.arrangements
         source = ModelSource(with_its_model(self._source, {**samples, **changes}), self._access)
         self._opened.append(source)
         return source
 
     def _measured(self, factor: str, change: str, changes: Mapping[str, Any]) -> Effect:
-        def measure(source: Source) -> list[Case]:
-            return [
+        def measure(mode: str | None) -> tuple[Source, list[Case]]:
+            source = self._open({"agent.mode": mode, **changes})
+            return source, [
                 measure_case(source, c.temperature, c.size, self._progress) for c in self._cases
             ]
 
         try:
-            cases = measure(self._open({"agent.mode": self._source.mode, **changes}))
+            source, cases = measure(self._source.mode)
         except NoLogprobs:
-            cases = measure(self._open({**changes, "agent.mode": "sampled"}))
-        gaps, noise = [np.empty(0)], [np.empty(0)]
+            source, cases = measure("sampled")
+        parts, breaks = [np.empty((3, 0))], False
         for old, new in zip(self._cases, cases, strict=True):
             if old.curve and new.curve:
-                gaps.append(new.curve.policy.p_up - old.curve.policy.p_up)
-                noise.append(variances(new.curve) + variances(old.curve))
-        return Effect(factor, change, distance(np.concatenate(gaps), np.concatenate(noise)), cases)
+                noise = variances(new.curve) + variances(old.curve)
+                if old.size and source.mode == self._source.mode == "logprobs":
+                    noise = _paired_noise(self._source, source, old)
+                gaps = new.curve.policy.p_up - old.curve.policy.p_up
+                parts.append(np.stack([gaps, noise, doubt(old.curve, new.curve)]))
+            else:
+                breaks |= (new.unusable or 1) - (old.unusable or 0) > BREAKING
+        gaps, noise, most = np.concatenate(parts, axis=1)
+        return Effect(factor, change, distance(gaps, noise, most), cases, breaks=breaks)
 
     def _rearranged(
         self, factor: str, change: str, order: Callable[[int], Ints], *, swap: bool = False
     ) -> Effect:
         """These changes only permute the prompts that were measured, so they need no call."""
-        cases, gaps, noise = [], [], []
+        cases, parts = [], []
         for case in self._cases:
             assert case.curve
             index, places = order(len(case.curve.m)), np.arange(len(case.curve.m))
             moved = _permuted(case.curve, index, swap=swap)
             cases.append(judge(moved, case.temperature, case.size))
-            gaps.append(moved.policy.p_up - case.curve.policy.p_up)
+            gaps = moved.policy.p_up - case.curve.policy.p_up
             # A prompt that keeps its place is compared with the very same replies.
             alike = np.where(index == places, 2 * swap, 1)
-            noise.append(alike * (variances(moved) + variances(case.curve)))
-        shift = distance(np.concatenate(gaps), np.concatenate(noise))
+            noise = alike * (variances(moved) + variances(case.curve))
+            parts.append(np.stack([gaps, noise, alike * doubt(case.curve, moved)]))
+        gaps, noise, most = np.concatenate(parts, axis=1)
+        shift = distance(gaps, noise, most)
         # Each gap occurs twice.
         shift = shift and Estimate(shift.value, math.sqrt(2) * (shift.err or 0))
         return Effect(factor, change, shift, cases)
@@ -159,6 +170,18 @@ class Audit:
         return bool(
             (greedy("server", repeat_penalty=1.0) != pinned).any(axis=1).sum() < changed / 2
         )
+
+
+def _paired_noise(old: Source, new: Source, case: Case) -> Floats:
+    """Both were read on the same arrangements, so most of their scatter cancels."""
+    assert old.recording
+    assert new.recording
+    one, other = (
+        each.policy(case.temperature, case.size) for each in (old.recording, new.recording)
+    )
+    count = old.recording.arrangements
+    gaps = np.nan_to_num(one.p_up - other.p_up).reshape(-1, count)
+    return np.asarray((gaps.var(axis=1, ddof=1) + 2 * (one.jitter / 4) ** 2) / count)
 
 
 def _permuted(curve: AdoptionCurve, index: Ints, *, swap: bool) -> AdoptionCurve:

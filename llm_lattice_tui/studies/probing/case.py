@@ -18,6 +18,9 @@ from llm_lattice_tui.physics.patterns import PATTERNS, Floats, K
 from llm_lattice_tui.physics.policy import Policy
 from llm_lattice_tui.progress import Progress
 
+# Stands for the limit T → 0.
+COLD = 1e-3
+
 
 @dataclass(frozen=True)
 class Case:
@@ -31,6 +34,8 @@ class Case:
     # J̃ and h̃, or β and the bias.
     coupling: Estimate | None = None
     bias: Estimate | None = None
+    # A group's β in the fit that gave the bias. The other is the paper's.
+    beside_bias: Estimate | None = None
     # Some probability is 0 or 1, so they are only bounds.
     saturated: bool = False
     own: Fingerprint | None = None
@@ -59,6 +64,7 @@ class Case:
             **({"size": self.size} if self.size else {}),
             **columns(names[0], self.coupling),
             **columns(names[1], self.bias),
+            **(columns("beta_with_bias", self.beside_bias) if self.size else {}),
             "saturated": self.saturated,
             "unusable": self.unusable,
             "verdict": self.verdict,
@@ -95,30 +101,43 @@ def measure_case(source: Source, temperature: float, size: int | None, progress:
         trouble, examples = str(refusal), refusal.examples
         return Case(temperature, size, invalid=invalid, trouble=trouble, examples=examples)
     curve = source.curve(temperature, size) if size else lattice_curve(source.policy(temperature))
-    return judge(curve, temperature, size)
+    case = judge(curve, temperature, size)
+    if not (temperature or size or source.mode == "sampled") and case.curve:
+        # Greedy replies are all bounds, but the odds behind them tell which pull is the larger.
+        behind = source.recording.policy(COLD) if source.recording else source.policy(COLD)
+        return replace(case, verdict=judge(lattice_curve(behind), COLD, None).verdict)
+    return case
 
 
 def judge(curve: AdoptionCurve, temperature: float, size: int | None) -> Case:
     case = Case(temperature, size, invalid=curve.policy.p_invalid)
     if np.isnan(curve.policy.logit).any():
         return case
+    case = replace(case, curve=curve)
     if own := None if size else fingerprint(curve.policy):
-        coupling, bias, saturated = own.coupling, own.field, own.saturated
-    else:
-        force = fit_force(size, temperature, curve)
-        saturated = not (force.beta and force.bias)
-        coupling, bias = (force.beta, force.bias) if force.beta and force.bias else _bounds(curve)
-    found = verdict(coupling, bias, of_group=bool(size))
-    return replace(
-        case, verdict=found, curve=curve, coupling=coupling, bias=bias, saturated=saturated, own=own
-    )
+        case = replace(
+            case, coupling=own.coupling, bias=own.field, saturated=own.saturated, own=own
+        )
+        return replace(case, verdict=verdict(own.coupling, own.field))
+    force = fit_force(size, temperature, curve)
+    beta, joint, bias = force.beta, force.beta_with_bias, force.bias
+    if not (beta and joint and bias):
+        joint, bias = _bounds(curve)
+        case, beta = replace(case, saturated=True), beta or joint
+    found = verdict(joint, bias, beta)
+    return replace(case, verdict=found, coupling=beta, beside_bias=joint, bias=bias)
 
 
 def _bounds(curve: AdoptionCurve) -> tuple[Estimate, Estimate]:
     """A step has no tanh fit, so a line through its bounded ½ logits has to stand for one."""
     logit, variance = bounded_logits(curve.policy)
     response = np.linalg.pinv(np.column_stack([curve.m, np.ones(len(curve.m))])) / 2
-    values, errors = (response @ logit).round(9), np.sqrt(response**2 @ variance)
-    return Estimate(float(values[0]), float(errors[0])), Estimate(
-        float(values[1]), float(errors[1])
+    slope, bias = map(
+        Estimate, (response @ logit).round(9).tolist(), np.sqrt(response**2 @ variance).tolist()
     )
+    if logit.min() < 0 < logit.max():
+        # Where the step stands gives bias/β, to within the gap between two points.
+        place = float(np.trapezoid(2 * curve.policy.p_up - 1, curve.m)) / 2
+        gap = float(np.diff(curve.m).max()) / np.sqrt(12)
+        bias = Estimate(round(place * abs(slope.value), 9), gap * abs(slope.value))
+    return slope, bias

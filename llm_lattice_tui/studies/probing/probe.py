@@ -14,6 +14,7 @@ from llm_lattice_tui.analysis.estimate import Caveat, places
 from llm_lattice_tui.analysis.verification import Verification, verify
 from llm_lattice_tui.errors import InputError, LatticeError
 from llm_lattice_tui.files.disk import write_whole
+from llm_lattice_tui.preset import Preset
 from llm_lattice_tui.progress import Progress
 from llm_lattice_tui.studies.probing.audit import Audit, Effect
 from llm_lattice_tui.studies.probing.case import Case, measure_case
@@ -22,6 +23,8 @@ from llm_lattice_tui.studies.probing.targets import Target, for_probing, with_it
 
 INVALID_SHARE = 0.1
 MAX_VERIFY = 10**6
+# The scatter of fewer says too little about the error of a group's curve.
+FEWEST_ARRANGEMENTS = 8
 
 
 @dataclass(frozen=True)
@@ -56,10 +59,12 @@ class Probed:
 
     @property
     def verified(self) -> bool:
-        return bool(self.verification and self.verification.passed)
+        return bool(self.verification and self.verification.passed) and all(
+            c.curve for c in self.cases
+        )
 
     def earns(self, verdict: str) -> bool:
-        return not self.error and all(case.verdict == verdict for case in self.cases)
+        return all(case.verdict == verdict for case in self.cases)
 
     @property
     def merit(self) -> tuple[float, ...]:
@@ -166,6 +171,7 @@ def _probe(probed: Probed, access: Access, checks: Checks, progress: Progress) -
     if asked.agent.mode == "live":
         message = 'A probe needs a policy, which live mode lacks, so the mode is "auto".'
         probed.remarks.append(Caveat("not-live", message))
+    probed.remarks += _left_out(asked)
     for size, temperature in product(asked.policy_sizes, asked.run.temperatures):
         probed.cases.append(measure_case(source, temperature, size, progress))
     if not probed.usable:
@@ -175,9 +181,14 @@ def _probe(probed: Probed, access: Access, checks: Checks, progress: Progress) -
     if checks.save and source.recording:
         save_recording(source.recording, checks.save)
         probed.saved = True
+        if len(probed.usable) < len(probed.cases) and source.mode == "sampled":
+            message = "The recording holds the usable cases only, and a probe of it shows no other."
+            probed.remarks.append(Caveat("saved-in-part", message))
     if checks.verify:
         _verify(probed, access, checks.verify, progress)
     if checks.audit:
+        if changed := _changed(source, Model(with_its_model(source, {}), access)):
+            raise InputError(f"{changed} An audit would blame the prompt for that; audit the model")
         audit = Audit(source, probed.cases, access, progress)
         try:
             probed.effects = audit.effects()
@@ -185,13 +196,35 @@ def _probe(probed: Probed, access: Access, checks: Checks, progress: Progress) -
             probed.more_calls += audit.calls
 
 
+def _left_out(preset: Preset) -> list[Caveat]:
+    prompt, lattice = preset.prompt, preset.lattice
+    keys = {
+        "prompt.on_invalid": prompt.on_invalid != "retry",
+        "prompt.order": lattice and prompt.order == "shuffled",
+        "prompt.shuffle_labels": lattice and prompt.shuffle_labels,
+        "lattice.outside_field": lattice and lattice.outside_field,
+    }
+    named = ", ".join(key for key, applies in keys.items() if applies)
+    message = f"A probe judges usable replies to the prompt as printed. In a run, {named} acts too."
+    return [Caveat("as-printed", message)] if named else []
+
+
+def _changed(source: Source, model: Model) -> str:
+    recorded, now = source.provenance(), vars(model.identify())
+    keys = ", ".join(key.replace("_", " ") for key in now if recorded.get(key) != now[key])
+    return keys and f"The server's {keys} is not that of the recording."
+
+
 def _verify(probed: Probed, access: Access, count: int, progress: Progress) -> None:
     preset = with_its_model(probed.source, {})
     model, cases = Model(preset, access), probed.usable
-    recorded, now = probed.source.provenance(), vars(model.identify())
-    if changed := [key for key in now if recorded.get(key) != now[key]]:
-        message = f"The server's {', '.join(changed)} is not that of the recording."
-        probed.remarks.append(Caveat("other-server", message.replace("_", " ")))
+    recording = probed.source.recording
+    if preset.group and recording and 0 < recording.arrangements < FEWEST_ARRANGEMENTS:
+        raise InputError(
+            f"--verify needs agent.samples of {FEWEST_ARRANGEMENTS} or more for a group"
+        )
+    if changed := _changed(probed.source, model):
+        probed.remarks.append(Caveat("other-server", changed))
     try:
         tallies = fresh_tallies(preset, model, cases, count, progress)
     finally:

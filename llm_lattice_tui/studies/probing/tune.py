@@ -10,7 +10,7 @@ from llm_lattice_tui.agents.model import Access, Model
 from llm_lattice_tui.agents.sources import ModelSource
 from llm_lattice_tui.analysis.fingerprint import bounded_logits, fingerprint
 from llm_lattice_tui.analysis.verification import Verification, verify
-from llm_lattice_tui.errors import CallsSpent, InputError
+from llm_lattice_tui.errors import CallsSpent, InputError, ServerError
 from llm_lattice_tui.files.presets import build_preset
 from llm_lattice_tui.physics.patterns import PATTERNS
 from llm_lattice_tui.physics.policy import Policy
@@ -75,6 +75,8 @@ class Tuning:
     # The winner by its fresh replies alone, and their test against its measurement.
     fresh: Case | None = None
     verification: Verification | None = None
+    # What ended it early.
+    error: str | None = None
 
     @property
     def ranked(self) -> list[Candidate]:
@@ -98,7 +100,7 @@ class Tuning:
     @property
     def verdict(self) -> str:
         """The winner's. The best of many sampled prompts was partly lucky: fresh replies rule."""
-        case = self.fresh if self.mode == "sampled" else self.winner and self.winner.case
+        case = (self.mode == "sampled" and self.fresh) or (self.winner and self.winner.case)
         return case.verdict if case else "unusable"
 
     @property
@@ -108,7 +110,10 @@ class Tuning:
     def document(self) -> dict[str, Any]:
         checked = self.verification
         return {
-            **{key: getattr(self, key) for key in ("model", "temperature", "mode", "calls")},
+            **{
+                key: getattr(self, key)
+                for key in ("model", "temperature", "mode", "calls", "error")
+            },
             "cooperative": self.cooperative,
             "confirmed": self.confirmed,
             "baseline": self.candidates[0].row(),
@@ -132,25 +137,36 @@ def tune(
     tuning = Tuning(base.agent.model or "", temperature, mode, samples, wordings.count)
     fresh = PATTERNS * max(FEWEST_FRESH, min(MOST_FRESH, budget // 4 // PATTERNS))
     tried: dict[Spot, Candidate] = {}
-    with suppress(CallsSpent):
-        untried = [wordings.origin]
-        while untried:
-            for spot in untried:
-                progress.turn_to(f"prompt {len(tried) + 1}")
-                left = replace(access, max_calls=budget - fresh - tuning.calls)
-                tried[spot] = _try(tuning, wordings.preset(spot), left, progress)
-            untried = _next(wordings, tried)
+    untried = [wordings.origin]
+    try:
+        with suppress(CallsSpent):
+            while untried:
+                for spot in untried:
+                    progress.turn_to(f"prompt {len(tried) + 1}")
+                    left = replace(access, max_calls=budget - fresh - tuning.calls)
+                    tried[spot] = _try(tuning, wordings.preset(spot), left, progress)
+                    tuning.candidates.append(tried[spot])
+                untried = _next(wordings, tried)
+        _confirm(tuning, fresh, access, progress)
+    except ServerError as error:
+        if not tried:
+            raise
+        tuning.error = f"{error}. The replies are cached, so the same command goes on"
     if not tried:
         raise InputError(f"--max-calls {budget} is too few to measure one prompt and confirm it")
-    tuning.candidates = [*tried.values()]
+    return tuning
+
+
+def _confirm(tuning: Tuning, count: int, access: Access, progress: Progress) -> None:
     if (winner := tuning.winner) and winner.case.curve:
         progress.turn_to("the best prompt")
         model = Model(winner.preset, access)
-        (tallies,) = fresh_tallies(winner.preset, model, [winner.case], fresh, progress)
-        tuning.calls += model.calls
+        try:
+            (tallies,) = fresh_tallies(winner.preset, model, [winner.case], count, progress)
+        finally:
+            tuning.calls += model.calls
         tuning.verification = verify([winner.case.curve], [tallies])
-        tuning.fresh = judge(lattice_curve(Policy.from_tallies(tallies)), temperature, None)
-    return tuning
+        tuning.fresh = judge(lattice_curve(Policy.from_tallies(tallies)), tuning.temperature, None)
 
 
 def _next(wordings: Wordings, tried: dict[Spot, Candidate]) -> list[Spot]:
