@@ -50,7 +50,7 @@ def test_the_tour():
     assert min(biased.mean_m, deaf.mean_m) > 0.9
     biased, flipped = play("tour", 7, 20)
     assert min(biased.m, -flipped.m) > 0.9
-    assert play("tour", 8, 100)[0].adoption.verdict.endswith("bias-dominated")
+    assert play("tour", 8, 100)[0].adoption.verdict == "bias-dominated"
 
 
 def test_the_false_exponent():
@@ -67,6 +67,7 @@ def test_the_false_exponent():
     for page, keys in ((4, []), (5, [["turn_size", 1]]), (5, [["turn_size", -1]])):
         one, other = play("lesson-exponent", page, 2000, *keys)
         assert other.own.coupling.value < 0
+        assert max(one.chi, other.chi) < 1.1
         gaps.append(abs(one.mean_m) - abs(other.mean_m))
     assert min(gaps) > 0.2
     assert np.ptp(gaps) < 0.02

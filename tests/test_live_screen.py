@@ -74,8 +74,17 @@ async def test_the_fit_recovers_the_rule_in_both_sectors():
 async def test_a_unanimous_crowd_shows_the_policys_own_values():
     app = app_on("ising", {"agent.field": 2.0, "view.temperature": 0.5, "run.start": "up"})
     async with app.run_test() as pilot:
-        await until_shown(pilot, "too unanimous to fit · the policy's own")
+        await until_shown(pilot, "too unanimous to fit")
+        assert "the policy's own · bias-dominated" in screen_text(app)
         assert "J̃ 2   h̃ 4" in screen_text(app)
+
+
+async def test_a_curved_fit_with_the_wrong_sign_gives_way_to_the_policy():
+    app = app_on("demo", {"view.temperature": 0.25}, paused=True)
+    async with app.run_test() as pilot:
+        await step(pilot, 150)
+        assert "too curved to fit" in screen_text(app)
+        assert "h̃ -0.208 ± 0.007" in screen_text(app)
 
 
 async def test_presets_and_help(server):

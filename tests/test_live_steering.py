@@ -1,6 +1,7 @@
 """Steering, the twin and saving, on the Live screen."""
 
 import re
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -10,6 +11,7 @@ from textual import events
 
 from llm_lattice_tui import load
 from llm_lattice_tui.files.presets import load_preset
+from llm_lattice_tui.studies.watch import Watch
 
 FROZEN = {"run.start": "up", "view.size": 16, "view.temperature": 0.5}
 LIVE = {"agent.model": "toy", "agent.mode": "live", "view.size": 3, "view.temperature": 0.5}
@@ -20,10 +22,9 @@ def picture(app):
 
 
 async def drag(pilot, start, end, button):
-    pane = pilot.app.screen.query_one("SteeredPane")
     kinds = [(events.MouseDown, start), (events.MouseMove, end), (events.MouseUp, end)]
     for kind, (x, y) in kinds:
-        pane.post_message(kind(pane, x, y, 0, 0, button, False, False, False, x, y))
+        pilot.app.post_message(kind(None, x, y, 0, 0, button, False, False, False, x, y))
     await pilot.pause()
 
 
@@ -58,10 +59,11 @@ async def test_the_mouse_paints_where_it_points(button):
     app = app_on("ising", FROZEN, paused=True)
     async with app.run_test() as pilot:
         await step(pilot, 1)
-        await drag(pilot, (5, 3), (9, 3), button)
+        await drag(pilot, (5, 4), (22, 4), button)
         await until(pilot, lambda: picture(app).m < 1)
-        row, column = np.argwhere(picture(app).spins == 0).mean(axis=0)
-        assert (row, column) == pytest.approx((2, 4), abs=1)
+        await pilot.pause()
+        rows, columns = np.nonzero(picture(app).spins == 0)
+        assert (set(rows), set(columns)) == ({1, 2, 3}, set(range(1, 12)))
         assert picture(app).pinned.any() == (button == 3)
 
 
@@ -113,6 +115,12 @@ async def test_each_twin():
         await until_shown(pilot, "Adoption")
 
 
+async def test_a_twin_that_rests_on_a_bound_says_so():
+    app = app_on("demo", {"view.temperature": 0.0, "view.beside": "no-field"}, paused=True)
+    async with app.run_test() as pilot:
+        await until_shown(pilot, "only a bound")
+
+
 async def test_a_live_model_has_ising_for_a_twin_and_no_field(server):
     app = app_on("paper-llama", LIVE, paused=True)
     async with app.run_test() as pilot:
@@ -133,14 +141,14 @@ async def save(pilot, kind, path):
 async def test_saving_three_ways_and_never_over_a_file(tmp_path, name):
     app = app_on(name, {"view.size": 6}, paused=True)
     async with app.run_test() as pilot:
-        await pilot.press("right")
+        await pilot.press("right", "f")
         dials, live = app.screen.watched.dials, app.screen
         for kind, file in enumerate(["mine.toml", "results", "screen.svg"]):
             await save(pilot, kind, tmp_path / file)
             await until(pilot, lambda: app.screen is live)
         await save(pilot, 0, tmp_path / "screen.svg")
         await until_shown(pilot, "exists")
-    assert load_preset(tmp_path / "mine.toml").view.temperature == dials.temperature
+    assert Watch(load_preset(tmp_path / "mine.toml"), []).dials == replace(dials, paused=False)
     assert load(tmp_path / "results").points.select("size", "temperature").rows() == [
         (6, dials.temperature)
     ]

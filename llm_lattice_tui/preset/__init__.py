@@ -46,8 +46,8 @@ class Preset(Section):
             self.__dict__[name] = type(given).model_construct(given.model_fields_set, **values)
         if self.run.flip != "none" or self.prompt.order != "shuffled":
             raise ValueError("a group has no flip and no fixed order; see prompt.shuffle_labels")
-        if self.view.beside not in (None, "none"):
-            raise ValueError("view.beside is for lattices")
+        if self.view.beside not in (None, "none") or self.view.sector == -1:
+            raise ValueError("view.beside and view.sector are for lattices")
         if isinstance(self.run.sweeps, str):
             raise ValueError("run.sweeps must be a number for a group: it is the time limit")
         if isinstance(beta := self.agent.beta, dict):

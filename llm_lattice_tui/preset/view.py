@@ -18,6 +18,7 @@ class View(Section):
     size: GroupSize | None = None
     temperature: Temperature | None = None
     speed: Annotated[float, Field(gt=0, le=1e6)] | None = None
+    sector: Literal[1, -1] | None = None
     beside: Beside | None = None
 
 

@@ -21,6 +21,8 @@ DOTS = {"points": "●", "bounds": "▲"}
 # Where there is no colour, each curve carries one of these.
 MARKS = "●□◆×○■△+◇*▽#"
 MARKS_PER_LINE = 6
+# With fewer, a tick would stand on a row that is far from its value.
+FEWEST_LINES_FOR_TICKS = 5
 GREY = (128, 128, 128)
 # plotext paints white behind an axis that is given a colour.
 _BACKGROUND = re.compile(r"\x1b\[48;[\d;]*m")
@@ -49,6 +51,9 @@ class _Scale:
         """0 at the lower limit, and 1 at the upper."""
         with np.errstate(divide="ignore", invalid="ignore"):
             return ((np.log10(values) if self.log else values) - self.low) / (self.high - self.low)
+
+    def ends(self) -> tuple[list[float], list[str]]:
+        return [0, 1], [f"{10**end if self.log else end:z.2g}" for end in (self.low, self.high)]
 
     def ticks(self, most: int) -> tuple[list[float], list[str]]:
         low, high = (10**end if self.log else end for end in (self.low, self.high))
@@ -133,6 +138,8 @@ def draw(
         figure.axes(False, axis=0)
     for name, scale, most in (("x", x, max(3, width // 10)), ("y", y, max(3, height // 3))):
         figure.ruler(name).lim(0, 1).ticks(*scale.ticks(most))
+    if height < FEWEST_LINES_FOR_TICKS:
+        figure.ruler("y").ticks(*y.ends())
 
     def signal(xs: Floats, ys: Floats, symbol: str, rgb: object, *, joined: bool) -> None:
         marker = plotext.marker(symbol, plotext.pixel(foreground=rgb))

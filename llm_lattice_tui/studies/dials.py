@@ -44,7 +44,7 @@ class Dials:
         if recorded := not source.model and source.recording and source.recording.sizes:
             size = min(recorded, key=lambda each: abs(each - (view.size or size)))
         speed, field = view.speed or (2 if preset.group else 20), preset.protocol(1).outside_field
-        return cls(size, temperature, speed, outside_field=field, beside=view.beside or "none")
+        return cls(size, temperature, speed, view.sector or 1, False, field, view.beside or "none")
 
 
 def temperatures(source: Source) -> list[float]:

@@ -31,7 +31,8 @@ def shown_preset(watch: Watch, name: str, changes: dict[str, Any] | None = None)
     view = {"size": dials.size, "temperature": dials.temperature, "speed": dials.speed}
     own: dict[str, Any] = {"name": name, "view": view}
     if watch.preset.lattice:
-        own |= {"lattice.outside_field": dials.outside_field, "view.beside": dials.beside}
+        own["view"] |= {"sector": dials.sector, "beside": dials.beside}
+        own["lattice.outside_field"] = dials.outside_field
     if watch.asked.agent.recording:
         data["prompt"] = watch.preset.resolved()["prompt"]
         data |= {"group": watch.preset.resolved()["group"]} if watch.preset.group else {}

@@ -114,19 +114,17 @@ class Recent:
         ]
         replies = updates + self._unusable * (self._protocol.on_invalid == "retry")
         seen = (bins, updates / self._sites, self._unusable, replies)
+        own, shuffled = policy and fingerprint(policy), self._protocol.shuffle_labels
+        obstacle = "too few updates" if updates < FEW_UPDATES else "too unanimous"
         if line:
             coupling, field = map(Estimate, line.value.tolist(), line.err.tolist())
-            own = policy and fingerprint(policy)
-            if own and not self._protocol.shuffle_labels:
-                if line.curved or own.contradicts(coupling, field):
-                    judged = f"policy: {verdict(own.coupling, own.field)}"
-                    return Adoption(*seen, coupling, field, judged, curved=True)
-            judged = "h̃ hidden by shuffling" if self._protocol.shuffle_labels else ""
-            return Adoption(
-                *seen, coupling, field, judged or verdict(coupling, field), curved=line.curved
-            )
-        obstacle = "too few updates" if updates < FEW_UPDATES else "too unanimous"
-        if own := policy and fingerprint(policy):
+            judged = "h̃ hidden by shuffling" if shuffled else verdict(coupling, field)
+            curved = line.curved or bool(own and not shuffled and own.contradicts(coupling, field))
+            if shuffled or not own or not (curved or judged == "undecided"):
+                judged = "h̃ may have the wrong sign" if curved and not shuffled else judged
+                return Adoption(*seen, coupling, field, judged, curved=curved)
+            obstacle = "too curved" if curved else "too noisy"
+        if own:
             judged = verdict(own.coupling, own.field)
             return Adoption(*seen, own.coupling, own.field, judged, obstacle, own.saturated)
         return Adoption(*seen, obstacle=obstacle)

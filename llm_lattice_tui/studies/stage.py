@@ -123,6 +123,11 @@ class Stage:
         assert isinstance(self.scene, LatticeScene)
         return self.scene
 
+    @property
+    def twin_rests_on_a_bound(self) -> bool:
+        own = self.scene.policy and fingerprint(self.scene.policy)
+        return bool(own and own.saturated) and self._dials.beside in ("no-coupling", "no-field")
+
     def question_to(self, site: int | None) -> Exchange:
         """Without a site: the last agent's exchange, or else the first agent's question."""
         last = self.scene.exchange if site is None else None
@@ -132,9 +137,17 @@ class Stage:
     def minority(self) -> int:
         return -1 if self.scene.crowd.m > 0 else 1
 
-    def paint(self, site: int, spin: int, *, pin: bool | None = None) -> None:
+    def paint(
+        self, site: int, spin: int, *, pin: bool | None = None, start: int | None = None
+    ) -> None:
+        """With `start`, all along the line from there."""
+        size = self.scene.crowd.size
+        line = np.linspace(divmod(site if start is None else start, size), divmod(site, size), size)
+        centres = np.unique(line.round().astype(np.int64) @ [size, 1])[
+            :: 1 + int(BRUSH * size) // 2
+        ]
         self.heard, self.touched = None, True
-        self.lattice.steer(self._brush(site), spin, pin=pin)
+        self.lattice.steer(np.concatenate([*map(self._brush, centres)]), spin, pin=pin)
 
     def toggle_pins(self, site: int) -> None:
         if self.scene.crowd.pinned[site]:

@@ -25,6 +25,7 @@ MAX_TICK_UPDATES = 2**21
 # An exchange stays long enough to be read.
 NARRATE_SECONDS = 1.5
 RETRY_SECONDS = 2.0
+BOUND = "Some odds are 0 or 1 here, so h̃ is only a bound, and this twin proves nothing. Raise T."
 
 
 @dataclass(frozen=True)
@@ -111,6 +112,8 @@ class Watch:
             return Status(busy=f"Consensus after {sweeps:.1f} sweeps. Press r for a new group.")
         if self.source.live:
             return Status(busy="" if self.source.calls else "Waiting for the model's first reply")
+        if self._stage.twin and self._stage.twin_rests_on_a_bound:
+            return Status(trouble=BOUND)
         if self._stage.scene.policy:
             return Status()
         count = f": {progress.done:,} of {progress.total:,}" if progress.total else ""

@@ -115,6 +115,8 @@ class LatticeApp(App[None]):
         with suppress(LatticeError):  # no server is no fault
             if names := await in_background(partial(model_names, "ollama", self.shared.hosts)):
                 found = f"Your Ollama server has {counted(len(names), 'model')}."
+                if self.screen.has_class("-lesson"):
+                    return  # it would cover the text, whose last page says the same
                 self.notify(f"{found} Press 4 and then enter to probe one.", timeout=15)
                 self.shared.remember(welcomed=True)
 

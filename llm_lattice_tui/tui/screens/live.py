@@ -269,6 +269,8 @@ own help: move there with tab, or click it. For numbers to publish, queue a stud
         lesson = self.query_one(LessonPane)
         lesson.begin(watch.asked)
         self.set_class(bool(lesson.pages), "-lesson")
+        if lesson.pages and watch is not self.watched:
+            self.app.clear_notifications()  # they would cover its text
         try:
             return lesson.turn_to(0, watch) if lesson.pages else watch
         except LatticeError as error:

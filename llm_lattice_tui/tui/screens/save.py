@@ -1,3 +1,4 @@
+import shlex
 from functools import partial
 from pathlib import Path
 from typing import ClassVar
@@ -18,6 +19,7 @@ from llm_lattice_tui.text import printable, slug
 from llm_lattice_tui.tui.background import in_background
 from llm_lattice_tui.tui.screens.dialog import Dialog, framed
 
+TICK = 0.3
 KINDS = {
     "A preset": "Opens this agent with the dials as they stand.",
     "A results folder": "Runs this size and T anew, with error bars.",
@@ -39,6 +41,7 @@ class SaveScreen(Dialog[None]):
         self._watched = watch
         self._picture = picture
         self._progress = Progress()
+        self._writing: Path | None = None
 
     def compose(self) -> ComposeResult:
         about = KINDS | ({"A results folder": LIVE_FOLDER} if self._watched.source.live else {})
@@ -53,6 +56,14 @@ class SaveScreen(Dialog[None]):
 
     def on_unmount(self) -> None:
         self._progress.cancel()
+        if self._writing:
+            folder = shlex.quote(str(self._writing))
+            advice = f"Saving was stopped. To finish it: llm-lattice run {folder} --out {folder}"
+            self.app.notify(printable(advice), severity="warning", timeout=15, markup=False)
+
+    def _doing(self) -> str:
+        progress = self._progress
+        return f"{progress.phase}… {progress.done / (progress.total or 1):.0%}"
 
     def action_choose(self, by: int) -> None:
         kinds = self.query_one(OptionList)
@@ -82,15 +93,18 @@ class SaveScreen(Dialog[None]):
             partial(keep.write_new, text=self._picture),
         ][self.query_one(OptionList).highlighted or 0]
         field.disabled = True
-        outcome.update("Saving…")
+        ticking = self.set_interval(TICK, lambda: outcome.update(self._doing()))
         try:
-            path = paths.typed(field.value)
+            path = self._writing = paths.typed(field.value)
             await in_background(partial(saving, path))
         except LatticeError as error:
             outcome.update(Content.styled(printable(str(error)), "$error"))
-            self._progress.turn_to("")
+            self._progress, self._writing = Progress(), None
             field.disabled = False
             field.focus()
             return
+        finally:
+            ticking.stop()
+        self._writing = None
         self.notify(printable(f"Saved {path}"), timeout=8, markup=False)
         self.dismiss()

@@ -7,7 +7,7 @@ from llm_lattice_tui.text import bar, counted, printable
 from llm_lattice_tui.tui.widgets.pane import Pane
 
 # The columns around the bar, and those of the results beside the table when there is room.
-TABLE_WIDTH, SIDE_WIDTH = 27, 24
+TABLE_WIDTH, SIDE_WIDTH = 27, 27
 SHORTEST_BAR = 4
 
 
@@ -32,11 +32,11 @@ How often agents gave the first label, by what their neighbours said.
 - **k** is an agent's four neighbours added up, from −4 to +4, and **n** counts such updates.
 - **J̃**, the coupling, is how much agents follow their neighbours. Order arises near 0.44.
 - **h̃**, the field, is how much they prefer one label, whatever the neighbours say.
-- **fit** is the share that this J̃ and h̃ predict.
+- **fit** is the share that a straight fit to the rows predicts. Dimmed rows lack five of each
+  answer, and stay out of it.
 
-The fit takes the rows that hold each answer at least five times, and the others are dimmed.
-"Rough fit" means that the rows do not follow one J̃ and h̃, so the values depend on which rows the
-crowd visits; the verdict is then the policy's own.
+Where that fit is impossible, curved or too noisy, J̃ and h̃ are *the policy's own*: read off the
+agent's odds for all 16 patterns. A live model has no policy, and then gets a *rough fit*.
 """
 
     adoption: Adoption | None = None
@@ -48,7 +48,13 @@ crowd visits; the verdict is then the policy's own.
         span = (
             counted(updates, "update") if adoption.sweeps < 5 else f"{adoption.sweeps:.0f} sweeps"
         )
-        self.border_title = f"Adoption · last {span}" if updates else "Adoption"
+        # In its place the policy's own values are shown, and this says why.
+        about = (
+            f"{adoption.obstacle} to fit"
+            if adoption.obstacle and adoption.coupling
+            else f"last {span}"
+        )
+        self.border_title = f"Adoption · {about}" if updates else "Adoption"
         share = adoption.unusable / (adoption.replies or 1)
         unusable = f"{adoption.unusable:,} unusable ({share:.1%})"
         self.border_subtitle = unusable if adoption.unusable else ""
@@ -69,7 +75,7 @@ crowd visits; the verdict is then the policy's own.
             rows = zip_longest(table, side, fillvalue=Content())
             return Content("\n").join(left + "   " + right for left, right in rows)
         lines = [Content("   ").join(values), Content(" · ").join(remark)]
-        return Content("\n").join([*table, *(lines[::-1] if adoption.obstacle else lines)])
+        return Content("\n").join([*table, *lines])
 
     def _results(self, adoption: Adoption) -> tuple[list[Content], list[Content]]:
         coupling, field = adoption.coupling, adoption.field
@@ -80,13 +86,13 @@ crowd visits; the verdict is then the policy's own.
             Content.assemble((f"{name} ", "bold"), str(each))
             for name, each in (("J̃", coupling), ("h̃", field))
         ]
+        good = adoption.verdict == "cooperative"
+        remark = [Content.styled(adoption.verdict, "bold $success" if good else "bold")]
         if adoption.obstacle:
             own = "the policy's bounds" if adoption.bounds else "the policy's own"
-            return values, [obstacle, Content.styled(own, "$warning")]
-        good = adoption.verdict.endswith("cooperative")
-        remark = [Content.styled(adoption.verdict, "bold $success" if good else "bold")]
-        if adoption.curved:
+            remark.insert(0, Content.styled(own, "$warning"))
+        elif adoption.curved:
             remark.insert(0, Content.styled("rough fit", "$warning"))
-        elif abs(coupling.value) > 2 * (coupling.err or 0) and "hidden" not in adoption.verdict:
+        elif abs(coupling.value) > 2 * (coupling.err or 0) and "h̃" not in adoption.verdict:
             remark.insert(0, Content(f"|h̃|/J̃ {abs(field.value / coupling.value):.2f}"))
         return values, remark

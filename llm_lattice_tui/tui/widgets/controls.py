@@ -29,7 +29,7 @@ class Controls(Static):
 
     def show(self, watch: Watch, picture: Picture | GroupPicture | None) -> None:
         dials, values = watch.dials, temperatures(watch.source)
-        speed = f"{dials.speed:,g} sweeps/s"
+        speed = f"{dials.speed:,g} sweep{'s' * (dials.speed != 1)}/s"
         if watch.source.live:
             speed = counted(watch.source.calls, "call")
         parts = [Content.styled("paused", "bold $warning") if dials.paused else Content("running")]

@@ -12,7 +12,9 @@ def in_full(exchange: Exchange, source: Source) -> Content:
     parts = {"System prompt": prompt.system, "Prompt": exchange.prompt}
     if source.preset.agent.rule:
         parts = {"A rule has no prompt. It sees": ", ".join(f"{s:+d}" for s in exchange.shown)}
-    odds = "They are not known: a live model is asked each time, and has no measured policy."
+    odds = "They are not measured yet."
+    if source.live:
+        odds = "They are not known: a live model is asked each time, and has no measured policy."
     if (p_up := exchange.p_up) is not None:
         odds = f"P({first}) = {p_up:.3f} and P({second}) = {1 - p_up:.3f}, among usable replies."
     if prompt.shuffle_labels or prompt.order == "shuffled":

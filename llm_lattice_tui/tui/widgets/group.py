@@ -100,10 +100,14 @@ class GroupPanes(Grid):
             curve.show("gathering", title)
             return
         curves = [Curve("dotted: β = 1", M, adoption(M, 1), dashed=True, colour=4)]
-        if force.beta:
-            curves.append(Curve("fit", M, adoption(M, force.beta.value), colour=0))
+        beta, bias, shuffled = force.beta, force.bias, watch.preset.prompt.shuffle_labels
+        if bias and not shuffled:
+            beta = force.beta_with_bias
+        if beta:
+            fit = adoption(M, beta.value, bias.value if bias and not shuffled else 0)
+            curves.append(Curve("fit", M, fit, colour=0))
         if len(force.curve.m) <= MAX_DOTS:
-            known = force.curve.shuffled() if watch.preset.prompt.shuffle_labels else force.curve
+            known = force.curve.shuffled() if shuffled else force.curve
             seen = known.m, known.policy.p_up
             curves.append(
                 Curve(
@@ -111,5 +115,5 @@ class GroupPanes(Grid):
                 )
             )
         plot = Plot(curves, Axis(limits=(-1, 1)), Axis(limits=(0, 1)))
-        bias = f" · bias {force.bias}" if force.bias else ""
-        curve.show(plot, f"{title} · β {force.beta or 'has no fit yet'}{bias}", key=True)
+        lean = f" · {'hidden ' * shuffled}bias {bias}" if bias and bias.value else ""
+        curve.show(plot, f"{title} · β {beta or 'has no fit yet'}{lean}", key=True)

@@ -79,7 +79,7 @@ on average. A lattice with more agents than there is room for shows a regular sa
 
     def describe(self, title: str, picture: Picture, labels: Sequence[str]) -> None:
         self.border_title = Content(title)
-        self.border_subtitle = shares(picture.m, labels[:: picture.sector], plain=self.app.no_color)
+        self.border_subtitle = shares(picture.m, labels, plain=self.app.no_color)
 
     def _layout_of_cells(self) -> tuple[NDArray[np.int64], int, int]:
         """The agents' rows by pixel, and the margins to the left and above."""

@@ -15,6 +15,7 @@ from llm_lattice_tui.tui.widgets.plot import PlotPane
 from llm_lattice_tui.tui.widgets.steering import SteeredPane
 from llm_lattice_tui.tui.widgets.traces import Traces
 
+SPINS = ["+1", "−1"]
 TWIN_HELP = """
 ### The twin
 A second lattice at the same temperature, which started from the first one's spins. **v** changes
@@ -25,6 +26,11 @@ BOTH_HELP = """
 ### m(t) of both
 Each crowd's mean answer, from −1 to +1, against the number of sweeps.
 """
+
+
+def _labels(watch: Watch, picture: Picture) -> list[str]:
+    """What +1 and −1 are called in its sector. A rule has no words that a flip could swap."""
+    return SPINS if watch.preset.agent.rule else watch.source.labels[:: picture.sector]
 
 
 class Summary(Widget):
@@ -73,13 +79,16 @@ class LatticePanes(Vertical):
         size, source = len(picture.spins), watch.source
         sweep = f"sweep {picture.updates // size**2:,}"
         time = f"update {picture.updates:,}" if source.live else sweep
-        own.describe(f"Lattice {size}×{size} · {time}", picture, source.labels)
+        title = f"Lattice {size}×{size} · {time}"
+        if 0 < own.size.width < len(title) + 4:
+            title = title.removeprefix("Lattice ")
+        own.describe(title, picture, _labels(watch, picture))
         if not twin:
             self.query_one(Traces).show(picture, watch.dials)
             self.query_one(AdoptionPane).show(picture.adoption, source.labels[0])
             return
         title, ising = TWINS[watch.dials.beside].title, watch.dials.beside == "ising"
-        other.describe(title, twin, ["+1", "−1"] if ising else source.labels)
+        other.describe(title, twin, SPINS if ising else _labels(watch, twin))
         for summary, each in zip(self.query(Summary), (picture, twin), strict=True):
             summary.show(each)
         curves = [Curve(printable(source.name), *picture.m_trace), Curve(title, *twin.m_trace)]

@@ -83,7 +83,10 @@ outside field, which is added to h̃. A crowd yields most to any of these where 
         if site != self._pressed or self._stroke:
             # One colour for the whole stroke, also once that is the majority's.
             spin = self._stroke = self._stroke or self.minority
-            self.post_message(self.Steered(lambda stage: stage.paint(site, spin, pin=pin)))
+            start, self._pressed = self._pressed, site
+            self.post_message(
+                self.Steered(lambda stage: stage.paint(site, spin, pin=pin, start=start))
+            )
 
     def on_mouse_up(self, event: events.MouseUp) -> None:
         site, self._pressed = self._pressed, None
