@@ -83,7 +83,7 @@ async def test_a_curved_fit_with_the_wrong_sign_gives_way_to_the_policy():
     app = app_on("demo", {"view.temperature": 0.25}, paused=True)
     async with app.run_test() as pilot:
         await step(pilot, 150)
-        assert "too curved to fit" in screen_text(app)
+        assert "50 sweeps · curved" in screen_text(app)
         assert "h̃ -0.208 ± 0.007" in screen_text(app)
 
 

@@ -123,7 +123,7 @@ class Recent:
             if shuffled or not own or not (curved or judged == "undecided"):
                 judged = "h̃ may have the wrong sign" if curved and not shuffled else judged
                 return Adoption(*seen, coupling, field, judged, curved=curved)
-            obstacle = "too curved" if curved else "too noisy"
+            obstacle = "curved" if curved else "noisy"
         if own:
             judged = verdict(own.coupling, own.field)
             return Adoption(*seen, own.coupling, own.field, judged, obstacle, own.saturated)

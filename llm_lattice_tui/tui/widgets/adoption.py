@@ -48,12 +48,10 @@ agent's odds for all 16 patterns. A live model has no policy, and then gets a *r
         span = (
             counted(updates, "update") if adoption.sweeps < 5 else f"{adoption.sweeps:.0f} sweeps"
         )
-        # In its place the policy's own values are shown, and this says why.
-        about = (
-            f"{adoption.obstacle} to fit"
-            if adoption.obstacle and adoption.coupling
-            else f"last {span}"
-        )
+        about = f"last {span}"
+        if adoption.obstacle and adoption.coupling:  # why the policy's own values are shown
+            fitted = adoption.bins[0].fit is not None
+            about = f"{about} · {adoption.obstacle}" if fitted else f"{adoption.obstacle} to fit"
         self.border_title = f"Adoption · {about}" if updates else "Adoption"
         share = adoption.unusable / (adoption.replies or 1)
         unusable = f"{adoption.unusable:,} unusable ({share:.1%})"

@@ -115,5 +115,5 @@ class GroupPanes(Grid):
                 )
             )
         plot = Plot(curves, Axis(limits=(-1, 1)), Axis(limits=(0, 1)))
-        lean = f" · {'hidden ' * shuffled}bias {bias}" if bias and bias.value else ""
+        lean = f" · {'hidden ' * shuffled}bias {bias.value:z.2f}" if bias and bias.value else ""
         curve.show(plot, f"{title} · β {beta or 'has no fit yet'}{lean}", key=True)
