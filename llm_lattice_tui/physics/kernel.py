@@ -20,8 +20,8 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 BLOCK = 1024
 LANES = 8
 EVENTS = PATTERNS * 4
-# Beyond this, the neighbour table no longer fits in a core's own cache.
-CACHED_SITES = 2**15
+# Beyond this, the spins no longer fit in a core's own cache.
+CACHED_SITES = 2**20
 
 
 def _compiled(function: Function) -> Function:
@@ -44,23 +44,41 @@ def _draw(key: Any, step: Any, sites: Any, chosen: Any, uniforms: Any) -> None:
 
 
 @_compiled
-def _fetch(neighbours: Any, chosen: Any, sink: Any) -> None:
-    """Bring the block's neighbours into the cache. Here the misses overlap; in `_apply` not."""
+def _locate(size: Any, chosen: Any, around: Any) -> None:
+    """The block's index table, by [(right, left, down, up), update]. This vectorises too.
+
+    Working it out is quicker than reading a table of all sites, which soon outgrows the cache.
+    """
+    side, sites, inverse = uint32(size), uint32(size * size), 1 / size
     for i in range(BLOCK):
-        sink[i] = neighbours[uint64(chosen[i]) * uint64(4)]
+        site = chosen[i]
+        # No vector instruction divides integers. The half keeps the rounding off a row's edge.
+        column = uint32(site - side * uint32(np.int32((np.int32(site) + 0.5) * inverse)))
+        around[i] = site + uint32(1) - (side if column == uint32(side - uint32(1)) else uint32(0))
+        around[BLOCK + i] = site - uint32(1) + (side if column == uint32(0) else uint32(0))
+        # An index off the lattice is the larger of its pair, since a negative one wraps around.
+        below, above = uint32(site + side), uint32(site - side)
+        around[2 * BLOCK + i] = min(below, uint32(below - sites))
+        around[3 * BLOCK + i] = min(above, uint32(above + sites))
+
+
+@_compiled
+def _fetch(spins: Any, around: Any, sink: Any) -> None:
+    """Bring the block's spins into the cache. Here the misses overlap; in `_apply` not."""
+    for i in range(BLOCK):
+        sink[i] = spins[around[i]] + spins[around[2 * BLOCK + i]] + spins[around[3 * BLOCK + i]]
 
 
 @_compiled
 def _apply(
-    spins: Any, neighbours: Any, thresholds: Any, chosen: Any, uniforms: Any, events: Any
+    spins: Any, around: Any, thresholds: Any, chosen: Any, uniforms: Any, events: Any
 ) -> None:
     """The updates themselves, without a branch. An event is the bits of pattern, before, after."""
-    two = uint64(2)
+    two, row = uint64(2), uint64(BLOCK)
     for i in range(uint64(chosen.size)):
         site = uint64(chosen[i])
-        row = site * uint64(4)
-        across = uint64(spins[neighbours[row]]) * two + spins[neighbours[row + uint64(1)]]
-        along = uint64(spins[neighbours[row + two]]) * two + spins[neighbours[row + uint64(3)]]
+        across = uint64(spins[around[i]]) * two + spins[around[i + row]]
+        along = uint64(spins[around[i + two * row]]) * two + spins[around[i + uint64(3) * row]]
         situation = across * uint64(8) + along * two + spins[site]
         after = uint64(uint64(uniforms[i]) < thresholds[situation])
         spins[site] = after
@@ -83,7 +101,7 @@ def _count(events: Any, length: Any, counts: Any) -> None:
 @_compiled
 def _update(
     spins: Any,
-    neighbours: Any,
+    size: Any,
     free: Any,
     thresholds: Any,
     key: Any,
@@ -96,7 +114,7 @@ def _update(
 ) -> None:
     sites = uint64(spins.size)
     chosen, uniforms = np.empty(BLOCK, uint32), np.empty(BLOCK, uint32)
-    events = np.empty(BLOCK, uint8)
+    around, events = np.empty(4 * BLOCK, uint32), np.empty(BLOCK, uint8)
     up = np.count_nonzero(spins)
     left_in_sweep = sites - step % sites
     sweep = 0
@@ -106,9 +124,10 @@ def _update(
         if free.size:
             for i in range(BLOCK):
                 chosen[i] = free[chosen[i]]
+        _locate(size, chosen, around)
         if sites > CACHED_SITES:
-            _fetch(neighbours, chosen, events)
-        _apply(spins, neighbours, thresholds, chosen[:length], uniforms, events)
+            _fetch(spins, around, events)
+        _apply(spins, around, thresholds, chosen[:length], uniforms, events)
         _count(events, length, counts)
         first = uint64(0)
         while first < length:
@@ -185,7 +204,7 @@ def advance(crowd: Crowd, p_up: Floats, updates: int, *, log: bool = False) -> S
     given = (np.rint(p_up.ravel() * 2.0**32).astype(uint64), uint64(crowd.key), uint64(crowd.step))
     if isinstance(crowd, Lattice):
         counts = np.zeros(LANES * EVENTS, np.int64)
-        lattice = (crowd.spins, crowd.neighbours.ravel(), crowd.free)
+        lattice = (crowd.spins, uint64(crowd.size), crowd.free)
         _update(*lattice, *given, uint64(updates), counts, ups, sites, events)
     else:
         counts = np.zeros(crowd.situations * 4, np.int64)
