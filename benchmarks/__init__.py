@@ -1,0 +1,1 @@
+"""Speed, as ratios to something else measured in the same run: `make bench [ARGS=NAME]`."""

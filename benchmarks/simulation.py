@@ -1,0 +1,123 @@
+"""The compiled engine, from one run to a whole study."""
+
+import json
+import time
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor, wait
+from functools import partial
+from pathlib import Path
+
+import dimod
+from dwave.samplers import SimulatedAnnealingSampler
+
+from benchmarks.measure import (
+    Figure,
+    children_cpu,
+    command,
+    flags,
+    in_turns,
+    one_core,
+    scratch,
+    side_by_side,
+    timed,
+)
+from llm_lattice_tui import load, run
+from llm_lattice_tui.engine.dynamics import RunId, warm_up
+from llm_lattice_tui.engine.simulate import Tables, run_compiled
+from llm_lattice_tui.files.presets import load_preset
+from llm_lattice_tui.physics.lattice import Lattice
+from llm_lattice_tui.physics.rules import ising
+from llm_lattice_tui.progress import Progress
+
+SIZE, TEMPERATURE = 32, 2.27
+SWEEPS = 5_000
+
+
+def _annealer(sweeps: int) -> Callable[[], float]:
+    """CPU nanoseconds an update: the same lattice, at one temperature and in random order."""
+    lattice = Lattice(SIZE, "up", 0)
+    bonds = {(site, to): -1 for site in range(SIZE**2) for to in lattice.neighbours(site)[::2]}
+    model = dimod.BinaryQuadraticModel.from_ising({}, bonds)
+    options = {"beta_range": [1 / TEMPERATURE] * 2, "randomize_order": True, "seed": 1}
+    anneal = partial(SimulatedAnnealingSampler().sample, model, num_sweeps=sweeps, **options)
+
+    def measure() -> float:
+        # Less its set-up, which a long run would not feel.
+        setup = timed(partial(anneal, num_sweeps=2), time.thread_time)
+        return 1e9 * (timed(anneal, time.thread_time) - setup) / ((sweeps - 2) * SIZE**2)
+
+    return measure
+
+
+def _one_run(size: int, sweeps: int) -> Callable[[], float]:
+    """CPU nanoseconds an update, with the run's counts, moments and series."""
+    preset = load_preset("ising", {"run.sweeps": sweeps})
+    tables = Tables.of(preset, ising(TEMPERATURE, 1, 0), TEMPERATURE, 1)
+    warm_up()
+    work = partial(run_compiled, preset, RunId(size, TEMPERATURE, 0), tables, Progress())
+    return lambda: 1e9 * timed(work, time.thread_time) / (sweeps * size**2)
+
+
+def kernel() -> Iterator[Figure]:
+    """One run on one core, beside dwave-samplers."""
+    ours, theirs = in_turns(_one_run(SIZE, 4 * SWEEPS), _annealer(SWEEPS), rounds=15)
+    detail = f"{ours:.1f} against {theirs:.1f} ns an update"
+    yield Figure("one run beside dwave-samplers", theirs / ours, "times as fast", detail, 5)
+
+
+def study() -> Iterator[Figure]:
+    """10¹⁰ updates on one core through the command line, beside dwave-samplers."""
+    out, annealer, rates = scratch(), _annealer(SWEEPS // 2), []
+    settings = flags({"lattice.sizes": SIZE, "run.sweeps": 101_726})
+    warm_up()
+    before = children_cpu()
+    with one_core(), ThreadPoolExecutor() as pool:
+        job = pool.submit(command, "run", "ising", "--workers=1", "--out", out, *settings)
+        # The annealer cuts in throughout, and meets the core at every speed that the study does.
+        while not wait([job], timeout=0.5).done:
+            rates.append(1 / annealer())
+        job.result()
+    seconds, theirs = children_cpu() - before, len(rates) / sum(rates)
+    updates = int(load(out).runs["sweeps"].sum()) * SIZE**2
+    ours = 1e9 * seconds / updates
+    detail = f"{updates:.3g} updates in {seconds:.1f} s, {ours:.1f} against {theirs:.1f} ns each"
+    yield Figure("a study beside dwave-samplers", theirs / ours, "times as fast", detail, 5)
+
+
+def workers() -> Iterator[Figure]:
+    """A study with two workers, beside the same with one."""
+
+    def with_workers(count: int) -> None:
+        settings = {"lattice.sizes": [SIZE], "run.sweeps": 10_000}
+        run("ising", set=settings, workers=count, out=scratch())
+
+    warm_up()
+    two, one = side_by_side(partial(with_workers, 2), partial(with_workers, 1), rounds=3)
+    detail = f"{two:.1f} against {one:.1f} s"
+    yield Figure("two workers beside one", one / two, "times as fast", detail, 1.7)
+
+
+def large() -> Iterator[Figure]:
+    """A lattice of L = 1024 runs and reports."""
+    out, page = scratch(), Path(scratch(), "report.html")
+    settings = flags({"lattice.sizes": 1024, "run.temperatures": 3.0, "run.sweeps": 100})
+    running = timed(partial(command, "run", "ising", "--out", out, *settings))
+    reporting = timed(partial(command, "report", out, "--html", page))
+    big, usual = in_turns(_one_run(1024, 20), _one_run(SIZE, 4 * SWEEPS), rounds=9)
+    detail = (
+        f"{big:.1f} against {usual:.1f} ns; "
+        f"600 sweeps run in {running:.1f} s, and the page takes {reporting:.1f} s"
+    )
+    yield Figure(f"an update at L = 1024 beside L = {SIZE}", big / usual, "times as long", detail)
+
+
+def files() -> Iterator[Figure]:
+    """The files that 10,000 short runs leave."""
+    out = Path(scratch())
+    settings = flags({"lattice.sizes": 8, "run.sweeps": 100, "run.replicas": 625})
+    started = time.perf_counter()
+    (found,) = json.loads(command("run", "ising", "--out", out, "--json", *settings))["studies"]
+    seconds, runs = time.perf_counter() - started, sum(p["replicas"] for p in found["points"])
+    sizes = [path.stat().st_size for path in out.rglob("*") if path.is_file()]
+    detail = f"{sum(sizes) / 1e6:.1f} MB in {seconds:.1f} s"
+    yield Figure(f"{runs:,} short runs", len(sizes), "files", detail, at_most=100)
