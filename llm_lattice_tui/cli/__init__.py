@@ -1,5 +1,7 @@
 """The command line. Each command imports what it needs when it runs, so that `--help` is quick."""
 
+import atexit
+import gc
 import io
 import signal
 import sys
@@ -54,6 +56,10 @@ def _revive_worker() -> None:
 
 
 def main() -> None:
+    # The libraries' many objects live to the end. Searching them for garbage, over and over and
+    # once more at the exit, takes a third of a short command's time.
+    gc.set_threshold(50_000)
+    atexit.register(gc.freeze)
     # A scheduler's polite kill should save as much as Ctrl-C does.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     if isinstance(sys.stdout, io.TextIOWrapper):
