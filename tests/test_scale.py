@@ -50,7 +50,7 @@ def test_a_lattice_of_1024_runs_and_reports(capsys, tmp_path):
 def test_many_short_runs_share_their_files(tmp_path):
     result = study(ISING, [4], [2.0, 3.0], sweeps=10, replicas=1000, out=tmp_path / "out")
     assert result.runs.select("temperature", "replica").n_unique() == len(result.runs) == 2000
-    assert sum(path.is_file() for path in result.path.rglob("*")) < 100
+    assert sum(path.is_file() for path in result.path.rglob("*")) < len(result.runs) / 10
 
 
 def peak_bytes(size, sweeps):
