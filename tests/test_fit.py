@@ -181,3 +181,12 @@ def test_any_text_gives_a_result_or_a_message(tmp_path, start, pieces):
     except InputError as error:
         outcome = "log.csv" in str(error)
     assert outcome
+
+
+def test_a_log_read_in_pieces_keeps_its_numbers_and_its_lines(tmp_path, monkeypatch):
+    text = "A title\n" + (log().write_csv() + "\n") * 2
+    whole = fitted(tmp_path, text).couplings
+    monkeypatch.setattr("llm_lattice_tui.files.delimited.PIECE_BYTES", 5000)
+    assert fitted(tmp_path, text).couplings.equals(whole)
+    with pytest.raises(InputError, match=f"line {len(text.splitlines()) + 1}: k"):
+        fitted(tmp_path, text + "1.5,1,3,1\n")

@@ -145,7 +145,7 @@ def test_a_sweep_outlives_its_ssh_connection_and_a_new_login_finds_it(ssh, tmux,
         "--set",
         "run.sweeps=20",
     )
-    see("first", "adds what is shown")
+    see("first", "a Queue")
     tmux("send-keys", "-t", "first", "a")
     see("first", "in 1 job")
     tmux("send-keys", "-t", "first", "Enter")

@@ -12,7 +12,7 @@ import typer
 
 from llm_lattice_tui import __version__
 from llm_lattice_tui.cli import doctor, fit, open, presets, probe, queue, report, run, tune
-from llm_lattice_tui.errors import LatticeError
+from llm_lattice_tui.errors import InputError, LatticeError
 
 app = typer.Typer(
     pretty_exceptions_enable=False,
@@ -34,6 +34,7 @@ app.command()(doctor.doctor)
 def start(
     context: typer.Context,
     version: Annotated[bool, typer.Option("--version", help="Print the version.")] = False,
+    slow_link: open.SlowLink = False,
 ) -> None:
     """When a crowd of LLM agents agrees, is that cooperation or one shared bias repeated?
 
@@ -42,9 +43,11 @@ def start(
     if version:
         print(f"llm-lattice {__version__}")
         raise typer.Exit
+    if slow_link and context.invoked_subcommand:
+        raise InputError("--slow-link is for the app: give it alone, or after `open PRESET`")
     _revive_worker()
     if context.invoked_subcommand is None:
-        open.open_app()
+        open.open_app(slow_link=slow_link)
 
 
 def _revive_worker() -> None:
@@ -71,3 +74,5 @@ def main() -> None:
 
         print(f"error: {printable(str(error))}", file=sys.stderr)
         sys.exit(error.exit_status)
+    finally:
+        gc.enable()  # `open` holds it off until a first frame, which may never have come

@@ -1,3 +1,4 @@
+import gc
 import sys
 from pathlib import Path
 from typing import Annotated
@@ -25,6 +26,7 @@ def open_app(
     slow_link: SlowLink = False,
 ) -> None:
     """Open the app on a preset, or on results."""
+    gc.disable()  # until the first frame
     from llm_lattice_tui.files.overrides import parse_overrides
     from llm_lattice_tui.files.presets import bundled_presets, load_preset
     from llm_lattice_tui.studies.watch import Watch

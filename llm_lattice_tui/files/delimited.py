@@ -3,7 +3,7 @@
 import csv
 import io
 import re
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from functools import cache
 from itertools import islice
 from pathlib import Path
@@ -19,6 +19,8 @@ MAX_LINE = 16 * MIB
 HEAD_LINES, HEADER_BYTES = 100, 200_000
 # Short rows are filled up to the header's width, but not to more cells than this.
 MAX_FILLED = 10**7
+# As cells of text, rows take several times the room of the file, so it is read in pieces.
+PIECE_BYTES = 4 * MIB
 # The column of line numbers, or row numbers in Parquet. No tidied name has a space.
 ROW = "row number"
 SEPARATORS = (",", ";", "\t", "|", " ")
@@ -69,11 +71,27 @@ def find_header(path: Path, data: bytes, expected: set[str]) -> tuple[int, str, 
 
 
 def read_rows(
+    path: Path, data: bytes, separator: str, names: list[str], first: int, kept: Container[str]
+) -> pl.LazyFrame:
+    """From line `first` on: ROW, and the `kept` columns as categories of text, by position."""
+    start = sum(map(len, islice(io.BytesIO(data), first - 1)))
+    if len(names) * (line_count(data) - first + 1) > max(MAX_FILLED, 4 * (len(data) - start)):
+        raise InputError(f"{path}: most rows lack most of the header's {len(names):,} cells")
+    columns = pl.col([str(position) for position, name in enumerate(names) if name in kept])
+    # A quoted cell may span lines, and so two pieces.
+    length = PIECE_BYTES if data.find(b'"', start) < 0 else len(data)
+    parts: list[pl.DataFrame] = []
+    while not parts or start < len(data):
+        piece = data[start : data.find(b"\n", start + length) + 1 or len(data)]
+        rows = _read_piece(path, piece, separator, names, first)
+        parts.append(rows.select(ROW, columns.cast(pl.Categorical)).collect())
+        start, first = start + len(piece), first + line_count(piece)
+    return pl.concat(parts).lazy()
+
+
+def _read_piece(
     path: Path, body: bytes, separator: str, names: list[str], first: int
 ) -> pl.LazyFrame:
-    """ROW, which counts from `first`, and the cells as text by position."""
-    if len(names) * line_count(body) > max(MAX_FILLED, 4 * len(body)):
-        raise InputError(f"{path}: most rows lack most of the header's {len(names):,} cells")
     # One column more than the header has, to catch rows that are too long.
     columns = [str(position) for position in range(len(names) + 1)]
     frame = _quickly(body, separator, columns, first)

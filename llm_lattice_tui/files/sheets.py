@@ -118,11 +118,11 @@ def read_sheet(
     if headless and re.match(rb"\s*[-+.\d]", data):
         width = data.lstrip().partition(b"\n")[0].count(b",") + 1
         for names in (shape for shape in headless if len(shape) == width):
-            return Sheet(path, names, read_rows(path, data, ",", names, 1))
+            return Sheet(path, names, read_rows(path, data, ",", names, 1, names))
         raise InputError(f"{path}, line 1: {width} cells, which no such file has")
     line, separator, names = find_header(path, data, expected)
-    body = b"" if head_only else data[sum(map(len, islice(io.BytesIO(data), line))) :]
-    return Sheet(path, names, read_rows(path, body, separator, names, line + 1))
+    data, kept = b"" if head_only else data, names if every_column else expected
+    return Sheet(path, names, read_rows(path, data, separator, names, line + 1, kept))
 
 
 def _require_short_lines(path: Path, data: bytes) -> None:

@@ -34,6 +34,8 @@ class Status:
 
     busy: str = ""
     trouble: str = ""
+    # Whether it is getting the policy ready, which mostly takes a moment.
+    preparing: bool = False
 
 
 class Watch:
@@ -117,7 +119,7 @@ class Watch:
         if self._stage.scene.policy:
             return Status()
         count = f": {progress.done:,} of {progress.total:,}" if progress.total else ""
-        return Status(busy=progress.phase + count)
+        return Status(busy=progress.phase + count, preparing=True)
 
     def hold(self, held: bool) -> None:
         """Stand still while out of sight, without touching the viewer's own pause."""

@@ -1,3 +1,4 @@
+import gc
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import partial
@@ -95,6 +96,14 @@ class LatticeApp(App[None]):
         for theme in THEMES.values():
             self.register_theme(theme)
         self.theme = THEMES[shared.settings.theme].name
+        self.stylesheet.set_variables(self.get_css_variables())
+
+    def refresh_css(self, animate: bool = True) -> None:
+        # The first theme is already in the stylesheet, which Textual would parse three more times.
+        if self.shared.started.is_set():
+            super().refresh_css(animate)
+        else:
+            self.stylesheet.update(self)
 
     def get_theme_variable_defaults(self) -> dict[str, str]:
         return DARK.variables
@@ -106,6 +115,10 @@ class LatticeApp(App[None]):
         self.set_interval(QUEUE_SECONDS, self.poll_queue)
 
     def on_ready(self) -> None:
+        if not gc.isenabled():
+            # What the start has made will stay, and searching it would hold up a key.
+            gc.freeze()
+            gc.enable()
         self.shared.started.set()
         if self._welcome and not self.shared.settings.welcomed:
             self.set_timer(WELCOME_SECONDS, self._point_to_models)

@@ -36,6 +36,8 @@ FRAME, READING = 1 / 25, 0.2
 SLOW_FRAME, SLOW_READING = 0.2, 3.0
 # After so long without a change, the screen looks for one only this often.
 IDLE_SECONDS = 0.25
+# A shorter wait, as after each turn of a dial, is not worth laying out the screen twice.
+BUSY_SECONDS = 0.2
 
 
 class LiveScreen(MainScreen):
@@ -87,7 +89,8 @@ own help: move there with tab, or click it. For numbers to publish, queue a stud
         self.watched = watch
         self._drawn = self._read = -1
         self._drawn_at = self._read_at = 0.0
-        self._status: Status | None = None
+        self._status = Status()
+        self._preparing_since: float | None = None
         self._picture: Picture | GroupPicture | None = None
 
     def body(self) -> ComposeResult:
@@ -134,14 +137,21 @@ own help: move there with tab, or click it. For numbers to publish, queue a stud
             rare = self.watched.dials.paused or (self.watched.source.live and not link.slow)
             self.redraw(readings=due or rare)
 
-    def redraw(self, *, readings: bool = True) -> None:
-        watch, version = self.watched, self.watched.version
-        if (status := watch.status()) != self._status:
+    def _show_status(self) -> None:
+        status, now = self.watched.status(), time.monotonic()
+        self._preparing_since = (self._preparing_since or now) if status.preparing else None
+        if self._preparing_since and now - self._preparing_since < BUSY_SECONDS:
+            status = Status()
+        if status != self._status:
             self._status = status
             line = self.query_one("#status", Static)
             line.update(Content(printable(status.trouble or status.busy)))
             line.set_class(bool(status.trouble), "-trouble")
             self.set_class(status != Status(), "-waiting")
+
+    def redraw(self, *, readings: bool = True) -> None:
+        watch, version = self.watched, self.watched.version
+        self._show_status()
         if version == (self._read if readings else self._drawn):
             return
         if self._drawn >= 0 and not self.shared.link.ready:
@@ -186,7 +196,9 @@ own help: move there with tab, or click it. For numbers to publish, queue a stud
             change()
         except LatticeError as error:
             self.shared.warn(str(error))
-        self.redraw()
+        # While it runs, the plots follow in a moment, and the key need not wait for them.
+        self.redraw(readings=self.watched.dials.paused or self._read < 0)
+        self.query_one(Controls).show(self.watched, self._picture)
 
     def action_pause(self) -> None:
         self._do(self.watched.toggle_pause)

@@ -13,7 +13,7 @@ from textual.strip import Strip
 
 from llm_lattice_tui.studies.scene import Picture
 from llm_lattice_tui.text import printable
-from llm_lattice_tui.tui.widgets.pane import Pane
+from llm_lattice_tui.tui.widgets.pane import DrawnPane
 
 # By 2·upper + lower. One style serves the whole lattice, which also reads without colour.
 GLYPHS = np.array([" ", "▄", "▀", "█"])
@@ -43,7 +43,7 @@ def shares(m: float, labels: Sequence[str], *, plain: bool) -> Content:
     )
 
 
-class LatticePane(Pane):
+class LatticePane(DrawnPane):
     """Square cells, two to a character."""
 
     HELP = """
@@ -57,8 +57,6 @@ on average. A lattice with more agents than there is room for shows a regular sa
     # The selected agent.
     cursor: int | None = None
     _picture: Picture | None = None
-    _strips: list[Strip] | None = None
-    _drawn_for: object = None
 
     @property
     def side(self) -> int:
@@ -74,8 +72,8 @@ on average. A lattice with more agents than there is room for shows a regular sa
     def show(self, picture: Picture) -> None:
         if self.cursor is not None and len(picture.spins) != self.side:
             self.cursor = len(picture.spins) // 2 * (len(picture.spins) + 1)
-        self._picture, self._strips = picture, None
-        self.refresh()
+        self._picture = picture
+        self.changed()
 
     def describe(self, title: str, picture: Picture, labels: Sequence[str]) -> None:
         self.border_title = Content(title)
@@ -95,17 +93,9 @@ on average. A lattice with more agents than there is room for shows a regular sa
         inside = 0 <= row < len(index) and 0 <= column < len(index)
         return int(index[row] * self.side + index[column]) if inside else None
 
-    def render_line(self, y: int) -> Strip:
-        state = (self.size, self.app.theme, self.cursor)
-        if self._strips is None or state != self._drawn_for:
-            self._strips, self._drawn_for = (
-                self._draw(self._picture) if self._picture else [],
-                state,
-            )
-        strip = self._strips[y] if y < len(self._strips) else Strip([])
-        return strip.adjust_cell_length(self.size.width, self.rich_style)
-
-    def _draw(self, picture: Picture) -> list[Strip]:
+    def draw(self) -> list[Strip]:
+        if not (picture := self._picture):
+            return []
         index, left, top = self._layout_of_cells()
         rows = np.concatenate([index, index[-1:]])[: len(index) + len(index) % 2]
         upper, lower = (np.ix_(rows[half::2], index) for half in (0, 1))

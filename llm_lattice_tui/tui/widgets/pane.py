@@ -1,5 +1,7 @@
 from textual.app import ComposeResult
 from textual.containers import VerticalScroll
+from textual.geometry import Region
+from textual.strip import Strip
 from textual.widget import Widget
 from textual.widgets import Static
 
@@ -16,6 +18,33 @@ class Pane(Widget, can_focus=True):
     def __init__(self, explanation: str = "", *, id: str | None = None) -> None:
         super().__init__(id=id)
         self.explanation = explanation
+
+
+class DrawnPane(Pane):
+    """Draws all its lines when it is looked at, and once for each content, size and theme."""
+
+    _strips: list[Strip] | None = None
+    _drawn_for: object = None
+
+    def draw(self) -> list[Strip]:
+        raise NotImplementedError
+
+    def changed(self) -> None:
+        self._strips = None
+        self.refresh()
+
+    def render_lines(self, crop: Region) -> list[Strip]:
+        # Textual works these out anew each time, which is too dear to do for each line.
+        state = size, style, _ = self.size, self.rich_style, self.app.theme
+        if self._strips is None or state != self._drawn_for:
+            strips = self.draw()
+            strips += [Strip([])] * (size.height - len(strips))
+            self._strips = [strip.adjust_cell_length(size.width, style) for strip in strips]
+            self._drawn_for = state
+        return super().render_lines(crop)
+
+    def render_line(self, y: int) -> Strip:
+        return self._strips[y] if self._strips and y < len(self._strips) else Strip([])
 
 
 class TextPane(VerticalScroll):

@@ -5,16 +5,12 @@ from textual.strip import Strip
 from llm_lattice_tui.report.plot import Plot
 from llm_lattice_tui.report.terminal_plot import colour_of, draw, legend, symbol_of
 from llm_lattice_tui.tui.themes import palette
-from llm_lattice_tui.tui.widgets.pane import Pane
+from llm_lattice_tui.tui.widgets.pane import DrawnPane
 
 
-class PlotPane(Pane):
-    """Draws when it is looked at, and once for each plot, size and theme."""
-
+class PlotPane(DrawnPane):
     _plot: Plot | str = ""
     _with_legend = False
-    _strips: list[Strip] | None = None
-    _drawn_for: object = None
 
     def show(
         self, plot: Plot | str, title: str, *, key: bool = False, with_legend: bool = False
@@ -35,16 +31,10 @@ class PlotPane(Pane):
             for index, curve in enumerate(curves)
         )
         self.border_title = Content(title)
-        self._plot, self._with_legend, self._strips = plot, with_legend, None
-        self.refresh()
+        self._plot, self._with_legend = plot, with_legend
+        self.changed()
 
-    def render_line(self, y: int) -> Strip:
-        if self._strips is None or self._drawn_for != (self.size, self.app.theme):
-            self._strips, self._drawn_for = self._draw(), (self.size, self.app.theme)
-        strip = self._strips[y] if y < len(self._strips) else Strip([])
-        return strip.adjust_cell_length(self.size.width).apply_style(self.rich_style)
-
-    def _draw(self) -> list[Strip]:
+    def draw(self) -> list[Strip]:
         (width, height), console = self.size, self.app.console
         if isinstance(self._plot, str):
             lines = Text(self._plot).wrap(console, max(1, width), justify="center")
@@ -55,6 +45,9 @@ class PlotPane(Pane):
             if len(below) > (most := max(1, height // 2)):
                 below[most - 1 :] = [Text("… zoom with z, or export, for the whole legend", "dim")]
             texts = draw(self._plot, width, height - len(below), colours, marked=marked) + below
+        base = self.rich_style
+        styles = (base + console.get_style(text.style) for text in texts)
         return [
-            Strip(text.render(console)).apply_style(console.get_style(text.style)) for text in texts
+            Strip(text.render(console)).apply_style(style)
+            for text, style in zip(texts, styles, strict=True)
         ]
