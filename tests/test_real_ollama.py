@@ -39,7 +39,8 @@ def ollama(home, real, monkeypatch, shared_cache):
 def test_a_probe_takes_16_calls_and_fresh_replies_tell_its_recording_from_a_forgery(
     capsys, tmp_path
 ):
-    path, quick = tmp_path / "real.json", ["-T", 0.2, "--verify", 32, "--json"]
+    # At T = 0.1, 32 replies miss this forgery under once in 10⁵ runs; at T = 0.2, often.
+    path, quick = tmp_path / "real.json", ["-T", 0.1, "--verify", 32, "--json"]
     found = probe(MODEL, set={"agent.mode": "logprobs"}, save=path)
     assert (found.mode, found.calls) == ("logprobs", 16)
     assert found.temperatures["J_by_position"][2].to_list() == pytest.approx(
