@@ -17,7 +17,7 @@ from llm_lattice_tui.progress import Progress
 ISING = {"rule": "ising"}
 
 
-@pytest.mark.parametrize("size", [2, 3, 49, 1024, 3001, MAX_SIZE - 1, MAX_SIZE])
+@pytest.mark.parametrize("size", [2, 3, 31, 32, 33, 49, 1024, 3001, MAX_SIZE - 1, MAX_SIZE])
 def test_the_kernel_finds_the_neighbours_across_every_edge(size):
     lattice = Lattice(size, "random", size)
     grid = lattice.spins.reshape(size, size).copy()

@@ -47,7 +47,7 @@ def _draw(key: Any, step: Any, sites: Any, chosen: Any, uniforms: Any) -> None:
 def _locate(size: Any, chosen: Any, around: Any) -> None:
     """The block's index table, by [(right, left, down, up), update]. This vectorises too.
 
-    Working it out is quicker than reading a table of all sites, which soon outgrows the cache.
+    For a lattice larger than a block, that is quicker than a table which outgrows the cache.
     """
     side, sites, inverse = uint32(size), uint32(size * size), 1 / size
     for i in range(BLOCK):
@@ -63,6 +63,20 @@ def _locate(size: Any, chosen: Any, around: Any) -> None:
 
 
 @_compiled
+def _tabulate(size: Any, around: Any) -> Any:
+    """The index table of all sites, by [site, side]. Empty if they are more than a block."""
+    sites = np.int64(size * size)
+    table = np.empty(4 * sites if sites <= BLOCK else 0, np.uint16)
+    every = np.empty(BLOCK, uint32)
+    for site in range(BLOCK):
+        every[site] = site
+    _locate(size, every, around)
+    for i in range(table.size):
+        table[i] = around[i % 4 * BLOCK + i // 4]
+    return table
+
+
+@_compiled
 def _fetch(spins: Any, around: Any, sink: Any) -> None:
     """Bring the block's spins into the cache. Here the misses overlap; in `_apply` not."""
     for i in range(BLOCK):
@@ -71,15 +85,20 @@ def _fetch(spins: Any, around: Any, sink: Any) -> None:
 
 @_compiled
 def _apply(
-    spins: Any, around: Any, thresholds: Any, chosen: Any, uniforms: Any, events: Any
+    spins: Any, table: Any, around: Any, thresholds: Any, chosen: Any, uniforms: Any, events: Any
 ) -> None:
-    """The updates themselves, without a branch. An event is the bits of pattern, before, after."""
-    two, row = uint64(2), uint64(BLOCK)
+    """The updates themselves. An event is the bits of pattern, before, after.
+
+    Neighbours come from the table of all sites, or if that is empty from the block's. The compiler
+    makes a loop without a branch for each.
+    """
+    two, four, row = uint64(2), uint64(4), uint64(BLOCK)
     for i in range(uint64(chosen.size)):
-        site = uint64(chosen[i])
-        across = uint64(spins[around[i]]) * two + spins[around[i + row]]
-        along = uint64(spins[around[i + two * row]]) * two + spins[around[i + uint64(3) * row]]
-        situation = across * uint64(8) + along * two + spins[site]
+        site, pattern = uint64(chosen[i]), uint64(0)
+        for side in range(four):
+            neighbour = table[four * site + side] if table.size else around[row * side + i]
+            pattern = pattern * two + spins[neighbour]
+        situation = pattern * two + spins[site]
         after = uint64(uint64(uniforms[i]) < thresholds[situation])
         spins[site] = after
         events[i] = situation * two + after
@@ -115,7 +134,7 @@ def _update(
     sites = uint64(spins.size)
     chosen, uniforms = np.empty(BLOCK, uint32), np.empty(BLOCK, uint32)
     around, events = np.empty(4 * BLOCK, uint32), np.empty(BLOCK, uint8)
-    up = np.count_nonzero(spins)
+    table, up = _tabulate(size, around), np.count_nonzero(spins)
     left_in_sweep = sites - step % sites
     sweep = 0
     for done in range(uint64(0), updates, uint64(BLOCK)):
@@ -124,16 +143,19 @@ def _update(
         if free.size:
             for i in range(BLOCK):
                 chosen[i] = free[chosen[i]]
-        _locate(size, chosen, around)
+        if not table.size:
+            _locate(size, chosen, around)
         if sites > CACHED_SITES:
             _fetch(spins, around, events)
-        _apply(spins, around, thresholds, chosen[:length], uniforms, events)
+        _apply(spins, table, around, thresholds, chosen[:length], uniforms, events)
         _count(events, length, counts)
         first = uint64(0)
         while first < length:
             last = min(length, first + left_in_sweep)
+            change = np.int16(0)  # narrow, so that a vector holds many
             for i in range(first, last):
-                up += np.int64(events[i] & 1) - np.int64(events[i] >> 1 & 1)
+                change = np.int16(change + np.int16(events[i] & 1) - np.int16(events[i] >> 1 & 1))
+            up += change
             left_in_sweep -= last - first
             first = last
             if left_in_sweep == 0:
