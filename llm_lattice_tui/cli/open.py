@@ -1,4 +1,3 @@
-import gc
 import sys
 from pathlib import Path
 from typing import Annotated
@@ -26,7 +25,9 @@ def open_app(
     slow_link: SlowLink = False,
 ) -> None:
     """Open the app on a preset, or on results."""
-    gc.disable()  # until the first frame
+    from llm_lattice_tui.tui.garbage import Collector
+
+    collector = Collector()  # before the heavy imports
     from llm_lattice_tui.files.overrides import parse_overrides
     from llm_lattice_tui.files.presets import bundled_presets, load_preset
     from llm_lattice_tui.studies.watch import Watch
@@ -48,6 +49,7 @@ def open_app(
         folder=folder,
         slow_link=slow_link,
         welcome=target == FIRST_PRESET and not model,
+        collector=collector,
     )
     exit_with_the_terminal()
     app.run()

@@ -1,4 +1,3 @@
-import gc
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import partial
@@ -18,6 +17,7 @@ from llm_lattice_tui.studies.queue import Queue
 from llm_lattice_tui.studies.watch import Watch
 from llm_lattice_tui.text import counted, printable
 from llm_lattice_tui.tui.background import in_background
+from llm_lattice_tui.tui.garbage import Collector
 from llm_lattice_tui.tui.keys import PALETTE, Actions, Palette
 from llm_lattice_tui.tui.screens.live import LiveScreen
 from llm_lattice_tui.tui.screens.main import MainScreen
@@ -29,7 +29,7 @@ from llm_lattice_tui.tui.shared import TABS, Shared
 from llm_lattice_tui.tui.terminal import Link
 from llm_lattice_tui.tui.themes import DARK, THEMES
 
-QUEUE_SECONDS = 1.0
+QUEUE_SECONDS = GARBAGE_SECONDS = 1.0
 # By then the lattice runs.
 WELCOME_SECONDS = 2.0
 
@@ -67,6 +67,7 @@ class LatticeApp(App[None]):
         folder: Path | None = None,
         slow_link: bool = False,
         welcome: bool = False,
+        collector: Collector | None = None,
     ) -> None:
         """`hosts` and `model` hold for other presets too. With `folder`, it opens on Results."""
         # Switching to it after the start would hold its first frame back.
@@ -85,7 +86,7 @@ class LatticeApp(App[None]):
             "results": partial(ResultsScreen, shared, folder),
             "models": partial(ModelsScreen, shared, watch.asked.agent.api),
         }
-        self._welcome = welcome
+        self._welcome, self._collector = welcome, collector
         for tab in TABS:
             self.add_mode(tab, screens[tab])
         self._settings_trouble = ""
@@ -115,10 +116,9 @@ class LatticeApp(App[None]):
         self.set_interval(QUEUE_SECONDS, self.poll_queue)
 
     def on_ready(self) -> None:
-        if not gc.isenabled():
-            # What the start has made will stay, and searching it would hold up a key.
-            gc.freeze()
-            gc.enable()
+        if self._collector:
+            self._collector.tend()
+            self.set_interval(GARBAGE_SECONDS, self._collector.tend)
         self.shared.started.set()
         if self._welcome and not self.shared.settings.welcomed:
             self.set_timer(WELCOME_SECONDS, self._point_to_models)
