@@ -42,7 +42,7 @@ def server(monkeypatch):
 
 @pytest.fixture
 def quick_retries(monkeypatch):
-    monkeypatch.setattr("llm_lattice_tui.agents.model.BACKOFF", lambda state: 0.02)
+    monkeypatch.setattr("llm_lattice_tui.agents.model.LONGEST_WAIT", 0.02)
 
 
 @pytest.fixture(scope="session")

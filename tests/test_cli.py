@@ -130,7 +130,10 @@ def test_version(capsys):
     ("code", "absent"),
     [
         ("import llm_lattice_tui.cli", {"numpy", "polars", "textual"}),
-        ("import llm_lattice_tui.tui.app", {"numba", "polars", "scipy", "ollama", "plotext"}),
+        (
+            "import llm_lattice_tui.tui.app",
+            {"numba", "polars", "scipy", "ollama", "plotext", "tenacity", "regex"},
+        ),
         (
             "from llm_lattice_tui.cli import app\n"
             "app(['run', 'quick', '--set', 'run.sweeps=10'], standalone_mode=False)",

@@ -7,9 +7,7 @@ import time
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from importlib import import_module
-from typing import Any
-
-from tenacity import RetryCallState, Retrying, retry_if_exception_type, wait_exponential
+from typing import TYPE_CHECKING, Any
 
 from llm_lattice_tui import seeds
 from llm_lattice_tui.agents.server import Identity, Question, Reply, Request, Server
@@ -19,9 +17,13 @@ from llm_lattice_tui.preset.agent import APIS
 from llm_lattice_tui.progress import Progress
 from llm_lattice_tui.text import quoted
 
+if TYPE_CHECKING:
+    from tenacity import RetryCallState
+
 # Tries for a call that a reachable server fails.
 ATTEMPTS = 6
-BACKOFF = wait_exponential(multiplier=0.25, max=10)
+# In seconds. Each wait before a retry is twice the last.
+FIRST_WAIT, LONGEST_WAIT = 0.25, 10
 # A model can be pulled again under a running study, with no sign in its replies.
 RECHECK_SECONDS = 30
 
@@ -114,9 +116,11 @@ class Model:
         return self._identity
 
     def ask(self, question: Question, progress: Progress) -> Reply:
+        from tenacity import Retrying, retry_if_exception_type
+
         hiccups = 0
 
-        def give_up(state: RetryCallState) -> bool:
+        def give_up(state: "RetryCallState") -> bool:
             nonlocal hiccups
             failure = state.outcome.exception() if state.outcome else None
             progress.notice = f"Waiting, because {failure}"
@@ -192,9 +196,12 @@ class Model:
                 )
 
 
-def _wait(state: RetryCallState) -> float:
+def _wait(state: "RetryCallState") -> float:
+    from tenacity import wait_exponential
+
+    backoff = wait_exponential(multiplier=FIRST_WAIT, max=LONGEST_WAIT)(state)
     failure = state.outcome.exception() if state.outcome else None
-    return max(BACKOFF(state), failure.retry_after if isinstance(failure, ServerAway) else 0)
+    return max(backoff, failure.retry_after if isinstance(failure, ServerAway) else 0)
 
 
 def difference(old: Identity, new: Identity) -> str:

@@ -6,12 +6,14 @@ import re
 import string
 from collections import deque
 from collections.abc import Iterable
-
-import regex
+from typing import TYPE_CHECKING
 
 from llm_lattice_tui.errors import InputError
 from llm_lattice_tui.preset.prompt import PLACEHOLDER, Prompt
 from llm_lattice_tui.text import printable
+
+if TYPE_CHECKING:
+    import regex
 
 # In characters.
 MAX_LABEL, MAX_PATTERN, MAX_PROMPT = 200, 10_000, 10_000_000
@@ -33,6 +35,8 @@ def _whole(label: str) -> str:
 
 def _compiled(pattern: str) -> "regex.Pattern[str]":
     """Not with `re`, which cannot be stopped when a pattern backtracks without end."""
+    import regex
+
     if len(pattern) > MAX_PATTERN:
         raise InputError(f"prompt.answer_pattern is over the limit of {MAX_PATTERN:,} characters")
     if math.prod(int(count) or 1 for count in re.findall(r"\{0*(\d{1,9})", pattern)) > MAX_REPEATS:
