@@ -175,7 +175,19 @@ async def test_any_terminal_size_draws(size):
     "axis", [Axis(), Axis(log=True), Axis(limits=(0, 1)), Axis(limits=(0, None))]
 )
 def test_awkward_numbers_do_not_abort_a_plot(values, axis):
-    assert len(draw(Plot([Curve("", floats([1, 2, 3]), floats(values))], y=axis), 40, 10)) == 10
+    x, y = floats([1, 2, 3]), floats(values)
+    for errors in (None, x, y[::-1]):
+        assert len(draw(Plot([Curve("", x, y, errors, errors)], y=axis), 40, 10)) == 10
+
+
+def test_an_error_bar_reaches_one_sigma_each_way():
+    def rows_drawn(errors, *values):
+        curve = Curve("", floats([1] * len(values)), floats(values), errors, style="points")
+        lines = draw(Plot([curve], y=Axis(limits=(0, 10))), 40, 22)
+        return [row for row, line in enumerate(lines) if re.search("[●⠁-⣿]", line.plain)]
+
+    top, bottom = rows_drawn(None, 2, 8)
+    assert rows_drawn(floats([3]), 5) == [*range(top, bottom + 1)]
 
 
 @pytest.mark.parametrize("size", SIZES)

@@ -14,7 +14,7 @@ from rich.color import Color
 from rich.text import Text
 
 from llm_lattice_tui.physics.patterns import Floats
-from llm_lattice_tui.report.plot import PALETTE, Axis, Curve, Plot
+from llm_lattice_tui.report.plot import PALETTE, Axis, Curve, Plot, floats
 from llm_lattice_tui.text import printable
 
 DOTS = {"points": "●", "bounds": "▲"}
@@ -23,6 +23,8 @@ MARKS = "●□◆×○■△+◇*▽#"
 MARKS_PER_LINE = 6
 # With fewer, a tick would stand on a row that is far from its value.
 FEWEST_LINES_FOR_TICKS = 5
+# With more points, the error bars would run together and hide the curve.
+MOST_BARS = 40
 GREY = (128, 128, 128)
 # plotext paints white behind an axis that is given a colour.
 _BACKGROUND = re.compile(r"\x1b\[48;[\d;]*m")
@@ -35,9 +37,11 @@ class _Scale:
     log: bool
 
     @classmethod
-    def of(cls, axis: Axis, data: Sequence[Floats]) -> "_Scale":
+    def of(cls, axis: Axis, data: Sequence[Floats], bars: Sequence[Floats]) -> "_Scale":
         unit = cls(0, 1, axis.log)
-        values = unit.place(np.concatenate([*data, [*axis.marks.values(), *axis.reach]]))
+        # A lower end near zero would take up most of a logarithmic axis.
+        ends = [each[1] if axis.log else each.ravel() for each in bars]
+        values = unit.place(np.concatenate([*data, *ends, [*axis.marks.values(), *axis.reach]]))
         values = values[np.isfinite(values)]
         low, high = (values.min(), values.max()) if len(values) else (0.0, 1.0)
         asked = unit.place(np.array(axis.limits, dtype=np.float64))
@@ -51,6 +55,11 @@ class _Scale:
         """0 at the lower limit, and 1 at the upper."""
         with np.errstate(divide="ignore", invalid="ignore"):
             return ((np.log10(values) if self.log else values) - self.low) / (self.high - self.low)
+
+    def along(self, ends: Floats, count: int) -> Floats:
+        """So many places along each bar, which stops at the limits."""
+        start, stop = np.clip(np.nan_to_num(self.place(ends)), 0, 1)
+        return floats(np.linspace(start, stop, count)).ravel()
 
     def ends(self) -> tuple[list[float], list[str]]:
         return [0, 1], [f"{10**end if self.log else end:z.2g}" for end in (self.low, self.high)]
@@ -72,6 +81,17 @@ class _Scale:
         )
         places = np.clip(self.place(np.array(values)), 0, 1)
         return places.tolist(), [f"{v:z,.0f}" if abs(v) >= 1e4 else f"{v:z.6g}" for v in values]
+
+
+def _error_bars(curve: Curve) -> tuple[Floats, Floats]:
+    """The x and the y of each bar's ends, by [end, bar]."""
+    xs, ys, sides = [np.empty((2, 0))], [np.empty((2, 0))], np.array([[-1], [1]])
+    for errors, across in ((curve.x_err, True), (curve.y_err, False)):
+        if errors is not None and len(errors) <= MOST_BARS:
+            known = np.isfinite([curve.x, curve.y, errors]).all(axis=0) & (errors > 0)
+            xs.append(curve.x[known] + sides * errors[known] * across)
+            ys.append(curve.y[known] + sides * errors[known] * (not across))
+    return np.hstack(xs), np.hstack(ys)
 
 
 def colour_of(curve: Curve, index: int, palette: Sequence[str]) -> str:
@@ -104,6 +124,8 @@ def legend(
         )
     for symbol, axis in (("┆", plot.x), ("┄", plot.y)):
         entries += [Text(f"{symbol} {label}", "dim") for label in axis.marks]
+    if any(_error_bars(curve)[0].size for curve in plot.curves):
+        entries.append(Text("bars ±1σ", "dim"))
     lines = entries[:1]
     for entry in entries[1:]:
         if lines[-1].cell_len + 2 + entry.cell_len <= width:
@@ -124,8 +146,9 @@ def draw(
         return []
     import plotext
 
-    x = _Scale.of(plot.x, [curve.x for curve in plot.curves])
-    y = _Scale.of(plot.y, [curve.y for curve in plot.curves])
+    bars = [*map(_error_bars, plot.curves)]
+    x = _Scale.of(plot.x, [curve.x for curve in plot.curves], [ends for ends, _ in bars])
+    y = _Scale.of(plot.y, [curve.y for curve in plot.curves], [ends for _, ends in bars])
     plotext.terminal.limit(False, False)
     figure = plotext.figure
     figure.clear()
@@ -150,12 +173,23 @@ def draw(
         signal(across, np.full(2, position), "┄", GREY, joined=True)
     for position in np.clip(x.place(np.array([*plot.x.marks.values()])), 0, 1):
         signal(np.full(2, position), across, "┆", GREY, joined=True)
+    colours = [
+        tuple(Color.parse(colour_of(curve, index, palette)).get_truecolor())
+        for index, curve in enumerate(plot.curves)
+    ]
+    grid = np.array([2 * width, 4 * height])
+    for (xs, ys), rgb in zip(bars, colours, strict=True):
+        places = np.column_stack([x.along(xs, grid.max()), y.along(ys, grid.max())])
+        # plotext is slow, so it gets one place for each braille dot.
+        _, kept = np.unique(np.rint(places * grid), axis=0, return_index=True)
+        if len(kept):
+            signal(places[kept, 0], places[kept, 1], "braille", rgb, joined=False)
     on_top = []
     for index, curve in sorted(enumerate(plot.curves), key=lambda each: each[1].style in DOTS):
         xs, ys = x.place(curve.x), y.place(curve.y)
         drawable = np.isfinite(xs) & np.isfinite(ys)
         if drawable.any():
-            rgb = tuple(Color.parse(colour_of(curve, index, palette)).get_truecolor())
+            rgb = colours[index]
             joined = curve.style not in DOTS and drawable.sum() > 1
             xs, ys = np.clip(xs[drawable], 0, 1), np.clip(ys[drawable], 0, 1)
             if joined:

@@ -61,7 +61,7 @@ class ResultsScreen(MainScreen):
     HELP = """
 ### Results
 The same plots and numbers as `llm-lattice report`. A title names the size and temperature where
-they matter. Error bars are in the tables, marked ≡, and in the exported figures.
+they matter. Error bars are ±1σ. The tables, marked ≡, have the numbers.
 """
     BINDINGS: ClassVar[list[BindingType]] = [
         *dial(
