@@ -183,3 +183,14 @@ def test_snapshot(snap_compare, size):
 
     app = app_on("demo", {"view.temperature": 0.25}, paused=True)
     assert snap_compare(app, terminal_size=size, run_before=play)
+
+
+async def test_arrows_that_arrive_with_e_move_the_cursor_and_not_the_temperature():
+    app = app_on("demo", paused=True)
+    async with app.run_test() as pilot:
+        before = app.screen.watched.dials.temperature
+        for key in ("e", "right", "right"):
+            app.post_message(events.Key(key, None))
+        await pilot.pause(0.2)
+        assert app.screen.query_one("SteeredPane").cursor == 14 * 28 + 16
+        assert app.screen.watched.dials.temperature == before

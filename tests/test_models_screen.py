@@ -1,5 +1,6 @@
 import pytest
 from pilots import SIZES, app_on, screen_text, until, until_shown
+from textual import events
 
 from llm_lattice_tui import probe
 
@@ -101,3 +102,26 @@ def test_snapshot(snap_compare, server, size, keys):
             await settled(pilot)
 
     assert snap_compare(app_on("demo", paused=True), terminal_size=size, run_before=play)
+
+
+async def test_enter_does_not_overtake_the_keys_that_arrive_with_it(server):
+    def burst(*keys):
+        for key in keys:
+            app.post_message(events.Key(key, key if len(key) == 1 else None))
+
+    server.models["other:latest"] = "b" * 64
+    app = app_on("demo", paused=True)
+    async with app.run_test() as pilot:
+        await pilot.press("4")
+        await until_shown(pilot, "Press enter to probe")
+        burst("down", "enter")
+        await until(pilot, lambda: server.requests)
+        await settled(pilot)
+        assert [bool(row.probed) for row in app.screen.rows[:2]] == [False, True]
+
+        await pilot.press("e")
+        await until_shown(pilot, "An agent reads")
+        server.requests.clear()
+        burst(*"Vote", "enter")
+        await until(pilot, lambda: server.requests)
+        assert "Vote" in server.requests[0]["messages"][0]["content"]

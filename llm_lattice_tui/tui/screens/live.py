@@ -61,7 +61,15 @@ own help: move there with tab, or click it. For numbers to publish, queue a stud
         Binding("a", "queue", "Queue", show=False, id="queue", tooltip="Queue what is shown"),
         Binding("s", "save", "Save a preset, a results folder or a picture", show=False, id="save"),
         Binding("v", "beside", "Side by side: the next kind of twin", show=False, id="beside"),
-        Binding("e", "steer", "Steer: select, paint and pin agents", show=False, id="steer"),
+        # As early as the dials, whose arrows it takes over.
+        Binding(
+            "e",
+            "steer",
+            "Steer: select, paint and pin agents",
+            show=False,
+            id="steer",
+            priority=True,
+        ),
         Binding("i", "inspect", "Read an agent's whole prompt and odds", show=False, id="inspect"),
         Binding(
             "left_square_bracket", "field(-1)", "Lower outside field", show=False, id="field-down"

@@ -70,7 +70,7 @@ where it must be sampled. Replies are cached, so stopping one loses nothing.
 `llm-lattice probe` and `tune` do more: they verify, audit, and search for a better prompt.
 """
     BINDINGS: ClassVar[list[BindingType]] = [
-        Binding("enter", "probe", "Probe", id="probe", tooltip="Probe this model", priority=True),
+        Binding("enter", "probe", "Probe", id="probe", tooltip="Probe this model"),
         Binding(
             "e", "edit", "Edit prompt", id="edit-prompt", tooltip="Edit the prompt, and measure"
         ),
@@ -194,6 +194,7 @@ where it must be sampled. Replies are cached, so stopping one loses nothing.
 
     def action_probe(self) -> None:
         if row := self.query_one(ModelList).selected:
+            self.app.clear_notifications()  # they would cover its result
             self._begin(row)
 
     def action_stop(self) -> None:

@@ -2,10 +2,11 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, ClassVar
 
 from rich.console import Group
 from rich.text import Text
+from textual.binding import Binding, BindingType
 from textual.content import Content
 from textual.widgets import OptionList, Static
 
@@ -51,6 +52,10 @@ The server's models, and below them the recordings (◉): the bundled ones, and 
 prompt. An edited prompt gets a row of its own. *Mixed* means that the verdict differs between
 temperatures.
 """
+    # In place of the list's own. A priority binding would overtake an arrow that came with it.
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("enter", "screen.probe", "Probe", id="probe", tooltip="Probe this model")
+    ]
 
     rows: Sequence[Row] = ()
     _shown: Sequence[Content] = ()
