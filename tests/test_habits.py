@@ -66,7 +66,13 @@ async def test_the_theme_is_remembered_beside_a_later_versions_settings():
 
 
 @pytest.mark.parametrize(
-    ("content", "cause"), [("{", "is damaged"), ('{"format": 99}', "newer"), (None, "cannot write")]
+    ("content", "cause"),
+    [
+        ("{", "line 1"),
+        ('{"format": 1, "theme": "Light"}', "theme: "),
+        ('{"format": 99}', "newer"),
+        (None, "cannot write"),
+    ],
 )
 async def test_bad_settings_are_a_notice_and_stay_as_they_are(home, content, cause):
     file = paths.settings_file() if content else home

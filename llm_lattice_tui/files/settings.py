@@ -3,7 +3,7 @@
 import json
 from typing import Any, Literal
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, ValidationError
 
 from llm_lattice_tui import paths
 from llm_lattice_tui.errors import InputError, LatticeError
@@ -38,8 +38,13 @@ def read_settings() -> Settings:
         return Settings.model_validate(data)
     except OSError as error:
         raise InputError(f"{path}: cannot be read ({error.strerror})") from None
-    except (ValueError, KeyError, TypeError, RecursionError):
-        raise InputError(f"{path} is damaged; mend or delete it") from None
+    except ValidationError as error:
+        cause = "{loc[0]}: {msg}".format(**error.errors()[0])
+    except (ValueError, RecursionError) as error:
+        cause = str(error)
+    except (KeyError, TypeError):
+        cause = "it has no format number"
+    raise InputError(f"{path} is damaged ({cause}); mend or delete it")
 
 
 def update_settings(changes: dict[str, Any]) -> None:

@@ -29,16 +29,16 @@ def _listings(tuning: Tuning) -> list[Listing]:
         items = [prompt.item.replace("{label}", label) for label in prompt.labels]
         return [
             "*" * (each in front) + f"{ranked.index(each) + 1}" + " own" * (each is own),
-            str(wordings.index(_wording(prompt)) + 1),
+            f"W{wordings.index(_wording(prompt)) + 1}",
             prompt.separator.join(items),
             *values(each.case),
             share(each.case.unusable),
             each.case.verdict,
         ]
 
-    headings = ["rank", "wording", "list", "J̃", "h̃", "unusable", "verdict"]
+    headings = ["rank", "", "list", "J̃", "h̃", "unusable", "verdict"]
     title = "The best prompts, the preset's own, and * those unbeaten in both J̃ and |h̃|"
-    numbered = [[str(number), text] for number, text in enumerate(wordings, start=1)]
+    numbered = [[f"W{number}", text] for number, text in enumerate(wordings, start=1)]
     return [
         Listing(title, headings, [*map(row, shown)]),
         Listing("Wordings", ["", ""], numbered, prose=True),
