@@ -122,3 +122,14 @@ def test_snapshot(snap_compare):
         await pilot.press("t")
 
     assert snap_compare(app_on("demo", paused=True), terminal_size=(120, 36), run_before=play)
+
+
+async def test_the_palette_opens_while_the_last_one_is_still_closing():
+    app = app_on("demo", paused=True)
+    async with app.run_test() as pilot:
+        await pilot.press("ctrl+p")
+        first = app.screen
+        first.dismiss()
+        app.action_command_palette()
+        await until_shown(pilot, "Pause or resume")
+        assert app.screen is not first

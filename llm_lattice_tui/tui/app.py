@@ -157,7 +157,7 @@ class LatticeApp(App[None]):
 
     def action_command_palette(self) -> None:
         if not isinstance(self.screen, Palette):
-            self.push_screen(Palette(id="--command-palette"))
+            self.push_screen(Palette())
 
     def action_theme(self) -> None:
         self.shared.remember(theme="light" if self.current_theme.dark else "dark")
