@@ -1,7 +1,9 @@
+import asyncio
 import json
 
 import pytest
-from pilots import app_on, screen_text, step, until, until_shown
+from pilots import SIZES, app_on, screen_text, step, until, until_shown
+from textual import events
 
 from llm_lattice_tui import paths
 from llm_lattice_tui.files.presets import catalogue
@@ -124,12 +126,22 @@ def test_snapshot(snap_compare):
     assert snap_compare(app_on("demo", paused=True), terminal_size=(120, 36), run_before=play)
 
 
-async def test_the_palette_opens_while_the_last_one_is_still_closing():
+@pytest.mark.parametrize("opening", ["ctrl+p", "s"])
+async def test_a_dialog_takes_a_key_that_arrives_while_it_opens(opening):
     app = app_on("demo", paused=True)
     async with app.run_test() as pilot:
-        await pilot.press("ctrl+p")
-        first = app.screen
-        first.dismiss()
-        app.action_command_palette()
-        await until_shown(pilot, "Pause or resume")
-        assert app.screen is not first
+        app.post_message(events.Key(opening, None))
+        while len(app.screen_stack) == 1:
+            await asyncio.sleep(0)
+        app.post_message(events.Key("down", None))
+        await until(pilot, lambda: [o.highlighted for o in app.screen.query("OptionList")] == [1])
+
+
+@pytest.mark.parametrize("size", SIZES)
+def test_snapshot_of_the_palette(snap_compare, size):
+    async def search(pilot):
+        await step(pilot, 1)
+        await pilot.press("ctrl+p", *"field")
+        pilot.app.screen.query_one("Input").cursor_blink = False
+
+    assert snap_compare(app_on("ising", paused=True), terminal_size=size, run_before=search)

@@ -66,7 +66,10 @@ async def test_a_random_walk(server, idle_queue, tmp_path, monkeypatch):
                 ]
                 key = rng.choice(bound if bound and kind < 0.75 else OTHER_KEYS)
                 app.post_message(events.Key(key, key if len(key) == 1 else None))
-            await pilot.pause(0)
+            # Over SSH, events often arrive in bursts.
+            if rng.random() < 0.5:
+                await pilot.pause(0)
+                assert app.is_running
         await pilot.pause(0.2)
         assert app.is_running
     assert visited >= {

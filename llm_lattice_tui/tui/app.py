@@ -4,10 +4,11 @@ from functools import partial
 from pathlib import Path
 from typing import ClassVar
 
-from textual import work
+from textual import events, work
 from textual.app import App
 from textual.binding import Binding, BindingType
 from textual.signal import Signal
+from textual.widget import AwaitMount
 
 from llm_lattice_tui.agents.model import model_names
 from llm_lattice_tui.errors import LatticeError
@@ -18,7 +19,7 @@ from llm_lattice_tui.studies.watch import Watch
 from llm_lattice_tui.text import counted, printable
 from llm_lattice_tui.tui.background import in_background
 from llm_lattice_tui.tui.garbage import Collector
-from llm_lattice_tui.tui.keys import PALETTE, Actions, Palette
+from llm_lattice_tui.tui.keys import Action, actions
 from llm_lattice_tui.tui.screens.live import LiveScreen
 from llm_lattice_tui.tui.screens.main import MainScreen
 from llm_lattice_tui.tui.screens.models import ModelsScreen
@@ -37,7 +38,6 @@ WELCOME_SECONDS = 2.0
 class LatticeApp(App[None]):
     TITLE = "llm-lattice"
     CSS_PATH = "app.tcss"
-    COMMANDS = {Actions}  # noqa: RUF012
     HORIZONTAL_BREAKPOINTS = [(0, "-narrow"), (110, "-wide")]  # noqa: RUF012
     VERTICAL_BREAKPOINTS = [(0, "-short"), (33, "-tall")]  # noqa: RUF012
     BINDINGS: ClassVar[list[BindingType]] = [
@@ -51,7 +51,7 @@ class LatticeApp(App[None]):
             "command_palette",
             "Commands",
             show=False,
-            id=PALETTE,
+            id="palette",
             tooltip="Find any action by its name",
         ),
         Binding("question_mark", "help", "Help", id="help", tooltip="Help for the focused pane"),
@@ -109,6 +109,12 @@ class LatticeApp(App[None]):
     def get_theme_variable_defaults(self) -> dict[str, str]:
         return DARK.variables
 
+    async def on_event(self, event: events.Event) -> None:
+        # In a burst, as over SSH, a key would reach the screen that the last one is still opening.
+        if isinstance(event, events.InputEvent) and not self.screen.is_mounted:
+            await AwaitMount(self.screen, [self.screen])
+        await super().on_event(event)
+
     def on_mount(self) -> None:
         if self._settings_trouble:
             self._warn(self._settings_trouble)
@@ -156,8 +162,13 @@ class LatticeApp(App[None]):
         return action != "switch_mode" or parameters != (self.current_mode,)
 
     def action_command_palette(self) -> None:
-        if not isinstance(self.screen, Palette):
-            self.push_screen(Palette())
+        from llm_lattice_tui.tui.screens.palette import Palette
+
+        def chosen(action: Action | None) -> None:
+            if action:
+                self.call_later(action.run)
+
+        self.push_screen(Palette([a for a in actions(self.screen) if a.id != "palette"]), chosen)
 
     def action_theme(self) -> None:
         self.shared.remember(theme="light" if self.current_theme.dark else "dark")

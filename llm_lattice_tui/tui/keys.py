@@ -9,14 +9,7 @@ from functools import partial
 from typing import Any, NamedTuple
 
 from textual.binding import Binding
-from textual.command import CommandPalette, DiscoveryHit, Hit, Hits, Provider
-from textual.content import Content
 from textual.screen import Screen
-
-from llm_lattice_tui.tui.screens.dialog import Dialog
-
-PALETTE = "palette"
-KEY_WIDTH = 9
 
 
 class Action(NamedTuple):
@@ -52,26 +45,3 @@ def actions(screen: Screen[Any]) -> list[Action]:
             run = partial(app.run_action, binding.action, node)
             found[binding.id] = Action(binding.id, key, binding.tooltip or binding.description, run)
     return list(found.values())
-
-
-class Palette(CommandPalette, Dialog[None]):
-    """Textual's own, closed once however fast the keys come."""
-
-
-class Actions(Provider):
-    def _offered(self) -> list[Action]:
-        return [action for action in actions(self.screen) if action.id != PALETTE]
-
-    def _line(self, action: Action, title: Content) -> Content:
-        return Content.assemble((action.key.ljust(KEY_WIDTH), "not bold dim"), title)
-
-    async def discover(self) -> Hits:
-        for action in self._offered():
-            yield DiscoveryHit(self._line(action, Content(action.title)), action.run, action.title)
-
-    async def search(self, query: str) -> Hits:
-        matcher = self.matcher(query)
-        for action in self._offered():
-            if score := matcher.match(action.title):
-                line = self._line(action, matcher.highlight(action.title))
-                yield Hit(score, line, action.run, action.title)
