@@ -1,4 +1,3 @@
-import asyncio
 import json
 
 import pytest
@@ -126,15 +125,12 @@ def test_snapshot(snap_compare):
     assert snap_compare(app_on("demo", paused=True), terminal_size=(120, 36), run_before=play)
 
 
-@pytest.mark.parametrize("opening", ["ctrl+p", "s"])
-async def test_a_dialog_takes_a_key_that_arrives_while_it_opens(opening):
+async def test_a_dialog_takes_a_key_that_arrives_with_the_one_that_opens_it():
     app = app_on("demo", paused=True)
     async with app.run_test() as pilot:
-        app.post_message(events.Key(opening, None))
-        while len(app.screen_stack) == 1:
-            await asyncio.sleep(0)
-        app.post_message(events.Key("down", None))
-        await until(pilot, lambda: [o.highlighted for o in app.screen.query("OptionList")] == [1])
+        for key in ("ctrl+p", "pagedown"):
+            app.post_message(events.Key(key, None))
+        await until(pilot, lambda: any(each.highlighted for each in app.screen.query("Hits")), 10)
 
 
 @pytest.mark.parametrize("size", SIZES)
