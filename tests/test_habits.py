@@ -2,6 +2,7 @@ import json
 
 import pytest
 from pilots import SIZES, app_on, screen_text, step, until, until_shown
+from rich.style import Style
 from textual import events
 
 from llm_lattice_tui import paths
@@ -131,6 +132,16 @@ async def test_a_dialog_takes_a_key_that_arrives_with_the_one_that_opens_it():
         for key in ("ctrl+p", "pagedown"):
             app.post_message(events.Key(key, None))
         await until(pilot, lambda: any(each.highlighted for each in app.screen.query("Hits")), 10)
+
+
+async def test_a_click_on_a_line_that_has_just_gone_does_nothing():
+    app = app_on("demo", paused=True)
+    async with app.run_test() as pilot:
+        await pilot.press("ctrl+p", *"quit")
+        hits, drawn = app.screen.query_one("Hits"), Style.from_meta({"option": 5})
+        hits.post_message(events.Click(hits, 1, 5, 0, 0, 1, False, False, False, style=drawn))
+        await pilot.pause()
+        assert (app.is_running, hits.is_attached, hits.highlighted) == (True, True, 0)
 
 
 @pytest.mark.parametrize("size", SIZES)

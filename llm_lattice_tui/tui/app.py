@@ -4,11 +4,10 @@ from functools import partial
 from pathlib import Path
 from typing import ClassVar
 
-from textual import events, work
+from textual import work
 from textual.app import App
 from textual.binding import Binding, BindingType
 from textual.signal import Signal
-from textual.widget import AwaitMount
 
 from llm_lattice_tui.agents.model import model_names
 from llm_lattice_tui.errors import LatticeError
@@ -108,12 +107,6 @@ class LatticeApp(App[None]):
 
     def get_theme_variable_defaults(self) -> dict[str, str]:
         return DARK.variables
-
-    async def on_event(self, event: events.Event) -> None:
-        # In a burst, as over SSH, a key would reach the screen that the last one is still opening.
-        if isinstance(event, events.InputEvent) and not self.screen.is_mounted:
-            await AwaitMount(self.screen, [self.screen])
-        await super().on_event(event)
 
     def on_mount(self) -> None:
         if self._settings_trouble:

@@ -15,11 +15,12 @@ from textual.widgets.option_list import Option
 
 from llm_lattice_tui.tui.keys import Action
 from llm_lattice_tui.tui.screens.dialog import Dialog, framed
+from llm_lattice_tui.tui.widgets.pane import ChangingList
 
 KEY_WIDTH = 11
 
 
-class Hits(OptionList, can_focus=False):
+class Hits(ChangingList, can_focus=False):
     """The focus stays with the search."""
 
 

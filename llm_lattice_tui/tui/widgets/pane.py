@@ -1,9 +1,10 @@
+from textual import events
 from textual.app import ComposeResult
 from textual.containers import VerticalScroll
 from textual.geometry import Region
 from textual.strip import Strip
 from textual.widget import Widget
-from textual.widgets import Static
+from textual.widgets import OptionList, Static
 
 
 class Pane(Widget, can_focus=True):
@@ -54,3 +55,10 @@ class TextPane(VerticalScroll):
 
     def compose(self) -> ComposeResult:
         yield Static()
+
+
+class ChangingList(OptionList):
+    def on_click(self, event: events.Click) -> None:
+        # The line may have gone since it was drawn, and Textual would then crash.
+        if event.style.meta.get("option", -1) >= self.option_count:
+            event.prevent_default()

@@ -8,11 +8,11 @@ from rich.console import Group
 from rich.text import Text
 from textual.binding import Binding, BindingType
 from textual.content import Content
-from textual.widgets import OptionList, Static
+from textual.widgets import Static
 
 from llm_lattice_tui.progress import Progress
 from llm_lattice_tui.text import printable
-from llm_lattice_tui.tui.widgets.pane import TextPane
+from llm_lattice_tui.tui.widgets.pane import ChangingList, TextPane
 
 if TYPE_CHECKING:
     from llm_lattice_tui.report.book import Chapter
@@ -43,7 +43,7 @@ class Row:
         return verdict, {"cooperative": "$success", "unusable": "$error"}.get(verdict, "")
 
 
-class ModelList(OptionList):
+class ModelList(ChangingList):
     DEFAULT_CLASSES = "pane"
     HELP = """
 ### Models

@@ -8,12 +8,12 @@ from rich.console import Group
 from textual.binding import Binding, BindingType
 from textual.content import Content
 from textual.widget import Widget
-from textual.widgets import OptionList, Static
+from textual.widgets import Static
 
 from llm_lattice_tui.report.plot import Plot
 from llm_lattice_tui.text import counted, printable
 from llm_lattice_tui.tui.widgets.controls import slider
-from llm_lattice_tui.tui.widgets.pane import TextPane
+from llm_lattice_tui.tui.widgets.pane import ChangingList, TextPane
 
 if TYPE_CHECKING:
     from llm_lattice_tui.report.book import Book
@@ -34,7 +34,7 @@ def _pages(reading: "Reading") -> Iterator[Page]:
         yield f"≡ {listing.title}", listing, TablePane.HELP
 
 
-class Contents(OptionList):
+class Contents(ChangingList):
     """Stays on a page of the same name while the study or the point changes."""
 
     DEFAULT_CLASSES = "pane"

@@ -3,9 +3,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from textual.content import Content
-from textual.widgets import OptionList
 
 from llm_lattice_tui.text import printable
+from llm_lattice_tui.tui.widgets.pane import ChangingList
 
 if TYPE_CHECKING:
     from llm_lattice_tui.studies.browse import Listed
@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 SIGNS = {"done": (" ", ""), "unfinished": ("…", "$warning"), "damaged": ("!", "bold $error")}
 
 
-class StudyList(OptionList):
+class StudyList(ChangingList):
     DEFAULT_CLASSES = "pane"
     HELP = """
 ### Studies
