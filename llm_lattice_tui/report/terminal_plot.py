@@ -179,10 +179,10 @@ def draw(
     ]
     grid = np.array([2 * width, 4 * height])
     for (xs, ys), rgb in zip(bars, colours, strict=True):
-        places = np.column_stack([x.along(xs, grid.max()), y.along(ys, grid.max())])
-        # plotext is slow, so it gets one place for each braille dot.
-        _, kept = np.unique(np.rint(places * grid), axis=0, return_index=True)
-        if len(kept):
+        if xs.size:
+            places = np.column_stack([x.along(xs, grid.max()), y.along(ys, grid.max())])
+            # plotext is slow, so it gets one place for each braille dot.
+            _, kept = np.unique(np.rint(places * grid), axis=0, return_index=True)
             signal(places[kept, 0], places[kept, 1], "braille", rgb, joined=False)
     on_top = []
     for index, curve in sorted(enumerate(plot.curves), key=lambda each: each[1].style in DOTS):
