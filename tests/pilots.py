@@ -5,6 +5,7 @@ import time
 from pathlib import Path
 
 import pytest
+from textual import events
 
 from llm_lattice_tui.files.presets import load_preset
 from llm_lattice_tui.studies.watch import Watch
@@ -29,6 +30,12 @@ def app_on(name, overrides=None, *, paused=False, **options):
     if paused:
         watch.toggle_pause()
     return RecordingApp(watch, **options)
+
+
+def burst(app, *keys):
+    """Keys that arrive together, as over SSH. A pilot would wait after each."""
+    for key in keys:
+        app.post_message(events.Key(key, key if len(key) == 1 else None))
 
 
 def screen_text(app):

@@ -1,7 +1,7 @@
 import json
 
 import pytest
-from pilots import SIZES, app_on, screen_text, step, until, until_shown
+from pilots import SIZES, app_on, burst, screen_text, step, until, until_shown
 from rich.style import Style
 from textual import events
 
@@ -70,6 +70,7 @@ async def test_the_theme_is_remembered_beside_a_later_versions_settings():
 @pytest.mark.parametrize(
     ("content", "cause"),
     [
+        ("{", "is damaged"),
         ("{", "line 1"),
         ('{"format": 1, "theme": "Light"}', "theme: "),
         ('{"format": 99}', "newer"),
@@ -129,8 +130,7 @@ def test_snapshot(snap_compare):
 async def test_a_dialog_takes_a_key_that_arrives_with_the_one_that_opens_it():
     app = app_on("demo", paused=True)
     async with app.run_test() as pilot:
-        for key in ("ctrl+p", "pagedown"):
-            app.post_message(events.Key(key, None))
+        burst(app, "ctrl+p", "pagedown")
         await until(pilot, lambda: any(each.highlighted for each in app.screen.query("Hits")), 10)
 
 

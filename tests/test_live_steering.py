@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from fake_server import toy_tokens
-from pilots import SIZES, app_on, screen_text, step, until, until_shown
+from pilots import SIZES, app_on, burst, screen_text, step, until, until_shown
 from textual import events
 
 from llm_lattice_tui import load
@@ -189,8 +189,7 @@ async def test_arrows_that_arrive_with_e_move_the_cursor_and_not_the_temperature
     app = app_on("demo", paused=True)
     async with app.run_test() as pilot:
         before = app.screen.watched.dials.temperature
-        for key in ("e", "right", "right"):
-            app.post_message(events.Key(key, None))
+        burst(app, "e", "right", "right")
         await pilot.pause(0.2)
         assert app.screen.query_one("SteeredPane").cursor == 14 * 28 + 16
         assert app.screen.watched.dials.temperature == before

@@ -1,6 +1,5 @@
 import pytest
-from pilots import SIZES, app_on, screen_text, until, until_shown
-from textual import events
+from pilots import SIZES, app_on, burst, screen_text, until, until_shown
 
 from llm_lattice_tui import probe
 
@@ -105,16 +104,12 @@ def test_snapshot(snap_compare, server, size, keys):
 
 
 async def test_enter_does_not_overtake_the_keys_that_arrive_with_it(server):
-    def burst(*keys):
-        for key in keys:
-            app.post_message(events.Key(key, key if len(key) == 1 else None))
-
     server.models["other:latest"] = "b" * 64
     app = app_on("demo", paused=True)
     async with app.run_test() as pilot:
         await pilot.press("4")
         await until_shown(pilot, "Press enter to probe")
-        burst("down", "enter")
+        burst(app, "down", "enter")
         await until(pilot, lambda: server.requests)
         await settled(pilot)
         assert [bool(row.probed) for row in app.screen.rows[:2]] == [False, True]
@@ -122,6 +117,6 @@ async def test_enter_does_not_overtake_the_keys_that_arrive_with_it(server):
         await pilot.press("e")
         await until_shown(pilot, "An agent reads")
         server.requests.clear()
-        burst(*"Vote", "enter")
+        burst(app, *"Vote", "enter")
         await until(pilot, lambda: server.requests)
         assert "Vote" in server.requests[0]["messages"][0]["content"]

@@ -4,7 +4,7 @@ import os
 import random
 
 from helpers import study
-from pilots import app_on
+from pilots import app_on, burst
 from textual import events
 
 from llm_lattice_tui.tui.keys import actions
@@ -65,7 +65,7 @@ async def test_a_random_walk(server, idle_queue, tmp_path, monkeypatch):
                     if a.binding.id in own
                 ]
                 key = rng.choice(bound if bound and kind < 0.75 else OTHER_KEYS)
-                app.post_message(events.Key(key, key if len(key) == 1 else None))
+                burst(app, key)
             # Over SSH, events often arrive in bursts.
             if rng.random() < 0.5:
                 await pilot.pause(0)
