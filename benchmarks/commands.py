@@ -7,8 +7,8 @@ from functools import partial
 from pathlib import Path
 
 from benchmarks.measure import Figure, command, scratch, side_by_side
-from llm_lattice_tui.files.jobs import Task, transaction
-from llm_lattice_tui.studies.queue import Queue
+from llm_lattice_tui.jobs.database import Task, transaction
+from llm_lattice_tui.jobs.queue import Queue
 
 MINIMAL = """
 import typer

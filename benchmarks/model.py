@@ -15,12 +15,13 @@ import ollama
 
 from benchmarks.measure import Figure, Skipped, command, scratch, timed
 from llm_lattice_tui import load, run
-from llm_lattice_tui.agents.model import Access, Model
-from llm_lattice_tui.agents.server import Question, Reply, Request
+from llm_lattice_tui.agents.sources import open_model
 from llm_lattice_tui.agents.wording import Wording
-from llm_lattice_tui.files.presets import load_preset
+from llm_lattice_tui.llm.model import Access
+from llm_lattice_tui.llm.server import Question, Reply, Request
 from llm_lattice_tui.physics.patterns import SPINS
 from llm_lattice_tui.preset import Preset
+from llm_lattice_tui.preset.loading import load_preset
 from llm_lattice_tui.progress import Progress
 from llm_lattice_tui.studies.plan import Plan, Setup
 from llm_lattice_tui.studies.run import run_study
@@ -39,7 +40,7 @@ def _loaded(preset: Preset) -> Request:
     """The part that all calls share, once the server has the model in memory."""
     if not os.environ.get("OLLAMA_HOST"):
         raise Skipped('needs a real server in OLLAMA_HOST: eval "$(.ci/ollama start)"')
-    model = Model(preset, Access())
+    model = open_model(preset, Access())
     model.ask(Question("Hello", 0, 0), Progress())
     return model.request
 

@@ -24,9 +24,9 @@ from benchmarks.measure import (
 from llm_lattice_tui import load, run
 from llm_lattice_tui.engine.dynamics import RunId, warm_up
 from llm_lattice_tui.engine.simulate import Tables, run_compiled
-from llm_lattice_tui.files.presets import load_preset
 from llm_lattice_tui.physics.lattice import Lattice
 from llm_lattice_tui.physics.rules import ising
+from llm_lattice_tui.preset.loading import load_preset
 from llm_lattice_tui.progress import Progress
 
 SIZE, TEMPERATURE = 32, 2.27

@@ -4,7 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from llm_lattice_tui.studies.api import fit, load, probe, run
+    from llm_lattice_tui.api import fit, load, probe, run
 
 __version__ = "0.1.0"
 __all__ = ["fit", "load", "probe", "run"]
@@ -13,7 +13,7 @@ __all__ = ["fit", "load", "probe", "run"]
 def __getattr__(name: str) -> Any:
     # Lazy, so that `--help` and the app's first frame do not wait for Polars and numba.
     if name in __all__:
-        return getattr(import_module("llm_lattice_tui.studies.api"), name)
+        return getattr(import_module("llm_lattice_tui.api"), name)
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
 
 

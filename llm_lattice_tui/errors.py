@@ -17,11 +17,11 @@ class ServerError(LatticeError):
     """The model server refused a request, or sent something that is no answer."""
 
 
-class ServerHiccup(ServerError):
+class RetryableError(ServerError):
     """One call failed, and the same call may work a moment later."""
 
 
-class ServerAway(ServerHiccup):
+class ServerAway(RetryableError):
     """The server cannot be reached, or has no room for the call."""
 
     def __init__(self, message: str, retry_after: float = 0) -> None:

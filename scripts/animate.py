@@ -14,8 +14,8 @@ from PIL import Image, ImageDraw, ImageFont
 from rich.style import Style
 from textual.strip import Strip
 
-from llm_lattice_tui.files.presets import load_preset
-from llm_lattice_tui.studies.watch import Watch
+from llm_lattice_tui.live.session import LiveSession
+from llm_lattice_tui.preset.loading import load_preset
 from llm_lattice_tui.tui.app import LatticeApp
 
 OUT = Path(__file__).parent.parent / "docs" / "tour.gif"
@@ -74,7 +74,7 @@ def drawn(lines: list[Strip]) -> Image.Image:
 
 
 async def film() -> list[tuple[list[Strip], int]]:
-    app, frames, page = LatticeApp(Watch(load_preset("tour"), [])), [], 1
+    app, frames, page = LatticeApp(LiveSession(load_preset("tour"), [])), [], 1
     async with app.run_test(size=(COLUMNS, ROWS)) as pilot:
         for number, count in PAGES.items():
             await pilot.press(*["full_stop"] * (number - page))

@@ -9,9 +9,9 @@ import os
 import tempfile
 
 from llm_lattice_tui import paths
-from llm_lattice_tui.agents.model import Access
 from llm_lattice_tui.agents.sources import open_source
-from llm_lattice_tui.files.presets import load_preset
+from llm_lattice_tui.llm.model import Access
+from llm_lattice_tui.preset.loading import load_preset
 from llm_lattice_tui.progress import Progress
 
 # Each recording takes its prompt from the preset that replays it.

@@ -6,7 +6,7 @@ import pytest
 from fake_server import FakeServer
 from helpers import workers_of
 
-from llm_lattice_tui.studies.queue import Queue
+from llm_lattice_tui.jobs.queue import Queue
 
 
 def pytest_addoption(parser):
@@ -42,7 +42,7 @@ def server(monkeypatch):
 
 @pytest.fixture
 def quick_retries(monkeypatch):
-    monkeypatch.setattr("llm_lattice_tui.agents.model.LONGEST_WAIT", 0.02)
+    monkeypatch.setattr("llm_lattice_tui.llm.model.LONGEST_WAIT", 0.02)
 
 
 @pytest.fixture(scope="session")

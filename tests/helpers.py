@@ -9,7 +9,7 @@ import pytest
 import tomli_w
 
 from llm_lattice_tui import cli, load, run
-from llm_lattice_tui.files.presets import build_preset
+from llm_lattice_tui.preset.loading import build_preset
 
 COMMAND = [sys.executable, "-m", "llm_lattice_tui"]
 TOY = {"model": "toy"}

@@ -7,8 +7,8 @@ from pathlib import Path
 import pytest
 from textual import events
 
-from llm_lattice_tui.files.presets import load_preset
-from llm_lattice_tui.studies.watch import Watch
+from llm_lattice_tui.live.session import LiveSession
+from llm_lattice_tui.preset.loading import load_preset
 from llm_lattice_tui.tui.app import LatticeApp
 
 SIZES = [pytest.param((80, 24), id="80x24"), pytest.param((120, 36), id="120x36")]
@@ -26,7 +26,7 @@ class RecordingApp(LatticeApp):
 
 
 def app_on(name, overrides=None, *, paused=False, **options):
-    watch = Watch(load_preset(name, overrides), [])
+    watch = LiveSession(load_preset(name, overrides), [])
     if paused:
         watch.toggle_pause()
     return RecordingApp(watch, **options)

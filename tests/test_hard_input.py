@@ -21,16 +21,16 @@ from llm_lattice_tui import fit
 from llm_lattice_tui.agents.recording import read_recording
 from llm_lattice_tui.agents.wording import Wording
 from llm_lattice_tui.errors import InputError, LatticeError
-from llm_lattice_tui.files.jobs import Task, transaction
-from llm_lattice_tui.files.overrides import parse_overrides
-from llm_lattice_tui.files.presets import load_preset
-from llm_lattice_tui.files.scores import read_scores
-from llm_lattice_tui.files.toml_text import read_toml
-from llm_lattice_tui.files.vary import combinations, parse_vary
-from llm_lattice_tui.preset.prompt import Prompt
-from llm_lattice_tui.report.book import Book, Chapter
-from llm_lattice_tui.report.figures import render, write_figures
+from llm_lattice_tui.importers.scores import read_scores
+from llm_lattice_tui.jobs.database import Task, transaction
+from llm_lattice_tui.preset.loading import load_preset
+from llm_lattice_tui.preset.overrides import parse_overrides
+from llm_lattice_tui.preset.prompt import PromptSettings
+from llm_lattice_tui.preset.toml_text import read_toml
+from llm_lattice_tui.preset.vary import combinations, parse_vary
+from llm_lattice_tui.report.document import Chapter, Document
 from llm_lattice_tui.report.plot import Axis, Curve, Plot
+from llm_lattice_tui.report.render.figures import render, write_figures
 from llm_lattice_tui.studies.plan import Plan, Setup
 
 READERS = [load_preset, read_recording, read_scores, fit]
@@ -223,12 +223,12 @@ def test_a_folder_cannot_grow_past_the_limits():
 
 
 def test_no_pattern_or_label_reads_a_long_reply_for_ever(monkeypatch):
-    wording = Wording(Prompt(labels=["not sure", "- -"]))
+    wording = Wording(PromptSettings(labels=["not sure", "- -"]))
     for filler in ("<think>", "not" + " " * 999, "-"):
         assert wording.read("not sure " + filler * (10**5 // len(filler))) == 1
     monkeypatch.setattr("llm_lattice_tui.agents.wording.PATTERN_SECONDS", 0.05)
     with pytest.raises(InputError, match=r"answer_pattern took over .* 61 characters"):
-        Wording(Prompt(answer_pattern="(a|a)+$")).read("a" * 60 + "!")
+        Wording(PromptSettings(answer_pattern="(a|a)+$")).read("a" * 60 + "!")
 
 
 @pytest.mark.parametrize("name", ["\\T_c $x^$ \\$ T_c", "=1\n\ud800\x1b[2J" + "W" * 500])
@@ -242,7 +242,9 @@ def test_a_name_stays_text_in_a_figure(name):
 def test_studies_with_any_names_get_folders_of_their_own(tmp_path):
     names = ["../..", "warnings.csv", "Llama", "llama", "@SUM(A1)\r\n=1"]
     caveat = type("Caveat", (), {"code": "c", "message": "-1+1"})
-    write_figures(Book([Chapter(name, "", [caveat], [], []) for name in names]), tmp_path / "out")
+    write_figures(
+        Document([Chapter(name, "", [caveat], [], []) for name in names]), tmp_path / "out"
+    )
     assert [each.name for each in tmp_path.iterdir()] == ["out"]
     assert len({each.name.casefold() for each in (tmp_path / "out").iterdir()}) == len(names) + 1
     rows = list(csv.reader((tmp_path / "out" / "warnings.csv").read_text("utf-8").splitlines()))

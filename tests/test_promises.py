@@ -15,13 +15,13 @@ from helpers import command, preset_file, wait_for
 
 import llm_lattice_tui
 from llm_lattice_tui import cli, errors, fit, load, paths, probe, run
-from llm_lattice_tui.analysis.fingerprint import VERDICTS
-from llm_lattice_tui.files.preset_errors import known_keys
-from llm_lattice_tui.files.presets import bundled_presets, load_preset, pages_of
-from llm_lattice_tui.files.settings import read_settings
-from llm_lattice_tui.files.tables import GROUP, LATTICE
+from llm_lattice_tui.analysis.lattice.fingerprint import VERDICTS
 from llm_lattice_tui.physics.rules import RULES
+from llm_lattice_tui.preset.errors import known_keys
 from llm_lattice_tui.preset.grid import TemperatureRange
+from llm_lattice_tui.preset.loading import bundled_presets, load_preset, pages_of
+from llm_lattice_tui.store.tables import GROUP, LATTICE
+from llm_lattice_tui.tui.settings import read_settings
 
 HERE = Path(__file__).parent
 

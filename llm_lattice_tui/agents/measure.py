@@ -8,17 +8,17 @@ from typing import Literal
 import numpy as np
 
 from llm_lattice_tui import __version__
-from llm_lattice_tui.agents.meter import Meter
-from llm_lattice_tui.agents.model import Model
 from llm_lattice_tui.agents.recording import Check, Measured, Recording, Sample, temper
-from llm_lattice_tui.agents.server import LOGPROBS_SINCE, Tokens
+from llm_lattice_tui.agents.sampler import Sampler
 from llm_lattice_tui.agents.situations import Situations
 from llm_lattice_tui.agents.usable import USABLE_SHARE, refuse, require_usable
-from llm_lattice_tui.analysis.agreement import agreement
+from llm_lattice_tui.analysis.logprob_check import agreement
 from llm_lattice_tui.errors import LatticeError
+from llm_lattice_tui.llm.model import Model
+from llm_lattice_tui.llm.server import LOGPROBS_SINCE, Tokens
 from llm_lattice_tui.physics.policy import Policy
 from llm_lattice_tui.preset import Preset
-from llm_lattice_tui.preset.prompt import WORDING_KEYS, Prompt
+from llm_lattice_tui.preset.prompt import WORDING_KEYS, PromptSettings
 from llm_lattice_tui.progress import Progress
 from llm_lattice_tui.text import quoted
 
@@ -71,7 +71,7 @@ class Measurement:
         self, temperatures: Sequence[float], sizes: Sequence[int | None], known: Recording | None
     ) -> Recording:
         """A recording of all these. What `known` holds is kept as it is, and so is its mode."""
-        meters = [Meter(self._preset, self._model, Situations.of(self._preset, n)) for n in sizes]
+        meters = [Sampler(self._preset, self._model, Situations.of(self._preset, n)) for n in sizes]
         held = {part.size: part for part in known.measured} if known else {}
         asked = known.mode if known else self._preset.agent.mode
         reason = ""
@@ -92,7 +92,7 @@ class Measurement:
             held[part.size] = part.model_copy(update={"samples": samples})
         return self._record(known, "sampled", reason, meters, [*held.values()])
 
-    def _read(self, meter: Meter) -> Measured:
+    def _read(self, meter: Sampler) -> Measured:
         if obstacle := logprobs_obstacle(self._preset) or self._model.logprobs_obstacle():
             raise NoLogprobs(obstacle)
         asks, read = meter.token_asks(), meter.situations.wording.read
@@ -117,7 +117,7 @@ class Measurement:
             found.append([(token, round(logprob, 6)) for token, logprob in reply.tokens])
         return _blank(meter.situations).model_copy(update={"tokens": found})
 
-    def _refuse_chatter(self, meter: Meter) -> None:
+    def _refuse_chatter(self, meter: Sampler) -> None:
         """Where sampling is no way out, its advice should not be given."""
         asks = meter.token_asks()[:: meter.situations.arrangements]
         tallies, replies = meter.tally(asks, self._progress)
@@ -125,7 +125,7 @@ class Measurement:
             unusable = [text for text, row in zip(replies, tallies, strict=True) if row[2]]
             raise refuse(self._preset, f"{share:.0%} of its likeliest replies are usable", unusable)
 
-    def _check(self, meter: Meter, tokens: list[Tokens]) -> str:
+    def _check(self, meter: Sampler, tokens: list[Tokens]) -> str:
         situations, wording = meter.situations, meter.situations.wording
         temperatures = check_temperatures(self._preset, self._model.temperatures()[1])
         total = len(temperatures) * len(situations) * CHECK_SAMPLES
@@ -154,7 +154,7 @@ class Measurement:
                 )
         return f"the first token decides the reply, and {total} live replies agree"
 
-    def _sample(self, meter: Meter, temperatures: list[float], *, pilot: bool) -> list[Sample]:
+    def _sample(self, meter: Sampler, temperatures: list[float], *, pilot: bool) -> list[Sample]:
         preset, situations = self._preset, meter.situations
 
         def sample(temperature: float, count: int) -> tuple[Policy, list[str]]:
@@ -189,7 +189,7 @@ class Measurement:
         known: Recording | None,
         mode: Literal["logprobs", "sampled"],
         reason: str,
-        meters: list[Meter],
+        meters: list[Sampler],
         measured: list[Measured],
     ) -> Recording:
         if known:
@@ -201,7 +201,7 @@ class Measurement:
             mode=mode,
             reason=reason,
             agent=agent.model_dump(include={"api", "sampler", "max_tokens", "think", "options"}),
-            prompt=Prompt(**self._preset.prompt.model_dump(include=set(WORDING_KEYS))),
+            prompt=PromptSettings(**self._preset.prompt.model_dump(include=set(WORDING_KEYS))),
             provenance={
                 **self._model.provenance(),
                 "prompt_tokens": sorted({min(lengths), max(lengths)}) if lengths else [],
@@ -218,5 +218,5 @@ def _blank(situations: Situations) -> Measured:
     return Measured(size=situations.size, others_up=list(situations.others_up) or None)
 
 
-def _at(meter: Meter) -> str:
+def _at(meter: Sampler) -> str:
     return f" at N = {meter.situations.size}" if meter.situations.size else ""

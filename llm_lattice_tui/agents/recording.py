@@ -11,15 +11,17 @@ import numpy as np
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
 
 from llm_lattice_tui import checksums, paths, seeds
-from llm_lattice_tui.agents.server import HIGHEST_LOGPROB, LOWEST_LOGPROB, Tokens
 from llm_lattice_tui.agents.wording import Wording
+from llm_lattice_tui.arrays import Floats
 from llm_lattice_tui.errors import InputError
 from llm_lattice_tui.limits import MIB, parse_json, read_bytes
+from llm_lattice_tui.llm.server import HIGHEST_LOGPROB, LOWEST_LOGPROB, Tokens
 from llm_lattice_tui.physics.group import AdoptionCurve, averaged, opinion
-from llm_lattice_tui.physics.patterns import PATTERNS, Floats
+from llm_lattice_tui.physics.patterns import PATTERNS
 from llm_lattice_tui.physics.policy import Policy
-from llm_lattice_tui.preset.grid import GroupSize, Temperature
-from llm_lattice_tui.preset.prompt import Prompt
+from llm_lattice_tui.preset.grid import Temperature
+from llm_lattice_tui.preset.group import GroupSize
+from llm_lattice_tui.preset.prompt import PromptSettings
 from llm_lattice_tui.text import printable, suggestion
 
 FORMAT = 1
@@ -86,7 +88,7 @@ class Recording(Part):
     reason: str = ""
     # The settings under [agent] that shaped the replies.
     agent: dict[str, Any]
-    prompt: Prompt
+    prompt: PromptSettings
     provenance: dict[str, Any]
     checks: list[Check] = []
     # A group's `points`.

@@ -8,11 +8,12 @@ from typing import Any
 import numpy as np
 
 from llm_lattice_tui.agents.measure import Measurement, logprobs_obstacle
-from llm_lattice_tui.agents.model import Access, Model
 from llm_lattice_tui.agents.recording import Recording, bundled_recordings, read_recording
 from llm_lattice_tui.agents.situations import Situations
 from llm_lattice_tui.agents.usable import require_usable
 from llm_lattice_tui.errors import InputError
+from llm_lattice_tui.llm.model import Access, Model
+from llm_lattice_tui.llm.server import Request
 from llm_lattice_tui.physics.group import AdoptionCurve, opinion
 from llm_lattice_tui.physics.policy import Policy
 from llm_lattice_tui.physics.rules import RULES
@@ -130,7 +131,7 @@ class ModelSource(Source):
         super().__init__(preset)
         if preset.agent.mode == "logprobs" and (obstacle := logprobs_obstacle(preset)):
             raise InputError(f'agent.mode is "logprobs", but {obstacle}; use "sampled" or "auto"')
-        self.model = Model(preset, access)
+        self.model = open_model(preset, access)
         self.name = self.model.request.model
         self.kind = "live model" if self.live else "measured policy"
 
@@ -155,6 +156,15 @@ class ModelSource(Source):
                 measurement = Measurement(self.preset, self.model, progress)
                 self.recording = measurement.covering(temperatures, sizes, known)
             super().prepare(temperatures, sizes, progress)
+
+
+def open_model(preset: Preset, access: Access) -> Model:
+    """Return the model that the preset names, without contacting its server."""
+    agent = preset.agent
+    request = Request(
+        agent.model or "", preset.prompt.system, agent.max_tokens, agent.think, agent.options
+    )
+    return Model(agent.api, request, access, pinned=agent.sampler == "pinned")
 
 
 def open_source(preset: Preset, access: Access) -> Source:

@@ -9,7 +9,7 @@ from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
 from llm_lattice_tui.errors import InputError
-from llm_lattice_tui.preset.prompt import PLACEHOLDER, Prompt
+from llm_lattice_tui.preset.prompt import PLACEHOLDER, PromptSettings
 from llm_lattice_tui.text import printable
 
 if TYPE_CHECKING:
@@ -53,7 +53,7 @@ def _compiled(pattern: str) -> "regex.Pattern[str]":
 
 
 class Wording:
-    def __init__(self, prompt: Prompt) -> None:
+    def __init__(self, prompt: PromptSettings) -> None:
         if max(map(len, prompt.labels)) > MAX_LABEL:
             raise InputError(f"prompt.labels: a label is over the limit of {MAX_LABEL} characters")
         self.prompt = prompt

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from llm_lattice_tui.physics.patterns import Floats
+from llm_lattice_tui.arrays import Floats
 
 # Sokal's rule: sum the autocorrelation out to the first lag of this many τ.
 WINDOW = 5

@@ -6,8 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from llm_lattice_tui.analysis.estimate import Estimate
+from llm_lattice_tui.arrays import Floats
 from llm_lattice_tui.physics.group import AdoptionCurve
-from llm_lattice_tui.physics.patterns import PATTERNS, Floats
+from llm_lattice_tui.physics.patterns import PATTERNS
 from llm_lattice_tui.physics.rules import RULES
 
 # Where a fit starts, and how far it may go. A coupling of 20 is a step to 17 digits.
@@ -62,7 +63,7 @@ def nearest_rules(curve: AdoptionCurve) -> dict[str, Nearest]:
     return {
         name: _nearest(name, curve)
         for name, rule in RULES.items()
-        if not rule.for_groups and rule.parameters.keys() <= STARTS.keys()
+        if rule.kind == "lattice" and rule.parameters.keys() <= STARTS.keys()
     }
 
 

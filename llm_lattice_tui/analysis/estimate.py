@@ -7,9 +7,11 @@ from itertools import groupby
 
 import numpy as np
 
-from llm_lattice_tui.physics.patterns import Floats
+from llm_lattice_tui.arrays import Floats
 from llm_lattice_tui.text import with_error
 
+# The columns that name one point of a study's grid.
+POINT = ["size", "temperature"]
 # The share of a normal distribution that lies below +1σ.
 ONE_SIGMA = (1 + math.erf(1 / math.sqrt(2))) / 2
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from llm_lattice_tui.physics.patterns import Floats
+from llm_lattice_tui.arrays import Floats
 
 
 @dataclass(frozen=True)

@@ -5,9 +5,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from llm_lattice_tui.analysis.agreement import FLOOR, UNUSABLE_SLACK
+from llm_lattice_tui.analysis.logprob_check import FLOOR, UNUSABLE_SLACK
+from llm_lattice_tui.arrays import Floats, Ints
 from llm_lattice_tui.physics.group import AdoptionCurve
-from llm_lattice_tui.physics.patterns import Floats, Ints
 
 # A faithful policy fails about this often.
 LEVEL = 1e-3

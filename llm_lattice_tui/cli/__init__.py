@@ -52,7 +52,7 @@ def start(
 
 def _revive_worker() -> None:
     """Any command notices that the queue's worker has died, and starts another."""
-    from llm_lattice_tui.studies.queue import Queue
+    from llm_lattice_tui.jobs.queue import Queue
 
     with suppress(LatticeError):  # `queue` and `doctor` say what is wrong with it
         Queue().jobs()

@@ -11,7 +11,7 @@ def doctor(hosts: options.Hosts = None, as_json: options.Json = False) -> None:
     from rich.text import Text
 
     from llm_lattice_tui.cli import output
-    from llm_lattice_tui.studies.doctor import examine
+    from llm_lattice_tui.diagnostics.doctor import examine
     from llm_lattice_tui.text import printable
 
     found = list(examine(hosts or []))

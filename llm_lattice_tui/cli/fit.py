@@ -24,14 +24,14 @@ def fit(
 ) -> None:
     """Fit J̃ and h̃ to anyone's update log, or β to an adoption curve."""
     from llm_lattice_tui.cli import output
-    from llm_lattice_tui.files.overrides import split_assignment
-    from llm_lattice_tui.report.book import book_of_fits
-    from llm_lattice_tui.report.summary import fit_summary
-    from llm_lattice_tui.studies.fit import fit_logs
+    from llm_lattice_tui.fitting.lattice.fit import fit_logs
+    from llm_lattice_tui.preset.overrides import split_assignment
+    from llm_lattice_tui.report.document import document_of_fits
+    from llm_lattice_tui.report.render.terminal import fit_summary
 
     columns = dict(split_assignment(each, "--column") for each in column or [])
     fits = fit_logs(files, flip, pool, columns)
-    book = book_of_fits(fits, pool, scores)
+    book = document_of_fits(fits, pool, scores)
     if as_json:
         output.show_json({"studies": [each.document() for each in fits], **book.document})
     else:

@@ -26,9 +26,9 @@ def planned(carry_out: Callable[[list["Plan"], bool], None]) -> Callable[..., No
         dry_run: options.DryRun = False,
         as_json: options.Json = False,
     ) -> None:
-        from llm_lattice_tui.files.overrides import parse_overrides
-        from llm_lattice_tui.files.presets import load_variants
-        from llm_lattice_tui.files.vary import parse_vary, with_models
+        from llm_lattice_tui.preset.loading import load_variants
+        from llm_lattice_tui.preset.overrides import parse_overrides
+        from llm_lattice_tui.preset.vary import parse_vary, with_models
         from llm_lattice_tui.studies.plan import Setup, plans_of
 
         changes = with_models(parse_overrides(settings or []), parse_vary(vary or []), models or [])

@@ -13,9 +13,9 @@ def presets(
     from rich.table import Table
 
     from llm_lattice_tui.cli import output
-    from llm_lattice_tui.files.disk import read_text
-    from llm_lattice_tui.files.presets import catalogue, find_preset, load_preset
-    from llm_lattice_tui.files.toml_text import MAX_BYTES
+    from llm_lattice_tui.disk import read_text
+    from llm_lattice_tui.preset.loading import catalogue, find_preset, load_preset
+    from llm_lattice_tui.preset.toml_text import MAX_BYTES
 
     if name and as_json:
         output.show_json(load_preset(name).resolved())

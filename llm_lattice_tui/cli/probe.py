@@ -37,15 +37,15 @@ def probe(
     as_json: options.Json = False,
 ) -> None:
     """Does a model follow its peers, or repeat its own bias? Takes seconds."""
-    from llm_lattice_tui.agents.model import Access
-    from llm_lattice_tui.analysis.fingerprint import VERDICTS
+    from llm_lattice_tui.analysis.lattice.fingerprint import VERDICTS
     from llm_lattice_tui.cli import output
-    from llm_lattice_tui.files.overrides import parse_overrides
+    from llm_lattice_tui.llm.model import Access
+    from llm_lattice_tui.preset.overrides import parse_overrides
+    from llm_lattice_tui.probing.probe import Checks, prepare_probes, run_probes
+    from llm_lattice_tui.probing.targets import PATIENCE, targets_of
     from llm_lattice_tui.progress import Progress
-    from llm_lattice_tui.report.probes import book_of_probes
-    from llm_lattice_tui.report.summary import full_report
-    from llm_lattice_tui.studies.probing.probe import Checks, prepare_probes, run_probes
-    from llm_lattice_tui.studies.probing.targets import PATIENCE, targets_of
+    from llm_lattice_tui.report.probes import document_of_probes
+    from llm_lattice_tui.report.render.terminal import full_report
     from llm_lattice_tui.text import suggestion
 
     if require is not None and require not in VERDICTS:
@@ -62,7 +62,7 @@ def probe(
     if as_json:
         output.show_json({"models": [each.document() for each in probes]})
     else:
-        output.show(full_report(book_of_probes(probes), output.width()))
+        output.show(full_report(document_of_probes(probes), output.width()))
     if save and probes[0].saved:
         output.tell(f"Wrote {save}. Replay it with --set agent.recording={save}")
     for each in probes:

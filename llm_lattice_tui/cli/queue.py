@@ -7,9 +7,9 @@ from llm_lattice_tui.cli import options
 from llm_lattice_tui.cli.planning import planned
 
 if TYPE_CHECKING:
-    from llm_lattice_tui.files.jobs import Job
+    from llm_lattice_tui.jobs.database import Job
+    from llm_lattice_tui.jobs.queue import Verb
     from llm_lattice_tui.studies.plan import Plan
-    from llm_lattice_tui.studies.queue import Verb
 
 POLL = 0.3
 
@@ -36,22 +36,22 @@ def _show(jobs: list["Job"], as_json: bool, otherwise: str) -> None:
 def add(plans: list["Plan"], as_json: bool) -> None:
     """Queue a study, with the arguments of `run`."""
     from llm_lattice_tui.cli import output
-    from llm_lattice_tui.studies.queue import Queue
-    from llm_lattice_tui.studies.tasks import enqueue, misgivings
+    from llm_lattice_tui.jobs.queue import Queue
+    from llm_lattice_tui.jobs.tasks import enqueue, preflight_warnings
 
     jobs = enqueue(plans, Queue())
     if as_json:
         _show(jobs, as_json, "")
     else:
         output.show(*(f"Queued job {job.id}: {job.out}" for job in jobs))
-    for misgiving in misgivings(plans, Queue()):
+    for misgiving in preflight_warnings(plans, Queue()):
         output.tell(f"warning: {misgiving}")
 
 
 @app.command("list")
 def list_jobs(as_json: options.Json = False) -> None:
     """Show the jobs: first those still to do, in their order."""
-    from llm_lattice_tui.studies.queue import Queue
+    from llm_lattice_tui.jobs.queue import Queue
 
     _show(Queue().jobs(), as_json, "The queue is empty. Add to it: llm-lattice queue add PRESET")
 
@@ -60,8 +60,8 @@ def list_jobs(as_json: options.Json = False) -> None:
 def wait(numbers: Numbers = None, as_json: options.Json = False) -> None:
     """Wait for these jobs, or all. Exit 1 if one is failed or paused, or named but not done."""
     from llm_lattice_tui.cli import output
+    from llm_lattice_tui.jobs.queue import Queue
     from llm_lattice_tui.progress import Progress
-    from llm_lattice_tui.studies.queue import Queue
 
     queue, progress = Queue(), Progress()
     with output.showing(progress):
@@ -78,7 +78,7 @@ def wait(numbers: Numbers = None, as_json: options.Json = False) -> None:
 
 
 def _change(verb: "Verb", numbers: list[int] | None) -> None:
-    from llm_lattice_tui.studies.queue import Queue
+    from llm_lattice_tui.jobs.queue import Queue
 
     _show(Queue().change(verb, numbers or ()), False, f"There is nothing to {verb}.")
 
@@ -110,7 +110,7 @@ def retry(numbers: Numbers = None) -> None:
 @app.command()
 def move(number: Number, place: Annotated[int, typer.Argument(help="1 runs next.")] = 1) -> None:
     """Move a job to another place among those that wait."""
-    from llm_lattice_tui.studies.queue import Queue
+    from llm_lattice_tui.jobs.queue import Queue
 
     queue = Queue()
     queue.move(number, place)
@@ -123,7 +123,7 @@ def log(
     follow: Annotated[bool, typer.Option("--follow", "-f", help="Until the job stops.")] = False,
 ) -> None:
     """Print a job's log."""
-    from llm_lattice_tui.studies.queue import Queue
+    from llm_lattice_tui.jobs.queue import Queue
 
     queue, printed = Queue(), 0
     while True:

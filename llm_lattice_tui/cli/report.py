@@ -34,10 +34,10 @@ def report(
 ) -> None:
     """Analyse results folders, also while they are being written."""
     from llm_lattice_tui.cli import output
-    from llm_lattice_tui.files.folder import Folder, studies_in
-    from llm_lattice_tui.report import summary
-    from llm_lattice_tui.report.book import book_of
-    from llm_lattice_tui.studies.group_findings import analyse
+    from llm_lattice_tui.report.document import document_of
+    from llm_lattice_tui.report.render import terminal as summary
+    from llm_lattice_tui.store.folder import Folder, studies_in
+    from llm_lattice_tui.studies.kinds import analyse
     from llm_lattice_tui.text import counted
 
     if html and html.exists() and html.suffix.lower() not in (".html", ".htm"):
@@ -45,18 +45,18 @@ def report(
     sizes = None if fit_sizes is None else _sizes(fit_sizes)
     paths = dict.fromkeys(path for folder in folders for path in studies_in(folder))
     studies = [analyse(Folder(path), sizes, pool) for path in paths]
-    book = book_of(studies, size, temperature, scores)
+    book = document_of(studies, size, temperature, scores)
     if as_json:
         output.show_json({"studies": [each.document() for each in studies], **book.document})
     else:
         output.show(summary.full_report(book, output.width()))
     try:
         if figures:
-            from llm_lattice_tui.report.figures import write_figures
+            from llm_lattice_tui.report.render.figures import write_figures
 
             output.tell(f"Wrote {counted(write_figures(book, figures), 'figure')} to {figures}")
         if html:
-            from llm_lattice_tui.report.page import page
+            from llm_lattice_tui.report.render.html import page
 
             html.parent.mkdir(parents=True, exist_ok=True)
             html.write_text(page(book), "utf-8")

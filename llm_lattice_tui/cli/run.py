@@ -13,8 +13,8 @@ if TYPE_CHECKING:
 def run(plans: list["Plan"], as_json: bool) -> None:
     """Run a study without the app. The same command again continues it."""
     from llm_lattice_tui.cli import output
-    from llm_lattice_tui.report import summary
-    from llm_lattice_tui.report.book import book_of
+    from llm_lattice_tui.report.document import document_of
+    from llm_lattice_tui.report.render import terminal as summary
     from llm_lattice_tui.studies.run import findings_of, share_budget
     from llm_lattice_tui.text import printable
 
@@ -32,7 +32,9 @@ def run(plans: list["Plan"], as_json: bool) -> None:
         output.show_json({"studies": [findings.document() for findings in studies]})
     elif studies:
         folder = plans[0].path.parent if len(plans) > 1 else plans[0].path
-        output.show(summary.run_summary(book_of(studies)), f"\nResults: {printable(str(folder))}")
+        output.show(
+            summary.run_summary(document_of(studies)), f"\nResults: {printable(str(folder))}"
+        )
     if failures:
         raise typer.Exit(failures[0].exit_status)
 

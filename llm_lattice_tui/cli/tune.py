@@ -28,18 +28,18 @@ def tune(
     as_json: options.Json = False,
 ) -> None:
     """Search wordings, labels and list formats for a large J̃ and a small |h̃|."""
-    from llm_lattice_tui.agents.model import Access
     from llm_lattice_tui.cli import output
-    from llm_lattice_tui.files.overrides import parse_overrides
-    from llm_lattice_tui.files.presets import build_preset
-    from llm_lattice_tui.files.vary import parse_vary
+    from llm_lattice_tui.llm.model import Access
+    from llm_lattice_tui.preset.loading import build_preset
+    from llm_lattice_tui.preset.overrides import parse_overrides
+    from llm_lattice_tui.preset.vary import parse_vary
+    from llm_lattice_tui.probing import tune as search
+    from llm_lattice_tui.probing.targets import PATIENCE, PLAIN
+    from llm_lattice_tui.probing.tuned import tuned_path, write_tuned
+    from llm_lattice_tui.probing.wordings import Wordings
     from llm_lattice_tui.progress import Progress
-    from llm_lattice_tui.report.summary import full_report
-    from llm_lattice_tui.report.tuning import book_of_tuning
-    from llm_lattice_tui.studies.probing import tune as search
-    from llm_lattice_tui.studies.probing.targets import PATIENCE, PLAIN
-    from llm_lattice_tui.studies.probing.tuned import tuned_path, write_tuned
-    from llm_lattice_tui.studies.probing.wordings import Wordings
+    from llm_lattice_tui.report.render.terminal import full_report
+    from llm_lattice_tui.report.tuning import document_of_tuning
 
     overrides = parse_overrides(settings or [], model)
     wordings = Wordings.of(preset or PLAIN, overrides, parse_vary(vary or []))
@@ -47,7 +47,7 @@ def tune(
     path, access = tuned_path(model, out), Access(hosts or [], in_flight, PATIENCE)
     with output.showing(progress := Progress()):
         tuning = search.tune(wordings, at.run.temperatures[0], max_calls, access, progress)
-    book = book_of_tuning(tuning)
+    book = document_of_tuning(tuning)
     if not as_json:
         output.show(full_report(book, output.width()))
     if tuning.winner:

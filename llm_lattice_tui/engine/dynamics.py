@@ -7,10 +7,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from llm_lattice_tui import seeds
+from llm_lattice_tui.arrays import Floats, Ints
 from llm_lattice_tui.physics.crowd import Crowd
 from llm_lattice_tui.physics.group import Group
 from llm_lattice_tui.physics.lattice import Lattice
-from llm_lattice_tui.physics.patterns import PATTERNS, Floats, Ints
+from llm_lattice_tui.physics.patterns import PATTERNS
 from llm_lattice_tui.physics.table import Table
 from llm_lattice_tui.preset import Preset
 

@@ -3,7 +3,7 @@
 import numpy as np
 
 from llm_lattice_tui.analysis.autocorrelation import integrated_time
-from llm_lattice_tui.physics.patterns import Floats, Ints
+from llm_lattice_tui.arrays import Floats, Ints
 
 MAX_SERIES = 4096
 MAX_BLOCKS = 8192

@@ -2,7 +2,7 @@
 
 import math
 
-from llm_lattice_tui.preset.grid import Run
+from llm_lattice_tui.preset.grid import RunSettings
 
 # With sweeps = "auto", the late window must span this many autocorrelation times.
 AUTO_TAUS = 50
@@ -11,19 +11,19 @@ AUTO_MAX_SWEEPS = 2**21
 AUTO_MAX_UPDATES = 10**10
 
 
-def fixed_sweeps(run: Run, size: int) -> int | None:
+def fixed_sweeps(run: RunSettings, size: int) -> int | None:
     """None when the run decides for itself."""
     if run.sweeps == "auto":
         return None
     return 2 * size * size if run.sweeps == "paper" else run.sweeps
 
 
-def late_sweeps(run: Run, sweeps: int) -> int:
+def late_sweeps(run: RunSettings, sweeps: int) -> int:
     # Rounded first, because 0.7 * 10 falls just short of 7.
     return max(1, sweeps - math.floor(round(run.burn_in * sweeps, 6)))
 
 
-def auto_trials(run: Run, size: int) -> list[int]:
+def auto_trials(run: RunSettings, size: int) -> list[int]:
     """The lengths at which an "auto" run tests itself: doublings, up to the cap."""
     cap = min(AUTO_MAX_SWEEPS, AUTO_MAX_UPDATES // size**2)
     trials = [min(cap, math.ceil(AUTO_FIRST_WINDOW / (1 - run.burn_in)))]
@@ -32,7 +32,7 @@ def auto_trials(run: Run, size: int) -> list[int]:
     return trials
 
 
-def sweep_range(run: Run, size: int) -> tuple[int, int]:
+def sweep_range(run: RunSettings, size: int) -> tuple[int, int]:
     """The fewest and the most sweeps that a run can take."""
     if sweeps := fixed_sweeps(run, size):
         return sweeps, sweeps

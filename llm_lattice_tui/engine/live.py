@@ -7,10 +7,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from llm_lattice_tui import seeds
-from llm_lattice_tui.agents.server import Question
 from llm_lattice_tui.agents.usable import refuse
 from llm_lattice_tui.agents.wording import Wording
 from llm_lattice_tui.engine.dynamics import Log, Stretch, no_counts
+from llm_lattice_tui.llm.server import Question
 from llm_lattice_tui.physics.crowd import Crowd
 from llm_lattice_tui.preset import Preset
 

@@ -6,12 +6,13 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from llm_lattice_tui import seeds
-from llm_lattice_tui.agents.server import Question
+from llm_lattice_tui.arrays import Floats, Ints
 from llm_lattice_tui.engine import length
 from llm_lattice_tui.engine.dynamics import Compiled, Dynamics, Log, RunId, new_crowd
 from llm_lattice_tui.engine.history import Series, Window
 from llm_lattice_tui.engine.live import Conversation, Live
-from llm_lattice_tui.physics.patterns import HAS_K, Floats, Ints
+from llm_lattice_tui.llm.server import Question
+from llm_lattice_tui.physics.patterns import HAS_K
 from llm_lattice_tui.physics.policy import Policy
 from llm_lattice_tui.physics.table import Table
 from llm_lattice_tui.preset import Preset

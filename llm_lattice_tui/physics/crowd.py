@@ -6,7 +6,7 @@ from typing import Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from llm_lattice_tui.physics.patterns import Ints
+from llm_lattice_tui.arrays import Ints
 
 Start = Literal["random", "up", "down", "split"]
 

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from llm_lattice_tui.arrays import Floats, Ints
 from llm_lattice_tui.physics.crowd import Crowd, Start
-from llm_lattice_tui.physics.patterns import Floats, Ints
 from llm_lattice_tui.physics.policy import Policy, log_odds, logistic
 
 

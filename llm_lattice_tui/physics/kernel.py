@@ -11,9 +11,10 @@ import numpy as np
 from numpy import uint8, uint32, uint64
 from numpy.typing import NDArray
 
+from llm_lattice_tui.arrays import Floats, Ints
 from llm_lattice_tui.physics.crowd import Crowd
 from llm_lattice_tui.physics.lattice import Lattice
-from llm_lattice_tui.physics.patterns import PATTERNS, Floats, Ints
+from llm_lattice_tui.physics.patterns import PATTERNS
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 

@@ -2,8 +2,9 @@
 
 import numpy as np
 
+from llm_lattice_tui.arrays import Ints
 from llm_lattice_tui.physics.crowd import Crowd, Start
-from llm_lattice_tui.physics.patterns import PATTERNS, Ints, pattern_of
+from llm_lattice_tui.physics.patterns import PATTERNS, pattern_of
 
 
 class Lattice(Crowd):

@@ -5,10 +5,8 @@ and 1 stands for +1. Reversing an array over patterns therefore flips every spin
 """
 
 import numpy as np
-from numpy.typing import NDArray
 
-Floats = NDArray[np.float64]
-Ints = NDArray[np.int64]
+from llm_lattice_tui.arrays import Ints
 
 PATTERNS = 16
 SPINS: Ints = 2 * (np.arange(PATTERNS)[:, None] >> np.arange(3, -1, -1) & 1) - 1

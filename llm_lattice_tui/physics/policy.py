@@ -5,7 +5,7 @@ from typing import Self
 
 import numpy as np
 
-from llm_lattice_tui.physics.patterns import Floats, Ints
+from llm_lattice_tui.arrays import Floats, Ints
 
 
 def logistic(x: Floats) -> Floats:

@@ -6,8 +6,9 @@ from typing import Any
 
 import numpy as np
 
+from llm_lattice_tui.arrays import Floats
 from llm_lattice_tui.physics.group import opinion
-from llm_lattice_tui.physics.patterns import Floats, K
+from llm_lattice_tui.physics.patterns import K
 from llm_lattice_tui.physics.policy import Policy
 
 CRITICAL_COUPLING = float(np.log(1 + np.sqrt(2)) / 2)
@@ -45,8 +46,8 @@ class Rule:
     policy: Callable[..., Policy]
     # Keys under [agent] and their defaults; None where the preset must give one.
     parameters: Mapping[str, Any]
-    # A group's rule takes the size in place of the temperature.
-    for_groups: bool = False
+    # The kind of crowd that it is for. A group's rule takes the size in place of the temperature.
+    kind: str = "lattice"
 
 
 RULES = {
@@ -54,5 +55,5 @@ RULES = {
     "majority": Rule(majority, {"coupling": 1.0, "field": 0.0}),
     "voter": Rule(voter, {"noise": 0.0}),
     "table": Rule(table, {"table": None}),
-    "curie-weiss": Rule(curie_weiss, {"beta": None, "field": 0.0}, for_groups=True),
+    "curie-weiss": Rule(curie_weiss, {"beta": None, "field": 0.0}, kind="group"),
 }

@@ -6,7 +6,8 @@ from typing import Literal, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from llm_lattice_tui.physics.patterns import HAS_K, Floats, Ints
+from llm_lattice_tui.arrays import Floats, Ints
+from llm_lattice_tui.physics.patterns import HAS_K
 from llm_lattice_tui.physics.policy import Policy, logistic
 
 Number = TypeVar("Number", bound=np.generic)

@@ -1,59 +1,54 @@
-"""The validated settings of a study."""
+"""The validated settings of a study: their schema, loading, `--set` and `--vary`."""
 
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Self
 
 from pydantic import Field, model_validator
 
+from llm_lattice_tui.apis import without_context
 from llm_lattice_tui.physics.rules import RULES
 from llm_lattice_tui.physics.table import Protocol
-from llm_lattice_tui.preset.agent import Agent, without_context
-from llm_lattice_tui.preset.grid import MAX_RUNS, MAX_SIZE, Group, Lattice, Run
-from llm_lattice_tui.preset.prompt import GROUP_DEFAULTS, Prompt
+from llm_lattice_tui.preset.agent import AgentSettings
+from llm_lattice_tui.preset.crowd import CrowdSettings
+from llm_lattice_tui.preset.grid import MAX_RUNS, RunSettings
+from llm_lattice_tui.preset.group import GroupSettings
+from llm_lattice_tui.preset.lattice import LatticeSettings
+from llm_lattice_tui.preset.prompt import PromptSettings
 from llm_lattice_tui.preset.section import Name, Section
-from llm_lattice_tui.preset.view import MAX_STEPS, Step, View
+from llm_lattice_tui.preset.view import MAX_STEPS, Step, ViewSettings
+
+# The sections of which a preset has exactly one.
+KINDS = ("lattice", "group")
 
 
 class Preset(Section):
+    """Every setting of one study."""
+
+    FORMAT_1_KEYS = "name description seed agent prompt lattice group run view step"
+
     name: Name
     description: str = ""
     seed: int = Field(1, ge=0, lt=2**63)
-    agent: Agent
-    prompt: Prompt = Prompt()
-    lattice: Lattice | None = None
-    group: Group | None = None
-    run: Run
-    view: View = View()
+    agent: AgentSettings
+    prompt: PromptSettings = PromptSettings()
+    lattice: LatticeSettings | None = None
+    group: GroupSettings | None = None
+    run: RunSettings
+    view: ViewSettings = ViewSettings()
     step: Annotated[list[Step], Field(max_length=MAX_STEPS)] = []
 
     @model_validator(mode="after")
-    def _one_system(self) -> Self:
-        if bool(self.lattice) == bool(self.group):
-            raise ValueError("needs exactly one of [lattice] and [group], with its sizes")
-        if (rule := self.agent.rule) and RULES[rule].for_groups != bool(self.group):
-            raise ValueError(f'rule = "{rule}" needs a {"[lattice]" if self.group else "[group]"}')
-        if self.lattice:
-            if (self.view.size or 0) > MAX_SIZE:
-                raise ValueError(f"view.size must be at most {MAX_SIZE}")
-            if self.lattice.outside_field and self.agent.mode == "live":
-                raise ValueError(
-                    "lattice.outside_field shifts a measured policy, and live mode has none"
-                )
-            return self
-        for name, defaults in GROUP_DEFAULTS.items():
+    def _one_kind(self) -> Self:
+        if sum(getattr(self, kind) is not None for kind in KINDS) != 1:
+            sections = " and ".join(f"[{kind}]" for kind in KINDS)
+            raise ValueError(f"needs exactly one of {sections}, with its sizes")
+        if (rule := self.agent.rule) and RULES[rule].kind != self.kind:
+            raise ValueError(f'rule = "{rule}" needs a [{RULES[rule].kind}]')
+        for name, defaults in self.crowd.DEFAULTS.items():
             given: Section = getattr(self, name)
             values = {**dict(given), **defaults, **given.model_dump(exclude_unset=True)}
             # They stay unset, so that a recording's own prompt can still take their place.
             self.__dict__[name] = type(given).model_construct(given.model_fields_set, **values)
-        if self.run.flip != "none" or self.prompt.order != "shuffled":
-            raise ValueError("a group has no flip and no fixed order; see prompt.shuffle_labels")
-        if self.view.beside not in (None, "none") or self.view.sector == -1:
-            raise ValueError("view.beside and view.sector are for lattices")
-        if isinstance(self.run.sweeps, str):
-            raise ValueError("run.sweeps must be a number for a group: it is the time limit")
-        if isinstance(beta := self.agent.beta, dict):
-            for size in {*self.sizes, self.view.size or self.sizes[0]}:
-                if str(size) not in beta:
-                    raise ValueError(f"agent.beta has no value for the size {size}")
+        self.crowd.check(self)
         return self
 
     @model_validator(mode="after")
@@ -66,23 +61,31 @@ class Preset(Section):
         return self
 
     @property
-    def system(self) -> Literal["lattice", "group"]:
-        return "group" if self.group else "lattice"
+    def crowd(self) -> CrowdSettings:
+        """The section that chooses the kind of study."""
+        section: CrowdSettings = next(filter(None, (getattr(self, kind) for kind in KINDS)))
+        return section
+
+    @property
+    def kind(self) -> str:
+        """The name of the kind of study, which is the key of each layer's table of kinds."""
+        return self.crowd.KIND
 
     @property
     def sizes(self) -> list[int]:
-        sizes: list[int] = getattr(self, self.system).sizes
-        return sizes
+        return self.crowd.sizes
 
     def agents(self, size: int) -> int:
-        return size if self.group else size * size
+        """Return the number of agents in a crowd of this size."""
+        return self.crowd.agents(size)
 
     def policy_size(self, size: int) -> int | None:
-        """A group has a policy for each size, and a lattice one for all."""
-        return size if self.group else None
+        """Return the size whose policy this size uses, or None if one policy serves all."""
+        return self.crowd.policy_size(size)
 
     @property
     def policy_sizes(self) -> list[int | None]:
+        """The sizes at which a policy is needed, each once."""
         return list(dict.fromkeys(map(self.policy_size, self.sizes)))
 
     @property
@@ -90,19 +93,19 @@ class Preset(Section):
         return len(self.sizes) * len(self.run.temperatures) * self.run.replicas
 
     def sector(self, replica: int) -> int:
+        """Return −1 for the replicas that run with the flip, and +1 for the others."""
         return -1 if replica % 2 and self.run.flip != "none" else 1
 
     def protocol(self, sector: int) -> Protocol:
+        """Return how spins become a prompt, and a reply a spin, in this sector."""
         prompt = self.prompt
-        # A group's policy is already a mean over orders.
-        shuffled = prompt.order == "shuffled" and not self.group
-        field = self.lattice.outside_field if self.lattice else 0.0
-        return Protocol(
-            self.run.flip, sector, shuffled, prompt.shuffle_labels, prompt.on_invalid, field
+        shuffle_order = prompt.order == "shuffled"
+        return self.crowd.protocol(
+            Protocol(self.run.flip, sector, shuffle_order, prompt.shuffle_labels, prompt.on_invalid)
         )
 
     def resolved(self) -> dict[str, Any]:
-        """Every setting that applies, defaults included, as plain data."""
+        """Return every setting that applies, defaults included, as plain data."""
         data = self.model_dump(exclude_none=True)
         if self.agent.rule:
             data["agent"] = {"rule": self.agent.rule, **self.agent.rule_parameters}
@@ -111,18 +114,17 @@ class Preset(Section):
         return {key: value for key, value in data.items() if value or key not in ("view", "step")}
 
     def settings(self, *, defaults: bool = True) -> dict[str, Any]:
-        """All that decides a run's numbers, apart from the grid, by dotted key."""
+        """Return all that decides a run's numbers, apart from the grid, by dotted key."""
         data = self.resolved()
         if not defaults:
             data = self.model_validate(data).model_dump(exclude_defaults=True)
         flat = {
             f"{section}.{key}": value
-            for section in ("agent", "prompt", "lattice", "group", "run")
+            for section in ("agent", "prompt", self.kind, "run")
             for key, value in data.get(section, {}).items()
         }
-        # A prompt is never cut, so more context changes no reply.
         if options := without_context(flat.pop("agent.options", {})):
             flat["agent.options"] = options
-        for key in ("lattice.sizes", "group.sizes", "run.temperatures", "run.replicas"):
+        for key in (f"{self.kind}.sizes", "run.temperatures", "run.replicas"):
             flat.pop(key, None)
         return {"seed": self.seed, **flat}

@@ -1,6 +1,6 @@
 """[agent]: where the answers come from."""
 
-from typing import Annotated, Any, Literal, NamedTuple, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
     Field,
@@ -9,6 +9,7 @@ from pydantic import (
     model_validator,
 )
 
+from llm_lattice_tui.apis import APIS
 from llm_lattice_tui.physics.rules import RULES
 from llm_lattice_tui.preset.section import Name, Section
 from llm_lattice_tui.text import suggestion
@@ -21,25 +22,14 @@ Strength = Annotated[float, Field(ge=-1e6, le=1e6)]
 Probability = Annotated[float, Field(ge=0, le=1)]
 
 
-class Api(NamedTuple):
-    # The class in the module of `agents` that has the API's name.
-    server: str
-    # The environment's variables.
-    host: str
-    key: str
+class AgentSettings(Section):
+    """A model, a recording or a rule, with the settings that go with it."""
 
+    FORMAT_1_KEYS = (
+        "model recording rule api mode sampler samples max_tokens think options "
+        "coupling field noise table beta"
+    )
 
-APIS = {
-    "ollama": Api("Ollama", "OLLAMA_HOST", "OLLAMA_API_KEY"),
-    "openai": Api("OpenAI", "OPENAI_BASE_URL", "OPENAI_API_KEY"),
-}
-
-
-def without_context(options: dict[str, Any]) -> dict[str, Any]:
-    return {name: value for name, value in options.items() if name != "num_ctx"}
-
-
-class Agent(Section):
     model: Name | None = None
     recording: Name | None = None
     rule: Name | None = None
@@ -75,8 +65,8 @@ class Agent(Section):
             "num_predict": "agent.max_tokens",
             "max_tokens": "agent.max_tokens",
         }
-        for option in options.keys() & ours:
-            raise ValueError(f"cannot set {option}; use {ours[option]}")
+        if taken := sorted(options.keys() & ours):
+            raise ValueError(f"cannot set {taken[0]}; use {ours[taken[0]]}")
         return options
 
     @model_validator(mode="after")
@@ -88,7 +78,10 @@ class Agent(Section):
         parameters = RULES[self.rule].parameters if self.rule else {}
         source = f'rule = "{self.rule}"' if self.rule else f"a {named[0]}"
         for key in RULE_KEYS + (MODEL_KEYS if self.rule else ()):
-            if key not in parameters and getattr(self, key) != Agent.model_fields[key].default:
+            if (
+                key not in parameters
+                and getattr(self, key) != AgentSettings.model_fields[key].default
+            ):
                 raise ValueError(f"has the key {key}, which means nothing for {source}; remove it")
         for key, value in self.rule_parameters.items():
             if value is None:
@@ -97,6 +90,7 @@ class Agent(Section):
 
     @property
     def rule_parameters(self) -> dict[str, Any]:
+        """The parameters of the rule by name, with its defaults filled in."""
         defaults = RULES[self.rule].parameters if self.rule else {}
         return {
             key: default if getattr(self, key) is None else getattr(self, key)

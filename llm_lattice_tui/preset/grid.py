@@ -1,6 +1,5 @@
-"""[lattice], [group] and [run]: the runs of a study."""
+"""[run]: the temperatures, replicas and length of the runs of a study."""
 
-from itertools import pairwise
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
@@ -13,29 +12,16 @@ from pydantic import (
 
 from llm_lattice_tui.physics.crowd import Start
 from llm_lattice_tui.physics.table import Flip
-from llm_lattice_tui.preset.section import Section
+from llm_lattice_tui.preset.section import Section, as_list, ascending
 
-MAX_SIZE = 4096
-MAX_GROUP = 100_000
 MAX_TEMPERATURES = 10_000
 MAX_RUNS = 1_000_000
 MAX_SWEEPS = 10**10
 
 
 def round_temperature(value: float) -> float:
+    """Return the value to six digits, so that a typed temperature equals a computed one."""
     return float(f"{value:.6g}") + 0.0  # adding zero turns -0.0 into 0.0
-
-
-def _listed(value: Any) -> Any:
-    return [value] if isinstance(value, int | float) else value
-
-
-def _ascending(values: list[Any]) -> list[Any]:
-    values = sorted(values)
-    for value, following in pairwise(values):
-        if value == following:
-            raise ValueError(f"holds {value:g} twice")
-    return values
 
 
 def _temperature(value: float) -> float:
@@ -44,40 +30,12 @@ def _temperature(value: float) -> float:
     return round_temperature(value)
 
 
-Size = Annotated[int, Field(ge=2, le=MAX_SIZE)]
-GroupSize = Annotated[int, Field(ge=2, le=MAX_GROUP)]
 Temperature = Annotated[float, Field(ge=0, le=1e6), AfterValidator(_temperature)]
 
 
-class Lattice(Section):
-    sizes: Annotated[
-        list[Size], Field(min_length=1), BeforeValidator(_listed), AfterValidator(_ascending)
-    ]
-    stubborn: float = Field(0.0, ge=0, lt=1)
-    outside_field: float = Field(0.0, ge=-100, le=100)
-
-    def stubborn_agents(self, size: int) -> int:
-        return round(self.stubborn * size**2)
-
-    @model_validator(mode="after")
-    def _whole_agents(self) -> Self:
-        for size in self.sizes if self.stubborn else ():
-            if not 0 < self.stubborn_agents(size) < size**2:
-                raise ValueError(
-                    f"has stubborn = {self.stubborn:g}, which is {self.stubborn_agents(size)} of "
-                    f"the {size**2} agents at L = {size}; change it, or the sizes"
-                )
-        return self
-
-
-class Group(Section):
-    sizes: Annotated[
-        list[GroupSize], Field(min_length=1), BeforeValidator(_listed), AfterValidator(_ascending)
-    ]
-    points: int = Field(21, ge=3, le=1001)
-
-
 class TemperatureRange(Section):
+    """Temperatures written as `{ from = 0.1, to = 3, count = 20 }`."""
+
     first: float = Field(alias="from", ge=0)
     to: float = Field(ge=0)
     count: int = Field(ge=2, le=MAX_TEMPERATURES)
@@ -99,15 +57,19 @@ class TemperatureRange(Section):
 def _spread(value: Any) -> Any:
     if isinstance(value, dict):
         return TemperatureRange.model_validate(value).values()
-    return _listed(value)
+    return as_list(value)
 
 
-class Run(Section):
+class RunSettings(Section):
+    """The runs that are made at each size."""
+
+    FORMAT_1_KEYS = "temperatures replicas sweeps burn_in flip start log_updates"
+
     temperatures: Annotated[
         list[Temperature],
         Field(min_length=1, max_length=MAX_TEMPERATURES),
         BeforeValidator(_spread),
-        AfterValidator(_ascending),
+        AfterValidator(ascending),
     ]
     replicas: int = Field(6, ge=1, le=MAX_RUNS)
     sweeps: int | Literal["paper", "auto"] = "paper"

@@ -1,7 +1,7 @@
 """[prompt]: what an agent is asked, and how its reply is read."""
 
 import re
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal
 
 from pydantic import (
     Field,
@@ -19,26 +19,15 @@ PAPER_TEMPLATE = (
     "One rule: reply only yes/no. Your neighbours have states: [{neighbours}]. "
     "What state would you like to have?"
 )
-# What [group] changes the defaults to. The prompt is the group paper's (Methods).
-GROUP_DEFAULTS: dict[str, dict[str, Any]] = {
-    "prompt": {
-        "template": (
-            "Below you can see the list of all your friends together with the opinion they "
-            "support.\nYou must reply with the opinion you want to support.\nThe opinion must be "
-            "reported between square brackets.\n{neighbours}\nReply only with the opinion you want "
-            "to support, between square brackets."
-        ),
-        "item": "{name} {label}",
-        "separator": "\n",
-        "labels": ["k", "z"],
-        "order": "shuffled",
-        "shuffle_labels": True,
-    },
-    "run": {"start": "split", "flip": "none", "sweeps": 100},
-}
 
 
-class Prompt(Section):
+class PromptSettings(Section):
+    """The text of the prompt, its labels, and what becomes of a reply without a label."""
+
+    FORMAT_1_KEYS = (
+        "template system labels item separator order shuffle_labels on_invalid answer_pattern"
+    )
+
     template: str = PAPER_TEMPLATE
     system: str = ""
     labels: Annotated[list[str], Field(min_length=2, max_length=2)] = ["yes", "no"]

@@ -6,7 +6,8 @@ from pydantic import (
     Field,
 )
 
-from llm_lattice_tui.preset.grid import GroupSize, Temperature
+from llm_lattice_tui.preset.grid import Temperature
+from llm_lattice_tui.preset.group import GroupSize
 from llm_lattice_tui.preset.section import Name, Section
 
 MAX_STEPS = 500
@@ -14,7 +15,11 @@ MAX_STEPS = 500
 Beside = Literal["none", "no-coupling", "no-field", "flip", "ising", "unsteered"]
 
 
-class View(Section):
+class ViewSettings(Section):
+    """What the Live screen opens with."""
+
+    FORMAT_1_KEYS = "size temperature speed sector beside"
+
     size: GroupSize | None = None
     temperature: Temperature | None = None
     speed: Annotated[float, Field(gt=0, le=1e6)] | None = None
@@ -23,7 +28,9 @@ class View(Section):
 
 
 class Step(Section):
-    """A lesson's page. What it sets holds for the following pages too."""
+    """One page of a lesson. What it sets holds for the following pages too."""
+
+    FORMAT_1_KEYS = "title text set"
 
     title: Name
     text: str

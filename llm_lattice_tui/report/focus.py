@@ -3,11 +3,11 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from llm_lattice_tui.analysis.groups import Groups
-from llm_lattice_tui.analysis.majority_force import Force
+from llm_lattice_tui.analysis.group.consensus import Groups
+from llm_lattice_tui.analysis.group.majority_force import Force
 from llm_lattice_tui.errors import InputError
-from llm_lattice_tui.files.folder import Folder
-from llm_lattice_tui.studies.findings import Findings
+from llm_lattice_tui.store.folder import Folder
+from llm_lattice_tui.studies.lattice.findings import LatticeFindings
 from llm_lattice_tui.text import printable
 
 # A typed temperature may be the grid's own, rounded for printing.
@@ -17,7 +17,7 @@ PAPER_SIZE = 50
 
 @dataclass(frozen=True)
 class Focus:
-    findings: Findings
+    findings: LatticeFindings
     # Tells the study from the others in a report.
     label: str
     size: int
@@ -26,7 +26,7 @@ class Focus:
     @classmethod
     def on(
         cls,
-        findings: Findings,
+        findings: LatticeFindings,
         label: str,
         size: int | None = None,
         temperature: float | None = None,

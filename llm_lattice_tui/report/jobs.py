@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 
-from llm_lattice_tui.files.jobs import Job
+from llm_lattice_tui.jobs.database import Job
 from llm_lattice_tui.text import bar, duration, printable
 
 HEADINGS = ("job", "name", "state", "progress", "runs", "calls/s", "left")

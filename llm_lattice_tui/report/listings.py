@@ -3,14 +3,14 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from llm_lattice_tui.analysis.couplings import Coupling
 from llm_lattice_tui.analysis.estimate import Estimate
-from llm_lattice_tui.analysis.fingerprint import Fingerprint
-from llm_lattice_tui.analysis.peaks import Exponent
-from llm_lattice_tui.analysis.points import ENTROPY
-from llm_lattice_tui.files.folder import Folder
+from llm_lattice_tui.analysis.lattice.couplings import Coupling
+from llm_lattice_tui.analysis.lattice.fingerprint import Fingerprint
+from llm_lattice_tui.analysis.lattice.peaks import Exponent
+from llm_lattice_tui.analysis.lattice.points import ENTROPY
 from llm_lattice_tui.report.focus import Focus
-from llm_lattice_tui.studies.findings import Findings
+from llm_lattice_tui.store.folder import Folder
+from llm_lattice_tui.studies.lattice.findings import LatticeFindings
 from llm_lattice_tui.text import counted, with_error
 
 NONE = "–"
@@ -41,7 +41,7 @@ def origin(folder: Folder) -> str:
     return " · ".join([manifest.model, manifest.source + mode, *calls])
 
 
-def points(findings: Findings, size: int | None = None) -> Listing:
+def points(findings: LatticeFindings, size: int | None = None) -> Listing:
     shown = {"abs_m": "⟨|m|⟩", "chi_abs": "χ|m|", "binder": "Binder", "tau": "τ"}
     unusable = any(findings.unusable.values())
     rows = [
@@ -57,7 +57,7 @@ def points(findings: Findings, size: int | None = None) -> Listing:
     return Listing("Points", ["L", "T", *shown.values(), *(["unusable"] * unusable)], rows)
 
 
-def entropy(findings: Findings, size: int | None = None) -> Listing:
+def entropy(findings: LatticeFindings, size: int | None = None) -> Listing:
     """In thousandths, since four decimals would hide most values."""
     rows = [
         [
@@ -100,7 +100,7 @@ def _pair(coupling: Estimate | None, field: Estimate | None) -> str:
     return f"{coupling.value:z.2f}, {field.value:z.2f}" if coupling and field else NONE
 
 
-def peaks(findings: Findings) -> Listing:
+def peaks(findings: LatticeFindings) -> Listing:
     scaling = findings.scaling
     fitted = scaling.exponent.sizes if scaling.exponent else []
     rows = [

@@ -4,8 +4,8 @@ import json
 
 from llm_lattice_tui import __version__
 from llm_lattice_tui.engine.length import AUTO_TAUS
-from llm_lattice_tui.files.folder import Folder
-from llm_lattice_tui.studies.findings import Findings, steering_of
+from llm_lattice_tui.store.folder import Folder
+from llm_lattice_tui.studies.lattice.findings import LatticeFindings, steering_of
 from llm_lattice_tui.text import counted
 
 FLIPS = {
@@ -30,7 +30,7 @@ def provenance(folder: Folder) -> dict[str, str]:
     }
 
 
-def methods(findings: Findings) -> str:
+def methods(findings: LatticeFindings) -> str:
     return " ".join([*_agents(findings.folder), *_simulation(findings), *_analysis(findings)])
 
 
@@ -90,7 +90,7 @@ def _agents(folder: Folder) -> list[str]:
     ]
 
 
-def _simulation(findings: Findings) -> list[str]:
+def _simulation(findings: LatticeFindings) -> list[str]:
     preset = findings.folder.preset
     run, grid = preset.run, preset.run.temperatures
     burn_in = f"sweeps, of which the first {run.burn_in:.0%} were discarded"
@@ -116,7 +116,7 @@ def _simulation(findings: Findings) -> list[str]:
     ]
 
 
-def _analysis(findings: Findings) -> list[str]:
+def _analysis(findings: LatticeFindings) -> list[str]:
     sampled = findings.folder.manifest.mode == "sampled"
     pooled = f", pooling {findings.pool} neighbouring temperatures" if findings.pool > 1 else ""
     sentences = [

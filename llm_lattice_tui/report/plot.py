@@ -7,7 +7,7 @@ from typing import Literal
 import numpy as np
 from numpy.typing import ArrayLike
 
-from llm_lattice_tui.physics.patterns import Floats
+from llm_lattice_tui.arrays import Floats
 
 # Okabe and Ito's colours, which colour-blind viewers can tell apart.
 PALETTE = ("#0072B2", "#E69F00", "#009E73", "#CC79A7", "#56B4E9", "#D55E00", "#999999")

@@ -4,18 +4,18 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import groupby
 
-from llm_lattice_tui.analysis.fingerprint import VERDICTS
+from llm_lattice_tui.analysis.lattice.fingerprint import VERDICTS
 from llm_lattice_tui.analysis.verification import Verification
 from llm_lattice_tui.physics.patterns import SPINS
-from llm_lattice_tui.report.book import Book, Chapter
+from llm_lattice_tui.probing.audit import Effect
+from llm_lattice_tui.probing.probe import Probed
+from llm_lattice_tui.probing.result import ProbeResult
+from llm_lattice_tui.report.document import Chapter, Document
 from llm_lattice_tui.report.gallery import drawable
-from llm_lattice_tui.report.group_plots import force_plot
+from llm_lattice_tui.report.group.plots import force_plot
+from llm_lattice_tui.report.lattice.plots import plane_of, split
 from llm_lattice_tui.report.listings import NONE, Listing, cell
 from llm_lattice_tui.report.plot import Curve, Plot, floats
-from llm_lattice_tui.report.plots import plane_of, split
-from llm_lattice_tui.studies.probing.audit import Effect
-from llm_lattice_tui.studies.probing.case import Case
-from llm_lattice_tui.studies.probing.probe import Probed
 from llm_lattice_tui.text import counted
 
 # More temperatures than this would make the table of patterns too wide to read.
@@ -26,27 +26,27 @@ def share(value: float | None) -> str:
     return NONE if value is None else f"{value:.0%}"
 
 
-def _place(case: Case) -> list[str]:
+def _place(case: ProbeResult) -> list[str]:
     return [str(case.size)] * bool(case.size) + [f"{case.temperature:.4g}"]
 
 
-def _at(cases: Sequence[Case]) -> str:
+def _at(cases: Sequence[ProbeResult]) -> str:
     first, last = (f"{case.temperature:.4g}" for case in (cases[0], cases[-1]))
     span = f"{first} to {last}" if len(cases) > 3 else ", ".join(_place(c)[-1] for c in cases)
     return f"N = {cases[0].size}, T = {span}" if cases[0].size else f"T = {span}"
 
 
-def _headings(case: Case) -> list[str]:
+def _headings(case: ProbeResult) -> list[str]:
     return ["N", "T", "β", "β with a bias", "bias"] if case.size else ["T", "J̃", "h̃"]
 
 
-def values(case: Case) -> list[str]:
+def values(case: ProbeResult) -> list[str]:
     """A bound has no error bar worth showing."""
     both = (case.coupling, *[case.beside_bias] * bool(case.size), case.bias)
     return [f"({each.value:z.2f})" if each and case.saturated else cell(each) for each in both]
 
 
-def verdicts(cases: Sequence[Case]) -> Listing:
+def verdicts(cases: Sequence[ProbeResult]) -> Listing:
     rows = [[*_place(c), *values(c), share(c.unusable), c.verdict] for c in cases]
     return Listing("Verdict", [*_headings(cases[0]), "unusable", "verdict"], rows)
 
@@ -66,13 +66,13 @@ def patterns(probed: Probed) -> Listing:
     return Listing(f"P({labels[0]}) for each of the 16 patterns", headings, rows)
 
 
-def positions(cases: Sequence[Case]) -> Listing:
+def positions(cases: Sequence[ProbeResult]) -> Listing:
     rows = [[*_place(c), *map(cell, c.own.by_position)] for c in cases if c.own and not c.saturated]
     headings = ["T", "1st (right)", "2nd (left)", "3rd (down)", "4th (up)"]
     return Listing("J̃ by place in the list", headings, rows)
 
 
-def equilibrium(cases: Sequence[Case]) -> Listing:
+def equilibrium(cases: Sequence[ProbeResult]) -> Listing:
     words = {True: "holds", False: "broken", None: "not known"}
     judged = [case for case in cases if case.own]
     rows = [
@@ -198,9 +198,9 @@ def paths(probes: Sequence[Probed]) -> dict[str, Plot]:
     )
 
 
-def book_of_probes(probes: Sequence[Probed]) -> Book:
+def document_of_probes(probes: Sequence[Probed]) -> Document:
     several = len(probes) > 1
     audits = [replace(audit(each), title=f"Audit of {each.target.name}") for each in probes]
-    kinds = [[p for p in probes if p.target.preset.system == each] for each in ("lattice", "group")]
+    kinds = [[p for p in probes if p.target.preset.kind == each] for each in ("lattice", "group")]
     tables = [*audits, *map(ranking, kinds)] if several else []
-    return Book([*map(chapter_of, probes)], tables, lambda: paths(probes) if several else {})
+    return Document([*map(chapter_of, probes)], tables, lambda: paths(probes) if several else {})

@@ -6,16 +6,17 @@ from functools import lru_cache
 from pathlib import Path
 
 from llm_lattice_tui.errors import InputError, LatticeError
-from llm_lattice_tui.files.folder import Folder
-from llm_lattice_tui.report.book import Book, book_of
+from llm_lattice_tui.jobs.browse import Version
+from llm_lattice_tui.report.document import Document, document_of
 from llm_lattice_tui.report.focus import Focus, GroupFocus
 from llm_lattice_tui.report.listings import Listing
 from llm_lattice_tui.report.plot import Plot
-from llm_lattice_tui.studies.browse import Version
-from llm_lattice_tui.studies.findings import Findings
-from llm_lattice_tui.studies.group_findings import GroupFindings, analyse
+from llm_lattice_tui.store.folder import Folder
+from llm_lattice_tui.studies.group.findings import GroupFindings
+from llm_lattice_tui.studies.kinds import analyse
+from llm_lattice_tui.studies.lattice.findings import LatticeFindings
 
-Study = Findings | GroupFindings
+Study = LatticeFindings | GroupFindings
 # Overlaid lattices show all their temperatures at once, and so have none.
 Place = tuple[int, float | None]
 
@@ -24,7 +25,7 @@ PAGE, FIGURES = "report.html", "figures"
 
 @dataclass(frozen=True)
 class Reading:
-    book: Book
+    book: Document
     system: str
     plots: dict[str, Plot]
     listings: list[Listing]
@@ -39,13 +40,13 @@ def _analysed(version: Version) -> Study:
 
 
 def _places(study: Study, *, overlaid: bool) -> set[Place]:
-    if isinstance(study, Findings):
+    if isinstance(study, LatticeFindings):
         return {(each.size, None if overlaid else each.temperature) for each in study.points}
     return {(each.size, each.temperature) for each in study.groups.forces if each.size}
 
 
 def _default(study: Study, size: int | None) -> tuple[int | None, float | None]:
-    if isinstance(study, Findings):
+    if isinstance(study, LatticeFindings):
         focus = Focus.on(study, "", size)
         return focus.size, focus.temperature
     group = GroupFocus.on(study.groups, "", "", None, size)
@@ -62,24 +63,24 @@ def _nearest(places: list[Place], study: Study, size: int | None, at: float | No
 def read(versions: Sequence[Version], size: int | None, temperature: float | None) -> Reading:
     """At the nearest place that has runs; by default where `report` shows its details."""
     studies = [*map(_analysed, versions)]
-    if len({each.folder.preset.system for each in studies}) > 1:
+    if len({each.folder.preset.kind for each in studies}) > 1:
         raise InputError("A lattice and a group have no plot in common, so cannot be overlaid.")
     overlaid = len(studies) > 1
     begun = [(each, held) for each in studies if (held := _places(each, overlaid=overlaid))]
     places = sorted(set.intersection(*(held for _, held in begun))) if begun else []
     place = _nearest(places, begun[0][0], size, temperature) if places else None
-    book = book_of(studies, *(place or (None, None)))
+    book = document_of(studies, *(place or (None, None)))
     first = book.chapters[0]
     plots = book.plots() if overlaid else first.plots()
     listings = book.listings if overlaid else first.brief or first.listings
     listings = [each for each in listings if each.rows]
-    return Reading(book, studies[0].folder.preset.system, plots, listings, places, place)
+    return Reading(book, studies[0].folder.preset.kind, plots, listings, places, place)
 
 
-def export(book: Book, folder: Path) -> int:
+def export(book: Document, folder: Path) -> int:
     """The page and the figures, into a folder that holds nothing. Gives the number of figures."""
-    from llm_lattice_tui.report.figures import write_figures
-    from llm_lattice_tui.report.page import page
+    from llm_lattice_tui.report.render.figures import write_figures
+    from llm_lattice_tui.report.render.html import page
 
     try:
         if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):

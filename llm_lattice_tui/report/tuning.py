@@ -3,19 +3,19 @@
 from collections.abc import Iterator, Sequence
 
 from llm_lattice_tui.analysis.estimate import Caveat
-from llm_lattice_tui.preset.prompt import Prompt
-from llm_lattice_tui.report.book import Book, Chapter
+from llm_lattice_tui.preset.prompt import PromptSettings
+from llm_lattice_tui.probing.tune import Candidate, Tuning
+from llm_lattice_tui.report.document import Chapter, Document
 from llm_lattice_tui.report.gallery import drawable
 from llm_lattice_tui.report.listings import Listing
 from llm_lattice_tui.report.plot import Axis, Curve, Plot, floats
 from llm_lattice_tui.report.probes import share, values, verified
-from llm_lattice_tui.studies.probing.tune import Candidate, Tuning
 from llm_lattice_tui.text import counted, quoted
 
 BEST = 8
 
 
-def _wording(prompt: Prompt) -> str:
+def _wording(prompt: PromptSettings) -> str:
     return prompt.template + (f" (system: {prompt.system})" if prompt.system else "")
 
 
@@ -102,7 +102,7 @@ def _caveats(tuning: Tuning) -> Iterator[Caveat]:
         yield Caveat("unfinished", message)
 
 
-def book_of_tuning(tuning: Tuning) -> Book:
+def document_of_tuning(tuning: Tuning) -> Document:
     tried = f"{len(tuning.candidates):,} of {counted(tuning.space, 'prompt')}"
     origin = f"measured policy ({tuning.mode}) · {tried} · {counted(tuning.calls, 'model call')}"
     caveats, sentences = [*_caveats(tuning)], [*_sentences(tuning)]
@@ -114,4 +114,4 @@ def book_of_tuning(tuning: Tuning) -> Book:
         _listings(tuning),
         plots=lambda: _trade_off(tuning),
     )
-    return Book([chapter], document={"warnings": [*map(vars, caveats)]})
+    return Document([chapter], document={"warnings": [*map(vars, caveats)]})

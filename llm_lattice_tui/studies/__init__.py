@@ -1,1 +1,1 @@
-"""What a user asks for, with no screen and no printing."""
+"""A study from start to finish: its plan, its cost, its runs and its findings."""

@@ -11,15 +11,15 @@ from typing import NamedTuple
 import numpy as np
 
 from llm_lattice_tui.agents import measure
-from llm_lattice_tui.agents.meter import Meter
+from llm_lattice_tui.agents.sampler import Sampler
 from llm_lattice_tui.agents.situations import Situations
 from llm_lattice_tui.engine.dynamics import Compiled, RunId, warm_up
 from llm_lattice_tui.engine.history import MAX_SERIES
 from llm_lattice_tui.errors import LatticeError
+from llm_lattice_tui.machine import cores
 from llm_lattice_tui.physics.lattice import Lattice
 from llm_lattice_tui.physics.rules import voter
 from llm_lattice_tui.physics.table import Protocol, Table
-from llm_lattice_tui.studies.machine import cores
 from llm_lattice_tui.studies.plan import Plan
 
 # Used until the cache holds timed calls of the model.
@@ -74,7 +74,7 @@ def estimate_cost(plan: Plan) -> Cost:
     calls, tokens, waiting = np.zeros((3, 2))
     for size in preset.policy_sizes if source.model else ():
         assert source.model
-        meter = Meter(preset, source.model, Situations.of(preset, size), cached=cached)
+        meter = Sampler(preset, source.model, Situations.of(preset, size), cached=cached)
         own = [run for run in left if preset.policy_size(run.size) == size]
         needed = np.array(_calls(plan, meter, own, notes))
         calls += needed
@@ -113,7 +113,7 @@ def total_cost(costs: Sequence[Cost]) -> Cost:
     )
 
 
-def _calls(plan: Plan, meter: Meter, runs: list[RunId], notes: list[str]) -> Span:
+def _calls(plan: Plan, meter: Sampler, runs: list[RunId], notes: list[str]) -> Span:
     """Those that one policy size still takes."""
     source, preset, size = plan.source, plan.preset, meter.situations.size
     if source.live:
@@ -135,7 +135,7 @@ def _calls(plan: Plan, meter: Meter, runs: list[RunId], notes: list[str]) -> Spa
     return Span(reading, reading + sampling)
 
 
-def _prompt_tokens(meter: Meter) -> float:
+def _prompt_tokens(meter: Sampler) -> float:
     """As the server counted them, if it has; else about what common tokenisers make of it."""
     if counted := meter.prompt_tokens():
         return statistics.mean(counted)

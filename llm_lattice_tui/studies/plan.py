@@ -7,21 +7,21 @@ from pathlib import Path
 from typing import Any
 
 from llm_lattice_tui import paths, seeds
-from llm_lattice_tui.agents.model import Access
 from llm_lattice_tui.agents.sources import Source, open_source
 from llm_lattice_tui.agents.wording import Wording
 from llm_lattice_tui.engine.dynamics import RunId
 from llm_lattice_tui.engine.length import sweep_range
 from llm_lattice_tui.errors import InputError
-from llm_lattice_tui.files.folder import Folder, is_study
-from llm_lattice_tui.files.presets import Variants
-from llm_lattice_tui.files.vary import SOURCE_KEYS
-from llm_lattice_tui.files.writer import require_room
+from llm_lattice_tui.llm.model import Access
 from llm_lattice_tui.physics.patterns import PATTERNS
 from llm_lattice_tui.physics.policy import shifted_copies
 from llm_lattice_tui.preset import Preset
 from llm_lattice_tui.preset.grid import MAX_RUNS, MAX_TEMPERATURES
+from llm_lattice_tui.preset.loading import Variants
+from llm_lattice_tui.preset.vary import SOURCE_KEYS
 from llm_lattice_tui.progress import Progress
+from llm_lattice_tui.store.folder import Folder, is_study
+from llm_lattice_tui.store.writer import require_room
 from llm_lattice_tui.text import printable, shortened, slug
 
 # A run's log is held in memory until the run ends.
@@ -102,7 +102,7 @@ class Plan:
                 f"temperatures and {runs:,} runs, and the limits are {MAX_TEMPERATURES:,} and "
                 f"{MAX_RUNS:,}; give --out another folder"
             )
-        data[preset.system]["sizes"] = [*sizes]
+        data[preset.kind]["sizes"] = [*sizes]
         data["run"] |= {"temperatures": [*temperatures], "replicas": replicas}
         return Preset.model_validate(data)
 

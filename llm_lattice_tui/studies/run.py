@@ -10,20 +10,21 @@ from itertools import product
 import polars as pl
 
 from llm_lattice_tui import __version__, seeds
-from llm_lattice_tui.agents.server import Question
 from llm_lattice_tui.agents.sources import Source
 from llm_lattice_tui.analysis.estimate import Caveat
 from llm_lattice_tui.engine.dynamics import RunId
 from llm_lattice_tui.engine.simulate import Result, Tables, run_compiled, run_live
 from llm_lattice_tui.errors import LatticeError, ServerAway, Stopped
-from llm_lattice_tui.files.folder import Folder, Manifest, Status
-from llm_lattice_tui.files.tables import policy_rows
-from llm_lattice_tui.files.writer import Writer, locked
+from llm_lattice_tui.llm.server import Question
+from llm_lattice_tui.machine import cores, hardware
 from llm_lattice_tui.progress import Progress, for_each
+from llm_lattice_tui.store.folder import Folder, Manifest, Status
+from llm_lattice_tui.store.tables import policy_rows
+from llm_lattice_tui.store.writer import Writer, locked
 from llm_lattice_tui.studies.cluster import Cluster, connected
-from llm_lattice_tui.studies.findings import Findings
-from llm_lattice_tui.studies.group_findings import GroupFindings, analyse
-from llm_lattice_tui.studies.machine import cores, hardware
+from llm_lattice_tui.studies.group.findings import GroupFindings
+from llm_lattice_tui.studies.kinds import analyse
+from llm_lattice_tui.studies.lattice.findings import LatticeFindings
 from llm_lattice_tui.studies.plan import Plan
 from llm_lattice_tui.text import counted
 
@@ -71,7 +72,7 @@ def share_budget(plans: Sequence[Plan]) -> Iterator[Plan]:
         spent += plan.source.calls
 
 
-def findings_of(plan: Plan) -> Findings | GroupFindings:
+def findings_of(plan: Plan) -> LatticeFindings | GroupFindings:
     """Of the whole folder, with a word if that is more than was asked for."""
     findings = analyse(Folder(plan.path))
     if more := len(findings.folder.finished_runs() - set(plan.runs())):

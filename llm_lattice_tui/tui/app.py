@@ -9,12 +9,11 @@ from textual.app import App
 from textual.binding import Binding, BindingType
 from textual.signal import Signal
 
-from llm_lattice_tui.agents.model import model_names
 from llm_lattice_tui.errors import LatticeError
-from llm_lattice_tui.files.jobs import Job
-from llm_lattice_tui.files.settings import read_settings
-from llm_lattice_tui.studies.queue import Queue
-from llm_lattice_tui.studies.watch import Watch
+from llm_lattice_tui.jobs.database import Job
+from llm_lattice_tui.jobs.queue import Queue
+from llm_lattice_tui.live.session import LiveSession
+from llm_lattice_tui.llm.model import model_names
 from llm_lattice_tui.text import counted, printable
 from llm_lattice_tui.tui.background import in_background
 from llm_lattice_tui.tui.garbage import Collector
@@ -25,6 +24,7 @@ from llm_lattice_tui.tui.screens.models import ModelsScreen
 from llm_lattice_tui.tui.screens.results import ResultsScreen
 from llm_lattice_tui.tui.screens.sweeps import SweepsScreen
 from llm_lattice_tui.tui.screens.text import help_on
+from llm_lattice_tui.tui.settings import read_settings
 from llm_lattice_tui.tui.shared import TABS, Shared
 from llm_lattice_tui.tui.terminal import Link
 from llm_lattice_tui.tui.themes import DARK, THEMES
@@ -59,7 +59,7 @@ class LatticeApp(App[None]):
 
     def __init__(
         self,
-        watch: Watch,
+        watch: LiveSession,
         hosts: Sequence[str] = (),
         model: str | None = None,
         *,
@@ -145,7 +145,7 @@ class LatticeApp(App[None]):
     def _warn(self, message: str) -> None:
         self.notify(printable(message), severity="warning", timeout=10, markup=False)
 
-    async def _show_live(self, watch: Watch) -> None:
+    async def _show_live(self, watch: LiveSession) -> None:
         await self.switch_mode("live")
         live = self.get_screen_stack("live")[0]
         assert isinstance(live, LiveScreen)

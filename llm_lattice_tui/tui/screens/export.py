@@ -15,7 +15,7 @@ from llm_lattice_tui.tui.background import in_background
 from llm_lattice_tui.tui.screens.dialog import Dialog, framed
 
 if TYPE_CHECKING:
-    from llm_lattice_tui.report.book import Book
+    from llm_lattice_tui.report.document import Document
 
 ABOUT = "Writes report.html, and the figures as PNG, PDF and CSV, to a new folder:"
 
@@ -25,7 +25,7 @@ class ExportScreen(Dialog[None]):
         Binding("escape", "close", "Close", id="close-export"),
     ]
 
-    def __init__(self, book: "Book", name: str) -> None:
+    def __init__(self, book: "Document", name: str) -> None:
         super().__init__()
         self._book = book
         self._suggested = paths.unused(Path(f"{slug(name)}-report")).absolute()

@@ -10,9 +10,9 @@ from textual.content import Content
 from textual.widgets import Static
 
 from llm_lattice_tui.errors import LatticeError
-from llm_lattice_tui.files.presets import Entry, load_preset
-from llm_lattice_tui.studies.scene import GroupPicture, Picture
-from llm_lattice_tui.studies.watch import Status, Watch
+from llm_lattice_tui.live.crowd import GroupSnapshot, Snapshot
+from llm_lattice_tui.live.session import LiveSession, Status
+from llm_lattice_tui.preset.loading import Entry, load_preset
 from llm_lattice_tui.text import printable
 from llm_lattice_tui.tui.keys import dial
 from llm_lattice_tui.tui.screens.main import MainScreen
@@ -21,7 +21,7 @@ from llm_lattice_tui.tui.screens.save import SaveScreen
 from llm_lattice_tui.tui.screens.sweep_form import SweepForm
 from llm_lattice_tui.tui.screens.text import TextScreen
 from llm_lattice_tui.tui.shared import Shared
-from llm_lattice_tui.tui.widgets.controls import Controls
+from llm_lattice_tui.tui.widgets.controls import ControlsBar
 from llm_lattice_tui.tui.widgets.exchange import ExchangePane, in_full
 from llm_lattice_tui.tui.widgets.group import AgentsPane, GroupPanes
 from llm_lattice_tui.tui.widgets.hints import Hints
@@ -92,20 +92,20 @@ own help: move there with tab, or click it. For numbers to publish, queue a stud
         ),
     ]
 
-    def __init__(self, watch: Watch, shared: Shared) -> None:
+    def __init__(self, watch: LiveSession, shared: Shared) -> None:
         super().__init__(shared)
         self.watched = watch
         self._drawn = self._read = -1
         self._drawn_at = self._read_at = 0.0
         self._status = Status()
         self._preparing_since: float | None = None
-        self._picture: Picture | GroupPicture | None = None
+        self._picture: Snapshot | GroupSnapshot | None = None
 
     def body(self) -> ComposeResult:
         yield LatticePanes()
         yield GroupPanes()
         yield LessonPane()
-        yield Controls(classes="stays")
+        yield ControlsBar(classes="stays")
         yield ExchangePane()
         yield Static(id="status", classes="stays")
         yield Hints()
@@ -164,7 +164,7 @@ own help: move there with tab, or click it. For numbers to publish, queue a stud
             return
         if self._drawn >= 0 and not self.shared.link.ready:
             # A key is answered at once, and the rest follows when the link is free.
-            self.query_one(Controls).show(watch, self._picture)
+            self.query_one(ControlsBar).show(watch, self._picture)
             self._read_at = 0
             return
         cursor = self.query_one(SteeredPane).cursor
@@ -173,14 +173,14 @@ own help: move there with tab, or click it. For numbers to publish, queue a stud
             asked = None if cursor is None else stage.question_to(cursor)
         self._picture, self._drawn, self._drawn_at = picture, version, time.monotonic()
         self._frames.resume()
-        if isinstance(picture, GroupPicture):
+        if isinstance(picture, GroupSnapshot):
             self.query_one(GroupPanes).show(picture, watch, readings=readings)
         else:
             self.query_one(LatticePanes).show(picture, twin, watch, readings=readings)
         if readings:
             self._read, self._read_at = version, self._drawn_at
             self._name_source()
-            self.query_one(Controls).show(watch, picture)
+            self.query_one(ControlsBar).show(watch, picture)
             self.query_one(ExchangePane).show(
                 asked or picture.exchange, watch.source, selected=bool(asked)
             )
@@ -206,7 +206,7 @@ own help: move there with tab, or click it. For numbers to publish, queue a stud
             self.shared.warn(str(error))
         # While it runs, the plots follow in a moment, and the key need not wait for them.
         self.redraw(readings=self.watched.dials.paused or self._read < 0)
-        self.query_one(Controls).show(self.watched, self._picture)
+        self.query_one(ControlsBar).show(self.watched, self._picture)
 
     def action_pause(self) -> None:
         self._do(self.watched.toggle_pause)
@@ -278,14 +278,14 @@ own help: move there with tab, or click it. For numbers to publish, queue a stud
 
     def action_open(self, name: str, model: str | None = None) -> None:
         overrides = {"agent.model": model} if model else {}
-        self._do(lambda: self.open(Watch(load_preset(name, overrides), self.shared.hosts)))
+        self._do(lambda: self.open(LiveSession(load_preset(name, overrides), self.shared.hosts)))
 
-    def open(self, watch: Watch) -> None:
+    def open(self, watch: LiveSession) -> None:
         """Show this in the place of the present crowd, or begin its lesson."""
         self._show(self._first_page(watch))
         self.watched.start()
 
-    def _first_page(self, watch: Watch) -> Watch:
+    def _first_page(self, watch: LiveSession) -> LiveSession:
         lesson = self.query_one(LessonPane)
         lesson.begin(watch.asked)
         self.set_class(bool(lesson.pages), "-lesson")
@@ -303,7 +303,7 @@ own help: move there with tab, or click it. For numbers to publish, queue a stud
             self._do(lambda: self._show(lesson.turn_to(lesson.number + by, self.watched)))
             self.watched.start()
 
-    def _show(self, watch: Watch) -> None:
+    def _show(self, watch: LiveSession) -> None:
         if watch is not self.watched:
             self.watched.close()
         self.watched, self._drawn, self._read = watch, -1, -1

@@ -11,9 +11,9 @@ from textual.content import Content
 from textual.widgets import OptionList, Static
 
 from llm_lattice_tui.errors import LatticeError, Stopped
+from llm_lattice_tui.live.session import LiveSession
 from llm_lattice_tui.preset import Preset
 from llm_lattice_tui.progress import Progress
-from llm_lattice_tui.studies.watch import Watch
 from llm_lattice_tui.text import counted, printable
 from llm_lattice_tui.tui.background import in_background
 from llm_lattice_tui.tui.screens.main import MainScreen
@@ -23,7 +23,7 @@ from llm_lattice_tui.tui.widgets.probes import ModelList, ProbePane, Row
 from llm_lattice_tui.tui.widgets.top_bar import TopBar
 
 if TYPE_CHECKING:
-    from llm_lattice_tui.studies.probing.targets import Target
+    from llm_lattice_tui.probing.targets import Target
 
 TICK = 0.25
 PLANE_HELP = """
@@ -36,7 +36,7 @@ lattice. Up and down they lean to one label. Agreement is worth most near the li
 
 def _find(api: str | None, shared: Shared) -> tuple[list["Target"], str]:
     """The server's models or, without an API, the recordings; and what went wrong."""
-    from llm_lattice_tui.studies.probing import shelf
+    from llm_lattice_tui.probing import catalogue as shelf
 
     if api is None:
         found, troubles = shelf.recordings()
@@ -48,8 +48,8 @@ def _find(api: str | None, shared: Shared) -> tuple[list["Target"], str]:
 
 
 def _measure(row: Row, progress: Progress, shared: Shared) -> None:
+    from llm_lattice_tui.probing.catalogue import probe_one
     from llm_lattice_tui.report.probes import chapter_of
-    from llm_lattice_tui.studies.probing.shelf import probe_one
 
     try:
         probed = probe_one(row.target, shared.hosts, progress)
@@ -145,9 +145,9 @@ where it must be sampled. Replies are cached, so stopping one loses nothing.
         self.query_one(ProbePane).show(row)
         source = row.probed.source if row.probed else None
         self.query_one(TopBar).show(*((source.name, source.name, source.kind) if source else ()))
-        kind = row.target.preset.system
+        kind = row.target.preset.kind
         probes = [
-            each.probed for each in self.rows if each.probed and each.target.preset.system == kind
+            each.probed for each in self.rows if each.probed and each.target.preset.kind == kind
         ]
         if (state := (kind, [*map(id, probes)])) != self._plotted:
             from llm_lattice_tui.report.probes import paths
@@ -184,11 +184,11 @@ where it must be sampled. Replies are cached, so stopping one loses nothing.
             await self._open(row)
 
     async def _open(self, row: Row) -> None:
-        from llm_lattice_tui.studies.probing.shelf import to_watch
+        from llm_lattice_tui.probing.catalogue import to_watch
 
         assert row.probed
         try:
-            await self.shared.show_live(Watch(to_watch(row.probed), self.shared.hosts))
+            await self.shared.show_live(LiveSession(to_watch(row.probed), self.shared.hosts))
         except LatticeError as error:
             self.shared.warn(str(error))
 

@@ -6,7 +6,7 @@ from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.widgets import OptionList
 
-from llm_lattice_tui.files.presets import Entry, catalogue
+from llm_lattice_tui.preset.loading import Entry, catalogue
 from llm_lattice_tui.tui.screens.dialog import Dialog, framed
 
 

@@ -9,7 +9,7 @@ from textual.widgets import Input, Label, Static, TextArea
 
 from llm_lattice_tui.errors import LatticeError
 from llm_lattice_tui.preset import Preset
-from llm_lattice_tui.studies.probing.shelf import example, prompt_fields, reworded
+from llm_lattice_tui.probing.catalogue import example, prompt_fields, reworded
 from llm_lattice_tui.text import printable
 from llm_lattice_tui.tui.screens.dialog import Dialog, framed
 

@@ -12,9 +12,9 @@ from textual.containers import Horizontal, Vertical
 from textual.widgets import OptionList, Static
 
 from llm_lattice_tui.errors import LatticeError
+from llm_lattice_tui.live.controls import stepped
+from llm_lattice_tui.live.session import LiveSession
 from llm_lattice_tui.report.plot import Plot
-from llm_lattice_tui.studies.dials import stepped
-from llm_lattice_tui.studies.watch import Watch
 from llm_lattice_tui.text import printable
 from llm_lattice_tui.tui.background import in_background
 from llm_lattice_tui.tui.keys import dial
@@ -27,8 +27,8 @@ from llm_lattice_tui.tui.widgets.studies import StudyList
 from llm_lattice_tui.tui.widgets.top_bar import TopBar
 
 if TYPE_CHECKING:
+    from llm_lattice_tui.jobs.browse import Listed, Version
     from llm_lattice_tui.report.reading import Reading
-    from llm_lattice_tui.studies.browse import Listed, Version
 
 LOOK_SECONDS = 2.0
 EMPTY = (
@@ -40,7 +40,7 @@ EMPTY = (
 
 
 def _find(folder: Path | None, shared: Shared) -> list["Listed"]:
-    from llm_lattice_tui.studies.browse import find_studies
+    from llm_lattice_tui.jobs.browse import find_studies
 
     return find_studies(folder, shared.jobs)
 
@@ -252,11 +252,11 @@ they matter. Error bars are ±1σ. The tables, marked ≡, have the numbers.
 
     @work(exclusive=True, group="reopen")
     async def _reopen(self, path: Path, size: int, at: float | None) -> None:
-        from llm_lattice_tui.studies.browse import preset_at
+        from llm_lattice_tui.jobs.browse import preset_at
 
         try:
             preset = await in_background(partial(preset_at, path, size, at or 0.0))
-            watch = await in_background(partial(Watch, preset, self.shared.hosts))
+            watch = await in_background(partial(LiveSession, preset, self.shared.hosts))
         except LatticeError as error:
             self.shared.warn(str(error))
             return

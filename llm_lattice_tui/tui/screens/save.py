@@ -12,9 +12,9 @@ from textual.widgets import Input, OptionList, Static
 
 from llm_lattice_tui import paths
 from llm_lattice_tui.errors import LatticeError
+from llm_lattice_tui.live import save as keep
+from llm_lattice_tui.live.session import LiveSession
 from llm_lattice_tui.progress import Progress
-from llm_lattice_tui.studies import keep
-from llm_lattice_tui.studies.watch import Watch
 from llm_lattice_tui.text import printable, slug
 from llm_lattice_tui.tui.background import in_background
 from llm_lattice_tui.tui.screens.dialog import Dialog, framed
@@ -36,7 +36,7 @@ class SaveScreen(Dialog[None]):
         Binding("up", "choose(-1)", "Previous kind", id="previous-kind", priority=True),
     ]
 
-    def __init__(self, watch: Watch, picture: str) -> None:
+    def __init__(self, watch: LiveSession, picture: str) -> None:
         super().__init__()
         self._watched = watch
         self._picture = picture

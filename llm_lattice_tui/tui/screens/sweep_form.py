@@ -10,9 +10,9 @@ from textual.content import Content
 from textual.widgets import Input, Label, Select, Static
 
 from llm_lattice_tui.errors import LatticeError
-from llm_lattice_tui.files.presets import bundled_presets
+from llm_lattice_tui.jobs.form import defaults, sweep_variants
 from llm_lattice_tui.preset import Preset
-from llm_lattice_tui.studies.sweep import defaults, sweep_variants
+from llm_lattice_tui.preset.loading import bundled_presets
 from llm_lattice_tui.text import counted, printable
 from llm_lattice_tui.tui.background import in_background
 from llm_lattice_tui.tui.screens.dialog import Dialog, framed
@@ -114,7 +114,7 @@ class SweepForm(Dialog[None]):
         if not plans:
             self.app.bell()
             return
-        from llm_lattice_tui.studies.tasks import enqueue
+        from llm_lattice_tui.jobs.tasks import enqueue
 
         try:
             jobs = await in_background(lambda: enqueue(plans, self._shared.queue))

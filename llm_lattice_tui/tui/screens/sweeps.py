@@ -12,9 +12,9 @@ from textual.content import Content
 from textual.widgets import DataTable, Static
 
 from llm_lattice_tui.errors import LatticeError
+from llm_lattice_tui.jobs.queue import Verb, waiting
 from llm_lattice_tui.report.jobs import one_line
 from llm_lattice_tui.report.plot import Plot
-from llm_lattice_tui.studies.queue import Verb, waiting
 from llm_lattice_tui.text import printable
 from llm_lattice_tui.tui.background import in_background
 from llm_lattice_tui.tui.screens.main import MainScreen
@@ -26,7 +26,7 @@ from llm_lattice_tui.tui.widgets.pane import TextPane
 from llm_lattice_tui.tui.widgets.plot import PlotPane
 
 if TYPE_CHECKING:
-    from llm_lattice_tui.studies.gpu import Diagnosis
+    from llm_lattice_tui.diagnostics.gpu import Diagnosis
 
 GPU_SECONDS = 3.0
 LOG_LINES = 40
@@ -135,11 +135,11 @@ In the form, temperatures are a list, or a range such as `0.1 to 3 in 20 log`.
     @work(exclusive=True, group="plot")
     async def _plot(self, folder: Path) -> None:
         def load() -> Plot | str:
-            from llm_lattice_tui.files.folder import Folder, is_study
-            from llm_lattice_tui.report.group_plots import consensus_times
-            from llm_lattice_tui.report.plots import susceptibility_of
-            from llm_lattice_tui.studies.findings import points_of
-            from llm_lattice_tui.studies.group_findings import GroupFindings
+            from llm_lattice_tui.report.group.plots import consensus_times
+            from llm_lattice_tui.report.lattice.plots import susceptibility_of
+            from llm_lattice_tui.store.folder import Folder, is_study
+            from llm_lattice_tui.studies.group.findings import GroupFindings
+            from llm_lattice_tui.studies.lattice.findings import points_of
 
             try:
                 study = Folder(folder) if is_study(folder) else None
@@ -158,7 +158,7 @@ In the form, temperatures are a list, or a range such as `0.1 to 3 in 20 log`.
     @work(group="gpu")
     async def _watch_gpu(self) -> None:
         def open_view() -> Callable[[], list["Diagnosis"]]:
-            from llm_lattice_tui.studies.gpu import GpuView
+            from llm_lattice_tui.diagnostics.gpu import GpuView
 
             return GpuView(self.shared.hosts).look
 

@@ -2,7 +2,7 @@ from itertools import zip_longest
 
 from textual.content import Content
 
-from llm_lattice_tui.studies.recent import Adoption, Bin
+from llm_lattice_tui.live.running_stats import Adoption, Bin
 from llm_lattice_tui.text import bar, counted, printable
 from llm_lattice_tui.tui.widgets.pane import Pane
 

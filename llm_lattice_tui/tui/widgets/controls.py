@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from textual.content import Content
 from textual.widgets import Static
 
-from llm_lattice_tui.studies.dials import temperatures
-from llm_lattice_tui.studies.scene import GroupPicture, Picture
-from llm_lattice_tui.studies.watch import Watch
+from llm_lattice_tui.live.controls import temperatures
+from llm_lattice_tui.live.crowd import GroupSnapshot, Snapshot
+from llm_lattice_tui.live.session import LiveSession
 from llm_lattice_tui.text import counted
 
 SLIDER = 20
@@ -24,10 +24,10 @@ def slider(name: str, values: Sequence[float], value: float, width: int) -> Cont
     )
 
 
-class Controls(Static):
+class ControlsBar(Static):
     """The temperature, the speed, the sector, and how the crowd has been steered."""
 
-    def show(self, watch: Watch, picture: Picture | GroupPicture | None) -> None:
+    def show(self, watch: LiveSession, picture: Snapshot | GroupSnapshot | None) -> None:
         dials, values = watch.dials, temperatures(watch.source)
         speed = f"{dials.speed:,g} sweep{'s' * (dials.speed != 1)}/s"
         if watch.source.live:
@@ -35,9 +35,9 @@ class Controls(Static):
         parts = [Content.styled("paused", "bold $warning") if dials.paused else Content("running")]
         parts.append(Content(speed))
         steering = [f"field {dials.outside_field:+g}"] * bool(dials.outside_field)
-        if isinstance(picture, Picture) and (count := int(picture.pinned.sum())):
+        if isinstance(picture, Snapshot) and (count := int(picture.pinned.sum())):
             steering.append(f"{count:,} pinned")
-        if steered := steering or (isinstance(picture, Picture) and picture.steered):
+        if steered := steering or (isinstance(picture, Snapshot) and picture.steered):
             ways = ": " + ", ".join(steering) if steering else ""
             parts.insert(1, Content.styled(f"steered{ways}", "bold $warning"))
         if dials.sector < 0:

@@ -2,7 +2,7 @@ from textual.content import Content
 from textual.widget import Widget
 
 from llm_lattice_tui.agents.sources import Source
-from llm_lattice_tui.studies.scene import Exchange
+from llm_lattice_tui.live.crowd import Exchange
 from llm_lattice_tui.text import printable
 
 

@@ -6,10 +6,10 @@ from textual.app import ComposeResult
 from textual.containers import Grid
 from textual.content import Content
 
-from llm_lattice_tui.analysis.majority_force import adoption
+from llm_lattice_tui.analysis.group.majority_force import adoption
+from llm_lattice_tui.live.crowd import GroupSnapshot
+from llm_lattice_tui.live.session import LiveSession
 from llm_lattice_tui.report.plot import Axis, Curve, Plot
-from llm_lattice_tui.studies.scene import GroupPicture
-from llm_lattice_tui.studies.watch import Watch
 from llm_lattice_tui.text import printable
 from llm_lattice_tui.tui.widgets.lattice import shares
 from llm_lattice_tui.tui.widgets.pane import Pane
@@ -80,7 +80,7 @@ class GroupPanes(Grid):
         yield PlotPane(LEVEL_HELP)
         yield PlotPane(CURVE_HELP)
 
-    def show(self, picture: GroupPicture, watch: Watch, *, readings: bool) -> None:
+    def show(self, picture: GroupSnapshot, watch: LiveSession, *, readings: bool) -> None:
         agents = self.query_one(AgentsPane)
         agents.spins = picture.spins
         agents.refresh()

@@ -3,7 +3,7 @@ from collections.abc import Sequence
 from rich.text import Text
 from textual.widgets import DataTable
 
-from llm_lattice_tui.files.jobs import Job
+from llm_lattice_tui.jobs.database import Job
 from llm_lattice_tui.report.jobs import HEADINGS, cells
 
 # The name takes what the others leave.

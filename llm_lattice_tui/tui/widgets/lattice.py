@@ -11,7 +11,7 @@ from textual.events import MouseEvent
 from textual.geometry import Size
 from textual.strip import Strip
 
-from llm_lattice_tui.studies.scene import Picture
+from llm_lattice_tui.live.crowd import Snapshot
 from llm_lattice_tui.text import printable
 from llm_lattice_tui.tui.widgets.pane import DrawnPane
 
@@ -56,7 +56,7 @@ on average. A lattice with more agents than there is room for shows a regular sa
 
     # The selected agent.
     cursor: int | None = None
-    _picture: Picture | None = None
+    _picture: Snapshot | None = None
 
     @property
     def side(self) -> int:
@@ -69,13 +69,13 @@ on average. A lattice with more agents than there is room for shows a regular sa
     def get_content_width(self, container: Size, viewport: Size) -> int:
         return min(2 * container.height, int(WIDTH_SHARE * viewport.width))
 
-    def show(self, picture: Picture) -> None:
+    def show(self, picture: Snapshot) -> None:
         if self.cursor is not None and len(picture.spins) != self.side:
             self.cursor = len(picture.spins) // 2 * (len(picture.spins) + 1)
         self._picture = picture
         self.changed()
 
-    def describe(self, title: str, picture: Picture, labels: Sequence[str]) -> None:
+    def describe(self, title: str, picture: Snapshot, labels: Sequence[str]) -> None:
         self.border_title = Content(title)
         self.border_subtitle = shares(picture.m, labels, plain=self.app.no_color)
 

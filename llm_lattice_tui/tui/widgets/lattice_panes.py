@@ -3,11 +3,11 @@ from textual.containers import Horizontal, Vertical
 from textual.content import Content
 from textual.widget import Widget
 
-from llm_lattice_tui.analysis.fingerprint import verdict
+from llm_lattice_tui.analysis.lattice.fingerprint import verdict
+from llm_lattice_tui.live.comparison import TWINS
+from llm_lattice_tui.live.crowd import Snapshot
+from llm_lattice_tui.live.session import LiveSession
 from llm_lattice_tui.report.plot import Axis, Curve, Plot
-from llm_lattice_tui.studies.scene import Picture
-from llm_lattice_tui.studies.stage import TWINS
-from llm_lattice_tui.studies.watch import Watch
 from llm_lattice_tui.text import printable
 from llm_lattice_tui.tui.widgets.adoption import AdoptionPane
 from llm_lattice_tui.tui.widgets.lattice import LatticePane
@@ -28,7 +28,7 @@ Each crowd's mean answer, from −1 to +1, against the number of sweeps.
 """
 
 
-def _labels(watch: Watch, picture: Picture) -> list[str]:
+def _labels(watch: LiveSession, picture: Snapshot) -> list[str]:
     """What +1 and −1 are called in its sector. A rule has no words that a flip could swap."""
     return SPINS if watch.preset.agent.rule else watch.source.labels[:: picture.sector]
 
@@ -38,7 +38,7 @@ class Summary(Widget):
 
     _text = Content()
 
-    def show(self, picture: Picture) -> None:
+    def show(self, picture: Snapshot) -> None:
         mean = "–" if picture.mean_m is None else f"{picture.mean_m:+z.2f}"
         chi = "–" if picture.chi is None else f"{picture.chi:,.2f}"
         lines = [Content.assemble((f"mean m {mean}", "bold"), f"   χ {chi}")]
@@ -68,7 +68,9 @@ class LatticePanes(Vertical):
             yield Summary()
         yield PlotPane(BOTH_HELP, id="both")
 
-    def show(self, picture: Picture, twin: Picture | None, watch: Watch, *, readings: bool) -> None:
+    def show(
+        self, picture: Snapshot, twin: Snapshot | None, watch: LiveSession, *, readings: bool
+    ) -> None:
         own, other = self.query_one(SteeredPane), self.query_one("#twin", LatticePane)
         self.set_class(twin is not None, "-paired")
         own.show(picture)

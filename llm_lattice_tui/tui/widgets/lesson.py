@@ -1,10 +1,10 @@
 from textual.content import Content
 from textual.widgets import Static
 
-from llm_lattice_tui.files.presets import pages_of
+from llm_lattice_tui.live.session import LiveSession
 from llm_lattice_tui.preset import Preset
+from llm_lattice_tui.preset.loading import pages_of
 from llm_lattice_tui.preset.view import Step
-from llm_lattice_tui.studies.watch import Watch
 from llm_lattice_tui.text import printable
 from llm_lattice_tui.tui.widgets.pane import TextPane
 
@@ -25,9 +25,9 @@ on, and **,** or page up goes back. To write your own: `llm-lattice presets tour
         self._steps, self.pages = tuple(preset.step), tuple(pages_of(preset, preset.name))
         self.number = 0
 
-    def turn_to(self, number: int, last: Watch) -> Watch:
+    def turn_to(self, number: int, last: LiveSession) -> LiveSession:
         """Show this page, and give its crowd: paused if the last one is."""
-        watch = Watch(self.pages[number], last.hosts)
+        watch = LiveSession(self.pages[number], last.hosts)
         if last.dials.paused and not watch.dials.paused:
             watch.toggle_pause()
         self.number, step, count = number, self._steps[number], len(self._steps)

@@ -3,7 +3,7 @@ from textual.content import Content
 from textual.strip import Strip
 
 from llm_lattice_tui.report.plot import Plot
-from llm_lattice_tui.report.terminal_plot import colour_of, draw, legend, symbol_of
+from llm_lattice_tui.report.render.terminal_plot import colour_of, draw, legend, symbol_of
 from llm_lattice_tui.tui.themes import palette
 from llm_lattice_tui.tui.widgets.pane import DrawnPane
 

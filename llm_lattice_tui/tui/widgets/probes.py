@@ -15,9 +15,9 @@ from llm_lattice_tui.text import printable
 from llm_lattice_tui.tui.widgets.pane import ChangingList, TextPane
 
 if TYPE_CHECKING:
-    from llm_lattice_tui.report.book import Chapter
-    from llm_lattice_tui.studies.probing.probe import Probed
-    from llm_lattice_tui.studies.probing.targets import Target
+    from llm_lattice_tui.probing.probe import Probed
+    from llm_lattice_tui.probing.targets import Target
+    from llm_lattice_tui.report.document import Chapter
 
 
 @dataclass(eq=False)
@@ -107,7 +107,7 @@ patterns, the coupling by position and detailed balance.
         self.scroll_home(animate=False)
 
     def _content(self, row: Row, message: str) -> Group:
-        from llm_lattice_tui.report.summary import table, warnings
+        from llm_lattice_tui.report.render.terminal import table, warnings
 
         shown = row.probed.source.preset if row.probed else row.target.preset
         prompt = Text(printable(shown.prompt.template.replace("\n", " ⏎ ")), "italic")

@@ -16,7 +16,7 @@ from llm_lattice_tui.tui.widgets.controls import slider
 from llm_lattice_tui.tui.widgets.pane import ChangingList, TextPane
 
 if TYPE_CHECKING:
-    from llm_lattice_tui.report.book import Book
+    from llm_lattice_tui.report.document import Document
     from llm_lattice_tui.report.listings import Listing
     from llm_lattice_tui.report.reading import Reading
 
@@ -25,7 +25,7 @@ Page = tuple[str, "Plot | Listing", str]
 
 def _pages(reading: "Reading") -> Iterator[Page]:
     """Each with its name and its help."""
-    from llm_lattice_tui.report.book import CAPTIONS
+    from llm_lattice_tui.report.document import CAPTIONS
 
     for key, (name, sentence) in CAPTIONS[reading.system].items():
         if key in reading.plots:
@@ -73,7 +73,7 @@ paper's printed recipe, and *the policy's* come from the model's odds, with no s
 """
 
     def show(self, listing: "Listing") -> None:
-        from llm_lattice_tui.report.summary import table
+        from llm_lattice_tui.report.render.terminal import table
 
         self.border_title = Content(printable(listing.title))
         # Without the title above it, which the frame has.
@@ -88,7 +88,7 @@ What the study shows, and where its answers came from. Each **!** is a warning w
 read them all before you quote a number.
 """
 
-    def show(self, book: "Book | None") -> None:
+    def show(self, book: "Document | None") -> None:
         lines = list[Content]()
         for chapter in book.chapters if book else ():
             headline, *rest = [*map(printable, chapter.sentences)] or [""]

@@ -5,7 +5,7 @@ from textual import events
 from textual.binding import Binding, BindingType
 from textual.message import Message
 
-from llm_lattice_tui.studies.stage import Stage
+from llm_lattice_tui.live.comparison import Comparison
 from llm_lattice_tui.tui.widgets.lattice import LatticePane
 
 MOVES = {"left": (0, -1), "right": (0, 1), "up": (-1, 0), "down": (1, 0)}
@@ -34,7 +34,7 @@ outside field, which is added to h̃. A crowd yields most to any of these where 
     class Steered(Message):
         """Something to do to the stage; None when only the cursor has moved."""
 
-        def __init__(self, action: Callable[[Stage], None] | None = None) -> None:
+        def __init__(self, action: Callable[[Comparison], None] | None = None) -> None:
             super().__init__()
             self.action = action
 

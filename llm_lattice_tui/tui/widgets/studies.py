@@ -8,7 +8,7 @@ from llm_lattice_tui.text import printable
 from llm_lattice_tui.tui.widgets.pane import ChangingList
 
 if TYPE_CHECKING:
-    from llm_lattice_tui.studies.browse import Listed
+    from llm_lattice_tui.jobs.browse import Listed
 
 SIGNS = {"done": (" ", ""), "unfinished": ("…", "$warning"), "damaged": ("!", "bold $error")}
 

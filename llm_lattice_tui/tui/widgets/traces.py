@@ -1,9 +1,9 @@
 from textual.app import ComposeResult
 from textual.containers import Grid
 
+from llm_lattice_tui.live.controls import Controls
+from llm_lattice_tui.live.crowd import Snapshot
 from llm_lattice_tui.report.plot import Axis, Curve, Plot, floats
-from llm_lattice_tui.studies.dials import Dials
-from llm_lattice_tui.studies.scene import Picture
 from llm_lattice_tui.tui.widgets.plot import PlotPane
 
 FROM_ZERO = Axis(limits=(0, None))
@@ -33,7 +33,7 @@ class Traces(Grid):
         for name, explanation in EXPLANATIONS.items():
             yield PlotPane(explanation, id=name)
 
-    def show(self, picture: Picture, dials: Dials) -> None:
+    def show(self, picture: Snapshot, dials: Controls) -> None:
         m, chi, curve = self.query(PlotPane)
         m_plot = Plot([Curve("m", *picture.m_trace)], y=Axis(limits=(-1, 1)))
         m.show(m_plot if picture.updates else "not started", f"m(t)  {picture.m:+z.2f}")

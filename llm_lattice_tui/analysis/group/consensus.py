@@ -1,0 +1,199 @@
+"""What a group study shows: consensus, majority force and critical size."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from llm_lattice_tui.analysis.estimate import Caveat, Estimate, columns, places, student
+from llm_lattice_tui.analysis.group.majority_force import CriticalSize, Force, critical_size
+from llm_lattice_tui.analysis.results import Estimates
+
+# A bias counts when it is this many σ from zero, and at least this large.
+BIAS_SIGMAS, SMALLEST_BIAS = 3, 0.05
+
+
+@dataclass(frozen=True)
+class Consensus:
+    size: int
+    temperature: float | None
+    runs: int = 0
+    # Runs that reached the time limit.
+    censored: int = 0
+    fraction: Estimate | None = None
+    # In sweeps. With censored runs there is only a lower bound.
+    time: Estimate | None = None
+    time_lower: float | None = None
+    log10_exact: Estimate | None = None
+    # By the curve, unanimity may never come.
+    never: bool = False
+
+    def row(self) -> dict[str, Any]:
+        return {
+            "size": self.size,
+            "temperature": self.temperature,
+            **columns("consensus_fraction", self.fraction),
+            **columns("consensus_time", self.time),
+            "consensus_time_lower": self.time_lower,
+            **columns("log10_consensus_time_exact", self.log10_exact),
+            "replicas": self.runs,
+            "censored": self.censored,
+        }
+
+
+def summarise_runs(
+    times: Sequence[float | None], limit: float, exact: Estimate | None
+) -> dict[str, Any]:
+    """The fields of a Consensus that come from runs. None stands for a censored one."""
+    runs, finished = len(times), np.array([time for time in times if time is not None])
+    share, smoothed = len(finished) / runs, (len(finished) + 0.5) / (runs + 1)
+    # Replicas of one curve cannot see its errors. They scale all times, as they do the exact one.
+    scale = math.log(10) * ((exact and exact.err) or 0)
+    by_curve = min(0.5, -(1 - smoothed) * math.log(1 - smoothed) * scale)
+    fraction = Estimate(share, math.hypot(math.sqrt(smoothed * (1 - smoothed) / runs), by_curve))
+    found: dict[str, Any] = {"runs": runs, "censored": runs - len(finished), "fraction": fraction}
+    if len(finished) < runs:
+        return found | {"time_lower": float(finished.sum() + limit * (runs - len(finished))) / runs}
+    mean, err = float(finished.mean()), None
+    if runs > 1:
+        err = math.hypot(finished.std(ddof=1) / math.sqrt(runs) * student(runs - 1), mean * scale)
+    return found | {"time": Estimate(mean, err)}
+
+
+@dataclass(frozen=True)
+class Groups:
+    points: list[Consensus]
+    forces: list[Force]
+    # In sweeps.
+    limit: float
+    shuffled: bool
+    # The exact times rest on curves whose ends were not measured.
+    extrapolated: bool = False
+
+    @property
+    def temperatures(self) -> list[float | None]:
+        found = {each.temperature for each in self.forces} | {p.temperature for p in self.points}
+        return sorted(found, key=lambda each: each or 0)
+
+    def by_force(self, temperature: float | None) -> CriticalSize:
+        return critical_size(self._force_margins(temperature))
+
+    def _force_margins(self, temperature: float | None) -> dict[int, tuple[float, float]]:
+        margins = {}
+        for each in self.forces:
+            if each.temperature == temperature and each.size:
+                if each.beta:
+                    margins[each.size] = (each.beta.value - 1, each.beta.err or 0)
+                elif each.step:
+                    margins[each.size] = (each.step * math.inf, 0)
+        return margins
+
+    def by_time(self, temperature: float | None) -> CriticalSize:
+        limit, margins = math.log10(self.limit), {}
+        for each in (point for point in self.points if point.temperature == temperature):
+            exact = None if self.extrapolated and each.time else each.log10_exact
+            if exact and exact.err is not None:
+                margins[each.size] = (limit - exact.value, exact.err)
+            elif each.time and each.time.value:
+                err = (each.time.err or 0) / each.time.value / math.log(10)
+                margins[each.size] = (limit - math.log10(each.time.value), err)
+            elif each.never or (each.runs and each.censored == each.runs):
+                margins[each.size] = (-math.inf, 0)
+        # The logarithm of a long time grows in proportion to N.
+        return critical_size(margins, in_logs=False)
+
+    def _rising(self) -> list[Force]:
+        """Those at which β is clearly above 1 although it is clearly below at a smaller size."""
+        found = []
+        for each in self.forces:
+            margins = self._force_margins(each.temperature)
+            value, err = margins.get(each.size or 0, (0, 0))
+            if value > err and any(
+                n < (each.size or 0) and -v > e for n, (v, e) in margins.items()
+            ):
+                found.append(each)
+        return found
+
+    def estimates(self) -> Estimates:
+        sizes = [
+            {"temperature": t, "by_force": vars(self.by_force(t)), "by_time": vars(self.by_time(t))}
+            for t in self.temperatures
+        ]
+        return Estimates(
+            points=[each.row() for each in self.points],
+            majority_force=[each.row() for each in self.forces],
+            critical_size=sizes,
+        )
+
+    def sentences(self) -> list[str]:
+        found = []
+        for temperature in self.temperatures:
+            at = "The" if temperature is None else f"At T = {temperature:.4g}, the"
+            found.append(
+                f"{at} critical size is {self.by_force(temperature)} by the majority force "
+                f"(β = 1), and {self.by_time(temperature)} by the time to consensus "
+                f"({self.limit:,g} sweeps)."
+            )
+        biases = [(each, each.bias) for each in self.forces if each.bias and _clear(each.bias)]
+        if biases:
+            force, bias = max(biases, key=lambda pair: abs(pair[1].value))
+            hidden = ", which shuffling the labels hides" if self.shuffled else ""
+            found.append(
+                f"The agents prefer the {'first' if bias.value > 0 else 'second'} label{hidden}: "
+                f"the bias reaches {bias} at {_places([force])}."
+            )
+        return found or ["There is no result yet."]
+
+    def caveats(self) -> list[Caveat]:
+        found: list[tuple[str, Sequence[Consensus | Force], str]] = [
+            (
+                "censored",
+                [each for each in self.points if each.censored],
+                f"runs reached the limit of {self.limit:,g} sweeps without consensus. Their mean "
+                "time is only a lower bound",
+            ),
+            (
+                "no-consensus",
+                [each for each in self.points if each.never],
+                "the curve can trap the group short of unanimity, so there is no exact time",
+            ),
+            (
+                "uncertain-time",
+                [p for p in self.points if p.log10_exact and (p.log10_exact.err or 0) > 0.5],
+                "the exact time is uncertain by over a factor of 3, since it depends steeply on "
+                "the curve's ends. More agent.samples narrow it",
+            ),
+            (
+                "saturated",
+                [each for each in self.forces if not (each.beta and each.bias)],
+                "the curve is a step or has too few points, so β or the bias has no finite fit",
+            ),
+            (
+                "non-monotonic",
+                self._rising(),
+                "β is above 1 although it is below 1 in a smaller group, so no one critical size "
+                "parts the groups that agree from those that do not",
+            ),
+            (
+                "one-sided",
+                [f for f in self.forces if f.beta and not f.curve.m[0] < 0 < f.curve.m[-1]],
+                "the curve covers one sign of m only, so β cannot be told from a bias",
+            ),
+            (
+                "poor-fit",
+                [each for each in self.forces if each.poor],
+                "the curve is far from a tanh, so β describes it badly. The exact time does not "
+                "depend on β",
+            ),
+        ]
+        return [Caveat(code, f"At {_places(at)}, {text}.") for code, at, text in found if at]
+
+
+def _clear(bias: Estimate) -> bool:
+    return abs(bias.value) > max(SMALLEST_BIAS, BIAS_SIGMAS * (bias.err or 0))
+
+
+def _places(found: Sequence[Consensus | Force]) -> str:
+    return places(((each.size, each.temperature) for each in found), "N")

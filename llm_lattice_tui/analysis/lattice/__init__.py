@@ -1,0 +1,1 @@
+"""Estimates for lattices: the order, the couplings and finite-size scaling."""

@@ -1,0 +1,58 @@
+"""J̃ and h̃ from how often agents adopt +1 at each local field k (lattice paper, Appendix B)."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from llm_lattice_tui.arrays import Floats, Ints
+from llm_lattice_tui.physics.patterns import K_VALUES
+
+# A bin is fitted only if it holds each answer this often. Where an answer never occurs, the
+# smoothed logit is ln(2n + 1): it measures how often the bin was visited, and invents coupling.
+MIN_EACH = 5
+# The printed recipe asks only for this many updates.
+MIN_LITERAL = 5
+
+Bins = NDArray[np.bool_]
+
+
+@dataclass(frozen=True)
+class Line:
+    """½ logit P(+1 | k) = h̃ + J̃ k. Both arrays hold (J̃, h̃)."""
+
+    value: Floats
+    # From the binomial error of each bin.
+    err: Floats
+    # The largest gap between a fitted bin's ½ logit and the line, beyond 3σ of noise.
+    misfit: float
+
+    @property
+    def curved(self) -> bool:
+        """Whether J̃ and h̃ depend much on which values of k the lattice happened to visit."""
+        return self.misfit > max(0.05, 0.2 * np.abs(self.value).max())
+
+
+def fittable(by_k: Ints) -> Bins:
+    """`by_k` counts updates by [value of k, after], with index 1 for +1."""
+    return np.asarray(by_k.min(axis=1) >= MIN_EACH)
+
+
+def literal(by_k: Ints) -> Bins:
+    return np.asarray(by_k.sum(axis=1) >= MIN_LITERAL)
+
+
+def fit_line(by_k: Ints, bins: Bins) -> Line | None:
+    """Jeffreys smoothing, then a regression weighted by n. None with fewer than two bins."""
+    bins = bins & by_k.any(axis=1)
+    if bins.sum() < 2:
+        return None
+    down, up = by_k[bins].T + 0.5
+    k, weight = K_VALUES[bins], by_k[bins].sum(axis=1) / by_k[bins].sum()
+    centred = k - weight @ k
+    slope = weight * centred / (weight @ centred**2)
+    response = np.stack([slope, weight - (weight @ k) * slope]) / 2
+    logit, variance = np.log(up / down), 1 / up + 1 / down
+    residual = np.eye(len(k)) / 2 - np.stack([k, np.ones(len(k))], axis=1) @ response
+    gaps = np.abs(residual @ logit) - 3 * np.sqrt(residual**2 @ variance)
+    return Line(response @ logit, np.sqrt(response**2 @ variance), max(0.0, float(gaps.max())))

@@ -1,0 +1,157 @@
+"""What a lattice study shows, in plain words."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Any, Literal
+
+from llm_lattice_tui.analysis.estimate import Estimate, columns
+from llm_lattice_tui.analysis.lattice.couplings import Coupling
+from llm_lattice_tui.analysis.lattice.fingerprint import Fingerprint
+from llm_lattice_tui.analysis.lattice.scaling import Scaling
+
+# A field counts when it is this many σ from zero, and not so small that nobody would care.
+FIELD_SIGMAS = 3
+SMALLEST_FIELD = 0.005
+
+Kind = Literal["transition", "crossover", "undecided"]
+
+
+@dataclass(frozen=True)
+class Conclusion:
+    kind: Kind
+    sentences: list[str]
+    # |h̃|/J̃
+    ratio: Estimate | None
+    steering_temperature: Estimate | None
+
+    def steered(self, how: str) -> "Conclusion":
+        """Only a transition still speaks for itself: a lean may be the steering's doing."""
+        sentences = [f"{how} Its lean is not the agents' doing alone."]
+        keep = self.sentences if self.kind == "transition" else self.sentences[1:]
+        return replace(self, sentences=sentences + keep)
+
+    def document(self) -> dict[str, Any]:
+        return {
+            "kind": self.kind,
+            "text": " ".join(self.sentences),
+            **columns("field_over_coupling", self.ratio),
+            **columns("steering_temperature", self.steering_temperature),
+        }
+
+
+def conclude(
+    scaling: Scaling,
+    couplings: list[Coupling],
+    policies: Mapping[float, Fingerprint],
+    *,
+    shuffled: bool,
+    outside_field: float = 0,
+) -> Conclusion:
+    if not scaling.peaks:
+        return Conclusion("undecided", ["There is no result yet."], None, None)
+    # Only fluctuation within a sector says how a crowd answers a push.
+    peak = next((each for each in reversed(scaling.peaks_within) if each.temperature), None)
+    steering = peak.temperature if peak else None
+    focus = scaling.critical_temperature or steering
+    centre = (
+        focus.value if focus else (couplings[len(couplings) // 2].temperature if couplings else 0)
+    )
+    nearest = sorted(
+        couplings, key=lambda c: (abs((c.temperature or 0) - (centre or 0)), -c.updates)
+    )
+    field = next((each.asymmetry for each in nearest if each.asymmetry), None)
+    if nearest and (own := policies.get(nearest[0].temperature or 0)):
+        field = own.pushed(outside_field).field
+    biased = bool(field and not shuffled and _clear(field, FIELD_SIGMAS, SMALLEST_FIELD))
+
+    kind, headline = _kind(scaling, biased=biased, peaked=peak is not None)
+    if shuffled or outside_field:
+        # Only the policy still shows the agents' own bias, so no fit is offered.
+        nearest = [replace(each, estimates={}) for each in nearest]
+    ratio, balance = _balance(nearest, policies)
+    sentences = [headline, *balance, *_growth(scaling, kind)]
+    if peak and steering:
+        sentences.append(
+            f"The crowd is easiest to steer at T = {steering}, where χ peaks (L = {peak.size})."
+        )
+    return Conclusion(kind, sentences, ratio, steering)
+
+
+def _clear(estimate: Estimate, sigmas: float, least: float = 0) -> bool:
+    return abs(estimate.value) > max(least, sigmas * (estimate.err or 0))
+
+
+def _kind(scaling: Scaling, *, biased: bool, peaked: bool) -> tuple[Kind, str]:
+    if critical := scaling.critical_temperature:
+        text = f"A transition: the Binder curves of different sizes cross at T = {critical}."
+        if biased:
+            text += " The agents also have a field, which will round it off on larger lattices."
+        return "transition", text
+    if biased and not peaked:
+        return "undecided", (
+            "The agents have a field: they prefer one label. These runs hold no peak of χ, so "
+            "they show neither a crossover nor a transition."
+        )
+    if biased:
+        return "crossover", (
+            "A crossover driven by the field, and no sign of a transition: the agents prefer one "
+            "label, and the crowd leans that way."
+        )
+    return "undecided", (
+        "Neither a transition nor a field shows in these runs. A transition may need more sizes, "
+        "other temperatures or longer runs."
+    )
+
+
+def _balance(
+    nearest: list[Coupling], policies: Mapping[float, Fingerprint]
+) -> tuple[Estimate | None, list[str]]:
+    """|h̃|/J̃ from the nearest straight fit, or from the policy itself where it is nearer."""
+    for each in nearest:
+        own = policies.get(each.temperature or 0)
+        where = f"At T = {each.temperature:.4g}"
+        if "J" in each.estimates and not (each.curved and own and not own.saturated):
+            coupling, field = each.estimates["J"], each.estimates["h"]
+        elif own and not own.saturated:
+            coupling, field, where = own.coupling, own.field, f"{where}, in the policy itself"
+        else:
+            continue
+        values = f"{where}, J̃ = {coupling} and h̃ = {field}"
+        if not _clear(coupling, 3, 1e-12):
+            return None, [f"{values}: no coupling is measurable, so agreement is no cooperation."]
+        if coupling.value < 0:
+            return None, [f"{values}: agents go against their neighbours."]
+        value = abs(field.value) / coupling.value
+        err = math.hypot(field.err or 0, value * (coupling.err or 0)) / coupling.value
+        if abs(value - 1) <= 2 * err:
+            meaning = "bias and cooperation weigh about the same"
+        elif value > 1:
+            meaning = "agreement comes more from a shared bias than from cooperation"
+        else:
+            meaning = "agreement comes more from cooperation than from a shared bias"
+        ratio = Estimate(value, err)
+        return ratio, [f"{values}, so |h̃|/J̃ = {ratio}: {meaning}."]
+    return None, []
+
+
+def _growth(scaling: Scaling, kind: Kind) -> list[str]:
+    if not (exponent := scaling.exponent):
+        return []
+    text = f"The peak of χ scales with γ/ν = {exponent.slope}"
+    if scaling.mismatch:
+        within = scaling.exponent_within
+        text += ", but only because the two sectors settle at different |m|"
+        text += f"; within them it is {within.slope}" if within else ""
+    elif kind == "crossover":
+        text += ", which is no critical exponent here"
+    else:
+        text += " (Ising, for large L: 1.75)"
+    sentences = [text + "."]
+    odd = scaling.exponent_odd
+    if odd and not set(odd.sizes) & set(exponent.sizes):
+        gap = abs(odd.slope.value - exponent.slope.value)
+        differs = gap > 3 * math.hypot(odd.slope.err or 0, exponent.slope.err or 0)
+        remark = "a parity effect" if differs else "no significant parity effect"
+        sentences.append(f"Odd sizes give {odd.slope}: {remark}.")
+    return sentences

@@ -1,0 +1,190 @@
+"""J̃ and h̃ with their errors, at each size and temperature of a study or a log."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from llm_lattice_tui.analysis.estimate import Caveat, Estimate, columns, places, student
+from llm_lattice_tui.analysis.lattice import adoption
+from llm_lattice_tui.analysis.lattice.adoption import Bins, fit_line, fittable
+from llm_lattice_tui.analysis.lattice.fingerprint import Fingerprint
+from llm_lattice_tui.arrays import Floats, Ints
+from llm_lattice_tui.physics.patterns import K_VALUES
+
+# Replicas that scatter more than this rarely would by chance widen the binomial error.
+SCATTER_LEVEL = 0.02
+
+Place = tuple[Any, Any]
+
+
+@dataclass(frozen=True)
+class Coupling:
+    # None where a log has no such column.
+    size: int | None
+    temperature: float | None
+    updates: int
+    # J and h, J_literal and h_literal; absent where there is no fit.
+    estimates: dict[str, Estimate]
+    # How many values of k the fit rests on.
+    bins: int = 0
+    curved: bool = False
+    # The mean of ¼[logit P(k) + logit P(−k)]. It is h̃ when the fit is straight, but unlike h̃ it is
+    # zero for a curved rule on k that treats the labels alike.
+    asymmetry: Estimate | None = None
+
+    @property
+    def place(self) -> Place:
+        return self.size, self.temperature
+
+    def row(self) -> dict[str, Any]:
+        row: dict[str, Any] = {"size": self.size, "temperature": self.temperature}
+        for name in ("J", "h", "J_literal", "h_literal"):
+            row |= columns(name, self.estimates.get(name))
+        return row | {"updates": self.updates}
+
+
+def tallied(bins: pl.DataFrame, unit: list[str]) -> dict[Place, dict[Any, Ints]]:
+    """Rows of `k, n, n_up` as arrays [value of k, after], by (size, temperature) and unit."""
+    keys = ["size", "temperature", *unit]
+    sums = bins.group_by(*keys, "k").agg(pl.col("n", "n_up").sum()).sort(keys)
+    found: dict[Place, dict[Any, Ints]] = {}
+    for size, temperature, *which, k, n, n_up in sums.iter_rows():
+        units = found.setdefault((size, temperature), {})
+        by_k = units.setdefault(tuple(which), np.zeros((len(K_VALUES), 2), np.int64))
+        by_k[k // 2 + 2] = n - n_up, n_up
+    return found
+
+
+def estimate_couplings(
+    bins: pl.DataFrame, shifted: pl.DataFrame | None = None, pool: int = 1
+) -> list[Coupling]:
+    """From counts with the flip undone. `shifted` has the same under a sampled policy's copies.
+
+    `pool` is the width of a window over neighbouring temperatures.
+    """
+    runs = tallied(bins, ["replica", "sector"])
+    copies = {} if shifted is None else tallied(shifted, ["shift"])
+    grids: dict[Any, list[Place]] = {}
+    for place in runs:
+        grids.setdefault(place[0], []).append(place)
+    found = []
+    for grid in grids.values():
+        for index, place in enumerate(grid):
+            window = grid[max(0, index - (pool - 1) // 2) : index + pool // 2 + 1]
+            found.append(_coupling(place, _pooled(runs, window), _pooled(copies, window)))
+    return found
+
+
+def _pooled(tallies: dict[Place, dict[Any, Ints]], window: list[Place]) -> Ints:
+    """[unit, value of k, after]"""
+    sums: dict[Any, Ints] = {}
+    for place in window:
+        for unit, by_k in tallies.get(place, {}).items():
+            sums[unit] = sums.get(unit, 0) + by_k
+    return np.array([*sums.values()], np.int64).reshape(-1, len(K_VALUES), 2)
+
+
+def _coupling(place: Place, runs: Ints, copies: Ints) -> Coupling:
+    total = runs.sum(axis=0)
+    estimates = {}
+    for suffix, bins in (("", fittable(total)), ("_literal", adoption.literal(total))):
+        if line := fit_line(total, bins):
+            noise = _noise(line.err, _refit(total - runs, bins))
+            shifts = _refit(copies, bins) - line.value
+            for index, name in enumerate(("J", "h")):
+                value, err = float(line.value[index]), float(noise[index])
+                estimates[name + suffix] = Estimate(value, err, shifts[:, index])
+    line = fit_line(total, fittable(total))
+    curved = bool(line and line.curved)
+    return Coupling(
+        *place,
+        int(total.sum()),
+        estimates,
+        int(fittable(total).sum()),
+        curved,
+        _asymmetry(runs, copies),
+    )
+
+
+def _refit(tallies: Ints, bins: Bins) -> Floats:
+    """[tally, (J̃, h̃)] on the same bins, for each tally that can be fitted there."""
+    lines = (fit_line(by_k, bins) for by_k in tallies)
+    return np.array([line.value for line in lines if line]).reshape(-1, 2)
+
+
+def _noise(binomial: Floats, left_out: Floats) -> Floats:
+    """The binomial error, unless a jackknife over replicas is clearly larger.
+
+    Each reply is a fresh draw, so the binomial error is exact for a straight policy, and far
+    steadier than a jackknife over six. A curved one also depends on which bins a replica visits.
+    """
+    from scipy.special import chdtri
+
+    degrees = len(left_out) - 1
+    if degrees < 1:
+        return binomial
+    variance = degrees * left_out.var(axis=0)
+    scattered = degrees * variance > chdtri(degrees, SCATTER_LEVEL) * binomial**2
+    return np.where(scattered, np.sqrt(variance) * student(degrees), binomial)
+
+
+def _asymmetry(runs: Ints, copies: Ints) -> Estimate | None:
+    total = runs.sum(axis=0)
+    paired = fittable(total) & fittable(total)[::-1]
+    if not paired.any():
+        return None
+    variance = (1 / (total[paired] + 0.5)).sum(axis=1)
+    weights = 1 / (variance + variance[::-1])
+    weights /= 2 * weights.sum()
+
+    def of(by_k: Ints) -> Floats:
+        return np.asarray(np.diff(np.log(by_k[..., paired, :] + 0.5))[..., 0] @ weights)
+
+    noise = _noise(np.sqrt(weights**2 @ variance), of(total - runs))
+    return Estimate(float(of(total)), float(noise), of(copies) - of(total))
+
+
+def checked(couplings: list[Coupling], policies: Mapping[float, Fingerprint]) -> list[Coupling]:
+    """With each fit marked as curved that the policy behind it contradicts."""
+
+    def check(each: Coupling) -> Coupling:
+        own, fit = policies.get(each.temperature or 0), each.estimates
+        wrong = own and "J" in fit and own.contradicts(fit["J"], fit["h"])
+        return replace(each, curved=True) if wrong else each
+
+    return [*map(check, couplings)]
+
+
+def coupling_caveats(couplings: list[Coupling], pool: int, *, has_policy: bool) -> list[Caveat]:
+    caveats = []
+    own = "Read the policy's own values instead" if has_policy else "Log a hotter or longer run"
+    if unfitted := [each.place for each in couplings if "J" not in each.estimates]:
+        message = (
+            f"At {places(unfitted)}, fewer than two values of k hold each answer "
+            f"{adoption.MIN_EACH} times, so there is no J̃ or h̃, and the literal values only "
+            f"reflect how often each k was visited. {own}."
+        )
+        caveats.append(Caveat("saturated", message))
+    if curved := [each.place for each in couplings if each.curved]:
+        message = (
+            f"At {places(curved)}, logit P(+1) is not one straight line in k. J̃ and h̃ then "
+            "describe the patterns that the lattice visited most, and h̃ may have the wrong sign."
+            + (f" {own}." if has_policy else "")
+        )
+        caveats.append(Caveat("nonlinear", message))
+    if not has_policy and (thin := [each.place for each in couplings if each.bins == 2]):
+        message = (
+            f"At {places(thin)}, J̃ and h̃ rest on two values of k. Their errors assume a straight "
+            "line, which two points cannot confirm."
+        )
+        caveats.append(Caveat("two-bins", message))
+    if pool > 1:
+        message = (
+            f"J̃ and h̃ pool a window of {pool} neighbouring temperatures. Colder runs fill the "
+            "unanimous bins and hotter ones the rest, which can look like coupling."
+        )
+        caveats.append(Caveat("pooled", message))
+    return caveats

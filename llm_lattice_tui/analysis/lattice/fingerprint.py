@@ -1,0 +1,104 @@
+"""J̃ and h̃ read off a policy, with no simulation, and the verdict on them."""
+
+from dataclasses import dataclass, replace
+from itertools import product, starmap
+
+import numpy as np
+
+from llm_lattice_tui.analysis.estimate import Estimate
+from llm_lattice_tui.arrays import Floats
+from llm_lattice_tui.physics.patterns import PATTERNS, SPINS
+from llm_lattice_tui.physics.policy import Policy
+
+# Stands in for a probability of exactly 0 or 1 that was not sampled.
+BOUND = 1e-9
+NEGLIGIBLE = 0.05
+VERDICTS = {
+    "cooperative": "agents follow each other more than they follow a bias",
+    "bias-dominated": "agreement would be one shared bias, repeated",
+    "weak": "agents follow the majority, but too weakly for a large group to agree",
+    "contrarian": "agents go against each other",
+    "independent": "agents neither follow each other nor prefer an answer",
+    "undecided": "the verdict changes within the errors",
+    "unusable": "too few replies hold a label to judge by",
+}
+
+
+@dataclass(frozen=True)
+class Fingerprint:
+    coupling: Estimate
+    field: Estimate
+    # Right, left, down, up.
+    by_position: list[Estimate]
+    # Some probability is 0 or 1, so the values are only bounds.
+    saturated: bool
+
+    def pushed(self, field: float) -> "Fingerprint":
+        return replace(self, field=replace(self.field, value=self.field.value + field))
+
+    def contradicts(self, coupling: Estimate, field: Estimate) -> bool:
+        """Whether a fit on k, which weighs the patterns that a lattice visited, is far from it."""
+        scale = max(abs(self.coupling.value), abs(self.field.value))
+        return not self.saturated and any(
+            abs(fitted.value - own.value) - 3 * (fitted.err or 0) > max(NEGLIGIBLE, scale / 5)
+            for fitted, own in ((coupling, self.coupling), (field, self.field))
+        )
+
+
+def bounded_logits(policy: Policy) -> tuple[Floats, Floats]:
+    """Finite logits, and their variances."""
+    certain = np.isinf(policy.logit)
+    if policy.tallies is None:
+        bound = np.sign(policy.logit) * np.log((1 - BOUND) / BOUND)
+        return np.where(certain, bound, policy.logit), np.full(len(certain), policy.jitter**2)
+    up, down = policy.tallies[:, :2].T + 0.5
+    return np.where(certain, np.log(up / down), policy.logit), 1 / up + 1 / down
+
+
+def fingerprint(policy: Policy) -> Fingerprint | None:
+    """Least squares of ½ logit p on the four spins. None if some prompt has no usable reply."""
+    logit, variance = bounded_logits(policy)
+    if np.isnan(logit).any():
+        return None
+
+    def project(onto: Floats) -> Estimate:
+        # The 16 patterns are an orthogonal design, so each coefficient is a plain mean.
+        weights = onto / (2 * PATTERNS)
+        return Estimate(round(float(weights @ logit), 12), float(np.sqrt(weights**2 @ variance)))
+
+    return Fingerprint(
+        coupling=project(SPINS.mean(axis=1)),
+        field=project(np.ones(PATTERNS)),
+        by_position=[project(column) for column in SPINS.T],
+        saturated=bool(np.isinf(policy.logit).any()),
+    )
+
+
+def verdict(coupling: Estimate, field: Estimate, force: Estimate | None = None) -> str:
+    """The first that fits of independent, bias-dominated, contrarian, weak and cooperative.
+
+    "undecided" if it changes within 2σ. For a group, the first two are β and the bias of one fit,
+    and `force` is the paper's β, which says whether it is weak.
+    """
+
+    def plain(j: float, h: float, beta: float) -> str:
+        if max(abs(j), abs(h)) < NEGLIGIBLE:
+            return "independent"
+        if abs(h) >= abs(j):
+            # Bounds tie easily, whatever lies behind them.
+            return "bias-dominated" if abs(h) > abs(j) else "undecided"
+        if j < 0:
+            return "contrarian"
+        return "weak" if beta <= 1 else "cooperative"
+
+    def within_reach(estimate: Estimate) -> list[float]:
+        low, high = (estimate.value + side * 2 * (estimate.err or 0) for side in (-1, 1))
+        return [low, high, min(max(0.0, low), high)]
+
+    reaches = (
+        within_reach(coupling),
+        within_reach(field),
+        within_reach(force) if force else [np.inf],
+    )
+    verdicts = set(starmap(plain, product(*reaches)))
+    return verdicts.pop() if len(verdicts) == 1 else "undecided"

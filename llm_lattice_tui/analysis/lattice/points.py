@@ -1,0 +1,229 @@
+"""The observables of the lattice paper's section II.3, at each size and temperature."""
+
+from collections import defaultdict
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from llm_lattice_tui.analysis.estimate import POINT, Caveat, Estimate, columns, places, student
+from llm_lattice_tui.arrays import Floats
+
+MOMENTS = ["m", "abs_m", "m2", "m4"]
+ENTROPY = "entropy_production"
+OBSERVABLES = [*MOMENTS, "sector_m", "chi", "chi_abs", "chi_within", "chi_between", "binder"]
+# A late window shorter than this many τ is a short run.
+SHORT_TAUS = 25
+# Blocks of one run stand in for replicas only if each is this many τ long, and there are enough.
+BLOCK_TAUS = 10
+MIN_BLOCKS, MAX_BLOCKS = 3, 16
+# An error this large against its value means that a single run makes up most of it.
+ONE_RUN = 0.6
+
+Run = dict[str, Any]
+# Gives the rows of the series table that meet a condition.
+Series = Callable[[pl.Expr], pl.DataFrame]
+
+
+@dataclass(frozen=True)
+class Point:
+    size: int
+    temperature: float
+    replicas: int
+    # By name, with "tau" and ENTROPY. One that the data cannot support is absent.
+    estimates: dict[str, Estimate]
+    short: bool
+    # Replicas sit in different long-lived states, such as stripes after a cold random start.
+    stuck: bool
+
+    @property
+    def place(self) -> tuple[int, float]:
+        return self.size, self.temperature
+
+    @property
+    def settled(self) -> bool:
+        """Whether its χ can compete for the peak: not stuck, and not one run's doing."""
+        chi = self.estimates.get("chi_abs")
+        return not self.stuck and not (chi and (chi.noise or 0) > ONE_RUN * chi.value)
+
+    @property
+    def sectors_differ(self) -> bool:
+        """Whether χ|m| mostly measures a real difference between the sectors' |m|."""
+        if self.stuck or not (between := self.estimates.get("chi_between")):
+            return False
+        # χ between goes as the difference squared, so 2σ here is 4σ in the difference.
+        return between.value > max(self.estimates["chi_within"].value, 2 * (between.noise or 0))
+
+    def row(self) -> dict[str, Any]:
+        row: dict[str, Any] = {"size": self.size, "temperature": self.temperature}
+        for name in (*OBSERVABLES, "tau", ENTROPY):
+            row |= columns(name, self.estimates.get(name))
+        return row | {"replicas": self.replicas}
+
+
+def estimate_points(runs: pl.DataFrame, shifts: pl.DataFrame, series: Series) -> list[Point]:
+    """Average over sweeps and then replicas. Errors are a jackknife within each sector.
+
+    `series` is read only for runs that are alone in their sector.
+    """
+    runs = runs.sort(*POINT, "replica")
+    lone = runs.filter(pl.len().over(*POINT, "sector") == 1)
+    blocks = _blocks(lone, series) if len(lone) else {}
+    shifted = shifts.sort("shift", "replica").partition_by(POINT, as_dict=True)
+    grouped = defaultdict(list)
+    for run in runs.iter_rows(named=True):
+        grouped[run["size"], run["temperature"]].append(run)
+    return [_point(group, blocks, shifted.get(place)) for place, group in grouped.items()]
+
+
+def _point(runs: list[Run], blocks: dict[Any, Floats], shifted: pl.DataFrame | None) -> Point:
+    size, temperature = runs[0]["size"], runs[0]["temperature"]
+    sectors = sorted({run["sector"] for run in runs})
+    samples = [
+        np.array([[run[name] for name in MOMENTS] for run in runs if run["sector"] == sector])
+        for sector in sectors
+    ]
+    means = np.array([sample.mean(axis=0) for sample in samples])
+    weights = np.array([len(sample) for sample in samples]) / len(runs)
+    scale = size**2 / temperature if temperature else np.nan
+
+    def observe(by_sector: Floats) -> Floats:
+        return _observables(by_sector, weights, np.array(sectors), scale)
+
+    values = observe(means)
+    units = [
+        sample if len(sample) > 1 else blocks.get((size, temperature, sector), sample)
+        for sector, sample in zip(sectors, samples, strict=True)
+    ]
+    noise = np.full(len(values), np.nan)
+    if all(len(each) > 1 for each in units):
+        variance = np.zeros(len(values))
+        for index, each in enumerate(units):
+            left_out = np.repeat(means[None], len(each), axis=0)
+            left_out[:, index] -= (each - each.mean(axis=0)) / (len(each) - 1)
+            variance += (len(each) - 1) * (observe(left_out) - values).var(axis=0)
+        noise = np.sqrt(variance) * student(sum(len(each) - 1 for each in units))
+    moved = np.empty((0, len(values)))
+    if shifted is not None:
+        by_run = shifted.select(MOMENTS).to_numpy().reshape(-1, len(runs), len(MOMENTS))
+        member = np.array([[run["sector"] == sector for run in runs] for sector in sectors])
+        moved = observe((member / member.sum(axis=1, keepdims=True)) @ by_run) - values
+    estimates = {
+        name: Estimate(float(value), float(sigma) if np.isfinite(sigma) else None, shift)
+        for name, value, sigma, shift in zip(OBSERVABLES, values, noise, moved.T, strict=True)
+        if np.isfinite(value) and np.isfinite(shift).all()
+    }
+    taus = np.array([run["tau"] for run in runs if run["tau"] is not None])
+    short, stuck = _is_short(runs, taus), _is_stuck(runs, samples)
+    if len(taus) and not (short or stuck):
+        spread = taus.std(ddof=1) * student(len(taus) - 1) if len(taus) > 1 else None
+        # Madras and Sokal's variance, for a window of 5 τ, where there is no second run.
+        alone = taus[0] * np.sqrt(20 * taus[0] / runs[0]["late_sweeps"])
+        sigma = alone if spread is None else spread / np.sqrt(len(taus))
+        estimates["tau"] = Estimate(float(taus.mean()), float(sigma))
+    if entropy := _entropy(runs, shifted):
+        estimates[ENTROPY] = entropy
+    return Point(size, temperature, len(runs), estimates, short, stuck)
+
+
+def _entropy(runs: list[Run], shifted: pl.DataFrame | None) -> Estimate | None:
+    """A sampled policy's noise produces entropy by itself, which its shifted copies measure."""
+    values = np.array([run[ENTROPY] for run in runs], dtype=np.float64)
+    if not np.isfinite(values).all():
+        return None
+    mean, count = float(values.mean()), len(values)
+    noise = float(values.std(ddof=1) / np.sqrt(count) * student(count - 1)) if count > 1 else None
+    copies = np.empty(0) if shifted is None else shifted[ENTROPY].to_numpy()
+    return Estimate(mean, noise, copies.reshape(-1, count).mean(axis=1) - mean)
+
+
+def _observables(by_sector: Floats, weights: Floats, sectors: Floats, scale: float) -> Floats:
+    """From moments by [..., sector, moment] to [..., observable]."""
+    m, abs_m, m2, m4 = np.moveaxis(np.einsum("...sm,s->...m", by_sector, weights), -1, 0)
+    between = (by_sector[..., 1] - abs_m[..., None]) ** 2 @ weights
+    # Rounding can leave the variance of a frozen lattice a hair below zero.
+    variance = np.maximum(m2 - abs_m**2, between)
+    with np.errstate(divide="ignore", invalid="ignore"):
+        binder = 1 - m4 / (3 * m2**2)
+    chis = [scale * each for each in (np.maximum(m2 - m**2, 0), variance, variance - between)]
+    sector_m = by_sector[..., 0] @ (weights * sectors)
+    return np.stack([m, abs_m, m2, m4, sector_m, *chis, scale * between, binder], axis=-1)
+
+
+def _is_short(runs: list[Run], taus: Floats) -> bool:
+    window = np.mean([run["late_sweeps"] for run in runs])
+    return bool(window < SHORT_TAUS * (taus.mean() if len(taus) else 1))
+
+
+def _is_stuck(runs: list[Run], samples: list[Floats]) -> bool:
+    """Each replica looks calm, but they disagree far beyond their own motion."""
+    within = np.mean([run["m2"] - run["abs_m"] ** 2 for run in runs])
+    among = np.mean([sample[:, 1].var() for sample in samples])
+    return bool(among > max(within / 2, 1e-12))
+
+
+def _blocks(lone: pl.DataFrame, series: Series) -> dict[Any, Floats]:
+    """Moments over long blocks of time, by (size, temperature, sector)."""
+    key = [*POINT, "sector"]
+    late = (
+        series(pl.all_horizontal(pl.col(name).is_in(lone[name].unique().to_list()) for name in key))
+        .join(lone.select(*key, "replica", "sweeps", "late_sweeps"), on=[*key, "replica"])
+        .filter(pl.col("sweep") > pl.col("sweeps") - pl.col("late_sweeps"))
+        .sort("sweep")
+        .partition_by(key, as_dict=True)
+    )
+    blocks = {}
+    for run in lone.iter_rows(named=True):
+        place = tuple(run[name] for name in key)
+        m = late[place]["m"].to_numpy() if place in late else np.empty(0)
+        count = min(MAX_BLOCKS, len(m), int(run["late_sweeps"] / (BLOCK_TAUS * (run["tau"] or 1))))
+        if count >= MIN_BLOCKS:
+            powers = np.stack([m, np.abs(m), m**2, m**4], axis=1)
+            blocks[place] = np.array([part.mean(axis=0) for part in np.array_split(powers, count)])
+    return blocks
+
+
+def point_caveats(points: list[Point]) -> list[Caveat]:
+    checks: list[tuple[str, Callable[[Point], bool], str]] = [
+        (
+            "short-run",
+            lambda point: point.short and not point.stuck,
+            "the runs are short against their autocorrelation time. χ may be too low there, and τ "
+            'is left out. Use more sweeps, or run.sweeps = "auto"',
+        ),
+        (
+            "short-run",
+            lambda point: point.stuck,
+            "replicas had not reached the same state, so χ measures their disagreement and is not "
+            'taken for a peak. Use many more sweeps or, when cold, run.start = "up"',
+        ),
+        (
+            "sector-mismatch",
+            lambda point: point.sectors_differ,
+            "the two sectors settle at different |m|, and that gap makes up most of χ|m|. It "
+            "grows as L² without any cooperation; read χ within the sectors instead",
+        ),
+        (
+            "few-replicas",
+            lambda point: point.estimates["m"].noise is None,
+            "a sector has one run, too short to give an error bar. Use more replicas or sweeps",
+        ),
+        (
+            "no-entropy",
+            lambda point: ENTROPY not in point.estimates,
+            "there is no entropy production: it needs a policy, which live mode lacks, and is "
+            "infinite where a probability of 0 or 1 makes a change irreversible",
+        ),
+        (
+            "zero-temperature",
+            lambda point: not point.temperature,
+            "χ divides by T, so it is left out",
+        ),
+    ]
+    return [
+        Caveat(code, f"At {places(found)}, {message}.")
+        for code, applies, message in checks
+        if (found := [point.place for point in points if applies(point)])
+    ]

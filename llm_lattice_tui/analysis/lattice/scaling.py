@@ -1,0 +1,108 @@
+"""Finite-size scaling: the peaks, the exponents and the crossing, with what speaks against them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from llm_lattice_tui.analysis.estimate import Caveat, Estimate, columns
+from llm_lattice_tui.analysis.lattice.crossing import critical_temperature
+from llm_lattice_tui.analysis.lattice.peaks import Exponent, Peak, find_peak, fit_exponent
+from llm_lattice_tui.analysis.lattice.points import Point
+
+
+@dataclass(frozen=True)
+class Scaling:
+    # Of χ|m|, and of its part within the sectors.
+    peaks: list[Peak]
+    peaks_within: list[Peak]
+    exponent: Exponent | None
+    exponent_odd: Exponent | None
+    exponent_within: Exponent | None
+    critical_temperature: Estimate | None
+    # The gap between the sectors drives some peak.
+    mismatch: bool
+    caveats: list[Caveat]
+
+    def document(self) -> dict[str, Any]:
+        document: dict[str, Any] = {}
+        for suffix in ("", "_odd", "_within"):
+            exponent = getattr(self, f"exponent{suffix}")
+            document |= columns(f"gamma_over_nu{suffix}", exponent and exponent.slope)
+        peaks = [
+            {"size": peak.size}
+            | columns("temperature", peak.temperature)
+            | columns("chi_max", peak.height)
+            for peak in self.peaks
+        ]
+        return document | {
+            "fit_sizes": self.exponent.sizes if self.exponent else [],
+            "peaks": peaks,
+            **columns("critical_temperature", self.critical_temperature),
+        }
+
+
+def by_size(points: list[Point]) -> dict[int, list[Point]]:
+    grouped: dict[int, list[Point]] = {}
+    for point in points:
+        grouped.setdefault(point.size, []).append(point)
+    return grouped
+
+
+def estimate_scaling(points: list[Point], fit_sizes: Sequence[int] | None = None) -> Scaling:
+    """γ/ν is fitted on `fit_sizes`, or else on the even sizes."""
+    sizes = by_size(points)
+    peaks, within = (
+        [find_peak(own, name) for own in sizes.values()] for name in ("chi_abs", "chi_within")
+    )
+    chosen = set(fit_sizes or (size for size in sizes if size % 2 == 0))
+    exponent = fit_exponent([peak for peak in peaks if peak.size in chosen])
+    tops = [max(own, key=_chi) for own in sizes.values()]
+    mismatch = any(point.sectors_differ for point in tops)
+    # Cumulants pooled over two different sectors can cross with no transition in either.
+    crossing = critical_temperature(sizes) if sizes and not mismatch else None
+    return Scaling(
+        peaks=peaks,
+        peaks_within=within,
+        exponent=exponent,
+        exponent_odd=fit_exponent([peak for peak in peaks if peak.size % 2]),
+        exponent_within=fit_exponent([peak for peak in within if peak.size in chosen]),
+        critical_temperature=crossing,
+        mismatch=mismatch,
+        caveats=_caveats(peaks, exponent, crossing, mismatch) if sizes else [],
+    )
+
+
+def _chi(point: Point) -> float:
+    return point.estimates["chi_abs"].value if "chi_abs" in point.estimates and point.settled else 0
+
+
+def _caveats(
+    peaks: list[Peak], exponent: Exponent | None, crossing: Estimate | None, mismatch: bool
+) -> list[Caveat]:
+    caveats = []
+    if edge := ", ".join(str(peak.size) for peak in peaks if not peak.height):
+        message = (
+            f"At L = {edge}, χ|m| is largest at an end of the temperatures with settled runs, "
+            "so its peak is not known and is left out of γ/ν. Widen the grid, or lengthen the runs."
+        )
+        caveats.append(Caveat("peak-at-edge", message))
+    if coarse := ", ".join(str(peak.size) for peak in peaks if not peak.resolved):
+        message = (
+            f"At L = {coarse}, the peak of χ|m| is narrower than the step between temperatures, "
+            "so χ_max and γ/ν may be too low. Add temperatures around it."
+        )
+        caveats.append(Caveat("coarse-grid", message))
+    if not exponent:
+        message = (
+            "γ/ν needs a peak with an error bar at two or more sizes: even ones, or those of "
+            "--fit-sizes."
+        )
+        caveats.append(Caveat("few-sizes", message))
+    if not crossing:
+        cause = "the Binder curves have no significant crossing at which χ grows with L"
+        if mismatch:
+            cause = "the sectors differ, so their pooled Binder curves say nothing"
+        elif len(peaks) < 2:
+            cause = "a crossing of Binder curves needs two sizes"
+        caveats.append(Caveat("no-crossing", f"There is no critical temperature: {cause}."))
+    return caveats

@@ -1,0 +1,221 @@
+"""The Python API."""
+
+import os
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, TypeVar
+
+import polars as pl
+
+from llm_lattice_tui.errors import CallsSpent, InputError
+from llm_lattice_tui.fitting.lattice.fit import fit_logs
+from llm_lattice_tui.llm.model import Access
+from llm_lattice_tui.preset.loading import load_variants
+from llm_lattice_tui.preset.vary import with_models
+from llm_lattice_tui.probing.probe import Checks, prepare_probes, run_probes
+from llm_lattice_tui.probing.targets import PATIENCE, targets_of
+from llm_lattice_tui.progress import Progress
+from llm_lattice_tui.store.folder import Folder, studies_in
+from llm_lattice_tui.studies.group.findings import GroupFindings
+from llm_lattice_tui.studies.kinds import analyse
+from llm_lattice_tui.studies.lattice.findings import LatticeFindings
+from llm_lattice_tui.studies.plan import Setup, plans_of
+from llm_lattice_tui.studies.run import findings_of, run_study, share_budget
+
+Location = str | os.PathLike[str]
+Found = TypeVar("Found")
+
+
+class _Estimates:
+    """The keys of the JSON output. Those of the other kind of crowd are empty."""
+
+    def __init__(self, document: dict[str, Any]) -> None:
+        self.name: str = document["name"]
+        self.model: str | None = document["model"]
+        self.points = _frame(document.get("points", []))
+        self.couplings = _frame(document.get("couplings", []))
+        self.majority_force = _frame(document.get("majority_force", []))
+        self.critical_size: list[dict[str, Any]] = document.get("critical_size", [])
+        self.warnings: list[dict[str, str]] = document["warnings"]
+
+    def __repr__(self) -> str:
+        return f"<{type(self).__name__} {self.name!r} of {self.model}>"
+
+
+class Fit(_Estimates):
+    """What the logs or curves of one model give."""
+
+
+class Study(_Estimates):
+    """A results folder: its estimates, and its tables as Polars frames."""
+
+    def __init__(self, findings: LatticeFindings | GroupFindings) -> None:
+        super().__init__(document := findings.document())
+        self._folder = findings.folder
+        self.path = self._folder.path
+        self.status: str = document["status"]
+        self.source: str = document["source"]
+        self.mode: str | None = document["mode"]
+        self.calls: int = document["calls"]
+        self.scaling: dict[str, Any] = document.get("scaling", {})
+        self.conclusion: dict[str, Any] = document.get("conclusion", {})
+
+    @property
+    def runs(self) -> pl.DataFrame:
+        return self._table("runs")
+
+    @property
+    def series(self) -> pl.DataFrame:
+        return self._table("series")
+
+    @property
+    def updates(self) -> pl.DataFrame:
+        return self._table("updates")
+
+    @property
+    def counts(self) -> pl.DataFrame:
+        return self._table("counts")
+
+    @property
+    def policy(self) -> pl.DataFrame:
+        return self._table("policy")
+
+    def _table(self, name: str) -> pl.DataFrame:
+        # Runs finish in any order; the rows within one are already in theirs.
+        frame = self._folder.read(name)
+        keys = [key for key in ("size", "temperature", "replica") if key in frame]
+        return frame.sort(keys, maintain_order=True)
+
+
+class Probe:
+    """What the probe of one model found: the keys of the JSON output."""
+
+    def __init__(self, document: dict[str, Any]) -> None:
+        self.name: str = document["name"]
+        self.model: str = document["model"]
+        self.source: str = document["source"]
+        self.mode: str | None = document["mode"]
+        self.calls: int = document["calls"]
+        self.temperatures = _frame(document["temperatures"])
+        self.verify: dict[str, Any] | None = document["verify"]
+        self.audit: dict[str, Any] | None = document["audit"]
+        self.warnings: list[dict[str, str]] = document["warnings"]
+        self.error: str | None = document["error"]
+
+    def __repr__(self) -> str:
+        verdicts = self.error or ", ".join(self.temperatures["verdict"].unique(maintain_order=True))
+        return f"<Probe of {self.name}: {verdicts}>"
+
+
+def _at_least_one(name: str, value: int | None) -> None:
+    if value is not None and value < 1:
+        raise InputError(f"{name} must be at least 1, but is {value}")
+
+
+def _one_or_all(found: list[Found]) -> Found | list[Found]:
+    return found[0] if len(found) == 1 else found
+
+
+def _frame(rows: list[dict[str, Any]]) -> pl.DataFrame:
+    return pl.DataFrame(rows, infer_schema_length=None).cast({pl.Null: pl.Float64})
+
+
+def run(
+    preset: Location | Mapping[str, Any],
+    *,
+    out: Location | None = None,
+    model: str | Sequence[str] | None = None,
+    host: str | Sequence[str] | None = None,
+    set: Mapping[str, Any] | None = None,
+    vary: Mapping[str, Sequence[Any]] | None = None,
+    workers: int | None = None,
+    in_flight: int = Setup.in_flight,
+    scheduler: str | None = None,
+    max_calls: int | None = None,
+) -> Study | list[Study]:
+    """Run a study, or continue it, as `llm-lattice run` does.
+
+    `preset` is a bundled name, a path, or a dict shaped like the TOML file. `set` changes it by
+    dotted key: `{"run.replicas": 12}`. When anything is varied, the result is a list.
+    """
+    _at_least_one("workers", workers)
+    _at_least_one("in_flight", in_flight)
+    source = preset if isinstance(preset, Mapping) else os.fspath(preset)
+    variants = load_variants(source, *with_models(set or {}, vary or {}, _listed(model)))
+    setup = Setup(
+        _listed(host), in_flight, max_calls=max_calls, workers=workers, scheduler=scheduler
+    )
+    plans = plans_of(variants, None if out is None else Path(out), setup)
+    for plan in share_budget(plans):
+        with suppress(CallsSpent):  # the study's status and a warning say so
+            run_study(plan, Progress())
+    studies = [Study(findings_of(plan)) for plan in plans]
+    return studies if variants.varied else studies[0]
+
+
+def _listed(names: str | Sequence[str] | None) -> list[str]:
+    return [names] if isinstance(names, str) else list(names or ())
+
+
+def probe(
+    models: Location | Sequence[Location] | None = None,
+    *,
+    preset: Location | Mapping[str, Any] | None = None,
+    temperatures: float | Sequence[float] | None = None,
+    set: Mapping[str, Any] | None = None,
+    host: str | Sequence[str] | None = None,
+    verify: int | None = None,
+    audit: bool = False,
+    save: Location | None = None,
+) -> Probe | list[Probe]:
+    """Judge models by their policies alone, as `llm-lattice probe` does.
+
+    Several give a list, with the best first. One of them that fails has an `error`.
+    """
+    names = [models] if isinstance(models, str | os.PathLike) else list(models or ())
+    source = preset if preset is None or isinstance(preset, Mapping) else os.fspath(preset)
+    overrides = {
+        **(set or {}),
+        **({} if temperatures is None else {"run.temperatures": temperatures}),
+    }
+    access, checks = (
+        Access(_listed(host), patience=PATIENCE),
+        Checks(verify, audit, None if save is None else Path(save)),
+    )
+    probes = prepare_probes(
+        targets_of([os.fspath(name) for name in names], source, overrides, access), access, checks
+    )
+    return _one_or_all(
+        [Probe(p.document()) for p in run_probes(probes, access, checks, Progress())]
+    )
+
+
+def load(
+    path: Location, *, fit_sizes: Sequence[int] | None = None, pool: int = 1
+) -> Study | list[Study]:
+    """Open a results folder, also one whose study is still running.
+
+    A folder of several studies gives a list. `fit_sizes` and `pool` are as in `llm-lattice report`.
+    """
+    _at_least_one("pool", pool)
+    folders = map(Folder, studies_in(Path(path)))
+    return _one_or_all([Study(analyse(folder, fit_sizes, pool)) for folder in folders])
+
+
+def fit(
+    files: Location | Iterable[Location],
+    *,
+    flip: str | None = None,
+    pool: int = 1,
+    columns: Mapping[str, str] | None = None,
+) -> Fit | list[Fit]:
+    """Fit J̃ and h̃ to update logs, or β to curves, as `llm-lattice fit` does.
+
+    Several models give a list. `columns` maps our names to the file's: `{"after": "new_state"}`.
+    """
+    _at_least_one("pool", pool)
+    paths = [Path(files)] if isinstance(files, str | os.PathLike) else [*map(Path, files)]
+    return _one_or_all(
+        [Fit(each.document()) for each in fit_logs(paths, flip, pool, columns or {})]
+    )

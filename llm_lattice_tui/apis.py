@@ -1,0 +1,23 @@
+"""The kinds of model server by name, as both presets and the servers' clients know them."""
+
+from typing import Any, NamedTuple
+
+
+class Api(NamedTuple):
+    """Where the client of one API is found, and which variables of the environment it reads."""
+
+    # The class in the module of `llm` that has the API's name.
+    server: str
+    host: str
+    key: str
+
+
+APIS = {
+    "ollama": Api("Ollama", "OLLAMA_HOST", "OLLAMA_API_KEY"),
+    "openai": Api("OpenAI", "OPENAI_BASE_URL", "OPENAI_API_KEY"),
+}
+
+
+def without_context(options: dict[str, Any]) -> dict[str, Any]:
+    """Return the options without `num_ctx`. A prompt is never cut, so it changes no reply."""
+    return {name: value for name, value in options.items() if name != "num_ctx"}

@@ -1,0 +1,7 @@
+"""The types of the NumPy arrays that every layer passes around."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats = NDArray[np.float64]
+Ints = NDArray[np.int64]

@@ -1,0 +1,1 @@
+"""Checks of this machine, its servers and its GPU."""

@@ -1,1 +1,0 @@
-"""Presets on disk, the results folder, and other people's logs."""

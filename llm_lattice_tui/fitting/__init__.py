@@ -1,0 +1,1 @@
+"""Fits to logs and curves that other programs made."""

@@ -1,0 +1,1 @@
+"""The fit of the majority force to adoption curves."""

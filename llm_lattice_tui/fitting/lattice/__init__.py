@@ -1,0 +1,1 @@
+"""The fit of J̃ and h̃ to logs of lattice updates."""

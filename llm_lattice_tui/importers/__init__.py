@@ -1,0 +1,1 @@
+"""Readers of other people's tables: update logs, adoption curves and scores."""

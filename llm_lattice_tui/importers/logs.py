@@ -1,0 +1,176 @@
+"""Anyone's log of lattice updates, as counts by k."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from llm_lattice_tui.errors import InputError
+from llm_lattice_tui.importers import cells
+from llm_lattice_tui.importers.delimited import ROW, tidy
+from llm_lattice_tui.importers.sheets import Sheet, read_sheet
+from llm_lattice_tui.preset.grid import round_temperature
+from llm_lattice_tui.text import printable, suggestion
+
+KEYS = ("model", "size", "temperature", "replica", "sector")
+COLUMNS = ("k", "after", "n", "n_up", *KEYS)
+# Columns that cannot be a temperature or a sector under another name.
+HARMLESS = {"step", "site", "pattern", "before", "reply", "late", "n_invalid", "sweep", "index", ""}
+# Only our own `counts` table has all of these, and it has the flip undone.
+OWN_COUNTS = {"pattern", "before", "late", "n_invalid"}
+WORDS = {"true": 1, "false": 0, "yes": 1, "no": -1}
+# Far enough below 2⁶³ that several files can be added up.
+MAX_UPDATES = 10**16
+
+
+@dataclass(frozen=True)
+class UpdateLog:
+    # KEYS, null where the file lacks them, then k, n and n_up, in the file's own spins.
+    bins: pl.DataFrame
+    unflipped: bool
+    # Remarks on columns that were not used, but perhaps should be.
+    ignored: list[str]
+
+
+def read_log(path: Path, mapped: Mapping[str, str]) -> UpdateLog:
+    """`mapped` gives the file's name for some of our COLUMNS."""
+    for name in mapped.keys() - COLUMNS:
+        raise InputError(
+            f"--column {printable(name)}: there is no such column to map"
+            + (
+                suggestion(name, COLUMNS)
+                or f"; write OURS=THEIRS, with one of {', '.join(COLUMNS)}"
+            )
+        )
+    taken = {tidy(theirs) for theirs in mapped.values()}
+    names = {
+        name: tidy(mapped.get(name, name))
+        for name in COLUMNS
+        if name in mapped or name not in taken
+    }
+    sheet = read_sheet(path, set(names.values()))
+    found = {ours: theirs for ours, theirs in names.items() if theirs in sheet.names}
+    outcome = _outcome(sheet, found, mapped)
+    used = [name for name in (*KEYS, "k", *outcome) if name in found]
+    # Millions of rows hold few distinct ones, and only those need to be read.
+    frame = sheet.collect(
+        sheet.rows.group_by(sheet.column(found[name]).alias(name) for name in used)
+        .agg(pl.col(ROW).min(), pl.len().cast(pl.Int64).alias("rows"))
+        .with_columns(pl.col(used).cast(pl.String))
+    )
+    frame = frame.with_columns(
+        cells.parsed(sheet, frame, name, *reader(name, frame)) for name in used
+    )
+    absent = [pl.lit(None, reader(name, frame)[1]).alias(name) for name in KEYS if name not in used]
+    bins = _counted(sheet, frame).with_columns(absent).select(*KEYS, "k", "n", "n_up")
+    ignored = []
+    unused = [name for name in sheet.names if name not in {*found.values(), *HARMLESS}]
+    lacking = [name for name in ("temperature", "sector") if name not in found]
+    if unused and lacking:
+        ignored.append(
+            f"{path.name} has no column {' or '.join(lacking)}, so its rows are fitted together. "
+            f"If one of its other columns ({', '.join(unused)[:200]}) is that, say so, as in "
+            f"--column {lacking[0]}={unused[0]}."
+        )
+    for folder in path.parts[:-1]:
+        if "=" in folder and tidy(folder.partition("=")[0]) in set(KEYS) - {"model", *found}:
+            ignored.append(f"The folder name {folder} is not read: it must be a column.")
+    if outcome == ["after"] and "n" in found:
+        ignored.append(f"{path.name} has a column n that is not used: each row counts once.")
+    return UpdateLog(bins, "n" in outcome and set(sheet.names) >= OWN_COUNTS, ignored)
+
+
+def _outcome(sheet: Sheet, found: Mapping[str, str], mapped: Mapping[str, str]) -> list[str]:
+    """The columns that hold the result: of one update, or of a bin."""
+    shapes = [shape for shape in (["after"], ["n", "n_up"]) if found.keys() >= set(shape)]
+    if len(shapes) == 2:
+        shapes = [shape for shape in shapes if mapped.keys() & set(shape)]
+        if len(shapes) != 1:
+            raise InputError(
+                f"{sheet.path}: has both after and n, n_up. Say what a row is with "
+                "--column after=after or --column n=n"
+            )
+    missing = [theirs for ours, theirs in mapped.items() if ours not in found]
+    missing += [] if "k" in found or "k" in mapped else ["k"]
+    if not (shapes or missing):
+        missing = ["n_up" if "n" in found else "n" if "n_up" in found else "after"]
+    if missing:
+        has = ", ".join(filter(None, sheet.names))[:200]
+        raise InputError(
+            printable(f"{sheet.path}: no column {missing[0]}; it has {has}. ")
+            + "A log needs k and after, or k, n and n_up, and a curve m and p; "
+            "map other names with --column OURS=THEIRS"
+        )
+    return shapes[0]
+
+
+def _counted(sheet: Sheet, frame: pl.DataFrame) -> pl.DataFrame:
+    def first(condition: pl.Expr) -> Any:
+        return frame.filter(condition)[ROW].min()
+
+    if "after" in frame:
+        zero, minus = first(pl.col("after") == 0), first(pl.col("after") == -1)
+        if zero and minus:
+            cause = f"after is 0 on {sheet.unit} {zero} and −1 on {sheet.unit} {minus}"
+            raise sheet.error(max(zero, minus), f"{cause}; write spins in one way")
+        return frame.with_columns(n=pl.col("rows"), n_up=pl.col("rows") * (pl.col("after") == 1))
+    if row := first(pl.col("n_up") > pl.col("n")):
+        raise sheet.error(row, "n_up is larger than n")
+    if (frame["n"].cast(pl.Float64) * frame["rows"]).sum() > MAX_UPDATES:
+        raise InputError(f"{sheet.path}: n adds up to more than the limit of {MAX_UPDATES:.0e}")
+    return frame.with_columns(pl.col("n", "n_up") * pl.col("rows"))
+
+
+def reader(name: str, frame: pl.DataFrame) -> tuple[Callable[[str], Any], Any]:
+    if name in ("n", "n_up", "n_down", "size"):
+        count = cells.counts_among(
+            frame[name].drop_nulls().unique().to_list() if name in frame else []
+        )
+        return (lambda cell: _size(count(cell))) if name == "size" else count, pl.Int64
+    readers: dict[str, tuple[Callable[[str], Any], Any]] = {
+        "model": (cells.text, pl.String),
+        "replica": (cells.text, pl.String),
+        "temperature": (_temperature, pl.Float64),
+        "sector": (_sector, pl.Int64),
+        "k": (_k, pl.Int64),
+        "after": (_spin, pl.Int64),
+    }
+    return readers[name]
+
+
+def _among(cell: str, allowed: tuple[int, ...], cause: str) -> int:
+    cells.text(cell)
+    try:
+        return allowed[allowed.index(cells.whole(cell))]
+    except ValueError:
+        raise ValueError(cause) from None
+
+
+def _k(cell: str) -> int:
+    return _among(cell, (-4, -2, 0, 2, 4), "is impossible: four spins add up to −4, −2, 0, 2 or 4")
+
+
+def _spin(cell: str) -> int:
+    """0 stays 0 for now, so that a column with both 0 and −1 can be caught."""
+    if (word := cells.text(cell).casefold()) in WORDS:
+        return WORDS[word]
+    return _among(cell, (-1, 0, 1), "is no spin: write ±1, 0/1, true/false or yes/no")
+
+
+def _sector(cell: str) -> int:
+    # Not 0/1 or true/false: there, 1 as often means "flipped", which is sector −1.
+    return _among(cell, (-1, 1), "is ambiguous: write +1, or −1 for a flipped run")
+
+
+def _size(size: int) -> int:
+    if not 1 <= size <= 10**9:
+        raise ValueError("is not a possible size")
+    return size
+
+
+def _temperature(cell: str) -> float:
+    if not 0 <= (temperature := cells.number(cell)) <= 10**6:
+        raise ValueError("is negative" if temperature < 0 else "is not a possible temperature")
+    return round_temperature(temperature)

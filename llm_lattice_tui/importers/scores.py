@@ -1,0 +1,81 @@
+"""A table of models with their scores, such as MMLU and context length."""
+
+import re
+from collections import Counter
+from collections.abc import Callable
+from pathlib import Path
+
+import polars as pl
+
+from llm_lattice_tui.errors import InputError
+from llm_lattice_tui.importers import cells
+from llm_lattice_tui.importers.delimited import ROW, tidy
+from llm_lattice_tui.importers.sheets import read_sheet
+from llm_lattice_tui.text import quoted
+
+MISSING = {"", "-", "–", "—", "?", "n/a", "#n/a", "na", "nan", "none", "null"}
+FACTORS = {"k": 1e3, "K": 1e3, "M": 1e6, "B": 1e9}
+MAX_SCORE = 1e30
+
+
+def model_key(name: str) -> str:
+    return tidy(name.strip().removesuffix(":latest"))
+
+
+def read_scores(path: Path) -> dict[str, dict[str, float]]:
+    """By column and then by `model_key`. A column without a single number is left out."""
+    sheet = read_sheet(path, {"model"}, every_column=True)
+    if "model" not in sheet.names:
+        raise InputError(f"{path}: no column model; it needs one, and a column for each score")
+    names = [name for name in sheet.names if name and name != "model"]
+    frame = sheet.texts({name: name for name in ("model", *names)}).fill_null("")
+    keys = [*map(model_key, frame["model"])]
+    listed = Counter(keys)
+    for row, key in zip(frame[ROW], keys, strict=True):
+        if not key or listed[key] > 1:
+            raise sheet.error(
+                row, f"the model {quoted(key)} is listed twice" if key else "no model"
+            )
+    scores = {}
+    for name in names:
+        if not any(
+            re.match(r"\W*\d[^a-zA-Z]*+([eE][-+]?\d+|[kKMB])?\W*$", cell[:99])
+            for cell in frame[name]
+        ):
+            continue
+        read = _reader(frame[name].to_list())
+        values = frame.select(cells.parsed(sheet, frame, name, read, pl.Float64)).to_series()
+        scores[name] = {k: v for k, v in zip(keys, values, strict=True) if v is not None}
+    if not scores:
+        raise InputError(f"{path}: no column of numbers beside model")
+    return scores
+
+
+def _reader(column: list[str]) -> Callable[[str], float | None]:
+    """ "128,000" has a thousands separator, and "0,864" a decimal comma. The column decides."""
+    filled = [cell.strip()[:99] for cell in column if cell.strip().casefold() not in MISSING]
+    # The decimal marks that some cell shows beyond doubt.
+    sure = r"^-?0([.,])|([.,])(?:\d{1,2}|\d{4,})(?:[eE][-+]?\d+)?\D*$|\d{4}([.,])"
+    decimal = {found[found.lastindex or 0] for cell in filled if (found := re.search(sure, cell))}
+    large = any(re.search(r"[.,]000$|^\d{4,}$|([.,])\d{3}\1", cell) for cell in filled)
+    percent = any(cell.endswith("%") for cell in filled)
+
+    def read(cell: str) -> float | None:
+        if cell.strip().casefold() in MISSING:
+            return None
+        plain = re.sub("[ '’]", "", cells.text(cell))
+        unit = plain[-1:] if plain[-1:] in (*FACTORS, "%") else ""
+        plain = plain.removesuffix(unit)
+        found = re.fullmatch(r"-?[1-9]\d{0,2}([.,])\d{3}(\1\d{3})*((?!\1)[.,]\d+)?", plain)
+        if found and (found[2] or found[3] or not (unit or found[1] in decimal)):
+            if not (found[2] or found[3] or decimal or large):
+                raise ValueError("could be units or thousands; write it without the separator")
+            plain = plain.replace(found[1], "")
+        value = cells.number(plain) * FACTORS.get(unit, 1)
+        if percent and not unit and 0 < value <= 1:
+            raise ValueError("may be a share, where others are in %; write them all in one way")
+        if abs(value) > MAX_SCORE:
+            raise ValueError("is not a possible score")
+        return value
+
+    return read

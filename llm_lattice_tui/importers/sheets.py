@@ -1,0 +1,218 @@
+"""Tables as people save them: CSV in any dialect, TSV, JSON Lines and Parquet.
+
+Cells come back as they were written, each row with its number, so that whoever reads a value can
+say where a bad one stands.
+"""
+
+import io
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from itertools import islice
+from pathlib import Path
+
+import polars as pl
+
+from llm_lattice_tui import checksums
+from llm_lattice_tui.disk import encoding_of, unfenced
+from llm_lattice_tui.errors import InputError
+from llm_lattice_tui.importers.delimited import (
+    HEAD_LINES,
+    MAX_COLUMNS,
+    MAX_LINE,
+    ROW,
+    find_header,
+    line_count,
+    read_rows,
+    tidy,
+)
+from llm_lattice_tui.limits import MIB, TOO_DEEP, parse_json, read_bytes
+from llm_lattice_tui.parquet import MAX_BYTES, UNREADABLE, require_utf8_name
+from llm_lattice_tui.text import printable
+
+HEAD_BYTES = 4 * MIB
+# Of a table that is held whole as text: curves and scores. A log is counted as it is read.
+MAX_ROWS = 1_000_000
+NOT_TEXT = {
+    b"PK\x03\x04": "a spreadsheet or an archive",
+    b"\x1f\x8b": "compressed",
+    b"\x28\xb5\x2f\xfd": "compressed",
+    b"\xfd7zXZ": "compressed",
+    b"\xd0\xcf": "a spreadsheet",
+    b"{\\rtf": "a word processor's file",
+    b"%PDF": "a PDF",
+    b"\x93NUMPY": "a NumPy array",
+}
+
+
+@dataclass(frozen=True)
+class Sheet:
+    path: Path
+    # Tidied, in the file's order. A name may occur twice.
+    names: list[str]
+    # ROW, and at least the expected columns, by position: "0", "1"…
+    rows: pl.LazyFrame
+    unit: str = "line"
+
+    def error(self, row: int, cause: str) -> InputError:
+        return InputError(printable(f"{self.path}, {self.unit} {row}: {cause}"))
+
+    def column(self, name: str) -> pl.Expr:
+        if self.names.count(name) > 1:
+            raise InputError(printable(f"{self.path}: two columns are named {name}; rename one"))
+        return pl.col(str(self.names.index(name)))
+
+    def collect(self, query: pl.LazyFrame) -> pl.DataFrame:
+        """Parquet is only read now, and may hold lists where numbers belong."""
+        try:
+            return query.collect()
+        except UNREADABLE as error:
+            cause = str(error).partition("\n")[0][:200]
+            raise InputError(
+                printable(f"{self.path}: cannot be read as a table ({cause})")
+            ) from None
+
+    def texts(self, names: Mapping[str, str]) -> pl.DataFrame:
+        """ROW and these columns, by our names for the file's."""
+        text = [self.column(theirs).cast(pl.String).alias(ours) for ours, theirs in names.items()]
+        frame = self.collect(self.rows.head(MAX_ROWS + 1).select(ROW, *text))
+        if len(frame) > MAX_ROWS:
+            raise InputError(
+                f"{self.path}: more than the limit of {MAX_ROWS:,} rows for such a table"
+            )
+        return frame
+
+
+def read_sheet(
+    path: Path,
+    expected: set[str],
+    *,
+    every_column: bool = False,
+    head_only: bool = False,
+    headless: Sequence[list[str]] = (),
+) -> Sheet:
+    """The header is the first line that holds the most of the `expected` names.
+
+    `headless` lists the columns that a file without one may have, of which its width picks one.
+    """
+    head = read_bytes(path, MAX_BYTES, first=HEAD_BYTES)
+    if head.startswith(b"PAR1"):
+        return _parquet(path, head_only=head_only)
+    for start, kind in NOT_TEXT.items():
+        if head.startswith(start):
+            raise InputError(f"{path}: this is {kind}; save it as CSV, TSV, JSON Lines or Parquet")
+    data = _utf8(head if head_only else read_bytes(path, MAX_BYTES))
+    if head_only:
+        if len(head) == HEAD_BYTES:  # its last line is cut short
+            data = data[: data.rfind(b"\n") + 1] or _utf8(read_bytes(path, MAX_BYTES))
+        data = b"".join(islice(io.BytesIO(data), HEAD_LINES))
+    _require_short_lines(path, data)
+    if re.match(rb"\s*```", data):
+        data = unfenced(data.decode()).encode()
+    if not data or data.isspace():
+        raise InputError(f"{path}: the file is empty")
+    if re.match(rb"\s*\[\s*\{", data):
+        raise InputError(f"{path}: this is one JSON list; save it as JSON Lines, an object a line")
+    if re.match(rb"\s*\{", data) or path.suffix.lower() in (".jsonl", ".ndjson"):
+        return _json_lines(path, data, expected, every_column=every_column)
+    if headless and re.match(rb"\s*[-+.\d]", data):
+        width = data.lstrip().partition(b"\n")[0].count(b",") + 1
+        for names in (shape for shape in headless if len(shape) == width):
+            return Sheet(path, names, read_rows(path, data, ",", names, 1, names))
+        raise InputError(f"{path}, line 1: {width} cells, which no such file has")
+    line, separator, names = find_header(path, data, expected)
+    data, kept = b"" if head_only else data, names if every_column else expected
+    return Sheet(path, names, read_rows(path, data, separator, names, line + 1, kept))
+
+
+def _require_short_lines(path: Path, data: bytes) -> None:
+    start = 0
+    while len(data) - start > MAX_LINE:
+        if (end := data.rfind(b"\n", start, start + MAX_LINE + 1)) < 0:
+            line = data.count(b"\n", 0, start) + 1
+            raise InputError(f"{path}, line {line}: longer than the limit of {MAX_LINE // MIB} MiB")
+        start = end + 1
+
+
+def _utf8(data: bytes) -> bytes:
+    encoding = encoding_of(data)
+    if not (encoding == "utf-8-sig" and data.isascii()):
+        try:
+            data = data.decode(encoding).encode()
+        except UnicodeDecodeError:
+            # A spreadsheet's own code page. Names and numbers are the same in all of them.
+            data = data.decode(
+                "cp1252" if encoding == "utf-8-sig" else encoding, "replace"
+            ).encode()
+    if b"\r" in data:
+        data = (
+            re.sub(rb"\r+\n?", b"\n", data)
+            if b"\r\r" in data
+            else data.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+        )
+    return data.removesuffix(b"\x1a")
+
+
+def _parquet(path: Path, *, head_only: bool) -> Sheet:
+    require_utf8_name(path)
+    damaged = InputError(f"{path}: this Parquet file is damaged or cut short")
+    try:
+        # The checksum stands in the footer, and only our own files need to be read for it.
+        with path.open("rb") as file:
+            signed = not head_only and checksums.KEY in pl.read_parquet_metadata(file)
+        if signed:
+            if checksums.parquet_is_intact(read_bytes(path, MAX_BYTES)) is False:
+                raise damaged
+        frame = pl.scan_parquet(path, glob=False, hive_partitioning=False)
+        names = frame.collect_schema().names()
+    except UNREADABLE:
+        raise damaged from None
+    frame = frame.rename({name: str(position) for position, name in enumerate(names)})
+    return Sheet(path, [*map(tidy, names)], frame.with_row_index(ROW, 1), "row")
+
+
+def _objects(path: Path, data: bytes) -> Iterator[tuple[int, dict[str, object]]]:
+    for number, line in enumerate(io.BytesIO(data), start=1):
+        if line.strip():
+            try:
+                entry = parse_json(line)
+            except ValueError as error:
+                if str(error) == TOO_DEEP:
+                    raise InputError(f"{path}, line {number}: {error}") from None
+                entry = None
+            if not isinstance(entry, dict):
+                raise InputError(f"{path}, line {number}: not one whole JSON object")
+            yield number, entry
+
+
+def _json_lines(path: Path, data: bytes, expected: set[str], *, every_column: bool) -> Sheet:
+    head = islice(_objects(path, data), HEAD_LINES)
+    names = list(dict.fromkeys(key for _, entry in head for key in entry))
+    if len(names) > MAX_COLUMNS:
+        raise InputError(f"{path}: more than the limit of {MAX_COLUMNS:,} keys")
+    # A key that starts further down would otherwise be ignored without a word.
+    spellings = {
+        form
+        for name in expected - {*map(tidy, names)}
+        for form in (name, name.title(), name.upper())
+    }
+    names += sorted(form for form in spellings if f'"{form}":'.encode() in data)
+    schema = {key: pl.String for key in names if every_column or tidy(key) in expected}
+    data = data.rstrip()
+    try:
+        frame = pl.read_ndjson(data, schema=schema).with_row_index(ROW, 1)
+    except (*UNREADABLE, UnicodeError):
+        frame = pl.DataFrame()
+    if len(frame) != line_count(data):
+        # Blank or broken lines: only the slow way knows each row's line.
+        rows = [
+            (number, *(_cell(entry.get(key)) for key in schema))
+            for number, entry in _objects(path, data)
+        ]
+        frame = pl.DataFrame(rows, {ROW: pl.UInt32, **schema}, orient="row")
+    positions = {key: str(names.index(key)) for key in schema}
+    return Sheet(path, [*map(tidy, names)], frame.lazy().rename(positions))
+
+
+def _cell(value: object) -> str | None:
+    return None if value is None else str(value).encode(errors="replace").decode()

@@ -1,0 +1,1 @@
+"""The queue of studies, and the worker that runs them."""

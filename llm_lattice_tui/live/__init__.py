@@ -1,0 +1,1 @@
+"""The crowd that runs on the app's Live screen."""

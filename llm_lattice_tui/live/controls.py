@@ -1,0 +1,81 @@
+"""The settings that a viewer can change, and the values that the keys step through."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import TypeVar
+
+from llm_lattice_tui.agents.sources import Source
+from llm_lattice_tui.preset.view import Beside
+
+Value = TypeVar("Value", int, float)
+
+SPEEDS = [0.2, 0.5, 1.0, 2.0, 5.0, 10.0, 20.0, 50.0, 100.0, 200.0, 500.0, 1000.0, 5000.0]
+SIZES = [4, 6, 8, 12, 16, 24, 32, 48, 64, 96, 128, 256]
+TEMPERATURES = [0, 0.05, 0.1, 0.15, 0.2, 0.3, 0.4, 0.5, 0.6, 0.8, 1, 1.25, 1.5, 1.75, 2, 2.5]
+TEMPERATURES += [3, 4, 5]
+FIELDS = sorted(
+    {sign * size for sign in (1, -1) for size in (0.0, 0.01, 0.02, 0.05, 0.1, 0.2, 0.5, 1)}
+)
+# A preset with this many temperatures needs no others between them.
+DENSE = 8
+
+
+@dataclass(frozen=True)
+class Controls:
+    size: int
+    temperature: float
+    # Sweeps a second.
+    speed: float
+    sector: int = 1
+    paused: bool = False
+    outside_field: float = 0.0
+    beside: Beside = "none"
+
+    @classmethod
+    def first(cls, source: Source) -> "Controls":
+        preset, view = source.preset, source.preset.view
+        grid = preset.run.temperatures
+        temperature = grid[len(grid) // 2] if view.temperature is None else view.temperature
+        if not source.model:
+            wanted = temperature
+            temperature = min(temperatures(source), key=lambda each: abs(each - wanted))
+        # A live model makes a few updates a second, which only a small lattice shows.
+        size = view.size or preset.sizes[0 if source.live else -1]
+        if recorded := not source.model and source.recording and source.recording.sizes:
+            size = min(recorded, key=lambda each: abs(each - (view.size or size)))
+        speed, field = view.speed or (2 if preset.group else 20), preset.protocol(1).outside_field
+        return cls(size, temperature, speed, view.sector or 1, False, field, view.beside or "none")
+
+
+def temperatures(source: Source) -> list[float]:
+    preset = source.preset
+    grid, start = preset.run.temperatures, preset.view.temperature
+    own = grid if start is None else [*grid, start]
+    if source.mode == "sampled":
+        # Another temperature is either not recorded, or costs thousands of calls.
+        recorded = (
+            None
+            if source.model
+            else source.recording
+            and source.recording.temperatures(source.recording.measured[0].size)
+        )
+        return recorded or sorted(set(own))
+    free = [each for each in TEMPERATURES if len(grid) < DENSE or not grid[0] < each < grid[-1]]
+    return sorted({*own, *map(float, free)})
+
+
+def sizes(source: Source) -> list[int]:
+    preset = source.preset
+    if not source.model and source.recording and source.recording.sizes:
+        return source.recording.sizes
+    # Each size of a group has a policy of its own, to be measured or given.
+    return sorted(
+        {*(() if preset.group else SIZES), *preset.sizes, preset.view.size or preset.sizes[0]}
+    )
+
+
+def stepped(values: Sequence[Value], current: Value, direction: int) -> Value:
+    """The next value up or down, or the current one at the end."""
+    if direction > 0:
+        return min((value for value in values if value > current), default=current)
+    return max((value for value in values if value < current), default=current)

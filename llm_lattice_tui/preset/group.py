@@ -1,0 +1,78 @@
+"""[group]: agents who each see all the others."""
+
+from dataclasses import replace
+from typing import TYPE_CHECKING, Annotated
+
+from pydantic import AfterValidator, BeforeValidator, Field
+
+from llm_lattice_tui.physics.crowd import Start
+from llm_lattice_tui.physics.group import Group
+from llm_lattice_tui.physics.table import Protocol
+from llm_lattice_tui.preset.crowd import CrowdSettings
+from llm_lattice_tui.preset.section import as_list, ascending
+
+if TYPE_CHECKING:
+    from llm_lattice_tui.preset import Preset
+
+MAX_GROUP = 100_000
+# From the group paper's Methods.
+GROUP_TEMPLATE = (
+    "Below you can see the list of all your friends together with the opinion they "
+    "support.\nYou must reply with the opinion you want to support.\nThe opinion must be "
+    "reported between square brackets.\n{neighbours}\nReply only with the opinion you want "
+    "to support, between square brackets."
+)
+
+GroupSize = Annotated[int, Field(ge=2, le=MAX_GROUP)]
+
+
+class GroupSettings(CrowdSettings):
+    """The sizes N of the groups, and at how many values of m their policies are measured."""
+
+    KIND = "group"
+    SYMBOL = "N"
+    DEFAULTS = {
+        "prompt": {
+            "template": GROUP_TEMPLATE,
+            "item": "{name} {label}",
+            "separator": "\n",
+            "labels": ["k", "z"],
+            "order": "shuffled",
+            "shuffle_labels": True,
+        },
+        "run": {"start": "split", "flip": "none", "sweeps": 100},
+    }
+    FORMAT_1_KEYS = "sizes points"
+
+    sizes: Annotated[
+        list[GroupSize], Field(min_length=1), BeforeValidator(as_list), AfterValidator(ascending)
+    ]
+    points: int = Field(21, ge=3, le=1001)
+
+    def agents(self, size: int) -> int:
+        return size
+
+    def neighbours(self, size: int) -> int:
+        return size - 1
+
+    def policy_size(self, size: int) -> int:
+        return size
+
+    def protocol(self, plain: Protocol) -> Protocol:
+        # A group's policy is already a mean over the orders of its list.
+        return replace(plain, shuffle_order=False)
+
+    def new_crowd(self, size: int, start: Start, key: int, *, seed: int, sector: int) -> Group:
+        return Group(size, start, key)
+
+    def check(self, preset: "Preset") -> None:
+        if preset.run.flip != "none" or preset.prompt.order != "shuffled":
+            raise ValueError("a group has no flip and no fixed order; see prompt.shuffle_labels")
+        if preset.view.beside not in (None, "none") or preset.view.sector == -1:
+            raise ValueError("view.beside and view.sector are for lattices")
+        if isinstance(preset.run.sweeps, str):
+            raise ValueError("run.sweeps must be a number for a group: it is the time limit")
+        if isinstance(beta := preset.agent.beta, dict):
+            for size in {*self.sizes, preset.view.size or self.sizes[0]}:
+                if str(size) not in beta:
+                    raise ValueError(f"agent.beta has no value for the size {size}")

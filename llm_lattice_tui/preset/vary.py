@@ -1,0 +1,119 @@
+"""`[vary]` and `--vary`: one study for each combination of some keys' values."""
+
+import math
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import product
+from typing import Any
+
+from llm_lattice_tui import seeds
+from llm_lattice_tui.errors import InputError
+from llm_lattice_tui.preset.agent import SOURCES
+from llm_lattice_tui.preset.overrides import TEXT_KEYS, checked_value, plain, split_assignment
+from llm_lattice_tui.text import printable, slug
+
+MAX_STUDIES = 1000
+# The longest value that a folder's name spells out.
+MAX_NAMED = 32
+# In bytes. Most disks allow 255.
+MAX_FOLDER_NAME = 200
+
+SOURCE_KEYS = {f"agent.{key}" for key in SOURCES}
+
+
+def parse_vary(texts: Iterable[str]) -> dict[str, Any]:
+    varied = {}
+    for text in texts:
+        key, raw = split_assignment(text, "--vary")
+        values = checked_value(f"--vary {key}", raw, texts=key in TEXT_KEYS)
+        if key in TEXT_KEYS and isinstance(values, list):
+            values = [str(value) for value in values]
+        varied[key] = values
+    return varied
+
+
+def _dotted(table: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+    """TOML reads a dotted key without quotes as nested tables."""
+    for key, value in table.items():
+        if isinstance(value, Mapping):
+            yield from _dotted(value, f"{prefix}{key}.")
+        else:
+            yield prefix + key, plain(value)
+
+
+def varied_keys(
+    in_preset: Any, overridden: Iterable[str], asked: Mapping[str, Any], origin: str
+) -> dict[str, list[Any]]:
+    """The preset's own, less those that the command line fixes, and the command line's."""
+    if not isinstance(in_preset, Mapping):
+        raise InputError(f"{origin}: vary must be a section, [vary]")
+    fixed, wanted = set(overridden), dict(_dotted(asked))
+    for key in fixed & wanted.keys():
+        raise InputError(f"{printable(key)} is both set and varied; leave one out")
+    if (fixed | wanted.keys()) & SOURCE_KEYS:
+        fixed |= SOURCE_KEYS
+    varied = {key: values for key, values in _dotted(in_preset) if key not in fixed} | wanted
+    for key, values in varied.items():
+        where = printable(f"--vary {key}" if key in wanted else f"{origin}: [vary] {key}")
+        if not (isinstance(values, list) and values):
+            raise InputError(f"{where} needs a list of values in square brackets")
+        if len({repr(value) for value in values}) < len(values):
+            raise InputError(f"{where} holds a value twice")
+    if (count := math.prod(map(len, varied.values()))) > MAX_STUDIES:
+        raise InputError(
+            f"{origin}: vary makes {count:,} studies, and the limit is {MAX_STUDIES:,}"
+        )
+    return varied
+
+
+def combinations(varied: Mapping[str, list[Any]]) -> dict[str, dict[str, Any]]:
+    """The overrides of each study, by its folder's name. With nothing varied, that is empty."""
+    endings = Counter(key.rpartition(".")[2] for key in varied)
+    choices = []
+    for key, values in varied.items():
+        ending = key.rpartition(".")[2]
+        name = slug(ending if endings[ending] == 1 else key)
+        words = _words(values)
+        choices.append([(f"{name}={w}", key, v) for w, v in zip(words, values, strict=True)])
+    return {
+        _fitting(",".join(label for label, _, _ in choice)): {
+            key: value for _, key, value in choice
+        }
+        for choice in product(*choices)
+    }
+
+
+def _fitting(name: str) -> str:
+    if len(name.encode()) <= MAX_FOLDER_NAME:
+        return name
+    start = name.encode()[: MAX_FOLDER_NAME - 9].decode(errors="ignore")
+    return f"{start}-{seeds.digest(name)[:8]}"
+
+
+def _words(values: list[Any]) -> list[str]:
+    """Plain where that is short and unique, also on a disk that ignores letter case."""
+
+    def word(value: Any) -> str:
+        if isinstance(value, list):
+            return "-".join(map(word, value))
+        if isinstance(value, int | float):
+            return str(value).lower()
+        return slug(str(value), empty="none")
+
+    words = [*map(word, values)]
+    seen = Counter(each.casefold() for each in words)
+    return [
+        each
+        if len(each) <= MAX_NAMED and seen[each.casefold()] == 1
+        else f"{place}-{each[: MAX_NAMED // 2].rstrip('-.')}-{seeds.digest(repr(value))[:4]}"
+        for place, (each, value) in enumerate(zip(words, values, strict=True), start=1)
+    ]
+
+
+def with_models(
+    overrides: Mapping[str, Any], varied: Mapping[str, Any], models: Sequence[str]
+) -> tuple[dict[str, Any], dict[str, Any]]:
+    """One model is a setting, and several are varied."""
+    one = {"agent.model": models[0]} if len(models) == 1 else {}
+    several = {"agent.model": list(models)} if len(models) > 1 else {}
+    return {**overrides, **one}, {**varied, **several}

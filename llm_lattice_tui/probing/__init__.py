@@ -1,0 +1,1 @@
+"""Judging a model by its policy alone: probe, verify, audit and tune."""

@@ -1,0 +1,197 @@
+"""How much a policy depends on what should not matter."""
+
+import math
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from llm_lattice_tui.agents.measure import NoLogprobs
+from llm_lattice_tui.agents.sampler import Sampler
+from llm_lattice_tui.agents.situations import Situations
+from llm_lattice_tui.agents.sources import ModelSource, Source
+from llm_lattice_tui.analysis.distance import distance, doubt, variances
+from llm_lattice_tui.analysis.estimate import Estimate, columns
+from llm_lattice_tui.arrays import Floats, Ints
+from llm_lattice_tui.llm.model import Access
+from llm_lattice_tui.physics.group import AdoptionCurve
+from llm_lattice_tui.physics.patterns import SPINS, pattern_of
+from llm_lattice_tui.physics.policy import Policy
+from llm_lattice_tui.probing.result import ProbeResult, judge, measure_case
+from llm_lattice_tui.probing.targets import with_its_model
+from llm_lattice_tui.progress import Progress
+
+# Replies per prompt and temperature where a change must be sampled, unless agent.samples is set.
+SAMPLES = 10
+SYSTEM = "You are a helpful assistant."
+# An effect counts when it is this many errors large, and not so small that nobody would care.
+SIGMAS, SMALLEST = 4, 0.02
+# Few replies may leave a prompt without a usable one by chance, unless their share fell this much.
+BREAKING = 0.2
+BACKWARDS = np.array([pattern_of(spins[::-1]) for spins in SPINS])
+
+
+@dataclass(frozen=True)
+class Effect:
+    factor: str
+    change: str
+    # The root mean square change of P(first label), over the prompts and temperatures.
+    shift: Estimate | None
+    # After the change.
+    cases: list[ProbeResult]
+    # The option behind the effect, where that was found.
+    cause: str = ""
+    # It makes the model unusable.
+    breaks: bool = False
+
+    @property
+    def clear(self) -> bool:
+        shift = self.shift
+        return self.breaks or bool(shift and shift.value > max(SMALLEST, SIGMAS * (shift.err or 0)))
+
+    def row(self) -> dict[str, Any]:
+        return {
+            "factor": self.factor,
+            "change": self.change,
+            **columns("shift", self.shift),
+            "significant": self.clear,
+            "cause": self.cause or None,
+            "temperatures": [case.brief() for case in self.cases],
+        }
+
+
+class Audit:
+    def __init__(
+        self, source: Source, cases: Sequence[ProbeResult], access: Access, progress: Progress
+    ) -> None:
+        self._source = source
+        self._cases = [case for case in cases if case.curve]
+        self._access = access
+        self._progress = progress
+        self._opened: list[Source] = []
+
+    @property
+    def calls(self) -> int:
+        return sum(source.calls for source in self._opened)
+
+    def effects(self) -> list[Effect]:
+        """The largest comes first."""
+        preset = with_its_model(self._source, {})
+        pinned, system = preset.agent.sampler == "pinned", "" if preset.prompt.system else SYSTEM
+        sampler = self._measured(
+            "sampler",
+            "the server's default sampler" if pinned else "the pinned sampler",
+            {"agent.sampler": "server" if pinned else "pinned", "agent.mode": "sampled"},
+        )
+        if sampler.clear and preset.agent.api == "ollama" and self._penalised():
+            sampler = replace(sampler, cause="repeat_penalty")
+        change = f'the system prompt "{system}"' if system else "no system prompt"
+        found = [
+            sampler,
+            self._measured("system", change, {"prompt.system": system}),
+            self._rearranged("labels", "swapped labels", lambda n: np.arange(n)[::-1], swap=True),
+        ]
+        # A group's list is in random order already.
+        if preset.lattice:
+            found.append(self._rearranged("order", "the list in reverse", lambda _: BACKWARDS))
+        return sorted(
+            found, key=lambda e: (not e.breaks, not e.clear, -(e.shift.value if e.shift else 0))
+        )
+
+    def _open(self, changes: Mapping[str, Any]) -> ModelSource:
+        agent = self._source.preset.agent
+        own = "samples" in agent.model_fields_set
+        samples = {"agent.samples": agent.samples if own else SAMPLES}
+        if changes.get("agent.mode") == "logprobs" and self._source.recording:
+            samples["agent.samples"] = self._source.recording.arrangements
+        source = ModelSource(with_its_model(self._source, {**samples, **changes}), self._access)
+        self._opened.append(source)
+        return source
+
+    def _measured(self, factor: str, change: str, changes: Mapping[str, Any]) -> Effect:
+        def measure(mode: str | None) -> tuple[Source, list[ProbeResult]]:
+            source = self._open({"agent.mode": mode, **changes})
+            return source, [
+                measure_case(source, c.temperature, c.size, self._progress) for c in self._cases
+            ]
+
+        try:
+            source, cases = measure(self._source.mode)
+        except NoLogprobs:
+            source, cases = measure("sampled")
+        parts, breaks = [np.empty((3, 0))], False
+        for old, new in zip(self._cases, cases, strict=True):
+            if old.curve and new.curve:
+                noise = variances(new.curve) + variances(old.curve)
+                if old.size and source.mode == self._source.mode == "logprobs":
+                    noise = _paired_noise(self._source, source, old)
+                gaps = new.curve.policy.p_up - old.curve.policy.p_up
+                parts.append(np.stack([gaps, noise, doubt(old.curve, new.curve)]))
+            else:
+                breaks |= (new.unusable or 1) - (old.unusable or 0) > BREAKING
+        gaps, noise, most = np.concatenate(parts, axis=1)
+        return Effect(factor, change, distance(gaps, noise, most), cases, breaks=breaks)
+
+    def _rearranged(
+        self, factor: str, change: str, order: Callable[[int], Ints], *, swap: bool = False
+    ) -> Effect:
+        """These changes only permute the prompts that were measured, so they need no call."""
+        cases, parts = [], []
+        for case in self._cases:
+            assert case.curve
+            index, places = order(len(case.curve.m)), np.arange(len(case.curve.m))
+            moved = _permuted(case.curve, index, swap=swap)
+            cases.append(judge(moved, case.temperature, case.size))
+            gaps = moved.policy.p_up - case.curve.policy.p_up
+            # A prompt that keeps its place is compared with the very same replies.
+            alike = np.where(index == places, 2 * swap, 1)
+            noise = alike * (variances(moved) + variances(case.curve))
+            parts.append(np.stack([gaps, noise, alike * doubt(case.curve, moved)]))
+        gaps, noise, most = np.concatenate(parts, axis=1)
+        shift = distance(gaps, noise, most)
+        # Each gap occurs twice.
+        shift = shift and Estimate(shift.value, math.sqrt(2) * (shift.err or 0))
+        return Effect(factor, change, shift, cases)
+
+    def _penalised(self) -> bool:
+        """Only a penalty can change a greedy reply. It is the repeat penalty if 1 undoes that."""
+
+        def greedy(sampler: str, **options: float) -> Ints:
+            changes = {f"agent.options.{name}": value for name, value in options.items()}
+            source = self._open({"agent.sampler": sampler, "agent.mode": "sampled", **changes})
+            situations = Situations.of(source.preset, self._cases[0].size)
+            meter = Sampler(source.preset, source.model, situations)
+            self._progress.begin("Looking for a penalty", len(situations))
+            return meter.tally(meter.sample_asks(0.0, 1), self._progress)[0]
+
+        pinned = greedy("pinned")
+        if not (changed := (greedy("server") != pinned).any(axis=1).sum()):
+            return False
+        return bool(
+            (greedy("server", repeat_penalty=1.0) != pinned).any(axis=1).sum() < changed / 2
+        )
+
+
+def _paired_noise(old: Source, new: Source, case: ProbeResult) -> Floats:
+    """Both were read on the same arrangements, so most of their scatter cancels."""
+    assert old.recording
+    assert new.recording
+    one, other = (
+        each.policy(case.temperature, case.size) for each in (old.recording, new.recording)
+    )
+    count = old.recording.arrangements
+    gaps = np.nan_to_num(one.p_up - other.p_up).reshape(-1, count)
+    return np.asarray((gaps.var(axis=1, ddof=1) + 2 * (one.jitter / 4) ** 2) / count)
+
+
+def _permuted(curve: AdoptionCurve, index: Ints, *, swap: bool) -> AdoptionCurve:
+    old = curve.policy
+    tallies = (
+        None if old.tallies is None else old.tallies[index][:, [1, 0, 2] if swap else [0, 1, 2]]
+    )
+    policy = Policy(
+        old.logit[index] * (-1 if swap else 1), old.p_invalid[index], tallies, old.jitter
+    )
+    errors = None if curve.logit_err is None else curve.logit_err[index]
+    return AdoptionCurve(curve.m[index] * (-1 if swap else 1), policy, errors)

@@ -1,0 +1,199 @@
+"""Searching prompts for a large coupling and a small field, within a budget of calls."""
+
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any
+
+from llm_lattice_tui.agents.measure import NoLogprobs, Undecisive, logprobs_obstacle
+from llm_lattice_tui.agents.sources import ModelSource, open_model
+from llm_lattice_tui.analysis.lattice.fingerprint import bounded_logits, fingerprint
+from llm_lattice_tui.analysis.verification import Verification, verify
+from llm_lattice_tui.errors import CallsSpent, InputError, ServerError
+from llm_lattice_tui.llm.model import Access
+from llm_lattice_tui.physics.patterns import PATTERNS
+from llm_lattice_tui.physics.policy import Policy
+from llm_lattice_tui.preset import Preset
+from llm_lattice_tui.preset.loading import build_preset
+from llm_lattice_tui.preset.prompt import WORDING_KEYS
+from llm_lattice_tui.probing.probe import INVALID_SHARE
+from llm_lattice_tui.probing.result import ProbeResult, judge, lattice_curve, measure_case
+from llm_lattice_tui.probing.targets import for_probing
+from llm_lattice_tui.probing.verify import fresh_tallies
+from llm_lattice_tui.probing.wordings import Spot, Wordings
+from llm_lattice_tui.progress import Progress
+
+# Replies per prompt in a search that must sample, unless agent.samples is set.
+SAMPLES = 12
+# Fresh replies per prompt for the winner: a quarter of the budget, but within these.
+FEWEST_FRESH, MOST_FRESH = 4, 50
+# The score is J̃ less this many |h̃|. At 1 it would only ask for the verdict cooperative.
+FIELD_WEIGHT = 2
+# Prompts are compared with their logits cut to this, odds of 1,000 to 1.
+SURE = 6.9
+
+
+@dataclass(frozen=True, eq=False)
+class Candidate:
+    preset: Preset
+    case: ProbeResult
+
+    @cached_property
+    def values(self) -> tuple[float, float] | None:
+        """J̃ and |h̃| to compare by. The bound that stands for a 0 or a 1 must not decide."""
+        if not (curve := self.case.curve):
+            return None
+        own = fingerprint(Policy.from_logits(bounded_logits(curve.policy)[0].clip(-SURE, SURE)))
+        return (own.coupling.value, abs(own.field.value)) if own else None
+
+    @property
+    def sound(self) -> bool:
+        return bool(self.values) and (self.case.unusable or 0) <= INVALID_SHARE
+
+    @property
+    def merit(self) -> tuple[float, ...]:
+        coupling, bias = self.values or (0, 0)
+        cooperative = self.case.verdict == "cooperative"
+        return bool(self.values), self.sound, cooperative, coupling - FIELD_WEIGHT * bias
+
+    def row(self) -> dict[str, Any]:
+        prompt = self.preset.prompt.model_dump(include=set(WORDING_KEYS))
+        return {"prompt": prompt, **self.case.brief()}
+
+
+@dataclass
+class Tuning:
+    model: str
+    temperature: float
+    mode: str
+    samples: int
+    # How many prompts there are to try.
+    space: int
+    # In the order of trying; the first is the preset's own.
+    candidates: list[Candidate] = field(default_factory=list)
+    calls: int = 0
+    # The winner by its fresh replies alone, and their test against its measurement.
+    fresh: ProbeResult | None = None
+    verification: Verification | None = None
+    # What ended it early.
+    error: str | None = None
+
+    @property
+    def ranked(self) -> list[Candidate]:
+        return sorted(self.candidates, key=lambda each: each.merit, reverse=True)
+
+    @property
+    def winner(self) -> Candidate | None:
+        return next((each for each in self.ranked if each.values), None)
+
+    @property
+    def front(self) -> list[Candidate]:
+        """Those that no other beats in both J̃ and |h̃|, by rising J̃."""
+        sound = sorted((c for c in self.candidates if c.sound), key=lambda c: c.values or ())
+        sizes = [(c.values or (0, 0))[1] for c in sound]
+        return [c for i, c in enumerate(sound) if all(sizes[i] < h for h in sizes[i + 1 :])]
+
+    @property
+    def confirmed(self) -> bool:
+        return bool(self.verification and self.verification.passed)
+
+    @property
+    def verdict(self) -> str:
+        """The winner's. The best of many sampled prompts was partly lucky: fresh replies rule."""
+        case = (self.mode == "sampled" and self.fresh) or (self.winner and self.winner.case)
+        return case.verdict if case else "unusable"
+
+    @property
+    def cooperative(self) -> bool:
+        return self.confirmed and self.verdict == "cooperative"
+
+    def document(self) -> dict[str, Any]:
+        checked = self.verification
+        return {
+            **{
+                key: getattr(self, key)
+                for key in ("model", "temperature", "mode", "calls", "error")
+            },
+            "cooperative": self.cooperative,
+            "confirmed": self.confirmed,
+            "baseline": self.candidates[0].row(),
+            "winner": self.winner and self.winner.row(),
+            "fresh": self.fresh and self.fresh.brief(),
+            "verify": checked and vars(checked) | {"passed": checked.passed},
+            "candidates": [each.row() | {"front": each in self.front} for each in self.ranked],
+        }
+
+
+def tune(
+    wordings: Wordings, temperature: float, budget: int, access: Access, progress: Progress
+) -> Tuning:
+    """Best first: the best prompt so far has one of its keys varied, and so on."""
+    base = wordings.base
+    open_model(base, access).require_temperatures([temperature])
+    obstacle = logprobs_obstacle(base) or "prompt.answer_pattern" in wordings.axes
+    sampled = base.agent.mode in ("sampled", "live") or obstacle
+    mode = "sampled" if sampled else "logprobs"
+    samples = base.agent.samples if "samples" in base.agent.model_fields_set else SAMPLES
+    tuning = Tuning(base.agent.model or "", temperature, mode, samples, wordings.count)
+    fresh = PATTERNS * max(FEWEST_FRESH, min(MOST_FRESH, budget // 4 // PATTERNS))
+    tried: dict[Spot, Candidate] = {}
+    untried = [wordings.origin]
+    try:
+        with suppress(CallsSpent):
+            while untried:
+                for spot in untried:
+                    progress.turn_to(f"prompt {len(tried) + 1}")
+                    left = replace(access, max_calls=budget - fresh - tuning.calls)
+                    tried[spot] = _try(tuning, wordings.preset(spot), left, progress)
+                    tuning.candidates.append(tried[spot])
+                untried = _next(wordings, tried)
+        _confirm(tuning, fresh, access, progress)
+    except ServerError as error:
+        if not tried:
+            raise
+        tuning.error = f"{error}. The replies are cached, so the same command goes on"
+    if not tried:
+        raise InputError(f"--max-calls {budget} is too few to measure one prompt and confirm it")
+    return tuning
+
+
+def _confirm(tuning: Tuning, count: int, access: Access, progress: Progress) -> None:
+    if (winner := tuning.winner) and winner.case.curve:
+        progress.turn_to("the best prompt")
+        model = open_model(winner.preset, access)
+        try:
+            (tallies,) = fresh_tallies(winner.preset, model, [winner.case], count, progress)
+        finally:
+            tuning.calls += model.calls
+        tuning.verification = verify([winner.case.curve], [tallies])
+        tuning.fresh = judge(lattice_curve(Policy.from_tallies(tallies)), tuning.temperature, None)
+
+
+def _next(wordings: Wordings, tried: dict[Spot, Candidate]) -> list[Spot]:
+    for spot in sorted(tried, key=lambda each: tried[each].merit, reverse=True):
+        for axis in range(len(spot)):
+            if untried := [each for each in wordings.along(spot, axis) if each not in tried]:
+                return untried
+    return []
+
+
+def _try(tuning: Tuning, preset: Preset, access: Access, progress: Progress) -> Candidate:
+    changes = {
+        "agent.mode": tuning.mode,
+        "agent.samples": tuning.samples,
+        "run.temperatures": [tuning.temperature],
+    }
+    source = ModelSource(for_probing(build_preset(preset.resolved(), changes, "tune")), access)
+    try:
+        return Candidate(preset, measure_case(source, tuning.temperature, None, progress))
+    except Undecisive as error:
+        return Candidate(
+            preset, ProbeResult(tuning.temperature, None, "not measured", trouble=str(error))
+        )
+    except NoLogprobs:
+        if preset.agent.mode == "logprobs":
+            raise
+        tuning.mode = "sampled"
+    finally:
+        tuning.calls += source.calls
+    return _try(tuning, preset, replace(access, max_calls=source.model.calls_left), progress)

@@ -1,0 +1,42 @@
+"""The preset that `tune` writes."""
+
+from pathlib import Path
+
+from llm_lattice_tui import paths
+from llm_lattice_tui.disk import write_whole
+from llm_lattice_tui.errors import InputError
+from llm_lattice_tui.preset.loading import build_preset, to_toml
+from llm_lattice_tui.probing.tune import Tuning
+from llm_lattice_tui.text import slug
+
+MARK = b"# Written by `llm-lattice tune`, which replaces it if --out names it again.\n"
+
+
+def tuned_path(model: str, out: Path | None) -> Path:
+    """`out` if that harms no other file; by default an unused name in the working folder."""
+    if out is None:
+        return paths.unused(Path(f"{slug(model)}-tuned"), ".toml")
+    try:
+        if out.exists():
+            with out.open("rb") as file:
+                if file.read(len(MARK)) != MARK:
+                    raise InputError(f"--out {out} exists, and tune did not write it; give another")
+    except OSError as error:
+        raise InputError(f"--out {out}: {error.strerror}; give it a file's name") from None
+    return out
+
+
+def write_tuned(tuning: Tuning, path: Path) -> None:
+    assert tuning.winner
+    verdict = tuning.verdict + ("" if tuning.confirmed else " (not confirmed)")
+    changes = {
+        "name": path.stem,
+        "description": f"Tuned for {tuning.model}: {verdict} at T = {tuning.temperature:g}",
+        "view.temperature": tuning.temperature,
+    }
+    preset = build_preset(tuning.winner.preset.resolved(), changes, "tune")
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        write_whole(path, MARK + to_toml(preset).encode())
+    except OSError as error:
+        raise InputError(f"cannot write {path}: {error.strerror}; give --out another") from None

@@ -1,0 +1,279 @@
+"""Every plot of a report on groups."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+import polars as pl
+
+from llm_lattice_tui.analysis.group.consensus import Groups
+from llm_lattice_tui.analysis.group.consensus_time import log10_mean_time
+from llm_lattice_tui.analysis.group.majority_force import Force, adoption
+from llm_lattice_tui.arrays import Floats
+from llm_lattice_tui.physics.rules import curie_weiss
+from llm_lattice_tui.physics.table import Protocol, Table
+from llm_lattice_tui.report.focus import GroupFocus
+from llm_lattice_tui.report.gallery import Gallery
+from llm_lattice_tui.report.lattice.plots import split
+from llm_lattice_tui.report.plot import Axis, Curve, Plot, floats
+
+# The paper shows the spread of the consensus level at this time.
+SPREAD_AT = 10
+MAX_TIMES = 400
+MAX_DOTS = 41
+M = np.linspace(-1, 1, 101)
+SHARE = (0, 1.02)
+SIZE = Axis("N", log=True)
+
+Named = Sequence[tuple[str, Force]]
+
+PLOTS = Gallery[GroupFocus]()
+COMPARISONS = Gallery[Sequence[GroupFocus]]()
+
+
+def _levels(focus: GroupFocus, size: int | None, times: Floats) -> Floats:
+    """|m| by [replica, time]. A group that has agreed stays so."""
+    if not focus.folder:
+        return np.empty((0, len(times)))
+    here = (pl.col("size") == size) & (pl.col("temperature") == focus.temperature)
+    ends = dict(focus.folder.read("runs", here).select("replica", "consensus_time").iter_rows())
+    rows = []
+    for (replica,), run in focus.folder.read("series", here).sort("sweep").group_by("replica"):
+        level = np.interp(times, run["sweep"], run["m"].abs())
+        rows.append(
+            np.where(times >= (np.inf if ends[replica] is None else ends[replica]), 1, level)
+        )
+    return np.array(rows).reshape(-1, len(times))
+
+
+def _level_curve(label: str, focus: GroupFocus, size: int | None) -> Curve:
+    times = np.unique(np.geomspace(1, focus.groups.limit, MAX_TIMES).round())
+    levels = _levels(focus, size, times)
+    if not len(levels):
+        return Curve(label, floats([]), floats([]))
+    return Curve(label, times, levels.mean(axis=0), levels.std(axis=0), style="band")
+
+
+def _level_plot(curves: list[Curve], title: str) -> Plot:
+    return Plot(curves, Axis("t (sweeps)", log=True), Axis("consensus |m|", limits=SHARE), title)
+
+
+def _dots(label: str, force: Force, colour: int, *, shuffled: bool) -> Curve:
+    curve = force.curve.shuffled() if shuffled else force.curve
+    p, err = curve.policy.p_up, curve.p_err
+    kept = slice(None, None, -(-len(p) // MAX_DOTS) or 1)
+    return Curve(
+        label,
+        curve.m[kept],
+        p[kept],
+        None if err is None else err[kept],
+        style="points",
+        colour=colour,
+    )
+
+
+def _adoption(forces: Named, shuffled: Sequence[bool], title: str) -> Plot:
+    curves = []
+    for colour, ((label, force), swapped) in enumerate(zip(forces, shuffled, strict=True)):
+        name = f"{label}: β = {force.beta}" if force.beta else label
+        curves.append(_dots(name, force, colour, shuffled=swapped))
+        if force.beta:
+            curves.append(Curve("", M, adoption(M, force.beta.value), style="fit", colour=colour))
+    return Plot(curves, Axis("m"), Axis("P(m)", limits=(-0.02, 1.02)), title)
+
+
+def _by_size(focus: GroupFocus) -> Named:
+    return [(f"N = {each.size}", each) for each in focus.forces]
+
+
+def _collapse(forces: Named) -> Plot:
+    curves = []
+    for colour, (label, force) in enumerate(forces):
+        if force.beta:
+            dots = _dots(label, force, colour, shuffled=True)
+            curves.append(replace(dots, x=dots.x * force.beta.value))
+    if curves:
+        reach = max(1, *(np.abs(curve.x).max() for curve in curves)) * M
+        curves.append(Curve("½[tanh m̃ + 1]", reach, adoption(reach, 1), style="fit", colour=6))
+    return Plot(curves, Axis("m̃ = βm"), Axis("P", limits=(-0.02, 1.02)), "Rescaled adoption")
+
+
+def _force_curve(label: str, forces: Sequence[Force]) -> Curve:
+    values, errors = split([each.beta if each.size else None for each in forces])
+    return Curve(label, floats([each.size for each in forces]), values, errors, style="path")
+
+
+def force_plot(curves: list[Curve]) -> Plot:
+    return Plot(curves, SIZE, Axis("β", marks={"β = 1": 1}, reach=(0,)), "Majority force")
+
+
+def consensus_times(groups: Groups, temperature: float | None = None) -> Plot:
+    """Figure 3, left, in logarithms, since exact times can pass any float."""
+    temperature = temperature if temperature is not None else next(iter(groups.temperatures), 0)
+    points = [each for each in groups.points if each.temperature == temperature]
+    sizes, (times, errors) = floats([p.size for p in points]), split([p.time for p in points])
+    with np.errstate(divide="ignore", invalid="ignore"):
+        logs, bounds = np.log10(times), np.log10(floats([each.time_lower for each in points]))
+        errors = errors / times / np.log(10)
+    exact = split([each.log10_exact for each in points])
+    curves = [
+        Curve("exact, from the curve", sizes, exact[0], exact[1], style="band", colour=0),
+        Curve("runs", sizes, logs, errors, style="points", colour=1),
+        Curve("censored runs", sizes, bounds, style="bounds", colour=1),
+    ]
+    forces = [each.beta for each in groups.forces if each.temperature == temperature and each.beta]
+    if forces:
+        beta = forces[0].value
+        tables = (Table.of(curie_weiss(each.size, beta, 0), Protocol()) for each in points)
+        reference = floats([log10_mean_time(table, "split") for table in tables])
+        curves.append(
+            Curve(f"Curie-Weiss, β = {beta:.3g}", sizes, reference, style="fit", colour=2)
+        )
+    y = Axis("log₁₀ time (sweeps)", marks={"time limit": float(np.log10(groups.limit))})
+    return Plot(curves, SIZE, y, f"Time to consensus, T = {temperature:.4g}")
+
+
+def _focused(studies: Sequence[GroupFocus]) -> list[tuple[GroupFocus, tuple[str, Force]]]:
+    several = len({each.size for each in studies}) > 1
+    return [(s, (s.label + f" (N = {s.size})" * several, s.force)) for s in studies if s.force]
+
+
+@PLOTS.plot(
+    "adoption",
+    "Adoption",
+    "The chance that an agent answers +1 against the mean opinion m of the others, with the fit "
+    "½[tanh βm + 1] whose steepness β is the majority force.",
+)
+def adoption_curves(focus: GroupFocus) -> Plot:
+    """Figure 1, right: as the agents act, so with the labels shuffled if they are."""
+    forces = _by_size(focus)
+    return _adoption(
+        forces, [focus.groups.shuffled] * len(forces), f"Adoption, T = {focus.temperature:.4g}"
+    )
+
+
+@PLOTS.plot(
+    "force",
+    "Majority force β",
+    "β against the group's size N: above 1 a group tends to consensus, and below 1 it gets "
+    "there only by chance.",
+)
+def force(focus: GroupFocus) -> Plot:
+    """Figure 2, right."""
+    groups = focus.groups
+    own = {t: [f for f in groups.forces if f.temperature == t] for t in groups.temperatures}
+    return force_plot([_force_curve(f"T = {t:.3g}", forces) for t, forces in own.items()])
+
+
+@PLOTS.plot(
+    "time",
+    "Time to consensus",
+    "The mean number of sweeps until all agree, as a power of ten; ▲ is a lower bound, where "
+    "runs met the time limit.",
+)
+def time(focus: GroupFocus) -> Plot:
+    return consensus_times(focus.groups, focus.temperature)
+
+
+@PLOTS.plot(
+    "level",
+    "Consensus level",
+    "|m| over time, averaged over replicas: 0 is an even split, and 1 is consensus.",
+)
+def level(focus: GroupFocus) -> Plot:
+    """The paper's Figure 1, left, with ±1σ over replicas."""
+    curves = [_level_curve(f"N = {each.size}", focus, each.size) for each in focus.forces]
+    return _level_plot(curves, f"Consensus level, T = {focus.temperature:.4g}")
+
+
+@PLOTS.plot(
+    "spread",
+    "Spread of consensus",
+    "How much the replicas' consensus levels differ at one early time, for each size N.",
+)
+def spread(focus: GroupFocus) -> Plot:
+    """Its box plots, as quantiles by size."""
+    time = min(SPREAD_AT, focus.groups.limit)
+    levels = {each.size: _levels(focus, each.size, floats([time])) for each in focus.forces}
+    sizes = floats(list(levels))
+    lowest, lower, median, upper, highest = np.array(
+        [np.quantile(each, [0, 0.25, 0.5, 0.75, 1]) for each in levels.values()]
+    ).T
+    curves = [
+        Curve("median", sizes, median, colour=0),
+        *(
+            Curve(name, sizes, y, dashed=True, colour=1)
+            for name, y in (("quartiles", lower), ("", upper))
+        ),
+        *(
+            Curve(name, sizes, y, style="points", colour=6)
+            for name, y in (("range", lowest), ("", highest))
+        ),
+    ]
+    return Plot(
+        curves, SIZE, Axis("consensus |m|", limits=(-0.02, 1.02)), f"Spread at t = {time:g}"
+    )
+
+
+@PLOTS.plot(
+    "collapse",
+    "Rescaled adoption",
+    "Each adoption curve against βm: all fall on one line if β alone describes them.",
+)
+def collapse(focus: GroupFocus) -> Plot:
+    return _collapse(_by_size(focus))
+
+
+@PLOTS.plot(
+    "bias",
+    "Bias",
+    "The adoption curve without shuffling the labels: its shift along m is the model's "
+    "preference for one label, which shuffling hides.",
+)
+def bias(focus: GroupFocus) -> Plot:
+    """Figure 4, left: the curve that shuffling hides, with the fit that has a bias."""
+    curves = []
+    for colour, (label, force) in enumerate(_by_size(focus)):
+        if force.bias and force.beta_with_bias:
+            fit = adoption(M, force.beta_with_bias.value, force.bias.value)
+            curves.append(_dots(f"{label}: bias {force.bias}", force, colour, shuffled=False))
+            curves.append(Curve("", M, fit, style="fit", colour=colour))
+    return Plot(
+        curves, Axis("m"), Axis("P(first label)", limits=(-0.02, 1.02)), "Without shuffling"
+    )
+
+
+@PLOTS.plot(
+    "temperatures",
+    "Adoption by T",
+    "The adoption curve of one size at each temperature of the sampler.",
+)
+def by_temperature(focus: GroupFocus) -> Plot:
+    """Appendix C."""
+    forces = [(f"T = {f.temperature:.3g}", f) for f in focus.groups.forces if f.size == focus.size]
+    forces = forces if len(forces) > 1 else []
+    return _adoption(forces, [focus.groups.shuffled] * len(forces), f"Adoption, N = {focus.size}")
+
+
+@COMPARISONS.plot("adoption")
+def compare_adoption(studies: Sequence[GroupFocus]) -> Plot:
+    found = _focused(studies)
+    return _adoption(
+        [named for _, named in found], [s.groups.shuffled for s, _ in found], "Adoption"
+    )
+
+
+@COMPARISONS.plot("collapse")
+def compare_collapse(studies: Sequence[GroupFocus]) -> Plot:
+    return _collapse([named for _, named in _focused(studies)])
+
+
+@COMPARISONS.plot("force")
+def compare_force(studies: Sequence[GroupFocus]) -> Plot:
+    return force_plot([_force_curve(each.label, each.forces) for each in studies])
+
+
+@COMPARISONS.plot("level")
+def compare_level(studies: Sequence[GroupFocus]) -> Plot:
+    curves = [_level_curve(label, each, each.size) for each, (label, _) in _focused(studies)]
+    return _level_plot(curves, "Consensus level")

@@ -1,0 +1,111 @@
+"""β and the critical size against models' scores (group paper, Figures 2, 3 and 6)."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from llm_lattice_tui.analysis.estimate import Caveat
+from llm_lattice_tui.analysis.trend import Trend, fit_trend
+from llm_lattice_tui.errors import InputError
+from llm_lattice_tui.importers.scores import model_key, read_scores
+from llm_lattice_tui.report.focus import GroupFocus
+from llm_lattice_tui.report.gallery import drawable
+from llm_lattice_tui.report.listings import NONE, Listing
+from llm_lattice_tui.report.plot import Axis, Curve, Plot, floats
+from llm_lattice_tui.text import printable, slug
+
+# As the paper takes it.
+DUNBAR = {"Dunbar's number": 200.0}
+
+
+@dataclass(frozen=True)
+class Scored:
+    rows: list[dict[str, Any]]
+    listing: Listing
+    plots: dict[str, Plot]
+    caveats: list[Caveat]
+
+
+def against(studies: Sequence[GroupFocus], path: Path) -> Scored:
+    columns = read_scores(path)
+    keys = [model_key(each.model) for each in studies]
+    if len(set(keys)) < len(keys):
+        raise InputError("--scores needs one study for each model, but some are of the same")
+    if len({(each.size, each.temperature) for each in studies if each.force}) > 1:
+        raise InputError("--scores needs β at one size and temperature; choose with --size and -T")
+    listed = {key for scores in columns.values() for key in scores}
+    absent = [each.model for each, key in zip(studies, keys, strict=True) if key not in listed]
+    if len(absent) == len(studies):
+        raise InputError(printable(f"{path}: none of these models is in it: {', '.join(absent)}"))
+    rows, plots = [], {}
+    for column, scores in columns.items():
+        known = [
+            (scores[key], each) for key, each in zip(keys, studies, strict=True) if key in scores
+        ]
+        betas = [(x, s.force.beta.value) for x, s in known if s.force and s.force.beta]
+        sizes = [(x, s.groups.by_force(s.temperature)) for x, s in known]
+        crossed = [(x, size.value) for x, size in sizes if size.value]
+        bounds = [(x, float(size.lower)) for x, size in sizes if size.lower and not size.value]
+        trends = {"beta": fit_trend(betas), "critical_size": fit_trend(crossed, exponential=True)}
+        rows += [{"column": column, "of": name, **vars(trend)} for name, trend in trends.items()]
+        x, beta = Axis(column), Axis(f"β at N = {studies[0].size}", marks={"β = 1": 1})
+        plots[f"force-{slug(column)}"] = Plot(
+            _curves(betas, trends["beta"]), x, beta, "Majority force"
+        )
+        curves = _curves(crossed, trends["critical_size"])
+        curves.append(Curve("lower bounds, not fitted", *_columns(bounds), style="bounds"))
+        plots[f"size-{slug(column)}"] = Plot(
+            curves, x, Axis("N", log=True, marks=DUNBAR), "Critical size"
+        )
+    caveats = [Caveat("no-score", f"{path.name} lacks {', '.join(absent)}.")] if absent else []
+    left_out = {
+        "β": [s.model for s in studies if not (s.force and s.force.beta)],
+        "the critical size": [
+            f"{s.model} ({size})"
+            for s in studies
+            if not (size := s.groups.by_force(s.temperature)).value
+        ],
+    }
+    for name, models in left_out.items():
+        if models:
+            caveats.append(
+                Caveat("not-fitted", f"The trends of {name} leave out {', '.join(models)}.")
+            )
+    if any(row["r"] is None for row in rows):
+        message = "A correlation needs three models with differing values; a bound does not count."
+        caveats.append(Caveat("few-models", message))
+    return Scored(rows, _listing(rows), drawable(plots), caveats)
+
+
+def _columns(pairs: Sequence[tuple[float, float]]) -> tuple[Any, Any]:
+    return floats([x for x, _ in pairs]), floats([y for _, y in pairs])
+
+
+def _curves(pairs: Sequence[tuple[float, float]], trend: Trend) -> list[Curve]:
+    x, y = _columns(pairs)
+    curves = [Curve("models", x, y, style="points")]
+    if trend.r is not None:
+        line = np.linspace(x.min(), x.max(), 20)
+        curves.append(
+            Curve(f"r = {trend.r:.2f}, p = {trend.p:.2g}", line, trend.at(line), style="fit")
+        )
+    return curves
+
+
+def _listing(rows: list[dict[str, Any]]) -> Listing:
+    def cells(row: dict[str, Any]) -> list[str]:
+        about = [row["column"], "β" if row["of"] == "beta" else "critical size", str(row["models"])]
+        if row["r"] is None:
+            return [*about, NONE, NONE, NONE]
+        line = f"{row['slope']:.3g}·x {row['intercept']:+.3g}"
+        return [
+            *about,
+            f"{row['r']:.2f}",
+            f"{row['p']:.2g}",
+            f"exp({line})" if row["exponential"] else line,
+        ]
+
+    return Listing("Against the scores", ["x", "y", "models", "r", "p", "fit"], [*map(cells, rows)])

@@ -1,0 +1,313 @@
+"""Every plot of a report on lattices. A new one is a decorated function here."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+import polars as pl
+
+from llm_lattice_tui.analysis.estimate import Estimate
+from llm_lattice_tui.analysis.lattice.couplings import Coupling
+from llm_lattice_tui.analysis.lattice.peaks import Exponent, Peak
+from llm_lattice_tui.analysis.lattice.points import ENTROPY, Point
+from llm_lattice_tui.analysis.lattice.scaling import by_size
+from llm_lattice_tui.arrays import Floats
+from llm_lattice_tui.physics.rules import CRITICAL_COUPLING
+from llm_lattice_tui.report.focus import Focus
+from llm_lattice_tui.report.gallery import Gallery
+from llm_lattice_tui.report.plot import Axis, Curve, Plot, floats
+
+MAX_BARS = 60
+MAX_TRACES = 5
+TRACE_POINTS = 200
+CRITICAL = {"critical coupling": CRITICAL_COUPLING}
+
+PLOTS = Gallery[Focus]()
+COMPARISONS = Gallery[Sequence[Focus]]()
+
+
+def split(estimates: Sequence[Estimate | None]) -> tuple[Floats, Floats]:
+    values = floats([each.value if each else None for each in estimates])
+    return values, floats([each.err if each else None for each in estimates])
+
+
+def _over_temperature(label: str, rows: Sequence[Point | Coupling], name: str) -> Curve:
+    values = split([row.estimates.get(name) for row in rows])
+    return Curve(label, floats([row.temperature for row in rows]), *values, style="band")
+
+
+def _temperature_axis(*studies: Focus) -> Axis:
+    return _axis_over([point for focus in studies for point in focus.findings.points])
+
+
+def _axis_over(points: list[Point]) -> Axis:
+    grid = [point.temperature for point in points]
+    return Axis("T", log=bool(grid) and 0 < 10 * min(grid) < max(grid))
+
+
+def _points(focus: Focus) -> list[Point]:
+    return [point for point in focus.findings.points if point.size == focus.size]
+
+
+def _couplings(focus: Focus) -> list[Coupling]:
+    return [each for each in focus.findings.couplings if each.size == focus.size]
+
+
+def _pooling(focus: Focus) -> str:
+    return f", pooled over {focus.findings.pool} temperatures" if focus.findings.pool > 1 else ""
+
+
+def _by_size(points: list[Point], name: str, y: Axis, title: str) -> Plot:
+    curves = [_over_temperature(f"L = {size}", own, name) for size, own in by_size(points).items()]
+    return Plot(curves, _axis_over(points), y, title)
+
+
+def _series(focus: Focus, temperatures: list[float]) -> pl.DataFrame:
+    folder, key = focus.findings.folder, ["temperature", "replica"]
+    here = (pl.col("size") == focus.size) & pl.col("temperature").is_in(temperatures)
+    runs = folder.read("runs", here).select(*key, burn_in=pl.col("sweeps") - pl.col("late_sweeps"))
+    return folder.read("series", here).join(runs, on=key)
+
+
+def susceptibility_of(points: list[Point]) -> Plot:
+    return _by_size(points, "chi_abs", Axis("χ|m|", limits=(0, None)), "Susceptibility")
+
+
+def _growth(label: str, peaks: list[Peak], exponent: Exponent | None, colour: int) -> list[Curve]:
+    heights = split([peak.height for peak in peaks])
+    sizes = floats([peak.size for peak in peaks])
+    curves = [Curve(label, sizes, heights[0], heights[1], style="points", colour=colour)]
+    if exponent:
+        ends = floats([exponent.sizes[0], exponent.sizes[-1]])
+        line = exponent.amplitude * ends**exponent.slope.value
+        curves.append(Curve(f"γ/ν = {exponent.slope}", ends, line, style="fit", colour=colour))
+    return curves
+
+
+def _growth_plot(curves: list[Curve]) -> Plot:
+    # At least a factor of two, or a flat line would look steep.
+    heights = [height for curve in curves for height in curve.y.tolist() if height > 0]
+    reach = (max(heights) / 1.4, min(heights) * 1.4) if heights else ()
+    y = Axis("χ_max", log=True, reach=reach)
+    return Plot(curves, Axis("L", log=True), y, "Finite-size scaling")
+
+
+def _path(label: str, focus: Focus) -> Curve:
+    rows = [row for row in _couplings(focus) if "J" in row.estimates]
+    (j, j_err), (h, h_err) = (split([row.estimates[name] for row in rows]) for name in "Jh")
+    ends = tuple(f"T = {row.temperature:.3g}" for row in rows[:1] + rows[1:][-1:])
+    return Curve(label, j, h, h_err, j_err, style="path", ends=ends)
+
+
+def plane_of(curves: list[Curve], title: str) -> Plot:
+    # A least span, or the plot of an unbiased agent would magnify its noise.
+    y = Axis("h̃", marks={"no bias": 0}, reach=(-0.1, 0.1))
+    return Plot(curves, Axis("J̃", marks=CRITICAL, reach=(0,)), y, title)
+
+
+def _named(focus: Focus) -> str:
+    return f"{focus.label} (L = {focus.size})"
+
+
+@PLOTS.plot(
+    "susceptibility",
+    "Susceptibility χ",
+    "How much the crowd's mean answer fluctuates at each T: it is easiest to steer at the peak, "
+    "which grows with the size L only where there is a transition.",
+)
+def susceptibility(focus: Focus) -> Plot:
+    """The paper's Figures 4 to 6."""
+    return susceptibility_of(focus.findings.points)
+
+
+@PLOTS.plot(
+    "couplings",
+    "Coupling and field",
+    "J̃ is how much agents follow their neighbours and h̃ how much they prefer one label; "
+    "cooperation alone orders a lattice only where J̃ passes the critical coupling.",
+)
+def couplings(focus: Focus) -> Plot:
+    """The paper's Figure 7."""
+    rows = _couplings(focus)
+    curves = [_over_temperature("J̃", rows, "J"), _over_temperature("h̃", rows, "h")]
+    title = f"Coupling and field, L = {focus.size}{_pooling(focus)}"
+    return Plot(curves, _temperature_axis(focus), Axis("J̃, h̃", marks=CRITICAL), title)
+
+
+@PLOTS.plot(
+    "order",
+    "Agreement |m|",
+    "How far the crowd agrees at each T, from 0 (split evenly) to 1 (unanimous), whether the "
+    "cause is cooperation or a shared bias.",
+)
+def order(focus: Focus) -> Plot:
+    return _by_size(focus.findings.points, "abs_m", Axis("⟨|m|⟩", limits=(0, 1.02)), "Agreement")
+
+
+@PLOTS.plot(
+    "scaling",
+    "Scaling of the peak",
+    "The peak of χ against the size L, on logarithmic axes: the slope γ/ν is 1.75 for Ising's "
+    "transition, and near 0 where there is none.",
+)
+def scaling(focus: Focus) -> Plot:
+    found = focus.findings.scaling
+    even, odd = ([peak for peak in found.peaks if peak.size % 2 == parity] for parity in (0, 1))
+    curves = _growth("even L", even, found.exponent, 0)
+    curves += _growth("odd L", odd, found.exponent_odd, 1)
+    if found.mismatch:
+        curves += _growth("within sectors", found.peaks_within, found.exponent_within, 2)
+    return _growth_plot(curves)
+
+
+@PLOTS.plot(
+    "binder",
+    "Binder cumulant",
+    "U = 1 − ⟨m⁴⟩/3⟨m²⟩² at each T: the curves of all sizes cross at a critical temperature.",
+)
+def binder(focus: Focus) -> Plot:
+    plot = _by_size(focus.findings.points, "binder", Axis("U"), "Binder cumulant")
+    critical = focus.findings.scaling.critical_temperature
+    marks = {f"T_c = {critical}": critical.value} if critical else {}
+    return replace(plot, x=replace(plot.x, marks=marks))
+
+
+@PLOTS.plot(
+    "plane",
+    "Path in (J̃, h̃)",
+    "Where the agents stand as T changes: along the line of no bias they only follow each "
+    "other, and far from it a shared preference drives them.",
+)
+def plane(focus: Focus) -> Plot:
+    path = _path(f"L = {focus.size}", focus)
+    return plane_of([path], f"Path in the (J̃, h̃) plane{_pooling(focus)}")
+
+
+@PLOTS.plot(
+    "distribution",
+    "Distribution of m",
+    "How often the crowd's mean answer m takes each value after the burn-in; in sector −1 the "
+    "labels are flipped, so a bias pushes the two sectors apart.",
+)
+def distribution(focus: Focus) -> Plot:
+    """The paper's Figure 2."""
+    late = _series(focus, [focus.temperature]).filter(pl.col("sweep") > pl.col("burn_in"))
+    # Bars hold equally many of the values that m can take, or the plot would show a comb.
+    sites = focus.size**2
+    width = -(-(sites + 1) // MAX_BARS)
+    bars = -(-(sites + 1) // width)
+    edges = np.arange(bars + 1) * width - (bars * width - sites - 1) // 2 - 0.5
+    edges = 2 * edges / sites - 1
+    curves = []
+    for sector in (1, -1):
+        if len(m := late.filter(sector=sector)["m"]):
+            density = np.histogram(m, edges, density=True)[0]
+            centres = np.clip((edges[1:] + edges[:-1]) / 2, -1, 1)
+            curves.append(Curve(f"sector {sector:+d}", centres, density, style="bars"))
+    title = f"P(m) by sector, L = {focus.size}, T = {focus.temperature:.4g}"
+    return Plot(curves, Axis("m", limits=(-1.02, 1.02)), Axis("P(m)", limits=(0, None)), title)
+
+
+@PLOTS.plot(
+    "magnetisation",
+    "m over time",
+    "The mean answer, times the sector's sign and averaged over replicas, as the sweeps go by: "
+    "it should be level before the burn-in ends.",
+)
+def magnetisation(focus: Focus) -> Plot:
+    """The paper's Figure 3, with ±1σ over replicas. Without the sector's sign, the two cancel."""
+    grid = [point.temperature for point in _points(focus)]
+    spread = np.linspace(0, len(grid) - 1, min(len(grid), MAX_TRACES - 1)).round().astype(int)
+    shown = sorted({focus.temperature, *(grid[index] for index in spread)})
+    series, signed = _series(focus, shown), pl.col("sector") * pl.col("m")
+    curves = []
+    for temperature in shown:
+        runs = series.filter(temperature=temperature)
+        trace = (
+            runs.group_by("sweep")
+            .agg(mean=signed.mean(), spread=signed.std(), runs=pl.len())
+            .filter(runs=runs["replica"].n_unique())
+            .sort("sweep")
+        )
+        # Evenly on the logarithmic axis, where the approach to the steady state shows.
+        kept = np.unique(np.geomspace(1, max(1, len(trace)), TRACE_POINTS).round().astype(int)) - 1
+        sweep, mean, sigma = (
+            floats(trace[name].to_numpy()) for name in ("sweep", "mean", "spread")
+        )
+        if len(trace):
+            label = f"T = {temperature:.3g}"
+            curves.append(Curve(label, sweep[kept], mean[kept], sigma[kept], style="band"))
+    title = f"m(t) over replicas, L = {focus.size}"
+    return Plot(curves, Axis("sweep", log=True), Axis("sector·m", limits=(None, 1.03)), title)
+
+
+@PLOTS.plot(
+    "autocorrelation",
+    "Autocorrelation τ",
+    "How many sweeps the crowd takes to forget its state; a run must be many times longer for "
+    "its error bars to hold.",
+)
+def autocorrelation(focus: Focus) -> Plot:
+    return _by_size(
+        focus.findings.points, "tau", Axis("τ (sweeps)", log=True), "Autocorrelation time"
+    )
+
+
+@PLOTS.plot(
+    "sectors",
+    "Parts of χ",
+    "χ split into real fluctuation within a sector, and the mere difference between the "
+    "sectors, which can fake an exponent near 2.",
+)
+def sectors(focus: Focus) -> Plot:
+    parts = {"within sectors": "chi_within", "between sectors": "chi_between"}
+    curves = [_over_temperature(label, _points(focus), name) for label, name in parts.items()]
+    y = Axis("χ|m|", limits=(0, None))
+    return Plot(curves, _temperature_axis(focus), y, f"Parts of χ, L = {focus.size}")
+
+
+@PLOTS.plot(
+    "entropy",
+    "Entropy production",
+    "How far the crowd is from equilibrium at each T: it is zero for agents that obey detailed "
+    "balance, as Ising's do.",
+)
+def entropy(focus: Focus) -> Plot:
+    y = Axis("entropy per update", marks={"equilibrium": 0}, reach=(1e-3,))
+    return _by_size(focus.findings.points, ENTROPY, y, "Entropy production")
+
+
+@COMPARISONS.plot("susceptibility")
+def compare_susceptibility(studies: Sequence[Focus]) -> Plot:
+    curves = [_over_temperature(_named(focus), _points(focus), "chi_abs") for focus in studies]
+    y = Axis("χ|m|", limits=(0, None))
+    return Plot(curves, _temperature_axis(*studies), y, "Susceptibility")
+
+
+@COMPARISONS.plot("scaling")
+def compare_scaling(studies: Sequence[Focus]) -> Plot:
+    curves = []
+    for colour, focus in enumerate(studies):
+        found = focus.findings.scaling
+        curves += _growth(focus.label, found.peaks, found.exponent, colour)
+    return _growth_plot(curves)
+
+
+@COMPARISONS.plot("couplings")
+def compare_couplings(studies: Sequence[Focus]) -> Plot:
+    curves = [
+        replace(curve, colour=colour, dashed=name == "h")
+        for colour, focus in enumerate(studies)
+        for symbol, name in (("J̃", "J"), ("h̃", "h"))
+        for curve in [_over_temperature(f"{symbol} {focus.label}", _couplings(focus), name)]
+    ]
+    title = f"Coupling and field{_pooling(studies[0])}"
+    return Plot(curves, _temperature_axis(*studies), Axis("J̃, h̃", marks=CRITICAL), title)
+
+
+@COMPARISONS.plot("plane")
+def compare_planes(studies: Sequence[Focus]) -> Plot:
+    paths = [_path(_named(focus), focus) for focus in studies]
+    # Every path ends near the origin, where the labels would pile up.
+    paths = [replace(path, ends=path.ends[:1]) for path in paths]
+    return plane_of(paths, f"Paths in the (J̃, h̃) plane{_pooling(studies[0])}")

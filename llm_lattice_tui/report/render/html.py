@@ -1,0 +1,94 @@
+"""A report as one HTML page that needs no other file."""
+
+from base64 import b64encode
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from html import escape
+from importlib.resources import files
+
+from llm_lattice_tui.analysis.estimate import Caveat
+from llm_lattice_tui.preset.loading import to_toml
+from llm_lattice_tui.report.document import Chapter, Document
+from llm_lattice_tui.report.listings import Listing
+from llm_lattice_tui.report.methods import provenance
+from llm_lattice_tui.report.plot import Plot
+from llm_lattice_tui.report.render.figures import render
+from llm_lattice_tui.text import printable
+
+FOLDED_ROWS = 15
+
+
+def _tag(name: str, text: str, style: str = "") -> str:
+    """The one way in which text enters the page."""
+    text = "\n".join(map(printable, text.split("\n")))
+    return f"<{name}{f' class={style}' if style else ''}>{escape(text)}</{name}>"
+
+
+def _row(cells: Iterable[str], kind: str = "td") -> str:
+    return f"<tr>{''.join(_tag(kind, cell) for cell in cells)}</tr>"
+
+
+def _table(listing: Listing) -> str:
+    rows = [_row(listing.headings, "th"), *map(_row, listing.rows)]
+    return f"<div class=wide><table class=numbers>{''.join(rows)}</table></div>"
+
+
+def _facts(facts: Iterable[tuple[str, str]], style: str) -> str:
+    return f"<dl class={style}>{''.join(_tag('dt', k) + _tag('dd', v) for k, v in facts)}</dl>"
+
+
+def _folded(title: str, content: str, *, shut: bool = True) -> str:
+    return f"<details{'' if shut else ' open'}>{_tag('summary', title)}{content}</details>"
+
+
+def _figures(plots: Mapping[str, Plot]) -> str:
+    images = (
+        f'<img alt="{escape(printable(plot.title))}" '
+        f'src="data:image/svg+xml;base64,{b64encode(render(plot, "svg")[0]).decode()}">'
+        for plot in plots.values()
+    )
+    return f"<div class=figures>{''.join(images)}</div>"
+
+
+def _warnings(caveats: Sequence[Caveat]) -> Iterator[str]:
+    if caveats:
+        yield _tag("h2", "Warnings")
+        yield _facts(((each.code, each.message) for each in caveats), "warnings")
+
+
+def _study(chapter: Chapter) -> Iterator[str]:
+    headline, *rest = chapter.sentences
+    yield _tag("h1", chapter.label)
+    yield _tag("p", chapter.origin, "origin")
+    yield f"<div class=conclusion>{_tag('strong', headline)}{_tag('p', ' '.join(rest))}</div>"
+    yield from _warnings(chapter.caveats)
+    yield _tag("h2", "Figures")
+    yield _figures(chapter.plots())
+    yield _tag("h2", "Numbers")
+    for listing in chapter.listings:
+        long = len(listing.rows) > FOLDED_ROWS
+        yield _folded(listing.title, _table(listing), shut=long)
+    if folder := chapter.folder:
+        yield _tag("h2", "Methods")
+        yield _tag("p", chapter.methods(), "methods")
+        yield _tag("h2", "Provenance")
+        yield _facts(provenance(folder).items(), "provenance")
+        yield _folded("Preset", _tag("pre", to_toml(folder.preset)))
+
+
+def page(book: Document) -> str:
+    body = []
+    if book.listings:
+        body += [_tag("h1", "Side by side"), *map(_table, book.listings), _figures(book.plots())]
+        body += _warnings(book.caveats)
+    for chapter in book.chapters:
+        body += _study(chapter)
+    return "\n".join(
+        [
+            "<!doctype html><html lang=en><head><meta charset=utf-8>",
+            '<meta name=viewport content="width=device-width, initial-scale=1">',
+            _tag("title", ", ".join(each.label for each in book.chapters) + " · llm-lattice"),
+            f"<style>{(files(__package__) / 'page.css').read_text('utf-8')}</style></head><body>",
+            *body,
+            "</body></html>\n",
+        ]
+    )

@@ -1,0 +1,102 @@
+"""Making a results folder whole again, after a crash or damage."""
+
+from contextlib import suppress
+from pathlib import Path
+
+import polars as pl
+
+from llm_lattice_tui.disk import write_whole
+from llm_lattice_tui.engine.dynamics import RunId
+from llm_lattice_tui.errors import InputError
+from llm_lattice_tui.llm.journal import journal_entries, journal_line
+from llm_lattice_tui.parquet import is_sound
+from llm_lattice_tui.preset import Preset
+from llm_lattice_tui.preset.toml_text import read_toml
+from llm_lattice_tui.store.folder import (
+    JOURNALS,
+    PRESET,
+    RECORDING,
+    Folder,
+    batch_file,
+    batches,
+    expected_tables,
+)
+from llm_lattice_tui.store.tables import RUN_TABLES, schemas_of
+
+
+def clear_damage(folder: Folder) -> tuple[list[Path], set[RunId]]:
+    """Remove what is damaged, for the writer to make again. Gives it, and the runs that went.
+
+    The policy is in the recording and live runs are replayed from their journals, so making them
+    again costs no model call.
+    """
+    path = folder.path
+    _finish_renames(path)
+    gone = [path / table for table in schemas_of(folder.preset) if not (path / table).exists()]
+    recording = folder.recording()
+    bad = [*folder.damaged, *_drop_single_files(folder)]
+    if recording and path / RECORDING in bad:
+        write_whole(path / RECORDING, recording.to_json().encode())
+    # With both harmed, nothing could show that a new measurement equals the old.
+    doubtful = path / RECORDING in bad and (
+        not any(batches(path / "policy"))
+        or any(file.parent.name == "policy" and int(file.stem) for file in bad)
+    )
+    files, lost = _drop_batches(folder, every=doubtful)
+    bad += files + _clean_journals(path) + [path / PRESET] * (not _preset_fits(folder))
+    return gone + [file for file in bad if file.parent not in gone], lost
+
+
+def _finish_renames(path: Path) -> None:
+    """Finish a batch whose first rename happened, and drop one that never got so far."""
+    for table in RUN_TABLES:
+        for temporary in (path / table).glob("*.tmp"):
+            if (path / "series" / f"{temporary.stem}.parquet").exists():
+                temporary.replace(temporary.with_suffix(".parquet"))
+            else:
+                temporary.unlink()
+
+
+def _drop_single_files(folder: Folder) -> list[Path]:
+    """Those of the policy, and the empty one that each table starts with."""
+    bad = []
+    for table, schema in schemas_of(folder.preset).items():
+        for number in sorted({0, *(batches(folder.path / table) if table == "policy" else ())}):
+            if not is_sound(file := batch_file(folder.path / table, number), schema):
+                bad.append(file)
+                file.unlink(missing_ok=True)
+    return bad
+
+
+def _drop_batches(folder: Folder, *, every: bool) -> tuple[list[Path], set[RunId]]:
+    """Each that has a damaged file, or lacks one."""
+    schemas, expected = schemas_of(folder.preset), expected_tables(folder.manifest, folder.preset)
+    bad, lost, tables = [], set[RunId](), [table for table in RUN_TABLES if table in schemas]
+    for number in sorted({n for table in tables for n in batches(folder.path / table)} - {0}):
+        files = {table: batch_file(folder.path / table, number) for table in reversed(tables)}
+        files = {table: file for table, file in files.items() if table in expected or file.exists()}
+        sound = [file for table, file in files.items() if is_sound(file, schemas[table])]
+        if every or len(sound) < len(files):
+            bad += [file for file in files.values() if file not in sound]
+            for file in sound:
+                rows = pl.scan_parquet(file, glob=False, hive_partitioning=False)
+                lost.update(map(RunId._make, rows.select(RunId._fields).unique().collect().rows()))
+            for file in files.values():
+                file.unlink(missing_ok=True)
+    return bad, lost
+
+
+def _clean_journals(path: Path) -> list[Path]:
+    files = sorted(filter(Path.is_file, (path / JOURNALS).glob("[0-9]*")))
+    bad = [file for file in files if None in journal_entries(file)]
+    for file in bad:
+        write_whole(file, b"".join(map(journal_line, filter(None, journal_entries(file)))))
+    return bad
+
+
+def _preset_fits(folder: Folder) -> bool:
+    """Users may edit its grid, to run more."""
+    with suppress(InputError, ValueError):
+        settings = Preset.model_validate(read_toml(folder.path / PRESET, PRESET)).settings()
+        return settings == folder.preset.settings()
+    return False

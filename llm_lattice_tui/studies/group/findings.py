@@ -1,0 +1,64 @@
+"""What can be said about a results folder of groups."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from llm_lattice_tui.agents.sources import open_source
+from llm_lattice_tui.analysis.estimate import POINT, Caveat
+from llm_lattice_tui.analysis.group.consensus import Consensus, Groups, summarise_runs
+from llm_lattice_tui.analysis.group.consensus_time import exact_time
+from llm_lattice_tui.analysis.group.majority_force import fit_force
+from llm_lattice_tui.analysis.results import Estimates
+from llm_lattice_tui.llm.model import Access
+from llm_lattice_tui.physics.group import AdoptionCurve, observed
+from llm_lattice_tui.store.folder import Folder
+from llm_lattice_tui.studies.findings import Findings, source_caveats, unusable_shares
+
+
+@dataclass(frozen=True)
+class GroupFindings(Findings):
+    """The majority force and the times to consensus of a study of groups."""
+
+    groups: Groups
+
+    @classmethod
+    def of(cls, folder: Folder) -> "GroupFindings":
+        preset, recording = folder.preset, folder.recording()
+        runs, counts = folder.read("runs").sort(*POINT, "replica"), folder.read("counts")
+        limit, live = int(preset.run.sweeps), folder.manifest.mode == "live"
+        seen = counts.partition_by(POINT, as_dict=True) if live else {}
+        points, forces = [], []
+        for (size, temperature), own in runs.partition_by(POINT, as_dict=True).items():
+            exact = None
+            if live:
+                curve = _observed_curve(seen.get((size, temperature), counts.clear()), size)
+            else:
+                curve = (recording or open_source(preset, Access())).curve(temperature, size)
+                exact = exact_time(curve, size, preset.protocol(1), preset.run.start)
+            summary = summarise_runs(own["consensus_time"].to_list(), limit, exact)
+            never = not (live or exact) and preset.run.start in ("split", "random")
+            points.append(Consensus(size, temperature, **summary, log10_exact=exact, never=never))
+            forces.append(fit_force(size, temperature, curve, weighted=live))
+        groups = Groups(points, forces, limit, preset.prompt.shuffle_labels)
+        caveats = source_caveats(folder, recording, len(runs), unusable_shares(counts, preset))
+        if live:
+            message = "A live run visits only part of the curve, so there is no exact time."
+            caveats.append(Caveat("live-curve", message))
+        return cls(folder, caveats + groups.caveats(), groups)
+
+    @property
+    def sentences(self) -> list[str]:
+        return self.groups.sentences()
+
+    def estimates(self) -> Estimates:
+        return self.groups.estimates()
+
+
+def _observed_curve(counts: pl.DataFrame, size: int) -> AdoptionCurve:
+    """Return the adoption curve that the updates of live runs show."""
+    tallies = np.zeros((2 * size, 2), np.int64)
+    situation = (counts["others_up"] + size * counts["swapped"].cast(pl.Int32)).to_numpy()
+    np.add.at(tallies, situation, counts.select(pl.col("n") - pl.col("n_up"), "n_up").to_numpy())
+    return observed(tallies)

@@ -1,1 +1,0 @@
-"""Judging a model from its policy alone, with no simulation."""

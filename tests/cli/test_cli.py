@@ -1,0 +1,147 @@
+import json
+import subprocess
+import sys
+
+import polars as pl
+import pytest
+from helpers import command
+
+import llm_lattice_tui
+from llm_lattice_tui import load, run
+from llm_lattice_tui.preset.loading import load_preset
+
+SMALL = ["--set", "lattice.sizes=[4,6]", "--set", "run.sweeps=300"]
+RUN = ["size", "temperature", "replica", "sector"]
+
+
+def test_run_prints_points_with_errors_and_writes_what_polars_reads(capsys, tmp_path):
+    ran = command(capsys, "run", "quick", *SMALL, "--out", tmp_path / "out")
+    assert ran.status == 0
+    assert all(part in ran.out for part in ("bundled recording", "±", str(tmp_path / "out")))
+    columns = {
+        "runs": [*RUN, "sweeps", "m", "abs_m", "m2", "m4", "tau"],
+        "series": [*RUN, "sweep", "m"],
+        "updates": [*RUN, "step", "site", "pattern", "k", "before", "after", "reply"],
+        "counts": [*RUN, "pattern", "k", "before", "late", "n", "n_up", "n_invalid"],
+        "policy": ["temperature", "pattern", "k", "p_up", "p_invalid", "samples"],
+    }
+    tables = {name: pl.read_parquet(tmp_path / "out" / name / "*.parquet") for name in columns}
+    for name, expected in columns.items():
+        assert tables[name].columns[: len(expected)] == expected
+    assert [len(tables[name]) for name in ("runs", "series", "updates")] == [96, 96 * 300, 0]
+    assert tables["runs"].select((pl.col("sector") == 1 - 2 * (pl.col("replica") % 2)).all()).item()
+    manifest = json.loads((tmp_path / "out" / "study.json").read_text())
+    assert (manifest["format"], manifest["status"], manifest["sampler"]) == (1, "done", "pinned")
+    assert {"digest", "template", "server_version", "hardware", "version"} <= manifest.keys()
+
+
+def test_json_is_strict_and_equals_the_python_api(capsys):
+    arguments = [*SMALL, "--set", "run.temperatures=[0, 2.5]", "--json"]
+    (entry,) = command(capsys, "run", "ising", *arguments).json["studies"]
+    assert entry["points"][0]["chi"] is None
+    assert (entry["source"], entry["mode"], entry["calls"]) == ("reference rule", None, 0)
+    assert load(entry["path"]).points.to_dicts() == entry["points"]
+
+
+def test_the_numbers_do_not_depend_on_workers_or_grid_and_the_saved_preset_repeats_them(tmp_path):
+    small = {"lattice.sizes": [4, 6], "run.sweeps": 100}
+    first = run("quick", set=small, workers=1, out=tmp_path / "a")
+    again = run(first.path / "preset.toml", workers=3, out=tmp_path / "b")
+    assert again.series.equals(first.series)
+    assert again.counts.equals(first.counts)
+    part = run("quick", set=small | {"lattice.sizes": [6], "run.replicas": 2}, out=tmp_path / "c")
+    assert part.runs.equals(first.runs.filter(pl.col("replica") < 2, size=6))
+    assert not run("quick", set=small | {"seed": 2}).runs.equals(first.runs)
+
+
+def test_a_dry_run_counts_and_touches_nothing(capsys, server, home):
+    (cost,) = command(capsys, "run", "paper-llama", "--model", "toy", "--dry-run", "--json").json[
+        "studies"
+    ]
+    assert cost["updates"] == 240 * sum(size**4 for size in (10, 12, 16, 20, 24))
+    assert (cost["calls"], cost["calls_max"]) == (112, 112 + 64_000)
+    assert (server.requests, home.exists()) == ([], False)
+
+    done = run("paper-llama", model="toy")
+    used = sum(file.stat().st_size for file in done.path.rglob("*") if file.is_file())
+    assert 1 / 2 < used / cost["disk_bytes"] < 2
+    text = command(capsys, "run", "paper-llama", "--model", "toy", "--dry-run").out
+    assert "600 more are done already" in text
+
+
+def test_a_dry_run_needs_no_server(capsys):
+    ran = command(capsys, "run", "paper-llama", "--set", "agent.mode=live", "--dry-run")
+    assert ran.status == 0
+    assert ran.out.count("141,131,520") == 2
+
+
+@pytest.mark.parametrize(
+    ("arguments", "status", "message"),
+    [
+        (["run", "paper-llama"], 1, "ollama serve"),
+        (["run", "paper-llama", "--host", "127.0.0.1:port"], 2, "no server address"),
+        (["run", "nothing.toml"], 2, "no preset nothing.toml"),
+        (["run", "ising", "--set", "run.temperatures=[-1]"], 2, "but is -1"),
+        (["run", "ising", "--set", "run.log_updates=true"], 2, "limit for a log"),
+        (["open", "demo", "--set", "view.speed=0"], 2, "view.speed"),
+        (["open", "demo"], 2, "needs a terminal"),
+        (["presets", "isin"], 2, "did you mean ising"),
+    ],
+)
+def test_bad_input_gets_one_line(capsys, home, arguments, status, message):
+    ran = command(capsys, *arguments)
+    assert (ran.status, ran.out, ran.err.count("\n")) == (status, "", 1)
+    assert message in ran.err
+    assert not home.exists()
+
+
+@pytest.mark.parametrize("name", ["thesis.tex", "study.json"])
+def test_a_folder_that_holds_something_else_is_left_alone(capsys, tmp_path, name):
+    (tmp_path / name).write_text("{}")
+    for out in (tmp_path, tmp_path / name):
+        ran = command(capsys, "run", "quick", "--out", out)
+        assert ran.status == 2
+        assert name in ran.err
+    assert [(file.name, file.read_text()) for file in tmp_path.iterdir()] == [(name, "{}")]
+
+
+def test_a_printed_preset_can_be_run(capsys, tmp_path):
+    listed = {entry["name"] for entry in command(capsys, "presets", "--json").json["presets"]}
+    assert {"demo", "quick", "ising", "paper-llama", "paper-phi", "paper-reply"} <= listed
+    (tmp_path / "quick.toml").write_text(command(capsys, "presets", "quick").out, "utf-8")
+    assert load_preset(tmp_path / "quick.toml") == load_preset("quick")
+
+
+def test_doctor(capsys, server, closed_port):
+    assert "toy:latest" in command(capsys, "doctor").out
+    server.version = "0.9.6"
+    checks = {each["topic"]: each for each in command(capsys, "doctor", "--json").json["checks"]}
+    assert checks["server"]["level"] == "warning"
+    ran = command(capsys, "doctor", "--host", closed_port)
+    assert ran.status == 1
+    assert "no Ollama server" in ran.out
+
+
+def test_version(capsys):
+    assert command(capsys, "--version").out == f"llm-lattice {llm_lattice_tui.__version__}\n"
+
+
+@pytest.mark.parametrize(
+    ("code", "absent"),
+    [
+        ("import llm_lattice_tui.cli", {"numpy", "polars", "textual"}),
+        (
+            "import llm_lattice_tui.tui.app",
+            {"numba", "polars", "scipy", "ollama", "plotext", "tenacity", "regex"},
+        ),
+        (
+            "from llm_lattice_tui.cli import app\n"
+            "app(['run', 'quick', '--set', 'run.sweeps=10'], standalone_mode=False)",
+            {"textual"},
+        ),
+    ],
+)
+def test_what_is_not_imported(code, absent):
+    script = f"{code}\nimport sys\nprint(*sys.modules)"
+    ran = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True)
+    assert not absent & set(ran.stdout.splitlines()[-1].split())

@@ -1,0 +1,159 @@
+import csv
+import json
+import os
+import re
+import shutil
+import subprocess
+
+import pytest
+from helpers import TOY, command, spawn, study, wait_for
+
+from llm_lattice_tui import load, run
+from llm_lattice_tui.report.lattice.plots import COMPARISONS, PLOTS
+
+HOSTILE = "=<script>document.title='hit'</script>[red]$x_^$\x1b[2J/../é"
+
+
+@pytest.fixture(scope="module")
+def pair(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("pair")
+    small = {"lattice.sizes": [8, 10, 11, 12], "run.sweeps": 600}
+    for name in ("weak-relabel", "weak-reply"):
+        run(name, set=small, out=folder / name)
+    return folder
+
+
+def test_the_terminal_report_has_plots_numbers_warnings_and_a_conclusion(capsys, pair):
+    ran = command(capsys, "report", pair / "weak-reply", "--size", 10, "-T", 0.556, "--pool", 3)
+    for part in (
+        "P(m) by sector, L = 10, T = 0.5555",
+        "pooled over 3",
+        "! sector-mismatch",
+        "A crossover",
+    ):
+        assert part in ran.out
+    assert len(re.findall("[⠁-⣿]", ran.out)) > 500
+    assert max(map(len, ran.out.replace("\u0303", "").splitlines())) <= 80
+
+
+def test_a_folder_of_studies_is_compared(capsys, pair):
+    assert re.search(
+        r"Side by side\s+weak-relabel\s+weak-reply", command(capsys, "report", pair).out
+    )
+    entries = command(capsys, "report", pair, "--fit-sizes", "8,11", "--json").json["studies"]
+    assert [entry["scaling"] for entry in entries] == [
+        s.scaling for s in load(pair, fit_sizes=[8, 11])
+    ]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["--size", 9], "no finished run at L = 9, only at 8, 10, 11, 12"),
+        (["-T", 0.5], "no run at T = 0.5"),
+        (["--fit-sizes", "8"], "two or more"),
+        (["--html", os.devnull], "is no page"),
+        (["nowhere"], "does not exist"),
+    ],
+)
+def test_wrong_arguments(capsys, pair, arguments, message):
+    ran = command(capsys, "report", pair, *arguments)
+    assert ran.status == 2
+    assert message in ran.err
+
+
+def test_each_figure_comes_as_png_pdf_and_its_data(capsys, pair, tmp_path):
+    assert command(capsys, "report", pair / "weak-reply", "--figures", tmp_path).status == 0
+    for name in PLOTS.makers:
+        assert (tmp_path / f"{name}.png").read_bytes().startswith(b"\x89PNG")
+        assert (tmp_path / f"{name}.pdf").read_bytes().startswith(b"%PDF")
+
+    def rows(name):
+        return list(csv.DictReader((tmp_path / f"{name}.csv").read_text("utf-8").splitlines()))
+
+    points = load(pair / "weak-reply").points
+    drawn = [
+        (float(row["x"]), float(row["y"]), float(row["y_err"])) for row in rows("susceptibility")
+    ]
+    assert drawn == points.select("temperature", "chi_abs", "chi_abs_err").rows()
+    assert "sector-mismatch" in [row["code"] for row in rows("warnings")]
+    assert float(rows("magnetisation")[-1]["y"]) > 0, "the sectors must not cancel"
+
+    command(capsys, "report", study({"rule": "ising"}).path, "--figures", tmp_path)
+    assert not (tmp_path / "scaling.png").exists(), "that was the other study's"
+
+
+@pytest.fixture
+def hostile(server, capsys, pair, tmp_path):
+    server.models[HOSTILE] = "c" * 64
+    result = run("quick", model=HOSTILE, set={"name": HOSTILE, "run.sweeps": 200})
+    assert result.path.parent == tmp_path / "home" / "results"
+    return result.path, pair / "weak-reply"
+
+
+def test_names_stay_text_in_the_terminal_and_in_csv(capsys, hostile, tmp_path):
+    ran = command(capsys, "report", *hostile, "--figures", tmp_path / "out")
+    assert "[red]$x_^$\\x1b[2J" in ran.out
+    assert "\x1b" not in ran.out
+    assert {f"{name}.png" for name in COMPARISONS.makers} <= {
+        f.name for f in (tmp_path / "out").iterdir()
+    }
+    for file in (tmp_path / "out").glob("*.csv"):
+        assert not re.search(r'(^|,)"?=', file.read_text("utf-8"), re.MULTILINE)
+
+
+def test_the_page_in_a_real_browser(capsys, hostile, missing, tmp_path):
+    browser = shutil.which("chromium") or missing("no chromium on the PATH")
+    command(capsys, "report", *hostile, "--html", tmp_path / "page.html")
+    page = (tmp_path / "page.html").read_text("utf-8")
+    assert not re.search(r'(src|href)="(?!data:)', page)
+    inspect = """<script>onload = () => document.body.textContent = JSON.stringify({
+        title: document.title, scripts: document.scripts.length, text: document.body.innerText,
+        widths: [...document.images].map(image => image.naturalWidth),
+        overflows: document.documentElement.scrollWidth > innerWidth})</script>"""
+    (tmp_path / "page.html").write_text(page + inspect, "utf-8")
+    quiet = ["gpu", "quic", "background-networking", "component-update", "sync"]
+    flags = ["--headless", "--no-first-run", *(f"--disable-{each}" for each in quiet)]
+    flags += ["--no-sandbox"] * (os.geteuid() == 0) + [f"--user-data-dir={tmp_path / 'profile'}"]
+    flags += [
+        "--host-resolver-rules=MAP * ~NOTFOUND",
+        "--dump-dom",
+        (tmp_path / "page.html").as_uri(),
+    ]
+    dom = subprocess.run([browser, *flags], capture_output=True, text=True, timeout=120, check=True)
+    seen = json.loads(dom.stdout.split("<body>")[1].split("</body>")[0])
+    assert (seen["scripts"], seen["overflows"]) == (1, False)
+    assert seen["title"].startswith("=&lt;script")
+    assert len(seen["widths"]) == len(COMPARISONS.makers) + 2 * len(PLOTS.makers)
+    assert min(seen["widths"]) > 0
+    for part in ("sector-mismatch", "log-probabilities of the first token", "c" * 64):
+        assert part in seen["text"]
+
+
+def test_a_running_study_can_be_reported(capsys, tmp_path):
+    process = spawn("run", "ising", "--set", "lattice.sizes=[8,200]", "--out", tmp_path / "out")
+    try:
+        wait_for(lambda: len(list(tmp_path.glob("out/runs/*.parquet"))) > 1)
+        (entry,) = command(capsys, "report", tmp_path / "out", "--json").json["studies"]
+        assert (entry["status"], entry["warnings"][0]["code"]) == ("running", "unfinished")
+        assert entry["points"]
+        assert "Susceptibility" in command(capsys, "report", tmp_path / "out").out
+    finally:
+        process.kill()
+        process.communicate()
+
+
+def test_a_study_with_no_finished_run_can_be_reported(capsys, server, tmp_path):
+    server.faults = [400]
+    with pytest.raises(Exception, match="400"):
+        study(TOY | {"mode": "live"}, replicas=1, out=tmp_path / "out")
+    ran = command(capsys, "report", tmp_path / "out", "--html", tmp_path / "page.html")
+    assert ran.status == 0
+    assert "0 of 1 runs" in ran.out
+
+
+@pytest.mark.parametrize("temperatures", [[0], [0, 0.01, 0.02], [1]])
+def test_frozen_and_tiny_studies_can_be_reported(capsys, tmp_path, temperatures):
+    result = study({"rule": "ising", "field": 9.0}, [2, 4], temperatures, sweeps=30, start="up")
+    assert command(capsys, "report", result.path, "--html", tmp_path / "page.html").status == 0
+    assert command(capsys, "report", result.path, "--json").json["studies"][0]["points"]

@@ -1,0 +1,201 @@
+import re
+
+import numpy as np
+import pytest
+from pilots import SIZES, app_on, screen_text, step, until, until_shown
+
+from llm_lattice_tui.report.plot import Axis, Curve, Plot, floats
+from llm_lattice_tui.report.render.terminal_plot import draw
+
+LIVE = {"agent.model": "toy", "agent.mode": "live", "view.size": 4, "view.temperature": 0.5}
+
+
+async def test_it_runs_pauses_steps_and_resets():
+    app = app_on("demo", {"view.size": 16})
+    async with app.run_test() as pilot:
+        watch = app.screen.watched
+        await until(pilot, lambda: watch.picture().updates > 1000)
+        await until_shown(pilot, "Your four neighbours answered")
+        assert "smollm2-1.7b · bundled recording" in screen_text(app)
+
+        await pilot.press("space")
+        before = watch.picture().updates
+        await pilot.pause(0.2)
+        assert "paused" in screen_text(app)
+        assert watch.picture().updates == before
+        await pilot.press("n")
+        await until(pilot, lambda: watch.picture().updates == before + 256)
+
+        await pilot.press("r")
+        await until_shown(pilot, "sweep 0")
+        await pilot.press("space")
+        await until(pilot, lambda: watch.picture().updates > 0)
+        await pilot.press("q")
+    assert app.return_code == 0
+
+
+@pytest.mark.parametrize(
+    ("key", "shown", "clears"),
+    [
+        ("right", " 2.31 ", True),
+        ("left", " 2.23 ", True),
+        ("up", "200 sweeps/s", False),
+        ("down", "50 sweeps/s", False),
+        ("plus", "Lattice 96×96", True),
+        ("equals_sign", "Lattice 96×96", True),
+        ("minus", "Lattice 48×48", True),
+        ("f", "sector −1 (relabel)", True),
+    ],
+)
+async def test_a_dial_changes_its_setting_and_clears_the_fit(key, shown, clears):
+    app = app_on("ising", paused=True)
+    async with app.run_test() as pilot:
+        await step(pilot, 3)
+        await pilot.press(key)
+        await until_shown(pilot, shown)
+        assert (app.screen.watched.picture().adoption.sweeps == 0) == clears
+
+
+async def test_the_fit_recovers_the_rule_in_both_sectors():
+    overrides = {"agent.field": 0.3, "view.temperature": 4.0, "view.size": 32}
+    app = app_on("ising", overrides, paused=True)
+    async with app.run_test() as pilot:
+        for sector in (1, -1):
+            await step(pilot, 80)
+            picture = app.screen.watched.picture()
+            fit = picture.adoption
+            assert (fit.sweeps, np.sign(picture.m)) == (50, sector)
+            assert abs(fit.coupling.value - 1 / 4) < 4 * fit.coupling.err
+            assert abs(fit.field.value - 0.3 / 4) < 4 * fit.field.err
+            assert f"J̃ {fit.coupling}" in screen_text(app)
+            await pilot.press("f")
+
+
+async def test_a_unanimous_crowd_shows_the_policys_own_values():
+    app = app_on("ising", {"agent.field": 2.0, "view.temperature": 0.5, "run.start": "up"})
+    async with app.run_test() as pilot:
+        await until_shown(pilot, "too unanimous to fit")
+        assert "the policy's own · bias-dominated" in screen_text(app)
+        assert "J̃ 2   h̃ 4" in screen_text(app)
+
+
+async def test_a_curved_fit_with_the_wrong_sign_gives_way_to_the_policy():
+    app = app_on("demo", {"view.temperature": 0.25}, paused=True)
+    async with app.run_test() as pilot:
+        await step(pilot, 150)
+        assert "50 sweeps · curved" in screen_text(app)
+        assert "h̃ -0.208 ± 0.007" in screen_text(app)
+
+
+async def test_presets_and_help(server):
+    app = app_on("demo", paused=True, model="toy")
+    async with app.run_test() as pilot:
+        await pilot.press("question_mark")
+        await until_shown(pilot, "Each cell is an agent")
+        await pilot.press("escape", "p")
+        await until_shown(pilot, "needs a server")
+        names = re.findall(r"│ ([a-z]\S+) ", screen_text(app))
+        await pilot.press("home", *["down"] * names.index("paper-llama"), "enter")
+        await until_shown(pilot, "toy · measured policy (logprobs)")
+        await until(pilot, lambda: app.screen.watched.picture().updates > 0)
+
+
+async def test_live_panes_advance_with_each_reply(server):
+    server.reply = lambda *_: "[b]Yes[/b] \x1b[2J"
+    app = app_on("paper-llama", LIVE, paused=True)
+    async with app.run_test() as pilot:
+        for update in range(1, 5):
+            await pilot.press("n")
+            await until_shown(pilot, f"update {update}")
+            picture = app.screen.watched.picture()
+            assert picture.m_trace.shape[1] == update + 1
+            assert sum(row.n for row in picture.adoption.bins) == len(server.requests) == update
+        assert picture.chi is not None
+        assert "[b]Yes[/b] \\x1b[2J" in screen_text(app)
+        assert picture.exchange.prompt == server.requests[-1]["messages"][0]["content"]
+
+
+async def test_keys_work_while_the_model_hangs_and_its_late_reply_is_not_misapplied(server):
+    server.open.clear()
+    app = app_on("paper-llama", LIVE)
+    async with app.run_test() as pilot:
+        await until(pilot, lambda: server.requests)
+        await pilot.press("plus", "space")
+        await until_shown(pilot, "Lattice 6×6")
+        server.open.set()
+        await until(pilot, lambda: app.screen.watched.source.calls == 1)
+        await pilot.pause(0.1)
+        assert app.screen.watched.picture().updates == 0
+
+
+async def test_a_lost_server_is_a_message_and_the_run_carries_on(server, quick_retries):
+    app = app_on("paper-llama", LIVE)
+    async with app.run_test() as pilot:
+        watch = app.screen.watched
+        await until(pilot, lambda: watch.picture().updates > 3)
+        server.stop()
+        await until_shown(pilot, "no Ollama server answers")
+        before = watch.picture().updates
+        server.start()
+        await until(pilot, lambda: watch.picture().updates > before)
+        await until(pilot, lambda: "no Ollama server" not in screen_text(app))
+
+
+async def test_a_model_that_is_pulled_later(server):
+    app = app_on("paper-llama")
+    async with app.run_test() as pilot:
+        await until_shown(pilot, "has no model llama3.1:8b")
+        server.models["llama3.1:8b"] = "b" * 64
+        await until(pilot, lambda: app.screen.watched.picture().updates > 0)
+
+
+async def test_a_sampled_recording_snaps_to_its_temperatures(server):
+    from helpers import study
+
+    path = study({"model": "toy", "mode": "sampled", "samples": 8}, [4], [0.5, 2]).path
+    app = app_on("quick", {"agent.recording": str(path / "recording.json")})
+    async with app.run_test() as pilot:
+        seen = [app.screen.watched.dials.temperature]
+        for _ in range(2):
+            await pilot.press("right")
+            seen.append(app.screen.watched.dials.temperature)
+    assert seen == [0.5, 2, 2]
+
+
+@pytest.mark.parametrize("size", [(1, 1), (20, 8), (60, 20), (250, 70)])
+async def test_any_terminal_size_draws(size):
+    app = app_on("demo", paused=True)
+    async with app.run_test(size=size) as pilot:
+        await step(pilot, 5)
+        assert len(screen_text(app).splitlines()) == size[1]
+
+
+@pytest.mark.parametrize("values", [[np.nan, 1, np.inf], [1e300, -1e300, 0], [2, 2, 2], [0, 0, 0]])
+@pytest.mark.parametrize(
+    "axis", [Axis(), Axis(log=True), Axis(limits=(0, 1)), Axis(limits=(0, None))]
+)
+def test_awkward_numbers_do_not_abort_a_plot(values, axis):
+    x, y = floats([1, 2, 3]), floats(values)
+    for errors in (None, x, y[::-1]):
+        assert len(draw(Plot([Curve("", x, y, errors, errors)], y=axis), 40, 10)) == 10
+
+
+def test_an_error_bar_reaches_one_sigma_each_way():
+    def rows_drawn(errors, *values):
+        curve = Curve("", floats([1] * len(values)), floats(values), errors, style="points")
+        lines = draw(Plot([curve], y=Axis(limits=(0, 10))), 40, 22)
+        return [row for row, line in enumerate(lines) if re.search("[●⠁-⣿]", line.plain)]
+
+    top, bottom = rows_drawn(None, 2, 8)
+    assert rows_drawn(floats([3]), 5) == [*range(top, bottom + 1)]
+
+
+@pytest.mark.parametrize("size", SIZES)
+def test_snapshot(snap_compare, size):
+    async def play(pilot):
+        for key in ("left", "right"):
+            await step(pilot, 60)
+            await pilot.press(key)
+        await step(pilot, 60)
+
+    assert snap_compare(app_on("demo", paused=True), terminal_size=size, run_before=play)

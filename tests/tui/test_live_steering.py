@@ -1,0 +1,197 @@
+"""Steering, the twin and saving, on the Live screen."""
+
+import re
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from fake_server import toy_tokens
+from pilots import SIZES, app_on, burst, screen_text, step, until, until_shown
+from textual import events
+
+from llm_lattice_tui import load
+from llm_lattice_tui.live.session import LiveSession
+from llm_lattice_tui.preset.loading import load_preset
+
+FROZEN = {"run.start": "up", "view.size": 16, "view.temperature": 0.5}
+LIVE = {"agent.model": "toy", "agent.mode": "live", "view.size": 3, "view.temperature": 0.5}
+
+
+def picture(app):
+    return app.screen.watched.picture()
+
+
+async def drag(pilot, start, end, button):
+    kinds = [(events.MouseDown, start), (events.MouseMove, end), (events.MouseUp, end)]
+    for kind, (x, y) in kinds:
+        pilot.app.post_message(kind(None, x, y, 0, 0, button, False, False, False, x, y))
+    await pilot.pause()
+
+
+async def test_paint_heals_and_pins_hold():
+    app = app_on("ising", FROZEN, paused=True)
+    async with app.run_test() as pilot:
+        await step(pilot, 1)
+        assert "steered" not in screen_text(app)
+        await pilot.press("e", "enter")
+        await until_shown(pilot, "steered")
+        assert np.argwhere(picture(app).spins == 0).tolist() == [
+            [r, c] for r in (7, 8, 9) for c in (7, 8, 9)
+        ]
+        await step(pilot, 40)
+        assert picture(app).m == 1
+
+        await pilot.press("right", "up", "x")
+        await step(pilot, 40)
+        assert app.screen.watched.dials.temperature == 0.5
+        assert (picture(app).pinned == (picture(app).spins == 0)).all()
+        assert (picture(app).pinned[7, 9], picture(app).pinned.sum()) == (True, 9)
+        assert "9 pinned" in screen_text(app)
+        await pilot.press("x", "escape", "right")
+        await until(pilot, lambda: app.screen.watched.dials.temperature > 0.5)
+        assert not picture(app).pinned.any()
+        await pilot.press("r")
+        await until(pilot, lambda: "steered" not in screen_text(app))
+
+
+@pytest.mark.parametrize("button", [1, 3])
+async def test_the_mouse_paints_where_it_points(button):
+    app = app_on("ising", FROZEN, paused=True)
+    async with app.run_test() as pilot:
+        await step(pilot, 1)
+        await drag(pilot, (5, 4), (22, 4), button)
+        await until(pilot, lambda: picture(app).m < 1)
+        await pilot.pause()
+        rows, columns = np.nonzero(picture(app).spins == 0)
+        assert (set(rows), set(columns)) == ({1, 2, 3}, set(range(1, 12)))
+        assert picture(app).pinned.any() == (button == 3)
+
+
+async def test_a_selected_agent_shows_its_exact_prompt_and_odds(server):
+    app = app_on("paper-llama", {"agent.model": "toy", "view.size": 8}, paused=True)
+    async with app.run_test(size=(120, 36)) as pilot:
+        await step(pilot, 2)
+        await pilot.click("SteeredPane", offset=(2, 1))
+        await until_shown(pilot, "agent (0, 0)")
+        spins = picture(app).spins
+        words = ", ".join("yes" if spins[at] else "no" for at in ((0, 1), (0, -1), (1, 0), (-1, 0)))
+        weights = {token: np.exp(logprob / 0.45) for token, logprob in toy_tokens(words)}
+        p_yes = (weights["yes"] + weights["Yes"]) / (sum(weights.values()) - weights["Hmm"])
+        await pilot.press("i")
+        await until_shown(pilot, f"P(yes) = {p_yes:.3f}")
+        assert f"[{words}]" in screen_text(app)
+
+
+async def test_the_outside_field_is_named_and_not_blamed_on_the_agents():
+    app = app_on("ising", {"view.temperature": 5.0, "view.size": 32}, paused=True)
+    async with app.run_test() as pilot:
+        await pilot.press(*["right_square_bracket"] * 6)
+        await step(pilot, 50)
+        field = picture(app).adoption.field
+        assert abs(field.value - 0.5) < 4 * field.err
+        assert "field +0.5" in screen_text(app)
+        assert "bias-dominated" not in screen_text(app)
+        await pilot.press("backspace")
+        assert app.screen.watched.dials.outside_field == 0
+
+
+async def test_each_twin():
+    app = app_on("weak-relabel", {"view.size": 32}, paused=True)
+    async with app.run_test() as pilot:
+        for title, values, mean in [
+            ("Coupling off", "J̃ 0.00  h̃ 1.04", np.tanh(1.04)),
+            ("Field off", "J̃ 0.12  h̃ 0.00", 0),
+            ("Other sector", "J̃ 0.12  h̃ -1.04", -0.9),
+            ("Ising rule", "J̃ 2.00  h̃ 0.00", 1),
+            ("Not steered", "J̃ 0.12  h̃ 1.04", 0.9),
+        ]:
+            await pilot.press("v")
+            await step(pilot, 40)
+            assert title in screen_text(app)
+            assert values in screen_text(app)
+            shown = re.findall(r"mean m (\S+)", screen_text(app))
+            assert float(shown[1]) == pytest.approx(mean, abs=0.04)
+        await pilot.press("v")
+        await until_shown(pilot, "Adoption")
+
+
+async def test_a_twin_that_rests_on_a_bound_says_so():
+    app = app_on("demo", {"view.temperature": 0.0, "view.beside": "no-field"}, paused=True)
+    async with app.run_test() as pilot:
+        await until_shown(pilot, "only a bound")
+
+
+async def test_a_live_model_has_ising_for_a_twin_and_no_field(server):
+    app = app_on("paper-llama", LIVE, paused=True)
+    async with app.run_test() as pilot:
+        await pilot.press("v", "right_square_bracket", "n")
+        await until_shown(pilot, "update 1")
+        assert "Ising rule" in screen_text(app)
+        assert "live mode has none" in app.told
+
+
+async def save(pilot, kind, path):
+    await pilot.press("s", *["down"] * kind)
+    await pilot.pause()
+    pilot.app.screen.query_one("Input").value = str(path)
+    await pilot.press("enter")
+
+
+@pytest.mark.parametrize("name", ["demo", "group-demo"])
+async def test_saving_three_ways_and_never_over_a_file(tmp_path, name):
+    app = app_on(name, {"view.size": 6}, paused=True)
+    async with app.run_test() as pilot:
+        await pilot.press("right", "f")
+        dials, live = app.screen.watched.dials, app.screen
+        for kind, file in enumerate(["mine.toml", "results", "screen.svg"]):
+            await save(pilot, kind, tmp_path / file)
+            await until(pilot, lambda: app.screen is live)
+        await save(pilot, 0, tmp_path / "screen.svg")
+        await until_shown(pilot, "exists")
+    assert LiveSession(load_preset(tmp_path / "mine.toml"), []).dials == replace(
+        dials, paused=False
+    )
+    assert load(tmp_path / "results").points.select("size", "temperature").rows() == [
+        (6, dials.temperature)
+    ]
+    assert "bundled" in (tmp_path / "screen.svg").read_text()
+
+
+async def test_a_live_run_is_saved_as_it_was_shown_without_a_call(server, tmp_path):
+    app = app_on("paper-llama", LIVE, paused=True)
+    async with app.run_test() as pilot:
+        live = app.screen
+        await pilot.press("r")
+        await save(pilot, 1, tmp_path / "run")
+        await until_shown(pilot, "whole sweep")
+        await pilot.press("escape")
+        for _ in range(18):
+            live.watched.step()
+        await until(pilot, lambda: picture(app).updates == 18)
+        shown, calls = picture(app), len(server.requests)
+        await save(pilot, 1, tmp_path / "run")
+        await until(pilot, lambda: app.screen is live)
+    saved = load(tmp_path / "run")
+    assert (len(saved.updates), saved.series["m"][-1]) == (18, shown.m)
+    assert saved.calls == calls == len(server.requests)
+
+
+@pytest.mark.parametrize("size", SIZES)
+def test_snapshot(snap_compare, size):
+    async def play(pilot):
+        await step(pilot, 40)
+        await pilot.press("e", "x", *["left"] * 7, "right_square_bracket")
+        await step(pilot, 10)
+
+    app = app_on("demo", {"view.temperature": 0.25}, paused=True)
+    assert snap_compare(app, terminal_size=size, run_before=play)
+
+
+async def test_arrows_that_arrive_with_e_move_the_cursor_and_not_the_temperature():
+    app = app_on("demo", paused=True)
+    async with app.run_test() as pilot:
+        before = app.screen.watched.dials.temperature
+        burst(app, "e", "right", "right")
+        await pilot.pause(0.2)
+        assert app.screen.query_one("SteeredPane").cursor == 14 * 28 + 16
+        assert app.screen.watched.dials.temperature == before
