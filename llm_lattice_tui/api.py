@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 import polars as pl
 
 from llm_lattice_tui.errors import CallsSpent, InputError
-from llm_lattice_tui.fitting.lattice.fit import fit_logs
+from llm_lattice_tui.fitting.files import fit_logs
 from llm_lattice_tui.llm.model import Access
 from llm_lattice_tui.preset.loading import load_variants
 from llm_lattice_tui.preset.vary import with_models

@@ -24,7 +24,7 @@ def fit(
 ) -> None:
     """Fit J̃ and h̃ to anyone's update log, or β to an adoption curve."""
     from llm_lattice_tui.cli import output
-    from llm_lattice_tui.fitting.lattice.fit import fit_logs
+    from llm_lattice_tui.fitting.files import fit_logs
     from llm_lattice_tui.preset.overrides import split_assignment
     from llm_lattice_tui.report.document import document_of_fits
     from llm_lattice_tui.report.render.terminal import fit_summary

@@ -11,6 +11,7 @@ from llm_lattice_tui.analysis.group.consensus import Groups
 from llm_lattice_tui.errors import InputError
 from llm_lattice_tui.fitting.group.fit import FittedGroups
 from llm_lattice_tui.fitting.lattice.fit import Fitted
+from llm_lattice_tui.fitting.result import Fit
 from llm_lattice_tui.report import listings
 from llm_lattice_tui.report.focus import Focus, GroupFocus
 from llm_lattice_tui.report.group import listings as group_listings
@@ -129,9 +130,7 @@ def _lattice_chapter(chapter: Chapter, focus: Focus) -> Chapter:
     )
 
 
-def document_of_fits(
-    fits: Sequence[Fitted | FittedGroups], pool: int, score_file: Path | None
-) -> Document:
+def document_of_fits(fits: Sequence[Fit], pool: int, score_file: Path | None) -> Document:
     chapters, groups = [], []
     for each in fits:
         if isinstance(each, FittedGroups):
@@ -140,7 +139,7 @@ def document_of_fits(
             sentences = each.groups.sentences() if several else []
             tables = _group_listings(each.groups)[::-1]
             chapters.append(Chapter(each.name, "adoption curves", each.caveats, sentences, tables))
-        else:
+        elif isinstance(each, Fitted):
             flip = "no flip to undo" if each.flip == "none" else f"flip undone as {each.flip}"
             updates = [counted(sum(c.updates for c in each.couplings), "update")] * (pool == 1)
             about = " · ".join([counted(len(each.paths), "file"), *updates, flip])

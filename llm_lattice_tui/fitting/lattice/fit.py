@@ -1,8 +1,6 @@
 """J̃ and h̃ from logs, with no model and no results folder."""
 
-import glob
 import math
-import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -20,11 +18,8 @@ from llm_lattice_tui.analysis.lattice.couplings import (
 )
 from llm_lattice_tui.analysis.results import Estimates
 from llm_lattice_tui.errors import InputError
-from llm_lattice_tui.fitting.group.fit import FittedGroups, fit_curves
-from llm_lattice_tui.importers.curves import read_curve
+from llm_lattice_tui.fitting.result import Fit
 from llm_lattice_tui.importers.logs import read_log
-from llm_lattice_tui.limits import read_bytes
-from llm_lattice_tui.parquet import MAX_BYTES
 from llm_lattice_tui.physics.table import Flip
 from llm_lattice_tui.store.folder import Folder, is_study
 from llm_lattice_tui.studies.lattice.findings import SHUFFLED
@@ -35,33 +30,25 @@ DISAGREE_SHARE = 0.02
 
 
 @dataclass(frozen=True)
-class Fitted:
-    name: str
-    paths: list[Path]
-    model: str | None
-    # The protocol that was undone.
+class Fitted(Fit):
+    """The couplings and fields in one model's logs of lattice updates."""
+
+    kind = "lattice"
+
+    # The flip protocol that was undone.
     flip: str
     couplings: list[Coupling]
-    caveats: list[Caveat]
 
     def estimates(self) -> Estimates:
         return Estimates(couplings=[each.row() for each in self.couplings])
 
-    def document(self) -> dict[str, Any]:
-        return {
-            "name": self.name,
-            "path": str(self.paths[0] if len(self.paths) == 1 else self.paths[0].parent),
-            "model": self.model,
-            "source": "log",
-            "flip": self.flip,
-            **self.estimates().document(),
-            "warnings": [vars(caveat) for caveat in self.caveats],
-        }
+    def settings(self) -> dict[str, Any]:
+        return {"flip": self.flip}
 
 
 @dataclass
-class _Merged:
-    """The files of one model."""
+class _ModelLogs:
+    """The files of one model, with the results folder that they lie in, if any."""
 
     folder: Folder | None
     paths: list[Path] = field(default_factory=list)
@@ -69,69 +56,45 @@ class _Merged:
     remarks: list[str] = field(default_factory=list)
 
 
-def fit_logs(
-    names: Sequence[Path], flip: str | None, pool: int, columns: Mapping[str, str]
-) -> Sequence[Fitted | FittedGroups]:
-    """`flip` defaults to that of the results folder which a file lies in, else to relabel."""
-    if flip not in (None, *get_args(Flip)):
-        raise InputError(f"--flip must be relabel, reply or none, but is {flip!r}")
-    columns = {ours.strip().lower(): theirs for ours, theirs in columns.items()}
-    merged: dict[tuple[Path | None, str | None], _Merged] = {}
-    curves = {path: read_curve(path, columns) for path in _files(names)}
-    if tables := {path: table for path, table in curves.items() if table is not None}:
-        if len(tables) < len(curves) or flip or pool > 1:
-            raise InputError(
-                f"{next(iter(tables))} is a group's curve; lattice logs, --flip and --pool do not "
-                "go with it"
-            )
-        return fit_curves(tables)
-    for index, path in enumerate(curves):
+def counts_files(path: Path) -> list[Path]:
+    """Return the files of the counts table in a results folder."""
+    folder = Folder(path)
+    if folder.preset.kind != Fitted.kind:
+        raise InputError(f"{path} is a study of groups; `llm-lattice report` gives its β")
+    if not folder.finished_runs():
+        raise InputError(f"{path}: there are no rows to fit")
+    folder.scan("counts")  # names a damaged or missing file
+    return folder.files("counts")
+
+
+def fit_updates(
+    paths: Sequence[Path], flip: str | None, pool: int, columns: Mapping[str, str]
+) -> list[Fitted]:
+    """Return one fit for each model and results folder among the logs.
+
+    `flip` defaults to that of the results folder which a file lies in, else to relabel.
+    """
+    merged: dict[tuple[Path | None, str | None], _ModelLogs] = {}
+    for index, path in enumerate(paths):
         log = read_log(path, columns)
-        home = path.parent.parent if is_study(path.parent.parent) else None
-        home = home if path.parent.name in ("counts", "updates") else None
+        in_study = path.parent.name in ("counts", "updates") and is_study(path.parent.parent)
+        study = path.parent.parent if in_study else None
         bins = log.bins.with_columns(
             pl.col("replica").fill_null(f"file {index}"),
             pl.col("sector").fill_null(1),
             unflipped=log.unflipped,
         )
         for (model,), part in bins.partition_by("model", as_dict=True).items():
-            if (home, model) not in merged:
-                merged[home, model] = _Merged(Folder(home) if home else None)
-            files = merged[home, model]
+            if (study, model) not in merged:
+                merged[study, model] = _ModelLogs(Folder(study) if study else None)
+            files = merged[study, model]
             files.paths.append(path)
             files.frames.append(part)
             files.remarks += log.ignored
-    if not merged:
-        raise InputError(f"{names[0]}: there are no rows to fit")
     return [_fit(files, model, flip, pool) for (_, model), files in merged.items()]
 
 
-def _files(names: Sequence[Path]) -> list[Path]:
-    """A results folder stands for its counts, and a pattern for the files that match it."""
-    if not names:
-        raise InputError("name at least one file to fit")
-    files = []
-    for name in (each.expanduser() for each in names):
-        if is_study(name):
-            if (folder := Folder(name)).preset.group:
-                raise InputError(f"{name} is a study of groups; `llm-lattice report` gives its β")
-            if not folder.finished_runs():
-                raise InputError(f"{name}: there are no rows to fit")
-            folder.scan("counts")  # names a damaged or missing file
-            files += folder.files("counts")
-        elif os.path.isdir(name):  # noqa: PTH112
-            if not (found := sorted(name.glob("*.parquet"))):
-                raise InputError(f"{name} is a folder without Parquet files; name the files in it")
-            files += found
-        else:
-            matches = [] if os.path.lexists(name) else sorted(glob.glob(str(name)))  # noqa: PTH207
-            files += [*map(Path, matches)] or [name]
-    for file in files:
-        read_bytes(file, MAX_BYTES, first=1)  # refuses a pipe under the name that it was given
-    return list(dict.fromkeys(file.resolve() for file in files))
-
-
-def _fit(files: _Merged, model: str | None, flip: str | None, pool: int) -> Fitted:
+def _fit(files: _ModelLogs, model: str | None, flip: str | None, pool: int) -> Fitted:
     folder, paths = files.folder, files.paths
     bins = pl.concat(files.frames)
     if folder and len({path.parent for path in paths}) > 1:
@@ -167,11 +130,11 @@ def _fit(files: _Merged, model: str | None, flip: str | None, pool: int) -> Fitt
         flip = "none"
     model = folder.manifest.model if folder else model
     name = folder.preset.name if folder else model or paths[0].stem
-    return Fitted(name, paths, model, flip, couplings, caveats)
+    return Fitted(name, paths, model, caveats, flip, couplings)
 
 
 def unflip(bins: pl.DataFrame, flip: str) -> pl.DataFrame:
-    """Counts as the model saw and said them. Pooling raw spins would cancel h̃."""
+    """Return the counts as the model saw and said them. Pooling raw spins would cancel h̃."""
     flipped = (pl.col("sector") < 0) & ~pl.col("unflipped") & (flip != "none")
     return bins.with_columns(
         k=pl.when(flipped & (flip == "relabel")).then(-pl.col("k")).otherwise("k"),
@@ -180,7 +143,7 @@ def unflip(bins: pl.DataFrame, flip: str) -> pl.DataFrame:
 
 
 def _sectors_disagree(bins: pl.DataFrame) -> bool:
-    """Whether the same k leads to clearly different answers in the two sectors."""
+    """Return whether the same k leads to clearly different answers in the two sectors."""
     excess, degrees = 0.0, 0
     for sectors in tallied(bins, ["sector"]).values():
         if len(sectors) == 2:
@@ -188,7 +151,7 @@ def _sectors_disagree(bins: pl.DataFrame) -> bool:
             shared = fittable(one + other) & one.any(axis=1) & other.any(axis=1)
             n1, n2 = one[shared].sum(axis=1), other[shared].sum(axis=1)
             p = (one + other)[shared, 1] / (n1 + n2)
-            # A little slack, since one k mixes patterns in shares that the sector can change.
+            # Small gaps are allowed: one k mixes patterns, in shares that the sector can change.
             gaps = (abs(one[shared, 1] / n1 - other[shared, 1] / n2) - DISAGREE_SHARE).clip(0)
             excess += float((gaps**2 / (p * (1 - p) * (1 / n1 + 1 / n2))).sum())
             degrees += int(shared.sum())
