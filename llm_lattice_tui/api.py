@@ -13,8 +13,9 @@ from llm_lattice_tui.fitting.files import fit_logs
 from llm_lattice_tui.llm.model import Access
 from llm_lattice_tui.preset.loading import load_variants
 from llm_lattice_tui.preset.vary import with_models
-from llm_lattice_tui.probing.probe import Checks, prepare_probes, run_probes
+from llm_lattice_tui.probing.probe import Checks, Probed, prepare_probes, run_probes
 from llm_lattice_tui.probing.targets import PATIENCE, targets_of
+from llm_lattice_tui.probing.verify import verification_document
 from llm_lattice_tui.progress import Progress
 from llm_lattice_tui.store.folder import Folder, studies_in
 from llm_lattice_tui.studies.group.findings import GroupFindings
@@ -91,17 +92,17 @@ class Study(_Estimates):
 class Probe:
     """What the probe of one model found: the keys of the JSON output."""
 
-    def __init__(self, document: dict[str, Any]) -> None:
-        self.name: str = document["name"]
-        self.model: str = document["model"]
-        self.source: str = document["source"]
-        self.mode: str | None = document["mode"]
-        self.calls: int = document["calls"]
-        self.temperatures = _frame(document["temperatures"])
-        self.verify: dict[str, Any] | None = document["verify"]
-        self.audit: dict[str, Any] | None = document["audit"]
-        self.warnings: list[dict[str, str]] = document["warnings"]
-        self.error: str | None = document["error"]
+    def __init__(self, probed: Probed) -> None:
+        self.name = probed.target.name
+        self.model = probed.source.name
+        self.source = probed.source.kind
+        self.mode = probed.source.mode
+        self.calls = probed.calls
+        self.temperatures = _frame([result.row() for result in probed.results])
+        self.verify = verification_document(probed.verification)
+        self.audit = probed.audit_document()
+        self.warnings = [vars(caveat) for caveat in probed.caveats]
+        self.error = str(probed.error) if probed.error else None
 
     def __repr__(self) -> str:
         verdicts = self.error or ", ".join(self.temperatures["verdict"].unique(maintain_order=True))
@@ -186,9 +187,7 @@ def probe(
     probes = prepare_probes(
         targets_of([os.fspath(name) for name in names], source, overrides, access), access, checks
     )
-    return _one_or_all(
-        [Probe(p.document()) for p in run_probes(probes, access, checks, Progress())]
-    )
+    return _one_or_all([Probe(probed) for probed in run_probes(probes, access, checks, Progress())])
 
 
 def load(

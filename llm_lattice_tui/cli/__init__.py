@@ -51,7 +51,7 @@ def start(
 
 
 def _revive_worker() -> None:
-    """Any command notices that the queue's worker has died, and starts another."""
+    """Start another worker for the queue if the last one has died."""
     from llm_lattice_tui.jobs.queue import Queue
 
     with suppress(LatticeError):  # `queue` and `doctor` say what is wrong with it

@@ -26,13 +26,13 @@ def fit(
     from llm_lattice_tui.cli import output
     from llm_lattice_tui.fitting.files import fit_logs
     from llm_lattice_tui.preset.overrides import split_assignment
-    from llm_lattice_tui.report.document import document_of_fits
     from llm_lattice_tui.report.render.terminal import fit_summary
+    from llm_lattice_tui.report.studies import document_of_fits
 
     columns = dict(split_assignment(each, "--column") for each in column or [])
     fits = fit_logs(files, flip, pool, columns)
-    book = document_of_fits(fits, pool, scores)
+    document = document_of_fits(fits, pool, scores)
     if as_json:
-        output.show_json({"studies": [each.document() for each in fits], **book.document})
+        output.show_json({"studies": [each.document() for each in fits], **document.json})
     else:
-        output.show(fit_summary(book, output.width()))
+        output.show(fit_summary(document, output.width()))

@@ -37,13 +37,13 @@ def open_app(
     overrides, path = parse_overrides(settings or [], model), Path(target).expanduser()
     # Results cannot be changed, so with changes a folder stands for the preset that made it.
     browse = path.is_dir() and not overrides and target not in bundled_presets()
-    watch = LiveSession(load_preset(FIRST_PRESET if browse else target, overrides), hosts or [])
+    session = LiveSession(load_preset(FIRST_PRESET if browse else target, overrides), hosts or [])
     if not (sys.stdin.isatty() and sys.stderr.isatty()):
         instead = "report DIR" if browse else "run PRESET"
         raise InputError(f"the app needs a terminal; without one, use `llm-lattice {instead}`")
     folder = path.resolve() if browse else None
     app = LatticeApp(
-        watch,
+        session,
         hosts or [],
         model,
         folder=folder,

@@ -9,8 +9,11 @@ if TYPE_CHECKING:
     from llm_lattice_tui.studies.plan import Plan
 
 
-def planned(carry_out: Callable[[list["Plan"], bool], None]) -> Callable[..., None]:
-    """The command that gives this function its plans, and whether to print JSON."""
+def with_study_options(carry_out: Callable[[list["Plan"], bool], None]) -> Callable[..., None]:
+    """Return a command that has the options below, and the name and the help of `carry_out`.
+
+    The command makes the plans, and passes them to `carry_out` unless it is a dry run.
+    """
 
     def command(
         preset: options.Preset,
@@ -36,7 +39,10 @@ def planned(carry_out: Callable[[list["Plan"], bool], None]) -> Callable[..., No
             hosts or [], in_flight, max_calls=max_calls, workers=workers, scheduler=scheduler
         )
         plans = plans_of(load_variants(preset, *changes), out, setup)
-        (_show_costs if dry_run else carry_out)(plans, as_json)
+        if dry_run:
+            _show_costs(plans, as_json)
+        else:
+            carry_out(plans, as_json)
 
     command.__name__, command.__doc__ = carry_out.__name__, carry_out.__doc__
     return command

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from llm_lattice_tui.cli import options
-from llm_lattice_tui.cli.planning import planned
+from llm_lattice_tui.cli.planning import with_study_options
 
 if TYPE_CHECKING:
     from llm_lattice_tui.jobs.database import Job
@@ -32,7 +32,7 @@ def _show(jobs: list["Job"], as_json: bool, otherwise: str) -> None:
 
 
 @app.command()
-@planned
+@with_study_options
 def add(plans: list["Plan"], as_json: bool) -> None:
     """Queue a study, with the arguments of `run`."""
     from llm_lattice_tui.cli import output
@@ -44,8 +44,8 @@ def add(plans: list["Plan"], as_json: bool) -> None:
         _show(jobs, as_json, "")
     else:
         output.show(*(f"Queued job {job.id}: {job.out}" for job in jobs))
-    for misgiving in preflight_warnings(plans, Queue()):
-        output.tell(f"warning: {misgiving}")
+    for warning in preflight_warnings(plans, Queue()):
+        output.tell(f"warning: {warning}")
 
 
 @app.command("list")

@@ -34,8 +34,8 @@ def report(
 ) -> None:
     """Analyse results folders, also while they are being written."""
     from llm_lattice_tui.cli import output
-    from llm_lattice_tui.report.document import document_of
-    from llm_lattice_tui.report.render import terminal as summary
+    from llm_lattice_tui.report.render import terminal
+    from llm_lattice_tui.report.studies import document_of
     from llm_lattice_tui.store.folder import Folder, studies_in
     from llm_lattice_tui.studies.kinds import analyse
     from llm_lattice_tui.text import counted
@@ -45,21 +45,21 @@ def report(
     sizes = None if fit_sizes is None else _sizes(fit_sizes)
     paths = dict.fromkeys(path for folder in folders for path in studies_in(folder))
     studies = [analyse(Folder(path), sizes, pool) for path in paths]
-    book = document_of(studies, size, temperature, scores)
+    document = document_of(studies, size, temperature, scores)
     if as_json:
-        output.show_json({"studies": [each.document() for each in studies], **book.document})
+        output.show_json({"studies": [each.document() for each in studies], **document.json})
     else:
-        output.show(summary.full_report(book, output.width()))
+        output.show(terminal.full_report(document, output.width()))
     try:
         if figures:
             from llm_lattice_tui.report.render.figures import write_figures
 
-            output.tell(f"Wrote {counted(write_figures(book, figures), 'figure')} to {figures}")
+            output.tell(f"Wrote {counted(write_figures(document, figures), 'figure')} to {figures}")
         if html:
             from llm_lattice_tui.report.render.html import page
 
             html.parent.mkdir(parents=True, exist_ok=True)
-            html.write_text(page(book), "utf-8")
+            html.write_text(page(document), "utf-8")
             output.tell(f"Wrote {html}")
     except OSError as error:
         raise LatticeError(f"cannot write {error.filename}: {error.strerror}") from None

@@ -2,19 +2,19 @@ from typing import TYPE_CHECKING
 
 import typer
 
-from llm_lattice_tui.cli.planning import planned
+from llm_lattice_tui.cli.planning import with_study_options
 from llm_lattice_tui.errors import CallsSpent, LatticeError
 
 if TYPE_CHECKING:
     from llm_lattice_tui.studies.plan import Plan
 
 
-@planned
+@with_study_options
 def run(plans: list["Plan"], as_json: bool) -> None:
     """Run a study without the app. The same command again continues it."""
     from llm_lattice_tui.cli import output
-    from llm_lattice_tui.report.document import document_of
-    from llm_lattice_tui.report.render import terminal as summary
+    from llm_lattice_tui.report.render import terminal
+    from llm_lattice_tui.report.studies import document_of
     from llm_lattice_tui.studies.run import findings_of, share_budget
     from llm_lattice_tui.text import printable
 
@@ -33,7 +33,7 @@ def run(plans: list["Plan"], as_json: bool) -> None:
     elif studies:
         folder = plans[0].path.parent if len(plans) > 1 else plans[0].path
         output.show(
-            summary.run_summary(document_of(studies)), f"\nResults: {printable(str(folder))}"
+            terminal.run_summary(document_of(studies)), f"\nResults: {printable(str(folder))}"
         )
     if failures:
         raise typer.Exit(failures[0].exit_status)

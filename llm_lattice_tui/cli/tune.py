@@ -33,28 +33,28 @@ def tune(
     from llm_lattice_tui.preset.loading import build_preset
     from llm_lattice_tui.preset.overrides import parse_overrides
     from llm_lattice_tui.preset.vary import parse_vary
-    from llm_lattice_tui.probing import tune as search
+    from llm_lattice_tui.probing.lattice.tune import tune as search
+    from llm_lattice_tui.probing.lattice.tuned import tuned_path, write_tuned
+    from llm_lattice_tui.probing.lattice.wordings import Wordings
     from llm_lattice_tui.probing.targets import PATIENCE, PLAIN
-    from llm_lattice_tui.probing.tuned import tuned_path, write_tuned
-    from llm_lattice_tui.probing.wordings import Wordings
     from llm_lattice_tui.progress import Progress
+    from llm_lattice_tui.report.lattice.tuning import document_of_tuning
     from llm_lattice_tui.report.render.terminal import full_report
-    from llm_lattice_tui.report.tuning import document_of_tuning
 
     overrides = parse_overrides(settings or [], model)
     wordings = Wordings.of(preset or PLAIN, overrides, parse_vary(vary or []))
     at = build_preset(wordings.base.resolved(), {"run.temperatures": temperature}, "-T")
     path, access = tuned_path(model, out), Access(hosts or [], in_flight, PATIENCE)
     with output.showing(progress := Progress()):
-        tuning = search.tune(wordings, at.run.temperatures[0], max_calls, access, progress)
-    book = document_of_tuning(tuning)
+        tuning = search(wordings, at.run.temperatures[0], max_calls, access, progress)
+    document = document_of_tuning(tuning)
     if not as_json:
-        output.show(full_report(book, output.width()))
+        output.show(full_report(document, output.width()))
     if tuning.winner:
         write_tuned(tuning, path)
         output.tell(f"Wrote {path}. Watch it with: llm-lattice open {path}")
     if as_json:
         written = str(path.absolute()) if tuning.winner else None
-        output.show_json(tuning.document() | book.document | {"preset": written})
+        output.show_json(tuning.document() | document.json | {"preset": written})
     if tuning.error:
         raise LatticeError(tuning.error)

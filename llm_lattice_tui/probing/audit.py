@@ -16,9 +16,8 @@ from llm_lattice_tui.analysis.estimate import Estimate, columns
 from llm_lattice_tui.arrays import Floats, Ints
 from llm_lattice_tui.llm.model import Access
 from llm_lattice_tui.physics.group import AdoptionCurve
-from llm_lattice_tui.physics.patterns import SPINS, pattern_of
 from llm_lattice_tui.physics.policy import Policy
-from llm_lattice_tui.probing.result import ProbeResult, judge, measure_case
+from llm_lattice_tui.probing.result import ProbeResult
 from llm_lattice_tui.probing.targets import with_its_model
 from llm_lattice_tui.progress import Progress
 
@@ -29,17 +28,18 @@ SYSTEM = "You are a helpful assistant."
 SIGMAS, SMALLEST = 4, 0.02
 # Few replies may leave a prompt without a usable one by chance, unless their share fell this much.
 BREAKING = 0.2
-BACKWARDS = np.array([pattern_of(spins[::-1]) for spins in SPINS])
 
 
 @dataclass(frozen=True)
 class Effect:
+    """How far one change of the settings moves the policy."""
+
     factor: str
     change: str
     # The root mean square change of P(first label), over the prompts and temperatures.
     shift: Estimate | None
     # After the change.
-    cases: list[ProbeResult]
+    results: list[ProbeResult]
     # The option behind the effect, where that was found.
     cause: str = ""
     # It makes the model unusable.
@@ -57,16 +57,18 @@ class Effect:
             **columns("shift", self.shift),
             "significant": self.clear,
             "cause": self.cause or None,
-            "temperatures": [case.brief() for case in self.cases],
+            "temperatures": [result.brief() for result in self.results],
         }
 
 
 class Audit:
+    """Measures the usable results of a probe again, with one change at a time."""
+
     def __init__(
-        self, source: Source, cases: Sequence[ProbeResult], access: Access, progress: Progress
+        self, source: Source, results: Sequence[ProbeResult], access: Access, progress: Progress
     ) -> None:
         self._source = source
-        self._cases = [case for case in cases if case.curve]
+        self._results = [result for result in results if result.curve]
         self._access = access
         self._progress = progress
         self._opened: list[Source] = []
@@ -76,7 +78,7 @@ class Audit:
         return sum(source.calls for source in self._opened)
 
     def effects(self) -> list[Effect]:
-        """The largest comes first."""
+        """Return the effect of each change, the largest first."""
         preset = with_its_model(self._source, {})
         pinned, system = preset.agent.sampler == "pinned", "" if preset.prompt.system else SYSTEM
         sampler = self._measured(
@@ -92,9 +94,8 @@ class Audit:
             self._measured("system", change, {"prompt.system": system}),
             self._rearranged("labels", "swapped labels", lambda n: np.arange(n)[::-1], swap=True),
         ]
-        # A group's list is in random order already.
-        if preset.lattice:
-            found.append(self._rearranged("order", "the list in reverse", lambda _: BACKWARDS))
+        if (backwards := self._results[0].REVERSED) is not None:
+            found.append(self._rearranged("order", "the list in reverse", lambda _: backwards))
         return sorted(
             found, key=lambda e: (not e.breaks, not e.clear, -(e.shift.value if e.shift else 0))
         )
@@ -113,57 +114,57 @@ class Audit:
         def measure(mode: str | None) -> tuple[Source, list[ProbeResult]]:
             source = self._open({"agent.mode": mode, **changes})
             return source, [
-                measure_case(source, c.temperature, c.size, self._progress) for c in self._cases
+                r.measure(source, r.temperature, r.size, self._progress) for r in self._results
             ]
 
         try:
-            source, cases = measure(self._source.mode)
+            source, results = measure(self._source.mode)
         except NoLogprobs:
-            source, cases = measure("sampled")
+            source, results = measure("sampled")
         parts, breaks = [np.empty((3, 0))], False
-        for old, new in zip(self._cases, cases, strict=True):
+        for old, new in zip(self._results, results, strict=True):
             if old.curve and new.curve:
                 noise = variances(new.curve) + variances(old.curve)
-                if old.size and source.mode == self._source.mode == "logprobs":
+                if old.AVERAGED and source.mode == self._source.mode == "logprobs":
                     noise = _paired_noise(self._source, source, old)
                 gaps = new.curve.policy.p_up - old.curve.policy.p_up
                 parts.append(np.stack([gaps, noise, doubt(old.curve, new.curve)]))
             else:
-                breaks |= (new.unusable or 1) - (old.unusable or 0) > BREAKING
+                breaks = breaks or (new.unusable or 1) - (old.unusable or 0) > BREAKING
         gaps, noise, most = np.concatenate(parts, axis=1)
-        return Effect(factor, change, distance(gaps, noise, most), cases, breaks=breaks)
+        return Effect(factor, change, distance(gaps, noise, most), results, breaks=breaks)
 
     def _rearranged(
         self, factor: str, change: str, order: Callable[[int], Ints], *, swap: bool = False
     ) -> Effect:
-        """These changes only permute the prompts that were measured, so they need no call."""
-        cases, parts = [], []
-        for case in self._cases:
-            assert case.curve
-            index, places = order(len(case.curve.m)), np.arange(len(case.curve.m))
-            moved = _permuted(case.curve, index, swap=swap)
-            cases.append(judge(moved, case.temperature, case.size))
-            gaps = moved.policy.p_up - case.curve.policy.p_up
+        """Return the effect of a change that only permutes the prompts, and so needs no call."""
+        results, parts = [], []
+        for result in self._results:
+            assert result.curve
+            index, places = order(len(result.curve.m)), np.arange(len(result.curve.m))
+            moved = _permuted(result.curve, index, swap=swap)
+            results.append(result.judge(moved, result.temperature, result.size))
+            gaps = moved.policy.p_up - result.curve.policy.p_up
             # A prompt that keeps its place is compared with the very same replies.
-            alike = np.where(index == places, 2 * swap, 1)
-            noise = alike * (variances(moved) + variances(case.curve))
-            parts.append(np.stack([gaps, noise, alike * doubt(case.curve, moved)]))
+            alike = np.where(index == places, 2 if swap else 0, 1)
+            noise = alike * (variances(moved) + variances(result.curve))
+            parts.append(np.stack([gaps, noise, alike * doubt(result.curve, moved)]))
         gaps, noise, most = np.concatenate(parts, axis=1)
         shift = distance(gaps, noise, most)
         # Each gap occurs twice.
         shift = shift and Estimate(shift.value, math.sqrt(2) * (shift.err or 0))
-        return Effect(factor, change, shift, cases)
+        return Effect(factor, change, shift, results)
 
     def _penalised(self) -> bool:
-        """Only a penalty can change a greedy reply. It is the repeat penalty if 1 undoes that."""
+        """Return whether the server's sampler changes greedy replies by its repeat penalty."""
 
-        def greedy(sampler: str, **options: float) -> Ints:
-            changes = {f"agent.options.{name}": value for name, value in options.items()}
-            source = self._open({"agent.sampler": sampler, "agent.mode": "sampled", **changes})
-            situations = Situations.of(source.preset, self._cases[0].size)
-            meter = Sampler(source.preset, source.model, situations)
+        def greedy(name: str, **options: float) -> Ints:
+            changes = {f"agent.options.{key}": value for key, value in options.items()}
+            source = self._open({"agent.sampler": name, "agent.mode": "sampled", **changes})
+            situations = Situations.of(source.preset, self._results[0].size)
+            sampler = Sampler(source.preset, source.model, situations)
             self._progress.begin("Looking for a penalty", len(situations))
-            return meter.tally(meter.sample_asks(0.0, 1), self._progress)[0]
+            return sampler.tally(sampler.sample_asks(0.0, 1), self._progress)[0]
 
         pinned = greedy("pinned")
         if not (changed := (greedy("server") != pinned).any(axis=1).sum()):
@@ -173,12 +174,12 @@ class Audit:
         )
 
 
-def _paired_noise(old: Source, new: Source, case: ProbeResult) -> Floats:
-    """Both were read on the same arrangements, so most of their scatter cancels."""
+def _paired_noise(old: Source, new: Source, result: ProbeResult) -> Floats:
+    """Return the variances of the change, in which the shared arrangements' scatter cancels."""
     assert old.recording
     assert new.recording
     one, other = (
-        each.policy(case.temperature, case.size) for each in (old.recording, new.recording)
+        each.policy(result.temperature, result.size) for each in (old.recording, new.recording)
     )
     count = old.recording.arrangements
     gaps = np.nan_to_num(one.p_up - other.p_up).reshape(-1, count)

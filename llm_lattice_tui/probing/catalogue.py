@@ -27,13 +27,14 @@ def server_models(api: str, hosts: Sequence[str]) -> list[Target]:
 
 
 def recordings() -> tuple[list[Target], list[str]]:
-    """The bundled ones and those in the working folder, and why some of them cannot be read."""
+    """Return the bundled recordings and the working folder's, and why some cannot be read."""
     names = list(bundled_recordings())
     for path in sorted(Path().glob("*.json")):
         with suppress(OSError):
             if path.is_file():
                 with path.open("rb") as file:
-                    names += [path.name] * bool(_RECORDING.match(file.read(100)))
+                    if _RECORDING.match(file.read(100)):
+                        names.append(path.name)
     found, troubles = [], []
     for name in names:
         try:
@@ -49,7 +50,7 @@ def probe_one(target: Target, hosts: Sequence[str], progress: Progress) -> Probe
 
 
 def prompt_fields(prompt: PromptSettings) -> dict[str, str]:
-    """As one line each, to be edited."""
+    """Return the keys of the prompt as one line each, to be edited."""
     fields = {"template": prompt.template, "labels": ", ".join(prompt.labels)}
     fields |= {key: getattr(prompt, key) for key in ("item", "separator", "system")}
     return {key: text.replace("\n", r"\n") for key, text in fields.items()}
@@ -66,11 +67,11 @@ def example(preset: Preset) -> str:
 
 
 def to_watch(probed: Probed) -> Preset:
-    """At the first temperature at which it cooperates, or else the first that is usable."""
+    """Return a preset that opens at the first cooperative result, or else the first usable."""
     if not probed.usable:
         raise InputError(
             f"{probed.target.name} gives no usable replies, so there is nothing to watch"
         )
-    case = next((c for c in probed.usable if c.verdict == "cooperative"), probed.usable[0])
-    view = ViewSettings(temperature=case.temperature, size=case.size)
+    result = next((r for r in probed.usable if r.verdict == "cooperative"), probed.usable[0])
+    view = ViewSettings(temperature=result.temperature, size=result.size)
     return probed.target.preset.model_copy(update={"name": probed.target.name, "view": view})

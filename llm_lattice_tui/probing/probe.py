@@ -1,4 +1,4 @@
-"""Probing some models: their cases, the checks that were asked for, and their ranking."""
+"""Probing some models: their results, the checks that were asked for, and their ranking."""
 
 import statistics
 from collections.abc import Sequence
@@ -16,9 +16,10 @@ from llm_lattice_tui.errors import InputError, LatticeError
 from llm_lattice_tui.llm.model import Access, Model
 from llm_lattice_tui.preset import Preset
 from llm_lattice_tui.probing.audit import Audit, Effect
-from llm_lattice_tui.probing.result import ProbeResult, measure_case
+from llm_lattice_tui.probing.kinds import KINDS
+from llm_lattice_tui.probing.result import ProbeResult
 from llm_lattice_tui.probing.targets import Target, for_probing, with_its_model
-from llm_lattice_tui.probing.verify import fresh_tallies
+from llm_lattice_tui.probing.verify import verification_document, verification_tallies
 from llm_lattice_tui.progress import Progress
 
 INVALID_SHARE = 0.1
@@ -29,6 +30,8 @@ FEWEST_ARRANGEMENTS = 8
 
 @dataclass(frozen=True)
 class Checks:
+    """What the user asked for beside the verdict."""
+
     # How many fresh replies to test the policy against.
     verify: int | None = None
     audit: bool = False
@@ -37,15 +40,17 @@ class Checks:
 
 @dataclass
 class Probed:
+    """All that the probe of one model found."""
+
     target: Target
     source: Source
-    cases: list[ProbeResult] = field(default_factory=list)
+    results: list[ProbeResult] = field(default_factory=list)
     verification: Verification | None = None
     effects: list[Effect] = field(default_factory=list)
     remarks: list[Caveat] = field(default_factory=list)
-    # What stopped it. The cases before that stand.
+    # What stopped it. The results before that stand.
     error: LatticeError | None = None
-    # Those of the checks.
+    # The model calls that the checks made.
     more_calls: int = 0
     saved: bool = False
 
@@ -55,66 +60,76 @@ class Probed:
 
     @property
     def usable(self) -> list[ProbeResult]:
-        return [case for case in self.cases if case.curve]
+        return [result for result in self.results if result.curve]
+
+    @property
+    def finite(self) -> list[ProbeResult]:
+        """The results whose estimates are values, and not only bounds."""
+        return [result for result in self.usable if not result.saturated]
+
+    @property
+    def passed(self) -> bool:
+        return bool(self.verification and self.verification.passed)
 
     @property
     def verified(self) -> bool:
-        return bool(self.verification and self.verification.passed) and all(
-            c.curve for c in self.cases
-        )
+        return self.passed and len(self.usable) == len(self.results)
 
     def earns(self, verdict: str) -> bool:
-        return all(case.verdict == verdict for case in self.cases)
+        return all(result.verdict == verdict for result in self.results)
 
     @property
     def merit(self) -> tuple[float, ...]:
-        """The share of cooperative cases, then of usable ones, then the mean of J̃ − |h̃|."""
-        if not self.cases:
+        """The key to rank by: the shares of cooperative and of usable results, then J̃ − |h̃|."""
+        if not self.results:
             return (-1,)
         margins = [
-            c.coupling.value - abs(c.bias.value) for c in self.cases if c.coupling and c.bias
+            r.coupling.value - abs(r.bias.value) for r in self.results if r.coupling and r.bias
         ]
-        cooperative = statistics.mean(case.verdict == "cooperative" for case in self.cases)
-        return cooperative, len(margins) / len(self.cases), statistics.mean(margins or [0])
+        cooperative = statistics.mean(result.verdict == "cooperative" for result in self.results)
+        return cooperative, len(margins) / len(self.results), statistics.mean(margins or [0])
 
     @property
     def caveats(self) -> list[Caveat]:
-        def at(cases: Sequence[ProbeResult]) -> str:
-            return places(((case.size, case.temperature) for case in cases), "N")
+        def at(results: Sequence[ProbeResult]) -> str:
+            return places(((result.size, result.temperature) for result in results), "N")
 
         found = list(self.remarks)
-        if refused := [case for case in self.cases if case.trouble]:
+        if refused := [result for result in self.results if result.trouble]:
             found.append(Caveat("unusable", f"{refused[0].trouble}."))
-        if bounded := [case for case in self.cases if case.saturated]:
+        if bounded := [result for result in self.results if result.saturated]:
             message = "some probabilities are 0 or 1, so the values are only bounds"
             found.append(Caveat("saturated", f"At {at(bounded)}, {message}."))
-        if noisy := [case for case in self.usable if (case.unusable or 0) > INVALID_SHARE]:
+        if noisy := [result for result in self.usable if (result.unusable or 0) > INVALID_SHARE]:
             message = "over 10% of replies are unusable, and the values describe the rest only"
             found.append(Caveat("invalid-replies", f"At {at(noisy)}, {message}."))
         return found
 
+    def audit_document(self) -> dict[str, Any] | None:
+        """Return the audit as JSON data, if there was one."""
+        if not self.effects:
+            return None
+        largest = self.effects[0].factor if self.effects[0].clear else None
+        return {"largest": largest, "effects": [effect.row() for effect in self.effects]}
+
     def document(self) -> dict[str, Any]:
-        source, checked = self.source, self.verification
-        document = {
+        """Return this model's entry in the JSON output."""
+        return {
             "name": self.target.name,
-            "model": source.name,
-            "source": source.kind,
-            "mode": source.mode,
+            "model": self.source.name,
+            "source": self.source.kind,
+            "mode": self.source.mode,
             "calls": self.calls,
-            "temperatures": [case.row() for case in self.cases],
-            "verify": checked and vars(checked) | {"passed": checked.passed},
-            "audit": None,
+            "temperatures": [result.row() for result in self.results],
+            "verify": verification_document(self.verification),
+            "audit": self.audit_document(),
             "warnings": [vars(caveat) for caveat in self.caveats],
             "error": self.error and str(self.error),
         }
-        if self.effects:
-            largest = self.effects[0].factor if self.effects[0].clear else None
-            document["audit"] = {"largest": largest, "effects": [e.row() for e in self.effects]}
-        return document
 
 
 def prepare_probes(targets: Sequence[Target], access: Access, checks: Checks) -> list[Probed]:
-    """Makes every check that needs no server."""
+    """Open the targets, and make every check that needs no server."""
     probes = [_open(each, access, checks) for each in targets]
     if checks.verify is not None and not 1 <= checks.verify <= MAX_VERIFY:
         raise InputError(f"--verify must be from 1 to {MAX_VERIFY:,}, but is {checks.verify}")
@@ -152,13 +167,13 @@ def _require_room(path: Path) -> None:
 def run_probes(
     probes: Sequence[Probed], access: Access, checks: Checks, progress: Progress
 ) -> list[Probed]:
-    """Ranked. One that fails does not stop the rest; alone, and with nothing to show, it raises."""
+    """Run the probes and return them, best first. A failure of one does not stop the others."""
     for each in probes:
         progress.turn_to(each.target.name)
         try:
             _probe(each, access, checks, progress)
         except LatticeError as error:
-            if len(probes) == 1 and not each.cases:
+            if len(probes) == 1 and not each.results:
                 raise
             each.error = error
     return sorted(probes, key=lambda each: each.merit, reverse=True)
@@ -166,6 +181,7 @@ def run_probes(
 
 def _probe(probed: Probed, access: Access, checks: Checks, progress: Progress) -> None:
     source, asked = probed.source, probed.target.preset
+    kind = KINDS[asked.kind]
     if source.model:
         source.model.require_temperatures(asked.run.temperatures)
     if asked.agent.mode == "live":
@@ -173,7 +189,7 @@ def _probe(probed: Probed, access: Access, checks: Checks, progress: Progress) -
         probed.remarks.append(Caveat("not-live", message))
     probed.remarks += _left_out(asked)
     for size, temperature in product(asked.policy_sizes, asked.run.temperatures):
-        probed.cases.append(measure_case(source, temperature, size, progress))
+        probed.results.append(kind.measure(source, temperature, size, progress))
     if not probed.usable:
         if checks.save:
             raise LatticeError(f"{checks.save} was not written, since no reply could be used")
@@ -181,7 +197,7 @@ def _probe(probed: Probed, access: Access, checks: Checks, progress: Progress) -
     if checks.save and source.recording:
         save_recording(source.recording, checks.save)
         probed.saved = True
-        if len(probed.usable) < len(probed.cases) and source.mode == "sampled":
+        if len(probed.usable) < len(probed.results) and source.mode == "sampled":
             message = "The recording holds the usable cases only, and a probe of it shows no other."
             probed.remarks.append(Caveat("saved-in-part", message))
     if checks.verify:
@@ -189,7 +205,7 @@ def _probe(probed: Probed, access: Access, checks: Checks, progress: Progress) -
     if checks.audit:
         if changed := _changed(source, open_model(with_its_model(source, {}), access)):
             raise InputError(f"{changed} An audit would blame the prompt for that; audit the model")
-        audit = Audit(source, probed.cases, access, progress)
+        audit = Audit(source, probed.results, access, progress)
         try:
             probed.effects = audit.effects()
         finally:
@@ -197,14 +213,8 @@ def _probe(probed: Probed, access: Access, checks: Checks, progress: Progress) -
 
 
 def _left_out(preset: Preset) -> list[Caveat]:
-    prompt, lattice = preset.prompt, preset.lattice
-    keys = {
-        "prompt.on_invalid": prompt.on_invalid != "retry",
-        "prompt.order": lattice and prompt.order == "shuffled",
-        "prompt.shuffle_labels": lattice and prompt.shuffle_labels,
-        "lattice.outside_field": lattice and lattice.outside_field,
-    }
-    named = ", ".join(key for key, applies in keys.items() if applies)
+    keys = ["prompt.on_invalid"] if preset.prompt.on_invalid != "retry" else []
+    named = ", ".join(keys + KINDS[preset.kind].keys_left_out(preset))
     message = f"A probe judges usable replies to the prompt as printed. In a run, {named} acts too."
     return [Caveat("as-printed", message)] if named else []
 
@@ -217,19 +227,19 @@ def _changed(source: Source, model: Model) -> str:
 
 def _verify(probed: Probed, access: Access, count: int, progress: Progress) -> None:
     preset = with_its_model(probed.source, {})
-    model, cases = open_model(preset, access), probed.usable
+    model, results = open_model(preset, access), probed.usable
     recording = probed.source.recording
-    if preset.group and recording and 0 < recording.arrangements < FEWEST_ARRANGEMENTS:
+    if results[0].AVERAGED and recording and 0 < recording.arrangements < FEWEST_ARRANGEMENTS:
         raise InputError(
             f"--verify needs agent.samples of {FEWEST_ARRANGEMENTS} or more for a group"
         )
     if changed := _changed(probed.source, model):
         probed.remarks.append(Caveat("other-server", changed))
     try:
-        tallies = fresh_tallies(preset, model, cases, count, progress)
+        tallies = verification_tallies(preset, model, results, count, progress)
     finally:
         probed.more_calls += model.calls
-    probed.verification = verify([case.curve for case in cases if case.curve], tallies)
+    probed.verification = verify([result.curve for result in results if result.curve], tallies)
 
 
 def save_recording(recording: Recording, path: Path) -> None:

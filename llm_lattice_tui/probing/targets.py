@@ -9,7 +9,7 @@ from llm_lattice_tui.agents.recording import read_recording
 from llm_lattice_tui.agents.sources import Source, open_model
 from llm_lattice_tui.errors import InputError
 from llm_lattice_tui.llm.model import Access, model_names
-from llm_lattice_tui.preset import Preset
+from llm_lattice_tui.preset import KINDS, Preset
 from llm_lattice_tui.preset.loading import build_preset, load_variants
 from llm_lattice_tui.preset.vary import SOURCE_KEYS
 
@@ -28,9 +28,15 @@ PresetSource = str | Path | Mapping[str, Any]
 
 @dataclass(frozen=True)
 class Target:
-    # Tells it from the others.
+    """One agent to probe, with a name that tells it from the others."""
+
     name: str
     preset: Preset
+
+    @property
+    def marked_name(self) -> str:
+        """The name, with the mark of a recording if it is one."""
+        return f"{self.name} ◉" if self.preset.agent.recording else self.name
 
 
 def targets_of(
@@ -39,7 +45,7 @@ def targets_of(
     overrides: Mapping[str, Any],
     access: Access,
 ) -> list[Target]:
-    """A name that ends in .json is a recording."""
+    """Return the agents to probe. A name that ends in .json is a recording."""
     if models and SOURCE_KEYS & overrides.keys():
         raise InputError("name the agent once: as MODEL, or with --set")
     if not (models or preset or SOURCE_KEYS & overrides.keys()):
@@ -58,10 +64,11 @@ def targets_of(
 
 
 def _plain(changes: Mapping[str, Any]) -> Mapping[str, Any]:
-    """A recording brings its own kind of crowd and its own temperatures."""
+    """Return the settings that stand in for a preset. A recording has its own kind and grid."""
     if not isinstance(name := changes.get("agent.recording"), str | Path):
-        grouped = any(key.startswith("group.") for key in changes)
-        return {key: value for key, value in PLAIN.items() if not (grouped and key == "lattice")}
+        named = {key.partition(".")[0] for key in changes} & set(KINDS)
+        unwanted = set(KINDS) - named if named else set()
+        return {key: value for key, value in PLAIN.items() if key not in unwanted}
     recording = read_recording(name, edited=True)  # it is checked when it is opened
     crowd = (
         {"group": {"sizes": recording.sizes}} if recording.sizes else {"lattice": PLAIN["lattice"]}
@@ -81,7 +88,7 @@ def _on_the_server(overrides: Mapping[str, Any], access: Access) -> list[str]:
 
 
 def for_probing(preset: Preset) -> Preset:
-    """The same agent, refused wherever its replies are unusable and not only at the lowest T."""
+    """Return a copy that refuses unusable replies at every T, and not only at the lowest."""
     mode = {"mode": "auto"} if preset.agent.mode == "live" else {}
     return preset.model_copy(
         update={
@@ -93,7 +100,7 @@ def for_probing(preset: Preset) -> Preset:
 
 
 def with_its_model(source: Source, changes: Mapping[str, Any]) -> Preset:
-    """The source's preset with the model itself as the agent, also where it is a recording."""
+    """Return the source's preset with the model as its agent, in place of any recording."""
     agent, recording = source.preset.agent, source.recording
     if agent.recording and recording:
         own = {f"agent.{key}": value for key, value in recording.agent.items()}

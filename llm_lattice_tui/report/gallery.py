@@ -14,7 +14,7 @@ Maker = Callable[[Subject], Plot]
 
 @dataclass
 class Gallery(Generic[Subject]):
-    """By the name of each plot's files, in the order in which they are shown."""
+    """Plots by the name of their files, in the order in which they are shown."""
 
     makers: dict[str, Maker[Subject]] = field(default_factory=dict)
     # A short title, and what it shows in one sentence.
@@ -23,7 +23,7 @@ class Gallery(Generic[Subject]):
     def plot(
         self, name: str, title: str = "", caption: str = ""
     ) -> Callable[[Maker[Subject]], Maker[Subject]]:
-        """A comparison needs no caption: it has that of the plot of the same name."""
+        """Return a decorator that adds a plot. A comparison has its namesake's caption."""
 
         def add(make: Maker[Subject]) -> Maker[Subject]:
             self.makers[name], self.captions[name] = make, (title, caption)
@@ -36,7 +36,7 @@ class Gallery(Generic[Subject]):
 
 
 def drawable(plots: dict[str, Plot]) -> dict[str, Plot]:
-    """Without the curves, and then the plots, that have nothing to show."""
+    """Return the plots without empty curves, and leave out those that then have none."""
     kept = {}
     for name, plot in plots.items():
         curves = [

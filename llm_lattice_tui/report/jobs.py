@@ -36,7 +36,7 @@ def cells(job: Job) -> tuple[str, ...]:
 
 
 def listing(jobs: Sequence[Job]) -> list[str]:
-    """Plain lines: laying out a table of hundreds would take longer than all the rest."""
+    """Return the jobs as plain lines, since Rich is slow to lay out a table of hundreds."""
     rows = [(*HEADINGS, "folder"), *((*cells(job), printable(job.out)) for job in jobs)]
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     lines = []

@@ -7,6 +7,7 @@ from typing import Literal
 import numpy as np
 from numpy.typing import ArrayLike
 
+from llm_lattice_tui.analysis.estimate import Estimate
 from llm_lattice_tui.arrays import Floats
 
 # Okabe and Ito's colours, which colour-blind viewers can tell apart.
@@ -14,8 +15,14 @@ PALETTE = ("#0072B2", "#E69F00", "#009E73", "#CC79A7", "#56B4E9", "#D55E00", "#9
 
 
 def floats(values: ArrayLike | Sequence[float | None]) -> Floats:
-    """None becomes NaN, which no plot draws."""
+    """Return the values as an array. None becomes NaN, which no plot draws."""
     return np.asarray(values, dtype=np.float64)
+
+
+def split(estimates: Sequence[Estimate | None]) -> tuple[Floats, Floats]:
+    """Return the values and the errors of some estimates, with NaN for those that are missing."""
+    values = floats([each.value if each else None for each in estimates])
+    return values, floats([each.err if each else None for each in estimates])
 
 
 @dataclass(frozen=True)

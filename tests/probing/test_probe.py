@@ -14,7 +14,7 @@ from llm_lattice_tui.analysis.verification import verify
 from llm_lattice_tui.errors import InputError
 from llm_lattice_tui.physics.policy import Policy
 from llm_lattice_tui.probing.audit import Effect
-from llm_lattice_tui.probing.result import judge, lattice_curve
+from llm_lattice_tui.probing.lattice.result import LatticeResult, lattice_curve
 
 LOGPROBS = {"agent.mode": "logprobs"}
 SKEWED = linear_table((0.6, 0.1, 0.2, 0.1), 0.1)
@@ -100,7 +100,7 @@ def test_noise_breaks_no_balance_and_a_small_sample_claims_none():
     rng, ising = np.random.default_rng(1), np.array(linear_table((0.25,) * 4, 0.1))
 
     def balance(p_up, n):
-        return judge(
+        return LatticeResult.judge(
             lattice_curve(Policy.from_tallies(sampled(p_up, n, rng))), 1, None
         ).balance.holds
 

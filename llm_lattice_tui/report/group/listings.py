@@ -3,19 +3,15 @@
 from collections.abc import Sequence
 
 from llm_lattice_tui.analysis.group.consensus import Groups
-from llm_lattice_tui.report.focus import GroupFocus
-from llm_lattice_tui.report.listings import NONE, Listing, cell
-
-
-def _place(size: int | None, temperature: float | None) -> list[str]:
-    return [str(size or NONE), NONE if temperature is None else f"{temperature:.4g}"]
+from llm_lattice_tui.report.group.focus import GroupFocus
+from llm_lattice_tui.report.listings import NONE, Listing, cell, place_cells
 
 
 def consensus(groups: Groups) -> Listing:
     betas = {(each.size, each.temperature): each.beta for each in groups.forces}
     rows = [
         [
-            *_place(each.size, each.temperature),
+            *place_cells(each.size, each.temperature),
             cell(betas.get((each.size, each.temperature))),
             f"{each.runs - each.censored}/{each.runs}" if each.runs else NONE,
             f"over {each.time_lower:.3g}" if each.time_lower else cell(each.time),
@@ -31,7 +27,7 @@ def consensus(groups: Groups) -> Listing:
 def forces(groups: Groups) -> Listing:
     rows = [
         [
-            *_place(each.size, each.temperature),
+            *place_cells(each.size, each.temperature),
             cell(each.beta),
             NONE if each.rms is None else f"{each.rms:.3f}",
             cell(each.beta_with_bias),
@@ -46,7 +42,7 @@ def comparison(studies: Sequence[GroupFocus]) -> Listing:
     rows = [
         [
             each.label,
-            *_place(each.size, each.temperature),
+            *place_cells(each.size, each.temperature),
             cell(each.force.beta if each.force else None),
             cell(each.force.bias if each.force else None),
             str(each.groups.by_force(each.temperature)),

@@ -12,10 +12,9 @@ from llm_lattice_tui.analysis.group.majority_force import Force, adoption
 from llm_lattice_tui.arrays import Floats
 from llm_lattice_tui.physics.rules import curie_weiss
 from llm_lattice_tui.physics.table import Protocol, Table
-from llm_lattice_tui.report.focus import GroupFocus
 from llm_lattice_tui.report.gallery import Gallery
-from llm_lattice_tui.report.lattice.plots import split
-from llm_lattice_tui.report.plot import Axis, Curve, Plot, floats
+from llm_lattice_tui.report.group.focus import GroupFocus
+from llm_lattice_tui.report.plot import Axis, Curve, Plot, floats, split
 
 # The paper shows the spread of the consensus level at this time.
 SPREAD_AT = 10
@@ -32,7 +31,7 @@ COMPARISONS = Gallery[Sequence[GroupFocus]]()
 
 
 def _levels(focus: GroupFocus, size: int | None, times: Floats) -> Floats:
-    """|m| by [replica, time]. A group that has agreed stays so."""
+    """Return |m| by [replica, time]. A group that has agreed stays so."""
     if not focus.folder:
         return np.empty((0, len(times)))
     here = (pl.col("size") == size) & (pl.col("temperature") == focus.temperature)
@@ -108,7 +107,7 @@ def force_plot(curves: list[Curve]) -> Plot:
 
 
 def consensus_times(groups: Groups, temperature: float | None = None) -> Plot:
-    """Figure 3, left, in logarithms, since exact times can pass any float."""
+    """Draw the paper's Figure 3, left, in logarithms, since exact times can pass any float."""
     temperature = temperature if temperature is not None else next(iter(groups.temperatures), 0)
     points = [each for each in groups.points if each.temperature == temperature]
     sizes, (times, errors) = floats([p.size for p in points]), split([p.time for p in points])
@@ -134,8 +133,12 @@ def consensus_times(groups: Groups, temperature: float | None = None) -> Plot:
 
 
 def _focused(studies: Sequence[GroupFocus]) -> list[tuple[GroupFocus, tuple[str, Force]]]:
-    several = len({each.size for each in studies}) > 1
-    return [(s, (s.label + f" (N = {s.size})" * several, s.force)) for s in studies if s.force]
+    alike = len({each.size for each in studies}) == 1
+    return [
+        (s, (s.label if alike else f"{s.label} (N = {s.size})", s.force))
+        for s in studies
+        if s.force
+    ]
 
 
 @PLOTS.plot(
@@ -145,7 +148,7 @@ def _focused(studies: Sequence[GroupFocus]) -> list[tuple[GroupFocus, tuple[str,
     "½[tanh βm + 1] whose steepness β is the majority force.",
 )
 def adoption_curves(focus: GroupFocus) -> Plot:
-    """Figure 1, right: as the agents act, so with the labels shuffled if they are."""
+    """Draw the paper's Figure 1, right, with the labels shuffled if the study shuffles them."""
     forces = _by_size(focus)
     return _adoption(
         forces, [focus.groups.shuffled] * len(forces), f"Adoption, T = {focus.temperature:.4g}"
@@ -159,7 +162,7 @@ def adoption_curves(focus: GroupFocus) -> Plot:
     "there only by chance.",
 )
 def force(focus: GroupFocus) -> Plot:
-    """Figure 2, right."""
+    """Draw the paper's Figure 2, right."""
     groups = focus.groups
     own = {t: [f for f in groups.forces if f.temperature == t] for t in groups.temperatures}
     return force_plot([_force_curve(f"T = {t:.3g}", forces) for t, forces in own.items()])
@@ -181,7 +184,7 @@ def time(focus: GroupFocus) -> Plot:
     "|m| over time, averaged over replicas: 0 is an even split, and 1 is consensus.",
 )
 def level(focus: GroupFocus) -> Plot:
-    """The paper's Figure 1, left, with ±1σ over replicas."""
+    """Draw the paper's Figure 1, left, with ±1σ over replicas."""
     curves = [_level_curve(f"N = {each.size}", focus, each.size) for each in focus.forces]
     return _level_plot(curves, f"Consensus level, T = {focus.temperature:.4g}")
 
@@ -192,7 +195,7 @@ def level(focus: GroupFocus) -> Plot:
     "How much the replicas' consensus levels differ at one early time, for each size N.",
 )
 def spread(focus: GroupFocus) -> Plot:
-    """Its box plots, as quantiles by size."""
+    """Draw the box plots of the paper's Figure 1, as quantiles by size."""
     time = min(SPREAD_AT, focus.groups.limit)
     levels = {each.size: _levels(focus, each.size, floats([time])) for each in focus.forces}
     sizes = floats(list(levels))
@@ -231,7 +234,7 @@ def collapse(focus: GroupFocus) -> Plot:
     "preference for one label, which shuffling hides.",
 )
 def bias(focus: GroupFocus) -> Plot:
-    """Figure 4, left: the curve that shuffling hides, with the fit that has a bias."""
+    """Draw the paper's Figure 4, left: the curve that shuffling hides, and its fit."""
     curves = []
     for colour, (label, force) in enumerate(_by_size(focus)):
         if force.bias and force.beta_with_bias:
@@ -249,7 +252,7 @@ def bias(focus: GroupFocus) -> Plot:
     "The adoption curve of one size at each temperature of the sampler.",
 )
 def by_temperature(focus: GroupFocus) -> Plot:
-    """Appendix C."""
+    """Draw the figure of the paper's Appendix C."""
     forces = [(f"T = {f.temperature:.3g}", f) for f in focus.groups.forces if f.size == focus.size]
     forces = forces if len(forces) > 1 else []
     return _adoption(forces, [focus.groups.shuffled] * len(forces), f"Adoption, N = {focus.size}")

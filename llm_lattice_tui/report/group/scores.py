@@ -1,7 +1,6 @@
 """β and the critical size against models' scores (group paper, Figures 2, 3 and 6)."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -11,8 +10,9 @@ from llm_lattice_tui.analysis.estimate import Caveat
 from llm_lattice_tui.analysis.trend import Trend, fit_trend
 from llm_lattice_tui.errors import InputError
 from llm_lattice_tui.importers.scores import model_key, read_scores
-from llm_lattice_tui.report.focus import GroupFocus
+from llm_lattice_tui.report.document import Document
 from llm_lattice_tui.report.gallery import drawable
+from llm_lattice_tui.report.group.focus import GroupFocus
 from llm_lattice_tui.report.listings import NONE, Listing
 from llm_lattice_tui.report.plot import Axis, Curve, Plot, floats
 from llm_lattice_tui.text import printable, slug
@@ -21,15 +21,8 @@ from llm_lattice_tui.text import printable, slug
 DUNBAR = {"Dunbar's number": 200.0}
 
 
-@dataclass(frozen=True)
-class Scored:
-    rows: list[dict[str, Any]]
-    listing: Listing
-    plots: dict[str, Plot]
-    caveats: list[Caveat]
-
-
-def against(studies: Sequence[GroupFocus], path: Path) -> Scored:
+def against_scores(studies: Sequence[GroupFocus], path: Path) -> Document:
+    """Return the trends of β and of the critical size along each column of a table of scores."""
     columns = read_scores(path)
     keys = [model_key(each.model) for each in studies]
     if len(set(keys)) < len(keys):
@@ -77,7 +70,7 @@ def against(studies: Sequence[GroupFocus], path: Path) -> Scored:
     if any(row["r"] is None for row in rows):
         message = "A correlation needs three models with differing values; a bound does not count."
         caveats.append(Caveat("few-models", message))
-    return Scored(rows, _listing(rows), drawable(plots), caveats)
+    return Document([], [_listing(rows)], lambda: drawable(plots), caveats, {"scores": rows})
 
 
 def _columns(pairs: Sequence[tuple[float, float]]) -> tuple[Any, Any]:

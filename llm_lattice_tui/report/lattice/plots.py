@@ -6,29 +6,22 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 
-from llm_lattice_tui.analysis.estimate import Estimate
 from llm_lattice_tui.analysis.lattice.couplings import Coupling
 from llm_lattice_tui.analysis.lattice.peaks import Exponent, Peak
 from llm_lattice_tui.analysis.lattice.points import ENTROPY, Point
 from llm_lattice_tui.analysis.lattice.scaling import by_size
-from llm_lattice_tui.arrays import Floats
 from llm_lattice_tui.physics.rules import CRITICAL_COUPLING
-from llm_lattice_tui.report.focus import Focus
 from llm_lattice_tui.report.gallery import Gallery
-from llm_lattice_tui.report.plot import Axis, Curve, Plot, floats
+from llm_lattice_tui.report.lattice.focus import LatticeFocus
+from llm_lattice_tui.report.plot import Axis, Curve, Plot, floats, split
 
 MAX_BARS = 60
 MAX_TRACES = 5
 TRACE_POINTS = 200
 CRITICAL = {"critical coupling": CRITICAL_COUPLING}
 
-PLOTS = Gallery[Focus]()
-COMPARISONS = Gallery[Sequence[Focus]]()
-
-
-def split(estimates: Sequence[Estimate | None]) -> tuple[Floats, Floats]:
-    values = floats([each.value if each else None for each in estimates])
-    return values, floats([each.err if each else None for each in estimates])
+PLOTS = Gallery[LatticeFocus]()
+COMPARISONS = Gallery[Sequence[LatticeFocus]]()
 
 
 def _over_temperature(label: str, rows: Sequence[Point | Coupling], name: str) -> Curve:
@@ -36,7 +29,7 @@ def _over_temperature(label: str, rows: Sequence[Point | Coupling], name: str) -
     return Curve(label, floats([row.temperature for row in rows]), *values, style="band")
 
 
-def _temperature_axis(*studies: Focus) -> Axis:
+def _temperature_axis(*studies: LatticeFocus) -> Axis:
     return _axis_over([point for focus in studies for point in focus.findings.points])
 
 
@@ -45,15 +38,15 @@ def _axis_over(points: list[Point]) -> Axis:
     return Axis("T", log=bool(grid) and 0 < 10 * min(grid) < max(grid))
 
 
-def _points(focus: Focus) -> list[Point]:
+def _points(focus: LatticeFocus) -> list[Point]:
     return [point for point in focus.findings.points if point.size == focus.size]
 
 
-def _couplings(focus: Focus) -> list[Coupling]:
+def _couplings(focus: LatticeFocus) -> list[Coupling]:
     return [each for each in focus.findings.couplings if each.size == focus.size]
 
 
-def _pooling(focus: Focus) -> str:
+def _pooling(focus: LatticeFocus) -> str:
     return f", pooled over {focus.findings.pool} temperatures" if focus.findings.pool > 1 else ""
 
 
@@ -62,7 +55,7 @@ def _by_size(points: list[Point], name: str, y: Axis, title: str) -> Plot:
     return Plot(curves, _axis_over(points), y, title)
 
 
-def _series(focus: Focus, temperatures: list[float]) -> pl.DataFrame:
+def _series(focus: LatticeFocus, temperatures: list[float]) -> pl.DataFrame:
     folder, key = focus.findings.folder, ["temperature", "replica"]
     here = (pl.col("size") == focus.size) & pl.col("temperature").is_in(temperatures)
     runs = folder.read("runs", here).select(*key, burn_in=pl.col("sweeps") - pl.col("late_sweeps"))
@@ -92,7 +85,7 @@ def _growth_plot(curves: list[Curve]) -> Plot:
     return Plot(curves, Axis("L", log=True), y, "Finite-size scaling")
 
 
-def _path(label: str, focus: Focus) -> Curve:
+def _path(label: str, focus: LatticeFocus) -> Curve:
     rows = [row for row in _couplings(focus) if "J" in row.estimates]
     (j, j_err), (h, h_err) = (split([row.estimates[name] for row in rows]) for name in "Jh")
     ends = tuple(f"T = {row.temperature:.3g}" for row in rows[:1] + rows[1:][-1:])
@@ -105,7 +98,7 @@ def plane_of(curves: list[Curve], title: str) -> Plot:
     return Plot(curves, Axis("J̃", marks=CRITICAL, reach=(0,)), y, title)
 
 
-def _named(focus: Focus) -> str:
+def _named(focus: LatticeFocus) -> str:
     return f"{focus.label} (L = {focus.size})"
 
 
@@ -115,8 +108,8 @@ def _named(focus: Focus) -> str:
     "How much the crowd's mean answer fluctuates at each T: it is easiest to steer at the peak, "
     "which grows with the size L only where there is a transition.",
 )
-def susceptibility(focus: Focus) -> Plot:
-    """The paper's Figures 4 to 6."""
+def susceptibility(focus: LatticeFocus) -> Plot:
+    """Draw the paper's Figures 4 to 6."""
     return susceptibility_of(focus.findings.points)
 
 
@@ -126,8 +119,8 @@ def susceptibility(focus: Focus) -> Plot:
     "J̃ is how much agents follow their neighbours and h̃ how much they prefer one label; "
     "cooperation alone orders a lattice only where J̃ passes the critical coupling.",
 )
-def couplings(focus: Focus) -> Plot:
-    """The paper's Figure 7."""
+def couplings(focus: LatticeFocus) -> Plot:
+    """Draw the paper's Figure 7."""
     rows = _couplings(focus)
     curves = [_over_temperature("J̃", rows, "J"), _over_temperature("h̃", rows, "h")]
     title = f"Coupling and field, L = {focus.size}{_pooling(focus)}"
@@ -140,7 +133,7 @@ def couplings(focus: Focus) -> Plot:
     "How far the crowd agrees at each T, from 0 (split evenly) to 1 (unanimous), whether the "
     "cause is cooperation or a shared bias.",
 )
-def order(focus: Focus) -> Plot:
+def order(focus: LatticeFocus) -> Plot:
     return _by_size(focus.findings.points, "abs_m", Axis("⟨|m|⟩", limits=(0, 1.02)), "Agreement")
 
 
@@ -150,7 +143,7 @@ def order(focus: Focus) -> Plot:
     "The peak of χ against the size L, on logarithmic axes: the slope γ/ν is 1.75 for Ising's "
     "transition, and near 0 where there is none.",
 )
-def scaling(focus: Focus) -> Plot:
+def scaling(focus: LatticeFocus) -> Plot:
     found = focus.findings.scaling
     even, odd = ([peak for peak in found.peaks if peak.size % 2 == parity] for parity in (0, 1))
     curves = _growth("even L", even, found.exponent, 0)
@@ -165,7 +158,7 @@ def scaling(focus: Focus) -> Plot:
     "Binder cumulant",
     "U = 1 − ⟨m⁴⟩/3⟨m²⟩² at each T: the curves of all sizes cross at a critical temperature.",
 )
-def binder(focus: Focus) -> Plot:
+def binder(focus: LatticeFocus) -> Plot:
     plot = _by_size(focus.findings.points, "binder", Axis("U"), "Binder cumulant")
     critical = focus.findings.scaling.critical_temperature
     marks = {f"T_c = {critical}": critical.value} if critical else {}
@@ -178,7 +171,7 @@ def binder(focus: Focus) -> Plot:
     "Where the agents stand as T changes: along the line of no bias they only follow each "
     "other, and far from it a shared preference drives them.",
 )
-def plane(focus: Focus) -> Plot:
+def plane(focus: LatticeFocus) -> Plot:
     path = _path(f"L = {focus.size}", focus)
     return plane_of([path], f"Path in the (J̃, h̃) plane{_pooling(focus)}")
 
@@ -189,8 +182,8 @@ def plane(focus: Focus) -> Plot:
     "How often the crowd's mean answer m takes each value after the burn-in; in sector −1 the "
     "labels are flipped, so a bias pushes the two sectors apart.",
 )
-def distribution(focus: Focus) -> Plot:
-    """The paper's Figure 2."""
+def distribution(focus: LatticeFocus) -> Plot:
+    """Draw the paper's Figure 2."""
     late = _series(focus, [focus.temperature]).filter(pl.col("sweep") > pl.col("burn_in"))
     # Bars hold equally many of the values that m can take, or the plot would show a comb.
     sites = focus.size**2
@@ -214,8 +207,8 @@ def distribution(focus: Focus) -> Plot:
     "The mean answer, times the sector's sign and averaged over replicas, as the sweeps go by: "
     "it should be level before the burn-in ends.",
 )
-def magnetisation(focus: Focus) -> Plot:
-    """The paper's Figure 3, with ±1σ over replicas. Without the sector's sign, the two cancel."""
+def magnetisation(focus: LatticeFocus) -> Plot:
+    """Draw the paper's Figure 3. Without the sector's sign, the two sectors would cancel."""
     grid = [point.temperature for point in _points(focus)]
     spread = np.linspace(0, len(grid) - 1, min(len(grid), MAX_TRACES - 1)).round().astype(int)
     shown = sorted({focus.temperature, *(grid[index] for index in spread)})
@@ -247,7 +240,7 @@ def magnetisation(focus: Focus) -> Plot:
     "How many sweeps the crowd takes to forget its state; a run must be many times longer for "
     "its error bars to hold.",
 )
-def autocorrelation(focus: Focus) -> Plot:
+def autocorrelation(focus: LatticeFocus) -> Plot:
     return _by_size(
         focus.findings.points, "tau", Axis("τ (sweeps)", log=True), "Autocorrelation time"
     )
@@ -259,7 +252,7 @@ def autocorrelation(focus: Focus) -> Plot:
     "χ split into real fluctuation within a sector, and the mere difference between the "
     "sectors, which can fake an exponent near 2.",
 )
-def sectors(focus: Focus) -> Plot:
+def sectors(focus: LatticeFocus) -> Plot:
     parts = {"within sectors": "chi_within", "between sectors": "chi_between"}
     curves = [_over_temperature(label, _points(focus), name) for label, name in parts.items()]
     y = Axis("χ|m|", limits=(0, None))
@@ -272,20 +265,20 @@ def sectors(focus: Focus) -> Plot:
     "How far the crowd is from equilibrium at each T: it is zero for agents that obey detailed "
     "balance, as Ising's do.",
 )
-def entropy(focus: Focus) -> Plot:
+def entropy(focus: LatticeFocus) -> Plot:
     y = Axis("entropy per update", marks={"equilibrium": 0}, reach=(1e-3,))
     return _by_size(focus.findings.points, ENTROPY, y, "Entropy production")
 
 
 @COMPARISONS.plot("susceptibility")
-def compare_susceptibility(studies: Sequence[Focus]) -> Plot:
+def compare_susceptibility(studies: Sequence[LatticeFocus]) -> Plot:
     curves = [_over_temperature(_named(focus), _points(focus), "chi_abs") for focus in studies]
     y = Axis("χ|m|", limits=(0, None))
     return Plot(curves, _temperature_axis(*studies), y, "Susceptibility")
 
 
 @COMPARISONS.plot("scaling")
-def compare_scaling(studies: Sequence[Focus]) -> Plot:
+def compare_scaling(studies: Sequence[LatticeFocus]) -> Plot:
     curves = []
     for colour, focus in enumerate(studies):
         found = focus.findings.scaling
@@ -294,7 +287,7 @@ def compare_scaling(studies: Sequence[Focus]) -> Plot:
 
 
 @COMPARISONS.plot("couplings")
-def compare_couplings(studies: Sequence[Focus]) -> Plot:
+def compare_couplings(studies: Sequence[LatticeFocus]) -> Plot:
     curves = [
         replace(curve, colour=colour, dashed=name == "h")
         for colour, focus in enumerate(studies)
@@ -306,7 +299,7 @@ def compare_couplings(studies: Sequence[Focus]) -> Plot:
 
 
 @COMPARISONS.plot("plane")
-def compare_planes(studies: Sequence[Focus]) -> Plot:
+def compare_planes(studies: Sequence[LatticeFocus]) -> Plot:
     paths = [_path(_named(focus), focus) for focus in studies]
     # Every path ends near the origin, where the labels would pile up.
     paths = [replace(path, ends=path.ends[:1]) for path in paths]

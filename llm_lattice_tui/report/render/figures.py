@@ -15,10 +15,12 @@ from matplotlib import ticker
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from llm_lattice_tui.report.document import FIGURE_NAMES, Document
+from llm_lattice_tui.report.document import Document
+from llm_lattice_tui.report.kinds import KINDS
 from llm_lattice_tui.report.plot import PALETTE, Curve, Plot
 from llm_lattice_tui.text import printable, shortened, slug
 
+FIGURE_NAMES = {name for kind in KINDS.values() for name in kind.plots.makers}
 STYLE: dict[Any, Any] = {
     "font.size": 9,
     "axes.titlesize": 9,
@@ -49,7 +51,7 @@ SYMBOLS = {
 
 
 def _typeset(text: str) -> str:
-    """Only our symbols become mathematics, and none that a backslash would leave half open."""
+    """Return the text with our symbols as mathematics, unless a backslash comes before them."""
     text = shortened(printable(text), LONGEST_TEXT).replace("$", r"\$")
     symbol = rf"(?<![\\\w])(?:{'|'.join(map(re.escape, SYMBOLS))})(?!\w)"
     return re.sub(symbol, lambda found: SYMBOLS[found[0]], text)
@@ -76,7 +78,7 @@ def _curve(axes: Axes, curve: Curve) -> Any:
         axes.fill_between(curve.x, low, high, color=colour, alpha=0.22, linewidth=0)
     marked = curve.style != "fit" and len(curve.x) <= MAX_MARKED
     line = "--" if curve.style == "fit" or curve.dashed else "-"
-    return axes.plot(curve.x, curve.y, marker * marked + line, color=colour)[0]
+    return axes.plot(curve.x, curve.y, marker + line if marked else line, color=colour)[0]
 
 
 def _figure(plot: Plot) -> Figure:
@@ -122,7 +124,7 @@ def render(plot: Plot, *formats: str) -> list[bytes]:
 
 
 def _as_text(text: str) -> str:
-    """A spreadsheet would run a cell that starts like a formula."""
+    """Return the text in a form that a spreadsheet will not run as a formula."""
     text = printable(text)
     return f"'{text}" if text.lstrip().startswith(("=", "+", "-", "@")) else text
 
@@ -144,12 +146,12 @@ def _data(plot: Plot) -> Iterable[Sequence[object]]:
             yield curve.label, *cells, plot.x.label, plot.y.label
 
 
-def write_figures(book: Document, folder: Path) -> int:
-    """Several studies get a folder each, beside their comparisons. Gives the number of figures."""
-    sets = {folder: book.plots()}
-    for number, chapter in enumerate(book.chapters, start=1):
+def write_figures(document: Document, folder: Path) -> int:
+    """Write the figures, in a folder for each study if there are several, and count them."""
+    sets = {folder: document.plots()}
+    for number, chapter in enumerate(document.chapters, start=1):
         name = slug(chapter.label)
-        if len(book.chapters) == 1:
+        if len(document.chapters) == 1:
             sets[folder] |= chapter.plots()
         else:
             # Not that of a file here, nor another study's on a disk that ignores letter case.
@@ -167,7 +169,7 @@ def write_figures(book: Document, folder: Path) -> int:
             for kind, data in zip(("png", "pdf"), render(plot, "png", "pdf"), strict=True):
                 (home / f"{name}.{kind}").write_bytes(data)
             _write_csv(home / f"{name}.csv", _data(plot))
-    rows = [(c.label, each.code, each.message) for c in book.chapters for each in c.caveats]
-    rows += [("", each.code, each.message) for each in book.caveats]
+    rows = [(c.label, each.code, each.message) for c in document.chapters for each in c.caveats]
+    rows += [("", each.code, each.message) for each in document.caveats]
     _write_csv(folder / "warnings.csv", [("study", "code", "message"), *rows])
     return sum(map(len, sets.values()))

@@ -18,7 +18,7 @@ FOLDED_ROWS = 15
 
 
 def _tag(name: str, text: str, style: str = "") -> str:
-    """The one way in which text enters the page."""
+    """Return an element with this text, escaped. All text enters the page here."""
     text = "\n".join(map(printable, text.split("\n")))
     return f"<{name}{f' class={style}' if style else ''}>{escape(text)}</{name}>"
 
@@ -75,18 +75,22 @@ def _study(chapter: Chapter) -> Iterator[str]:
         yield _folded("Preset", _tag("pre", to_toml(folder.preset)))
 
 
-def page(book: Document) -> str:
+def page(document: Document) -> str:
     body = []
-    if book.listings:
-        body += [_tag("h1", "Side by side"), *map(_table, book.listings), _figures(book.plots())]
-        body += _warnings(book.caveats)
-    for chapter in book.chapters:
+    if document.listings:
+        body += [
+            _tag("h1", "Side by side"),
+            *map(_table, document.listings),
+            _figures(document.plots()),
+        ]
+        body += _warnings(document.caveats)
+    for chapter in document.chapters:
         body += _study(chapter)
     return "\n".join(
         [
             "<!doctype html><html lang=en><head><meta charset=utf-8>",
             '<meta name=viewport content="width=device-width, initial-scale=1">',
-            _tag("title", ", ".join(each.label for each in book.chapters) + " · llm-lattice"),
+            _tag("title", ", ".join(each.label for each in document.chapters) + " · llm-lattice"),
             f"<style>{(files(__package__) / 'page.css').read_text('utf-8')}</style></head><body>",
             *body,
             "</body></html>\n",

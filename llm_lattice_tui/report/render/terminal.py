@@ -48,7 +48,7 @@ def heading(chapter: Chapter) -> Text:
 
 
 def verdict(chapter: Chapter) -> RenderableType:
-    """The warnings and the conclusion. They come last, where a terminal leaves the eye."""
+    """Return the warnings and the conclusion."""
     lines = [Text(printable(line), "" if n else "bold") for n, line in enumerate(chapter.sentences)]
     return Group(warnings(chapter.caveats), "", *lines)
 
@@ -76,33 +76,35 @@ def plot_grid(plots: Sequence[Plot], width: int) -> Iterator[RenderableType]:
 
 
 def _chapters(
-    book: Document, tables: Callable[[Chapter], list[Listing]]
+    document: Document, tables: Callable[[Chapter], list[Listing]]
 ) -> Iterator[RenderableType]:
-    for chapter in book.chapters:
+    for chapter in document.chapters:
         yield from (heading(chapter), *map(table, tables(chapter)), verdict(chapter))
-        if len(book.chapters) > 1:
+        if len(document.chapters) > 1:
             yield Rule(style="dim")
 
 
-def _closing(book: Document) -> Iterator[RenderableType]:
-    yield from map(table, book.listings)
-    yield warnings(book.caveats)
+def _closing(document: Document) -> Iterator[RenderableType]:
+    yield from map(table, document.listings)
+    yield warnings(document.caveats)
 
 
-def run_summary(book: Document) -> RenderableType:
-    return Group(*_chapters(book, lambda chapter: chapter.listings[:1]), *_closing(book))
+def run_summary(document: Document) -> RenderableType:
+    return Group(*_chapters(document, lambda chapter: chapter.listings[:1]), *_closing(document))
 
 
-def fit_summary(book: Document, width: int) -> RenderableType:
-    plots = plot_grid(list(book.plots().values()), width)
-    return Group(*_chapters(book, lambda chapter: chapter.listings), *plots, *_closing(book))
+def fit_summary(document: Document, width: int) -> RenderableType:
+    plots = plot_grid(list(document.plots().values()), width)
+    return Group(
+        *_chapters(document, lambda chapter: chapter.listings), *plots, *_closing(document)
+    )
 
 
-def full_report(book: Document, width: int) -> RenderableType:
-    if len(book.chapters) > 1:
-        plots = plot_grid(list(book.plots().values()), width)
-        return Group(*_chapters(book, lambda _: []), *plots, *_closing(book))
-    (chapter,) = book.chapters
-    plots = plot_grid([*chapter.plots().values(), *book.plots().values()], width)
+def full_report(document: Document, width: int) -> RenderableType:
+    if len(document.chapters) > 1:
+        plots = plot_grid(list(document.plots().values()), width)
+        return Group(*_chapters(document, lambda _: []), *plots, *_closing(document))
+    (chapter,) = document.chapters
+    plots = plot_grid([*chapter.plots().values(), *document.plots().values()], width)
     tables = map(table, chapter.brief or chapter.listings)
-    return Group(heading(chapter), *plots, *tables, *_closing(book), verdict(chapter))
+    return Group(heading(chapter), *plots, *tables, *_closing(document), verdict(chapter))

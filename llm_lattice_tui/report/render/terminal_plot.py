@@ -48,16 +48,16 @@ class _Scale:
         low, high = np.where(np.isfinite(asked), asked, [low, high]).tolist()
         if high - low <= 1e-9 * max(abs(low), abs(high), 1e-3):
             margin = 0.3 if axis.log else abs(low) / 10 or 1
-            low, high = low - margin * (axis.limits[0] is None), low + margin
+            low, high = low - margin if axis.limits[0] is None else low, low + margin
         return cls(low, high, axis.log)
 
     def place(self, values: Floats) -> Floats:
-        """0 at the lower limit, and 1 at the upper."""
+        """Return the values scaled to 0 at the lower limit and 1 at the upper."""
         with np.errstate(divide="ignore", invalid="ignore"):
             return ((np.log10(values) if self.log else values) - self.low) / (self.high - self.low)
 
     def along(self, ends: Floats, count: int) -> Floats:
-        """So many places along each bar, which stops at the limits."""
+        """Return so many places along each bar, which stops at the limits."""
         start, stop = np.clip(np.nan_to_num(self.place(ends)), 0, 1)
         return floats(np.linspace(start, stop, count)).ravel()
 
@@ -84,13 +84,13 @@ class _Scale:
 
 
 def _error_bars(curve: Curve) -> tuple[Floats, Floats]:
-    """The x and the y of each bar's ends, by [end, bar]."""
+    """Return the x and the y of each bar's ends, by [end, bar]."""
     xs, ys, sides = [np.empty((2, 0))], [np.empty((2, 0))], np.array([[-1], [1]])
-    for errors, across in ((curve.x_err, True), (curve.y_err, False)):
+    for errors, across in ((curve.x_err, 1), (curve.y_err, 0)):
         if errors is not None and len(errors) <= MOST_BARS:
             known = np.isfinite([curve.x, curve.y, errors]).all(axis=0) & (errors > 0)
-            xs.append(curve.x[known] + sides * errors[known] * across)
-            ys.append(curve.y[known] + sides * errors[known] * (not across))
+            xs.append(curve.x[known] + across * sides * errors[known])
+            ys.append(curve.y[known] + (1 - across) * sides * errors[known])
     return np.hstack(xs), np.hstack(ys)
 
 
@@ -103,16 +103,16 @@ def _mark(curve: Curve, index: int) -> str:
 
 
 def symbol_of(curve: Curve, index: int, *, marked: bool) -> str:
-    """What stands for a curve in a legend."""
+    """Return the symbol that stands for a curve in a legend."""
     if curve.style in DOTS:
         return _mark(curve, index) if marked and curve.style == "points" else DOTS[curve.style]
-    return ("··" if curve.dashed else "━") + _mark(curve, index) * marked
+    return ("··" if curve.dashed else "━") + (_mark(curve, index) if marked else "")
 
 
 def legend(
     plot: Plot, width: int, palette: Sequence[str] = PALETTE, *, marked: bool = False
 ) -> list[Text]:
-    """The axes, the curves and the marks. An entry is never split over two lines."""
+    """Return lines that name the axes, curves and marks. No entry is split over two."""
     entries = [Text(printable(f"{plot.y.label} against {plot.x.label}"), "dim")]
     for index, curve in enumerate(plot.curves):
         if not curve.label:
@@ -138,7 +138,7 @@ def legend(
 def draw(
     plot: Plot, width: int, height: int, palette: Sequence[str] = PALETTE, *, marked: bool = False
 ) -> list[Text]:
-    """The canvas and its ticks, one Text a line. Titles and legends are the caller's.
+    """Return the canvas and its ticks, one Text a line. Titles and legends are the caller's.
 
     `marked` tells the curves apart by glyphs as well as by colour.
     """

@@ -163,13 +163,13 @@ they matter. Error bars are ±1σ. The tables, marked ≡, have the numbers.
 
     def _show(self, reading: "Reading | str") -> None:
         self.reading = found = None if isinstance(reading, str) else reading
-        folders = [each.folder for each in found.book.chapters if each.folder] if found else []
+        folders = [each.folder for each in found.document.chapters if each.folder] if found else []
         models = " + ".join(dict.fromkeys(each.manifest.model for each in folders))
         kinds = " + ".join(dict.fromkeys(each.manifest.source for each in folders))
         title = folders[0].preset.name if len(folders) == 1 else f"{len(folders)} studies"
         self.query_one(TopBar).show(title, models, kinds)
         self.query_one(Contents).show(found)
-        self.query_one(ConclusionPane).show(found.book if found else None)
+        self.query_one(ConclusionPane).show(found.document if found else None)
         self.query_one(PointLine).show(found, self._paths)
         self._turn_to_page(reading if isinstance(reading, str) else "No run has finished yet.")
         self.refresh_bindings()
@@ -265,4 +265,4 @@ they matter. Error bars are ±1σ. The tables, marked ≡, have the numbers.
     def action_export(self) -> None:
         if self.reading:
             name = self._paths[0].name if len(self._paths) == 1 else "comparison"
-            self.app.push_screen(ExportScreen(self.reading.book, name))
+            self.app.push_screen(ExportScreen(self.reading.document, name))

@@ -38,7 +38,7 @@ class Row:
             ), "$primary"
         if self.trouble or not self.probed:
             return ("failed", "$error") if self.trouble else ("not probed", "dim")
-        verdicts = {case.verdict for case in self.probed.cases}
+        verdicts = {result.verdict for result in self.probed.results}
         verdict = verdicts.pop() if len(verdicts) == 1 else "mixed"
         return verdict, {"cooperative": "$success", "unusable": "$error"}.get(verdict, "")
 

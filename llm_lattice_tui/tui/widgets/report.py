@@ -25,9 +25,7 @@ Page = tuple[str, "Plot | Listing", str]
 
 def _pages(reading: "Reading") -> Iterator[Page]:
     """Each with its name and its help."""
-    from llm_lattice_tui.report.document import CAPTIONS
-
-    for key, (name, sentence) in CAPTIONS[reading.system].items():
+    for key, (name, sentence) in reading.captions.items():
         if key in reading.plots:
             yield name, reading.plots[key], f"### {name}\n{sentence}"
     for listing in reading.listings:
@@ -119,7 +117,7 @@ class PointLine(Widget):
         if reading and reading.place:
             size, at = reading.place
             sizes = sorted({each for each, _ in reading.places})
-            name = "L" if reading.system == "lattice" else "N"
+            name = reading.symbol
             self._point = slider(name, sizes, size, min(8, 2 * len(sizes) - 2)) + "   "
             if at is not None:
                 grid = [each or 0.0 for held, each in reading.places if held == size]

@@ -23,7 +23,7 @@ Spot = tuple[int, ...]
 
 @dataclass(frozen=True)
 class Wordings:
-    """The preset's own prompt is at index 0 of every axis."""
+    """The values to try for each key. The preset's own are at index 0 of every axis."""
 
     base: Preset
     axes: dict[str, list[Any]]

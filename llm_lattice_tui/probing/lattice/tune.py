@@ -16,17 +16,17 @@ from llm_lattice_tui.physics.policy import Policy
 from llm_lattice_tui.preset import Preset
 from llm_lattice_tui.preset.loading import build_preset
 from llm_lattice_tui.preset.prompt import WORDING_KEYS
+from llm_lattice_tui.probing.lattice.result import LatticeResult, lattice_curve
+from llm_lattice_tui.probing.lattice.wordings import Spot, Wordings
 from llm_lattice_tui.probing.probe import INVALID_SHARE
-from llm_lattice_tui.probing.result import ProbeResult, judge, lattice_curve, measure_case
 from llm_lattice_tui.probing.targets import for_probing
-from llm_lattice_tui.probing.verify import fresh_tallies
-from llm_lattice_tui.probing.wordings import Spot, Wordings
+from llm_lattice_tui.probing.verify import verification_document, verification_tallies
 from llm_lattice_tui.progress import Progress
 
 # Replies per prompt in a search that must sample, unless agent.samples is set.
 SAMPLES = 12
 # Fresh replies per prompt for the winner: a quarter of the budget, but within these.
-FEWEST_FRESH, MOST_FRESH = 4, 50
+FEWEST_VERIFY, MOST_VERIFY = 4, 50
 # The score is J̃ less this many |h̃|. At 1 it would only ask for the verdict cooperative.
 FIELD_WEIGHT = 2
 # Prompts are compared with their logits cut to this, odds of 1,000 to 1.
@@ -35,34 +35,38 @@ SURE = 6.9
 
 @dataclass(frozen=True, eq=False)
 class Candidate:
+    """One prompt that was tried."""
+
     preset: Preset
-    case: ProbeResult
+    result: LatticeResult
 
     @cached_property
     def values(self) -> tuple[float, float] | None:
         """J̃ and |h̃| to compare by. The bound that stands for a 0 or a 1 must not decide."""
-        if not (curve := self.case.curve):
+        if not (curve := self.result.curve):
             return None
         own = fingerprint(Policy.from_logits(bounded_logits(curve.policy)[0].clip(-SURE, SURE)))
         return (own.coupling.value, abs(own.field.value)) if own else None
 
     @property
     def sound(self) -> bool:
-        return bool(self.values) and (self.case.unusable or 0) <= INVALID_SHARE
+        return bool(self.values) and (self.result.unusable or 0) <= INVALID_SHARE
 
     @property
     def merit(self) -> tuple[float, ...]:
         coupling, bias = self.values or (0, 0)
-        cooperative = self.case.verdict == "cooperative"
+        cooperative = self.result.verdict == "cooperative"
         return bool(self.values), self.sound, cooperative, coupling - FIELD_WEIGHT * bias
 
     def row(self) -> dict[str, Any]:
         prompt = self.preset.prompt.model_dump(include=set(WORDING_KEYS))
-        return {"prompt": prompt, **self.case.brief()}
+        return {"prompt": prompt, **self.result.brief()}
 
 
 @dataclass
 class Tuning:
+    """The state of a search, and in the end its outcome."""
+
     model: str
     temperature: float
     mode: str
@@ -73,7 +77,7 @@ class Tuning:
     candidates: list[Candidate] = field(default_factory=list)
     calls: int = 0
     # The winner by its fresh replies alone, and their test against its measurement.
-    fresh: ProbeResult | None = None
+    verified: LatticeResult | None = None
     verification: Verification | None = None
     # What ended it early.
     error: str | None = None
@@ -88,7 +92,7 @@ class Tuning:
 
     @property
     def front(self) -> list[Candidate]:
-        """Those that no other beats in both J̃ and |h̃|, by rising J̃."""
+        """The candidates that no other beats in both J̃ and |h̃|, by rising J̃."""
         sound = sorted((c for c in self.candidates if c.sound), key=lambda c: c.values or ())
         sizes = [(c.values or (0, 0))[1] for c in sound]
         return [c for i, c in enumerate(sound) if all(sizes[i] < h for h in sizes[i + 1 :])]
@@ -99,16 +103,16 @@ class Tuning:
 
     @property
     def verdict(self) -> str:
-        """The winner's. The best of many sampled prompts was partly lucky: fresh replies rule."""
-        case = (self.mode == "sampled" and self.fresh) or (self.winner and self.winner.case)
-        return case.verdict if case else "unusable"
+        """The winner's verdict. The best of many sampled prompts was lucky, so new replies rule."""
+        result = (self.mode == "sampled" and self.verified) or (self.winner and self.winner.result)
+        return result.verdict if result else "unusable"
 
     @property
     def cooperative(self) -> bool:
         return self.confirmed and self.verdict == "cooperative"
 
     def document(self) -> dict[str, Any]:
-        checked = self.verification
+        """Return the JSON output."""
         return {
             **{
                 key: getattr(self, key)
@@ -118,8 +122,8 @@ class Tuning:
             "confirmed": self.confirmed,
             "baseline": self.candidates[0].row(),
             "winner": self.winner and self.winner.row(),
-            "fresh": self.fresh and self.fresh.brief(),
-            "verify": checked and vars(checked) | {"passed": checked.passed},
+            "fresh": self.verified and self.verified.brief(),
+            "verify": verification_document(self.verification),
             "candidates": [each.row() | {"front": each in self.front} for each in self.ranked],
         }
 
@@ -127,7 +131,7 @@ class Tuning:
 def tune(
     wordings: Wordings, temperature: float, budget: int, access: Access, progress: Progress
 ) -> Tuning:
-    """Best first: the best prompt so far has one of its keys varied, and so on."""
+    """Search the prompts, always varying one key of the best so far, and verify the winner."""
     base = wordings.base
     open_model(base, access).require_temperatures([temperature])
     obstacle = logprobs_obstacle(base) or "prompt.answer_pattern" in wordings.axes
@@ -135,7 +139,7 @@ def tune(
     mode = "sampled" if sampled else "logprobs"
     samples = base.agent.samples if "samples" in base.agent.model_fields_set else SAMPLES
     tuning = Tuning(base.agent.model or "", temperature, mode, samples, wordings.count)
-    fresh = PATTERNS * max(FEWEST_FRESH, min(MOST_FRESH, budget // 4 // PATTERNS))
+    to_verify = PATTERNS * max(FEWEST_VERIFY, min(MOST_VERIFY, budget // 4 // PATTERNS))
     tried: dict[Spot, Candidate] = {}
     untried = [wordings.origin]
     try:
@@ -143,11 +147,11 @@ def tune(
             while untried:
                 for spot in untried:
                     progress.turn_to(f"prompt {len(tried) + 1}")
-                    left = replace(access, max_calls=budget - fresh - tuning.calls)
+                    left = replace(access, max_calls=budget - to_verify - tuning.calls)
                     tried[spot] = _try(tuning, wordings.preset(spot), left, progress)
                     tuning.candidates.append(tried[spot])
                 untried = _next(wordings, tried)
-        _confirm(tuning, fresh, access, progress)
+        _confirm(tuning, to_verify, access, progress)
     except ServerError as error:
         if not tried:
             raise
@@ -158,15 +162,19 @@ def tune(
 
 
 def _confirm(tuning: Tuning, count: int, access: Access, progress: Progress) -> None:
-    if (winner := tuning.winner) and winner.case.curve:
+    if (winner := tuning.winner) and winner.result.curve:
         progress.turn_to("the best prompt")
         model = open_model(winner.preset, access)
         try:
-            (tallies,) = fresh_tallies(winner.preset, model, [winner.case], count, progress)
+            (tallies,) = verification_tallies(
+                winner.preset, model, [winner.result], count, progress
+            )
         finally:
             tuning.calls += model.calls
-        tuning.verification = verify([winner.case.curve], [tallies])
-        tuning.fresh = judge(lattice_curve(Policy.from_tallies(tallies)), tuning.temperature, None)
+        tuning.verification = verify([winner.result.curve], [tallies])
+        tuning.verified = LatticeResult.judge(
+            lattice_curve(Policy.from_tallies(tallies)), tuning.temperature, None
+        )
 
 
 def _next(wordings: Wordings, tried: dict[Spot, Candidate]) -> list[Spot]:
@@ -185,10 +193,10 @@ def _try(tuning: Tuning, preset: Preset, access: Access, progress: Progress) -> 
     }
     source = ModelSource(for_probing(build_preset(preset.resolved(), changes, "tune")), access)
     try:
-        return Candidate(preset, measure_case(source, tuning.temperature, None, progress))
+        return Candidate(preset, LatticeResult.measure(source, tuning.temperature, None, progress))
     except Undecisive as error:
         return Candidate(
-            preset, ProbeResult(tuning.temperature, None, "not measured", trouble=str(error))
+            preset, LatticeResult(tuning.temperature, None, "not measured", trouble=str(error))
         )
     except NoLogprobs:
         if preset.agent.mode == "logprobs":

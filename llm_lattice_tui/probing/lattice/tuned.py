@@ -6,14 +6,14 @@ from llm_lattice_tui import paths
 from llm_lattice_tui.disk import write_whole
 from llm_lattice_tui.errors import InputError
 from llm_lattice_tui.preset.loading import build_preset, to_toml
-from llm_lattice_tui.probing.tune import Tuning
+from llm_lattice_tui.probing.lattice.tune import Tuning
 from llm_lattice_tui.text import slug
 
 MARK = b"# Written by `llm-lattice tune`, which replaces it if --out names it again.\n"
 
 
 def tuned_path(model: str, out: Path | None) -> Path:
-    """`out` if that harms no other file; by default an unused name in the working folder."""
+    """Return `out` if writing it harms no other file, or by default an unused name."""
     if out is None:
         return paths.unused(Path(f"{slug(model)}-tuned"), ".toml")
     try:

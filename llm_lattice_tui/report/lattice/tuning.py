@@ -4,12 +4,12 @@ from collections.abc import Iterator, Sequence
 
 from llm_lattice_tui.analysis.estimate import Caveat
 from llm_lattice_tui.preset.prompt import PromptSettings
-from llm_lattice_tui.probing.tune import Candidate, Tuning
+from llm_lattice_tui.probing.lattice.tune import Candidate, Tuning
 from llm_lattice_tui.report.document import Chapter, Document
 from llm_lattice_tui.report.gallery import drawable
-from llm_lattice_tui.report.listings import Listing
+from llm_lattice_tui.report.listings import Listing, cell, percent
 from llm_lattice_tui.report.plot import Axis, Curve, Plot, floats
-from llm_lattice_tui.report.probes import share, values, verified
+from llm_lattice_tui.report.probes import verified
 from llm_lattice_tui.text import counted, quoted
 
 BEST = 8
@@ -17,6 +17,11 @@ BEST = 8
 
 def _wording(prompt: PromptSettings) -> str:
     return prompt.template + (f" (system: {prompt.system})" if prompt.system else "")
+
+
+def _values(candidate: Candidate) -> list[str]:
+    result = candidate.result
+    return [cell(each, bound=result.saturated) for each in (result.coupling, result.bias)]
 
 
 def _listings(tuning: Tuning) -> list[Listing]:
@@ -27,13 +32,14 @@ def _listings(tuning: Tuning) -> list[Listing]:
     def row(each: Candidate) -> list[str]:
         prompt = each.preset.prompt
         items = [prompt.item.replace("{label}", label) for label in prompt.labels]
+        rank = ("*" if each in front else "") + str(ranked.index(each) + 1)
         return [
-            "*" * (each in front) + f"{ranked.index(each) + 1}" + " own" * (each is own),
+            f"{rank} own" if each is own else rank,
             f"W{wordings.index(_wording(prompt)) + 1}",
             prompt.separator.join(items),
-            *values(each.case),
-            share(each.case.unusable),
-            each.case.verdict,
+            *_values(each),
+            percent(each.result.unusable),
+            each.result.verdict,
         ]
 
     headings = ["rank", "", "list", "J̃", "h̃", "unusable", "verdict"]
@@ -63,15 +69,15 @@ def _trade_off(tuning: Tuning) -> dict[str, Plot]:
 
 def _sentences(tuning: Tuning) -> Iterator[str]:
     def about(each: Candidate) -> str:
-        numbers = "J̃ = {} and h̃ = {}, ".format(*values(each.case)) * bool(each.values)
-        return numbers + each.case.verdict
+        numbers = "J̃ = {} and h̃ = {}, ".format(*_values(each)) if each.values else ""
+        return numbers + each.result.verdict
 
     if not (winner := tuning.winner):
         yield "No prompt gave usable replies, so nothing is cooperative."
         return
     if tuning.cooperative:
         yield f"Found a cooperative prompt at T = {tuning.temperature:g}."
-    elif "cooperative" in (winner.case.verdict, tuning.verdict):
+    elif "cooperative" in (winner.result.verdict, tuning.verdict):
         yield "Nothing is confirmed as cooperative: no fresh replies bear out the best prompt."
     elif tuning.verdict == "undecided":
         yield "Nothing is clearly cooperative: the best prompt is undecided within its errors."
@@ -81,16 +87,16 @@ def _sentences(tuning: Tuning) -> Iterator[str]:
     yield f"Its template: {quoted(winner.preset.prompt.template, 300)}"
     if tuning.verification:
         yield verified(tuning.verification)
-    if tuning.fresh and (tuning.mode == "sampled" or winner.case.saturated):
-        yield f"By the fresh replies alone: {about(Candidate(winner.preset, tuning.fresh))}."
+    if tuning.verified and (tuning.mode == "sampled" or winner.result.saturated):
+        yield f"By the fresh replies alone: {about(Candidate(winner.preset, tuning.verified))}."
 
 
 def _caveats(tuning: Tuning) -> Iterator[Caveat]:
     for verdict, code in (("not measured", "not-measured"), ("unusable", "unusable")):
-        if cases := [each.case for each in tuning.candidates if each.case.verdict == verdict]:
-            cause = cases[0].trouble.partition(". It says")[0]
-            yield Caveat(code, f"{counted(len(cases), 'prompt')} left out, as in: {cause}.")
-    if any(each.case.saturated for each in tuning.ranked[:BEST]):
+        if results := [each.result for each in tuning.candidates if each.result.verdict == verdict]:
+            cause = results[0].trouble.partition(". It says")[0]
+            yield Caveat(code, f"{counted(len(results), 'prompt')} left out, as in: {cause}.")
+    if any(each.result.saturated for each in tuning.ranked[:BEST]):
         message = (
             "Values in brackets are only bounds. The ranking and the plot cap all odds at 1,000."
         )
@@ -114,4 +120,4 @@ def document_of_tuning(tuning: Tuning) -> Document:
         _listings(tuning),
         plots=lambda: _trade_off(tuning),
     )
-    return Document([chapter], document={"warnings": [*map(vars, caveats)]})
+    return Document([chapter], json={"warnings": [*map(vars, caveats)]})

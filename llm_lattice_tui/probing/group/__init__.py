@@ -1,0 +1,1 @@
+"""Probing the adoption curve of a group."""

@@ -1,0 +1,1 @@
+"""Probing the policy of a lattice, and tuning its prompt."""

@@ -1,0 +1,97 @@
+"""The report on groups."""
+
+from collections.abc import Sequence
+from functools import partial
+from pathlib import Path
+
+from llm_lattice_tui import __version__
+from llm_lattice_tui.analysis.estimate import Estimate
+from llm_lattice_tui.fitting.group.fit import FittedGroups
+from llm_lattice_tui.probing.group.result import GroupResult
+from llm_lattice_tui.probing.probe import Probed
+from llm_lattice_tui.report.document import Chapter, Document
+from llm_lattice_tui.report.focus import Place
+from llm_lattice_tui.report.group import listings
+from llm_lattice_tui.report.group.focus import GroupFocus
+from llm_lattice_tui.report.group.plots import COMPARISONS, PLOTS, force_plot
+from llm_lattice_tui.report.group.scores import against_scores
+from llm_lattice_tui.report.kind import ReportKind
+from llm_lattice_tui.report.listings import Listing
+from llm_lattice_tui.report.methods import describe_agents
+from llm_lattice_tui.report.plot import Curve, Plot, floats, split
+from llm_lattice_tui.studies.group.findings import GroupFindings
+from llm_lattice_tui.text import counted
+
+
+class GroupReport(ReportKind[GroupFindings, GroupFocus, FittedGroups, GroupResult]):
+    plots = PLOTS
+    comparisons = COMPARISONS
+
+    def places(self, findings: GroupFindings, *, overlaid: bool = False) -> set[Place]:
+        return {(each.size, each.temperature) for each in findings.groups.forces if each.size}
+
+    def focus(
+        self, findings: GroupFindings, label: str, size: int | None, temperature: float | None
+    ) -> GroupFocus:
+        folder = findings.folder
+        return GroupFocus.on(
+            findings.groups, label, folder.manifest.model, folder, size, temperature
+        )
+
+    def listings(self, focus: GroupFocus, *, brief: bool = False) -> list[Listing]:
+        return [listings.consensus(focus.groups), listings.forces(focus.groups)]
+
+    def methods(self, findings: GroupFindings) -> list[str]:
+        folder = findings.folder
+        preset, run = folder.preset, folder.preset.run
+        assert preset.group
+        agents = describe_agents(folder, f"up to {preset.group.points} values of m")
+        if folder.manifest.mode in ("logprobs", "sampled"):
+            agents.append(
+                "At each size the curve was averaged over random arrangements of the list, and "
+                "interpolated by a monotone cubic."
+            )
+        return [
+            *agents,
+            f"We simulated groups of N = {', '.join(map(str, preset.sizes))} agents at T = "
+            f"{', '.join(f'{each:g}' for each in run.temperatures)} with llm-lattice {__version__} "
+            f"(seed {preset.seed}, {counted(run.replicas, 'replica')}), from the start "
+            f"“{run.start}” until consensus or {run.sweeps} sweeps, which censors a run.",
+            "At each update a random agent saw all others under fresh random names.",
+            "β is the least-squares fit of ½[tanh(βm) + 1], with m over the other agents. Exact "
+            "mean times follow from the birth-death chain of the measured curve. Errors are 1σ.",
+        ]
+
+    def compare(self, studies: Sequence[GroupFocus], score_file: Path | None) -> Document:
+        document = Document([])
+        if len(studies) > 1:
+            studies = GroupFocus.aligned(studies)
+            document = Document(
+                [], [listings.comparison(studies)], partial(COMPARISONS.draw, studies)
+            )
+        return document.joined(against_scores(studies, score_file)) if score_file else document
+
+    def fits(self, fits: Sequence[FittedGroups], pool: int, score_file: Path | None) -> Document:
+        chapters, studies = [], []
+        for each in fits:
+            studies.append(GroupFocus.on(each.groups, each.name, each.model or each.name, None))
+            several = len({force.size for force in each.groups.forces}) > 1
+            sentences = each.groups.sentences() if several else []
+            tables = [listings.forces(each.groups), listings.consensus(each.groups)]
+            chapters.append(Chapter(each.name, "adoption curves", each.caveats, sentences, tables))
+        return Document(chapters).joined(self.compare(studies, score_file))
+
+    def probe_estimates(self, result: GroupResult) -> dict[str, Estimate | None]:
+        return {"β": result.coupling, "β with a bias": result.beta_with_bias, "bias": result.bias}
+
+    def probe_plots(self, probes: Sequence[Probed]) -> dict[str, Plot]:
+        curves = []
+        for probed in probes:
+            for temperature in probed.target.preset.run.temperatures:
+                results = [each for each in probed.finite if each.temperature == temperature]
+                label = f"{probed.target.marked_name}, T = {temperature:g}"
+                sizes = floats([each.size for each in results])
+                curves.append(
+                    Curve(label, sizes, *split([r.coupling for r in results]), style="path")
+                )
+        return {"force": force_plot(curves)}

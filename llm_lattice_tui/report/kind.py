@@ -1,0 +1,71 @@
+"""What each kind of study tells the shared code of a report."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Generic, TypeVar
+
+from llm_lattice_tui.analysis.estimate import Estimate
+from llm_lattice_tui.fitting.result import Fit
+from llm_lattice_tui.probing.probe import Probed
+from llm_lattice_tui.probing.result import ProbeResult
+from llm_lattice_tui.report.document import Document
+from llm_lattice_tui.report.focus import Focus, Place
+from llm_lattice_tui.report.gallery import Gallery
+from llm_lattice_tui.report.listings import Listing
+from llm_lattice_tui.report.plot import Plot
+from llm_lattice_tui.studies.findings import Findings
+
+Found = TypeVar("Found", bound=Findings)
+Focused = TypeVar("Focused", bound=Focus)
+Fitting = TypeVar("Fitting", bound=Fit)
+Result = TypeVar("Result", bound=ProbeResult)
+
+
+class ReportKind(ABC, Generic[Found, Focused, Fitting, Result]):
+    """The tables, plots and paragraphs of one kind, for its studies, its fits and its probes."""
+
+    plots: Gallery[Focused]
+    comparisons: Gallery[Sequence[Focused]]
+
+    @abstractmethod
+    def places(self, findings: Found, *, overlaid: bool = False) -> set[Place]:
+        """Return the places that have finished runs."""
+
+    @abstractmethod
+    def focus(
+        self, findings: Found, label: str, size: int | None, temperature: float | None
+    ) -> Focused:
+        """Return the study at this size and temperature, or at the default for either."""
+
+    @abstractmethod
+    def listings(self, focus: Focused, *, brief: bool = False) -> list[Listing]:
+        """Return the study's tables. Brief ones may leave out the sizes that are not in focus."""
+
+    @abstractmethod
+    def methods(self, findings: Found) -> list[str]:
+        """Return the sentences of a paper's methods."""
+
+    @abstractmethod
+    def compare(self, studies: Sequence[Focused], score_file: Path | None) -> Document:
+        """Return what sets the studies beside each other and, if the kind can, against scores."""
+
+    @abstractmethod
+    def fits(self, fits: Sequence[Fitting], pool: int, score_file: Path | None) -> Document:
+        """Return the report of `fit`."""
+
+    @abstractmethod
+    def probe_estimates(self, result: Result) -> dict[str, Estimate | None]:
+        """Return the estimates that stand beside a probe's verdict, by heading."""
+
+    @abstractmethod
+    def probe_plots(self, probes: Sequence[Probed]) -> dict[str, Plot]:
+        """Return the plots that compare probes."""
+
+    def probe_listings(self, results: Sequence[Result], labels: Sequence[str]) -> list[Listing]:
+        """Return the further tables of one probe."""
+        return []
+
+    def probe_sentences(self, results: Sequence[Result]) -> list[str]:
+        """Return what else there is to say of one probe."""
+        return []

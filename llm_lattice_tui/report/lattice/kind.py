@@ -1,0 +1,97 @@
+"""The report on lattices."""
+
+from collections.abc import Sequence
+from functools import partial
+from pathlib import Path
+
+from llm_lattice_tui.analysis.estimate import Estimate
+from llm_lattice_tui.fitting.lattice.fit import Fitted
+from llm_lattice_tui.probing.lattice.result import LatticeResult
+from llm_lattice_tui.probing.probe import Probed
+from llm_lattice_tui.report.document import Chapter, Document
+from llm_lattice_tui.report.focus import Place
+from llm_lattice_tui.report.kind import ReportKind
+from llm_lattice_tui.report.lattice import listings
+from llm_lattice_tui.report.lattice.focus import LatticeFocus
+from llm_lattice_tui.report.lattice.methods import describe_analysis, describe_simulation
+from llm_lattice_tui.report.lattice.plots import COMPARISONS, PLOTS, plane_of
+from llm_lattice_tui.report.listings import Listing
+from llm_lattice_tui.report.methods import describe_agents
+from llm_lattice_tui.report.plot import Curve, Plot, split
+from llm_lattice_tui.studies.lattice.findings import LatticeFindings
+from llm_lattice_tui.text import counted
+
+# More studies than this go on in another table.
+MAX_COLUMNS = 4
+
+
+class LatticeReport(ReportKind[LatticeFindings, LatticeFocus, Fitted, LatticeResult]):
+    plots = PLOTS
+    comparisons = COMPARISONS
+
+    def places(self, findings: LatticeFindings, *, overlaid: bool = False) -> set[Place]:
+        return {(each.size, None if overlaid else each.temperature) for each in findings.points}
+
+    def focus(
+        self, findings: LatticeFindings, label: str, size: int | None, temperature: float | None
+    ) -> LatticeFocus:
+        return LatticeFocus.on(findings, label, size, temperature)
+
+    def listings(self, focus: LatticeFocus, *, brief: bool = False) -> list[Listing]:
+        found, size = focus.findings, focus.size if brief else None
+        couplings = [each for each in found.couplings if size in (None, each.size)]
+        fits = listings.couplings(couplings, found.fingerprints, found.pool)
+        return [
+            listings.points(found, size),
+            fits,
+            listings.entropy(found, size),
+            listings.peaks(found),
+        ]
+
+    def methods(self, findings: LatticeFindings) -> list[str]:
+        agents = describe_agents(findings.folder, "the 16 neighbour patterns")
+        return agents + describe_simulation(findings) + describe_analysis(findings)
+
+    def compare(self, studies: Sequence[LatticeFocus], score_file: Path | None) -> Document:
+        if len(studies) == 1:
+            return Document([])
+        firsts = range(0, len(studies), MAX_COLUMNS)
+        tables = [listings.comparison(studies[first : first + MAX_COLUMNS]) for first in firsts]
+        return Document([], tables, partial(COMPARISONS.draw, studies))
+
+    def fits(self, fits: Sequence[Fitted], pool: int, score_file: Path | None) -> Document:
+        chapters = []
+        for each in fits:
+            about = [counted(len(each.paths), "file")]
+            if pool == 1:
+                about.append(counted(sum(fit.updates for fit in each.couplings), "update"))
+            about.append(
+                "no flip to undo" if each.flip == "none" else f"flip undone as {each.flip}"
+            )
+            tables = [listings.couplings(each.couplings, {}, pool)]
+            chapters.append(Chapter(each.name, " · ".join(about), each.caveats, [], tables))
+        return Document(chapters)
+
+    def probe_estimates(self, result: LatticeResult) -> dict[str, Estimate | None]:
+        return {"J̃": result.coupling, "h̃": result.bias}
+
+    def probe_plots(self, probes: Sequence[Probed]) -> dict[str, Plot]:
+        paths = []
+        for probed in probes:
+            x, x_err = split([each.coupling for each in probed.finite])
+            y, y_err = split([each.bias for each in probed.finite])
+            paths.append(Curve(probed.target.marked_name, x, y, y_err, x_err, style="path"))
+        return {"plane": plane_of(paths, "Paths in the (J̃, h̃) plane")}
+
+    def probe_listings(
+        self, results: Sequence[LatticeResult], labels: Sequence[str]
+    ) -> list[Listing]:
+        return [
+            listings.patterns(results, labels),
+            listings.positions(results),
+            listings.equilibrium(results),
+        ]
+
+    def probe_sentences(self, results: Sequence[LatticeResult]) -> list[str]:
+        causes = dict.fromkeys(cause for each in results for cause in each.balance.broken_by)
+        return [f"Out of equilibrium, because {', and '.join(causes)}."] if causes else []

@@ -1,0 +1,140 @@
+"""The tables of a report on lattices."""
+
+from collections.abc import Mapping, Sequence
+
+from llm_lattice_tui.analysis.estimate import Estimate
+from llm_lattice_tui.analysis.lattice.couplings import Coupling
+from llm_lattice_tui.analysis.lattice.fingerprint import Fingerprint
+from llm_lattice_tui.analysis.lattice.peaks import Exponent
+from llm_lattice_tui.analysis.lattice.points import ENTROPY
+from llm_lattice_tui.physics.patterns import SPINS
+from llm_lattice_tui.probing.lattice.result import LatticeResult
+from llm_lattice_tui.report.lattice.focus import LatticeFocus
+from llm_lattice_tui.report.listings import NONE, Listing, cell, percent, place_cells
+from llm_lattice_tui.studies.lattice.findings import LatticeFindings
+from llm_lattice_tui.text import with_error
+
+# More temperatures than this would make the table of patterns too wide to read.
+MAX_TEMPERATURES = 8
+
+
+def _slope(exponent: Exponent | None) -> str:
+    return cell(exponent.slope if exponent else None)
+
+
+def points(findings: LatticeFindings, size: int | None = None) -> Listing:
+    shown = {"abs_m": "⟨|m|⟩", "chi_abs": "χ|m|", "binder": "Binder", "tau": "τ"}
+    chosen = [point for point in findings.points if size in (None, point.size)]
+    headings = ["L", "T", *shown.values()]
+    rows = [[*place_cells(*p.place), *(cell(p.estimates.get(n)) for n in shown)] for p in chosen]
+    if any(findings.unusable.values()):
+        headings.append("unusable")
+        for row, point in zip(rows, chosen, strict=True):
+            row.append(percent(findings.unusable[point.place]))
+    return Listing("Points", headings, rows)
+
+
+def entropy(findings: LatticeFindings, size: int | None = None) -> Listing:
+    """Return the entropy production in thousandths, since four decimals would hide most values."""
+    rows = [
+        [*place_cells(*point.place), with_error(1e3 * s.value, s.err and 1e3 * s.err)]
+        for point in findings.points
+        if size in (None, point.size) and (s := point.estimates.get(ENTROPY))
+    ]
+    return Listing("Entropy production", ["L", "T", "per 1,000 updates"], rows)
+
+
+def couplings(found: Sequence[Coupling], own: Mapping[float, Fingerprint], pool: int) -> Listing:
+    """Return our J̃ and h̃ and, without errors, the printed recipe's and the policy's own."""
+    rows = []
+    for each in found:
+        fit = each.estimates
+        row = [*place_cells(each.size, each.temperature), cell(fit.get("J")), cell(fit.get("h"))]
+        row.append(_pair(fit.get("J_literal"), fit.get("h_literal")))
+        if policy := own.get(each.temperature or 0):
+            row.append(
+                ("bound " if policy.saturated else "") + _pair(policy.coupling, policy.field)
+            )
+        elif own:
+            row.append(NONE)
+        rows.append(row)
+    headings = ["L", "T", "J̃", "h̃", "literal J̃, h̃", *(["policy's J̃, h̃"] if own else [])]
+    pooled = f", pooled over {pool} temperatures" if pool > 1 else ""
+    return Listing(f"Coupling and field{pooled}", headings, rows)
+
+
+def _pair(coupling: Estimate | None, field: Estimate | None) -> str:
+    return f"{coupling.value:z.2f}, {field.value:z.2f}" if coupling and field else NONE
+
+
+def peaks(findings: LatticeFindings) -> Listing:
+    scaling = findings.scaling
+    fitted = scaling.exponent.sizes if scaling.exponent else []
+    rows = [
+        [
+            str(peak.size),
+            cell(peak.temperature),
+            cell(peak.height),
+            cell(within.height),
+            "yes" if peak.size in fitted else "no",
+        ]
+        for peak, within in zip(scaling.peaks, scaling.peaks_within, strict=True)
+    ]
+    return Listing("Peaks of χ|m|", ["L", "T", "χ_max", "within sectors", "in γ/ν"], rows)
+
+
+def comparison(studies: Sequence[LatticeFocus]) -> Listing:
+    def column(focus: LatticeFocus) -> dict[str, str]:
+        found = focus.findings
+        return {
+            "model": found.folder.manifest.model,
+            "source": found.folder.manifest.source,
+            "shows": found.conclusion.kind,
+            "|h̃|/J̃": cell(found.conclusion.ratio),
+            "γ/ν": _slope(found.scaling.exponent),
+            "γ/ν, odd L": _slope(found.scaling.exponent_odd),
+            "γ/ν within sectors": _slope(found.scaling.exponent_within),
+            "critical T": cell(found.scaling.critical_temperature),
+            "easiest to steer at": cell(found.conclusion.steering_temperature),
+            "warnings": ", ".join(caveat.code for caveat in found.caveats) or NONE,
+        }
+
+    columns = [*map(column, studies)]
+    rows = [[name, *(each[name] for each in columns)] for name in columns[0]]
+    return Listing("Side by side", ["", *(focus.label for focus in studies)], rows)
+
+
+def patterns(results: Sequence[LatticeResult], labels: Sequence[str]) -> Listing:
+    """Return the probability of the first label for each pattern, at a few temperatures."""
+    shown = results[:: -(-len(results) // MAX_TEMPERATURES) or 1]
+    width = max(map(len, labels))
+    rows = [
+        [
+            " ".join(labels[0 if spin > 0 else 1].rjust(width) for spin in spins),
+            *(f"{each.curve.policy.p_up[pattern]:.3f}" for each in shown if each.curve),
+        ]
+        for pattern, spins in enumerate(SPINS.tolist() if shown else ())
+    ]
+    headings = ["neighbours", *(f"T = {each.temperature:.3g}" for each in shown)]
+    return Listing(f"P({labels[0]}) for each of the 16 patterns", headings, rows)
+
+
+def positions(results: Sequence[LatticeResult]) -> Listing:
+    rows = [
+        [each.place["T"], *map(cell, each.fingerprint.by_position)]
+        for each in results
+        if each.fingerprint and not each.saturated
+    ]
+    headings = ["T", "1st (right)", "2nd (left)", "3rd (down)", "4th (up)"]
+    return Listing("J̃ by place in the list", headings, rows)
+
+
+def equilibrium(results: Sequence[LatticeResult]) -> Listing:
+    words = {True: "holds", False: "broken", None: "not known"}
+    rows = [
+        [r.place["T"], words[r.balance.holds], *(cell(n.distance) for n in r.nearest.values())]
+        for r in results
+    ]
+    rules = list(results[0].nearest) if results else []
+    title = "Equilibrium, and the rms distance in P to the nearest rule of each kind"
+    return Listing(title, ["T", "detailed balance", *rules], rows)

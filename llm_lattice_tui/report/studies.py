@@ -1,0 +1,83 @@
+"""The reports on results folders and on fits, of any kinds."""
+
+from collections.abc import Sequence
+from functools import partial
+from pathlib import Path
+
+from llm_lattice_tui.errors import InputError
+from llm_lattice_tui.fitting.result import Fit
+from llm_lattice_tui.report.document import Chapter, Document
+from llm_lattice_tui.report.focus import Focus
+from llm_lattice_tui.report.kinds import KINDS
+from llm_lattice_tui.store.folder import Folder
+from llm_lattice_tui.studies.findings import Findings
+from llm_lattice_tui.text import counted
+
+
+def document_of(
+    studies: Sequence[Findings],
+    size: int | None = None,
+    temperature: float | None = None,
+    score_file: Path | None = None,
+) -> Document:
+    """Return a chapter for each study, and the comparisons of those of one kind."""
+    document, by_kind = Document([]), dict[str, list[Focus]]()
+    for study, label in zip(studies, _labels([each.folder for each in studies]), strict=True):
+        name = study.folder.preset.kind
+        focus = KINDS[name].focus(study, label, size, temperature)
+        by_kind.setdefault(name, []).append(focus)
+        document.chapters.append(_chapter(study, focus))
+    for name, kind in KINDS.items():
+        if name in by_kind:
+            document = document.joined(kind.compare(by_kind[name], score_file))
+    return _scored(document, score_file)
+
+
+def document_of_fits(fits: Sequence[Fit], pool: int, score_file: Path | None) -> Document:
+    """Return the report on some fits, which are all of one kind."""
+    return _scored(KINDS[fits[0].kind].fits(fits, pool, score_file), score_file)
+
+
+def _scored(document: Document, score_file: Path | None) -> Document:
+    if score_file and "scores" not in document.json:
+        raise InputError("--scores is for groups, and none of these is a study of groups")
+    return document
+
+
+def _chapter(study: Findings, focus: Focus) -> Chapter:
+    folder, manifest = study.folder, study.folder.manifest
+    kind = KINDS[folder.preset.kind]
+    return Chapter(
+        focus.label,
+        _origin(folder),
+        study.caveats,
+        study.sentences,
+        kind.listings(focus),
+        brief=kind.listings(focus, brief=True),
+        plots=partial(kind.plots.draw, focus) if kind.places(study) else dict,
+        folder=folder,
+        methods=lambda: " ".join(kind.methods(study)),
+        reason=manifest.reason and f"auto chose {manifest.mode}: {manifest.reason}",
+    )
+
+
+def _origin(folder: Folder) -> str:
+    """Return where the answers came from, in one line."""
+    manifest = folder.manifest
+    mode = f" ({manifest.mode})" if manifest.mode and manifest.mode != "live" else ""
+    calls = [counted(manifest.calls, "model call")] if folder.preset.agent.model else []
+    return " · ".join([manifest.model, manifest.source + mode, *calls])
+
+
+def _labels(folders: Sequence[Folder]) -> list[str]:
+    """Return the plainest names that tell all the studies apart."""
+    names = [each.path.name for each in folders]
+    choices = (
+        *([names] if all("=" in name for name in names) else []),
+        [each.preset.name for each in folders],
+        [each.manifest.model for each in folders],
+        names,
+        [f"{each.path.parent.name}/{each.path.name}" for each in folders],
+        [str(each.path) for each in folders],
+    )
+    return next((labels for labels in choices if len(set(labels)) == len(labels)), choices[-1])
