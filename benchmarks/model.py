@@ -37,7 +37,7 @@ Script = Sequence[Sequence[Question]]
 
 
 def _loaded(preset: Preset) -> Request:
-    """The part that all calls share, once the server has the model in memory."""
+    """Return the part that all calls share, once the server has the model in memory."""
     if not os.environ.get("OLLAMA_HOST"):
         raise Skipped('needs a real server in OLLAMA_HOST: eval "$(.ci/ollama start)"')
     model = open_model(preset, Access())
@@ -46,7 +46,7 @@ def _loaded(preset: Preset) -> Request:
 
 
 def _bare(request: Request, script: Script) -> float:
-    """The seconds that the plain `ollama` client takes."""
+    """Return the seconds that the plain `ollama` client takes."""
     client = ollama.Client()
 
     def ask_in_turn(questions: Sequence[Question]) -> None:
@@ -61,7 +61,7 @@ def _bare(request: Request, script: Script) -> float:
 
 
 def _typical_calls(preset: Preset) -> Iterator[Script]:
-    """Samples of the calls that live mode would make, with a few at each temperature.
+    """Yield samples of the calls that live mode would make, with a few at each temperature.
 
     A server answers a repeated prompt sooner, and hot replies ramble. So the prompts come as often
     as agents meet them in this very grid, which the model's recording tells.
@@ -102,7 +102,7 @@ def paper() -> Iterator[Figure]:
 
 
 def _live(preset: Preset) -> tuple[float, Script]:
-    """The seconds that a live study takes, with its folder, journal and logs; and its calls."""
+    """Return the seconds that a live study takes, writing included, and the calls it made."""
     plan, asked = Plan.of(preset, Path(scratch()), Setup()), defaultdict(list)
     ask = plan.source.model.ask
 

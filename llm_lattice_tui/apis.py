@@ -1,4 +1,4 @@
-"""The kinds of model server by name, as both presets and the servers' clients know them."""
+"""The kinds of model server by name, for both presets and the servers' clients."""
 
 from typing import Any, NamedTuple
 

@@ -1,4 +1,4 @@
-"""What this machine has."""
+"""The processor and the GPUs of this machine."""
 
 import os
 import platform
@@ -9,7 +9,7 @@ from typing import Any
 
 
 def cores() -> int:
-    """Those that this process may use, which a cluster's scheduler can narrow."""
+    """Return how many cores this process may use. A cluster's scheduler can narrow them."""
     if hasattr(os, "sched_getaffinity"):
         return len(os.sched_getaffinity(0))
     return os.cpu_count() or 1
@@ -44,7 +44,7 @@ class Card:
 
 
 def cards() -> list[Card]:
-    """Empty without NVIDIA's driver."""
+    """Return this machine's NVIDIA GPUs, or none where the driver is missing."""
     import pynvml
 
     found = []

@@ -160,7 +160,7 @@ class _Handler(BaseHTTPRequestHandler):
             time.sleep(pause)
 
     def complete(self, body):
-        given = self.headers["Authorization"].removeprefix("Bearer ")
+        given = self.headers.get("Authorization", "").removeprefix("Bearer ")
         if self.fake.key not in (None, given):
             self.fake.requests.append(body)
             return self.send({"error": {"message": f"Incorrect API key: {given}"}}, 401)

@@ -2,17 +2,16 @@
 
 import statistics
 from collections.abc import Sequence
-from dataclasses import asdict
-from functools import partial
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
-from llm_lattice_tui import paths, seeds
+from llm_lattice_tui import seeds
+from llm_lattice_tui.agents.legacy_cache import legacy_replies
 from llm_lattice_tui.agents.situations import Situations
-from llm_lattice_tui.apis import without_context
 from llm_lattice_tui.arrays import Ints
-from llm_lattice_tui.llm.journal import Journal
+from llm_lattice_tui.llm.cache import Draw
 from llm_lattice_tui.llm.model import Model
 from llm_lattice_tui.llm.server import Question, Reply
 from llm_lattice_tui.preset import Preset
@@ -28,7 +27,10 @@ class Ask(NamedTuple):
 
 
 class Sampler:
-    """Every reply is cached before it is used. `cached=False` needs no server, and only counts."""
+    """Asks for replies and counts the labels in them. Each reply is cached before it is used.
+
+    With `cached=False` it needs no server, and can only count the calls that would be needed.
+    """
 
     def __init__(
         self, preset: Preset, model: Model, situations: Situations, *, cached: bool = True
@@ -36,13 +38,9 @@ class Sampler:
         self.situations = situations
         self._seed = preset.seed
         self._model = model
-        name = "none"
-        if cached:
-            request = {**asdict(model.request), "model": None}  # the digest names the weights
-            request["options"] = without_context(model.request.options)
-            shape = preset.prompt.model_dump(include={"template", "labels", "item", "separator"})
-            name = seeds.digest(asdict(model.identify()), request, shape, situations.size)[:32]
-        self._cache = Journal(paths.cache_dir() / "replies" / f"{name}.journal")
+        self._legacy = legacy_replies(model, situations) if cached else {}
+        self._cache = model.cache if cached else None
+        self._used: dict[Ask, Reply] = {}
 
     def token_asks(self) -> list[Ask]:
         return self._asks(None, self.situations.arrangements)
@@ -55,27 +53,49 @@ class Sampler:
         return [Ask(i, temperature, n) for i in range(len(self.situations)) for n in range(count)]
 
     def uncached(self, asks: Sequence[Ask]) -> int:
-        return sum(self._key(ask) not in self._cache.replies for ask in asks)
+        """Return how many of these would need a call."""
+        asks = [ask for ask in asks if self._name(ask) not in self._legacy]
+        # A large group's prompts are slow to write, so look only where a measurement has begun.
+        begun = {None if draw.want_tokens else draw.temperature for draw, _ in self._first_replies}
+        return sum(
+            ask.temperature not in begun
+            or self._model.cache.find(self._question(ask), ask.sample) is None
+            for ask in asks
+        )
 
     def seconds_per_call(self) -> float | None:
-        """From the cached calls, if there are any."""
-        times = [reply.seconds for reply in self._cache.replies.values()]
+        """Return the median time of the cached calls in these situations, if there are any."""
+        times = [reply.seconds for reply in self._known_replies()]
         return statistics.median(times) if times else None
 
     def prompt_tokens(self) -> list[int]:
-        return [each.prompt_tokens for each in self._cache.replies.values() if each.prompt_tokens]
+        """Return the lengths of cached prompts in these situations, as the server counted them."""
+        return [reply.prompt_tokens for reply in self._known_replies() if reply.prompt_tokens]
+
+    def _known_replies(self) -> list[Reply]:
+        first = [reply for _, reply in self._first_replies]
+        return [*self._legacy.values(), *first, *self._used.values()]
+
+    @cached_property
+    def _first_replies(self) -> list[tuple[Draw, Reply]]:
+        """The cached replies to the first prompt of each situation."""
+        if self._cache is None:
+            return []
+        prompts = (self.situations.prompt(index, 0) for index in range(len(self.situations)))
+        return [found for prompt in prompts for found in self._cache.replies_to(prompt).items()]
 
     def tally(self, asks: Sequence[Ask], progress: Progress) -> tuple[Ints, list[str]]:
-        """[ask, (first label, second label, unusable)], and the replies."""
-        for_each(partial(self.reply, progress=progress), asks, self._model.threads, progress)
-        return self._tallied([self._cache.replies[self._key(ask)].text for ask in asks])
+        """Return counts by [ask, (first label, second label, unusable)], and the replies."""
+        for_each(lambda ask: self.reply(ask, progress), asks, self._model.threads, progress)
+        return self._tallied([self._used[ask].text for ask in asks])
 
     def tally_afresh(self, asks: Sequence[Ask], progress: Progress) -> tuple[Ints, list[str]]:
-        """The same from new calls, on seeds and arrangements that no measurement uses."""
+        """Return the same from new calls, on seeds and arrangements that no measurement uses."""
         replies: dict[Ask, str] = {}
 
         def call(ask: Ask) -> None:
-            replies[ask] = self._call(ask._replace(sample=-1 - ask.sample), progress).text
+            question = self._question(ask._replace(sample=-1 - ask.sample))
+            replies[ask] = self._model.ask(question, progress).text
             progress.advance()
 
         for_each(call, asks, self._model.threads, progress)
@@ -86,17 +106,21 @@ class Sampler:
         return np.eye(3, dtype=np.int64)[outcomes], replies
 
     def reply(self, ask: Ask, progress: Progress) -> Reply:
-        reply = self._cache.recall(self._key(ask), partial(self._call, ask, progress))
+        """Return the reply from the cache of 0.1, from today's cache, or else from the model."""
+        reply = self._used.get(ask) or self._legacy.get(self._name(ask))
+        if reply is None:
+            reply = self._model.cache.reply(self._question(ask), ask.sample, progress)
+        self._used[ask] = reply
         progress.advance()
         return reply
 
-    def _call(self, ask: Ask, progress: Progress) -> Reply:
+    def _question(self, ask: Ask) -> Question:
         prompt = self.situations.prompt(ask.situation, ask.sample)
         # The server restarts its generator at each call, so a shared seed would correlate them.
-        seed = seeds.seed(self._seed, prompt, self._key(ask), bits=31)
+        seed = seeds.seed(self._seed, prompt, self._name(ask), bits=31)
         # Log-probabilities are read at T = 0: a sampled end of text comes without them.
-        question = Question(prompt, ask.temperature or 0.0, seed, ask.temperature is None)
-        return self._model.ask(question, progress)
+        return Question(prompt, ask.temperature or 0.0, seed, ask.temperature is None)
 
-    def _key(self, ask: Ask) -> str:
+    def _name(self, ask: Ask) -> str:
+        """Return the text that seeds a call, and under which 0.1 cached its reply."""
         return f"{self.situations.name(ask.situation)} {ask.temperature!r} {ask.sample}"

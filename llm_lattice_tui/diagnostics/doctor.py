@@ -12,6 +12,7 @@ from llm_lattice_tui.diagnostics.gpu import Diagnosis, Level, card_report, loade
 from llm_lattice_tui.errors import LatticeError, ServerError
 from llm_lattice_tui.jobs.queue import Queue
 from llm_lattice_tui.llm.ollama import Ollama
+from llm_lattice_tui.llm.openai import OpenAI
 from llm_lattice_tui.llm.server import LOGPROBS_SINCE
 from llm_lattice_tui.machine import cards, hardware
 from llm_lattice_tui.text import counted
@@ -58,7 +59,7 @@ def _queue() -> Diagnosis:
 
 
 def kills_on_logout(root: Path) -> bool:
-    """By logind's configuration, in which later files override earlier ones."""
+    """Return whether logind ends a user's processes at logout. Later files override earlier."""
     folders = [root / top / "systemd" for top in ("usr/lib", "run", "etc")]
     extras = {file.name: file for each in folders for file in each.glob("logind.conf.d/*.conf")}
     settings = []
@@ -82,17 +83,16 @@ def _server(server: Ollama) -> Iterator[Diagnosis]:
     else:
         yield Diagnosis("server", "ok", found)
     if models := server.models():
-        listed = ", ".join(f"{model.name} ({model.size / 1e9:.1f} GB)" for model in models)
+        listed = ", ".join(f"{name} ({each.size / 1e9:.1f} GB)" for name, each in models.items())
         yield Diagnosis("models", "ok", listed)
     else:
         yield Diagnosis("models", "warning", "none; get one with `ollama pull llama3.1:8b`")
 
 
 def _compatible_server() -> Diagnosis:
-    from llm_lattice_tui.llm.openai import OpenAI
-
     try:
-        names = sorted((server := OpenAI()).models())
+        server = OpenAI()
+        names = sorted(server.models())
     except LatticeError as error:
         return Diagnosis("openai", "warning", str(error))
     return Diagnosis("openai", "ok", f"{server.address} has {', '.join(names)[:300]}")

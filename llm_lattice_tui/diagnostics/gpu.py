@@ -26,9 +26,9 @@ def card_report(found: Sequence[Card]) -> list[Diagnosis]:
 def loaded_report(server: Ollama, *, has_card: bool) -> Iterator[Diagnosis]:
     if not (models := server.loaded()):
         yield Diagnosis("loaded", "ok", f"no model is loaded at {server.address}")
-    for model in models:
+    for name, model in models.items():
         share = model.on_gpu / (model.size or 1)
-        name = f"{model.name} ({model.size / 1e9:.1f} GB)"
+        name = f"{name} ({model.size / 1e9:.1f} GB)"
         if share >= 1:
             yield Diagnosis("loaded", "ok", f"{name} is all on the GPU")
         elif share:
@@ -44,7 +44,7 @@ def loaded_report(server: Ollama, *, has_card: bool) -> Iterator[Diagnosis]:
 
 
 class GpuView:
-    """For a screen that looks again and again."""
+    """The state of the GPU and of the loaded models, for a screen that polls it."""
 
     def __init__(self, hosts: Sequence[str]) -> None:
         self._hosts = hosts

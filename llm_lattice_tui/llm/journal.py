@@ -23,7 +23,7 @@ def journal_line(body: bytes) -> bytes:
 
 
 def journal_entries(path: Path) -> Iterator[bytes | None]:
-    """Each line without its checksum, or None for a damaged one."""
+    """Yield each line without its checksum, or None for a damaged one."""
     with path.open("rb") as file:
         for line in iter(partial(file.readline, MAX_LINE), b""):
             checksum, _, body = line.rstrip(b"\r\n").partition(b" ")
@@ -67,7 +67,7 @@ class Journal:
             ) from None
 
     def recall(self, key: str, ask: Callable[[], Reply]) -> Reply:
-        """The reply under this key, asked for and kept if there is none."""
+        """Return the reply under this key. If there is none, ask for it and keep it."""
         if key not in self.replies:
             reply = ask()
             self.append(key, reply)

@@ -6,12 +6,14 @@ import threading
 import time
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
+from functools import cached_property
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from llm_lattice_tui import seeds
 from llm_lattice_tui.apis import APIS
 from llm_lattice_tui.errors import CallsSpent, InputError, RetryableError, ServerAway, ServerError
+from llm_lattice_tui.llm.cache import ReplyCache
 from llm_lattice_tui.llm.server import Identity, Question, Reply, Request, Server
 from llm_lattice_tui.progress import Progress
 from llm_lattice_tui.text import quoted
@@ -48,18 +50,17 @@ def open_servers(api: str, hosts: Sequence[str]) -> list[Server]:
 
 
 def model_names(api: str, hosts: Sequence[str]) -> list[str]:
-    """Those on the first server."""
-    server: Any = open_servers(api, hosts)[0]
-    return sorted(getattr(each, "name", each).removesuffix(":latest") for each in server.models())
+    """Return the names of the models on the first server."""
+    return sorted(name.removesuffix(":latest") for name in open_servers(api, hosts)[0].models())
 
 
 def addresses(api: str, hosts: Sequence[str]) -> list[str]:
-    """The hosts, with what the environment says in place of none."""
+    """Return the hosts, or the one that the environment names if there are none."""
     return [*hosts] or [os.environ.get(APIS[api].host) or open_servers(api, ())[0].address]
 
 
 def key_fingerprint(api: str) -> str:
-    """Tells one key from another, without giving it away."""
+    """Return a short hash that tells one key from another without giving it away."""
     key = os.environ.get(APIS[api].key)
     return seeds.digest("key", key)[:12] if key else ""
 
@@ -82,9 +83,8 @@ class Model:
         self.threads = access.in_flight * len(servers)
         self.calls = 0
         self.calls_left = access.max_calls
-        # Replies that were paid for elsewhere, and answer their very question again.
+        # Replies that the app has paid for, to be used again when it saves its run as a study.
         self.heard: dict[Question, Reply] = {}
-        self._api = api
         self._access = access
         self._hosts = [_Host(server) for server in servers]
         self._lock = threading.Lock()
@@ -93,10 +93,15 @@ class Model:
     @property
     def hosted(self) -> bool:
         """Whether calls are likely to be billed."""
-        return self._api == "openai" and self._hosts[0].server.address.startswith("https:")
+        return self._hosts[0].server.hosted
+
+    @cached_property
+    def cache(self) -> ReplyCache:
+        """The cached replies of this model. The first use asks the server for its identity."""
+        return ReplyCache(self)
 
     def identify(self) -> Identity:
-        """Asks every server once, without retries: a wrong address should fail at once."""
+        """Return the identity. Each server is asked once, so a wrong address fails at once."""
         if self._identity is None:
             first, *others = self._hosts
             identity = first.server.identify(self.request.model)
@@ -112,18 +117,19 @@ class Model:
         return self._identity
 
     def ask(self, question: Question, progress: Progress) -> Reply:
+        """Return a new reply, past the cache. A call that fails is tried again."""
         from tenacity import Retrying, retry_if_exception_type
 
-        hiccups = 0
+        failures = 0
 
         def give_up(state: "RetryCallState") -> bool:
-            nonlocal hiccups
+            nonlocal failures
             failure = state.outcome.exception() if state.outcome else None
             progress.notice = f"Waiting, because {failure}"
             if isinstance(failure, ServerAway):
                 return (state.seconds_since_start or 0) > self._access.patience
-            hiccups += 1
-            return hiccups >= ATTEMPTS
+            failures += 1
+            return failures >= ATTEMPTS
 
         retrying = Retrying(
             retry=retry_if_exception_type(RetryableError),
@@ -172,7 +178,12 @@ class Model:
         return reply
 
     def provenance(self) -> dict[str, Any]:
-        return {**asdict(self.identify()), "options": self._hosts[0].server.sent(self.request)}
+        return {**asdict(self.identify()), "options": self.options()}
+
+    def options(self) -> dict[str, Any]:
+        """Return the sampler options that the server is sent."""
+        self.identify()
+        return self._hosts[0].server.sent(self.request)
 
     def logprobs_obstacle(self) -> str:
         self.identify()

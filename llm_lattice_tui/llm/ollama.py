@@ -2,21 +2,18 @@
 
 import math
 import os
-import ssl
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass
-from functools import cache
-from typing import Any
+from typing import Any, NamedTuple
+from urllib.parse import urlsplit
 
 import httpx
-import ollama
 
 from llm_lattice_tui import seeds
-from llm_lattice_tui.errors import InputError, RetryableError, ServerAway, ServerError
-from llm_lattice_tui.llm import responses as answers
+from llm_lattice_tui.apis import APIS
+from llm_lattice_tui.errors import InputError, RetryableError
+from llm_lattice_tui.llm.responses import reply_of, text_of
 from llm_lattice_tui.llm.server import TOP_TOKENS, Identity, Question, Reply, Request
+from llm_lattice_tui.llm.transport import HttpServer
 from llm_lattice_tui.text import printable, quoted, suggestion
 
 # With these, the first token is drawn from exactly the tokens that the server reports.
@@ -28,67 +25,51 @@ PINNED = {
     "presence_penalty": 0.0,
     "frequency_penalty": 0.0,
 }
-# A reply may wait for the model to load, and behind other calls.
-REPLY_TIMEOUT = httpx.Timeout(300, connect=5)
-QUICK_TIMEOUT = httpx.Timeout(15, connect=5)
+OTHER_OPTIONS = (
+    "embedding_only f16_kv logits_all low_vram main_gpu mirostat mirostat_eta mirostat_tau "
+    "num_batch num_ctx num_gpu num_keep num_thread numa penalize_newline repeat_last_n stop tfs_z "
+    "typical_p use_mlock use_mmap vocab_only"
+)
 
 
-@dataclass(frozen=True)
-class Pulled:
-    name: str
+class ListedModel(NamedTuple):
     digest: str
-    size: int
-
-
-@dataclass(frozen=True)
-class Loaded:
-    name: str
-    # In bytes.
+    # In bytes. Only a loaded model has any on the GPU.
     size: int
     on_gpu: int
 
 
-class _Client(ollama.Client):
-    """The client has no field for `truncate`, and no call for the version or the system prompt."""
-
-    @property
-    def address(self) -> str:
-        url = self._client.base_url
-        return str(url.copy_with(username=None, password=None)).rstrip("/")
-
-    def call(self, path: str, body: dict[str, Any] | None, timeout: httpx.Timeout) -> Any:
-        method = "GET" if body is None else "POST"
-        response = self._request_raw(method, path, json=body, timeout=timeout)  # type: ignore[no-untyped-call]
-        return answers.document(response.content)
-
-
-@cache
-def _certificates() -> ssl.SSLContext:
-    """Loading them takes longer than all else in making a client."""
-    return httpx.create_ssl_context()
+def _address(host: str) -> str:
+    """Return the URL as Ollama reads it: a bare host has port 11434, and `http://box` port 80."""
+    try:
+        url = urlsplit(host if "://" in host else f"http://{host}")
+        port = url.port or (None if "://" in host else 11434)
+        whole = httpx.URL(scheme=url.scheme, host=url.hostname or "127.0.0.1", port=port)
+    except (ValueError, httpx.InvalidURL) as error:
+        raise InputError(
+            f"{quoted(host)} is no server address ({error}); write HOST:PORT"
+        ) from None
+    return f"{whole}{url.path.rstrip('/')}"
 
 
-class Ollama:
+class Ollama(HttpServer):
+    API = APIS["ollama"]
+    NO_SERVER = (
+        "no Ollama server answers at {address}; start one with `ollama serve`, "
+        "or name yours with --host or OLLAMA_HOST"
+    )
+    CONTEXT_ADVICE = "raise it with --set agent.options.num_ctx=N"
+    hosted = False
+
     def __init__(self, host: str | None = None) -> None:
-        try:
-            self._client = _Client(
-                host,
-                timeout=QUICK_TIMEOUT,
-                verify=_certificates(),
-                headers=answers.HEADERS,
-                event_hooks={"response": [answers.read_within_limits]},
-            )
-        except (ValueError, httpx.InvalidURL) as error:
-            named = quoted(host or os.environ.get("OLLAMA_HOST", ""))
-            raise InputError(f"{named} is no server address ({error}); write HOST:PORT") from None
-        self.address = self._client.address
+        super().__init__(_address(host or os.environ.get(self.API.host, "")))
 
     def sampler(self, *, pinned: bool, options: dict[str, Any]) -> dict[str, Any]:
-        known = {*ollama.Options.model_fields, *PINNED}
-        for option in options.keys() - known:
+        known = {*PINNED, *OTHER_OPTIONS.split()}
+        if unknown := sorted(options.keys() - known):
             raise InputError(
-                f"agent.options: Ollama has no option {quoted(option)} and would ignore it"
-                + suggestion(option, known)
+                f"agent.options: Ollama has no option {quoted(unknown[0])} and would ignore it"
+                + suggestion(unknown[0], known)
             )
         return {**(PINNED if pinned else {}), **options}
 
@@ -102,54 +83,54 @@ class Ollama:
         return 0, math.inf
 
     def version(self) -> str:
-        with self._explained():
-            answer = self._client.call("/api/version", None, QUICK_TIMEOUT)
-            return answers.text_of(answer["version"], "its version")
+        with self._call(f"{self.address}/api/version") as answer:
+            return text_of(answer["version"], "its version")
 
-    def models(self) -> list[Pulled]:
-        with self._explained():
-            return [
-                Pulled(each.model or "", each.digest or "", int(each.size or 0))
-                for each in self._client.list().models
-            ]
+    def models(self) -> dict[str, ListedModel]:
+        return self._listed("/api/tags")
 
-    def loaded(self) -> list[Loaded]:
-        with self._explained():
-            return [
-                Loaded(each.model or "", int(each.size or 0), int(each.size_vram or 0))
-                for each in self._client.ps().models
-            ]
+    def loaded(self) -> dict[str, ListedModel]:
+        return self._listed("/api/ps")
+
+    def _listed(self, path: str) -> dict[str, ListedModel]:
+        with self._call(self.address + path) as answer:
+            return {
+                text_of(each.get("model"), "a model's name"): ListedModel(
+                    text_of(each.get("digest"), "a digest"),
+                    int(each.get("size") or 0),
+                    int(each.get("size_vram") or 0),
+                )
+                for each in answer["models"]
+            }
 
     def identify(self, model: str) -> Identity:
-        version = self.version()
-        pulled = {each.name.lower(): each for each in self.models()}
-        found = pulled.get(model.lower()) or pulled.get(f"{model.lower()}:latest")
-        if found is None:
-            name, others = printable(model), printable(", ".join(sorted(pulled))[:300])
+        version, pulled = self.version(), self.models()
+        names = {name.lower(): name for name in pulled}
+        name = names.get(model.lower()) or names.get(f"{model.lower()}:latest")
+        if name is None:
+            name, others = printable(model), printable(", ".join(sorted(names))[:300])
             raise InputError(
-                f"the server at {self.address} has no model {name}; run `ollama pull {name}`"
+                f"{self} has no model {name}; run `ollama pull {name}`"
                 + (f", or name one that it has with --model: {others}" if others else "")
             )
-        with self._explained():
-            shown = self._client.call("/api/show", {"model": model}, QUICK_TIMEOUT)
+        with self._call(f"{self.address}/api/show", {"model": model}) as shown:
             template, system, listed = (
-                answers.text_of(shown.get(key), f"the model's {key}")
+                text_of(shown.get(key), f"the model's {key}")
                 for key in ("template", "system", "parameters")
             )
         # The server lists parameters in a random order.
         parameters = sorted(" ".join(each.split()) for each in listed.split("\n"))
         # A proxy may give no digest, and its models must not share one cache.
-        digest = found.digest or seeds.digest(self.address, found.name)
+        digest = pulled[name].digest or seeds.digest(self.address, name)
         return Identity(digest, version, template, system, "\n".join(parameters))
 
     def ask(self, request: Request, question: Question) -> Reply:
-        messages = [{"role": "system", "content": request.system}] if request.system else []
         body = {
             "model": request.model,
-            "messages": [*messages, {"role": "user", "content": question.prompt}],
+            "messages": request.messages(question.prompt),
             "stream": False,
             "think": request.think,
-            # Otherwise a prompt longer than the context is cut without a word.
+            # Otherwise a prompt longer than the context is cut silently.
             "truncate": False,
             "options": {
                 **request.options,
@@ -161,47 +142,9 @@ class Ollama:
         if question.want_tokens:
             body |= {"logprobs": True, "top_logprobs": TOP_TOKENS}
         started = time.monotonic()
-        with self._explained():
-            answer = self._client.call("/api/chat", body, REPLY_TIMEOUT)
+        with self._call(f"{self.address}/api/chat", body, slow=True) as answer:
             content = answer["message"].get("content")
             if answer.get("done") is not True:
-                raise RetryableError(f"the server at {self.address} broke off its reply")
+                raise RetryableError(f"{self} broke off its reply")
             length = answer.get("prompt_eval_count")
-            return answers.reply_of(content, answer.get("logprobs"), length, started)
-
-    @contextmanager
-    def _explained(self) -> Iterator[None]:
-        server = f"the server at {self.address}"
-        try:
-            yield
-        except (ConnectionError, httpx.ConnectTimeout):
-            raise ServerAway(
-                f"no Ollama server answers at {self.address}; start one with `ollama serve`, "
-                "or name yours with --host or OLLAMA_HOST"
-            ) from None
-        except httpx.TimeoutException:
-            raise RetryableError(f"{server} sent nothing in time; see its log") from None
-        except httpx.HTTPError as error:
-            cause = printable(str(error)[:200])
-            raise RetryableError(
-                f"{server} dropped the connection ({cause}); see its log"
-            ) from None
-        except ollama.ResponseError as error:
-            raise _refusal(server, error) from None
-        except (*answers.MISSHAPEN, httpx.InvalidURL) as error:
-            raise RetryableError(
-                f"{server} sent something that is not Ollama's API{answers.cause_of(error)}; "
-                "check --host and OLLAMA_HOST"
-            ) from None
-
-
-def _refusal(server: str, error: ollama.ResponseError) -> ServerError:
-    status, said = error.status_code, str(error.error)
-    message = f"{server} answered {status}: {quoted(said, 200)}"
-    if status in (429, 502, 503):
-        return ServerAway(message)
-    if "context length" in said:
-        return ServerError(f"{message}; raise it with --set agent.options.num_ctx=N")
-    if status == 404:
-        return ServerError(f"{message}; check the model's name, --host and OLLAMA_HOST")
-    return RetryableError(message) if status >= 500 or status == 408 else ServerError(message)
+            return reply_of(content, answer.get("logprobs"), length, started)

@@ -1,54 +1,35 @@
-"""Taking in what a server sends, whichever API it speaks. None of it is trusted."""
+"""Checking and reading the JSON that a server sends, whichever API it speaks."""
 
 import re
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any
 
-from llm_lattice_tui.errors import RetryableError, ServerError
-from llm_lattice_tui.limits import MIB, parse_json
+from llm_lattice_tui.limits import parse_json
 from llm_lattice_tui.llm.server import HIGHEST_LOGPROB, LOWEST_LOGPROB, Reply, Tokens
 from llm_lattice_tui.text import quoted
 
-MAX_BODY = 32 * MIB
 # In characters.
 MAX_REPLY, MAX_TOKEN = 1_000_000, 10_000
 MAX_TOKENS = 1000
 # What reading an answer of the wrong shape can raise.
-MISSHAPEN = (ValueError, LookupError, TypeError, AttributeError, OverflowError, RecursionError)
-# Others can unpack one packet into gigabytes.
-HEADERS = {"Accept-Encoding": "gzip"}
+WRONG_SHAPE = (ValueError, LookupError, TypeError, AttributeError, OverflowError, RecursionError)
+CONTEXT_FULL = re.compile(r"context[ _](length|size|window)|maximum context", re.IGNORECASE)
 
 _SURROGATE = re.compile("[\ud800-\udfff]")
 
 
 class BadResponse(ValueError):
-    """With a cause that is fit to show, and the server's own words if they help."""
+    """An answer cannot be used. `words` holds the server's own words, where they help."""
 
     def __init__(self, cause: str, words: str = "") -> None:
         super().__init__(cause)
         self.words = words
 
 
-def read_within_limits(response: Any) -> None:
-    """A response hook for either client, which would itself read a body of any length."""
-    server = f"the server at {response.url.scheme}://{response.url.netloc.decode()}"
-    # The client's own timeout starts again with each byte.
-    seconds = response.request.extensions["timeout"]["read"]
-    deadline, body = time.monotonic() + seconds, bytearray()
-    for part in response.iter_bytes():
-        body += part
-        if len(body) > MAX_BODY:
-            raise ServerError(
-                f"{server} sent more than the limit of {MAX_BODY // MIB} MiB in one answer; "
-                "check its address, or lower agent.max_tokens"
-            )
-        if time.monotonic() > deadline:
-            raise RetryableError(f"{server} did not end its answer in {seconds:g} s; see its log")
-    response._content = bytes(body)
-
-
 def document(body: bytes) -> dict[str, Any]:
+    """Return the JSON object in a successful answer."""
     try:
         data = parse_json(body)
     except ValueError as error:
@@ -58,21 +39,30 @@ def document(body: bytes) -> dict[str, Any]:
         raise BadResponse(cause, body[:1000].decode(errors="replace")) from None
     if not isinstance(data, dict):
         raise BadResponse("it is no JSON object")
-    if said := data.get("error"):
-        said = said.get("message", said) if isinstance(said, dict) else said
-        raise BadResponse("it reports an error", str(said))
+    if data.get("error"):
+        raise BadResponse("it reports an error", error_text(body))
     return data
 
 
-def cause_of(error: Exception, hidden: Callable[[str], str] = str) -> str:
-    """For the end of a sentence, or nothing. `hidden` takes a key out of the server's words."""
+def error_text(body: bytes) -> str:
+    """Return the message in an error's JSON, or else the start of its body."""
+    with suppress(*WRONG_SHAPE):
+        data = parse_json(body)
+        error = data.get("error", data)
+        return str(error.get("message", error) if isinstance(error, dict) else error)
+    return body[:1000].decode(errors="replace")
+
+
+def cause_of(error: Exception, without_key: Callable[[str], str]) -> str:
+    """Return why an answer could not be read, in brackets for the end of a sentence, or ""."""
     if isinstance(error, BadResponse):
-        return f" ({error}: {quoted(hidden(error.words), 120)})" if error.words else f" ({error})"
+        words = f": {quoted(without_key(error.words), 120)}" if error.words else ""
+        return f" ({error}{words})"
     return f" (it lacks {error})" if isinstance(error, KeyError) else ""
 
 
 def text_of(value: Any, name: str, limit: int = MAX_REPLY) -> str:
-    """Null is empty. Half a character, which no file could hold, becomes U+FFFD."""
+    """Return a field as text. Null is empty, and a lone surrogate becomes U+FFFD."""
     if not isinstance(value, str | None):
         raise BadResponse(f"{name} is no text")
     if len(value or "") > limit:
@@ -81,7 +71,7 @@ def text_of(value: Any, name: str, limit: int = MAX_REPLY) -> str:
 
 
 def reply_of(content: Any, logprobs: Any, prompt_tokens: Any, started: float) -> Reply:
-    """`logprobs` has an entry for each token of the reply, in the shape that both APIs share."""
+    """Return the reply. `logprobs` has an entry for each token, in the shape of both APIs."""
     if not (prompt_tokens is None or (type(prompt_tokens) is int and 0 <= prompt_tokens < 2**63)):
         raise BadResponse("the prompt's length is no count")
     tokens = _tokens(logprobs[0].get("top_logprobs") or []) if logprobs else []

@@ -1,5 +1,6 @@
-"""What every kind of model server offers."""
+"""What is sent to a model server, what comes back, and what every kind of server offers."""
 
+from collections.abc import Collection
 from dataclasses import dataclass, field
 from typing import Any, Protocol
 
@@ -14,6 +15,8 @@ Tokens = list[tuple[str, float]]
 
 @dataclass(frozen=True)
 class Question:
+    """The part of a call that changes from one call to the next."""
+
     prompt: str
     temperature: float
     seed: int
@@ -21,7 +24,25 @@ class Question:
 
 
 @dataclass(frozen=True)
+class Request:
+    """The part of a call that is the same throughout a study."""
+
+    model: str
+    system: str
+    max_tokens: int
+    think: bool
+    # Sampler options, as they are sent.
+    options: dict[str, Any] = field(default_factory=dict)
+
+    def messages(self, prompt: str) -> list[dict[str, str]]:
+        system = [{"role": "system", "content": self.system}] if self.system else []
+        return [*system, {"role": "user", "content": prompt}]
+
+
+@dataclass(frozen=True)
 class Reply:
+    """A model's answer. Journals store the fields in this order, so add new ones at the end."""
+
     text: str
     # The likeliest first tokens and their raw log-probabilities, when asked for and given.
     tokens: Tokens | None = None
@@ -40,33 +61,27 @@ class Identity:
     parameters: str = ""
 
 
-@dataclass(frozen=True)
-class Request:
-    """The part of a call that is the same throughout a study."""
-
-    model: str
-    system: str
-    max_tokens: int
-    think: bool
-    # Sampler options, as they are sent.
-    options: dict[str, Any] = field(default_factory=dict)
-
-
 class Server(Protocol):
     address: str
+    # Whether calls are likely to be billed.
+    hosted: bool
 
     def sampler(self, *, pinned: bool, options: dict[str, Any]) -> dict[str, Any]:
-        """The options to send. Raises InputError for one that this server would ignore."""
+        """Return the options to send. Raise InputError for one that this server would ignore."""
+
+    def models(self) -> Collection[str]:
+        """Return the names of the models that the server has."""
 
     def identify(self, model: str) -> Identity:
-        """Comes before all that follows, which may depend on the kind of server that it finds."""
+        """Return the model's identity. Call this first: the methods below use what it learns."""
 
     def sent(self, request: Request) -> dict[str, Any]:
-        """The sampler options that really go out."""
+        """Return the sampler options that really go out."""
 
-    def logprobs_obstacle(self) -> str: ...
+    def logprobs_obstacle(self) -> str:
+        """Return why log-probabilities cannot stand for this server's replies, or ""."""
 
     def temperatures(self) -> tuple[float, float]:
-        """The coldest above zero and the hottest that it does as asked."""
+        """Return the lowest temperature above zero and the highest that it samples as asked."""
 
     def ask(self, request: Request, question: Question) -> Reply: ...

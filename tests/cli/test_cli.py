@@ -132,7 +132,7 @@ def test_version(capsys):
         ("import llm_lattice_tui.cli", {"numpy", "polars", "textual"}),
         (
             "import llm_lattice_tui.tui.app",
-            {"numba", "polars", "scipy", "ollama", "plotext", "tenacity", "regex"},
+            {"numba", "polars", "scipy", "httpx", "plotext", "tenacity", "regex"},
         ),
         (
             "from llm_lattice_tui.cli import app\n"

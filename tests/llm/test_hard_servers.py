@@ -2,7 +2,6 @@
 
 import math
 
-import httpx
 import pytest
 from helpers import TOY, command, preset_file, study
 
@@ -63,8 +62,7 @@ def test_each_kind_of_nonsense_is_named(server, api):
 @pytest.mark.parametrize("api", APIS)
 @pytest.mark.parametrize(("fault", "message"), [("silent", "nothing in time"), ("trickle", "end")])
 def test_a_server_that_never_finishes_is_given_up(server, monkeypatch, api, fault, message):
-    monkeypatch.setattr("llm_lattice_tui.llm.ollama.REPLY_TIMEOUT", httpx.Timeout(0.3))
-    monkeypatch.setattr("llm_lattice_tui.llm.openai.REPLY_SECONDS", 0.3)
+    monkeypatch.setattr("llm_lattice_tui.llm.transport.REPLY_SECONDS", 0.3)
     server.faults = [fault]
     # On a busy machine, a trickle may itself pause for that long.
     with pytest.raises(ServerError, match=f"{message}|nothing in time"):
@@ -129,3 +127,20 @@ def test_a_cache_that_is_noise_a_folder_or_unwritable(server, capsys, home, tmp_
     cache.parent.touch()  # not even root can write below a file
     with pytest.raises(LatticeError, match=f"cannot keep the model's replies in {cache.parent}"):
         study(LOGPROBS, out=tmp_path / "out")
+
+
+@pytest.mark.parametrize(
+    ("host", "address"),
+    [
+        ("", "http://127.0.0.1:11434"),
+        ("box", "http://box:11434"),
+        (":5000", "http://127.0.0.1:5000"),
+        ("http://box", "http://box"),
+        ("https://box:443/", "https://box"),
+        ("Box:5000/under/", "http://box:5000/under"),
+        ("[::1]", "http://[::1]:11434"),
+    ],
+)
+def test_an_ollama_address_is_read_as_ollama_reads_it(monkeypatch, host, address):
+    monkeypatch.setenv("OLLAMA_HOST", host)
+    assert open_servers("ollama", ())[0].address == address

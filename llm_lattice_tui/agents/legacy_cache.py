@@ -1,0 +1,31 @@
+"""Finding the replies that version 0.1 cached, by template and situation instead of by prompt.
+
+The lists of fields below make up the names of its files. Never change them.
+"""
+
+from typing import Any
+
+from llm_lattice_tui import paths, seeds
+from llm_lattice_tui.agents.situations import Situations
+from llm_lattice_tui.llm.journal import Journal
+from llm_lattice_tui.llm.model import Model
+from llm_lattice_tui.llm.server import Reply
+
+
+def legacy_replies(model: Model, situations: Situations) -> dict[str, Reply]:
+    """Return the replies in these situations, by keys of the form "NAME TEMPERATURE SAMPLE"."""
+    prompt = situations.wording.prompt
+    if prompt.needed_format() > 1:  # a later key may change what the template gives
+        return {}
+    options = {name: value for name, value in model.request.options.items() if name != "num_ctx"}
+    name = seeds.digest(
+        _fields(model.identify(), "digest server_version template system parameters"),
+        _fields(model.request, "system max_tokens think") | {"model": None, "options": options},
+        _fields(prompt, "template labels item separator"),
+        situations.size,
+    )
+    return Journal(paths.cache_dir() / "replies" / f"{name[:32]}.journal").replies
+
+
+def _fields(owner: object, names: str) -> dict[str, Any]:
+    return {name: getattr(owner, name) for name in names.split()}
