@@ -23,7 +23,7 @@ from benchmarks.measure import (
 )
 from llm_lattice_tui import load, run
 from llm_lattice_tui.engine.dynamics import RunId, warm_up
-from llm_lattice_tui.engine.simulate import Tables, run_compiled
+from llm_lattice_tui.engine.lattice import lattice_tables, run_lattice
 from llm_lattice_tui.physics.lattice import Lattice
 from llm_lattice_tui.physics.rules import ising
 from llm_lattice_tui.preset.loading import load_preset
@@ -52,9 +52,9 @@ def _annealer(sweeps: int) -> Callable[[], float]:
 def _one_run(size: int, sweeps: int) -> Callable[[], float]:
     """CPU nanoseconds an update, with the run's counts, moments and series."""
     preset = load_preset("ising", {"run.sweeps": sweeps})
-    tables = Tables.of(preset, ising(TEMPERATURE, 1, 0), TEMPERATURE, 1)
+    tables = lattice_tables(preset, ising(TEMPERATURE, 1, 0), TEMPERATURE, 1)
     warm_up()
-    work = partial(run_compiled, preset, RunId(size, TEMPERATURE, 0), tables, Progress())
+    work = partial(run_lattice, preset, RunId(size, TEMPERATURE, 0), tables, Progress())
     return lambda: 1e9 * timed(work, time.thread_time) / (sweeps * size**2)
 
 

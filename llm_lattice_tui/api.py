@@ -2,65 +2,68 @@
 
 import os
 from collections.abc import Iterable, Mapping, Sequence
-from contextlib import suppress
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any, TypeVar
 
 import polars as pl
 
-from llm_lattice_tui.errors import CallsSpent, InputError
+from llm_lattice_tui.analysis.estimate import Caveat
+from llm_lattice_tui.analysis.results import Estimates
+from llm_lattice_tui.errors import InputError
 from llm_lattice_tui.fitting.files import fit_logs
 from llm_lattice_tui.llm.model import Access
-from llm_lattice_tui.preset.loading import load_variants
 from llm_lattice_tui.preset.vary import with_models
 from llm_lattice_tui.probing.probe import Checks, Probed, prepare_probes, run_probes
 from llm_lattice_tui.probing.targets import PATIENCE, targets_of
 from llm_lattice_tui.probing.verify import verification_document
 from llm_lattice_tui.progress import Progress
 from llm_lattice_tui.store.folder import Folder, studies_in
-from llm_lattice_tui.studies.group.findings import GroupFindings
+from llm_lattice_tui.studies.findings import Findings
 from llm_lattice_tui.studies.kinds import analyse
-from llm_lattice_tui.studies.lattice.findings import LatticeFindings
-from llm_lattice_tui.studies.plan import Setup, plans_of
-from llm_lattice_tui.studies.run import findings_of, run_study, share_budget
+from llm_lattice_tui.studies.plan import Setup
+from llm_lattice_tui.studies.run import run_preset
 
 Location = str | os.PathLike[str]
 Found = TypeVar("Found")
 
 
-class _Estimates:
-    """The keys of the JSON output. Those of the other kind of crowd are empty."""
+class _Result:
+    """The estimates under the keys of the JSON output. Those of another kind of crowd are empty."""
 
-    def __init__(self, document: dict[str, Any]) -> None:
-        self.name: str = document["name"]
-        self.model: str | None = document["model"]
-        self.points = _frame(document.get("points", []))
-        self.couplings = _frame(document.get("couplings", []))
-        self.majority_force = _frame(document.get("majority_force", []))
-        self.critical_size: list[dict[str, Any]] = document.get("critical_size", [])
-        self.warnings: list[dict[str, str]] = document["warnings"]
+    def __init__(
+        self, name: str, model: str | None, estimates: Estimates, caveats: list[Caveat]
+    ) -> None:
+        self.name = name
+        self.model = model
+        self.points = _frame(estimates.points or [])
+        self.couplings = _frame(estimates.couplings or [])
+        self.majority_force = _frame(estimates.majority_force or [])
+        self.critical_size = estimates.critical_size or []
+        self.warnings: list[dict[str, str]] = [asdict(caveat) for caveat in caveats]
 
     def __repr__(self) -> str:
         return f"<{type(self).__name__} {self.name!r} of {self.model}>"
 
 
-class Fit(_Estimates):
+class Fit(_Result):
     """What the logs or curves of one model give."""
 
 
-class Study(_Estimates):
+class Study(_Result):
     """A results folder: its estimates, and its tables as Polars frames."""
 
-    def __init__(self, findings: LatticeFindings | GroupFindings) -> None:
-        super().__init__(document := findings.document())
-        self._folder = findings.folder
-        self.path = self._folder.path
-        self.status: str = document["status"]
-        self.source: str = document["source"]
-        self.mode: str | None = document["mode"]
-        self.calls: int = document["calls"]
-        self.scaling: dict[str, Any] = document.get("scaling", {})
-        self.conclusion: dict[str, Any] = document.get("conclusion", {})
+    def __init__(self, findings: Findings) -> None:
+        self._folder = folder = findings.folder
+        manifest, estimates = folder.manifest, findings.estimates()
+        super().__init__(folder.preset.name, manifest.model, estimates, findings.caveats)
+        self.path = folder.path
+        self.status: str = manifest.status
+        self.source = manifest.source
+        self.mode = manifest.mode
+        self.calls = manifest.calls
+        self.scaling = estimates.scaling or {}
+        self.conclusion = estimates.conclusion or {}
 
     @property
     def runs(self) -> pl.DataFrame:
@@ -143,16 +146,12 @@ def run(
     _at_least_one("workers", workers)
     _at_least_one("in_flight", in_flight)
     source = preset if isinstance(preset, Mapping) else os.fspath(preset)
-    variants = load_variants(source, *with_models(set or {}, vary or {}, _listed(model)))
+    overrides, varied = with_models(set or {}, vary or {}, _listed(model))
     setup = Setup(
         _listed(host), in_flight, max_calls=max_calls, workers=workers, scheduler=scheduler
     )
-    plans = plans_of(variants, None if out is None else Path(out), setup)
-    for plan in share_budget(plans):
-        with suppress(CallsSpent):  # the study's status and a warning say so
-            run_study(plan, Progress())
-    studies = [Study(findings_of(plan)) for plan in plans]
-    return studies if variants.varied else studies[0]
+    found = run_preset(source, overrides, varied, None if out is None else Path(out), setup)
+    return [*map(Study, found)] if isinstance(found, list) else Study(found)
 
 
 def _listed(names: str | Sequence[str] | None) -> list[str]:
@@ -215,6 +214,5 @@ def fit(
     """
     _at_least_one("pool", pool)
     paths = [Path(files)] if isinstance(files, str | os.PathLike) else [*map(Path, files)]
-    return _one_or_all(
-        [Fit(each.document()) for each in fit_logs(paths, flip, pool, columns or {})]
-    )
+    fits = fit_logs(paths, flip, pool, columns or {})
+    return _one_or_all([Fit(fit.name, fit.model, fit.estimates(), fit.caveats) for fit in fits])

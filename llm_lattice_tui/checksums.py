@@ -18,7 +18,7 @@ class Edited(ValueError):
 
 
 def _of_document(data: dict[str, Any]) -> str:
-    """Of the content: other line ends, indents or key order, or 1 for 1.0, change nothing."""
+    """Return the checksum of the content, whatever its line ends, indents and key order."""
 
     def number(text: str) -> float:
         return int(value) if (value := float(text)).is_integer() else value
@@ -32,7 +32,7 @@ def signed(data: dict[str, Any]) -> dict[str, Any]:
 
 
 def verified(document: dict[str, Any]) -> dict[str, Any]:
-    """Without its checksum. Raises Edited if that does not fit."""
+    """Return the document without its checksum, or raise Edited if that does not fit."""
     data = {key: value for key, value in document.items() if key != KEY}
     if KEY in document and document[KEY] != _of_document(data):
         raise Edited(f"it was changed after it was written, as its key {KEY} shows")
@@ -40,7 +40,7 @@ def verified(document: dict[str, Any]) -> dict[str, Any]:
 
 
 def _of_parquet(data: bytes | bytearray) -> tuple[slice, bytes] | None:
-    """Where the digits stand, and what they should be."""
+    """Return where the checksum's digits stand in a Parquet file, and what they should be."""
     footer = max(0, len(data) - 8 - int.from_bytes(data[-8:-4], "little"))
     if (mark := data.rfind(_MARK, footer)) < 0:
         return None
@@ -57,6 +57,6 @@ def signed_parquet(data: bytearray) -> bytearray:
 
 
 def parquet_is_intact(data: bytes) -> bool | None:
-    """None if it has no checksum."""
+    """Return whether the file fits its checksum, or None if it has none."""
     found = _of_parquet(data)
     return data[found[0]] == found[1] if found else None

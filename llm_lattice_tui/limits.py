@@ -15,7 +15,7 @@ TOO_DEEP = f"it is nested deeper than the limit of {MAX_DEPTH}"
 
 
 def require_shallow(data: object) -> None:
-    """Raises ValueError for what a parser can still read, but later recursion could not."""
+    """Raise ValueError for nesting that a parser can still read, but later recursion could not."""
     level = [data]
     for _ in range(MAX_DEPTH + 1):
         if not (nests := [each for each in level if isinstance(each, dict | list)]):
@@ -25,7 +25,7 @@ def require_shallow(data: object) -> None:
 
 
 def parse_json(text: str | bytes) -> Any:
-    """Raises ValueError with the cause."""
+    """Parse JSON, or raise ValueError with the cause."""
     try:
         data = json.loads(text)
     except RecursionError:
@@ -35,7 +35,7 @@ def parse_json(text: str | bytes) -> Any:
 
 
 def read_bytes(path: Path, limit: int, *, first: int | None = None, pipe: bool = False) -> bytes:
-    """The whole file, or its `first` bytes. `pipe` allows one, for a file that is read once."""
+    """Return the whole file, or its `first` bytes. `pipe` allows a pipe, to be read once."""
     too_large = InputError(f"{path}: larger than the limit of {limit // MIB:,} MiB for such a file")
     try:
         about = path.stat()

@@ -16,19 +16,20 @@ UNREADABLE = (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError)
 
 
 def require_utf8_name(path: Path) -> None:
-    """Polars can open no other."""
+    """Refuse a path that is not UTF-8, since Polars cannot open it."""
     if str(path).encode(errors="replace").decode() != str(path):
         raise InputError(f"{printable(str(path))}: its name is not UTF-8; rename it")
 
 
 def encoded(frame: pl.DataFrame, spares: dict[str, str]) -> bytearray:
-    """`spares` holds the text of other files by their names."""
+    """Return the frame as Parquet with a checksum. `spares` holds other files' text by name."""
     buffer = io.BytesIO()
     frame.write_parquet(buffer, metadata={**spares, checksums.KEY: checksums.BLANK})
     return checksums.signed_parquet(bytearray(buffer.getbuffer()))
 
 
 def is_sound(file: Path, schema: dict[str, Any] | None = None) -> bool:
+    """Return whether the file is whole, and has this schema if one is given."""
     try:
         # First, since Polars believes the lengths in a damaged file.
         if (intact := checksums.parquet_is_intact(read_bytes(file, MAX_BYTES))) is False:

@@ -2,7 +2,7 @@
 
 import os
 import socket
-from itertools import count
+from itertools import chain, count
 from pathlib import Path
 
 import platformdirs
@@ -33,24 +33,24 @@ def settings_file() -> Path:
 
 
 def queue_dir() -> Path:
-    """One for each machine, since machines may share a home but not a worker."""
+    """Return this machine's queue folder. Machines may share a home, but not a worker."""
     return (_home() or platformdirs.user_state_path(APP)) / "queue" / socket.gethostname()
 
 
 def home_variable() -> dict[str, str]:
-    """For a process that starts in another folder."""
+    """Return the environment that gives a process in another folder the same home."""
     home = _home()
     return {"LLM_LATTICE_HOME": str(home)} if home else {}
 
 
 def unused(stem: Path, suffix: str = "") -> Path:
-    """With a number added if that name is taken."""
-    names = (f"{stem}{f'-{number}' * (number > 1)}{suffix}" for number in count(1))
+    """Return the path, with a number added if that name is taken."""
+    names = chain([f"{stem}{suffix}"], (f"{stem}-{number}{suffix}" for number in count(2)))
     return next(Path(name) for name in names if not os.path.lexists(name))
 
 
 def typed(text: str) -> Path:
-    """A path from a form, which no shell has expanded."""
+    """Return the path that was typed into a form, which no shell has expanded."""
     try:
         return Path(text.strip()).expanduser().absolute()
     except RuntimeError:
@@ -58,5 +58,5 @@ def typed(text: str) -> Path:
 
 
 def bundled(folder: Path, suffix: str) -> dict[str, Path]:
-    """The bundled files of one kind, by name."""
+    """Return the bundled files of one kind, by name."""
     return dict(sorted((path.stem, path) for path in folder.glob(f"*{suffix}")))

@@ -23,7 +23,7 @@ class Pace:
         self._seen: deque[tuple[float, float]] = deque()
 
     def of(self, count: float) -> float | None:
-        """Note the count, and give its growth a second."""
+        """Note the count, and return its growth per second once that can be told."""
         now = time.monotonic()
         self._seen.append((now, count))
         while len(self._seen) > 2 and now - self._seen[1][0] > self._seconds:
@@ -33,7 +33,7 @@ class Pace:
 
 
 class Progress:
-    """Workers write to it, and whoever shows or stops the work polls it."""
+    """The state of long work. Workers write to it, and whoever shows or stops the work polls it."""
 
     def __init__(self) -> None:
         # Which of several things the work is at.
@@ -75,7 +75,7 @@ class Progress:
         self._stop.set()
 
     def cancel(self) -> None:
-        """Stop, and for good."""
+        """Stop the work, and also all that would follow it."""
         with self._lock:
             self._cancelled = True
             self.stop()

@@ -9,7 +9,7 @@ _CONTROL = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udff
 
 
 def printable(text: str) -> str:
-    """One line in which escape codes are shown, not obeyed."""
+    """Return the text as one line in which escape codes are shown, not obeyed."""
     return _CONTROL.sub(lambda found: ascii(found[0])[1:-1], text)
 
 
@@ -22,7 +22,7 @@ def quoted(text: str, limit: int = 70) -> str:
 
 
 def slug(text: str, empty: str = "study") -> str:
-    """A name that is safe as one part of a path."""
+    """Return the text as a name that is safe as one part of a path."""
     return re.sub(r"[^\w.+=-]+", "-", text).strip("-.")[:60] or empty
 
 
@@ -31,13 +31,13 @@ def closest(word: str, known: Iterable[str]) -> str | None:
 
 
 def suggestion(word: str, known: Iterable[str]) -> str:
-    """'; did you mean …?' when a known word is close, else nothing."""
+    """Return "; did you mean …?" when a known word is close, and "" otherwise."""
     close = closest(word, known)
     return f"; did you mean {close}?" if close else ""
 
 
 def with_error(value: float | None, error: float | None) -> str:
-    """A value rounded to the digits that its error supports, and to four decimals at most."""
+    """Return a value rounded to the digits that its error supports, four decimals at most."""
     if value is None:
         return "–"
     if error is None:
@@ -45,7 +45,8 @@ def with_error(value: float | None, error: float | None) -> str:
     if error == 0:
         return f"{value:z.4g}"
     leading = math.floor(math.log10(error))
-    digits = min(4, max(0, -leading + (error < 3 * 10.0**leading)))
+    # An error that starts with 1 or 2 gets a second digit.
+    digits = min(4, max(0, 1 - leading if error < 3 * 10.0**leading else -leading))
     return f"{value:z.{digits}f} ± {max(error, 1e-4):.{digits}f}"
 
 

@@ -20,7 +20,7 @@ from llm_lattice_tui.physics.rules import RULES
 from llm_lattice_tui.preset.errors import known_keys
 from llm_lattice_tui.preset.grid import TemperatureRange
 from llm_lattice_tui.preset.loading import bundled_presets, load_preset, pages_of
-from llm_lattice_tui.store.tables import GROUP, LATTICE
+from llm_lattice_tui.store.kinds import KINDS
 from llm_lattice_tui.tui.settings import read_settings
 
 HERE = Path(__file__).parent
@@ -96,7 +96,7 @@ def test_a_queue_and_settings(stored, queue, capsys, tmp_path):
 
 def test_a_newer_format_is_refused_with_advice(stored, queue, capsys):
     for file in (stored / "recording.json", stored / "results/group/study.json"):
-        file.write_text(json.dumps(json.loads(file.read_text()) | {"format": 2}))
+        file.write_text(json.dumps(json.loads(file.read_text()) | {"format": 99}))
     queue.folder.mkdir(parents=True)
     with closing(sqlite3.connect(queue.database)) as jobs:
         jobs.execute("PRAGMA user_version = 2")
@@ -176,8 +176,8 @@ def test_the_public_surface_is_the_pinned_one(stored, server, idle_queue, capsys
         *(f"verdict {name}" for name in VERDICTS),
         *(
             f"column {system} {table}.{column} {kind}"
-            for system, schemas in (("lattice", LATTICE), ("group", GROUP))
-            for table, columns in schemas.items()
+            for system, layout in KINDS.items()
+            for table, columns in layout.SCHEMAS[max(layout.SCHEMAS)].items()
             for column, kind in columns.items()
         ),
     }

@@ -8,9 +8,9 @@ from typing import Literal
 import numpy as np
 
 from llm_lattice_tui import __version__
+from llm_lattice_tui.agents.kinds import situations_of
 from llm_lattice_tui.agents.recording import Check, Measured, Recording, Sample, temper
 from llm_lattice_tui.agents.sampler import Sampler
-from llm_lattice_tui.agents.situations import Situations
 from llm_lattice_tui.agents.usable import USABLE_SHARE, refuse, require_usable
 from llm_lattice_tui.analysis.logprob_check import agreement
 from llm_lattice_tui.errors import LatticeError
@@ -34,7 +34,7 @@ NEUTRAL_OPTIONS = {"num_ctx", "num_gpu", "num_thread", "num_batch", "main_gpu", 
 
 
 class NoLogprobs(LatticeError):
-    """With the reason why log-probabilities cannot stand for the replies."""
+    """Log-probabilities cannot stand for the replies, for the reason in the message."""
 
 
 class Undecisive(NoLogprobs):
@@ -42,12 +42,16 @@ class Undecisive(NoLogprobs):
 
 
 def check_temperatures(preset: Preset, hottest: float = 3) -> list[float]:
-    """Fixed ones, so that a finer grid reuses the check. Hot replies ramble, and cost most."""
+    """Return the temperatures at which `auto` checks log-probabilities against live replies.
+
+    They are fixed, so that a finer grid reuses the check. Hot replies ramble and cost most, so a
+    cold study leaves them out.
+    """
     return [0.3, 1.0, min(3.0, hottest)] if preset.run.temperatures[-1] > 1.5 else [0.3, 1.0]
 
 
 def logprobs_obstacle(preset: Preset) -> str:
-    """Why these settings rule out log-probabilities, whatever the server; empty if they don't."""
+    """Return why these settings rule out log-probabilities on any server, or "" if they do not."""
     agent = preset.agent
     if agent.sampler == "server":
         return "log-probabilities cannot reproduce the server's own sampler"
@@ -70,37 +74,46 @@ class Measurement:
     def covering(
         self, temperatures: Sequence[float], sizes: Sequence[int | None], known: Recording | None
     ) -> Recording:
-        """A recording of all these. What `known` holds is kept as it is, and so is its mode."""
-        meters = [Sampler(self._preset, self._model, Situations.of(self._preset, n)) for n in sizes]
+        """Return a recording that covers these temperatures and sizes.
+
+        What `known` holds is kept as it is, and so is its mode.
+        """
+        samplers = [
+            Sampler(self._preset, self._model, situations_of(self._preset, n)) for n in sizes
+        ]
         held = {part.size: part for part in known.measured} if known else {}
         asked = known.mode if known else self._preset.agent.mode
         reason = ""
         if asked != "sampled":
             try:
-                new = [self._read(meter) for meter in meters if meter.situations.size not in held]
+                new = [
+                    self._read(sampler)
+                    for sampler in samplers
+                    if sampler.situations.size not in held
+                ]
                 if asked == "auto":
-                    reason = self._check(meters[0], new[0].tokens or [])
-                return self._record(known, "logprobs", reason, meters, [*held.values(), *new])
+                    reason = self._check(samplers[0], new[0].tokens or [])
+                return self._record(known, "logprobs", reason, samplers, [*held.values(), *new])
             except NoLogprobs as obstacle:
                 if asked == "logprobs":
                     raise type(obstacle)(f'{obstacle}; use --set agent.mode="sampled"') from None
                 reason = str(obstacle)
-        for meter in meters:
-            part = held.get(meter.situations.size) or _blank(meter.situations)
+        for sampler in samplers:
+            part = held.get(sampler.situations.size) or sampler.situations.unmeasured()
             missing = sorted(set(temperatures) - {sample.temperature for sample in part.samples})
-            samples = part.samples + self._sample(meter, missing, pilot=meter is meters[0])
+            samples = part.samples + self._sample(sampler, missing, pilot=sampler is samplers[0])
             held[part.size] = part.model_copy(update={"samples": samples})
-        return self._record(known, "sampled", reason, meters, [*held.values()])
+        return self._record(known, "sampled", reason, samplers, [*held.values()])
 
-    def _read(self, meter: Sampler) -> Measured:
+    def _read(self, sampler: Sampler) -> Measured:
         if obstacle := logprobs_obstacle(self._preset) or self._model.logprobs_obstacle():
             raise NoLogprobs(obstacle)
-        asks, read = meter.token_asks(), meter.situations.wording.read
-        self._progress.begin(f"Reading log-probabilities{_at(meter)}", len(asks))
+        asks, read = sampler.token_asks(), sampler.situations.wording.read
+        self._progress.begin(f"Reading log-probabilities{sampler.situations.where}", len(asks))
         found: list[Tokens] = []
         unusable = 0
         for ask in asks:
-            reply = meter.reply(ask, self._progress)
+            reply = sampler.reply(ask, self._progress)
             if not reply.tokens and reply.text:
                 raise NoLogprobs(
                     "the server returns no log-probabilities for this model "
@@ -108,33 +121,32 @@ class Measurement:
                 )
             first = max(reply.tokens or [("", 0.0)], key=lambda token: token[1])[0]
             unusable += read(reply.text) is None
-            # Among a group's many arrangements, a few may fairly have no usable greedy reply.
-            allowed = len(asks) // 10 if meter.situations.size else 0
+            allowed = int(len(asks) * sampler.situations.UNUSABLE_ALLOWED)
             if not reply.tokens or unusable > allowed or read(reply.text) != read(first):
                 if self._preset.agent.mode == "logprobs" and read(reply.text) is None:
-                    self._refuse_chatter(meter)
+                    self._refuse_chatter(sampler)
                 raise Undecisive(f"the first token does not decide the reply {quoted(reply.text)}")
             found.append([(token, round(logprob, 6)) for token, logprob in reply.tokens])
-        return _blank(meter.situations).model_copy(update={"tokens": found})
+        return sampler.situations.unmeasured().model_copy(update={"tokens": found})
 
-    def _refuse_chatter(self, meter: Sampler) -> None:
-        """Where sampling is no way out, its advice should not be given."""
-        asks = meter.token_asks()[:: meter.situations.arrangements]
-        tallies, replies = meter.tally(asks, self._progress)
+    def _refuse_chatter(self, sampler: Sampler) -> None:
+        """Refuse a model whose likeliest replies are unusable, since sampling would not help."""
+        asks = sampler.token_asks()[:: sampler.situations.arrangements]
+        tallies, replies = sampler.tally(asks, self._progress)
         if (share := 1 - tallies[:, 2].mean()) < USABLE_SHARE:
             unusable = [text for text, row in zip(replies, tallies, strict=True) if row[2]]
             raise refuse(self._preset, f"{share:.0%} of its likeliest replies are usable", unusable)
 
-    def _check(self, meter: Sampler, tokens: list[Tokens]) -> str:
-        situations, wording = meter.situations, meter.situations.wording
+    def _check(self, sampler: Sampler, tokens: list[Tokens]) -> str:
+        situations, wording = sampler.situations, sampler.situations.wording
         temperatures = check_temperatures(self._preset, self._model.temperatures()[1])
         total = len(temperatures) * len(situations) * CHECK_SAMPLES
         self._progress.begin("Checking against live replies", total)
         # The share of unusable replies changes the dynamics only when they are not asked again.
         strict = self._preset.prompt.on_invalid != "retry"
         for temperature in temperatures:
-            asks = meter.sample_asks(temperature, CHECK_SAMPLES)
-            tallies, replies = meter.tally(asks, self._progress)
+            asks = sampler.sample_asks(temperature, CHECK_SAMPLES)
+            tallies, replies = sampler.tally(asks, self._progress)
             # Each reply is set against the log-probabilities of its very prompt.
             each = situations.arrangements
             own = [tokens[ask.situation * each + (ask.sample or 0) % each] for ask in asks]
@@ -154,11 +166,13 @@ class Measurement:
                 )
         return f"the first token decides the reply, and {total} live replies agree"
 
-    def _sample(self, meter: Sampler, temperatures: list[float], *, pilot: bool) -> list[Sample]:
-        preset, situations = self._preset, meter.situations
+    def _sample(self, sampler: Sampler, temperatures: list[float], *, pilot: bool) -> list[Sample]:
+        preset, situations = self._preset, sampler.situations
 
         def sample(temperature: float, count: int) -> tuple[Policy, list[str]]:
-            tallies, replies = meter.tally(meter.sample_asks(temperature, count), self._progress)
+            tallies, replies = sampler.tally(
+                sampler.sample_asks(temperature, count), self._progress
+            )
             unusable = [text for text in replies if situations.wording.read(text) is None]
             return Policy.from_tallies(tallies.reshape(-1, count, 3).sum(axis=1)), unusable
 
@@ -175,7 +189,7 @@ class Measurement:
             tried = count if share > USABLE_SHARE else 2 * tried
 
         total = len(temperatures) * len(situations) * count
-        self._progress.begin(f"Sampling the policy{_at(meter)}", total)
+        self._progress.begin(f"Sampling the policy{sampler.situations.where}", total)
         samples = []
         for temperature in temperatures:
             policy, unusable = sample(temperature, count)
@@ -189,13 +203,13 @@ class Measurement:
         known: Recording | None,
         mode: Literal["logprobs", "sampled"],
         reason: str,
-        meters: list[Sampler],
+        samplers: list[Sampler],
         measured: list[Measured],
     ) -> Recording:
         if known:
             return known.model_copy(update={"measured": measured})
         agent = self._preset.agent
-        lengths = [length for meter in meters for length in meter.prompt_tokens()]
+        lengths = [length for sampler in samplers for length in sampler.prompt_tokens()]
         return Recording(
             model=self._model.request.model,
             mode=mode,
@@ -209,14 +223,6 @@ class Measurement:
                 "llm_lattice": __version__,
             },
             checks=self._checks,
-            points=self._preset.group.points if self._preset.group else None,
+            points=getattr(self._preset.crowd, "points", None),
             measured=measured,
         )
-
-
-def _blank(situations: Situations) -> Measured:
-    return Measured(size=situations.size, others_up=list(situations.others_up) or None)
-
-
-def _at(meter: Sampler) -> str:
-    return f" at N = {meter.situations.size}" if meter.situations.size else ""

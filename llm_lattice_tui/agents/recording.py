@@ -8,12 +8,13 @@ from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
 import numpy as np
-from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
+from pydantic import ConfigDict, Field, ValidationError, model_validator
 
 from llm_lattice_tui import checksums, paths, seeds
 from llm_lattice_tui.agents.wording import Wording
 from llm_lattice_tui.arrays import Floats
 from llm_lattice_tui.errors import InputError
+from llm_lattice_tui.formats import NEWEST_FORMAT, Versioned
 from llm_lattice_tui.limits import MIB, parse_json, read_bytes
 from llm_lattice_tui.llm.server import HIGHEST_LOGPROB, LOWEST_LOGPROB, Tokens
 from llm_lattice_tui.physics.group import AdoptionCurve, averaged, opinion
@@ -24,7 +25,6 @@ from llm_lattice_tui.preset.group import GroupSize
 from llm_lattice_tui.preset.prompt import PromptSettings
 from llm_lattice_tui.text import printable, suggestion
 
-FORMAT = 1
 MAX_BYTES = 64 * MIB
 # How far a server's prompt cache moves a log-probability between calls.
 JITTER = 0.01
@@ -33,18 +33,24 @@ Count = Annotated[int, Field(ge=0, le=10**12)]
 Logprob = Annotated[float, Field(ge=LOWEST_LOGPROB, le=HIGHEST_LOGPROB)]
 
 
-class Part(BaseModel):
+class Part(Versioned):
     model_config = ConfigDict(frozen=True, allow_inf_nan=False)
 
 
 class Sample(Part):
+    """Replies that were sampled at one temperature."""
+
+    FORMAT_1_KEYS = "temperature tallies"
+
     temperature: Temperature
     # By situation: replies with the first label, with the second, and with no answer.
     tallies: list[tuple[Count, Count, Count]]
 
 
 class Measured(Part):
-    """A lattice's policy, or a group's at one size."""
+    """The policy at one of `preset.policy_sizes`."""
+
+    FORMAT_1_KEYS = "size others_up tokens samples"
 
     size: GroupSize | None = None
     others_up: list[Count] | None = None
@@ -73,6 +79,8 @@ class Measured(Part):
 class Check(Part):
     """Live replies set against the log-probabilities, at one temperature."""
 
+    FORMAT_1_KEYS = "temperature replies usable late p_value"
+
     temperature: float
     replies: int
     usable: int
@@ -82,7 +90,11 @@ class Check(Part):
 
 
 class Recording(Part):
-    format: int = FORMAT
+    """A model's measured policy, with the prompt, the settings and the weights behind it."""
+
+    FORMAT_1_KEYS = "format model mode reason agent prompt provenance checks points measured"
+
+    format: int = 1
     model: str
     mode: Literal["logprobs", "sampled"]
     reason: str = ""
@@ -107,12 +119,12 @@ class Recording(Part):
 
     @property
     def sizes(self) -> list[int]:
-        """Empty for a lattice."""
+        """The sizes that have a policy of their own."""
         return sorted(part.size for part in self.measured if part.size)
 
     @property
     def arrangements(self) -> int:
-        """How many prompts' log-probabilities it holds for each situation."""
+        """The number of prompts whose log-probabilities are held for each situation."""
         part = self.measured[0]
         return len(part.tokens or ()) // len(part.others_up or range(PATTERNS))
 
@@ -120,7 +132,7 @@ class Recording(Part):
         return next((part for part in self.measured if part.size == size), None)
 
     def temperatures(self, size: int | None) -> list[float] | None:
-        """None when it covers every temperature."""
+        """Return the temperatures that are held at this size, or None if any is covered."""
         part = self._part(size)
         if part and self.mode == "logprobs":
             return None
@@ -131,11 +143,11 @@ class Recording(Part):
 
     @property
     def fingerprint(self) -> str:
-        """Tells recordings apart by their content, wherever the file lies."""
+        """A hash that tells recordings apart by their content, wherever the file lies."""
         return seeds.digest(self.model_dump(include={"model", "prompt", "measured"}))
 
     def policy(self, temperature: float, size: int | None = None) -> Policy:
-        """In the measured situations; for a group, before averaging over arrangements."""
+        """Return the policy for each prompt that was asked, without averaging arrangements."""
         name, part = f"the recording of {printable(self.model)}", self._part(size)
         if not part:
             held = f"groups of {', '.join(map(str, self.sizes))}" if self.sizes else "a lattice"
@@ -152,19 +164,24 @@ class Recording(Part):
         )
 
     def curve(self, temperature: float, size: int) -> AdoptionCurve:
+        """Return a group's adoption curve, averaged over the arrangements of its list."""
         policy, part = self.policy(temperature, size), self._part(size)
         m = opinion(np.array(part and part.others_up), size)
         return averaged(m, policy) if self.mode == "logprobs" else AdoptionCurve(m, policy)
 
     def to_json(self) -> str:
-        text = json.dumps(checksums.signed(self.model_dump(exclude_none=True)), indent=1)
+        data = self.model_dump(exclude_none=True) | {"format": self.needed_format()}
+        text = json.dumps(checksums.signed(data), indent=1)
         # One token or tally a line, to keep the file short enough to read.
         leaf = r'\[\n +((?:"(?:[^"\\]|\\.)*"|[-\d.e]+)(?:,\n +[-\d.e]+)+)\n +\]'
         return re.sub(leaf, lambda found: "[" + re.sub(r",\n +", ", ", found[1]) + "]", text) + "\n"
 
 
 def temper(tokens: list[Tokens], wording: Wording, temperature: float) -> Policy:
-    """The pinned sampler's first token. A label's spellings are added up after tempering."""
+    """Return the policy of the pinned sampler at a temperature, from log-probabilities.
+
+    A label's spellings are added up after tempering, as the sampler would.
+    """
     logit, p_invalid = np.empty(len(tokens)), np.empty(len(tokens))
     for index, candidates in enumerate(tokens):
         said = np.array([wording.read(token) or 0 for token, _ in candidates])
@@ -180,6 +197,7 @@ def temper(tokens: list[Tokens], wording: Wording, temperature: float) -> Policy
 
 
 def logit_jitter(temperature: float) -> float:
+    """Return how much a logit varies between calls at this temperature."""
     return math.sqrt(2) * JITTER / temperature if temperature else 0.0
 
 
@@ -188,11 +206,14 @@ def bundled_recordings() -> dict[str, Path]:
 
 
 class EditedRecording(InputError):
-    """It may be whole, but it does not fit its checksum."""
+    """A recording does not fit its checksum, although it may be whole."""
 
 
 def read_recording(name: str | Path, *, edited: bool = False) -> Recording:
-    """A bundled name, or a file. `edited` lets one pass that does not fit its checksum."""
+    """Read a recording by its bundled name or its path.
+
+    With `edited`, one that does not fit its checksum is accepted.
+    """
     bundled = bundled_recordings()
     path = bundled.get(str(name), Path(name))
     if not os.path.lexists(path):
@@ -210,14 +231,14 @@ def read_recording(name: str | Path, *, edited: bool = False) -> Recording:
 
 
 def parse_recording(text: bytes | str, path: Path, *, edited: bool = False) -> Recording:
-    """Raises ValueError with the cause."""
+    """Return the recording in a JSON text, or raise ValueError with the cause."""
     data = parse_json(text) if text.strip() else None
     if not isinstance(data, dict) or type(data.get("format")) not in (int, float):
         raise ValueError("it has no format number" if text.strip() else "it is empty")
-    if data["format"] > FORMAT:
+    if data["format"] > NEWEST_FORMAT:
         raise InputError(
             f"{path}: recording format {data['format']} is newer than this version reads "
-            f"({FORMAT}); upgrade llm-lattice"
+            f"({NEWEST_FORMAT}); upgrade llm-lattice"
         )
     try:
         return Recording.model_validate(data if edited else checksums.verified(data))

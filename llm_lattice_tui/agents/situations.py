@@ -1,48 +1,55 @@
 """The prompts that a policy is measured on."""
 
-import random
-from dataclasses import dataclass
+from abc import ABC, abstractmethod
+from typing import ClassVar
 
-from llm_lattice_tui import seeds
+from llm_lattice_tui.agents.recording import Measured, Recording
 from llm_lattice_tui.agents.wording import Wording
-from llm_lattice_tui.physics.group import measured_at
-from llm_lattice_tui.physics.patterns import PATTERNS, SPINS
+from llm_lattice_tui.physics.group import AdoptionCurve
+from llm_lattice_tui.physics.policy import Policy
 from llm_lattice_tui.preset import Preset
 
-# Log-probabilities are read on at most this many arrangements of a group's list.
-MAX_ARRANGEMENTS = 24
 
+class Situations(ABC):
+    """What an agent is shown when its policy is measured at one of `preset.policy_sizes`."""
 
-@dataclass(frozen=True)
-class Situations:
-    """A lattice's 16 patterns, or the measured values of m in a group of one size."""
+    # The share of prompts whose likeliest reply may be unusable, if log-probabilities are to serve.
+    UNUSABLE_ALLOWED: ClassVar[float] = 0.0
+    # How many prompts each situation has for reading log-probabilities.
+    arrangements = 1
+    # The number of random names in a prompt.
+    names = 0
+    # Names the size in a line of progress, such as " at N = 50".
+    where = ""
 
-    wording: Wording
-    # None for a lattice, whose policy is the same at every size.
-    size: int | None = None
-    others_up: tuple[int, ...] = ()
-    arrangements: int = 1
+    def __init__(self, preset: Preset, size: int | None) -> None:
+        self.preset = preset
+        self.size = size
+        self.wording = Wording(preset.prompt)
 
-    @classmethod
-    def of(cls, preset: Preset, size: int | None) -> "Situations":
-        wording = Wording(preset.prompt)
-        if not (preset.group and size):
-            return cls(wording)
-        others_up = tuple(measured_at(size, preset.group.points).tolist())
-        return cls(wording, size, others_up, max(2, min(preset.agent.samples, MAX_ARRANGEMENTS)))
+    @abstractmethod
+    def __len__(self) -> int: ...
 
-    def __len__(self) -> int:
-        return len(self.others_up) or PATTERNS
-
+    @abstractmethod
     def name(self, index: int) -> str:
-        return str(index) if self.size is None else f"{self.others_up[index]}/{self.size}"
+        """Return a name for the situation, which is the same in every study."""
 
+    @abstractmethod
     def prompt(self, index: int, arrangement: int) -> str:
-        """In a group, each arrangement has names and an order of its own, the same in any study."""
-        if self.size is None:
-            return self.wording.write(SPINS[index])
-        rng = random.Random(seeds.seed(self.name(index), arrangement))
-        ups = self.others_up[index]
-        return self.wording.write(
-            rng.sample([1] * ups + [-1] * (self.size - 1 - ups), self.size - 1), rng
-        )
+        """Return the text that shows an agent this situation."""
+
+    @abstractmethod
+    def unmeasured(self) -> Measured:
+        """Return the part of a recording that lists these situations, with no replies yet."""
+
+    @abstractmethod
+    def recorded_curve(self, recording: Recording, temperature: float) -> AdoptionCurve:
+        """Return the recorded policy in these situations, with its errors."""
+
+    @abstractmethod
+    def rule_curve(self, rule: str, temperature: float) -> AdoptionCurve:
+        """Return the policy of a reference rule in every situation that can arise."""
+
+    @abstractmethod
+    def everywhere(self, curve: AdoptionCurve) -> Policy:
+        """Return the curve's policy in every situation that can arise in a run."""

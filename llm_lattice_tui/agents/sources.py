@@ -5,18 +5,15 @@ from dataclasses import asdict
 from itertools import product, starmap
 from typing import Any
 
-import numpy as np
-
+from llm_lattice_tui.agents.kinds import situations_of
 from llm_lattice_tui.agents.measure import Measurement, logprobs_obstacle
 from llm_lattice_tui.agents.recording import Recording, bundled_recordings, read_recording
-from llm_lattice_tui.agents.situations import Situations
 from llm_lattice_tui.agents.usable import require_usable
 from llm_lattice_tui.errors import InputError
 from llm_lattice_tui.llm.model import Access, Model
 from llm_lattice_tui.llm.server import Request
-from llm_lattice_tui.physics.group import AdoptionCurve, opinion
+from llm_lattice_tui.physics.group import AdoptionCurve
 from llm_lattice_tui.physics.policy import Policy
-from llm_lattice_tui.physics.rules import RULES
 from llm_lattice_tui.preset import Preset
 from llm_lattice_tui.preset.prompt import WORDING_KEYS
 from llm_lattice_tui.preset.section import Section
@@ -24,6 +21,8 @@ from llm_lattice_tui.progress import Progress
 
 
 class Source:
+    """The agents of a study: whatever gives their policy, or answers for them."""
+
     # "reference rule", "bundled recording", "recording", "measured policy" or "live model".
     kind: str
     name: str
@@ -35,7 +34,7 @@ class Source:
 
     @property
     def mode(self) -> str | None:
-        """None for a rule, and for `auto` until it has decided."""
+        """How the policy is obtained, or None for a rule and for `auto` before it decides."""
         return self.recording.mode if self.recording else None
 
     @property
@@ -44,7 +43,7 @@ class Source:
 
     @property
     def labels(self) -> list[str]:
-        """What to call +1 and −1."""
+        """The names of the spins +1 and −1."""
         return ["+1", "−1"] if self.preset.agent.rule else self.preset.prompt.labels
 
     @property
@@ -52,7 +51,7 @@ class Source:
         return self.model.calls if self.model else 0
 
     def identity(self) -> dict[str, Any]:
-        """What must stay the same throughout a study, beside its settings. May ask the server."""
+        """Return what must stay the same throughout a study, asking the server if need be."""
         return {}
 
     def provenance(self) -> dict[str, Any]:
@@ -65,18 +64,16 @@ class Source:
         for temperature, size in product(temperatures, sizes):
             self.policy(temperature, size)
 
-    def policy(self, temperature: float, size: int | None = None) -> Policy:
-        """In every situation: 16 patterns, or each number of others at +1 in a group."""
+    def curve(self, temperature: float, size: int | None = None) -> AdoptionCurve:
+        """Return the policy in the situations where it was measured, with its errors."""
         assert self.recording, "prepare() comes first"
-        curve = self.curve(temperature, size) if size else None
-        measured = curve.policy if curve else self.recording.policy(temperature)
-        require_usable(self.preset, Situations.of(self.preset, size), measured, temperature)
-        return curve.everywhere(size) if curve and size else measured
+        return situations_of(self.preset, size).recorded_curve(self.recording, temperature)
 
-    def curve(self, temperature: float, size: int) -> AdoptionCurve:
-        """A group's policy at the points where it is known."""
-        assert self.recording, "prepare() comes first"
-        return self.recording.curve(temperature, size)
+    def policy(self, temperature: float, size: int | None = None) -> Policy:
+        """Return the policy in every situation of a run, or refuse one that is mostly unusable."""
+        situations, curve = situations_of(self.preset, size), self.curve(temperature, size)
+        require_usable(self.preset, situations, curve.policy, temperature)
+        return situations.everywhere(curve)
 
 
 class RuleSource(Source):
@@ -86,15 +83,13 @@ class RuleSource(Source):
         super().__init__(preset)
         self.name = rule
 
-    def policy(self, temperature: float, size: int | None = None) -> Policy:
-        return RULES[self.name].policy(size or temperature, **self.preset.agent.rule_parameters)
-
-    def curve(self, temperature: float, size: int) -> AdoptionCurve:
-        m = opinion(np.arange(size), size)
-        return AdoptionCurve(m, self.policy(temperature, size), np.zeros(size))
+    def curve(self, temperature: float, size: int | None = None) -> AdoptionCurve:
+        return situations_of(self.preset, size).rule_curve(self.name, temperature)
 
 
 class RecordedSource(Source):
+    """Agents who replay a model's recording, and so use its prompt."""
+
     recording: Recording
 
     def __init__(self, preset: Preset, name: str, *, edited: bool = False) -> None:
@@ -106,9 +101,9 @@ class RecordedSource(Source):
         _require_same(name, "prompt", preset.prompt, wording)
         _require_same(name, "agent", preset.agent, recording.agent | mode)
         filled: dict[str, Section] = {"prompt": preset.prompt.model_copy(update=wording)}
-        if preset.group and recording.points:
-            _require_same(name, "group", preset.group, {"points": recording.points})
-            filled["group"] = preset.group.model_copy(update={"points": recording.points})
+        if recording.points and hasattr(preset.crowd, "points"):
+            _require_same(name, preset.kind, preset.crowd, {"points": recording.points})
+            filled[preset.kind] = preset.crowd.model_copy(update={"points": recording.points})
         super().__init__(preset.model_copy(update=filled))
 
     def identity(self) -> dict[str, Any]:
@@ -116,6 +111,7 @@ class RecordedSource(Source):
 
 
 def _require_same(name: str, section: str, asked: Section, recorded: dict[str, Any]) -> None:
+    """Refuse a key that the user set to something else than the recording was made with."""
     for key in sorted(asked.model_fields_set & recorded.keys()):
         if getattr(asked, key) != recorded[key]:
             raise InputError(
@@ -125,6 +121,8 @@ def _require_same(name: str, section: str, asked: Section, recorded: dict[str, A
 
 
 class ModelSource(Source):
+    """Agents whose policy is measured on a model, or who ask it at each update."""
+
     model: Model
 
     def __init__(self, preset: Preset, access: Access) -> None:
@@ -168,7 +166,10 @@ def open_model(preset: Preset, access: Access) -> Model:
 
 
 def open_source(preset: Preset, access: Access) -> Source:
-    """Contacts no server. The source's own `preset` has a recording's prompt filled in."""
+    """Return the preset's agents, without contacting a server.
+
+    The source's own `preset` has a recording's prompt filled in.
+    """
     if preset.agent.rule:
         return RuleSource(preset, preset.agent.rule)
     if preset.agent.recording:

@@ -15,7 +15,7 @@ NEVER = 1e-3
 
 
 class Refusal(UnusableReplies):
-    """With the evidence: some replies, and the policy as far as it was measured."""
+    """A model will not answer. The error holds some replies, and the policy measured so far."""
 
     def __init__(self, message: str, examples: list[str], policy: Policy | None) -> None:
         super().__init__(message)
@@ -26,6 +26,7 @@ class Refusal(UnusableReplies):
 def refuse(
     preset: Preset, cause: str, examples: Sequence[str] = (), policy: Policy | None = None
 ) -> Refusal:
+    """Return the error for a model that will not answer, quoting its commonest replies."""
     name = printable(preset.agent.model or preset.agent.recording or "")
     labels = " or ".join(map(quoted, preset.prompt.labels))
     examples = [text for text, _ in Counter(examples).most_common(3)]

@@ -27,14 +27,14 @@ _THOUGHTS = re.compile(r"<think>.*?(?:</think>|\Z)", re.DOTALL)
 
 
 def _whole(label: str) -> str:
-    """The label as a word of its own: not the end of "know", nor the start of "no-one"."""
+    """Return a pattern for the label as a word of its own, unlike "no" in "know" or "no-one"."""
     before = rf"(?<!{_LETTER})(?<!{_LETTER}[-'’])" if label[0].isalnum() else ""
     after = rf"(?![-'’]?{_LETTER})" if label[-1].isalnum() else ""
     return before + r"\s+".join(map(re.escape, label.split())) + after
 
 
 def _compiled(pattern: str) -> "regex.Pattern[str]":
-    """Not with `re`, which cannot be stopped when a pattern backtracks without end."""
+    """Compile the user's pattern with `regex`, which unlike `re` can stop endless backtracking."""
     import regex
 
     if len(pattern) > MAX_PATTERN:
@@ -80,7 +80,7 @@ class Wording:
             )
 
     def listing(self, spins: Iterable[int], rng: random.Random | None = None) -> str:
-        """With `rng`, each `{name}` becomes a fresh one of three letters and digits."""
+        """Return the list of neighbours. With `rng`, each `{name}` becomes a fresh random name."""
         items = [self.prompt.item.replace("{label}", self.label(spin)) for spin in spins]
         if rng:
             names: dict[str, None] = {}
@@ -98,7 +98,7 @@ class Wording:
         return self.around(self.listing(spins, rng))
 
     def read(self, reply: str) -> int | None:
-        """+1 or −1 when the reply holds one label and not the other, else None."""
+        """Return +1 or −1 when the reply holds one label and not the other, else None."""
         reply = _THOUGHTS.sub(" ", reply)
         if self._answer:
             try:

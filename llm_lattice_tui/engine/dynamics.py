@@ -23,16 +23,9 @@ class RunId(NamedTuple):
 
 
 def new_crowd(preset: Preset, run: RunId, sector: int | None = None) -> Crowd:
-    """`sector` is the replica's own unless given."""
-    kind = Group if preset.group else Lattice
-    crowd = kind(run.size, preset.run.start, seeds.seed(preset.seed, *run))
-    if preset.lattice and preset.lattice.stubborn:
-        # The same places in every run of a size, or χ would measure their arrangement too.
-        order = np.random.default_rng([preset.seed, run.size]).permutation(crowd.sites)
-        pinned = order < min(preset.lattice.stubborn_agents(run.size), crowd.sites - 1)
-        crowd.spins[pinned] = (sector or preset.sector(run.replica)) < 0
-        crowd.pin(pinned)
-    return crowd
+    """Return the crowd that a run starts with, in its replica's sector unless one is given."""
+    key, sector = seeds.seed(preset.seed, *run), sector or preset.sector(run.replica)
+    return preset.crowd.new_crowd(run.size, preset.run.start, key, seed=preset.seed, sector=sector)
 
 
 @dataclass(frozen=True)
@@ -58,7 +51,7 @@ class Stretch:
 
 
 def no_counts(crowd: Crowd) -> tuple[Ints, Ints]:
-    """Zeros in the shapes of `counts` and `unusable`."""
+    """Return zeros in the shapes of a stretch's `counts` and `unusable`."""
     return np.zeros((crowd.situations, 2, 2), np.int64), np.zeros((crowd.situations, 2), np.int64)
 
 
@@ -71,6 +64,8 @@ class Dynamics(Protocol):
 
 
 class Compiled:
+    """Dynamics in which the kernel draws each answer from a table."""
+
     stride = 2**22
 
     def __init__(self, crowd: Crowd, table: Table, *, log: bool = False) -> None:

@@ -10,7 +10,7 @@ MAX_BLOCKS = 8192
 
 
 class Series:
-    """Every `stride`-th sweep. The stride doubles whenever the series gets too long."""
+    """The magnetisation at every `stride`-th sweep. The stride doubles when it gets too long."""
 
     def __init__(self) -> None:
         self.m: Floats = np.empty(0)
@@ -57,11 +57,11 @@ class Window:
 
     @property
     def moments(self) -> Floats:
-        """⟨m⟩, ⟨|m|⟩, ⟨m²⟩ and ⟨m⁴⟩; NaN for a window that the run never reached."""
+        """The means ⟨m⟩, ⟨|m|⟩, ⟨m²⟩ and ⟨m⁴⟩, or NaN if the run never reached the window."""
         return self._sums / (self.length or np.nan)
 
     def tau(self, last: int | None = None) -> float | None:
-        """In sweeps, over the whole window or its `last` sweeps. None if |m| never changed."""
+        """Return τ in sweeps over the window or its `last` sweeps, or None if |m| never changed."""
         if not self.length:
             return None
         abs_m, m2 = self._blocks[:, -max(1, (last or self.length) // self._block) :]

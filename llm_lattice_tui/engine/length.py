@@ -12,19 +12,20 @@ AUTO_MAX_UPDATES = 10**10
 
 
 def fixed_sweeps(run: RunSettings, size: int) -> int | None:
-    """None when the run decides for itself."""
+    """Return the length of a run in sweeps, or None when the run decides for itself."""
     if run.sweeps == "auto":
         return None
     return 2 * size * size if run.sweeps == "paper" else run.sweeps
 
 
 def late_sweeps(run: RunSettings, sweeps: int) -> int:
+    """Return the number of sweeps after the burn-in."""
     # Rounded first, because 0.7 * 10 falls just short of 7.
     return max(1, sweeps - math.floor(round(run.burn_in * sweeps, 6)))
 
 
 def auto_trials(run: RunSettings, size: int) -> list[int]:
-    """The lengths at which an "auto" run tests itself: doublings, up to the cap."""
+    """Return the lengths at which an "auto" run tests itself: doublings, up to the cap."""
     cap = min(AUTO_MAX_SWEEPS, AUTO_MAX_UPDATES // size**2)
     trials = [min(cap, math.ceil(AUTO_FIRST_WINDOW / (1 - run.burn_in)))]
     while 2 * trials[-1] <= cap:
@@ -33,7 +34,7 @@ def auto_trials(run: RunSettings, size: int) -> list[int]:
 
 
 def sweep_range(run: RunSettings, size: int) -> tuple[int, int]:
-    """The fewest and the most sweeps that a run can take."""
+    """Return the fewest and the most sweeps that a run can take."""
     if sweeps := fixed_sweeps(run, size):
         return sweeps, sweeps
     trials = auto_trials(run, size)

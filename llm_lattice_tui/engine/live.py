@@ -32,10 +32,10 @@ class Turn:
 
 
 class Conversation:
-    """Questions out and replies in. The caller makes the call, so it can wait as it likes.
+    """A run that gives out questions and takes in replies, so that its caller makes the calls.
 
-    A question depends only on the run and on the replies so far. Feeding the same replies in
-    again therefore replays a run exactly.
+    A question depends only on the run and on the replies so far. Feeding the same replies in again
+    therefore replays a run exactly.
     """
 
     def __init__(self, crowd: Crowd, preset: Preset, sector: int, temperature: float) -> None:
@@ -56,15 +56,17 @@ class Conversation:
         self.turn = self.turn_of(site, self._rng, swap)
 
     def turn_of(self, site: int, rng: random.Random, swap: int = 1) -> Turn:
+        """Return what the agent at a site is shown. A `swap` of −1 swaps the labels."""
         around = self.crowd.around(site)
         shown = (around * self._protocol.prompt_sign * swap).tolist()
         if self._preset.prompt.order == "shuffled":
             rng.shuffle(shown)
-        listing = self.wording.listing(shown, rng if self._preset.group else None)
+        listing = self.wording.listing(shown, rng if self._preset.crowd.NAMED_AGENTS else None)
         situation = self.crowd.situation(around, swapped=swap < 0)
         return Turn(site, situation, shown, listing, self._protocol.sector * swap)
 
     def question(self) -> Question:
+        """Return the next question, or refuse a model that keeps giving unusable replies."""
         if len(self._unusable) >= MAX_TRIES:
             cause = f"{MAX_TRIES} replies in a row at T = {self._temperature:g} were unusable"
             raise refuse(self._preset, cause, self._unusable)
@@ -80,8 +82,8 @@ class Conversation:
             unusable[turn.situation, before] = 1
             if self._protocol.on_invalid == "retry":
                 self._unusable.append(reply)
-                if self._preset.group:
-                    # Anew, as a measured curve weighs each arrangement by its usable replies.
+                if self._preset.crowd.NAMED_AGENTS:
+                    # A new list, as a measured curve weighs each list by its usable replies.
                     self.turn = self.turn_of(turn.site, self._rng, turn.meaning)
                 return Stretch(np.empty(0), counts, unusable, None)
         if said is None and self._protocol.on_invalid == "keep":
@@ -98,6 +100,8 @@ class Conversation:
 
 
 class Live:
+    """Dynamics in which each update asks the model."""
+
     stride = 1
 
     def __init__(self, conversation: Conversation, ask: Callable[[Question], str]) -> None:

@@ -1,19 +1,16 @@
 """One whole run: burn-in, measurement, and what is kept of it."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 
 import numpy as np
 
-from llm_lattice_tui import seeds
 from llm_lattice_tui.arrays import Floats, Ints
 from llm_lattice_tui.engine import length
 from llm_lattice_tui.engine.dynamics import Compiled, Dynamics, Log, RunId, new_crowd
 from llm_lattice_tui.engine.history import Series, Window
 from llm_lattice_tui.engine.live import Conversation, Live
 from llm_lattice_tui.llm.server import Question
-from llm_lattice_tui.physics.patterns import HAS_K
-from llm_lattice_tui.physics.policy import Policy
 from llm_lattice_tui.physics.table import Table
 from llm_lattice_tui.preset import Preset
 from llm_lattice_tui.progress import Progress
@@ -24,7 +21,7 @@ MAX_STRETCH_SWEEPS = 2**16
 
 @dataclass(frozen=True)
 class Shift:
-    """The same run, on the same random numbers, under a shifted copy of a sampled policy."""
+    """A repeat of a run, on its random numbers, under a shifted copy of a sampled policy."""
 
     moments: Floats
     # [value of k, after], with the flip undone.
@@ -34,6 +31,8 @@ class Shift:
 
 @dataclass(frozen=True)
 class Result:
+    """All that is kept of one finished run."""
+
     run: RunId
     sector: int
     sweeps: int
@@ -59,46 +58,28 @@ class Tables:
     """All that a compiled run needs from the policy."""
 
     measured: Table
-    shifted: Sequence[Table]
-
-    @classmethod
-    def of(cls, preset: Preset, policy: Policy, temperature: float, sector: int) -> "Tables":
-        protocol = preset.protocol(sector)
-        rng = np.random.default_rng(seeds.seed(preset.seed, temperature))
-        # A group's errors follow from its exact time, with no further runs.
-        copies = (
-            [] if preset.group else policy.shifted(rng, invalid_too=protocol.on_invalid != "retry")
-        )
-        return cls(Table.of(policy, protocol), [Table.of(copy, protocol) for copy in copies])
+    # The tables of the shifted copies of a sampled policy, where runs repeat under them.
+    shifted: Sequence[Table] = ()
 
 
-def run_compiled(preset: Preset, run: RunId, tables: Tables, progress: Progress) -> Result:
-    dynamics = Compiled(new_crowd(preset, run), tables.measured, log=preset.run.log_updates)
-    recorder = _Recorder(preset, run, dynamics, progress)
-    result = recorder.run()
-    if preset.group:
-        return result
-    entropy = tables.measured.entropy_production(recorder.late_counts)
-    extra = result.sweeps - length.sweep_range(preset.run, run.size)[0]
-    progress.extend(extra * run.size**2 * len(tables.shifted))
-    shifts = []
-    for table in tables.shifted:
-        recorder = _Recorder(preset, run, Compiled(new_crowd(preset, run), table), progress)
-        moments = recorder.measure(result.sweeps - result.late_sweeps, result.late_sweeps).moments
-        by_k = HAS_K @ recorder.unflipped()[0].sum(axis=(0, 2))
-        shifts.append(Shift(moments, by_k, table.entropy_production(recorder.late_counts)))
-    return replace(result, entropy_production=entropy, shifts=shifts)
+def compiled_recorder(preset: Preset, run: RunId, table: Table, progress: Progress) -> "Recorder":
+    """Return a run at its start, whose answers are drawn from the table."""
+    dynamics = Compiled(new_crowd(preset, run), table, log=preset.run.log_updates)
+    return Recorder(preset, run, dynamics, progress)
 
 
 def run_live(
     preset: Preset, run: RunId, ask: Callable[[Question], str], progress: Progress
 ) -> Result:
+    """Make one run in which `ask` answers each update."""
     sector = preset.sector(run.replica)
     conversation = Conversation(new_crowd(preset, run), preset, sector, run.temperature)
-    return _Recorder(preset, run, Live(conversation, ask), progress).run()
+    return Recorder(preset, run, Live(conversation, ask), progress).run()
 
 
-class _Recorder:
+class Recorder:
+    """Drives a crowd through one run, and keeps its series, counts and logs."""
+
     def __init__(self, preset: Preset, run: RunId, dynamics: Dynamics, progress: Progress) -> None:
         self._settings = preset.run
         self._protocol = preset.protocol(preset.sector(run.replica))
@@ -111,6 +92,7 @@ class _Recorder:
         self._logs: list[Log] = []
 
     def run(self) -> Result:
+        """Run to the end, and return the result."""
         crowd = self._dynamics.crowd
         first_m = crowd.m
         if sweeps := length.fixed_sweeps(self._settings, self._run.size):
@@ -138,6 +120,7 @@ class _Recorder:
         )
 
     def measure(self, early: int, late: int) -> Window:
+        """Make `early` sweeps and then `late` ones, and return the window over the late ones."""
         self._sweep(early, None, late=False)
         window = Window()
         self._sweep(late, window, late=True)
@@ -148,11 +131,12 @@ class _Recorder:
         return np.asarray(self._counts[1])
 
     def unflipped(self) -> tuple[Ints, Ints]:
+        """Return the counts and the unusable replies as the model saw and said them."""
         unflip = self._protocol.unflip
         return np.stack([*map(unflip, self._counts)]), np.stack([*map(unflip, self._unusable)])
 
     def _settle(self) -> int:
-        """Double the run until its late window is long against τ; give that window's length."""
+        """Double the run until its late window is long against τ, and return its length."""
         history = Window()
         planned = length.sweep_range(self._settings, self._run.size)[0]
         for trial in length.auto_trials(self._settings, self._run.size):

@@ -96,7 +96,7 @@ class Jobs:
         self._database = database
 
     def all(self) -> list[Job]:
-        """Those still to do in their order, and then the ended ones, newest first."""
+        """Return the jobs still to do in their order, and then the ended ones, newest first."""
         jobs = [Job(*row) for row in self._database.execute(f"SELECT {_COLUMNS} FROM jobs")]
         return sorted(
             jobs, key=lambda j: (j.ended, j.state != "running", -j.id if j.ended else j.position)
@@ -138,7 +138,7 @@ class Jobs:
 
 @contextmanager
 def transaction(path: Path) -> Iterator[Jobs]:
-    """One at a time across processes. No write-ahead log, since a home may be on NFS."""
+    """Open the jobs for one process at a time, without a write-ahead log, as NFS has none."""
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         with closing(sqlite3.connect(path, timeout=60, isolation_level=None)) as database:

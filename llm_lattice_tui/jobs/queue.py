@@ -55,7 +55,7 @@ class Queue:
         self.keys = self.folder / "worker.keys"
 
     def jobs(self, numbers: Sequence[int] = ()) -> list[Job]:
-        """These, or all. Also replaces a worker that died."""
+        """Return the jobs with these numbers, or all, and replace a worker that died."""
         if not (numbers or self.database.exists()):
             return []
         with self._changing() as jobs:
@@ -70,7 +70,7 @@ class Queue:
         return added
 
     def change(self, verb: Verb, numbers: Sequence[int] = ()) -> list[Job]:
-        """With no numbers, every job that it applies to; a retry then takes the failed ones."""
+        """Apply the verb to these jobs, or to all that it suits. A retry takes the failed ones."""
         change = CHANGES[verb]
         with self._changing() as jobs:
             chosen = [jobs.get(number) for number in dict.fromkeys(numbers)]
@@ -87,7 +87,7 @@ class Queue:
             return [jobs.get(job.id) for job in chosen]
 
     def move(self, number: int, place: int) -> None:
-        """To a place among the jobs that wait, of which 1 runs next."""
+        """Move a job to a place among those that wait, of which 1 runs next."""
         with self._changing() as jobs:
             job, line = jobs.get(number), waiting(jobs.all())
             if job not in line:

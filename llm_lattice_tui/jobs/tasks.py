@@ -19,7 +19,7 @@ PATIENCE = 15
 
 
 def enqueue(plans: list[Plan], queue: Queue) -> list[Job]:
-    """Jobs run apart, so each gets an equal share of a budget of calls."""
+    """Add a job for each plan. Jobs run apart, so each gets an equal share of `max_calls`."""
     if (budget := plans[0].setup.max_calls) is not None:
         plans = [
             replace(plan, setup=replace(plan.setup, max_calls=(budget + index) // len(plans)))
@@ -62,7 +62,7 @@ def key_fingerprints() -> dict[str, str]:
 
 
 def preflight_warnings(plans: list[Plan], queue: Queue) -> list[str]:
-    """What will hold up or fail these jobs, if nothing changes before their turn."""
+    """Return what will hold up or fail these jobs, if nothing changes before their turn."""
     found, theirs = [], key_fingerprints()
     with suppress(OSError, ValueError):  # a worker that is only starting has our keys
         theirs = json.loads(queue.keys.read_text())

@@ -35,7 +35,7 @@ class Worker:
             self._queue.keys.write_text(json.dumps(key_fingerprints()))
         while True:
             with transaction(self._queue.database) as jobs:
-                self._take_over(jobs)
+                self._requeue_orphans(jobs)
                 if not (active := [job for job in jobs.all() if job.active]):
                     self._queue.keys.unlink(missing_ok=True)
                     os.close(self._lock)
@@ -45,8 +45,8 @@ class Worker:
             else:
                 time.sleep(POLL)
 
-    def _take_over(self, jobs: Jobs) -> None:
-        """Between two jobs, one that is marked as running was a dead worker's."""
+    def _requeue_orphans(self, jobs: Jobs) -> None:
+        """Queue again each job that a dead worker left running, unless it keeps killing them."""
         for job in jobs.all():
             if job.state == "running":
                 headway = job.done + job.share
@@ -71,31 +71,39 @@ class Worker:
                     "the worker's server key is not the one that it was added with. Once the "
                     "queue is idle, resume it from a shell that has that key"
                 )
-                self._turn(job, state, "paused", message)
+                self._change_state(job, state, "paused", message)
                 return
             plan.source.identity()  # a job whose server is still away stays paused
-            if self._turn(job, state, "running"):
+            if self._change_state(job, state, "running"):
                 state = "running"
                 self._run(job, plan)
-                self._turn(job, state, "done")
+                self._change_state(job, state, "done")
         except CallsSpent:
-            self._turn(job, state, "paused", "it reached --max-calls; resume allows as many again")
+            self._change_state(
+                job, state, "paused", "it reached --max-calls; resume allows as many again"
+            )
         except Stopped:
             return
         except RetryableError as error:
             # A server that restarts behind a proxy or a tunnel drops calls, and does not refuse.
-            if state == "running" and not isinstance(error, ServerAway) and _answers(job, task):
-                self._turn(job, state, "failed", str(error))
+            if (
+                state == "running"
+                and not isinstance(error, ServerAway)
+                and _server_answers(job, task)
+            ):
+                self._change_state(job, state, "failed", str(error))
                 return
             message = f"{error}. It goes on by itself when the server is back"
-            self._turn(job, state, "paused", message, time.time() + RETRY_SECONDS)
+            self._change_state(job, state, "paused", message, time.time() + RETRY_SECONDS)
         except LatticeError as error:
-            self._turn(job, state, "failed", str(error))
+            self._change_state(job, state, "failed", str(error))
         except Exception as error:
             self._note(job, *traceback.format_exc().splitlines())
-            self._turn(job, state, "failed", f"{error!r}; see `llm-lattice queue log {job.id}`")
+            self._change_state(
+                job, state, "failed", f"{error!r}; see `llm-lattice queue log {job.id}`"
+            )
 
-    def _turn(
+    def _change_state(
         self, job: Job, old: State, new: State, message: str = "", retry_at: float | None = None
     ) -> bool:
         """Change a job's state, unless its user changed it meanwhile."""
@@ -153,7 +161,7 @@ class Worker:
             self._queue.note(job.id, *lines)
 
 
-def _answers(job: Job, task: Task) -> bool:
+def _server_answers(job: Job, task: Task) -> bool:
     try:
         plan_of(job, task).source.identity()
     except LatticeError as error:

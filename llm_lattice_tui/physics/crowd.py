@@ -12,7 +12,7 @@ Start = Literal["random", "up", "down", "split"]
 
 
 class Crowd(ABC):
-    """Spins are stored as bytes, 1 for +1 and 0 for −1."""
+    """Agents and their spins, which are stored as bytes: 1 for +1 and 0 for −1."""
 
     # How many things an agent can see; counts go by them.
     situations: int
@@ -42,7 +42,7 @@ class Crowd(ABC):
         return pinned
 
     def pin(self, pinned: NDArray[np.bool_]) -> None:
-        """These agents, and no others, keep their spins from now on."""
+        """Make these agents, and no others, keep their spins from now on."""
         assert not pinned.all(), "an update needs a free agent"
         self.free = np.flatnonzero(~pinned if pinned.any() else pinned).astype(np.uint32)
 
@@ -52,7 +52,7 @@ class Crowd(ABC):
 
     @abstractmethod
     def around(self, site: int) -> Ints:
-        """The spins that an agent sees, as ±1."""
+        """Return the spins that an agent sees, as ±1."""
 
     @abstractmethod
     def situation(self, spins: Ints, *, swapped: bool = False) -> int: ...

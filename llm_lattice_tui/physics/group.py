@@ -10,7 +10,7 @@ from llm_lattice_tui.physics.policy import Policy, log_odds, logistic
 
 
 class Group(Crowd):
-    """A situation is the number of others at +1, plus the size if the labels were swapped."""
+    """A group, whose situation is the number of others at +1, plus N if labels were swapped."""
 
     def __init__(self, size: int, start: Start, key: int) -> None:
         super().__init__(size, size, start, key)
@@ -28,12 +28,12 @@ class Group(Crowd):
 
 
 def measured_at(size: int, points: int) -> Ints:
-    """Numbers of others at +1: `points` of them, evenly spread, or all if there are fewer."""
+    """Return `points` numbers of others at +1, evenly spread, or all if there are fewer."""
     return np.unique(np.rint(np.linspace(0, size - 1, points)).astype(np.int64))
 
 
 def opinion(others_up: Ints | Floats, size: int) -> Floats:
-    """m over the others."""
+    """Return m, the mean spin of the others."""
     return np.asarray(2 * others_up / (size - 1) - 1, dtype=np.float64)
 
 
@@ -56,7 +56,7 @@ class AdoptionCurve:
         return self.logit_err * self.policy.p_up * logistic(-self.policy.logit)
 
     def shuffled(self) -> "AdoptionCurve":
-        """As agents act when the labels are swapped half of the time, at the same values of m."""
+        """Return the curve that agents follow when the labels are swapped half of the time."""
         p_up, p_err = self.policy.p_up, self.p_err
         if not (len(self.m) and self.m[0] < 0 < self.m[-1]):
             return self
@@ -66,8 +66,11 @@ class AdoptionCurve:
         return AdoptionCurve(self.m, Policy.from_probabilities(p), logit_err)
 
     def everywhere(self, size: int) -> Policy:
-        """By number of others at +1. Between measured points it is a monotone cubic (PCHIP)
-        through the probabilities, which cannot overshoot; beyond them it stays level."""
+        """Return the policy at every number of others at +1.
+
+        Between measured points it is a monotone cubic (PCHIP) through the probabilities, which
+        cannot overshoot. Beyond them it stays level.
+        """
         wanted = opinion(np.arange(size), size)
         if np.array_equal(wanted, self.m):
             return self.policy
@@ -80,7 +83,7 @@ class AdoptionCurve:
         return Policy(log_odds(p_up, 1 - p_up), p_invalid)
 
     def redrawn(self, rng: np.random.Generator) -> "AdoptionCurve":
-        """A curve that the measurement would equally allow."""
+        """Return a random curve that the measurement would equally allow."""
         logit = self.policy.logit
         if self.policy.tallies is not None:
             logit = log_odds(*rng.gamma(self.policy.tallies[:, :2].T + 0.5))
@@ -90,7 +93,7 @@ class AdoptionCurve:
 
 
 def averaged(m: Floats, policy: Policy) -> AdoptionCurve:
-    """From exact odds on a few arrangements at each m, whose scatter gives the error."""
+    """Return the mean of exact odds over the arrangements at each m, with their scatter as error."""
     usable = (1 - policy.p_invalid).reshape(len(m), -1)
     logit = np.where(np.isnan(policy.logit), 0, policy.logit).reshape(usable.shape)
     up, down = usable * logistic(logit), usable * logistic(-logit)
@@ -102,7 +105,7 @@ def averaged(m: Floats, policy: Policy) -> AdoptionCurve:
 
 
 def observed(counts: Ints) -> AdoptionCurve:
-    """From a group's counts by [situation, after], with the swaps undone."""
+    """Return the curve in a group's counts by [situation, after], with the swaps undone."""
     size = len(counts) // 2
     down, up = (counts[:size] + counts[size:][::-1, ::-1]).T
     (seen,) = np.nonzero(up + down)

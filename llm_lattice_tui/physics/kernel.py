@@ -34,7 +34,7 @@ def _compiled(function: Function) -> Function:
 
 @_compiled
 def _draw(key: Any, step: Any, sites: Any, chosen: Any, uniforms: Any) -> None:
-    """SplitMix64 (Steele, Lea and Flood 2014) at the counters from `step`. This vectorises."""
+    """Draw a block of sites and uniforms with SplitMix64 (Steele, Lea and Flood 2014)."""
     for i in range(BLOCK):
         z = key + (step + uint64(i)) * uint64(0x9E3779B97F4A7C15)
         z = (z ^ (z >> uint64(30))) * uint64(0xBF58476D1CE4E5B9)
@@ -46,7 +46,7 @@ def _draw(key: Any, step: Any, sites: Any, chosen: Any, uniforms: Any) -> None:
 
 @_compiled
 def _locate(size: Any, chosen: Any, around: Any) -> None:
-    """The block's index table, by [(right, left, down, up), update]. This vectorises too.
+    """Fill the block's index table, by [(right, left, down, up), update]. This vectorises.
 
     For a lattice larger than a block, that is quicker than a table which outgrows the cache.
     """
@@ -65,7 +65,7 @@ def _locate(size: Any, chosen: Any, around: Any) -> None:
 
 @_compiled
 def _tabulate(size: Any, around: Any) -> Any:
-    """The index table of all sites, by [site, side]. Empty if they are more than a block."""
+    """Return the index table of all sites by [site, side], or none if they exceed a block."""
     sites = np.int64(size * size)
     table = np.empty(4 * sites if sites <= BLOCK else 0, np.uint16)
     every = np.empty(BLOCK, uint32)
@@ -88,7 +88,7 @@ def _fetch(spins: Any, around: Any, sink: Any) -> None:
 def _apply(
     spins: Any, table: Any, around: Any, thresholds: Any, chosen: Any, uniforms: Any, events: Any
 ) -> None:
-    """The updates themselves. An event is the bits of pattern, before, after.
+    """Make the updates. An event is the bits of pattern, before, after.
 
     Neighbours come from the table of all sites, or if that is empty from the block's. The compiler
     makes a loop without a branch for each.
@@ -107,7 +107,7 @@ def _apply(
 
 @_compiled
 def _count(events: Any, length: Any, counts: Any) -> None:
-    """Eight events a load, each into a row of its own, so that equal ones do not queue."""
+    """Count the events, eight to a load and each in its own row, so that equal ones do not queue."""
     words = events.view(uint64)
     whole = length // uint64(LANES)
     for i in range(whole):
@@ -181,7 +181,7 @@ def _update_group(
     logged_sites: Any,
     logged_events: Any,
 ) -> Any:
-    """Stops at unanimity, and gives the number of updates made."""
+    """Update a group until it is unanimous, and return the number of updates made."""
     size, up = spins.size, np.count_nonzero(spins)
     chosen, uniforms = np.empty(BLOCK, uint32), np.empty(BLOCK, uint32)
     left_in_sweep, sweep = size - np.int64(step) % size, 0
@@ -223,7 +223,7 @@ def advance(crowd: Crowd, p_up: Floats, updates: int, *, log: bool = False) -> S
     """
     begun = crowd.step % crowd.sites
     ups = np.empty((begun + updates) // crowd.sites, np.int64)
-    sites, events = np.empty(updates * log, uint32), np.empty(updates * log, uint32)
+    sites, events = np.empty((2, updates if log else 0), uint32)
     given = (np.rint(p_up.ravel() * 2.0**32).astype(uint64), uint64(crowd.key), uint64(crowd.step))
     if isinstance(crowd, Lattice):
         counts = np.zeros(LANES * EVENTS, np.int64)

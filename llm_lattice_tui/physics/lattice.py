@@ -14,7 +14,7 @@ class Lattice(Crowd):
         super().__init__(size, size * size, start, key)
 
     def neighbours(self, site: int) -> list[int]:
-        """Right, left, down and up. The kernel finds the same for many sites at once."""
+        """Return the sites right, left, down and up. The kernel finds the same for many at once."""
         size = self.size
         row, column = divmod(site, size)
         places = (row, column + 1), (row, column - 1), (row + 1, column), (row - 1, column)

@@ -20,7 +20,7 @@ def log_odds(up: Floats | Ints, down: Floats | Ints) -> Floats:
 
 @dataclass(frozen=True)
 class Policy:
-    """By pattern, for the prompt as printed: no flip and no shuffle.
+    """The odds of each answer by situation, for the prompt as printed: no flip and no shuffle.
 
     `logit` is the log-odds of the first label among usable replies, and NaN where there are none.
     It is kept instead of the probability, which rounds to 1 at low temperature.
@@ -51,11 +51,11 @@ class Policy:
         return logistic(self.logit)
 
     def pushed(self, field: float) -> Self:
-        """With an outside field added to ½ logit P(first label)."""
+        """Return the policy with an outside field added to ½ logit P(first label)."""
         return replace(self, logit=self.logit + 2 * field) if field else self
 
     def shifted(self, rng: np.random.Generator, *, invalid_too: bool) -> list["Policy"]:
-        """Copies of a sampled policy with every entry moved 1σ up or down.
+        """Return copies of a sampled policy with every entry moved 1σ up or down.
 
         The signs are the rows of a Hadamard matrix (balanced repeated replication), so the mean
         square change of a result over the copies is its variance, exactly to first order.
@@ -81,5 +81,5 @@ class Policy:
 
 
 def shifted_copies(*, invalid_too: bool) -> int:
-    """How many copies `Policy.shifted` makes: one for each uncertain number."""
+    """Return how many copies `Policy.shifted` makes: one for each uncertain number."""
     return 32 if invalid_too else 16

@@ -34,14 +34,14 @@ class Protocol:
         return self.sector if self.flip == "relabel" else 1
 
     def unflip(self, array: NDArray[Number]) -> NDArray[Number]:
-        """An array over [pattern, own spins…] as the model saw and said it, or back."""
+        """Turn an array over [pattern, own spins…] into what the model saw and said, or back."""
         own_spins = (slice(None, None, self.sector),) * (array.ndim - 1)
         return array[(slice(None, None, self.prompt_sign), *own_spins)]
 
 
 @dataclass(frozen=True)
 class Table:
-    """Both arrays go by [situation, before, after] in the crowd's spins, with index 1 for +1."""
+    """The odds of an update, by [situation, before, after] in the crowd's spins (1 for +1)."""
 
     probability: Floats
     # The mean number of unusable replies behind one such update.
@@ -63,9 +63,9 @@ class Table:
         return cls(probability, share, protocol.on_invalid == "retry")
 
     def entropy_production(self, counts: Ints) -> float:
-        """The mean of ln(probability of the change made / that of its reverse) over the updates.
+        """Return the mean of ln(probability of a change / that of its reverse) over the updates.
 
-        Infinite if a change was made that cannot be undone, and NaN without updates.
+        It is infinite if a change was made that cannot be undone, and NaN without updates.
         """
         made = counts > 0
         with np.errstate(divide="ignore", invalid="ignore"):
@@ -73,7 +73,7 @@ class Table:
             return float(counts[made] @ (logs - logs.swapaxes(1, 2))[made] / counts.sum())
 
     def draw_unusable(self, counts: Ints, rng: np.random.Generator) -> Ints:
-        """Unusable replies behind the counts, by [pattern, before].
+        """Return the unusable replies behind the counts, by [pattern, before].
 
         They are drawn afterwards, given each update's outcome, which keeps them out of the kernel.
         """
@@ -88,7 +88,7 @@ class Table:
 
 
 def _outcomes(policy: Policy, on_invalid: OnInvalid) -> tuple[Floats, Floats]:
-    """P(after), and the mean number of unusable replies that end there."""
+    """Return P(after), and the mean number of unusable replies that end there."""
     logit = np.where(np.isnan(policy.logit), 0, policy.logit)
     said = logistic(np.stack([-logit, logit], axis=1))[:, None, :].repeat(2, axis=1)
     invalid = policy.p_invalid[:, None, None]

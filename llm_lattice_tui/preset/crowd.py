@@ -18,6 +18,8 @@ class CrowdSettings(Section):
     KIND: ClassVar[str]
     # The letter for a size.
     SYMBOL: ClassVar[str]
+    # Whether a prompt lists the others under fresh random names.
+    NAMED_AGENTS: ClassVar[bool] = False
     # Defaults that this kind changes in other sections, by section and key.
     DEFAULTS: ClassVar[dict[str, dict[str, Any]]] = {}
 

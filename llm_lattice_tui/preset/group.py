@@ -31,6 +31,7 @@ class GroupSettings(CrowdSettings):
 
     KIND = "group"
     SYMBOL = "N"
+    NAMED_AGENTS = True
     DEFAULTS = {
         "prompt": {
             "template": GROUP_TEMPLATE,

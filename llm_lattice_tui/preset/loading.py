@@ -2,6 +2,8 @@
 
 import os
 from collections.abc import Mapping
+from contextlib import suppress
+from itertools import chain
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -25,7 +27,7 @@ def bundled_presets() -> dict[str, Path]:
 
 
 def find_preset(name: str | Path) -> Path:
-    """A bundled name, a file, or a results folder, which holds the preset that made it."""
+    """Return the file of a bundled name, of a path, or of the results folder that it made."""
     bundled = bundled_presets()
     path = bundled.get(str(name), Path(name).expanduser())
     if os.path.isdir(path):  # noqa: PTH112
@@ -47,25 +49,25 @@ class Variants(NamedTuple):
 
 
 def preset_data(source: str | Path | Mapping[str, Any]) -> tuple[str, Path, dict[str, Any]]:
-    """What to call it in a message, the folder that its paths count from, and its data."""
+    """Return the preset's name for messages, the folder that its paths count from, and its data."""
     if isinstance(source, Mapping):
         return "preset", Path(), {"name": "study", **source}
     folder = Path(source).expanduser()
     if os.path.lexists(folder / "study.json") and not os.path.lexists(folder / "preset.toml"):
-        return str(source), folder, _preset_in_manifest(folder / "study.json")
+        return str(source), folder, _preset_in_manifest(folder)
     path = find_preset(source)
     return str(source), path.parent, {"name": path.stem, **read_toml(path, str(source))}
 
 
-def _preset_in_manifest(manifest: Path) -> dict[str, Any]:
-    """Return the copy of the preset that a results folder keeps in its `study.json`."""
-    try:
-        return dict(checksums.verified(parse_json(read_bytes(manifest, 1024 * MIB)))["preset"])
-    except (ValueError, LookupError, TypeError, AttributeError):
-        raise InputError(
-            f"{manifest} is damaged and preset.toml is missing; to mend the folder, run the preset "
-            f"that made it with --out {manifest.parent}"
-        ) from None
+def _preset_in_manifest(folder: Path) -> dict[str, Any]:
+    """Return the preset in a results folder's `study.json`, or in a table's spare copy of that."""
+    from llm_lattice_tui.parquet import spare_in
+
+    spares = (spare_in(file, "study.json") for file in sorted(folder.glob("runs/*.parquet"))[::-1])
+    for text in filter(None, chain([read_bytes(folder / "study.json", 1024 * MIB)], spares)):
+        with suppress(ValueError, LookupError, TypeError, AttributeError):
+            return dict(checksums.verified(parse_json(text))["preset"])
+    raise InputError(f"{folder}: preset.toml is missing and study.json is damaged; restore one")
 
 
 def load_variants(
@@ -73,7 +75,7 @@ def load_variants(
     overrides: Mapping[str, Any] | None = None,
     vary: Mapping[str, Any] | None = None,
 ) -> Variants:
-    """From a name, a path or data. `overrides` and `vary` go by dotted key, as in `--set`."""
+    """Load a preset from a name, a path or data. `overrides` and `vary` go by dotted key."""
     origin, folder, data = preset_data(source)
     overrides, vary = overrides or {}, vary or {}
     varied = varied_keys(data.pop("vary", {}), overrides, vary, origin)
@@ -92,7 +94,7 @@ def load_variants(
 
 
 def load_preset(name: str | Path, overrides: Mapping[str, Any] | None = None) -> Preset:
-    """The preset's first study, if it varies anything."""
+    """Load a preset, or its first study if it varies anything."""
     return next(iter(load_variants(name, overrides).presets.values()))
 
 
@@ -102,7 +104,7 @@ def build_preset(
     origin: str,
     blame: Mapping[str, str] | None = None,
 ) -> Preset:
-    """`blame` says where some keys came from, if not from `origin`."""
+    """Validate a preset's data. `blame` says where some keys came from, if not from `origin`."""
     data = apply_overrides(data, overrides)
     if isinstance(agent := data.get("agent"), dict) and "recording" in agent:
         agent["recording"] = _anchored(agent["recording"], Path())
@@ -113,7 +115,7 @@ def build_preset(
 
 
 def pages_of(lesson: Preset, origin: str) -> list[Preset]:
-    """What each of its steps shows. Empty for a preset that is no lesson."""
+    """Return the preset that each step of a lesson shows, or none if it is no lesson."""
     data = lesson.model_dump(exclude_unset=True, exclude_none=True, exclude={"step"})
     pages = []
     for number, step in enumerate(lesson.step, start=1):
@@ -140,7 +142,7 @@ def _with_anchored_steps(preset: Preset, folder: Path) -> Preset:
 
 
 def _anchored(recording: Any, folder: Path) -> Any:
-    """A recording's path counts from where it was written down, not from where it is used."""
+    """Make a recording's path absolute, counting from where it was written down."""
     if not (recording and isinstance(recording, str | Path)):
         return recording
     if recording in paths.bundled(paths.RECORDINGS, ".json"):

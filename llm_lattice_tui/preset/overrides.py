@@ -43,14 +43,14 @@ def _parse(text: str) -> tuple[str, Any]:
 
 
 def _text(raw: str) -> str:
-    """As typed, but for quotes around it all."""
+    """Return the text as typed, without the quotes around it all."""
     if len(bare := raw.strip()) > 1 and bare[0] in CURLY and bare[-1] in CURLY:
         raise InputError(f"--set {quoted(bare)}: {CURLY_ADVICE}, or around them to keep them")
     return value if isinstance(value := parse_value(raw), str) else raw
 
 
 def checked_value(where: str, raw: str, *, texts: bool = False) -> Any:
-    """Refuses the slips that would still give a value. `texts` is for a list of them."""
+    """Parse a value, refusing the slips that would still give one. `texts` is for lists of text."""
     where = printable(where[:100])
     require_plain_commas(where, raw)
     if words := _bare_words(raw):
@@ -69,7 +69,7 @@ def _bare_words(raw: str) -> list[str]:
 
 
 def parse_value(raw: str) -> Any:
-    """A TOML value. Shells strip quotes, so a bare word, or a list of them, is text."""
+    """Parse a TOML value. Shells strip quotes, so a bare word, or a list of them, is text."""
     try:
         (value,) = parse_toml(f"value = {raw}").values()
     except ValueError:
@@ -103,7 +103,7 @@ def apply_overrides(data: dict[str, Any], overrides: Mapping[str, Any]) -> dict[
 
 
 def plain(value: Any) -> Any:
-    """What a notebook passes, such as arrays, tuples and paths, as TOML would give it."""
+    """Return a notebook's value, such as an array, a tuple or a path, as TOML would give it."""
     if isinstance(value, PurePath):
         return str(value)
     if isinstance(value, list | tuple | range):

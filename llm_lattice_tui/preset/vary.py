@@ -33,7 +33,7 @@ def parse_vary(texts: Iterable[str]) -> dict[str, Any]:
 
 
 def _dotted(table: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
-    """TOML reads a dotted key without quotes as nested tables."""
+    """Yield each value under its dotted key. TOML reads one without quotes as nested tables."""
     for key, value in table.items():
         if isinstance(value, Mapping):
             yield from _dotted(value, f"{prefix}{key}.")
@@ -44,12 +44,12 @@ def _dotted(table: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, A
 def varied_keys(
     in_preset: Any, overridden: Iterable[str], asked: Mapping[str, Any], origin: str
 ) -> dict[str, list[Any]]:
-    """The preset's own, less those that the command line fixes, and the command line's."""
+    """Return the preset's varied keys, less those that are overridden, and those asked for."""
     if not isinstance(in_preset, Mapping):
         raise InputError(f"{origin}: vary must be a section, [vary]")
     fixed, wanted = set(overridden), dict(_dotted(asked))
-    for key in fixed & wanted.keys():
-        raise InputError(f"{printable(key)} is both set and varied; leave one out")
+    if both := sorted(fixed & wanted.keys()):
+        raise InputError(f"{printable(both[0])} is both set and varied; leave one out")
     if (fixed | wanted.keys()) & SOURCE_KEYS:
         fixed |= SOURCE_KEYS
     varied = {key: values for key, values in _dotted(in_preset) if key not in fixed} | wanted
@@ -67,7 +67,7 @@ def varied_keys(
 
 
 def combinations(varied: Mapping[str, list[Any]]) -> dict[str, dict[str, Any]]:
-    """The overrides of each study, by its folder's name. With nothing varied, that is empty."""
+    """Return the overrides of each study by its folder's name, which is "" if nothing varies."""
     endings = Counter(key.rpartition(".")[2] for key in varied)
     choices = []
     for key, values in varied.items():
@@ -84,6 +84,7 @@ def combinations(varied: Mapping[str, list[Any]]) -> dict[str, dict[str, Any]]:
 
 
 def _fitting(name: str) -> str:
+    """Return the name, shortened with a hash if a disk would refuse its length."""
     if len(name.encode()) <= MAX_FOLDER_NAME:
         return name
     start = name.encode()[: MAX_FOLDER_NAME - 9].decode(errors="ignore")
@@ -91,7 +92,7 @@ def _fitting(name: str) -> str:
 
 
 def _words(values: list[Any]) -> list[str]:
-    """Plain where that is short and unique, also on a disk that ignores letter case."""
+    """Return a part of a folder's name for each value, unique even where case is ignored."""
 
     def word(value: Any) -> str:
         if isinstance(value, list):
@@ -113,7 +114,7 @@ def _words(values: list[Any]) -> list[str]:
 def with_models(
     overrides: Mapping[str, Any], varied: Mapping[str, Any], models: Sequence[str]
 ) -> tuple[dict[str, Any], dict[str, Any]]:
-    """One model is a setting, and several are varied."""
+    """Add the models to the overrides if there is one, or to the varied keys if several."""
     one = {"agent.model": models[0]} if len(models) == 1 else {}
     several = {"agent.model": list(models)} if len(models) > 1 else {}
     return {**overrides, **one}, {**varied, **several}

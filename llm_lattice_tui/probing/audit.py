@@ -9,7 +9,7 @@ import numpy as np
 
 from llm_lattice_tui.agents.measure import NoLogprobs
 from llm_lattice_tui.agents.sampler import Sampler
-from llm_lattice_tui.agents.situations import Situations
+from llm_lattice_tui.agents.kinds import situations_of
 from llm_lattice_tui.agents.sources import ModelSource, Source
 from llm_lattice_tui.analysis.distance import distance, doubt, variances
 from llm_lattice_tui.analysis.estimate import Estimate, columns
@@ -161,7 +161,7 @@ class Audit:
         def greedy(name: str, **options: float) -> Ints:
             changes = {f"agent.options.{key}": value for key, value in options.items()}
             source = self._open({"agent.sampler": name, "agent.mode": "sampled", **changes})
-            situations = Situations.of(source.preset, self._results[0].size)
+            situations = situations_of(source.preset, self._results[0].size)
             sampler = Sampler(source.preset, source.model, situations)
             self._progress.begin("Looking for a penalty", len(situations))
             return sampler.tally(sampler.sample_asks(0.0, 1), self._progress)[0]

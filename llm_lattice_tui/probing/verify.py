@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from llm_lattice_tui.agents.sampler import Ask, Sampler
-from llm_lattice_tui.agents.situations import Situations
+from llm_lattice_tui.agents.kinds import situations_of
 from llm_lattice_tui.analysis.verification import Verification
 from llm_lattice_tui.arrays import Ints
 from llm_lattice_tui.llm.model import Model
@@ -20,7 +20,7 @@ def verification_tallies(
 ) -> list[Ints]:
     """Ask for `count` new replies in all, and return each result's by [situation, outcome]."""
     model.require_temperatures([result.temperature for result in results])
-    samplers = {r.size: Sampler(preset, model, Situations.of(preset, r.size)) for r in results}
+    samplers = {r.size: Sampler(preset, model, situations_of(preset, r.size)) for r in results}
     widths = [len(samplers[result.size].situations) for result in results]
     # In this order, a remainder reaches every prompt before any of them twice.
     cells = sorted(

@@ -15,14 +15,14 @@ from llm_lattice_tui import checksums
 from llm_lattice_tui.agents.recording import Recording, parse_recording
 from llm_lattice_tui.engine.dynamics import RunId
 from llm_lattice_tui.errors import InputError, LatticeError
+from llm_lattice_tui.formats import NEWEST_FORMAT
 from llm_lattice_tui.limits import MIB, parse_json, read_bytes
 from llm_lattice_tui.parquet import UNREADABLE, is_sound, require_utf8_name, spare_in
 from llm_lattice_tui.preset import Preset
 from llm_lattice_tui.preset.prompt import WORDING_KEYS
-from llm_lattice_tui.store.tables import schemas_of
+from llm_lattice_tui.store.kinds import KINDS
 from llm_lattice_tui.text import printable
 
-FORMAT = 1
 MANIFEST = "study.json"
 RECORDING = "recording.json"
 PRESET = "preset.toml"
@@ -41,11 +41,11 @@ class Damaged(LatticeError):
 
 
 class Manifest(BaseModel):
-    """`study.json`. Its further keys are the provenance: digest, server version, template…"""
+    """The contents of `study.json`. Its further keys are the provenance, such as the digest."""
 
     model_config = ConfigDict(extra="allow")
 
-    format: int = FORMAT
+    format: int = 1
     status: Status = "running"
     source: str
     model: str
@@ -61,18 +61,8 @@ class Manifest(BaseModel):
         return self.model_extra or {}
 
 
-def expected_tables(manifest: Manifest, preset: Preset) -> set[str]:
-    """Those in which every batch has a file."""
-    logged = {"updates"} if preset.run.log_updates or manifest.mode == "live" else set()
-    return (
-        {"series", "counts", "runs"}
-        | logged
-        | ({"shifts"} if manifest.mode == "sampled" and preset.lattice else set())
-    )
-
-
 def is_study(path: Path) -> bool:
-    """Also one that has lost its manifest, so that no other study is mixed into its work."""
+    """Return whether the folder holds a study, even one that has lost its manifest."""
     return (
         os.path.lexists(path / MANIFEST)
         or any(any(batches(path / table)) for table in ("series", *TABLES_WITH_MANIFEST))
@@ -81,7 +71,7 @@ def is_study(path: Path) -> bool:
 
 
 def studies_in(path: Path) -> list[Path]:
-    """The folder itself, or the studies directly inside it."""
+    """Return the studies directly inside a folder, or the folder itself."""
     path = path.expanduser().absolute()
     inside: list[Path] = []
     with suppress(OSError):  # opening it then says why
@@ -94,6 +84,7 @@ def batch_file(table: Path, number: int) -> Path:
 
 
 def batches(table: Path) -> list[int]:
+    """Return the numbers of a table's files. Number 0 is the empty one that it starts with."""
     try:
         names = [file.name for file in table.iterdir()]
     except OSError:
@@ -102,13 +93,13 @@ def batches(table: Path) -> list[int]:
 
 
 def _manifest_of(text: bytes | str, path: Path) -> tuple[Manifest, Preset] | None:
-    """None if it is damaged."""
+    """Return the manifest in a text and its preset, or None if it is damaged."""
     with suppress(ValueError, KeyError, TypeError):
         data = parse_json(text)
-        if data["format"] > FORMAT:
+        if data["format"] > NEWEST_FORMAT:
             raise InputError(
                 f"{path}: results format {data['format']} is newer than this version reads "
-                f"({FORMAT}); upgrade llm-lattice"
+                f"({NEWEST_FORMAT}); upgrade llm-lattice"
             )
         manifest = Manifest.model_validate(checksums.verified(data))
         return manifest, Preset.model_validate(manifest.preset)
@@ -116,7 +107,7 @@ def _manifest_of(text: bytes | str, path: Path) -> tuple[Manifest, Preset] | Non
 
 
 class Folder:
-    """The runs that were finished when it was opened.
+    """A results folder, with the runs that were finished when it was opened.
 
     When `mending`, the tables' spare copies stand in for a damaged manifest or recording.
     """
@@ -146,9 +137,10 @@ class Folder:
                 )
             self._note_damage(path / MANIFEST)
         self.manifest, self.preset = found
+        self.layout = KINDS[self.preset.kind](self.preset, self.manifest.format)
 
     def _spares(self, name: str, *tables: str) -> Iterator[str]:
-        """The newest first. Each table's empty file is from the study's start."""
+        """Yield the tables' spare copies of a file, the newest first."""
         files = [batch_file(self.path / t, n) for t in tables for n in batches(self.path / t)[::-1]]
         for file in sorted(files, key=lambda file: int(file.stem) == 0):
             if spare := spare_in(file, name):
@@ -157,11 +149,13 @@ class Folder:
     def _note_damage(self, file: Path) -> None:
         if not self._mending:
             raise Damaged(file)
-        self.damaged += [file] * (file not in self.damaged)
+        if file not in self.damaged:
+            self.damaged.append(file)
 
     def files(self, table: str) -> list[Path]:
+        """Return the table's files that belong to finished runs."""
         numbers = set(batches(self.path / table))
-        if table in expected_tables(self.manifest, self.preset):
+        if table in self.layout.batch_tables(self.manifest.mode):
             numbers = self._finished - {0}
         elif table != "policy":
             numbers &= self._finished
@@ -170,14 +164,18 @@ class Folder:
         return [batch_file(self.path / table, number) for number in sorted(numbers)]
 
     def scan(self, table: str) -> pl.LazyFrame:
-        schema, files = schemas_of(self.preset)[table], self.files(table)
+        """Return a table. Columns and tables of a later format read as null and as empty."""
+        newest = self.layout.newest_schemas[table]
+        schema, files = self.layout.schemas.get(table), self.files(table)
         for file in files:
             if file not in self._sound and not is_sound(file, schema):
                 raise Damaged(file)
             self._sound.add(file)
         if not files:
-            return pl.LazyFrame(schema=schema)
-        return pl.scan_parquet(files, schema=schema, glob=False, hive_partitioning=False)
+            return pl.LazyFrame(schema=newest)
+        return pl.scan_parquet(
+            files, schema=newest, missing_columns="insert", glob=False, hive_partitioning=False
+        )
 
     def read(self, table: str, *where: pl.Expr) -> pl.DataFrame:
         try:
@@ -201,7 +199,7 @@ class Folder:
         return {RunId(*row) for row in self._runs.select(RunId._fields).iter_rows()}
 
     def recording(self) -> Recording | None:
-        """None for a rule, in live mode, and until the policy is measured."""
+        """Return the measured policy, or None for a rule, in live mode, and before measuring."""
         path = self.path / RECORDING
         if self.preset.agent.rule or self.manifest.mode == "live":
             return None
@@ -215,6 +213,7 @@ class Folder:
         return parse_recording(spare, path) if spare else None
 
     def _is_own(self, recording: Recording) -> bool:
+        """Return whether the recording is the one that this study was made from."""
         facts, wording = self.manifest.provenance, set(WORDING_KEYS)
         return (
             recording.model == self.manifest.model

@@ -19,20 +19,19 @@ from llm_lattice_tui.store.folder import (
     Folder,
     batch_file,
     batches,
-    expected_tables,
 )
-from llm_lattice_tui.store.tables import RUN_TABLES, schemas_of
+from llm_lattice_tui.store.tables import RUN_TABLES
 
 
 def clear_damage(folder: Folder) -> tuple[list[Path], set[RunId]]:
-    """Remove what is damaged, for the writer to make again. Gives it, and the runs that went.
+    """Remove what is damaged, and return those files and the runs that went with them.
 
-    The policy is in the recording and live runs are replayed from their journals, so making them
-    again costs no model call.
+    The writer makes them again. The policy is in the recording and live runs are replayed from
+    their journals, so that costs no model call.
     """
     path = folder.path
     _finish_renames(path)
-    gone = [path / table for table in schemas_of(folder.preset) if not (path / table).exists()]
+    gone = [path / table for table in folder.layout.schemas if not (path / table).exists()]
     recording = folder.recording()
     bad = [*folder.damaged, *_drop_single_files(folder)]
     if recording and path / RECORDING in bad:
@@ -43,7 +42,9 @@ def clear_damage(folder: Folder) -> tuple[list[Path], set[RunId]]:
         or any(file.parent.name == "policy" and int(file.stem) for file in bad)
     )
     files, lost = _drop_batches(folder, every=doubtful)
-    bad += files + _clean_journals(path) + [path / PRESET] * (not _preset_fits(folder))
+    bad += files + _clean_journals(path)
+    if not _preset_fits(folder):
+        bad.append(path / PRESET)
     return gone + [file for file in bad if file.parent not in gone], lost
 
 
@@ -58,9 +59,9 @@ def _finish_renames(path: Path) -> None:
 
 
 def _drop_single_files(folder: Folder) -> list[Path]:
-    """Those of the policy, and the empty one that each table starts with."""
+    """Remove and return the damaged files of the policy, and damaged empty first files."""
     bad = []
-    for table, schema in schemas_of(folder.preset).items():
+    for table, schema in folder.layout.schemas.items():
         for number in sorted({0, *(batches(folder.path / table) if table == "policy" else ())}):
             if not is_sound(file := batch_file(folder.path / table, number), schema):
                 bad.append(file)
@@ -69,8 +70,8 @@ def _drop_single_files(folder: Folder) -> list[Path]:
 
 
 def _drop_batches(folder: Folder, *, every: bool) -> tuple[list[Path], set[RunId]]:
-    """Each that has a damaged file, or lacks one."""
-    schemas, expected = schemas_of(folder.preset), expected_tables(folder.manifest, folder.preset)
+    """Remove each batch that has a damaged or missing file, or `every` batch."""
+    schemas, expected = folder.layout.schemas, folder.layout.batch_tables(folder.manifest.mode)
     bad, lost, tables = [], set[RunId](), [table for table in RUN_TABLES if table in schemas]
     for number in sorted({n for table in tables for n in batches(folder.path / table)} - {0}):
         files = {table: batch_file(folder.path / table, number) for table in reversed(tables)}
@@ -87,6 +88,7 @@ def _drop_batches(folder: Folder, *, every: bool) -> tuple[list[Path], set[RunId
 
 
 def _clean_journals(path: Path) -> list[Path]:
+    """Rewrite the journals that have damaged lines without them, and return those files."""
     files = sorted(filter(Path.is_file, (path / JOURNALS).glob("[0-9]*")))
     bad = [file for file in files if None in journal_entries(file)]
     for file in bad:
@@ -95,7 +97,7 @@ def _clean_journals(path: Path) -> list[Path]:
 
 
 def _preset_fits(folder: Folder) -> bool:
-    """Users may edit its grid, to run more."""
+    """Return whether `preset.toml` is this study's. Users may edit its grid, to run more."""
     with suppress(InputError, ValueError):
         settings = Preset.model_validate(read_toml(folder.path / PRESET, PRESET)).settings()
         return settings == folder.preset.settings()

@@ -37,11 +37,11 @@ from llm_lattice_tui.store.folder import (
     Manifest,
     batch_file,
     batches,
-    expected_tables,
     is_study,
 )
+from llm_lattice_tui.store.kinds import KINDS
 from llm_lattice_tui.store.mending import clear_damage
-from llm_lattice_tui.store.tables import RUN_TABLES, rows_of, schemas_of
+from llm_lattice_tui.store.tables import RUN_TABLES
 from llm_lattice_tui.text import printable
 
 LOCK = ".llm-lattice.lock"
@@ -49,7 +49,7 @@ LOCK = ".llm-lattice.lock"
 MAX_WAITING_ROWS = 2_000_000
 
 
-def _ours(path: Path) -> bool:
+def _is_ours(path: Path) -> bool:
     return is_study(path) or os.path.lexists(path / LOCK)
 
 
@@ -64,7 +64,7 @@ def require_room(path: Path, *, for_several: bool = False) -> None:
         inside = sorted(path.iterdir()) if path.is_dir() else []
     except OSError as error:
         raise InputError(f"cannot read {path}: {error.strerror}; give --out another") from None
-    if not (any(map(_ours, inside)) if for_several else _ours(path)):
+    if not (any(map(_is_ours, inside)) if for_several else _is_ours(path)):
         # A study that was refused leaves an empty folder in its set.
         for other in inside:
             if other.name != ".DS_Store" and not (other.is_dir() and not any(other.iterdir())):
@@ -76,6 +76,7 @@ def require_room(path: Path, *, for_several: bool = False) -> None:
 
 @contextmanager
 def locked(path: Path) -> Iterator[None]:
+    """Hold the folder's lock, creating the folder if need be."""
     require_room(path)
     try:
         path.mkdir(parents=True, exist_ok=True)
@@ -91,10 +92,10 @@ def locked(path: Path) -> Iterator[None]:
 
 
 class Writer:
-    """Needs the folder's lock. `add` may be called from any thread."""
+    """Writes one results folder, whose lock is held. Any thread may call `add`."""
 
     def __init__(self, path: Path, manifest: Manifest, held: Folder | None) -> None:
-        """`held` is the folder as it was found, if it held a study."""
+        """Start a folder, or mend the one that `held` found there."""
         self.path = path
         self._manifest = manifest
         self._lock = threading.RLock()
@@ -102,10 +103,11 @@ class Writer:
         self._rows = 0
         self._closed = False
         self._started = self._synced = time.monotonic()
-        self._preset = preset = Preset.model_validate(manifest.preset)
+        preset = Preset.model_validate(manifest.preset)
+        self.layout = KINDS[preset.kind](preset, manifest.format)
         # What was damaged, and the finished runs that went with it.
         self.mended, self.lost = clear_damage(held) if held else ([], set())
-        for table, schema in schemas_of(preset).items():
+        for table, schema in self.layout.schemas.items():
             if not (held and batch_file(path / table, 0).exists()):
                 (path / table).mkdir(exist_ok=True)
                 empty = self._encoded(table, pl.DataFrame(schema=schema))
@@ -135,9 +137,10 @@ class Writer:
         return encoded(frame, spares | ({RECORDING: recording} if recording else {}))
 
     def keep_policy(self, rows: pl.DataFrame, recording: Recording | None) -> None:
+        """Write the recording and the policy's new rows, which must agree with those there."""
         folder, table = Folder(self.path, mending=True), self.path / "policy"
         held = folder.read("policy")
-        key = [name for name in ("size", "temperature", "pattern", "others_up") if name in rows]
+        key = self.layout.POLICY_KEY
         both = rows.join(held, on=key)
         if ((both["p_up"] - both["p_up_right"]).abs() > 1e-9).any():
             raise LatticeError(
@@ -155,10 +158,11 @@ class Writer:
                 self.mended.append(table)
 
     def journal(self, run: RunId) -> Journal:
-        """Kept after its run has ended, so that a damaged table can be mended without a call."""
+        """Return a live run's replies, which are kept so that mending takes no call."""
         return Journal(self.path / JOURNALS / f"{run.size}-{run.temperature!r}-{run.replica}")
 
     def add(self, result: Result) -> None:
+        """Take a finished run, which is written with the next batch."""
         with self._lock:
             self._waiting.append(result)
             self._rows += (
@@ -176,6 +180,7 @@ class Writer:
             self.sync()
 
     def sync(self) -> None:
+        """Write the waiting runs as one batch."""
         with self._lock:
             if not self._waiting or self._closed:
                 return
@@ -184,8 +189,8 @@ class Writer:
             self._batch += 1
             staged = []
             for table in RUN_TABLES:
-                if table in expected_tables(self._manifest, self._preset):
-                    frame = rows_of(table, self._waiting, self._preset)
+                if table in self.layout.batch_tables(self._manifest.mode):
+                    frame = self.layout.rows(table, self._waiting)
                     staged.append(batch_file(self.path / table, self._batch).with_suffix(".tmp"))
                     write_synced(staged[-1], self._encoded(table, frame))
             for temporary in staged:
@@ -194,7 +199,7 @@ class Writer:
             self._closed = False
 
     def close(self) -> None:
-        """A thread that outlives the work must not write once the folder's lock is gone."""
+        """Stop writing, since a thread that outlives the work no longer has the folder's lock."""
         with self._lock:
             self._closed = True
 
@@ -202,6 +207,6 @@ class Writer:
         """Take back a folder that holds no result, so that it stands in no later study's way."""
         for name in (MANIFEST, PRESET):
             (self.path / name).unlink()
-        for table in schemas_of(self._preset):
+        for table in self.layout.schemas:
             shutil.rmtree(self.path / table)
         (self.path / LOCK).unlink()

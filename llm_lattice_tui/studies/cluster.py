@@ -8,10 +8,11 @@ from typing import Any
 
 from llm_lattice_tui import __version__
 from llm_lattice_tui.engine.dynamics import RunId
-from llm_lattice_tui.engine.simulate import Result, Tables, run_compiled
+from llm_lattice_tui.engine.simulate import Result, Tables
 from llm_lattice_tui.errors import InputError, LatticeError
 from llm_lattice_tui.preset import Preset
 from llm_lattice_tui.progress import TICK, Progress
+from llm_lattice_tui.studies.kinds import KINDS
 from llm_lattice_tui.text import printable
 
 CONNECT_SECONDS = 10
@@ -26,7 +27,7 @@ Batch = list[tuple[RunId, Tables]]
 def _simulate(version: str, preset: Preset, batch: Batch) -> list[Result]:
     if version != __version__:
         raise LatticeError(f"a worker has llm-lattice {__version__}, not {version}; install that")
-    return [run_compiled(preset, run, tables, Progress()) for run, tables in batch]
+    return [KINDS[preset.kind].simulate(preset, run, tables, Progress()) for run, tables in batch]
 
 
 @contextmanager
@@ -66,7 +67,10 @@ class Cluster:
         finished: Callable[[Result], None],
         progress: Progress,
     ) -> None:
-        """Dask repeats the tasks of a worker that dies, and gets the same numbers elsewhere."""
+        """Make the runs on the cluster, and pass each result to `finished`.
+
+        Dask repeats the tasks of a worker that dies, and gets the same numbers elsewhere.
+        """
         batches = _batches(runs, updates)
         ready: SimpleQueue[Any] = SimpleQueue()
         sent: set[Any] = set()
@@ -92,7 +96,7 @@ class Cluster:
 
 
 def _drained(ready: SimpleQueue[Any]) -> Iterator[Any]:
-    """All that is there, after a moment's wait for the first."""
+    """Yield all that is in the queue, after a moment's wait for the first."""
     with suppress(Empty):
         yield ready.get(timeout=TICK)
         while True:

@@ -2,30 +2,24 @@
 
 import re
 import statistics
-import time
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cache
 from typing import NamedTuple
 
 import numpy as np
 
 from llm_lattice_tui.agents import measure
+from llm_lattice_tui.agents.kinds import situations_of
 from llm_lattice_tui.agents.sampler import Sampler
-from llm_lattice_tui.agents.situations import Situations
-from llm_lattice_tui.engine.dynamics import Compiled, RunId, warm_up
+from llm_lattice_tui.engine.dynamics import RunId
 from llm_lattice_tui.engine.history import MAX_SERIES
 from llm_lattice_tui.errors import LatticeError
 from llm_lattice_tui.machine import cores
-from llm_lattice_tui.physics.lattice import Lattice
-from llm_lattice_tui.physics.rules import voter
-from llm_lattice_tui.physics.table import Protocol, Table
 from llm_lattice_tui.studies.plan import Plan
 
 # Used until the cache holds timed calls of the model.
 ASSUMED_CALL_SECONDS = 0.5
 RUN_SECONDS = 0.0005
-GROUP_UPDATE_SECONDS = 5e-9
 # A chat template's own tokens, and those beyond one that a random name takes.
 TEMPLATE_TOKENS, EXTRA_NAME_TOKENS = 12, 1.5
 # Compressed sizes, from folders of the bundled presets.
@@ -33,7 +27,7 @@ FOLDER_BYTES, RUN_BYTES, SWEEP_BYTES, UPDATE_BYTES, REPLY_BYTES = 30_000, 300, 2
 
 
 class Span(NamedTuple):
-    """What is expected, and the most where that can be more."""
+    """An expected amount, and the most that it can be."""
 
     least: float
     most: float
@@ -41,11 +35,13 @@ class Span(NamedTuple):
 
 @dataclass(frozen=True)
 class Cost:
+    """What a study has left to do, and what that will take."""
+
     runs: int
     runs_done: int
     updates: Span
     calls: Span
-    # Those of the prompts, and the most that the replies can take.
+    # The tokens of the prompts, and the most that the replies can take.
     tokens: Span
     seconds: Span
     disk_bytes: Span
@@ -66,25 +62,26 @@ def estimate_cost(plan: Plan) -> Cost:
     updates = Span(*(sum(plan.updates(run)[end] for run in left) for end in (0, 1)))
     if preset.run.sweeps == "auto":
         notes.append('With sweeps = "auto", each run stops between its first length and the cap.')
-    if preset.group:
-        notes.append("A group stops at consensus, so it may take far fewer updates.")
+    notes += plan.kind.cost_notes
     if plan.setup.scheduler:
         notes.append("The time is for this machine's cores, not the cluster's.")
 
     calls, tokens, waiting = np.zeros((3, 2))
     for size in preset.policy_sizes if source.model else ():
         assert source.model
-        meter = Sampler(preset, source.model, Situations.of(preset, size), cached=cached)
+        sampler = Sampler(preset, source.model, situations_of(preset, size), cached=cached)
         own = [run for run in left if preset.policy_size(run.size) == size]
-        needed = np.array(_calls(plan, meter, own, notes))
+        needed = np.array(_calls(plan, sampler, own, notes))
         calls += needed
-        tokens += needed * (_prompt_tokens(meter) + preset.agent.max_tokens)
-        if needed.any() and meter.seconds_per_call() is None:
+        tokens += needed * (_prompt_tokens(sampler) + preset.agent.max_tokens)
+        if needed.any() and sampler.seconds_per_call() is None:
             notes.append(f"No such call is timed yet, so {ASSUMED_CALL_SECONDS} s is assumed.")
-        waiting += needed * (meter.seconds_per_call() or ASSUMED_CALL_SECONDS)
+        waiting += needed * (sampler.seconds_per_call() or ASSUMED_CALL_SECONDS)
     threads = max(1, min(plan.setup.workers or cores(), cores(), len(left)))
     modes = [source.mode or "logprobs", source.mode or "sampled"]
-    compute = [0 if source.live else _compute(plan, left, end, modes[end]) for end in (0, 1)]
+    compute = [
+        0 if source.live else _compute_seconds(plan, left, end, modes[end]) for end in (0, 1)
+    ]
     return Cost(
         runs=len(left),
         runs_done=preset.run_count - len(left),
@@ -92,7 +89,7 @@ def estimate_cost(plan: Plan) -> Cost:
         calls=Span(*map(int, calls)),
         tokens=Span(*map(int, tokens)),
         seconds=Span(*(np.array(compute) / threads + waiting).tolist()),
-        disk_bytes=Span(*(_disk(plan, left, end) for end in (0, 1))),
+        disk_bytes=Span(*(_disk_bytes(plan, left, end) for end in (0, 1))),
         notes=list(dict.fromkeys(notes)),
     )
 
@@ -113,58 +110,50 @@ def total_cost(costs: Sequence[Cost]) -> Cost:
     )
 
 
-def _calls(plan: Plan, meter: Sampler, runs: list[RunId], notes: list[str]) -> Span:
-    """Those that one policy size still takes."""
-    source, preset, size = plan.source, plan.preset, meter.situations.size
+def _calls(plan: Plan, sampler: Sampler, runs: list[RunId], notes: list[str]) -> Span:
+    """Return the model calls still needed to measure the policy at one size."""
+    source, preset, size = plan.source, plan.preset, sampler.situations.size
     if source.live:
         if preset.prompt.on_invalid == "retry":
             notes.append("Each unusable reply costs one more call.")
         return Span(*(sum(plan.updates(run)[end] for run in runs) for end in (0, 1)))
     known = source.recording
     new = [each for each in preset.run.temperatures if not (known and known.covers(each, size))]
-    sampling = sum(meter.uncached(meter.sample_asks(each, preset.agent.samples)) for each in new)
+    sampling = sum(
+        sampler.uncached(sampler.sample_asks(each, preset.agent.samples)) for each in new
+    )
     if not new or source.mode == "sampled" or measure.logprobs_obstacle(preset):
         return Span(sampling, sampling)
-    reading = meter.uncached(meter.token_asks())
+    reading = sampler.uncached(sampler.token_asks())
     if source.mode == "logprobs":
         return Span(reading, reading)
     if size == preset.policy_sizes[0]:
         for temperature in measure.check_temperatures(preset):
-            reading += meter.uncached(meter.sample_asks(temperature, measure.CHECK_SAMPLES))
+            reading += sampler.uncached(sampler.sample_asks(temperature, measure.CHECK_SAMPLES))
     notes.append("The larger figures apply if `auto` finds that it must sample.")
     return Span(reading, reading + sampling)
 
 
-def _prompt_tokens(meter: Sampler) -> float:
-    """As the server counted them, if it has; else about what common tokenisers make of it."""
-    if counted := meter.prompt_tokens():
+def _prompt_tokens(sampler: Sampler) -> float:
+    """Return a prompt's tokens as the server counted them, or else as tokenisers commonly do."""
+    if counted := sampler.prompt_tokens():
         return statistics.mean(counted)
-    situations = meter.situations
+    situations = sampler.situations
     text = f"{situations.wording.prompt.system} {situations.prompt(0, 0)}"
-    names = (situations.size or 1) - 1
-    return TEMPLATE_TOKENS + len(re.findall(r"\w{1,8}|[^\w ]", text)) + EXTRA_NAME_TOKENS * names
+    pieces = len(re.findall(r"\w{1,8}|[^\w ]", text))
+    return TEMPLATE_TOKENS + pieces + EXTRA_NAME_TOKENS * situations.names
 
 
-def _compute(plan: Plan, runs: list[RunId], end: int, mode: str | None) -> float:
-    def each(run: RunId) -> float:
-        return GROUP_UPDATE_SECONDS if plan.preset.group else _update_seconds(run.size)
-
-    return sum(RUN_SECONDS + plan.updates(run)[end] * each(run) for run in runs) * plan.passes(mode)
-
-
-@cache
-def _update_seconds(size: int) -> float:
-    """Timed here and now: a large lattice falls out of the processor's cache."""
-    warm_up()
-    dynamics = Compiled(Lattice(size, "random", 0), Table.of(voter(1, noise=0.5), Protocol()))
-    updates, started = 2**20, time.perf_counter()
-    dynamics.advance(updates)
-    return (time.perf_counter() - started) / updates
+def _compute_seconds(plan: Plan, runs: list[RunId], end: int, mode: str | None) -> float:
+    """Return the seconds that these runs take on one core, at their fewest or most updates."""
+    updating = sum(plan.updates(run)[end] * plan.kind.update_seconds(run.size) for run in runs)
+    return (RUN_SECONDS * len(runs) + updating) * plan.kind.passes(plan.preset, mode)
 
 
-def _disk(plan: Plan, runs: list[RunId], end: int) -> float:
-    live = plan.source.live
-    per_update = UPDATE_BYTES + REPLY_BYTES * live if live or plan.preset.run.log_updates else 0
+def _disk_bytes(plan: Plan, runs: list[RunId], end: int) -> float:
+    per_update = UPDATE_BYTES if plan.preset.run.log_updates else 0
+    if plan.source.live:
+        per_update = UPDATE_BYTES + REPLY_BYTES
     total = FOLDER_BYTES if runs else 0
     for run in runs:
         updates = plan.updates(run)[end]

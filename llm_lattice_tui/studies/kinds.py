@@ -1,18 +1,16 @@
-"""The table of kinds."""
+"""The table of kinds: how each kind of study is planned, run, costed and analysed."""
 
 from collections.abc import Sequence
 
-from llm_lattice_tui.errors import InputError
 from llm_lattice_tui.store.folder import Folder
-from llm_lattice_tui.studies.group.findings import GroupFindings
-from llm_lattice_tui.studies.lattice.findings import LatticeFindings
+from llm_lattice_tui.studies.findings import Findings
+from llm_lattice_tui.studies.group.kind import GroupKind
+from llm_lattice_tui.studies.kind import StudyKind
+from llm_lattice_tui.studies.lattice.kind import LatticeKind
+
+KINDS: dict[str, StudyKind] = {"lattice": LatticeKind(), "group": GroupKind()}
 
 
-def analyse(
-    folder: Folder, fit_sizes: Sequence[int] | None = None, pool: int = 1
-) -> LatticeFindings | GroupFindings:
-    if folder.preset.lattice:
-        return LatticeFindings.of(folder, fit_sizes, pool)
-    if fit_sizes or pool > 1:
-        raise InputError(f"{folder.path} holds groups; --fit-sizes and --pool are for lattices")
-    return GroupFindings.of(folder)
+def analyse(folder: Folder, fit_sizes: Sequence[int] | None = None, pool: int = 1) -> Findings:
+    """Return the findings of a results folder of any kind."""
+    return KINDS[folder.preset.kind].analyse(folder, fit_sizes, pool)

@@ -7,14 +7,12 @@ from pathlib import Path
 from typing import Any
 
 from llm_lattice_tui import paths, seeds
+from llm_lattice_tui.agents.kinds import situations_of
 from llm_lattice_tui.agents.sources import Source, open_source
-from llm_lattice_tui.agents.wording import Wording
 from llm_lattice_tui.engine.dynamics import RunId
 from llm_lattice_tui.engine.length import sweep_range
 from llm_lattice_tui.errors import InputError
 from llm_lattice_tui.llm.model import Access
-from llm_lattice_tui.physics.patterns import PATTERNS
-from llm_lattice_tui.physics.policy import shifted_copies
 from llm_lattice_tui.preset import Preset
 from llm_lattice_tui.preset.grid import MAX_RUNS, MAX_TEMPERATURES
 from llm_lattice_tui.preset.loading import Variants
@@ -22,13 +20,13 @@ from llm_lattice_tui.preset.vary import SOURCE_KEYS
 from llm_lattice_tui.progress import Progress
 from llm_lattice_tui.store.folder import Folder, is_study
 from llm_lattice_tui.store.writer import require_room
+from llm_lattice_tui.studies.kind import StudyKind
+from llm_lattice_tui.studies.kinds import KINDS
 from llm_lattice_tui.text import printable, shortened, slug
 
 # A run's log is held in memory until the run ends.
 MAX_LOGGED_UPDATES = 10**8
-# So are a group's tables, which have a row for each agent, size and temperature.
-MAX_GROUP_ROWS = 2 * 10**7
-# And the replies that are sampled at one size and temperature.
+# So are the replies that are sampled at one size and temperature.
 MAX_SAMPLED = 2 * 10**6
 
 
@@ -44,13 +42,15 @@ class Setup(Access):
 
 @dataclass(frozen=True)
 class Plan:
+    """A study that has passed its checks: its agents, its folder and where it will run."""
+
     source: Source
     path: Path
     setup: Setup
 
     @classmethod
     def of(cls, preset: Preset, out: Path | None, setup: Setup) -> "Plan":
-        """Makes every check that needs no server."""
+        """Return the plan of a preset, after every check that needs no server."""
         source = open_source(preset, setup)
         plan = cls(source, (out or _default_folder(source)).expanduser().absolute(), setup)
         if source.live and setup.scheduler:
@@ -68,29 +68,25 @@ class Plan:
         return plan
 
     def _require_within_limits(self) -> None:
-        preset, group = self.preset, self.preset.group
+        preset = self.preset
         longest = self.updates(RunId(preset.sizes[-1], 0, 0))[1]
         if preset.run.log_updates and longest > MAX_LOGGED_UPDATES:
             raise InputError(
                 f"run.log_updates: a run of size {preset.sizes[-1]} can take {longest:,} updates, "
                 f"and the limit for a log is {MAX_LOGGED_UPDATES:,}; set fewer run.sweeps"
             )
-        if group and (rows := sum(group.sizes) * len(preset.run.temperatures)) > MAX_GROUP_ROWS:
-            raise InputError(
-                f"group.sizes added up, times the temperatures, make {rows:,}, and the limit is "
-                f"{MAX_GROUP_ROWS:,}; use fewer of either"
-            )
+        self.kind.require_within_limits(preset)
+        situations = situations_of(preset, preset.policy_sizes[-1])
         if not preset.agent.rule:
-            Wording(preset.prompt).require_room(group.sizes[-1] - 1 if group else 4)
-        prompts = min(group.points, group.sizes[-1]) if group else PATTERNS
-        if self.source.model and (calls := prompts * preset.agent.samples) > MAX_SAMPLED:
+            situations.wording.require_room(preset.crowd.neighbours(preset.sizes[-1]))
+        if self.source.model and (calls := len(situations) * preset.agent.samples) > MAX_SAMPLED:
             raise InputError(
                 f"agent.samples asks for {calls:,} replies at each temperature, and the limit is "
                 f"{MAX_SAMPLED:,}"
             )
 
     def grown(self, held: Preset) -> Preset:
-        """A grid that covers both, so that the folder's preset repeats every run in it."""
+        """Return the preset with a grid that covers its own runs and those of `held`."""
         preset, data = self.preset, self.preset.resolved()
         sizes = {*preset.sizes, *held.sizes}
         temperatures = {*preset.run.temperatures, *held.run.temperatures}
@@ -110,7 +106,12 @@ class Plan:
     def preset(self) -> Preset:
         return self.source.preset
 
+    @property
+    def kind(self) -> StudyKind:
+        return KINDS[self.preset.kind]
+
     def folder(self) -> Folder | None:
+        """Return the results folder as it is now, or None if it holds no study yet."""
         return Folder(self.path, mending=True) if is_study(self.path) else None
 
     def runs(self) -> list[RunId]:
@@ -123,18 +124,9 @@ class Plan:
         return [run for run in self.runs() if run not in finished]
 
     def updates(self, run: RunId) -> tuple[int, int]:
-        """The fewest and the most."""
+        """Return the fewest and the most updates that a run can take."""
         fewest, most = sweep_range(self.preset.run, run.size)
         return fewest * self.preset.agents(run.size), most * self.preset.agents(run.size)
-
-    def passes(self, mode: str | None) -> int:
-        """How often each run is made: a sampled policy's errors take further passes."""
-        invalid_too = self.preset.prompt.on_invalid != "retry"
-        return 1 + (
-            shifted_copies(invalid_too=invalid_too)
-            if mode == "sampled" and self.preset.lattice
-            else 0
-        )
 
     def resume(self, folder: Folder) -> None:
         """Carry on with the folder's own policy, if the settings and the model are its own."""
@@ -146,6 +138,7 @@ class Plan:
             self.source.recording = folder.recording()
 
     def require_same(self, held: dict[str, Any], asked: dict[str, Any]) -> None:
+        """Refuse to add to a folder whose settings differ from those asked for."""
         changes = [
             f"{key} is {_brief(held.get(key))} there and {_brief(asked.get(key))} here"
             for key in dict.fromkeys([*held, *asked])
@@ -171,7 +164,10 @@ def _settings(preset: Preset, *, defaults: bool = True) -> dict[str, Any]:
 
 
 def _default_folder(source: Source, name: str = "", varied: Sequence[str] = ()) -> Path:
-    """Leaves out the grid and the varied values, so that adding some finds the earlier work."""
+    """Return a folder named for the study's settings.
+
+    The name leaves out the grid and the varied values, so that adding some finds the earlier work.
+    """
     # Without defaults too, so that a key added by a later version leaves the name as it is.
     settings = _settings(source.preset, defaults=False)
     settings |= {} if source.model else {f"agent.{k}": v for k, v in source.identity().items()}
@@ -184,7 +180,7 @@ def _default_folder(source: Source, name: str = "", varied: Sequence[str] = ()) 
 
 
 def plans_of(variants: Variants, out: Path | None, setup: Setup) -> list[Plan]:
-    """Varied studies get a folder each, under `out`."""
+    """Return a plan for each variant. Varied studies get a folder each, under `out`."""
     first = next(iter(variants.presets.values()))
     if not variants.varied:
         return [Plan.of(first, out, setup)]

@@ -16,7 +16,7 @@ from helpers import TOY, assert_same_rows, command, preset_file, spawn, study, w
 
 from llm_lattice_tui import load, run
 from llm_lattice_tui.errors import InputError, LatticeError, ServerError
-from llm_lattice_tui.store.tables import LATTICE
+from llm_lattice_tui.store.lattice import FORMAT_1
 
 ISING = {"rule": "ising"}
 IN_FLIGHT = 4
@@ -30,7 +30,7 @@ def hurried(*arguments):
     """The command with a batch every 50 ms, so that a kill often lands inside a write."""
     code = (
         "from llm_lattice_tui.store.writer import Writer; Writer.sync_if_due = Writer.sync\n"
-        "import llm_lattice_tui.studies.run as r; r.SYNC_POLL = 0.05\n"
+        "import llm_lattice_tui.studies.writing as r; r.SYNC_POLL = 0.05\n"
         "from llm_lattice_tui.cli import main; main()"
     )
     quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
@@ -46,7 +46,7 @@ def test_twenty_kills_leave_the_same_rows_and_a_folder_that_polars_always_reads(
         wait_for((out / "study.json").exists)
         while not ended.wait(0.05):
             try:
-                for table in LATTICE:
+                for table in FORMAT_1:
                     pl.scan_parquet(out / table / "*.parquet").tail(1).collect()
                 assert pl.read_parquet(out / "runs/*.parquet").is_unique().all()
                 reads[0] += 1

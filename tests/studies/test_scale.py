@@ -7,7 +7,7 @@ import pytest
 from helpers import assert_within, command, preset, study
 
 from llm_lattice_tui.engine.dynamics import RunId, warm_up
-from llm_lattice_tui.engine.simulate import Tables, run_compiled
+from llm_lattice_tui.engine.lattice import lattice_tables, run_lattice
 from llm_lattice_tui.physics import kernel
 from llm_lattice_tui.physics.lattice import Lattice
 from llm_lattice_tui.physics.rules import ising
@@ -55,11 +55,11 @@ def test_many_short_runs_share_their_files(tmp_path):
 
 def peak_bytes(size, sweeps):
     settings = preset(ISING, [size], [3.0], sweeps=sweeps)
-    tables = Tables.of(settings, ising(3.0, 1, 0), 3.0, 1)
+    tables = lattice_tables(settings, ising(3.0, 1, 0), 3.0, 1)
     warm_up()
     tracemalloc.start()
     try:
-        result = run_compiled(settings, RunId(size, 3.0, 0), tables, Progress())
+        result = run_lattice(settings, RunId(size, 3.0, 0), tables, Progress())
         assert result.sweeps == sweeps
         return tracemalloc.get_traced_memory()[1]
     finally:

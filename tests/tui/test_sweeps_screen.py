@@ -105,7 +105,7 @@ async def test_a_hidden_live_screen_makes_no_calls(server):
 def test_snapshot(snap_compare, idle_queue, server, monkeypatch, tmp_path, scene, size):
     card = [Card("NVIDIA RTX 5090", (19 * 10**9, 34 * 10**9), 87)] * (scene != "empty")
     monkeypatch.setattr("llm_lattice_tui.diagnostics.gpu.cards", lambda: card)
-    monkeypatch.setattr("llm_lattice_tui.studies.cost._update_seconds", lambda _: 1e-9)
+    monkeypatch.setattr("llm_lattice_tui.studies.lattice.kind._update_seconds", lambda _: 1e-9)
     on_gpu = {"running": 6 * 10**9, "failed": 4 * 10**9}.get(scene, 0)
     server.loaded = [{"model": "llama3.1:8b", "size": 6 * 10**9, "size_vram": on_gpu}]
     awaited = {

@@ -1,0 +1,47 @@
+"""How a study of groups is run, costed and analysed."""
+
+from collections.abc import Sequence
+
+from llm_lattice_tui.engine.dynamics import RunId
+from llm_lattice_tui.engine.simulate import Result, Tables, compiled_recorder
+from llm_lattice_tui.errors import InputError
+from llm_lattice_tui.physics.policy import Policy
+from llm_lattice_tui.physics.table import Table
+from llm_lattice_tui.preset import Preset
+from llm_lattice_tui.progress import Progress
+from llm_lattice_tui.store.folder import Folder
+from llm_lattice_tui.studies.group.findings import GroupFindings
+from llm_lattice_tui.studies.kind import StudyKind
+
+# The tables are held in memory, and have a row for each agent, size and temperature.
+MAX_ROWS = 2 * 10**7
+UPDATE_SECONDS = 5e-9
+
+
+class GroupKind(StudyKind):
+    cost_notes = ("A group stops at consensus, so it may take far fewer updates.",)
+
+    def require_within_limits(self, preset: Preset) -> None:
+        if (rows := sum(preset.sizes) * len(preset.run.temperatures)) > MAX_ROWS:
+            raise InputError(
+                f"group.sizes added up, times the temperatures, make {rows:,}, and the limit is "
+                f"{MAX_ROWS:,}; use fewer of either"
+            )
+
+    def passes(self, preset: Preset, mode: str | None) -> int:
+        # A group's errors follow from its exact time, with no further runs.
+        return 1
+
+    def update_seconds(self, size: int) -> float:
+        return UPDATE_SECONDS
+
+    def tables(self, preset: Preset, policy: Policy, temperature: float, sector: int) -> Tables:
+        return Tables(Table.of(policy, preset.protocol(sector)))
+
+    def simulate(self, preset: Preset, run: RunId, tables: Tables, progress: Progress) -> Result:
+        return compiled_recorder(preset, run, tables.measured, progress).run()
+
+    def analyse(self, folder: Folder, fit_sizes: Sequence[int] | None, pool: int) -> GroupFindings:
+        if fit_sizes or pool > 1:
+            raise InputError(f"{folder.path} holds groups; --fit-sizes and --pool are for lattices")
+        return GroupFindings.of(folder)
