@@ -93,7 +93,7 @@ class AdoptionCurve:
 
 
 def averaged(m: Floats, policy: Policy) -> AdoptionCurve:
-    """Return the mean of exact odds over the arrangements at each m, with their scatter as error."""
+    """Return the mean of exact odds over the arrangements at each m, with its error."""
     usable = (1 - policy.p_invalid).reshape(len(m), -1)
     logit = np.where(np.isnan(policy.logit), 0, policy.logit).reshape(usable.shape)
     up, down = usable * logistic(logit), usable * logistic(-logit)

@@ -107,7 +107,7 @@ def _apply(
 
 @_compiled
 def _count(events: Any, length: Any, counts: Any) -> None:
-    """Count the events, eight to a load and each in its own row, so that equal ones do not queue."""
+    """Count the events, eight to a load and each in its own row, so equal ones do not queue."""
     words = events.view(uint64)
     whole = length // uint64(LANES)
     for i in range(whole):
