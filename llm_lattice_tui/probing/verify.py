@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from llm_lattice_tui.agents.sampler import Ask, Sampler
 from llm_lattice_tui.agents.kinds import situations_of
+from llm_lattice_tui.agents.sampler import Ask, Sampler
 from llm_lattice_tui.analysis.verification import Verification
 from llm_lattice_tui.arrays import Ints
 from llm_lattice_tui.llm.model import Model
