@@ -26,7 +26,7 @@ Empty().run()
 # A line of the lattice, and a title that shows it has moved.
 CELLS = re.compile(r"[▀▄█][ ▀▄█]{30,}")
 MOVING = r"sweep [1-9]"
-WATCH_SECONDS = 10
+SECONDS = 10
 
 
 @contextmanager
@@ -67,28 +67,28 @@ def start() -> Iterator[Figure]:
 
 
 def _frame_rate(output: str) -> float:
-    """Only a frame whose lattice differs from the last counts."""
+    """Return the frames a second whose lattice differs from the one before."""
     drawn = (CELLS.findall(ESCAPE.sub("\n", frame)) for frame in output.split(FRAME_END))
     lattices = (lines for lines in drawn if len(lines) >= 16)
-    return sum(last != new for last, new in pairwise(lattices)) / WATCH_SECONDS
+    return sum(last != new for last, new in pairwise(lattices)) / SECONDS
 
 
 def _cpu(terminal: Terminal) -> float:
     return sum(terminal.process.cpu_times()[:2])
 
 
-def _watch(terminal: Terminal) -> tuple[float, float, float]:
-    """Frames a second, kB a second, and percent of a core."""
+def _measure(terminal: Terminal) -> tuple[float, float, float]:
+    """Return frames a second, kB a second, and percent of a core."""
     received, cpu = terminal.received, _cpu(terminal)
-    frames = _frame_rate(terminal.read(WATCH_SECONDS))
-    kilobytes = (terminal.received - received) / 1000 / WATCH_SECONDS
-    return frames, kilobytes, 100 * (_cpu(terminal) - cpu) / WATCH_SECONDS
+    frames = _frame_rate(terminal.read(SECONDS))
+    kilobytes = (terminal.received - received) / 1000 / SECONDS
+    return frames, kilobytes, 100 * (_cpu(terminal) - cpu) / SECONDS
 
 
 def frames() -> Iterator[Figure]:
     """Frames a second at 64×64, and how soon a key is answered meanwhile."""
     with _running() as terminal:
-        rate, kilobytes, cpu = _watch(terminal)
+        rate, kilobytes, cpu = _measure(terminal)
         waits, rng = [], random.Random(1)
         # The flip leaves the lattice running, so every key meets a busy app.
         for answer in ("sector −1", r"sector \+1") * 20:
@@ -104,7 +104,7 @@ def frames() -> Iterator[Figure]:
 def slow_link() -> Iterator[Figure]:
     """What `--slow-link` sends."""
     with _running("--slow-link") as terminal:
-        rate, kilobytes, _ = _watch(terminal)
+        rate, kilobytes, _ = _measure(terminal)
     yield Figure("--slow-link", kilobytes, "kB/s", f"{rate:.1f} frames a second", at_most=30)
 
 
@@ -114,7 +114,7 @@ def paused() -> Iterator[Figure]:
         terminal.press(" ")
         terminal.await_text("paused")
         terminal.read(1)
-        _, kilobytes, cpu = _watch(terminal)
+        _, kilobytes, cpu = _measure(terminal)
     yield Figure("a paused app", cpu, "% of a core", f"{kilobytes:.1f} kB/s", at_most=5)
 
 

@@ -79,7 +79,7 @@ async def film() -> list[tuple[list[Strip], int]]:
         for number, count in PAGES.items():
             await pilot.press(*["full_stop"] * (number - page))
             page = number
-            while not app.screen.watched.picture().updates:
+            while not app.screen.session.snapshot().updates:
                 await pilot.pause(0.01)
             for frame in range(1, count + 1):
                 await asyncio.sleep(FRAME_MS / 1000)

@@ -26,14 +26,14 @@ class RecordingApp(LatticeApp):
 
 
 def app_on(name, overrides=None, *, paused=False, **options):
-    watch = LiveSession(load_preset(name, overrides), [])
+    session = LiveSession(load_preset(name, overrides), [])
     if paused:
-        watch.toggle_pause()
-    return RecordingApp(watch, **options)
+        session.toggle_pause()
+    return RecordingApp(session, **options)
 
 
 def burst(app, *keys):
-    """Keys that arrive together, as over SSH. A pilot would wait after each."""
+    """Send keys that arrive together, as over SSH. A pilot would wait after each."""
     for key in keys:
         app.post_message(events.Key(key, key if len(key) == 1 else None))
 
@@ -56,10 +56,10 @@ async def until_shown(pilot, text, seconds=60):
 async def step(pilot, sweeps):
     """Make exactly so many sweeps, and let the screen catch up."""
     screen = pilot.app.screen
-    picture = screen.watched.picture()
-    goal = picture.updates + sweeps * picture.spins.size
+    snapshot = screen.session.snapshot()
+    goal = snapshot.updates + sweeps * snapshot.spins.size
     for _ in range(sweeps):
-        screen.watched.step()
-    await until(pilot, lambda: screen.watched.picture().updates == goal)
+        screen.session.step()
+    await until(pilot, lambda: screen.session.snapshot().updates == goal)
     screen.redraw()
     await pilot.pause()

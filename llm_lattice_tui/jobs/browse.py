@@ -32,8 +32,8 @@ class Listed:
     path: Path
     studies: tuple[Version, ...]
     state: Literal["done", "unfinished", "damaged"]
-    # "lattice" or "group"; empty if it cannot be read.
-    system: str = ""
+    # Empty if the study cannot be read.
+    kind: str = ""
     # Whether it stands under the row of its set.
     nested: bool = False
 
@@ -71,18 +71,18 @@ def _study(version: Version) -> Listed:
 
 def _rows(path: Path) -> Iterator[Listed]:
     found = [_study(Version.of(each)) for each in (path, *_inside(path)) if _is_study(each)]
-    systems = {each.system for each in found}
-    if len(found) < 2 or len(systems) > 1 or "" in systems:
+    kinds = {each.kind for each in found}
+    if len(found) < 2 or len(kinds) > 1 or "" in kinds:
         yield from found
         return
     done = all(each.state == "done" for each in found)
     studies = tuple(each.studies[0] for each in found)
-    yield Listed(path, studies, "done" if done else "unfinished", found[0].system)
+    yield Listed(path, studies, "done" if done else "unfinished", found[0].kind)
     yield from (replace(each, nested=True) for each in found)
 
 
 def find_studies(asked: Path | None, jobs: Sequence[Job]) -> list[Listed]:
-    """Those in the folder asked for, and then the default folder's and the jobs', newest first."""
+    """Return the studies in `asked`, then the default folder's and the jobs', newest first."""
     rows = [row for path in (asked, *_inside(asked)) for row in _rows(path)] if asked else []
     if asked and not rows:
         rows = [_study(Version.of(asked))]
@@ -97,7 +97,7 @@ def find_studies(asked: Path | None, jobs: Sequence[Job]) -> list[Listed]:
 
 
 def preset_at(path: Path, size: int, temperature: float) -> Preset:
-    """The study's own, opening at one point. With the folder's recording it needs no server."""
+    """Return a study's preset, opening at one point, with its recording in place of a server."""
     data = Folder(path).preset.resolved()
     if (path / RECORDING).exists():
         data["agent"] = {"recording": str(path / RECORDING)}

@@ -38,12 +38,12 @@ def _assignments(text: str) -> list[str]:
 
 
 def sweep_variants(base: str | Mapping[str, Any], fields: Mapping[str, str]) -> Variants:
-    """The fields are those of `defaults`. An empty one leaves the preset as it is."""
+    """Return the studies that the form asks for. An empty field leaves the preset as it is."""
     texts = {name: text.strip() for name, text in fields.items() if text.strip()}
     overrides = parse_overrides(_assignments(texts.get("set", "")))
     if "sizes" in texts:
-        system = next(iter(load_variants(base).presets.values())).kind
-        overrides[f"{system}.sizes"] = [*map(parse_value, _words(texts["sizes"]))]
+        kind = next(iter(load_variants(base).presets.values())).kind
+        overrides[f"{kind}.sizes"] = [*map(parse_value, _words(texts["sizes"]))]
     if "temperatures" in texts:
         overrides["run.temperatures"] = _temperatures(texts["temperatures"])
     for name in texts.keys() & {"replicas", "sweeps"}:
@@ -53,7 +53,7 @@ def sweep_variants(base: str | Mapping[str, Any], fields: Mapping[str, str]) -> 
 
 
 def defaults(preset: Preset) -> dict[str, str]:
-    """What each field means while it is empty."""
+    """Return what each field means while it is empty."""
     agent, grid = preset.agent, preset.run.temperatures
 
     def listed(values: Sequence[float]) -> str:

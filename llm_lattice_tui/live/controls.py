@@ -10,7 +10,6 @@ from llm_lattice_tui.preset.view import Beside
 Value = TypeVar("Value", int, float)
 
 SPEEDS = [0.2, 0.5, 1.0, 2.0, 5.0, 10.0, 20.0, 50.0, 100.0, 200.0, 500.0, 1000.0, 5000.0]
-SIZES = [4, 6, 8, 12, 16, 24, 32, 48, 64, 96, 128, 256]
 TEMPERATURES = [0, 0.05, 0.1, 0.15, 0.2, 0.3, 0.4, 0.5, 0.6, 0.8, 1, 1.25, 1.5, 1.75, 2, 2.5]
 TEMPERATURES += [3, 4, 5]
 FIELDS = sorted(
@@ -32,7 +31,8 @@ class Controls:
     beside: Beside = "none"
 
     @classmethod
-    def first(cls, source: Source) -> "Controls":
+    def first(cls, source: Source, speed: float) -> "Controls":
+        """Return the controls that a preset opens with. `speed` serves where it names none."""
         preset, view = source.preset, source.preset.view
         grid = preset.run.temperatures
         temperature = grid[len(grid) // 2] if view.temperature is None else view.temperature
@@ -41,41 +41,39 @@ class Controls:
             temperature = min(temperatures(source), key=lambda each: abs(each - wanted))
         # A live model makes a few updates a second, which only a small lattice shows.
         size = view.size or preset.sizes[0 if source.live else -1]
-        if recorded := not source.model and source.recording and source.recording.sizes:
+        if recorded := _recorded_sizes(source):
             size = min(recorded, key=lambda each: abs(each - (view.size or size)))
-        speed, field = view.speed or (2 if preset.group else 20), preset.protocol(1).outside_field
+        speed, field = view.speed or speed, preset.protocol(1).outside_field
         return cls(size, temperature, speed, view.sector or 1, False, field, view.beside or "none")
 
 
 def temperatures(source: Source) -> list[float]:
+    """Return the temperatures that the viewer can choose."""
     preset = source.preset
     grid, start = preset.run.temperatures, preset.view.temperature
     own = grid if start is None else [*grid, start]
     if source.mode == "sampled":
         # Another temperature is either not recorded, or costs thousands of calls.
-        recorded = (
-            None
-            if source.model
-            else source.recording
-            and source.recording.temperatures(source.recording.measured[0].size)
-        )
+        recorded = None
+        if source.recording and not source.model:
+            recorded = source.recording.temperatures(source.recording.measured[0].size)
         return recorded or sorted(set(own))
     free = [each for each in TEMPERATURES if len(grid) < DENSE or not grid[0] < each < grid[-1]]
     return sorted({*own, *map(float, free)})
 
 
-def sizes(source: Source) -> list[int]:
-    preset = source.preset
-    if not source.model and source.recording and source.recording.sizes:
-        return source.recording.sizes
-    # Each size of a group has a policy of its own, to be measured or given.
-    return sorted(
-        {*(() if preset.group else SIZES), *preset.sizes, preset.view.size or preset.sizes[0]}
-    )
+def _recorded_sizes(source: Source) -> list[int]:
+    return source.recording.sizes if source.recording and not source.model else []
+
+
+def sizes(source: Source, extra: Sequence[int]) -> list[int]:
+    """Return the sizes that the viewer can choose: a recording's, or the preset's and `extra`."""
+    own, first = source.preset.sizes, source.preset.view.size
+    return _recorded_sizes(source) or sorted({*extra, *own, first or own[0]})
 
 
 def stepped(values: Sequence[Value], current: Value, direction: int) -> Value:
-    """The next value up or down, or the current one at the end."""
+    """Return the next value up or down, or the current one at the end."""
     if direction > 0:
         return min((value for value in values if value > current), default=current)
     return max((value for value in values if value < current), default=current)

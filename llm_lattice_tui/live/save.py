@@ -9,9 +9,6 @@ from llm_lattice_tui.preset import Preset
 from llm_lattice_tui.preset.loading import build_preset, to_toml
 from llm_lattice_tui.progress import Progress
 
-# A saved study is as long as the run on screen, but at least this long.
-FEWEST_SWEEPS = 1000
-
 
 def write_new(path: Path, text: str) -> None:
     try:
@@ -24,52 +21,51 @@ def write_new(path: Path, text: str) -> None:
         raise InputError(f"cannot write {path}: {getattr(error, 'strerror', error)}") from None
 
 
-def shown_preset(watch: LiveSession, name: str, changes: dict[str, Any] | None = None) -> Preset:
-    """The watched preset with its dials as they stand."""
-    dials = watch.dials
-    data = (watch.preset if dials.sector < 0 or dials.beside == "flip" else watch.asked).resolved()
-    view = {"size": dials.size, "temperature": dials.temperature, "speed": dials.speed}
-    own: dict[str, Any] = {"name": name, "view": view}
-    if watch.preset.lattice:
-        own["view"] |= {"sector": dials.sector, "beside": dials.beside}
-        own["lattice.outside_field"] = dials.outside_field
-    if watch.asked.agent.recording:
-        data["prompt"] = watch.preset.resolved()["prompt"]
-        data |= {"group": watch.preset.resolved()["group"]} if watch.preset.group else {}
+def shown_preset(session: LiveSession, name: str, changes: dict[str, Any] | None = None) -> Preset:
+    """Return the session's preset, with the controls as they stand."""
+    controls, running = session.controls, session.preset.resolved()
+    # The running preset may have gained a flip, which is saved only where it is in use.
+    data = running if controls.sector < 0 or controls.beside == "flip" else session.asked.resolved()
+    if session.asked.agent.recording:
+        data |= {section: running[section] for section in ("prompt", session.preset.kind)}
+    view = {"size": controls.size, "temperature": controls.temperature, "speed": controls.speed}
+    own = {"name": name, "view": view, **session.kind.saved_settings(controls)}
     return build_preset(data, own | (changes or {}), name)
 
 
-def keep_preset(watch: LiveSession, path: Path) -> None:
-    write_new(path, to_toml(shown_preset(watch, path.stem or "saved")))
+def save_preset(session: LiveSession, path: Path) -> None:
+    write_new(path, to_toml(shown_preset(session, path.stem or "saved")))
 
 
-def keep_results(watch: LiveSession, path: Path, progress: Progress) -> None:
-    """A study of the size and temperature on screen, which its preset repeats like any other.
+def save_results(session: LiveSession, path: Path, progress: Progress) -> None:
+    """Write a study of the size and temperature on screen, which its preset can repeat.
 
-    A live model's is the very run that was shown, from the replies that it gave.
+    A live model's study is the very run that was shown, from the replies that it gave.
     """
     from llm_lattice_tui.studies.plan import Plan, Setup
     from llm_lattice_tui.studies.run import run_study
 
-    with watch.stage() as stage:
-        crowd, heard = stage.scene.crowd, None if stage.heard is None else dict(stage.heard)
-        sweeps, seed = crowd.step // crowd.sites + crowd.finished, stage.preset.seed
+    with session.crowd() as live:
+        replies = None if live.replies is None else dict(live.replies)
+        sweeps, seed = int(live.sweeps), live.preset.seed
+        if live.crowd.finished:
+            sweeps += 1  # the sweep in which it finished
     changes: dict[str, Any] = {
         "seed": seed,
-        f"{watch.preset.kind}.sizes": [watch.dials.size],
-        "run.temperatures": [watch.dials.temperature],
+        f"{session.preset.kind}.sizes": [session.controls.size],
+        "run.temperatures": [session.controls.temperature],
     }
-    if watch.source.live:
-        if heard is None or not sweeps:
+    if session.source.live:
+        if replies is None or not sweeps:
             raise InputError(
                 "A live run can be saved once it has made a whole sweep in sector +1, with no "
                 "steering and no change of T. Press r to start one"
             )
         changes |= {"run.sweeps": sweeps, "run.replicas": 1}
-    elif watch.preset.lattice:
-        changes["run.sweeps"] = max(sweeps, FEWEST_SWEEPS)
-    preset = shown_preset(watch, path.name or "saved", changes)
-    plan = Plan.of(preset, path, Setup(watch.hosts, max_calls=0 if watch.source.live else None))
+    else:
+        changes["run.sweeps"] = session.kind.saved_sweeps(session.preset, sweeps)
+    preset = shown_preset(session, path.name or "saved", changes)
+    plan = Plan.of(preset, path, Setup(session.hosts, max_calls=0 if session.source.live else None))
     if plan.source.model:
-        plan.source.model.heard = heard or {}
+        plan.source.model.heard = replies or {}
     run_study(plan, progress)

@@ -5,7 +5,6 @@ from pathlib import Path
 from typing import ClassVar
 
 from textual import work
-from textual.app import App
 from textual.binding import Binding, BindingType
 from textual.signal import Signal
 
@@ -18,6 +17,7 @@ from llm_lattice_tui.text import counted, printable
 from llm_lattice_tui.tui.background import in_background
 from llm_lattice_tui.tui.garbage import Collector
 from llm_lattice_tui.tui.keys import Action, actions
+from llm_lattice_tui.tui.ordered_input import OrderedInputApp
 from llm_lattice_tui.tui.screens.live import LiveScreen
 from llm_lattice_tui.tui.screens.main import MainScreen
 from llm_lattice_tui.tui.screens.models import ModelsScreen
@@ -30,11 +30,11 @@ from llm_lattice_tui.tui.terminal import Link
 from llm_lattice_tui.tui.themes import DARK, THEMES
 
 QUEUE_SECONDS = GARBAGE_SECONDS = 1.0
-# By then the lattice runs.
+# By then the crowd runs.
 WELCOME_SECONDS = 2.0
 
 
-class LatticeApp(App[None]):
+class LatticeApp(OrderedInputApp):
     TITLE = "llm-lattice"
     CSS_PATH = "app.tcss"
     HORIZONTAL_BREAKPOINTS = [(0, "-narrow"), (110, "-wide")]  # noqa: RUF012
@@ -59,7 +59,7 @@ class LatticeApp(App[None]):
 
     def __init__(
         self,
-        watch: LiveSession,
+        session: LiveSession,
         hosts: Sequence[str] = (),
         model: str | None = None,
         *,
@@ -68,8 +68,8 @@ class LatticeApp(App[None]):
         welcome: bool = False,
         collector: Collector | None = None,
     ) -> None:
-        """`hosts` and `model` hold for other presets too. With `folder`, it opens on Results."""
-        # Switching to it after the start would hold its first frame back.
+        """Open on Live, or with `folder` on Results. `hosts` and `model` serve all presets."""
+        # Switching to Results after the start would hold its first frame back.
         self.DEFAULT_MODE = "results" if folder else "live"  # type: ignore[misc]
         link = Link(slow=slow_link)
         super().__init__(driver_class=link.driver())
@@ -80,10 +80,10 @@ class LatticeApp(App[None]):
             hosts, model, Queue(), polled, self.poll_queue, link, self._show_live, self._warn
         )
         screens: dict[str, Callable[[], MainScreen]] = {
-            "live": partial(LiveScreen, watch, shared),
+            "live": partial(LiveScreen, session, shared),
             "sweeps": partial(SweepsScreen, shared),
             "results": partial(ResultsScreen, shared, folder),
-            "models": partial(ModelsScreen, shared, watch.asked.agent.api),
+            "models": partial(ModelsScreen, shared, session.asked.agent.api),
         }
         self._welcome, self._collector = welcome, collector
         for tab in TABS:
@@ -145,11 +145,11 @@ class LatticeApp(App[None]):
     def _warn(self, message: str) -> None:
         self.notify(printable(message), severity="warning", timeout=10, markup=False)
 
-    async def _show_live(self, watch: LiveSession) -> None:
+    async def _show_live(self, session: LiveSession) -> None:
         await self.switch_mode("live")
         live = self.get_screen_stack("live")[0]
         assert isinstance(live, LiveScreen)
-        live.call_later(live.open, watch)
+        live.call_later(live.open, session)
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         return action != "switch_mode" or parameters != (self.current_mode,)

@@ -8,7 +8,7 @@ Result = TypeVar("Result")
 
 
 async def in_background(work: Callable[[], Result]) -> Result:
-    """On a thread that the app need not wait for: a silent server must not hold up its exit."""
+    """Run work on a daemon thread, so that a silent server cannot hold up the app's exit."""
     future: Future[Result] = Future()
     future.set_running_or_notify_cancel()
 

@@ -16,7 +16,7 @@ class Collector:
         gc.disable()
 
     def tend(self) -> None:
-        """What imports have made will stay, so no later collection needs to search it."""
+        """Exempt what new imports have made from later collections, since it will stay."""
         if len(sys.modules) != self._modules:
             self._modules = len(sys.modules)
             gc.freeze()

@@ -19,10 +19,15 @@ class Action(NamedTuple):
     run: Callable[[], Awaitable[object]]
 
 
-def dial(keys: str, name: str, label: str, display: str, titles: str) -> list[Binding]:
-    """Two keys that turn one setting down and up, shown as one in the footer.
+def hidden(keys: str, action: str, title: str, *, priority: bool = False) -> Binding:
+    """Return a binding that the help and the palette list, but the footer does not."""
+    return Binding(keys, action, title, show=False, id=action, priority=priority)
 
-    They go before a focused pane's own, such as the arrows of one that scrolls.
+
+def key_pair(keys: str, name: str, label: str, display: str, titles: str) -> list[Binding]:
+    """Return two keys that turn one setting down and up, shown as one in the footer.
+
+    The keys go before a focused pane's own, such as the arrows of one that scrolls.
     """
     (down, up), (less, more) = keys.split(), titles.split(" / ")
     turn = partial(Binding, description=label, priority=True)
@@ -33,10 +38,10 @@ def dial(keys: str, name: str, label: str, display: str, titles: str) -> list[Bi
 
 
 def actions(screen: Screen[Any]) -> list[Action]:
-    """The focused pane's, then the screen's, then the app's."""
+    """Return the focused pane's actions, then the screen's, then the app's."""
     app, found = screen.app, dict[str, Action]()
     active = screen.active_bindings.values()
-    # Those that every screen has come after its own.
+    # The keys that every screen has come after its own.
     for node, binding, enabled, _ in sorted(
         active, key=lambda a: (a.node is app, a.binding.system)
     ):

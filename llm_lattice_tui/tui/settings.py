@@ -14,7 +14,7 @@ MAX_BYTES = 2**20
 
 
 class Settings(BaseModel):
-    """A new setting is a field with a default. Those of a later version are kept as they are."""
+    """The settings, each with a default. Unknown ones, from a later version, are kept."""
 
     model_config = ConfigDict(extra="allow", frozen=True, strict=True)
 
@@ -48,7 +48,7 @@ def read_settings() -> Settings:
 
 
 def update_settings(changes: dict[str, Any]) -> None:
-    """Reads first: another app's changes stay, and so does a file that cannot be understood."""
+    """Write changes, keeping another app's. A file that cannot be read is left as it is."""
     path = paths.settings_file()
     settings = Settings.model_validate(read_settings().model_dump() | changes)
     try:

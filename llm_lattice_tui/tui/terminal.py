@@ -28,7 +28,7 @@ class Link:
         self._busy_until = max(self._busy_until, time.monotonic()) + count / SLOW_BYTES_PER_SECOND
 
     def driver(self) -> type[Driver] | None:
-        """One that counts what it writes, so that the limit holds at any size and for any pane."""
+        """Return a driver that counts what it writes, so that the limit holds for every pane."""
         sent = self.sent
 
         class Metered(LinuxDriver):
@@ -40,18 +40,19 @@ class Link:
 
 
 def exit_with_the_terminal() -> None:
-    """No SIGHUP comes under nohup, or to a process that outlives its session's leader.
+    """Exit as soon as the terminal hangs up.
 
+    No SIGHUP comes under nohup, or to a process that outlives its session's leader.
     Textual then reads the end of the input over and over, and its own way out waits for output
     that nothing takes any more. Queued work is another process, and replies are journalled as they
     come, so leaving at once loses nothing.
     """
     terminal = sys.stdin.fileno()
 
-    def watch() -> None:
+    def poll() -> None:
         # A terminal that has hung up refuses to give its settings.
         while os.isatty(terminal):
             time.sleep(HANG_UP_SECONDS)
         os._exit(128 + signal.SIGHUP)
 
-    threading.Thread(target=watch, daemon=True).start()
+    threading.Thread(target=poll, daemon=True).start()

@@ -50,5 +50,5 @@ THEMES = {"dark": DARK, "light": LIGHT}
 
 
 def palette(theme: Theme) -> list[str]:
-    """The colours of curves, which a stylesheet or a Content knows as $curve-0, $curve-1…"""
+    """Return the colours of curves, which a stylesheet or a Content knows as $curve-0, $curve-1…"""
     return [colour for name, colour in theme.variables.items() if name.startswith("curve-")]

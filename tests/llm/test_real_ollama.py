@@ -111,7 +111,7 @@ def test_a_live_run_logs_the_models_words():
 async def test_the_app_shows_a_live_lattice():
     app = app_on("paper-llama", {"agent.model": MODEL, "agent.mode": "live", "view.size": 4})
     async with app.run_test() as pilot:
-        await until(pilot, lambda: app.screen.watched.picture().updates >= 4, seconds=180)
+        await until(pilot, lambda: app.screen.session.snapshot().updates >= 4, seconds=180)
         assert f"{MODEL} · live model" in screen_text(app)
         assert "Your neighbours have states" in screen_text(app)
 

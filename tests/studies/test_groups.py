@@ -299,7 +299,7 @@ async def test_the_live_group_view_draws_the_replies(server):
     }
     app = app_on("group-demo", overrides)
     async with app.run_test() as pilot:
-        await until(pilot, lambda: app.screen.watched.picture().updates > 30)
+        await until(pilot, lambda: app.screen.session.snapshot().updates > 30)
         assert "replies" in screen_text(app)
 
 

@@ -21,7 +21,7 @@ async def test_the_palette_has_each_action_once_and_runs_it():
             assert len(set(titles)) == len(titles)
             own = {binding.id for binding in app.screen.BINDINGS}
             assert None not in own
-        own -= {"next-page", "previous-page"}
+        own -= {"page(1)", "page(-1)"}
         assert own | {"theme", "zoom", "quit"} <= {action.id for action in actions(app.screen)}
         await pilot.press("ctrl+p")
         await until_shown(pilot, "Pause or resume")
@@ -132,6 +132,19 @@ async def test_a_dialog_takes_a_key_that_arrives_with_the_one_that_opens_it():
     async with app.run_test() as pilot:
         burst(app, "ctrl+p", "pagedown")
         await until(pilot, lambda: any(each.highlighted for each in app.screen.query("Hits")), 10)
+
+
+async def test_a_burst_of_keys_does_what_the_same_keys_do_one_by_one():
+    app = app_on("ising", paused=True)
+    async with app.run_test() as pilot:
+        keys = ["ctrl+p", *"flip", "enter", "question_mark", "escape", "e", "right", "escape"]
+        burst(app, *keys, "right", "a", *"toy")
+        await until(
+            pilot, lambda: [each for each in app.screen.query("Input") if each.value == "toy"]
+        )
+        assert app.screen.query_one("#temperatures").value.startswith("2.3")
+        assert [type(each).__name__ for each in app.screen_stack] == ["LiveScreen", "SweepForm"]
+        assert app.screen_stack[0].session.controls.sector == -1
 
 
 async def test_a_click_on_a_line_that_has_just_gone_does_nothing():

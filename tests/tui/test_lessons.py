@@ -14,20 +14,21 @@ LESSONS = [entry.name for entry in catalogue() if entry.agent == "lesson"]
 
 
 def play(lesson, number, sweeps, *keys):
-    """Its pictures after so many sweeps. Each key is a method of Watch, and its arguments."""
-    watch = LiveSession(pages_of(load_preset(lesson), lesson)[number - 1], [])
-    watch.toggle_pause()
+    """Return a page's snapshots after so many sweeps. A key is a session's method and arguments."""
+    session = LiveSession(pages_of(load_preset(lesson), lesson)[number - 1], [])
+    session.toggle_pause()
     for name, *arguments in keys:
-        getattr(watch, name)(*arguments)
-    watch.start()
+        getattr(session, name)(*arguments)
+    session.start()
     try:
-        wait_for(lambda: watch.status().busy == "")
-        with watch.stage() as stage:
+        wait_for(lambda: session.status().busy == "")
+        with session.crowd() as crowd:
             for _ in range(20):
-                stage.advance(sweeps * stage.scene.crowd.sites // 20, narrate=False)
-            return stage.scene.picture(), stage.twin and stage.twin.picture()
+                crowd.advance(sweeps * crowd.crowd.sites // 20, narrate=False)
+            snapshot = crowd.snapshot()
+            return snapshot, getattr(snapshot, "twin", None)
     finally:
-        watch.close()
+        session.close()
 
 
 def test_the_tour():
@@ -94,7 +95,7 @@ async def test_every_page_fits_the_smallest_screen_and_needs_no_server(name):
         for number, page in enumerate(steps, start=1):
             await until_shown(pilot, f"{number}/{len(steps)} {page.title}")
             assert app.screen.query_one("LessonPane").max_scroll_y == 0, page.title
-            assert not app.screen.watched.source.model
+            assert not app.screen.session.source.model
             await pilot.press("pagedown")
         await pilot.press("comma")
         await until_shown(pilot, steps[-2].title)

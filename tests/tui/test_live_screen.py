@@ -13,23 +13,23 @@ LIVE = {"agent.model": "toy", "agent.mode": "live", "view.size": 4, "view.temper
 async def test_it_runs_pauses_steps_and_resets():
     app = app_on("demo", {"view.size": 16})
     async with app.run_test() as pilot:
-        watch = app.screen.watched
-        await until(pilot, lambda: watch.picture().updates > 1000)
+        session = app.screen.session
+        await until(pilot, lambda: session.snapshot().updates > 1000)
         await until_shown(pilot, "Your four neighbours answered")
         assert "smollm2-1.7b · bundled recording" in screen_text(app)
 
         await pilot.press("space")
-        before = watch.picture().updates
+        before = session.snapshot().updates
         await pilot.pause(0.2)
         assert "paused" in screen_text(app)
-        assert watch.picture().updates == before
+        assert session.snapshot().updates == before
         await pilot.press("n")
-        await until(pilot, lambda: watch.picture().updates == before + 256)
+        await until(pilot, lambda: session.snapshot().updates == before + 256)
 
         await pilot.press("r")
         await until_shown(pilot, "sweep 0")
         await pilot.press("space")
-        await until(pilot, lambda: watch.picture().updates > 0)
+        await until(pilot, lambda: session.snapshot().updates > 0)
         await pilot.press("q")
     assert app.return_code == 0
 
@@ -47,13 +47,13 @@ async def test_it_runs_pauses_steps_and_resets():
         ("f", "sector −1 (relabel)", True),
     ],
 )
-async def test_a_dial_changes_its_setting_and_clears_the_fit(key, shown, clears):
+async def test_a_control_changes_its_setting_and_clears_the_fit(key, shown, clears):
     app = app_on("ising", paused=True)
     async with app.run_test() as pilot:
         await step(pilot, 3)
         await pilot.press(key)
         await until_shown(pilot, shown)
-        assert (app.screen.watched.picture().adoption.sweeps == 0) == clears
+        assert (app.screen.session.snapshot().adoption.sweeps == 0) == clears
 
 
 async def test_the_fit_recovers_the_rule_in_both_sectors():
@@ -62,9 +62,9 @@ async def test_the_fit_recovers_the_rule_in_both_sectors():
     async with app.run_test() as pilot:
         for sector in (1, -1):
             await step(pilot, 80)
-            picture = app.screen.watched.picture()
-            fit = picture.adoption
-            assert (fit.sweeps, np.sign(picture.m)) == (50, sector)
+            snapshot = app.screen.session.snapshot()
+            fit = snapshot.adoption
+            assert (fit.sweeps, np.sign(snapshot.m)) == (50, sector)
             assert abs(fit.coupling.value - 1 / 4) < 4 * fit.coupling.err
             assert abs(fit.field.value - 0.3 / 4) < 4 * fit.field.err
             assert f"J̃ {fit.coupling}" in screen_text(app)
@@ -97,7 +97,7 @@ async def test_presets_and_help(server):
         names = re.findall(r"│ ([a-z]\S+) ", screen_text(app))
         await pilot.press("home", *["down"] * names.index("paper-llama"), "enter")
         await until_shown(pilot, "toy · measured policy (logprobs)")
-        await until(pilot, lambda: app.screen.watched.picture().updates > 0)
+        await until(pilot, lambda: app.screen.session.snapshot().updates > 0)
 
 
 async def test_live_panes_advance_with_each_reply(server):
@@ -107,12 +107,12 @@ async def test_live_panes_advance_with_each_reply(server):
         for update in range(1, 5):
             await pilot.press("n")
             await until_shown(pilot, f"update {update}")
-            picture = app.screen.watched.picture()
-            assert picture.m_trace.shape[1] == update + 1
-            assert sum(row.n for row in picture.adoption.bins) == len(server.requests) == update
-        assert picture.chi is not None
+            snapshot = app.screen.session.snapshot()
+            assert snapshot.m_trace.shape[1] == update + 1
+            assert sum(row.n for row in snapshot.adoption.bins) == len(server.requests) == update
+        assert snapshot.chi is not None
         assert "[b]Yes[/b] \\x1b[2J" in screen_text(app)
-        assert picture.exchange.prompt == server.requests[-1]["messages"][0]["content"]
+        assert snapshot.exchange.prompt == server.requests[-1]["messages"][0]["content"]
 
 
 async def test_keys_work_while_the_model_hangs_and_its_late_reply_is_not_misapplied(server):
@@ -123,21 +123,21 @@ async def test_keys_work_while_the_model_hangs_and_its_late_reply_is_not_misappl
         await pilot.press("plus", "space")
         await until_shown(pilot, "Lattice 6×6")
         server.open.set()
-        await until(pilot, lambda: app.screen.watched.source.calls == 1)
+        await until(pilot, lambda: app.screen.session.source.calls == 1)
         await pilot.pause(0.1)
-        assert app.screen.watched.picture().updates == 0
+        assert app.screen.session.snapshot().updates == 0
 
 
 async def test_a_lost_server_is_a_message_and_the_run_carries_on(server, quick_retries):
     app = app_on("paper-llama", LIVE)
     async with app.run_test() as pilot:
-        watch = app.screen.watched
-        await until(pilot, lambda: watch.picture().updates > 3)
+        session = app.screen.session
+        await until(pilot, lambda: session.snapshot().updates > 3)
         server.stop()
         await until_shown(pilot, "no Ollama server answers")
-        before = watch.picture().updates
+        before = session.snapshot().updates
         server.start()
-        await until(pilot, lambda: watch.picture().updates > before)
+        await until(pilot, lambda: session.snapshot().updates > before)
         await until(pilot, lambda: "no Ollama server" not in screen_text(app))
 
 
@@ -146,7 +146,7 @@ async def test_a_model_that_is_pulled_later(server):
     async with app.run_test() as pilot:
         await until_shown(pilot, "has no model llama3.1:8b")
         server.models["llama3.1:8b"] = "b" * 64
-        await until(pilot, lambda: app.screen.watched.picture().updates > 0)
+        await until(pilot, lambda: app.screen.session.snapshot().updates > 0)
 
 
 async def test_a_sampled_recording_snaps_to_its_temperatures(server):
@@ -155,10 +155,10 @@ async def test_a_sampled_recording_snaps_to_its_temperatures(server):
     path = study({"model": "toy", "mode": "sampled", "samples": 8}, [4], [0.5, 2]).path
     app = app_on("quick", {"agent.recording": str(path / "recording.json")})
     async with app.run_test() as pilot:
-        seen = [app.screen.watched.dials.temperature]
+        seen = [app.screen.session.controls.temperature]
         for _ in range(2):
             await pilot.press("right")
-            seen.append(app.screen.watched.dials.temperature)
+            seen.append(app.screen.session.controls.temperature)
     assert seen == [0.5, 2, 2]
 
 

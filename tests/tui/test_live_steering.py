@@ -17,8 +17,8 @@ FROZEN = {"run.start": "up", "view.size": 16, "view.temperature": 0.5}
 LIVE = {"agent.model": "toy", "agent.mode": "live", "view.size": 3, "view.temperature": 0.5}
 
 
-def picture(app):
-    return app.screen.watched.picture()
+def snapshot(app):
+    return app.screen.session.snapshot()
 
 
 async def drag(pilot, start, end, button):
@@ -35,21 +35,21 @@ async def test_paint_heals_and_pins_hold():
         assert "steered" not in screen_text(app)
         await pilot.press("e", "enter")
         await until_shown(pilot, "steered")
-        assert np.argwhere(picture(app).spins == 0).tolist() == [
+        assert np.argwhere(snapshot(app).spins == 0).tolist() == [
             [r, c] for r in (7, 8, 9) for c in (7, 8, 9)
         ]
         await step(pilot, 40)
-        assert picture(app).m == 1
+        assert snapshot(app).m == 1
 
         await pilot.press("right", "up", "x")
         await step(pilot, 40)
-        assert app.screen.watched.dials.temperature == 0.5
-        assert (picture(app).pinned == (picture(app).spins == 0)).all()
-        assert (picture(app).pinned[7, 9], picture(app).pinned.sum()) == (True, 9)
+        assert app.screen.session.controls.temperature == 0.5
+        assert (snapshot(app).pinned == (snapshot(app).spins == 0)).all()
+        assert (snapshot(app).pinned[7, 9], snapshot(app).pinned.sum()) == (True, 9)
         assert "9 pinned" in screen_text(app)
         await pilot.press("x", "escape", "right")
-        await until(pilot, lambda: app.screen.watched.dials.temperature > 0.5)
-        assert not picture(app).pinned.any()
+        await until(pilot, lambda: app.screen.session.controls.temperature > 0.5)
+        assert not snapshot(app).pinned.any()
         await pilot.press("r")
         await until(pilot, lambda: "steered" not in screen_text(app))
 
@@ -60,11 +60,11 @@ async def test_the_mouse_paints_where_it_points(button):
     async with app.run_test() as pilot:
         await step(pilot, 1)
         await drag(pilot, (5, 4), (22, 4), button)
-        await until(pilot, lambda: picture(app).m < 1)
+        await until(pilot, lambda: snapshot(app).m < 1)
         await pilot.pause()
-        rows, columns = np.nonzero(picture(app).spins == 0)
+        rows, columns = np.nonzero(snapshot(app).spins == 0)
         assert (set(rows), set(columns)) == ({1, 2, 3}, set(range(1, 12)))
-        assert picture(app).pinned.any() == (button == 3)
+        assert snapshot(app).pinned.any() == (button == 3)
 
 
 async def test_a_selected_agent_shows_its_exact_prompt_and_odds(server):
@@ -73,7 +73,7 @@ async def test_a_selected_agent_shows_its_exact_prompt_and_odds(server):
         await step(pilot, 2)
         await pilot.click("SteeredPane", offset=(2, 1))
         await until_shown(pilot, "agent (0, 0)")
-        spins = picture(app).spins
+        spins = snapshot(app).spins
         words = ", ".join("yes" if spins[at] else "no" for at in ((0, 1), (0, -1), (1, 0), (-1, 0)))
         weights = {token: np.exp(logprob / 0.45) for token, logprob in toy_tokens(words)}
         p_yes = (weights["yes"] + weights["Yes"]) / (sum(weights.values()) - weights["Hmm"])
@@ -87,12 +87,12 @@ async def test_the_outside_field_is_named_and_not_blamed_on_the_agents():
     async with app.run_test() as pilot:
         await pilot.press(*["right_square_bracket"] * 6)
         await step(pilot, 50)
-        field = picture(app).adoption.field
+        field = snapshot(app).adoption.field
         assert abs(field.value - 0.5) < 4 * field.err
         assert "field +0.5" in screen_text(app)
         assert "bias-dominated" not in screen_text(app)
         await pilot.press("backspace")
-        assert app.screen.watched.dials.outside_field == 0
+        assert app.screen.session.controls.outside_field == 0
 
 
 async def test_each_twin():
@@ -142,17 +142,17 @@ async def test_saving_three_ways_and_never_over_a_file(tmp_path, name):
     app = app_on(name, {"view.size": 6}, paused=True)
     async with app.run_test() as pilot:
         await pilot.press("right", "f")
-        dials, live = app.screen.watched.dials, app.screen
+        controls, live = app.screen.session.controls, app.screen
         for kind, file in enumerate(["mine.toml", "results", "screen.svg"]):
             await save(pilot, kind, tmp_path / file)
             await until(pilot, lambda: app.screen is live)
         await save(pilot, 0, tmp_path / "screen.svg")
         await until_shown(pilot, "exists")
-    assert LiveSession(load_preset(tmp_path / "mine.toml"), []).dials == replace(
-        dials, paused=False
+    assert LiveSession(load_preset(tmp_path / "mine.toml"), []).controls == replace(
+        controls, paused=False
     )
     assert load(tmp_path / "results").points.select("size", "temperature").rows() == [
-        (6, dials.temperature)
+        (6, controls.temperature)
     ]
     assert "bundled" in (tmp_path / "screen.svg").read_text()
 
@@ -166,9 +166,9 @@ async def test_a_live_run_is_saved_as_it_was_shown_without_a_call(server, tmp_pa
         await until_shown(pilot, "whole sweep")
         await pilot.press("escape")
         for _ in range(18):
-            live.watched.step()
-        await until(pilot, lambda: picture(app).updates == 18)
-        shown, calls = picture(app), len(server.requests)
+            live.session.step()
+        await until(pilot, lambda: snapshot(app).updates == 18)
+        shown, calls = snapshot(app), len(server.requests)
         await save(pilot, 1, tmp_path / "run")
         await until(pilot, lambda: app.screen is live)
     saved = load(tmp_path / "run")
@@ -190,8 +190,8 @@ def test_snapshot(snap_compare, size):
 async def test_arrows_that_arrive_with_e_move_the_cursor_and_not_the_temperature():
     app = app_on("demo", paused=True)
     async with app.run_test() as pilot:
-        before = app.screen.watched.dials.temperature
+        before = app.screen.session.controls.temperature
         burst(app, "e", "right", "right")
         await pilot.pause(0.2)
         assert app.screen.query_one("SteeredPane").cursor == 14 * 28 + 16
-        assert app.screen.watched.dials.temperature == before
+        assert app.screen.session.controls.temperature == before

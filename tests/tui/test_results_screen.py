@@ -89,9 +89,9 @@ async def test_a_point_reopens_from_its_recording_without_a_server(server):
         await until_shown(pilot, "[b]toy · measured policy")
         await pilot.press("minus", "right", "o")
         await until_shown(pilot, "[b]toy · recording")
-        watch = app.screen.watched
-        await until(pilot, lambda: watch.picture().updates > 0)
-        assert (watch.dials.size, watch.dials.temperature, server.requests) == (4, 2, [])
+        session = app.screen.session
+        await until(pilot, lambda: session.snapshot().updates > 0)
+        assert (session.controls.size, session.controls.temperature, server.requests) == (4, 2, [])
 
 
 async def test_overlays_groups_and_damage(tmp_path):
@@ -148,10 +148,10 @@ class Blank:
 
 
 @pytest.mark.parametrize("size", SIZES)
-@pytest.mark.parametrize("scene", ["empty", "filled"])
-def test_snapshot(snap_compare, tmp_path, monkeypatch, scene, size):
+@pytest.mark.parametrize("situation", ["empty", "filled"])
+def test_snapshot(snap_compare, tmp_path, monkeypatch, situation, size):
     monkeypatch.chdir(tmp_path)
-    if scene == "filled":
+    if situation == "filled":
         run(
             "quick",
             set={"lattice.sizes": [6, 8]},
@@ -161,10 +161,10 @@ def test_snapshot(snap_compare, tmp_path, monkeypatch, scene, size):
 
     async def play(pilot):
         await pilot.press("3")
-        if scene == "filled":
+        if situation == "filled":
             await until_shown(pilot, "flip=reply")
             await pilot.press("down")
-        await until_shown(pilot, "━ L = 8" if scene == "filled" else "No studies yet")
+        await until_shown(pilot, "━ L = 8" if situation == "filled" else "No studies yet")
 
-    app = results_of(Path("flips") if scene == "filled" else None)
+    app = results_of(Path("flips") if situation == "filled" else None)
     assert snap_compare(app, terminal_size=size, run_before=play)

@@ -101,12 +101,12 @@ async def test_a_hidden_live_screen_makes_no_calls(server):
 
 
 @pytest.mark.parametrize("size", SIZES)
-@pytest.mark.parametrize("scene", ["empty", "running", "failed", "form"])
-def test_snapshot(snap_compare, idle_queue, server, monkeypatch, tmp_path, scene, size):
-    card = [Card("NVIDIA RTX 5090", (19 * 10**9, 34 * 10**9), 87)] * (scene != "empty")
+@pytest.mark.parametrize("situation", ["empty", "running", "failed", "form"])
+def test_snapshot(snap_compare, idle_queue, server, monkeypatch, tmp_path, situation, size):
+    card = [Card("NVIDIA RTX 5090", (19 * 10**9, 34 * 10**9), 87)] * (situation != "empty")
     monkeypatch.setattr("llm_lattice_tui.diagnostics.gpu.cards", lambda: card)
     monkeypatch.setattr("llm_lattice_tui.studies.lattice.kind._update_seconds", lambda _: 1e-9)
-    on_gpu = {"running": 6 * 10**9, "failed": 4 * 10**9}.get(scene, 0)
+    on_gpu = {"running": 6 * 10**9, "failed": 4 * 10**9}.get(situation, 0)
     server.loaded = [{"model": "llama3.1:8b", "size": 6 * 10**9, "size_vram": on_gpu}]
     awaited = {
         "empty": "No sweeps",
@@ -114,14 +114,14 @@ def test_snapshot(snap_compare, idle_queue, server, monkeypatch, tmp_path, scene
         "failed": "fills in",
         "form": "in 1 job",
     }
-    if scene in ("running", "failed"):
-        if scene == "running":
+    if situation in ("running", "failed"):
+        if situation == "running":
             run("quick", set={"lattice.sizes": [8, 12]}, out=tmp_path / "out")
         names = ["paper-llama", "paper-phi", "paper-mistral", "quick"]
-        add_jobs(idle_queue, names[: 4 if scene == "running" else 1], tmp_path / "out")
+        add_jobs(idle_queue, names[: 4 if situation == "running" else 1], tmp_path / "out")
         log = ["Running", "Reading log-probabilities: 50%", "Running: 12%"]
         with transaction(idle_queue.database) as jobs:
-            if scene == "running":
+            if situation == "running":
                 jobs.update(
                     1,
                     state="running",
@@ -140,9 +140,9 @@ def test_snapshot(snap_compare, idle_queue, server, monkeypatch, tmp_path, scene
     async def play(pilot):
         await pilot.press("2")
         await until_shown(pilot, "llama3.1:8b (6.0 GB)")
-        if scene == "form":
+        if situation == "form":
             await pilot.press("a")
             pilot.app.screen.query_one("#models").cursor_blink = False
-        await until_shown(pilot, awaited[scene])
+        await until_shown(pilot, awaited[situation])
 
     assert snap_compare(app_on("demo", paused=True), terminal_size=size, run_before=play)

@@ -13,10 +13,10 @@ Frame = TypeVar("Frame", bound=Widget)
 
 class Dialog(ModalScreen[Result]):
     def dismiss(self, result: Any = None) -> AwaitComplete:
-        # Keys that arrive in one burst, as over a slow link, can ask for this twice.
+        # A double click asks for this twice.
         if not self.is_active:
             return AwaitComplete()
-        # Its widgets go before its workers would be told.
+        # Otherwise its workers would outlive its widgets.
         self.workers.cancel_node(self)
         return super().dismiss(result)
 

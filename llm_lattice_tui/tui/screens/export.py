@@ -25,9 +25,9 @@ class ExportScreen(Dialog[None]):
         Binding("escape", "close", "Close", id="close-export"),
     ]
 
-    def __init__(self, book: "Document", name: str) -> None:
+    def __init__(self, document: "Document", name: str) -> None:
         super().__init__()
-        self._book = book
+        self._document = document
         self._suggested = paths.unused(Path(f"{slug(name)}-report")).absolute()
 
     def compose(self) -> ComposeResult:
@@ -53,7 +53,7 @@ class ExportScreen(Dialog[None]):
         outcome.update("Drawing the figures…")
         try:
             folder = paths.typed(field.value)
-            figures = await in_background(lambda: export(self._book, folder))
+            figures = await in_background(lambda: export(self._document, folder))
         except LatticeError as error:
             outcome.update(Content.styled(printable(str(error)), "$error"))
             field.disabled = False

@@ -17,7 +17,7 @@ STATUS_LINES = 1
 
 
 class MainScreen(Screen[None]):
-    """A tab. It gets the top bar, the footer, zooming, and the notice for a small terminal.
+    """One of the tabs, with the top bar, the footer, zooming, and the notice for a small terminal.
 
     Any widget of the class `pane` zooms, and those of the class `stays` remain beside it.
     """
@@ -38,7 +38,7 @@ class MainScreen(Screen[None]):
         self.shared = shared
 
     def body(self) -> ComposeResult:
-        """What stands between the top bar and the footer."""
+        """Yield what stands between the top bar and the footer."""
         raise NotImplementedError
 
     def compose(self) -> ComposeResult:
@@ -49,7 +49,7 @@ class MainScreen(Screen[None]):
 
     @work(group="first-frame")
     async def after_first_frame(self, begin: Callable[[], object]) -> None:
-        """For heavy imports. While the app starts, `call_after_refresh` waits for no frame."""
+        """Put off heavy work. At the start, `call_after_refresh` alone waits for no frame."""
         await self.shared.started.wait()
         self.refresh()
         self.call_after_refresh(begin)

@@ -16,6 +16,7 @@ from llm_lattice_tui.preset import Preset
 from llm_lattice_tui.progress import Progress
 from llm_lattice_tui.text import counted, printable
 from llm_lattice_tui.tui.background import in_background
+from llm_lattice_tui.tui.kinds import KINDS
 from llm_lattice_tui.tui.screens.main import MainScreen
 from llm_lattice_tui.tui.shared import Shared
 from llm_lattice_tui.tui.widgets.plot import PlotPane
@@ -35,14 +36,14 @@ lattice. Up and down they lean to one label. Agreement is worth most near the li
 
 
 def _find(api: str | None, shared: Shared) -> tuple[list["Target"], str]:
-    """The server's models or, without an API, the recordings; and what went wrong."""
-    from llm_lattice_tui.probing import catalogue as shelf
+    """Return the server's models or, without an API, the recordings; and what went wrong."""
+    from llm_lattice_tui.probing import catalogue
 
     if api is None:
-        found, troubles = shelf.recordings()
+        found, troubles = catalogue.recordings()
         return found, "\n".join(troubles)
     try:
-        return shelf.server_models(api, shared.hosts), ""
+        return catalogue.server_models(api, shared.hosts), ""
     except LatticeError as error:
         return [], str(error)
 
@@ -70,11 +71,11 @@ where it must be sampled. Replies are cached, so stopping one loses nothing.
 `llm-lattice probe` and `tune` do more: they verify, audit, and search for a better prompt.
 """
     BINDINGS: ClassVar[list[BindingType]] = [
-        Binding("enter", "probe", "Probe", id="probe", tooltip="Probe this model"),
+        Binding("enter", "probe", "Probe", id="probe", tooltip="Probe this model", priority=True),
         Binding(
             "e", "edit", "Edit prompt", id="edit-prompt", tooltip="Edit the prompt, and measure"
         ),
-        Binding("o", "watch", "Live", id="watch-model", tooltip="Open it on the Live screen"),
+        Binding("o", "open", "Live", id="open-model", tooltip="Open it on the Live screen"),
         Binding("c", "stop", "Stop", id="stop-probe", tooltip="Stop this probe"),
         Binding("r", "look", "Refresh", id="look-again", tooltip="Ask the server for its models"),
     ]
@@ -84,11 +85,11 @@ where it must be sampled. Replies are cached, so stopping one loses nothing.
         self.rows: list[Row] = []
         self._api = api
         # The server takes one probe at a time.
-        self._turn = asyncio.Lock()
+        self._lock = asyncio.Lock()
         self._plotted: object = None
 
     def body(self) -> ComposeResult:
-        with Horizontal(id="shelf"):
+        with Horizontal(id="catalogue"):
             yield ModelList()
             yield PlotPane(PLANE_HELP)
         yield ProbePane()
@@ -153,7 +154,7 @@ where it must be sampled. Replies are cached, so stopping one loses nothing.
             from llm_lattice_tui.report.probes import paths
 
             self._plotted, plot = state, next(iter(paths(probes).values()), None)
-            title = "Paths as T rises" if kind == "lattice" else "Majority force"
+            title = KINDS[kind].probe_title
             self.query_one(PlotPane).show(
                 plot or "fills in with each probe", title, with_legend=True
             )
@@ -163,24 +164,24 @@ where it must be sampled. Replies are cached, so stopping one loses nothing.
         row = self.query_one(ModelList).selected if self.rows else None
         possible = {
             "probe": row and not row.progress and row.target.preset.agent.model,
-            "edit": row and row.target.preset.lattice,
-            "watch": row and not row.progress,
+            "edit": row and KINDS[row.target.preset.kind].edits_prompt,
+            "open": row and not row.progress,
             "stop": row and row.progress,
         }
         return bool(possible.get(action, True)) and super().check_action(action, parameters)
 
-    def _begin(self, row: Row, *, then_watch: bool = False) -> None:
+    def _begin(self, row: Row, *, then_open: bool = False) -> None:
         row.progress, row.trouble = Progress(), ""
-        self._probe(row, row.progress, then_watch=then_watch)
+        self._probe(row, row.progress, then_open=then_open)
         self._show()
 
     @work(group="probe")
-    async def _probe(self, row: Row, progress: Progress, *, then_watch: bool) -> None:
-        async with self._turn if row.target.preset.agent.model else asyncio.Lock():
+    async def _probe(self, row: Row, progress: Progress, *, then_open: bool) -> None:
+        async with self._lock if row.target.preset.agent.model else asyncio.Lock():
             await in_background(partial(_measure, row, progress, self.shared))
         row.progress = None
         self._show()
-        if then_watch and row.probed and self.is_current:
+        if then_open and row.probed and self.is_current:
             await self._open(row)
 
     async def _open(self, row: Row) -> None:
@@ -201,11 +202,11 @@ where it must be sampled. Replies are cached, so stopping one loses nothing.
         if (row := self.query_one(ModelList).selected) and row.progress:
             row.progress.cancel()
 
-    def action_watch(self) -> None:
+    def action_open(self) -> None:
         if (row := self.query_one(ModelList).selected) and row.probed:
             self.run_worker(self._open(row), group="open")
         elif row:
-            self._begin(row, then_watch=True)
+            self._begin(row, then_open=True)
 
     def action_edit(self) -> None:
         from llm_lattice_tui.tui.screens.prompt import PromptScreen
@@ -227,12 +228,14 @@ where it must be sampled. Replies are cached, so stopping one loses nothing.
     def _edited(self, parent: Row, outcome: tuple[Preset, bool] | None) -> None:
         if outcome is None:
             return
-        preset, then_watch = outcome
-        kin = [row for row in self.rows if row.target.preset.agent.model == preset.agent.model]
-        if not (row := next((r for r in kin if r.target.preset.prompt == preset.prompt), None)):
-            name = f"{preset.agent.model} #{len(kin) + 1}"
+        preset, then_open = outcome
+        siblings = [row for row in self.rows if row.target.preset.agent.model == preset.agent.model]
+        if not (
+            row := next((r for r in siblings if r.target.preset.prompt == preset.prompt), None)
+        ):
+            name = f"{preset.agent.model} #{len(siblings) + 1}"
             row = Row(replace(parent.target, name=name, preset=preset))
-            self.rows.insert(self.rows.index(kin[-1]) + 1, row)
+            self.rows.insert(self.rows.index(siblings[-1]) + 1, row)
         self._show(row)
         if not row.progress:
-            self._begin(row, then_watch=then_watch)
+            self._begin(row, then_open=then_open)

@@ -1,4 +1,4 @@
-"""The command palette. Textual's own works in the background, and crashes on bursts of keys."""
+"""The command palette. Unlike Textual's own, it searches at once, and shows each action's key."""
 
 from collections.abc import Sequence
 from typing import ClassVar
@@ -21,7 +21,7 @@ KEY_WIDTH = 11
 
 
 class Hits(ChangingList, can_focus=False):
-    """The focus stays with the search."""
+    """The actions that match. The focus stays in the search field."""
 
 
 class Palette(Dialog[Action]):

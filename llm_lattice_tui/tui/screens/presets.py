@@ -11,10 +11,11 @@ from llm_lattice_tui.tui.screens.dialog import Dialog, framed
 
 
 def _row(entry: Entry, width: int) -> Table:
-    """A grid, so that a long description wraps within its own column."""
+    """Return a grid, so that a long description wraps within its own column."""
     row = Table.grid()
     row.add_column(width=width + 1, no_wrap=True)
-    name = Text.assemble((entry.name.ljust(width - 1), "bold"), "*" * (entry.agent == "model"))
+    mark = "*" if entry.agent == "model" else ""
+    name = Text.assemble((entry.name.ljust(width - 1), "bold"), mark)
     row.add_row(name, Text(entry.description))
     return row
 

@@ -1,6 +1,6 @@
 from typing import TYPE_CHECKING, ClassVar
 
-from textual import events, on
+from textual import on
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.containers import Grid, VerticalScroll
@@ -17,20 +17,13 @@ if TYPE_CHECKING:
     from textual.widget import Widget
 
 
-class Template(TextArea):
-    def on_key(self, event: events.Key) -> None:
-        # Enter is the dialog's. A priority binding would overtake the text that was just typed.
-        if event.key == "enter":
-            event.prevent_default()
-
-
 class PromptScreen(Dialog[tuple[Preset, bool]]):
-    """Gives the preset with the new prompt, and whether to open it once it is measured."""
+    """Edits a prompt. Returns the preset with the new prompt, and whether to open it afterwards."""
 
     AUTO_FOCUS = "TextArea"
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("escape", "dismiss", "Close", id="close-prompt", priority=True),
-        Binding("enter", "measure(False)", "Measure", id="measure"),
+        Binding("enter", "measure(False)", "Measure", id="measure", priority=True),
         Binding("ctrl+o", "measure(True)", "Measure and watch", id="measure-and-watch"),
     ]
 
@@ -48,7 +41,7 @@ class PromptScreen(Dialog[tuple[Preset, bool]]):
                 for name, text in prompt_fields(self._preset.prompt).items():
                     field: Widget = Input(text, id=name, compact=True, select_on_focus=False)
                     if name == "template":
-                        field = Template(text, id=name, compact=True, highlight_cursor_line=False)
+                        field = TextArea(text, id=name, compact=True, highlight_cursor_line=False)
                     yield from (Label(name.title()), field)
             yield Static(id="outcome")
 
@@ -72,12 +65,8 @@ class PromptScreen(Dialog[tuple[Preset, bool]]):
         )
         return preset
 
-    @on(Input.Submitted)
-    def _submitted(self) -> None:
-        self.action_measure(watch=False)
-
-    def action_measure(self, watch: bool) -> None:
+    def action_measure(self, then_open: bool) -> None:
         if preset := self._edited():
-            self.dismiss((preset, watch))
+            self.dismiss((preset, then_open))
         else:
             self.app.bell()

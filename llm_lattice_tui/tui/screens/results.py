@@ -17,7 +17,7 @@ from llm_lattice_tui.live.session import LiveSession
 from llm_lattice_tui.report.plot import Plot
 from llm_lattice_tui.text import printable
 from llm_lattice_tui.tui.background import in_background
-from llm_lattice_tui.tui.keys import dial
+from llm_lattice_tui.tui.keys import key_pair
 from llm_lattice_tui.tui.screens.export import ExportScreen
 from llm_lattice_tui.tui.screens.main import MainScreen
 from llm_lattice_tui.tui.shared import Shared
@@ -64,15 +64,15 @@ The same plots and numbers as `llm-lattice report`. A title names the size and t
 they matter. Error bars are ±1σ. The tables, marked ≡, have the numbers.
 """
     BINDINGS: ClassVar[list[BindingType]] = [
-        *dial(
+        *key_pair(
             "left_square_bracket right_square_bracket",
             "page",
             "Plot",
             "[]",
             "Previous plot or table / Next plot or table",
         ),
-        *dial("left right", "temperature", "T", "←→", "Lower temperature / Higher temperature"),
-        *dial("minus plus,equals_sign", "size", "Size", "+-", "Smaller size / Larger size"),
+        *key_pair("left right", "temperature", "T", "←→", "Lower temperature / Higher temperature"),
+        *key_pair("minus plus,equals_sign", "size", "Size", "+-", "Smaller size / Larger size"),
         Binding("c", "hold", "Compare", id="compare", tooltip="Compare others with this, or stop"),
         Binding("o", "reopen", "Live", id="reopen", tooltip="Open this point on the Live screen"),
         Binding("e", "export", "Export", id="export", tooltip="Export the page and the figures"),
@@ -113,7 +113,7 @@ they matter. Error bars are ±1σ. The tables, marked ≡, have the numbers.
 
     @work
     async def _serve(self) -> None:
-        """One analysis at a time, always of the latest wish, however fast the keys come."""
+        """Run one analysis at a time, always of the latest choice, however fast keys come."""
         while True:
             self._asked.clear()
             started = time.monotonic()
@@ -121,7 +121,9 @@ they matter. Error bars are ±1σ. The tables, marked ≡, have the numbers.
                 self._list(await in_background(partial(_find, self._folder, self.shared)))
                 await self._analyse()
             # A large study that is still running must leave the cores to its runs.
-            rest = max(LOOK_SECONDS, 3 * (time.monotonic() - started) * self._unfinished())
+            rest = LOOK_SECONDS
+            if self._unfinished():
+                rest = max(rest, 3 * (time.monotonic() - started))
             with suppress(TimeoutError):
                 await asyncio.wait_for(self._asked.wait(), rest)
 
@@ -147,7 +149,7 @@ they matter. Error bars are ±1σ. The tables, marked ≡, have the numbers.
 
     @on(OptionList.OptionHighlighted, "StudyList")
     def _choose(self) -> None:
-        """One study's numbers never stand beside another's name, not even for a moment."""
+        """Clear the panes at once, so that one study's numbers never bear another's name."""
         if (paths := [study.path for study in self._chosen()]) != self._paths:
             self._paths, self._wanted, self._answered = paths, (None, None), None
             self._show("Analysing…")
@@ -220,7 +222,7 @@ they matter. Error bars are ±1σ. The tables, marked ≡, have the numbers.
         contents.highlighted = ((contents.highlighted or 0) + by) % contents.option_count
 
     def _point(self) -> tuple[int, float | None]:
-        """The one that is shown, or that an earlier key has asked for."""
+        """Return the point that is shown, or that an earlier key has asked for."""
         assert self.reading
         assert self.reading.place
         (size, at), shown = self._wanted, self.reading.place
@@ -256,11 +258,11 @@ they matter. Error bars are ±1σ. The tables, marked ≡, have the numbers.
 
         try:
             preset = await in_background(partial(preset_at, path, size, at or 0.0))
-            watch = await in_background(partial(LiveSession, preset, self.shared.hosts))
+            session = await in_background(partial(LiveSession, preset, self.shared.hosts))
         except LatticeError as error:
             self.shared.warn(str(error))
             return
-        await self.shared.show_live(watch)
+        await self.shared.show_live(session)
 
     def action_export(self) -> None:
         if self.reading:

@@ -12,7 +12,7 @@ from textual.widgets import Input, OptionList, Static
 
 from llm_lattice_tui import paths
 from llm_lattice_tui.errors import LatticeError
-from llm_lattice_tui.live import save as keep
+from llm_lattice_tui.live import save
 from llm_lattice_tui.live.session import LiveSession
 from llm_lattice_tui.progress import Progress
 from llm_lattice_tui.text import printable, slug
@@ -20,8 +20,8 @@ from llm_lattice_tui.tui.background import in_background
 from llm_lattice_tui.tui.screens.dialog import Dialog, framed
 
 TICK = 0.3
-KINDS = {
-    "A preset": "Opens this agent with the dials as they stand.",
+CHOICES = {
+    "A preset": "Opens this agent with the controls as they stand.",
     "A results folder": "Runs this size and T anew, with error bars.",
     "A picture": "The screen as it is now, as SVG.",
 }
@@ -32,25 +32,25 @@ class SaveScreen(Dialog[None]):
     AUTO_FOCUS = "Input"
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("escape", "dismiss", "Close", id="close-save"),
-        Binding("down", "choose(1)", "Next kind", id="next-kind", priority=True),
-        Binding("up", "choose(-1)", "Previous kind", id="previous-kind", priority=True),
+        Binding("down", "choose(1)", "Next kind", id="next-kind"),
+        Binding("up", "choose(-1)", "Previous kind", id="previous-kind"),
     ]
 
-    def __init__(self, watch: LiveSession, picture: str) -> None:
+    def __init__(self, session: LiveSession, screenshot: str) -> None:
         super().__init__()
-        self._watched = watch
-        self._picture = picture
+        self._session = session
+        self._screenshot = screenshot
         self._progress = Progress()
         self._writing: Path | None = None
 
     def compose(self) -> ComposeResult:
-        about = KINDS | ({"A results folder": LIVE_FOLDER} if self._watched.source.live else {})
-        kinds = OptionList(
+        about = CHOICES | ({"A results folder": LIVE_FOLDER} if self._session.source.live else {})
+        choices = OptionList(
             *(Content.assemble((f"{k:18}", "bold"), v) for k, v in about.items()), compact=True
         )
-        kinds.can_focus = False
+        choices.can_focus = False
         with framed(Vertical(), "Save", "↑↓ kind · enter save"):
-            yield kinds
+            yield choices
             yield Input(placeholder="a path", compact=True)
             yield Static(id="outcome")
 
@@ -66,18 +66,18 @@ class SaveScreen(Dialog[None]):
         return f"{progress.phase}… {progress.done / (progress.total or 1):.0%}"
 
     def action_choose(self, by: int) -> None:
-        kinds = self.query_one(OptionList)
-        kinds.highlighted = ((kinds.highlighted or 0) + by) % len(KINDS)
+        choices = self.query_one(OptionList)
+        choices.highlighted = ((choices.highlighted or 0) + by) % len(CHOICES)
 
     @on(OptionList.OptionHighlighted)
     def _suggest(self, event: OptionList.OptionHighlighted) -> None:
-        name, index = f"{slug(self._watched.preset.name)}-saved", event.option_index
+        name, index = f"{slug(self._session.preset.name)}-saved", event.option_index
         folder, suffix = [(Path(), ".toml"), (paths.results_dir(), ""), (Path(), ".svg")][index]
         field = self.query_one(Input)
         field.value = str(paths.unused(folder / name, suffix))
         field.cursor_position = len(field.value)
-        with self._watched.stage() as stage:
-            lost = stage.touched and index < 2
+        with self._session.crowd() as crowd:
+            lost = crowd.painted and index < 2
         note = "Agents that you painted or pinned are not part of it." if lost else ""
         self.query_one("#outcome", Static).update(Content.styled(note, "$warning"))
 
@@ -88,9 +88,9 @@ class SaveScreen(Dialog[None]):
         if field.disabled or not field.value.strip():
             return
         saving = [
-            partial(keep.keep_preset, self._watched),
-            partial(keep.keep_results, self._watched, progress=self._progress),
-            partial(keep.write_new, text=self._picture),
+            partial(save.save_preset, self._session),
+            partial(save.save_results, self._session, progress=self._progress),
+            partial(save.write_new, text=self._screenshot),
         ][self.query_one(OptionList).highlighted or 0]
         field.disabled = True
         ticking = self.set_interval(TICK, lambda: outcome.update(self._doing()))

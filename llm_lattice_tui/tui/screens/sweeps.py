@@ -17,6 +17,7 @@ from llm_lattice_tui.report.jobs import one_line
 from llm_lattice_tui.report.plot import Plot
 from llm_lattice_tui.text import printable
 from llm_lattice_tui.tui.background import in_background
+from llm_lattice_tui.tui.kinds import KINDS
 from llm_lattice_tui.tui.screens.main import MainScreen
 from llm_lattice_tui.tui.screens.sweep_form import SweepForm
 from llm_lattice_tui.tui.screens.text import TextScreen
@@ -39,6 +40,20 @@ PLOT_HELP = """
 The job's main result so far. For lattices it is **χ**, how much the agreement fluctuates, against
 the temperature **T**, for each side **L**. For groups it is the time to consensus, by size **N**.
 """
+
+
+def _progress_of(folder: Path) -> tuple[Plot | str | None, str, bool]:
+    """Return a job's plot so far or why it has none, a title, and whether to name the curves."""
+    from llm_lattice_tui.store.folder import Folder, is_study
+
+    view, plot = next(iter(KINDS.values())), None
+    try:
+        if is_study(folder):
+            view = KINDS[(study := Folder(folder)).preset.kind]
+            plot = view.progress_plot(study)
+    except LatticeError as error:
+        return printable(str(error)), view.progress_title, False
+    return plot, view.progress_title, view.names_curves
 
 
 class LogPane(TextPane):
@@ -97,7 +112,7 @@ In the form, temperatures are a list, or a range such as `0.1 to 3 in 20 log`.
         self.query_one("#log").anchor()
         self.shared.polled.subscribe(self, self._polled)
         self._show_jobs()
-        self._watch_gpu()
+        self._poll_gpu()
 
     def _polled(self, _: None) -> None:
         if self.shared.link.ready:
@@ -134,29 +149,11 @@ In the form, temperatures are a list, or a range such as `0.1 to 3 in 20 log`.
 
     @work(exclusive=True, group="plot")
     async def _plot(self, folder: Path) -> None:
-        def load() -> Plot | str:
-            from llm_lattice_tui.report.group.plots import consensus_times
-            from llm_lattice_tui.report.lattice.plots import susceptibility_of
-            from llm_lattice_tui.store.folder import Folder, is_study
-            from llm_lattice_tui.studies.group.findings import GroupFindings
-            from llm_lattice_tui.studies.lattice.findings import points_of
-
-            try:
-                study = Folder(folder) if is_study(folder) else None
-                if study and study.preset.group:
-                    return consensus_times(GroupFindings.of(study).groups)
-                points = points_of(study) if study else []
-            except LatticeError as error:
-                return printable(str(error))
-            return susceptibility_of(points) if points else "fills in as runs finish"
-
-        plot = await in_background(load)
-        of_groups = isinstance(plot, Plot) and plot.x.label == "N"
-        title = "log₁₀ of the time to consensus, by N" if of_groups else "χ|m|(T)"
-        self.query_one(PlotPane).show(plot, title, key=not of_groups)
+        plot, title, key = await in_background(partial(_progress_of, folder))
+        self.query_one(PlotPane).show(plot or "fills in as runs finish", title, key=key)
 
     @work(group="gpu")
-    async def _watch_gpu(self) -> None:
+    async def _poll_gpu(self) -> None:
         def open_view() -> Callable[[], list["Diagnosis"]]:
             from llm_lattice_tui.diagnostics.gpu import GpuView
 

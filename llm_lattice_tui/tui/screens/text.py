@@ -14,7 +14,7 @@ from llm_lattice_tui.tui.screens.dialog import Dialog, framed
 
 
 class TextScreen(Dialog[None]):
-    """Something to read: help, or a log."""
+    """Shows something to read, such as help or a log."""
 
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("escape,question_mark,i,l,q", "dismiss", "Close", id="close-text"),
@@ -35,7 +35,7 @@ class TextScreen(Dialog[None]):
 
 
 def help_on(screen: Screen[Any]) -> TextScreen:
-    """The help of the focused pane and of all that holds it, and then the keys."""
+    """Return the help of the focused pane and of all that holds it, and then the keys."""
     from textual.widgets import Markdown  # its parser would delay the first frame
 
     nodes = (screen if screen.focused is None else screen.focused).ancestors_with_self

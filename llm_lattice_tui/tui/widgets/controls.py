@@ -5,7 +5,7 @@ from textual.content import Content
 from textual.widgets import Static
 
 from llm_lattice_tui.live.controls import temperatures
-from llm_lattice_tui.live.crowd import GroupSnapshot, Snapshot
+from llm_lattice_tui.live.crowd import Snapshot
 from llm_lattice_tui.live.session import LiveSession
 from llm_lattice_tui.text import counted
 
@@ -27,25 +27,20 @@ def slider(name: str, values: Sequence[float], value: float, width: int) -> Cont
 class ControlsBar(Static):
     """The temperature, the speed, the sector, and how the crowd has been steered."""
 
-    def show(self, watch: LiveSession, picture: Snapshot | GroupSnapshot | None) -> None:
-        dials, values = watch.dials, temperatures(watch.source)
-        speed = f"{dials.speed:,g} sweep{'s' * (dials.speed != 1)}/s"
-        if watch.source.live:
-            speed = counted(watch.source.calls, "call")
-        parts = [Content.styled("paused", "bold $warning") if dials.paused else Content("running")]
-        parts.append(Content(speed))
-        steering = [f"field {dials.outside_field:+g}"] * bool(dials.outside_field)
-        if isinstance(picture, Snapshot) and (count := int(picture.pinned.sum())):
-            steering.append(f"{count:,} pinned")
-        if steered := steering or (isinstance(picture, Snapshot) and picture.steered):
-            ways = ": " + ", ".join(steering) if steering else ""
-            parts.insert(1, Content.styled(f"steered{ways}", "bold $warning"))
-        if dials.sector < 0:
-            parts.insert(
-                len(parts) - 1, Content.styled(f"sector −1 ({watch.preset.run.flip})", "$warning")
-            )
-        elif watch.preset.lattice and not steered:
-            parts.append(Content("sector +1"))
+    def show(self, session: LiveSession, snapshot: Snapshot) -> None:
+        controls, values = session.controls, temperatures(session.source)
+        speed = "1 sweep/s" if controls.speed == 1 else f"{controls.speed:,g} sweeps/s"
+        ways = [f"field {controls.outside_field:+g}"] if controls.outside_field else []
+        if count := int(snapshot.pinned.sum()):
+            ways.append(f"{count:,} pinned")
+        parts = [("paused", "bold $warning") if controls.paused else ("running", "")]
+        if steered := ways or snapshot.steered:
+            parts.append((f"steered: {', '.join(ways)}" if ways else "steered", "bold $warning"))
+        if controls.sector < 0:
+            parts.append((f"sector −1 ({session.preset.run.flip})", "$warning"))
+        parts.append((counted(session.source.calls, "call") if session.source.live else speed, ""))
+        if controls.sector > 0 and session.preset.run.flip != "none" and not steered:
+            parts.append(("sector +1", ""))
         width = SLIDER // 2 if steered and self.size.width < WIDE else SLIDER
-        knob = slider("T", values, dials.temperature, width).truncate(width + 11, pad=True)
-        self.update(knob + "  " + Content(" · ").join(parts), layout=False)
+        knob = slider("T", values, controls.temperature, width).truncate(width + 11, pad=True)
+        self.update(knob + "  " + Content(" · ").join(map(Content.assemble, parts)), layout=False)

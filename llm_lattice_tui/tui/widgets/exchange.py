@@ -7,7 +7,7 @@ from llm_lattice_tui.text import printable
 
 
 def in_full(exchange: Exchange, source: Source) -> Content:
-    """The whole prompt, and what is known of the answer."""
+    """Return the whole prompt, and what is known of the answer."""
     prompt, first, second = source.preset.prompt, *map(printable, source.labels)
     parts = {"System prompt": prompt.system, "Prompt": exchange.prompt}
     if source.preset.agent.rule:
@@ -34,7 +34,7 @@ class ExchangePane(Widget):
     _reply = Content()
 
     def show(self, exchange: Exchange | None, source: Source, *, selected: bool = False) -> None:
-        """A selected agent has not been asked, and has the label that it holds for a reply."""
+        """Show an exchange. A selected agent was not asked, so its own label is the reply."""
         self._prompt, self._listing, self._reply = "", "", Content()
         if exchange:
             self._describe(exchange, source, selected=selected)
@@ -47,11 +47,6 @@ class ExchangePane(Widget):
         reply = printable(exchange.reply)
         reply = reply if len(reply) <= 44 else reply[:43] + "…"
         if source.preset.agent.rule:
-            self._listing = ", ".join(f"{spin:+d}" for spin in exchange.shown)
-            self._prompt = f"Neighbours {self._listing}, so k = {sum(exchange.shown)}"
-            if source.preset.group:
-                self._listing = f"{exchange.shown.count(1)} of the {len(exchange.shown)} others"
-                self._prompt = f"{self._listing} hold +1"
             reply = f"{exchange.said:+d}"
         note = f"agent {exchange.agent}"
         if exchange.p_up is not None:
@@ -67,7 +62,7 @@ class ExchangePane(Widget):
     def render(self) -> Content:
         if not self._prompt:
             return Content()
-        # Where the prompt does not fit, the neighbours are the part to keep.
+        # Where the prompt does not fit, the neighbours are the part to show.
         room = max(8, self.size.width - 2)
         before, listing, after = self._prompt.partition(self._listing)
         spare = max(2, room - len(listing))

@@ -1,3 +1,5 @@
+from collections.abc import Mapping
+
 from textual.content import Content
 from textual.widgets import Static
 
@@ -5,28 +7,17 @@ from llm_lattice_tui.report.jobs import one_line
 from llm_lattice_tui.text import printable
 from llm_lattice_tui.tui.shared import Shared
 
-KEYS = {"l": "Tour", "v": "Side by side", "e": "Steer", "[]": "Field", "s": "Save", "a": "Queue"}
-STEERING = {
-    "←↑↓→": "Move",
-    "enter": "Paint",
-    "x": "Pin",
-    "i": "Prompt",
-    "[]": "Field",
-    "esc": "Done",
-}
-FOR_LATTICES = ("v", "e", "[]")
-
 
 class Hints(Static):
     """The queue's state, and the keys for which the footer has no room."""
 
-    def show(self, shared: Shared, *, lattice: bool, steering: bool) -> None:
-        parts = [
-            Content.assemble((key, "bold $primary"), f" {name}")
-            for key, name in (STEERING if steering else KEYS).items()
-            if lattice or key not in FOR_LATTICES
-        ]
+    def show(self, shared: Shared, own: Mapping[str, str], *, steering: bool) -> None:
+        """Show the kind's `own` keys among those of the screen."""
+        keys = (
+            {**own, "esc": "Done"} if steering else {"l": "Tour", **own, "s": "Save", "a": "Queue"}
+        )
+        parts = [Content.assemble((key, "bold $primary"), f" {name}") for key, name in keys.items()]
         if state := printable(shared.trouble) or (shared.jobs and one_line(shared.jobs)):
-            parts.insert(len(parts) * steering, Content.assemble(("Queue ", "bold"), state))
+            parts.insert(len(parts) if steering else 0, Content.assemble(("Queue ", "bold"), state))
         if self.content != (line := Content("  ").join(parts)):
             self.update(line, layout=False)

@@ -21,22 +21,22 @@ on, and **,** or page up goes back. To write your own: `llm-lattice presets tour
     pages: tuple[Preset, ...] = ()
 
     def begin(self, preset: Preset) -> None:
-        """A preset without steps ends the lesson."""
+        """Take up this preset's lesson. A preset without steps ends the present one."""
         self._steps, self.pages = tuple(preset.step), tuple(pages_of(preset, preset.name))
         self.number = 0
 
     def turn_to(self, number: int, last: LiveSession) -> LiveSession:
-        """Show this page, and give its crowd: paused if the last one is."""
-        watch = LiveSession(self.pages[number], last.hosts)
-        if last.dials.paused and not watch.dials.paused:
-            watch.toggle_pause()
+        """Show this page, and return its session, which is paused if the last one is."""
+        session = LiveSession(self.pages[number], last.hosts)
+        if last.controls.paused and not session.controls.paused:
+            session.toggle_pause()
         self.number, step, count = number, self._steps[number], len(self._steps)
         self.border_title = Content.assemble(
             f"{number + 1}/{count} ", (printable(step.title), "bold")
         )
-        keys = [", back"] * (number > 0) + [". next" if number + 1 < count else "p presets"]
-        self.border_subtitle = " · ".join(keys)
+        onward = ". next" if number + 1 < count else "p presets"
+        self.border_subtitle = f", back · {onward}" if number else onward
         paragraphs = (printable(" ".join(each.split())) for each in step.text.split("\n\n"))
         self.query_one(Static).update(Content("\n".join(paragraphs)))
         self.scroll_home(animate=False)
-        return watch
+        return session

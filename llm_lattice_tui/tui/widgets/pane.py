@@ -1,10 +1,27 @@
+from collections.abc import Sequence
+
 from textual import events
 from textual.app import ComposeResult
 from textual.containers import VerticalScroll
+from textual.content import Content
 from textual.geometry import Region
 from textual.strip import Strip
 from textual.widget import Widget
 from textual.widgets import OptionList, Static
+
+from llm_lattice_tui.text import printable
+
+
+def shares(m: float, labels: Sequence[str], *, plain: bool) -> Content:
+    """Return the two colours, the labels that they stand for, and how many agents hold each."""
+    up, down = (printable(label)[:8] for label in labels)
+    share = round(50 * (1 + m))
+    return Content.assemble(
+        ("■", "" if plain else "$up"),
+        f" {up} {share}%  ",
+        "□" if plain else ("■", "$down"),
+        f" {down} {100 - share}%",
+    )
 
 
 class Pane(Widget, can_focus=True):
@@ -58,6 +75,8 @@ class TextPane(VerticalScroll):
 
 
 class ChangingList(OptionList):
+    """A list whose lines can change while it is on screen."""
+
     def on_click(self, event: events.Click) -> None:
         # The line may have gone since it was drawn, and Textual would then crash.
         if event.style.meta.get("option", -1) >= self.option_count:

@@ -15,7 +15,7 @@ class PlotPane(DrawnPane):
     def show(
         self, plot: Plot | str, title: str, *, key: bool = False, with_legend: bool = False
     ) -> None:
-        """A text in place of a plot says why there is none.
+        """Show a plot, or a text that says why there is none.
 
         `key` names the curves in the frame. A legend takes lines, and names axes and marks too.
         """
@@ -24,7 +24,7 @@ class PlotPane(DrawnPane):
         plain = self.app.no_color
         self.border_subtitle = Content(" ").join(
             Content.styled(
-                f"{symbol_of(curve, index, marked=True)} " * plain
+                (f"{symbol_of(curve, index, marked=True)} " if plain else "")
                 + curve.label.replace(" = ", "="),
                 colour_of(curve, index, colours),
             )
@@ -41,7 +41,7 @@ class PlotPane(DrawnPane):
             texts = [Text()] * ((height - len(lines)) // 2) + list(lines)
         else:
             colours, marked = palette(self.app.current_theme), self.app.no_color
-            below = legend(self._plot, width, colours, marked=marked) * self._with_legend
+            below = legend(self._plot, width, colours, marked=marked) if self._with_legend else []
             if len(below) > (most := max(1, height // 2)):
                 below[most - 1 :] = [Text("… zoom with z, or export, for the whole legend", "dim")]
             texts = draw(self._plot, width, height - len(below), colours, marked=marked) + below

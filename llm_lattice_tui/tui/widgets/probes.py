@@ -2,11 +2,10 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, ClassVar
+from typing import TYPE_CHECKING
 
 from rich.console import Group
 from rich.text import Text
-from textual.binding import Binding, BindingType
 from textual.content import Content
 from textual.widgets import Static
 
@@ -31,7 +30,7 @@ class Row:
 
     @property
     def state(self) -> tuple[str, str]:
-        """In a word or two, and their style."""
+        """The row's state in a word or two, and the style of those words."""
         if progress := self.progress:
             return (
                 f"{progress.done}/{progress.total}" if progress.total else "waiting"
@@ -52,10 +51,6 @@ The server's models, and below them the recordings (◉): the bundled ones, and 
 prompt. An edited prompt gets a row of its own. *Mixed* means that the verdict differs between
 temperatures.
 """
-    # In place of the list's own. A priority binding would overtake an arrow that came with it.
-    BINDINGS: ClassVar[list[BindingType]] = [
-        Binding("enter", "screen.probe", "Probe", id="probe", tooltip="Probe this model")
-    ]
 
     rows: Sequence[Row] = ()
     _shown: Sequence[Content] = ()

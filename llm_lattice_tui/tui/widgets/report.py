@@ -24,7 +24,7 @@ Page = tuple[str, "Plot | Listing", str]
 
 
 def _pages(reading: "Reading") -> Iterator[Page]:
-    """Each with its name and its help."""
+    """Yield each plot and table, with its name and its help."""
     for key, (name, sentence) in reading.captions.items():
         if key in reading.plots:
             yield name, reading.plots[key], f"### {name}\n{sentence}"
@@ -86,9 +86,9 @@ What the study shows, and where its answers came from. Each **!** is a warning w
 read them all before you quote a number.
 """
 
-    def show(self, book: "Document | None") -> None:
+    def show(self, document: "Document | None") -> None:
         lines = list[Content]()
-        for chapter in book.chapters if book else ():
+        for chapter in document.chapters if document else ():
             headline, *rest = [*map(printable, chapter.sentences)] or [""]
             source = Content.assemble(
                 (printable(chapter.label), "bold $primary"), " ", (printable(chapter.origin), "dim")
@@ -98,8 +98,10 @@ read them all before you quote a number.
                 for each in chapter.caveats
             ]
             parts = [source, Content.styled(headline, "bold"), *warnings, Content(" ".join(rest))]
-            lines += [*[Content()] * bool(lines), *filter(None, parts)]
-        count = sum(len(chapter.caveats) for chapter in book.chapters) if book else 0
+            if lines:
+                lines.append(Content())
+            lines += filter(None, parts)
+        count = sum(len(chapter.caveats) for chapter in document.chapters) if document else 0
         warned = (f" · {counted(count, 'warning')}" if count else "", "bold $warning")
         self.border_title = Content.assemble("Conclusion", warned)
         self.query_one(Static).update(Content("\n").join(lines))

@@ -2,7 +2,7 @@ from textual.app import ComposeResult
 from textual.containers import Grid
 
 from llm_lattice_tui.live.controls import Controls
-from llm_lattice_tui.live.crowd import Snapshot
+from llm_lattice_tui.live.lattice.crowd import LatticeSnapshot
 from llm_lattice_tui.report.plot import Axis, Curve, Plot, floats
 from llm_lattice_tui.tui.widgets.plot import PlotPane
 
@@ -33,23 +33,27 @@ class Traces(Grid):
         for name, explanation in EXPLANATIONS.items():
             yield PlotPane(explanation, id=name)
 
-    def show(self, picture: Snapshot, dials: Controls) -> None:
+    def show(self, snapshot: LatticeSnapshot, controls: Controls) -> None:
         m, chi, curve = self.query(PlotPane)
-        m_plot = Plot([Curve("m", *picture.m_trace)], y=Axis(limits=(-1, 1)))
-        m.show(m_plot if picture.updates else "not started", f"m(t)  {picture.m:+z.2f}")
-        value = "–" if picture.chi is None else f"{picture.chi:,.{1 if picture.chi >= 1 else 3}f}"
-        if picture.chi is None:
-            chi.show("gathering" if dials.temperature else "χ divides by T", "χ|m|(t)")
+        m_plot = Plot([Curve("m", *snapshot.m_trace)], y=Axis(limits=(-1, 1)))
+        m.show(m_plot if snapshot.updates else "not started", f"m(t)  {snapshot.m:+z.2f}")
+        value = (
+            "–" if snapshot.chi is None else f"{snapshot.chi:,.{1 if snapshot.chi >= 1 else 3}f}"
+        )
+        if snapshot.chi is None:
+            chi.show("gathering" if controls.temperature else "χ divides by T", "χ|m|(t)")
         else:
-            running = Curve("χ", picture.chi_trace[0], picture.chi_trace[1], colour=1)
+            running = Curve("χ", snapshot.chi_trace[0], snapshot.chi_trace[1], colour=1)
             chi.show(Plot([running], y=FROM_ZERO), f"χ|m|(t)  {value}")
-        visited = picture.chi_curve.shape[1] > 1
+        visited = snapshot.chi_curve.shape[1] > 1
         # A small screen has room for one of the two, and the stylesheet picks by this class.
         self.set_class(visited, "-visited")
         if visited:
-            now = Curve("now", floats([dials.temperature]), floats([picture.chi]), style="points")
+            now = Curve(
+                "now", floats([controls.temperature]), floats([snapshot.chi]), style="points"
+            )
             curve.show(
-                Plot([Curve("χ", *picture.chi_curve), now], y=FROM_ZERO), f"χ|m|(T)  {value}"
+                Plot([Curve("χ", *snapshot.chi_curve), now], y=FROM_ZERO), f"χ|m|(T)  {value}"
             )
         else:
             curve.show("fills in as you change T with ← and →", "χ|m|(T)")

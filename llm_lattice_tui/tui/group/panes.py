@@ -3,16 +3,14 @@ from itertools import groupby
 
 import numpy as np
 from textual.app import ComposeResult
-from textual.containers import Grid
 from textual.content import Content
 
 from llm_lattice_tui.analysis.group.majority_force import adoption
-from llm_lattice_tui.live.crowd import GroupSnapshot
-from llm_lattice_tui.live.session import LiveSession
+from llm_lattice_tui.live.group.crowd import GroupSnapshot
 from llm_lattice_tui.report.plot import Axis, Curve, Plot
 from llm_lattice_tui.text import printable
-from llm_lattice_tui.tui.widgets.lattice import shares
-from llm_lattice_tui.tui.widgets.pane import Pane
+from llm_lattice_tui.tui.view import CrowdPanes
+from llm_lattice_tui.tui.widgets.pane import Pane, shares
 from llm_lattice_tui.tui.widgets.plot import PlotPane
 
 M = np.linspace(-1, 1, 61)
@@ -33,7 +31,7 @@ consensus; below 1 it gets there only by chance. The **bias** is its preference 
 
 
 class AgentsPane(Pane):
-    """Each agent is a block as large as there is room for; of too many, a regular sample."""
+    """Draws each agent as a block, or a regular sample of them if there is too little room."""
 
     HELP = """
 ### Group
@@ -65,14 +63,13 @@ gives each label's colour and its share of the agents. **t** is the time in swee
             line = Content.assemble(
                 *((looks[up][0] * len([*run]), looks[up][1]) for up, run in runs)
             )
-            lines += [line.truncate(across * len(block) - 2 * gap, pad=True)] * high + [
-                Content()
-            ] * gap
+            lines += [line.truncate(across * len(block) - 2 * gap, pad=True)] * high
+            lines += [Content()] * gap
         margin = " " * ((width - lines[0].cell_length) // 2)
         return Content("\n").join(Content(margin) + line for line in lines[: len(lines) - gap])
 
 
-class GroupPanes(Grid):
+class GroupPanes(CrowdPanes):
     """The agents, the consensus level over time, and the adoption curve."""
 
     def compose(self) -> ComposeResult:
@@ -80,27 +77,29 @@ class GroupPanes(Grid):
         yield PlotPane(LEVEL_HELP)
         yield PlotPane(CURVE_HELP)
 
-    def show(self, picture: GroupSnapshot, watch: LiveSession, *, readings: bool) -> None:
+    def show(self, snapshot: GroupSnapshot, *, readings: bool) -> None:
         agents = self.query_one(AgentsPane)
-        agents.spins = picture.spins
+        agents.spins = snapshot.spins
         agents.refresh()
         if not readings:
             return
-        size = len(picture.spins)
-        agents.border_title = f"Group of {size:,} · t = {picture.updates / size:,.1f}"
-        agents.border_subtitle = shares(picture.m, watch.source.labels, plain=self.app.no_color)
+        size = len(snapshot.spins)
+        agents.border_title = f"Group of {size:,} · t = {snapshot.updates / size:,.1f}"
+        agents.border_subtitle = shares(
+            snapshot.m, self.session.source.labels, plain=self.app.no_color
+        )
         level, curve = self.query(PlotPane)
-        trace = Curve("", picture.m_trace[0], np.abs(picture.m_trace[1]))
+        trace = Curve("", snapshot.m_trace[0], np.abs(snapshot.m_trace[1]))
         plot = Plot([trace], y=Axis(limits=(0, 1)))
         level.show(
-            plot if picture.updates else "not started", f"Consensus |m|(t)  {abs(picture.m):.2f}"
+            plot if snapshot.updates else "not started", f"Consensus |m|(t)  {abs(snapshot.m):.2f}"
         )
-        title = f"P({printable(watch.source.labels[0])[:8]})"
-        if not (force := picture.force):
+        title = f"P({printable(self.session.source.labels[0])[:8]})"
+        if not (force := snapshot.force):
             curve.show("gathering", title)
             return
         curves = [Curve("dotted: β = 1", M, adoption(M, 1), dashed=True, colour=4)]
-        beta, bias, shuffled = force.beta, force.bias, watch.preset.prompt.shuffle_labels
+        beta, bias, shuffled = force.beta, force.bias, self.session.preset.prompt.shuffle_labels
         if bias and not shuffled:
             beta = force.beta_with_bias
         if beta:
@@ -111,9 +110,13 @@ class GroupPanes(Grid):
             seen = known.m, known.policy.p_up
             curves.append(
                 Curve(
-                    "replies" if watch.source.live else "measured", *seen, style="points", colour=1
+                    "replies" if self.session.source.live else "measured",
+                    *seen,
+                    style="points",
+                    colour=1,
                 )
             )
         plot = Plot(curves, Axis(limits=(-1, 1)), Axis(limits=(0, 1)))
-        lean = f" · {'hidden ' * shuffled}bias {bias.value:z.2f}" if bias and bias.value else ""
+        name = "hidden bias" if shuffled else "bias"
+        lean = f" · {name} {bias.value:z.2f}" if bias and bias.value else ""
         curve.show(plot, f"{title} · β {beta or 'has no fit yet'}{lean}", key=True)

@@ -2,7 +2,7 @@ from itertools import zip_longest
 
 from textual.content import Content
 
-from llm_lattice_tui.live.running_stats import Adoption, Bin
+from llm_lattice_tui.live.lattice.running_stats import Adoption, Bin
 from llm_lattice_tui.text import bar, counted, printable
 from llm_lattice_tui.tui.widgets.pane import Pane
 
@@ -62,7 +62,7 @@ agent's odds for all 16 patterns. A live model has no policy, and then gets a *r
         if not (adoption := self.adoption):
             return Content()
         beside = self.size.width >= TABLE_WIDTH + SIDE_WIDTH + 12
-        room = max(SHORTEST_BAR, self.size.width - TABLE_WIDTH - SIDE_WIDTH * beside)
+        room = max(SHORTEST_BAR, self.size.width - TABLE_WIDTH - (SIDE_WIDTH if beside else 0))
         heading = Content.styled(
             f" k {'n':>7} {f'P({self._label})':>8} {'':{room}} {'fit':>5}", "bold"
         )

@@ -1,4 +1,4 @@
-"""Running statistics of a lattice that someone is watching."""
+"""Running statistics of a lattice on the Live screen."""
 
 from collections import deque
 from dataclasses import dataclass, replace
@@ -10,6 +10,7 @@ from llm_lattice_tui.analysis.lattice.adoption import fit_line, fittable
 from llm_lattice_tui.analysis.lattice.fingerprint import fingerprint, verdict
 from llm_lattice_tui.arrays import Floats, Ints
 from llm_lattice_tui.engine.dynamics import Stretch
+from llm_lattice_tui.live.crowd import Trace
 from llm_lattice_tui.physics.patterns import HAS_K, K_VALUES
 from llm_lattice_tui.physics.policy import Policy, logistic
 from llm_lattice_tui.physics.table import Protocol
@@ -18,17 +19,6 @@ WINDOW_SWEEPS = 50
 # With fewer updates than this, a failed fit says nothing about the crowd.
 FEW_UPDATES = 100
 MAX_SAMPLES = 50_000
-
-
-class Trace:
-    """The last points of a curve."""
-
-    def __init__(self, length: int) -> None:
-        self._length = length
-        self.points: Floats = np.empty((2, 0))
-
-    def add(self, x: Floats | list[float], y: Floats | list[float]) -> None:
-        self.points = np.concatenate([self.points, [x, y]], axis=1)[:, -self._length :]
 
 
 @dataclass(frozen=True)
@@ -43,7 +33,7 @@ class Bin:
 
 @dataclass(frozen=True)
 class Adoption:
-    """The recent updates, as the model saw and said them."""
+    """How often the latest updates gave the first label, as the model saw and said them."""
 
     bins: list[Bin]
     sweeps: float
@@ -61,7 +51,7 @@ class Adoption:
 
 
 class RunningStats:
-    """Everything since the last change of a setting."""
+    """The statistics of a lattice since the last change of a setting."""
 
     def __init__(self, sites: int, temperature: float, protocol: Protocol) -> None:
         self._sites = sites
@@ -77,7 +67,7 @@ class RunningStats:
         self.chi_trace = Trace(400)
 
     def add(self, stretch: Stretch, m: Floats, time: float) -> None:
-        """`m` holds the samples for χ: one a sweep, or one an update when updates are dear."""
+        """Add updates. `m` has χ's samples: one a sweep, or a live model's every update."""
         by_k = HAS_K @ self._protocol.unflip(stretch.counts).sum(axis=1)
         self._window.append((by_k, int(stretch.unusable.sum())))
         self._by_k += by_k
@@ -113,7 +103,7 @@ class RunningStats:
                 zip(K_VALUES.tolist(), by_k.tolist(), usable.tolist(), strict=True)
             )
         ]
-        replies = updates + self._unusable * (self._protocol.on_invalid == "retry")
+        replies = updates + self._unusable if self._protocol.on_invalid == "retry" else updates
         seen = (bins, updates / self._sites, self._unusable, replies)
         own, shuffled = policy and fingerprint(policy), self._protocol.shuffle_labels
         obstacle = "too few updates" if updates < FEW_UPDATES else "too unanimous"

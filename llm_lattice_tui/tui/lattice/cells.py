@@ -11,9 +11,8 @@ from textual.events import MouseEvent
 from textual.geometry import Size
 from textual.strip import Strip
 
-from llm_lattice_tui.live.crowd import Snapshot
-from llm_lattice_tui.text import printable
-from llm_lattice_tui.tui.widgets.pane import DrawnPane
+from llm_lattice_tui.live.lattice.crowd import LatticeSnapshot
+from llm_lattice_tui.tui.widgets.pane import DrawnPane, shares
 
 # By 2·upper + lower. One style serves the whole lattice, which also reads without colour.
 GLYPHS = np.array([" ", "▄", "▀", "█"])
@@ -25,26 +24,14 @@ PIN, CURSOR = "×", "◆"
 
 
 def sampled(size: int, side: int) -> NDArray[np.int64]:
-    """The agent's row for each of at most `side` pixels. One that covers several shows one."""
+    """Return the row of agents that each of at most `side` pixels shows."""
     if side // size * size >= EVEN_FILL * side:
         side = side // size * size
     return ((np.arange(side) + 0.5) * size / side).astype(np.int64)
 
 
-def shares(m: float, labels: Sequence[str], *, plain: bool) -> Content:
-    """The two colours, the labels that they stand for, and how many agents hold each."""
-    up, down = (printable(label)[:8] for label in labels)
-    share = round(50 * (1 + m))
-    return Content.assemble(
-        ("■", "" if plain else "$up"),
-        f" {up} {share}%  ",
-        "□" if plain else ("■", "$down"),
-        f" {down} {100 - share}%",
-    )
-
-
 class LatticePane(DrawnPane):
-    """Square cells, two to a character."""
+    """Draws the agents as square cells, two to a character."""
 
     HELP = """
 ### Lattice
@@ -56,31 +43,31 @@ on average. A lattice with more agents than there is room for shows a regular sa
 
     # The selected agent.
     cursor: int | None = None
-    _picture: Snapshot | None = None
+    _snapshot: LatticeSnapshot | None = None
 
     @property
     def side(self) -> int:
-        return len(self._picture.spins) if self._picture else 1
+        return len(self._snapshot.spins) if self._snapshot else 1
 
     @property
     def minority(self) -> int:
-        return -1 if self._picture and self._picture.m > 0 else 1
+        return -1 if self._snapshot and self._snapshot.m > 0 else 1
 
     def get_content_width(self, container: Size, viewport: Size) -> int:
         return min(2 * container.height, int(WIDTH_SHARE * viewport.width))
 
-    def show(self, picture: Snapshot) -> None:
-        if self.cursor is not None and len(picture.spins) != self.side:
-            self.cursor = len(picture.spins) // 2 * (len(picture.spins) + 1)
-        self._picture = picture
+    def show(self, snapshot: LatticeSnapshot) -> None:
+        if self.cursor is not None and len(snapshot.spins) != self.side:
+            self.cursor = len(snapshot.spins) // 2 * (len(snapshot.spins) + 1)
+        self._snapshot = snapshot
         self.changed()
 
-    def describe(self, title: str, picture: Snapshot, labels: Sequence[str]) -> None:
+    def describe(self, title: str, snapshot: LatticeSnapshot, labels: Sequence[str]) -> None:
         self.border_title = Content(title)
-        self.border_subtitle = shares(picture.m, labels, plain=self.app.no_color)
+        self.border_subtitle = shares(snapshot.m, labels, plain=self.app.no_color)
 
     def _layout_of_cells(self) -> tuple[NDArray[np.int64], int, int]:
-        """The agents' rows by pixel, and the margins to the left and above."""
+        """Return the agents' rows by pixel, and the margins to the left and above."""
         width, height = self.size
         index = sampled(self.side, min(width, 2 * height))
         return index, (width - len(index)) // 2, (height - (len(index) + 1) // 2) // 2
@@ -94,16 +81,16 @@ on average. A lattice with more agents than there is room for shows a regular sa
         return int(index[row] * self.side + index[column]) if inside else None
 
     def draw(self) -> list[Strip]:
-        if not (picture := self._picture):
+        if not (snapshot := self._snapshot):
             return []
         index, left, top = self._layout_of_cells()
         rows = np.concatenate([index, index[-1:]])[: len(index) + len(index) % 2]
         upper, lower = (np.ix_(rows[half::2], index) for half in (0, 1))
-        glyphs = GLYPHS[2 * picture.spins[upper] + picture.spins[lower]]
+        glyphs = GLYPHS[2 * snapshot.spins[upper] + snapshot.spins[lower]]
         # A mark fills a whole character: 1 and 2 are pins on either colour, and 3 is the cursor.
         marks = np.zeros(glyphs.shape, np.uint8)
         for half in (lower, upper):
-            marks = np.where(picture.pinned[half], 1 + picture.spins[half], marks)
+            marks = np.where(snapshot.pinned[half], 1 + snapshot.spins[half], marks)
         glyphs[marks > 0] = PIN
         if self.cursor is not None and len(index):
             gaps = (np.abs(index - each) for each in divmod(self.cursor, self.side))

@@ -1,12 +1,14 @@
 from collections.abc import Callable
+from dataclasses import dataclass
 from typing import ClassVar
 
 from textual import events
 from textual.binding import Binding, BindingType
 from textual.message import Message
 
-from llm_lattice_tui.live.comparison import Comparison
-from llm_lattice_tui.tui.widgets.lattice import LatticePane
+from llm_lattice_tui.live.lattice import brush
+from llm_lattice_tui.live.lattice.crowd import LiveLattice
+from llm_lattice_tui.tui.lattice.cells import LatticePane
 
 MOVES = {"left": (0, -1), "right": (0, 1), "up": (-1, 0), "down": (1, 0)}
 
@@ -31,12 +33,11 @@ outside field, which is added to h̃. A crowd yields most to any of these where 
         Binding("escape", "leave", "Put the cursor away", show=False, id="leave-cursor"),
     ]
 
+    @dataclass
     class Steered(Message):
-        """Something to do to the stage; None when only the cursor has moved."""
+        """Asks for a change to the lattice. Without an action, only the cursor has moved."""
 
-        def __init__(self, action: Callable[[Comparison], None] | None = None) -> None:
-            super().__init__()
-            self.action = action
+        action: Callable[[LiveLattice], None] | None = None
 
     # Where a button went down, and the spin that its drag paints.
     _pressed: int | None = None
@@ -60,11 +61,11 @@ outside field, which is added to h̃. A crowd yields most to any of these where 
 
     def action_paint(self) -> None:
         site = self.cursor or 0
-        self.post_message(self.Steered(lambda stage: stage.paint(site, stage.minority)))
+        self.post_message(self.Steered(lambda lattice: brush.paint(lattice, site, site)))
 
     def action_pin(self) -> None:
         site = self.cursor or 0
-        self.post_message(self.Steered(lambda stage: stage.toggle_pins(site)))
+        self.post_message(self.Steered(lambda lattice: brush.toggle_pins(lattice, site)))
 
     def action_leave(self) -> None:
         self.select(None)
@@ -77,7 +78,7 @@ outside field, which is added to h̃. A crowd yields most to any of these where 
         self._pressed, self._stroke = self.site_at(event), 0
 
     def on_mouse_move(self, event: events.MouseMove) -> None:
-        site, pin = self.site_at(event), event.button == 3 or event.ctrl or None
+        site, pin = self.site_at(event), True if event.button == 3 or event.ctrl else None
         if not event.button or self._pressed is None or site is None:
             return
         if site != self._pressed or self._stroke:
@@ -85,7 +86,7 @@ outside field, which is added to h̃. A crowd yields most to any of these where 
             spin = self._stroke = self._stroke or self.minority
             start, self._pressed = self._pressed, site
             self.post_message(
-                self.Steered(lambda stage: stage.paint(site, spin, pin=pin, start=start))
+                self.Steered(lambda lattice: brush.paint(lattice, start, site, spin, pin=pin))
             )
 
     def on_mouse_up(self, event: events.MouseUp) -> None:

@@ -1,0 +1,1 @@
+"""A group on the Live screen."""

@@ -1,0 +1,46 @@
+from dataclasses import dataclass
+
+import numpy as np
+
+from llm_lattice_tui.analysis.group.majority_force import Force, fit_force
+from llm_lattice_tui.engine.dynamics import Stretch
+from llm_lattice_tui.live.controls import Controls
+from llm_lattice_tui.live.crowd import LiveCrowd, Snapshot, Status
+from llm_lattice_tui.physics.group import observed
+from llm_lattice_tui.physics.policy import Policy
+
+
+@dataclass(frozen=True)
+class GroupSnapshot(Snapshot):
+    # Fitted to the policy's own curve, or with a live model to the replies so far.
+    force: Force | None
+
+
+class LiveGroup(LiveCrowd):
+    def change(self, controls: Controls) -> None:
+        super().change(controls)
+        self._force: Force | None = None
+        self._counts = np.zeros((self.crowd.situations, 2), np.int64)
+
+    def use(self, policy: Policy, fit: Force) -> None:
+        super().use(policy, fit)
+        self._force = fit
+
+    def snapshot(self) -> GroupSnapshot:
+        return GroupSnapshot(**vars(super().snapshot()), force=self._force)
+
+    def status(self) -> Status | None:
+        if not self.crowd.finished:
+            return None
+        return Status(busy=f"Consensus after {self.sweeps:.1f} sweeps. Press r for a new group.")
+
+    def _seen_by_rule(self, shown: list[int]) -> tuple[str, str]:
+        listing = f"{shown.count(1)} of the {len(shown)} others"
+        return listing, f"{listing} hold +1"
+
+    def _record(self, stretch: Stretch, *, every_update: bool) -> None:
+        self._m_trace.add([self.sweeps], [self.crowd.m])
+        if every_update:
+            self._counts += stretch.counts.sum(axis=1)
+            size, temperature = self.crowd.size, self.controls.temperature
+            self._force = fit_force(size, temperature, observed(self._counts), weighted=True)

@@ -1,0 +1,1 @@
+"""A lattice on the Live screen, with its twin and its steering."""

@@ -1,0 +1,153 @@
+from functools import partial
+
+from textual import on
+from textual.app import ComposeResult
+from textual.binding import Binding
+from textual.containers import Horizontal, Vertical
+from textual.content import Content
+from textual.widget import Widget
+
+from llm_lattice_tui.analysis.lattice.fingerprint import verdict
+from llm_lattice_tui.live.lattice.brush import free_all
+from llm_lattice_tui.live.lattice.comparison import TWINS, twins_for
+from llm_lattice_tui.live.lattice.crowd import LatticeSnapshot
+from llm_lattice_tui.live.session import LiveSession
+from llm_lattice_tui.report.plot import Axis, Curve, Plot
+from llm_lattice_tui.text import printable
+from llm_lattice_tui.tui.keys import hidden
+from llm_lattice_tui.tui.lattice.adoption import AdoptionPane
+from llm_lattice_tui.tui.lattice.cells import LatticePane
+from llm_lattice_tui.tui.lattice.steering import SteeredPane
+from llm_lattice_tui.tui.lattice.traces import Traces
+from llm_lattice_tui.tui.view import CrowdPanes
+from llm_lattice_tui.tui.widgets.plot import PlotPane
+
+SPINS = ["+1", "−1"]
+HINTS = {"v": "Side by side", "e": "Steer", "[]": "Field"}
+CURSOR_HINTS = {"←↑↓→": "Move", "enter": "Paint", "x": "Pin", "i": "Prompt", "[]": "Field"}
+TWIN_HELP = """
+### The twin
+A second lattice at the same temperature, which started from the first one's spins. **v** changes
+what it is. Below each stand its mean m over the later half of the time since the last change, and
+its policy's own J̃ and h̃. Steering acts on the left lattice only.
+""" + "".join(f"\n- **{twin.title}**: {twin.about}." for twin in TWINS.values())
+BOTH_HELP = """
+### m(t) of both
+Each crowd's mean answer, from −1 to +1, against the number of sweeps.
+"""
+
+
+def _labels(session: LiveSession, snapshot: LatticeSnapshot) -> list[str]:
+    """Return what +1 and −1 are called in this sector. A rule has no words to swap."""
+    return SPINS if session.preset.agent.rule else session.source.labels[:: snapshot.sector]
+
+
+class Summary(Widget):
+    """The numbers under one lattice of a pair."""
+
+    _text = Content()
+
+    def show(self, snapshot: LatticeSnapshot) -> None:
+        mean = "–" if snapshot.mean_m is None else f"{snapshot.mean_m:+z.2f}"
+        chi = "–" if snapshot.chi is None else f"{snapshot.chi:,.2f}"
+        lines = [Content.assemble((f"mean m {mean}", "bold"), f"   χ {chi}")]
+        if own := snapshot.own:
+            values = f"J̃ {own.coupling.value:z.2f}  h̃ {own.field.value:z.2f}"
+            values = f"({values})" if own.saturated else values
+            lines.append(Content.assemble(values, "  ", (verdict(own.coupling, own.field), "bold")))
+        self._text = Content("\n").join(lines)
+        self.refresh()
+
+    def render(self) -> Content:
+        return self._text
+
+
+class LatticePanes(CrowdPanes):
+    """The lattice with its readings, or with its twin."""
+
+    KEYS = (
+        Binding("f", "flip", "Flip", id="flip", tooltip="Flip: swap what the two labels mean"),
+        hidden("v", "beside", "Side by side: the next kind of twin"),
+        hidden("e", "steer", "Steer: select, paint and pin agents"),
+        hidden("left_square_bracket", "field(-1)", "Lower outside field"),
+        hidden("right_square_bracket", "field(1)", "Higher outside field"),
+        hidden("backspace", "let_go", "Free all pins, and end the field"),
+    )
+
+    def compose(self) -> ComposeResult:
+        with Horizontal(id="panes"):
+            yield SteeredPane()
+            with Vertical(id="readings"):
+                yield Traces()
+                yield AdoptionPane()
+            yield LatticePane(TWIN_HELP, id="twin")
+        with Horizontal(id="summaries"):
+            yield Summary()
+            yield Summary()
+        yield PlotPane(BOTH_HELP, id="both")
+
+    @property
+    def selected(self) -> int | None:
+        return self.query_one(SteeredPane).cursor
+
+    @property
+    def hints(self) -> dict[str, str]:
+        return HINTS if self.selected is None else CURSOR_HINTS
+
+    def open(self, session: LiveSession) -> None:
+        self.query_one(SteeredPane).cursor = None
+        super().open(session)
+
+    def action_flip(self) -> None:
+        self.session.change(sector=-self.session.controls.sector)
+
+    def action_field(self, direction: int) -> None:
+        self.session.turn_field(direction)
+
+    def action_let_go(self) -> None:
+        self.session.steer(free_all)
+        self.session.change(outside_field=0.0)
+
+    async def action_beside(self) -> None:
+        await self.run_action("screen.unzoom")
+        twins = twins_for(self.session.preset)
+        following = (twins.index(self.session.controls.beside) + 1) % len(twins)
+        self.session.change(beside=twins[following])
+
+    async def action_steer(self) -> None:
+        if self.screen.maximized is not (pane := self.query_one(SteeredPane)):
+            await self.run_action("screen.unzoom")
+        pane.toggle_cursor()
+
+    @on(SteeredPane.Steered)
+    def _steered(self, event: SteeredPane.Steered) -> None:
+        change = partial(self.session.steer, event.action) if event.action else None
+        self.post_message(self.Changed(change))
+
+    def show(self, snapshot: LatticeSnapshot, *, readings: bool) -> None:
+        session, twin = self.session, snapshot.twin
+        own, other = self.query_one(SteeredPane), self.query_one("#twin", LatticePane)
+        self.set_class(twin is not None, "-paired")
+        own.show(snapshot)
+        if twin:
+            other.show(twin)
+        if not readings:
+            return
+        size, source = len(snapshot.spins), session.source
+        sweep = f"sweep {snapshot.updates // size**2:,}"
+        time = f"update {snapshot.updates:,}" if source.live else sweep
+        title = f"Lattice {size}×{size} · {time}"
+        if 0 < own.size.width < len(title) + 4:
+            title = title.removeprefix("Lattice ")
+        own.describe(title, snapshot, _labels(session, snapshot))
+        if not twin:
+            self.query_one(Traces).show(snapshot, session.controls)
+            self.query_one(AdoptionPane).show(snapshot.adoption, source.labels[0])
+            return
+        title, ising = TWINS[session.controls.beside].title, session.controls.beside == "ising"
+        other.describe(title, twin, SPINS if ising else _labels(session, twin))
+        for summary, each in zip(self.query(Summary), (snapshot, twin), strict=True):
+            summary.show(each)
+        curves = [Curve(printable(source.name), *snapshot.m_trace), Curve(title, *twin.m_trace)]
+        plot = Plot(curves, y=Axis(limits=(-1, 1)))
+        self.query_one("#both", PlotPane).show(plot, "m(t)", key=True)
