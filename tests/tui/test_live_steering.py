@@ -192,6 +192,5 @@ async def test_arrows_that_arrive_with_e_move_the_cursor_and_not_the_temperature
     async with app.run_test() as pilot:
         before = app.screen.session.controls.temperature
         burst(app, "e", "right", "right")
-        await pilot.pause(0.2)
-        assert app.screen.query_one("SteeredPane").cursor == 14 * 28 + 16
+        await until(pilot, lambda: app.screen.panes.selected == 14 * 28 + 16)
         assert app.screen.session.controls.temperature == before
