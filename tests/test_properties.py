@@ -15,9 +15,9 @@ from hypothesis import strategies as st
 from llm_lattice_tui.agents.recording import read_recording
 from llm_lattice_tui.agents.wording import Wording
 from llm_lattice_tui.errors import InputError
-from llm_lattice_tui.importers.curves import read_curve
-from llm_lattice_tui.importers.logs import read_log
+from llm_lattice_tui.importers import curves, logs
 from llm_lattice_tui.importers.scores import read_scores
+from llm_lattice_tui.importers.sheets import read_sheet
 from llm_lattice_tui.preset.errors import known_keys
 from llm_lattice_tui.preset.loading import build_preset, load_preset, to_toml
 from llm_lattice_tui.preset.overrides import TEXT_KEYS, parse_overrides
@@ -142,6 +142,10 @@ def test_a_preset_comes_back_from_its_file_however_that_is_saved(tmp_path, data,
     assert load_preset(path).model_dump() == preset.model_dump()
 
 
+def read_curve(path):
+    return curves.read_curve(read_sheet(path, set(curves.COLUMNS)), {})
+
+
 @st.composite
 def dialects(draw):
     """A function that saves rows in one of the ways that people do."""
@@ -179,7 +183,7 @@ def rows_of(*columns):
 def test_a_log_gives_its_counts_in_any_dialect(tmp_path, save, rows):
     path = save(tmp_path / "log.csv", ["temperature", "k", "after", "reply"], rows)
     found = Counter()
-    for row in read_log(path, {}).bins.iter_rows(named=True):
+    for row in logs.read_log(read_sheet(path, set(logs.COLUMNS)), {}).bins.iter_rows(named=True):
         found[row["temperature"], row["k"], 1] += row["n_up"]
         found[row["temperature"], row["k"], -1] += row["n"] - row["n_up"]
     assert +found == Counter(row[:3] for row in rows)
@@ -188,7 +192,7 @@ def test_a_log_gives_its_counts_in_any_dialect(tmp_path, save, rows):
 @seeded
 @given(dialects(), rows_of(st.floats(-1, 1), st.floats(0, 1), st.integers(2, 10**5)))
 def test_a_curve_gives_its_points_in_any_dialect(tmp_path, save, rows):
-    curve = read_curve(save(tmp_path / "curve.csv", ["m", "p", "size"], rows), {})
+    curve = read_curve(save(tmp_path / "curve.csv", ["m", "p", "size"], rows))
     assert curve.select("m", "p", "size").rows() == rows
 
 
@@ -211,8 +215,8 @@ PIECES = [*"\n\n,,;\t\"'[]{}:=.-%\0 é", "0", "1", "1e999", "m", "p", '"m"', "mo
 @given(
     st.sampled_from(
         [
-            (lambda path: read_curve(path, {}), "m,p\n"),
-            (lambda path: read_curve(path, {}), '{"m":0,"p":1}\n'),
+            (read_curve, "m,p\n"),
+            (read_curve, '{"m":0,"p":1}\n'),
             (read_scores, "model,x\na,"),
             (lambda path: read_toml(path, path.name), "a = "),
         ]

@@ -10,7 +10,9 @@ from llm_lattice_tui.errors import InputError
 from llm_lattice_tui.fitting.group.fit import fit_curves
 from llm_lattice_tui.fitting.lattice.fit import counts_files, fit_updates
 from llm_lattice_tui.fitting.result import Fit
-from llm_lattice_tui.importers.curves import read_curve
+from llm_lattice_tui.importers import curves, logs
+from llm_lattice_tui.importers.delimited import tidy
+from llm_lattice_tui.importers.sheets import read_sheet
 from llm_lattice_tui.limits import read_bytes
 from llm_lattice_tui.parquet import MAX_BYTES
 from llm_lattice_tui.physics.table import Flip
@@ -32,16 +34,22 @@ def fit_logs(
     found = [file for name in names for file in _files_meant_by(name.expanduser())]
     for file in found:
         read_bytes(file, MAX_BYTES, first=1)  # refuses a pipe under the name that it was given
-    files = list(dict.fromkeys(file.resolve() for file in found))
-    curves = {path: rows for path in files if (rows := read_curve(path, columns)) is not None}
-    if curves and (len(curves) < len(files) or flip or pool > 1):
+    expected = {*logs.COLUMNS, *curves.COLUMNS, *map(tidy, columns.values())}
+    groups, lattices = {}, {}
+    for path in dict.fromkeys(file.resolve() for file in found):
+        sheet = read_sheet(path, expected, headless=curves.paper_shapes(path.name))
+        if (curve := curves.read_curve(sheet, columns)) is not None:
+            groups[path] = curve
+        else:
+            lattices[path] = logs.read_log(sheet, columns)
+    if groups and (lattices or flip or pool > 1):
         raise InputError(
-            f"{next(iter(curves))} is a group's curve; lattice logs, --flip and --pool do not "
+            f"{next(iter(groups))} is a group's curve; lattice logs, --flip and --pool do not "
             "go with it"
         )
-    fits: Sequence[Fit] = fit_curves(curves) if curves else fit_updates(files, flip, pool, columns)
+    fits: Sequence[Fit] = fit_curves(groups) if groups else fit_updates(lattices, flip, pool)
     if not fits:
-        raise InputError(f"{next(iter(curves), names[0])}: there are no rows to fit")
+        raise InputError(f"{next(iter(groups), names[0])}: there are no rows to fit")
     return fits
 
 

@@ -13,10 +13,12 @@ from llm_lattice_tui.importers.sheets import Sheet
 from llm_lattice_tui.text import quoted
 
 MAX_CELL = 1000
-_PLAIN = {0xFF01 + n: 0x21 + n for n in range(94)} | str.maketrans("−–", "--")
+# Full-width characters and typeset minus signs.
+_TO_ASCII = {0xFF01 + n: 0x21 + n for n in range(94)} | str.maketrans("−–", "--")
 # What a terminal or a fixed-width export leaves in a cell.
 _INVISIBLE = re.compile("\x1b\\[[0-9;]*m|[\0\u200b\ufeff]")
 _GROUPED = re.compile(r"[+-]?[1-9]\d{0,2}([,. '’_])\d{3}(\1\d{3})*([.,]0+)?")
+_AMBIGUOUS = re.compile(r"[1-9]\d{0,2}[.,]000")
 
 
 def text(cell: str) -> str:
@@ -27,8 +29,8 @@ def text(cell: str) -> str:
 
 
 def number(cell: str) -> float:
-    """With a decimal point or a decimal comma."""
-    plain = text(cell).translate(_PLAIN).replace(",", ".")
+    """Return a number that is written with a decimal point or a decimal comma."""
+    plain = text(cell).translate(_TO_ASCII).replace(",", ".")
     try:
         value = float(plain)
     except ValueError:
@@ -45,22 +47,19 @@ def whole(cell: str) -> int:
     return int(value)
 
 
-def counts_among(cells: list[str]) -> Callable[[str], int]:
-    """A reader of counts or sizes, which may have thousands separators.
+def count_reader(column: list[str]) -> Callable[[str], int]:
+    """Return a reader of counts or sizes, which may have thousands separators.
 
     "1.000" is one or a thousand. Only the column's other cells can tell which.
     """
-
-    def doubtful(cell: str) -> bool:
-        return bool(re.fullmatch(r"[1-9]\d{0,2}[.,]000", cell))
-
-    tidied = [" ".join(cell.split()).strip("\"'") for cell in cells]
-    marks = {found[1] for c in tidied if not doubtful(c) and (found := _GROUPED.fullmatch(c))}
+    tidied = [" ".join(cell.split()).strip("\"'") for cell in column]
+    clear = [cell for cell in tidied if not _AMBIGUOUS.fullmatch(cell)]
+    separators = {found[1] for cell in clear if (found := _GROUPED.fullmatch(cell))}
 
     def count(cell: str) -> int:
         cell = text(cell)
         found = _GROUPED.fullmatch(cell)
-        if found and doubtful(cell) and found[1] not in marks:
+        if found and _AMBIGUOUS.fullmatch(cell) and found[1] not in separators:
             raise ValueError("could be units or thousands; write it without the separator")
         if found and (not found[3] or found[3][0] != found[1]):
             cell = cell.replace(found[1], "")
@@ -71,10 +70,10 @@ def counts_among(cells: list[str]) -> Callable[[str], int]:
     return count
 
 
-def parsed(
+def parse_column(
     sheet: Sheet, frame: pl.DataFrame, name: str, read: Callable[[str], Any], kind: Any
 ) -> pl.Expr:
-    """A column of text as values. Each distinct cell is read once; the first bad one is named."""
+    """Return a column of text as values, reading each distinct cell once, or name a bad cell."""
     cells = pl.col(name).fill_null("")
     values = {}
     for cell, row in frame.group_by(cells).agg(pl.col(ROW).min()).sort(ROW).iter_rows():

@@ -4,7 +4,7 @@ import csv
 import io
 import re
 from collections.abc import Container, Iterator
-from functools import cache
+from contextlib import suppress
 from itertools import islice
 from pathlib import Path
 
@@ -15,7 +15,7 @@ from llm_lattice_tui.limits import MIB
 
 MAX_COLUMNS = 10_000
 MAX_LINE = 16 * MIB
-# How far down a header may stand, and how much of a line is searched for it.
+# How far down a header may stand, and how long it may be.
 HEAD_LINES, HEADER_BYTES = 100, 200_000
 # Short rows are filled up to the header's width, but not to more cells than this.
 MAX_FILLED = 10**7
@@ -23,155 +23,129 @@ MAX_FILLED = 10**7
 PIECE_BYTES = 4 * MIB
 # The column of line numbers, or row numbers in Parquet. No tidied name has a space.
 ROW = "row number"
-SEPARATORS = (",", ";", "\t", "|", " ")
 
 _NUMBER = re.compile(r"\W*+_?\d[\d.,]*+\W*")
 
 
 def tidy(name: str) -> str:
-    """A column's name, whatever its letter case, padding and word separators."""
+    """Return a column's name in one form, whatever its letter case, padding and word separators."""
     return re.sub(r"[\s_-]+", "_", name.strip().strip("\"'#\ufeff\u200b").strip().casefold())
 
 
 def line_count(data: bytes) -> int:
-    return data.count(b"\n") + (bool(data) and not data.endswith(b"\n"))
+    return data.count(b"\n") + 1 if data and not data.endswith(b"\n") else data.count(b"\n")
 
 
 def find_header(path: Path, data: bytes, expected: set[str]) -> tuple[int, str, list[str]]:
-    """The first line that holds the most `expected` names: its number, separator and names."""
+    """Return the number, separator and names of the first line with the most `expected` names."""
     csv.field_size_limit(max(csv.field_size_limit(), MAX_LINE))
     head = io.BytesIO(data).readlines(MIB)[:HEAD_LINES]
-
-    @cache
-    def cells(index: int, separator: str) -> list[str]:
-        line = head[index][:HEADER_BYTES].decode(errors="replace").replace("\0", "").strip("# \n")
-        found = next(csv.reader([line], delimiter=separator, skipinitialspace=True))
-        return [*map(tidy, found[: MAX_COLUMNS + 1])]
+    readings = {}
+    for number, line in enumerate(head, start=1):
+        text = line[:HEADER_BYTES].decode(errors="replace").replace("\0", "").strip("# \n")
+        for separator in ",;\t| ":
+            cells = next(csv.reader([text], delimiter=separator, skipinitialspace=True))
+            readings[number, separator] = [tidy(cell) for cell in cells[: MAX_COLUMNS + 1]]
+    known = {choice: len(expected.intersection(names)) for choice, names in readings.items()}
 
     def merit(choice: tuple[int, str]) -> tuple[int, bool, int]:
-        names = cells(*choice)
-        found = len(expected & set(names))
-        # A title may use the same words, parted by spaces.
-        return (found, choice[1] != " ", 0 if found else len(names) * (choice[1] != " "))
+        if choice[1] == " ":  # a title may use the same words, so spaces lose every tie
+            return known[choice], False, 0
+        return known[choice], True, 0 if known[choice] else len(readings[choice])
 
-    choices = [(index, separator) for index in range(len(head)) for separator in SEPARATORS]
-    marked = [each for each in choices if each[1] != " " and merit(each)[0] > 1]
-    index, separator = max(marked or choices, key=merit)
-    names = cells(index, separator) or [""]
-    for above, other in marked:
+    headers = [choice for choice in readings if choice[1] != " " and known[choice] > 1]
+    number, separator = max(headers or readings, key=merit)
+    for above, other in headers:
         # A header with rows under it is no title.
-        if above + 1 < index and any(map(_NUMBER.fullmatch, cells(above + 1, other))):
-            raise InputError(f"{path}, line {index + 1}: a second header, unlike line {above + 1}")
-    if len(names) > MAX_COLUMNS or len(head[index]) > HEADER_BYTES:
+        if above + 1 < number and any(map(_NUMBER.fullmatch, readings[above + 1, other])):
+            raise InputError(f"{path}, line {number}: a second header, unlike line {above}")
+    names = readings[number, separator] or [""]
+    if len(names) > MAX_COLUMNS or len(head[number - 1]) > HEADER_BYTES:
         raise InputError(
-            f"{path}, line {index + 1}: a header may have {MAX_COLUMNS:,} columns and "
+            f"{path}, line {number}: a header may have {MAX_COLUMNS:,} columns and "
             f"{HEADER_BYTES:,} bytes at most"
         )
-    return index + 1, separator, names
+    return number, separator, names
 
 
 def read_rows(
-    path: Path, data: bytes, separator: str, names: list[str], first: int, kept: Container[str]
+    path: Path, data: bytes, separator: str, names: list[str], line: int, kept: Container[str]
 ) -> pl.LazyFrame:
-    """From line `first` on: ROW, and the `kept` columns as categories of text, by position."""
-    start = sum(map(len, islice(io.BytesIO(data), first - 1)))
-    if len(names) * (line_count(data) - first + 1) > max(MAX_FILLED, 4 * (len(data) - start)):
+    """Return ROW and the `kept` columns from `line` on, as categories of text named by position."""
+    stream = io.BytesIO(data)
+    start = sum(map(len, islice(stream, line - 1)))
+    if len(names) * (line_count(data) - line + 1) > max(MAX_FILLED, 4 * (len(data) - start)):
         raise InputError(f"{path}: most rows lack most of the header's {len(names):,} cells")
+    schema = {ROW: pl.UInt32, **{str(position): pl.String for position in range(len(names))}}
     columns = pl.col([str(position) for position, name in enumerate(names) if name in kept])
-    # A quoted cell may span lines, and so two pieces.
-    length = PIECE_BYTES if data.find(b'"', start) < 0 else len(data)
     parts: list[pl.DataFrame] = []
     while not parts or start < len(data):
-        piece = data[start : data.find(b"\n", start + length) + 1 or len(data)]
-        rows = _read_piece(path, piece, separator, names, first)
-        parts.append(rows.select(ROW, columns.cast(pl.Categorical)).collect())
-        start, first = start + len(piece), first + line_count(piece)
+        piece = stream.read(PIECE_BYTES) + stream.readline()
+        rows = _regular_rows(piece, separator, len(names), line)
+        if rows is None:
+            stream.seek(start)
+            found = _irregular_rows(path, stream, start + len(piece), separator, len(names), line)
+            rows = pl.DataFrame(list(found), schema, orient="row")
+        parts.append(_without_filler(rows, names).select(ROW, columns.cast(pl.Categorical)))
+        start, line = stream.tell(), line + data.count(b"\n", start, stream.tell())
     return pl.concat(parts).lazy()
 
 
-def _read_piece(
-    path: Path, body: bytes, separator: str, names: list[str], first: int
-) -> pl.LazyFrame:
-    # One column more than the header has, to catch rows that are too long.
-    columns = [str(position) for position in range(len(names) + 1)]
-    frame = _quickly(body, separator, columns, first)
-    if frame is None:
-        frame = _slowly(path, body, separator, columns, first)
-    spilled = frame.filter(pl.col(columns[-1]).str.strip_chars() != "")
-    if len(spilled):
-        hint = "; is a decimal comma not in quotes?" if separator == "," else ""
-        raise InputError(
-            f"{path}, line {spilled[ROW][0]}: more cells than the header's {len(names)}{hint}"
-        )
-    return _without_filler(frame, names)
-
-
-def _quickly(body: bytes, separator: str, columns: list[str], first: int) -> pl.DataFrame | None:
-    """None unless each line is one row of the header's length, or shorter."""
-    if separator == " " or not body:
+def _regular_rows(piece: bytes, separator: str, width: int, line: int) -> pl.DataFrame | None:
+    """Return the rows as Polars reads them, or None unless each line is one row that fits."""
+    if separator == " " or not piece or piece.count(b'"') % 2:
         return None
-    schema = dict.fromkeys(columns[:-1], pl.String)
+    schema = {str(position): pl.String for position in range(width)}
     # Polars would skip an empty line, and lose count.
-    body = re.sub(rb"\n(?=\n)", b"\n" + separator.encode() * (len(schema) - 1), b"\n" + body)[1:]
-    try:
-        frame = pl.read_csv(body, has_header=False, separator=separator, schema=schema)
-    except pl.exceptions.PolarsError:
-        return None
-    if len(frame) != line_count(body):
-        return None
-    return frame.with_columns(pl.lit(None, pl.String).alias(columns[-1])).with_row_index(ROW, first)
+    piece = re.sub(rb"\n(?=\n)", b"\n" + separator.encode() * (width - 1), b"\n" + piece)[1:]
+    with suppress(pl.exceptions.PolarsError):
+        rows = pl.read_csv(piece, has_header=False, separator=separator, schema=schema)
+        if len(rows) == line_count(piece):
+            return rows.with_row_index(ROW, line)
+    return None
 
 
-def _slowly(
-    path: Path, body: bytes, separator: str, columns: list[str], first: int
-) -> pl.DataFrame:
-    lines = io.TextIOWrapper(io.BytesIO(body), "utf-8", newline="\n")
-    source = map(str.strip, lines) if separator == " " else lines
-    # Padding after a closing quote is harmless, but strict reading would refuse it.
-    padding = re.compile(rf'(?<=") ++(?={re.escape(separator)}|$)' if separator != " " else "$^")
-    reader = csv.reader(
-        (padding.sub("", line) if '" ' in line else line for line in source),
-        delimiter=separator,
-        skipinitialspace=True,
-        strict=True,
-    )
-    width, line = len(columns) - 1, first
-
-    def rows() -> Iterator[tuple[object, ...]]:
-        nonlocal line
-        for cells in reader:
-            if first + reader.line_num > line + 1:
-                for inner in (text for cell in cells for text in cell.split("\n")[1:]):
-                    parts = inner.split(separator)
-                    if len(parts) == width and any(map(_NUMBER.fullmatch, parts)):
-                        raise csv.Error("a stray quote has swallowed the rows below it")
-            yield line, *cells[:width], *[None] * (width - len(cells)), "".join(cells[width:])
-            line = first + reader.line_num
-
-    schema = {ROW: pl.UInt32, **dict.fromkeys(columns, pl.String)}
-    parts, pending = [pl.DataFrame(schema=schema)], rows()
-    try:
-        while part := list(islice(pending, MAX_FILLED // 10 // len(columns))):
-            parts.append(pl.DataFrame(part, schema, orient="row"))
-    except csv.Error:
-        raise InputError(
-            f"{path}, line {line}: a quote is not closed where its cell ends"
-        ) from None
-    return pl.concat(parts)
+def _irregular_rows(
+    path: Path, stream: io.BytesIO, end: int, separator: str, width: int, first: int
+) -> Iterator[tuple[object, ...]]:
+    """Yield each row that starts before `end`, after its line. This is slow, but names a fault."""
+    # Padding at the end of a quoted cell or a line is harmless, but csv would not take it.
+    padding = re.compile(rf'(?<=") ++(?={re.escape(separator)}|$)')
+    lines = map(bytes.decode, stream)
+    if separator == " ":
+        lines = map(str.strip, lines)
+    source = (padding.sub("", text) if '" ' in text else text for text in lines)
+    reader = csv.reader(source, delimiter=separator, skipinitialspace=True, strict=True)
+    while stream.tell() < end:
+        line = first + reader.line_num
+        try:
+            cells = next(reader)
+            if first + reader.line_num > line + 1 and _hold_rows(cells, separator, width):
+                raise csv.Error("a stray quote has swallowed the rows below it")
+        except csv.Error:
+            cause = "a quote is not closed where its cell ends"
+            raise InputError(f"{path}, line {line}: {cause}") from None
+        if "".join(cells[width:]).strip():
+            hint = "; is a decimal comma not in quotes?" if separator == "," else ""
+            raise InputError(f"{path}, line {line}: more cells than the header's {width}{hint}")
+        yield line, *cells[:width], *[None] * (width - len(cells))
 
 
-def _without_filler(frame: pl.DataFrame, names: list[str]) -> pl.LazyFrame:
-    """Without empty rows, and without the header where joined files repeat it."""
+def _hold_rows(cells: list[str], separator: str, width: int) -> bool:
+    """Return whether a line within one of the cells looks like a row of the table."""
+    inner = (text.split(separator) for cell in cells for text in cell.split("\n")[1:])
+    return any(len(parts) == width and any(map(_NUMBER.fullmatch, parts)) for parts in inner)
+
+
+def _without_filler(rows: pl.DataFrame, names: list[str]) -> pl.DataFrame:
+    """Return the rows that are neither empty nor the header again, as in joined files."""
     cells = [pl.col(str(position)).fill_null("") for position in range(len(names))]
-    # Only rows whose first cell could be filler are looked at in full.
-    suspects = frame.filter(cells[0].str.contains(r"^\s*$|\pL"))
-    leads = suspects.select(cells[0].unique()).to_series()
-    suspects = suspects.filter(cells[0].is_in([c for c in leads if tidy(c) in ("", names[0])]))
-    patterns = suspects.group_by(cells).agg(ROW)
-    filler = [
-        number
-        for *row, numbers in patterns.iter_rows()
-        if not any(tidied := [*map(tidy, row)]) or tidied == names
-        for number in numbers
-    ]
-    return frame.lazy().filter(~pl.col(ROW).is_in(filler))
+    # For speed, only rows whose first cell could be filler are looked at in full.
+    suspects = rows.filter(cells[0].str.contains(r"^\s*$|\pL"))
+    leads = [c for c in suspects["0"].fill_null("").unique() if tidy(c) in ("", names[0])]
+    filler = []
+    for *row, lines in suspects.filter(cells[0].is_in(leads)).group_by(cells).agg(ROW).iter_rows():
+        tidied = [tidy(cell) for cell in row]
+        if not any(tidied) or tidied == names:
+            filler += lines
+    return rows.filter(~pl.col(ROW).is_in(filler))

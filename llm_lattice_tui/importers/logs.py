@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 import polars as pl
@@ -10,7 +9,7 @@ import polars as pl
 from llm_lattice_tui.errors import InputError
 from llm_lattice_tui.importers import cells
 from llm_lattice_tui.importers.delimited import ROW, tidy
-from llm_lattice_tui.importers.sheets import Sheet, read_sheet
+from llm_lattice_tui.importers.sheets import Sheet
 from llm_lattice_tui.preset.grid import round_temperature
 from llm_lattice_tui.text import printable, suggestion
 
@@ -29,30 +28,25 @@ MAX_UPDATES = 10**16
 class UpdateLog:
     # KEYS, null where the file lacks them, then k, n and n_up, in the file's own spins.
     bins: pl.DataFrame
+    # Whether the counts are already as the model saw them.
     unflipped: bool
     # Remarks on columns that were not used, but perhaps should be.
     ignored: list[str]
 
 
-def read_log(path: Path, mapped: Mapping[str, str]) -> UpdateLog:
-    """`mapped` gives the file's name for some of our COLUMNS."""
-    for name in mapped.keys() - COLUMNS:
+def read_log(sheet: Sheet, mapped: Mapping[str, str]) -> UpdateLog:
+    """Return the counts in a log. `mapped` gives the file's names for some of our COLUMNS."""
+    if unknown := [name for name in mapped if name not in COLUMNS]:
+        advice = f"; write OURS=THEIRS, with one of {', '.join(COLUMNS)}"
         raise InputError(
-            f"--column {printable(name)}: there is no such column to map"
-            + (
-                suggestion(name, COLUMNS)
-                or f"; write OURS=THEIRS, with one of {', '.join(COLUMNS)}"
-            )
+            f"--column {printable(unknown[0])}: there is no such column to map"
+            + (suggestion(unknown[0], COLUMNS) or advice)
         )
     taken = {tidy(theirs) for theirs in mapped.values()}
-    names = {
-        name: tidy(mapped.get(name, name))
-        for name in COLUMNS
-        if name in mapped or name not in taken
-    }
-    sheet = read_sheet(path, set(names.values()))
+    names = {name: name for name in COLUMNS if name not in taken}
+    names |= {ours: tidy(theirs) for ours, theirs in mapped.items()}
     found = {ours: theirs for ours, theirs in names.items() if theirs in sheet.names}
-    outcome = _outcome(sheet, found, mapped)
+    outcome = _result_columns(sheet, found, mapped)
     used = [name for name in (*KEYS, "k", *outcome) if name in found]
     # Millions of rows hold few distinct ones, and only those need to be read.
     frame = sheet.collect(
@@ -61,11 +55,17 @@ def read_log(path: Path, mapped: Mapping[str, str]) -> UpdateLog:
         .with_columns(pl.col(used).cast(pl.String))
     )
     frame = frame.with_columns(
-        cells.parsed(sheet, frame, name, *reader(name, frame)) for name in used
+        cells.parse_column(sheet, frame, name, *column_reader(name, frame)) for name in used
     )
-    absent = [pl.lit(None, reader(name, frame)[1]).alias(name) for name in KEYS if name not in used]
-    bins = _counted(sheet, frame).with_columns(absent).select(*KEYS, "k", "n", "n_up")
-    ignored = []
+    absent = {key: pl.lit(None, column_reader(key, frame)[1]) for key in KEYS if key not in used}
+    bins = _with_counts(sheet, frame).with_columns(**absent).select(*KEYS, "k", "n", "n_up")
+    unflipped = "n" in outcome and set(sheet.names) >= OWN_COUNTS
+    return UpdateLog(bins, unflipped, _remarks(sheet, found, outcome))
+
+
+def _remarks(sheet: Sheet, found: Mapping[str, str], outcome: list[str]) -> list[str]:
+    """Return a sentence for each part of the file that is not used, but perhaps should be."""
+    path, ignored = sheet.path, []
     unused = [name for name in sheet.names if name not in {*found.values(), *HARMLESS}]
     lacking = [name for name in ("temperature", "sector") if name not in found]
     if unused and lacking:
@@ -79,11 +79,11 @@ def read_log(path: Path, mapped: Mapping[str, str]) -> UpdateLog:
             ignored.append(f"The folder name {folder} is not read: it must be a column.")
     if outcome == ["after"] and "n" in found:
         ignored.append(f"{path.name} has a column n that is not used: each row counts once.")
-    return UpdateLog(bins, "n" in outcome and set(sheet.names) >= OWN_COUNTS, ignored)
+    return ignored
 
 
-def _outcome(sheet: Sheet, found: Mapping[str, str], mapped: Mapping[str, str]) -> list[str]:
-    """The columns that hold the result: of one update, or of a bin."""
+def _result_columns(sheet: Sheet, found: Mapping[str, str], mapped: Mapping[str, str]) -> list[str]:
+    """Return the columns that hold the result of one update, or of a bin of updates."""
     shapes = [shape for shape in (["after"], ["n", "n_up"]) if found.keys() >= set(shape)]
     if len(shapes) == 2:
         shapes = [shape for shape in shapes if mapped.keys() & set(shape)]
@@ -93,7 +93,8 @@ def _outcome(sheet: Sheet, found: Mapping[str, str], mapped: Mapping[str, str]) 
                 "--column after=after or --column n=n"
             )
     missing = [theirs for ours, theirs in mapped.items() if ours not in found]
-    missing += [] if "k" in found or "k" in mapped else ["k"]
+    if "k" not in found:
+        missing.append("k")
     if not (shapes or missing):
         missing = ["n_up" if "n" in found else "n" if "n_up" in found else "after"]
     if missing:
@@ -106,7 +107,9 @@ def _outcome(sheet: Sheet, found: Mapping[str, str], mapped: Mapping[str, str]) 
     return shapes[0]
 
 
-def _counted(sheet: Sheet, frame: pl.DataFrame) -> pl.DataFrame:
+def _with_counts(sheet: Sheet, frame: pl.DataFrame) -> pl.DataFrame:
+    """Return the distinct rows with n and n_up, counted over all the times that each occurs."""
+
     def first(condition: pl.Expr) -> Any:
         return frame.filter(condition)[ROW].min()
 
@@ -115,7 +118,7 @@ def _counted(sheet: Sheet, frame: pl.DataFrame) -> pl.DataFrame:
         if zero and minus:
             cause = f"after is 0 on {sheet.unit} {zero} and −1 on {sheet.unit} {minus}"
             raise sheet.error(max(zero, minus), f"{cause}; write spins in one way")
-        return frame.with_columns(n=pl.col("rows"), n_up=pl.col("rows") * (pl.col("after") == 1))
+        return frame.with_columns(n=pl.col("rows"), n_up=pl.when(after=1).then("rows").otherwise(0))
     if row := first(pl.col("n_up") > pl.col("n")):
         raise sheet.error(row, "n_up is larger than n")
     if (frame["n"].cast(pl.Float64) * frame["rows"]).sum() > MAX_UPDATES:
@@ -123,11 +126,11 @@ def _counted(sheet: Sheet, frame: pl.DataFrame) -> pl.DataFrame:
     return frame.with_columns(pl.col("n", "n_up") * pl.col("rows"))
 
 
-def reader(name: str, frame: pl.DataFrame) -> tuple[Callable[[str], Any], Any]:
+def column_reader(name: str, frame: pl.DataFrame) -> tuple[Callable[[str], Any], Any]:
+    """Return the function that reads a cell of one of our columns, and the column's type."""
     if name in ("n", "n_up", "n_down", "size"):
-        count = cells.counts_among(
-            frame[name].drop_nulls().unique().to_list() if name in frame else []
-        )
+        column = frame[name].drop_nulls().unique().to_list() if name in frame else []
+        count = cells.count_reader(column)
         return (lambda cell: _size(count(cell))) if name == "size" else count, pl.Int64
     readers: dict[str, tuple[Callable[[str], Any], Any]] = {
         "model": (cells.text, pl.String),
@@ -141,7 +144,7 @@ def reader(name: str, frame: pl.DataFrame) -> tuple[Callable[[str], Any], Any]:
 
 
 def _among(cell: str, allowed: tuple[int, ...], cause: str) -> int:
-    cells.text(cell)
+    cells.text(cell)  # an empty cell has a message of its own
     try:
         return allowed[allowed.index(cells.whole(cell))]
     except ValueError:
@@ -153,7 +156,7 @@ def _k(cell: str) -> int:
 
 
 def _spin(cell: str) -> int:
-    """0 stays 0 for now, so that a column with both 0 and −1 can be caught."""
+    """Return ±1, or 0 for 0, so that a column with both 0 and −1 can be caught."""
     if (word := cells.text(cell).casefold()) in WORDS:
         return WORDS[word]
     return _among(cell, (-1, 0, 1), "is no spin: write ±1, 0/1, true/false or yes/no")

@@ -17,13 +17,15 @@ MISSING = {"", "-", "–", "—", "?", "n/a", "#n/a", "na", "nan", "none", "null
 FACTORS = {"k": 1e3, "K": 1e3, "M": 1e6, "B": 1e9}
 MAX_SCORE = 1e30
 
+_SCORE = re.compile(r"\W*\d[^a-zA-Z]*+([eE][-+]?\d+|[kKMB])?\W*$")
+
 
 def model_key(name: str) -> str:
     return tidy(name.strip().removesuffix(":latest"))
 
 
 def read_scores(path: Path) -> dict[str, dict[str, float]]:
-    """By column and then by `model_key`. A column without a single number is left out."""
+    """Return the scores by column and `model_key`, leaving out any column without a number."""
     sheet = read_sheet(path, {"model"}, every_column=True)
     if "model" not in sheet.names:
         raise InputError(f"{path}: no column model; it needs one, and a column for each score")
@@ -32,27 +34,23 @@ def read_scores(path: Path) -> dict[str, dict[str, float]]:
     keys = [*map(model_key, frame["model"])]
     listed = Counter(keys)
     for row, key in zip(frame[ROW], keys, strict=True):
-        if not key or listed[key] > 1:
-            raise sheet.error(
-                row, f"the model {quoted(key)} is listed twice" if key else "no model"
-            )
+        if not key:
+            raise sheet.error(row, "no model")
+        if listed[key] > 1:
+            raise sheet.error(row, f"the model {quoted(key)} is listed twice")
     scores = {}
     for name in names:
-        if not any(
-            re.match(r"\W*\d[^a-zA-Z]*+([eE][-+]?\d+|[kKMB])?\W*$", cell[:99])
-            for cell in frame[name]
-        ):
-            continue
-        read = _reader(frame[name].to_list())
-        values = frame.select(cells.parsed(sheet, frame, name, read, pl.Float64)).to_series()
-        scores[name] = {k: v for k, v in zip(keys, values, strict=True) if v is not None}
+        if any(_SCORE.match(cell[:99]) for cell in frame[name]):
+            read = _score_reader(frame[name].to_list())
+            values = frame.select(cells.parse_column(sheet, frame, name, read, pl.Float64))[name]
+            scores[name] = {k: v for k, v in zip(keys, values, strict=True) if v is not None}
     if not scores:
         raise InputError(f"{path}: no column of numbers beside model")
     return scores
 
 
-def _reader(column: list[str]) -> Callable[[str], float | None]:
-    """ "128,000" has a thousands separator, and "0,864" a decimal comma. The column decides."""
+def _score_reader(column: list[str]) -> Callable[[str], float | None]:
+    """Return a reader that tells from the whole column what the comma in "1,250" means."""
     filled = [cell.strip()[:99] for cell in column if cell.strip().casefold() not in MISSING]
     # The decimal marks that some cell shows beyond doubt.
     sure = r"^-?0([.,])|([.,])(?:\d{1,2}|\d{4,})(?:[eE][-+]?\d+)?\D*$|\d{4}([.,])"
@@ -67,10 +65,12 @@ def _reader(column: list[str]) -> Callable[[str], float | None]:
         unit = plain[-1:] if plain[-1:] in (*FACTORS, "%") else ""
         plain = plain.removesuffix(unit)
         found = re.fullmatch(r"-?[1-9]\d{0,2}([.,])\d{3}(\1\d{3})*((?!\1)[.,]\d+)?", plain)
-        if found and (found[2] or found[3] or not (unit or found[1] in decimal)):
-            if not (found[2] or found[3] or decimal or large):
-                raise ValueError("could be units or thousands; write it without the separator")
-            plain = plain.replace(found[1], "")
+        if found:
+            clearly_grouped = found[2] or found[3]
+            if clearly_grouped or not (unit or found[1] in decimal):
+                if not (clearly_grouped or decimal or large):
+                    raise ValueError("could be units or thousands; write it without the separator")
+                plain = plain.replace(found[1], "")
         value = cells.number(plain) * FACTORS.get(unit, 1)
         if percent and not unit and 0 < value <= 1:
             raise ValueError("may be a share, where others are in %; write them all in one way")

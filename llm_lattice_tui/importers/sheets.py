@@ -14,7 +14,7 @@ from pathlib import Path
 import polars as pl
 
 from llm_lattice_tui import checksums
-from llm_lattice_tui.disk import encoding_of, unfenced
+from llm_lattice_tui.disk import decode, unfenced
 from llm_lattice_tui.errors import InputError
 from llm_lattice_tui.importers.delimited import (
     HEAD_LINES,
@@ -30,8 +30,7 @@ from llm_lattice_tui.limits import MIB, TOO_DEEP, parse_json, read_bytes
 from llm_lattice_tui.parquet import MAX_BYTES, UNREADABLE, require_utf8_name
 from llm_lattice_tui.text import printable
 
-HEAD_BYTES = 4 * MIB
-# Of a table that is held whole as text: curves and scores. A log is counted as it is read.
+# The limit for a table that is held whole as text. A log is counted as it is read.
 MAX_ROWS = 1_000_000
 NOT_TEXT = {
     b"PK\x03\x04": "a spreadsheet or an archive",
@@ -47,8 +46,10 @@ NOT_TEXT = {
 
 @dataclass(frozen=True)
 class Sheet:
+    """A table as it stands in its file, before any cell is given a meaning."""
+
     path: Path
-    # Tidied, in the file's order. A name may occur twice.
+    # The columns' tidied names, in the file's order. A name may occur twice.
     names: list[str]
     # ROW, and at least the expected columns, by position: "0", "1"…
     rows: pl.LazyFrame
@@ -63,17 +64,16 @@ class Sheet:
         return pl.col(str(self.names.index(name)))
 
     def collect(self, query: pl.LazyFrame) -> pl.DataFrame:
-        """Parquet is only read now, and may hold lists where numbers belong."""
+        """Run a query on the rows. Parquet is only read now, so its faults show here."""
         try:
             return query.collect()
         except UNREADABLE as error:
-            cause = str(error).partition("\n")[0][:200]
-            raise InputError(
-                printable(f"{self.path}: cannot be read as a table ({cause})")
-            ) from None
+            cause = printable(str(error).partition("\n")[0][:200])
+            message = f"{printable(str(self.path))}: cannot be read as a table ({cause})"
+            raise InputError(message) from None
 
     def texts(self, names: Mapping[str, str]) -> pl.DataFrame:
-        """ROW and these columns, by our names for the file's."""
+        """Return ROW and some columns as text. `names` maps our names to the file's."""
         text = [self.column(theirs).cast(pl.String).alias(ours) for ours, theirs in names.items()]
         frame = self.collect(self.rows.head(MAX_ROWS + 1).select(ROW, *text))
         if len(frame) > MAX_ROWS:
@@ -88,24 +88,22 @@ def read_sheet(
     expected: set[str],
     *,
     every_column: bool = False,
-    head_only: bool = False,
     headless: Sequence[list[str]] = (),
 ) -> Sheet:
-    """The header is the first line that holds the most of the `expected` names.
+    """Return the table in a file, with the `expected` columns or with every column.
 
-    `headless` lists the columns that a file without one may have, of which its width picks one.
+    The header is the first line that holds the most `expected` names. A file without a header gets
+    the list of names in `headless` that has its width.
     """
-    head = read_bytes(path, MAX_BYTES, first=HEAD_BYTES)
-    if head.startswith(b"PAR1"):
-        return _parquet(path, head_only=head_only)
+    signature = read_bytes(path, MAX_BYTES, first=8)
+    if signature.startswith(b"PAR1"):
+        return _parquet(path)
     for start, kind in NOT_TEXT.items():
-        if head.startswith(start):
+        if signature.startswith(start):
             raise InputError(f"{path}: this is {kind}; save it as CSV, TSV, JSON Lines or Parquet")
-    data = _utf8(head if head_only else read_bytes(path, MAX_BYTES))
-    if head_only:
-        if len(head) == HEAD_BYTES:  # its last line is cut short
-            data = data[: data.rfind(b"\n") + 1] or _utf8(read_bytes(path, MAX_BYTES))
-        data = b"".join(islice(io.BytesIO(data), HEAD_LINES))
+    # Spreadsheets save in a Windows code page. Names and numbers are the same in all of them.
+    data = decode(read_bytes(path, MAX_BYTES), "cp1252", errors="replace").encode()
+    data = re.sub(rb"\r\r*\n?", b"\n", data.replace(b"\r\n", b"\n")).removesuffix(b"\x1a")
     _require_short_lines(path, data)
     if re.match(rb"\s*```", data):
         data = unfenced(data.decode()).encode()
@@ -117,11 +115,12 @@ def read_sheet(
         return _json_lines(path, data, expected, every_column=every_column)
     if headless and re.match(rb"\s*[-+.\d]", data):
         width = data.lstrip().partition(b"\n")[0].count(b",") + 1
-        for names in (shape for shape in headless if len(shape) == width):
-            return Sheet(path, names, read_rows(path, data, ",", names, 1, names))
-        raise InputError(f"{path}, line 1: {width} cells, which no such file has")
+        names = next((shape for shape in headless if len(shape) == width), [])
+        if not names:
+            raise InputError(f"{path}, line 1: {width} cells, which no such file has")
+        return Sheet(path, names, read_rows(path, data, ",", names, 1, names))
     line, separator, names = find_header(path, data, expected)
-    data, kept = b"" if head_only else data, names if every_column else expected
+    kept = names if every_column else expected
     return Sheet(path, names, read_rows(path, data, separator, names, line + 1, kept))
 
 
@@ -134,55 +133,35 @@ def _require_short_lines(path: Path, data: bytes) -> None:
         start = end + 1
 
 
-def _utf8(data: bytes) -> bytes:
-    encoding = encoding_of(data)
-    if not (encoding == "utf-8-sig" and data.isascii()):
-        try:
-            data = data.decode(encoding).encode()
-        except UnicodeDecodeError:
-            # A spreadsheet's own code page. Names and numbers are the same in all of them.
-            data = data.decode(
-                "cp1252" if encoding == "utf-8-sig" else encoding, "replace"
-            ).encode()
-    if b"\r" in data:
-        data = (
-            re.sub(rb"\r+\n?", b"\n", data)
-            if b"\r\r" in data
-            else data.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
-        )
-    return data.removesuffix(b"\x1a")
-
-
-def _parquet(path: Path, *, head_only: bool) -> Sheet:
+def _parquet(path: Path) -> Sheet:
     require_utf8_name(path)
     damaged = InputError(f"{path}: this Parquet file is damaged or cut short")
     try:
         # The checksum stands in the footer, and only our own files need to be read for it.
         with path.open("rb") as file:
-            signed = not head_only and checksums.KEY in pl.read_parquet_metadata(file)
-        if signed:
-            if checksums.parquet_is_intact(read_bytes(path, MAX_BYTES)) is False:
-                raise damaged
+            signed = checksums.KEY in pl.read_parquet_metadata(file)
+        if signed and checksums.parquet_is_intact(read_bytes(path, MAX_BYTES)) is False:
+            raise damaged
         frame = pl.scan_parquet(path, glob=False, hive_partitioning=False)
         names = frame.collect_schema().names()
     except UNREADABLE:
         raise damaged from None
     frame = frame.rename({name: str(position) for position, name in enumerate(names)})
-    return Sheet(path, [*map(tidy, names)], frame.with_row_index(ROW, 1), "row")
+    return Sheet(path, [tidy(name) for name in names], frame.with_row_index(ROW, 1), "row")
 
 
 def _objects(path: Path, data: bytes) -> Iterator[tuple[int, dict[str, object]]]:
+    """Yield each JSON object after the number of its line."""
     for number, line in enumerate(io.BytesIO(data), start=1):
-        if line.strip():
-            try:
-                entry = parse_json(line)
-            except ValueError as error:
-                if str(error) == TOO_DEEP:
-                    raise InputError(f"{path}, line {number}: {error}") from None
-                entry = None
-            if not isinstance(entry, dict):
-                raise InputError(f"{path}, line {number}: not one whole JSON object")
-            yield number, entry
+        if not line.strip():
+            continue
+        try:
+            if not isinstance(entry := parse_json(line), dict):
+                raise ValueError
+        except ValueError as error:
+            cause = TOO_DEEP if str(error) == TOO_DEEP else "not one whole JSON object"
+            raise InputError(f"{path}, line {number}: {cause}") from None
+        yield number, entry
 
 
 def _json_lines(path: Path, data: bytes, expected: set[str], *, every_column: bool) -> Sheet:
@@ -191,11 +170,8 @@ def _json_lines(path: Path, data: bytes, expected: set[str], *, every_column: bo
     if len(names) > MAX_COLUMNS:
         raise InputError(f"{path}: more than the limit of {MAX_COLUMNS:,} keys")
     # A key that starts further down would otherwise be ignored without a word.
-    spellings = {
-        form
-        for name in expected - {*map(tidy, names)}
-        for form in (name, name.title(), name.upper())
-    }
+    absent = expected - {tidy(name) for name in names}
+    spellings = {form for name in absent for form in (name, name.title(), name.upper())}
     names += sorted(form for form in spellings if f'"{form}":'.encode() in data)
     schema = {key: pl.String for key in names if every_column or tidy(key) in expected}
     data = data.rstrip()
@@ -204,14 +180,14 @@ def _json_lines(path: Path, data: bytes, expected: set[str], *, every_column: bo
     except (*UNREADABLE, UnicodeError):
         frame = pl.DataFrame()
     if len(frame) != line_count(data):
-        # Blank or broken lines: only the slow way knows each row's line.
+        # Polars cannot say on which line a row stands, once some are blank or broken.
         rows = [
             (number, *(_cell(entry.get(key)) for key in schema))
             for number, entry in _objects(path, data)
         ]
         frame = pl.DataFrame(rows, {ROW: pl.UInt32, **schema}, orient="row")
     positions = {key: str(names.index(key)) for key in schema}
-    return Sheet(path, [*map(tidy, names)], frame.lazy().rename(positions))
+    return Sheet(path, [tidy(name) for name in names], frame.lazy().rename(positions))
 
 
 def _cell(value: object) -> str | None:

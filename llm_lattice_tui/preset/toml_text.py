@@ -5,6 +5,7 @@ import tomllib
 from pathlib import Path
 from typing import Any
 
+from llm_lattice_tui import paths
 from llm_lattice_tui.disk import read_text, unfenced
 from llm_lattice_tui.errors import InputError
 from llm_lattice_tui.limits import MAX_DEPTH, MIB, TOO_DEEP, require_shallow
@@ -18,7 +19,7 @@ _PART = r"""(?:[\w-]++|"(?:[^"\\\n]|\\.)*+"|'[^'\n]*+')"""
 # tomllib's memory grows with the square of a key's parts.
 _DEEP_KEY = re.compile(rf"(?:^|[\[{{,])[ \t]*+(?:{_PART}[ \t]*+\.[ \t]*+){{{MAX_DEPTH}}}", re.M)
 _GRID = re.compile(r"^[\w. ]*?(temperatures|sizes) *= *(\[[\d\s,]*+\])", re.M)
-# The first that fits a line which is no TOML.
+# Advice for a line that is not TOML. The first pattern that matches is used.
 _SLIPS = {
     rf"[=\[,]\s*[{CURLY}]|^[{CURLY}]|[{CURLY}]$": CURLY_ADVICE,
     "[\u00a0\u202f\u200b\u3000\ufeff]": "it holds a no-break or invisible space; type it again",
@@ -38,7 +39,7 @@ _SLIPS = {
 
 
 def parse_toml(text: str) -> dict[str, Any]:
-    """Raises ValueError with the cause."""
+    """Return the data in TOML text, or raise ValueError with the cause."""
     if _DEEP_KEY.search(text):
         raise ValueError(TOO_DEEP)
     try:
@@ -50,7 +51,7 @@ def parse_toml(text: str) -> dict[str, Any]:
 
 
 def require_plain_commas(key: str, listed: str) -> None:
-    """[0,5, 1,2] is good TOML for four numbers, and was meant as two."""
+    """Refuse a list such as [0,5, 1,2], which is four numbers in TOML but was meant as two."""
     inside = r"\d,\d" if key.endswith("temperatures") else r"\d,\d{3}\b"
     if re.fullmatch(r"\s*\[[\d\s,]*\]\s*", listed):
         if re.search(inside, listed) and re.search(r"\d,\s+\d", listed):
@@ -61,6 +62,9 @@ def require_plain_commas(key: str, listed: str) -> None:
 
 
 def read_toml(path: Path, origin: str) -> dict[str, Any]:
+    """Return the data in a TOML file, which messages call `origin`."""
+    if path.parent == paths.PRESETS:  # our own files, for which the app's first frame waits
+        return parse_toml(path.read_text("utf-8"))
     text = unfenced(read_text(path, MAX_BYTES))
     try:
         data = parse_toml(text)
@@ -75,6 +79,7 @@ def read_toml(path: Path, origin: str) -> dict[str, Any]:
 
 
 def _advice(text: str, complaint: str) -> str:
+    """Return the words to add to the parser's complaint: the line, and how to mend it."""
     if text.startswith(("{\\rtf", "PK\x03\x04")):
         return "; this is a word processor's file, so save it as plain text"
     if re.match("Cannot (overwrite|declare)", complaint):

@@ -6,8 +6,9 @@ from typing import Any, Literal
 from pydantic import BaseModel, ConfigDict, ValidationError
 
 from llm_lattice_tui import paths
-from llm_lattice_tui.disk import read_text, write_whole
+from llm_lattice_tui.disk import write_whole
 from llm_lattice_tui.errors import InputError, LatticeError
+from llm_lattice_tui.limits import read_bytes
 
 FORMAT = 1
 MAX_BYTES = 2**20
@@ -29,7 +30,7 @@ def read_settings() -> Settings:
     try:
         if not path.exists():
             return Settings()
-        data = json.loads(read_text(path, MAX_BYTES))
+        data = json.loads(read_bytes(path, MAX_BYTES))
         if data["format"] > FORMAT:
             raise InputError(
                 f"{path}: settings format {data['format']} is newer than this version reads "

@@ -1,7 +1,7 @@
 """J̃ and h̃ from logs, with no model and no results folder."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, get_args
@@ -19,7 +19,7 @@ from llm_lattice_tui.analysis.lattice.couplings import (
 from llm_lattice_tui.analysis.results import Estimates
 from llm_lattice_tui.errors import InputError
 from llm_lattice_tui.fitting.result import Fit
-from llm_lattice_tui.importers.logs import read_log
+from llm_lattice_tui.importers.logs import UpdateLog
 from llm_lattice_tui.physics.table import Flip
 from llm_lattice_tui.store.folder import Folder, is_study
 from llm_lattice_tui.studies.lattice.findings import SHUFFLED
@@ -67,16 +67,13 @@ def counts_files(path: Path) -> list[Path]:
     return folder.files("counts")
 
 
-def fit_updates(
-    paths: Sequence[Path], flip: str | None, pool: int, columns: Mapping[str, str]
-) -> list[Fitted]:
+def fit_updates(logs: Mapping[Path, UpdateLog], flip: str | None, pool: int) -> list[Fitted]:
     """Return one fit for each model and results folder among the logs.
 
     `flip` defaults to that of the results folder which a file lies in, else to relabel.
     """
     merged: dict[tuple[Path | None, str | None], _ModelLogs] = {}
-    for index, path in enumerate(paths):
-        log = read_log(path, columns)
+    for index, (path, log) in enumerate(logs.items()):
         in_study = path.parent.name in ("counts", "updates") and is_study(path.parent.parent)
         study = path.parent.parent if in_study else None
         bins = log.bins.with_columns(

@@ -1,0 +1,53 @@
+"""A file gives the same text in every encoding that people save it in."""
+
+import pytest
+
+from llm_lattice_tui.disk import read_text
+from llm_lattice_tui.errors import InputError
+from llm_lattice_tui.importers.sheets import read_sheet
+
+WESTERN = ["a", "é", "Größe", "ÀÉÎÕÜ", "“x” – 5 €", "charset=windows-1252 é", "~{a~} +AGE-"]
+OTHERS = ["J̃ β −0.5", "Ελληνικά", "語", "模型名称中文", "😀"]
+UNICODE = ["utf-8", "utf-16-le", "utf-16-be", "utf-32-le", "utf-32-be"]
+SAVED = [(encoding, mark) for encoding in UNICODE for mark in ("", "\ufeff")]
+
+
+def models_in(path, data):
+    path.write_bytes(data)
+    return read_sheet(path, {"model"}).texts({"model": "model"})["model"].to_list()
+
+
+@pytest.mark.parametrize(("encoding", "mark"), [*SAVED, ("cp1252", "")])
+def test_a_table_gives_the_same_text_in_any_encoding(tmp_path, encoding, mark):
+    for word in WESTERN if encoding == "cp1252" else WESTERN + OTHERS:
+        for models in ([word], [word] * 300):
+            text = mark + "model,x\n" + "".join(f"{model},1\n" for model in models)
+            assert models_in(tmp_path / "table.csv", text.encode(encoding)) == models
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16", "utf-16-be", "cp1252"])
+def test_an_accent_far_into_a_large_table(tmp_path, encoding):
+    text = "model,x\n" + ("a," + "1" * 997 + "\n") * 5000 + "Größe,1\n"
+    assert models_in(tmp_path / "table.csv", text.encode(encoding))[-1] == "Größe"
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16", "cp1252"])
+def test_a_table_that_is_dense_with_colour_codes(tmp_path, encoding):
+    for model in ("\x1b[32ma\x1b[0m", "\x1b[32mé\x1b[0m"):
+        text = "model,x\n" + f"{model},1\n" * 9
+        assert models_in(tmp_path / "table.csv", text.encode(encoding)) == [model] * 9
+
+
+@pytest.mark.parametrize(("encoding", "mark"), SAVED)
+def test_a_preset_gives_the_same_text_in_any_unicode_encoding(tmp_path, encoding, mark):
+    for word in WESTERN + OTHERS:
+        text = f'name = "{word}"\n'
+        (tmp_path / "mine.toml").write_bytes((mark + text).encode(encoding))
+        assert read_text(tmp_path / "mine.toml", 1000) == text
+
+
+@pytest.mark.parametrize("data", ["café".encode("cp1252"), "да".encode("cp1251")])
+def test_a_preset_in_a_code_page_is_refused_since_a_guess_could_change_its_prompt(tmp_path, data):
+    (tmp_path / "mine.toml").write_bytes(b'seed = 1\nname = "' + data + b'"\n')
+    with pytest.raises(InputError, match="line 2: not UTF-8 text"):
+        read_text(tmp_path / "mine.toml", 1000)
