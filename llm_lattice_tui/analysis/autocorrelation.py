@@ -9,10 +9,10 @@ WINDOW = 5
 
 
 def integrated_time(series: Floats) -> float | None:
-    """τ = 1 + 2 Σ ρ(t), so that n values are worth n/τ independent ones.
+    """Return τ = 1 + 2 Σ ρ(t), so that n values are worth n/τ independent ones.
 
-    None for a series that never changes. The estimate is too low unless the series is many τ long
-    (Sokal, Monte Carlo Methods in Statistical Mechanics, 1996).
+    A series that never changes gives None. The estimate is too low unless the series is many τ
+    long (Sokal, Monte Carlo Methods in Statistical Mechanics, 1996).
     """
     count = len(series)
     if count < 2 or series.min() == series.max():

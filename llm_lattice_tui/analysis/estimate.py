@@ -35,14 +35,14 @@ class Estimate:
 
 
 def columns(name: str, estimate: Estimate | None) -> dict[str, float | None]:
-    """`x` and `x_err`, as every table and JSON document gives an estimate."""
+    """Return `x` and `x_err`, the form that an estimate has in every table and JSON document."""
     if estimate is None:
         return {name: None, f"{name}_err": None}
     return {name: estimate.value, f"{name}_err": estimate.err}
 
 
 def student(degrees: int) -> float:
-    """The factor that makes ±1σ cover 68% when σ is itself estimated from few values."""
+    """Return the factor that makes ±1σ cover 68% when σ is itself estimated from few values."""
     from scipy.special import stdtrit
 
     return float(stdtrit(degrees, ONE_SIGMA))
@@ -55,14 +55,14 @@ class Caveat:
 
 
 def places(points: Iterable[tuple[int | None, float | None]], symbol: str = "L") -> str:
-    """Some (size, temperature) points in few words: "L = 10, 12 at T = 0.05 to 0.3 (8 points)"."""
+    """Return (size, temperature) points in words: "L = 10, 12 at T = 0.05 to 0.3 (8 points)"."""
     points = list(points)
     sizes = [size for size, _ in groupby(sorted(size for size, _ in points if size is not None))]
-    hot = sorted({temperature for _, temperature in points if temperature is not None})
+    temperatures = sorted({temperature for _, temperature in points if temperature is not None})
     parts = [f"{symbol} = {', '.join(map(str, sizes))}"] if sizes else []
-    if len(hot) > 3:
-        parts.append(f"T = {hot[0]:.3g} to {hot[-1]:.3g}")
-    elif hot:
-        parts.append(f"T = {', '.join(f'{each:.3g}' for each in hot)}")
+    if len(temperatures) > 3:
+        parts.append(f"T = {temperatures[0]:.3g} to {temperatures[-1]:.3g}")
+    elif temperatures:
+        parts.append(f"T = {', '.join(f'{each:.3g}' for each in temperatures)}")
     count = f" ({len(points)} points)" if len(points) > 1 else ""
     return (" at ".join(parts) or "the data") + count

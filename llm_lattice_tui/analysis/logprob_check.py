@@ -12,7 +12,7 @@ UNUSABLE_SLACK = 0.2
 
 
 def agreement(policy: Policy, tallies: Ints, *, strict: bool) -> float:
-    """The p-value of the tallies under the policy, allowing for three times the jitter.
+    """Return the p-value of the tallies under the policy, allowing for three times the jitter.
 
     Three counts are tested exactly: first labels, replies with the table's favourite label, and
     unusable replies. The last has extra slack unless `strict`.
@@ -26,15 +26,11 @@ def agreement(policy: Policy, tallies: Ints, *, strict: bool) -> float:
         return _two_sided(int(hits.sum()), up + down, low, high)
 
     loose = FLOOR if strict else UNUSABLE_SLACK
+    fewest, most = policy.p_invalid - loose, policy.p_invalid + loose
     p_values = [
         test(up, logit),
         test(np.where(logit >= 0, up, down), np.abs(logit)),
-        _two_sided(
-            int(unusable.sum()),
-            tallies.sum(axis=1),
-            policy.p_invalid - loose,
-            policy.p_invalid + loose,
-        ),
+        _two_sided(int(unusable.sum()), tallies.sum(axis=1), fewest, most),
     ]
     return min(1.0, len(p_values) * min(p_values))
 
@@ -46,7 +42,7 @@ def _two_sided(hits: int, trials: Ints, low: Floats, high: Floats) -> float:
 
 
 def _distribution(trials: Ints, chances: Floats) -> Floats:
-    """Of the number of hits in independent trials with unequal chances."""
+    """Return the distribution of the number of hits in trials with unequal chances."""
     mass: Floats = np.ones(1)
     for chance in np.repeat(np.clip(chances, 0, 1), trials):
         mass = np.convolve(mass, [1 - chance, chance])

@@ -10,7 +10,7 @@ from llm_lattice_tui.arrays import Floats
 
 @dataclass(frozen=True)
 class Trend:
-    """When `exponential`, all of it is about ln y."""
+    """A fitted line. If `exponential`, it is a line through ln y."""
 
     models: int
     exponential: bool

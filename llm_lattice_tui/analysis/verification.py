@@ -34,17 +34,17 @@ class Verification:
 
 
 def verify(curves: Sequence[AdoptionCurve], tallies: Sequence[Ints]) -> Verification:
-    """For each curve, fresh replies by [situation, (first label, second label, unusable)]."""
+    """Test fresh replies, counted by [situation, (first, second, unusable)] for each curve."""
     up, down, unusable = np.concatenate(tallies).T
     n, rng = up + down, np.random.default_rng(0)
-    nulls = [_null(curve, own, rng) for curve, own in zip(curves, tallies, strict=True)]
+    nulls = [_simulated(curve, own, rng) for curve, own in zip(curves, tallies, strict=True)]
     p, simulated = (np.concatenate(part, axis=-1) for part in zip(*nulls, strict=True))
     m = np.concatenate([curve.m for curve in curves])
     # The same prompt at different temperatures.
     prompts = np.concatenate([np.arange(len(curve.m)) for curve in curves])
     same = (prompts[:, None] == np.unique(prompts)).astype(np.float64)
 
-    def faults(ups: Ints) -> dict[str, Floats]:
+    def statistics(ups: Ints) -> dict[str, Floats]:
         excess = ups - n * p
         return {
             "the model prefers another label": np.abs(excess.sum(axis=-1)),
@@ -55,25 +55,27 @@ def verify(curves: Sequence[AdoptionCurve], tallies: Sequence[Ints]) -> Verifica
             ),
         }
 
-    usual = faults(simulated)
+    null_statistics = statistics(simulated)
     p_values = {
-        cause: (1 + int((usual[cause] >= seen - 1e-9).sum())) / (1 + len(simulated))
-        for cause, seen in faults(up).items()
+        cause: (1 + int((null_statistics[cause] >= seen - 1e-9).sum())) / (1 + len(simulated))
+        for cause, seen in statistics(up).items()
     }
     expected = np.concatenate([curve.policy.p_invalid for curve in curves])
-    p_values["the share of unusable replies differs"] = _unusable(unusable, n + unusable, expected)
+    p_values["the share of unusable replies differs"] = _test_unusable(
+        unusable, n + unusable, expected
+    )
     cause = min(p_values, key=p_values.__getitem__)
     p_value = min(1.0, len(p_values) * p_values[cause])
     # Pooling a sampled policy with the fresh replies hides part of any shift.
-    shown = np.concatenate([_shown(c, own) for c, own in zip(curves, tallies, strict=True)])
+    shown = np.concatenate([_visible_share(c, own) for c, own in zip(curves, tallies, strict=True)])
     noise = np.sqrt(simulated.sum(axis=1).var() + 1)
     resolution = min(1.0, float(SIGMAS * noise / max(1, n @ shown)))
     replies, usable = int((n + unusable).sum()), int(n.sum())
     return Verification(replies, usable, p_value, cause if p_value < LEVEL else "", resolution)
 
 
-def _null(curve: AdoptionCurve, fresh: Ints, rng: np.random.Generator) -> tuple[Floats, Ints]:
-    """P(first label), and by [simulation, situation] how often it might have been said."""
+def _simulated(curve: AdoptionCurve, fresh: Ints, rng: np.random.Generator) -> tuple[Floats, Ints]:
+    """Return P(first label), and its count by [simulation, situation] if the policy is right."""
     n, shape = fresh[:, :2].sum(axis=1), (POLICIES * REPEATS, len(fresh))
     if curve.policy.tallies is not None:
         # Both sets of replies dealt out anew, which is exact whatever the true odds are.
@@ -85,13 +87,15 @@ def _null(curve: AdoptionCurve, fresh: Ints, rng: np.random.Generator) -> tuple[
     return drawn.mean(axis=0), rng.binomial(n, np.tile(drawn, (REPEATS, 1)))
 
 
-def _shown(curve: AdoptionCurve, fresh: Ints) -> Floats:
+def _visible_share(curve: AdoptionCurve, fresh: Ints) -> Floats:
+    """Return the share of a shift that still shows once old and fresh replies are pooled."""
     if (old := curve.policy.tallies) is None:
         return np.ones(len(fresh))
     return np.asarray(old[:, :2].sum(axis=1) / (old + fresh)[:, :2].sum(axis=1))
 
 
-def _unusable(seen: Ints, asked: Ints, expected: Floats) -> float:
+def _test_unusable(seen: Ints, asked: Ints, expected: Floats) -> float:
+    """Return the p-value of the number of unusable replies."""
     from scipy.special import bdtr, bdtrc
 
     count, total = int(seen.sum()), int(asked.sum())

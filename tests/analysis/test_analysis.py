@@ -56,7 +56,7 @@ def test_binder_curves_that_cross_where_a_field_fades_are_no_transition(monkeypa
     result = run("demo", set={"lattice.sizes": [16, 32]})
     assert result.scaling["critical_temperature"] is None
     assert result.conclusion["kind"] == "crossover"
-    monkeypatch.setattr("llm_lattice_tui.analysis.lattice.crossing.LEAST_GROWTH", -9)
+    monkeypatch.setattr("llm_lattice_tui.analysis.lattice.crossing.MIN_CHI_EXPONENT", -9)
     assert load(result.path).scaling["critical_temperature"], "the curves do cross"
 
 

@@ -46,7 +46,7 @@ class Consensus:
 def summarise_runs(
     times: Sequence[float | None], limit: float, exact: Estimate | None
 ) -> dict[str, Any]:
-    """The fields of a Consensus that come from runs. None stands for a censored one."""
+    """Return the fields of a Consensus that come from runs. A censored run's time is None."""
     runs, finished = len(times), np.array([time for time in times if time is not None])
     share, smoothed = len(finished) / runs, (len(finished) + 0.5) / (runs + 1)
     # Replicas of one curve cannot see its errors. They scale all times, as they do the exact one.
@@ -78,6 +78,7 @@ class Groups:
         return sorted(found, key=lambda each: each or 0)
 
     def by_force(self, temperature: float | None) -> CriticalSize:
+        """Return the size at which β falls below 1."""
         return critical_size(self._force_margins(temperature))
 
     def _force_margins(self, temperature: float | None) -> dict[int, tuple[float, float]]:
@@ -91,6 +92,7 @@ class Groups:
         return margins
 
     def by_time(self, temperature: float | None) -> CriticalSize:
+        """Return the size at which the mean time to consensus passes the limit."""
         limit, margins = math.log10(self.limit), {}
         for each in (point for point in self.points if point.temperature == temperature):
             exact = None if self.extrapolated and each.time else each.log10_exact
@@ -104,15 +106,14 @@ class Groups:
         # The logarithm of a long time grows in proportion to N.
         return critical_size(margins, in_logs=False)
 
-    def _rising(self) -> list[Force]:
-        """Those at which β is clearly above 1 although it is clearly below at a smaller size."""
+    def _non_monotonic(self) -> list[Force]:
+        """Return the forces where β is clearly above 1, but clearly below 1 at a smaller size."""
         found = []
         for each in self.forces:
             margins = self._force_margins(each.temperature)
-            value, err = margins.get(each.size or 0, (0, 0))
-            if value > err and any(
-                n < (each.size or 0) and -v > e for n, (v, e) in margins.items()
-            ):
+            size = each.size or 0
+            value, err = margins.get(size, (0, 0))
+            if value > err and any(n < size and -v > e for n, (v, e) in margins.items()):
                 found.append(each)
         return found
 
@@ -136,7 +137,7 @@ class Groups:
                 f"(β = 1), and {self.by_time(temperature)} by the time to consensus "
                 f"({self.limit:,g} sweeps)."
             )
-        biases = [(each, each.bias) for each in self.forces if each.bias and _clear(each.bias)]
+        biases = [(each, each.bias) for each in self.forces if each.bias and _is_clear(each.bias)]
         if biases:
             force, bias = max(biases, key=lambda pair: abs(pair[1].value))
             hidden = ", which shuffling the labels hides" if self.shuffled else ""
@@ -172,7 +173,7 @@ class Groups:
             ),
             (
                 "non-monotonic",
-                self._rising(),
+                self._non_monotonic(),
                 "β is above 1 although it is below 1 in a smaller group, so no one critical size "
                 "parts the groups that agree from those that do not",
             ),
@@ -191,7 +192,7 @@ class Groups:
         return [Caveat(code, f"At {_places(at)}, {text}.") for code, at, text in found if at]
 
 
-def _clear(bias: Estimate) -> bool:
+def _is_clear(bias: Estimate) -> bool:
     return abs(bias.value) > max(SMALLEST_BIAS, BIAS_SIGMAS * (bias.err or 0))
 
 

@@ -14,13 +14,13 @@ FLOORS = (1e-300, 1e-250)
 
 
 def log10_mean_time(table: Table, start: Start) -> float:
-    """In sweeps. Infinite if unanimity is not certain, and −∞ from a unanimous start."""
+    """Return log₁₀ of the mean sweeps: ∞ if unanimity is not certain, −∞ if it is the start."""
     times = [_log_time(table.probability, start, floor) for floor in FLOORS]
     return float(times[0] / np.log(10)) if times[0] <= times[1] + 1e-3 else np.inf
 
 
 def _log_time(probability: Floats, start: Start, floor: float) -> float:
-    """From the chain's Green function, whose terms are all positive, in logarithms.
+    """Return ln of the mean time from the chain's Green function, whose terms are all positive.
 
     A linear solver loses every digit beyond about 10¹² sweeps.
     """
@@ -46,17 +46,17 @@ def _log_time(probability: Floats, start: Start, floor: float) -> float:
 def exact_time(
     curve: AdoptionCurve, size: int, protocol: Protocol, start: Start
 ) -> Estimate | None:
-    """log₁₀ of the mean time, with the error that the curve's own errors give it."""
+    """Return log₁₀ of the mean time, with the error that the curve's own errors give it."""
 
-    def of(each: AdoptionCurve) -> float:
+    def log10_time(each: AdoptionCurve) -> float:
         return log10_mean_time(Table.of(each.everywhere(size), protocol), start)
 
-    if not np.isfinite(value := of(curve)):
+    if not np.isfinite(value := log10_time(curve)):
         return None
     if (p_err := curve.p_err) is None or not p_err.any():
         return Estimate(value, None if p_err is None else 0.0)
     rng = np.random.default_rng(size)
     # The 68% point of the distance from the value, which also covers a lopsided spread.
-    distances = np.sort([abs(of(curve.redrawn(rng)) - value) for _ in range(REDRAWS)])
+    distances = np.sort([abs(log10_time(curve.redrawn(rng)) - value) for _ in range(REDRAWS)])
     err = float(distances[round(0.6827 * REDRAWS)])
     return Estimate(value, err if np.isfinite(err) else None)

@@ -32,7 +32,7 @@ class Force:
     beta: Estimate | None = None
     beta_with_bias: Estimate | None = None
     bias: Estimate | None = None
-    # Of the paper's fit, against the curve with its labels shuffled.
+    # The misfit of the paper's fit to the curve with its labels shuffled.
     rms: float | None = None
     poor: bool = False
     # +1 or −1 when the curve is a step up or down.
@@ -48,14 +48,14 @@ class Force:
 def fit_force(
     size: int | None, temperature: float | None, curve: AdoptionCurve, *, weighted: bool = False
 ) -> Force:
-    """Least squares, as in the paper. `weighted` is for live runs, which visit m unevenly."""
+    """Fit β by least squares, as in the paper. Live runs visit m unevenly, so are `weighted`."""
     known = np.isfinite(curve.policy.p_up)
     m, p, p_err = curve.m[known], curve.policy.p_up[known], curve.p_err
     errors = None if p_err is None else p_err[known]
     tallies = curve.policy.tallies
-    weights = (
-        tallies[known, :2].sum(axis=1) if weighted and tallies is not None else np.ones(len(m))
-    )
+    weights = np.ones(len(m))
+    if weighted and tallies is not None:
+        weights = tallies[known, :2].sum(axis=1)
     if len(m) < 2:
         return Force(size, temperature, curve)
     plain, biased = (_fit(m, p, errors, weights, count) for count in (1, 2))
@@ -67,9 +67,8 @@ def fit_force(
         if whole := _fit(EVERY_M, smooth, None, np.ones(len(smooth)), 1):
             plain = [Estimate(whole[0].value, beta_with_bias.err)]
     if not plain:
-        return Force(
-            size, temperature, curve, None, beta_with_bias, bias, step=int(np.sign(m @ (p - 0.5)))
-        )
+        step = int(np.sign(m @ (p - 0.5)))
+        return Force(size, temperature, curve, None, beta_with_bias, bias, step=step)
     shuffled = AdoptionCurve(m, Policy.from_probabilities(p)).shuffled().policy.p_up
     gaps = shuffled - adoption(m, plain[0].value)
     if weighted and beta_with_bias and bias:
@@ -83,6 +82,7 @@ def fit_force(
 def _fit(
     m: Floats, p: Floats, errors: Floats | None, weights: Any, count: int
 ) -> list[Estimate] | None:
+    """Return β, and the bias if `count` is 2, or None if the curve has no finite fit."""
     from scipy.optimize import least_squares
 
     if len(m) <= count:
@@ -98,19 +98,17 @@ def _fit(
     if np.count_nonzero((np.abs(argument) < STEP) & ((m != 0) | (count == 2))) < count:
         return None
     response = np.linalg.pinv(np.asarray(found.jac))
-    # Without counts, the scatter about the fit has to stand for the noise.
-    noise = (
-        np.abs(found.fun) * math.sqrt(len(m) / (len(m) - count))
-        if errors is None
-        else root * errors
-    )
+    if errors is None:  # without counts, the scatter about the fit has to stand for the noise
+        noise = np.abs(found.fun) * math.sqrt(len(m) / (len(m) - count))
+    else:
+        noise = root * errors
     sigmas = np.sqrt(response**2 @ noise**2)
     return [Estimate(round(float(x), 9), float(s)) for x, s in zip(found.x, sigmas, strict=True)]
 
 
 @dataclass(frozen=True)
 class CriticalSize:
-    """`lower` and `upper` are measured sizes on either side, by more than their errors."""
+    """A critical size, between the measured sizes that lie clearly on either side of it."""
 
     value: float | None = None
     lower: int | None = None
@@ -129,7 +127,7 @@ class CriticalSize:
 def critical_size(
     margins: Mapping[int, tuple[float, float]], *, in_logs: bool = True
 ) -> CriticalSize:
-    """Where a margin last turns from positive to negative, linearly in log N or in N."""
+    """Return where a margin last turns from positive to negative, linearly in log N or in N."""
     sizes = sorted(margins)
     last = max((size for size in sizes if margins[size][0] > 0), default=0)
     lower = max((n for n in sizes if margins[n][0] > margins[n][1]), default=None)

@@ -19,7 +19,7 @@ Bins = NDArray[np.bool_]
 
 @dataclass(frozen=True)
 class Line:
-    """½ logit P(+1 | k) = h̃ + J̃ k. Both arrays hold (J̃, h̃)."""
+    """The line ½ logit P(+1 | k) = h̃ + J̃ k. Both arrays hold (J̃, h̃)."""
 
     value: Floats
     # From the binomial error of each bin.
@@ -29,21 +29,22 @@ class Line:
 
     @property
     def curved(self) -> bool:
-        """Whether J̃ and h̃ depend much on which values of k the lattice happened to visit."""
+        """Return whether J̃ and h̃ depend much on which values of k the lattice visited."""
         return self.misfit > max(0.05, 0.2 * np.abs(self.value).max())
 
 
 def fittable(by_k: Ints) -> Bins:
-    """`by_k` counts updates by [value of k, after], with index 1 for +1."""
+    """Return which bins hold each answer often enough. `by_k` is [k, (to −1, to +1)]."""
     return np.asarray(by_k.min(axis=1) >= MIN_EACH)
 
 
 def literal(by_k: Ints) -> Bins:
+    """Return which bins the paper's printed recipe would fit."""
     return np.asarray(by_k.sum(axis=1) >= MIN_LITERAL)
 
 
 def fit_line(by_k: Ints, bins: Bins) -> Line | None:
-    """Jeffreys smoothing, then a regression weighted by n. None with fewer than two bins."""
+    """Return a regression on Jeffreys-smoothed logits, weighted by n, or None below two bins."""
     bins = bins & by_k.any(axis=1)
     if bins.sum() < 2:
         return None

@@ -62,16 +62,16 @@ def detailed_balance(policy: Policy, own: Fingerprint) -> Balance:
 
 
 def _deviance(design: Floats, tallies: Ints) -> float:
-    """Twice the log-likelihood that the best logistic fit lacks. Counts of zero are no obstacle."""
+    """Return twice the log-likelihood that the best logistic fit lacks. Counts may be zero."""
     from scipy.optimize import minimize
     from scipy.special import expit, xlogy
 
     up, down = tallies[:, :2].T
     best = (xlogy(up, up / (up + down)) + xlogy(down, down / (up + down))).sum()
 
-    def lack(weights: Floats) -> tuple[float, Floats]:
+    def loss(weights: Floats) -> tuple[float, Floats]:
         logit = design @ weights
         value = best + up @ np.logaddexp(0, -logit) + down @ np.logaddexp(0, logit)
         return float(value), design.T @ ((up + down) * expit(logit) - up)
 
-    return 2 * float(minimize(lack, np.zeros(design.shape[1]), jac=True).fun)
+    return 2 * float(minimize(loss, np.zeros(design.shape[1]), jac=True).fun)

@@ -26,7 +26,7 @@ class Conclusion:
     steering_temperature: Estimate | None
 
     def steered(self, how: str) -> "Conclusion":
-        """Only a transition still speaks for itself: a lean may be the steering's doing."""
+        """Return the conclusion for a steered run. Only a transition keeps its headline."""
         sentences = [f"{how} Its lean is not the agents' doing alone."]
         keep = self.sentences if self.kind == "transition" else self.sentences[1:]
         return replace(self, sentences=sentences + keep)
@@ -61,16 +61,16 @@ def conclude(
         couplings, key=lambda c: (abs((c.temperature or 0) - (centre or 0)), -c.updates)
     )
     field = next((each.asymmetry for each in nearest if each.asymmetry), None)
-    if nearest and (own := policies.get(nearest[0].temperature or 0)):
-        field = own.pushed(outside_field).field
-    biased = bool(field and not shuffled and _clear(field, FIELD_SIGMAS, SMALLEST_FIELD))
+    if nearest and (policy := policies.get(nearest[0].temperature or 0)):
+        field = policy.pushed(outside_field).field
+    biased = bool(field and not shuffled and _is_clear(field, FIELD_SIGMAS, SMALLEST_FIELD))
 
-    kind, headline = _kind(scaling, biased=biased, peaked=peak is not None)
+    kind, headline = _classify(scaling, biased=biased, peaked=peak is not None)
     if shuffled or outside_field:
         # Only the policy still shows the agents' own bias, so no fit is offered.
         nearest = [replace(each, estimates={}) for each in nearest]
-    ratio, balance = _balance(nearest, policies)
-    sentences = [headline, *balance, *_growth(scaling, kind)]
+    ratio, balance = _field_over_coupling(nearest, policies)
+    sentences = [headline, *balance, *_exponent_sentences(scaling, kind)]
     if peak and steering:
         sentences.append(
             f"The crowd is easiest to steer at T = {steering}, where χ peaks (L = {peak.size})."
@@ -78,11 +78,11 @@ def conclude(
     return Conclusion(kind, sentences, ratio, steering)
 
 
-def _clear(estimate: Estimate, sigmas: float, least: float = 0) -> bool:
+def _is_clear(estimate: Estimate, sigmas: float, least: float = 0) -> bool:
     return abs(estimate.value) > max(least, sigmas * (estimate.err or 0))
 
 
-def _kind(scaling: Scaling, *, biased: bool, peaked: bool) -> tuple[Kind, str]:
+def _classify(scaling: Scaling, *, biased: bool, peaked: bool) -> tuple[Kind, str]:
     if critical := scaling.critical_temperature:
         text = f"A transition: the Binder curves of different sizes cross at T = {critical}."
         if biased:
@@ -104,21 +104,21 @@ def _kind(scaling: Scaling, *, biased: bool, peaked: bool) -> tuple[Kind, str]:
     )
 
 
-def _balance(
+def _field_over_coupling(
     nearest: list[Coupling], policies: Mapping[float, Fingerprint]
 ) -> tuple[Estimate | None, list[str]]:
-    """|h̃|/J̃ from the nearest straight fit, or from the policy itself where it is nearer."""
+    """Return |h̃|/J̃ and its sentence, from the nearest straight fit or else from the policy."""
     for each in nearest:
-        own = policies.get(each.temperature or 0)
+        policy = policies.get(each.temperature or 0)
         where = f"At T = {each.temperature:.4g}"
-        if "J" in each.estimates and not (each.curved and own and not own.saturated):
+        if "J" in each.estimates and not (each.curved and policy and not policy.saturated):
             coupling, field = each.estimates["J"], each.estimates["h"]
-        elif own and not own.saturated:
-            coupling, field, where = own.coupling, own.field, f"{where}, in the policy itself"
+        elif policy and not policy.saturated:
+            coupling, field, where = policy.coupling, policy.field, f"{where}, in the policy itself"
         else:
             continue
         values = f"{where}, J̃ = {coupling} and h̃ = {field}"
-        if not _clear(coupling, 3, 1e-12):
+        if not _is_clear(coupling, 3, 1e-12):
             return None, [f"{values}: no coupling is measurable, so agreement is no cooperation."]
         if coupling.value < 0:
             return None, [f"{values}: agents go against their neighbours."]
@@ -135,7 +135,7 @@ def _balance(
     return None, []
 
 
-def _growth(scaling: Scaling, kind: Kind) -> list[str]:
+def _exponent_sentences(scaling: Scaling, kind: Kind) -> list[str]:
     if not (exponent := scaling.exponent):
         return []
     text = f"The peak of χ scales with γ/ν = {exponent.slope}"

@@ -14,7 +14,7 @@ from llm_lattice_tui.analysis.lattice.fingerprint import Fingerprint
 from llm_lattice_tui.arrays import Floats, Ints
 from llm_lattice_tui.physics.patterns import K_VALUES
 
-# Replicas that scatter more than this rarely would by chance widen the binomial error.
+# The binomial error is widened if the replicas' scatter has a p-value below this.
 SCATTER_LEVEL = 0.02
 
 Place = tuple[Any, Any]
@@ -47,7 +47,7 @@ class Coupling:
 
 
 def tallied(bins: pl.DataFrame, unit: list[str]) -> dict[Place, dict[Any, Ints]]:
-    """Rows of `k, n, n_up` as arrays [value of k, after], by (size, temperature) and unit."""
+    """Return rows of `k, n, n_up` as arrays [value of k, after], by place and then by unit."""
     keys = ["size", "temperature", *unit]
     sums = bins.group_by(*keys, "k").agg(pl.col("n", "n_up").sum()).sort(keys)
     found: dict[Place, dict[Any, Ints]] = {}
@@ -61,9 +61,10 @@ def tallied(bins: pl.DataFrame, unit: list[str]) -> dict[Place, dict[Any, Ints]]
 def estimate_couplings(
     bins: pl.DataFrame, shifted: pl.DataFrame | None = None, pool: int = 1
 ) -> list[Coupling]:
-    """From counts with the flip undone. `shifted` has the same under a sampled policy's copies.
+    """Return J̃ and h̃ at each size and temperature, from counts with the flip undone.
 
-    `pool` is the width of a window over neighbouring temperatures.
+    `shifted` has the same counts under the shifted copies of a sampled policy. `pool` is the width
+    of a window over neighbouring temperatures.
     """
     runs = tallied(bins, ["replica", "sector"])
     copies = {} if shifted is None else tallied(shifted, ["shift"])
@@ -79,7 +80,7 @@ def estimate_couplings(
 
 
 def _pooled(tallies: dict[Place, dict[Any, Ints]], window: list[Place]) -> Ints:
-    """[unit, value of k, after]"""
+    """Return the counts by [unit, value of k, after], added up over the window."""
     sums: dict[Any, Ints] = {}
     for place in window:
         for unit, by_k in tallies.get(place, {}).items():
@@ -98,25 +99,19 @@ def _coupling(place: Place, runs: Ints, copies: Ints) -> Coupling:
                 value, err = float(line.value[index]), float(noise[index])
                 estimates[name + suffix] = Estimate(value, err, shifts[:, index])
     line = fit_line(total, fittable(total))
-    curved = bool(line and line.curved)
-    return Coupling(
-        *place,
-        int(total.sum()),
-        estimates,
-        int(fittable(total).sum()),
-        curved,
-        _asymmetry(runs, copies),
-    )
+    curved, fitted_bins = bool(line and line.curved), int(fittable(total).sum())
+    asymmetry = _asymmetry(runs, copies)
+    return Coupling(*place, int(total.sum()), estimates, fitted_bins, curved, asymmetry)
 
 
 def _refit(tallies: Ints, bins: Bins) -> Floats:
-    """[tally, (J̃, h̃)] on the same bins, for each tally that can be fitted there."""
+    """Return [tally, (J̃, h̃)] on the same bins, for each tally that can be fitted there."""
     lines = (fit_line(by_k, bins) for by_k in tallies)
     return np.array([line.value for line in lines if line]).reshape(-1, 2)
 
 
 def _noise(binomial: Floats, left_out: Floats) -> Floats:
-    """The binomial error, unless a jackknife over replicas is clearly larger.
+    """Return the binomial error, unless a jackknife over replicas is clearly larger.
 
     Each reply is a fresh draw, so the binomial error is exact for a straight policy, and far
     steadier than a jackknife over six. A curved one also depends on which bins a replica visits.
@@ -140,39 +135,39 @@ def _asymmetry(runs: Ints, copies: Ints) -> Estimate | None:
     weights = 1 / (variance + variance[::-1])
     weights /= 2 * weights.sum()
 
-    def of(by_k: Ints) -> Floats:
+    def asymmetry(by_k: Ints) -> Floats:
         return np.asarray(np.diff(np.log(by_k[..., paired, :] + 0.5))[..., 0] @ weights)
 
-    noise = _noise(np.sqrt(weights**2 @ variance), of(total - runs))
-    return Estimate(float(of(total)), float(noise), of(copies) - of(total))
+    noise = _noise(np.sqrt(weights**2 @ variance), asymmetry(total - runs))
+    return Estimate(float(asymmetry(total)), float(noise), asymmetry(copies) - asymmetry(total))
 
 
 def checked(couplings: list[Coupling], policies: Mapping[float, Fingerprint]) -> list[Coupling]:
-    """With each fit marked as curved that the policy behind it contradicts."""
+    """Return the couplings, marking as curved each fit that its own policy contradicts."""
 
     def check(each: Coupling) -> Coupling:
-        own, fit = policies.get(each.temperature or 0), each.estimates
-        wrong = own and "J" in fit and own.contradicts(fit["J"], fit["h"])
+        policy, fit = policies.get(each.temperature or 0), each.estimates
+        wrong = policy and "J" in fit and policy.contradicts(fit["J"], fit["h"])
         return replace(each, curved=True) if wrong else each
 
-    return [*map(check, couplings)]
+    return [check(each) for each in couplings]
 
 
 def coupling_caveats(couplings: list[Coupling], pool: int, *, has_policy: bool) -> list[Caveat]:
     caveats = []
-    own = "Read the policy's own values instead" if has_policy else "Log a hotter or longer run"
+    advice = "Read the policy's own values instead" if has_policy else "Log a hotter or longer run"
     if unfitted := [each.place for each in couplings if "J" not in each.estimates]:
         message = (
             f"At {places(unfitted)}, fewer than two values of k hold each answer "
             f"{adoption.MIN_EACH} times, so there is no J̃ or h̃, and the literal values only "
-            f"reflect how often each k was visited. {own}."
+            f"reflect how often each k was visited. {advice}."
         )
         caveats.append(Caveat("saturated", message))
     if curved := [each.place for each in couplings if each.curved]:
         message = (
             f"At {places(curved)}, logit P(+1) is not one straight line in k. J̃ and h̃ then "
             "describe the patterns that the lattice visited most, and h̃ may have the wrong sign."
-            + (f" {own}." if has_policy else "")
+            + (f" {advice}." if has_policy else "")
         )
         caveats.append(Caveat("nonlinear", message))
     if not has_policy and (thin := [each.place for each in couplings if each.bins == 2]):

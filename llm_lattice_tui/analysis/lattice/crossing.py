@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from llm_lattice_tui.analysis.estimate import Estimate
-from llm_lattice_tui.analysis.lattice.peaks import Sweep
+from llm_lattice_tui.analysis.lattice.peaks import TemperatureScan
 from llm_lattice_tui.analysis.lattice.points import Point
 from llm_lattice_tui.arrays import Floats
 
@@ -13,17 +13,17 @@ from llm_lattice_tui.arrays import Floats
 # smallest on the cold side and below it on the hot side, each by this many σ over all its points.
 SIGNIFICANT = 3.5
 # Errors from few replicas are sometimes far too small, so no one point may count for more.
-MOST_PER_POINT = 4.0
+MAX_SIGMAS_PER_POINT = 4.0
 POINTS_PER_SIDE = 2
 # Curves also cross, and significantly, where a field fades faster than short-range correlation.
 # But only at a transition does χ grow there, as L^(7/4) for Ising; this is the least that counts.
-LEAST_GROWTH = 1.0
+MIN_CHI_EXPONENT = 1.0
 
 
 def critical_temperature(by_size: dict[int, list[Point]]) -> Estimate | None:
-    """The weighted mean of each size's crossing with the largest. None without a real crossing."""
+    """Return the weighted mean of each size's crossing with the largest, if they really cross."""
     *smaller, largest = sorted(by_size)
-    gaps = [_gap(by_size[size], by_size[largest]) for size in smaller]
+    gaps = [_binder_gap(by_size[size], by_size[largest]) for size in smaller]
     if not gaps or not _significant(gaps[0]):
         return None
     gaps = [gap for gap in gaps if _significant(gap)]
@@ -36,7 +36,7 @@ def critical_temperature(by_size: dict[int, list[Point]]) -> Estimate | None:
     grid = gaps[0].temperatures
     nearest = grid[np.abs(grid - value).argmin()]
     small, large = (_chi(by_size[size], nearest) for size in (smaller[0], largest))
-    if large <= small * (largest / smaller[0]) ** LEAST_GROWTH:
+    if large <= small * (largest / smaller[0]) ** MIN_CHI_EXPONENT:
         return None
     step = np.diff(grid)[np.clip(np.searchsorted(grid, value), 1, len(grid) - 1) - 1]
     # The crossings share the largest lattice, so their errors do not average away. They also
@@ -51,31 +51,33 @@ def _chi(points: list[Point], temperature: float) -> float:
     return chi.value if chi else 0
 
 
-def _gap(small: list[Point], large: list[Point]) -> Sweep:
-    """The large lattice's cumulant minus the small one's, where both have an error bar."""
+def _binder_gap(small: list[Point], large: list[Point]) -> TemperatureScan:
+    """Return the large lattice's cumulant minus the small one's, where both have an error bar."""
 
     def measured(points: list[Point]) -> set[float]:
-        return {
-            p.temperature
-            for p in points
-            if (u := p.estimates.get("binder")) and u.noise is not None
-        }
+        binders = {point.temperature: point.estimates.get("binder") for point in points}
+        return {at for at, binder in binders.items() if binder and binder.noise is not None}
 
     shared = measured(small) & measured(large)
     low, high = (
-        Sweep.of([p for p in side if p.temperature in shared], "binder") for side in (small, large)
+        TemperatureScan.of([p for p in side if p.temperature in shared], "binder")
+        for side in (small, large)
     )
     noise = np.hypot(low.noise, high.noise)
-    return Sweep(low.temperatures, high.values - low.values, noise, high.shifts - low.shifts)
+    return TemperatureScan(
+        low.temperatures, high.values - low.values, noise, high.shifts - low.shifts
+    )
 
 
-def _scores(gap: Sweep, values: Floats) -> Floats:
+def _z_scores(gap: TemperatureScan, values: Floats) -> Floats:
     # The floor keeps the rounding errors of two frozen lattices from counting as a difference.
-    return np.clip(values / np.maximum(gap.noise, 1e-9), -MOST_PER_POINT, MOST_PER_POINT)
+    return np.clip(
+        values / np.maximum(gap.noise, 1e-9), -MAX_SIGMAS_PER_POINT, MAX_SIGMAS_PER_POINT
+    )
 
 
-def _significant(gap: Sweep) -> bool:
-    scores = _scores(gap, gap.values)
+def _significant(gap: TemperatureScan) -> bool:
+    scores = _z_scores(gap, gap.values)
     return any(
         min(scores[:cold].sum() / cold**0.5, -scores[cold:].sum() / (len(scores) - cold) ** 0.5)
         > SIGNIFICANT
@@ -83,9 +85,9 @@ def _significant(gap: Sweep) -> bool:
     )
 
 
-def _roots(gap: Sweep, rows: Floats) -> Floats:
-    """For each row, the change of sign that best parts the cold side from the hot."""
-    index = np.cumsum(_scores(gap, rows), axis=1)[:, :-1].argmax(axis=1)
+def _roots(gap: TemperatureScan, rows: Floats) -> Floats:
+    """Return for each row the change of sign that best parts the cold side from the hot."""
+    index = np.cumsum(_z_scores(gap, rows), axis=1)[:, :-1].argmax(axis=1)
     above, below = (rows[np.arange(len(rows)), index + side] for side in (0, 1))
     share = np.clip(above / np.maximum(above - below, 1e-300), 0, 1)
     return np.asarray(gap.temperatures[index] + share * np.diff(gap.temperatures)[index])

@@ -34,10 +34,11 @@ class Fingerprint:
     saturated: bool
 
     def pushed(self, field: float) -> "Fingerprint":
+        """Return the fingerprint with an outside field added."""
         return replace(self, field=replace(self.field, value=self.field.value + field))
 
     def contradicts(self, coupling: Estimate, field: Estimate) -> bool:
-        """Whether a fit on k, which weighs the patterns that a lattice visited, is far from it."""
+        """Return whether a fit on k, which weighs the visited patterns, is far from the policy."""
         scale = max(abs(self.coupling.value), abs(self.field.value))
         return not self.saturated and any(
             abs(fitted.value - own.value) - 3 * (fitted.err or 0) > max(NEGLIGIBLE, scale / 5)
@@ -46,7 +47,7 @@ class Fingerprint:
 
 
 def bounded_logits(policy: Policy) -> tuple[Floats, Floats]:
-    """Finite logits, and their variances."""
+    """Return finite logits, and their variances."""
     certain = np.isinf(policy.logit)
     if policy.tallies is None:
         bound = np.sign(policy.logit) * np.log((1 - BOUND) / BOUND)
@@ -56,7 +57,7 @@ def bounded_logits(policy: Policy) -> tuple[Floats, Floats]:
 
 
 def fingerprint(policy: Policy) -> Fingerprint | None:
-    """Least squares of ½ logit p on the four spins. None if some prompt has no usable reply."""
+    """Return the least squares of ½ logit p on the four spins, or None if a p is not known."""
     logit, variance = bounded_logits(policy)
     if np.isnan(logit).any():
         return None
@@ -75,30 +76,30 @@ def fingerprint(policy: Policy) -> Fingerprint | None:
 
 
 def verdict(coupling: Estimate, field: Estimate, force: Estimate | None = None) -> str:
-    """The first that fits of independent, bias-dominated, contrarian, weak and cooperative.
+    """Return the first that fits of independent, bias-dominated, contrarian, weak, cooperative.
 
-    "undecided" if it changes within 2σ. For a group, the first two are β and the bias of one fit,
-    and `force` is the paper's β, which says whether it is weak.
+    The verdict is "undecided" if it changes within 2σ. For a group, `coupling` and `field` are β
+    and the bias of one fit, and `force` is the paper's β, which says whether it is weak.
     """
 
-    def plain(j: float, h: float, beta: float) -> str:
+    def at_point(j: float, h: float, beta: float) -> str:
         if max(abs(j), abs(h)) < NEGLIGIBLE:
             return "independent"
         if abs(h) >= abs(j):
-            # Bounds tie easily, whatever lies behind them.
+            # Saturated values are only bounds, so a tie between them says nothing.
             return "bias-dominated" if abs(h) > abs(j) else "undecided"
         if j < 0:
             return "contrarian"
         return "weak" if beta <= 1 else "cooperative"
 
-    def within_reach(estimate: Estimate) -> list[float]:
+    def within_two_sigma(estimate: Estimate) -> list[float]:
         low, high = (estimate.value + side * 2 * (estimate.err or 0) for side in (-1, 1))
         return [low, high, min(max(0.0, low), high)]
 
-    reaches = (
-        within_reach(coupling),
-        within_reach(field),
-        within_reach(force) if force else [np.inf],
+    ranges = (
+        within_two_sigma(coupling),
+        within_two_sigma(field),
+        within_two_sigma(force) if force else [np.inf],
     )
-    verdicts = set(starmap(plain, product(*reaches)))
+    verdicts = set(starmap(at_point, product(*ranges)))
     return verdicts.pop() if len(verdicts) == 1 else "undecided"

@@ -15,7 +15,7 @@ RESOLVED = 0.7
 
 
 @dataclass(frozen=True)
-class Sweep:
+class TemperatureScan:
     """One observable over temperature, at one size."""
 
     temperatures: Floats
@@ -26,7 +26,7 @@ class Sweep:
     shifts: Floats
 
     @classmethod
-    def of(cls, points: list[Point], name: str) -> "Sweep":
+    def of(cls, points: list[Point], name: str) -> "TemperatureScan":
         found = {
             each.temperature: each.estimates[name] for each in points if name in each.estimates
         }
@@ -39,7 +39,7 @@ class Sweep:
         )
 
     def resampled(self, rng: np.random.Generator) -> Floats:
-        """[resample, temperature]: what repeats of the study might have given."""
+        """Return what repeats of the study might have given, by [resample, temperature]."""
         return self.values + np.nan_to_num(self.noise) * rng.normal(
             size=(RESAMPLES, len(self.values))
         )
@@ -55,8 +55,11 @@ class Peak:
 
 
 def find_peak(points: list[Point], name: str) -> Peak:
-    """The largest χ on the grid, as in the paper, if settled points flank it."""
-    size, chi = points[0].size, Sweep.of([point for point in points if point.settled], name)
+    """Return the largest χ on the grid, as in the paper, if settled points flank it."""
+    size, chi = (
+        points[0].size,
+        TemperatureScan.of([point for point in points if point.settled], name),
+    )
     top = int(np.argmax(chi.values)) if len(chi.values) else 0
     if not 0 < top < len(chi.values) - 1:
         return Peak(size)
@@ -83,7 +86,7 @@ def find_peak(points: list[Point], name: str) -> Peak:
 
 @dataclass(frozen=True)
 class Exponent:
-    """χ_max = amplitude · L^slope."""
+    """The power law χ_max = amplitude · L^slope."""
 
     slope: Estimate
     amplitude: float
@@ -91,7 +94,7 @@ class Exponent:
 
 
 def fit_exponent(peaks: list[Peak]) -> Exponent | None:
-    """Least squares of log χ_max on log L, weighted by 1/σ². None with fewer than two peaks."""
+    """Return the least squares of log χ_max on log L, weighted by 1/σ², given two peaks."""
     usable = {peak.size: peak.height for peak in peaks if peak.height and peak.height.noise}
     if len(usable) < 2:
         return None

@@ -20,7 +20,7 @@ SHORT_TAUS = 25
 BLOCK_TAUS = 10
 MIN_BLOCKS, MAX_BLOCKS = 3, 16
 # An error this large against its value means that a single run makes up most of it.
-ONE_RUN = 0.6
+ONE_RUN_ERROR = 0.6
 
 Run = dict[str, Any]
 # Gives the rows of the series table that meet a condition.
@@ -44,13 +44,13 @@ class Point:
 
     @property
     def settled(self) -> bool:
-        """Whether its χ can compete for the peak: not stuck, and not one run's doing."""
+        """Return whether χ here can be the peak: no replica is stuck, and no one run makes it."""
         chi = self.estimates.get("chi_abs")
-        return not self.stuck and not (chi and (chi.noise or 0) > ONE_RUN * chi.value)
+        return not self.stuck and not (chi and (chi.noise or 0) > ONE_RUN_ERROR * chi.value)
 
     @property
     def sectors_differ(self) -> bool:
-        """Whether χ|m| mostly measures a real difference between the sectors' |m|."""
+        """Return whether χ|m| mostly measures a real difference between the sectors' |m|."""
         if self.stuck or not (between := self.estimates.get("chi_between")):
             return False
         # χ between goes as the difference squared, so 2σ here is 4σ in the difference.
@@ -64,7 +64,7 @@ class Point:
 
 
 def estimate_points(runs: pl.DataFrame, shifts: pl.DataFrame, series: Series) -> list[Point]:
-    """Average over sweeps and then replicas. Errors are a jackknife within each sector.
+    """Return the averages over sweeps and then replicas, with a jackknife within each sector.
 
     `series` is read only for runs that are alone in their sector.
     """
@@ -129,7 +129,7 @@ def _point(runs: list[Run], blocks: dict[Any, Floats], shifted: pl.DataFrame | N
 
 
 def _entropy(runs: list[Run], shifted: pl.DataFrame | None) -> Estimate | None:
-    """A sampled policy's noise produces entropy by itself, which its shifted copies measure."""
+    """Return the entropy production. Shifted copies show what a sampled policy's noise adds."""
     values = np.array([run[ENTROPY] for run in runs], dtype=np.float64)
     if not np.isfinite(values).all():
         return None
@@ -140,7 +140,7 @@ def _entropy(runs: list[Run], shifted: pl.DataFrame | None) -> Estimate | None:
 
 
 def _observables(by_sector: Floats, weights: Floats, sectors: Floats, scale: float) -> Floats:
-    """From moments by [..., sector, moment] to [..., observable]."""
+    """Return [..., observable] from moments by [..., sector, moment]."""
     m, abs_m, m2, m4 = np.moveaxis(np.einsum("...sm,s->...m", by_sector, weights), -1, 0)
     between = (by_sector[..., 1] - abs_m[..., None]) ** 2 @ weights
     # Rounding can leave the variance of a frozen lattice a hair below zero.
@@ -158,14 +158,14 @@ def _is_short(runs: list[Run], taus: Floats) -> bool:
 
 
 def _is_stuck(runs: list[Run], samples: list[Floats]) -> bool:
-    """Each replica looks calm, but they disagree far beyond their own motion."""
+    """Return whether the replicas disagree far more than each of them fluctuates."""
     within = np.mean([run["m2"] - run["abs_m"] ** 2 for run in runs])
     among = np.mean([sample[:, 1].var() for sample in samples])
     return bool(among > max(within / 2, 1e-12))
 
 
 def _blocks(lone: pl.DataFrame, series: Series) -> dict[Any, Floats]:
-    """Moments over long blocks of time, by (size, temperature, sector)."""
+    """Return the moments over long blocks of time, by (size, temperature, sector)."""
     key = [*POINT, "sector"]
     late = (
         series(pl.all_horizontal(pl.col(name).is_in(lone[name].unique().to_list()) for name in key))

@@ -12,7 +12,7 @@ from llm_lattice_tui.analysis.lattice.points import Point
 
 @dataclass(frozen=True)
 class Scaling:
-    # Of χ|m|, and of its part within the sectors.
+    # The peaks of χ|m|, and of its part within the sectors.
     peaks: list[Peak]
     peaks_within: list[Peak]
     exponent: Exponent | None
@@ -49,14 +49,14 @@ def by_size(points: list[Point]) -> dict[int, list[Point]]:
 
 
 def estimate_scaling(points: list[Point], fit_sizes: Sequence[int] | None = None) -> Scaling:
-    """γ/ν is fitted on `fit_sizes`, or else on the even sizes."""
+    """Return the peaks, exponents and crossing. γ/ν uses `fit_sizes`, or else even sizes."""
     sizes = by_size(points)
     peaks, within = (
-        [find_peak(own, name) for own in sizes.values()] for name in ("chi_abs", "chi_within")
+        [find_peak(scan, name) for scan in sizes.values()] for name in ("chi_abs", "chi_within")
     )
     chosen = set(fit_sizes or (size for size in sizes if size % 2 == 0))
     exponent = fit_exponent([peak for peak in peaks if peak.size in chosen])
-    tops = [max(own, key=_chi) for own in sizes.values()]
+    tops = [max(scan, key=_chi) for scan in sizes.values()]
     mismatch = any(point.sectors_differ for point in tops)
     # Cumulants pooled over two different sectors can cross with no transition in either.
     crossing = critical_temperature(sizes) if sizes and not mismatch else None

@@ -7,10 +7,10 @@ from typing import Any, Self
 import numpy as np
 
 from llm_lattice_tui.agents.sources import Source
-from llm_lattice_tui.analysis.distance import Nearest, nearest_rules
 from llm_lattice_tui.analysis.estimate import columns
 from llm_lattice_tui.analysis.lattice.balance import Balance, detailed_balance
 from llm_lattice_tui.analysis.lattice.fingerprint import Fingerprint, fingerprint, verdict
+from llm_lattice_tui.analysis.lattice.nearest import Nearest, nearest_rules
 from llm_lattice_tui.physics.group import AdoptionCurve
 from llm_lattice_tui.physics.patterns import PATTERNS, SPINS, K, pattern_of
 from llm_lattice_tui.physics.policy import Policy
