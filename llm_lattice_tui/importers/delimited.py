@@ -33,7 +33,8 @@ def tidy(name: str) -> str:
 
 
 def line_count(data: bytes) -> int:
-    return data.count(b"\n") + 1 if data and not data.endswith(b"\n") else data.count(b"\n")
+    ends = data.count(b"\n")
+    return ends + 1 if data and not data.endswith(b"\n") else ends
 
 
 def find_header(path: Path, data: bytes, expected: set[str]) -> tuple[int, str, list[str]]:
@@ -93,7 +94,7 @@ def read_rows(
 
 def _regular_rows(piece: bytes, separator: str, width: int, line: int) -> pl.DataFrame | None:
     """Return the rows as Polars reads them, or None unless each line is one row that fits."""
-    if separator == " " or not piece or piece.count(b'"') % 2:
+    if separator == " " or not piece or (b'"' in piece and piece.count(b'"') % 2):
         return None
     schema = {str(position): pl.String for position in range(width)}
     # Polars would skip an empty line, and lose count.

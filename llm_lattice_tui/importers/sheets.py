@@ -103,7 +103,9 @@ def read_sheet(
             raise InputError(f"{path}: this is {kind}; save it as CSV, TSV, JSON Lines or Parquet")
     # Spreadsheets save in a Windows code page. Names and numbers are the same in all of them.
     data = decode(read_bytes(path, MAX_BYTES), "cp1252", errors="replace").encode()
-    data = re.sub(rb"\r\r*\n?", b"\n", data.replace(b"\r\n", b"\n")).removesuffix(b"\x1a")
+    if b"\r" in data:
+        data = re.sub(rb"\r\r*\n?", b"\n", data.replace(b"\r\n", b"\n"))
+    data = data.removesuffix(b"\x1a")
     _require_short_lines(path, data)
     if re.match(rb"\s*```", data):
         data = unfenced(data.decode()).encode()
