@@ -51,11 +51,7 @@ class ProbeResult(ABC):
             invalid = refusal.policy.p_invalid if refusal.policy else None
             trouble, examples = str(refusal), refusal.examples
             return cls(temperature, size, invalid=invalid, trouble=trouble, examples=examples)
-        return cls.judge(cls.curve_of(source, temperature, size), temperature, size)
-
-    @staticmethod
-    def curve_of(source: Source, temperature: float, size: int | None) -> AdoptionCurve:
-        return source.curve(temperature, size or 0)
+        return cls.judge(source.curve(temperature, size), temperature, size)
 
     @classmethod
     def judge(cls, curve: AdoptionCurve, temperature: float, size: int | None) -> Self:

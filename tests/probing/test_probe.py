@@ -9,12 +9,13 @@ from fake_server import BETA, BIAS, COUPLINGS, FIELD, friends, neighbours, toy_r
 from helpers import assert_within, codes, command, settings
 
 from llm_lattice_tui import probe, run
+from llm_lattice_tui.agents.lattice import lattice_curve
 from llm_lattice_tui.analysis.distance import distance, doubt, variances
 from llm_lattice_tui.analysis.verification import verify
 from llm_lattice_tui.errors import InputError
 from llm_lattice_tui.physics.policy import Policy
 from llm_lattice_tui.probing.audit import Effect
-from llm_lattice_tui.probing.lattice.result import LatticeResult, lattice_curve
+from llm_lattice_tui.probing.lattice.result import LatticeResult
 
 LOGPROBS = {"agent.mode": "logprobs"}
 SKEWED = linear_table((0.6, 0.1, 0.2, 0.1), 0.1)

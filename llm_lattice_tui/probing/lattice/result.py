@@ -12,18 +12,13 @@ from llm_lattice_tui.analysis.lattice.balance import Balance, detailed_balance
 from llm_lattice_tui.analysis.lattice.fingerprint import Fingerprint, fingerprint, verdict
 from llm_lattice_tui.analysis.lattice.nearest import Nearest, nearest_rules
 from llm_lattice_tui.physics.group import AdoptionCurve
-from llm_lattice_tui.physics.patterns import PATTERNS, SPINS, K, pattern_of
-from llm_lattice_tui.physics.policy import Policy
+from llm_lattice_tui.physics.patterns import PATTERNS, SPINS, pattern_of
 from llm_lattice_tui.preset import Preset
 from llm_lattice_tui.probing.result import ProbeResult
 from llm_lattice_tui.progress import Progress
 
 # This temperature stands for the limit T → 0.
 COLD = 1e-3
-
-
-def lattice_curve(policy: Policy) -> AdoptionCurve:
-    return AdoptionCurve(K / 4, policy, np.full(PATTERNS, policy.jitter))
 
 
 @dataclass(frozen=True)
@@ -41,13 +36,9 @@ class LatticeResult(ProbeResult):
         result = super().measure(source, temperature, size, progress)
         if temperature == 0 and source.mode != "sampled" and result.curve:
             # Greedy replies are all bounds, but the odds behind them tell which pull is the larger.
-            behind = cls.judge(lattice_curve((source.recording or source).policy(COLD)), COLD, size)
+            behind = cls.judge(source.curve(COLD, size), COLD, size)
             return replace(result, verdict=behind.verdict)
         return result
-
-    @staticmethod
-    def curve_of(source: Source, temperature: float, size: int | None) -> AdoptionCurve:
-        return lattice_curve(source.policy(temperature))
 
     def fitted(self, curve: AdoptionCurve) -> Self:
         fit = fingerprint(curve.policy)

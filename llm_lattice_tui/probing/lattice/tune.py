@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
+from llm_lattice_tui.agents.lattice import lattice_curve
 from llm_lattice_tui.agents.measure import NoLogprobs, Undecisive, logprobs_obstacle
 from llm_lattice_tui.agents.sources import ModelSource, open_model
 from llm_lattice_tui.analysis.lattice.fingerprint import bounded_logits, fingerprint
@@ -16,7 +17,7 @@ from llm_lattice_tui.physics.policy import Policy
 from llm_lattice_tui.preset import Preset
 from llm_lattice_tui.preset.loading import build_preset
 from llm_lattice_tui.preset.prompt import WORDING_KEYS
-from llm_lattice_tui.probing.lattice.result import LatticeResult, lattice_curve
+from llm_lattice_tui.probing.lattice.result import LatticeResult
 from llm_lattice_tui.probing.lattice.wordings import Spot, Wordings
 from llm_lattice_tui.probing.probe import INVALID_SHARE
 from llm_lattice_tui.probing.targets import for_probing
