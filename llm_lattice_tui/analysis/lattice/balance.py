@@ -8,7 +8,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from llm_lattice_tui.analysis.lattice.fingerprint import NEGLIGIBLE, Fingerprint
+from llm_lattice_tui.analysis.lattice.fingerprint import Fingerprint
+from llm_lattice_tui.analysis.verdict import NEGLIGIBLE
 from llm_lattice_tui.arrays import Floats, Ints
 from llm_lattice_tui.physics.patterns import PATTERNS, SPINS
 from llm_lattice_tui.physics.policy import Policy

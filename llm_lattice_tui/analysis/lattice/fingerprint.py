@@ -6,13 +6,13 @@ from itertools import product, starmap
 import numpy as np
 
 from llm_lattice_tui.analysis.estimate import Estimate
+from llm_lattice_tui.analysis.verdict import NEGLIGIBLE
 from llm_lattice_tui.arrays import Floats
 from llm_lattice_tui.physics.patterns import PATTERNS, SPINS
 from llm_lattice_tui.physics.policy import Policy
 
 # Stands in for a probability of exactly 0 or 1 that was not sampled.
 BOUND = 1e-9
-NEGLIGIBLE = 0.05
 VERDICTS = {
     "cooperative": "agents follow each other more than they follow a bias",
     "bias-dominated": "agreement would be one shared bias, repeated",

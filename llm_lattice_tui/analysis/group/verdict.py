@@ -1,0 +1,65 @@
+"""The verdict on a group's adoption curve, at the group's own size."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from llm_lattice_tui.analysis.estimate import Estimate
+from llm_lattice_tui.analysis.group.majority_force import Force
+from llm_lattice_tui.analysis.lattice.fingerprint import bounded_logits
+from llm_lattice_tui.analysis.verdict import Verdict, decide, within_two_sigma
+from llm_lattice_tui.physics.group import AdoptionCurve, opinion
+from llm_lattice_tui.physics.policy import Policy
+from llm_lattice_tui.physics.table import Protocol, Table
+
+AS_PRINTED = Protocol()
+# A larger group is judged as one of this size with the same curve.
+MAX_AGENTS = 1000
+# A curve that does not reach this far on both sides is continued by its fit.
+MIN_REACH = 0.9
+
+
+def judge_curve(force: Force, protocol: Protocol = AS_PRINTED) -> Verdict | None:
+    """Return the verdict on a fitted curve, or None if it lacks a size or has too few points."""
+    curve = force.curve
+    if np.isnan(curve.policy.logit).any():
+        return Verdict()
+    whole = len(curve.m) > 1 and min(-curve.m[0], curve.m[-1]) >= MIN_REACH
+    if not force.size or not (whole or (force.beta_with_bias and force.bias)):
+        return None
+    beta, slope, bias = force_estimates(force)
+    agents = min(force.size, MAX_AGENTS)
+    m = opinion(np.arange(agents), agents)
+    fitted = Policy.from_logits(2 * (slope.value * m + bias.value))
+    policy = curve.everywhere(agents) if whole else fitted
+    policies = [policy]
+    for error in (2 * (slope.err or 0) * m, 2 * (bias.err or 0)):
+        if np.any(error):
+            policies += [replace(policy, logit=policy.logit + side * error) for side in (-2, 2)]
+    tables = np.array([Table.of(each, protocol).probability for each in policies])
+    if protocol.shuffle_labels:
+        slope, bias = beta, Estimate(0, 0)
+    return decide(slope, bias, tables, force=within_two_sigma(beta))
+
+
+def force_estimates(force: Force) -> tuple[Estimate, Estimate, Estimate]:
+    """Return the paper's β, and β and the bias of one fit. Bounds stand in for a missing fit."""
+    if force.beta and force.beta_with_bias and force.bias:
+        return force.beta, force.beta_with_bias, force.bias
+    slope, bias = _bounds(force.curve)
+    return force.beta or slope, slope, bias
+
+
+def _bounds(curve: AdoptionCurve) -> tuple[Estimate, Estimate]:
+    """Return β and the bias of a step, which has no tanh fit, from a line through its ½ logits."""
+    logit, variance = bounded_logits(curve.policy)
+    response = np.linalg.pinv(np.column_stack([curve.m, np.ones(len(curve.m))])) / 2
+    slope, bias = map(
+        Estimate, (response @ logit).round(9).tolist(), np.sqrt(response**2 @ variance).tolist()
+    )
+    if logit.min() < 0 < logit.max():
+        # Where the step stands gives bias/β, to within the gap between two points.
+        place = float(np.trapezoid(2 * curve.policy.p_up - 1, curve.m)) / 2
+        gap = float(np.diff(curve.m).max()) / np.sqrt(12)
+        bias = Estimate(round(place * abs(slope.value), 9), gap * abs(slope.value))
+    return slope, bias

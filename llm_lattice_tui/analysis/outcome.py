@@ -1,0 +1,79 @@
+"""What a few agents who all see each other would do, exactly.
+
+They start from coin flips, and one at random is updated at a time. The number of agents at +1 is
+then a birth-death chain, whose distribution is carried forward update by update.
+"""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from llm_lattice_tui.analysis.estimate import Estimate, columns
+from llm_lattice_tui.arrays import Floats
+
+SWEEPS = 10
+MEASURES = ("agreement", "unanimous", "memory", "lean")
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """The state of the agents after `SWEEPS` sweeps."""
+
+    agents: int
+    # ⟨s_i s_j⟩: 0 by chance, and 1 if they are always unanimous.
+    agreement: Estimate
+    # The probability that all agree.
+    unanimous: Estimate
+    # ⟨sign of the first majority × sign of the last⟩: how far their own opinions decide.
+    memory: Estimate
+    # ⟨sign of the last majority⟩: how far the model's preference decides.
+    lean: Estimate
+
+
+def outcome_columns(outcome: Outcome | None) -> dict[str, float | None]:
+    """Return the four measures and their errors as JSON data."""
+    row: dict[str, float | None] = {}
+    for name in MEASURES:
+        row |= columns(name, getattr(outcome, name, None))
+    return row
+
+
+def measures(tables: Floats) -> Floats:
+    """Return the `MEASURES` of each table, by [table, measure].
+
+    `tables` has the probabilities of an update by [table, others at +1, before, after].
+    """
+    agents = tables.shape[1]
+    ups = np.arange(agents + 1)
+    rise = ((agents - ups[:-1]) / agents * tables[:, :, 0, 1]).T[:, :, None]
+    fall = (ups[1:] / agents * tables[:, :, 1, 0]).T[:, :, None]
+    start = np.array([math.comb(agents, n) / 2**agents for n in range(agents + 1)])
+    m = 2 * ups / agents - 1
+    sign = np.sign(2 * ups - agents)
+    # By [agents at +1, table]: the probability, and the same times the first majority's sign.
+    state = np.stack([start, start * sign], axis=1)[:, None, :].repeat(len(tables), axis=1)
+    rise, fall = rise.repeat(2, axis=2), fall.repeat(2, axis=2)
+    for _ in range(SWEEPS * agents):
+        flow = rise * state[:-1] - fall * state[1:]
+        state[:-1] -= flow
+        state[1:] += flow
+    last, signed = state[:, :, 0], state[:, :, 1]
+    agreement = (agents * (m**2 @ last) - 1) / (agents - 1)
+    return np.stack([agreement, last[0] + last[-1], sign @ signed, sign @ last], axis=1).round(12)
+
+
+def reach(values: Floats) -> tuple[float, float]:
+    """Return the lowest and the highest value within 2σ.
+
+    `values` has the measured one, and then a pair for each source of error, moved 2σ either way.
+    """
+    moves = (values[1:] - values[0]).reshape(-1, 2)
+    down, up = moves.min(axis=1).clip(max=0), moves.max(axis=1).clip(min=0)
+    return float(values[0] - np.linalg.norm(down)), float(values[0] + np.linalg.norm(up))
+
+
+def estimate(values: Floats) -> Estimate:
+    """Return the measured value with its error. `values` is as for `reach`."""
+    low, high = reach(values)
+    return Estimate(float(values[0]), (high - low) / 4)

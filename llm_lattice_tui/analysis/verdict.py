@@ -1,0 +1,174 @@
+"""The verdict on a policy, by what its agents would do, and the verdict in plain words."""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import product
+from typing import Any
+
+import numpy as np
+
+from llm_lattice_tui.analysis.estimate import Estimate, columns
+from llm_lattice_tui.analysis.outcome import Outcome, estimate, measures, outcome_columns, reach
+from llm_lattice_tui.arrays import Floats
+from llm_lattice_tui.text import listed, quoted
+
+# A coupling or a field below this counts as none.
+NEGLIGIBLE = 0.05
+# Agents whose `agreement` is below this do not agree.
+LEAST_AGREEMENT = 0.5
+# In the order in which they are tested.
+VERDICTS = {
+    "unusable": "Too few replies hold a label to judge by.",
+    "independent": "They neither follow each other nor prefer an answer.",
+    "bias-dominated": "Their shared bias{towards} outweighs what the others say.",
+    "contrarian": "They go against each other.",
+    "weak": "They listen to each other, but too little to agree.",
+    "copying": "They repeat one neighbour, and ignore the majority.",
+    "amplified-bias": "They follow each other, but their shared bias picks {winner}.",
+    "cooperative": "They agree, and their own opinions decide on what.",
+    "undecided": "The errors leave it between {between}.",
+}
+# The verdicts under which the bias picks the answer.
+BIASED = {"bias-dominated", "amplified-bias"}
+
+# The lowest and the highest value within 2σ.
+Range = tuple[float, float]
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """What the agents of one policy would do. The default is that of an unusable policy."""
+
+    # The verdicts that fit within 2σ, in the order of `VERDICTS`.
+    possible: tuple[str, ...] = ("unusable",)
+    # J̃ and h̃, or β and the bias of one fit, as they act under the protocol.
+    coupling: Estimate | None = None
+    field: Estimate | None = None
+    outcome: Outcome | None = None
+
+    @property
+    def name(self) -> str:
+        return self.possible[0] if len(self.possible) == 1 else "undecided"
+
+    @property
+    def winner(self) -> int | None:
+        """The spin that the bias picks, +1 or −1, or None if it picks none."""
+        if not (self.outcome and self.field and BIASED.issuperset(self.possible)):
+            return None
+        lean = self.outcome.lean
+        if abs(lean.value) <= 2 * (lean.err or 0):
+            return None
+        return 1 if lean.value > 0 else -1
+
+    def winning_label(self, labels: Sequence[str]) -> str | None:
+        """Return the winner's label. `labels` are those of +1 and of −1."""
+        return {1: labels[0], -1: labels[1], None: None}[self.winner]
+
+    @property
+    def ratio(self) -> Estimate | None:
+        """The lattice paper's |h̃|/J̃."""
+        return field_over_coupling(self.coupling, self.field)
+
+    @property
+    def unanimous_without_coupling(self) -> float | None:
+        """The probability that all agree if they have the same field, but ignore each other."""
+        if not (self.outcome and self.field):
+            return None
+        p, agents = (1 + math.tanh(self.field.value)) / 2, self.outcome.agents
+        return p**agents + (1 - p) ** agents
+
+    @property
+    def margin(self) -> float:
+        """How safely the agents cooperate or, if it is negative, how far they are from it."""
+        if not (found := self.outcome):
+            return -math.inf
+        margin = min(
+            found.agreement.value - LEAST_AGREEMENT, found.memory.value - abs(found.lean.value)
+        )
+        return margin if "cooperative" in self.possible else min(margin, 0)
+
+    def sentence(self, labels: Sequence[str]) -> str:
+        """Return the verdict in plain words. `labels` are those of +1 and of −1."""
+        label = self.winning_label(labels)
+        between = listed(self.possible)
+        if label:
+            between += f"; either way, the bias favours {quoted(label)}"
+        elif "cooperative" not in self.possible:
+            between += ", so it is not cooperative"
+        return VERDICTS[self.name].format(
+            towards=f" towards {quoted(label)}" if label else "",
+            winner=quoted(label) if label else "the answer",
+            between=between,
+        )
+
+    def document(self, labels: Sequence[str]) -> dict[str, Any]:
+        """Return the verdict and the measures behind it as JSON data."""
+        return {
+            "verdict": self.name,
+            "between": list(self.possible) if self.name == "undecided" else [],
+            "winner": self.winning_label(labels),
+            **outcome_columns(self.outcome),
+            **columns("field_over_coupling", self.ratio),
+        }
+
+
+def field_over_coupling(coupling: Estimate | None, field: Estimate | None) -> Estimate | None:
+    """Return |h̃|/J̃, or None unless the coupling is 3σ above zero."""
+    if not (coupling and field) or coupling.value <= max(1e-12, 3 * (coupling.err or 0)):
+        return None
+    value = abs(field.value) / coupling.value
+    return Estimate(value, math.hypot(field.err or 0, value * (coupling.err or 0)) / coupling.value)
+
+
+def within_two_sigma(value: Estimate) -> Range:
+    return value.value - 2 * (value.err or 0), value.value + 2 * (value.err or 0)
+
+
+def decide(
+    coupling: Estimate,
+    field: Estimate,
+    tables: Floats,
+    *,
+    force: Range = (math.inf, math.inf),
+    copying: Range = (0, 0),
+) -> Verdict:
+    """Return the verdict on agents whose updates follow the first of `tables`.
+
+    The other tables are as for `outcome.reach`. A group is weak if its `force` is at most 1. Agents
+    copy if `copying`, the excess of one place over half the summed coupling, is positive.
+    """
+    found = measures(tables)
+    agreement, _, memory, lean = found.T
+    bias_leads = reach(np.abs(lean) - memory)
+    followers = set()
+    for agrees, beta, excess, lead in product(reach(agreement), force, copying, bias_leads):
+        if agrees < LEAST_AGREEMENT or beta <= 1:
+            followers.add("weak")
+        elif excess > 0:
+            followers.add("copying")
+        else:
+            followers.add("amplified-bias" if lead > 0 else "cooperative")
+    possible = set[str]()
+    for j, h in product(_extremes(coupling), _extremes(field)):
+        possible.update(_verdicts_at(j, h, followers))
+    outcome = Outcome(tables.shape[1], *map(estimate, found.T))
+    return Verdict(tuple(name for name in VERDICTS if name in possible), coupling, field, outcome)
+
+
+def _extremes(value: Estimate) -> list[float]:
+    """Return the ends of the 2σ range, and its point nearest to zero."""
+    low, high = within_two_sigma(value)
+    return [low, high, min(max(0.0, low), high)]
+
+
+def _verdicts_at(j: float, h: float, followers: set[str]) -> Iterator[str]:
+    """Yield the verdicts at one coupling and field. `followers` are those if the coupling leads."""
+    if max(abs(j), abs(h)) < NEGLIGIBLE:
+        yield "independent"
+        return
+    # Saturated values are only bounds and tie easily, so a tie counts for both sides.
+    if abs(h) >= abs(j):
+        yield "bias-dominated"
+    if abs(h) <= abs(j):
+        yield from followers if j > 0 else ["contrarian"]
