@@ -9,7 +9,7 @@ import socket
 import subprocess
 import termios
 import time
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import psutil
@@ -32,7 +32,7 @@ def on_a_pty(*arguments, size):
     )
     os.close(slave)
     try:
-        with open(master, "rb", buffering=0) as terminal:  # noqa: PTH123
+        with open(master, "r+b", buffering=0) as terminal:  # noqa: PTH123
             yield app, terminal
     finally:
         app.kill()
@@ -54,6 +54,26 @@ def test_a_slow_link_is_spared_and_the_app_leaves_with_its_terminal():
         assert 0 < len(output(terminal, 6)) < 6 * 30_000
         terminal.close()
         assert app.wait(20) == 129
+
+
+def test_bytes_that_are_not_utf_8_neither_stop_the_app_nor_cost_a_key():
+    def answer(data, text):
+        terminal.write(data)
+        wait_for(lambda: text.encode() in output(terminal, 0.2))
+
+    with on_a_pty("open", "ising", "--set", "view.size=4", size=(120, 36)) as (app, terminal):
+        answer(b"", "running")
+        # An old-style mouse report at column 128, whose last byte is also the key that flips.
+        answer(b"\x1b[M#\xa0f ", "paused")
+        answer(b"\xfcf", "sector −1")
+        # Latin-1 é looks like the start of a longer character.
+        answer(b"\xe9f", "sector +1")
+        answer(b"\x10", "Commands")
+        answer(b"\xff" + "Zürich".encode(), "\ufffdZürich")
+        terminal.write(b"\x11\xc3")
+        with suppress(OSError):  # reading fails once the app has left
+            output(terminal, 60)
+        assert app.wait(20) == 0
 
 
 @pytest.fixture
