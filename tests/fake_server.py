@@ -10,15 +10,26 @@ import socket
 import threading
 import time
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from typing import NamedTuple
 
 COUPLINGS = (0.3, 0.1, 0.15, 0.05)
 FIELD = 0.1
 BETA, BIAS = 1.5, 0.3
 
 
-def neighbours(prompt):
-    words = re.findall(r"\b(yes|no)\b", prompt)[-4:]
-    return [1 if word == "yes" else -1 for word in words]
+class Said(NamedTuple):
+    """What `FakeServer.reply` may return in place of plain text."""
+
+    text: str
+    thinking: str = ""
+    cut_off: bool = False
+    # For each token of the text, itself and a list of (token, log-probability).
+    places: list | None = None
+
+
+def neighbours(prompt, labels=("yes", "no")):
+    words = re.findall(rf"\b({'|'.join(labels)})\b", prompt)[-4:]
+    return [1 if word == labels[0] else -1 for word in words]
 
 
 def friends(prompt):
@@ -43,12 +54,59 @@ def toy_tokens(prompt):
     return sorted(((t, s - total) for t, s in scores.items()), key=lambda each: -each[1])
 
 
+def drawn(tokens, temperature, rng):
+    """`tokens` has the likeliest first."""
+    if not temperature:
+        return tokens[0][0]
+    weights = [math.exp((logprob - tokens[0][1]) / temperature) for _, logprob in tokens]
+    return rng.choices(tokens, weights)[0][0]
+
+
 def toy_reply(prompt, options):
-    tokens = toy_tokens(prompt)
-    if not options["temperature"]:
-        return tokens[0][0] + "."
-    weights = [math.exp((logprob - tokens[0][1]) / options["temperature"]) for _, logprob in tokens]
-    return random.Random(options["seed"]).choices(tokens, weights)[0][0] + "."
+    return drawn(toy_tokens(prompt), options["temperature"], random.Random(options["seed"])) + "."
+
+
+def toy_choice(up, down, labels=("yes", "no")):
+    """A step for `scripted` with the toy model's odds on two tokens.
+
+    In a lattice's prompt, the last four of `labels` are taken for the neighbours.
+    """
+
+    def step(prompt, _):
+        if friends(prompt):
+            pull = dict(group_tokens(prompt))["k"] + 5
+        else:
+            spins = neighbours(prompt, labels)
+            pull = FIELD + sum(j * s for j, s in zip(COUPLINGS, spins, strict=False))
+        total = math.log(2 * math.cosh(pull))
+        return [(up, pull - total), (down, -pull - total)]
+
+    return step
+
+
+def scripted(*steps, thinking=""):
+    """A `FakeServer.reply` that generates a token at each step, until its tokens are used up.
+
+    A step is a token, a list of (token, log-probability), or a function of the prompt and the
+    tokens so far that gives either. An empty step adds nothing. Each word of `thinking` takes
+    a token.
+    """
+
+    def reply(prompt, options):
+        rng, places, words = random.Random(options["seed"]), [], thinking.split()
+        limit = options.get("num_predict") or options.get("max_tokens") or math.inf
+        cut_off = len(words) > limit
+        for step in steps:
+            top = step(prompt, [token for token, _ in places]) if callable(step) else step
+            if top and len(words) + len(places) >= limit:
+                cut_off = True
+            elif top:
+                top = [(top, 0.0)] if isinstance(top, str) else sorted(top, key=lambda t: -t[1])
+                places.append((drawn(top, options["temperature"], rng), top))
+        thought = " ".join(words[: min(limit, len(words))])
+        return Said("".join(token for token, _ in places), thought, cut_off, places)
+
+    return reply
 
 
 class FakeServer:
@@ -113,11 +171,19 @@ class FakeServer:
         self.open.wait()
         time.sleep(self.delay)
         prompt = body["messages"][-1]["content"]
-        text = self.reply(prompt, body["options"])
-        answer = {"message": {"role": "assistant", "content": text}, "done": True}
+        said = self.reply(prompt, body["options"])
+        said = said if isinstance(said, Said) else Said(said)
+        answer = {
+            "message": {"role": "assistant", "content": said.text, "thinking": said.thinking},
+            "done": True,
+            "done_reason": "length" if said.cut_off else "stop",
+        }
         if body.get("logprobs") and self.tokens:
-            top = [{"token": token, "logprob": value} for token, value in self.tokens(prompt)]
-            answer["logprobs"] = [{**top[0], "top_logprobs": top}]
+            first = self.tokens(prompt)
+            answer["logprobs"] = [
+                {"token": token, "top_logprobs": [{"token": t, "logprob": v} for t, v in top]}
+                for token, top in ([(first[0][0], first)] if said.places is None else said.places)
+            ]
         with self._lock:
             self.in_flight -= 1
         return answer | {"prompt_eval_count": min(self.context, len(prompt.split()))}
@@ -165,7 +231,12 @@ class _Handler(BaseHTTPRequestHandler):
             self.fake.requests.append(body)
             return self.send({"error": {"message": f"Incorrect API key: {given}"}}, 401)
         answer = self.fake.chat(body | {"options": body})
-        choice = {"message": answer["message"], "logprobs": {"content": answer.get("logprobs")}}
+        answer["message"]["reasoning_content"] = answer["message"].pop("thinking")
+        choice = {
+            "message": answer["message"],
+            "logprobs": {"content": answer.get("logprobs")},
+            "finish_reason": answer["done_reason"],
+        }
         return self.send(
             {"choices": [choice], "usage": {"prompt_tokens": answer["prompt_eval_count"]}}
         )

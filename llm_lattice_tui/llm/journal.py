@@ -5,13 +5,13 @@ import threading
 import zlib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import astuple
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
 from llm_lattice_tui.errors import LatticeError
 from llm_lattice_tui.limits import MIB
-from llm_lattice_tui.llm.server import Reply
+from llm_lattice_tui.llm.server import Place, Reply
 
 # No reply makes a longer line, so a file without line breaks is not read whole.
 MAX_LINE = 256 * MIB
@@ -31,6 +31,18 @@ def journal_entries(path: Path) -> Iterator[bytes | None]:
                 yield body if body and checksum == b"%08x" % zlib.crc32(body) else None
 
 
+def _parsed(body: bytes) -> tuple[str, Reply]:
+    """Return a line's key and reply. Fields that an older line lacks get their defaults."""
+    key, *fields = json.loads(body)
+    reply = Reply(*fields)
+    if reply.tokens:
+        reply = replace(reply, tokens=[(token, logprob) for token, logprob in reply.tokens])
+    if reply.places:
+        places = [Place(token, [(t, logprob) for t, logprob in top]) for token, top in reply.places]
+        reply = replace(reply, places=places)
+    return key, reply
+
+
 class Journal:
     """An append-only file of replies by key.
 
@@ -46,11 +58,10 @@ class Journal:
             if path.exists() and not path.is_file():
                 raise LatticeError(f"{path} should be a file of replies, but is not; move it away")
             for body in filter(None, journal_entries(path) if path.exists() else ()):
-                key, text, tokens, *rest = json.loads(body)
-                self.replies.setdefault(key, Reply(text, tokens and [*map(tuple, tokens)], *rest))
+                self.replies.setdefault(*_parsed(body))
 
     def append(self, key: str, reply: Reply) -> None:
-        line = journal_line(json.dumps([key, *astuple(reply)]).encode())
+        line = journal_line(json.dumps([key, *vars(reply).values()]).encode())
         with self._lock, self._explained():
             self.path.parent.mkdir(parents=True, exist_ok=True)
             with self.path.open("ab") as file:

@@ -3,6 +3,7 @@
 import math
 import os
 import time
+from dataclasses import replace
 from typing import Any, NamedTuple
 from urllib.parse import urlsplit
 
@@ -30,6 +31,8 @@ OTHER_OPTIONS = (
     "num_batch num_ctx num_gpu num_keep num_thread numa penalize_newline repeat_last_n stop tfs_z "
     "typical_p use_mlock use_mmap vocab_only"
 )
+# Ollama ends a reply with `done: false` after this many equal tokens, each of so many characters.
+REPEAT_LIMIT, LONGEST_TOKEN = 30, 100
 
 
 class ListedModel(NamedTuple):
@@ -143,8 +146,20 @@ class Ollama(HttpServer):
             body |= {"logprobs": True, "top_logprobs": TOP_TOKENS}
         started = time.monotonic()
         with self._call(f"{self.address}/api/chat", body, slow=True) as answer:
-            content = answer["message"].get("content")
-            if answer.get("done") is not True:
-                raise RetryableError(f"{self} broke off its reply")
+            message, reason = answer["message"], answer.get("done_reason")
             length = answer.get("prompt_eval_count")
-            return reply_of(content, answer.get("logprobs"), length, started)
+            reply = reply_of(message, answer.get("logprobs"), length, reason, started)
+            if answer.get("done") is True:
+                return reply
+            # A runner that crashed gives a message without a role.
+            if message.get("role") and _ends_in_repeats(reply.text or reply.thinking):
+                return replace(reply, cut_off=True)
+            raise RetryableError(f"{self} broke off its reply")
+
+
+def _ends_in_repeats(text: str) -> bool:
+    """Return whether the text ends in so many equal tokens that Ollama would have stopped it."""
+    if not text[-REPEAT_LIMIT:].strip():
+        return True
+    letters = "".join(text.split())
+    return any(letters.endswith(letters[-n:] * REPEAT_LIMIT) for n in range(1, LONGEST_TOKEN))

@@ -101,7 +101,7 @@ class OpenAI(HttpServer):
 
     def ask(self, request: Request, question: Question) -> Reply:
         limit = "max_completion_tokens" if self._domain == "api.openai.com" else "max_tokens"
-        body = {
+        body: dict[str, Any] = {
             **self.sent(request),
             "model": request.model,
             "messages": request.messages(question.prompt),
@@ -110,9 +110,15 @@ class OpenAI(HttpServer):
             limit: request.max_tokens,
         }
         if self._owner in EXTRAS:
-            body["chat_template_kwargs"] = {"enable_thinking": request.think}
-        elif request.think:
-            raise InputError("agent.think: this server has no such switch; use agent.options")
+            body["chat_template_kwargs"] = {"enable_thinking": bool(request.think)}
+        elif request.think is True:
+            raise InputError(
+                'agent.think: this server has no such switch; give a level, such as "low"'
+            )
+        if isinstance(request.think, str):
+            body["reasoning_effort"] = request.think
+            if self._owner in EXTRAS:
+                body["chat_template_kwargs"]["reasoning_effort"] = request.think
         if question.want_tokens:
             body |= {"logprobs": True, "top_logprobs": TOP_TOKENS}
         started = time.monotonic()
@@ -121,15 +127,17 @@ class OpenAI(HttpServer):
             if choice.get("finish_reason") in ("error", "abort"):
                 raise RetryableError(f"{self} broke off its reply")
             reply = reply_of(
-                choice["message"]["content"],
+                choice["message"],
                 (choice.get("logprobs") or {}).get("content"),
                 (answer.get("usage") or {}).get("prompt_tokens"),
+                choice.get("finish_reason"),
                 started,
             )
         # Every word takes a token at least.
         if reply.prompt_tokens and reply.prompt_tokens < len(question.prompt.split()):
             raise ServerError(f"{self} cut the prompt; raise its context")
-        return replace(reply, text=self._without_key(reply.text))
+        text, thinking = map(self._without_key, (reply.text, reply.thinking))
+        return replace(reply, text=text, thinking=thinking)
 
     def _refusal(self, response: httpx.Response, content: bytes) -> ServerError:
         if (status := response.status_code) in (401, 403):

@@ -7,7 +7,14 @@ from contextlib import suppress
 from typing import Any
 
 from llm_lattice_tui.limits import parse_json
-from llm_lattice_tui.llm.server import HIGHEST_LOGPROB, LOWEST_LOGPROB, Reply, Tokens
+from llm_lattice_tui.llm.server import (
+    HIGHEST_LOGPROB,
+    LOWEST_LOGPROB,
+    MAX_PLACES,
+    Place,
+    Reply,
+    Tokens,
+)
 from llm_lattice_tui.text import quoted
 
 # In characters.
@@ -16,6 +23,8 @@ MAX_TOKENS = 1000
 # What reading an answer of the wrong shape can raise.
 WRONG_SHAPE = (ValueError, LookupError, TypeError, AttributeError, OverflowError, RecursionError)
 CONTEXT_FULL = re.compile(r"context[ _](length|size|window)|maximum context", re.IGNORECASE)
+THOUGHT_FIELDS = ("thinking", "reasoning_content", "reasoning")
+CUT_OFF_REASONS = ("length", "model_length", "max_tokens", "content_filter")
 
 _SURROGATE = re.compile("[\ud800-\udfff]")
 
@@ -70,16 +79,43 @@ def text_of(value: Any, name: str, limit: int = MAX_REPLY) -> str:
     return _SURROGATE.sub("\ufffd", value or "")
 
 
-def reply_of(content: Any, logprobs: Any, prompt_tokens: Any, started: float) -> Reply:
-    """Return the reply. `logprobs` has an entry for each token, in the shape of both APIs."""
+def reply_of(
+    message: Any, logprobs: Any, prompt_tokens: Any, stop_reason: Any, started: float
+) -> Reply:
+    """Return the reply from the parts of an answer, which have the same shape in both APIs."""
     if not (prompt_tokens is None or (type(prompt_tokens) is int and 0 <= prompt_tokens < 2**63)):
         raise BadResponse("the prompt's length is no count")
-    tokens = _tokens(logprobs[0].get("top_logprobs") or []) if logprobs else []
-    seconds = round(time.monotonic() - started, 4)
-    return Reply(text_of(content, "the reply"), tokens or None, prompt_tokens, seconds)
+    places = [
+        Place(text_of(each.get("token"), "a token", MAX_TOKEN), _tokens(each.get("top_logprobs")))
+        for each in (logprobs or [])[:MAX_PLACES]
+    ]
+    if not (places and places[0].top):
+        places = []
+    content = message.get("content")
+    thoughts = next(filter(None, map(message.get, THOUGHT_FIELDS)), None)
+    if isinstance(content, list):
+        parts = [part["thinking"] for part in content if part["type"] == "thinking"]
+        thoughts = thoughts or "".join(map(_joined, parts))
+    return Reply(
+        text=text_of(_joined(content), "the reply"),
+        tokens=places[0].top if places else None,
+        prompt_tokens=prompt_tokens,
+        seconds=round(time.monotonic() - started, 4),
+        cut_off=stop_reason in CUT_OFF_REASONS if stop_reason else None,
+        thinking=text_of(thoughts, "the thinking"),
+        places=places or None,
+    )
+
+
+def _joined(content: Any) -> Any:
+    """Return the text parts of a list of parts as one text, and anything else as it is."""
+    if isinstance(content, list):
+        return "".join(part["text"] for part in content if part["type"] == "text")
+    return content
 
 
 def _tokens(candidates: Any) -> Tokens:
+    candidates = candidates or []
     if len(candidates) > MAX_TOKENS:
         raise BadResponse(f"it lists more than the limit of {MAX_TOKENS:,} likely tokens")
     for logprob in (each["logprob"] for each in candidates):

@@ -2,15 +2,25 @@
 
 from collections.abc import Collection
 from dataclasses import dataclass, field
-from typing import Any, Protocol
+from typing import Any, Literal, NamedTuple, Protocol
 
 TOP_TOKENS = 20
+# Log-probabilities are kept for this many tokens at the start of a reply.
+MAX_PLACES = 32
 # The first Ollama that returns log-probabilities.
 LOGPROBS_SINCE = "0.12.11"
 # Rounding can lift a certain token above zero, and llama-server writes −∞ as the lowest float32.
 LOWEST_LOGPROB, HIGHEST_LOGPROB = -1e39, 1e-3
 
 Tokens = list[tuple[str, float]]
+Think = bool | Literal["low", "medium", "high"]
+
+
+class Place(NamedTuple):
+    """One token of a reply, and the likeliest tokens there with their raw log-probabilities."""
+
+    token: str
+    top: Tokens
 
 
 @dataclass(frozen=True)
@@ -30,7 +40,7 @@ class Request:
     model: str
     system: str
     max_tokens: int
-    think: bool
+    think: Think
     # Sampler options, as they are sent.
     options: dict[str, Any] = field(default_factory=dict)
 
@@ -48,6 +58,12 @@ class Reply:
     tokens: Tokens | None = None
     prompt_tokens: int | None = None
     seconds: float = 0.0
+    # Whether the server stopped the reply before the model had ended it. None if unknown.
+    cut_off: bool | None = None
+    # Thoughts that came in a field of their own. Those between tags stay in `text`.
+    thinking: str = ""
+    # The first tokens of the reply, when log-probabilities were asked for and given.
+    places: list[Place] | None = None
 
 
 @dataclass(frozen=True)

@@ -33,7 +33,7 @@ def test_each_kind_of_nonsense_is_named(server, api):
     impossible = [0.5, "-0.1", True, None, [-1], math.nan, -math.inf, -(10**400)]
     for fault, message in [
         *((answer(logprob=each), "log-probability is impossible") for each in impossible),
-        (answer(content=["yes"]), "the reply is no text"),
+        (answer(content={"yes": 1}), "the reply is no text"),
         (answer(content="y" * (MAX_REPLY + 1)), "longer than the limit of 1,000,000"),
         (answer(token=7), "a token is no text"),
         (answer(candidates=1001), "limit of 1,000 likely tokens"),
