@@ -5,7 +5,7 @@ from typing import Any, ClassVar
 from pydantic import BaseModel, SerializerFunctionWrapHandler, model_serializer
 
 # The newest format of results folders and recordings that this version reads.
-NEWEST_FORMAT = 1
+NEWEST_FORMAT = 2
 
 
 class Versioned(BaseModel):

@@ -1,5 +1,6 @@
 """Long work on several threads: how far it is, and how it stops."""
 
+import logging
 import threading
 import time
 from collections import deque
@@ -45,6 +46,8 @@ class Progress:
         # What the work is waiting for, and what it met that deserves a word afterwards.
         self.notice = ""
         self.remarks: list[str] = []
+        # Told what a measurement is about to take. It may wait for an answer, or raise Stopped.
+        self.before_many_calls: Callable[[str], object] = logging.getLogger(__package__).warning
         self._stop = threading.Event()
         self._cancelled = False
         self._lock = threading.Lock()

@@ -226,7 +226,7 @@ def test_no_pattern_or_label_reads_a_long_reply_for_ever(monkeypatch):
     wording = Wording(PromptSettings(labels=["not sure", "- -"]))
     for filler in ("<think>", "not" + " " * 999, "-"):
         assert wording.read("not sure " + filler * (10**5 // len(filler))) == 1
-    monkeypatch.setattr("llm_lattice_tui.agents.wording.PATTERN_SECONDS", 0.05)
+    monkeypatch.setattr("llm_lattice_tui.agents.reader.PATTERN_SECONDS", 0.05)
     with pytest.raises(InputError, match=r"answer_pattern took over .* 61 characters"):
         Wording(PromptSettings(answer_pattern="(a|a)+$")).read("a" * 60 + "!")
 

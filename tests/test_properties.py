@@ -12,8 +12,8 @@ import tomli_w
 from hypothesis import HealthCheck, assume, given, settings
 from hypothesis import strategies as st
 
+from llm_lattice_tui.agents.reader import Reader
 from llm_lattice_tui.agents.recording import read_recording
-from llm_lattice_tui.agents.wording import Wording
 from llm_lattice_tui.errors import InputError
 from llm_lattice_tui.importers import curves, logs
 from llm_lattice_tui.importers.scores import read_scores
@@ -21,7 +21,6 @@ from llm_lattice_tui.importers.sheets import read_sheet
 from llm_lattice_tui.preset.errors import known_keys
 from llm_lattice_tui.preset.loading import build_preset, load_preset, to_toml
 from llm_lattice_tui.preset.overrides import TEXT_KEYS, parse_overrides
-from llm_lattice_tui.preset.prompt import PromptSettings
 from llm_lattice_tui.preset.toml_text import read_toml
 from llm_lattice_tui.text import printable, slug
 
@@ -50,10 +49,10 @@ line_ends = st.sampled_from(["\n", "\r\n", "\r"])
 @given(words, words, st.sampled_from(["{}", "I say: {} !", "** {} **\n"]), texts)
 def test_a_reply_with_one_label_gives_it_and_one_with_both_gives_none(up, down, frame, thought):
     assume(up not in down and down not in up and "*" not in (up[0], down[0]))
-    read = Wording(PromptSettings(labels=[up, down])).read
-    for label, other, spin in ((up, down, 1), (down, up, -1)):
-        assert read(frame.format(label.upper())) == spin
-        assert read(f"<think>{thought} {other}</think>{label}") == spin
+    read = Reader([up, down]).read
+    for label, other, index in ((up, down, 0), (down, up, 1)):
+        assert read(frame.format(label.upper())) == index
+        assert read(f"<think>{thought} {other}</think>{label}") == index
         assert read(f"{label} {other}") is None
 
 
@@ -61,8 +60,8 @@ def test_a_reply_with_one_label_gives_it_and_one_with_both_gives_none(up, down, 
 @given(texts, st.lists(st.sampled_from(["yes", "no", "maybe"]), max_size=3))
 def test_only_the_last_answer_counts(noise, answers):
     reply = noise + "".join(f" yes no Answer: {each} " for each in answers) + noise
-    said = Wording(PromptSettings(answer_pattern=r"Answer: (\w+)")).read(reply)
-    assert said == {"yes": 1, "no": -1}.get(answers[-1] if answers else "")
+    said = Reader(["yes", "no"], r"Answer: (\w+)").read(reply)
+    assert said == {"yes": 0, "no": 1}.get(answers[-1] if answers else "")
 
 
 @seeded

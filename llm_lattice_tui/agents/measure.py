@@ -1,4 +1,4 @@
-"""Measuring a model's policy: which mode, what to ask, and what the replies add up to."""
+"""Measuring a model's policy: from log-probabilities where they are valid, else by sampling."""
 
 import math
 from collections.abc import Sequence
@@ -8,192 +8,163 @@ from typing import Literal
 import numpy as np
 
 from llm_lattice_tui import __version__
+from llm_lattice_tui.agents import logprobs
+from llm_lattice_tui.agents.calls import ASSUMED_CALL_SECONDS, sampling_calls
 from llm_lattice_tui.agents.kinds import situations_of
-from llm_lattice_tui.agents.recording import Check, Measured, Recording, Sample, temper
+from llm_lattice_tui.agents.logprobs import NoLogprobs
+from llm_lattice_tui.agents.recording import Check, Measured, Recording, Sample
+from llm_lattice_tui.agents.replies import CommonReply, commonest
 from llm_lattice_tui.agents.sampler import Sampler
 from llm_lattice_tui.agents.usable import USABLE_SHARE, refuse, require_usable
-from llm_lattice_tui.analysis.logprob_check import agreement
-from llm_lattice_tui.errors import LatticeError
+from llm_lattice_tui.agents.wording import Wording
 from llm_lattice_tui.llm.model import Model
-from llm_lattice_tui.llm.server import LOGPROBS_SINCE, Tokens
+from llm_lattice_tui.llm.server import Reply
 from llm_lattice_tui.physics.policy import Policy
 from llm_lattice_tui.preset import Preset
 from llm_lattice_tui.preset.prompt import WORDING_KEYS, PromptSettings
 from llm_lattice_tui.progress import Progress
-from llm_lattice_tui.text import quoted
+from llm_lattice_tui.text import duration
 
-# Live replies per situation and temperature in the check of `auto`.
-CHECK_SAMPLES = 2
-# A faithful table fails the check about once in a thousand times.
-CHECK_LEVEL = 1e-3
 # Replies per situation that show whether sampling in full is worth its cost.
 # They double for as long as too few are usable, but not clearly so.
 PILOT_SAMPLES, PILOT_SIGMAS = 4, 3
-# Options that change where a model runs, but not how a token is drawn.
-NEUTRAL_OPTIONS = {"num_ctx", "num_gpu", "num_thread", "num_batch", "main_gpu", "use_mmap"}
-
-
-class NoLogprobs(LatticeError):
-    """Log-probabilities cannot stand for the replies, for the reason in the message."""
-
-
-class Undecisive(NoLogprobs):
-    """The reason lies in the replies to this prompt, and not in the server or the sampler."""
-
-
-def check_temperatures(preset: Preset, hottest: float = 3) -> list[float]:
-    """Return the temperatures at which `auto` checks log-probabilities against live replies.
-
-    They are fixed, so that a finer grid reuses the check. Hot replies ramble and cost most, so a
-    cold study leaves them out.
-    """
-    return [0.3, 1.0, min(3.0, hottest)] if preset.run.temperatures[-1] > 1.5 else [0.3, 1.0]
-
-
-def logprobs_obstacle(preset: Preset) -> str:
-    """Return why these settings rule out log-probabilities on any server, or "" if they do not."""
-    agent = preset.agent
-    if agent.sampler == "server":
-        return "log-probabilities cannot reproduce the server's own sampler"
-    if options := sorted(agent.options.keys() - NEUTRAL_OPTIONS):
-        return f"log-probabilities cannot reproduce the option {options[0]}"
-    if agent.think:
-        return "a model that thinks first does not answer with its first token"
-    if preset.prompt.answer_pattern:
-        return "with answer_pattern, the first token does not decide the reply"
-    return ""
+# `auto` gives notice before it turns to more calls than this.
+MANY_CALLS = 1000
 
 
 class Measurement:
-    def __init__(self, preset: Preset, model: Model, progress: Progress) -> None:
+    """Measures one model under one preset, at more temperatures and sizes as they are needed."""
+
+    def __init__(self, preset: Preset, model: Model) -> None:
         self._preset = preset
         self._model = model
-        self._progress = progress
+        self._samplers: dict[int | None, Sampler] = {}
         self._checks: list[Check] = []
+        self._notice_given = False
+
+    def commonest_replies(self) -> list[CommonReply]:
+        """Return the commonest of the replies that have been used so far."""
+        replies = [reply for sampler in [*self._samplers.values()] for reply in sampler.replies]
+        return commonest(replies, Wording(self._preset.prompt))
 
     def covering(
-        self, temperatures: Sequence[float], sizes: Sequence[int | None], known: Recording | None
+        self,
+        temperatures: Sequence[float],
+        sizes: Sequence[int | None],
+        known: Recording | None,
+        progress: Progress,
     ) -> Recording:
         """Return a recording that covers these temperatures and sizes.
 
         What `known` holds is kept as it is, and so is its mode.
         """
-        samplers = [
-            Sampler(self._preset, self._model, situations_of(self._preset, n)) for n in sizes
-        ]
+        samplers = [*map(self._sampler, sizes)]
         held = {part.size: part for part in known.measured} if known else {}
-        asked = known.mode if known else self._preset.agent.mode
-        reason = ""
-        if asked != "sampled":
+        mode = known.mode if known else self._preset.agent.mode
+        reason = known.reason if known else ""
+        if mode != "sampled":
             try:
-                new = [
-                    self._read(sampler)
-                    for sampler in samplers
-                    if sampler.situations.size not in held
-                ]
-                if asked == "auto":
-                    reason = self._check(samplers[0], new[0].tokens or [])
-                return self._record(known, "logprobs", reason, samplers, [*held.values(), *new])
+                new = [self._read(self._sampler(n), progress) for n in sizes if n not in held]
+                if mode == "auto":
+                    reason = self._check(samplers[0], new[0], progress)
+                return self._record(known, "logprobs", reason, [*held.values(), *new])
             except NoLogprobs as obstacle:
-                if asked == "logprobs":
+                if mode == "logprobs":
                     raise type(obstacle)(f'{obstacle}; use --set agent.mode="sampled"') from None
                 reason = str(obstacle)
-        for sampler in samplers:
-            part = held.get(sampler.situations.size) or sampler.situations.unmeasured()
+        for size, sampler in zip(sizes, samplers, strict=True):
+            part = held.get(size) or sampler.situations.unmeasured()
             missing = sorted(set(temperatures) - {sample.temperature for sample in part.samples})
-            samples = part.samples + self._sample(sampler, missing, pilot=sampler is samplers[0])
-            held[part.size] = part.model_copy(update={"samples": samples})
-        return self._record(known, "sampled", reason, samplers, [*held.values()])
+            if missing and sampler is samplers[0]:
+                self._try_out(sampler, missing[0], progress)
+            if missing:
+                self._give_notice(reason, temperatures, sizes, known, progress)
+            samples = part.samples + self._sample(sampler, missing, progress)
+            held[size] = part.model_copy(update={"samples": samples})
+        return self._record(known, "sampled", reason, [*held.values()])
 
-    def _read(self, sampler: Sampler) -> Measured:
-        if obstacle := logprobs_obstacle(self._preset) or self._model.logprobs_obstacle():
+    def _sampler(self, size: int | None) -> Sampler:
+        if size not in self._samplers:
+            situations = situations_of(self._preset, size)
+            self._samplers[size] = Sampler(self._preset, self._model, situations)
+        return self._samplers[size]
+
+    def _read(self, sampler: Sampler, progress: Progress) -> Measured:
+        if obstacle := logprobs.logprobs_obstacle(self._preset) or self._model.logprobs_obstacle():
             raise NoLogprobs(obstacle)
-        asks, read = sampler.token_asks(), sampler.situations.wording.read
-        self._progress.begin(f"Reading log-probabilities{sampler.situations.where}", len(asks))
-        found: list[Tokens] = []
-        unusable = 0
-        for ask in asks:
-            reply = sampler.reply(ask, self._progress)
-            if not reply.tokens and reply.text:
-                raise NoLogprobs(
-                    "the server returns no log-probabilities for this model "
-                    f"(Ollama does from {LOGPROBS_SINCE}, for local models)"
-                )
-            first = max(reply.tokens or [("", 0.0)], key=lambda token: token[1])[0]
-            unusable += read(reply.text) is None
-            allowed = int(len(asks) * sampler.situations.UNUSABLE_ALLOWED)
-            if not reply.tokens or unusable > allowed or read(reply.text) != read(first):
-                if self._preset.agent.mode == "logprobs" and read(reply.text) is None:
-                    self._refuse_chatter(sampler)
-                raise Undecisive(f"the first token does not decide the reply {quoted(reply.text)}")
-            found.append([(token, round(logprob, 6)) for token, logprob in reply.tokens])
-        return sampler.situations.unmeasured().model_copy(update={"tokens": found})
+        return logprobs.read_logprobs(sampler, progress)
 
-    def _refuse_chatter(self, sampler: Sampler) -> None:
-        """Refuse a model whose likeliest replies are unusable, since sampling would not help."""
-        asks = sampler.token_asks()[:: sampler.situations.arrangements]
-        tallies, replies = sampler.tally(asks, self._progress)
-        if (share := 1 - tallies[:, 2].mean()) < USABLE_SHARE:
-            unusable = [text for text, row in zip(replies, tallies, strict=True) if row[2]]
-            raise refuse(self._preset, f"{share:.0%} of its likeliest replies are usable", unusable)
-
-    def _check(self, sampler: Sampler, tokens: list[Tokens]) -> str:
-        situations, wording = sampler.situations, sampler.situations.wording
-        temperatures = check_temperatures(self._preset, self._model.temperatures()[1])
-        total = len(temperatures) * len(situations) * CHECK_SAMPLES
-        self._progress.begin("Checking against live replies", total)
-        # The share of unusable replies changes the dynamics only when they are not asked again.
-        strict = self._preset.prompt.on_invalid != "retry"
+    def _check(self, sampler: Sampler, measured: Measured, progress: Progress) -> str:
+        """Return why log-probabilities can be trusted, or raise NoLogprobs."""
+        temperatures = logprobs.check_temperatures(self._preset, self._model.temperatures()[1])
+        total = len(temperatures) * len(sampler.situations) * logprobs.CHECK_SAMPLES
+        progress.begin("Checking against live replies", total)
+        self._checks = []
         for temperature in temperatures:
-            asks = sampler.sample_asks(temperature, CHECK_SAMPLES)
-            tallies, replies = sampler.tally(asks, self._progress)
-            # Each reply is set against the log-probabilities of its very prompt.
-            each = situations.arrangements
-            own = [tokens[ask.situation * each + (ask.sample or 0) % each] for ask in asks]
-            usable = [text for text in replies if wording.read(text)]
-            check = Check(
-                temperature=temperature,
-                replies=len(replies),
-                usable=len(usable),
-                late=sum(not wording.read(text.split()[0]) for text in usable),
-                p_value=agreement(temper(own, wording, temperature), tallies, strict=strict),
-            )
-            self._checks.append(check)
-            if check.p_value < CHECK_LEVEL / len(temperatures):
+            self._checks.append(logprobs.check_logprobs(sampler, measured, temperature, progress))
+            if (p_value := self._checks[-1].p_value) < logprobs.CHECK_LEVEL / len(temperatures):
                 raise NoLogprobs(
                     f"live replies at T = {temperature:g} disagree with the log-probabilities "
-                    f"(p = {check.p_value:.1g})"
+                    f"(p = {p_value:.1g})"
                 )
-        return f"the first token decides the reply, and {total} live replies agree"
+        token = "the first token" if measured.tokens else "one token"
+        return f"{token} decides the reply, and {total} live replies agree"
 
-    def _sample(self, sampler: Sampler, temperatures: list[float], *, pilot: bool) -> list[Sample]:
-        preset, situations = self._preset, sampler.situations
-
-        def sample(temperature: float, count: int) -> tuple[Policy, list[str]]:
-            tallies, replies = sampler.tally(
-                sampler.sample_asks(temperature, count), self._progress
+    def _give_notice(
+        self,
+        reason: str,
+        temperatures: Sequence[float],
+        sizes: Sequence[int | None],
+        known: Recording | None,
+        progress: Progress,
+    ) -> None:
+        """Say what sampling will take, once, if `auto` chose it and it takes many calls."""
+        preset = self._preset
+        if preset.agent.mode != "auto" or self._notice_given:
+            return
+        # A probe asks for one temperature at a time, so the whole grid is counted.
+        grid = sorted({*temperatures, *preset.run.temperatures})
+        samplers = [self._sampler(size) for size in dict.fromkeys([*sizes, *preset.policy_sizes])]
+        needed = [sampling_calls(sampler, grid, known) for sampler in samplers]
+        if sum(needed) > MANY_CALLS:
+            seconds, pace = 0.0, ASSUMED_CALL_SECONDS
+            for sampler, calls in zip(samplers, needed, strict=True):
+                pace = sampler.seconds_per_call() or pace
+                seconds += calls * pace
+            where = f" for {len(grid)} temperatures" if len(grid) > 1 else ""
+            progress.before_many_calls(
+                f"Measuring {self._model.request.model} takes {sum(needed):,} more calls{where}, "
+                f"or about {duration(seconds)}. Its replies must be sampled, because {reason}. "
+                "Fewer agent.samples would take less."
             )
-            unusable = [text for text in replies if situations.wording.read(text) is None]
-            return Policy.from_tallies(tallies.reshape(-1, count, 3).sum(axis=1)), unusable
+        self._notice_given = True
 
-        count, retries = preset.agent.samples, preset.prompt.on_invalid == "retry"
+    def _try_out(self, sampler: Sampler, temperature: float, progress: Progress) -> None:
+        """Refuse after a few calls a model that clearly gives too few usable replies."""
+        preset, situations = self._preset, len(sampler.situations)
         tried = PILOT_SAMPLES
-        while pilot and temperatures and retries and tried < count:
-            self._progress.begin("Trying the model", len(situations) * tried)
-            policy, unusable = sample(temperatures[0], tried)
+        while preset.prompt.on_invalid == "retry" and tried < preset.agent.samples:
+            progress.begin("Trying the model", situations * tried)
+            policy, unusable = _tally(sampler, temperature, tried, progress)
             share = 1 - policy.p_invalid.mean()
-            sigma = math.sqrt(USABLE_SHARE * (1 - USABLE_SHARE) / (len(situations) * tried))
+            sigma = math.sqrt(USABLE_SHARE * (1 - USABLE_SHARE) / (situations * tried))
             if share < USABLE_SHARE - PILOT_SIGMAS * sigma:
-                cause = f"{share:.0%} of its replies at T = {temperatures[0]:g} are usable"
+                cause = f"{share:.0%} of its replies at T = {temperature:g} are usable"
                 raise refuse(preset, cause, unusable, policy)
-            tried = count if share > USABLE_SHARE else 2 * tried
+            if share > USABLE_SHARE:
+                return
+            tried *= 2
 
+    def _sample(
+        self, sampler: Sampler, temperatures: list[float], progress: Progress
+    ) -> list[Sample]:
+        situations, count = sampler.situations, self._preset.agent.samples
         total = len(temperatures) * len(situations) * count
-        self._progress.begin(f"Sampling the policy{sampler.situations.where}", total)
+        progress.begin(f"Sampling the policy{situations.where}", total)
         samples = []
         for temperature in temperatures:
-            policy, unusable = sample(temperature, count)
-            require_usable(preset, situations, policy, temperature, unusable)
+            policy, unusable = _tally(sampler, temperature, count, progress)
+            require_usable(self._preset, situations, policy, temperature, unusable)
             tallies = np.asarray(policy.tallies).tolist()
             samples.append(Sample(temperature=temperature, tallies=tallies))
         return samples
@@ -203,13 +174,12 @@ class Measurement:
         known: Recording | None,
         mode: Literal["logprobs", "sampled"],
         reason: str,
-        samplers: list[Sampler],
         measured: list[Measured],
     ) -> Recording:
         if known:
             return known.model_copy(update={"measured": measured})
         agent = self._preset.agent
-        lengths = [length for sampler in samplers for length in sampler.prompt_tokens()]
+        lengths = [n for sampler in self._samplers.values() for n in sampler.prompt_tokens()]
         return Recording(
             model=self._model.request.model,
             mode=mode,
@@ -225,4 +195,14 @@ class Measurement:
             checks=self._checks,
             points=getattr(self._preset.crowd, "points", None),
             measured=measured,
+            replies=self.commonest_replies(),
         )
+
+
+def _tally(
+    sampler: Sampler, temperature: float, count: int, progress: Progress
+) -> tuple[Policy, list[Reply]]:
+    """Return the policy in `count` replies to each situation, and the unusable ones among them."""
+    tallies, replies = sampler.tally(sampler.sample_asks(temperature, count), progress)
+    unusable = [reply for reply, row in zip(replies, tallies, strict=True) if row[2]]
+    return Policy.from_tallies(tallies.reshape(-1, count, 3).sum(axis=1)), unusable

@@ -4,6 +4,7 @@ import json
 import math
 import os
 import re
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
@@ -11,12 +12,12 @@ import numpy as np
 from pydantic import ConfigDict, Field, ValidationError, model_validator
 
 from llm_lattice_tui import checksums, paths, seeds
-from llm_lattice_tui.agents.wording import Wording
-from llm_lattice_tui.arrays import Floats
+from llm_lattice_tui.agents.deciding import LEADS_ON, Decision, first_token_decision, label_weights
+from llm_lattice_tui.agents.replies import CommonReply
 from llm_lattice_tui.errors import InputError
 from llm_lattice_tui.formats import NEWEST_FORMAT, Versioned
 from llm_lattice_tui.limits import MIB, parse_json, read_bytes
-from llm_lattice_tui.llm.server import HIGHEST_LOGPROB, LOWEST_LOGPROB, Tokens
+from llm_lattice_tui.llm.server import HIGHEST_LOGPROB, LOWEST_LOGPROB
 from llm_lattice_tui.physics.group import AdoptionCurve, averaged, opinion
 from llm_lattice_tui.physics.patterns import PATTERNS
 from llm_lattice_tui.physics.policy import Policy
@@ -31,6 +32,9 @@ JITTER = 0.01
 
 Count = Annotated[int, Field(ge=0, le=10**12)]
 Logprob = Annotated[float, Field(ge=LOWEST_LOGPROB, le=HIGHEST_LOGPROB)]
+StoredPlace = Annotated[
+    list[tuple[str, Logprob, Annotated[int, Field(ge=LEADS_ON, le=1)]]], Field(min_length=1)
+]
 
 
 class Part(Versioned):
@@ -56,7 +60,18 @@ class Measured(Part):
     others_up: list[Count] | None = None
     # By situation, and within one by arrangement.
     tokens: list[Annotated[list[tuple[str, Logprob]], Field(min_length=1)]] | None = None
+    # In place of `tokens`, where the first token is not a whole label.
+    decisions: list[Annotated[list[StoredPlace], Field(min_length=1)]] | None = None
     samples: list[Sample] = []
+
+    @property
+    def prompts(self) -> int:
+        """The number of prompts whose log-probabilities are held."""
+        return len(self.tokens or self.decisions or ())
+
+    def decisions_for(self, labels: Sequence[str]) -> list[Decision]:
+        """Return the log-probabilities of each prompt, with the meaning of each token."""
+        return self.decisions or [first_token_decision(each, labels) for each in self.tokens or ()]
 
     @model_validator(mode="after")
     def _whole(self) -> Self:
@@ -67,7 +82,7 @@ class Measured(Part):
             raise ValueError("it has others_up, but no size")
         if len({sample.temperature for sample in self.samples}) < len(self.samples):
             raise ValueError("it holds a temperature twice")
-        tokens = len(self.tokens or ())
+        tokens = self.prompts
         if tokens % count or (tokens > count and not self.size):
             raise ValueError(f"it has log-probabilities of {tokens} prompts")
         for sample in self.samples:
@@ -106,10 +121,16 @@ class Recording(Part):
     # A group's `points`.
     points: Annotated[int, Field(ge=3)] | None = None
     measured: Annotated[list[Measured], Field(min_length=1)]
+    # The commonest replies of the first measurement.
+    replies: list[CommonReply] = []
+
+    def needed_format(self) -> int:
+        # A reader that does not know `replies` ignores them, and loses no result.
+        return max(part.needed_format() for part in (self.prompt, *self.measured))
 
     @model_validator(mode="after")
     def _holds_its_mode(self) -> Self:
-        if not all(p.tokens if self.mode == "logprobs" else p.samples for p in self.measured):
+        if not all(p.prompts if self.mode == "logprobs" else p.samples for p in self.measured):
             raise ValueError(f"it holds no measurements of mode {self.mode}")
         if len({part.size for part in self.measured}) < len(self.measured):
             raise ValueError("it holds a size twice")
@@ -126,7 +147,7 @@ class Recording(Part):
     def arrangements(self) -> int:
         """The number of prompts whose log-probabilities are held for each situation."""
         part = self.measured[0]
-        return len(part.tokens or ()) // len(part.others_up or range(PATTERNS))
+        return part.prompts // len(part.others_up or range(PATTERNS))
 
     def _part(self, size: int | None) -> Measured | None:
         return next((part for part in self.measured if part.size == size), None)
@@ -153,7 +174,7 @@ class Recording(Part):
             held = f"groups of {', '.join(map(str, self.sizes))}" if self.sizes else "a lattice"
             raise InputError(f"{name} holds {held} only; use that, or measure anew with --model")
         if self.mode == "logprobs":
-            return temper(part.tokens or [], Wording(self.prompt), temperature)
+            return temper(part.decisions_for(self.prompt.labels), temperature)
         for sample in part.samples:
             if sample.temperature == temperature:
                 return Policy.from_tallies(np.array(sample.tallies))
@@ -177,22 +198,13 @@ class Recording(Part):
         return re.sub(leaf, lambda found: "[" + re.sub(r",\n +", ", ", found[1]) + "]", text) + "\n"
 
 
-def temper(tokens: list[Tokens], wording: Wording, temperature: float) -> Policy:
-    """Return the policy of the pinned sampler at a temperature, from log-probabilities.
-
-    A label's spellings are added up after tempering, as the sampler would.
-    """
-    logit, p_invalid = np.empty(len(tokens)), np.empty(len(tokens))
-    for index, candidates in enumerate(tokens):
-        said = np.array([wording.read(token) or 0 for token, _ in candidates])
-        weights: Floats = np.array([logprob for _, logprob in candidates])
-        if temperature:
-            weights = weights / temperature
-        else:
-            weights = np.where(np.arange(len(weights)) == weights.argmax(), 0, -np.inf)
-        up, down, neither = (np.logaddexp.reduce(weights[said == spin]) for spin in (1, -1, 0))
-        logit[index] = float(up) - float(down)
-        p_invalid[index] = np.exp(neither - np.logaddexp.reduce([up, down, neither]))
+def temper(decisions: Sequence[Decision], temperature: float) -> Policy:
+    """Return the policy of the pinned sampler at a temperature, with a row for each decision."""
+    weights = np.array([label_weights(each, 2, temperature) for each in decisions])
+    up, down, neither = weights.T
+    with np.errstate(invalid="ignore"):  # neither label can come
+        logit = up - down
+    p_invalid = np.exp(neither - np.logaddexp.reduce(weights, axis=1))
     return Policy(logit, p_invalid, jitter=logit_jitter(temperature))
 
 

@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from llm_lattice_tui import seeds
+from llm_lattice_tui.agents.deciding import Decider
 from llm_lattice_tui.agents.legacy_cache import legacy_replies
 from llm_lattice_tui.agents.situations import Situations
 from llm_lattice_tui.arrays import Ints
@@ -42,6 +43,11 @@ class Sampler:
         self._cache = model.cache if cached else None
         self._used: dict[Ask, Reply] = {}
 
+    @property
+    def replies(self) -> list[Reply]:
+        """The replies that have been used so far."""
+        return [*self._used.values()]
+
     def token_asks(self) -> list[Ask]:
         return self._asks(None, self.situations.arrangements)
 
@@ -54,7 +60,7 @@ class Sampler:
 
     def uncached(self, asks: Sequence[Ask]) -> int:
         """Return how many of these would need a call."""
-        asks = [ask for ask in asks if self._name(ask) not in self._legacy]
+        asks = [ask for ask in asks if not self._legacy_reply(ask)]
         # A large group's prompts are slow to write, so look only where a measurement has begun.
         begun = {None if draw.want_tokens else draw.temperature for draw, _ in self._first_replies}
         return sum(
@@ -84,34 +90,47 @@ class Sampler:
         prompts = (self.situations.prompt(index, 0) for index in range(len(self.situations)))
         return [found for prompt in prompts for found in self._cache.replies_to(prompt).items()]
 
-    def tally(self, asks: Sequence[Ask], progress: Progress) -> tuple[Ints, list[str]]:
+    def tally(self, asks: Sequence[Ask], progress: Progress) -> tuple[Ints, list[Reply]]:
         """Return counts by [ask, (first label, second label, unusable)], and the replies."""
         for_each(lambda ask: self.reply(ask, progress), asks, self._model.threads, progress)
-        return self._tallied([self._used[ask].text for ask in asks])
+        return self._tallied([self._used[ask] for ask in asks])
 
-    def tally_afresh(self, asks: Sequence[Ask], progress: Progress) -> tuple[Ints, list[str]]:
+    def tally_afresh(self, asks: Sequence[Ask], progress: Progress) -> tuple[Ints, list[Reply]]:
         """Return the same from new calls, on seeds and arrangements that no measurement uses."""
-        replies: dict[Ask, str] = {}
+        replies: dict[Ask, Reply] = {}
 
         def call(ask: Ask) -> None:
             question = self._question(ask._replace(sample=-1 - ask.sample))
-            replies[ask] = self._model.ask(question, progress).text
+            replies[ask] = self._model.ask(question, progress)
             progress.advance()
 
         for_each(call, asks, self._model.threads, progress)
         return self._tallied([replies[ask] for ask in asks])
 
-    def _tallied(self, replies: list[str]) -> tuple[Ints, list[str]]:
-        outcomes = [(1, -1, None).index(self.situations.wording.read(text)) for text in replies]
+    def _tallied(self, replies: list[Reply]) -> tuple[Ints, list[Reply]]:
+        outcomes = [(1, -1, None).index(self.situations.wording.read(reply)) for reply in replies]
         return np.eye(3, dtype=np.int64)[outcomes], replies
 
     def reply(self, ask: Ask, progress: Progress) -> Reply:
         """Return the reply from the cache of 0.1, from today's cache, or else from the model."""
-        reply = self._used.get(ask) or self._legacy.get(self._name(ask))
+        reply = self._used.get(ask) or self._legacy_reply(ask)
         if reply is None:
             reply = self._model.cache.reply(self._question(ask), ask.sample, progress)
         self._used[ask] = reply
         progress.advance()
+        return reply
+
+    def _legacy_reply(self, ask: Ask) -> Reply | None:
+        """Return the reply that 0.1 cached, unless reading it takes what 0.1 did not keep."""
+        reply, reader = self._legacy.get(self._name(ask)), self.situations.wording.reader
+        if reply is None:
+            return None
+        said = reader.read(reply.text)
+        ends_sentence = reply.text.rstrip().endswith((".", "!"))
+        if not ends_sentence and said != reader.read(reply.text, cut_off=True):
+            return None  # it matters whether the reply was cut off
+        if reply.tokens and said is not None and not Decider(reader).path(reply):
+            return None  # a later token may decide
         return reply
 
     def _question(self, ask: Ask) -> Question:

@@ -6,8 +6,10 @@ from itertools import product, starmap
 from typing import Any
 
 from llm_lattice_tui.agents.kinds import situations_of
-from llm_lattice_tui.agents.measure import Measurement, logprobs_obstacle
+from llm_lattice_tui.agents.logprobs import logprobs_obstacle
+from llm_lattice_tui.agents.measure import Measurement
 from llm_lattice_tui.agents.recording import Recording, bundled_recordings, read_recording
+from llm_lattice_tui.agents.replies import CommonReply
 from llm_lattice_tui.agents.usable import require_usable
 from llm_lattice_tui.errors import InputError
 from llm_lattice_tui.llm.model import Access, Model
@@ -56,6 +58,10 @@ class Source:
 
     def provenance(self) -> dict[str, Any]:
         return dict(self.recording.provenance) if self.recording else {}
+
+    def commonest_replies(self) -> list[CommonReply]:
+        """Return the commonest replies behind the policy. A rule has none and 0.1 kept none."""
+        return self.recording.replies if self.recording else []
 
     def prepare(
         self, temperatures: Sequence[float], sizes: Sequence[int | None], progress: Progress
@@ -130,6 +136,7 @@ class ModelSource(Source):
         if preset.agent.mode == "logprobs" and (obstacle := logprobs_obstacle(preset)):
             raise InputError(f'agent.mode is "logprobs", but {obstacle}; use "sampled" or "auto"')
         self.model = open_model(preset, access)
+        self._measurement = Measurement(preset, self.model)
         self.name = self.model.request.model
         self.kind = "live model" if self.live else "measured policy"
 
@@ -144,6 +151,9 @@ class ModelSource(Source):
     def provenance(self) -> dict[str, Any]:
         return self.model.provenance() | super().provenance()
 
+    def commonest_replies(self) -> list[CommonReply]:
+        return self._measurement.commonest_replies() or super().commonest_replies()
+
     def prepare(
         self, temperatures: Sequence[float], sizes: Sequence[int | None], progress: Progress
     ) -> None:
@@ -151,8 +161,7 @@ class ModelSource(Source):
         if not self.live:
             known = self.recording
             if not (known and all(starmap(known.covers, product(temperatures, sizes)))):
-                measurement = Measurement(self.preset, self.model, progress)
-                self.recording = measurement.covering(temperatures, sizes, known)
+                self.recording = self._measurement.covering(temperatures, sizes, known, progress)
             super().prepare(temperatures, sizes, progress)
 
 

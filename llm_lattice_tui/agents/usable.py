@@ -3,8 +3,10 @@
 from collections import Counter
 from collections.abc import Sequence
 
+from llm_lattice_tui.agents.phrases import THOUGHT
 from llm_lattice_tui.agents.situations import Situations
 from llm_lattice_tui.errors import UnusableReplies
+from llm_lattice_tui.llm.server import Reply
 from llm_lattice_tui.physics.policy import Policy
 from llm_lattice_tui.preset import Preset
 from llm_lattice_tui.text import printable, quoted
@@ -24,21 +26,38 @@ class Refusal(UnusableReplies):
 
 
 def refuse(
-    preset: Preset, cause: str, examples: Sequence[str] = (), policy: Policy | None = None
+    preset: Preset, cause: str, unusable: Sequence[Reply] = (), policy: Policy | None = None
 ) -> Refusal:
     """Return the error for a model that will not answer, quoting its commonest replies."""
     name = printable(preset.agent.model or preset.agent.recording or "")
     labels = " or ".join(map(quoted, preset.prompt.labels))
-    examples = [text for text, _ in Counter(examples).most_common(3)]
-    shown = ", ".join(map(quoted, examples))
+    examples = [text for text, _ in Counter(reply.text for reply in unusable).most_common(3)]
+    shown = ", ".join(quoted(text) for text in examples if text.strip())
     return Refusal(
         f"{name} will not answer {labels}: {cause}."
         + (f" It says {shown}." if shown else "")
-        + " Try a larger model, a plainer prompt.template, a lower temperature, "
-        "or more agent.max_tokens if it reasons first",
+        + f" {advice_on(unusable, preset.agent.max_tokens)}",
         examples,
         policy,
     )
+
+
+def advice_on(unusable: Sequence[Reply], max_tokens: int) -> str:
+    """Return what to do about these unusable replies, by what most of them have in common."""
+    cut_off = [reply for reply in unusable if reply.cut_off]
+    thinking = [reply for reply in cut_off if reply.thinking or THOUGHT.search(reply.text)]
+    limit = f"all {max_tokens:,} tokens of agent.max_tokens"
+    if 2 * len(thinking) > len(unusable):
+        return (
+            f"Its thinking used up {limit} before any answer. Raise that, as with "
+            f"--set agent.max_tokens={max(2048, 4 * max_tokens)}, or lower agent.think"
+        )
+    if 2 * len(cut_off) > len(unusable):
+        return (
+            f"Most replies used up {limit} before any answer. If the model thinks first, raise "
+            "that; else try a larger model, a plainer prompt.template or a lower temperature"
+        )
+    return "Try a larger model, a plainer prompt.template or a lower temperature"
 
 
 def require_usable(
@@ -46,7 +65,7 @@ def require_usable(
     situations: Situations,
     policy: Policy,
     temperature: float,
-    examples: Sequence[str] = (),
+    unusable: Sequence[Reply] = (),
 ) -> None:
     """Refuse a policy that would rest on the few replies that happened to parse.
 
@@ -59,8 +78,8 @@ def require_usable(
     where = f"at T = {temperature:g}"
     if temperature <= preset.run.temperatures[0] and usable.mean() < USABLE_SHARE:
         cause = f"{usable.mean():.0%} of its replies {where} are usable"
-        raise refuse(preset, cause, examples, policy)
+        raise refuse(preset, cause, unusable, policy)
     if usable.min() < NEVER:
         prompt = situations.prompt(int(usable.argmin()), 0)
         cause = f"{where} it has no usable reply to {quoted(prompt, 200)}"
-        raise refuse(preset, cause, examples, policy)
+        raise refuse(preset, cause, unusable, policy)

@@ -10,12 +10,15 @@ from llm_lattice_tui import seeds
 from llm_lattice_tui.agents.usable import refuse
 from llm_lattice_tui.agents.wording import Wording
 from llm_lattice_tui.engine.dynamics import Log, Stretch, no_counts
-from llm_lattice_tui.llm.server import Question
+from llm_lattice_tui.llm.server import Question, Reply
 from llm_lattice_tui.physics.crowd import Crowd
 from llm_lattice_tui.preset import Preset
 
 # A model with a third of its replies usable fails this once in ten million updates.
 MAX_TRIES = 40
+
+# Gives the reply to a question, and the spin that it was read as.
+Answerer = Callable[[Question], tuple[Reply, int | None]]
 
 
 @dataclass(frozen=True)
@@ -48,7 +51,7 @@ class Conversation:
 
     def _next_turn(self) -> None:
         self._rng = random.Random(seeds.seed(self.crowd.key, self.crowd.step))
-        self._unusable: list[str] = []
+        self._unusable: list[Reply] = []
         free = self.crowd.free
         site = self._rng.randrange(len(free) or self.crowd.sites)
         site = int(free[site]) if len(free) else site
@@ -73,7 +76,7 @@ class Conversation:
         seed = seeds.seed(self.crowd.key, self.crowd.step, len(self._unusable), bits=31)
         return Question(self.wording.around(self.turn.listing), self._temperature, seed)
 
-    def hear(self, reply: str, said: int | None) -> Stretch:
+    def hear(self, reply: Reply, said: int | None) -> Stretch:
         """Apply a reply, read as `said`. One that must be asked for again makes no update."""
         crowd, turn = self.crowd, self.turn
         before = int(crowd.spins[turn.site])
@@ -96,7 +99,9 @@ class Conversation:
         self._next_turn()
         m = np.array([] if crowd.step % crowd.sites else [crowd.m])
         event = np.flatnonzero(counts).astype(np.uint32)
-        return Stretch(m, counts, unusable, Log(np.array([turn.site], np.uint32), event, [reply]))
+        return Stretch(
+            m, counts, unusable, Log(np.array([turn.site], np.uint32), event, [reply.text])
+        )
 
 
 class Live:
@@ -104,7 +109,7 @@ class Live:
 
     stride = 1
 
-    def __init__(self, conversation: Conversation, ask: Callable[[Question], str]) -> None:
+    def __init__(self, conversation: Conversation, ask: Answerer) -> None:
         self.crowd = conversation.crowd
         self._conversation = conversation
         self._ask = ask
@@ -113,8 +118,7 @@ class Live:
         assert updates == self.stride
         unusable = no_counts(self.crowd)[1]
         while True:
-            reply = self._ask(self._conversation.question())
-            heard = self._conversation.hear(reply, self._conversation.wording.read(reply))
+            heard = self._conversation.hear(*self._ask(self._conversation.question()))
             unusable += heard.unusable
             if heard.log:
                 return Stretch(heard.m, heard.counts, unusable, heard.log)

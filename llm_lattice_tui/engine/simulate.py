@@ -1,6 +1,6 @@
 """One whole run: burn-in, measurement, and what is kept of it."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -9,8 +9,7 @@ from llm_lattice_tui.arrays import Floats, Ints
 from llm_lattice_tui.engine import length
 from llm_lattice_tui.engine.dynamics import Compiled, Dynamics, Log, RunId, new_crowd
 from llm_lattice_tui.engine.history import Series, Window
-from llm_lattice_tui.engine.live import Conversation, Live
-from llm_lattice_tui.llm.server import Question
+from llm_lattice_tui.engine.live import Answerer, Conversation, Live
 from llm_lattice_tui.physics.table import Table
 from llm_lattice_tui.preset import Preset
 from llm_lattice_tui.progress import Progress
@@ -68,9 +67,7 @@ def compiled_recorder(preset: Preset, run: RunId, table: Table, progress: Progre
     return Recorder(preset, run, dynamics, progress)
 
 
-def run_live(
-    preset: Preset, run: RunId, ask: Callable[[Question], str], progress: Progress
-) -> Result:
+def run_live(preset: Preset, run: RunId, ask: Answerer, progress: Progress) -> Result:
     """Make one run in which `ask` answers each update."""
     sector = preset.sector(run.replica)
     conversation = Conversation(new_crowd(preset, run), preset, sector, run.temperature)

@@ -7,6 +7,7 @@ import threading
 import time
 import traceback
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
 from llm_lattice_tui.errors import CallsSpent, LatticeError, RetryableError, ServerAway, Stopped
@@ -121,6 +122,7 @@ class Worker:
     def _run(self, job: Job, plan: Plan) -> None:
         progress, ended = Progress(), threading.Event()
         progress.runs_done = job.done
+        progress.before_many_calls = partial(self._note, job)
         reporter = threading.Thread(target=self._report, args=(job, plan, progress, ended))
         reporter.start()
         try:

@@ -131,7 +131,7 @@ class LiveCrowd(ABC):
             if self._protocol.on_invalid != "retry" and self._rng.random() < p_invalid:
                 said = None
             reply = self.conversation.wording.label(said) if said else ""
-            self._record(self._apply(reply, said, p_up), every_update=False)
+            self._record(self._apply(Reply(reply), said, p_up), every_update=False)
 
     def _odds(self, policy: Policy, turn: Turn) -> tuple[float, float]:
         """Return the chance of the first label among usable replies, and of an unusable reply."""
@@ -156,12 +156,12 @@ class LiveCrowd(ABC):
         """Apply a live model's reply. Return False if the agent must be asked again."""
         if self.replies is not None and len(self.replies) < MAX_REPLIES:
             self.replies[question] = reply
-        stretch = self._apply(reply.text, self.conversation.wording.read(reply.text), None)
+        stretch = self._apply(reply, self.conversation.wording.read(reply), None)
         self._record(stretch, every_update=stretch.log is not None)
         return stretch.log is not None
 
-    def _apply(self, reply: str, said: int | None, p_up: float | None) -> Stretch:
-        self.exchange = self._exchange(self.conversation.turn, reply, said, p_up)
+    def _apply(self, reply: Reply, said: int | None, p_up: float | None) -> Stretch:
+        self.exchange = self._exchange(self.conversation.turn, reply.text, said, p_up)
         return self.conversation.hear(reply, said)
 
     def _exchange(self, turn: Turn, reply: str, said: int | None, p_up: float | None) -> Exchange:

@@ -39,7 +39,7 @@ class AgentSettings(Section):
     sampler: Literal["pinned", "server"] = "pinned"
     samples: int = Field(200, ge=1, le=1_000_000)
     max_tokens: int = Field(16, ge=1, le=100_000)
-    think: bool = False
+    think: bool | Literal["low", "medium", "high"] = False
     options: dict[str, bool | int | float | str | list[str]] = {}
 
     coupling: Strength | None = None
@@ -55,6 +55,13 @@ class AgentSettings(Section):
         if name not in known:
             raise ValueError(f"must be one of {', '.join(known)}{suggestion(name, known)}")
         return name
+
+    @field_validator("think", mode="before")
+    @classmethod
+    def _switch_or_level(cls, think: Any) -> Any:
+        if isinstance(think, bool) or think in ("low", "medium", "high"):
+            return think
+        raise ValueError('must be true, false, "low", "medium" or "high"')
 
     @field_validator("options")
     @classmethod
@@ -87,6 +94,9 @@ class AgentSettings(Section):
             if value is None:
                 raise ValueError(f"needs the key {key} for {source}")
         return self
+
+    def needed_format(self) -> int:
+        return 2 if isinstance(self.think, str) else super().needed_format()
 
     @property
     def rule_parameters(self) -> dict[str, Any]:

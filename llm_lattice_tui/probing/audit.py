@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from llm_lattice_tui.agents.kinds import situations_of
-from llm_lattice_tui.agents.measure import NoLogprobs
+from llm_lattice_tui.agents.logprobs import NoLogprobs
 from llm_lattice_tui.agents.sampler import Sampler
 from llm_lattice_tui.agents.sources import ModelSource, Source
 from llm_lattice_tui.analysis.distance import distance, doubt, variances

@@ -8,7 +8,8 @@ from rich.filesize import decimal
 from rich.table import Table
 from rich.text import Text
 
-from llm_lattice_tui.studies.cost import Cost, Span, total_cost
+from llm_lattice_tui.agents.calls import Span
+from llm_lattice_tui.studies.cost import Cost, total_cost
 from llm_lattice_tui.studies.plan import Plan
 from llm_lattice_tui.text import duration, printable
 

@@ -97,7 +97,7 @@ class Writer:
     def __init__(self, path: Path, manifest: Manifest, held: Folder | None) -> None:
         """Start a folder, or mend the one that `held` found there."""
         self.path = path
-        self._manifest = manifest
+        self.manifest = manifest
         self._lock = threading.RLock()
         self._waiting: list[Result] = []
         self._rows = 0
@@ -119,13 +119,13 @@ class Writer:
     def note(self, **changes: Any) -> None:
         """Change `study.json`."""
         with self._lock:
-            changed = Manifest.model_validate(self._manifest.model_dump() | changes)
-            if changed != self._manifest:
-                self._manifest = changed
+            changed = Manifest.model_validate(self.manifest.model_dump() | changes)
+            if changed != self.manifest:
+                self.manifest = changed
                 self._write_manifest()
 
     def _manifest_text(self) -> str:
-        data = checksums.signed(self._manifest.model_dump())
+        data = checksums.signed(self.manifest.model_dump())
         data["preset"] = data.pop("preset")  # the longest entry goes last
         return json.dumps(data, indent=2) + "\n"
 
@@ -189,7 +189,7 @@ class Writer:
             self._batch += 1
             staged = []
             for table in RUN_TABLES:
-                if table in self.layout.batch_tables(self._manifest.mode):
+                if table in self.layout.batch_tables(self.manifest.mode):
                     frame = self.layout.rows(table, self._waiting)
                     staged.append(batch_file(self.path / table, self._batch).with_suffix(".tmp"))
                     write_synced(staged[-1], self._encoded(table, frame))

@@ -1,36 +1,20 @@
 """What a study will take, worked out without a model call and without writing anything."""
 
-import re
-import statistics
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
 
 import numpy as np
 
-from llm_lattice_tui.agents import measure
-from llm_lattice_tui.agents.kinds import situations_of
-from llm_lattice_tui.agents.sampler import Sampler
+from llm_lattice_tui.agents.calls import Span, estimate_calls
 from llm_lattice_tui.engine.dynamics import RunId
 from llm_lattice_tui.engine.history import MAX_SERIES
 from llm_lattice_tui.errors import LatticeError
 from llm_lattice_tui.machine import cores
 from llm_lattice_tui.studies.plan import Plan
 
-# Used until the cache holds timed calls of the model.
-ASSUMED_CALL_SECONDS = 0.5
 RUN_SECONDS = 0.0005
-# A chat template's own tokens, and those beyond one that a random name takes.
-TEMPLATE_TOKENS, EXTRA_NAME_TOKENS = 12, 1.5
 # Compressed sizes, from folders of the bundled presets.
 FOLDER_BYTES, RUN_BYTES, SWEEP_BYTES, UPDATE_BYTES, REPLY_BYTES = 30_000, 300, 2, 4, 70
-
-
-class Span(NamedTuple):
-    """An expected amount, and the most that it can be."""
-
-    least: float
-    most: float
 
 
 @dataclass(frozen=True)
@@ -66,17 +50,12 @@ def estimate_cost(plan: Plan) -> Cost:
     if plan.setup.scheduler:
         notes.append("The time is for this machine's cores, not the cluster's.")
 
-    calls, tokens, waiting = np.zeros((3, 2))
-    for size in preset.policy_sizes if source.model else ():
-        assert source.model
-        sampler = Sampler(preset, source.model, situations_of(preset, size), cached=cached)
-        own = [run for run in left if preset.policy_size(run.size) == size]
-        needed = np.array(_calls(plan, sampler, own, notes))
-        calls += needed
-        tokens += needed * (_prompt_tokens(sampler) + preset.agent.max_tokens)
-        if needed.any() and sampler.seconds_per_call() is None:
-            notes.append(f"No such call is timed yet, so {ASSUMED_CALL_SECONDS} s is assumed.")
-        waiting += needed * (sampler.seconds_per_call() or ASSUMED_CALL_SECONDS)
+    live_calls = None
+    if source.live:
+        live_calls = {size: np.zeros(2) for size in preset.policy_sizes}
+        for run in left:
+            live_calls[preset.policy_size(run.size)] += plan.updates(run)
+    calls = estimate_calls(preset, source.model, source.recording, cached, live_calls)
     threads = max(1, min(plan.setup.workers or cores(), cores(), len(left)))
     modes = [source.mode or "logprobs", source.mode or "sampled"]
     compute = [
@@ -86,11 +65,11 @@ def estimate_cost(plan: Plan) -> Cost:
         runs=len(left),
         runs_done=preset.run_count - len(left),
         updates=updates,
-        calls=Span(*map(int, calls)),
-        tokens=Span(*map(int, tokens)),
-        seconds=Span(*(np.array(compute) / threads + waiting).tolist()),
+        calls=calls.calls,
+        tokens=calls.tokens,
+        seconds=Span(*(np.array(compute) / threads + calls.seconds).tolist()),
         disk_bytes=Span(*(_disk_bytes(plan, left, end) for end in (0, 1))),
-        notes=list(dict.fromkeys(notes)),
+        notes=notes + calls.notes,
     )
 
 
@@ -108,40 +87,6 @@ def total_cost(costs: Sequence[Cost]) -> Cost:
         disk_bytes=added("disk_bytes"),
         notes=list(dict.fromkeys(note for cost in costs for note in cost.notes)),
     )
-
-
-def _calls(plan: Plan, sampler: Sampler, runs: list[RunId], notes: list[str]) -> Span:
-    """Return the model calls still needed to measure the policy at one size."""
-    source, preset, size = plan.source, plan.preset, sampler.situations.size
-    if source.live:
-        if preset.prompt.on_invalid == "retry":
-            notes.append("Each unusable reply costs one more call.")
-        return Span(*(sum(plan.updates(run)[end] for run in runs) for end in (0, 1)))
-    known = source.recording
-    new = [each for each in preset.run.temperatures if not (known and known.covers(each, size))]
-    sampling = sum(
-        sampler.uncached(sampler.sample_asks(each, preset.agent.samples)) for each in new
-    )
-    if not new or source.mode == "sampled" or measure.logprobs_obstacle(preset):
-        return Span(sampling, sampling)
-    reading = sampler.uncached(sampler.token_asks())
-    if source.mode == "logprobs":
-        return Span(reading, reading)
-    if size == preset.policy_sizes[0]:
-        for temperature in measure.check_temperatures(preset):
-            reading += sampler.uncached(sampler.sample_asks(temperature, measure.CHECK_SAMPLES))
-    notes.append("The larger figures apply if `auto` finds that it must sample.")
-    return Span(reading, reading + sampling)
-
-
-def _prompt_tokens(sampler: Sampler) -> float:
-    """Return a prompt's tokens as the server counted them, or else as tokenisers commonly do."""
-    if counted := sampler.prompt_tokens():
-        return statistics.mean(counted)
-    situations = sampler.situations
-    text = f"{situations.wording.prompt.system} {situations.prompt(0, 0)}"
-    pieces = len(re.findall(r"\w{1,8}|[^\w ]", text))
-    return TEMPLATE_TOKENS + pieces + EXTRA_NAME_TOKENS * situations.names
 
 
 def _compute_seconds(plan: Plan, runs: list[RunId], end: int, mode: str | None) -> float:

@@ -2,19 +2,17 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import nullcontext, suppress
-from functools import cache, partial
+from functools import cache
 from itertools import product
 from pathlib import Path
 from typing import Any
 
 import polars as pl
 
-from llm_lattice_tui import seeds
 from llm_lattice_tui.analysis.estimate import Caveat
 from llm_lattice_tui.engine.dynamics import RunId
 from llm_lattice_tui.engine.simulate import Result, Tables, run_live
 from llm_lattice_tui.errors import CallsSpent
-from llm_lattice_tui.llm.server import Question
 from llm_lattice_tui.machine import cores
 from llm_lattice_tui.preset.loading import load_variants
 from llm_lattice_tui.progress import Progress, for_each
@@ -23,6 +21,7 @@ from llm_lattice_tui.store.writer import Writer
 from llm_lattice_tui.studies.cluster import Cluster, connected
 from llm_lattice_tui.studies.findings import Findings
 from llm_lattice_tui.studies.kinds import analyse
+from llm_lattice_tui.studies.live_replies import LiveReplies
 from llm_lattice_tui.studies.plan import Plan, Setup, plans_of
 from llm_lattice_tui.studies.writing import writing
 from llm_lattice_tui.text import counted
@@ -117,15 +116,7 @@ def _simulate(
         write(kind.simulate(preset, run, tables(run), progress))
 
     def live(run: RunId) -> None:
-        journal = writer.journal(run)
-
-        def ask(question: Question) -> str:
-            assert source.model
-            # Under its whole question, so that a lost line cannot shift the replies after it.
-            key = seeds.digest(question.prompt, question.seed)[:20]
-            return journal.recall(key, partial(source.model.ask, question, progress)).text
-
-        write(run_live(preset, run, ask, progress))
+        write(run_live(preset, run, LiveReplies(source, run, writer, progress), progress))
 
     if source.live and source.model:
         # Each thread has a run of its own, so that every run's updates stay in sequence.

@@ -91,7 +91,7 @@ def _manifest(plan: Plan, folder: Folder | None) -> Manifest:
     agent = source.recording.agent if source.recording else preset.resolved()["agent"]
     return Manifest.model_validate(
         {
-            "format": max(each.needed_format() for each in (preset, source.recording) if each),
+            "format": preset.needed_format(),
             "source": source.kind,
             "model": source.name,
             "mode": source.mode,

@@ -130,7 +130,7 @@ def contrary(prompt, options):
         ({"sampler": "server"}, {}, "server's own sampler"),
         ({"options": {"repeat_penalty": 1.1}}, {}, "repeat_penalty"),
         ({}, {"tokens": None}, "no log-probabilities"),
-        ({}, {"tokens": lambda prompt: [("[", -0.1), *toy_tokens(prompt)]}, "first token"),
+        ({}, {"tokens": lambda prompt: [("[", -0.1), *toy_tokens(prompt)]}, "no one token decides"),
         ({}, {"reply": contrary}, "disagree"),
     ],
 )
@@ -292,7 +292,7 @@ def test_a_folders_recording_replays_its_study_without_the_server(server):
         ("{", "damaged"),
         ("[]", "no format"),
         ('{"format": 1}', "model"),
-        ('{"format": 2}', "upgrade"),
+        ('{"format": 99}', "upgrade"),
     ],
 )
 def test_a_bad_recording_is_refused_by_name(tmp_path, text, message):

@@ -3,12 +3,13 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from llm_lattice_tui.agents.wording import Wording
+from llm_lattice_tui.llm.server import Reply
 from llm_lattice_tui.preset.loading import load_preset
 from llm_lattice_tui.preset.prompt import PromptSettings
 
 
 def read(reply, **prompt):
-    return Wording(PromptSettings(**prompt)).read(reply)
+    return Wording(PromptSettings(**prompt)).read(Reply(reply))
 
 
 @pytest.mark.parametrize(
@@ -62,7 +63,7 @@ def test_the_last_match_of_the_answer_pattern_decides():
 
 def test_the_public_codes_protocol_takes_any_yes():
     wording = Wording(load_preset("paper-reply").prompt)
-    assert [wording.read(reply) for reply in ("no, or\nYes", "No.", "hm")] == [1, -1, None]
+    assert [wording.read(Reply(reply)) for reply in ("no, or\nYes", "No.", "hm")] == [1, -1, None]
     assert "['yes', 'no', 'no', 'yes']" in wording.write([1, -1, -1, 1])
 
 

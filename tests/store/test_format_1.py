@@ -13,6 +13,7 @@ from helpers import command
 
 import llm_lattice_tui
 from llm_lattice_tui import load, run
+from llm_lattice_tui.llm.journal import journal_line
 from llm_lattice_tui.preset.loading import load_variants
 from llm_lattice_tui.studies.plan import Setup, plans_of
 
@@ -95,7 +96,6 @@ def test_default_folders_keep_their_names(home):
 
 # What a later version would change to add a preset key, a column and a table.
 LATER = [
-    ("formats.py", "NEWEST_FORMAT = ", "NEWEST_FORMAT = 2 or "),
     (
         "preset/prompt.py",
         '    system: str = ""\n',
@@ -139,3 +139,19 @@ def test_a_later_key_column_and_table_leave_the_fixtures_whole(tmp_path):
         text=True,
     )
     assert ran.returncode == 0, ran.stdout
+
+
+def test_a_reply_that_is_now_read_differently_keeps_its_run_and_is_named(
+    tmp_path, capsys, same_model
+):
+    folder = copy_of("stopped", tmp_path)
+    journal = folder / ".journal/2-2.0-1"
+    entries = [json.loads(line[9:]) for line in journal.read_text().split("\n")[1:]]
+    changed = next(entry for entry in entries if entry[1].lower().strip(".") == "no")
+    changed[1] = "No idea."
+    journal.write_bytes(b"".join(journal_line(json.dumps(entry).encode()) for entry in entries))
+    ran = command(capsys, "run", folder, "--out", folder)
+    assert "now read differently" in ran.err + ran.out
+    study = load(folder)
+    assert study.status == "done"
+    assert study.updates.filter(reply="No idea.")["after"].to_list() == [1]  # "no", flipped

@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import Any
 
 from llm_lattice_tui.agents.lattice import lattice_curve
-from llm_lattice_tui.agents.measure import NoLogprobs, Undecisive, logprobs_obstacle
+from llm_lattice_tui.agents.logprobs import NoLogprobs, Undecisive, logprobs_obstacle
 from llm_lattice_tui.agents.sources import ModelSource, open_model
 from llm_lattice_tui.analysis.lattice.fingerprint import bounded_logits, fingerprint
 from llm_lattice_tui.analysis.verification import Verification, verify

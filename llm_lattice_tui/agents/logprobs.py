@@ -1,0 +1,135 @@
+"""Measuring a policy from log-probabilities, and checking it against live replies."""
+
+from collections import Counter
+
+from llm_lattice_tui.agents.deciding import Decider, first_token_decision, places_of
+from llm_lattice_tui.agents.recording import Check, Measured, temper
+from llm_lattice_tui.agents.sampler import Sampler
+from llm_lattice_tui.agents.usable import USABLE_SHARE, refuse
+from llm_lattice_tui.analysis.logprob_check import agreement
+from llm_lattice_tui.errors import LatticeError
+from llm_lattice_tui.llm.server import LOGPROBS_SINCE, Place, Reply
+from llm_lattice_tui.preset import Preset
+from llm_lattice_tui.progress import Progress
+from llm_lattice_tui.text import quoted
+
+# Live replies per situation and temperature in the check of `auto`.
+CHECK_SAMPLES = 2
+# A faithful table fails the check about once in a thousand times.
+CHECK_LEVEL = 1e-3
+# Options that change where a model runs, but not how a token is drawn.
+NEUTRAL_OPTIONS = {"num_ctx", "num_gpu", "num_thread", "num_batch", "main_gpu", "use_mmap"}
+
+
+class NoLogprobs(LatticeError):
+    """Log-probabilities cannot stand for the replies, for the reason in the message."""
+
+
+class Undecisive(NoLogprobs):
+    """The reason lies in the replies to this prompt, and not in the server or the sampler."""
+
+
+def logprobs_obstacle(preset: Preset) -> str:
+    """Return why these settings rule out log-probabilities on any server, or "" if they do not."""
+    agent = preset.agent
+    if agent.sampler == "server":
+        return "log-probabilities cannot reproduce the server's own sampler"
+    if options := sorted(agent.options.keys() - NEUTRAL_OPTIONS):
+        return f"log-probabilities cannot reproduce the option {options[0]}"
+    if agent.think:
+        return "a model that thinks first decides in its thoughts, not at one token"
+    if preset.prompt.answer_pattern:
+        return "with answer_pattern, no one token decides the reply"
+    return ""
+
+
+def check_temperatures(preset: Preset, hottest: float = 3) -> list[float]:
+    """Return the temperatures at which `auto` checks log-probabilities against live replies.
+
+    They are fixed, so that a finer grid reuses the check. Hot replies ramble and cost most, so a
+    cold study leaves them out.
+    """
+    return [0.3, 1.0, min(3.0, hottest)] if preset.run.temperatures[-1] > 1.5 else [0.3, 1.0]
+
+
+def read_logprobs(sampler: Sampler, progress: Progress) -> Measured:
+    """Return the odds at the deciding token of each prompt's greedy reply, or raise NoLogprobs."""
+    situations, labels = sampler.situations, sampler.situations.preset.prompt.labels
+    decider = Decider(situations.wording.reader)
+    paths = _deciding_paths(sampler, decider, progress)
+    if decider.is_ambiguous(paths):
+        raise Undecisive("one label is the start of the other, so no one token parts them")
+    split = decider.split_labels(paths)
+    decisions = [decider.decision(path, split) for path in paths]
+    tokens = [[(token, logprob) for token, logprob, _ in each[0]] for each in decisions]
+    if decisions == [first_token_decision(each, labels) for each in tokens]:
+        return situations.unmeasured().model_copy(update={"tokens": tokens})  # fits format 1
+    return situations.unmeasured().model_copy(update={"decisions": decisions})
+
+
+def _deciding_paths(sampler: Sampler, decider: Decider, progress: Progress) -> list[list[Place]]:
+    """Return each greedy reply up to its deciding token, and stop as soon as too many have none."""
+    situations, asks = sampler.situations, sampler.token_asks()
+    progress.begin(f"Reading log-probabilities{situations.where}", len(asks))
+    paths, lead_ins = [], Counter[tuple[str, ...]]()
+    for ask in asks:
+        reply = sampler.reply(ask, progress)
+        if not reply.tokens and reply.text:
+            raise NoLogprobs(
+                "the server returns no log-probabilities for this model "
+                f"(Ollama does from {LOGPROBS_SINCE}, for local models)"
+            )
+        if path := decider.path(reply):
+            lead_ins[decider.lead_in(reply.text)] += 1
+        paths.append(path or places_of(reply)[:1])
+        # Words that differ from prompt to prompt may hold the decision themselves.
+        odd = len(paths) - max(lead_ins.values(), default=0)
+        misleading = not path and _starts_with_label(reply, sampler)
+        if not reply.tokens or misleading or odd > len(asks) * situations.UNUSABLE_ALLOWED:
+            if situations.preset.agent.mode == "logprobs" and not situations.wording.read(reply):
+                _refuse_chatter(sampler, progress)
+            if path:
+                raise Undecisive(
+                    f"replies lead in with different words, as in {quoted(reply.text)}"
+                )
+            raise Undecisive(f"no one token decides the reply {quoted(reply.text)}")
+    return paths
+
+
+def _starts_with_label(reply: Reply, sampler: Sampler) -> bool:
+    """Return whether the first token would count as a label, as in "No idea"."""
+    reader = sampler.situations.wording.reader
+    return any(reader.mentioned(place.token) for place in places_of(reply)[:1])
+
+
+def _refuse_chatter(sampler: Sampler, progress: Progress) -> None:
+    """Refuse a model whose likeliest replies are unusable, since sampling would not help."""
+    asks = sampler.token_asks()[:: sampler.situations.arrangements]
+    tallies, replies = sampler.tally(asks, progress)
+    if (share := 1 - tallies[:, 2].mean()) < USABLE_SHARE:
+        unusable = [reply for reply, row in zip(replies, tallies, strict=True) if row[2]]
+        cause = f"{share:.0%} of its likeliest replies are usable"
+        raise refuse(sampler.situations.preset, cause, unusable)
+
+
+def check_logprobs(
+    sampler: Sampler, measured: Measured, temperature: float, progress: Progress
+) -> Check:
+    """Set live replies at one temperature against the log-probabilities of their very prompts."""
+    situations, prompt = sampler.situations, sampler.situations.preset.prompt
+    asks = sampler.sample_asks(temperature, CHECK_SAMPLES)
+    tallies, replies = sampler.tally(asks, progress)
+    decisions, each = measured.decisions_for(prompt.labels), situations.arrangements
+    policy = temper([decisions[a.situation * each + a.sample % each] for a in asks], temperature)
+    decider = Decider(situations.wording.reader)
+    greedy = Counter(decider.lead_in(reply.text) for reply in sampler.replies if reply.tokens)
+    expected = ((), greedy.most_common(1)[0][0])
+    usable = [reply for reply in replies if situations.wording.read(reply)]
+    return Check(
+        temperature=temperature,
+        replies=len(replies),
+        usable=len(usable),
+        late=sum(decider.lead_in(reply.text) not in expected for reply in usable),
+        # The share of unusable replies changes the dynamics only when they are not asked again.
+        p_value=agreement(policy, tallies, strict=prompt.on_invalid != "retry"),
+    )
