@@ -1,0 +1,1 @@
+"""What the members of a committee are asked, and how their answers are obtained."""

@@ -1,0 +1,1 @@
+"""Estimates for committees and vote logs. Their errors come from the questions."""
