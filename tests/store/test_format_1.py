@@ -20,6 +20,10 @@ from llm_lattice_tui.studies.plan import Setup, plans_of
 FIXTURES = Path(__file__).parents[1] / "format-1"
 # What 0.1 printed for `report --json`, by folder.
 REPORTS = json.loads((FIXTURES / "reports.json").read_text())
+# The keys whose values 0.1 had wrong. τ came from windows too short to give it.
+CORRECTED = {".points.tau", ".points.tau_err"}
+# The codes of the warnings that came with those corrections.
+NEW_WARNINGS = {"no-tau"}
 
 
 def copy_of(name, tmp_path):
@@ -38,6 +42,10 @@ def same_model(server):
 
 def assert_holds(new, old, path=""):
     """All of `old` is in `new`, which may have further keys."""
+    if path in CORRECTED:
+        return
+    if path == ".warnings":
+        new = [each for each in new if each["code"] not in NEW_WARNINGS]
     if isinstance(old, dict):
         for key, value in old.items():
             assert_holds(new[key], value, f"{path}.{key}")

@@ -1,6 +1,5 @@
 """The observables of the lattice paper's section II.3, at each size and temperature."""
 
-from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
@@ -9,6 +8,7 @@ import numpy as np
 import polars as pl
 
 from llm_lattice_tui.analysis.estimate import POINT, Caveat, Estimate, columns, places, student
+from llm_lattice_tui.analysis.lattice.windows import LateWindow, Run, Series, examine, read_windows
 from llm_lattice_tui.arrays import Floats
 
 MOMENTS = ["m", "abs_m", "m2", "m4"]
@@ -16,15 +16,13 @@ ENTROPY = "entropy_production"
 OBSERVABLES = [*MOMENTS, "sector_m", "chi", "chi_abs", "chi_within", "chi_between", "binder"]
 # A late window shorter than this many τ is a short run.
 SHORT_TAUS = 25
+# τ itself is given only where the window spans this many of it, as in emcee.
+TRUSTED_TAUS = 50
 # Blocks of one run stand in for replicas only if each is this many τ long, and there are enough.
 BLOCK_TAUS = 10
 MIN_BLOCKS, MAX_BLOCKS = 3, 16
 # An error this large against its value means that a single run makes up most of it.
 ONE_RUN_ERROR = 0.6
-
-Run = dict[str, Any]
-# Gives the rows of the series table that meet a condition.
-Series = Callable[[pl.Expr], pl.DataFrame]
 
 
 @dataclass(frozen=True)
@@ -37,6 +35,10 @@ class Point:
     short: bool
     # Replicas sit in different long-lived states, such as stripes after a cold random start.
     stuck: bool
+    # The start of the late window differs from its rest, so the burn-in was too short.
+    unsettled: bool
+    # |m| varies, but the window is too short to give τ.
+    tau_withheld: bool
 
     @property
     def place(self) -> tuple[int, float]:
@@ -44,9 +46,11 @@ class Point:
 
     @property
     def settled(self) -> bool:
-        """Return whether χ here can be the peak: no replica is stuck, and no one run makes it."""
+        """Return whether χ here can be the peak: the runs settled, and no one run makes it."""
+        if self.stuck or self.unsettled:
+            return False
         chi = self.estimates.get("chi_abs")
-        return not self.stuck and not (chi and (chi.noise or 0) > ONE_RUN_ERROR * chi.value)
+        return not (chi and (chi.noise or 0) > ONE_RUN_ERROR * chi.value)
 
     @property
     def sectors_differ(self) -> bool:
@@ -64,21 +68,17 @@ class Point:
 
 
 def estimate_points(runs: pl.DataFrame, shifts: pl.DataFrame, series: Series) -> list[Point]:
-    """Return the averages over sweeps and then replicas, with a jackknife within each sector.
-
-    `series` is read only for runs that are alone in their sector.
-    """
-    runs = runs.sort(*POINT, "replica")
-    lone = runs.filter(pl.len().over(*POINT, "sector") == 1)
-    blocks = _blocks(lone, series) if len(lone) else {}
+    """Return the averages over sweeps and then replicas, with a jackknife within each sector."""
     shifted = shifts.sort("shift", "replica").partition_by(POINT, as_dict=True)
-    grouped = defaultdict(list)
-    for run in runs.iter_rows(named=True):
-        grouped[run["size"], run["temperature"]].append(run)
-    return [_point(group, blocks, shifted.get(place)) for place, group in grouped.items()]
+    points = []
+    for of_size in runs.sort(*POINT, "replica").partition_by("size"):
+        windows = read_windows(of_size, series)
+        for place, own in of_size.partition_by(POINT, as_dict=True).items():
+            points.append(_point(own.to_dicts(), windows.get(place[1], []), shifted.get(place)))
+    return points
 
 
-def _point(runs: list[Run], blocks: dict[Any, Floats], shifted: pl.DataFrame | None) -> Point:
+def _point(runs: list[Run], windows: list[LateWindow], shifted: pl.DataFrame | None) -> Point:
     size, temperature = runs[0]["size"], runs[0]["temperature"]
     sectors = sorted({run["sector"] for run in runs})
     samples = [
@@ -93,8 +93,10 @@ def _point(runs: list[Run], blocks: dict[Any, Floats], shifted: pl.DataFrame | N
         return _observables(by_sector, weights, np.array(sectors), scale)
 
     values = observe(means)
+    tau, unsettled = examine(runs, windows)
+    window_of = {each.run["sector"]: each for each in windows}
     units = [
-        sample if len(sample) > 1 else blocks.get((size, temperature, sector), sample)
+        sample if len(sample) > 1 else _blocks(window_of.get(sector), tau)
         for sector, sample in zip(sectors, samples, strict=True)
     ]
     noise = np.full(len(values), np.nan)
@@ -115,17 +117,14 @@ def _point(runs: list[Run], blocks: dict[Any, Floats], shifted: pl.DataFrame | N
         for name, value, sigma, shift in zip(OBSERVABLES, values, noise, moved.T, strict=True)
         if np.isfinite(value) and np.isfinite(shift).all()
     }
-    taus = np.array([run["tau"] for run in runs if run["tau"] is not None])
-    short, stuck = _is_short(runs, taus), _is_stuck(runs, samples)
-    if len(taus) and not (short or stuck):
-        spread = taus.std(ddof=1) * student(len(taus) - 1) if len(taus) > 1 else None
-        # Madras and Sokal's variance, for a window of 5 τ, where there is no second run.
-        alone = taus[0] * np.sqrt(20 * taus[0] / runs[0]["late_sweeps"])
-        sigma = alone if spread is None else spread / np.sqrt(len(taus))
-        estimates["tau"] = Estimate(float(taus.mean()), float(sigma))
+    spanned = float(np.mean([run["late_sweeps"] for run in runs])) / (tau.value if tau else 1)
+    short, stuck = spanned < SHORT_TAUS, _is_stuck(runs, samples)
+    if tau and spanned >= TRUSTED_TAUS and not (stuck or unsettled):
+        estimates["tau"] = tau
+    withheld = tau is not None and spanned < TRUSTED_TAUS
     if entropy := _entropy(runs, shifted):
         estimates[ENTROPY] = entropy
-    return Point(size, temperature, len(runs), estimates, short, stuck)
+    return Point(size, temperature, len(runs), estimates, short, stuck, unsettled, withheld)
 
 
 def _entropy(runs: list[Run], shifted: pl.DataFrame | None) -> Estimate | None:
@@ -152,11 +151,6 @@ def _observables(by_sector: Floats, weights: Floats, sectors: Floats, scale: flo
     return np.stack([m, abs_m, m2, m4, sector_m, *chis, scale * between, binder], axis=-1)
 
 
-def _is_short(runs: list[Run], taus: Floats) -> bool:
-    window = np.mean([run["late_sweeps"] for run in runs])
-    return bool(window < SHORT_TAUS * (taus.mean() if len(taus) else 1))
-
-
 def _is_stuck(runs: list[Run], samples: list[Floats]) -> bool:
     """Return whether the replicas disagree far more than each of them fluctuates."""
     within = np.mean([run["m2"] - run["abs_m"] ** 2 for run in runs])
@@ -164,32 +158,29 @@ def _is_stuck(runs: list[Run], samples: list[Floats]) -> bool:
     return bool(among > max(within / 2, 1e-12))
 
 
-def _blocks(lone: pl.DataFrame, series: Series) -> dict[Any, Floats]:
-    """Return the moments over long blocks of time, by (size, temperature, sector)."""
-    key = [*POINT, "sector"]
-    late = (
-        series(pl.all_horizontal(pl.col(name).is_in(lone[name].unique().to_list()) for name in key))
-        .join(lone.select(*key, "replica", "sweeps", "late_sweeps"), on=[*key, "replica"])
-        .filter(pl.col("sweep") > pl.col("sweeps") - pl.col("late_sweeps"))
-        .sort("sweep")
-        .partition_by(key, as_dict=True)
-    )
-    blocks = {}
-    for run in lone.iter_rows(named=True):
-        place = tuple(run[name] for name in key)
-        m = late[place]["m"].to_numpy() if place in late else np.empty(0)
-        count = min(MAX_BLOCKS, len(m), int(run["late_sweeps"] / (BLOCK_TAUS * (run["tau"] or 1))))
+def _blocks(window: LateWindow | None, tau: Estimate | None) -> Floats:
+    """Return a lone run's moments over long blocks of time, or none if it is too short."""
+    if window:
+        longest = max(window.run["tau"] or 1, tau.value if tau else 1)
+        m, sweeps = window.m, window.run["late_sweeps"]
+        count = min(MAX_BLOCKS, len(m), int(sweeps / (BLOCK_TAUS * longest)))
         if count >= MIN_BLOCKS:
             powers = np.stack([m, np.abs(m), m**2, m**4], axis=1)
-            blocks[place] = np.array([part.mean(axis=0) for part in np.array_split(powers, count)])
-    return blocks
+            return np.array([part.mean(axis=0) for part in np.array_split(powers, count)])
+    return np.empty((0, len(MOMENTS)))
 
 
 def point_caveats(points: list[Point]) -> list[Caveat]:
     checks: list[tuple[str, Callable[[Point], bool], str]] = [
         (
+            "unsettled",
+            lambda point: point.unsettled,
+            "the crowd was still settling when the measurement began, so χ is too large and is "
+            "not taken for a peak. Raise run.burn_in or run.sweeps",
+        ),
+        (
             "short-run",
-            lambda point: point.short and not point.stuck,
+            lambda point: point.short and not (point.stuck or point.unsettled),
             "the runs are short against their autocorrelation time. χ may be too low there, and τ "
             'is left out. Use more sweeps, or run.sweeps = "auto"',
         ),
@@ -198,6 +189,14 @@ def point_caveats(points: list[Point]) -> list[Caveat]:
             lambda point: point.stuck,
             "replicas had not reached the same state, so χ measures their disagreement and is not "
             'taken for a peak. Use many more sweeps or, when cold, run.start = "up"',
+        ),
+        (
+            "no-tau",
+            lambda point: (
+                point.tau_withheld and not (point.short or point.stuck or point.unsettled)
+            ),
+            f"τ is left out, since the late window spans fewer than {TRUSTED_TAUS} of it. Use "
+            "more sweeps if you need it",
         ),
         (
             "sector-mismatch",
