@@ -31,9 +31,10 @@ SECONDS = 10
 
 @contextmanager
 def _running(*options: str) -> Iterator[Terminal]:
-    """The 64×64 Ising lattice at its transition, where the most cells change."""
-    with Terminal([*COMMAND, "open", "ising", *options]) as terminal:
+    """Open the 64×64 Ising lattice at its transition, with all plots: the most there is to draw."""
+    with Terminal([*COMMAND, "open", "ising", *options], LLM_LATTICE_HOME=scratch()) as terminal:
         terminal.await_text(rf"64×64.*{MOVING}")
+        terminal.press("d")
         terminal.read(2)
         yield terminal
 

@@ -10,6 +10,7 @@ from textual import events
 from llm_lattice_tui.live.session import LiveSession
 from llm_lattice_tui.preset.loading import load_preset
 from llm_lattice_tui.tui.app import LatticeApp
+from llm_lattice_tui.tui.settings import update_settings
 
 SIZES = [pytest.param((80, 24), id="80x24"), pytest.param((120, 36), id="120x36")]
 
@@ -25,10 +26,12 @@ class RecordingApp(LatticeApp):
         super().notify(message, **options)
 
 
-def app_on(name, overrides=None, *, paused=False, **options):
+def app_on(name, overrides=None, *, paused=False, details=False, **options):
     session = LiveSession(load_preset(name, overrides), [])
     if paused:
         session.toggle_pause()
+    if details:
+        update_settings({"details": True})
     return RecordingApp(session, **options)
 
 

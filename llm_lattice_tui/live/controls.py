@@ -1,7 +1,7 @@
 """The settings that a viewer can change, and the values that the keys step through."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TypeVar
 
 from llm_lattice_tui.agents.sources import Source
@@ -15,6 +15,8 @@ TEMPERATURES += [3, 4, 5]
 FIELDS = sorted(
     {sign * size for sign in (1, -1) for size in (0.0, 0.01, 0.02, 0.05, 0.1, 0.2, 0.5, 1)}
 )
+COUPLINGS = [0.0, 0.25, 0.5, 0.75, 1.0, 1.25, 1.5, 2.0, 3.0, 5.0, 10.0]
+BIASES = sorted({sign * size for sign in (1, -1) for size in (0.0, 0.05, 0.1, 0.2, 0.5, 1.0, 2.0)})
 # A preset with this many temperatures needs no others between them.
 DENSE = 8
 
@@ -29,6 +31,18 @@ class Controls:
     paused: bool = False
     outside_field: float = 0.0
     beside: Beside = "none"
+    # The factor on the agents' coupling, and the bias that replaces their own.
+    coupling: float = 1.0
+    bias: float | None = None
+
+    @property
+    def altered(self) -> bool:
+        """Whether the agents differ from those of the rule, the recording or the model."""
+        return self.coupling != 1 or self.bias is not None
+
+    def same_dynamics(self, other: "Controls") -> bool:
+        """Return whether the two differ in nothing that bears on what the agents do."""
+        return replace(other, speed=self.speed, paused=self.paused, beside=self.beside) == self
 
     @classmethod
     def first(cls, source: Source, speed: float) -> "Controls":

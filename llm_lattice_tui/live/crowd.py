@@ -2,15 +2,18 @@
 
 import random
 from abc import ABC, abstractmethod
+from collections import Counter
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
+from llm_lattice_tui.analysis.verdict import Verdict
 from llm_lattice_tui.arrays import Floats
 from llm_lattice_tui.engine.dynamics import Compiled, RunId, Stretch, new_crowd
 from llm_lattice_tui.engine.live import Conversation, Turn
+from llm_lattice_tui.live.altering import altered, bias_of
 from llm_lattice_tui.live.controls import Controls
 from llm_lattice_tui.llm.server import Question, Reply
 from llm_lattice_tui.physics.policy import Policy
@@ -20,6 +23,8 @@ from llm_lattice_tui.preset import Preset
 # Writing out a prompt that lists more agents than this would hold up the screen.
 MAX_LISTED = 2000
 MAX_REPLIES = 100_000
+# A run enters the tally after this many sweeps, and a label has won it with this share of agents.
+TALLY_SWEEPS, WINNING_SHARE = 10, 2 / 3
 
 
 class Trace:
@@ -72,6 +77,10 @@ class Snapshot:
     exchange: Exchange | None
     # Whether anything but the agents has moved the crowd since it started.
     steered: bool
+    # How many earlier runs under these settings +1 has won, and −1; 0 stands for neither.
+    wins: Counter[int]
+    # On the rule that is simulated, in the crowd's spins. A live model's rests on its replies.
+    verdict: Verdict | None
 
 
 class LiveCrowd(ABC):
@@ -85,7 +94,12 @@ class LiveCrowd(ABC):
         self.replies: dict[Question, Reply] | None = {} if controls.sector > 0 else None
         # Whether the viewer has painted or pinned agents.
         self.painted = False
+        # The agents' own bias, once their policy is known.
+        self.own_bias: float | None = None
         self._steered = False
+        self._wins = Counter[int]()
+        # Whether this run has had the same settings from its start, and no painting.
+        self._undisturbed = True
         self._rng = random.Random(self.crowd.key)
         self._m_trace = Trace()
         self._m_trace.add([0], [self.crowd.m])
@@ -95,17 +109,30 @@ class LiveCrowd(ABC):
     def sweeps(self) -> float:
         return self.crowd.step / self.crowd.sites
 
+    def take_tally(self, last: Self) -> None:
+        """Carry on the tally of the run that this one replaces, with that run's outcome added."""
+        self.own_bias = last.own_bias
+        if not self.controls.same_dynamics(last.controls):
+            return
+        self._wins = last._wins.copy()
+        if last._undisturbed and (last.sweeps >= TALLY_SWEEPS or last.crowd.finished):
+            clear = (1 + abs(last.crowd.m)) / 2 >= WINNING_SHARE
+            self._wins[int(np.sign(last.crowd.m)) if clear else 0] += 1
+
     def change(self, controls: Controls) -> None:
         """Go on from the same spins, but forget what was measured under the old settings."""
         old, self.controls = self.controls, controls
         if (controls.temperature, controls.sector) != (old.temperature, old.sector):
             self.replies = None
+        if not controls.same_dynamics(old):
+            self._wins, self._undisturbed = Counter(), not (self.crowd.step or self.painted)
         if old.outside_field and self.crowd.step:
             self._steered = True
         protocol = self.preset.protocol(controls.sector)
         self._protocol = replace(protocol, outside_field=controls.outside_field)
         self.exchange: Exchange | None = None
         self.policy: Policy | None = None
+        self._verdict: Verdict | None = None
         self._start_conversation()
 
     def _start_conversation(self) -> None:
@@ -113,9 +140,9 @@ class LiveCrowd(ABC):
         self.conversation = Conversation(self.crowd, self.preset, sector, temperature)
 
     def use(self, policy: Policy, fit: Any) -> None:
-        """Draw the answers from this policy. `fit` is what the kind's `fit` made of it."""
-        self.policy = policy
-        self._compiled = Compiled(self.crowd, Table.of(policy, self._protocol))
+        """Draw the answers from this policy, altered as the controls say. `fit` is the kind's."""
+        self.policy, self.own_bias = altered(policy, self.controls), bias_of(policy)
+        self._compiled = Compiled(self.crowd, Table.of(self.policy, self._protocol))
 
     def advance(self, updates: int, *, narrate: bool) -> None:
         """Make updates from the policy. With `narrate`, the last becomes the exchange on show."""
@@ -173,8 +200,17 @@ class LiveCrowd(ABC):
     def snapshot(self) -> Snapshot:
         crowd = self.crowd
         steered = self._steered or bool(self.controls.outside_field or len(crowd.free))
-        spins, trace = crowd.spins.copy(), self._m_trace.points
-        return Snapshot(spins, crowd.pinned, crowd.step, crowd.m, trace, self.exchange, steered)
+        return Snapshot(
+            spins=crowd.spins.copy(),
+            pinned=crowd.pinned,
+            updates=crowd.step,
+            m=crowd.m,
+            m_trace=self._m_trace.points,
+            exchange=self.exchange,
+            steered=steered,
+            wins=self._wins,
+            verdict=self._verdict,
+        )
 
     def status(self) -> Status | None:
         """Return what the viewer must know of the crowd's state, if there is anything."""

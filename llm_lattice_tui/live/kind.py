@@ -16,6 +16,8 @@ class LiveKind(ABC):
     speed: float
     # The sizes that the viewer can choose beside the preset's own.
     sizes: Sequence[int] = ()
+    # The size at which a live model's few updates a second can be seen; else the preset's smallest.
+    live_size: int | None = None
 
     def adapted(self, preset: Preset) -> Preset:
         """Return the preset as the Live screen runs it, or raise InputError if it cannot."""
@@ -26,7 +28,7 @@ class LiveKind(ABC):
         """Load the kernel, so that the first update does not hold the session's lock for long."""
 
     @abstractmethod
-    def fit(self, source: Source, size: int, temperature: float) -> object:
+    def fit(self, source: Source, controls: Controls) -> object:
         """Return the policy's parameters, for `LiveCrowd.use`. The screen does not wait for it."""
 
     def saved_settings(self, controls: Controls) -> dict[str, Any]:

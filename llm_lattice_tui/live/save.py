@@ -37,6 +37,10 @@ def save_preset(session: LiveSession, path: Path) -> None:
     write_new(path, to_toml(shown_preset(session, path.stem or "saved")))
 
 
+def _refuse(cost: str) -> None:
+    raise InputError(f"{cost} Let the Live screen measure it first, or queue the study.")
+
+
 def save_results(session: LiveSession, path: Path, progress: Progress) -> None:
     """Write a study of the size and temperature on screen, which its preset can repeat.
 
@@ -68,4 +72,5 @@ def save_results(session: LiveSession, path: Path, progress: Progress) -> None:
     plan = Plan.of(preset, path, Setup(session.hosts, max_calls=0 if session.source.live else None))
     if plan.source.model:
         plan.source.model.heard = replies or {}
+    progress.before_many_calls = _refuse
     run_study(plan, progress)

@@ -9,7 +9,17 @@ from typing import Any
 
 from llm_lattice_tui.agents.sources import open_source
 from llm_lattice_tui.errors import InputError, LatticeError, Stopped, UnusableReplies
-from llm_lattice_tui.live.controls import FIELDS, SPEEDS, Controls, sizes, stepped, temperatures
+from llm_lattice_tui.live.consent import Consent
+from llm_lattice_tui.live.controls import (
+    BIASES,
+    COUPLINGS,
+    FIELDS,
+    SPEEDS,
+    Controls,
+    sizes,
+    stepped,
+    temperatures,
+)
 from llm_lattice_tui.live.crowd import LiveCrowd, Snapshot, Status
 from llm_lattice_tui.live.kinds import KINDS
 from llm_lattice_tui.llm.model import WAIT_FOREVER, Access
@@ -42,6 +52,7 @@ class LiveSession:
         self.version = 0
         self._lock = threading.Condition()
         self._progress = Progress()
+        self.consent = Consent(self._progress)
         self._resets = 0
         self._steps = 0
         self._started = self._closed = self._held = False
@@ -84,6 +95,8 @@ class LiveSession:
             return Status(
                 trouble="This is a hosted model, whose calls cost money. Space starts it."
             )
+        if question := self.consent.question:
+            return Status(trouble=f"Press y to go ahead. {question}")
         progress = self._progress
         if trouble := self._trouble or progress.notice:
             return Status(trouble=trouble)
@@ -115,7 +128,8 @@ class LiveSession:
     def reset(self) -> None:
         with self._lock:
             self._resets += 1
-            self._crowd = self._new_crowd()
+            last, self._crowd = self._crowd, self._new_crowd()
+            self._crowd.take_tally(last)
             self._interrupt()
 
     def turn_temperature(self, direction: int) -> None:
@@ -133,6 +147,25 @@ class LiveSession:
         if self.source.live:
             raise InputError("An outside field shifts a measured policy, and live mode has none.")
         self.change(outside_field=stepped(FIELDS, self.controls.outside_field, direction) + 0.0)
+
+    def turn_coupling(self, direction: int) -> None:
+        self._require_policy()
+        self.change(coupling=stepped(COUPLINGS, self.controls.coupling, direction))
+
+    def turn_bias(self, direction: int) -> None:
+        """Step through round values of the bias, and through the agents' own among them."""
+        self._require_policy()
+        own, bias = self._crowd.own_bias, self.controls.bias
+        if own is not None:
+            bias = stepped([*BIASES, own], own if bias is None else bias, direction) + 0.0
+            self.change(bias=None if bias == own else bias)
+
+    def _require_policy(self) -> None:
+        if self.source.live:
+            raise InputError(
+                "A live model answers as it will. To alter its coupling or its bias, measure it "
+                "first: press 4 to probe it, and then o."
+            )
 
     def change(self, **changes: Any) -> None:
         """Set some of the controls, by name."""
@@ -156,6 +189,7 @@ class LiveSession:
         """Drop whatever the thread is doing for the old settings."""
         self._progress.stop()
         self._progress, self._trouble = Progress(), ""
+        self.consent = Consent(self._progress)
         self._changed()
 
     def _changed(self) -> None:
@@ -176,7 +210,7 @@ class LiveSession:
                 if self.source.live:
                     self._run_model(progress)
                 else:
-                    self._run_policy(controls.size, controls.temperature, progress)
+                    self._run_policy(controls, progress)
             except Stopped:
                 continue
             except (LatticeError, OSError) as error:
@@ -220,9 +254,9 @@ class LiveSession:
             pace = 1 / (self.controls.speed * self.preset.agents(self.controls.size))
             progress.sleep(max(0, asked + pace - time.monotonic()))
 
-    def _run_policy(self, size: int, temperature: float, progress: Progress) -> None:
-        policy = self.source.policy(temperature, self.preset.policy_size(size))
-        fit = self.kind.fit(self.source, size, temperature)
+    def _run_policy(self, controls: Controls, progress: Progress) -> None:
+        policy = self.source.policy(controls.temperature, self.preset.policy_size(controls.size))
+        fit = self.kind.fit(self.source, controls)
         progress.begin("Compiling the kernel", 0)
         self.kind.warm_up()
         with self._lock:

@@ -23,6 +23,8 @@ class Settings(BaseModel):
     theme: Literal["dark", "light"] = "dark"
     # Whether the way to the user's own models has been pointed out.
     welcomed: bool = False
+    # Whether the Live screen shows all its numbers in place of the words.
+    details: bool = False
 
 
 def read_settings() -> Settings:

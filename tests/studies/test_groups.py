@@ -276,7 +276,7 @@ def test_the_authors_llama_keeps_its_force_but_not_its_speed():
 
 
 async def test_the_group_view_runs_to_consensus_and_snaps_to_recorded_sizes():
-    app = app_on("curie-weiss", {"view.speed": 20})
+    app = app_on("curie-weiss", {"view.speed": 20}, details=True)
     async with app.run_test() as pilot:
         await until_shown(pilot, "Consensus after")
         await until_shown(pilot, "|m|(t)  1.00")

@@ -21,7 +21,7 @@ async def test_the_palette_has_each_action_once_and_runs_it():
             assert len(set(titles)) == len(titles)
             own = {binding.id for binding in app.screen.BINDINGS}
             assert None not in own
-        own -= {"page(1)", "page(-1)"}
+        own -= {"page(1)", "page(-1)", "allow"}
         assert own | {"theme", "zoom", "quit"} <= {action.id for action in actions(app.screen)}
         await pilot.press("ctrl+p")
         await until_shown(pilot, "Pause or resume")
@@ -33,7 +33,7 @@ async def test_the_palette_has_each_action_once_and_runs_it():
 
 
 async def test_panes_take_the_focus_explain_themselves_and_zoom():
-    app = app_on("ising", paused=True)
+    app = app_on("ising", paused=True, details=True)
     async with app.run_test() as pilot:
         await until_shown(pilot, "┏━ Lattice")
         await pilot.press("tab")

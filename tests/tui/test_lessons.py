@@ -1,8 +1,10 @@
-"""What each page claims is what its screen shows."""
+"""What each page claims is what its crowd does, for ten seeds."""
+
+from operator import attrgetter
 
 import numpy as np
 import pytest
-from helpers import codes, wait_for
+from helpers import codes
 from pilots import SIZES, app_on, screen_text, step, until_shown
 
 from llm_lattice_tui import run
@@ -13,63 +15,117 @@ from llm_lattice_tui.preset.loading import catalogue, load_preset, pages_of
 LESSONS = [entry.name for entry in catalogue() if entry.agent == "lesson"]
 
 
-def play(lesson, number, sweeps, *keys):
-    """Return a page's snapshots after so many sweeps. A key is a session's method and arguments."""
-    session = LiveSession(pages_of(load_preset(lesson), lesson)[number - 1], [])
-    session.toggle_pause()
-    for name, *arguments in keys:
-        getattr(session, name)(*arguments)
-    session.start()
-    try:
-        wait_for(lambda: session.status().busy == "")
+def play(lesson, title, sweeps, **turns):
+    """Return the snapshots of ten runs of a page, each with its own seed, after so many sweeps.
+
+    Each of `turns` names a control, and how many steps it is turned up or down first.
+    """
+    preset = load_preset(lesson)
+    page = pages_of(preset, lesson)[[step.title for step in preset.step].index(title)]
+    session = LiveSession(page, [])
+
+    def prepare():
+        controls, source = session.controls, session.source
+        policy = source.policy(controls.temperature, page.policy_size(controls.size))
         with session.crowd() as crowd:
-            for _ in range(20):
-                crowd.advance(sweeps * crowd.crowd.sites // 20, narrate=False)
-            snapshot = crowd.snapshot()
-            return snapshot, getattr(snapshot, "twin", None)
-    finally:
-        session.close()
+            crowd.use(policy, session.kind.fit(source, controls))
+        return crowd
+
+    prepare()
+    for name, steps in turns.items():
+        for _ in range(abs(steps)):
+            getattr(session, f"turn_{name}")(np.sign(steps))
+    snapshots = []
+    for _ in range(10):
+        session.reset()
+        crowd = prepare()
+        crowd.advance(sweeps * crowd.crowd.sites, narrate=False)
+        snapshots.append(crowd.snapshot())
+    return snapshots
 
 
-def test_the_tour():
-    assert abs(play("tour", 1, 400)[0].mean_m) < 0.05
+def twins(runs):
+    return [run.twin for run in runs]
 
-    winners = [play("tour", 2, 6000, *[["reset"]] * count)[0] for count in range(6)]
-    assert all(abs(each.mean_m) > 0.85 and each.own.field.value == 0 for each in winners)
-    assert {np.sign(each.m) for each in winners} == {1, -1}
 
-    pushed, alone = play("tour", 3, 8000)
-    assert pushed.mean_m > 0.4 > 2 * abs(alone.mean_m)
-    assert play("tour", 3, 2000, *[["turn_temperature", 1]] * 9)[0].mean_m < 0.08
+def values(runs, name="mean_m"):
+    return np.array([attrgetter(name)(run) for run in runs])
 
-    assert abs(play("tour", 4, 400)[0].mean_m) > 0.7
-    model, deaf = play("tour", 5, 400)
-    assert abs(model.mean_m) > 3 * abs(deaf.mean_m) > 0.3
-    assert model.own.coupling.value > abs(model.own.field.value)
 
-    biased, deaf = play("tour", 6, 100)
-    assert min(biased.mean_m, deaf.mean_m) > 0.9
-    biased, flipped = play("tour", 7, 20)
-    assert min(biased.m, -flipped.m) > 0.9
-    assert play("tour", 8, 100)[0].adoption.verdict == "bias-dominated"
+def verdict(runs):
+    (name,) = set(values(runs, "verdict.name"))
+    return name
+
+
+def either_wins(runs):
+    """Return whether every run has a clear winner, and each label is that at least once."""
+    return abs(values(runs, "m")).min() > 2 / 3 and set(np.sign(values(runs, "m"))) == {1, -1}
+
+
+def test_the_tour_on_ising():
+    hot = play("tour", "A crowd of agents", 400)
+    assert (abs(values(hot)).max() < 0.05, verdict(hot)) == (True, "weak")
+
+    cold = play("tour", "Cooperation", 3000)
+    assert (either_wins(cold), verdict(cold)) == (True, "cooperative")
+
+    pushed = play("tour", "A gentle push", 20_000)
+    assert values(pushed).min() > 0.4 > 2 * abs(values(twins(pushed))).max()
+    assert values(play("tour", "A gentle push", 2000, temperature=9)).max() < 0.08
+
+
+def test_the_tour_on_a_real_model():
+    model = play("tour", "A real model", 60)
+    assert values(model, "m").max() < -0.9
+    assert (model[-1].wins, verdict(model)) == ({-1: 9}, "amplified-bias")
+
+    deaf = twins(play("tour", "Switch the coupling off", 200))
+    assert (1 - values(deaf)) / 2 == pytest.approx(2 / 3, abs=0.03)
+
+    both = play("tour", "A shared bias, and real cooperation", 3000)
+    assert (both[-1].wins, verdict(both)) == ({-1: 9}, "amplified-bias")
+    assert (either_wins(twins(both)), verdict(twins(both))) == (True, "cooperative")
+    assert both[0].verdict.coupling.value == pytest.approx(both[0].twin.verdict.coupling.value)
+
+    fair = play("tour", "Turn them yourself", 3000, bias=4)
+    assert (either_wins(fair), fair[0].verdict.field.value) == (True, 0)
+    assert values(play("tour", "Turn them yourself", 200, bias=7), "m").min() > 0.9
+    assert values(play("tour", "Turn them yourself", 200, bias=7, coupling=-2)).max() < 0.75
+
+
+def test_the_tour_on_a_strong_bias():
+    biased = play("tour", "Agreement without following", 100)
+    assert min(*values(biased), *values(twins(biased))) > 0.9
+    assert verdict(biased) == "bias-dominated"
+    biased = play("tour", "The flip", 20)
+    assert min(*values(biased, "m"), *-values(twins(biased), "m")) > 0.9
 
 
 def test_the_false_exponent():
-    larger = [["turn_size", 1]] * 2
-    small, large = (play("lesson-exponent", 1, 50_000, *keys)[0] for keys in ([], larger))
-    assert (len(small.spins), len(large.spins)) == (16, 32)
-    assert (small.chi, large.chi) == pytest.approx((4, 14), rel=0.2)
+    lesson = "lesson-exponent"
+    small, large = (play(lesson, "A true exponent", 50_000, size=steps) for steps in (0, 2))
+    assert (len(small[0].spins), len(large[0].spins)) == (16, 32)
+    small, large = values(small, "chi"), values(large, "chi")
+    assert small.max() < large.min()
+    for chi, claimed in ((small, 4), (large, 14)):
+        # The page gives a whole number, and the ten runs give the error of their mean.
+        assert abs(chi.mean() - claimed) < 0.5 + 3 * chi.std(ddof=1) / np.sqrt(len(chi))
 
-    for keys in ([], larger):
-        assert play("lesson-exponent", 2, 4000, *keys)[0].chi == pytest.approx(0.4, rel=0.2)
-    one, other = play("lesson-exponent", 3, 2000)
-    assert one.mean_m == pytest.approx(-other.mean_m, abs=0.01)
+    for steps in (0, 2):
+        biased = play(lesson, "Agents with a bias", 4000, size=steps)
+        assert values(biased, "chi") == pytest.approx(0.4, rel=0.2)
+    fair = play(lesson, "A fair flip", 1000)
+    assert values(fair) == pytest.approx(-values(twins(fair)), abs=0.01)
     gaps = []
-    for page, keys in ((4, []), (5, [["turn_size", 1]]), (5, [["turn_size", -1]])):
-        one, other = play("lesson-exponent", page, 2000, *keys)
-        assert other.own.coupling.value < 0
-        assert max(one.chi, other.chi) < 1.1
-        gaps.append(abs(one.mean_m) - abs(other.mean_m))
+    for title, steps in (
+        ("A flip of the reply alone", 0),
+        ("The false exponent", 1),
+        ("The false exponent", -1),
+    ):
+        runs = play(lesson, title, 1000, size=steps)
+        assert values(twins(runs), "verdict.coupling.value").max() < 0
+        assert max(*values(runs, "chi"), *values(twins(runs), "chi")) < 1.2
+        gaps += [*abs(values(runs)) - abs(values(twins(runs)))]
     assert min(gaps) > 0.2
     assert np.ptp(gaps) < 0.02
     assert "sector-mismatch" in codes(
@@ -78,14 +134,17 @@ def test_the_false_exponent():
 
 
 def test_groups():
-    assert abs(play("lesson-groups", 1, 20)[0].m) == 1
-    assert abs(play("lesson-groups", 2, 2000)[0].m) < 1
-    assert abs(play("lesson-groups", 2, 2000, ["turn_size", -1])[0].m) == 1
-    assert 0.7 < abs(play("lesson-groups", 3, 2000)[0].m) < 1
-    betas = [
-        play("lesson-groups", 4, 20, *[["turn_size", 1]] * n)[0].force.beta.value for n in (0, 2)
-    ]
-    assert betas == pytest.approx([0.6, 0.3], abs=0.05)
+    lesson = "lesson-groups"
+    strong = play(lesson, "A group", 20)
+    assert (set(values(strong, "m")), verdict(strong)) == ({1, -1}, "cooperative")
+    weak = play(lesson, "Too little force", 2000)
+    assert (abs(values(weak, "m")).max() < 1, verdict(weak)) == (True, "weak")
+    assert abs(values(play(lesson, "Too little force", 2000, size=-1), "m")).min() == 1
+    majority = abs(values(play(lesson, "Force is not enough", 2000), "m"))
+    assert 0.5 < majority.min() <= majority.max() < 1
+    for steps, beta in ((0, 0.6), (2, 0.3)):
+        model = play(lesson, "A real model", 1, size=steps)
+        assert values(model, "force.beta.value") == pytest.approx(beta, abs=0.05)
 
 
 @pytest.mark.parametrize("name", LESSONS)
@@ -118,8 +177,11 @@ def test_a_teachers_lesson(tmp_path):
 @pytest.mark.parametrize("size", SIZES)
 def test_snapshot(snap_compare, size):
     async def turn(pilot):
-        await pilot.press(*["full_stop"] * 4)
-        await step(pilot, 60)
-        assert "Coupling off" in screen_text(pilot.app)
+        await pilot.press(*["full_stop"] * 5)
+        for _ in range(3):
+            await step(pilot, 12)
+            await pilot.press("r")
+        await step(pilot, 40)
+        assert "Bias off" in screen_text(pilot.app)
 
     assert snap_compare(app_on("tour", paused=True), terminal_size=size, run_before=turn)

@@ -58,7 +58,7 @@ async def test_a_control_changes_its_setting_and_clears_the_fit(key, shown, clea
 
 async def test_the_fit_recovers_the_rule_in_both_sectors():
     overrides = {"agent.field": 0.3, "view.temperature": 4.0, "view.size": 32}
-    app = app_on("ising", overrides, paused=True)
+    app = app_on("ising", overrides, paused=True, details=True)
     async with app.run_test() as pilot:
         for sector in (1, -1):
             await step(pilot, 80)
@@ -72,7 +72,9 @@ async def test_the_fit_recovers_the_rule_in_both_sectors():
 
 
 async def test_a_unanimous_crowd_shows_the_policys_own_values():
-    app = app_on("ising", {"agent.field": 2.0, "view.temperature": 0.5, "run.start": "up"})
+    app = app_on(
+        "ising", {"agent.field": 2.0, "view.temperature": 0.5, "run.start": "up"}, details=True
+    )
     async with app.run_test() as pilot:
         await until_shown(pilot, "too unanimous to fit")
         assert "the policy's own · bias-dominated" in screen_text(app)
@@ -80,7 +82,7 @@ async def test_a_unanimous_crowd_shows_the_policys_own_values():
 
 
 async def test_a_curved_fit_with_the_wrong_sign_gives_way_to_the_policy():
-    app = app_on("demo", {"view.temperature": 0.25}, paused=True)
+    app = app_on("demo", {"view.temperature": 0.25}, paused=True, details=True)
     async with app.run_test() as pilot:
         await step(pilot, 150)
         assert "50 sweeps · curved" in screen_text(app)
@@ -101,7 +103,7 @@ async def test_presets_and_help(server):
 
 
 async def test_live_panes_advance_with_each_reply(server):
-    server.reply = lambda *_: "[b]Yes[/b] \x1b[2J"
+    server.reply = lambda *_: "Yes. [/b] \x1b[2J"
     app = app_on("paper-llama", LIVE, paused=True)
     async with app.run_test() as pilot:
         for update in range(1, 5):
@@ -111,7 +113,7 @@ async def test_live_panes_advance_with_each_reply(server):
             assert snapshot.m_trace.shape[1] == update + 1
             assert sum(row.n for row in snapshot.adoption.bins) == len(server.requests) == update
         assert snapshot.chi is not None
-        assert "[b]Yes[/b] \\x1b[2J" in screen_text(app)
+        assert "Yes. [/b] \\x1b[2J" in screen_text(app)
         assert snapshot.exchange.prompt == server.requests[-1]["messages"][0]["content"]
 
 
@@ -162,6 +164,94 @@ async def test_a_sampled_recording_snaps_to_its_temperatures(server):
     assert seen == [0.5, 2, 2]
 
 
+async def test_the_first_screen_explains_itself_and_d_is_remembered():
+    app = app_on("demo", paused=True)
+    async with app.run_test() as pilot:
+        await step(pilot, 1)
+        for words in (
+            "Each cell is a copy of one AI model",
+            "Its colour is its answer: ■ yes  ■ no",
+            "Reply with one word.",
+            "amplified-bias",
+            'bias picks "no"',
+        ):
+            assert words in screen_text(app)
+        assert "χ" not in screen_text(app)
+        await pilot.press("d")
+        await until_shown(pilot, "Adoption")
+    assert app_on("demo").shared.settings.details
+
+
+async def test_the_keys_turn_the_coupling_and_the_bias_and_restarts_are_tallied():
+    app = app_on("ising", {"view.size": 8, "view.temperature": 2.0}, paused=True)
+    async with app.run_test() as pilot:
+        await until_shown(pilot, "cooperative")
+        await pilot.press("c", "c", "c")
+        await until_shown(pilot, "too little")
+        assert "coupling J̃ 0.12  bias h̃ 0.00" in screen_text(app)
+        await pilot.press("C", *"b" * 6)
+        await until_shown(pilot, "bias-dominated")
+        assert "coupling ×0.5 · bias -2" in screen_text(app)
+        assert "reference rule, altered" in screen_text(app)
+        for _ in range(2):
+            await step(pilot, 10)
+            await pilot.press("r")
+        await until_shown(pilot, "Wins ■ +1 0  ■ −1 2")
+        await pilot.press("s")
+        await until_shown(pilot, "not those that you set")
+        await pilot.press("escape", "backspace")
+        await until_shown(pilot, "cooperative")
+        assert "Wins" not in screen_text(app)
+
+
+@pytest.mark.parametrize("name", ["demo", "group-demo"])
+async def test_one_key_goes_from_a_recording_to_a_live_model_and_back(server, name):
+    app = app_on(name, paused=True)
+    async with app.run_test() as pilot:
+        await step(pilot, 1)
+        recorded = app.screen.session
+        before = recorded.snapshot().updates
+        await pilot.press("m")
+        await until_shown(pilot, "toy · live model")
+        await until(pilot, lambda: server.requests)
+        sent = server.requests[0]
+        assert sent["messages"][0]["content"].startswith(recorded.preset.prompt.template[:25])
+        assert sent["options"]["temperature"] == recorded.controls.temperature
+        await pilot.press("C", "m")
+        await until_shown(pilot, "bundled recording")
+        assert "A live model answers as it will" in app.told
+        await step(pilot, 1)
+        assert recorded.snapshot().updates > before
+
+
+async def test_going_live_asks_which_model_or_says_why_it_cannot(server):
+    server.models["other:latest"] = "b" * 64
+    app = app_on("demo", paused=True)
+    async with app.run_test() as pilot:
+        server.stop()
+        await pilot.press("m")
+        await until(pilot, lambda: "no Ollama server" in app.told)
+        server.start()
+        await pilot.press("m")
+        await until_shown(pilot, "Which of your server's models")
+        await pilot.press("enter")
+        await until_shown(pilot, "other · live model")
+        await pilot.press("l", "m")
+        await until(pilot, lambda: "A rule has no prompt" in app.told)
+
+
+async def test_it_asks_before_many_calls(server):
+    server.tokens = None
+    app = app_on("paper-llama", {"agent.model": "toy"})
+    async with app.run_test() as pilot:
+        await until_shown(pilot, "Press y to go ahead. Measuring toy takes")
+        asked = len(server.requests)
+        await pilot.press("space", "up")
+        assert len(server.requests) == asked < 100
+        await pilot.press("y")
+        await until(pilot, lambda: len(server.requests) > asked + 10)
+
+
 @pytest.mark.parametrize("size", [(1, 1), (20, 8), (60, 20), (250, 70)])
 async def test_any_terminal_size_draws(size):
     app = app_on("demo", paused=True)
@@ -191,6 +281,17 @@ def test_an_error_bar_reaches_one_sigma_each_way():
 
 
 @pytest.mark.parametrize("size", SIZES)
+def test_snapshot_of_the_first_screen(snap_compare, size):
+    async def play(pilot):
+        for _ in range(2):
+            await step(pilot, 12)
+            await pilot.press("r")
+        await step(pilot, 30)
+
+    assert snap_compare(app_on("demo", paused=True), terminal_size=size, run_before=play)
+
+
+@pytest.mark.parametrize("size", SIZES)
 def test_snapshot(snap_compare, size):
     async def play(pilot):
         for key in ("left", "right"):
@@ -198,4 +299,5 @@ def test_snapshot(snap_compare, size):
             await pilot.press(key)
         await step(pilot, 60)
 
-    assert snap_compare(app_on("demo", paused=True), terminal_size=size, run_before=play)
+    app = app_on("demo", paused=True, details=True)
+    assert snap_compare(app, terminal_size=size, run_before=play)

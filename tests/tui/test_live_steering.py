@@ -57,7 +57,8 @@ async def test_paint_heals_and_pins_hold():
 @pytest.mark.parametrize("button", [1, 3])
 async def test_the_mouse_paints_where_it_points(button):
     app = app_on("ising", FROZEN, paused=True)
-    async with app.run_test() as pilot:
+    # At this size, an agent is two columns wide and one line high.
+    async with app.run_test(size=(80, 25)) as pilot:
         await step(pilot, 1)
         await drag(pilot, (5, 4), (22, 4), button)
         await until(pilot, lambda: snapshot(app).m < 1)
@@ -82,7 +83,7 @@ async def test_a_selected_agent_shows_its_exact_prompt_and_odds(server):
         assert f"[{words}]" in screen_text(app)
 
 
-async def test_the_outside_field_is_named_and_not_blamed_on_the_agents():
+async def test_the_outside_field_is_named_and_counts_in_the_verdict():
     app = app_on("ising", {"view.temperature": 5.0, "view.size": 32}, paused=True)
     async with app.run_test() as pilot:
         await pilot.press(*["right_square_bracket"] * 6)
@@ -90,7 +91,8 @@ async def test_the_outside_field_is_named_and_not_blamed_on_the_agents():
         field = snapshot(app).adoption.field
         assert abs(field.value - 0.5) < 4 * field.err
         assert "field +0.5" in screen_text(app)
-        assert "bias-dominated" not in screen_text(app)
+        assert "bias-dominated" in screen_text(app)
+        assert "outside field counts" in str(app.screen.panes.query_one("GuidePane").render())
         await pilot.press("backspace")
         assert app.screen.session.controls.outside_field == 0
 
@@ -100,7 +102,7 @@ async def test_each_twin():
     async with app.run_test() as pilot:
         for title, values, mean in [
             ("Coupling off", "J̃ 0.00  h̃ 1.04", np.tanh(1.04)),
-            ("Field off", "J̃ 0.12  h̃ 0.00", 0),
+            ("Bias off", "J̃ 0.12  h̃ 0.00", 0),
             ("Other sector", "J̃ 0.12  h̃ -1.04", -0.9),
             ("Ising rule", "J̃ 2.00  h̃ 0.00", 1),
             ("Not steered", "J̃ 0.12  h̃ 1.04", 0.9),
@@ -112,7 +114,7 @@ async def test_each_twin():
             shown = re.findall(r"mean m (\S+)", screen_text(app))
             assert float(shown[1]) == pytest.approx(mean, abs=0.04)
         await pilot.press("v")
-        await until_shown(pilot, "Adoption")
+        await until_shown(pilot, "What you see")
 
 
 async def test_a_twin_that_rests_on_a_bound_says_so():

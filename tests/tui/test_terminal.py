@@ -65,7 +65,7 @@ def test_bytes_that_are_not_utf_8_neither_stop_the_app_nor_cost_a_key():
         answer(b"", "running")
         # An old-style mouse report at column 128, whose last byte is also the key that flips.
         answer(b"\x1b[M#\xa0f ", "paused")
-        answer(b"\xfcf", "sector −1")
+        answer(b"\xfcdf", "sector −1")
         # Latin-1 é looks like the start of a longer character.
         answer(b"\xe9f", "sector +1")
         answer(b"\x10", "Commands")
@@ -165,7 +165,7 @@ def test_a_sweep_outlives_its_ssh_connection_and_a_new_login_finds_it(ssh, tmux,
         "--set",
         "run.sweeps=20",
     )
-    see("first", "a Queue")
+    see("first", "d Details")
     tmux("send-keys", "-t", "first", "a")
     see("first", "in 1 job")
     tmux("send-keys", "-t", "first", "Enter")

@@ -1,13 +1,24 @@
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
 from llm_lattice_tui.analysis.group.majority_force import Force, fit_force
+from llm_lattice_tui.analysis.group.verdict import judge_curve
+from llm_lattice_tui.analysis.verdict import Verdict
 from llm_lattice_tui.engine.dynamics import Stretch
 from llm_lattice_tui.live.controls import Controls
 from llm_lattice_tui.live.crowd import LiveCrowd, Snapshot, Status
 from llm_lattice_tui.physics.group import observed
 from llm_lattice_tui.physics.policy import Policy
+
+# A live model is first judged after so many updates, and again whenever they have grown by a tenth.
+FEWEST_JUDGED = 30
+
+
+class GroupFit(NamedTuple):
+    force: Force
+    verdict: Verdict | None
 
 
 @dataclass(frozen=True)
@@ -21,10 +32,11 @@ class LiveGroup(LiveCrowd):
         super().change(controls)
         self._force: Force | None = None
         self._counts = np.zeros((self.crowd.situations, 2), np.int64)
+        self._judge_at: float = FEWEST_JUDGED
 
-    def use(self, policy: Policy, fit: Force) -> None:
+    def use(self, policy: Policy, fit: GroupFit) -> None:
         super().use(policy, fit)
-        self._force = fit
+        self._force, self._verdict = fit
 
     def snapshot(self) -> GroupSnapshot:
         return GroupSnapshot(**vars(super().snapshot()), force=self._force)
@@ -44,3 +56,6 @@ class LiveGroup(LiveCrowd):
             self._counts += stretch.counts.sum(axis=1)
             size, temperature = self.crowd.size, self.controls.temperature
             self._force = fit_force(size, temperature, observed(self._counts), weighted=True)
+            if (updates := self._counts.sum()) >= self._judge_at:
+                self._verdict = judge_curve(self._force, self._protocol)
+                self._judge_at = 1.1 * updates

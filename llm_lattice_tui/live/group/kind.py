@@ -1,8 +1,14 @@
+import numpy as np
+
 from llm_lattice_tui.agents.sources import Source
-from llm_lattice_tui.analysis.group.majority_force import Force, fit_force
+from llm_lattice_tui.analysis.group.majority_force import fit_force
+from llm_lattice_tui.analysis.group.verdict import judge_curve
 from llm_lattice_tui.engine.dynamics import warm_up
-from llm_lattice_tui.live.group.crowd import LiveGroup
+from llm_lattice_tui.live.altering import altered
+from llm_lattice_tui.live.controls import Controls
+from llm_lattice_tui.live.group.crowd import GroupFit, LiveGroup
 from llm_lattice_tui.live.kind import LiveKind
+from llm_lattice_tui.physics.group import AdoptionCurve, opinion
 
 
 class GroupKind(LiveKind):
@@ -14,5 +20,11 @@ class GroupKind(LiveKind):
     def warm_up(self) -> None:
         warm_up(group=True)
 
-    def fit(self, source: Source, size: int, temperature: float) -> Force:
-        return fit_force(size, temperature, source.curve(temperature, size))
+    def fit(self, source: Source, controls: Controls) -> GroupFit:
+        size, temperature = controls.size, controls.temperature
+        curve = source.curve(temperature, size)
+        if controls.altered:
+            policy = altered(source.policy(temperature, size), controls)
+            curve = AdoptionCurve(opinion(np.arange(size), size), policy, np.zeros(size))
+        force = fit_force(size, temperature, curve)
+        return GroupFit(force, judge_curve(force, source.preset.protocol(controls.sector)))

@@ -2,46 +2,57 @@
 
 from collections.abc import Callable
 from dataclasses import replace
-from typing import NamedTuple
-
-import numpy as np
+from typing import NamedTuple, Self
 
 from llm_lattice_tui.analysis.lattice.fingerprint import Fingerprint
 from llm_lattice_tui.live.controls import Controls
 from llm_lattice_tui.live.crowd import Status
 from llm_lattice_tui.live.lattice.crowd import LatticeSnapshot, LiveLattice
 from llm_lattice_tui.llm.server import Question, Reply
-from llm_lattice_tui.physics.patterns import PATTERNS
 from llm_lattice_tui.physics.policy import Policy
 from llm_lattice_tui.physics.rules import ising
 from llm_lattice_tui.preset import Preset
 from llm_lattice_tui.preset.lattice import LatticeSettings
 from llm_lattice_tui.preset.view import Beside
 
-BOUND = "Some odds are 0 or 1 here, so h̃ is only a bound, and this twin proves nothing. Raise T."
+BOUND = "Some odds are 0 or 1 here, so h̃ is only a bound, and altering it proves nothing. Raise T."
 
 
 class Twin(NamedTuple):
     title: str
     about: str
-    # Makes the twin's policy from the agents' policy and its h̃. The Ising rule needs neither.
-    policy: Callable[[Policy, float], Policy] | None = lambda own, _: own
+    # Makes the twin's controls from the lattice's.
+    controls: Callable[[Controls], Controls]
+
+
+def _unaltered(controls: Controls) -> Controls:
+    return replace(controls, coupling=1.0, bias=None)
 
 
 TWINS: dict[Beside, Twin] = {
     "no-coupling": Twin(
         "Coupling off",
         "The same agents, deaf to their neighbours. What order is left is bias",
-        lambda own, field: Policy(np.full(PATTERNS, 2 * field), own.p_invalid),
+        lambda controls: replace(controls, coupling=0.0),
     ),
     "no-field": Twin(
-        "Field off",
+        "Bias off",
         "The same agents without their bias. What order is left is cooperation",
-        lambda own, field: own.pushed(-field),
+        lambda controls: replace(controls, bias=0.0),
     ),
-    "flip": Twin("Other sector", "The same agents in the other flip sector"),
-    "ising": Twin("Ising rule", "The Ising model, with coupling 1, at the same T", None),
-    "unsteered": Twin("Not steered", "The same agents, left alone while you steer"),
+    "flip": Twin(
+        "Other sector",
+        "The same agents, with the meanings of the two labels swapped",
+        lambda controls: replace(controls, sector=-controls.sector),
+    ),
+    "ising": Twin(
+        "Ising rule",
+        "The Ising model, with coupling 1 and no bias, at the same T",
+        lambda controls: replace(_unaltered(controls), sector=1),
+    ),
+    "unsteered": Twin(
+        "Not steered", "The original agents, left alone while you steer or alter", _unaltered
+    ),
 }
 
 
@@ -61,8 +72,7 @@ class Comparison(LiveLattice):
         self._fit = None
         if controls.beside == "none":
             return
-        sector = {"flip": -controls.sector, "ising": 1}.get(controls.beside, controls.sector)
-        unsteered = replace(controls, sector=sector, outside_field=0.0)
+        unsteered = TWINS[controls.beside].controls(replace(controls, outside_field=0.0))
         if self.twin:
             self.twin.change(unsteered)
         else:
@@ -75,8 +85,13 @@ class Comparison(LiveLattice):
     def use(self, policy: Policy, fit: Fingerprint | None) -> None:
         super().use(policy, fit)
         self._fit = fit
-        if self.twin and (derive := TWINS[self.controls.beside].policy):
-            self.twin.use(derive(policy, fit.field.value if fit else 0), None)
+        if self.twin and self.controls.beside != "ising":
+            self.twin.use(policy, fit)
+
+    def take_tally(self, last: Self) -> None:
+        super().take_tally(last)
+        if self.twin and last.twin:
+            self.twin.take_tally(last.twin)
 
     def advance(self, updates: int, *, narrate: bool) -> None:
         super().advance(updates, narrate=narrate)
@@ -92,5 +107,5 @@ class Comparison(LiveLattice):
         return replace(super().snapshot(), twin=self.twin.snapshot() if self.twin else None)
 
     def status(self) -> Status | None:
-        needs_field = self.controls.beside in ("no-coupling", "no-field")
-        return Status(trouble=BOUND) if needs_field and self._fit and self._fit.saturated else None
+        altered = self.controls.altered or (self.twin and self.twin.controls.altered)
+        return Status(trouble=BOUND) if altered and self._fit and self._fit.saturated else None

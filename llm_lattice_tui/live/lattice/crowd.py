@@ -2,13 +2,16 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from llm_lattice_tui.analysis.lattice.fingerprint import Fingerprint, fingerprint
+from llm_lattice_tui.analysis.lattice.fingerprint import Fingerprint
+from llm_lattice_tui.analysis.lattice.verdict import judge_policy
 from llm_lattice_tui.arrays import Floats, Ints
 from llm_lattice_tui.engine.dynamics import Stretch
 from llm_lattice_tui.errors import InputError
 from llm_lattice_tui.live.controls import Controls
 from llm_lattice_tui.live.crowd import LiveCrowd, Snapshot, Trace
 from llm_lattice_tui.live.lattice.running_stats import Adoption, RunningStats
+from llm_lattice_tui.llm.server import Question, Reply
+from llm_lattice_tui.physics.patterns import PATTERNS, pattern_of
 from llm_lattice_tui.physics.policy import Policy
 from llm_lattice_tui.preset import Preset
 
@@ -26,8 +29,8 @@ class LatticeSnapshot(Snapshot):
     mean_m: float | None
     adoption: Adoption
     sector: int
-    # The policy's own J̃ and h̃, in lattice spins.
-    own: Fingerprint | None
+    # Whether the policy has odds of 0 or 1, so that its J̃ and h̃ are only bounds.
+    bounds: bool
     twin: "LatticeSnapshot | None" = None
 
 
@@ -38,25 +41,31 @@ class LiveLattice(LiveCrowd):
 
     def change(self, controls: Controls) -> None:
         old = self.controls
-        if (controls.sector, controls.outside_field) != (old.sector, old.outside_field):
+        if not controls.same_dynamics(replace(old, temperature=controls.temperature)):
             self._chi_curve = {}
         super().change(controls)
-        self._own: Fingerprint | None = None
+        # A live model's replies, by [pattern as printed, (first label, second label, unusable)].
+        self._tallies = np.zeros((PATTERNS, 3), np.int64)
         self._stats = RunningStats(self.crowd.sites, controls.temperature, self._protocol)
 
     def use(self, policy: Policy, fit: Fingerprint | None) -> None:
         super().use(policy, fit)
-        protocol, tallies = self._protocol, policy.tallies
-        flipped = replace(
-            policy,
-            logit=protocol.sector * policy.logit[:: protocol.prompt_sign],
-            tallies=None if tallies is None else protocol.unflip(tallies[:, :2]),
-        )
-        self._own = fingerprint(flipped)
+        assert self.policy
+        self._verdict = judge_policy(self.policy, self._protocol)
+
+    def hear(self, question: Question, reply: Reply) -> bool:
+        updated = super().hear(question, reply)
+        assert self.exchange
+        column = {1: 0, -1: 1, None: 2}[self.exchange.said]
+        self._tallies[pattern_of(np.array(self.exchange.shown)), column] += 1
+        if self._tallies[:, :2].any(axis=1).all():
+            self._verdict = judge_policy(Policy.from_tallies(self._tallies), self._protocol)
+        return updated
 
     def join(self, other: LiveCrowd) -> None:
         """Go on from the other's spins and time."""
         self.crowd.spins[:], self.crowd.step = other.crowd.spins, other.crowd.step
+        self._undisturbed = not (other.crowd.step or other.painted)
         self._m_trace = Trace()
         self._m_trace.add([self.sweeps], [self.crowd.m])
 
@@ -73,7 +82,8 @@ class LiveLattice(LiveCrowd):
             self._chi_curve = {}
         if spin:
             self.crowd.spins[sites] = spin > 0
-        self._steered, self.painted, self.replies = True, True, None
+        self._steered = self.painted = True
+        self._undisturbed, self.replies = False, None
         self._stats = RunningStats(self.crowd.sites, self.controls.temperature, self._protocol)
         self._start_conversation()
 
@@ -88,7 +98,7 @@ class LiveLattice(LiveCrowd):
             mean_m=self._stats.mean_m,
             adoption=self._stats.adoption(self.policy),
             sector=self.controls.sector,
-            own=self._own,
+            bounds=bool(self.policy and np.isinf(self.policy.logit).any()),
         )
 
     def _name(self, site: int) -> str:

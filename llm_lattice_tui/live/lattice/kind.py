@@ -16,6 +16,7 @@ FEWEST_SWEEPS = 1000
 class LatticeKind(LiveKind):
     crowd = Comparison
     speed = 20
+    live_size = 6
     sizes = (4, 6, 8, 12, 16, 24, 32, 48, 64, 96, 128, 256)
 
     def adapted(self, preset: Preset) -> Preset:
@@ -31,8 +32,8 @@ class LatticeKind(LiveKind):
     def warm_up(self) -> None:
         warm_up()
 
-    def fit(self, source: Source, size: int, temperature: float) -> Fingerprint | None:
-        return fingerprint(source.policy(temperature))
+    def fit(self, source: Source, controls: Controls) -> Fingerprint | None:
+        return fingerprint(source.policy(controls.temperature))
 
     def saved_settings(self, controls: Controls) -> dict[str, Any]:
         view = {"view.sector": controls.sector, "view.beside": controls.beside}

@@ -1,13 +1,13 @@
 """Running statistics of a lattice on the Live screen."""
 
 from collections import deque
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
 from llm_lattice_tui.analysis.estimate import Estimate
 from llm_lattice_tui.analysis.lattice.adoption import fit_line, fittable
-from llm_lattice_tui.analysis.lattice.fingerprint import fingerprint, verdict
+from llm_lattice_tui.analysis.lattice.fingerprint import fingerprint
 from llm_lattice_tui.arrays import Floats, Ints
 from llm_lattice_tui.engine.dynamics import Stretch
 from llm_lattice_tui.live.crowd import Trace
@@ -18,6 +18,8 @@ from llm_lattice_tui.physics.table import Protocol
 WINDOW_SWEEPS = 50
 # With fewer updates than this, a failed fit says nothing about the crowd.
 FEW_UPDATES = 100
+# A fit with an error above this gives way to the policy's own values.
+NOISY = 0.05
 MAX_SAMPLES = 50_000
 
 
@@ -41,7 +43,6 @@ class Adoption:
     replies: int
     coupling: Estimate | None = None
     field: Estimate | None = None
-    verdict: str = ""
     # Why there is no fit. J̃ and h̃ are then the policy's own, if there is a policy.
     obstacle: str = ""
     # The policy's own values rest on a probability of 0 or 1.
@@ -87,12 +88,8 @@ class RunningStats:
                 self.chi_trace.add([time], [self.chi])
 
     def adoption(self, policy: Policy | None) -> Adoption:
-        if not (outside := self._protocol.outside_field):
-            return self._adoption(policy)
-        found = self._adoption(policy and policy.pushed(outside))
-        return replace(found, verdict="h̃ is steered")
-
-    def _adoption(self, policy: Policy | None) -> Adoption:
+        """Return the latest updates with their fit on k, or else the policy's own J̃ and h̃."""
+        policy = policy and policy.pushed(self._protocol.outside_field)
         by_k, updates = self._by_k, int(self._by_k.sum())
         usable = fittable(by_k)
         line = fit_line(by_k, usable)
@@ -109,13 +106,11 @@ class RunningStats:
         obstacle = "too few updates" if updates < FEW_UPDATES else "too unanimous"
         if line:
             coupling, field = map(Estimate, line.value.tolist(), line.err.tolist())
-            judged = "h̃ hidden by shuffling" if shuffled else verdict(coupling, field)
             curved = line.curved or bool(own and not shuffled and own.contradicts(coupling, field))
-            if shuffled or not own or not (curved or judged == "undecided"):
-                judged = "h̃ may have the wrong sign" if curved and not shuffled else judged
-                return Adoption(*seen, coupling, field, judged, curved=curved)
+            noisy = max(line.err) > NOISY
+            if shuffled or not own or not (curved or noisy):
+                return Adoption(*seen, coupling, field, curved=curved)
             obstacle = "curved" if curved else "noisy"
         if own:
-            judged = verdict(own.coupling, own.field)
-            return Adoption(*seen, own.coupling, own.field, judged, obstacle, own.saturated)
+            return Adoption(*seen, own.coupling, own.field, obstacle, own.saturated)
         return Adoption(*seen, obstacle=obstacle)

@@ -3,6 +3,7 @@ from itertools import groupby
 
 import numpy as np
 from textual.app import ComposeResult
+from textual.containers import Vertical
 from textual.content import Content
 
 from llm_lattice_tui.analysis.group.majority_force import adoption
@@ -10,6 +11,7 @@ from llm_lattice_tui.live.group.crowd import GroupSnapshot
 from llm_lattice_tui.report.plot import Axis, Curve, Plot
 from llm_lattice_tui.text import printable
 from llm_lattice_tui.tui.view import CrowdPanes
+from llm_lattice_tui.tui.widgets.guide import GuidePane
 from llm_lattice_tui.tui.widgets.pane import Pane, shares
 from llm_lattice_tui.tui.widgets.plot import PlotPane
 
@@ -17,6 +19,8 @@ M = np.linspace(-1, 1, 61)
 # A curve with more points than this is a rule's, and its fit says it all.
 MAX_DOTS = 60
 LARGEST_BLOCK = 3
+SETTING = "Each block is {agent}. It sees what all the others say."
+SHUFFLED = "Shuffled labels hide the bias."
 LEVEL_HELP = """
 ### Consensus level
 **|m|** is the size of the group's mean answer, over the time **t** in sweeps: 0 for an even
@@ -74,8 +78,10 @@ class GroupPanes(CrowdPanes):
 
     def compose(self) -> ComposeResult:
         yield AgentsPane()
-        yield PlotPane(LEVEL_HELP)
-        yield PlotPane(CURVE_HELP)
+        with Vertical():
+            yield GuidePane()
+            yield PlotPane(LEVEL_HELP, id="level")
+            yield PlotPane(CURVE_HELP, id="force")
 
     def show(self, snapshot: GroupSnapshot, *, readings: bool) -> None:
         agents = self.query_one(AgentsPane)
@@ -88,6 +94,10 @@ class GroupPanes(CrowdPanes):
         agents.border_subtitle = shares(
             snapshot.m, self.session.source.labels, plain=self.app.no_color
         )
+        shuffled, labels = self.session.preset.prompt.shuffle_labels, self.session.source.labels
+        # A bias that the viewer sets would otherwise seem to do nothing.
+        note = SHUFFLED if shuffled and self.session.controls.bias is not None else ""
+        self.query_one(GuidePane).show(snapshot, self.session, labels, setting=SETTING, note=note)
         level, curve = self.query(PlotPane)
         trace = Curve("", snapshot.m_trace[0], np.abs(snapshot.m_trace[1]))
         plot = Plot([trace], y=Axis(limits=(0, 1)))
@@ -99,7 +109,7 @@ class GroupPanes(CrowdPanes):
             curve.show("gathering", title)
             return
         curves = [Curve("dotted: β = 1", M, adoption(M, 1), dashed=True, colour=4)]
-        beta, bias, shuffled = force.beta, force.bias, self.session.preset.prompt.shuffle_labels
+        beta, bias = force.beta, force.bias
         if bias and not shuffled:
             beta = force.beta_with_bias
         if beta:
@@ -108,14 +118,9 @@ class GroupPanes(CrowdPanes):
         if len(force.curve.m) <= MAX_DOTS:
             known = force.curve.shuffled() if shuffled else force.curve
             seen = known.m, known.policy.p_up
-            curves.append(
-                Curve(
-                    "replies" if self.session.source.live else "measured",
-                    *seen,
-                    style="points",
-                    colour=1,
-                )
-            )
+            origin = "replies" if self.session.source.live else "measured"
+            origin = "altered" if self.session.controls.altered else origin
+            curves.append(Curve(origin, *seen, style="points", colour=1))
         plot = Plot(curves, Axis(limits=(-1, 1)), Axis(limits=(0, 1)))
         name = "hidden bias" if shuffled else "bias"
         lean = f" · {name} {bias.value:z.2f}" if bias and bias.value else ""

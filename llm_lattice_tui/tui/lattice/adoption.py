@@ -2,8 +2,10 @@ from itertools import zip_longest
 
 from textual.content import Content
 
+from llm_lattice_tui.analysis.verdict import Verdict, field_over_coupling
 from llm_lattice_tui.live.lattice.running_stats import Adoption, Bin
 from llm_lattice_tui.text import bar, counted, printable
+from llm_lattice_tui.tui.widgets.guide import verdict_name
 from llm_lattice_tui.tui.widgets.pane import Pane
 
 # The columns around the bar, and those of the results beside the table when there is room.
@@ -30,7 +32,7 @@ class AdoptionPane(Pane):
 How often agents gave the first label, by what their neighbours said.
 
 - **k** is an agent's four neighbours added up, from −4 to +4, and **n** counts such updates.
-- **J̃**, the coupling, is how much agents follow their neighbours. Order arises near 0.44.
+- **J̃**, the coupling, is how much agents follow their neighbours. A lattice orders near 0.44.
 - **h̃**, the field, is how much they prefer one label, whatever the neighbours say.
 - **fit** is the share that a straight fit to the rows predicts. Dimmed rows lack five of each
   answer, and stay out of it.
@@ -40,10 +42,11 @@ agent's odds for all 16 patterns. A live model has no policy, and then gets a *r
 """
 
     adoption: Adoption | None = None
+    _verdict: Verdict | None = None
     _label = ""
 
-    def show(self, adoption: Adoption, label: str) -> None:
-        self.adoption, self._label = adoption, printable(label)[:5]
+    def show(self, adoption: Adoption, verdict: Verdict | None, label: str) -> None:
+        self.adoption, self._verdict, self._label = adoption, verdict, printable(label)[:5]
         updates = sum(row.n for row in adoption.bins)
         span = (
             counted(updates, "update") if adoption.sweeps < 5 else f"{adoption.sweeps:.0f} sweeps"
@@ -53,6 +56,10 @@ agent's odds for all 16 patterns. A live model has no policy, and then gets a *r
             fitted = adoption.bins[0].fit is not None
             about = f"{about} · {adoption.obstacle}" if fitted else f"{adoption.obstacle} to fit"
         self.border_title = f"Adoption · {about}" if updates else "Adoption"
+        if not self.screen.has_class("-details"):
+            self.border_title = Content(
+                f"Who says {self._label}, by k: neighbours for, less against"
+            )
         share = adoption.unusable / (adoption.replies or 1)
         unusable = f"{adoption.unusable:,} unusable ({share:.1%})"
         self.border_subtitle = unusable if adoption.unusable else ""
@@ -84,13 +91,12 @@ agent's odds for all 16 patterns. A live model has no policy, and then gets a *r
             Content.assemble((f"{name} ", "bold"), str(each))
             for name, each in (("J̃", coupling), ("h̃", field))
         ]
-        good = adoption.verdict == "cooperative"
-        remark = [Content.styled(adoption.verdict, "bold $success" if good else "bold")]
+        remark = [verdict_name(self._verdict)] if self._verdict else []
         if adoption.obstacle:
             own = "the policy's bounds" if adoption.bounds else "the policy's own"
             remark.insert(0, Content.styled(own, "$warning"))
         elif adoption.curved:
             remark.insert(0, Content.styled("rough fit", "$warning"))
-        elif abs(coupling.value) > 2 * (coupling.err or 0) and "h̃" not in adoption.verdict:
-            remark.insert(0, Content(f"|h̃|/J̃ {abs(field.value / coupling.value):.2f}"))
+        elif ratio := field_over_coupling(coupling, field):
+            remark.insert(0, Content(f"|h̃|/J̃ {ratio.value:.2f}"))
         return values, remark

@@ -1,9 +1,11 @@
 from textual.app import ComposeResult
 from textual.containers import Grid
+from textual.content import Content
 
 from llm_lattice_tui.live.controls import Controls
 from llm_lattice_tui.live.lattice.crowd import LatticeSnapshot
 from llm_lattice_tui.report.plot import Axis, Curve, Plot, floats
+from llm_lattice_tui.text import printable
 from llm_lattice_tui.tui.widgets.plot import PlotPane
 
 FROM_ZERO = Axis(limits=(0, None))
@@ -33,10 +35,16 @@ class Traces(Grid):
         for name, explanation in EXPLANATIONS.items():
             yield PlotPane(explanation, id=name)
 
-    def show(self, snapshot: LatticeSnapshot, controls: Controls) -> None:
+    def show(self, snapshot: LatticeSnapshot, controls: Controls, labels: list[str]) -> None:
         m, chi, curve = self.query(PlotPane)
         m_plot = Plot([Curve("m", *snapshot.m_trace)], y=Axis(limits=(-1, 1)))
-        m.show(m_plot if snapshot.updates else "not started", f"m(t)  {snapshot.m:+z.2f}")
+        # Only where it has the whole width is there room to say what m is.
+        alone = not self.screen.classes & {"-details", "-lesson"}
+        name = "Mean answer m, by sweep" if alone else "m(t)"
+        m.show(m_plot if snapshot.updates else "not started", f"{name}  {snapshot.m:+z.2f}")
+        if alone:
+            up, down = (printable(label)[:8] for label in labels)
+            m.border_subtitle = Content(f"top: all say {up} · bottom: all {down}")
         value = (
             "–" if snapshot.chi is None else f"{snapshot.chi:,.{1 if snapshot.chi >= 1 else 3}f}"
         )

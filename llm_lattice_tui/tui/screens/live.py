@@ -1,22 +1,23 @@
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import replace
-from typing import ClassVar
+from functools import partial
 
-from textual import on
+from textual import on, work
 from textual.app import ComposeResult
-from textual.binding import Binding, BindingType
 from textual.content import Content
 from textual.widgets import Static
 
 from llm_lattice_tui.errors import LatticeError
+from llm_lattice_tui.live import switch
 from llm_lattice_tui.live.crowd import Snapshot, Status
 from llm_lattice_tui.live.session import LiveSession
 from llm_lattice_tui.preset.loading import Entry, load_preset
 from llm_lattice_tui.text import printable
-from llm_lattice_tui.tui.keys import hidden, key_pair
+from llm_lattice_tui.tui.background import in_background
 from llm_lattice_tui.tui.kinds import KINDS
+from llm_lattice_tui.tui.screens.choice import ChoiceScreen
+from llm_lattice_tui.tui.screens.live_keys import LIVE_KEYS
 from llm_lattice_tui.tui.screens.main import MainScreen
 from llm_lattice_tui.tui.screens.presets import PresetScreen
 from llm_lattice_tui.tui.screens.save import SaveScreen
@@ -46,34 +47,17 @@ class LiveScreen(MainScreen):
     HELP = """
 ### Live
 When the crowd agrees, is that because agents follow each other, or because they share a bias?
-**T** is the sampler's temperature. The top bar says where the answers come from. Each pane has its
-own help: move there with tab, or click it. For numbers to publish, queue a study.
+The **temperature** T is how much chance goes into each answer. The top bar says where the answers
+come from, and **m** puts a model on your server behind the same prompt. Each pane has its own help:
+move there with tab, or click it. For numbers to publish, queue a study.
 """
-    BINDINGS: ClassVar[list[BindingType]] = [
-        Binding("space", "pause", "Pause", id="pause", tooltip="Pause or resume"),
-        Binding("n", "step", "Step", id="step", tooltip="Step: one sweep, or one live update"),
-        *key_pair("left right", "temperature", "T", "←→", "Lower temperature / Higher temperature"),
-        *key_pair("down up", "speed", "Speed", "↑↓", "Lower speed / Higher speed"),
-        *key_pair("minus plus,equals_sign", "size", "Size", "+-", "Smaller size / Larger size"),
-        *(
-            replace(binding, action=f"panes({name!r}, {binding.action!r})")
-            for name, view in KINDS.items()
-            for binding in view.panes.KEYS
-        ),
-        Binding("r", "reset", "Reset", id="reset", tooltip="Reset: start from a new crowd"),
-        Binding("p", "presets", "Preset", id="presets", tooltip="Choose a preset"),
-        Binding("a", "queue", "Queue", show=False, id="queue", tooltip="Queue what is shown"),
-        hidden("s", "save", "Save a preset, a results folder or a picture"),
-        hidden("i", "inspect", "Read an agent's whole prompt and odds"),
-        hidden("l", "open('tour')", "Take the tour"),
-        # These go before the keys that scroll the lesson's text.
-        hidden("full_stop,pagedown", "page(1)", "Next page", priority=True),
-        hidden("comma,pageup", "page(-1)", "Previous page", priority=True),
-    ]
+    BINDINGS = LIVE_KEYS
 
     def __init__(self, session: LiveSession, shared: Shared) -> None:
         super().__init__(shared)
         self.session = session
+        # The session that m goes back to from a live model.
+        self._set_aside: LiveSession | None = None
         self._drawn = self._read = -1
         self._drawn_at = self._read_at = 0.0
         self._status = Status()
@@ -98,17 +82,28 @@ own help: move there with tab, or click it. For numbers to publish, queue a stud
         self._frames = self.set_interval(frame, self._next_frame)
         self.set_interval(IDLE_SECONDS, self._look)
         self.app.mode_change_signal.subscribe(self, lambda _: self._look())
+        self.set_class(self.shared.settings.details, "-details")
         self._show(self._first_page(self.session))
         self.shared.polled.subscribe(self, lambda _: self._show_hints())
         self.after_first_frame(lambda: self.session.start())
 
     def on_unmount(self) -> None:
+        self._close_sessions()
+
+    def _close_sessions(self) -> None:
         self.session.close()
+        if self._set_aside:
+            self._set_aside.close()
+            self._set_aside = None
 
     def _show_hints(self) -> None:
-        self.query_one(Hints).show(
-            self.shared, self.panes.hints, steering=self.has_class("-selected")
-        )
+        keys = {"l": "Tour", "m": "Back" if self._set_aside else "Live model"}
+        if not self.session.source.live:
+            keys |= {"c/C": "Coupling", "b/B": "Bias"}
+        keys |= {"d": "Details", **self.panes.hints, "s": "Save", "a": "Queue"}
+        if steering := self.has_class("-selected"):
+            keys = {**self.panes.hints, "esc": "Done"}
+        self.query_one(Hints).show(self.shared, keys, keys_first=steering)
 
     def _look(self) -> None:
         """Run frames only while something changes, so that a paused app costs next to nothing."""
@@ -168,13 +163,16 @@ own help: move there with tab, or click it. For numbers to publish, queue a stud
     def _name_source(self) -> None:
         source = self.session.source
         mode = f" ({source.mode})" if source.model and source.mode and not source.live else ""
-        self.query_one(TopBar).show(self.session.preset.name, source.name, source.kind + mode)
+        kind = f"{source.kind}, altered" if self.session.controls.altered else source.kind + mode
+        self.query_one(TopBar).show(self.session.preset.name, source.name, kind)
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         if action == "panes":
             return parameters[0] == self.session.preset.kind
         if action in ("temperature", "speed"):
             return self.panes.selected is None
+        if action == "allow":
+            return bool(self.session.consent.question)
         if action == "page":
             return bool(self.query_one(LessonPane).pages)
         return super().check_action(action, parameters)
@@ -210,6 +208,48 @@ own help: move there with tab, or click it. For numbers to publish, queue a stud
         with self._changing():
             self.session.turn_size(direction)
 
+    def action_coupling(self, direction: int) -> None:
+        with self._changing():
+            self.session.turn_coupling(direction)
+
+    def action_bias(self, direction: int) -> None:
+        with self._changing():
+            self.session.turn_bias(direction)
+
+    def action_allow(self) -> None:
+        with self._changing():
+            self.session.consent.give()
+
+    def action_details(self) -> None:
+        self.action_unzoom()
+        self.shared.remember(details=not self.shared.settings.details)
+        self.set_class(self.shared.settings.details, "-details")
+        self._read = -1
+        self.redraw()
+
+    def action_model(self) -> None:
+        if self._set_aside:
+            earlier, self._set_aside = self._set_aside, None
+            self._show(earlier)
+        elif self.session.source.live:
+            self.shared.warn("This model is live already. Press p and choose demo for a recording.")
+        else:
+            self._go_live(self.session)
+
+    @work(exclusive=True, group="model")
+    async def _go_live(self, session: LiveSession) -> None:
+        try:
+            names = await in_background(partial(switch.candidates, session, self.shared.model))
+            model = names[0] if len(names) == 1 else None
+            if not model and self.is_active and session is self.session:
+                question = "Which of your server's models shall answer this prompt?"
+                model = await self.app.push_screen_wait(ChoiceScreen("Go live", question, names))
+            if model and session is self.session:
+                self._show(switch.live_session(session, model), set_aside=True)
+                self.session.start()
+        except LatticeError as error:
+            self.shared.warn(str(error))
+
     def action_reset(self) -> None:
         with self._changing():
             self.session.reset()
@@ -241,6 +281,10 @@ own help: move there with tab, or click it. For numbers to publish, queue a stud
         fields = {"sizes": str(controls.size), "temperatures": f"{controls.temperature:g}"}
         if controls.outside_field != self.session.preset.protocol(1).outside_field:
             fields["set"] = f"{self.session.preset.kind}.outside_field={controls.outside_field:g}"
+        if controls.altered:
+            self.shared.warn(
+                "A study runs the original agents, without the coupling and bias that you set."
+            )
         self.app.push_screen(SweepForm(self.shared, self.session.asked, fields))
 
     def action_presets(self) -> None:
@@ -279,9 +323,14 @@ own help: move there with tab, or click it. For numbers to publish, queue a stud
                 self._show(lesson.turn_to(lesson.number + by, self.session))
             self.session.start()
 
-    def _show(self, session: LiveSession) -> None:
-        if session is not self.session:
-            self.session.close()
+    def _show(self, session: LiveSession, *, set_aside: bool = False) -> None:
+        """Show this session. The present one is closed, or with `set_aside` only stands still."""
+        if set_aside:
+            self._set_aside = self.session
+            self.session.hold(True)
+        elif session is not self.session:
+            self._close_sessions()
+        session.hold(self.app.current_mode != self.TAB)
         self.session, self._drawn, self._read = session, -1, -1
         self.action_unzoom()
         self.remove_class("-selected")

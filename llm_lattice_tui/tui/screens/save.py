@@ -77,8 +77,12 @@ class SaveScreen(Dialog[None]):
         field.value = str(paths.unused(folder / name, suffix))
         field.cursor_position = len(field.value)
         with self._session.crowd() as crowd:
-            lost = crowd.painted and index < 2
-        note = "Agents that you painted or pinned are not part of it." if lost else ""
+            notes = (
+                ["Agents that you painted or pinned are not part of it."] if crowd.painted else []
+            )
+        if self._session.controls.altered:
+            notes.append("It has the agents' own coupling and bias, not those that you set.")
+        note = "" if suffix == ".svg" else "\n".join(notes)
         self.query_one("#outcome", Static).update(Content.styled(note, "$warning"))
 
     @on(Input.Submitted)

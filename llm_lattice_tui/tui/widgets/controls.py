@@ -10,7 +10,7 @@ from llm_lattice_tui.live.session import LiveSession
 from llm_lattice_tui.text import counted
 
 SLIDER = 20
-# On a narrower screen, the slider makes room for a word on steering.
+# On a narrower screen, the slider is half as long.
 WIDE = 110
 
 
@@ -34,13 +34,20 @@ class ControlsBar(Static):
         if count := int(snapshot.pinned.sum()):
             ways.append(f"{count:,} pinned")
         parts = [("paused", "bold $warning") if controls.paused else ("running", "")]
+        altered = [f"coupling ×{controls.coupling:g}"] if controls.coupling != 1 else []
+        if controls.bias is not None:
+            altered.append(f"bias {controls.bias:+g}" if controls.bias else "no bias")
+        parts += [(each, "bold $warning") for each in altered]
         if steered := ways or snapshot.steered:
             parts.append((f"steered: {', '.join(ways)}" if ways else "steered", "bold $warning"))
         if controls.sector < 0:
             parts.append((f"sector −1 ({session.preset.run.flip})", "$warning"))
         parts.append((counted(session.source.calls, "call") if session.source.live else speed, ""))
-        if controls.sector > 0 and session.preset.run.flip != "none" and not steered:
+        flips = session.preset.run.flip != "none" and self.screen.has_class("-details")
+        if controls.sector > 0 and flips and not steered:
             parts.append(("sector +1", ""))
-        width = SLIDER // 2 if steered and self.size.width < WIDE else SLIDER
-        knob = slider("T", values, controls.temperature, width).truncate(width + 11, pad=True)
-        self.update(knob + "  " + Content(" · ").join(map(Content.assemble, parts)), layout=False)
+        width = SLIDER // 2 if self.size.width < WIDE else SLIDER
+        knob = slider("Temperature", values, controls.temperature, width).truncate(
+            width + 19, pad=True
+        )
+        self.update(knob + " " + Content(" · ").join(map(Content.assemble, parts)), layout=False)

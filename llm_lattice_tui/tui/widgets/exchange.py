@@ -5,6 +5,16 @@ from llm_lattice_tui.agents.sources import Source
 from llm_lattice_tui.live.crowd import Exchange
 from llm_lattice_tui.text import printable
 
+ASKED = "Asked: "
+WORD = 10
+
+
+def _percent(chance: float) -> str:
+    """Return a chance in whole percent, which is 0 or 100 only if it is certain."""
+    if 0 < chance < 0.01:
+        return "under 1%"
+    return "over 99%" if 0.99 < chance < 1 else f"{chance:.0%}"
+
 
 def in_full(exchange: Exchange, source: Source) -> Content:
     """Return the whole prompt, and what is known of the answer."""
@@ -50,10 +60,9 @@ class ExchangePane(Widget):
             reply = f"{exchange.said:+d}"
         note = f"agent {exchange.agent}"
         if exchange.p_up is not None:
-            how = "would answer" if selected else "drawn"
-            note += f" · {how} with P({printable(source.labels[0])}) = {exchange.p_up:.2f}"
+            note += f" · {_percent(exchange.p_up)} chance of {printable(source.labels[0])}"
         self._reply = Content.assemble(
-            ("◆ holds " if selected else "‹ ", "dim"),
+            ("Holds: " if selected else "Reply: ", "dim"),
             (reply, "bold"),
             ("  unusable" if exchange.said is None else "", "$warning"),
             (f"  {note}", "" if selected else "dim"),
@@ -63,11 +72,15 @@ class ExchangePane(Widget):
         if not self._prompt:
             return Content()
         # Where the prompt does not fit, the neighbours are the part to show.
-        room = max(8, self.size.width - 2)
+        width, lines = max(8, self.size.width), max(1, self.size.height - 1)
+        # Wrapping may leave the end of each line but the last empty.
+        room = max(8, width * lines - len(ASKED) - WORD * (lines - 1))
         before, listing, after = self._prompt.partition(self._listing)
         spare = max(2, room - len(listing))
         lead = max(spare - len(after), spare * 2 // 3)
         if len(before) > lead:
             before = "…" + before[len(before) - lead + 1 :]
-        prompt = Content.assemble(("› ", "dim"), before, (listing, "$primary"), after)
-        return Content("\n").join([prompt, self._reply])
+        prompt = Content.assemble((ASKED, "dim"), before, (listing, "$primary"), after)
+        first = prompt.plain[:width].rpartition(" ")[0] if prompt.cell_length > width else ""
+        rows = [prompt[: len(first)], prompt[len(first) + 1 :]] if first and lines > 1 else [prompt]
+        return Content("\n").join([*rows, self._reply])

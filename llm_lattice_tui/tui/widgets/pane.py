@@ -12,16 +12,18 @@ from textual.widgets import OptionList, Static
 from llm_lattice_tui.text import printable
 
 
+def swatches(labels: Sequence[str], *, plain: bool) -> tuple[Content, Content]:
+    """Return the labels of +1 and −1, each after its colour, or with `plain` after its glyph."""
+    up, down = (Content(" " + printable(label)).truncate(10, ellipsis=True) for label in labels)
+    if plain:
+        return Content("■") + up, Content("□") + down
+    return Content.styled("■", "$up") + up, Content.styled("■", "$down") + down
+
+
 def shares(m: float, labels: Sequence[str], *, plain: bool) -> Content:
-    """Return the two colours, the labels that they stand for, and how many agents hold each."""
-    up, down = (printable(label)[:8] for label in labels)
-    share = round(50 * (1 + m))
-    return Content.assemble(
-        ("■", "" if plain else "$up"),
-        f" {up} {share}%  ",
-        "□" if plain else ("■", "$down"),
-        f" {down} {100 - share}%",
-    )
+    """Return the two labels with their colours, and how many agents hold each."""
+    (up, down), share = swatches(labels, plain=plain), round(50 * (1 + m))
+    return Content.assemble(up, f" {share}%  ", down, f" {100 - share}%")
 
 
 class Pane(Widget, can_focus=True):
