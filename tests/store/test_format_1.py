@@ -44,7 +44,7 @@ def assert_holds(new, old, path=""):
     """All of `old` is in `new`, which may have further keys."""
     if path in CORRECTED:
         return
-    if path == ".warnings":
+    if path == ".warnings" and isinstance(new, list):
         new = [each for each in new if each["code"] not in NEW_WARNINGS]
     if isinstance(old, dict):
         for key, value in old.items():
