@@ -85,7 +85,7 @@ def read_rows(
         rows = _regular_rows(piece, separator, len(names), line)
         if rows is None:
             stream.seek(start)
-            found = _irregular_rows(path, stream, start + len(piece), separator, len(names), line)
+            found = irregular_rows(path, stream, start + len(piece), separator, len(names), line)
             rows = pl.DataFrame(list(found), schema, orient="row")
         parts.append(_without_filler(rows, names).select(ROW, columns.cast(pl.Categorical)))
         start, line = stream.tell(), line + data.count(b"\n", start, stream.tell())
@@ -106,10 +106,20 @@ def _regular_rows(piece: bytes, separator: str, width: int, line: int) -> pl.Dat
     return None
 
 
-def _irregular_rows(
-    path: Path, stream: io.BytesIO, end: int, separator: str, width: int, first: int
+def irregular_rows(
+    path: Path,
+    stream: io.BytesIO,
+    end: int,
+    separator: str,
+    width: int,
+    first: int,
+    *,
+    prose: bool = False,
 ) -> Iterator[tuple[object, ...]]:
-    """Yield each row that starts before `end`, after its line. This is slow, but names a fault."""
+    """Yield each row that starts before `end`, after its line. This is slow, but names a fault.
+
+    With `prose`, a cell may hold lines that look like rows, such as "May 5, 2024".
+    """
     # Padding at the end of a quoted cell or a line is harmless, but csv would not take it.
     padding = re.compile(rf'(?<=") ++(?={re.escape(separator)}|$)')
     lines = map(bytes.decode, stream)
@@ -121,13 +131,15 @@ def _irregular_rows(
         line = first + reader.line_num
         try:
             cells = next(reader)
-            if first + reader.line_num > line + 1 and _hold_rows(cells, separator, width):
+            several_lines = first + reader.line_num > line + 1
+            if several_lines and not prose and _hold_rows(cells, separator, width):
                 raise csv.Error("a stray quote has swallowed the rows below it")
         except csv.Error:
             cause = "a quote is not closed where its cell ends"
             raise InputError(f"{path}, line {line}: {cause}") from None
         if "".join(cells[width:]).strip():
-            hint = "; is a decimal comma not in quotes?" if separator == "," else ""
+            comma = "a cell with a comma" if prose else "a decimal comma"
+            hint = f"; is {comma} not in quotes?" if separator == "," else ""
             raise InputError(f"{path}, line {line}: more cells than the header's {width}{hint}")
         yield line, *cells[:width], *[None] * (width - len(cells))
 

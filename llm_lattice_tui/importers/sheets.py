@@ -95,22 +95,11 @@ def read_sheet(
     The header is the first line that holds the most `expected` names. A file without a header gets
     the list of names in `headless` that has its width.
     """
-    signature = read_bytes(path, MAX_BYTES, first=8)
-    if signature.startswith(b"PAR1"):
-        return _parquet(path)
-    for start, kind in NOT_TEXT.items():
-        if signature.startswith(start):
-            raise InputError(f"{path}: this is {kind}; save it as CSV, TSV, JSON Lines or Parquet")
+    if is_parquet(path):
+        return parquet_sheet(path)
     # Spreadsheets save in a Windows code page. Names and numbers are the same in all of them.
-    data = decode(read_bytes(path, MAX_BYTES), "cp1252", errors="replace").encode()
-    if b"\r" in data:
-        data = re.sub(rb"\r\r*\n?", b"\n", data.replace(b"\r\n", b"\n"))
-    data = data.removesuffix(b"\x1a")
-    _require_short_lines(path, data)
-    if re.match(rb"\s*```", data):
-        data = unfenced(data.decode()).encode()
-    if not data or data.isspace():
-        raise InputError(f"{path}: the file is empty")
+    data = plain_lines(path, decode(read_bytes(path, MAX_BYTES), "cp1252", errors="replace"))
+    require_short_lines(path, data)
     if re.match(rb"\s*\[\s*\{", data):
         raise InputError(f"{path}: this is one JSON list; save it as JSON Lines, an object a line")
     if re.match(rb"\s*\{", data) or path.suffix.lower() in (".jsonl", ".ndjson"):
@@ -126,7 +115,29 @@ def read_sheet(
     return Sheet(path, names, read_rows(path, data, separator, names, line + 1, kept))
 
 
-def _require_short_lines(path: Path, data: bytes) -> None:
+def is_parquet(path: Path) -> bool:
+    """Return whether a file is Parquet rather than text. Any other kind of file is refused."""
+    signature = read_bytes(path, MAX_BYTES, first=8)
+    for start, kind in NOT_TEXT.items():
+        if signature.startswith(start):
+            raise InputError(f"{path}: this is {kind}; save it as CSV, TSV, JSON Lines or Parquet")
+    return signature.startswith(b"PAR1")
+
+
+def plain_lines(path: Path, text: str) -> bytes:
+    """Return a file's text as UTF-8, with line feeds, and without a Markdown fence around it."""
+    data = text.encode()
+    if b"\r" in data:
+        data = re.sub(rb"\r\r*\n?", b"\n", data.replace(b"\r\n", b"\n"))
+    data = data.removesuffix(b"\x1a")
+    if re.match(rb"\s*```", data):
+        data = unfenced(data.decode()).encode()
+    if not data or data.isspace():
+        raise InputError(f"{path}: the file is empty")
+    return data
+
+
+def require_short_lines(path: Path, data: bytes) -> None:
     start = 0
     while len(data) - start > MAX_LINE:
         if (end := data.rfind(b"\n", start, start + MAX_LINE + 1)) < 0:
@@ -135,7 +146,7 @@ def _require_short_lines(path: Path, data: bytes) -> None:
         start = end + 1
 
 
-def _parquet(path: Path) -> Sheet:
+def parquet_sheet(path: Path) -> Sheet:
     require_utf8_name(path)
     damaged = InputError(f"{path}: this Parquet file is damaged or cut short")
     try:
@@ -152,7 +163,7 @@ def _parquet(path: Path) -> Sheet:
     return Sheet(path, [tidy(name) for name in names], frame.with_row_index(ROW, 1), "row")
 
 
-def _objects(path: Path, data: bytes) -> Iterator[tuple[int, dict[str, object]]]:
+def json_objects(path: Path, data: bytes) -> Iterator[tuple[int, dict[str, object]]]:
     """Yield each JSON object after the number of its line."""
     for number, line in enumerate(io.BytesIO(data), start=1):
         if not line.strip():
@@ -167,7 +178,7 @@ def _objects(path: Path, data: bytes) -> Iterator[tuple[int, dict[str, object]]]
 
 
 def _json_lines(path: Path, data: bytes, expected: set[str], *, every_column: bool) -> Sheet:
-    head = islice(_objects(path, data), HEAD_LINES)
+    head = islice(json_objects(path, data), HEAD_LINES)
     names = list(dict.fromkeys(key for _, entry in head for key in entry))
     if len(names) > MAX_COLUMNS:
         raise InputError(f"{path}: more than the limit of {MAX_COLUMNS:,} keys")
@@ -185,7 +196,7 @@ def _json_lines(path: Path, data: bytes, expected: set[str], *, every_column: bo
         # Polars cannot say on which line a row stands, once some are blank or broken.
         rows = [
             (number, *(_cell(entry.get(key)) for key in schema))
-            for number, entry in _objects(path, data)
+            for number, entry in json_objects(path, data)
         ]
         frame = pl.DataFrame(rows, {ROW: pl.UInt32, **schema}, orient="row")
     positions = {key: str(names.index(key)) for key in schema}

@@ -1,0 +1,131 @@
+"""Which columns of a file hold the question, its choices and its answer."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from llm_lattice_tui.errors import InputError
+from llm_lattice_tui.importers.questions.records import Records, column_name
+from llm_lattice_tui.text import listed, printable, shortened, suggestion
+
+# The names that public data sets give to each of our columns. Ours comes first, and wins.
+NAMES = {
+    "question": (
+        "question",
+        "question_stem",
+        "question_text",
+        "stem",
+        "input",
+        "prompt",
+        "query",
+        "text",
+        "sentence",
+    ),
+    "choices": ("choices", "question_choices", "choices_text", "options", "endings"),
+    "answer": (
+        "answer",
+        "answerkey",
+        "answer_key",
+        "answer_idx",
+        "answer_index",
+        "correct_answer",
+        "correct",
+        "gold",
+        "target",
+        "label",
+    ),
+}
+# One of a run of columns such as A…D, choice0…3 or option_a…option_d.
+CHOICE_COLUMN = re.compile(r"((?:choice|option|answer|ending)s?_?)([a-z]|\d\d?)|()([a-z])")
+IDENTIFIER = re.compile(
+    r"(.*_)?(id|idx|uid|uuid|qid)|ind|index|no|nr|number|row|unnamed:.*|.*index_level.*"
+)
+
+
+@dataclass(frozen=True)
+class Layout:
+    question: str
+    # One column of lists, or a column for each choice, or none.
+    choices: list[str]
+    # The column that lists the choices' own letters, where they have one.
+    labels: str | None
+    answer: str | None
+    # The other columns, which a prompt may show.
+    extra: list[str]
+
+
+def own_names(columns: Mapping[str, str]) -> dict[str, str]:
+    """Return the user's mapping from our names to the file's, with both tidied."""
+    return {column_name(ours): column_name(theirs) for ours, theirs in columns.items()}
+
+
+def find_layout(records: Records, mapped: Mapping[str, str]) -> Layout:
+    """Return the columns' roles. In `mapped`, an empty name says that there is none."""
+    given = {ours: _named(records, ours, theirs) for ours, theirs in mapped.items()}
+    free = [name for name in records.names if not any(name in each for each in given.values())]
+    question = given["question"] if "question" in given else _usual(records, "question", free)
+    if not question:
+        raise records.error(
+            None, f"no column question; {has(records)}. Name it with --column question=THEIRS"
+        )
+    answer = given["answer"] if "answer" in given else _usual(records, "answer", free)
+    if "choices" in given:
+        choices = given["choices"]
+    else:
+        choices = _usual(records, "choices", free) or _choice_columns(records, free)
+    labels = "choices_label" if choices == ["choices_text"] and "choices_label" in free else None
+    used = {*question, *choices, *answer, labels}
+    extra = [name for name in free if name not in used and name not in NAMES]
+    return Layout(question[0], choices, labels, answer[0] if answer else None, extra)
+
+
+def has(records: Records) -> str:
+    return f"it has {shortened(', '.join(records.names), 200) or 'no named column'}"
+
+
+def _named(records: Records, ours: str, theirs: str) -> list[str]:
+    """Return the columns that the user named. Only the choices may be several, as in "x,y,z"."""
+    if ours not in NAMES:
+        hint = suggestion(ours, NAMES) or f"; write OURS=THEIRS, with one of {listed(NAMES)}"
+        raise InputError(printable(f"--column {ours}: there is no such column to map{hint}"))
+    if not theirs:
+        return []
+    several = ours == "choices" and theirs not in records.names
+    names = [part.strip("_") for part in theirs.split(",")] if several else [theirs]
+    for name in names:
+        if name not in records.names:
+            hint = suggestion(name, records.names) or f"; {has(records)}"
+            raise records.error(None, f"no column {name}, which is to hold the {ours}{hint}")
+    return names
+
+
+def _usual(records: Records, ours: str, free: list[str]) -> list[str]:
+    """Return the column with our name or else one of the usual ones, as a list of one or none."""
+    if ours in free:
+        return [ours]
+    found = [name for name in NAMES[ours] if name in free]
+    if len(found) > 1:
+        cause = f"any of {listed(found)} could hold the {ours}"
+        raise records.error(None, f"{cause}; say which, as in --column {ours}={found[0]}")
+    return found
+
+
+def _choice_columns(records: Records, free: list[str]) -> list[str]:
+    """Return the run of columns that hold a choice each, ordered by letter or number."""
+    runs: dict[tuple[str, bool], dict[int, str]] = {}
+    for name in free:
+        if found := CHOICE_COLUMN.fullmatch(name):
+            stem, mark = found[1] or "", found[2] or found[4]
+            place = int(mark) if mark.isdigit() else ord(mark) - ord("a")
+            runs.setdefault((stem, mark.isdigit()), {})[place] = name
+    started = [run for run in runs.values() if len(run) > 1 and min(run) <= 1]
+    if not started:
+        return []
+    run = started[0]
+    names = [run[place] for place in sorted(run)]
+    skips_a = min(run) == 1 and not names[0][-1].isdigit()
+    if len(started) > 1 or skips_a or max(run) - min(run) + 1 != len(run):
+        columns = listed([name for each in started for name in each.values()])
+        cause = f"the columns {columns} are not one whole run of choices"
+        raise records.error(None, f"{cause}; name them in order, as in --column choices=a,b,c")
+    return names

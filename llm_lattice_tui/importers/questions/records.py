@@ -1,0 +1,209 @@
+"""The rows of a question file, whose cells may hold prose, lists and tables."""
+
+import csv
+import io
+import json
+import re
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from llm_lattice_tui.agents.committee.questions import LETTERS
+from llm_lattice_tui.disk import decode
+from llm_lattice_tui.errors import InputError
+from llm_lattice_tui.importers import sheets
+from llm_lattice_tui.importers.delimited import (
+    HEADER_BYTES,
+    ROW,
+    find_header,
+    irregular_rows,
+    tidy,
+)
+from llm_lattice_tui.limits import MIB, parse_json, read_bytes
+from llm_lattice_tui.text import printable
+
+MAX_BYTES, MAX_QUESTIONS, MAX_COLUMNS = 256 * MIB, 200_000, 200
+
+# A row's cells as pairs of a name and a value, after its place in the file.
+Cells = tuple[str, Iterable[tuple[str, Any]]]
+
+
+@dataclass(frozen=True)
+class Row:
+    # Its place for a message, such as "line 7".
+    where: str
+    cells: dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Records:
+    """The rows of a file, with the columns under the names that `column_name` gives."""
+
+    path: Path
+    # The kind of file, such as "JSON Lines".
+    form: str
+    names: list[str]
+    rows: list[Row]
+
+    def error(self, row: Row | None, cause: str) -> InputError:
+        place = f"{self.path}, {row.where}" if row else self.path
+        return InputError(printable(f"{place}: {cause}"))
+
+
+def column_name(name: str) -> str:
+    """Return a column's name as a placeholder has it: "Meta.Sub topic" is meta_sub_topic."""
+    return tidy(name.replace(".", "_"))
+
+
+def read_records(path: Path, question: set[str], expected: set[str], whole: set[str]) -> Records:
+    """Return the rows of a file in CSV, JSON, JSON Lines or Parquet.
+
+    A header has one of the names in `question`, and as many as possible of those `expected`.
+    A table within a cell becomes a column for each key, unless its name is in `whole`.
+    """
+    raw = read_bytes(path, MAX_BYTES)
+    if sheets.is_parquet(path):
+        form, found = "Parquet", _parquet(path)
+    else:
+        try:
+            text, encoding = decode(raw), ""
+        except UnicodeDecodeError:
+            text = decode(raw, "cp1252", errors="replace")
+            encoding = " in Windows-1252 (if letters look wrong, save it as UTF-8)"
+        data = sheets.plain_lines(path, text)
+        is_json = re.match(rb"""\s*(\[\s*[{\[\]"]|\{\s*["'}])""", data)
+        form, found = _json(path, data) if is_json else _delimited(path, data, question, expected)
+        form += encoding
+    rows: list[Row] = []
+    names: dict[str, None] = {}
+    known: dict[str, str] = {}
+    for where, cells in found:
+        if len(rows) == MAX_QUESTIONS:
+            raise _too_many(path)
+        rows.append(row := Row(where, {}))
+        for name, value in _flat(cells, whole, known):
+            if name in row.cells:
+                cause = f"two columns are named {name}; rename one"
+                raise InputError(printable(f"{path}, {where}: {cause}"))
+            row.cells[name] = value
+            names[name] = None
+        if len(names) > MAX_COLUMNS:
+            raise InputError(f"{path}: more than the limit of {MAX_COLUMNS} columns")
+    if not rows:
+        raise InputError(f"{path}: there is no question in it")
+    return Records(path, form, list(names), rows)
+
+
+def _too_many(path: Path) -> InputError:
+    return InputError(f"{path}: more than the limit of {MAX_QUESTIONS:,} questions")
+
+
+def _flat(
+    cells: Iterable[tuple[str, Any]], whole: set[str], known: dict[str, str]
+) -> Iterator[tuple[str, Any]]:
+    """Yield the named cells, with tables opened. `known` remembers the names made so far."""
+    for key, value in cells:
+        if key not in known:
+            known[key] = column_name(key)
+        if isinstance(value, dict) and known[key] not in whole:
+            yield from _flat(((f"{key}.{k}", v) for k, v in value.items()), whole, known)
+        elif known[key]:
+            yield known[key], value
+
+
+def _parquet(path: Path) -> Iterator[Cells]:
+    sheet = sheets.parquet_sheet(path)
+    if sheet.collect(sheet.rows.select(pl.len())).item() > MAX_QUESTIONS:
+        raise _too_many(path)
+    for number, *values in sheet.collect(sheet.rows.select(ROW, pl.exclude(ROW))).iter_rows():
+        yield f"row {number}", zip(sheet.names, values, strict=True)
+
+
+def _json(path: Path, data: bytes) -> tuple[str, Iterator[Cells]]:
+    if re.match(rb"\s*\{[^\n]*\}[ \t]*\n\s*\S", data):
+        objects = sheets.json_objects(path, data)
+        return "JSON Lines", ((f"line {number}", entry.items()) for number, entry in objects)
+    try:
+        document = parse_json(data)
+    except json.JSONDecodeError as error:
+        cause = f"not valid JSON at character {error.colno} ({error.msg.removesuffix(' at')})"
+        raise InputError(f"{path}, line {error.lineno}: {cause}") from None
+    except ValueError as error:
+        raise InputError(f"{path}: {error}") from None
+    return "JSON", _entries(path, document)
+
+
+def _entries(path: Path, document: Any) -> Iterator[Cells]:
+    """Yield the objects of a list, which may stand under a key, as in {"questions": […]}."""
+    if isinstance(document, dict):
+        lists = [key for key, value in document.items() if _holds_objects(key, value)]
+        if len(lists) > 1:
+            cause = f"both {lists[0]} and {lists[1]} are lists of objects; keep one in the file"
+            raise InputError(printable(f"{path}: {cause}"))
+        document = document[lists[0]] if lists else [document]
+    for number, entry in enumerate(document, start=1):
+        if not isinstance(entry, dict):
+            raise InputError(f"{path}, entry {number}: not an object with a question in it")
+        yield f"entry {number}", entry.items()
+
+
+def _holds_objects(key: str, value: Any) -> bool:
+    if column_name(key) in ("choices", "options") or not isinstance(value, list):
+        return False
+    return any(isinstance(entry, dict) for entry in value)
+
+
+def _delimited(
+    path: Path, data: bytes, question: set[str], expected: set[str]
+) -> tuple[str, Iterator[Cells]]:
+    sheets.require_short_lines(path, data)
+    line, separator, names = _without_header(data, question) or find_header(path, data, expected)
+    if separator == " ":
+        # Spaces cannot separate cells of prose, so this is one column.
+        separator, names = "\t", [" ".join(names)]
+    stream = io.BytesIO(data)
+    list(islice(stream, line))
+    rows = irregular_rows(path, stream, len(data), separator, len(names), line + 1, prose=True)
+    form = "TSV" if separator == "\t" else "CSV"
+    return form if line else f"{form} without a header", _filled(rows, names)
+
+
+def _without_header(data: bytes, question: set[str]) -> tuple[int, str, list[str]] | None:
+    """Return what `find_header` would, if the first row is a question, choices and an answer."""
+    head = data[:HEADER_BYTES].decode(errors="replace").lstrip()
+    for separator in ",\t;|":
+        with suppress(csv.Error):
+            cells = next(csv.reader(io.StringIO(head), delimiter=separator, skipinitialspace=True))
+            while cells and not cells[-1].strip():
+                cells.pop()
+            if (
+                4 <= len(cells) <= len(LETTERS) + 2
+                and re.fullmatch(r"[A-Za-z]|\d\d?", cells[-1].strip())
+                and question.isdisjoint(map(column_name, cells[:-1]))
+                # A header may end in its choices' letters, and call the question anything.
+                and not _ends_in_letters(cells)
+            ):
+                return 0, separator, ["question", *LETTERS[: len(cells) - 2], "answer"]
+    return None
+
+
+def _ends_in_letters(cells: list[str]) -> bool:
+    names = [cell.strip().upper() for cell in cells]
+    count = LETTERS.find(names[-1]) + 1
+    return count > 1 and names[-count:] == list(LETTERS[:count])
+
+
+def _filled(rows: Iterable[tuple[Any, ...]], names: list[str]) -> Iterator[Cells]:
+    """Yield the rows that are neither empty nor the header again, as in joined files."""
+    for line, *values in rows:
+        texts = [value or "" for value in values]
+        is_header = len(texts[0]) < 100 and all(
+            tidy(t) == n for t, n in zip(texts, names, strict=True)
+        )
+        if "".join(texts).strip() and not is_header:
+            yield f"line {line}", zip(names, values, strict=True)
