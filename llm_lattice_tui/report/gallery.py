@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from typing import Generic, TypeVar
+from typing import Any, Generic, TypeVar
 
 import numpy as np
 
@@ -19,6 +19,8 @@ class Gallery(Generic[Subject]):
     makers: dict[str, Maker[Subject]] = field(default_factory=dict)
     # A short title, and what it shows in one sentence.
     captions: dict[str, tuple[str, str]] = field(default_factory=dict)
+    # A gallery whose captions serve for the plots of the same name here.
+    like: "Gallery[Any] | None" = None
 
     def plot(
         self, name: str, title: str = "", caption: str = ""
@@ -26,13 +28,21 @@ class Gallery(Generic[Subject]):
         """Return a decorator that adds a plot. A comparison has its namesake's caption."""
 
         def add(make: Maker[Subject]) -> Maker[Subject]:
-            self.makers[name], self.captions[name] = make, (title, caption)
+            self.makers[name] = make
+            self.captions[name] = self.like.captions[name] if self.like else (title, caption)
             return make
 
         return add
 
     def draw(self, subject: Subject) -> dict[str, Plot]:
-        return drawable({name: make(subject) for name, make in self.makers.items()})
+        plots = {}
+        for name, make in self.makers.items():
+            plot = make(subject)
+            sentences = [self.captions[name][1], plot.caption]
+            if any(np.any(curve.y_err) for curve in plot.curves):
+                sentences.append("Bars and shading are ±1σ.")
+            plots[name] = replace(plot, caption=" ".join(filter(None, sentences)))
+        return drawable(plots)
 
 
 def drawable(plots: dict[str, Plot]) -> dict[str, Plot]:

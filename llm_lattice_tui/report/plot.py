@@ -32,11 +32,12 @@ class Curve:
     y: Floats
     y_err: Floats | None = None
     x_err: Floats | None = None
-    # "band" shades ±1σ around a line; "points" have error bars, and a "path" joins them.
+    # A "band" is a line with ±1σ, as bars or, where it has many points, shaded.
+    # "points" have error bars, and a "path" joins them.
     # "bounds" are lower bounds. A curve without a label stays out of the legend.
     style: Literal["line", "band", "points", "path", "bars", "fit", "bounds"] = "line"
     dashed: bool = False
-    # What to write beside the first and the last point.
+    # The names of the first and the last point.
     ends: tuple[str, ...] = ()
     # An index into the palette; by default the curve's own position.
     colour: int | None = None
@@ -51,6 +52,8 @@ class Axis:
     reach: tuple[float, ...] = ()
     # Labelled lines across the plot, by their position on this axis.
     marks: dict[str, float] = field(default_factory=dict)
+    # The words that a figure puts before the label, where that is only a symbol.
+    name: str = ""
 
 
 @dataclass(frozen=True)
@@ -59,3 +62,5 @@ class Plot:
     x: Axis = field(default_factory=Axis)
     y: Axis = field(default_factory=Axis)
     title: str = ""
+    # What it shows, in whole sentences. A gallery puts its own sentence first.
+    caption: str = ""

@@ -120,7 +120,7 @@ async def test_overlays_groups_and_damage(tmp_path):
 
 async def test_a_set_opens_overlaid_and_exports_only_to_an_empty_folder(tmp_path, monkeypatch):
     # Drawing is the report's own, and tested there.
-    monkeypatch.setattr("llm_lattice_tui.report.render.figures._figure", lambda _: Blank())
+    monkeypatch.setattr("llm_lattice_tui.report.render.figures.figure_of", lambda _: Blank())
     monkeypatch.chdir(tmp_path)
     run(settings(ISING, [4], [2, 3], sweeps=20), vary={"agent.field": [0.0, 0.5]}, out="set")
     (taken := tmp_path / "comparison-report").mkdir()
@@ -145,6 +145,8 @@ async def test_a_set_opens_overlaid_and_exports_only_to_an_empty_folder(tmp_path
 class Blank:
     def savefig(self, *_, **__):
         pass
+
+    set_layout_engine = savefig
 
 
 @pytest.mark.parametrize("size", SIZES)

@@ -22,12 +22,13 @@ MAX_TIMES = 400
 MAX_DOTS = 41
 M = np.linspace(-1, 1, 101)
 SHARE = (0, 1.02)
-SIZE = Axis("N", log=True)
+SIZE = Axis("N", log=True, name="group size")
+OPINION = Axis("m", name="others' mean opinion")
 
 Named = Sequence[tuple[str, Force]]
 
 PLOTS = Gallery[GroupFocus]()
-COMPARISONS = Gallery[Sequence[GroupFocus]]()
+COMPARISONS = Gallery[Sequence[GroupFocus]](like=PLOTS)
 
 
 def _levels(focus: GroupFocus, size: int | None, times: Floats) -> Floats:
@@ -54,7 +55,12 @@ def _level_curve(label: str, focus: GroupFocus, size: int | None) -> Curve:
 
 
 def _level_plot(curves: list[Curve], title: str) -> Plot:
-    return Plot(curves, Axis("t (sweeps)", log=True), Axis("consensus |m|", limits=SHARE), title)
+    x, y = Axis("t (sweeps)", log=True, name="time"), Axis("consensus |m|", limits=SHARE)
+    return Plot(curves, x, y, title, "σ is the scatter of single replicas.")
+
+
+def _probability(label: str) -> Axis:
+    return Axis(label, limits=(-0.02, 1.02), name="probability")
 
 
 def _dots(label: str, force: Force, colour: int, *, shuffled: bool) -> Curve:
@@ -75,10 +81,12 @@ def _adoption(forces: Named, shuffled: Sequence[bool], title: str) -> Plot:
     curves = []
     for colour, ((label, force), swapped) in enumerate(zip(forces, shuffled, strict=True)):
         name = f"{label}: β = {force.beta}" if force.beta else label
+        if force.poor:
+            name = f"{label}: far from a tanh"
         curves.append(_dots(name, force, colour, shuffled=swapped))
-        if force.beta:
+        if force.beta and not force.poor:
             curves.append(Curve("", M, adoption(M, force.beta.value), style="fit", colour=colour))
-    return Plot(curves, Axis("m"), Axis("P(m)", limits=(-0.02, 1.02)), title)
+    return Plot(curves, OPINION, _probability("P(m)"), title)
 
 
 def _by_size(focus: GroupFocus) -> Named:
@@ -94,16 +102,24 @@ def _collapse(forces: Named) -> Plot:
     if curves:
         reach = max(1, *(np.abs(curve.x).max() for curve in curves)) * M
         curves.append(Curve("½[tanh m̃ + 1]", reach, adoption(reach, 1), style="fit", colour=6))
-    return Plot(curves, Axis("m̃ = βm"), Axis("P", limits=(-0.02, 1.02)), "Rescaled adoption")
+    x = Axis("m̃ = βm", name="rescaled opinion")
+    return Plot(curves, x, _probability("P"), "Rescaled adoption")
 
 
 def _force_curve(label: str, forces: Sequence[Force]) -> Curve:
+    if any(each.poor for each in forces):
+        label += " (poor fits)"
     values, errors = split([each.beta if each.size else None for each in forces])
     return Curve(label, floats([each.size for each in forces]), values, errors, style="path")
 
 
 def force_plot(curves: list[Curve]) -> Plot:
-    return Plot(curves, SIZE, Axis("β", marks={"β = 1": 1}, reach=(0,)), "Majority force")
+    return Plot(
+        curves,
+        SIZE,
+        Axis("β", marks={"β = 1": 1}, reach=(0,), name="majority force"),
+        "Majority force",
+    )
 
 
 def consensus_times(groups: Groups, temperature: float | None = None) -> Plot:
@@ -133,12 +149,17 @@ def consensus_times(groups: Groups, temperature: float | None = None) -> Plot:
 
 
 def _focused(studies: Sequence[GroupFocus]) -> list[tuple[GroupFocus, tuple[str, Force]]]:
-    alike = len({each.size for each in studies}) == 1
-    return [
-        (s, (s.label if alike else f"{s.label} (N = {s.size})", s.force))
-        for s in studies
-        if s.force
-    ]
+    """Return each study with its force, named by the size and temperature that set it apart."""
+    sizes, temperatures = {each.size for each in studies}, {each.temperature for each in studies}
+    named = []
+    for each in studies:
+        place = [f"N = {each.size}"] if len(sizes) > 1 else []
+        if len(temperatures) > 1 and each.temperature is not None:
+            place.append(f"T = {each.temperature:.3g}")
+        if each.force:
+            label = f"{each.label} ({', '.join(place)})" if place else each.label
+            named.append((each, (label, each.force)))
+    return named
 
 
 @PLOTS.plot(
@@ -209,7 +230,7 @@ def spread(focus: GroupFocus) -> Plot:
             for name, y in (("quartiles", lower), ("", upper))
         ),
         *(
-            Curve(name, sizes, y, style="points", colour=6)
+            Curve(name, sizes, y, style="points", colour=2)
             for name, y in (("range", lowest), ("", highest))
         ),
     ]
@@ -240,10 +261,9 @@ def bias(focus: GroupFocus) -> Plot:
         if force.bias and force.beta_with_bias:
             fit = adoption(M, force.beta_with_bias.value, force.bias.value)
             curves.append(_dots(f"{label}: bias {force.bias}", force, colour, shuffled=False))
-            curves.append(Curve("", M, fit, style="fit", colour=colour))
-    return Plot(
-        curves, Axis("m"), Axis("P(first label)", limits=(-0.02, 1.02)), "Without shuffling"
-    )
+            if not force.poor:
+                curves.append(Curve("", M, fit, style="fit", colour=colour))
+    return Plot(curves, OPINION, _probability("P(first label)"), "Without shuffling")
 
 
 @PLOTS.plot(

@@ -1,6 +1,7 @@
 """β and the critical size against models' scores (group paper, Figures 2, 3 and 6)."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -14,11 +15,13 @@ from llm_lattice_tui.report.document import Document
 from llm_lattice_tui.report.gallery import drawable
 from llm_lattice_tui.report.group.focus import GroupFocus
 from llm_lattice_tui.report.listings import NONE, Listing
-from llm_lattice_tui.report.plot import Axis, Curve, Plot, floats
+from llm_lattice_tui.report.plot import Axis, Curve, Plot, floats, split
 from llm_lattice_tui.text import printable, slug
 
 # As the paper takes it.
 DUNBAR = {"Dunbar's number": 200.0}
+FORCE_CAPTION = "Each model's majority force β against its score, with a straight line fitted."
+SIZE_CAPTION = "The size at which β falls to 1 against the score, with an exponential fitted."
 
 
 def against_scores(studies: Sequence[GroupFocus], path: Path) -> Document:
@@ -44,15 +47,17 @@ def against_scores(studies: Sequence[GroupFocus], path: Path) -> Document:
         bounds = [(x, float(size.lower)) for x, size in sizes if size.lower and not size.value]
         trends = {"beta": fit_trend(betas), "critical_size": fit_trend(crossed, exponential=True)}
         rows += [{"column": column, "of": name, **vars(trend)} for name, trend in trends.items()]
-        x, beta = Axis(column), Axis(f"β at N = {studies[0].size}", marks={"β = 1": 1})
+        dots, *line = _curves(betas, trends["beta"])
+        _, errors = split([s.force.beta for _, s in known if s.force and s.force.beta])
+        x, label = Axis(column), f"β at N = {studies[0].size}"
+        y = Axis(label, marks={"β = 1": 1}, name="majority force")
         plots[f"force-{slug(column)}"] = Plot(
-            _curves(betas, trends["beta"]), x, beta, "Majority force"
+            [replace(dots, y_err=errors), *line], x, y, "Majority force", FORCE_CAPTION
         )
         curves = _curves(crossed, trends["critical_size"])
         curves.append(Curve("lower bounds, not fitted", *_columns(bounds), style="bounds"))
-        plots[f"size-{slug(column)}"] = Plot(
-            curves, x, Axis("N", log=True, marks=DUNBAR), "Critical size"
-        )
+        y = Axis("N", log=True, marks=DUNBAR, name="critical size")
+        plots[f"size-{slug(column)}"] = Plot(curves, x, y, "Critical size", SIZE_CAPTION)
     caveats = [Caveat("no-score", f"{path.name} lacks {', '.join(absent)}.")] if absent else []
     left_out = {
         "β": [s.model for s in studies if not (s.force and s.force.beta)],

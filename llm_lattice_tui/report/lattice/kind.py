@@ -12,9 +12,10 @@ from llm_lattice_tui.report.document import Chapter, Document
 from llm_lattice_tui.report.focus import Place
 from llm_lattice_tui.report.kind import ReportKind
 from llm_lattice_tui.report.lattice import listings
+from llm_lattice_tui.report.lattice.coupling_plots import plane_of
 from llm_lattice_tui.report.lattice.focus import LatticeFocus
 from llm_lattice_tui.report.lattice.methods import describe_analysis, describe_simulation
-from llm_lattice_tui.report.lattice.plots import COMPARISONS, PLOTS, plane_of
+from llm_lattice_tui.report.lattice.plots import COMPARISONS, PLOTS
 from llm_lattice_tui.report.listings import Listing
 from llm_lattice_tui.report.methods import describe_agents
 from llm_lattice_tui.report.plot import Curve, Plot, split

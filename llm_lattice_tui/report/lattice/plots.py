@@ -6,25 +6,24 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 
-from llm_lattice_tui.analysis.lattice.couplings import Coupling
 from llm_lattice_tui.analysis.lattice.peaks import Exponent, Peak
 from llm_lattice_tui.analysis.lattice.points import ENTROPY, Point
 from llm_lattice_tui.analysis.lattice.scaling import by_size
-from llm_lattice_tui.physics.rules import CRITICAL_COUPLING
 from llm_lattice_tui.report.gallery import Gallery
+from llm_lattice_tui.report.lattice import coupling_plots
 from llm_lattice_tui.report.lattice.focus import LatticeFocus
 from llm_lattice_tui.report.plot import Axis, Curve, Plot, floats, split
 
 MAX_BARS = 60
 MAX_TRACES = 5
 TRACE_POINTS = 200
-CRITICAL = {"critical coupling": CRITICAL_COUPLING}
+CHI = Axis("χ|m|", limits=(0, None), name="susceptibility")
 
 PLOTS = Gallery[LatticeFocus]()
-COMPARISONS = Gallery[Sequence[LatticeFocus]]()
+COMPARISONS = Gallery[Sequence[LatticeFocus]](like=PLOTS)
 
 
-def _over_temperature(label: str, rows: Sequence[Point | Coupling], name: str) -> Curve:
+def _over_temperature(label: str, rows: Sequence[Point], name: str) -> Curve:
     values = split([row.estimates.get(name) for row in rows])
     return Curve(label, floats([row.temperature for row in rows]), *values, style="band")
 
@@ -35,19 +34,11 @@ def _temperature_axis(*studies: LatticeFocus) -> Axis:
 
 def _axis_over(points: list[Point]) -> Axis:
     grid = [point.temperature for point in points]
-    return Axis("T", log=bool(grid) and 0 < 10 * min(grid) < max(grid))
+    return Axis("T", log=bool(grid) and 0 < 10 * min(grid) < max(grid), name="temperature")
 
 
 def _points(focus: LatticeFocus) -> list[Point]:
     return [point for point in focus.findings.points if point.size == focus.size]
-
-
-def _couplings(focus: LatticeFocus) -> list[Coupling]:
-    return [each for each in focus.findings.couplings if each.size == focus.size]
-
-
-def _pooling(focus: LatticeFocus) -> str:
-    return f", pooled over {focus.findings.pool} temperatures" if focus.findings.pool > 1 else ""
 
 
 def _by_size(points: list[Point], name: str, y: Axis, title: str) -> Plot:
@@ -63,7 +54,7 @@ def _series(focus: LatticeFocus, temperatures: list[float]) -> pl.DataFrame:
 
 
 def susceptibility_of(points: list[Point]) -> Plot:
-    return _by_size(points, "chi_abs", Axis("χ|m|", limits=(0, None)), "Susceptibility")
+    return _by_size(points, "chi_abs", CHI, "Susceptibility")
 
 
 def _growth(label: str, peaks: list[Peak], exponent: Exponent | None, colour: int) -> list[Curve]:
@@ -81,21 +72,8 @@ def _growth_plot(curves: list[Curve]) -> Plot:
     # At least a factor of two, or a flat line would look steep.
     heights = [height for curve in curves for height in curve.y.tolist() if height > 0]
     reach = (max(heights) / 1.4, min(heights) * 1.4) if heights else ()
-    y = Axis("χ_max", log=True, reach=reach)
-    return Plot(curves, Axis("L", log=True), y, "Finite-size scaling")
-
-
-def _path(label: str, focus: LatticeFocus) -> Curve:
-    rows = [row for row in _couplings(focus) if "J" in row.estimates]
-    (j, j_err), (h, h_err) = (split([row.estimates[name] for row in rows]) for name in "Jh")
-    ends = tuple(f"T = {row.temperature:.3g}" for row in rows[:1] + rows[1:][-1:])
-    return Curve(label, j, h, h_err, j_err, style="path", ends=ends)
-
-
-def plane_of(curves: list[Curve], title: str) -> Plot:
-    # A least span, or the plot of an unbiased agent would magnify its noise.
-    y = Axis("h̃", marks={"no bias": 0}, reach=(-0.1, 0.1))
-    return Plot(curves, Axis("J̃", marks=CRITICAL, reach=(0,)), y, title)
+    y = Axis("χ_max", log=True, reach=reach, name="peak susceptibility")
+    return Plot(curves, Axis("L", log=True, name="lattice side"), y, "Finite-size scaling")
 
 
 def _named(focus: LatticeFocus) -> str:
@@ -121,10 +99,7 @@ def susceptibility(focus: LatticeFocus) -> Plot:
 )
 def couplings(focus: LatticeFocus) -> Plot:
     """Draw the paper's Figure 7."""
-    rows = _couplings(focus)
-    curves = [_over_temperature("J̃", rows, "J"), _over_temperature("h̃", rows, "h")]
-    title = f"Coupling and field, L = {focus.size}{_pooling(focus)}"
-    return Plot(curves, _temperature_axis(focus), Axis("J̃, h̃", marks=CRITICAL), title)
+    return coupling_plots.over_temperature([focus], _temperature_axis(focus))
 
 
 @PLOTS.plot(
@@ -134,7 +109,8 @@ def couplings(focus: LatticeFocus) -> Plot:
     "cause is cooperation or a shared bias.",
 )
 def order(focus: LatticeFocus) -> Plot:
-    return _by_size(focus.findings.points, "abs_m", Axis("⟨|m|⟩", limits=(0, 1.02)), "Agreement")
+    y = Axis("⟨|m|⟩", limits=(0, 1.02), name="agreement")
+    return _by_size(focus.findings.points, "abs_m", y, "Agreement")
 
 
 @PLOTS.plot(
@@ -159,7 +135,9 @@ def scaling(focus: LatticeFocus) -> Plot:
     "U = 1 − ⟨m⁴⟩/3⟨m²⟩² at each T: the curves of all sizes cross at a critical temperature.",
 )
 def binder(focus: LatticeFocus) -> Plot:
-    plot = _by_size(focus.findings.points, "binder", Axis("U"), "Binder cumulant")
+    plot = _by_size(
+        focus.findings.points, "binder", Axis("U", name="Binder cumulant"), "Binder cumulant"
+    )
     critical = focus.findings.scaling.critical_temperature
     marks = {f"T_c = {critical}": critical.value} if critical else {}
     return replace(plot, x=replace(plot.x, marks=marks))
@@ -172,8 +150,7 @@ def binder(focus: LatticeFocus) -> Plot:
     "other, and far from it a shared preference drives them.",
 )
 def plane(focus: LatticeFocus) -> Plot:
-    path = _path(f"L = {focus.size}", focus)
-    return plane_of([path], f"Path in the (J̃, h̃) plane{_pooling(focus)}")
+    return coupling_plots.paths([focus])
 
 
 @PLOTS.plot(
@@ -198,7 +175,8 @@ def distribution(focus: LatticeFocus) -> Plot:
             centres = np.clip((edges[1:] + edges[:-1]) / 2, -1, 1)
             curves.append(Curve(f"sector {sector:+d}", centres, density, style="bars"))
     title = f"P(m) by sector, L = {focus.size}, T = {focus.temperature:.4g}"
-    return Plot(curves, Axis("m", limits=(-1.02, 1.02)), Axis("P(m)", limits=(0, None)), title)
+    x = Axis("m", limits=(-1.02, 1.02), name="mean answer")
+    return Plot(curves, x, Axis("P(m)", limits=(0, None), name="probability density"), title)
 
 
 @PLOTS.plot(
@@ -231,7 +209,8 @@ def magnetisation(focus: LatticeFocus) -> Plot:
             label = f"T = {temperature:.3g}"
             curves.append(Curve(label, sweep[kept], mean[kept], sigma[kept], style="band"))
     title = f"m(t) over replicas, L = {focus.size}"
-    return Plot(curves, Axis("sweep", log=True), Axis("sector·m", limits=(None, 1.03)), title)
+    y = Axis("sector·m", limits=(None, 1.03), name="signed mean,")
+    return Plot(curves, Axis("sweep", log=True), y, title, "σ is the scatter of single replicas.")
 
 
 @PLOTS.plot(
@@ -241,9 +220,11 @@ def magnetisation(focus: LatticeFocus) -> Plot:
     "its error bars to hold.",
 )
 def autocorrelation(focus: LatticeFocus) -> Plot:
-    return _by_size(
-        focus.findings.points, "tau", Axis("τ (sweeps)", log=True), "Autocorrelation time"
-    )
+    y = Axis("τ (sweeps)", log=True, name="autocorrelation time")
+    plot = _by_size(focus.findings.points, "tau", y, "Autocorrelation time")
+    if any(point.tau_withheld for point in focus.findings.points):
+        return replace(plot, caption="The longest times are missing, as the runs were too short.")
+    return plot
 
 
 @PLOTS.plot(
@@ -255,8 +236,7 @@ def autocorrelation(focus: LatticeFocus) -> Plot:
 def sectors(focus: LatticeFocus) -> Plot:
     parts = {"within sectors": "chi_within", "between sectors": "chi_between"}
     curves = [_over_temperature(label, _points(focus), name) for label, name in parts.items()]
-    y = Axis("χ|m|", limits=(0, None))
-    return Plot(curves, _temperature_axis(focus), y, f"Parts of χ, L = {focus.size}")
+    return Plot(curves, _temperature_axis(focus), CHI, f"Parts of χ, L = {focus.size}")
 
 
 @PLOTS.plot(
@@ -266,15 +246,14 @@ def sectors(focus: LatticeFocus) -> Plot:
     "balance, as Ising's do.",
 )
 def entropy(focus: LatticeFocus) -> Plot:
-    y = Axis("entropy per update", marks={"equilibrium": 0}, reach=(1e-3,))
+    y = Axis("entropy per update (nats)", marks={"equilibrium": 0}, reach=(1e-3,))
     return _by_size(focus.findings.points, ENTROPY, y, "Entropy production")
 
 
 @COMPARISONS.plot("susceptibility")
 def compare_susceptibility(studies: Sequence[LatticeFocus]) -> Plot:
     curves = [_over_temperature(_named(focus), _points(focus), "chi_abs") for focus in studies]
-    y = Axis("χ|m|", limits=(0, None))
-    return Plot(curves, _temperature_axis(*studies), y, "Susceptibility")
+    return Plot(curves, _temperature_axis(*studies), CHI, "Susceptibility")
 
 
 @COMPARISONS.plot("scaling")
@@ -288,19 +267,9 @@ def compare_scaling(studies: Sequence[LatticeFocus]) -> Plot:
 
 @COMPARISONS.plot("couplings")
 def compare_couplings(studies: Sequence[LatticeFocus]) -> Plot:
-    curves = [
-        replace(curve, colour=colour, dashed=name == "h")
-        for colour, focus in enumerate(studies)
-        for symbol, name in (("J̃", "J"), ("h̃", "h"))
-        for curve in [_over_temperature(f"{symbol} {focus.label}", _couplings(focus), name)]
-    ]
-    title = f"Coupling and field{_pooling(studies[0])}"
-    return Plot(curves, _temperature_axis(*studies), Axis("J̃, h̃", marks=CRITICAL), title)
+    return coupling_plots.over_temperature(studies, _temperature_axis(*studies))
 
 
 @COMPARISONS.plot("plane")
 def compare_planes(studies: Sequence[LatticeFocus]) -> Plot:
-    paths = [_path(_named(focus), focus) for focus in studies]
-    # Every path ends near the origin, where the labels would pile up.
-    paths = [replace(path, ends=path.ends[:1]) for path in paths]
-    return plane_of(paths, f"Paths in the (J̃, h̃) plane{_pooling(studies[0])}")
+    return coupling_plots.paths(studies)

@@ -25,9 +25,9 @@ Page = tuple[str, "Plot | Listing", str]
 
 def _pages(reading: "Reading") -> Iterator[Page]:
     """Yield each plot and table, with its name and its help."""
-    for key, (name, sentence) in reading.captions.items():
+    for key, (name, _) in reading.captions.items():
         if key in reading.plots:
-            yield name, reading.plots[key], f"### {name}\n{sentence}"
+            yield name, reading.plots[key], f"### {name}\n{reading.plots[key].caption}"
     for listing in reading.listings:
         yield f"≡ {listing.title}", listing, TablePane.HELP
 
