@@ -16,8 +16,23 @@ APIS = {
     "ollama": Api("Ollama", "OLLAMA_HOST", "OLLAMA_API_KEY"),
     "openai": Api("OpenAI", "OPENAI_BASE_URL", "OPENAI_API_KEY"),
 }
+# Options that older versions of Ollama took, and that it now drops with a line in its log.
+IGNORED_BY_OLLAMA = (
+    "embedding_only",
+    "f16_kv",
+    "logits_all",
+    "low_vram",
+    "mirostat",
+    "mirostat_eta",
+    "mirostat_tau",
+    "numa",
+    "penalize_newline",
+    "tfs_z",
+    "use_mlock",
+    "vocab_only",
+)
 
 
 def without_context(options: dict[str, Any]) -> dict[str, Any]:
-    """Return the options without `num_ctx`. A prompt is never cut, so it changes no reply."""
+    """Return the options without `num_ctx`. No text is ever cut to fit, so it changes no reply."""
     return {name: value for name, value in options.items() if name != "num_ctx"}

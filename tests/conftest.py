@@ -7,6 +7,7 @@ from fake_server import FakeServer
 from helpers import workers_of
 
 from llm_lattice_tui.jobs.queue import Queue
+from llm_lattice_tui.jobs.variables import KEYS, PROXIES
 
 
 def pytest_addoption(parser):
@@ -23,11 +24,11 @@ def closed_port():
 
 @pytest.fixture(autouse=True)
 def home(tmp_path, monkeypatch, closed_port):
-    """No test sees the user's cache, results, server or colours."""
+    """No test sees the user's cache, results, server, proxies or colours."""
     monkeypatch.setenv("LLM_LATTICE_HOME", str(tmp_path / "home"))
     monkeypatch.setenv("OLLAMA_HOST", closed_port)
     monkeypatch.setenv("OPENAI_BASE_URL", closed_port)
-    for name in ("NO_COLOR", "FORCE_COLOR", "OLLAMA_API_KEY", "OPENAI_API_KEY"):
+    for name in ("NO_COLOR", "FORCE_COLOR", *KEYS, *PROXIES, *map(str.upper, PROXIES)):
         monkeypatch.delenv(name, raising=False)
     return tmp_path / "home"
 
@@ -42,7 +43,7 @@ def server(monkeypatch):
 
 @pytest.fixture
 def quick_retries(monkeypatch):
-    monkeypatch.setattr("llm_lattice_tui.llm.model.LONGEST_WAIT", 0.02)
+    monkeypatch.setattr("llm_lattice_tui.llm.retries.LONGEST_WAIT", 0.02)
 
 
 @pytest.fixture(scope="session")

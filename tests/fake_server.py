@@ -11,6 +11,7 @@ import threading
 import time
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import NamedTuple
+from urllib.parse import urlsplit
 
 COUPLINGS = (0.3, 0.1, 0.15, 0.05)
 FIELD = 0.1
@@ -125,8 +126,13 @@ class FakeServer:
         # Each is used up by one chat call: a status, a body as bytes or as an object, "drop",
         # "half", "garbage", "undone", "silent", "endless", "trickle" or "bomb".
         self.faults = []
-        # Answers to its questions about itself, by path, in place of the true ones.
+        # Answers to its questions about itself, by path, in place of the true ones. Each is a
+        # body, a pair of a status and a body, or a function of the request's body that gives one.
         self.about = {}
+        # May return a pair of a status and a body, with which a chat call is refused.
+        self.refuse = lambda body: None
+        # The target and the headers of the last request. A proxy's client sends a whole URL.
+        self.last_target, self.last_headers = "", {}
         # Sent with a faulty status.
         self.headers = {}
         # Chat calls wait while this is clear.
@@ -230,7 +236,7 @@ class _Handler(BaseHTTPRequestHandler):
         if self.fake.key not in (None, given):
             self.fake.requests.append(body)
             return self.send({"error": {"message": f"Incorrect API key: {given}"}}, 401)
-        answer = self.fake.chat(body | {"options": body})
+        answer = self.fake.chat(body | {"options": {"seed": len(self.fake.requests)} | body})
         answer["message"]["reasoning_content"] = answer["message"].pop("thinking")
         choice = {
             "message": answer["message"],
@@ -240,6 +246,17 @@ class _Handler(BaseHTTPRequestHandler):
         return self.send(
             {"choices": [choice], "usage": {"prompt_tokens": answer["prompt_eval_count"]}}
         )
+
+    def parse_request(self):
+        if parsed := super().parse_request():
+            self.fake.last_target, self.fake.last_headers = self.path, self.headers
+            self.path = urlsplit(self.path)._replace(scheme="", netloc="").geturl()
+        return parsed
+
+    def tell(self, answer, body=None):
+        answer = answer(body) if callable(answer) else answer
+        status, data = answer if isinstance(answer, tuple) else (200, answer)
+        self.send(data, status)
 
     def do_GET(self):
         if self.fake.deaf:
@@ -254,12 +271,14 @@ class _Handler(BaseHTTPRequestHandler):
             "/version": {"version": self.fake.version},
             "/api/ps": {"models": self.fake.loaded},
         }
-        self.send((answers | self.fake.about)[self.path])
+        self.tell((answers | self.fake.about).get(self.path, (404, b"not found")))
 
     def do_POST(self):
         body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
         if self.path == "/api/show":
-            return self.send(self.fake.about.get(self.path, {"template": "{{ .Prompt }}"}))
+            return self.tell(self.fake.about.get(self.path, {"template": "{{ .Prompt }}"}), body)
+        if refusal := self.fake.refuse(body):
+            return self.tell(refusal)
         with self.fake._lock:
             fault = self.fake.faults.pop(0) if self.fake.faults else None
         broken = {"message": {"role": "assistant", "content": "yes"}, "done": False}

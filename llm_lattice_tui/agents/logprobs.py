@@ -76,7 +76,8 @@ def _deciding_paths(sampler: Sampler, decider: Decider, progress: Progress) -> l
         reply = sampler.reply(ask, progress)
         if not reply.tokens and reply.text:
             raise NoLogprobs(
-                "the server returns no log-probabilities for this model "
+                sampler.model.logprobs_obstacle()
+                or "the server returns no log-probabilities for this model "
                 f"(Ollama does from {LOGPROBS_SINCE}, for local models)"
             )
         if path := decider.path(reply):

@@ -38,7 +38,7 @@ class Sampler:
     ) -> None:
         self.situations = situations
         self._seed = preset.seed
-        self._model = model
+        self.model = model
         self._legacy = legacy_replies(model, situations) if cached else {}
         self._cache = model.cache if cached else None
         self._used: dict[Ask, Reply] = {}
@@ -65,7 +65,7 @@ class Sampler:
         begun = {None if draw.want_tokens else draw.temperature for draw, _ in self._first_replies}
         return sum(
             ask.temperature not in begun
-            or self._model.cache.find(self._question(ask), ask.sample) is None
+            or self.model.cache.find(self._question(ask), ask.sample) is None
             for ask in asks
         )
 
@@ -92,7 +92,7 @@ class Sampler:
 
     def tally(self, asks: Sequence[Ask], progress: Progress) -> tuple[Ints, list[Reply]]:
         """Return counts by [ask, (first label, second label, unusable)], and the replies."""
-        for_each(lambda ask: self.reply(ask, progress), asks, self._model.threads, progress)
+        for_each(lambda ask: self.reply(ask, progress), asks, self.model.threads, progress)
         return self._tallied([self._used[ask] for ask in asks])
 
     def tally_afresh(self, asks: Sequence[Ask], progress: Progress) -> tuple[Ints, list[Reply]]:
@@ -101,10 +101,10 @@ class Sampler:
 
         def call(ask: Ask) -> None:
             question = self._question(ask._replace(sample=-1 - ask.sample))
-            replies[ask] = self._model.ask(question, progress)
+            replies[ask] = self.model.ask(question, progress)
             progress.advance()
 
-        for_each(call, asks, self._model.threads, progress)
+        for_each(call, asks, self.model.threads, progress)
         return self._tallied([replies[ask] for ask in asks])
 
     def _tallied(self, replies: list[Reply]) -> tuple[Ints, list[Reply]]:
@@ -115,7 +115,7 @@ class Sampler:
         """Return the reply from the cache of 0.1, from today's cache, or else from the model."""
         reply = self._used.get(ask) or self._legacy_reply(ask)
         if reply is None:
-            reply = self._model.cache.reply(self._question(ask), ask.sample, progress)
+            reply = self.model.cache.reply(self._question(ask), ask.sample, progress)
         self._used[ask] = reply
         progress.advance()
         return reply

@@ -149,7 +149,7 @@ class ModelSource(Source):
         return asdict(self.model.identify())
 
     def provenance(self) -> dict[str, Any]:
-        return self.model.provenance() | super().provenance()
+        return self.model.provenance() | super().provenance() | self.model.changes()
 
     def commonest_replies(self) -> list[CommonReply]:
         return self._measurement.commonest_replies() or super().commonest_replies()

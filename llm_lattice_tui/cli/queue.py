@@ -44,7 +44,7 @@ def add(plans: list["Plan"], as_json: bool) -> None:
         _show(jobs, as_json, "")
     else:
         output.show(*(f"Queued job {job.id}: {job.out}" for job in jobs))
-    for warning in preflight_warnings(plans, Queue()):
+    for warning in preflight_warnings(plans):
         output.tell(f"warning: {warning}")
 
 

@@ -84,6 +84,8 @@ class Task:
     setup: dict[str, Any] = field(default_factory=dict)
     # Of the server's key, which is never stored.
     key_fingerprint: str = ""
+    # The proxies and other server settings of the shell that added it. Version 0.1 kept none.
+    variables: dict[str, str] | None = None
 
 
 _COLUMNS = ", ".join(Job.__dataclass_fields__)

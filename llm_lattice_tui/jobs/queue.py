@@ -19,6 +19,7 @@ from typing import Literal, NamedTuple
 from llm_lattice_tui import paths
 from llm_lattice_tui.errors import InputError
 from llm_lattice_tui.jobs.database import Job, Jobs, State, Task, transaction
+from llm_lattice_tui.jobs.variables import Secrets, new_pipe, send_secrets, shell_secrets
 from llm_lattice_tui.text import printable
 
 Verb = Literal["pause", "resume", "cancel", "retry"]
@@ -51,8 +52,7 @@ class Queue:
     def __init__(self, folder: Path | None = None) -> None:
         self.folder = folder or paths.queue_dir()
         self.database = self.folder / "queue.sqlite"
-        # The fingerprints of the running worker's keys, by API.
-        self.keys = self.folder / "worker.keys"
+        self._pipe = self.folder / "worker.pipe"
 
     def jobs(self, numbers: Sequence[int] = ()) -> list[Job]:
         """Return the jobs with these numbers, or all, and replace a worker that died."""
@@ -61,8 +61,9 @@ class Queue:
         with self._changing() as jobs:
             return [*map(jobs.get, numbers)] or jobs.all()
 
-    def add(self, new: Sequence[NewJob]) -> list[Job]:
-        with self._changing() as jobs:
+    def add(self, new: Sequence[NewJob], hosts: Sequence[str] = ()) -> list[Job]:
+        """Add jobs. The worker gets this shell's secrets, and the passwords in these addresses."""
+        with self._changing(shell_secrets(hosts)) as jobs:
             added = [jobs.get(jobs.insert(*each)) for each in new]
             for job in added:
                 self.log_path(job.id).unlink(missing_ok=True)  # left by an earlier database
@@ -72,7 +73,7 @@ class Queue:
     def change(self, verb: Verb, numbers: Sequence[int] = ()) -> list[Job]:
         """Apply the verb to these jobs, or to all that it suits. A retry takes the failed ones."""
         change = CHANGES[verb]
-        with self._changing() as jobs:
+        with self._changing(shell_secrets() if change.result == "queued" else None) as jobs:
             chosen = [jobs.get(number) for number in dict.fromkeys(numbers)]
             if not numbers:
                 allowed = set(change.allowed) - {"cancelled"}
@@ -122,11 +123,12 @@ class Queue:
             return log.read().decode(errors="replace")
 
     @contextmanager
-    def _changing(self) -> Iterator[Jobs]:
+    def _changing(self, secrets: Secrets | None = None) -> Iterator[Jobs]:
         with transaction(self.database) as jobs:
             yield jobs
             if any(job.active for job in jobs.all()):
                 self._ensure_worker()
+                send_secrets(self._pipe, secrets or {})
 
     def _ensure_worker(self) -> None:
         # Not filelock, which cannot hand a lock to another process.
@@ -136,15 +138,16 @@ class Queue:
             except BlockingIOError:
                 return
             module = "llm_lattice_tui.jobs.worker"
-            with (self.folder / "worker.log").open("a") as output:
+            with (self.folder / "worker.log").open("a") as output, new_pipe(self._pipe) as pipe:
+                files = [lock.fileno(), pipe]
                 worker = subprocess.Popen(
-                    [sys.executable, "-P", "-m", module, str(self.folder), str(lock.fileno())],
+                    [sys.executable, "-P", "-m", module, str(self.folder), *map(str, files)],
                     stdin=subprocess.DEVNULL,
                     stdout=output,
                     stderr=output,
                     cwd=self.folder,
                     env=os.environ | paths.home_variable(),
-                    pass_fds=[lock.fileno()],
+                    pass_fds=files,
                     # Its own session: no hang-up reaches it, and it steals no keys.
                     start_new_session=True,
                 )

@@ -1,16 +1,27 @@
 """Between a plan and the task that a job stores: all that it needs, wherever the worker starts."""
 
-import json
-from contextlib import suppress
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import asdict, replace
 from pathlib import Path
 
 from llm_lattice_tui.apis import APIS
 from llm_lattice_tui.disk import write_whole
-from llm_lattice_tui.errors import InputError, LatticeError
+from llm_lattice_tui.errors import LatticeError
 from llm_lattice_tui.jobs.database import Job, Task
 from llm_lattice_tui.jobs.queue import NewJob, Queue
-from llm_lattice_tui.llm.model import addresses, key_fingerprint
+from llm_lattice_tui.jobs.variables import (
+    SHARED,
+    Secrets,
+    applied,
+    key_fingerprint,
+    key_placeholder,
+    revealed,
+    shell_variables,
+    storable,
+)
+from llm_lattice_tui.llm.model import open_servers
 from llm_lattice_tui.preset.loading import build_preset
 from llm_lattice_tui.studies.plan import Plan, Setup
 
@@ -25,16 +36,18 @@ def enqueue(plans: list[Plan], queue: Queue) -> list[Job]:
             replace(plan, setup=replace(plan.setup, max_calls=(budget + index) // len(plans)))
             for index, plan in enumerate(plans)
         ]
-    return queue.add([_job(plan, queue) for plan in plans])
+    return queue.add([_job(plan, queue) for plan in plans], plans[0].setup.hosts)
 
 
 def _job(plan: Plan, queue: Queue) -> NewJob:
-    source, preset, setup, key = plan.source, plan.preset.resolved(), plan.setup, ""
+    source, preset, setup = plan.source, plan.preset.resolved(), replace(plan.setup, hosts=())
+    key, variables = "", {}
     if source.model:
         api = plan.preset.agent.api
-        setup, key = replace(setup, hosts=addresses(api, setup.hosts)), key_fingerprint(api)
-        if any("@" in host for host in setup.hosts):
-            raise InputError("a job would store the password in its server's address; use a key")
+        default = os.environ.get(APIS[api].host)
+        hosts = plan.setup.hosts or [default or open_servers(api, ())[0].address]
+        setup = replace(setup, hosts=[storable(host) for host in hosts])
+        key, variables = key_fingerprint(os.environ.get(APIS[api].key, "")), shell_variables()
     elif source.recording and source.kind == "recording":
         # The file may have changed or gone by the time that the job runs.
         copy = queue.folder / "recordings" / f"{source.recording.fingerprint[:16]}.json"
@@ -42,7 +55,25 @@ def _job(plan: Plan, queue: Queue) -> NewJob:
         write_whole(copy, source.recording.to_json().encode())
         preset["agent"]["recording"] = str(copy)
     stored = {name: value for name, value in asdict(setup).items() if name != "patience"}
-    return NewJob(plan.preset.name, plan.path, plan.preset.run_count, Task(preset, stored, key))
+    task = Task(preset, stored, key, variables)
+    return NewJob(plan.preset.name, plan.path, plan.preset.run_count, task)
+
+
+@contextmanager
+def settings_of(task: Task, secrets: Secrets) -> Iterator[Task]:
+    """Take on the server settings of the shell that added a task, and yield it with its secrets."""
+    agent = task.preset.get("agent", {})
+    if not agent.get("model"):
+        yield task
+        return
+    key = revealed(key_placeholder(task.key_fingerprint), secrets)
+    variables: dict[str, str | None] = {APIS[agent.get("api", "ollama")].key: key}
+    if task.variables is not None:
+        own = {name: revealed(value, secrets) for name, value in task.variables.items()}
+        variables |= dict.fromkeys(SHARED) | own
+    hosts = [revealed(host, secrets) for host in task.setup.get("hosts", ())]
+    with applied(variables):
+        yield replace(task, setup=task.setup | {"hosts": hosts})
 
 
 def plan_of(job: Job, task: Task) -> Plan:
@@ -53,25 +84,9 @@ def plan_of(job: Job, task: Task) -> Plan:
     return Plan.of(preset, Path(job.out), setup)
 
 
-def has_its_key(plan: Plan, task: Task) -> bool:
-    return not plan.source.model or key_fingerprint(plan.preset.agent.api) == task.key_fingerprint
-
-
-def key_fingerprints() -> dict[str, str]:
-    return {api: key_fingerprint(api) for api in APIS}
-
-
-def preflight_warnings(plans: list[Plan], queue: Queue) -> list[str]:
+def preflight_warnings(plans: list[Plan]) -> list[str]:
     """Return what will hold up or fail these jobs, if nothing changes before their turn."""
-    found, theirs = [], key_fingerprints()
-    with suppress(OSError, ValueError):  # a worker that is only starting has our keys
-        theirs = json.loads(queue.keys.read_text())
-    for api in {plan.preset.agent.api for plan in plans if plan.source.model}:
-        if theirs.get(api) != key_fingerprint(api):
-            found.append(
-                f"the running worker has another {APIS[api].key}, so this will pause at its turn; "
-                "resume it from this shell once the queue is idle"
-            )
+    found = []
     for plan in {plan.source.name: plan for plan in plans}.values():
         try:
             plan.source.identity()

@@ -1,19 +1,19 @@
 """The detached process that runs the queue's jobs one after another, and exits when idle."""
 
-import json
 import os
 import sys
 import threading
 import time
 import traceback
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from functools import partial
 from pathlib import Path
 
 from llm_lattice_tui.errors import CallsSpent, LatticeError, RetryableError, ServerAway, Stopped
 from llm_lattice_tui.jobs.database import Job, Jobs, State, Task, transaction
 from llm_lattice_tui.jobs.queue import Queue, set_state
-from llm_lattice_tui.jobs.tasks import has_its_key, key_fingerprints, plan_of
+from llm_lattice_tui.jobs.tasks import plan_of, settings_of
+from llm_lattice_tui.jobs.variables import SecretMissing, received_secrets, shell_secrets
 from llm_lattice_tui.progress import Pace, Progress
 from llm_lattice_tui.studies.plan import Plan
 from llm_lattice_tui.studies.run import findings_of, run_study
@@ -27,22 +27,23 @@ MAX_DEATHS = 8
 
 
 class Worker:
-    def __init__(self, queue: Queue, lock: int) -> None:
+    def __init__(self, queue: Queue, lock: int, pipe: int) -> None:
         self._queue = queue
         self._lock = lock
+        self._pipe = pipe
+        self._secrets = shell_secrets()
 
     def serve(self) -> None:
-        with suppress(OSError):
-            self._queue.keys.write_text(json.dumps(key_fingerprints()))
         while True:
             with transaction(self._queue.database) as jobs:
+                self._secrets |= received_secrets(self._pipe)
                 self._requeue_orphans(jobs)
                 if not (active := [job for job in jobs.all() if job.active]):
-                    self._queue.keys.unlink(missing_ok=True)
                     os.close(self._lock)
                     return
             if job := next((j for j in active if (j.retry_at or 0) <= time.time()), None):
-                self._attempt(job)
+                with ExitStack() as settings:
+                    self._attempt(job, settings)
             else:
                 time.sleep(POLL)
 
@@ -61,24 +62,25 @@ class Worker:
                     set_state(jobs, job.id, "failed", message)
                     self._note(job, f"Failed: {message}")
 
-    def _attempt(self, job: Job) -> None:
+    def _attempt(self, job: Job, settings: ExitStack) -> None:
+        """Run a job as far as it goes. Its server settings hold until `settings` closes."""
         state = job.state
         try:
             with transaction(self._queue.database) as jobs:
                 task = jobs.task(job.id)
+            task = settings.enter_context(settings_of(task, self._secrets))
             plan = plan_of(job, task)
-            if not has_its_key(plan, task):
-                message = (
-                    "the worker's server key is not the one that it was added with. Once the "
-                    "queue is idle, resume it from a shell that has that key"
-                )
-                self._change_state(job, state, "paused", message)
-                return
             plan.source.identity()  # a job whose server is still away stays paused
             if self._change_state(job, state, "running"):
                 state = "running"
                 self._run(job, plan)
                 self._change_state(job, state, "done")
+        except SecretMissing as secret:
+            message = (
+                f"the worker lacks {secret}, which is never stored. Resume the job from a shell "
+                "that has it, or add it again"
+            )
+            self._change_state(job, state, "paused", message)
         except CallsSpent:
             self._change_state(
                 job, state, "paused", "it reached --max-calls; resume allows as many again"
@@ -142,6 +144,7 @@ class Worker:
             last = ended.wait(POLL)
             share = progress.done / progress.total if progress.total else job.share
             with suppress(LatticeError), transaction(self._queue.database) as jobs:
+                self._secrets |= received_secrets(self._pipe)  # before the pipe fills up
                 jobs.update(job.id, done=progress.runs_done, share=share, phase=progress.phase)
                 jobs.update(job.id, calls=job.calls + plan.source.calls)
                 if jobs.get(job.id).state != "running":
@@ -172,4 +175,4 @@ def _server_answers(job: Job, task: Task) -> bool:
 
 
 if __name__ == "__main__":
-    Worker(Queue(Path(sys.argv[1])), int(sys.argv[2])).serve()
+    Worker(Queue(Path(sys.argv[1])), int(sys.argv[2]), int(sys.argv[3])).serve()

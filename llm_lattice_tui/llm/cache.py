@@ -1,18 +1,24 @@
 """The reply cache, through which each distinct question is paid for once."""
 
+import threading
+import time
 from collections import defaultdict
-from dataclasses import asdict
-from functools import partial
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
-from llm_lattice_tui import paths, seeds
-from llm_lattice_tui.apis import without_context
+from llm_lattice_tui import seeds
 from llm_lattice_tui.llm.journal import Journal
 from llm_lattice_tui.llm.server import Question, Reply
-from llm_lattice_tui.progress import Progress
+from llm_lattice_tui.progress import TICK, Progress
 
 if TYPE_CHECKING:
     from llm_lattice_tui.llm.model import Model
+
+# After so many seconds of waiting for another command's call, say so; and then call anyway,
+# since that command may be suspended.
+NOTICE_SECONDS, LONGEST_WAIT = 10, 300
 
 
 class Draw(NamedTuple):
@@ -24,21 +30,18 @@ class Draw(NamedTuple):
 
 
 class ReplyCache:
-    """The replies of one model to one request, in one journal. Any thread may use it.
+    """The replies of one model to one request, in one journal that threads and processes share.
 
     A reply's key is its prompt and its `Draw`. The seed is left out, so that studies with
     different seeds share replies; the draw's number keeps independent replies apart.
     """
 
-    def __init__(self, model: "Model") -> None:
+    def __init__(self, model: "Model", path: Path) -> None:
         self._model = model
-        # The digest names the weights, whatever the model is called.
-        sent = asdict(model.request) | {"model": None, "options": without_context(model.options())}
-        name = seeds.digest(asdict(model.identify()), sent)[:32]
-        self._journal = Journal(paths.cache_dir() / "replies" / f"{name}.journal")
+        self._journal = Journal(path)
+        self._lock = threading.Lock()
         self._by_prompt: dict[str, dict[Draw, Reply]] = defaultdict(dict)
-        for key, reply in self._journal.replies.items():
-            self._index(key, reply)
+        self._index(self._journal.replies)
 
     def replies_to(self, prompt: str) -> dict[Draw, Reply]:
         """Return all cached replies to this prompt."""
@@ -49,15 +52,45 @@ class ReplyCache:
         return self._journal.replies.get(_key(question, number))
 
     def reply(self, question: Question, number: int, progress: Progress) -> Reply:
-        """Return the reply with this number, asking the model if it is not cached."""
-        key = _key(question, number)
-        reply = self._journal.recall(key, partial(self._model.ask, question, progress))
-        self._index(key, reply)
-        return reply
+        """Return the reply with this number, asking the model if nobody has or is about to."""
+        key, replies = _key(question, number), self._journal.replies
+        if key not in replies:
+            with self._claim(key, progress):
+                self._index(self._journal.read_new())
+                self._journal.recall(key, lambda: self._model.ask(question, progress))
+            self._index({key: replies[key]})
+        return self._model.note(replies[key])
 
-    def _index(self, key: str, reply: Reply) -> None:
-        digest, temperature, wanted, number = key.split()
-        self._by_prompt[digest][Draw(float(temperature), wanted == "tokens", int(number))] = reply
+    @contextmanager
+    def _claim(self, key: str, progress: Progress) -> Iterator[None]:
+        """Hold a lock on one key, which the system frees if this process dies."""
+        from filelock import FileLock, Timeout
+
+        path = self._journal.path.parent / f"{seeds.digest(self._journal.path.name, key)[:32]}.lock"
+        lock, started = FileLock(path), time.monotonic()
+        while not lock.is_locked and (waited := time.monotonic() - started) < LONGEST_WAIT:
+            progress.check()
+            if waited > NOTICE_SECONDS:
+                progress.notice = "Waiting for a reply that another command has asked for"
+            with self._journal.explained(), suppress(Timeout):
+                path.parent.mkdir(parents=True, exist_ok=True)
+                lock.acquire(timeout=TICK, poll_interval=0.01)
+        if waited > NOTICE_SECONDS:
+            progress.notice = ""
+        try:
+            yield
+        finally:
+            # Whoever still waits on the removed file finds the reply, or at worst asks again.
+            with suppress(OSError):
+                path.unlink()
+            lock.release()
+
+    def _index(self, replies: dict[str, Reply]) -> None:
+        with self._lock:
+            for key, reply in replies.items():
+                digest, temperature, wanted, number = key.split()
+                draw = Draw(float(temperature), wanted == "tokens", int(number))
+                self._by_prompt[digest][draw] = reply
 
 
 def _digest(prompt: str) -> str:

@@ -1,32 +1,35 @@
-"""A model on its servers: calls that are counted, retried and sent to the same weights."""
+"""A model on its servers: calls that are counted and retried, and replies that can be trusted.
+
+A reply leaves `Model.ask` only once it is known to come from the model's own weights, and to be
+no blank or error from a failing server. So whatever stores replies needs no check of its own.
+"""
 
 import math
-import os
 import threading
 import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import asdict, dataclass, replace
-from functools import cached_property
 from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from llm_lattice_tui import seeds
-from llm_lattice_tui.apis import APIS
-from llm_lattice_tui.errors import CallsSpent, InputError, RetryableError, ServerAway, ServerError
+from llm_lattice_tui import paths, seeds
+from llm_lattice_tui.apis import APIS, without_context
+from llm_lattice_tui.errors import CallsSpent, InputError, RetryableError
 from llm_lattice_tui.llm.cache import ReplyCache
-from llm_lattice_tui.llm.server import Identity, Question, Reply, Request, Server
+from llm_lattice_tui.llm.faults import is_suspect
+from llm_lattice_tui.llm.host import Host, difference, differs_by_a_patch_at_most, same_series
+from llm_lattice_tui.llm.references import References
+from llm_lattice_tui.llm.retries import retried
+from llm_lattice_tui.llm.server import Identity, Question, Refused, Reply, Request, Server
 from llm_lattice_tui.progress import Progress
-from llm_lattice_tui.text import quoted
+from llm_lattice_tui.text import printable, quoted
 
-if TYPE_CHECKING:
-    from tenacity import RetryCallState
-
-# Tries for a call that a reachable server fails.
-ATTEMPTS = 6
-# In seconds. Each wait before a retry is twice the last.
-FIRST_WAIT, LONGEST_WAIT = 0.25, 10
-# A model can be pulled again under a running study, with no sign in its replies.
-RECHECK_SECONDS = 30
+# For so many seconds after a failure, a server is avoided and its blank replies are doubted.
+LATELY = 30
+# How often a blank must then come again before it counts as the model's own.
+REPEATS_IN_DOUBT = 3
+WAIT_FOREVER = math.inf
 
 
 @dataclass(frozen=True)
@@ -41,36 +44,15 @@ class Access:
     max_calls: int | None = None
 
 
-WAIT_FOREVER = math.inf
-
-
 def open_servers(api: str, hosts: Sequence[str]) -> list[Server]:
     kind = getattr(import_module(f"{__package__}.{api}"), APIS[api].server)
     return [kind(host) for host in [*dict.fromkeys(hosts)] or (None,)]
 
 
 def model_names(api: str, hosts: Sequence[str]) -> list[str]:
-    """Return the names of the models on the first server."""
-    return sorted(name.removesuffix(":latest") for name in open_servers(api, hosts)[0].models())
-
-
-def addresses(api: str, hosts: Sequence[str]) -> list[str]:
-    """Return the hosts, or the one that the environment names if there are none."""
-    return [*hosts] or [os.environ.get(APIS[api].host) or open_servers(api, ())[0].address]
-
-
-def key_fingerprint(api: str) -> str:
-    """Return a short hash that tells one key from another without giving it away."""
-    key = os.environ.get(APIS[api].key)
-    return seeds.digest("key", key)[:12] if key else ""
-
-
-@dataclass
-class _Host:
-    server: Server
-    busy: int = 0
-    failed_at: float = -math.inf
-    checked_at: float = -math.inf
+    """Return the names of the models on the first server that can answer a prompt."""
+    names = open_servers(api, hosts)[0].chat_models()
+    return sorted(name.removesuffix(":latest") for name in names)
 
 
 class Model:
@@ -85,135 +67,240 @@ class Model:
         self.calls_left = access.max_calls
         # Replies that the app has paid for, to be used again when it saves its run as a study.
         self.heard: dict[Question, Reply] = {}
-        self._access = access
-        self._hosts = [_Host(server) for server in servers]
-        self._lock = threading.Lock()
+        # The fields that were refused when any reply in use was asked for.
+        self.refused: Refused = {}
+        self._patience = access.patience
+        self._hosts = [Host(server, request.model) for server in servers]
+        self._server = servers[0]
         self._identity: Identity | None = None
+        # The versions of the server after the first, under which the model answers as before.
+        self._later_versions: list[str] = []
+        self._stores: tuple[ReplyCache, References] | None = None
+        # Texts that read like errors, but proved to be the model's own.
+        self._own_texts: set[str] = set()
+        self._lock, self._version_lock = threading.RLock(), threading.Lock()
 
     @property
     def hosted(self) -> bool:
         """Whether calls are likely to be billed."""
-        return self._hosts[0].server.hosted
+        return self._server.hosted
 
-    @cached_property
+    @property
     def cache(self) -> ReplyCache:
         """The cached replies of this model. The first use asks the server for its identity."""
-        return ReplyCache(self)
+        return self._open_stores()[0]
+
+    @property
+    def references(self) -> References:
+        return self._open_stores()[1]
+
+    def _open_stores(self) -> tuple[ReplyCache, References]:
+        with self._lock:
+            if self._stores is None:
+                identity = asdict(self.identify())
+                options = without_context(self._server.sent(self.request))
+                # The digest names the weights, whatever the model is called.
+                sent = asdict(self.request) | {"model": None, "options": options}
+                stem = paths.cache_dir() / "replies" / seeds.digest(identity, sent)[:32]
+                cache = ReplyCache(self, stem.with_suffix(".journal"))
+                self._stores = cache, References(stem.with_suffix(".references"))
+            return self._stores
 
     def identify(self) -> Identity:
         """Return the identity. Each server is asked once, so a wrong address fails at once."""
-        if self._identity is None:
-            first, *others = self._hosts
-            identity = first.server.identify(self.request.model)
-            for host in others:
-                if change := difference(identity, host.server.identify(self.request.model)):
-                    raise InputError(
-                        f"{first.server.address} and {host.server.address} do not serve the same "
-                        f"model: {change}. Pull it again and use one server version on both"
-                    )
-            for host in self._hosts:
-                host.checked_at = time.monotonic()
-            self._identity = identity
-        return self._identity
+        with self._lock:
+            if self._identity is None:
+                first, *others = self._hosts
+                identity = first.identify()
+                for host in others:
+                    if change := difference(identity, host.identify()):
+                        raise InputError(
+                            f"{first.server.address} and {host.server.address} do not serve the "
+                            f"same model: {change}. Pull it again, and use one version on both"
+                        )
+                self._identity = identity
+            return self._identity
+
+    def continue_from(self, provenance: Mapping[str, Any]) -> None:
+        """Take on the identity in a study's provenance, if at most a patch upgrade lies between.
+
+        The study then keeps its cache. `check_version` runs before any new reply is used.
+        """
+        now = self.identify()
+        held = Identity(**{key: str(provenance.get(key, "")) for key in asdict(now)})
+        if held.digest != now.digest and self._server.doubt:
+            raise self._server.doubt
+        if differs_by_a_patch_at_most(held, now):
+            if held != now:
+                self._identity, self._stores = held, None
+            self._later_versions = list(provenance.get("later_server_versions", []))
+            self.refused = self.refused | provenance.get("refused_fields", {})
+
+    def version_is_new(self) -> bool:
+        """Return whether a server runs a version under which the model has not been checked."""
+        return any(map(self._is_new, self._hosts))
+
+    def _is_new(self, host: Host) -> bool:
+        first = self.identify().server_version
+        return host.identity.server_version not in (first, *self._later_versions)
+
+    def check_version(self, progress: Progress) -> None:
+        """Raise unless the model answers as before on each server that was upgraded."""
+        for host in self._hosts:
+            self._check_version(host, progress)
+
+    def _check_version(self, host: Host, progress: Progress) -> None:
+        def ask_again(question: Question) -> Reply:
+            progress.check()
+            return retried(lambda: self._trusted(host, question), self._patience, progress)
+
+        with self._version_lock:
+            if not self._is_new(host):
+                return
+            old, new = self.identify(), host.identity
+            if not same_series(old, new):
+                problem = "that is more than a patch upgrade"
+            elif not self.references.replies:
+                problem = "the cache holds no earlier reply to compare its answers with"
+            elif change := self.references.change(ask_again):
+                problem = f"the model answers differently: {change}"
+            else:
+                self._later_versions = [*self._later_versions, new.server_version]
+                progress.remarks.append(
+                    f"The server went from {printable(old.server_version)} to "
+                    f"{printable(new.server_version)}. The model answers as before."
+                )
+                return
+        raise InputError(
+            f"the server at {host.server.address} went from {printable(old.server_version)} to "
+            f"{printable(new.server_version)}, and {problem}. Go back to "
+            f"{printable(old.server_version)} to continue, or start again with another --out"
+        )
 
     def ask(self, question: Question, progress: Progress) -> Reply:
         """Return a new reply, past the cache. A call that fails is tried again."""
-        from tenacity import Retrying, retry_if_exception_type
-
-        failures = 0
-
-        def give_up(state: "RetryCallState") -> bool:
-            nonlocal failures
-            failure = state.outcome.exception() if state.outcome else None
-            progress.notice = f"Waiting, because {failure}"
-            if isinstance(failure, ServerAway):
-                return (state.seconds_since_start or 0) > self._access.patience
-            failures += 1
-            return failures >= ATTEMPTS
-
-        retrying = Retrying(
-            retry=retry_if_exception_type(RetryableError),
-            stop=give_up,
-            wait=_wait,
-            sleep=progress.sleep,
-            reraise=True,
-        )
         progress.check()
         with self._lock:
             if question in self.heard:
                 self.calls += 1
-                return self.heard[question]
-            if self.calls_left is not None:
-                if self.calls_left <= 0:
-                    raise CallsSpent("stopped at --max-calls; the same command continues the work")
-                self.calls_left -= 1
-        reply = retrying(self._ask_once, question)
-        progress.notice = ""
+                return self.note(self.heard[question])
+
+        def ask_once() -> Reply:
+            with self._least_busy() as host:
+                host.require_same_weights(since=host.failed_at)
+                self._check_version(host, progress)
+                reply = self._trusted(host, question)
+                self._check_version(host, progress)
+                return reply
+
+        self.identify()
+        reply = retried(ask_once, self._patience, progress)
+        self.references.offer(question, reply)
+        return self.note(reply)
+
+    def note(self, reply: Reply) -> Reply:
+        """Note for the provenance which fields were refused for a reply in use, and return it."""
+        if reply.refused:
+            with self._lock:
+                self.refused = self.refused | reply.refused
         return reply
 
-    def _ask_once(self, question: Question) -> Reply:
-        identity = self.identify()
+    @contextmanager
+    def _least_busy(self) -> Iterator[Host]:
         with self._lock:
-            # The least busy server; one that failed lately comes last.
-            lately = time.monotonic() - RECHECK_SECONDS
+            lately = time.monotonic() - LATELY
             host = min(self._hosts, key=lambda each: (max(each.failed_at, lately), each.busy))
             host.busy += 1
         try:
-            if time.monotonic() - host.checked_at > RECHECK_SECONDS:
-                if change := difference(identity, host.server.identify(self.request.model)):
-                    raise ServerError(
-                        f"the model at {host.server.address} changed under the running study: "
-                        f"{change}. Restore it to continue, or start again in another folder"
-                    )
-                host.checked_at = time.monotonic()
-            reply = host.server.ask(self.request, question)
+            yield host
         except RetryableError:
-            host.failed_at, host.checked_at = time.monotonic(), -math.inf
+            host.failed_at = time.monotonic()
             raise
         finally:
             with self._lock:
                 host.busy -= 1
-        with self._lock:
-            self.calls += 1
+
+    def _trusted(self, host: Host, question: Question) -> Reply:
+        """Return a reply, which is blank or reads like an error only if the model meant it."""
+        reply = self._call(host, question)
+        if not is_suspect(reply, question.prompt) or reply.text in self._own_texts:
+            return reply
+        control = self.references.control(seeded=host.server.obeys_seed())
+        if is_suspect(answer := self._call(host, control), control.prompt):
+            host.garbled_at = time.monotonic()
+            sent = quoted(answer.text, 100) if answer.text.strip() else "blank replies"
+            raise RetryableError(
+                f"the server at {host.server.address} sends {sent} whatever it is asked. None of "
+                "that is kept; see its log or restart it, and run the same command again"
+            )
+        # The server works now, but may have recovered only just. Asking again is harmless where
+        # the seed fixes the reply. Elsewhere it would make a model's own blanks look rarer.
+        repeats = 0
+        if time.monotonic() - host.garbled_at < LATELY:
+            repeats = REPEATS_IN_DOUBT
+        elif host.server.obeys_seed() or not question.temperature or reply.text.strip():
+            repeats = 1
+        for _ in range(repeats):
+            reply = self._call(host, question)
+            if not is_suspect(reply, question.prompt):
+                return reply
+        if reply.text.strip():
+            self._own_texts.add(reply.text)
         return reply
 
+    def _call(self, host: Host, question: Question) -> Reply:
+        """Make one call within the budget, and check the weights after it."""
+        self._spend(1)
+        try:
+            reply = host.server.ask(self.request, question)
+        except RetryableError:
+            self._spend(-1)
+            raise
+        arrived = time.monotonic()
+        with self._lock:
+            self.calls += 1
+        host.require_same_weights(since=arrived)
+        return reply
+
+    def _spend(self, calls: int) -> None:
+        with self._lock:
+            if self.calls_left is not None:
+                if self.calls_left < calls:
+                    raise CallsSpent("stopped at --max-calls; the same command continues the work")
+                self.calls_left -= calls
+
     def provenance(self) -> dict[str, Any]:
-        return {**asdict(self.identify()), "options": self.options()}
+        return {**asdict(self.identify()), "options": self.options(), **self.changes()}
+
+    def changes(self) -> dict[str, Any]:
+        """Return the part of the provenance that calls have added. Most studies have none."""
+        changes: dict[str, Any] = {}
+        if self.refused:
+            changes |= {"options": self.options(), "refused_fields": self.refused}
+        if self._later_versions:
+            changes["later_server_versions"] = self._later_versions
+        return changes
 
     def options(self) -> dict[str, Any]:
         """Return the sampler options that the server is sent."""
         self.identify()
-        return self._hosts[0].server.sent(self.request)
+        sent = self._server.sent(self.request)
+        return {name: value for name, value in sent.items() if name not in self.refused}
 
     def logprobs_obstacle(self) -> str:
+        """Return why log-probabilities cannot stand for replies, or "". A call may bring one up."""
         self.identify()
-        return self._hosts[0].server.logprobs_obstacle()
+        return self._server.logprobs_obstacle(self.refused)
 
     def temperatures(self) -> tuple[float, float]:
         self.identify()
-        return self._hosts[0].server.temperatures()
+        return self._server.temperatures()
 
     def require_temperatures(self, temperatures: Sequence[float]) -> None:
         coldest, hottest = self.temperatures()
         for each in temperatures:
             if each and not coldest <= each <= hottest:
                 raise InputError(
-                    f"the server at {self._hosts[0].server.address} cannot do T = {each:g}, only 0 "
+                    f"the server at {self._server.address} cannot do T = {each:g}, only 0 "
                     f"and {coldest:g} to {hottest:g}; change run.temperatures"
                 )
-
-
-def _wait(state: "RetryCallState") -> float:
-    from tenacity import wait_exponential
-
-    backoff = wait_exponential(multiplier=FIRST_WAIT, max=LONGEST_WAIT)(state)
-    failure = state.outcome.exception() if state.outcome else None
-    return max(backoff, failure.retry_after if isinstance(failure, ServerAway) else 0)
-
-
-def difference(old: Identity, new: Identity) -> str:
-    return "; ".join(
-        f"{key.replace('_', ' ')} {quoted(value, 20)} against {quoted(getattr(new, key), 20)}"
-        for key, value in asdict(old).items()
-        if value != getattr(new, key)
-    )

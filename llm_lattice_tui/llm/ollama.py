@@ -3,6 +3,7 @@
 import math
 import os
 import time
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any, NamedTuple
 from urllib.parse import urlsplit
@@ -10,10 +11,11 @@ from urllib.parse import urlsplit
 import httpx
 
 from llm_lattice_tui import seeds
-from llm_lattice_tui.apis import APIS
-from llm_lattice_tui.errors import InputError, RetryableError
+from llm_lattice_tui.apis import APIS, IGNORED_BY_OLLAMA
+from llm_lattice_tui.errors import InputError, RetryableError, ServerError
+from llm_lattice_tui.llm.addresses import split_login
 from llm_lattice_tui.llm.responses import reply_of, text_of
-from llm_lattice_tui.llm.server import TOP_TOKENS, Identity, Question, Reply, Request
+from llm_lattice_tui.llm.server import TOP_TOKENS, Identity, Question, Refused, Reply, Request
 from llm_lattice_tui.llm.transport import HttpServer
 from llm_lattice_tui.text import printable, quoted, suggestion
 
@@ -27,12 +29,14 @@ PINNED = {
     "frequency_penalty": 0.0,
 }
 OTHER_OPTIONS = (
-    "embedding_only f16_kv logits_all low_vram main_gpu mirostat mirostat_eta mirostat_tau "
-    "num_batch num_ctx num_gpu num_keep num_thread numa penalize_newline repeat_last_n stop tfs_z "
-    "typical_p use_mlock use_mmap vocab_only"
+    "main_gpu num_batch num_ctx num_gpu num_keep num_thread repeat_last_n stop typical_p use_mmap"
 )
 # Ollama ends a reply with `done: false` after this many equal tokens, each of so many characters.
 REPEAT_LIMIT, LONGEST_TOKEN = 30, 100
+# A server cannot be upgraded within so many seconds, so its version is not asked for more often.
+VERSION_SECONDS = 0.5
+# No context is shorter than this, unless `num_ctx` makes it so.
+SHORTEST_CONTEXT = 512
 
 
 class ListedModel(NamedTuple):
@@ -65,22 +69,29 @@ class Ollama(HttpServer):
     hosted = False
 
     def __init__(self, host: str | None = None) -> None:
-        super().__init__(_address(host or os.environ.get(self.API.host, "")))
+        address, login = split_login((host or os.environ.get(self.API.host, "")).strip())
+        super().__init__(_address(address), login)
+        self._show = f"{self.address}/api/show"
+        self._version_read_at = -math.inf
 
     def sampler(self, *, pinned: bool, options: dict[str, Any]) -> dict[str, Any]:
         known = {*PINNED, *OTHER_OPTIONS.split()}
         if unknown := sorted(options.keys() - known):
+            name = unknown[0]
             raise InputError(
-                f"agent.options: Ollama has no option {quoted(unknown[0])} and would ignore it"
-                + suggestion(unknown[0], known)
+                f"agent.options: Ollama has no option {quoted(name)} and would ignore it"
+                + ("; remove it" if name in IGNORED_BY_OLLAMA else suggestion(name, known))
             )
         return {**(PINNED if pinned else {}), **options}
 
     def sent(self, request: Request) -> dict[str, Any]:
         return request.options
 
-    def logprobs_obstacle(self) -> str:
+    def logprobs_obstacle(self, refused: Refused) -> str:
         return ""
+
+    def obeys_seed(self) -> bool:
+        return True
 
     def temperatures(self) -> tuple[float, float]:
         return 0, math.inf
@@ -91,6 +102,14 @@ class Ollama(HttpServer):
 
     def models(self) -> dict[str, ListedModel]:
         return self._listed("/api/tags")
+
+    def chat_models(self) -> list[str]:
+        return [name for name in self.models() if self._chats(name)]
+
+    def _chats(self, model: str) -> bool:
+        with suppress(ServerError), self._call(self._show, {"model": model}) as shown:
+            return _can_chat(shown)
+        return True  # asking it will tell what is wrong
 
     def loaded(self) -> dict[str, ListedModel]:
         return self._listed("/api/ps")
@@ -106,8 +125,9 @@ class Ollama(HttpServer):
                 for each in answer["models"]
             }
 
-    def identify(self, model: str) -> Identity:
-        version, pulled = self.version(), self.models()
+    def _digest(self, model: str) -> str:
+        """Return the digest, which covers the weights, the template and the parameters."""
+        pulled = self.models()
         names = {name.lower(): name for name in pulled}
         name = names.get(model.lower()) or names.get(f"{model.lower()}:latest")
         if name is None:
@@ -116,16 +136,29 @@ class Ollama(HttpServer):
                 f"{self} has no model {name}; run `ollama pull {name}`"
                 + (f", or name one that it has with --model: {others}" if others else "")
             )
-        with self._call(f"{self.address}/api/show", {"model": model}) as shown:
+        # A proxy may give no digest, and its models must not share one cache.
+        return pulled[name].digest or seeds.digest(self.address, name)
+
+    def identify(self, model: str) -> Identity:
+        version, digest = self.version(), self._digest(model)
+        with self._call(self._show, {"model": model}) as shown:
+            if not _can_chat(shown):
+                raise InputError(
+                    f"{printable(model)} cannot answer a prompt, as is usual for an embedding "
+                    "model; name a chat model with --model"
+                )
             template, system, listed = (
                 text_of(shown.get(key), f"the model's {key}")
                 for key in ("template", "system", "parameters")
             )
         # The server lists parameters in a random order.
         parameters = sorted(" ".join(each.split()) for each in listed.split("\n"))
-        # A proxy may give no digest, and its models must not share one cache.
-        digest = pulled[name].digest or seeds.digest(self.address, name)
         return Identity(digest, version, template, system, "\n".join(parameters))
+
+    def identify_again(self, model: str, known: Identity) -> Identity:
+        if (now := time.monotonic()) - self._version_read_at > VERSION_SECONDS:
+            known, self._version_read_at = replace(known, server_version=self.version()), now
+        return replace(known, digest=self._digest(model))
 
     def ask(self, request: Request, question: Question) -> Reply:
         body = {
@@ -133,8 +166,10 @@ class Ollama(HttpServer):
             "messages": request.messages(question.prompt),
             "stream": False,
             "think": request.think,
-            # Otherwise a prompt longer than the context is cut silently.
+            # Otherwise a prompt longer than the context is cut silently, and a reply that
+            # fills the context pushes the start of the prompt out of it.
             "truncate": False,
+            "shift": False,
             "options": {
                 **request.options,
                 "temperature": question.temperature,
@@ -145,16 +180,38 @@ class Ollama(HttpServer):
         if question.want_tokens:
             body |= {"logprobs": True, "top_logprobs": TOP_TOKENS}
         started = time.monotonic()
-        with self._call(f"{self.address}/api/chat", body, slow=True) as answer:
-            message, reason = answer["message"], answer.get("done_reason")
-            length = answer.get("prompt_eval_count")
-            reply = reply_of(message, answer.get("logprobs"), length, reason, started)
-            if answer.get("done") is True:
-                return reply
-            # A runner that crashed gives a message without a role.
-            if message.get("role") and _ends_in_repeats(reply.text or reply.thinking):
+        try:
+            with self._call(f"{self.address}/api/chat", body, slow=True) as answer:
+                return self._reply(request, answer, started)
+        except RetryableError as error:
+            # Later versions report too many equal tokens as an error, and withhold the text.
+            if "token repeat limit" in str(error):
+                return Reply("", seconds=round(time.monotonic() - started, 4))
+            raise
+
+    def _reply(self, request: Request, answer: dict[str, Any], started: float) -> Reply:
+        message, reason = answer["message"], answer.get("done_reason")
+        length, made = answer.get("prompt_eval_count"), answer.get("eval_count")
+        reply = reply_of(message, answer.get("logprobs"), length, reason, started)
+        if answer.get("done") is not True:
+            said = reply.text or reply.thinking
+            if said.strip() and _ends_in_repeats(said):
                 return replace(reply, cut_off=True)
-            raise RetryableError(f"{self} broke off its reply")
+            # The equal tokens may be blanks. But a runner that crashed gives no role.
+            if said.strip() or request.max_tokens <= REPEAT_LIMIT or not message.get("role"):
+                raise RetryableError(f"{self} broke off its reply")
+        if reason == "length" and length and made and made < request.max_tokens:
+            # Such a reply would depend on `num_ctx`, which is no part of the cache's key.
+            if length + made >= min(request.options.get("num_ctx", math.inf), SHORTEST_CONTEXT) - 1:
+                raise ServerError(
+                    f"{self} ran out of context during a reply; {self.CONTEXT_ADVICE}"
+                )
+        return reply
+
+
+def _can_chat(shown: dict[str, Any]) -> bool:
+    """Return whether `/api/show` describes a chat model. Old servers list no capabilities."""
+    return "completion" in (shown.get("capabilities") or ["completion"])
 
 
 def _ends_in_repeats(text: str) -> bool:

@@ -6,16 +6,18 @@ import time
 from contextlib import suppress
 from dataclasses import replace
 from typing import Any
-from urllib.parse import urlsplit
+from urllib.parse import quote, urlsplit
 
 import httpx
 
 from llm_lattice_tui import seeds
 from llm_lattice_tui.apis import APIS, without_context
 from llm_lattice_tui.errors import InputError, RetryableError, ServerError
+from llm_lattice_tui.llm.addresses import split_login
+from llm_lattice_tui.llm.fields import FieldRefusals
 from llm_lattice_tui.llm.responses import reply_of
-from llm_lattice_tui.llm.server import TOP_TOKENS, Identity, Question, Reply, Request
-from llm_lattice_tui.llm.transport import HttpServer, NotFound
+from llm_lattice_tui.llm.server import TOP_TOKENS, Identity, Question, Refused, Reply, Request
+from llm_lattice_tui.llm.transport import BadRequest, HttpServer, NotFound
 from llm_lattice_tui.text import printable
 
 PINNED = {"top_p": 1.0, "presence_penalty": 0.0, "frequency_penalty": 0.0}
@@ -24,6 +26,12 @@ EXTRAS = {
     "llamacpp": {"top_k": TOP_TOKENS, "min_p": 0.0, "repeat_penalty": 1.0},
     "vllm": {"top_k": TOP_TOKENS, "min_p": 0.0, "repetition_penalty": 1.0},
 }
+# Owners whose list of models is complete, and which may answer to a wrong name with another model.
+# The last is LM Studio. A gateway may serve names that it does not list.
+COMPLETE_LISTS = (*EXTRAS, "organization_owner")
+# Llama 3's templates put a date in the prompt. This is their own default; servers pass today's.
+TEMPLATE_DATE = "26 Jul 2024"
+LOGPROB_FIELDS = {"logprobs": True, "top_logprobs": TOP_TOKENS}
 # The highest temperature of a service, by its domain. Anthropic's would clamp silently.
 HOTTEST = {"api.openai.com": 2.0, "api.anthropic.com": 1.0}
 # vLLM raises anything colder, apart from 0, to this.
@@ -31,12 +39,15 @@ VLLM_COLDEST = 0.01
 ACCOUNT_HEADERS = {"OPENAI_ORG_ID": "OpenAI-Organization", "OPENAI_PROJECT_ID": "OpenAI-Project"}
 
 
-def _base_url(host: str | None) -> str:
-    address = host or os.environ.get("OPENAI_BASE_URL") or "https://api.openai.com/v1"
+class KeyRefused(ServerError):
+    """The server answered 401 or 403."""
+
+
+def _base_url(address: str) -> str:
     try:
         url = urlsplit(address if "://" in address else f"http://{address}")
-        if url.port == 0 or not url.hostname or url.username:
-            raise ValueError("it needs a host, and takes no password")
+        if url.port == 0 or not url.hostname:
+            raise ValueError("it needs a host")
     except ValueError as error:
         raise InputError(f"that is no server address ({error}); write HOST:PORT or a URL") from None
     return url._replace(path=url.path.rstrip("/") or "/v1").geturl()
@@ -48,7 +59,9 @@ class OpenAI(HttpServer):
     CONTEXT_ADVICE = "start the server with a larger context"
 
     def __init__(self, host: str | None = None) -> None:
-        super().__init__(_base_url(host))
+        named = host or os.environ.get(self.API.host) or "https://api.openai.com/v1"
+        address, login = split_login(named.strip())
+        super().__init__(_base_url(address), login)
         self.hosted = self.address.startswith("https:")
         for variable, header in ACCOUNT_HEADERS.items():
             if value := os.environ.get(variable):
@@ -56,18 +69,29 @@ class OpenAI(HttpServer):
         self._domain = urlsplit(self.address).hostname or ""
         self._owner = ""
         self._pinned = False
+        self._users_options: set[str] = set()
+        # Whether the server tells anything about the weights, and whether it lists the model.
+        self._describes_weights = self._unlisted = False
+        self._others = ""
+        self._refusals = FieldRefusals()
 
     def sampler(self, *, pinned: bool, options: dict[str, Any]) -> dict[str, Any]:
-        self._pinned = pinned
+        self._pinned, self._users_options = pinned, set(options)
         # These servers fix their context when they start, and refuse a prompt beyond it.
         return {**(PINNED if pinned else {}), **without_context(options)}
 
     def sent(self, request: Request) -> dict[str, Any]:
         return {**(EXTRAS.get(self._owner, {}) if self._pinned else {}), **request.options}
 
-    def logprobs_obstacle(self) -> str:
-        unknown = "this server cannot be held to the tokens that it reports (it has no top_k)"
-        return "" if self._owner in EXTRAS else unknown
+    def logprobs_obstacle(self, refused: Refused) -> str:
+        if self._owner not in EXTRAS:
+            return "this server cannot be held to the tokens that it reports (it has no top_k)"
+        if names := sorted(refused.keys() & {*PINNED, *EXTRAS[self._owner]}):
+            return f"the server refuses {names[0]}, so its sampler cannot be pinned"
+        return "the server refuses to give log-probabilities" if "logprobs" in refused else ""
+
+    def obeys_seed(self) -> bool:
+        return self._owner in EXTRAS and "seed" not in self._refusals.refused
 
     def temperatures(self) -> tuple[float, float]:
         if self._owner == "vllm":
@@ -78,69 +102,120 @@ class OpenAI(HttpServer):
         with self._call(f"{self.address}/models") as answer:
             return {str(each["id"]): dict(each) for each in answer["data"]}
 
+    def chat_models(self) -> list[str]:
+        return [name for name, each in self.models().items() if each.get("type") != "embedding"]
+
     def identify(self, model: str) -> Identity:
-        """Return the identity. These servers give no digest, so metadata stands in for one."""
-        listed = self.models()
-        if model not in listed:
-            others = printable(", ".join(sorted(listed))[:300])
-            raise InputError(
-                f"{self} has no model {printable(model)}; name one that it has with --model: "
-                + others
-            )
-        entry, root = listed[model], self.address.removesuffix("/v1")
+        try:
+            listed = self.models()
+        except (KeyRefused, NotFound) as error:
+            # Some services list nothing, or want another header for it. The first call will tell.
+            if isinstance(error, KeyRefused) and not self._key:
+                raise
+            listed, self.doubt = {}, error
+        entry = self._entry(model, listed)
         self._owner = str(entry.get("owned_by"))
-        about: dict[str, Any] = {}
-        if path := {"llamacpp": "/props", "vllm": "/version"}.get(self._owner):
-            with suppress(NotFound), self._call(root + path) as answer:
+        self._describes_weights = self._owner in EXTRAS or (
+            not self.hosted and bool(entry.get("meta") or entry.get("root"))
+        )
+        return self._identity(model, entry)
+
+    def identify_again(self, model: str, known: Identity) -> Identity:
+        if not self._describes_weights:
+            return known
+        return self._identity(model, self._entry(model, self.models()))
+
+    def _entry(self, model: str, listed: dict[str, dict[str, Any]]) -> dict[str, Any]:
+        """Return what the list says of a model, which is nothing if it may be served unlisted."""
+        for name, entry in listed.items():
+            if model == name or model in (entry.get("aliases") or ()):
+                return entry
+        self._unlisted, self._others = True, printable(", ".join(sorted(listed))[:300])
+        if any(entry.get("owned_by") in COMPLETE_LISTS for entry in listed.values()):
+            raise self._no_model(model)
+        return {}
+
+    def _no_model(self, model: str) -> InputError:
+        advice = f"name one that it has with --model: {self._others}"
+        return InputError(
+            f"{self} has no model {printable(model)}; "
+            + (advice if self._others else f"check --model, --host and {self.API.host}")
+        )
+
+    def _identity(self, model: str, entry: dict[str, Any]) -> Identity:
+        """Return the identity. These servers give no digest, so metadata stands in for one."""
+        root, about = self.address.removesuffix("/v1"), dict[str, Any]()
+        path = {"llamacpp": "/props", "vllm": "/version"}.get(self._owner)
+        # As a router, llama-server describes a model only while it is loaded. This loads it.
+        if routed := self._owner == "llamacpp" and "status" in entry:
+            path = f"/props?model={quote(model, safe='')}"
+        if path:
+            with suppress(NotFound), self._call(root + path, slow=routed) as answer:
                 about = answer
-        told = [entry.get("meta"), entry.get("root"), str(about.get("model_path")).split("/")[-1]]
+        if routed and not entry.get("meta"):
+            entry = self._entry(model, self.models())
+            if not entry.get("meta"):
+                raise RetryableError(f"{self} did not keep {printable(model)} loaded; see its log")
+        file = str(about.get("model_path")).split("/")[-1]
+        # A router's own file is "none". Stored digests have that, so the model's goes beside it.
+        told = [entry.get("meta"), entry.get("root"), "none" if routed else file]
         # Two services may serve different weights under one name.
-        weights = [model, told if any(told[:2]) else self.address]
-        version = about.get("build_info") or about.get("version") or "unknown"
-        return Identity(seeds.digest(weights), str(version), str(about.get("chat_template", "")))
+        digest = seeds.digest([model, told if any(told[:2]) else self.address])
+        version = str(about.get("build_info") or about.get("version") or "unknown")
+        template = str(about.get("chat_template", ""))
+        return Identity(digest, version, template, parameters=f"file {file}" if routed else "")
 
     def ask(self, request: Request, question: Question) -> Reply:
-        limit = "max_completion_tokens" if self._domain == "api.openai.com" else "max_tokens"
-        body: dict[str, Any] = {
+        body = {
             **self.sent(request),
             "model": request.model,
             "messages": request.messages(question.prompt),
             "temperature": question.temperature,
             "seed": question.seed,
-            limit: request.max_tokens,
+            "max_tokens": request.max_tokens,
+            **self._thinking_fields(request),
+            **(LOGPROB_FIELDS if question.want_tokens else {}),
         }
-        if self._owner in EXTRAS:
-            body["chat_template_kwargs"] = {"enable_thinking": bool(request.think)}
-        elif request.think is True:
-            raise InputError(
-                'agent.think: this server has no such switch; give a level, such as "low"'
-            )
-        if isinstance(request.think, str):
-            body["reasoning_effort"] = request.think
-            if self._owner in EXTRAS:
-                body["chat_template_kwargs"]["reasoning_effort"] = request.think
-        if question.want_tokens:
-            body |= {"logprobs": True, "top_logprobs": TOP_TOKENS}
-        started = time.monotonic()
-        with self._call(f"{self.address}/chat/completions", body, slow=True) as answer:
-            choice = answer["choices"][0]
-            if choice.get("finish_reason") in ("error", "abort"):
-                raise RetryableError(f"{self} broke off its reply")
-            reply = reply_of(
-                choice["message"],
-                (choice.get("logprobs") or {}).get("content"),
-                (answer.get("usage") or {}).get("prompt_tokens"),
-                choice.get("finish_reason"),
-                started,
-            )
+        optional = {*self.sent(request), "seed", *LOGPROB_FIELDS} - self._users_options
+        if request.think is not True:
+            optional.add("chat_template_kwargs")
+        try:
+            reply = self._refusals.send(body, optional, self._post)
+        except (NotFound, BadRequest) as error:
+            if self._unlisted and (isinstance(error, NotFound) or request.model in str(error)):
+                raise InputError(f"{self._no_model(request.model)} ({error})") from None
+            raise
         # Every word takes a token at least.
         if reply.prompt_tokens and reply.prompt_tokens < len(question.prompt.split()):
             raise ServerError(f"{self} cut the prompt; raise its context")
+        if reply.refused and self.logprobs_obstacle(reply.refused):
+            reply = replace(reply, tokens=None, places=None)
         text, thinking = map(self._without_key, (reply.text, reply.thinking))
         return replace(reply, text=text, thinking=thinking)
+
+    def _thinking_fields(self, request: Request) -> dict[str, Any]:
+        level = {"reasoning_effort": request.think} if isinstance(request.think, str) else {}
+        if self._owner in EXTRAS:
+            switches = {"enable_thinking": bool(request.think), "date_string": TEMPLATE_DATE}
+            return level | {"chat_template_kwargs": switches | level}
+        if request.think is True:
+            raise InputError(
+                'agent.think: this server has no such switch; give a level, such as "low"'
+            )
+        return level
+
+    def _post(self, body: dict[str, Any]) -> Reply:
+        started = time.monotonic()
+        with self._call(f"{self.address}/chat/completions", body, slow=True) as answer:
+            choice = answer["choices"][0]
+            if (reason := choice.get("finish_reason")) in ("error", "abort"):
+                raise RetryableError(f"{self} broke off its reply")
+            logprobs = (choice.get("logprobs") or {}).get("content")
+            length = (answer.get("usage") or {}).get("prompt_tokens")
+            return reply_of(choice["message"], logprobs, length, reason, started)
 
     def _refusal(self, response: httpx.Response, content: bytes) -> ServerError:
         if (status := response.status_code) in (401, 403):
             # The server's words are left out, because they may quote a part of the key.
-            return ServerError(f"{self} refused the key ({status}); check OPENAI_API_KEY")
+            return KeyRefused(f"{self} refused the key ({status}); check OPENAI_API_KEY")
         return super()._refusal(response, content)

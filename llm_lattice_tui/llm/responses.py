@@ -38,7 +38,7 @@ class BadResponse(ValueError):
 
 
 def document(body: bytes) -> dict[str, Any]:
-    """Return the JSON object in a successful answer."""
+    """Return the JSON object in a successful answer. A bare list of objects goes under "data"."""
     try:
         data = parse_json(body)
     except ValueError as error:
@@ -46,6 +46,8 @@ def document(body: bytes) -> dict[str, Any]:
             raise BadResponse(str(error)) from None
         cause = "it is no whole JSON" if body else "it is empty"
         raise BadResponse(cause, body[:1000].decode(errors="replace")) from None
+    if isinstance(data, list) and all(isinstance(each, dict) for each in data):
+        return {"data": data}
     if not isinstance(data, dict):
         raise BadResponse("it is no JSON object")
     if data.get("error"):
@@ -57,6 +59,7 @@ def error_text(body: bytes) -> str:
     """Return the message in an error's JSON, or else the start of its body."""
     with suppress(*WRONG_SHAPE):
         data = parse_json(body)
+        data = data[0] if isinstance(data, list) else data
         error = data.get("error", data)
         return str(error.get("message", error) if isinstance(error, dict) else error)
     return body[:1000].decode(errors="replace")

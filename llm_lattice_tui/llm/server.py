@@ -1,6 +1,5 @@
 """What is sent to a model server, what comes back, and what every kind of server offers."""
 
-from collections.abc import Collection
 from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple, Protocol
 
@@ -14,6 +13,8 @@ LOWEST_LOGPROB, HIGHEST_LOGPROB = -1e39, 1e-3
 
 Tokens = list[tuple[str, float]]
 Think = bool | Literal["low", "medium", "high"]
+# For each field that a server refused, the name under which it was sent instead, or None.
+Refused = dict[str, str | None]
 
 
 class Place(NamedTuple):
@@ -64,6 +65,7 @@ class Reply:
     thinking: str = ""
     # The first tokens of the reply, when log-probabilities were asked for and given.
     places: list[Place] | None = None
+    refused: Refused | None = None
 
 
 @dataclass(frozen=True)
@@ -81,20 +83,28 @@ class Server(Protocol):
     address: str
     # Whether calls are likely to be billed.
     hosted: bool
+    # The error that kept `identify` from learning about the model, if it went on without.
+    doubt: Exception | None
 
     def sampler(self, *, pinned: bool, options: dict[str, Any]) -> dict[str, Any]:
         """Return the options to send. Raise InputError for one that this server would ignore."""
 
-    def models(self) -> Collection[str]:
-        """Return the names of the models that the server has."""
+    def chat_models(self) -> list[str]:
+        """Return the names of the server's models, apart from those that only make embeddings."""
 
     def identify(self, model: str) -> Identity:
         """Return the model's identity. Call this first: the methods below use what it learns."""
 
-    def sent(self, request: Request) -> dict[str, Any]:
-        """Return the sampler options that really go out."""
+    def identify_again(self, model: str, known: Identity) -> Identity:
+        """Return the identity as it is now. This follows every reply, so it must be quick."""
 
-    def logprobs_obstacle(self) -> str:
+    def obeys_seed(self) -> bool:
+        """Return whether the same question with the same seed gets the same reply."""
+
+    def sent(self, request: Request) -> dict[str, Any]:
+        """Return the sampler options that go out unless the server refuses them."""
+
+    def logprobs_obstacle(self, refused: Refused) -> str:
         """Return why log-probabilities cannot stand for this server's replies, or ""."""
 
     def temperatures(self) -> tuple[float, float]:

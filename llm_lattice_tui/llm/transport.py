@@ -9,12 +9,14 @@ from functools import cache, cached_property
 from typing import Any, ClassVar
 
 import httpx
+from socksio import SOCKSError
 
 from llm_lattice_tui import __version__
 from llm_lattice_tui.apis import Api
 from llm_lattice_tui.errors import InputError, RetryableError, ServerAway, ServerError
 from llm_lattice_tui.limits import MIB
 from llm_lattice_tui.llm import responses
+from llm_lattice_tui.llm.addresses import Login, proxy_for
 from llm_lattice_tui.text import printable, quoted
 
 MAX_BODY = 32 * MIB
@@ -23,9 +25,21 @@ REPLY_SECONDS, QUICK_SECONDS, CONNECT_SECONDS = 300.0, 15.0, 5.0
 LONGEST_RETRY_AFTER = 300
 
 
+class BadRequest(ServerError):
+    """The server will not take a request as it is. `body` holds its whole answer."""
+
+    def __init__(self, message: str, body: str) -> None:
+        super().__init__(message)
+        self.body = body
+
+
+class NotFound(ServerError):
+    """The server has no such path or model."""
+
+
 @cache
-def _certificates() -> ssl.SSLContext:
-    """Return one shared context, since loading it takes longer than all else in a client."""
+def _certificates(*_variables: str | None) -> ssl.SSLContext:
+    """Return a context for these values of SSL_CERT_*, which takes long to load."""
     return httpx.create_ssl_context()
 
 
@@ -37,8 +51,11 @@ class HttpServer:
     NO_SERVER: ClassVar[str]
     CONTEXT_ADVICE: ClassVar[str]
 
-    def __init__(self, address: str) -> None:
-        self.address = address
+    def __init__(self, address: str, login: Login | None) -> None:
+        self.address, _, self._query = address.partition("?")
+        self.doubt: Exception | None = None
+        self._login = login
+        self._proxy, self._proxy_login = proxy_for(address)
         self._key = os.environ.get(self.API.key, "").strip()
         if not (self._key.isascii() and self._key.isprintable()):
             raise InputError(f"{self.API.key} holds a character that no key has; copy it again")
@@ -48,13 +65,19 @@ class HttpServer:
             self._headers["Authorization"] = f"Bearer {self._key}"
 
     def __str__(self) -> str:
-        return f"the server at {self.address}"
+        through = f" (through the proxy {printable(self._proxy)})" if self._proxy else ""
+        return f"the server at {self.address}{through}"
 
     @cached_property
     def _client(self) -> httpx.Client:
+        certificates = _certificates(*map(os.environ.get, ("SSL_CERT_FILE", "SSL_CERT_DIR")))
         return httpx.Client(
             headers=self._headers,
-            verify=_certificates(),
+            params=self._query or None,
+            auth=self._login,
+            proxy=httpx.Proxy(self._proxy, auth=self._proxy_login) if self._proxy else None,
+            trust_env=False,
+            verify=certificates,
             follow_redirects=True,
             limits=httpx.Limits(max_connections=None),
         )
@@ -67,8 +90,8 @@ class HttpServer:
         """
         try:
             yield responses.document(self._send(url, body, slow=slow))
-        except (httpx.ConnectError, httpx.ConnectTimeout):
-            raise ServerAway(self.NO_SERVER.format(address=self.address)) from None
+        except (httpx.ConnectError, httpx.ConnectTimeout, httpx.ProxyError, SOCKSError) as error:
+            raise self._unreachable(printable(str(error)[:200])) from None
         except httpx.TimeoutException:
             raise RetryableError(f"{self} sent nothing in time; see its log") from None
         except httpx.HTTPError as error:
@@ -79,6 +102,15 @@ class HttpServer:
                 f"{self} sent something that is not {self.API.server}'s API"
                 f"{responses.cause_of(error, self._without_key)}; check --host and {self.API.host}"
             ) from None
+
+    def _unreachable(self, cause: str) -> ServerError:
+        if "CERTIFICATE_VERIFY_FAILED" in cause:
+            return ServerError(f"{self} is not trusted ({cause}); name its CA in SSL_CERT_FILE")
+        if self._proxy:
+            return ServerAway(
+                f"{self} cannot be reached ({cause}); check the proxy, or add the host to no_proxy"
+            )
+        return ServerAway(self.NO_SERVER.format(address=self.address))
 
     def _send(self, url: str, body: Any, *, slow: bool) -> bytes:
         seconds = REPLY_SECONDS if slow else QUICK_SECONDS
@@ -112,14 +144,19 @@ class HttpServer:
             return ServerAway(message, seconds)
         if responses.CONTEXT_FULL.search(said):
             return ServerError(f"{message}; {self.CONTEXT_ADVICE}")
-        if status == 404:
+        if status in (400, 422):
+            return BadRequest(message, content.decode(errors="replace"))
+        if status == 407:
+            return ServerError(f"{message}; give the proxy's address a user:password@")
+        if status in (404, 405):
             return NotFound(f"{message}; check the model's name, --host and {self.API.host}")
         return RetryableError(message) if status >= 500 or status == 408 else ServerError(message)
 
     def _without_key(self, text: str) -> str:
-        # A short key is a placeholder such as "none", which may also be a word of the text.
-        return text.replace(self._key, "[key]") if len(self._key) > 7 else text
-
-
-class NotFound(ServerError):
-    """The server has no such path or model."""
+        """Return the text without the key or a password, in case the server repeats one."""
+        passwords = [login[1] for login in (self._login, self._proxy_login) if login]
+        for secret in (self._key, *passwords):
+            # A short one is a placeholder such as "none", which may also be a word of the text.
+            if len(secret) > 7:
+                text = text.replace(secret, "[key]")
+        return text

@@ -91,6 +91,10 @@ def locked(path: Path) -> Iterator[None]:
         yield
 
 
+def journal_of(path: Path, run: RunId) -> Journal:
+    return Journal(path / JOURNALS / f"{run.size}-{run.temperature!r}-{run.replica}")
+
+
 class Writer:
     """Writes one results folder, whose lock is held. Any thread may call `add`."""
 
@@ -159,7 +163,7 @@ class Writer:
 
     def journal(self, run: RunId) -> Journal:
         """Return a live run's replies, which are kept so that mending takes no call."""
-        return Journal(self.path / JOURNALS / f"{run.size}-{run.temperature!r}-{run.replica}")
+        return journal_of(self.path, run)
 
     def add(self, result: Result) -> None:
         """Take a finished run, which is written with the next batch."""

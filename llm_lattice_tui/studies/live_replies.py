@@ -13,6 +13,11 @@ from llm_lattice_tui.store.writer import Writer
 from llm_lattice_tui.text import quoted
 
 
+def journal_key(question: Question) -> str:
+    """Return a key for the whole question, so that a lost line cannot shift later replies."""
+    return seeds.digest(question.prompt, question.seed)[:20]
+
+
 class LiveReplies:
     """Answers the questions of one run, each with its reply and the spin that it was read as."""
 
@@ -25,9 +30,9 @@ class LiveReplies:
         self._progress = progress
 
     def __call__(self, question: Question) -> tuple[Reply, int | None]:
-        # Under its whole question, so that a lost line cannot shift the replies after it.
-        key = seeds.digest(question.prompt, question.seed)[:20]
+        key = journal_key(question)
         reply = self._journal.recall(key, partial(self._model.ask, question, self._progress))
+        self._model.note(reply)
         said, prompt = self._wording.read(reply), self._wording.prompt
         # Version 0.1 kept no stop reason. Its replies keep its reading, or the run would take
         # another course from there, and every later reply would be paid for again.

@@ -9,6 +9,7 @@ from typing import Any
 from llm_lattice_tui import paths, seeds
 from llm_lattice_tui.agents.kinds import situations_of
 from llm_lattice_tui.agents.sources import Source, open_source
+from llm_lattice_tui.apis import IGNORED_BY_OLLAMA
 from llm_lattice_tui.engine.dynamics import RunId
 from llm_lattice_tui.engine.length import sweep_range
 from llm_lattice_tui.errors import InputError
@@ -18,7 +19,7 @@ from llm_lattice_tui.preset.grid import MAX_RUNS, MAX_TEMPERATURES
 from llm_lattice_tui.preset.loading import Variants
 from llm_lattice_tui.preset.vary import SOURCE_KEYS
 from llm_lattice_tui.progress import Progress
-from llm_lattice_tui.store.folder import Folder, is_study
+from llm_lattice_tui.store.folder import JOURNALS, Folder, is_study
 from llm_lattice_tui.store.writer import require_room
 from llm_lattice_tui.studies.kind import StudyKind
 from llm_lattice_tui.studies.kinds import KINDS
@@ -131,11 +132,16 @@ class Plan:
     def resume(self, folder: Folder) -> None:
         """Carry on with the folder's own policy, if the settings and the model are its own."""
         self.require_same(_settings(folder.preset), _settings(self.preset))
-        identity = self.source.identity()
-        self.require_same({key: folder.manifest.provenance.get(key) for key in identity}, identity)
-        if self.source.model:
+        held, model = folder.manifest.provenance, self.source.model
+        if model:
             # One that is lost is measured again, and checked against the policy table.
             self.source.recording = folder.recording()
+            if folder.manifest.calls or self.source.recording or (self.path / JOURNALS).exists():
+                model.continue_from(held)
+            else:  # with no reply yet, any version of the server will do
+                held = held | {"server_version": model.identify().server_version}
+        identity = self.source.identity()
+        self.require_same({key: held.get(key) for key in identity}, identity)
 
     def require_same(self, held: dict[str, Any], asked: dict[str, Any]) -> None:
         """Refuse to add to a folder whose settings differ from those asked for."""
@@ -160,6 +166,11 @@ def _settings(preset: Preset, *, defaults: bool = True) -> dict[str, Any]:
     if preset.agent.recording:
         # A recording is known by its content, not by where it lies.
         settings["agent.recording"] = "a recording"
+    if preset.agent.api == "ollama":
+        # Version 0.1 took these, and a study must be able to go on without them.
+        options = settings.pop("agent.options", {})
+        if options := {k: v for k, v in options.items() if k not in IGNORED_BY_OLLAMA}:
+            settings["agent.options"] = options
     return settings
 
 

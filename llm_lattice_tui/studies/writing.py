@@ -5,12 +5,13 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
 
 from llm_lattice_tui import __version__
-from llm_lattice_tui.errors import LatticeError, ServerAway, Stopped
+from llm_lattice_tui.errors import LatticeError, RetryableError, ServerAway, Stopped
 from llm_lattice_tui.machine import hardware
 from llm_lattice_tui.progress import Progress
 from llm_lattice_tui.store.folder import Folder, Manifest, Status
 from llm_lattice_tui.store.writer import Writer, locked
 from llm_lattice_tui.studies.plan import Plan
+from llm_lattice_tui.studies.upgrade import check_upgraded_server
 
 SYNC_POLL = 0.5
 
@@ -23,13 +24,16 @@ def writing(plan: Plan, progress: Progress) -> Iterator[Writer]:
         with locked(plan.path):
             if folder := plan.folder():
                 plan.resume(folder)
+                check_upgraded_server(plan, progress)
             manifest = _manifest(plan, folder)
             writer = Writer(plan.path, manifest, folder)
             try:
                 with closing(writer), _syncing(writer, plan, manifest.calls, progress):
                     yield writer
-            except LatticeError:
-                if not folder and not source.recording and source.model and not source.live:
+            except LatticeError as error:
+                # A study that its server let down keeps its folder, which names that server.
+                begun = source.calls and (source.live or isinstance(error, RetryableError))
+                if source.model and not (folder or source.recording or begun):
                     writer.discard()
                 raise
             finally:
@@ -49,11 +53,15 @@ def _syncing(writer: Writer, plan: Plan, earlier_calls: int, progress: Progress)
     """Put finished runs on disk every few seconds, and once more however the work ends."""
     ended, failures = threading.Event(), list[Exception]()
 
+    def note_calls() -> None:
+        changes = plan.source.model.changes() if plan.source.model else {}
+        writer.note(calls=earlier_calls + plan.source.calls, **changes)
+
     def keep_up() -> None:
         try:
             while not ended.wait(SYNC_POLL):
                 writer.sync_if_due()
-                writer.note(calls=earlier_calls + plan.source.calls)
+                note_calls()
         except Exception as failure:
             failures.append(failure)
             progress.stop()
@@ -64,7 +72,7 @@ def _syncing(writer: Writer, plan: Plan, earlier_calls: int, progress: Progress)
         if failures:
             raise failures[0]
         # The calls first, so that the batch's spare copy of the manifest has them.
-        writer.note(calls=earlier_calls + plan.source.calls)
+        note_calls()
         writer.sync()
         writer.note(status=status)
 
@@ -87,7 +95,8 @@ def _manifest(plan: Plan, folder: Folder | None) -> Manifest:
     preset, source = plan.preset, plan.source
     if folder:
         grown = plan.grown(folder.preset).resolved()
-        return folder.manifest.model_copy(update={"status": "running", "preset": grown})
+        changes = {"status": "running", "preset": grown, **source.identity()}
+        return folder.manifest.model_copy(update=changes)
     agent = source.recording.agent if source.recording else preset.resolved()["agent"]
     return Manifest.model_validate(
         {

@@ -12,7 +12,7 @@ from helpers import TOY, assert_within, codes, study
 from llm_lattice_tui import run
 from llm_lattice_tui.engine.live import MAX_TRIES
 from llm_lattice_tui.errors import InputError, LatticeError, ServerError, UnusableReplies
-from llm_lattice_tui.llm.model import ATTEMPTS
+from llm_lattice_tui.llm.retries import ATTEMPTS
 
 LOGPROBS, SAMPLED, LIVE = (TOY | {"mode": mode} for mode in ("logprobs", "sampled", "live"))
 

@@ -1,8 +1,10 @@
 import os
 import signal
 import sqlite3
+from base64 import b64decode
 
 import pytest
+from fake_server import FakeServer
 from helpers import (
     TOY,
     assert_same_rows,
@@ -132,7 +134,7 @@ def test_a_job_without_its_server_pauses_lets_others_by_and_goes_on(
     assert command(capsys, "queue", "wait", 1).status == 0
 
 
-def test_a_job_pauses_under_another_key_and_never_stores_it(
+def test_a_job_pauses_until_a_shell_gives_its_key_which_is_never_stored(
     idle_queue, server, capsys, tmp_path, monkeypatch
 ):
     monkeypatch.setenv("OLLAMA_API_KEY", "secret-one")
@@ -143,6 +145,33 @@ def test_a_job_pauses_under_another_key_and_never_stores_it(
     assert "key" in idle_queue.jobs()[0].message
     assert not server.requests
     assert not any(b"secret" in f.read_bytes() for f in idle_queue.folder.rglob("*") if f.is_file())
+    monkeypatch.setenv("OLLAMA_API_KEY", "secret-one")
+    command(capsys, "queue", "resume")
+    assert command(capsys, "queue", "wait").status == 0
+
+
+def test_a_job_has_the_key_and_the_proxy_of_the_shell_that_added_it(
+    queue, server, capsys, tmp_path, monkeypatch, closed_port, home
+):
+    server.open.clear()
+    monkeypatch.setenv("http_proxy", closed_port)
+    monkeypatch.setenv("OPENAI_API_KEY", "secret-of-the-worker")
+    command(capsys, "queue", "add", preset_file(tmp_path, TOY | {"mode": "logprobs"}))
+    wait_for(lambda: server.requests)
+
+    with FakeServer() as proxy:  # it answers in place of the server behind it
+        proxy.key = "secret-of-the-job"
+        monkeypatch.setenv("OPENAI_API_KEY", proxy.key)
+        monkeypatch.setenv("http_proxy", f"http://me:secret-password@{proxy.host}")
+        preset = preset_file(tmp_path, TOY | {"mode": "logprobs", "api": "openai"}, name="second")
+        command(capsys, "queue", "add", preset, "--host", "model.test:8000")
+        monkeypatch.delenv("OPENAI_API_KEY")
+        monkeypatch.delenv("http_proxy")
+        server.open.set()
+        assert command(capsys, "queue", "wait").status == 0
+    assert proxy.last_target.startswith("http://model.test:8000/")
+    assert b64decode(proxy.last_headers["Proxy-Authorization"][6:]) == b"me:secret-password"
+    assert not any(b"secret-" in file.read_bytes() for file in home.rglob("*") if file.is_file())
 
 
 def test_a_job_that_keeps_killing_its_worker_fails(idle_queue, capsys, tmp_path):

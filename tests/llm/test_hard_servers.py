@@ -1,6 +1,7 @@
 """A server that sends nonsense, half a reply or nothing, and a cache that cannot be used."""
 
 import math
+import shutil
 
 import pytest
 from helpers import TOY, command, preset_file, study
@@ -122,8 +123,7 @@ def test_a_cache_that_is_noise_a_folder_or_unwritable(server, capsys, home, tmp_
     for ran in (command(capsys, *arguments), command(capsys, *arguments, "--dry-run")):
         assert (ran.status, f"{cache} should be a file" in ran.err) == (1, True)
 
-    cache.rmdir()
-    cache.parent.rmdir()
+    shutil.rmtree(cache.parent)
     cache.parent.touch()  # not even root can write below a file
     with pytest.raises(LatticeError, match=f"cannot keep the model's replies in {cache.parent}"):
         study(LOGPROBS, out=tmp_path / "out")

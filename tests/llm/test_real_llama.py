@@ -6,12 +6,17 @@ tests use the 135M model, and take the words that it likes to start with for lab
 
 import socket
 import subprocess
+from contextlib import contextmanager
 
 import httpx
 import pytest
-from helpers import study, wait_for
+from helpers import preset, study, wait_for
 
+from llm_lattice_tui.agents.sources import open_model
 from llm_lattice_tui.errors import ServerError
+from llm_lattice_tui.llm.model import Access
+from llm_lattice_tui.llm.server import Question
+from llm_lattice_tui.progress import Progress
 
 pytestmark = pytest.mark.real
 
@@ -19,12 +24,12 @@ KEY = "a-key-for-this-test"
 AGENT = {"api": "openai", "model": "smollm2", "max_tokens": 1}
 
 
-@pytest.fixture(scope="module")
-def address(real):
+@contextmanager
+def serving(real, *arguments):
     with socket.socket() as free:
         free.bind(("127.0.0.1", 0))
         port = free.getsockname()[1]
-    serve = [real("TEST_LLAMA_SERVER"), "--model", real("TEST_GGUF"), "--alias", AGENT["model"]]
+    serve = [real("TEST_LLAMA_SERVER"), *arguments]
     serve += ["--host", "127.0.0.1", "--port", str(port), "--api-key", KEY]
     serve += ["--ctx-size", "512", "--parallel", "1"]
 
@@ -40,6 +45,12 @@ def address(real):
             yield f"127.0.0.1:{port}"
         finally:
             process.terminate()
+
+
+@pytest.fixture(scope="module")
+def address(real):
+    with serving(real, "--model", real("TEST_GGUF"), "--alias", AGENT["model"]) as host:
+        yield host
 
 
 @pytest.fixture(autouse=True)
@@ -69,3 +80,28 @@ def test_a_prompt_too_long_and_a_wrong_key(monkeypatch):
     monkeypatch.setenv("OPENAI_API_KEY", "wrong")
     with pytest.raises(ServerError, match="refused the key"):
         study(AGENT)
+
+
+def test_a_router_that_unloads_the_model_and_a_template_with_a_date(real, tmp_path, monkeypatch):
+    (tmp_path / "smollm2.gguf").symlink_to(real("TEST_GGUF"))
+    # The prompt grows by many tokens unless it is given the date that Llama 3.1 has by default.
+    (tmp_path / "dated.jinja").write_text(
+        "{% if date_string != '26 Jul 2024' %}{{ 'a ' * 100 }}{% endif %}{{ messages[0].content }}"
+    )
+    monkeypatch.setenv("LLAMA_CACHE", str(tmp_path / "empty"))
+    routing = ["--models-dir", tmp_path, "--chat-template-file", tmp_path / "dated.jinja"]
+    with serving(real, *routing) as host:
+        client = httpx.Client(base_url=f"http://{host}", headers={"Authorization": f"Bearer {KEY}"})
+
+        def unload():
+            client.post("/models/unload", json={"model": "smollm2"}).raise_for_status()
+            wait_for(lambda: "meta" not in client.get("/models").json()["data"][0])
+
+        model = open_model(preset(AGENT), Access([host]))
+        first = model.ask(Question("Hello", 0, 1), Progress())
+        unload()
+        assert model.ask(Question("Hello", 0, 1), Progress()).text == first.text
+        unload()
+        assert open_model(preset(AGENT), Access([host])).identify() == model.identify()
+    assert "date_string" in model.identify().template
+    assert first.prompt_tokens < 10

@@ -9,13 +9,17 @@ from contextlib import contextmanager
 import numpy as np
 import polars as pl
 import pytest
-from helpers import command, preset_file, spawn, study, wait_for
+from helpers import command, preset, preset_file, spawn, study, wait_for
 from pilots import app_on, screen_text, until
 from scipy.special import expit, logit
 from scipy.stats import binom
 
 from llm_lattice_tui import load, probe, run
+from llm_lattice_tui.agents.sources import open_model
 from llm_lattice_tui.errors import InputError, ServerError
+from llm_lattice_tui.llm.model import Access
+from llm_lattice_tui.llm.server import Question
+from llm_lattice_tui.progress import Progress
 
 pytestmark = pytest.mark.real
 
@@ -148,11 +152,9 @@ def test_a_live_job_finishes_although_its_server_is_restarted(real, queue, capsy
     def replies():
         return sum(file.read_text().count("\n") for file in tmp_path.glob("out/.journal/*"))
 
-    preset = preset_file(
-        tmp_path, {"model": MODEL, "mode": "live"}, [3], [0.5], sweeps=2, replicas=2
-    )
+    path = preset_file(tmp_path, {"model": MODEL, "mode": "live"}, [3], [0.5], sweeps=2, replicas=2)
     with own_server():
-        command(capsys, "queue", "add", preset, "--host", host, "--out", tmp_path / "out")
+        command(capsys, "queue", "add", path, "--host", host, "--out", tmp_path / "out")
         wait_for(lambda: replies() >= 8, seconds=180)
     wait_for(lambda: "Waiting" in queue.jobs()[0].message)
     assert replies() < 36
@@ -175,3 +177,15 @@ def test_a_live_group_agrees_with_the_same_group_from_its_measured_curve():
     one, other = (each.majority_force.row(0, named=True) for each in (live, curve))
     print(one, other)
     assert abs(one["bias"] - other["bias"]) < 3.5 * np.hypot(one["bias_err"], other["bias_err"])
+
+
+def test_a_reply_that_fills_the_context_and_one_that_repeats_itself():
+    def ask(prompt, **options):
+        agent = {"model": "smollm2-135m", "max_tokens": 40, "options": {"num_ctx": 80} | options}
+        return open_model(preset(agent), Access()).ask(Question(prompt, 0, 1), Progress())
+
+    # With Ollama's default, this reply goes on to its 40 tokens, without the start of its prompt.
+    with pytest.raises(ServerError, match=r"ran out of context during a reply.*num_ctx"):
+        ask("Write a very long story about a dragon who lives in a big castle near the sea. " * 3)
+    repeating = ask("Repeat: " + "a " * 20, frequency_penalty=-2, presence_penalty=-2)
+    assert (repeating.text, repeating.cut_off) == (" a" * 31, True)

@@ -66,5 +66,6 @@ def test_a_level_of_thinking_is_sent_in_each_apis_way(server):
     ask("openai", think="high")
     native, local, hosted = server.requests
     assert native["think"] == "low"
-    assert local["chat_template_kwargs"] == {"enable_thinking": True, "reasoning_effort": "low"}
+    switches = local["chat_template_kwargs"]
+    assert (switches["enable_thinking"], switches["reasoning_effort"]) == (True, "low")
     assert (hosted["reasoning_effort"], "chat_template_kwargs" in hosted) == ("high", False)

@@ -1,0 +1,72 @@
+"""One server of a model, whose weights are checked after every reply."""
+
+import math
+import re
+import threading
+import time
+from dataclasses import asdict, replace
+
+from llm_lattice_tui.errors import ServerError
+from llm_lattice_tui.llm.server import Identity, Server
+from llm_lattice_tui.text import quoted
+
+
+class Host:
+    # As the server last gave it.
+    identity: Identity
+
+    def __init__(self, server: Server, model: str) -> None:
+        self.server = server
+        # The calls in flight.
+        self.busy = 0
+        # When a call last failed, and when even the control question got no proper reply.
+        self.failed_at = self.garbled_at = -math.inf
+        self._model = model
+        self._checked_at = -math.inf
+        self._lock = threading.Lock()
+
+    def identify(self) -> Identity:
+        self.identity = self.server.identify(self._model)
+        return self.identity
+
+    def require_same_weights(self, since: float) -> None:
+        """Raise unless a check that began after `since` finds the model unchanged.
+
+        Threads whose replies arrive together share a check. A new version of the server passes.
+        """
+        with self._lock:
+            if self._checked_at >= since:
+                return
+            started = time.monotonic()
+            now = self.server.identify_again(self._model, self.identity)
+            upgraded = replace(self.identity, server_version=now.server_version)
+            if change := difference(upgraded, now):
+                raise ServerError(
+                    f"the model at {self.server.address} changed under the running study: "
+                    f"{change}. None of its replies since then is kept. Restore it to continue, "
+                    "or start again in another folder"
+                )
+            self.identity, self._checked_at = now, started
+
+
+def same_series(old: Identity, new: Identity) -> bool:
+    """Return whether two versions share x.y. llama-server has only builds, which always do."""
+    series = [re.findall(r"^v?(\d+\.\d+)", each.server_version) for each in (old, new)]
+    return series[0] == series[1]
+
+
+def differs_by_a_patch_at_most(held: Identity, now: Identity) -> bool:
+    """Return whether a recorded identity is today's, apart from the server's patch version."""
+    # Version 0.1 recorded neither the template nor the file of a model behind a router.
+    template, parameters = held.template or now.template, held.parameters or now.parameters
+    filled = Identity(held.digest, now.server_version, template, held.system, parameters)
+    return filled == now and same_series(held, now)
+
+
+def difference(old: Identity, new: Identity) -> str:
+    """Return the fields in which two identities differ, as words, or ""."""
+    return "; ".join(
+        f"{key.replace('_', ' ')} {quoted(value, 20)} against {quoted(getattr(new, key), 20)}"
+        for key, value in asdict(old).items()
+        if value != getattr(new, key)
+    )

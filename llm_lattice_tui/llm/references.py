@@ -1,0 +1,88 @@
+"""A few whole questions with their replies, which show whether a model still answers as it did."""
+
+import json
+import math
+import threading
+from collections.abc import Callable
+from dataclasses import astuple
+from pathlib import Path
+
+from llm_lattice_tui.llm.faults import is_suspect
+from llm_lattice_tui.llm.journal import Journal
+from llm_lattice_tui.llm.server import Question, Reply, Tokens
+from llm_lattice_tui.text import quoted
+
+# How many are kept with log-probabilities, and how many without.
+KEPT = {True: 4, False: 12}
+# Prompt caching moves a log-probability by about 0.01. That can change a draw, so one sampled
+# reply in eight may differ.
+LOGPROB_TOLERANCE, REPLIES_PER_DIFFERENCE = 0.1, 8
+# Less likely tokens are not compared.
+LOWEST_COMPARED = math.log(0.05)
+
+
+class References:
+    """The first replies that a model gave to one request, kept in a journal beside its cache."""
+
+    def __init__(self, path: Path) -> None:
+        self._journal = Journal(path)
+        self._lock = threading.Lock()
+        self.replies: dict[Question, Reply] = {}
+        for key, reply in self._journal.replies.items():
+            if self._has_room(question := Question(*json.loads(key))):
+                self.replies[question] = reply
+
+    def _has_room(self, question: Question) -> bool:
+        alike = sum(each.want_tokens == question.want_tokens for each in self.replies)
+        return alike < KEPT[question.want_tokens] and question not in self.replies
+
+    def offer(self, question: Question, reply: Reply) -> None:
+        """Keep this reply, unless there are enough or it is suspect."""
+        with self._lock:
+            if self._has_room(question) and not is_suspect(reply, question.prompt):
+                self._journal.append(json.dumps(astuple(question)), reply)
+                self.replies = self.replies | {question: reply}
+
+    def control(self, *, seeded: bool) -> Question:
+        """Return a question that a working server is sure to answer, with or without seeds."""
+        greeting = Question("Say hello.", 0.0, 0)
+        repeatable = [each for each in self.replies if seeded or not each.temperature]
+        return min(repeatable, key=lambda each: each.temperature, default=greeting)
+
+    def change(self, ask: Callable[[Question], Reply]) -> str:
+        """Ask each question again with its seed. Return how the answers differ, or ""."""
+        replies, changed = self.replies, 0
+        for question, old in replies.items():
+            new = ask(question)
+            if old.prompt_tokens and new.prompt_tokens not in (None, old.prompt_tokens):
+                return f"a prompt of {old.prompt_tokens} tokens now takes {new.prompt_tokens}"
+            if old.tokens:
+                if change := _odds_change(old, new):
+                    return change
+            elif _opening(old) != _opening(new):
+                changed += 1
+                if changed > len(replies) // REPLIES_PER_DIFFERENCE:
+                    return f"it said {quoted(old.text, 30)}, and now says {quoted(new.text, 30)}"
+        return ""
+
+
+def _opening(reply: Reply) -> list[str]:
+    """Return the first words. The longer a reply, the likelier rounding is to change its end."""
+    return (reply.text or reply.thinking).split()[:4]
+
+
+def _odds_change(old: Reply, new: Reply) -> str:
+    pairs: list[tuple[Tokens, Tokens]] = [(old.tokens or [], new.tokens or [])]
+    for before, now in zip(old.places or [], new.places or [], strict=False):
+        pairs.append((before.top, now.top))
+        if before.token != now.token:
+            break
+    for old_top, new_top in pairs:
+        # Where two tokens have the same text, the likelier stands for both.
+        found = dict(reversed(new_top))
+        for token, logprob in dict(reversed(old_top)).items():
+            moved = found.get(token, -math.inf)
+            if logprob > LOWEST_COMPARED and abs(moved - logprob) > LOGPROB_TOLERANCE:
+                was, now_is = math.exp(logprob), math.exp(moved)
+                return f"the probability of {quoted(token)} was {was:.2f}, and is now {now_is:.2f}"
+    return ""
