@@ -101,7 +101,8 @@ class Probe:
         self.source = probed.source.kind
         self.mode = probed.source.mode
         self.calls = probed.calls
-        self.temperatures = _frame([result.row() for result in probed.results])
+        self.temperatures = _frame([result.row(probed.source.labels) for result in probed.results])
+        self.replies = [vars(reply) for reply in probed.source.commonest_replies()]
         self.verify = verification_document(probed.verification)
         self.audit = probed.audit_document()
         self.warnings = [vars(caveat) for caveat in probed.caveats]

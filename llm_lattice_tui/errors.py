@@ -1,5 +1,7 @@
 """Failures that users are told about in one message, without a traceback."""
 
+import errno
+
 
 class LatticeError(Exception):
     """The work failed. The message names the cause and the remedy."""
@@ -39,3 +41,20 @@ class Stopped(Exception):
 
 class CallsSpent(Stopped):
     """The budget of model calls is used up."""
+
+
+def is_disk_full(error: OSError) -> bool:
+    return error.errno in (errno.ENOSPC, errno.EDQUOT)
+
+
+def write_failure(error: OSError, path: object) -> LatticeError:
+    """Return the error to show when writing a file or a folder failed."""
+    if is_disk_full(error):
+        return LatticeError(
+            f"the disk is full, so cannot write {path}: {error.strerror}. Nothing is lost: free "
+            "some space, and the same command continues"
+        )
+    return LatticeError(
+        f"cannot write {error.filename2 or error.filename or path}: {error.strerror}. Nothing is "
+        "lost: once that is put right, run the same command again"
+    )

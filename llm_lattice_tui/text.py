@@ -59,6 +59,13 @@ def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
+def percentage(share: float) -> str:
+    """Return a share in whole per cent, without rounding it to all or to none."""
+    if 0.995 <= share < 1 - 1e-9:
+        return "over 99%"
+    return "under 1%" if 1e-9 < share < 0.005 else f"{share:.0%}"
+
+
 def listed(words: Iterable[str]) -> str:
     """Return the words as a list in prose: "a, b and c"."""
     *rest, last = words

@@ -15,7 +15,7 @@ from helpers import command, preset_file, wait_for
 
 import llm_lattice_tui
 from llm_lattice_tui import cli, errors, fit, load, paths, probe, run
-from llm_lattice_tui.analysis.lattice.fingerprint import VERDICTS
+from llm_lattice_tui.analysis.verdict import VERDICTS
 from llm_lattice_tui.physics.rules import RULES
 from llm_lattice_tui.preset.errors import known_keys
 from llm_lattice_tui.preset.grid import TemperatureRange
@@ -156,6 +156,7 @@ def documents(stored, capsys, folder):
         ("fit", ["fit", folder / "curves.csv", "--scores", folder / "scores.csv"]),
         ("probe", ["probe", "--preset", folder / "test.toml", *checks]),
         ("probe", ["probe", "--preset", group, *checks]),
+        ("probe-dry-run", ["probe", "toy", "--dry-run"]),
         ("tune", ["tune", "toy", "--max-calls", 80, "--out", folder / "tuned.toml"]),
         ("queue", ["queue", "add", "quick"]),
         ("presets", ["presets"]),

@@ -76,7 +76,7 @@ def sampling_calls(sampler: Sampler, temperatures: Sequence[float], known: Recor
     situations = sampler.situations
     return sum(
         sampler.uncached(sampler.sample_asks(temperature, situations.preset.agent.samples))
-        for temperature in temperatures
+        for temperature in set(temperatures)
         if not (known and known.covers(temperature, situations.size))
     )
 

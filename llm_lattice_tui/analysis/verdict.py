@@ -17,6 +17,8 @@ from llm_lattice_tui.text import listed, quoted
 NEGLIGIBLE = 0.05
 # Agents whose `agreement` is below this do not agree.
 LEAST_AGREEMENT = 0.5
+# A `lean` below this counts as none.
+LEAST_LEAN = 0.01
 # In the order in which they are tested.
 VERDICTS = {
     "unusable": "Too few replies hold a label to judge by.",
@@ -27,7 +29,7 @@ VERDICTS = {
     "copying": "They repeat one neighbour, and ignore the majority.",
     "amplified-bias": "They follow each other, but their shared bias picks {winner}.",
     "cooperative": "They agree, and their own opinions decide on what.",
-    "undecided": "The errors leave it between {between}.",
+    "undecided": "The errors leave the verdict between {between}.",
 }
 # The verdicts under which the bias picks the answer.
 BIASED = {"bias-dominated", "amplified-bias"}
@@ -61,6 +63,14 @@ class Verdict:
             return None
         return 1 if lean.value > 0 else -1
 
+    @property
+    def favoured(self) -> int:
+        """The spin that the agents clearly lean to, however slightly, or 0."""
+        lean = self.outcome.lean if self.outcome else Estimate(0, 0)
+        if abs(lean.value) <= max(LEAST_LEAN, 3 * (lean.err or 0)):
+            return 0
+        return 1 if lean.value > 0 else -1
+
     def winning_label(self, labels: Sequence[str]) -> str | None:
         """Return the winner's label. `labels` are those of +1 and of −1."""
         return {1: labels[0], -1: labels[1], None: None}[self.winner]
@@ -71,11 +81,12 @@ class Verdict:
         return field_over_coupling(self.coupling, self.field)
 
     @property
-    def unanimous_without_coupling(self) -> float | None:
-        """The probability that all agree if they have the same field, but ignore each other."""
-        if not (self.outcome and self.field):
-            return None
-        p, agents = (1 + math.tanh(self.field.value)) / 2, self.outcome.agents
+    def agreement(self) -> float:
+        return self.outcome.agreement.value if self.outcome else 0
+
+    def unanimous_uncoupled(self, agents: int) -> float:
+        """Return the probability that so many agree if they have this field, but no coupling."""
+        p = (1 + math.tanh(self.field.value if self.field else 0)) / 2
         return p**agents + (1 - p) ** agents
 
     @property
@@ -102,6 +113,12 @@ class Verdict:
             between=between,
         )
 
+    def clause(self, labels: Sequence[str]) -> str:
+        """Return the sentence as it follows "At T = 1,": naming the agents, and with no stop."""
+        first, _, rest = self.sentence(labels).removesuffix(".").partition(" ")
+        opening = {"They": "the agents", "Their": "the agents'"}.get(first, first.lower())
+        return f"{opening} {rest}"
+
     def document(self, labels: Sequence[str]) -> dict[str, Any]:
         """Return the verdict and the measures behind it as JSON data."""
         return {
@@ -111,6 +128,15 @@ class Verdict:
             **outcome_columns(self.outcome),
             **columns("field_over_coupling", self.ratio),
         }
+
+
+def shared_clause(verdicts: Sequence[Verdict], labels: Sequence[str]) -> str:
+    """Return a clause that is true of all these verdicts of one name."""
+    if len(clauses := {each.clause(labels) for each in verdicts}) == 1:
+        return clauses.pop()
+    # They differ in their winner, or in what they lie between.
+    possible = {name for each in verdicts for name in each.possible}
+    return Verdict(tuple(name for name in VERDICTS if name in possible)).clause(labels)
 
 
 def field_over_coupling(coupling: Estimate | None, field: Estimate | None) -> Estimate | None:

@@ -3,6 +3,7 @@
 import atexit
 import gc
 import io
+import os
 import signal
 import sys
 from contextlib import suppress
@@ -12,22 +13,27 @@ import typer
 
 from llm_lattice_tui import __version__
 from llm_lattice_tui.cli import doctor, fit, open, presets, probe, queue, report, run, tune
-from llm_lattice_tui.errors import InputError, LatticeError
+from llm_lattice_tui.cli.help import Command, Group
+from llm_lattice_tui.errors import InputError, LatticeError, is_disk_full, write_failure
 
 app = typer.Typer(
+    cls=Group,
     pretty_exceptions_enable=False,
     add_completion=False,
-    context_settings={"help_option_names": ["-h", "--help"]},
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
-app.command("open")(open.open_app)
-app.command()(probe.probe)
-app.command()(tune.tune)
-app.command()(run.run)
-app.command()(report.report)
-app.command()(fit.fit)
+app.command("open", cls=Command)(open.open_app)
+for function in (
+    probe.probe,
+    tune.tune,
+    run.run,
+    report.report,
+    fit.fit,
+    presets.presets,
+    doctor.doctor,
+):
+    app.command(cls=Command)(function)
 app.add_typer(queue.app, name="queue")
-app.command()(presets.presets)
-app.command()(doctor.doctor)
 
 
 @app.callback(invoke_without_command=True)
@@ -48,6 +54,21 @@ def start(
     _revive_worker()
     if context.invoked_subcommand is None:
         open.open_app(slow_link=slow_link)
+    # Under nohup a hang-up is ignored, and must stay so.
+    elif context.invoked_subcommand != "open" and signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:
+        signal.signal(signal.SIGHUP, _hang_up)
+
+
+def _hang_up(*_: object) -> None:
+    """End as Ctrl-C does, although the terminal may be gone."""
+    # Both the shell and the kernel send one, and the second must not cut the saving short.
+    signal.signal(signal.SIGHUP, signal.SIG_IGN)
+    for stream in (sys.stdout, sys.stderr):
+        try:
+            os.write(stream.fileno(), b"")
+        except OSError:
+            os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
+    raise KeyboardInterrupt
 
 
 def _revive_worker() -> None:
@@ -56,6 +77,15 @@ def _revive_worker() -> None:
 
     with suppress(LatticeError):  # `queue` and `doctor` say what is wrong with it
         Queue().jobs()
+
+
+def _run_app() -> None:
+    try:
+        app(prog_name="llm-lattice")
+    except OSError as error:
+        if not is_disk_full(error):
+            raise
+        raise write_failure(error, error.filename or "the output") from None
 
 
 def main() -> None:
@@ -68,7 +98,7 @@ def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")  # not every locale can write χ
     try:
-        app(prog_name="llm-lattice")
+        _run_app()
     except LatticeError as error:
         from llm_lattice_tui.text import printable
 

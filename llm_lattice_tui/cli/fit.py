@@ -20,13 +20,13 @@ def fit(
         Option(metavar="NAME=THEIRS", help="The file's name for a column. Repeatable."),
     ] = None,
     scores: options.Scores = None,
+    details: options.Details = False,
     as_json: options.Json = False,
 ) -> None:
     """Fit J̃ and h̃ to anyone's update log, or β to an adoption curve."""
     from llm_lattice_tui.cli import output
     from llm_lattice_tui.fitting.files import fit_logs
     from llm_lattice_tui.preset.overrides import split_assignment
-    from llm_lattice_tui.report.render.terminal import fit_summary
     from llm_lattice_tui.report.studies import document_of_fits
 
     columns = dict(split_assignment(each, "--column") for each in column or [])
@@ -35,4 +35,4 @@ def fit(
     if as_json:
         output.show_json({"studies": [each.document() for each in fits], **document.json})
     else:
-        output.show(fit_summary(document, output.width()))
+        output.show_report(document, [output.MORE], details=details)

@@ -17,7 +17,7 @@ SlowLink = Annotated[
 def open_app(
     target: Annotated[
         str,
-        Argument(metavar="PRESET|DIR", help="A bundled name, a TOML file, or a results folder."),
+        Argument(metavar="[PRESET|DIR]", help="A bundled name, a TOML file, or a results folder."),
     ] = FIRST_PRESET,
     model: options.Model = None,
     hosts: options.Hosts = None,

@@ -58,3 +58,4 @@ Pool = Annotated[
     int, Option("--pool", metavar="N", min=1, help="Fit J̃ and h̃ over windows of N temperatures.")
 ]
 Json = Annotated[bool, Option("--json", help="Print one JSON document instead.")]
+Details = Annotated[bool, Option("--details", help="Print every table, plot and warning in full.")]

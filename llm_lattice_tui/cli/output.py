@@ -1,11 +1,12 @@
 """Results go to stdout, and progress to stderr."""
 
 import json
+import shlex
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from rich.console import Console, Group, RenderableType
 from rich.live import Live
@@ -16,6 +17,10 @@ from rich.text import Text
 from llm_lattice_tui.progress import Progress
 from llm_lattice_tui.text import duration, printable
 
+if TYPE_CHECKING:
+    from llm_lattice_tui.report.document import Document
+
+MORE = "Add --details for every table, and each warning in full."
 # Without a terminal, progress is a line this often.
 LINE_SECONDS = 10
 
@@ -25,6 +30,25 @@ def show(*things: RenderableType) -> None:
     for thing in things:
         # A plain line is not wrapped, so that a path in it can be copied.
         console.print(thing, soft_wrap=isinstance(thing, str))
+
+
+def show_report(
+    document: "Document", closing: Sequence[str], *, details: bool, every_size: bool = False
+) -> None:
+    """Print the short report and its closing lines or, with `details`, the full one."""
+    from llm_lattice_tui.report.render import terminal
+
+    if details:
+        show(terminal.full_report(document, width(), every_size=every_size))
+    else:
+        Console(markup=False, highlight=False, emoji=False).print(
+            terminal.short_report(document, closing), crop=False
+        )
+
+
+def next_step(purpose: str, *words: object) -> str:
+    """Return a line that names a command to run next, ready to be copied."""
+    return f"{purpose}: llm-lattice {shlex.join(map(str, words))}"
 
 
 def width() -> int:
@@ -61,7 +85,12 @@ def _bar(progress: Progress) -> RenderableType:
 
 @contextmanager
 def showing(progress: Progress) -> Iterator[None]:
+    """Show the progress on stderr, and the notice that comes before many model calls."""
     console = Console(stderr=True)
+    # Through the bar's own console, which prints above the bar.
+    progress.before_many_calls = lambda notice: console.print(
+        Text(printable(notice), "yellow"), soft_wrap=True
+    )
     if console.is_terminal:
         with Live(console=console, get_renderable=lambda: _bar(progress), transient=True):
             yield

@@ -1,15 +1,23 @@
 """The arguments that `run` and `queue add` share, and the plans that they make."""
 
-from collections.abc import Callable
-from typing import TYPE_CHECKING
+from collections.abc import Callable, Iterable
+from typing import TYPE_CHECKING, NamedTuple
 
 from llm_lattice_tui.cli import options
 
 if TYPE_CHECKING:
+    from llm_lattice_tui.preset import Preset
     from llm_lattice_tui.studies.plan import Plan
 
 
-def with_study_options(carry_out: Callable[[list["Plan"], bool], None]) -> Callable[..., None]:
+class Printing(NamedTuple):
+    """How the user asked for the results to be printed."""
+
+    as_json: bool
+    details: bool
+
+
+def with_study_options(carry_out: Callable[[list["Plan"], Printing], None]) -> Callable[..., None]:
     """Return a command that has the options below, and the name and the help of `carry_out`.
 
     The command makes the plans, and passes them to `carry_out` unless it is a dry run.
@@ -27,6 +35,7 @@ def with_study_options(carry_out: Callable[[list["Plan"], bool], None]) -> Calla
         scheduler: options.Scheduler = None,
         max_calls: options.MaxCalls = None,
         dry_run: options.DryRun = False,
+        details: options.Details = False,
         as_json: options.Json = False,
     ) -> None:
         from llm_lattice_tui.preset.loading import load_variants
@@ -39,13 +48,24 @@ def with_study_options(carry_out: Callable[[list["Plan"], bool], None]) -> Calla
             hosts or [], in_flight, max_calls=max_calls, workers=workers, scheduler=scheduler
         )
         plans = plans_of(load_variants(preset, *changes), out, setup)
+        warn_of_placeholders(plan.preset for plan in plans)
         if dry_run:
             _show_costs(plans, as_json)
         else:
-            carry_out(plans, as_json)
+            carry_out(plans, Printing(as_json, details))
 
     command.__name__, command.__doc__ = carry_out.__name__, carry_out.__doc__
     return command
+
+
+def warn_of_placeholders(presets: Iterable["Preset"]) -> None:
+    """Warn of unfilled placeholders now, before any call is paid for."""
+    from llm_lattice_tui.agents.prompt_caveats import unfilled_placeholders
+    from llm_lattice_tui.cli import output
+
+    asking = (preset for preset in presets if preset.agent.model)
+    for message in {each.message for preset in asking for each in unfilled_placeholders(preset)}:
+        output.tell(f"warning: {message}")
 
 
 def _show_costs(plans: list["Plan"], as_json: bool) -> None:

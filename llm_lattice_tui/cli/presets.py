@@ -6,7 +6,9 @@ from llm_lattice_tui.cli import options
 
 
 def presets(
-    name: Annotated[str | None, typer.Argument(help="Print this one, to copy and edit.")] = None,
+    name: Annotated[
+        str | None, typer.Argument(metavar="[NAME]", help="Print this one, to copy and edit.")
+    ] = None,
     as_json: options.Json = False,
 ) -> None:
     """List the bundled presets, or print one."""

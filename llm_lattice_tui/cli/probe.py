@@ -1,10 +1,16 @@
+from collections.abc import Iterator
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Exit, Option
 
 from llm_lattice_tui.cli import options
+from llm_lattice_tui.cli.planning import warn_of_placeholders
 from llm_lattice_tui.errors import InputError
+
+if TYPE_CHECKING:
+    from llm_lattice_tui.agents.calls import CallCost
+    from llm_lattice_tui.probing.probe import Probed
 
 
 def probe(
@@ -34,18 +40,21 @@ def probe(
     hosts: options.Hosts = None,
     settings: options.Set = None,
     in_flight: options.InFlight = options.IN_FLIGHT,
+    max_calls: options.MaxCalls = None,
+    dry_run: options.DryRun = False,
+    details: options.Details = False,
     as_json: options.Json = False,
 ) -> None:
     """Does a model follow its peers, or repeat its own bias? Takes seconds."""
-    from llm_lattice_tui.analysis.lattice.fingerprint import VERDICTS
+    from llm_lattice_tui.analysis.verdict import VERDICTS
     from llm_lattice_tui.cli import output
     from llm_lattice_tui.llm.model import Access
     from llm_lattice_tui.preset.overrides import parse_overrides
+    from llm_lattice_tui.probing.cost import estimate_probe
     from llm_lattice_tui.probing.probe import Checks, prepare_probes, run_probes
     from llm_lattice_tui.probing.targets import PATIENCE, targets_of
     from llm_lattice_tui.progress import Progress
     from llm_lattice_tui.report.probes import document_of_probes
-    from llm_lattice_tui.report.render.terminal import full_report
     from llm_lattice_tui.text import suggestion
 
     if require is not None and require not in VERDICTS:
@@ -54,15 +63,26 @@ def probe(
         )
     overrides = parse_overrides(settings or [])
     overrides |= {"run.temperatures": temperatures} if temperatures else {}
-    access, checks = Access(hosts or [], in_flight, PATIENCE), Checks(verify, audit, save)
+    access, checks = (
+        Access(hosts or [], in_flight, PATIENCE, max_calls),
+        Checks(verify, audit, save),
+    )
     targets = targets_of([*(names or ()), *(models or ())], preset, overrides, access)
     probes = prepare_probes(targets, access, checks)
+    warn_of_placeholders(each.source.preset for each in probes)
+    if dry_run:
+        _show_costs([(each, estimate_probe(each, access, checks)) for each in probes], as_json)
+        return
     with output.showing(progress := Progress()):
         probes = run_probes(probes, access, checks, progress)
     if as_json:
         output.show_json({"models": [each.document() for each in probes]})
     else:
-        output.show(full_report(document_of_probes(probes), output.width()))
+        closing = [
+            *_next_steps(probes[0], preset, more_options=bool(hosts or settings)),
+            output.MORE,
+        ]
+        output.show_report(document_of_probes(probes), closing, details=details)
     if save and probes[0].saved:
         output.tell(f"Wrote {save}. Replay it with --set agent.recording={save}")
     for each in probes:
@@ -74,3 +94,33 @@ def probe(
         raise Exit(3)
     if any(each.error for each in probes):
         raise Exit(1)
+
+
+def _show_costs(found: list[tuple["Probed", "CallCost"]], as_json: bool) -> None:
+    from llm_lattice_tui.cli import output
+    from llm_lattice_tui.report import costs
+
+    if as_json:
+        output.show_json({"models": [costs.probe_document(*each) for each in found]})
+    else:
+        output.show(costs.probe_tables(found))
+
+
+def _next_steps(probed: "Probed", preset: str | None, *, more_options: bool) -> Iterator[str]:
+    """Yield what to run next, given what the probe of the best model found."""
+    from llm_lattice_tui.cli.output import next_step
+    from llm_lattice_tui.preset.loading import bundled_presets
+
+    model, same = probed.target.preset.agent.model, ", with your options" if more_options else ""
+    if probed.unfinished or not probed.usable:
+        return
+    if not model:
+        if preset in bundled_presets():
+            yield next_step(f"To simulate a whole crowd{same}", "run", preset)
+    elif probed.usable[0].TUNABLE and not any(
+        r.verdict.name == "cooperative" for r in probed.usable
+    ):
+        own = ["--preset", preset] if preset else []
+        yield next_step(f"To search for a better prompt{same}", "tune", model, *own)
+    elif not probed.verification:
+        yield "Before you rely on this, add --verify 200 --audit to test it against new replies."

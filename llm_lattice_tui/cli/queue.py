@@ -4,7 +4,8 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from llm_lattice_tui.cli import options
-from llm_lattice_tui.cli.planning import with_study_options
+from llm_lattice_tui.cli.help import Command, Group
+from llm_lattice_tui.cli.planning import Printing, with_study_options
 
 if TYPE_CHECKING:
     from llm_lattice_tui.jobs.database import Job
@@ -13,12 +14,17 @@ if TYPE_CHECKING:
 
 POLL = 0.3
 
-app = typer.Typer(
-    help="Run studies one after another, also after you log out.", no_args_is_help=True
-)
+app = typer.Typer(cls=Group, help="Run studies one after another, also after you log out.")
 
-Number = Annotated[int, typer.Argument(metavar="JOB")]
+Number = Annotated[int, typer.Argument(metavar="JOB", help="The number that `queue list` shows.")]
 Numbers = Annotated[list[int] | None, typer.Argument(metavar="[JOB]...", show_default=False)]
+
+
+@app.callback(invoke_without_command=True)
+def _start(context: typer.Context) -> None:
+    if context.invoked_subcommand is None:
+        print(context.get_help())
+        raise typer.Exit(2)
 
 
 def _show(jobs: list["Job"], as_json: bool, otherwise: str) -> None:
@@ -31,24 +37,24 @@ def _show(jobs: list["Job"], as_json: bool, otherwise: str) -> None:
         print("\n".join(listing(jobs)) if jobs else otherwise)
 
 
-@app.command()
+@app.command(cls=Command)
 @with_study_options
-def add(plans: list["Plan"], as_json: bool) -> None:
+def add(plans: list["Plan"], printing: Printing) -> None:
     """Queue a study, with the arguments of `run`."""
     from llm_lattice_tui.cli import output
     from llm_lattice_tui.jobs.queue import Queue
     from llm_lattice_tui.jobs.tasks import enqueue, preflight_warnings
 
     jobs = enqueue(plans, Queue())
-    if as_json:
-        _show(jobs, as_json, "")
+    if printing.as_json:
+        _show(jobs, True, "")
     else:
         output.show(*(f"Queued job {job.id}: {job.out}" for job in jobs))
     for warning in preflight_warnings(plans):
         output.tell(f"warning: {warning}")
 
 
-@app.command("list")
+@app.command("list", cls=Command)
 def list_jobs(as_json: options.Json = False) -> None:
     """Show the jobs: first those still to do, in their order."""
     from llm_lattice_tui.jobs.queue import Queue
@@ -56,7 +62,7 @@ def list_jobs(as_json: options.Json = False) -> None:
     _show(Queue().jobs(), as_json, "The queue is empty. Add to it: llm-lattice queue add PRESET")
 
 
-@app.command()
+@app.command(cls=Command)
 def wait(numbers: Numbers = None, as_json: options.Json = False) -> None:
     """Wait for these jobs, or all. Exit 1 if one is failed or paused, or named but not done."""
     from llm_lattice_tui.cli import output
@@ -83,32 +89,37 @@ def _change(verb: "Verb", numbers: list[int] | None) -> None:
     _show(Queue().change(verb, numbers or ()), False, f"There is nothing to {verb}.")
 
 
-@app.command()
+@app.command(cls=Command)
 def pause(numbers: Numbers = None) -> None:
     """Pause these jobs, or all. Their work is kept."""
     _change("pause", numbers)
 
 
-@app.command()
+@app.command(cls=Command)
 def resume(numbers: Numbers = None) -> None:
     """Resume these jobs, or all paused ones."""
     _change("resume", numbers)
 
 
-@app.command()
+@app.command(cls=Command)
 def cancel(numbers: Annotated[list[int], typer.Argument(metavar="JOB...")]) -> None:
     """Cancel these jobs. Their folders stay, and `retry` continues them."""
     _change("cancel", numbers)
 
 
-@app.command()
+@app.command(cls=Command)
 def retry(numbers: Numbers = None) -> None:
     """Queue these failed or cancelled jobs again, or all failed ones."""
     _change("retry", numbers)
 
 
-@app.command()
-def move(number: Number, place: Annotated[int, typer.Argument(help="1 runs next.")] = 1) -> None:
+@app.command(cls=Command)
+def move(
+    number: Number,
+    place: Annotated[
+        int, typer.Argument(metavar="[PLACE]", help="The job at place 1 runs next.")
+    ] = 1,
+) -> None:
     """Move a job to another place among those that wait."""
     from llm_lattice_tui.jobs.queue import Queue
 
@@ -117,7 +128,7 @@ def move(number: Number, place: Annotated[int, typer.Argument(help="1 runs next.
     _show([job for job in queue.jobs() if not job.ended], False, "")
 
 
-@app.command()
+@app.command(cls=Command)
 def log(
     number: Number,
     follow: Annotated[bool, typer.Option("--follow", "-f", help="Until the job stops.")] = False,

@@ -4,7 +4,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 from llm_lattice_tui.cli import options
-from llm_lattice_tui.errors import InputError, LatticeError
+from llm_lattice_tui.errors import InputError, write_failure
 
 
 def report(
@@ -22,7 +22,12 @@ def report(
     ] = None,
     temperature: Annotated[
         float | None,
-        Option("-T", "--temperature", metavar="T", help="The same. By default the peak of χ."),
+        Option(
+            "-T",
+            "--temperature",
+            metavar="T",
+            help="The temperature to show in detail. By default the peak of χ.",
+        ),
     ] = None,
     fit_sizes: Annotated[
         str | None,
@@ -30,11 +35,11 @@ def report(
     ] = None,
     pool: options.Pool = 1,
     scores: options.Scores = None,
+    details: options.Details = False,
     as_json: options.Json = False,
 ) -> None:
     """Analyse results folders, also while they are being written."""
     from llm_lattice_tui.cli import output
-    from llm_lattice_tui.report.render import terminal
     from llm_lattice_tui.report.studies import document_of
     from llm_lattice_tui.store.folder import Folder, studies_in
     from llm_lattice_tui.studies.kinds import analyse
@@ -49,7 +54,14 @@ def report(
     if as_json:
         output.show_json({"studies": [each.document() for each in studies], **document.json})
     else:
-        output.show(terminal.full_report(document, output.width()))
+        closing = [
+            "Add --details for every plot and table, or --html FILE for a page with them all."
+        ]
+        # These two change only what the full report shows.
+        output.show_report(
+            document, closing, details=details or temperature is not None or pool > 1
+        )
+    target = figures
     try:
         if figures:
             from llm_lattice_tui.report.render.figures import write_figures
@@ -58,11 +70,12 @@ def report(
         if html:
             from llm_lattice_tui.report.render.html import page
 
+            target = html
             html.parent.mkdir(parents=True, exist_ok=True)
             html.write_text(page(document), "utf-8")
             output.tell(f"Wrote {html}")
     except OSError as error:
-        raise LatticeError(f"cannot write {error.filename}: {error.strerror}") from None
+        raise write_failure(error, target) from None
 
 
 def _sizes(text: str) -> list[int]:

@@ -2,7 +2,7 @@ from typing import TYPE_CHECKING
 
 import typer
 
-from llm_lattice_tui.cli.planning import with_study_options
+from llm_lattice_tui.cli.planning import Printing, with_study_options
 from llm_lattice_tui.errors import CallsSpent, LatticeError
 
 if TYPE_CHECKING:
@@ -10,10 +10,9 @@ if TYPE_CHECKING:
 
 
 @with_study_options
-def run(plans: list["Plan"], as_json: bool) -> None:
+def run(plans: list["Plan"], printing: Printing) -> None:
     """Run a study without the app. The same command again continues it."""
     from llm_lattice_tui.cli import output
-    from llm_lattice_tui.report.render import terminal
     from llm_lattice_tui.report.studies import document_of
     from llm_lattice_tui.studies.run import findings_of, share_budget
     from llm_lattice_tui.text import printable
@@ -28,13 +27,18 @@ def run(plans: list["Plan"], as_json: bool) -> None:
                 raise
             output.tell(f"error: {plan.path.name}: {error}")
             failures.append(error)
-    if as_json:
+    if printing.as_json:
         output.show_json({"studies": [findings.document() for findings in studies]})
     elif studies:
         folder = plans[0].path.parent if len(plans) > 1 else plans[0].path
-        output.show(
-            terminal.run_summary(document_of(studies)), f"\nResults: {printable(str(folder))}"
-        )
+        results = f"Results: {printable(str(folder))}"
+        closing = [
+            results,
+            output.next_step("For every plot and table", "report", folder, "--details"),
+        ]
+        output.show_report(document_of(studies), closing, details=printing.details, every_size=True)
+        if printing.details:
+            output.show("", results)
     if failures:
         raise typer.Exit(failures[0].exit_status)
 

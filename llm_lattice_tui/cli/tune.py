@@ -4,11 +4,12 @@ from typing import Annotated
 from typer import Argument, Option
 
 from llm_lattice_tui.cli import options
+from llm_lattice_tui.cli.planning import warn_of_placeholders
 from llm_lattice_tui.errors import LatticeError
 
 
 def tune(
-    model: Annotated[str, Argument(metavar="MODEL")],
+    model: Annotated[str, Argument(metavar="MODEL", help="The model, as the server names it.")],
     preset: options.PresetOption = None,
     temperature: Annotated[
         float, Option("-T", "--temperature", metavar="T", help="Where prompts are compared.")
@@ -27,7 +28,7 @@ def tune(
     in_flight: options.InFlight = options.IN_FLIGHT,
     as_json: options.Json = False,
 ) -> None:
-    """Search wordings, labels and list formats for a large J̃ and a small |h̃|."""
+    """Search for a wording of the prompt under which the agents cooperate."""
     from llm_lattice_tui.cli import output
     from llm_lattice_tui.llm.model import Access
     from llm_lattice_tui.preset.loading import build_preset
@@ -45,6 +46,7 @@ def tune(
     wordings = Wordings.of(preset or PLAIN, overrides, parse_vary(vary or []))
     at = build_preset(wordings.base.resolved(), {"run.temperatures": temperature}, "-T")
     path, access = tuned_path(model, out), Access(hosts or [], in_flight, PATIENCE)
+    warn_of_placeholders([wordings.base])
     with output.showing(progress := Progress()):
         tuning = search(wordings, at.run.temperatures[0], max_calls, access, progress)
     document = document_of_tuning(tuning)

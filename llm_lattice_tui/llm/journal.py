@@ -10,7 +10,7 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-from llm_lattice_tui.errors import LatticeError
+from llm_lattice_tui.errors import LatticeError, is_disk_full, write_failure
 from llm_lattice_tui.limits import MIB
 from llm_lattice_tui.llm.faults import is_suspect
 from llm_lattice_tui.llm.server import Place, Reply
@@ -102,6 +102,8 @@ class Journal:
         try:
             yield
         except OSError as error:
+            if is_disk_full(error):
+                raise write_failure(error, self.path.parent) from None
             raise LatticeError(
                 f"cannot keep the model's replies in {error.filename or self.path}: "
                 f"{error.strerror}. Once that is put right, run the same command again"

@@ -21,6 +21,11 @@ PAPER_TEMPLATE = (
 )
 
 
+def with_labels(text: str, labels: list[str]) -> str:
+    """Return a wording for `tune` with the labels in place of {first} and {second}."""
+    return text.replace("{first}", labels[0]).replace("{second}", labels[1])
+
+
 class PromptSettings(Section):
     """The text of the prompt, its labels, and what becomes of a reply without a label."""
 

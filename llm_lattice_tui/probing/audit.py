@@ -18,7 +18,7 @@ from llm_lattice_tui.llm.model import Access
 from llm_lattice_tui.physics.group import AdoptionCurve
 from llm_lattice_tui.physics.policy import Policy
 from llm_lattice_tui.probing.result import ProbeResult
-from llm_lattice_tui.probing.targets import with_its_model
+from llm_lattice_tui.probing.targets import after_calls, with_its_model
 from llm_lattice_tui.progress import Progress
 
 # Replies per prompt and temperature where a change must be sampled, unless agent.samples is set.
@@ -61,6 +61,22 @@ class Effect:
         }
 
 
+def audit_changes(source: Source) -> list[dict[str, Any]]:
+    """Return the two changes that an audit must measure: of the sampler and the system prompt."""
+    preset = with_its_model(source, {})
+    sampler = "server" if preset.agent.sampler == "pinned" else "pinned"
+    samples = _samples(source)
+    return [
+        {"agent.sampler": sampler, "agent.mode": "sampled", **samples},
+        {"prompt.system": "" if preset.prompt.system else SYSTEM, **samples},
+    ]
+
+
+def _samples(source: Source) -> dict[str, Any]:
+    agent = source.preset.agent
+    return {"agent.samples": agent.samples if "samples" in agent.model_fields_set else SAMPLES}
+
+
 class Audit:
     """Measures the usable results of a probe again, with one change at a time."""
 
@@ -80,18 +96,16 @@ class Audit:
     def effects(self) -> list[Effect]:
         """Return the effect of each change, the largest first."""
         preset = with_its_model(self._source, {})
-        pinned, system = preset.agent.sampler == "pinned", "" if preset.prompt.system else SYSTEM
-        sampler = self._measured(
-            "sampler",
-            "the server's default sampler" if pinned else "the pinned sampler",
-            {"agent.sampler": "server" if pinned else "pinned", "agent.mode": "sampled"},
-        )
+        other_sampler, other_system = audit_changes(self._source)
+        pinned, system = preset.agent.sampler == "pinned", other_system["prompt.system"]
+        change = "the server's default sampler" if pinned else "the pinned sampler"
+        sampler = self._measured("sampler", change, other_sampler)
         if sampler.clear and preset.agent.api == "ollama" and self._penalised():
             sampler = replace(sampler, cause="repeat_penalty")
         change = f'the system prompt "{system}"' if system else "no system prompt"
         found = [
             sampler,
-            self._measured("system", change, {"prompt.system": system}),
+            self._measured("system", change, other_system),
             self._rearranged("labels", "swapped labels", lambda n: np.arange(n)[::-1], swap=True),
         ]
         if (backwards := self._results[0].REVERSED) is not None:
@@ -101,12 +115,13 @@ class Audit:
         )
 
     def _open(self, changes: Mapping[str, Any]) -> ModelSource:
-        agent = self._source.preset.agent
-        own = "samples" in agent.model_fields_set
-        samples = {"agent.samples": agent.samples if own else SAMPLES}
+        samples = _samples(self._source)
         if changes.get("agent.mode") == "logprobs" and self._source.recording:
             samples["agent.samples"] = self._source.recording.arrangements
-        source = ModelSource(with_its_model(self._source, {**samples, **changes}), self._access)
+        source = ModelSource(
+            with_its_model(self._source, {**changes, **samples}),
+            after_calls(self._access, self.calls),
+        )
         self._opened.append(source)
         return source
 

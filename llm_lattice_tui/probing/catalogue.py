@@ -72,6 +72,6 @@ def to_watch(probed: Probed) -> Preset:
         raise InputError(
             f"{probed.target.name} gives no usable replies, so there is nothing to watch"
         )
-    result = next((r for r in probed.usable if r.verdict == "cooperative"), probed.usable[0])
+    result = next((r for r in probed.usable if r.verdict.name == "cooperative"), probed.usable[0])
     view = ViewSettings(temperature=result.temperature, size=result.size)
     return probed.target.preset.model_copy(update={"name": probed.target.name, "view": view})

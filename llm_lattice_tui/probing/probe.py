@@ -7,18 +7,19 @@ from itertools import product
 from pathlib import Path
 from typing import Any
 
+from llm_lattice_tui.agents.prompt_caveats import prompt_caveats
 from llm_lattice_tui.agents.recording import EditedRecording, Recording, read_recording
 from llm_lattice_tui.agents.sources import RecordedSource, Source, open_model, open_source
 from llm_lattice_tui.analysis.estimate import Caveat, places
 from llm_lattice_tui.analysis.verification import Verification, verify
 from llm_lattice_tui.disk import write_whole
-from llm_lattice_tui.errors import InputError, LatticeError
+from llm_lattice_tui.errors import CallsSpent, InputError, LatticeError, write_failure
 from llm_lattice_tui.llm.model import Access, Model
 from llm_lattice_tui.preset import Preset
 from llm_lattice_tui.probing.audit import Audit, Effect
 from llm_lattice_tui.probing.kinds import KINDS
 from llm_lattice_tui.probing.result import ProbeResult
-from llm_lattice_tui.probing.targets import Target, for_probing, with_its_model
+from llm_lattice_tui.probing.targets import Target, after_calls, for_probing, with_its_model
 from llm_lattice_tui.probing.verify import verification_document, verification_tallies
 from llm_lattice_tui.progress import Progress
 
@@ -53,6 +54,8 @@ class Probed:
     # The model calls that the checks made.
     more_calls: int = 0
     saved: bool = False
+    # The budget of calls ran out. The results before that stand.
+    unfinished: bool = False
 
     @property
     def calls(self) -> int:
@@ -76,25 +79,29 @@ class Probed:
         return self.passed and len(self.usable) == len(self.results)
 
     def earns(self, verdict: str) -> bool:
-        return all(result.verdict == verdict for result in self.results)
+        """Return whether every case has this verdict, and none was left for lack of calls."""
+        return not self.unfinished and all(each.verdict.name == verdict for each in self.results)
 
     @property
     def merit(self) -> tuple[float, ...]:
-        """The key to rank by: the shares of cooperative and of usable results, then J̃ − |h̃|."""
+        """The key to rank by: the shares of cooperative and of usable results, then the margin."""
         if not self.results:
             return (-1,)
-        margins = [
-            r.coupling.value - abs(r.bias.value) for r in self.results if r.coupling and r.bias
-        ]
-        cooperative = statistics.mean(result.verdict == "cooperative" for result in self.results)
-        return cooperative, len(margins) / len(self.results), statistics.mean(margins or [0])
+        cooperative = [each for each in self.results if each.verdict.name == "cooperative"]
+        margins = [each.verdict.margin for each in self.usable]
+        count = len(self.results)
+        return len(cooperative) / count, len(margins) / count, statistics.mean(margins or [0])
 
     @property
     def caveats(self) -> list[Caveat]:
         def at(results: Sequence[ProbeResult]) -> str:
             return places(((result.size, result.temperature) for result in results), "N")
 
-        found = list(self.remarks)
+        found = prompt_caveats(self.source.preset) + self.remarks
+        if self.unfinished:
+            found.append(
+                Caveat("unfinished", "It stopped at --max-calls. The same command goes on.")
+            )
         if refused := [result for result in self.results if result.trouble]:
             found.append(Caveat("unusable", f"{refused[0].trouble}."))
         if bounded := [result for result in self.results if result.saturated]:
@@ -110,7 +117,10 @@ class Probed:
         if not self.effects:
             return None
         largest = self.effects[0].factor if self.effects[0].clear else None
-        return {"largest": largest, "effects": [effect.row() for effect in self.effects]}
+        return {
+            "largest": largest,
+            "effects": [effect.row() for effect in self.effects],
+        }
 
     def document(self) -> dict[str, Any]:
         """Return this model's entry in the JSON output."""
@@ -120,7 +130,8 @@ class Probed:
             "source": self.source.kind,
             "mode": self.source.mode,
             "calls": self.calls,
-            "temperatures": [result.row() for result in self.results],
+            "temperatures": [result.row(self.source.labels) for result in self.results],
+            "replies": [vars(reply) for reply in self.source.commonest_replies()],
             "verify": verification_document(self.verification),
             "audit": self.audit_document(),
             "warnings": [vars(caveat) for caveat in self.caveats],
@@ -170,8 +181,13 @@ def run_probes(
     """Run the probes and return them, best first. A failure of one does not stop the others."""
     for each in probes:
         progress.turn_to(each.target.name)
+        left = after_calls(access, sum(probed.calls for probed in probes))
+        if each.source.model:
+            each.source.model.calls_left = left.max_calls
         try:
-            _probe(each, access, checks, progress)
+            _probe(each, left, checks, progress)
+        except CallsSpent:
+            each.unfinished = True
         except LatticeError as error:
             if len(probes) == 1 and not each.results:
                 raise
@@ -201,11 +217,11 @@ def _probe(probed: Probed, access: Access, checks: Checks, progress: Progress) -
             message = "The recording holds the usable cases only, and a probe of it shows no other."
             probed.remarks.append(Caveat("saved-in-part", message))
     if checks.verify:
-        _verify(probed, access, checks.verify, progress)
+        _verify(probed, after_calls(access, probed.calls), checks.verify, progress)
     if checks.audit:
         if changed := _changed(source, open_model(with_its_model(source, {}), access)):
             raise InputError(f"{changed} An audit would blame the prompt for that; audit the model")
-        audit = Audit(source, probed.results, access, progress)
+        audit = Audit(source, probed.results, after_calls(access, probed.calls), progress)
         try:
             probed.effects = audit.effects()
         finally:
@@ -226,6 +242,8 @@ def _changed(source: Source, model: Model) -> str:
 
 
 def _verify(probed: Probed, access: Access, count: int, progress: Progress) -> None:
+    if access.max_calls is not None and access.max_calls < count:
+        raise CallsSpent  # these replies are not cached, so a part of them would be wasted
     preset = with_its_model(probed.source, {})
     model, results = open_model(preset, access), probed.usable
     recording = probed.source.recording
@@ -247,4 +265,4 @@ def save_recording(recording: Recording, path: Path) -> None:
         path.parent.mkdir(parents=True, exist_ok=True)
         write_whole(path, recording.to_json().encode())
     except OSError as error:
-        raise LatticeError(f"cannot write {path}: {error.strerror}") from None
+        raise write_failure(error, path) from None

@@ -1,6 +1,7 @@
 """What a probe finds about one policy, for any kind of study."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any, ClassVar, Self
 
@@ -9,6 +10,7 @@ import numpy as np
 from llm_lattice_tui.agents.sources import Source
 from llm_lattice_tui.agents.usable import Refusal
 from llm_lattice_tui.analysis.estimate import Estimate
+from llm_lattice_tui.analysis.verdict import Verdict
 from llm_lattice_tui.arrays import Floats, Ints
 from llm_lattice_tui.physics.group import AdoptionCurve
 from llm_lattice_tui.preset import Preset
@@ -23,11 +25,13 @@ class ProbeResult(ABC):
     AVERAGED: ClassVar[bool] = False
     # The situation that each one becomes when the list is reversed, if the order is fixed.
     REVERSED: ClassVar[Ints | None] = None
+    # Whether `tune` can search for a better prompt.
+    TUNABLE: ClassVar[bool] = False
 
     temperature: float
     # As `preset.policy_size` gives it.
     size: int | None
-    verdict: str = "unusable"
+    verdict: Verdict = field(default_factory=Verdict)
     # By situation. An unusable result has no curve and no estimate.
     curve: AdoptionCurve | None = None
     invalid: Floats | None = None
@@ -89,9 +93,9 @@ class ProbeResult(ABC):
             **self.estimates(),
             "saturated": self.saturated,
             "unusable": self.unusable,
-            "verdict": self.verdict,
+            "verdict": self.verdict.name,
         }
 
-    def row(self) -> dict[str, Any]:
+    def row(self, labels: Sequence[str]) -> dict[str, Any]:
         """Return the whole JSON row."""
-        return self.brief() | {"examples": self.examples}
+        return self.brief() | self.verdict.document(labels) | {"examples": self.examples}

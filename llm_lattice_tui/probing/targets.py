@@ -1,27 +1,25 @@
 """What is to be probed: the named models, the preset's agent, or all that the server has."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from llm_lattice_tui.agents.recording import read_recording
+from llm_lattice_tui.agents.recording import bundled_recordings, read_recording
 from llm_lattice_tui.agents.sources import Source, open_model
 from llm_lattice_tui.errors import InputError
 from llm_lattice_tui.llm.model import Access, model_names
 from llm_lattice_tui.preset import KINDS, Preset
-from llm_lattice_tui.preset.loading import build_preset, load_variants
-from llm_lattice_tui.preset.vary import SOURCE_KEYS
+from llm_lattice_tui.preset.loading import build_preset, load_variants, preset_data
+from llm_lattice_tui.preset.vary import SOURCE_KEYS, varied_keys
 
 TEMPERATURES = [0.2, 0.5, 1.0]
 # Seconds to wait for a server that went away. Somebody is waiting for the answer.
 PATIENCE = 30
-# What stands in for a preset. Its grid is what a preset written from it gets.
-PLAIN: dict[str, Any] = {
-    "agent": {},
-    "lattice": {"sizes": [16, 24, 32]},
-    "run": {"temperatures": TEMPERATURES},
-}
+# A preset that is written from a probe's settings gets these sizes.
+LATTICE_SIZES = [16, 24, 32]
+# What stands in for a preset, before `with_defaults` completes it.
+PLAIN: dict[str, Any] = {"agent": {}}
 
 PresetSource = str | Path | Mapping[str, Any]
 
@@ -54,32 +52,56 @@ def targets_of(
         {"agent.recording" if name.lower().endswith(".json") else "agent.model": name}
         for name in dict.fromkeys(models)
     ]
-    targets = []
+    source, targets = preset or PLAIN, []
     for agent in agents or [{}]:
-        changes = {**overrides, **agent}
-        for label, each in load_variants(preset or _plain(changes), changes).presets.items():
+        changes = with_defaults(source, {**overrides, **agent})
+        for label, each in load_variants(source, changes).presets.items():
             own = each.agent.model or each.agent.rule or Path(each.agent.recording or "").name
             targets.append(Target(own if label in ("", f"model={own}") else f"{own} {label}", each))
     return targets
 
 
-def _plain(changes: Mapping[str, Any]) -> Mapping[str, Any]:
-    """Return the settings that stand in for a preset. A recording has its own kind and grid."""
-    if not isinstance(name := changes.get("agent.recording"), str | Path):
-        named = {key.partition(".")[0] for key in changes} & set(KINDS)
-        unwanted = set(KINDS) - named if named else set()
-        return {key: value for key, value in PLAIN.items() if key not in unwanted}
-    recording = read_recording(name, edited=True)  # it is checked when it is opened
-    crowd = (
-        {"group": {"sizes": recording.sizes}} if recording.sizes else {"lattice": PLAIN["lattice"]}
+def with_defaults(preset: PresetSource, changes: Mapping[str, Any]) -> dict[str, Any]:
+    """Return the changes, with the crowd and the temperatures that a probe assumes if none are set.
+
+    A recording brings its own.
+    """
+    origin, folder, data = preset_data(preset)
+    sections = {name: keys for name, keys in data.items() if isinstance(keys, Mapping)}
+    given = {
+        f"{name}.{key}": value for name, keys in sections.items() for key, value in keys.items()
+    }
+    given |= dict.fromkeys(varied_keys(data.get("vary", {}), (), {}, origin)) | dict(changes)
+    kinds = {*data, *(key.partition(".")[0] for key in given)} & set(KINDS)
+    defaults: dict[str, Any] = {"lattice.sizes": LATTICE_SIZES, "run.temperatures": TEMPERATURES}
+    name = given.get("agent.recording")
+    replaced = (SOURCE_KEYS - {"agent.recording"}) & changes.keys()
+    if (
+        name
+        and isinstance(name, str | Path)
+        and not replaced
+        and not (kinds and "run.temperatures" in given)
+    ):
+        if "agent.recording" not in changes and name not in bundled_recordings():
+            name = folder / Path(name).expanduser()
+        recording = read_recording(name, edited=True)  # it is checked when it is opened
+        held = recording.temperatures(recording.measured[0].size)
+        crowd = (
+            {"group.sizes": recording.sizes}
+            if recording.sizes
+            else {"lattice.sizes": LATTICE_SIZES}
+        )
+        defaults = {**crowd, "run.temperatures": held or TEMPERATURES}
+    other_kinds = set(KINDS) - kinds if kinds else set()
+    wanted = (
+        key for key in defaults if key not in given and key.partition(".")[0] not in other_kinds
     )
-    held = recording.temperatures(recording.measured[0].size)
-    return {"agent": {}, **crowd, "run": {"temperatures": held or TEMPERATURES}}
+    return {key: defaults[key] for key in wanted} | dict(changes)
 
 
 def _on_the_server(overrides: Mapping[str, Any], access: Access) -> list[str]:
-    changes = {**overrides, "agent.model": "any"}
-    preset = build_preset({"name": "probe", **_plain(changes)}, changes, "--set")
+    changes = with_defaults(PLAIN, {**overrides, "agent.model": "any"})
+    preset = build_preset({"name": "probe", **PLAIN}, changes, "--set")
     if open_model(preset, access).hosted:
         raise InputError("a hosted service bills for each model that is probed; name the models")
     if not (names := model_names(preset.agent.api, access.hosts)):
@@ -90,11 +112,13 @@ def _on_the_server(overrides: Mapping[str, Any], access: Access) -> list[str]:
 def for_probing(preset: Preset) -> Preset:
     """Return a copy that refuses unusable replies at every T, and not only at the lowest."""
     mode = {"mode": "auto"} if preset.agent.mode == "live" else {}
+    # Usable replies are required up to the grid's first temperature, so the hottest goes there too.
+    grid = preset.run.temperatures[-1:] + preset.run.temperatures
     return preset.model_copy(
         update={
             "agent": preset.agent.model_copy(update=mode),
             "prompt": preset.prompt.model_copy(update={"on_invalid": "retry"}),
-            "run": preset.run.model_copy(update={"temperatures": preset.run.temperatures[-1:]}),
+            "run": preset.run.model_copy(update={"temperatures": grid}),
         }
     )
 
@@ -105,4 +129,12 @@ def with_its_model(source: Source, changes: Mapping[str, Any]) -> Preset:
     if agent.recording and recording:
         own = {f"agent.{key}": value for key, value in recording.agent.items()}
         changes = {"agent.model": recording.model, **own, **changes}
+    changes = {"run.temperatures": source.preset.run.temperatures[-1:], **changes}
     return build_preset(source.preset.resolved(), changes, source.name)
+
+
+def after_calls(access: Access, spent: int) -> Access:
+    """Return the access with so many calls taken from its budget, if it has one."""
+    return (
+        access if access.max_calls is None else replace(access, max_calls=access.max_calls - spent)
+    )

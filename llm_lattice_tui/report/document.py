@@ -20,8 +20,9 @@ class Chapter:
     label: str
     origin: str
     caveats: list[Caveat]
-    sentences: list[str]
-    # The first is what `run` prints. `brief` has them for one size, where they are long.
+    # Two or three plain sentences, of which the first is the headline.
+    answer: list[str]
+    # All the tables. `brief` has them for one size, where they are long.
     listings: list[Listing]
     brief: list[Listing] = field(default_factory=list)
     plots: Plots = dict
@@ -29,6 +30,16 @@ class Chapter:
     methods: Callable[[], str] = str
     # Why `auto` chose its mode.
     reason: str = ""
+    # The one small table that follows the answer, and the few sentences that follow the table.
+    summary: Listing | None = None
+    notes: list[str] = field(default_factory=list)
+    # The sentences that only a full report has.
+    details: list[str] = field(default_factory=list)
+
+    @property
+    def sentences(self) -> list[str]:
+        """The whole conclusion, the answer first."""
+        return self.answer + self.notes + self.details
 
 
 @dataclass(frozen=True)

@@ -27,6 +27,9 @@ class ReportKind(ABC, Generic[Found, Focused, Fitting, Result]):
 
     plots: Gallery[Focused]
     comparisons: Gallery[Sequence[Focused]]
+    # The heading of the bias over the coupling, and what a probe's estimates mean.
+    ratio: str
+    key: str
 
     @abstractmethod
     def places(self, findings: Found, *, overlaid: bool = False) -> set[Place]:
@@ -37,6 +40,10 @@ class ReportKind(ABC, Generic[Found, Focused, Fitting, Result]):
         self, findings: Found, label: str, size: int | None, temperature: float | None
     ) -> Focused:
         """Return the study at this size and temperature, or at the default for either."""
+
+    @abstractmethod
+    def summary(self, findings: Found, focus: Focused) -> Listing:
+        """Return the one small table that follows the answer."""
 
     @abstractmethod
     def listings(self, focus: Focused, *, brief: bool = False) -> list[Listing]:

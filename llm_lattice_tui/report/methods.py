@@ -37,7 +37,7 @@ def describe_agents(folder: Folder, situations: str) -> list[str]:
     measured = {
         "live": "Each update was one call of the model.",
         "logprobs": f"Their answers' distribution for each of {situations} came "
-        "from the log-probabilities of the first token, and updates were drawn from it.",
+        "from the log-probabilities at the deciding token, and updates were drawn from it.",
         "sampled": f"Their answer distribution was estimated from {samples!s} replies for "
         f"each of {situations} and each temperature, and updates were drawn from it.",
     }

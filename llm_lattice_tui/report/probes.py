@@ -2,9 +2,11 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from itertools import groupby
 
-from llm_lattice_tui.analysis.lattice.fingerprint import VERDICTS
+from llm_lattice_tui.agents.replies import CommonReply
+from llm_lattice_tui.analysis.answer import Place, describe_verdicts
+from llm_lattice_tui.analysis.outcome import MEASURES, SWEEPS
+from llm_lattice_tui.analysis.verdict import Verdict
 from llm_lattice_tui.analysis.verification import Verification
 from llm_lattice_tui.probing.audit import Effect
 from llm_lattice_tui.probing.probe import Probed
@@ -12,9 +14,19 @@ from llm_lattice_tui.probing.result import ProbeResult
 from llm_lattice_tui.report.document import Chapter, Document
 from llm_lattice_tui.report.gallery import drawable
 from llm_lattice_tui.report.kinds import KINDS
-from llm_lattice_tui.report.listings import NONE, Listing, cell, percent
+from llm_lattice_tui.report.listings import (
+    NONE,
+    Listing,
+    cell,
+    filled_key,
+    percent,
+    ratio_cell,
+    short_cell,
+)
 from llm_lattice_tui.report.plot import Plot
-from llm_lattice_tui.text import counted
+from llm_lattice_tui.text import counted, quoted, shortened
+
+BRIEF_REPLIES = 4
 
 
 def _cells(probed: Probed, result: ProbeResult) -> dict[str, str]:
@@ -25,22 +37,57 @@ def _cells(probed: Probed, result: ProbeResult) -> dict[str, str]:
     }
 
 
-def _at(results: Sequence[ProbeResult]) -> str:
-    """Return the place of some results that differ only in their temperature."""
-    grid = [each.place["T"] for each in results]
-    span = f"{grid[0]} to {grid[-1]}" if len(grid) > 3 else ", ".join(grid)
-    return ", ".join(f"{name} = {text}" for name, text in (results[0].place | {"T": span}).items())
+def summary(probed: Probed) -> Listing:
+    """Return the estimates, the paper's ratio and the verdict of each result."""
+    kind, rows = KINDS[probed.target.preset.kind], []
+    losses = any((result.unusable or 0) >= 0.005 for result in probed.results)
+    for result in probed.results:
+        verdict, bound = result.verdict, result.saturated
+        (coupling, _), *_, (bias, _) = kind.probe_estimates(result).items()
+        rows.append(
+            {
+                **result.place,
+                coupling: short_cell(result.coupling, bound=bound),
+                bias: short_cell(result.bias, bound=bound),
+                kind.ratio: ratio_cell(verdict, bound=bound),
+                "agreement": f"{verdict.agreement:z.2f}" if verdict.outcome else NONE,
+                "unusable": percent(result.unusable) if losses else NONE,
+                "verdict": verdict.name,
+            }
+        )
+    key = (
+        filled_key(kind.key, probed.source.labels) + "\nagreement: 0 is chance, and 1 is unanimity."
+    )
+    return Listing.of("Verdicts", rows, key)
+
+
+def outcomes(probed: Probed) -> Listing:
+    rows = [
+        result.place | {name: cell(getattr(result.verdict.outcome, name)) for name in MEASURES}
+        for result in probed.usable
+    ]
+    key = (
+        "memory: how far the agents' first opinions decide the last majority.\n"
+        "lean: how far the model's preference does."
+    )
+    return Listing.of(f"After {SWEEPS} sweeps from coin flips", rows, key)
 
 
 def verdicts(probed: Probed) -> Listing:
-    rows = [[*_cells(probed, r).values(), percent(r.unusable), r.verdict] for r in probed.results]
+    rows = [
+        [*_cells(probed, r).values(), percent(r.unusable), r.verdict.name] for r in probed.results
+    ]
     return Listing("Verdict", [*_cells(probed, probed.results[0]), "unusable", "verdict"], rows)
 
 
 def _changed_verdicts(effect: Effect, probed: Probed) -> str:
     unsure = ["undecided"] if effect.breaks else ["undecided", "unusable"]
     pairs = zip(probed.usable, effect.results, strict=True)
-    changed = [new.verdict for old, new in pairs if new.verdict not in (old.verdict, *unsure)]
+    changed = [
+        new.verdict.name
+        for old, new in pairs
+        if new.verdict.name not in (old.verdict.name, *unsure)
+    ]
     return ", ".join(dict.fromkeys(changed)) or NONE
 
 
@@ -67,15 +114,45 @@ def verified(checked: Verification) -> str:
     return f"Mismatch: {replies} show that {checked.mismatch} (p = {checked.p_value:.1g})."
 
 
-def _sentences(probed: Probed) -> Iterator[str]:
+def _read_as(reply: CommonReply) -> str:
+    return "unusable" if reply.read_as is None else reply.read_as
+
+
+def replies(probed: Probed) -> Listing:
+    rows = [
+        [f"{each.count:,}", quoted(each.text, 60), _read_as(each)]
+        for each in probed.source.commonest_replies()
+    ]
+    return Listing("The commonest replies", ["count", "reply", "read as"], rows)
+
+
+def _replies_in_brief(probed: Probed) -> list[str]:
+    """Return a sentence on the commonest replies, with at least one of each reading."""
+    found = probed.source.commonest_replies()
+    leaders = {each.read_as: each for each in reversed(found)}.values()
+    kept = sorted(found, key=lambda each: each not in leaders)[:BRIEF_REPLIES]
+    parts = [
+        f"{quoted(r.text, 30)} ×{r.count:,} as {shortened(_read_as(r), 20)}"
+        for r in found
+        if r in kept
+    ]
+    return [f"The commonest replies were read: {'; '.join(parts)}."] if parts else []
+
+
+def _answer(probed: Probed) -> list[str]:
+    verdicts: dict[Place, Verdict] = {
+        (each.size, each.temperature): each.verdict for each in probed.results
+    }
+    sentences = describe_verdicts(verdicts, probed.source.labels)
+    if trouble := next((each.trouble for each in probed.results if each.trouble), ""):
+        sentences.append(f"{trouble}.")
     if probed.error:
-        yield f"Failed: {probed.error}"
-    by_verdict: dict[str, list[str]] = {}
-    for (_, verdict), alike in groupby(probed.results, key=lambda r: (r.size, r.verdict)):
-        by_verdict.setdefault(verdict, []).append(_at([*alike]))
-    for verdict, where in by_verdict.items():
-        yield f"{verdict.capitalize()} at {'; '.join(where)}: {VERDICTS[verdict]}."
-    yield from KINDS[probed.target.preset.kind].probe_sentences(probed.usable)
+        return [f"Failed: {probed.error}", *sentences]
+    return sentences or ["There is no verdict yet: the calls ran out first."]
+
+
+def _checks(probed: Probed) -> Iterator[str]:
+    """Yield what the verification and the audit found."""
     if probed.verification:
         yield verified(probed.verification)
         if probed.passed and not probed.verified:
@@ -103,7 +180,12 @@ def origin(probed: Probed) -> str:
 
 def chapter_of(probed: Probed) -> Chapter:
     kind, recording = KINDS[probed.target.preset.kind], probed.source.recording
-    tables = [*kind.probe_listings(probed.usable, probed.source.labels), audit(probed)]
+    tables = [
+        replies(probed),
+        outcomes(probed),
+        *kind.probe_listings(probed.usable, probed.source.labels),
+        audit(probed),
+    ]
     if probed.results:
         tables.append(verdicts(probed))
     reason = recording.reason if recording and probed.source.model else ""
@@ -111,8 +193,11 @@ def chapter_of(probed: Probed) -> Chapter:
         probed.target.name,
         origin(probed),
         probed.caveats,
-        [*_sentences(probed)],
+        _answer(probed),
         tables,
+        summary=summary(probed),
+        notes=[*_replies_in_brief(probed), *_checks(probed)],
+        details=kind.probe_sentences(probed.usable),
         reason=reason and f"auto chose {probed.source.mode}: {reason}",
     )
 
@@ -124,9 +209,13 @@ def ranking(probes: Sequence[Probed]) -> Listing:
         for index, result in enumerate(probed.results):
             name = ["", ""] if index else [str(rank), probed.target.name]
             headings = [*(cells := _cells(probed, result))]
-            rows.append([*name, *cells.values(), result.verdict])
+            rows.append([*name, *cells.values(), result.verdict.name])
     blank = [NONE] * len(headings)
-    rows += [["", each.target.name, *blank, "failed"] for each in probes if not each.results]
+    rows += [
+        ["", each.target.name, *blank, "failed" if each.error else "unfinished"]
+        for each in probes
+        if not each.results
+    ]
     return Listing("Side by side, best first", ["", "", *headings, "verdict"], rows)
 
 

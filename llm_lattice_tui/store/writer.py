@@ -22,7 +22,7 @@ from llm_lattice_tui.agents.recording import Recording
 from llm_lattice_tui.disk import write_synced, write_whole
 from llm_lattice_tui.engine.dynamics import RunId
 from llm_lattice_tui.engine.simulate import Result
-from llm_lattice_tui.errors import InputError, LatticeError
+from llm_lattice_tui.errors import InputError, LatticeError, is_disk_full
 from llm_lattice_tui.llm.journal import Journal
 from llm_lattice_tui.parquet import encoded, require_utf8_name
 from llm_lattice_tui.preset import Preset
@@ -86,6 +86,8 @@ def locked(path: Path) -> Iterator[None]:
             f"another process is writing {path}; wait for it, or give --out another folder"
         ) from None
     except OSError as error:
+        if is_disk_full(error):
+            raise
         raise InputError(f"cannot write {path}: {error.strerror}; give --out another") from None
     with lock:
         yield

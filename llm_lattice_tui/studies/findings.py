@@ -1,12 +1,15 @@
 """What can be said about a results folder of any kind."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import polars as pl
 
+from llm_lattice_tui.agents.prompt_caveats import prompt_caveats
 from llm_lattice_tui.agents.recording import Recording, logit_jitter
+from llm_lattice_tui.analysis.answer import SPIN_LABELS, Answer
 from llm_lattice_tui.analysis.estimate import POINT, Caveat, places
 from llm_lattice_tui.analysis.results import Estimates
 from llm_lattice_tui.preset import Preset
@@ -28,8 +31,33 @@ class Findings(ABC):
 
     @property
     @abstractmethod
+    def answer(self) -> Answer:
+        """Whether the crowd agrees, how much of that the coupling does, and who picks the label."""
+
+    @property
+    @abstractmethod
+    def notes(self) -> list[str]:
+        """The few sentences that follow the answer in a short report."""
+
+    @property
+    @abstractmethod
+    def details(self) -> list[str]:
+        """The rest of the conclusion."""
+
+    @property
     def sentences(self) -> list[str]:
-        """The conclusion in words."""
+        """The whole conclusion in words."""
+        return self.answer.sentences + self.notes + self.details
+
+    @property
+    def labels(self) -> Sequence[str]:
+        """What to call +1 and −1."""
+        preset = self.folder.preset
+        return SPIN_LABELS if preset.agent.rule else preset.prompt.labels
+
+    def answer_document(self) -> dict[str, Any]:
+        """Return the keys that the `conclusion` of every kind has in the JSON output."""
+        return {"text": " ".join(self.sentences), "winner": self.answer.winner}
 
     @abstractmethod
     def estimates(self) -> Estimates:
@@ -65,6 +93,7 @@ def source_caveats(
     if folder.manifest.status != "done":
         message = f"The study is not finished: {done:,} of {folder.preset.run_count:,} runs."
         caveats.append(Caveat("unfinished", message))
+    caveats += prompt_caveats(folder.preset)
     if noisy := {place: share for place, share in unusable.items() if share > INVALID_SHARE}:
         fate = {
             "retry": "They were asked again, so the results describe the usable replies only",

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
 
 from llm_lattice_tui import __version__
-from llm_lattice_tui.errors import LatticeError, RetryableError, ServerAway, Stopped
+from llm_lattice_tui.errors import LatticeError, RetryableError, ServerAway, Stopped, write_failure
 from llm_lattice_tui.machine import hardware
 from llm_lattice_tui.progress import Progress
 from llm_lattice_tui.store.folder import Folder, Manifest, Status
@@ -41,11 +41,7 @@ def writing(plan: Plan, progress: Progress) -> Iterator[Writer]:
     except ServerAway as error:
         raise ServerAway(f"{error}. The replies so far are kept") from None
     except OSError as error:
-        file = error.filename2 or error.filename or plan.path
-        raise LatticeError(
-            f"cannot write {file}: {error.strerror}. Nothing is lost: "
-            "once that is put right, run the same command again"
-        ) from None
+        raise write_failure(error, plan.path) from None
 
 
 @contextmanager

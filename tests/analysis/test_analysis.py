@@ -158,7 +158,7 @@ def test_shuffled_labels_hide_the_field_and_say_so():
 def test_a_symmetric_agent_that_weighs_positions_is_given_no_field(seed):
     agent = {"rule": "table", "table": linear_table((1.5, 0.4, 0.6, 0.2), 0)}
     text = study(agent, [16], sweeps=3000, seed=seed).conclusion["text"]
-    assert text.startswith("Neither a transition nor a field")
+    assert "Neither a transition nor a field" in text
 
 
 def test_stripes_after_a_cold_start_are_not_the_peak():

@@ -1,13 +1,20 @@
+import errno
 import json
+import os
+import pty
+import re
+import signal
 import subprocess
 import sys
+from contextlib import suppress
 
 import polars as pl
 import pytest
-from helpers import command
+import typer
+from helpers import command, spawn, wait_for
 
 import llm_lattice_tui
-from llm_lattice_tui import load, run
+from llm_lattice_tui import cli, load, run
 from llm_lattice_tui.preset.loading import load_preset
 
 SMALL = ["--set", "lattice.sizes=[4,6]", "--set", "run.sweeps=300"]
@@ -145,3 +152,53 @@ def test_what_is_not_imported(code, absent):
     script = f"{code}\nimport sys\nprint(*sys.modules)"
     ran = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True)
     assert not absent & set(ran.stdout.splitlines()[-1].split())
+
+
+def test_the_help_shows_every_option_and_no_python_type(capsys):
+    def pages(group, *path):
+        yield path, group
+        for name, inner in getattr(group, "commands", {}).items():
+            yield from pages(inner, *path, name)
+
+    for path, each in pages(typer.main.get_command(cli.app)):
+        text = command(capsys, *path, "--help").out
+        assert not re.search(r"<\w|x>=|\b(bool|str|int|TEXT|INTEGER)\b", text), path
+        options = [p for p in each.params if p.param_type_name == "option" and not p.hidden]
+        assert all(name in text for option in options for name in option.opts)
+    assert "Pause these jobs" in command(capsys, "queue").out
+
+
+def test_a_hang_up_ends_a_run_as_ctrl_c_does(tmp_path):
+    ours, theirs = pty.openpty()
+    listen = lambda: signal.signal(signal.SIGHUP, signal.SIG_DFL)  # noqa: E731
+    arguments = ["run", "ising", "--set", "lattice.sizes=[8,200]", "--out", tmp_path / "out"]
+    process = spawn(*arguments, stdout=theirs, stderr=theirs, preexec_fn=listen)
+    try:
+        os.close(theirs)
+        os.set_blocking(ours, False)
+
+        def running():
+            with suppress(BlockingIOError):
+                os.read(ours, 1 << 16)
+            return len([*tmp_path.glob("out/runs/*.parquet")]) > 1
+
+        wait_for(running)
+        os.close(ours)
+        process.send_signal(signal.SIGHUP)
+        assert process.wait(60) == 130
+    finally:
+        process.kill()
+    assert json.loads((tmp_path / "out/study.json").read_text())["status"] == "interrupted"
+
+
+def test_a_full_disk_is_named_with_the_folder(capsys, tmp_path):
+    def full(_):
+        raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+
+    arguments = ["run", "quick", *SMALL, "--out", tmp_path / "out"]
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(os, "fsync", full)
+        ran = command(capsys, *arguments)
+    assert ran.status == 1
+    assert all(part in ran.err for part in ("disk is full", str(tmp_path / "out"), "continues"))
+    assert command(capsys, *arguments).status == 0

@@ -56,7 +56,7 @@ def test_on_our_own_tables_it_equals_the_report(tmp_path, flip, pool):
         (tmp_path / "counts.csv", None),
         (tmp_path / "updates.jsonl", flip),
     ):
-        found = fit(files, flip=named, pool=pool).couplings
+        found = fit(files, flip=named, pool=pool).couplings.drop("verdict")
         assert found.to_dicts() == [
             pytest.approx(row) for row in expected[found.columns].to_dicts()
         ]
@@ -112,7 +112,9 @@ def test_parquet_with_other_names(tmp_path, capsys):
     )
     theirs.write_parquet(tmp_path / "log.parquet")
     arguments = ["fit", tmp_path / "log.parquet", "--column", "k=Local field"]
-    assert "--column temperature=t" in " ".join(command(capsys, *arguments).out.split())
+    assert "--column temperature=t" in " ".join(
+        command(capsys, *arguments, "--details").out.split()
+    )
     (entry,) = command(capsys, *arguments, "--column", "temperature=T", "--json").json["studies"]
     assert entry["couplings"] == fitted(tmp_path, CLEAN).couplings.to_dicts()
 

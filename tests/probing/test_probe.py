@@ -1,6 +1,7 @@
 """Probes of tables with known answers, and of the toy model."""
 
 import json
+import re
 
 import numpy as np
 import pytest
@@ -37,7 +38,9 @@ def sampled(p_up, n, rng):
 @pytest.mark.parametrize(
     ("couplings", "field", "verdict"),
     [
-        ((0.6, 0.1, 0.2, 0.1), 0.1, "cooperative"),
+        ((0.6, 0.1, 0.2, 0.1), 0.1, "weak"),
+        ((0.6, 0.4, 0.5, 0.4), 0.1, "cooperative"),
+        ((1.6, 0.1, 0.2, 0.1), 0.1, "copying"),
         ((0.1,) * 4, -0.5, "bias-dominated"),
         ((-0.3,) * 4, 0.1, "contrarian"),
         ((-0.1,) * 4, 0.3, "bias-dominated"),
@@ -127,7 +130,8 @@ def test_a_rule_is_nearest_to_itself(agent):
 @pytest.mark.parametrize(
     ("beta", "field", "verdict"),
     [
-        (2, 0.2, "cooperative"),
+        (2, 0.05, "cooperative"),
+        (2, 0.2, "amplified-bias"),
         (0.7, 0, "weak"),
         (-1, 0, "contrarian"),
         (0.2, 0.6, "bias-dominated"),
@@ -175,7 +179,7 @@ def test_chatter_is_unusable_and_gets_no_fit(server, mode, reply):
     row = found.temperatures.row(0, named=True)
     assert (row["verdict"], row["J"], row["table"]) == ("unusable", None, [None] * 16)
     assert row["examples"] == [reply]
-    assert "max_tokens" in found.warnings[0]["message"]
+    assert "will not answer" in found.warnings[0]["message"]
     assert found.calls < 100
 
 
@@ -212,9 +216,10 @@ def test_the_gate(server, capsys):
     def status(*arguments):
         return command(capsys, "probe", "toy", "--set=agent.mode=logprobs", *arguments).status
 
-    assert status("--require", "cooperative") == 0
-    assert status("--require", "cooperative", "-T", 1, "-T", 9) == 3
-    assert status("--require", "cooperative", "absent") == 1
+    assert status("--require", "weak", "-T", 1) == 0
+    assert status("--require", "cooperative") == 3
+    assert status("--require", "weak", "-T", 1, "-T", 9) == 3
+    assert status("--require", "weak", "-T", 1, "absent") == 1
     assert status("--require", "co-operative") == 2
 
 
@@ -334,3 +339,76 @@ def test_a_recording_of_other_weights_is_not_audited(server, tmp_path):
 
 def test_a_live_preset_is_probed_by_its_policy_and_says_so(server):
     assert codes(probe(preset=settings({"model": "toy", "mode": "live"}))) >= {"not-live"}
+
+
+def test_the_bundled_recordings_get_the_verdicts_of_what_their_agents_do():
+    assert probe(preset="quick", temperatures=0.5).temperatures["verdict"][0] == "weak"
+    row = probe(preset="demo", temperatures=0.2).temperatures.row(0, named=True)
+    assert (row["verdict"], row["winner"], row["between"]) == ("amplified-bias", "no", [])
+    assert row["field_over_coupling"] == pytest.approx(-row["h"] / row["J"])
+    assert -row["lean"] > row["memory"] > 0
+
+
+def test_the_commonest_replies_are_shown_as_they_were_read(server, capsys):
+    server.reply = lambda prompt, options: (
+        "\x1b[2J[red]"
+        if options["seed"] % 5 == 0
+        else "Yes!"
+        if neighbours(prompt)[0] > 0
+        else "no"
+    )
+    arguments = ["probe", "toy", "-T", 1, "--set=agent.mode=sampled", "--set=agent.samples=10"]
+    (entry,) = command(capsys, *arguments, "--json").json["models"]
+    read = {each["text"]: each["read_as"] for each in entry["replies"]}
+    assert read == {"Yes!": "yes", "no": "no", "\x1b[2J[red]": None}
+    assert sum(each["count"] for each in entry["replies"]) == 160
+    text = " ".join(command(capsys, *arguments).out.split())
+    assert re.search(r'"Yes!" ×\d+ as yes', text)
+    assert re.search(r'"\\x1b\[2J\[red]" ×\d+ as unusable', text)
+
+
+@pytest.mark.parametrize("mode", ["auto", "sampled"])
+def test_a_dry_run_makes_no_call_and_counts_those_that_follow(server, capsys, mode):
+    arguments = ["probe", "toy", f"--set=agent.mode={mode}", "--set=agent.samples=4", "--verify", 9]
+    (cost,) = command(capsys, *arguments, "--dry-run", "--json").json["models"]
+    assert not server.requests
+    command(capsys, *arguments)
+    assert cost["calls"] == len(server.requests) == {"auto": 89, "sampled": 201}[mode]
+    assert re.search(
+        r"Model calls\s+9\s", command(capsys, *arguments, "--dry-run").out.replace(",", " ")
+    )
+
+
+def test_a_budget_holds_over_all_models_and_checks_and_passes_no_gate(server, capsys):
+    server.models["other:latest"] = "b" * 64
+    arguments = ["probe", "toy", "other", "-T", 1, "--set=agent.mode=logprobs"]
+    ran = command(capsys, *arguments, "--max-calls", 20, "--require", "weak", "--json")
+    toy, other = json.loads(ran.out)["models"]
+    assert (ran.status, len(server.requests), other["temperatures"]) == (3, 20, [])
+    assert (toy["warnings"], other["warnings"][0]["code"]) == ([], "unfinished")
+    assert "unfinished" in command(capsys, *arguments, "--max-calls", 0).out
+    assert command(capsys, *arguments, "--max-calls", 12, "--require", "weak").status == 0
+    assert command(capsys, *arguments, "--max-calls", 30, "--verify", 20).status == 3
+    assert len(server.requests) == 32 + 20
+    assert command(capsys, *arguments, "--max-calls", 7, "--audit").status == 0
+    assert len(server.requests) == 32 + 20 + 7
+
+
+def test_the_notice_before_many_calls_counts_every_temperature(server, capsys):
+    server.tokens = None
+    ran = command(capsys, "probe", "toy", "--max-calls", 100)
+    assert f"takes {3 * 16 * 200 - 64:,} more calls for 3 temperatures" in ran.err
+    assert ran.status == 0
+
+
+def test_a_preset_needs_only_a_prompt_and_its_placeholders_are_checked(server, capsys, tmp_path):
+    path = tmp_path / "mine.toml"
+    path.write_text('[prompt]\ntemplate = "Urgent? {ticket} \\\\boxed{x} Others: [{neighbours}]"\n')
+    ran = command(capsys, "probe", "toy", "--preset", path, "--set=agent.mode=logprobs", "--json")
+    (entry,) = ran.json["models"]
+    assert [row["temperature"] for row in entry["temperatures"]] == [0.2, 0.5, 1]
+    assert [each["code"] for each in entry["warnings"]] == ["placeholder", "own-prompt"]
+    assert "warning: Nothing fills {ticket}, so" in ran.err
+    path.write_text('[agent]\nrecording = "smollm2-1.7b-group"\n')
+    found = probe(preset=path)
+    assert (set(found.temperatures["size"]), "own-prompt" in codes(found)) == ({6, 12, 24}, False)

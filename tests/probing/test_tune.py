@@ -94,9 +94,11 @@ def test_a_server_without_log_probabilities_is_sampled(server, capsys):
         "--set",
         "prompt.labels=[cat,dog]",
     ]
-    found = command(capsys, "tune", "toy", *arguments, "-T", 1, "--json").json
+    found = command(
+        capsys, "tune", "toy", *arguments, "-T", 0.7, "--max-calls", 3200, "--json"
+    ).json
     assert (found["mode"], found["cooperative"]) == ("sampled", True)
-    assert abs(found["fresh"]["J"] - 0.4) < 4 * found["fresh"]["J_err"]
+    assert abs(found["fresh"]["J"] - 0.4 / 0.7) < 4 * found["fresh"]["J_err"]
 
 
 def test_a_chatterer_gets_no_preset(server, capsys, tmp_path):
@@ -119,3 +121,17 @@ def test_a_chatterer_gets_no_preset(server, capsys, tmp_path):
 def test_wrong_input_costs_no_call(server, capsys, arguments, cause):
     ran = command(capsys, "tune", "toy", *arguments)
     assert (ran.status, cause in ran.err, server.requests) == (2, True, [])
+
+
+def test_the_users_own_task_and_labels_are_in_every_prompt(server, capsys, tmp_path):
+    serve(server, lambda prompt: tokens(prompt.replace("one of a team", "Votes")))
+    task = "The pet purrs. Is it a cat or a dog? The others say: {neighbours}"
+    (tmp_path / "pets.toml").write_text(f'[prompt]\ntemplate = "{task}"\nlabels = ["cat", "dog"]\n')
+    found = command(
+        capsys, "tune", "toy", "--preset", "pets.toml", "--max-calls", 400, "--json"
+    ).json
+    assert (found["baseline"]["verdict"], found["cooperative"]) == ("weak", True)
+    assert all("Is it a cat or a dog?" in r["messages"][0]["content"] for r in server.requests)
+    written = load_preset("toy-tuned.toml").prompt
+    assert (task in written.template, written.labels) == (True, ["cat", "dog"])
+    assert found["warnings"][0]["code"] == "own-prompt"

@@ -126,7 +126,7 @@ def test_the_page_in_a_real_browser(capsys, hostile, missing, tmp_path):
     assert seen["title"].startswith("=&lt;script")
     assert len(seen["widths"]) == len(COMPARISONS.makers) + 2 * len(PLOTS.makers)
     assert min(seen["widths"]) > 0
-    for part in ("sector-mismatch", "log-probabilities of the first token", "c" * 64):
+    for part in ("sector-mismatch", "log-probabilities at the deciding token", "c" * 64):
         assert part in seen["text"]
 
 
@@ -137,7 +137,7 @@ def test_a_running_study_can_be_reported(capsys, tmp_path):
         (entry,) = command(capsys, "report", tmp_path / "out", "--json").json["studies"]
         assert (entry["status"], entry["warnings"][0]["code"]) == ("running", "unfinished")
         assert entry["points"]
-        assert "Susceptibility" in command(capsys, "report", tmp_path / "out").out
+        assert "Susceptibility" in command(capsys, "report", tmp_path / "out", "--details").out
     finally:
         process.kill()
         process.communicate()

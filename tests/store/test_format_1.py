@@ -48,7 +48,9 @@ def assert_holds(new, old, path=""):
         new = [each for each in new if each["code"] not in NEW_WARNINGS]
     if isinstance(old, dict):
         for key, value in old.items():
-            assert_holds(new[key], value, f"{path}.{key}")
+            # The conclusion in words is meant for people, and has been corrected.
+            if f"{path}.{key}" != ".conclusion.text":
+                assert_holds(new[key], value, f"{path}.{key}")
     elif isinstance(old, list):
         assert len(new) == len(old), path
         for ours, theirs in zip(new, old, strict=True):

@@ -193,7 +193,7 @@ def test_the_report_and_an_overlay(capsys, tmp_path):
     assert {file.stem for file in tmp_path.glob("*.png")} == set(PLOTS.makers)
     assert "monotone cubic" in (tmp_path / "a.html").read_text("utf-8")
     run("curie-weiss", set={"run.replicas": 4}, vary={"agent.beta": [2, 5]}, out=tmp_path / "set")
-    overlay = command(capsys, "report", tmp_path / "set").out
+    overlay = command(capsys, "report", tmp_path / "set", "--details").out
     assert "beta=2: β = 2" in overlay
     assert "beta=5: β = 5" in overlay
 
@@ -226,7 +226,7 @@ def test_scores_recover_a_known_trend_and_never_fit_a_bound(capsys, tmp_path):
         np.corrcoef([8e3, 128e3, 1e6], betas)[0, 1]
     )
     assert found["context", "critical_size"]["r"] is None
-    text = command(capsys, *arguments).out
+    text = command(capsys, *arguments, "--details").out
     assert "lower bounds, not fitted" in text
     assert "Dunbar" in text
 

@@ -3,13 +3,19 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
+from llm_lattice_tui.analysis.answer import Place, label_of
 from llm_lattice_tui.analysis.estimate import Caveat, Estimate, columns, places, student
 from llm_lattice_tui.analysis.group.majority_force import CriticalSize, Force, critical_size
+from llm_lattice_tui.analysis.group.verdict import judge_curve
 from llm_lattice_tui.analysis.results import Estimates
+from llm_lattice_tui.analysis.verdict import Verdict
+from llm_lattice_tui.physics.table import Protocol
+from llm_lattice_tui.text import quoted
 
 # A bias counts when it is this many σ from zero, and at least this large.
 BIAS_SIGMAS, SMALLEST_BIAS = 3, 0.05
@@ -68,9 +74,23 @@ class Groups:
     forces: list[Force]
     # In sweeps.
     limit: float
-    shuffled: bool
+    protocol: Protocol
     # The exact times rest on curves whose ends were not measured.
     extrapolated: bool = False
+
+    @property
+    def shuffled(self) -> bool:
+        return self.protocol.shuffle_labels
+
+    @cached_property
+    def verdicts(self) -> dict[Place, Verdict]:
+        """The verdict on each curve as it acts, where there is one."""
+        judged = ((each, judge_curve(each, self.protocol)) for each in self.forces)
+        return {(each.size, each.temperature): verdict for each, verdict in judged if verdict}
+
+    def verdict_name(self, size: int | None, temperature: float | None) -> str | None:
+        verdict = self.verdicts.get((size, temperature))
+        return verdict.name if verdict else None
 
     @property
     def temperatures(self) -> list[float | None]:
@@ -124,11 +144,15 @@ class Groups:
         ]
         return Estimates(
             points=[each.row() for each in self.points],
-            majority_force=[each.row() for each in self.forces],
+            majority_force=[
+                each.row() | {"verdict": self.verdict_name(each.size, each.temperature)}
+                for each in self.forces
+            ],
             critical_size=sizes,
         )
 
-    def sentences(self) -> list[str]:
+    def critical_sentences(self) -> list[str]:
+        """Return the critical sizes at each temperature in words."""
         found = []
         for temperature in self.temperatures:
             at = "The" if temperature is None else f"At T = {temperature:.4g}, the"
@@ -137,15 +161,19 @@ class Groups:
                 f"(β = 1), and {self.by_time(temperature)} by the time to consensus "
                 f"({self.limit:,g} sweeps)."
             )
+        return found
+
+    def bias_sentences(self, labels: Sequence[str]) -> list[str]:
+        """Return a sentence on the largest bias, if any is clear."""
         biases = [(each, each.bias) for each in self.forces if each.bias and _is_clear(each.bias)]
-        if biases:
-            force, bias = max(biases, key=lambda pair: abs(pair[1].value))
-            hidden = ", which shuffling the labels hides" if self.shuffled else ""
-            found.append(
-                f"The agents prefer the {'first' if bias.value > 0 else 'second'} label{hidden}: "
-                f"the bias reaches {bias} at {_places([force])}."
-            )
-        return found or ["There is no result yet."]
+        if not biases:
+            return []
+        force, bias = max(biases, key=lambda pair: abs(pair[1].value))
+        label = quoted(label_of(1 if bias.value > 0 else -1, labels))
+        hidden = ", which shuffling the labels hides" if self.shuffled else ""
+        return [
+            f"The agents prefer {label}{hidden}: the bias reaches {bias} at {_places([force])}."
+        ]
 
     def caveats(self) -> list[Caveat]:
         found: list[tuple[str, Sequence[Consensus | Force], str]] = [

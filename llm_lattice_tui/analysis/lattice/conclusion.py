@@ -1,4 +1,4 @@
-"""What a lattice study shows, in plain words."""
+"""Whether a lattice study shows a transition or a crossover, in plain words."""
 
 import math
 from collections.abc import Mapping
@@ -9,6 +9,7 @@ from llm_lattice_tui.analysis.estimate import Estimate, columns
 from llm_lattice_tui.analysis.lattice.couplings import Coupling
 from llm_lattice_tui.analysis.lattice.fingerprint import Fingerprint
 from llm_lattice_tui.analysis.lattice.scaling import Scaling
+from llm_lattice_tui.analysis.verdict import field_over_coupling
 
 # A field counts when it is this many σ from zero, and not so small that nobody would care.
 FIELD_SIGMAS = 3
@@ -19,22 +20,24 @@ Kind = Literal["transition", "crossover", "undecided"]
 
 @dataclass(frozen=True)
 class Conclusion:
+    """Whether the lattices show a transition, and the numbers that go with that."""
+
     kind: Kind
+    # The headline, and what the exponents say.
     sentences: list[str]
+    # On the paper's ratio, and on where the crowd is easiest to steer.
+    details: list[str]
     # |h̃|/J̃
     ratio: Estimate | None
     steering_temperature: Estimate | None
 
-    def steered(self, how: str) -> "Conclusion":
+    def steered(self) -> "Conclusion":
         """Return the conclusion for a steered run. Only a transition keeps its headline."""
-        sentences = [f"{how} Its lean is not the agents' doing alone."]
-        keep = self.sentences if self.kind == "transition" else self.sentences[1:]
-        return replace(self, sentences=sentences + keep)
+        return self if self.kind == "transition" else replace(self, sentences=self.sentences[1:])
 
     def document(self) -> dict[str, Any]:
         return {
             "kind": self.kind,
-            "text": " ".join(self.sentences),
             **columns("field_over_coupling", self.ratio),
             **columns("steering_temperature", self.steering_temperature),
         }
@@ -49,7 +52,7 @@ def conclude(
     outside_field: float = 0,
 ) -> Conclusion:
     if not scaling.peaks:
-        return Conclusion("undecided", ["There is no result yet."], None, None)
+        return Conclusion("undecided", [], [], None, None)
     # Only fluctuation within a sector says how a crowd answers a push.
     peak = next((each for each in reversed(scaling.peaks_within) if each.temperature), None)
     steering = peak.temperature if peak else None
@@ -69,13 +72,13 @@ def conclude(
     if shuffled or outside_field:
         # Only the policy still shows the agents' own bias, so no fit is offered.
         nearest = [replace(each, estimates={}) for each in nearest]
-    ratio, balance = _field_over_coupling(nearest, policies)
-    sentences = [headline, *balance, *_exponent_sentences(scaling, kind)]
+    ratio, details = _field_over_coupling(nearest, policies)
+    sentences = [headline, *_exponent_sentences(scaling, kind)]
     if peak and steering:
-        sentences.append(
+        details.append(
             f"The crowd is easiest to steer at T = {steering}, where χ peaks (L = {peak.size})."
         )
-    return Conclusion(kind, sentences, ratio, steering)
+    return Conclusion(kind, sentences, details, ratio, steering)
 
 
 def _is_clear(estimate: Estimate, sigmas: float, least: float = 0) -> bool:
@@ -122,16 +125,8 @@ def _field_over_coupling(
             return None, [f"{values}: no coupling is measurable, so agreement is no cooperation."]
         if coupling.value < 0:
             return None, [f"{values}: agents go against their neighbours."]
-        value = abs(field.value) / coupling.value
-        err = math.hypot(field.err or 0, value * (coupling.err or 0)) / coupling.value
-        if abs(value - 1) <= 2 * err:
-            meaning = "bias and cooperation weigh about the same"
-        elif value > 1:
-            meaning = "agreement comes more from a shared bias than from cooperation"
-        else:
-            meaning = "agreement comes more from cooperation than from a shared bias"
-        ratio = Estimate(value, err)
-        return ratio, [f"{values}, so |h̃|/J̃ = {ratio}: {meaning}."]
+        ratio = field_over_coupling(coupling, field)
+        return ratio, [f"{values}, so the paper's ratio |h̃|/J̃ is {ratio}."]
     return None, []
 
 

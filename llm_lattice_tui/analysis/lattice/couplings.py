@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -11,6 +12,8 @@ from llm_lattice_tui.analysis.estimate import Caveat, Estimate, columns, places,
 from llm_lattice_tui.analysis.lattice import adoption
 from llm_lattice_tui.analysis.lattice.adoption import Bins, fit_line, fittable
 from llm_lattice_tui.analysis.lattice.fingerprint import Fingerprint
+from llm_lattice_tui.analysis.lattice.verdict import judge_counts, judge_line
+from llm_lattice_tui.analysis.verdict import Verdict
 from llm_lattice_tui.arrays import Floats, Ints
 from llm_lattice_tui.physics.patterns import K_VALUES
 
@@ -34,6 +37,17 @@ class Coupling:
     # The mean of ¼[logit P(k) + logit P(−k)]. It is h̃ when the fit is straight, but unlike h̃ it is
     # zero for a curved rule on k that treats the labels alike.
     asymmetry: Estimate | None = None
+    # The counts by [value of k, after]. Those of pooled temperatures are not kept.
+    by_k: Ints | None = None
+
+    @cached_property
+    def verdict(self) -> Verdict | None:
+        """The verdict by a straight fit, or else by the counts if they cover every k."""
+        if self.by_k is None or "J" not in self.estimates:
+            return None
+        if not self.curved:
+            return judge_line(self.estimates["J"], self.estimates["h"])
+        return judge_counts(self.by_k) if self.bins == len(K_VALUES) else None
 
     @property
     def place(self) -> Place:
@@ -75,7 +89,9 @@ def estimate_couplings(
     for grid in grids.values():
         for index, place in enumerate(grid):
             window = grid[max(0, index - (pool - 1) // 2) : index + pool // 2 + 1]
-            found.append(_coupling(place, _pooled(runs, window), _pooled(copies, window)))
+            own = _pooled(runs, window)
+            fit = _coupling(place, own, _pooled(copies, window))
+            found.append(replace(fit, by_k=own.sum(axis=0)) if pool == 1 else fit)
     return found
 
 

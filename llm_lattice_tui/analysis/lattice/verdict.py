@@ -7,7 +7,7 @@ import numpy as np
 from llm_lattice_tui.analysis.estimate import Estimate
 from llm_lattice_tui.analysis.lattice.fingerprint import Fingerprint, fingerprint
 from llm_lattice_tui.analysis.verdict import Verdict, decide, within_two_sigma
-from llm_lattice_tui.arrays import Floats
+from llm_lattice_tui.arrays import Floats, Ints
 from llm_lattice_tui.physics.patterns import HAS_K, PATTERNS, K
 from llm_lattice_tui.physics.policy import Policy, log_odds
 from llm_lattice_tui.physics.table import Protocol, Table
@@ -40,6 +40,21 @@ def judge_line(coupling: Estimate, field: Estimate) -> Verdict:
     for error in (2 * (coupling.err or 0) * K, 2 * (field.err or 0)):
         logits += [line - 2 * error, line + 2 * error]
     return decide(coupling, field, _tables([*map(Policy.from_logits, logits)], AS_PRINTED))
+
+
+def judge_counts(by_k: Ints) -> Verdict:
+    """Return the verdict on counts by [value of k, after], each of which must be positive."""
+    logit, error = log_odds(by_k[:, 1], by_k[:, 0]), np.sqrt((1 / by_k).sum(axis=1))
+    logits = [logit]
+    for move in np.diag(2 * error):
+        logits += [logit - move, logit + move]
+    # As for a policy, each value of k weighs as much as its patterns do.
+    weights = (HAS_K @ K / (8 * PATTERNS), HAS_K.sum(axis=1) / (2 * PATTERNS))
+    coupling, field = (
+        Estimate(float(w @ logit), float(np.linalg.norm(w * error))) for w in weights
+    )
+    policies = [Policy.from_logits(each @ HAS_K) for each in logits]
+    return decide(coupling, field, _tables(policies, AS_PRINTED))
 
 
 def _tables(policies: list[Policy], protocol: Protocol) -> Floats:

@@ -61,7 +61,7 @@ def _fit(rows: pl.DataFrame) -> FittedGroups:
         if size and (exact or times):
             summary = summarise_runs(times, SWEEP_LIMIT, None) if times else {}
             points.append(Consensus(size, temperature, **summary, log10_exact=exact))
-    groups = Groups(points, forces, SWEEP_LIMIT, shuffled=False, extrapolated=extrapolated)
+    groups = Groups(points, forces, SWEEP_LIMIT, Protocol(), extrapolated=extrapolated)
     caveats = groups.caveats()
     if extrapolated:
         message = (

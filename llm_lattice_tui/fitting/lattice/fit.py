@@ -40,7 +40,12 @@ class Fitted(Fit):
     couplings: list[Coupling]
 
     def estimates(self) -> Estimates:
-        return Estimates(couplings=[each.row() for each in self.couplings])
+        return Estimates(
+            couplings=[
+                each.row() | {"verdict": each.verdict and each.verdict.name}
+                for each in self.couplings
+            ]
+        )
 
     def settings(self) -> dict[str, Any]:
         return {"flip": self.flip}

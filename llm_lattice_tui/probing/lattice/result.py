@@ -1,5 +1,6 @@
 """What a probe finds about the 16 patterns of a lattice: J̃, h̃ and detailed balance."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Self
@@ -9,8 +10,9 @@ import numpy as np
 from llm_lattice_tui.agents.sources import Source
 from llm_lattice_tui.analysis.estimate import columns
 from llm_lattice_tui.analysis.lattice.balance import Balance, detailed_balance
-from llm_lattice_tui.analysis.lattice.fingerprint import Fingerprint, fingerprint, verdict
+from llm_lattice_tui.analysis.lattice.fingerprint import Fingerprint, fingerprint
 from llm_lattice_tui.analysis.lattice.nearest import Nearest, nearest_rules
+from llm_lattice_tui.analysis.lattice.verdict import judge_policy
 from llm_lattice_tui.physics.group import AdoptionCurve
 from llm_lattice_tui.physics.patterns import PATTERNS, SPINS, pattern_of
 from llm_lattice_tui.preset import Preset
@@ -26,6 +28,7 @@ class LatticeResult(ProbeResult):
     """The policy of a lattice at one temperature."""
 
     REVERSED = np.array([pattern_of(spins[::-1]) for spins in SPINS])
+    TUNABLE = True
 
     fingerprint: Fingerprint | None = None
 
@@ -50,7 +53,7 @@ class LatticeResult(ProbeResult):
             coupling=fit.coupling,
             bias=fit.field,
             saturated=fit.saturated,
-            verdict=verdict(fit.coupling, fit.field),
+            verdict=judge_policy(curve.policy),
         )
 
     @staticmethod
@@ -76,9 +79,9 @@ class LatticeResult(ProbeResult):
     def estimates(self) -> dict[str, Any]:
         return columns("J", self.coupling) | columns("h", self.bias)
 
-    def row(self) -> dict[str, Any]:
+    def row(self, labels: Sequence[str]) -> dict[str, Any]:
         pulls = self.fingerprint.by_position if self.fingerprint else [None] * 4
-        return super().row() | {
+        return super().row(labels) | {
             "table": self.curve.policy.p_up.tolist() if self.curve else [None] * PATTERNS,
             "invalid": [None] * PATTERNS if self.invalid is None else self.invalid.tolist(),
             "J_by_position": [each and each.value for each in pulls],

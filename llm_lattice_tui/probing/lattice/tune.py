@@ -1,4 +1,4 @@
-"""Searching prompts for a large coupling and a small field, within a budget of calls."""
+"""Searching for a prompt under which the agents cooperate, within a budget of calls."""
 
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
@@ -9,6 +9,7 @@ from llm_lattice_tui.agents.lattice import lattice_curve
 from llm_lattice_tui.agents.logprobs import NoLogprobs, Undecisive, logprobs_obstacle
 from llm_lattice_tui.agents.sources import ModelSource, open_model
 from llm_lattice_tui.analysis.lattice.fingerprint import bounded_logits, fingerprint
+from llm_lattice_tui.analysis.verdict import Verdict
 from llm_lattice_tui.analysis.verification import Verification, verify
 from llm_lattice_tui.errors import CallsSpent, InputError, ServerError
 from llm_lattice_tui.llm.model import Access
@@ -28,9 +29,7 @@ from llm_lattice_tui.progress import Progress
 SAMPLES = 12
 # Fresh replies per prompt for the winner: a quarter of the budget, but within these.
 FEWEST_VERIFY, MOST_VERIFY = 4, 50
-# The score is J̃ less this many |h̃|. At 1 it would only ask for the verdict cooperative.
-FIELD_WEIGHT = 2
-# Prompts are compared with their logits cut to this, odds of 1,000 to 1.
+# J̃ and |h̃| of prompts are compared with their logits cut to this, odds of 1,000 to 1.
 SURE = 6.9
 
 
@@ -55,9 +54,9 @@ class Candidate:
 
     @property
     def merit(self) -> tuple[float, ...]:
-        coupling, bias = self.values or (0, 0)
-        cooperative = self.result.verdict == "cooperative"
-        return bool(self.values), self.sound, cooperative, coupling - FIELD_WEIGHT * bias
+        """The key to rank by: usable replies, then the verdict, then how safely it holds."""
+        verdict = self.result.verdict
+        return bool(self.values), self.sound, verdict.name == "cooperative", verdict.margin
 
     def row(self) -> dict[str, Any]:
         prompt = self.preset.prompt.model_dump(include=set(WORDING_KEYS))
@@ -106,7 +105,7 @@ class Tuning:
     def verdict(self) -> str:
         """The winner's verdict. The best of many sampled prompts was lucky, so new replies rule."""
         result = (self.mode == "sampled" and self.verified) or (self.winner and self.winner.result)
-        return result.verdict if result else "unusable"
+        return result.verdict.name if result else "unusable"
 
     @property
     def cooperative(self) -> bool:
@@ -197,7 +196,8 @@ def _try(tuning: Tuning, preset: Preset, access: Access, progress: Progress) -> 
         return Candidate(preset, LatticeResult.measure(source, tuning.temperature, None, progress))
     except Undecisive as error:
         return Candidate(
-            preset, LatticeResult(tuning.temperature, None, "not measured", trouble=str(error))
+            preset,
+            LatticeResult(tuning.temperature, None, Verdict(("not measured",)), trouble=str(error)),
         )
     except NoLogprobs:
         if preset.agent.mode == "logprobs":

@@ -7,12 +7,13 @@ from dataclasses import dataclass
 from typing import Any
 
 from llm_lattice_tui import paths
+from llm_lattice_tui.agents.prompt_caveats import has_own_template
 from llm_lattice_tui.errors import InputError
 from llm_lattice_tui.preset import Preset
 from llm_lattice_tui.preset.loading import build_preset, preset_data
-from llm_lattice_tui.preset.prompt import WORDING_KEYS
+from llm_lattice_tui.preset.prompt import WORDING_KEYS, with_labels
 from llm_lattice_tui.preset.vary import varied_keys
-from llm_lattice_tui.probing.targets import PresetSource
+from llm_lattice_tui.probing.targets import PresetSource, with_defaults
 from llm_lattice_tui.text import printable
 
 BUNDLED = paths.PRESETS / "tuning" / "wordings.toml"
@@ -34,14 +35,14 @@ class Wordings:
     ) -> "Wordings":
         origin, _, data = preset_data(source)
         own = varied_keys(data.pop("vary", {}), overrides, vary, origin)
-        base = build_preset(data, overrides, origin, dict.fromkeys(overrides, "--set"))
+        changes = with_defaults(source, overrides)
+        base = build_preset(data, changes, origin, dict.fromkeys(overrides, "--set"))
         if not base.lattice:
             raise InputError(
                 "tune is for lattices; compare a group's prompts with `probe` and [vary]"
             )
-        bundled = tomllib.loads(BUNDLED.read_text("utf-8"))["vary"]
         axes = {}
-        for key, values in (own or varied_keys(bundled, overrides, {}, "tune")).items():
+        for key, values in (own or varied_keys(_bundled_for(base), overrides, {}, "tune")).items():
             if (name := key.removeprefix("prompt.")) not in WORDING_KEYS or name == key:
                 keys = ", ".join(WORDING_KEYS)
                 raise InputError(
@@ -75,7 +76,18 @@ class Wordings:
         return build_preset(self.base.resolved(), filled, "vary")
 
 
+def _bundled_for(preset: Preset) -> dict[str, list[Any]]:
+    """Return the values to try. The user's own template and labels are part of their task."""
+    bundled = tomllib.loads(BUNDLED.read_text("utf-8"))
+    axes: dict[str, list[Any]] = bundled["vary"]
+    if has_own_template(preset):
+        own = preset.prompt.template
+        axes["prompt.template"] = [each.replace("{template}", own) for each in bundled["around"]]
+        del axes["prompt.labels"]
+    elif preset.prompt.labels not in axes["prompt.labels"]:
+        del axes["prompt.labels"]
+    return axes
+
+
 def _filled(value: Any, labels: list[str]) -> Any:
-    if not isinstance(value, str):
-        return value
-    return value.replace("{first}", labels[0]).replace("{second}", labels[1])
+    return with_labels(value, labels) if isinstance(value, str) else value

@@ -5,6 +5,7 @@ from functools import partial
 from pathlib import Path
 
 from llm_lattice_tui import __version__
+from llm_lattice_tui.analysis.answer import SPIN_LABELS, describe_verdicts
 from llm_lattice_tui.analysis.estimate import Estimate
 from llm_lattice_tui.fitting.group.fit import FittedGroups
 from llm_lattice_tui.probing.group.result import GroupResult
@@ -26,6 +27,8 @@ from llm_lattice_tui.text import counted
 class GroupReport(ReportKind[GroupFindings, GroupFocus, FittedGroups, GroupResult]):
     plots = PLOTS
     comparisons = COMPARISONS
+    ratio = "|bias|/β"
+    key = listings.KEY
 
     def places(self, findings: GroupFindings, *, overlaid: bool = False) -> set[Place]:
         return {(each.size, each.temperature) for each in findings.groups.forces if each.size}
@@ -37,6 +40,9 @@ class GroupReport(ReportKind[GroupFindings, GroupFocus, FittedGroups, GroupResul
         return GroupFocus.on(
             findings.groups, label, folder.manifest.model, folder, size, temperature
         )
+
+    def summary(self, findings: GroupFindings, focus: GroupFocus) -> Listing:
+        return listings.summary(findings.groups, findings.labels)
 
     def listings(self, focus: GroupFocus, *, brief: bool = False) -> list[Listing]:
         return [listings.consensus(focus.groups), listings.forces(focus.groups)]
@@ -75,10 +81,25 @@ class GroupReport(ReportKind[GroupFindings, GroupFocus, FittedGroups, GroupResul
         chapters, studies = [], []
         for each in fits:
             studies.append(GroupFocus.on(each.groups, each.name, each.model or each.name, None))
-            several = len({force.size for force in each.groups.forces}) > 1
-            sentences = each.groups.sentences() if several else []
-            tables = [listings.forces(each.groups), listings.consensus(each.groups)]
-            chapters.append(Chapter(each.name, "adoption curves", each.caveats, sentences, tables))
+            groups = each.groups
+            answer = describe_verdicts(
+                groups.verdicts, SPIN_LABELS, [(f.size, f.temperature) for f in groups.forces]
+            )
+            several = len({force.size for force in groups.forces}) > 1
+            critical = groups.critical_sentences() if several else []
+            chapters.append(
+                Chapter(
+                    each.name,
+                    "adoption curves",
+                    each.caveats,
+                    answer
+                    or ["There is no verdict: that needs a group's size and enough of its curve."],
+                    [listings.forces(groups), listings.consensus(groups)],
+                    summary=listings.summary(groups, SPIN_LABELS),
+                    notes=critical[:1],
+                    details=critical[1:] + groups.bias_sentences(SPIN_LABELS),
+                )
+            )
         return Document(chapters).joined(self.compare(studies, score_file))
 
     def probe_estimates(self, result: GroupResult) -> dict[str, Estimate | None]:

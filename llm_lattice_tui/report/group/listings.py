@@ -2,9 +2,52 @@
 
 from collections.abc import Sequence
 
-from llm_lattice_tui.analysis.group.consensus import Groups
+from llm_lattice_tui.analysis.answer import Place
+from llm_lattice_tui.analysis.group.consensus import Consensus, Groups
 from llm_lattice_tui.report.group.focus import GroupFocus
-from llm_lattice_tui.report.listings import NONE, Listing, cell, place_cells
+from llm_lattice_tui.report.listings import (
+    NONE,
+    Listing,
+    cell,
+    filled_key,
+    place_cells,
+    short_cell,
+    verdict_key,
+)
+
+KEY = "β: how much an agent follows others. bias: its liking for {first} (+) or {second} (−)."
+
+
+def summary(groups: Groups, labels: Sequence[str]) -> Listing:
+    """Return β, the bias and the verdict at each place, and how the runs there ended."""
+    points: dict[Place, Consensus] = {(each.size, each.temperature): each for each in groups.points}
+    rows = []
+    for force in groups.forces:
+        place = force.size, force.temperature
+        point = points.get(place)
+        rows.append(
+            {
+                **dict(zip("NT", place_cells(*place), strict=True)),
+                "β": short_cell(force.beta),
+                "bias": short_cell(force.bias),
+                "agreed": _agreed(point) if point else NONE,
+                "sweeps": _time(point) if point else NONE,
+                "verdict": groups.verdict_name(*place) or NONE,
+            }
+        )
+    key = [filled_key(KEY, labels)]
+    # The answer on a study is about its runs, and so does not explain the verdicts.
+    if any(each.runs for each in groups.points):
+        key += verdict_key([*groups.verdicts.values()], labels)
+    return Listing.of("Groups by size", rows, "\n".join(key))
+
+
+def _agreed(point: Consensus) -> str:
+    return f"{point.runs - point.censored}/{point.runs}" if point.runs else NONE
+
+
+def _time(point: Consensus) -> str:
+    return f"over {point.time_lower:.3g}" if point.time_lower else cell(point.time)
 
 
 def consensus(groups: Groups) -> Listing:
@@ -13,8 +56,8 @@ def consensus(groups: Groups) -> Listing:
         [
             *place_cells(each.size, each.temperature),
             cell(betas.get((each.size, each.temperature))),
-            f"{each.runs - each.censored}/{each.runs}" if each.runs else NONE,
-            f"over {each.time_lower:.3g}" if each.time_lower else cell(each.time),
+            _agreed(each),
+            _time(each),
             "never" if each.never else cell(each.log10_exact),
         ]
         for each in groups.points

@@ -24,7 +24,7 @@ class LatticeFocus(Focus):
         if size is not None and size not in sizes:
             held = ", ".join(map(str, sizes))
             raise InputError(f"--size: {path} has no finished run at L = {size}, only at {held}")
-        size = size or max(sizes, key=lambda s: (sum(p.size == s for p in findings.points), s))
+        size = size or findings.main_size
         chis = {
             point.temperature: chi.value
             if (chi := point.estimates.get("chi_abs")) and point.settled

@@ -4,7 +4,10 @@ from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 
+from llm_lattice_tui.analysis.answer import SPIN_LABELS, describe_verdicts
 from llm_lattice_tui.analysis.estimate import Estimate
+from llm_lattice_tui.analysis.lattice.couplings import Coupling
+from llm_lattice_tui.analysis.verdict import NEGLIGIBLE
 from llm_lattice_tui.fitting.lattice.fit import Fitted
 from llm_lattice_tui.probing.lattice.result import LatticeResult
 from llm_lattice_tui.probing.probe import Probed
@@ -20,15 +23,20 @@ from llm_lattice_tui.report.listings import Listing
 from llm_lattice_tui.report.methods import describe_agents
 from llm_lattice_tui.report.plot import Curve, Plot, split
 from llm_lattice_tui.studies.lattice.findings import LatticeFindings
-from llm_lattice_tui.text import counted
+from llm_lattice_tui.text import counted, listed
 
 # More studies than this go on in another table.
 MAX_COLUMNS = 4
+# One place in the list is worth a sentence if it pulls this many times as hard as any other.
+UNEQUAL = 1.5
+ORDINALS = ("first", "second", "third", "fourth")
 
 
 class LatticeReport(ReportKind[LatticeFindings, LatticeFocus, Fitted, LatticeResult]):
     plots = PLOTS
     comparisons = COMPARISONS
+    ratio = listings.RATIO
+    key = listings.KEY
 
     def places(self, findings: LatticeFindings, *, overlaid: bool = False) -> set[Place]:
         return {(each.size, None if overlaid else each.temperature) for each in findings.points}
@@ -37,6 +45,9 @@ class LatticeReport(ReportKind[LatticeFindings, LatticeFocus, Fitted, LatticeRes
         self, findings: LatticeFindings, label: str, size: int | None, temperature: float | None
     ) -> LatticeFocus:
         return LatticeFocus.on(findings, label, size, temperature)
+
+    def summary(self, findings: LatticeFindings, focus: LatticeFocus) -> Listing:
+        return listings.summary(findings, focus.size)
 
     def listings(self, focus: LatticeFocus, *, brief: bool = False) -> list[Listing]:
         found, size = focus.findings, focus.size if brief else None
@@ -70,7 +81,12 @@ class LatticeReport(ReportKind[LatticeFindings, LatticeFocus, Fitted, LatticeRes
                 "no flip to undo" if each.flip == "none" else f"flip undone as {each.flip}"
             )
             tables = [listings.couplings(each.couplings, {}, pool)]
-            chapters.append(Chapter(each.name, " · ".join(about), each.caveats, [], tables))
+            shown = _at_best_size(each.couplings)
+            answer, summary = _fit_answer(shown, pool), listings.fit_summary(shown, pool)
+            origin = " · ".join(about)
+            chapters.append(
+                Chapter(each.name, origin, each.caveats, answer, tables, summary=summary)
+            )
         return Document(chapters)
 
     def probe_estimates(self, result: LatticeResult) -> dict[str, Estimate | None]:
@@ -94,5 +110,40 @@ class LatticeReport(ReportKind[LatticeFindings, LatticeFocus, Fitted, LatticeRes
         ]
 
     def probe_sentences(self, results: Sequence[LatticeResult]) -> list[str]:
-        causes = dict.fromkeys(cause for each in results for cause in each.balance.broken_by)
-        return [f"Out of equilibrium, because {', and '.join(causes)}."] if causes else []
+        found = []
+        for each in results:
+            pulls = (
+                [pull.value for pull in each.fingerprint.by_position] if each.fingerprint else []
+            )
+            if not each.saturated and each.balance.holds is False and min(pulls) > NEGLIGIBLE:
+                first, second = sorted(pulls, reverse=True)[:2]
+                if first > UNEQUAL * second:
+                    which = ORDINALS[pulls.index(first)]
+                    found.append(
+                        f"At T = {each.place['T']}, the {which} neighbour in the "
+                        f"list counts {first / second:.1f} times as much as any other."
+                    )
+                    break
+        if causes := dict.fromkeys(cause for each in results for cause in each.balance.broken_by):
+            found.append(f"The agents break detailed balance, because {listed(causes)}.")
+        return found
+
+
+def _at_best_size(fits: Sequence[Coupling]) -> list[Coupling]:
+    """Return the fits at the largest of the sizes that have the most verdicts."""
+    by_size: dict[int, list[Coupling]] = {}
+    for each in fits:
+        by_size.setdefault(each.size or 0, []).append(each)
+    best = max(
+        by_size, key=lambda size: (sum(bool(f.verdict) for f in by_size[size]), size), default=0
+    )
+    return by_size.get(best, [])
+
+
+def _fit_answer(fits: Sequence[Coupling], pool: int) -> list[str]:
+    if pool > 1:
+        return ["Pooled temperatures get no verdict, since pooling can look like coupling."]
+    grid: list[tuple[int | None, float | None]] = [(None, each.temperature) for each in fits]
+    verdicts = {at: each.verdict for at, each in zip(grid, fits, strict=True) if each.verdict}
+    none = "There is no verdict: the log shows too few of the situations that an agent can meet."
+    return describe_verdicts(verdicts, SPIN_LABELS, grid) or [none]

@@ -2,20 +2,88 @@
 
 from collections.abc import Mapping, Sequence
 
+from llm_lattice_tui.analysis.answer import SPIN_LABELS
 from llm_lattice_tui.analysis.estimate import Estimate
+from llm_lattice_tui.analysis.lattice.answer import majority
 from llm_lattice_tui.analysis.lattice.couplings import Coupling
 from llm_lattice_tui.analysis.lattice.fingerprint import Fingerprint
 from llm_lattice_tui.analysis.lattice.peaks import Exponent
 from llm_lattice_tui.analysis.lattice.points import ENTROPY
+from llm_lattice_tui.analysis.verdict import Verdict
 from llm_lattice_tui.physics.patterns import SPINS
 from llm_lattice_tui.probing.lattice.result import LatticeResult
 from llm_lattice_tui.report.lattice.focus import LatticeFocus
-from llm_lattice_tui.report.listings import NONE, Listing, cell, percent, place_cells
+from llm_lattice_tui.report.listings import (
+    NONE,
+    Listing,
+    cell,
+    filled_key,
+    percent,
+    place_cells,
+    ratio_cell,
+    short_cell,
+    verdict_key,
+)
 from llm_lattice_tui.studies.lattice.findings import LatticeFindings
 from llm_lattice_tui.text import with_error
 
 # More temperatures than this would make the table of patterns too wide to read.
 MAX_TEMPERATURES = 8
+# An error of ⟨|m|⟩ from this on is shown beside the share of the majority.
+VISIBLE_ERROR = 0.03
+RATIO = "|h̃|/J̃"
+KEY = "J̃: how much an agent follows the others. h̃: how much it prefers {first} (+) or {second} (−)."
+
+
+def _verdict_cells(verdict: Verdict | None, *, bound: bool = False) -> dict[str, str]:
+    return {
+        "J̃": short_cell(verdict.coupling if verdict else None, bound=bound),
+        "h̃": short_cell(verdict.field if verdict else None, bound=bound),
+        RATIO: ratio_cell(verdict, bound=bound),
+    }
+
+
+def summary(findings: LatticeFindings, size: int) -> Listing:
+    """Return how far the crowd agrees at each temperature, with and without the coupling."""
+    rows = []
+    for point in (each for each in findings.points if each.size == size):
+        agents, own = (
+            findings.agents.get(point.temperature),
+            findings.fingerprints.get(point.temperature),
+        )
+        alone = agents.uncoupled(size * size, findings.stubborn) if agents else None
+        abs_m = point.estimates["abs_m"]
+        error = f" ± {abs_m.err / 2:.0%}" if abs_m.err and abs_m.err > VISIBLE_ERROR else ""
+        rows.append(
+            {
+                "T": f"{point.temperature:.4g}",
+                "majority": majority(abs_m.value) + error,
+                "uncoupled": NONE if alone is None else majority(alone),
+                **_verdict_cells(
+                    agents.verdict if agents else None, bound=bool(own and own.saturated)
+                ),
+                "verdict": agents.verdict.name if agents else NONE,
+            }
+        )
+    key = [
+        "majority: the share of agents at the commoner label. The verdict is on five such agents.",
+        filled_key(KEY, findings.labels),
+        *verdict_key([each.verdict for each in findings.agents.values()], findings.labels),
+    ]
+    return Listing.of(f"The {size}×{size} lattice", rows, "\n".join(key))
+
+
+def fit_summary(fits: Sequence[Coupling], pool: int) -> Listing:
+    """Return the verdicts on some fits. A flagged fit's own values are left to the full table."""
+    rows = []
+    for each in fits:
+        place = dict(zip("LT", place_cells(*each.place), strict=True))
+        cells = _verdict_cells(each.verdict)
+        if not (each.verdict or each.curved):
+            cells["J̃"], cells["h̃"] = (short_cell(each.estimates.get(name)) for name in "Jh")
+        rows.append(place | cells | {"verdict": each.verdict.name if each.verdict else NONE})
+    pooled = f", pooled over {pool} temperatures" if pool > 1 else ""
+    return Listing.of(f"Coupling and field{pooled}", rows, filled_key(KEY, SPIN_LABELS))
 
 
 def _slope(exponent: Exponent | None) -> str:
@@ -89,6 +157,7 @@ def comparison(studies: Sequence[LatticeFocus]) -> Listing:
         return {
             "model": found.folder.manifest.model,
             "source": found.folder.manifest.source,
+            "winner": found.answer.winner or NONE,
             "shows": found.conclusion.kind,
             "|h̃|/J̃": cell(found.conclusion.ratio),
             "γ/ν": _slope(found.scaling.exponent),

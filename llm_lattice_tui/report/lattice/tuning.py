@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
+from llm_lattice_tui.agents.prompt_caveats import prompt_caveats
 from llm_lattice_tui.analysis.estimate import Caveat
 from llm_lattice_tui.preset.prompt import PromptSettings
 from llm_lattice_tui.probing.lattice.tune import Candidate, Tuning
@@ -39,7 +40,7 @@ def _listings(tuning: Tuning) -> list[Listing]:
             prompt.separator.join(items),
             *_values(each),
             percent(each.result.unusable),
-            each.result.verdict,
+            each.result.verdict.name,
         ]
 
     headings = ["rank", "", "list", "J̃", "h̃", "unusable", "verdict"]
@@ -62,7 +63,7 @@ def _trade_off(tuning: Tuning) -> dict[str, Plot]:
         curve("best", tuning.ranked[:1]),
     ]
     reach = floats([0, min(max(points[0].x, default=0), max(points[0].y, default=0))]).clip(0)
-    line = Curve("cooperative below", reach, reach, dashed=True, colour=6)
+    line = Curve("the paper's |h̃| = J̃", reach, reach, dashed=True, colour=6)
     plot = Plot([*points, line], Axis("J̃"), Axis("|h̃|", limits=(0, None)), "The trade-off")
     return drawable({"trade-off": plot}) if tuning.winner else {}
 
@@ -70,19 +71,26 @@ def _trade_off(tuning: Tuning) -> dict[str, Plot]:
 def _sentences(tuning: Tuning) -> Iterator[str]:
     def about(each: Candidate) -> str:
         numbers = "J̃ = {} and h̃ = {}, ".format(*_values(each)) if each.values else ""
-        return numbers + each.result.verdict
+        return numbers + each.result.verdict.name
 
     if not (winner := tuning.winner):
         yield "No prompt gave usable replies, so nothing is cooperative."
         return
     if tuning.cooperative:
         yield f"Found a cooperative prompt at T = {tuning.temperature:g}."
-    elif "cooperative" in (winner.result.verdict, tuning.verdict):
+    elif (
+        tuning.verdict == "undecided"
+        and "cooperative" in (tuning.verified or winner.result).verdict.possible
+        and tuning.mode == "sampled"
+    ):
+        yield "Nothing is clearly cooperative yet. A larger --max-calls would test the best better."
+    elif "cooperative" in (winner.result.verdict.name, tuning.verdict):
         yield "Nothing is confirmed as cooperative: no fresh replies bear out the best prompt."
     elif tuning.verdict == "undecided":
         yield "Nothing is clearly cooperative: the best prompt is undecided within its errors."
     else:
         yield f"Nothing that was tried is cooperative at T = {tuning.temperature:g}."
+    yield f"With the best prompt, {winner.result.verdict.clause(winner.preset.prompt.labels)}."
     yield f"The best: {about(winner)}. The preset's own: {about(tuning.candidates[0])}."
     yield f"Its template: {quoted(winner.preset.prompt.template, 300)}"
     if tuning.verification:
@@ -92,14 +100,15 @@ def _sentences(tuning: Tuning) -> Iterator[str]:
 
 
 def _caveats(tuning: Tuning) -> Iterator[Caveat]:
+    yield from prompt_caveats(tuning.candidates[0].preset)
     for verdict, code in (("not measured", "not-measured"), ("unusable", "unusable")):
-        if results := [each.result for each in tuning.candidates if each.result.verdict == verdict]:
+        if results := [
+            each.result for each in tuning.candidates if each.result.verdict.name == verdict
+        ]:
             cause = results[0].trouble.partition(". It says")[0]
             yield Caveat(code, f"{counted(len(results), 'prompt')} left out, as in: {cause}.")
     if any(each.result.saturated for each in tuning.ranked[:BEST]):
-        message = (
-            "Values in brackets are only bounds. The ranking and the plot cap all odds at 1,000."
-        )
+        message = "Values in brackets are only bounds. The plot caps all odds at 1,000."
         yield Caveat("saturated", message)
     if tuning.winner and not tuning.winner.sound:
         yield Caveat("invalid-replies", "Even the best prompt has over 10% unusable replies.")

@@ -29,7 +29,8 @@ def _row(cells: Iterable[str], kind: str = "td") -> str:
 
 def _table(listing: Listing) -> str:
     rows = [_row(listing.headings, "th"), *map(_row, listing.rows)]
-    return f"<div class=wide><table class=numbers>{''.join(rows)}</table></div>"
+    key = _tag("p", listing.key, "origin") if listing.key else ""
+    return f"<div class=wide><table class=numbers>{''.join(rows)}</table></div>{key}"
 
 
 def _facts(facts: Iterable[tuple[str, str]], style: str) -> str:
@@ -56,10 +57,14 @@ def _warnings(caveats: Sequence[Caveat]) -> Iterator[str]:
 
 
 def _study(chapter: Chapter) -> Iterator[str]:
-    headline, *rest = chapter.sentences
+    headline, *rest = chapter.answer
     yield _tag("h1", chapter.label)
     yield _tag("p", chapter.origin, "origin")
     yield f"<div class=conclusion>{_tag('strong', headline)}{_tag('p', ' '.join(rest))}</div>"
+    if chapter.summary and chapter.summary.rows:
+        yield _tag("h2", chapter.summary.title) + _table(chapter.summary)
+    if further := chapter.notes + chapter.details:
+        yield _tag("p", " ".join(further))
     yield from _warnings(chapter.caveats)
     yield _tag("h2", "Figures")
     yield _figures(chapter.plots())

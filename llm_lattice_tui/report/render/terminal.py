@@ -1,9 +1,12 @@
 """Findings as text and plots for the terminal."""
 
-from collections.abc import Callable, Iterator, Sequence
+import re
+import textwrap
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 
 from rich import box
-from rich.console import Console, Group, JustifyMethod, RenderableType
+from rich.console import Console, ConsoleOptions, Group, JustifyMethod, RenderableType
 from rich.rule import Rule
 from rich.table import Table
 from rich.text import Text
@@ -13,8 +16,11 @@ from llm_lattice_tui.report.document import Chapter, Document
 from llm_lattice_tui.report.listings import Listing
 from llm_lattice_tui.report.plot import Plot
 from llm_lattice_tui.report.render.terminal_plot import draw, legend
+from llm_lattice_tui.report.warnings import one_line
 from llm_lattice_tui.text import printable
 
+# A short report keeps to so many lines at this width, and its table to so many rows.
+SHORT_LINES, SHORT_WIDTH, SHORT_ROWS = 40, 100, 12
 PLOT_HEIGHT = 12
 NARROWEST_PLOT, WIDEST_PLOT = 38, 70
 
@@ -41,16 +47,47 @@ def warnings(caveats: list[Caveat]) -> RenderableType:
 
 
 def heading(chapter: Chapter) -> Text:
-    text = Text.assemble((printable(chapter.label), "bold"), "  ", printable(chapter.origin))
-    if chapter.reason:
-        text.append(f"\n{printable(chapter.reason)}", "dim")
-    return text
+    return Text.assemble((printable(chapter.label), "bold"), "  ", printable(chapter.origin))
 
 
-def verdict(chapter: Chapter) -> RenderableType:
-    """Return the warnings and the conclusion."""
-    lines = [Text(printable(line), "" if n else "bold") for n, line in enumerate(chapter.sentences)]
-    return Group(warnings(chapter.caveats), "", *lines)
+def short_warnings(caveats: list[Caveat]) -> RenderableType:
+    """Return each warning in one line."""
+    codes = max((len(each.code) for each in caveats), default=0)
+    grid = Table.grid(padding=(0, 2))
+    grid.add_column(style="yellow", no_wrap=True)
+    for each in caveats:
+        grid.add_row(Text(f"! {each.code}"), Text(one_line(each, SHORT_WIDTH - codes - 4)))
+    return Group("", grid) if caveats else Group()
+
+
+def paragraph(sentences: Sequence[str], *, headline: bool = False) -> RenderableType:
+    """Return the sentences, each on lines of its own, after an empty line."""
+    lines = [
+        _Sentence(text, "bold" if headline and not n else "") for n, text in enumerate(sentences)
+    ]
+    return Group("", *lines) if lines else Group()
+
+
+@dataclass(frozen=True)
+class _Sentence:
+    """Text that is wrapped without parting "T = 0.5" or "1.2 ± 0.1"."""
+
+    text: str
+    style: str
+
+    def __rich_console__(self, console: Console, options: ConsoleOptions) -> Iterator[Text]:
+        glued = re.sub(" ([=±]) ", "\0\\1\0", printable(self.text))
+        for line in textwrap.wrap(glued, options.max_width, break_on_hyphens=False):
+            yield Text(line.replace("\0", " "), self.style)
+
+
+def _keyed(listing: Listing) -> RenderableType:
+    """Return a table with what its headings mean below it."""
+    if not (listing.rows and listing.key):
+        return table(listing)
+    return Group(
+        table(listing), *(Text(printable(line), "dim") for line in listing.key.split("\n"))
+    )
 
 
 def plot_grid(plots: Sequence[Plot], width: int) -> Iterator[RenderableType]:
@@ -75,36 +112,51 @@ def plot_grid(plots: Sequence[Plot], width: int) -> Iterator[RenderableType]:
         yield from ("", grid)
 
 
-def _chapters(
-    document: Document, tables: Callable[[Chapter], list[Listing]]
-) -> Iterator[RenderableType]:
-    for chapter in document.chapters:
-        yield from (heading(chapter), *map(table, tables(chapter)), verdict(chapter))
-        if len(document.chapters) > 1:
-            yield Rule(style="dim")
+def short_report(document: Document, closing: Sequence[str] = ()) -> RenderableType:
+    """Return the answers, one table, the warnings in a line each, and the closing lines.
 
-
-def _closing(document: Document) -> Iterator[RenderableType]:
-    yield from map(table, document.listings)
-    yield warnings(document.caveats)
-
-
-def run_summary(document: Document) -> RenderableType:
-    return Group(*_chapters(document, lambda chapter: chapter.listings[:1]), *_closing(document))
-
-
-def fit_summary(document: Document, width: int) -> RenderableType:
-    plots = plot_grid(list(document.plots().values()), width)
-    return Group(
-        *_chapters(document, lambda chapter: chapter.listings), *plots, *_closing(document)
+    For one chapter, the table is thinned until all of that fits in `SHORT_LINES`.
+    """
+    # A closing line is never wrapped, so that a path in it can be copied.
+    ending = Group(
+        "", *(Text(printable(line), no_wrap=True, overflow="ignore") for line in closing)
     )
-
-
-def full_report(document: Document, width: int) -> RenderableType:
+    ending = Group(*map(table, document.listings), short_warnings(document.caveats), ending)
     if len(document.chapters) > 1:
-        plots = plot_grid(list(document.plots().values()), width)
-        return Group(*_chapters(document, lambda _: []), *plots, *_closing(document))
-    (chapter,) = document.chapters
-    plots = plot_grid([*chapter.plots().values(), *document.plots().values()], width)
-    tables = map(table, chapter.brief or chapter.listings)
-    return Group(heading(chapter), *plots, *tables, *_closing(document), verdict(chapter))
+        parts: list[RenderableType] = []
+        for each in document.chapters:
+            parts += [heading(each), paragraph(each.answer, headline=True)]
+            parts += [short_warnings(each.caveats), Rule(style="dim")]
+        return Group(*parts, ending)
+    (chapter,), console = document.chapters, Console(width=SHORT_WIDTH)
+    for rows in range(SHORT_ROWS, 1, -1):
+        report = Group(
+            heading(chapter),
+            paragraph(chapter.answer, headline=True),
+            _keyed(chapter.summary.thinned(rows)) if chapter.summary else Group(),
+            paragraph(chapter.notes),
+            Text(printable(chapter.reason), "dim") if chapter.reason else Group(),
+            short_warnings(chapter.caveats),
+            ending,
+        )
+        if len(console.render_lines(report)) <= SHORT_LINES:
+            break
+    return report
+
+
+def full_report(document: Document, width: int, *, every_size: bool = False) -> RenderableType:
+    """Return all that the document holds. Of several chapters, only the comparisons are drawn."""
+    parts: list[RenderableType] = []
+    for chapter in document.chapters:
+        parts += [heading(chapter), paragraph(chapter.answer, headline=True)]
+        reason = [chapter.reason] if chapter.reason else []
+        if chapter.summary:
+            parts.append(_keyed(chapter.summary))
+        parts += [paragraph(chapter.notes + chapter.details + reason), warnings(chapter.caveats)]
+        if len(document.chapters) == 1:
+            parts += plot_grid([*chapter.plots().values()], width)
+        parts += map(_keyed, chapter.listings if every_size else chapter.brief or chapter.listings)
+        if len(document.chapters) > 1:
+            parts.append(Rule(style="dim"))
+    parts += plot_grid([*document.plots().values()], width)
+    return Group(*parts, *map(table, document.listings), warnings(document.caveats))

@@ -1,12 +1,15 @@
 """What can be said about a results folder of groups."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 import polars as pl
 
 from llm_lattice_tui.agents.sources import open_source
+from llm_lattice_tui.analysis.answer import Answer, Ending
 from llm_lattice_tui.analysis.estimate import POINT, Caveat
+from llm_lattice_tui.analysis.group.answer import answer
 from llm_lattice_tui.analysis.group.consensus import Consensus, Groups, summarise_runs
 from llm_lattice_tui.analysis.group.consensus_time import exact_time
 from llm_lattice_tui.analysis.group.majority_force import fit_force
@@ -41,19 +44,38 @@ class GroupFindings(Findings):
             never = not (live or exact) and preset.run.start in ("split", "random")
             points.append(Consensus(size, temperature, **summary, log10_exact=exact, never=never))
             forces.append(fit_force(size, temperature, curve, weighted=live))
-        groups = Groups(points, forces, limit, preset.prompt.shuffle_labels)
+        groups = Groups(points, forces, limit, preset.protocol(1))
         caveats = source_caveats(folder, recording, len(runs), unusable_shares(counts, preset))
         if live:
             message = "A live run visits only part of the curve, so there is no exact time."
             caveats.append(Caveat("live-curve", message))
         return cls(folder, caveats + groups.caveats(), groups)
 
+    @cached_property
+    def answer(self) -> Answer:
+        return answer(self.groups, self._endings(), self.labels, self.folder.preset.run.start)
+
     @property
-    def sentences(self) -> list[str]:
-        return self.groups.sentences()
+    def notes(self) -> list[str]:
+        return self.groups.critical_sentences()[:1] + self.groups.bias_sentences(self.labels)
+
+    @property
+    def details(self) -> list[str]:
+        return self.groups.critical_sentences()[1:]
 
     def estimates(self) -> Estimates:
-        return self.groups.estimates()
+        return replace(self.groups.estimates(), conclusion=self.answer_document())
+
+    def _endings(self) -> list[Ending]:
+        """Return where each run that reached consensus started, if unanimous, and ended."""
+        run, m = [*POINT, "replica"], pl.col("m").sort_by("sweep")
+        agreed = self.folder.read("runs").drop_nulls("consensus_time").select(run)
+        series = self.folder.read("series").join(agreed, on=run)
+        ends = series.group_by(run).agg(first=m.first(), last=m.last().sign())
+        return [
+            Ending((size, temperature), int(first), int(last))
+            for size, temperature, _, first, last in ends.iter_rows()
+        ]
 
 
 def _observed_curve(counts: pl.DataFrame, size: int) -> AdoptionCurve:

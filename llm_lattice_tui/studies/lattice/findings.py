@@ -2,11 +2,17 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
+from typing import Any
+
+import numpy as np
+import polars as pl
 
 from llm_lattice_tui.agents.recording import Recording
 from llm_lattice_tui.agents.sources import open_source
+from llm_lattice_tui.analysis.answer import Answer
 from llm_lattice_tui.analysis.estimate import Caveat, columns
+from llm_lattice_tui.analysis.lattice.answer import Agents, answer
 from llm_lattice_tui.analysis.lattice.conclusion import Conclusion, conclude
 from llm_lattice_tui.analysis.lattice.couplings import (
     Coupling,
@@ -17,10 +23,12 @@ from llm_lattice_tui.analysis.lattice.couplings import (
 from llm_lattice_tui.analysis.lattice.fingerprint import Fingerprint, fingerprint
 from llm_lattice_tui.analysis.lattice.points import Point, estimate_points, point_caveats
 from llm_lattice_tui.analysis.lattice.scaling import Scaling, estimate_scaling
+from llm_lattice_tui.analysis.lattice.verdict import judge_policy
 from llm_lattice_tui.analysis.results import Estimates
 from llm_lattice_tui.errors import InputError
 from llm_lattice_tui.llm.model import Access
 from llm_lattice_tui.physics.patterns import K_VALUES
+from llm_lattice_tui.physics.policy import Policy
 from llm_lattice_tui.preset import Preset
 from llm_lattice_tui.store.folder import Folder
 from llm_lattice_tui.studies.findings import Findings, source_caveats, unusable_shares
@@ -49,6 +57,8 @@ class LatticeFindings(Findings):
     fingerprints: dict[float, Fingerprint]
     scaling: Scaling
     conclusion: Conclusion
+    # The rule that was simulated, by temperature, where it is known.
+    agents: dict[float, Agents]
 
     @classmethod
     def of(
@@ -61,7 +71,8 @@ class LatticeFindings(Findings):
         points = points_of(folder)
         unusable = unusable_shares(counts, folder.preset)
         shifted = shifts.with_columns(k=K_VALUES.tolist()).explode("k", "n", "n_up")
-        prompt, fingerprints = folder.preset.prompt, _fingerprints(folder.preset, recording, points)
+        prompt, measured = folder.preset.prompt, _policies(folder.preset, recording, points)
+        fingerprints = {t: own for t, policy in measured.items() if (own := fingerprint(policy))}
         # The policy is about usable replies. Where others count too, it is not what the agents do.
         policies = fingerprints if prompt.on_invalid == "retry" else {}
         outside = folder.preset.protocol(1).outside_field
@@ -82,9 +93,18 @@ class LatticeFindings(Findings):
         )
         if steering := steering_of(folder.preset):
             caveats.insert(0, Caveat("steered", f"{steering} {STEERED}"))
-            conclusion = conclusion.steered(steering)
+            conclusion = conclusion.steered()
         return cls(
-            folder, caveats, points, unusable, couplings, pool, fingerprints, scaling, conclusion
+            folder,
+            caveats,
+            points,
+            unusable,
+            couplings,
+            pool,
+            fingerprints,
+            scaling,
+            conclusion,
+            _agents(folder.preset, measured, single),
         )
 
     @property
@@ -93,23 +113,65 @@ class LatticeFindings(Findings):
         return sorted({point.size for point in self.points})
 
     @property
-    def sentences(self) -> list[str]:
+    def main_size(self) -> int:
+        """The largest of the sizes that have the most temperatures."""
+        return max(self.sizes, key=lambda size: (sum(p.size == size for p in self.points), size))
+
+    @property
+    def stubborn(self) -> float:
+        """The share of agents who never change."""
+        return self.folder.preset.lattice.stubborn if self.folder.preset.lattice else 0
+
+    @cached_property
+    def answer(self) -> Answer:
+        if not self.points:
+            return Answer(["There is no result yet."])
+        preset, runs, sector = self.folder.preset, self.folder.read("runs"), pl.col("sector")
+        opening = [steering] if (steering := steering_of(preset)) else []
+        plain = runs.filter(sector=1)
+        if preset.run.flip == "reply" and len(plain) < len(runs):
+            # Swapping only the reply makes other agents of them, who go against their neighbours.
+            if plain.is_empty():
+                return Answer(["Only runs with swapped replies have finished so far."])
+            opening.append("The runs with swapped replies are left out of this answer.")
+            runs = plain
+        size = self.main_size if self.main_size in runs["size"] else max(runs["size"])
+        start = {"up": 1, "down": -1}.get(preset.run.start, 0)
+        said = runs.with_columns(m=sector * pl.col("m"), start=sector * start)
+        found = answer(
+            said,
+            size,
+            self.agents,
+            self.labels,
+            stubborn=self.stubborn,
+            steered=bool(steering),
+            shuffled=preset.prompt.shuffle_labels,
+        )
+        return Answer(opening + found.sentences, found.winner)
+
+    @property
+    def notes(self) -> list[str]:
         return self.conclusion.sentences
+
+    @property
+    def details(self) -> list[str]:
+        return self.conclusion.details
 
     def estimates(self) -> Estimates:
         return Estimates(
             points=[each.row() | {"invalid": self.unusable[each.place]} for each in self.points],
-            couplings=[each.row() | self._own(each.temperature) for each in self.couplings],
+            couplings=[each.row() | self._own(each.temperature or 0) for each in self.couplings],
             pool=self.pool,
             scaling=self.scaling.document(),
-            conclusion=self.conclusion.document(),
+            conclusion=self.conclusion.document() | self.answer_document(),
         )
 
-    def _own(self, temperature: float | None) -> dict[str, float | None]:
-        own = self.fingerprints.get(temperature or 0)
-        if own is None or own.saturated:
-            return columns("J_policy", None) | columns("h_policy", None)
-        return columns("J_policy", own.coupling) | columns("h_policy", own.field)
+    def _own(self, temperature: float) -> dict[str, Any]:
+        """Return the policy's own J̃ and h̃, unless they are bounds, and the verdict."""
+        own, agents = self.fingerprints.get(temperature), self.agents.get(temperature)
+        coupling, field = (own.coupling, own.field) if own and not own.saturated else (None, None)
+        verdict = {"verdict": agents and agents.verdict.name}
+        return columns("J_policy", coupling) | columns("h_policy", field) | verdict
 
 
 def steering_of(preset: Preset) -> str:
@@ -128,11 +190,28 @@ def points_of(folder: Folder) -> list[Point]:
     )
 
 
-def _fingerprints(
+def _policies(
     preset: Preset, recording: Recording | None, points: list[Point]
-) -> dict[float, Fingerprint]:
+) -> dict[float, Policy]:
+    """Return the policy at each temperature that has runs. A live study has none."""
     if not (recording or preset.agent.rule):
         return {}
     policy = recording.policy if recording else open_source(preset, Access()).policy
-    temperatures = sorted({point.temperature for point in points})
-    return {each: own for each in temperatures if (own := fingerprint(policy(each)))}
+    return {each: policy(each) for each in sorted({point.temperature for point in points})}
+
+
+def _agents(
+    preset: Preset, policies: dict[float, Policy], fits: list[Coupling]
+) -> dict[float, Agents]:
+    """Return the rule at each temperature: by its policy, or else by the fit with most updates."""
+    found = {}
+    for temperature, policy in policies.items():
+        verdict = judge_policy(policy, preset.protocol(1))
+        # Exact odds of 0 or 1 leave h̃ a mere bound, unless it is zero or outweighs all else.
+        bound = policy.tallies is None and bool(np.isinf(policy.logit).any())
+        known = not bound or verdict.name == "bias-dominated" or not verdict.favoured
+        found[temperature] = Agents(verdict, known)
+    for fit in sorted(fits, key=lambda each: -each.updates):
+        if (temperature := fit.temperature or 0) not in found and fit.verdict:
+            found[temperature] = Agents(fit.verdict, field_known=True)
+    return found

@@ -37,7 +37,7 @@ class Row:
             ), "$primary"
         if self.trouble or not self.probed:
             return ("failed", "$error") if self.trouble else ("not probed", "dim")
-        verdicts = {result.verdict for result in self.probed.results}
+        verdicts = {result.verdict.name for result in self.probed.results}
         verdict = verdicts.pop() if len(verdicts) == 1 else "mixed"
         return verdict, {"cooperative": "$success", "unusable": "$error"}.get(verdict, "")
 

@@ -1,0 +1,58 @@
+"""Warnings about a prompt that the user wrote."""
+
+import re
+from functools import cache
+
+from llm_lattice_tui import paths
+from llm_lattice_tui.agents.kinds import situations_of
+from llm_lattice_tui.analysis.estimate import Caveat
+from llm_lattice_tui.preset import Preset
+from llm_lattice_tui.preset.group import GROUP_TEMPLATE
+from llm_lattice_tui.preset.prompt import PAPER_TEMPLATE, with_labels
+from llm_lattice_tui.preset.toml_text import read_toml
+from llm_lattice_tui.text import listed
+
+# A name in braces, unless it is the argument of a LaTeX command such as \boxed.
+_PLACEHOLDER = re.compile(r"\\\w+\{\w+\}|\{ *([^\W\d][\w.-]*) *\}")
+OWN_PROMPT = Caveat(
+    "own-prompt",
+    "Nothing here knows the right answer: if your prompt holds evidence, following it counts as "
+    "bias, and a model that ignores it does best. To judge answers to real questions, use a "
+    "committee.",
+)
+
+
+@cache
+def _bundled_templates() -> frozenset[str]:
+    templates = {PAPER_TEMPLATE, GROUP_TEMPLATE}
+    for path in paths.PRESETS.rglob("*.toml"):
+        data = read_toml(path, path.name)
+        templates.add(data.get("prompt", {}).get("template", PAPER_TEMPLATE))
+        templates.update(data.get("vary", {}).get("prompt.template", []))
+    return frozenset(templates)
+
+
+def has_own_template(preset: Preset) -> bool:
+    """Return whether the template is none of the bundled ones, and so may hold a task."""
+    prompt = preset.prompt
+    if prompt.template in (PAPER_TEMPLATE, GROUP_TEMPLATE):
+        return False
+    return all(with_labels(each, prompt.labels) != prompt.template for each in _bundled_templates())
+
+
+def unfilled_placeholders(preset: Preset) -> list[Caveat]:
+    """Return a warning if the model would be sent a name in braces, such as {ticket}."""
+    if preset.agent.rule:
+        return []
+    sent = preset.prompt.system + situations_of(preset, preset.policy_sizes[0]).prompt(0, 0)
+    if not (names := set(_PLACEHOLDER.findall(sent)) - {"", *preset.prompt.labels}):
+        return []
+    shown = listed("{" + name + "}" for name in sorted(names))
+    message = f"Nothing fills {shown}, so the model sees it as written. Put the text there."
+    return [Caveat("placeholder", message)]
+
+
+def prompt_caveats(preset: Preset) -> list[Caveat]:
+    """Return the warnings about the preset's prompt. A rule reads none, and gets none."""
+    own = [OWN_PROMPT] if has_own_template(preset) and not preset.agent.rule else []
+    return unfilled_placeholders(preset) + own

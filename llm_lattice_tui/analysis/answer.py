@@ -1,0 +1,180 @@
+"""The parts of a plain answer that all kinds of study share: the verdicts, and who picks."""
+
+from collections import defaultdict
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from llm_lattice_tui.analysis.verdict import Verdict, shared_clause
+from llm_lattice_tui.text import listed, percentage, quoted
+
+# A label wins if this share of the runs ends at it.
+WINNING_SHARE = 0.9
+# With fewer runs, chance alone too often sends all of them to one label.
+CONVINCING_RUNS = 8
+# For more agents than this, unanimity is too rare to tell how far they agree.
+FEW_AGENTS = 5
+NUMBERS = {2: "two", 3: "three", 4: "four", 5: "five"}
+# The labels of agents that have no words.
+SPIN_LABELS = ("+1", "−1")
+
+# A size and a temperature. Either is None where it is unknown, or makes no difference.
+Place = tuple[int | None, float | None]
+
+
+@dataclass(frozen=True)
+class Answer:
+    """Whether the agents agree, how much of that the coupling does, and who picks the label."""
+
+    sentences: list[str]
+    # The label that the crowd ends at.
+    winner: str | None = None
+
+
+class Ending(NamedTuple):
+    """The majorities of one run as the model said them: +1, −1, or 0 for an even start."""
+
+    place: Place
+    first: int
+    last: int
+
+
+def where(chosen: Collection[Place], grid: Collection[Place]) -> str:
+    """Return some places of a grid in few words, such as "N = 6 to 24 and T = 0.2"."""
+    by_size = defaultdict(list)
+    for size, temperature in chosen:
+        by_size[size].append(temperature)
+    sizes_of = defaultdict(list)
+    for size, temperatures in by_size.items():
+        sizes_of[_span("T", temperatures, [t for n, t in grid if n == size])].append(size)
+    every_size = [size for size, _ in grid]
+    # Where the size alone decides, the temperatures go without saying.
+    if set(chosen) == {place for place in grid if place[0] in by_size} != set(grid):
+        return _span("N", [*by_size], every_size)
+    spans = ([_span("N", sizes, every_size), span] for span, sizes in sizes_of.items())
+    return "; ".join(", ".join(filter(None, both)) for both in spans)
+
+
+def _span(symbol: str, chosen: Sequence[float | None], grid: Sequence[float | None]) -> str:
+    """Return the chosen values, with three or more neighbours on the grid as a range."""
+    stretches: list[list[str]] = [[]]
+    for value in sorted({each for each in grid if each is not None}):
+        if value in chosen:
+            stretches[-1].append(f"{value:,}" if isinstance(value, int) else f"{value:.3g}")
+        else:
+            stretches.append([])
+    parts = []
+    for stretch in stretches:
+        parts += [f"{stretch[0]} to {stretch[-1]}"] if len(stretch) > 2 else stretch
+    return f"{symbol} = {listed(parts)}" if parts else ""
+
+
+def describe_verdicts(
+    verdicts: Mapping[Place, Verdict], labels: Sequence[str], grid: Collection[Place] = ()
+) -> list[str]:
+    """Return a sentence for each verdict and where it holds, and one on what the agents would do.
+
+    `grid` has all the places, if some have no verdict.
+    """
+    alike = defaultdict(list)
+    for place, verdict in verdicts.items():
+        alike[verdict.name].append(place)
+    sentences = []
+    for name, found in alike.items():
+        sentence = f"{shared_clause([verdicts[place] for place in found], labels)} ({name})."
+        if at := where(found, grid or verdicts):
+            sentence = f"at {at}, {sentence}"
+        sentences.append(sentence[0].upper() + sentence[1:])
+    judged = [place for place, verdict in verdicts.items() if verdict.outcome]
+    if judged:
+        # Where they agree most, it matters most why they do.
+        place = max(judged, key=lambda each: verdicts[each].agreement)
+        at = where([(None, place[1])], [(None, place[1])]) if len(verdicts) > 1 else ""
+        sentences.append(_describe_outcome(verdicts[place], labels, at))
+    return sentences
+
+
+def _describe_outcome(verdict: Verdict, labels: Sequence[str], at: str) -> str:
+    assert verdict.outcome
+    agents, lean = verdict.outcome.agents, verdict.outcome.lean.value
+    if agents <= FEW_AGENTS:
+        who, among = f"{NUMBERS[agents]} such agents end up unanimous", agents
+        share = verdict.outcome.unanimous.value
+    else:
+        who, among = f"any two of {agents:,} such agents end up agreeing", 2
+        share = (1 + verdict.agreement) / 2
+    alone = percentage(verdict.unanimous_uncoupled(among))
+    picks = "neither label is favoured"
+    if verdict.favoured:
+        label = quoted(label_of(verdict.favoured, labels))
+        picks = f"the majority is {label} {percentage((1 + abs(lean)) / 2)} of the time"
+    opening = f"At {at}, {who}" if at else who[0].upper() + who[1:]
+    how_often = f"{percentage(share)} of the time ({alone} if they ignored each other)"
+    return f"{opening} {how_often}, and {picks}."
+
+
+def label_of(spin: int, labels: Sequence[str]) -> str:
+    return labels[0] if spin > 0 else labels[1]
+
+
+def who_picks(
+    endings: Sequence[Ending],
+    favoured: Mapping[Place, int],
+    labels: Sequence[str],
+    cause: str = "their shared bias",
+    *,
+    shuffled: bool = False,
+) -> Answer:
+    """Return which label the runs that agree ended at, and why.
+
+    `favoured` has the spin that `cause` favours, or 0, at each place where that is known.
+    """
+    ups, downs = (sum(each.last == spin for each in endings) for spin in (1, -1))
+    tally = f"{ups:,} ended at {quoted(labels[0])} and {downs:,} at {quoted(labels[1])}"
+    tally = f"of the runs that agree, {tally}"
+    spin, grid = _winner(endings), {each.place for each in endings}
+    label = label_of(spin, labels) if spin else None
+    pushes = {favoured[place] for place in grid if place in favoured}
+    if all(each.first == each.last for each in endings):
+        kept = f"at {quoted(label)}, " if label else ""
+        return Answer(
+            [f"Every run that agrees stayed {kept}where it started: the start picks the answer."],
+            label,
+        )
+    if pushes == {0}:
+        # Unless so many runs prove a bias that is too small to show in a few agents.
+        if not (spin and len(endings) >= CONVINCING_RUNS):
+            why = "The labels are shuffled" if shuffled else "Neither label is favoured"
+            return Answer([f"{why}, so chance picks the answer: {tally}."])
+        pushes = set()
+    if label:
+        count = f"{max(ups, downs):,} of the {len(endings):,} runs that agree ended there"
+        if max(ups, downs) == len(endings):
+            count = f"every run that agrees ended there ({len(endings):,} of {len(endings):,})"
+        if spin in pushes or (not pushes and len(endings) >= CONVINCING_RUNS):
+            return Answer([f"{cause.capitalize()} picks {quoted(label)}: {count}."], label)
+        return Answer(
+            [f"The crowd ends at {quoted(label)}, in too few runs to say why: {count}."], label
+        )
+    picked = defaultdict(list)
+    for place in grid:
+        spin = _winner([each for each in endings if each.place == place])
+        if spin and spin == favoured.get(place):
+            picked[spin].append(place)
+    if picked:
+        parts = [
+            f"{quoted(label_of(s, labels))} at {where(at, favoured)}" for s, at in picked.items()
+        ]
+        return Answer([f"{cause.capitalize()} picks {', and '.join(parts)}; {tally}."])
+    if len(pushes - {0}) == 1:
+        label = quoted(label_of(sum(pushes), labels))
+        return Answer([f"{cause.capitalize()} favours {label}, but does not decide: {tally}."])
+    return Answer([f"No label wins every time: {tally}."])
+
+
+def _winner(endings: Sequence[Ending]) -> int:
+    """Return the spin that nearly all the runs ended at, or 0."""
+    for spin in (1, -1):
+        if sum(each.last == spin for each in endings) >= WINNING_SHARE * len(endings):
+            return spin
+    return 0

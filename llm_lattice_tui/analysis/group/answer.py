@@ -1,0 +1,77 @@
+"""What the simulated groups did, in plain words."""
+
+import math
+from collections.abc import Sequence
+
+from llm_lattice_tui.analysis.answer import Answer, Ending, where, who_picks
+from llm_lattice_tui.analysis.group.consensus import Consensus, Groups
+from llm_lattice_tui.analysis.group.consensus_time import log10_mean_time
+from llm_lattice_tui.physics.crowd import Start
+from llm_lattice_tui.physics.rules import curie_weiss
+from llm_lattice_tui.physics.table import Protocol, Table
+
+# The coupling does little if uncoupled agents take no more than this many times as long.
+LITTLE_SLOWER = 3
+
+
+def answer(
+    groups: Groups, endings: Sequence[Ending], labels: Sequence[str], start: Start
+) -> Answer:
+    """Return which groups agree, how long they would take uncoupled, and who picks.
+
+    `endings` are those of the runs that reached consensus.
+    """
+    if not groups.points:
+        return Answer(["There is no result yet."])
+    grid = [(each.size, each.temperature) for each in groups.points]
+    agreed = [each for each in groups.points if 2 * each.censored <= each.runs]
+    chosen = [(each.size, each.temperature) for each in agreed]
+    limit = f"within {groups.limit:,g} sweeps"
+    if not agreed:
+        opening = f"Most groups do not reach consensus {limit} at {where(grid, grid)}."
+    elif chosen == grid:
+        opening = f"Most groups reach consensus {limit} at {where(grid, grid)}."
+    else:
+        others = where([place for place in grid if place not in chosen], grid)
+        opening = (
+            f"Most groups reach consensus {limit} at {where(chosen, grid)}, but not at {others}."
+        )
+    # The largest group that agrees leaves the least to chance.
+    point = max(agreed, key=lambda each: each.size) if agreed else groups.points[0]
+    sentences = [opening, *_uncoupled(groups, point, start)]
+    if not endings:
+        return Answer([*sentences, "No label wins."])
+    favoured = {place: verdict.favoured for place, verdict in groups.verdicts.items()}
+    if groups.shuffled:
+        favoured = dict.fromkeys(grid, 0)
+    picked = who_picks(endings, favoured, labels, shuffled=groups.shuffled)
+    return Answer(sentences + picked.sentences, picked.winner if agreed else None)
+
+
+def _uncoupled(groups: Groups, point: Consensus, start: Start) -> list[str]:
+    """Return a sentence on the time to consensus with and without the coupling, if it is known."""
+    verdict = groups.verdicts.get((point.size, point.temperature))
+    if point.time and point.time.value:
+        time = math.log10(point.time.value)
+    elif point.log10_exact:
+        time = point.log10_exact.value
+    else:
+        return []
+    if not (verdict and verdict.field):
+        return []
+    deaf = Table.of(curie_weiss(point.size, 0, verdict.field.value), Protocol())
+    if not math.isfinite(alone := log10_mean_time(deaf, start)):
+        return []
+    text = (
+        f"At T = {point.temperature:.3g}, {point.size:,} agents need {_sweeps(time)} sweeps on "
+        f"average, and would need {_sweeps(alone)} if they ignored each other"
+    )
+    if alone - time <= math.log10(LITTLE_SLOWER):
+        text += ", so little of their agreement is cooperation"
+    return [text + "."]
+
+
+def _sweeps(log10: float) -> str:
+    if log10 >= 6:
+        return f"about 10^{log10:,.0f}"
+    return f"about {float(f'{10**log10:.2g}'):,g}"

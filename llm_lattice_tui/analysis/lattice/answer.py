@@ -1,0 +1,129 @@
+"""What the simulated lattices did, in plain words."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from llm_lattice_tui.analysis.answer import Answer, Ending, Place, label_of, where, who_picks
+from llm_lattice_tui.analysis.verdict import Verdict
+from llm_lattice_tui.text import percentage, quoted
+
+# A crowd agrees if ⟨|m|⟩ is at least this: three quarters of its agents hold one label.
+AGREED = 0.5
+# The agreement is put down to the bias if this share of ⟨|m|⟩ is left without the coupling.
+MOSTLY = 0.8
+
+
+@dataclass(frozen=True)
+class Agents:
+    """The rule that was simulated at one temperature."""
+
+    verdict: Verdict
+    # Whether h̃ is known well enough to say what the agents would do without the coupling.
+    field_known: bool
+
+    def uncoupled(self, sites: int, stubborn: float) -> float | None:
+        """Return ⟨|m|⟩ if they had the same field but no coupling. Stubborn agents are at −1."""
+        from scipy.special import gammaln, log_expit
+
+        if not (self.field_known and self.verdict.field):
+            return None
+        free, logit = sites - round(stubborn * sites), 2 * self.verdict.field.value
+        # The binomial distribution, within eight of its largest possible σ.
+        centre, width = free * math.exp(log_expit(logit)), 4 * math.sqrt(free) + 1
+        ups = np.arange(max(0, int(centre - width)), min(free, int(centre + width)) + 1)
+        logs = ups * log_expit(logit) + (free - ups) * log_expit(-logit)
+        logs -= gammaln(ups + 1) + gammaln(free - ups + 1)
+        return float(np.average(np.abs(2 * ups / sites - 1), weights=np.exp(logs - logs.max())))
+
+
+def majority(abs_m: float) -> str:
+    """Return the share of agents who hold the commoner label."""
+    return percentage((1 + abs_m) / 2)
+
+
+def answer(
+    runs: pl.DataFrame,
+    size: int,
+    agents: Mapping[float, Agents],
+    labels: Sequence[str],
+    *,
+    stubborn: float,
+    steered: bool,
+    shuffled: bool,
+) -> Answer:
+    """Return whether the crowds of this size agree, what is left uncoupled, and who picks.
+
+    `runs` has `size, temperature, abs_m`, and as the model said them `m` and the `start`.
+    """
+    by_temperature = runs.filter(size=size).group_by("temperature").agg(pl.mean("abs_m"))
+    order: dict[float, float] = dict(by_temperature.sort("temperature").iter_rows())
+    agreed = [temperature for temperature, abs_m in order.items() if abs_m >= AGREED]
+    best = max(order, key=order.__getitem__)
+    sentences = [
+        _agreement(order, agreed, size),
+        _uncoupled(order, agreed or [best], size, agents, stubborn),
+    ]
+    favoured: dict[Place, int] = {(None, t): each.verdict.favoured for t, each in agents.items()}
+    if stubborn:
+        favoured = {(None, t): favoured.get((None, t)) or -1 for t in order}
+    if not agreed:
+        leaning = favoured.get((None, best), 0)
+        mean = float(np.mean(runs.filter(size=size, temperature=best)["m"].to_numpy()))
+        lean = f", though the crowd leans to {quoted(label_of(leaning, labels))}"
+        return Answer([*sentences, f"No label wins{lean if leaning * mean > 0 else ''}."])
+    rows = runs.filter(pl.col("temperature").is_in(agreed)).select("temperature", "start", "m")
+    endings = [Ending((None, t), start, int(np.sign(m))) for t, start, m in rows.iter_rows()]
+    if stubborn and (spins := {each.last for each in endings}) == {-1}:
+        favoured = dict.fromkeys(favoured, spins.pop())
+    cause = "the steering, with any bias of their own," if steered else "their shared bias"
+    picked = who_picks(endings, favoured, labels, cause, shuffled=shuffled)
+    return Answer(sentences + picked.sentences, picked.winner)
+
+
+def _agreement(order: Mapping[float, float], agreed: list[float], size: int) -> str:
+    grid, crowd = list(order), f"of {size * size:,} agents"
+    best, worst = (choose(grid, key=order.__getitem__) for choose in (max, min))
+    if len(grid) == 1:
+        opening = f"The agents {'agree' if agreed else 'do not agree'} at T = {best:.3g}"
+        return f"{opening}: {majority(order[best])} {crowd} hold the same label."
+    most = f"{majority(order[best])} {crowd} hold the same label at T = {best:.3g}"
+    if not agreed:
+        return f"The agents do not agree at any temperature tried: at best, {most}."
+    if agreed == grid:
+        when = "at every temperature tried"
+    elif agreed == grid[: len(agreed)]:
+        when = f"up to T = {agreed[-1]:.3g}, and not above"
+    else:
+        when = f"only at {where([(None, t) for t in agreed], [(None, t) for t in grid])}"
+    return f"The agents agree {when}: {most}, and {majority(order[worst])} at T = {worst:.3g}."
+
+
+def _uncoupled(
+    order: Mapping[float, float],
+    temperatures: list[float],
+    size: int,
+    agents: Mapping[float, Agents],
+    stubborn: float,
+) -> str:
+    """Return what is left without the coupling, where they agree most and that can be told."""
+    for temperature in sorted(temperatures, key=order.__getitem__, reverse=True):
+        rule = agents.get(temperature)
+        if not rule or (alone := rule.uncoupled(size * size, stubborn)) is None:
+            continue
+        abs_m = order[temperature]
+        left = f"{majority(alone)} would"
+        if len(order) > 1:
+            left += f" at T = {temperature:.3g}"
+        if abs_m < max(order.values()):
+            left += f", against {majority(abs_m)} with it"
+        if abs_m >= AGREED and alone >= MOSTLY * abs_m:
+            return f"Even if they ignored each other, {left}: little of it is cooperation."
+        if abs_m >= AGREED and rule.verdict.name == "copying":
+            return f"If they ignored each other, {left}; but each just copies one neighbour."
+        only = "only " if abs_m >= AGREED else ""
+        return f"Without the coupling, if they ignored each other, {only}{left}."
+    return "These runs cannot tell how much of that would be left without the coupling."

@@ -1,0 +1,44 @@
+"""Each warning in one line, for a short report. A full one has the whole message."""
+
+from llm_lattice_tui.analysis.estimate import Caveat
+from llm_lattice_tui.text import printable, shortened
+
+# What stands for a message that is too long for its line.
+SHORT = {
+    "as-printed": "A probe leaves out shuffles, the outside field and on_invalid; a run has them.",
+    "censored": "Some runs met the time limit, so their mean time is only a lower bound.",
+    "coarse-grid": "The peak of χ is narrower than the step between temperatures.",
+    "extrapolated": "The curves stop short of m = ±1, and the exact times depend on their ends.",
+    "few-replicas": "There are too few replicas for some error bars.",
+    "few-sizes": "There are too few sizes with a peak of χ to fit an exponent.",
+    "invalid-replies": "In places, over 10% of the replies hold no label.",
+    "jitter": "At the lowest T, measuring the model again would move the results.",
+    "late-label": "At high T some replies give their label late, which was not measured.",
+    "no-consensus": "Some groups can get trapped short of consensus.",
+    "no-crossing": "No critical temperature shows in these runs.",
+    "no-entropy": "The entropy production cannot be given everywhere.",
+    "non-monotonic": "β rises again with the size, so no one critical size parts the groups.",
+    "nonlinear": "In places the fit on k misleads, and its h̃ may even have the wrong sign.",
+    "one-sided": "Some curves cover one side only, so β cannot be told from a bias.",
+    "own-prompt": "Nothing here knows the right answer: following evidence counts as bias.",
+    "peak-at-edge": "χ is largest at an end of the grid; try more temperatures there.",
+    "poor-fit": "Some curves are far from a tanh, so β describes them badly.",
+    "pooled": "Temperatures were pooled, which can look like coupling.",
+    "saturated": "In places the agents always answer alike, so values are missing or bounds.",
+    "sector-mismatch": "The runs with and without the flip disagree, which distorts the results.",
+    "short-run": "Some runs are too short for their error bars; raise run.sweeps.",
+    "shuffled": "The labels were swapped at random, which hides the model's bias.",
+    "steered": "The crowd was steered, so its lean is not the agents' doing alone.",
+    "two-bins": "Some J̃ and h̃ rest on two values of k, which cannot confirm a line.",
+    "uncertain-time": "Some exact times are uncertain by over a factor of 3.",
+    "unsettled": "Some runs had not settled when measuring began; raise run.burn_in.",
+    "unusable": "In places the model will not answer with a label.",
+}
+
+
+def one_line(caveat: Caveat, width: int) -> str:
+    """Return the message if it fits this width, and else its gist."""
+    message = printable(caveat.message)
+    if len(message) <= width:
+        return message
+    return SHORT.get(caveat.code) or shortened(message.partition(". ")[0].rstrip(".") + ".", width)
