@@ -47,7 +47,13 @@ class _Result:
 
 
 class Fit(_Result):
-    """What the logs or curves of one model give."""
+    """What the logs or curves of one model give, or one vote log."""
+
+    def __init__(
+        self, name: str, model: str | None, estimates: Estimates, caveats: list[Caveat]
+    ) -> None:
+        super().__init__(name, model, estimates, caveats)
+        self.panel = estimates.panel or {}
 
 
 class Study(_Result):
@@ -209,9 +215,10 @@ def fit(
     pool: int = 1,
     columns: Mapping[str, str] | None = None,
 ) -> Fit | list[Fit]:
-    """Fit J̃ and h̃ to update logs, or β to curves, as `llm-lattice fit` does.
+    """Fit J̃ and h̃ to update logs, or β to curves, or assess vote logs, as `llm-lattice fit` does.
 
-    Several models give a list. `columns` maps our names to the file's: `{"after": "new_state"}`.
+    Several models, or several vote logs, give a list. `columns` maps our names to the file's:
+    `{"after": "new_state"}`.
     """
     _at_least_one("pool", pool)
     paths = [Path(files)] if isinstance(files, str | os.PathLike) else [*map(Path, files)]

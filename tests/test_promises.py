@@ -144,6 +144,8 @@ def json_keys(value, path):
 def documents(stored, capsys, folder):
     (folder / "curves.csv").write_text("model,size,m,p\na,9,-1,0.1\na,9,0,0.5\na,9,1,0.8\n")
     (folder / "scores.csv").write_text("model,mmlu\na,0.5\n")
+    votes = [f"{q},{r},A,{'AB'[q % 2]},{'AAB'[q % 3]}\n" for q in range(24) for r in (0, 1)]
+    (folder / "votes.csv").write_text("question,round,gold,x,y\n" + "".join(votes))
     toy = {"model": "toy", "mode": "logprobs", "samples": 8}
     group = preset_file(folder, toy, group={}, name="group")
     checks = ["--audit", "--verify", 8, "-T", 1]
@@ -154,6 +156,7 @@ def documents(stored, capsys, folder):
         ("dry-run", ["run", "quick", "--dry-run"]),
         ("fit", ["fit", stored / "results/measured"]),
         ("fit", ["fit", folder / "curves.csv", "--scores", folder / "scores.csv"]),
+        ("fit", ["fit", folder / "votes.csv"]),
         ("probe", ["probe", "--preset", folder / "test.toml", *checks]),
         ("probe", ["probe", "--preset", group, *checks]),
         ("probe-dry-run", ["probe", "toy", "--dry-run"]),

@@ -14,6 +14,7 @@ class Estimates:
     couplings: list[Row] | None = None
     majority_force: list[Row] | None = None
     critical_size: list[Row] | None = None
+    panel: Row | None = None
     pool: int | None = None
     scaling: Row | None = None
     conclusion: Row | None = None

@@ -8,7 +8,7 @@ from llm_lattice_tui.cli import options
 
 def fit(
     files: Annotated[
-        list[Path], Argument(metavar="FILE...", help="Logs in CSV, TSV, JSON Lines or Parquet.")
+        list[Path], Argument(metavar="FILE...", help="Logs in CSV, TSV, JSON (Lines) or Parquet.")
     ],
     flip: Annotated[
         str | None,
@@ -23,7 +23,7 @@ def fit(
     details: options.Details = False,
     as_json: options.Json = False,
 ) -> None:
-    """Fit J̃ and h̃ to anyone's update log, or β to an adoption curve."""
+    """Fit J̃ and h̃ to anyone's update log or β to a curve, or score a log of agents' votes."""
     from llm_lattice_tui.cli import output
     from llm_lattice_tui.fitting.files import fit_logs
     from llm_lattice_tui.preset.overrides import split_assignment

@@ -3,16 +3,19 @@
 import glob
 import os
 from collections.abc import Mapping, Sequence
+from functools import partial
 from pathlib import Path
 from typing import get_args
 
 from llm_lattice_tui.errors import InputError
+from llm_lattice_tui.fitting.committee.fit import fit_votes
 from llm_lattice_tui.fitting.group.fit import fit_curves
 from llm_lattice_tui.fitting.lattice.fit import counts_files, fit_updates
 from llm_lattice_tui.fitting.result import Fit
 from llm_lattice_tui.importers import curves, logs
 from llm_lattice_tui.importers.delimited import tidy
 from llm_lattice_tui.importers.sheets import read_sheet
+from llm_lattice_tui.importers.votes.columns import USUAL_NAMES, is_vote_log
 from llm_lattice_tui.limits import read_bytes
 from llm_lattice_tui.parquet import MAX_BYTES
 from llm_lattice_tui.physics.table import Flip
@@ -22,7 +25,7 @@ from llm_lattice_tui.store.folder import is_study
 def fit_logs(
     names: Sequence[Path], flip: str | None, pool: int, columns: Mapping[str, str]
 ) -> Sequence[Fit]:
-    """Return one fit for each model in the files, which are lattice logs or curves of groups.
+    """Return a fit for each model in lattice logs or in curves of groups, or for each vote log.
 
     `columns` gives the files' names for some of our columns.
     """
@@ -35,13 +38,25 @@ def fit_logs(
     for file in found:
         read_bytes(file, MAX_BYTES, first=1)  # refuses a pipe under the name that it was given
     expected = {*logs.COLUMNS, *curves.COLUMNS, *map(tidy, columns.values())}
-    groups, lattices = {}, {}
+    of_votes = partial(is_vote_log, mapped=columns)
+    groups, lattices, votes = {}, {}, []
     for path in dict.fromkeys(file.resolve() for file in found):
-        sheet = read_sheet(path, expected, headless=curves.paper_shapes(path.name))
-        if (curve := curves.read_curve(sheet, columns)) is not None:
+        shapes = curves.paper_shapes(path.name)
+        sheet = read_sheet(
+            path, expected, hints=USUAL_NAMES, every_column=of_votes, headless=shapes
+        )
+        if of_votes(sheet.names):
+            votes.append(fit_votes(sheet, columns))
+        elif (curve := curves.read_curve(sheet, columns)) is not None:
             groups[path] = curve
         else:
             lattices[path] = logs.read_log(sheet, columns)
+    if votes and (groups or lattices or flip or pool > 1):
+        raise InputError(
+            f"{votes[0].path} is a vote log; other logs, --flip and --pool do not go with it"
+        )
+    if votes:
+        return votes
     if groups and (lattices or flip or pool > 1):
         raise InputError(
             f"{next(iter(groups))} is a group's curve; lattice logs, --flip and --pool do not "

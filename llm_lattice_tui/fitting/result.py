@@ -13,7 +13,7 @@ from llm_lattice_tui.analysis.results import Estimates
 class Fit(ABC):
     """The fit to the files of one model."""
 
-    # The kind of study, spelled as in `preset.kind`.
+    # The kind of study, spelled as in `preset.kind`, or "votes".
     kind: ClassVar[str]
 
     name: str

@@ -24,12 +24,13 @@ PIECE_BYTES = 4 * MIB
 # The column of line numbers, or row numbers in Parquet. No tidied name has a space.
 ROW = "row number"
 
+_AROUND_NAME = "\"'#\ufeff\u200b"
 _NUMBER = re.compile(r"\W*+_?\d[\d.,]*+\W*")
 
 
 def tidy(name: str) -> str:
     """Return a column's name in one form, whatever its letter case, padding and word separators."""
-    return re.sub(r"[\s_-]+", "_", name.strip().strip("\"'#\ufeff\u200b").strip().casefold())
+    return re.sub(r"[\s_-]+", "_", name.strip().strip(_AROUND_NAME).strip().casefold())
 
 
 def line_count(data: bytes) -> int:
@@ -43,10 +44,8 @@ def find_header(path: Path, data: bytes, expected: set[str]) -> tuple[int, str, 
     head = io.BytesIO(data).readlines(MIB)[:HEAD_LINES]
     readings = {}
     for number, line in enumerate(head, start=1):
-        text = line[:HEADER_BYTES].decode(errors="replace").replace("\0", "").strip("# \n")
         for separator in ",;\t| ":
-            cells = next(csv.reader([text], delimiter=separator, skipinitialspace=True))
-            readings[number, separator] = [tidy(cell) for cell in cells[: MAX_COLUMNS + 1]]
+            readings[number, separator] = [tidy(cell) for cell in _cells(line, separator)]
     known = {choice: len(expected.intersection(names)) for choice, names in readings.items()}
 
     def merit(choice: tuple[int, str]) -> tuple[int, bool, int]:
@@ -67,6 +66,17 @@ def find_header(path: Path, data: bytes, expected: set[str]) -> tuple[int, str, 
             f"{HEADER_BYTES:,} bytes at most"
         )
     return number, separator, names
+
+
+def headings(data: bytes, line: int, separator: str) -> list[str]:
+    """Return the names in the header that `find_header` found, as they are written."""
+    cells = _cells(next(islice(io.BytesIO(data), line - 1, None)), separator)
+    return [" ".join(cell.strip().strip(_AROUND_NAME).split()) for cell in cells] or [""]
+
+
+def _cells(line: bytes, separator: str) -> list[str]:
+    text = line[:HEADER_BYTES].decode(errors="replace").replace("\0", "").strip("# \n")
+    return next(csv.reader([text], delimiter=separator, skipinitialspace=True))[: MAX_COLUMNS + 1]
 
 
 def read_rows(

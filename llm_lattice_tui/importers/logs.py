@@ -101,7 +101,7 @@ def _result_columns(sheet: Sheet, found: Mapping[str, str], mapped: Mapping[str,
         has = ", ".join(filter(None, sheet.names))[:200]
         raise InputError(
             printable(f"{sheet.path}: no column {missing[0]}; it has {has}. ")
-            + "A log needs k and after, or k, n and n_up, and a curve m and p; "
+            + "A log needs k and after, or k, n and n_up, a curve m and p, and a vote log gold; "
             "map other names with --column OURS=THEIRS"
         )
     return shapes[0]

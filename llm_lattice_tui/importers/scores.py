@@ -26,7 +26,7 @@ def model_key(name: str) -> str:
 
 def read_scores(path: Path) -> dict[str, dict[str, float]]:
     """Return the scores by column and `model_key`, leaving out any column without a number."""
-    sheet = read_sheet(path, {"model"}, every_column=True)
+    sheet = read_sheet(path, {"model"}, every_column=lambda _: True)
     if "model" not in sheet.names:
         raise InputError(f"{path}: no column model; it needs one, and a column for each score")
     names = [name for name in sheet.names if name and name != "model"]

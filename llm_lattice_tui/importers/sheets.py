@@ -1,13 +1,15 @@
-"""Tables as people save them: CSV in any dialect, TSV, JSON Lines and Parquet.
+"""Tables as people save them: CSV in any dialect, TSV, JSON, JSON Lines and Parquet.
 
 Cells come back as they were written, each row with its number, so that whoever reads a value can
 say where a bad one stands.
 """
 
-import io
+import json
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import islice
 from pathlib import Path
 
@@ -16,17 +18,19 @@ import polars as pl
 from llm_lattice_tui import checksums
 from llm_lattice_tui.disk import decode, unfenced
 from llm_lattice_tui.errors import InputError
+from llm_lattice_tui.importers import json_rows
 from llm_lattice_tui.importers.delimited import (
     HEAD_LINES,
     MAX_COLUMNS,
     MAX_LINE,
     ROW,
     find_header,
+    headings,
     line_count,
     read_rows,
     tidy,
 )
-from llm_lattice_tui.limits import MIB, TOO_DEEP, parse_json, read_bytes
+from llm_lattice_tui.limits import MIB, read_bytes
 from llm_lattice_tui.parquet import MAX_BYTES, UNREADABLE, require_utf8_name
 from llm_lattice_tui.text import printable
 
@@ -43,17 +47,25 @@ NOT_TEXT = {
     b"\x93NUMPY": "a NumPy array",
 }
 
+# Says, from a file's tidied names, whether all of its columns are to be read.
+EveryColumn = Callable[[list[str]], bool]
+
 
 @dataclass(frozen=True)
 class Sheet:
     """A table as it stands in its file, before any cell is given a meaning."""
 
     path: Path
-    # The columns' tidied names, in the file's order. A name may occur twice.
-    names: list[str]
+    # The columns' names as they are written, in the file's order. A name may occur twice.
+    headings: list[str]
     # ROW, and at least the expected columns, by position: "0", "1"…
     rows: pl.LazyFrame
     unit: str = "line"
+
+    @cached_property
+    def names(self) -> list[str]:
+        """The headings, tidied."""
+        return [tidy(heading) for heading in self.headings]
 
     def error(self, row: int, cause: str) -> InputError:
         return InputError(printable(f"{self.path}, {self.unit} {row}: {cause}"))
@@ -87,32 +99,37 @@ def read_sheet(
     path: Path,
     expected: set[str],
     *,
-    every_column: bool = False,
+    hints: Collection[str] = (),
+    every_column: EveryColumn = lambda _: False,
     headless: Sequence[list[str]] = (),
 ) -> Sheet:
     """Return the table in a file, with the `expected` columns or with every column.
 
-    The header is the first line that holds the most `expected` names. A file without a header gets
-    the list of names in `headless` that has its width.
+    The header is the first line that holds the most `expected` names and `hints`. A file without a
+    header gets the list of names in `headless` that has its width.
     """
     if is_parquet(path):
         return parquet_sheet(path)
     # Spreadsheets save in a Windows code page. Names and numbers are the same in all of them.
     data = plain_lines(path, decode(read_bytes(path, MAX_BYTES), "cp1252", errors="replace"))
+    has_suffix = path.suffix.lower() in (".jsonl", ".ndjson") and not re.match(rb"\s*\[", data)
+    by_lines = has_suffix or json_rows.is_json_lines(data)
+    if json_rows.is_json(data) and not by_lines:
+        data = "\n".join(json.dumps(entry) for _, entry in json_rows.entries(path, data)).encode()
+        return _json_lines(path, data, expected, every_column, "entry")
     require_short_lines(path, data)
-    if re.match(rb"\s*\[\s*\{", data):
-        raise InputError(f"{path}: this is one JSON list; save it as JSON Lines, an object a line")
-    if re.match(rb"\s*\{", data) or path.suffix.lower() in (".jsonl", ".ndjson"):
-        return _json_lines(path, data, expected, every_column=every_column)
+    if by_lines:
+        return _json_lines(path, data, expected, every_column, "line")
     if headless and re.match(rb"\s*[-+.\d]", data):
         width = data.lstrip().partition(b"\n")[0].count(b",") + 1
         names = next((shape for shape in headless if len(shape) == width), [])
         if not names:
             raise InputError(f"{path}, line 1: {width} cells, which no such file has")
         return Sheet(path, names, read_rows(path, data, ",", names, 1, names))
-    line, separator, names = find_header(path, data, expected)
-    kept = names if every_column else expected
-    return Sheet(path, names, read_rows(path, data, separator, names, line + 1, kept))
+    line, separator, names = find_header(path, data, {*expected, *hints})
+    kept = names if every_column(names) else expected
+    rows = read_rows(path, data, separator, names, line + 1, kept)
+    return Sheet(path, headings(data, line, separator), rows)
 
 
 def is_parquet(path: Path) -> bool:
@@ -160,48 +177,42 @@ def parquet_sheet(path: Path) -> Sheet:
     except UNREADABLE:
         raise damaged from None
     frame = frame.rename({name: str(position) for position, name in enumerate(names)})
-    return Sheet(path, [tidy(name) for name in names], frame.with_row_index(ROW, 1), "row")
+    return Sheet(path, names, frame.with_row_index(ROW, 1), "row")
 
 
-def json_objects(path: Path, data: bytes) -> Iterator[tuple[int, dict[str, object]]]:
-    """Yield each JSON object after the number of its line."""
-    for number, line in enumerate(io.BytesIO(data), start=1):
-        if not line.strip():
-            continue
-        try:
-            if not isinstance(entry := parse_json(line), dict):
-                raise ValueError
-        except ValueError as error:
-            cause = TOO_DEEP if str(error) == TOO_DEEP else "not one whole JSON object"
-            raise InputError(f"{path}, line {number}: {cause}") from None
-        yield number, entry
-
-
-def _json_lines(path: Path, data: bytes, expected: set[str], *, every_column: bool) -> Sheet:
-    head = islice(json_objects(path, data), HEAD_LINES)
+def _json_lines(
+    path: Path, data: bytes, expected: set[str], every_column: EveryColumn, unit: str
+) -> Sheet:
+    head = islice(json_rows.lines(path, data), HEAD_LINES)
     names = list(dict.fromkeys(key for _, entry in head for key in entry))
-    if len(names) > MAX_COLUMNS:
-        raise InputError(f"{path}: more than the limit of {MAX_COLUMNS:,} keys")
     # A key that starts further down would otherwise be ignored without a word.
     absent = expected - {tidy(name) for name in names}
     spellings = {form for name in absent for form in (name, name.title(), name.upper())}
     names += sorted(form for form in spellings if f'"{form}":'.encode() in data)
-    schema = {key: pl.String for key in names if every_column or tidy(key) in expected}
+    if whole := every_column([tidy(name) for name in names]):
+        with suppress(*UNREADABLE):
+            later = pl.scan_ndjson(data, infer_schema_length=None).collect_schema()
+            names = list(dict.fromkeys([*names, *later]))
+    schema = {key: pl.String for key in names if whole or tidy(key) in expected}
+    if len(names) > MAX_COLUMNS:
+        raise InputError(f"{path}: more than the limit of {MAX_COLUMNS:,} keys")
     data = data.rstrip()
     try:
         frame = pl.read_ndjson(data, schema=schema).with_row_index(ROW, 1)
     except (*UNREADABLE, UnicodeError):
         frame = pl.DataFrame()
-    if len(frame) != line_count(data):
+    if not data or len(frame) != line_count(data):
         # Polars cannot say on which line a row stands, once some are blank or broken.
         rows = [
             (number, *(_cell(entry.get(key)) for key in schema))
-            for number, entry in json_objects(path, data)
+            for number, entry in json_rows.lines(path, data)
         ]
         frame = pl.DataFrame(rows, {ROW: pl.UInt32, **schema}, orient="row")
     positions = {key: str(names.index(key)) for key in schema}
-    return Sheet(path, [tidy(name) for name in names], frame.lazy().rename(positions))
+    return Sheet(path, names, frame.lazy().rename(positions), unit)
 
 
 def _cell(value: object) -> str | None:
+    if isinstance(value, list | dict):
+        return json.dumps(value)
     return None if value is None else str(value).encode(errors="replace").decode()

@@ -1,17 +1,25 @@
 """The reports on results folders and on fits, of any kinds."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 from llm_lattice_tui.errors import InputError
 from llm_lattice_tui.fitting.result import Fit
+from llm_lattice_tui.report.committee.panel import document_of_votes
 from llm_lattice_tui.report.document import Chapter, Document
 from llm_lattice_tui.report.focus import Focus
 from llm_lattice_tui.report.kinds import KINDS
 from llm_lattice_tui.store.folder import Folder
 from llm_lattice_tui.studies.findings import Findings
 from llm_lattice_tui.text import counted
+
+# A vote log comes from no study of ours, so it is a kind of fit only.
+FIT_REPORTS: dict[str, Callable[[Sequence[Any], int, Path | None], Document]] = {
+    **{name: kind.fits for name, kind in KINDS.items()},
+    "votes": document_of_votes,
+}
 
 
 def document_of(
@@ -35,7 +43,7 @@ def document_of(
 
 def document_of_fits(fits: Sequence[Fit], pool: int, score_file: Path | None) -> Document:
     """Return the report on some fits, which are all of one kind."""
-    return _scored(KINDS[fits[0].kind].fits(fits, pool, score_file), score_file)
+    return _scored(FIT_REPORTS[fits[0].kind](fits, pool, score_file), score_file)
 
 
 def _scored(document: Document, score_file: Path | None) -> Document:

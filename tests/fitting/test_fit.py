@@ -160,7 +160,7 @@ def test_thousands_separators(tmp_path):
         ('{"k": 2, "after": 1}\n\n{"k": 1, "after": 1}\n', 'line 3: k = "1"'),
         ('{"k": 2, "after": 1}\n{"k": 2}\n', "line 2: after is empty"),
         ('{"k": 2, "after": 1}\n{"k": 2, "aft', "line 2: not one whole JSON object"),
-        (json.dumps([{"k": 2}]), "one JSON list"),
+        (json.dumps([{"k": 2}]), "no column after"),
         (b"PAR1 and no more", "damaged"),
         (b"PK\x03\x04", "spreadsheet"),
     ],

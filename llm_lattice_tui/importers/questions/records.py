@@ -2,7 +2,6 @@
 
 import csv
 import io
-import json
 import re
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
@@ -16,7 +15,7 @@ import polars as pl
 from llm_lattice_tui.agents.committee.questions import LETTERS
 from llm_lattice_tui.disk import decode
 from llm_lattice_tui.errors import InputError
-from llm_lattice_tui.importers import sheets
+from llm_lattice_tui.importers import json_rows, sheets
 from llm_lattice_tui.importers.delimited import (
     HEADER_BYTES,
     ROW,
@@ -24,7 +23,7 @@ from llm_lattice_tui.importers.delimited import (
     irregular_rows,
     tidy,
 )
-from llm_lattice_tui.limits import MIB, parse_json, read_bytes
+from llm_lattice_tui.limits import MIB, read_bytes
 from llm_lattice_tui.text import printable
 
 MAX_BYTES, MAX_QUESTIONS, MAX_COLUMNS = 256 * MIB, 200_000, 200
@@ -76,7 +75,7 @@ def read_records(path: Path, question: set[str], expected: set[str], whole: set[
             text = decode(raw, "cp1252", errors="replace")
             encoding = " in Windows-1252 (if letters look wrong, save it as UTF-8)"
         data = sheets.plain_lines(path, text)
-        is_json = re.match(rb"""\s*(\[\s*[{\[\]"]|\{\s*["'}])""", data)
+        is_json = json_rows.is_json(data)
         form, found = _json(path, data) if is_json else _delimited(path, data, question, expected)
         form += encoding
     rows: list[Row] = []
@@ -125,37 +124,10 @@ def _parquet(path: Path) -> Iterator[Cells]:
 
 
 def _json(path: Path, data: bytes) -> tuple[str, Iterator[Cells]]:
-    if re.match(rb"\s*\{[^\n]*\}[ \t]*\n\s*\S", data):
-        objects = sheets.json_objects(path, data)
-        return "JSON Lines", ((f"line {number}", entry.items()) for number, entry in objects)
-    try:
-        document = parse_json(data)
-    except json.JSONDecodeError as error:
-        cause = f"not valid JSON at character {error.colno} ({error.msg.removesuffix(' at')})"
-        raise InputError(f"{path}, line {error.lineno}: {cause}") from None
-    except ValueError as error:
-        raise InputError(f"{path}: {error}") from None
-    return "JSON", _entries(path, document)
-
-
-def _entries(path: Path, document: Any) -> Iterator[Cells]:
-    """Yield the objects of a list, which may stand under a key, as in {"questions": […]}."""
-    if isinstance(document, dict):
-        lists = [key for key, value in document.items() if _holds_objects(key, value)]
-        if len(lists) > 1:
-            cause = f"both {lists[0]} and {lists[1]} are lists of objects; keep one in the file"
-            raise InputError(printable(f"{path}: {cause}"))
-        document = document[lists[0]] if lists else [document]
-    for number, entry in enumerate(document, start=1):
-        if not isinstance(entry, dict):
-            raise InputError(f"{path}, entry {number}: not an object with a question in it")
-        yield f"entry {number}", entry.items()
-
-
-def _holds_objects(key: str, value: Any) -> bool:
-    if column_name(key) in ("choices", "options") or not isinstance(value, list):
-        return False
-    return any(isinstance(entry, dict) for entry in value)
+    form, unit, read = "JSON", "entry", json_rows.entries
+    if json_rows.is_json_lines(data):
+        form, unit, read = "JSON Lines", "line", json_rows.lines
+    return form, ((f"{unit} {number}", entry.items()) for number, entry in read(path, data))
 
 
 def _delimited(

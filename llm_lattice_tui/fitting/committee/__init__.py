@@ -1,0 +1,1 @@
+"""Fits to the vote logs of other programs."""

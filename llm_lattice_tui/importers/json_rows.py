@@ -1,0 +1,77 @@
+"""The objects in a file of JSON Lines, or in one JSON document that lists them."""
+
+import io
+import json
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from llm_lattice_tui.errors import InputError
+from llm_lattice_tui.importers.delimited import tidy
+from llm_lattice_tui.limits import MIB, TOO_DEEP, parse_json
+from llm_lattice_tui.text import printable
+
+# A document is parsed whole, and then takes several times this room.
+MAX_DOCUMENT = 256 * MIB
+
+# Each object after the number of its line, or of its place in the list.
+Objects = Iterator[tuple[int, dict[str, Any]]]
+
+
+def is_json(data: bytes) -> bool:
+    return bool(re.match(rb"""\s*(\[\s*[{\[\]"]|\{\s*["'}])""", data))
+
+
+def is_json_lines(data: bytes) -> bool:
+    return bool(re.match(rb"\s*\{[^\n]*\}[ \t]*\n\s*\S", data))
+
+
+def lines(path: Path, data: bytes) -> Objects:
+    """Yield the object on each line."""
+    for number, line in enumerate(io.BytesIO(data), start=1):
+        if not line.strip():
+            continue
+        try:
+            if not isinstance(entry := parse_json(line), dict):
+                raise ValueError
+        except ValueError as error:
+            cause = TOO_DEEP if str(error) == TOO_DEEP else "not one whole JSON object"
+            raise InputError(f"{path}, line {number}: {cause}") from None
+        yield number, entry
+
+
+def entries(path: Path, data: bytes) -> Objects:
+    """Yield the objects of a list, which may stand under a key, as in {"questions": […]}."""
+    document = _parsed(path, data)
+    if isinstance(document, dict):
+        lists = [key for key, value in document.items() if _holds_rows(key, value)]
+        if len(lists) > 1:
+            cause = f"both {lists[0]} and {lists[1]} are lists of objects; keep one in the file"
+            raise InputError(printable(f"{path}: {cause}"))
+        document = document[lists[0]] if lists else [document]
+    for number, entry in enumerate(document, start=1):
+        if not isinstance(entry, dict):
+            raise InputError(f'{path}, entry {number}: not an object such as {{"name": value}}')
+        yield number, entry
+
+
+def _parsed(path: Path, data: bytes) -> Any:
+    if len(data) > MAX_DOCUMENT:
+        raise InputError(
+            f"{path}: larger than the limit of {MAX_DOCUMENT // MIB} MiB for one JSON document; "
+            "save it as JSON Lines, an object a line"
+        )
+    try:
+        return parse_json(data)
+    except json.JSONDecodeError as error:
+        cause = f"not valid JSON at character {error.colno} ({error.msg.removesuffix(' at')})"
+        raise InputError(f"{path}, line {error.lineno}: {cause}") from None
+    except ValueError as error:
+        raise InputError(f"{path}: {error}") from None
+
+
+def _holds_rows(key: str, value: Any) -> bool:
+    if tidy(key) in ("choices", "options") or not isinstance(value, list):
+        return False
+    return any(isinstance(entry, dict) for entry in value)

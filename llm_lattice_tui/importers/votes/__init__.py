@@ -1,0 +1,1 @@
+"""Vote logs from other programs: what each agent answered to each question."""

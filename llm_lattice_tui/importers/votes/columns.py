@@ -1,0 +1,72 @@
+"""Which columns of a vote log hold what, and whether it is long or wide."""
+
+import re
+from collections.abc import Mapping
+
+from llm_lattice_tui.errors import InputError
+from llm_lattice_tui.importers.delimited import tidy
+from llm_lattice_tui.importers.sheets import Sheet
+from llm_lattice_tui.text import listed, printable, shortened, suggestion
+
+MAX_ANSWERS = 10_000_000
+# The usual names of our columns. The first that a file has is taken.
+NAMES = {
+    "gold": ("gold", "gold_answer", "gold_label", "correct_answer", "ground_truth"),
+    "question": ("question_id", "qid", "question", "id"),
+    "agent": ("agent", "agent_id", "agent_name", "model"),
+    "answer": ("answer", "prediction", "pred"),
+    "round": ("round",),
+}
+USUAL_NAMES = {name for names in NAMES.values() for name in names}
+# The columns that may hold all the answers to a question, as a table by agent or as a list.
+VOTES = ("answers", "votes", "predictions", "responses", "agents", "rounds")
+# `--column agents=a,b,c` picks the agents of a wide log.
+COLUMNS = (*NAMES, "agents")
+# In a wide log these describe the question or sum up the agents, even if they look like answers.
+NO_AGENT = re.compile(
+    r"(.*[_.])?(id|idx|correct|score|confidence|tokens|majority|consensus|index)"
+    r"|(majority|plurality|consensus|final|ensemble)(_(vote|answer))?|vote|unnamed:.*|.*index_level.*"
+    r"|(choice|option)s?[_.]?\w?|(is_)?correct[_.].*|question|gold"
+    r"|answer|label|target|category|subject|topic|difficulty|level|split|row|no|number|seed|total|"
+)
+
+
+def is_vote_log(names: list[str], mapped: Mapping[str, str]) -> bool:
+    """Return whether a table with these tidied names is a vote log."""
+    known = {*names, *mapped}
+    if "gold" not in mapped and ({"k", "after"} <= known or {"k", "n_up"} <= known):
+        return False
+    has_votes = not known.isdisjoint(NAMES["question"]) and not known.isdisjoint(("agent", *VOTES))
+    return not known.isdisjoint(NAMES["gold"]) or (has_votes and known.isdisjoint(("k", "m")))
+
+
+def find_columns(sheet: Sheet, mapped: Mapping[str, str]) -> dict[str, str]:
+    """Return the file's names for ours. Only a long log has `agent` and `answer`."""
+    if unknown := [ours for ours in mapped if ours not in COLUMNS]:
+        hint = suggestion(unknown[0], COLUMNS) or f"; it has {listed(COLUMNS)}"
+        raise InputError(printable(f"--column {unknown[0]}: a vote log has no such column{hint}"))
+    given = {ours: tidy(theirs) for ours, theirs in mapped.items() if ours != "agents"}
+    if absent := [ours for ours, name in given.items() if name and name not in sheet.names]:
+        raise missing(sheet, f"{mapped[absent[0]]} for --column {absent[0]}")
+    free = set(sheet.names) - set(given.values())
+    usual = {ours: next((n for n in names if n in free), "") for ours, names in NAMES.items()}
+    found = {ours: name for ours, name in (usual | given).items() if name}
+    if "gold" not in found:
+        raise missing(sheet, "gold, with the right answers", "gold")
+    if "agent" not in found or "agents" in mapped:
+        found = {ours: name for ours, name in found.items() if ours not in ("agent", "answer")}
+    elif "answer" not in found:
+        raise missing(sheet, f"answer, with what each {found['agent']} answered", "answer")
+    if "question" not in found and found.keys() & {"agent", "round"}:
+        raise missing(sheet, "question, which tells the questions apart", "question")
+    return found
+
+
+def missing(sheet: Sheet, what: str, ours: str = "") -> InputError:
+    has = shortened(", ".join(filter(None, sheet.headings)), 200)
+    advice = f". Name it with --column {ours}=THEIRS" if ours else ""
+    return InputError(printable(f"{sheet.path}: no column {what}; it has {has}{advice}"))
+
+
+def too_many(sheet: Sheet) -> InputError:
+    return InputError(f"{sheet.path}: more than the limit of {MAX_ANSWERS:,} answers")

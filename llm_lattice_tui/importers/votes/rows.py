@@ -1,0 +1,198 @@
+"""A vote log of either shape as one row for each answer, with the answers in one spelling."""
+
+import re
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+
+import polars as pl
+
+from llm_lattice_tui.errors import InputError
+from llm_lattice_tui.importers import cells
+from llm_lattice_tui.importers.delimited import ROW, tidy
+from llm_lattice_tui.importers.sheets import Sheet
+from llm_lattice_tui.importers.votes.columns import (
+    MAX_ANSWERS,
+    NO_AGENT,
+    find_columns,
+    missing,
+    too_many,
+)
+from llm_lattice_tui.text import listed, printable, shortened
+
+# How programs write that there is no answer. A word that is some question's gold is an answer.
+NO_ANSWER = {"", "na", "n/a", "#n/a", "<na>", "nan", "null", "none", "-", "–", "—", "?", "\\n"}
+TOTALS = re.compile(r"(grand )?totals?:?|sum|mean|average|accuracy|overall")
+# A column of a wide log is an agent if it is right this often, or mostly gives possible answers.
+MIN_RIGHT = 0.05
+LETTER = "^[a-z]$"
+
+_BRACKETED = re.compile(r"\(?([a-z])[.)]?")
+_THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2}(,\d{3})+(\.\d+)?")
+_DECIMALS = re.compile(r"([+-]?\d+)(?:\.0*|,0{1,2}|(\.\d*[1-9])0*)")
+
+
+@dataclass(frozen=True)
+class Rows:
+    # ROW, question, round, agent, answer and gold. A missing answer is null.
+    frame: pl.DataFrame
+    has_rounds: bool
+    # The headings of the columns that were not used, and the numbers of the rows.
+    unused: list[str]
+    totals: list[int]
+
+
+def read_rows(sheet: Sheet, mapped: Mapping[str, str]) -> Rows:
+    """Return the answers in a long or a wide log."""
+    found = find_columns(sheet, mapped)
+    others = {
+        str(position): heading
+        for position, (name, heading) in enumerate(zip(sheet.names, sheet.headings, strict=True))
+        if name not in found.values()
+    }
+    wide = "agent" not in found
+    candidates = _candidates(sheet, others, mapped.get("agents")) if wide else []
+    frame = _texts(sheet, found, candidates)
+    totals = _total_rows(frame)
+    frame = _keyed(sheet, frame.filter(~pl.col(ROW).is_in(totals)))
+    golds = set(frame["gold"].drop_nulls().unique())
+
+    def answer(cell: str) -> str | None:
+        word = _spelling(cell)
+        return None if word in NO_ANSWER and word not in golds else word
+
+    frame = frame.with_columns(
+        _each(frame[name], answer) for name in candidates or ["answer"] if name in frame
+    )
+    agents = [name for name in candidates if "agents" in mapped or _is_agent(frame, name, golds)]
+    unused = [heading for position, heading in others.items() if heading and position not in agents]
+    if wide:
+        frame = _lengthened(
+            sheet, frame, {position: others[position] for position in agents}, unused
+        )
+    columns = [ROW, "question", "round", "agent", "answer", "gold"]
+    return Rows(frame.select(columns), "round" in found, unused, totals)
+
+
+def _candidates(sheet: Sheet, others: dict[str, str], chosen: str | None) -> list[str]:
+    """Return the positions of the columns whose names allow them to be agents."""
+    if chosen is None:
+        return [at for at, heading in others.items() if not NO_AGENT.fullmatch(tidy(heading))]
+    names = {tidy(name): name for name in chosen.split(",")}
+    if absent := [name for name in names if name not in map(tidy, others.values())]:
+        raise missing(sheet, f"{names[absent[0]]} for --column agents")
+    return [at for at, heading in others.items() if tidy(heading) in names]
+
+
+def _texts(sheet: Sheet, found: Mapping[str, str], candidates: list[str]) -> pl.DataFrame:
+    """Return ROW, our columns and the candidates as text. A column of lists holds no answers."""
+    most = MAX_ANSWERS // max(1, len(candidates))
+    schema = sheet.rows.collect_schema()
+    ours = [sheet.column(theirs).alias(name) for name, theirs in found.items()]
+    theirs = [
+        pl.lit(None).alias(at) if schema[at].is_nested() or schema[at] == pl.Binary else pl.col(at)
+        for at in candidates
+    ]
+    query = sheet.rows.head(most + 1).select(ROW, *ours, *theirs)
+    frame = sheet.collect(query.with_columns(pl.exclude(ROW).cast(pl.String).fill_null("")))
+    if len(frame) > most:
+        raise too_many(sheet)
+    return frame
+
+
+def _total_rows(frame: pl.DataFrame) -> list[int]:
+    """Return the rows at the foot of a table that sum it up, such as "Total" and "Accuracy"."""
+    name = "question" if "question" in frame else "gold"
+    totals = []
+    for row, label in reversed(frame.select(ROW, name).tail(5).rows()):
+        if not TOTALS.fullmatch(_spelling(label)) or (frame[name] == label).sum() > 1:
+            break
+        totals.append(row)
+    return sorted(totals)
+
+
+def _keyed(sheet: Sheet, frame: pl.DataFrame) -> pl.DataFrame:
+    """Return the rows with the question, the round, the agent and the gold answer read."""
+    if frame.is_empty():
+        raise InputError(f"{sheet.path}: there are no rows to fit")
+    if "question" in frame:
+        question = _each(frame["question"], lambda cell: _plain(cell) or None)
+        if len(empty := frame.filter(question.is_null())):
+            raise sheet.error(empty[ROW][0], "question is empty")
+    else:
+        question = pl.int_range(1, len(frame) + 1, eager=True).cast(pl.String)
+    round_ = pl.lit(0, pl.Int64)
+    if "round" in frame:
+        round_ = cells.parse_column(sheet, frame, "round", _round, pl.Int64)
+    if "agent" in frame:
+        frame = frame.with_columns(cells.parse_column(sheet, frame, "agent", cells.text, pl.String))
+    return frame.with_columns(_each(frame["gold"], _gold), question=question, round=round_)
+
+
+def _gold(cell: str) -> str | None:
+    # "None" or "NA" may be a label, but these are how programs write an empty cell.
+    return None if (word := _spelling(cell)) in ("", "nan", "null", "#n/a") else word
+
+
+def _round(cell: str) -> int:
+    if not 0 <= (number := cells.whole(cell)) <= 10**9:
+        raise ValueError("is not a possible round")
+    return number
+
+
+def _each(column: pl.Series, read: Callable[[str], str | None]) -> pl.Series:
+    """Return a column with each distinct cell read once."""
+    values = {cell: read(cell) for cell in column.unique()}
+    return column.replace_strict(values, return_dtype=pl.String)
+
+
+def _plain(cell: str) -> str:
+    try:
+        return cells.text(cell)
+    except ValueError:
+        return ""
+
+
+def _spelling(cell: str) -> str:
+    """Return an answer in one form: "(B)" is "b", "3.0" is "3", and "1,200" is "1200"."""
+    word = _plain(cell).casefold()
+    if found := _BRACKETED.fullmatch(word):
+        return found[1]
+    if _THOUSANDS.fullmatch(word):
+        word = word.replace(",", "")
+    if found := _DECIMALS.fullmatch(word):
+        return found[1] + (found[2] or "")
+    return word
+
+
+def are_letters(golds: pl.Series) -> bool:
+    return golds.str.contains(LETTER).all()
+
+
+def _is_agent(frame: pl.DataFrame, name: str, golds: set[str]) -> bool:
+    possible = frame[name].is_in(golds)
+    if are_letters(frame["gold"]):
+        possible |= frame[name].str.contains(LETTER)
+    right = (frame[name] == frame["gold"]).sum()
+    return 2 * possible.sum() >= len(frame) or right >= MIN_RIGHT * len(frame)
+
+
+def _lengthened(
+    sheet: Sheet, frame: pl.DataFrame, agents: dict[str, str], unused: list[str]
+) -> pl.DataFrame:
+    """Return a wide log as a long one. `agents` gives the heading at each agent's position."""
+    names = list(agents.values())
+    if twice := [name for name in names if names.count(name) > 1]:
+        raise InputError(printable(f"{sheet.path}: two columns are named {twice[0]}; rename one"))
+    if len(agents) < 2:
+        cause = f"only {names[0]} holds" if names else "no column holds"
+        rest = f", and not {shortened(listed(unused), 200)}" if unused else ""
+        raise InputError(
+            printable(
+                f"{sheet.path}: a vote needs two agents, but {cause} answers like gold's{rest}. "
+            )
+            + "Name the agents' columns with --column agents=A,B,C or, if a row is one answer, "
+            "use --column agent=THEIRS --column answer=THEIRS"
+        )
+    index = [ROW, "question", "round", "gold"]
+    long = frame.unpivot(list(agents), index=index, variable_name="agent", value_name="answer")
+    return long.with_columns(pl.col("agent").replace_strict(agents))
