@@ -42,18 +42,36 @@ def lines(path: Path, data: bytes) -> Objects:
 
 
 def entries(path: Path, data: bytes) -> Objects:
-    """Yield the objects of a list, which may stand under a key, as in {"questions": […]}."""
+    """Yield the objects that one document lists."""
     document = _parsed(path, data)
     if isinstance(document, dict):
-        lists = [key for key, value in document.items() if _holds_rows(key, value)]
-        if len(lists) > 1:
-            cause = f"both {lists[0]} and {lists[1]} are lists of objects; keep one in the file"
-            raise InputError(printable(f"{path}: {cause}"))
-        document = document[lists[0]] if lists else [document]
+        document = _rows(path, document) or [document]
     for number, entry in enumerate(document, start=1):
         if not isinstance(entry, dict):
             raise InputError(f'{path}, entry {number}: not an object such as {{"name": value}}')
         yield number, entry
+
+
+def _rows(path: Path, table: dict[str, Any]) -> list[Any]:
+    """Return the rows that a table holds under a key, by their ids, or column by column."""
+    if lists := [key for key, value in table.items() if _holds_rows(key, value)]:
+        if len(lists) > 1:
+            cause = f"both {lists[0]} and {lists[1]} are lists of objects; keep one in the file"
+            raise InputError(printable(f"{path}: {cause}"))
+        return list(table[lists[0]])
+    values = list(table.values())
+    inner = [value for value in values if isinstance(value, dict)]
+    if len(inner) == len(values) > 1 and all(each.keys() & inner[0].keys() for each in inner):
+        if not all(key.isdecimal() for key in inner[0]):
+            return inner
+        # pandas writes each column as a table by row number.
+        rows: dict[str, dict[str, Any]] = {}
+        for name, column in table.items():
+            for number, cell in column.items():
+                rows.setdefault(number, {})[name] = cell
+        return list(rows.values())
+    found = [held for each in inner if (held := _rows(path, each))]
+    return found[0] if len(found) == 1 else []
 
 
 def _parsed(path: Path, data: bytes) -> Any:

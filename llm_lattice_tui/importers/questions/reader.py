@@ -1,12 +1,12 @@
 """Reading a file of questions, and saying how it was understood."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 from llm_lattice_tui.agents.committee.questions import Item, Questions
 from llm_lattice_tui.importers.questions.answers import Answers, Indices, classes, read_answers
-from llm_lattice_tui.importers.questions.choices import MAX_TEXT, Choices, as_text, read_choices
+from llm_lattice_tui.importers.questions.choices import MAX_TEXT, as_text, read_choices
 from llm_lattice_tui.importers.questions.layout import (
     IDENTIFIER,
     NAMES,
@@ -53,7 +53,7 @@ def read_questions(path: Path, columns: Mapping[str, str], answers: Answers = "a
     ]
     _require_distinct(records, items)
     opening = f"Read as {records.form}: {counted(len(items), 'question')} in {layout.question}."
-    understood = f"{opening} {found}{_repeated_choices(records, choices)}"
+    understood = " ".join([opening, found, *_remarks(records, items)])
     return Questions(path, items, printable(understood))
 
 
@@ -116,15 +116,20 @@ def _extra(row: Row, layout: Layout) -> dict[str, str]:
     return {name: as_text(row.cells.get(name)) for name in layout.extra}
 
 
-def _require_distinct(records: Records, items: list[Item]) -> None:
-    """Refuse a repeated question, which would count as new evidence. An id tells none apart."""
-    shown = [name for name in items[0].extra if not IDENTIFIER.fullmatch(name)]
+def _repeats(items: list[Item], columns: list[str]) -> list[tuple[Item, Item]]:
+    """Return each item with the earlier one that it repeats, in these other columns too."""
     first: dict[tuple[object, ...], Item] = {}
     repeats = []
     for item in items:
-        key = (" ".join(item.text.split()), item.choices, *(item.extra[name] for name in shown))
+        key = (" ".join(item.text.split()), item.choices, *(item.extra[name] for name in columns))
         if (earlier := first.setdefault(key, item)) is not item:
             repeats.append((item, earlier))
+    return repeats
+
+
+def _require_distinct(records: Records, items: list[Item]) -> None:
+    """Refuse a repeated question, which would count as new evidence. An id tells none apart."""
+    repeats = _repeats(items, [name for name in items[0].extra if not IDENTIFIER.fullmatch(name)])
     if not repeats:
         return
     item, earlier = repeats[0]
@@ -137,15 +142,18 @@ def _require_distinct(records: Records, items: list[Item]) -> None:
     raise records.error(records.rows[item.number - 1], cause)
 
 
-def _repeated_choices(records: Records, choices: list[Choices]) -> str:
-    """Return a remark on questions that list a choice twice, as some of MMLU's do."""
-    rows = [
-        row
-        for row, own in zip(records.rows, choices, strict=True)
-        if len(set(own.texts)) < len(own.texts)
-    ]
-    if not rows:
-        return ""
-    return (
-        f" A choice is listed twice in {counted(len(rows), 'question')}, first at {rows[0].where}."
-    )
+def _remarks(records: Records, items: list[Item]) -> Iterator[str]:
+    """Yield a sentence on each oddity that need not be a fault."""
+    # Some of MMLU's questions do this.
+    if twice := [item for item in items if len(set(item.choices)) < len(item.choices)]:
+        count = counted(len(twice), "question")
+        yield f"A choice is listed twice in {count}, first at {twice[0].where}."
+    # Another column, such as a passage, may be what tells them apart.
+    if repeats := _repeats(items, []):
+        item, earlier = repeats[0]
+        yield (
+            f"But for the other columns, {item.where} repeats {earlier.where} "
+            f"({counted(len(repeats), 'such repeat')})."
+        )
+    if records.total:
+        yield f"Left out as a total: {records.total.where}."

@@ -48,6 +48,8 @@ class Records:
     form: str
     names: list[str]
     rows: list[Row]
+    # The closing row that sums up a spreadsheet, if there is one. It is not among the rows.
+    total: Row | None
 
     def error(self, row: Row | None, cause: str) -> InputError:
         place = f"{self.path}, {row.where}" if row else self.path
@@ -93,9 +95,16 @@ def read_records(path: Path, question: set[str], expected: set[str], whole: set[
             names[name] = None
         if len(names) > MAX_COLUMNS:
             raise InputError(f"{path}: more than the limit of {MAX_COLUMNS} columns")
+    total = rows.pop() if rows and _is_total(rows[-1]) else None
     if not rows:
         raise InputError(f"{path}: there is no question in it")
-    return Records(path, form, list(names), rows)
+    return Records(path, form, list(names), rows, total)
+
+
+def _is_total(row: Row) -> bool:
+    cells = " ".join(cell for cell in row.cells.values() if isinstance(cell, str))
+    is_flat = all(isinstance(cell, str | None) for cell in row.cells.values())
+    return is_flat and bool(re.fullmatch(r"(?i)\s*(grand )?totals?:?[\s\d.,%]*", cells))
 
 
 def _too_many(path: Path) -> InputError:
