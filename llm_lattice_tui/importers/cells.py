@@ -4,6 +4,7 @@ import math
 import re
 import unicodedata
 from collections.abc import Callable
+from decimal import Context, Decimal
 from typing import Any
 
 import polars as pl
@@ -18,21 +19,41 @@ _TO_ASCII = {0xFF01 + n: 0x21 + n for n in range(94)} | str.maketrans("−–", 
 # What a terminal or a fixed-width export leaves in a cell.
 _INVISIBLE = re.compile("\x1b\\[[0-9;]*m|[\0\u200b\ufeff]")
 _GROUPED = re.compile(r"[+-]?[1-9]\d{0,2}([,. '’_])\d{3}(\1\d{3})*([.,]0+)?")
+_THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2}(,\d{3})+(\.\d+)?")
+# A number with a leading zero, such as 007, is a code.
+_DECIMAL = re.compile(r"[+-]?(0|[1-9][0-9]{0,99})(\.[0-9]{1,99})?(e[+-]?[0-9]{1,2})?")
 _AMBIGUOUS = re.compile(r"[1-9]\d{0,2}[.,]000")
 
 
-def text(cell: str) -> str:
+def plain(cell: str) -> str:
+    """Return a cell without padding, quotes and invisible characters. It may be empty."""
     cell = " ".join(_INVISIBLE.sub("", cell).split()).removeprefix('="').strip("\"'").strip()
-    if not cell:
-        raise ValueError("is empty")
     return unicodedata.normalize("NFC", cell)
+
+
+def text(cell: str) -> str:
+    if not (cell := plain(cell)):
+        raise ValueError("is empty")
+    return cell
+
+
+def spelling(cell: str) -> str:
+    """Return an answer in one form: "(B)" is "b", "Yes." is "yes", and "1,200.0" is "1200"."""
+    word = plain(cell).translate(_TO_ASCII).casefold()
+    word = word.removesuffix(".") or word
+    if found := re.fullmatch(r"\(?([a-z])\)?", word):
+        return found[1]
+    digits = word.replace(",", "" if _THOUSANDS.fullmatch(word) else ".")
+    if not _DECIMAL.fullmatch(digits):
+        return word
+    return format(Decimal(digits).normalize(Context(prec=len(digits))), "zf")
 
 
 def number(cell: str) -> float:
     """Return a number that is written with a decimal point or a decimal comma."""
-    plain = text(cell).translate(_TO_ASCII).replace(",", ".")
+    written = text(cell).translate(_TO_ASCII).replace(",", ".")
     try:
-        value = float(plain)
+        value = float(written)
     except ValueError:
         value = math.nan
     if not math.isfinite(value):

@@ -80,7 +80,14 @@ def _cells(line: bytes, separator: str) -> list[str]:
 
 
 def read_rows(
-    path: Path, data: bytes, separator: str, names: list[str], line: int, kept: Container[str]
+    path: Path,
+    data: bytes,
+    separator: str,
+    names: list[str],
+    line: int,
+    kept: Container[str],
+    *,
+    prose: bool = False,
 ) -> pl.LazyFrame:
     """Return ROW and the `kept` columns from `line` on, as categories of text named by position."""
     stream = io.BytesIO(data)
@@ -95,7 +102,8 @@ def read_rows(
         rows = _regular_rows(piece, separator, len(names), line)
         if rows is None:
             stream.seek(start)
-            found = irregular_rows(path, stream, start + len(piece), separator, len(names), line)
+            end = start + len(piece)
+            found = irregular_rows(path, stream, end, separator, len(names), line, prose=prose)
             rows = pl.DataFrame(list(found), schema, orient="row")
         parts.append(_without_filler(rows, names).select(ROW, columns.cast(pl.Categorical)))
         start, line = stream.tell(), line + data.count(b"\n", start, stream.tell())

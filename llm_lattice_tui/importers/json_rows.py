@@ -20,7 +20,7 @@ Objects = Iterator[tuple[int, dict[str, Any]]]
 
 
 def is_json(data: bytes) -> bool:
-    return bool(re.match(rb"""\s*(\[\s*[{\[\]"]|\{\s*["'}])""", data))
+    return bool(re.match(rb"""\s*(//[^\n]*+\s*+)?(\[\s*[{\[\]"]|\{\s*["'}])""", data))
 
 
 def is_json_lines(data: bytes) -> bool:
@@ -86,7 +86,8 @@ def _parsed(path: Path, data: bytes) -> Any:
         cause = f"not valid JSON at character {error.colno} ({error.msg.removesuffix(' at')})"
         raise InputError(f"{path}, line {error.lineno}: {cause}") from None
     except ValueError as error:
-        raise InputError(f"{path}: {error}") from None
+        place = path if b"\n" in data.rstrip() else f"{path}, line 1"
+        raise InputError(f"{place}: {error}") from None
 
 
 def _holds_rows(key: str, value: Any) -> bool:

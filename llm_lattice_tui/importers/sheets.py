@@ -128,7 +128,9 @@ def read_sheet(
         return Sheet(path, names, read_rows(path, data, ",", names, 1, names))
     line, separator, names = find_header(path, data, {*expected, *hints})
     kept = names if every_column(names) else expected
-    rows = read_rows(path, data, separator, names, line + 1, kept)
+    # Questions, and the replies to them, may have lines that look like rows.
+    prose = any(name.startswith("question") for name in names)
+    rows = read_rows(path, data, separator, names, line + 1, kept, prose=prose)
     return Sheet(path, headings(data, line, separator), rows)
 
 

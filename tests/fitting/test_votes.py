@@ -52,6 +52,8 @@ SAVED = {
     "other names": LONG.write_csv().replace("gold,agent,answer", "Ground Truth,Model,Pred"),
     "Excel": "\ufeffsep=;\r\n" + WIDE.write_csv(separator=";", line_terminator="\r\n"),
     "title, gaps and a total": "Our panel\n\n" + CSV.replace("\n3", "\n,,,,\n3") + "Total,,5,2,2\n",
+    "a total under gold": CSV + ",Total,5,2,2\n",
+    "a question of several lines": CSV.replace("\n3,", '\n"Add up:\n1,2,3,4,5\n",'),
     "pandas": WIDE.with_row_index("Unnamed: 0").write_csv(null_value="NaN"),
     "spelling": CSV.replace(",A\n", ", (a) \n").replace(",C\n", ",c.\n"),
     "other columns": WIDE.with_columns(majority="gold", topic=pl.lit("law"), cost=0.5).write_csv(),
@@ -115,8 +117,20 @@ def test_an_agent_whose_key_starts_far_down_is_kept(fitted):
 
 
 def test_numbers_are_equal_however_they_are_written(fitted):
-    panel = fitted('gold,x,y\n"1,200",1200.0,120\n0.5,0.50,5\n10,10,10.0\n').panel
+    panel = fitted('gold,x,y\n"1,200",1200.0,120\n0.5,"0,50",5\n10,1E+01,\uff11\uff10\n').panel
     assert [each["accuracy"] for each in panel["agents"]] == [1, 1 / 3]
+
+
+def test_columns_of_choices_are_no_agents(fitted):
+    panel = fitted(
+        "question,A,B,gold,x,y\nq,pear,leek,pear,pear,leek\nr,tin,air,air,air,air\n"
+    ).panel
+    assert [each["name"] for each in panel["agents"]] == ["x", "y"]
+
+
+def test_long_numbers_stay_apart(fitted):
+    panel = fitted(f"gold,x,y\n{10**40},{10**40},{10**40 + 1}\n7,07,7\n").panel
+    assert [each["accuracy"] for each in panel["agents"]] == [0.5, 0.5]
 
 
 def test_whole_replies_are_not_passed_over_in_silence(fitted):
@@ -144,6 +158,8 @@ def test_rounds_give_accuracy_and_agreement_by_round(fitted, capsys, tmp_path):
     ("text", "cause"),
     [
         (LONG.drop("gold").write_csv(), "no column gold.*--column gold=THEIRS"),
+        (CSV.replace("gold", "answer"), "no column gold.*--column gold=THEIRS"),
+        (LISTED + '\n{"id": 9, "gold": "A", "votes": []}', "line 9: agent is empty"),
         (LONG.drop("answer").write_csv(), "no column answer"),
         (LONG.drop("question").write_csv(), "no column question"),
         (CSV.replace("3,C", "3,"), "line 4: gold is empty"),
@@ -158,7 +174,7 @@ def test_rounds_give_accuracy_and_agreement_by_round(fitted, capsys, tmp_path):
         (WIDE.head(0).write_csv(), "no rows"),
         ("gold," + ",".join(f"m{n}" for n in range(501)) + "\nA" + ",A" * 501, "limit is 500"),
     ],
-    ids=range(14),
+    ids=range(16),
 )
 def test_a_fault_is_named(text, cause, fitted):
     with pytest.raises(InputError, match=cause):

@@ -68,6 +68,7 @@ SAVED = {
     "ARC": lines(arc("ABC")),
     "ARC, labelled from 1": lines(arc("123")),
     "MMLU": table("", flat),
+    "MMLU, under a title": "sep=,\nOur quiz,,,,\n\n" + table("", flat),
     "MMLU, with tabs": table("", flat, delimiter="\t"),
     "Inspect": lines(lambda q, c, a: {"input": q, "choices": c, "target": "ABC"[a]}),
     "a JSON list in a cell": in_one_cell(json.dumps),
@@ -99,7 +100,7 @@ SAVED = {
     ),
     "JSON by id": json.dumps({f"q{n}": plain(*each) for n, each in enumerate(QUIZ)}),
 }
-TICKETS = "text,label\nI was charged twice,Billing\nIt crashes,technical\nRefund me,billing \n"
+TICKETS = "text,label\nI was charged twice,Billing\nIt crashes,technical\nRefund me,billing. \n"
 
 
 @pytest.fixture
@@ -133,6 +134,12 @@ def test_parquet_does_too(row, tmp_path):
 @pytest.mark.parametrize("encoding", ["utf-16", "cp1252"])
 def test_and_other_encodings(encoding, read):
     assert content(read(COLUMNS, encoding=encoding)) == QUIZ
+
+
+def test_a_first_question_of_several_lines_is_no_title(read):
+    assert (
+        read('"Read this.\nWhich?",p,q,r,B\nAnd?,p,q,r,A\n').items[0].text == "Read this.\nWhich?"
+    )
 
 
 def test_it_says_how_the_file_was_understood(read):
@@ -210,6 +217,7 @@ FAULTS = [
     (FIRST + json.dumps(plain("x", range(27), 0)), "line 2: it has 27 choices"),
     (FIRST + json.dumps(plain("x", "ab", [0, 1])), "line 2: it has 2 answers"),
     (FIRST + json.dumps(plain("x" * 1_000_001, "ab", 0)), "line 2: .* limit of 1,000,000"),
+    (f"// ours\n[{FIRST}]", "line 1: not valid JSON"),
     (FIRST + FIRST[:30], "line 2: not one whole JSON object"),
     ("text,label\n" + "".join(f"t{n},class {n}\n" for n in range(30)), "line 28: .* 26 is the"),
     ("question,prompt,gold,target\na,b,c,d\n", "gold and target could hold the answer"),
@@ -230,7 +238,7 @@ def test_a_fault_is_named(text, cause, read):
 
 def test_too_large_a_file_is_refused(read, tmp_path):
     with pytest.raises(InputError, match="limit of 200,000 questions"):
-        read("text,label\n" + "x,y\n" * 200_001)
+        read(FIRST * 200_001)
     with (tmp_path / "quiz").open("wb") as file:
         file.truncate(records.MAX_BYTES + 1)
     with pytest.raises(InputError, match="limit of 256 MiB"):

@@ -23,6 +23,8 @@ SAME = 0.02
 SEARCHED = 10
 # Fewer questions are not split in two for a subset.
 MIN_TO_SPLIT = 20
+# Half the questions choose the subset, but more than these would only take longer.
+MAX_CHOOSING = 10_000
 
 Verdict = Literal["better", "worse", "same", "undecided"]
 
@@ -64,13 +66,13 @@ class Round:
 
 @dataclass(frozen=True)
 class Subset:
-    """The agents whose vote did best on half the questions, as scored on the other half."""
+    """The agents whose vote did best on some questions, as scored on the others."""
 
     agents: list[str]
     # The number that it was scored on.
     questions: int
     accuracy: Bounded
-    # Over the agent who did best on the first half.
+    # Over the agent who did best on the questions that chose the subset.
     gain_over_best_single: Bounded
 
     def row(self) -> Row:
@@ -189,7 +191,7 @@ def _best_subset(answers: Codes, names: list[str]) -> Subset | None:
     if len(answers) < MIN_TO_SPLIT:
         return None
     shuffled = answers[np.random.default_rng(0).permutation(len(answers))]
-    choosing, scoring = np.array_split(shuffled, 2)
+    choosing, scoring = np.split(shuffled, [min(len(answers) // 2, MAX_CHOOSING)])
     ranked = _ranked(choosing, names)[:SEARCHED]
     chosen = [ranked[at] for at in _most_accurate_vote(choosing[:, ranked])]
     wins, alone = plurality(scoring[:, chosen]), plurality(scoring[:, ranked[:1]])

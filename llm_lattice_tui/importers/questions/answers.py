@@ -7,6 +7,7 @@ from typing import Literal
 
 from llm_lattice_tui.agents.committee.questions import LETTERS
 from llm_lattice_tui.errors import InputError
+from llm_lattice_tui.importers.cells import spelling
 from llm_lattice_tui.importers.questions.choices import Choices
 from llm_lattice_tui.importers.questions.records import Records
 from llm_lattice_tui.text import quoted, shortened
@@ -55,7 +56,8 @@ def read_answers(
 
 def classes(records: Records, answers: list[str]) -> tuple[Choices, Indices]:
     """Return the distinct answers as the choices, in alphabetical order, and each row's index."""
-    keys = ["".join(answer.casefold().split()) for answer in answers]
+    key_of = {answer: spelling(answer).replace(" ", "") for answer in set(answers)}
+    keys = [key_of[answer] for answer in answers]
     spellings: dict[str, str] = {}
     counts = Counter(zip(keys, answers, strict=True))
     for key, answer in sorted(counts, key=lambda pair: (-counts[pair], pair)):

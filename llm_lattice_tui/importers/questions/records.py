@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
-from itertools import islice
+from itertools import islice, takewhile
 from pathlib import Path
 from typing import Any
 
@@ -27,6 +27,8 @@ from llm_lattice_tui.limits import MIB, read_bytes
 from llm_lattice_tui.text import printable
 
 MAX_BYTES, MAX_QUESTIONS, MAX_COLUMNS = 256 * MIB, 200_000, 200
+# The lines that may stand above the first question of a file without a header.
+MAX_TITLES = 10
 
 # A row's cells as pairs of a name and a value, after its place in the file.
 Cells = tuple[str, Iterable[tuple[str, Any]]]
@@ -135,6 +137,8 @@ def _parquet(path: Path) -> Iterator[Cells]:
 def _json(path: Path, data: bytes) -> tuple[str, Iterator[Cells]]:
     form, unit, read = "JSON", "entry", json_rows.entries
     if json_rows.is_json_lines(data):
+        if data.count(b"}\n") > MAX_QUESTIONS:
+            raise _too_many(path)
         form, unit, read = "JSON Lines", "line", json_rows.lines
     return form, ((f"{unit} {number}", entry.items()) for number, entry in read(path, data))
 
@@ -143,7 +147,8 @@ def _delimited(
     path: Path, data: bytes, question: set[str], expected: set[str]
 ) -> tuple[str, Iterator[Cells]]:
     sheets.require_short_lines(path, data)
-    line, separator, names = _without_header(data, question) or find_header(path, data, expected)
+    headless = _without_header(data, question)
+    line, separator, names = headless or find_header(path, data, expected)
     if separator == " ":
         # Spaces cannot separate cells of prose, so this is one column.
         separator, names = "\t", [" ".join(names)]
@@ -151,12 +156,16 @@ def _delimited(
     list(islice(stream, line))
     rows = irregular_rows(path, stream, len(data), separator, len(names), line + 1, prose=True)
     form = "TSV" if separator == "\t" else "CSV"
-    return form if line else f"{form} without a header", _filled(rows, names)
+    return f"{form} without a header" if headless else form, _filled(rows, names)
 
 
 def _without_header(data: bytes, question: set[str]) -> tuple[int, str, list[str]] | None:
     """Return what `find_header` would, if the first row is a question, choices and an answer."""
-    head = data[:HEADER_BYTES].decode(errors="replace").lstrip()
+    lines = data[:HEADER_BYTES].decode(errors="replace").split("\n")
+    titles = len(list(takewhile(lambda line: _is_title(line, question), lines[:MAX_TITLES])))
+    head = "\n".join(lines[titles:]).lstrip()
+    if not head:
+        return None
     for separator in ",\t;|":
         with suppress(csv.Error):
             cells = next(csv.reader(io.StringIO(head), delimiter=separator, skipinitialspace=True))
@@ -169,8 +178,14 @@ def _without_header(data: bytes, question: set[str]) -> tuple[int, str, list[str
                 # A header may end in its choices' letters, and call the question anything.
                 and not _ends_in_letters(cells)
             ):
-                return 0, separator, ["question", *LETTERS[: len(cells) - 2], "answer"]
+                return titles, separator, ["question", *LETTERS[: len(cells) - 2], "answer"]
     return None
+
+
+def _is_title(line: str, question: set[str]) -> bool:
+    """Return whether a line has too few cells for a question, and is no header or part of a row."""
+    cells = [column_name(cell) for cell in re.split("[,\t;|]", line) if cell.strip()]
+    return len(cells) <= 2 and question.isdisjoint(cells) and '"' not in line
 
 
 def _ends_in_letters(cells: list[str]) -> bool:

@@ -34,10 +34,12 @@ NO_AGENT = re.compile(
 def is_vote_log(names: list[str], mapped: Mapping[str, str]) -> bool:
     """Return whether a table with these tidied names is a vote log."""
     known = {*names, *mapped}
-    if "gold" not in mapped and ({"k", "after"} <= known or {"k", "n_up"} <= known):
+    others = ({"k", "after"}, {"k", "n_up"}, {"m", "p"})
+    if "gold" not in mapped and any(needed <= known for needed in others):
         return False
-    has_votes = not known.isdisjoint(NAMES["question"]) and not known.isdisjoint(("agent", *VOTES))
-    return not known.isdisjoint(NAMES["gold"]) or (has_votes and known.isdisjoint(("k", "m")))
+    # A log that only lacks the name of its gold is told so.
+    hinted = known & {"question", "question_id", *VOTES} and not known & {"k", "m"}
+    return bool(hinted or known.intersection(NAMES["gold"]))
 
 
 def find_columns(sheet: Sheet, mapped: Mapping[str, str]) -> dict[str, str]:

@@ -24,7 +24,7 @@ def opened(sheet: Sheet) -> Sheet:
         column, holds_votes = _decoded(frame[at]), tidy(heading) in VOTES
         if holds_votes and isinstance(column.dtype, pl.List):
             if isinstance(column.dtype.inner, pl.Struct):
-                frame = frame.with_columns(column).explode(at)
+                frame = frame.with_columns(column).explode(at, empty_as_null=True, keep_nulls=True)
                 column = frame[at]
             elif most := column.list.len().to_frame().max().item():
                 places = range(1, min(most, MAX_COLUMNS + 1) + 1)

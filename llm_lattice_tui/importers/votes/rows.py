@@ -3,6 +3,8 @@
 import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from itertools import takewhile
+from string import ascii_lowercase
 
 import polars as pl
 
@@ -25,10 +27,6 @@ TOTALS = re.compile(r"(grand )?totals?:?|sum|mean|average|accuracy|overall")
 # A column of a wide log is an agent if it is right this often, or mostly gives possible answers.
 MIN_RIGHT = 0.05
 LETTER = "^[a-z]$"
-
-_BRACKETED = re.compile(r"\(?([a-z])[.)]?")
-_THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2}(,\d{3})+(\.\d+)?")
-_DECIMALS = re.compile(r"([+-]?\d+)(?:\.0*|,0{1,2}|(\.\d*[1-9])0*)")
 
 
 @dataclass(frozen=True)
@@ -57,13 +55,16 @@ def read_rows(sheet: Sheet, mapped: Mapping[str, str]) -> Rows:
     golds = set(frame["gold"].drop_nulls().unique())
 
     def answer(cell: str) -> str | None:
-        word = _spelling(cell)
+        word = cells.spelling(cell)
         return None if word in NO_ANSWER and word not in golds else word
 
     frame = frame.with_columns(
         _each(frame[name], answer) for name in candidates or ["answer"] if name in frame
     )
-    agents = [name for name in candidates if "agents" in mapped or _is_agent(frame, name, golds)]
+    agents = candidates
+    if "agents" not in mapped:
+        choices = _choices(frame, {tidy(others[at]): at for at in candidates})
+        agents = [at for at in candidates if at not in choices and _is_agent(frame, at, golds)]
     unused = [heading for position, heading in others.items() if heading and position not in agents]
     if wide:
         frame = _lengthened(
@@ -101,10 +102,11 @@ def _texts(sheet: Sheet, found: Mapping[str, str], candidates: list[str]) -> pl.
 
 def _total_rows(frame: pl.DataFrame) -> list[int]:
     """Return the rows at the foot of a table that sum it up, such as "Total" and "Accuracy"."""
-    name = "question" if "question" in frame else "gold"
+    keys = [name for name in ("question", "gold") if name in frame]
     totals = []
-    for row, label in reversed(frame.select(ROW, name).tail(5).rows()):
-        if not TOTALS.fullmatch(_spelling(label)) or (frame[name] == label).sum() > 1:
+    for row, *labels in reversed(frame.select(ROW, *keys).tail(5).rows()):
+        name, label = next(((n, c) for n, c in zip(keys, labels, strict=True) if c), (keys[0], ""))
+        if not TOTALS.fullmatch(cells.spelling(label)) or (frame[name] == label).sum() > 1:
             break
         totals.append(row)
     return sorted(totals)
@@ -115,7 +117,7 @@ def _keyed(sheet: Sheet, frame: pl.DataFrame) -> pl.DataFrame:
     if frame.is_empty():
         raise InputError(f"{sheet.path}: there are no rows to fit")
     if "question" in frame:
-        question = _each(frame["question"], lambda cell: _plain(cell) or None)
+        question = _each(frame["question"], lambda cell: cells.plain(cell) or None)
         if len(empty := frame.filter(question.is_null())):
             raise sheet.error(empty[ROW][0], "question is empty")
     else:
@@ -130,7 +132,7 @@ def _keyed(sheet: Sheet, frame: pl.DataFrame) -> pl.DataFrame:
 
 def _gold(cell: str) -> str | None:
     # "None" or "NA" may be a label, but these are how programs write an empty cell.
-    return None if (word := _spelling(cell)) in ("", "nan", "null", "#n/a") else word
+    return None if (word := cells.spelling(cell)) in ("", "nan", "null", "#n/a") else word
 
 
 def _round(cell: str) -> int:
@@ -145,27 +147,18 @@ def _each(column: pl.Series, read: Callable[[str], str | None]) -> pl.Series:
     return column.replace_strict(values, return_dtype=pl.String)
 
 
-def _plain(cell: str) -> str:
-    try:
-        return cells.text(cell)
-    except ValueError:
-        return ""
-
-
-def _spelling(cell: str) -> str:
-    """Return an answer in one form: "(B)" is "b", "3.0" is "3", and "1,200" is "1200"."""
-    word = _plain(cell).casefold()
-    if found := _BRACKETED.fullmatch(word):
-        return found[1]
-    if _THOUSANDS.fullmatch(word):
-        word = word.replace(",", "")
-    if found := _DECIMALS.fullmatch(word):
-        return found[1] + (found[2] or "")
-    return word
-
-
 def are_letters(golds: pl.Series) -> bool:
     return golds.str.contains(LETTER).all()
+
+
+def _choices(frame: pl.DataFrame, positions: dict[str, str]) -> list[str]:
+    """Return the columns A, B… if they are the choices, of which each row's gold is just one."""
+    lettered = [positions[name] for name in takewhile(positions.__contains__, ascii_lowercase)]
+    if not lettered or are_letters(frame["gold"]):
+        return []
+    hits = frame.select(pl.sum_horizontal(pl.col(lettered) == pl.col("gold"))).to_series()
+    # A few questions list their right choice twice.
+    return lettered if (hits > 0).all() and (hits == 1).sum() > 0.9 * len(hits) else []
 
 
 def _is_agent(frame: pl.DataFrame, name: str, golds: set[str]) -> bool:

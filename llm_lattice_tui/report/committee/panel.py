@@ -124,12 +124,13 @@ def _subset(panel: Panel) -> str:
     if not (subset := panel.best_subset):
         return ""
     names = listed(map(_name, subset.agents))
-    scored = f"On the other half, it is right on {_share(subset.accuracy)}"
+    where = f"{panel.questions - subset.questions:,} of the questions"
+    scored = f"On the other {subset.questions:,}, it is right on {_share(subset.accuracy)}"
     if len(subset.agents) == 1:
-        return f"On half the questions, no subset's vote did better than {names} alone. {scored}."
+        return f"On {where}, no subset's vote did better than {names} alone. {scored}."
     return (
-        f"The subset that voted best on half the questions is {names}. {scored}, a difference of "
-        f"{_points(subset.gain_over_best_single)} from the first half's best agent."
+        f"The subset that voted best on {where} is {shortened(names, 200)}. {scored}, "
+        f"a difference of {_points(subset.gain_over_best_single)} from the best agent alone."
     )
 
 
