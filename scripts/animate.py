@@ -1,4 +1,4 @@
-"""Make the README's animation from the real app, as it runs its tour.
+"""Make the README's animation from the real app, on its first screen and its tour.
 
 .venv/bin/python scripts/animate.py
 """
@@ -19,12 +19,13 @@ from llm_lattice_tui.preset.loading import load_preset
 from llm_lattice_tui.tui.app import LatticeApp
 
 OUT = Path(__file__).parent.parent / "docs" / "tour.gif"
-COLUMNS, ROWS = 90, 28
+COLUMNS, ROWS = 80, 24
 # A cell, in pixels.
 WIDE, HIGH = 10, 20
-# The tour's pages, and the frames that each gets.
-PAGES = {2: 18, 5: 30, 6: 20}
-FRAME_MS, LAST_FRAME_MS = 200, 1500
+# What the film shows: the keys to press, and the frames that follow them. It opens on the app's
+# first screen, and then goes to the tour's page on a shared bias and real cooperation.
+SHOTS = [([], 25), (["l", *["full_stop"] * 5], 10), *[(["r"], 9)] * 5]
+FRAME_MS, LAST_FRAME_MS = 200, 700
 FONTS = {
     bold: ImageFont.truetype(
         findfont(FontProperties(family="DejaVu Sans Mono", weight=weight)), 16.6
@@ -74,11 +75,10 @@ def drawn(lines: list[Strip]) -> Image.Image:
 
 
 async def film() -> list[tuple[list[Strip], int]]:
-    app, frames, page = LatticeApp(LiveSession(load_preset("tour"), [])), [], 1
+    app, frames = LatticeApp(LiveSession(load_preset("demo"), [])), []
     async with app.run_test(size=(COLUMNS, ROWS)) as pilot:
-        for number, count in PAGES.items():
-            await pilot.press(*["full_stop"] * (number - page))
-            page = number
+        for keys, count in SHOTS:
+            await pilot.press(*keys)
             while not app.screen.session.snapshot().updates:
                 await pilot.pause(0.01)
             for frame in range(1, count + 1):

@@ -70,6 +70,21 @@ async def test_a_probe_can_be_stopped_and_a_chatterer_is_not_opened(server):
         assert app.current_mode == "models"
 
 
+async def test_a_probe_asks_before_many_calls(server):
+    server.tokens = None
+    app = app_on("demo", paused=True)
+    async with app.run_test() as pilot:
+        await pilot.press("4")
+        await until_shown(pilot, "Press enter to probe")
+        for key in "cy":
+            await pilot.press("enter")
+            await until_shown(pilot, "Measuring toy takes 9,")
+            assert (asked := len(server.requests)) < 100
+            await pilot.press(key)
+            await until(pilot, lambda: "Measuring toy takes" not in screen_text(app))
+        await until(pilot, lambda: len(server.requests) > asked + 10)
+
+
 async def test_without_a_server_the_recordings_are_there(
     server, closed_port, monkeypatch, tmp_path
 ):

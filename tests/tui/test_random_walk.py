@@ -25,6 +25,8 @@ OTHER_KEYS = [
     "a",
     "7",
     "space",
+    "C",
+    "B",
 ]
 TERMINALS = [(80, 24), (120, 36), (100, 30), (81, 25), (60, 15), (3, 2), (160, 45)]
 
@@ -34,8 +36,9 @@ async def test_a_random_walk(server, idle_queue, tmp_path, monkeypatch):
     monkeypatch.setenv("HOME", str(tmp_path))
     study({"rule": "ising"}, [4, 6], [2, 3], sweeps=100)
     study({"rule": "curie-weiss", "beta": 2}, [4, 6], group={})
+    server.models["other:latest"] = "b" * 64
     rng, visited = random.Random(int(os.environ.get("WALK_SEED", 1))), set()
-    app = app_on("demo", {"view.size": 8, "view.speed": 1}, model="toy")
+    app = app_on("demo", {"view.size": 8, "view.speed": 1})
     app.animation_level = "none"
     monkeypatch.setattr(app, "exit", lambda *_, **__: None)
     async with app.run_test() as pilot:
@@ -83,4 +86,5 @@ async def test_a_random_walk(server, idle_queue, tmp_path, monkeypatch):
         "PresetScreen",
         "TextScreen",
         "Palette",
+        "ChoiceScreen",
     }

@@ -231,6 +231,7 @@ move there with tab, or click it. For numbers to publish, queue a study.
         if self._set_aside:
             earlier, self._set_aside = self._set_aside, None
             self._show(earlier)
+            earlier.start()
         elif self.session.source.live:
             self.shared.warn("This model is live already. Press p and choose demo for a recording.")
         else:

@@ -11,6 +11,7 @@ from textual.content import Content
 from textual.widgets import OptionList, Static
 
 from llm_lattice_tui.errors import LatticeError, Stopped
+from llm_lattice_tui.live.consent import Consent
 from llm_lattice_tui.live.session import LiveSession
 from llm_lattice_tui.preset import Preset
 from llm_lattice_tui.progress import Progress
@@ -67,7 +68,7 @@ class ModelsScreen(MainScreen):
     HELP = """
 ### Probing
 A probe takes 80 calls where the server gives log-probabilities, and 3,200 for each temperature
-where it must be sampled. Replies are cached, so stopping one loses nothing.
+where it must be sampled; then it asks first. Replies are cached, so stopping one loses nothing.
 `llm-lattice probe` and `tune` do more: they verify, audit, and search for a better prompt.
 """
     BINDINGS: ClassVar[list[BindingType]] = [
@@ -76,6 +77,7 @@ where it must be sampled. Replies are cached, so stopping one loses nothing.
             "e", "edit", "Edit prompt", id="edit-prompt", tooltip="Edit the prompt, and measure"
         ),
         Binding("o", "open", "Live", id="open-model", tooltip="Open it on the Live screen"),
+        Binding("y", "allow", "Go ahead", id="allow", tooltip="Go ahead with the calls it names"),
         Binding("c", "stop", "Stop", id="stop-probe", tooltip="Stop this probe"),
         Binding("r", "look", "Refresh", id="look-again", tooltip="Ask the server for its models"),
     ]
@@ -166,12 +168,14 @@ where it must be sampled. Replies are cached, so stopping one loses nothing.
             "probe": row and not row.progress and row.target.preset.agent.model,
             "edit": row and KINDS[row.target.preset.kind].edits_prompt,
             "open": row and not row.progress,
+            "allow": row and row.question,
             "stop": row and row.progress,
         }
         return bool(possible.get(action, True)) and super().check_action(action, parameters)
 
     def _begin(self, row: Row, *, then_open: bool = False) -> None:
         row.progress, row.trouble = Progress(), ""
+        row.consent = Consent(row.progress)
         self._probe(row, row.progress, then_open=then_open)
         self._show()
 
@@ -197,6 +201,10 @@ where it must be sampled. Replies are cached, so stopping one loses nothing.
         if row := self.query_one(ModelList).selected:
             self.app.clear_notifications()  # they would cover its result
             self._begin(row)
+
+    def action_allow(self) -> None:
+        if (row := self.query_one(ModelList).selected) and row.consent:
+            row.consent.give()
 
     def action_stop(self) -> None:
         if (row := self.query_one(ModelList).selected) and row.progress:

@@ -91,6 +91,7 @@ they matter. Error bars are ±1σ. The tables, marked ≡, have the numbers.
 
     def body(self) -> ComposeResult:
         yield Static("Looking for studies…", id="no-studies", classes="pane")
+        yield ConclusionPane()
         with Horizontal(id="browser"):
             with Vertical(id="lists"):
                 yield StudyList()
@@ -98,7 +99,6 @@ they matter. Error bars are ±1σ. The tables, marked ≡, have the numbers.
             with Vertical():
                 yield PlotPane()
                 yield TablePane()
-                yield ConclusionPane()
         yield PointLine(classes="stays")
 
     def on_mount(self) -> None:

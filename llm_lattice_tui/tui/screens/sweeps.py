@@ -46,14 +46,13 @@ def _progress_of(folder: Path) -> tuple[Plot | str | None, str, bool]:
     """Return a job's plot so far or why it has none, a title, and whether to name the curves."""
     from llm_lattice_tui.store.folder import Folder, is_study
 
-    view, plot = next(iter(KINDS.values())), None
     try:
-        if is_study(folder):
-            view = KINDS[(study := Folder(folder)).preset.kind]
-            plot = view.progress_plot(study)
+        if not is_study(folder):
+            return None, "Progress", False
+        view = KINDS[(study := Folder(folder)).preset.kind]
+        return view.progress_plot(study), view.progress_title, view.names_curves
     except LatticeError as error:
-        return printable(str(error)), view.progress_title, False
-    return plot, view.progress_title, view.names_curves
+        return printable(str(error)), "Progress", False
 
 
 class LogPane(TextPane):

@@ -9,6 +9,7 @@ from rich.text import Text
 from textual.content import Content
 from textual.widgets import Static
 
+from llm_lattice_tui.live.consent import Consent
 from llm_lattice_tui.progress import Progress
 from llm_lattice_tui.text import printable
 from llm_lattice_tui.tui.widgets.pane import ChangingList, TextPane
@@ -26,15 +27,22 @@ class Row:
     chapter: "Chapter | None" = None
     # Set while it waits for its probe, or is probed.
     progress: Progress | None = None
+    consent: Consent | None = None
     trouble: str = ""
+
+    @property
+    def question(self) -> str:
+        """What the probe would take, while it waits for leave to make so many calls."""
+        return self.consent.question if self.progress and self.consent else ""
 
     @property
     def state(self) -> tuple[str, str]:
         """The row's state in a word or two, and the style of those words."""
+        if self.question:
+            return "needs a yes", "$warning"
         if progress := self.progress:
-            return (
-                f"{progress.done}/{progress.total}" if progress.total else "waiting"
-            ), "$primary"
+            count = f"{progress.done}/{progress.total}"
+            return count if progress.total else "waiting", "$primary"
         if self.trouble or not self.probed:
             return ("failed", "$error") if self.trouble else ("not probed", "dim")
         verdicts = {result.verdict.name for result in self.probed.results}
@@ -82,11 +90,16 @@ temperatures.
 class ProbePane(TextPane):
     HELP = """
 ### Probe
-**J̃** is how much an agent follows its neighbours, and **h̃** how much it prefers the first label
-whatever they say. Both are read off its odds for all 16 patterns, with no simulation. A value in
-brackets is only a bound. A model is *cooperative* where J̃ is above |h̃|, and *bias-dominated*
-where it is below. For groups, **β** and the bias take their place. Scroll, or zoom, for the
-patterns, the coupling by position and detailed balance.
+The verdict says what five such agents would do, from their odds for all 16 patterns of neighbours.
+
+- *cooperative*: they agree, and their own opinions decide on what.
+- *amplified-bias*: they follow each other, but their shared bias picks the answer.
+- *bias-dominated*: the bias outweighs the others. *copying*: they repeat one neighbour.
+- *weak*: they listen, but too little to agree.
+
+**J̃** is how much an agent follows its neighbours, and **h̃** how much it prefers the first label.
+A value in brackets is only a bound. For groups, **β** and the bias take their place. Scroll, or
+zoom, for the model's replies and how each was read, the patterns, and detailed balance.
 """
 
     _shown: object = None
@@ -94,6 +107,8 @@ patterns, the coupling by position and detailed balance.
     def show(self, row: Row) -> None:
         progress = row.progress
         waiting = progress and (progress.notice or f"{progress.phase}. Press c to stop.")
+        if row.question:
+            waiting = f"{row.question} Press y to go ahead, or c to stop."
         if (row, row.chapter, waiting, row.trouble) == self._shown:
             return
         self._shown = (row, row.chapter, waiting, row.trouble)
@@ -102,22 +117,24 @@ patterns, the coupling by position and detailed balance.
         self.scroll_home(animate=False)
 
     def _content(self, row: Row, message: str) -> Group:
-        from llm_lattice_tui.report.render.terminal import table, warnings
+        from llm_lattice_tui.report.probes import replies
+        from llm_lattice_tui.report.render.terminal import paragraph, table, warnings
 
         shown = row.probed.source.preset if row.probed else row.target.preset
         prompt = Text(printable(shown.prompt.template.replace("\n", " ⏎ ")), "italic")
-        if message or not (chapter := row.chapter):
+        if message or not (row.probed and (chapter := row.chapter)):
             advice = "Press enter to probe it with this prompt, or e to write your own."
             return Group(Text(printable(message or advice)), "", prompt)
-        *details, verdicts = chapter.listings
-        first = table(verdicts)
+        heard = replies(row.probed)
         return Group(
-            first.renderables[-1] if isinstance(first, Group) else first,
-            "",
-            *(Text(printable(sentence)) for sentence in chapter.sentences),
+            *(Text(printable(each), "" if n else "bold") for n, each in enumerate(chapter.answer)),
+            *(Text(printable(note), "dim") for note in chapter.notes),
+            table(chapter.summary) if chapter.summary else Group(),
+            table(heard) if heard.rows else paragraph(["This recording keeps no replies."]),
             warnings(chapter.caveats),
+            paragraph(chapter.details),
             "",
             prompt,
             Text(printable(f"{chapter.origin}. {chapter.reason}"), "dim"),
-            *map(table, details),
+            *map(table, chapter.listings),
         )

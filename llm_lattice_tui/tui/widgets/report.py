@@ -20,6 +20,8 @@ if TYPE_CHECKING:
     from llm_lattice_tui.report.listings import Listing
     from llm_lattice_tui.report.reading import Reading
 
+# The columns that a pane's frame, padding and scroll bar take.
+FRAME = 5
 Page = tuple[str, "Plot | Listing", str]
 
 
@@ -81,30 +83,35 @@ paper's printed recipe, and *the policy's* come from the model's odds, with no s
 
 class ConclusionPane(TextPane):
     HELP = """
-### Conclusion
-What the study shows, and where its answers came from. Each **!** is a warning with its code:
-read them all before you quote a number.
+### The answer
+Do the agents agree? How much of that is left without the coupling? Who picks the answer? Each **!**
+is a warning: read them all before you quote a number. Scroll, or zoom, for the warnings in full and
+the rest of the conclusion.
 """
 
     def show(self, document: "Document | None") -> None:
-        lines = list[Content]()
-        for chapter in document.chapters if document else ():
-            headline, *rest = [*map(printable, chapter.sentences)] or [""]
-            source = Content.assemble(
-                (printable(chapter.label), "bold $primary"), " ", (printable(chapter.origin), "dim")
-            )
-            warnings = [
-                Content.assemble((f"! {each.code} ", "bold $warning"), printable(each.message))
-                for each in chapter.caveats
-            ]
-            parts = [source, Content.styled(headline, "bold"), *warnings, Content(" ".join(rest))]
-            if lines:
-                lines.append(Content())
-            lines += filter(None, parts)
-        count = sum(len(chapter.caveats) for chapter in document.chapters) if document else 0
+        from llm_lattice_tui.report.warnings import one_line
+
+        chapters = document.chapters if document else []
+        answers, rest = list[Content](), list[Content]()
+        for chapter in chapters:
+            label = Content.styled(printable(chapter.label), "bold $primary")
+            headline, *others = [*map(printable, chapter.answer)] or [""]
+            answer = Content.assemble((headline, "bold"), " ", " ".join(others))
+            answers.append(label + " " + answer if len(chapters) > 1 else answer)
+            rest += [Content(), Content.assemble(label, " ", (printable(chapter.origin), "dim"))]
+            for caveat in chapter.caveats:
+                code = Content.styled(f"! {caveat.code} ", "bold $warning")
+                gist = one_line(caveat, self.app.size.width - FRAME - code.cell_length)
+                if len(chapters) == 1:
+                    answers.append(code + gist)
+                if len(chapters) > 1 or gist != printable(caveat.message):
+                    rest.append(code + printable(caveat.message))
+            rest.append(Content(printable(" ".join(chapter.notes + chapter.details))))
+        count = sum(len(chapter.caveats) for chapter in chapters)
         warned = (f" · {counted(count, 'warning')}" if count else "", "bold $warning")
-        self.border_title = Content.assemble("Conclusion", warned)
-        self.query_one(Static).update(Content("\n").join(lines))
+        self.border_title = Content.assemble("The answer", warned)
+        self.query_one(Static).update(Content("\n").join(answers + rest))
 
 
 class PointLine(Widget):
