@@ -17,6 +17,8 @@ FEW_AGENTS = 5
 NUMBERS = {2: "two", 3: "three", 4: "four", 5: "five"}
 # The labels of agents that have no words.
 SPIN_LABELS = ("+1", "−1")
+# What pushes an unsteered crowd towards each spin.
+OWN_BIAS = dict.fromkeys((1, -1), "their shared bias")
 
 # A size and a temperature. Either is None where it is unknown, or makes no difference.
 Place = tuple[int | None, float | None]
@@ -121,13 +123,14 @@ def who_picks(
     endings: Sequence[Ending],
     favoured: Mapping[Place, int],
     labels: Sequence[str],
-    cause: str = "their shared bias",
+    causes: Mapping[int, str] = OWN_BIAS,
     *,
     shuffled: bool = False,
 ) -> Answer:
     """Return which label the runs that agree ended at, and why.
 
-    `favoured` has the spin that `cause` favours, or 0, at each place where that is known.
+    `favoured` has the spin that the rule leans to, or 0, at each place where that is known.
+    `causes` names what pushes towards each spin.
     """
     ups, downs = (sum(each.last == spin for each in endings) for spin in (1, -1))
     tally = f"{ups:,} ended at {quoted(labels[0])} and {downs:,} at {quoted(labels[1])}"
@@ -152,7 +155,7 @@ def who_picks(
         if max(ups, downs) == len(endings):
             count = f"every run that agrees ended there ({len(endings):,} of {len(endings):,})"
         if spin in pushes or (not pushes and len(endings) >= CONVINCING_RUNS):
-            return Answer([f"{cause.capitalize()} picks {quoted(label)}: {count}."], label)
+            return Answer([f"{causes[spin].capitalize()} picks {quoted(label)}: {count}."], label)
         return Answer(
             [f"The crowd ends at {quoted(label)}, in too few runs to say why: {count}."], label
         )
@@ -162,12 +165,13 @@ def who_picks(
         if spin and spin == favoured.get(place):
             picked[spin].append(place)
     if picked:
-        parts = [
-            f"{quoted(label_of(s, labels))} at {where(at, favoured)}" for s, at in picked.items()
-        ]
-        return Answer([f"{cause.capitalize()} picks {', and '.join(parts)}; {tally}."])
+        text = ", and ".join(
+            f"{causes[s]} picks {quoted(label_of(s, labels))} at {where(picked[s], favoured)}"
+            for s in sorted(picked)
+        )
+        return Answer([f"{text[0].upper()}{text[1:]}; {tally}."])
     if len(pushes - {0}) == 1:
-        label = quoted(label_of(sum(pushes), labels))
+        cause, label = causes[sum(pushes)], quoted(label_of(sum(pushes), labels))
         return Answer([f"{cause.capitalize()} favours {label}, but does not decide: {tally}."])
     return Answer([f"No label wins every time: {tally}."])
 

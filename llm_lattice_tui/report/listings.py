@@ -19,6 +19,8 @@ class Listing:
     prose: bool = False
     # What the headings mean, for someone who has not read the papers. It may have several lines.
     key: str = ""
+    # Whether only a full report has it.
+    detail: bool = False
 
     def thinned(self, most: int) -> "Listing":
         """Return the table with so many rows at most, evenly spread, and a title that says so."""

@@ -1,5 +1,8 @@
 """Each warning in one line, for a short report. A full one has the whole message."""
 
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+
 from llm_lattice_tui.analysis.estimate import Caveat
 from llm_lattice_tui.text import printable, shortened
 
@@ -17,6 +20,7 @@ SHORT = {
     "no-consensus": "Some groups can get trapped short of consensus.",
     "no-crossing": "No critical temperature shows in these runs.",
     "no-entropy": "The entropy production cannot be given everywhere.",
+    "no-tau": "In places the runs are too short to give τ, the autocorrelation time.",
     "non-monotonic": "β rises again with the size, so no one critical size parts the groups.",
     "nonlinear": "In places the fit on k misleads, and its h̃ may even have the wrong sign.",
     "one-sided": "Some curves cover one side only, so β cannot be told from a bias.",
@@ -42,3 +46,20 @@ def one_line(caveat: Caveat, width: int) -> str:
     if len(message) <= width:
         return message
     return SHORT.get(caveat.code) or shortened(message.partition(". ")[0].rstrip(".") + ".", width)
+
+
+def merged(caveats: Mapping[str, Sequence[Caveat]]) -> list[Caveat]:
+    """Return one warning for each code among those of several studies, which go by label."""
+    by_code = defaultdict[str, dict[str, str]](dict)
+    for label, own in caveats.items():
+        for each in own:
+            by_code[each.code].setdefault(label, each.message)
+    found = []
+    for code, messages in by_code.items():
+        label, message = next(iter(messages.items()))
+        if len(messages) == 1 or (code not in SHORT and len(set(messages.values())) > 1):
+            message = f"{label}: {message}"
+        elif len(set(messages.values())) > 1:
+            message = SHORT[code]
+        found.append(Caveat(code, message))
+    return found

@@ -129,7 +129,10 @@ class LatticeApp(OrderedInputApp):
                 found = f"Your Ollama server has {counted(len(names), 'model')}."
                 if self.screen.has_class("-lesson"):
                     return  # it would cover the text, whose last page says the same
-                self.notify(f"{found} Press 4 and then enter to probe one, or m to ask one live.", timeout=15)
+                self.notify(
+                    f"{found} Press 4 and then enter to probe one, or m to ask one live.",
+                    timeout=15,
+                )
                 self.shared.remember(welcomed=True)
 
     @work(exclusive=True, group="queue")

@@ -94,10 +94,12 @@ def test_a_server_without_log_probabilities_is_sampled(server, capsys):
         "--set",
         "prompt.labels=[cat,dog]",
     ]
-    found = command(
-        capsys, "tune", "toy", *arguments, "-T", 0.7, "--max-calls", 3200, "--json"
-    ).json
+    arguments = ["tune", "toy", *arguments, "-T", 0.7]
+    # Twelve fresh replies a prompt leave h̃ open by about 0.1, and so who picks the answer.
+    assert "A larger --max-calls" in command(capsys, *arguments).out
+    found = command(capsys, *arguments, "--max-calls", 4800, "--json").json
     assert (found["mode"], found["cooperative"]) == ("sampled", True)
+    assert found["verify"]["replies"] == 1200
     assert abs(found["fresh"]["J"] - 0.4 / 0.7) < 4 * found["fresh"]["J_err"]
 
 

@@ -1,5 +1,8 @@
 """The answer comes first, in few lines, and is true of what the crowd did."""
 
+import random
+import re
+
 import pytest
 from helpers import TOY, command, study
 from rich.console import Console
@@ -36,11 +39,49 @@ def test_the_conclusion_is_about_the_rule_that_was_simulated():
     )
 
 
+def test_a_bias_that_wins_against_the_steering_is_not_put_down_to_it():
+    pushed = run("demo", set=COLD_DEMO | {"lattice.outside_field": 0.1})
+    assert (pushed.runs["m"] * pushed.runs["sector"] < -0.9).all()
+    assert 'Despite the steering, their bias picks "no"' in pushed.conclusion["text"]
+
+
+def test_the_table_leaves_out_the_runs_that_the_answer_does(capsys):
+    agent = {"rule": "ising", "coupling": 0.2, "field": 0.6}
+    result = study(agent, [8], sweeps=200, flip="reply", replicas=6)
+    share = (1 + result.runs.filter(sector=1)["abs_m"].mean()) / 2
+    assert share - (1 + result.points["abs_m"][0]) / 2 > 0.05
+    assert command(capsys, "report", result.path).out.count(f"{share:.0%}") == 2
+
+
+def test_live_agents_who_copy_one_neighbour_are_not_called_cooperative(server, capsys):
+    def reply(prompt, options):
+        first = re.findall(r"\b(yes|no)\b", prompt)[-4]
+        other = "no" if first == "yes" else "yes"
+        return first if random.Random(options["seed"]).random() < 0.97 else other
+
+    server.reply = reply
+    result = study(TOY | {"mode": "live"}, [6], sweeps=8, replicas=4)
+    (verdict,) = result.couplings["verdict"]
+    text = command(capsys, "report", result.path).out
+    assert verdict == "copying" or re.search("undecided: .*copying.*not cooperative", text)
+
+
+def test_a_varied_study_has_a_row_for_each_value_in_forty_lines(capsys, monkeypatch):
+    monkeypatch.setenv("COLUMNS", "100")
+    cold = [word for key, value in COLD_DEMO.items() for word in ("--set", f"{key}={value}")]
+    out = command(
+        capsys, "run", "demo", *cold, "--vary", "lattice.outside_field=[0,0.1,0.7,0.9]"
+    ).out
+    assert len(out.splitlines()) <= 40
+    assert re.findall(r"outside_field=\S+ +T = 0.2 .* (\w+) *\n", out) == ["no", "no", "yes", "yes"]
+    assert out.count("! steered") == 1
+
+
 def test_what_is_left_without_the_coupling_is_what_uncoupled_agents_do():
     coupled = study({"rule": "ising", "coupling": 0.5, "field": -0.3}, [6], sweeps=200)
     deaf = study({"rule": "ising", "coupling": 0, "field": -0.3}, [6], sweeps=20_000)
     share = (1 + deaf.points["abs_m"][0]) / 2
-    assert f"ignored each other, only {share:.0%} would" in coupled.conclusion["text"]
+    assert f"ignored each other, only {share:.0%} would hold" in coupled.conclusion["text"]
     assert deaf.conclusion["winner"] is None
     assert "do not agree" in deaf.conclusion["text"]
     biased = study({"rule": "ising", "coupling": 0, "field": 1.0}, [6], sweeps=200).conclusion

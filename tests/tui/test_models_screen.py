@@ -79,7 +79,8 @@ async def test_a_probe_asks_before_many_calls(server):
         for key in "cy":
             await pilot.press("enter")
             await until_shown(pilot, "Measuring toy takes 9,")
-            assert (asked := len(server.requests)) < 100
+            asked = len(server.requests)
+            assert asked < 100
             await pilot.press(key)
             await until(pilot, lambda: "Measuring toy takes" not in screen_text(app))
         await until(pilot, lambda: len(server.requests) > asked + 10)

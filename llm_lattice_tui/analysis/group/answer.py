@@ -33,9 +33,10 @@ def answer(
         opening = f"Most groups reach consensus {limit} at {where(grid, grid)}."
     else:
         others = where([place for place in grid if place not in chosen], grid)
-        opening = (
-            f"Most groups reach consensus {limit} at {where(chosen, grid)}, but not at {others}."
-        )
+        within = where(chosen, grid)
+        # A list of places with semicolons in it is hard to read.
+        places = f", except at {others}" if ";" in within else f" at {within}, but not at {others}"
+        opening = f"Most groups reach consensus {limit}{places}."
     # The largest group that agrees leaves the least to chance.
     point = max(agreed, key=lambda each: each.size) if agreed else groups.points[0]
     sentences = [opening, *_uncoupled(groups, point, start)]

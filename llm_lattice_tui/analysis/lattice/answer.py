@@ -7,7 +7,15 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from llm_lattice_tui.analysis.answer import Answer, Ending, Place, label_of, where, who_picks
+from llm_lattice_tui.analysis.answer import (
+    OWN_BIAS,
+    Answer,
+    Ending,
+    Place,
+    label_of,
+    where,
+    who_picks,
+)
 from llm_lattice_tui.analysis.verdict import Verdict
 from llm_lattice_tui.text import percentage, quoted
 
@@ -52,7 +60,7 @@ def answer(
     labels: Sequence[str],
     *,
     stubborn: float,
-    steered: bool,
+    outside_field: float,
     shuffled: bool,
 ) -> Answer:
     """Return whether the crowds of this size agree, what is left uncoupled, and who picks.
@@ -79,9 +87,24 @@ def answer(
     endings = [Ending((None, t), start, int(np.sign(m))) for t, start, m in rows.iter_rows()]
     if stubborn and (spins := {each.last for each in endings}) == {-1}:
         favoured = dict.fromkeys(favoured, spins.pop())
-    cause = "the steering, with any bias of their own," if steered else "their shared bias"
-    picked = who_picks(endings, favoured, labels, cause, shuffled=shuffled)
+    causes = _causes(stubborn, outside_field)
+    picked = who_picks(endings, favoured, labels, causes, shuffled=shuffled)
     return Answer(sentences + picked.sentences, picked.winner)
+
+
+def _causes(stubborn: float, outside_field: float) -> Mapping[int, str]:
+    """Return what pushes the crowd towards each spin."""
+    if not (stubborn or outside_field):
+        return OWN_BIAS
+    steered = {1: outside_field > 0, -1: outside_field < 0 or stubborn > 0}
+    along, against = "the steering, with any bias of their own,", "despite the steering, their bias"
+    return {spin: along if towards else against for spin, towards in steered.items()}
+
+
+def agreed_at(order: Mapping[float, float]) -> str:
+    """Return in few words the temperatures at which the crowd agrees, given ⟨|m|⟩ at each."""
+    agreed = [(None, t) for t, abs_m in order.items() if abs_m >= AGREED]
+    return where(agreed, [(None, t) for t in order])
 
 
 def _agreement(order: Mapping[float, float], agreed: list[float], size: int) -> str:
@@ -98,7 +121,7 @@ def _agreement(order: Mapping[float, float], agreed: list[float], size: int) -> 
     elif agreed == grid[: len(agreed)]:
         when = f"up to T = {agreed[-1]:.3g}, and not above"
     else:
-        when = f"only at {where([(None, t) for t in agreed], [(None, t) for t in grid])}"
+        when = f"only at {agreed_at(order)}"
     return f"The agents agree {when}: {most}, and {majority(order[worst])} at T = {worst:.3g}."
 
 
@@ -115,15 +138,18 @@ def _uncoupled(
         if not rule or (alone := rule.uncoupled(size * size, stubborn)) is None:
             continue
         abs_m = order[temperature]
-        left = f"{majority(alone)} would"
+        left = f"{majority(alone)} would hold the same label"
         if len(order) > 1:
             left += f" at T = {temperature:.3g}"
         if abs_m < max(order.values()):
-            left += f", against {majority(abs_m)} with it"
-        if abs_m >= AGREED and alone >= MOSTLY * abs_m:
+            left += f" ({majority(abs_m)} do)"
+        if abs_m < AGREED:
+            return f"If they ignored each other, {left}."
+        if alone >= MOSTLY * abs_m:
             return f"Even if they ignored each other, {left}: little of it is cooperation."
-        if abs_m >= AGREED and rule.verdict.name == "copying":
-            return f"If they ignored each other, {left}; but each just copies one neighbour."
-        only = "only " if abs_m >= AGREED else ""
-        return f"Without the coupling, if they ignored each other, {only}{left}."
+        if alone >= AGREED:
+            return f"Even if they ignored each other, {left}: following only adds to it."
+        if rule.verdict.name == "copying":
+            return f"If they ignored each other, only {left}; but each just copies one neighbour."
+        return f"If they ignored each other, only {left}."
     return "These runs cannot tell how much of that would be left without the coupling."

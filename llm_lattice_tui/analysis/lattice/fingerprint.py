@@ -1,7 +1,6 @@
-"""J̃ and h̃ read off a policy, with no simulation, and the verdict on them."""
+"""J̃ and h̃ read off a policy, with no simulation."""
 
 from dataclasses import dataclass, replace
-from itertools import product, starmap
 
 import numpy as np
 
@@ -13,15 +12,6 @@ from llm_lattice_tui.physics.policy import Policy
 
 # Stands in for a probability of exactly 0 or 1 that was not sampled.
 BOUND = 1e-9
-VERDICTS = {
-    "cooperative": "agents follow each other more than they follow a bias",
-    "bias-dominated": "agreement would be one shared bias, repeated",
-    "weak": "agents follow the majority, but too weakly for a large group to agree",
-    "contrarian": "agents go against each other",
-    "independent": "agents neither follow each other nor prefer an answer",
-    "undecided": "the verdict changes within the errors",
-    "unusable": "too few replies hold a label to judge by",
-}
 
 
 @dataclass(frozen=True)
@@ -73,33 +63,3 @@ def fingerprint(policy: Policy) -> Fingerprint | None:
         by_position=[project(column) for column in SPINS.T],
         saturated=bool(np.isinf(policy.logit).any()),
     )
-
-
-def verdict(coupling: Estimate, field: Estimate, force: Estimate | None = None) -> str:
-    """Return the first that fits of independent, bias-dominated, contrarian, weak, cooperative.
-
-    The verdict is "undecided" if it changes within 2σ. For a group, `coupling` and `field` are β
-    and the bias of one fit, and `force` is the paper's β, which says whether it is weak.
-    """
-
-    def at_point(j: float, h: float, beta: float) -> str:
-        if max(abs(j), abs(h)) < NEGLIGIBLE:
-            return "independent"
-        if abs(h) >= abs(j):
-            # Saturated values are only bounds, so a tie between them says nothing.
-            return "bias-dominated" if abs(h) > abs(j) else "undecided"
-        if j < 0:
-            return "contrarian"
-        return "weak" if beta <= 1 else "cooperative"
-
-    def within_two_sigma(estimate: Estimate) -> list[float]:
-        low, high = (estimate.value + side * 2 * (estimate.err or 0) for side in (-1, 1))
-        return [low, high, min(max(0.0, low), high)]
-
-    ranges = (
-        within_two_sigma(coupling),
-        within_two_sigma(field),
-        within_two_sigma(force) if force else [np.inf],
-    )
-    verdicts = set(starmap(at_point, product(*ranges)))
-    return verdicts.pop() if len(verdicts) == 1 else "undecided"

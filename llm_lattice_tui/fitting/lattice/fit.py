@@ -1,13 +1,14 @@
 """J̃ and h̃ from logs, with no model and no results folder."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, get_args
 
 import polars as pl
 
+from llm_lattice_tui.analysis.answer import SPIN_LABELS
 from llm_lattice_tui.analysis.estimate import Caveat
 from llm_lattice_tui.analysis.lattice.adoption import fittable
 from llm_lattice_tui.analysis.lattice.couplings import (
@@ -38,6 +39,8 @@ class Fitted(Fit):
     # The flip protocol that was undone.
     flip: str
     couplings: list[Coupling]
+    # What to call +1 and −1. Only a results folder says.
+    labels: Sequence[str] = SPIN_LABELS
 
     def estimates(self) -> Estimates:
         return Estimates(
@@ -132,7 +135,8 @@ def _fit(files: _ModelLogs, model: str | None, flip: str | None, pool: int) -> F
         flip = "none"
     model = folder.manifest.model if folder else model
     name = folder.preset.name if folder else model or paths[0].stem
-    return Fitted(name, paths, model, caveats, flip, couplings)
+    labels = folder.preset.prompt.labels if folder and not folder.preset.agent.rule else SPIN_LABELS
+    return Fitted(name, paths, model, caveats, flip, couplings, labels)
 
 
 def unflip(bins: pl.DataFrame, flip: str) -> pl.DataFrame:

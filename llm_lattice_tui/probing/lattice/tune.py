@@ -27,7 +27,8 @@ from llm_lattice_tui.progress import Progress
 
 # Replies per prompt in a search that must sample, unless agent.samples is set.
 SAMPLES = 12
-# Fresh replies per prompt for the winner: a quarter of the budget, but within these.
+# Fresh replies per prompt for the winner: a quarter of the budget, but within these. A sampled
+# search rests its verdict on them, and so has no upper limit.
 FEWEST_VERIFY, MOST_VERIFY = 4, 50
 # J̃ and |h̃| of prompts are compared with their logits cut to this, odds of 1,000 to 1.
 SURE = 6.9
@@ -139,7 +140,6 @@ def tune(
     mode = "sampled" if sampled else "logprobs"
     samples = base.agent.samples if "samples" in base.agent.model_fields_set else SAMPLES
     tuning = Tuning(base.agent.model or "", temperature, mode, samples, wordings.count)
-    to_verify = PATTERNS * max(FEWEST_VERIFY, min(MOST_VERIFY, budget // 4 // PATTERNS))
     tried: dict[Spot, Candidate] = {}
     untried = [wordings.origin]
     try:
@@ -147,11 +147,12 @@ def tune(
             while untried:
                 for spot in untried:
                     progress.turn_to(f"prompt {len(tried) + 1}")
-                    left = replace(access, max_calls=budget - to_verify - tuning.calls)
+                    spare = budget - _to_verify(tuning, budget) - tuning.calls
+                    left = replace(access, max_calls=spare)
                     tried[spot] = _try(tuning, wordings.preset(spot), left, progress)
                     tuning.candidates.append(tried[spot])
                 untried = _next(wordings, tried)
-        _confirm(tuning, to_verify, access, progress)
+        _confirm(tuning, min(_to_verify(tuning, budget), budget - tuning.calls), access, progress)
     except ServerError as error:
         if not tried:
             raise
@@ -159,6 +160,12 @@ def tune(
     if not tried:
         raise InputError(f"--max-calls {budget} is too few to measure one prompt and confirm it")
     return tuning
+
+
+def _to_verify(tuning: Tuning, budget: int) -> int:
+    """Return the calls that are kept for fresh replies to the winner."""
+    each = max(FEWEST_VERIFY, budget // 4 // PATTERNS)
+    return PATTERNS * (each if tuning.mode == "sampled" else min(MOST_VERIFY, each))
 
 
 def _confirm(tuning: Tuning, count: int, access: Access, progress: Progress) -> None:

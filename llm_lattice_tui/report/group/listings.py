@@ -90,7 +90,9 @@ def comparison(studies: Sequence[GroupFocus]) -> Listing:
             cell(each.force.bias if each.force else None),
             str(each.groups.by_force(each.temperature)),
             str(each.groups.by_time(each.temperature)),
+            each.groups.verdict_name(each.size, each.temperature) or NONE,
         ]
         for each in studies
     ]
-    return Listing("Side by side", ["", "N", "T", "β", "bias", "critical N by β", "by time"], rows)
+    headings = ["", "N", "T", "β", "bias", "critical N by β", "by time", "verdict"]
+    return Listing("Side by side", headings, rows)

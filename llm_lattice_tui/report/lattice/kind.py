@@ -1,10 +1,11 @@
 """The report on lattices."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-from llm_lattice_tui.analysis.answer import SPIN_LABELS, describe_verdicts
+from llm_lattice_tui.analysis.answer import describe_verdicts
 from llm_lattice_tui.analysis.estimate import Estimate
 from llm_lattice_tui.analysis.lattice.couplings import Coupling
 from llm_lattice_tui.analysis.verdict import NEGLIGIBLE
@@ -27,9 +28,12 @@ from llm_lattice_tui.text import counted, listed
 
 # More studies than this go on in another table.
 MAX_COLUMNS = 4
+# Only a pair of studies is compared in full in a short report.
+PAIR = 2
 # One place in the list is worth a sentence if it pulls this many times as hard as any other.
 UNEQUAL = 1.5
 ORDINALS = ("first", "second", "third", "fourth")
+BY_K = "The fit uses the sum of the neighbours, so it cannot show whether agents just copy one."
 
 
 class LatticeReport(ReportKind[LatticeFindings, LatticeFocus, Fitted, LatticeResult]):
@@ -69,6 +73,9 @@ class LatticeReport(ReportKind[LatticeFindings, LatticeFocus, Fitted, LatticeRes
             return Document([])
         firsts = range(0, len(studies), MAX_COLUMNS)
         tables = [listings.comparison(studies[first : first + MAX_COLUMNS]) for first in firsts]
+        if len(studies) > PAIR:
+            tables = [replace(each, detail=True) for each in tables]
+        tables.insert(0, listings.answers(studies))
         return Document([], tables, partial(COMPARISONS.draw, studies))
 
     def fits(self, fits: Sequence[Fitted], pool: int, score_file: Path | None) -> Document:
@@ -82,10 +89,16 @@ class LatticeReport(ReportKind[LatticeFindings, LatticeFocus, Fitted, LatticeRes
             )
             tables = [listings.couplings(each.couplings, {}, pool)]
             shown = _at_best_size(each.couplings)
-            answer, summary = _fit_answer(shown, pool), listings.fit_summary(shown, pool)
-            origin = " · ".join(about)
             chapters.append(
-                Chapter(each.name, origin, each.caveats, answer, tables, summary=summary)
+                Chapter(
+                    each.name,
+                    " · ".join(about),
+                    each.caveats,
+                    _fit_answer(shown, pool, each.labels),
+                    tables,
+                    summary=listings.fit_summary(shown, pool, each.labels),
+                    notes=[BY_K] if any(map(_might_copy, shown)) else [],
+                )
             )
         return Document(chapters)
 
@@ -140,10 +153,14 @@ def _at_best_size(fits: Sequence[Coupling]) -> list[Coupling]:
     return by_size.get(best, [])
 
 
-def _fit_answer(fits: Sequence[Coupling], pool: int) -> list[str]:
+def _might_copy(fit: Coupling) -> bool:
+    return bool(fit.verdict and {"cooperative", "amplified-bias"} & set(fit.verdict.possible))
+
+
+def _fit_answer(fits: Sequence[Coupling], pool: int, labels: Sequence[str]) -> list[str]:
     if pool > 1:
         return ["Pooled temperatures get no verdict, since pooling can look like coupling."]
     grid: list[tuple[int | None, float | None]] = [(None, each.temperature) for each in fits]
     verdicts = {at: each.verdict for at, each in zip(grid, fits, strict=True) if each.verdict}
     none = "There is no verdict: the log shows too few of the situations that an agent can meet."
-    return describe_verdicts(verdicts, SPIN_LABELS, grid) or [none]
+    return describe_verdicts(verdicts, labels, grid) or [none]

@@ -2,9 +2,8 @@
 
 from collections.abc import Mapping, Sequence
 
-from llm_lattice_tui.analysis.answer import SPIN_LABELS
 from llm_lattice_tui.analysis.estimate import Estimate
-from llm_lattice_tui.analysis.lattice.answer import majority
+from llm_lattice_tui.analysis.lattice.answer import agreed_at, majority
 from llm_lattice_tui.analysis.lattice.couplings import Coupling
 from llm_lattice_tui.analysis.lattice.fingerprint import Fingerprint
 from llm_lattice_tui.analysis.lattice.peaks import Exponent
@@ -32,6 +31,9 @@ MAX_TEMPERATURES = 8
 # An error of ⟨|m|⟩ from this on is shown beside the share of the majority.
 VISIBLE_ERROR = 0.03
 RATIO = "|h̃|/J̃"
+MAJORITY_KEY = (
+    "majority: the share of agents at the commoner label. uncoupled: if they ignored each other."
+)
 KEY = "J̃: how much an agent follows the others. h̃: how much it prefers {first} (+) or {second} (−)."
 
 
@@ -43,37 +45,62 @@ def _verdict_cells(verdict: Verdict | None, *, bound: bool = False) -> dict[str,
     }
 
 
+def _majority_cells(abs_m: Estimate, alone: float | None) -> dict[str, str]:
+    error = f" ± {abs_m.err / 2:.0%}" if abs_m.err and abs_m.err > VISIBLE_ERROR else ""
+    return {
+        "majority": majority(abs_m.value) + error,
+        "uncoupled": NONE if alone is None else majority(alone),
+    }
+
+
 def summary(findings: LatticeFindings, size: int) -> Listing:
     """Return how far the crowd agrees at each temperature, with and without the coupling."""
-    rows = []
-    for point in (each for each in findings.points if each.size == size):
-        agents, own = (
-            findings.agents.get(point.temperature),
-            findings.fingerprints.get(point.temperature),
-        )
-        alone = agents.uncoupled(size * size, findings.stubborn) if agents else None
-        abs_m = point.estimates["abs_m"]
-        error = f" ± {abs_m.err / 2:.0%}" if abs_m.err and abs_m.err > VISIBLE_ERROR else ""
+    rows, verdicts = [], []
+    bounds = {temperature for temperature, own in findings.fingerprints.items() if own.saturated}
+    for temperature, abs_m in findings.order(size).items():
+        agents = findings.agents.get(temperature)
+        verdict = agents.verdict if agents else None
+        verdicts += [verdict] if verdict else []
         rows.append(
             {
-                "T": f"{point.temperature:.4g}",
-                "majority": majority(abs_m.value) + error,
-                "uncoupled": NONE if alone is None else majority(alone),
-                **_verdict_cells(
-                    agents.verdict if agents else None, bound=bool(own and own.saturated)
-                ),
-                "verdict": agents.verdict.name if agents else NONE,
+                "T": f"{temperature:.4g}",
+                **_majority_cells(abs_m, findings.uncoupled(size, temperature)),
+                **_verdict_cells(verdict, bound=temperature in bounds),
+                "five such agents": verdict.name if verdict else NONE,
             }
         )
-    key = [
-        "majority: the share of agents at the commoner label. The verdict is on five such agents.",
-        filled_key(KEY, findings.labels),
-        *verdict_key([each.verdict for each in findings.agents.values()], findings.labels),
-    ]
+    key = [MAJORITY_KEY, filled_key(KEY, findings.labels)]
+    if bounds:
+        key.append("A value in brackets is only a bound.")
+    if findings.folder.preset.protocol(1).outside_field:
+        key.append("Here h̃ and the bias include the outside field.")
+    if findings.stubborn:
+        key.append("None of the five is stubborn.")
+    key += verdict_key(verdicts, findings.labels)
     return Listing.of(f"The {size}×{size} lattice", rows, "\n".join(key))
 
 
-def fit_summary(fits: Sequence[Coupling], pool: int) -> Listing:
+def answers(studies: Sequence[LatticeFocus]) -> Listing:
+    """Return a row for each study: where its crowd agrees, how far at best, and who wins."""
+    rows = []
+    for each in studies:
+        found = each.findings
+        estimates = found.order(each.size)
+        order = {temperature: abs_m.value for temperature, abs_m in estimates.items()}
+        row = dict.fromkeys(("agree at", "most at", "majority", "uncoupled", "winner"), NONE)
+        if order:
+            best = max(order, key=order.__getitem__)
+            row |= {
+                "agree at": agreed_at(order) or "no T",
+                "most at": f"{best:.3g}",
+                **_majority_cells(estimates[best], found.uncoupled(each.size, best)),
+                "winner": found.answer.winner or "neither",
+            }
+        rows.append({"": each.label, **row})
+    return Listing.of("The answers", rows, MAJORITY_KEY)
+
+
+def fit_summary(fits: Sequence[Coupling], pool: int, labels: Sequence[str]) -> Listing:
     """Return the verdicts on some fits. A flagged fit's own values are left to the full table."""
     rows = []
     for each in fits:
@@ -83,7 +110,7 @@ def fit_summary(fits: Sequence[Coupling], pool: int) -> Listing:
             cells["J̃"], cells["h̃"] = (short_cell(each.estimates.get(name)) for name in "Jh")
         rows.append(place | cells | {"verdict": each.verdict.name if each.verdict else NONE})
     pooled = f", pooled over {pool} temperatures" if pool > 1 else ""
-    return Listing.of(f"Coupling and field{pooled}", rows, filled_key(KEY, SPIN_LABELS))
+    return Listing.of(f"Coupling and field{pooled}", rows, filled_key(KEY, labels))
 
 
 def _slope(exponent: Exponent | None) -> str:

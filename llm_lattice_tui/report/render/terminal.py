@@ -16,11 +16,13 @@ from llm_lattice_tui.report.document import Chapter, Document
 from llm_lattice_tui.report.listings import Listing
 from llm_lattice_tui.report.plot import Plot
 from llm_lattice_tui.report.render.terminal_plot import draw, legend
-from llm_lattice_tui.report.warnings import one_line
+from llm_lattice_tui.report.warnings import merged, one_line
 from llm_lattice_tui.text import printable
 
 # A short report keeps to so many lines at this width, and its table to so many rows.
 SHORT_LINES, SHORT_WIDTH, SHORT_ROWS = 40, 100, 12
+# Of more studies than this, it gives the first and the last in words, and all in a table.
+SHORT_STUDIES = 2
 PLOT_HEIGHT = 12
 NARROWEST_PLOT, WIDEST_PLOT = 38, 70
 
@@ -53,11 +55,13 @@ def heading(chapter: Chapter) -> Text:
 def short_warnings(caveats: list[Caveat]) -> RenderableType:
     """Return each warning in one line."""
     codes = max((len(each.code) for each in caveats), default=0)
-    grid = Table.grid(padding=(0, 2))
-    grid.add_column(style="yellow", no_wrap=True)
-    for each in caveats:
-        grid.add_row(Text(f"! {each.code}"), Text(one_line(each, SHORT_WIDTH - codes - 4)))
-    return Group("", grid) if caveats else Group()
+    lines = [
+        Text.assemble(
+            (f"! {each.code:{codes}}  ", "yellow"), one_line(each, SHORT_WIDTH - codes - 4)
+        )
+        for each in caveats
+    ]
+    return Group("", *lines) if lines else Group()
 
 
 def paragraph(sentences: Sequence[str], *, headline: bool = False) -> RenderableType:
@@ -121,13 +125,10 @@ def short_report(document: Document, closing: Sequence[str] = ()) -> RenderableT
     ending = Group(
         "", *(Text(printable(line), no_wrap=True, overflow="ignore") for line in closing)
     )
-    ending = Group(*map(table, document.listings), short_warnings(document.caveats), ending)
+    tables = [each for each in document.listings if not each.detail]
     if len(document.chapters) > 1:
-        parts: list[RenderableType] = []
-        for each in document.chapters:
-            parts += [heading(each), paragraph(each.answer, headline=True)]
-            parts += [short_warnings(each.caveats), Rule(style="dim")]
-        return Group(*parts, ending)
+        return Group(*_several(document, tables), ending)
+    ending = Group(*map(_keyed, tables), short_warnings(document.caveats), ending)
     (chapter,), console = document.chapters, Console(width=SHORT_WIDTH)
     for rows in range(SHORT_ROWS, 1, -1):
         report = Group(
@@ -142,6 +143,23 @@ def short_report(document: Document, closing: Sequence[str] = ()) -> RenderableT
         if len(console.render_lines(report)) <= SHORT_LINES:
             break
     return report
+
+
+def _several(document: Document, tables: Sequence[Listing]) -> Iterator[RenderableType]:
+    """Yield the answers of several chapters, and the tables that compare them."""
+    named = {row[0] for listing in tables for row in listing.rows}
+    tabled = [each for each in document.chapters if each.folder and each.label in named]
+    if len(tabled) <= SHORT_STUDIES:
+        tabled = []
+    caveats = {each.label: each.caveats for each in tabled}
+    unworded = {each.label for each in tabled[1:-1]}
+    for each in document.chapters:
+        if each.label not in unworded:
+            own = [] if each.label in caveats else each.caveats
+            yield from (heading(each), paragraph(each.answer, headline=True))
+            yield from (short_warnings(own), Rule(style="dim"))
+    yield from map(_keyed, tables)
+    yield short_warnings(merged(caveats) + document.caveats)
 
 
 def full_report(document: Document, width: int, *, every_size: bool = False) -> RenderableType:
@@ -159,4 +177,4 @@ def full_report(document: Document, width: int, *, every_size: bool = False) -> 
         if len(document.chapters) > 1:
             parts.append(Rule(style="dim"))
     parts += plot_grid([*document.plots().values()], width)
-    return Group(*parts, *map(table, document.listings), warnings(document.caveats))
+    return Group(*parts, *map(_keyed, document.listings), warnings(document.caveats))

@@ -11,7 +11,7 @@ import polars as pl
 from llm_lattice_tui.agents.recording import Recording
 from llm_lattice_tui.agents.sources import open_source
 from llm_lattice_tui.analysis.answer import Answer
-from llm_lattice_tui.analysis.estimate import Caveat, columns
+from llm_lattice_tui.analysis.estimate import Caveat, Estimate, columns
 from llm_lattice_tui.analysis.lattice.answer import Agents, answer
 from llm_lattice_tui.analysis.lattice.conclusion import Conclusion, conclude
 from llm_lattice_tui.analysis.lattice.couplings import (
@@ -27,7 +27,7 @@ from llm_lattice_tui.analysis.lattice.verdict import judge_policy
 from llm_lattice_tui.analysis.results import Estimates
 from llm_lattice_tui.errors import InputError
 from llm_lattice_tui.llm.model import Access
-from llm_lattice_tui.physics.patterns import K_VALUES
+from llm_lattice_tui.physics.patterns import K_VALUES, PATTERNS
 from llm_lattice_tui.physics.policy import Policy
 from llm_lattice_tui.preset import Preset
 from llm_lattice_tui.store.folder import Folder
@@ -104,7 +104,7 @@ class LatticeFindings(Findings):
             fingerprints,
             scaling,
             conclusion,
-            _agents(folder.preset, measured, single),
+            _agents(folder.preset, measured, single, counts),
         )
 
     @property
@@ -123,18 +123,36 @@ class LatticeFindings(Findings):
         return self.folder.preset.lattice.stubborn if self.folder.preset.lattice else 0
 
     @cached_property
+    def _runs(self) -> pl.DataFrame:
+        """The runs that the answer is about."""
+        runs = self.folder.read("runs")
+        # Swapping only the reply makes other agents of them, who go against their neighbours.
+        return runs.filter(sector=1) if self.folder.preset.run.flip == "reply" else runs
+
+    def order(self, size: int) -> dict[float, Estimate]:
+        """Return ⟨|m|⟩ at each temperature, over the runs that the answer is about."""
+        if self.folder.preset.run.flip != "reply":
+            return {p.temperature: p.estimates["abs_m"] for p in self.points if p.size == size}
+        abs_m = pl.col("abs_m")
+        means = self._runs.filter(size=size).group_by("temperature")
+        rows = means.agg(abs_m.mean(), err=abs_m.std() / pl.len().sqrt()).sort("temperature")
+        return {temperature: Estimate(mean, err) for temperature, mean, err in rows.iter_rows()}
+
+    def uncoupled(self, size: int, temperature: float) -> float | None:
+        """Return ⟨|m|⟩ if the agents ignored each other, where that can be told."""
+        agents = self.agents.get(temperature)
+        return agents.uncoupled(size * size, self.stubborn) if agents else None
+
+    @cached_property
     def answer(self) -> Answer:
         if not self.points:
             return Answer(["There is no result yet."])
-        preset, runs, sector = self.folder.preset, self.folder.read("runs"), pl.col("sector")
+        preset, runs, sector = self.folder.preset, self._runs, pl.col("sector")
+        if runs.is_empty():
+            return Answer(["Only runs with swapped replies have finished so far."])
         opening = [steering] if (steering := steering_of(preset)) else []
-        plain = runs.filter(sector=1)
-        if preset.run.flip == "reply" and len(plain) < len(runs):
-            # Swapping only the reply makes other agents of them, who go against their neighbours.
-            if plain.is_empty():
-                return Answer(["Only runs with swapped replies have finished so far."])
+        if len(runs) < sum(point.replicas for point in self.points):
             opening.append("The runs with swapped replies are left out of this answer.")
-            runs = plain
         size = self.main_size if self.main_size in runs["size"] else max(runs["size"])
         start = {"up": 1, "down": -1}.get(preset.run.start, 0)
         said = runs.with_columns(m=sector * pl.col("m"), start=sector * start)
@@ -144,7 +162,7 @@ class LatticeFindings(Findings):
             self.agents,
             self.labels,
             stubborn=self.stubborn,
-            steered=bool(steering),
+            outside_field=preset.protocol(1).outside_field,
             shuffled=preset.prompt.shuffle_labels,
         )
         return Answer(opening + found.sentences, found.winner)
@@ -201,9 +219,9 @@ def _policies(
 
 
 def _agents(
-    preset: Preset, policies: dict[float, Policy], fits: list[Coupling]
+    preset: Preset, policies: dict[float, Policy], fits: list[Coupling], counts: pl.DataFrame
 ) -> dict[float, Agents]:
-    """Return the rule at each temperature: by its policy, or else by the fit with most updates."""
+    """Return the rule at each temperature: by its policy, its counts, or the fullest fit on k."""
     found = {}
     for temperature, policy in policies.items():
         verdict = judge_policy(policy, preset.protocol(1))
@@ -211,7 +229,21 @@ def _agents(
         bound = policy.tallies is None and bool(np.isinf(policy.logit).any())
         known = not bound or verdict.name == "bias-dominated" or not verdict.favoured
         found[temperature] = Agents(verdict, known)
+    for (temperature,), rows in counts.partition_by("temperature", as_dict=True).items():
+        if temperature not in found and (seen := _observed_policy(rows)):
+            found[temperature] = Agents(judge_policy(seen), field_known=True)
     for fit in sorted(fits, key=lambda each: -each.updates):
         if (temperature := fit.temperature or 0) not in found and fit.verdict:
             found[temperature] = Agents(fit.verdict, field_known=True)
     return found
+
+
+def _observed_policy(counts: pl.DataFrame) -> Policy | None:
+    """Return the policy that the updates show, if they hold all 16 patterns.
+
+    Unlike the counts by k, these can show that agents copy one neighbour.
+    """
+    tallies = np.zeros((PATTERNS, 3), np.int64)
+    answers = counts.select("n_up", pl.col("n") - pl.col("n_up")).to_numpy()
+    np.add.at(tallies[:, :2], counts["pattern"].to_numpy(), answers)
+    return Policy.from_tallies(tallies) if tallies.any(axis=1).all() else None
