@@ -1,3 +1,5 @@
+import re
+
 import pytest
 from pilots import SIZES, app_on, burst, screen_text, until, until_shown
 
@@ -24,8 +26,9 @@ async def test_a_first_time_user_is_led_to_their_own_model_in_three_keys(server)
         await until_shown(pilot, "Press enter to probe")
         assert not server.requests
         await pilot.press("enter")
-        await until_shown(pilot, "Cooperative at T = 0.2, 0.5, 1")
-        assert "0.750 ± 0.004" in screen_text(app)
+        await until_shown(pilot, "At T = 1, the agents listen to each other, but too little")
+        assert "0.75 ± 0.01  0.50 ± 0.01" in screen_text(app)
+        assert re.search(r'"Yes\." ×\d+ as yes; "Hmm\." ×\d+ as unusable', screen_text(app))
         await pilot.press("o")
         await until_shown(pilot, "toy · measured policy (logprobs)")
         await until(pilot, lambda: app.screen.session.snapshot().updates > 0)
