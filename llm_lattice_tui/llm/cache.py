@@ -1,5 +1,6 @@
 """The reply cache, through which each distinct question is paid for once."""
 
+import fcntl
 import threading
 import time
 from collections import defaultdict
@@ -11,7 +12,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from llm_lattice_tui import seeds
 from llm_lattice_tui.llm.journal import Journal
 from llm_lattice_tui.llm.server import Question, Reply
-from llm_lattice_tui.progress import TICK, Progress
+from llm_lattice_tui.progress import Progress
 
 if TYPE_CHECKING:
     from llm_lattice_tui.llm.model import Model
@@ -19,6 +20,7 @@ if TYPE_CHECKING:
 # After so many seconds of waiting for another command's call, say so; and then call anyway,
 # since that command may be suspended.
 NOTICE_SECONDS, LONGEST_WAIT = 10, 300
+POLL = 0.01
 
 
 class Draw(NamedTuple):
@@ -64,26 +66,19 @@ class ReplyCache:
     @contextmanager
     def _claim(self, key: str, progress: Progress) -> Iterator[None]:
         """Hold a lock on one key, which the system frees if this process dies."""
-        from filelock import FileLock, Timeout
-
         path = self._journal.path.parent / f"{seeds.digest(self._journal.path.name, key)[:32]}.lock"
-        lock, started = FileLock(path), time.monotonic()
-        while not lock.is_locked and (waited := time.monotonic() - started) < LONGEST_WAIT:
-            progress.check()
-            if waited > NOTICE_SECONDS:
-                progress.notice = "Waiting for a reply that another command has asked for"
-            with self._journal.explained(), suppress(Timeout):
-                path.parent.mkdir(parents=True, exist_ok=True)
-                lock.acquire(timeout=TICK, poll_interval=0.01)
-        if waited > NOTICE_SECONDS:
-            progress.notice = ""
-        try:
-            yield
-        finally:
-            # Whoever still waits on the removed file finds the reply, or at worst asks again.
-            with suppress(OSError):
-                path.unlink()
-            lock.release()
+        with self._journal.explained():
+            path.parent.mkdir(parents=True, exist_ok=True)
+            file = path.open("ab", buffering=0)
+        with file:
+            with self._journal.explained():
+                _wait_for_lock(file.fileno(), progress)
+            try:
+                yield
+            finally:
+                # Whoever still waits on the removed file finds the reply, or at worst asks again.
+                with suppress(OSError):
+                    path.unlink()
 
     def _index(self, replies: dict[str, Reply]) -> None:
         with self._lock:
@@ -91,6 +86,22 @@ class ReplyCache:
                 digest, temperature, wanted, number = key.split()
                 draw = Draw(float(temperature), wanted == "tokens", int(number))
                 self._by_prompt[digest][draw] = reply
+
+
+def _wait_for_lock(file: int, progress: Progress) -> None:
+    # Not filelock, which takes about as long as all the rest of a call.
+    started = time.monotonic()
+    while (waited := time.monotonic() - started) < LONGEST_WAIT:
+        try:
+            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            if waited > NOTICE_SECONDS:
+                progress.notice = "Waiting for a reply that another command has asked for"
+            progress.sleep(POLL)
+        else:
+            break
+    if waited > NOTICE_SECONDS:
+        progress.notice = ""
 
 
 def _digest(prompt: str) -> str:

@@ -11,6 +11,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass, replace
 from importlib import import_module
+from pathlib import Path
 from typing import Any
 
 from llm_lattice_tui import paths, seeds
@@ -75,7 +76,8 @@ class Model:
         self._identity: Identity | None = None
         # The versions of the server after the first, under which the model answers as before.
         self._later_versions: list[str] = []
-        self._stores: tuple[ReplyCache, References] | None = None
+        self._cache: ReplyCache | None = None
+        self._references: References | None = None
         # Texts that read like errors, but proved to be the model's own.
         self._own_texts: set[str] = set()
         self._lock, self._version_lock = threading.RLock(), threading.Lock()
@@ -88,23 +90,22 @@ class Model:
     @property
     def cache(self) -> ReplyCache:
         """The cached replies of this model. The first use asks the server for its identity."""
-        return self._open_stores()[0]
+        with self._lock:
+            self._cache = self._cache or ReplyCache(self, self._cache_file(".journal"))
+            return self._cache
 
     @property
     def references(self) -> References:
-        return self._open_stores()[1]
-
-    def _open_stores(self) -> tuple[ReplyCache, References]:
         with self._lock:
-            if self._stores is None:
-                identity = asdict(self.identify())
-                options = without_context(self._server.sent(self.request))
-                # The digest names the weights, whatever the model is called.
-                sent = asdict(self.request) | {"model": None, "options": options}
-                stem = paths.cache_dir() / "replies" / seeds.digest(identity, sent)[:32]
-                cache = ReplyCache(self, stem.with_suffix(".journal"))
-                self._stores = cache, References(stem.with_suffix(".references"))
-            return self._stores
+            self._references = self._references or References(self._cache_file(".references"))
+            return self._references
+
+    def _cache_file(self, suffix: str) -> Path:
+        identity = asdict(self.identify())
+        options = without_context(self._server.sent(self.request))
+        # The digest names the weights, whatever the model is called.
+        sent = asdict(self.request) | {"model": None, "options": options}
+        return paths.cache_dir() / "replies" / (seeds.digest(identity, sent)[:32] + suffix)
 
     def identify(self) -> Identity:
         """Return the identity. Each server is asked once, so a wrong address fails at once."""
@@ -132,7 +133,7 @@ class Model:
             raise self._server.doubt
         if differs_by_a_patch_at_most(held, now):
             if held != now:
-                self._identity, self._stores = held, None
+                self._identity, self._cache, self._references = held, None, None
             self._later_versions = list(provenance.get("later_server_versions", []))
             self.refused = self.refused | provenance.get("refused_fields", {})
 

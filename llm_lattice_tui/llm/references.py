@@ -4,9 +4,11 @@ import json
 import math
 import threading
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import astuple
 from pathlib import Path
 
+from llm_lattice_tui.errors import LatticeError
 from llm_lattice_tui.llm.faults import is_suspect
 from llm_lattice_tui.llm.journal import Journal
 from llm_lattice_tui.llm.server import Question, Reply, Tokens
@@ -40,7 +42,8 @@ class References:
         """Keep this reply, unless there are enough or it is suspect."""
         with self._lock:
             if self._has_room(question) and not is_suspect(reply, question.prompt):
-                self._journal.append(json.dumps(astuple(question)), reply)
+                with suppress(LatticeError):  # live mode needs no cache that can be written
+                    self._journal.append(json.dumps(astuple(question)), reply)
                 self.replies = self.replies | {question: reply}
 
     def control(self, *, seeded: bool) -> Question:

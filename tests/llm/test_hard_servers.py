@@ -127,6 +127,7 @@ def test_a_cache_that_is_noise_a_folder_or_unwritable(server, capsys, home, tmp_
     cache.parent.touch()  # not even root can write below a file
     with pytest.raises(LatticeError, match=f"cannot keep the model's replies in {cache.parent}"):
         study(LOGPROBS, out=tmp_path / "out")
+    assert study(TOY | {"mode": "live"}, [2], sweeps=1, replicas=1).status == "done"
 
 
 @pytest.mark.parametrize(

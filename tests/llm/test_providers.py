@@ -118,6 +118,21 @@ def test_llama_server_is_given_one_date_and_ollama_no_shift(server):
     assert server.requests[-1]["shift"] is False
 
 
+def test_a_study_that_knew_less_about_a_routed_model_goes_on(server, capsys, tmp_path):
+    entry = {"id": "toy", "owned_by": "llamacpp", "meta": {"size": 1}}
+    # This is all that 0.1 learnt of a loaded model, from the router's own /props.
+    server.about = {
+        "/v1/models": {"data": [entry]},
+        "/props": {"model_path": "none", "build_info": "b1"},
+        "/props?model=toy": {"model_path": "m/a.gguf", "build_info": "b1", "chat_template": "x"},
+    }
+    out = tmp_path / "out"
+    command(capsys, "run", preset_file(tmp_path, LIVE, **SMALL), "--out", out, "--max-calls", 3)
+    entry["status"] = {"value": "loaded"}
+    assert study(LIVE, **SMALL, out=out).calls == len(server.requests)
+    assert manifest(study(LIVE, **SMALL))["parameters"] == "file a.gguf"
+
+
 def test_ollamas_later_words_for_a_full_context_and_for_repeats(server):
     full = "request (5000 tokens) exceeds the available context size (4096 tokens)"
     server.refuse = refusing("model", full)
