@@ -37,7 +37,7 @@ class Sign(IntEnum):
     """How clearly a reply gives a label as its answer. A higher sign overrules a lower one."""
 
     NONE = 0
-    # Opens a later sentence. That is no answer, but casts doubt on another label.
+    # Is named and not disowned. That is no answer, but casts doubt on another label.
     DOUBT = 1
     # Opens or closes the reply, has a line to itself, or is in bold or brackets.
     PLACED = 2
@@ -85,7 +85,7 @@ class Reader:
             return self._read_by_pattern(self._answer, reply)
         text = normalised(reply)
         mentions = list(self._mention.finditer(text))
-        if len(mentions) == 1 and phrases.NOTHING.match(self._mention.sub("", text)):
+        if len(mentions) == 1 and _stands_alone(mentions[0]):
             return self._label(mentions[0])
         signs = [(_sign(each, cut_off), each) for each in self._unlisted(mentions)]
         best = max((sign for sign, _ in signs), default=Sign.NONE)
@@ -93,10 +93,16 @@ class Reader:
             return None
         rivals = Sign.DOUBT if best == Sign.PLACED else best
         said = {self._label(each) for sign, each in signs if sign >= rivals}
-        last_sign, last = signs[-1]
-        if last_sign >= Sign.PLACED and phrases.REPLY_END.match(text, last.end()):
-            said.add(self._label(last))  # "Answer: yes. Actually, no."
-        return said.pop() if len(said) == 1 else None
+        answers = [each for sign, each in signs if sign >= Sign.PLACED]
+        first, last = answers[0], answers[-1]
+        if phrases.REPLY_END.match(text, last.end()):
+            said.add(self._label(last))  # "Answer: yes. So, no."
+        if best < Sign.FINAL and _is_first_sentence(first):
+            said.add(self._label(first))  # "No. With one more vote, the answer would be yes."
+        if len(said) > 1:
+            return None
+        final = next(each for each in reversed(answers) if self._label(each) in said)
+        return None if phrases.RETRACTION.search(text, final.end()) else said.pop()
 
     def mentioned(self, text: str) -> set[int]:
         """Return the labels that the text holds as whole words, in whatever sense."""
@@ -138,7 +144,7 @@ class Reader:
 def _joined(first: re.Match[str], second: re.Match[str]) -> bool:
     """Return whether two mentions are items of one list, unlike those in "Yes, no doubt"."""
     between = first.string[first.end() : second.start()]
-    joint = len(between) < 20 and phrases.LIST_JOINT.fullmatch(between)
+    joint = len(between) < 30 and phrases.LIST_JOINT.fullmatch(between)
     if not joint:
         return False
     return bool(joint["word"] or "," not in between or _ends_phrase(second))
@@ -148,43 +154,82 @@ def _ends_phrase(mention: re.Match[str]) -> bool:
     return bool(phrases.PHRASE_END.match(mention.string, mention.end()))
 
 
+def _around(mention: re.Match[str]) -> tuple[str, str]:
+    """Return the text just before and just after a mention."""
+    text, (start, end) = mention.string, mention.span()
+    return text[max(0, start - CONTEXT) : start], text[end : end + CONTEXT]
+
+
+def _stands_alone(mention: re.Match[str]) -> bool:
+    """Return whether the reply holds nothing else but marks that leave the label as it is."""
+    before, after = _around(mention)
+    rest = mention.string[: mention.start()] + mention.string[mention.end() :]
+    altered = phrases.COUNTED_OR_STRUCK.search(before) or phrases.FORMULA_AFTER.match(after)
+    return bool(phrases.NOTHING.match(rest)) and not altered
+
+
+def _is_first_sentence(mention: re.Match[str]) -> bool:
+    before, after = _around(mention)
+    return bool(phrases.NOTHING.match(before) and phrases.FULL_STOP.match(after))
+
+
 def _sign(mention: re.Match[str], cut_off: bool) -> Sign:
     """Return how clearly this one mention gives its label as the answer."""
-    before = mention.string[max(0, mention.start() - CONTEXT) : mention.start()]
-    after = mention.string[mention.end() : mention.end() + CONTEXT]
+    before, after = _around(mention)
     # A colon carries its sentence on to the next line, as in "Answer:\nk".
     sentence = phrases.SENTENCE_START.split(re.sub(r":\W*\n", ": ", before))[-1]
     clause = phrases.CLAUSE_START.split(sentence)[-1]
     if phrases.SPEAKER_OPENS.match(before) and len(mention[0]) > 2:
-        return Sign.NONE if phrases.DENIED.match(after) else Sign.PLACED
+        reserved = phrases.RESERVATION.search(phrases.SENTENCE_START.split(after)[0])
+        return Sign.NONE if reserved or phrases.DENIED.match(after) else Sign.PLACED
     marked = bool(phrases.MARK_OPENS.search(before) and phrases.MARK_CLOSES.match(after))
-    if not (marked or _ends_phrase(mention)) or _is_disowned(sentence, clause, after):
+    if not (marked or _ends_phrase(mention)) or _is_part(before, after):
         return Sign.NONE
-    if phrases.NOTHING.match(before):
-        return Sign.PLACED
+    if _is_disowned(sentence, clause, after):
+        return Sign.NONE
+    talked_about = phrases.SUBJECT.match(after) and not phrases.REASON_OR_PRAISE.match(after)
+    if phrases.OPENING.match(before) and not talked_about:
+        return Sign.NONE if phrases.ABOUT_THE_REQUEST.match(after) else Sign.PLACED
     sign = _stated(clause)
     if cut_off:
         # The rest may be a thought, in which only a finished and firm statement is an answer.
         unsure = phrases.HEDGE.search(sentence) or phrases.SECOND_THOUGHTS.search(after)
-        return sign if phrases.SENTENCE_END.match(after) and not unsure else Sign.NONE
-    opens_sentence = phrases.NOTHING.match(sentence)
+        finished = phrases.SENTENCE_END.match(after) or phrases.ANSWER_OPENS.match(before)
+        return sign if finished and not unsure else Sign.NONE
+    if phrases.WAVERING.search(_last_phrase(clause)):
+        return Sign.DOUBT
     if sign:
         return sign
-    if marked or phrases.REPLY_END.match(after):
+    if talked_about:
+        return Sign.DOUBT
+    # A label that is a symbol cannot be a mere word, so it needs nothing to lead up to it.
+    closes = phrases.REPLY_END.match(after) and (
+        phrases.NOTHING.match(mention[0]) or phrases.LEADS_TO_ANSWER.search(clause)
+    )
+    has_own_line = phrases.NOTHING.match(sentence) and phrases.LINE_END.match(after)
+    if marked or closes or has_own_line:
         return Sign.PLACED
-    if opens_sentence:
-        return Sign.PLACED if phrases.LINE_END.match(after) else Sign.DOUBT
-    return Sign.NONE
+    # A capital after a word is a name, as in "B) Vitamin C".
+    is_name = re.fullmatch(r"[A-Z]", mention[0]) and re.search(r"[A-Z][a-z]{4,} \Z", before)
+    return Sign.NONE if is_name and not phrases.OPENING.match(clause) else Sign.DOUBT
+
+
+def _is_part(before: str, after: str) -> bool:
+    """Return whether the label is only a part of an abbreviation, a number or a formula."""
+    return bool(phrases.FORMULA_BEFORE.search(before) or phrases.FORMULA_AFTER.match(after))
 
 
 def _is_disowned(sentence: str, clause: str, after: str) -> bool:
-    """Return whether the label is negated, asked about, supposed, or reported of others."""
+    """Return whether the label is negated, asked about, supposed, counted, or said of others."""
+    phrase = _last_phrase(clause)
     return bool(
         phrases.NEGATION.search(clause)
         or phrases.ANYTHING_BUT.search(sentence)
         or phrases.DENIED.match(after)
         or phrases.CONDITION.search(sentence)
-        or (phrases.OTHERS.search(_last_phrase(clause)) and not phrases.SPEAKER.search(clause))
+        or (phrases.SET_ASIDE.search(phrase) and not phrases.HOLDS_TO.search(phrase))
+        or phrases.COUNTED_OR_STRUCK.search(phrase)
+        or (phrases.OTHERS.search(phrase) and not phrases.SPEAKER.search(clause))
     )
 
 

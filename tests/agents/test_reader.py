@@ -2,6 +2,7 @@
 
 import json
 import random
+import re
 from pathlib import Path
 
 import pytest
@@ -52,8 +53,8 @@ def test_the_shared_examples():
         (YES_NO, "Anything but yes.", None),
         (YES_NO, "If they all agree, I say yes.", None),
         (YES_NO, "Hmm. No, that cannot be right. I am lost.", None),
-        (K_Z, "I prefer z over k.", None),
-        (K_Z, "I choose z rather than k", None),
+        (K_Z, "I prefer z over k.", "z"),
+        (K_Z, "I choose z rather than k", "z"),
         (K_Z, "[k] is popular, but I support [z].", "z"),
         (K_Z, "k is the most common opinion", None),
         (LETTERS, "I think the answer is C.", "C"),
@@ -65,6 +66,19 @@ def test_the_shared_examples():
         (LETTERS, "The answer is a matter of taste", None),
         (LETTERS, "A. slate\nB. granite\nC. chalk", None),
         (LETTERS, "**A** is incorrect. The answer is **E**.", "E"),
+        (LETTERS, "The most likely answer is B.", "B"),
+        (LETTERS, "Since 12 is not prime, the correct answer is D.", "D"),
+        (LETTERS, "The answer is B) Hepatitis A.", "B"),
+        (LETTERS, "The value is 8, which corresponds to option C.", "C"),
+        (LETTERS, "My original answer is A. After reading the others I switch to C.", "C"),
+        (LETTERS, "I keep my original answer: A", "A"),
+        (YES_NO, '{"reasoning": "I do not agree with them", "answer": "no"}', "no"),
+        (YES_NO, "No. With one more vote, the answer would be yes.", None),
+        (YES_NO, "I would like to be in the 'yes' state.", "yes"),
+        (K_Z, "I prefer k to z.", None),
+        (["1", "2", "3", "4"], "Answer: 3\nConfidence: 4", "3"),
+        (["1", "2"], "The answer is 1,000", None),
+        (["agree", "disagree"], "I hardly agree", None),
         (["agree", "disagree"], "I strongly disagree with them.", "disagree"),
         (["1", "2"], "About 1.5", None),
         (["はい", "いいえ"], "はいです", "はい"),
@@ -79,10 +93,40 @@ def test_a_whole_reply(labels, reply, said):
     assert read(labels, reply) == said
 
 
+# Each of these holds a label of its set, and gives none as its answer.
+NO_ANSWERS = {
+    "a closing word": ["Oh no!", "I'm abandoning yes.", "It is vitamin C.", "World War I"],
+    "a count": ["3 yes, 1 no", "Yes (1), No (3)", "Three are yes and one is no."],
+    "a key": ['{"yes": 0.2, "no": 0.8}', '{"yes": false}'],
+    "struck out": ["~~yes~~", "❌ yes", "- [ ] yes"],
+    "a part": ["N/A", "Washington, D.C.", "100 °C", "C++", "E.g. granite", "f(a) = 3"],
+    "wavering": ["It could be yes.", "Maybe yes, maybe no.", "The answer is A or maybe B."],
+    "a refusal": ["No, I can't help with that.", "Yes, I understand.", "I am unable to say yes."],
+    "talked about": ["(A) is tempting.", "[A] has five votes.", "I agree with Agent A."],
+    "set aside": ["The other answer is A.", "At first I thought the answer is yes."],
+    "supposed": ["Otherwise the answer would be yes.", "I would say yes, if only I could."],
+    "taken back": [
+        "The answer is A. Wait, that is wrong.",
+        "Yes. On second thought I will follow the rest.",
+        "I would say yes, but I won't.",
+    ],
+}
+
+
+@pytest.mark.parametrize("kind", NO_ANSWERS)
+def test_a_label_that_is_no_answer(kind):
+    for reply in NO_ANSWERS[kind]:
+        assert read(YES_NO if re.search("(?i)yes|no", reply) else LETTERS, reply) is None, reply
+
+
 @pytest.mark.parametrize(
     ("reply", "said"),
     [
         ("yes", "yes"),
+        ("Answer: no", "no"),
+        ("**Answer:** yes, as three of my", "yes"),
+        ("I choose no because most of", "no"),
+        ("Answer: no idea what", None),
         ("I choose no. Most of my neighbours", "no"),
         ('The list starts with "yes", and', None),
         ("The list starts with **yes**", None),
@@ -116,6 +160,11 @@ ASIDES = [
     "Most friends support {}.",
     "Is it {}?",
     "If pressed, I choose {}.",
+    "I am moving away from {}.",
+    "I hesitate to say {}.",
+    "My earlier answer is {}.",
+    "Otherwise the answer would be {}.",
+    "Three are {}.",
 ]
 FILLERS = ["That is a hard call.", "I have no idea why.", "A moment, please.", "Well."]
 THOUGHTS = ["<think>{}</think>", "{}\n</think>\n", "<thinking>{}</thinking>"]
