@@ -105,8 +105,9 @@ def test_a_begun_label_that_is_not_finished_fails_the_check(server):
 
 def test_the_group_papers_prompt_takes_a_sixth_of_the_calls_for_smaller_errors(server):
     server.reply = scripted("[", toy_choice("k", "z"), "]")
-    keys = {"group.sizes": [10], "run.replicas": 1, "run.temperatures": [1]}
+    keys = {"group.sizes": [10], "run.replicas": 1}
     read = run("group-paper", model="toy", set=keys)
+    # Version 0.1 sampled such replies.
     sampled = run("group-paper", model="toy", set=keys | {"agent.mode": "sampled"})
     assert (read.mode, read.calls) == ("logprobs", 10 * 24 + 40)
     assert 6 * read.calls <= sampled.calls
@@ -114,7 +115,7 @@ def test_the_group_papers_prompt_takes_a_sixth_of_the_calls_for_smaller_errors(s
     # The first in the list adds a pull of 0.05, and holds "k" as often as anyone.
     for name, exact in (("beta_with_bias", BETA + 0.05), ("bias", BIAS)):
         assert ours[f"{name}_err"] < theirs[f"{name}_err"]
-        assert abs(ours[name] - exact) < 4 * ours[f"{name}_err"]
+        assert abs(ours[name] - exact / ours["temperature"]) < 4 * ours[f"{name}_err"]
 
 
 def test_auto_gives_notice_before_many_calls(server, caplog):

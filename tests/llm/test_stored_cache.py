@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 from helpers import TOY, command, preset_file, study
+from polars.testing import assert_frame_equal
 
 from llm_lattice_tui import load, run
 from llm_lattice_tui.agents.wording import Wording
@@ -30,7 +31,10 @@ def test_the_cache_of_the_first_release_answers_without_a_call(server, home, cap
     result = run(folder / "preset.toml")
     assert (result.calls, server.requests) == (0, [])
     assert result.policy.equals(load(folder).policy)
-    assert result.runs.equals(load(folder).runs)
+    # A sum of logarithms may differ in its last digits. All that was simulated is the same.
+    ours, stored, rounded = result.runs, load(folder).runs, "entropy_production"
+    assert ours.drop(rounded, strict=False).equals(stored.drop(rounded, strict=False))
+    assert_frame_equal(ours, stored, rel_tol=1e-12, abs_tol=0)
 
 
 def test_the_key_is_all_that_is_sent_except_the_seed(server):

@@ -138,15 +138,16 @@ def test_the_live_protocol_is_the_papers(server):
         assert row["after"] == {first: 1, second: -1}.get(row["reply"][0], row["before"])
 
 
-def test_auto_samples_when_the_reply_is_in_brackets_and_sizes_can_be_added(server):
+def test_auto_samples_without_odds_inside_the_brackets_and_sizes_can_be_added(server):
     agent = TOY | {"samples": 4}
     assert study(agent, [6], group={"points": 4}, seed=2).mode == "logprobs"
     server.version = "other"
     server.tokens = lambda _: [("[", -0.01), ("k", -6.0), ("z", -7.0)]
     server.reply = lambda *asked: f"[{toy_reply(*asked)[0]}]"
     first = study(agent, [6], group={"points": 4})
-    assert (first.mode, first.calls) == ("sampled", 1 + 16)
-    assert study(agent, [6, 30], group={"points": 4}).calls == 1 + 32
+    # A tenth of the 16 lists may lack a deciding token, so the second one settles it.
+    assert (first.mode, first.calls) == ("sampled", 2 + 16)
+    assert study(agent, [6, 30], group={"points": 4}).calls == 2 + 32
 
 
 def test_a_curve_between_its_points_is_close_to_the_true_one(server):
