@@ -99,7 +99,7 @@ class Check(Part):
     temperature: float
     replies: int
     usable: int
-    # Usable replies whose label was not their first word, which log-probabilities cannot see.
+    # Usable replies whose label came after an unusual lead-in, which log-probabilities cannot see.
     late: int
     p_value: float
 

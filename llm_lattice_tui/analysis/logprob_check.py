@@ -5,7 +5,7 @@ import numpy as np
 from llm_lattice_tui.arrays import Floats, Ints
 from llm_lattice_tui.physics.policy import Policy, logistic
 
-# A label that comes after the first token is invisible to the table, so nothing is impossible.
+# A label that comes after an unusual lead-in is invisible to the table, so nothing is impossible.
 FLOOR = 0.005
 # For the same reason the table only approximates the share of unusable replies.
 UNUSABLE_SLACK = 0.2

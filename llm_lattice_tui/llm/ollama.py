@@ -19,7 +19,7 @@ from llm_lattice_tui.llm.server import TOP_TOKENS, Identity, Question, Refused, 
 from llm_lattice_tui.llm.transport import HttpServer
 from llm_lattice_tui.text import printable, quoted, suggestion
 
-# With these, the first token is drawn from exactly the tokens that the server reports.
+# With these, each token is drawn from exactly the tokens that the server reports.
 PINNED = {
     "top_k": TOP_TOKENS,
     "top_p": 1.0,

@@ -121,7 +121,7 @@ def source_caveats(
         ):
             message = (
                 f"At T = {check.temperature:g}, {check.late} of {check.usable} usable live replies "
-                "gave their label after the first word, where log-probabilities do not see it. "
+                "gave their label after other words, where log-probabilities do not see it. "
                 'Near that temperature, agent.mode = "sampled" is more faithful.'
             )
             return [*caveats, Caveat("late-label", message)]
