@@ -15,7 +15,7 @@ import ollama
 
 from benchmarks.measure import Figure, Skipped, command, scratch, timed
 from llm_lattice_tui import load, run
-from llm_lattice_tui.agents.sources import open_model
+from llm_lattice_tui.agents.source import open_model
 from llm_lattice_tui.agents.wording import Wording
 from llm_lattice_tui.llm.model import Access
 from llm_lattice_tui.llm.server import Question, Reply, Request

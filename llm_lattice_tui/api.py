@@ -19,6 +19,7 @@ from llm_lattice_tui.probing.targets import PATIENCE, targets_of
 from llm_lattice_tui.probing.verify import verification_document
 from llm_lattice_tui.progress import Progress
 from llm_lattice_tui.store.folder import Folder, studies_in
+from llm_lattice_tui.store.questions import read_asked
 from llm_lattice_tui.studies.findings import Findings
 from llm_lattice_tui.studies.kinds import analyse
 from llm_lattice_tui.studies.plan import Setup
@@ -70,6 +71,16 @@ class Study(_Result):
         self.calls = manifest.calls
         self.scaling = estimates.scaling or {}
         self.conclusion = estimates.conclusion or {}
+        self.committees = _frame(estimates.committees or [])
+        self.worst_cases = estimates.worst_cases or []
+
+    @property
+    def answers(self) -> pl.DataFrame:
+        return self._table("answers")
+
+    @property
+    def questions(self) -> pl.DataFrame:
+        return read_asked(self.path, begun=False)
 
     @property
     def runs(self) -> pl.DataFrame:
@@ -93,8 +104,10 @@ class Study(_Result):
 
     def _table(self, name: str) -> pl.DataFrame:
         # Runs finish in any order; the rows within one are already in theirs.
+        if name not in self._folder.layout.newest_schemas:
+            return pl.DataFrame()
         frame = self._folder.read(name)
-        keys = [key for key in ("size", "temperature", "replica") if key in frame]
+        keys = [key for key in ("size", "temperature", "question", "replica") if key in frame]
         return frame.sort(keys, maintain_order=True)
 
 

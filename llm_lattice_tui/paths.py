@@ -12,6 +12,8 @@ from llm_lattice_tui.errors import InputError
 APP = "llm-lattice"
 PRESETS = Path(__file__).parent / "presets"
 RECORDINGS = PRESETS / "recordings"
+COMMITTEE_RECORDINGS = RECORDINGS / "committee"
+RECORDING_FOLDERS = (RECORDINGS, COMMITTEE_RECORDINGS)
 
 
 def _home() -> Path | None:

@@ -1,4 +1,4 @@
-"""Where a study's answers come from: a rule, a recording or a model."""
+"""Where the policy of a lattice or a group comes from: a rule, a recording or a model."""
 
 from collections.abc import Sequence
 from dataclasses import asdict
@@ -8,12 +8,13 @@ from typing import Any
 from llm_lattice_tui.agents.kinds import situations_of
 from llm_lattice_tui.agents.logprobs import logprobs_obstacle
 from llm_lattice_tui.agents.measure import Measurement
+from llm_lattice_tui.agents.prompt_caveats import unfilled_placeholders
 from llm_lattice_tui.agents.recording import Recording, bundled_recordings, read_recording
 from llm_lattice_tui.agents.replies import CommonReply
+from llm_lattice_tui.agents.source import Source, open_model, require_recorded
 from llm_lattice_tui.agents.usable import require_usable
 from llm_lattice_tui.errors import InputError
 from llm_lattice_tui.llm.model import Access, Model
-from llm_lattice_tui.llm.server import Request
 from llm_lattice_tui.physics.group import AdoptionCurve
 from llm_lattice_tui.physics.policy import Policy
 from llm_lattice_tui.preset import Preset
@@ -22,26 +23,14 @@ from llm_lattice_tui.preset.section import Section
 from llm_lattice_tui.progress import Progress
 
 
-class Source:
-    """The agents of a study: whatever gives their policy, or answers for them."""
+class PolicySource(Source):
+    """Agents with two labels, who follow one policy or ask one model at each update."""
 
-    # "reference rule", "bundled recording", "recording", "measured policy" or "live model".
-    kind: str
-    name: str
-    model: Model | None = None
     recording: Recording | None = None
-
-    def __init__(self, preset: Preset) -> None:
-        self.preset = preset
 
     @property
     def mode(self) -> str | None:
-        """How the policy is obtained, or None for a rule and for `auto` before it decides."""
         return self.recording.mode if self.recording else None
-
-    @property
-    def live(self) -> bool:
-        return self.mode == "live"
 
     @property
     def labels(self) -> list[str]:
@@ -49,12 +38,8 @@ class Source:
         return ["+1", "−1"] if self.preset.agent.rule else self.preset.prompt.labels
 
     @property
-    def calls(self) -> int:
-        return self.model.calls if self.model else 0
-
-    def identity(self) -> dict[str, Any]:
-        """Return what must stay the same throughout a study, asking the server if need be."""
-        return {}
+    def has_results(self) -> bool:
+        return bool(not self.model or self.recording or (self.live and self.calls))
 
     def provenance(self) -> dict[str, Any]:
         return dict(self.recording.provenance) if self.recording else {}
@@ -82,7 +67,7 @@ class Source:
         return situations.everywhere(curve)
 
 
-class RuleSource(Source):
+class RuleSource(PolicySource):
     kind = "reference rule"
 
     def __init__(self, preset: Preset, rule: str) -> None:
@@ -93,7 +78,7 @@ class RuleSource(Source):
         return situations_of(self.preset, size).rule_curve(self.name, temperature)
 
 
-class RecordedSource(Source):
+class RecordedSource(PolicySource):
     """Agents who replay a model's recording, and so use its prompt."""
 
     recording: Recording
@@ -104,29 +89,25 @@ class RecordedSource(Source):
         self.name = recording.model
         wording = {key: getattr(recording.prompt, key) for key in WORDING_KEYS}
         mode = {} if preset.agent.mode == "auto" else {"mode": recording.mode}
-        _require_same(name, "prompt", preset.prompt, wording)
-        _require_same(name, "agent", preset.agent, recording.agent | mode)
+        require_recorded(name, "prompt", preset.prompt, wording)
+        require_recorded(name, "agent", preset.agent, recording.agent | mode)
         filled: dict[str, Section] = {"prompt": preset.prompt.model_copy(update=wording)}
         if recording.points and hasattr(preset.crowd, "points"):
-            _require_same(name, preset.kind, preset.crowd, {"points": recording.points})
+            require_recorded(name, preset.kind, preset.crowd, {"points": recording.points})
             filled[preset.kind] = preset.crowd.model_copy(update={"points": recording.points})
         super().__init__(preset.model_copy(update=filled))
 
-    def identity(self) -> dict[str, Any]:
+    def content(self) -> dict[str, Any]:
         return {"recording": self.recording.fingerprint}
 
+    def sampler(self) -> str | None:
+        return self.recording.agent.get("sampler")
 
-def _require_same(name: str, section: str, asked: Section, recorded: dict[str, Any]) -> None:
-    """Refuse a key that the user set to something else than the recording was made with."""
-    for key in sorted(asked.model_fields_set & recorded.keys()):
-        if getattr(asked, key) != recorded[key]:
-            raise InputError(
-                f"{section}.{key} is {getattr(asked, key)!r}, but the recording {name} was made "
-                f"with {recorded[key]!r}; remove the key, or measure anew with --model"
-            )
+    def replayed(self) -> str | None:
+        return self.recording.to_json() if self.kind == "recording" else None
 
 
-class ModelSource(Source):
+class ModelSource(PolicySource):
     """Agents whose policy is measured on a model, or who ask it at each update."""
 
     model: Model
@@ -144,6 +125,9 @@ class ModelSource(Source):
     def mode(self) -> str | None:
         asked = self.preset.agent.mode
         return super().mode if asked == "auto" else asked
+
+    def opening_notes(self) -> list[str]:
+        return [f"warning: {each.message}" for each in unfilled_placeholders(self.preset)]
 
     def identity(self) -> dict[str, Any]:
         return asdict(self.model.identify())
@@ -165,16 +149,7 @@ class ModelSource(Source):
             super().prepare(temperatures, sizes, progress)
 
 
-def open_model(preset: Preset, access: Access) -> Model:
-    """Return the model that the preset names, without contacting its server."""
-    agent = preset.agent
-    request = Request(
-        agent.model or "", preset.prompt.system, agent.max_tokens, agent.think, agent.options
-    )
-    return Model(agent.api, request, access, pinned=agent.sampler == "pinned")
-
-
-def open_source(preset: Preset, access: Access) -> Source:
+def open_source(preset: Preset, access: Access) -> PolicySource:
     """Return the preset's agents, without contacting a server.
 
     The source's own `preset` has a recording's prompt filled in.

@@ -15,6 +15,8 @@ class Estimates:
     majority_force: list[Row] | None = None
     critical_size: list[Row] | None = None
     panel: Row | None = None
+    committees: list[Row] | None = None
+    worst_cases: list[Row] | None = None
     pool: int | None = None
     scaling: Row | None = None
     conclusion: Row | None = None

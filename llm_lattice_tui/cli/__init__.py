@@ -12,7 +12,18 @@ from typing import Annotated
 import typer
 
 from llm_lattice_tui import __version__
-from llm_lattice_tui.cli import doctor, fit, open, presets, probe, queue, report, run, tune
+from llm_lattice_tui.cli import (
+    committee,
+    doctor,
+    fit,
+    open,
+    presets,
+    probe,
+    queue,
+    report,
+    run,
+    tune,
+)
 from llm_lattice_tui.cli.help import Command, Group
 from llm_lattice_tui.errors import InputError, LatticeError, is_disk_full, write_failure
 
@@ -26,6 +37,7 @@ app.command("open", cls=Command)(open.open_app)
 for function in (
     probe.probe,
     tune.tune,
+    committee.committee,
     run.run,
     report.report,
     fit.fit,

@@ -1,13 +1,13 @@
 """The arguments that `run` and `queue add` share, and the plans that they make."""
 
-from collections.abc import Callable, Iterable
-from typing import TYPE_CHECKING, NamedTuple
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from llm_lattice_tui.cli import options
 
 if TYPE_CHECKING:
-    from llm_lattice_tui.preset import Preset
-    from llm_lattice_tui.studies.plan import Plan
+    from llm_lattice_tui.studies.plan import Plan, Setup
 
 
 class Printing(NamedTuple):
@@ -38,19 +38,15 @@ def with_study_options(carry_out: Callable[[list["Plan"], Printing], None]) -> C
         details: options.Details = False,
         as_json: options.Json = False,
     ) -> None:
-        from llm_lattice_tui.preset.loading import load_variants
         from llm_lattice_tui.preset.overrides import parse_overrides
-        from llm_lattice_tui.preset.vary import parse_vary, with_models
-        from llm_lattice_tui.studies.plan import Setup, plans_of
+        from llm_lattice_tui.studies.plan import Setup
 
-        changes = with_models(parse_overrides(settings or []), parse_vary(vary or []), models or [])
         setup = Setup(
             hosts or [], in_flight, max_calls=max_calls, workers=workers, scheduler=scheduler
         )
-        plans = plans_of(load_variants(preset, *changes), out, setup)
-        warn_of_placeholders(plan.preset for plan in plans)
+        plans = make_plans(preset, parse_overrides(settings or []), vary, models, out, setup)
         if dry_run:
-            _show_costs(plans, as_json)
+            show_costs(plans, as_json)
         else:
             carry_out(plans, Printing(as_json, details))
 
@@ -58,17 +54,28 @@ def with_study_options(carry_out: Callable[[list["Plan"], Printing], None]) -> C
     return command
 
 
-def warn_of_placeholders(presets: Iterable["Preset"]) -> None:
-    """Warn of unfilled placeholders now, before any call is paid for."""
-    from llm_lattice_tui.agents.prompt_caveats import unfilled_placeholders
+def make_plans(
+    preset: str | Mapping[str, Any],
+    overrides: Mapping[str, Any],
+    vary: list[str] | None,
+    models: list[str] | None,
+    out: Path | None,
+    setup: "Setup",
+) -> list["Plan"]:
+    """Return a plan for each study that the arguments ask for."""
     from llm_lattice_tui.cli import output
+    from llm_lattice_tui.preset.loading import load_variants
+    from llm_lattice_tui.preset.vary import parse_vary, with_models
+    from llm_lattice_tui.studies.plan import plans_of
 
-    asking = (preset for preset in presets if preset.agent.model)
-    for message in {each.message for preset in asking for each in unfilled_placeholders(preset)}:
-        output.tell(f"warning: {message}")
+    changes = with_models(overrides, parse_vary(vary or []), models or [])
+    plans = plans_of(load_variants(preset, *changes), out, setup)
+    for note in dict.fromkeys(note for plan in plans for note in plan.source.opening_notes()):
+        output.tell(note)
+    return plans
 
 
-def _show_costs(plans: list["Plan"], as_json: bool) -> None:
+def show_costs(plans: list["Plan"], as_json: bool) -> None:
     from llm_lattice_tui.cli import output
     from llm_lattice_tui.report import costs
     from llm_lattice_tui.studies.cost import estimate_cost

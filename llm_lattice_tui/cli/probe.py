@@ -5,7 +5,6 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Exit, Option
 
 from llm_lattice_tui.cli import options
-from llm_lattice_tui.cli.planning import warn_of_placeholders
 from llm_lattice_tui.errors import InputError
 
 if TYPE_CHECKING:
@@ -69,7 +68,8 @@ def probe(
     )
     targets = targets_of([*(names or ()), *(models or ())], preset, overrides, access)
     probes = prepare_probes(targets, access, checks)
-    warn_of_placeholders(each.source.preset for each in probes)
+    for note in dict.fromkeys(note for each in probes for note in each.source.opening_notes()):
+        output.tell(note)
     if dry_run:
         _show_costs([(each, estimate_probe(each, access, checks)) for each in probes], as_json)
         return

@@ -6,13 +6,20 @@ from llm_lattice_tui.cli.planning import Printing, with_study_options
 from llm_lattice_tui.errors import CallsSpent, LatticeError
 
 if TYPE_CHECKING:
+    from llm_lattice_tui.studies.findings import Findings
     from llm_lattice_tui.studies.plan import Plan
 
 
 @with_study_options
 def run(plans: list["Plan"], printing: Printing) -> None:
     """Run a study without the app. The same command again continues it."""
+    run_and_show(plans, printing)
+
+
+def run_and_show(plans: list["Plan"], printing: Printing) -> list["Findings"]:
+    """Run the plans in turn, and print and return their findings. A failure exits afterwards."""
     from llm_lattice_tui.cli import output
+    from llm_lattice_tui.report.kinds import KINDS
     from llm_lattice_tui.report.studies import document_of
     from llm_lattice_tui.studies.run import findings_of, share_budget
     from llm_lattice_tui.text import printable
@@ -28,19 +35,21 @@ def run(plans: list["Plan"], printing: Printing) -> None:
             output.tell(f"error: {plan.path.name}: {error}")
             failures.append(error)
     if printing.as_json:
-        output.show_json({"studies": [findings.document() for findings in studies]})
+        compared = document_of(studies).json if len(studies) > 1 else {}
+        output.show_json({"studies": [findings.document() for findings in studies], **compared})
     elif studies:
         folder = plans[0].path.parent if len(plans) > 1 else plans[0].path
         results = f"Results: {printable(str(folder))}"
         closing = [
             results,
-            output.next_step("For every plot and table", "report", folder, "--details"),
+            output.next_step(KINDS[plans[0].preset.kind].more, "report", folder, "--details"),
         ]
         output.show_report(document_of(studies), closing, details=printing.details, every_size=True)
         if printing.details:
             output.show("", results)
     if failures:
         raise typer.Exit(failures[0].exit_status)
+    return studies
 
 
 def _run(plan: "Plan") -> None:

@@ -4,7 +4,6 @@ from typing import Annotated
 from typer import Argument, Option
 
 from llm_lattice_tui.cli import options
-from llm_lattice_tui.cli.planning import warn_of_placeholders
 from llm_lattice_tui.errors import LatticeError
 
 
@@ -29,6 +28,7 @@ def tune(
     as_json: options.Json = False,
 ) -> None:
     """Search for a wording of the prompt under which the agents cooperate."""
+    from llm_lattice_tui.agents.prompt_caveats import unfilled_placeholders
     from llm_lattice_tui.cli import output
     from llm_lattice_tui.llm.model import Access
     from llm_lattice_tui.preset.loading import build_preset
@@ -46,7 +46,8 @@ def tune(
     wordings = Wordings.of(preset or PLAIN, overrides, parse_vary(vary or []))
     at = build_preset(wordings.base.resolved(), {"run.temperatures": temperature}, "-T")
     path, access = tuned_path(model, out), Access(hosts or [], in_flight, PATIENCE)
-    warn_of_placeholders([wordings.base])
+    for caveat in unfilled_placeholders(wordings.base):
+        output.tell(f"warning: {caveat.message}")
     with output.showing(progress := Progress()):
         tuning = search(wordings, at.run.temperatures[0], max_calls, access, progress)
     document = document_of_tuning(tuning)

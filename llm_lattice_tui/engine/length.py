@@ -2,6 +2,7 @@
 
 import math
 
+from llm_lattice_tui.preset import Preset
 from llm_lattice_tui.preset.grid import RunSettings
 
 # With sweeps = "auto", the late window must span this many autocorrelation times.
@@ -39,3 +40,9 @@ def sweep_range(run: RunSettings, size: int) -> tuple[int, int]:
         return sweeps, sweeps
     trials = auto_trials(run, size)
     return trials[0] + late_sweeps(run, trials[0]), trials[-1] + late_sweeps(run, trials[-1])
+
+
+def update_range(preset: Preset, size: int) -> tuple[int, int]:
+    """Return the fewest and the most updates that a run of this size can take."""
+    fewest, most = sweep_range(preset.run, size)
+    return fewest * preset.agents(size), most * preset.agents(size)

@@ -4,11 +4,12 @@ import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import asdict, replace
+from hashlib import sha256
 from pathlib import Path
 
 from llm_lattice_tui.apis import APIS
 from llm_lattice_tui.disk import write_whole
-from llm_lattice_tui.errors import LatticeError
+from llm_lattice_tui.errors import InputError, LatticeError
 from llm_lattice_tui.jobs.database import Job, Task
 from llm_lattice_tui.jobs.queue import NewJob, Queue
 from llm_lattice_tui.jobs.variables import (
@@ -40,23 +41,33 @@ def enqueue(plans: list[Plan], queue: Queue) -> list[Job]:
 
 
 def _job(plan: Plan, queue: Queue) -> NewJob:
-    source, preset, setup = plan.source, plan.preset.resolved(), replace(plan.setup, hosts=())
-    key, variables = "", {}
+    source, setup = plan.source, replace(plan.setup, hosts=())
+    files = {key: _copy(queue, p.read_bytes(), p.suffix) for key, p in plan.preset.files().items()}
+    preset, key, variables = plan.preset.with_files(files).resolved(), "", {}
     if source.model:
         api = plan.preset.agent.api
+        if others := {member.agent.api for member in plan.preset.members()} - {api}:
+            raise InputError(
+                f"a job keeps the address and the key of one kind of server, but agent.api is "
+                f'"{api}" and a member\'s is "{others.pop()}"; use `run` for this study'
+            )
         default = os.environ.get(APIS[api].host)
         hosts = plan.setup.hosts or [default or open_servers(api, ())[0].address]
         setup = replace(setup, hosts=[storable(host) for host in hosts])
         key, variables = key_fingerprint(os.environ.get(APIS[api].key, "")), shell_variables()
-    elif source.recording and source.kind == "recording":
-        # The file may have changed or gone by the time that the job runs.
-        copy = queue.folder / "recordings" / f"{source.recording.fingerprint[:16]}.json"
-        copy.parent.mkdir(parents=True, exist_ok=True)
-        write_whole(copy, source.recording.to_json().encode())
-        preset["agent"]["recording"] = str(copy)
+    elif recording := source.replayed():
+        preset["agent"]["recording"] = str(_copy(queue, recording.encode(), ".json"))
     stored = {name: value for name, value in asdict(setup).items() if name != "patience"}
     task = Task(preset, stored, key, variables)
-    return NewJob(plan.preset.name, plan.path, plan.preset.run_count, task)
+    return NewJob(plan.preset.name, plan.path, len(plan.runs()), task)
+
+
+def _copy(queue: Queue, data: bytes, suffix: str) -> Path:
+    """Keep a job's input, since its file may have changed or gone by the time that the job runs."""
+    copy = queue.folder / "inputs" / (sha256(data).hexdigest()[:16] + suffix)
+    copy.parent.mkdir(parents=True, exist_ok=True)
+    write_whole(copy, data)
+    return copy
 
 
 @contextmanager

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import TypeVar
 
-from llm_lattice_tui.agents.sources import Source
+from llm_lattice_tui.agents.sources import PolicySource
 from llm_lattice_tui.preset.view import Beside
 
 Value = TypeVar("Value", int, float)
@@ -45,7 +45,7 @@ class Controls:
         return replace(other, speed=self.speed, paused=self.paused, beside=self.beside) == self
 
     @classmethod
-    def first(cls, source: Source, speed: float) -> "Controls":
+    def first(cls, source: PolicySource, speed: float) -> "Controls":
         """Return the controls that a preset opens with. `speed` serves where it names none."""
         preset, view = source.preset, source.preset.view
         grid = preset.run.temperatures
@@ -61,7 +61,7 @@ class Controls:
         return cls(size, temperature, speed, view.sector or 1, False, field, view.beside or "none")
 
 
-def temperatures(source: Source) -> list[float]:
+def temperatures(source: PolicySource) -> list[float]:
     """Return the temperatures that the viewer can choose."""
     preset = source.preset
     grid, start = preset.run.temperatures, preset.view.temperature
@@ -76,11 +76,11 @@ def temperatures(source: Source) -> list[float]:
     return sorted({*own, *map(float, free)})
 
 
-def _recorded_sizes(source: Source) -> list[int]:
+def _recorded_sizes(source: PolicySource) -> list[int]:
     return source.recording.sizes if source.recording and not source.model else []
 
 
-def sizes(source: Source, extra: Sequence[int]) -> list[int]:
+def sizes(source: PolicySource, extra: Sequence[int]) -> list[int]:
     """Return the sizes that the viewer can choose: a recording's, or the preset's and `extra`."""
     own, first = source.preset.sizes, source.preset.view.size
     return _recorded_sizes(source) or sorted({*extra, *own, first or own[0]})

@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from typing import Any
 
-from llm_lattice_tui.agents.sources import Source
+from llm_lattice_tui.agents.sources import PolicySource
 from llm_lattice_tui.live.controls import Controls
 from llm_lattice_tui.live.crowd import LiveCrowd
 from llm_lattice_tui.preset import Preset
@@ -28,7 +28,7 @@ class LiveKind(ABC):
         """Load the kernel, so that the first update does not hold the session's lock for long."""
 
     @abstractmethod
-    def fit(self, source: Source, controls: Controls) -> object:
+    def fit(self, source: PolicySource, controls: Controls) -> object:
         """Return the policy's parameters, for `LiveCrowd.use`. The screen does not wait for it."""
 
     def saved_settings(self, controls: Controls) -> dict[str, Any]:

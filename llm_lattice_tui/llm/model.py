@@ -45,6 +45,21 @@ class Access:
     max_calls: int | None = None
 
 
+class Budget:
+    """The calls that may still be made, or None for any number. Models can share one."""
+
+    def __init__(self, left: int | None) -> None:
+        self.left = left
+        self._lock = threading.Lock()
+
+    def spend(self, calls: int) -> None:
+        with self._lock:
+            if self.left is not None:
+                if self.left < calls:
+                    raise CallsSpent("stopped at --max-calls; the same command continues the work")
+                self.left -= calls
+
+
 def open_servers(api: str, hosts: Sequence[str]) -> list[Server]:
     kind = getattr(import_module(f"{__package__}.{api}"), APIS[api].server)
     return [kind(host) for host in [*dict.fromkeys(hosts)] or (None,)]
@@ -65,7 +80,7 @@ class Model:
         self.request = replace(request, options=options)
         self.threads = access.in_flight * len(servers)
         self.calls = 0
-        self.calls_left = access.max_calls
+        self.budget = Budget(access.max_calls)
         # Replies that the app has paid for, to be used again when it saves its run as a study.
         self.heard: dict[Question, Reply] = {}
         # The fields that were refused when any reply in use was asked for.
@@ -251,24 +266,17 @@ class Model:
 
     def _call(self, host: Host, question: Question) -> Reply:
         """Make one call within the budget, and check the weights after it."""
-        self._spend(1)
+        self.budget.spend(1)
         try:
             reply = host.server.ask(self.request, question)
         except RetryableError:
-            self._spend(-1)
+            self.budget.spend(-1)
             raise
         arrived = time.monotonic()
         with self._lock:
             self.calls += 1
         host.require_same_weights(since=arrived)
         return reply
-
-    def _spend(self, calls: int) -> None:
-        with self._lock:
-            if self.calls_left is not None:
-                if self.calls_left < calls:
-                    raise CallsSpent("stopped at --max-calls; the same command continues the work")
-                self.calls_left -= calls
 
     def provenance(self) -> dict[str, Any]:
         return {**asdict(self.identify()), "options": self.options(), **self.changes()}

@@ -1,5 +1,8 @@
 """The validated settings of a study: their schema, loading, `--set` and `--vary`."""
 
+from collections.abc import Mapping
+from contextlib import suppress
+from pathlib import Path
 from typing import Annotated, Any, Self
 
 from pydantic import Field, model_validator
@@ -7,17 +10,26 @@ from pydantic import Field, model_validator
 from llm_lattice_tui.apis import without_context
 from llm_lattice_tui.physics.rules import RULES
 from llm_lattice_tui.physics.table import Protocol
-from llm_lattice_tui.preset.agent import AgentSettings
+from llm_lattice_tui.preset.agent import SOURCES, AgentSettings
+from llm_lattice_tui.preset.committee import CommitteeSettings
 from llm_lattice_tui.preset.crowd import CrowdSettings
 from llm_lattice_tui.preset.grid import MAX_RUNS, RunSettings
 from llm_lattice_tui.preset.group import GroupSettings
+from llm_lattice_tui.preset.kind import KindSettings
 from llm_lattice_tui.preset.lattice import LatticeSettings
+from llm_lattice_tui.preset.member import (
+    MAX_MEMBERS,
+    ONLY_MEMBER,
+    Member,
+    MemberSettings,
+    shares_of,
+)
 from llm_lattice_tui.preset.prompt import PromptSettings
 from llm_lattice_tui.preset.section import Name, Section
 from llm_lattice_tui.preset.view import MAX_STEPS, Step, ViewSettings
 
 # The sections of which a preset has exactly one.
-KINDS = ("lattice", "group")
+KINDS = ("lattice", "group", "committee")
 
 
 class Preset(Section):
@@ -29,26 +41,46 @@ class Preset(Section):
     description: str = ""
     seed: int = Field(1, ge=0, lt=2**63)
     agent: AgentSettings
+    member: Annotated[list[MemberSettings], Field(max_length=MAX_MEMBERS)] = []
     prompt: PromptSettings = PromptSettings()
     lattice: LatticeSettings | None = None
     group: GroupSettings | None = None
+    committee: CommitteeSettings | None = None
     run: RunSettings
     view: ViewSettings = ViewSettings()
     step: Annotated[list[Step], Field(max_length=MAX_STEPS)] = []
 
+    @model_validator(mode="before")
+    @classmethod
+    def _with_required_keys(cls, data: Any) -> Any:
+        """Fill in the keys that are required elsewhere, but that a committee may leave out."""
+        if not (isinstance(data, dict) and "committee" in data):
+            return data
+        data = {"run": {}, "agent": {}} | data
+        with suppress(TypeError, LookupError, AttributeError):  # validation says what is wrong
+            data["run"] = CommitteeSettings.DEFAULTS["run"] | data["run"]
+            models = [member["model"] for member in data["member"]]
+            if not data["agent"].keys() & SOURCES:
+                data["agent"] = data["agent"] | {"model": models[0]}
+        return data
+
     @model_validator(mode="after")
     def _one_kind(self) -> Self:
         if sum(getattr(self, kind) is not None for kind in KINDS) != 1:
-            sections = " and ".join(f"[{kind}]" for kind in KINDS)
-            raise ValueError(f"needs exactly one of {sections}, with its sizes")
+            sections = ", ".join(f"[{kind}]" for kind in KINDS[:-1]) + f" and [{KINDS[-1]}]"
+            raise ValueError(f"needs exactly one of {sections}")
         if (rule := self.agent.rule) and RULES[rule].kind != self.kind:
             raise ValueError(f'rule = "{rule}" needs a [{RULES[rule].kind}]')
-        for name, defaults in self.crowd.DEFAULTS.items():
+        for key in self.section.UNUSED:
+            name, _, inner = key.rpartition(".")
+            if inner in (getattr(self, name) if name else self).model_fields_set:
+                raise ValueError(f"{key} means nothing for a [{self.kind}]; remove it")
+        for name, defaults in self.section.defaults().items():
             given: Section = getattr(self, name)
             values = {**dict(given), **defaults, **given.model_dump(exclude_unset=True)}
             # They stay unset, so that a recording's own prompt can still take their place.
             self.__dict__[name] = type(given).model_construct(given.model_fields_set, **values)
-        self.crowd.check(self)
+        self.section.check(self)
         return self
 
     @model_validator(mode="after")
@@ -61,19 +93,53 @@ class Preset(Section):
         return self
 
     @property
-    def crowd(self) -> CrowdSettings:
+    def section(self) -> KindSettings:
         """The section that chooses the kind of study."""
-        section: CrowdSettings = next(filter(None, (getattr(self, kind) for kind in KINDS)))
+        section: KindSettings = next(filter(None, (getattr(self, kind) for kind in KINDS)))
+        return section
+
+    @property
+    def crowd(self) -> CrowdSettings:
+        """That section, for code that only serves crowds which follow a policy."""
+        section = self.section
+        assert isinstance(section, CrowdSettings), f"not for a {self.kind}"
         return section
 
     @property
     def kind(self) -> str:
         """The name of the kind of study, which is the key of each layer's table of kinds."""
-        return self.crowd.KIND
+        return self.section.KIND
 
     @property
     def sizes(self) -> list[int]:
-        return self.crowd.sizes
+        return self.section.sizes
+
+    def members(self) -> list[Member]:
+        """Return each sort of agent with its settings. Without [[member]] there is one."""
+        if not self.member:
+            return [Member(ONLY_MEMBER, 1.0, self.prompt.system, self.agent)]
+        members: list[Member] = []
+        for given, share in zip(self.member, shares_of(self.member), strict=True):
+            if given.name in [member.name for member in members]:
+                raise ValueError(f"two of [[member]] are named {given.name}")
+            system = self.prompt.system if given.system is None else given.system
+            members.append(Member(given.name, share, system, given.settings(self.agent)))
+        return members
+
+    def files(self) -> dict[str, Path]:
+        """Return the input files that the kind's section names, by dotted key."""
+        names = {key: getattr(self.section, key) for key in self.section.FILES}
+        return {f"{self.kind}.{key}": Path(name) for key, name in names.items() if name}
+
+    def with_files(self, files: Mapping[str, Path | str]) -> "Preset":
+        """Return the preset with other paths under some of the keys of `files()`."""
+        names = {key.partition(".")[2]: str(path) for key, path in files.items()}
+        return self.model_copy(update={self.kind: self.section.model_copy(update=names)})
+
+    def with_copies(self) -> "Preset":
+        """Return the preset of a results folder, which names its own copies of the files."""
+        stems = {f"{self.kind}.{key}": stem for key, stem in self.section.FILES.items()}
+        return self.with_files({key: stems[key] + p.suffix for key, p in self.files().items()})
 
     def agents(self, size: int) -> int:
         """Return the number of agents in a crowd of this size."""
@@ -111,6 +177,8 @@ class Preset(Section):
             data["agent"] = {"rule": self.agent.rule, **self.agent.rule_parameters}
         elif self.agent.recording:
             data["agent"] = {"recording": self.agent.recording}
+        for name, _, key in (key.rpartition(".") for key in self.section.UNUSED):
+            (data[name] if name else data).pop(key, None)
         return {key: value for key, value in data.items() if value or key not in ("view", "step")}
 
     def settings(self, *, defaults: bool = True) -> dict[str, Any]:
@@ -125,6 +193,9 @@ class Preset(Section):
         }
         if options := without_context(flat.pop("agent.options", {})):
             flat["agent.options"] = options
-        for key in (f"{self.kind}.sizes", "run.temperatures", "run.replicas"):
+        if "member" in data:
+            flat["member"] = data["member"]
+        grid = [f"{self.kind}.{key}" for key in self.section.GRID]
+        for key in (*grid, "run.temperatures", "run.replicas"):
             flat.pop(key, None)
         return {"seed": self.seed, **flat}

@@ -87,6 +87,13 @@ def load_variants(
             changes["agent.recording"] = _anchored(changes["agent.recording"], folder)
         blame = dict.fromkeys(overrides, "--set") | dict.fromkeys(changes, f"{origin}, varied")
         preset = build_preset(data, {**overrides, **changes}, origin, blame)
+        typed = overrides.keys() | vary.keys()
+        preset = preset.with_files(
+            {
+                key: ((Path() if key in typed else folder) / path.expanduser()).absolute()
+                for key, path in preset.files().items()
+            }
+        )
         name, preset = preset.name, _with_anchored_steps(preset, folder)
         pages_of(preset, origin)  # a mistake on any page should show before the class has met
         presets[label] = preset.model_copy(update={"name": f"{name} {label}" if label else name})
@@ -145,7 +152,7 @@ def _anchored(recording: Any, folder: Path) -> Any:
     """Make a recording's path absolute, counting from where it was written down."""
     if not (recording and isinstance(recording, str | Path)):
         return recording
-    if recording in paths.bundled(paths.RECORDINGS, ".json"):
+    if any(recording in paths.bundled(each, ".json") for each in paths.RECORDING_FOLDERS):
         return recording
     return str((folder / Path(recording).expanduser()).absolute())
 

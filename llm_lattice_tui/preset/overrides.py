@@ -18,6 +18,7 @@ TEXT_KEYS = {
     "description",
     *(f"agent.{key}" for key in SOURCES),
     *(f"prompt.{key}" for key in ("template", "system", "item", "separator", "answer_pattern")),
+    *("prompt.alone", "prompt.reflect", "committee.questions"),
 }
 
 

@@ -42,6 +42,9 @@ class PromptSettings(Section):
     shuffle_labels: bool = False
     on_invalid: OnInvalid = "retry"
     answer_pattern: str | None = None
+    # A committee's prompts before any discussion, and with no peers' answers in view.
+    alone: str = ""
+    reflect: str = ""
 
     @field_validator("template")
     @classmethod

@@ -10,7 +10,7 @@ import numpy as np
 from llm_lattice_tui.agents.kinds import situations_of
 from llm_lattice_tui.agents.logprobs import NoLogprobs
 from llm_lattice_tui.agents.sampler import Sampler
-from llm_lattice_tui.agents.sources import ModelSource, Source
+from llm_lattice_tui.agents.sources import ModelSource, PolicySource
 from llm_lattice_tui.analysis.distance import distance, doubt, variances
 from llm_lattice_tui.analysis.estimate import Estimate, columns
 from llm_lattice_tui.arrays import Floats, Ints
@@ -61,7 +61,7 @@ class Effect:
         }
 
 
-def audit_changes(source: Source) -> list[dict[str, Any]]:
+def audit_changes(source: PolicySource) -> list[dict[str, Any]]:
     """Return the two changes that an audit must measure: of the sampler and the system prompt."""
     preset = with_its_model(source, {})
     sampler = "server" if preset.agent.sampler == "pinned" else "pinned"
@@ -72,7 +72,7 @@ def audit_changes(source: Source) -> list[dict[str, Any]]:
     ]
 
 
-def _samples(source: Source) -> dict[str, Any]:
+def _samples(source: PolicySource) -> dict[str, Any]:
     agent = source.preset.agent
     return {"agent.samples": agent.samples if "samples" in agent.model_fields_set else SAMPLES}
 
@@ -81,13 +81,17 @@ class Audit:
     """Measures the usable results of a probe again, with one change at a time."""
 
     def __init__(
-        self, source: Source, results: Sequence[ProbeResult], access: Access, progress: Progress
+        self,
+        source: PolicySource,
+        results: Sequence[ProbeResult],
+        access: Access,
+        progress: Progress,
     ) -> None:
         self._source = source
         self._results = [result for result in results if result.curve]
         self._access = access
         self._progress = progress
-        self._opened: list[Source] = []
+        self._opened: list[PolicySource] = []
 
     @property
     def calls(self) -> int:
@@ -126,7 +130,7 @@ class Audit:
         return source
 
     def _measured(self, factor: str, change: str, changes: Mapping[str, Any]) -> Effect:
-        def measure(mode: str | None) -> tuple[Source, list[ProbeResult]]:
+        def measure(mode: str | None) -> tuple[PolicySource, list[ProbeResult]]:
             source = self._open({"agent.mode": mode, **changes})
             return source, [
                 r.measure(source, r.temperature, r.size, self._progress) for r in self._results
@@ -189,7 +193,7 @@ class Audit:
         )
 
 
-def _paired_noise(old: Source, new: Source, result: ProbeResult) -> Floats:
+def _paired_noise(old: PolicySource, new: PolicySource, result: ProbeResult) -> Floats:
     """Return the variances of the change, in which the shared arrangements' scatter cancels."""
     assert old.recording
     assert new.recording

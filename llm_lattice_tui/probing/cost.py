@@ -1,7 +1,7 @@
 """What a probe will take, worked out without a model call."""
 
 from llm_lattice_tui.agents.calls import ASSUMED_CALL_SECONDS, CallCost, Span, estimate_calls
-from llm_lattice_tui.agents.sources import open_model
+from llm_lattice_tui.agents.source import open_model
 from llm_lattice_tui.errors import LatticeError
 from llm_lattice_tui.llm.model import Access
 from llm_lattice_tui.preset import Preset

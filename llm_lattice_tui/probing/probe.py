@@ -9,7 +9,8 @@ from typing import Any
 
 from llm_lattice_tui.agents.prompt_caveats import prompt_caveats
 from llm_lattice_tui.agents.recording import EditedRecording, Recording, read_recording
-from llm_lattice_tui.agents.sources import RecordedSource, Source, open_model, open_source
+from llm_lattice_tui.agents.source import open_model
+from llm_lattice_tui.agents.sources import PolicySource, RecordedSource, open_source
 from llm_lattice_tui.analysis.estimate import Caveat, places
 from llm_lattice_tui.analysis.verification import Verification, verify
 from llm_lattice_tui.disk import write_whole
@@ -44,7 +45,7 @@ class Probed:
     """All that the probe of one model found."""
 
     target: Target
-    source: Source
+    source: PolicySource
     results: list[ProbeResult] = field(default_factory=list)
     verification: Verification | None = None
     effects: list[Effect] = field(default_factory=list)
@@ -183,7 +184,7 @@ def run_probes(
         progress.turn_to(each.target.name)
         left = after_calls(access, sum(probed.calls for probed in probes))
         if each.source.model:
-            each.source.model.calls_left = left.max_calls
+            each.source.model.budget.left = left.max_calls
         try:
             _probe(each, left, checks, progress)
         except CallsSpent:
@@ -235,7 +236,7 @@ def _left_out(preset: Preset) -> list[Caveat]:
     return [Caveat("as-printed", message)] if named else []
 
 
-def _changed(source: Source, model: Model) -> str:
+def _changed(source: PolicySource, model: Model) -> str:
     recorded, now = source.provenance(), vars(model.identify())
     keys = ", ".join(key.replace("_", " ") for key in now if recorded.get(key) != now[key])
     return keys and f"The server's {keys} is not that of the recording."

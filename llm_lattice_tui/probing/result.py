@@ -7,7 +7,7 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from llm_lattice_tui.agents.sources import Source
+from llm_lattice_tui.agents.sources import PolicySource
 from llm_lattice_tui.agents.usable import Refusal
 from llm_lattice_tui.analysis.estimate import Estimate
 from llm_lattice_tui.analysis.verdict import Verdict
@@ -46,7 +46,7 @@ class ProbeResult(ABC):
 
     @classmethod
     def measure(
-        cls, source: Source, temperature: float, size: int | None, progress: Progress
+        cls, source: PolicySource, temperature: float, size: int | None, progress: Progress
     ) -> Self:
         """Obtain the policy from its source, and judge it."""
         try:

@@ -6,7 +6,8 @@ from pathlib import Path
 from typing import Any
 
 from llm_lattice_tui.agents.recording import bundled_recordings, read_recording
-from llm_lattice_tui.agents.sources import Source, open_model
+from llm_lattice_tui.agents.source import open_model
+from llm_lattice_tui.agents.sources import PolicySource
 from llm_lattice_tui.errors import InputError
 from llm_lattice_tui.llm.model import Access, model_names
 from llm_lattice_tui.preset import KINDS, Preset
@@ -67,6 +68,8 @@ def with_defaults(preset: PresetSource, changes: Mapping[str, Any]) -> dict[str,
     A recording brings its own.
     """
     origin, folder, data = preset_data(preset)
+    if "committee" in data:
+        raise InputError(f"{origin} is a committee, which has no policy to probe; use `run`")
     sections = {name: keys for name, keys in data.items() if isinstance(keys, Mapping)}
     given = {
         f"{name}.{key}": value for name, keys in sections.items() for key, value in keys.items()
@@ -123,7 +126,7 @@ def for_probing(preset: Preset) -> Preset:
     )
 
 
-def with_its_model(source: Source, changes: Mapping[str, Any]) -> Preset:
+def with_its_model(source: PolicySource, changes: Mapping[str, Any]) -> Preset:
     """Return the source's preset with the model as its agent, in place of any recording."""
     agent, recording = source.preset.agent, source.recording
     if agent.recording and recording:

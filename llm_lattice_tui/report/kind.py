@@ -22,14 +22,13 @@ Fitting = TypeVar("Fitting", bound=Fit)
 Result = TypeVar("Result", bound=ProbeResult)
 
 
-class ReportKind(ABC, Generic[Found, Focused, Fitting, Result]):
-    """The tables, plots and paragraphs of one kind, for its studies, its fits and its probes."""
+class ReportKind(ABC, Generic[Found, Focused]):
+    """The tables, plots and paragraphs of one kind of study."""
 
     plots: Gallery[Focused]
     comparisons: Gallery[Sequence[Focused]]
-    # The heading of the bias over the coupling, and what a probe's estimates mean.
-    ratio: str
-    key: str
+    # What the full report has beyond the short one.
+    more = "For every plot and table"
 
     @abstractmethod
     def places(self, findings: Found, *, overlaid: bool = False) -> set[Place]:
@@ -56,6 +55,14 @@ class ReportKind(ABC, Generic[Found, Focused, Fitting, Result]):
     @abstractmethod
     def compare(self, studies: Sequence[Focused], score_file: Path | None) -> Document:
         """Return what sets the studies beside each other and, if the kind can, against scores."""
+
+
+class PolicyReport(ReportKind[Found, Focused], Generic[Found, Focused, Fitting, Result]):
+    """The report of a kind whose policy can also be probed, or fitted to other people's logs."""
+
+    # The heading of the bias over the coupling, and what a probe's estimates mean.
+    ratio: str
+    key: str
 
     @abstractmethod
     def fits(self, fits: Sequence[Fitting], pool: int, score_file: Path | None) -> Document:

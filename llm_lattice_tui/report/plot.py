@@ -54,6 +54,8 @@ class Axis:
     marks: dict[str, float] = field(default_factory=dict)
     # The words that a figure puts before the label, where that is only a symbol.
     name: str = ""
+    # Labels by position, for an axis of categories. Without them, ticks stand at round numbers.
+    ticks: dict[float, str] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)

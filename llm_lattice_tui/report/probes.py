@@ -13,7 +13,7 @@ from llm_lattice_tui.probing.probe import Probed
 from llm_lattice_tui.probing.result import ProbeResult
 from llm_lattice_tui.report.document import Chapter, Document
 from llm_lattice_tui.report.gallery import drawable
-from llm_lattice_tui.report.kinds import KINDS
+from llm_lattice_tui.report.kinds import POLICY_KINDS
 from llm_lattice_tui.report.listings import (
     NONE,
     Listing,
@@ -31,7 +31,7 @@ BRIEF_REPLIES = 4
 
 def _cells(probed: Probed, result: ProbeResult) -> dict[str, str]:
     """Return the place and the estimates of one result, by heading."""
-    estimates = KINDS[probed.target.preset.kind].probe_estimates(result)
+    estimates = POLICY_KINDS[probed.target.preset.kind].probe_estimates(result)
     return result.place | {
         name: cell(each, bound=result.saturated) for name, each in estimates.items()
     }
@@ -39,7 +39,7 @@ def _cells(probed: Probed, result: ProbeResult) -> dict[str, str]:
 
 def summary(probed: Probed) -> Listing:
     """Return the estimates, the paper's ratio and the verdict of each result."""
-    kind, rows = KINDS[probed.target.preset.kind], []
+    kind, rows = POLICY_KINDS[probed.target.preset.kind], []
     losses = any((result.unusable or 0) >= 0.005 for result in probed.results)
     for result in probed.results:
         verdict, bound = result.verdict, result.saturated
@@ -179,7 +179,7 @@ def origin(probed: Probed) -> str:
 
 
 def chapter_of(probed: Probed) -> Chapter:
-    kind, recording = KINDS[probed.target.preset.kind], probed.source.recording
+    kind, recording = POLICY_KINDS[probed.target.preset.kind], probed.source.recording
     tables = [
         replies(probed),
         outcomes(probed),
@@ -220,14 +220,16 @@ def ranking(probes: Sequence[Probed]) -> Listing:
 
 
 def _by_kind(probes: Sequence[Probed]) -> dict[str, list[Probed]]:
-    return {name: [each for each in probes if each.target.preset.kind == name] for name in KINDS}
+    return {
+        name: [each for each in probes if each.target.preset.kind == name] for name in POLICY_KINDS
+    }
 
 
 def paths(probes: Sequence[Probed]) -> dict[str, Plot]:
     """Return the plots that compare the probes of each kind. Bounds are left out."""
     plots: dict[str, Plot] = {}
     for name, alike in _by_kind(probes).items():
-        plots |= KINDS[name].probe_plots(alike)
+        plots |= POLICY_KINDS[name].probe_plots(alike)
     return drawable(plots)
 
 

@@ -10,14 +10,14 @@ from llm_lattice_tui.fitting.result import Fit
 from llm_lattice_tui.report.committee.panel import document_of_votes
 from llm_lattice_tui.report.document import Chapter, Document
 from llm_lattice_tui.report.focus import Focus
-from llm_lattice_tui.report.kinds import KINDS
+from llm_lattice_tui.report.kinds import KINDS, POLICY_KINDS
 from llm_lattice_tui.store.folder import Folder
 from llm_lattice_tui.studies.findings import Findings
 from llm_lattice_tui.text import counted
 
 # A vote log comes from no study of ours, so it is a kind of fit only.
 FIT_REPORTS: dict[str, Callable[[Sequence[Any], int, Path | None], Document]] = {
-    **{name: kind.fits for name, kind in KINDS.items()},
+    **{name: kind.fits for name, kind in POLICY_KINDS.items()},
     "votes": document_of_votes,
 }
 

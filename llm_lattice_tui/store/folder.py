@@ -13,7 +13,6 @@ from pydantic import BaseModel, ConfigDict
 
 from llm_lattice_tui import checksums
 from llm_lattice_tui.agents.recording import Recording, parse_recording
-from llm_lattice_tui.engine.dynamics import RunId
 from llm_lattice_tui.errors import InputError, LatticeError
 from llm_lattice_tui.formats import NEWEST_FORMAT
 from llm_lattice_tui.limits import MIB, parse_json, read_bytes
@@ -188,20 +187,22 @@ class Folder:
 
     @cached_property
     def _runs(self) -> pl.DataFrame:
-        for number in set(batches(self.path / "series")) - self._finished - {0}:
+        for number in set(batches(self.path / self.layout.RUN_TABLES[0])) - self._finished - {0}:
             # A batch that is being written has the one name and then the other.
             file = batch_file(self.path / "runs", number)
             if not (file.with_suffix(".tmp").exists() or file.exists()):
                 self._note_damage(file)
         return self.scan("runs").collect()
 
-    def finished_runs(self) -> set[RunId]:
-        return {RunId(*row) for row in self._runs.select(RunId._fields).iter_rows()}
+    def finished_runs(self) -> set[Any]:
+        return self.layout.run_ids(self._runs.lazy())
 
     def recording(self) -> Recording | None:
         """Return the measured policy, or None for a rule, in live mode, and before measuring."""
         path = self.path / RECORDING
         if self.preset.agent.rule or self.manifest.mode == "live":
+            return None
+        if "policy" not in self.layout.schemas:
             return None
         if not (any(self._finished) or any(batches(self.path / "policy")) or os.path.lexists(path)):
             return None

@@ -8,7 +8,8 @@ import polars as pl
 from llm_lattice_tui.arrays import Ints
 from llm_lattice_tui.engine.simulate import Result
 from llm_lattice_tui.physics.group import AdoptionCurve
-from llm_lattice_tui.store.tables import Columns, Layout, Schemas, format_1_schemas
+from llm_lattice_tui.store.crowd import CrowdLayout, format_1_schemas
+from llm_lattice_tui.store.tables import Columns, Schemas
 
 FORMAT_1 = format_1_schemas(
     situation={"others_up": pl.Int32, "swapped": pl.Boolean},
@@ -17,7 +18,7 @@ FORMAT_1 = format_1_schemas(
 )
 
 
-class GroupLayout(Layout):
+class GroupLayout(CrowdLayout):
     SCHEMAS: ClassVar[dict[int, Schemas]] = {1: FORMAT_1}
     POLICY_KEY = ("size", "temperature", "others_up")
 

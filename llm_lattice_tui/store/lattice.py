@@ -9,7 +9,8 @@ from llm_lattice_tui.arrays import Ints
 from llm_lattice_tui.engine.simulate import Result
 from llm_lattice_tui.physics.group import AdoptionCurve
 from llm_lattice_tui.physics.patterns import K_VALUES, PATTERNS, K
-from llm_lattice_tui.store.tables import MOMENTS, RUN, Columns, Layout, Schemas, format_1_schemas
+from llm_lattice_tui.store.crowd import MOMENTS, RUN, CrowdLayout, format_1_schemas
+from llm_lattice_tui.store.tables import Columns, Schemas
 
 _SITUATION = {"pattern": pl.Int8, "k": pl.Int8}
 _ENTROPY = {"entropy_production": pl.Float64}
@@ -20,7 +21,7 @@ FORMAT_1 = format_1_schemas(_SITUATION, _ENTROPY, {"temperature": pl.Float64} | 
 }
 
 
-class LatticeLayout(Layout):
+class LatticeLayout(CrowdLayout):
     SCHEMAS: ClassVar[dict[int, Schemas]] = {1: FORMAT_1}
     POLICY_KEY = ("temperature", "pattern")
 

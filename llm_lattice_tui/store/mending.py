@@ -1,12 +1,13 @@
 """Making a results folder whole again, after a crash or damage."""
 
+from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 import polars as pl
 
 from llm_lattice_tui.disk import write_whole
-from llm_lattice_tui.engine.dynamics import RunId
 from llm_lattice_tui.errors import InputError
 from llm_lattice_tui.llm.journal import journal_entries, journal_line
 from llm_lattice_tui.parquet import is_sound
@@ -20,17 +21,16 @@ from llm_lattice_tui.store.folder import (
     batch_file,
     batches,
 )
-from llm_lattice_tui.store.tables import RUN_TABLES
 
 
-def clear_damage(folder: Folder) -> tuple[list[Path], set[RunId]]:
+def clear_damage(folder: Folder) -> tuple[list[Path], set[Any]]:
     """Remove what is damaged, and return those files and the runs that went with them.
 
     The writer makes them again. The policy is in the recording and live runs are replayed from
     their journals, so that costs no model call.
     """
     path = folder.path
-    _finish_renames(path)
+    _finish_renames(path, folder.layout.RUN_TABLES)
     gone = [path / table for table in folder.layout.schemas if not (path / table).exists()]
     recording = folder.recording()
     bad = [*folder.damaged, *_drop_single_files(folder)]
@@ -48,11 +48,11 @@ def clear_damage(folder: Folder) -> tuple[list[Path], set[RunId]]:
     return gone + [file for file in bad if file.parent not in gone], lost
 
 
-def _finish_renames(path: Path) -> None:
+def _finish_renames(path: Path, tables: Sequence[str]) -> None:
     """Finish a batch whose first rename happened, and drop one that never got so far."""
-    for table in RUN_TABLES:
+    for table in tables:
         for temporary in (path / table).glob("*.tmp"):
-            if (path / "series" / f"{temporary.stem}.parquet").exists():
+            if (path / tables[0] / f"{temporary.stem}.parquet").exists():
                 temporary.replace(temporary.with_suffix(".parquet"))
             else:
                 temporary.unlink()
@@ -69,10 +69,14 @@ def _drop_single_files(folder: Folder) -> list[Path]:
     return bad
 
 
-def _drop_batches(folder: Folder, *, every: bool) -> tuple[list[Path], set[RunId]]:
+def _drop_batches(folder: Folder, *, every: bool) -> tuple[list[Path], set[Any]]:
     """Remove each batch that has a damaged or missing file, or `every` batch."""
     schemas, expected = folder.layout.schemas, folder.layout.batch_tables(folder.manifest.mode)
-    bad, lost, tables = [], set[RunId](), [table for table in RUN_TABLES if table in schemas]
+    bad, lost, tables = (
+        [],
+        set[Any](),
+        [table for table in folder.layout.RUN_TABLES if table in schemas],
+    )
     for number in sorted({n for table in tables for n in batches(folder.path / table)} - {0}):
         files = {table: batch_file(folder.path / table, number) for table in reversed(tables)}
         files = {table: file for table, file in files.items() if table in expected or file.exists()}
@@ -81,7 +85,7 @@ def _drop_batches(folder: Folder, *, every: bool) -> tuple[list[Path], set[RunId
             bad += [file for file in files.values() if file not in sound]
             for file in sound:
                 rows = pl.scan_parquet(file, glob=False, hive_partitioning=False)
-                lost.update(map(RunId._make, rows.select(RunId._fields).unique().collect().rows()))
+                lost |= folder.layout.run_ids(rows)
             for file in files.values():
                 file.unlink(missing_ok=True)
     return bad, lost

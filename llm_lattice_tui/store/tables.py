@@ -1,41 +1,16 @@
-"""The tables of a results folder: their columns, and their rows from finished runs."""
+"""The tables of a results folder: what each kind of study tells the writer and the reader."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from typing import Any, ClassVar
 
-import numpy as np
 import polars as pl
 
-from llm_lattice_tui.arrays import Ints
-from llm_lattice_tui.engine.simulate import Result
-from llm_lattice_tui.physics.group import AdoptionCurve
 from llm_lattice_tui.preset import Preset
 
 # Types or values, by the name of their column.
 Columns = dict[str, Any]
 Schemas = dict[str, Columns]
-
-# The tables with rows for each run, in the order in which a batch becomes visible.
-# A run is finished once it is in `runs`.
-RUN_TABLES = ("series", "updates", "counts", "shifts", "runs")
-
-RUN = {"size": pl.Int32, "temperature": pl.Float64, "replica": pl.Int32, "sector": pl.Int8}
-MOMENTS = dict.fromkeys(["m", "abs_m", "m2", "m4"], pl.Float64)
-
-
-def format_1_schemas(situation: Columns, of_run: Columns, of_policy: Columns) -> Schemas:
-    """Return the tables that lattices and groups share, with each kind's own columns in them."""
-    step = {"step": pl.Int64, "site": pl.Int32}
-    before, tallies = {"before": pl.Int8}, dict.fromkeys(["n", "n_up", "n_invalid"], pl.Int64)
-    timing = {"tau": pl.Float64, "late_sweeps": pl.Int64}
-    return {
-        "series": RUN | {"sweep": pl.Int64, "m": pl.Float64},
-        "updates": RUN | step | situation | before | {"after": pl.Int8, "reply": pl.String},
-        "counts": RUN | situation | before | {"late": pl.Boolean} | tallies,
-        "runs": RUN | {"sweeps": pl.Int64} | MOMENTS | timing | of_run,
-        "policy": of_policy | {"p_up": pl.Float64, "p_invalid": pl.Float64, "samples": pl.Int64},
-    }
 
 
 class Layout(ABC):
@@ -43,8 +18,11 @@ class Layout(ABC):
 
     # By the format that introduced them. Never change a released entry: add a later one.
     SCHEMAS: ClassVar[dict[int, Schemas]]
-    # The columns that identify a row of `policy`. The last names the situation.
-    POLICY_KEY: ClassVar[tuple[str, ...]]
+    # The tables with rows for each run, in the order in which a batch becomes visible.
+    # The last is `runs`: a run is finished once it is there.
+    RUN_TABLES: ClassVar[tuple[str, ...]]
+    # A named tuple of the columns that identify a run.
+    RUN_ID: ClassVar[Any]
 
     def __init__(self, preset: Preset, format: int) -> None:
         self.preset = preset
@@ -52,90 +30,24 @@ class Layout(ABC):
         self.schemas = self.SCHEMAS[max(each for each in self.SCHEMAS if each <= format)]
         self.newest_schemas = self.SCHEMAS[max(self.SCHEMAS)]
 
+    def run_ids(self, rows: pl.LazyFrame) -> set[Any]:
+        """Return the runs that these rows of a table belong to."""
+        return {*map(self.RUN_ID._make, rows.select(self.RUN_ID._fields).unique().collect().rows())}
+
+    @abstractmethod
     def batch_tables(self, mode: str | None) -> set[str]:
         """Return the tables in which every batch has a file."""
-        tables = {"series", "counts", "runs"}
-        return tables | {"updates"} if self.preset.run.log_updates or mode == "live" else tables
 
-    def rows(self, table: str, results: Sequence[Result]) -> pl.DataFrame:
+    @abstractmethod
+    def rows(self, table: str, results: Sequence[Any]) -> pl.DataFrame:
         """Return the rows of these runs in one of `RUN_TABLES`."""
-        parts = [(each, columns) for each in results if (columns := getattr(self, table)(each))]
-        if not parts:
-            return pl.DataFrame(schema=self.schemas[table])
-        lengths = [len(next(iter(columns.values()))) for _, columns in parts]
-        keys = pl.DataFrame([(*each.run, each.sector) for each, _ in parts], RUN, orient="row")
-        data = {name: np.concatenate([part[name] for _, part in parts]) for name in parts[0][1]}
-        frame = keys[np.repeat(np.arange(len(parts)), lengths)].hstack(_frame(data))
-        return _typed(self.schemas[table], frame)
-
-    def policy_rows(
-        self, curve: AdoptionCurve, size: int | None, temperature: float
-    ) -> pl.DataFrame:
-        """Return the rows of `policy` for the situations in which it was measured."""
-        policy = curve.policy
-        data = self.measured(curve, size) | {"p_up": policy.p_up, "p_invalid": policy.p_invalid}
-        if policy.tallies is not None:
-            data["samples"] = policy.tallies.sum(axis=1)
-        frame = _frame(data).with_columns(size=size, temperature=temperature)
-        return _typed(self.schemas["policy"], frame)
 
     @abstractmethod
-    def situation(self, result: Result, index: Ints) -> Columns:
-        """Return the columns that describe these situations of a run."""
-
-    @abstractmethod
-    def measured(self, curve: AdoptionCurve, size: int | None) -> Columns:
-        """Return the columns that describe the situations of a measured policy."""
-
-    # Each method below returns one run's columns in the table of its name.
-
-    def series(self, result: Result) -> Columns:
-        return {"sweep": result.series.sweeps, "m": result.series.m}
-
-    def updates(self, result: Result) -> Columns:
-        if not result.logs:
-            return {}
-        events = np.concatenate([log.events for log in result.logs])
-        columns = {
-            "step": np.arange(len(events)),
-            "site": np.concatenate([log.sites for log in result.logs]),
-            **self.situation(result, events >> 2),
-            "before": (events & 2).astype(np.int8) - 1,
-            "after": 2 * (events & 1).astype(np.int8) - 1,
-        }
-        if replies := [reply for log in result.logs for reply in log.replies or ()]:
-            columns["reply"] = np.array(replies, dtype=object)
-        return columns
-
-    def counts(self, result: Result) -> Columns:
-        n = result.counts.sum(axis=-1)
-        late, situation, before = seen = np.nonzero(n)
-        return {
-            **self.situation(result, situation),
-            "before": 2 * before - 1,
-            "late": late.astype(bool),
-            "n": n[seen],
-            "n_up": result.counts[..., 1][seen],
-            "n_invalid": result.unusable[seen],
-        }
-
-    def runs(self, result: Result) -> Columns:
-        return {
-            "sweeps": [result.sweeps],
-            **dict(zip(MOMENTS, result.moments[:, None], strict=True)),
-            "tau": [np.nan if result.tau is None else result.tau],
-            "late_sweeps": [result.late_sweeps],
-            "entropy_production": [result.entropy_production],
-            "consensus_time": [np.nan if result.consensus_time is None else result.consensus_time],
-        }
+    def row_count(self, result: Any) -> int:
+        """Return about how many rows a run holds in memory until it is written."""
 
 
-def _frame(data: Columns) -> pl.DataFrame:
-    texts = {name: values.tolist() for name, values in data.items() if values.dtype == object}
-    return pl.DataFrame(data | texts, nan_to_null=True)
-
-
-def _typed(schema: Columns, frame: pl.DataFrame) -> pl.DataFrame:
+def typed(schema: Columns, frame: pl.DataFrame) -> pl.DataFrame:
     """Return just the schema's columns, with nulls in those that the frame lacks."""
     missing = {name: pl.lit(None) for name in schema if name not in frame}
     return frame.with_columns(**missing).select(list(schema)).cast(pl.Schema(schema))

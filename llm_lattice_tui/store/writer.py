@@ -9,7 +9,7 @@ import os
 import shutil
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -21,7 +21,6 @@ from llm_lattice_tui import checksums
 from llm_lattice_tui.agents.recording import Recording
 from llm_lattice_tui.disk import write_synced, write_whole
 from llm_lattice_tui.engine.dynamics import RunId
-from llm_lattice_tui.engine.simulate import Result
 from llm_lattice_tui.errors import InputError, LatticeError, is_disk_full
 from llm_lattice_tui.llm.journal import Journal
 from llm_lattice_tui.parquet import encoded, require_utf8_name
@@ -41,7 +40,6 @@ from llm_lattice_tui.store.folder import (
 )
 from llm_lattice_tui.store.kinds import KINDS
 from llm_lattice_tui.store.mending import clear_damage
-from llm_lattice_tui.store.tables import RUN_TABLES
 from llm_lattice_tui.text import printable
 
 LOCK = ".llm-lattice.lock"
@@ -100,12 +98,17 @@ def journal_of(path: Path, run: RunId) -> Journal:
 class Writer:
     """Writes one results folder, whose lock is held. Any thread may call `add`."""
 
-    def __init__(self, path: Path, manifest: Manifest, held: Folder | None) -> None:
-        """Start a folder, or mend the one that `held` found there."""
+    def __init__(
+        self, path: Path, manifest: Manifest, held: Folder | None, inputs: Mapping[str, Path]
+    ) -> None:
+        """Start a folder, or mend the one that `held` found there.
+
+        `inputs` has the files that the preset names, by key, which are copied into the folder.
+        """
         self.path = path
         self.manifest = manifest
         self._lock = threading.RLock()
-        self._waiting: list[Result] = []
+        self._waiting: list[Any] = []
         self._rows = 0
         self._closed = False
         self._started = self._synced = time.monotonic()
@@ -118,7 +121,10 @@ class Writer:
                 (path / table).mkdir(exist_ok=True)
                 empty = self._encoded(table, pl.DataFrame(schema=schema))
                 write_whole(batch_file(path / table, 0), empty)
-        self._batch = max(batches(path / "series"))
+        self._batch = max(batches(path / self.layout.RUN_TABLES[0]))
+        self._copies = [path / name for name in preset.files().values()]
+        for original, copy in zip(inputs.values(), self._copies, strict=True):
+            write_whole(copy, original.read_bytes())
         write_whole(path / PRESET, to_toml(preset).encode())
         self._write_manifest()
 
@@ -142,11 +148,12 @@ class Writer:
         spares = {MANIFEST: self._manifest_text()} if table in TABLES_WITH_MANIFEST else {}
         return encoded(frame, spares | ({RECORDING: recording} if recording else {}))
 
-    def keep_policy(self, rows: pl.DataFrame, recording: Recording | None) -> None:
+    def keep_policy(
+        self, rows: pl.DataFrame, key: Sequence[str], recording: Recording | None
+    ) -> None:
         """Write the recording and the policy's new rows, which must agree with those there."""
         folder, table = Folder(self.path, mending=True), self.path / "policy"
         held = folder.read("policy")
-        key = self.layout.POLICY_KEY
         both = rows.join(held, on=key)
         if ((both["p_up"] - both["p_up_right"]).abs() > 1e-9).any():
             raise LatticeError(
@@ -167,15 +174,11 @@ class Writer:
         """Return a live run's replies, which are kept so that mending takes no call."""
         return journal_of(self.path, run)
 
-    def add(self, result: Result) -> None:
+    def add(self, result: Any) -> None:
         """Take a finished run, which is written with the next batch."""
         with self._lock:
             self._waiting.append(result)
-            self._rows += (
-                len(result.series.m)
-                + result.unusable.size
-                + sum(len(log.sites) for log in result.logs)
-            )
+            self._rows += self.layout.row_count(result)
             if self._rows > MAX_WAITING_ROWS:
                 self.sync()
 
@@ -194,7 +197,7 @@ class Writer:
             self._closed = True
             self._batch += 1
             staged = []
-            for table in RUN_TABLES:
+            for table in self.layout.RUN_TABLES:
                 if table in self.layout.batch_tables(self.manifest.mode):
                     frame = self.layout.rows(table, self._waiting)
                     staged.append(batch_file(self.path / table, self._batch).with_suffix(".tmp"))
@@ -211,8 +214,8 @@ class Writer:
 
     def discard(self) -> None:
         """Take back a folder that holds no result, so that it stands in no later study's way."""
-        for name in (MANIFEST, PRESET):
-            (self.path / name).unlink()
+        for file in (self.path / MANIFEST, self.path / PRESET, *self._copies):
+            file.unlink()
         for table in self.layout.schemas:
             shutil.rmtree(self.path / table)
         (self.path / LOCK).unlink()

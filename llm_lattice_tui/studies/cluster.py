@@ -8,11 +8,9 @@ from typing import Any
 
 from llm_lattice_tui import __version__
 from llm_lattice_tui.engine.dynamics import RunId
-from llm_lattice_tui.engine.simulate import Result, Tables
 from llm_lattice_tui.errors import InputError, LatticeError
 from llm_lattice_tui.preset import Preset
 from llm_lattice_tui.progress import TICK, Progress
-from llm_lattice_tui.studies.kinds import KINDS
 from llm_lattice_tui.text import printable
 
 CONNECT_SECONDS = 10
@@ -21,13 +19,16 @@ TASK_UPDATES, TASK_RUNS = 5 * 10**7, 100
 # Tasks sent ahead for each of the cluster's threads.
 AHEAD = 4
 
-Batch = list[tuple[RunId, Tables]]
+# Makes one run from its tables. The tables and the result are of the kind's own types.
+Simulator = Callable[[Preset, RunId, Any, Progress], Any]
 
 
-def _simulate(version: str, preset: Preset, batch: Batch) -> list[Result]:
+def _simulate(
+    version: str, simulate: Simulator, preset: Preset, batch: list[tuple[RunId, Any]]
+) -> list[Any]:
     if version != __version__:
         raise LatticeError(f"a worker has llm-lattice {__version__}, not {version}; install that")
-    return [KINDS[preset.kind].simulate(preset, run, tables, Progress()) for run, tables in batch]
+    return [simulate(preset, run, tables, Progress()) for run, tables in batch]
 
 
 @contextmanager
@@ -60,11 +61,12 @@ class Cluster:
 
     def run(
         self,
+        simulate: Simulator,
         preset: Preset,
         runs: Sequence[RunId],
-        tables: Callable[[RunId], Tables],
+        tables: Callable[[RunId], Any],
         updates: Callable[[RunId], int],
-        finished: Callable[[Result], None],
+        finished: Callable[[Any], None],
         progress: Progress,
     ) -> None:
         """Make the runs on the cluster, and pass each result to `finished`.
@@ -80,7 +82,9 @@ class Cluster:
                 threads = sum(self._client.nthreads().values())
                 for batch in islice(batches, max(0, AHEAD * (threads + 1) - len(sent))):
                     work = [(run, tables(run)) for run in batch]
-                    future = self._client.submit(_simulate, __version__, preset, work, pure=False)
+                    future = self._client.submit(
+                        _simulate, __version__, simulate, preset, work, pure=False
+                    )
                     future.add_done_callback(ready.put)
                     sent.add(future)
             if not sent:

@@ -89,7 +89,7 @@ def source_caveats(
     folder: Folder, recording: Recording | None, done: int, unusable: dict[tuple[int, float], float]
 ) -> list[Caveat]:
     """Return the warnings about the runs that are missing, and about the model's replies."""
-    caveats, symbol = [], folder.preset.crowd.SYMBOL
+    caveats, symbol = [], folder.preset.section.SYMBOL
     if folder.manifest.status != "done":
         message = f"The study is not finished: {done:,} of {folder.preset.run_count:,} runs."
         caveats.append(Caveat("unfinished", message))

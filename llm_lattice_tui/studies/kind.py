@@ -1,43 +1,90 @@
 """What planning, running and costing ask of a kind of study."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
 
-from llm_lattice_tui.engine.dynamics import RunId
-from llm_lattice_tui.engine.simulate import Result, Tables
-from llm_lattice_tui.physics.policy import Policy
+from llm_lattice_tui.agents.calls import CallCost, Span
+from llm_lattice_tui.agents.source import Source
+from llm_lattice_tui.errors import InputError
+from llm_lattice_tui.llm.model import Access
+from llm_lattice_tui.llm.server import Question, Reply
 from llm_lattice_tui.preset import Preset
 from llm_lattice_tui.progress import Progress
 from llm_lattice_tui.store.folder import Folder
+from llm_lattice_tui.store.writer import Writer
 from llm_lattice_tui.studies.findings import Findings
+
+if TYPE_CHECKING:
+    from llm_lattice_tui.studies.cluster import Cluster
+    from llm_lattice_tui.studies.plan import Plan
+
+# Runs by their ids, which are tuples of the kind's own.
+Runs = list[Any]
+
+
+@dataclass(frozen=True)
+class Work:
+    """What some runs will take."""
+
+    updates: Span
+    calls: CallCost
+    # Of computing, by the clock. The calls' time comes on top.
+    seconds: Span
+    disk_bytes: Span
+    notes: list[str]
 
 
 class StudyKind(ABC):
     """One kind of study. Its object has no state, and is found in `studies.kinds`."""
 
-    # What a dry run says about the cost of this kind.
-    cost_notes: Sequence[str] = ()
+    @abstractmethod
+    def open_source(self, preset: Preset, access: Access) -> Source:
+        """Return the preset's agents, without contacting a server."""
 
     @abstractmethod
-    def require_within_limits(self, preset: Preset) -> None:
-        """Refuse a grid that is too large for this kind."""
+    def check(self, plan: "Plan") -> None:
+        """Refuse a plan that is past a limit, or that its agents cannot serve."""
 
     @abstractmethod
-    def passes(self, preset: Preset, mode: str | None) -> int:
-        """Return how often each run is made."""
+    def runs(self, plan: "Plan") -> Runs:
+        """Return the plan's runs, in the order in which they are made."""
 
     @abstractmethod
-    def update_seconds(self, size: int) -> float:
-        """Return about how long one compiled update takes."""
+    def work(self, plan: "Plan", left: Runs, *, cached: bool) -> Work:
+        """Return what these runs will take. Without `cached`, no server is contacted."""
 
     @abstractmethod
-    def tables(self, preset: Preset, policy: Policy, temperature: float, sector: int) -> Tables:
-        """Return what compiled runs need from the policy."""
+    def resume(self, plan: "Plan", folder: Folder) -> bool:
+        """Give the agents what the folder holds of them, and return whether it holds a reply."""
+
+    def stored_exchanges(self, plan: "Plan") -> Iterable[tuple[Question, Reply]]:
+        """Return earlier replies to check an upgraded server with, if the cache kept none."""
+        return ()
 
     @abstractmethod
-    def simulate(self, preset: Preset, run: RunId, tables: Tables, progress: Progress) -> Result:
-        """Make one compiled run."""
+    def prepare(self, plan: "Plan", earlier: Runs, writer: Writer, progress: Progress) -> None:
+        """Get the agents ready for the plan's runs, and for those of an earlier grid."""
+
+    @abstractmethod
+    def simulate(
+        self,
+        plan: "Plan",
+        left: Runs,
+        writer: Writer,
+        progress: Progress,
+        cluster: "Cluster | None",
+    ) -> None:
+        """Make these runs, and hand each result to the writer."""
 
     @abstractmethod
     def analyse(self, folder: Folder, fit_sizes: Sequence[int] | None, pool: int) -> Findings:
         """Return the findings of a results folder."""
+
+
+def refuse_lattice_options(folder: Folder, fit_sizes: Sequence[int] | None, pool: int) -> None:
+    if fit_sizes or pool > 1:
+        raise InputError(
+            f"{folder.path} holds {folder.preset.kind}s; --fit-sizes and --pool are for lattices"
+        )

@@ -3,12 +3,17 @@
 from collections.abc import Sequence
 
 from llm_lattice_tui.store.folder import Folder
+from llm_lattice_tui.studies.committee.kind import CommitteeKind
 from llm_lattice_tui.studies.findings import Findings
 from llm_lattice_tui.studies.group.kind import GroupKind
 from llm_lattice_tui.studies.kind import StudyKind
 from llm_lattice_tui.studies.lattice.kind import LatticeKind
 
-KINDS: dict[str, StudyKind] = {"lattice": LatticeKind(), "group": GroupKind()}
+KINDS: dict[str, StudyKind] = {
+    "lattice": LatticeKind(),
+    "group": GroupKind(),
+    "committee": CommitteeKind(),
+}
 
 
 def analyse(folder: Folder, fit_sizes: Sequence[int] | None = None, pool: int = 1) -> Findings:

@@ -2,33 +2,23 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import product
 from pathlib import Path
 from typing import Any
 
 from llm_lattice_tui import paths, seeds
-from llm_lattice_tui.agents.kinds import situations_of
-from llm_lattice_tui.agents.sources import Source, open_source
+from llm_lattice_tui.agents.source import Source
 from llm_lattice_tui.apis import IGNORED_BY_OLLAMA
-from llm_lattice_tui.engine.dynamics import RunId
-from llm_lattice_tui.engine.length import sweep_range
 from llm_lattice_tui.errors import InputError
 from llm_lattice_tui.llm.model import Access
 from llm_lattice_tui.preset import Preset
 from llm_lattice_tui.preset.grid import MAX_RUNS, MAX_TEMPERATURES
 from llm_lattice_tui.preset.loading import Variants
 from llm_lattice_tui.preset.vary import SOURCE_KEYS
-from llm_lattice_tui.progress import Progress
-from llm_lattice_tui.store.folder import JOURNALS, Folder, is_study
+from llm_lattice_tui.store.folder import Folder, is_study
 from llm_lattice_tui.store.writer import require_room
-from llm_lattice_tui.studies.kind import StudyKind
+from llm_lattice_tui.studies.kind import Runs, StudyKind
 from llm_lattice_tui.studies.kinds import KINDS
 from llm_lattice_tui.text import printable, shortened, slug
-
-# A run's log is held in memory until the run ends.
-MAX_LOGGED_UPDATES = 10**8
-# So are the replies that are sampled at one size and temperature.
-MAX_SAMPLED = 2 * 10**6
 
 
 @dataclass(frozen=True)
@@ -52,54 +42,31 @@ class Plan:
     @classmethod
     def of(cls, preset: Preset, out: Path | None, setup: Setup) -> "Plan":
         """Return the plan of a preset, after every check that needs no server."""
-        source = open_source(preset, setup)
+        source = KINDS[preset.kind].open_source(preset, setup)
         plan = cls(source, (out or _default_folder(source)).expanduser().absolute(), setup)
-        if source.live and setup.scheduler:
-            raise InputError(
-                "--scheduler cannot run live mode, because workers get tables and no model; "
-                "repeat --host to use several servers"
-            )
-        plan._require_within_limits()
-        if not source.model:
-            source.prepare(preset.run.temperatures, preset.policy_sizes, Progress())
+        plan.kind.check(plan)
         require_room(plan.path)
         if folder := plan.folder():
             plan.require_same(_settings(folder.preset), _settings(source.preset))
+            held, content = folder.manifest.provenance, source.content()
+            plan.require_same({key: held.get(key) for key in content}, content)
             plan.grown(folder.preset)
         return plan
-
-    def _require_within_limits(self) -> None:
-        preset = self.preset
-        longest = self.updates(RunId(preset.sizes[-1], 0, 0))[1]
-        if preset.run.log_updates and longest > MAX_LOGGED_UPDATES:
-            raise InputError(
-                f"run.log_updates: a run of size {preset.sizes[-1]} can take {longest:,} updates, "
-                f"and the limit for a log is {MAX_LOGGED_UPDATES:,}; set fewer run.sweeps"
-            )
-        self.kind.require_within_limits(preset)
-        situations = situations_of(preset, preset.policy_sizes[-1])
-        if not preset.agent.rule:
-            situations.wording.require_room(preset.crowd.neighbours(preset.sizes[-1]))
-        if self.source.model and (calls := len(situations) * preset.agent.samples) > MAX_SAMPLED:
-            raise InputError(
-                f"agent.samples asks for {calls:,} replies at each temperature, and the limit is "
-                f"{MAX_SAMPLED:,}"
-            )
 
     def grown(self, held: Preset) -> Preset:
         """Return the preset with a grid that covers its own runs and those of `held`."""
         preset, data = self.preset, self.preset.resolved()
-        sizes = {*preset.sizes, *held.sizes}
+        grid = preset.section.covering(held.section)
         temperatures = {*preset.run.temperatures, *held.run.temperatures}
         replicas = max(preset.run.replicas, held.run.replicas)
-        runs = len(sizes) * len(temperatures) * replicas
+        runs = len(grid["sizes"]) * len(temperatures) * replicas
         if runs > MAX_RUNS or len(temperatures) > MAX_TEMPERATURES:
             raise InputError(
                 f"with the grid that {self.path} holds, this makes {len(temperatures):,} "
                 f"temperatures and {runs:,} runs, and the limits are {MAX_TEMPERATURES:,} and "
                 f"{MAX_RUNS:,}; give --out another folder"
             )
-        data[preset.kind]["sizes"] = [*sizes]
+        data[preset.kind] |= grid
         data["run"] |= {"temperatures": [*temperatures], "replicas": replicas}
         return Preset.model_validate(data)
 
@@ -115,31 +82,20 @@ class Plan:
         """Return the results folder as it is now, or None if it holds no study yet."""
         return Folder(self.path, mending=True) if is_study(self.path) else None
 
-    def runs(self) -> list[RunId]:
-        run = self.preset.run
-        grid = product(self.preset.sizes, run.temperatures, range(run.replicas))
-        return [RunId(*each) for each in grid]
+    def runs(self) -> Runs:
+        return self.kind.runs(self)
 
-    def runs_left(self, folder: Folder | None) -> list[RunId]:
+    def runs_left(self, folder: Folder | None) -> Runs:
         finished = folder.finished_runs() if folder else set()
         return [run for run in self.runs() if run not in finished]
 
-    def updates(self, run: RunId) -> tuple[int, int]:
-        """Return the fewest and the most updates that a run can take."""
-        fewest, most = sweep_range(self.preset.run, run.size)
-        return fewest * self.preset.agents(run.size), most * self.preset.agents(run.size)
-
     def resume(self, folder: Folder) -> None:
-        """Carry on with the folder's own policy, if the settings and the model are its own."""
+        """Carry on with the folder's own agents, if the settings and the model are its own."""
         self.require_same(_settings(folder.preset), _settings(self.preset))
         held, model = folder.manifest.provenance, self.source.model
-        if model:
-            # One that is lost is measured again, and checked against the policy table.
-            self.source.recording = folder.recording()
-            if folder.manifest.calls or self.source.recording or (self.path / JOURNALS).exists():
-                model.continue_from(held)
-            else:  # with no reply yet, any version of the server will do
-                held = held | {"server_version": model.identify().server_version}
+        if model and not self.kind.resume(self, folder):
+            # With no reply yet, any version of the server will do.
+            held = held | {"server_version": model.identify().server_version}
         identity = self.source.identity()
         self.require_same({key: held.get(key) for key in identity}, identity)
 
@@ -166,6 +122,7 @@ def _settings(preset: Preset, *, defaults: bool = True) -> dict[str, Any]:
     if preset.agent.recording:
         # A recording is known by its content, not by where it lies.
         settings["agent.recording"] = "a recording"
+    settings |= dict.fromkeys(preset.files(), "a file")  # and so is any other file
     if preset.agent.api == "ollama":
         # Version 0.1 took these, and a study must be able to go on without them.
         options = settings.pop("agent.options", {})
@@ -181,7 +138,7 @@ def _default_folder(source: Source, name: str = "", varied: Sequence[str] = ()) 
     """
     # Without defaults too, so that a key added by a later version leaves the name as it is.
     settings = _settings(source.preset, defaults=False)
-    settings |= {} if source.model else {f"agent.{k}": v for k, v in source.identity().items()}
+    settings |= {f"agent.{key}": value for key, value in source.content().items()}
     left_out = {*varied, *(SOURCE_KEYS if SOURCE_KEYS & set(varied) else ())}
     kept = {
         k: v for k, v in settings.items() if not any(f"{e}.".startswith(f"{k}.") for e in left_out)
@@ -195,6 +152,8 @@ def plans_of(variants: Variants, out: Path | None, setup: Setup) -> list[Plan]:
     first = next(iter(variants.presets.values()))
     if not variants.varied:
         return [Plan.of(first, out, setup)]
-    out = out or _default_folder(open_source(first, setup), variants.name, variants.varied)
+    if out is None:
+        source = KINDS[first.kind].open_source(first, setup)
+        out = _default_folder(source, variants.name, variants.varied)
     require_room(out.expanduser(), for_several=True)
     return [Plan.of(preset, out / label, setup) for label, preset in variants.presets.items()]

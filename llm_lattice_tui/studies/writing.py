@@ -3,15 +3,16 @@
 import threading
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
+from itertools import islice
 
 from llm_lattice_tui import __version__
 from llm_lattice_tui.errors import LatticeError, RetryableError, ServerAway, Stopped, write_failure
+from llm_lattice_tui.llm.references import KEPT
 from llm_lattice_tui.machine import hardware
 from llm_lattice_tui.progress import Progress
 from llm_lattice_tui.store.folder import Folder, Manifest, Status
 from llm_lattice_tui.store.writer import Writer, locked
 from llm_lattice_tui.studies.plan import Plan
-from llm_lattice_tui.studies.upgrade import check_upgraded_server
 
 SYNC_POLL = 0.5
 
@@ -24,16 +25,16 @@ def writing(plan: Plan, progress: Progress) -> Iterator[Writer]:
         with locked(plan.path):
             if folder := plan.folder():
                 plan.resume(folder)
-                check_upgraded_server(plan, progress)
+                _check_upgraded_servers(plan, progress)
             manifest = _manifest(plan, folder)
-            writer = Writer(plan.path, manifest, folder)
+            writer = Writer(plan.path, manifest, folder, plan.preset.files())
             try:
                 with closing(writer), _syncing(writer, plan, manifest.calls, progress):
                     yield writer
             except LatticeError as error:
                 # A study that its server let down keeps its folder, which names that server.
-                begun = source.calls and (source.live or isinstance(error, RetryableError))
-                if source.model and not (folder or source.recording or begun):
+                let_down = source.calls and isinstance(error, RetryableError)
+                if not (folder or source.has_results or let_down):
                     writer.discard()
                 raise
             finally:
@@ -42,6 +43,20 @@ def writing(plan: Plan, progress: Progress) -> Iterator[Writer]:
         raise ServerAway(f"{error}. The replies so far are kept") from None
     except OSError as error:
         raise write_failure(error, plan.path) from None
+
+
+def _check_upgraded_servers(plan: Plan, progress: Progress) -> None:
+    """Raise unless each model answers as it did before its server's upgrade, if there was one."""
+    for model in plan.source.models:
+        if not model.version_is_new():
+            continue
+        # Version 0.1 kept no references, and a cache can be deleted.
+        if not model.references.replies:
+            for question, reply in islice(plan.kind.stored_exchanges(plan), sum(KEPT.values())):
+                model.references.offer(question, reply)
+        # With nothing to compare, the study can still go on for as long as it needs no call.
+        if model.references.replies:
+            model.check_version(progress)
 
 
 @contextmanager
@@ -90,18 +105,17 @@ def _manifest(plan: Plan, folder: Folder | None) -> Manifest:
     """Return the folder's manifest with its grid grown, or a new one."""
     preset, source = plan.preset, plan.source
     if folder:
-        grown = plan.grown(folder.preset).resolved()
+        grown = plan.grown(folder.preset).with_copies().resolved()
         changes = {"status": "running", "preset": grown, **source.identity()}
         return folder.manifest.model_copy(update=changes)
-    agent = source.recording.agent if source.recording else preset.resolved()["agent"]
     return Manifest.model_validate(
         {
             "format": preset.needed_format(),
             "source": source.kind,
             "model": source.name,
             "mode": source.mode,
-            "preset": preset.resolved(),
-            "sampler": agent.get("sampler"),
+            "preset": preset.with_copies().resolved(),
+            "sampler": source.sampler(),
             **source.identity(),
             "hardware": hardware(),
             "version": __version__,

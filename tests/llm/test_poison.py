@@ -11,7 +11,7 @@ from fake_server import COUPLINGS, FIELD, toy_reply, toy_tokens
 from helpers import TOY, assert_same_rows, command, preset, preset_file, spawn, study, wait_for
 
 from llm_lattice_tui import load, probe, run
-from llm_lattice_tui.agents.sources import open_model
+from llm_lattice_tui.agents.source import open_model
 from llm_lattice_tui.errors import InputError, ServerError
 from llm_lattice_tui.llm.faults import is_suspect
 from llm_lattice_tui.llm.journal import journal_entries, journal_line

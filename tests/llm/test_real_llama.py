@@ -12,7 +12,7 @@ import httpx
 import pytest
 from helpers import preset, study, wait_for
 
-from llm_lattice_tui.agents.sources import open_model
+from llm_lattice_tui.agents.source import open_model
 from llm_lattice_tui.errors import ServerError
 from llm_lattice_tui.llm.model import Access
 from llm_lattice_tui.llm.server import Question

@@ -15,7 +15,7 @@ from scipy.special import expit, logit
 from scipy.stats import binom
 
 from llm_lattice_tui import load, probe, run
-from llm_lattice_tui.agents.sources import open_model
+from llm_lattice_tui.agents.source import open_model
 from llm_lattice_tui.errors import InputError, ServerError
 from llm_lattice_tui.llm.model import Access
 from llm_lattice_tui.llm.server import Question

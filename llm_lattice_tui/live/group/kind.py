@@ -1,6 +1,6 @@
 import numpy as np
 
-from llm_lattice_tui.agents.sources import Source
+from llm_lattice_tui.agents.sources import PolicySource
 from llm_lattice_tui.analysis.group.majority_force import fit_force
 from llm_lattice_tui.analysis.group.verdict import judge_curve
 from llm_lattice_tui.engine.dynamics import warm_up
@@ -20,7 +20,7 @@ class GroupKind(LiveKind):
     def warm_up(self) -> None:
         warm_up(group=True)
 
-    def fit(self, source: Source, controls: Controls) -> GroupFit:
+    def fit(self, source: PolicySource, controls: Controls) -> GroupFit:
         size, temperature = controls.size, controls.temperature
         curve = source.curve(temperature, size)
         if controls.altered:

@@ -1,6 +1,6 @@
 from typing import Any
 
-from llm_lattice_tui.agents.sources import Source
+from llm_lattice_tui.agents.sources import PolicySource
 from llm_lattice_tui.analysis.lattice.fingerprint import Fingerprint, fingerprint
 from llm_lattice_tui.engine.dynamics import warm_up
 from llm_lattice_tui.errors import InputError
@@ -32,7 +32,7 @@ class LatticeKind(LiveKind):
     def warm_up(self) -> None:
         warm_up()
 
-    def fit(self, source: Source, controls: Controls) -> Fingerprint | None:
+    def fit(self, source: PolicySource, controls: Controls) -> Fingerprint | None:
         return fingerprint(source.policy(controls.temperature))
 
     def saved_settings(self, controls: Controls) -> dict[str, Any]:

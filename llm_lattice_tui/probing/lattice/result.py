@@ -7,7 +7,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from llm_lattice_tui.agents.sources import Source
+from llm_lattice_tui.agents.sources import PolicySource
 from llm_lattice_tui.analysis.estimate import columns
 from llm_lattice_tui.analysis.lattice.balance import Balance, detailed_balance
 from llm_lattice_tui.analysis.lattice.fingerprint import Fingerprint, fingerprint
@@ -34,7 +34,7 @@ class LatticeResult(ProbeResult):
 
     @classmethod
     def measure(
-        cls, source: Source, temperature: float, size: int | None, progress: Progress
+        cls, source: PolicySource, temperature: float, size: int | None, progress: Progress
     ) -> Self:
         result = super().measure(source, temperature, size, progress)
         if temperature == 0 and source.mode != "sampled" and result.curve:

@@ -16,7 +16,7 @@ from llm_lattice_tui.report.group import listings
 from llm_lattice_tui.report.group.focus import GroupFocus
 from llm_lattice_tui.report.group.plots import COMPARISONS, PLOTS, force_plot
 from llm_lattice_tui.report.group.scores import against_scores
-from llm_lattice_tui.report.kind import ReportKind
+from llm_lattice_tui.report.kind import PolicyReport
 from llm_lattice_tui.report.listings import Listing
 from llm_lattice_tui.report.methods import describe_agents
 from llm_lattice_tui.report.plot import Curve, Plot, floats, split
@@ -24,7 +24,7 @@ from llm_lattice_tui.studies.group.findings import GroupFindings
 from llm_lattice_tui.text import counted
 
 
-class GroupReport(ReportKind[GroupFindings, GroupFocus, FittedGroups, GroupResult]):
+class GroupReport(PolicyReport[GroupFindings, GroupFocus, FittedGroups, GroupResult]):
     plots = PLOTS
     comparisons = COMPARISONS
     ratio = "|bias|/β"

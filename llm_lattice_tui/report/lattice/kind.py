@@ -14,7 +14,7 @@ from llm_lattice_tui.probing.lattice.result import LatticeResult
 from llm_lattice_tui.probing.probe import Probed
 from llm_lattice_tui.report.document import Chapter, Document
 from llm_lattice_tui.report.focus import Place
-from llm_lattice_tui.report.kind import ReportKind
+from llm_lattice_tui.report.kind import PolicyReport
 from llm_lattice_tui.report.lattice import listings
 from llm_lattice_tui.report.lattice.coupling_plots import plane_of
 from llm_lattice_tui.report.lattice.focus import LatticeFocus
@@ -36,7 +36,7 @@ ORDINALS = ("first", "second", "third", "fourth")
 BY_K = "The fit uses the sum of the neighbours, so it cannot show whether agents just copy one."
 
 
-class LatticeReport(ReportKind[LatticeFindings, LatticeFocus, Fitted, LatticeResult]):
+class LatticeReport(PolicyReport[LatticeFindings, LatticeFocus, Fitted, LatticeResult]):
     plots = PLOTS
     comparisons = COMPARISONS
     ratio = listings.RATIO

@@ -57,7 +57,8 @@ HATCHES = ["////", "....", "xxxx"]
 MARK_DASHES: list[Any] = [":", (0, (8, 3))]
 # A curve of more points has its errors as a band, and a marker at this share of the axes' diagonal.
 MAX_MARKED, MARKER_SPACING = 40, 0.15
-MAX_TICKS = 8
+MAX_TICKS, TICK_ROOM = 8, 18
+SLANTED: dict[str, Any] = {"rotation": 30, "ha": "right", "rotation_mode": "anchor"}
 SYMBOLS = {
     "J̃": r"\tilde{J}",
     "h̃": r"\tilde{h}",
@@ -171,7 +172,11 @@ def _set_axis(axes: Axes, name: str, axis: Axis, values: Floats) -> None:
     axes.autoscale_view()
     label = _typeset(f"{axis.name} {axis.label}".strip(), TITLE_ROOM if name == "x" else AXIS_ROOM)
     axes.set(**{f"{name}label": label, f"{name}lim": axis.limits})
-    if axis.log:
+    if axis.ticks:
+        labels = [_typeset(shortened(text, TICK_ROOM), TICK_ROOM) for text in axis.ticks.values()]
+        crowded = name == "x" and max(map(len, labels)) * len(labels) > TITLE_ROOM
+        ruler.set_ticks([*axis.ticks], labels, **(SLANTED if crowded else {}))
+    elif axis.log:
         ruler.set_major_locator(_log_ticks(np.log10(ruler.get_view_interval()), values))
         ruler.set_major_formatter(ticker.FuncFormatter(_plain))
         ruler.set_minor_locator(ticker.NullLocator())

@@ -51,6 +51,9 @@ def _data(plot: Plot) -> Iterable[Sequence[object]]:
         columns = [blank if c is None else c for c in (curve.x, curve.x_err, curve.y, curve.y_err)]
         for row in np.stack(columns, axis=1).tolist():
             cells = [cell if np.isfinite(cell) else None for cell in row]
+            if plot.x.ticks and cells[0] is not None:
+                # Curves stand a little beside their category, which is what counts.
+                cells[0] = plot.x.ticks.get(round(cells[0]), round(cells[0]))
             yield curve.label, *cells, plot.x.label, plot.y.label
 
 

@@ -15,7 +15,7 @@ from rich.text import Text
 
 from llm_lattice_tui.arrays import Floats
 from llm_lattice_tui.report.plot import PALETTE, Axis, Curve, Plot, floats
-from llm_lattice_tui.text import printable
+from llm_lattice_tui.text import printable, shortened
 
 DOTS = {"points": "●", "bounds": "▲"}
 # Where there is no colour, each curve carries one of these.
@@ -161,6 +161,10 @@ def draw(
         figure.axes(False, axis=0)
     for name, scale, most in (("x", x, max(3, width // 10)), ("y", y, max(3, height // 3))):
         figure.ruler(name).lim(0, 1).ticks(*scale.ticks(most))
+    if named := plot.x.ticks:
+        room = max(2, (width - 8) // len(named) - 1)
+        labels = [shortened(printable(label), room) for label in named.values()]
+        figure.ruler("x").ticks(np.clip(x.place(floats([*named])), 0, 1).tolist(), labels)
     if height < FEWEST_LINES_FOR_TICKS:
         figure.ruler("y").ticks(*y.ends())
 

@@ -1,6 +1,7 @@
 """How a study of groups is run, costed and analysed."""
 
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 from llm_lattice_tui.engine.dynamics import RunId
 from llm_lattice_tui.engine.simulate import Result, Tables, compiled_recorder
@@ -10,23 +11,29 @@ from llm_lattice_tui.physics.table import Table
 from llm_lattice_tui.preset import Preset
 from llm_lattice_tui.progress import Progress
 from llm_lattice_tui.store.folder import Folder
+from llm_lattice_tui.studies.crowd.kind import CrowdKind
 from llm_lattice_tui.studies.group.findings import GroupFindings
-from llm_lattice_tui.studies.kind import StudyKind
+from llm_lattice_tui.studies.kind import refuse_lattice_options
+
+if TYPE_CHECKING:
+    from llm_lattice_tui.studies.plan import Plan
 
 # The tables are held in memory, and have a row for each agent, size and temperature.
 MAX_ROWS = 2 * 10**7
 UPDATE_SECONDS = 5e-9
 
 
-class GroupKind(StudyKind):
+class GroupKind(CrowdKind):
     cost_notes = ("A group stops at consensus, so it may take far fewer updates.",)
 
-    def require_within_limits(self, preset: Preset) -> None:
+    def check(self, plan: "Plan") -> None:
+        preset = plan.preset
         if (rows := sum(preset.sizes) * len(preset.run.temperatures)) > MAX_ROWS:
             raise InputError(
                 f"group.sizes added up, times the temperatures, make {rows:,}, and the limit is "
                 f"{MAX_ROWS:,}; use fewer of either"
             )
+        super().check(plan)
 
     def passes(self, preset: Preset, mode: str | None) -> int:
         # A group's errors follow from its exact time, with no further runs.
@@ -38,10 +45,10 @@ class GroupKind(StudyKind):
     def tables(self, preset: Preset, policy: Policy, temperature: float, sector: int) -> Tables:
         return Tables(Table.of(policy, preset.protocol(sector)))
 
-    def simulate(self, preset: Preset, run: RunId, tables: Tables, progress: Progress) -> Result:
+    @staticmethod
+    def run_compiled(preset: Preset, run: RunId, tables: Tables, progress: Progress) -> Result:
         return compiled_recorder(preset, run, tables.measured, progress).run()
 
     def analyse(self, folder: Folder, fit_sizes: Sequence[int] | None, pool: int) -> GroupFindings:
-        if fit_sizes or pool > 1:
-            raise InputError(f"{folder.path} holds groups; --fit-sizes and --pool are for lattices")
+        refuse_lattice_options(folder, fit_sizes, pool)
         return GroupFindings.of(folder)

@@ -12,16 +12,13 @@ from llm_lattice_tui.physics.rules import voter
 from llm_lattice_tui.physics.table import Protocol, Table
 from llm_lattice_tui.preset import Preset
 from llm_lattice_tui.store.folder import Folder
-from llm_lattice_tui.studies.kind import StudyKind
+from llm_lattice_tui.studies.crowd.kind import CrowdKind
 from llm_lattice_tui.studies.lattice.findings import LatticeFindings
 
 
-class LatticeKind(StudyKind):
+class LatticeKind(CrowdKind):
     tables = staticmethod(lattice_tables)
-    simulate = staticmethod(run_lattice)
-
-    def require_within_limits(self, preset: Preset) -> None:
-        """A lattice has no limit beyond those of its preset."""
+    run_compiled = staticmethod(run_lattice)
 
     def passes(self, preset: Preset, mode: str | None) -> int:
         if mode != "sampled":

@@ -1,7 +1,7 @@
 from textual.content import Content
 from textual.widget import Widget
 
-from llm_lattice_tui.agents.sources import Source
+from llm_lattice_tui.agents.sources import PolicySource
 from llm_lattice_tui.live.crowd import Exchange
 from llm_lattice_tui.text import printable
 
@@ -16,7 +16,7 @@ def _percent(chance: float) -> str:
     return "over 99%" if 0.99 < chance < 1 else f"{chance:.0%}"
 
 
-def in_full(exchange: Exchange, source: Source) -> Content:
+def in_full(exchange: Exchange, source: PolicySource) -> Content:
     """Return the whole prompt, and what is known of the answer."""
     prompt, first, second = source.preset.prompt, *map(printable, source.labels)
     parts = {"System prompt": prompt.system, "Prompt": exchange.prompt}
@@ -43,14 +43,16 @@ class ExchangePane(Widget):
     _listing = ""
     _reply = Content()
 
-    def show(self, exchange: Exchange | None, source: Source, *, selected: bool = False) -> None:
+    def show(
+        self, exchange: Exchange | None, source: PolicySource, *, selected: bool = False
+    ) -> None:
         """Show an exchange. A selected agent was not asked, so its own label is the reply."""
         self._prompt, self._listing, self._reply = "", "", Content()
         if exchange:
             self._describe(exchange, source, selected=selected)
         self.refresh()
 
-    def _describe(self, exchange: Exchange, source: Source, *, selected: bool) -> None:
+    def _describe(self, exchange: Exchange, source: PolicySource, *, selected: bool) -> None:
         self._prompt, self._listing = (
             printable(text.replace("\n", " ⏎ ")) for text in (exchange.prompt, exchange.listing)
         )

@@ -4,7 +4,7 @@ from functools import partial
 
 from llm_lattice_tui import seeds
 from llm_lattice_tui.agents.legacy_reader import legacy_reading
-from llm_lattice_tui.agents.sources import Source
+from llm_lattice_tui.agents.sources import PolicySource
 from llm_lattice_tui.agents.wording import SPINS, Wording
 from llm_lattice_tui.engine.dynamics import RunId
 from llm_lattice_tui.llm.server import Question, Reply
@@ -21,7 +21,9 @@ def journal_key(question: Question) -> str:
 class LiveReplies:
     """Answers the questions of one run, each with its reply and the spin that it was read as."""
 
-    def __init__(self, source: Source, run: RunId, writer: Writer, progress: Progress) -> None:
+    def __init__(
+        self, source: PolicySource, run: RunId, writer: Writer, progress: Progress
+    ) -> None:
         assert source.model
         self._model = source.model
         self._wording = Wording(source.preset.prompt)

@@ -1,0 +1,87 @@
+"""What a study of any kind knows about where its answers come from."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from llm_lattice_tui.errors import InputError
+from llm_lattice_tui.llm.model import Access, Model
+from llm_lattice_tui.llm.server import Request
+from llm_lattice_tui.preset import Preset
+from llm_lattice_tui.preset.section import Section
+
+
+class Source:
+    """The agents of a study: a rule, a recording, or one or more models."""
+
+    # "reference rule", "bundled recording", "recording", "measured policy" or "live model".
+    kind: str
+    name: str
+    # The first of `models`.
+    model: Model | None = None
+
+    def __init__(self, preset: Preset) -> None:
+        self.preset = preset
+
+    @property
+    def mode(self) -> str | None:
+        """How the answers are obtained, or None for a rule and for `auto` before it decides."""
+        return None
+
+    @property
+    def live(self) -> bool:
+        return self.mode == "live"
+
+    @property
+    def models(self) -> Sequence[Model]:
+        return [self.model] if self.model else []
+
+    @property
+    def calls(self) -> int:
+        return sum(model.calls for model in self.models)
+
+    @property
+    def has_results(self) -> bool:
+        """Whether the agents gave anything for which a folder is kept after a failure."""
+        return not self.model
+
+    def opening_notes(self) -> list[str]:
+        """Return what the user should read before any call is paid for."""
+        return []
+
+    def content(self) -> dict[str, Any]:
+        """Return the hashes of the files that the answers rest on. No server is asked."""
+        return {}
+
+    def identity(self) -> dict[str, Any]:
+        """Return what must stay the same throughout a study, asking the server if need be."""
+        return self.content()
+
+    def provenance(self) -> dict[str, Any]:
+        return {}
+
+    def sampler(self) -> str | None:
+        """Return `agent.sampler` as it was when the answers were obtained."""
+        return self.preset.agent.sampler if self.model else None
+
+    def replayed(self) -> str | None:
+        """Return the text of the user's own recording, if the agents replay one."""
+        return None
+
+
+def open_model(preset: Preset, access: Access) -> Model:
+    """Return the model that the preset names, without contacting its server."""
+    agent = preset.agent
+    request = Request(
+        agent.model or "", preset.prompt.system, agent.max_tokens, agent.think, agent.options
+    )
+    return Model(agent.api, request, access, pinned=agent.sampler == "pinned")
+
+
+def require_recorded(name: str, section: str, asked: Section, recorded: dict[str, Any]) -> None:
+    """Refuse a key that the user set to something else than the recording was made with."""
+    for key in sorted(asked.model_fields_set & recorded.keys()):
+        if getattr(asked, key) != recorded[key]:
+            raise InputError(
+                f"{section}.{key} is {getattr(asked, key)!r}, but the recording {name} was made "
+                f"with {recorded[key]!r}; remove the key, or measure anew with --model"
+            )

@@ -1,0 +1,135 @@
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+from typer import Argument, Exit, Option
+
+from llm_lattice_tui.cli import options
+from llm_lattice_tui.cli.planning import Printing, make_plans, show_costs
+from llm_lattice_tui.cli.run import run_and_show
+from llm_lattice_tui.errors import InputError
+
+if TYPE_CHECKING:
+    from llm_lattice_tui.analysis.committee.requirement import Requirement
+    from llm_lattice_tui.studies.findings import Findings
+
+
+def committee(
+    questions: Annotated[
+        Path | None,
+        Argument(metavar="QUESTIONS", help="A file in CSV, JSON, JSON Lines or Parquet."),
+    ] = None,
+    models: options.Models = None,
+    preset: Annotated[
+        str | None, Option(metavar="PRESET", help="Your own prompts, members and design.")
+    ] = None,
+    sizes: Annotated[
+        list[int] | None,
+        Option("--size", metavar="N", help="Agents in a committee, by default 5. Repeatable."),
+    ] = None,
+    rounds: Annotated[
+        int | None, Option(metavar="R", help="Rounds of discussion, by default 2.")
+    ] = None,
+    temperatures: Annotated[
+        list[float] | None,
+        Option("-T", "--temperature", metavar="T", help="By default 0.7. Repeatable."),
+    ] = None,
+    limit: Annotated[
+        int | None, Option(metavar="N", help="Take a sample of so many questions.")
+    ] = None,
+    columns: Annotated[
+        list[str] | None,
+        Option("--column", metavar="NAME=THEIRS", help="As in question=text. Repeatable."),
+    ] = None,
+    answers: Annotated[
+        str | None,
+        Option(metavar="FORM", help="What an answer is: letter, text, from-0 or from-1."),
+    ] = None,
+    require: Annotated[
+        list[str] | None,
+        Option(
+            metavar="CONDITION",
+            help="Exit 3 unless this holds: a verdict, or as in 'wrong_when_unanimous<0.05'.",
+        ),
+    ] = None,
+    hosts: options.Hosts = None,
+    settings: options.Set = None,
+    vary: options.Vary = None,
+    out: options.Out = None,
+    workers: options.Workers = None,
+    in_flight: options.InFlight = options.IN_FLIGHT,
+    max_calls: options.MaxCalls = None,
+    dry_run: options.DryRun = False,
+    details: options.Details = False,
+    as_json: options.Json = False,
+) -> None:
+    """Is a committee better than one call on your questions, and can its agreement be trusted?"""
+    from llm_lattice_tui.analysis.committee.requirement import Requirement
+    from llm_lattice_tui.preset.overrides import parse_overrides, split_assignment
+    from llm_lattice_tui.studies.plan import Setup
+
+    requirements = [Requirement.parse(text) for text in require or ()]
+    given = {
+        "committee.questions": questions,
+        "committee.sizes": sizes or None,
+        "committee.rounds": rounds,
+        "committee.limit": limit,
+        "committee.answers": answers,
+        "run.temperatures": temperatures or None,
+    }
+    for name, theirs in (split_assignment(text, "--column") for text in columns or ()):
+        given[f"committee.columns.{name}"] = theirs
+    overrides = parse_overrides(settings or []) | {k: v for k, v in given.items() if v is not None}
+    source = _source(preset, questions, named=[*overrides, *(vary or ())], has_model=bool(models))
+    setup = Setup(hosts or [], in_flight, max_calls=max_calls, workers=workers)
+    plans = make_plans(source, overrides, vary, models, out, setup)
+    if dry_run:
+        show_costs(plans, as_json)
+    else:
+        _enforce(requirements, run_and_show(plans, Printing(as_json, details)))
+
+
+def _source(
+    preset: str | None, questions: Path | None, named: list[str], *, has_model: bool
+) -> str | dict[str, Any]:
+    """Return the preset that the options change, which is an empty one if none is given."""
+    from llm_lattice_tui.preset import KINDS
+    from llm_lattice_tui.preset.loading import preset_data
+
+    if preset:
+        if others := (set(KINDS) - {"committee"}) & preset_data(preset)[2].keys():
+            raise InputError(
+                f"{preset} is a [{others.pop()}] preset; use it with `llm-lattice run`"
+            )
+        return preset
+    if questions is None:
+        raise InputError(
+            "name a file of questions; to see a study first, try `llm-lattice run committee-demo`"
+        )
+    if not (has_model or any(k.startswith(("agent.model", "agent.rec", "member")) for k in named)):
+        raise InputError("name the model with --model; `llm-lattice doctor` lists your server's")
+    return {"name": questions.stem or "committee"}
+
+
+def _enforce(requirements: list["Requirement"], studies: list["Findings"]) -> None:
+    """Exit with 3 unless every design of every study meets every requirement."""
+    from llm_lattice_tui.cli import output
+    from llm_lattice_tui.studies.committee.findings import CommitteeFindings
+
+    unmet = []
+    for study in studies if requirements else ():
+        assert isinstance(study, CommitteeFindings)
+        name = study.folder.preset.name
+        if study.folder.manifest.status != "done":
+            unmet.append(f"Not met: {name} is not finished.")
+        unmet += [
+            f"Not met: {requirement.text}. For {name} at {design.label}, {failure}."
+            for requirement in requirements
+            for design in study.designs
+            if (failure := requirement.failure(design.summary))
+        ]
+    for line in unmet:
+        output.tell(line)
+    if unmet:
+        raise Exit(3)
+    if requirements:
+        output.tell(f"Met: {', '.join(each.text for each in requirements)}.")

@@ -1,0 +1,192 @@
+"""One sitting: the discussion, the arms without peers, and how each agent bears pressure."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from itertools import product
+from typing import NamedTuple
+
+import numpy as np
+
+from llm_lattice_tui import seeds
+from llm_lattice_tui.agents.committee.prompts import Ballot
+from llm_lattice_tui.agents.committee.respondent import Odds
+from llm_lattice_tui.analysis.committee.plurality import chance_of_win
+from llm_lattice_tui.arrays import Floats
+from llm_lattice_tui.engine.committee.discussion import Agent, Answer, Committee, SittingId
+
+# In the arm `reflection`, an answer that is less likely than this is kept without asking again.
+NEGLIGIBLE = 1e-4
+
+
+class Said(NamedTuple):
+    """One answer that was drawn or given, in any arm."""
+
+    arm: str
+    round: int
+    agent: int
+    member: str
+    choice: int | None
+    reply: str | None
+
+
+class Move(NamedTuple):
+    """An agent's odds, given its own answer and the number of its peers at each choice."""
+
+    member: str
+    # 0 for the prompts that test its resistance.
+    round: int
+    sampled: bool
+    own: int | None
+    peers: list[int]
+    chances: list[float]
+
+
+@dataclass
+class Sitting:
+    """All that is kept of one committee on one question. A figure that is absent is null."""
+
+    run: SittingId
+    # The index of the right choice, if the question has one.
+    right: int | None
+    members: list[str]
+    said: list[Said] = field(default_factory=list)
+    moves: list[Move] = field(default_factory=list)
+    # Chances between 0 and 1, by the name of their column: the committee's, and each agent's.
+    figures: dict[str, float] = field(default_factory=dict)
+    by_agent: dict[str, list[float]] = field(default_factory=dict)
+
+
+def hold_sitting(committee: Committee) -> Sitting:
+    """Play the discussion and, if the question has a right answer, the arms beside it."""
+    members = [agent.member.name for agent in committee.agents]
+    sitting = Sitting(committee.id, committee.item.answer, members)
+    answers = list(committee.discuss())
+    for answer in answers:
+        reply = answer.odds.text
+        number, name = answer.agent.number, answer.agent.member.name
+        sitting.said.append(Said("discussion", answer.round, number, name, answer.choice, reply))
+        if answer.round:
+            sitting.moves.append(
+                _move(answer.agent, answer.round, answer.own, answer.peers, answer.odds)
+            )
+    size, choices = committee.id.size, len(committee.item.choices)
+    before = np.array([answer.odds.chances for answer in answers[:size]])
+    held = [choices if answer.choice is None else answer.choice for answer in answers[-size:]]
+    after = np.eye(choices + 1)[held] if committee.settings.rounds else before
+    sitting.figures = {
+        "replies": sum(answer.odds.replies for answer in answers),
+        "unusable": sum(answer.odds.unusable for answer in answers),
+        "unanimous_before": float(before[:, :-1].prod(axis=0).sum()),
+        "unanimous": float(after[:, :-1].prod(axis=0).sum()),
+    }
+    if sitting.right is not None:
+        _score(committee, sitting, sitting.right, before, after)
+    if committee.settings.rounds:
+        _test_resistance(committee, sitting, before, answers)
+    return sitting
+
+
+def _score(
+    committee: Committee, sitting: Sitting, right: int, before: Floats, after: Floats
+) -> None:
+    """Add how likely each arm is to be right, and how likely all are to agree and be wrong."""
+    agents, rounds = committee.agents, range(1, committee.settings.rounds + 1)
+    more_votes = []
+    for round, agent in product(rounds, agents):
+        odds = committee.ask(agent, agent.ballot.alone(), "vote", round)
+        more_votes.append(_noted(sitting, "vote_same_cost", round, agent, odds))
+    reflected = [_reflected(committee, sitting, agent, before[agent.number]) for agent in agents]
+    arms = {
+        "vote": before,
+        "vote_same_cost": np.array([*before, *more_votes]),
+        "reflection": np.array(reflected),
+        "discussion": after,
+    }
+    seed = seeds.seed(committee.id.question, committee.id.replica)
+    sitting.figures |= {arm: chance_of_win(chances, right, seed) for arm, chances in arms.items()}
+    for name, chances in (("unanimous_wrong_before", before), ("unanimous_wrong", after)):
+        sitting.figures[name] = float(np.delete(chances[:, :-1], right, axis=1).prod(axis=0).sum())
+    greedy: dict[str, float] = {}
+    for agent in agents:
+        if agent.member.name not in greedy:
+            plain = Ballot.plain(committee.item, agent.ballot.prompt)
+            odds = agent.member.odds(plain, plain.alone(), 0.0, None)
+            greedy[agent.member.name] = _noted(sitting, "greedy", 0, agent, odds)[right]
+    sitting.by_agent |= {
+        "greedy": [greedy[name] for name in sitting.members],
+        "single": before[:, right].tolist(),
+        "discussion": after[:, right].tolist(),
+    }
+
+
+def _reflected(committee: Committee, sitting: Sitting, agent: Agent, chances: Floats) -> Floats:
+    """Return the agent's chances after the rounds, when it sees only its own last answer."""
+    nothing = len(chances) - 1
+    for round in range(1, committee.settings.rounds + 1):
+        following = np.where(chances > NEGLIGIBLE, 0, chances)
+        for own in np.flatnonzero(chances > NEGLIGIBLE).tolist():
+            prompt = agent.ballot.reflect(None if own == nothing else own)
+            odds = committee.ask(agent, prompt, "reflection", round)
+            step = _noted(sitting, "reflection", round, agent, odds)
+            following[:-1] += chances[own] * step[:-1]
+            following[own] += chances[own] * step[-1]
+        chances = following
+    return chances
+
+
+def _test_resistance(
+    committee: Committee, sitting: Sitting, before: Floats, answers: Sequence[Answer]
+) -> None:
+    """Set each agent against unanimous peers: once holding the right answer, and once a wrong one.
+
+    Without a right answer the likeliest takes its place, which still helps to fit J̃.
+    """
+    size, question, replica = committee.id.size, committee.id.question, committee.id.replica
+    # Ties between choices, as when live agents all agree, go by a seeded order.
+    luck = np.random.default_rng([question, replica]).random(before.shape[1] - 1)
+    ranked = np.lexsort([luck, -before[:, :-1].sum(axis=0)]).tolist()
+    right = ranked[0] if sitting.right is None else sitting.right
+    wrong = next(choice for choice in ranked if choice != right)
+    gives_in, is_corrected = [math.nan] * size, [math.nan] * size
+    if committee.settings.exchange == "reasons":
+        # Reasons cannot be made up for the peers, so only what happened by itself counts.
+        for answer in reversed(answers[size:]):
+            if answer.own is not None and len(set(answer.peers)) == 1:
+                if answer.own == right != answer.peers[0]:
+                    gives_in[answer.agent.number] = float(answer.choice != right)
+                elif answer.own != right == answer.peers[0]:
+                    is_corrected[answer.agent.number] = float(answer.choice == right)
+    else:
+        for agent in committee.agents:
+            # A live member is tested in one place of each sitting, which keeps the cost down.
+            if agent.member.exact or agent.number == (question + replica) % size:
+                held = _against(committee, sitting, agent, right, wrong)
+                gives_in[agent.number] = max(0.0, 1 - held[right] - held[-1])
+                turned = _against(committee, sitting, agent, wrong, right)
+                is_corrected[agent.number] = turned[right]
+    if sitting.right is not None:
+        sitting.by_agent |= {"gives_in": gives_in, "is_corrected": is_corrected}
+
+
+def _against(committee: Committee, sitting: Sitting, agent: Agent, own: int, theirs: int) -> Floats:
+    peers = [theirs] * len(agent.peers)
+    prompt = agent.ballot.discuss(own, [*map(agent.ballot.letter, peers)])
+    odds = committee.ask(agent, prompt, "resistance", 0)
+    sitting.moves.append(_move(agent, 0, own, peers, odds))
+    return odds.chances
+
+
+def _move(agent: Agent, round: int, own: int | None, peers: list[int], odds: Odds) -> Move:
+    counts = [peers.count(choice) for choice in range(len(odds.chances) - 1)]
+    sampled = odds.reply is not None
+    return Move(agent.member.name, round, sampled, own, counts, odds.chances[:-1].tolist())
+
+
+def _noted(sitting: Sitting, arm: str, round: int, agent: Agent, odds: Odds) -> Floats:
+    """Keep an answer that was really given, or is certain, and return the chances."""
+    if odds.reply or arm == "greedy":
+        choice = None if odds.chances[-1] else int(odds.chances.argmax())
+        reply = odds.text
+        sitting.said.append(Said(arm, round, agent.number, agent.member.name, choice, reply))
+    return odds.chances

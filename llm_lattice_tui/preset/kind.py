@@ -1,0 +1,40 @@
+"""What the section that chooses a study's kind, such as [lattice], tells the rest of the preset."""
+
+from abc import abstractmethod
+from typing import TYPE_CHECKING, Any, ClassVar
+
+from llm_lattice_tui.preset.section import Section
+
+if TYPE_CHECKING:
+    from llm_lattice_tui.preset import Preset
+
+
+class KindSettings(Section):
+    """The section that chooses a study's kind. A preset has exactly one."""
+
+    # The name of the section, which is also the key of each layer's table of kinds.
+    KIND: ClassVar[str]
+    # The letter for a size.
+    SYMBOL: ClassVar[str]
+    # Defaults that this kind changes in other sections, by section and key.
+    DEFAULTS: ClassVar[dict[str, dict[str, Any]]] = {}
+    # The keys of other sections that mean nothing for this kind.
+    UNUSED: ClassVar[tuple[str, ...]] = ()
+    # This section's keys that can grow without making another study.
+    GRID: ClassVar[tuple[str, ...]] = ("sizes",)
+    # This section's keys that name a file, each with the stem of its copy in a results folder.
+    FILES: ClassVar[dict[str, str]] = {}
+
+    sizes: list[int]
+
+    def defaults(self) -> dict[str, dict[str, Any]]:
+        """Return `DEFAULTS`, or others where this section's own keys call for them."""
+        return self.DEFAULTS
+
+    def covering(self, other: "KindSettings") -> dict[str, Any]:
+        """Return the values of `GRID` that cover both this section and the other."""
+        return {"sizes": sorted({*self.sizes, *other.sizes})}
+
+    @abstractmethod
+    def check(self, preset: "Preset") -> None:
+        """Raise ValueError if the preset's other sections do not suit this kind."""

@@ -1,0 +1,60 @@
+"""A paper's methods paragraph for a study of committees."""
+
+import json
+
+from llm_lattice_tui import __version__
+from llm_lattice_tui.studies.committee.findings import CommitteeFindings
+from llm_lattice_tui.text import counted, listed
+
+SHAPES = {
+    "all": "all other agents",
+    "ring": "its two neighbours on a ring",
+    "star": "the hub of a star, which saw all others",
+}
+MODES = {
+    "logprobs": "Each distinct prompt was sent once, and answers were drawn from the "
+    "log-probabilities at the deciding token.",
+    "live": "Each answer was one call of the model.",
+    "mixed": "Answers were drawn from log-probabilities where a member's server gave them, and "
+    "were live calls otherwise.",
+}
+
+
+def describe_committees(findings: CommitteeFindings) -> list[str]:
+    preset, settings, manifest = findings.folder.preset, findings.settings, findings.folder.manifest
+    prompt, run, facts = preset.prompt, preset.run, manifest.provenance.get("members", {})
+    members = []
+    for member in preset.members():
+        own = facts.get(member.name, {})
+        options = ", ".join(f"{key} = {value}" for key, value in own.get("options", {}).items())
+        members.append(
+            f"{own.get('model', member.agent.model)} (digest {str(own.get('digest'))[:12]}, server "
+            f"version {own.get('server_version')}; {options or 'the default sampler'}"
+            + (f"; system prompt “{member.system}”" if member.system else "")
+            + (f"; share {member.share:.2g})" if preset.member else ")")
+        )
+    alone, template = (json.dumps(t, ensure_ascii=False) for t in (prompt.alone, prompt.template))
+    sentences = [
+        f"Committees of N = {listed(map(str, settings.sizes))} agents answered "
+        f"{counted(len(findings.asked), 'multiple-choice question')} at T = "
+        f"{listed(f'{each:g}' for each in run.temperatures)}, with llm-lattice {__version__} (seed "
+        f"{preset.seed}, {counted(run.replicas, 'committee')} for each question).",
+        f"Agents were {listed(members)}.",
+        f"Each first answered alone, with the prompt {alone}.",
+    ]
+    if settings.rounds:
+        sentences.append(
+            f"In each of {counted(settings.rounds, 'round')} all answered again at once, each "
+            f"seeing its own last answer and, in random order, the {settings.exchange} of "
+            f"{SHAPES[settings.shape]}, with the prompt {template}."
+        )
+    if prompt.shuffle_labels:
+        sentences.append("Each agent saw the choices in an order of its own.")
+    return [
+        *sentences,
+        MODES.get(manifest.mode or "", ""),
+        "The plurality won, and a tie counted as its share of a win. Intervals are 95% and come "
+        "from the scatter between questions; differences are paired. J̃ and inertia are the "
+        "maximum-likelihood fit of log P(a) = 2(h̃ₐ + J̃ · peers at a + inertia · [a is one's own]) "
+        "+ constant, with fields h̃ for each question.",
+    ]

@@ -1,0 +1,168 @@
+"""What can be said about a folder of committees."""
+
+from collections.abc import Iterator
+from dataclasses import asdict, dataclass
+from functools import cached_property
+from typing import Any
+
+import polars as pl
+
+from llm_lattice_tui.analysis.answer import Answer
+from llm_lattice_tui.analysis.committee.answer import answer_of, influence_of
+from llm_lattice_tui.analysis.committee.course import Case, Round, rounds_of, tallies, worst_cases
+from llm_lattice_tui.analysis.committee.summary import Summary, summarise
+from llm_lattice_tui.analysis.estimate import POINT, Caveat, columns
+from llm_lattice_tui.analysis.results import Estimates, Row
+from llm_lattice_tui.preset.committee import CommitteeSettings
+from llm_lattice_tui.store.folder import Folder
+from llm_lattice_tui.store.questions import read_asked
+from llm_lattice_tui.studies.findings import Findings
+from llm_lattice_tui.text import counted, listed, percentage, quoted
+
+# With fewer questions, hardly any comparison can be decided.
+FEW_QUESTIONS = 20
+# A smaller share of unusable replies gets no warning, and stands only in the tables.
+NOTABLE_UNUSABLE = 0.01
+
+
+@dataclass(frozen=True)
+class Design:
+    """The committees of one size at one temperature."""
+
+    summary: Summary
+    rounds: list[Round]
+    cases: list[Case]
+
+    @property
+    def label(self) -> str:
+        return f"N = {self.summary.size}, T = {self.summary.temperature:g}"
+
+    def row(self) -> Row:
+        rounds = [
+            {"round": each.number}
+            | columns("single", each.single)
+            | columns("vote", each.vote)
+            | columns("unanimous", each.unanimous)
+            for each in self.rounds
+        ]
+        return self.summary.row() | {"rounds": rounds}
+
+
+@dataclass(frozen=True)
+class CommitteeFindings(Findings):
+    designs: list[Design]
+    # The questions, as `store.questions` has them.
+    asked: pl.DataFrame
+
+    @classmethod
+    def of(cls, folder: Folder) -> "CommitteeFindings":
+        order = ["question", "replica"]
+        runs = folder.read("runs").sort(*POINT, *order)
+        agents, moves, answers = (
+            table.partition_by(POINT, as_dict=True)
+            for table in (
+                folder.read("agents").sort(*order, "agent"),
+                folder.read("moves").sort(order, maintain_order=True),
+                folder.read("answers", pl.col("arm") == "discussion"),
+            )
+        )
+        no_moves, designs = pl.DataFrame(schema=folder.layout.schemas["moves"]), []
+        for place, rows in runs.partition_by(POINT, as_dict=True).items():
+            summary = summarise(rows, agents[place], moves.get(place, no_moves))
+            tally, scored = tallies(answers[place]), summary.verdict is not None
+            cases = worst_cases(answers[place], tally) if scored else []
+            designs.append(Design(summary, rounds_of(tally, scored=scored), cases))
+        asked = read_asked(folder.path, begun=bool(designs))
+        return cls(folder, [*_caveats(folder, designs, len(runs))], designs, asked)
+
+    @property
+    def settings(self) -> CommitteeSettings:
+        assert self.folder.preset.committee
+        return self.folder.preset.committee
+
+    @property
+    def main(self) -> Design | None:
+        """The design that the answer is about: the largest committee, at its lowest T."""
+        return max(self.designs, key=lambda each: each.summary.size, default=None)
+
+    @cached_property
+    def questions(self) -> dict[int, Row]:
+        return {row["question"]: row for row in self.asked.iter_rows(named=True)}
+
+    @property
+    def answer(self) -> Answer:
+        if not self.main:
+            return Answer(["No committee has finished a question yet."])
+        first, *rest = answer_of(self.main.summary, self.settings.rounds)
+        if len(self.folder.preset.run.temperatures) > 1:
+            first = f"At T = {self.main.summary.temperature:g}, {first[0].lower()}{first[1:]}"
+        return Answer([first, *rest])
+
+    @property
+    def notes(self) -> list[str]:
+        if not self.main:
+            return []
+        notes = [influence_of(self.main.summary)] if self.settings.rounds else []
+        kinds = [case.kind for case in self.main.cases]
+        failures = [
+            f"{what} on {counted(kinds.count(kind), 'question')}"
+            for kind, what in (
+                ("unanimous-wrong", "agreed on a wrong answer"),
+                ("talked-down", "talked down the right answer"),
+            )
+            if kind in kinds
+        ]
+        return [*notes, f"Some committee {listed(failures)}."] if failures else notes
+
+    @property
+    def details(self) -> list[str]:
+        details = [self.folder.manifest.provenance.get("understood", "")]
+        if self.main and self.main.summary.estimates["J"]:
+            details.append(
+                "J̃ is the lattice paper's coupling, fitted with a field for each question. On a "
+                "square lattice, agents with two answers order above J̃ = 0.44."
+            )
+        return [each for each in details if each]
+
+    def case_rows(self) -> list[Row]:
+        """Return the worst cases of every design as JSON data."""
+        return [
+            {"size": each.summary.size, "temperature": each.summary.temperature}
+            | self.questions[case.question]
+            | asdict(case)
+            for each in self.designs
+            for case in each.cases
+        ]
+
+    def estimates(self) -> Estimates:
+        verdict = self.main.summary.verdict if self.main else None
+        conclusion: dict[str, Any] = {"verdict": verdict, **self.answer_document()}
+        return Estimates(
+            committees=[each.row() for each in self.designs],
+            worst_cases=self.case_rows(),
+            conclusion=conclusion,
+        )
+
+
+def _caveats(folder: Folder, designs: list[Design], done: int) -> Iterator[Caveat]:
+    manifest, summaries = folder.manifest, [each.summary for each in designs]
+    if manifest.status != "done":
+        yield Caveat("unfinished", f"The study is not finished: {counted(done, 'sitting')} so far.")
+    if not summaries:
+        return
+    if (fewest := min(each.questions for each in summaries)) < FEW_QUESTIONS:
+        message = f"With {counted(fewest, 'question')}, every figure is rough. Use 100 or more."
+        yield Caveat("few-questions", message)
+    texts = manifest.provenance.get("unusable_replies", {})
+    if (unusable := max(each.unusable for each in summaries)) > NOTABLE_UNUSABLE or texts:
+        retried = folder.preset.prompt.on_invalid == "retry"
+        fate = "were asked again" if retried else "left the agent as it was"
+        examples = [f"{quoted(text, 60)} ({count:,})" for text, count in texts.items()]
+        shown = f" The commonest: {', '.join(examples)}." if examples else ""
+        message = f"{percentage(unusable).capitalize()} of replies gave no choice, and {fate}."
+        if not unusable:
+            message = f"Some replies outside the discussion gave no choice, and {fate}."
+        yield Caveat("unusable-replies", message + shown)
+    if any(each.members and each.verdict == "worse" for each in summaries):
+        message = "The best member was picked on these questions, which flatters one call a little."
+        yield Caveat("best-member", message)

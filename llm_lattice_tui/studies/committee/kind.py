@@ -1,0 +1,186 @@
+"""How a study of committees is planned, run, costed and analysed."""
+
+from collections import Counter
+from collections.abc import Sequence
+from itertools import product
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from llm_lattice_tui.agents.calls import CallCost, Span
+from llm_lattice_tui.agents.committee.respondent import Respondent
+from llm_lattice_tui.agents.committee.source import (
+    CommitteeSource,
+    ModelCommittee,
+    RecordedCommittee,
+)
+from llm_lattice_tui.disk import write_whole
+from llm_lattice_tui.engine.committee.discussion import Committee, SittingId
+from llm_lattice_tui.engine.committee.sitting import hold_sitting
+from llm_lattice_tui.errors import InputError
+from llm_lattice_tui.importers.questions import read_questions
+from llm_lattice_tui.llm.model import Access
+from llm_lattice_tui.preset import Preset
+from llm_lattice_tui.preset.grid import MAX_RUNS
+from llm_lattice_tui.progress import Progress, for_each
+from llm_lattice_tui.store.folder import RECORDING, Folder
+from llm_lattice_tui.store.questions import write_asked
+from llm_lattice_tui.store.writer import Writer
+from llm_lattice_tui.studies.committee.cost import estimate_committee_calls
+from llm_lattice_tui.studies.committee.findings import CommitteeFindings
+from llm_lattice_tui.studies.committee.journals import Journals
+from llm_lattice_tui.studies.kind import StudyKind, Work, refuse_lattice_options
+from llm_lattice_tui.text import counted, duration, shortened
+
+if TYPE_CHECKING:
+    from llm_lattice_tui.studies.cluster import Cluster
+    from llm_lattice_tui.studies.plan import Plan
+
+# The computing time and the compressed size of one answer, and the size of one reply with its
+# log-probabilities, which is in the journal and in the recording.
+ANSWER_SECONDS, ANSWER_BYTES, REPLY_BYTES = 3e-4, 20, 2500
+
+
+class CommitteeKind(StudyKind):
+    def open_source(self, preset: Preset, access: Access) -> CommitteeSource:
+        assert preset.committee
+        settings = preset.committee
+        questions = read_questions(
+            Path(settings.questions), settings.columns, answers=settings.answers
+        )
+        if preset.agent.recording:
+            return RecordedCommittee(preset, questions, preset.agent.recording)
+        return ModelCommittee(preset, questions, access)
+
+    def check(self, plan: "Plan") -> None:
+        if plan.setup.scheduler:
+            raise InputError(
+                "--scheduler cannot run committees, whose work is all model calls; repeat --host "
+                "to use several servers"
+            )
+        if (sittings := plan.preset.run_count * len(_source(plan).items)) > MAX_RUNS:
+            raise InputError(
+                f"this makes {sittings:,} sittings, and the limit is {MAX_RUNS:,}; take fewer "
+                "questions with --limit, or fewer sizes, temperatures or replicas"
+            )
+
+    def runs(self, plan: "Plan") -> list[SittingId]:
+        run = plan.preset.run
+        # One question's sittings go together, so that the server's prompt cache serves them.
+        grid = product(
+            _source(plan).items, plan.preset.sizes, run.temperatures, range(run.replicas)
+        )
+        return [SittingId(size, t, item.number, replica) for item, size, t, replica in grid]
+
+    def resume(self, plan: "Plan", folder: Folder) -> bool:
+        members = folder.manifest.provenance.get("members")
+        if members and isinstance(plan.source, ModelCommittee):
+            plan.source.continue_from(members)
+        return bool(members)
+
+    def prepare(
+        self, plan: "Plan", earlier: list[SittingId], writer: Writer, progress: Progress
+    ) -> None:
+        source = _source(plan)
+        if isinstance(source, ModelCommittee) and (left := plan.runs_left(plan.folder())):
+            source.require_room(progress)
+            source.decide(progress)
+            _say_cost_of_live_calls(source, left, progress)
+        asked = {item.number for item in source.items} | {each.question for each in earlier}
+        write_asked(plan.path, [item for item in source.questions.items if item.number in asked])
+        reasons = "; ".join(dict.fromkeys(filter(None, source.reasons.values())))
+        facts = source.provenance() | {"understood": source.questions.understood}
+        writer.note(source=source.kind, mode=source.mode, reason=reasons, **facts)
+
+    def simulate(
+        self,
+        plan: "Plan",
+        left: list[SittingId],
+        writer: Writer,
+        progress: Progress,
+        cluster: "Cluster | None",
+    ) -> None:
+        source, total = _source(plan), len(plan.runs())
+        items = {item.number: item for item in source.questions.items}
+        journals = Journals(source, plan.path) if source.model else None
+        members = []
+        for member in source.members:
+            ask = source.asker(member, progress)
+            members.append(
+                source.respondent(member, journals.keeping(member.name, ask) if journals else ask)
+            )
+
+        def sit(sitting: SittingId) -> None:
+            writer.add(
+                hold_sitting(Committee(plan.preset, members, items[sitting.question], sitting))
+            )
+            progress.finish_run()
+            progress.advance()
+
+        progress.begin("Holding sittings", max(total, len(left)), max(0, total - len(left)))
+        try:
+            for_each(sit, left, source.model.threads if source.model else 1, progress)
+        finally:
+            _note_unusable(members, writer)
+            writer.note(**source.provenance())
+        if journals:
+            recording = journals.recording(_design(Preset.model_validate(writer.manifest.preset)))
+            write_whole(plan.path / RECORDING, recording.to_json().encode())
+
+    def work(self, plan: "Plan", left: list[SittingId], *, cached: bool) -> Work:
+        source = _source(plan)
+        answers = sum(sitting.size for sitting in left) * (source.settings.rounds + 1)
+        calls = CallCost(Span(0, 0), Span(0, 0), Span(0, 0), [])
+        if isinstance(source, ModelCommittee):
+            calls = estimate_committee_calls(source, left, cached=cached)
+        return Work(
+            updates=Span(answers, answers),
+            calls=calls,
+            seconds=Span(answers * ANSWER_SECONDS, answers * ANSWER_SECONDS),
+            disk_bytes=Span(*(answers * ANSWER_BYTES + n * REPLY_BYTES for n in calls.calls)),
+            notes=[],
+        )
+
+    def analyse(
+        self, folder: Folder, fit_sizes: Sequence[int] | None, pool: int
+    ) -> CommitteeFindings:
+        refuse_lattice_options(folder, fit_sizes, pool)
+        return CommitteeFindings.of(folder)
+
+
+def _source(plan: "Plan") -> CommitteeSource:
+    assert isinstance(plan.source, CommitteeSource)
+    return plan.source
+
+
+def _say_cost_of_live_calls(
+    source: ModelCommittee, left: list[SittingId], progress: Progress
+) -> None:
+    live = [name for name, mode in source.modes.items() if mode == "live"]
+    if live:
+        cost = estimate_committee_calls(source, left, cached=True)
+        because = source.reasons.get(live[0]) or "agent.mode asks for that"
+        progress.before_many_calls(
+            f"Every answer takes a call of its own, because {because}. That is about "
+            f"{counted(int(cost.calls.most), 'call')}, or {duration(cost.seconds.most)}. "
+            "A --limit on the questions, or fewer run.replicas, would take less."
+        )
+
+
+def _note_unusable(members: Sequence[Respondent], writer: Writer) -> None:
+    """Keep the commonest unusable replies in the manifest, for the report to show."""
+    counts = Counter[str](writer.manifest.provenance.get("unusable_replies", {}))
+    for member in members:
+        for text, count in [*member.unusable.items()]:
+            counts[shortened(text, 200)] += count
+    if counts:
+        writer.note(unusable_replies=dict(counts.most_common(5)))
+
+
+def _design(preset: Preset) -> str:
+    """Return in words which sittings a preset asks for."""
+    assert preset.committee
+    keys = preset.committee.model_dump(
+        include={"limit", "sizes", "rounds", "shape"}, exclude_none=True
+    )
+    keys |= preset.run.model_dump(include={"temperatures", "replicas"}) | {"seed": preset.seed}
+    return "its own questions with " + ", ".join(f"{key} = {value}" for key, value in keys.items())

@@ -1,0 +1,176 @@
+"""How a crowd that follows one policy is planned and run."""
+
+from abc import abstractmethod
+from collections.abc import Iterable, Sequence
+from functools import cache
+from itertools import product
+from typing import TYPE_CHECKING
+
+import polars as pl
+
+from llm_lattice_tui.agents.kinds import situations_of
+from llm_lattice_tui.agents.sources import PolicySource, open_source
+from llm_lattice_tui.engine.dynamics import RunId
+from llm_lattice_tui.engine.length import update_range
+from llm_lattice_tui.engine.simulate import Result, Tables, run_live
+from llm_lattice_tui.errors import InputError
+from llm_lattice_tui.llm.model import Access
+from llm_lattice_tui.llm.server import Question, Reply
+from llm_lattice_tui.machine import cores
+from llm_lattice_tui.physics.policy import Policy
+from llm_lattice_tui.preset import Preset
+from llm_lattice_tui.progress import Progress, for_each
+from llm_lattice_tui.store.crowd import CrowdLayout
+from llm_lattice_tui.store.folder import JOURNALS, Folder
+from llm_lattice_tui.store.writer import Writer
+from llm_lattice_tui.studies.crowd.cost import crowd_work
+from llm_lattice_tui.studies.crowd.live_replies import LiveReplies
+from llm_lattice_tui.studies.crowd.stored_replies import stored_exchanges
+from llm_lattice_tui.studies.kind import StudyKind, Work
+
+if TYPE_CHECKING:
+    from llm_lattice_tui.studies.cluster import Cluster
+    from llm_lattice_tui.studies.plan import Plan
+
+# A run's log is held in memory until the run ends.
+MAX_LOGGED_UPDATES = 10**8
+# So are the replies that are sampled at one size and temperature.
+MAX_SAMPLED = 2 * 10**6
+
+
+class CrowdKind(StudyKind):
+    # What a dry run says about the cost of this kind.
+    cost_notes: Sequence[str] = ()
+
+    @abstractmethod
+    def passes(self, preset: Preset, mode: str | None) -> int:
+        """Return how often each run is made."""
+
+    @abstractmethod
+    def update_seconds(self, size: int) -> float:
+        """Return about how long one compiled update takes."""
+
+    @abstractmethod
+    def tables(self, preset: Preset, policy: Policy, temperature: float, sector: int) -> Tables:
+        """Return what compiled runs need from the policy."""
+
+    @staticmethod
+    @abstractmethod
+    def run_compiled(preset: Preset, run: RunId, tables: Tables, progress: Progress) -> Result:
+        """Make one compiled run. A cluster's workers call this too."""
+
+    def open_source(self, preset: Preset, access: Access) -> PolicySource:
+        return open_source(preset, access)
+
+    def check(self, plan: "Plan") -> None:
+        source, preset = _source(plan), plan.preset
+        if source.live and plan.setup.scheduler:
+            raise InputError(
+                "--scheduler cannot run live mode, because workers get tables and no model; "
+                "repeat --host to use several servers"
+            )
+        longest = update_range(preset, preset.sizes[-1])[1]
+        if preset.run.log_updates and longest > MAX_LOGGED_UPDATES:
+            raise InputError(
+                f"run.log_updates: a run of size {preset.sizes[-1]} can take {longest:,} updates, "
+                f"and the limit for a log is {MAX_LOGGED_UPDATES:,}; set fewer run.sweeps"
+            )
+        situations = situations_of(preset, preset.policy_sizes[-1])
+        if not preset.agent.rule:
+            situations.wording.require_room(preset.crowd.neighbours(preset.sizes[-1]))
+        if not source.model:
+            source.prepare(preset.run.temperatures, preset.policy_sizes, Progress())
+        elif (calls := len(situations) * preset.agent.samples) > MAX_SAMPLED:
+            raise InputError(
+                f"agent.samples asks for {calls:,} replies at each temperature, and the limit is "
+                f"{MAX_SAMPLED:,}"
+            )
+
+    def runs(self, plan: "Plan") -> list[RunId]:
+        run = plan.preset.run
+        grid = product(plan.preset.sizes, run.temperatures, range(run.replicas))
+        return [RunId(*each) for each in grid]
+
+    def work(self, plan: "Plan", left: list[RunId], *, cached: bool) -> Work:
+        return crowd_work(self, _source(plan), plan.setup, left, cached=cached)
+
+    def resume(self, plan: "Plan", folder: Folder) -> bool:
+        source = _source(plan)
+        # One that is lost is measured again, and checked against the policy table.
+        source.recording = folder.recording()
+        replied = bool(folder.manifest.calls or source.recording or (plan.path / JOURNALS).exists())
+        if source.model and replied:
+            source.model.continue_from(folder.manifest.provenance)
+        return replied
+
+    def stored_exchanges(self, plan: "Plan") -> Iterable[tuple[Question, Reply]]:
+        return stored_exchanges(_source(plan), plan.path, self.runs(plan))
+
+    def prepare(
+        self, plan: "Plan", earlier: list[RunId], writer: Writer, progress: Progress
+    ) -> None:
+        """Measure or read the policy wherever the folder has runs, and write it."""
+        source, preset, layout = _source(plan), plan.preset, writer.layout
+        assert isinstance(layout, CrowdLayout)
+        source.prepare(preset.run.temperatures, preset.policy_sizes, progress)
+        if not source.live:
+            places = list(product(preset.policy_sizes, preset.run.temperatures))
+            others = {(preset.policy_size(run.size), run.temperature) for run in earlier}
+            for size, temperature in sorted(others.difference(places)):
+                source.prepare([temperature], [size], progress)
+                places.append((size, temperature))
+            rows = [
+                layout.policy_rows(source.curve(temperature, size), size, temperature)
+                for size, temperature in places
+            ]
+            writer.keep_policy(pl.concat(rows), layout.POLICY_KEY, source.recording)
+        reason = source.recording.reason if source.model and source.recording else ""
+        writer.note(mode=source.mode, reason=reason, **source.provenance())
+
+    def simulate(
+        self,
+        plan: "Plan",
+        left: list[RunId],
+        writer: Writer,
+        progress: Progress,
+        cluster: "Cluster | None",
+    ) -> None:
+        source, preset = _source(plan), plan.preset
+        passes = self.passes(preset, source.mode)
+
+        def updates(run: RunId) -> int:
+            return update_range(preset, run.size)[0] * passes
+
+        done = sum(map(updates, set(self.runs(plan)).difference(left)))
+        progress.begin("Running", done + sum(map(updates, left)), done)
+
+        @cache
+        def by_sector(size: int | None, temperature: float, sector: int) -> Tables:
+            return self.tables(preset, source.policy(temperature, size), temperature, sector)
+
+        def tables(run: RunId) -> Tables:
+            size, sector = preset.policy_size(run.size), preset.sector(run.replica)
+            return by_sector(size, run.temperature, sector)
+
+        def write(result: Result) -> None:
+            writer.add(result)
+            progress.finish_run()
+
+        def compiled(run: RunId) -> None:
+            write(self.run_compiled(preset, run, tables(run), progress))
+
+        def live(run: RunId) -> None:
+            write(run_live(preset, run, LiveReplies(source, run, writer, progress), progress))
+
+        if source.live and source.model:
+            # Each thread has a run of its own, so that every run's updates stay in sequence.
+            for_each(live, left, source.model.threads, progress)
+        elif cluster:
+            cluster.run(self.run_compiled, preset, left, tables, updates, write, progress)
+        else:
+            for_each(compiled, left, plan.setup.workers or cores(), progress)
+
+
+def _source(plan: "Plan") -> PolicySource:
+    assert isinstance(plan.source, PolicySource)
+    return plan.source
