@@ -149,6 +149,9 @@ def documents(stored, capsys, folder):
     toy = {"model": "toy", "mode": "logprobs", "samples": 8}
     group = preset_file(folder, toy, group={}, name="group")
     checks = ["--audit", "--verify", 8, "-T", 1]
+    (quiz := folder / "quiz.csv").write_text("question,A,B,answer\n1?,yes,no,A\n2?,yes,no,B\n")
+    members = 'member=[{name = "a"}, {name = "b"}]'
+    two_designs = ["--size", 2, "-T", 0, "--set", members, "--vary", "committee.rounds=[0,1]"]
     for name, words in [
         ("report", ["report", stored / "results"]),
         ("run", ["run", group]),
@@ -157,6 +160,7 @@ def documents(stored, capsys, folder):
         ("fit", ["fit", stored / "results/measured"]),
         ("fit", ["fit", folder / "curves.csv", "--scores", folder / "scores.csv"]),
         ("fit", ["fit", folder / "votes.csv"]),
+        ("committee", ["committee", quiz, "--model", "toy", *two_designs]),
         ("probe", ["probe", "--preset", folder / "test.toml", *checks]),
         ("probe", ["probe", "--preset", group, *checks]),
         ("probe-dry-run", ["probe", "toy", "--dry-run"]),

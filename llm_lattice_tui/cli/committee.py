@@ -48,7 +48,7 @@ def committee(
         list[str] | None,
         Option(
             metavar="CONDITION",
-            help="Exit 3 unless this holds: a verdict, or as in 'wrong_when_unanimous<0.05'.",
+            help="Exit 3 unless this holds: a verdict, or as in 'wrong_when_unanimous < 0.05'.",
         ),
     ] = None,
     hosts: options.Hosts = None,

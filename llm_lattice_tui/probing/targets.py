@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+from llm_lattice_tui.probing.kinds import KINDS as PROBED
 from llm_lattice_tui.agents.recording import bundled_recordings, read_recording
 from llm_lattice_tui.agents.source import open_model
 from llm_lattice_tui.agents.sources import PolicySource
@@ -68,14 +69,14 @@ def with_defaults(preset: PresetSource, changes: Mapping[str, Any]) -> dict[str,
     A recording brings its own.
     """
     origin, folder, data = preset_data(preset)
-    if "committee" in data:
-        raise InputError(f"{origin} is a committee, which has no policy to probe; use `run`")
     sections = {name: keys for name, keys in data.items() if isinstance(keys, Mapping)}
     given = {
         f"{name}.{key}": value for name, keys in sections.items() for key, value in keys.items()
     }
     given |= dict.fromkeys(varied_keys(data.get("vary", {}), (), {}, origin)) | dict(changes)
     kinds = {*data, *(key.partition(".")[0] for key in given)} & set(KINDS)
+    if others := kinds - PROBED.keys():
+        raise InputError(f"{origin}: a {others.pop()} cannot be probed; use `llm-lattice run`")
     defaults: dict[str, Any] = {"lattice.sizes": LATTICE_SIZES, "run.temperatures": TEMPERATURES}
     name = given.get("agent.recording")
     replaced = (SOURCE_KEYS - {"agent.recording"}) & changes.keys()

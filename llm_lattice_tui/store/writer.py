@@ -218,4 +218,5 @@ class Writer:
             file.unlink()
         for table in self.layout.schemas:
             shutil.rmtree(self.path / table)
+        shutil.rmtree(self.path / JOURNALS, ignore_errors=True)  # the cache has its replies too
         (self.path / LOCK).unlink()

@@ -56,17 +56,16 @@ class CommitteeSource(Source, ABC):
     def content(self) -> dict[str, Any]:
         return {"questions": self.questions.fingerprint}
 
-    def decide(self, progress: Progress) -> None:
-        """Settle each member's mode, with a few calls where that is not yet known."""
-
     @abstractmethod
-    def asker(self, member: Member, progress: Progress) -> Asker:
-        """Return the function that gives this member's replies."""
+    def askers(self, progress: Progress) -> dict[str, Asker]:
+        """Return the function that gives each member's replies, by its name."""
 
-    def respondent(self, member: Member, ask: Asker) -> Respondent:
-        """Return the member, ready to answer through `ask`. `decide` comes first."""
-        exact = self.modes[member.name] == "logprobs"
-        return Respondent(member.name, ask, self.preset.seed, exact=exact)
+    def respondents(self, askers: Mapping[str, Asker]) -> list[Respondent]:
+        """Return the members, each answering through its asker. Their modes must be settled."""
+        return [
+            Respondent(name, ask, self.preset.seed, exact=self.modes[name] == "logprobs")
+            for name, ask in askers.items()
+        ]
 
 
 class RecordedCommittee(CommitteeSource):
@@ -102,8 +101,9 @@ class RecordedCommittee(CommitteeSource):
     def replayed(self) -> str | None:
         return self._recording.to_json() if self.kind == "recording" else None
 
-    def asker(self, member: Member, progress: Progress) -> Asker:
-        return partial(self._recorded, self._recording.members[member.name])
+    def askers(self, progress: Progress) -> dict[str, Asker]:
+        recorded = self._recording.members
+        return {each.name: partial(self._recorded, recorded[each.name]) for each in self.members}
 
     def _recorded(self, member: RecordedMember, question: Question, number: int) -> Reply:
         if reply := member.reply(reply_key(question, number)):
@@ -165,17 +165,18 @@ class ModelCommittee(CommitteeSource):
         for name, held in members.items():
             self.modes[name], self.reasons[name] = held["mode"], held["reason"]
 
-    def asker(self, member: Member, progress: Progress) -> Asker:
-        return partial(self.model_of(member).cache.reply, progress=progress)
+    def askers(self, progress: Progress) -> dict[str, Asker]:
+        return {k: partial(each.cache.reply, progress=progress) for k, each in self._models.items()}
 
-    def decide(self, progress: Progress) -> None:
+    def decide(self, askers: Mapping[str, Asker], progress: Progress) -> None:
+        """Settle each member's mode with a few calls, and refuse what could not go on."""
+        self._require_room(askers)
         # The first questions of any sample, so that a larger limit reuses these calls.
         count = min(trial.TRIAL_QUESTIONS, len(self.items))
         items = self.questions.sample(count, self.preset.seed)
         ballots = [Ballot.plain(item, self.preset.prompt) for item in items]
         for member in self.members:
-            ask = self.asker(member, progress)
-            respondent = Respondent(member.name, ask, self.preset.seed, exact=True)
+            respondent = Respondent(member.name, askers[member.name], self.preset.seed, exact=True)
             if member.name not in self.modes:
                 self._try_logprobs(member, respondent, ballots, progress)
             if self.modes[member.name] == "live" and self.preset.prompt.on_invalid == "retry":
@@ -203,7 +204,7 @@ class ModelCommittee(CommitteeSource):
             mode, reason = "live", str(obstacle)
         self.modes[member.name], self.reasons[member.name] = mode, reason
 
-    def require_room(self, progress: Progress) -> None:
+    def _require_room(self, askers: Mapping[str, Asker]) -> None:
         """Ask the longest prompt first, so that one which is too long is named at once."""
         peers = len(self.settings.peers(self.settings.sizes[-1], 0))
         ballots = (Ballot.plain(item, self.preset.prompt) for item in self.items)
@@ -213,5 +214,5 @@ class ModelCommittee(CommitteeSource):
             if self.settings.exchange == "reasons":
                 shown = "A, " * (member.agent.max_tokens // 2)  # as long as a reply can be
             prompt = ballot.discuss(0, [shown] * peers) if self.settings.rounds else ballot.alone()
-            respondent = Respondent(member.name, self.asker(member, progress), 0, exact=False)
+            respondent = Respondent(member.name, askers[member.name], 0, exact=False)
             respondent.live_reply(ballot, prompt, 0.0, None)

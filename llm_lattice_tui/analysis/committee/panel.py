@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from llm_lattice_tui.analysis.committee.correlation import Correlation, error_correlation
 from llm_lattice_tui.analysis.committee.shares import CONFIDENCE, Bounded, difference, share
+from llm_lattice_tui.analysis.committee.gain import Verdict, verdict_of
 from llm_lattice_tui.analysis.estimate import columns
 from llm_lattice_tui.analysis.results import Row
 from llm_lattice_tui.arrays import Floats
@@ -17,8 +18,6 @@ from llm_lattice_tui.arrays import Floats
 # Answers as numbers. Each wrong answer has a positive number of its own.
 Codes = NDArray[np.int32]
 MISSING, RIGHT = -1, 0
-# Accuracies that surely differ by less than this are the same.
-SAME = 0.02
 # Every subset of so many of the most accurate agents is tried.
 SEARCHED = 10
 # Fewer questions are not split in two for a subset.
@@ -26,7 +25,6 @@ MIN_TO_SPLIT = 20
 # Half the questions choose the subset, but more than these would only take longer.
 MAX_CHOOSING = 10_000
 
-Verdict = Literal["better", "worse", "same", "undecided"]
 
 
 @dataclass(frozen=True)
@@ -139,20 +137,6 @@ def assess(votes: Votes) -> Panel:
         _best_subset(first, votes.agents),
         rounds if votes.rounds else [],
     )
-
-
-def verdict_of(gain: Bounded, rivals: int = 1) -> Verdict:
-    """Return what a gain over the best of so many rivals shows.
-
-    The best of several is partly the luckiest, so a loss must pass Bonferroni's wider interval.
-    """
-    tail, normal = (1 - CONFIDENCE) / 2, NormalDist()
-    widening = normal.inv_cdf(tail / rivals) / normal.inv_cdf(tail)
-    if gain.low > 0:
-        return "better"
-    if gain.value + widening * (gain.high - gain.value) < 0:
-        return "worse"
-    return "same" if max(-gain.low, gain.high) < SAME else "undecided"
 
 
 def plurality(answers: Codes) -> Floats:

@@ -4,7 +4,8 @@ import math
 import re
 from dataclasses import dataclass
 
-from llm_lattice_tui.analysis.committee.summary import ESTIMATES, VERDICTS, Summary
+from llm_lattice_tui.analysis.committee.gain import VERDICTS
+from llm_lattice_tui.analysis.committee.summary import ESTIMATES, Summary
 from llm_lattice_tui.errors import InputError
 from llm_lattice_tui.text import quoted, suggestion
 

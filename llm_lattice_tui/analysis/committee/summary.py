@@ -7,13 +7,11 @@ from typing import Any
 import polars as pl
 
 from llm_lattice_tui.analysis.committee.correlation import error_correlation
+from llm_lattice_tui.analysis.committee.gain import questions_needed, verdict_of
 from llm_lattice_tui.analysis.committee.influence import fit_influence
 from llm_lattice_tui.analysis.committee.shares import Bounded, difference, share
 from llm_lattice_tui.analysis.estimate import columns
 
-# Discussion is the `same` as one call when their difference surely lies within this.
-SAME = 0.02
-VERDICTS = ("better", "worse", "same", "undecided")
 ACCURACIES = ("greedy", "single", "vote", "vote_same_cost", "reflection", "discussion")
 # Every estimate of a committee, and of one of its members, by its public name.
 ESTIMATES = (
@@ -86,29 +84,6 @@ class Summary:
 
 def _columns(estimates: Figures) -> dict[str, float | None]:
     return {k: v for name, each in estimates.items() for k, v in columns(name, each).items()}
-
-
-def verdict_of(gain: Bounded) -> str:
-    """Return `better` or `worse` if the 95% interval excludes 0, and `same` if it is narrow."""
-    if gain.low > 0:
-        return "better"
-    if gain.high < 0:
-        return "worse"
-    return "same" if gain.low >= -SAME and gain.high <= SAME else "undecided"
-
-
-def questions_needed(gain: Bounded, questions: int) -> int | None:
-    """Return about how many questions would settle an undecided gain, if it stays as it is."""
-    if verdict_of(gain) != "undecided":
-        return None
-    reach = (gain.high - gain.low) / 2
-    # The interval must clear 0, or else fit inside ±SAME.
-    wanted = max(abs(gain.value), SAME - abs(gain.value))
-    # Its width falls as 1/√n where the questions differ, and as 1/n where they do not.
-    unseen = min(reach, 1.96 / (questions + 1))
-    scatter = math.sqrt(reach**2 - unseen**2)
-    times = (scatter**2 + math.hypot(scatter**2, 2 * wanted * unseen)) / (2 * wanted**2)
-    return int(float(f"{max(1.2, times) * questions:.2g}"))
 
 
 def summarise(runs: pl.DataFrame, agents: pl.DataFrame, moves: pl.DataFrame) -> Summary:

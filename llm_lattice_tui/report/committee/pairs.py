@@ -5,7 +5,8 @@ from dataclasses import dataclass
 from itertools import combinations
 
 from llm_lattice_tui.analysis.committee.shares import Bounded
-from llm_lattice_tui.analysis.committee.summary import Summary, paired_gain, verdict_of
+from llm_lattice_tui.analysis.committee.gain import verdict_of
+from llm_lattice_tui.analysis.committee.summary import Summary, paired_gain
 from llm_lattice_tui.analysis.estimate import columns
 from llm_lattice_tui.analysis.results import Row
 from llm_lattice_tui.report.committee.listings import points

@@ -3,7 +3,8 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from llm_lattice_tui.analysis.committee.panel import SAME, Panel, verdict_of
+from llm_lattice_tui.analysis.committee.gain import SAME, verdict_of
+from llm_lattice_tui.analysis.committee.panel import Panel
 from llm_lattice_tui.analysis.committee.shares import Bounded
 from llm_lattice_tui.fitting.committee.fit import FittedVotes
 from llm_lattice_tui.report.document import Chapter, Document

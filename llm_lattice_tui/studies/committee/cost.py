@@ -51,6 +51,7 @@ def estimate_committee_calls(
             needed += (
                 TRIAL_CALLS * min(TRIAL_QUESTIONS, len(items)) * np.array([0 if times else 1, 1])
             )
+        needed[1] += 1 if items else 0  # the longest prompt is tried first
         calls += needed
         seconds += needed * (statistics.median(times) if times else ASSUMED_CALL_SECONDS)
         if needed.any():

@@ -1,6 +1,8 @@
 """The replies that a committee study used, kept in its folder and exported as its recording."""
 
 from dataclasses import replace
+from functools import partial
+from llm_lattice_tui.progress import Progress
 from pathlib import Path
 
 from llm_lattice_tui.agents.committee.recording import (
@@ -30,14 +32,10 @@ class Journals:
             for index, member in enumerate(source.members)
         }
 
-    def keeping(self, name: str, ask: Asker) -> Asker:
-        """Return an asker that looks in the member's journal first, and adds to it."""
-
-        def recall(question: Question, number: int) -> Reply:
-            key = reply_key(question, number)
-            return self._journals[name].recall(key, lambda: _trimmed(ask(question, number)))
-
-        return recall
+    def askers(self, progress: Progress) -> dict[str, Asker]:
+        """Return the members' askers, which look in their journals first, and add to them."""
+        askers = self._source.askers(progress).items()
+        return {name: partial(_recall, self._journals[name], ask) for name, ask in askers}
 
     def recording(self, design: str) -> CommitteeRecording:
         """Return all replies so far as a recording. `design` says in words what they cover."""
@@ -61,6 +59,10 @@ class Journals:
             provenance=source.provenance(),
             members=members,
         )
+
+
+def _recall(journal: Journal, ask: Asker, question: Question, number: int) -> Reply:
+    return journal.recall(reply_key(question, number), lambda: _trimmed(ask(question, number)))
 
 
 def _trimmed(reply: Reply) -> Reply:

@@ -82,8 +82,7 @@ class CommitteeKind(StudyKind):
     ) -> None:
         source = _source(plan)
         if isinstance(source, ModelCommittee) and (left := plan.runs_left(plan.folder())):
-            source.require_room(progress)
-            source.decide(progress)
+            source.decide(Journals(source, plan.path).askers(progress), progress)
             _say_cost_of_live_calls(source, left, progress)
         asked = {item.number for item in source.items} | {each.question for each in earlier}
         write_asked(plan.path, [item for item in source.questions.items if item.number in asked])
@@ -102,12 +101,7 @@ class CommitteeKind(StudyKind):
         source, total = _source(plan), len(plan.runs())
         items = {item.number: item for item in source.questions.items}
         journals = Journals(source, plan.path) if source.model else None
-        members = []
-        for member in source.members:
-            ask = source.asker(member, progress)
-            members.append(
-                source.respondent(member, journals.keeping(member.name, ask) if journals else ask)
-            )
+        members = source.respondents((journals or source).askers(progress))
 
         def sit(sitting: SittingId) -> None:
             writer.add(
