@@ -5,7 +5,6 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from llm_lattice_tui.probing.kinds import KINDS as PROBED
 from llm_lattice_tui.agents.recording import bundled_recordings, read_recording
 from llm_lattice_tui.agents.source import open_model
 from llm_lattice_tui.agents.sources import PolicySource
@@ -14,6 +13,7 @@ from llm_lattice_tui.llm.model import Access, model_names
 from llm_lattice_tui.preset import KINDS, Preset
 from llm_lattice_tui.preset.loading import build_preset, load_variants, preset_data
 from llm_lattice_tui.preset.vary import SOURCE_KEYS, varied_keys
+from llm_lattice_tui.probing.kinds import KINDS as PROBED
 
 TEMPERATURES = [0.2, 0.5, 1.0]
 # Seconds to wait for a server that went away. Somebody is waiting for the answer.

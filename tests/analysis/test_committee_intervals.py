@@ -6,9 +6,9 @@ import numpy as np
 import polars as pl
 import pytest
 
+from llm_lattice_tui.analysis.committee.gain import questions_needed, verdict_of
 from llm_lattice_tui.analysis.committee.plurality import chance_of_win, share_of_win
 from llm_lattice_tui.analysis.committee.shares import difference, share
-from llm_lattice_tui.analysis.committee.gain import questions_needed, verdict_of
 from llm_lattice_tui.analysis.committee.summary import summarise
 
 SIZE, REPLICAS, COUPLING, INERTIA = 5, 4, 0.3, 0.4

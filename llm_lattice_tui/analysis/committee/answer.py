@@ -2,8 +2,8 @@
 
 import math
 
-from llm_lattice_tui.analysis.committee.shares import Bounded
 from llm_lattice_tui.analysis.committee.gain import SAME, questions_needed, verdict_of
+from llm_lattice_tui.analysis.committee.shares import Bounded
 from llm_lattice_tui.analysis.committee.summary import Summary
 from llm_lattice_tui.text import counted, percentage
 

@@ -38,5 +38,3 @@ def questions_needed(gain: Bounded, questions: int) -> int | None:
     scatter = math.sqrt(reach**2 - unseen**2)
     times = (scatter**2 + math.hypot(scatter**2, 2 * wanted * unseen)) / (2 * wanted**2)
     return int(float(f"{max(1.2, times) * questions:.2g}"))
-
-

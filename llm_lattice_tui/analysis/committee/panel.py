@@ -2,15 +2,13 @@
 
 from dataclasses import dataclass
 from itertools import combinations
-from statistics import NormalDist
-from typing import Literal
 
 import numpy as np
 from numpy.typing import NDArray
 
 from llm_lattice_tui.analysis.committee.correlation import Correlation, error_correlation
-from llm_lattice_tui.analysis.committee.shares import CONFIDENCE, Bounded, difference, share
 from llm_lattice_tui.analysis.committee.gain import Verdict, verdict_of
+from llm_lattice_tui.analysis.committee.shares import Bounded, difference, share
 from llm_lattice_tui.analysis.estimate import columns
 from llm_lattice_tui.analysis.results import Row
 from llm_lattice_tui.arrays import Floats
@@ -24,7 +22,6 @@ SEARCHED = 10
 MIN_TO_SPLIT = 20
 # Half the questions choose the subset, but more than these would only take longer.
 MAX_CHOOSING = 10_000
-
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,5 @@
 """The figures of the committees of one size at one temperature, and their verdict."""
 
-import math
 from dataclasses import dataclass, field
 from typing import Any
 

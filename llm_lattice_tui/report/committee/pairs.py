@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import combinations
 
-from llm_lattice_tui.analysis.committee.shares import Bounded
 from llm_lattice_tui.analysis.committee.gain import verdict_of
+from llm_lattice_tui.analysis.committee.shares import Bounded
 from llm_lattice_tui.analysis.committee.summary import Summary, paired_gain
 from llm_lattice_tui.analysis.estimate import columns
 from llm_lattice_tui.analysis.results import Row

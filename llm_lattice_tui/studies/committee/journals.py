@@ -2,7 +2,6 @@
 
 from dataclasses import replace
 from functools import partial
-from llm_lattice_tui.progress import Progress
 from pathlib import Path
 
 from llm_lattice_tui.agents.committee.recording import (
@@ -16,6 +15,7 @@ from llm_lattice_tui.agents.committee.respondent import Asker
 from llm_lattice_tui.agents.committee.source import CommitteeSource
 from llm_lattice_tui.llm.journal import Journal
 from llm_lattice_tui.llm.server import Place, Question, Reply
+from llm_lattice_tui.progress import Progress
 from llm_lattice_tui.store.folder import JOURNALS
 
 # The deciding token of a letter comes no later than this, after a few words and their marks.
