@@ -144,7 +144,7 @@ def test_a_running_study_can_be_reported(capsys, tmp_path):
 
 
 def test_a_study_with_no_finished_run_can_be_reported(capsys, server, tmp_path):
-    server.faults = [400]
+    server.faults = [None, 400]  # a refusal of the very first call would leave no folder
     with pytest.raises(Exception, match="400"):
         study(TOY | {"mode": "live"}, replicas=1, out=tmp_path / "out")
     ran = command(capsys, "report", tmp_path / "out", "--html", tmp_path / "page.html")
