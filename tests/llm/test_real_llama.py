@@ -1,7 +1,7 @@
 """Against llama-server, an OpenAI-compatible peer.
 
 conda-forge builds it for SSE3 alone, where a call of the 1.7B model takes many seconds. So these
-tests use the 135M model, and take the words that it likes to start with for labels.
+tests use the 135M model, with prompts that it follows.
 """
 
 import socket
@@ -11,6 +11,7 @@ from contextlib import contextmanager
 import httpx
 import pytest
 from helpers import preset, study, wait_for
+from real_prompts import assert_cheap_and_verified, each_prompt
 
 from llm_lattice_tui.agents.source import open_model
 from llm_lattice_tui.errors import ServerError
@@ -59,10 +60,9 @@ def llama(home, address, monkeypatch):
     monkeypatch.setenv("OPENAI_API_KEY", KEY)
 
 
-def test_a_lattice_from_log_probabilities_that_live_replies_confirm():
-    prompt = {"template": "Votes: {neighbours}. Is the sky blue?", "labels": ["The", "No"]}
-    result = study(AGENT | {"samples": 2}, temperatures=[0.5], prompt=prompt)
-    assert (result.mode, result.calls, result.status) == ("logprobs", 80, "done")
+@each_prompt
+def test_the_deciding_token_takes_80_calls_and_passes_verify(keys, commonest):
+    assert_cheap_and_verified(AGENT["model"], keys | {"agent.api": "openai"}, commonest)
 
 
 @pytest.mark.parametrize("mode", ["sampled", "live"])

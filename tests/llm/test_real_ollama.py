@@ -11,6 +11,7 @@ import polars as pl
 import pytest
 from helpers import command, preset, preset_file, spawn, study, wait_for
 from pilots import app_on, screen_text, until
+from real_prompts import assert_cheap_and_verified, each_prompt
 from scipy.special import expit, logit
 from scipy.stats import binom
 
@@ -87,6 +88,12 @@ def test_logprobs_agree_with_live_replies(temperature, samples):
         low, high = (usable[half] @ expit(odds + shift) / n for shift in (-slack, slack))
         assert n >= 8 * samples / 3
         assert binom.ppf(0.0005, n, low) <= hits <= binom.isf(0.0005, n, high)
+
+
+@each_prompt
+def test_the_deciding_token_takes_80_calls_and_passes_verify(keys, commonest):
+    # Two threads wait for each other for seconds if anything else runs.
+    assert_cheap_and_verified("smollm2-135m", keys | {"agent.options.num_thread": 1}, commonest)
 
 
 def test_the_bundled_recording_is_this_model():
