@@ -18,14 +18,13 @@ from helpers import COMMAND, TOY, command, preset, study
 
 import llm_lattice_tui
 from llm_lattice_tui import fit
+from llm_lattice_tui.agents.reader import Reader
 from llm_lattice_tui.agents.recording import read_recording
-from llm_lattice_tui.agents.wording import Wording
 from llm_lattice_tui.errors import InputError, LatticeError
 from llm_lattice_tui.importers.scores import read_scores
 from llm_lattice_tui.jobs.database import Task, transaction
 from llm_lattice_tui.preset.loading import load_preset
 from llm_lattice_tui.preset.overrides import parse_overrides
-from llm_lattice_tui.preset.prompt import PromptSettings
 from llm_lattice_tui.preset.toml_text import read_toml
 from llm_lattice_tui.preset.vary import combinations, parse_vary
 from llm_lattice_tui.report.document import Chapter, Document
@@ -223,12 +222,12 @@ def test_a_folder_cannot_grow_past_the_limits():
 
 
 def test_no_pattern_or_label_reads_a_long_reply_for_ever(monkeypatch):
-    wording = Wording(PromptSettings(labels=["not sure", "- -"]))
+    reader = Reader(["not sure", "- -"])
     for filler in ("<think>", "not" + " " * 999, "-"):
-        assert wording.read("not sure " + filler * (10**5 // len(filler))) == 1
+        assert reader.read("not sure. " + filler * (10**5 // len(filler))) == 0
     monkeypatch.setattr("llm_lattice_tui.agents.reader.PATTERN_SECONDS", 0.05)
     with pytest.raises(InputError, match=r"answer_pattern took over .* 61 characters"):
-        Wording(PromptSettings(answer_pattern="(a|a)+$")).read("a" * 60 + "!")
+        Reader(["yes", "no"], "(a|a)+$").read("a" * 60 + "!")
 
 
 @pytest.mark.parametrize("name", ["\\T_c $x^$ \\$ T_c", "=1\n\ud800\x1b[2J" + "W" * 500])
