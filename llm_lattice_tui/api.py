@@ -19,7 +19,6 @@ from llm_lattice_tui.probing.targets import PATIENCE, targets_of
 from llm_lattice_tui.probing.verify import verification_document
 from llm_lattice_tui.progress import Progress
 from llm_lattice_tui.store.folder import Folder, studies_in
-from llm_lattice_tui.store.questions import read_asked
 from llm_lattice_tui.studies.findings import Findings
 from llm_lattice_tui.studies.kinds import analyse
 from llm_lattice_tui.studies.plan import Setup
@@ -80,7 +79,7 @@ class Study(_Result):
 
     @property
     def questions(self) -> pl.DataFrame:
-        return read_asked(self.path, begun=False)
+        return self._table("questions")
 
     @property
     def runs(self) -> pl.DataFrame:
@@ -103,9 +102,12 @@ class Study(_Result):
         return self._table("policy")
 
     def _table(self, name: str) -> pl.DataFrame:
-        # Runs finish in any order; the rows within one are already in theirs.
+        """Return a table of the folder, which is empty if this kind of study has none such."""
+        if side := self._folder.layout.SIDE_TABLES.get(name):
+            return side.read(self.path, needed=False)
         if name not in self._folder.layout.newest_schemas:
             return pl.DataFrame()
+        # Runs finish in any order; the rows within one are already in theirs.
         frame = self._folder.read(name)
         keys = [key for key in ("size", "temperature", "question", "replica") if key in frame]
         return frame.sort(keys, maintain_order=True)

@@ -15,11 +15,11 @@ class Versioned(BaseModel):
     unused key out keeps them as format 1 had them.
     """
 
-    # The keys that the model had in format 1. Never add to it.
-    FORMAT_1_KEYS: ClassVar[str] = ""
+    # The keys that the model had when it was first released. Never add to it.
+    FIRST_KEYS: ClassVar[str] = ""
 
     def _later_keys(self) -> set[str]:
-        return type(self).model_fields.keys() - self.FORMAT_1_KEYS.split()
+        return type(self).model_fields.keys() - self.FIRST_KEYS.split()
 
     def _is_default(self, key: str) -> bool:
         return bool(getattr(self, key) == type(self).model_fields[key].default)

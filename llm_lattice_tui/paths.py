@@ -12,8 +12,7 @@ from llm_lattice_tui.errors import InputError
 APP = "llm-lattice"
 PRESETS = Path(__file__).parent / "presets"
 RECORDINGS = PRESETS / "recordings"
-COMMITTEE_RECORDINGS = RECORDINGS / "committee"
-RECORDING_FOLDERS = (RECORDINGS, COMMITTEE_RECORDINGS)
+REPLY_RECORDINGS = RECORDINGS / "replies"
 
 
 def _home() -> Path | None:
@@ -62,3 +61,7 @@ def typed(text: str) -> Path:
 def bundled(folder: Path, suffix: str) -> dict[str, Path]:
     """Return the bundled files of one kind, by name."""
     return dict(sorted((path.stem, path) for path in folder.glob(f"*{suffix}")))
+
+
+def is_bundled_recording(name: str | Path) -> bool:
+    return any(name in bundled(folder, ".json") for folder in (RECORDINGS, REPLY_RECORDINGS))

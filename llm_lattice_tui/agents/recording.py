@@ -44,7 +44,7 @@ class Part(Versioned):
 class Sample(Part):
     """Replies that were sampled at one temperature."""
 
-    FORMAT_1_KEYS = "temperature tallies"
+    FIRST_KEYS = "temperature tallies"
 
     temperature: Temperature
     # By situation: replies with the first label, with the second, and with no answer.
@@ -54,7 +54,7 @@ class Sample(Part):
 class Measured(Part):
     """The policy at one of `preset.policy_sizes`."""
 
-    FORMAT_1_KEYS = "size others_up tokens samples"
+    FIRST_KEYS = "size others_up tokens samples"
 
     size: GroupSize | None = None
     others_up: list[Count] | None = None
@@ -94,7 +94,7 @@ class Measured(Part):
 class Check(Part):
     """Live replies set against the log-probabilities, at one temperature."""
 
-    FORMAT_1_KEYS = "temperature replies usable late p_value"
+    FIRST_KEYS = "temperature replies usable late p_value"
 
     temperature: float
     replies: int
@@ -107,7 +107,7 @@ class Check(Part):
 class Recording(Part):
     """A model's measured policy, with the prompt, the settings and the weights behind it."""
 
-    FORMAT_1_KEYS = "format model mode reason agent prompt provenance checks points measured"
+    FIRST_KEYS = "format model mode reason agent prompt provenance checks points measured"
 
     format: int = 1
     model: str
@@ -252,6 +252,8 @@ def parse_recording(text: bytes | str, path: Path, *, edited: bool = False) -> R
             f"{path}: recording format {data['format']} is newer than this version reads "
             f"({NEWEST_FORMAT}); upgrade llm-lattice"
         )
+    if kind := data.get("kind"):
+        raise InputError(printable(f"{path} was recorded for a {kind}, and serves only that"))
     try:
         return Recording.model_validate(data if edited else checksums.verified(data))
     except ValidationError as error:

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
+from llm_lattice_tui import paths
 from llm_lattice_tui.errors import InputError
 from llm_lattice_tui.llm.model import Access, Model
 from llm_lattice_tui.llm.server import Request
@@ -13,14 +14,21 @@ from llm_lattice_tui.preset.section import Section
 class Source:
     """The agents of a study: a rule, a recording, or one or more models."""
 
-    # "reference rule", "bundled recording", "recording", "measured policy" or "live model".
-    kind: str
     name: str
     # The first of `models`.
     model: Model | None = None
 
     def __init__(self, preset: Preset) -> None:
         self.preset = preset
+
+    @property
+    def kind(self) -> str:
+        """What the agents are, in the words of a report."""
+        if recording := self.preset.agent.recording:
+            return "bundled recording" if paths.is_bundled_recording(recording) else "recording"
+        if not self.model:
+            return "reference rule"
+        return "live model" if self.live else "measured policy"
 
     @property
     def mode(self) -> str | None:

@@ -9,7 +9,7 @@ from llm_lattice_tui.agents.kinds import situations_of
 from llm_lattice_tui.agents.logprobs import logprobs_obstacle
 from llm_lattice_tui.agents.measure import Measurement
 from llm_lattice_tui.agents.prompt_caveats import unfilled_placeholders
-from llm_lattice_tui.agents.recording import Recording, bundled_recordings, read_recording
+from llm_lattice_tui.agents.recording import Recording, read_recording
 from llm_lattice_tui.agents.replies import CommonReply
 from llm_lattice_tui.agents.source import Source, open_model, require_recorded
 from llm_lattice_tui.agents.usable import require_usable
@@ -68,8 +68,6 @@ class PolicySource(Source):
 
 
 class RuleSource(PolicySource):
-    kind = "reference rule"
-
     def __init__(self, preset: Preset, rule: str) -> None:
         super().__init__(preset)
         self.name = rule
@@ -85,7 +83,6 @@ class RecordedSource(PolicySource):
 
     def __init__(self, preset: Preset, name: str, *, edited: bool = False) -> None:
         self.recording = recording = read_recording(name, edited=edited)
-        self.kind = "bundled recording" if name in bundled_recordings() else "recording"
         self.name = recording.model
         wording = {key: getattr(recording.prompt, key) for key in WORDING_KEYS}
         mode = {} if preset.agent.mode == "auto" else {"mode": recording.mode}
@@ -119,7 +116,6 @@ class ModelSource(PolicySource):
         self.model = open_model(preset, access)
         self._measurement = Measurement(preset, self.model)
         self.name = self.model.request.model
-        self.kind = "live model" if self.live else "measured policy"
 
     @property
     def mode(self) -> str | None:

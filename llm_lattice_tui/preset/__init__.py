@@ -35,7 +35,7 @@ KINDS = ("lattice", "group", "committee")
 class Preset(Section):
     """Every setting of one study."""
 
-    FORMAT_1_KEYS = "name description seed agent prompt lattice group run view step"
+    FIRST_KEYS = "name description seed agent prompt lattice group run view step"
 
     name: Name
     description: str = ""

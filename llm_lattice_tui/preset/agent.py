@@ -25,7 +25,7 @@ Probability = Annotated[float, Field(ge=0, le=1)]
 class AgentSettings(Section):
     """A model, a recording or a rule, with the settings that go with it."""
 
-    FORMAT_1_KEYS = (
+    FIRST_KEYS = (
         "model recording rule api mode sampler samples max_tokens think options "
         "coupling field noise table beta"
     )

@@ -49,6 +49,7 @@ class CommitteeSettings(KindSettings):
         "run.start",
         "run.log_updates",
     )
+    FIRST_KEYS = "questions columns answers limit sizes rounds shape exchange"
     GRID = ("sizes", "limit")
     FILES = {"questions": "questions"}
     DEFAULTS = {"prompt": _ANSWERS, "run": {"temperatures": [0.7], "replicas": 4}}

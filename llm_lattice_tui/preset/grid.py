@@ -63,7 +63,7 @@ def _spread(value: Any) -> Any:
 class RunSettings(Section):
     """The runs that are made at each size."""
 
-    FORMAT_1_KEYS = "temperatures replicas sweeps burn_in flip start log_updates"
+    FIRST_KEYS = "temperatures replicas sweeps burn_in flip start log_updates"
 
     temperatures: Annotated[
         list[Temperature],

@@ -43,7 +43,7 @@ class GroupSettings(CrowdSettings):
         },
         "run": {"start": "split", "flip": "none", "sweeps": 100},
     }
-    FORMAT_1_KEYS = "sizes points"
+    FIRST_KEYS = "sizes points"
 
     sizes: Annotated[
         list[GroupSize], Field(min_length=1), BeforeValidator(as_list), AfterValidator(ascending)

@@ -25,7 +25,7 @@ class LatticeSettings(CrowdSettings):
 
     KIND = "lattice"
     SYMBOL = "L"
-    FORMAT_1_KEYS = "sizes stubborn outside_field"
+    FIRST_KEYS = "sizes stubborn outside_field"
 
     sizes: Annotated[
         list[Size], Field(min_length=1), BeforeValidator(as_list), AfterValidator(ascending)

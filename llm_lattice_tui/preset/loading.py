@@ -152,7 +152,7 @@ def _anchored(recording: Any, folder: Path) -> Any:
     """Make a recording's path absolute, counting from where it was written down."""
     if not (recording and isinstance(recording, str | Path)):
         return recording
-    if any(recording in paths.bundled(each, ".json") for each in paths.RECORDING_FOLDERS):
+    if paths.is_bundled_recording(recording):
         return recording
     return str((folder / Path(recording).expanduser()).absolute())
 

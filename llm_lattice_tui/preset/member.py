@@ -7,6 +7,7 @@ from typing import NamedTuple
 from pydantic import ConfigDict, Field, ValidationError
 
 from llm_lattice_tui.preset.agent import AgentSettings
+from llm_lattice_tui.preset.overrides import apply_overrides
 from llm_lattice_tui.preset.section import Name, Section
 from llm_lattice_tui.text import suggestion
 
@@ -29,10 +30,12 @@ class MemberSettings(Section):
         own = self.model_extra or {}
         if "recording" in own:
             raise ValueError("a recording replays all members at once; set agent.recording")
-        if agent.recording:
+        if agent.recording and "rule" not in own:
             return agent
+        changes = {f"agent.{key}": value for key, value in own.items()}
+        data = apply_overrides({"agent": agent.model_dump(exclude_defaults=True)}, changes)
         try:
-            return AgentSettings.model_validate(agent.model_dump(exclude_none=True) | own)
+            return AgentSettings.model_validate(data["agent"])
         except ValidationError as error:
             first = error.errors()[0]
             key = str(first["loc"][0]) if first["loc"] else ""

@@ -29,7 +29,7 @@ def with_labels(text: str, labels: list[str]) -> str:
 class PromptSettings(Section):
     """The text of the prompt, its labels, and what becomes of a reply without a label."""
 
-    FORMAT_1_KEYS = (
+    FIRST_KEYS = (
         "template system labels item separator order shuffle_labels on_invalid answer_pattern"
     )
 

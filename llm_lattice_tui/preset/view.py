@@ -18,7 +18,7 @@ Beside = Literal["none", "no-coupling", "no-field", "flip", "ising", "unsteered"
 class ViewSettings(Section):
     """What the Live screen opens with."""
 
-    FORMAT_1_KEYS = "size temperature speed sector beside"
+    FIRST_KEYS = "size temperature speed sector beside"
 
     size: GroupSize | None = None
     temperature: Temperature | None = None
@@ -30,7 +30,7 @@ class ViewSettings(Section):
 class Step(Section):
     """One page of a lesson. What it sets holds for the following pages too."""
 
-    FORMAT_1_KEYS = "title text set"
+    FIRST_KEYS = "title text set"
 
     title: Name
     text: str

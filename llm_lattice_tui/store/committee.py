@@ -5,9 +5,10 @@ from typing import Any, ClassVar
 
 import polars as pl
 
-from llm_lattice_tui.agents.committee.questions import LETTERS
+from llm_lattice_tui.agents.committee.questions import LETTERS, Item
 from llm_lattice_tui.engine.committee.discussion import SittingId
 from llm_lattice_tui.engine.committee.sitting import Sitting
+from llm_lattice_tui.store.side_tables import SideTable
 from llm_lattice_tui.store.tables import Layout, Schemas
 
 ARMS = ("vote", "vote_same_cost", "reflection", "discussion")
@@ -40,11 +41,32 @@ FORMAT_2: Schemas = {
     "runs": {**_SITTING, **dict.fromkeys([*ARMS, *UNANIMITY, "replies", "unusable"], pl.Float64)},
 }
 
+# The questions as they were read, so that a report never depends on reading their file again.
+ASKED = SideTable(
+    "asked",
+    {
+        "question": pl.Int32,
+        "where": pl.String,
+        "text": pl.String,
+        "choices": pl.List(pl.String),
+        "answer": pl.String,
+    },
+)
+
+
+def asked_rows(items: Sequence[Item]) -> pl.DataFrame:
+    rows = [
+        (i.number, i.where, i.text, i.choices, None if i.answer is None else LETTERS[i.answer])
+        for i in items
+    ]
+    return pl.DataFrame(rows, ASKED.schema, orient="row")
+
 
 class CommitteeLayout(Layout):
     SCHEMAS: ClassVar[dict[int, Schemas]] = {2: FORMAT_2}
     RUN_TABLES = ("answers", "moves", "agents", "runs")
     RUN_ID = SittingId
+    SIDE_TABLES: ClassVar[dict[str, SideTable]] = {"questions": ASKED}
 
     def batch_tables(self, mode: str | None) -> set[str]:
         return set(self.RUN_TABLES)

@@ -13,14 +13,14 @@ from pydantic import BaseModel, ConfigDict
 
 from llm_lattice_tui import checksums
 from llm_lattice_tui.agents.recording import Recording, parse_recording
-from llm_lattice_tui.errors import InputError, LatticeError
+from llm_lattice_tui.errors import InputError
 from llm_lattice_tui.formats import NEWEST_FORMAT
 from llm_lattice_tui.limits import MIB, parse_json, read_bytes
 from llm_lattice_tui.parquet import UNREADABLE, is_sound, require_utf8_name, spare_in
 from llm_lattice_tui.preset import Preset
 from llm_lattice_tui.preset.prompt import WORDING_KEYS
 from llm_lattice_tui.store.kinds import KINDS
-from llm_lattice_tui.text import printable
+from llm_lattice_tui.store.tables import Damaged
 
 MANIFEST = "study.json"
 RECORDING = "recording.json"
@@ -32,11 +32,6 @@ MAX_BYTES = 1024 * MIB
 TABLES_WITH_MANIFEST = ("runs", "policy")
 
 Status = Literal["running", "done", "interrupted", "failed"]
-
-
-class Damaged(LatticeError):
-    def __init__(self, file: Path) -> None:
-        super().__init__(printable(f"{file} is damaged or missing; run the study again to mend it"))
 
 
 class Manifest(BaseModel):

@@ -2,15 +2,26 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from typing import Any, ClassVar
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import polars as pl
 
+from llm_lattice_tui.errors import LatticeError
 from llm_lattice_tui.preset import Preset
+from llm_lattice_tui.text import printable
+
+if TYPE_CHECKING:
+    from llm_lattice_tui.store.side_tables import SideTable
 
 # Types or values, by the name of their column.
 Columns = dict[str, Any]
 Schemas = dict[str, Columns]
+
+
+class Damaged(LatticeError):
+    def __init__(self, file: Path) -> None:
+        super().__init__(printable(f"{file} is damaged or missing; run the study again to mend it"))
 
 
 class Layout(ABC):
@@ -23,6 +34,8 @@ class Layout(ABC):
     RUN_TABLES: ClassVar[tuple[str, ...]]
     # A named tuple of the columns that identify a run.
     RUN_ID: ClassVar[Any]
+    # The tables of the whole study, by their names in the Python API.
+    SIDE_TABLES: ClassVar[dict[str, "SideTable"]] = {}
 
     def __init__(self, preset: Preset, format: int) -> None:
         self.preset = preset

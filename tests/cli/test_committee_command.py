@@ -194,7 +194,7 @@ def test_markup_in_a_question_stays_text(server, tmp_path, capsys):
         (["--model", "toy", "--set", "prompt.alone={question} {topic}"], "nothing fills {topic}"),
         (["--model", "toy", "--set", "run.replicas=99999"], "take fewer questions with --limit"),
         (["--set", 'member=[{name="a", model="toy", mod="live"}]'], "mod is unknown; did you"),
-        (["--set", "agent.recording=smollm2-1.7b"], "no answers to questions"),
+        (["--set", "agent.recording=smollm2-1.7b"], "not recorded for a committee"),
     ],
 )
 def test_a_mistake_is_named_before_any_call(quiz, server, capsys, words, cause):

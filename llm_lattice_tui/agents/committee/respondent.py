@@ -5,7 +5,6 @@ every answer is a live call, and its odds are 1 for the choice that it gave.
 """
 
 from collections import Counter
-from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -13,6 +12,7 @@ import numpy as np
 from llm_lattice_tui import seeds
 from llm_lattice_tui.agents.committee.prompts import Ballot
 from llm_lattice_tui.agents.deciding import Decider, Decision, label_weights
+from llm_lattice_tui.agents.members.recording import Asker
 from llm_lattice_tui.arrays import Floats
 from llm_lattice_tui.errors import RetryableError, ServerError
 from llm_lattice_tui.llm.server import Question, Reply
@@ -23,9 +23,6 @@ MAX_TRIES = 5
 MAX_LEAD_IN = 5
 # The odds of so many prompts are kept at hand. Questions are taken in turn, so that is plenty.
 REMEMBERED = 5000
-
-# Gives the reply to a question. The number tells independent replies to one prompt apart.
-Asker = Callable[[Question, int], Reply]
 
 
 @dataclass(frozen=True)

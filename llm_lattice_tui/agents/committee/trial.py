@@ -6,12 +6,11 @@ import numpy as np
 
 from llm_lattice_tui.agents.committee.prompts import Ballot
 from llm_lattice_tui.agents.committee.respondent import Respondent, tempered
-from llm_lattice_tui.agents.logprobs import CHECK_LEVEL, CHECK_SAMPLES, NoLogprobs
-from llm_lattice_tui.agents.recording import logit_jitter
+from llm_lattice_tui.agents.logprobs import CHECK_SAMPLES, NoLogprobs
+from llm_lattice_tui.agents.members.live_check import against_rest, require_agreement
 from llm_lattice_tui.agents.usable import USABLE_SHARE, advice_on
-from llm_lattice_tui.analysis.logprob_check import agreement
 from llm_lattice_tui.errors import UnusableReplies
-from llm_lattice_tui.physics.policy import Policy, log_odds
+from llm_lattice_tui.preset.agent import AgentSettings
 from llm_lattice_tui.progress import Progress
 from llm_lattice_tui.text import printable, quoted
 
@@ -33,7 +32,21 @@ def trials_of(ballots: Sequence[Ballot], peers: int) -> list[Trial]:
     ]
 
 
-def require_deciding_token(member: Respondent, trials: Sequence[Trial], progress: Progress) -> None:
+def try_logprobs(
+    member: Respondent, trials: Sequence[Trial], check: bool, progress: Progress
+) -> str:
+    """Return why log-probabilities serve, after a `check` against live replies, or raise."""
+    progress.begin("Trying the model", len(trials) * (1 + CHECK_SAMPLES if check else 1))
+    _require_deciding_token(member, trials, progress)
+    if not check:
+        return ""
+    replies = _check_against_live(member, trials, progress)
+    return f"one token decides the reply, and {replies} live replies agree"
+
+
+def _require_deciding_token(
+    member: Respondent, trials: Sequence[Trial], progress: Progress
+) -> None:
     """Raise NoLogprobs unless one token decides most of the member's greedy replies."""
     undecided = 0
     for ballot, prompt in trials:
@@ -47,7 +60,7 @@ def require_deciding_token(member: Respondent, trials: Sequence[Trial], progress
         progress.advance()
 
 
-def check_against_live(member: Respondent, trials: Sequence[Trial], progress: Progress) -> int:
+def _check_against_live(member: Respondent, trials: Sequence[Trial], progress: Progress) -> int:
     """Raise NoLogprobs unless live replies fit the log-probabilities, and return their number.
 
     Each reply counts for or against the likeliest choice of its prompt.
@@ -57,33 +70,27 @@ def check_against_live(member: Respondent, trials: Sequence[Trial], progress: Pr
         if (decision := member.decision(ballot, prompt)) is None:
             continue
         chances = tempered(decision, ballot, CHECK_TEMPERATURE)
-        likeliest = int(chances[:-1].argmax())
-        odds.append([chances[likeliest], chances[:-1].sum() - chances[likeliest], chances[-1]])
         replies = [
             member.live_reply(ballot, prompt, CHECK_TEMPERATURE, ("check", number))
             for number in range(CHECK_SAMPLES)
         ]
-        said = [ballot.read(reply) for reply in replies]
-        usable = len(said) - said.count(None)
-        tallies.append([said.count(likeliest), usable - said.count(likeliest), said.count(None)])
+        said = [len(ballot.order) if (c := ballot.read(r)) is None else c for r in replies]
+        likeliest = int(chances[:-1].argmax())
+        odds.append(against_rest(chances, likeliest))
+        tallies.append(against_rest(np.bincount(said, minlength=len(chances)), likeliest))
         progress.advance(CHECK_SAMPLES)
-    likely, other, unusable = np.array(odds).clip(0).T
-    policy = Policy(log_odds(likely, other), unusable, jitter=logit_jitter(CHECK_TEMPERATURE))
     strict = trials[0][0].prompt.on_invalid != "retry"
-    if (p_value := agreement(policy, np.array(tallies), strict=strict)) < CHECK_LEVEL:
-        raise NoLogprobs(f"live replies disagree with the log-probabilities (p = {p_value:.1g})")
+    require_agreement([(np.array(odds), np.array(tallies), CHECK_TEMPERATURE)], strict=strict)
     return len(odds) * CHECK_SAMPLES
 
 
-def require_answers(
-    member: Respondent, ballots: Sequence[Ballot], model: str, max_tokens: int
-) -> None:
+def require_answers(member: Respondent, ballots: Sequence[Ballot], agent: AgentSettings) -> None:
     """Refuse a member whose likeliest replies mostly give no choice."""
     replies = [member.live_reply(ballot, ballot.alone(), 0.0, None) for ballot in ballots]
     unusable = [r for r, ballot in zip(replies, ballots, strict=True) if ballot.read(r) is None]
     if len(replies) - len(unusable) < USABLE_SHARE * len(replies):
         raise UnusableReplies(
-            f"{printable(model)} will not answer with a letter: {len(unusable)} of its first "
-            f"{len(replies)} replies give no choice. It says {quoted(unusable[0].text)}. "
-            + advice_on(unusable, max_tokens).replace("prompt.template", "prompt.alone")
+            f"{printable(agent.model or '')} will not answer with a letter: {len(unusable)} of its "
+            f"first {len(replies)} replies give no choice. It says {quoted(unusable[0].text)}. "
+            + advice_on(unusable, agent.max_tokens).replace("prompt.template", "prompt.alone")
         )

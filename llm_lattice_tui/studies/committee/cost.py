@@ -10,7 +10,7 @@ import numpy as np
 from llm_lattice_tui.agents.calls import ASSUMED_CALL_SECONDS, TEMPLATE_TOKENS, CallCost, Span
 from llm_lattice_tui.agents.committee.prompts import Ballot
 from llm_lattice_tui.agents.committee.questions import Item
-from llm_lattice_tui.agents.committee.source import ModelCommittee
+from llm_lattice_tui.agents.committee.source import CommitteeSource
 from llm_lattice_tui.agents.committee.trial import TRIAL_QUESTIONS
 from llm_lattice_tui.arrays import Floats
 from llm_lattice_tui.engine.committee.discussion import SittingId
@@ -25,7 +25,7 @@ TRIAL_CALLS = 5
 
 
 def estimate_committee_calls(
-    source: ModelCommittee, sittings: Sequence[SittingId], *, cached: bool
+    source: CommitteeSource, sittings: Sequence[SittingId], *, cached: bool
 ) -> CallCost:
     """Return the calls that these sittings take. Without `cached`, no server is contacted."""
     by_question: dict[int, Counter[int]] = {}
@@ -40,7 +40,7 @@ def estimate_committee_calls(
         needed, times = np.zeros(2), []
         for item in items:
             ballot = Ballot.plain(item, source.preset.prompt)
-            held = source.model_of(member).cache.replies_to(ballot.alone()) if cached else {}
+            held = source.model_of[member.name].cache.replies_to(ballot.alone()) if cached else {}
             times += [reply.seconds for reply in held.values()]
             own = _calls(source, member, item, by_question[item.number], places, mode)
             if mode != "live" and any(draw.want_tokens for draw in held):
@@ -61,7 +61,7 @@ def estimate_committee_calls(
 
 
 def _calls(
-    source: ModelCommittee,
+    source: CommitteeSource,
     member: Member,
     item: Item,
     sittings: Counter[int],

@@ -14,8 +14,8 @@ from llm_lattice_tui.analysis.committee.summary import Summary, summarise
 from llm_lattice_tui.analysis.estimate import POINT, Caveat, columns
 from llm_lattice_tui.analysis.results import Estimates, Row
 from llm_lattice_tui.preset.committee import CommitteeSettings
+from llm_lattice_tui.store.committee import ASKED
 from llm_lattice_tui.store.folder import Folder
-from llm_lattice_tui.store.questions import read_asked
 from llm_lattice_tui.studies.findings import Findings
 from llm_lattice_tui.text import counted, listed, percentage, quoted
 
@@ -51,7 +51,7 @@ class Design:
 @dataclass(frozen=True)
 class CommitteeFindings(Findings):
     designs: list[Design]
-    # The questions, as `store.questions` has them.
+    # The questions, as in `ASKED`.
     asked: pl.DataFrame
 
     @classmethod
@@ -72,7 +72,7 @@ class CommitteeFindings(Findings):
             tally, scored = tallies(answers[place]), summary.verdict is not None
             cases = worst_cases(answers[place], tally) if scored else []
             designs.append(Design(summary, rounds_of(tally, scored=scored), cases))
-        asked = read_asked(folder.path, begun=bool(designs))
+        asked = ASKED.read(folder.path, needed=bool(designs))
         return cls(folder, [*_caveats(folder, designs, len(runs))], designs, asked)
 
     @property

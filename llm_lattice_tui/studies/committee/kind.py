@@ -8,12 +8,7 @@ from typing import TYPE_CHECKING
 
 from llm_lattice_tui.agents.calls import CallCost, Span
 from llm_lattice_tui.agents.committee.respondent import Respondent
-from llm_lattice_tui.agents.committee.source import (
-    CommitteeSource,
-    ModelCommittee,
-    RecordedCommittee,
-)
-from llm_lattice_tui.disk import write_whole
+from llm_lattice_tui.agents.committee.source import CommitteeSource
 from llm_lattice_tui.engine.committee.discussion import Committee, SittingId
 from llm_lattice_tui.engine.committee.sitting import hold_sitting
 from llm_lattice_tui.errors import InputError
@@ -22,13 +17,14 @@ from llm_lattice_tui.llm.model import Access
 from llm_lattice_tui.preset import Preset
 from llm_lattice_tui.preset.grid import MAX_RUNS
 from llm_lattice_tui.progress import Progress, for_each
-from llm_lattice_tui.store.folder import RECORDING, Folder
-from llm_lattice_tui.store.questions import write_asked
+from llm_lattice_tui.store.committee import ASKED, asked_rows
+from llm_lattice_tui.store.folder import Folder
 from llm_lattice_tui.store.writer import Writer
 from llm_lattice_tui.studies.committee.cost import estimate_committee_calls
 from llm_lattice_tui.studies.committee.findings import CommitteeFindings
-from llm_lattice_tui.studies.committee.journals import Journals
-from llm_lattice_tui.studies.kind import StudyKind, Work, refuse_lattice_options
+from llm_lattice_tui.studies.kind import Work, refuse_lattice_options
+from llm_lattice_tui.studies.members.journals import Journals
+from llm_lattice_tui.studies.members.kind import MemberKind, note_members
 from llm_lattice_tui.text import counted, duration, shortened
 
 if TYPE_CHECKING:
@@ -40,16 +36,14 @@ if TYPE_CHECKING:
 ANSWER_SECONDS, ANSWER_BYTES, REPLY_BYTES = 3e-4, 20, 2500
 
 
-class CommitteeKind(StudyKind):
+class CommitteeKind(MemberKind):
     def open_source(self, preset: Preset, access: Access) -> CommitteeSource:
         assert preset.committee
         settings = preset.committee
         questions = read_questions(
             Path(settings.questions), settings.columns, answers=settings.answers
         )
-        if preset.agent.recording:
-            return RecordedCommittee(preset, questions, preset.agent.recording)
-        return ModelCommittee(preset, questions, access)
+        return CommitteeSource(preset, questions, access)
 
     def check(self, plan: "Plan") -> None:
         if plan.setup.scheduler:
@@ -71,24 +65,18 @@ class CommitteeKind(StudyKind):
         )
         return [SittingId(size, t, item.number, replica) for item, size, t, replica in grid]
 
-    def resume(self, plan: "Plan", folder: Folder) -> bool:
-        members = folder.manifest.provenance.get("members")
-        if members and isinstance(plan.source, ModelCommittee):
-            plan.source.continue_from(members)
-        return bool(members)
-
     def prepare(
         self, plan: "Plan", earlier: list[SittingId], writer: Writer, progress: Progress
     ) -> None:
         source = _source(plan)
-        if isinstance(source, ModelCommittee) and (left := plan.runs_left(plan.folder())):
+        if source.model and (left := plan.runs_left(plan.folder())):
             source.decide(Journals(source, plan.path).askers(progress), progress)
             _say_cost_of_live_calls(source, left, progress)
         asked = {item.number for item in source.items} | {each.question for each in earlier}
-        write_asked(plan.path, [item for item in source.questions.items if item.number in asked])
-        reasons = "; ".join(dict.fromkeys(filter(None, source.reasons.values())))
-        facts = source.provenance() | {"understood": source.questions.understood}
-        writer.note(source=source.kind, mode=source.mode, reason=reasons, **facts)
+        items = [item for item in source.questions.items if item.number in asked]
+        ASKED.write(plan.path, asked_rows(items))
+        writer.note(understood=source.questions.understood)
+        note_members(source, writer)
 
     def simulate(
         self,
@@ -100,8 +88,8 @@ class CommitteeKind(StudyKind):
     ) -> None:
         source, total = _source(plan), len(plan.runs())
         items = {item.number: item for item in source.questions.items}
-        journals = Journals(source, plan.path) if source.model else None
-        members = source.respondents((journals or source).askers(progress))
+        journals = Journals(source, plan.path)
+        members = source.respondents(journals.askers(progress))
 
         def sit(sitting: SittingId) -> None:
             writer.add(
@@ -115,16 +103,14 @@ class CommitteeKind(StudyKind):
             for_each(sit, left, source.model.threads if source.model else 1, progress)
         finally:
             _note_unusable(members, writer)
-            writer.note(**source.provenance())
-        if journals:
-            recording = journals.recording(_design(Preset.model_validate(writer.manifest.preset)))
-            write_whole(plan.path / RECORDING, recording.to_json().encode())
+            note_members(source, writer)
+        journals.export(_design(Preset.model_validate(writer.manifest.preset)))
 
     def work(self, plan: "Plan", left: list[SittingId], *, cached: bool) -> Work:
         source = _source(plan)
         answers = sum(sitting.size for sitting in left) * (source.settings.rounds + 1)
         calls = CallCost(Span(0, 0), Span(0, 0), Span(0, 0), [])
-        if isinstance(source, ModelCommittee):
+        if source.model:
             calls = estimate_committee_calls(source, left, cached=cached)
         return Work(
             updates=Span(answers, answers),
@@ -147,7 +133,7 @@ def _source(plan: "Plan") -> CommitteeSource:
 
 
 def _say_cost_of_live_calls(
-    source: ModelCommittee, left: list[SittingId], progress: Progress
+    source: CommitteeSource, left: list[SittingId], progress: Progress
 ) -> None:
     live = [name for name, mode in source.modes.items() if mode == "live"]
     if live:

@@ -1,7 +1,7 @@
-"""The replies behind a committee study, from which it is replayed without a model."""
+"""The replies behind a committee or a network, from which it is replayed without a model."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any, Literal
 
@@ -15,9 +15,8 @@ from llm_lattice_tui.limits import parse_json, read_bytes
 from llm_lattice_tui.llm.server import Place, Question, Reply
 from llm_lattice_tui.text import printable
 
-# The keys of [prompt] that shape a committee's prompts, or the reading of their replies.
-PROMPT_KEYS = ("alone", "template", "reflect", "system", "item", "separator", "answer_pattern")
-
+# Gives the reply to a question. The number tells independent replies to one prompt apart.
+Asker = Callable[[Question, int], Reply]
 # A reply's text, whether it was cut off, and its tokens, each with the likeliest ones there.
 StoredReply = tuple[str, bool, list[tuple[str, list[tuple[str, Logprob]]]]]
 
@@ -32,7 +31,7 @@ class RecordedMember(Part):
 
     model: str
     system: str
-    mode: Literal["logprobs", "live"]
+    mode: Literal["logprobs", "sampled", "live"]
     replies: dict[str, StoredReply]
 
     def reply(self, key: str) -> Reply | None:
@@ -42,14 +41,15 @@ class RecordedMember(Part):
         return Reply(text, cut_off=cut_off, places=[Place(*place) for place in places])
 
 
-class CommitteeRecording(Part):
-    """Every reply that a committee study used, with the prompts and the weights behind them."""
+class ReplyRecording(Part):
+    """Every reply that a study used, with the prompts and the weights behind them."""
 
     format: int
-    kind: Literal["committee"]
+    # The kind of study.
+    kind: str
     # The sizes, shape and so on that it was made with, for a message about a missing reply.
     design: str
-    prompt: dict[str, str]
+    prompt: dict[str, str | list[str]]
     provenance: dict[str, Any]
     members: dict[str, RecordedMember]
 
@@ -71,24 +71,23 @@ def stored(replies: Mapping[str, Reply]) -> dict[str, StoredReply]:
     }
 
 
-def read_committee_recording(name: str) -> CommitteeRecording:
-    """Read a committee's recording by its bundled name or its path."""
-    path = paths.bundled(paths.COMMITTEE_RECORDINGS, ".json").get(name, Path(name))
+def read_reply_recording(name: str, kind: str) -> ReplyRecording:
+    """Read a recording for this kind of study, by its bundled name or its path."""
+    path = paths.bundled(paths.REPLY_RECORDINGS, ".json").get(name, Path(name))
     if name in paths.bundled(paths.RECORDINGS, ".json"):
         path = paths.RECORDINGS / f"{name}.json"
     try:
         data = parse_json(read_bytes(path, 16 * MAX_BYTES))
         if data["format"] > NEWEST_FORMAT:
             raise InputError(f"{path}: its format is newer than this version; upgrade llm-lattice")
-        if "measured" in data:
+        if data.get("kind") != kind:
             raise InputError(
-                f"{printable(name)} is a crowd's recording, with no answers to questions; "
-                "name a model with --model"
+                f"{printable(name)} was not recorded for a {kind}; name a model with --model"
             )
-        return CommitteeRecording.model_validate(checksums.verified(data))
-    except (ValueError, LookupError, TypeError) as error:
+        return ReplyRecording.model_validate(checksums.verified(data))
+    except (ValueError, LookupError, TypeError, AttributeError) as error:
         cause = error.errors()[0]["msg"] if isinstance(error, ValidationError) else str(error)
         raise InputError(
-            f"{path}: damaged, or not a committee's recording ({printable(cause)}); restore it, or "
+            f"{path}: damaged, or no recording ({printable(cause)}); restore it, or "
             "run its study again"
         ) from None

@@ -1,0 +1,1 @@
+"""Crowds that mix several sorts of agent, and whose recording is simply their replies."""

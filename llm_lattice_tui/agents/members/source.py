@@ -1,0 +1,164 @@
+"""Where the members' answers come from: each from its model, a recording or a rule."""
+
+from collections.abc import Callable, Mapping
+from functools import partial
+from typing import Any, ClassVar
+
+from llm_lattice_tui.agents.logprobs import NoLogprobs, logprobs_obstacle
+from llm_lattice_tui.agents.members.models import MemberModels, member_preset
+from llm_lattice_tui.agents.members.recording import (
+    Asker,
+    RecordedMember,
+    ReplyRecording,
+    read_reply_recording,
+    reply_key,
+)
+from llm_lattice_tui.agents.source import Source, require_recorded
+from llm_lattice_tui.errors import InputError
+from llm_lattice_tui.llm.model import Access, Model
+from llm_lattice_tui.llm.server import Question, Reply
+from llm_lattice_tui.preset import Preset
+from llm_lattice_tui.preset.member import Member
+from llm_lattice_tui.progress import Progress
+from llm_lattice_tui.text import printable
+
+
+class MemberSource(Source):
+    """The members of a committee or a network. With a recording, they use its prompts."""
+
+    # The keys of [prompt] that shape the prompts, or the reading of their replies.
+    PROMPT_KEYS: ClassVar[tuple[str, ...]]
+    # The mode that `auto` takes where log-probabilities will not serve.
+    FALLBACK: ClassVar[str]
+
+    def __init__(self, preset: Preset, access: Access) -> None:
+        self._recording: ReplyRecording | None = None
+        if name := preset.agent.recording:
+            self._recording = read_reply_recording(name, preset.kind)
+            recorded = {key: self._recording.prompt.get(key) for key in self.PROMPT_KEYS}
+            require_recorded(name, "prompt", preset.prompt, recorded)
+            preset = preset.model_copy(update={"prompt": preset.prompt.model_copy(update=recorded)})
+        super().__init__(preset)
+        self.members = preset.members()
+        # Those who are asked, and follow no rule.
+        self.speakers = [member for member in self.members if not member.agent.rule]
+        self.model_of = MemberModels(preset, access)
+        self.model = next(iter(self.model_of.values()), None)
+        # Each speaker's mode once that is known, and why `auto` chose it.
+        self.modes: dict[str, str] = {}
+        self.reasons: dict[str, str] = {}
+        # Whether the speakers have passed their trial, so that runs can begin.
+        self.ready = not self.model
+        for member in self.speakers:
+            self._note_mode(member)
+        self.name = " + ".join(dict.fromkeys(map(self._name_of, self.members)))
+
+    def _note_mode(self, member: Member) -> None:
+        """Note the member's mode, where that follows without a call."""
+        asked = member.agent.mode
+        if self._recording:
+            held = self._recording.members.get(member.name)
+            if held is None or held.system != member.system:
+                raise InputError(
+                    f"the recording has no member {printable(member.name)} with this system "
+                    "prompt; use the preset that made it, or name a model with --model"
+                )
+            self.modes[member.name] = held.mode
+        elif asked in ("sampled", "live"):
+            self.modes[member.name] = self.FALLBACK if asked == "sampled" else asked
+        elif obstacle := self._obstacle(member):
+            if asked == "logprobs":
+                raise InputError(f'agent.mode is "logprobs", but {obstacle}; use "auto"')
+            self.modes[member.name], self.reasons[member.name] = self.FALLBACK, obstacle
+
+    def _obstacle(self, member: Member) -> str:
+        """Return why the settings rule out log-probabilities for this member, or ""."""
+        return logprobs_obstacle(member_preset(self.preset, member))
+
+    def _name_of(self, member: Member) -> str:
+        if self._recording and not member.agent.rule:
+            return self._recording.members[member.name].model
+        return member.agent.rule or member.agent.model or ""
+
+    @property
+    def mode(self) -> str | None:
+        modes = {self.modes.get(member.name) for member in self.speakers}
+        if not modes or None in modes:
+            return None
+        return modes.pop() if len(modes) == 1 else "mixed"
+
+    @property
+    def reason(self) -> str:
+        return "; ".join(dict.fromkeys(filter(None, self.reasons.values())))
+
+    @property
+    def models(self) -> list[Model]:
+        return [*self.model_of.values()]
+
+    @property
+    def has_results(self) -> bool:
+        return self.ready
+
+    def content(self) -> dict[str, Any]:
+        return {"recording": self._recording.fingerprint} if self._recording else {}
+
+    def identity(self) -> dict[str, Any]:
+        return self.content() | self.model_of.identity()
+
+    def provenance(self) -> dict[str, Any]:
+        if not self.model:
+            return dict(self._recording.provenance) if self._recording else {}
+        members = {
+            name: facts | {"mode": self.modes.get(name), "reason": self.reasons.get(name, "")}
+            for name, facts in self.model_of.provenance().items()
+        }
+        return self.model.provenance() | {"sampler": self.sampler(), "members": members}
+
+    def sampler(self) -> str | None:
+        if self._recording:
+            return self._recording.provenance.get("sampler")
+        return self.speakers[0].agent.sampler if self.speakers else None
+
+    def replayed(self) -> str | None:
+        return self._recording.to_json() if self._recording and self.kind == "recording" else None
+
+    def continue_from(self, members: Mapping[str, Any]) -> None:
+        """Keep the modes that a stored study chose, and the servers' versions that it began on."""
+        self.model_of.continue_from(members)
+        for name, held in members.items():
+            self.modes[name], self.reasons[name] = held["mode"], held["reason"]
+
+    def askers(self, progress: Progress) -> dict[str, Asker]:
+        """Return the function that gives each speaker's replies, by its name."""
+        if recording := self._recording:
+            return {
+                each.name: partial(self._recorded, recording.members[each.name], recording.design)
+                for each in self.speakers
+            }
+        return {
+            k: partial(each.cache.reply, progress=progress) for k, each in self.model_of.items()
+        }
+
+    def _recorded(
+        self, member: RecordedMember, design: str, question: Question, number: int
+    ) -> Reply:
+        if reply := member.reply(reply_key(question, number)):
+            return reply
+        raise InputError(
+            f"the recording of {printable(self.name)} holds no reply to one of these prompts. It "
+            f"was made for {printable(design)}; keep to that, or ask a model with --model"
+        )
+
+    def settle_mode(self, member: Member, trial: Callable[[], str]) -> None:
+        """Settle an open mode. `trial` says why log-probabilities serve, or raises NoLogprobs."""
+        if member.name in self.modes:
+            return
+        try:
+            if obstacle := self.model_of[member.name].logprobs_obstacle():
+                raise NoLogprobs(obstacle)
+            mode, reason = "logprobs", trial()
+        except NoLogprobs as obstacle:
+            if member.agent.mode == "logprobs":
+                raise NoLogprobs(f"{obstacle}; use --set agent.mode={self.FALLBACK}") from None
+            mode, reason = self.FALLBACK, str(obstacle)
+        self.modes[member.name], self.reasons[member.name] = mode, reason

@@ -1,0 +1,77 @@
+"""The replies that a study used, kept in its folder and exported as its recording."""
+
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+from llm_lattice_tui.agents.members.recording import (
+    Asker,
+    RecordedMember,
+    ReplyRecording,
+    reply_key,
+    stored,
+)
+from llm_lattice_tui.agents.members.source import MemberSource
+from llm_lattice_tui.disk import write_whole
+from llm_lattice_tui.llm.journal import Journal
+from llm_lattice_tui.llm.server import Place, Question, Reply
+from llm_lattice_tui.progress import Progress
+from llm_lattice_tui.store.folder import JOURNALS, RECORDING
+
+
+class Journals:
+    """A journal for each model's replies, so that a folder can be mended if the cache is gone."""
+
+    def __init__(self, source: MemberSource, folder: Path) -> None:
+        self._source = source
+        self._folder = folder
+        self._journals = {
+            name: Journal(folder / JOURNALS / f"{index}-member")
+            for index, name in enumerate(source.model_of)
+        }
+
+    def askers(self, progress: Progress) -> dict[str, Asker]:
+        """Return the speakers' askers. A model's looks in its journal first, and adds to it."""
+        askers = self._source.askers(progress)
+        kept = self._journals.items()
+        return askers | {name: partial(_recall, journal, askers[name]) for name, journal in kept}
+
+    def export(self, design: str) -> None:
+        """Write the models' replies as a recording. `design` says in words what they cover."""
+        source = self._source
+        if not source.model:
+            return
+        members = {
+            member.name: RecordedMember.model_validate(
+                {
+                    "model": member.agent.model,
+                    "system": member.system,
+                    "mode": source.modes[member.name],
+                    "replies": stored(self._journals[member.name].replies),
+                }
+            )
+            for member in source.speakers
+        }
+        prompt = {key: getattr(source.preset.prompt, key) for key in source.PROMPT_KEYS}
+        recording = ReplyRecording(
+            format=2,
+            kind=source.preset.kind,
+            design=design,
+            prompt={key: value for key, value in prompt.items() if value is not None},
+            provenance=source.provenance(),
+            members=members,
+        )
+        write_whole(self._folder / RECORDING, recording.to_json().encode())
+
+
+def _recall(journal: Journal, ask: Asker, question: Question, number: int) -> Reply:
+    return journal.recall(reply_key(question, number), lambda: _trimmed(ask(question, number)))
+
+
+def _trimmed(reply: Reply) -> Reply:
+    """Return the reply without the thoughts, tokens and digits that no reading of it needs."""
+    places = [
+        Place(place.token, [(token, round(logprob, 6)) for token, logprob in place.top])
+        for place in reply.places or ()
+    ]
+    return replace(reply, tokens=None, places=places or None, thinking=reply.thinking[:100])
