@@ -1,0 +1,127 @@
+"""Telling an edge list from the files that look like one, and would give a wrong graph."""
+
+import re
+from pathlib import Path
+
+import polars as pl
+
+from llm_lattice_tui.importers.delimited import ROW
+from llm_lattice_tui.importers.graphs.listing import refusal
+from llm_lattice_tui.text import quoted
+
+# Without a header: two ends, a weight and a time.
+MAX_WIDTH = 4
+ADD_HEADER = "start the file with a header that names the columns source and target"
+ONE_EDGE_A_ROW = f"write one edge a row (no adjacency list or matrix), and {ADD_HEADER}"
+WHOLE = r"^[0-9]+$"
+NUMERIC = r"^[-+.]?[0-9][0-9eE\s.,:/+TZ-]*$"  # dates and times too
+MISSING = ["NA", "N/A", "#N/A", "NaN", "nan", "NULL", "null", "None", "-"]
+SOURCE, TARGET = pl.col("source"), pl.col("target")
+
+
+def refuse_matrix(path: Path, rows: list[list[str]]) -> None:
+    """Refuse an adjacency matrix, with or without labels, given the first rows of a file."""
+    top, side = rows[0], [row[0] for row in rows[1:]]
+    labelled = len(side) > 1 and len(rows[1]) == len(side) + 1 and top[-len(side) :] == side
+    square = len(rows) > 2 and all(len(row) == len(rows) for row in rows)
+    if labelled or (square and len({row[n] for n, row in enumerate(rows)}) == 1):
+        raise refusal(path, f"this looks like an adjacency matrix; {ONE_EDGE_A_ROW}")
+
+
+def unknown_header(path: Path, cells: pl.DataFrame) -> list[str]:
+    """Return the first row if it is a header in words of the user's own, or [] if it is an edge."""
+    line, *first = cells.row(0)
+    rest = cells.slice(1)
+    ends = [name for name in first[:2] if name]
+    names = pl.concat([rest["0"], rest["1"]]).drop_nulls()
+    numbers = [bool(re.match(NUMERIC, cell or "")) for cell in first]
+    if all(numbers[: len(ends)]) or names.is_in(ends).any() or any(numbers[2:]):
+        return []
+    others = [cell for cell in first[2:] if cell]
+    extras_known = all(re.search("(?i)weight|time|date|value|count|^w$", each) for each in others)
+    numbered = len(names) and names.str.contains(WHOLE).all() and not any(numbers)
+    if len(ends) == 2 and extras_known and (others or numbered):
+        headings = [cell or "" for cell in first]
+        # A title or a count could stand above an adjacency list as well.
+        if not others:
+            refuse_other_layouts(path, rest)
+        return headings
+    shown = quoted(" ".join(filter(None, first)))
+    raise refusal(path, f"{shown} could be a header, a title or nodes; {ADD_HEADER}", line)
+
+
+def refuse_other_layouts(path: Path, cells: pl.DataFrame) -> None:
+    """Refuse rows without a header whose first two cells may not be the ends of an edge."""
+    first, second = cells["0"], cells["1"]
+    line, *opening = cells.row(0)
+    if (opening[1] or opening[0]) == str(len(cells) - 1) and len(cells) > 2:
+        nodes = pl.concat([first[1:], second[1:]]).drop_nulls().unique()
+        whole = re.match(WHOLE, opening[0] or "") and nodes.str.contains(WHOLE).all()
+        if whole and float(opening[0]) >= len(nodes):
+            cause = "this could be an edge, or count the nodes and edges"
+            raise refusal(path, f"{cause}; remove it if it counts, and {ADD_HEADER}", line)
+    extras = cells.drop(ROW, "0", "1")
+    for column in extras:
+        odd = ~column.str.contains(NUMERIC) | (column.is_not_null() & second.is_null())
+        for line in cells[ROW].filter(odd).head(1):
+            cause = "it is unclear which two cells are the ends of the edge"
+            remedy = f"put names with spaces in quotes, {ONE_EDGE_A_ROW}"
+            raise refusal(path, f"{cause}; {remedy}", line)
+    if not extras.width or not cells["2"].str.contains(WHOLE).all():
+        return
+    third = cells["2"]
+    if first.str.contains(NUMERIC).all() or not first.is_in(second.implode()).any():
+        # Weights may be whole numbers too. But then some node has two rows, or they are all one.
+        lists = first.is_unique().all() and (third.n_unique() > 1 or len(cells) == 1)
+        # Contact lists start with a time.
+        shifted = not first.is_in(second.implode()).any() and third.is_in(second.implode()).any()
+        if (lists or (shifted and third.n_unique() > 1)) and second.str.contains(WHOLE).all():
+            cause = "the third column could hold weights, or nodes as in an adjacency list"
+            raise refusal(path, f"{cause}; {ONE_EDGE_A_ROW}")
+
+
+def refuse_false_names(
+    path: Path, rows: pl.DataFrame, comments: pl.DataFrame, separator: str, *, trust_spaces: bool
+) -> None:
+    """Refuse cells that would become nodes but are likely none, and nodes taken for comments."""
+    names = pl.concat([rows["source"], rows["target"]]).drop_nulls().unique()
+
+    def refuse_any(suspects: pl.Series, cause: str) -> None:
+        if len(suspects):
+            found = SOURCE.is_in(suspects.implode()), TARGET.is_in(suspects.implode())
+            first = rows.filter(found[0] | found[1]).head(1)
+            line, name = first.select(ROW, pl.when(found[0]).then(SOURCE).otherwise(TARGET)).row(0)
+            raise refusal(path, f"{quoted(name)} {cause}", line)
+
+    missing = names.filter(names.is_in(MISSING))
+    refuse_any(
+        missing.filter(~missing.is_in(rows["source"].implode())),
+        "could be a node or a missing value; empty the cell, or rename the node",
+    )
+    decimals = names.filter(names.str.contains(r"^[0-9]+\.0$"))
+    refuse_any(
+        decimals.filter(decimals.str.strip_suffix(".0").is_in(names.implode())),
+        "is also written without .0; write each node's name in one way",
+    )
+    part = r"[^,;|\t\[\]']+" if trust_spaces else r"[^,;|:\s\[\]']+"
+    parts = names.to_frame("name").filter(pl.col("name").str.contains(r"[,;|:\s\[]"))
+    parts = parts.with_columns(part=pl.col("name").str.extract_all(part)).explode("part")
+    piece = pl.col("part").str.strip_chars()
+    is_node = (piece != pl.col("name")) & (piece.is_in(names.implode()) | piece.str.contains(WHOLE))
+    refuse_any(
+        parts.group_by("name").agg(listed=is_node.fill_null(False).all()).filter("listed")["name"],
+        "looks like a list of nodes; write one edge a row, with the same separator in each",
+    )
+    words = names.filter(~names.str.contains(WHOLE))
+    last = [name for name in rows.tail(1).select(SOURCE, TARGET).unpivot()["value"] if name]
+    if len(names) > len(words) + 2 and len(words) <= 2 and set(words) <= set(last):
+        # One named node among numbers may be the last to be linked, but not by itself.
+        if set(words) == set(last) or words.str.contains(r"(?i)^(total|sum)\b").any():
+            refuse_any(words, "ends a list of numbers; remove it, or move it up if it is a node")
+    if len(words):
+        between = r"\s+" if separator == " " else rf"[{separator}]"
+        cell = r"\S+" if separator == " " else rf"[^{separator}]+"
+        like_a_row = rf"^[#%]\w(?:{cell})?{between}{cell}(?:{between}[\d.]+)*$"
+        for line, text in comments.filter(pl.col("text").str.contains(like_a_row)).head(1).rows():
+            remedy = f"put the name in quotes, or a space after {text[0]}"
+            raise refusal(path, f"{quoted(text)} could be a comment or an edge; {remedy}", line)

@@ -1,0 +1,139 @@
+"""Reading a graph in any format, so that it comes out the same however it was saved."""
+
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+
+from llm_lattice_tui.arrays import Ints
+from llm_lattice_tui.disk import decode
+from llm_lattice_tui.importers.graphs.edge_list import read_edge_list
+from llm_lattice_tui.importers.graphs.listing import (
+    MAX_AGENTS,
+    MAX_EDGES,
+    MAX_NAME,
+    Listing,
+    a_few,
+    refusal,
+    too_many,
+)
+from llm_lattice_tui.importers.graphs.markup import GML_START, read_gml, read_xml
+from llm_lattice_tui.importers.sheets import NOT_TEXT, plain_lines
+from llm_lattice_tui.limits import MIB, read_bytes
+from llm_lattice_tui.text import counted, listed, quoted
+
+MAX_BYTES = 256 * MIB
+FORMATS = "an edge list in CSV or text, GraphML, GML or GEXF"
+# How the files start that could be mistaken for edge lists.
+OTHER_FORMATS = {
+    "Pajek": rb"(?im)^\*(vertices|network)\b",
+    "Matrix Market": rb"(?im)^%+ *matrixmarket",
+    "DOT": rb"(?im)^(strict +)?(di)?graph\b[^\n,]*\n?\{",
+    "GDF": rb"(?im)^nodedef>",
+    "DIMACS": rb"(?m)^p \w+ \d+ \d+$",
+    "JSON": rb"\A\s*[\[{]\s*[\[{\"]",
+}
+
+
+@dataclass(frozen=True)
+class GraphFile:
+    # The nodes' names as they are written, lone nodes included, in natural order.
+    names: list[str]
+    # Sorted pairs of indices into `names`. (a, b) lets b see a; if not directed, a < b.
+    edges: Ints
+    # What was read and what was left out, in sentences for the user.
+    understood: str
+
+
+def read_graph(path: Path, *, directed: bool) -> GraphFile:
+    """Return the graph in a file, without loops or repeats. `directed` is network.directed."""
+    listing = _read_listing(path)
+    names = _names(path, listing.rows)
+    rows = listing.rows.drop_nulls(["source", "target"])
+    ends = rows.select(pl.col("source", "target").cast(pl.Enum(names)).to_physical())
+    pairs = ends.to_numpy().astype(np.int64)
+    loop = pairs[:, 0] == pairs[:, 1]
+    pairs, declared = pairs[~loop], rows["directed"].filter(~loop)
+    if not len(pairs):
+        raise refusal(path, "no edge joins two nodes; a network needs at least one")
+
+    both_ways = ~declared.fill_null(True).to_numpy() | (not directed)
+    pairs_in_order = np.where(both_ways[:, None], np.sort(pairs, axis=1), pairs)
+    edges = _distinct(pairs_in_order)
+    repeats = len(pairs) - len(edges)
+    if directed:
+        edges = _distinct(np.concatenate([edges, pairs_in_order[both_ways, ::-1]]))
+        remark = "Edges that the file calls undirected work both ways." if both_ways.any() else ""
+    else:
+        # A list with every edge both ways, or with none, may well be undirected.
+        partly_mutual = len(edges) < len(_distinct(pairs)) < 2 * len(edges)
+        has_directions = declared.any() or (declared.has_nulls() and partly_mutual)
+        remark = "The file's directions are ignored; set network.directed = true to keep them."
+        remark = remark if has_directions else ""
+    if len(edges) > MAX_EDGES:
+        raise too_many(path, MAX_EDGES, "edges")
+
+    dropped = {"loop": int(loop.sum()), "repeated edge": repeats}
+    left_out = [*listing.left_out, *(counted(n, noun) for noun, n in dropped.items() if n)]
+    sentences = [
+        f"Read {listing.form}: {_contents(names, edges, directed)}.",
+        f"Left out: {'; '.join(left_out)}." if left_out else "",
+        remark,
+    ]
+    return GraphFile(names.to_list(), edges, " ".join(filter(None, sentences)))
+
+
+def _read_listing(path: Path) -> Listing:
+    data = read_bytes(path, MAX_BYTES)
+    for start, kind in {**NOT_TEXT, b"PAR1": "Parquet"}.items():
+        if data.startswith(start):
+            raise refusal(path, f"this is {kind}; save it as {FORMATS}")
+    try:
+        data = plain_lines(path, decode(data, "cp1252"))
+    except UnicodeError:  # replacing the odd characters could merge two nodes
+        raise refusal(path, "not UTF-8 text; save it as UTF-8") from None
+    head = data[: 2**16]
+    if b"\0" in data:
+        raise refusal(path, f"this is not text; save it as {FORMATS}")
+    if re.match(rb"\s*<([?!]|graphml|gexf|html)", head):
+        return read_xml(path, data)
+    if GML_START.search(head):
+        return read_gml(path, data)
+    for kind, pattern in OTHER_FORMATS.items():
+        if re.search(pattern, head.lstrip()):
+            raise refusal(path, f"this looks like {kind}; save it as {FORMATS}")
+    if path.suffix.lower() in (".graphml", ".gexf", ".gml"):
+        raise refusal(path, f"this does not start as a {path.suffix} file does; save it again")
+    return read_edge_list(path, data)
+
+
+def _names(path: Path, rows: pl.DataFrame) -> pl.Series:
+    """Return the distinct names in natural order, in which 2 comes before 10."""
+    names = pl.concat([rows["source"], rows["target"]]).drop_nulls().unique().alias("name")
+    if len(names) > MAX_AGENTS:
+        raise too_many(path, MAX_AGENTS, "agents")
+    for name in names.filter(names.str.len_chars() > MAX_NAME):
+        raise refusal(path, f"the name {quoted(name)} is over the limit of {MAX_NAME:,} characters")
+    padded = names.str.replace_all("[0-9]+", "0" * 20 + "$0").str.replace_all(
+        "0*([0-9]{20,}?)([^0-9]|$)", "$1$2"
+    )
+    return pl.DataFrame({"key": padded, "name": names}).sort("key", "name")["name"]
+
+
+def _distinct(pairs: Ints) -> Ints:
+    codes = pl.Series(pairs[:, 0] * MAX_AGENTS + pairs[:, 1]).unique().sort().to_numpy()
+    return np.column_stack(np.divmod(codes, MAX_AGENTS))
+
+
+def _contents(names: pl.Series, edges: Ints, directed: bool) -> str:
+    from scipy.sparse import coo_array, csgraph
+
+    size = len(names)
+    matrix = coo_array((np.ones(len(edges)), (edges[:, 0], edges[:, 1])), shape=(size, size))
+    pieces, _ = csgraph.connected_components(matrix.tocsr(), directed=False)
+    lone = names.filter(np.bincount(edges.ravel(), minlength=size) == 0).to_list()
+    counts = [counted(size, "agent"), counted(len(edges), "directed edge" if directed else "edge")]
+    including = f", including {counted(len(lone), 'lone node')} ({a_few(lone)})" if lone else ""
+    return f"{listed(counts)} in {counted(pieces, 'piece')}{including}"

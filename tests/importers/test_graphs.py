@@ -1,0 +1,195 @@
+"""Graph files as people save them give one graph, or a message that names the cause."""
+
+import networkx as nx
+import pytest
+
+from llm_lattice_tui.errors import InputError
+from llm_lattice_tui.importers.graphs import edge_list, markup, read_graph, reader
+
+NAMES = ["1", "2", "3", "10"]
+EDGES = [[0, 1], [0, 2], [1, 2], [2, 3]]
+IGNORED = "directions are ignored; set network.directed = true"
+
+
+@pytest.fixture
+def read(tmp_path):
+    def read(text, *, directed=False):
+        path = tmp_path / "graph.txt"
+        path.write_bytes(text if isinstance(text, bytes) else text.encode())
+        return read_graph(path, directed=directed)
+
+    return read
+
+
+def pairs(graph):
+    return {(graph.names[a], graph.names[b]) for a, b in graph.edges}
+
+
+def graphml(inside, default="undirected"):
+    return f'<graphml><graph edgedefault="{default}">{inside}</graph></graphml>'
+
+
+@pytest.mark.parametrize(
+    ("text", "said"),
+    [
+        ("1,2\n1,3\n2,3\n3,10", "(no header, the first two columns): 4 agents and 4 edges in 1 p"),
+        ("3 10\n\n 3   2 \n2\t1\n1 3 # last\n", "no header"),
+        ("Source,Target\r\n1,2\r\n1,3\r\n2,3\r\n3,10\r\n,\r\n", 'columns "Source" and "Target"'),
+        ("w;TO;From\n0,5;2;1\n1;3;1\n1;3;2\n1;10;3\n", 'Left out: the column "w".'),
+        (",source,target\n0,1,2\n1,1,3\n2,2,3\n3,3,10\n", "4 edges"),
+        ("Ties from May to June\n\nfrom to\n1 2\n1 3\n2 3\n3 10\n", "1 line above the header"),
+        ("person,friend\n1,2\n1,3\n2,3\n3,10\n", 'columns "person" and "friend"'),
+        ("u v weight\n1 2 1\n1 3 4\n2 3 1\n3 10 2\n", 'the column "weight"'),
+        ("1,2,.5\n1,3,2\n2,3\n3,10,1e-3\n", "1 more column, such as weights"),
+        ("1 2 3\n1 3 2\n2 3 1\n3 10 2\n", "1 more column"),
+        ("1 2 {'weight': 1, 'a': 2}\n1 3 {}\n2 3 {}\n3 10 {}\n", "attributes, such as weights"),
+        ("1,2\n2,1\n1,3\n3,1\n2,3\n3,2\n3,10\n10,3\n3,3\n", "1 loop; 4 repeated edges."),
+        ("1,2\n2,1\n1,3\n2,3\n3,10\n", IGNORED),
+        ("# Directed graph\n# FromNodeId\tToNodeId\n1\t2\n1\t3\n2\t3\n3\t10\n", IGNORED),
+        ("% sym weighted\n% 4 4 4\n1 2\t1 99\n1 3\t1 99\n2 3\t2 99\n3 10\t1 99\n", "2 more col"),
+        ("from,to\n1,2\n1,3\n#2,10\n\ufefffrom,to\n2,3\n3,10\n", "1 comment among the rows"),
+        ("| from | to |\n|--|--|\n| 1 | 2 |\n| 1 | 3 |\n| 2 | 3 |\n| 3 | 10 |\n", "4 edges"),
+        ("from\tto\n1\t2\n1\t3\n2\t3\n3\t10\n".encode("utf-16"), "4 edges"),
+    ],
+)
+def test_an_edge_list_gives_the_same_graph_however_it_was_saved(read, text, said):
+    graph = read(text)
+    assert (graph.names, graph.edges.tolist()) == (NAMES, EDGES)
+    assert said in graph.understood
+    assert (IGNORED in graph.understood) == (said == IGNORED)
+
+
+@pytest.mark.parametrize(
+    "write", [nx.write_graphml, nx.write_gexf, nx.write_gml, nx.write_edgelist]
+)
+@pytest.mark.parametrize("directed", [False, True])
+def test_every_format_gives_the_graph_that_networkx_wrote(tmp_path, write, directed):
+    graph = nx.les_miserables_graph()
+    graph = nx.DiGraph(list(graph.edges(data=True))) if directed else graph
+    write(graph, tmp_path / "graph")
+    found = read_graph(tmp_path / "graph", directed=directed)
+    assert found.names == sorted(graph)
+    assert pairs(found) == {edge if directed else tuple(sorted(edge)) for edge in graph.edges}
+    assert "77 agents and 254 " in found.understood
+    assert "weight" in found.understood
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        '007 7\n7 "Lee, Ann"\n"Zoë B"\n"#x" a10\na2 a10\n',
+        'from,to\n007,7\n7, "Lee, Ann"\nZoë B,\n"#x",a10\na2,a10\n'.encode("cp1252"),
+        "7\t007\n7\tLee, Ann\nZoë B\na10\t#x\na2\ta10\n",
+    ],
+)
+def test_names_stay_text_and_lone_nodes_stay(read, text):
+    graph = read(text)
+    assert graph.names == ["#x", "007", "7", "Lee, Ann", "Zoë B", "a2", "a10"]
+    assert pairs(graph) == {("007", "7"), ("7", "Lee, Ann"), ("#x", "a10"), ("a2", "a10")}
+    assert 'in 3 pieces, including 1 lone node ("Zoë B").' in graph.understood
+
+
+def test_what_is_said_is_printable(read):
+    assert read("from,to,\x1b[2J\na,b,1\n\x1b[1m\n").understood.isprintable()
+
+
+def test_directions_are_kept_when_asked_and_undirected_edges_work_both_ways(read):
+    gephi = "Source,Target,Type,Id,Weight\nb,a,Directed,0,1\nb,c,Undirected,1,1\n"
+    graph = read(gephi, directed=True)
+    assert pairs(graph) == {("b", "a"), ("b", "c"), ("c", "b")}
+    assert graph.understood == (
+        'Read an edge list (columns "Source" and "Target"): 3 agents and 3 directed edges in 1 '
+        'piece. Left out: the columns "Weight" and "Id". Edges that the file calls undirected '
+        "work both ways."
+    )
+    assert IGNORED in read(gephi).understood
+    edge = '<edge source="b" target="a"/>'
+    assert pairs(read(graphml(edge), directed=True)) == {("a", "b"), ("b", "a")}
+    assert IGNORED in read(graphml(edge, "directed")).understood
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        'Creator "x"\ngraph\n[ node [ id 0 label "é" ] node [ id 1 label "007" ]\n'
+        'node [ id 2 label "z" ] edge [ source 0 target 1 ] edge [ source 1 target 0 ] ]',
+        '<?xml version="1.0" encoding="UTF-16"?><gexf xmlns="http://www.gexf.net/1.3"><graph>'
+        '<nodes><node id="é"/><node id="007"/><node id="z"/></nodes>'
+        '<edges><edge source="é" target="007"/></edges></graph></gexf>'.encode("utf-16"),
+        '<graphml><key id="k" for="node" attr.name="name" attr.type="string"/><graph>'
+        '<node id="n0"><data key="k">é</data></node><node id="n1"><data key="k">007</data></node>'
+        '<node id="n2"><data key="k">z</data></node><edge source="n0" target="n1"/>'
+        "</graph></graphml>",
+    ],
+)
+def test_markup_from_other_programs(read, text):
+    graph = read(text)
+    assert (graph.names, graph.edges.tolist()) == (["007", "z", "é"], [[0, 2]])
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("", "empty"),
+        ("# nothing\n", "only comments"),
+        ("source,target\n", "no edge"),
+        ("1,1\n2\n", "no edge"),
+        ("person,friend\nAnn,Bob\nBob,Cy\n", "line 1: .* could be a header"),
+        ("Friends\nAnn,Bob\nBob,Cy\n", "line 1: .* could be a header, a title"),
+        ("id,a,b\n1,1,2\n2,1,3\n", "could be a header"),
+        ("0,1,1\n1,0,0\n1,0,0\n", "adjacency matrix"),
+        (",a,b\na,0,1\nb,1,0\n", "adjacency matrix"),
+        (",0,1,2\n0,0,1,1\n1,1,0,0\n2,1,0,0\n", "adjacency matrix"),
+        ("1 2 3 4 5\n2 3\n", "line 1: 5 cells"),
+        ("1 2 3\n2 3\n3 4\n4\n", "adjacency list"),
+        ("a b c\nb c\n", "line 1: it is unclear which two"),
+        ("a -> b\nb -> c\n", "unclear which two"),
+        ("Ann Lee Bob Ray\nAnn Lee Cy Day\n", "names with spaces in quotes"),
+        ("20 1 2\n20 2 3\n40 1 3\n40 3 4\n", "third column"),
+        ("1: 2\n2: 3\n", "list of nodes"),
+        ('from,to\na,"b,c"\nb,c\n', 'line 2: "b,c" looks like a list'),
+        ("3 2\n0 1\n1 2\n", "line 1: .* count the nodes and edges"),
+        ("from,to\na,b\nc,NA\n", "line 3: .* missing value"),
+        ("from,to\n1,2.0\n2,3.0\n4,\n", 'line 2: "2.0" is also written'),
+        ("from,to\n1,2\n2,3\nTotal,2\n", 'line 4: "Total" ends a list'),
+        ("from,to\na,#b\n#b,#c\n", "line 3: .* comment or an edge"),
+        ('from,to\n# note\n\na,b\n"c,d\n', "line 5: a quote is not closed"),
+        ("from to\na b\nAnn Lee b\n", "line 3: more cells"),
+        ("from,to,to\na,b,c\n", "same name"),
+        ("a,b\nb,c\nc,d\nfrom,to\nd,e\n", "line 4: a header stands below"),
+        ("% bip unweighted\n1 1\n1 2\n", "bipartite"),
+        ("*Vertices 2\n*Edges\n1 2\n", "Pajek"),
+        ("%%MatrixMarket matrix\n2 2 1\n1 2\n", "Matrix Market"),
+        ("digraph G {\na -> b\n}\n", "DOT"),
+        ('{"nodes": []}', "JSON"),
+        (b"PK\x03\x04", "spreadsheet"),
+        ("from,to\na," + "b" * 1001, "limit of 1,000 characters"),
+        ('<!DOCTYPE g [<!ENTITY a "aa"><!ENTITY b "&a;&a;">]><graphml>&b;</graphml>', "entities"),
+        (graphml("<a>" * 60), "nested deeper"),
+        pytest.param("graph [ " + "a [ " * 5000, "nested deeper", id="deep GML"),
+        ("<graphml>\n<graph>", "line 2: the XML is damaged or cut short"),
+        ("<html></html>", "neither GraphML nor GEXF"),
+        (graphml('<node id="a"><graph/></node>'), "one graph"),
+        (graphml('<edge source="a"/>'), "edge has no target"),
+        ("graph [ node [ id 0 ] edge [ source 0 target 1 ] ]", "as GML .*undefined target"),
+    ],
+)
+def test_a_doubtful_file_is_refused_with_the_cause(read, text, cause):
+    with pytest.raises(InputError, match=cause):
+        read(text)
+
+
+@pytest.mark.parametrize(
+    ("module", "limit", "text", "cause"),
+    [
+        (reader, "MAX_AGENTS", "1 2\n2 3\n", "2 agents; give network.file"),
+        (reader, "MAX_EDGES", "1 2\n2 3\n1 3\n", "2 edges"),
+        (edge_list, "MAX_LINES", "1 2\n2 3\n1 3\n", "2 lines"),
+        (markup, "MAX_XML_BYTES", graphml(""), "for GraphML or GEXF"),
+        (markup, "MAX_GML_BYTES", "graph [ ]", "for GML"),
+    ],
+)
+def test_a_graph_past_a_limit_is_refused(read, monkeypatch, module, limit, text, cause):
+    monkeypatch.setattr(module, limit, 2)
+    with pytest.raises(InputError, match=cause):
+        read(text)
