@@ -10,6 +10,8 @@ from helpers import command
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 BLOCK = re.compile(r"```(sh|python)\n(.*?)```", re.DOTALL)
+# A command that replays a bundled recording, and what it prints.
+RECORDED = re.compile(r"```console\n\$ llm-lattice (.*(?:preset demo|quick).*)\n([^`]*)```")
 MODELS = ["llama3.1:8b", "phi4-mini:3.8b", "mistral:7b", "llama3:70b"]
 
 
@@ -38,6 +40,16 @@ def test_its_commands_run(page, server, queue, capsys, tmp_path, monkeypatch):
             continue
         for line in text.splitlines():
             run_line(capsys, line)
+
+
+@pytest.mark.parametrize("page", ["README.md", "docs/vetting.md", "docs/commands.md"])
+def test_the_output_that_it_shows_is_what_is_printed(page, capsys, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("COLUMNS", "100")
+    line, shown = RECORDED.findall((ROOT / page).read_text())[0]
+    if "results/quick" in line:
+        command(capsys, "run", "quick", "--out", "results/quick")
+    assert " ".join(shown.split()) in " ".join(command(capsys, *shlex.split(line)).out.split())
 
 
 def anchors(page):
