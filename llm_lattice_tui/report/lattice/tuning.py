@@ -92,7 +92,8 @@ def _sentences(tuning: Tuning) -> Iterator[str]:
         yield f"Nothing that was tried is cooperative at T = {tuning.temperature:g}."
     yield f"With the best prompt, {winner.result.verdict.clause(winner.preset.prompt.labels)}."
     yield f"The best: {about(winner)}. The preset's own: {about(tuning.candidates[0])}."
-    yield f"Its template: {quoted(winner.preset.prompt.template, 300)}"
+    labels = " and ".join(map(quoted, winner.preset.prompt.labels))
+    yield f"Its labels are {labels}, and its template {quoted(winner.preset.prompt.template, 300)}"
     if tuning.verification:
         yield verified(tuning.verification)
     if tuning.verified and (tuning.mode == "sampled" or winner.result.saturated):
