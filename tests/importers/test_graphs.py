@@ -48,6 +48,8 @@ def graphml(inside, default="undirected"):
         ("# Directed graph\n# FromNodeId\tToNodeId\n1\t2\n1\t3\n2\t3\n3\t10\n", IGNORED),
         ("% sym weighted\n% 4 4 4\n1 2\t1 99\n1 3\t1 99\n2 3\t2 99\n3 10\t1 99\n", "2 more col"),
         ("from,to\n1,2\n1,3\n#2,10\n\ufefffrom,to\n2,3\n3,10\n", "1 comment among the rows"),
+        ('from,to,text\n1,2,"a\n#b"\n1,3,"c\n"\n2,3,\n3,10,\n', 'the column "text".'),
+        ("from,to\n1,2\n1,3\n,2\n2,3\n3,10\n", "1 row with no edge and no lone node"),
         ("| from | to |\n|--|--|\n| 1 | 2 |\n| 1 | 3 |\n| 2 | 3 |\n| 3 | 10 |\n", "4 edges"),
         ("from\tto\n1\t2\n1\t3\n2\t3\n3\t10\n".encode("utf-16"), "4 edges"),
     ],
@@ -87,6 +89,13 @@ def test_names_stay_text_and_lone_nodes_stay(read, text):
     assert graph.names == ["#x", "007", "7", "Lee, Ann", "Zoë B", "a2", "a10"]
     assert pairs(graph) == {("007", "7"), ("7", "Lee, Ann"), ("#x", "a10"), ("a2", "a10")}
     assert 'in 3 pieces, including 1 lone node ("Zoë B").' in graph.understood
+
+
+def test_names_that_may_be_slips_are_kept_and_pointed_out(read):
+    graph = read("from,to\nBob,NA\nNA,BOB\n")
+    assert graph.names == ["BOB", "Bob", "NA"]
+    assert 'look alike are separate agents ("BOB" and "Bob")' in graph.understood
+    assert 'numbers except "l"' in read("1 2\n2 l\n2 3\n3 4\n").understood
 
 
 def test_what_is_said_is_printable(read):
@@ -142,6 +151,8 @@ def test_markup_from_other_programs(read, text):
         (",0,1,2\n0,0,1,1\n1,1,0,0\n2,1,0,0\n", "adjacency matrix"),
         ("1 2 3 4 5\n2 3\n", "line 1: 5 cells"),
         ("1 2 3\n2 3\n3 4\n4\n", "adjacency list"),
+        ("0 2\n1 {}\n2 {}\n1 1\n2 {}\n2 0\n", "adjacency list"),
+        ("a\n\x1c\n", "could be a header"),
         ("a b c\nb c\n", "line 1: it is unclear which two"),
         ("a -> b\nb -> c\n", "unclear which two"),
         ("Ann Lee Bob Ray\nAnn Lee Cy Day\n", "names with spaces in quotes"),
@@ -151,7 +162,11 @@ def test_markup_from_other_programs(read, text):
         ("3 2\n0 1\n1 2\n", "line 1: .* count the nodes and edges"),
         ("from,to\na,b\nc,NA\n", "line 3: .* missing value"),
         ("from,to\n1,2.0\n2,3.0\n4,\n", 'line 2: "2.0" is also written'),
-        ("from,to\n1,2\n2,3\nTotal,2\n", 'line 4: "Total" ends a list'),
+        ("from,to\n1,2\n2,3\nTotal,2\n", 'line 4: "Total" looks like a footer'),
+        ("1 2\n2 3\n3 4\nThe end\n", "line 4: .* footer"),
+        ("#REF!,2\n2,3\n", 'line 1: "#REF!" could be a node or a missing value'),
+        ("from,to\n1e+05,2\n2,100000\n", "also written as a whole number"),
+        ("a|b c\nc d\nd e\n", "unclear whether spaces"),
         ("from,to\na,#b\n#b,#c\n", "line 3: .* comment or an edge"),
         ('from,to\n# note\n\na,b\n"c,d\n', "line 5: a quote is not closed"),
         ("from to\na b\nAnn Lee b\n", "line 3: more cells"),

@@ -15,7 +15,8 @@ ADD_HEADER = "start the file with a header that names the columns source and tar
 ONE_EDGE_A_ROW = f"write one edge a row (no adjacency list or matrix), and {ADD_HEADER}"
 WHOLE = r"^[0-9]+$"
 NUMERIC = r"^[-+.]?[0-9][0-9eE\s.,:/+TZ-]*$"  # dates and times too
-MISSING = ["NA", "N/A", "#N/A", "NaN", "nan", "NULL", "null", "None", "-"]
+SPREADSHEET_ERROR = r"#(N/A|NAME\?|(REF|VALUE|NUM|NULL|DIV/0)!)"
+MISSING = rf"^(NA|NaN|nan|(?i:n/a|null)|<NA>|None|-|{SPREADSHEET_ERROR})$"
 SOURCE, TARGET = pl.col("source"), pl.col("target")
 
 
@@ -93,15 +94,17 @@ def refuse_false_names(
             line, name = first.select(ROW, pl.when(found[0]).then(SOURCE).otherwise(TARGET)).row(0)
             raise refusal(path, f"{quoted(name)} {cause}", line)
 
-    missing = names.filter(names.is_in(MISSING))
+    words = names.filter(~names.str.contains(NUMERIC))
+    missing = words.filter(words.str.contains(MISSING))
+    if len(missing) < len(words):  # among names, NA is a node if it is at both ends of edges
+        at_both = [missing.is_in(rows[end].implode()) for end in ("source", "target")]
+        missing = missing.filter(~(at_both[0] & at_both[1]))
+    refuse_any(missing, "could be a node or a missing value; empty the cell, or rename the node")
+    decimals = names.filter(names.str.contains(r"^[0-9]+(\.0|(\.[0-9]+)?[eE]\+[0-9]+)$"))
+    whole = decimals.cast(pl.Float64).cast(pl.Int64, strict=False).cast(pl.String)
     refuse_any(
-        missing.filter(~missing.is_in(rows["source"].implode())),
-        "could be a node or a missing value; empty the cell, or rename the node",
-    )
-    decimals = names.filter(names.str.contains(r"^[0-9]+\.0$"))
-    refuse_any(
-        decimals.filter(decimals.str.strip_suffix(".0").is_in(names.implode())),
-        "is also written without .0; write each node's name in one way",
+        decimals.filter(whole.is_in(names.implode())),
+        "is also written as a whole number; write each node's name in one way",
     )
     part = r"[^,;|\t\[\]']+" if trust_spaces else r"[^,;|:\s\[\]']+"
     parts = names.to_frame("name").filter(pl.col("name").str.contains(r"[,;|:\s\[]"))
@@ -112,12 +115,14 @@ def refuse_false_names(
         parts.group_by("name").agg(listed=is_node.fill_null(False).all()).filter("listed")["name"],
         "looks like a list of nodes; write one edge a row, with the same separator in each",
     )
-    words = names.filter(~names.str.contains(WHOLE))
-    last = [name for name in rows.tail(1).select(SOURCE, TARGET).unpivot()["value"] if name]
-    if len(names) > len(words) + 2 and len(words) <= 2 and set(words) <= set(last):
-        # One named node among numbers may be the last to be linked, but not by itself.
-        if set(words) == set(last) or words.str.contains(r"(?i)^(total|sum)\b").any():
-            refuse_any(words, "ends a list of numbers; remove it, or move it up if it is a node")
+    last = pl.Series(rows.tail(1).select(SOURCE, TARGET).unpivot()["value"]).drop_nulls()
+    in_last_row = words.filter(words.is_in(last.implode()))
+    totals = in_last_row.filter(in_last_row.str.contains(r"(?i)^(grand )?(total|sum)\b"))
+    only_words = len(names) > len(words) + 2 and len(words) == len(in_last_row) == len(last)
+    refuse_any(
+        words if only_words else totals,
+        "looks like a footer; remove its row, or move it up if it is a node",
+    )
     if len(words):
         between = r"\s+" if separator == " " else rf"[{separator}]"
         cell = r"\S+" if separator == " " else rf"[^{separator}]+"

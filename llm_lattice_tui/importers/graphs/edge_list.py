@@ -41,9 +41,8 @@ ENDS = [
         "id1/id2 vertex1/vertex2",
     )
 ]
-COMMENT = r"^[#%]"
 # A line of nothing but separators, or the rule under a table's header.
-FILLER = r'^[\s,;|:="+-]*$'
+FILLER = r'^([\s,;|:=+-]|"")*$'
 TEXT = pl.col("text")
 
 
@@ -59,12 +58,7 @@ def read_edge_list(path: Path, data: bytes) -> Listing:
     require_short_lines(path, data)
     if line_count(data) > MAX_LINES:
         raise too_many(path, MAX_LINES, "lines")
-    lines = pl.DataFrame({"text": [data.decode()]}).select(TEXT.str.split("\n").explode())
-    # Joined files keep their byte-order marks.
-    lines = lines.select(TEXT.str.strip_chars(" \ufeff")).with_row_index(ROW, 1)
-    is_comment = TEXT.str.strip_chars_start().str.contains(COMMENT)
-    lines = lines.filter(~TEXT.str.contains(FILLER))
-    comments, body = lines.filter(is_comment), lines.filter(~is_comment)
+    comments, body = _comments_and_body(data)
     # networkx writes an edge's attributes as a dictionary, with spaces and commas of its own.
     has_attributes = body["text"].str.contains(r"\{'.*\}$").any()
     body = body.with_columns(
@@ -85,7 +79,7 @@ def read_edge_list(path: Path, data: bytes) -> Listing:
         kept = {tidy(headings[end]) for end in ends} | {"type"}
         cells = _read_cells(path, body, separator, [tidy(each) for each in headings], kept)
     else:
-        separator, ends = _separator(body), (0, 1)
+        separator, ends = _separator(path, body), (0, 1)
         sample = [_split(text, separator) for text in body["text"].head(HEAD_LINES)]
         doubts.refuse_matrix(path, sample)
         width = _width(path, body, separator)
@@ -112,9 +106,30 @@ def read_edge_list(path: Path, data: bytes) -> Listing:
         form = "no header, the first two columns"
         if extra := sum(column.count() > 0 for column in cells.drop(ROW, "0", "1")):
             left_out.append(f"{counted(extra, 'more column')}, such as weights")
+    linked = rows.drop_nulls(["source", "target"])
+    if len(linked) < len(rows):
+        single = rows.filter(doubts.SOURCE.is_null() | doubts.TARGET.is_null())
+        name = pl.coalesce("source", "target")
+        joined = pl.concat([linked["source"], linked["target"]]).unique().implode()
+        if spare := len(single.filter(name.is_null() | name.is_in(joined))):
+            left_out.append(f"{counted(spare, 'row')} with no edge and no lone node")
     if among_rows := (comments[ROW] > (rows[ROW].first() or 0)).sum():
         left_out.append(f"{counted(int(among_rows), 'comment')} among the rows")
     return Listing(rows.drop(ROW), f"an edge list ({form})", left_out)
+
+
+def _comments_and_body(data: bytes) -> tuple[pl.DataFrame, pl.DataFrame]:
+    """Return the comments and the other lines that hold something, each as ROW and text."""
+    lines = pl.DataFrame({"text": [data.decode()]}).select(TEXT.str.split("\n").explode())
+    # Joined files keep their byte-order marks.
+    lines = lines.select(TEXT.str.strip_chars(" \ufeff")).with_row_index(ROW, 1)
+    lines = lines.filter(~TEXT.str.contains(FILLER))
+    marked = TEXT.str.contains(r"^\s*[#%]") & ~TEXT.str.contains(f"^{doubts.SPREADSHEET_ERROR}")
+    if b'"' in data:  # the last line of a quoted cell may start with a hashtag
+        quotes = TEXT.str.count_matches('"', literal=True)
+        marked &= (quotes % 2 == 0) | ((quotes * ~marked).cum_sum() % 2 == 0)
+    is_comment = lines.select(marked).to_series()
+    return lines.filter(is_comment), lines.filter(~is_comment)
 
 
 def _declared_direction(path: Path, comments: str) -> bool | None:
@@ -130,17 +145,23 @@ def _split(text: str, separator: str) -> list[str]:
     text = text[: HEADER_BYTES // 2]
     text = " ".join(text.split()) if separator == " " else text
     cells = next(csv.reader([text], delimiter=separator, skipinitialspace=True))
-    return [cell.strip() for cell in cells[:MAX_COLUMNS]]
+    return [cell.strip() for cell in cells[:MAX_COLUMNS]] or [""]
 
 
-def _separator(body: pl.DataFrame) -> str:
+def _separator(path: Path, body: pl.DataFrame) -> str:
     sample = body["text"].gather_every(len(body) // 1000 + 1).str.replace_all('"[^"]*"', "x")
     # KONECT mixes spaces and tabs.
     if sample.str.contains(r"^[\d\s.e+-]*$").all() and sample.str.contains(r"\d +\d").any():
         return " "
     sample = sample.str.strip_chars()
     counts = {each: int(sample.str.contains(each, literal=True).sum()) for each in SEPARATORS}
-    return max(counts, key=counts.__getitem__) if any(counts.values()) else " "
+    best = max(counts, key=counts.__getitem__)
+    if not counts[best]:
+        return " "
+    if sample.str.contains(f"^[^{best}]* [^{best}]*$").sum() > counts[best]:
+        cause = f"it is unclear whether spaces or {quoted(best)} separate the cells"
+        raise refusal(path, f"{cause}; {doubts.ADD_HEADER}")
+    return best
 
 
 def _ends(cells: list[str]) -> tuple[int, int] | None:
@@ -170,7 +191,7 @@ def _find_header(path: Path, body: pl.DataFrame, top: pl.DataFrame) -> Header | 
                 if any(names.count(names[end]) > 1 for end in ends):
                     raise refusal(path, "two columns have the same name; rename one", line)
                 return Header(line, separator, cells, ends)
-    separator = _separator(body)
+    separator = _separator(path, body)
     width = max(len(_split(text, separator)) for _, text in head)
     for line, text in reversed(top.rows()):
         for each in SEPARATORS + " ":
@@ -203,16 +224,22 @@ def _read_cells(
         cell = r'"(?:[^"]|"")*"|#\s.*|\S+'
         text = text.str.extract_all(cell).list.join("\t").str.replace(r"\t#\s.*", "")
         separator = "\t"
-    # Comments are left as empty lines, so that errors name the right line.
-    gaps = body[ROW].diff().fill_null(1).cast(pl.Int64) - 1
-    if gaps.sum():
+    columns = [str(n) for n, name in enumerate(names) if name in (kept or names)]
+    header_again = "(?i)" + ".*".join(re.findall(r"[^\W_]+", " ".join(names))[:4])
+    too_wide = text.str.count_matches(separator, literal=True) >= len(names)
+    if not (too_wide | text.str.contains(f'"|{header_again}')).any():
+        # Plain rows are only split, which is several times as fast.
+        parts = text.str.split(separator)
+        cells = body.select(ROW, **{n: parts.list.get(int(n), null_on_oob=True) for n in columns})
+    else:
+        # Each row goes back to its own line, so that errors name the right one.
+        gaps = body[ROW].diff().fill_null(body[ROW][0]) - 1
         text = pl.select(pl.lit("").str.pad_start(gaps, "\n") + text).to_series()
-    data = (text.str.join("\n").item() + "\n").encode()
-    first = body[ROW][0] if len(body) else 1
-    # The reader counts lines from the top of what it is given.
-    cells = read_rows(path, b"\n" * (first - 1) + data, separator, names, first, kept or names)
-    name = pl.exclude(ROW).cast(pl.String).str.strip_chars().str.replace('^"(.*)"$', "$1")
-    return cells.with_columns(name.replace("", None)).collect()
+        data = (text.str.join("\n").item() + "\n").encode()
+        rows = read_rows(path, data, separator, names, body[ROW][0], kept or names)
+        name = pl.col(columns).cast(pl.String).str.replace(r'^\s*"(.*)"\s*$', "$1")
+        cells = rows.with_columns(name).collect()
+    return cells.with_columns(pl.col(columns).str.strip_chars().replace("", None))
 
 
 def _edge_types(cells: pl.DataFrame, headings: list[str]) -> pl.Series | None:

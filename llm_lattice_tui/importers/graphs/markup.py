@@ -134,7 +134,7 @@ def _listing(path: Path, form: str, parse: Callable[[], Any]) -> Listing:
 def _naming_key(graph: Any, form: str) -> str | None:
     """Return the attribute that holds the nodes' names, where their ids only count them."""
     if form == "GML" or all(re.fullmatch(r"n\d+", node) for node in graph):
-        for key in ("name", "label"):
+        for key in ("label", "name"):
             values = [value for _, value in graph.nodes(data=key) if value not in (None, "")]
             if len(set(map(str, values))) == len(graph):
                 return key

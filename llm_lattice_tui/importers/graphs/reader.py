@@ -9,6 +9,7 @@ import polars as pl
 
 from llm_lattice_tui.arrays import Ints
 from llm_lattice_tui.disk import decode
+from llm_lattice_tui.importers.graphs.doubts import NUMERIC
 from llm_lattice_tui.importers.graphs.edge_list import read_edge_list
 from llm_lattice_tui.importers.graphs.listing import (
     MAX_AGENTS,
@@ -33,6 +34,7 @@ OTHER_FORMATS = {
     "DOT": rb"(?im)^(strict +)?(di)?graph\b[^\n,]*\n?\{",
     "GDF": rb"(?im)^nodedef>",
     "DIMACS": rb"(?m)^p \w+ \d+ \d+$",
+    "an adjacency list": rb"(?m)^[^\s,;|#%]+ \{('.*)?\}$",
     "JSON": rb"\A\s*[\[{]\s*[\[{\"]",
 }
 
@@ -78,7 +80,7 @@ def read_graph(path: Path, *, directed: bool) -> GraphFile:
     dropped = {"loop": int(loop.sum()), "repeated edge": repeats}
     left_out = [*listing.left_out, *(counted(n, noun) for noun, n in dropped.items() if n)]
     sentences = [
-        f"Read {listing.form}: {_contents(names, edges, directed)}.",
+        f"Read {listing.form}: {_contents(names, edges, directed)}{_likely_slips(names)}.",
         f"Left out: {'; '.join(left_out)}." if left_out else "",
         remark,
     ]
@@ -137,3 +139,16 @@ def _contents(names: pl.Series, edges: Ints, directed: bool) -> str:
     counts = [counted(size, "agent"), counted(len(edges), "directed edge" if directed else "edge")]
     including = f", including {counted(len(lone), 'lone node')} ({a_few(lone)})" if lone else ""
     return f"{listed(counts)} in {counted(pieces, 'piece')}{including}"
+
+
+def _likely_slips(names: pl.Series) -> str:
+    """Return a clause about names that may be mistyped. Each stays a node of its own."""
+    plain = names.str.normalize("NFKC").str.to_lowercase().str.replace_all(r"[\s\p{Cf}]|\.$", "")
+    alike = pl.DataFrame({"plain": plain, "name": names}).filter(plain.is_duplicated())
+    if len(alike):
+        examples = alike.sort("plain", "name")["name"].to_list()
+        return f"; names that look alike are separate agents ({a_few(examples)})"
+    words = names.filter(~names.str.contains(NUMERIC))
+    if 0 < len(words) < len(names) / 4:
+        return f"; the names are numbers except {a_few(words.to_list())}"
+    return ""
