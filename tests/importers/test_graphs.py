@@ -1,5 +1,7 @@
 """Graph files as people save them give one graph, or a message that names the cause."""
 
+from pathlib import Path
+
 import networkx as nx
 import pytest
 
@@ -208,3 +210,10 @@ def test_a_graph_past_a_limit_is_refused(read, monkeypatch, module, limit, text,
     monkeypatch.setattr(module, limit, 2)
     with pytest.raises(InputError, match=cause):
         read(text)
+
+
+def test_the_manuals_example_is_understood_as_it_says(read):
+    page = (Path(__file__).parents[2] / "docs" / "graphs.md").read_text("utf-8")
+    example = page.split("```")[1].removeprefix("csv")
+    shown = [line[2:] for line in page.splitlines() if line.startswith("> ")]
+    assert read(example).understood == " ".join(shown)

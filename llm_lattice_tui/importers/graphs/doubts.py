@@ -96,7 +96,7 @@ def refuse_false_names(
 
     words = names.filter(~names.str.contains(NUMERIC))
     missing = words.filter(words.str.contains(MISSING))
-    if len(missing) < len(words):  # among names, NA is a node if it is at both ends of edges
+    if 0 < len(missing) < len(words):  # among names, NA is a node if it is in both columns
         at_both = [missing.is_in(rows[end].implode()) for end in ("source", "target")]
         missing = missing.filter(~(at_both[0] & at_both[1]))
     refuse_any(missing, "could be a node or a missing value; empty the cell, or rename the node")
