@@ -106,5 +106,9 @@ def _prompt_tokens(sampler: Sampler) -> float:
         return statistics.mean(counted)
     situations = sampler.situations
     text = f"{situations.wording.prompt.system} {situations.prompt(0, 0)}"
-    pieces = len(re.findall(r"\w{1,8}|[^\w ]", text))
-    return TEMPLATE_TOKENS + pieces + EXTRA_NAME_TOKENS * situations.names
+    return guess_tokens(text) + EXTRA_NAME_TOKENS * situations.names
+
+
+def guess_tokens(text: str) -> int:
+    """Return the tokens of a prompt with this text, as tokenisers commonly count them."""
+    return TEMPLATE_TOKENS + len(re.findall(r"\w{1,8}|[^\w ]", text))

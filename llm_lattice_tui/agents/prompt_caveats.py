@@ -8,6 +8,7 @@ from llm_lattice_tui.agents.kinds import situations_of
 from llm_lattice_tui.analysis.estimate import Caveat
 from llm_lattice_tui.preset import Preset
 from llm_lattice_tui.preset.group import GROUP_TEMPLATE
+from llm_lattice_tui.preset.network import NETWORK_TEMPLATE
 from llm_lattice_tui.preset.prompt import PAPER_TEMPLATE, with_labels
 from llm_lattice_tui.preset.toml_text import read_toml
 from llm_lattice_tui.text import listed
@@ -35,7 +36,7 @@ def _bundled_templates() -> frozenset[str]:
 def has_own_template(preset: Preset) -> bool:
     """Return whether the template is none of the bundled ones, and so may hold a task."""
     prompt = preset.prompt
-    if prompt.template in (PAPER_TEMPLATE, GROUP_TEMPLATE):
+    if prompt.template in (PAPER_TEMPLATE, GROUP_TEMPLATE, NETWORK_TEMPLATE):
         return False
     return all(with_labels(each, prompt.labels) != prompt.template for each in _bundled_templates())
 
@@ -45,7 +46,12 @@ def unfilled_placeholders(preset: Preset) -> list[Caveat]:
     if preset.agent.rule:
         return []
     sent = preset.prompt.system + situations_of(preset, preset.policy_sizes[0]).prompt(0, 0)
-    if not (names := set(_PLACEHOLDER.findall(sent)) - {"", *preset.prompt.labels}):
+    return unfilled_in(sent, preset.prompt.labels)
+
+
+def unfilled_in(sent: str, labels: list[str]) -> list[Caveat]:
+    """Return a warning if a prompt as it is sent still holds a name in braces."""
+    if not (names := set(_PLACEHOLDER.findall(sent)) - {"", *labels}):
         return []
     shown = listed("{" + name + "}" for name in sorted(names))
     message = f"Nothing fills {shown}, so the model sees it as written. Put the text there."

@@ -10,10 +10,10 @@ MAX_BLOCKS = 8192
 
 
 class Series:
-    """The magnetisation at every `stride`-th sweep. The stride doubles when it gets too long."""
+    """A value, or a row of `width`, at every `stride`-th sweep. The stride doubles as it grows."""
 
-    def __init__(self) -> None:
-        self.m: Floats = np.empty(0)
+    def __init__(self, *width: int) -> None:
+        self.m: Floats = np.empty((0, *width))
         self.length = 0
         self._stride = 1
 

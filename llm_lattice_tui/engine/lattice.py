@@ -28,7 +28,7 @@ def run_lattice(preset: Preset, run: RunId, tables: Tables, progress: Progress) 
     recorder = compiled_recorder(preset, run, tables.measured, progress)
     result = recorder.run()
     entropy = tables.measured.entropy_production(recorder.late_counts)
-    extra_sweeps = result.sweeps - sweep_range(preset.run, run.size)[0]
+    extra_sweeps = result.sweeps - sweep_range(preset.run, run.size**2)[0]
     progress.extend(extra_sweeps * run.size**2 * len(tables.shifted))
     shifts = []
     for table in tables.shifted:

@@ -6,16 +6,13 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from llm_lattice_tui.arrays import Floats, Ints
-from llm_lattice_tui.engine import length
 from llm_lattice_tui.engine.dynamics import Compiled, Dynamics, Log, RunId, new_crowd
 from llm_lattice_tui.engine.history import Series, Window
 from llm_lattice_tui.engine.live import Answerer, Conversation, Live
+from llm_lattice_tui.engine.schedule import MAX_STRETCH_SWEEPS, Schedule
 from llm_lattice_tui.physics.table import Table
 from llm_lattice_tui.preset import Preset
 from llm_lattice_tui.progress import Progress
-
-# Keeps the arrays of one stretch small when the lattice is.
-MAX_STRETCH_SWEEPS = 2**16
 
 
 @dataclass(frozen=True)
@@ -74,15 +71,14 @@ def run_live(preset: Preset, run: RunId, ask: Answerer, progress: Progress) -> R
     return Recorder(preset, run, Live(conversation, ask), progress).run()
 
 
-class Recorder:
+class Recorder(Schedule):
     """Drives a crowd through one run, and keeps its series, counts and logs."""
 
     def __init__(self, preset: Preset, run: RunId, dynamics: Dynamics, progress: Progress) -> None:
-        self._settings = preset.run
+        super().__init__(preset.run, dynamics.crowd.sites, progress)
         self._protocol = preset.protocol(preset.sector(run.replica))
         self._run = run
         self._dynamics = dynamics
-        self._progress = progress
         self._series = Series()
         self._counts = np.zeros((2, dynamics.crowd.situations, 2, 2), np.int64)
         self._unusable = np.zeros((2, dynamics.crowd.situations, 2), np.int64)
@@ -92,12 +88,7 @@ class Recorder:
         """Run to the end, and return the result."""
         crowd = self._dynamics.crowd
         first_m = crowd.m
-        if sweeps := length.fixed_sweeps(self._settings, self._run.size):
-            late = length.late_sweeps(self._settings, sweeps)
-            window = self.measure(sweeps - late, late)
-        else:
-            # Fresh sweeps: the window that passed the test is one that fluctuated little.
-            window = self.measure(0, self._settle())
+        window = self.whole_run()
         if crowd.step % crowd.sites:
             self._series.add(np.array([crowd.m]))  # the sweep that consensus cut short
         counts, unusable = self.unflipped()
@@ -116,13 +107,6 @@ class Recorder:
             consensus_time=crowd.step / crowd.sites if crowd.finished else None,
         )
 
-    def measure(self, early: int, late: int) -> Window:
-        """Make `early` sweeps and then `late` ones, and return the window over the late ones."""
-        self._sweep(early, None, late=False)
-        window = Window()
-        self._sweep(late, window, late=True)
-        return window
-
     @property
     def late_counts(self) -> Ints:
         return np.asarray(self._counts[1])
@@ -131,21 +115,6 @@ class Recorder:
         """Return the counts and the unusable replies as the model saw and said them."""
         unflip = self._protocol.unflip
         return np.stack([*map(unflip, self._counts)]), np.stack([*map(unflip, self._unusable)])
-
-    def _settle(self) -> int:
-        """Double the run until its late window is long against τ, and return its length."""
-        history = Window()
-        planned = length.sweep_range(self._settings, self._run.size)[0]
-        for trial in length.auto_trials(self._settings, self._run.size):
-            late = length.late_sweeps(self._settings, trial)
-            self._progress.extend((trial + late - planned) * self._run.size**2)
-            planned = trial + late
-            self._sweep(trial - history.length, history, late=False)
-            # Near a transition, a window alone can miss the rare large swings that set τ.
-            tau = max(history.tau(last) or 0 for last in (late, trial * 7 // 8))
-            if late >= length.AUTO_TAUS * tau:
-                break
-        return late
 
     def _sweep(self, sweeps: int, window: Window | None, *, late: bool) -> None:
         sites = self._dynamics.crowd.sites

@@ -3,48 +3,25 @@
 Every index is unsigned, because numba checks a signed one for wrapping around.
 """
 
-from collections.abc import Callable
-from typing import Any, NamedTuple, TypeVar, cast
+from typing import Any, NamedTuple
 
-import numba
 import numpy as np
 from numpy import uint8, uint32, uint64
 from numpy.typing import NDArray
 
 from llm_lattice_tui.arrays import Floats, Ints
+from llm_lattice_tui.physics.compiling import BLOCK, compiled, draw
 from llm_lattice_tui.physics.crowd import Crowd
 from llm_lattice_tui.physics.lattice import Lattice
 from llm_lattice_tui.physics.patterns import PATTERNS
 
-Function = TypeVar("Function", bound=Callable[..., Any])
-
-BLOCK = 1024
 LANES = 8
 EVENTS = PATTERNS * 4
 # Beyond this, the spins no longer fit in a core's own cache.
 CACHED_SITES = 2**20
 
 
-def _compiled(function: Function) -> Function:
-    try:
-        return cast(Function, numba.njit(nogil=True, cache=True)(function))
-    except RuntimeError:  # no folder can be written, so compile at each start
-        return cast(Function, numba.njit(nogil=True)(function))
-
-
-@_compiled
-def _draw(key: Any, step: Any, sites: Any, chosen: Any, uniforms: Any) -> None:
-    """Draw a block of sites and uniforms with SplitMix64 (Steele, Lea and Flood 2014)."""
-    for i in range(BLOCK):
-        z = key + (step + uint64(i)) * uint64(0x9E3779B97F4A7C15)
-        z = (z ^ (z >> uint64(30))) * uint64(0xBF58476D1CE4E5B9)
-        z = (z ^ (z >> uint64(27))) * uint64(0x94D049BB133111EB)
-        z ^= z >> uint64(31)
-        chosen[i] = uint32(((z >> uint64(32)) * sites) >> uint64(32))
-        uniforms[i] = uint32(z)
-
-
-@_compiled
+@compiled
 def _locate(size: Any, chosen: Any, around: Any) -> None:
     """Fill the block's index table, by [(right, left, down, up), update]. This vectorises.
 
@@ -63,7 +40,7 @@ def _locate(size: Any, chosen: Any, around: Any) -> None:
         around[3 * BLOCK + i] = min(above, uint32(above + sites))
 
 
-@_compiled
+@compiled
 def _tabulate(size: Any, around: Any) -> Any:
     """Return the index table of all sites by [site, side], or none if they exceed a block."""
     sites = np.int64(size * size)
@@ -77,14 +54,14 @@ def _tabulate(size: Any, around: Any) -> Any:
     return table
 
 
-@_compiled
+@compiled
 def _fetch(spins: Any, around: Any, sink: Any) -> None:
     """Bring the block's spins into the cache. Here the misses overlap; in `_apply` not."""
     for i in range(BLOCK):
         sink[i] = spins[around[i]] + spins[around[2 * BLOCK + i]] + spins[around[3 * BLOCK + i]]
 
 
-@_compiled
+@compiled
 def _apply(
     spins: Any, table: Any, around: Any, thresholds: Any, chosen: Any, uniforms: Any, events: Any
 ) -> None:
@@ -105,7 +82,7 @@ def _apply(
         events[i] = situation * two + after
 
 
-@_compiled
+@compiled
 def _count(events: Any, length: Any, counts: Any) -> None:
     """Count the events, eight to a load and each in its own row, so equal ones do not queue."""
     words = events.view(uint64)
@@ -118,7 +95,7 @@ def _count(events: Any, length: Any, counts: Any) -> None:
         counts[events[i]] += 1
 
 
-@_compiled
+@compiled
 def _update(
     spins: Any,
     size: Any,
@@ -140,7 +117,7 @@ def _update(
     sweep = 0
     for done in range(uint64(0), updates, uint64(BLOCK)):
         length = min(uint64(BLOCK), updates - done)
-        _draw(key, step + done, uint64(free.size) if free.size else sites, chosen, uniforms)
+        draw(key, step + done, uint64(free.size) if free.size else sites, chosen, uniforms)
         if free.size:
             for i in range(BLOCK):
                 chosen[i] = free[chosen[i]]
@@ -169,7 +146,7 @@ def _update(
                 logged_events[done + i] = events[i]
 
 
-@_compiled
+@compiled
 def _update_group(
     spins: Any,
     thresholds: Any,
@@ -190,7 +167,7 @@ def _update_group(
             return done
         i = done % BLOCK
         if i == 0:
-            _draw(key, step + uint64(done), uint64(size), chosen, uniforms)
+            draw(key, step + uint64(done), uint64(size), chosen, uniforms)
         before = np.int64(spins[chosen[i]])
         situation = 2 * (up - before) + before
         after = np.int64(uint64(uniforms[i]) < thresholds[situation])

@@ -46,14 +46,15 @@ class Rule:
     policy: Callable[..., Policy]
     # Keys under [agent] and their defaults; None where the preset must give one.
     parameters: Mapping[str, Any]
-    # The kind of crowd that it is for. A group's rule takes the size in place of the temperature.
-    kind: str = "lattice"
+    # The kinds of crowd that it is for. A group's rule takes the size in place of the temperature,
+    # and a network has its own form of each rule.
+    kinds: tuple[str, ...] = ("lattice", "network")
 
 
 RULES = {
     "ising": Rule(ising, {"coupling": 1.0, "field": 0.0}),
     "majority": Rule(majority, {"coupling": 1.0, "field": 0.0}),
     "voter": Rule(voter, {"noise": 0.0}),
-    "table": Rule(table, {"table": None}),
-    "curie-weiss": Rule(curie_weiss, {"beta": None, "field": 0.0}, kind="group"),
+    "table": Rule(table, {"table": None}, kinds=("lattice",)),
+    "curie-weiss": Rule(curie_weiss, {"beta": None, "field": 0.0}, kinds=("group",)),
 }

@@ -24,12 +24,13 @@ from llm_lattice_tui.preset.member import (
     MemberSettings,
     shares_of,
 )
+from llm_lattice_tui.preset.network import NetworkSettings
 from llm_lattice_tui.preset.prompt import PromptSettings
 from llm_lattice_tui.preset.section import Name, Section
 from llm_lattice_tui.preset.view import MAX_STEPS, Step, ViewSettings
 
 # The sections of which a preset has exactly one.
-KINDS = ("lattice", "group", "committee")
+KINDS = ("lattice", "group", "committee", "network")
 
 
 class Preset(Section):
@@ -46,6 +47,7 @@ class Preset(Section):
     lattice: LatticeSettings | None = None
     group: GroupSettings | None = None
     committee: CommitteeSettings | None = None
+    network: NetworkSettings | None = None
     run: RunSettings
     view: ViewSettings = ViewSettings()
     step: Annotated[list[Step], Field(max_length=MAX_STEPS)] = []
@@ -53,15 +55,13 @@ class Preset(Section):
     @model_validator(mode="before")
     @classmethod
     def _with_required_keys(cls, data: Any) -> Any:
-        """Fill in the keys that are required elsewhere, but that a committee may leave out."""
-        if not (isinstance(data, dict) and "committee" in data):
-            return data
-        data = {"run": {}, "agent": {}} | data
+        """Fill in required sections that may be left out: by a committee, and beside members."""
         with suppress(TypeError, LookupError, AttributeError):  # validation says what is wrong
-            data["run"] = CommitteeSettings.DEFAULTS["run"] | data["run"]
-            models = [member["model"] for member in data["member"]]
-            if not data["agent"].keys() & SOURCES:
-                data["agent"] = data["agent"] | {"model": models[0]}
+            if "committee" in data:
+                data = data | {"run": CommitteeSettings.DEFAULTS["run"] | data.get("run", {})}
+            first, agent = data["member"][0], data.get("agent", {})
+            if not agent.keys() & SOURCES:
+                data = data | {"agent": agent | {k: first[k] for k in first.keys() & SOURCES}}
         return data
 
     @model_validator(mode="after")
@@ -69,8 +69,11 @@ class Preset(Section):
         if sum(getattr(self, kind) is not None for kind in KINDS) != 1:
             sections = ", ".join(f"[{kind}]" for kind in KINDS[:-1]) + f" and [{KINDS[-1]}]"
             raise ValueError(f"needs exactly one of {sections}")
-        if (rule := self.agent.rule) and RULES[rule].kind != self.kind:
-            raise ValueError(f'rule = "{rule}" needs a [{RULES[rule].kind}]')
+        for rule in filter(None, (member.agent.rule for member in self.members())):
+            if self.kind not in RULES[rule].kinds:
+                raise ValueError(f'rule = "{rule}" needs a [{"] or [".join(RULES[rule].kinds)}]')
+        if len(self.prompt.labels) > self.section.MAX_LABELS:
+            raise ValueError(f"a [{self.kind}] takes two prompt.labels; for more, use a [network]")
         for key in self.section.UNUSED:
             name, _, inner = key.rpartition(".")
             if inner in (getattr(self, name) if name else self).model_fields_set:
@@ -143,7 +146,7 @@ class Preset(Section):
 
     def agents(self, size: int) -> int:
         """Return the number of agents in a crowd of this size."""
-        return self.crowd.agents(size)
+        return self.section.agents(size)
 
     def policy_size(self, size: int) -> int | None:
         """Return the size whose policy this size uses, or None if one policy serves all."""

@@ -16,7 +16,7 @@ from llm_lattice_tui.text import suggestion
 
 SOURCES = ("model", "recording", "rule")
 MODEL_KEYS = ("api", "mode", "sampler", "samples", "max_tokens", "think", "options")
-RULE_KEYS = tuple({key: None for rule in RULES.values() for key in rule.parameters})
+RULE_KEYS = (*{key: None for rule in RULES.values() for key in rule.parameters}, "inertia")
 
 Strength = Annotated[float, Field(ge=-1e6, le=1e6)]
 Probability = Annotated[float, Field(ge=0, le=1)]
@@ -44,6 +44,8 @@ class AgentSettings(Section):
 
     coupling: Strength | None = None
     field: Strength | None = None
+    # Of the rule ising in a network.
+    inertia: Strength | None = None
     noise: Probability | None = None
     table: Annotated[list[Probability], Field(min_length=16, max_length=16)] | None = None
     beta: float | dict[str, float] | None = None
@@ -82,7 +84,7 @@ class AgentSettings(Section):
         if len(named) != 1:
             found = " and ".join(named) or "none"
             raise ValueError(f"needs exactly one of model, recording and rule, but has {found}")
-        parameters = RULES[self.rule].parameters if self.rule else {}
+        parameters = self.rule_parameters
         source = f'rule = "{self.rule}"' if self.rule else f"a {named[0]}"
         for key in RULE_KEYS + (MODEL_KEYS if self.rule else ()):
             if (
@@ -101,7 +103,9 @@ class AgentSettings(Section):
     @property
     def rule_parameters(self) -> dict[str, Any]:
         """The parameters of the rule by name, with its defaults filled in."""
-        defaults = RULES[self.rule].parameters if self.rule else {}
+        defaults = dict(RULES[self.rule].parameters) if self.rule else {}
+        if self.rule == "ising" and self.inertia is not None:
+            defaults["inertia"] = 0.0
         return {
             key: default if getattr(self, key) is None else getattr(self, key)
             for key, default in defaults.items()

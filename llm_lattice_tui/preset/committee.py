@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 from pydantic import AfterValidator, BeforeValidator, Field
 
 from llm_lattice_tui.preset.kind import KindSettings
-from llm_lattice_tui.preset.member import seats
+from llm_lattice_tui.preset.member import places_of, require_places
 from llm_lattice_tui.preset.section import Name, as_list, ascending
 
 if TYPE_CHECKING:
@@ -39,7 +39,6 @@ class CommitteeSettings(KindSettings):
     """The questions, and how the committees that answer them are made up."""
 
     KIND = "committee"
-    SYMBOL = "N"
     UNUSED = (
         "prompt.labels",
         "prompt.order",
@@ -88,8 +87,6 @@ class CommitteeSettings(KindSettings):
 
     def check(self, preset: "Preset") -> None:
         members, prompt = preset.members(), preset.prompt
-        if any(member.agent.rule for member in members):
-            raise ValueError("a committee needs a model or a recording: a rule reads no question")
         for key in ("alone", "template", "reflect"):
             if "{question}" not in getattr(prompt, key):
                 raise ValueError(f"prompt.{key} lacks {{question}}; put it first")
@@ -103,9 +100,4 @@ class CommitteeSettings(KindSettings):
                 )
             if any(member.agent.mode == "logprobs" for member in members):
                 raise ValueError('exchange = "reasons" needs live calls, not mode = "logprobs"')
-        seated = set(seats(members, self.sizes[-1]))
-        if left_out := [each.name for index, each in enumerate(members) if index not in seated]:
-            raise ValueError(
-                f"the member {left_out[0]} gets no place among {self.sizes[-1]} agents; raise its "
-                "share, or committee.sizes"
-            )
+        require_places(members, places_of(members, self.sizes[-1]), "committee.sizes")

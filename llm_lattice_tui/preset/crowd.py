@@ -13,11 +13,8 @@ class CrowdSettings(KindSettings):
 
     # Whether a prompt lists the others under fresh random names.
     NAMED_AGENTS: ClassVar[bool] = False
-    UNUSED = ("prompt.alone", "prompt.reflect", "member")
-
-    @abstractmethod
-    def agents(self, size: int) -> int:
-        """Return the number of agents in a crowd of this size."""
+    UNUSED = ("prompt.alone", "prompt.reflect", "member", "agent.inertia")
+    MAX_LABELS = 2
 
     @abstractmethod
     def neighbours(self, size: int) -> int:

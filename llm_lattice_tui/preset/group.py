@@ -30,7 +30,6 @@ class GroupSettings(CrowdSettings):
     """The sizes N of the groups, and at how many values of m their policies are measured."""
 
     KIND = "group"
-    SYMBOL = "N"
     NAMED_AGENTS = True
     DEFAULTS = {
         "prompt": {
@@ -49,9 +48,6 @@ class GroupSettings(CrowdSettings):
         list[GroupSize], Field(min_length=1), BeforeValidator(as_list), AfterValidator(ascending)
     ]
     points: int = Field(21, ge=3, le=1001)
-
-    def agents(self, size: int) -> int:
-        return size
 
     def neighbours(self, size: int) -> int:
         return size - 1

@@ -14,8 +14,7 @@ class KindSettings(Section):
 
     # The name of the section, which is also the key of each layer's table of kinds.
     KIND: ClassVar[str]
-    # The letter for a size.
-    SYMBOL: ClassVar[str]
+    MAX_LABELS: ClassVar[int] = 6
     # Defaults that this kind changes in other sections, by section and key.
     DEFAULTS: ClassVar[dict[str, dict[str, Any]]] = {}
     # The keys of other sections that mean nothing for this kind.
@@ -26,6 +25,15 @@ class KindSettings(Section):
     FILES: ClassVar[dict[str, str]] = {}
 
     sizes: list[int]
+
+    @property
+    def symbol(self) -> str:
+        """The letter for a size."""
+        return "N"
+
+    def agents(self, size: int) -> int:
+        """Return the number of agents in a crowd of this size."""
+        return size
 
     def defaults(self) -> dict[str, dict[str, Any]]:
         """Return `DEFAULTS`, or others where this section's own keys call for them."""

@@ -24,7 +24,6 @@ class LatticeSettings(CrowdSettings):
     """The sides L of the lattices, and how they are steered."""
 
     KIND = "lattice"
-    SYMBOL = "L"
     FIRST_KEYS = "sizes stubborn outside_field"
 
     sizes: Annotated[
@@ -46,6 +45,10 @@ class LatticeSettings(CrowdSettings):
                     f"the {size**2} agents at L = {size}; change it, or the sizes"
                 )
         return self
+
+    @property
+    def symbol(self) -> str:
+        return "L"
 
     def agents(self, size: int) -> int:
         return size * size

@@ -65,12 +65,27 @@ def shares_of(members: Sequence[MemberSettings]) -> list[float]:
     return [member.share or (1 - given) / unset for member in members]
 
 
-def seats(members: Sequence[Member], size: int) -> list[int]:
-    """Return the index of the member in each of `size` places, dealt by largest remainder."""
+def places_of(members: Sequence[Member], size: int) -> list[int]:
+    """Return how many of `size` places each member gets, dealt by largest remainder."""
     total = sum(member.share for member in members)
     quotas = [round(member.share * size / total, 9) for member in members]
     counts = [math.floor(quota) for quota in quotas]
     by_remainder = sorted(range(len(members)), key=lambda i: round(counts[i] - quotas[i], 9))
     for index in by_remainder[: size - sum(counts)]:
         counts[index] += 1
-    return [index for index, count in enumerate(counts) for _ in range(count)]
+    return counts
+
+
+def seats(members: Sequence[Member], size: int) -> list[int]:
+    """Return the index of the member in each of `size` places."""
+    return [index for index, count in enumerate(places_of(members, size)) for _ in range(count)]
+
+
+def require_places(members: Sequence[Member], places: Sequence[int], key: str) -> None:
+    """Raise ValueError if a member gets no place, even at the largest size under `key`."""
+    for member, count in zip(members, places, strict=True):
+        if not count:
+            raise ValueError(
+                f"the member {member.name} gets no place among {sum(places):,} agents; raise its "
+                f"share, or {key}"
+            )

@@ -18,7 +18,7 @@ TEXT_KEYS = {
     "description",
     *(f"agent.{key}" for key in SOURCES),
     *(f"prompt.{key}" for key in ("template", "system", "item", "separator", "answer_pattern")),
-    *("prompt.alone", "prompt.reflect", "committee.questions"),
+    *("prompt.alone", "prompt.reflect", "committee.questions", "network.file"),
 }
 
 
@@ -88,6 +88,11 @@ def apply_overrides(data: dict[str, Any], overrides: Mapping[str, Any]) -> dict[
             stale += RULE_KEYS
         for key in stale:
             agent.pop(key, None)
+    if isinstance(network := data.get("network"), dict):
+        # A file and a shape take each other's place too.
+        for key, others in (("file", ["shape", "sizes"]), ("shape", ["file"])):
+            for other in others if f"network.{key}" in overrides else ():
+                network.pop(other, None)
     for key, value in overrides.items():
         *sections, last = key.split(".")
         if len(sections) >= MAX_DEPTH:

@@ -35,7 +35,7 @@ class PromptSettings(Section):
 
     template: str = PAPER_TEMPLATE
     system: str = ""
-    labels: Annotated[list[str], Field(min_length=2, max_length=2)] = ["yes", "no"]
+    labels: Annotated[list[str], Field(min_length=2, max_length=6)] = ["yes", "no"]
     item: str = "{label}"
     separator: str = ", "
     order: Literal["fixed", "shuffled"] = "fixed"
@@ -65,8 +65,8 @@ class PromptSettings(Section):
     def _distinct(cls, labels: list[str]) -> list[str]:
         if any(not label or label != label.strip() for label in labels):
             raise ValueError("must not be empty, nor start or end with a space")
-        if labels[0].casefold() == labels[1].casefold():
-            raise ValueError("must be two different words; letter case does not tell them apart")
+        if len({label.casefold() for label in labels}) < len(labels):
+            raise ValueError("must be different words; letter case does not tell them apart")
         return labels
 
     @field_validator("answer_pattern")

@@ -3,6 +3,7 @@
 import json
 
 from llm_lattice_tui.store.folder import Folder
+from llm_lattice_tui.text import listed
 
 UNUSABLE = {
     "retry": "was asked for again",
@@ -53,3 +54,24 @@ def describe_agents(folder: Folder, situations: str) -> list[str]:
         measured.get(manifest.mode or "", ""),
         f"A reply without exactly one label {UNUSABLE[prompt.on_invalid]}.",
     ]
+
+
+def describe_members(folder: Folder) -> str:
+    """Return the sentence on the members of a committee or a network."""
+    preset, members = folder.preset, []
+    for member in preset.members():
+        facts = folder.manifest.provenance.get("members", {}).get(member.name, {})
+        if member.agent.rule:
+            who, about = f"the reference rule “{member.agent.rule}”", []
+            about += [f"{key} = {value}" for key, value in member.agent.rule_parameters.items()]
+        else:
+            who = facts.get("model", member.agent.model)
+            about = [f"digest {str(facts.get('digest'))[:12]}"]
+            about.append(f"server version {facts.get('server_version')}")
+            about += [f"{key} = {value}" for key, value in facts.get("options", {}).items()]
+            if member.system:
+                about.append(f"system prompt “{member.system}”")
+        if preset.member:
+            about.append(f"as “{member.name}” with the share {member.share:.2g}")
+        members.append(f"{who} ({', '.join(about)})")
+    return f"Agents were {listed(members)}."

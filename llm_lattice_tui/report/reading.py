@@ -63,7 +63,7 @@ def read(versions: Sequence[Version], size: int | None, temperature: float | Non
     plots = document.plots() if overlaid else first.plots()
     listings = [each for each in (document.listings if overlaid else first.brief) if each.rows]
     return Reading(
-        document, preset.section.SYMBOL, plots, kind.plots.captions, listings, places, place
+        document, preset.section.symbol, plots, kind.plots.captions, listings, places, place
     )
 
 

@@ -11,7 +11,7 @@ from llm_lattice_tui.arrays import Ints
 from llm_lattice_tui.engine.dynamics import RunId
 from llm_lattice_tui.engine.simulate import Result
 from llm_lattice_tui.physics.group import AdoptionCurve
-from llm_lattice_tui.store.tables import Columns, Layout, Schemas, typed
+from llm_lattice_tui.store.tables import Columns, Layout, Schemas, frame_of, stacked, typed
 
 RUN = {"size": pl.Int32, "temperature": pl.Float64, "replica": pl.Int32, "sector": pl.Int8}
 MOMENTS = dict.fromkeys(["m", "abs_m", "m2", "m4"], pl.Float64)
@@ -48,14 +48,8 @@ class CrowdLayout(Layout):
         return tables | {"updates"} if self.preset.run.log_updates or mode == "live" else tables
 
     def rows(self, table: str, results: Sequence[Result]) -> pl.DataFrame:
-        parts = [(each, columns) for each in results if (columns := getattr(self, table)(each))]
-        if not parts:
-            return pl.DataFrame(schema=self.schemas[table])
-        lengths = [len(next(iter(columns.values()))) for _, columns in parts]
-        keys = pl.DataFrame([(*each.run, each.sector) for each, _ in parts], RUN, orient="row")
-        data = {name: np.concatenate([part[name] for _, part in parts]) for name in parts[0][1]}
-        frame = keys[np.repeat(np.arange(len(parts)), lengths)].hstack(_frame(data))
-        return typed(self.schemas[table], frame)
+        parts = [((*each.run, each.sector), getattr(self, table)(each)) for each in results]
+        return stacked(self.schemas[table], RUN, parts)
 
     def policy_rows(
         self, curve: AdoptionCurve, size: int | None, temperature: float
@@ -65,7 +59,7 @@ class CrowdLayout(Layout):
         data = self.measured(curve, size) | {"p_up": policy.p_up, "p_invalid": policy.p_invalid}
         if policy.tallies is not None:
             data["samples"] = policy.tallies.sum(axis=1)
-        frame = _frame(data).with_columns(size=size, temperature=temperature)
+        frame = frame_of(data).with_columns(size=size, temperature=temperature)
         return typed(self.schemas["policy"], frame)
 
     @abstractmethod
@@ -117,8 +111,3 @@ class CrowdLayout(Layout):
             "entropy_production": [result.entropy_production],
             "consensus_time": [np.nan if result.consensus_time is None else result.consensus_time],
         }
-
-
-def _frame(data: Columns) -> pl.DataFrame:
-    texts = {name: values.tolist() for name, values in data.items() if values.dtype == object}
-    return pl.DataFrame(data | texts, nan_to_null=True)

@@ -3,10 +3,12 @@
 from llm_lattice_tui.store.committee import CommitteeLayout
 from llm_lattice_tui.store.group import GroupLayout
 from llm_lattice_tui.store.lattice import LatticeLayout
+from llm_lattice_tui.store.network import NetworkLayout
 from llm_lattice_tui.store.tables import Layout
 
 KINDS: dict[str, type[Layout]] = {
     "lattice": LatticeLayout,
     "group": GroupLayout,
     "committee": CommitteeLayout,
+    "network": NetworkLayout,
 }

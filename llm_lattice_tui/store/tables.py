@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar
 
+import numpy as np
 import polars as pl
 
 from llm_lattice_tui.errors import LatticeError
@@ -64,3 +65,19 @@ def typed(schema: Columns, frame: pl.DataFrame) -> pl.DataFrame:
     """Return just the schema's columns, with nulls in those that the frame lacks."""
     missing = {name: pl.lit(None) for name in schema if name not in frame}
     return frame.with_columns(**missing).select(list(schema)).cast(pl.Schema(schema))
+
+
+def stacked(schema: Columns, key: Columns, parts: Sequence[tuple[Any, Columns]]) -> pl.DataFrame:
+    """Return one table from each run's values of `key` and its columns, which may be none."""
+    if not (parts := [part for part in parts if part[1]]):
+        return pl.DataFrame(schema=schema)
+    lengths = [len(next(iter(columns.values()))) for _, columns in parts]
+    keys = pl.DataFrame([values for values, _ in parts], key, orient="row")
+    data = {name: np.concatenate([part[name] for _, part in parts]) for name in parts[0][1]}
+    return typed(schema, keys[np.repeat(np.arange(len(parts)), lengths)].hstack(frame_of(data)))
+
+
+def frame_of(data: Columns) -> pl.DataFrame:
+    """Return arrays as a table, in which NaN is null and an array of objects is text."""
+    texts = {name: values.tolist() for name, values in data.items() if values.dtype == object}
+    return pl.DataFrame(data | texts, nan_to_null=True)

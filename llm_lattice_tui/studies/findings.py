@@ -12,6 +12,7 @@ from llm_lattice_tui.agents.recording import Recording, logit_jitter
 from llm_lattice_tui.analysis.answer import SPIN_LABELS, Answer
 from llm_lattice_tui.analysis.estimate import POINT, Caveat, places
 from llm_lattice_tui.analysis.results import Estimates
+from llm_lattice_tui.errors import InputError
 from llm_lattice_tui.preset import Preset
 from llm_lattice_tui.store.folder import Folder
 
@@ -85,14 +86,25 @@ def unusable_shares(counts: pl.DataFrame, preset: Preset) -> dict[tuple[int, flo
     }
 
 
+def require_sizes(folder: Folder, fit_sizes: Sequence[int] | None) -> None:
+    for size in sorted(set(fit_sizes or ()) - set(folder.preset.sizes)):
+        held = ", ".join(map(str, folder.preset.sizes))
+        raise InputError(f"--fit-sizes: {folder.path} has no size {size}, only {held}")
+
+
+def unfinished(folder: Folder, done: int) -> list[Caveat]:
+    """Return a warning if the study has not made all runs of its grid."""
+    if folder.manifest.status == "done":
+        return []
+    message = f"The study is not finished: {done:,} of {folder.preset.run_count:,} runs."
+    return [Caveat("unfinished", message)]
+
+
 def source_caveats(
     folder: Folder, recording: Recording | None, done: int, unusable: dict[tuple[int, float], float]
 ) -> list[Caveat]:
     """Return the warnings about the runs that are missing, and about the model's replies."""
-    caveats, symbol = [], folder.preset.section.SYMBOL
-    if folder.manifest.status != "done":
-        message = f"The study is not finished: {done:,} of {folder.preset.run_count:,} runs."
-        caveats.append(Caveat("unfinished", message))
+    caveats, symbol = unfinished(folder, done), folder.preset.section.symbol
     caveats += prompt_caveats(folder.preset)
     if noisy := {place: share for place, share in unusable.items() if share > INVALID_SHARE}:
         fate = {

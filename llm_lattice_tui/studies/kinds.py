@@ -8,11 +8,13 @@ from llm_lattice_tui.studies.findings import Findings
 from llm_lattice_tui.studies.group.kind import GroupKind
 from llm_lattice_tui.studies.kind import StudyKind
 from llm_lattice_tui.studies.lattice.kind import LatticeKind
+from llm_lattice_tui.studies.network.kind import NetworkKind
 
 KINDS: dict[str, StudyKind] = {
     "lattice": LatticeKind(),
     "group": GroupKind(),
     "committee": CommitteeKind(),
+    "network": NetworkKind(),
 }
 
 

@@ -10,6 +10,7 @@ from llm_lattice_tui.agents.source import Source
 from llm_lattice_tui.apis import IGNORED_BY_OLLAMA
 from llm_lattice_tui.errors import InputError
 from llm_lattice_tui.llm.model import Access
+from llm_lattice_tui.machine import cores
 from llm_lattice_tui.preset import Preset
 from llm_lattice_tui.preset.grid import MAX_RUNS, MAX_TEMPERATURES
 from llm_lattice_tui.preset.loading import Variants
@@ -29,6 +30,10 @@ class Setup(Access):
     workers: int | None = None
     # The address of a Dask scheduler.
     scheduler: str | None = None
+
+    def threads(self, runs: int) -> int:
+        """Return how many of so many runs this machine can make at once."""
+        return max(1, min(self.workers or cores(), cores(), runs))
 
 
 @dataclass(frozen=True)

@@ -32,6 +32,7 @@ class RecordedMember(Part):
     model: str
     system: str
     mode: Literal["logprobs", "sampled", "live"]
+    samples: int
     replies: dict[str, StoredReply]
 
     def reply(self, key: str) -> Reply | None:

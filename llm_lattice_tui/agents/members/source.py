@@ -122,6 +122,11 @@ class MemberSource(Source):
     def replayed(self) -> str | None:
         return self._recording.to_json() if self._recording and self.kind == "recording" else None
 
+    def samples_of(self, member: Member) -> int:
+        """Return `agent.samples` as it was when the member's replies were obtained."""
+        recorded = self._recording and self._recording.members[member.name]
+        return recorded.samples if recorded else member.agent.samples
+
     def continue_from(self, members: Mapping[str, Any]) -> None:
         """Keep the modes that a stored study chose, and the servers' versions that it began on."""
         self.model_of.continue_from(members)

@@ -7,22 +7,17 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
+from llm_lattice_tui.analysis.agreement import AGREED, describe_agreement, describe_uncoupled
 from llm_lattice_tui.analysis.answer import (
     OWN_BIAS,
     Answer,
     Ending,
     Place,
     label_of,
-    where,
     who_picks,
 )
 from llm_lattice_tui.analysis.verdict import Verdict
-from llm_lattice_tui.text import percentage, quoted
-
-# A crowd agrees if ⟨|m|⟩ is at least this: three quarters of its agents hold one label.
-AGREED = 0.5
-# The agreement is put down to the bias if this share of ⟨|m|⟩ is left without the coupling.
-MOSTLY = 0.8
+from llm_lattice_tui.text import quoted
 
 
 @dataclass(frozen=True)
@@ -48,11 +43,6 @@ class Agents:
         return float(np.average(np.abs(2 * ups / sites - 1), weights=np.exp(logs - logs.max())))
 
 
-def majority(abs_m: float) -> str:
-    """Return the share of agents who hold the commoner label."""
-    return percentage((1 + abs_m) / 2)
-
-
 def answer(
     runs: pl.DataFrame,
     size: int,
@@ -71,9 +61,11 @@ def answer(
     order: dict[float, float] = dict(by_temperature.sort("temperature").iter_rows())
     agreed = [temperature for temperature, abs_m in order.items() if abs_m >= AGREED]
     best = max(order, key=order.__getitem__)
+    alone = {t: rule.uncoupled(size * size, stubborn) for t, rule in agents.items()}
+    copying = {t for t, rule in agents.items() if rule.verdict.name == "copying"}
     sentences = [
-        _agreement(order, agreed, size),
-        _uncoupled(order, agreed or [best], size, agents, stubborn),
+        describe_agreement(order, size * size),
+        describe_uncoupled(order, alone, 2, copying),
     ]
     favoured: dict[Place, int] = {(None, t): each.verdict.favoured for t, each in agents.items()}
     if stubborn:
@@ -99,57 +91,3 @@ def _causes(stubborn: float, outside_field: float) -> Mapping[int, str]:
     steered = {1: outside_field > 0, -1: outside_field < 0 or stubborn > 0}
     along, against = "the steering, with any bias of their own,", "despite the steering, their bias"
     return {spin: along if towards else against for spin, towards in steered.items()}
-
-
-def agreed_at(order: Mapping[float, float]) -> str:
-    """Return in few words the temperatures at which the crowd agrees, given ⟨|m|⟩ at each."""
-    agreed = [(None, t) for t, abs_m in order.items() if abs_m >= AGREED]
-    return where(agreed, [(None, t) for t in order])
-
-
-def _agreement(order: Mapping[float, float], agreed: list[float], size: int) -> str:
-    grid, crowd = list(order), f"of {size * size:,} agents"
-    best, worst = (choose(grid, key=order.__getitem__) for choose in (max, min))
-    if len(grid) == 1:
-        opening = f"The agents {'agree' if agreed else 'do not agree'} at T = {best:.3g}"
-        return f"{opening}: {majority(order[best])} {crowd} hold the same label."
-    most = f"{majority(order[best])} {crowd} hold the same label at T = {best:.3g}"
-    if not agreed:
-        return f"The agents do not agree at any temperature tried: at best, {most}."
-    if agreed == grid:
-        when = "at every temperature tried"
-    elif agreed == grid[: len(agreed)]:
-        when = f"up to T = {agreed[-1]:.3g}, and not above"
-    else:
-        when = f"only at {agreed_at(order)}"
-    return f"The agents agree {when}: {most}, and {majority(order[worst])} at T = {worst:.3g}."
-
-
-def _uncoupled(
-    order: Mapping[float, float],
-    temperatures: list[float],
-    size: int,
-    agents: Mapping[float, Agents],
-    stubborn: float,
-) -> str:
-    """Return what is left without the coupling, where they agree most and that can be told."""
-    for temperature in sorted(temperatures, key=order.__getitem__, reverse=True):
-        rule = agents.get(temperature)
-        if not rule or (alone := rule.uncoupled(size * size, stubborn)) is None:
-            continue
-        abs_m = order[temperature]
-        left = f"{majority(alone)} would hold the same label"
-        if len(order) > 1:
-            left += f" at T = {temperature:.3g}"
-        if abs_m < max(order.values()):
-            left += f" ({majority(abs_m)} do)"
-        if abs_m < AGREED:
-            return f"If they ignored each other, {left}."
-        if alone >= MOSTLY * abs_m:
-            return f"Even if they ignored each other, {left}: little of it is cooperation."
-        if alone >= AGREED:
-            return f"Even if they ignored each other, {left}: following only adds to it."
-        if rule.verdict.name == "copying":
-            return f"If they ignored each other, only {left}; but each just copies one neighbour."
-        return f"If they ignored each other, only {left}."
-    return "These runs cannot tell how much of that would be left without the coupling."

@@ -29,7 +29,7 @@ def nearest_rules(curve: AdoptionCurve) -> dict[str, Nearest]:
     return {
         name: _nearest(name, curve)
         for name, rule in RULES.items()
-        if rule.kind == "lattice" and rule.parameters.keys() <= STARTS.keys()
+        if "lattice" in rule.kinds and rule.parameters.keys() <= STARTS.keys()
     }
 
 

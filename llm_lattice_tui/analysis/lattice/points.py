@@ -8,7 +8,14 @@ import numpy as np
 import polars as pl
 
 from llm_lattice_tui.analysis.estimate import POINT, Caveat, Estimate, columns, places, student
-from llm_lattice_tui.analysis.lattice.windows import LateWindow, Run, Series, examine, read_windows
+from llm_lattice_tui.analysis.lattice.windows import (
+    LateWindow,
+    Run,
+    Series,
+    agents_in,
+    examine,
+    read_windows,
+)
 from llm_lattice_tui.arrays import Floats
 
 MOMENTS = ["m", "abs_m", "m2", "m4"]
@@ -53,6 +60,13 @@ class Point:
         return not (chi and (chi.noise or 0) > ONE_RUN_ERROR * chi.value)
 
     @property
+    def chi(self) -> float:
+        """χ|m| where it can be the peak, and else 0."""
+        return (
+            self.estimates["chi_abs"].value if "chi_abs" in self.estimates and self.settled else 0
+        )
+
+    @property
     def sectors_differ(self) -> bool:
         """Return whether χ|m| mostly measures a real difference between the sectors' |m|."""
         if self.stuck or not (between := self.estimates.get("chi_between")):
@@ -87,7 +101,7 @@ def _point(runs: list[Run], windows: list[LateWindow], shifted: pl.DataFrame | N
     ]
     means = np.array([sample.mean(axis=0) for sample in samples])
     weights = np.array([len(sample) for sample in samples]) / len(runs)
-    scale = size**2 / temperature if temperature else np.nan
+    scale = agents_in(runs[0]) / temperature if temperature else np.nan
 
     def observe(by_sector: Floats) -> Floats:
         return _observables(by_sector, weights, np.array(sectors), scale)
@@ -170,7 +184,7 @@ def _blocks(window: LateWindow | None, tau: Estimate | None) -> Floats:
     return np.empty((0, len(MOMENTS)))
 
 
-def point_caveats(points: list[Point]) -> list[Caveat]:
+def point_caveats(points: list[Point], symbol: str = "L") -> list[Caveat]:
     checks: list[tuple[str, Callable[[Point], bool], str]] = [
         (
             "unsettled",
@@ -222,7 +236,7 @@ def point_caveats(points: list[Point]) -> list[Caveat]:
         ),
     ]
     return [
-        Caveat(code, f"At {places(found)}, {message}.")
+        Caveat(code, f"At {places(found, symbol)}, {message}.")
         for code, applies, message in checks
         if (found := [point.place for point in points if applies(point)])
     ]

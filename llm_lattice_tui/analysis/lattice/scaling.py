@@ -56,7 +56,7 @@ def estimate_scaling(points: list[Point], fit_sizes: Sequence[int] | None = None
     )
     chosen = set(fit_sizes or (size for size in sizes if size % 2 == 0))
     exponent = fit_exponent([peak for peak in peaks if peak.size in chosen])
-    tops = [max(scan, key=_chi) for scan in sizes.values()]
+    tops = [max(scan, key=lambda point: point.chi) for scan in sizes.values()]
     mismatch = any(point.sectors_differ for point in tops)
     # Cumulants pooled over two different sectors can cross with no transition in either.
     crossing = critical_temperature(sizes) if sizes and not mismatch else None
@@ -70,10 +70,6 @@ def estimate_scaling(points: list[Point], fit_sizes: Sequence[int] | None = None
         mismatch=mismatch,
         caveats=_caveats(peaks, exponent, crossing, mismatch) if sizes else [],
     )
-
-
-def _chi(point: Point) -> float:
-    return point.estimates["chi_abs"].value if "chi_abs" in point.estimates and point.settled else 0
 
 
 def _caveats(

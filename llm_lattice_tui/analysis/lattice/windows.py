@@ -43,6 +43,11 @@ class LateWindow:
         return np.abs(self.m[:: stride // self.stride])
 
 
+def agents_in(run: Run) -> int:
+    """Return the agents of a run. Only a square lattice's row leaves them out."""
+    return int(run.get("agents", run["size"] ** 2))
+
+
 def read_windows(runs: pl.DataFrame, series: Series) -> dict[float, list[LateWindow]]:
     """Return the late windows of some runs of one size, by temperature."""
     key = ["temperature", "replica"]
@@ -72,7 +77,7 @@ def examine(runs: list[Run], windows: list[LateWindow]) -> tuple[Estimate | None
         [each.abs_m(stride) for each in windows if each.run["sector"] == sector]
         for sector in sorted({each.run["sector"] for each in windows})
     ]
-    steps, flip = pooled_time(sectors), 2 / runs[0]["size"] ** 2
+    steps, flip = pooled_time(sectors), 2 / agents_in(runs[0])
     unsettled = all(_hides_its_start(each, flip) for each in windows)
     if steps is None:
         return _stored_time(runs), unsettled

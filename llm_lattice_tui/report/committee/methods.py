@@ -3,6 +3,7 @@
 import json
 
 from llm_lattice_tui import __version__
+from llm_lattice_tui.report.methods import describe_members
 from llm_lattice_tui.studies.committee.findings import CommitteeFindings
 from llm_lattice_tui.text import counted, listed
 
@@ -22,24 +23,14 @@ MODES = {
 
 def describe_committees(findings: CommitteeFindings) -> list[str]:
     preset, settings, manifest = findings.folder.preset, findings.settings, findings.folder.manifest
-    prompt, run, facts = preset.prompt, preset.run, manifest.provenance.get("members", {})
-    members = []
-    for member in preset.members():
-        own = facts.get(member.name, {})
-        options = ", ".join(f"{key} = {value}" for key, value in own.get("options", {}).items())
-        members.append(
-            f"{own.get('model', member.agent.model)} (digest {str(own.get('digest'))[:12]}, server "
-            f"version {own.get('server_version')}; {options or 'the default sampler'}"
-            + (f"; system prompt “{member.system}”" if member.system else "")
-            + (f"; share {member.share:.2g})" if preset.member else ")")
-        )
+    prompt, run = preset.prompt, preset.run
     alone, template = (json.dumps(t, ensure_ascii=False) for t in (prompt.alone, prompt.template))
     sentences = [
         f"Committees of N = {listed(map(str, settings.sizes))} agents answered "
         f"{counted(len(findings.asked), 'multiple-choice question')} at T = "
         f"{listed(f'{each:g}' for each in run.temperatures)}, with llm-lattice {__version__} (seed "
         f"{preset.seed}, {counted(run.replicas, 'committee')} for each question).",
-        f"Agents were {listed(members)}.",
+        describe_members(findings.folder),
         f"Each first answered alone, with the prompt {alone}.",
     ]
     if settings.rounds:

@@ -2,8 +2,8 @@
 
 from collections.abc import Mapping, Sequence
 
+from llm_lattice_tui.analysis.agreement import agreed_at, majority
 from llm_lattice_tui.analysis.estimate import Estimate
-from llm_lattice_tui.analysis.lattice.answer import agreed_at, majority
 from llm_lattice_tui.analysis.lattice.couplings import Coupling
 from llm_lattice_tui.analysis.lattice.fingerprint import Fingerprint
 from llm_lattice_tui.analysis.lattice.peaks import Exponent

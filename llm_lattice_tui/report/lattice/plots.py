@@ -6,44 +6,37 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 
-from llm_lattice_tui.analysis.lattice.peaks import Exponent, Peak
 from llm_lattice_tui.analysis.lattice.points import ENTROPY, Point
-from llm_lattice_tui.analysis.lattice.scaling import by_size
 from llm_lattice_tui.report.gallery import Gallery
 from llm_lattice_tui.report.lattice import coupling_plots
 from llm_lattice_tui.report.lattice.focus import LatticeFocus
-from llm_lattice_tui.report.plot import Axis, Curve, Plot, floats, split
+from llm_lattice_tui.report.plot import Axis, Curve, Plot, floats
+from llm_lattice_tui.report.size_plots import (
+    CHI,
+    axis_over,
+    binder_of,
+    by_sizes,
+    growth,
+    growth_plot,
+    order_of,
+    over_temperature,
+    susceptibility_of,
+)
 
 MAX_BARS = 60
 MAX_TRACES = 5
 TRACE_POINTS = 200
-CHI = Axis("χ|m|", limits=(0, None), name="susceptibility")
 
 PLOTS = Gallery[LatticeFocus]()
 COMPARISONS = Gallery[Sequence[LatticeFocus]](like=PLOTS)
 
 
-def _over_temperature(label: str, rows: Sequence[Point], name: str) -> Curve:
-    values = split([row.estimates.get(name) for row in rows])
-    return Curve(label, floats([row.temperature for row in rows]), *values, style="band")
-
-
 def _temperature_axis(*studies: LatticeFocus) -> Axis:
-    return _axis_over([point for focus in studies for point in focus.findings.points])
-
-
-def _axis_over(points: list[Point]) -> Axis:
-    grid = [point.temperature for point in points]
-    return Axis("T", log=bool(grid) and 0 < 10 * min(grid) < max(grid), name="temperature")
+    return axis_over([point for focus in studies for point in focus.findings.points])
 
 
 def _points(focus: LatticeFocus) -> list[Point]:
     return [point for point in focus.findings.points if point.size == focus.size]
-
-
-def _by_size(points: list[Point], name: str, y: Axis, title: str) -> Plot:
-    curves = [_over_temperature(f"L = {size}", own, name) for size, own in by_size(points).items()]
-    return Plot(curves, _axis_over(points), y, title)
 
 
 def _series(focus: LatticeFocus, temperatures: list[float]) -> pl.DataFrame:
@@ -51,29 +44,6 @@ def _series(focus: LatticeFocus, temperatures: list[float]) -> pl.DataFrame:
     here = (pl.col("size") == focus.size) & pl.col("temperature").is_in(temperatures)
     runs = folder.read("runs", here).select(*key, burn_in=pl.col("sweeps") - pl.col("late_sweeps"))
     return folder.read("series", here).join(runs, on=key)
-
-
-def susceptibility_of(points: list[Point]) -> Plot:
-    return _by_size(points, "chi_abs", CHI, "Susceptibility")
-
-
-def _growth(label: str, peaks: list[Peak], exponent: Exponent | None, colour: int) -> list[Curve]:
-    heights = split([peak.height for peak in peaks])
-    sizes = floats([peak.size for peak in peaks])
-    curves = [Curve(label, sizes, heights[0], heights[1], style="points", colour=colour)]
-    if exponent:
-        ends = floats([exponent.sizes[0], exponent.sizes[-1]])
-        line = exponent.amplitude * ends**exponent.slope.value
-        curves.append(Curve(f"γ/ν = {exponent.slope}", ends, line, style="fit", colour=colour))
-    return curves
-
-
-def _growth_plot(curves: list[Curve]) -> Plot:
-    # At least a factor of two, or a flat line would look steep.
-    heights = [height for curve in curves for height in curve.y.tolist() if height > 0]
-    reach = (max(heights) / 1.4, min(heights) * 1.4) if heights else ()
-    y = Axis("χ_max", log=True, reach=reach, name="peak susceptibility")
-    return Plot(curves, Axis("L", log=True, name="lattice side"), y, "Finite-size scaling")
 
 
 def _named(focus: LatticeFocus) -> str:
@@ -109,8 +79,7 @@ def couplings(focus: LatticeFocus) -> Plot:
     "cause is cooperation or a shared bias.",
 )
 def order(focus: LatticeFocus) -> Plot:
-    y = Axis("⟨|m|⟩", limits=(0, 1.02), name="agreement")
-    return _by_size(focus.findings.points, "abs_m", y, "Agreement")
+    return order_of(focus.findings.points)
 
 
 @PLOTS.plot(
@@ -122,11 +91,11 @@ def order(focus: LatticeFocus) -> Plot:
 def scaling(focus: LatticeFocus) -> Plot:
     found = focus.findings.scaling
     even, odd = ([peak for peak in found.peaks if peak.size % 2 == parity] for parity in (0, 1))
-    curves = _growth("even L", even, found.exponent, 0)
-    curves += _growth("odd L", odd, found.exponent_odd, 1)
+    curves = growth("even L", even, found.exponent, 0)
+    curves += growth("odd L", odd, found.exponent_odd, 1)
     if found.mismatch:
-        curves += _growth("within sectors", found.peaks_within, found.exponent_within, 2)
-    return _growth_plot(curves)
+        curves += growth("within sectors", found.peaks_within, found.exponent_within, 2)
+    return growth_plot(curves)
 
 
 @PLOTS.plot(
@@ -135,12 +104,7 @@ def scaling(focus: LatticeFocus) -> Plot:
     "U = 1 − ⟨m⁴⟩/3⟨m²⟩² at each T: the curves of all sizes cross at a critical temperature.",
 )
 def binder(focus: LatticeFocus) -> Plot:
-    plot = _by_size(
-        focus.findings.points, "binder", Axis("U", name="Binder cumulant"), "Binder cumulant"
-    )
-    critical = focus.findings.scaling.critical_temperature
-    marks = {f"T_c = {critical}": critical.value} if critical else {}
-    return replace(plot, x=replace(plot.x, marks=marks))
+    return binder_of(focus.findings.points, focus.findings.scaling.critical_temperature)
 
 
 @PLOTS.plot(
@@ -221,7 +185,7 @@ def magnetisation(focus: LatticeFocus) -> Plot:
 )
 def autocorrelation(focus: LatticeFocus) -> Plot:
     y = Axis("τ (sweeps)", log=True, name="autocorrelation time")
-    plot = _by_size(focus.findings.points, "tau", y, "Autocorrelation time")
+    plot = by_sizes(focus.findings.points, "tau", y, "Autocorrelation time")
     if any(point.tau_withheld for point in focus.findings.points):
         return replace(plot, caption="The longest times are missing, as the runs were too short.")
     return plot
@@ -235,7 +199,7 @@ def autocorrelation(focus: LatticeFocus) -> Plot:
 )
 def sectors(focus: LatticeFocus) -> Plot:
     parts = {"within sectors": "chi_within", "between sectors": "chi_between"}
-    curves = [_over_temperature(label, _points(focus), name) for label, name in parts.items()]
+    curves = [over_temperature(label, _points(focus), name) for label, name in parts.items()]
     return Plot(curves, _temperature_axis(focus), CHI, f"Parts of χ, L = {focus.size}")
 
 
@@ -247,12 +211,12 @@ def sectors(focus: LatticeFocus) -> Plot:
 )
 def entropy(focus: LatticeFocus) -> Plot:
     y = Axis("entropy per update (nats)", marks={"equilibrium": 0}, reach=(1e-3,))
-    return _by_size(focus.findings.points, ENTROPY, y, "Entropy production")
+    return by_sizes(focus.findings.points, ENTROPY, y, "Entropy production")
 
 
 @COMPARISONS.plot("susceptibility")
 def compare_susceptibility(studies: Sequence[LatticeFocus]) -> Plot:
-    curves = [_over_temperature(_named(focus), _points(focus), "chi_abs") for focus in studies]
+    curves = [over_temperature(_named(focus), _points(focus), "chi_abs") for focus in studies]
     return Plot(curves, _temperature_axis(*studies), CHI, "Susceptibility")
 
 
@@ -261,8 +225,8 @@ def compare_scaling(studies: Sequence[LatticeFocus]) -> Plot:
     curves = []
     for colour, focus in enumerate(studies):
         found = focus.findings.scaling
-        curves += _growth(focus.label, found.peaks, found.exponent, colour)
-    return _growth_plot(curves)
+        curves += growth(focus.label, found.peaks, found.exponent, colour)
+    return growth_plot(curves)
 
 
 @COMPARISONS.plot("couplings")

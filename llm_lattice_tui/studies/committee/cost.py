@@ -1,13 +1,12 @@
 """What a study of committees will take, worked out without a model call."""
 
-import re
 import statistics
 from collections import Counter
 from collections.abc import Sequence
 
 import numpy as np
 
-from llm_lattice_tui.agents.calls import ASSUMED_CALL_SECONDS, TEMPLATE_TOKENS, CallCost, Span
+from llm_lattice_tui.agents.calls import ASSUMED_CALL_SECONDS, CallCost, Span, guess_tokens
 from llm_lattice_tui.agents.committee.prompts import Ballot
 from llm_lattice_tui.agents.committee.questions import Item
 from llm_lattice_tui.agents.committee.source import CommitteeSource
@@ -95,8 +94,7 @@ def _list_lengths(settings: CommitteeSettings) -> set[int]:
 
 
 def _prompt_tokens(ballot: Ballot, member: Member) -> int:
-    text = f"{member.system} {ballot.discuss(0, ['A'] * 4)}"
-    return TEMPLATE_TOKENS + len(re.findall(r"\w{1,8}|[^\w ]", text))
+    return guess_tokens(f"{member.system} {ballot.discuss(0, ['A'] * 4)}")
 
 
 def _notes(mode: str, *, timed: bool) -> list[str]:

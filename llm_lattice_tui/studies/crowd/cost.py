@@ -9,7 +9,6 @@ from llm_lattice_tui.agents.sources import PolicySource
 from llm_lattice_tui.engine.dynamics import RunId
 from llm_lattice_tui.engine.history import MAX_SERIES
 from llm_lattice_tui.engine.length import update_range
-from llm_lattice_tui.machine import cores
 from llm_lattice_tui.studies.kind import Work
 
 if TYPE_CHECKING:
@@ -36,7 +35,7 @@ def crowd_work(
         live_calls = {size: np.zeros(2) for size in preset.policy_sizes}
         for run in runs:
             live_calls[preset.policy_size(run.size)] += update_range(preset, run.size)
-    threads = max(1, min(setup.workers or cores(), cores(), len(runs)))
+    threads = setup.threads(len(runs))
     return Work(
         Span(*(sum(update_range(preset, run.size)[end] for run in runs) for end in (0, 1))),
         estimate_calls(preset, source.model, source.recording, cached, live_calls),

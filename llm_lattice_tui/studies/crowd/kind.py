@@ -11,31 +11,24 @@ import polars as pl
 from llm_lattice_tui.agents.kinds import situations_of
 from llm_lattice_tui.agents.sources import PolicySource, open_source
 from llm_lattice_tui.engine.dynamics import RunId
-from llm_lattice_tui.engine.length import update_range
 from llm_lattice_tui.engine.simulate import Result, Tables, run_live
-from llm_lattice_tui.errors import InputError
 from llm_lattice_tui.llm.model import Access
 from llm_lattice_tui.llm.server import Question, Reply
-from llm_lattice_tui.machine import cores
 from llm_lattice_tui.physics.policy import Policy
 from llm_lattice_tui.preset import Preset
-from llm_lattice_tui.progress import Progress, for_each
+from llm_lattice_tui.progress import Progress
 from llm_lattice_tui.store.crowd import CrowdLayout
 from llm_lattice_tui.store.folder import JOURNALS, Folder
 from llm_lattice_tui.store.writer import Writer
 from llm_lattice_tui.studies.crowd.cost import crowd_work
 from llm_lattice_tui.studies.crowd.live_replies import LiveReplies
 from llm_lattice_tui.studies.crowd.stored_replies import stored_exchanges
+from llm_lattice_tui.studies.grid import Runner, grid_runs, require_runnable, require_samples
 from llm_lattice_tui.studies.kind import StudyKind, Work
 
 if TYPE_CHECKING:
     from llm_lattice_tui.studies.cluster import Cluster
     from llm_lattice_tui.studies.plan import Plan
-
-# A run's log is held in memory until the run ends.
-MAX_LOGGED_UPDATES = 10**8
-# So are the replies that are sampled at one size and temperature.
-MAX_SAMPLED = 2 * 10**6
 
 
 class CrowdKind(StudyKind):
@@ -64,32 +57,17 @@ class CrowdKind(StudyKind):
 
     def check(self, plan: "Plan") -> None:
         source, preset = _source(plan), plan.preset
-        if source.live and plan.setup.scheduler:
-            raise InputError(
-                "--scheduler cannot run live mode, because workers get tables and no model; "
-                "repeat --host to use several servers"
-            )
-        longest = update_range(preset, preset.sizes[-1])[1]
-        if preset.run.log_updates and longest > MAX_LOGGED_UPDATES:
-            raise InputError(
-                f"run.log_updates: a run of size {preset.sizes[-1]} can take {longest:,} updates, "
-                f"and the limit for a log is {MAX_LOGGED_UPDATES:,}; set fewer run.sweeps"
-            )
+        require_runnable(plan)
         situations = situations_of(preset, preset.policy_sizes[-1])
         if not preset.agent.rule:
             situations.wording.require_room(preset.crowd.neighbours(preset.sizes[-1]))
         if not source.model:
             source.prepare(preset.run.temperatures, preset.policy_sizes, Progress())
-        elif (calls := len(situations) * preset.agent.samples) > MAX_SAMPLED:
-            raise InputError(
-                f"agent.samples asks for {calls:,} replies at each temperature, and the limit is "
-                f"{MAX_SAMPLED:,}"
-            )
+        else:
+            require_samples(len(situations) * preset.agent.samples)
 
     def runs(self, plan: "Plan") -> list[RunId]:
-        run = plan.preset.run
-        grid = product(plan.preset.sizes, run.temperatures, range(run.replicas))
-        return [RunId(*each) for each in grid]
+        return grid_runs(plan.preset)
 
     def work(self, plan: "Plan", left: list[RunId], *, cached: bool) -> Work:
         return crowd_work(self, _source(plan), plan.setup, left, cached=cached)
@@ -136,13 +114,7 @@ class CrowdKind(StudyKind):
         cluster: "Cluster | None",
     ) -> None:
         source, preset = _source(plan), plan.preset
-        passes = self.passes(preset, source.mode)
-
-        def updates(run: RunId) -> int:
-            return update_range(preset, run.size)[0] * passes
-
-        done = sum(map(updates, set(self.runs(plan)).difference(left)))
-        progress.begin("Running", done + sum(map(updates, left)), done)
+        runner = Runner(plan, left, self.passes(preset, source.mode), writer, progress)
 
         @cache
         def by_sector(size: int | None, temperature: float, sector: int) -> Tables:
@@ -152,23 +124,13 @@ class CrowdKind(StudyKind):
             size, sector = preset.policy_size(run.size), preset.sector(run.replica)
             return by_sector(size, run.temperature, sector)
 
-        def write(result: Result) -> None:
-            writer.add(result)
-            progress.finish_run()
-
-        def compiled(run: RunId) -> None:
-            write(self.run_compiled(preset, run, tables(run), progress))
-
-        def live(run: RunId) -> None:
-            write(run_live(preset, run, LiveReplies(source, run, writer, progress), progress))
+        def live(run: RunId) -> Result:
+            return run_live(preset, run, LiveReplies(source, run, writer, progress), progress)
 
         if source.live and source.model:
-            # Each thread has a run of its own, so that every run's updates stay in sequence.
-            for_each(live, left, source.model.threads, progress)
-        elif cluster:
-            cluster.run(self.run_compiled, preset, left, tables, updates, write, progress)
+            runner.each(live, source.model.threads)
         else:
-            for_each(compiled, left, plan.setup.workers or cores(), progress)
+            runner.compiled(self.run_compiled, tables, cluster)
 
 
 def _source(plan: "Plan") -> PolicySource:

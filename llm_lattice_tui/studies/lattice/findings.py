@@ -25,13 +25,17 @@ from llm_lattice_tui.analysis.lattice.points import Point, estimate_points, poin
 from llm_lattice_tui.analysis.lattice.scaling import Scaling, estimate_scaling
 from llm_lattice_tui.analysis.lattice.verdict import judge_policy
 from llm_lattice_tui.analysis.results import Estimates
-from llm_lattice_tui.errors import InputError
 from llm_lattice_tui.llm.model import Access
 from llm_lattice_tui.physics.patterns import K_VALUES, PATTERNS
 from llm_lattice_tui.physics.policy import Policy
 from llm_lattice_tui.preset import Preset
 from llm_lattice_tui.store.folder import Folder
-from llm_lattice_tui.studies.findings import Findings, source_caveats, unusable_shares
+from llm_lattice_tui.studies.findings import (
+    Findings,
+    require_sizes,
+    source_caveats,
+    unusable_shares,
+)
 
 STEERED = (
     "m counts stubborn agents too, and h̃ includes an outside field; the policy's own h̃ does not. "
@@ -64,9 +68,7 @@ class LatticeFindings(Findings):
     def of(
         cls, folder: Folder, fit_sizes: Sequence[int] | None = None, pool: int = 1
     ) -> "LatticeFindings":
-        for size in sorted(set(fit_sizes or ()) - set(folder.preset.sizes)):
-            held = ", ".join(map(str, folder.preset.sizes))
-            raise InputError(f"--fit-sizes: {folder.path} has no size {size}, only {held}")
+        require_sizes(folder, fit_sizes)
         counts, shifts, recording = folder.read("counts"), folder.read("shifts"), folder.recording()
         points = points_of(folder)
         unusable = unusable_shares(counts, folder.preset)

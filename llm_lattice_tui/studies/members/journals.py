@@ -47,6 +47,7 @@ class Journals:
                     "model": member.agent.model,
                     "system": member.system,
                     "mode": source.modes[member.name],
+                    "samples": member.agent.samples,
                     "replies": stored(self._journals[member.name].replies),
                 }
             )

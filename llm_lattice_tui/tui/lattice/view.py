@@ -9,7 +9,7 @@ if TYPE_CHECKING:
 
 
 def _progress_plot(study: "Folder") -> Plot | None:
-    from llm_lattice_tui.report.lattice.plots import susceptibility_of
+    from llm_lattice_tui.report.size_plots import susceptibility_of
     from llm_lattice_tui.studies.lattice.findings import points_of
 
     return susceptibility_of(points) if (points := points_of(study)) else None

@@ -1,0 +1,1 @@
+"""What the agents of a network are asked, and how their policy is measured."""

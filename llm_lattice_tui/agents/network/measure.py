@@ -1,0 +1,142 @@
+"""Measuring one member's policy: from log-probabilities, or by sampling its replies."""
+
+import random
+from collections import Counter
+from collections.abc import Sequence
+
+import numpy as np
+
+from llm_lattice_tui.agents.deciding import Decider, Decision, label_weights, places_of
+from llm_lattice_tui.agents.logprobs import CHECK_SAMPLES, NoLogprobs
+from llm_lattice_tui.agents.members.live_check import against_rest, require_agreement
+from llm_lattice_tui.agents.members.recording import Asker
+from llm_lattice_tui.agents.network.prompts import Ask, Prompts, question
+from llm_lattice_tui.arrays import Floats, Ints
+from llm_lattice_tui.llm.server import Reply
+from llm_lattice_tui.physics.network.policy import NetworkPolicy
+from llm_lattice_tui.progress import Progress, for_each
+from llm_lattice_tui.text import quoted
+
+# The check against live replies takes so many prompts, at fixed temperatures so that it is reused.
+CHECK_PROMPTS = 16
+CHECK_TEMPERATURES = (0.3, 1.0)
+# The share of prompts whose greedy reply may lack a deciding token. Their first token counts.
+UNDECIDED_SHARE = 0.1
+
+
+def check_asks(prompts: Prompts) -> tuple[list[Ask], list[Ask]]:
+    """Return the greedy calls of the check, and its live calls by [T, prompt, sample]."""
+    every = prompts.greedy_asks
+    greedy = random.Random(0).sample(every, min(CHECK_PROMPTS, len(every)))
+    # A few prompts are asked more often, so that the check keeps its power.
+    samples = range(CHECK_SAMPLES * CHECK_PROMPTS // len(greedy))
+    live = [
+        ask._replace(question=question(ask.question.prompt, temperature, number), number=number)
+        for temperature in CHECK_TEMPERATURES
+        for ask in greedy
+        for number in samples
+    ]
+    return greedy, live
+
+
+class Measurement:
+    """Asks one member, through an asker that pays for each reply once."""
+
+    def __init__(self, prompts: Prompts, ask: Asker, threads: int, progress: Progress) -> None:
+        self._prompts = prompts
+        self._labels = prompts.situations.labels
+        self._ask = ask
+        self._threads = threads
+        self._progress = progress
+        self._decisions: list[Decision] = []
+        # The replies so far that gave no label.
+        self.unusable: list[Reply] = []
+
+    def _replies(self, asks: Sequence[Ask], phase: str) -> list[Reply]:
+        replies: dict[int, Reply] = {}
+
+        def fetch(index: int) -> None:
+            replies[index] = self._ask(asks[index].question, asks[index].number)
+            self._progress.advance()
+
+        self._progress.begin(phase, len(asks))
+        for_each(fetch, range(len(asks)), self._threads, self._progress)
+        return [replies[index] for index in range(len(asks))]
+
+    def _answers(self, replies: Sequence[Reply]) -> Ints:
+        """Return each reply's label, or the number of labels for one that is unusable."""
+        said = [self._prompts.wording.read(reply) for reply in replies]
+        self.unusable += [r for r, label in zip(replies, said, strict=True) if label is None]
+        return np.array([self._labels if label is None else label for label in said])
+
+    def _decide(self, asks: Sequence[Ask], phase: str) -> list[Decision]:
+        """Return the log-probabilities at each greedy reply's deciding token, or raise."""
+        replies, reader = self._replies(asks, phase), self._prompts.wording.reader
+        if any(reply.text and not reply.places for reply in replies):
+            raise NoLogprobs("the server returns no log-probabilities for this model")
+        decider = Decider(reader)
+        paths = [decider.path(reply) for reply in replies]
+        leads = [path and decider.lead_in(r.text) for r, path in zip(replies, paths, strict=True)]
+        # Words that differ from prompt to prompt may hold the decision themselves.
+        usual = Counter(leads).most_common(1)[0][0]
+        odd = [r for r, lead in zip(replies, leads, strict=True) if lead is None or lead != usual]
+        # A first token that looks like a label, as in "No idea", would be misread.
+        misleading = [
+            reply
+            for reply, path in zip(replies, paths, strict=True)
+            if not path and (not reply.places or reader.mentioned(reply.places[0].token))
+        ]
+        if misleading or len(odd) > UNDECIDED_SHARE * len(asks):
+            raise NoLogprobs(
+                f"no one token decides the reply {quoted((misleading or odd)[0].text)}"
+            )
+        found = [path or places_of(r)[:1] for r, path in zip(replies, paths, strict=True)]
+        if decider.is_ambiguous(found):
+            raise NoLogprobs("one label is the start of another, so no one token parts them")
+        split = decider.split_labels(found)
+        return [decider.decision(path, split) for path in found]
+
+    def _tempered(self, decisions: Sequence[Decision], temperature: float) -> Floats:
+        logs = np.array([label_weights(each, self._labels, temperature) for each in decisions])
+        return np.asarray(np.exp(logs - np.logaddexp.reduce(logs, axis=1, keepdims=True)))
+
+    def check(self) -> str:
+        """Return what live replies say of the log-probabilities, or raise NoLogprobs."""
+        greedy, live = check_asks(self._prompts)
+        decisions = self._decide(greedy, "Trying the model")
+        said = self._answers(self._replies(live, "Checking against live replies"))
+        tallies = np.eye(self._labels + 1, dtype=np.int64)[said]
+        tallies = tallies.reshape(len(CHECK_TEMPERATURES), len(greedy), -1, self._labels + 1)
+        comparisons = [
+            (against_rest(chances, label), against_rest(seen.sum(axis=1), label), temperature)
+            for temperature, seen in zip(CHECK_TEMPERATURES, tallies, strict=True)
+            for chances in [self._tempered(decisions, temperature)]
+            for label in range(self._labels if self._labels > 2 else 1)
+        ]
+        strict = self._prompts.wording.prompt.on_invalid != "retry"
+        p_value = require_agreement(comparisons, strict=strict)
+        return (
+            f"one token decides the reply, and {len(live)} live replies agree (p = {p_value:.2g})"
+        )
+
+    def read_logprobs(self) -> None:
+        """Ask every prompt once, or raise NoLogprobs."""
+        if not self._decisions:
+            self._decisions = self._decide(self._prompts.greedy_asks, "Reading log-probabilities")
+
+    def from_logprobs(self, temperature: float) -> NetworkPolicy:
+        self.read_logprobs()
+        prompts, asked = self._prompts, self._prompts.asked
+        chances = np.zeros((len(asked), prompts.wording.owns, asked.max(), self._labels + 1))
+        places = np.array([ask[:3] for ask in prompts.greedy_asks])
+        chances[*places.T] = self._tempered(self._decisions, temperature)
+        weights = (np.arange(asked.max()) < asked[:, None]) / asked[:, None]
+        return NetworkPolicy(chances, weights, 1 - asked / prompts.situations.arrangements)
+
+    def by_sampling(self, temperature: float, samples: int) -> NetworkPolicy:
+        prompts = self._prompts
+        asks = [*prompts.sample_asks(temperature, samples)]
+        said = self._answers(self._replies(asks, f"Sampling at T = {temperature:g}"))
+        tallies = np.zeros((len(prompts.situations), prompts.wording.owns, self._labels + 1))
+        np.add.at(tallies, (*np.array([ask[:2] for ask in asks]).T, said), 1)
+        return NetworkPolicy.of(tallies / samples, samples)

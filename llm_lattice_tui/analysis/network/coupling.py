@@ -1,0 +1,93 @@
+"""J̃, inertia and the fields: log P(a) = 2(h̃ₐ + J̃·neighbours at a + inertia·[a is own]) + constant.
+
+The last label has h̃ = 0. With two labels, J̃ and the first label's h̃ are the lattice paper's.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from llm_lattice_tui.analysis.estimate import Estimate
+from llm_lattice_tui.arrays import Floats, Ints
+
+MAX_STEPS = 200
+# With less information than this for each answer, the agents never vary enough to tell.
+LEAST_INFORMATION = 1e-10
+# A value this near 0 is rounding.
+ROUNDING = 1e-9
+
+
+@dataclass(frozen=True)
+class Answers:
+    """What one member says: the odds of a policy, or the replies of a live model."""
+
+    # By [row, label] and by [row].
+    neighbours: Ints
+    own: Ints
+    # By [row, label]: the replies, or the odds times the row's weight.
+    said: Floats
+    # Whether `said` counts replies, whose noise then enters the errors.
+    counted: bool
+    # `said` under each shifted copy of a policy, by [copy, row, label].
+    shifted: Floats
+
+    def at_degree(self, degree: int) -> "Answers":
+        rows = self.neighbours.sum(axis=1) == degree
+        return Answers(
+            self.neighbours[rows],
+            self.own[rows],
+            self.said[rows],
+            self.counted,
+            self.shifted[:, rows],
+        )
+
+
+@dataclass(frozen=True)
+class Coupling:
+    coupling: Estimate
+    inertia: Estimate
+    # By label.
+    fields: list[Estimate]
+    # The share of the answers that the fit puts on another label than the agents do.
+    misfit: float
+
+    def uncoupled(self, fields: Floats) -> Floats:
+        """Return the long-run share of each label if agents had these fields and no coupling."""
+        odds = np.exp(2 * (fields - fields.max()))
+        # With inertia, an agent lingers at a label in proportion to its odds there.
+        weights = odds * (odds.sum() + odds * np.expm1(2 * self.inertia.value))
+        return np.asarray(weights / weights.sum())
+
+
+def fit_coupling(answers: Answers) -> Coupling | None:
+    """Return the maximum-likelihood fit, or None where it would be infinite or is undetermined."""
+    labels, said, total = answers.said.shape[1], answers.said, answers.said.sum()
+    if not total:
+        return None
+    columns = [answers.neighbours, np.eye(labels)[answers.own], *np.eye(labels)[:-1]]
+    pulls = 2 * np.stack(np.broadcast_arrays(*columns), axis=-1).astype(np.float64)
+    weights, theta = said.sum(axis=1, keepdims=True), np.zeros(len(columns))
+    for _ in range(MAX_STEPS):
+        logits = pulls @ theta
+        expected = weights * np.exp(logits - np.logaddexp.reduce(logits, axis=1, keepdims=True))
+        mean = np.einsum("rl,rlp->rp", expected, pulls) / np.maximum(weights, 1e-300)
+        centred = (pulls - mean[:, None]).reshape(-1, len(theta))
+        information = centred.T @ (expected.reshape(-1, 1) * centred)
+        if np.linalg.eigvalsh(information)[0] < LEAST_INFORMATION * total:
+            return None
+        step = np.linalg.solve(information, centred.T @ (said - expected).ravel())
+        # A full step can overshoot while the fit is still far off.
+        theta += step / max(1.0, float(np.abs(step).max()))
+        if np.abs(step).max() < 1e-6:
+            break
+    else:
+        return None
+    covariance = np.linalg.inv(information)
+    noise = np.sqrt(np.diag(covariance)) if answers.counted else np.zeros(len(theta))
+    # One more step of Newton's method gives the fit to each copy, to first order.
+    moved = (answers.shifted - said).reshape(len(answers.shifted), said.size) @ centred @ covariance
+    theta, moved = (np.where(np.abs(each) < ROUNDING, 0, each) for each in (theta, moved))
+    found = [*map(Estimate, theta.tolist(), noise.tolist(), moved.T)]
+    last = Estimate(0.0, 0.0, np.zeros(len(moved)))
+    misfit = 0.0 if answers.counted else float(np.abs(said - expected).sum() / total / 2)
+    return Coupling(found[0], found[1], [*found[2:], last], misfit)

@@ -1,0 +1,1 @@
+"""One run of a network: compiled from the members' tables, or by live calls."""

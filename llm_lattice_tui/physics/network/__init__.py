@@ -1,0 +1,1 @@
+"""Agents with two to six labels on any graph."""

@@ -1,0 +1,94 @@
+"""One member's odds in each situation, and the table that the kernel draws from."""
+
+from dataclasses import dataclass, replace
+from itertools import permutations
+
+import numpy as np
+
+from llm_lattice_tui.arrays import Floats
+from llm_lattice_tui.physics.network.situations import Situations
+from llm_lattice_tui.physics.table import Protocol
+
+# Runs are repeated under so many plausible variants of a policy that was measured with noise.
+SHIFTED_COPIES = 8
+
+
+@dataclass(frozen=True)
+class NetworkPolicy:
+    """The odds of each answer at one temperature, for the labels as they are printed."""
+
+    # By [situation, own label, arrangement, label or, last, unusable]. The second axis has length
+    # 1 for an agent who is not shown its own label.
+    chances: Floats
+    # Each arrangement's share, by [situation, arrangement]. Unused places have 0.
+    weights: Floats
+    # The share of each situation's arrangements that were not asked.
+    unasked: Floats
+    # The replies behind each situation, if they were sampled.
+    samples: int | None = None
+
+    @classmethod
+    def of(cls, chances: Floats, samples: int | None = None) -> "NetworkPolicy":
+        """Return a policy without arrangements, from chances by [situation, own, answer]."""
+        count = len(chances)
+        return cls(chances[:, :, None], np.ones((count, 1)), np.zeros(count), samples)
+
+    @property
+    def unusable(self) -> Floats:
+        """The share of replies that give no label, by [situation, own]."""
+        return self._mean(self.chances[..., -1:])[..., 0]
+
+    def _mean(self, by_arrangement: Floats) -> Floats:
+        """Return the mean over arrangements, by [situation, own, label], for every own label."""
+        labels = self.chances.shape[-1] - 1
+        mean = np.einsum("sa,soal->sol", self.weights, by_arrangement)
+        return np.broadcast_to(mean, (len(mean), labels, mean.shape[-1]))
+
+    def outcomes(self, on_invalid: str = "retry", pushed: int = 0, field: float = 0) -> Floats:
+        """Return P(after) by [situation, own, after], with a field added to one label."""
+        labels = self.chances.shape[-1] - 1
+        said = self.chances[..., :-1] * np.exp(2 * field * (np.arange(labels) == pushed))
+        total = said.sum(axis=-1, keepdims=True)
+        said = np.divide(said, total, out=np.zeros_like(said), where=total > 0)
+        if on_invalid == "retry":
+            # A shifted copy can have weights below 0.
+            result = self._mean(said).clip(0)
+        else:
+            default = np.eye(labels) if on_invalid == "keep" else np.eye(labels)[1]
+            usable = self._mean(said * (1 - self.chances[..., -1:]))
+            result = (usable + self.unusable[..., None] * default).clip(0)
+        total = result.sum(axis=-1, keepdims=True)
+        return np.asarray(np.divide(result, total, out=np.zeros_like(result), where=total > 0))
+
+    def table(self, situations: Situations, protocol: Protocol) -> Floats:
+        """Return P(after) by [situation, own, after], as the agents act in a run."""
+        on_invalid, field = protocol.on_invalid, protocol.outside_field
+        if not protocol.shuffle_labels:
+            return self.outcomes(on_invalid, 0, field)
+        labels = range(situations.labels)
+        # The field acts on whichever word stands for the first label.
+        pushed = [self.outcomes(on_invalid, word, field) for word in labels]
+        orders, total = np.array([*permutations(labels)]), np.zeros_like(pushed[0])
+        for words in orders:
+            printed = situations.numbers(situations.counts[:, np.argsort(words)])
+            total += pushed[words[0]][np.ix_(printed, words, words)]
+        return total / len(orders)
+
+    def shifted(self, rng: np.random.Generator) -> list["NetworkPolicy"]:
+        """Return copies that scatter as repeats of the measurement would, or none if it is exact.
+
+        Samples are redrawn from their posterior. Arrangements are reweighted by random signs (the
+        wild bootstrap), scaled for the share of them that was not asked.
+        """
+        copies = range(SHIFTED_COPIES)
+        if self.samples:
+            prior = 1 / self.chances.shape[-1]
+            drawn = [rng.gamma(self.samples * self.chances + prior) for _ in copies]
+            return [replace(self, chances=d / d.sum(axis=-1, keepdims=True)) for d in drawn]
+        if not self.unasked.any():
+            return []
+        asked = (self.weights > 0).sum(axis=1, keepdims=True)
+        scale = np.sqrt(self.unasked[:, None] * asked / np.maximum(asked - 1, 1))
+        signs = rng.choice([-1.0, 1.0], (SHIFTED_COPIES, *self.weights.shape))
+        signs -= (signs * self.weights).sum(axis=-1, keepdims=True)
+        return [replace(self, weights=self.weights * (1 + scale * each)) for each in signs]

@@ -1,0 +1,162 @@
+"""The tables of a report on networks."""
+
+from collections.abc import Sequence
+
+import polars as pl
+
+from llm_lattice_tui.analysis.agreement import agreed_at, majority
+from llm_lattice_tui.preset.network import AS_SET
+from llm_lattice_tui.report.listings import NONE, Listing, cell, short_cell
+from llm_lattice_tui.report.network.focus import NetworkFocus
+from llm_lattice_tui.store.network import NODES
+from llm_lattice_tui.studies.network.findings import NetworkFindings
+from llm_lattice_tui.text import percentage, shortened
+
+# A table has room for so many members side by side.
+MAX_MEMBERS = 3
+HUBS = 10
+MAJORITY_KEY = "majority: the share at the commonest label. uncoupled: if they ignored each other."
+COUPLING_KEY = "J̃: how much an agent follows each neighbour. inertia: how much it follows itself."
+
+
+def _name(text: str) -> str:
+    return shortened(text, 14)
+
+
+def summary(focus: NetworkFocus) -> Listing:
+    """Return how far the crowd agrees at each temperature, with and without the coupling."""
+    found, rows, labels = focus.findings, [], len(focus.findings.labels)
+    members = [member.name for member in found.folder.preset.members()][:MAX_MEMBERS]
+    for temperature, order in found.order(focus.size).items():
+        alone = found.uncoupled(focus.size, temperature)
+        row = {"T": f"{temperature:.4g}", "majority": majority(order.value, labels)}
+        row["uncoupled"] = NONE if alone is None else majority(alone, labels)
+        fits = {each.member: each.fit for each in found.couplings_at(temperature)}
+        for member in members:
+            fit, whose = fits.get(member), f" of {_name(member)}" if len(members) > 1 else ""
+            row[f"J̃{whose}"] = short_cell(fit.coupling if fit else None)
+            if not whose:
+                row["inertia"] = short_cell(fit.inertia) if fit and fit.inertia.value else NONE
+        rows.append(row)
+    agents = found.settings.agents(focus.size)
+    title = f"{agents:,} agents on {found.settings.described}"
+    return Listing.of(title, rows, f"{MAJORITY_KEY}\n{COUPLING_KEY}")
+
+
+def points(found: NetworkFindings, size: int | None) -> Listing:
+    rows = [
+        {found.settings.symbol: str(point.size), "T": f"{point.temperature:.4g}"}
+        | {
+            heading: cell(point.estimates.get(name))
+            for heading, name in (
+                ("order", "abs_m"),
+                ("χ", "chi_abs"),
+                ("U", "binder"),
+                ("τ", "tau"),
+            )
+        }
+        for point in found.points
+        if size in (None, point.size)
+    ]
+    key = "order: 0 for even shares, 1 if unanimous. χ: its fluctuation. U: the Binder cumulant."
+    return Listing.of("Order", rows, key)
+
+
+def shares(focus: NetworkFocus) -> Listing:
+    found = focus.findings
+    rows = [
+        [f"{temperature:.4g}", *map(short_cell, found.shares[focus.size, temperature])]
+        for temperature in found.order(focus.size)
+    ]
+    key = "Means over replicas, which may each have settled on another label."
+    return Listing(f"Shares, {focus.where}", ["T", *map(_name, found.labels)], rows, key=key)
+
+
+def couplings(found: NetworkFindings) -> Listing:
+    headings = ["T", "member", "J̃", "inertia", *(f"h̃ {_name(each)}" for each in found.labels[:-1])]
+    rows = []
+    for each in found.couplings:
+        fit = each.fit
+        values = (
+            [fit.coupling, fit.inertia, *fit.fields[:-1]] if fit else [None] * (len(headings) - 2)
+        )
+        rows.append([f"{each.temperature:.4g}", _name(each.member), *map(short_cell, values)])
+    key = f"{COUPLING_KEY}\nh̃: how much it prefers a label to {found.labels[-1]}."
+    return Listing("Coupling, inertia and fields", headings, rows, key=key)
+
+
+def by_degree(focus: NetworkFocus) -> Listing:
+    couplings = focus.findings.couplings_at(focus.temperature)
+    degrees = sorted({degree for each in couplings for degree in each.by_degree})
+    rows = [
+        [str(degree), *(cell(each.by_degree.get(degree)) for each in couplings)]
+        for degree in degrees
+    ]
+    title = f"J̃ by the number of neighbours shown, T = {focus.temperature:.4g}"
+    return Listing(title, ["degree", *(_name(each.member) for each in couplings)], rows)
+
+
+def following(focus: NetworkFocus) -> Listing:
+    pulls = focus.findings.pulls(focus.temperature)
+    others = [*next(iter(pulls.values()), {})]
+    rows = [
+        [_name(name), *(f"{pull:z.2f}" for pull in own.values())] for name, own in pulls.items()
+    ]
+    return Listing(
+        f"Who follows whom, T = {focus.temperature:.4g}",
+        ["follower", *map(_name, others)],
+        rows if len(others) > 1 else [],
+        key="The J̃ of the neighbours of each sort, added up for an average follower.",
+    )
+
+
+def members(focus: NetworkFocus) -> Listing:
+    """Return what each member holds, as seated and in the seatings that it is compared with."""
+    found, here = focus.findings, {"size": focus.size, "temperature": focus.temperature}
+    means = [pl.col("shares").list.get(n).mean().alias(str(n)) for n in range(len(found.labels))]
+    table = found.folder.read("members").filter(**here).group_by("seating", "member", "agents")
+    ordered = table.agg(means).sort(pl.col("seating") != AS_SET, "seating", "member")
+    rows = [
+        [seating, _name(member), f"{agents:,}", *map(percentage, held)]
+        for seating, member, agents, *held in ordered.iter_rows()
+    ]
+    title = f"Shares by member, {focus.where}, T = {focus.temperature:.4g}"
+    headings = ["seating", "member", "agents", *map(_name, found.labels)]
+    return Listing(title, headings, rows if len(rows) > 1 else [])
+
+
+def hubs(focus: NetworkFocus) -> Listing:
+    nodes = NODES.read(focus.findings.folder.path, needed=False).filter(size=focus.size)
+    if nodes["seen_by"].n_unique() < 2:
+        return Listing("", [], [])
+    top = nodes.sort(-pl.col("seen_by"), "agent").head(HUBS).to_dicts()
+    rows = [
+        [
+            shortened(row["name"] or str(row["agent"]), 40),
+            _name(row["member"]),
+            f"{row['seen_by']:,}",
+        ]
+        for row in top
+    ]
+    return Listing(
+        f"The best-connected agents, {focus.where}", ["agent", "member", "seen by"], rows
+    )
+
+
+def comparison(studies: Sequence[NetworkFocus]) -> Listing:
+    rows = []
+    for focus in studies:
+        found = focus.findings
+        order = {temperature: each.value for temperature, each in found.order(focus.size).items()}
+        critical = found.scaling.critical_temperature if found.scaling else None
+        most = majority(max(order.values()), len(found.labels)) if order else NONE
+        rows.append(
+            {
+                "": shortened(focus.label, 32),
+                "agree at": agreed_at(order) or NONE,
+                "largest majority": most,
+                "winner": _name(found.answer.winner or NONE),
+                "T_c": cell(critical),
+            }
+        )
+    return Listing.of("Side by side", rows)

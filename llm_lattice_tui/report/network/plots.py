@@ -1,0 +1,160 @@
+"""The plots of a report on networks."""
+
+from collections.abc import Sequence
+
+from llm_lattice_tui.analysis.lattice.points import Point
+from llm_lattice_tui.preset.network import AT_RANDOM, NO_STUBBORN
+from llm_lattice_tui.report import size_plots
+from llm_lattice_tui.report.gallery import Gallery
+from llm_lattice_tui.report.network.focus import NetworkFocus
+from llm_lattice_tui.report.plot import Axis, Curve, Plot, floats, split
+
+PLOTS = Gallery[NetworkFocus]()
+COMPARISONS = Gallery[Sequence[NetworkFocus]](like=PLOTS)
+
+SHARE = Axis("share of the agents", limits=(0, 1.02))
+
+
+def _temperature_axis(*studies: NetworkFocus) -> Axis:
+    return size_plots.axis_over([point for focus in studies for point in focus.findings.points])
+
+
+def _points(focus: NetworkFocus) -> list[Point]:
+    return [point for point in focus.findings.points if point.size == focus.size]
+
+
+@PLOTS.plot("order", "Agreement", "How far the crowd agrees at each T: 0 if even, 1 if unanimous.")
+def order(focus: NetworkFocus) -> Plot:
+    return size_plots.order_of(focus.findings.points, focus.findings.settings.symbol)
+
+
+@PLOTS.plot(
+    "susceptibility",
+    "Susceptibility χ",
+    "How much the agreement fluctuates at each T: the crowd is easiest to steer at the peak.",
+)
+def susceptibility(focus: NetworkFocus) -> Plot:
+    return size_plots.susceptibility_of(focus.findings.points, focus.findings.settings.symbol)
+
+
+@PLOTS.plot("shares", "Shares", "Each label's share of the agents, averaged over the replicas.")
+def shares(focus: NetworkFocus) -> Plot:
+    found, grid = focus.findings, [point.temperature for point in _points(focus)]
+    curves = [
+        Curve(
+            label,
+            floats(grid),
+            *split([found.shares[focus.size, t][n] for t in grid]),
+            style="band",
+        )
+        for n, label in enumerate(found.labels)
+    ]
+    return Plot(curves, _temperature_axis(focus), SHARE, f"Shares, {focus.where}")
+
+
+@PLOTS.plot(
+    "couplings",
+    "Coupling and inertia",
+    "J̃ is how much an agent follows each neighbour, and inertia how much it follows itself.",
+)
+def couplings(focus: NetworkFocus) -> Plot:
+    found, curves = focus.findings, []
+    members = [member.name for member in found.folder.preset.members()]
+    for colour, member in enumerate(members):
+        fits = {c.temperature: c.fit for c in found.couplings if c.member == member and c.fit}
+        grid, whose = floats([*fits]), f" of {member}" if len(members) > 1 else ""
+        pull, stay = (
+            split([f.coupling for f in fits.values()]),
+            split([f.inertia for f in fits.values()]),
+        )
+        curves.append(Curve(f"J̃{whose}", grid, *pull, style="band", colour=colour))
+        if stay[0].any():
+            curves.append(
+                Curve(f"inertia{whose}", grid, *stay, style="band", colour=colour, dashed=True)
+            )
+    return Plot(
+        curves, _temperature_axis(focus), Axis("strength", reach=(0,)), "Coupling and inertia"
+    )
+
+
+@PLOTS.plot(
+    "degrees",
+    "Coupling by degree",
+    "How much an agent follows each neighbour, by the number that it is shown.",
+)
+def degrees(focus: NetworkFocus) -> Plot:
+    found = [c for c in focus.findings.couplings_at(focus.temperature) if len(c.by_degree) > 1]
+    curves = [
+        Curve(
+            each.member if len(found) > 1 else "",
+            floats([*each.by_degree]),
+            *split([*each.by_degree.values()]),
+            style="path",
+        )
+        for each in found
+    ]
+    shown = sorted({degree for each in found for degree in each.by_degree})
+    x = Axis("neighbours shown", ticks={d: str(d) for d in shown} if len(shown) < 13 else {})
+    y = Axis("J̃", reach=(0,), name="coupling")
+    return Plot(curves, x, y, f"Coupling by degree, T = {focus.temperature:.4g}")
+
+
+@PLOTS.plot(
+    "stubborn",
+    "What the stubborn do",
+    "The share of the other agents who hold the stubborn agents' label, with them and without.",
+)
+def stubborn(focus: NetworkFocus) -> Plot:
+    found, last = focus.findings, [len(focus.findings.labels) - 1]
+    if not (without := found.effects(NO_STUBBORN, last)):
+        return Plot([])
+    at_random, grid = found.effects(AT_RANDOM, last), floats([e.temperature for e in without])
+    lines = {
+        "stubborn on the hubs" if at_random else "with the stubborn": [e.share for e in without],
+        "stubborn at random": [each.otherwise for each in at_random],
+        "no stubborn": [each.otherwise for each in without],
+    }
+    curves = [
+        Curve(label, grid, *split(each), style="band") for label, each in lines.items() if each
+    ]
+    return Plot(curves, _temperature_axis(focus), SHARE, f"Others who hold {found.labels[-1]}")
+
+
+@PLOTS.plot(
+    "binder",
+    "Binder cumulant",
+    "U = 1 − ⟨m⁴⟩/3⟨m²⟩² at each T: the curves of all sizes cross at a critical temperature.",
+)
+def binder(focus: NetworkFocus) -> Plot:
+    found = focus.findings
+    critical = found.scaling.critical_temperature if found.scaling else None
+    return size_plots.binder_of(found.points, critical, found.settings.symbol)
+
+
+@PLOTS.plot(
+    "scaling",
+    "Scaling of the peak",
+    "The peak of χ against the side L, on logarithmic axes. The slope is γ/ν.",
+)
+def scaling(focus: NetworkFocus) -> Plot:
+    if not ((found := focus.findings.scaling) and found.exponent):
+        return Plot([])
+    return size_plots.growth_plot(size_plots.growth("peaks", found.peaks, found.exponent, 0))
+
+
+def _overlaid(studies: Sequence[NetworkFocus], name: str, y: Axis, title: str) -> Plot:
+    curves = [
+        size_plots.over_temperature(f"{focus.label} ({focus.where})", _points(focus), name)
+        for focus in studies
+    ]
+    return Plot(curves, _temperature_axis(*studies), y, title)
+
+
+@COMPARISONS.plot("order")
+def compare_order(studies: Sequence[NetworkFocus]) -> Plot:
+    return _overlaid(studies, "abs_m", size_plots.ORDER, "Agreement")
+
+
+@COMPARISONS.plot("susceptibility")
+def compare_susceptibility(studies: Sequence[NetworkFocus]) -> Plot:
+    return _overlaid(studies, "chi_abs", size_plots.CHI, "Susceptibility")

@@ -1,0 +1,85 @@
+"""What all studies share whose runs form a grid of sizes, temperatures and replicas."""
+
+from collections.abc import Callable
+from itertools import product
+from typing import TYPE_CHECKING, Any
+
+from llm_lattice_tui.engine.dynamics import RunId
+from llm_lattice_tui.engine.length import update_range
+from llm_lattice_tui.errors import InputError
+from llm_lattice_tui.machine import cores
+from llm_lattice_tui.preset import Preset
+from llm_lattice_tui.progress import Progress, for_each
+from llm_lattice_tui.store.writer import Writer
+
+if TYPE_CHECKING:
+    from llm_lattice_tui.studies.cluster import Cluster, Simulator
+    from llm_lattice_tui.studies.plan import Plan
+
+# A run's log is held in memory until the run ends.
+MAX_LOGGED_UPDATES = 10**8
+# So are the replies that are sampled at one size and temperature.
+MAX_SAMPLED = 2 * 10**6
+
+
+def grid_runs(preset: Preset) -> list[RunId]:
+    grid = product(preset.sizes, preset.run.temperatures, range(preset.run.replicas))
+    return [RunId(*each) for each in grid]
+
+
+def require_runnable(plan: "Plan") -> None:
+    """Refuse live calls on a cluster, and a log that would not fit in memory."""
+    preset = plan.preset
+    if plan.source.live and plan.setup.scheduler:
+        raise InputError(
+            "--scheduler cannot run live mode, because workers get tables and no model; "
+            "repeat --host to use several servers"
+        )
+    longest = update_range(preset, preset.sizes[-1])[1]
+    if preset.run.log_updates and longest > MAX_LOGGED_UPDATES:
+        raise InputError(
+            f"run.log_updates: a run of size {preset.sizes[-1]} can take {longest:,} updates, "
+            f"and the limit for a log is {MAX_LOGGED_UPDATES:,}; set fewer run.sweeps"
+        )
+
+
+def require_samples(replies: int) -> None:
+    if replies > MAX_SAMPLED:
+        raise InputError(
+            f"agent.samples asks for {replies:,} replies at each temperature, and the limit is "
+            f"{MAX_SAMPLED:,}"
+        )
+
+
+class Runner:
+    """Makes the runs that are left, each `passes` times over, and hands them to the writer."""
+
+    def __init__(
+        self, plan: "Plan", left: list[RunId], passes: int, writer: Writer, progress: Progress
+    ) -> None:
+        self._plan, self._left, self._passes = plan, left, passes
+        self._writer, self._progress = writer, progress
+        done = sum(map(self._updates, set(plan.runs()).difference(left)))
+        progress.begin("Running", done + sum(map(self._updates, left)), done)
+
+    def _updates(self, run: RunId) -> int:
+        return update_range(self._plan.preset, run.size)[0] * self._passes
+
+    def _write(self, result: object) -> None:
+        self._writer.add(result)
+        self._progress.finish_run()
+
+    def each(self, make: Callable[[RunId], object], threads: int) -> None:
+        """Give each thread a run of its own, so that every run's updates stay in sequence."""
+        for_each(lambda run: self._write(make(run)), self._left, threads, self._progress)
+
+    def compiled(
+        self, simulate: "Simulator", tables: Callable[[RunId], Any], cluster: "Cluster | None"
+    ) -> None:
+        """Make runs from their tables, on the cluster or else on this machine's cores."""
+        preset, left, progress = self._plan.preset, self._left, self._progress
+        if cluster:
+            cluster.run(simulate, preset, left, tables, self._updates, self._write, progress)
+        else:
+            threads = self._plan.setup.workers or cores()
+            self.each(lambda run: simulate(preset, run, tables(run), progress), threads)

@@ -1,0 +1,112 @@
+"""What a study of networks will take, worked out without a model call."""
+
+import statistics
+from collections.abc import Iterable, Sequence
+
+import numpy as np
+
+from llm_lattice_tui.agents.calls import ASSUMED_CALL_SECONDS, CallCost, Span, guess_tokens
+from llm_lattice_tui.agents.network.measure import check_asks
+from llm_lattice_tui.agents.network.prompts import Ask, Prompts
+from llm_lattice_tui.agents.network.source import NetworkSource
+from llm_lattice_tui.engine.dynamics import RunId
+from llm_lattice_tui.engine.history import MAX_SERIES
+from llm_lattice_tui.engine.length import update_range
+from llm_lattice_tui.llm.cache import ReplyCache
+from llm_lattice_tui.physics.network.policy import SHIFTED_COPIES
+from llm_lattice_tui.preset.member import Member
+from llm_lattice_tui.studies.kind import Work
+from llm_lattice_tui.text import counted
+
+# Seconds for an update, for each neighbour that is drawn at one, and for a run's set-up.
+UPDATE_SECONDS, DRAW_SECONDS, RUN_SECONDS = 1.2e-8, 6e-9, 0.002
+# Compressed sizes, from folders of the bundled presets.
+FOLDER_BYTES, RUN_BYTES, SHARE_BYTES, UPDATE_BYTES = 40_000, 200, 2, 4
+# A reply with its log-probabilities, and one without, each in the journal and in the recording.
+ODDS_BYTES, REPLY_BYTES = 2500, 150
+
+
+def network_work(source: NetworkSource, left: list[RunId], threads: int, *, cached: bool) -> Work:
+    preset, prompts = source.preset, source.prompts(source.preset.sizes)
+    labels, settings = prompts.situations.labels, source.settings
+    updates = np.array([update_range(preset, run.size) for run in left], float).reshape(-1, 2)
+    calls, tokens, waiting, disk = np.zeros((4, 2))
+    situations = counted(len(prompts.situations) * prompts.wording.owns, "situation")
+    notes = [f"The agents can meet {situations}."]
+    for member in source.speakers if source.model and left else ():
+        cache = source.model_of[member.name].cache if cached else None
+        mode = source.modes.get(member.name, member.agent.mode)
+        if mode == "live":
+            needed = updates.sum(axis=0) * member.share
+        elif mode == "auto":
+            least = _uncached(cache, check_asks(prompts)[1])
+            least += calls_to_measure(source, member, prompts, "logprobs", cache)
+            most = least + calls_to_measure(source, member, prompts, "sampled", cache)
+            needed = np.array([least, most])
+            notes.append("The larger figures apply if `auto` finds that it must sample.")
+        else:
+            needed = np.full(2, calls_to_measure(source, member, prompts, mode, cache))
+        longest = prompts.wording.write(0, [0] * prompts.situations.degrees[-1])
+        calls += needed
+        tokens += needed * (guess_tokens(f"{member.system} {longest}") + member.agent.max_tokens)
+        waiting += needed * seconds_per_call(cache, prompts)
+        disk += needed * REPLY_BYTES + (
+            needed[0] * ODDS_BYTES if mode in ("auto", "logprobs") else 0
+        )
+    drawn = {size: settings.sees * source.graph(size).sampling.mean() for size in preset.sizes}
+    each = np.array([UPDATE_SECONDS + DRAW_SECONDS * drawn[run.size] for run in left])
+    computing = (each @ updates + RUN_SECONDS * len(left)) * passes(source, prompts)
+    sweeps = updates / np.array([preset.agents(run.size) for run in left])[:, None]
+    disk += np.minimum(sweeps, MAX_SERIES).sum(axis=0) * (labels + 1) * SHARE_BYTES
+    disk += RUN_BYTES * len(left) + (FOLDER_BYTES if left else 0)
+    if preset.run.log_updates or source.live:
+        disk += updates.sum(axis=0) * UPDATE_BYTES
+    spans = [Span(*map(int, amounts)) for amounts in (updates.sum(axis=0), calls, tokens, disk)]
+    return Work(
+        spans[0],
+        CallCost(spans[1], spans[2], Span(*waiting.tolist()), []),
+        Span(*(computing / threads).tolist()),
+        spans[3],
+        list(dict.fromkeys(notes)),
+    )
+
+
+def passes(source: NetworkSource, prompts: Prompts) -> int:
+    """Return how often each run is made: for each seating, and each copy of a noisy policy."""
+    if source.live:
+        return 1
+    partial = bool(source.speakers) and (prompts.asked < prompts.situations.arrangements).any()
+    noisy = partial or "sampled" in source.modes.values()
+    return len(source.seatings_compared) + (SHIFTED_COPIES if noisy else 0)
+
+
+def calls_to_measure(
+    source: NetworkSource, member: Member, prompts: Prompts, mode: str, cache: ReplyCache | None
+) -> int:
+    """Return the calls that measuring the member's policy in this mode still takes."""
+    if mode == "logprobs":
+        return _uncached(cache, prompts.greedy_asks)
+    samples, temperatures = member.agent.samples, source.preset.run.temperatures
+    total = 0
+    for temperature in temperatures if mode == "sampled" else ():
+        asks = prompts.sample_asks(temperature, samples)
+        # Writing out every prompt takes long, and is needless unless the first one is cached.
+        if temperature and _uncached(cache, [next(asks)]):
+            total += len(prompts.situations) * prompts.wording.owns * samples
+        else:
+            total += _uncached(cache, asks)
+    return total
+
+
+def _uncached(cache: ReplyCache | None, asks: Iterable[Ask]) -> int:
+    distinct = {(ask.question, ask.number) for ask in asks}
+    return sum(not (cache and cache.find(*each)) for each in distinct)
+
+
+def seconds_per_call(cache: ReplyCache | None, prompts: Prompts) -> float:
+    """Return the median time of the cached calls of the check, or else a guess."""
+    asks: Sequence[Ask] = check_asks(prompts)[0] if cache else ()
+    replies = (cache and cache.find(ask.question, ask.number) for ask in asks)
+    return statistics.median(
+        [reply.seconds for reply in replies if reply] or [ASSUMED_CALL_SECONDS]
+    )

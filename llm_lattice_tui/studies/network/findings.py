@@ -1,0 +1,289 @@
+"""What can be said about a results folder of networks."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+
+import numpy as np
+import polars as pl
+
+from llm_lattice_tui.agents.prompt_caveats import OWN_PROMPT, has_own_template
+from llm_lattice_tui.analysis.agreement import AGREED, describe_agreement, describe_uncoupled
+from llm_lattice_tui.analysis.answer import Answer
+from llm_lattice_tui.analysis.estimate import POINT, Caveat, Estimate, columns, places
+from llm_lattice_tui.analysis.lattice.points import ENTROPY, Point, estimate_points, point_caveats
+from llm_lattice_tui.analysis.lattice.scaling import Scaling, estimate_scaling
+from llm_lattice_tui.analysis.network.answer import (
+    Effect,
+    describe_following,
+    describe_hubs,
+    describe_stubborn,
+    mean_over_replicas,
+    uncoupled_order,
+    who_picks,
+)
+from llm_lattice_tui.analysis.results import Estimates, Row
+from llm_lattice_tui.arrays import Floats
+from llm_lattice_tui.physics.network.crowd import starting_label
+from llm_lattice_tui.preset.network import AS_SET, AT_RANDOM, NO_STUBBORN, STUBBORN, NetworkSettings
+from llm_lattice_tui.store.folder import Folder
+from llm_lattice_tui.store.network import POLICY, TIES
+from llm_lattice_tui.studies.findings import INVALID_SHARE, Findings, require_sizes, unfinished
+from llm_lattice_tui.studies.network.couplings import MemberCoupling, keyed, member_couplings
+
+# A field favours a label when it leads by this many σ, and by this much.
+FIELD_SIGMAS, SMALLEST_FIELD = 3, 0.005
+# A fit that misplaces a larger share of the answers gets a warning.
+POOR_FIT = 0.1
+OBSERVABLES = ("abs_m", "chi_abs", "binder", "tau")
+
+
+@dataclass(frozen=True)
+class NetworkFindings(Findings):
+    points: list[Point]
+    # Each label's share, by (size, temperature).
+    shares: dict[tuple[int, float], list[Estimate]]
+    couplings: list[MemberCoupling]
+    # None unless the shape has a side.
+    scaling: Scaling | None
+    # The size that the answer is about, and its rows of `TIES`.
+    main_size: int
+    ties: pl.DataFrame
+
+    @classmethod
+    def of(cls, folder: Folder, fit_sizes: Sequence[int] | None = None) -> "NetworkFindings":
+        preset, settings = folder.preset, folder.preset.network
+        assert settings
+        require_sizes(folder, fit_sizes)
+        runs, shifts = folder.read("runs"), folder.read("shifts")
+        # A network has one sector, and its order parameter is never negative.
+        as_lattice = [
+            pl.lit(1).alias("sector"),
+            pl.col("abs_m").alias("m"),
+            pl.lit(None).alias(ENTROPY),
+        ]
+        series = partial(folder.read, "series")
+        points = estimate_points(
+            runs.with_columns(as_lattice), shifts.with_columns(as_lattice), series
+        )
+        sizes = [point.size for point in points]
+        size = max(sizes, key=lambda each: (sizes.count(each), each), default=0)
+        ties = TIES.read(folder.path, needed=bool(points)).filter(size=size)
+        policy = POLICY.read(folder.path, needed=bool(points)).filter(
+            pl.col("temperature").is_in([point.temperature for point in points])
+        )
+        names = [member.name for member in preset.members()]
+        couplings = member_couplings(policy, folder.read("counts"), ties, names)
+        scaling = estimate_scaling(points, fit_sizes or sizes) if settings.dimension else None
+        caveats = [
+            *unfinished(folder, len(runs)),
+            *_policy_caveats(folder, couplings),
+            *(c for c in point_caveats(points, settings.symbol) if c.code != "no-entropy"),
+            # One size, or a few temperatures, is no attempt at scaling.
+            *(scaling.caveats if scaling and len(points) > 3 * len({*sizes}) > 3 else []),
+        ]
+        return cls(folder, caveats, points, _shares(runs, shifts), couplings, scaling, size, ties)
+
+    @property
+    def settings(self) -> NetworkSettings:
+        assert self.folder.preset.network
+        return self.folder.preset.network
+
+    @property
+    def labels(self) -> list[str]:
+        return self.folder.preset.prompt.labels
+
+    def order(self, size: int) -> dict[float, Estimate]:
+        return {p.temperature: p.estimates["abs_m"] for p in self.points if p.size == size}
+
+    def couplings_at(self, temperature: float) -> list[MemberCoupling]:
+        return [each for each in self.couplings if each.temperature == temperature]
+
+    @cached_property
+    def _members(self) -> pl.DataFrame:
+        return self.folder.read("members").sort(*POINT, "replica", "seating", "member")
+
+    def agents(self, size: int) -> dict[str, int]:
+        """Return the number of agents of each member that has any, and of the stubborn."""
+        rows = self._members.filter(size=size, seating=AS_SET).unique("member", maintain_order=True)
+        return dict(rows.select("member", "agents").iter_rows())
+
+    def _fields(self, own: MemberCoupling) -> Floats:
+        """Return a member's fields as they act: hidden by a shuffle, and with the outside field."""
+        assert own.fit
+        fields = np.array([each.value for each in own.fit.fields])
+        if self.folder.preset.prompt.shuffle_labels:
+            fields[:] = 0
+        fields[0] += self.settings.outside_field
+        return fields
+
+    def uncoupled(self, size: int, temperature: float) -> float | None:
+        """Return the order if the agents ignored each other, where that can be told."""
+        shares = {STUBBORN: np.eye(len(self.labels))[-1]} | {
+            each.member: each.fit.uncoupled(self._fields(each))
+            for each in self.couplings_at(temperature)
+            if each.fit
+        }
+        agents = self.agents(size)
+        if agents.keys() - shares.keys():
+            return None
+        return uncoupled_order([shares[name] for name in agents], [*agents.values()])
+
+    def _pushes(self, temperatures: Sequence[float]) -> dict[int, str] | None:
+        """Return what favours which label at these temperatures, or None if that is unknown."""
+        pushes, known = {}, False
+        for each in self.couplings:
+            if each.fit and each.temperature in temperatures:
+                fields, known = self._fields(each), True
+                error = max(field.err or 0 for field in each.fit.fields)
+                if self.folder.preset.prompt.shuffle_labels:
+                    error = 0
+                if np.ptp(fields) > max(FIELD_SIGMAS * error, SMALLEST_FIELD):
+                    whose = (
+                        f"The bias of {each.member}"
+                        if self.folder.preset.member
+                        else "Their own bias"
+                    )
+                    pushes[int(fields.argmax())] = f"{whose} picks"
+        if self.settings.outside_field:
+            pushes = dict.fromkeys(pushes, "The outside field, with any bias of their own, picks")
+        if self.settings.stubborn:
+            last = len(self.labels) - 1
+            along = ", with the crowd's own leaning," if last in pushes else ""
+            pushes[last] = f"The stubborn agents{along} pick"
+        return pushes if known or pushes else None
+
+    @cached_property
+    def answer(self) -> Answer:
+        if not self.points:
+            return Answer(["There is no result yet."])
+        size, labels = self.main_size, len(self.labels)
+        order = {temperature: each.value for temperature, each in self.order(size).items()}
+        alone = {temperature: self.uncoupled(size, temperature) for temperature in order}
+        sentences = [
+            describe_agreement(order, self.settings.agents(size), labels),
+            describe_uncoupled(order, alone, labels),
+        ]
+        if not (agreed := [temperature for temperature in order if order[temperature] >= AGREED]):
+            return Answer([*sentences, "No label wins."])
+        runs = self.folder.read("runs", pl.col("size") == size, pl.col("temperature").is_in(agreed))
+        endings = runs.sort(*POINT, "replica")["shares"].list.arg_max().to_list()
+        start = starting_label(self.folder.preset.run.start)
+        picked = who_picks(endings, self.labels, self._pushes(agreed), start)
+        return Answer(sentences + picked.sentences, picked.winner)
+
+    def effects(self, seating: str, labels: Sequence[int]) -> list[Effect]:
+        """Return what the seating changes against another, at each temperature and label."""
+        rows = self._members.filter(pl.col("member") != STUBBORN, size=self.main_size)
+        if seating not in rows["seating"]:
+            return []
+        effects = []
+        for (temperature,), here in rows.partition_by("temperature", as_dict=True).items():
+            for label in labels:
+                held = (pl.col("shares").list.get(label) * pl.col("agents")).sum() / pl.sum(
+                    "agents"
+                )
+                means = here.group_by("seating", "replica").agg(share=held).sort("replica")
+                both = (
+                    means.filter(seating=name)["share"].to_numpy() for name in (AS_SET, seating)
+                )
+                effects.append(Effect.of(temperature, label, *both))
+        return effects
+
+    def pulls(self, temperature: float) -> dict[str, dict[str, float]]:
+        """Return the summed J̃ on an average agent of each member, by the member that exerts it."""
+        pulls, agents = {}, self.agents(self.main_size)
+        for each in self.couplings_at(temperature):
+            if each.fit and each.member in agents:
+                own = pulls[each.member] = dict.fromkeys(agents, 0.0)
+                for row in self.ties.filter(pl.col("shown") > 0, member=each.member).to_dicts():
+                    coupling = each.by_degree.get(row["degree"]) or each.fit.coupling
+                    own[row["other"]] += (
+                        coupling.value * row["shown"] * row["agents"] / agents[each.member]
+                    )
+        return pulls
+
+    @property
+    def main_temperature(self) -> float:
+        """The temperature with the largest χ, where the crowd is easiest to steer."""
+        here = [point for point in self.points if point.size == self.main_size]
+        return max(here, key=lambda point: point.chi).temperature
+
+    @cached_property
+    def notes(self) -> list[str]:
+        if not self.points:
+            return []
+        notes, last = [], [len(self.labels) - 1]
+        if without := self.effects(NO_STUBBORN, last):
+            count = self.settings.stubborn_agents(self.main_size)
+            notes.append(
+                describe_stubborn(count, without, self.effects(AT_RANDOM, last), self.labels)
+            )
+        elif at_random := self.effects(AT_RANDOM, range(len(self.labels))):
+            notes.append(describe_hubs(self.folder.preset.member[0].name, at_random, self.labels))
+        if len(pulls := self.pulls(self.main_temperature)) > 1:
+            notes.append(describe_following(pulls, self.main_temperature))
+        if self.scaling and (critical := self.scaling.critical_temperature):
+            exponent = self.scaling.exponent
+            growth = f", and the peak of χ scales with γ/ν = {exponent.slope}" if exponent else ""
+            notes.append(f"There is a real transition at T_c = {critical}{growth}.")
+        return notes
+
+    @property
+    def details(self) -> list[str]:
+        understood = self.folder.manifest.provenance.get("understood")
+        return [understood] if understood else []
+
+    def _row(self, point: Point) -> Row:
+        row: Row = {"size": point.size, "agents": self.settings.agents(point.size)}
+        row |= {"temperature": point.temperature, "replicas": point.replicas}
+        for name in OBSERVABLES:
+            row |= columns(name, point.estimates.get(name))
+        return row | keyed("shares", dict(zip(self.labels, self.shares[point.place], strict=True)))
+
+    def estimates(self) -> Estimates:
+        return Estimates(
+            points=[*map(self._row, self.points)],
+            couplings=[each.row(self.labels) for each in self.couplings],
+            scaling=self.scaling.document() if self.scaling else None,
+            conclusion=self.answer_document(),
+        )
+
+
+def _shares(runs: pl.DataFrame, shifts: pl.DataFrame) -> dict[tuple[int, float], list[Estimate]]:
+    """Return each label's mean share over the replicas, with the error from their scatter."""
+    shifted, found = shifts.sort("shift", "replica").partition_by(POINT, as_dict=True), {}
+    for place, rows in runs.sort("replica").partition_by(POINT, as_dict=True).items():
+        shares = np.array(rows["shares"].to_list())
+        copies = np.array(shifted[place]["shares"].to_list() if place in shifted else [])
+        moved = copies.reshape(-1, *shares.shape).mean(axis=1) - shares.mean(axis=0)
+        found[place] = [
+            replace(mean_over_replicas(own), shifts=moves)
+            for own, moves in zip(shares.T, moved.T, strict=True)
+        ]
+    return found
+
+
+def _policy_caveats(folder: Folder, couplings: list[MemberCoupling]) -> Iterator[Caveat]:
+    preset = folder.preset
+
+    def where(chosen: list[MemberCoupling]) -> str:
+        return places({(None, each.temperature) for each in chosen})
+
+    if folder.manifest.mode and has_own_template(preset):
+        yield OWN_PROMPT
+    if noisy := [each for each in couplings if each.unusable > INVALID_SHARE]:
+        most = max(each.unusable for each in noisy)
+        yield Caveat(
+            "invalid-replies", f"At {where(noisy)}, up to {most:.0%} of replies are unusable."
+        )
+    if preset.prompt.shuffle_labels:
+        yield Caveat(
+            "shuffled", "The labels were shuffled, which hides the bias. h̃ still shows it."
+        )
+    if unknown := [each for each in couplings if not each.fit]:
+        message = "the agents' answers vary too little to give J̃, inertia and h̃."
+        yield Caveat("saturated", f"At {where(unknown)}, {message}")
+    if poor := [each for each in couplings if each.fit and each.fit.misfit > POOR_FIT]:
+        message = "J̃, inertia and h̃ describe the agents only roughly. The runs use their real odds."
+        yield Caveat("rough-fit", f"At {where(poor)}, {message}")

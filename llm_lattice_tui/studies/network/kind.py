@@ -1,0 +1,209 @@
+"""How a study of networks is planned, run, costed and analysed."""
+
+from collections.abc import Sequence
+from functools import cache, lru_cache, partial
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from llm_lattice_tui import seeds
+from llm_lattice_tui.agents.measure import MANY_CALLS
+from llm_lattice_tui.agents.network.prompts import Prompts
+from llm_lattice_tui.agents.network.source import NetworkSource
+from llm_lattice_tui.arrays import Floats
+from llm_lattice_tui.engine.dynamics import RunId
+from llm_lattice_tui.engine.network.live import LiveUpdates
+from llm_lattice_tui.engine.network.run import NetworkTables, run_live_network, run_network
+from llm_lattice_tui.errors import InputError
+from llm_lattice_tui.importers.graphs import read_graph
+from llm_lattice_tui.llm.model import Access
+from llm_lattice_tui.physics.network.crowd import Seating
+from llm_lattice_tui.physics.network.graph import Graph
+from llm_lattice_tui.physics.network.policy import SHIFTED_COPIES, NetworkPolicy
+from llm_lattice_tui.preset import Preset
+from llm_lattice_tui.preset.loading import build_preset
+from llm_lattice_tui.preset.member import Member
+from llm_lattice_tui.progress import Progress
+from llm_lattice_tui.store.folder import Folder
+from llm_lattice_tui.store.writer import Writer
+from llm_lattice_tui.studies.grid import Runner, grid_runs, require_runnable, require_samples
+from llm_lattice_tui.studies.kind import Work
+from llm_lattice_tui.studies.members.journals import Journals
+from llm_lattice_tui.studies.members.kind import MemberKind, note_members
+from llm_lattice_tui.studies.network import cost
+from llm_lattice_tui.studies.network.findings import NetworkFindings
+from llm_lattice_tui.studies.network.side_tables import keep_graphs, keep_policies, policy_rows
+from llm_lattice_tui.text import counted, duration
+
+if TYPE_CHECKING:
+    from llm_lattice_tui.studies.cluster import Cluster
+    from llm_lattice_tui.studies.plan import Plan
+
+
+class NetworkKind(MemberKind):
+    def open_source(self, preset: Preset, access: Access) -> NetworkSource:
+        settings = preset.network
+        assert settings
+        if not settings.file:
+            return NetworkSource(preset, access, None, "")
+        read = read_graph(Path(settings.file), directed=settings.directed)
+        agents = len(read.names)
+        if settings.sizes not in ([], [agents]):
+            raise InputError(f"{settings.file} has {agents:,} nodes; remove network.sizes")
+        # Checked again, now that the size is known.
+        build_preset(preset.resolved(), {"network.sizes": [agents]}, settings.file)
+        sized = preset.model_copy(
+            update={"network": settings.model_copy(update={"sizes": [agents]})}
+        )
+        graph = Graph.of(
+            agents, read.edges, settings.sees, directed=settings.directed, names=read.names
+        )
+        return NetworkSource(sized, access, graph, read.understood)
+
+    def check(self, plan: "Plan") -> None:
+        source = _source(plan)
+        require_runnable(plan)
+        prompts = source.prompts(plan.preset.sizes)
+        for member in source.speakers if source.model else ():
+            if source.modes.get(member.name, member.agent.mode) not in ("live", "logprobs"):
+                require_samples(
+                    len(prompts.situations) * prompts.wording.owns * member.agent.samples
+                )
+
+    def runs(self, plan: "Plan") -> list[RunId]:
+        return grid_runs(plan.preset)
+
+    def work(self, plan: "Plan", left: list[RunId], *, cached: bool) -> Work:
+        return cost.network_work(_source(plan), left, plan.setup.threads(len(left)), cached=cached)
+
+    def prepare(
+        self, plan: "Plan", earlier: list[RunId], writer: Writer, progress: Progress
+    ) -> None:
+        """Measure the policies wherever the folder has runs, and write them and the graphs."""
+        source, preset, journals = _source(plan), plan.preset, Journals(_source(plan), plan.path)
+        sizes = sorted({*preset.sizes, *(run.size for run in earlier)})
+        temperatures = sorted({*preset.run.temperatures, *(run.temperature for run in earlier)})
+        prompts = source.prompts(sizes)
+        announce = partial(_announce, source, prompts, set(), progress)
+        source.measure(prompts, temperatures, journals.askers(progress), progress, announce)
+        note_members(source, writer)
+        rows = [
+            policy_rows(member.name, temperature, prompts.situations, policy, copies)
+            for temperature in temperatures
+            for member, (policy, copies) in zip(
+                source.members, _with_copies(source, temperature), strict=True
+            )
+            if policy
+        ]
+        keep_policies(plan.path, rows)
+        names = [member.name for member in source.members]
+        keep_graphs(plan.path, {size: source.seating(size) for size in sizes}, names)
+        writer.note(understood=source.understood)
+        journals.export(_design(writer))
+
+    def simulate(
+        self,
+        plan: "Plan",
+        left: list[RunId],
+        writer: Writer,
+        progress: Progress,
+        cluster: "Cluster | None",
+    ) -> None:
+        source, preset = _source(plan), plan.preset
+        prompts, protocol = source.measured, source.settings.protocol(preset)
+        runner = Runner(plan, left, cost.passes(source, prompts), writer, progress)
+
+        def table(policy: NetworkPolicy) -> Floats:
+            return policy.table(prompts.situations, protocol)
+
+        @cache
+        def seatings(size: int) -> dict[str, Seating]:
+            return {name: source.seating(size, name) for name in source.seatings_compared}
+
+        @lru_cache(64)
+        def odds(temperature: float) -> tuple[Floats, list[Floats]]:
+            members = [(p, copies) for p, copies in _with_copies(source, temperature) if p]
+            copies = range(SHIFTED_COPIES if any(copies for _, copies in members) else 0)
+            shifted = [
+                np.array([table(own[n] if own else p) for p, own in members]) for n in copies
+            ]
+            return np.array([table(policy) for policy, _ in members]), shifted
+
+        def tables(run: RunId) -> NetworkTables:
+            return NetworkTables(seatings(run.size), prompts.situations, *odds(run.temperature))
+
+        if not source.live:
+            runner.compiled(run_network, tables, cluster)
+            return
+        journals = Journals(source, plan.path)
+        askers = journals.askers(progress)
+
+        def live(run: RunId) -> object:
+            drawn = [
+                table(policy) if policy else None for policy in source.policies[run.temperature]
+            ]
+            updates = LiveUpdates(preset, run.temperature, prompts.situations, drawn, askers)
+            return run_live_network(preset, run, source.seating(run.size), updates, progress)
+
+        runner.each(live, source.model.threads if source.model else 1)
+        note_members(source, writer)
+        journals.export(_design(writer))
+
+    def analyse(
+        self, folder: Folder, fit_sizes: Sequence[int] | None, pool: int
+    ) -> NetworkFindings:
+        if pool > 1:
+            raise InputError(f"{folder.path} holds networks; --pool is for lattices")
+        return NetworkFindings.of(folder, fit_sizes)
+
+
+def _source(plan: "Plan") -> NetworkSource:
+    assert isinstance(plan.source, NetworkSource)
+    return plan.source
+
+
+def _with_copies(
+    source: NetworkSource, temperature: float
+) -> list[tuple[NetworkPolicy | None, list[NetworkPolicy]]]:
+    """Return each member's policy with its shifted copies."""
+    found = []
+    for index, policy in enumerate(source.policies[temperature]):
+        # Samples differ between temperatures, but log-probabilities are of the same prompts.
+        noise = temperature if policy and policy.samples else None
+        rng = np.random.default_rng(seeds.seed(source.preset.seed, index, noise))
+        found.append((policy, policy.shifted(rng) if policy else []))
+    return found
+
+
+def _announce(
+    source: NetworkSource,
+    prompts: Prompts,
+    told: set[tuple[str, str]],
+    progress: Progress,
+    member: Member,
+    mode: str,
+) -> None:
+    """Say beforehand, once, what a measurement takes if `auto` turns to many calls."""
+    if not source.model or member.agent.mode != "auto" or (member.name, mode) in told:
+        return
+    told.add((member.name, mode))
+    model = source.model_of[member.name]
+    if (calls := cost.calls_to_measure(source, member, prompts, mode, model.cache)) > MANY_CALLS:
+        time = duration(calls * cost.seconds_per_call(model.cache, prompts))
+        cause = source.reasons.get(member.name) if mode == "sampled" else "it has so many prompts"
+        fewer = "agent.samples" if mode == "sampled" else "network.arrangements"
+        progress.before_many_calls(
+            f"Measuring {model.request.model} takes {counted(calls, 'call')}, or about {time}, "
+            f"because {cause}. A lower network.sees or {fewer} would take fewer."
+        )
+
+
+def _design(writer: Writer) -> str:
+    """Return in words what the replies in a folder cover."""
+    preset = Preset.model_validate(writer.manifest.preset)
+    assert preset.network
+    keys = preset.network.model_dump(include={"shape", "sizes", "degree", "sees", "arrangements"})
+    if writer.manifest.mode != "logprobs":
+        keys |= preset.run.model_dump(include={"temperatures"}) | {"seed": preset.seed}
+    return ", ".join(f"{key} = {value}" for key, value in keys.items() if value)
