@@ -6,9 +6,10 @@ eval "$(.ci/ollama start)"
 
 import argparse
 import os
+import shutil
 import tempfile
 
-from llm_lattice_tui import paths
+from llm_lattice_tui import paths, run
 from llm_lattice_tui.agents.sources import open_source
 from llm_lattice_tui.llm.model import Access
 from llm_lattice_tui.preset.loading import load_preset
@@ -20,6 +21,16 @@ RECORDINGS = {
     "smollm2-1.7b-follow": "demo",
     "smollm2-1.7b-group": "group-demo",
 }
+# A committee's or a network's recording is its replies, which running the preset leaves behind.
+REPLIES = {"smollm2-1.7b-tickets": "committee-demo", "smollm2-1.7b-colours": "network-demo"}
+
+
+def record_replies(name: str, model: str, host: str | None) -> None:
+    study = run(REPLIES[name], model=model, host=host, in_flight=1)
+    if study.mode != "logprobs":
+        raise SystemExit(f"{name}: log-probabilities do not serve")
+    shutil.copy(study.path / "recording.json", paths.REPLY_RECORDINGS / f"{name}.json")
+    print(f"{name}: {study.calls} calls")
 
 
 def record(name: str, model: str, host: str | None) -> None:
@@ -39,11 +50,12 @@ def record(name: str, model: str, host: str | None) -> None:
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("names", nargs="*", default=list(RECORDINGS))
+    parser.add_argument("names", nargs="*", default=[*RECORDINGS, *REPLIES])
     parser.add_argument("--model", default="smollm2-1.7b")
     parser.add_argument("--host")
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as home:
         os.environ["LLM_LATTICE_HOME"] = home  # an empty cache, so that every reply is fresh
         for each in arguments.names:
-            record(each, arguments.model, arguments.host)
+            make = record_replies if each in REPLIES else record
+            make(each, arguments.model, arguments.host)

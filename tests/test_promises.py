@@ -160,6 +160,7 @@ def documents(stored, capsys, folder):
         ("fit", ["fit", stored / "results/measured"]),
         ("fit", ["fit", folder / "curves.csv", "--scores", folder / "scores.csv"]),
         ("fit", ["fit", folder / "votes.csv"]),
+        ("network", ["run", "potts", "--set", "run.sweeps=20", "--set", "network.sizes=[4]"]),
         ("committee", ["committee", quiz, "--model", "toy", *two_designs]),
         ("probe", ["probe", "--preset", folder / "test.toml", *checks]),
         ("probe", ["probe", "--preset", group, *checks]),

@@ -47,11 +47,11 @@ def _accuracy(summary: Summary, rounds: int) -> list[str]:
     if needed := questions_needed(gain, summary.questions):
         sentences[0] += f" About {needed:,} questions would settle it."
     if rounds:
-        subject = "it" if verdict_of(over_vote) == "undecided" else "discussion"
-        sentences.append(
-            f"{claim(over_vote, subject, 'a plain vote of the same cost')}, which is right "
-            f"{percentage(vote.value)} of the time."
-        )
+        rival = "a plain vote of the same cost"
+        opening = claim(over_vote, "discussion", rival)
+        if needed and verdict_of(over_vote) == "undecided":
+            opening = f"Nor can these tell whether it beats {rival}"
+        sentences.append(f"{opening}, which is right {percentage(vote.value)} of the time.")
     return sentences
 
 

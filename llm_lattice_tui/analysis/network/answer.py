@@ -13,7 +13,7 @@ from llm_lattice_tui.physics.network.crowd import order_of
 from llm_lattice_tui.text import listed, percentage, quoted
 
 # A difference between two seatings counts from so many σ, and from this share of the agents.
-SIGMAS, SMALLEST_EFFECT = 2, 0.02
+SIGMAS, SMALLEST_EFFECT = 3, 0.02
 # A few agents carry the crowd if this share of the others holds their label because of them.
 CARRIED = 2 / 3
 UNCOUPLED_DRAWS = 400
@@ -79,10 +79,10 @@ class Effect(NamedTuple):
 
     @property
     def margin(self) -> float:
-        """The change less its uncertainty. The effect is clear if this is above 0."""
+        """The size of the change, less its uncertainty. The effect is clear if this is above 0."""
         if self.change.noise is None:
             return -1
-        return self.change.value - max(SIGMAS * self.change.noise, SMALLEST_EFFECT)
+        return abs(self.change.value) - max(SIGMAS * self.change.noise, SMALLEST_EFFECT)
 
 
 def describe_stubborn(
@@ -97,7 +97,7 @@ def describe_stubborn(
     elif effect.share.value >= CARRIED and effect.otherwise.value < CARRIED:
         claim = "carried the crowd"
     else:
-        claim = "pulled the crowd, but did not decide"
+        claim = "moved the crowd, but did not decide"
     others = [f"{percentage(effect.otherwise.value)} without them"]
     others += [
         f"{percentage(each.otherwise.value)} if they sit at random"
@@ -111,13 +111,16 @@ def describe_stubborn(
 
 
 def describe_hubs(member: str, at_random: Sequence[Effect], labels: Sequence[str]) -> str:
-    """Return what it changes that the first member has the best-connected places."""
-    effect = max(at_random, key=lambda each: each.margin)
+    """Return what the first member's place on the hubs changes for the commonest label."""
+    commonest = {e.temperature: e for e in sorted(at_random, key=lambda each: each.share.value)}
+    effect = max(commonest.values(), key=lambda each: each.margin)
     if effect.margin <= 0:
         return f"It makes no clear difference that {quoted(member)} sits on the hubs."
-    claim = "carries" if effect.share.value >= CARRIED > effect.otherwise.value else "moves"
+    claim = "adds to the majority" if effect.change.value > 0 else "weakens the majority"
+    if effect.share.value >= CARRIED > effect.otherwise.value:
+        claim = "carries the crowd"
     return (
-        f"On the hubs, {quoted(member)} {claim} the crowd: at T = {effect.temperature:.3g}, "
+        f"On the hubs, {quoted(member)} {claim}: at T = {effect.temperature:.3g}, "
         f"{percentage(effect.share.value)} hold {quoted(labels[effect.label])}, against "
         f"{percentage(effect.otherwise.value)} if all sit at random."
     )

@@ -105,14 +105,14 @@ class CommitteeFindings(Findings):
         notes = [influence_of(self.main.summary)] if self.settings.rounds else []
         kinds = [case.kind for case in self.main.cases]
         failures = [
-            f"{what} on {counted(kinds.count(kind), 'question')}"
+            f"on {counted(kinds.count(kind), 'question')} a committee {what}"
             for kind, what in (
                 ("unanimous-wrong", "agreed on a wrong answer"),
                 ("talked-down", "talked down the right answer"),
             )
             if kind in kinds
         ]
-        return [*notes, f"Some committee {listed(failures)}."] if failures else notes
+        return [*notes, f"The worst cases: {listed(failures)}."] if failures else notes
 
     @property
     def details(self) -> list[str]:
