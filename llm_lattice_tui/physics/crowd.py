@@ -8,7 +8,21 @@ from numpy.typing import NDArray
 
 from llm_lattice_tui.arrays import Ints
 
-Start = Literal["random", "up", "down", "split"]
+Start = Literal["random", "up", "down", "split", "first", "second"]
+# The starts at which everyone holds one label, with the spin that it has in the sector +1.
+LABEL_STARTS = {"first": 1, "second": -1}
+
+
+def starting_spin(start: Start, sector: int = 1) -> int:
+    """Return the spin that every agent starts with in this sector, or 0 for a mixed start."""
+    return {"up": 1, "down": -1}.get(start) or sector * LABEL_STARTS.get(start, 0)
+
+
+def in_sector(start: Start, sector: int) -> Start:
+    """Return the start in terms of spins, of which the flip decides the labels."""
+    if spin := starting_spin(start, sector):
+        return "up" if spin > 0 else "down"
+    return start
 
 
 class Crowd(ABC):
@@ -28,7 +42,7 @@ class Crowd(ABC):
         if start == "random":
             self.spins = rng.integers(0, 2, sites, dtype=np.uint8)
         else:
-            ups = {"up": sites, "down": 0, "split": sites // 2}[start]
+            ups = {"up": sites, "down": 0, "split": sites // 2}[in_sector(start, 1)]
             self.spins = rng.permutation(np.arange(sites) < ups).astype(np.uint8)
 
     @property

@@ -10,7 +10,7 @@ from pydantic import (
     model_validator,
 )
 
-from llm_lattice_tui.physics.crowd import Start
+from llm_lattice_tui.physics.crowd import LABEL_STARTS, Start
 from llm_lattice_tui.physics.table import Flip
 from llm_lattice_tui.preset.section import Section, as_list, ascending
 
@@ -77,6 +77,9 @@ class RunSettings(Section):
     flip: Flip = "relabel"
     start: Start = "random"
     log_updates: bool = False
+
+    def needed_format(self) -> int:
+        return 2 if self.start in LABEL_STARTS else super().needed_format()
 
     @field_validator("sweeps", mode="before")
     @classmethod

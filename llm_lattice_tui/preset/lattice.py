@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Self
 import numpy as np
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
-from llm_lattice_tui.physics.crowd import Start
+from llm_lattice_tui.physics.crowd import Start, in_sector
 from llm_lattice_tui.physics.lattice import Lattice
 from llm_lattice_tui.physics.table import Protocol
 from llm_lattice_tui.preset.crowd import CrowdSettings
@@ -63,7 +63,7 @@ class LatticeSettings(CrowdSettings):
         return replace(plain, outside_field=self.outside_field)
 
     def new_crowd(self, size: int, start: Start, key: int, *, seed: int, sector: int) -> Lattice:
-        crowd = Lattice(size, start, key)
+        crowd = Lattice(size, in_sector(start, sector), key)
         if self.stubborn:
             # The same places in every run of a size, or χ would measure their arrangement too.
             order = np.random.default_rng([seed, size]).permutation(crowd.sites)

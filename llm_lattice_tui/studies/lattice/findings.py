@@ -26,6 +26,7 @@ from llm_lattice_tui.analysis.lattice.scaling import Scaling, estimate_scaling
 from llm_lattice_tui.analysis.lattice.verdict import judge_policy
 from llm_lattice_tui.analysis.results import Estimates
 from llm_lattice_tui.llm.model import Access
+from llm_lattice_tui.physics.crowd import starting_spin
 from llm_lattice_tui.physics.patterns import K_VALUES, PATTERNS
 from llm_lattice_tui.physics.policy import Policy
 from llm_lattice_tui.preset import Preset
@@ -156,8 +157,8 @@ class LatticeFindings(Findings):
         if len(runs) < sum(point.replicas for point in self.points):
             opening.append("The runs with swapped replies are left out of this answer.")
         size = self.main_size if self.main_size in runs["size"] else max(runs["size"])
-        start = {"up": 1, "down": -1}.get(preset.run.start, 0)
-        said = runs.with_columns(m=sector * pl.col("m"), start=sector * start)
+        starts = {each: each * starting_spin(preset.run.start, each) for each in (1, -1)}
+        said = runs.with_columns(m=sector * pl.col("m"), start=sector.replace_strict(starts))
         found = answer(
             said,
             size,
