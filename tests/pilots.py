@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 from textual import events
 
-from llm_lattice_tui.live.session import LiveSession
+from llm_lattice_tui.live.opening import open_session
 from llm_lattice_tui.preset.loading import load_preset
 from llm_lattice_tui.tui.app import LatticeApp
 from llm_lattice_tui.tui.settings import update_settings
@@ -27,7 +27,7 @@ class RecordingApp(LatticeApp):
 
 
 def app_on(name, overrides=None, *, paused=False, details=False, **options):
-    session = LiveSession(load_preset(name, overrides), [])
+    session = open_session(load_preset(name, overrides), [])
     if paused:
         session.toggle_pause()
     if details:

@@ -28,7 +28,7 @@ def open_app(
     from llm_lattice_tui.tui.garbage import Collector
 
     collector = Collector()  # before the heavy imports
-    from llm_lattice_tui.live.session import LiveSession
+    from llm_lattice_tui.live.opening import open_session
     from llm_lattice_tui.preset.loading import bundled_presets, load_preset
     from llm_lattice_tui.preset.overrides import parse_overrides
     from llm_lattice_tui.tui.app import LatticeApp
@@ -37,7 +37,7 @@ def open_app(
     overrides, path = parse_overrides(settings or [], model), Path(target).expanduser()
     # Results cannot be changed, so with changes a folder stands for the preset that made it.
     browse = path.is_dir() and not overrides and target not in bundled_presets()
-    session = LiveSession(load_preset(FIRST_PRESET if browse else target, overrides), hosts or [])
+    session = open_session(load_preset(FIRST_PRESET if browse else target, overrides), hosts or [])
     if not (sys.stdin.isatty() and sys.stderr.isatty()):
         instead = "report DIR" if browse else "run PRESET"
         raise InputError(f"the app needs a terminal; without one, use `llm-lattice {instead}`")

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from typing import TypeVar
 
 from llm_lattice_tui.agents.sources import PolicySource
+from llm_lattice_tui.preset import Preset
 from llm_lattice_tui.preset.view import Beside
 
 Value = TypeVar("Value", int, float)
@@ -40,6 +41,11 @@ class Controls:
         """Whether the agents differ from those of the rule, the recording or the model."""
         return self.coupling != 1 or self.bias is not None
 
+    @property
+    def view(self) -> dict[str, float]:
+        """The keys of [view] that every kind has."""
+        return {"size": self.size, "temperature": self.temperature, "speed": self.speed}
+
     def same_dynamics(self, other: "Controls") -> bool:
         """Return whether the two differ in nothing that bears on what the agents do."""
         return replace(other, speed=self.speed, paused=self.paused, beside=self.beside) == self
@@ -72,6 +78,13 @@ def temperatures(source: PolicySource) -> list[float]:
         if source.recording and not source.model:
             recorded = source.recording.temperatures(source.recording.measured[0].size)
         return recorded or sorted(set(own))
+    return free_temperatures(preset)
+
+
+def free_temperatures(preset: Preset) -> list[float]:
+    """Return the preset's temperatures with round ones, for agents who can take any."""
+    grid, start = preset.run.temperatures, preset.view.temperature
+    own = grid if start is None else [*grid, start]
     free = [each for each in TEMPERATURES if len(grid) < DENSE or not grid[0] < each < grid[-1]]
     return sorted({*own, *map(float, free)})
 

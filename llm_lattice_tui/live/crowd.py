@@ -15,6 +15,7 @@ from llm_lattice_tui.engine.dynamics import Compiled, RunId, Stretch, new_crowd
 from llm_lattice_tui.engine.live import Conversation, Turn
 from llm_lattice_tui.live.altering import altered, bias_of
 from llm_lattice_tui.live.controls import Controls
+from llm_lattice_tui.live.shown import Exchange, Moment, Status, Trace
 from llm_lattice_tui.llm.server import Question, Reply
 from llm_lattice_tui.physics.policy import Policy
 from llm_lattice_tui.physics.table import Table
@@ -27,46 +28,9 @@ MAX_REPLIES = 100_000
 TALLY_SWEEPS, WINNING_SHARE = 10, 2 / 3
 
 
-class Trace:
-    """The last points of a curve, as [x or y, point]."""
-
-    def __init__(self, length: int = 600) -> None:
-        self._length = length
-        self.points: Floats = np.empty((2, 0))
-
-    def add(self, x: Floats | list[float], y: Floats | list[float]) -> None:
-        self.points = np.concatenate([self.points, [x, y]], axis=1)[:, -self._length :]
-
-
 @dataclass(frozen=True)
-class Status:
-    """What a session is busy with or stuck on. Both are empty while the crowd simply runs."""
-
-    busy: str = ""
-    trouble: str = ""
-    # Whether the policy is being prepared, which mostly takes a moment.
-    preparing: bool = False
-
-
-@dataclass(frozen=True)
-class Exchange:
-    """What one agent was asked, and what it said."""
-
-    agent: str
-    shown: list[int]
-    # The part of the prompt that lists the neighbours.
-    listing: str
-    prompt: str
-    reply: str
-    # None for an unusable reply.
-    said: int | None
-    # P(first label), when the reply was drawn from a policy.
-    p_up: float | None = None
-
-
-@dataclass(frozen=True)
-class Snapshot:
-    """A crowd at one moment, copied so that it can be drawn while the crowd moves on."""
+class Snapshot(Moment):
+    """A crowd with two labels at one moment."""
 
     # 1 for +1.
     spins: NDArray[np.uint8]
@@ -74,13 +38,14 @@ class Snapshot:
     updates: int
     m: float
     m_trace: Floats
-    exchange: Exchange | None
-    # Whether anything but the agents has moved the crowd since it started.
-    steered: bool
     # How many earlier runs under these settings +1 has won, and −1; 0 stands for neither.
     wins: Counter[int]
     # On the rule that is simulated, in the crowd's spins. A live model's rests on its replies.
     verdict: Verdict | None
+
+    @property
+    def pins(self) -> int:
+        return int(self.pinned.sum())
 
 
 class LiveCrowd(ABC):
@@ -108,6 +73,10 @@ class LiveCrowd(ABC):
     @property
     def sweeps(self) -> float:
         return self.crowd.step / self.crowd.sites
+
+    @property
+    def finished(self) -> bool:
+        return self.crowd.finished
 
     def take_tally(self, last: Self) -> None:
         """Carry on the tally of the run that this one replaces, with that run's outcome added."""
@@ -193,9 +162,18 @@ class LiveCrowd(ABC):
 
     def _exchange(self, turn: Turn, reply: str, said: int | None, p_up: float | None) -> Exchange:
         listing, prompt = turn.listing, self.conversation.wording.around(turn.listing)
+        settings, seen, labels = self.preset.prompt, "", self.preset.prompt.labels
         if self.preset.agent.rule:
             listing, prompt = self._seen_by_rule(turn.shown)
-        return Exchange(self._name(turn.site), turn.shown, listing, prompt, reply, said, p_up)
+            seen, labels = ", ".join(f"{spin:+d}" for spin in turn.shown), ["+1", "−1"]
+            reply = f"{said:+d}"
+        return Exchange(
+            *(self._name(turn.site), turn.shown, listing, prompt, reply, said),
+            odds={} if p_up is None else {labels[0]: p_up, labels[1]: 1 - p_up},
+            system=settings.system,
+            seen_by_rule=seen,
+            shuffled=settings.shuffle_labels or settings.order == "shuffled",
+        )
 
     def snapshot(self) -> Snapshot:
         crowd = self.crowd

@@ -1,152 +1,93 @@
-"""A crowd that runs on its own thread while a viewer changes its controls."""
+"""A lattice or a group that runs on its own thread while a viewer changes its controls."""
 
-import threading
 import time
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
-from llm_lattice_tui.agents.sources import open_source
-from llm_lattice_tui.errors import InputError, LatticeError, Stopped, UnusableReplies
-from llm_lattice_tui.live.consent import Consent
-from llm_lattice_tui.live.controls import (
-    BIASES,
-    COUPLINGS,
-    FIELDS,
-    SPEEDS,
-    Controls,
-    sizes,
-    stepped,
-    temperatures,
-)
-from llm_lattice_tui.live.crowd import LiveCrowd, Snapshot, Status
+from llm_lattice_tui.agents.sources import PolicySource, open_source
+from llm_lattice_tui.errors import InputError
+from llm_lattice_tui.live.base import SavedStudy, Session
+from llm_lattice_tui.live.controls import BIASES, COUPLINGS, Controls, sizes, stepped, temperatures
+from llm_lattice_tui.live.crowd import LiveCrowd
 from llm_lattice_tui.live.kinds import KINDS
+from llm_lattice_tui.live.shown import Status
 from llm_lattice_tui.llm.model import WAIT_FOREVER, Access
 from llm_lattice_tui.preset import Preset
+from llm_lattice_tui.preset.overrides import apply_overrides
 from llm_lattice_tui.progress import Progress
 
-TICK = 0.04
-# A few milliseconds' work, since a key waits for the tick to end.
-MAX_TICK_UPDATES = 2**21
-# An exchange stays long enough to be read.
-NARRATE_SECONDS = 1.5
-RETRY_SECONDS = 2.0
 
+class LiveSession(Session[LiveCrowd]):
+    """Runs a crowd with two labels, from one policy or one live model."""
 
-class LiveSession:
-    """Runs one preset. No public method waits for the model, which is asked outside the lock."""
+    source: PolicySource
 
     def __init__(self, preset: Preset, hosts: Sequence[str]) -> None:
-        self.asked = preset
-        self.hosts = hosts
         self.kind = KINDS[preset.kind]
         self.source = open_source(self.kind.adapted(preset), Access(hosts, patience=WAIT_FOREVER))
-        self.preset = self.source.preset
-        # Merely opening a preset must not spend money.
-        self._unconfirmed = bool(self.source.model and self.source.model.hosted)
-        self.controls = replace(
-            Controls.first(self.source, self.kind.speed), paused=self._unconfirmed
-        )
-        # Grows whenever the snapshot may have changed.
-        self.version = 0
-        self._lock = threading.Condition()
-        self._progress = Progress()
-        self.consent = Consent(self._progress)
-        self._resets = 0
-        self._steps = 0
-        self._started = self._closed = self._held = False
-        self._trouble = ""
-        self._crash: Exception | None = None
-        self._crowd = self._new_crowd()
+        super().__init__(preset, hosts, Controls.first(self.source, self.kind.speed))
 
-    def start(self) -> None:
-        if not self._started:
-            self._started = True
-            threading.Thread(target=self._serve, daemon=True).start()
+    @property
+    def temperatures(self) -> list[float]:
+        return temperatures(self.source)
 
-    def close(self) -> None:
-        with self._lock:
-            self._closed = True
-            self._interrupt()
+    @property
+    def sizes(self) -> list[int]:
+        return sizes(self.source, self.kind.sizes)
 
-    def snapshot(self) -> Snapshot:
-        with self._lock:
-            return self._crowd.snapshot()
+    def shown_settings(self) -> dict[str, Any]:
+        controls, running = self.controls, self.preset.resolved()
+        # The running preset may have gained a flip, which is saved only where it is in use.
+        flipped = controls.sector < 0 or controls.beside == "flip"
+        data = running if flipped else self.asked.resolved()
+        if self.asked.agent.recording:
+            data |= {section: running[section] for section in ("prompt", self.preset.kind)}
+        return apply_overrides(data | {"view": controls.view}, self.kind.saved_settings(controls))
 
-    @contextmanager
-    def crowd(self) -> Iterator[LiveCrowd]:
-        """Give the crowd to be read. It stands still meanwhile."""
-        with self._lock:
-            yield self._crowd
-
-    def steer(self, action: Callable[[Any], None]) -> None:
-        """Let `action` change the crowd, which is of the class that the kind names."""
-        with self._lock:
-            action(self._crowd)
-            if self.source.live:
-                self._interrupt()  # the reply on its way is to neighbours that have changed
-            self._changed()
-
-    def status(self) -> Status:
-        if self._crash:
-            raise self._crash
-        if self._unconfirmed:
-            return Status(
-                trouble="This is a hosted model, whose calls cost money. Space starts it."
+    def saved_study(self) -> SavedStudy:
+        """A live model's study is the very run that was shown, from the replies that it gave."""
+        with self.crowd() as live:
+            replies = None if live.replies is None else dict(live.replies)
+            sweeps, seed = int(live.sweeps), live.preset.seed
+            if live.crowd.finished:
+                sweeps += 1  # the sweep in which it finished
+        if not self.source.live:
+            length = self.kind.saved_sweeps(self.preset, sweeps)
+            return SavedStudy({"seed": seed, "run.sweeps": length}, {})
+        if replies is None or not sweeps:
+            raise InputError(
+                "A live run can be saved once it has made a whole sweep in sector +1, with no "
+                "steering and no change of T. Press r to start one"
             )
-        if question := self.consent.question:
-            return Status(trouble=f"Press y to go ahead. {question}")
-        progress = self._progress
-        if trouble := self._trouble or progress.notice:
-            return Status(trouble=trouble)
+        return SavedStudy({"seed": seed, "run.sweeps": sweeps, "run.replicas": 1}, replies)
+
+    def queued_settings(self) -> list[str]:
+        if (field := self.controls.outside_field) == self.preset.protocol(1).outside_field:
+            return []
+        return [f"{self.preset.kind}.outside_field={field:g}"]
+
+    def live_settings(self, model: str) -> dict[str, Any]:
+        agent = self.preset.resolved()["agent"]
+        if self.preset.agent.recording and self.source.recording:
+            agent = {"api": self.preset.agent.api, **self.source.recording.agent}
+        controls = replace(self.controls, sector=1, outside_field=0.0, beside="none")
+        size = self.kind.live_size or self.preset.sizes[0]
+        data: dict[str, Any] = self.preset.resolved() | {
+            "agent": agent | {"model": model, "mode": "live"},
+            "view": {"size": size, "temperature": controls.temperature},
+            "step": [],
+        }
+        return apply_overrides(data, self.kind.saved_settings(controls))
+
+    def _status(self) -> Status:
         if status := self._crowd.status():
             return status
         if self.source.live:
             return Status(busy="" if self.source.calls else "Waiting for the model's first reply")
         if self._crowd.policy:
             return Status()
-        count = f": {progress.done:,} of {progress.total:,}" if progress.total else ""
-        return Status(busy=progress.phase + count, preparing=True)
-
-    def hold(self, held: bool) -> None:
-        """Stand still while out of sight, without touching the viewer's own pause."""
-        if held != self._held:
-            with self._lock:
-                self._held = held
-                self._changed()
-
-    def toggle_pause(self) -> None:
-        self.change(paused=not self.controls.paused)
-
-    def step(self) -> None:
-        """Pause, and make one sweep; with a live model, one update."""
-        with self._lock:
-            self._steps += 1
-            self.change(paused=True)
-
-    def reset(self) -> None:
-        with self._lock:
-            self._resets += 1
-            last, self._crowd = self._crowd, self._new_crowd()
-            self._crowd.take_tally(last)
-            self._interrupt()
-
-    def turn_temperature(self, direction: int) -> None:
-        values = temperatures(self.source)
-        self.change(temperature=stepped(values, self.controls.temperature, direction))
-
-    def turn_size(self, direction: int) -> None:
-        values = sizes(self.source, self.kind.sizes)
-        self.change(size=stepped(values, self.controls.size, direction))
-
-    def turn_speed(self, direction: int) -> None:
-        self.change(speed=stepped(SPEEDS, self.controls.speed, direction))
-
-    def turn_field(self, direction: int) -> None:
-        if self.source.live:
-            raise InputError("An outside field shifts a measured policy, and live mode has none.")
-        self.change(outside_field=stepped(FIELDS, self.controls.outside_field, direction) + 0.0)
+        return self._preparing()
 
     def turn_coupling(self, direction: int) -> None:
         self._require_policy()
@@ -167,74 +108,19 @@ class LiveSession:
                 "first: press 4 to probe it, and then o."
             )
 
-    def change(self, **changes: Any) -> None:
-        """Set some of the controls, by name."""
-        with self._lock:
-            old = self.controls
-            new = self.controls = replace(old, **changes)
-            if not new.paused:
-                self._steps, self._unconfirmed = 0, False
-            if new.size != old.size:
-                self.reset()
-            elif replace(new, speed=old.speed, paused=old.paused) != old:
-                self._crowd.change(new)
-                self._interrupt()
-            self._changed()
-
     def _new_crowd(self) -> LiveCrowd:
         seed = (self.preset.seed + self._resets) % 2**63
         return self.kind.crowd(self.preset.model_copy(update={"seed": seed}), self.controls)
 
-    def _interrupt(self) -> None:
-        """Drop whatever the thread is doing for the old settings."""
-        self._progress.stop()
-        self._progress, self._trouble = Progress(), ""
-        self.consent = Consent(self._progress)
-        self._changed()
+    def _prepare(self, controls: Controls, progress: Progress) -> None:
+        size = self.preset.policy_size(controls.size)
+        self.source.prepare([controls.temperature], [size], progress)
 
-    def _changed(self) -> None:
-        self.version += 1
-        self._lock.notify_all()
-
-    def _serve(self) -> None:
-        while True:
-            with self._lock:
-                self._lock.wait_for(lambda: self._closed or not self._unconfirmed)
-                if self._closed:
-                    return
-                progress, controls = self._progress, self.controls
-            try:
-                size = self.preset.policy_size(controls.size)
-                self.source.prepare([controls.temperature], [size], progress)
-                self._trouble = ""
-                if self.source.live:
-                    self._run_model(progress)
-                else:
-                    self._run_policy(controls, progress)
-            except Stopped:
-                continue
-            except (LatticeError, OSError) as error:
-                self._wait_after(error, progress)
-            except Exception as error:
-                self._crash = error
-                return
-
-    def _wait_after(self, error: Exception, progress: Progress) -> None:
-        """Wait a moment, since a server may come back; after unusable replies, for a change."""
-        with self._lock:
-            if progress is self._progress:
-                self._trouble = str(error)
-                seconds = None if isinstance(error, UnusableReplies) else RETRY_SECONDS
-                self._lock.wait_for(lambda: progress is not self._progress, seconds)
-
-    def _await_turn(self, progress: Progress) -> None:
-        """With the lock held, wait out a pause. Raises Stopped when the settings have changed."""
-        progress.check()
-        while (
-            self._held or self._crowd.crowd.finished or (self.controls.paused and not self._steps)
-        ):
-            self._lock.wait()
-            progress.check()
+    def _run(self, controls: Controls, progress: Progress) -> None:
+        if self.source.live:
+            self._run_model(progress)
+        else:
+            self._run_policy(controls, progress)
 
     def _run_model(self, progress: Progress) -> None:
         assert self.source.model
@@ -263,20 +149,4 @@ class LiveSession:
             progress.check()
             self._crowd.use(policy, fit)
             self._changed()
-        owed, narrated = 0.0, -NARRATE_SECONDS
-        while True:
-            with self._lock:
-                self._await_turn(progress)
-                started, sites = time.monotonic(), self._crowd.crowd.sites
-                if self._steps:
-                    self._steps -= 1
-                    self._crowd.advance(sites, narrate=True)
-                else:
-                    owed = min(owed + self.controls.speed * sites * TICK, MAX_TICK_UPDATES)
-                    narrate = owed >= 1 and started - narrated > NARRATE_SECONDS
-                    self._crowd.advance(int(owed), narrate=narrate)
-                    owed, narrated = owed % 1, started if narrate else narrated
-                self._changed()
-            # Never less than a moment, or the screen could not get the lock.
-            rest = 0 if self._steps else started + TICK - time.monotonic()
-            progress.sleep(max(0.002, rest))
+        self._keep_pace(self._crowd.advance, self._crowd.crowd.sites, progress)

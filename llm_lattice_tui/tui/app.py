@@ -2,7 +2,7 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
-from typing import ClassVar
+from typing import Any, ClassVar
 
 from textual import work
 from textual.binding import Binding, BindingType
@@ -11,7 +11,7 @@ from textual.signal import Signal
 from llm_lattice_tui.errors import LatticeError
 from llm_lattice_tui.jobs.database import Job
 from llm_lattice_tui.jobs.queue import Queue
-from llm_lattice_tui.live.session import LiveSession
+from llm_lattice_tui.live.base import Session
 from llm_lattice_tui.llm.model import model_names
 from llm_lattice_tui.text import counted, printable
 from llm_lattice_tui.tui.background import in_background
@@ -59,7 +59,7 @@ class LatticeApp(OrderedInputApp):
 
     def __init__(
         self,
-        session: LiveSession,
+        session: Session[Any],
         hosts: Sequence[str] = (),
         model: str | None = None,
         *,
@@ -148,7 +148,7 @@ class LatticeApp(OrderedInputApp):
     def _warn(self, message: str) -> None:
         self.notify(printable(message), severity="warning", timeout=10, markup=False)
 
-    async def _show_live(self, session: LiveSession) -> None:
+    async def _show_live(self, session: Session[Any]) -> None:
         await self.switch_mode("live")
         live = self.get_screen_stack("live")[0]
         assert isinstance(live, LiveScreen)

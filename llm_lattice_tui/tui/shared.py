@@ -8,7 +8,7 @@ from textual.signal import Signal
 from llm_lattice_tui.errors import LatticeError
 from llm_lattice_tui.jobs.database import Job
 from llm_lattice_tui.jobs.queue import Queue
-from llm_lattice_tui.live.session import LiveSession
+from llm_lattice_tui.live.base import Session
 from llm_lattice_tui.tui.settings import Settings, update_settings
 from llm_lattice_tui.tui.terminal import Link
 
@@ -28,7 +28,7 @@ class Shared:
     poll: Callable[[], object]
     link: Link
     # Goes to the Live screen, and puts this in the place of what it shows.
-    show_live: Callable[[LiveSession], Awaitable[None]]
+    show_live: Callable[[Session[Any]], Awaitable[None]]
     warn: Callable[[str], None]
     settings: Settings = field(default_factory=Settings)
     # Set when the app may draw.

@@ -8,7 +8,6 @@ from textual.binding import Binding
 from textual.message import Message
 from textual.widget import Widget
 
-from llm_lattice_tui.live.session import LiveSession
 from llm_lattice_tui.report.plot import Plot
 
 if TYPE_CHECKING:
@@ -20,7 +19,9 @@ class CrowdPanes(Widget):
 
     # Keys for this widget's actions. The screen binds them, so they work wherever the focus is.
     KEYS: ClassVar[Sequence[Binding]] = ()
-    session: LiveSession
+    # Whether the panes are built only once their kind is shown, which spares the first frame.
+    LATE: ClassVar[bool] = False
+    session: Any
 
     @dataclass
     class Changed(Message):
@@ -38,7 +39,7 @@ class CrowdPanes(Widget):
         """The kind's own keys for the line of hints, with a word for each."""
         return {}
 
-    def open(self, session: LiveSession) -> None:
+    def open(self, session: Any) -> None:
         self.session = session
         self.query(".pane").first().focus()
 
@@ -55,5 +56,5 @@ class View:
     progress_title: str
     names_curves: bool
     # The title of the plot on the Models screen, and whether that screen can edit the prompt.
-    probe_title: str
-    edits_prompt: bool
+    probe_title: str = ""
+    edits_prompt: bool = False

@@ -8,7 +8,8 @@ from llm_lattice_tui.analysis.group.verdict import judge_curve
 from llm_lattice_tui.analysis.verdict import Verdict
 from llm_lattice_tui.engine.dynamics import Stretch
 from llm_lattice_tui.live.controls import Controls
-from llm_lattice_tui.live.crowd import LiveCrowd, Snapshot, Status
+from llm_lattice_tui.live.crowd import LiveCrowd, Snapshot
+from llm_lattice_tui.live.shown import Status
 from llm_lattice_tui.physics.group import observed
 from llm_lattice_tui.physics.policy import Policy
 

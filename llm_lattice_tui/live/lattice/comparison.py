@@ -6,8 +6,8 @@ from typing import NamedTuple, Self
 
 from llm_lattice_tui.analysis.lattice.fingerprint import Fingerprint
 from llm_lattice_tui.live.controls import Controls
-from llm_lattice_tui.live.crowd import Status
 from llm_lattice_tui.live.lattice.crowd import LatticeSnapshot, LiveLattice
+from llm_lattice_tui.live.shown import Status
 from llm_lattice_tui.llm.server import Question, Reply
 from llm_lattice_tui.physics.policy import Policy
 from llm_lattice_tui.physics.rules import ising

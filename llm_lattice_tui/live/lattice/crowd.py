@@ -8,8 +8,9 @@ from llm_lattice_tui.arrays import Floats, Ints
 from llm_lattice_tui.engine.dynamics import Stretch
 from llm_lattice_tui.errors import InputError
 from llm_lattice_tui.live.controls import Controls
-from llm_lattice_tui.live.crowd import LiveCrowd, Snapshot, Trace
+from llm_lattice_tui.live.crowd import LiveCrowd, Snapshot
 from llm_lattice_tui.live.lattice.running_stats import Adoption, RunningStats
+from llm_lattice_tui.live.shown import Trace
 from llm_lattice_tui.llm.server import Question, Reply
 from llm_lattice_tui.physics.patterns import PATTERNS, pattern_of
 from llm_lattice_tui.physics.policy import Policy

@@ -10,7 +10,7 @@ from llm_lattice_tui.analysis.lattice.adoption import fit_line, fittable
 from llm_lattice_tui.analysis.lattice.fingerprint import fingerprint
 from llm_lattice_tui.arrays import Floats, Ints
 from llm_lattice_tui.engine.dynamics import Stretch
-from llm_lattice_tui.live.crowd import Trace
+from llm_lattice_tui.live.shown import Trace
 from llm_lattice_tui.physics.patterns import HAS_K, K_VALUES
 from llm_lattice_tui.physics.policy import Policy, logistic
 from llm_lattice_tui.physics.table import Protocol

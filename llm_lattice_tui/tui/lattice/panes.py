@@ -88,6 +88,7 @@ class Summary(Widget):
 class LatticePanes(CrowdPanes):
     """The lattice with its readings, or with its twin."""
 
+    session: LiveSession
     KEYS = (
         Binding("f", "flip", "Flip", id="flip", tooltip="Flip: swap what the two labels mean"),
         hidden("v", "beside", "Side by side: the next kind of twin"),

@@ -2,16 +2,19 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
+from typing import Any
 
 from textual import on, work
 from textual.app import ComposeResult
 from textual.content import Content
+from textual.widget import AwaitMount
 from textual.widgets import Static
 
 from llm_lattice_tui.errors import LatticeError
 from llm_lattice_tui.live import switch
-from llm_lattice_tui.live.crowd import Snapshot, Status
-from llm_lattice_tui.live.session import LiveSession
+from llm_lattice_tui.live.base import Session
+from llm_lattice_tui.live.opening import open_session
+from llm_lattice_tui.live.shown import Moment, Status
 from llm_lattice_tui.preset.loading import Entry, load_preset
 from llm_lattice_tui.text import printable
 from llm_lattice_tui.tui.background import in_background
@@ -53,16 +56,16 @@ move there with tab, or click it. For numbers to publish, queue a study.
 """
     BINDINGS = LIVE_KEYS
 
-    def __init__(self, session: LiveSession, shared: Shared) -> None:
+    def __init__(self, session: Session[Any], shared: Shared) -> None:
         super().__init__(shared)
         self.session = session
         # The session that m goes back to from a live model.
-        self._set_aside: LiveSession | None = None
+        self._set_aside: Session[Any] | None = None
         self._drawn = self._read = -1
         self._drawn_at = self._read_at = 0.0
         self._status = Status()
         self._preparing_since: float | None = None
-        self._snapshot: Snapshot
+        self._snapshot: Moment
         self._panes = {name: view.panes() for name, view in KINDS.items()}
 
     @property
@@ -70,7 +73,7 @@ move there with tab, or click it. For numbers to publish, queue a study.
         return self._panes[self.session.preset.kind]
 
     def body(self) -> ComposeResult:
-        yield from self._panes.values()
+        yield from (each for each in self._panes.values() if each is self.panes or not each.LATE)
         yield LessonPane()
         yield ControlsBar(classes="stays")
         yield ExchangePane()
@@ -98,9 +101,11 @@ move there with tab, or click it. For numbers to publish, queue a study.
 
     def _show_hints(self) -> None:
         keys = {"l": "Tour", "m": "Back" if self._set_aside else "Live model"}
-        if not self.session.source.live:
+        if self.session.offers("coupling") and not self.session.source.live:
             keys |= {"c/C": "Coupling", "b/B": "Bias"}
-        keys |= {"d": "Details", **self.panes.hints, "s": "Save", "a": "Queue"}
+        if self.session.offers("details"):
+            keys |= {"d": "Details"}
+        keys |= {**self.panes.hints, "s": "Save", "a": "Queue"}
         if steering := self.has_class("-selected"):
             keys = {**self.panes.hints, "esc": "Done"}
         self.query_one(Hints).show(self.shared, keys, keys_first=steering)
@@ -139,7 +144,7 @@ move there with tab, or click it. For numbers to publish, queue a study.
     def redraw(self, *, readings: bool = True) -> None:
         session, version = self.session, self.session.version
         self._show_status()
-        if version == (self._read if readings else self._drawn):
+        if version == (self._read if readings else self._drawn) or not self.panes.is_mounted:
             return
         if self._drawn >= 0 and not self.shared.link.ready:
             # A key is answered at once, and the rest follows when the link is free.
@@ -156,9 +161,7 @@ move there with tab, or click it. For numbers to publish, queue a study.
             self._read, self._read_at = version, self._drawn_at
             self._name_source()
             self.query_one(ControlsBar).show(session, snapshot)
-            self.query_one(ExchangePane).show(
-                asked or snapshot.exchange, session.source, selected=bool(asked)
-            )
+            self.query_one(ExchangePane).show(asked or snapshot.exchange, selected=bool(asked))
 
     def _name_source(self) -> None:
         source = self.session.source
@@ -168,7 +171,9 @@ move there with tab, or click it. For numbers to publish, queue a study.
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         if action == "panes":
-            return parameters[0] == self.session.preset.kind
+            return parameters[0] == self.session.preset.kind and self.panes.is_mounted
+        if not self.session.offers(action):
+            return False
         if action in ("temperature", "speed"):
             return self.panes.selected is None
         if action == "allow":
@@ -186,7 +191,8 @@ move there with tab, or click it. For numbers to publish, queue a study.
             self.shared.warn(str(error))
         # While it runs, the plots follow in a moment, and the key need not wait for them.
         self.redraw(readings=self.session.controls.paused or self._read < 0)
-        self.query_one(ControlsBar).show(self.session, self._snapshot)
+        if self._drawn >= 0:
+            self.query_one(ControlsBar).show(self.session, self._snapshot)
 
     def action_pause(self) -> None:
         with self._changing():
@@ -238,7 +244,7 @@ move there with tab, or click it. For numbers to publish, queue a study.
             self._go_live(self.session)
 
     @work(exclusive=True, group="model")
-    async def _go_live(self, session: LiveSession) -> None:
+    async def _go_live(self, session: Session[Any]) -> None:
         try:
             names = await in_background(partial(switch.candidates, session, self.shared.model))
             model = names[0] if len(names) == 1 else None
@@ -271,8 +277,8 @@ move there with tab, or click it. For numbers to publish, queue a study.
     def action_inspect(self) -> None:
         with self.session.crowd() as crowd:
             asked = crowd.question_to(self.panes.selected)
-        text = Static(in_full(asked, self.session.source))
-        self.app.push_screen(TextScreen(f"Agent {asked.agent}", text))
+        text = Static(in_full(asked, live=self.session.source.live))
+        self.app.push_screen(TextScreen(printable(f"Agent {asked.agent}"), text))
 
     def action_save(self) -> None:
         self.app.push_screen(SaveScreen(self.session, self.app.export_screenshot()))
@@ -280,8 +286,7 @@ move there with tab, or click it. For numbers to publish, queue a study.
     def action_queue(self) -> None:
         controls = self.session.controls
         fields = {"sizes": str(controls.size), "temperatures": f"{controls.temperature:g}"}
-        if controls.outside_field != self.session.preset.protocol(1).outside_field:
-            fields["set"] = f"{self.session.preset.kind}.outside_field={controls.outside_field:g}"
+        fields["set"] = " ".join(self.session.queued_settings())
         if controls.altered:
             self.shared.warn(
                 "A study runs the original agents, without the coupling and bias that you set."
@@ -298,14 +303,14 @@ move there with tab, or click it. For numbers to publish, queue a study.
     def action_open(self, name: str, model: str | None = None) -> None:
         overrides = {"agent.model": model} if model else {}
         with self._changing():
-            self.open(LiveSession(load_preset(name, overrides), self.shared.hosts))
+            self.open(open_session(load_preset(name, overrides), self.shared.hosts))
 
-    def open(self, session: LiveSession) -> None:
+    def open(self, session: Session[Any]) -> None:
         """Show this session in the place of the present crowd, or begin its lesson."""
         self._show(self._first_page(session))
         self.session.start()
 
-    def _first_page(self, session: LiveSession) -> LiveSession:
+    def _first_page(self, session: Session[Any]) -> Session[Any]:
         lesson = self.query_one(LessonPane)
         lesson.begin(session.asked)
         self.set_class(bool(lesson.pages), "-lesson")
@@ -324,7 +329,7 @@ move there with tab, or click it. For numbers to publish, queue a study.
                 self._show(lesson.turn_to(lesson.number + by, self.session))
             self.session.start()
 
-    def _show(self, session: LiveSession, *, set_aside: bool = False) -> None:
+    def _show(self, session: Session[Any], *, set_aside: bool = False) -> None:
         """Show this session. The present one is closed, or with `set_aside` only stands still."""
         if set_aside:
             self._set_aside = self.session
@@ -337,6 +342,19 @@ move there with tab, or click it. For numbers to publish, queue a study.
         self.remove_class("-selected")
         for panes in self._panes.values():
             panes.display = panes is self.panes
-        self.panes.open(session)
+        if self.panes.parent is None:
+            self.call_next(self._open_panes, self.mount(self.panes, before=LessonPane.__name__))
+        elif self.panes.is_mounted:
+            self._draw_anew()
+
+    async def _open_panes(self, mounting: AwaitMount) -> None:
+        await mounting
+        if self.panes.is_mounted:
+            self._draw_anew()
+
+    def _draw_anew(self) -> None:
+        self.panes.open(self.session)
+        self._drawn = self._read = -1
+        self.refresh_bindings()
         self._show_hints()
         self.redraw()

@@ -12,7 +12,7 @@ from textual.widgets import OptionList, Static
 
 from llm_lattice_tui.errors import LatticeError, Stopped
 from llm_lattice_tui.live.consent import Consent
-from llm_lattice_tui.live.session import LiveSession
+from llm_lattice_tui.live.opening import open_session
 from llm_lattice_tui.preset import Preset
 from llm_lattice_tui.progress import Progress
 from llm_lattice_tui.text import counted, printable
@@ -193,7 +193,7 @@ where it must be sampled; then it asks first. Replies are cached, so stopping on
 
         assert row.probed
         try:
-            await self.shared.show_live(LiveSession(to_watch(row.probed), self.shared.hosts))
+            await self.shared.show_live(open_session(to_watch(row.probed), self.shared.hosts))
         except LatticeError as error:
             self.shared.warn(str(error))
 

@@ -13,7 +13,7 @@ from textual.widgets import OptionList, Static
 
 from llm_lattice_tui.errors import LatticeError
 from llm_lattice_tui.live.controls import stepped
-from llm_lattice_tui.live.session import LiveSession
+from llm_lattice_tui.live.opening import open_session
 from llm_lattice_tui.report.plot import Plot
 from llm_lattice_tui.text import printable
 from llm_lattice_tui.tui.background import in_background
@@ -258,7 +258,7 @@ they matter. Error bars are ±1σ. The tables, marked ≡, have the numbers.
 
         try:
             preset = await in_background(partial(preset_at, path, size, at or 0.0))
-            session = await in_background(partial(LiveSession, preset, self.shared.hosts))
+            session = await in_background(partial(open_session, preset, self.shared.hosts))
         except LatticeError as error:
             self.shared.warn(str(error))
             return

@@ -1,7 +1,7 @@
 import shlex
 from functools import partial
 from pathlib import Path
-from typing import ClassVar
+from typing import Any, ClassVar
 
 from textual import on, work
 from textual.app import ComposeResult
@@ -13,7 +13,7 @@ from textual.widgets import Input, OptionList, Static
 from llm_lattice_tui import paths
 from llm_lattice_tui.errors import LatticeError
 from llm_lattice_tui.live import save
-from llm_lattice_tui.live.session import LiveSession
+from llm_lattice_tui.live.base import Session
 from llm_lattice_tui.progress import Progress
 from llm_lattice_tui.text import printable, slug
 from llm_lattice_tui.tui.background import in_background
@@ -36,7 +36,7 @@ class SaveScreen(Dialog[None]):
         Binding("up", "choose(-1)", "Previous kind", id="previous-kind"),
     ]
 
-    def __init__(self, session: LiveSession, screenshot: str) -> None:
+    def __init__(self, session: Session[Any], screenshot: str) -> None:
         super().__init__()
         self._session = session
         self._screenshot = screenshot

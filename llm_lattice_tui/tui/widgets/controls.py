@@ -1,13 +1,12 @@
 from bisect import bisect_left
 from collections.abc import Sequence
+from typing import Any
 
 from textual.content import Content
 from textual.widgets import Static
 
-from llm_lattice_tui.live.controls import temperatures
-from llm_lattice_tui.live.crowd import Snapshot
-from llm_lattice_tui.live.session import LiveSession
-from llm_lattice_tui.text import counted
+from llm_lattice_tui.live.base import Session
+from llm_lattice_tui.live.shown import Moment
 
 SLIDER = 20
 # On a narrower screen, the slider is half as long.
@@ -27,11 +26,10 @@ def slider(name: str, values: Sequence[float], value: float, width: int) -> Cont
 class ControlsBar(Static):
     """The temperature, the speed, the sector, and how the crowd has been steered."""
 
-    def show(self, session: LiveSession, snapshot: Snapshot) -> None:
-        controls, values = session.controls, temperatures(session.source)
-        speed = "1 sweep/s" if controls.speed == 1 else f"{controls.speed:,g} sweeps/s"
+    def show(self, session: Session[Any], snapshot: Moment) -> None:
+        controls, values = session.controls, session.temperatures
         ways = [f"field {controls.outside_field:+g}"] if controls.outside_field else []
-        if count := int(snapshot.pinned.sum()):
+        if count := snapshot.pins:
             ways.append(f"{count:,} pinned")
         parts = [("paused", "bold $warning") if controls.paused else ("running", "")]
         altered = [f"coupling ×{controls.coupling:g}"] if controls.coupling != 1 else []
@@ -42,7 +40,7 @@ class ControlsBar(Static):
             parts.append((f"steered: {', '.join(ways)}" if ways else "steered", "bold $warning"))
         if controls.sector < 0:
             parts.append((f"sector −1 ({session.preset.run.flip})", "$warning"))
-        parts.append((counted(session.source.calls, "call") if session.source.live else speed, ""))
+        parts.append((session.pace, ""))
         flips = session.preset.run.flip != "none" and self.screen.has_class("-details")
         if controls.sector > 0 and flips and not steered:
             parts.append(("sector +1", ""))
@@ -50,4 +48,6 @@ class ControlsBar(Static):
         knob = slider("Temperature", values, controls.temperature, width).truncate(
             width + 19, pad=True
         )
+        if not session.offers("temperature"):
+            knob = Content.assemble((f"Temperature {controls.temperature:g}", "bold"), " ·")
         self.update(knob + " " + Content(" · ").join(map(Content.assemble, parts)), layout=False)

@@ -1,9 +1,8 @@
 from textual.content import Content
 from textual.widget import Widget
 
-from llm_lattice_tui.agents.sources import PolicySource
-from llm_lattice_tui.live.crowd import Exchange
-from llm_lattice_tui.text import printable
+from llm_lattice_tui.live.shown import Exchange
+from llm_lattice_tui.text import listed, printable
 
 ASKED = "Asked: "
 WORD = 10
@@ -16,18 +15,18 @@ def _percent(chance: float) -> str:
     return "over 99%" if 0.99 < chance < 1 else f"{chance:.0%}"
 
 
-def in_full(exchange: Exchange, source: PolicySource) -> Content:
+def in_full(exchange: Exchange, *, live: bool) -> Content:
     """Return the whole prompt, and what is known of the answer."""
-    prompt, first, second = source.preset.prompt, *map(printable, source.labels)
-    parts = {"System prompt": prompt.system, "Prompt": exchange.prompt}
-    if source.preset.agent.rule:
-        parts = {"A rule has no prompt. It sees": ", ".join(f"{s:+d}" for s in exchange.shown)}
+    parts = {"System prompt": exchange.system, "Prompt": exchange.prompt}
+    if exchange.seen_by_rule:
+        parts = {"A rule has no prompt. It sees": exchange.seen_by_rule}
     odds = "They are not measured yet."
-    if source.live:
+    if live:
         odds = "They are not known: a live model is asked each time, and has no measured policy."
-    if (p_up := exchange.p_up) is not None:
-        odds = f"P({first}) = {p_up:.3f} and P({second}) = {1 - p_up:.3f}, among usable replies."
-    if prompt.shuffle_labels or prompt.order == "shuffled":
+    if exchange.odds:
+        chances = (f"P({printable(label)}) = {p:.3f}" for label, p in exchange.odds.items())
+        odds = f"{listed(chances)}, among usable replies."
+    if exchange.shuffled:
         odds += " The prompt is shuffled at each update, so this is one of its forms."
     return Content("\n\n").join(
         Content.assemble((f"{title}\n", "bold"), "\n".join(map(printable, text.split("\n"))))
@@ -43,26 +42,22 @@ class ExchangePane(Widget):
     _listing = ""
     _reply = Content()
 
-    def show(
-        self, exchange: Exchange | None, source: PolicySource, *, selected: bool = False
-    ) -> None:
+    def show(self, exchange: Exchange | None, *, selected: bool = False) -> None:
         """Show an exchange. A selected agent was not asked, so its own label is the reply."""
         self._prompt, self._listing, self._reply = "", "", Content()
         if exchange:
-            self._describe(exchange, source, selected=selected)
+            self._describe(exchange, selected=selected)
         self.refresh()
 
-    def _describe(self, exchange: Exchange, source: PolicySource, *, selected: bool) -> None:
+    def _describe(self, exchange: Exchange, *, selected: bool) -> None:
         self._prompt, self._listing = (
             printable(text.replace("\n", " ⏎ ")) for text in (exchange.prompt, exchange.listing)
         )
         reply = printable(exchange.reply)
         reply = reply if len(reply) <= 44 else reply[:43] + "…"
-        if source.preset.agent.rule:
-            reply = f"{exchange.said:+d}"
-        note = f"agent {exchange.agent}"
-        if exchange.p_up is not None:
-            note += f" · {_percent(exchange.p_up)} chance of {printable(source.labels[0])}"
+        note = f"agent {printable(exchange.agent)}"
+        for label, chance in [*exchange.odds.items()][:1]:
+            note += f" · {_percent(chance)} chance of {printable(label)}"
         self._reply = Content.assemble(
             ("Holds: " if selected else "Reply: ", "dim"),
             (reply, "bold"),
@@ -77,7 +72,9 @@ class ExchangePane(Widget):
         width, lines = max(8, self.size.width), max(1, self.size.height - 1)
         # Wrapping may leave the end of each line but the last empty.
         room = max(8, width * lines - len(ASKED) - WORD * (lines - 1))
-        before, listing, after = self._prompt.partition(self._listing)
+        before, listing, after = "", "", self._prompt
+        if self._listing:
+            before, listing, after = self._prompt.partition(self._listing)
         spare = max(2, room - len(listing))
         lead = max(spare - len(after), spare * 2 // 3)
         if len(before) > lead:

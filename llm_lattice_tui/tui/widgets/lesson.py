@@ -1,7 +1,10 @@
+from typing import Any
+
 from textual.content import Content
 from textual.widgets import Static
 
-from llm_lattice_tui.live.session import LiveSession
+from llm_lattice_tui.live.base import Session
+from llm_lattice_tui.live.opening import open_session
 from llm_lattice_tui.preset import Preset
 from llm_lattice_tui.preset.loading import pages_of
 from llm_lattice_tui.preset.view import Step
@@ -25,9 +28,9 @@ on, and **,** or page up goes back. To write your own: `llm-lattice presets tour
         self._steps, self.pages = tuple(preset.step), tuple(pages_of(preset, preset.name))
         self.number = 0
 
-    def turn_to(self, number: int, last: LiveSession) -> LiveSession:
+    def turn_to(self, number: int, last: Session[Any]) -> Session[Any]:
         """Show this page, and return its session, which is paused if the last one is."""
-        session = LiveSession(self.pages[number], last.hosts)
+        session = open_session(self.pages[number], last.hosts)
         if last.controls.paused and not session.controls.paused:
             session.toggle_pause()
         self.number, step, count = number, self._steps[number], len(self._steps)
