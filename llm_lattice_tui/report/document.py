@@ -52,6 +52,10 @@ class Document:
     caveats: list[Caveat] = field(default_factory=list)
     # Further keys of the JSON output.
     json: dict[str, Any] = field(default_factory=dict)
+    # The answer and the tables of the scan that the chapters make. Its plots are among `plots`.
+    scan: Chapter | None = None
+    # Whether the scan runs along a number. Categories, such as models, matter one by one.
+    by_number: bool = False
 
     def joined(self, other: "Document") -> "Document":
         """Return a document with the contents of this one, and then those of the other."""
@@ -61,4 +65,6 @@ class Document:
             lambda: self.plots() | other.plots(),
             self.caveats + other.caveats,
             self.json | other.json,
+            self.scan or other.scan,
+            self.by_number or other.by_number,
         )

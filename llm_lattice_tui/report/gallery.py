@@ -54,6 +54,6 @@ def drawable(plots: dict[str, Plot]) -> dict[str, Plot]:
             for index, curve in enumerate(plot.curves)
             if np.isfinite(curve.y).any()
         ]
-        if curves:
+        if curves or (plot.heat and np.isfinite(plot.heat.values).any()):
             kept[name] = replace(plot, curves=curves)
     return kept

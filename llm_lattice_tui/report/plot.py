@@ -59,6 +59,27 @@ class Axis:
 
 
 @dataclass(frozen=True)
+class Heat:
+    """A heat map, whose columns and rows are named by the ticks of the plot's axes."""
+
+    label: str
+    # By [row, column], from the bottom left. A cell without runs is NaN.
+    values: Floats
+    errors: Floats
+    # Whether the values run from −1 to 1, or else from 0 to 1.
+    signed: bool
+
+    @property
+    def limits(self) -> tuple[float, float]:
+        return -1 if self.signed else 0, 1
+
+    @property
+    def colours(self) -> tuple[str, ...]:
+        """The colours from the lower limit to the upper, evenly spaced."""
+        return ("#B35806", "#F2F2F2", "#0A4F86") if self.signed else ("#F2F2F2", "#00563F")
+
+
+@dataclass(frozen=True)
 class Plot:
     curves: Sequence[Curve]
     x: Axis = field(default_factory=Axis)
@@ -66,3 +87,5 @@ class Plot:
     title: str = ""
     # What it shows, in whole sentences. A gallery puts its own sentence first.
     caption: str = ""
+    # In place of curves.
+    heat: Heat | None = None

@@ -12,10 +12,13 @@ from llm_lattice_tui.report.focus import Place
 from llm_lattice_tui.report.kinds import KINDS
 from llm_lattice_tui.report.listings import Listing
 from llm_lattice_tui.report.plot import Plot
+from llm_lattice_tui.report.scan.focus import ScanFocus
+from llm_lattice_tui.report.scan.plots import PLOTS as SCAN_PLOTS
 from llm_lattice_tui.report.studies import document_of
 from llm_lattice_tui.store.folder import Folder
 from llm_lattice_tui.studies.findings import Findings
 from llm_lattice_tui.studies.kinds import analyse
+from llm_lattice_tui.studies.scans import scan_of
 
 PAGE, FIGURES = "report.html", "figures"
 
@@ -34,7 +37,7 @@ class Reading:
     place: Place | None
 
 
-@lru_cache(32)
+@lru_cache(256)
 def _analysed(version: Version) -> Findings:
     return analyse(Folder(version.path))
 
@@ -55,16 +58,23 @@ def read(versions: Sequence[Version], size: int | None, temperature: float | Non
         one, other = sorted([preset.kind, others.pop()], key=list(KINDS).index)
         raise InputError(f"A {one} and a {other} have no plot in common, so cannot be overlaid.")
     kind = KINDS[preset.kind]
-    begun = [(each, held) for each in studies if (held := kind.places(each, overlaid=overlaid))]
+    # A scan is shown at one temperature, where other overlaid plots show all at once.
+    scan = scan_of(studies)
+    at_once = overlaid and not scan
+    begun = [(each, held) for each in studies if (held := kind.places(each, overlaid=at_once))]
     places = sorted(set.intersection(*(held for _, held in begun))) if begun else []
+    if scan and temperature is None and (focus := ScanFocus.on(scan, size, None)):
+        size, temperature = focus.size, focus.temperature
     place = _nearest(places, begun[0][0], size, temperature) if places else None
     document = document_of(studies, *(place or (None, None)))
     first = document.chapters[0]
     plots = document.plots() if overlaid else first.plots()
-    listings = [each for each in (document.listings if overlaid else first.brief) if each.rows]
-    return Reading(
-        document, preset.section.symbol, plots, kind.plots.captions, listings, places, place
-    )
+    tables = document.listings if overlaid else first.brief
+    if document.scan and document.scan.summary:
+        tables = [document.scan.summary, *document.scan.listings, *tables]
+    captions = SCAN_PLOTS.captions | kind.plots.captions
+    listings = [each for each in tables if each.rows]
+    return Reading(document, preset.section.symbol, plots, captions, listings, places, place)
 
 
 def export(document: Document, folder: Path) -> int:

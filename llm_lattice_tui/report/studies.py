@@ -1,6 +1,7 @@
 """The reports on results folders and on fits, of any kinds."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -11,10 +12,15 @@ from llm_lattice_tui.report.committee.panel import document_of_votes
 from llm_lattice_tui.report.document import Chapter, Document
 from llm_lattice_tui.report.focus import Focus
 from llm_lattice_tui.report.kinds import KINDS, POLICY_KINDS
+from llm_lattice_tui.report.plot import PALETTE
+from llm_lattice_tui.report.scan.chapter import document_of_scan
 from llm_lattice_tui.store.folder import Folder
 from llm_lattice_tui.studies.findings import Findings
+from llm_lattice_tui.studies.scans import Scan, scan_of
 from llm_lattice_tui.text import counted
 
+# The studies of a long scan whose own curves are overlaid.
+OVERLAID = 5
 # A vote log comes from no study of ours, so it is a kind of fit only.
 FIT_REPORTS: dict[str, Callable[[Sequence[Any], int, Path | None], Document]] = {
     **{name: kind.fits for name, kind in POLICY_KINDS.items()},
@@ -35,10 +41,21 @@ def document_of(
         focus = KINDS[name].focus(study, label, size, temperature)
         by_kind.setdefault(name, []).append(focus)
         document.chapters.append(_chapter(study, focus))
+    if scan := scan_of(studies):
+        document = document.joined(document_of_scan(scan, size, temperature))
     for name, kind in KINDS.items():
-        if name in by_kind:
-            document = document.joined(kind.compare(by_kind[name], score_file))
+        if own := by_kind.get(name):
+            compared = kind.compare(own, score_file)
+            if scan and scan.keys[0].numeric and len(own) > len(PALETTE) and not score_file:
+                compared = replace(compared, plots=kind.compare(_some(own, scan), None).plots)
+            document = document.joined(compared)
     return _scored(document, score_file)
+
+
+def _some(studies: Sequence[Focus], scan: Scan) -> list[Focus]:
+    """Return a few studies, evenly spread along the scan, whose curves can be told apart."""
+    order = sorted(range(len(studies)), key=lambda n: scan.settings[n][scan.keys[0].name])
+    return [studies[order[round(n * (len(order) - 1) / (OVERLAID - 1))]] for n in range(OVERLAID)]
 
 
 def document_of_fits(fits: Sequence[Fit], pool: int, score_file: Path | None) -> Document:

@@ -15,6 +15,7 @@ from llm_lattice_tui.analysis.results import Estimates
 from llm_lattice_tui.errors import InputError
 from llm_lattice_tui.preset import Preset
 from llm_lattice_tui.store.folder import Folder
+from llm_lattice_tui.studies.states import States
 
 # The share of replies that may be unusable, or may give their label late, without a warning.
 INVALID_SHARE = 0.1
@@ -63,6 +64,10 @@ class Findings(ABC):
     @abstractmethod
     def estimates(self) -> Estimates:
         """Return the estimates under their public names."""
+
+    @abstractmethod
+    def states(self) -> States:
+        """Return what a scan follows, at each size and temperature that has finished runs."""
 
     def document(self) -> dict[str, Any]:
         """Return this study's entry in the JSON output."""

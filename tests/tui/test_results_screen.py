@@ -127,6 +127,8 @@ async def test_a_set_opens_overlaid_and_exports_only_to_an_empty_folder(tmp_path
     (taken / "report.html").write_text("mine")
     app = results_of(tmp_path / "set")
     async with app.run_test(size=(160, 24)) as pilot:
+        await until_shown(pilot, "lean against agent.field")
+        turn_to(app, plots.PLOTS.captions["susceptibility"][0])
         await until_shown(pilot, "━ field=0.5 (L = 4)")
         await pilot.press("e")
         field = app.screen.query_one("Input")
@@ -170,3 +172,29 @@ def test_snapshot(snap_compare, tmp_path, monkeypatch, situation, size):
 
     app = results_of(Path("flips") if situation == "filled" else None)
     assert snap_compare(app, terminal_size=size, run_before=play)
+
+
+@pytest.fixture(scope="module")
+def loop(tmp_path_factory):
+    vary = {"lattice.outside_field": [-1, -0.1, 0.1, 1], "run.start": ["first", "second"]}
+    out = tmp_path_factory.mktemp("scan") / "loop"
+    run(settings(ISING, [8], [1.5, 3], sweeps=100, replicas=6), vary=vary, out=out)
+    return out
+
+
+@pytest.mark.parametrize(
+    ("page", "keys", "title"),
+    [("Scan: lean", [], "Hysteresis, L = 8"), ("Phases: lean", ["right"], "at no value of")],
+    ids=["loop", "phases"],
+)
+def test_snapshot_of_a_scan(snap_compare, loop, monkeypatch, page, keys, title):
+    monkeypatch.chdir(loop.parent)
+
+    async def play(pilot):
+        await pilot.press("3")
+        await until_shown(pilot, "There is a hysteresis loop")
+        turn_to(pilot.app, page)
+        await pilot.press(*keys)
+        await until_shown(pilot, title)
+
+    assert snap_compare(results_of(Path("loop")), terminal_size=(120, 36), run_before=play)

@@ -2,15 +2,17 @@
 
 import re
 import textwrap
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 from matplotlib import ticker
 from matplotlib.axes import Axes
+from matplotlib.colors import LinearSegmentedColormap
 from matplotlib.figure import Figure
 
 from llm_lattice_tui.arrays import Floats
-from llm_lattice_tui.report.plot import PALETTE, Axis, Curve, Plot
+from llm_lattice_tui.report.plot import PALETTE, Axis, Curve, Heat, Plot
 from llm_lattice_tui.text import printable, shortened
 
 STYLE: dict[Any, Any] = {
@@ -76,8 +78,10 @@ def figure_of(plot: Plot) -> Figure:
     """Return the figure. It must be made, and saved, under `matplotlib.rc_context(STYLE)`."""
     figure = Figure(layout="constrained")
     axes = figure.subplots()
+    if plot.heat:
+        plot = _heat_map(figure, axes, plot, plot.heat)
     entries = _curves(axes, plot) + _starts(axes, plot) + _marks(axes, plot)
-    _set_axis(axes, "x", plot.x, np.concatenate([curve.x for curve in plot.curves]))
+    _set_axis(axes, "x", plot.x, np.concatenate([[], *(curve.x for curve in plot.curves)]))
     _set_axis(axes, "y", plot.y, np.empty(0))
     title = _typeset(plot.title, TITLE_ROOM)
     # Placed by hand, since matplotlib otherwise measures every tick to find room for the title.
@@ -90,8 +94,25 @@ def figure_of(plot: Plot) -> Figure:
 def _typeset(text: str, room: int) -> str:
     """Return the text in lines, with our symbols as mathematics unless a backslash precedes."""
     text = textwrap.fill(shortened(printable(text), LONGEST_TEXT), room).replace("$", r"\$")
-    text = re.sub(r"(?<= )-(?=\d)", "−", text)
+    text = re.sub(r"(?<![^ ])-(?=\d)", "−", text)
     return SYMBOL.sub(lambda found: f"${SYMBOLS[found[0]]}$", text)
+
+
+def _heat_map(figure: Figure, axes: Axes, plot: Plot, heat: Heat) -> Plot:
+    """Draw the cells and their scale, and return the plot with as many ticks as fit."""
+    colours = LinearSegmentedColormap.from_list(heat.label, heat.colours)
+    rows, columns = (np.arange(count + 1) - 0.5 for count in heat.values.shape)
+    low, high = heat.limits
+    # The hatching shows through where a cell has no runs, which would else look like zero.
+    axes.patch.set(hatch="////", edgecolor="0.6")
+    cells = axes.pcolormesh(columns, rows, heat.values, cmap=colours, vmin=low, vmax=high)
+    cells.set_edgecolor("face")
+    figure.colorbar(cells, label=heat.label, ticks=np.linspace(low, high, 5))
+
+    def thinned(axis: Axis, most: int) -> Axis:
+        return replace(axis, ticks=dict([*axis.ticks.items()][:: -(-len(axis.ticks) // most)]))
+
+    return replace(plot, x=thinned(plot.x, MAX_TICKS), y=thinned(plot.y, 2 * MAX_TICKS))
 
 
 def _curves(axes: Axes, plot: Plot) -> list[Entry]:

@@ -2,6 +2,7 @@
 
 import csv
 import io
+import re
 import warnings
 from collections.abc import Iterable, Sequence
 from itertools import product
@@ -14,9 +15,11 @@ from llm_lattice_tui.report.document import Document
 from llm_lattice_tui.report.kinds import KINDS
 from llm_lattice_tui.report.plot import Plot
 from llm_lattice_tui.report.render.drawing import STYLE, figure_of
+from llm_lattice_tui.report.scan.plots import PLOTS as SCAN_PLOTS
 from llm_lattice_tui.text import printable, slug
 
 FIGURE_NAMES = {name for kind in KINDS.values() for name in kind.plots.makers}
+FIGURE_NAMES |= SCAN_PLOTS.makers.keys()
 
 
 def render(plot: Plot, *formats: str) -> list[bytes]:
@@ -44,7 +47,20 @@ def _write_csv(path: Path, rows: Iterable[Sequence[object]]) -> None:
         )
 
 
+def _number(tick: str) -> float | str:
+    """Return a tick as a number if it is one, since a text with a minus sign would be quoted."""
+    return float(tick) if re.fullmatch(r"-\d+(\.\d+)?(e[-+]\d+)?", tick) else tick
+
+
 def _data(plot: Plot) -> Iterable[Sequence[object]]:
+    if heat := plot.heat:
+        yield plot.x.label, plot.y.label, heat.label, f"{heat.label}_err"
+        for (row, column), value in np.ndenumerate(heat.values):
+            numbers = [
+                float(n) if np.isfinite(n) else None for n in (value, heat.errors[row, column])
+            ]
+            yield _number(plot.x.ticks[column]), _number(plot.y.ticks[row]), *numbers
+        return
     yield "curve", "x", "x_err", "y", "y_err", "x_axis", "y_axis"
     for curve in plot.curves:
         blank = np.full(len(curve.x), np.nan)

@@ -1,5 +1,6 @@
 """A report as one HTML page that needs no other file."""
 
+import shlex
 from base64 import b64encode
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from html import escape
@@ -15,6 +16,8 @@ from llm_lattice_tui.report.render.figures import render
 from llm_lattice_tui.text import printable
 
 FOLDED_ROWS = 15
+# The page of a scan of more studies than this leaves out each study's own figures.
+DRAWN_STUDIES = 3
 
 
 def _tag(name: str, text: str, style: str = "") -> str:
@@ -56,7 +59,7 @@ def _warnings(caveats: Sequence[Caveat]) -> Iterator[str]:
         yield _facts(((each.code, each.message) for each in caveats), "warnings")
 
 
-def _study(chapter: Chapter) -> Iterator[str]:
+def _opening(chapter: Chapter) -> Iterator[str]:
     headline, *rest = chapter.answer
     yield _tag("h1", chapter.label)
     yield _tag("p", chapter.origin, "origin")
@@ -66,12 +69,25 @@ def _study(chapter: Chapter) -> Iterator[str]:
     if further := chapter.notes + chapter.details:
         yield _tag("p", " ".join(further))
     yield from _warnings(chapter.caveats)
-    yield _tag("h2", "Figures")
-    yield _figures(chapter.plots())
+
+
+def _numbers(listings: Sequence[Listing]) -> Iterator[str]:
+    for listing in listings:
+        yield _folded(listing.title, _table(listing), shut=len(listing.rows) > FOLDED_ROWS)
+
+
+def _study(chapter: Chapter, *, figures: bool) -> Iterator[str]:
+    yield from _opening(chapter)
+    if figures:
+        yield _tag("h2", "Figures")
+        yield _figures(chapter.plots())
+    elif chapter.folder:
+        name = shlex.quote(chapter.folder.path.name)
+        yield _tag(
+            "p", f"For this study's figures: llm-lattice report {name} --html FILE", "origin"
+        )
     yield _tag("h2", "Numbers")
-    for listing in chapter.listings:
-        long = len(listing.rows) > FOLDED_ROWS
-        yield _folded(listing.title, _table(listing), shut=long)
+    yield from _numbers(chapter.listings)
     if folder := chapter.folder:
         yield _tag("h2", "Methods")
         yield _tag("p", chapter.methods(), "methods")
@@ -81,21 +97,27 @@ def _study(chapter: Chapter) -> Iterator[str]:
 
 
 def page(document: Document) -> str:
-    body = []
+    body, figures = [], _figures(document.plots())
+    if scan := document.scan:
+        tables = [each for each in scan.listings if each.rows]
+        body += [*_opening(scan), _tag("h2", "Figures"), figures, *_numbers(tables)]
     if document.listings:
         body += [
             _tag("h1", "Side by side"),
             *map(_table, document.listings),
-            _figures(document.plots()),
+            "" if scan else figures,
         ]
         body += _warnings(document.caveats)
+    # Drawing is nearly all of a page's time, and a scan's own figures show what differs.
+    long_scan = "scans" in document.json and len(document.chapters) > DRAWN_STUDIES
     for chapter in document.chapters:
-        body += _study(chapter)
+        body += _study(chapter, figures=not long_scan)
+    title = scan.label if scan else ", ".join(each.label for each in document.chapters)
     return "\n".join(
         [
             "<!doctype html><html lang=en><head><meta charset=utf-8>",
             '<meta name=viewport content="width=device-width, initial-scale=1">',
-            _tag("title", ", ".join(each.label for each in document.chapters) + " · llm-lattice"),
+            _tag("title", f"{title} · llm-lattice"),
             f"<style>{(files(__package__) / 'page.css').read_text('utf-8')}</style></head><body>",
             *body,
             "</body></html>\n",

@@ -127,9 +127,13 @@ def short_report(document: Document, closing: Sequence[str] = ()) -> RenderableT
     )
     tables = [each for each in document.listings if not each.detail]
     if len(document.chapters) > 1:
-        return Group(*_several(document, tables), ending)
+        report = Group(*_several(document, tables), ending)
+        few = len(document.chapters) <= SHORT_STUDIES
+        if document.scan and (document.by_number or not (few or _fits(report))):
+            return _short_scan(document, document.scan, tables, ending)
+        return report
     ending = Group(*map(_keyed, tables), short_warnings(document.caveats), ending)
-    (chapter,), console = document.chapters, Console(width=SHORT_WIDTH)
+    (chapter,) = document.chapters
     for rows in range(SHORT_ROWS, 1, -1):
         report = Group(
             heading(chapter),
@@ -140,7 +144,29 @@ def short_report(document: Document, closing: Sequence[str] = ()) -> RenderableT
             short_warnings(chapter.caveats),
             ending,
         )
-        if len(console.render_lines(report)) <= SHORT_LINES:
+        if _fits(report):
+            break
+    return report
+
+
+def _fits(report: RenderableType) -> bool:
+    return len(Console(width=SHORT_WIDTH).render_lines(report)) <= SHORT_LINES
+
+
+def _short_scan(
+    document: Document, scan: Chapter, tables: Sequence[Listing], ending: RenderableType
+) -> RenderableType:
+    """Return the scan's answer and tables, and the tables of its studies if those fit too."""
+    assert scan.summary
+    own = [scan.summary, *(each for each in scan.brief if each.rows)]
+    caveats = merged({each.label: each.caveats for each in document.chapters}) + document.caveats
+    choices = [[*own, *tables]] if len(document.chapters) <= SHORT_ROWS else []
+    choices += [[each.thinned(rows) for each in own] for rows in range(2 * SHORT_ROWS, 4, -1)]
+    choices += [[scan.summary.thinned(rows)] for rows in range(SHORT_ROWS, 1, -1)]
+    for shown in choices:
+        opening = heading(scan), paragraph(scan.answer, headline=True)
+        report = Group(*opening, *map(_keyed, shown), short_warnings(caveats), ending)
+        if _fits(report):
             break
     return report
 
@@ -165,6 +191,10 @@ def _several(document: Document, tables: Sequence[Listing]) -> Iterator[Renderab
 def full_report(document: Document, width: int, *, every_size: bool = False) -> RenderableType:
     """Return all that the document holds. Of several chapters, only the comparisons are drawn."""
     parts: list[RenderableType] = []
+    plots = plot_grid([*document.plots().values()], width)
+    if scan := document.scan:
+        parts += [heading(scan), paragraph(scan.answer, headline=True), *plots]
+        parts += [*map(_keyed, filter(None, [scan.summary, *scan.listings])), Rule(style="dim")]
     for chapter in document.chapters:
         parts += [heading(chapter), paragraph(chapter.answer, headline=True)]
         reason = [chapter.reason] if chapter.reason else []
@@ -176,5 +206,6 @@ def full_report(document: Document, width: int, *, every_size: bool = False) -> 
         parts += map(_keyed, chapter.listings if every_size else chapter.brief or chapter.listings)
         if len(document.chapters) > 1:
             parts.append(Rule(style="dim"))
-    parts += plot_grid([*document.plots().values()], width)
+    if not scan:
+        parts += plots
     return Group(*parts, *map(_keyed, document.listings), warnings(document.caveats))

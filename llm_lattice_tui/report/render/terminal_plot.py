@@ -15,6 +15,7 @@ from rich.text import Text
 
 from llm_lattice_tui.arrays import Floats
 from llm_lattice_tui.report.plot import PALETTE, Axis, Curve, Plot, floats
+from llm_lattice_tui.report.render.terminal_heat import draw_heat, heat_scale
 from llm_lattice_tui.text import printable, shortened
 
 DOTS = {"points": "●", "bounds": "▲"}
@@ -114,6 +115,8 @@ def legend(
 ) -> list[Text]:
     """Return lines that name the axes, curves and marks. No entry is split over two."""
     entries = [Text(printable(f"{plot.y.label} against {plot.x.label}"), "dim")]
+    if plot.heat:
+        entries.append(heat_scale(plot.heat, marked=marked))
     for index, curve in enumerate(plot.curves):
         if not curve.label:
             continue
@@ -144,6 +147,8 @@ def draw(
     """
     if width < 12 or height < 3:
         return []
+    if plot.heat:
+        return draw_heat(plot, plot.heat, width, height, marked=marked)
     import plotext
 
     bars = [*map(_error_bars, plot.curves)]

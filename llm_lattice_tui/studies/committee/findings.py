@@ -13,10 +13,12 @@ from llm_lattice_tui.analysis.committee.course import Case, Round, rounds_of, ta
 from llm_lattice_tui.analysis.committee.summary import Summary, summarise
 from llm_lattice_tui.analysis.estimate import POINT, Caveat, columns
 from llm_lattice_tui.analysis.results import Estimates, Row
+from llm_lattice_tui.analysis.scan import State
 from llm_lattice_tui.preset.committee import CommitteeSettings
 from llm_lattice_tui.store.committee import ASKED
 from llm_lattice_tui.store.folder import Folder
 from llm_lattice_tui.studies.findings import Findings
+from llm_lattice_tui.studies.states import States
 from llm_lattice_tui.text import counted, listed, percentage, quoted
 
 # With fewer questions, hardly any comparison can be decided.
@@ -133,6 +135,13 @@ class CommitteeFindings(Findings):
             for each in self.designs
             for case in each.cases
         ]
+
+    def states(self) -> States:
+        return {
+            (each.size, each.temperature): State({"accuracy": accuracy})
+            for each in (design.summary for design in self.designs)
+            if (accuracy := each.estimates["discussion"])
+        }
 
     def estimates(self) -> Estimates:
         verdict = self.main.summary.verdict if self.main else None

@@ -18,6 +18,7 @@ from llm_lattice_tui.llm.model import Access
 from llm_lattice_tui.physics.group import AdoptionCurve, observed
 from llm_lattice_tui.store.folder import Folder
 from llm_lattice_tui.studies.findings import Findings, source_caveats, unusable_shares
+from llm_lattice_tui.studies.states import States, states_of
 
 
 @dataclass(frozen=True)
@@ -65,6 +66,18 @@ class GroupFindings(Findings):
 
     def estimates(self) -> Estimates:
         return replace(self.groups.estimates(), conclusion=self.answer_document())
+
+    def states(self) -> States:
+        """Return how the runs ended. A group stops at consensus, so it has no χ."""
+        run, m, time = [*POINT, "replica"], pl.col("last"), pl.col("consensus_time")
+        ends = (
+            self.folder.read("series").group_by(run).agg(last=pl.col("m").sort_by("sweep").last())
+        )
+        # A long series is thinned, and may lack the sweep of the consensus.
+        lean = pl.when(time.is_not_null()).then(m.sign()).otherwise(m)
+        limit = pl.when(time == 0).then(0).otherwise(int(self.folder.preset.run.sweeps))
+        runs = self.folder.read("runs").join(ends, on=run)
+        return states_of(runs.with_columns(lean=lean, order=lean.abs(), sweeps=limit), {})
 
     def _endings(self) -> list[Ending]:
         """Return where each run that reached consensus started, if unanimous, and ended."""

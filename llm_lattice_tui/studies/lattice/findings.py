@@ -37,6 +37,7 @@ from llm_lattice_tui.studies.findings import (
     source_caveats,
     unusable_shares,
 )
+from llm_lattice_tui.studies.states import States, states_of
 
 STEERED = (
     "m counts stubborn agents too, and h̃ includes an outside field; the policy's own h̃ does not. "
@@ -177,6 +178,14 @@ class LatticeFindings(Findings):
     @property
     def details(self) -> list[str]:
         return self.conclusion.details
+
+    def states(self) -> States:
+        runs = self._runs.with_columns(lean=pl.col("sector") * pl.col("m"), order="abs_m")
+        names = {"lean": "sector_m", "order": "abs_m", "chi": "chi_abs"}
+        # The points are about all runs, also those whose replies were swapped.
+        points = [] if self.folder.preset.run.flip == "reply" else self.points
+        better = {p.place: {k: p.estimates.get(v) for k, v in names.items()} for p in points}
+        return states_of(runs, better)
 
     def estimates(self) -> Estimates:
         return Estimates(

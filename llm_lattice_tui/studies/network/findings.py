@@ -30,6 +30,7 @@ from llm_lattice_tui.store.folder import Folder
 from llm_lattice_tui.store.network import POLICY, TIES
 from llm_lattice_tui.studies.findings import INVALID_SHARE, Findings, require_sizes, unfinished
 from llm_lattice_tui.studies.network.couplings import MemberCoupling, keyed, member_couplings
+from llm_lattice_tui.studies.states import States, lean_of_share, states_of
 
 # A field favours a label when it leads by this many σ, and by this much.
 FIELD_SIGMAS, SMALLEST_FIELD = 3, 0.005
@@ -240,6 +241,19 @@ class NetworkFindings(Findings):
         for name in OBSERVABLES:
             row |= columns(name, point.estimates.get(name))
         return row | keyed("shares", dict(zip(self.labels, self.shares[point.place], strict=True)))
+
+    def states(self) -> States:
+        labels = len(self.labels)
+        lean = (labels * pl.col("shares").list.first() - 1) / (labels - 1)
+        better = {
+            point.place: {
+                "lean": lean_of_share(self.shares[point.place][0], labels),
+                "order": point.estimates.get("abs_m"),
+                "chi": point.estimates.get("chi_abs"),
+            }
+            for point in self.points
+        }
+        return states_of(self.folder.read("runs").with_columns(lean=lean, order="abs_m"), better)
 
     def estimates(self) -> Estimates:
         return Estimates(

@@ -94,6 +94,9 @@ the rest of the conclusion.
 
         chapters = document.chapters if document else []
         answers, rest = list[Content](), list[Content]()
+        if document and (scan := document.scan):
+            headline, *others = map(printable, scan.answer)
+            answers.append(Content.assemble((headline, "bold"), " ", " ".join(others)))
         for chapter in chapters:
             label = Content.styled(printable(chapter.label), "bold $primary")
             headline, *others = [*map(printable, chapter.answer)] or [""]
