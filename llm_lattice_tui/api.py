@@ -40,6 +40,7 @@ class _Result:
         self.couplings = _frame(estimates.couplings or [])
         self.majority_force = _frame(estimates.majority_force or [])
         self.critical_size = estimates.critical_size or []
+        self.tipping = _frame(estimates.tipping or [])
         self.warnings: list[dict[str, str]] = [asdict(caveat) for caveat in caveats]
 
     def __repr__(self) -> str:
@@ -123,6 +124,7 @@ class Probe:
         self.mode = probed.source.mode
         self.calls = probed.calls
         self.temperatures = _frame([result.row(probed.source.labels) for result in probed.results])
+        self.tipping = _frame(probed.tipping_rows())
         self.replies = [vars(reply) for reply in probed.source.commonest_replies()]
         self.verify = verification_document(probed.verification)
         self.audit = probed.audit_document()

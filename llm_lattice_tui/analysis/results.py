@@ -14,6 +14,7 @@ class Estimates:
     couplings: list[Row] | None = None
     majority_force: list[Row] | None = None
     critical_size: list[Row] | None = None
+    tipping: list[Row] | None = None
     panel: Row | None = None
     committees: list[Row] | None = None
     worst_cases: list[Row] | None = None

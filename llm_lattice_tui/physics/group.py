@@ -1,5 +1,6 @@
 """A group in which every agent sees all the others, and its adoption curve."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -12,8 +13,12 @@ from llm_lattice_tui.physics.policy import Policy, log_odds, logistic
 class Group(Crowd):
     """A group, whose situation is the number of others at +1, plus N if labels were swapped."""
 
-    def __init__(self, size: int, start: Start, key: int) -> None:
-        super().__init__(size, size, start, key)
+    def __init__(self, size: int, start: Start, key: int, stubborn: int = 0) -> None:
+        """Make a group whose last `stubborn` agents always hold −1. `start` is that of the rest."""
+        super().__init__(size, size - stubborn, start, key)
+        self.sites = size
+        self.spins = np.append(self.spins, np.zeros(stubborn, np.uint8))
+        self.pin(np.arange(size) >= size - stubborn)
         self.situations = 2 * size
 
     @property
@@ -66,21 +71,10 @@ class AdoptionCurve:
         return AdoptionCurve(self.m, Policy.from_probabilities(p), logit_err)
 
     def everywhere(self, size: int) -> Policy:
-        """Return the policy at every number of others at +1.
-
-        Between measured points it is a monotone cubic (PCHIP) through the probabilities, which
-        cannot overshoot. Beyond them it stays level.
-        """
-        wanted = opinion(np.arange(size), size)
-        if np.array_equal(wanted, self.m):
+        """Return the policy at every number of others at +1."""
+        if np.array_equal(opinion(np.arange(size), size), self.m):
             return self.policy
-        from scipy.interpolate import PchipInterpolator
-
-        both = np.stack([np.nan_to_num(self.policy.p_up, nan=0.5), self.policy.p_invalid], axis=1)
-        with np.errstate(over="ignore"):
-            filled = PchipInterpolator(self.m, both)(np.clip(wanted, self.m[0], self.m[-1]))
-        p_up, p_invalid = np.clip(filled, 0, 1).T
-        return Policy(log_odds(p_up, 1 - p_up), p_invalid)
+        return everywhere([self], size)
 
     def redrawn(self, rng: np.random.Generator) -> "AdoptionCurve":
         """Return a random curve that the measurement would equally allow."""
@@ -90,6 +84,26 @@ class AdoptionCurve:
         elif self.logit_err is not None:
             logit = logit + self.logit_err * rng.normal(size=len(logit))
         return AdoptionCurve(self.m, Policy(logit, self.policy.p_invalid))
+
+
+def everywhere(curves: Sequence[AdoptionCurve], size: int) -> Policy:
+    """Return the policies, end to end, of some curves that were measured at the same points.
+
+    Between measured points each is a monotone cubic (PCHIP) through the probabilities, which
+    cannot overshoot. Beyond them it stays level.
+    """
+    m, wanted = curves[0].m, opinion(np.arange(size), size)
+    logit = np.array([each.policy.logit for each in curves])
+    p_invalid = np.array([each.policy.p_invalid for each in curves])
+    if np.array_equal(wanted, m):
+        return Policy(logit.ravel(), p_invalid.ravel())
+    from scipy.interpolate import PchipInterpolator
+
+    both = np.stack([np.nan_to_num(logistic(logit), nan=0.5), p_invalid])
+    with np.errstate(over="ignore"):
+        filled = PchipInterpolator(m, both, axis=2)(np.clip(wanted, m[0], m[-1]))
+    p_up, p_invalid = np.clip(filled, 0, 1).reshape(2, -1)
+    return Policy(log_odds(p_up, 1 - p_up), p_invalid)
 
 
 def averaged(m: Floats, policy: Policy) -> AdoptionCurve:

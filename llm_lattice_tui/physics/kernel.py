@@ -149,6 +149,7 @@ def _update(
 @compiled
 def _update_group(
     spins: Any,
+    free: Any,
     thresholds: Any,
     key: Any,
     step: Any,
@@ -167,7 +168,10 @@ def _update_group(
             return done
         i = done % BLOCK
         if i == 0:
-            draw(key, step + uint64(done), uint64(size), chosen, uniforms)
+            draw(key, step + uint64(done), uint64(free.size or size), chosen, uniforms)
+            if free.size:
+                for j in range(BLOCK):
+                    chosen[j] = free[chosen[j]]
         before = np.int64(spins[chosen[i]])
         situation = 2 * (up - before) + before
         after = np.int64(uint64(uniforms[i]) < thresholds[situation])
@@ -208,7 +212,8 @@ def advance(crowd: Crowd, p_up: Floats, updates: int, *, log: bool = False) -> S
         _update(*lattice, *given, uint64(updates), counts, ups, sites, events)
     else:
         counts = np.zeros(crowd.situations * 4, np.int64)
-        updates = _update_group(crowd.spins, *given, updates, counts, ups, sites, events)
+        group = (crowd.spins, crowd.free)
+        updates = _update_group(*group, *given, updates, counts, ups, sites, events)
     crowd.step += updates
     m = 2 * ups[: (begun + updates) // crowd.sites] / crowd.sites - 1
     counts = counts.reshape(-1, crowd.situations, 2, 2).sum(axis=0)

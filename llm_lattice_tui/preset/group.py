@@ -1,9 +1,9 @@
 """[group]: agents who each see all the others."""
 
 from dataclasses import replace
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any, Self
 
-from pydantic import AfterValidator, BeforeValidator, Field
+from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from llm_lattice_tui.physics.crowd import Start
 from llm_lattice_tui.physics.group import Group
@@ -48,6 +48,32 @@ class GroupSettings(CrowdSettings):
         list[GroupSize], Field(min_length=1), BeforeValidator(as_list), AfterValidator(ascending)
     ]
     points: int = Field(21, ge=3, le=1001)
+    # The share of the agents who always hold the second label.
+    stubborn: float = Field(0.0, ge=0, allow_inf_nan=False)
+
+    def stubborn_agents(self, size: int) -> int:
+        """Return the number of agents that never change."""
+        return round(self.stubborn * size)
+
+    @model_validator(mode="after")
+    def _fewer_than_all(self) -> Self:
+        if self.stubborn >= 1:
+            raise ValueError(
+                f"has stubborn = {self.stubborn:g}, which leaves no agent free: it is a share of "
+                "the group, below 1, so 10 stubborn agents among 50 are 0.2"
+            )
+        for size in self.sizes:
+            if self.stubborn and not 0 < self.stubborn_agents(size) < size:
+                raise ValueError(
+                    f"has stubborn = {self.stubborn:g}, which is {self.stubborn_agents(size)} of "
+                    f"the {size} agents at N = {size}; change it, or the sizes"
+                )
+        return self
+
+    def defaults(self) -> dict[str, dict[str, Any]]:
+        if not self.stubborn:
+            return self.DEFAULTS
+        return self.DEFAULTS | {"run": self.DEFAULTS["run"] | {"start": "first"}}
 
     def neighbours(self, size: int) -> int:
         return size - 1
@@ -60,7 +86,7 @@ class GroupSettings(CrowdSettings):
         return replace(plain, shuffle_order=False)
 
     def new_crowd(self, size: int, start: Start, key: int, *, seed: int, sector: int) -> Group:
-        return Group(size, start, key)
+        return Group(size, start, key, min(self.stubborn_agents(size), size - 1))
 
     def check(self, preset: "Preset") -> None:
         if preset.run.flip != "none" or preset.prompt.order != "shuffled":

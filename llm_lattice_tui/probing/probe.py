@@ -123,6 +123,9 @@ class Probed:
             "effects": [effect.row() for effect in self.effects],
         }
 
+    def tipping_rows(self) -> list[dict[str, Any]]:
+        return [row for result in self.results for row in result.tipping_rows()]
+
     def document(self) -> dict[str, Any]:
         """Return this model's entry in the JSON output."""
         return {
@@ -132,6 +135,7 @@ class Probed:
             "mode": self.source.mode,
             "calls": self.calls,
             "temperatures": [result.row(self.source.labels) for result in self.results],
+            "tipping": self.tipping_rows(),
             "replies": [vars(reply) for reply in self.source.commonest_replies()],
             "verify": verification_document(self.verification),
             "audit": self.audit_document(),

@@ -86,6 +86,10 @@ class ProbeResult(ABC):
     def estimates(self) -> dict[str, Any]:
         """Return this kind's keys of the short JSON row."""
 
+    def tipping_rows(self) -> list[dict[str, Any]]:
+        """Return the JSON rows on the stubborn agents who flip a crowd, if this kind has any."""
+        return []
+
     def brief(self) -> dict[str, Any]:
         """Return the short JSON row, which audits and `tune` give."""
         return {

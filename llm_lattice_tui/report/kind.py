@@ -80,6 +80,10 @@ class PolicyReport(ReportKind[Found, Focused], Generic[Found, Focused, Fitting, 
         """Return the further tables of one probe."""
         return []
 
+    def probe_notes(self, results: Sequence[Result], labels: Sequence[str]) -> list[str]:
+        """Return the sentences that even the short report of one probe has."""
+        return []
+
     def probe_sentences(self, results: Sequence[Result]) -> list[str]:
         """Return what else there is to say of one probe."""
         return []

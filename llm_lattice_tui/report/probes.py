@@ -196,7 +196,11 @@ def chapter_of(probed: Probed) -> Chapter:
         _answer(probed),
         tables,
         summary=summary(probed),
-        notes=[*_replies_in_brief(probed), *_checks(probed)],
+        notes=[
+            *kind.probe_notes(probed.usable, probed.source.labels),
+            *_replies_in_brief(probed),
+            *_checks(probed),
+        ],
         details=kind.probe_sentences(probed.usable),
         reason=reason and f"auto chose {probed.source.mode}: {reason}",
     )

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
@@ -11,6 +11,8 @@ import numpy as np
 from llm_lattice_tui.analysis.answer import Place, label_of
 from llm_lattice_tui.analysis.estimate import Caveat, Estimate, columns, places, student
 from llm_lattice_tui.analysis.group.majority_force import CriticalSize, Force, critical_size
+from llm_lattice_tui.analysis.group.stubborn import Flips
+from llm_lattice_tui.analysis.group.tipping import Tipping, tipping_of
 from llm_lattice_tui.analysis.group.verdict import judge_curve
 from llm_lattice_tui.analysis.results import Estimates
 from llm_lattice_tui.analysis.verdict import Verdict
@@ -77,6 +79,8 @@ class Groups:
     protocol: Protocol
     # The exact times rest on curves whose ends were not measured.
     extrapolated: bool = False
+    # What stubborn agents did, in a study that has some.
+    flips: dict[Place, Flips] = field(default_factory=dict)
 
     @property
     def shuffled(self) -> bool:
@@ -87,6 +91,15 @@ class Groups:
         """The verdict on each curve as it acts, where there is one."""
         judged = ((each, judge_curve(each, self.protocol)) for each in self.forces)
         return {(each.size, each.temperature): verdict for each, verdict in judged if verdict}
+
+    @cached_property
+    def tippings(self) -> dict[Place, Tipping]:
+        """The tipping shares of each curve as it acts, where it has them."""
+        found = (
+            tipping_of(each.size, each.temperature, each.curve, self.protocol, int(self.limit))
+            for each in self.forces
+        )
+        return {(each.size, each.temperature): each for each in found if each}
 
     def verdict_name(self, size: int | None, temperature: float | None) -> str | None:
         verdict = self.verdicts.get((size, temperature))
@@ -113,6 +126,9 @@ class Groups:
 
     def by_time(self, temperature: float | None) -> CriticalSize:
         """Return the size at which the mean time to consensus passes the limit."""
+        if self.flips:
+            # These times are those of stubborn agents carrying the group.
+            return CriticalSize()
         limit, margins = math.log10(self.limit), {}
         for each in (point for point in self.points if point.temperature == temperature):
             exact = None if self.extrapolated and each.time else each.log10_exact
@@ -142,13 +158,17 @@ class Groups:
             {"temperature": t, "by_force": vars(self.by_force(t)), "by_time": vars(self.by_time(t))}
             for t in self.temperatures
         ]
+        flips = {place: each.row() for place, each in self.flips.items()}
         return Estimates(
-            points=[each.row() for each in self.points],
+            points=[
+                each.row() | flips.get((each.size, each.temperature), {}) for each in self.points
+            ],
             majority_force=[
                 each.row() | {"verdict": self.verdict_name(each.size, each.temperature)}
                 for each in self.forces
             ],
             critical_size=sizes,
+            tipping=[row for each in self.tippings.values() for row in each.rows()],
         )
 
     def critical_sentences(self) -> list[str]:
@@ -179,7 +199,7 @@ class Groups:
         found: list[tuple[str, Sequence[Consensus | Force], str]] = [
             (
                 "censored",
-                [each for each in self.points if each.censored],
+                [each for each in self.points if each.censored and not self.flips],
                 f"runs reached the limit of {self.limit:,g} sweeps without consensus. Their mean "
                 "time is only a lower bound",
             ),

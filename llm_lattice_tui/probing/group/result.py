@@ -1,13 +1,17 @@
 """What a probe finds about the adoption curve of a group: β and the bias."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, Self
 
 from llm_lattice_tui.analysis.estimate import Estimate, columns
 from llm_lattice_tui.analysis.group.majority_force import fit_force
+from llm_lattice_tui.analysis.group.tipping import Tipping, tipping_of
 from llm_lattice_tui.analysis.group.verdict import force_estimates, judge_curve
 from llm_lattice_tui.analysis.verdict import Verdict
 from llm_lattice_tui.physics.group import AdoptionCurve
+from llm_lattice_tui.physics.table import Protocol
+from llm_lattice_tui.preset import Preset
 from llm_lattice_tui.probing.result import ProbeResult
 
 
@@ -32,6 +36,20 @@ class GroupResult(ProbeResult):
             saturated=not (force.beta and force.beta_with_bias and force.bias),
             verdict=judge_curve(force) or Verdict(),
         )
+
+    @cached_property
+    def tipping(self) -> Tipping | None:
+        """The tipping shares of the curve as given."""
+        if not self.curve:
+            return None
+        return tipping_of(self.size, self.temperature, self.curve, Protocol())
+
+    def tipping_rows(self) -> list[dict[str, Any]]:
+        return self.tipping.rows() if self.tipping else []
+
+    @staticmethod
+    def keys_left_out(preset: Preset) -> list[str]:
+        return ["group.stubborn"] if preset.group and preset.group.stubborn else []
 
     @property
     def place(self) -> dict[str, str]:

@@ -5,12 +5,13 @@ from dataclasses import dataclass, replace
 
 from llm_lattice_tui.analysis.group.consensus import Groups
 from llm_lattice_tui.analysis.group.majority_force import Force
+from llm_lattice_tui.analysis.group.stubborn import Flips
+from llm_lattice_tui.analysis.group.tipping import Tipping
+from llm_lattice_tui.analysis.group.tipping_words import from_paper
 from llm_lattice_tui.errors import InputError
 from llm_lattice_tui.report.focus import CLOSE, Focus
 from llm_lattice_tui.store.folder import Folder
 from llm_lattice_tui.text import printable
-
-PAPER_SIZE = 50
 
 
 @dataclass(frozen=True)
@@ -43,7 +44,7 @@ class GroupFocus(Focus):
         if places and not fitting:
             held = ", ".join(f"N = {n} at T = {t:g}" for n, t in places[:12])
             raise InputError(f"--size, -T: {printable(label)} has no such run, only {held}")
-        best = min(fitting, key=lambda at: (at[1] or 0, _from_paper(at[0])), default=(None, None))
+        best = min(fitting, key=lambda at: (at[1] or 0, from_paper(at[0])), default=(None, None))
         return cls(label, *best, groups, model, folder, chosen=size is not None)
 
     @classmethod
@@ -52,7 +53,7 @@ class GroupFocus(Focus):
         shared = set.intersection(*({force.size for force in each.forces} for each in studies))
         if not shared or any(each.chosen for each in studies):
             return list(studies)
-        return [replace(each, size=min(shared, key=_from_paper)) for each in studies]
+        return [replace(each, size=min(shared, key=from_paper)) for each in studies]
 
     @property
     def forces(self) -> list[Force]:
@@ -63,6 +64,10 @@ class GroupFocus(Focus):
     def force(self) -> Force | None:
         return next((each for each in self.forces if each.size == self.size), None)
 
+    @property
+    def tipping(self) -> Tipping | None:
+        return self.groups.tippings.get((self.size, self.temperature))
 
-def _from_paper(size: int | None) -> tuple[int, int]:
-    return abs((size or 0) - PAPER_SIZE), size or 0
+    @property
+    def flips(self) -> Flips | None:
+        return self.groups.flips.get((self.size, self.temperature))

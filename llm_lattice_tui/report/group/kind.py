@@ -1,18 +1,20 @@
 """The report on groups."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
 from llm_lattice_tui import __version__
 from llm_lattice_tui.analysis.answer import SPIN_LABELS, describe_verdicts
 from llm_lattice_tui.analysis.estimate import Estimate
+from llm_lattice_tui.analysis.group.tipping_words import describe_tipping
 from llm_lattice_tui.fitting.group.fit import FittedGroups
 from llm_lattice_tui.probing.group.result import GroupResult
 from llm_lattice_tui.probing.probe import Probed
 from llm_lattice_tui.report.document import Chapter, Document
 from llm_lattice_tui.report.focus import Place
-from llm_lattice_tui.report.group import listings
+from llm_lattice_tui.report.group import listings, tipping
 from llm_lattice_tui.report.group.focus import GroupFocus
 from llm_lattice_tui.report.group.plots import COMPARISONS, PLOTS, force_plot
 from llm_lattice_tui.report.group.scores import against_scores
@@ -45,7 +47,9 @@ class GroupReport(PolicyReport[GroupFindings, GroupFocus, FittedGroups, GroupRes
         return listings.summary(findings.groups, findings.labels)
 
     def listings(self, focus: GroupFocus, *, brief: bool = False) -> list[Listing]:
-        return [listings.consensus(focus.groups), listings.forces(focus.groups)]
+        groups = focus.groups
+        tipped = tipping.listing([*groups.tippings.values()], tipping.labels_of(focus))
+        return [listings.consensus(groups), listings.forces(groups), tipped]
 
     def methods(self, findings: GroupFindings) -> list[str]:
         folder = findings.folder
@@ -57,6 +61,12 @@ class GroupReport(PolicyReport[GroupFindings, GroupFocus, FittedGroups, GroupRes
                 "At each size the curve was averaged over random arrangements of the list, and "
                 "interpolated by a monotone cubic."
             )
+        steered = []
+        if preset.group.stubborn:
+            steered.append(
+                f"A share {preset.group.stubborn:g} of the agents always held "
+                f"{findings.labels[1]}. The start is that of the rest, and only they were updated."
+            )
         return [
             *agents,
             f"We simulated groups of N = {', '.join(map(str, preset.sizes))} agents at T = "
@@ -64,17 +74,21 @@ class GroupReport(PolicyReport[GroupFindings, GroupFocus, FittedGroups, GroupRes
             f"(seed {preset.seed}, {counted(run.replicas, 'replica')}), from the start "
             f"“{run.start}” until consensus or {run.sweeps} sweeps, which censors a run.",
             "At each update a random agent saw all others under fresh random names.",
+            *steered,
             "β is the least-squares fit of ½[tanh(βm) + 1], with m over the other agents. Exact "
             "mean times follow from the birth-death chain of the measured curve. Errors are 1σ.",
+            "The tipping share is that of the fewest stubborn agents who, by the same chain, win "
+            "over more than half of the rest within the time limit with probability ½.",
         ]
 
     def compare(self, studies: Sequence[GroupFocus], score_file: Path | None) -> Document:
         document = Document([])
         if len(studies) > 1:
             studies = GroupFocus.aligned(studies)
-            document = Document(
-                [], [listings.comparison(studies)], partial(COMPARISONS.draw, studies)
-            )
+            tables = [listings.comparison(studies), tipping.comparison(studies)]
+            if all(each.flips for each in studies):
+                tables[0] = replace(tables[0], detail=True)
+            document = Document([], tables, partial(COMPARISONS.draw, studies))
         return document.joined(against_scores(studies, score_file)) if score_file else document
 
     def fits(self, fits: Sequence[FittedGroups], pool: int, score_file: Path | None) -> Document:
@@ -85,6 +99,7 @@ class GroupReport(PolicyReport[GroupFindings, GroupFocus, FittedGroups, GroupRes
             answer = describe_verdicts(
                 groups.verdicts, SPIN_LABELS, [(f.size, f.temperature) for f in groups.forces]
             )
+            tippings = [*groups.tippings.values()]
             several = len({force.size for force in groups.forces}) > 1
             critical = groups.critical_sentences() if several else []
             chapters.append(
@@ -94,9 +109,13 @@ class GroupReport(PolicyReport[GroupFindings, GroupFocus, FittedGroups, GroupRes
                     each.caveats,
                     answer
                     or ["There is no verdict: that needs a group's size and enough of its curve."],
-                    [listings.forces(groups), listings.consensus(groups)],
+                    [
+                        listings.forces(groups),
+                        listings.consensus(groups),
+                        tipping.listing(tippings, SPIN_LABELS),
+                    ],
                     summary=listings.summary(groups, SPIN_LABELS),
-                    notes=critical[:1],
+                    notes=describe_tipping(tippings, SPIN_LABELS) + critical[:1],
                     details=critical[1:] + groups.bias_sentences(SPIN_LABELS),
                 )
             )
@@ -104,6 +123,14 @@ class GroupReport(PolicyReport[GroupFindings, GroupFocus, FittedGroups, GroupRes
 
     def probe_estimates(self, result: GroupResult) -> dict[str, Estimate | None]:
         return {"β": result.coupling, "β with a bias": result.beta_with_bias, "bias": result.bias}
+
+    def probe_listings(
+        self, results: Sequence[GroupResult], labels: Sequence[str]
+    ) -> list[Listing]:
+        return [tipping.listing([each.tipping for each in results if each.tipping], labels)]
+
+    def probe_notes(self, results: Sequence[GroupResult], labels: Sequence[str]) -> list[str]:
+        return describe_tipping([each.tipping for each in results if each.tipping], labels)
 
     def probe_plots(self, probes: Sequence[Probed]) -> dict[str, Plot]:
         curves = []

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from llm_lattice_tui.analysis.answer import Place
 from llm_lattice_tui.analysis.group.consensus import Consensus, Groups
+from llm_lattice_tui.report.group import tipping
 from llm_lattice_tui.report.group.focus import GroupFocus
 from llm_lattice_tui.report.listings import (
     NONE,
@@ -21,10 +22,10 @@ KEY = "β: how much an agent follows others. bias: its liking for {first} (+) or
 def summary(groups: Groups, labels: Sequence[str]) -> Listing:
     """Return β, the bias and the verdict at each place, and how the runs there ended."""
     points: dict[Place, Consensus] = {(each.size, each.temperature): each for each in groups.points}
-    rows = []
+    rows, tippings = [], [*groups.tippings.values()]
     for force in groups.forces:
         place = force.size, force.temperature
-        point = points.get(place)
+        point = None if groups.flips else points.get(place)
         rows.append(
             {
                 **dict(zip("NT", place_cells(*place), strict=True)),
@@ -32,12 +33,16 @@ def summary(groups: Groups, labels: Sequence[str]) -> Listing:
                 "bias": short_cell(force.bias),
                 "agreed": _agreed(point) if point else NONE,
                 "sweeps": _time(point) if point else NONE,
-                "verdict": groups.verdict_name(*place) or NONE,
+                **tipping.flip_cells(groups.flips.get(place)),
+                **tipping.share_cells(groups.tippings.get(place), tippings, labels),
+                "verdict": NONE if groups.flips else groups.verdict_name(*place) or NONE,
             }
         )
-    key = [filled_key(KEY, labels)]
+    key = [filled_key(KEY, labels), *tipping.key(tippings)]
+    if any(each.flipped is not None for each in groups.flips.values()):
+        key.append(tipping.FLIPS_KEY)
     # The answer on a study is about its runs, and so does not explain the verdicts.
-    if any(each.runs for each in groups.points):
+    if any(each.runs for each in groups.points) and not groups.flips:
         key += verdict_key([*groups.verdicts.values()], labels)
     return Listing.of("Groups by size", rows, "\n".join(key))
 

@@ -13,6 +13,7 @@ from llm_lattice_tui.arrays import Floats
 from llm_lattice_tui.physics.rules import curie_weiss
 from llm_lattice_tui.physics.table import Protocol, Table
 from llm_lattice_tui.report.gallery import Gallery
+from llm_lattice_tui.report.group import tipping
 from llm_lattice_tui.report.group.focus import GroupFocus
 from llm_lattice_tui.report.plot import Axis, Curve, Plot, floats, split
 
@@ -137,7 +138,7 @@ def consensus_times(groups: Groups, temperature: float | None = None) -> Plot:
         Curve("censored runs", sizes, bounds, style="bounds", colour=1),
     ]
     forces = [each.beta for each in groups.forces if each.temperature == temperature and each.beta]
-    if forces:
+    if forces and not groups.flips:
         beta = forces[0].value
         tables = (Table.of(curie_weiss(each.size, beta, 0), Protocol()) for each in points)
         reference = floats([log10_mean_time(table, "split") for table in tables])
@@ -278,6 +279,20 @@ def by_temperature(focus: GroupFocus) -> Plot:
     return _adoption(forces, [focus.groups.shuffled] * len(forces), f"Adoption, N = {focus.size}")
 
 
+PLOTS.plot(
+    "tipping",
+    "Tipping",
+    "The exact chance that stubborn agents win over more than half of a unanimous group's other "
+    "agents within the time limit. Dots are simulated runs.",
+)(tipping.chances)
+PLOTS.plot(
+    "tipping-share",
+    "Tipping share",
+    "The smallest share of stubborn agents that flips half of the groups, against the size N. The "
+    "spinodal is what an endless group with the same curve needs.",
+)(tipping.shares_by_size)
+
+
 @COMPARISONS.plot("adoption")
 def compare_adoption(studies: Sequence[GroupFocus]) -> Plot:
     found = _focused(studies)
@@ -300,3 +315,6 @@ def compare_force(studies: Sequence[GroupFocus]) -> Plot:
 def compare_level(studies: Sequence[GroupFocus]) -> Plot:
     curves = [_level_curve(label, each, each.size) for each, (label, _) in _focused(studies)]
     return _level_plot(curves, "Consensus level")
+
+
+COMPARISONS.plot("tipping")(tipping.compare_chances)

@@ -7,14 +7,18 @@ import numpy as np
 import polars as pl
 
 from llm_lattice_tui.agents.sources import open_source
-from llm_lattice_tui.analysis.answer import Answer, Ending
+from llm_lattice_tui.analysis.answer import Answer, Ending, Place
 from llm_lattice_tui.analysis.estimate import POINT, Caveat
+from llm_lattice_tui.analysis.group import stubborn
 from llm_lattice_tui.analysis.group.answer import answer
 from llm_lattice_tui.analysis.group.consensus import Consensus, Groups, summarise_runs
 from llm_lattice_tui.analysis.group.consensus_time import exact_time
-from llm_lattice_tui.analysis.group.majority_force import fit_force
+from llm_lattice_tui.analysis.group.majority_force import Force, fit_force
+from llm_lattice_tui.analysis.group.tipping import flip_chance_of
+from llm_lattice_tui.analysis.group.tipping_words import describe_tipping
 from llm_lattice_tui.analysis.results import Estimates
 from llm_lattice_tui.llm.model import Access
+from llm_lattice_tui.physics.crowd import starting_spin
 from llm_lattice_tui.physics.group import AdoptionCurve, observed
 from llm_lattice_tui.store.folder import Folder
 from llm_lattice_tui.studies.findings import Findings, source_caveats, unusable_shares
@@ -33,19 +37,22 @@ class GroupFindings(Findings):
         runs, counts = folder.read("runs").sort(*POINT, "replica"), folder.read("counts")
         limit, live = int(preset.run.sweeps), folder.manifest.mode == "live"
         seen = counts.partition_by(POINT, as_dict=True) if live else {}
-        points, forces = [], []
+        assert preset.group
+        points, forces, steered = [], [], bool(preset.group.stubborn)
         for (size, temperature), own in runs.partition_by(POINT, as_dict=True).items():
             exact = None
             if live:
                 curve = _observed_curve(seen.get((size, temperature), counts.clear()), size)
             else:
                 curve = (recording or open_source(preset, Access())).curve(temperature, size)
-                exact = exact_time(curve, size, preset.protocol(1), preset.run.start)
+                if not steered:
+                    exact = exact_time(curve, size, preset.protocol(1), preset.run.start)
             summary = summarise_runs(own["consensus_time"].to_list(), limit, exact)
-            never = not (live or exact) and preset.run.start in ("split", "random")
+            never = not (live or exact or steered) and preset.run.start in ("split", "random")
             points.append(Consensus(size, temperature, **summary, log10_exact=exact, never=never))
             forces.append(fit_force(size, temperature, curve, weighted=live))
-        groups = Groups(points, forces, limit, preset.protocol(1))
+        flips = _flips(folder, counts, forces) if steered and forces else {}
+        groups = Groups(points, forces, limit, preset.protocol(1), flips=flips)
         caveats = source_caveats(folder, recording, len(runs), unusable_shares(counts, preset))
         if live:
             message = "A live run visits only part of the curve, so there is no exact time."
@@ -54,15 +61,27 @@ class GroupFindings(Findings):
 
     @cached_property
     def answer(self) -> Answer:
-        return answer(self.groups, self._endings(), self.labels, self.folder.preset.run.start)
+        groups, preset = self.groups, self.folder.preset
+        if not (groups.flips and preset.group):
+            return answer(groups, self._endings(), self.labels, preset.run.start)
+        flips, tippings = [*groups.flips.values()], [*groups.tippings.values()]
+        share = preset.group.stubborn
+        return stubborn.answer(flips, share, int(groups.limit), tippings, self.labels)
 
     @property
     def notes(self) -> list[str]:
-        return self.groups.critical_sentences()[:1] + self.groups.bias_sentences(self.labels)
+        groups = self.groups
+        if groups.flips:
+            return groups.bias_sentences(self.labels)
+        return [
+            *describe_tipping([*groups.tippings.values()], self.labels),
+            *groups.critical_sentences()[:1],
+            *groups.bias_sentences(self.labels),
+        ]
 
     @property
     def details(self) -> list[str]:
-        return self.groups.critical_sentences()[1:]
+        return [] if self.groups.flips else self.groups.critical_sentences()[1:]
 
     def estimates(self) -> Estimates:
         return replace(self.groups.estimates(), conclusion=self.answer_document())
@@ -89,6 +108,42 @@ class GroupFindings(Findings):
             Ending((size, temperature), int(first), int(last))
             for size, temperature, _, first, last in ends.iter_rows()
         ]
+
+
+def _flips(
+    folder: Folder, counts: pl.DataFrame, forces: list[Force]
+) -> dict[Place, stubborn.Flips]:
+    """Return what the stubborn agents did at each place. All agents at +1 are among the rest."""
+    preset, run = folder.preset, [*POINT, "replica"]
+    assert preset.group
+    last = pl.col("m").sort_by("sweep").last()
+    # An update that ends at −1 leaves just the others at +1, so the counts show the fewest ever.
+    fewest = pl.col("others_up").filter(pl.col("n") > pl.col("n_up")).min()
+    ends = (
+        folder.read("series")
+        .group_by(run)
+        .agg(last=((last + 1) * pl.col("size").first() / 2).round())
+        .join(folder.read("runs").select(run), on=run)
+        .join(counts.group_by(run).agg(fewest=fewest), on=run, how="left")
+        .partition_by(POINT, as_dict=True)
+    )
+    opposed, found = starting_spin(preset.run.start) > 0, dict[Place, stubborn.Flips]()
+    for force in forces:
+        size, temperature = force.size, force.temperature
+        assert size
+        assert temperature is not None
+        own, agents = ends[size, temperature], preset.group.stubborn_agents(size)
+        half, flipped, chance = (size - agents) / 2, None, None
+        if opposed:
+            flipped = int((own["fewest"] < half).sum())
+        if opposed and folder.manifest.mode != "live":
+            sweeps = int(preset.run.sweeps)
+            chance = flip_chance_of(force.curve, size, preset.protocol(1), agents, sweeps)
+        ended = int((own["last"] > half).sum()), int((own["last"] < half).sum())
+        found[size, temperature] = stubborn.Flips(
+            size, temperature, agents, len(own), flipped, chance, ended
+        )
+    return found
 
 
 def _observed_curve(counts: pl.DataFrame, size: int) -> AdoptionCurve:
