@@ -98,7 +98,11 @@ def find_studies(asked: Path | None, jobs: Sequence[Job]) -> list[Listed]:
 
 def preset_at(path: Path, size: int, temperature: float) -> Preset:
     """Return a study's preset, opening at one point, with its recording in place of a server."""
-    data = Folder(path).preset.resolved()
+    preset = Folder(path).preset
+    # The folder's own copies of its questions or graph, since the originals may have changed.
+    copies = {key: path.absolute() / name for key, name in preset.with_copies().files().items()}
+    data = preset.with_files(copies).resolved()
+    data.get("view", {}).pop("question", None)
     if (path / RECORDING).exists():
         data["agent"] = {"recording": str(path / RECORDING)}
     return build_preset(data, {"view.size": size, "view.temperature": temperature}, str(path))

@@ -55,18 +55,19 @@ def sweep_variants(base: str | Mapping[str, Any], fields: Mapping[str, str]) -> 
 def defaults(preset: Preset) -> dict[str, str]:
     """Return what each field means while it is empty."""
     agent, grid = preset.agent, preset.run.temperatures
+    lacks_sweeps = "run.sweeps" in preset.section.UNUSED
 
     def listed(values: Sequence[float]) -> str:
         return ", ".join(f"{value:g}" for value in values)
 
     return {
         "models": agent.model or f"none: the {'rule' if agent.rule else 'recording'}",
-        "sizes": listed(preset.sizes),
+        "sizes": listed(preset.sizes) or "that of the file",
         "temperatures": listed(grid)
         if len(grid) < 9
         else f"{len(grid)} from {grid[0]:g} to {grid[-1]:g}",
         "replicas": str(preset.run.replicas),
-        "sweeps": str(preset.run.sweeps),
+        "sweeps": f"none in a {preset.kind}" if lacks_sweeps else str(preset.run.sweeps),
         "set": "KEY=VALUE…, as in agent.mode=live",
         "vary": "KEY=ARRAY…, as in run.flip=[relabel,reply]",
     }

@@ -11,6 +11,7 @@ from llm_lattice_tui.preset import Preset
 SESSIONS = {
     "lattice": "llm_lattice_tui.live.session:LiveSession",
     "group": "llm_lattice_tui.live.session:LiveSession",
+    "committee": "llm_lattice_tui.live.committee.session:CommitteeSession",
 }
 
 

@@ -61,6 +61,11 @@ class Moment:
     steered: bool
 
     @property
+    def doing(self) -> str:
+        """What the crowd does unless it is paused, in a word."""
+        return "running"
+
+    @property
     def pins(self) -> int:
         """The number of agents who never change."""
         return 0

@@ -18,13 +18,15 @@ Beside = Literal["none", "no-coupling", "no-field", "flip", "ising", "unsteered"
 class ViewSettings(Section):
     """What the Live screen opens with."""
 
-    FIRST_KEYS = "size temperature speed sector beside"
+    FIRST_KEYS = "size temperature speed sector beside question"
 
     size: GroupSize | None = None
     temperature: Temperature | None = None
     speed: Annotated[float, Field(gt=0, le=1e6)] | None = None
     sector: Literal[1, -1] | None = None
     beside: Beside | None = None
+    # The question that a committee opens with and waits at, by its number in the file; 0 for none.
+    question: Annotated[int, Field(ge=0)] | None = None
 
 
 class Step(Section):

@@ -31,7 +31,7 @@ class ControlsBar(Static):
         ways = [f"field {controls.outside_field:+g}"] if controls.outside_field else []
         if count := snapshot.pins:
             ways.append(f"{count:,} pinned")
-        parts = [("paused", "bold $warning") if controls.paused else ("running", "")]
+        parts = [("paused", "bold $warning") if controls.paused else (snapshot.doing, "")]
         altered = [f"coupling ×{controls.coupling:g}"] if controls.coupling != 1 else []
         if controls.bias is not None:
             altered.append(f"bias {controls.bias:+g}" if controls.bias else "no bias")

@@ -1,0 +1,1 @@
+"""A committee on the Live screen."""
