@@ -6,11 +6,26 @@ from dataclasses import replace
 from llm_lattice_tui.analysis.estimate import Estimate
 from llm_lattice_tui.analysis.lattice.peaks import Exponent, Peak
 from llm_lattice_tui.analysis.lattice.points import Point
-from llm_lattice_tui.analysis.lattice.scaling import by_size
+from llm_lattice_tui.analysis.lattice.scaling import Scaling, by_size
+from llm_lattice_tui.analysis.lattice.universality import BETA, NU, SYMBOLS
 from llm_lattice_tui.report.plot import Axis, Curve, Plot, floats, split
 
 CHI = Axis("χ|m|", limits=(0, None), name="susceptibility")
 ORDER = Axis("⟨|m|⟩", limits=(0, 1.02), name="agreement")
+BINDER = Axis("U", name="Binder cumulant")
+# The name, title and caption of each data collapse.
+ORDER_COLLAPSE = (
+    "collapse",
+    "Data collapse",
+    "The agreement, with both axes rescaled by the measured T_c and exponents: near a true "
+    "transition all sizes fall on one curve, and they part far from it.",
+)
+BINDER_COLLAPSE = (
+    "binder-collapse",
+    "Binder collapse",
+    "The Binder cumulant against the rescaled distance from T_c: the sizes fall on one curve only "
+    "if T_c and 1/ν are right.",
+)
 
 
 def over_temperature(label: str, rows: Sequence[Point], name: str) -> Curve:
@@ -58,6 +73,37 @@ def order_of(points: list[Point], symbol: str = "L") -> Plot:
 
 
 def binder_of(points: list[Point], critical: Estimate | None, symbol: str = "L") -> Plot:
-    plot = by_sizes(points, "binder", Axis("U", name="Binder cumulant"), "Binder cumulant", symbol)
+    plot = by_sizes(points, "binder", BINDER, "Binder cumulant", symbol)
     marks = {f"T_c = {critical}": critical.value} if critical else {}
     return replace(plot, x=replace(plot.x, marks=marks))
+
+
+def order_collapse(points: list[Point], scaling: Scaling | None) -> Plot:
+    y = Axis("⟨|m|⟩·L^(β/ν)", name="rescaled agreement")
+    return _collapse(points, scaling, "abs_m", y, BETA)
+
+
+def binder_collapse(points: list[Point], scaling: Scaling | None) -> Plot:
+    return _collapse(points, scaling, "binder", BINDER, None)
+
+
+def _collapse(
+    points: list[Point], scaling: Scaling | None, name: str, y: Axis, exponent: str | None
+) -> Plot:
+    """Return an observable times L^exponent, or an empty plot where exponents are withheld."""
+    if not (scaling and (critical := scaling.universality.temperature)):
+        return Plot([])
+    curves, found = [], scaling.universality.estimates
+    for colour, (size, own) in enumerate(by_size(points).items()):
+        if size in scaling.universality.sizes:
+            distance = floats([point.temperature for point in own]) / critical.value - 1
+            values, errors = split([point.estimates.get(name) for point in own])
+            height = size ** found[exponent].value if exponent else 1
+            x = distance * size ** found[NU].value
+            label = f"L = {size}"
+            curves.append(
+                Curve(label, x, height * values, height * errors, style="points", colour=colour)
+            )
+    used = [f"{SYMBOLS[key]} = {found[key].value:.3f}" for key in (exponent, NU) if key]
+    axis = Axis("(T/T_c − 1)·L^(1/ν)", marks={f"T_c = {critical}": 0}, name="rescaled temperature")
+    return Plot(curves, axis, y, f"Data collapse, {', '.join(used)}")

@@ -17,8 +17,20 @@ def test_the_ising_preset_recovers_onsagers_values():
     assert result.scaling["gamma_over_nu"] == pytest.approx(1.75, abs=0.1)
     assert result.scaling["critical_temperature"] == pytest.approx(T_C, rel=0.01)
     assert_within(result.scaling, "critical_temperature", T_C, sigmas=2)
+    for name, known, tolerance in [
+        ("beta_over_nu", 1 / 8, 0.03),
+        ("one_over_nu", 1, 0.12),
+        ("z", 2.17, 0.3),
+        ("binder_at_critical", 0.61069, 0.01),
+    ]:
+        assert result.scaling[name] == pytest.approx(known, abs=tolerance)
+        assert_within(result.scaling, name, known, sigmas=3)
+    assert [each["name"] for each in result.scaling["classes"] if each["compatible"]] == [
+        "2D Ising"
+    ]
+    assert "compatible with 2D Ising, but not" in result.conclusion["text"]
     for row in result.couplings.iter_rows(named=True):
-        assert_within(row, "J", 1 / row["temperature"], sigmas=4.5)  # 160 comparisons
+        assert_within(row, "J", 1 / row["temperature"], sigmas=4.5)  # 128 comparisons
         assert_within(row, "h", 0, sigmas=4.5)
     assert (result.conclusion["kind"], result.warnings) == ("transition", [])
 

@@ -73,7 +73,7 @@ def conclude(
         # Only the policy still shows the agents' own bias, so no fit is offered.
         nearest = [replace(each, estimates={}) for each in nearest]
     ratio, details = _field_over_coupling(nearest, policies)
-    sentences = [headline, *_exponent_sentences(scaling, kind)]
+    sentences = [headline, *_exponent_sentences(scaling, kind), *scaling.universality.sentences()]
     if peak and steering:
         details.append(
             f"The crowd is easiest to steer at T = {steering}, where χ peaks (L = {peak.size})."
@@ -101,10 +101,8 @@ def _classify(scaling: Scaling, *, biased: bool, peaked: bool) -> tuple[Kind, st
             "A crossover driven by the field, and no sign of a transition: the agents prefer one "
             "label, and the crowd leans that way."
         )
-    return "undecided", (
-        "Neither a transition nor a field shows in these runs. A transition may need more sizes, "
-        "other temperatures or longer runs."
-    )
+    text = f"Neither a transition nor a field shows in these runs. {scaling.advice}"
+    return "undecided", text.strip()
 
 
 def _field_over_coupling(

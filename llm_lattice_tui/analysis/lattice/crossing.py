@@ -4,6 +4,7 @@ import math
 
 import numpy as np
 
+from llm_lattice_tui.analysis.agreement import AGREED
 from llm_lattice_tui.analysis.estimate import Estimate
 from llm_lattice_tui.analysis.lattice.peaks import TemperatureScan
 from llm_lattice_tui.analysis.lattice.points import Point
@@ -44,6 +45,26 @@ def critical_temperature(by_size: dict[int, list[Point]]) -> Estimate | None:
     noise = math.sqrt((weights @ spreads) ** 2 + weights @ (roots - value) ** 2 + step**2 / 12)
     shifts = weights @ np.array([_roots(gap, gap.values + gap.shifts) for gap in gaps]) - value
     return Estimate(value, noise, shifts)
+
+
+def what_to_add(by_size: dict[int, list[Point]]) -> str:
+    """Return what a study of unbiased agents needs, if its Binder curves do not cross."""
+    needs = "Any T_c and its exponents need"
+    if len(by_size) < 2:
+        return f"{needs} more sizes: two for T_c, and three for the exponents."
+    small, large = by_size[min(by_size)], by_size[max(by_size)]
+    gap = _binder_gap(small, large)
+    scores = _z_scores(gap, gap.values)
+    lead = scores.sum() / max(1, len(scores)) ** 0.5
+    # A side of the crossing is there if each of its outermost points shows it.
+    has_cold = (scores[:POINTS_PER_SIDE] > SIGNIFICANT).all()
+    has_hot = (scores[-POINTS_PER_SIDE:] < -SIGNIFICANT).all()
+    disordered = all(point.estimates["abs_m"].value < AGREED for point in large)
+    if disordered or (lead < -SIGNIFICANT and not has_cold):
+        return f"{needs} lower temperatures: add some below {large[0].temperature:g}."
+    if lead > SIGNIFICANT and not has_hot:
+        return f"{needs} higher temperatures: add some above {large[-1].temperature:g}."
+    return f"{needs} more temperatures where the agreement fades, or longer runs."
 
 
 def _chi(points: list[Point], temperature: float) -> float:

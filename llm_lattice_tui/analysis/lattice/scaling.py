@@ -5,9 +5,10 @@ from dataclasses import dataclass
 from typing import Any
 
 from llm_lattice_tui.analysis.estimate import Caveat, Estimate, columns
-from llm_lattice_tui.analysis.lattice.crossing import critical_temperature
+from llm_lattice_tui.analysis.lattice.crossing import critical_temperature, what_to_add
 from llm_lattice_tui.analysis.lattice.peaks import Exponent, Peak, find_peak, fit_exponent
 from llm_lattice_tui.analysis.lattice.points import Point
+from llm_lattice_tui.analysis.lattice.universality import Universality, estimate_universality
 
 
 @dataclass(frozen=True)
@@ -19,6 +20,9 @@ class Scaling:
     exponent_odd: Exponent | None
     exponent_within: Exponent | None
     critical_temperature: Estimate | None
+    universality: Universality
+    # Without a critical temperature, a sentence on what might bring one to light.
+    advice: str
     # The gap between the sectors drives some peak.
     mismatch: bool
     caveats: list[Caveat]
@@ -38,6 +42,7 @@ class Scaling:
             "fit_sizes": self.exponent.sizes if self.exponent else [],
             "peaks": peaks,
             **columns("critical_temperature", self.critical_temperature),
+            **self.universality.document(),
         }
 
 
@@ -48,8 +53,13 @@ def by_size(points: list[Point]) -> dict[int, list[Point]]:
     return grouped
 
 
-def estimate_scaling(points: list[Point], fit_sizes: Sequence[int] | None = None) -> Scaling:
-    """Return the peaks, exponents and crossing. γ/ν uses `fit_sizes`, or else even sizes."""
+def estimate_scaling(
+    points: list[Point], fit_sizes: Sequence[int] | None = None, *, square: bool = True
+) -> Scaling:
+    """Return the peaks, exponents and crossing. Exponents use `fit_sizes`, or else even sizes.
+
+    `square` says that the crowd has two labels, and the symmetry of a periodic square.
+    """
     sizes = by_size(points)
     peaks, within = (
         [find_peak(scan, name) for scan in sizes.values()] for name in ("chi_abs", "chi_within")
@@ -60,6 +70,13 @@ def estimate_scaling(points: list[Point], fit_sizes: Sequence[int] | None = None
     mismatch = any(point.sectors_differ for point in tops)
     # Cumulants pooled over two different sectors can cross with no transition in either.
     crossing = critical_temperature(sizes) if sizes and not mismatch else None
+    universality = Universality()
+    if crossing:
+        fitted = {size: scan for size, scan in sizes.items() if size in chosen}
+        # A γ/ν from peaks that the grid may have missed must not rule out a class.
+        resolved = all(peak.resolved for peak in peaks if peak.size in chosen)
+        gamma = exponent.slope if exponent and resolved else None
+        universality = estimate_universality(fitted, crossing.value, gamma, square=square)
     return Scaling(
         peaks=peaks,
         peaks_within=within,
@@ -67,8 +84,12 @@ def estimate_scaling(points: list[Point], fit_sizes: Sequence[int] | None = None
         exponent_odd=fit_exponent([peak for peak in peaks if peak.size % 2]),
         exponent_within=fit_exponent([peak for peak in within if peak.size in chosen]),
         critical_temperature=crossing,
+        universality=universality,
+        advice="" if crossing or mismatch or not sizes else what_to_add(sizes),
         mismatch=mismatch,
-        caveats=_caveats(peaks, exponent, crossing, mismatch) if sizes else [],
+        caveats=_caveats(peaks, exponent, crossing, mismatch) + universality.caveats
+        if sizes
+        else [],
     )
 
 

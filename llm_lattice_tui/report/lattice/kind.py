@@ -13,6 +13,7 @@ from llm_lattice_tui.fitting.lattice.fit import Fitted
 from llm_lattice_tui.probing.lattice.result import LatticeResult
 from llm_lattice_tui.probing.probe import Probed
 from llm_lattice_tui.report.document import Chapter, Document
+from llm_lattice_tui.report.exponents import exponent_listings
 from llm_lattice_tui.report.focus import Place
 from llm_lattice_tui.report.kind import PolicyReport
 from llm_lattice_tui.report.lattice import listings
@@ -62,6 +63,7 @@ class LatticeReport(PolicyReport[LatticeFindings, LatticeFocus, Fitted, LatticeR
             fits,
             listings.entropy(found, size),
             listings.peaks(found),
+            *exponent_listings(found.scaling),
         ]
 
     def methods(self, findings: LatticeFindings) -> list[str]:

@@ -50,4 +50,4 @@ def describe_analysis(findings: LatticeFindings) -> list[str]:
         sentences.append(f"γ/ν is the weighted log-log slope of the peak of χ|m| over L = {sizes}.")
     if findings.scaling.critical_temperature:
         sentences.append("The critical temperature is the crossing of the Binder cumulants.")
-    return sentences
+    return sentences + findings.scaling.universality.methods()

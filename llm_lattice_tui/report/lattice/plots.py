@@ -12,12 +12,16 @@ from llm_lattice_tui.report.lattice import coupling_plots
 from llm_lattice_tui.report.lattice.focus import LatticeFocus
 from llm_lattice_tui.report.plot import Axis, Curve, Plot, floats
 from llm_lattice_tui.report.size_plots import (
+    BINDER_COLLAPSE,
     CHI,
+    ORDER_COLLAPSE,
     axis_over,
+    binder_collapse,
     binder_of,
     by_sizes,
     growth,
     growth_plot,
+    order_collapse,
     order_of,
     over_temperature,
     susceptibility_of,
@@ -105,6 +109,16 @@ def scaling(focus: LatticeFocus) -> Plot:
 )
 def binder(focus: LatticeFocus) -> Plot:
     return binder_of(focus.findings.points, focus.findings.scaling.critical_temperature)
+
+
+@PLOTS.plot(*ORDER_COLLAPSE)
+def collapse(focus: LatticeFocus) -> Plot:
+    return order_collapse(focus.findings.points, focus.findings.scaling)
+
+
+@PLOTS.plot(*BINDER_COLLAPSE)
+def collapse_of_binder(focus: LatticeFocus) -> Plot:
+    return binder_collapse(focus.findings.points, focus.findings.scaling)
 
 
 @PLOTS.plot(

@@ -5,6 +5,7 @@ from functools import partial
 from pathlib import Path
 
 from llm_lattice_tui.report.document import Document
+from llm_lattice_tui.report.exponents import exponent_listings
 from llm_lattice_tui.report.focus import Place
 from llm_lattice_tui.report.kind import ReportKind
 from llm_lattice_tui.report.listings import Listing
@@ -36,6 +37,7 @@ class NetworkReport(ReportKind[NetworkFindings, NetworkFocus]):
             listings.following(focus),
             listings.members(focus),
             listings.hubs(focus),
+            *exponent_listings(focus.findings.scaling),
         ]
         return [each for each in tables if each.rows]
 

@@ -56,4 +56,5 @@ def describe_networks(findings: NetworkFindings) -> list[str]:
         "and h̃ are the maximum-likelihood fit of log P(a) = 2(h̃ₐ + J̃ · neighbours at a + inertia "
         f"· [a is one's own]) + constant. Errors are 1σ, from the replicas{repeats}; they hold for "
         "one graph of each size.",
+        *(findings.scaling.universality.methods() if findings.scaling else []),
     ]

@@ -142,6 +142,16 @@ def scaling(focus: NetworkFocus) -> Plot:
     return size_plots.growth_plot(size_plots.growth("peaks", found.peaks, found.exponent, 0))
 
 
+@PLOTS.plot(*size_plots.ORDER_COLLAPSE)
+def collapse(focus: NetworkFocus) -> Plot:
+    return size_plots.order_collapse(focus.findings.points, focus.findings.scaling)
+
+
+@PLOTS.plot(*size_plots.BINDER_COLLAPSE)
+def collapse_of_binder(focus: NetworkFocus) -> Plot:
+    return size_plots.binder_collapse(focus.findings.points, focus.findings.scaling)
+
+
 def _overlaid(studies: Sequence[NetworkFocus], name: str, y: Axis, title: str) -> Plot:
     curves = [
         size_plots.over_temperature(f"{focus.label} ({focus.where})", _points(focus), name)

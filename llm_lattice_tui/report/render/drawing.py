@@ -68,6 +68,8 @@ SYMBOLS = {
     "χ_max": r"\chi_\mathrm{max}",
     "m̃": r"\tilde{m}",
     "T_c": "T_c",
+    "L^(β/ν)": r"L^{\beta/\nu}",
+    "L^(1/ν)": r"L^{1/\nu}",
 }
 SYMBOL = re.compile(rf"(?<![\\\w])(?:{'|'.join(map(re.escape, SYMBOLS))})(?!\w)")
 

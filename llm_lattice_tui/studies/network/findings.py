@@ -75,13 +75,15 @@ class NetworkFindings(Findings):
         )
         names = [member.name for member in preset.members()]
         couplings = member_couplings(policy, folder.read("counts"), ties, names)
-        scaling = estimate_scaling(points, fit_sizes or sizes) if settings.dimension else None
+        scaling = None
+        if settings.dimension:
+            square = settings.shape in ("square", "moore") and len(preset.prompt.labels) == 2
+            scaling = estimate_scaling(points, fit_sizes or sizes, square=square)
         caveats = [
             *unfinished(folder, len(runs)),
             *_policy_caveats(folder, couplings),
             *(c for c in point_caveats(points, settings.symbol) if c.code != "no-entropy"),
-            # One size, or a few temperatures, is no attempt at scaling.
-            *(scaling.caveats if scaling and len(points) > 3 * len({*sizes}) > 3 else []),
+            *(scaling.caveats if scaling and _attempts_scaling(points) else []),
         ]
         return cls(folder, caveats, points, _shares(runs, shifts), couplings, scaling, size, ties)
 
@@ -228,6 +230,11 @@ class NetworkFindings(Findings):
             exponent = self.scaling.exponent
             growth = f", and the peak of χ scales with γ/ν = {exponent.slope}" if exponent else ""
             notes.append(f"There is a real transition at T_c = {critical}{growth}.")
+            notes += self.scaling.universality.sentences()
+        elif self.scaling and _attempts_scaling(self.points):
+            # A field or stubborn agents round a transition off, whatever is added.
+            if self.scaling.advice and not self._pushes([*self.order(self.main_size)]):
+                notes.append(self.scaling.advice)
         return notes
 
     @property
@@ -262,6 +269,11 @@ class NetworkFindings(Findings):
             scaling=self.scaling.document() if self.scaling else None,
             conclusion=self.answer_document(),
         )
+
+
+def _attempts_scaling(points: list[Point]) -> bool:
+    """Return whether the study has more than one size, and more than a few temperatures."""
+    return len(points) > 3 * len({point.size for point in points}) > 3
 
 
 def _shares(runs: pl.DataFrame, shifts: pl.DataFrame) -> dict[tuple[int, float], list[Estimate]]:
