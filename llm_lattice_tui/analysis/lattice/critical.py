@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import astuple, dataclass, replace
 
 import numpy as np
 
@@ -19,8 +19,8 @@ REACH = 1.5
 # A parabola and one point to check it. A line through the sizes needs such a point too.
 MIN_TEMPERATURES, MIN_SIZES = 4, 3
 # A small lattice departs from scaling in a way that no replica shows. The errors allow this over L
-# in the log-odds and in the logarithms of their slope and of τ. That is about what exact
-# enumeration gives for the first two, for Ising at L = 4 to 8. ⟨|m|⟩ departs far less.
+# in the log-odds and in the logarithms of the slopes and of τ. That is about what exact
+# enumeration gives for Ising's log-odds and their slope at L = 4 to 8.
 CORRECTION = 1 / 3
 
 
@@ -41,6 +41,11 @@ class Local:
         shifts = self.shifts + self.drift * critical.shifts if len(self.shifts) else self.shifts
         return Estimate(self.value, noise, shifts)
 
+    def averaged(self, other: "Local") -> "Local":
+        """Return the mean of two quantities from the same runs, whose noise does not cancel."""
+        pairs = zip(astuple(self), astuple(other), strict=True)
+        return Local(*((ours + theirs) / 2 for ours, theirs in pairs))
+
     def mapped(self, value: float, derivative: float) -> "Local":
         """Return a function of the quantity, given that function's value and derivative."""
         return Local(
@@ -55,7 +60,8 @@ class CriticalSize:
     size: int
     log_odds: Local
     log_order: Local
-    # The logarithm of the slope in T of the log-odds of disorder.
+    # The mean logarithm of two slopes in T: of those log-odds, and of −ln⟨|m|⟩. Both grow as
+    # L^(1/ν), and on small lattices they tend to err in opposite directions.
     log_steepness: Local
     # None unless every temperature of the window has its τ.
     log_tau: Local | None
@@ -92,25 +98,23 @@ def is_sound(point: Point) -> bool:
 
 
 def measure(near: list[Point], critical: float) -> CriticalSize | None:
-    """Return one size's values at T_c from its window, unless noise hides the Binder slope."""
+    """Return one size's values at T_c from its window, unless noise hides a slope."""
     binder = TemperatureScan.of(near, "binder")
     derivative = -ORDERED / (binder.values * (ORDERED - binder.values))
     odds, steepness = _parabola(binder, _log_odds(binder.values), derivative, critical)
+    order, fall = _logarithm(TemperatureScan.of(near, "abs_m"), critical)
+    slopes = [steepness, fall.mapped(-fall.value, -1)]
     # The error of a logarithm holds only while the value is well clear of zero.
-    if steepness.value < 3 * steepness.noise:
+    if any(each.value < 3 * each.noise for each in slopes):
         return None
-    order, tau = (TemperatureScan.of(near, name) for name in ("abs_m", "tau"))
-    return CriticalSize(
-        near[0].size,
-        odds,
-        _logarithm(order, critical),
-        steepness.mapped(math.log(steepness.value), 1 / steepness.value),
-        _logarithm(tau, critical) if len(tau.values) == len(near) else None,
-    )
+    first, second = (each.mapped(math.log(each.value), 1 / each.value) for each in slopes)
+    tau = TemperatureScan.of(near, "tau")
+    log_tau = _logarithm(tau, critical)[0] if len(tau.values) == len(near) else None
+    return CriticalSize(near[0].size, odds, order, first.averaged(second), log_tau)
 
 
-def _logarithm(scan: TemperatureScan, critical: float) -> Local:
-    return _parabola(scan, np.log(scan.values), 1 / scan.values, critical)[0]
+def _logarithm(scan: TemperatureScan, critical: float) -> tuple[Local, Local]:
+    return _parabola(scan, np.log(scan.values), 1 / scan.values, critical)
 
 
 def _parabola(

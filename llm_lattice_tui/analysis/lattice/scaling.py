@@ -73,9 +73,7 @@ def estimate_scaling(
     universality = Universality()
     if crossing:
         fitted = {size: scan for size, scan in sizes.items() if size in chosen}
-        # A γ/ν from peaks that the grid may have missed must not rule out a class.
-        resolved = all(peak.resolved for peak in peaks if peak.size in chosen)
-        gamma = exponent.slope if exponent and resolved else None
+        gamma = exponent.slope if exponent else None
         universality = estimate_universality(fitted, crossing.value, gamma, square=square)
     return Scaling(
         peaks=peaks,

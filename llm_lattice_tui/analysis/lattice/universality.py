@@ -33,10 +33,10 @@ CLASSES = {
     "three-state Potts": {BETA: 2 / 15, NU: 6 / 5, GAMMA: 26 / 15},
     "3D Ising": {BETA: 0.518, NU: 1.587, GAMMA: 1.964},
 }
-# The exponents that decide a class, and how far each may lie from its limit for large L because
-# the lattices are small. z also depends on the dynamics, and the Binder cumulant on the shape, the
-# number of labels and whether both directions pull alike, so neither can rule out a class.
-ALLOWANCES = {NU: 0.1, BETA: 0.03, GAMMA: 0.1}
+# The exponents that decide a class, and how far each may lie from its limit for large L, beyond
+# its error. γ/ν is d − 2β/ν, so it adds nothing but the drift of small lattices' peaks. z depends
+# on the dynamics, and the Binder cumulant on the shape, the labels and the pull along each axis.
+ALLOWANCES = {NU: 0.05, BETA: 0.03}
 # Below this side, the allowances grow as 1/L.
 SMALL_SIDE = 8
 SIGMAS = 3
@@ -103,11 +103,11 @@ class Universality:
         if not self.estimates:
             return []
         return [
-            "Near T_c, parabolas in T give each size's ln⟨|m|⟩, ln τ, and the value and slope of "
-            "ln((2/3 − U)/U) for the Binder cumulant U. At the T where that value is level in L, "
-            f"β/ν, 1/ν and any z are log-log slopes over L = {', '.join(map(str, self.sizes))}, "
-            "and U is that of the largest. Their errors include that of this T, and allow "
-            "corrections to scaling of 1/3L in those log-odds, their slope and τ."
+            "Near T_c, parabolas in T give each size's ln⟨|m|⟩, ln τ and y = ln((2/3 − U)/U), for "
+            "the Binder cumulant U. At the T where y is level in L, β/ν, 1/ν and any z are log-log "
+            f"slopes over L = {', '.join(map(str, self.sizes))}; 1/ν is the mean of those of dy/dT "
+            "and d ln⟨|m|⟩/dT, and U is that of the largest size. Their errors include that of "
+            "this T, and allow corrections to scaling of 1/(3L) in y, the derivatives and τ."
         ]
 
     def document(self) -> dict[str, Any]:
