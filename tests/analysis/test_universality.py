@@ -79,6 +79,8 @@ def test_the_errors_cover_and_carry_that_of_the_critical_temperature(monkeypatch
     shares = dict(zip(known, np.mean(covered, axis=0).tolist(), strict=True))
     # The cumulant's own noise is what moves T_c, and undoes part of that move, so its bar is wide.
     assert shares.pop("binder_at_critical") > 0.6827
+    # So is that of 1/ν, which takes its two slopes to share their noise. Here they do not.
+    assert shares.pop("one_over_nu") > 0.6827
     # Scatter about a fit widens a bar and never narrows it. With the two degrees of freedom of four
     # sizes, the share is then the mean of erf(√(max(1, χ²/2)/2)). Among 200, 0.1 is three σ.
     widened = erf(np.sqrt(np.maximum(1, np.random.default_rng(0).chisquare(2, 10**5) / 2) / 2))

@@ -37,8 +37,8 @@ async def test_it_runs_pauses_steps_and_resets():
 @pytest.mark.parametrize(
     ("key", "shown", "clears"),
     [
-        ("right", " 2.31 ", True),
-        ("left", " 2.23 ", True),
+        ("right", " 2.29 ", True),
+        ("left", " 2.25 ", True),
         ("up", "200 sweeps/s", False),
         ("down", "50 sweeps/s", False),
         ("plus", "Lattice 96×96", True),

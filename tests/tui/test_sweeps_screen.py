@@ -47,8 +47,8 @@ async def test_the_live_screen_queues_what_it_shows(queue):
         await pilot.press("enter")
         await until_shown(pilot, "Queue 1 done")
     result = load(queue.jobs()[0].out)
-    assert result.runs.select("size", "temperature", "sector").unique().rows() == [(48, 2.31, 1)]
-    assert result.couplings["h_policy"][0] == pytest.approx(0.25 / 2.31)
+    assert result.runs.select("size", "temperature", "sector").unique().rows() == [(48, 2.29, 1)]
+    assert result.couplings["h_policy"][0] == pytest.approx(0.25 / 2.29)
 
 
 def add_jobs(queue, names, out):
