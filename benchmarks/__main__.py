@@ -6,7 +6,7 @@ import sys
 import tempfile
 import time
 
-from benchmarks import app, commands, model, scaling, simulation
+from benchmarks import app, commands, model, networks, scaling, simulation
 from benchmarks.measure import Skipped
 
 BENCHMARKS = {
@@ -19,6 +19,10 @@ BENCHMARKS = {
     "runs": scaling.runs,
     "sites": scaling.sites,
     "rows": scaling.rows,
+    "network": networks.kernel,
+    "agents": networks.agents,
+    "million": networks.million,
+    "questions": networks.questions,
     "help": commands.usage,
     "queue": commands.queue,
     "paper": model.paper,

@@ -42,13 +42,15 @@ def _cost(tiny: Job, job: Job, times: int) -> Cost:
     return Cost(seconds / times, idle, peak)
 
 
-def _tenfold(what: str, tiny: Job, usual: Job, tenfold: Job, *, flat: bool) -> Iterator[Figure]:
+def tenfold(
+    what: str, tiny: Job, usual: Job, larger: Job, *, flat: bool, most_time: float = MAX_TIME
+) -> Iterator[Figure]:
     # A process that is started otherwise inherits this one's peak.
     context = multiprocessing.get_context("forkserver")
     with one_core(), ProcessPoolExecutor(2, context, max_tasks_per_child=1) as pool:
-        small, big = pool.map(_cost, [tiny, tiny], [usual, tenfold], [10, 1])
+        small, big = pool.map(_cost, [tiny, tiny], [usual, larger], [10, 1])
     what, detail = f"ten times the {what}", f"{big.seconds:.2f} against {small.seconds:.2f} s"
-    yield Figure(what, big.seconds / small.seconds, "times as long", detail, at_most=MAX_TIME)
+    yield Figure(what, big.seconds / small.seconds, "times as long", detail, at_most=most_time)
     detail = f"{big.peak:,.0f} against {small.peak:,.0f} MB, of which {small.idle:,.0f} at rest"
     if flat:
         yield Figure(what, big.peak / small.peak, "times the memory", detail, at_most=FLAT)
@@ -65,9 +67,9 @@ def _study(size: int, sweeps: int, replicas: int) -> None:
     run("ising", set=settings, workers=1, out=scratch())
 
 
-def _studies(what: str, usual: Any, tenfold: Any, *, flat: bool) -> Iterator[Figure]:
-    jobs = (partial(_study, *each) for each in ((4, 100, 4), usual, tenfold))
-    return _tenfold(what, *jobs, flat=flat)
+def _studies(what: str, usual: Any, larger: Any, *, flat: bool) -> Iterator[Figure]:
+    jobs = (partial(_study, *each) for each in ((4, 100, 4), usual, larger))
+    return tenfold(what, *jobs, flat=flat)
 
 
 def sweeps() -> Iterator[Figure]:
@@ -108,4 +110,4 @@ def _fit(path: Path) -> None:
 def rows() -> Iterator[Figure]:
     """`fit` on ten times the rows."""
     jobs = (partial(_fit, _log(count)) for count in (10**4, 10**6, 10**7))
-    return _tenfold("rows given to fit", *jobs, flat=False)
+    return tenfold("rows given to fit", *jobs, flat=False)

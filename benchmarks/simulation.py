@@ -34,17 +34,21 @@ SWEEPS = 5_000
 
 
 def _annealer(sweeps: int) -> Callable[[], float]:
-    """CPU nanoseconds an update: the same lattice, at one temperature and in random order."""
     lattice = Lattice(SIZE, "up", 0)
-    bonds = {(site, to): -1 for site in range(SIZE**2) for to in lattice.neighbours(site)[::2]}
-    model = dimod.BinaryQuadraticModel.from_ising({}, bonds)
-    options = {"beta_range": [1 / TEMPERATURE] * 2, "randomize_order": True, "seed": 1}
+    bonds = [(site, to) for site in range(SIZE**2) for to in lattice.neighbours(site)[::2]]
+    return annealer(sweeps, bonds, TEMPERATURE)
+
+
+def annealer(sweeps: int, bonds: list[tuple[int, int]], temperature: float) -> Callable[[], float]:
+    """CPU nanoseconds an update of dwave-samplers, at one temperature and in random order."""
+    model = dimod.BinaryQuadraticModel.from_ising({}, dict.fromkeys(bonds, -1))
+    options = {"beta_range": [1 / temperature] * 2, "randomize_order": True, "seed": 1}
     anneal = partial(SimulatedAnnealingSampler().sample, model, num_sweeps=sweeps, **options)
 
     def measure() -> float:
         # Less its set-up, which a long run would not feel.
         setup = timed(partial(anneal, num_sweeps=2), time.thread_time)
-        return 1e9 * (timed(anneal, time.thread_time) - setup) / ((sweeps - 2) * SIZE**2)
+        return 1e9 * (timed(anneal, time.thread_time) - setup) / ((sweeps - 2) * len(model))
 
     return measure
 

@@ -136,6 +136,11 @@ class NetworkSettings(KindSettings):
         kind = {"ring": "", "star": "", "complete": " graph"}.get(self.shape, " lattice")
         return f"a {self.shape.replace('moore', 'Moore')}{kind}"
 
+    def idle_keys(self) -> list[str]:
+        """Return the keys that were changed, but mean nothing for this graph."""
+        applies = {"degree": self.shape in RANDOM_SHAPES, "rewiring": self.shape == "small-world"}
+        return [key for key in applies if not (applies[key] or self._is_default(key))]
+
     def agents(self, size: int) -> int:
         return int(size ** (self.dimension or 1))
 

@@ -54,3 +54,11 @@ def test_live_mode_and_a_missing_scheduler_are_refused(closed_port, home, monkey
     with pytest.raises(LatticeError, match="no Dask scheduler answers"):
         run("quick", scheduler=closed_port)
     assert not home.exists()
+
+
+def test_a_network_on_the_cluster_equals_a_local_one(cluster, tmp_path):
+    changes = {"run.sweeps": 50, "network.sizes": 100, "run.replicas": 2}
+    local = run("stubborn-hubs", set=changes)
+    remote = run("stubborn-hubs", set=changes, scheduler=cluster[0], out=tmp_path / "remote")
+    assert remote.series.equals(local.series)
+    assert remote.conclusion == local.conclusion

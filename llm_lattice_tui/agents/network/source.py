@@ -56,6 +56,10 @@ class NetworkSource(MemberSource):
 
     def opening_notes(self) -> list[str]:
         notes = [self.understood] if self.understood else []
+        notes += [
+            f"warning: network.{key} has no effect on {self.settings.described}."
+            for key in self.settings.idle_keys()
+        ]
         sent = self.wording.write(0, [0]) + "".join(each.system for each in self.speakers)
         unfilled = unfilled_in(sent, self.preset.prompt.labels) if self.model else []
         return notes + [f"warning: {each.message}" for each in unfilled]

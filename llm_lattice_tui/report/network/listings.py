@@ -40,6 +40,9 @@ def summary(focus: NetworkFocus) -> Listing:
         rows.append(row)
     agents = found.settings.agents(focus.size)
     title = f"{agents:,} agents on {found.settings.described}"
+    nodes = NODES.read(found.folder.path, needed=False).filter(size=focus.size)
+    if (nodes["degree"] > found.settings.sees).any():
+        title += f", each shown at most {found.settings.sees} neighbours"
     return Listing.of(title, rows, f"{MAJORITY_KEY}\n{COUPLING_KEY}")
 
 

@@ -156,7 +156,7 @@ class CommitteeFindings(Findings):
 def _caveats(folder: Folder, designs: list[Design], done: int) -> Iterator[Caveat]:
     manifest, summaries = folder.manifest, [each.summary for each in designs]
     if manifest.status != "done":
-        yield Caveat("unfinished", f"The study is not finished: {counted(done, 'sitting')} so far.")
+        yield Caveat("unfinished", f"The study is not finished: {counted(done, 'run')} so far.")
     if not summaries:
         return
     if (fewest := min(each.questions for each in summaries)) < FEW_QUESTIONS:

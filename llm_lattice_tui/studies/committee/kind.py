@@ -53,7 +53,7 @@ class CommitteeKind(MemberKind):
             )
         if (sittings := plan.preset.run_count * len(_source(plan).items)) > MAX_RUNS:
             raise InputError(
-                f"this makes {sittings:,} sittings, and the limit is {MAX_RUNS:,}; take fewer "
+                f"this makes {sittings:,} runs, and the limit is {MAX_RUNS:,}; take fewer "
                 "questions with --limit, or fewer sizes, temperatures or replicas"
             )
 
@@ -98,7 +98,7 @@ class CommitteeKind(MemberKind):
             progress.finish_run()
             progress.advance()
 
-        progress.begin("Holding sittings", max(total, len(left)), max(0, total - len(left)))
+        progress.begin("Asking the committees", max(total, len(left)), max(0, total - len(left)))
         try:
             for_each(sit, left, source.model.threads if source.model else 1, progress)
         finally:
