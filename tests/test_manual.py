@@ -11,7 +11,7 @@ ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 BLOCK = re.compile(r"```(sh|python)\n(.*?)```", re.DOTALL)
 # A command that replays a bundled recording, and what it prints.
-RECORDED = re.compile(r"```console\n\$ llm-lattice (.*(?:preset demo|quick).*)\n([^`]*)```")
+RECORDED = re.compile(r"```console\n\$ llm-lattice (.*(?:demo|quick).*)\n([^`]*)```")
 MODELS = ["llama3.1:8b", "phi4-mini:3.8b", "mistral:7b", "llama3:70b"]
 
 
@@ -42,7 +42,10 @@ def test_its_commands_run(page, server, queue, capsys, tmp_path, monkeypatch):
             run_line(capsys, line)
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/vetting.md", "docs/commands.md"])
+@pytest.mark.parametrize(
+    "page",
+    ["README.md", "docs/vetting.md", "docs/commands.md", "docs/committees.md", "docs/networks.md"],
+)
 def test_the_output_that_it_shows_is_what_is_printed(page, capsys, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("COLUMNS", "100")

@@ -65,10 +65,26 @@ def describe_uncoupled(
         if abs_m < AGREED:
             return f"If they ignored each other, {left}."
         if alone >= MOSTLY * abs_m:
-            return f"Even if they ignored each other, {left}: little of it is cooperation."
+            text = f"Even if they ignored each other, {left}: little of it is cooperation."
+            return text + _where_coupling_counts(order, uncoupled, agreed, labels)
         if alone >= AGREED:
             return f"Even if they ignored each other, {left}: following only adds to it."
         if temperature in copying:
             return f"If they ignored each other, only {left}; but each just copies one neighbour."
         return f"If they ignored each other, only {left}."
     return "These runs cannot tell how much of that would be left without the coupling."
+
+
+def _where_coupling_counts(
+    order: Mapping[float, float],
+    uncoupled: Mapping[float, float | None],
+    agreed: list[float],
+    labels: int,
+) -> str:
+    """Return a sentence on a temperature at which they agree only through the coupling, or ""."""
+    left = {each: alone for each in agreed if (alone := uncoupled.get(each)) is not None}
+    at = max(left, key=lambda each: order[each] - left[each])
+    if left[at] >= min(AGREED, MOSTLY * order[at]):
+        return ""
+    shares = f"only {majority(left[at], labels)} would, and {majority(order[at], labels)} do"
+    return f" But at T = {at:.3g}, {shares}."

@@ -17,14 +17,13 @@ from llm_lattice_tui.physics.network.policy import NetworkPolicy
 from llm_lattice_tui.progress import Progress, for_each
 from llm_lattice_tui.text import quoted
 
-# The check against live replies takes so many prompts, at fixed temperatures so that it is reused.
+# The check against live replies takes so many prompts.
 CHECK_PROMPTS = 16
-CHECK_TEMPERATURES = (0.3, 1.0)
 # The share of prompts whose greedy reply may lack a deciding token. Their first token counts.
 UNDECIDED_SHARE = 0.1
 
 
-def check_asks(prompts: Prompts) -> tuple[list[Ask], list[Ask]]:
+def check_asks(prompts: Prompts, temperatures: Sequence[float]) -> tuple[list[Ask], list[Ask]]:
     """Return the greedy calls of the check, and its live calls by [T, prompt, sample]."""
     every = prompts.greedy_asks
     greedy = random.Random(0).sample(every, min(CHECK_PROMPTS, len(every)))
@@ -32,7 +31,7 @@ def check_asks(prompts: Prompts) -> tuple[list[Ask], list[Ask]]:
     samples = range(CHECK_SAMPLES * CHECK_PROMPTS // len(greedy))
     live = [
         ask._replace(question=question(ask.question.prompt, temperature, number), number=number)
-        for temperature in CHECK_TEMPERATURES
+        for temperature in temperatures
         for ask in greedy
         for number in samples
     ]
@@ -100,16 +99,16 @@ class Measurement:
         logs = np.array([label_weights(each, self._labels, temperature) for each in decisions])
         return np.asarray(np.exp(logs - np.logaddexp.reduce(logs, axis=1, keepdims=True)))
 
-    def check(self) -> str:
+    def check(self, temperatures: Sequence[float]) -> str:
         """Return what live replies say of the log-probabilities, or raise NoLogprobs."""
-        greedy, live = check_asks(self._prompts)
+        greedy, live = check_asks(self._prompts, temperatures)
         decisions = self._decide(greedy, "Trying the model")
         said = self._answers(self._replies(live, "Checking against live replies"))
         tallies = np.eye(self._labels + 1, dtype=np.int64)[said]
-        tallies = tallies.reshape(len(CHECK_TEMPERATURES), len(greedy), -1, self._labels + 1)
+        tallies = tallies.reshape(len(temperatures), len(greedy), -1, self._labels + 1)
         comparisons = [
             (against_rest(chances, label), against_rest(seen.sum(axis=1), label), temperature)
-            for temperature, seen in zip(CHECK_TEMPERATURES, tallies, strict=True)
+            for temperature, seen in zip(temperatures, tallies, strict=True)
             for chances in [self._tempered(decisions, temperature)]
             for label in range(self._labels if self._labels > 2 else 1)
         ]

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from llm_lattice_tui import seeds
+from llm_lattice_tui.agents.logprobs import check_temperatures
 from llm_lattice_tui.agents.members.models import member_preset
 from llm_lattice_tui.agents.members.recording import Asker
 from llm_lattice_tui.agents.members.source import MemberSource
@@ -129,12 +130,23 @@ class NetworkSource(MemberSource):
                 model = self.model_of.get(member.name)
                 threads = model.threads if model else 1
                 measurement = Measurement(prompts, askers[member.name], threads, progress)
-                self.settle_mode(member, partial(_try_logprobs, member, measurement, announce))
+                self.settle_mode(member, partial(self._try_logprobs, member, measurement, announce))
                 announce(member, self.modes[member.name])
                 found = [self._measured(member, measurement, prompts, t) for t in temperatures]
             for temperature, policy in zip(temperatures, found, strict=True):
                 policies[temperature].append(policy)
         self.measured, self.policies, self.ready = prompts, policies, True
+
+    def _try_logprobs(
+        self, member: Member, measurement: Measurement, announce: Callable[[Member, str], None]
+    ) -> str:
+        reason = ""
+        if member.agent.mode == "auto":
+            hottest = self.model_of[member.name].temperatures()[1]
+            reason = measurement.check(check_temperatures(self.preset, hottest))
+        announce(member, "logprobs")
+        measurement.read_logprobs()
+        return reason
 
     def _measured(
         self, member: Member, measurement: Measurement, prompts: Prompts, temperature: float
@@ -157,12 +169,3 @@ class NetworkSource(MemberSource):
         if cause and self.preset.prompt.on_invalid == "retry":
             raise refuse(member_preset(self.preset, member), cause, measurement.unusable)
         return policy
-
-
-def _try_logprobs(
-    member: Member, measurement: Measurement, announce: Callable[[Member, str], None]
-) -> str:
-    reason = measurement.check() if member.agent.mode == "auto" else ""
-    announce(member, "logprobs")
-    measurement.read_logprobs()
-    return reason

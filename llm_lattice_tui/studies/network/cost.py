@@ -6,6 +6,7 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 
 from llm_lattice_tui.agents.calls import ASSUMED_CALL_SECONDS, CallCost, Span, guess_tokens
+from llm_lattice_tui.agents.logprobs import check_temperatures
 from llm_lattice_tui.agents.network.measure import check_asks
 from llm_lattice_tui.agents.network.prompts import Ask, Prompts
 from llm_lattice_tui.agents.network.source import NetworkSource
@@ -39,7 +40,7 @@ def network_work(source: NetworkSource, left: list[RunId], threads: int, *, cach
         if mode == "live":
             needed = updates.sum(axis=0) * member.share
         elif mode == "auto":
-            least = _uncached(cache, check_asks(prompts)[1])
+            least = _uncached(cache, check_asks(prompts, check_temperatures(preset))[1])
             least += calls_to_measure(source, member, prompts, "logprobs", cache)
             most = least + calls_to_measure(source, member, prompts, "sampled", cache)
             needed = np.array([least, most])
@@ -105,7 +106,7 @@ def _uncached(cache: ReplyCache | None, asks: Iterable[Ask]) -> int:
 
 def seconds_per_call(cache: ReplyCache | None, prompts: Prompts) -> float:
     """Return the median time of the cached calls of the check, or else a guess."""
-    asks: Sequence[Ask] = check_asks(prompts)[0] if cache else ()
+    asks: Sequence[Ask] = check_asks(prompts, ())[0] if cache else ()
     replies = (cache and cache.find(ask.question, ask.number) for ask in asks)
     return statistics.median(
         [reply.seconds for reply in replies if reply] or [ASSUMED_CALL_SECONDS]
