@@ -24,16 +24,17 @@ def run_and_show(plans: list["Plan"], printing: Printing) -> list["Findings"]:
     from llm_lattice_tui.studies.run import findings_of, share_budget
     from llm_lattice_tui.text import printable
 
-    studies, failures = [], []
+    found, failures = {}, []
     for plan in share_budget(plans):
         try:
             _run(plan)
-            studies.append(findings_of(plan))
+            found[plan.path] = findings_of(plan)
         except LatticeError as error:
             if len(plans) == 1:
                 raise
             output.tell(f"error: {plan.path.name}: {error}")
             failures.append(error)
+    studies = [found[plan.path] for plan in plans if plan.path in found]
     if printing.as_json:
         compared = document_of(studies).json if len(studies) > 1 else {}
         output.show_json({"studies": [findings.document() for findings in studies], **compared})

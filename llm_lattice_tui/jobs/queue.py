@@ -46,6 +46,8 @@ class NewJob(NamedTuple):
     out: Path
     runs: int
     task: Task
+    # When it is run, among the jobs that are added together.
+    turn: int = 0
 
 
 class Queue:
@@ -64,7 +66,12 @@ class Queue:
     def add(self, new: Sequence[NewJob], hosts: Sequence[str] = ()) -> list[Job]:
         """Add jobs. The worker gets this shell's secrets, and the passwords in these addresses."""
         with self._changing(shell_secrets(hosts)) as jobs:
-            added = [jobs.get(jobs.insert(*each)) for each in new]
+            numbers = [jobs.insert(each.name, each.out, each.runs, each.task) for each in new]
+            positions = [jobs.get(number).position for number in numbers]
+            in_turn = sorted(zip((each.turn for each in new), numbers, strict=True))
+            for (_, number), position in zip(in_turn, positions, strict=True):
+                jobs.update(number, position=position)
+            added = [*map(jobs.get, numbers)]
             for job in added:
                 self.log_path(job.id).unlink(missing_ok=True)  # left by an earlier database
                 self.note(job.id, f"Added, to write {job.out}")

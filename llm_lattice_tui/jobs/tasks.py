@@ -59,7 +59,7 @@ def _job(plan: Plan, queue: Queue) -> NewJob:
         preset["agent"]["recording"] = str(_copy(queue, recording.encode(), ".json"))
     stored = {name: value for name, value in asdict(setup).items() if name != "patience"}
     task = Task(preset, stored, key, variables)
-    return NewJob(plan.preset.name, plan.path, len(plan.runs()), task)
+    return NewJob(plan.preset.name, plan.path, len(plan.runs()), task, plan.turn)
 
 
 def _copy(queue: Queue, data: bytes, suffix: str) -> Path:

@@ -18,7 +18,7 @@ from llm_lattice_tui.preset.agent import SOURCES
 from llm_lattice_tui.preset.errors import explain
 from llm_lattice_tui.preset.overrides import apply_overrides
 from llm_lattice_tui.preset.toml_text import read_toml
-from llm_lattice_tui.preset.vary import combinations, varied_keys
+from llm_lattice_tui.preset.vary import combinations, turns, varied_keys
 from llm_lattice_tui.text import suggestion
 
 
@@ -46,6 +46,8 @@ class Variants(NamedTuple):
     name: str
     varied: list[str]
     presets: dict[str, Preset]
+    # When each is run.
+    turns: list[int]
 
 
 def preset_data(source: str | Path | Mapping[str, Any]) -> tuple[str, Path, dict[str, Any]]:
@@ -97,7 +99,7 @@ def load_variants(
         name, preset = preset.name, _with_anchored_steps(preset, folder)
         pages_of(preset, origin)  # a mistake on any page should show before the class has met
         presets[label] = preset.model_copy(update={"name": f"{name} {label}" if label else name})
-    return Variants(name, list(varied), presets)
+    return Variants(name, list(varied), presets, turns(varied))
 
 
 def load_preset(name: str | Path, overrides: Mapping[str, Any] | None = None) -> Preset:

@@ -10,6 +10,7 @@ from llm_lattice_tui import seeds
 from llm_lattice_tui.errors import InputError
 from llm_lattice_tui.preset.agent import SOURCES
 from llm_lattice_tui.preset.overrides import TEXT_KEYS, checked_value, plain, split_assignment
+from llm_lattice_tui.spread import spread_ranks
 from llm_lattice_tui.text import printable, slug
 
 MAX_STUDIES = 1000
@@ -81,6 +82,29 @@ def combinations(varied: Mapping[str, list[Any]]) -> dict[str, dict[str, Any]]:
         }
         for choice in product(*choices)
     }
+
+
+def is_scale(key: str, values: Iterable[Any]) -> bool:
+    """Return whether the values lie on a scale. Seeds are numbers, but their order is void."""
+    return key != "seed" and all(type(each) in (int, float) for each in values)
+
+
+def turns(varied: Mapping[str, list[Any]]) -> list[int]:
+    """Return when to run each of the `combinations`, so that a coarse grid comes before a fine."""
+    axes = []
+    for key, values in varied.items():
+        ranks = [0] * len(values)
+        if is_scale(key, values):
+            spread, ascending = spread_ranks(len(values)), sorted(values)
+            ranks = [spread[ascending.index(each)] for each in values]
+        axes.append(ranks)
+    # A level of halving ends with the rank 1, 2, 4, 8 and so on.
+    keys = [
+        (max((max(rank - 1, 0).bit_length() for rank in ranks), default=0), sum(ranks), ranks)
+        for ranks in product(*axes)
+    ]
+    order = sorted(range(len(keys)), key=keys.__getitem__)
+    return sorted(range(len(keys)), key=order.__getitem__)
 
 
 def _fitting(name: str) -> str:

@@ -1,7 +1,7 @@
 """What all studies share whose runs form a grid of sizes, temperatures and replicas."""
 
 from collections.abc import Callable
-from itertools import product
+from itertools import pairwise, product
 from typing import TYPE_CHECKING, Any
 
 from llm_lattice_tui.engine.dynamics import RunId
@@ -10,6 +10,7 @@ from llm_lattice_tui.errors import InputError
 from llm_lattice_tui.machine import cores
 from llm_lattice_tui.preset import Preset
 from llm_lattice_tui.progress import Progress, for_each
+from llm_lattice_tui.spread import spread_ranks
 from llm_lattice_tui.store.writer import Writer
 
 if TYPE_CHECKING:
@@ -23,8 +24,18 @@ MAX_SAMPLED = 2 * 10**6
 
 
 def grid_runs(preset: Preset) -> list[RunId]:
-    grid = product(preset.sizes, preset.run.temperatures, range(preset.run.replicas))
-    return [RunId(*each) for each in grid]
+    """Return the runs in an order of which any beginning covers the grid evenly.
+
+    Every point gets its first two replicas, one in each sector, before any gets more.
+    """
+    temperatures, replicas = preset.run.temperatures, preset.run.replicas
+    spread = [t for _, t in sorted(zip(spread_ranks(len(temperatures)), temperatures, strict=True))]
+    ends = [0, *(2**n for n in range(1, (replicas - 1).bit_length())), replicas]
+    return [
+        RunId(size, temperature, replica)
+        for first, end in pairwise(ends)
+        for temperature, size, replica in product(spread, preset.sizes, range(first, end))
+    ]
 
 
 def require_runnable(plan: "Plan") -> None:

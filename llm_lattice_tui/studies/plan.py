@@ -1,7 +1,7 @@
 """What a study has left to do, and whether its folder can take it."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -43,6 +43,8 @@ class Plan:
     source: Source
     path: Path
     setup: Setup
+    # When it is run, among the studies of one command.
+    turn: int = 0
 
     @classmethod
     def of(cls, preset: Preset, out: Path | None, setup: Setup) -> "Plan":
@@ -161,4 +163,7 @@ def plans_of(variants: Variants, out: Path | None, setup: Setup) -> list[Plan]:
         source = KINDS[first.kind].open_source(first, setup)
         out = _default_folder(source, variants.name, variants.varied)
     require_room(out.expanduser(), for_several=True)
-    return [Plan.of(preset, out / label, setup) for label, preset in variants.presets.items()]
+    return [
+        replace(Plan.of(preset, out / label, setup), turn=turn)
+        for (label, preset), turn in zip(variants.presets.items(), variants.turns, strict=True)
+    ]

@@ -67,7 +67,7 @@ def findings_of(plan: Plan) -> Findings:
 def share_budget(plans: Sequence[Plan]) -> Iterator[Plan]:
     """Yield the plans in turn, each with the calls that those before it have left."""
     spent = 0
-    for plan in plans:
+    for plan in sorted(plans, key=lambda plan: plan.turn):
         if plan.source.model and plan.setup.max_calls is not None:
             plan.source.model.budget.left = plan.setup.max_calls - spent
         yield plan

@@ -8,6 +8,7 @@ from typing import Any
 from llm_lattice_tui.analysis.estimate import Estimate, columns
 from llm_lattice_tui.analysis.scan import State, Switch, find_switch, start_decides
 from llm_lattice_tui.preset import Preset
+from llm_lattice_tui.preset.vary import is_scale
 from llm_lattice_tui.studies.findings import Findings
 from llm_lattice_tui.text import slug
 
@@ -25,8 +26,7 @@ class Key:
 
     @classmethod
     def of(cls, name: str, values: Sequence[Any]) -> "Key":
-        # Seeds are numbers, but have no order that means anything.
-        if name != "seed" and all(type(each) in (int, float) for each in values):
+        if is_scale(name, values):
             return cls(name, sorted(set(values)), numeric=True)
         distinct = {repr(each): each for each in values}
         return cls(name, [distinct[text] for text in sorted(distinct)], numeric=False)
