@@ -25,6 +25,7 @@ BENCHMARKS = {
     "questions": networks.questions,
     "help": commands.usage,
     "queue": commands.queue,
+    "scan-page": commands.scan_page,
     "paper": model.paper,
     "live": model.live,
     "start": app.start,
