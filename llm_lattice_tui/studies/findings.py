@@ -1,7 +1,7 @@
 """What can be said about a results folder of any kind."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -105,6 +105,18 @@ def unfinished(folder: Folder, done: int) -> list[Caveat]:
     return [Caveat("unfinished", message)]
 
 
+def jitter_caveats(temperatures: Iterable[float]) -> list[Caveat]:
+    """Return a warning if log-probabilities are used where the server's jitter shows."""
+    if cold := [each for each in temperatures if logit_jitter(each) > VISIBLE_JITTER]:
+        message = (
+            f"At {places((None, each) for each in cold)}, the server's own jitter moves each "
+            f"logit by up to {logit_jitter(cold[0]):.2f}. The error bars hold for this "
+            "measurement of the policy; a second one may differ by more."
+        )
+        return [Caveat("jitter", message)]
+    return []
+
+
 def source_caveats(
     folder: Folder, recording: Recording | None, done: int, unusable: dict[tuple[int, float], float]
 ) -> list[Caveat]:
@@ -124,13 +136,7 @@ def source_caveats(
     if not recording or recording.mode != "logprobs":
         return caveats
     temperatures = sorted({temperature for _, temperature in unusable})
-    if cold := [each for each in temperatures if logit_jitter(each) > VISIBLE_JITTER]:
-        message = (
-            f"At {places((None, each) for each in cold)}, the server's own jitter moves each "
-            f"logit by up to {logit_jitter(cold[0]):.2f}. The error bars hold for this "
-            "measurement of the policy; a second one may differ by more."
-        )
-        caveats.append(Caveat("jitter", message))
+    caveats += jitter_caveats(temperatures)
     for check in recording.checks:
         if (
             check.late > LATE_SHARE * check.usable

@@ -8,6 +8,7 @@ from llm_lattice_tui.report import size_plots
 from llm_lattice_tui.report.gallery import Gallery
 from llm_lattice_tui.report.network.focus import NetworkFocus
 from llm_lattice_tui.report.plot import Axis, Curve, Plot, floats, split
+from llm_lattice_tui.text import quoted
 
 PLOTS = Gallery[NetworkFocus]()
 COMPARISONS = Gallery[Sequence[NetworkFocus]](like=PLOTS)
@@ -117,7 +118,9 @@ def stubborn(focus: NetworkFocus) -> Plot:
     curves = [
         Curve(label, grid, *split(each), style="band") for label, each in lines.items() if each
     ]
-    return Plot(curves, _temperature_axis(focus), SHARE, f"Others who hold {found.labels[-1]}")
+    return Plot(
+        curves, _temperature_axis(focus), SHARE, f"Others who hold {quoted(found.labels[-1], 24)}"
+    )
 
 
 @PLOTS.plot(

@@ -28,7 +28,13 @@ from llm_lattice_tui.physics.network.crowd import starting_label
 from llm_lattice_tui.preset.network import AS_SET, AT_RANDOM, NO_STUBBORN, STUBBORN, NetworkSettings
 from llm_lattice_tui.store.folder import Folder
 from llm_lattice_tui.store.network import POLICY, TIES
-from llm_lattice_tui.studies.findings import INVALID_SHARE, Findings, require_sizes, unfinished
+from llm_lattice_tui.studies.findings import (
+    INVALID_SHARE,
+    Findings,
+    jitter_caveats,
+    require_sizes,
+    unfinished,
+)
 from llm_lattice_tui.studies.network.couplings import MemberCoupling, keyed, member_couplings
 from llm_lattice_tui.studies.states import States, lean_of_share, states_of
 
@@ -303,6 +309,9 @@ def _policy_caveats(folder: Folder, couplings: list[MemberCoupling]) -> Iterator
         yield Caveat(
             "invalid-replies", f"At {where(noisy)}, up to {most:.0%} of replies are unusable."
         )
+    members = folder.manifest.provenance.get("members", {}).values()
+    if any(member["mode"] == "logprobs" for member in members):
+        yield from jitter_caveats(sorted({each.temperature for each in couplings}))
     if preset.prompt.shuffle_labels:
         yield Caveat(
             "shuffled", "The labels were shuffled, which hides the bias. h̃ still shows it."
