@@ -124,6 +124,7 @@ def test_too_little_withholds_the_exponents_and_says_what_to_add(points, advice)
     assert found["classes"] == exponent_listings(scaling) == []
     assert not order_collapse(points, scaling).curves
     assert advice in messages(scaling)["no-exponents"]
+    assert advice in scaling.universality.sentences()[0]
 
 
 @pytest.mark.parametrize(
@@ -131,6 +132,7 @@ def test_too_little_withholds_the_exponents_and_says_what_to_add(points, advice)
     [
         ({"grid": GRID[GRID > 2.02]}, "add some below 2.025"),
         ({"grid": GRID[GRID < 1.981]}, "add some above 1.98"),
+        ({"grid": [1.0, 1.5, 1.9, 3.0]}, "where the agreement fades"),
         ({"sizes": (16,)}, "more sizes"),
     ],
 )

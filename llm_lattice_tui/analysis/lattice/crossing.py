@@ -4,7 +4,6 @@ import math
 
 import numpy as np
 
-from llm_lattice_tui.analysis.agreement import AGREED
 from llm_lattice_tui.analysis.estimate import Estimate
 from llm_lattice_tui.analysis.lattice.peaks import TemperatureScan
 from llm_lattice_tui.analysis.lattice.points import Point
@@ -19,6 +18,8 @@ POINTS_PER_SIDE = 2
 # Curves also cross, and significantly, where a field fades faster than short-range correlation.
 # But only at a transition does χ grow there, as L^(7/4) for Ising; this is the least that counts.
 MIN_CHI_EXPONENT = 1.0
+# The known transitions have Binder cumulants between these two, which are clearly off them.
+DISORDERED, FROZEN = 0.4, 0.65
 
 
 def critical_temperature(by_size: dict[int, list[Point]]) -> Estimate | None:
@@ -56,13 +57,11 @@ def what_to_add(by_size: dict[int, list[Point]]) -> str:
     gap = _binder_gap(small, large)
     scores = _z_scores(gap, gap.values)
     lead = scores.sum() / max(1, len(scores)) ** 0.5
-    # A side of the crossing is there if each of its outermost points shows it.
-    has_cold = (scores[:POINTS_PER_SIDE] > SIGNIFICANT).all()
-    has_hot = (scores[-POINTS_PER_SIDE:] < -SIGNIFICANT).all()
-    disordered = all(point.estimates["abs_m"].value < AGREED for point in large)
-    if disordered or (lead < -SIGNIFICANT and not has_cold):
+    cumulants = TemperatureScan.of(large, "binder").values.tolist() or [math.nan]
+    # The ends of the grid decide too: on a coarse one, only one side of a crossing may show.
+    if cumulants[0] < DISORDERED or (lead < -SIGNIFICANT and cumulants[0] < FROZEN):
         return f"{needs} lower temperatures: add some below {large[0].temperature:g}."
-    if lead > SIGNIFICANT and not has_hot:
+    if cumulants[-1] > FROZEN or (lead > SIGNIFICANT and cumulants[-1] > DISORDERED):
         return f"{needs} higher temperatures: add some above {large[-1].temperature:g}."
     return f"{needs} more temperatures where the agreement fades, or longer runs."
 

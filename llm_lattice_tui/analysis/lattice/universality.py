@@ -76,7 +76,8 @@ class Universality:
 
     def sentences(self) -> list[str]:
         if not self.estimates:
-            return []
+            # A warning's one line in a short report has no room to say what to add.
+            return [each.message for each in self.caveats]
         values = [
             f"{SYMBOLS[key]} = {self.estimates[key]}"
             for key in (BETA, NU, Z)
