@@ -55,6 +55,9 @@ class Fit(_Result):
     ) -> None:
         super().__init__(name, model, estimates, caveats)
         self.panel = estimates.panel or {}
+        self.topic: str | None = None
+        # The files of the same call that could not be fitted.
+        self.left_out: list[dict[str, str]] = []
 
 
 class Study(_Result):
@@ -234,10 +237,15 @@ def fit(
 ) -> Fit | list[Fit]:
     """Fit J̃ and h̃ to update logs, or β to curves, or assess vote logs, as `llm-lattice fit` does.
 
-    Several models, or several vote logs, give a list. `columns` maps our names to the file's:
+    A folder stands for all tables below it. Several models, topics or vote logs give a list.
+    `columns` maps our names to the file's:
     `{"after": "new_state"}`.
     """
     _at_least_one("pool", pool)
     paths = [Path(files)] if isinstance(files, str | os.PathLike) else [*map(Path, files)]
-    fits = fit_logs(paths, flip, pool, columns or {})
-    return _one_or_all([Fit(fit.name, fit.model, fit.estimates(), fit.caveats) for fit in fits])
+    found = fit_logs(paths, flip, pool, columns or {})
+    fits = []
+    for each in found.fits:
+        fits.append(Fit(each.name, each.model, each.estimates(), each.caveats + found.caveats()))
+        fits[-1].topic, fits[-1].left_out = each.settings().get("topic"), found.left_out_rows()
+    return _one_or_all(fits)

@@ -120,7 +120,7 @@ def test_a_column_of_scores(saved, cells, values):
         with pytest.raises(InputError, match=values):
             read_scores(path)
     else:
-        assert list(read_scores(path)["x"].values()) == values
+        assert list(read_scores(path).columns["x"].values()) == values
 
 
 @pytest.mark.parametrize(

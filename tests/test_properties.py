@@ -200,7 +200,7 @@ def test_a_curve_gives_its_points_in_any_dialect(tmp_path, save, rows):
 def test_scores_are_read_rightly_or_called_ambiguous(tmp_path, save, scores):
     expected = {f"m{index}": score for index, score in enumerate(scores)}
     try:
-        found = read_scores(save(tmp_path / "scores.csv", ["model", "x"], expected.items()))
+        found = read_scores(save(tmp_path / "scores.csv", ["model", "x"], expected.items())).columns
     except InputError as error:
         assume("units or thousands" not in str(error))
         raise

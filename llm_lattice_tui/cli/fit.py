@@ -3,12 +3,18 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from llm_lattice_tui.cli import options
+from llm_lattice_tui.cli import exports, options
+
+# A short report names so many of the files that it left out.
+NAMED_FILES = 3
 
 
 def fit(
     files: Annotated[
-        list[Path], Argument(metavar="FILE...", help="Logs in CSV, TSV, JSON (Lines) or Parquet.")
+        list[Path],
+        Argument(
+            metavar="FILE...", help="Logs in CSV, TSV, JSON (Lines) or Parquet, or folders of them."
+        ),
     ],
     flip: Annotated[
         str | None,
@@ -20,6 +26,8 @@ def fit(
         Option(metavar="NAME=THEIRS", help="The file's name for a column. Repeatable."),
     ] = None,
     scores: options.Scores = None,
+    html: exports.Html = None,
+    figures: exports.Figures = None,
     details: options.Details = False,
     as_json: options.Json = False,
 ) -> None:
@@ -27,12 +35,20 @@ def fit(
     from llm_lattice_tui.cli import output
     from llm_lattice_tui.fitting.files import fit_logs
     from llm_lattice_tui.preset.overrides import split_assignment
+    from llm_lattice_tui.progress import Progress
     from llm_lattice_tui.report.studies import document_of_fits
 
+    exports.require_page(html)
     columns = dict(split_assignment(each, "--column") for each in column or [])
-    fits = fit_logs(files, flip, pool, columns)
-    document = document_of_fits(fits, pool, scores)
+    with output.showing(progress := Progress()):
+        found = fit_logs(files, flip, pool, columns, progress)
+    document = document_of_fits(found, pool, scores)
     if as_json:
-        output.show_json({"studies": [each.document() for each in fits], **document.json})
+        studies = [each.document() for each in found.fits]
+        output.show_json({"studies": studies, "left_out": found.left_out_rows(), **document.json})
+        for caveat in found.caveats():
+            output.tell(caveat.message)
     else:
-        output.show_report(document, [output.MORE], details=details)
+        named = [f"Left out: {each.brief}" for each in found.left_out[:NAMED_FILES]]
+        output.show_report(document, [*named, exports.MORE], details=details)
+    exports.write(document, figures, html)

@@ -3,20 +3,16 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from llm_lattice_tui.cli import options
-from llm_lattice_tui.errors import InputError, write_failure
+from llm_lattice_tui.cli import exports, options
+from llm_lattice_tui.errors import InputError
 
 
 def report(
     folders: Annotated[
         list[Path], Argument(metavar="DIR...", help="Results folders, or folders of them.")
     ],
-    html: Annotated[
-        Path | None, Option(metavar="FILE", help="Also write one self-contained page.")
-    ] = None,
-    figures: Annotated[
-        Path | None, Option(metavar="DIR", help="Also write each figure as PNG, PDF and CSV.")
-    ] = None,
+    html: exports.Html = None,
+    figures: exports.Figures = None,
     size: Annotated[
         int | None, Option(metavar="N", help="The size to show in detail. By default the largest.")
     ] = None,
@@ -43,10 +39,8 @@ def report(
     from llm_lattice_tui.report.studies import document_of
     from llm_lattice_tui.store.folder import Folder, studies_in
     from llm_lattice_tui.studies.kinds import analyse
-    from llm_lattice_tui.text import counted
 
-    if html and html.exists() and html.suffix.lower() not in (".html", ".htm"):
-        raise InputError(f"--html {html} exists and is no page; give a name that ends in .html")
+    exports.require_page(html)
     sizes = None if fit_sizes is None else _sizes(fit_sizes)
     paths = dict.fromkeys(path for folder in folders for path in studies_in(folder))
     studies = [analyse(Folder(path), sizes, pool) for path in paths]
@@ -54,28 +48,11 @@ def report(
     if as_json:
         output.show_json({"studies": [each.document() for each in studies], **document.json})
     else:
-        closing = [
-            "Add --details for every plot and table, or --html FILE for a page with them all."
-        ]
         # These two change only what the full report shows.
         output.show_report(
-            document, closing, details=details or temperature is not None or pool > 1
+            document, [exports.MORE], details=details or temperature is not None or pool > 1
         )
-    target = figures
-    try:
-        if figures:
-            from llm_lattice_tui.report.render.figures import write_figures
-
-            output.tell(f"Wrote {counted(write_figures(document, figures), 'figure')} to {figures}")
-        if html:
-            from llm_lattice_tui.report.render.html import page
-
-            target = html
-            html.parent.mkdir(parents=True, exist_ok=True)
-            html.write_text(page(document), "utf-8")
-            output.tell(f"Wrote {html}")
-    except OSError as error:
-        raise write_failure(error, target) from None
+    exports.write(document, figures, html)
 
 
 def _sizes(text: str) -> list[int]:

@@ -7,6 +7,7 @@ from typing import Any, ClassVar
 
 from llm_lattice_tui.analysis.estimate import Caveat
 from llm_lattice_tui.analysis.results import Estimates
+from llm_lattice_tui.text import counted, printable
 
 
 @dataclass(frozen=True)
@@ -45,3 +46,40 @@ class Fit(ABC):
             **self.estimates().document(),
             "warnings": [vars(caveat) for caveat in self.caveats],
         }
+
+
+@dataclass(frozen=True)
+class LeftOut:
+    """A file that could not be fitted."""
+
+    path: Path
+    # The file's name and the cause.
+    message: str
+    # False for a table that has none of the columns of a curve or a log.
+    bad: bool
+
+    @property
+    def brief(self) -> str:
+        return self.message if self.bad else f"{self.path}: no curve, log of updates or votes"
+
+
+@dataclass(frozen=True)
+class Fits:
+    """All that some files gave."""
+
+    fits: list[Fit]
+    # The bad files come first.
+    left_out: list[LeftOut]
+
+    def left_out_rows(self) -> list[dict[str, str]]:
+        return [{"path": str(each.path), "message": each.message} for each in self.left_out]
+
+    def caveats(self) -> list[Caveat]:
+        """Return a warning on the files that were left out, if there are any."""
+        if not self.left_out:
+            return []
+        bad = sum(each.bad for each in self.left_out)
+        counts = {"could not be read": bad, "held no curve or log": len(self.left_out) - bad}
+        parts = [f"{counted(count, 'file')} {fate}" for fate, count in counts.items() if count]
+        first = printable(self.left_out[0].brief)
+        return [Caveat("left-out", f"{', and '.join(parts)}. The first: {first}")]

@@ -1,22 +1,29 @@
 """Anyone's log of lattice updates, as counts by k."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import polars as pl
 
 from llm_lattice_tui.errors import InputError
-from llm_lattice_tui.importers import cells
+from llm_lattice_tui.importers import cells, file_names
 from llm_lattice_tui.importers.delimited import ROW, tidy
-from llm_lattice_tui.importers.sheets import Sheet
+from llm_lattice_tui.importers.sheets import OtherTable, Sheet
 from llm_lattice_tui.preset.grid import round_temperature
 from llm_lattice_tui.text import printable, suggestion
 
 KEYS = ("model", "size", "temperature", "replica", "sector")
-COLUMNS = ("k", "after", "n", "n_up", *KEYS)
+# The four neighbours in the order of the prompt, which a log may have in place of k.
+PLACES = ("neighbour_1", "neighbour_2", "neighbour_3", "neighbour_4")
+COLUMNS = ("k", "after", "n", "n_up", *KEYS, *PLACES)
+# The names in the lattice author's logs.
+AUTHORS_NAMES = {"after": "new_state"} | {
+    name: f"neighbors_states[{place}]" for place, name in enumerate(PLACES)
+}
 # Columns that cannot be a temperature or a sector under another name.
 HARMLESS = {"step", "site", "pattern", "before", "reply", "late", "n_invalid", "sweep", "index", ""}
+HARMLESS |= {"i", "j", "old_state"}
 # Only our own `counts` table has all of these, and it has the flip undone.
 OWN_COUNTS = {"pattern", "before", "late", "n_invalid"}
 WORDS = {"true": 1, "false": 0, "yes": 1, "no": -1}
@@ -26,12 +33,16 @@ MAX_UPDATES = 10**16
 
 @dataclass(frozen=True)
 class UpdateLog:
-    # KEYS, null where the file lacks them, then k, n and n_up, in the file's own spins.
+    # KEYS and `pattern`, null where the file lacks them, then k, n and n_up, in its own spins.
     bins: pl.DataFrame
     # Whether the counts are already as the model saw them.
     unflipped: bool
     # Remarks on columns that were not used, but perhaps should be.
     ignored: list[str]
+    # The prompt that the file's name gives.
+    prompt: str | None = None
+    # Whether it comes from the lattice author's code, which does not log its flip.
+    hides_flip: bool = False
 
 
 def read_log(sheet: Sheet, mapped: Mapping[str, str]) -> UpdateLog:
@@ -45,9 +56,14 @@ def read_log(sheet: Sheet, mapped: Mapping[str, str]) -> UpdateLog:
     taken = {tidy(theirs) for theirs in mapped.values()}
     names = {name: name for name in COLUMNS if name not in taken}
     names |= {ours: tidy(theirs) for ours, theirs in mapped.items()}
+    for ours, theirs in AUTHORS_NAMES.items():
+        if ours not in mapped and ours not in sheet.names and theirs not in taken:
+            names[ours] = theirs
     found = {ours: theirs for ours, theirs in names.items() if theirs in sheet.names}
-    outcome = _result_columns(sheet, found, mapped)
-    used = [name for name in (*KEYS, "k", *outcome) if name in found]
+    seen = PLACES if found.keys() >= set(PLACES) else ("k",)
+    outcome = _result_columns(sheet, found, mapped, seen)
+    used = [name for name in (*KEYS, "k", *PLACES, *outcome) if name in found]
+    used = [name for name in used if name in seen or name not in PLACES]
     # Millions of rows hold few distinct ones, and only those need to be read.
     frame = sheet.collect(
         sheet.rows.group_by(sheet.column(found[name]).alias(name) for name in used)
@@ -57,10 +73,38 @@ def read_log(sheet: Sheet, mapped: Mapping[str, str]) -> UpdateLog:
     frame = frame.with_columns(
         cells.parse_column(sheet, frame, name, *column_reader(name, frame)) for name in used
     )
-    absent = {key: pl.lit(None, column_reader(key, frame)[1]) for key in KEYS if key not in used}
-    bins = _with_counts(sheet, frame).with_columns(**absent).select(*KEYS, "k", "n", "n_up")
+    named = file_names.of_updates(sheet.path)
+    given = vars(named) if named else {}
+    if named:
+        given = given | {"temperature": round_temperature(given["temperature"])}
+    absent = {k: pl.lit(given.get(k), column_reader(k, frame)[1]) for k in KEYS if k not in used}
+    bins = _with_counts(sheet, _with_pattern(sheet, frame)).with_columns(**absent)
     unflipped = "n" in outcome and set(sheet.names) >= OWN_COUNTS
-    return UpdateLog(bins, unflipped, _remarks(sheet, found, outcome))
+    remarks = _remarks(sheet, dict.fromkeys(given, "") | found, outcome)
+    columns = (*KEYS, "pattern", "k", "n", "n_up")
+    return UpdateLog(
+        bins.select(columns),
+        unflipped,
+        remarks,
+        given.get("topic"),
+        hides_flip=bool(named) and "sector" not in used,
+    )
+
+
+def _with_pattern(sheet: Sheet, frame: pl.DataFrame) -> pl.DataFrame:
+    """Return the rows with the pattern of their neighbours, if the log has those, and with k."""
+    if PLACES[0] not in frame:
+        return frame.with_columns(pattern=pl.lit(None, pl.Int64))
+    zero, minus = (frame.filter(pl.any_horizontal(pl.col(PLACES) == n))[ROW].min() for n in (0, -1))
+    if isinstance(zero, int) and isinstance(minus, int):
+        cause = f"a neighbour is 0 on {sheet.unit} {zero} and −1 on {sheet.unit} {minus}"
+        raise sheet.error(max(zero, minus), f"{cause}; write spins in one way")
+    ups = [(pl.col(name) == 1).cast(pl.Int64) for name in PLACES]
+    k = 2 * pl.sum_horizontal(ups) - len(ups)
+    if "k" in frame and len(wrong := frame.filter(pl.col("k") != k).sort(ROW)):
+        raise sheet.error(wrong[ROW][0], "k is not the sum of the four neighbours")
+    bits = (up * 2 ** (3 - place) for place, up in enumerate(ups))
+    return frame.with_columns(pattern=pl.sum_horizontal(bits), k=k)
 
 
 def _remarks(sheet: Sheet, found: Mapping[str, str], outcome: list[str]) -> list[str]:
@@ -82,7 +126,9 @@ def _remarks(sheet: Sheet, found: Mapping[str, str], outcome: list[str]) -> list
     return ignored
 
 
-def _result_columns(sheet: Sheet, found: Mapping[str, str], mapped: Mapping[str, str]) -> list[str]:
+def _result_columns(
+    sheet: Sheet, found: Mapping[str, str], mapped: Mapping[str, str], seen: Sequence[str]
+) -> list[str]:
     """Return the columns that hold the result of one update, or of a bin of updates."""
     shapes = [shape for shape in (["after"], ["n", "n_up"]) if found.keys() >= set(shape)]
     if len(shapes) == 2:
@@ -93,13 +139,15 @@ def _result_columns(sheet: Sheet, found: Mapping[str, str], mapped: Mapping[str,
                 "--column after=after or --column n=n"
             )
     missing = [theirs for ours, theirs in mapped.items() if ours not in found]
-    if "k" not in found:
-        missing.append("k")
+    if seen[0] not in found:
+        partly = found.keys() & set(PLACES)
+        missing.append(next(name for name in PLACES if name not in found) if partly else "k")
     if not (shapes or missing):
         missing = ["n_up" if "n" in found else "n" if "n_up" in found else "after"]
     if missing:
         has = ", ".join(filter(None, sheet.names))[:200]
-        raise InputError(
+        error = InputError if shapes or found.keys() & {"k", *PLACES} else OtherTable
+        raise error(
             printable(f"{sheet.path}: no column {missing[0]}; it has {has}. ")
             + "A log needs k and after, or k, n and n_up, a curve m and p, and a vote log gold; "
             "map other names with --column OURS=THEIRS"
@@ -138,7 +186,7 @@ def column_reader(name: str, frame: pl.DataFrame) -> tuple[Callable[[str], Any],
         "temperature": (_temperature, pl.Float64),
         "sector": (_sector, pl.Int64),
         "k": (_k, pl.Int64),
-        "after": (_spin, pl.Int64),
+        **dict.fromkeys(("after", *PLACES), (_spin, pl.Int64)),
     }
     return readers[name]
 

@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Callable
+from dataclasses import dataclass
 from pathlib import Path
 
 import polars as pl
@@ -18,14 +19,25 @@ FACTORS = {"k": 1e3, "K": 1e3, "M": 1e6, "B": 1e9}
 MAX_SCORE = 1e30
 
 _SCORE = re.compile(r"\W*\d[^a-zA-Z]*+([eE][-+]?\d+|[kKMB])?\W*$")
+_DATE = re.compile(
+    r"\W*((19|20)\d\d[-/]\d\d?([-/]\d\d?)?|\d\d?[-/.]\d\d?[-/.]\d{2,4}|\d\d?/\d{4})\W*"
+)
+
+
+@dataclass(frozen=True)
+class Scores:
+    # By column and `model_key`.
+    columns: dict[str, dict[str, float]]
+    # Why each other column was left out.
+    left_out: dict[str, str]
 
 
 def model_key(name: str) -> str:
     return tidy(name.strip().removesuffix(":latest"))
 
 
-def read_scores(path: Path) -> dict[str, dict[str, float]]:
-    """Return the scores by column and `model_key`, leaving out any column without a number."""
+def read_scores(path: Path) -> Scores:
+    """Return the columns of numbers. A bad cell in one of them is an error."""
     sheet = read_sheet(path, {"model"}, every_column=lambda _: True)
     if "model" not in sheet.names:
         raise InputError(f"{path}: no column model; it needs one, and a column for each score")
@@ -38,15 +50,20 @@ def read_scores(path: Path) -> dict[str, dict[str, float]]:
             raise sheet.error(row, "no model")
         if listed[key] > 1:
             raise sheet.error(row, f"the model {quoted(key)} is listed twice")
-    scores = {}
+    scores, left_out = {}, {}
     for name in names:
-        if any(_SCORE.match(cell[:99]) for cell in frame[name]):
+        texts = [cell[:99] for cell in frame[name] if cell.strip().casefold() not in MISSING]
+        if any(map(_DATE.fullmatch, texts)):
+            left_out[name] = "dates"
+        elif not texts or 2 * sum(bool(_SCORE.match(cell)) for cell in texts) < len(texts):
+            left_out[name] = "not numbers"
+        else:
             read = _score_reader(frame[name].to_list())
             values = frame.select(cells.parse_column(sheet, frame, name, read, pl.Float64))[name]
             scores[name] = {k: v for k, v in zip(keys, values, strict=True) if v is not None}
     if not scores:
         raise InputError(f"{path}: no column of numbers beside model")
-    return scores
+    return Scores(scores, left_out)
 
 
 def _score_reader(column: list[str]) -> Callable[[str], float | None]:

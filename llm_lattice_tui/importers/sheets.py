@@ -18,7 +18,7 @@ import polars as pl
 from llm_lattice_tui import checksums
 from llm_lattice_tui.disk import decode, unfenced
 from llm_lattice_tui.errors import InputError
-from llm_lattice_tui.importers import json_rows
+from llm_lattice_tui.importers import json_rows, markdown
 from llm_lattice_tui.importers.delimited import (
     HEAD_LINES,
     MAX_COLUMNS,
@@ -49,6 +49,10 @@ NOT_TEXT = {
 
 # Says, from a file's tidied names, whether all of its columns are to be read.
 EveryColumn = Callable[[list[str]], bool]
+
+
+class OtherTable(InputError):
+    """A table that lacks the columns of every kind that was looked for."""
 
 
 @dataclass(frozen=True)
@@ -127,6 +131,9 @@ def read_sheet(
             raise InputError(f"{path}, line 1: {width} cells, which no such file has")
         return Sheet(path, names, read_rows(path, data, ",", names, 1, names))
     line, separator, names = find_header(path, data, {*expected, *hints})
+    if separator == "|":
+        data = markdown.plain_table(data, line)
+        names = [*map(tidy, headings(data, line, separator))]
     kept = names if every_column(names) else expected
     # Questions, and the replies to them, may have lines that look like rows.
     prose = any(name.startswith("question") for name in names)

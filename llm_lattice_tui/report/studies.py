@@ -7,11 +7,12 @@ from pathlib import Path
 from typing import Any
 
 from llm_lattice_tui.errors import InputError
-from llm_lattice_tui.fitting.result import Fit
+from llm_lattice_tui.fitting.result import Fits
 from llm_lattice_tui.report.committee.panel import document_of_votes
 from llm_lattice_tui.report.document import Chapter, Document
 from llm_lattice_tui.report.focus import Focus
 from llm_lattice_tui.report.kinds import KINDS, POLICY_KINDS
+from llm_lattice_tui.report.listings import Listing
 from llm_lattice_tui.report.plot import PALETTE
 from llm_lattice_tui.report.scan.chapter import document_of_scan
 from llm_lattice_tui.store.folder import Folder
@@ -58,9 +59,17 @@ def _some(studies: Sequence[Focus], scan: Scan) -> list[Focus]:
     return [studies[order[round(n * (len(order) - 1) / (OVERLAID - 1))]] for n in range(OVERLAID)]
 
 
-def document_of_fits(fits: Sequence[Fit], pool: int, score_file: Path | None) -> Document:
-    """Return the report on some fits, which are all of one kind."""
-    return _scored(FIT_REPORTS[fits[0].kind](fits, pool, score_file), score_file)
+def document_of_fits(found: Fits, pool: int, score_file: Path | None) -> Document:
+    """Return the report on the fits of each kind, and on the files that were left out."""
+    document = Document([])
+    for kind, report in FIT_REPORTS.items():
+        if fits := [each for each in found.fits if each.kind == kind]:
+            document = document.joined(report(fits, pool, score_file))
+    if found.left_out:
+        rows = [[each.message] for each in found.left_out]
+        listing = Listing("Left out", [""], rows, prose=True, detail=True)
+        document = document.joined(Document([], [listing], caveats=found.caveats()))
+    return _scored(document, score_file)
 
 
 def _scored(document: Document, score_file: Path | None) -> Document:

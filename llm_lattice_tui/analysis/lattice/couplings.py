@@ -39,6 +39,9 @@ class Coupling:
     asymmetry: Estimate | None = None
     # The counts by [value of k, after]. Those of pooled temperatures are not kept.
     by_k: Ints | None = None
+    # From a log with all four neighbours: J̃ for each, and the largest less half of their sum.
+    by_place: list[Estimate] | None = None
+    excess: Estimate | None = None
 
     @cached_property
     def verdict(self) -> Verdict | None:
@@ -46,8 +49,8 @@ class Coupling:
         if self.by_k is None or "J" not in self.estimates:
             return None
         if not self.curved:
-            return judge_line(self.estimates["J"], self.estimates["h"])
-        return judge_counts(self.by_k) if self.bins == len(K_VALUES) else None
+            return judge_line(self.estimates["J"], self.estimates["h"], self.excess)
+        return judge_counts(self.by_k, self.excess) if self.bins == len(K_VALUES) else None
 
     @property
     def place(self) -> Place:
@@ -57,6 +60,9 @@ class Coupling:
         row: dict[str, Any] = {"size": self.size, "temperature": self.temperature}
         for name in ("J", "h", "J_literal", "h_literal"):
             row |= columns(name, self.estimates.get(name))
+        if self.by_place:
+            row["J_by_position"] = [each.value for each in self.by_place]
+            row["J_by_position_err"] = [each.err for each in self.by_place]
         return row | {"updates": self.updates}
 
 

@@ -33,16 +33,19 @@ def judge_policy(policy: Policy, protocol: Protocol = AS_PRINTED) -> Verdict:
     return decide(acting.coupling, acting.field, tables, copying=within_two_sigma(excess))
 
 
-def judge_line(coupling: Estimate, field: Estimate) -> Verdict:
-    """Return the verdict on a fit on k. It cannot be "copying", since k has no places."""
+def judge_line(coupling: Estimate, field: Estimate, excess: Estimate | None = None) -> Verdict:
+    """Return the verdict on a fit on k.
+
+    Since k has no places, "copying" needs the `excess` of one place over half the summed coupling.
+    """
     line = 2 * (coupling.value * K + field.value)
     logits = [line]
     for error in (2 * (coupling.err or 0) * K, 2 * (field.err or 0)):
         logits += [line - 2 * error, line + 2 * error]
-    return decide(coupling, field, _tables([*map(Policy.from_logits, logits)], AS_PRINTED))
+    return _decide(coupling, field, [*map(Policy.from_logits, logits)], excess)
 
 
-def judge_counts(by_k: Ints) -> Verdict:
+def judge_counts(by_k: Ints, excess: Estimate | None = None) -> Verdict:
     """Return the verdict on counts by [value of k, after], each of which must be positive."""
     logit, error = log_odds(by_k[:, 1], by_k[:, 0]), np.sqrt((1 / by_k).sum(axis=1))
     logits = [logit]
@@ -54,7 +57,16 @@ def judge_counts(by_k: Ints) -> Verdict:
         Estimate(float(w @ logit), float(np.linalg.norm(w * error))) for w in weights
     )
     policies = [Policy.from_logits(each @ HAS_K) for each in logits]
-    return decide(coupling, field, _tables(policies, AS_PRINTED))
+    return _decide(coupling, field, policies, excess)
+
+
+def _decide(
+    coupling: Estimate, field: Estimate, policies: list[Policy], excess: Estimate | None
+) -> Verdict:
+    tables = _tables(policies, AS_PRINTED)
+    if excess:
+        return decide(coupling, field, tables, copying=within_two_sigma(excess))
+    return decide(coupling, field, tables)
 
 
 def _tables(policies: list[Policy], protocol: Protocol) -> Floats:

@@ -1,7 +1,11 @@
 """β and the critical size from measured adoption curves, with no model and no results folder."""
 
-from dataclasses import dataclass
+import os
+from collections import defaultdict
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -12,10 +16,12 @@ from llm_lattice_tui.analysis.group.consensus_time import exact_time
 from llm_lattice_tui.analysis.group.majority_force import fit_force
 from llm_lattice_tui.analysis.results import Estimates
 from llm_lattice_tui.fitting.result import Fit
+from llm_lattice_tui.importers.curves import CurveFile
 from llm_lattice_tui.physics.group import AdoptionCurve
 from llm_lattice_tui.physics.policy import Policy, log_odds
 from llm_lattice_tui.physics.table import Protocol
 from llm_lattice_tui.preset.group import MAX_GROUP, GroupSettings
+from llm_lattice_tui.progress import Progress
 from llm_lattice_tui.text import printable
 
 SWEEP_LIMIT = GroupSettings.DEFAULTS["run"]["sweeps"]
@@ -25,29 +31,90 @@ MIN_REACH = 0.9
 
 @dataclass(frozen=True)
 class FittedGroups(Fit):
-    """The majority force and consensus times in one model's curves."""
+    """The majority force, tipping shares and consensus times of one model on one topic."""
 
     kind = "group"
 
     groups: Groups
+    topic: str | None = None
 
     def estimates(self) -> Estimates:
         return self.groups.estimates()
 
-
-def fit_curves(tables: dict[Path, pl.DataFrame]) -> list[FittedGroups]:
-    """Return one fit for each model in the tables."""
-    rows = pl.concat(
-        frame.with_columns(path=pl.lit(printable(str(path)))) for path, frame in tables.items()
-    )
-    # Files without a model are of one model only if they differ in size or temperature.
-    unnamed, place = pl.col("model").is_null(), ["model", "size", "temperature"]
-    clash = (unnamed & (pl.col("path").n_unique().over(place) > 1)).any()
-    rows = rows.with_columns(alone=pl.when(unnamed & clash).then("path"))
-    return [_fit(part) for part in rows.partition_by("model", "alone")]
+    def settings(self) -> dict[str, Any]:
+        return {"topic": self.topic}
 
 
-def _fit(rows: pl.DataFrame) -> FittedGroups:
+@dataclass
+class _Study:
+    """The rows of one model on one topic, by file."""
+
+    rows: dict[Path, pl.DataFrame] = field(default_factory=dict)
+    caveats: list[Caveat] = field(default_factory=list)
+
+    def add(self, path: Path, rows: pl.DataFrame, empty_rows: str | None) -> None:
+        same_name = (other for other in self.rows if other.name == path.name)
+        if original := next((other for other in same_name if self.rows[other].equals(rows)), None):
+            # Pooling a copy would make its errors too small.
+            folders = " and ".join(each.parent.name for each in (original, path))
+            message = f"A file in both {folders} counts once: {path.name}."
+            self.caveats.append(Caveat("copied-file", printable(message)))
+            return
+        self.rows[path] = rows
+        if empty_rows:
+            self.caveats.append(Caveat("empty-row", empty_rows))
+
+    def overlaps(self, *, across_folders: bool = False) -> bool:
+        """Return whether two files, or two folders, hold the same kind of rows at one place."""
+        owners = defaultdict(set)
+        for path, rows in self.rows.items() if len(self.rows) > 1 else ():
+            for place in rows.select("size", "temperature", pl.col("m").is_null()).unique().rows():
+                owners[place].add(path.parent if across_folders else path)
+        return any(len(each) > 1 for each in owners.values())
+
+
+def fit_curves(
+    files: Mapping[Path, CurveFile], in_trees: Collection[Path], progress: Progress
+) -> list[FittedGroups]:
+    """Return one fit for each model and topic in the files.
+
+    Files `in_trees` were found in a folder. Where those overlap, each subfolder is taken for an
+    experiment of its own.
+    """
+    studies: dict[tuple[Any, ...], _Study] = defaultdict(_Study)
+    for path, file in files.items():
+        for key, rows in file.rows.partition_by("model", "topic", as_dict=True).items():
+            studies[key].add(path, rows, file.empty_rows)
+    named: list[tuple[str, _Study]] = []
+    for (model, topic), study in studies.items():
+        name = " · ".join(filter(None, [model, topic]))
+        if not model and study.overlaps():
+            # Files without a model are of one model only if they differ in size or temperature.
+            parts = {path: [path] for path in study.rows}
+        elif all(path in in_trees for path in study.rows) and study.overlaps(across_folders=True):
+            parts = {p.parent: [q for q in study.rows if q.parent == p.parent] for p in study.rows}
+        else:
+            named.append((name or printable(next(iter(study.rows)).stem), study))
+            continue
+        root = os.path.commonpath([each.parent for each in parts])
+        for home, paths in parts.items():
+            part, where = _Study(), printable(str(home.relative_to(root)))
+            for path in paths:
+                part.add(path, study.rows[path], files[path].empty_rows)
+            where = where if model else where.removesuffix(home.suffix)
+            named.append((f"{name} ({where})" if name else where, part))
+    progress.begin("Fitting", len(named))
+    fits = []
+    for name, study in named:
+        fits.append(_fit(name, study))
+        # Worked out here, where the progress is shown.
+        fits[-1].estimates()
+        progress.advance(1)
+    return fits
+
+
+def _fit(name: str, study: _Study) -> FittedGroups:
+    rows = pl.concat(study.rows.values())
     points, forces, extrapolated = [], [], False
     ordered = rows.sort("size", "temperature").partition_by("size", "temperature", as_dict=True)
     for (size, temperature), own in ordered.items():
@@ -62,7 +129,7 @@ def _fit(rows: pl.DataFrame) -> FittedGroups:
             summary = summarise_runs(times, SWEEP_LIMIT, None) if times else {}
             points.append(Consensus(size, temperature, **summary, log10_exact=exact))
     groups = Groups(points, forces, SWEEP_LIMIT, Protocol(), extrapolated=extrapolated)
-    caveats = groups.caveats()
+    caveats = study.caveats + groups.caveats()
     if extrapolated:
         message = (
             "The curves stop short of m = ±1 and are taken as level beyond. The exact times, and "
@@ -71,9 +138,7 @@ def _fit(rows: pl.DataFrame) -> FittedGroups:
         caveats.append(Caveat("extrapolated", message))
     if rows.drop_nulls("m").select("size", "temperature", "m").is_duplicated().any():
         caveats.append(Caveat("pooled", "Rows at the same size, temperature and m were pooled."))
-    paths = [Path(path) for path in rows["path"].unique(maintain_order=True)]
-    model = rows["model"][0]
-    return FittedGroups(model or paths[0].stem, paths, model, caveats, groups)
+    return FittedGroups(name, [*study.rows], rows["model"][0], caveats, groups, rows["topic"][0])
 
 
 def _curve(rows: pl.DataFrame) -> AdoptionCurve:

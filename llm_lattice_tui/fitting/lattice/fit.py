@@ -2,15 +2,17 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, get_args
 
+import numpy as np
 import polars as pl
 
 from llm_lattice_tui.analysis.answer import SPIN_LABELS
 from llm_lattice_tui.analysis.estimate import Caveat
 from llm_lattice_tui.analysis.lattice.adoption import fittable
+from llm_lattice_tui.analysis.lattice.by_place import fit_places
 from llm_lattice_tui.analysis.lattice.couplings import (
     Coupling,
     coupling_caveats,
@@ -21,6 +23,7 @@ from llm_lattice_tui.analysis.results import Estimates
 from llm_lattice_tui.errors import InputError
 from llm_lattice_tui.fitting.result import Fit
 from llm_lattice_tui.importers.logs import UpdateLog
+from llm_lattice_tui.physics.patterns import PATTERNS
 from llm_lattice_tui.physics.table import Flip
 from llm_lattice_tui.store.folder import Folder, is_study
 from llm_lattice_tui.studies.lattice.findings import SHUFFLED
@@ -28,6 +31,13 @@ from llm_lattice_tui.studies.lattice.findings import SHUFFLED
 # The sectors disagree when their adoption differs by this many σ beyond chance, and by this much.
 DISAGREE_SIGMAS = 6
 DISAGREE_SHARE = 0.02
+AGAINST_SIGMAS = 3
+HIDDEN_FLIP = Caveat(
+    "hidden-flip",
+    "If these runs had their replies flipped, J̃ and h̃ have the opposite signs. The code that wrote "
+    "them does that for some seeds, and does not log it. They go against their neighbours, and so "
+    "are fitted apart.",
+)
 
 
 @dataclass(frozen=True)
@@ -80,7 +90,7 @@ def fit_updates(logs: Mapping[Path, UpdateLog], flip: str | None, pool: int) -> 
 
     `flip` defaults to that of the results folder which a file lies in, else to relabel.
     """
-    merged: dict[tuple[Path | None, str | None], _ModelLogs] = {}
+    merged: dict[tuple[Path | None, str | None, str | None, bool], _ModelLogs] = {}
     for index, (path, log) in enumerate(logs.items()):
         in_study = path.parent.name in ("counts", "updates") and is_study(path.parent.parent)
         study = path.parent.parent if in_study else None
@@ -90,13 +100,33 @@ def fit_updates(logs: Mapping[Path, UpdateLog], flip: str | None, pool: int) -> 
             unflipped=log.unflipped,
         )
         for (model,), part in bins.partition_by("model", as_dict=True).items():
-            if (study, model) not in merged:
-                merged[study, model] = _ModelLogs(Folder(study) if study else None)
-            files = merged[study, model]
+            key = study, model, log.prompt, log.hides_flip and _goes_against(part)
+            if key not in merged:
+                merged[key] = _ModelLogs(Folder(study) if study else None)
+            files = merged[key]
             files.paths.append(path)
             files.frames.append(part)
             files.remarks += log.ignored
-    return [_fit(files, model, flip, pool) for (_, model), files in merged.items()]
+    several_prompts, fits = len({prompt for _, _, prompt, _ in merged}) > 1, []
+    for (_, model, prompt, against), files in merged.items():
+        fit = _fit(files, model, flip, pool)
+        if several_prompts and prompt:
+            fit = replace(fit, name=f"{fit.name}, prompt {prompt}")
+        if against:
+            fit = replace(
+                fit, name=f"{fit.name}, perhaps flipped", caveats=[HIDDEN_FLIP, *fit.caveats]
+            )
+        fits.append(fit)
+    return fits
+
+
+def _goes_against(bins: pl.DataFrame) -> bool:
+    """Return whether a log's answers clearly go against the sum of the neighbours."""
+    k, n, n_up = bins.select("k", "n", "n_up").cast(pl.Float64).to_numpy().T
+    if not n.sum():
+        return False
+    # Against a coin, since a lattice that has ordered shows one sign of k only.
+    return bool(k @ (2 * n_up - n) < -AGAINST_SIGMAS * math.sqrt(k**2 @ n))
 
 
 def _fit(files: _ModelLogs, model: str | None, flip: str | None, pool: int) -> Fitted:
@@ -117,6 +147,8 @@ def _fit(files: _ModelLogs, model: str | None, flip: str | None, pool: int) -> F
     flip = flip or (folder.preset.run.flip if folder else "relabel")
     unflipped = unflip(bins, flip)
     couplings = estimate_couplings(unflipped, pool=pool)
+    if pool == 1:
+        couplings = [_with_places(each, unflipped) for each in couplings]
     caveats = coupling_caveats(couplings, pool, has_policy=False)
     caveats += [Caveat("ignored-column", remark) for remark in dict.fromkeys(files.remarks)]
     if _sectors_disagree(unflipped):
@@ -139,11 +171,26 @@ def _fit(files: _ModelLogs, model: str | None, flip: str | None, pool: int) -> F
     return Fitted(name, paths, model, caveats, flip, couplings, labels)
 
 
+def _with_places(coupling: Coupling, bins: pl.DataFrame) -> Coupling:
+    """Return the coupling with one for each neighbour, if all of its rows have those."""
+    size, temperature = pl.col("size"), pl.col("temperature")
+    own = bins.filter(size.eq_missing(coupling.size), temperature.eq_missing(coupling.temperature))
+    if own["pattern"].has_nulls():
+        return coupling
+    counts = np.zeros((PATTERNS, 2), np.int64)
+    answers = own.select(pl.col("n") - pl.col("n_up"), "n_up").to_numpy()
+    np.add.at(counts, own["pattern"].to_numpy(), answers)
+    by_place, excess = fit_places(counts) or (None, None)
+    return replace(coupling, by_place=by_place, excess=excess)
+
+
 def unflip(bins: pl.DataFrame, flip: str) -> pl.DataFrame:
     """Return the counts as the model saw and said them. Pooling raw spins would cancel h̃."""
     flipped = (pl.col("sector") < 0) & ~pl.col("unflipped") & (flip != "none")
+    relabelled = flipped & (flip == "relabel")
     return bins.with_columns(
-        k=pl.when(flipped & (flip == "relabel")).then(-pl.col("k")).otherwise("k"),
+        k=pl.when(relabelled).then(-pl.col("k")).otherwise("k"),
+        pattern=pl.when(relabelled).then(PATTERNS - 1 - pl.col("pattern")).otherwise("pattern"),
         n_up=pl.when(flipped).then(pl.col("n") - pl.col("n_up")).otherwise("n_up"),
     )
 

@@ -1,12 +1,14 @@
 """The report on vote logs."""
 
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 
 from llm_lattice_tui.analysis.committee.gain import SAME, verdict_of
 from llm_lattice_tui.analysis.committee.panel import Panel
 from llm_lattice_tui.analysis.committee.shares import Bounded
 from llm_lattice_tui.fitting.committee.fit import FittedVotes
+from llm_lattice_tui.report.committee.panel_plots import PLOTS
 from llm_lattice_tui.report.document import Chapter, Document
 from llm_lattice_tui.report.listings import NONE, Listing
 from llm_lattice_tui.text import counted, listed, shortened
@@ -42,6 +44,7 @@ def _chapter(fit: FittedVotes) -> Chapter:
         fit.caveats,
         answer,
         tables[1:],
+        plots=partial(PLOTS.draw, panel),
         summary=tables[0],
         notes=notes,
         details=METHOD,

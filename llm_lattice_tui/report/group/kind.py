@@ -14,7 +14,7 @@ from llm_lattice_tui.probing.group.result import GroupResult
 from llm_lattice_tui.probing.probe import Probed
 from llm_lattice_tui.report.document import Chapter, Document
 from llm_lattice_tui.report.focus import Place
-from llm_lattice_tui.report.group import listings, tipping
+from llm_lattice_tui.report.group import listings, survey, tipping
 from llm_lattice_tui.report.group.focus import GroupFocus
 from llm_lattice_tui.report.group.plots import COMPARISONS, PLOTS, force_plot
 from llm_lattice_tui.report.group.scores import against_scores
@@ -24,6 +24,9 @@ from llm_lattice_tui.report.methods import describe_agents
 from llm_lattice_tui.report.plot import Curve, Plot, floats, split
 from llm_lattice_tui.studies.group.findings import GroupFindings
 from llm_lattice_tui.text import counted
+
+# More fits than this share one chapter, and more than the second number are not overlaid.
+FEW_FITS, OVERLAID_FITS = 3, 14
 
 
 class GroupReport(PolicyReport[GroupFindings, GroupFocus, FittedGroups, GroupResult]):
@@ -92,34 +95,18 @@ class GroupReport(PolicyReport[GroupFindings, GroupFocus, FittedGroups, GroupRes
         return document.joined(against_scores(studies, score_file)) if score_file else document
 
     def fits(self, fits: Sequence[FittedGroups], pool: int, score_file: Path | None) -> Document:
-        chapters, studies = [], []
-        for each in fits:
-            studies.append(GroupFocus.on(each.groups, each.name, each.model or each.name, None))
-            groups = each.groups
-            answer = describe_verdicts(
-                groups.verdicts, SPIN_LABELS, [(f.size, f.temperature) for f in groups.forces]
-            )
-            tippings = [*groups.tippings.values()]
-            several = len({force.size for force in groups.forces}) > 1
-            critical = groups.critical_sentences() if several else []
-            chapters.append(
-                Chapter(
-                    each.name,
-                    "adoption curves",
-                    each.caveats,
-                    answer
-                    or ["There is no verdict: that needs a group's size and enough of its curve."],
-                    [
-                        listings.forces(groups),
-                        listings.consensus(groups),
-                        tipping.listing(tippings, SPIN_LABELS),
-                    ],
-                    summary=listings.summary(groups, SPIN_LABELS),
-                    notes=describe_tipping(tippings, SPIN_LABELS) + critical[:1],
-                    details=critical[1:] + groups.bias_sentences(SPIN_LABELS),
-                )
-            )
-        return Document(chapters).joined(self.compare(studies, score_file))
+        studies = [GroupFocus.on(f.groups, f.name, f.model or f.name, None) for f in fits]
+        if len(fits) <= FEW_FITS:
+            chapters = [*map(_fit_chapter, fits, studies)]
+            return Document(chapters).joined(self.compare(studies, score_file))
+        document = Document([survey.chapter_of(fits)])
+        if len(fits) <= OVERLAID_FITS:
+            compared = self.compare(studies, None)
+            tables = [replace(each, detail=True) for each in compared.listings]
+            document = document.joined(replace(compared, listings=tables))
+        if score_file:
+            document = document.joined(against_scores(GroupFocus.aligned(studies), score_file))
+        return document
 
     def probe_estimates(self, result: GroupResult) -> dict[str, Estimate | None]:
         return {"β": result.coupling, "β with a bias": result.beta_with_bias, "bias": result.bias}
@@ -143,3 +130,23 @@ class GroupReport(PolicyReport[GroupFindings, GroupFocus, FittedGroups, GroupRes
                     Curve(label, sizes, *split([r.coupling for r in results]), style="path")
                 )
         return {"force": force_plot(curves)}
+
+
+def _fit_chapter(fit: FittedGroups, focus: GroupFocus) -> Chapter:
+    groups, tippings = fit.groups, [*fit.groups.tippings.values()]
+    grid = [(force.size, force.temperature) for force in groups.forces]
+    several = len({size for size, _ in grid}) > 1
+    critical = groups.critical_sentences() if several else []
+    tables = [listings.forces(groups), listings.consensus(groups)]
+    return Chapter(
+        fit.name,
+        "adoption curves",
+        fit.caveats,
+        describe_verdicts(groups.verdicts, SPIN_LABELS, grid)
+        or ["There is no verdict: that needs a group's size and enough of its curve."],
+        [*tables, tipping.listing(tippings, SPIN_LABELS)],
+        plots=partial(PLOTS.draw, focus),
+        summary=listings.summary(groups, SPIN_LABELS),
+        notes=describe_tipping(tippings, SPIN_LABELS) + critical[:1],
+        details=critical[1:] + groups.bias_sentences(SPIN_LABELS),
+    )

@@ -91,7 +91,16 @@ def _adoption(forces: Named, shuffled: Sequence[bool], title: str) -> Plot:
 
 
 def _by_size(focus: GroupFocus) -> Named:
-    return [(f"N = {each.size}", each) for each in focus.forces]
+    return [(f"N = {each.size or '?'}", each) for each in focus.forces]
+
+
+def _at(temperature: float | None) -> str:
+    """Return the end of a title. Other people's curves may lack a temperature."""
+    return "" if temperature is None else f", T = {temperature:.4g}"
+
+
+def _temperature(temperature: float | None) -> str:
+    return "T not given" if temperature is None else f"T = {temperature:.3g}"
 
 
 def _collapse(forces: Named) -> Plot:
@@ -125,7 +134,7 @@ def force_plot(curves: list[Curve]) -> Plot:
 
 def consensus_times(groups: Groups, temperature: float | None = None) -> Plot:
     """Draw the paper's Figure 3, left, in logarithms, since exact times can pass any float."""
-    temperature = temperature if temperature is not None else next(iter(groups.temperatures), 0)
+    temperature = temperature if temperature is not None else next(iter(groups.temperatures), None)
     points = [each for each in groups.points if each.temperature == temperature]
     sizes, (times, errors) = floats([p.size for p in points]), split([p.time for p in points])
     with np.errstate(divide="ignore", invalid="ignore"):
@@ -146,7 +155,7 @@ def consensus_times(groups: Groups, temperature: float | None = None) -> Plot:
             Curve(f"Curie-Weiss, β = {beta:.3g}", sizes, reference, style="fit", colour=2)
         )
     y = Axis("log₁₀ time (sweeps)", marks={"time limit": float(np.log10(groups.limit))})
-    return Plot(curves, SIZE, y, f"Time to consensus, T = {temperature:.4g}")
+    return Plot(curves, SIZE, y, f"Time to consensus{_at(temperature)}")
 
 
 def _focused(studies: Sequence[GroupFocus]) -> list[tuple[GroupFocus, tuple[str, Force]]]:
@@ -173,7 +182,7 @@ def adoption_curves(focus: GroupFocus) -> Plot:
     """Draw the paper's Figure 1, right, with the labels shuffled if the study shuffles them."""
     forces = _by_size(focus)
     return _adoption(
-        forces, [focus.groups.shuffled] * len(forces), f"Adoption, T = {focus.temperature:.4g}"
+        forces, [focus.groups.shuffled] * len(forces), f"Adoption{_at(focus.temperature)}"
     )
 
 
@@ -187,7 +196,7 @@ def force(focus: GroupFocus) -> Plot:
     """Draw the paper's Figure 2, right."""
     groups = focus.groups
     own = {t: [f for f in groups.forces if f.temperature == t] for t in groups.temperatures}
-    return force_plot([_force_curve(f"T = {t:.3g}", forces) for t, forces in own.items()])
+    return force_plot([_force_curve(_temperature(t), forces) for t, forces in own.items()])
 
 
 @PLOTS.plot(
@@ -208,7 +217,7 @@ def time(focus: GroupFocus) -> Plot:
 def level(focus: GroupFocus) -> Plot:
     """Draw the paper's Figure 1, left, with ±1σ over replicas."""
     curves = [_level_curve(f"N = {each.size}", focus, each.size) for each in focus.forces]
-    return _level_plot(curves, f"Consensus level, T = {focus.temperature:.4g}")
+    return _level_plot(curves, f"Consensus level{_at(focus.temperature)}")
 
 
 @PLOTS.plot(
@@ -218,6 +227,8 @@ def level(focus: GroupFocus) -> Plot:
 )
 def spread(focus: GroupFocus) -> Plot:
     """Draw the box plots of the paper's Figure 1, as quantiles by size."""
+    if not focus.folder:
+        return Plot([])
     time = min(SPREAD_AT, focus.groups.limit)
     levels = {each.size: _levels(focus, each.size, floats([time])) for each in focus.forces}
     sizes = floats(list(levels))
@@ -274,9 +285,11 @@ def bias(focus: GroupFocus) -> Plot:
 )
 def by_temperature(focus: GroupFocus) -> Plot:
     """Draw the figure of the paper's Appendix C."""
-    forces = [(f"T = {f.temperature:.3g}", f) for f in focus.groups.forces if f.size == focus.size]
+    forces = [(_temperature(f.temperature), f) for f in focus.groups.forces if f.size == focus.size]
     forces = forces if len(forces) > 1 else []
-    return _adoption(forces, [focus.groups.shuffled] * len(forces), f"Adoption, N = {focus.size}")
+    return _adoption(
+        forces, [focus.groups.shuffled] * len(forces), f"Adoption, N = {focus.size or '?'}"
+    )
 
 
 PLOTS.plot(

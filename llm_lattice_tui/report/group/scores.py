@@ -26,7 +26,8 @@ SIZE_CAPTION = "The size at which β falls to 1 against the score, with an expon
 
 def against_scores(studies: Sequence[GroupFocus], path: Path) -> Document:
     """Return the trends of β and of the critical size along each column of a table of scores."""
-    columns = read_scores(path)
+    table = read_scores(path)
+    columns = table.columns
     keys = [model_key(each.model) for each in studies]
     if len(set(keys)) < len(keys):
         raise InputError("--scores needs one study for each model, but some are of the same")
@@ -59,6 +60,9 @@ def against_scores(studies: Sequence[GroupFocus], path: Path) -> Document:
         y = Axis("N", log=True, marks=DUNBAR, name="critical size")
         plots[f"size-{slug(column)}"] = Plot(curves, x, y, "Critical size", SIZE_CAPTION)
     caveats = [Caveat("no-score", f"{path.name} lacks {', '.join(absent)}.")] if absent else []
+    if table.left_out:
+        names = ", ".join(f"{name} ({cause})" for name, cause in table.left_out.items())
+        caveats.append(Caveat("ignored-column", printable(f"Left out of the scores: {names}.")))
     left_out = {
         "β": [s.model for s in studies if not (s.force and s.force.beta)],
         "the critical size": [

@@ -43,7 +43,10 @@ def share_cells(
 def key(every: Sequence[Tipping]) -> list[str]:
     """Return the line that explains the columns of `share_cells`, if there are any."""
     ranged = any(len(set(share.bounds)) > 1 for each in every for share in each.shares)
-    return [f"{KEY}{RANGE if ranged else ''}."] if every else []
+    lines = [f"{KEY}{RANGE if ranged else ''}."] if every else []
+    if any(each.shares[0].lower is None for each in every):
+        lines.append("A curve without counts has no range, though its share is uncertain too.")
+    return lines
 
 
 def flip_cells(flips: Flips | None) -> dict[str, str]:
@@ -74,7 +77,9 @@ def listing(tippings: Sequence[Tipping], labels: Sequence[str]) -> Listing:
         for side, share in enumerate(each.shares)
     ]
     headings = ["N", "T", "towards", "stubborn", "share", "outlasts them", "share if N is large"]
-    return Listing("Tipping", headings, rows)
+    return Listing(
+        "Tipping", headings, rows, key="\n".join(key(tippings)).replace("tips:", "share:")
+    )
 
 
 def comparison(studies: Sequence[GroupFocus]) -> Listing:
@@ -103,7 +108,7 @@ def _chance_curve(label: str, tipping: Tipping, side: int, colour: int) -> Curve
     shares = np.append(np.linspace(0, 0.5, MAX_POINTS // 2), near)
     stubborn = np.unique(np.rint(shares * size).clip(0, size // 2).astype(np.int64))
     chances = tipping.chances(side, stubborn)
-    return Curve(label, 100 * stubborn / size, chances, dashed=not side, colour=colour)
+    return Curve(label, 100 * stubborn / size, chances, style="fit", dashed=not side, colour=colour)
 
 
 def _runs(label: str, flips: Sequence[Flips], colour: int) -> Curve:

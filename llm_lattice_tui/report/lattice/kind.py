@@ -18,6 +18,8 @@ from llm_lattice_tui.report.focus import Place
 from llm_lattice_tui.report.kind import PolicyReport
 from llm_lattice_tui.report.lattice import listings
 from llm_lattice_tui.report.lattice.coupling_plots import plane_of
+from llm_lattice_tui.report.lattice.fits import PLOTS as FIT_PLOTS
+from llm_lattice_tui.report.lattice.fits import by_place
 from llm_lattice_tui.report.lattice.focus import LatticeFocus
 from llm_lattice_tui.report.lattice.methods import describe_analysis, describe_simulation
 from llm_lattice_tui.report.lattice.plots import COMPARISONS, PLOTS
@@ -89,7 +91,7 @@ class LatticeReport(PolicyReport[LatticeFindings, LatticeFocus, Fitted, LatticeR
             about.append(
                 "no flip to undo" if each.flip == "none" else f"flip undone as {each.flip}"
             )
-            tables = [listings.couplings(each.couplings, {}, pool)]
+            tables = [listings.couplings(each.couplings, {}, pool), by_place(each.couplings)]
             shown = _at_best_size(each.couplings)
             chapters.append(
                 Chapter(
@@ -99,7 +101,8 @@ class LatticeReport(PolicyReport[LatticeFindings, LatticeFocus, Fitted, LatticeR
                     _fit_answer(shown, pool, each.labels),
                     tables,
                     summary=listings.fit_summary(shown, pool, each.labels),
-                    notes=[BY_K] if any(map(_might_copy, shown)) else [],
+                    notes=_place_notes(shown),
+                    plots=partial(FIT_PLOTS.draw, shown),
                 )
             )
         return Document(chapters)
@@ -153,6 +156,16 @@ def _at_best_size(fits: Sequence[Coupling]) -> list[Coupling]:
         by_size, key=lambda size: (sum(bool(f.verdict) for f in by_size[size]), size), default=0
     )
     return by_size.get(best, [])
+
+
+def _place_notes(fits: Sequence[Coupling]) -> list[str]:
+    """Return the coupling for each place at the fullest temperature, or say what k hides."""
+    notes = [BY_K] if any(_might_copy(each) and not each.by_place for each in fits) else []
+    fullest = max(fits, key=lambda each: (bool(each.by_place), each.updates), default=None)
+    if fullest and fullest.by_place:
+        at = "" if fullest.temperature is None else f" at T = {fullest.temperature:.3g}"
+        notes.append(f"By place in the list, J̃{at} is {listed(map(str, fullest.by_place))}.")
+    return notes
 
 
 def _might_copy(fit: Coupling) -> bool:

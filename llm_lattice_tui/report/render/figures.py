@@ -12,13 +12,14 @@ import matplotlib
 import numpy as np
 
 from llm_lattice_tui.report.document import Document
-from llm_lattice_tui.report.kinds import KINDS
+from llm_lattice_tui.report.kinds import FIT_PLOTS, KINDS
 from llm_lattice_tui.report.plot import Plot
 from llm_lattice_tui.report.render.drawing import STYLE, figure_of
 from llm_lattice_tui.report.scan.plots import PLOTS as SCAN_PLOTS
 from llm_lattice_tui.text import printable, slug
 
 FIGURE_NAMES = {name for kind in KINDS.values() for name in kind.plots.makers}
+FIGURE_NAMES |= {name for gallery in FIT_PLOTS for name in gallery.makers}
 FIGURE_NAMES |= SCAN_PLOTS.makers.keys()
 
 

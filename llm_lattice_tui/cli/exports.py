@@ -1,0 +1,45 @@
+"""The options that write a report's figures and page, for `report` and `fit`."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Option
+
+from llm_lattice_tui.errors import InputError, write_failure
+
+if TYPE_CHECKING:
+    from llm_lattice_tui.report.document import Document
+
+Html = Annotated[Path | None, Option(metavar="FILE", help="Also write one self-contained page.")]
+Figures = Annotated[
+    Path | None, Option(metavar="DIR", help="Also write each figure as PNG, PDF and CSV.")
+]
+MORE = "Add --details for every plot and table, or --html FILE for a page with them all."
+
+
+def require_page(html: Path | None) -> None:
+    """Refuse to write the page over a file of another kind."""
+    if html and html.exists() and html.suffix.lower() not in (".html", ".htm"):
+        raise InputError(f"--html {html} exists and is no page; give a name that ends in .html")
+
+
+def write(document: "Document", figures: Path | None, html: Path | None) -> None:
+    """Write whichever of the figures and the page were asked for, and say so."""
+    from llm_lattice_tui.cli import output
+    from llm_lattice_tui.text import counted
+
+    target = figures
+    try:
+        if figures:
+            from llm_lattice_tui.report.render.figures import write_figures
+
+            output.tell(f"Wrote {counted(write_figures(document, figures), 'figure')} to {figures}")
+        if html:
+            from llm_lattice_tui.report.render.html import page
+
+            target = html
+            html.parent.mkdir(parents=True, exist_ok=True)
+            html.write_text(page(document), "utf-8")
+            output.tell(f"Wrote {html}")
+    except OSError as error:
+        raise write_failure(error, target) from None
