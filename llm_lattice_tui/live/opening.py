@@ -12,6 +12,7 @@ SESSIONS = {
     "lattice": "llm_lattice_tui.live.session:LiveSession",
     "group": "llm_lattice_tui.live.session:LiveSession",
     "committee": "llm_lattice_tui.live.committee.session:CommitteeSession",
+    "network": "llm_lattice_tui.live.network.session:NetworkSession",
 }
 
 

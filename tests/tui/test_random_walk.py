@@ -10,7 +10,7 @@ from textual import events
 
 from llm_lattice_tui.tui.keys import actions
 
-STEPS, DIALOG_STEPS = 1600, 60
+STEPS, KIND_STEPS, DIALOG_STEPS = 1100, 250, 60
 # The keys that lead to each dialog. A long walk can miss one, so each has a short walk too.
 DIALOGS = {
     "SweepForm": ["a"],
@@ -43,17 +43,17 @@ TERMINALS = [(80, 24), (120, 36), (100, 30), (81, 25), (60, 15), (3, 2), (160, 4
 
 
 @pytest.fixture
-def app(server, idle_queue, tmp_path, monkeypatch):
+def app(request, server, idle_queue, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("HOME", str(tmp_path))
     server.models["other:latest"] = "b" * 64
-    app = app_on("demo", {"view.size": 8, "view.speed": 1})
+    app = app_on(*getattr(request, "param", ("demo", {"view.size": 8, "view.speed": 1})))
     app.animation_level = "none"
     monkeypatch.setattr(app, "exit", lambda *_, **__: None)
     return app
 
 
-async def wander(pilot, steps, name):
+async def wander(pilot, steps, name, avoided=()):
     """Press, click and resize at random, and return the screens that were visited."""
     app, visited = pilot.app, set()
     rng = random.Random(f"{name} {os.environ.get('WALK_SEED', 1)}")
@@ -81,7 +81,8 @@ async def wander(pilot, steps, name):
                 a.binding.key for a in app.screen.active_bindings.values() if a.binding.id in own
             ]
             key = rng.choice(bound if bound and kind < 0.75 else OTHER_KEYS)
-            burst(app, key)
+            if key not in avoided:
+                burst(app, key)
         # Over SSH, events often arrive in bursts.
         if rng.random() < 0.5:
             await pilot.pause(0)
@@ -100,6 +101,19 @@ async def test_a_random_walk(app):
     async with app.run_test() as pilot:
         visited = await wander(pilot, STEPS, "screens")
     assert visited >= {"LiveScreen", "SweepsScreen", "ResultsScreen", "ModelsScreen"}
+
+
+@pytest.mark.parametrize(
+    "app",
+    [("committee-demo", {}), ("mixed-crowd", {"view.size": 20, "view.speed": 1})],
+    ids=["committee", "network"],
+    indirect=True,
+)
+async def test_a_walk_on_each_other_kind(app):
+    async with app.run_test() as pilot:
+        await until_shown(pilot, "Reply:")
+        # Without the keys that would leave this view for long.
+        await wander(pilot, KIND_STEPS, "kind", avoided=[*"234aslp", "ctrl+p"])
 
 
 @pytest.mark.parametrize("dialog", DIALOGS)

@@ -82,12 +82,17 @@ def passes(source: NetworkSource, prompts: Prompts) -> int:
 
 
 def calls_to_measure(
-    source: NetworkSource, member: Member, prompts: Prompts, mode: str, cache: ReplyCache | None
+    source: NetworkSource,
+    member: Member,
+    prompts: Prompts,
+    mode: str,
+    cache: ReplyCache | None,
+    temperatures: Sequence[float] = (),
 ) -> int:
     """Return the calls that measuring the member's policy in this mode still takes."""
     if mode == "logprobs":
         return _uncached(cache, prompts.greedy_asks)
-    samples, temperatures = member.agent.samples, source.preset.run.temperatures
+    samples, temperatures = member.agent.samples, temperatures or source.preset.run.temperatures
     total = 0
     for temperature in temperatures if mode == "sampled" else ():
         asks = prompts.sample_asks(temperature, samples)

@@ -3,7 +3,6 @@ from typing import TYPE_CHECKING
 from textual.app import ComposeResult
 from textual.containers import Vertical
 from textual.content import Content
-from textual.widgets import Static
 
 from llm_lattice_tui.report.plot import Axis, Curve, Plot
 from llm_lattice_tui.tui.committee import words
@@ -123,9 +122,9 @@ each other. A step is one answer. A recording offers only its own sizes and temp
             snapshot.hearing, len(snapshot.members), snapshot.rounds
         )
         (earlier := self.query_one(EarlierPane)).border_title = "Concluded"
-        _write(earlier, words.earlier(snapshot))
-        _write(question, words.question(snapshot))
-        _write(rounds, words.rounds(snapshot))
+        earlier.write(words.earlier(snapshot))
+        question.write(words.question(snapshot))
+        rounds.write(words.rounds(snapshot))
         self._show_score(snapshot)
 
     def _show_score(self, snapshot: "CommitteeSnapshot") -> None:
@@ -138,14 +137,8 @@ each other. A step is one answer. A recording offers only its own sizes and temp
         if not self.screen.has_class("-lesson"):
             lines = [words.setting(snapshot, self.session.source.settings.shape), Content(), *lines]
         pane.border_title = "The score" if self.screen.has_class("-lesson") else "What you see"
-        _write(pane, Content("\n").join(lines))
+        pane.write(Content("\n").join(lines))
         asked, *shares = score.history.T
         curves = [Curve(name, asked, each) for name, each in zip(names, shares, strict=False)]
         plot = Plot(curves, y=Axis(limits=(0, 1))) if score.marked > 1 else None
         self.query_one(PlotPane).show(plot or "fills in as questions are marked", "Right so far")
-
-
-def _write(pane: TextPane, text: Content) -> None:
-    static = pane.query_one(Static)
-    if not (isinstance(static.content, Content) and static.content.is_same(text)):
-        static.update(text)

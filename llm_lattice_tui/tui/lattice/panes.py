@@ -22,11 +22,11 @@ from llm_lattice_tui.tui.lattice.traces import Traces
 from llm_lattice_tui.tui.view import CrowdPanes
 from llm_lattice_tui.tui.widgets.guide import GuidePane, tally, verdict_name
 from llm_lattice_tui.tui.widgets.plot import PlotPane
+from llm_lattice_tui.tui.widgets.steering import CURSOR_HINTS
 
 SPINS = ["+1", "−1"]
 SETTING = "Each cell is {agent}. It sees what its 4 neighbours say."
 HINTS = {"v": "Side by side", "e": "Steer"}
-CURSOR_HINTS = {"←↑↓→": "Move", "enter": "Paint", "x": "Pin", "i": "Prompt", "[]": "Field"}
 TWIN_HELP = """
 ### The twin
 A second lattice at the same temperature, which started from the first one's spins. **v** changes

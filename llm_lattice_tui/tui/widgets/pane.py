@@ -75,6 +75,12 @@ class TextPane(VerticalScroll):
     def compose(self) -> ComposeResult:
         yield Static()
 
+    def write(self, text: Content) -> None:
+        """Show this text. Unless it is new, that costs no layout."""
+        static = self.query_one(Static)
+        if not (isinstance(static.content, Content) and static.content.is_same(text)):
+            static.update(text)
+
 
 class ChangingList(OptionList):
     """A list whose lines can change while it is on screen."""
