@@ -4,10 +4,10 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from llm_lattice_tui.api import fit, load, probe, run
+    from llm_lattice_tui.api import fit, load, probe, run, simulate
 
 __version__ = "0.2.0.dev0"
-__all__ = ["fit", "load", "probe", "run"]
+__all__ = ["fit", "load", "probe", "run", "simulate"]
 
 
 def __getattr__(name: str) -> Any:

@@ -2,15 +2,18 @@
 
 import os
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import polars as pl
+from numpy.typing import ArrayLike
 
 from llm_lattice_tui.analysis.estimate import Caveat
 from llm_lattice_tui.analysis.results import Estimates
+from llm_lattice_tui.engine.simulation import Simulation
 from llm_lattice_tui.errors import InputError
+from llm_lattice_tui.fitting import result as fitting
 from llm_lattice_tui.fitting.files import fit_logs
 from llm_lattice_tui.llm.model import Access
 from llm_lattice_tui.preset.vary import with_models
@@ -18,11 +21,18 @@ from llm_lattice_tui.probing.probe import Checks, Probed, prepare_probes, run_pr
 from llm_lattice_tui.probing.targets import PATIENCE, targets_of
 from llm_lattice_tui.probing.verify import verification_document
 from llm_lattice_tui.progress import Progress
+from llm_lattice_tui.report.document import Document
+from llm_lattice_tui.report.probes import document_of_probes
+from llm_lattice_tui.report.studies import FIT_REPORTS, document_of
 from llm_lattice_tui.store.folder import Folder, studies_in
 from llm_lattice_tui.studies.findings import Findings
 from llm_lattice_tui.studies.kinds import analyse
 from llm_lattice_tui.studies.plan import Setup
-from llm_lattice_tui.studies.run import run_preset
+from llm_lattice_tui.studies.run import run_preset, simulation_of
+from llm_lattice_tui.text import printable, suggestion
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 Location = str | os.PathLike[str]
 Found = TypeVar("Found")
@@ -50,20 +60,24 @@ class _Result:
 class Fit(_Result):
     """What the logs or curves of one model give, or one vote log."""
 
-    def __init__(
-        self, name: str, model: str | None, estimates: Estimates, caveats: list[Caveat]
-    ) -> None:
-        super().__init__(name, model, estimates, caveats)
+    def __init__(self, fitted: fitting.Fit, pool: int) -> None:
+        estimates = fitted.estimates()
+        super().__init__(fitted.name, fitted.model, estimates, fitted.caveats)
+        self._fitted, self._pool = fitted, pool
         self.panel = estimates.panel or {}
         self.topic: str | None = None
         # The files of the same call that could not be fitted.
         self.left_out: list[dict[str, str]] = []
+
+    def _repr_html_(self) -> str:
+        return _displayed(FIT_REPORTS[self._fitted.kind]([self._fitted], self._pool, None))
 
 
 class Study(_Result):
     """A results folder: its estimates, and its tables as Polars frames."""
 
     def __init__(self, findings: Findings) -> None:
+        self._findings = findings
         self._folder = folder = findings.folder
         manifest, estimates = folder.manifest, findings.estimates()
         super().__init__(folder.preset.name, manifest.model, estimates, findings.caveats)
@@ -76,6 +90,30 @@ class Study(_Result):
         self.conclusion = estimates.conclusion or {}
         self.committees = _frame(estimates.committees or [])
         self.worst_cases = estimates.worst_cases or []
+
+    def figure(
+        self, name: str, *, size: int | None = None, temperature: float | None = None
+    ) -> "Figure":
+        """Return one of the figures of `llm-lattice report --figures`, by the name of its file.
+
+        `size` and `temperature` are as `--size` and `-T` there.
+        """
+        from llm_lattice_tui.report.render.figures import styled_figure
+
+        pictured = [] if temperature is None else [temperature]
+        (chapter,) = document_of([self._findings], size, temperature, pictured=pictured).chapters
+        plots = chapter.plots()
+        if name not in plots:
+            plots |= chapter.pictures()
+        if name not in plots:
+            known = f"; it has {', '.join(plots) or 'none yet'}"
+            raise InputError(
+                f"this study has no figure {printable(name)}{known}{suggestion(name, plots)}"
+            )
+        return styled_figure(plots[name])
+
+    def _repr_html_(self) -> str:
+        return _displayed(document_of([self._findings]))
 
     @property
     def answers(self) -> pl.DataFrame:
@@ -121,6 +159,7 @@ class Probe:
     """What the probe of one model found: the keys of the JSON output."""
 
     def __init__(self, probed: Probed) -> None:
+        self._probed = probed
         self.name = probed.target.name
         self.model = probed.source.name
         self.source = probed.source.kind
@@ -137,6 +176,16 @@ class Probe:
     def __repr__(self) -> str:
         verdicts = self.error or ", ".join(self.temperatures["verdict"].unique(maintain_order=True))
         return f"<Probe of {self.name}: {verdicts}>"
+
+    def _repr_html_(self) -> str | None:
+        # Without HTML, a notebook shows the line above, which has the error.
+        return None if self.error else _displayed(document_of_probes([self._probed]))
+
+
+def _displayed(document: Document) -> str:
+    from llm_lattice_tui.report.render.html import fragment
+
+    return fragment(document.chapters[0])
 
 
 def _at_least_one(name: str, value: int | None) -> None:
@@ -179,6 +228,28 @@ def run(
     )
     found = run_preset(source, overrides, varied, None if out is None else Path(out), setup)
     return [*map(Study, found)] if isinstance(found, list) else Study(found)
+
+
+def simulate(
+    preset: Location | Mapping[str, Any],
+    *,
+    size: int | None = None,
+    temperature: float | None = None,
+    set: Mapping[str, Any] | None = None,
+    model: str | None = None,
+    host: str | Sequence[str] | None = None,
+    state: ArrayLike | None = None,
+) -> Simulation:
+    """Return a lattice, a group or a network with `step(sweeps)`, `state` and `m`.
+
+    Unless `state` is given, the crowd repeats replica 0 of the study. Nothing is written.
+    """
+    source = preset if isinstance(preset, Mapping) else os.fspath(preset)
+    overrides, _ = with_models(set or {}, {}, [model] if model else [])
+    simulation = simulation_of(source, overrides, size, temperature, Access(_listed(host)))
+    if state is not None:
+        simulation.state = state
+    return simulation
 
 
 def _listed(names: str | Sequence[str] | None) -> list[str]:
@@ -246,6 +317,6 @@ def fit(
     found = fit_logs(paths, flip, pool, columns or {})
     fits = []
     for each in found.fits:
-        fits.append(Fit(each.name, each.model, each.estimates(), each.caveats + found.caveats()))
+        fits.append(Fit(replace(each, caveats=each.caveats + found.caveats()), pool))
         fits[-1].topic, fits[-1].left_out = each.settings().get("topic"), found.left_out_rows()
     return _one_or_all(fits)

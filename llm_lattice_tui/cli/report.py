@@ -25,6 +25,12 @@ def report(
             help="The temperature to show in detail. By default the peak of χ.",
         ),
     ] = None,
+    picture_at: Annotated[
+        list[float] | None,
+        Option(
+            metavar="T", help="With --figures: picture the crowd at this temperature. Repeatable."
+        ),
+    ] = None,
     fit_sizes: Annotated[
         str | None,
         Option(metavar="LIST", help="The sizes behind γ/ν, as in 10,16,24. By default the even."),
@@ -41,10 +47,12 @@ def report(
     from llm_lattice_tui.studies.kinds import analyse
 
     exports.require_page(html)
+    if picture_at and not figures:
+        raise InputError("--picture-at chooses what --figures draws; add --figures DIR")
     sizes = None if fit_sizes is None else _sizes(fit_sizes)
     paths = dict.fromkeys(path for folder in folders for path in studies_in(folder))
     studies = [analyse(Folder(path), sizes, pool) for path in paths]
-    document = document_of(studies, size, temperature, scores)
+    document = document_of(studies, size, temperature, scores, picture_at or ())
     if as_json:
         output.show_json({"studies": [each.document() for each in studies], **document.json})
     else:

@@ -35,6 +35,8 @@ class Chapter:
     notes: list[str] = field(default_factory=list)
     # The sentences that only a full report has.
     details: list[str] = field(default_factory=list)
+    # The pictures of the crowd. Only exports have them, since runs are repeated for them.
+    pictures: Plots = dict
 
     @property
     def sentences(self) -> list[str]:

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from llm_lattice_tui.analysis.estimate import Estimate
-from llm_lattice_tui.arrays import Floats
+from llm_lattice_tui.arrays import Floats, Ints
 
 # Okabe and Ito's colours, which colour-blind viewers can tell apart.
 PALETTE = ("#0072B2", "#E69F00", "#009E73", "#CC79A7", "#56B4E9", "#D55E00", "#999999")
@@ -80,6 +80,15 @@ class Heat:
 
 
 @dataclass(frozen=True)
+class Pictures:
+    """Crowds on a square grid, which only figures show."""
+
+    labels: Sequence[str]
+    # By title, the index of each agent's label. None stands for a run that cannot be shown.
+    states: dict[str, Ints | None]
+
+
+@dataclass(frozen=True)
 class Plot:
     curves: Sequence[Curve]
     x: Axis = field(default_factory=Axis)
@@ -89,3 +98,4 @@ class Plot:
     caption: str = ""
     # In place of curves.
     heat: Heat | None = None
+    pictures: Pictures | None = None

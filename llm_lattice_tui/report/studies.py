@@ -13,6 +13,7 @@ from llm_lattice_tui.report.document import Chapter, Document
 from llm_lattice_tui.report.focus import Focus
 from llm_lattice_tui.report.kinds import KINDS, POLICY_KINDS
 from llm_lattice_tui.report.listings import Listing
+from llm_lattice_tui.report.pictures import pictures_of
 from llm_lattice_tui.report.plot import PALETTE
 from llm_lattice_tui.report.scan.chapter import document_of_scan
 from llm_lattice_tui.store.folder import Folder
@@ -34,14 +35,19 @@ def document_of(
     size: int | None = None,
     temperature: float | None = None,
     score_file: Path | None = None,
+    pictured: Sequence[float] = (),
 ) -> Document:
-    """Return a chapter for each study, and the comparisons of those of one kind."""
+    """Return a chapter for each study, and the comparisons of those of one kind.
+
+    `pictured` has the temperatures for the pictures of the crowd.
+    """
     document, by_kind = Document([]), dict[str, list[Focus]]()
     for study, label in zip(studies, _labels([each.folder for each in studies]), strict=True):
         name = study.folder.preset.kind
         focus = KINDS[name].focus(study, label, size, temperature)
         by_kind.setdefault(name, []).append(focus)
-        document.chapters.append(_chapter(study, focus))
+        pictures = partial(pictures_of, study, focus, pictured)
+        document.chapters.append(replace(_chapter(study, focus), pictures=pictures))
     if scan := scan_of(studies):
         document = document.joined(document_of_scan(scan, size, temperature))
     for name, kind in KINDS.items():

@@ -7,6 +7,8 @@ from typing import TYPE_CHECKING, Any
 
 from llm_lattice_tui.agents.calls import CallCost, Span
 from llm_lattice_tui.agents.source import Source
+from llm_lattice_tui.engine.dynamics import RunId
+from llm_lattice_tui.engine.simulation import Simulation
 from llm_lattice_tui.errors import InputError
 from llm_lattice_tui.llm.model import Access
 from llm_lattice_tui.llm.server import Question, Reply
@@ -78,6 +80,10 @@ class StudyKind(ABC):
     ) -> None:
         """Make these runs, and hand each result to the writer."""
 
+    def simulation(self, source: Source, run: RunId) -> Simulation:
+        """Return the crowd of a run at its start. The policy is measured first, if it must be."""
+        raise InputError(f"a {source.preset.kind} has no sweeps to simulate; use run")
+
     @abstractmethod
     def analyse(self, folder: Folder, fit_sizes: Sequence[int] | None, pool: int) -> Findings:
         """Return the findings of a results folder."""
@@ -88,3 +94,8 @@ def refuse_lattice_options(folder: Folder, fit_sizes: Sequence[int] | None, pool
         raise InputError(
             f"{folder.path} holds {folder.preset.kind}s; --fit-sizes and --pool are for lattices"
         )
+
+
+def refuse_live(*, live: bool) -> None:
+    if live:
+        raise InputError('simulate needs a measured policy, and agent.mode = "live" has none')

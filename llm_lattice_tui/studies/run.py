@@ -6,16 +6,19 @@ from pathlib import Path
 from typing import Any
 
 from llm_lattice_tui.analysis.estimate import Caveat
-from llm_lattice_tui.errors import CallsSpent
+from llm_lattice_tui.engine.dynamics import RunId
+from llm_lattice_tui.engine.simulation import Simulation
+from llm_lattice_tui.errors import CallsSpent, InputError
+from llm_lattice_tui.llm.model import Access
 from llm_lattice_tui.preset.loading import load_variants
 from llm_lattice_tui.progress import Progress
 from llm_lattice_tui.store.folder import Folder
 from llm_lattice_tui.studies.cluster import connected
 from llm_lattice_tui.studies.findings import Findings
-from llm_lattice_tui.studies.kinds import analyse
+from llm_lattice_tui.studies.kinds import KINDS, analyse
 from llm_lattice_tui.studies.plan import Plan, Setup, plans_of
 from llm_lattice_tui.studies.writing import writing
-from llm_lattice_tui.text import counted
+from llm_lattice_tui.text import counted, listed
 
 
 def run_preset(
@@ -33,6 +36,26 @@ def run_preset(
             run_study(plan, Progress())
     findings = [findings_of(plan) for plan in plans]
     return findings if variants.varied else findings[0]
+
+
+def simulation_of(
+    preset: str | Mapping[str, Any],
+    overrides: Mapping[str, Any],
+    size: int | None,
+    temperature: float | None,
+    access: Access,
+) -> Simulation:
+    """Return the first run of a preset at one point, by default its first size and temperature."""
+    variants = load_variants(preset, overrides)
+    if len(variants.presets) > 1:
+        raise InputError(f"the preset varies {listed(variants.varied)}; choose one value with set")
+    name = next(iter(variants.presets.values())).kind
+    point = {f"{name}.sizes": size, "run.temperatures": temperature}
+    chosen = {key: [value] for key, value in point.items() if value is not None}
+    (narrowed,) = load_variants(preset, {**overrides, **chosen}).presets.values()
+    source = KINDS[name].open_source(narrowed, access)
+    run = RunId(source.preset.sizes[0], source.preset.run.temperatures[0], 0)
+    return KINDS[name].simulation(source, run)
 
 
 def run_study(plan: Plan, progress: Progress) -> None:

@@ -8,11 +8,12 @@ from typing import Any
 import numpy as np
 from matplotlib import ticker
 from matplotlib.axes import Axes
-from matplotlib.colors import LinearSegmentedColormap
+from matplotlib.colors import LinearSegmentedColormap, ListedColormap
 from matplotlib.figure import Figure
+from matplotlib.patches import Patch
 
 from llm_lattice_tui.arrays import Floats
-from llm_lattice_tui.report.plot import PALETTE, Axis, Curve, Heat, Plot
+from llm_lattice_tui.report.plot import PALETTE, Axis, Curve, Heat, Pictures, Plot
 from llm_lattice_tui.text import printable, shortened
 
 STYLE: dict[Any, Any] = {
@@ -54,6 +55,9 @@ DASHES: list[Any] = [
     (0, (5, 1.2, 1, 1.2, 1, 1.2)),
     (0, (8, 1.5)),
 ]
+# The labels in a picture of a crowd. They differ in lightness too.
+SHADES = ["#0A4F86", "#FBE3B0", "#009E73", "#000000", "#CC79A7", "#FFFFFF"]
+PICTURES_ACROSS = 3
 HATCHES = ["////", "....", "xxxx"]
 # The lines that mark a value on an axis, in turn.
 MARK_DASHES: list[Any] = [":", (0, (8, 3))]
@@ -76,9 +80,11 @@ SYMBOL = re.compile(rf"(?<![\\\w])(?:{'|'.join(map(re.escape, SYMBOLS))})(?!\w)"
 Entry = tuple[Any, str]
 
 
-def figure_of(plot: Plot) -> Figure:
+def figure_of(plot: Plot, make: type[Figure] = Figure) -> Figure:
     """Return the figure. It must be made, and saved, under `matplotlib.rc_context(STYLE)`."""
-    figure = Figure(layout="constrained")
+    figure = make(layout="constrained")
+    if plot.pictures:
+        return _pictures(figure, plot.title, plot.pictures)
     axes = figure.subplots()
     if plot.heat:
         plot = _heat_map(figure, axes, plot, plot.heat)
@@ -98,6 +104,28 @@ def _typeset(text: str, room: int) -> str:
     text = textwrap.fill(shortened(printable(text), LONGEST_TEXT), room).replace("$", r"\$")
     text = re.sub(r"(?<![^ ])-(?=\d)", "−", text)
     return SYMBOL.sub(lambda found: f"${SYMBOLS[found[0]]}$", text)
+
+
+def _pictures(figure: Figure, title: str, pictures: Pictures) -> Figure:
+    """Draw the crowds side by side, with a key to the labels' shades."""
+    count, shades = len(pictures.states), SHADES[: len(pictures.labels)]
+    across = min(count, PICTURES_ACROSS)
+    rows = -(-count // across)
+    for place, (name, state) in enumerate(pictures.states.items(), start=1):
+        axes = figure.add_subplot(rows, across, place, xticks=[], yticks=[], aspect="equal")
+        axes.spines[:].set_visible(True)
+        axes.set_title(name, fontsize=7)
+        if state is None:
+            axes.text(0.5, 0.5, "The run cannot\nbe repeated.", ha="center", va="center")
+        else:
+            limits = {"vmin": -0.5, "vmax": len(shades) - 0.5}
+            axes.imshow(state, ListedColormap(shades), interpolation="none", **limits)  # type: ignore[arg-type]
+    figure.suptitle(_typeset(title, TITLE_ROOM), fontsize=8)
+    keys = [Patch(facecolor=shade, edgecolor="black", linewidth=0.5) for shade in shades]
+    lines = _legend(figure, [*zip(keys, pictures.labels, strict=True)])
+    side = min(WIDTH / across, BARE_HEIGHT)
+    figure.set_size_inches(WIDTH, rows * (side + 2 * LINE_HEIGHT) + (lines + 3) * LINE_HEIGHT)
+    return figure
 
 
 def _heat_map(figure: Figure, axes: Axes, plot: Plot, heat: Heat) -> Plot:

@@ -7,12 +7,15 @@ import warnings
 from collections.abc import Iterable, Sequence
 from itertools import product
 from pathlib import Path
+from typing import Any
 
 import matplotlib
 import numpy as np
+from matplotlib.figure import Figure
 
 from llm_lattice_tui.report.document import Document
 from llm_lattice_tui.report.kinds import FIT_PLOTS, KINDS
+from llm_lattice_tui.report.pictures import CROWD
 from llm_lattice_tui.report.plot import Plot
 from llm_lattice_tui.report.render.drawing import STYLE, figure_of
 from llm_lattice_tui.report.scan.plots import PLOTS as SCAN_PLOTS
@@ -20,7 +23,26 @@ from llm_lattice_tui.text import printable, slug
 
 FIGURE_NAMES = {name for kind in KINDS.values() for name in kind.plots.makers}
 FIGURE_NAMES |= {name for gallery in FIT_PLOTS for name in gallery.makers}
-FIGURE_NAMES |= SCAN_PLOTS.makers.keys()
+FIGURE_NAMES |= {CROWD, *SCAN_PLOTS.makers}
+
+
+class _Displayed(Figure):
+    """A figure that a notebook shows, although pyplot does not know it."""
+
+    def _repr_png_(self) -> bytes:
+        self.savefig(buffer := io.BytesIO(), format="png", dpi=150)
+        return buffer.getvalue()
+
+    def savefig(self, *args: Any, **kwargs: Any) -> None:
+        # Ticks and fonts are made while saving, and so need the style then.
+        with matplotlib.rc_context(STYLE):
+            super().savefig(*args, **kwargs)
+
+
+def styled_figure(plot: Plot) -> Figure:
+    """Return a figure for the user to change and save, which looks as the exported one does."""
+    with matplotlib.rc_context(STYLE):
+        return figure_of(plot, _Displayed)
 
 
 def render(plot: Plot, *formats: str) -> list[bytes]:
@@ -54,6 +76,13 @@ def _number(tick: str) -> float | str:
 
 
 def _data(plot: Plot) -> Iterable[Sequence[object]]:
+    if pictures := plot.pictures:
+        shown = {name: state for name, state in pictures.states.items() if state is not None}
+        yield "picture", "row", *range(max(map(len, shown.values()), default=0))
+        for name, state in shown.items():
+            for number, labels in enumerate(state.tolist()):
+                yield name.replace("\n", ", "), number, *labels
+        return
     if heat := plot.heat:
         yield plot.x.label, plot.y.label, heat.label, f"{heat.label}_err"
         for (row, column), value in np.ndenumerate(heat.values):
@@ -80,13 +109,13 @@ def write_figures(document: Document, folder: Path) -> int:
     for number, chapter in enumerate(document.chapters, start=1):
         name = slug(chapter.label)
         if len(document.chapters) == 1:
-            sets[folder] |= chapter.plots()
+            sets[folder] |= chapter.plots() | chapter.pictures()
         else:
             # Not that of a file here, nor another study's on a disk that ignores letter case.
             taken = {each.name.casefold() for each in sets if each != folder}
             while name.casefold() in taken or name.casefold().endswith((".csv", ".png", ".pdf")):
                 name += f"-{number}"
-            sets[folder / name] = chapter.plots()
+            sets[folder / name] = chapter.plots() | chapter.pictures()
     for home, plots in sets.items():
         home.mkdir(parents=True, exist_ok=True)
         if (folder / "warnings.csv").exists():

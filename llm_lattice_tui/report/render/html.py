@@ -96,6 +96,19 @@ def _study(chapter: Chapter, *, figures: bool) -> Iterator[str]:
         yield _folded("Preset", _tag("pre", to_toml(folder.preset)))
 
 
+def fragment(chapter: Chapter) -> str:
+    """Return a chapter's answer, its small table and its warnings, for a notebook to show."""
+    headline, *rest = chapter.answer or [""]
+    parts = [
+        f"<p>{_tag('b', chapter.label)} {_tag('small', chapter.origin)}</p>",
+        f"<p>{_tag('strong', headline)} {_tag('span', ' '.join(rest + chapter.notes))}</p>",
+        _table(chapter.summary) if chapter.summary and chapter.summary.rows else "",
+        _facts(((each.code, each.message) for each in chapter.caveats), "warnings"),
+    ]
+    # These classes stop a notebook from typesetting what stands between dollar signs.
+    return f'<div class="tex2jax_ignore mathjax_ignore">{"".join(parts)}</div>'
+
+
 def page(document: Document) -> str:
     body, figures = [], _figures(document.plots())
     if scan := document.scan:

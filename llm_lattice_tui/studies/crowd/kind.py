@@ -9,12 +9,15 @@ from typing import TYPE_CHECKING
 import polars as pl
 
 from llm_lattice_tui.agents.kinds import situations_of
+from llm_lattice_tui.agents.source import Source
 from llm_lattice_tui.agents.sources import PolicySource, open_source
-from llm_lattice_tui.engine.dynamics import RunId
+from llm_lattice_tui.engine.dynamics import RunId, new_crowd
 from llm_lattice_tui.engine.simulate import Result, Tables, run_live
+from llm_lattice_tui.engine.simulation import CrowdSimulation
 from llm_lattice_tui.llm.model import Access
 from llm_lattice_tui.llm.server import Question, Reply
 from llm_lattice_tui.physics.policy import Policy
+from llm_lattice_tui.physics.table import Table
 from llm_lattice_tui.preset import Preset
 from llm_lattice_tui.progress import Progress
 from llm_lattice_tui.store.crowd import CrowdLayout
@@ -24,7 +27,7 @@ from llm_lattice_tui.studies.crowd.cost import crowd_work
 from llm_lattice_tui.studies.crowd.live_replies import LiveReplies
 from llm_lattice_tui.studies.crowd.stored_replies import stored_exchanges
 from llm_lattice_tui.studies.grid import Runner, grid_runs, require_runnable, require_samples
-from llm_lattice_tui.studies.kind import StudyKind, Work
+from llm_lattice_tui.studies.kind import StudyKind, Work, refuse_live
 
 if TYPE_CHECKING:
     from llm_lattice_tui.studies.cluster import Cluster
@@ -71,6 +74,15 @@ class CrowdKind(StudyKind):
 
     def work(self, plan: "Plan", left: list[RunId], *, cached: bool) -> Work:
         return crowd_work(self, _source(plan), plan.setup, left, cached=cached)
+
+    def simulation(self, source: Source, run: RunId) -> CrowdSimulation:
+        assert isinstance(source, PolicySource)
+        refuse_live(live=source.live)
+        preset, size = source.preset, source.preset.policy_size(run.size)
+        source.prepare([run.temperature], [size], Progress())
+        protocol = preset.protocol(preset.sector(run.replica))
+        table = Table.of(source.policy(run.temperature, size), protocol)
+        return CrowdSimulation(new_crowd(preset, run), table)
 
     def resume(self, plan: "Plan", folder: Folder) -> bool:
         source = _source(plan)

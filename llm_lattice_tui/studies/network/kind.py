@@ -11,10 +11,17 @@ from llm_lattice_tui import seeds
 from llm_lattice_tui.agents.measure import MANY_CALLS
 from llm_lattice_tui.agents.network.prompts import Prompts
 from llm_lattice_tui.agents.network.source import NetworkSource
+from llm_lattice_tui.agents.source import Source
 from llm_lattice_tui.arrays import Floats
 from llm_lattice_tui.engine.dynamics import RunId
 from llm_lattice_tui.engine.network.live import LiveUpdates
-from llm_lattice_tui.engine.network.run import NetworkTables, run_live_network, run_network
+from llm_lattice_tui.engine.network.run import (
+    NetworkTables,
+    new_network,
+    run_live_network,
+    run_network,
+)
+from llm_lattice_tui.engine.simulation import NetworkSimulation
 from llm_lattice_tui.errors import InputError
 from llm_lattice_tui.importers.graphs import read_graph
 from llm_lattice_tui.llm.model import Access
@@ -28,7 +35,7 @@ from llm_lattice_tui.progress import Progress
 from llm_lattice_tui.store.folder import Folder
 from llm_lattice_tui.store.writer import Writer
 from llm_lattice_tui.studies.grid import Runner, grid_runs, require_runnable, require_samples
-from llm_lattice_tui.studies.kind import Work
+from llm_lattice_tui.studies.kind import Work, refuse_live
 from llm_lattice_tui.studies.members.journals import Journals
 from llm_lattice_tui.studies.members.kind import MemberKind, note_members
 from llm_lattice_tui.studies.network import cost
@@ -149,6 +156,18 @@ class NetworkKind(MemberKind):
         runner.each(live, source.model.threads if source.model else 1)
         note_members(source, writer)
         journals.export(_design(writer))
+
+    def simulation(self, source: Source, run: RunId) -> NetworkSimulation:
+        assert isinstance(source, NetworkSource)
+        refuse_live(live=source.live)
+        preset, progress, settings = source.preset, Progress(), source.settings
+        prompts, protocol = source.prompts(preset.sizes), settings.protocol(preset)
+        source.measure(prompts, [run.temperature], source.askers(progress), progress)
+        policies = filter(None, source.policies[run.temperature])
+        odds = np.array([each.table(prompts.situations, protocol) for each in policies])
+        crowd = new_network(preset, run, source.seating(run.size))
+        shape = (run.size,) * (settings.dimension or 1)
+        return NetworkSimulation(crowd, shape, prompts.situations, odds)
 
     def analyse(
         self, folder: Folder, fit_sizes: Sequence[int] | None, pool: int
