@@ -6,7 +6,7 @@ import sys
 import tempfile
 import time
 
-from benchmarks import app, commands, model, networks, scaling, simulation
+from benchmarks import app, commands, costs, model, networks, scaling, simulation
 from benchmarks.measure import Skipped
 
 BENCHMARKS = {
@@ -26,6 +26,7 @@ BENCHMARKS = {
     "help": commands.usage,
     "queue": commands.queue,
     "scan-page": commands.scan_page,
+    "dry-run": costs.dry_run,
     "paper": model.paper,
     "live": model.live,
     "start": app.start,

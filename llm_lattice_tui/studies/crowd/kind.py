@@ -47,6 +47,10 @@ class CrowdKind(StudyKind):
         """Return about how long one compiled update takes."""
 
     @abstractmethod
+    def run_bytes(self, size: int) -> float:
+        """Return about how much room a run's counts and means take."""
+
+    @abstractmethod
     def tables(self, preset: Preset, policy: Policy, temperature: float, sector: int) -> Tables:
         """Return what compiled runs need from the policy."""
 
@@ -73,7 +77,7 @@ class CrowdKind(StudyKind):
         return grid_runs(plan.preset)
 
     def work(self, plan: "Plan", left: list[RunId], *, cached: bool) -> Work:
-        return crowd_work(self, _source(plan), plan.setup, left, cached=cached)
+        return crowd_work(self, _source(plan), plan, left, cached=cached)
 
     def simulation(self, source: Source, run: RunId) -> CrowdSimulation:
         assert isinstance(source, PolicySource)

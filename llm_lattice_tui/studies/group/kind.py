@@ -42,6 +42,10 @@ class GroupKind(CrowdKind):
     def update_seconds(self, size: int) -> float:
         return UPDATE_SECONDS
 
+    def run_bytes(self, size: int) -> float:
+        # The counts have rows for each number of others at +1 that the run met.
+        return 30 + 1.5 * size
+
     def tables(self, preset: Preset, policy: Policy, temperature: float, sector: int) -> Tables:
         return Tables(Table.of(policy, preset.protocol(sector)))
 

@@ -28,6 +28,9 @@ class LatticeKind(CrowdKind):
     def update_seconds(self, size: int) -> float:
         return _update_seconds(size)
 
+    def run_bytes(self, size: int) -> float:
+        return 160
+
     def analyse(
         self, folder: Folder, fit_sizes: Sequence[int] | None, pool: int
     ) -> LatticeFindings:
@@ -39,6 +42,6 @@ def _update_seconds(size: int) -> float:
     """Time an update on this machine, since a large lattice falls out of the processor's cache."""
     warm_up()
     dynamics = Compiled(Lattice(size, "random", 0), Table.of(voter(1, noise=0.5), Protocol()))
-    updates, started = 2**20, time.perf_counter()
+    updates, started = 2**20, time.thread_time()
     dynamics.advance(updates)
-    return (time.perf_counter() - started) / updates
+    return (time.thread_time() - started) / updates

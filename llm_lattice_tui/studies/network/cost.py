@@ -2,6 +2,7 @@
 
 import statistics
 from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -11,23 +12,26 @@ from llm_lattice_tui.agents.network.measure import check_asks
 from llm_lattice_tui.agents.network.prompts import Ask, Prompts
 from llm_lattice_tui.agents.network.source import NetworkSource
 from llm_lattice_tui.engine.dynamics import RunId
-from llm_lattice_tui.engine.history import MAX_SERIES
 from llm_lattice_tui.engine.length import update_range
 from llm_lattice_tui.llm.cache import ReplyCache
 from llm_lattice_tui.physics.network.policy import SHIFTED_COPIES
 from llm_lattice_tui.preset.member import Member
+from llm_lattice_tui.studies.grid_cost import Rates, grid_cost
 from llm_lattice_tui.studies.kind import Work
 from llm_lattice_tui.text import counted
 
-# Seconds for an update, for each neighbour that is drawn at one, and for a run's set-up.
-UPDATE_SECONDS, DRAW_SECONDS, RUN_SECONDS = 1.2e-8, 6e-9, 0.002
-# Compressed sizes, from folders of the bundled presets.
-FOLDER_BYTES, RUN_BYTES, SHARE_BYTES, UPDATE_BYTES = 40_000, 200, 2, 4
+if TYPE_CHECKING:
+    from llm_lattice_tui.studies.plan import Plan
+
+# Seconds for an update, and for each neighbour that is drawn at one.
+UPDATE_SECONDS, DRAW_SECONDS = 1e-8, 6e-9
+# Compressed sizes: of the tables that only networks have, of a node in them, and of a run's means.
+SIDE_BYTES, NODE_BYTES, RUN_BYTES = 5000, 3, 30
 # A reply with its log-probabilities, and one without, each in the journal and in the recording.
 ODDS_BYTES, REPLY_BYTES = 2500, 150
 
 
-def network_work(source: NetworkSource, left: list[RunId], threads: int, *, cached: bool) -> Work:
+def network_work(source: NetworkSource, plan: "Plan", left: list[RunId], *, cached: bool) -> Work:
     preset, prompts = source.preset, source.prompts(source.preset.sizes)
     labels, settings = prompts.situations.labels, source.settings
     updates = np.array([update_range(preset, run.size) for run in left], float).reshape(-1, 2)
@@ -55,18 +59,21 @@ def network_work(source: NetworkSource, left: list[RunId], threads: int, *, cach
             needed[0] * ODDS_BYTES if mode in ("auto", "logprobs") else 0
         )
     drawn = {size: settings.sees * source.graph(size).sampling.mean() for size in preset.sizes}
-    each = np.array([UPDATE_SECONDS + DRAW_SECONDS * drawn[run.size] for run in left])
-    computing = (each @ updates + RUN_SECONDS * len(left)) * passes(source, prompts)
-    sweeps = updates / np.array([preset.agents(run.size) for run in left])[:, None]
-    disk += np.minimum(sweeps, MAX_SERIES).sum(axis=0) * (labels + 1) * SHARE_BYTES
-    disk += RUN_BYTES * len(left) + (FOLDER_BYTES if left else 0)
-    if preset.run.log_updates or source.live:
-        disk += updates.sum(axis=0) * UPDATE_BYTES
+    computing, stored = grid_cost(
+        plan,
+        left,
+        lambda size: Rates(UPDATE_SECONDS + DRAW_SECONDS * drawn[size], RUN_BYTES, labels),
+        (passes(source, prompts),) * 2,
+        Span(*waiting.tolist()) if source.live else Span(0, 0),
+        logged=source.live or preset.run.log_updates,
+    )
+    if left:
+        disk += np.add(stored, SIDE_BYTES + NODE_BYTES * sum(map(preset.agents, preset.sizes)))
     spans = [Span(*map(int, amounts)) for amounts in (updates.sum(axis=0), calls, tokens, disk)]
     return Work(
         spans[0],
         CallCost(spans[1], spans[2], Span(*waiting.tolist()), []),
-        Span(*(computing / threads).tolist()),
+        computing,
         spans[3],
         list(dict.fromkeys(notes)),
     )

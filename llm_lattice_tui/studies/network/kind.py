@@ -82,7 +82,7 @@ class NetworkKind(MemberKind):
         return grid_runs(plan.preset)
 
     def work(self, plan: "Plan", left: list[RunId], *, cached: bool) -> Work:
-        return cost.network_work(_source(plan), left, plan.setup.threads(len(left)), cached=cached)
+        return cost.network_work(_source(plan), plan, left, cached=cached)
 
     def prepare(
         self, plan: "Plan", earlier: list[RunId], writer: Writer, progress: Progress
