@@ -120,6 +120,16 @@ def test_groups_are_scanned_by_how_they_end(tmp_path, capsys):
     assert scan["switch"] == {"value": 0, "lower": -1, "upper": 1}
 
 
+def test_a_scan_of_stubborn_agents_switches_at_the_exact_tipping_share(tmp_path):
+    small = {"group.sizes": [50], "run.replicas": 10, "run.start": "first"}
+    vary = {"group.stubborn": [0.1, 0.16, 0.3]}
+    (scan,) = document_of(analysed(run("curie-weiss", set=small, vary=vary, out=tmp_path))).json[
+        "scans"
+    ]
+    # The chain needs 11 of 50 at β = 3.
+    assert scan["switch"]["lower"] == 0.16 < 11 / 50 < scan["switch"]["upper"]
+
+
 def test_values_that_are_no_numbers_are_categories_and_strangers_make_no_scan(loop, tmp_path):
     small = settings({"rule": "ising"}, sweeps=10)
     rules = analysed(run(small, vary={"agent.rule": ["voter", "ising"]}, out=tmp_path))

@@ -77,6 +77,8 @@ def _sides(focus: ScanFocus, line: Line) -> str:
             f"the crowd switches from {names[before]} to {names[-before]} near {key.name} = "
             f"{switch.value:z.3g}, between {switch.lower:z.6g} and {switch.upper:z.6g}."
         )
+    if len(line.values) == 1:
+        return f"there are runs only at {_where(focus, line.values, line.values)}."
     leans = [each for each in line.measure("lean") if each]
     if any(each.err is None for each in leans):
         return "there are too few runs to tell which side the crowd takes; raise run.replicas."
@@ -90,7 +92,7 @@ def _sides(focus: ScanFocus, line: Line) -> str:
         for side, values in held.items()
         if values
     ]
-    leaning = f"leans {', and '.join(clauses)}" if clauses else "leans clearly to neither side"
+    leaning = f"leans {', and '.join(clauses)}" if clauses else "has no clear lean"
     if not key.numeric:
         return f"the crowd {leaning}."
     if len(changes) > 1:

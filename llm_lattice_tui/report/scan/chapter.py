@@ -5,7 +5,7 @@ from functools import partial
 
 from llm_lattice_tui.report.document import Chapter, Document
 from llm_lattice_tui.report.scan import listings
-from llm_lattice_tui.report.scan.answer import answer
+from llm_lattice_tui.report.scan.answer import answer, run_length
 from llm_lattice_tui.report.scan.focus import ScanFocus
 from llm_lattice_tui.report.scan.plots import PLOTS
 from llm_lattice_tui.studies.scans import Scan
@@ -28,6 +28,7 @@ def document_of_scan(scan: Scan, size: int | None, temperature: float | None) ->
         f"{len(scan.studies):,} studies",
         listed(models) if len(models) < 3 else counted(len(models), "model"),
         f"at {focus.place(fixed=focus.branches[0].fixed)}",
+        run_length([state for line in focus.branches for state in line.states]),
     ]
     chapter = Chapter(
         f"Scan of {listed(key.name for key in scan.keys)}",
