@@ -12,6 +12,17 @@ from llm_lattice_tui.arrays import Floats, Ints
 
 # Okabe and Ito's colours, which colour-blind viewers can tell apart.
 PALETTE = ("#0072B2", "#E69F00", "#009E73", "#CC79A7", "#56B4E9", "#D55E00", "#999999")
+COLOUR_NAMES = {"blue": 0, "orange": 1, "green": 2, "pink": 3, "purple": 3, "red": 5}
+
+
+def named_colours(labels: Sequence[str]) -> list[int]:
+    """Return each label's place in the palette if all name colours, and else none.
+
+    A label such as "red" would mislead in any other colour.
+    """
+    named = [COLOUR_NAMES[label.lower()] for label in labels if label.lower() in COLOUR_NAMES]
+    # Orange and red are too alike to stand side by side.
+    return named if len({*named}) == len(labels) and not {1, 5} <= {*named} else []
 
 
 def floats(values: ArrayLike | Sequence[float | None]) -> Floats:

@@ -72,7 +72,7 @@ def test_a_preset_as_windows_saves_it(tmp_path, encoding, line_end):
         ("[1.0]", "[1.0]\nflip = 'both'", "'relabel', 'reply' or 'none'"),
         ("[4]", "[4.5]", "lattice.sizes must be a whole number"),
         ("{neighbours}", "{friends}", "prompt.template lacks {neighbours}"),
-        ("[prompt]", "[prompt]\nlabels = ['a', 'A']", "two different words"),
+        ("[prompt]", "[prompt]\nlabels = ['a', 'A']", "different words"),
         ("[prompt]", "[prompt]\nanswer_pattern = '('", "not a regular expression"),
         ('"ising"', '"isng"', "did you mean ising"),
         ('"ising"', '"table"', "needs the key table"),

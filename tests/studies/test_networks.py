@@ -141,9 +141,9 @@ def test_a_square_network_is_a_lattice_with_shuffled_neighbours(server):
 )
 def test_critical_temperatures(shape, labels, sizes, exact):
     # No temperature of the grid is the exact one, which lies off its middle.
-    grid = [round(exact * share, 2) for share in (0.9, 0.945, 0.99, 1.02, 1.06, 1.12)]
+    grid = [round(exact * share, 2) for share in (0.9, 0.95, 0.975, 0.993, 1.011, 1.03, 1.06, 1.12)]
     settings = design({"rule": "ising"}, {"shape": shape, "sizes": sizes}, "abc"[:labels])
-    settings["run"] |= {"temperatures": grid, "replicas": 6, "sweeps": 12_000, "start": "up"}
+    settings["run"] |= {"temperatures": grid, "replicas": 6, "sweeps": 15_000, "start": "up"}
     found = run(settings).scaling["critical_temperature"]
     assert found == pytest.approx(exact, rel=0.015)
 

@@ -52,6 +52,8 @@ def who_picks(
         return Answer([f"{pushes[top]} {label}: {count}."], labels[top])
     if wins and (pushes != {} or len(endings) >= CONVINCING_RUNS):
         return Answer([f"The crowd ends at {label}: {count}."], labels[top])
+    if pushes == {} and top == start:
+        return Answer([f"No label is favoured, except that all started at {label}: {tally}."])
     if pushes == {}:
         return Answer([f"No label is favoured, so chance picks the answer: {tally}."])
     return Answer([f"No label wins every time: {tally}."])

@@ -7,7 +7,7 @@ from llm_lattice_tui.preset.network import AT_RANDOM, NO_STUBBORN
 from llm_lattice_tui.report import size_plots
 from llm_lattice_tui.report.gallery import Gallery
 from llm_lattice_tui.report.network.focus import NetworkFocus
-from llm_lattice_tui.report.plot import Axis, Curve, Plot, floats, split
+from llm_lattice_tui.report.plot import Axis, Curve, Plot, floats, named_colours, split
 from llm_lattice_tui.text import quoted
 
 PLOTS = Gallery[NetworkFocus]()
@@ -41,15 +41,10 @@ def susceptibility(focus: NetworkFocus) -> Plot:
 @PLOTS.plot("shares", "Shares", "Each label's share of the agents, averaged over the replicas.")
 def shares(focus: NetworkFocus) -> Plot:
     found, grid = focus.findings, [point.temperature for point in _points(focus)]
-    curves = [
-        Curve(
-            label,
-            floats(grid),
-            *split([found.shares[focus.size, t][n] for t in grid]),
-            style="band",
-        )
-        for n, label in enumerate(found.labels)
-    ]
+    colours, curves = named_colours(found.labels) or range(len(found.labels)), []
+    for index, label in enumerate(found.labels):
+        values = split([found.shares[focus.size, each][index] for each in grid])
+        curves.append(Curve(label, floats(grid), *values, style="band", colour=colours[index]))
     return Plot(curves, _temperature_axis(focus), SHARE, f"Shares, {focus.where}")
 
 

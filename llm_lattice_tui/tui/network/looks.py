@@ -5,13 +5,12 @@ from typing import NamedTuple
 
 from textual.content import Content
 
+from llm_lattice_tui.report.plot import named_colours
 from llm_lattice_tui.text import printable
 
 GLYPHS = "●○▲□+≈"
 # Places in the themes' palette. The sixth there is too near the second to stand beside it.
 COLOURS = (0, 1, 2, 3, 4, 6)
-# Labels that name colours would mislead in any others.
-NAMED = {"blue": 0, "orange": 1, "green": 2, "pink": 3, "purple": 3, "grey": 4, "gray": 4, "red": 5}
 
 
 class Look(NamedTuple):
@@ -27,6 +26,4 @@ class Look(NamedTuple):
 
 
 def looks_of(labels: Sequence[str]) -> list[Look]:
-    named = [NAMED[label.lower()] for label in labels if label.lower() in NAMED]
-    distinct = len({*named}) == len(labels) and not {1, 5} <= {*named}
-    return [*map(Look, labels, GLYPHS, named if distinct else COLOURS)]
+    return [*map(Look, labels, GLYPHS, named_colours(labels) or COLOURS)]
