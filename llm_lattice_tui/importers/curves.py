@@ -48,7 +48,8 @@ def read_curve(sheet: Sheet, mapped: Mapping[str, str]) -> CurveFile | None:
     answers = "p" in found or {"n_up", "n_down"} <= found.keys()
     if not ("time" in found or ("m" in found and answers)):
         error = InputError if named else OtherTable
-        raise error(f"{path}: an adoption curve needs m and p, or m, n_up and n_down")
+        hint = ", in a header or on its first line" if named else ""
+        raise error(f"{path}: an adoption curve needs m and p, or m, n_up and n_down{hint}")
     read = _parse_rows(sheet, found, vars(named) if named else {})
     unused = [name for name in sheet.names if name and name not in found.values()]
     place = read.rows.select("model", "topic", "size", "temperature", "m")

@@ -9,20 +9,17 @@ from llm_lattice_tui.text import printable
 _NUMBER = r"\d{1,6}\.?\d*"
 # transition_prob_SIZE_T_MODEL[_k_z].txt, or in the later study transition_prob_SIZE_T_TOPIC.txt,
 # where "opinions" may stand in the place of T.
-_CURVE = re.compile(rf"transition_prob_(\d{{1,9}})_({_NUMBER}|opinions)_(.+)\.txt")
+_CURVE = re.compile(rf"transition_prob_(\d{{1,9}})_({_NUMBER}|opinions)_(.+)\.(?i:txt|csv|tsv)")
 # list_times_SIZE_T_M_MODEL[_MF].txt
-_TIMES = re.compile(rf"list_times_(\d{{1,9}})_({_NUMBER})_[-\d.e]+_(.+)\.txt")
+_TIMES = re.compile(rf"list_times_(\d{{1,9}})_({_NUMBER})_[-\d.e]+_(.+)\.(?i:txt|csv|tsv)")
 # The later study's checks: MODEL/vary_…/TOPIC/T0.2_N50_pv0.txt, where pv numbers the prompt.
-_CHECK = re.compile(rf"T({_NUMBER})_N(\d{{1,9}})_(pv\d+)\.txt")
+_CHECK = re.compile(rf"T({_NUMBER})_N(\d{{1,9}})_(pv\d+)\.(?i:txt|csv|tsv)")
 _UPDATES = re.compile(
     rf"site-updates__seed-\d+_model-(.+)_size-(\d{{1,9}})_temp-({_NUMBER})(?:_prompt-(.+))?\.\w+"
 )
 # Folders that lie between a model's folder and its curves.
 _NO_MODEL = re.compile(r".*=.*|(results?|data|curves|vary)([_-].*)?", re.IGNORECASE)
-LATER_SHAPES = [
-    ["m0", "count_a", "count_b", "probability", "standard_error"],
-    ["m0", "count_a", "count_b", "invalid", "probability", "standard_error"],
-]
+LATER_SHAPE = ["m0", "count_a", "count_b", "probability", "standard_error"]
 
 
 @dataclass(frozen=True)
@@ -39,9 +36,9 @@ class Named:
 def headless_shapes(file_name: str) -> list[list[str]]:
     """Return the columns that one of the group authors' files may have if it has no header."""
     if _CURVE.fullmatch(file_name):
-        return [["m", "p"], ["m", "n_up", "n_down", "p"], *LATER_SHAPES]
+        return [["m", "p"], ["m", "n_up", "n_down", "p"], LATER_SHAPE]
     if _CHECK.fullmatch(file_name):
-        return LATER_SHAPES
+        return [LATER_SHAPE]
     return [["time"]] if _TIMES.fullmatch(file_name) else []
 
 

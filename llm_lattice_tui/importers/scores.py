@@ -33,7 +33,7 @@ class Scores:
 
 
 def model_key(name: str) -> str:
-    return tidy(name.strip().removesuffix(":latest"))
+    return tidy(cells.plain(name).removesuffix(":latest"))
 
 
 def read_scores(path: Path) -> Scores:

@@ -124,12 +124,8 @@ def read_sheet(
     require_short_lines(path, data)
     if by_lines:
         return _json_lines(path, data, expected, every_column, "line")
-    if headless and re.match(rb"\s*[-+.\d]", data):
-        width = data.lstrip().partition(b"\n")[0].count(b",") + 1
-        names = next((shape for shape in headless if len(shape) == width), [])
-        if not names:
-            raise InputError(f"{path}, line 1: {width} cells, which no such file has")
-        return Sheet(path, names, read_rows(path, data, ",", names, 1, names))
+    if headless and (sheet := _without_header(path, data, headless)):
+        return sheet
     line, separator, names = find_header(path, data, {*expected, *hints})
     if separator == "|":
         data = markdown.plain_table(data, line)
@@ -139,6 +135,19 @@ def read_sheet(
     prose = any(name.startswith("question") for name in names)
     rows = read_rows(path, data, separator, names, line + 1, kept, prose=prose)
     return Sheet(path, headings(data, line, separator), rows)
+
+
+def _without_header(path: Path, data: bytes, shapes: Sequence[list[str]]) -> Sheet | None:
+    """Return the table under the names that have its width, or None if it opens with words."""
+    first = data.lstrip().partition(b"\n")[0].decode().strip()
+    separator = next((each for each in ";\t," if each in first), ",")
+    # A separator at the end of a line starts no column.
+    cells = first.rstrip(separator + " ").split(separator)
+    if 2 * sum(bool(re.match(r"\W*\d", cell)) for cell in cells) < len(cells):
+        return None
+    if not (names := next((shape for shape in shapes if len(shape) == len(cells)), [])):
+        raise InputError(f"{path}, line 1: {len(cells)} cells, which no such file has")
+    return Sheet(path, names, read_rows(path, data, separator, names, 1, names))
 
 
 def is_parquet(path: Path) -> bool:

@@ -88,6 +88,20 @@ def test_a_copy_counts_once_and_other_experiments_stay_apart(tmp_path):
     assert betas == {"toy (copy)": 2, "toy (shuffled)": 1}
 
 
+@pytest.mark.parametrize(
+    "text",
+    [
+        curve(2, end=",0.01,"),
+        curve(2).replace(",", ";").replace(".", ","),
+        curve(2).replace(",", "\t"),
+        "".join('"' + line.replace(",", '","') + '"\n' for line in curve(2).splitlines()),
+    ],
+)
+def test_a_curve_without_a_header_as_a_spreadsheet_saves_it(tmp_path, text):
+    found = fit(save(tmp_path / "transition_prob_6_opinions_tea.TXT", text))
+    assert found.majority_force.select("size", "beta").row(0) == pytest.approx((6, 2), abs=0.01)
+
+
 def test_a_folder_with_nothing_to_fit_names_the_cause(tmp_path):
     with pytest.raises(InputError, match="holds no file"):
         fit(tmp_path)
