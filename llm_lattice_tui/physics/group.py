@@ -20,10 +20,12 @@ class Group(Crowd):
         self.spins = np.append(self.spins, np.zeros(stubborn, np.uint8))
         self.pin(np.arange(size) >= size - stubborn)
         self.situations = 2 * size
+        # A run ends at unanimity. The Live screen lifts that to show whether a flip lasts.
+        self.stops = True
 
     @property
     def finished(self) -> bool:
-        return abs(self.m) == 1
+        return self.stops and abs(self.m) == 1
 
     def around(self, site: int) -> Ints:
         return np.asarray(2 * np.delete(self.spins, site).astype(np.int64) - 1)

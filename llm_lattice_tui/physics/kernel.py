@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from llm_lattice_tui.arrays import Floats, Ints
 from llm_lattice_tui.physics.compiling import BLOCK, compiled, draw
 from llm_lattice_tui.physics.crowd import Crowd
+from llm_lattice_tui.physics.group import Group
 from llm_lattice_tui.physics.lattice import Lattice
 from llm_lattice_tui.physics.patterns import PATTERNS
 
@@ -150,6 +151,7 @@ def _update(
 def _update_group(
     spins: Any,
     free: Any,
+    stops: Any,
     thresholds: Any,
     key: Any,
     step: Any,
@@ -159,12 +161,12 @@ def _update_group(
     logged_sites: Any,
     logged_events: Any,
 ) -> Any:
-    """Update a group until it is unanimous, and return the number of updates made."""
+    """Update a group, which `stops` once it is unanimous, and return the number of updates made."""
     size, up = spins.size, np.count_nonzero(spins)
     chosen, uniforms = np.empty(BLOCK, uint32), np.empty(BLOCK, uint32)
     left_in_sweep, sweep = size - np.int64(step) % size, 0
     for done in range(updates):
-        if up == 0 or up == size:
+        if stops and (up == 0 or up == size):
             return done
         i = done % BLOCK
         if i == 0:
@@ -212,7 +214,8 @@ def advance(crowd: Crowd, p_up: Floats, updates: int, *, log: bool = False) -> S
         _update(*lattice, *given, uint64(updates), counts, ups, sites, events)
     else:
         counts = np.zeros(crowd.situations * 4, np.int64)
-        group = (crowd.spins, crowd.free)
+        assert isinstance(crowd, Group)
+        group = (crowd.spins, crowd.free, crowd.stops)
         updates = _update_group(*group, *given, updates, counts, ups, sites, events)
     crowd.step += updates
     m = 2 * ups[: (begun + updates) // crowd.sites] / crowd.sites - 1

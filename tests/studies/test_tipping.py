@@ -2,7 +2,9 @@
 
 import math
 
+import helpers
 import numpy as np
+import polars as pl
 import pytest
 
 import llm_lattice_tui as ll
@@ -143,3 +145,12 @@ def test_another_start_counts_how_runs_end(tmp_path):
 def test_too_many_or_too_few_stubborn_agents_are_refused(tmp_path, stubborn, cause):
     with pytest.raises(InputError, match=cause):
         study(tmp_path / "a", **{"group.stubborn": stubborn})
+
+
+def test_a_live_model_never_asks_the_stubborn(server):
+    group = {"stubborn": 0.3}
+    found = helpers.study(helpers.TOY | {"mode": "live"}, [10], group=group, sweeps=3, replicas=4)
+    updates = found.updates.with_columns(ups=pl.col("others_up") + (pl.col("after") > 0))
+    assert updates["site"].max() < 7
+    fewest = updates.group_by("replica").agg(pl.col("ups").min())["ups"]
+    assert found.points.select("flipped", "flip_chance").row(0) == ((fewest <= 3).sum(), None)

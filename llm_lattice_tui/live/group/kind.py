@@ -2,6 +2,7 @@ import numpy as np
 
 from llm_lattice_tui.agents.sources import PolicySource
 from llm_lattice_tui.analysis.group.majority_force import fit_force
+from llm_lattice_tui.analysis.group.tipping import tipping_of
 from llm_lattice_tui.analysis.group.verdict import judge_curve
 from llm_lattice_tui.engine.dynamics import warm_up
 from llm_lattice_tui.live.altering import altered
@@ -27,4 +28,6 @@ class GroupKind(LiveKind):
             policy = altered(source.policy(temperature, size), controls)
             curve = AdoptionCurve(opinion(np.arange(size), size), policy, np.zeros(size))
         force = fit_force(size, temperature, curve)
-        return GroupFit(force, judge_curve(force, source.preset.protocol(controls.sector)))
+        protocol = source.preset.protocol(controls.sector)
+        tipping = tipping_of(size, temperature, curve, protocol, int(source.preset.run.sweeps))
+        return GroupFit(force, judge_curve(force, protocol), tipping)

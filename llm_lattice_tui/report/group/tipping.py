@@ -7,7 +7,7 @@ import numpy as np
 
 from llm_lattice_tui.analysis.answer import SPIN_LABELS
 from llm_lattice_tui.analysis.group.stubborn import Flips
-from llm_lattice_tui.analysis.group.tipping import Share, Tipping
+from llm_lattice_tui.analysis.group.tipping import TOWARDS, Share, Tipping
 from llm_lattice_tui.analysis.group.tipping_words import chance_text, share_text
 from llm_lattice_tui.report.group.focus import GroupFocus
 from llm_lattice_tui.report.listings import NONE, Listing, place_cells
@@ -130,10 +130,11 @@ def _chance_plot(curves: list[Curve], tippings: Sequence[Tipping], title: str) -
 
 
 def _both_ways(label: str, tipping: Tipping, colour: int) -> list[Curve]:
-    curves = [_chance_curve(label, tipping, 1, colour)]
-    if tipping.shares[0] != tipping.shares[1]:
-        curves.append(_chance_curve("", tipping, 0, colour))
-    return curves
+    if tipping.shares[0] == tipping.shares[1] and tipping.spinodals[0] == tipping.spinodals[1]:
+        return [_chance_curve(label, tipping, 1, colour)]
+    return [
+        _chance_curve(f"{label}, to the {TOWARDS[side]}", tipping, side, colour) for side in (1, 0)
+    ]
 
 
 def chances(focus: GroupFocus) -> Plot:

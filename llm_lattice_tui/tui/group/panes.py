@@ -7,9 +7,11 @@ from textual.containers import Vertical
 from textual.content import Content
 
 from llm_lattice_tui.analysis.group.majority_force import adoption
-from llm_lattice_tui.live.group.crowd import GroupSnapshot
+from llm_lattice_tui.live.group.crowd import GroupSnapshot, LiveGroup
 from llm_lattice_tui.report.plot import Axis, Curve, Plot
 from llm_lattice_tui.text import printable
+from llm_lattice_tui.tui.group.prediction import prediction
+from llm_lattice_tui.tui.keys import hidden
 from llm_lattice_tui.tui.view import CrowdPanes
 from llm_lattice_tui.tui.widgets.guide import GuidePane
 from llm_lattice_tui.tui.widgets.pane import Pane, shares
@@ -41,9 +43,16 @@ class AgentsPane(Pane):
 ### Group
 Each block is an agent. It sees all the others, and answers with one of two labels. The frame
 gives each label's colour and its share of the agents. **t** is the time in sweeps.
+
+### Stubborn agents
+**x** makes an agent stubborn: it goes against the majority, never changes, and is marked ×. **X**
+frees one, and **backspace** frees all. The group **flips** when over half of the rest have gone
+over. The text gives the exact chance of that for a group that starts unanimous, and the fewest
+stubborn agents with whom it is a half.
 """
 
     spins = np.empty(0, np.uint8)
+    pinned = np.empty(0, bool)
 
     def render(self) -> Content:
         (width, height), count = self.size, len(self.spins)
@@ -57,11 +66,13 @@ gives each label's colour and its share of the agents. **t** is the time in swee
                 break
         shown = min(count, across * down)
         across = min(across, max(-(-shown // down), math.ceil(math.sqrt(shown * (2 - gap)))))
-        spins = self.spins[np.arange(shown) * count // shown].tolist()
+        spins = (self.spins + 2 * self.pinned)[np.arange(shown) * count // shown].tolist()
         plain, lines = self.app.no_color, list[Content]()
         block = "█" * wide + "  " * gap if gap else "■"
         hollow = block.replace("█", "░").replace("■", "□")
         looks = [(hollow, ""), (block, "")] if plain else [(block, "$down"), (block, "$up")]
+        crossed = block.replace("█", "×").replace("■", "×")
+        looks += [(crossed, f"{style} bold".strip()) for _, style in looks]
         for first in range(0, shown, across):
             runs = groupby(spins[first : first + across])
             line = Content.assemble(
@@ -76,6 +87,22 @@ gives each label's colour and its share of the agents. **t** is the time in swee
 class GroupPanes(CrowdPanes):
     """The agents, the consensus level over time, and the adoption curve."""
 
+    KEYS = (
+        hidden("x", "stubborn(1)", "More stubborn agents"),
+        hidden("X,shift+x", "stubborn(-1)", "Fewer stubborn agents"),
+        hidden("backspace", "free_all", "Free all stubborn agents"),
+    )
+
+    @property
+    def hints(self) -> dict[str, str]:
+        return {"x/X": "Stubborn"}
+
+    def action_stubborn(self, direction: int) -> None:
+        self.session.steer(lambda group: group.turn_stubborn(direction))
+
+    def action_free_all(self) -> None:
+        self.session.steer(LiveGroup.free_all)
+
     def compose(self) -> ComposeResult:
         yield AgentsPane()
         with Vertical():
@@ -85,7 +112,7 @@ class GroupPanes(CrowdPanes):
 
     def show(self, snapshot: GroupSnapshot, *, readings: bool) -> None:
         agents = self.query_one(AgentsPane)
-        agents.spins = snapshot.spins
+        agents.spins, agents.pinned = snapshot.spins, snapshot.pinned
         agents.refresh()
         if not readings:
             return
@@ -97,6 +124,7 @@ class GroupPanes(CrowdPanes):
         shuffled, labels = self.session.preset.prompt.shuffle_labels, self.session.source.labels
         # A bias that the viewer sets would otherwise seem to do nothing.
         note = SHUFFLED if shuffled and self.session.controls.bias is not None else ""
+        note = " ".join(filter(None, [prediction(snapshot, labels), note]))
         self.query_one(GuidePane).show(snapshot, self.session, labels, setting=SETTING, note=note)
         level, curve = self.query(PlotPane)
         trace = Curve("", snapshot.m_trace[0], np.abs(snapshot.m_trace[1]))
