@@ -59,7 +59,7 @@ async def test_steps_and_questions_and_nothing_that_the_recording_lacks(tmp_path
         (session := app.screen.session).change(paused=True)
         await until_shown(pilot, "Question 1 of 30")
         offered = {action.id for action in actions(app.screen)}
-        assert offered >= {"question-up", "wrong", "step"}
+        assert offered >= {"question(1)", "wrong", "step"}
         assert not offered & {"size-up", "temperature-up", "coupling(1)", "flip", "details"}
         await pilot.press("w", "left_square_bracket", "n", "n", "n")
         await until(pilot, lambda: len(session.snapshot().hearing.choices) == 3)

@@ -15,6 +15,8 @@ from llm_lattice_tui.live import save
 from llm_lattice_tui.live.opening import open_session
 from llm_lattice_tui.preset.loading import load_preset
 from llm_lattice_tui.progress import Progress
+from llm_lattice_tui.store.folder import Folder
+from llm_lattice_tui.tui.kinds import KINDS
 from llm_lattice_tui.tui.network.looks import GLYPHS, looks_of
 from llm_lattice_tui.tui.settings import update_settings
 
@@ -168,6 +170,9 @@ async def test_results_and_sweeps_take_both_kinds_and_lead_back_to_live(tmp_path
     run(design({"rule": "ising"}, file=str(path)), out=tmp_path / "all" / "network")
     run("committee-demo", out=tmp_path / "all" / "committee")
     path.unlink()
+    for kind in ("network", "committee"):
+        plot = KINDS[kind].progress_plot(Folder(tmp_path / "all" / kind))
+        assert np.isfinite(plot.curves[0].y).all()
     app = app_on("committee-demo", folder=tmp_path / "all")
     async with app.run_test(size=(120, 36)) as pilot:
         await until_shown(pilot, "≡ Where all agreed")
@@ -183,6 +188,8 @@ async def test_results_and_sweeps_take_both_kinds_and_lead_back_to_live(tmp_path
             await pilot.press("escape", "3")
             app.screen.query_one("StudyList").action_last()
             await until_shown(pilot, "Agreement")
+        await pilot.press("4")
+        await until_shown(pilot, "Paths as T rises")
 
 
 @pytest.mark.parametrize("size", SIZES)

@@ -10,7 +10,7 @@ from textual import events
 
 from llm_lattice_tui.tui.keys import actions
 
-STEPS, KIND_STEPS, DIALOG_STEPS = 1100, 250, 60
+STEPS, KIND_STEPS, DIALOG_STEPS = 1200, 200, 60
 # The keys that lead to each dialog. A long walk can miss one, so each has a short walk too.
 DIALOGS = {
     "SweepForm": ["a"],
@@ -112,8 +112,12 @@ async def test_a_random_walk(app):
 async def test_a_walk_on_each_other_kind(app):
     async with app.run_test() as pilot:
         await until_shown(pilot, "Reply:")
-        # Without the keys that would leave this view for long.
-        await wander(pilot, KIND_STEPS, "kind", avoided=[*"234aslp", "ctrl+p"])
+        # Without the keys that leave this view or are slow, which the other walks cover.
+        avoided = [*"234aslpt", "ctrl+p", "question_mark"]
+        await pilot.press("question_mark")
+        await until_shown(pilot, "Help")
+        await pilot.press("escape")
+        await wander(pilot, KIND_STEPS, "kind", avoided)
 
 
 @pytest.mark.parametrize("dialog", DIALOGS)

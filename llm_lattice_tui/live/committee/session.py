@@ -60,7 +60,7 @@ class CommitteeSession(MemberSession[Minutes]):
         answers = self.controls.size * (self.source.settings.rounds + 1)
         each = answers + len(self.source.members)
         cost = f"{'about' if self.source.live else 'up to'} {each:,} a question"
-        return f"{counted(self.source.calls, 'call')}, {cost} · {speed}"
+        return f"{counted(self.source.calls, 'call')}, {cost} · {self.controls.speed:,g}/s"
 
     def toggle_pause(self) -> None:
         """Pause or resume. A committee that is staying at a question goes on instead."""

@@ -73,13 +73,8 @@ Several agents answer the same multiple-choice questions: first alone, and then 
 each other. A step is one answer. A recording offers only its own sizes and temperatures.
 """
     KEYS = (
-        *key_pair(
-            "left_square_bracket right_square_bracket",
-            "question",
-            "Question",
-            "[]",
-            "Previous question / Next question",
-        ),
+        hidden("left_square_bracket", "question(-1)", "Previous question"),
+        hidden("right_square_bracket", "question(1)", "Next question"),
         hidden("w", "wrong", "Next question on which all agreed and were wrong"),
     )
     session: "CommitteeSession"
@@ -96,7 +91,7 @@ each other. A step is one answer. A recording offers only its own sizes and temp
 
     @property
     def hints(self) -> dict[str, str]:
-        return {"w": "All wrong", "i": "Prompt"}
+        return {"[]": "Question", "w": "All wrong", "i": "Prompt"}
 
     def action_question(self, by: int) -> None:
         self.session.turn_question(by)

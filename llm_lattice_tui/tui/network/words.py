@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 from textual.content import Content
 
+from llm_lattice_tui.analysis.estimate import Estimate
 from llm_lattice_tui.live.crowd import TALLY_SWEEPS, WINNING_SHARE
 from llm_lattice_tui.preset import Preset
 from llm_lattice_tui.text import counted, percentage, printable, shortened
@@ -99,6 +100,11 @@ def _cell(chance: float) -> str:
     return "  –" if math.isnan(chance) else f"{min(99, round(100 * chance)):3}"
 
 
+def _figure(estimate: Estimate) -> str:
+    """Return a live model's value with its error, and a policy's to two decimals."""
+    return str(estimate) if estimate.err else f"{estimate.value:z.2f}"
+
+
 def _table(member: "Adoption", *, wide: bool) -> Iterator[Content]:
     top = max(row.degree for row in member.rows)
     heads = EIGHTHS if top >= len(EIGHTHS) else range(top + 1)
@@ -120,10 +126,10 @@ def adoption(members: Sequence["Adoption"], looks: Sequence[Look], *, wide: bool
             lines.append(Content.styled(printable(member.member), "bold underline"))
         lines += _table(member, wide=wide)
         if fit := member.fit:
-            lines.append(Content(f"J̃ {fit.coupling}  inertia {fit.inertia}"))
+            lines.append(Content(f"J̃ {_figure(fit.coupling)}  inertia {_figure(fit.inertia)}"))
             fields = zip(looks[:-1], fit.fields, strict=False)
             leans = Content("  ").join(
-                look.swatch + f" {h}".replace(" ", "\xa0") for look, h in fields
+                look.swatch + f" {_figure(h)}".replace(" ", "\xa0") for look, h in fields
             )
             lines.append(Content.assemble("h̃ ", leans))
         if member.replies is not None:
