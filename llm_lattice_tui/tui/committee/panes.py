@@ -6,7 +6,7 @@ from textual.content import Content
 
 from llm_lattice_tui.report.plot import Axis, Curve, Plot
 from llm_lattice_tui.tui.committee import words
-from llm_lattice_tui.tui.keys import hidden, key_pair
+from llm_lattice_tui.tui.keys import hidden
 from llm_lattice_tui.tui.view import CrowdPanes
 from llm_lattice_tui.tui.widgets.pane import TextPane
 from llm_lattice_tui.tui.widgets.plot import PlotPane
