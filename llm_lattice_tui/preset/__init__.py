@@ -103,7 +103,7 @@ class Preset(Section):
 
     @property
     def crowd(self) -> CrowdSettings:
-        """That section, for code that only serves crowds which follow a policy."""
+        """The kind's section, for code that only serves crowds which follow a policy."""
         section = self.section
         assert isinstance(section, CrowdSettings), f"not for a {self.kind}"
         return section

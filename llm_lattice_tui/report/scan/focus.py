@@ -44,7 +44,7 @@ class ScanFocus:
 
     @cached_property
     def here(self) -> list[Line]:
-        """Those of them at this temperature."""
+        """The lines of this size at this temperature."""
         return [each for each in self.of_size if each.temperature == self.temperature]
 
     @cached_property
