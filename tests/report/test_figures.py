@@ -134,7 +134,7 @@ def test_a_point_between_gaps_keeps_its_error_bar():
 def test_captions_are_written_beside_the_figures(recorded, tmp_path):
     document = document_of([recorded], None, None)
     (chapter,) = document.chapters
-    one = replace(chapter, plots=lambda: {"plane": chapter.plots()["plane"]})
+    one = replace(chapter, plots=lambda: {"plane": chapter.plots()["plane"]}, pictures=dict)
     write_figures(replace(document, chapters=[one]), tmp_path)
     (row,) = csv.DictReader((tmp_path / "captions.csv").read_text("utf-8").splitlines())
     assert row["figure"] == "plane"

@@ -11,6 +11,8 @@ from helpers import TOY, command, spawn, study, wait_for
 from llm_lattice_tui import load, run
 from llm_lattice_tui.report.lattice.plots import COMPARISONS, PLOTS
 
+# A collapse needs a critical temperature.
+WITHOUT_A_TRANSITION = PLOTS.makers.keys() - {"collapse", "binder-collapse"}
 HOSTILE = "=<script>document.title='hit'</script>[red]$x_^$\x1b[2J/../é"
 
 
@@ -64,7 +66,7 @@ def test_wrong_arguments(capsys, pair, arguments, message):
 
 def test_each_figure_comes_as_png_pdf_and_its_data(capsys, pair, tmp_path):
     assert command(capsys, "report", pair / "weak-reply", "--figures", tmp_path).status == 0
-    for name in PLOTS.makers:
+    for name in (*WITHOUT_A_TRANSITION, "crowd"):
         assert (tmp_path / f"{name}.png").read_bytes().startswith(b"\x89PNG")
         assert (tmp_path / f"{name}.pdf").read_bytes().startswith(b"%PDF")
 
@@ -124,7 +126,7 @@ def test_the_page_in_a_real_browser(capsys, hostile, missing, tmp_path):
     seen = json.loads(dom.stdout.split("<body>")[1].split("</body>")[0])
     assert (seen["scripts"], seen["overflows"]) == (1, False)
     assert seen["title"].startswith("=&lt;script")
-    assert len(seen["widths"]) == len(COMPARISONS.makers) + 2 * len(PLOTS.makers)
+    assert len(seen["widths"]) == len(COMPARISONS.makers) + 2 * len(WITHOUT_A_TRANSITION)
     assert min(seen["widths"]) > 0
     for part in ("sector-mismatch", "log-probabilities at the deciding token", "c" * 64):
         assert part in seen["text"]

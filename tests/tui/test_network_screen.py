@@ -114,6 +114,17 @@ async def test_steering_on_a_users_graph_whose_names_stay_text(tmp_path, monkeyp
         assert (session.snapshot().pins, session.controls.outside_field) == (0, 0)
 
 
+async def test_the_recording_gives_the_fit_of_its_study_and_offers_only_its_own_graphs():
+    study = run("network-demo", {"run.temperatures": [1.25], "run.sweeps": 10})
+    (row,) = study.couplings.to_dicts()
+    async with app_on("network-demo", paused=True).run_test() as pilot:
+        (member,) = (await step(pilot, 1)).adoption
+        found = member.fit.coupling.value, member.fit.inertia.value
+        assert found == pytest.approx((row["J"], row["inertia"]))
+        assert "Your neighbours said" in screen_text(pilot.app)
+        assert pilot.app.screen.session.sizes == [60, 240]
+
+
 async def test_a_large_graph_says_that_it_has_no_layout():
     async with app_on("small-world", {"view.size": 1000}, paused=True).run_test() as pilot:
         await until_shown(pilot, "no layout: in rows · 520 unseen")
