@@ -123,6 +123,13 @@ def test_a_column_of_scores(saved, cells, values):
         assert list(read_scores(path).columns["x"].values()) == values
 
 
+@pytest.mark.parametrize("name", ["Total", "TOTAL:", "Grand total", "**Average**", "mean"])
+def test_a_row_that_sums_up_the_scores_is_not_a_model(saved, name):
+    scores = read_scores(saved(f"model,x\ntotal-7b,0.5\nb,0.7\n{name},#DIV/0!\n"))
+    assert scores.columns == {"x": {"total_7b": 0.5, "b": 0.7}}
+    assert scores.left_out == {name: "not a model"}
+
+
 @pytest.mark.parametrize(
     ("line", "message"),
     [

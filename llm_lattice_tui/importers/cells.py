@@ -22,6 +22,7 @@ _GROUPED = re.compile(r"[+-]?[1-9]\d{0,2}([,. '’_])\d{3}(\1\d{3})*([.,]0+)?")
 _THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2}(,\d{3})+(\.\d+)?")
 # A number with a leading zero, such as 007, is a code.
 _DECIMAL = re.compile(r"[+-]?(0|[1-9][0-9]{0,99})(\.[0-9]{1,99})?(e[+-]?[0-9]{1,2})?")
+_SUMMARY = re.compile(r"((grand )?totals?|sum|mean|median|average|avg|accuracy|overall)[:.]?")
 _AMBIGUOUS = re.compile(r"[1-9]\d{0,2}[.,]000")
 
 
@@ -35,6 +36,11 @@ def text(cell: str) -> str:
     if not (cell := plain(cell)):
         raise ValueError("is empty")
     return cell
+
+
+def sums_up(cell: str) -> bool:
+    """Return whether a cell names a row that sums up the others, as "Total" and "Mean" do."""
+    return bool(_SUMMARY.fullmatch(plain(cell).strip("*_ ").casefold()))
 
 
 def spelling(cell: str) -> str:

@@ -28,7 +28,7 @@ _DATE = re.compile(
 class Scores:
     # By column and `model_key`.
     columns: dict[str, dict[str, float]]
-    # Why each other column was left out.
+    # Why each other column, or a row such as "Total", was left out.
     left_out: dict[str, str]
 
 
@@ -43,6 +43,8 @@ def read_scores(path: Path) -> Scores:
         raise InputError(f"{path}: no column model; it needs one, and a column for each score")
     names = [name for name in sheet.names if name and name != "model"]
     frame = sheet.texts({name: name for name in ("model", *names)}).fill_null("")
+    totals = [name for name in frame["model"] if cells.sums_up(name)]
+    frame = frame.filter(~pl.col("model").is_in(totals))
     keys = [*map(model_key, frame["model"])]
     listed = Counter(keys)
     for row, key in zip(frame[ROW], keys, strict=True):
@@ -50,7 +52,7 @@ def read_scores(path: Path) -> Scores:
             raise sheet.error(row, "no model")
         if listed[key] > 1:
             raise sheet.error(row, f"the model {quoted(key)} is listed twice")
-    scores, left_out = {}, {}
+    scores, left_out = {}, dict.fromkeys(map(cells.plain, totals), "not a model")
     for name in names:
         texts = [cell[:99] for cell in frame[name] if cell.strip().casefold() not in MISSING]
         if any(map(_DATE.fullmatch, texts)):

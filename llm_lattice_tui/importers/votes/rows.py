@@ -1,6 +1,5 @@
 """A vote log of either shape as one row for each answer, with the answers in one spelling."""
 
-import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from itertools import takewhile
@@ -23,7 +22,6 @@ from llm_lattice_tui.text import listed, printable, shortened
 
 # How programs write that there is no answer. A word that is some question's gold is an answer.
 NO_ANSWER = {"", "na", "n/a", "#n/a", "<na>", "nan", "null", "none", "-", "–", "—", "?", "\\n"}
-TOTALS = re.compile(r"(grand )?totals?:?|sum|mean|average|accuracy|overall")
 # A column of a wide log is an agent if it is right this often, or mostly gives possible answers.
 MIN_RIGHT = 0.05
 LETTER = "^[a-z]$"
@@ -106,7 +104,7 @@ def _total_rows(frame: pl.DataFrame) -> list[int]:
     totals = []
     for row, *labels in reversed(frame.select(ROW, *keys).tail(5).rows()):
         name, label = next(((n, c) for n, c in zip(keys, labels, strict=True) if c), (keys[0], ""))
-        if not TOTALS.fullmatch(cells.spelling(label)) or (frame[name] == label).sum() > 1:
+        if not cells.sums_up(label) or (frame[name] == label).sum() > 1:
             break
         totals.append(row)
     return sorted(totals)
