@@ -53,18 +53,20 @@ def start() -> Iterator[Figure]:
         with Terminal(COMMAND, **cache) as terminal:
             terminal.await_text(CELLS.pattern)
             shown = terminal.age
-            if first and not moved:
+            if first:
                 terminal.await_text(MOVING)
                 moved.append(terminal.age)
             return shown
 
     usual, theirs, first = in_turns(ours, empty, partial(ours, first=True), rounds=7)
-    for what, seconds, more in (
-        ("the first frame beside an empty app's", usual, ""),
-        ("the same with no kernel compiled", first, f"; the lattice moves after {moved[0]:.1f} s"),
+    for what, seconds in (
+        ("the first frame beside an empty app's", usual),
+        ("the same with no kernel compiled", first),
     ):
-        detail = f"{seconds:.2f} against {theirs:.2f} s{more}"
+        detail = f"{seconds:.2f} against {theirs:.2f} s"
         yield Figure(what, seconds / theirs, "times as long", detail, at_most=3)
+    what, detail = "a whole sweep with no kernel compiled", f"the slowest took {max(moved):.1f} s"
+    yield Figure(what, statistics.median(moved), "s after the start", detail, at_most=3)
 
 
 def _frame_rate(output: str) -> float:

@@ -9,6 +9,7 @@ from dataclasses import replace
 from typing import Any, ClassVar, Generic, NamedTuple, TypeVar
 
 from llm_lattice_tui.agents.source import Source
+from llm_lattice_tui.engine.dynamics import is_warming_up
 from llm_lattice_tui.errors import InputError, LatticeError, Stopped, UnusableReplies
 from llm_lattice_tui.live.consent import Consent
 from llm_lattice_tui.live.controls import FIELDS, SPEEDS, Controls, stepped
@@ -19,8 +20,8 @@ from llm_lattice_tui.progress import Progress
 from llm_lattice_tui.text import counted
 
 TICK = 0.04
-# A few milliseconds' work, since a key waits for the tick to end.
-MAX_TICK_UPDATES = 2**21
+# A few milliseconds' work, since a key waits for the tick to end: with the kernel, and before it.
+MAX_TICK_UPDATES, MAX_EARLY_UPDATES = 2**21, 2**11
 # An exchange stays long enough to be read.
 NARRATE_SECONDS = 1.5
 RETRY_SECONDS = 2.0
@@ -275,7 +276,8 @@ class Session(ABC, Generic[Crowd]):
                     self._steps -= 1
                     advance(sites, narrate=True)
                 else:
-                    owed = min(owed + self.controls.speed * sites * TICK, MAX_TICK_UPDATES)
+                    most = MAX_EARLY_UPDATES if is_warming_up() else MAX_TICK_UPDATES
+                    owed = min(owed + self.controls.speed * sites * TICK, most)
                     narrate = owed >= 1 and started - narrated > NARRATE_SECONDS
                     advance(int(owed), narrate=narrate)
                     owed, narrated = owed % 1, started if narrate else narrated

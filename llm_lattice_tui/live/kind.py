@@ -25,7 +25,7 @@ class LiveKind(ABC):
 
     @abstractmethod
     def warm_up(self) -> None:
-        """Load the kernel, so that the first update does not hold the session's lock for long."""
+        """See to the kernel, so that the first update does not hold the session's lock for long."""
 
     @abstractmethod
     def fit(self, source: PolicySource, controls: Controls) -> object:

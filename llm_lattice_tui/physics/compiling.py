@@ -6,6 +6,8 @@ from typing import Any, TypeVar, cast
 import numba.extending
 from numpy import uint32, uint64
 
+from llm_lattice_tui.physics.random_bits import random_bits
+
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 # Random numbers are drawn for so many updates at once.
@@ -19,13 +21,8 @@ def compiled(function: Function) -> Function:
         return cast(Function, numba.njit(nogil=True)(function))
 
 
-@numba.extending.register_jitable  # type: ignore[untyped-decorator]
-def random_bits(key: Any, number: Any) -> Any:
-    """Return the 64 bits with this number, from SplitMix64 (Steele, Lea and Flood 2014)."""
-    z = key + number * uint64(0x9E3779B97F4A7C15)
-    z = (z ^ (z >> uint64(30))) * uint64(0xBF58476D1CE4E5B9)
-    z = (z ^ (z >> uint64(27))) * uint64(0x94D049BB133111EB)
-    return z ^ (z >> uint64(31))
+# Other kernels call this, and so it is compiled into them.
+numba.extending.register_jitable(random_bits)
 
 
 @compiled

@@ -1,12 +1,12 @@
 """Agents with a spin each. A lattice and a group differ in whom an agent sees."""
 
 from abc import ABC, abstractmethod
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from llm_lattice_tui.arrays import Ints
+from llm_lattice_tui.arrays import Floats, Ints
 
 Start = Literal["random", "up", "down", "split", "first", "second"]
 # The starts at which everyone holds one label, with the spin that it has in the sector +1.
@@ -23,6 +23,18 @@ def in_sector(start: Start, sector: int) -> Start:
     if spin := starting_spin(start, sector):
         return "up" if spin > 0 else "down"
     return start
+
+
+class Swept(NamedTuple):
+    """What a kernel reports of the updates that it made."""
+
+    # After each sweep that ended.
+    m: Floats
+    # [situation, before, after]
+    counts: Ints
+    # For each logged update: its site, and its flat index into `counts`.
+    sites: NDArray[np.uint32]
+    events: NDArray[np.uint32]
 
 
 class Crowd(ABC):

@@ -3,15 +3,14 @@
 Every index is unsigned, because numba checks a signed one for wrapping around.
 """
 
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from numpy import uint8, uint32, uint64
-from numpy.typing import NDArray
 
-from llm_lattice_tui.arrays import Floats, Ints
+from llm_lattice_tui.arrays import Floats
 from llm_lattice_tui.physics.compiling import BLOCK, compiled, draw
-from llm_lattice_tui.physics.crowd import Crowd
+from llm_lattice_tui.physics.crowd import Crowd, Swept
 from llm_lattice_tui.physics.group import Group
 from llm_lattice_tui.physics.lattice import Lattice
 from llm_lattice_tui.physics.patterns import PATTERNS
@@ -186,16 +185,6 @@ def _update_group(
         if left_in_sweep == 0:
             ups[sweep], sweep, left_in_sweep = up, sweep + 1, size
     return updates
-
-
-class Swept(NamedTuple):
-    # After each sweep that ended.
-    m: Floats
-    # [situation, before, after]
-    counts: Ints
-    # For each logged update: its site, and its flat index into `counts`.
-    sites: NDArray[np.uint32]
-    events: NDArray[np.uint32]
 
 
 def advance(crowd: Crowd, p_up: Floats, updates: int, *, log: bool = False) -> Swept:

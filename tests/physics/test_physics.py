@@ -9,7 +9,7 @@ from helpers import assert_within, study
 from llm_lattice_tui.analysis.autocorrelation import integrated_time
 from llm_lattice_tui.analysis.lattice.adoption import fit_line, fittable
 from llm_lattice_tui.engine.history import MAX_SERIES, Series, Window
-from llm_lattice_tui.physics import kernel
+from llm_lattice_tui.physics import kernel, uncompiled
 from llm_lattice_tui.physics.lattice import Lattice
 
 SKEWED = linear_table((0.6, 0.1, 0.2, 0.1), 0.1)
@@ -146,3 +146,16 @@ def test_the_fit_is_a_regression_weighted_by_n_over_bins_with_both_answers():
     logit = np.log((up + 0.5) / (down + 0.5))
     assert line.value == pytest.approx(np.polyfit([-2, 0, 2], logit, 1, w=np.sqrt(up + down)) / 2)
     assert fit_line(by_k[[0, 0, 2, 4, 4]], fittable(by_k[[0, 0, 2, 4, 4]])) is None
+
+
+@pytest.mark.parametrize(("size", "pinned"), [(2, 0), (5, 0), (5, 7), (40, 0), (40, 100)])
+def test_plain_python_makes_the_very_updates_of_the_kernel(size, pinned):
+    p_up = np.random.default_rng(size).choice([0, 0.1, 0.5, 0.77, 1], (16, 2))
+    one, other = (Lattice(size, "random", 2**63 + 5) for _ in range(2))
+    for lattice in (one, other):
+        lattice.pin(np.arange(lattice.sites) < pinned)
+    for updates in (3, 0, 5000):
+        compiled = kernel.advance(one, p_up, updates, log=True)
+        plain = uncompiled.advance(other, p_up, updates)
+        assert [each.tolist() for each in plain] == [each.tolist() for each in compiled]
+        assert (other.step, other.spins.tolist()) == (one.step, one.spins.tolist())

@@ -2,7 +2,7 @@ from typing import Any
 
 from llm_lattice_tui.agents.sources import PolicySource
 from llm_lattice_tui.analysis.lattice.fingerprint import Fingerprint, fingerprint
-from llm_lattice_tui.engine.dynamics import warm_up
+from llm_lattice_tui.engine.dynamics import warm_up_in_background
 from llm_lattice_tui.errors import InputError
 from llm_lattice_tui.live.controls import Controls
 from llm_lattice_tui.live.kind import LiveKind
@@ -30,7 +30,7 @@ class LatticeKind(LiveKind):
         return preset.model_copy(update={"run": preset.run.model_copy(update={"flip": "relabel"})})
 
     def warm_up(self) -> None:
-        warm_up()
+        warm_up_in_background()
 
     def fit(self, source: PolicySource, controls: Controls) -> Fingerprint | None:
         return fingerprint(source.policy(controls.temperature))

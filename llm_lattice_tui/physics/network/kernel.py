@@ -11,9 +11,10 @@ from numpy import uint32, uint64
 from numpy.typing import NDArray
 
 from llm_lattice_tui.arrays import Floats
-from llm_lattice_tui.physics.compiling import BLOCK, compiled, draw, random_bits
+from llm_lattice_tui.physics.compiling import BLOCK, compiled, draw
 from llm_lattice_tui.physics.network.crowd import Network, Swept
 from llm_lattice_tui.physics.network.situations import Situations
+from llm_lattice_tui.physics.random_bits import random_bits
 
 # From the lowest bit, a state has the label, whether the agent samples its neighbours, and then a
 # place in the table of rows: the situation's code, plus the start of the member's part.
