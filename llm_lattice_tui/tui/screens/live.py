@@ -6,7 +6,6 @@ from typing import Any
 
 from textual import on, work
 from textual.app import ComposeResult
-from textual.content import Content
 from textual.widget import AwaitMount
 from textual.widgets import Static
 
@@ -14,7 +13,7 @@ from llm_lattice_tui.errors import LatticeError
 from llm_lattice_tui.live import switch
 from llm_lattice_tui.live.base import Session
 from llm_lattice_tui.live.opening import open_session
-from llm_lattice_tui.live.shown import Moment, Status
+from llm_lattice_tui.live.shown import Moment
 from llm_lattice_tui.preset.loading import Entry, load_preset
 from llm_lattice_tui.text import printable
 from llm_lattice_tui.tui.background import in_background
@@ -32,6 +31,7 @@ from llm_lattice_tui.tui.widgets.controls import ControlsBar
 from llm_lattice_tui.tui.widgets.exchange import ExchangePane, in_full
 from llm_lattice_tui.tui.widgets.hints import Hints
 from llm_lattice_tui.tui.widgets.lesson import LessonPane
+from llm_lattice_tui.tui.widgets.status_line import StatusLine
 from llm_lattice_tui.tui.widgets.top_bar import TopBar
 
 # Seconds between frames, and between readings: numbers that change with every frame cannot be
@@ -40,8 +40,6 @@ FRAME, READING = 1 / 25, 0.2
 SLOW_FRAME, SLOW_READING = 0.2, 3.0
 # After so long without a change, the screen looks for one only this often.
 IDLE_SECONDS = 0.25
-# A shorter wait, as after each change of a control, is not worth laying out the screen twice.
-BUSY_SECONDS = 0.2
 
 
 class LiveScreen(MainScreen):
@@ -63,8 +61,7 @@ move there with tab, or click it. For numbers to publish, queue a study.
         self._set_aside: Session[Any] | None = None
         self._drawn = self._read = -1
         self._drawn_at = self._read_at = 0.0
-        self._status = Status()
-        self._preparing_since: float | None = None
+        self._status = StatusLine(id="status", classes="stays")
         self._snapshot: Moment
         self._panes = {name: view.panes() for name, view in KINDS.items()}
 
@@ -77,7 +74,7 @@ move there with tab, or click it. For numbers to publish, queue a study.
         yield LessonPane()
         yield ControlsBar(classes="stays")
         yield ExchangePane()
-        yield Static(id="status", classes="stays")
+        yield self._status
         yield Hints()
 
     def on_mount(self) -> None:
@@ -129,21 +126,9 @@ move there with tab, or click it. For numbers to publish, queue a study.
             rare = self.session.controls.paused or (self.session.source.live and not link.slow)
             self.redraw(readings=due or rare)
 
-    def _show_status(self) -> None:
-        status, now = self.session.status(), time.monotonic()
-        self._preparing_since = (self._preparing_since or now) if status.preparing else None
-        if self._preparing_since and now - self._preparing_since < BUSY_SECONDS:
-            status = Status()
-        if status != self._status:
-            self._status = status
-            line = self.query_one("#status", Static)
-            line.update(Content(printable(status.trouble or status.busy)))
-            line.set_class(bool(status.trouble), "-trouble")
-            self.set_class(status != Status(), "-waiting")
-
     def redraw(self, *, readings: bool = True) -> None:
         session, version = self.session, self.session.version
-        self._show_status()
+        self.set_class(self._status.show(session.status()), "-waiting")
         if version == (self._read if readings else self._drawn) or not self.panes.is_mounted:
             return
         if self._drawn >= 0 and not self.shared.link.ready:
