@@ -69,6 +69,17 @@ def spawn(*arguments, **options):
     return subprocess.Popen([*COMMAND, *map(str, arguments)], **pipes | options)
 
 
+def hurried(*arguments):
+    """The command with a batch every 50 ms, so that a kill often lands inside a write."""
+    code = (
+        "from llm_lattice_tui.store.writer import Writer; Writer.sync_if_due = Writer.sync\n"
+        "import llm_lattice_tui.studies.writing as r; r.SYNC_POLL = 0.05\n"
+        "from llm_lattice_tui.cli import main; main()"
+    )
+    quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
+    return subprocess.Popen([sys.executable, "-c", code, *map(str, arguments)], **quiet)
+
+
 def wait_for(condition, seconds=60):
     deadline = time.monotonic() + seconds
     while not (value := condition()):
@@ -85,7 +96,7 @@ def preset_file(folder, *args, name="test", **keys):
 
 def assert_same_rows(one, other):
     one, other = load(one), load(other)
-    for table in ("runs", "series", "counts", "updates", "policy"):
+    for table in ("runs", "series", "counts", "updates", "policy", "answers"):
         assert getattr(one, table).equals(getattr(other, table)), table
 
 

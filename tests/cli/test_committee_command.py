@@ -2,14 +2,13 @@
 
 import html
 import shutil
-import signal
 
 import polars as pl
 import pytest
 import tomli_w
 from fake_committee import design, install, questions_file, varied_odds
 from fake_server import FakeServer
-from helpers import command, spawn, wait_for
+from helpers import command, wait_for
 
 from llm_lattice_tui import load, run
 from llm_lattice_tui.errors import InputError
@@ -88,21 +87,6 @@ def test_a_dry_run_makes_no_call_and_brackets_the_real_calls(quiz, server, capsy
     assert command(capsys, *words).json["studies"][0]["calls"] == len(server.requests)
     assert cost["calls"] <= len(server.requests) <= cost["calls_max"]
     assert command(capsys, *words, "--dry-run").json["studies"][0]["calls_max"] == 0
-
-
-def test_a_killed_study_continues_and_pays_once(quiz, server, tmp_path, monkeypatch, capsys):
-    words = ["committee", quiz, *SMALL, "--out"]
-    assert command(capsys, *words, tmp_path / "whole").status == 0
-    needed, server.requests = len(server.requests), []
-    monkeypatch.setenv("LLM_LATTICE_HOME", str(tmp_path / "other-home"))
-    server.delay, kills = 0.01, (5, needed // 2)
-    for calls in kills:
-        with spawn(*words, tmp_path / "killed") as process:
-            wait_for(lambda calls=calls: len(server.requests) >= calls)
-            process.send_signal(signal.SIGKILL)
-    assert command(capsys, *words, tmp_path / "killed").status == 0
-    assert len(server.requests) <= needed + 4 * len(kills)  # four calls can be in flight
-    assert_same_rows(tmp_path / "whole", tmp_path / "killed")
 
 
 def test_a_folder_stands_alone_and_is_mended_without_a_call(quiz, server, tmp_path, home):

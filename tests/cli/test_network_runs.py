@@ -2,12 +2,11 @@
 
 import html
 import shutil
-import signal
 
 import pytest
 import tomli_w
 from fake_network import FIVE_NODES, design, graph_file, install
-from helpers import command, spawn, wait_for
+from helpers import assert_same_rows, command, wait_for
 
 from llm_lattice_tui import load, run
 
@@ -28,11 +27,6 @@ def mixed(server, tmp_path):
     return path
 
 
-def assert_same_rows(one, other):
-    for table in ("runs", "series", "updates", "counts", "policy"):
-        assert getattr(load(one), table).equals(getattr(load(other), table)), table
-
-
 @pytest.mark.parametrize("preset", ["potts", "stubborn-hubs", "mixed-crowd", "network-demo"])
 def test_the_answer_comes_first_in_forty_lines(preset, capsys, monkeypatch):
     monkeypatch.setenv("COLUMNS", "100")
@@ -42,23 +36,13 @@ def test_the_answer_comes_first_in_forty_lines(preset, capsys, monkeypatch):
     assert len(lines) <= 40
 
 
-def test_a_killed_mixed_crowd_continues_and_pays_once(mixed, server, tmp_path, monkeypatch, capsys):
+def test_a_mixed_crowd_costs_what_its_dry_run_says(mixed, tmp_path, capsys):
     (cost,) = command(capsys, "run", mixed, "--dry-run", "--json").json["studies"]
     assert "The agents can meet 27 situations." in cost["notes"]
     whole = run(mixed, out=tmp_path / "whole")
-    needed, server.requests = whole.calls, []
-    assert cost["calls"] == pytest.approx(needed, rel=0.2)
+    assert cost["calls"] == pytest.approx(whole.calls, rel=0.2)
     assert whole.couplings["member"].to_list() == ["reader", "talker", "copier"]
     assert set(whole.updates.drop_nulls("reply")["member"]) == {"talker"}
-    monkeypatch.setenv("LLM_LATTICE_HOME", str(tmp_path / "other-home"))
-    server.delay, kills = 0.02, (10, needed - 30)
-    for calls in kills:
-        with spawn("run", mixed, "--out", tmp_path / "killed") as process:
-            wait_for(lambda calls=calls: len(server.requests) >= calls)
-            process.send_signal(signal.SIGKILL)
-    run(mixed, out=tmp_path / "killed")
-    assert len(server.requests) <= needed + 4 * len(kills)  # four calls can be in flight
-    assert_same_rows(whole.path, tmp_path / "killed")
 
 
 def test_a_folder_stands_alone_is_mended_grows_and_replays(mixed, server, tmp_path, home):

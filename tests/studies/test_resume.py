@@ -4,15 +4,13 @@ import json
 import random
 import resource
 import signal
-import subprocess
-import sys
 import threading
 import time
 
 import polars as pl
 import pytest
 from fake_server import FakeServer
-from helpers import TOY, assert_same_rows, command, preset_file, spawn, study, wait_for
+from helpers import TOY, assert_same_rows, command, hurried, preset_file, spawn, study, wait_for
 
 from llm_lattice_tui import load, run
 from llm_lattice_tui.errors import InputError, LatticeError, ServerError
@@ -24,17 +22,6 @@ IN_FLIGHT = 4
 
 def status(folder):
     return json.loads((folder / "study.json").read_text())["status"]
-
-
-def hurried(*arguments):
-    """The command with a batch every 50 ms, so that a kill often lands inside a write."""
-    code = (
-        "from llm_lattice_tui.store.writer import Writer; Writer.sync_if_due = Writer.sync\n"
-        "import llm_lattice_tui.studies.writing as r; r.SYNC_POLL = 0.05\n"
-        "from llm_lattice_tui.cli import main; main()"
-    )
-    quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
-    return subprocess.Popen([sys.executable, "-c", code, *map(str, arguments)], **quiet)
 
 
 def test_twenty_kills_leave_the_same_rows_and_a_folder_that_polars_always_reads(tmp_path):
