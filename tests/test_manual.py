@@ -1,58 +1,48 @@
 """The manual's commands run, each page's in their order, and its links lead somewhere."""
 
+import random
 import re
-import shlex
 from pathlib import Path
 
 import pytest
+from fake_server import drawn, toy_tokens
 from helpers import command
+from manual import BLOCK, FIGURE, PAGES, ROOT, play
 
-ROOT = Path(__file__).parent.parent
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
-BLOCK = re.compile(r"```(sh|python)\n(.*?)```", re.DOTALL)
-# A command that replays a bundled recording, and what it prints.
-RECORDED = re.compile(r"```console\n\$ llm-lattice (.*(?:demo|quick).*)\n([^`]*)```")
-MODELS = ["llama3.1:8b", "phi4-mini:3.8b", "mistral:7b", "llama3:70b"]
+MODELS = ["llama3.1:8b", "phi4-mini:3.8b", "mistral:7b", "llama3:70b", "smollm2-1.7b:latest"]
+# What these print depends on the machine's speed.
+TIMED = ("--dry-run", "llm-lattice queue")
 
 
-def run_line(capsys, line):
-    program, *words = shlex.split(line, comments=True)
-    if program != "llm-lattice":
-        assert program in ("make", "ollama")
-        return
-    target = words[words.index(">") + 1] if ">" in words else None
-    ran = command(capsys, *words[: -2 if target else None])
-    # The app gets as far as wanting a terminal, which is after all of its arguments are checked.
-    assert ran.status == 0 or "the app needs a terminal" in ran.err, (line, ran.err)
-    if target:
-        Path(target).write_text(ran.out)
+def tokens(prompt):
+    return [("A", -0.2), ("B", -2.0), ("C", -3.0)] if "\nA. " in prompt else toy_tokens(prompt)
 
 
-@pytest.mark.parametrize(
-    "page", [p for p in PAGES if BLOCK.search(p.read_text())], ids=lambda p: p.name
-)
-def test_its_commands_run(page, server, queue, capsys, tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    server.models = {name: f"{index}" * 64 for index, name in enumerate(MODELS)}
-    for language, text in BLOCK.findall(page.read_text()):
-        if language == "python":
-            exec(text, {})
-            continue
-        for line in text.splitlines():
-            run_line(capsys, line)
+def reply(prompt, options):
+    return drawn(tokens(prompt), options["temperature"], random.Random(options["seed"]))
 
 
 @pytest.mark.parametrize(
     "page",
-    ["README.md", "docs/vetting.md", "docs/commands.md", "docs/committees.md", "docs/networks.md"],
+    [page for page in PAGES if re.search("```(sh|python|console)", page.read_text())],
+    ids=lambda page: str(page.relative_to(ROOT)),
 )
-def test_the_output_that_it_shows_is_what_is_printed(page, capsys, tmp_path, monkeypatch):
+def test_its_commands_run_and_print_what_it_shows(
+    page, server, queue, capsys, tmp_path, monkeypatch
+):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("COLUMNS", "100")
-    line, shown = RECORDED.findall((ROOT / page).read_text())[0]
-    if "results/quick" in line:
-        command(capsys, "run", "quick", "--out", "results/quick")
-    assert " ".join(shown.split()) in " ".join(command(capsys, *shlex.split(line)).out.split())
+    monkeypatch.setenv("LLM_LATTICE_HOME", str(tmp_path / "llm-lattice"))
+    server.models = {name: f"{index}" * 64 for index, name in enumerate(MODELS)}
+    server.tokens, server.reply = tokens, reply
+    names = {}
+    for block in BLOCK.finditer(page.read_text()):
+        now = play(block, lambda words: command(capsys, *words), names)
+        # The page shows a real model's answers, which the stand-in does not give.
+        if not server.requests and not any(mark in now for mark in TIMED):
+            assert now.split() == block[4].split(), "run scripts/manual.py"
+    for _, source in FIGURE.findall(page.read_text()):
+        assert Path(source).exists()
 
 
 def anchors(page):
@@ -60,15 +50,14 @@ def anchors(page):
     return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
 
 
-def test_its_links_lead_somewhere():
-    links = [
-        (page, link)
-        for page in PAGES
-        for link in re.findall(r"\]\((?!http)(.*?)\)", page.read_text())
-    ]
-    for page, link in links:
-        file, _, anchor = link.partition("#")
-        target = page.parent / file if file else page
-        assert target.exists(), (page.name, link)
-        assert not anchor or anchor in anchors(target), (page.name, link)
-    assert {ROOT / link for page, link in links if page == PAGES[0]} >= set(PAGES[1:])
+def test_its_links_lead_somewhere_and_every_page_and_picture_is_reached():
+    reached = set()
+    for page in [*PAGES, ROOT / "CHANGELOG.md"]:
+        for link in re.findall(r"\]\((?!http)([^ )]*)", page.read_text()):
+            file, _, anchor = link.partition("#")
+            target = (page.parent / file).resolve() if file else page
+            assert target.exists(), (page.name, link)
+            assert not anchor or anchor in anchors(target), (page.name, link)
+            if page.name == "README.md" or target.suffix != ".md":
+                reached.add(target)
+    assert reached >= {*PAGES, *(ROOT / "docs" / "pictures").iterdir()}

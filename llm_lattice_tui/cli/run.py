@@ -1,3 +1,4 @@
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 import typer
@@ -40,6 +41,8 @@ def run_and_show(plans: list["Plan"], printing: Printing) -> list["Findings"]:
         output.show_json({"studies": [findings.document() for findings in studies], **compared})
     elif studies:
         folder = plans[0].path.parent if len(plans) > 1 else plans[0].path
+        if folder.is_relative_to(Path.cwd()):
+            folder = folder.relative_to(Path.cwd())
         results = f"Results: {printable(str(folder))}"
         closing = [
             results,

@@ -16,7 +16,8 @@ from llm_lattice_tui.text import percentage, shortened
 MAX_MEMBERS = 3
 HUBS = 10
 MAJORITY_KEY = "majority: the share at the commonest label. uncoupled: if they ignored each other."
-COUPLING_KEY = "J̃: how much an agent follows each neighbour. inertia: how much it follows itself."
+COUPLING_KEY = "J̃: how much an agent follows each neighbour."
+INERTIA_KEY = "inertia: how much it follows itself."
 
 
 def _name(text: str) -> str:
@@ -43,7 +44,10 @@ def summary(focus: NetworkFocus) -> Listing:
     nodes = NODES.read(found.folder.path, needed=False).filter(size=focus.size)
     if (nodes["degree"] > found.settings.sees).any():
         title += f", each shown at most {found.settings.sees} neighbours"
-    return Listing.of(title, rows, f"{MAJORITY_KEY}\n{COUPLING_KEY}")
+    key = f"{MAJORITY_KEY}\n{COUPLING_KEY}"
+    if any(row.get("inertia", NONE) != NONE for row in rows):
+        key += f" {INERTIA_KEY}"
+    return Listing.of(title, rows, key)
 
 
 def points(found: NetworkFindings, size: int | None) -> Listing:
@@ -84,7 +88,7 @@ def couplings(found: NetworkFindings) -> Listing:
             [fit.coupling, fit.inertia, *fit.fields[:-1]] if fit else [None] * (len(headings) - 2)
         )
         rows.append([f"{each.temperature:.4g}", _name(each.member), *map(short_cell, values)])
-    key = f"{COUPLING_KEY}\nh̃: how much it prefers a label to {found.labels[-1]}."
+    key = f"{COUPLING_KEY} {INERTIA_KEY}\nh̃: how much it prefers a label to {found.labels[-1]}."
     return Listing("Coupling, inertia and fields", headings, rows, key=key)
 
 

@@ -1,6 +1,6 @@
-"""Make the README's animation from the real app, on its first screen and its tour.
+"""Make the manual's pictures of the app, and the README's animation, from the real app.
 
-.venv/bin/python scripts/animate.py
+.venv/bin/python scripts/screens.py
 """
 
 import asyncio
@@ -14,17 +14,24 @@ from PIL import Image, ImageDraw, ImageFont
 from rich.style import Style
 from textual.strip import Strip
 
-from llm_lattice_tui.live.session import LiveSession
+from llm_lattice_tui.live.opening import open_session
 from llm_lattice_tui.preset.loading import load_preset
 from llm_lattice_tui.tui.app import LatticeApp
 
-OUT = Path(__file__).parent.parent / "docs" / "tour.gif"
+OUT = Path(__file__).parent.parent / "docs" / "pictures"
 COLUMNS, ROWS = 80, 24
 # A cell, in pixels.
 WIDE, HIGH = 10, 20
 # What the film shows: the keys to press, and the frames that follow them. It opens on the app's
 # first screen, and then goes to the tour's page on a shared bias and real cooperation.
 SHOTS = [([], 25), (["l", *["full_stop"] * 5], 10), *[(["r"], 9)] * 5]
+# Each still picture is the last frame of a film of its own, on this preset.
+STILLS = {
+    "lattice": ("demo", [([], 25)]),
+    "tour": ("tour", [(["full_stop"] * 5, 10), *[(["r"], 12)] * 4]),
+    "committee": ("lesson-committee", [(["full_stop"] * 2, 60)]),
+    "network": ("stubborn-hubs", [([], 5)]),
+}
 FRAME_MS, LAST_FRAME_MS = 200, 700
 FONTS = {
     bold: ImageFont.truetype(
@@ -74,26 +81,42 @@ def drawn(lines: list[Strip]) -> Image.Image:
     return image
 
 
-async def film() -> list[tuple[list[Strip], int]]:
-    app, frames = LatticeApp(LiveSession(load_preset("demo"), [])), []
+def lines_of(app: LatticeApp) -> list[Strip]:
+    return app.screen._compositor.render_strips()
+
+
+async def film(preset: str, shots: list[tuple[list[str], int]]) -> list[tuple[list[Strip], int]]:
+    app, frames = LatticeApp(open_session(load_preset(preset), [])), []
     async with app.run_test(size=(COLUMNS, ROWS)) as pilot:
-        for keys, count in SHOTS:
+        for keys, count in shots:
             await pilot.press(*keys)
-            while not app.screen.session.snapshot().updates:
+            while "Reply:" not in "".join(strip.text for strip in lines_of(app)):
                 await pilot.pause(0.01)
             for frame in range(1, count + 1):
                 await asyncio.sleep(FRAME_MS / 1000)
-                lines = app.screen._compositor.render_strips()
-                frames.append((lines, LAST_FRAME_MS if frame == count else FRAME_MS))
+                frames.append((lines_of(app), LAST_FRAME_MS if frame == count else FRAME_MS))
     return frames
+
+
+def animate() -> None:
+    screens, durations = zip(*asyncio.run(film("demo", SHOTS)), strict=True)
+    images = [*map(drawn, screens)]
+    palette = images[0].quantize(64, Image.Quantize.FASTOCTREE)
+    first, *rest = (image.quantize(palette=palette, dither=Image.Dither.NONE) for image in images)
+    first.save(
+        OUT / "tour.gif",
+        save_all=True,
+        append_images=rest,
+        duration=durations,
+        loop=0,
+        optimize=True,
+    )
 
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as home:
         os.environ["LLM_LATTICE_HOME"] = home
-        screens, durations = zip(*asyncio.run(film()), strict=True)
-    images = [*map(drawn, screens)]
-    palette = images[0].quantize(64, Image.Quantize.FASTOCTREE)
-    first, *rest = (image.quantize(palette=palette, dither=Image.Dither.NONE) for image in images)
-    first.save(OUT, save_all=True, append_images=rest, duration=durations, loop=0, optimize=True)
-    print(f"{OUT}: {len(images)} frames, {OUT.stat().st_size // 1000} kB")
+        animate()
+        for name, (preset, shots) in STILLS.items():
+            last, _ = asyncio.run(film(preset, shots))[-1]
+            drawn(last).save(OUT / f"{name}.png", optimize=True)
