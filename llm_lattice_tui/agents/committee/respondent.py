@@ -52,11 +52,13 @@ class Respondent:
         self.unusable = Counter[str]()
         self._ask = ask
         self._seed = seed
-        self._exact_odds: dict[tuple[str, float], Odds] = {}
+        self._exact_odds: dict[tuple[str, tuple[int, ...], float], Odds] = {}
 
     def odds(self, ballot: Ballot, prompt: str, temperature: float, occasion: object) -> Odds:
         """Return the odds for a prompt. `occasion` keeps live replies to one prompt apart."""
-        if (known := self._exact_odds.get((prompt, temperature))) is not None:
+        # Questions that differ only in the order of their choices can share a shuffled prompt.
+        key = (prompt, ballot.order, temperature)
+        if (known := self._exact_odds.get(key)) is not None:
             return known
         decision = self.decision(ballot, prompt) if self.exact else None
         if decision is None:
@@ -68,7 +70,7 @@ class Respondent:
         if ballot.prompt.on_invalid == "retry" and temperature:
             replies = float((unusable ** np.arange(MAX_TRIES)).sum())
             chances = np.append(chances[:-1] * replies, unusable**MAX_TRIES)
-        self._exact_odds[prompt, temperature] = odds = Odds(chances, replies, unusable * replies)
+        self._exact_odds[key] = odds = Odds(chances, replies, unusable * replies)
         return odds
 
     def greedy_reply(self, ballot: Ballot, prompt: str) -> Reply:
