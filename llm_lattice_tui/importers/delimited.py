@@ -27,6 +27,9 @@ ROW = "row number"
 _AROUND_NAME = "\"'#\ufeff\u200b"
 _NUMBER = re.compile(r"\W*+_?\d[\d.,]*+\W*")
 
+# By default, csv refuses a cell of over 131,072 characters.
+csv.field_size_limit(max(csv.field_size_limit(), MAX_LINE))
+
 
 def tidy(name: str) -> str:
     """Return a column's name in one form, whatever its letter case, padding and word separators."""
@@ -40,7 +43,6 @@ def line_count(data: bytes) -> int:
 
 def find_header(path: Path, data: bytes, expected: set[str]) -> tuple[int, str, list[str]]:
     """Return the number, separator and names of the first line with the most `expected` names."""
-    csv.field_size_limit(max(csv.field_size_limit(), MAX_LINE))
     head = io.BytesIO(data).readlines(MIB)[:HEAD_LINES]
     readings = {}
     for number, line in enumerate(head, start=1):

@@ -213,7 +213,11 @@ def test_a_graph_past_a_limit_is_refused(read, monkeypatch, module, limit, text,
 
 
 def test_the_manuals_example_is_understood_as_it_says(read):
-    page = (Path(__file__).parents[2] / "docs" / "graphs.md").read_text("utf-8")
+    page = (Path(__file__).parents[2] / "docs" / "reference" / "graphs.md").read_text("utf-8")
     example = page.split("```")[1].removeprefix("csv")
     shown = [line[2:] for line in page.splitlines() if line.startswith("> ")]
     assert read(example).understood == " ".join(shown)
+
+
+def test_an_accent_stored_in_two_ways_makes_one_node(read):
+    assert read("source,target\nAnn,Zo\u00eb\nZoe\u0308,Bob\n").names == ["Ann", "Bob", "Zo\u00eb"]

@@ -263,3 +263,8 @@ def test_and_so_does_mmlu():
     rows = [[cell.strip() for cell in row] for row in csv.reader(io.StringIO(path.read_text()))]
     expected = [(row[0], tuple(row[1:5]), "ABCD".index(row[5])) for row in rows]
     assert content(read_questions(path, {})) == expected
+
+
+def test_a_long_question_is_read_without_a_header_too(tmp_path):
+    (path := tmp_path / "long.csv").write_text(f"Which?,x,y,A\n{'word ' * 40_000}?,x,y,B\n")
+    assert [item.answer for item in read_questions(path, {}).items] == [0, 1]

@@ -1,6 +1,7 @@
 """Reading a graph in any format, so that it comes out the same however it was saved."""
 
 import re
+import unicodedata
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -93,7 +94,8 @@ def _read_listing(path: Path) -> Listing:
         if data.startswith(start):
             raise refusal(path, f"this is {kind}; save it as {FORMATS}")
     try:
-        data = plain_lines(path, decode(data, "cp1252"))
+        # An accent may be stored as a character of its own, which must not make a second node.
+        data = plain_lines(path, unicodedata.normalize("NFC", decode(data, "cp1252")))
     except UnicodeError:  # replacing the odd characters could merge two nodes
         raise refusal(path, "not UTF-8 text; save it as UTF-8") from None
     head = data[: 2**16]
