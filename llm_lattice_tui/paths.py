@@ -15,9 +15,14 @@ RECORDINGS = PRESETS / "recordings"
 REPLY_RECORDINGS = RECORDINGS / "replies"
 
 
+def expanded(path: str | Path) -> Path:
+    """Return the path with ~ expanded. As in a shell, a ~name that is no user's stays as it is."""
+    return Path(os.path.expanduser(path))  # noqa: PTH111
+
+
 def _home() -> Path | None:
     home = os.environ.get("LLM_LATTICE_HOME")
-    return Path(home).expanduser().absolute() if home else None
+    return expanded(home).absolute() if home else None
 
 
 def cache_dir() -> Path:

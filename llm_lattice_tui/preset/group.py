@@ -91,8 +91,7 @@ class GroupSettings(CrowdSettings):
     def check(self, preset: "Preset") -> None:
         if preset.run.flip != "none" or preset.prompt.order != "shuffled":
             raise ValueError("a group has no flip and no fixed order; see prompt.shuffle_labels")
-        if preset.view.beside not in (None, "none") or preset.view.sector == -1:
-            raise ValueError("view.beside and view.sector are for lattices")
+        preset.view.refuse_lattice_keys()
         if isinstance(preset.run.sweeps, str):
             raise ValueError("run.sweeps must be a number for a group: it is the time limit")
         if isinstance(beta := preset.agent.beta, dict):

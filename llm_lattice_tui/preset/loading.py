@@ -29,7 +29,7 @@ def bundled_presets() -> dict[str, Path]:
 def find_preset(name: str | Path) -> Path:
     """Return the file of a bundled name, of a path, or of the results folder that it made."""
     bundled = bundled_presets()
-    path = bundled.get(str(name), Path(name).expanduser())
+    path = bundled.get(str(name), paths.expanded(name))
     if os.path.isdir(path):  # noqa: PTH112
         path /= "preset.toml"
     if not os.path.lexists(path):
@@ -54,7 +54,7 @@ def preset_data(source: str | Path | Mapping[str, Any]) -> tuple[str, Path, dict
     """Return the preset's name for messages, the folder that its paths count from, and its data."""
     if isinstance(source, Mapping):
         return "preset", Path(), {"name": "study", **source}
-    folder = Path(source).expanduser()
+    folder = paths.expanded(source)
     if os.path.lexists(folder / "study.json") and not os.path.lexists(folder / "preset.toml"):
         return str(source), folder, _preset_in_manifest(folder)
     path = find_preset(source)
@@ -92,7 +92,7 @@ def load_variants(
         typed = overrides.keys() | vary.keys()
         preset = preset.with_files(
             {
-                key: ((Path() if key in typed else folder) / path.expanduser()).absolute()
+                key: ((Path() if key in typed else folder) / paths.expanded(path)).absolute()
                 for key, path in preset.files().items()
             }
         )
@@ -156,7 +156,7 @@ def _anchored(recording: Any, folder: Path) -> Any:
         return recording
     if paths.is_bundled_recording(recording):
         return recording
-    return str((folder / Path(recording).expanduser()).absolute())
+    return str((folder / paths.expanded(recording)).absolute())
 
 
 def to_toml(preset: Preset) -> str:

@@ -75,7 +75,7 @@ class NetworkSettings(KindSettings):
             shapes = ", ".join(DIRECTED_SHAPES)
             raise ValueError(f"has directed = true, which is for a file or the shapes {shapes}")
         for size in self.sizes:
-            if self.shape and (problem := self._too_odd(size) or self._too_large(size)):
+            if self.shape and (problem := self._impossible(size) or self._too_large(size)):
                 raise ValueError(f'has shape = "{self.shape}" at the size {size:,}, {problem}')
             agents, stubborn = self.agents(size), self.stubborn_agents(size)
             if self.stubborn and not 0 < stubborn < agents:
@@ -85,7 +85,7 @@ class NetworkSettings(KindSettings):
                 )
         return self
 
-    def _too_odd(self, size: int) -> str:
+    def _impossible(self, size: int) -> str:
         """Return why there is no such graph, or ""."""
         shape, degree = self.shape, self.degree
         if shape == "honeycomb" and (size % 2 or size < 4):
@@ -108,7 +108,7 @@ class NetworkSettings(KindSettings):
         agents, drawn = self.agents(size), self.shape in (*RANDOM_SHAPES, "star")
         degrees = {name: 2.0 * len(steps) for name, steps in STEPS.items()}
         degree = (degrees | {"complete": size - 1, "star": 2}).get(self.shape or "", self.degree)
-        edges = round(agents * degree / 2)
+        edges = round(agents * degree / (1 if self.directed and self.shape == "random" else 2))
         limits = (MAX_DRAWN_AGENTS, MAX_DRAWN_EDGES) if drawn else (MAX_AGENTS, MAX_EDGES)
         for count, limit, what in zip((agents, edges), limits, ("agents", "edges"), strict=True):
             if count > limit:
@@ -119,7 +119,7 @@ class NetworkSettings(KindSettings):
 
     @property
     def dimension(self) -> int | None:
-        """The number of sides of a periodic lattice, and None for any other graph."""
+        """The number of dimensions of a periodic lattice, and None for any other graph."""
         return len(STEPS[self.shape][0]) if self.shape in STEPS else None
 
     @property
@@ -167,7 +167,6 @@ class NetworkSettings(KindSettings):
             )
         if STUBBORN in (each.name for each in members):
             raise ValueError(f"no member may be named {STUBBORN}; see network.stubborn")
-        if preset.view.beside not in (None, "none") or preset.view.sector == -1:
-            raise ValueError("view.beside and view.sector are for lattices")
+        preset.view.refuse_lattice_keys()
         if self.sizes:
             require_places(members, self.places(members, self.sizes[-1]), "network.sizes")

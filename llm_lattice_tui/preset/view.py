@@ -28,6 +28,11 @@ class ViewSettings(Section):
     # The question that a committee opens with and waits at, by its number in the file; 0 for none.
     question: Annotated[int, Field(ge=0)] | None = None
 
+    def refuse_lattice_keys(self) -> None:
+        """Raise ValueError if this asks for a twin or the flip, which only a lattice has."""
+        if self.beside not in (None, "none") or self.sector == -1:
+            raise ValueError("view.beside and view.sector are for lattices")
+
 
 class Step(Section):
     """One page of a lesson. What it sets holds for the following pages too."""

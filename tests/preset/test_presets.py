@@ -5,7 +5,13 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from llm_lattice_tui.errors import InputError
-from llm_lattice_tui.preset.loading import build_preset, bundled_presets, load_preset, to_toml
+from llm_lattice_tui.preset.loading import (
+    build_preset,
+    bundled_presets,
+    load_preset,
+    load_variants,
+    to_toml,
+)
 from llm_lattice_tui.preset.overrides import parse_overrides
 
 GOOD = """\
@@ -150,3 +156,17 @@ def test_any_set_gives_a_preset_that_round_trips_or_a_message(key, value):
         assert build_preset(tomllib.loads(to_toml(preset)), {}, "").resolved() == preset.resolved()
         return
     assert message.startswith("--set")
+
+
+def test_a_tilde_that_names_no_user_is_a_part_of_the_file_name():
+    with pytest.raises(InputError, match="no preset ~draft-2"):
+        load_preset("~draft-2.toml")
+    data = {"agent": {"model": "m"}, "committee": {"questions": "~$quiz.csv"}}
+    assert load_variants(data).presets[""].files()["committee.questions"].name == "~$quiz.csv"
+
+
+def test_each_direction_of_a_random_graph_counts_towards_the_limit_of_edges():
+    network = {"shape": "random", "sizes": [1_000_000], "degree": 8, "directed": True}
+    data = {"agent": {"rule": "voter"}, "network": network, "run": {"temperatures": [1.0]}}
+    with pytest.raises(InputError, match="8,000,000 edges, and the limit is 5,000,000"):
+        load_variants(data)
