@@ -6,11 +6,17 @@ import re
 from collections.abc import Iterable
 
 _CONTROL = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+_SURROGATE = re.compile("[\ud800-\udfff]")
 
 
 def printable(text: str) -> str:
     """Return the text as one line in which escape codes are shown, not obeyed."""
     return _CONTROL.sub(lambda found: ascii(found[0])[1:-1], text)
+
+
+def without_surrogates(text: str) -> str:
+    """Return the text with U+FFFD for each half of a UTF-16 character, which UTF-8 cannot hold."""
+    return _SURROGATE.sub("\ufffd", text)
 
 
 def shortened(text: str, limit: int) -> str:
@@ -63,7 +69,7 @@ def percentage(share: float) -> str:
     """Return a share in whole per cent, without rounding it to all or to none."""
     if 0.995 <= share < 1 - 1e-9:
         return "over 99%"
-    return "under 1%" if 1e-9 < share < 0.005 else f"{share:.0%}"
+    return "under 1%" if 1e-9 < share <= 0.005 else f"{share:.0%}"
 
 
 def listed(words: Iterable[str]) -> str:

@@ -15,7 +15,7 @@ from llm_lattice_tui.llm.server import (
     Reply,
     Tokens,
 )
-from llm_lattice_tui.text import quoted
+from llm_lattice_tui.text import quoted, without_surrogates
 
 # In characters.
 MAX_REPLY, MAX_TOKEN = 1_000_000, 10_000
@@ -25,8 +25,6 @@ WRONG_SHAPE = (ValueError, LookupError, TypeError, AttributeError, OverflowError
 CONTEXT_FULL = re.compile(r"context[ _](length|size|window)|maximum context", re.IGNORECASE)
 THOUGHT_FIELDS = ("thinking", "reasoning_content", "reasoning")
 CUT_OFF_REASONS = ("length", "model_length", "max_tokens", "content_filter")
-
-_SURROGATE = re.compile("[\ud800-\udfff]")
 
 
 class BadResponse(ValueError):
@@ -79,7 +77,7 @@ def text_of(value: Any, name: str, limit: int = MAX_REPLY) -> str:
         raise BadResponse(f"{name} is no text")
     if len(value or "") > limit:
         raise BadResponse(f"{name} is longer than the limit of {limit:,} characters")
-    return _SURROGATE.sub("\ufffd", value or "")
+    return without_surrogates(value or "")
 
 
 def reply_of(

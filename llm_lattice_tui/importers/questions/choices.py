@@ -14,7 +14,7 @@ from llm_lattice_tui.agents.committee.questions import LETTERS
 from llm_lattice_tui.importers.questions.layout import Layout
 from llm_lattice_tui.importers.questions.records import Records, column_name
 from llm_lattice_tui.limits import parse_json
-from llm_lattice_tui.text import quoted
+from llm_lattice_tui.text import quoted, without_surrogates
 
 MAX_TEXT = 1_000_000
 SEPARATORS = {"\n": "line ends", "|": "bars", ";": "semicolons", ",": "commas"}
@@ -24,7 +24,6 @@ _NUMPY = re.compile(
     r"""('(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+")(\s+(?=['"]))?|array\(|,\s*dtype=[^)]*\)"""
 )
 _LETTERED = re.compile(r"\(?([A-Za-z])[.):]\s+(.+)", re.DOTALL)
-_SURROGATE = re.compile("[\ud800-\udfff]")
 
 
 @dataclass(frozen=True)
@@ -46,7 +45,7 @@ def as_text(value: Any) -> str:
         value = json.dumps(value, ensure_ascii=False, default=as_text)
     text = str(value)
     if not text.isascii():
-        text = unicodedata.normalize("NFC", _SURROGATE.sub("\ufffd", text))
+        text = unicodedata.normalize("NFC", without_surrogates(text))
     return text.replace("\r\n", "\n").strip().strip("\0\u200b\ufeff").strip()
 
 
