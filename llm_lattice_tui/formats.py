@@ -3,9 +3,15 @@
 from typing import Any, ClassVar
 
 from pydantic import BaseModel, SerializerFunctionWrapHandler, model_serializer
+from pydantic_core import ErrorDetails
 
 # The newest format of results folders and recordings that this version reads.
 NEWEST_FORMAT = 2
+
+
+def complaint(error: ErrorDetails) -> str:
+    """Return pydantic's complaint as words that can follow the name of the key."""
+    return error["msg"].replace("Input should", "must").removeprefix("Value error, ")
 
 
 class Versioned(BaseModel):

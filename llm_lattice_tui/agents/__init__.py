@@ -1,1 +1,1 @@
-"""Prompts, replies, model servers, and the policies measured from them."""
+"""Writing prompts, reading replies, and measuring and recording the policies of models."""

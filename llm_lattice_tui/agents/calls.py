@@ -23,7 +23,7 @@ TEMPLATE_TOKENS, EXTRA_NAME_TOKENS = 12, 1.5
 
 
 class Span(NamedTuple):
-    """An expected amount, and the most that it can be."""
+    """The least and the most that an amount can be."""
 
     least: float
     most: float

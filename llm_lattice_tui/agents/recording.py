@@ -15,7 +15,7 @@ from llm_lattice_tui import checksums, paths, seeds
 from llm_lattice_tui.agents.deciding import LEADS_ON, Decision, first_token_decision, label_weights
 from llm_lattice_tui.agents.replies import CommonReply
 from llm_lattice_tui.errors import InputError
-from llm_lattice_tui.formats import NEWEST_FORMAT, Versioned
+from llm_lattice_tui.formats import NEWEST_FORMAT, Versioned, complaint
 from llm_lattice_tui.limits import MIB, parse_json, read_bytes
 from llm_lattice_tui.llm.server import HIGHEST_LOGPROB, LOWEST_LOGPROB
 from llm_lattice_tui.physics.group import AdoptionCurve, averaged, opinion
@@ -258,5 +258,5 @@ def parse_recording(text: bytes | str, path: Path, *, edited: bool = False) -> R
         return Recording.model_validate(data if edited else checksums.verified(data))
     except ValidationError as error:
         first = error.errors()[0]
-        cause = first["msg"].replace("Input should", "must").removeprefix("Value error, ")
+        cause = complaint(first)
         raise ValueError(f"{'.'.join(map(str, first['loc']))[:100]} {cause}".strip()) from None

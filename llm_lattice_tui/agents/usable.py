@@ -1,10 +1,12 @@
-"""When a model answers too rarely for its replies to be asked again until they are usable."""
+"""Refusing a model whose replies so rarely give a label that asking again would not help."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 
 from llm_lattice_tui.agents.phrases import THOUGHT
 from llm_lattice_tui.agents.situations import Situations
+from llm_lattice_tui.arrays import Floats
 from llm_lattice_tui.errors import UnusableReplies
 from llm_lattice_tui.llm.server import Reply
 from llm_lattice_tui.physics.policy import Policy
@@ -60,6 +62,25 @@ def advice_on(unusable: Sequence[Reply], max_tokens: int) -> str:
     return "Try a larger model, a plainer prompt.template or a lower temperature"
 
 
+def why_too_few(
+    preset: Preset, usable: Floats, temperature: float, prompt_of: Callable[[int], str]
+) -> str:
+    """Return why a policy would rest on the few replies that happened to parse, or "".
+
+    `usable` has the share of usable replies by prompt, and `prompt_of` the text at a flat index.
+    Any model rambles when it is hot enough, which the warning `invalid-replies` covers. So the
+    share of usable replies is required at the study's lowest temperature only.
+    """
+    if preset.prompt.on_invalid != "retry":
+        return ""
+    where = f"at T = {temperature:g}"
+    if temperature <= preset.run.temperatures[0] and usable.mean() < USABLE_SHARE:
+        return f"{usable.mean():.0%} of its replies {where} are usable"
+    if usable.min() < NEVER:
+        return f"{where} it has no usable reply to {quoted(prompt_of(int(usable.argmin())), 200)}"
+    return ""
+
+
 def require_usable(
     preset: Preset,
     situations: Situations,
@@ -67,19 +88,7 @@ def require_usable(
     temperature: float,
     unusable: Sequence[Reply] = (),
 ) -> None:
-    """Refuse a policy that would rest on the few replies that happened to parse.
-
-    Any model rambles when it is hot enough, which the warning `invalid-replies` covers. So the
-    share of usable replies is required at the study's lowest temperature only.
-    """
-    if preset.prompt.on_invalid != "retry":
-        return
-    usable = 1 - policy.p_invalid
-    where = f"at T = {temperature:g}"
-    if temperature <= preset.run.temperatures[0] and usable.mean() < USABLE_SHARE:
-        cause = f"{usable.mean():.0%} of its replies {where} are usable"
-        raise refuse(preset, cause, unusable, policy)
-    if usable.min() < NEVER:
-        prompt = situations.prompt(int(usable.argmin()), 0)
-        cause = f"{where} it has no usable reply to {quoted(prompt, 200)}"
+    """Refuse the policy of a lattice or a group if too few of its replies are usable."""
+    prompt_of = partial(situations.prompt, arrangement=0)
+    if cause := why_too_few(preset, 1 - policy.p_invalid, temperature, prompt_of):
         raise refuse(preset, cause, unusable, policy)

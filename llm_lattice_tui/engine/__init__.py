@@ -1,1 +1,1 @@
-"""One run, compiled or live, and its length."""
+"""One run of a crowd, compiled or live, or one sitting of a committee."""

@@ -1,1 +1,1 @@
-"""Readers of other people's tables: update logs, adoption curves and scores."""
+"""Readers of other people's files: logs, curves, scores, votes, questions and graphs."""

@@ -72,6 +72,8 @@ def model_names(api: str, hosts: Sequence[str]) -> list[str]:
 
 
 class Model:
+    """One model under one request, on one or more servers. Any thread may ask it."""
+
     def __init__(self, api: str, request: Request, access: Access, *, pinned: bool) -> None:
         """Check the request's options, but contact no server."""
         servers = open_servers(api, access.hosts)

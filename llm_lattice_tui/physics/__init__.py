@@ -1,1 +1,1 @@
-"""Policies, reference rules and the lattice. Arrays only, no I/O."""
+"""Crowds, graphs, policies, reference rules and the kernels. Nothing here reads or writes."""

@@ -7,6 +7,7 @@ from typing import get_args
 from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 
+from llm_lattice_tui.formats import complaint
 from llm_lattice_tui.preset import Preset
 from llm_lattice_tui.preset.grid import TemperatureRange
 from llm_lattice_tui.text import closest, printable, shortened
@@ -31,10 +32,10 @@ def explain(error: ValidationError, origin: str, blame: Mapping[str, str]) -> st
     elif key.startswith("agent.beta."):
         key = "agent.beta"
     origin = next((blame[each] for each in blame if f"{key}.".startswith(f"{each}.")), origin)
-    return printable(f"{origin}: {_complaint(key, first)}")
+    return printable(f"{origin}: {_sentence(key, first)}")
 
 
-def _complaint(key: str, error: ErrorDetails) -> str:
+def _sentence(key: str, error: ErrorDetails) -> str:
     kind, got = error["type"], error["input"]
     if kind == "extra_forbidden":
         return f"unknown key {key[:100]}{_meant(key[:100])}"
@@ -43,8 +44,7 @@ def _complaint(key: str, error: ErrorDetails) -> str:
             f"{key if '.' in key else f'[{key}]'} is missing; `llm-lattice presets demo` shows one"
         )
     if kind == "value_error":
-        cause = error["msg"].removeprefix("Value error, ")
-        return f"{'[agent]' if key == 'agent' else key} {cause}".strip()
+        return f"{'[agent]' if key == 'agent' else key} {complaint(error)}".strip()
     limits = error.get("ctx", {})
     wanted = {
         "model_type": f"must be a section, [{key}]",
@@ -56,7 +56,7 @@ def _complaint(key: str, error: ErrorDetails) -> str:
         "too_short": f"needs at least {limits.get('min_length')} values",
         "too_long": f"takes at most {limits.get('max_length')} values",
         "string_too_short": "must not be empty",
-    }.get(kind, error["msg"].replace("Input should", "must"))
+    }.get(kind, complaint(error))
     if key.startswith("agent.options."):
         wanted = "must be a number, true, false, a text or a list of texts"
     try:

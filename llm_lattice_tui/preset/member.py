@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from pydantic import ConfigDict, Field, ValidationError
 
+from llm_lattice_tui.formats import complaint
 from llm_lattice_tui.preset.agent import AgentSettings
 from llm_lattice_tui.preset.overrides import apply_overrides
 from llm_lattice_tui.preset.section import Name, Section
@@ -39,7 +40,7 @@ class MemberSettings(Section):
         except ValidationError as error:
             first = error.errors()[0]
             key = str(first["loc"][0]) if first["loc"] else ""
-            cause = first["msg"].replace("Input should", "must").removeprefix("Value error, ")
+            cause = complaint(first)
             if first["type"] == "extra_forbidden":
                 known = [*type(self).model_fields, *AgentSettings.model_fields]
                 cause = f"is unknown{suggestion(key, known)}"

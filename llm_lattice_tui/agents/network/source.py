@@ -14,7 +14,7 @@ from llm_lattice_tui.agents.members.source import MemberSource
 from llm_lattice_tui.agents.network.measure import Measurement
 from llm_lattice_tui.agents.network.prompts import NetworkWording, Prompts
 from llm_lattice_tui.agents.prompt_caveats import unfilled_in
-from llm_lattice_tui.agents.usable import NEVER, USABLE_SHARE, refuse
+from llm_lattice_tui.agents.usable import refuse, why_too_few
 from llm_lattice_tui.errors import InputError
 from llm_lattice_tui.llm.model import Access
 from llm_lattice_tui.physics.network.crowd import Seating
@@ -27,7 +27,6 @@ from llm_lattice_tui.preset.member import Member, places_of
 from llm_lattice_tui.preset.network import AS_SET, AT_RANDOM, NO_STUBBORN
 from llm_lattice_tui.preset.prompt import WORDING_KEYS
 from llm_lattice_tui.progress import Progress
-from llm_lattice_tui.text import quoted
 
 # By temperature, each member's policy. A live member has none.
 Policies = dict[float, list[NetworkPolicy | None]]
@@ -158,14 +157,12 @@ class NetworkSource(MemberSource):
             policy = measurement.from_logprobs(temperature)
         else:
             policy = measurement.by_sampling(temperature, self.samples_of(member))
-        usable, cause = 1 - policy.unusable, ""
-        if temperature <= self.preset.run.temperatures[0] and usable.mean() < USABLE_SHARE:
-            cause = f"{usable.mean():.0%} of its replies at T = {temperature:g} are usable"
-        elif usable.min() < NEVER:
-            situation, own = np.unravel_index(usable.argmin(), usable.shape)
+
+        def prompt_of(index: int) -> str:
+            situation, own = divmod(index, prompts.situations.labels)
             counts = prompts.situations.counts[situation]
-            prompt = self.wording.write(int(own), np.repeat(range(len(counts)), counts).tolist())
-            cause = f"at T = {temperature:g} it has no usable reply to {quoted(prompt, 200)}"
-        if cause and self.preset.prompt.on_invalid == "retry":
+            return self.wording.write(own, np.repeat(range(len(counts)), counts).tolist())
+
+        if cause := why_too_few(self.preset, 1 - policy.unusable, temperature, prompt_of):
             raise refuse(member_preset(self.preset, member), cause, measurement.unusable)
         return policy
