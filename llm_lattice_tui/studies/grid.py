@@ -9,12 +9,12 @@ from llm_lattice_tui.engine.length import update_range
 from llm_lattice_tui.errors import InputError
 from llm_lattice_tui.machine import cores
 from llm_lattice_tui.preset import Preset
-from llm_lattice_tui.progress import Progress, for_each
+from llm_lattice_tui.progress import for_each
 from llm_lattice_tui.spread import spread_ranks
-from llm_lattice_tui.store.writer import Writer
+from llm_lattice_tui.studies.kind import Assignment
 
 if TYPE_CHECKING:
-    from llm_lattice_tui.studies.cluster import Cluster, Simulator
+    from llm_lattice_tui.studies.cluster import Simulator
     from llm_lattice_tui.studies.plan import Plan
 
 # A run's log is held in memory until the run ends.
@@ -65,32 +65,27 @@ def require_samples(replies: int) -> None:
 class Runner:
     """Makes the runs that are left, each `passes` times over, and hands them to the writer."""
 
-    def __init__(
-        self, plan: "Plan", left: list[RunId], passes: int, writer: Writer, progress: Progress
-    ) -> None:
-        self._plan, self._left, self._passes = plan, left, passes
-        self._writer, self._progress = writer, progress
-        done = sum(map(self._updates, set(plan.runs()).difference(left)))
-        progress.begin("Running", done + sum(map(self._updates, left)), done)
+    def __init__(self, task: Assignment, passes: int) -> None:
+        self._task, self._passes = task, passes
+        done = sum(map(self._updates, set(task.plan.runs()).difference(task.left)))
+        task.progress.begin("Running", done + sum(map(self._updates, task.left)), done)
 
     def _updates(self, run: RunId) -> int:
-        return update_range(self._plan.preset, run.size)[0] * self._passes
+        return update_range(self._task.plan.preset, run.size)[0] * self._passes
 
     def _write(self, result: object) -> None:
-        self._writer.add(result)
-        self._progress.finish_run()
+        self._task.writer.add(result)
+        self._task.progress.finish_run()
 
     def each(self, make: Callable[[RunId], object], threads: int) -> None:
         """Give each thread a run of its own, so that every run's updates stay in sequence."""
-        for_each(lambda run: self._write(make(run)), self._left, threads, self._progress)
+        for_each(lambda run: self._write(make(run)), self._task.left, threads, self._task.progress)
 
-    def compiled(
-        self, simulate: "Simulator", tables: Callable[[RunId], Any], cluster: "Cluster | None"
-    ) -> None:
+    def compiled(self, simulate: "Simulator", tables: Callable[[RunId], Any]) -> None:
         """Make runs from their tables, on the cluster or else on this machine's cores."""
-        preset, left, progress = self._plan.preset, self._left, self._progress
-        if cluster:
+        preset, left, progress = self._task.plan.preset, self._task.left, self._task.progress
+        if cluster := self._task.cluster:
             cluster.run(simulate, preset, left, tables, self._updates, self._write, progress)
         else:
-            threads = self._plan.setup.workers or cores()
+            threads = self._task.plan.setup.workers or cores()
             self.each(lambda run: simulate(preset, run, tables(run), progress), threads)

@@ -38,6 +38,17 @@ class Work:
     notes: list[str]
 
 
+@dataclass(frozen=True)
+class Assignment:
+    """The runs that a study has left, and where they are made, written and reported."""
+
+    plan: "Plan"
+    left: Runs
+    writer: Writer
+    progress: Progress
+    cluster: "Cluster | None"
+
+
 class StudyKind(ABC):
     """One kind of study. Its object has no state, and is found in `studies.kinds`."""
 
@@ -70,15 +81,8 @@ class StudyKind(ABC):
         """Get the agents ready for the plan's runs, and for those of an earlier grid."""
 
     @abstractmethod
-    def simulate(
-        self,
-        plan: "Plan",
-        left: Runs,
-        writer: Writer,
-        progress: Progress,
-        cluster: "Cluster | None",
-    ) -> None:
-        """Make these runs, and hand each result to the writer."""
+    def simulate(self, task: Assignment) -> None:
+        """Make the runs that are left, and hand each result to the writer."""
 
     def simulation(self, source: Source, run: RunId) -> Simulation:
         """Return the crowd of a run at its start. The policy is measured first, if it must be."""

@@ -15,6 +15,7 @@ from llm_lattice_tui.progress import Progress
 from llm_lattice_tui.store.folder import Folder
 from llm_lattice_tui.studies.cluster import connected
 from llm_lattice_tui.studies.findings import Findings
+from llm_lattice_tui.studies.kind import Assignment
 from llm_lattice_tui.studies.kinds import KINDS, analyse
 from llm_lattice_tui.studies.plan import Plan, Setup, plans_of
 from llm_lattice_tui.studies.writing import writing
@@ -75,7 +76,7 @@ def run_study(plan: Plan, progress: Progress) -> None:
         plan.kind.prepare(plan, earlier, writer, progress)
         progress.runs_done = len(finished.intersection(runs))
         left = [run for run in runs + earlier if run not in finished]
-        plan.kind.simulate(plan, left, writer, progress, cluster)
+        plan.kind.simulate(Assignment(plan, left, writer, progress, cluster))
 
 
 def findings_of(plan: Plan) -> Findings:

@@ -22,13 +22,12 @@ from llm_lattice_tui.store.folder import Folder
 from llm_lattice_tui.store.writer import Writer
 from llm_lattice_tui.studies.committee.cost import estimate_committee_calls
 from llm_lattice_tui.studies.committee.findings import CommitteeFindings
-from llm_lattice_tui.studies.kind import Work, refuse_lattice_options
+from llm_lattice_tui.studies.kind import Assignment, Work, refuse_lattice_options
 from llm_lattice_tui.studies.members.journals import Journals
 from llm_lattice_tui.studies.members.kind import MemberKind, note_members
 from llm_lattice_tui.text import counted, duration, shortened
 
 if TYPE_CHECKING:
-    from llm_lattice_tui.studies.cluster import Cluster
     from llm_lattice_tui.studies.plan import Plan
 
 # The computing time and the compressed size of one answer, and the size of one reply with its
@@ -78,14 +77,8 @@ class CommitteeKind(MemberKind):
         writer.note(understood=source.questions.understood)
         note_members(source, writer)
 
-    def simulate(
-        self,
-        plan: "Plan",
-        left: list[SittingId],
-        writer: Writer,
-        progress: Progress,
-        cluster: "Cluster | None",
-    ) -> None:
+    def simulate(self, task: Assignment) -> None:
+        plan, left, writer, progress = task.plan, task.left, task.writer, task.progress
         source, total = _source(plan), len(plan.runs())
         items = {item.number: item for item in source.questions.items}
         journals = Journals(source, plan.path)

@@ -27,10 +27,9 @@ from llm_lattice_tui.studies.crowd.cost import crowd_work
 from llm_lattice_tui.studies.crowd.live_replies import LiveReplies
 from llm_lattice_tui.studies.crowd.stored_replies import stored_exchanges
 from llm_lattice_tui.studies.grid import Runner, grid_runs, require_runnable, require_samples
-from llm_lattice_tui.studies.kind import StudyKind, Work, refuse_live
+from llm_lattice_tui.studies.kind import Assignment, StudyKind, Work, refuse_live
 
 if TYPE_CHECKING:
-    from llm_lattice_tui.studies.cluster import Cluster
     from llm_lattice_tui.studies.plan import Plan
 
 
@@ -121,16 +120,9 @@ class CrowdKind(StudyKind):
         reason = source.recording.reason if source.model and source.recording else ""
         writer.note(mode=source.mode, reason=reason, **source.provenance())
 
-    def simulate(
-        self,
-        plan: "Plan",
-        left: list[RunId],
-        writer: Writer,
-        progress: Progress,
-        cluster: "Cluster | None",
-    ) -> None:
-        source, preset = _source(plan), plan.preset
-        runner = Runner(plan, left, self.passes(preset, source.mode), writer, progress)
+    def simulate(self, task: Assignment) -> None:
+        source, preset, progress = _source(task.plan), task.plan.preset, task.progress
+        runner = Runner(task, self.passes(preset, source.mode))
 
         @cache
         def by_sector(size: int | None, temperature: float, sector: int) -> Tables:
@@ -141,12 +133,12 @@ class CrowdKind(StudyKind):
             return by_sector(size, run.temperature, sector)
 
         def live(run: RunId) -> Result:
-            return run_live(preset, run, LiveReplies(source, run, writer, progress), progress)
+            return run_live(preset, run, LiveReplies(source, run, task.writer, progress), progress)
 
         if source.live and source.model:
             runner.each(live, source.model.threads)
         else:
-            runner.compiled(self.run_compiled, tables, cluster)
+            runner.compiled(self.run_compiled, tables)
 
 
 def _source(plan: "Plan") -> PolicySource:

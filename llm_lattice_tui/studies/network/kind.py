@@ -35,7 +35,7 @@ from llm_lattice_tui.progress import Progress
 from llm_lattice_tui.store.folder import Folder
 from llm_lattice_tui.store.writer import Writer
 from llm_lattice_tui.studies.grid import Runner, grid_runs, require_runnable, require_samples
-from llm_lattice_tui.studies.kind import Work, refuse_live
+from llm_lattice_tui.studies.kind import Assignment, Work, refuse_live
 from llm_lattice_tui.studies.members.journals import Journals
 from llm_lattice_tui.studies.members.kind import MemberKind, note_members
 from llm_lattice_tui.studies.network import cost
@@ -44,7 +44,6 @@ from llm_lattice_tui.studies.network.side_tables import keep_graphs, keep_polici
 from llm_lattice_tui.text import counted, duration
 
 if TYPE_CHECKING:
-    from llm_lattice_tui.studies.cluster import Cluster
     from llm_lattice_tui.studies.plan import Plan
 
 
@@ -109,17 +108,11 @@ class NetworkKind(MemberKind):
         writer.note(understood=source.understood)
         journals.export(_design(writer))
 
-    def simulate(
-        self,
-        plan: "Plan",
-        left: list[RunId],
-        writer: Writer,
-        progress: Progress,
-        cluster: "Cluster | None",
-    ) -> None:
+    def simulate(self, task: Assignment) -> None:
+        plan, writer, progress = task.plan, task.writer, task.progress
         source, preset = _source(plan), plan.preset
         prompts, protocol = source.measured, source.settings.protocol(preset)
-        runner = Runner(plan, left, cost.passes(source, prompts), writer, progress)
+        runner = Runner(task, cost.passes(source, prompts))
 
         def table(policy: NetworkPolicy) -> Floats:
             return policy.table(prompts.situations, protocol)
@@ -141,7 +134,7 @@ class NetworkKind(MemberKind):
             return NetworkTables(seatings(run.size), prompts.situations, *odds(run.temperature))
 
         if not source.live:
-            runner.compiled(run_network, tables, cluster)
+            runner.compiled(run_network, tables)
             return
         journals = Journals(source, plan.path)
         askers = journals.askers(progress)
