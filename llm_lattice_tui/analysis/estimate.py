@@ -1,7 +1,7 @@
 """A number with its uncertainty, and a warning about one."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from itertools import groupby
 
@@ -30,6 +30,10 @@ class Estimate:
             return self.noise
         return math.sqrt(self.noise**2 + float(np.mean(self.shifts**2)))
 
+    def is_clear(self, sigmas: float, least: float) -> bool:
+        """Return whether the value is further from zero than so many σ, and than `least`."""
+        return abs(self.value) > max(least, sigmas * (self.err or 0))
+
     def __str__(self) -> str:
         return with_error(self.value, self.err)
 
@@ -41,11 +45,23 @@ def columns(name: str, estimate: Estimate | None) -> dict[str, float | None]:
     return {name: estimate.value, f"{name}_err": estimate.err}
 
 
+def all_columns(estimates: Mapping[str, Estimate | None]) -> dict[str, float | None]:
+    """Return the `columns` of several estimates, each under its name."""
+    return {k: v for name, each in estimates.items() for k, v in columns(name, each).items()}
+
+
 def student(degrees: int) -> float:
     """Return the factor that makes ±1σ cover 68% when σ is itself estimated from few values."""
     from scipy.special import stdtrit
 
     return float(stdtrit(degrees, ONE_SIGMA))
+
+
+def mean_over_replicas(values: Floats) -> Estimate:
+    """Return the mean of independent values. A single value gives no error."""
+    count = len(values)
+    error = float(values.std(ddof=1) / np.sqrt(count)) * student(count - 1) if count > 1 else None
+    return Estimate(float(values.mean()), error)
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from llm_lattice_tui.analysis.estimate import Estimate, columns
+from llm_lattice_tui.analysis.estimate import Estimate, all_columns
 from llm_lattice_tui.arrays import Floats
 
 SWEEPS = 10
@@ -33,10 +33,7 @@ class Outcome:
 
 def outcome_columns(outcome: Outcome | None) -> dict[str, float | None]:
     """Return the four measures and their errors as JSON data."""
-    row: dict[str, float | None] = {}
-    for name in MEASURES:
-        row |= columns(name, getattr(outcome, name, None))
-    return row
+    return all_columns({name: getattr(outcome, name, None) for name in MEASURES})
 
 
 def measures(tables: Floats) -> Floats:

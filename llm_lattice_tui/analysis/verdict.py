@@ -59,7 +59,7 @@ class Verdict:
         if not (self.outcome and self.field and BIASED.issuperset(self.possible)):
             return None
         lean = self.outcome.lean
-        if abs(lean.value) <= 2 * (lean.err or 0):
+        if not lean.is_clear(2, 0):
             return None
         return 1 if lean.value > 0 else -1
 
@@ -67,7 +67,7 @@ class Verdict:
     def favoured(self) -> int:
         """The spin that the agents clearly lean to, however slightly, or 0."""
         lean = self.outcome.lean if self.outcome else Estimate(0, 0)
-        if abs(lean.value) <= max(LEAST_LEAN, 3 * (lean.err or 0)):
+        if not lean.is_clear(3, LEAST_LEAN):
             return 0
         return 1 if lean.value > 0 else -1
 

@@ -47,8 +47,7 @@ class Effect:
 
     @property
     def clear(self) -> bool:
-        shift = self.shift
-        return self.breaks or bool(shift and shift.value > max(SMALLEST, SIGMAS * (shift.err or 0)))
+        return self.breaks or bool(self.shift and self.shift.is_clear(SIGMAS, SMALLEST))
 
     def row(self) -> dict[str, Any]:
         return {

@@ -72,11 +72,8 @@ def _drop_single_files(folder: Folder) -> list[Path]:
 def _drop_batches(folder: Folder, *, every: bool) -> tuple[list[Path], set[Any]]:
     """Remove each batch that has a damaged or missing file, or `every` batch."""
     schemas, expected = folder.layout.schemas, folder.layout.batch_tables(folder.manifest.mode)
-    bad, lost, tables = (
-        [],
-        set[Any](),
-        [table for table in folder.layout.RUN_TABLES if table in schemas],
-    )
+    tables = [table for table in folder.layout.RUN_TABLES if table in schemas]
+    bad, lost = [], set[Any]()
     for number in sorted({n for table in tables for n in batches(folder.path / table)} - {0}):
         files = {table: batch_file(folder.path / table, number) for table in reversed(tables)}
         files = {table: file for table, file in files.items() if table in expected or file.exists()}

@@ -92,9 +92,9 @@ def unusable_shares(counts: pl.DataFrame, preset: Preset) -> dict[tuple[int, flo
 
 
 def require_sizes(folder: Folder, fit_sizes: Sequence[int] | None) -> None:
-    for size in sorted(set(fit_sizes or ()) - set(folder.preset.sizes)):
+    if missing := set(fit_sizes or ()) - set(folder.preset.sizes):
         held = ", ".join(map(str, folder.preset.sizes))
-        raise InputError(f"--fit-sizes: {folder.path} has no size {size}, only {held}")
+        raise InputError(f"--fit-sizes: {folder.path} has no size {min(missing)}, only {held}")
 
 
 def unfinished(folder: Folder, done: int) -> list[Caveat]:

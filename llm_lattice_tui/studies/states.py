@@ -5,8 +5,7 @@ from dataclasses import replace
 
 import polars as pl
 
-from llm_lattice_tui.analysis.estimate import POINT, Estimate
-from llm_lattice_tui.analysis.network.answer import mean_over_replicas
+from llm_lattice_tui.analysis.estimate import POINT, Estimate, mean_over_replicas
 from llm_lattice_tui.analysis.scan import State
 
 # By (size, temperature).

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from llm_lattice_tui.analysis.committee.correlation import Correlation, error_correlation
 from llm_lattice_tui.analysis.committee.gain import Verdict, verdict_of
 from llm_lattice_tui.analysis.committee.shares import Bounded, difference, share
-from llm_lattice_tui.analysis.estimate import columns
+from llm_lattice_tui.analysis.estimate import all_columns, columns
 from llm_lattice_tui.analysis.results import Row
 from llm_lattice_tui.arrays import Floats
 
@@ -105,7 +105,7 @@ class Panel:
 
 
 def _columns(owner: object, *names: str) -> Row:
-    return {k: v for name in names for k, v in columns(name, getattr(owner, name)).items()}
+    return all_columns({name: getattr(owner, name) for name in names})
 
 
 def assess(votes: Votes) -> Panel:

@@ -9,7 +9,7 @@ from llm_lattice_tui.analysis.committee.correlation import error_correlation
 from llm_lattice_tui.analysis.committee.gain import questions_needed, verdict_of
 from llm_lattice_tui.analysis.committee.influence import fit_influence
 from llm_lattice_tui.analysis.committee.shares import Bounded, difference, share
-from llm_lattice_tui.analysis.estimate import columns
+from llm_lattice_tui.analysis.estimate import all_columns
 
 ACCURACIES = ("greedy", "single", "vote", "vote_same_cost", "reflection", "discussion")
 # Every estimate of a committee, and of one of its members, by its public name.
@@ -40,7 +40,7 @@ class MemberSummary:
     estimates: Figures
 
     def row(self) -> dict[str, Any]:
-        return {"name": self.name, "places": self.places} | _columns(self.estimates)
+        return {"name": self.name, "places": self.places} | all_columns(self.estimates)
 
 
 @dataclass(frozen=True)
@@ -73,16 +73,12 @@ class Summary:
             "size": self.size,
             "temperature": self.temperature,
             "questions": self.questions,
-            **_columns(self.estimates),
+            **all_columns(self.estimates),
             "verdict": self.verdict,
             "questions_needed": gain and questions_needed(gain, self.questions),
             "unusable": self.unusable,
             "members": [member.row() for member in self.members],
         }
-
-
-def _columns(estimates: Figures) -> dict[str, float | None]:
-    return {k: v for name, each in estimates.items() for k, v in columns(name, each).items()}
 
 
 def summarise(runs: pl.DataFrame, agents: pl.DataFrame, moves: pl.DataFrame) -> Summary:

@@ -185,7 +185,11 @@ class Groups:
 
     def bias_sentences(self, labels: Sequence[str]) -> list[str]:
         """Return a sentence on the largest bias, if any is clear."""
-        biases = [(each, each.bias) for each in self.forces if each.bias and _is_clear(each.bias)]
+        biases = [
+            (each, each.bias)
+            for each in self.forces
+            if each.bias and each.bias.is_clear(BIAS_SIGMAS, SMALLEST_BIAS)
+        ]
         if not biases:
             return []
         force, bias = max(biases, key=lambda pair: abs(pair[1].value))
@@ -238,10 +242,6 @@ class Groups:
             ),
         ]
         return [Caveat(code, f"At {_places(at)}, {text}.") for code, at, text in found if at]
-
-
-def _is_clear(bias: Estimate) -> bool:
-    return abs(bias.value) > max(SMALLEST_BIAS, BIAS_SIGMAS * (bias.err or 0))
 
 
 def _places(found: Sequence[Consensus | Force]) -> str:

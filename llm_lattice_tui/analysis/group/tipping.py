@@ -15,7 +15,7 @@ from llm_lattice_tui.analysis.group.flip_chance import (
     mirrored,
     spinodal,
 )
-from llm_lattice_tui.analysis.group.verdict import MIN_REACH
+from llm_lattice_tui.analysis.group.verdict import is_whole
 from llm_lattice_tui.arrays import Floats, Ints
 from llm_lattice_tui.physics.group import AdoptionCurve
 from llm_lattice_tui.physics.table import Protocol
@@ -107,7 +107,7 @@ def tipping_of(
     sweeps: int = SWEEPS,
 ) -> Tipping | None:
     """Return the tipping shares of a curve, or None if it lacks a size or does not span m."""
-    if not size or len(curve.m) < 3 or min(-curve.m[0], curve.m[-1]) < MIN_REACH:
+    if not size or len(curve.m) < 3 or not is_whole(curve):
         return None
     others = redraws(curve, size)
 

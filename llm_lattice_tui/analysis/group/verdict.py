@@ -19,12 +19,17 @@ MAX_AGENTS = 1000
 MIN_REACH = 0.9
 
 
+def is_whole(curve: AdoptionCurve) -> bool:
+    """Return whether the curve was measured close enough to both m = −1 and m = +1."""
+    return len(curve.m) > 1 and bool(min(-curve.m[0], curve.m[-1]) >= MIN_REACH)
+
+
 def judge_curve(force: Force, protocol: Protocol = AS_PRINTED) -> Verdict | None:
     """Return the verdict on a fitted curve, or None if it lacks a size or has too few points."""
     curve = force.curve
     if np.isnan(curve.policy.logit).any():
         return Verdict()
-    whole = len(curve.m) > 1 and min(-curve.m[0], curve.m[-1]) >= MIN_REACH
+    whole = is_whole(curve)
     if not force.size or not (whole or (force.beta_with_bias and force.bias)):
         return None
     beta, slope, bias = force_estimates(force)

@@ -66,7 +66,7 @@ def conclude(
     field = next((each.asymmetry for each in nearest if each.asymmetry), None)
     if nearest and (policy := policies.get(nearest[0].temperature or 0)):
         field = policy.pushed(outside_field).field
-    biased = bool(field and not shuffled and _is_clear(field, FIELD_SIGMAS, SMALLEST_FIELD))
+    biased = bool(field and not shuffled and field.is_clear(FIELD_SIGMAS, SMALLEST_FIELD))
 
     kind, headline = _classify(scaling, biased=biased, peaked=peak is not None)
     if shuffled or outside_field:
@@ -79,10 +79,6 @@ def conclude(
             f"The crowd is easiest to steer at T = {steering}, where χ peaks (L = {peak.size})."
         )
     return Conclusion(kind, sentences, details, ratio, steering)
-
-
-def _is_clear(estimate: Estimate, sigmas: float, least: float = 0) -> bool:
-    return abs(estimate.value) > max(least, sigmas * (estimate.err or 0))
 
 
 def _classify(scaling: Scaling, *, biased: bool, peaked: bool) -> tuple[Kind, str]:
@@ -119,7 +115,7 @@ def _field_over_coupling(
         else:
             continue
         values = f"{where}, J̃ = {coupling} and h̃ = {field}"
-        if not _is_clear(coupling, 3, 1e-12):
+        if not coupling.is_clear(3, 1e-12):
             return None, [f"{values}: no coupling is measurable, so agreement is no cooperation."]
         if coupling.value < 0:
             return None, [f"{values}: agents go against their neighbours."]

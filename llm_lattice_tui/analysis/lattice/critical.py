@@ -54,8 +54,8 @@ class Local:
 
 
 @dataclass(frozen=True)
-class CriticalSize:
-    """One size at T_c."""
+class SizeAtCritical:
+    """What the lattices of one size show at T_c."""
 
     size: int
     log_odds: Local
@@ -97,7 +97,7 @@ def is_sound(point: Point) -> bool:
     return point.settled and not point.short and bool(point.estimates["binder"].noise)
 
 
-def measure(near: list[Point], critical: float) -> CriticalSize | None:
+def measure(near: list[Point], critical: float) -> SizeAtCritical | None:
     """Return one size's values at T_c from its window, unless noise hides a slope."""
     binder = TemperatureScan.of(near, "binder")
     derivative = -ORDERED / (binder.values * (ORDERED - binder.values))
@@ -110,7 +110,7 @@ def measure(near: list[Point], critical: float) -> CriticalSize | None:
     first, second = (each.mapped(math.log(each.value), 1 / each.value) for each in slopes)
     tau = TemperatureScan.of(near, "tau")
     log_tau = _logarithm(tau, critical)[0] if len(tau.values) == len(near) else None
-    return CriticalSize(near[0].size, odds, order, first.averaged(second), log_tau)
+    return SizeAtCritical(near[0].size, odds, order, first.averaged(second), log_tau)
 
 
 def _logarithm(scan: TemperatureScan, critical: float) -> tuple[Local, Local]:
@@ -129,7 +129,7 @@ def _parabola(
     return Local(height, noise[0], shifts[0], slope), Local(slope, noise[1], shifts[1], 2 * bend)
 
 
-def refined(sizes: Sequence[CriticalSize], measured_at: float) -> Estimate | None:
+def refined(sizes: Sequence[SizeAtCritical], measured_at: float) -> Estimate | None:
     """Return the T at which the fitted Binder curves are level in L, if they steepen with L.
 
     Unlike a crossing between two grid points, this draws on every point of the windows.

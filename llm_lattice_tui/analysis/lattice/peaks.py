@@ -56,10 +56,8 @@ class Peak:
 
 def find_peak(points: list[Point], name: str) -> Peak:
     """Return the largest χ on the grid, as in the paper, if settled points flank it."""
-    size, chi = (
-        points[0].size,
-        TemperatureScan.of([point for point in points if point.settled], name),
-    )
+    size = points[0].size
+    chi = TemperatureScan.of([point for point in points if point.settled], name)
     top = int(np.argmax(chi.values)) if len(chi.values) else 0
     if not 0 < top < len(chi.values) - 1:
         return Peak(size)

@@ -1,13 +1,21 @@
 """The observables of the lattice paper's section II.3, at each size and temperature."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 import polars as pl
 
-from llm_lattice_tui.analysis.estimate import POINT, Caveat, Estimate, columns, places, student
+from llm_lattice_tui.analysis.estimate import (
+    POINT,
+    Caveat,
+    Estimate,
+    columns,
+    mean_over_replicas,
+    places,
+    student,
+)
 from llm_lattice_tui.analysis.lattice.windows import (
     LateWindow,
     Run,
@@ -146,10 +154,9 @@ def _entropy(runs: list[Run], shifted: pl.DataFrame | None) -> Estimate | None:
     values = np.array([run[ENTROPY] for run in runs], dtype=np.float64)
     if not np.isfinite(values).all():
         return None
-    mean, count = float(values.mean()), len(values)
-    noise = float(values.std(ddof=1) / np.sqrt(count) * student(count - 1)) if count > 1 else None
+    mean = mean_over_replicas(values)
     copies = np.empty(0) if shifted is None else shifted[ENTROPY].to_numpy()
-    return Estimate(mean, noise, copies.reshape(-1, count).mean(axis=1) - mean)
+    return replace(mean, shifts=copies.reshape(-1, len(values)).mean(axis=1) - mean.value)
 
 
 def _observables(by_sector: Floats, weights: Floats, sectors: Floats, scale: float) -> Floats:
@@ -182,6 +189,12 @@ def _blocks(window: LateWindow | None, tau: Estimate | None) -> Floats:
             powers = np.stack([m, np.abs(m), m**2, m**4], axis=1)
             return np.array([part.mean(axis=0) for part in np.array_split(powers, count)])
     return np.empty((0, len(MOMENTS)))
+
+
+def main_size(points: list[Point]) -> int:
+    """Return the largest of the sizes that have the most temperatures, or 0 without points."""
+    sizes = [point.size for point in points]
+    return max(sizes, key=lambda size: (sizes.count(size), size), default=0)
 
 
 def point_caveats(points: list[Point], symbol: str = "L") -> list[Caveat]:

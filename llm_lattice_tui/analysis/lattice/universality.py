@@ -10,7 +10,7 @@ from llm_lattice_tui.analysis.lattice.critical import (
     CORRECTION,
     MIN_SIZES,
     MIN_TEMPERATURES,
-    CriticalSize,
+    SizeAtCritical,
     growth,
     is_sound,
     measure,
@@ -153,9 +153,9 @@ def estimate_universality(
     return Universality(estimates, [each.size for each in measured], critical, square, caveats)
 
 
-def _measure(by_size: dict[int, list[Point]], critical: float) -> tuple[list[CriticalSize], str]:
+def _measure(by_size: dict[int, list[Point]], critical: float) -> tuple[list[SizeAtCritical], str]:
     """Return the sizes that can be measured at this T, and sentences on what the rest lack."""
-    measured: list[CriticalSize] = []
+    measured: list[SizeAtCritical] = []
     coarse: list[int] = []
     noisy: list[int] = []
     for size, points in sorted(by_size.items()):

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from llm_lattice_tui.analysis.answer import CONVINCING_RUNS, WINNING_SHARE, Answer
-from llm_lattice_tui.analysis.estimate import Estimate, student
+from llm_lattice_tui.analysis.estimate import Estimate, mean_over_replicas
 from llm_lattice_tui.arrays import Floats
 from llm_lattice_tui.physics.network.crowd import order_of
 from llm_lattice_tui.text import listed, percentage, quoted
@@ -57,12 +57,6 @@ def who_picks(
     if pushes == {}:
         return Answer([f"No label is favoured, so chance picks the answer: {tally}."])
     return Answer([f"No label wins every time: {tally}."])
-
-
-def mean_over_replicas(values: Floats) -> Estimate:
-    count = len(values)
-    error = float(values.std(ddof=1) / np.sqrt(count)) * student(count - 1) if count > 1 else None
-    return Estimate(float(values.mean()), error)
 
 
 class Effect(NamedTuple):

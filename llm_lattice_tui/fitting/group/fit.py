@@ -14,6 +14,7 @@ from llm_lattice_tui.analysis.estimate import Caveat
 from llm_lattice_tui.analysis.group.consensus import Consensus, Groups, summarise_runs
 from llm_lattice_tui.analysis.group.consensus_time import exact_time
 from llm_lattice_tui.analysis.group.majority_force import fit_force
+from llm_lattice_tui.analysis.group.verdict import is_whole
 from llm_lattice_tui.analysis.results import Estimates
 from llm_lattice_tui.fitting.result import Fit
 from llm_lattice_tui.importers.curves import CurveFile
@@ -25,8 +26,6 @@ from llm_lattice_tui.progress import Progress
 from llm_lattice_tui.text import printable
 
 SWEEP_LIMIT = GroupSettings.DEFAULTS["run"]["sweeps"]
-# A curve must reach this far on both sides before a time is worked out from it.
-MIN_REACH = 0.9
 
 
 @dataclass(frozen=True)
@@ -122,7 +121,7 @@ def _fit(name: str, study: _Study) -> FittedGroups:
         if len(measured := own.drop_nulls("m")):
             curve = _curve(measured)
             forces.append(fit_force(size, temperature, curve))
-            if size and size <= MAX_GROUP and min(-curve.m[0], curve.m[-1]) >= MIN_REACH:
+            if size and size <= MAX_GROUP and is_whole(curve):
                 exact = exact_time(curve, size, Protocol(shuffle_labels=True), "split")
                 extrapolated |= min(-curve.m[0], curve.m[-1]) < 1
         if size and (exact or times):

@@ -21,7 +21,7 @@ from llm_lattice_tui.analysis.lattice.couplings import (
     estimate_couplings,
 )
 from llm_lattice_tui.analysis.lattice.fingerprint import Fingerprint, fingerprint
-from llm_lattice_tui.analysis.lattice.points import Point, estimate_points, point_caveats
+from llm_lattice_tui.analysis.lattice.points import Point, estimate_points, main_size, point_caveats
 from llm_lattice_tui.analysis.lattice.scaling import Scaling, estimate_scaling
 from llm_lattice_tui.analysis.lattice.verdict import judge_policy
 from llm_lattice_tui.analysis.results import Estimates
@@ -119,7 +119,7 @@ class LatticeFindings(Findings):
     @property
     def main_size(self) -> int:
         """The largest of the sizes that have the most temperatures."""
-        return max(self.sizes, key=lambda size: (sum(p.size == size for p in self.points), size))
+        return main_size(self.points)
 
     @property
     def stubborn(self) -> float:

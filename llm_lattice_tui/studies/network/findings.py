@@ -10,15 +10,27 @@ import polars as pl
 from llm_lattice_tui.agents.prompt_caveats import OWN_PROMPT, has_own_template
 from llm_lattice_tui.analysis.agreement import AGREED, describe_agreement, describe_uncoupled
 from llm_lattice_tui.analysis.answer import Answer
-from llm_lattice_tui.analysis.estimate import POINT, Caveat, Estimate, columns, places
-from llm_lattice_tui.analysis.lattice.points import ENTROPY, Point, estimate_points, point_caveats
+from llm_lattice_tui.analysis.estimate import (
+    POINT,
+    Caveat,
+    Estimate,
+    columns,
+    mean_over_replicas,
+    places,
+)
+from llm_lattice_tui.analysis.lattice.points import (
+    ENTROPY,
+    Point,
+    estimate_points,
+    main_size,
+    point_caveats,
+)
 from llm_lattice_tui.analysis.lattice.scaling import Scaling, estimate_scaling
 from llm_lattice_tui.analysis.network.answer import (
     Effect,
     describe_following,
     describe_hubs,
     describe_stubborn,
-    mean_over_replicas,
     uncoupled_order,
     who_picks,
 )
@@ -73,8 +85,7 @@ class NetworkFindings(Findings):
         points = estimate_points(
             runs.with_columns(as_lattice), shifts.with_columns(as_lattice), series
         )
-        sizes = [point.size for point in points]
-        size = max(sizes, key=lambda each: (sizes.count(each), each), default=0)
+        size = main_size(points)
         ties = TIES.read(folder.path, needed=bool(points)).filter(size=size)
         policy = POLICY.read(folder.path, needed=bool(points)).filter(
             pl.col("temperature").is_in([point.temperature for point in points])
@@ -84,7 +95,7 @@ class NetworkFindings(Findings):
         scaling = None
         if settings.dimension:
             square = settings.shape in ("square", "moore") and len(preset.prompt.labels) == 2
-            scaling = estimate_scaling(points, fit_sizes or sizes, square=square)
+            scaling = estimate_scaling(points, fit_sizes or preset.sizes, square=square)
         caveats = [
             *unfinished(folder, len(runs)),
             *_policy_caveats(folder, couplings),
