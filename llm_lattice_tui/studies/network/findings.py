@@ -1,22 +1,19 @@
 """What can be said about a results folder of networks."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 
 import numpy as np
 import polars as pl
 
-from llm_lattice_tui.agents.prompt_caveats import OWN_PROMPT, has_own_template
 from llm_lattice_tui.analysis.agreement import AGREED, describe_agreement, describe_uncoupled
 from llm_lattice_tui.analysis.answer import Answer
 from llm_lattice_tui.analysis.estimate import (
     POINT,
-    Caveat,
     Estimate,
     columns,
     mean_over_replicas,
-    places,
 )
 from llm_lattice_tui.analysis.lattice.points import (
     ENTROPY,
@@ -35,30 +32,27 @@ from llm_lattice_tui.analysis.network.answer import (
     who_picks,
 )
 from llm_lattice_tui.analysis.results import Estimates, Row
-from llm_lattice_tui.arrays import Floats
 from llm_lattice_tui.physics.network.crowd import starting_label
 from llm_lattice_tui.preset.network import AS_SET, AT_RANDOM, NO_STUBBORN, STUBBORN, NetworkSettings
 from llm_lattice_tui.store.folder import Folder
 from llm_lattice_tui.store.network import POLICY, TIES
 from llm_lattice_tui.studies.findings import (
-    INVALID_SHARE,
     Findings,
-    jitter_caveats,
     require_sizes,
     unfinished,
 )
+from llm_lattice_tui.studies.network.caveats import policy_caveats
 from llm_lattice_tui.studies.network.couplings import MemberCoupling, keyed, member_couplings
+from llm_lattice_tui.studies.network.pushes import acting_fields, pushes_of
 from llm_lattice_tui.studies.states import States, lean_of_share, states_of
 
-# A field favours a label when it leads by this many σ, and by this much.
-FIELD_SIGMAS, SMALLEST_FIELD = 3, 0.005
-# A fit that misplaces a larger share of the answers gets a warning.
-POOR_FIT = 0.1
 OBSERVABLES = ("abs_m", "chi_abs", "binder", "tau")
 
 
 @dataclass(frozen=True)
 class NetworkFindings(Findings):
+    """The order, the couplings and the scaling of a study of networks."""
+
     points: list[Point]
     # Each label's share, by (size, temperature).
     shares: dict[tuple[int, float], list[Estimate]]
@@ -98,7 +92,7 @@ class NetworkFindings(Findings):
             scaling = estimate_scaling(points, fit_sizes or preset.sizes, square=square)
         caveats = [
             *unfinished(folder, len(runs)),
-            *_policy_caveats(folder, couplings),
+            *policy_caveats(folder, couplings),
             *(c for c in point_caveats(points, settings.symbol) if c.code != "no-entropy"),
             *(scaling.caveats if scaling and _attempts_scaling(points) else []),
         ]
@@ -128,19 +122,10 @@ class NetworkFindings(Findings):
         rows = self._members.filter(size=size, seating=AS_SET).unique("member", maintain_order=True)
         return dict(rows.select("member", "agents").iter_rows())
 
-    def _fields(self, own: MemberCoupling) -> Floats:
-        """Return a member's fields as they act: hidden by a shuffle, and with the outside field."""
-        assert own.fit
-        fields = np.array([each.value for each in own.fit.fields])
-        if self.folder.preset.prompt.shuffle_labels:
-            fields[:] = 0
-        fields[0] += self.settings.outside_field
-        return fields
-
     def uncoupled(self, size: int, temperature: float) -> float | None:
         """Return the order if the agents ignored each other, where that can be told."""
         shares = {STUBBORN: np.eye(len(self.labels))[-1]} | {
-            each.member: each.fit.uncoupled(self._fields(each))
+            each.member: each.fit.uncoupled(acting_fields(each.fit, self.folder.preset))
             for each in self.couplings_at(temperature)
             if each.fit
         }
@@ -151,27 +136,8 @@ class NetworkFindings(Findings):
 
     def _pushes(self, temperatures: Sequence[float]) -> dict[int, str] | None:
         """Return what favours which label at these temperatures, or None if that is unknown."""
-        pushes, known = {}, False
-        for each in self.couplings:
-            if each.fit and each.temperature in temperatures:
-                fields, known = self._fields(each), True
-                error = max(field.err or 0 for field in each.fit.fields)
-                if self.folder.preset.prompt.shuffle_labels:
-                    error = 0
-                if np.ptp(fields) > max(FIELD_SIGMAS * error, SMALLEST_FIELD):
-                    whose = (
-                        f"The bias of {each.member}"
-                        if self.folder.preset.member
-                        else "Their own bias"
-                    )
-                    pushes[int(fields.argmax())] = f"{whose} picks"
-        if self.settings.outside_field:
-            pushes = dict.fromkeys(pushes, "The outside field, with any bias of their own, picks")
-        if self.settings.stubborn:
-            last = len(self.labels) - 1
-            along = ", with the crowd's own leaning," if last in pushes else ""
-            pushes[last] = f"The stubborn agents{along} pick"
-        return pushes if known or pushes else None
+        own = [each for each in self.couplings if each.temperature in temperatures]
+        return pushes_of(own, self.folder.preset)
 
     @cached_property
     def answer(self) -> Answer:
@@ -305,31 +271,3 @@ def _shares(runs: pl.DataFrame, shifts: pl.DataFrame) -> dict[tuple[int, float],
             for own, moves in zip(shares.T, moved.T, strict=True)
         ]
     return found
-
-
-def _policy_caveats(folder: Folder, couplings: list[MemberCoupling]) -> Iterator[Caveat]:
-    preset = folder.preset
-
-    def where(chosen: list[MemberCoupling]) -> str:
-        return places({(None, each.temperature) for each in chosen})
-
-    if folder.manifest.mode and has_own_template(preset):
-        yield OWN_PROMPT
-    if noisy := [each for each in couplings if each.unusable > INVALID_SHARE]:
-        most = max(each.unusable for each in noisy)
-        yield Caveat(
-            "invalid-replies", f"At {where(noisy)}, up to {most:.0%} of replies are unusable."
-        )
-    members = folder.manifest.provenance.get("members", {}).values()
-    if any(member["mode"] == "logprobs" for member in members):
-        yield from jitter_caveats(sorted({each.temperature for each in couplings}))
-    if preset.prompt.shuffle_labels:
-        yield Caveat(
-            "shuffled", "The labels were shuffled, which hides the bias. h̃ still shows it."
-        )
-    if unknown := [each for each in couplings if not each.fit]:
-        message = "the agents' answers vary too little to give J̃, inertia and h̃."
-        yield Caveat("saturated", f"At {where(unknown)}, {message}")
-    if poor := [each for each in couplings if each.fit and each.fit.misfit > POOR_FIT]:
-        message = "J̃, inertia and h̃ describe the agents only roughly. The runs use their real odds."
-        yield Caveat("rough-fit", f"At {where(poor)}, {message}")
