@@ -138,15 +138,14 @@ def who_picks(
     spin, grid = _winner(endings), {each.place for each in endings}
     label = label_of(spin, labels) if spin else None
     pushes = {favoured[place] for place in grid if place in favoured}
-    if all(each.first == each.last for each in endings):
-        kept = f"at {quoted(label)}, " if label else ""
-        return Answer(
-            [f"Every run that agrees stayed {kept}where it started: the start picks the answer."],
-            label,
-        )
+    stayed = sum(each.first == each.last != 0 for each in endings)
+    if stayed >= WINNING_SHARE * len(endings):
+        return start_kept(stayed, len(endings), label, favoured=bool(spin) and spin in pushes)
     if pushes == {0}:
-        # Unless so many runs prove a bias that is too small to show in a few agents.
-        if not (spin and len(endings) >= CONVINCING_RUNS):
+        # Many runs at one label prove a bias too small to show in a few agents, unless a shuffle
+        # rules out any bias.
+        proven = spin and len(endings) >= CONVINCING_RUNS and not (shuffled and causes == OWN_BIAS)
+        if not proven:
             why = "The labels are shuffled" if shuffled else "Neither label is favoured"
             return Answer([f"{why}, so chance picks the answer: {tally}."])
         pushes = set()
@@ -174,6 +173,21 @@ def who_picks(
         cause, label = causes[sum(pushes)], quoted(label_of(sum(pushes), labels))
         return Answer([f"{cause.capitalize()} favours {label}, but does not decide: {tally}."])
     return Answer([f"No label wins every time: {tally}."])
+
+
+def start_kept(stayed: int, runs: int, label: str | None, *, favoured: bool) -> Answer:
+    """Return the answer for runs that nearly all ended where they started.
+
+    `label` is where they ended, if that is one label, and `favoured` says that it is pushed anyway.
+    """
+    at = f"at {quoted(label)}, " if label else ""
+    text = f"Every run that agrees stayed {at}where it started"
+    if stayed < runs:
+        text = f"{stayed:,} of the {runs:,} runs that agree stayed {at}where they started"
+    if favoured:
+        unsure = "That label is favoured too, so these runs cannot tell whether the start picks it"
+        return Answer([f"{text}. {unsure}."], label)
+    return Answer([f"{text}: the start picks the answer."], label)
 
 
 def _winner(endings: Sequence[Ending]) -> int:

@@ -7,7 +7,7 @@ from helpers import assert_within, codes, command, study
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from llm_lattice_tui import fit, load
+from llm_lattice_tui import fit, load, run
 from llm_lattice_tui.errors import InputError
 
 COUPLING, FIELD = 0.3, 0.2
@@ -192,3 +192,10 @@ def test_a_log_read_in_pieces_keeps_its_numbers_and_its_lines(tmp_path, monkeypa
     assert fitted(tmp_path, text).couplings.equals(whole)
     with pytest.raises(InputError, match=f"line {len(text.splitlines()) + 1}: k"):
         fitted(tmp_path, text + "1.5,1,3,1\n")
+
+
+def test_a_study_of_networks_is_not_called_one_of_groups():
+    grid = {"temperatures": [1.0], "replicas": 1, "sweeps": 5}
+    found = run({"agent": {"rule": "ising"}, "network": {"sizes": [4]}, "run": grid})
+    with pytest.raises(InputError, match="is a study of networks"):
+        fit(found.path)

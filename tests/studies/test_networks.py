@@ -180,3 +180,9 @@ def test_stubborn_hubs_carry_a_crowd_that_they_would_not_from_random_places():
         assert other.conclusion["winner"] == "yes"
         assert "the start picks the answer" in other.conclusion["text"]
         assert "carried" not in other.conclusion["text"]
+
+
+def test_an_outside_field_is_not_credited_with_the_label_that_it_opposes():
+    agent, network = {"rule": "ising", "field": 1}, {"shape": "ring", "sizes": [20]}
+    found = run(design(agent, network | {"outside_field": -0.1}, sweeps=50))
+    assert "Their own bias, despite the outside field, picks" in found.conclusion["text"]

@@ -23,7 +23,12 @@ def claim(gain: Bounded, subject: str, rival: str) -> str:
 
 
 def interval(estimate: Bounded) -> str:
-    return f"{100 * estimate.low:.0f} to {estimate.high:.0%}"
+    return f"{100 * estimate.low:.0f} to {_upper_end(estimate)}"
+
+
+def _upper_end(estimate: Bounded) -> str:
+    """Return the upper end of a share's interval, which is never rounded down to nothing."""
+    return f"{100 * estimate.high:.1g}%" if 0 < estimate.high < 0.005 else f"{estimate.high:.0%}"
 
 
 def answer_of(summary: Summary, rounds: int) -> list[str]:
@@ -72,7 +77,7 @@ def _unanimity(summary: Summary, rounds: int) -> str:
     if not wrong.value:
         return (
             f"The committee ends unanimous {often}, and was then never wrong. On more such "
-            f"questions it could be, up to {wrong.high:.0%} of the time."
+            f"questions it could be, up to {_upper_end(wrong)} of the time."
         )
     return (
         f"The committee ends unanimous {often}, and is then wrong {percentage(wrong.value)} of the "

@@ -55,7 +55,7 @@ def describe_tipping(tippings: Sequence[Tipping], labels: Sequence[str]) -> list
         )
     rest = [_lasting(tipping, names), _large_group(tipping)]
     if first.lower is None:
-        rest.append("The curve has no counts, so these have no error.")
+        rest.append("The curve has no counts, so these have no error bars.")
     return [" ".join(filter(None, [f"At {at}, flipping a unanimous group {needs}.", *rest]))]
 
 

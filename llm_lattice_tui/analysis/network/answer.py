@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from llm_lattice_tui.analysis.answer import CONVINCING_RUNS, WINNING_SHARE, Answer
+from llm_lattice_tui.analysis.answer import CONVINCING_RUNS, WINNING_SHARE, Answer, start_kept
 from llm_lattice_tui.analysis.estimate import Estimate, mean_over_replicas
 from llm_lattice_tui.arrays import Floats
 from llm_lattice_tui.physics.network.crowd import order_of
@@ -16,6 +16,8 @@ from llm_lattice_tui.text import listed, percentage, quoted
 SIGMAS, SMALLEST_EFFECT = 3, 0.02
 # A few agents carry the crowd if this share of the others holds their label because of them.
 CARRIED = 2 / 3
+# Members follow equally if their summed J̃ differ by less than this share.
+ALIKE = 0.02
 UNCOUPLED_DRAWS = 400
 
 
@@ -43,10 +45,9 @@ def who_picks(
     parts = [f"{counts[index]:,} at {quoted(label)}" for index, label in enumerate(labels)]
     tally = f"of the runs that agree, {listed(parts).replace(' at ', ' ended at ', 1)}"
     label = quoted(labels[top])
-    if counts.keys() == {start}:
-        stayed = f"Every run that agrees stayed at {label}, where it started"
-        return Answer([f"{stayed}: the start picks the answer."], labels[top])
     wins = most >= WINNING_SHARE * len(endings)
+    if wins and top == start:
+        return start_kept(most, len(endings), labels[top], favoured=top in (pushes or {}))
     count = f"{most:,} of the {len(endings):,} runs that agree ended there"
     if wins and pushes and top in pushes:
         return Answer([f"{pushes[top]} {label}: {count}."], labels[top])
@@ -128,6 +129,11 @@ def describe_following(pulls: Mapping[str, Mapping[str, float]], temperature: fl
     most, least = max(totals, key=totals.__getitem__), min(totals, key=totals.__getitem__)
     if totals[most] <= 0:
         return f"At T = {temperature:.3g}, no member follows its neighbours."
+    if totals[most] - totals[least] < ALIKE * totals[most]:
+        return (
+            f"At T = {temperature:.3g}, all members follow their neighbours about equally (their "
+            f"J̃ add up to {totals[most]:.2f})."
+        )
     leader = max(pulls[most], key=pulls[most].__getitem__)
     whom = "its own kind" if leader == most else quoted(leader)
     return (

@@ -78,7 +78,7 @@ def counts_files(path: Path) -> list[Path]:
     """Return the files of the counts table in a results folder."""
     folder = Folder(path)
     if folder.preset.kind != Fitted.kind:
-        raise InputError(f"{path} is a study of groups; `llm-lattice report` gives its β")
+        raise InputError(f"{path} is a study of {folder.preset.kind}s; use `llm-lattice report`")
     if not folder.finished_runs():
         raise InputError(f"{path}: there are no rows to fit")
     folder.scan("counts")  # names a damaged or missing file

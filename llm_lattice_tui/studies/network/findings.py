@@ -209,15 +209,19 @@ class NetworkFindings(Findings):
             notes.append(describe_hubs(self.folder.preset.member[0].name, at_random, self.labels))
         if len(pulls := self.pulls(self.main_temperature)) > 1:
             notes.append(describe_following(pulls, self.main_temperature))
+        # A field or stubborn agents round a transition off, whatever is added to the grid.
+        pushed = self._pushes([*self.order(self.main_size)])
         if self.scaling and (critical := self.scaling.critical_temperature):
             exponent = self.scaling.exponent
             growth = f", and the peak of χ scales with γ/ν = {exponent.slope}" if exponent else ""
-            notes.append(f"There is a real transition at T_c = {critical}{growth}.")
+            if pushed:
+                rounded = "A label is favoured, which may round the transition off at larger sizes"
+                notes.append(f"The Binder curves cross at T_c = {critical}{growth}. {rounded}.")
+            else:
+                notes.append(f"There is a real transition at T_c = {critical}{growth}.")
             notes += self.scaling.universality.sentences()
-        elif self.scaling and _attempts_scaling(self.points):
-            # A field or stubborn agents round a transition off, whatever is added.
-            if self.scaling.advice and not self._pushes([*self.order(self.main_size)]):
-                notes.append(self.scaling.advice)
+        elif self.scaling and self.scaling.advice and _attempts_scaling(self.points) and not pushed:
+            notes.append(self.scaling.advice)
         return notes
 
     @property
