@@ -46,7 +46,7 @@ def _job(plan: Plan, queue: Queue) -> NewJob:
     preset, key, variables = plan.preset.with_files(files).resolved(), "", {}
     if source.model:
         api = plan.preset.agent.api
-        if others := {member.agent.api for member in plan.preset.members()} - {api}:
+        if others := {each.agent.api for each in plan.preset.members() if each.agent.model} - {api}:
             raise InputError(
                 f"a job keeps the address and the key of one kind of server, but agent.api is "
                 f'"{api}" and a member\'s is "{others.pop()}"; use `run` for this study'
@@ -74,7 +74,8 @@ def _copy(queue: Queue, data: bytes, suffix: str) -> Path:
 def settings_of(task: Task, secrets: Secrets) -> Iterator[Task]:
     """Take on the server settings of the shell that added a task, and yield it with its secrets."""
     agent = task.preset.get("agent", {})
-    if not agent.get("model"):
+    # Where [agent] is a rule and a member is a model, only the hosts show that a server is used.
+    if not (agent.get("model") or task.setup.get("hosts")):
         yield task
         return
     key = revealed(key_placeholder(task.key_fingerprint), secrets)

@@ -18,7 +18,10 @@ from helpers import (
 
 from llm_lattice_tui import load, run
 from llm_lattice_tui.jobs.database import transaction
+from llm_lattice_tui.jobs.tasks import enqueue, settings_of
 from llm_lattice_tui.jobs.worker import MAX_DEATHS
+from llm_lattice_tui.preset.loading import load_variants
+from llm_lattice_tui.studies.plan import Setup, plans_of
 
 ISING = {"rule": "ising"}
 LIVE = TOY | {"mode": "live"}
@@ -235,3 +238,17 @@ def test_a_budget_is_shared_and_outlasts_a_restart(idle_queue, server, capsys, t
     (idle_queue.folder / "worker.lock").unlink()
     assert command(capsys, "queue", "wait").status == 1
     assert (set(states(idle_queue).values()), len(server.requests)) == ({"paused"}, 8)
+
+
+def test_a_job_that_mixes_a_rule_and_a_model_keeps_its_server_settings(queue, server, monkeypatch):
+    mixed = {"network": {"sizes": [4]}, "run": {"temperatures": [1.0]}}
+    rule, model = {"name": "rule"} | ISING, {"name": "model"} | TOY
+    monkeypatch.setattr(queue, "add", lambda new, _: new)
+    for members in ([rule, model], [model, rule]):
+        agent = {"agent": TOY | {"api": "openai"}} if members[0] is model else {}
+        variants = load_variants(mixed | agent | {"member": members})
+        monkeypatch.setenv("OPENAI_ORG_ID", "when-added")
+        (job,) = enqueue(plans_of(variants, None, Setup(hosts=[server.address])), queue)
+        monkeypatch.setenv("OPENAI_ORG_ID", "when-run")
+        with settings_of(job.task, {}):
+            assert os.environ["OPENAI_ORG_ID"] == "when-added"
