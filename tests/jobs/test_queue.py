@@ -248,7 +248,7 @@ def test_a_job_that_mixes_a_rule_and_a_model_keeps_its_server_settings(queue, se
         agent = {"agent": TOY | {"api": "openai"}} if members[0] is model else {}
         variants = load_variants(mixed | agent | {"member": members})
         monkeypatch.setenv("OPENAI_ORG_ID", "when-added")
-        (job,) = enqueue(plans_of(variants, None, Setup(hosts=[server.address])), queue)
+        (job,) = enqueue(plans_of(variants, None, Setup(hosts=[server.host])), queue)
         monkeypatch.setenv("OPENAI_ORG_ID", "when-run")
         with settings_of(job.task, {}):
             assert os.environ["OPENAI_ORG_ID"] == "when-added"
