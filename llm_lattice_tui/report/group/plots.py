@@ -1,32 +1,27 @@
 """Every plot of a report on groups."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 
 import numpy as np
 import polars as pl
 
 from llm_lattice_tui.analysis.group.consensus import Groups
 from llm_lattice_tui.analysis.group.consensus_time import log10_mean_time
-from llm_lattice_tui.analysis.group.majority_force import Force, adoption
+from llm_lattice_tui.analysis.group.majority_force import Force
 from llm_lattice_tui.arrays import Floats
 from llm_lattice_tui.physics.rules import curie_weiss
 from llm_lattice_tui.physics.table import Protocol, Table
 from llm_lattice_tui.report.gallery import Gallery
-from llm_lattice_tui.report.group import tipping
+from llm_lattice_tui.report.group import adoption_plots, tipping
 from llm_lattice_tui.report.group.focus import GroupFocus
 from llm_lattice_tui.report.plot import Axis, Curve, Plot, floats, split
 
 # The paper shows the spread of the consensus level at this time.
 SPREAD_AT = 10
 MAX_TIMES = 400
-MAX_DOTS = 41
-M = np.linspace(-1, 1, 101)
 SHARE = (0, 1.02)
 SIZE = Axis("N", log=True, name="group size")
-OPINION = Axis("m", name="others' mean opinion")
 
-Named = Sequence[tuple[str, Force]]
 
 PLOTS = Gallery[GroupFocus]()
 COMPARISONS = Gallery[Sequence[GroupFocus]](like=PLOTS)
@@ -60,37 +55,7 @@ def _level_plot(curves: list[Curve], title: str) -> Plot:
     return Plot(curves, x, y, title, "σ is the scatter of single replicas.")
 
 
-def _probability(label: str) -> Axis:
-    return Axis(label, limits=(-0.02, 1.02), name="probability")
-
-
-def _dots(label: str, force: Force, colour: int, *, shuffled: bool) -> Curve:
-    curve = force.curve.shuffled() if shuffled else force.curve
-    p, err = curve.policy.p_up, curve.p_err
-    kept = slice(None, None, -(-len(p) // MAX_DOTS) or 1)
-    return Curve(
-        label,
-        curve.m[kept],
-        p[kept],
-        None if err is None else err[kept],
-        style="points",
-        colour=colour,
-    )
-
-
-def _adoption(forces: Named, shuffled: Sequence[bool], title: str) -> Plot:
-    curves = []
-    for colour, ((label, force), swapped) in enumerate(zip(forces, shuffled, strict=True)):
-        name = f"{label}: β = {force.beta}" if force.beta else label
-        if force.poor:
-            name = f"{label}: far from a tanh"
-        curves.append(_dots(name, force, colour, shuffled=swapped))
-        if force.beta and not force.poor:
-            curves.append(Curve("", M, adoption(M, force.beta.value), style="fit", colour=colour))
-    return Plot(curves, OPINION, _probability("P(m)"), title)
-
-
-def _by_size(focus: GroupFocus) -> Named:
+def _by_size(focus: GroupFocus) -> adoption_plots.Named:
     return [(f"N = {each.size or '?'}", each) for each in focus.forces]
 
 
@@ -101,19 +66,6 @@ def _at(temperature: float | None) -> str:
 
 def _temperature(temperature: float | None) -> str:
     return "T not given" if temperature is None else f"T = {temperature:.3g}"
-
-
-def _collapse(forces: Named) -> Plot:
-    curves = []
-    for colour, (label, force) in enumerate(forces):
-        if force.beta:
-            dots = _dots(label, force, colour, shuffled=True)
-            curves.append(replace(dots, x=dots.x * force.beta.value))
-    if curves:
-        reach = max(1, *(np.abs(curve.x).max() for curve in curves)) * M
-        curves.append(Curve("½[tanh m̃ + 1]", reach, adoption(reach, 1), style="fit", colour=6))
-    x = Axis("m̃ = βm", name="rescaled opinion")
-    return Plot(curves, x, _probability("P"), "Rescaled adoption")
 
 
 def _force_curve(label: str, forces: Sequence[Force]) -> Curve:
@@ -181,7 +133,7 @@ def _focused(studies: Sequence[GroupFocus]) -> list[tuple[GroupFocus, tuple[str,
 def adoption_curves(focus: GroupFocus) -> Plot:
     """Draw the paper's Figure 1, right, with the labels shuffled if the study shuffles them."""
     forces = _by_size(focus)
-    return _adoption(
+    return adoption_plots.with_fits(
         forces, [focus.groups.shuffled] * len(forces), f"Adoption{_at(focus.temperature)}"
     )
 
@@ -257,7 +209,7 @@ def spread(focus: GroupFocus) -> Plot:
     "Each adoption curve against βm: all fall on one line if β alone describes them.",
 )
 def collapse(focus: GroupFocus) -> Plot:
-    return _collapse(_by_size(focus))
+    return adoption_plots.rescaled(_by_size(focus))
 
 
 @PLOTS.plot(
@@ -268,14 +220,7 @@ def collapse(focus: GroupFocus) -> Plot:
 )
 def bias(focus: GroupFocus) -> Plot:
     """Draw the paper's Figure 4, left: the curve that shuffling hides, and its fit."""
-    curves = []
-    for colour, (label, force) in enumerate(_by_size(focus)):
-        if force.bias and force.beta_with_bias:
-            fit = adoption(M, force.beta_with_bias.value, force.bias.value)
-            curves.append(_dots(f"{label}: bias {force.bias}", force, colour, shuffled=False))
-            if not force.poor:
-                curves.append(Curve("", M, fit, style="fit", colour=colour))
-    return Plot(curves, OPINION, _probability("P(first label)"), "Without shuffling")
+    return adoption_plots.unshuffled(_by_size(focus))
 
 
 @PLOTS.plot(
@@ -287,7 +232,7 @@ def by_temperature(focus: GroupFocus) -> Plot:
     """Draw the figure of the paper's Appendix C."""
     forces = [(_temperature(f.temperature), f) for f in focus.groups.forces if f.size == focus.size]
     forces = forces if len(forces) > 1 else []
-    return _adoption(
+    return adoption_plots.with_fits(
         forces, [focus.groups.shuffled] * len(forces), f"Adoption, N = {focus.size or '?'}"
     )
 
@@ -309,14 +254,14 @@ PLOTS.plot(
 @COMPARISONS.plot("adoption")
 def compare_adoption(studies: Sequence[GroupFocus]) -> Plot:
     found = _focused(studies)
-    return _adoption(
+    return adoption_plots.with_fits(
         [named for _, named in found], [s.groups.shuffled for s, _ in found], "Adoption"
     )
 
 
 @COMPARISONS.plot("collapse")
 def compare_collapse(studies: Sequence[GroupFocus]) -> Plot:
-    return _collapse([named for _, named in _focused(studies)])
+    return adoption_plots.rescaled([named for _, named in _focused(studies)])
 
 
 @COMPARISONS.plot("force")

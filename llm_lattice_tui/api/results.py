@@ -1,45 +1,28 @@
-"""The Python API."""
+"""What the Python functions return."""
 
-import os
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import asdict, replace
-from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar
+from dataclasses import asdict
+from typing import TYPE_CHECKING, Any
 
 import polars as pl
-from numpy.typing import ArrayLike
 
 from llm_lattice_tui.analysis.estimate import Caveat
 from llm_lattice_tui.analysis.results import Estimates
-from llm_lattice_tui.engine.simulation import Simulation
 from llm_lattice_tui.errors import InputError
 from llm_lattice_tui.fitting import result as fitting
-from llm_lattice_tui.fitting.files import fit_logs
-from llm_lattice_tui.llm.model import Access
-from llm_lattice_tui.preset.vary import with_models
-from llm_lattice_tui.probing.probe import Checks, Probed, prepare_probes, run_probes
-from llm_lattice_tui.probing.targets import PATIENCE, targets_of
+from llm_lattice_tui.probing.probe import Probed
 from llm_lattice_tui.probing.verify import verification_document
-from llm_lattice_tui.progress import Progress
 from llm_lattice_tui.report.document import Document
 from llm_lattice_tui.report.probes import document_of_probes
 from llm_lattice_tui.report.studies import FIT_REPORTS, document_of
-from llm_lattice_tui.store.folder import Folder, studies_in
 from llm_lattice_tui.studies.findings import Findings
-from llm_lattice_tui.studies.kinds import analyse
-from llm_lattice_tui.studies.plan import Setup
-from llm_lattice_tui.studies.run import run_preset, simulation_of
 from llm_lattice_tui.text import printable, suggestion
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-Location = str | os.PathLike[str]
-Found = TypeVar("Found")
-
 
 class _Result:
-    """The estimates under the keys of the JSON output. Those of another kind of crowd are empty."""
+    """The estimates under the keys of the JSON output. Those of another kind of study are empty."""
 
     def __init__(
         self, name: str, model: str | None, estimates: Estimates, caveats: list[Caveat]
@@ -188,135 +171,5 @@ def _displayed(document: Document) -> str:
     return fragment(document.chapters[0])
 
 
-def _at_least_one(name: str, value: int | None) -> None:
-    if value is not None and value < 1:
-        raise InputError(f"{name} must be at least 1, but is {value}")
-
-
-def _one_or_all(found: list[Found]) -> Found | list[Found]:
-    return found[0] if len(found) == 1 else found
-
-
 def _frame(rows: list[dict[str, Any]]) -> pl.DataFrame:
     return pl.DataFrame(rows, infer_schema_length=None).cast({pl.Null: pl.Float64})
-
-
-def run(
-    preset: Location | Mapping[str, Any],
-    *,
-    out: Location | None = None,
-    model: str | Sequence[str] | None = None,
-    host: str | Sequence[str] | None = None,
-    set: Mapping[str, Any] | None = None,
-    vary: Mapping[str, Sequence[Any]] | None = None,
-    workers: int | None = None,
-    in_flight: int = Setup.in_flight,
-    scheduler: str | None = None,
-    max_calls: int | None = None,
-) -> Study | list[Study]:
-    """Run a study, or continue it, as `llm-lattice run` does.
-
-    `preset` is a bundled name, a path, or a dict shaped like the TOML file. `set` changes it by
-    dotted key: `{"run.replicas": 12}`. When anything is varied, the result is a list.
-    """
-    _at_least_one("workers", workers)
-    _at_least_one("in_flight", in_flight)
-    source = preset if isinstance(preset, Mapping) else os.fspath(preset)
-    overrides, varied = with_models(set or {}, vary or {}, _listed(model))
-    setup = Setup(
-        _listed(host), in_flight, max_calls=max_calls, workers=workers, scheduler=scheduler
-    )
-    found = run_preset(source, overrides, varied, None if out is None else Path(out), setup)
-    return [*map(Study, found)] if isinstance(found, list) else Study(found)
-
-
-def simulate(
-    preset: Location | Mapping[str, Any],
-    *,
-    size: int | None = None,
-    temperature: float | None = None,
-    set: Mapping[str, Any] | None = None,
-    model: str | None = None,
-    host: str | Sequence[str] | None = None,
-    state: ArrayLike | None = None,
-) -> Simulation:
-    """Return a lattice, a group or a network with `step(sweeps)`, `state` and `m`.
-
-    Unless `state` is given, the crowd repeats replica 0 of the study. Nothing is written.
-    """
-    source = preset if isinstance(preset, Mapping) else os.fspath(preset)
-    overrides, _ = with_models(set or {}, {}, [model] if model else [])
-    simulation = simulation_of(source, overrides, size, temperature, Access(_listed(host)))
-    if state is not None:
-        simulation.state = state
-    return simulation
-
-
-def _listed(names: str | Sequence[str] | None) -> list[str]:
-    return [names] if isinstance(names, str) else list(names or ())
-
-
-def probe(
-    models: Location | Sequence[Location] | None = None,
-    *,
-    preset: Location | Mapping[str, Any] | None = None,
-    temperatures: float | Sequence[float] | None = None,
-    set: Mapping[str, Any] | None = None,
-    host: str | Sequence[str] | None = None,
-    verify: int | None = None,
-    audit: bool = False,
-    save: Location | None = None,
-) -> Probe | list[Probe]:
-    """Judge models by their policies alone, as `llm-lattice probe` does.
-
-    Several give a list, with the best first. One of them that fails has an `error`.
-    """
-    names = [models] if isinstance(models, str | os.PathLike) else list(models or ())
-    source = preset if preset is None or isinstance(preset, Mapping) else os.fspath(preset)
-    overrides = {
-        **(set or {}),
-        **({} if temperatures is None else {"run.temperatures": temperatures}),
-    }
-    access, checks = (
-        Access(_listed(host), patience=PATIENCE),
-        Checks(verify, audit, None if save is None else Path(save)),
-    )
-    probes = prepare_probes(
-        targets_of([os.fspath(name) for name in names], source, overrides, access), access, checks
-    )
-    return _one_or_all([Probe(probed) for probed in run_probes(probes, access, checks, Progress())])
-
-
-def load(
-    path: Location, *, fit_sizes: Sequence[int] | None = None, pool: int = 1
-) -> Study | list[Study]:
-    """Open a results folder, also one whose study is still running.
-
-    A folder of several studies gives a list. `fit_sizes` and `pool` are as in `llm-lattice report`.
-    """
-    _at_least_one("pool", pool)
-    folders = map(Folder, studies_in(Path(path)))
-    return _one_or_all([Study(analyse(folder, fit_sizes, pool)) for folder in folders])
-
-
-def fit(
-    files: Location | Iterable[Location],
-    *,
-    flip: str | None = None,
-    pool: int = 1,
-    columns: Mapping[str, str] | None = None,
-) -> Fit | list[Fit]:
-    """Fit J̃ and h̃ to update logs, or β to curves, or assess vote logs, as `llm-lattice fit` does.
-
-    A folder stands for all tables below it. Several models, topics or vote logs give a list.
-    `columns` maps our names to the file's:
-    `{"after": "new_state"}`.
-    """
-    _at_least_one("pool", pool)
-    paths = [Path(files)] if isinstance(files, str | os.PathLike) else [*map(Path, files)]
-    found = fit_logs(paths, flip, pool, columns or {})
-    fits = []
-    for each in found.fits:
-        fits.append(Fit(replace(each, caveats=each.caveats + found.caveats()), pool))
-        fits[-1].topic, fits[-1].left_out = each.settings().get("topic"), found.left_out_rows()
-    return _one_or_all(fits)
