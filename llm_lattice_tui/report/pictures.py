@@ -1,10 +1,9 @@
 """Pictures of a study's crowd at some temperatures."""
 
-import math
 from collections.abc import Sequence
 
 from llm_lattice_tui.errors import InputError
-from llm_lattice_tui.report.focus import CLOSE, Focus
+from llm_lattice_tui.report.focus import Focus, matching_temperature
 from llm_lattice_tui.report.plot import Pictures, Plot
 from llm_lattice_tui.studies.findings import Findings
 from llm_lattice_tui.studies.pictures import REPLAYS, picture_of, pictured_temperatures
@@ -28,8 +27,7 @@ def pictures_of(study: Findings, focus: Focus, asked: Sequence[float]) -> dict[s
         raise InputError(f"--picture-at is given {len(asked)} times; the limit is {MAX_PICTURES}")
     chosen = set() if asked else {grid[0], grid[-1], focus.temperature} & set(grid)
     for wanted in asked:
-        nearest = min(grid, key=lambda each: abs(each - wanted))
-        if not math.isclose(nearest, wanted, rel_tol=CLOSE):
+        if (nearest := matching_temperature(grid, wanted)) is None:
             held = ", ".join(f"{each:.4g}" for each in grid)
             raise InputError(
                 f"{folder.path} has no run to picture at T = {wanted:g}, only at {held}"

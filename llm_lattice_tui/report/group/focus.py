@@ -8,10 +8,8 @@ from llm_lattice_tui.analysis.group.majority_force import Force
 from llm_lattice_tui.analysis.group.stubborn import Flips
 from llm_lattice_tui.analysis.group.tipping import Tipping
 from llm_lattice_tui.analysis.group.tipping_words import from_paper
-from llm_lattice_tui.errors import InputError
-from llm_lattice_tui.report.focus import CLOSE, Focus
+from llm_lattice_tui.report.focus import Focus, places_at
 from llm_lattice_tui.store.folder import Folder
-from llm_lattice_tui.text import printable
 
 
 @dataclass(frozen=True)
@@ -35,16 +33,8 @@ class GroupFocus(Focus):
     ) -> "GroupFocus":
         """Return the focus, by default on the size nearest to the paper's 50, at the lowest T."""
         places = [(each.size, each.temperature) for each in groups.forces]
-        fitting = [
-            (n, t)
-            for n, t in places
-            if size in (None, n)
-            and (temperature is None or abs((t or 0) - temperature) <= CLOSE * temperature)
-        ]
-        if places and not fitting:
-            held = ", ".join(f"N = {n} at T = {t:g}" for n, t in places[:12])
-            raise InputError(f"--size, -T: {printable(label)} has no such run, only {held}")
-        best = min(fitting, key=lambda at: (at[1] or 0, from_paper(at[0])), default=(None, None))
+        asked = places_at(places, label, "N", size, temperature)
+        best = min(asked, key=lambda at: (at[1] or 0, from_paper(at[0])), default=(None, None))
         return cls(label, *best, groups, model, folder, chosen=size is not None)
 
     @classmethod

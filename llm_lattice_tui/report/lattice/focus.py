@@ -17,9 +17,7 @@ class LatticeFocus(Focus):
         cls, findings: LatticeFindings, label: str, size: int | None, temperature: float | None
     ) -> "LatticeFocus":
         """Return the focus, by default on the largest size that is complete, at its largest χ."""
-        path, points = findings.folder.path, findings.points
-        if not points:
+        if not findings.points:
             return cls(label, 0, 0, findings)
-        return cls(
-            label, *place_among(points, path, size or findings.main_size, temperature), findings
-        )
+        place = place_among(findings.points, label, "L", size or findings.main_size, temperature)
+        return cls(label, *place, findings)

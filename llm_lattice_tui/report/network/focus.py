@@ -20,7 +20,7 @@ class NetworkFocus(Focus):
         if not findings.points:
             return cls(label, 0, 0, findings)
         size, symbol = size or findings.main_size, findings.settings.symbol
-        place = place_among(findings.points, findings.folder.path, size, temperature, symbol)
+        place = place_among(findings.points, label, symbol, size, temperature)
         return cls(label, *place, findings)
 
     @property

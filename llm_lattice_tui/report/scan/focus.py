@@ -1,13 +1,12 @@
 """The size and temperature at which a report shows a scan."""
 
-import math
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-from llm_lattice_tui.report.focus import CLOSE
+from llm_lattice_tui.report.focus import matching_temperature
 from llm_lattice_tui.studies.scans import Key, Line, Loop, Scan
 from llm_lattice_tui.text import quoted, shortened
 
@@ -24,11 +23,13 @@ class ScanFocus:
     @classmethod
     def on(cls, scan: Scan, size: int | None, temperature: float | None) -> "ScanFocus | None":
         """Return the focus, by default the largest and coldest of the fullest places."""
+        lines = [line for line in scan.lines if size in (None, line.size)]
+        if temperature is not None:
+            found = matching_temperature((line.temperature for line in lines), temperature)
+            lines = [line for line in lines if line.temperature == found]
         held = Counter[tuple[int, float]]()
-        for line in scan.lines:
-            near = temperature is None or math.isclose(temperature, line.temperature, rel_tol=CLOSE)
-            if near and size in (None, line.size):
-                held[line.size, line.temperature] += len(line.values)
+        for line in lines:
+            held[line.size, line.temperature] += len(line.values)
         if not held:
             return None
         return cls(scan, *max(held, key=lambda place: (held[place], place[0], -place[1])))
