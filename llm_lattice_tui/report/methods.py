@@ -2,9 +2,12 @@
 
 import json
 
+from llm_lattice_tui import __version__
 from llm_lattice_tui.store.folder import Folder
-from llm_lattice_tui.text import listed
+from llm_lattice_tui.text import counted, listed
 
+# More temperatures than this are given by their number and their range.
+LISTED_TEMPERATURES = 6
 UNUSABLE = {
     "retry": "was asked for again",
     "keep": "left the agent as it was",
@@ -20,6 +23,28 @@ def provenance(folder: Folder) -> dict[str, str]:
         for key, value in facts.items()
         if value not in (None, "", {})
     }
+
+
+def software(folder: Folder) -> str:
+    """Return the version that began the study, and this one if it is another."""
+    began = folder.manifest.provenance.get("version", __version__)
+    return f"llm-lattice {began}" + (
+        "" if began == __version__ else f", analysed with {__version__}"
+    )
+
+
+def describe_temperatures(folder: Folder) -> str:
+    grid = folder.preset.run.temperatures
+    if len(grid) <= LISTED_TEMPERATURES:
+        return f"T = {listed(f'{each:g}' for each in grid)}"
+    return f"{counted(len(grid), 'temperature')} from {grid[0]:g} to {grid[-1]:g}"
+
+
+def describe_unfinished(folder: Folder) -> list[str]:
+    """Return a sentence that keeps the design from passing for what was done, if it is needed."""
+    if folder.manifest.status == "done":
+        return []
+    return ["The study is unfinished, so only some of those runs were made."]
 
 
 def describe_agents(folder: Folder, situations: str) -> list[str]:

@@ -108,7 +108,8 @@ def _origin(folder: Folder) -> str:
     """Return where the answers came from, in one line."""
     manifest = folder.manifest
     mode = f" ({manifest.mode})" if manifest.mode and manifest.mode != "live" else ""
-    calls = [counted(manifest.calls, "model call")] if folder.preset.agent.model else []
+    asks = any(member.agent.model for member in folder.preset.members())
+    calls = [counted(manifest.calls, "model call")] if asks else []
     return " · ".join([manifest.model, manifest.source + mode, *calls])
 
 

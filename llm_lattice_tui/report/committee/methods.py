@@ -2,8 +2,12 @@
 
 import json
 
-from llm_lattice_tui import __version__
-from llm_lattice_tui.report.methods import describe_members
+from llm_lattice_tui.report.methods import (
+    describe_members,
+    describe_temperatures,
+    describe_unfinished,
+    software,
+)
 from llm_lattice_tui.studies.committee.findings import CommitteeFindings
 from llm_lattice_tui.text import counted, listed
 
@@ -27,9 +31,10 @@ def describe_committees(findings: CommitteeFindings) -> list[str]:
     alone, template = (json.dumps(t, ensure_ascii=False) for t in (prompt.alone, prompt.template))
     sentences = [
         f"Committees of N = {listed(map(str, settings.sizes))} agents answered "
-        f"{counted(len(findings.asked), 'multiple-choice question')} at T = "
-        f"{listed(f'{each:g}' for each in run.temperatures)}, with llm-lattice {__version__} (seed "
+        f"{counted(len(findings.asked), 'multiple-choice question')} at "
+        f"{describe_temperatures(findings.folder)}, with {software(findings.folder)} (seed "
         f"{preset.seed}, {counted(run.replicas, 'committee')} for each question).",
+        *describe_unfinished(findings.folder),
         describe_members(findings.folder),
         f"Each first answered alone, with the prompt {alone}.",
     ]

@@ -5,7 +5,6 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-from llm_lattice_tui import __version__
 from llm_lattice_tui.analysis.answer import SPIN_LABELS, describe_verdicts
 from llm_lattice_tui.analysis.estimate import Estimate
 from llm_lattice_tui.analysis.group.tipping_words import describe_tipping
@@ -20,7 +19,12 @@ from llm_lattice_tui.report.group.plots import COMPARISONS, PLOTS, force_plot
 from llm_lattice_tui.report.group.scores import against_scores
 from llm_lattice_tui.report.kind import PolicyReport
 from llm_lattice_tui.report.listings import Listing
-from llm_lattice_tui.report.methods import describe_agents
+from llm_lattice_tui.report.methods import (
+    describe_agents,
+    describe_temperatures,
+    describe_unfinished,
+    software,
+)
 from llm_lattice_tui.report.plot import Curve, Plot, floats, split
 from llm_lattice_tui.studies.group.findings import GroupFindings
 from llm_lattice_tui.text import counted
@@ -72,10 +76,11 @@ class GroupReport(PolicyReport[GroupFindings, GroupFocus, FittedGroups, GroupRes
             )
         return [
             *agents,
-            f"We simulated groups of N = {', '.join(map(str, preset.sizes))} agents at T = "
-            f"{', '.join(f'{each:g}' for each in run.temperatures)} with llm-lattice {__version__} "
+            f"We simulated groups of N = {', '.join(map(str, preset.sizes))} agents at "
+            f"{describe_temperatures(folder)} with {software(folder)} "
             f"(seed {preset.seed}, {counted(run.replicas, 'replica')}), from the start "
             f"“{run.start}” until consensus or {run.sweeps} sweeps, which censors a run.",
+            *describe_unfinished(folder),
             "At each update a random agent saw all others under fresh random names.",
             *steered,
             "β is the least-squares fit of ½[tanh(βm) + 1], with m over the other agents. Exact "

@@ -1,8 +1,13 @@
 """A paper's methods paragraph for a study of networks."""
 
-from llm_lattice_tui import __version__
 from llm_lattice_tui.physics.network.policy import SHIFTED_COPIES
-from llm_lattice_tui.report.methods import UNUSABLE, describe_members
+from llm_lattice_tui.report.methods import (
+    UNUSABLE,
+    describe_members,
+    describe_temperatures,
+    describe_unfinished,
+    software,
+)
 from llm_lattice_tui.studies.network.findings import NetworkFindings
 from llm_lattice_tui.text import counted, listed
 
@@ -30,10 +35,10 @@ def describe_networks(findings: NetworkFindings) -> list[str]:
         f"We simulated agents with the labels {listed(prompt.labels)} on {settings.described}"
         f"{rewired if settings.shape == 'small-world' else ''}"
         f"{', directed' if settings.directed else ''}, with {settings.symbol} = "
-        f"{listed(map(str, preset.sizes))}, at {counted(len(run.temperatures), 'temperature')} "
-        f"from {run.temperatures[0]:g} to {run.temperatures[-1]:g}, with llm-lattice {__version__} "
-        f"(seed {preset.seed}, {counted(run.replicas, 'replica')}, start “{run.start}”, sweeps "
-        f"{run.sweeps}, burn-in {run.burn_in:g}).",
+        f"{listed(map(str, preset.sizes))}, at {describe_temperatures(findings.folder)}, with "
+        f"{software(findings.folder)} (seed {preset.seed}, {counted(run.replicas, 'replica')}, "
+        f"start “{run.start}”, sweeps {run.sweeps}, burn-in {run.burn_in:g}).",
+        *describe_unfinished(findings.folder),
         f"At each update a random agent saw its neighbours, or a random {settings.sees} of them if "
         "it had more, in random order.",
     ]
