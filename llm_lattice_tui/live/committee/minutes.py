@@ -66,17 +66,24 @@ class Score:
     unanimous: int = 0
     wrong: int = 0
     latest: tuple[Hearing, ...] = ()
-    # The questions that have a right answer, and the sum of their Chances.
+    # The questions that have a right answer, and for each member the sum of their Chances.
     marked: int = 0
-    right: Floats = field(default_factory=lambda: np.zeros(len(Chances._fields)))
+    sums: dict[str, Floats] = field(default_factory=dict)
     # By [question, `marked` and then each accuracy].
     history: Floats = field(default_factory=lambda: np.empty((0, 1 + len(Chances._fields))))
+
+    @property
+    def right(self) -> Floats:
+        """The summed Chances, in which one call at T = 0 is the best member's, as in a report."""
+        return max(
+            self.sums.values(), key=lambda own: own[0], default=np.zeros(len(Chances._fields))
+        )
 
     @property
     def accuracies(self) -> Chances | None:
         return Chances(*(self.right / self.marked).tolist()) if self.marked else None
 
-    def counting(self, hearing: Hearing, chances: Chances | None) -> "Score":
+    def counting(self, hearing: Hearing, chances: dict[str, Chances]) -> "Score":
         score = replace(
             self,
             heard=self.heard + 1,
@@ -84,11 +91,12 @@ class Score:
             unanimous=self.unanimous + (hearing.agreed is not None),
             wrong=self.wrong + hearing.agreed_wrongly,
         )
-        if chances is None:
+        if not chances:
             return score
-        marked, right = self.marked + 1, self.right + chances
-        history = np.vstack([self.history, [marked, *right / marked]])[-PLOTTED:]
-        return replace(score, marked=marked, right=right, history=history)
+        sums = {name: self.sums.get(name, 0) + np.array(own) for name, own in chances.items()}
+        score = replace(score, marked=self.marked + 1, sums=sums)
+        point = [score.marked, *score.right / score.marked]
+        return replace(score, history=np.vstack([self.history, point])[-PLOTTED:])
 
 
 @dataclass(frozen=True)
@@ -109,24 +117,26 @@ class CommitteeSnapshot(Moment):
         return "waiting" if self.waiting else super().doing
 
 
-def chances_of(committee: Committee, answers: Sequence[Answer]) -> Chances | None:
-    """Return a concluded question's figures as a study has them, for one more call per member."""
+def chances_of(committee: Committee, answers: Sequence[Answer]) -> dict[str, Chances]:
+    """Return a concluded question's Chances by member, or none if it has no right answer.
+
+    Only `greedy` differs between the members, and takes one more call of each.
+    """
     item, size = committee.item, committee.id.size
     if (right := item.answer) is None:
-        return None
+        return {}
     before = np.array([answer.odds.chances for answer in answers[:size]])
     held = [-1 if answer.choice is None else answer.choice for answer in answers[-size:]]
     after = np.eye(len(item.choices) + 1)[held] if committee.settings.rounds else before
     plain = Ballot.plain(item, committee.agents[0].ballot.prompt)
-    members = [agent.member for agent in committee.agents]
-    greedy = {each: each.odds(plain, plain.alone(), 0.0, None).chances for each in {*members}}
     seed = seeds.seed(item.number, committee.id.replica)
-    return Chances(
-        greedy=float(np.mean([greedy[member][right] for member in members])),
-        single=float(before[:, right].mean()),
-        vote=chance_of_win(before, right, seed),
-        discussion=chance_of_win(after, right, seed),
-    )
+    single = float(before[:, right].mean())
+    vote, discussion = (chance_of_win(each, right, seed) for each in (before, after))
+    found = {}
+    for member in dict.fromkeys(agent.member for agent in committee.agents):
+        greedy = float(member.odds(plain, plain.alone(), 0.0, None).chances[right])
+        found[member.name] = Chances(greedy, single, vote, discussion)
+    return found
 
 
 class Minutes:
@@ -173,7 +183,7 @@ class Minutes:
     def completed_by_one_more(self) -> bool:
         return len(self.hearing.choices) + 1 == self._size * (self._settings.rounds + 1)
 
-    def hear(self, answer: Answer, chances: Chances | None) -> None:
+    def hear(self, answer: Answer, chances: dict[str, Chances]) -> None:
         """Add the next answer. `chances` comes with the last one of a question."""
         old, agent, last = self.hearing, answer.agent.number, self.completed_by_one_more()
         new = replace(old, choices=(*old.choices, answer.choice), exchange=self._exchange(answer))

@@ -154,7 +154,7 @@ class CommitteeSession(MemberSession[Minutes]):
                 last = self._crowd.completed_by_one_more()
             started = time.monotonic()
             answers.append(next(discussion))
-            chances = chances_of(committee, answers) if last else None
+            chances = chances_of(committee, answers) if last else {}
             with self._lock:
                 self._await_turn(progress)
                 self._crowd.hear(answers[-1], chances)
