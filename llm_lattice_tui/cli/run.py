@@ -20,7 +20,6 @@ def run(plans: list["Plan"], printing: Printing) -> None:
 def run_and_show(plans: list["Plan"], printing: Printing) -> list["Findings"]:
     """Run the plans in turn, and print and return their findings. A failure exits afterwards."""
     from llm_lattice_tui.cli import output
-    from llm_lattice_tui.report.kinds import KINDS
     from llm_lattice_tui.report.studies import document_of
     from llm_lattice_tui.studies.run import findings_of, share_budget
     from llm_lattice_tui.text import printable
@@ -46,7 +45,7 @@ def run_and_show(plans: list["Plan"], printing: Printing) -> list["Findings"]:
         results = f"Results: {printable(str(folder))}"
         closing = [
             results,
-            output.next_step(KINDS[plans[0].preset.kind].more, "report", folder, "--details"),
+            output.next_step("For every plot and table", "report", folder, "--details"),
         ]
         output.show_report(document_of(studies), closing, details=printing.details, every_size=True)
         if printing.details:

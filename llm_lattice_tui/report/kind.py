@@ -27,8 +27,6 @@ class ReportKind(ABC, Generic[Found, Focused]):
 
     plots: Gallery[Focused]
     comparisons: Gallery[Sequence[Focused]]
-    # What the full report has beyond the short one.
-    more = "For every plot and table"
 
     @abstractmethod
     def places(self, findings: Found, *, overlaid: bool = False) -> set[Place]:

@@ -20,7 +20,6 @@ from llm_lattice_tui.studies.committee.findings import CommitteeFindings
 class CommitteeReport(ReportKind[CommitteeFindings, CommitteeFocus]):
     plots = PLOTS
     comparisons = COMPARISONS
-    more = "For the worst cases, round by round, and every figure"
     focus = staticmethod(CommitteeFocus.on)
     methods = staticmethod(describe_committees)
 
@@ -44,7 +43,7 @@ class CommitteeReport(ReportKind[CommitteeFindings, CommitteeFocus]):
             tables.append(pairs_listing(pairs_of([(d.label, d.summary) for d in findings.designs])))
             tables.append(listings.arms(design.summary, findings.settings.rounds))
         for each in [design] if brief else findings.designs:
-            tables += [listings.figures(each), listings.by_round(each), listings.members(each)]
+            tables += [listings.estimates(each), listings.by_round(each), listings.members(each)]
         return [each for each in tables + listings.cases(findings, design) if each.rows]
 
     def compare(self, studies: Sequence[CommitteeFocus], score_file: Path | None) -> Document:

@@ -38,12 +38,14 @@ def ranged(estimate: Bounded | None) -> str:
     return f"{estimate.value:.0%} ({interval(estimate)})" if estimate else NONE
 
 
-def points(gain: Bounded | None) -> str:
+def points(gain: Bounded | None, unit: str = "") -> str:
     """Return a difference of accuracies in percentage points, with its 95% interval."""
     if not gain:
         return NONE
-    value, low, high = (f"{100 * each:+z.1f}" for each in (gain.value, gain.low, gain.high))
-    return f"{value} ({low} to {high})"
+    value, low, high = (
+        f"{100 * each:+z.1f}".replace("-", "−") for each in (gain.value, gain.low, gain.high)
+    )
+    return f"{value}{unit} ({low} to {high})"
 
 
 def arms_of(rounds: int) -> list[str]:
@@ -81,8 +83,8 @@ def overview(labels: Sequence[str], summaries: Sequence[Summary], title: str) ->
     return Listing.of(title, rows, key if summaries and summaries[0].verdict else "")
 
 
-def figures(design: Design) -> Listing:
-    """Return every figure of one design beside the accuracies, with its name in the JSON."""
+def estimates(design: Design) -> Listing:
+    """Return every estimate of one design beside the accuracies, with its name in the JSON."""
     of = design.summary.estimates
     rows = [
         ("discussion over one call, in points", "gain_over_greedy", points),
@@ -101,7 +103,7 @@ def figures(design: Design) -> Listing:
     cells = [[words, show(of[name]), name] for words, name, show in rows if of[name]]
     cells.append(["replies without a choice", f"{design.summary.unusable:.1%}", "unusable"])
     key = "In brackets is the 95% interval, and after ± the error of 1σ."
-    return Listing(f"Figures at {design.label}", ["", "value", "name"], cells, key=key)
+    return Listing(f"Estimates at {design.label}", ["", "value", "name"], cells, key=key)
 
 
 def by_round(design: Design) -> Listing:

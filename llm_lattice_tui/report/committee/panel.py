@@ -8,6 +8,7 @@ from llm_lattice_tui.analysis.committee.gain import SAME, verdict_of
 from llm_lattice_tui.analysis.committee.panel import Panel
 from llm_lattice_tui.analysis.committee.shares import Bounded
 from llm_lattice_tui.fitting.committee.fit import FittedVotes
+from llm_lattice_tui.report.committee.listings import points
 from llm_lattice_tui.report.committee.panel_plots import PLOTS
 from llm_lattice_tui.report.document import Chapter, Document
 from llm_lattice_tui.report.listings import NONE, Listing
@@ -157,8 +158,8 @@ def _rounds(panel: Panel) -> Listing:
             "round": str(each.number),
             "an agent is right": f"{each.single.value:.1%}",
             "the vote is right": _share(each.vote),
-            "all agree": f"{each.unanimous.value:.1%}",
-            "wrong when all agree": _share(each.wrong_when_unanimous),
+            "unanimous": f"{each.unanimous.value:.1%}",
+            "then wrong": _share(each.wrong_when_unanimous),
         }
         for each in panel.rounds
     ]
@@ -179,7 +180,4 @@ def _range(share: Bounded) -> str:
 
 
 def _points(gain: Bounded) -> str:
-    value, low, high = (
-        f"{100 * x:+z.1f}".replace("-", "−") for x in (gain.value, gain.low, gain.high)
-    )
-    return f"{value} points ({low} to {high})"
+    return points(gain, " points")

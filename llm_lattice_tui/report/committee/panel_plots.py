@@ -40,7 +40,7 @@ def agents(panel: Panel) -> Plot:
 def rounds(panel: Panel) -> Plot:
     shown = panel.rounds if len(panel.rounds) > 1 else []
     numbers = floats([each.number for each in shown])
-    names = {"vote": "the vote is right", "single": "an agent is right", "unanimous": "all agree"}
+    names = {"vote": "the vote is right", "single": "an agent is right", "unanimous": "unanimous"}
     curves = [
         Curve(label, numbers, *split([getattr(each, name) for each in shown]), style="path")
         for name, label in names.items()

@@ -59,7 +59,7 @@ def rounds(focus: CommitteeFocus) -> Plot:
     lines = {
         "the plurality is right": [each.vote for each in found],
         "an agent is right": [each.single for each in found],
-        "all agree": [each.unanimous for each in found],
+        "unanimous": [each.unanimous for each in found],
     }
     curves = [
         Curve(label, _beside(range(len(found)), index, len(lines)), *split(values), style="path")

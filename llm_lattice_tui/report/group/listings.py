@@ -16,7 +16,10 @@ from llm_lattice_tui.report.listings import (
     verdict_key,
 )
 
-KEY = "β: how much an agent follows others. bias: its liking for {first} (+) or {second} (−)."
+KEY = (
+    "β: how much an agent follows the others. "
+    "bias: how much it prefers {first} (+) or {second} (−)."
+)
 
 
 def summary(groups: Groups, labels: Sequence[str]) -> Listing:
@@ -67,9 +70,9 @@ def consensus(groups: Groups) -> Listing:
         ]
         for each in groups.points
     ]
-    return Listing(
-        "Consensus", ["N", "T", "β", "agreed", "time (sweeps)", "log₁₀ exact time"], rows
-    )
+    headings = ["N", "T", "β", "agreed", "time (sweeps)", "log₁₀ exact time"]
+    key = "agreed: the runs that reached consensus. The exact time follows from the curve alone."
+    return Listing("Consensus", headings, rows, key=key)
 
 
 def forces(groups: Groups) -> Listing:
@@ -83,7 +86,9 @@ def forces(groups: Groups) -> Listing:
         ]
         for each in groups.forces
     ]
-    return Listing("Majority force", ["N", "T", "β", "rms", "β with a bias", "bias"], rows)
+    headings = ["N", "T", "β", "rms", "β with a bias", "bias"]
+    key = "rms: how far the curve lies from the fit of β. The last two columns are a second fit."
+    return Listing("Majority force", headings, rows, key=key)
 
 
 def comparison(studies: Sequence[GroupFocus]) -> Listing:

@@ -185,7 +185,7 @@ def _curves(entries: Sequence[Entry], title: str) -> Listing:
         for each in entries
     ]
     return Listing.of(
-        title, rows, "\n".join(["β: how much an agent follows others.", *tipping.key(every)])
+        title, rows, "\n".join(["β: how much an agent follows the others.", *tipping.key(every)])
     )
 
 

@@ -25,6 +25,7 @@ from llm_lattice_tui.report.lattice.methods import describe_analysis, describe_s
 from llm_lattice_tui.report.lattice.plots import COMPARISONS, PLOTS
 from llm_lattice_tui.report.listings import Listing
 from llm_lattice_tui.report.methods import describe_agents
+from llm_lattice_tui.report.order import points_listing
 from llm_lattice_tui.report.plot import Curve, Plot, split
 from llm_lattice_tui.studies.lattice.findings import LatticeFindings
 from llm_lattice_tui.text import counted, listed
@@ -61,7 +62,7 @@ class LatticeReport(PolicyReport[LatticeFindings, LatticeFocus, Fitted, LatticeR
         couplings = [each for each in found.couplings if size in (None, each.size)]
         fits = listings.couplings(couplings, found.fingerprints, found.pool)
         return [
-            listings.points(found, size),
+            points_listing(found.points, "L", size, found.unusable),
             fits,
             listings.entropy(found, size),
             listings.peaks(found),

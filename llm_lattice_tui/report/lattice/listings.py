@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping, Sequence
 
-from llm_lattice_tui.analysis.agreement import agreed_at, majority
 from llm_lattice_tui.analysis.estimate import Estimate
 from llm_lattice_tui.analysis.lattice.couplings import Coupling
 from llm_lattice_tui.analysis.lattice.fingerprint import Fingerprint
@@ -17,23 +16,18 @@ from llm_lattice_tui.report.listings import (
     Listing,
     cell,
     filled_key,
-    percent,
     place_cells,
     ratio_cell,
     short_cell,
     verdict_key,
 )
+from llm_lattice_tui.report.order import MAJORITY_KEY, answer_cells, majority_cells
 from llm_lattice_tui.studies.lattice.findings import LatticeFindings
 from llm_lattice_tui.text import with_error
 
 # More temperatures than this would make the table of patterns too wide to read.
 MAX_TEMPERATURES = 8
-# An error of ⟨|m|⟩ from this on is shown beside the share of the majority.
-VISIBLE_ERROR = 0.03
 RATIO = "|h̃|/J̃"
-MAJORITY_KEY = (
-    "majority: the share of agents at the commoner label. uncoupled: if they ignored each other."
-)
 KEY = "J̃: how much an agent follows the others. h̃: how much it prefers {first} (+) or {second} (−)."
 
 
@@ -42,14 +36,6 @@ def _verdict_cells(verdict: Verdict | None, *, bound: bool = False) -> dict[str,
         "J̃": short_cell(verdict.coupling if verdict else None, bound=bound),
         "h̃": short_cell(verdict.field if verdict else None, bound=bound),
         RATIO: ratio_cell(verdict, bound=bound),
-    }
-
-
-def _majority_cells(abs_m: Estimate, alone: float | None) -> dict[str, str]:
-    error = f" ± {abs_m.err / 2:.0%}" if abs_m.err and abs_m.err > VISIBLE_ERROR else ""
-    return {
-        "majority": majority(abs_m.value) + error,
-        "uncoupled": NONE if alone is None else majority(alone),
     }
 
 
@@ -64,7 +50,7 @@ def summary(findings: LatticeFindings, size: int) -> Listing:
         rows.append(
             {
                 "T": f"{temperature:.4g}",
-                **_majority_cells(abs_m, findings.uncoupled(size, temperature)),
+                **majority_cells(abs_m, findings.uncoupled(size, temperature)),
                 **_verdict_cells(verdict, bound=temperature in bounds),
                 "five such agents": verdict.name if verdict else NONE,
             }
@@ -82,21 +68,7 @@ def summary(findings: LatticeFindings, size: int) -> Listing:
 
 def answers(studies: Sequence[LatticeFocus]) -> Listing:
     """Return a row for each study: where its crowd agrees, how far at best, and who wins."""
-    rows = []
-    for each in studies:
-        found = each.findings
-        estimates = found.order(each.size)
-        order = {temperature: abs_m.value for temperature, abs_m in estimates.items()}
-        row = dict.fromkeys(("agree at", "most at", "majority", "uncoupled", "winner"), NONE)
-        if order:
-            best = max(order, key=order.__getitem__)
-            row |= {
-                "agree at": agreed_at(order) or "no T",
-                "most at": f"{best:.3g}",
-                **_majority_cells(estimates[best], found.uncoupled(each.size, best)),
-                "winner": found.answer.winner or "neither",
-            }
-        rows.append({"": each.label, **row})
+    rows = [{"": each.label, **answer_cells(each.findings, each.size)} for each in studies]
     return Listing.of("The answers", rows, MAJORITY_KEY)
 
 
@@ -115,18 +87,6 @@ def fit_summary(fits: Sequence[Coupling], pool: int, labels: Sequence[str]) -> L
 
 def _slope(exponent: Exponent | None) -> str:
     return cell(exponent.slope if exponent else None)
-
-
-def points(findings: LatticeFindings, size: int | None = None) -> Listing:
-    shown = {"abs_m": "⟨|m|⟩", "chi_abs": "χ|m|", "binder": "Binder", "tau": "τ"}
-    chosen = [point for point in findings.points if size in (None, point.size)]
-    headings = ["L", "T", *shown.values()]
-    rows = [[*place_cells(*p.place), *(cell(p.estimates.get(n)) for n in shown)] for p in chosen]
-    if any(findings.unusable.values()):
-        headings.append("unusable")
-        for row, point in zip(rows, chosen, strict=True):
-            row.append(percent(findings.unusable[point.place]))
-    return Listing("Points", headings, rows)
 
 
 def entropy(findings: LatticeFindings, size: int | None = None) -> Listing:
@@ -155,7 +115,10 @@ def couplings(found: Sequence[Coupling], own: Mapping[float, Fingerprint], pool:
         rows.append(row)
     headings = ["L", "T", "J̃", "h̃", "literal J̃, h̃", *(["policy's J̃, h̃"] if own else [])]
     pooled = f", pooled over {pool} temperatures" if pool > 1 else ""
-    return Listing(f"Coupling and field{pooled}", headings, rows)
+    key = "J̃ and h̃ are fitted to the updates. literal: by the paper's recipe as it is printed."
+    if own:
+        key += "\npolicy's: from the agents' odds in all 16 patterns, whichever the runs visited."
+    return Listing(f"Coupling and field{pooled}", headings, rows, key=key)
 
 
 def _pair(coupling: Estimate | None, field: Estimate | None) -> str:

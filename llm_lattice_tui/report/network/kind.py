@@ -13,6 +13,7 @@ from llm_lattice_tui.report.network import listings
 from llm_lattice_tui.report.network.focus import NetworkFocus
 from llm_lattice_tui.report.network.methods import describe_networks
 from llm_lattice_tui.report.network.plots import COMPARISONS, PLOTS
+from llm_lattice_tui.report.order import points_listing
 from llm_lattice_tui.studies.network.findings import NetworkFindings
 
 
@@ -29,15 +30,16 @@ class NetworkReport(ReportKind[NetworkFindings, NetworkFocus]):
         return listings.summary(focus)
 
     def listings(self, focus: NetworkFocus, *, brief: bool = False) -> list[Listing]:
+        found = focus.findings
         tables = [
-            listings.points(focus.findings, focus.size if brief else None),
+            points_listing(found.points, found.settings.symbol, focus.size if brief else None),
             listings.shares(focus),
-            listings.couplings(focus.findings),
+            listings.couplings(found),
             listings.by_degree(focus),
             listings.following(focus),
             listings.members(focus),
             listings.hubs(focus),
-            *exponent_listings(focus.findings.scaling),
+            *exponent_listings(found.scaling),
         ]
         return [each for each in tables if each.rows]
 

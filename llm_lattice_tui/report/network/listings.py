@@ -4,10 +4,10 @@ from collections.abc import Sequence
 
 import polars as pl
 
-from llm_lattice_tui.analysis.agreement import agreed_at, majority
 from llm_lattice_tui.preset.network import AS_SET
 from llm_lattice_tui.report.listings import NONE, Listing, cell, short_cell
 from llm_lattice_tui.report.network.focus import NetworkFocus
+from llm_lattice_tui.report.order import MAJORITY_KEY, answer_cells, majority_cells
 from llm_lattice_tui.store.network import NODES
 from llm_lattice_tui.studies.network.findings import NetworkFindings
 from llm_lattice_tui.text import percentage, shortened
@@ -15,7 +15,6 @@ from llm_lattice_tui.text import percentage, shortened
 # A table has room for so many members side by side.
 MAX_MEMBERS = 3
 HUBS = 10
-MAJORITY_KEY = "majority: the share at the commonest label. uncoupled: if they ignored each other."
 COUPLING_KEY = "J̃: how much an agent follows each neighbour."
 INERTIA_KEY = "inertia: how much it follows itself."
 
@@ -30,8 +29,7 @@ def summary(focus: NetworkFocus) -> Listing:
     members = [member.name for member in found.folder.preset.members()][:MAX_MEMBERS]
     for temperature, order in found.order(focus.size).items():
         alone = found.uncoupled(focus.size, temperature)
-        row = {"T": f"{temperature:.4g}", "majority": majority(order.value, labels)}
-        row["uncoupled"] = NONE if alone is None else majority(alone, labels)
+        row = {"T": f"{temperature:.4g}", **majority_cells(order, alone, labels)}
         fits = {each.member: each.fit for each in found.couplings_at(temperature)}
         for member in members:
             fit, whose = fits.get(member), f" of {_name(member)}" if len(members) > 1 else ""
@@ -47,26 +45,9 @@ def summary(focus: NetworkFocus) -> Listing:
     key = f"{MAJORITY_KEY}\n{COUPLING_KEY}"
     if any(row.get("inertia", NONE) != NONE for row in rows):
         key += f" {INERTIA_KEY}"
+    if len(found.folder.preset.member) > MAX_MEMBERS:
+        key += f"\nThese are the first {MAX_MEMBERS} members; --details has them all."
     return Listing.of(title, rows, key)
-
-
-def points(found: NetworkFindings, size: int | None) -> Listing:
-    rows = [
-        {found.settings.symbol: str(point.size), "T": f"{point.temperature:.4g}"}
-        | {
-            heading: cell(point.estimates.get(name))
-            for heading, name in (
-                ("order", "abs_m"),
-                ("χ", "chi_abs"),
-                ("U", "binder"),
-                ("τ", "tau"),
-            )
-        }
-        for point in found.points
-        if size in (None, point.size)
-    ]
-    key = "order: 0 for even shares, 1 if unanimous. χ: its fluctuation. U: the Binder cumulant."
-    return Listing.of("Order", rows, key)
 
 
 def shares(focus: NetworkFocus) -> Listing:
@@ -153,17 +134,8 @@ def hubs(focus: NetworkFocus) -> Listing:
 def comparison(studies: Sequence[NetworkFocus]) -> Listing:
     rows = []
     for focus in studies:
-        found = focus.findings
-        order = {temperature: each.value for temperature, each in found.order(focus.size).items()}
-        critical = found.scaling.critical_temperature if found.scaling else None
-        most = majority(max(order.values()), len(found.labels)) if order else NONE
-        rows.append(
-            {
-                "": shortened(focus.label, 32),
-                "agree at": agreed_at(order) or NONE,
-                "largest majority": most,
-                "winner": _name(found.answer.winner or NONE),
-                "T_c": cell(critical),
-            }
-        )
-    return Listing.of("Side by side", rows)
+        scaling = focus.findings.scaling
+        critical = cell(scaling.critical_temperature if scaling else None)
+        answer = answer_cells(focus.findings, focus.size)
+        rows.append({"": shortened(focus.label, 32), **answer, "critical T": critical})
+    return Listing.of("Side by side", rows, MAJORITY_KEY)

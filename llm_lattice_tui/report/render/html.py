@@ -72,7 +72,7 @@ def _opening(chapter: Chapter) -> Iterator[str]:
 
 
 def _numbers(listings: Sequence[Listing]) -> Iterator[str]:
-    for listing in listings:
+    for listing in (each for each in listings if each.rows):
         yield _folded(listing.title, _table(listing), shut=len(listing.rows) > FOLDED_ROWS)
 
 
@@ -112,8 +112,7 @@ def fragment(chapter: Chapter) -> str:
 def page(document: Document) -> str:
     body, figures = [], _figures(document.plots())
     if scan := document.scan:
-        tables = [each for each in scan.listings if each.rows]
-        body += [*_opening(scan), _tag("h2", "Figures"), figures, *_numbers(tables)]
+        body += [*_opening(scan), _tag("h2", "Figures"), figures, *_numbers(scan.listings)]
     if document.listings:
         body += [
             _tag("h1", "Side by side"),
