@@ -20,35 +20,34 @@ def committee(
     ] = None,
     models: options.Models = None,
     preset: Annotated[
-        str | None, Option(metavar="PRESET", help="Your own prompts, members and design.")
+        str | None,
+        Option(metavar="PRESET", help="The prompts, members and settings, if they are your own."),
     ] = None,
     sizes: Annotated[
         list[int] | None,
-        Option("--size", metavar="N", help="Agents in a committee, by default 5. Repeatable."),
+        Option("--size", metavar="N", help="Agents in a committee. By default 5. Repeatable."),
     ] = None,
     rounds: Annotated[
-        int | None, Option(metavar="R", help="Rounds of discussion, by default 2.")
+        int | None, Option(metavar="R", help="Rounds of discussion. By default 2.")
     ] = None,
     temperatures: Annotated[
         list[float] | None,
-        Option("-T", "--temperature", metavar="T", help="By default 0.7. Repeatable."),
+        options.temperature("The sampling temperature. By default 0.7. Repeatable."),
     ] = None,
-    limit: Annotated[
-        int | None, Option(metavar="N", help="Take a sample of so many questions.")
-    ] = None,
-    columns: Annotated[
-        list[str] | None,
-        Option("--column", metavar="NAME=THEIRS", help="As in question=text. Repeatable."),
-    ] = None,
+    limit: Annotated[int | None, Option(metavar="N", help="Take a sample of N questions.")] = None,
+    columns: options.Columns = None,
     answers: Annotated[
         str | None,
-        Option(metavar="FORM", help="What an answer is: letter, text, from-0 or from-1."),
+        Option(
+            metavar="FORM", help="How the file gives its answers: letter, text, from-0 or from-1."
+        ),
     ] = None,
     require: Annotated[
         list[str] | None,
         Option(
             metavar="CONDITION",
-            help="Exit 3 unless this holds: a verdict, or as in 'wrong_when_unanimous < 0.05'.",
+            help="Exit 3 unless this holds: a verdict, or a bound such as "
+            "'wrong_when_unanimous < 0.05'. Repeatable.",
         ),
     ] = None,
     hosts: options.Hosts = None,

@@ -18,20 +18,21 @@ def fit(
     ],
     flip: Annotated[
         str | None,
-        Option(metavar="PROTOCOL", help="What sector −1 means: relabel (default), reply or none."),
+        Option(
+            metavar="PROTOCOL",
+            help="How a lattice log's sector −1 was flipped: relabel, reply or none. "
+            "By default relabel.",
+        ),
     ] = None,
     pool: options.Pool = 1,
-    column: Annotated[
-        list[str] | None,
-        Option(metavar="NAME=THEIRS", help="The file's name for a column. Repeatable."),
-    ] = None,
+    columns: options.Columns = None,
     scores: options.Scores = None,
     html: exports.Html = None,
     figures: exports.Figures = None,
     details: options.Details = False,
     as_json: options.Json = False,
 ) -> None:
-    """Fit J̃ and h̃ to anyone's update log or β to a curve, or score a log of agents' votes."""
+    """Analyse anyone's logs: a lattice's updates, a group's adoption curves, or agents' votes."""
     from llm_lattice_tui.cli import output
     from llm_lattice_tui.fitting.files import fit_logs
     from llm_lattice_tui.preset.overrides import split_assignment
@@ -39,9 +40,9 @@ def fit(
     from llm_lattice_tui.report.studies import document_of_fits
 
     exports.require_page(html)
-    columns = dict(split_assignment(each, "--column") for each in column or [])
+    names = dict(split_assignment(each, "--column") for each in columns or [])
     with output.showing(progress := Progress()):
-        found = fit_logs(files, flip, pool, columns, progress)
+        found = fit_logs(files, flip, pool, names, progress)
     document = document_of_fits(found, pool, scores)
     if as_json:
         studies = [each.document() for each in found.fits]

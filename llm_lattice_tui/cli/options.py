@@ -1,21 +1,25 @@
-"""Arguments that several commands take."""
+"""Arguments and options that several commands take."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Argument, Option
 
 Preset = Annotated[str, Argument(metavar="PRESET", help="A bundled name, or a TOML file.")]
 PresetOption = Annotated[
     str | None,
-    Option("--preset", metavar="PRESET", help="Its prompt and settings. By default the paper's."),
+    Option(
+        "--preset",
+        metavar="PRESET",
+        help="The prompt and settings. By default the lattice paper's.",
+    ),
 ]
 Set = Annotated[
     list[str] | None,
     Option("--set", metavar="KEY=VALUE", help="Change a key, as in run.replicas=12. Repeatable."),
 ]
 Model = Annotated[
-    str | None, Option("--model", metavar="NAME", help="Use this model as the preset's agent.")
+    str | None, Option("--model", metavar="NAME", help="Use this model as the agent.")
 ]
 Models = Annotated[
     list[str] | None,
@@ -23,7 +27,11 @@ Models = Annotated[
 ]
 Vary = Annotated[
     list[str] | None,
-    Option("--vary", metavar="KEY=ARRAY", help="One study for each of these values. Repeatable."),
+    Option(
+        "--vary",
+        metavar="KEY=ARRAY",
+        help="One study for each value, as in 'seed=[1,2]'. Repeatable.",
+    ),
 ]
 Hosts = Annotated[
     list[str] | None,
@@ -51,11 +59,34 @@ MaxCalls = Annotated[
 ]
 Scores = Annotated[
     Path | None,
-    Option("--scores", metavar="FILE", help="Set groups' results against a table of model scores."),
+    Option(
+        "--scores",
+        metavar="FILE",
+        help="For groups: set the results against a table of model scores.",
+    ),
 ]
 DryRun = Annotated[bool, Option("--dry-run", help="Say what it will take, and do nothing.")]
 Pool = Annotated[
-    int, Option("--pool", metavar="N", min=1, help="Fit J̃ and h̃ over windows of N temperatures.")
+    int,
+    Option(
+        "--pool",
+        metavar="N",
+        min=1,
+        help="For lattices: fit J̃ and h̃ over windows of N temperatures.",
+    ),
+]
+Columns = Annotated[
+    list[str] | None,
+    Option(
+        "--column",
+        metavar="NAME=THEIRS",
+        help="What your file calls a column, as in answer=label. Repeatable.",
+    ),
 ]
 Json = Annotated[bool, Option("--json", help="Print one JSON document instead.")]
 Details = Annotated[bool, Option("--details", help="Print every table, plot and warning in full.")]
+
+
+def temperature(meaning: str) -> Any:
+    """Return the option -T, whose default and number of values differ between the commands."""
+    return Option("-T", "--temperature", metavar="T", help=meaning)

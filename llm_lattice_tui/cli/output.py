@@ -4,13 +4,14 @@ import json
 import shlex
 import threading
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
 from rich.console import Console, Group, RenderableType
 from rich.live import Live
 from rich.progress_bar import ProgressBar
+from rich.segment import Segment, Segments
 from rich.table import Table
 from rich.text import Text
 
@@ -20,7 +21,6 @@ from llm_lattice_tui.text import duration, printable
 if TYPE_CHECKING:
     from llm_lattice_tui.report.document import Document
 
-MORE = "Add --details for every table, and each warning in full."
 # Without a terminal, progress is a line this often.
 LINE_SECONDS = 10
 
@@ -28,8 +28,21 @@ LINE_SECONDS = 10
 def show(*things: RenderableType) -> None:
     console = Console(markup=False, highlight=False, emoji=False)
     for thing in things:
-        # A plain line is not wrapped, so that a path in it can be copied.
-        console.print(thing, soft_wrap=isinstance(thing, str))
+        if isinstance(thing, str):
+            # A plain line is not wrapped, so that a path in it can be copied.
+            console.print(thing, soft_wrap=True)
+        else:
+            console.print(Segments(_unpadded(console.render(thing))), crop=False)
+
+
+def _unpadded(segments: Iterable[Segment]) -> Iterator[Segment]:
+    """Yield the lines without the spaces that Rich pads a table's last column with."""
+    for line in Segment.split_lines(segments):
+        while line and not line[-1].text.strip():
+            line.pop()
+        if line:
+            line[-1] = line[-1]._replace(text=line[-1].text.rstrip())
+        yield from (*line, Segment.line())
 
 
 def show_report(
@@ -41,9 +54,7 @@ def show_report(
     if details:
         show(terminal.full_report(document, width(), every_size=every_size))
     else:
-        Console(markup=False, highlight=False, emoji=False).print(
-            terminal.short_report(document, closing), crop=False
-        )
+        show(terminal.short_report(document, closing))
 
 
 def next_step(purpose: str, *words: object) -> str:

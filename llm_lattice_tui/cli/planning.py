@@ -1,4 +1,4 @@
-"""The arguments that `run` and `queue add` share, and the plans that they make."""
+"""The options that `run` and `queue add` share, and the plans that they and `committee` make."""
 
 from collections.abc import Callable, Mapping
 from pathlib import Path

@@ -1,3 +1,4 @@
+import shlex
 from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -11,27 +12,32 @@ if TYPE_CHECKING:
     from llm_lattice_tui.agents.calls import CallCost
     from llm_lattice_tui.probing.probe import Probed
 
+MORE = "Add --details for every plot and table."
+
 
 def probe(
     names: Annotated[
         list[str] | None,
         Argument(
             metavar="[MODEL]...",
-            help="Models, or recordings (.json). By default the preset's agent, else all.",
+            help="Models, or recordings (.json). By default the preset's, else all on the server.",
         ),
     ] = None,
     preset: options.PresetOption = None,
     temperatures: Annotated[
         list[float] | None,
-        Option("-T", "--temperature", metavar="T", help="Repeatable. By default 0.2, 0.5 and 1."),
+        options.temperature("The sampling temperature. By default 0.2, 0.5 and 1. Repeatable."),
     ] = None,
     verify: Annotated[
-        int | None, Option(metavar="N", help="Test the policy against N fresh replies.")
+        int | None, Option(metavar="N", help="Test the measured odds against N fresh replies.")
     ] = None,
     audit: Annotated[
         bool, Option("--audit", help="Also change what should not matter, and see if it does.")
     ] = False,
-    save: Annotated[Path | None, Option(metavar="FILE", help="Write a recording.")] = None,
+    save: Annotated[
+        Path | None,
+        Option(metavar="FILE", help="Write a recording, which replays without a server."),
+    ] = None,
     require: Annotated[
         str | None, Option(metavar="VERDICT", help="Exit 3 unless every case earns this verdict.")
     ] = None,
@@ -62,10 +68,8 @@ def probe(
         )
     overrides = parse_overrides(settings or [])
     overrides |= {"run.temperatures": temperatures} if temperatures else {}
-    access, checks = (
-        Access(hosts or [], in_flight, PATIENCE, max_calls),
-        Checks(verify, audit, save),
-    )
+    access = Access(hosts or [], in_flight, PATIENCE, max_calls)
+    checks = Checks(verify, audit, save)
     targets = targets_of([*(names or ()), *(models or ())], preset, overrides, access)
     probes = prepare_probes(targets, access, checks)
     for note in dict.fromkeys(note for each in probes for note in each.source.opening_notes()):
@@ -78,13 +82,10 @@ def probe(
     if as_json:
         output.show_json({"models": [each.document() for each in probes]})
     else:
-        closing = [
-            *_next_steps(probes[0], preset, more_options=bool(hosts or settings)),
-            output.MORE,
-        ]
+        closing = [*_next_steps(probes[0], preset, more_options=bool(hosts or settings)), MORE]
         output.show_report(document_of_probes(probes), closing, details=details)
     if save and probes[0].saved:
-        output.tell(f"Wrote {save}. Replay it with --set agent.recording={save}")
+        output.tell(f"Wrote {save}. Replay it with --set agent.recording={shlex.quote(str(save))}")
     for each in probes:
         if each.error:
             output.tell(f"error: {each.target.name}: {each.error}")

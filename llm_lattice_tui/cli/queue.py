@@ -44,12 +44,13 @@ def add(plans: list["Plan"], printing: Printing) -> None:
     from llm_lattice_tui.cli import output
     from llm_lattice_tui.jobs.queue import Queue
     from llm_lattice_tui.jobs.tasks import enqueue, preflight_warnings
+    from llm_lattice_tui.report.paths import shown_path
 
     jobs = enqueue(plans, Queue())
     if printing.as_json:
         _show(jobs, True, "")
     else:
-        output.show(*(f"Queued job {job.id}: {job.out}" for job in jobs))
+        output.show(*(f"Queued job {job.id}: {shown_path(job.out)}" for job in jobs))
     for warning in preflight_warnings(plans):
         output.tell(f"warning: {warning}")
 

@@ -14,15 +14,18 @@ def report(
     html: exports.Html = None,
     figures: exports.Figures = None,
     size: Annotated[
-        int | None, Option(metavar="N", help="The size to show in detail. By default the largest.")
+        int | None,
+        Option(
+            metavar="N",
+            help="The size to show in detail. By default the largest, or for groups the nearest "
+            "to 50.",
+        ),
     ] = None,
     temperature: Annotated[
         float | None,
-        Option(
-            "-T",
-            "--temperature",
-            metavar="T",
-            help="The temperature to show in detail. By default the peak of χ.",
+        options.temperature(
+            "The temperature to show in detail. By default the peak of χ, or for groups and "
+            "committees the lowest."
         ),
     ] = None,
     picture_at: Annotated[
@@ -33,7 +36,10 @@ def report(
     ] = None,
     fit_sizes: Annotated[
         str | None,
-        Option(metavar="LIST", help="The sizes behind γ/ν, as in 10,16,24. By default the even."),
+        Option(
+            metavar="LIST",
+            help="The sizes behind the exponents, as in 10,16,24. By default the even ones.",
+        ),
     ] = None,
     pool: options.Pool = 1,
     scores: options.Scores = None,

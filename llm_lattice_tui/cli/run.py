@@ -1,4 +1,3 @@
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 import typer
@@ -20,9 +19,9 @@ def run(plans: list["Plan"], printing: Printing) -> None:
 def run_and_show(plans: list["Plan"], printing: Printing) -> list["Findings"]:
     """Run the plans in turn, and print and return their findings. A failure exits afterwards."""
     from llm_lattice_tui.cli import output
+    from llm_lattice_tui.report.paths import shown_path
     from llm_lattice_tui.report.studies import document_of
     from llm_lattice_tui.studies.run import findings_of, share_budget
-    from llm_lattice_tui.text import printable
 
     found, failures = {}, []
     for plan in share_budget(plans):
@@ -39,10 +38,8 @@ def run_and_show(plans: list["Plan"], printing: Printing) -> list["Findings"]:
         compared = document_of(studies).json if len(studies) > 1 else {}
         output.show_json({"studies": [findings.document() for findings in studies], **compared})
     elif studies:
-        folder = plans[0].path.parent if len(plans) > 1 else plans[0].path
-        if folder.is_relative_to(Path.cwd()):
-            folder = folder.relative_to(Path.cwd())
-        results = f"Results: {printable(str(folder))}"
+        folder = shown_path(plans[0].path.parent if len(plans) > 1 else plans[0].path)
+        results = f"Results: {folder}"
         closing = [
             results,
             output.next_step("For every plot and table", "report", folder, "--details"),

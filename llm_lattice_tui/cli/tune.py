@@ -11,7 +11,7 @@ def tune(
     model: Annotated[str, Argument(metavar="MODEL", help="The model, as the server names it.")],
     preset: options.PresetOption = None,
     temperature: Annotated[
-        float, Option("-T", "--temperature", metavar="T", help="Where prompts are compared.")
+        float, options.temperature("The sampling temperature at which prompts are compared.")
     ] = 0.5,
     vary: Annotated[
         list[str] | None,
@@ -55,7 +55,7 @@ def tune(
         output.show(full_report(document, output.width()))
     if tuning.winner:
         write_tuned(tuning, path)
-        output.tell(f"Wrote {path}. Watch it with: llm-lattice open {path}")
+        output.tell(output.next_step(f"Wrote {path}. To watch it", "open", path))
     if as_json:
         written = str(path.absolute()) if tuning.winner else None
         output.show_json(tuning.document() | document.json | {"preset": written})

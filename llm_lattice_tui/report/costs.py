@@ -10,6 +10,7 @@ from rich.text import Text
 
 from llm_lattice_tui.agents.calls import CallCost, Span
 from llm_lattice_tui.probing.probe import Probed
+from llm_lattice_tui.report.paths import shown_path
 from llm_lattice_tui.studies.cost import Cost, total_cost
 from llm_lattice_tui.studies.plan import Plan
 from llm_lattice_tui.text import duration, printable
@@ -46,7 +47,7 @@ def tables(found: Sequence[tuple[Plan, Cost]]) -> RenderableType:
     for plan, cost in found:
         origin = printable(f"{plan.source.name} · {plan.source.kind}")
         title = Text.assemble((printable(plan.preset.name), "bold"), "  ", origin)
-        facts = rows(cost) | {"Folder": str(plan.path)}
+        facts = rows(cost) | {"Results": shown_path(plan.path)}
         if len(found) == 1:
             return _table(title, facts, cost.notes)
         parts += [_table(title, facts), ""]

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 
 from llm_lattice_tui.jobs.database import Job
+from llm_lattice_tui.report.paths import shown_path
 from llm_lattice_tui.text import bar, duration, printable
 
 HEADINGS = ("job", "name", "state", "progress", "runs", "calls/s", "left")
@@ -37,7 +38,7 @@ def cells(job: Job) -> tuple[str, ...]:
 
 def listing(jobs: Sequence[Job]) -> list[str]:
     """Return the jobs as plain lines, since Rich is slow to lay out a table of hundreds."""
-    rows = [(*HEADINGS, "folder"), *((*cells(job), printable(job.out)) for job in jobs)]
+    rows = [(*HEADINGS, "folder"), *((*cells(job), shown_path(job.out)) for job in jobs)]
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     lines = []
     for row, job in zip(rows, [None, *jobs], strict=True):
