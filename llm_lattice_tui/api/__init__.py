@@ -2,35 +2,25 @@
 
 import os
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import asdict, replace
+from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import Any, TypeVar
 
-import polars as pl
 from numpy.typing import ArrayLike
 
-from llm_lattice_tui.analysis.estimate import Caveat
-from llm_lattice_tui.analysis.results import Estimates
 from llm_lattice_tui.api.results import Fit, Probe, Study
 from llm_lattice_tui.engine.simulation import Simulation
 from llm_lattice_tui.errors import InputError
-from llm_lattice_tui.fitting import result as fitting
 from llm_lattice_tui.fitting.files import fit_logs
 from llm_lattice_tui.llm.model import Access
 from llm_lattice_tui.preset.vary import with_models
-from llm_lattice_tui.probing.probe import Checks, Probed, prepare_probes, run_probes
+from llm_lattice_tui.probing.probe import Checks, prepare_probes, run_probes
 from llm_lattice_tui.probing.targets import PATIENCE, targets_of
-from llm_lattice_tui.probing.verify import verification_document
 from llm_lattice_tui.progress import Progress
-from llm_lattice_tui.report.document import Document
-from llm_lattice_tui.report.probes import document_of_probes
-from llm_lattice_tui.report.studies import FIT_REPORTS, document_of
 from llm_lattice_tui.store.folder import Folder, studies_in
-from llm_lattice_tui.studies.findings import Findings
 from llm_lattice_tui.studies.kinds import analyse
 from llm_lattice_tui.studies.plan import Setup
 from llm_lattice_tui.studies.run import run_preset, simulation_of
-from llm_lattice_tui.text import printable, suggestion
 
 Location = str | os.PathLike[str]
 Found = TypeVar("Found")

@@ -202,3 +202,10 @@ def test_a_full_disk_is_named_with_the_folder(capsys, tmp_path):
     assert ran.status == 1
     assert all(part in ran.err for part in ("disk is full", str(tmp_path / "out"), "continues"))
     assert command(capsys, *arguments).status == 0
+
+
+def test_no_line_ends_in_padding_and_folders_are_named_from_here(capsys, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    cost = command(capsys, "run", "quick", "--dry-run", "--out", tmp_path / "out").out
+    assert re.search(r"^Results +out$", cost, re.MULTILINE)
+    assert " \n" not in cost + command(capsys, "presets").out

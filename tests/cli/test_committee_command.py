@@ -193,3 +193,9 @@ def test_a_model_that_gives_no_letter_is_refused_early(quiz, server, capsys):
     assert ran.status == 1
     assert 'It says "Well, let me think."' in ran.err
     assert len(server.requests) < 20
+
+
+def test_calls_are_shown_where_only_members_name_a_model(quiz, capsys):
+    members = [{"name": name, "model": "toy", "mode": "logprobs"} for name in ("one", "other")]
+    done = run(design(quiz, 1, member=members, sizes=[2], rounds=0) | {"agent": {}})
+    assert f"{done.calls} model calls" in command(capsys, "report", done.path).out

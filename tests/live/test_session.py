@@ -1,6 +1,7 @@
 """The Live screen's crowd without the screen: altered agents, the tally and a live model."""
 
 from dataclasses import replace
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -8,6 +9,7 @@ from fake_server import neighbours
 from helpers import wait_for
 
 from llm_lattice_tui.live.altering import altered
+from llm_lattice_tui.live.committee.minutes import Chances, Hearing, Score
 from llm_lattice_tui.live.controls import Controls
 from llm_lattice_tui.live.lattice.brush import paint
 from llm_lattice_tui.live.session import LiveSession
@@ -98,3 +100,11 @@ def test_a_live_model_that_copies_is_not_called_cooperative(start, server):
     wait_for(lambda: session.snapshot().updates > 250)
     assert "copying" in session.snapshot().verdict.possible
     assert session.snapshot().verdict.name in ("copying", "undecided")
+
+
+def test_a_committee_is_set_against_one_call_of_its_best_member():
+    hearing, score = Hearing(item=SimpleNamespace(answer=0)), Score()
+    for weak, strong in ((1, 0), (0, 1), (0, 1), (0, 1)):
+        chances = {"weak": Chances(weak, 0.5, 0.5, 0.5), "strong": Chances(strong, 0.5, 0.5, 0.5)}
+        score = score.counting(hearing, chances)
+    assert score.accuracies == (0.75, 0.5, 0.5, 0.5)

@@ -9,7 +9,12 @@ import pytest
 from helpers import TOY, command, spawn, study, wait_for
 
 from llm_lattice_tui import load, run
+from llm_lattice_tui.analysis.estimate import Estimate
 from llm_lattice_tui.report.lattice.plots import COMPARISONS, PLOTS
+from llm_lattice_tui.report.order import majority_cells
+from llm_lattice_tui.report.studies import document_of
+from llm_lattice_tui.store.folder import Folder
+from llm_lattice_tui.studies.kinds import analyse
 
 # A collapse needs a critical temperature.
 WITHOUT_A_TRANSITION = PLOTS.makers.keys() - {"collapse", "binder-collapse"}
@@ -159,3 +164,32 @@ def test_frozen_and_tiny_studies_can_be_reported(capsys, tmp_path, temperatures)
     result = study({"rule": "ising", "field": 9.0}, [2, 4], temperatures, sweeps=30, start="up")
     assert command(capsys, "report", result.path, "--html", tmp_path / "page.html").status == 0
     assert command(capsys, "report", result.path, "--json").json["studies"][0]["points"]
+
+
+def close_groups(out):
+    agent = {"rule": "curie-weiss", "beta": 2}
+    return study(agent, [6], [1.0, 1.004], group={}, sweeps=5, replicas=2, out=out)
+
+
+def test_a_temperature_is_not_taken_for_its_close_neighbour(capsys, tmp_path):
+    path = close_groups(tmp_path / "groups").path
+    assert "Adoption, T = 1.004" in command(capsys, "report", path, "-T", 1.004).out
+    assert "no run at T = 2, only at 1, 1.004" in command(capsys, "report", path, "-T", 2).err
+
+
+def test_the_methods_name_the_version_that_ran_and_admit_an_unfinished_study(tmp_path):
+    path = close_groups(tmp_path / "groups").path
+    manifest = json.loads((path / "study.json").read_text())
+
+    def methods(**changes):
+        (path / "study.json").write_text(json.dumps(manifest | changes))
+        return document_of([analyse(Folder(path))]).chapters[0].methods()
+
+    assert not re.search("unfinished|analysed with", methods())
+    assert "llm-lattice 0.1.0, analysed with" in methods(version="0.1.0")
+    assert "unfinished" in methods(status="running")
+
+
+def test_a_majority_among_three_labels_shows_its_error():
+    cells = majority_cells(Estimate(0.4, 0.09), 0.1, labels=3)
+    assert cells == {"majority": "60% ± 6%", "uncoupled": "40%"}

@@ -1,6 +1,6 @@
 """The tables of a report on committees."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 from llm_lattice_tui.agents.committee.questions import LETTERS
 from llm_lattice_tui.analysis.committee.answer import interval
@@ -86,7 +86,7 @@ def overview(labels: Sequence[str], summaries: Sequence[Summary], title: str) ->
 def estimates(design: Design) -> Listing:
     """Return every estimate of one design beside the accuracies, with its name in the JSON."""
     of = design.summary.estimates
-    rows = [
+    rows: list[tuple[str, str, Callable[[Bounded | None], str]]] = [
         ("discussion over one call, in points", "gain_over_greedy", points),
         ("discussion over an equal vote, in points", "gain_over_vote", points),
         ("unanimous before discussion", "unanimous_before", ranged),
