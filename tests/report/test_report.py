@@ -178,12 +178,12 @@ def test_a_temperature_is_not_taken_for_its_close_neighbour(capsys, tmp_path):
 
 
 def test_the_methods_name_the_version_that_ran_and_admit_an_unfinished_study(tmp_path):
-    path = close_groups(tmp_path / "groups").path
-    manifest = json.loads((path / "study.json").read_text())
+    findings = analyse(Folder(close_groups(tmp_path / "groups").path))
+    manifest = findings.folder.manifest
 
     def methods(**changes):
-        (path / "study.json").write_text(json.dumps(manifest | changes))
-        return document_of([analyse(Folder(path))]).chapters[0].methods()
+        findings.folder.manifest = manifest.model_copy(update=changes)
+        return document_of([findings]).chapters[0].methods()
 
     assert not re.search("unfinished|analysed with", methods())
     assert "llm-lattice 0.1.0, analysed with" in methods(version="0.1.0")
