@@ -1,13 +1,16 @@
 PYTHON ?= python3
 BIN := .venv/bin
+# The tests start the program hundreds of times, and each start would compile it anew.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: run test lint bench
 
 run: .venv/.base
 	@$(BIN)/llm-lattice
 
+# Many tests wait for a process or a screen, so a third worker keeps two cores busy.
 test: .venv/.dev
-	$(BIN)/pytest -m 'not real' --numprocesses 2 --dist worksteal $(ARGS)
+	$(BIN)/pytest -m 'not real' --numprocesses 3 --dist worksteal $(ARGS)
 	$(BIN)/pytest -m real $(ARGS)
 
 lint: .venv/.dev

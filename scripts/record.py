@@ -10,7 +10,7 @@ import shutil
 import tempfile
 
 from llm_lattice_tui import paths, run
-from llm_lattice_tui.agents.sources import open_source
+from llm_lattice_tui.agents.policy_source import open_source
 from llm_lattice_tui.llm.model import Access
 from llm_lattice_tui.preset.loading import load_preset
 from llm_lattice_tui.progress import Progress

@@ -81,20 +81,17 @@ def drawn(lines: list[Strip]) -> Image.Image:
     return image
 
 
-def lines_of(app: LatticeApp) -> list[Strip]:
-    return app.screen._compositor.render_strips()
-
-
 async def film(preset: str, shots: list[tuple[list[str], int]]) -> list[tuple[list[Strip], int]]:
     app, frames = LatticeApp(open_session(load_preset(preset), [])), []
     async with app.run_test(size=(COLUMNS, ROWS)) as pilot:
         for keys, count in shots:
             await pilot.press(*keys)
-            while "Reply:" not in "".join(strip.text for strip in lines_of(app)):
+            while app.screen.session.status().preparing:
                 await pilot.pause(0.01)
             for frame in range(1, count + 1):
                 await asyncio.sleep(FRAME_MS / 1000)
-                frames.append((lines_of(app), LAST_FRAME_MS if frame == count else FRAME_MS))
+                lines = app.screen._compositor.render_strips()
+                frames.append((lines, LAST_FRAME_MS if frame == count else FRAME_MS))
     return frames
 
 

@@ -142,7 +142,7 @@ def test_a_preset_comes_back_from_its_file_however_that_is_saved(tmp_path, data,
 
 
 def read_curve(path):
-    return curves.read_curve(read_sheet(path, set(curves.COLUMNS)), {})
+    return curves.read_curve(read_sheet(path, set(curves.COLUMNS)), {}).rows
 
 
 @st.composite

@@ -1,5 +1,4 @@
 import sys
-from pathlib import Path
 from typing import Annotated
 
 from typer import Argument, Option
@@ -29,12 +28,13 @@ def open_app(
 
     collector = Collector()  # before the heavy imports
     from llm_lattice_tui.live.opening import open_session
+    from llm_lattice_tui.paths import expanded
     from llm_lattice_tui.preset.loading import bundled_presets, load_preset
     from llm_lattice_tui.preset.overrides import parse_overrides
     from llm_lattice_tui.tui.app import LatticeApp
     from llm_lattice_tui.tui.terminal import exit_with_the_terminal
 
-    overrides, path = parse_overrides(settings or [], model), Path(target).expanduser()
+    overrides, path = parse_overrides(settings or [], model), expanded(target)
     # Results cannot be changed, so with changes a folder stands for the preset that made it.
     browse = path.is_dir() and not overrides and target not in bundled_presets()
     session = open_session(load_preset(FIRST_PRESET if browse else target, overrides), hosts or [])

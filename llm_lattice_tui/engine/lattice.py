@@ -7,7 +7,7 @@ import numpy as np
 from llm_lattice_tui import seeds
 from llm_lattice_tui.engine.dynamics import Compiled, RunId, new_crowd
 from llm_lattice_tui.engine.length import sweep_range
-from llm_lattice_tui.engine.simulate import Recorder, Result, Shift, Tables, compiled_recorder
+from llm_lattice_tui.engine.whole_run import Recorder, Result, Shift, Tables, compiled_recorder
 from llm_lattice_tui.physics.patterns import HAS_K
 from llm_lattice_tui.physics.policy import Policy
 from llm_lattice_tui.physics.table import Table

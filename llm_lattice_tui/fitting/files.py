@@ -19,6 +19,7 @@ from llm_lattice_tui.importers.sheets import OtherTable, read_sheet
 from llm_lattice_tui.importers.votes.columns import USUAL_NAMES, is_vote_log
 from llm_lattice_tui.limits import read_bytes
 from llm_lattice_tui.parquet import MAX_BYTES
+from llm_lattice_tui.paths import expanded
 from llm_lattice_tui.physics.table import Flip
 from llm_lattice_tui.progress import Progress
 from llm_lattice_tui.store.folder import is_study
@@ -125,7 +126,7 @@ def fit_logs(
 def _find(names: Sequence[Path], left_out: list[LeftOut]) -> tuple[list[Path], set[Path]]:
     """Return the files that the names stand for, and those among them that a folder held."""
     paths, in_trees = [], set()
-    for name in (each.expanduser() for each in names):
+    for name in map(expanded, names):
         if is_study(name):
             found = counts_files(name)
         elif os.path.isdir(name):  # noqa: PTH112

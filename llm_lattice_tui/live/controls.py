@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import TypeVar
 
-from llm_lattice_tui.agents.sources import PolicySource
+from llm_lattice_tui.agents.policy_source import PolicySource
 from llm_lattice_tui.preset import Preset
 from llm_lattice_tui.preset.view import Beside
 

@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from typing import Any
 
-from llm_lattice_tui.agents.sources import PolicySource
+from llm_lattice_tui.agents.policy_source import PolicySource
 from llm_lattice_tui.live.controls import Controls
 from llm_lattice_tui.live.crowd import LiveCrowd
 from llm_lattice_tui.preset import Preset

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
-from llm_lattice_tui.agents.sources import PolicySource, open_source
+from llm_lattice_tui.agents.policy_source import PolicySource, open_source
 from llm_lattice_tui.errors import InputError
 from llm_lattice_tui.live.base import SavedStudy, Session
 from llm_lattice_tui.live.controls import BIASES, COUPLINGS, Controls, sizes, stepped, temperatures

@@ -9,8 +9,8 @@ import numpy as np
 
 from llm_lattice_tui.agents.kinds import situations_of
 from llm_lattice_tui.agents.logprobs import NoLogprobs
+from llm_lattice_tui.agents.policy_source import ModelSource, PolicySource
 from llm_lattice_tui.agents.sampler import Sampler
-from llm_lattice_tui.agents.sources import ModelSource, PolicySource
 from llm_lattice_tui.analysis.distance import distance, doubt, variances
 from llm_lattice_tui.analysis.estimate import Estimate, columns
 from llm_lattice_tui.arrays import Floats, Ints

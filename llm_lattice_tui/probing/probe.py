@@ -7,10 +7,10 @@ from itertools import product
 from pathlib import Path
 from typing import Any
 
+from llm_lattice_tui.agents.policy_source import PolicySource, RecordedSource, open_source
 from llm_lattice_tui.agents.prompt_caveats import prompt_caveats
 from llm_lattice_tui.agents.recording import EditedRecording, Recording, read_recording
 from llm_lattice_tui.agents.source import open_model
-from llm_lattice_tui.agents.sources import PolicySource, RecordedSource, open_source
 from llm_lattice_tui.analysis.estimate import Caveat, places
 from llm_lattice_tui.analysis.verification import Verification, verify
 from llm_lattice_tui.disk import write_whole

@@ -7,7 +7,7 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from llm_lattice_tui.agents.sources import PolicySource
+from llm_lattice_tui.agents.policy_source import PolicySource
 from llm_lattice_tui.agents.usable import Refusal
 from llm_lattice_tui.analysis.estimate import Estimate
 from llm_lattice_tui.analysis.verdict import Verdict

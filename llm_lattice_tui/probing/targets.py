@@ -5,11 +5,12 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+from llm_lattice_tui.agents.policy_source import PolicySource
 from llm_lattice_tui.agents.recording import bundled_recordings, read_recording
 from llm_lattice_tui.agents.source import open_model
-from llm_lattice_tui.agents.sources import PolicySource
 from llm_lattice_tui.errors import InputError
 from llm_lattice_tui.llm.model import Access, model_names
+from llm_lattice_tui.paths import expanded
 from llm_lattice_tui.preset import KINDS, Preset
 from llm_lattice_tui.preset.loading import build_preset, load_variants, preset_data
 from llm_lattice_tui.preset.vary import SOURCE_KEYS, varied_keys
@@ -87,7 +88,7 @@ def with_defaults(preset: PresetSource, changes: Mapping[str, Any]) -> dict[str,
         and not (kinds and "run.temperatures" in given)
     ):
         if "agent.recording" not in changes and name not in bundled_recordings():
-            name = folder / Path(name).expanduser()
+            name = folder / expanded(name)
         recording = read_recording(name, edited=True)  # it is checked when it is opened
         held = recording.temperatures(recording.measured[0].size)
         crowd = (

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 from llm_lattice_tui.analysis.estimate import Estimate
 from llm_lattice_tui.analysis.verdict import Verdict, shared_clause
-from llm_lattice_tui.text import quoted
+from llm_lattice_tui.text import percentage, quoted
 
 NONE = "–"
 
@@ -75,7 +75,7 @@ def verdict_key(verdicts: Sequence[Verdict], labels: Sequence[str]) -> list[str]
 
 
 def percent(share: float | None) -> str:
-    return NONE if share is None else f"{share:.0%}"
+    return NONE if share is None else percentage(share)
 
 
 def place_cells(size: int | None, temperature: float | None) -> list[str]:

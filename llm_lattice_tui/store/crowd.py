@@ -9,7 +9,7 @@ import polars as pl
 
 from llm_lattice_tui.arrays import Ints
 from llm_lattice_tui.engine.dynamics import RunId
-from llm_lattice_tui.engine.simulate import Result
+from llm_lattice_tui.engine.whole_run import Result
 from llm_lattice_tui.physics.group import AdoptionCurve
 from llm_lattice_tui.store.tables import Columns, Layout, Schemas, frame_of, stacked, typed
 

@@ -17,6 +17,7 @@ from llm_lattice_tui.errors import InputError
 from llm_lattice_tui.formats import NEWEST_FORMAT
 from llm_lattice_tui.limits import MIB, parse_json, read_bytes
 from llm_lattice_tui.parquet import UNREADABLE, is_sound, require_utf8_name, spare_in
+from llm_lattice_tui.paths import expanded
 from llm_lattice_tui.preset import Preset
 from llm_lattice_tui.preset.prompt import WORDING_KEYS
 from llm_lattice_tui.store.kinds import KINDS
@@ -66,7 +67,7 @@ def is_study(path: Path) -> bool:
 
 def studies_in(path: Path) -> list[Path]:
     """Return the studies directly inside a folder, or the folder itself."""
-    path = path.expanduser().absolute()
+    path = expanded(path).absolute()
     inside: list[Path] = []
     with suppress(OSError):  # opening it then says why
         inside = sorted(filter(is_study, path.iterdir()))

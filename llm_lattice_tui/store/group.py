@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 
 from llm_lattice_tui.arrays import Ints
-from llm_lattice_tui.engine.simulate import Result
+from llm_lattice_tui.engine.whole_run import Result
 from llm_lattice_tui.physics.group import AdoptionCurve
 from llm_lattice_tui.store.crowd import CrowdLayout, format_1_schemas
 from llm_lattice_tui.store.tables import Columns, Schemas

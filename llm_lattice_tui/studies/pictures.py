@@ -8,7 +8,7 @@ from collections.abc import Callable
 import numpy as np
 import polars as pl
 
-from llm_lattice_tui.agents.sources import open_source
+from llm_lattice_tui.agents.policy_source import open_source
 from llm_lattice_tui.arrays import Ints
 from llm_lattice_tui.engine.dynamics import RunId, new_crowd
 from llm_lattice_tui.engine.network.run import new_network

@@ -11,6 +11,7 @@ from llm_lattice_tui.apis import IGNORED_BY_OLLAMA
 from llm_lattice_tui.errors import InputError
 from llm_lattice_tui.llm.model import Access
 from llm_lattice_tui.machine import cores
+from llm_lattice_tui.paths import expanded
 from llm_lattice_tui.preset import Preset
 from llm_lattice_tui.preset.grid import MAX_RUNS, MAX_TEMPERATURES
 from llm_lattice_tui.preset.loading import Variants
@@ -50,7 +51,7 @@ class Plan:
     def of(cls, preset: Preset, out: Path | None, setup: Setup) -> "Plan":
         """Return the plan of a preset, after every check that needs no server."""
         source = KINDS[preset.kind].open_source(preset, setup)
-        plan = cls(source, (out or _default_folder(source)).expanduser().absolute(), setup)
+        plan = cls(source, expanded(out or _default_folder(source)).absolute(), setup)
         plan.kind.check(plan)
         require_room(plan.path)
         if folder := plan.folder():
@@ -162,7 +163,7 @@ def plans_of(variants: Variants, out: Path | None, setup: Setup) -> list[Plan]:
     if out is None:
         source = KINDS[first.kind].open_source(first, setup)
         out = _default_folder(source, variants.name, variants.varied)
-    require_room(out.expanduser(), for_several=True)
+    require_room(expanded(out), for_several=True)
     return [
         replace(Plan.of(preset, out / label, setup), turn=turn)
         for (label, preset), turn in zip(variants.presets.items(), variants.turns, strict=True)

@@ -10,7 +10,7 @@ from fake_server import BETA, BIAS, COUPLINGS, FIELD, Said, scripted, toy_choice
 from helpers import TOY, preset, study
 
 from llm_lattice_tui import probe, run
-from llm_lattice_tui.agents.sources import open_source
+from llm_lattice_tui.agents.policy_source import open_source
 from llm_lattice_tui.errors import InputError, UnusableReplies
 from llm_lattice_tui.llm.model import Access
 from llm_lattice_tui.progress import Progress

@@ -89,7 +89,11 @@ def test_a_dry_run_needs_no_server(capsys):
         (["run", "paper-llama", "--host", "127.0.0.1:port"], 2, "no server address"),
         (["run", "nothing.toml"], 2, "no preset nothing.toml"),
         (["run", "ising", "--set", "run.temperatures=[-1]"], 2, "but is -1"),
-        (["run", "ising", "--set", "run.log_updates=true"], 2, "limit for a log"),
+        (
+            ["run", "ising", "--set=run.log_updates=true", "--set=run.sweeps=9999999"],
+            2,
+            "limit for a log",
+        ),
         (["open", "demo", "--set", "view.speed=0"], 2, "view.speed"),
         (["open", "demo"], 2, "needs a terminal"),
         (["presets", "isin"], 2, "did you mean ising"),

@@ -30,8 +30,9 @@ def test_the_cache_of_the_first_release_answers_without_a_call(server, home, cap
     assert cost["studies"][0]["calls"] == 0
     result = run(folder / "preset.toml")
     assert (result.calls, server.requests) == (0, [])
-    assert result.policy.equals(load(folder).policy)
-    # A sum of logarithms may differ in its last digits. All that was simulated is the same.
+    # Processors round exp and log differently in the last digit, also under version 0.1 itself.
+    # All that was simulated is exactly the same.
+    assert_frame_equal(result.policy, load(folder).policy, rel_tol=1e-12, abs_tol=0)
     ours, stored, rounded = result.runs, load(folder).runs, "entropy_production"
     assert ours.drop(rounded, strict=False).equals(stored.drop(rounded, strict=False))
     assert_frame_equal(ours, stored, rel_tol=1e-12, abs_tol=0)

@@ -21,7 +21,9 @@ async def test_the_palette_has_each_action_once_and_runs_it():
             assert len(set(titles)) == len(titles)
             own = {binding.id for binding in app.screen.BINDINGS}
             assert None not in own
-        own -= {"page(1)", "page(-1)", "allow"}
+        # These belong to a lesson, a question of cost, a group and a committee.
+        own -= {"page(1)", "page(-1)", "allow", "stubborn(1)", "stubborn(-1)", "free_all"}
+        own -= {"question(1)", "question(-1)", "wrong"}
         assert own | {"theme", "zoom", "quit"} <= {action.id for action in actions(app.screen)}
         await pilot.press("ctrl+p")
         await until_shown(pilot, "Pause or resume")
@@ -44,7 +46,7 @@ async def test_panes_take_the_focus_explain_themselves_and_zoom():
         await pilot.press("end")
         await until_shown(pilot, "Zoom the focused pane")
         await pilot.press("escape", "z", "right")
-        await until_shown(pilot, " 2.31 ")
+        await until_shown(pilot, " 2.29 ")
         assert app.screen.focused.outer_size.width == 80
         assert "Lattice" not in screen_text(app)
         assert "reference rule" in screen_text(app)
@@ -142,7 +144,7 @@ async def test_a_burst_of_keys_does_what_the_same_keys_do_one_by_one():
         await until(
             pilot, lambda: [each for each in app.screen.query("Input") if each.value == "toy"]
         )
-        assert app.screen.query_one("#temperatures").value.startswith("2.3")
+        assert app.screen.query_one("#temperatures").value == "2.29"
         assert [type(each).__name__ for each in app.screen_stack] == ["LiveScreen", "SweepForm"]
         assert app.screen_stack[0].session.controls.sector == -1
 
@@ -165,3 +167,10 @@ def test_snapshot_of_the_palette(snap_compare, size):
         pilot.app.screen.query_one("Input").cursor_blink = False
 
     assert snap_compare(app_on("ising", paused=True), terminal_size=size, run_before=search)
+
+
+async def test_paging_a_list_that_has_no_room_does_nothing():
+    app = app_on("demo", paused=True)
+    async with app.run_test(size=(3, 2)) as pilot:
+        await pilot.press("p", "pagedown", "pageup", "escape", "ctrl+p", "down", "pagedown")
+        assert type(app.screen).__name__ == "Palette"

@@ -2,8 +2,9 @@ import re
 
 import numpy as np
 import pytest
-from pilots import SIZES, app_on, screen_text, step, until, until_shown
+from pilots import SIZES, app_on, burst, screen_text, step, until, until_shown
 
+from llm_lattice_tui.preset.loading import catalogue
 from llm_lattice_tui.report.plot import Axis, Curve, Plot, floats
 from llm_lattice_tui.report.render.terminal_plot import draw
 
@@ -96,8 +97,9 @@ async def test_presets_and_help(server):
         await until_shown(pilot, "Each cell is an agent")
         await pilot.press("escape", "p")
         await until_shown(pilot, "needs a server")
-        names = re.findall(r"│ ([a-z]\S+) ", screen_text(app))
-        await pilot.press("home", *["down"] * names.index("paper-llama"), "enter")
+        lessons_first = sorted(catalogue(), key=lambda entry: entry.agent != "lesson")
+        place = [entry.name for entry in lessons_first].index("paper-llama")
+        burst(app, "home", *["down"] * place, "enter")
         await until_shown(pilot, "toy · measured policy (logprobs)")
         await until(pilot, lambda: app.screen.session.snapshot().updates > 0)
 

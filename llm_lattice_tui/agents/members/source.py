@@ -117,7 +117,8 @@ class MemberSource(Source):
     def sampler(self) -> str | None:
         if self._recording:
             return self._recording.provenance.get("sampler")
-        return self.speakers[0].agent.sampler if self.speakers else None
+        samplers = {member.agent.sampler for member in self.speakers}
+        return "mixed" if len(samplers) > 1 else next(iter(samplers), None)
 
     def replayed(self) -> str | None:
         return self._recording.to_json() if self._recording and self.kind == "recording" else None

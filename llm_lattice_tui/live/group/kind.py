@@ -1,6 +1,6 @@
 import numpy as np
 
-from llm_lattice_tui.agents.sources import PolicySource
+from llm_lattice_tui.agents.policy_source import PolicySource
 from llm_lattice_tui.analysis.group.majority_force import fit_force
 from llm_lattice_tui.analysis.group.tipping import tipping_of
 from llm_lattice_tui.analysis.group.verdict import judge_curve

@@ -1,6 +1,6 @@
 from typing import Any
 
-from llm_lattice_tui.agents.sources import PolicySource
+from llm_lattice_tui.agents.policy_source import PolicySource
 from llm_lattice_tui.analysis.lattice.fingerprint import Fingerprint, fingerprint
 from llm_lattice_tui.engine.dynamics import warm_up_in_background
 from llm_lattice_tui.errors import InputError

@@ -7,7 +7,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from llm_lattice_tui.agents.sources import PolicySource
+from llm_lattice_tui.agents.policy_source import PolicySource
 from llm_lattice_tui.analysis.estimate import columns
 from llm_lattice_tui.analysis.lattice.balance import Balance, detailed_balance
 from llm_lattice_tui.analysis.lattice.fingerprint import Fingerprint, fingerprint

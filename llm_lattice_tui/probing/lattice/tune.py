@@ -7,8 +7,8 @@ from typing import Any
 
 from llm_lattice_tui.agents.lattice import lattice_curve
 from llm_lattice_tui.agents.logprobs import NoLogprobs, Undecisive, logprobs_obstacle
+from llm_lattice_tui.agents.policy_source import ModelSource
 from llm_lattice_tui.agents.source import open_model
-from llm_lattice_tui.agents.sources import ModelSource
 from llm_lattice_tui.analysis.lattice.fingerprint import bounded_logits, fingerprint
 from llm_lattice_tui.analysis.verdict import Verdict
 from llm_lattice_tui.analysis.verification import Verification, verify

@@ -10,7 +10,7 @@ from llm_lattice_tui.analysis.committee.summary import Summary
 from llm_lattice_tui.analysis.results import Row
 from llm_lattice_tui.report.listings import NONE, Listing, cell, short_cell
 from llm_lattice_tui.studies.committee.findings import CommitteeFindings, Design
-from llm_lattice_tui.text import shortened
+from llm_lattice_tui.text import percentage, shortened
 
 # Each arm's name in a table, and on the axis of a figure.
 ARMS = {
@@ -31,11 +31,11 @@ MAX_CASES = 25
 
 
 def per_cent(estimate: Bounded | None) -> str:
-    return f"{estimate.value:.0%}" if estimate else NONE
+    return percentage(estimate.value) if estimate else NONE
 
 
 def ranged(estimate: Bounded | None) -> str:
-    return f"{estimate.value:.0%} ({interval(estimate)})" if estimate else NONE
+    return f"{percentage(estimate.value)} ({interval(estimate)})" if estimate else NONE
 
 
 def points(gain: Bounded | None, unit: str = "") -> str:

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from llm_lattice_tui.agents.calls import Span, estimate_calls
-from llm_lattice_tui.agents.sources import PolicySource
+from llm_lattice_tui.agents.policy_source import PolicySource
 from llm_lattice_tui.engine.dynamics import RunId
 from llm_lattice_tui.engine.length import update_range
 from llm_lattice_tui.studies.grid_cost import Rates, grid_cost

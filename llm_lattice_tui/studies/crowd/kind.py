@@ -9,11 +9,11 @@ from typing import TYPE_CHECKING
 import polars as pl
 
 from llm_lattice_tui.agents.kinds import situations_of
+from llm_lattice_tui.agents.policy_source import PolicySource, open_source
 from llm_lattice_tui.agents.source import Source
-from llm_lattice_tui.agents.sources import PolicySource, open_source
 from llm_lattice_tui.engine.dynamics import RunId, new_crowd
-from llm_lattice_tui.engine.simulate import Result, Tables, run_live
 from llm_lattice_tui.engine.simulation import CrowdSimulation
+from llm_lattice_tui.engine.whole_run import Result, Tables, run_live
 from llm_lattice_tui.llm.model import Access
 from llm_lattice_tui.llm.server import Question, Reply
 from llm_lattice_tui.physics.policy import Policy

@@ -4,7 +4,7 @@ from functools import partial
 
 from llm_lattice_tui import seeds
 from llm_lattice_tui.agents.legacy_reader import legacy_reading
-from llm_lattice_tui.agents.sources import PolicySource
+from llm_lattice_tui.agents.policy_source import PolicySource
 from llm_lattice_tui.agents.wording import SPINS, Wording
 from llm_lattice_tui.engine.dynamics import RunId
 from llm_lattice_tui.llm.server import Question, Reply

@@ -6,10 +6,10 @@ from pathlib import Path
 
 from llm_lattice_tui.agents.kinds import situations_of
 from llm_lattice_tui.agents.legacy_cache import legacy_exchanges
-from llm_lattice_tui.agents.sources import PolicySource
+from llm_lattice_tui.agents.policy_source import PolicySource
 from llm_lattice_tui.agents.wording import Wording
 from llm_lattice_tui.engine.dynamics import RunId
-from llm_lattice_tui.engine.simulate import run_live
+from llm_lattice_tui.engine.whole_run import run_live
 from llm_lattice_tui.errors import Stopped, UnusableReplies
 from llm_lattice_tui.llm.references import KEPT
 from llm_lattice_tui.llm.server import Question, Reply

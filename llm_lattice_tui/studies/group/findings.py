@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 import polars as pl
 
-from llm_lattice_tui.agents.sources import open_source
+from llm_lattice_tui.agents.policy_source import open_source
 from llm_lattice_tui.analysis.answer import Answer, Ending, Place
 from llm_lattice_tui.analysis.estimate import POINT, Caveat
 from llm_lattice_tui.analysis.group import stubborn

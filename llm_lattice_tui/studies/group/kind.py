@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from llm_lattice_tui.engine.dynamics import RunId
-from llm_lattice_tui.engine.simulate import Result, Tables, compiled_recorder
+from llm_lattice_tui.engine.whole_run import Result, Tables, compiled_recorder
 from llm_lattice_tui.errors import InputError
 from llm_lattice_tui.physics.policy import Policy
 from llm_lattice_tui.physics.table import Table

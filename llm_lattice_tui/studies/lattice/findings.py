@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from llm_lattice_tui.agents.policy_source import open_source
 from llm_lattice_tui.agents.recording import Recording
-from llm_lattice_tui.agents.sources import open_source
 from llm_lattice_tui.analysis.answer import Answer
 from llm_lattice_tui.analysis.estimate import Caveat, Estimate, columns
 from llm_lattice_tui.analysis.lattice.answer import Agents, answer

@@ -9,6 +9,7 @@ from textual.widgets import OptionList, Static
 
 from llm_lattice_tui.text import printable
 from llm_lattice_tui.tui.screens.dialog import Dialog, framed
+from llm_lattice_tui.tui.widgets.choice_list import ChoiceList
 
 
 class ChoiceScreen(Dialog[str]):
@@ -25,7 +26,7 @@ class ChoiceScreen(Dialog[str]):
     def compose(self) -> ComposeResult:
         with framed(Vertical(), self._heading, "↑↓ choose · enter"):
             yield Static(Content(printable(self._question)))
-            yield OptionList(*(Content(printable(each)) for each in self._answers), compact=True)
+            yield ChoiceList(*(Content(printable(each)) for each in self._answers), compact=True)
 
     def on_option_list_option_selected(self, event: OptionList.OptionSelected) -> None:
         self.dismiss(self._answers[event.option_index])

@@ -15,12 +15,12 @@ from textual.widgets.option_list import Option
 
 from llm_lattice_tui.tui.keys import Action
 from llm_lattice_tui.tui.screens.dialog import Dialog, framed
-from llm_lattice_tui.tui.widgets.pane import ChangingList
+from llm_lattice_tui.tui.widgets.choice_list import ChoiceList
 
 KEY_WIDTH = 11
 
 
-class Hits(ChangingList, can_focus=False):
+class Hits(ChoiceList, can_focus=False):
     """The actions that match. The focus stays in the search field."""
 
 

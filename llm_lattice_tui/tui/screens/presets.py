@@ -8,6 +8,7 @@ from textual.widgets import OptionList
 
 from llm_lattice_tui.preset.loading import Entry, catalogue
 from llm_lattice_tui.tui.screens.dialog import Dialog, framed
+from llm_lattice_tui.tui.widgets.choice_list import ChoiceList
 
 
 def _row(entry: Entry, width: int) -> Table:
@@ -32,7 +33,7 @@ class PresetScreen(Dialog[Entry]):
 
     def compose(self) -> ComposeResult:
         width = max(len(entry.name) for entry in self._entries) + 2
-        options = OptionList(*(_row(entry, width) for entry in self._entries))
+        options = ChoiceList(*(_row(entry, width) for entry in self._entries))
         names = [entry.name for entry in self._entries]
         options.highlighted = names.index(self._current) if self._current in names else 0
         yield framed(options, "Presets", "* needs a server · enter open")

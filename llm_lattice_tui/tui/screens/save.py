@@ -18,6 +18,7 @@ from llm_lattice_tui.progress import Progress
 from llm_lattice_tui.text import printable, slug
 from llm_lattice_tui.tui.background import in_background
 from llm_lattice_tui.tui.screens.dialog import Dialog, framed
+from llm_lattice_tui.tui.widgets.choice_list import ChoiceList
 
 TICK = 0.3
 CHOICES = {
@@ -45,7 +46,7 @@ class SaveScreen(Dialog[None]):
 
     def compose(self) -> ComposeResult:
         about = CHOICES | ({"A results folder": LIVE_FOLDER} if self._session.source.live else {})
-        choices = OptionList(
+        choices = ChoiceList(
             *(Content.assemble((f"{k:18}", "bold"), v) for k, v in about.items()), compact=True
         )
         choices.can_focus = False

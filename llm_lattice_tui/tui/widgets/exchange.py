@@ -2,17 +2,10 @@ from textual.content import Content
 from textual.widget import Widget
 
 from llm_lattice_tui.live.shown import Exchange
-from llm_lattice_tui.text import listed, printable
+from llm_lattice_tui.text import listed, percentage, printable
 
 ASKED = "Asked: "
 WORD = 10
-
-
-def _percent(chance: float) -> str:
-    """Return a chance in whole percent, which is 0 or 100 only if it is certain."""
-    if 0 < chance < 0.01:
-        return "under 1%"
-    return "over 99%" if 0.99 < chance < 1 else f"{chance:.0%}"
 
 
 def in_full(exchange: Exchange, *, live: bool) -> Content:
@@ -57,7 +50,7 @@ class ExchangePane(Widget):
         reply = reply if len(reply) <= 44 else reply[:43] + "…"
         note = f"agent {printable(exchange.agent)}"
         for label, chance in [*exchange.odds.items()][:1]:
-            note += f" · {_percent(chance)} chance of {printable(label)}"
+            note += f" · {percentage(chance)} chance of {printable(label)}"
         self._reply = Content.assemble(
             ("Holds: " if selected else "Reply: ", "dim"),
             (reply, "bold"),

@@ -1,13 +1,12 @@
 from collections.abc import Sequence
 
-from textual import events
 from textual.app import ComposeResult
 from textual.containers import VerticalScroll
 from textual.content import Content
 from textual.geometry import Region
 from textual.strip import Strip
 from textual.widget import Widget
-from textual.widgets import OptionList, Static
+from textual.widgets import Static
 
 from llm_lattice_tui.text import printable
 
@@ -80,12 +79,3 @@ class TextPane(VerticalScroll):
         static = self.query_one(Static)
         if not (isinstance(static.content, Content) and static.content.is_same(text)):
             static.update(text)
-
-
-class ChangingList(OptionList):
-    """A list whose lines can change while it is on screen."""
-
-    def on_click(self, event: events.Click) -> None:
-        # The line may have gone since it was drawn, and Textual would then crash.
-        if event.style.meta.get("option", -1) >= self.option_count:
-            event.prevent_default()

@@ -12,7 +12,8 @@ from textual.widgets import Static
 from llm_lattice_tui.live.consent import Consent
 from llm_lattice_tui.progress import Progress
 from llm_lattice_tui.text import printable
-from llm_lattice_tui.tui.widgets.pane import ChangingList, TextPane
+from llm_lattice_tui.tui.widgets.choice_list import ChoiceList
+from llm_lattice_tui.tui.widgets.pane import TextPane
 
 if TYPE_CHECKING:
     from llm_lattice_tui.probing.probe import Probed
@@ -50,7 +51,7 @@ class Row:
         return verdict, {"cooperative": "$success", "unusable": "$error"}.get(verdict, "")
 
 
-class ModelList(ChangingList):
+class ModelList(ChoiceList):
     DEFAULT_CLASSES = "pane"
     HELP = """
 ### Models

@@ -12,8 +12,9 @@ from textual.widgets import Static
 
 from llm_lattice_tui.report.plot import Plot
 from llm_lattice_tui.text import counted, printable
+from llm_lattice_tui.tui.widgets.choice_list import ChoiceList
 from llm_lattice_tui.tui.widgets.controls import slider
-from llm_lattice_tui.tui.widgets.pane import ChangingList, TextPane
+from llm_lattice_tui.tui.widgets.pane import TextPane
 
 if TYPE_CHECKING:
     from llm_lattice_tui.report.document import Document
@@ -34,7 +35,7 @@ def _pages(reading: "Reading") -> Iterator[Page]:
         yield f"≡ {listing.title}", listing, TablePane.HELP
 
 
-class Contents(ChangingList):
+class Contents(ChoiceList):
     """Stays on a page of the same name while the study or the point changes."""
 
     DEFAULT_CLASSES = "pane"

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 from textual.content import Content
 
 from llm_lattice_tui.text import printable
-from llm_lattice_tui.tui.widgets.pane import ChangingList
+from llm_lattice_tui.tui.widgets.choice_list import ChoiceList
 
 if TYPE_CHECKING:
     from llm_lattice_tui.jobs.browse import Listed
@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 SIGNS = {"done": (" ", ""), "unfinished": ("…", "$warning"), "damaged": ("!", "bold $error")}
 
 
-class StudyList(ChangingList):
+class StudyList(ChoiceList):
     DEFAULT_CLASSES = "pane"
     HELP = """
 ### Studies
