@@ -9,7 +9,7 @@ from functools import partial
 from pathlib import Path
 from unittest.mock import patch
 
-from benchmarks.measure import Figure, command, flags, in_turns, scratch, timed
+from benchmarks.measure import Figure, command, flags, scratch, timed
 from benchmarks.scaling import tenfold
 
 AGENTS, TEMPERATURE, SWEEPS = 1024, 2.89, 4000
@@ -28,7 +28,7 @@ def kernel() -> Iterator[Figure]:
     """One run on a random 4-regular graph at its critical temperature, beside dwave-samplers."""
     import numpy as np
 
-    from benchmarks.simulation import annealer
+    from benchmarks.simulation import annealer, beside_annealer
     from llm_lattice_tui.engine.dynamics import RunId
     from llm_lattice_tui.engine.network.run import NetworkTables, run_network
     from llm_lattice_tui.llm.model import Access
@@ -51,11 +51,9 @@ def kernel() -> Iterator[Figure]:
     ]
 
     def ours() -> float:
-        return 1e9 * timed(work, time.thread_time) / (2 * SWEEPS * AGENTS)
+        return 1e9 * timed(work) / (2 * SWEEPS * AGENTS)
 
-    own, theirs = in_turns(ours, annealer(SWEEPS, bonds, TEMPERATURE), rounds=9)
-    detail = f"{own:.1f} against {theirs:.1f} ns an update"
-    yield Figure("a network beside dwave-samplers", theirs / own, "times as fast", detail, 1.5)
+    yield beside_annealer("a network", ours, annealer(SWEEPS, bonds, TEMPERATURE), at_least=1.5)
 
 
 def _run(preset: dict[str, object], **options: object) -> None:

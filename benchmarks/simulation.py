@@ -1,6 +1,7 @@
 """The compiled engine, from one run to a whole study."""
 
 import json
+import statistics
 import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor, wait
@@ -30,48 +31,63 @@ from llm_lattice_tui.preset.loading import load_preset
 from llm_lattice_tui.progress import Progress
 
 SIZE, TEMPERATURE = 32, 2.27
-SWEEPS = 5_000
+SWEEPS, ROUNDS = 5_000, 15
+
+Clock = Callable[[], float]
 
 
-def _annealer(sweeps: int) -> Callable[[], float]:
+def _annealer(sweeps: int, clock: Clock = time.perf_counter) -> Callable[[], float]:
     lattice = Lattice(SIZE, "up", 0)
     bonds = [(site, to) for site in range(SIZE**2) for to in lattice.neighbours(site)[::2]]
-    return annealer(sweeps, bonds, TEMPERATURE)
+    return annealer(sweeps, bonds, TEMPERATURE, clock)
 
 
-def annealer(sweeps: int, bonds: list[tuple[int, int]], temperature: float) -> Callable[[], float]:
-    """CPU nanoseconds an update of dwave-samplers, at one temperature and in random order."""
+def annealer(
+    sweeps: int, bonds: list[tuple[int, int]], temperature: float, clock: Clock = time.perf_counter
+) -> Callable[[], float]:
+    """Nanoseconds an update of dwave-samplers: Metropolis at random sites, at one temperature."""
     model = dimod.BinaryQuadraticModel.from_ising({}, dict.fromkeys(bonds, -1))
     options = {"beta_range": [1 / temperature] * 2, "randomize_order": True, "seed": 1}
     anneal = partial(SimulatedAnnealingSampler().sample, model, num_sweeps=sweeps, **options)
 
     def measure() -> float:
         # Less its set-up, which a long run would not feel.
-        setup = timed(partial(anneal, num_sweeps=2), time.thread_time)
-        return 1e9 * (timed(anneal, time.thread_time) - setup) / ((sweeps - 2) * len(model))
+        setup = timed(partial(anneal, num_sweeps=2), clock)
+        return 1e9 * (timed(anneal, clock) - setup) / ((sweeps - 2) * len(model))
 
     return measure
 
 
 def _one_run(size: int, sweeps: int) -> Callable[[], float]:
-    """CPU nanoseconds an update, with the run's counts, moments and series."""
+    """Nanoseconds a heat-bath update, with the run's counts, moments and series."""
     preset = load_preset("ising", {"run.sweeps": sweeps})
     tables = lattice_tables(preset, ising(TEMPERATURE, 1, 0), TEMPERATURE, 1)
     warm_up()
     work = partial(run_lattice, preset, RunId(size, TEMPERATURE, 0), tables, Progress())
-    return lambda: 1e9 * timed(work, time.thread_time) / (sweeps * size**2)
+    return lambda: 1e9 * timed(work) / (sweeps * size**2)
+
+
+def beside_annealer(
+    what: str, ours: Callable[[], float], theirs: Callable[[], float], at_least: float
+) -> Figure:
+    """The median ratio of the two times over rounds in which they take turns, and its range."""
+    rounds = [(ours(), theirs()) for _ in range(ROUNDS)]
+    ratios = [other / own for own, other in rounds]
+    own, other = map(statistics.median, zip(*rounds, strict=True))
+    detail = f"{min(ratios):.1f} to {max(ratios):.1f} over {ROUNDS} rounds; "
+    detail += f"{own:.1f} against {other:.1f} ns an update"
+    what = f"{what} beside dwave-samplers"
+    return Figure(what, statistics.median(ratios), "times as fast", detail, at_least)
 
 
 def kernel() -> Iterator[Figure]:
     """One run on one core, beside dwave-samplers."""
-    ours, theirs = in_turns(_one_run(SIZE, 4 * SWEEPS), _annealer(SWEEPS), rounds=15)
-    detail = f"{ours:.1f} against {theirs:.1f} ns an update"
-    yield Figure("one run beside dwave-samplers", theirs / ours, "times as fast", detail, 5)
+    yield beside_annealer("one run", _one_run(SIZE, 4 * SWEEPS), _annealer(SWEEPS), at_least=5)
 
 
 def study() -> Iterator[Figure]:
     """10¹⁰ updates on one core through the command line, beside dwave-samplers."""
-    out, annealer, rates = scratch(), _annealer(SWEEPS // 2), []
+    out, annealer, rates = scratch(), _annealer(SWEEPS // 2, time.thread_time), []
     settings = flags({"lattice.sizes": SIZE, "run.sweeps": 101_726})
     warm_up()
     before = children_cpu()

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import psutil
 import pytest
 import tomli_w
+from polars.testing import assert_frame_equal
 
 from llm_lattice_tui import cli, load, run
 from llm_lattice_tui.preset.loading import build_preset
@@ -94,13 +95,32 @@ def preset_file(folder, *args, name="test", **keys):
     return path
 
 
-def assert_same_rows(one, other):
+def assert_same_rows(one, other, *, exactly=True):
+    """Rows from another machine need `exactly=False`, since processors round exp differently."""
     one, other = load(one), load(other)
+    closeness = {"check_exact": True} if exactly else {"rel_tol": 1e-12, "abs_tol": 1e-15}
     for table in ("runs", "series", "counts", "updates", "policy", "answers"):
-        assert getattr(one, table).equals(getattr(other, table)), table
+        assert_frame_equal(getattr(one, table), getattr(other, table), **closeness)
 
 
 def workers_of(queue):
     """The processes that serve this queue, and no other."""
     everyone = psutil.process_iter(["cmdline"])
     return [each for each in everyone if str(queue.folder) in (each.info["cmdline"] or ())]
+
+
+def assert_holds(new, old, corrected=(), path=""):
+    """All of a stored JSON report is in the new one, which may have further keys."""
+    # The conclusion in words is meant for people, and may change.
+    if path in corrected or path == ".conclusion.text":
+        return
+    if isinstance(old, dict):
+        for key, value in old.items():
+            assert_holds(new[key], value, corrected, f"{path}.{key}")
+    elif isinstance(old, list):
+        assert len(new) == len(old), path
+        for ours, theirs in zip(new, old, strict=True):
+            assert_holds(ours, theirs, corrected, path)
+    else:
+        same = pytest.approx(old, rel=1e-6, abs=1e-12) if isinstance(old, float) else old
+        assert new == same, path

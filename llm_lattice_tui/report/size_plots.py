@@ -11,7 +11,7 @@ from llm_lattice_tui.analysis.lattice.universality import BETA, NU, SYMBOLS
 from llm_lattice_tui.report.plot import Axis, Curve, Plot, floats, split
 
 CHI = Axis("χ|m|", limits=(0, None), name="susceptibility")
-ORDER = Axis("⟨|m|⟩", limits=(0, 1.02), name="agreement")
+ORDER = Axis("⟨|m|⟩", limits=(0, 1.02), name="order")
 BINDER = Axis("U", name="Binder cumulant")
 # The name, title and caption of each data collapse.
 ORDER_COLLAPSE = (
@@ -69,7 +69,7 @@ def growth_plot(curves: list[Curve]) -> Plot:
 
 
 def order_of(points: list[Point], symbol: str = "L") -> Plot:
-    return by_sizes(points, "abs_m", ORDER, "Agreement", symbol)
+    return by_sizes(points, "abs_m", ORDER, "Order", symbol)
 
 
 def binder_of(points: list[Point], critical: Estimate | None, symbol: str = "L") -> Plot:
@@ -79,7 +79,7 @@ def binder_of(points: list[Point], critical: Estimate | None, symbol: str = "L")
 
 
 def order_collapse(points: list[Point], scaling: Scaling | None) -> Plot:
-    y = Axis("⟨|m|⟩·L^(β/ν)", name="rescaled agreement")
+    y = Axis("⟨|m|⟩·L^(β/ν)", name="rescaled order")
     return _collapse(points, scaling, "abs_m", y, BETA)
 
 

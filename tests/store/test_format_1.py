@@ -9,7 +9,7 @@ from pathlib import Path
 
 import polars as pl
 import pytest
-from helpers import command
+from helpers import assert_holds, command
 
 import llm_lattice_tui
 from llm_lattice_tui import load, run
@@ -40,29 +40,11 @@ def same_model(server):
     return server
 
 
-def assert_holds(new, old, path=""):
-    """All of `old` is in `new`, which may have further keys."""
-    if path in CORRECTED:
-        return
-    if path == ".warnings" and isinstance(new, list):
-        new = [each for each in new if each["code"] not in NEW_WARNINGS]
-    if isinstance(old, dict):
-        for key, value in old.items():
-            # The conclusion in words is meant for people, and has been corrected.
-            if f"{path}.{key}" != ".conclusion.text":
-                assert_holds(new[key], value, f"{path}.{key}")
-    elif isinstance(old, list):
-        assert len(new) == len(old), path
-        for ours, theirs in zip(new, old, strict=True):
-            assert_holds(ours, theirs, path)
-    else:
-        assert new == (pytest.approx(old, rel=1e-6) if isinstance(old, float) else old), path
-
-
 @pytest.mark.parametrize("name", REPORTS)
 def test_a_folder_reports_what_it_did(name, tmp_path, capsys):
     (report,) = command(capsys, "report", copy_of(name, tmp_path), "--json").json["studies"]
-    assert_holds(report, REPORTS[name])
+    report["warnings"] = [each for each in report["warnings"] if each["code"] not in NEW_WARNINGS]
+    assert_holds(report, REPORTS[name], CORRECTED)
 
 
 @pytest.mark.parametrize("name", REPORTS)

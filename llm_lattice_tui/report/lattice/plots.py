@@ -78,7 +78,7 @@ def couplings(focus: LatticeFocus) -> Plot:
 
 @PLOTS.plot(
     "order",
-    "Agreement |m|",
+    "Order |m|",
     "How far the crowd agrees at each T, from 0 (split evenly) to 1 (unanimous), whether the "
     "cause is cooperation or a shared bias.",
 )

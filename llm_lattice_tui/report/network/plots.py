@@ -24,7 +24,7 @@ def _points(focus: NetworkFocus) -> list[Point]:
     return [point for point in focus.findings.points if point.size == focus.size]
 
 
-@PLOTS.plot("order", "Agreement", "How far the crowd agrees at each T: 0 if even, 1 if unanimous.")
+@PLOTS.plot("order", "Order", "How far the crowd agrees at each T: 0 if even, 1 if unanimous.")
 def order(focus: NetworkFocus) -> Plot:
     return size_plots.order_of(focus.findings.points, focus.findings.settings.symbol)
 
@@ -160,7 +160,7 @@ def _overlaid(studies: Sequence[NetworkFocus], name: str, y: Axis, title: str) -
 
 @COMPARISONS.plot("order")
 def compare_order(studies: Sequence[NetworkFocus]) -> Plot:
-    return _overlaid(studies, "abs_m", size_plots.ORDER, "Agreement")
+    return _overlaid(studies, "abs_m", size_plots.ORDER, "Order")
 
 
 @COMPARISONS.plot("susceptibility")

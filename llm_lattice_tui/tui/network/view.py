@@ -19,6 +19,6 @@ def _progress_plot(study: "Folder") -> Plot | None:
 NETWORK = View(
     panes=NetworkPanes,
     progress_plot=_progress_plot,
-    progress_title="Agreement, by T",
+    progress_title="Order, by T",
     names_curves=True,
 )
