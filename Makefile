@@ -9,8 +9,9 @@ run: .venv/.base
 	@$(BIN)/llm-lattice
 
 # Many tests wait for a process or a screen, so a third worker keeps two cores busy.
+# The libraries' own threads would only spin.
 test: .venv/.dev
-	$(BIN)/pytest -m 'not real' --numprocesses 3 --dist worksteal $(ARGS)
+	OPENBLAS_NUM_THREADS=1 POLARS_MAX_THREADS=1 $(BIN)/pytest -m 'not real' --numprocesses 3 --dist worksteal $(ARGS)
 	$(BIN)/pytest -m real $(ARGS)
 
 lint: .venv/.dev
@@ -31,5 +32,5 @@ $(BIN)/python:
 	@touch $@
 
 .venv/.%: pyproject.toml | $(BIN)/python
-	$(BIN)/python -m pip install --quiet --editable '.[$*]'
+	$(BIN)/python -m pip install --quiet --no-compile --editable '.[$*]'
 	@touch $@ .venv/.base

@@ -1,4 +1,5 @@
 import fcntl
+import gc
 import os
 import socket
 
@@ -12,6 +13,12 @@ from llm_lattice_tui.jobs.variables import KEYS, PROXIES
 
 def pytest_addoption(parser):
     parser.addoption("--require-real", action="store_true", help="fail without the real servers")
+
+
+def pytest_collection_finish():
+    """Spare each test the search for garbage among all that the libraries have loaded."""
+    gc.freeze()
+    gc.set_threshold(50_000)
 
 
 @pytest.fixture(scope="session")

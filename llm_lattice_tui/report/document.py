@@ -58,6 +58,8 @@ class Document:
     scan: Chapter | None = None
     # Whether the scan runs along a number. Categories, such as models, matter one by one.
     by_number: bool = False
+    # What the comparison of the chapters shows, in sentences that stand before them.
+    answer: list[str] = field(default_factory=list)
 
     def joined(self, other: "Document") -> "Document":
         """Return a document with the contents of this one, and then those of the other."""
@@ -69,4 +71,5 @@ class Document:
             self.json | other.json,
             self.scan or other.scan,
             self.by_number or other.by_number,
+            self.answer + other.answer,
         )

@@ -77,6 +77,12 @@ def test_varied_designs_are_compared_in_pairs(quiz, capsys):
     (pair,) = found.json["comparisons"]
     assert (pair["design"], pair["against"], pair["questions"]) == ("rounds=2", "rounds=0", 12)
     assert pair["gain"] == pytest.approx(gains.mean())
+    shown = command(capsys, "committee", quiz, *SMALL, "--vary", "committee.rounds=[0,2]").out
+    opening = " ".join(shown.split("──")[0].split())
+    assert "rounds=2" in opening
+    assert (
+        f"rounds=0: the difference is {100 * gains.mean():+.1f} points".replace("-", "−") in opening
+    )
 
 
 @pytest.mark.parametrize("mode", ["auto", "logprobs", "live"])

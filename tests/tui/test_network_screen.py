@@ -115,7 +115,7 @@ async def test_steering_on_a_users_graph_whose_names_stay_text(tmp_path, monkeyp
 
 
 async def test_the_recording_gives_the_fit_of_its_study_and_offers_only_its_own_graphs():
-    study = run("network-demo", {"run.temperatures": [1.25], "run.sweeps": 10})
+    study = run("network-demo", set={"run.temperatures": [1.25], "run.sweeps": 10})
     (row,) = study.couplings.to_dicts()
     async with app_on("network-demo", paused=True).run_test() as pilot:
         (member,) = (await step(pilot, 1)).adoption

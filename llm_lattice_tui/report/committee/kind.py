@@ -8,7 +8,7 @@ from llm_lattice_tui.analysis.estimate import Caveat
 from llm_lattice_tui.report.committee import listings
 from llm_lattice_tui.report.committee.focus import CommitteeFocus
 from llm_lattice_tui.report.committee.methods import describe_committees
-from llm_lattice_tui.report.committee.pairs import pairs_listing, pairs_of
+from llm_lattice_tui.report.committee.pairs import pairs_answer, pairs_listing, pairs_of
 from llm_lattice_tui.report.committee.plots import COMPARISONS, PLOTS
 from llm_lattice_tui.report.document import Document
 from llm_lattice_tui.report.focus import Place
@@ -62,4 +62,5 @@ class CommitteeReport(ReportKind[CommitteeFindings, CommitteeFocus]):
             partial(COMPARISONS.draw, studies),
             caveats,
             {"comparisons": [pair.row() for pair in pairs]},
+            answer=pairs_answer(pairs),
         )

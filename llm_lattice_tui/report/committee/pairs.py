@@ -15,6 +15,13 @@ from llm_lattice_tui.text import shortened
 
 # Up to so many designs are compared in every pair. More are each set against the first.
 ALL_PAIRS = 4
+MOST_SENTENCES = 3
+FINDINGS = {
+    "better": "On the same questions, {design} beats {against}",
+    "worse": "On the same questions, {design} does worse than {against}",
+    "same": "On the same questions, {design} does as well as {against}",
+    "undecided": "These questions cannot tell whether {design} beats {against}",
+}
 
 
 @dataclass(frozen=True)
@@ -27,6 +34,21 @@ class Pair:
     def row(self) -> Row:
         names = {"design": self.design, "against": self.against, "questions": self.questions}
         return names | columns("gain", self.gain) | {"verdict": verdict_of(self.gain)}
+
+    def sentence(self) -> str:
+        design, against = shortened(self.design, 28), shortened(self.against, 28)
+        finding = FINDINGS[verdict_of(self.gain)].format(design=design, against=against)
+        return f"{finding}: the difference is {points(self.gain, ' points')}."
+
+
+def pairs_answer(pairs: Sequence[Pair]) -> list[str]:
+    """Return a sentence on each pair, or of many pairs on the clearest differences."""
+    if len(pairs) <= MOST_SENTENCES:
+        return [pair.sentence() for pair in pairs]
+    clear = [pair for pair in pairs if verdict_of(pair.gain) in ("better", "worse")]
+    count = f"Of {len(pairs)} pairs of designs, {len(clear) or 'none'} clearly differ."
+    largest = sorted(clear, key=lambda pair: -abs(pair.gain.value))[: MOST_SENTENCES - 1]
+    return [count, *(pair.sentence() for pair in largest)]
 
 
 def pairs_of(designs: Sequence[tuple[str, Summary]]) -> list[Pair]:

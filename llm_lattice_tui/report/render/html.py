@@ -116,6 +116,7 @@ def page(document: Document) -> str:
     if document.listings:
         body += [
             _tag("h1", "Side by side"),
+            *(_tag("p", sentence) for sentence in document.answer),
             *map(_table, document.listings),
             "" if scan else figures,
         ]

@@ -127,7 +127,7 @@ def short_report(document: Document, closing: Sequence[str] = ()) -> RenderableT
     )
     tables = [each for each in document.listings if not each.detail]
     if len(document.chapters) > 1:
-        report = Group(*_several(document, tables), ending)
+        report = Group(*_comparison(document), *_several(document, tables), ending)
         few = len(document.chapters) <= SHORT_STUDIES
         if document.scan and (document.by_number or not (few or _fits(report))):
             return _short_scan(document, document.scan, tables, ending)
@@ -147,6 +147,16 @@ def short_report(document: Document, closing: Sequence[str] = ()) -> RenderableT
         if _fits(report):
             break
     return report
+
+
+def _comparison(document: Document) -> list[RenderableType]:
+    if not document.answer:
+        return []
+    return [
+        Text("Side by side", "bold"),
+        paragraph(document.answer, headline=True),
+        Rule(style="dim"),
+    ]
 
 
 def _fits(report: RenderableType) -> bool:
@@ -190,7 +200,7 @@ def _several(document: Document, tables: Sequence[Listing]) -> Iterator[Renderab
 
 def full_report(document: Document, width: int, *, every_size: bool = False) -> RenderableType:
     """Return all that the document holds. Of several chapters, only the comparisons are drawn."""
-    parts: list[RenderableType] = []
+    parts = _comparison(document)
     plots = plot_grid([*document.plots().values()], width)
     if scan := document.scan:
         parts += [heading(scan), paragraph(scan.answer, headline=True), *plots]

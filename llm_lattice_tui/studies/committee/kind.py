@@ -134,8 +134,9 @@ def _say_cost_of_live_calls(
         because = source.reasons.get(live[0]) or "agent.mode asks for that"
         progress.before_many_calls(
             f"Every answer takes a call of its own, because {because}. That is about "
-            f"{counted(int(cost.calls.most), 'call')}, or {duration(cost.seconds.most)}. "
-            "A --limit on the questions, or fewer run.replicas, would take less."
+            f"{counted(int(cost.calls.most), 'call')}, or {duration(cost.seconds.most)}, and "
+            "more if replies are unusable. A --limit on the questions, or fewer run.replicas, "
+            "would take less."
         )
 
 

@@ -1,6 +1,3 @@
-from functools import partial
-
-from textual import on
 from textual.app import ComposeResult
 from textual.binding import Binding
 from textual.containers import Horizontal, Vertical
@@ -19,7 +16,7 @@ from llm_lattice_tui.tui.lattice.adoption import AdoptionPane
 from llm_lattice_tui.tui.lattice.cells import LatticePane
 from llm_lattice_tui.tui.lattice.steering import SteeredPane
 from llm_lattice_tui.tui.lattice.traces import Traces
-from llm_lattice_tui.tui.view import CrowdPanes
+from llm_lattice_tui.tui.steered_panes import STEERING_KEYS, SteeredPanes
 from llm_lattice_tui.tui.widgets.guide import GuidePane, tally, verdict_name
 from llm_lattice_tui.tui.widgets.plot import PlotPane
 from llm_lattice_tui.tui.widgets.steering import CURSOR_HINTS
@@ -85,16 +82,15 @@ class Summary(Widget):
         return self._text
 
 
-class LatticePanes(CrowdPanes):
+class LatticePanes(SteeredPanes):
     """The lattice with its readings, or with its twin."""
 
     session: LiveSession
+    PICTURE = SteeredPane
     KEYS = (
         Binding("f", "flip", "Flip", id="flip", tooltip="Flip: swap what the two labels mean"),
         hidden("v", "beside", "Side by side: the next kind of twin"),
-        hidden("e", "steer", "Steer: select, paint and pin agents"),
-        hidden("left_square_bracket", "field(-1)", "Lower outside field"),
-        hidden("right_square_bracket", "field(1)", "Higher outside field"),
+        *STEERING_KEYS,
         hidden("backspace", "let_go", "Undo all steering: pins, field, coupling and bias"),
     )
 
@@ -112,22 +108,11 @@ class LatticePanes(CrowdPanes):
         yield PlotPane(BOTH_HELP, id="both")
 
     @property
-    def selected(self) -> int | None:
-        return self.query_one(SteeredPane).cursor
-
-    @property
     def hints(self) -> dict[str, str]:
         return HINTS if self.selected is None else CURSOR_HINTS
 
-    def open(self, session: LiveSession) -> None:
-        self.query_one(SteeredPane).cursor = None
-        super().open(session)
-
     def action_flip(self) -> None:
         self.session.change(sector=-self.session.controls.sector)
-
-    def action_field(self, direction: int) -> None:
-        self.session.turn_field(direction)
 
     def action_let_go(self) -> None:
         self.session.steer(free_all)
@@ -138,16 +123,6 @@ class LatticePanes(CrowdPanes):
         twins = twins_for(self.session.preset)
         following = (twins.index(self.session.controls.beside) + 1) % len(twins)
         self.session.change(beside=twins[following])
-
-    async def action_steer(self) -> None:
-        if self.screen.maximized is not (pane := self.query_one(SteeredPane)):
-            await self.run_action("screen.unzoom")
-        pane.toggle_cursor()
-
-    @on(SteeredPane.Steered)
-    def _steered(self, event: SteeredPane.Steered) -> None:
-        change = partial(self.session.steer, event.action) if event.action else None
-        self.post_message(self.Changed(change))
 
     def show(self, snapshot: LatticeSnapshot, *, readings: bool) -> None:
         session, twin = self.session, snapshot.twin

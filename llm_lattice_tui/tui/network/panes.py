@@ -1,7 +1,5 @@
-from functools import partial
 from typing import TYPE_CHECKING
 
-from textual import on
 from textual.app import ComposeResult
 from textual.containers import Vertical
 from textual.content import Content
@@ -14,7 +12,7 @@ from llm_lattice_tui.tui.keys import hidden
 from llm_lattice_tui.tui.network import words
 from llm_lattice_tui.tui.network.looks import looks_of
 from llm_lattice_tui.tui.network.picture import NetworkPane
-from llm_lattice_tui.tui.view import CrowdPanes
+from llm_lattice_tui.tui.steered_panes import STEERING_KEYS, SteeredPanes
 from llm_lattice_tui.tui.widgets.pane import TextPane
 from llm_lattice_tui.tui.widgets.plot import PlotPane
 from llm_lattice_tui.tui.widgets.steering import CURSOR_HINTS
@@ -58,14 +56,13 @@ replies since the last change. A study adds the error of a measured policy.
 """
 
 
-class NetworkPanes(CrowdPanes):
+class NetworkPanes(SteeredPanes):
     """The picture of the crowd, with the words, the shares and the adoption table."""
 
     LATE = True
+    PICTURE = NetworkPane
     KEYS = (
-        hidden("e", "steer", "Steer: select, paint and pin agents"),
-        hidden("left_square_bracket", "field(-1)", "Lower outside field"),
-        hidden("right_square_bracket", "field(1)", "Higher outside field"),
+        *STEERING_KEYS,
         hidden("backspace", "let_go", "Undo all steering: pins and field"),
     )
     session: "NetworkSession"
@@ -78,33 +75,12 @@ class NetworkPanes(CrowdPanes):
             yield DegreesPane()
 
     @property
-    def selected(self) -> int | None:
-        return self.query_one(NetworkPane).cursor if self.is_mounted else None
-
-    @property
     def hints(self) -> dict[str, str]:
         return {"e": "Steer"} if self.selected is None else CURSOR_HINTS
-
-    def open(self, session: "NetworkSession") -> None:
-        self.query_one(NetworkPane).cursor = None
-        super().open(session)
-
-    def action_field(self, direction: int) -> None:
-        self.session.turn_field(direction)
 
     def action_let_go(self) -> None:
         self.session.steer(free_all)
         self.session.change(outside_field=0.0)
-
-    async def action_steer(self) -> None:
-        if self.screen.maximized is not (pane := self.query_one(NetworkPane)):
-            await self.run_action("screen.unzoom")
-        pane.toggle_cursor()
-
-    @on(NetworkPane.Steered)
-    def _steered(self, event: NetworkPane.Steered) -> None:
-        change = partial(self.session.steer, event.action) if event.action else None
-        self.post_message(self.Changed(change))
 
     def show(self, snapshot: "NetworkSnapshot", *, readings: bool) -> None:
         preset, picture = self.session.preset, self.query_one(NetworkPane)

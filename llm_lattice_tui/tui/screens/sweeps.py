@@ -39,7 +39,7 @@ PLOT_HELP = """
 ### Progress
 The job's main result so far. For lattices it is **χ**, how much the agreement fluctuates, against
 the temperature **T**, for each side **L**. For groups it is the time to consensus, by size **N**.
-For networks it is the agreement, and for committees the accuracy of each way to answer.
+For networks it is the order, and for committees the accuracy of each way to answer.
 """
 
 

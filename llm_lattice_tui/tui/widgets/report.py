@@ -67,7 +67,7 @@ class TablePane(TextPane):
     HELP = """
 ### Numbers
 Each ± is one standard error, and – means that the data cannot support a value. **L** is a
-lattice's side, **N** a group's size and **T** the temperature. **⟨|m|⟩** is the agreement, **χ**
+lattice's side, **N** a group's size and **T** the temperature. **⟨|m|⟩** is the order, **χ**
 how much it fluctuates, and **τ** its memory in sweeps. **J̃** is the coupling to neighbours, **h̃**
 the preference for one label, and **β** a group's majority force. *Literal* values follow the
 paper's printed recipe, and *the policy's* come from the model's odds, with no simulation.
@@ -95,6 +95,8 @@ the rest of the conclusion.
 
         chapters = document.chapters if document else []
         answers, rest = list[Content](), list[Content]()
+        if document and document.answer:
+            answers.append(Content.styled(printable(" ".join(document.answer)), "bold"))
         if document and (scan := document.scan):
             headline, *others = map(printable, scan.answer)
             answers.append(Content.assemble((headline, "bold"), " ", " ".join(others)))
