@@ -5,10 +5,22 @@ with the commonest negations and answer marks of some other languages.
 """
 
 import re
+from typing import Any, cast
+
+
+class _Uncompiled:
+    """A pattern that is compiled at its first use. All at once would delay the app's start."""
+
+    def __init__(self, text: str) -> None:
+        self._text = text
+
+    def __getattr__(self, name: str) -> Any:
+        setattr(self, name, found := getattr(re.compile(self._text, re.IGNORECASE), name))
+        return found
 
 
 def _pattern(text: str) -> re.Pattern[str]:
-    return re.compile(text, re.IGNORECASE)
+    return cast(re.Pattern[str], _Uncompiled(text))
 
 
 # Thai, Lao, Burmese, Khmer, Japanese and Chinese, which put no spaces between words.

@@ -11,6 +11,7 @@ import unicodedata
 from collections import deque
 from collections.abc import Sequence
 from enum import IntEnum
+from functools import cached_property
 from itertools import pairwise
 from typing import TYPE_CHECKING
 
@@ -70,10 +71,13 @@ class Reader:
             raise InputError("prompt.labels: two of them look alike; make them different words")
         # The longer label goes first, so that "not sure" wins over "not".
         self._order = sorted(range(len(labels)), key=lambda index: -len(self.labels[index]))
-        self._mention = re.compile(
-            "|".join(f"({_as_word(self.labels[index])})" for index in self._order), re.IGNORECASE
-        )
         self._answer = _compiled(answer_pattern) if answer_pattern else None
+
+    @cached_property
+    def _mention(self) -> re.Pattern[str]:
+        """Finds any label. It is slow to compile, and a recording's agents never need it."""
+        words = (f"({_as_word(self.labels[index])})" for index in self._order)
+        return re.compile("|".join(words), re.IGNORECASE)
 
     def read(self, reply: str, *, cut_off: bool = False) -> int | None:
         """Return the label that the reply gives as its answer, or None if it is unusable.

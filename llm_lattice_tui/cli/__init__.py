@@ -105,6 +105,8 @@ def main() -> None:
     # once more at the exit, takes a third of a short command's time.
     gc.set_threshold(50_000)
     atexit.register(gc.freeze)
+    # We use none, and pydantic's search for them reads the files of every installed package.
+    os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "__all__")
     # A scheduler's polite kill should save as much as Ctrl-C does.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     if isinstance(sys.stdout, io.TextIOWrapper):

@@ -1,4 +1,4 @@
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
@@ -20,9 +20,6 @@ from llm_lattice_tui.tui.keys import Action, actions
 from llm_lattice_tui.tui.ordered_input import OrderedInputApp
 from llm_lattice_tui.tui.screens.live import LiveScreen
 from llm_lattice_tui.tui.screens.main import MainScreen
-from llm_lattice_tui.tui.screens.models import ModelsScreen
-from llm_lattice_tui.tui.screens.results import ResultsScreen
-from llm_lattice_tui.tui.screens.sweeps import SweepsScreen
 from llm_lattice_tui.tui.screens.text import help_on
 from llm_lattice_tui.tui.settings import read_settings
 from llm_lattice_tui.tui.shared import TABS, Shared
@@ -32,6 +29,23 @@ from llm_lattice_tui.tui.themes import DARK, THEMES
 QUEUE_SECONDS = GARBAGE_SECONDS = 1.0
 # By then the crowd runs.
 WELCOME_SECONDS = 2.0
+
+
+def _screen(tab: str, session: Session[Any], shared: Shared, folder: Path | None) -> MainScreen:
+    """Return a tab's screen. Its module is loaded only now, to spare the first frame."""
+    if tab == "sweeps":
+        from llm_lattice_tui.tui.screens.sweeps import SweepsScreen
+
+        return SweepsScreen(shared)
+    if tab == "results":
+        from llm_lattice_tui.tui.screens.results import ResultsScreen
+
+        return ResultsScreen(shared, folder)
+    if tab == "models":
+        from llm_lattice_tui.tui.screens.models import ModelsScreen
+
+        return ModelsScreen(shared, session.asked.agent.api)
+    return LiveScreen(session, shared)
 
 
 class LatticeApp(OrderedInputApp):
@@ -79,15 +93,9 @@ class LatticeApp(OrderedInputApp):
         self.shared = shared = Shared(
             hosts, model, Queue(), polled, self.poll_queue, link, self._show_live, self._warn
         )
-        screens: dict[str, Callable[[], MainScreen]] = {
-            "live": partial(LiveScreen, session, shared),
-            "sweeps": partial(SweepsScreen, shared),
-            "results": partial(ResultsScreen, shared, folder),
-            "models": partial(ModelsScreen, shared, session.asked.agent.api),
-        }
         self._welcome, self._collector = welcome, collector
         for tab in TABS:
-            self.add_mode(tab, screens[tab])
+            self.add_mode(tab, partial(_screen, tab, session, shared, folder))
         self._settings_trouble = ""
         try:
             shared.settings = read_settings()

@@ -19,8 +19,6 @@ class CrowdPanes(Widget):
 
     # Keys for this widget's actions. The screen binds them, so they work wherever the focus is.
     KEYS: ClassVar[Sequence[Binding]] = ()
-    # Whether the panes are built only once their kind is shown, which spares the first frame.
-    LATE: ClassVar[bool] = False
     session: Any
 
     @dataclass

@@ -1,3 +1,4 @@
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -28,11 +29,15 @@ class LatticeSnapshot(Snapshot):
     chi_curve: Floats
     chi: float | None
     mean_m: float | None
-    adoption: Adoption
+    fit_adoption: Callable[[], Adoption]
     sector: int
     # Whether the policy has odds of 0 or 1, so that its J̃ and h̃ are only bounds.
     bounds: bool
     twin: "LatticeSnapshot | None" = None
+
+    @property
+    def adoption(self) -> Adoption:
+        return self.fit_adoption()
 
 
 class LiveLattice(LiveCrowd):
@@ -97,7 +102,7 @@ class LiveLattice(LiveCrowd):
             chi_curve=np.array(sorted(self._chi_curve.items())).reshape(-1, 2).T,
             chi=self._stats.chi,
             mean_m=self._stats.mean_m,
-            adoption=self._stats.adoption(self.policy),
+            fit_adoption=self._stats.adoption(self.policy),
             sector=self.controls.sector,
             bounds=bool(self.policy and np.isinf(self.policy.logit).any()),
         )

@@ -1,7 +1,9 @@
 """Running statistics of a lattice on the Live screen."""
 
 from collections import deque
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cache, partial
 
 import numpy as np
 
@@ -87,10 +89,14 @@ class RunningStats:
                 self.chi = float(self._sites * np.abs(settled).var() / self._temperature)
                 self.chi_trace.add([time], [self.chi])
 
-    def adoption(self, policy: Policy | None) -> Adoption:
+    def adoption(self, policy: Policy | None) -> Callable[[], Adoption]:
+        """Return a function that fits the updates as they stand now. Most frames never call it."""
+        return cache(partial(self._adoption, policy, self._by_k.copy(), self._unusable))
+
+    def _adoption(self, policy: Policy | None, by_k: Ints, unusable: int) -> Adoption:
         """Return the latest updates with their fit on k, or else the policy's own J̃ and h̃."""
         policy = policy and policy.pushed(self._protocol.outside_field)
-        by_k, updates = self._by_k, int(self._by_k.sum())
+        updates = int(by_k.sum())
         usable = fittable(by_k)
         line = fit_line(by_k, usable)
         curve = logistic(2 * (line.value[0] * K_VALUES + line.value[1])).tolist() if line else None
@@ -100,8 +106,8 @@ class RunningStats:
                 zip(K_VALUES.tolist(), by_k.tolist(), usable.tolist(), strict=True)
             )
         ]
-        replies = updates + self._unusable if self._protocol.on_invalid == "retry" else updates
-        seen = (bins, updates / self._sites, self._unusable, replies)
+        replies = updates + unusable if self._protocol.on_invalid == "retry" else updates
+        seen = (bins, updates / self._sites, unusable, replies)
         own, shuffled = policy and fingerprint(policy), self._protocol.shuffle_labels
         obstacle = "too few updates" if updates < FEW_UPDATES else "too unanimous"
         if line:

@@ -66,7 +66,6 @@ A study adds error bars, and a vote that costs as much as the discussion.
 class CommitteePanes(CrowdPanes):
     """The question, each agent's answers, and the running score."""
 
-    LATE = True
     HELP = """
 ### Committee
 Several agents answer the same multiple-choice questions: first alone, and then again after seeing

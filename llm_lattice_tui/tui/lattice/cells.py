@@ -99,9 +99,10 @@ on average. A lattice with more agents than there is room for shows a regular sa
         cells, blank = self.get_component_rich_style("lattice--cells"), self.rich_style
         plain = Style(color=cells.color, bgcolor=cells.bgcolor)
         styles = [plain, plain, plain + Style(reverse=True), blank + Style(bold=True)]
-        strips = [Strip([])] * top
+        strips, width = [Strip([])] * top, self.size.width
+        before, after = (Segment(" " * gap, blank) for gap in (left, width - left - len(index)))
         for line, kinds in zip(glyphs.tolist(), marks, strict=True):
             cuts = [0, *(np.flatnonzero(np.diff(kinds)) + 1).tolist(), len(line)]
             runs = (Segment("".join(line[a:b]), styles[kinds[a]]) for a, b in pairwise(cuts))
-            strips.append(Strip([Segment(" " * left, blank), *runs], left + len(line)))
+            strips.append(Strip([before, *runs, after], width))
         return strips

@@ -59,7 +59,6 @@ replies since the last change. A study adds the error of a measured policy.
 class NetworkPanes(SteeredPanes):
     """The picture of the crowd, with the words, the shares and the adoption table."""
 
-    LATE = True
     PICTURE = NetworkPane
     KEYS = (
         *STEERING_KEYS,

@@ -18,12 +18,8 @@ from llm_lattice_tui.preset.loading import Entry, load_preset
 from llm_lattice_tui.text import printable
 from llm_lattice_tui.tui.background import in_background
 from llm_lattice_tui.tui.kinds import KINDS
-from llm_lattice_tui.tui.screens.choice import ChoiceScreen
 from llm_lattice_tui.tui.screens.live_keys import LIVE_KEYS
 from llm_lattice_tui.tui.screens.main import MainScreen
-from llm_lattice_tui.tui.screens.presets import PresetScreen
-from llm_lattice_tui.tui.screens.save import SaveScreen
-from llm_lattice_tui.tui.screens.sweep_form import SweepForm
 from llm_lattice_tui.tui.screens.text import TextScreen
 from llm_lattice_tui.tui.shared import Shared
 from llm_lattice_tui.tui.view import CrowdPanes
@@ -36,7 +32,7 @@ from llm_lattice_tui.tui.widgets.top_bar import TopBar
 
 # Seconds between frames, and between readings: numbers that change with every frame cannot be
 # read, and plots are dear.
-FRAME, READING = 1 / 25, 0.2
+FRAME, READING = 1 / 25, 0.4
 SLOW_FRAME, SLOW_READING = 0.2, 3.0
 # After so long without a change, the screen looks for one only this often.
 IDLE_SECONDS = 0.25
@@ -70,7 +66,7 @@ move there with tab, or click it. For numbers to publish, queue a study.
         return self._panes[self.session.preset.kind]
 
     def body(self) -> ComposeResult:
-        yield from (each for each in self._panes.values() if each is self.panes or not each.LATE)
+        yield self.panes  # those of other kinds wait until they are shown, to spare the first frame
         yield LessonPane()
         yield ControlsBar(classes="stays")
         yield ExchangePane()
@@ -230,6 +226,8 @@ move there with tab, or click it. For numbers to publish, queue a study.
 
     @work(exclusive=True, group="model")
     async def _go_live(self, session: Session[Any]) -> None:
+        from llm_lattice_tui.tui.screens.choice import ChoiceScreen
+
         try:
             names = await in_background(partial(switch.candidates, session, self.shared.model))
             model = names[0] if len(names) == 1 else None
@@ -266,9 +264,13 @@ move there with tab, or click it. For numbers to publish, queue a study.
         self.app.push_screen(TextScreen(printable(f"Agent {asked.agent}"), text))
 
     def action_save(self) -> None:
+        from llm_lattice_tui.tui.screens.save import SaveScreen
+
         self.app.push_screen(SaveScreen(self.session, self.app.export_screenshot()))
 
     def action_queue(self) -> None:
+        from llm_lattice_tui.tui.screens.sweep_form import SweepForm
+
         controls = self.session.controls
         fields = {"sizes": str(controls.size), "temperatures": f"{controls.temperature:g}"}
         fields["set"] = " ".join(self.session.queued_settings())
@@ -279,6 +281,8 @@ move there with tab, or click it. For numbers to publish, queue a study.
         self.app.push_screen(SweepForm(self.shared, self.session.asked, fields))
 
     def action_presets(self) -> None:
+        from llm_lattice_tui.tui.screens.presets import PresetScreen
+
         def chosen(entry: Entry | None) -> None:
             if entry:
                 self.action_open(entry.name, self.shared.model if entry.agent == "model" else None)

@@ -50,7 +50,7 @@ class DrawnPane(Pane):
 
     def changed(self) -> None:
         self._strips = None
-        self.refresh()
+        self.refresh(self.size.region)  # not the frame, whose titles are dear to draw
 
     def render_lines(self, crop: Region) -> list[Strip]:
         # Textual works these out anew each time, which is too dear to do for each line.
