@@ -116,6 +116,7 @@ def test_snapshot(snap_compare, server, size, keys):
         await pilot.press(keys)
         if keys == "e":
             pilot.app.screen.query_one("TextArea").cursor_blink = False
+            await pilot.pause()
         else:
             await settled(pilot)
 

@@ -117,7 +117,7 @@ async def test_steering_on_a_users_graph_whose_names_stay_text(tmp_path, monkeyp
 async def test_the_recording_gives_the_fit_of_its_study_and_offers_only_its_own_graphs():
     study = run("network-demo", set={"run.temperatures": [1.25], "run.sweeps": 10})
     (row,) = study.couplings.to_dicts()
-    async with app_on("network-demo", paused=True).run_test() as pilot:
+    async with app_on("network-demo", {"view.size": 240}, paused=True).run_test() as pilot:
         (member,) = (await step(pilot, 1)).adoption
         found = member.fit.coupling.value, member.fit.inertia.value
         assert found == pytest.approx((row["J"], row["inertia"]))
@@ -198,7 +198,7 @@ async def test_results_and_sweeps_take_both_kinds_and_lead_back_to_live(tmp_path
             await until_shown(pilot, cost)
             await pilot.press("escape", "3")
             app.screen.query_one("StudyList").action_last()
-            await until_shown(pilot, "Agreement")
+            await until_shown(pilot, "Order")
         await pilot.press("4")
         await until_shown(pilot, "Paths as T rises")
 

@@ -21,6 +21,8 @@ from llm_lattice_tui.physics.random_bits import random_bits
 LABEL, SAMPLING, CODE_SHIFT = 7, 8, 4
 # Keeps the random numbers that pick neighbours apart from those that pick agents.
 OTHER_STREAM = 0x5851F42D4C957F2D
+# Beyond this, a graph no longer fits in a core's own cache.
+CACHED_EDGES = 2**17
 
 
 @compiled
@@ -29,6 +31,15 @@ def _add_neighbours(states: Any, held: Any, starts: Any, lists: Any, weights: An
         if not states[agent] & SAMPLING:
             for place in range(starts[agent], starts[agent + 1]):
                 states[agent] += weights[held[lists[place]]]
+
+
+@compiled
+def _fetch(states: Any, watcher_starts: Any, watchers: Any, chosen: Any, sink: Any) -> None:
+    """Bring a block's agents into the cache. Here the misses overlap; among the updates not."""
+    last = uint64(watchers.size - 1)
+    for i in range(BLOCK):
+        agent = uint64(chosen[i])
+        sink[i] = states[agent] + watchers[min(uint64(watcher_starts[agent]), last)]
 
 
 @compiled
@@ -41,12 +52,15 @@ def _update(
     key, step, updates = clock
     agents, labels, one = uint64(held.size), uint64(weights.size), uint64(1)
     chosen, uniforms = np.empty(BLOCK, uint32), np.empty(BLOCK, uint32)
+    sink = np.empty(BLOCK, uint32)
     left_in_sweep, sweep = agents - step % agents, 0
     for done in range(uint64(0), updates, uint64(BLOCK)):
         draw(key, step + done, uint64(free.size), chosen, uniforms)
         if free.size < held.size:
             for i in range(BLOCK):
                 chosen[i] = free[chosen[i]]
+        if watchers.size > CACHED_EDGES:
+            _fetch(states, watcher_starts, watchers, chosen, sink)
         for i in range(min(uint64(BLOCK), updates - done)):
             agent = uint64(chosen[i])
             state = uint64(states[agent])
