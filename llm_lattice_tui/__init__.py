@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from llm_lattice_tui.api import fit, load, probe, run, simulate
 
-__version__ = "0.2.0.dev0"
+__version__ = "0.2.0"
 __all__ = ["fit", "load", "probe", "run", "simulate"]
 
 

@@ -15,6 +15,11 @@ def pytest_addoption(parser):
     parser.addoption("--require-real", action="store_true", help="fail without the real servers")
 
 
+def pytest_collection_modifyitems(items):
+    """Start the long walks first, or one worker would still be at them when the others are done."""
+    items.sort(key=lambda item: item.path.name != "test_random_walk.py")
+
+
 def pytest_collection_finish():
     """Spare each test the search for garbage among all that the libraries have loaded."""
     gc.freeze()

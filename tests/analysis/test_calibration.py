@@ -1,4 +1,8 @@
-"""Over many independent studies, a 1σ bar must cover the exact answer 68% of the time."""
+"""Over many independent points, a 1σ bar must cover the exact answer 68% of the time.
+
+The agents ignore the temperature, which only seeds their runs. So each temperature of one study is
+an independent repeat.
+"""
 
 import numpy as np
 import pytest
@@ -8,14 +12,15 @@ from helpers import study
 from llm_lattice_tui.agents.recording import Recording
 from llm_lattice_tui.preset.prompt import PromptSettings
 
-STUDIES = 200
+REPEATS = 200
+TEMPERATURES = [float(number) for number in range(1, REPEATS + 1)]
 COUPLING, FIELD = 0.25, 0.1
 TABLE = linear_table([COUPLING] * 4, FIELD)
 # Three standard deviations of a share of 68% among that many.
-TOLERANCE = 3 * np.sqrt(0.6827 * 0.3173 / STUDIES)
+TOLERANCE = 3 * np.sqrt(0.6827 * 0.3173 / REPEATS)
 
 
-def coverage(agent_of, **keys):
+def coverage(agent, **keys):
     exact = stationary_moments(3, TABLE)
     truth = {
         "sector_m": exact["m"],
@@ -26,13 +31,14 @@ def coverage(agent_of, **keys):
         "J": COUPLING,
         "h": FIELD,
     }
+    result = study(agent, [3], TEMPERATURES, burn_in=0.05, **keys)
     covered = []
-    for seed in range(STUDIES):
-        result = study(agent_of(seed), [3], seed=seed, burn_in=0.05, **keys)
-        row = result.points.row(0, named=True) | result.couplings.row(0, named=True)
+    for point, fit in zip(result.points.to_dicts(), result.couplings.to_dicts(), strict=True):
+        row, here = point | fit, truth | {"chi_abs": truth["chi_abs"] / point["temperature"]}
         covered.append(
-            [abs(row[name] - value) <= row[f"{name}_err"] for name, value in truth.items()]
+            [abs(row[name] - value) <= row[f"{name}_err"] for name, value in here.items()]
         )
+    assert len(covered) == REPEATS
     shares = dict(zip(truth, np.mean(covered, axis=0).tolist(), strict=True))
     print(shares)
     return shares
@@ -45,22 +51,21 @@ def assert_calibrated(shares):
 @pytest.mark.parametrize("replicas", [6, 1])
 def test_a_known_table(replicas):
     rule = {"rule": "table", "table": TABLE}
-    assert_calibrated(coverage(lambda _: rule, replicas=replicas, sweeps=4000))
+    assert_calibrated(coverage(rule, replicas=replicas, sweeps=4000))
 
 
 def test_a_sampled_policy(tmp_path):
-    def sampled(seed):
+    def sampled(seed, temperature):
         ups = np.random.default_rng(seed).binomial(200, TABLE).tolist()
-        sample = {"temperature": 1.0, "tallies": [(up, 200 - up, 0) for up in ups]}
-        recording = Recording(
-            model="coin",
-            mode="sampled",
-            agent={},
-            prompt=PromptSettings(),
-            provenance={},
-            measured=[{"samples": [sample]}],
-        )
-        (tmp_path / "coin.json").write_text(recording.to_json())
-        return {"recording": str(tmp_path / "coin.json")}
+        return {"temperature": temperature, "tallies": [(up, 200 - up, 0) for up in ups]}
 
-    assert_calibrated(coverage(sampled, sweeps=4000))
+    recording = Recording(
+        model="coin",
+        mode="sampled",
+        agent={},
+        prompt=PromptSettings(),
+        provenance={},
+        measured=[{"samples": [sampled(*each) for each in enumerate(TEMPERATURES)]}],
+    )
+    (tmp_path / "coin.json").write_text(recording.to_json())
+    assert_calibrated(coverage({"recording": str(tmp_path / "coin.json")}, sweeps=4000))

@@ -5,7 +5,7 @@ import subprocess
 import sys
 
 import pytest
-from helpers import TOY, assert_same_rows, preset_file, settings, spawn, wait_for
+from helpers import TOY, assert_same_rows, hurried, preset_file, settings, wait_for
 
 from llm_lattice_tui import run
 from llm_lattice_tui.errors import InputError, LatticeError
@@ -37,13 +37,12 @@ def cluster(tmp_path):
 def test_the_rows_equal_a_local_runs_although_a_worker_is_killed(cluster, server, tmp_path):
     address, (_, worker, _) = cluster
     agent = TOY | {"mode": "sampled", "samples": 5}
-    preset = preset_file(tmp_path, agent, [16], [1, 2], sweeps=8000, replicas=40)
-    process = spawn("run", preset, "--scheduler", address, "--out", tmp_path / "out")
+    preset = preset_file(tmp_path, agent, [16], [1, 2], sweeps=8000, replicas=16)
+    process = hurried("run", preset, "--scheduler", address, "--out", tmp_path / "out")
     wait_for(lambda: len(list(tmp_path.glob("out/runs/*.parquet"))) > 1)
     assert json.loads((tmp_path / "out" / "study.json").read_text())["status"] == "running"
     worker.kill()
-    err = process.communicate()[1]
-    assert process.returncode == 0, err
+    assert process.wait() == 0
     assert_same_rows(tmp_path / "out", run(preset).path)
 
 

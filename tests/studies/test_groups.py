@@ -333,3 +333,10 @@ def test_a_budget_stops_cleanly_and_the_same_command_continues(server, capsys, t
     assert [each["calls"] for each in cost] == [each.calls for each in load(tmp_path / "out")]
     words = len(server.requests[0]["messages"][0]["content"].split())
     assert 16 * words < cost[0]["tokens"] < 16 * 3 * words
+
+
+def test_exactly_half_of_the_groups_are_not_called_most():
+    agent = {"rule": "curie-weiss", "beta": 1}
+    studies = (study(agent, [8], group={}, replicas=2, sweeps=4, seed=seed) for seed in range(20))
+    half = next(each for each in studies if each.points["censored"][0] == 1)
+    assert half.conclusion["text"].startswith("Half or more of the groups reach consensus")

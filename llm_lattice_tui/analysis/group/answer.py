@@ -27,16 +27,19 @@ def answer(
     agreed = [each for each in groups.points if 2 * each.censored <= each.runs]
     chosen = [(each.size, each.temperature) for each in agreed]
     limit = f"within {groups.limit:,g} sweeps"
+    most = (
+        "Half or more of the" if any(2 * each.censored == each.runs for each in agreed) else "Most"
+    )
     if not agreed:
         opening = f"Most groups do not reach consensus {limit} at {where(grid, grid)}."
     elif chosen == grid:
-        opening = f"Most groups reach consensus {limit} at {where(grid, grid)}."
+        opening = f"{most} groups reach consensus {limit} at {where(grid, grid)}."
     else:
         others = where([place for place in grid if place not in chosen], grid)
         within = where(chosen, grid)
         # A list of places with semicolons in it is hard to read.
         places = f", except at {others}" if ";" in within else f" at {within}, but not at {others}"
-        opening = f"Most groups reach consensus {limit}{places}."
+        opening = f"{most} groups reach consensus {limit}{places}."
     # The largest group that agrees leaves the least to chance.
     point = max(agreed, key=lambda each: each.size) if agreed else groups.points[0]
     sentences = [opening, *_uncoupled(groups, point, start)]
