@@ -121,7 +121,7 @@ def test_every_command_keeps_to_forty_lines(server, capsys, monkeypatch, tmp_pat
     ):
         lines = command(capsys, *words).out.replace("\u0303", "").splitlines()
         assert len(lines) <= 40, words
-        assert lines[2].startswith(("The agents", "At ", "Most groups")), words
+        assert lines[2].startswith(("The agents", "At ", "Most groups", "Half or more")), words
         assert all(len(line) <= 100 or "/" in line for line in lines), words
     assert "Peaks of χ" in command(capsys, "report", tmp_path / "lattice", "--details").out
 
