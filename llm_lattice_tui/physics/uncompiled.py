@@ -11,7 +11,7 @@ from llm_lattice_tui.physics.random_bits import random_bits
 
 
 def advance(lattice: Lattice, p_up: Floats, updates: int) -> Swept:
-    """Make the very updates that `kernel.advance` would, a thousand times more slowly."""
+    """Make the very updates that `kernel.advance` would, but far more slowly."""
     steps = np.arange(lattice.step, lattice.step + updates, dtype=uint64)
     bits = random_bits(uint64(lattice.key), steps)
     free = lattice.free if len(lattice.free) else np.arange(lattice.sites, dtype=uint32)

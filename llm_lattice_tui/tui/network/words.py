@@ -71,7 +71,9 @@ def situation(snapshot: "NetworkSnapshot", looks: Sequence[Look]) -> list[Conten
     if any(not fit or any((h.err or 0) > NOISY for h in fit.fields) for fit in live):
         why = "The replies so far cannot tell following from bias."
     elif snapshot.uncoupled is not None and all(fit.misfit <= ROUGH for fit in fits):
-        why = f"If they ignored each other, about {percentage(snapshot.uncoupled[leader])} would."
+        left = percentage(snapshot.uncoupled[leader])
+        about = "about " if left[0].isdigit() else ""  # not before "under 1%"
+        why = f"If they ignored each other, {about}{left} would."
         why += f" {_cause(snapshot, leader)}" if agree else ""
     else:
         why = "Their odds fit no simple coupling and bias." if snapshot.adoption else ""
