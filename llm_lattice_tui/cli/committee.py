@@ -1,16 +1,13 @@
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
-from typer import Argument, Exit, Option
+from typer import Argument, Option
 
 from llm_lattice_tui.cli import options
+from llm_lattice_tui.cli.gate import enforce_on_studies
 from llm_lattice_tui.cli.planning import Printing, make_plans, show_costs
 from llm_lattice_tui.cli.run import run_and_show
 from llm_lattice_tui.errors import InputError
-
-if TYPE_CHECKING:
-    from llm_lattice_tui.analysis.committee.requirement import Requirement
-    from llm_lattice_tui.studies.findings import Findings
 
 
 def committee(
@@ -42,14 +39,7 @@ def committee(
             metavar="FORM", help="How the file gives its answers: letter, text, from-0 or from-1."
         ),
     ] = None,
-    require: Annotated[
-        list[str] | None,
-        Option(
-            metavar="CONDITION",
-            help="Exit 3 unless this holds: a verdict, or a bound such as "
-            "'wrong_when_unanimous < 0.05'. Repeatable.",
-        ),
-    ] = None,
+    require: options.Require = None,
     hosts: options.Hosts = None,
     settings: options.Set = None,
     vary: options.Vary = None,
@@ -84,7 +74,7 @@ def committee(
     if dry_run:
         show_costs(plans, as_json)
     else:
-        _enforce(requirements, run_and_show(plans, Printing(as_json, details)))
+        enforce_on_studies(requirements, run_and_show(plans, Printing(as_json, details)))
 
 
 def _source(
@@ -107,28 +97,3 @@ def _source(
     if not (has_model or any(k.startswith(("agent.model", "agent.rec", "member")) for k in named)):
         raise InputError("name the model with --model; `llm-lattice doctor` lists your server's")
     return {"name": questions.stem or "committee"}
-
-
-def _enforce(requirements: list["Requirement"], studies: list["Findings"]) -> None:
-    """Exit with 3 unless every design of every study meets every requirement."""
-    from llm_lattice_tui.cli import output
-    from llm_lattice_tui.studies.committee.findings import CommitteeFindings
-
-    unmet = []
-    for study in studies if requirements else ():
-        assert isinstance(study, CommitteeFindings)
-        name = study.folder.preset.name
-        if study.folder.manifest.status != "done":
-            unmet.append(f"Not met: {name} is not finished.")
-        unmet += [
-            f"Not met: {requirement.text}. For {name} at {design.label}, {failure}."
-            for requirement in requirements
-            for design in study.designs
-            if (failure := requirement.failure(design.summary))
-        ]
-    for line in unmet:
-        output.tell(line)
-    if unmet:
-        raise Exit(3)
-    if requirements:
-        output.tell(f"Met: {', '.join(each.text for each in requirements)}.")

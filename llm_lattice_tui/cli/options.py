@@ -83,6 +83,15 @@ Columns = Annotated[
         help="What your file calls a column, as in answer=label. Repeatable.",
     ),
 ]
+Require = Annotated[
+    list[str] | None,
+    Option(
+        "--require",
+        metavar="CONDITION",
+        help="Exit 3 unless this holds: a verdict, or a bound such as "
+        "'wrong_when_unanimous < 0.05'. Repeatable.",
+    ),
+]
 Json = Annotated[bool, Option("--json", help="Print one JSON document instead.")]
 Details = Annotated[bool, Option("--details", help="Print every table, plot and warning in full.")]
 

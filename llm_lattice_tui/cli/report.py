@@ -4,6 +4,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 from llm_lattice_tui.cli import exports, options
+from llm_lattice_tui.cli.gate import enforce_on_studies
 from llm_lattice_tui.errors import InputError
 
 
@@ -43,16 +44,19 @@ def report(
     ] = None,
     pool: options.Pool = 1,
     scores: options.Scores = None,
+    require: options.Require = None,
     details: options.Details = False,
     as_json: options.Json = False,
 ) -> None:
     """Analyse results folders, also while they are being written."""
+    from llm_lattice_tui.analysis.committee.requirement import Requirement
     from llm_lattice_tui.cli import output
     from llm_lattice_tui.report.studies import document_of
     from llm_lattice_tui.store.folder import Folder, studies_in
     from llm_lattice_tui.studies.kinds import analyse
 
     exports.require_page(html)
+    requirements = [Requirement.parse(text) for text in require or ()]
     if picture_at and not figures:
         raise InputError("--picture-at chooses what --figures draws; add --figures DIR")
     sizes = None if fit_sizes is None else _sizes(fit_sizes)
@@ -67,6 +71,7 @@ def report(
             document, [exports.MORE], details=details or temperature is not None or pool > 1
         )
     exports.write(document, figures, html)
+    enforce_on_studies(requirements, studies)
 
 
 def _sizes(text: str) -> list[int]:

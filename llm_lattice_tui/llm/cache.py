@@ -6,6 +6,7 @@ import time
 from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -56,6 +57,10 @@ class ReplyCache:
     def reply(self, question: Question, number: int, progress: Progress) -> Reply:
         """Return the reply with this number, asking the model if nobody has or is about to."""
         key, replies = _key(question, number), self._journal.replies
+        # More room would have changed nothing for a reply that ended by itself.
+        if question.room and (short := self.find(replace(question, room=None), number)):
+            if short.cut_off is False:
+                return self._model.note(short)
         if key not in replies:
             with self._claim(key, progress):
                 self._index(self._journal.read_new())
@@ -83,7 +88,7 @@ class ReplyCache:
     def _index(self, replies: dict[str, Reply]) -> None:
         with self._lock:
             for key, reply in replies.items():
-                digest, temperature, wanted, number = key.split()
+                digest, temperature, wanted, number, *_ = key.split()
                 draw = Draw(float(temperature), wanted == "tokens", int(number))
                 self._by_prompt[digest][draw] = reply
 
@@ -110,4 +115,5 @@ def _digest(prompt: str) -> str:
 
 def _key(question: Question, number: int) -> str:
     wanted = "tokens" if question.want_tokens else "text"
-    return f"{_digest(question.prompt)} {float(question.temperature)!r} {wanted} {number}"
+    key = f"{_digest(question.prompt)} {float(question.temperature)!r} {wanted} {number}"
+    return f"{key} {question.room}" if question.room else key

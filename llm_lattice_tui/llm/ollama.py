@@ -161,6 +161,7 @@ class Ollama(HttpServer):
         return replace(known, digest=self._digest(model))
 
     def ask(self, request: Request, question: Question) -> Reply:
+        request = replace(request, max_tokens=question.room or request.max_tokens)
         body = {
             "model": request.model,
             "messages": request.messages(question.prompt),

@@ -172,7 +172,7 @@ class OpenAI(HttpServer):
             "messages": request.messages(question.prompt),
             "temperature": question.temperature,
             "seed": question.seed,
-            "max_tokens": request.max_tokens,
+            "max_tokens": question.room or request.max_tokens,
             **self._thinking_fields(request),
             **(LOGPROB_FIELDS if question.want_tokens else {}),
         }

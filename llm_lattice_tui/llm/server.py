@@ -32,6 +32,8 @@ class Question:
     temperature: float
     seed: int
     want_tokens: bool = False
+    # The tokens that this reply may take, in place of the request's `max_tokens`.
+    room: int | None = None
 
 
 @dataclass(frozen=True)

@@ -12,7 +12,8 @@ from llm_lattice_tui.physics.policy import Policy, logistic
 
 Number = TypeVar("Number", bound=np.generic)
 Flip = Literal["relabel", "reply", "none"]
-OnInvalid = Literal["retry", "keep", "second-label"]
+# Only a committee's agents can abstain, since a crowd's always hold a label.
+OnInvalid = Literal["retry", "keep", "second-label", "abstain"]
 
 _ANY_ORDER = HAS_K.T @ (HAS_K / HAS_K.sum(axis=1, keepdims=True))
 

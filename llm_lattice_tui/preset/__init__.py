@@ -83,6 +83,10 @@ class Preset(Section):
             values = {**dict(given), **defaults, **given.model_dump(exclude_unset=True)}
             # They stay unset, so that a recording's own prompt can still take their place.
             self.__dict__[name] = type(given).model_construct(given.model_fields_set, **values)
+        if self.prompt.on_invalid not in (rules := self.section.ON_INVALID):
+            raise ValueError(
+                f"prompt.on_invalid must be one of {', '.join(rules)} for a {self.kind}"
+            )
         self.section.check(self)
         return self
 

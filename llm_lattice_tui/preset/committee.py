@@ -49,6 +49,7 @@ class CommitteeSettings(KindSettings):
         "run.log_updates",
     )
     FIRST_KEYS = "questions columns answers limit sizes rounds shape exchange"
+    ON_INVALID = ("abstain", "keep", "retry")
     GRID = ("sizes", "limit")
     FILES = {"questions": "questions"}
     DEFAULTS = {"prompt": _ANSWERS, "run": {"temperatures": [0.7], "replicas": 4}}
@@ -90,8 +91,6 @@ class CommitteeSettings(KindSettings):
         for key in ("alone", "template", "reflect"):
             if "{question}" not in getattr(prompt, key):
                 raise ValueError(f"prompt.{key} lacks {{question}}; put it first")
-        if prompt.on_invalid == "second-label":
-            raise ValueError('prompt.on_invalid must be "retry" or "keep" for a committee')
         if self.exchange == "reasons":
             if prompt.shuffle_labels:
                 raise ValueError(

@@ -15,6 +15,7 @@ class KindSettings(Section):
     # The name of the section, which is also the key of each layer's table of kinds.
     KIND: ClassVar[str]
     MAX_LABELS: ClassVar[int] = 6
+    ON_INVALID: ClassVar[tuple[str, ...]] = ("retry", "keep", "second-label")
     # Defaults that this kind changes in other sections, by section and key.
     DEFAULTS: ClassVar[dict[str, dict[str, Any]]] = {}
     # The keys of other sections that mean nothing for this kind.

@@ -2,7 +2,7 @@
 
 import math
 
-from llm_lattice_tui.analysis.committee.gain import SAME, questions_needed, verdict_of
+from llm_lattice_tui.analysis.committee.gain import SAME, verdict_of
 from llm_lattice_tui.analysis.committee.shares import Bounded
 from llm_lattice_tui.analysis.committee.summary import Summary
 from llm_lattice_tui.text import counted, percentage
@@ -49,7 +49,7 @@ def _accuracy(summary: Summary, rounds: int) -> list[str]:
         f"of {summary.size} is right {percentage(ours.value)} of the time, and one call "
         f"{percentage(greedy.value)}."
     ]
-    if needed := questions_needed(gain, summary.questions):
+    if needed := summary.questions_needed:
         sentences[0] += f" About {needed:,} questions would settle it."
     if rounds:
         rival = "a plain vote of the same cost"

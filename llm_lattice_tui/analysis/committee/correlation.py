@@ -5,11 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from llm_lattice_tui.analysis.committee.shares import Bounded, with_interval
+from llm_lattice_tui.analysis.committee.shares import JACKKNIFE_GROUPS, Bounded, jackknifed
 from llm_lattice_tui.arrays import Floats
 
-# The jackknife leaves out one of so many groups of questions at a time.
-GROUPS = 100
 # An agent whose being right varies less than this is right always, or never.
 CONSTANT = 1e-6
 
@@ -30,7 +28,7 @@ def error_correlation(right: Floats, question: Floats | None = None) -> Correlat
     """
     rows, agents = right.shape
     number = np.arange(rows) if question is None else np.unique(question, return_inverse=True)[1]
-    groups = min(GROUPS, int(number.max(initial=-1)) + 1)
+    groups = min(JACKKNIFE_GROUPS, int(number.max(initial=-1)) + 1)
     if agents < 2 or groups < 3:
         return Correlation()
     # A column of ones makes one product hold the count, the sums and the sums of products.
@@ -40,7 +38,7 @@ def error_correlation(right: Floats, question: Floats | None = None) -> Correlat
     rho, *left_out = (_mean_correlation(whole - part) for part in (0, *parts))
     if np.isnan([rho, *left_out]).any():
         return Correlation()
-    found = with_interval(rho, float(np.std(left_out)) * math.sqrt(groups - 1), groups - 1)
+    found = jackknifed(rho, left_out)
     if (divisor := 1 + (agents - 1) * rho) <= 0:
         return Correlation(found)
     low, high = (1 + (agents - 1) * min(1, end) for end in (found.low, found.high))

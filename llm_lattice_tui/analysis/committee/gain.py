@@ -1,40 +1,56 @@
-"""What a gain in accuracy shows, and how many questions would settle one that shows nothing."""
+"""What a gain in accuracy shows, and how many questions it takes to show one."""
 
 import math
-from statistics import NormalDist
+from collections.abc import Sequence
 from typing import Literal, get_args
 
-from llm_lattice_tui.analysis.committee.shares import CONFIDENCE, Bounded
+from llm_lattice_tui.analysis.committee.shares import Bounded, difference
+from llm_lattice_tui.arrays import Floats
 
 # Accuracies that surely differ by less than this are the same.
 SAME = 0.02
+# The advice on the number of questions is for finding a gain of this size, four times in five.
+WORTHWHILE = 0.05
+# That takes a gain of so many standard errors: 1.96 for the interval and 0.84 for the power.
+SIGMAS = 2.8
 Verdict = Literal["better", "worse", "same", "undecided"]
 VERDICTS = get_args(Verdict)
 
 
-def verdict_of(gain: Bounded, rivals: int = 1) -> Verdict:
-    """Return what a gain over the best of so many rivals shows.
-
-    The best of several is partly the luckiest, so a loss must pass Bonferroni's wider interval.
-    """
-    tail, normal = (1 - CONFIDENCE) / 2, NormalDist()
-    widening = normal.inv_cdf(tail / rivals) / normal.inv_cdf(tail)
+def verdict_of(gain: Bounded) -> Verdict:
+    """Return what a gain's interval shows."""
     if gain.low > 0:
         return "better"
-    if gain.value + widening * (gain.high - gain.value) < 0:
+    if gain.high < 0:
         return "worse"
     return "same" if max(-gain.low, gain.high) < SAME else "undecided"
 
 
-def questions_needed(gain: Bounded, questions: int) -> int | None:
-    """Return about how many questions would settle an undecided gain, if it stays as it is."""
-    if verdict_of(gain) != "undecided":
-        return None
-    reach = (gain.high - gain.low) / 2
-    # The interval must clear 0, or else fit inside ±SAME.
-    wanted = max(abs(gain.value), SAME - abs(gain.value))
-    # Its width falls as 1/√n where the questions differ, and as 1/n where they do not.
-    unseen = min(reach, 1.96 / (questions + 1))
-    scatter = math.sqrt(reach**2 - unseen**2)
-    times = (scatter**2 + math.hypot(scatter**2, 2 * wanted * unseen)) / (2 * wanted**2)
-    return int(float(f"{max(1.2, times) * questions:.2g}"))
+def questions_needed(differences: Floats) -> int:
+    """Return how many questions would show a worthwhile gain, from paired differences so far.
+
+    One imagined difference of 1 keeps a few questions without any from promising too much.
+    """
+    mean_square = (float(differences @ differences) + 1) / (len(differences) + 1)
+    # Whole questions are won or lost, so even a gain without any loss has this much scatter.
+    mean_square = max(mean_square, WORTHWHILE)
+    return 10 * math.ceil(mean_square * (SIGMAS / WORTHWHILE) ** 2 / 10)
+
+
+def gains_of_many(pairs: Sequence[tuple[Floats, Floats]]) -> list[Bounded]:
+    """Return the gain in each pair of scores, with intervals that have Holm's correction.
+
+    Bonferroni's correction covers the pairs that are still open, and shrinks as pairs are decided.
+    """
+    gains: dict[int, Bounded] = {}
+    still_open = list(range(len(pairs)))
+    while still_open:
+        for index in still_open:
+            gain = difference(*pairs[index], tests=len(still_open))
+            assert gain, "each pair shares a question"
+            gains[index] = gain
+        undecided = [index for index in still_open if gains[index].low <= 0 <= gains[index].high]
+        if undecided == still_open:
+            break
+        still_open = undecided
+    return [gains[index] for index in range(len(pairs))]

@@ -129,7 +129,7 @@ def assess(votes: Votes) -> Panel:
         agents[best],
         rounds[0],
         gain,
-        verdict_of(gain, rivals=len(agents)),
+        verdict_of(gain),
         error_correlation(right),
         _best_subset(first, votes.agents),
         rounds if votes.rounds else [],

@@ -12,6 +12,8 @@ from llm_lattice_tui.analysis.estimate import Estimate
 from llm_lattice_tui.arrays import Floats
 
 CONFIDENCE = 0.95
+# Leaving out one of so many groups of questions at a time gives the jackknife's error.
+JACKKNIFE_GROUPS = 100
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -22,32 +24,55 @@ class Bounded(Estimate):
     high: float
 
 
-def share(events: Floats, among: Floats | None = None) -> Bounded | None:
+def share(events: Floats, among: Floats | None = None, *, tests: int = 1) -> Bounded | None:
     """Return Σ events / Σ among, from one value between 0 and 1 for each question.
 
-    Without `among` it is the mean. Half a question at 0 and half a question at 1 are added for the
-    error and the interval, which for values of 0 and 1 gives Jeffreys' interval. So a share with
-    no event has an upper bound. The result is None if `among` is 0 throughout.
+    Without `among` it is the mean. For values of 0 and 1 the interval is Clopper and Pearson's
+    exact one, and with several `tests` it has Bonferroni's correction. The result is None if
+    `among` is 0 throughout.
     """
-    from scipy.special import betaincinv
-
     among = np.ones(len(events)) if among is None else among
     if not (total := float(among.sum())) > 0:
         return None
     value = min(1.0, float(events.sum()) / total)
+    # Half a question at 0 and half a question at 1 give an error to a share with no event.
     mean = (value * total + 0.5) / (total + 1)
     squares = float(((events - mean * among) ** 2).sum()) + (mean**2 + (1 - mean) ** 2) / 2
-    variance = squares / (total + 1) / (total + 2)
-    # The beta distribution with that mean and variance.
-    weight = mean * (1 - mean) / variance - 1
-    tails = [(1 - CONFIDENCE) / 2, (1 + CONFIDENCE) / 2]
-    low, high = betaincinv(weight * mean, weight * (1 - mean), tails).tolist()
-    return Bounded(value, math.sqrt(variance), low=min(low, value), high=max(high, value))
+    error = math.sqrt(squares / (total + 1) / (total + 2))
+    tail = (1 - CONFIDENCE) / 2 / tests
+    low = _lower_bound(events, among, tail)
+    high = 1 - _lower_bound((among - events).clip(0), among, tail)
+    return Bounded(value, error, low=min(low, value), high=max(high, value))
 
 
-def difference(ours: Floats, theirs: Floats) -> Bounded | None:
+def _lower_bound(events: Floats, among: Floats, tail: float) -> float:
+    """Return Gaffke's bound, which extends Clopper and Pearson's to values between 0 and 1.
+
+    One imagined question without an event joins the sample, and each question gets an
+    exponentially distributed weight. The bound is a quantile of the weighted share.
+    """
+    from scipy.optimize import brentq
+    from scipy.special import betainc
+
+    def chance_below(bound: float) -> float:
+        excess = np.append(events - bound * among, -bound)
+        above, below = excess[excess > 1e-100], -excess[excess < -1e-100]
+        if not len(above):
+            return 1.0
+        if not len(below):
+            return 0.0
+        # Each side's weighted sum is taken for a gamma variable, which is exact for equal terms.
+        up, down = above @ above / above.sum(), below @ below / below.sum()
+        return float(betainc(above.sum() / up, below.sum() / down, down / (up + down)))
+
+    if chance_below(0) > tail:
+        return 0.0
+    return float(brentq(lambda bound: chance_below(bound) - tail, 0, 1, xtol=1e-9))
+
+
+def difference(ours: Floats, theirs: Floats, *, tests: int = 1) -> Bounded | None:
     """Return the mean of `ours` − `theirs`, in pairs on the same questions."""
-    half = share((1 + ours - theirs) / 2)
+    half = share((1 + ours - theirs) / 2, tests=tests)
     if half is None or half.noise is None:
         return None
     value = float(np.mean(ours - theirs))
@@ -60,3 +85,9 @@ def with_interval(value: float, error: float, degrees: int) -> Bounded:
 
     reach = float(stdtrit(degrees, (1 + CONFIDENCE) / 2)) * error
     return Bounded(value, error, low=value - reach, high=value + reach)
+
+
+def jackknifed(value: float, left_out: list[float]) -> Bounded:
+    """Return an estimate from its values with each group of questions left out in turn."""
+    degrees = len(left_out) - 1
+    return with_interval(value, float(np.std(left_out)) * math.sqrt(degrees), degrees)

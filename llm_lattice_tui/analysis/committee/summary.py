@@ -66,16 +66,22 @@ class Summary:
         gain = self.estimates["gain_over_greedy"]
         return verdict_of(gain) if gain else None
 
+    @property
+    def questions_needed(self) -> int | None:
+        if self.verdict != "undecided":
+            return None
+        of = self.by_question
+        return questions_needed((of["discussion"] - of["greedy"]).to_numpy())
+
     def row(self) -> dict[str, Any]:
         """Return the entry of `committees` in the JSON output."""
-        gain = self.estimates["gain_over_greedy"]
         return {
             "size": self.size,
             "temperature": self.temperature,
             "questions": self.questions,
             **all_columns(self.estimates),
             "verdict": self.verdict,
-            "questions_needed": gain and questions_needed(gain, self.questions),
+            "questions_needed": self.questions_needed,
             "unusable": self.unusable,
             "members": [member.row() for member in self.members],
         }

@@ -10,6 +10,7 @@ import polars as pl
 from llm_lattice_tui.analysis.answer import Answer
 from llm_lattice_tui.analysis.committee.answer import answer_of, influence_of
 from llm_lattice_tui.analysis.committee.course import Case, Round, rounds_of, tallies, worst_cases
+from llm_lattice_tui.analysis.committee.requirement import Gated
 from llm_lattice_tui.analysis.committee.summary import Summary, summarise
 from llm_lattice_tui.analysis.estimate import POINT, Caveat, columns
 from llm_lattice_tui.analysis.results import Estimates, Row
@@ -125,6 +126,16 @@ class CommitteeFindings(Findings):
                 "square lattice, agents with two answers order above J̃ = 0.44."
             )
         return [each for each in details if each]
+
+    def gated(self) -> list[Gated]:
+        """Return each design as a gate sees it."""
+        name = self.folder.preset.name
+        if self.folder.manifest.status != "done":
+            return [Gated(name, objection="The study is not finished.")]
+        return [
+            Gated(f"{name} at {each.label}", each.summary.verdict, each.summary.estimates)
+            for each in self.designs
+        ]
 
     def case_rows(self) -> list[Row]:
         """Return the worst cases of every design as JSON data."""
