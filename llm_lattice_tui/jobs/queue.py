@@ -54,6 +54,8 @@ class Queue:
     def __init__(self, folder: Path | None = None) -> None:
         self.folder = folder or paths.queue_dir()
         self.database = self.folder / "queue.sqlite"
+        # The jobs' own copies of their questions, graphs and recordings.
+        self.inputs = self.folder / "inputs"
         self._pipe = self.folder / "worker.pipe"
 
     def jobs(self, numbers: Sequence[int] = ()) -> list[Job]:

@@ -23,6 +23,7 @@ from llm_lattice_tui.jobs.variables import (
     storable,
 )
 from llm_lattice_tui.llm.model import open_servers
+from llm_lattice_tui.preset import Preset
 from llm_lattice_tui.preset.loading import build_preset
 from llm_lattice_tui.studies.plan import Plan, Setup
 
@@ -64,7 +65,7 @@ def _job(plan: Plan, queue: Queue) -> NewJob:
 
 def _copy(queue: Queue, data: bytes, suffix: str) -> Path:
     """Keep a job's input, since its file may have changed or gone by the time that the job runs."""
-    copy = queue.folder / "inputs" / (sha256(data).hexdigest()[:16] + suffix)
+    copy = queue.inputs / (sha256(data).hexdigest()[:16] + suffix)
     copy.parent.mkdir(parents=True, exist_ok=True)
     write_whole(copy, data)
     return copy
@@ -88,8 +89,19 @@ def settings_of(task: Task, secrets: Secrets) -> Iterator[Task]:
         yield replace(task, setup=task.setup | {"hosts": hosts})
 
 
-def plan_of(job: Job, task: Task) -> Plan:
-    preset = build_preset(task.preset, {}, f"job {job.id}")
+def _with_inputs(preset: Preset, queue: Queue) -> Preset:
+    """Return the preset with its copied inputs beside the queue, which may have been moved."""
+    files = {key: queue.inputs / path.name for key, path in preset.files().items()}
+    recording = Path(preset.agent.recording or "")
+    for folder in (queue.inputs, queue.folder / "recordings"):  # the second is version 0.1's
+        if recording.parent.name == folder.name and (folder / recording.name).exists():
+            agent = preset.agent.model_copy(update={"recording": str(folder / recording.name)})
+            preset = preset.model_copy(update={"agent": agent})
+    return preset.with_files(files)
+
+
+def plan_of(job: Job, task: Task, queue: Queue) -> Plan:
+    preset = _with_inputs(build_preset(task.preset, {}, f"job {job.id}"), queue)
     setup = Setup(**task.setup, patience=PATIENCE)
     if setup.max_calls is not None:
         setup = replace(setup, max_calls=setup.max_calls - job.calls)

@@ -69,7 +69,7 @@ class Worker:
             with transaction(self._queue.database) as jobs:
                 task = jobs.task(job.id)
             task = settings.enter_context(settings_of(task, self._secrets))
-            plan = plan_of(job, task)
+            plan = plan_of(job, task, self._queue)
             plan.source.identity()  # a job whose server is still away stays paused
             if self._change_state(job, state, "running"):
                 state = "running"
@@ -92,7 +92,7 @@ class Worker:
             if (
                 state == "running"
                 and not isinstance(error, ServerAway)
-                and _server_answers(job, task)
+                and _server_answers(job, task, self._queue)
             ):
                 self._change_state(job, state, "failed", str(error))
                 return
@@ -166,9 +166,9 @@ class Worker:
             self._queue.note(job.id, *lines)
 
 
-def _server_answers(job: Job, task: Task) -> bool:
+def _server_answers(job: Job, task: Task, queue: Queue) -> bool:
     try:
-        plan_of(job, task).source.identity()
+        plan_of(job, task, queue).source.identity()
     except LatticeError as error:
         return not isinstance(error, RetryableError)
     return True

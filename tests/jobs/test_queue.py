@@ -18,7 +18,8 @@ from helpers import (
 
 from llm_lattice_tui import load, run
 from llm_lattice_tui.jobs.database import transaction
-from llm_lattice_tui.jobs.tasks import enqueue, settings_of
+from llm_lattice_tui.jobs.queue import Queue
+from llm_lattice_tui.jobs.tasks import enqueue, plan_of, settings_of
 from llm_lattice_tui.jobs.worker import MAX_DEATHS
 from llm_lattice_tui.preset.loading import load_variants
 from llm_lattice_tui.studies.plan import Setup, plans_of
@@ -252,3 +253,12 @@ def test_a_job_that_mixes_a_rule_and_a_model_keeps_its_server_settings(queue, se
         monkeypatch.setenv("OPENAI_ORG_ID", "when-run")
         with settings_of(job.task, {}):
             assert os.environ["OPENAI_ORG_ID"] == "when-added"
+
+
+def test_a_job_finds_its_inputs_beside_a_queue_that_was_moved(idle_queue, tmp_path):
+    (added,) = plans_of(load_variants("committee-demo"), tmp_path / "out", Setup())
+    (job,) = enqueue([added], idle_queue)
+    moved = Queue(idle_queue.folder.rename(tmp_path / "moved"))
+    with transaction(moved.database) as jobs:
+        plan = plan_of(job, jobs.task(job.id), moved)
+    assert plan.source.content() == added.source.content() != {}
