@@ -76,7 +76,7 @@ class Reader:
     @cached_property
     def _mention(self) -> re.Pattern[str]:
         """Finds any label. It is slow to compile, and a recording's agents never need it."""
-        words = (f"({_as_word(self.labels[index])})" for index in self._order)
+        words = (f"({as_word(self.labels[index])})" for index in self._order)
         return re.compile("|".join(words), re.IGNORECASE)
 
     def read(self, reply: str, *, cut_off: bool = False) -> int | None:
@@ -249,7 +249,7 @@ def _stated(clause: str) -> Sign:
     return Sign.CHOSEN if phrases.CHOICE.search(clause) else Sign.NONE
 
 
-def _as_word(label: str) -> str:
+def as_word(label: str) -> str:
     """Return a pattern for the label as a word of its own, unlike "no" in "know" or "no-one"."""
     before = after = ""
     if re.match(LETTER, label[0]):

@@ -198,18 +198,13 @@ def test_an_ambiguous_answer_names_the_option_that_settles_it(text, readings, re
         assert [item.answer for item in read(text, name).items] == indices
 
 
-def test_a_repeat_that_only_another_column_tells_apart_is_named(read):
-    said = read("day,text,label\nMon,Hi,good\nTue,Ho,bad\nWed,Hi,good\n").understood
-    assert "But for the other columns, line 4 repeats line 2" in said
-
-
 FIRST = json.dumps(plain(*QUIZ[0])) + "\n"
 FAULTS = [
     (COLUMNS.replace("Neill,B", "Neill,E"), 'line 3: the answer "E" is none of its 3 choices'),
     (lines(lambda q, c, a: plain(q, c, [0, 1, 7][a])), 'line 3: the answer "7" is none'),
     (COLUMNS.replace("Neill,B", "Neill,"), "line 3: it has no answer"),
     (COLUMNS + 'Which is a fruit?,pear,leek,"oak, when young",B', "line 6: it repeats .* line 2"),
-    ("id,text,label\n1,Hi,a b\n2,Ho,c\n3,Hi,a b\n", "line 4: it repeats the question of line 2"),
+    ("id,text,label\n1,Hi,a\n2,Ho,c\n3,Hi,c\n", "line 4: it repeats the question of line 2, with"),
     (COLUMNS.replace("Which is a fruit?", ""), "line 2: the question is empty"),
     (COLUMNS.replace("leek", ""), "line 2: choice B is empty"),
     (COLUMNS.replace('"oak, when young"', "oak, when young"), "line 2: more cells than"),

@@ -5,8 +5,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 
+from llm_lattice_tui.agents.committee.choice_reader import (
+    ChoiceReader,
+    choice_reader,
+    whole_reply_choice,
+)
 from llm_lattice_tui.agents.committee.questions import LETTERS, Item
-from llm_lattice_tui.agents.reader import Reader, normalised, without_thoughts
+from llm_lattice_tui.agents.reader import Reader
 from llm_lattice_tui.errors import InputError
 from llm_lattice_tui.llm.server import Reply
 from llm_lattice_tui.preset.prompt import PromptSettings
@@ -21,7 +26,9 @@ PLACEHOLDERS = {
     "template": ("question", "choices", "own", "neighbours", "neighbors"),
 }
 
-_PLACEHOLDER = re.compile(r"\{([^\W\d][\w .-]*)\}")
+# The braces of a LaTeX command, as in \boxed{X}, are matched only to be passed over.
+_LATEX = r"\\[dt]?frac\{[^{}]*\}\{[^{}]*\}|\\[A-Za-z]{2,}\{[^{}]*\}"
+_PLACEHOLDER = re.compile(_LATEX + r"|\{([^\W\d][\w .-]*)\}")
 
 
 @lru_cache(64)
@@ -40,7 +47,7 @@ class Ballot:
 
     @classmethod
     def plain(cls, item: Item, prompt: PromptSettings) -> "Ballot":
-        """Return the question with its choices in the file's order."""
+        """Return the question with its choices in the item's own order."""
         return cls(item, tuple(range(len(item.choices))), prompt)
 
     @property
@@ -67,36 +74,57 @@ class Ballot:
 
     def _filled(self, template: str, **values: str) -> str:
         lines = [f"{LETTERS[at]}. {self.item.choices[each]}" for at, each in enumerate(self.order)]
-        known = {**self.item.extra, "question": self.item.text, "choices": "\n".join(lines)}
+        question = self.item.without(columns_named(template))
+        known = {**self.item.extra, "question": question, "choices": "\n".join(lines), **values}
         # One pass over the template, so that braces in a question stay text.
-        return _PLACEHOLDER.sub(lambda found: (known | values).get(found[1], ""), template)
+        return _PLACEHOLDER.sub(lambda found: known.get(found[1], found[0]), template)
 
     def read(self, reply: Reply) -> int | None:
-        """Return the choice that the reply gives, by its letter or by its very text."""
-        if (named := self.choice_named(reply)) is not None:
+        """Return the choice that the reply gives, by its letter or by its text."""
+        cut_off = bool(reply.cut_off)
+        if self.item.is_of_version_0_2 and (named := self.choice_named(reply)) is not None:
             return named
-        letter = self.reader.read(reply.text, cut_off=bool(reply.cut_off))
+        if self.prompt.answer_pattern or self.item.is_of_version_0_2:
+            letter = self.reader.read(reply.text, cut_off=cut_off)
+        else:
+            letter = self._choice_reader.read(reply.text, cut_off=cut_off)
         return None if letter is None else self.order[letter]
 
     def choice_named(self, reply: Reply) -> int | None:
-        """Return the choice whose text is the whole reply, even one such as "Vitamin C"."""
-        plain = _bare(without_thoughts(reply.text))
-        if reply.cut_off or self.prompt.answer_pattern or re.fullmatch("[a-z]?", plain):
+        """Return the choice that the reply gives by its text alone, even "Vitamin C"."""
+        if self.prompt.answer_pattern:
             return None
-        named = [index for index, choice in enumerate(self.item.choices) if _bare(choice) == plain]
-        return named[0] if len(named) == 1 else None
+        if self.item.is_of_version_0_2:
+            return None if reply.cut_off else whole_reply_choice(reply.text, self.item.choices)
+        letter = self._choice_reader.named(reply.text, cut_off=bool(reply.cut_off))
+        return None if letter is None else self.order[letter]
+
+    @property
+    def _choice_reader(self) -> ChoiceReader:
+        return choice_reader(tuple(self.item.choices[each] for each in self.order))
 
 
-def _bare(text: str) -> str:
-    return normalised(text).strip(" \t\n.*\"'").casefold()
+def placeholders(template: str) -> list[str]:
+    """Return the names that a template asks to have filled in."""
+    return [name for name in _PLACEHOLDER.findall(template) if name]
+
+
+def columns_named(template: str) -> set[str]:
+    """Return the file's columns that a template shows by their names."""
+    return set(placeholders(template)) - set(PLACEHOLDERS["template"])
 
 
 def require_placeholders(prompt: PromptSettings, items: Sequence[Item]) -> None:
     """Refuse a placeholder that nothing fills, which the model would be sent as it stands."""
     columns = {name for item in items for name in item.extra}
     for key, own in PLACEHOLDERS.items():
-        known = [*own, *sorted(columns)]
-        if unknown := [n for n in _PLACEHOLDER.findall(getattr(prompt, key)) if n not in known]:
+        known, named = [*own, *sorted(columns)], placeholders(getattr(prompt, key))
+        if unknown := [name for name in named if name not in known]:
             listed = ", ".join(f"{{{name}}}" for name in known if name != "neighbors")
             advice = suggestion(unknown[0], known) or f"; it can hold {listed}"
             raise InputError(printable(f"prompt.{key}: nothing fills {{{unknown[0]}}}{advice}"))
+        if "question" not in named:
+            raise InputError(
+                f"prompt.{key}: braces after a LaTeX command are sent as typed, so the question is "
+                "missing; put a space before {question}"
+            )

@@ -23,6 +23,10 @@ MEANINGS = {
     "from-1": "an index from 1",
 }
 _LETTER = re.compile(r"\(?(\w+)[.):]?(?:(?<=[.):])\s+(.+))?", re.DOTALL)
+# As in "2", "model_a", "A>B" or "A<B", without spaces and underscores.
+_VERDICT = re.compile(
+    r"(?:response|output|completion|model)?(?P<alone>\w)|(?P<greater>\w)>+\w|\w<+(?P<after_less>\w)"
+)
 _INDEX = re.compile(r"\d{1,2}(?=([.,]0+)?$)")
 
 
@@ -52,6 +56,23 @@ def read_answers(
             )
             return either, "a choice's letter or its text"
     raise _misfit(records, answers, choices, readings)
+
+
+def better_responses(answers: list[str], columns: list[str]) -> Indices | None:
+    """Return the response that each verdict prefers, or None unless all of them are certain."""
+    marks = [name[-1] for name in columns]
+    verdicts = [re.sub(r"[\s_()\[\]]|\.0$", "", answer.casefold()) for answer in answers]
+    # A lone 1 may count from 0 or mean "yes", but the last number can only count from 1.
+    if marks[0].isalpha() and str(len(marks)) in verdicts:
+        marks = [str(number + 1) for number in range(len(marks))]
+    found: Indices = []
+    for verdict in verdicts:
+        named = _VERDICT.fullmatch(verdict)
+        mark = named and (named["alone"] or named["greater"] or named["after_less"])
+        if mark not in marks:
+            return None
+        found.append(marks.index(mark))
+    return found
 
 
 def classes(records: Records, answers: list[str]) -> tuple[Choices, Indices]:

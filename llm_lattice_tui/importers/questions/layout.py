@@ -35,6 +35,15 @@ NAMES = {
         "label",
     ),
 }
+# What `--column` can map: those, and the columns that are shown before the question.
+ROLES = (*NAMES, "context")
+# In a file of pairs without a question, the second of each pair is asked about.
+PAIRS = {"hypothesis": "premise", "sentence2": "sentence1", "sentence_2": "sentence_1"}
+# One of the responses that a judge compares, and the columns that may say which is better.
+RESPONSE_COLUMN = re.compile(r"(?:response|output|completion)_?([a-z]|\d)")
+VERDICTS = ("winner", "preferred", "preference", "better")
+# A wrong choice, in a file that keeps the right one in the answer's own column.
+WRONG_COLUMN = re.compile(r"((incorrect|wrong)(_answer|_choice|_option)?|distractor)_?\d?\d?")
 # One of a run of columns such as A…D, choice0…3 or option_a…option_d.
 CHOICE_COLUMN = re.compile(r"((?:choice|option|answer|ending)s?_?)([a-z]|\d\d?)|()([a-z])")
 IDENTIFIER = re.compile(
@@ -52,6 +61,20 @@ class Layout:
     answer: str | None
     # The other columns, which a prompt may show.
     extra: list[str]
+    # Those, and any unused column that has one of our own names.
+    unused: list[str]
+    # The columns that the user wants before the question, or None if that was not said.
+    context: list[str] | None
+
+    @property
+    def is_judging(self) -> bool:
+        """Whether the choices are responses to compare."""
+        return len(self.choices) > 1 and all(map(RESPONSE_COLUMN.fullmatch, self.choices))
+
+    @property
+    def answer_is_a_choice(self) -> bool:
+        """Whether the right choice has a column of its own, so that the order means nothing."""
+        return self.answer in self.choices
 
 
 def own_names(columns: Mapping[str, str]) -> dict[str, str]:
@@ -64,19 +87,43 @@ def find_layout(records: Records, mapped: Mapping[str, str]) -> Layout:
     given = {ours: _named(records, ours, theirs) for ours, theirs in mapped.items()}
     free = [name for name in records.names if not any(name in each for each in given.values())]
     question = given["question"] if "question" in given else _usual(records, "question", free)
+    if not question and "question" not in given:
+        question = [
+            second for second, first in PAIRS.items() if second in free and first in records.names
+        ][:1]
     if not question:
         raise records.error(
             None, f"no column question; {has(records)}. Name it with --column question=THEIRS"
         )
     answer = given["answer"] if "answer" in given else _usual(records, "answer", free)
+    if not answer and "answer" not in given and any(map(RESPONSE_COLUMN.fullmatch, records.names)):
+        answer = [name for name in VERDICTS if name in free][:1]
     if "choices" in given:
         choices = given["choices"]
     else:
         choices = _usual(records, "choices", free) or _choice_columns(records, free)
     labels = "choices_label" if choices == ["choices_text"] and "choices_label" in free else None
     used = {*question, *choices, *answer, labels}
-    extra = [name for name in free if name not in used and name not in NAMES]
-    return Layout(question[0], choices, labels, answer[0] if answer else None, extra)
+    unused = [name for name in records.names if name not in used]
+    extra = [name for name in unused if name not in NAMES]
+    context = given.get("context")
+    for name in context or ():
+        is_answer = name in NAMES["answer"] and not answer and "answer" not in given
+        if name in used or is_answer:
+            role = "answer" if is_answer or name in answer else "question or its choices"
+            raise records.error(None, f"{name} holds the {role}; take it out of --column context=")
+    answer_column = answer[0] if answer else None
+    return Layout(question[0], choices, labels, answer_column, extra, unused, context)
+
+
+def implied_choices(layout: Layout) -> dict[str, str]:
+    """Return the mapping for choices that are responses, or a right answer and wrong ones."""
+    free = [name for name in layout.unused if name not in (layout.context or ())]
+    wrong = [name for name in free if WRONG_COLUMN.fullmatch(name)]
+    if wrong and layout.answer:
+        return {"choices": ",".join([layout.answer, *wrong]), "answer": layout.answer}
+    responses = sorted(name for name in free if RESPONSE_COLUMN.fullmatch(name))
+    return {"choices": ",".join(responses)} if len(responses) > 1 else {}
 
 
 def has(records: Records) -> str:
@@ -84,13 +131,13 @@ def has(records: Records) -> str:
 
 
 def _named(records: Records, ours: str, theirs: str) -> list[str]:
-    """Return the columns that the user named. Only the choices may be several, as in "x,y,z"."""
-    if ours not in NAMES:
-        hint = suggestion(ours, NAMES) or f"; write OURS=THEIRS, with one of {listed(NAMES)}"
+    """Return the columns that the user named. Choices and context may be several: "x,y,z"."""
+    if ours not in ROLES:
+        hint = suggestion(ours, ROLES) or f"; write OURS=THEIRS, with one of {listed(ROLES)}"
         raise InputError(printable(f"--column {ours}: there is no such column to map{hint}"))
     if not theirs:
         return []
-    several = ours == "choices" and theirs not in records.names
+    several = ours in ("choices", "context") and theirs not in records.names
     names = [part.strip("_") for part in theirs.split(",")] if several else [theirs]
     for name in names:
         if name not in records.names:

@@ -2,34 +2,98 @@
 
 import re
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from pathlib import Path
+from typing import NamedTuple
 
 from llm_lattice_tui.agents.committee.questions import Item, Questions
-from llm_lattice_tui.importers.questions.answers import Answers, Indices, classes, read_answers
+from llm_lattice_tui.errors import InputError
+from llm_lattice_tui.importers.questions.answers import (
+    Answers,
+    Indices,
+    better_responses,
+    classes,
+    read_answers,
+)
 from llm_lattice_tui.importers.questions.choices import MAX_TEXT, as_text, read_choices
+from llm_lattice_tui.importers.questions.context import choose_columns, with_context
 from llm_lattice_tui.importers.questions.layout import (
     IDENTIFIER,
     NAMES,
+    PAIRS,
     Layout,
     find_layout,
     has,
+    implied_choices,
     own_names,
 )
+from llm_lattice_tui.importers.questions.order import in_fair_order
 from llm_lattice_tui.importers.questions.records import Records, Row, read_records
+from llm_lattice_tui.importers.questions.repeats import without_repeats
+from llm_lattice_tui.preset.prompt import PromptSettings
 from llm_lattice_tui.text import counted, printable, shortened
 
 
-def read_questions(path: Path, columns: Mapping[str, str], answers: Answers = "auto") -> Questions:
+class Reading(NamedTuple):
+    """Each row of a file as a question, by one layout."""
+
+    layout: Layout
+    rows: list[Item]
+    # Where the choices and the answers were found, in a sentence.
+    found: str
+
+
+def read_questions(
+    path: Path,
+    columns: Mapping[str, str],
+    answers: Answers = "auto",
+    prompt: PromptSettings | None = None,
+) -> Questions:
     """Return the questions in a file, or raise InputError with the row and the cause.
 
-    `columns` gives the file's names for question, choices and answer, where they are unusual.
+    `columns` gives the file's names for question, choices, answer and context, where needed.
     `answers` says what an answer is, for a file that could be read in two ways.
+    `prompt` may show columns by their names, which settles that they are sent.
     """
     mapped = own_names(columns)
+    records = _records(path, mapped)
+    plain = find_layout(records, mapped)
+    layout, rows, found = _read(
+        records, _full_layout(records, plain, mapped, answers), mapped, answers
+    )
+    chosen = choose_columns(records, layout, rows, prompt)
+    items, repeats = without_repeats(records, with_context(records, rows, chosen.context), chosen)
+    items, order = in_fair_order(items, layout)
+    opening = f"Read as {records.form}: {counted(len(items), 'question')} in {layout.question}."
+    sentences = [opening, found, chosen.sentence, order, repeats, *_remarks(records, items)]
+    understood = printable(" ".join(filter(None, sentences)))
+    if layout != plain:
+        with suppress(InputError):  # version 0.2 refused the file, unless it was told this layout
+            rows = _read(records, plain, mapped, answers).rows
+    return Questions(path, items, understood, chosen.context, bool(order), rows)
+
+
+def _records(path: Path, mapped: Mapping[str, str]) -> Records:
     known = {ours: {*usual, mapped.get(ours) or ours} for ours, usual in NAMES.items()}
-    whole = known["choices"] | known["answer"]
-    records = read_records(path, known["question"], known["question"] | whole, whole)
-    layout = find_layout(records, mapped)
+    question, whole = known["question"] | set(PAIRS), known["choices"] | known["answer"]
+    return read_records(path, question, question | whole, whole)
+
+
+def _full_layout(
+    records: Records, plain: Layout, mapped: Mapping[str, str], answers: Answers
+) -> Layout:
+    """Return the layout with the choices that the names of other columns imply, if any do."""
+    if plain.choices or "choices" in mapped or not (implied := implied_choices(plain)):
+        return plain
+    layout = find_layout(records, {**mapped, **implied})
+    given = _answers(records, layout.answer)
+    if layout.is_judging and given and answers == "auto":
+        # With ties, say, the verdicts are the choices, and the responses are context.
+        return layout if better_responses(given, layout.choices) else plain
+    return layout
+
+
+def _read(records: Records, layout: Layout, mapped: Mapping[str, str], answers: Answers) -> Reading:
     texts = [_question(records, row, layout.question) for row in records.rows]
     given = _answers(records, layout.answer)
     right: Indices = [None] * len(texts)
@@ -42,19 +106,23 @@ def read_questions(path: Path, columns: Mapping[str, str], answers: Answers = "a
     else:
         choices, place = read_choices(records, layout)
         found = f"The choices are in {place}"
-        if given:
+        may_be_verdicts = layout.is_judging and answers == "auto"
+        if not given:
+            found += ". No answers were found; if a column has them, add --column answer=THEIRS."
+        elif layout.answer and layout.answer_is_a_choice:
+            right = [layout.choices.index(layout.answer)] * len(texts)
+            found += f", and {layout.answer} is the right one."
+        elif may_be_verdicts and (better := better_responses(given, layout.choices)):
+            right = better
+            found += f", and {layout.answer} names the better one."
+        else:
             right, reading = read_answers(records, given, choices, answers)
             found += f", and {layout.answer} is {reading}."
-        else:
-            found += ". No answers were found; if a column has them, add --column answer=THEIRS."
-    items = [
+    rows = [
         Item(at + 1, row.where, texts[at], choices[at].texts, right[at], _extra(row, layout))
         for at, row in enumerate(records.rows)
     ]
-    _require_distinct(records, items)
-    opening = f"Read as {records.form}: {counted(len(items), 'question')} in {layout.question}."
-    understood = " ".join([opening, found, *_remarks(records, items)])
-    return Questions(path, items, printable(understood))
+    return Reading(layout, rows, found)
 
 
 def _question(records: Records, row: Row, name: str) -> str:
@@ -116,44 +184,11 @@ def _extra(row: Row, layout: Layout) -> dict[str, str]:
     return {name: as_text(row.cells.get(name)) for name in layout.extra}
 
 
-def _repeats(items: list[Item], columns: list[str]) -> list[tuple[Item, Item]]:
-    """Return each item with the earlier one that it repeats, in these other columns too."""
-    first: dict[tuple[object, ...], Item] = {}
-    repeats = []
-    for item in items:
-        key = (" ".join(item.text.split()), item.choices, *(item.extra[name] for name in columns))
-        if (earlier := first.setdefault(key, item)) is not item:
-            repeats.append((item, earlier))
-    return repeats
-
-
-def _require_distinct(records: Records, items: list[Item]) -> None:
-    """Refuse a repeated question, which would count as new evidence. An id tells none apart."""
-    repeats = _repeats(items, [name for name in items[0].extra if not IDENTIFIER.fullmatch(name)])
-    if not repeats:
-        return
-    item, earlier = repeats[0]
-    cause = f"it repeats the question of {earlier.where}"
-    if item.answer != earlier.answer:
-        cause += ", with another answer"
-    cause += "; remove one"
-    if later := [each.where for each, _ in repeats[1:]]:
-        cause += f". {counted(len(later), 'more repeat')}: {shortened(', '.join(later), 200)}"
-    raise records.error(records.rows[item.number - 1], cause)
-
-
 def _remarks(records: Records, items: list[Item]) -> Iterator[str]:
     """Yield a sentence on each oddity that need not be a fault."""
     # Some of MMLU's questions do this.
     if twice := [item for item in items if len(set(item.choices)) < len(item.choices)]:
         count = counted(len(twice), "question")
         yield f"A choice is listed twice in {count}, first at {twice[0].where}."
-    # Another column, such as a passage, may be what tells them apart.
-    if repeats := _repeats(items, []):
-        item, earlier = repeats[0]
-        yield (
-            f"But for the other columns, {item.where} repeats {earlier.where} "
-            f"({counted(len(repeats), 'such repeat')})."
-        )
     if records.total:
         yield f"Left out as a total: {records.total.where}."

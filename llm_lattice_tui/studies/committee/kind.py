@@ -40,7 +40,7 @@ class CommitteeKind(MemberKind):
         assert preset.committee
         settings = preset.committee
         questions = read_questions(
-            Path(settings.questions), settings.columns, answers=settings.answers
+            Path(settings.questions), settings.columns, settings.answers, preset.prompt
         )
         return CommitteeSource(preset, questions, access)
 
