@@ -36,7 +36,8 @@ def crosswise(scores: Floats) -> Floats:
             best = np.isclose(accuracy, accuracy.max())
             total[fold] += won[fold] @ best / best.sum()
             weight[fold] += asked[fold] @ best.astype(float) / best.sum()
-    return np.divide(total, weight, out=np.full(questions, np.nan), where=weight > DEALS / 2 - 1e-9)
+    # A question counts if the agents picked for it were mostly asked it.
+    return np.where(weight > DEALS / 2 - 1e-9, total / weight.clip(1), np.nan)
 
 
 def best_of(scores: Floats) -> Bounded | None:

@@ -30,6 +30,7 @@ def vote_if_independent(
     """Return the vote of agents who err independently, and evenly over the wrong choices.
 
     `right` and `wrong` are the chances of such a vote by [question, agent]; the rest casts none.
+    An answer that counts as wrong, such as a blank under `--blank wrong`, belongs in `wrong`.
     `choices` has each question's number of choices or `FREE`, and `vote` the real vote's share of
     a win. The result is None for fewer than three questions.
     """
