@@ -12,6 +12,7 @@ from llm_lattice_tui.api.results import Fit, Probe, Study
 from llm_lattice_tui.engine.simulation import Simulation
 from llm_lattice_tui.errors import InputError
 from llm_lattice_tui.fitting.files import fit_logs
+from llm_lattice_tui.importers.votes.log import Reading
 from llm_lattice_tui.llm.model import Access
 from llm_lattice_tui.preset.vary import with_models
 from llm_lattice_tui.probing.probe import Checks, prepare_probes, run_probes
@@ -141,15 +142,19 @@ def fit(
     flip: str | None = None,
     pool: int = 1,
     columns: Mapping[str, str] | None = None,
+    blank: str | None = None,
+    abstain: str | Sequence[str] | None = None,
 ) -> Fit | list[Fit]:
     """Fit J̃ and h̃ to update logs, or β to curves, or assess vote logs, as `llm-lattice fit` does.
 
     A folder stands for all tables below it. Several models, topics or vote logs give a list.
-    `columns` maps our names to the file's: `{"after": "new_state"}`.
+    `columns` maps our names to the file's: `{"after": "new_state"}`. In a vote log, `blank` says
+    whether an empty answer is "wrong" or "unasked", and `abstain` which answers cast no vote.
     """
     _at_least_one("pool", pool)
     paths = [Path(files)] if isinstance(files, str | os.PathLike) else [*map(Path, files)]
-    found = fit_logs(paths, flip, pool, columns or {})
+    reading = Reading(blank, None if abstain is None else _listed(abstain))
+    found = fit_logs(paths, flip, pool, columns or {}, reading)
     fits = []
     for each in found.fits:
         fits.append(Fit(replace(each, caveats=each.caveats + found.caveats()), pool))

@@ -4,6 +4,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 from llm_lattice_tui.cli import exports, options
+from llm_lattice_tui.cli.gate import enforce
 
 # A short report names so many of the files that it left out.
 NAMED_FILES = 3
@@ -26,6 +27,22 @@ def fit(
     ] = None,
     pool: options.Pool = 1,
     columns: options.Columns = None,
+    blank: Annotated[
+        str | None,
+        Option(
+            metavar="MEANING",
+            help="What an empty answer in a vote log means: wrong or unasked. "
+            "It is needed where that changes the result.",
+        ),
+    ] = None,
+    abstain: Annotated[
+        list[str] | None,
+        Option(
+            metavar="ANSWER",
+            help="An answer that casts no vote, besides the usual ones. Repeatable.",
+        ),
+    ] = None,
+    require: options.Require = None,
     scores: options.Scores = None,
     html: exports.Html = None,
     figures: exports.Figures = None,
@@ -33,16 +50,20 @@ def fit(
     as_json: options.Json = False,
 ) -> None:
     """Analyse anyone's logs: a lattice's updates, a group's adoption curves, or agents' votes."""
+    from llm_lattice_tui.analysis.committee.requirement import PANEL_FIGURES, Requirement
     from llm_lattice_tui.cli import output
     from llm_lattice_tui.fitting.files import fit_logs
+    from llm_lattice_tui.importers.votes.log import Reading
     from llm_lattice_tui.preset.overrides import split_assignment
     from llm_lattice_tui.progress import Progress
     from llm_lattice_tui.report.studies import document_of_fits
 
     exports.require_page(html)
+    requirements = [Requirement.parse(text, PANEL_FIGURES) for text in require or ()]
     names = dict(split_assignment(each, "--column") for each in columns or [])
     with output.showing(progress := Progress()):
-        found = fit_logs(files, flip, pool, names, progress)
+        found = fit_logs(files, flip, pool, names, Reading(blank, abstain or None), progress)
+    gated = found.gated() if requirements else []
     document = document_of_fits(found, pool, scores)
     if as_json:
         studies = [each.document() for each in found.fits]
@@ -53,3 +74,4 @@ def fit(
         named = [f"Left out: {each.brief}" for each in found.left_out[:NAMED_FILES]]
         output.show_report(document, [*named, exports.MORE], details=details)
     exports.write(document, figures, html)
+    enforce(requirements, gated)

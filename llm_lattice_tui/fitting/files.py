@@ -9,14 +9,15 @@ from pathlib import Path
 from typing import get_args
 
 from llm_lattice_tui.errors import InputError
-from llm_lattice_tui.fitting.committee.fit import fit_votes
+from llm_lattice_tui.fitting.committee.fit import FittedVotes, fit_votes
 from llm_lattice_tui.fitting.group.fit import fit_curves
 from llm_lattice_tui.fitting.lattice.fit import counts_files, fit_updates
-from llm_lattice_tui.fitting.result import Fit, Fits, LeftOut
+from llm_lattice_tui.fitting.result import Fits, LeftOut
 from llm_lattice_tui.importers import curves, file_names, logs
 from llm_lattice_tui.importers.delimited import tidy
 from llm_lattice_tui.importers.sheets import OtherTable, read_sheet
 from llm_lattice_tui.importers.votes.columns import USUAL_NAMES, is_vote_log
+from llm_lattice_tui.importers.votes.log import Reading
 from llm_lattice_tui.limits import read_bytes
 from llm_lattice_tui.parquet import MAX_BYTES
 from llm_lattice_tui.paths import expanded
@@ -42,9 +43,9 @@ class _Tables:
 
     groups: dict[Path, curves.CurveFile] = field(default_factory=dict)
     lattices: dict[Path, logs.UpdateLog] = field(default_factory=dict)
-    votes: list[Fit] = field(default_factory=list)
+    votes: list[FittedVotes] = field(default_factory=list)
 
-    def read(self, path: Path, columns: Mapping[str, str]) -> None:
+    def read(self, path: Path, columns: Mapping[str, str], reading: Reading) -> None:
         of_votes = partial(is_vote_log, mapped=columns)
         sheet = read_sheet(
             path,
@@ -54,7 +55,7 @@ class _Tables:
             headless=file_names.headless_shapes(path.name),
         )
         if of_votes(sheet.names):
-            self.votes.append(fit_votes(sheet, columns))
+            self.votes.append(fit_votes(sheet, columns, reading))
         elif curve := curves.read_curve(sheet, columns):
             self.groups[path] = curve
         else:
@@ -82,6 +83,7 @@ def fit_logs(
     flip: str | None,
     pool: int,
     columns: Mapping[str, str],
+    reading: Reading,
     progress: Progress | None = None,
 ) -> Fits:
     """Return a fit for each model in logs, each model and topic in curves, and each vote log.
@@ -99,7 +101,7 @@ def fit_logs(
     progress.begin("Reading", len(paths))
     for path in paths:
         try:
-            tables.read(path, columns)
+            tables.read(path, columns, reading)
         except InputError as error:
             # A study of ours would give wrong totals without one of its files.
             if len(paths) == 1 or is_study(path.parent.parent):
@@ -120,6 +122,8 @@ def fit_logs(
     if not fits:
         others = f" (nor can {counted(len(left_out) - 1, 'other file')} be read)"
         raise InputError(left_out[0].message + (others if len(left_out) > 1 else ""))
+    if reading != Reading() and not tables.votes:
+        raise InputError("--blank and --abstain are for vote logs, and none of these is one")
     return Fits(fits, left_out)
 
 

@@ -5,8 +5,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, ClassVar
 
+from llm_lattice_tui.analysis.committee.requirement import Gated
 from llm_lattice_tui.analysis.estimate import Caveat
 from llm_lattice_tui.analysis.results import Estimates
+from llm_lattice_tui.errors import InputError
 from llm_lattice_tui.text import counted, printable
 
 
@@ -30,6 +32,10 @@ class Fit(ABC):
     @abstractmethod
     def estimates(self) -> Estimates:
         """Return the fitted numbers."""
+
+    def gated(self) -> list[Gated]:
+        """Return what a gate sees of this fit."""
+        raise InputError(printable(f"--require is for vote logs, and {self.path} is none"))
 
     def settings(self) -> dict[str, Any]:
         """Return the choices that shaped this kind of fit, as JSON data."""
@@ -70,6 +76,15 @@ class Fits:
     fits: list[Fit]
     # The bad files come first.
     left_out: list[LeftOut]
+
+    def gated(self) -> list[Gated]:
+        """Return what a gate sees. A file that could not be read meets no condition."""
+        unread = [
+            Gated(printable(each.path.stem), objection=each.message)
+            for each in self.left_out
+            if each.bad
+        ]
+        return [gated for each in self.fits for gated in each.gated()] + unread
 
     def left_out_rows(self) -> list[dict[str, str]]:
         return [{"path": str(each.path), "message": each.message} for each in self.left_out]

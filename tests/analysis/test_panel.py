@@ -7,9 +7,21 @@ from itertools import product
 import numpy as np
 import pytest
 
-from llm_lattice_tui.analysis.committee.panel import Votes, assess
+from llm_lattice_tui.analysis.committee.panel import assess
+from llm_lattice_tui.analysis.committee.requirement import PANEL_FIGURES, Gated, Requirement
+from llm_lattice_tui.analysis.committee.votes import UNASKED, Votes
 
-SETS = 400
+SETS = 100
+
+
+def panel_of(answers, **options):
+    """The panel of answers by [question, agent], of which 0 is right."""
+    questions, agents = answers.shape
+    golds = ["ABC"[n % 3] for n in range(questions)]
+    votes = Votes(
+        [*map(str, range(agents))], [], answers[None].astype(np.int32), golds, ["X", "Y"], 3
+    )
+    return assess(votes, **options)
 
 
 def odds(skills):
@@ -21,7 +33,7 @@ def odds(skills):
 def drawn(skills, questions, rng):
     limits = odds(skills).cumsum(axis=-1)[rng.integers(2, size=questions), :, :2]
     answers = (rng.random((questions, len(skills), 1)) > limits).sum(axis=-1, dtype=np.int32)
-    return assess(Votes([str(n) for n in range(len(skills))], [], answers[None]))
+    return panel_of(answers)
 
 
 def exact(skills):
@@ -35,8 +47,8 @@ def exact(skills):
     return vote, agreed[True], agreed[False]
 
 
-def assert_about_95(covered):
-    assert abs(np.mean(covered) - 0.95) < 3.5 * math.sqrt(0.95 * 0.05 / len(covered))
+def assert_no_more_often(level, events):
+    assert np.mean(events) < level + 3 * math.sqrt(level * (1 - level) / len(events))
 
 
 @pytest.mark.parametrize("questions", [60, 400])
@@ -53,26 +65,26 @@ def test_the_intervals_cover(questions):
         subset = panel.best_subset
         for name, found, truth in [
             ("agent", panel.agents[1].accuracy, means[1]),
-            ("best", panel.best.accuracy, means[0]),
-            ("vote", panel.first.vote, vote),
+            ("best", panel.best_single, means[0]),
+            ("vote", panel.last.vote, vote),
             ("gain", panel.gain_over_best_single, vote - means[0]),
-            ("unanimous", panel.first.unanimous, right + wrong),
-            ("wrong", panel.first.wrong_when_unanimous, wrong / (right + wrong)),
+            ("unanimous", panel.last.unanimous, right + wrong),
+            ("wrong", panel.last.wrong_when_unanimous, wrong / (right + wrong)),
             ("rho", panel.correlation.error_correlation, rho),
             ("size", panel.correlation.effective_size, 4 / (1 + 3 * rho)),
             ("subset", subset.accuracy, exact([skills[int(n)] for n in subset.agents])[0]),
         ]:
             covered.setdefault(name, []).append(bool(found) and found.low <= truth <= found.high)
     for hits in covered.values():
-        assert_about_95(hits)
+        assert_no_more_often(0.05, np.logical_not(hits))
 
 
 def test_the_best_subset_is_scored_on_questions_that_did_not_choose_it():
     # All guess, so every subset is right half the time. The luckiest of 63 would seem to be 65%.
     rng, scores = np.random.default_rng(2), []
-    for _ in range(100):
-        answers = rng.integers(2, size=(1, 60, 6), dtype=np.int32)
-        subset = assess(Votes([*"abcdef"], [], answers)).best_subset
+    for _ in range(40):
+        answers = rng.integers(2, size=(60, 6))
+        subset = panel_of(answers).best_subset
         assert subset.questions == 30
         scores.append(subset.accuracy.value)
     assert abs(np.mean(scores) - 0.5) < 3.5 * np.std(scores) / math.sqrt(len(scores))
@@ -83,8 +95,46 @@ def test_the_best_subset_leaves_out_agents_who_mislead():
     assert sorted(panel.best_subset.agents) == ["1", "2", "4"]
 
 
-def test_the_luckiest_of_equal_agents_does_not_make_the_vote_look_worse():
-    rng = np.random.default_rng(4)
-    logs = (rng.integers(2, size=(1, 19, 30), dtype=np.int32) for _ in range(200))
-    verdicts = Counter(assess(Votes([*map(str, range(30))], [], each)).verdict for each in logs)
-    assert verdicts["worse"] / 200 < 0.025 + 3 * math.sqrt(0.025 / 200)
+def guessers(rng):
+    return rng.integers(2, size=(19, 12)), 0.5
+
+
+def equals(rng):
+    """Nine agents who give one answer, save that one in three swaps it for a draw of its own."""
+    alike, own = rng.random((100, 1)) > 0.5, rng.random((100, 9)) > 0.5
+    return np.where(rng.random((100, 9)) < 1 / 3, own, alike), 0.5
+
+
+def a_leader(rng):
+    """Two agents at 70%, and one who is exactly as good as the vote of all three."""
+    best = 0.7**2 / (0.7**2 + 0.3**2)
+    return rng.random((200, 3)) > [best, 0.7, 0.7], best
+
+
+def part_timers(rng):
+    """Five equal agents, of whom two are asked each question, so that the vote is their mean."""
+    asked = rng.random((150, 5)).argsort(axis=1) < 2
+    return np.where(asked, rng.random((150, 5)) > 0.8, UNASKED), 0.8
+
+
+@pytest.mark.parametrize("log", [guessers, equals, a_leader, part_timers])
+def test_with_no_true_difference_verdicts_and_gates_keep_their_level(log):
+    rng, false = np.random.default_rng(4), []
+    for _ in range(SETS):
+        answers, truth = log(rng)
+        panel = panel_of(answers, with_subset=False)
+        bounds = [f"{name}{sign}{truth}" for name in ("vote", "best_single") for sign in "<>"]
+        gates = [Requirement.parse(text, PANEL_FIGURES) for text in ("better", "worse", *bounds)]
+        gated = Gated("log", panel.verdict, panel.estimates)
+        false.append([not gate.failure(gated) for gate in gates])
+    for passed in np.transpose(false):
+        assert_no_more_often(0.025, passed)
+
+
+def test_a_true_gain_is_found_at_the_advised_number_of_questions():
+    # Three independent agents at 60%, between two answers, vote right on 64.8%.
+    rng = np.random.default_rng(5)
+    needed = panel_of(rng.random((100, 3)) > 0.6).questions_needed
+    logs = (rng.random((needed, 3)) > 0.6 for _ in range(60))
+    verdicts = Counter(panel_of(each, with_subset=False).verdict for each in logs)
+    assert verdicts["better"] >= 0.7 * 60

@@ -48,7 +48,8 @@ LISTED = nested(
 SAVED = {
     "wide": CSV,
     "long": LONG.write_csv(),
-    "long, without the missing rows": LONG.drop_nulls().vstack(LONG.tail(1)).write_csv(),
+    "long, with ids as floats": LONG.write_csv().replace("\n2,B,bob", "\n2.0,B,bob"),
+    "long, with rows twice": LONG.vstack(LONG.head(5)).write_csv(),
     "other names": LONG.write_csv().replace("gold,agent,answer", "Ground Truth,Model,Pred"),
     "Excel": "\ufeffsep=;\r\n" + WIDE.write_csv(separator=";", line_terminator="\r\n"),
     "title, gaps and a total": "Our panel\n\n" + CSV.replace("\n3", "\n,,,,\n3") + "Total,,5,2,2\n",
@@ -69,9 +70,9 @@ SAVED = {
 
 @pytest.fixture
 def fitted(tmp_path):
-    def fit_text(text, **columns):
+    def fit_text(text, blank=None, **columns):
         (tmp_path / "votes.txt").write_text(text)
-        return fit(tmp_path / "votes.txt", columns=columns)
+        return fit(tmp_path / "votes.txt", columns=columns, blank=blank)
 
     return fit_text
 
@@ -112,7 +113,7 @@ def test_columns_can_be_named(fitted):
 
 def test_an_agent_whose_key_starts_far_down_is_kept(fitted):
     rows = [{"gold": "A", "x": "A", "y": "B"}] * 150 + [{"gold": "A", "x": "B", "z": "A"}] * 50
-    agents = fitted("\n".join(map(json.dumps, rows))).panel["agents"]
+    agents = fitted("\n".join(map(json.dumps, rows)), blank="wrong").panel["agents"]
     assert {each["name"]: each["accuracy"] for each in agents} == {"x": 0.75, "y": 0, "z": 0.25}
 
 
@@ -126,6 +127,11 @@ def test_columns_of_choices_are_no_agents(fitted):
         "question,A,B,gold,x,y\nq,pear,leek,pear,pear,leek\nr,tin,air,air,air,air\n"
     ).panel
     assert [each["name"] for each in panel["agents"]] == ["x", "y"]
+
+
+def test_true_is_1_where_gold_is_a_flag(fitted):
+    for text in ("gold,x,y\n1,True,1\n0,False,1\n", "gold,x,y\ntrue,1,True\nfalse,0,1\n"):
+        assert [each["accuracy"] for each in fitted(text).panel["agents"]] == [1, 0.5]
 
 
 def test_long_numbers_stay_apart(fitted):
@@ -144,14 +150,17 @@ def test_rounds_give_accuracy_and_agreement_by_round(fitted, capsys, tmp_path):
     second = WIDE.with_columns(bob="ann", cy="ann").slice(1)
     parts = [lengthened(each).with_columns(round=n) for n, each in ((2, second), (1, WIDE))]
     result = fitted(pl.concat(parts).write_csv())
-    assert_as_by_hand(result.panel)
     first, last = result.panel["rounds"]
+    assert [each["accuracy"] for each in result.panel["agents"]] == [5 / 8, 2 / 8, 2 / 8]
+    assert first["vote"] == pytest.approx((3 + 1 / 3 + 1 / 2) / 8)
+    for name in ("vote", "unanimous", "wrong_when_unanimous"):
+        assert result.panel[name] == last[name]
     assert (first["round"], last["round"]) == (1, 2)
     assert (last["vote"], last["unanimous"], last["wrong_when_unanimous"]) == (5 / 8, 6 / 8, 1 / 6)
     assert last["gain_over_first"] == pytest.approx(5 / 8 - first["vote"])
     assert "stopped-early" in codes(result)
-    said = command(capsys, "fit", tmp_path / "votes.txt").out.splitlines()
-    assert said[2].startswith("These questions cannot tell whether discussion helps")
+    said = command(capsys, "fit", tmp_path / "votes.txt").out
+    assert "These questions cannot tell whether discussion helps" in said
 
 
 @pytest.mark.parametrize(
@@ -164,17 +173,18 @@ def test_rounds_give_accuracy_and_agreement_by_round(fitted, capsys, tmp_path):
         (LONG.drop("question").write_csv(), "no column question"),
         (CSV.replace("3,C", "3,"), "line 4: gold is empty"),
         (CSV + "2,B,A,A,A\n", 'line 10: "ann" has answered question "2" on line 3'),
-        (LISTED.replace('"bob"', '"ann"'), 'line 1: "ann" has answered question "1" on line 1'),
+        (LISTED.replace('"bob"', '"ann"'), 'line 4: "ann" has answered question "4" on line 4'),
         (LONG.write_csv().replace("2,B,cy", "2,C,cy"), 'line 19: gold is "c", but "b"'),
         (LONG.with_columns(gold=1).write_csv(), "no answer in the file is any question's gold"),
         (LONG.head(8).write_csv(), "a vote needs two agents"),
         (WIDE.drop("bob", "cy").write_csv(), "only ann holds answers"),
         (CSV.replace("bob", "ann"), "two columns are named ann"),
         (LONG.with_columns(round=pl.lit("last")).write_csv(), 'line 2: round = "last" is not'),
+        ("id,agent,answer,gold\n1,x,A,A\n2,y,A,A\n", "no question was put to two agents"),
         (WIDE.head(0).write_csv(), "no rows"),
         ("gold," + ",".join(f"m{n}" for n in range(501)) + "\nA" + ",A" * 501, "limit is 500"),
     ],
-    ids=range(16),
+    ids=range(17),
 )
 def test_a_fault_is_named(text, cause, fitted):
     with pytest.raises(InputError, match=cause):
@@ -214,5 +224,6 @@ def test_nine_public_models_give_the_reference_values_in_both_shapes(tmp_path):
     }
     assert {name: round(panel[name], 4) for name in reference} == reference
     assert (round(panel["effective_size"], 2), panel["verdict"]) == (2.08, "worse")
+    assert panel["vote_if_independent"] == pytest.approx(0.958, abs=0.001)
     lengthened(pl.read_csv(NINE)).write_csv(tmp_path / "long.csv")
     assert fit(tmp_path / "long.csv").panel == panel

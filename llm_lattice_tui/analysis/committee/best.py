@@ -36,8 +36,9 @@ def crosswise(scores: Floats) -> Floats:
             best = np.isclose(accuracy, accuracy.max())
             total[fold] += won[fold] @ best / best.sum()
             weight[fold] += asked[fold] @ best.astype(float) / best.sum()
-    # A question counts if the agents picked for it were mostly asked it.
-    return np.where(weight > DEALS / 2 - 1e-9, total / weight.clip(1), np.nan)
+    # A question counts if it was put to the best about as often as any question was.
+    counts = (weight > 0) & (weight > weight.max() / 2 - 1e-9)
+    return np.where(counts, total, np.nan) / np.where(counts, weight, 1)
 
 
 def best_of(scores: Floats) -> Bounded | None:

@@ -2,17 +2,17 @@
 
 import math
 from collections.abc import Sequence
+from statistics import NormalDist
 from typing import Literal, get_args
 
-from llm_lattice_tui.analysis.committee.shares import Bounded, difference
+from llm_lattice_tui.analysis.committee.shares import CONFIDENCE, Bounded, difference
 from llm_lattice_tui.arrays import Floats
 
 # Accuracies that surely differ by less than this are the same.
 SAME = 0.02
 # The advice on the number of questions is for finding a gain of this size, four times in five.
 WORTHWHILE = 0.05
-# That takes a gain of so many standard errors: 1.96 for the interval and 0.84 for the power.
-SIGMAS = 2.8
+POWER = 0.8
 Verdict = Literal["better", "worse", "same", "undecided"]
 VERDICTS = get_args(Verdict)
 
@@ -26,15 +26,19 @@ def verdict_of(gain: Bounded) -> Verdict:
     return "same" if max(-gain.low, gain.high) < SAME else "undecided"
 
 
-def questions_needed(differences: Floats) -> int:
+def questions_needed(differences: Floats, rivals: int = 1) -> int:
     """Return how many questions would show a worthwhile gain, from paired differences so far.
 
     One imagined difference of 1 keeps a few questions without any from promising too much.
+    A gain must be clear against each of the `rivals`, so the chance of a miss is shared among them.
     """
     mean_square = (float(differences @ differences) + 1) / (len(differences) + 1)
     # Whole questions are won or lost, so even a gain without any loss has this much scatter.
     mean_square = max(mean_square, WORTHWHILE)
-    return 10 * math.ceil(mean_square * (SIGMAS / WORTHWHILE) ** 2 / 10)
+    # With one rival, the gain must be 2.8 standard errors: 1.96 for the interval, 0.84 for power.
+    quantile = NormalDist().inv_cdf
+    sigmas = round(quantile((1 + CONFIDENCE) / 2) + quantile(POWER ** (1 / rivals)), 2)
+    return 10 * math.ceil(mean_square * (sigmas / WORTHWHILE) ** 2 / 10)
 
 
 def gains_of_many(pairs: Sequence[tuple[Floats, Floats]]) -> list[Bounded]:

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from functools import lru_cache
 
 import numpy as np
+from numpy.typing import NDArray
 
 from llm_lattice_tui.analysis.committee.shares import Bounded, jackknifed
 from llm_lattice_tui.arrays import Floats, Ints
@@ -13,6 +14,8 @@ from llm_lattice_tui.arrays import Floats, Ints
 GROUPS = 20
 # In place of a number of choices, for free answers: two wrong ones are never alike.
 FREE = 0
+# The work grows as the number of distinct panels times the cube of their size.
+MAX_WORK = 500**3
 
 
 @dataclass(frozen=True)
@@ -31,14 +34,20 @@ def vote_if_independent(
 
     `right` and `wrong` are the chances of such a vote by [question, agent]; the rest casts none.
     An answer that counts as wrong, such as a blank under `--blank wrong`, belongs in `wrong`.
-    `choices` has each question's number of choices or `FREE`, and `vote` the real vote's share of
-    a win. The result is None for fewer than three questions.
+    Both are NaN where the agent was not asked. `choices` has each question's number of choices or
+    `FREE`, and `vote` the real vote's share of a win. The result is None for fewer than three
+    questions, and for very many large panels.
     """
     if (groups := min(GROUPS, len(vote))) < 3:
         return None
+    seats, panel = _panels(~np.isnan(right))
+    if len(seats) * seats.shape[1] ** 3 > MAX_WORK:
+        return None
     group = np.arange(len(vote)) % groups
     samples = [group >= 0, *(group != left_out for left_out in range(groups))]
-    imagined = [_accuracy(right[rows], wrong[rows], choices[rows]) for rows in samples]
+    imagined = [
+        _accuracy(right[rows], wrong[rows], choices[rows], seats, panel[rows]) for rows in samples
+    ]
     leads = [each - float(vote[rows].mean()) for each, rows in zip(imagined, samples, strict=True)]
     found = jackknifed(imagined[0], imagined[1:])
     # Questions that are all alike show no scatter, but the next one may differ.
@@ -49,18 +58,35 @@ def vote_if_independent(
     return Independence(bounded, jackknifed(leads[0], leads[1:]))
 
 
-def _accuracy(right: Floats, wrong: Floats, choices: Ints) -> float:
-    agents = right.shape[1]
-    # The chance of each number of right votes and of wrong ones.
-    tallies = np.zeros((agents + 1, agents + 1))
-    tallies[0, 0] = 1
-    for is_right, is_wrong in zip(right.mean(axis=0), wrong.mean(axis=0), strict=True):
-        before, tallies = tallies, tallies * max(0.0, 1 - is_right - is_wrong)
-        tallies[1:] += is_right * before[:-1]
-        tallies[:, 1:] += is_wrong * before[:, :-1]
-    numbers, counts = np.unique(choices, return_counts=True)
-    wins = [(tallies * _wins(agents, int(number))).sum() for number in numbers]
-    return min(1.0, float(np.average(wins, weights=counts)))
+def _panels(asked: NDArray[np.bool_]) -> tuple[Ints, Ints]:
+    """Return the agents of each distinct panel by [panel, seat], and each question's panel.
+
+    An empty seat holds the number after the last agent's.
+    """
+    agents = asked.shape[1]
+    if asked.all():
+        return np.arange(agents)[None], np.zeros(len(asked), int)
+    panels, panel = np.unique(asked, axis=0, return_inverse=True)
+    seats = np.sort(np.where(panels, np.arange(agents), agents), axis=1)
+    return seats[:, : panels.sum(axis=1).max()], panel
+
+
+def _accuracy(right: Floats, wrong: Floats, choices: Ints, seats: Ints, panel: Ints) -> float:
+    size, asked = seats.shape[1], (~np.isnan(right)).sum(axis=0).clip(1)
+    rights, wrongs = (np.append(np.nansum(each, axis=0) / asked, 0) for each in (right, wrong))
+    # The chance of each number of right votes and of wrong ones, by panel.
+    tallies = np.zeros((len(seats), size + 1, size + 1))
+    tallies[:, 0, 0] = 1
+    for agent in seats.T:
+        is_right, is_wrong = rights[agent, None, None], wrongs[agent, None, None]
+        before, tallies = tallies, tallies * (1 - is_right - is_wrong).clip(0)
+        tallies[:, 1:] += is_right * before[:, :-1]
+        tallies[:, :, 1:] += is_wrong * before[:, :, :-1]
+    total = 0.0
+    for number in np.unique(choices).tolist():
+        by_panel = (tallies * _wins(size, number)).sum(axis=(1, 2))
+        total += float(by_panel[panel[choices == number]].sum())
+    return min(1.0, total / len(panel))
 
 
 @lru_cache(64)

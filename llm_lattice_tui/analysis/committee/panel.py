@@ -1,21 +1,31 @@
 """What a log of agents' answers says: is their vote better than the best of them alone?"""
 
+import math
 from dataclasses import dataclass
 from itertools import combinations
 
 import numpy as np
-from numpy.typing import NDArray
 
+from llm_lattice_tui.analysis.committee.best import best_of, crosswise, gain_over_best
+from llm_lattice_tui.analysis.committee.constant import Constant, constant_of, recall_of
 from llm_lattice_tui.analysis.committee.correlation import Correlation, error_correlation
-from llm_lattice_tui.analysis.committee.gain import Verdict, verdict_of
+from llm_lattice_tui.analysis.committee.gain import Verdict, questions_needed, verdict_of
+from llm_lattice_tui.analysis.committee.independence import FREE, Independence, vote_if_independent
 from llm_lattice_tui.analysis.committee.shares import Bounded, difference, share
-from llm_lattice_tui.analysis.estimate import all_columns, columns
+from llm_lattice_tui.analysis.committee.votes import (
+    ABSTAINS,
+    BLANK,
+    RIGHT,
+    UNASKED,
+    Codes,
+    Votes,
+    plurality,
+    scores,
+)
+from llm_lattice_tui.analysis.estimate import all_columns
 from llm_lattice_tui.analysis.results import Row
 from llm_lattice_tui.arrays import Floats
 
-# Answers as numbers. Each wrong answer has a positive number of its own.
-Codes = NDArray[np.int32]
-MISSING, RIGHT = -1, 0
 # Every subset of so many of the most accurate agents is tried.
 SEARCHED = 10
 # Fewer questions are not split in two for a subset.
@@ -25,20 +35,15 @@ MAX_CHOOSING = 10_000
 
 
 @dataclass(frozen=True)
-class Votes:
-    agents: list[str]
-    # The rounds as the log numbers them. It is empty for a log without rounds.
-    rounds: list[int]
-    # By [round, question, agent].
-    answers: Codes
-
-
-@dataclass(frozen=True)
 class Agent:
     name: str
     accuracy: Bounded
-    # The number of questions that it gave no answer to.
-    missing: int
+    # The number of questions that it was asked, and of those on which it cast no vote.
+    questions: int
+    silent: int
+
+    def row(self) -> Row:
+        return {"name": self.name, **_columns(self, "accuracy"), "questions": self.questions}
 
 
 @dataclass(frozen=True)
@@ -51,7 +56,8 @@ class Round:
     vote: Bounded
     # Of the vote, over that of the first round. The first round has none.
     gain_over_first: Bounded | None
-    unanimous: Bounded
+    # Among the questions that were put to two agents or more.
+    unanimous: Bounded | None
     wrong_when_unanimous: Bounded | None
 
     def row(self) -> Row:
@@ -77,28 +83,58 @@ class Subset:
 
 @dataclass(frozen=True)
 class Panel:
-    """All but `rounds` is of the first round, before any discussion."""
+    """The vote is that of the last round, and the agents alone are those of the first."""
 
     questions: int
+    # The number of questions that every agent was asked.
+    put_to_all: int
     agents: list[Agent]
-    best: Agent
-    first: Round
-    gain_over_best_single: Bounded
-    verdict: Verdict
+    # The most agents who were asked one question in the last round.
+    size: int
+    # The number of questions on which the vote is compared with the best agent.
+    compared: int
+    best_single: Bounded | None
+    gain_over_best_single: Bounded | None
+    questions_needed: int | None
+    last: Round
+    constant: Constant
+    # Empty for free answers.
+    recall: dict[str, Bounded]
+    independence: Independence | None
     correlation: Correlation
     best_subset: Subset | None
     rounds: list[Round]
+
+    @property
+    def verdict(self) -> Verdict:
+        gain = self.gain_over_best_single
+        return verdict_of(gain) if gain else "undecided"
+
+    @property
+    def estimates(self) -> dict[str, Bounded | None]:
+        """Every estimate of the panel, by its public name."""
+        return {
+            "single": self.last.single,
+            "best_single": self.best_single,
+            "vote": self.last.vote,
+            "constant": self.constant.accuracy,
+            "vote_if_independent": self.independence.vote if self.independence else None,
+            "unanimous": self.last.unanimous,
+            "wrong_when_unanimous": self.last.wrong_when_unanimous,
+            "gain_over_best_single": self.gain_over_best_single,
+            "error_correlation": self.correlation.error_correlation,
+            "effective_size": self.correlation.effective_size,
+        }
 
     def row(self) -> Row:
         """Return the panel as JSON data."""
         return {
             "questions": self.questions,
-            "agents": [{"name": each.name, **_columns(each, "accuracy")} for each in self.agents],
-            **columns("best_single", self.best.accuracy),
-            **_columns(self.first, "vote", "unanimous", "wrong_when_unanimous"),
-            **_columns(self, "gain_over_best_single"),
+            "agents": [each.row() for each in self.agents],
+            **all_columns(self.estimates),
+            "recall": {name: found.value for name, found in self.recall.items()},
             "verdict": self.verdict,
-            **_columns(self.correlation, "error_correlation", "effective_size"),
+            "questions_needed": self.questions_needed,
             "best_subset": self.best_subset.row() if self.best_subset else None,
             "rounds": [each.row() for each in self.rounds],
         }
@@ -108,58 +144,71 @@ def _columns(owner: object, *names: str) -> Row:
     return all_columns({name: getattr(owner, name) for name in names})
 
 
-def assess(votes: Votes) -> Panel:
-    """Return the figures of a log with at least one question and two agents."""
-    first = votes.answers[0]
-    right = (first == RIGHT).astype(float)
-    agents = [
-        Agent(name, _mean(right[:, at]), int((first[:, at] == MISSING).sum()))
-        for at, name in enumerate(votes.agents)
-    ]
-    best = _ranked(first, votes.agents)[0]
+def assess(votes: Votes, *, with_subset: bool = True) -> Panel:
+    """Return the figures of a log in whose last round every question was put to some agent."""
+    first, last = votes.answers[0], votes.answers[-1]
+    alone = scores(first)
     wins = [plurality(answers) for answers in votes.answers]
     rounds = [
         _round(number, votes.answers[at], wins[at], wins[0] if at else None)
         for at, number in enumerate(votes.rounds or [0])
     ]
-    gain = _gain(wins[0], right[:, best])
+    gain = gain_over_best(wins[-1], alone)
+    undecided = gain and verdict_of(gain) == "undecided"
+    put_to_all = ((first != UNASKED) & (last != UNASKED)).all(axis=1)
     return Panel(
-        len(first),
-        agents,
-        agents[best],
-        rounds[0],
-        gain,
-        verdict_of(gain),
-        error_correlation(right),
-        _best_subset(first, votes.agents),
-        rounds if votes.rounds else [],
+        questions=len(first),
+        put_to_all=int(put_to_all.sum()),
+        agents=[_agent(name, first[:, at]) for at, name in enumerate(votes.agents)],
+        size=int((last != UNASKED).sum(axis=1).max()),
+        compared=len(_known(crosswise(alone))),
+        best_single=best_of(alone),
+        gain_over_best_single=gain,
+        questions_needed=_questions_needed(wins[-1], alone) if undecided else None,
+        last=rounds[-1],
+        constant=constant_of(votes.golds, wins[-1], votes.decisions()),
+        recall=recall_of(votes.golds, wins[-1]) if votes.choices else {},
+        independence=_if_independent(last, votes.choices, wins[-1]),
+        correlation=error_correlation(scores(last[put_to_all])),
+        best_subset=_best_subset(first[put_to_all], votes.agents) if with_subset else None,
+        rounds=rounds if votes.rounds else [],
     )
 
 
-def plurality(answers: Codes) -> Floats:
-    """Return, for each question, the share of a win that the vote gives the right answer."""
-    ordered = np.sort(answers, axis=1)
-    places = np.arange(ordered.shape[1])
-    starts = np.where(np.diff(ordered, axis=1, prepend=MISSING - 1) != 0, places, 0)
-    # Each vote's count among the equal ones so far, so that an answer's last vote has its total.
-    counts = np.where(ordered == MISSING, 0, places + 1 - np.maximum.accumulate(starts, axis=1))
-    most = counts.max(axis=1)
-    wins = (most > 0) & ((answers == RIGHT).sum(axis=1) == most)
-    shares: Floats = wins / (counts == most[:, None]).sum(axis=1)
-    return shares
+def _agent(name: str, answers: Codes) -> Agent:
+    asked, silent = int((answers != UNASKED).sum()), int(np.isin(answers, (BLANK, ABSTAINS)).sum())
+    return Agent(name, _mean(scores(answers)), asked, silent)
 
 
 def _round(number: int, answers: Codes, wins: Floats, first_wins: Floats | None) -> Round:
-    agreed = (answers == answers[:, :1]).all(axis=1) & (answers[:, 0] != MISSING)
-    wrong = agreed & (answers[:, 0] != RIGHT)
+    asked = answers != UNASKED
+    several = asked.sum(axis=1) > 1
+    highest = answers.max(axis=1)
+    agreed = several & (highest >= RIGHT) & ((answers == highest[:, None]) | ~asked).all(axis=1)
+    wrong = agreed & (highest != RIGHT)
     return Round(
         number,
-        _mean((answers == RIGHT).mean(axis=1)),
+        _mean(np.nanmean(scores(answers[asked.any(axis=1)]), axis=1)),
         _mean(wins),
         None if first_wins is None else _gain(wins, first_wins),
-        _mean(agreed.astype(float)),
+        share(agreed[several].astype(float)),
         share(wrong.astype(float), agreed.astype(float)),
     )
+
+
+def _questions_needed(wins: Floats, alone: Floats) -> int:
+    """Return how many questions would show a gain over every agent who is not beaten yet."""
+    rivals = [own for own in alone.T if _gain(wins, own).low <= 0] or [*alone.T]
+    leads = [_known(wins - own) for own in rivals]
+    # An agent who is asked half of the questions needs twice as many.
+    needed = max(questions_needed(each, len(rivals)) * len(wins) / len(each) for each in leads)
+    return 10 * math.ceil(needed / 10)
+
+
+def _if_independent(answers: Codes, choices: int | None, wins: Floats) -> Independence | None:
+    # A blank stands for an answer that was wrong, but an agent who abstains would still abstain.
+    wrong = np.where(answers == UNASKED, np.nan, (answers > RIGHT) | (answers == BLANK))
+    return vote_if_independent(scores(answers), wrong, np.full(len(wins), choices or FREE), wins)
 
 
 def _ranked(answers: Codes, names: list[str]) -> list[int]:
@@ -190,13 +239,18 @@ def _most_accurate_vote(answers: Codes) -> tuple[int, ...]:
     return max(subsets, key=lambda subset: round(float(plurality(rows[:, subset]) @ counts), 6))
 
 
+def _known(values: Floats) -> Floats:
+    return values[~np.isnan(values)]
+
+
 def _mean(values: Floats) -> Bounded:
-    found = share(values)
+    found = share(_known(values))
     assert found, "there is a question"
     return found
 
 
 def _gain(ours: Floats, theirs: Floats) -> Bounded:
-    found = difference(ours, theirs)
+    shared = ~np.isnan(ours + theirs)
+    found = difference(ours[shared], theirs[shared])
     assert found, "there is a question"
     return found

@@ -3,13 +3,22 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from llm_lattice_tui.analysis.committee.panel import MIN_TO_SPLIT, MISSING, Panel, Votes, assess
+import numpy as np
+
+from llm_lattice_tui.analysis.committee.panel import MIN_TO_SPLIT, Panel, assess
+from llm_lattice_tui.analysis.committee.requirement import Gated
+from llm_lattice_tui.analysis.committee.shares import share
+from llm_lattice_tui.analysis.committee.wording import against_constant
 from llm_lattice_tui.analysis.estimate import Caveat
 from llm_lattice_tui.analysis.results import Estimates
+from llm_lattice_tui.errors import InputError
 from llm_lattice_tui.fitting.result import Fit
 from llm_lattice_tui.importers.sheets import Sheet
-from llm_lattice_tui.importers.votes.log import read_votes
-from llm_lattice_tui.text import counted, listed, printable, shortened
+from llm_lattice_tui.importers.votes.log import Reading, read_votes
+from llm_lattice_tui.text import counted, listed, printable, quoted, shortened
+
+# Models leave some replies unreadable, but more blanks than this suggest questions never put.
+FEW_BLANKS = 0.2
 
 
 @dataclass(frozen=True)
@@ -19,28 +28,75 @@ class FittedVotes(Fit):
     kind = "votes"
 
     panel: Panel
+    # The panel under each other reading that the log allows, by the option that asks for it.
+    other_readings: dict[str, Panel]
 
     def estimates(self) -> Estimates:
         return Estimates(panel=self.panel.row())
 
+    def gated(self) -> list[Gated]:
+        """Return what a gate sees. A condition must hold however the log is read."""
+        others = {f"{self.name} with {how}": each for how, each in self.other_readings.items()}
+        return [
+            Gated(
+                printable(label),
+                panel.verdict,
+                panel.estimates,
+                panel.recall,
+                against_constant(panel.constant, "the vote", panel.last.vote),
+            )
+            for label, panel in {self.name: self.panel, **others}.items()
+        ]
 
-def fit_votes(sheet: Sheet, columns: Mapping[str, str]) -> FittedVotes:
+
+def fit_votes(sheet: Sheet, columns: Mapping[str, str], reading: Reading) -> FittedVotes:
     """Return the fit to one vote log. `columns` gives the file's names for some of ours."""
-    log = read_votes(sheet, columns)
-    panel = assess(log.votes)
-    caveats = log.caveats + _caveats(log.votes, panel)
-    return FittedVotes(sheet.path.stem, [sheet.path], None, caveats, panel)
+    log = read_votes(sheet, columns, reading)
+    panel, others = assess(log.votes), {}
+    for doubt in log.doubts:
+        others[doubt.option] = assess(doubt.votes, with_subset=False)
+        if changed := _what_changes(panel, others[doubt.option]):
+            raise InputError(
+                printable(
+                    f"{sheet.path}: {doubt.cause}, and {changed} depends on what that means. "
+                    f"Add {doubt.advice}"
+                )
+            )
+    caveats = log.caveats + _caveats(panel)
+    return FittedVotes(sheet.path.stem, [sheet.path], None, caveats, panel, others)
 
 
-def _caveats(votes: Votes, panel: Panel) -> list[Caveat]:
+def _what_changes(panel: Panel, other: Panel) -> str:
+    """Return the conclusion that another reading of the log overturns, or "" if all stand."""
+    if panel.verdict != other.verdict:
+        return "the verdict"
+    figures = {
+        "vote": "the vote's accuracy",
+        "best_single": "the best agent's accuracy",
+        "gain_over_best_single": "the vote's gain",
+    }
+    for name, words in figures.items():
+        ours, theirs = panel.estimates[name], other.estimates[name]
+        if ours and theirs and not ours.low <= theirs.value <= ours.high:
+            return words
+    accuracies = {agent.name: agent.accuracy.value for agent in other.agents}
+    for agent in panel.agents:
+        moved = accuracies.get(agent.name, 0) > agent.accuracy.high
+        silent = share((np.arange(agent.questions) < agent.silent).astype(float))
+        if moved and silent and silent.low > FEW_BLANKS:
+            return f"the accuracy of {quoted(agent.name, 40)}"
+    return ""
+
+
+def _caveats(panel: Panel) -> list[Caveat]:
     caveats = []
-    if missing := int((votes.answers == MISSING).sum()):
-        count = f"{missing:,} of {votes.answers.size:,}"
-        message = f"Missing answers ({count}) count as wrong, and cast no vote."
-        caveats.append(Caveat("missing-answers", message))
-    if panel.questions < MIN_TO_SPLIT:
-        message = f"With {counted(panel.questions, 'question')}, no subset of agents is chosen."
-        caveats.append(Caveat("few-questions", message))
+    count = counted(panel.put_to_all, "question")
+    if panel.put_to_all < panel.questions:
+        count += " that all agents were asked"
+        message = "Each agent is scored, and compared, only on the questions that it was asked."
+        caveats.append(Caveat("unasked", message))
+    if panel.put_to_all < MIN_TO_SPLIT:
+        caveats.append(Caveat("few-questions", f"With {count}, no subset of agents is chosen."))
     if panel.correlation.effective_size is None:
         message = f"There is no effective size: {_why_no_size(panel)}."
         caveats.append(Caveat("no-correlation", printable(message)))
@@ -54,4 +110,6 @@ def _why_no_size(panel: Panel) -> str:
             return f"{shortened(listed(names), 200)} {verb} {word} right"
     if panel.correlation.error_correlation:
         return "the agents' errors cancel exactly"
+    if not panel.put_to_all:
+        return "no question was put to all agents"
     return "an agent has too few right answers, or too few wrong ones"

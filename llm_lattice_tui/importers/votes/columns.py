@@ -20,12 +20,13 @@ NAMES = {
 USUAL_NAMES = {name for names in NAMES.values() for name in names}
 # The columns that may hold all the answers to a question, as a table by agent or as a list.
 VOTES = ("answers", "votes", "predictions", "responses", "agents", "rounds")
-# `--column agents=a,b,c` picks the agents of a wide log.
+# `--column agents=a,b,c` picks the agents.
 COLUMNS = (*NAMES, "agents")
 # In a wide log these describe the question or sum up the agents, even if they look like answers.
 NO_AGENT = re.compile(
     r"(.*[_.])?(id|idx|correct|score|confidence|tokens|majority|consensus|index)"
-    r"|(majority|plurality|consensus|final|ensemble)(_(vote|answer))?|vote|unnamed:.*|.*index_level.*"
+    r"|(maj|majority|plurality|consensus|final|ensemble)(_(vote|answer|label|pred|prediction))?"
+    r"|vote|unnamed:.*|.*index_level.*|(gold|expected|true)_(answer|label|output)|ground_truth"
     r"|(choice|option)s?[_.]?\w?|(is_)?correct[_.].*|question|gold"
     r"|answer|label|target|category|subject|topic|difficulty|level|split|row|no|number|seed|total|"
 )
@@ -55,13 +56,19 @@ def find_columns(sheet: Sheet, mapped: Mapping[str, str]) -> dict[str, str]:
     found = {ours: name for ours, name in (usual | given).items() if name}
     if "gold" not in found:
         raise missing(sheet, "gold, with the right answers", "gold")
-    if "agent" not in found or "agents" in mapped:
+    # `agents` names the columns of a wide log, or else what the column `agent` holds.
+    names_columns = "agents" in mapped and ("answer" not in found or _are_columns(sheet, mapped))
+    if "agent" not in found or names_columns:
         found = {ours: name for ours, name in found.items() if ours not in ("agent", "answer")}
     elif "answer" not in found:
         raise missing(sheet, f"answer, with what each {found['agent']} answered", "answer")
     if "question" not in found and found.keys() & {"agent", "round"}:
         raise missing(sheet, "question, which tells the questions apart", "question")
     return found
+
+
+def _are_columns(sheet: Sheet, mapped: Mapping[str, str]) -> bool:
+    return any(tidy(name) in sheet.names for name in mapped["agents"].split(","))
 
 
 def missing(sheet: Sheet, what: str, ours: str = "") -> InputError:

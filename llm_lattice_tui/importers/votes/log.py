@@ -1,22 +1,54 @@
 """A vote log as an array of answers by round, question and agent."""
 
-from collections.abc import Iterable, Mapping
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 import polars as pl
 
-from llm_lattice_tui.analysis.committee.panel import MISSING, RIGHT, Votes
+from llm_lattice_tui.analysis.committee.votes import ABSTAINS, BLANK, RIGHT, UNASKED, Votes
 from llm_lattice_tui.analysis.estimate import Caveat
 from llm_lattice_tui.errors import InputError
 from llm_lattice_tui.importers.delimited import ROW
 from llm_lattice_tui.importers.sheets import Sheet
+from llm_lattice_tui.importers.votes import answers
 from llm_lattice_tui.importers.votes.columns import MAX_ANSWERS
+from llm_lattice_tui.importers.votes.copies import real_agents
 from llm_lattice_tui.importers.votes.nested import opened
-from llm_lattice_tui.importers.votes.rows import LETTER, Rows, are_letters, read_rows
+from llm_lattice_tui.importers.votes.repeats import without_repeats
+from llm_lattice_tui.importers.votes.rows import Rows, read_rows
 from llm_lattice_tui.text import counted, printable, quoted, shortened
 
 MAX_AGENTS, MAX_ROUNDS = 500, 1000
+# Golds are classes, and no free answers, if at most this share of them occurs only once.
+ONLY_ONCE = 0.05
+MAX_CLASSES = 100
+BLANK_MEANS = ("wrong", "unasked")
+
+
+@dataclass(frozen=True)
+class Reading:
+    """What the user says of a log's cells. None leaves it to the log."""
+
+    blank: str | None = None
+    # The answers that cast no vote, besides the usual ones.
+    abstain: Sequence[str] | None = None
+
+    def __post_init__(self) -> None:
+        if self.blank not in (None, *BLANK_MEANS):
+            raise InputError(f"--blank must be wrong or unasked, but is {self.blank!r}")
+
+
+@dataclass(frozen=True)
+class Doubt:
+    """Another reading of a log, which nothing in it rules out."""
+
+    votes: Votes
+    # The option that asks for this reading, what is in doubt, and how to settle it.
+    option: str
+    cause: str
+    advice: str
 
 
 @dataclass(frozen=True)
@@ -24,38 +56,150 @@ class VoteLog:
     votes: Votes
     # What was left out or filled in.
     caveats: list[Caveat]
+    doubts: list[Doubt]
 
 
-def read_votes(sheet: Sheet, mapped: Mapping[str, str]) -> VoteLog:
+def read_votes(sheet: Sheet, mapped: Mapping[str, str], reading: Reading) -> VoteLog:
     """Return the votes in a log. `mapped` gives the file's names for some of our columns."""
     rows = read_rows(opened(sheet), mapped)
-    frame = _with_gold(sheet, rows.frame)
-    _require_one_answer_each(sheet, frame, rows)
-    _require_same_spelling(sheet, frame)
+    frame, caveats = _distinct_answers(sheet, rows)
+    if reading.blank == "unasked":
+        frame = frame.drop_nulls("answer")
     # An agent who joins later, such as a judge, has no answer of its own to compare.
     opening = frame.filter(pl.col("round") == pl.col("round").min())
     agents = opening["agent"].unique(maintain_order=True).to_list()
     late = sorted(set(frame["agent"].unique()) - set(agents))
     frame = frame.filter(pl.col("agent").is_in(agents))
+    _require_size(sheet, frame["round"].n_unique(), frame["question"].n_unique(), len(agents))
+    silent = _casting_no_vote(frame, reading)
+    votes = _tabulated(frame, agents, silent, rows)
+    if "agents" not in mapped:
+        real, remarks = real_agents(sheet.path, votes, wide=rows.wide)
+        caveats += remarks
+        if real != agents:
+            frame = frame.filter(pl.col("agent").is_in(real))
+            _require_size(sheet, 1, 1, len(real))
+            votes = _tabulated(frame, real, silent, rows)
+    _require_shared_question(sheet, votes)
+    caveats += _remarks(sheet, rows, late, _ended_early(frame))
+    caveats += _without_vote(sheet, frame, silent, settled=bool(reading.blank) or not rows.wide)
+    doubts = []
+    if rows.wide and not reading.blank:
+        doubts += _blanks_unasked(frame, votes, silent, rows)
+    if reading.abstain is None:
+        doubts += _strays_abstaining(frame, votes, silent, rows)
+    return VoteLog(votes, caveats, doubts)
+
+
+def _distinct_answers(sheet: Sheet, rows: Rows) -> tuple[pl.DataFrame, list[Caveat]]:
+    """Return the rows with their gold and without repeats, and a warning if there were any."""
+    given = _with_gold(sheet, rows.frame)
+    frame = given.filter(pl.struct("question", "round", "agent", "answer").is_first_distinct())
+    _require_one_answer_each(sheet, frame, rows)
+    _require_same_spelling(sheet, frame)
+    frame = without_repeats(frame, rows.wordings)
+    if len(frame) == len(given):
+        return frame, []
+    distinct = counted(frame["question"].n_unique(), "distinct question")
+    left_out = counted(len(given) - len(frame), "repeated answer")
+    return frame, [Caveat("repeats", f"Repeats count once: {distinct}, without {left_out}.")]
+
+
+def _words(column: pl.Series) -> set[str]:
+    return set(column.drop_nulls().unique())
+
+
+def _casting_no_vote(frame: pl.DataFrame, reading: Reading) -> set[str]:
+    """Return the answers that cast no vote."""
+    golds = _words(frame["gold"])
+    named = {answers.word_and_unit(word)[0] for word in reading.abstain or ()}
+    if right := sorted(named & golds):
+        raise InputError(f"--abstain {quoted(right[0], 30)} is the right answer to a question")
+    return named | answers.abstentions(_words(frame["answer"]), golds)
+
+
+def _tabulated(frame: pl.DataFrame, agents: list[str], silent: set[str], rows: Rows) -> Votes:
+    """Return rows as an array. An agent with no row for a question was not asked it."""
     rounds = frame["round"].unique().sort().to_list()
-    shape = (len(rounds), frame["question"].n_unique(), len(agents))
-    _require_size(sheet, *shape)
+    golds = frame.select("question", "gold").unique("question").sort("question")["gold"].to_list()
     places = frame.select(
         pl.col("round", "question").rank("dense") - 1,
         pl.col("agent").replace_strict(agents, range(len(agents))),
     ).to_numpy()
-    wrong = RIGHT + pl.col("answer").rank("dense").cast(pl.Int32)
+    vote = pl.when(~pl.col("answer").is_in(silent)).then("answer")
+    wrong = RIGHT + vote.rank("dense").cast(pl.Int32)
     code = pl.when(pl.col("answer") == pl.col("gold")).then(RIGHT).otherwise(wrong)
-    answers = np.full(shape, MISSING, np.int32)
-    answers[tuple(places.T)] = frame.select(code.fill_null(MISSING)).to_series().to_numpy()
-    played = np.zeros(shape[:2], bool)
-    played[places[:, 0], places[:, 1]] = True
+    codes = np.full((len(rounds), len(golds), len(agents)), UNASKED, np.int32)
+    no_vote = pl.when(pl.col("answer").is_null()).then(BLANK).otherwise(ABSTAINS)
+    codes[tuple(places.T)] = frame.select(code.fill_null(no_vote)).to_series().to_numpy()
     # Debates often stop once the agents agree, and then their last answers stand.
     for later in range(1, len(rounds)):
-        answers[later, ~played[later]] = answers[later - 1, ~played[later]]
-    caveats = _remarks(sheet, rows, late, stopped=int((~played[1:].all(axis=0)).sum()))
-    caveats += _not_letters(sheet, frame)
-    return VoteLog(Votes(agents, rounds if rows.has_rounds else [], answers), caveats)
+        ended = (codes[later] == UNASKED).all(axis=1)
+        codes[later, ended] = codes[later - 1, ended]
+    words = frame.select(vote.drop_nulls().unique().sort()).to_series()
+    return Votes(
+        agents,
+        rounds if rows.has_rounds else [],
+        codes,
+        [rows.labels[gold] for gold in golds],
+        [rows.labels.get(word, word) for word in words],
+        _choices(frame, golds, silent),
+    )
+
+
+def _choices(frame: pl.DataFrame, golds: list[str], silent: set[str]) -> int | None:
+    """Return the number of letters or classes to choose among, or None for free answers."""
+    counts = Counter(golds)
+    given = (_words(frame["answer"]) - silent) | set(counts)
+    only_once = sum(count == 1 for count in counts.values())
+    recur = only_once <= max(1, ONLY_ONCE * len(golds)) and len(counts) < len(golds)
+    if answers.are_letters(given) or (recur and len(given) <= MAX_CLASSES):
+        return max(2, len(given))
+    return None
+
+
+def _blanks_unasked(frame: pl.DataFrame, votes: Votes, silent: set[str], rows: Rows) -> list[Doubt]:
+    """Return the log as it reads if its empty cells stand for questions that were not asked."""
+    blanks = frame.filter(pl.col("answer").is_null())
+    if blanks.is_empty():
+        return []
+    agent, count = blanks["agent"].value_counts().sort("count", "agent").row(-1)
+    cells = counted(int((frame["agent"] == agent).sum()), "cell")
+    filled = frame.drop_nulls("answer")
+    answering = _words(filled.filter(pl.col("round") == pl.col("round").min())["agent"])
+    agents = [name for name in votes.agents if name in answering]
+    other = _tabulated(filled.filter(pl.col("agent").is_in(agents)), agents, silent, rows)
+    advice = (
+        "--blank wrong if the agent gave no usable answer, or --blank unasked if it was not asked"
+    )
+    cause = f"some answers are empty ({quoted(agent, 40)} has none in {count:,} of {cells})"
+    return [Doubt(other, "--blank unasked", cause, advice)]
+
+
+def _strays_abstaining(
+    frame: pl.DataFrame, votes: Votes, silent: set[str], rows: Rows
+) -> list[Doubt]:
+    """Return the log as it reads if a word beside its classes, never right, is an abstention."""
+    golds = _words(frame["gold"])
+    if votes.choices is None or len(golds) < 2:
+        return []
+    if answers.are_letters(golds) or answers.are_numbers(golds):
+        return []
+    if not (strays := _words(frame["answer"]) - golds - silent):
+        return []
+    counts = frame["answer"].filter(frame["answer"].is_in(strays)).value_counts()
+    word = quoted(counts.sort("count", "answer")["answer"][-1], 30)
+    advice = f'--abstain {word} if it casts no vote, or --abstain "" if it does'
+    other = _tabulated(frame, votes.agents, silent | strays, rows)
+    return [Doubt(other, f"--abstain {word}", f"the answer {word} is no question's gold", advice)]
+
+
+def _ended_early(frame: pl.DataFrame) -> int:
+    """Return the number of questions that lack a later round."""
+    later = frame.filter(pl.col("round") > pl.col("round").min())
+    played = later.group_by("question").agg(pl.col("round").n_unique())
+    whole = int((played["round"] == later["round"].n_unique()).sum())
+    return frame["question"].n_unique() - whole if len(later) else 0
 
 
 def _with_gold(sheet: Sheet, frame: pl.DataFrame) -> pl.DataFrame:
@@ -105,14 +249,28 @@ def _require_same_spelling(sheet: Sheet, frame: pl.DataFrame) -> None:
     )
 
 
-def _not_letters(sheet: Sheet, frame: pl.DataFrame) -> list[Caveat]:
-    """Return a warning if gold is a letter and some answers are not, as whole replies are."""
-    odd = frame.filter(~pl.col("answer").str.contains(LETTER))
-    if odd.is_empty() or not are_letters(frame["gold"]):
-        return []
-    first = f"{quoted(odd['answer'][0], 20)} on {sheet.unit} {odd[ROW][0]}"
-    message = f"Answers that are no letter ({len(odd):,}) count as wrong, as {first}."
-    return [Caveat("not-letters", message)]
+def _without_vote(
+    sheet: Sheet, frame: pl.DataFrame, silent: set[str], *, settled: bool
+) -> list[Caveat]:
+    """Return warnings on the blanks and the abstentions, which are not right and cast no vote."""
+    caveats = []
+    if blanks := frame["answer"].null_count():
+        advice = "cast no vote" if settled else "--blank unasked leaves them out"
+        message = f"Empty answers ({blanks:,} of {len(frame):,}) count as wrong, and {advice}."
+        caveats.append(Caveat("missing-answers", message))
+    odd = frame.filter(pl.col("answer").is_in(silent))
+    declined = pl.col("answer").is_in(answers.declining(silent, _words(frame["gold"])))
+    if answers.are_letters(_words(frame["gold"])):
+        kinds = {"abstentions": odd.filter(declined), "not-letters": odd.filter(~declined)}
+    else:
+        kinds = {"abstentions": odd}
+    for code, found in kinds.items():
+        if len(found):
+            what = "Answers that are no letter" if code == "not-letters" else "Abstentions"
+            first = f"{quoted(found['answer'][0], 20)} on {sheet.unit} {found[ROW][0]}"
+            message = f"{what} ({len(found):,}) count as wrong, and cast no vote, as {first}."
+            caveats.append(Caveat(code, message))
+    return caveats
 
 
 def _require_size(sheet: Sheet, rounds: int, questions: int, agents: int) -> None:
@@ -129,6 +287,14 @@ def _require_size(sheet: Sheet, rounds: int, questions: int, agents: int) -> Non
     ):
         if count > limit:
             raise InputError(f"{sheet.path}: {count:,} {what}, and the limit is {limit:,}")
+
+
+def _require_shared_question(sheet: Sheet, votes: Votes) -> None:
+    if (votes.answers[0] != UNASKED).sum(axis=1).max() < 2:
+        raise InputError(
+            f"{sheet.path}: no question was put to two agents, so there is no vote. Name the "
+            "column that is the same for all answers to a question with --column question=THEIRS"
+        )
 
 
 def _remarks(sheet: Sheet, rows: Rows, late: list[str], stopped: int) -> list[Caveat]:

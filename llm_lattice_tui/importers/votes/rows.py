@@ -1,6 +1,7 @@
 """A vote log of either shape as one row for each answer, with the answers in one spelling."""
 
-from collections.abc import Callable, Mapping
+import re
+from collections.abc import Mapping
 from dataclasses import dataclass
 from itertools import takewhile
 from string import ascii_lowercase
@@ -11,6 +12,7 @@ from llm_lattice_tui.errors import InputError
 from llm_lattice_tui.importers import cells
 from llm_lattice_tui.importers.delimited import ROW, tidy
 from llm_lattice_tui.importers.sheets import Sheet
+from llm_lattice_tui.importers.votes import answers
 from llm_lattice_tui.importers.votes.columns import (
     MAX_ANSWERS,
     NO_AGENT,
@@ -18,23 +20,26 @@ from llm_lattice_tui.importers.votes.columns import (
     missing,
     too_many,
 )
+from llm_lattice_tui.importers.votes.repeats import wordings
 from llm_lattice_tui.text import listed, printable, shortened
 
-# How programs write that there is no answer. A word that is some question's gold is an answer.
-NO_ANSWER = {"", "na", "n/a", "#n/a", "<na>", "nan", "null", "none", "-", "–", "—", "?", "\\n"}
 # A column of a wide log is an agent if it is right this often, or mostly gives possible answers.
 MIN_RIGHT = 0.05
-LETTER = "^[a-z]$"
 
 
 @dataclass(frozen=True)
 class Rows:
-    # ROW, question, round, agent, answer and gold. A missing answer is null.
+    # ROW, question, round, agent, answer and gold. A blank answer is null.
     frame: pl.DataFrame
+    # Each right answer as the file writes it.
+    labels: dict[str, str]
+    wide: bool
     has_rounds: bool
     # The headings of the columns that were not used, and the numbers of the rows.
     unused: list[str]
     totals: list[int]
+    # What each question asked, where the log has its text beside its id.
+    wordings: pl.DataFrame | None
 
 
 def read_rows(sheet: Sheet, mapped: Mapping[str, str]) -> Rows:
@@ -50,26 +55,43 @@ def read_rows(sheet: Sheet, mapped: Mapping[str, str]) -> Rows:
     frame = _texts(sheet, found, candidates)
     totals = _total_rows(frame)
     frame = _keyed(sheet, frame.filter(~pl.col(ROW).is_in(totals)))
-    golds = set(frame["gold"].drop_nulls().unique())
-
-    def answer(cell: str) -> str | None:
-        word = cells.spelling(cell)
-        return None if word in NO_ANSWER and word not in golds else word
-
+    gold_units = answers.read_units(frame["gold"])
+    frame = frame.with_columns(answers.read_golds(frame["gold"]), written="gold")
+    written = frame.drop_nulls("gold").group_by("gold").agg(pl.col("written").min())
+    labels = {gold: cells.plain(cell) for gold, cell in written.iter_rows()}
+    golds = set(labels)
     frame = frame.with_columns(
-        _each(frame[name], answer) for name in candidates or ["answer"] if name in frame
+        answers.read_answers(frame[name], golds, gold_units)
+        for name in candidates or ["answer"]
+        if name in frame
     )
     agents = candidates
     if "agents" not in mapped:
-        choices = _choices(frame, {tidy(others[at]): at for at in candidates})
+        choices = _choices(frame, {tidy(others[at]): at for at in candidates}, golds)
         agents = [at for at in candidates if at not in choices and _is_agent(frame, at, golds)]
-    unused = [heading for position, heading in others.items() if heading and position not in agents]
+    spare = {at: heading for at, heading in others.items() if heading and at not in agents}
+    unused = list(spare.values())
+    asked = wordings(sheet, frame.select(ROW, "question"), {at: tidy(spare[at]) for at in spare})
     if wide:
-        frame = _lengthened(
-            sheet, frame, {position: others[position] for position in agents}, unused
-        )
+        frame = _lengthened(sheet, frame, {at: others[at] for at in agents}, unused)
+    elif "agents" in mapped:
+        frame = _of_agents(sheet, frame, mapped["agents"])
     columns = [ROW, "question", "round", "agent", "answer", "gold"]
-    return Rows(frame.select(columns), "round" in found, unused, totals)
+    return Rows(frame.select(columns), labels, wide, "round" in found, unused, totals, asked)
+
+
+def _of_agents(sheet: Sheet, frame: pl.DataFrame, chosen: str) -> pl.DataFrame:
+    """Return the rows of a long log that the chosen agents gave."""
+    present = frame["agent"].unique(maintain_order=True).to_list()
+    names = {tidy(name): name for name in chosen.split(",")}
+    if absent := [name for name in names if name not in map(tidy, present)]:
+        has = shortened(", ".join(present), 200)
+        cause = f"no agent {names[absent[0]]} for --column agents; it has {has}"
+        raise InputError(printable(f"{sheet.path}: {cause}"))
+    # Gold may stand on one row of a question only.
+    gold = pl.col("gold").fill_null(pl.col("gold").drop_nulls().first().over("question"))
+    kept = [name for name in present if tidy(name) in names]
+    return frame.with_columns(gold).filter(pl.col("agent").is_in(kept))
 
 
 def _candidates(sheet: Sheet, others: dict[str, str], chosen: str | None) -> list[str]:
@@ -111,11 +133,11 @@ def _total_rows(frame: pl.DataFrame) -> list[int]:
 
 
 def _keyed(sheet: Sheet, frame: pl.DataFrame) -> pl.DataFrame:
-    """Return the rows with the question, the round, the agent and the gold answer read."""
+    """Return the rows with the question, the round and the agent read."""
     if frame.is_empty():
         raise InputError(f"{sheet.path}: there are no rows to fit")
     if "question" in frame:
-        question = _each(frame["question"], lambda cell: cells.plain(cell) or None)
+        question = answers.each_cell(frame["question"], _question)
         if len(empty := frame.filter(question.is_null())):
             raise sheet.error(empty[ROW][0], "question is empty")
     else:
@@ -125,12 +147,12 @@ def _keyed(sheet: Sheet, frame: pl.DataFrame) -> pl.DataFrame:
         round_ = cells.parse_column(sheet, frame, "round", _round, pl.Int64)
     if "agent" in frame:
         frame = frame.with_columns(cells.parse_column(sheet, frame, "agent", cells.text, pl.String))
-    return frame.with_columns(_each(frame["gold"], _gold), question=question, round=round_)
+    return frame.with_columns(question=question, round=round_)
 
 
-def _gold(cell: str) -> str | None:
-    # "None" or "NA" may be a label, but these are how programs write an empty cell.
-    return None if (word := cells.spelling(cell)) in ("", "nan", "null", "#n/a") else word
+def _question(cell: str) -> str | None:
+    # A program that holds its ids as floats writes 1 as 1.0.
+    return re.sub(r"^(\d+)\.0$", r"\1", cells.plain(cell)) or None
 
 
 def _round(cell: str) -> int:
@@ -139,20 +161,10 @@ def _round(cell: str) -> int:
     return number
 
 
-def _each(column: pl.Series, read: Callable[[str], str | None]) -> pl.Series:
-    """Return a column with each distinct cell read once."""
-    values = {cell: read(cell) for cell in column.unique()}
-    return column.replace_strict(values, return_dtype=pl.String)
-
-
-def are_letters(golds: pl.Series) -> bool:
-    return golds.str.contains(LETTER).all()
-
-
-def _choices(frame: pl.DataFrame, positions: dict[str, str]) -> list[str]:
+def _choices(frame: pl.DataFrame, positions: dict[str, str], golds: set[str]) -> list[str]:
     """Return the columns A, B… if they are the choices, of which each row's gold is just one."""
     lettered = [positions[name] for name in takewhile(positions.__contains__, ascii_lowercase)]
-    if not lettered or are_letters(frame["gold"]):
+    if not lettered or answers.are_letters(golds):
         return []
     hits = frame.select(pl.sum_horizontal(pl.col(lettered) == pl.col("gold"))).to_series()
     # A few questions list their right choice twice.
@@ -160,11 +172,16 @@ def _choices(frame: pl.DataFrame, positions: dict[str, str]) -> list[str]:
 
 
 def _is_agent(frame: pl.DataFrame, name: str, golds: set[str]) -> bool:
-    possible = frame[name].is_in(golds)
-    if are_letters(frame["gold"]):
-        possible |= frame[name].str.contains(LETTER)
+    # A blank says nothing of the column, since an agent may be asked only some questions.
+    if (given := frame[name].drop_nulls()).is_empty():
+        return False
+    possible = given.is_in(golds)
+    if answers.are_letters(golds):
+        possible |= given.str.contains(answers.LETTER)
+    declined = given.is_in(answers.declining(given.unique(), golds))
     right = (frame[name] == frame["gold"]).sum()
-    return 2 * possible.sum() >= len(frame) or right >= MIN_RIGHT * len(frame)
+    votes = len(given) - int(declined.sum())
+    return bool(votes) and (2 * possible.sum() >= votes or right >= MIN_RIGHT * votes)
 
 
 def _lengthened(

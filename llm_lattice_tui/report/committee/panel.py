@@ -4,7 +4,8 @@ from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 
-from llm_lattice_tui.analysis.committee.gain import SAME, verdict_of
+from llm_lattice_tui.analysis.committee import wording
+from llm_lattice_tui.analysis.committee.gain import verdict_of
 from llm_lattice_tui.analysis.committee.panel import Panel
 from llm_lattice_tui.analysis.committee.shares import Bounded
 from llm_lattice_tui.fitting.committee.fit import FittedVotes
@@ -12,13 +13,13 @@ from llm_lattice_tui.report.committee.listings import points
 from llm_lattice_tui.report.committee.panel_plots import PLOTS
 from llm_lattice_tui.report.document import Chapter, Document
 from llm_lattice_tui.report.listings import NONE, Listing
-from llm_lattice_tui.text import counted, listed, shortened
+from llm_lattice_tui.text import counted, listed, quoted, shortened
 
 RANGES = "In brackets: the 95% interval, for other questions of the same kind."
 METHOD = [
     "The vote is the commonest answer, and a tie counts as its share of a win.",
-    "The best agent is picked on the same questions that score it, which flatters it among near "
-    'equals. So the verdict "worse" needs an interval that is widened for the number of agents.',
+    "The best agent is picked on some questions and scored on the others, crosswise, so that luck "
+    "does not flatter it. Its figure can therefore lie below the top of the table.",
     "A vote log gives no coupling J̃: hard questions mislead agents alike, which would pass for "
     "following each other.",
 ]
@@ -32,44 +33,73 @@ def document_of_votes(fits: Sequence[FittedVotes], pool: int, score_file: Path |
 def _chapter(fit: FittedVotes) -> Chapter:
     panel = fit.panel
     about = ["vote log", counted(panel.questions, "question"), counted(len(panel.agents), "agent")]
-    answer, tables = [_vote(panel), _agreement(panel)], [_agents(panel)]
-    if len(panel.rounds) > 1:
+    subject, tables = "the vote", [_agents(panel)]
+    if discussed := len(panel.rounds) > 1:
+        subject = "the last round's vote"
         about.append(counted(len(panel.rounds), "round"))
-        answer.insert(0, _discussion(panel))
         tables.insert(0, _rounds(panel))
-    notes = [sentence for sentence in (_independence(panel), _subset(panel)) if sentence]
+    if panel.recall:
+        tables.append(_classes(panel))
+    answer = [
+        wording.against_constant(panel.constant, subject, panel.last.vote),
+        _vote(panel, subject),
+        _discussion(panel) if discussed else "",
+        _shared_mistakes(panel),
+        _agreement(panel),
+    ]
+    more_questions = wording.advice_on_questions(panel.questions_needed or 0, panel.questions)
+    advice = _said(more_questions, _subset(panel))
     # A full report shows the summary whole, so it is not among the listings again.
     return Chapter(
         fit.name,
         " · ".join(about),
         fit.caveats,
-        answer,
+        _said(*answer),
         tables[1:],
         plots=partial(PLOTS.draw, panel),
         summary=tables[0],
-        notes=notes,
-        details=METHOD,
+        notes=_said(wording.missed_classes(panel.recall, subject), *advice[:1]),
+        details=_said(*advice[1:], _correlation(panel), *METHOD),
     )
 
 
-def _vote(panel: Panel) -> str:
+def _said(*sentences: str) -> list[str]:
+    return [sentence for sentence in sentences if sentence]
+
+
+def _vote(panel: Panel, subject: str) -> str:
     """Return whether the vote beats the best agent."""
-    gain = panel.gain_over_best_single
-    vote = "the first round's vote" if len(panel.rounds) > 1 else "the vote"
-    claim = {
-        "better": f"{vote} beats the best agent alone",
-        "worse": f"{vote} is worse than the best agent alone",
-        "same": f"{vote} is as good as the best agent alone, to within {100 * SAME:.0f} points",
-        "undecided": f"these questions cannot tell whether {vote} beats the best agent alone",
-    }[panel.verdict]
-    luck = ""
-    if panel.verdict != "worse" and gain.high < 0:
-        luck = f" The best of {len(panel.agents)} may lead by that much through luck."
+    best, gain = panel.best_single, panel.gain_over_best_single
+    if not (best and gain):
+        return (
+            f"These questions cannot tell whether {subject} beats the best agent alone: too few "
+            f"were put to the same agents. It is right on {panel.last.vote.value:.1%} of them."
+        )
+    questions = "the questions"
+    if panel.compared < panel.questions:
+        questions = f"the {counted(panel.compared, 'question')} that they share"
     return (
-        f"{claim[0].upper()}{claim[1:]}: it is right on {panel.first.vote.value:.1%} of the "
-        f"questions, and {_name(panel.best.name)} on {panel.best.accuracy.value:.1%}, "
-        f"a difference of {_points(gain)}.{luck}"
+        f"{wording.claim(gain, subject, 'the best agent alone')}: it is right on "
+        f"{best.value + gain.value:z.1%} of {questions}, and {_best(panel)} on {best.value:.1%}, "
+        f"a difference of {_points(gain)}."
     )
+
+
+def _best(panel: Panel) -> str:
+    """Return the best agent's name if the figure is its own, as it is when the lead is clear."""
+    assert panel.best_single
+    figure = f"{panel.best_single.value:.1%}"
+    top = max(panel.agents, key=lambda each: each.accuracy.value)
+    leading = [each for each in panel.agents if each.accuracy.value == top.accuracy.value]
+    if len(leading) == 1 and f"{top.accuracy.value:.1%}" == figure:
+        return _name(top.name)
+    return "the agent who is best on other questions"
+
+
+def _shared_mistakes(panel: Panel) -> str:
+    if not panel.independence:
+        return ""
+    return wording.price_of_shared_mistakes(panel.independence, panel.size, panel.last.vote)
 
 
 def _discussion(panel: Panel) -> str:
@@ -91,10 +121,12 @@ def _discussion(panel: Panel) -> str:
 
 def _agreement(panel: Panel) -> str:
     """Return how far a unanimous answer can be trusted, in the last round."""
-    last = panel.rounds[-1] if panel.rounds else panel.first
+    last = panel.last
     when = " in the last round" if len(panel.rounds) > 1 else ""
     everyone = "Both agents" if len(panel.agents) == 2 else f"All {len(panel.agents)} agents"
-    if not last.wrong_when_unanimous:
+    if panel.put_to_all < panel.questions:
+        everyone = "The agents who were asked"
+    if not (last.unanimous and last.wrong_when_unanimous):
         return f"There is no question on which {everyone.lower()} agree{when}."
     return (
         f"{everyone} agree{when} on {last.unanimous.value:.1%} of the questions, and are then "
@@ -103,24 +135,22 @@ def _agreement(panel: Panel) -> str:
     )
 
 
-def _independence(panel: Panel) -> str:
-    """Return how many independent agents the panel is worth."""
+def _correlation(panel: Panel) -> str:
+    """Return how alike the agents' errors are."""
     rho, size = panel.correlation.error_correlation, panel.correlation.effective_size
     if not (rho and size):
         return ""
-    count = len(panel.agents)
-    when = " in the first round" if len(panel.rounds) > 1 else ""
-    figure = f"(error correlation {rho.value:z.2f}, where 0 is independent and 1 is identical)"
+    when = " in the last round" if len(panel.rounds) > 1 else ""
     if rho.low > 0:
-        return (
-            f"The agents tend to fail on the same questions{when} {figure}, so these {count} are "
-            f"worth {size.value:.2f} independent ones ({size.low:.2f} to {size.high:.2f})."
-        )
-    if rho.high < 0:
-        return f"The agents tend to fail on different questions{when} {figure}, which helps a vote."
+        finding = "The agents tend to fail on the same questions"
+    elif rho.high < 0:
+        finding = "The agents tend to fail on different questions"
+    else:
+        finding = "Nothing shows that the agents fail on the same questions"
     return (
-        f"Nothing shows that the agents fail on the same questions{when} {figure}: these {count} "
-        f"are worth at least {size.low:.1f} independent ones."
+        f"{finding}{when}: the error correlation is {rho.value:z.2f}, where 0 is independent and "
+        f"1 is identical. Kish's effective size is {size.value:.2f} of {len(panel.agents)}, which "
+        "describes their mean score and not their vote."
     )
 
 
@@ -129,7 +159,9 @@ def _subset(panel: Panel) -> str:
     if not (subset := panel.best_subset):
         return ""
     names = listed(map(_name, subset.agents))
-    where = f"{panel.questions - subset.questions:,} of the questions"
+    where = f"{panel.put_to_all - subset.questions:,} of the questions"
+    if len(panel.rounds) > 1:
+        where += " in the first round"
     scored = f"On the other {subset.questions:,}, it is right on {_share(subset.accuracy)}"
     if len(subset.agents) == 1:
         return f"On {where}, no subset's vote did better than {names} alone. {scored}."
@@ -144,12 +176,25 @@ def _agents(panel: Panel) -> Listing:
         {
             "agent": shortened(each.name, 50),
             "right": _share(each.accuracy),
-            "no answer": f"{each.missing:,}" if each.missing else NONE,
+            "asked": f"{each.questions:,}",
+            "no vote": f"{each.silent:,}" if each.silent else NONE,
         }
         for each in sorted(panel.agents, key=lambda each: (-each.accuracy.value, each.name))
     ]
+    constant = f"always {quoted(panel.constant.answer, 30)}"
+    rows.append(
+        {"agent": constant, "right": _share(panel.constant.accuracy), "asked": "", "no vote": ""}
+    )
     title = "Each agent in the first round" if len(panel.rounds) > 1 else "Each agent alone"
     return Listing.of(title, rows, RANGES)
+
+
+def _classes(panel: Panel) -> Listing:
+    rows = [
+        {"right answer": shortened(name, 50), "the vote finds": _share(found)}
+        for name, found in panel.recall.items()
+    ]
+    return Listing.of("Recall by class", rows, RANGES)
 
 
 def _rounds(panel: Panel) -> Listing:
@@ -158,7 +203,7 @@ def _rounds(panel: Panel) -> Listing:
             "round": str(each.number),
             "an agent is right": f"{each.single.value:.1%}",
             "the vote is right": _share(each.vote),
-            "unanimous": f"{each.unanimous.value:.1%}",
+            "unanimous": f"{each.unanimous.value:.1%}" if each.unanimous else NONE,
             "then wrong": _share(each.wrong_when_unanimous),
         }
         for each in panel.rounds

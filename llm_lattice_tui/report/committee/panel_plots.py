@@ -28,7 +28,7 @@ def agents(panel: Panel) -> Plot:
     if len(ranked) <= NAMED_AGENTS:
         names = {float(rank): shortened(each.name, 20) for rank, each in enumerate(ranked, start=1)}
         x = Axis("agent", limits=x.limits, ticks=names)
-    y = Axis("accuracy", marks={"their vote": panel.first.vote.value})
+    y = Axis("accuracy", marks={"their vote": panel.last.vote.value})
     return Plot([curve], x, y, "Agents and their vote")
 
 
