@@ -65,7 +65,8 @@ def read_questions(
     items, repeats = without_repeats(records, with_context(records, rows, chosen.context), chosen)
     items, order = in_fair_order(items, layout)
     opening = f"Read as {records.form}: {counted(len(items), 'question')} in {layout.question}."
-    sentences = [opening, found, chosen.sentence, order, repeats, *_remarks(records, items)]
+    remarks = _remarks(records, items, chosen.context)
+    sentences = [opening, found, chosen.sentence, order, repeats, *remarks]
     understood = printable(" ".join(filter(None, sentences)))
     if layout != plain:
         with suppress(InputError):  # version 0.2 refused the file, unless it was told this layout
@@ -184,11 +185,15 @@ def _extra(row: Row, layout: Layout) -> dict[str, str]:
     return {name: as_text(row.cells.get(name)) for name in layout.extra}
 
 
-def _remarks(records: Records, items: list[Item]) -> Iterator[str]:
+def _remarks(records: Records, items: list[Item], context: list[str]) -> Iterator[str]:
     """Yield a sentence on each oddity that need not be a fault."""
     # Some of MMLU's questions do this.
     if twice := [item for item in items if len(set(item.choices)) < len(item.choices)]:
         count = counted(len(twice), "question")
         yield f"A choice is listed twice in {count}, first at {twice[0].where}."
+    for name in context:
+        if lacking := [item for item in items if name not in dict(item.context)]:
+            count = counted(len(lacking), "question")
+            yield f"There is no {name} in {count}, first at {lacking[0].where}."
     if records.total:
         yield f"Left out as a total: {records.total.where}."

@@ -1,0 +1,99 @@
+"""Reader, First place and Echo: what a file holds reaches the model, and cannot flatter it."""
+
+import json
+import random
+import re
+
+import pytest
+from helpers import command
+
+from llm_lattice_tui import load
+
+SMALL = ["--model", "toy", "--size", 2, "--rounds", 1, "--set", "run.replicas=1"]
+
+
+@pytest.fixture
+def hold(server, tmp_path, capsys):
+    """Hold committees of a model whose every reply is `agent(prompt)`."""
+
+    def hold_committees(rows, agent, *options):
+        server.reply = lambda prompt, _: agent(prompt)
+        server.tokens = lambda prompt: [(agent(prompt), 0.0)]
+        (path := tmp_path / "quiz.jsonl").write_text("\n".join(map(json.dumps, rows)))
+        return command(capsys, "committee", path, *SMALL, "--json", *options)
+
+    return hold_committees
+
+
+def accuracies(ran):
+    assert ran.status == 0, ran.err
+    (committee,) = ran.json["studies"][0]["committees"]
+    return [committee[arm] for arm in ("greedy", "single", "vote", "discussion")]
+
+
+def flats(column):
+    for number in range(8):
+        keeper = random.Random(number).choice(["Ada", "Ben"])
+        story = f"They shared flat {number}. {keeper} kept the only key."
+        yield {column: story, "question": "Who?", "options": ["Ada", "Ben"], "answer": keeper}
+
+
+def reader(prompt):
+    return "B" if "Ben kept" in prompt else "A"
+
+
+def test_reader_is_sent_the_passage_in_every_arm(hold):
+    ran = hold(flats("passage"), reader)
+    assert accuracies(ran) == [1, 1, 1, 1]
+    assert "Sent before each question: passage." in " ".join(ran.err.split())
+
+
+def test_an_unknown_column_of_text_stops_the_run_until_it_is_settled(hold, server):
+    ran = hold(flats("blurb"), reader)
+    assert (ran.status, server.requests) == (2, [])
+    assert "--column context=blurb" in " ".join(ran.err.split())
+    assert accuracies(hold(flats("blurb"), reader, "--column", "context=blurb")) == [1] * 4
+    own = "prompt.alone=Read {blurb} {question} {choices} Put a letter in \\boxed{X}."
+    assert accuracies(hold(flats("blurb"), reader, "--set", own)) == [1] * 4
+
+
+def test_first_place_scores_chance(hold):
+    rows = [
+        {
+            "question": f"{n} + 1?",
+            "choices": [f"it is {n + k}" for k in (1, 2, 3, 4)],
+            "answer": "A",
+        }
+        for n in range(48)
+    ]
+    scores = accuracies(hold(rows, lambda _: "A"))
+    assert scores == pytest.approx([0.25] * 4, abs=3 * (0.25 * 0.75 / 48) ** 0.5)
+    assert len(set(scores)) == 1
+
+    def knows(prompt):
+        asked = re.match(r"(\d+) \+ 1", prompt)
+        return re.search(rf"(\w)\. it is {int(asked[1]) + 1}\n", prompt)[1] if asked else "A"
+
+    options = ["--limit", 6, "--set", "prompt.system=Think."]
+    assert accuracies(hold(rows, knows, *options)) == [1] * 4
+
+
+def test_echo_counts_once(hold):
+    rows = [
+        {"question": f"Question {n}?", "choices": ["x", "y"], "answer": "AB"[n % 2], "run": copy}
+        for copy in range(10)
+        for n in range(10)
+    ]
+    ran = hold(rows[:1] + rows, lambda _: "A")
+    assert "Left out as 91 repeats" in " ".join(ran.err.split())
+    asked = load(ran.json["studies"][0]["path"]).runs["question"].unique().sort()
+    assert asked.to_list() == [1, *range(3, 12)]
+
+
+def test_a_model_that_answers_in_words_is_read(hold):
+    rows = [{"text": f"{n}: {c}", "label": c} for n in range(2) for c in ("billing", "technical")]
+
+    def speaker(prompt):
+        return f"The answer is {'billing' if ': billing' in prompt else 'technical'}."
+
+    assert accuracies(hold(rows, speaker)) == [1] * 4
