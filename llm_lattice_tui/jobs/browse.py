@@ -102,6 +102,9 @@ def preset_at(path: Path, size: int, temperature: float) -> Preset:
     # The folder's own copies of its questions or graph, since the originals may have changed.
     copies = {key: path.absolute() / name for key, name in preset.with_copies().files().items()}
     data = preset.with_files(copies).resolved()
+    if not preset.seating_fault(size):
+        # Version 0.2 ran sizes at which a member had no seat, and those cannot be run again.
+        data[preset.kind]["sizes"] = [n for n in preset.sizes if not preset.seating_fault(n)]
     data.get("view", {}).pop("question", None)
     if (path / RECORDING).exists():
         data["agent"] = {"recording": str(path / RECORDING)}

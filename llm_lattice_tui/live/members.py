@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
-from llm_lattice_tui.agents.members.source import MemberSource
+from llm_lattice_tui.agents.members.source import MemberSource, require_seats
 from llm_lattice_tui.live.base import Crowd, Session
 from llm_lattice_tui.live.controls import Controls
 from llm_lattice_tui.llm.model import WAIT_FOREVER, Access
@@ -13,7 +13,10 @@ from llm_lattice_tui.studies.kinds import KINDS
 
 def open_members(preset: Preset, hosts: Sequence[str]) -> Any:
     """Return the source of the preset's kind, which waits for a server that is away."""
-    return KINDS[preset.kind].open_source(preset, Access(hosts, patience=WAIT_FOREVER))
+    source = KINDS[preset.kind].open_source(preset, Access(hosts, patience=WAIT_FOREVER))
+    if preset.view.size:
+        require_seats(preset, [preset.view.size], "view.size")
+    return source
 
 
 def first_controls(preset: Preset, size: int, speed: float) -> Controls:

@@ -22,6 +22,7 @@ from llm_lattice_tui.preset.member import (
     ONLY_MEMBER,
     Member,
     MemberSettings,
+    seating_fault,
     shares_of,
 )
 from llm_lattice_tui.preset.network import NetworkSettings
@@ -62,6 +63,18 @@ class Preset(Section):
             first, agent = data["member"][0], data.get("agent", {})
             if not agent.keys() & SOURCES:
                 data = data | {"agent": agent | {k: first[k] for k in first.keys() & SOURCES}}
+        return data
+
+    @model_validator(mode="before")
+    @classmethod
+    def _sized_by_counts(cls, data: Any) -> Any:
+        """Where every member has a count and no size is named, take their sum as the size."""
+        with suppress(TypeError, LookupError, AttributeError):  # validation says what is wrong
+            counts = [member["count"] for member in data["member"]]
+            kind = "committee" if "committee" in data else "network"
+            is_sum = kind == "committee" or NetworkSettings.is_sized_by_members(data[kind])
+            if is_sum and counts and all(type(count) is int and count > 0 for count in counts):
+                data = data | {kind: {"sizes": [sum(counts)]} | data[kind]}
         return data
 
     @model_validator(mode="after")
@@ -130,8 +143,16 @@ class Preset(Section):
             if given.name in [member.name for member in members]:
                 raise ValueError(f"two of [[member]] are named {given.name}")
             system = self.prompt.system if given.system is None else given.system
-            members.append(Member(given.name, share, system, given.settings(self.agent)))
+            agent = given.settings(self.agent)
+            members.append(Member(given.name, share, system, agent, given.count))
         return members
+
+    def seating_fault(self, size: int) -> str:
+        """Return why the members cannot all be seated at this size, or "".
+
+        Validation does not ask, since a folder of version 0.2 may hold such a size.
+        """
+        return seating_fault(self.members(), self.section.seats(size))
 
     def files(self) -> dict[str, Path]:
         """Return the input files that the kind's section names, by dotted key."""

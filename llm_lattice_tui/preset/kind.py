@@ -36,6 +36,10 @@ class KindSettings(Section):
         """Return the number of agents in a crowd of this size."""
         return size
 
+    def seats(self, size: int) -> int:
+        """Return how many of the agents at this size are given out among the members."""
+        return self.agents(size)
+
     def defaults(self) -> dict[str, dict[str, Any]]:
         """Return `DEFAULTS`, or others where this section's own keys call for them."""
         return self.DEFAULTS

@@ -2,15 +2,15 @@
 
 import math
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
-from pydantic import ConfigDict, Field, ValidationError
+from pydantic import ConfigDict, Field, ValidationError, model_validator
 
 from llm_lattice_tui.formats import complaint
 from llm_lattice_tui.preset.agent import AgentSettings
 from llm_lattice_tui.preset.overrides import apply_overrides
 from llm_lattice_tui.preset.section import Name, Section
-from llm_lattice_tui.text import suggestion
+from llm_lattice_tui.text import printable, suggestion
 
 MAX_MEMBERS = 100
 # The name of the one member of a preset without [[member]].
@@ -24,7 +24,14 @@ class MemberSettings(Section):
 
     name: Name
     share: float | None = Field(None, gt=0, le=1)
+    count: int | None = Field(None, ge=1)
     system: str | None = None
+
+    @model_validator(mode="after")
+    def _share_or_count(self) -> Self:
+        if self.share and self.count:
+            raise ValueError("has both a share and a count; remove one")
+        return self
 
     def settings(self, agent: AgentSettings) -> AgentSettings:
         """Return [agent] with this member's changes, or raise ValueError."""
@@ -51,27 +58,42 @@ class Member(NamedTuple):
     """One sort of agent, with every default filled in."""
 
     name: str
+    # Of the seats that no count takes, and 0 for a member with a count.
     share: float
     system: str
     agent: AgentSettings
+    # Its `count`, if it has one.
+    seats: int | None = None
 
 
 def shares_of(members: Sequence[MemberSettings]) -> list[float]:
-    """Return each member's share. Those without one share the rest equally."""
-    given = sum(member.share or 0 for member in members)
-    unset = sum(member.share is None for member in members)
-    if given > 1 - 1e-9 if unset else not math.isclose(given, 1, abs_tol=0.011):
-        rest = "which leaves nothing for those without a share" if unset else "not to 1"
-        raise ValueError(f"the shares of [[member]] add up to {given:g}, {rest}")
-    return [member.share or (1 - given) / unset for member in members]
+    """Return each member's share of the seats that no `count` takes."""
+    sharing = [member for member in members if member.count is None]
+    given = sum(member.share or 0 for member in sharing)
+    unset = sum(member.share is None for member in sharing)
+    shares = f"the shares of [[member]] add up to {given:g}"
+    if unset and given > 1 - 1e-9:
+        raise ValueError(f"{shares}, which leaves nothing for those without a share")
+    if sharing and not unset and not math.isclose(given, 1, abs_tol=0.011):
+        of_what = "; they divide the seats that the counts leave" if sharing != members else ""
+        raise ValueError(f"{shares}, not to 1{of_what}")
+    return [0.0 if member.count else member.share or (1 - given) / unset for member in members]
 
 
 def places_of(members: Sequence[Member], size: int) -> list[int]:
-    """Return how many of `size` places each member gets, dealt by largest remainder."""
-    total = sum(member.share for member in members)
-    quotas = [round(member.share * size / total, 9) for member in members]
+    """Return how many of `size` places each member gets: its count, or its share of the rest."""
+    counts = [member.seats or 0 for member in members]
+    # Counts alone keep their proportions where a control gives them the stubborn's places too.
+    if all(counts):
+        return _by_largest_remainder(counts, size)
+    shared = _by_largest_remainder([each.share for each in members], max(0, size - sum(counts)))
+    return [count or share for count, share in zip(counts, shared, strict=True)]
+
+
+def _by_largest_remainder(weights: Sequence[float], size: int) -> list[int]:
+    quotas = [round(weight * size / sum(weights), 9) for weight in weights]
     counts = [math.floor(quota) for quota in quotas]
-    by_remainder = sorted(range(len(members)), key=lambda i: round(counts[i] - quotas[i], 9))
+    by_remainder = sorted(range(len(weights)), key=lambda i: round(counts[i] - quotas[i], 9))
     for index in by_remainder[: size - sum(counts)]:
         counts[index] += 1
     return counts
@@ -82,11 +104,19 @@ def seats(members: Sequence[Member], size: int) -> list[int]:
     return [index for index, count in enumerate(places_of(members, size)) for _ in range(count)]
 
 
-def require_places(members: Sequence[Member], places: Sequence[int], key: str) -> None:
-    """Raise ValueError if a member gets no place, even at the largest size under `key`."""
-    for member, count in zip(members, places, strict=True):
-        if not count:
-            raise ValueError(
-                f"the member {member.name} gets no place among {sum(places):,} agents; raise its "
-                f"share, or {key}"
+def seating_fault(members: Sequence[Member], size: int) -> str:
+    """Return why `size` places cannot seat these members and what would help, or ""."""
+    counts = [member.seats or 0 for member in members]
+    if sum(counts) > size or (all(counts) and sum(counts) < size):
+        advice = "change a count" if sum(counts) > size else "leave one member without a count"
+        return (
+            f"the counts of [[member]] add up to {sum(counts):,}, but there are {size:,} seats; "
+            f"{advice}"
+        )
+    for member, places in zip(members, places_of(members, size), strict=True):
+        if not places:
+            advice = (
+                "lower the counts" if sum(counts) == size else "give it a count or a larger share"
             )
+            return f"the member {printable(member.name)} gets no seat of the {size:,}; {advice}"
+    return ""

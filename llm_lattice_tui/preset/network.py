@@ -7,7 +7,6 @@ from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 from llm_lattice_tui.physics.network.graph import RANDOM_SHAPES, STEPS
 from llm_lattice_tui.physics.table import Protocol
 from llm_lattice_tui.preset.kind import KindSettings
-from llm_lattice_tui.preset.member import Member, places_of, require_places
 from llm_lattice_tui.preset.prompt import PAPER_TEMPLATE
 from llm_lattice_tui.preset.section import Name, as_list, ascending
 
@@ -147,9 +146,15 @@ class NetworkSettings(KindSettings):
     def stubborn_agents(self, size: int) -> int:
         return round(self.stubborn * self.agents(size))
 
-    def places(self, members: list[Member], size: int) -> list[int]:
-        """Return how many of the agents who are not stubborn each member gets."""
-        return places_of(members, self.agents(size) - self.stubborn_agents(size))
+    def seats(self, size: int) -> int:
+        return self.agents(size) - self.stubborn_agents(size)
+
+    @staticmethod
+    def is_sized_by_members(data: dict[str, Any]) -> bool:
+        """Return whether a size is just the members' number: no side, file or stubborn agents."""
+        shape = data.get("shape", "square")
+        has_sides = shape in STEPS and len(STEPS[shape][0]) > 1
+        return not (has_sides or data.get("file") or data.get("stubborn"))
 
     def protocol(self, preset: "Preset") -> Protocol:
         prompt = preset.prompt
@@ -168,5 +173,3 @@ class NetworkSettings(KindSettings):
         if STUBBORN in (each.name for each in members):
             raise ValueError(f"no member may be named {STUBBORN}; see network.stubborn")
         preset.view.refuse_lattice_keys()
-        if self.sizes:
-            require_places(members, self.places(members, self.sizes[-1]), "network.sizes")

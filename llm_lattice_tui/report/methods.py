@@ -97,6 +97,9 @@ def describe_members(folder: Folder) -> str:
             if member.system:
                 about.append(f"system prompt “{member.system}”")
         if preset.member:
-            about.append(f"as “{member.name}” with the share {member.share:.2g}")
+            part = (
+                counted(member.seats, "seat") if member.seats else f"the share {member.share:.2g}"
+            )
+            about.append(f"as “{member.name}” with {part}")
         members.append(f"{who} ({', '.join(about)})")
     return f"Agents were {listed(members)}."

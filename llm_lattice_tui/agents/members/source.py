@@ -1,6 +1,6 @@
 """Where the members' answers come from: each from its model, a recording or a rule."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from typing import Any, ClassVar
 
@@ -23,6 +23,13 @@ from llm_lattice_tui.progress import Progress
 from llm_lattice_tui.text import printable
 
 
+def require_seats(preset: Preset, sizes: Sequence[int], key: str) -> None:
+    """Refuse a size, named by `key`, at which a member would be absent or a count not met."""
+    for size in sizes:
+        if fault := preset.seating_fault(size):
+            raise InputError(f"at the size {size:,}, {fault}, or change {key}")
+
+
 class MemberSource(Source):
     """The members of a committee or a network. With a recording, they use its prompts."""
 
@@ -32,6 +39,7 @@ class MemberSource(Source):
     FALLBACK: ClassVar[str]
 
     def __init__(self, preset: Preset, access: Access) -> None:
+        require_seats(preset, preset.sizes, f"{preset.kind}.sizes")
         self._recording: ReplyRecording | None = None
         if name := preset.agent.recording:
             self._recording = read_reply_recording(name, preset.kind)

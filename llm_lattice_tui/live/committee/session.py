@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Sequence
+from functools import cached_property
 from itertools import islice
 from typing import Any
 
@@ -50,7 +51,12 @@ class CommitteeSession(MemberSession[Minutes]):
 
     @property
     def sizes(self) -> list[int]:
-        return sorted({*self.preset.sizes, self.controls.size, *(() if self.recorded else SIZES)})
+        others = () if self.recorded else self._round_sizes
+        return sorted({*self.preset.sizes, self.controls.size, *others})
+
+    @cached_property
+    def _round_sizes(self) -> list[int]:
+        return [size for size in SIZES if not self.preset.seating_fault(size)]
 
     @property
     def pace(self) -> str:

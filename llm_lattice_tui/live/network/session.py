@@ -90,7 +90,8 @@ class NetworkSession(MemberSession[LiveNetwork]):
     @cached_property
     def _round_sizes(self) -> list[int]:
         dimension = self.source.settings.dimension or 0
-        return [*filter(self._possible, SIZES.get(dimension, GRAPH_SIZES))]
+        possible = filter(self._possible, SIZES.get(dimension, GRAPH_SIZES))
+        return [size for size in possible if not self.preset.seating_fault(size)]
 
     @property
     def sizes(self) -> list[int]:

@@ -15,7 +15,7 @@ from llm_lattice_tui.engine.dynamics import RunId
 from llm_lattice_tui.engine.length import update_range
 from llm_lattice_tui.llm.cache import ReplyCache
 from llm_lattice_tui.physics.network.policy import SHIFTED_COPIES
-from llm_lattice_tui.preset.member import Member
+from llm_lattice_tui.preset.member import Member, places_of
 from llm_lattice_tui.studies.grid_cost import Rates, grid_cost
 from llm_lattice_tui.studies.kind import Work
 from llm_lattice_tui.text import counted
@@ -31,6 +31,12 @@ SIDE_BYTES, NODE_BYTES, RUN_BYTES = 5000, 3, 30
 ODDS_BYTES, REPLY_BYTES = 2500, 150
 
 
+def _part_of(source: NetworkSource, member: Member, size: int) -> float:
+    """Return the member's part of the seats at this size."""
+    seats = source.settings.seats(size)
+    return places_of(source.members, seats)[source.members.index(member)] / seats
+
+
 def network_work(source: NetworkSource, plan: "Plan", left: list[RunId], *, cached: bool) -> Work:
     preset, prompts = source.preset, source.prompts(source.preset.sizes)
     labels, settings = prompts.situations.labels, source.settings
@@ -42,7 +48,7 @@ def network_work(source: NetworkSource, plan: "Plan", left: list[RunId], *, cach
         cache = source.model_of[member.name].cache if cached else None
         mode = source.modes.get(member.name, member.agent.mode)
         if mode == "live":
-            needed = updates.sum(axis=0) * member.share
+            needed = np.array([_part_of(source, member, run.size) for run in left]) @ updates
         elif mode == "auto":
             least = _uncached(cache, check_asks(prompts, check_temperatures(preset))[1])
             least += calls_to_measure(source, member, prompts, "logprobs", cache)
