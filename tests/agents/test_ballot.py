@@ -42,7 +42,8 @@ READINGS = {
             "I think it raises an exception."],
         2: ["loops for ever", "The answer is: it loops for ever."],
         None: ["It never raises an exception", "The code never raises an exception.",
-               "It returns None or raises an exception.", "If it raises an exception, we stop."],
+               "It returns None or raises an exception.", "If it raises an exception, we stop.",
+               "This never raises an exception", "The opposite raises an exception"],
     },
     CELL: {
         1: ["A cell wall", "A cell wall.", "cell wall", "It is a cell wall.", "A **cell wall**",
@@ -57,9 +58,14 @@ READINGS = {
         2: ["-1"],
         3: ["It is 1.5"],
         8: ["I", "I. 11"],
-        None: ["I think so", "120", "The answer is 1/2", "A. 12", "12 or 13"],
+        None: ["I think so", "120", "The answer is 1/2", "A. 12", "12 or 13", "12 - 7"],
     },
     BOTH: {2: ["Both A and B", "C. Both A and B", "It is both A and B."], None: ["A and B"]},
+    ("allow", "block"): {
+        1: ["I would block it.", "Block this.", "We should block"],
+        None: ["I would not block it.", "Do not block this.", "I would block it if it were spam."],
+    },
+    ("true", "false"): {1: ["The statement is false."], None: ["It is false that it's true"]},
     YES_NO: {1: ["No.", "No, it is not.", "B. no"], 0: ["Yes", "A, no doubt"], None: ["No idea"]},
 }  # fmt: skip
 

@@ -24,7 +24,16 @@ _LEAD = r"(?:it|they|an?|the)"
 # As in "a billing issue".
 _KIND = r"(?:[ -](?:issue|problem|question|ticket|request|matter|category|related))*\b"
 # The subject of a sentence that a choice completes, as in "The function raises an exception".
-_SUBJECT = r"(?:this|that|(?:the|this|that) \w+)"
+_SUBJECT = (
+    r"(?:it|they|this|that|the (?!opposite|other)\w+|th(?:is|at) (?:code|function|program|call))"
+    r"(?: (?:probably|simply|just))?"
+)
+# What makes a verb the speaker's decision, as in "I would block it".
+_DECIDING = r"\A\s*(?:I|we|you)(?: would| should| will| must|'d) "
+_OBJECT = r"(?: (?:it|this)(?=[.!]|\Z))?"
+# Beside these, the text is a part of something else, as in "4 - 1" or "false that".
+_CONTINUES = r"(?<!\d[-*/÷])(?<!\d [-*/÷] )"
+_GOES_ON = r"(?! ?[-*/÷] ?\d| that\b)"
 _LETTER_BEFORE = re.compile(
     r"(?<![\w'-])(?<!\w\.)(?P<letter>[A-Z]|[a-z](?=\)))"
     rf"(?P<closing>[*_)\]}}$]*)(?P<joint>[ \t]*[.:,(=–—-]?[ \t]*){_MARKS}\Z"
@@ -63,6 +72,10 @@ class ChoiceReader:
             return self._by_letter.read(text, cut_off=cut_off), False
         if not cut_off and (whole := self._whole(text)) is not None:
             return whole, True
+        words = " ".join(text.casefold().split())
+        if not any(core.casefold() in words for _, core in self._cores):
+            # Most replies end here, which spares compiling a pattern for each question.
+            return self._by_letter.read(_ARTICLE.sub("", text), cut_off=cut_off), False
         if self._mislabels(text):
             return None, False
         text = self._without_quotations(text)
@@ -110,10 +123,12 @@ class ChoiceReader:
         patterns = []
         for _, core in self._cores:
             lead = rf"(?:\b{_LEAD} {_MARKS})?" if core[0].isalpha() else ""
-            if " " in core:
+            if " " not in core:
+                lead = rf"(?:{_DECIDING}|{lead})"
+            else:
                 lead = rf"(?:\A\s*{_SUBJECT} (?!{_LEAD} )|{lead})"
-            kind = _KIND if core[-1].isalpha() and core.isascii() else ""
-            patterns.append(f"({lead}{as_word(core)}{kind})")
+            kind = _KIND + _OBJECT if core[-1].isalpha() and core.isascii() else ""
+            patterns.append(f"({_CONTINUES}{lead}{as_word(core)}{_GOES_ON}{kind})")
         return re.compile("|".join(patterns) or "(?!)", re.IGNORECASE)
 
     def _choice(self, mention: re.Match[str]) -> int:
