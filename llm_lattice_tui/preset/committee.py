@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 from pydantic import AfterValidator, BeforeValidator, Field
 
 from llm_lattice_tui.preset.kind import KindSettings
+from llm_lattice_tui.preset.member import places_of, require_places
 from llm_lattice_tui.preset.section import Name, as_list, ascending
 
 if TYPE_CHECKING:
@@ -98,3 +99,4 @@ class CommitteeSettings(KindSettings):
                 )
             if any(member.agent.mode == "logprobs" for member in members):
                 raise ValueError('exchange = "reasons" needs live calls, not mode = "logprobs"')
+        require_places(members, places_of(members, self.sizes[-1]), "committee.sizes")

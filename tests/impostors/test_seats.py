@@ -93,4 +93,4 @@ def test_counts_leave_the_stubborn_their_places():
 )
 def test_counts_that_do_not_fit_are_named(member, cause, quiz):
     with pytest.raises(InputError, match=cause):
-        run(design(quiz, member=member, sizes=[3]))
+        run(design(quiz, member=member, sizes=[3, 9]))
