@@ -49,6 +49,7 @@ SAVED = {
     "wide": CSV,
     "long": LONG.write_csv(),
     "long, with ids as floats": LONG.write_csv().replace("\n2,B,bob", "\n2.0,B,bob"),
+    "long, with a slip in a name": LONG.write_csv().replace("\n2,B,bob", "\n\uff12,B,Bob."),
     "long, with rows twice": LONG.vstack(LONG.head(5)).write_csv(),
     "other names": LONG.write_csv().replace("gold,agent,answer", "Ground Truth,Model,Pred"),
     "Excel": "\ufeffsep=;\r\n" + WIDE.write_csv(separator=";", line_terminator="\r\n"),
@@ -127,6 +128,11 @@ def test_columns_of_choices_are_no_agents(fitted):
         "question,A,B,gold,x,y\nq,pear,leek,pear,pear,leek\nr,tin,air,air,air,air\n"
     ).panel
     assert [each["name"] for each in panel["agents"]] == ["x", "y"]
+
+
+def test_agents_whose_names_differ_by_case_stay_apart_if_they_meet(fitted):
+    panel = fitted("question,agent,answer,gold\n1,x,A,A\n1,X,B,A\n2,x,B,B\n").panel
+    assert {each["name"]: each["accuracy"] for each in panel["agents"]} == {"x": 1, "X": 0}
 
 
 def test_true_is_1_where_gold_is_a_flag(fitted):

@@ -1,6 +1,7 @@
 """A vote log of either shape as one row for each answer, with the answers in one spelling."""
 
 import re
+import unicodedata
 from collections.abc import Mapping
 from dataclasses import dataclass
 from itertools import takewhile
@@ -147,12 +148,32 @@ def _keyed(sheet: Sheet, frame: pl.DataFrame) -> pl.DataFrame:
         round_ = cells.parse_column(sheet, frame, "round", _round, pl.Int64)
     if "agent" in frame:
         frame = frame.with_columns(cells.parse_column(sheet, frame, "agent", cells.text, pl.String))
-    return frame.with_columns(question=question, round=round_)
+    frame = frame.with_columns(question=question, round=round_)
+    return _with_one_name_each(frame) if "agent" in frame else frame
+
+
+def _with_one_name_each(frame: pl.DataFrame) -> pl.DataFrame:
+    """Return the rows with "Ann" as "ann", unless both answer one question and so are two agents.
+
+    A slip in a name would otherwise make a new agent who was asked a single question.
+    """
+    spelled = answers.each_cell(frame["agent"], cells.spelling)
+    if spelled.n_unique() == frame["agent"].n_unique():
+        return frame
+    frame = frame.with_columns(spelled=spelled)
+    frame = frame.with_columns(met=pl.col("agent").n_unique().over("spelled", "question") > 1)
+    usual = pl.col("agent").mode().max().over("spelled")
+    agent = pl.when(pl.col("met").any().over("spelled")).then("agent").otherwise(usual)
+    return frame.with_columns(agent=agent).drop("spelled", "met")
 
 
 def _question(cell: str) -> str | None:
+    if (cell := cells.plain(cell)).casefold() in ("", "nan", "null", "n/a", "#n/a"):
+        return None
     # A program that holds its ids as floats writes 1 as 1.0.
-    return re.sub(r"^(\d+)\.0$", r"\1", cells.plain(cell)) or None
+    if number := re.fullmatch(r"(\d+)(\.0)?", cell):
+        return unicodedata.normalize("NFKC", number[1])
+    return cell
 
 
 def _round(cell: str) -> int:
