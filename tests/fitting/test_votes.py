@@ -119,8 +119,10 @@ def test_an_agent_whose_key_starts_far_down_is_kept(fitted):
 
 
 def test_numbers_are_equal_however_they_are_written(fitted):
-    panel = fitted('gold,x,y\n"1,200",1200.0,120\n0.5,"0,50",5\n10,1E+01,\uff11\uff10\n').panel
-    assert [each["accuracy"] for each in panel["agents"]] == [1, 1 / 3]
+    panel = fitted(
+        'gold,x,y\n"1,200",1200.0,120\n0.5,"0,50",5\n10,1E+01,\uff11\uff10\n1 500,1500,1\n'
+    ).panel
+    assert [each["accuracy"] for each in panel["agents"]] == [1, 1 / 4]
 
 
 def test_columns_of_choices_are_no_agents(fitted):

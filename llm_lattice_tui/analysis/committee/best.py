@@ -27,15 +27,16 @@ def crosswise(scores: Floats) -> Floats:
     ordered = np.lexsort(won.T)
     rng = np.random.default_rng(0)
     total, weight = np.zeros((2, questions))
+    all_won, all_asked = won.sum(axis=0), asked.sum(axis=0)
     for _ in range(DEALS):
         for fold in np.array_split(rng.permutation(ordered), FOLDS):
-            others = won.sum(axis=0) - won[fold].sum(axis=0)
-            count = asked.sum(axis=0) - asked[fold].sum(axis=0)
+            won_here, asked_here = won[fold], asked[fold]
+            others, count = all_won - won_here.sum(axis=0), all_asked - asked_here.sum(axis=0)
             # Laplace's rule keeps an agent with a few lucky answers from being the best.
             accuracy = (others + 1) / (count + 2)
             best = np.isclose(accuracy, accuracy.max())
-            total[fold] += won[fold] @ best / best.sum()
-            weight[fold] += asked[fold] @ best.astype(float) / best.sum()
+            total[fold] += won_here @ best / best.sum()
+            weight[fold] += asked_here @ best.astype(float) / best.sum()
     # A question counts if it was put to the best about as often as any question was.
     counts = (weight > 0) & (weight > weight.max() / 2 - 1e-9)
     return np.where(counts, total, np.nan) / np.where(counts, weight, 1)

@@ -20,6 +20,7 @@ _ABSTENTION = re.compile(
 _UNITS = {"dollar": "$", "usd": "$", "us$": "$", "euro": "€", "eur": "€", "gbp": "£"}
 _UNIT = r"us\$|[$€£¥₹%]|usd|eur|gbp|dollars?|euros?"
 _AMOUNT = re.compile(rf"(-?)(?:({_UNIT}) ?)?(-?\d[\d.,]*)(?: ?({_UNIT}))?")
+_SPACED = re.compile(r"\W?[1-9]\d{0,2}( \d{3})+( ?\W)?")
 _TRUTH = {"true": "1", "false": "0"}
 
 
@@ -34,6 +35,8 @@ def word_and_unit(cell: str) -> tuple[str, str]:
     word = cells.spelling(cell)
     if marked := re.fullmatch(r"(\*\*|`|\$)(.+)\1", word):
         word = cells.spelling(marked[2])
+    if _SPACED.fullmatch(word):
+        word = word.replace(" ", "")
     amount = _AMOUNT.fullmatch(word.replace("\\", ""))
     if not amount or not (unit := amount[2] or amount[4]):
         return word, ""

@@ -1,5 +1,6 @@
 """A vote log as an array of answers by round, question and agent."""
 
+import re
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
@@ -183,9 +184,10 @@ def _strays_abstaining(
     golds = _words(frame["gold"])
     if votes.choices is None or len(golds) < 2:
         return []
-    if answers.are_letters(golds) or answers.are_numbers(golds):
-        return []
-    if not (strays := _words(frame["answer"]) - golds - silent):
+    # Another letter or another number is a wrong answer, beyond doubt.
+    others = _words(frame["answer"]) - golds - silent
+    strays = {word for word in others if not re.search(rf"{answers.LETTER}|\d", word)}
+    if not strays:
         return []
     counts = frame["answer"].filter(frame["answer"].is_in(strays)).value_counts()
     word = quoted(counts.sort("count", "answer")["answer"][-1], 30)
