@@ -36,3 +36,9 @@ IGNORED_BY_OLLAMA = (
 def without_context(options: dict[str, Any]) -> dict[str, Any]:
     """Return the options without `num_ctx`. No text is ever cut to fit, so it changes no reply."""
     return {name: value for name, value in options.items() if name != "num_ctx"}
+
+
+def is_cloud_name(model: str) -> bool:
+    """Return whether Ollama passes the calls of this model on to its own service."""
+    tag = model.lower().partition(":")[2]
+    return tag == "cloud" or tag.endswith("-cloud")

@@ -1,14 +1,16 @@
 """What a study of any kind knows about where its answers come from."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import Any
 
 from llm_lattice_tui import paths
-from llm_lattice_tui.errors import InputError
+from llm_lattice_tui.errors import InputError, LatticeError
 from llm_lattice_tui.llm.model import Access, Model
 from llm_lattice_tui.llm.server import Request
 from llm_lattice_tui.preset import Preset
 from llm_lattice_tui.preset.section import Section
+from llm_lattice_tui.text import listed, printable
 
 
 class Source:
@@ -83,6 +85,39 @@ def open_model(preset: Preset, access: Access) -> Model:
         agent.model or "", preset.prompt.system, agent.max_tokens, agent.think, agent.options
     )
     return Model(agent.api, request, access, pinned=agent.sampler == "pinned")
+
+
+def unidentified(models: Sequence[Model]) -> list[str]:
+    """Return the names of the models whose weights have no digest."""
+    return [*dict.fromkeys(model.request.model for model in models if not model.identified)]
+
+
+def without_digest(names: Sequence[str]) -> str:
+    """Return the clause that says why a gate takes no stored reply of these models."""
+    models = printable(listed([*dict.fromkeys(names)]))
+    return (
+        f"The server gives no digest of the weights of {models}, so stored replies may be "
+        "another model's"
+    )
+
+
+def afresh_notes(models: Sequence[Model]) -> list[str]:
+    """Return what the user should know before these models are asked afresh, if any is."""
+    names = []
+    for model in models:
+        if model.access.gated and not model.access.fresh:
+            with suppress(LatticeError):  # asking it will tell what is wrong
+                names += unidentified([model])
+    return [f"{without_digest(names)}. The gate asks afresh."] if names else []
+
+
+def how_to_go_on(models: Sequence[Model]) -> str:
+    """Return what becomes of stopped work that asks afresh, or "" for any other work."""
+    if any(model.access.gated and not model.identified for model in models):
+        return "the same command starts again, since this gate needs all replies from one run"
+    if any(model.access.fresh for model in models):
+        return "the same command starts again, but without --fresh it goes on from there"
+    return ""
 
 
 def require_recorded(name: str, section: str, asked: Section, recorded: dict[str, Any]) -> None:

@@ -56,17 +56,24 @@ def run(
     in_flight: int = Setup.in_flight,
     scheduler: str | None = None,
     max_calls: int | None = None,
+    fresh: bool = False,
 ) -> Study | list[Study]:
     """Run a study, or continue it, as `llm-lattice run` does.
 
     `preset` is a bundled name, a path, or a dict shaped like the TOML file. `set` changes it by
     dotted key: `{"run.replicas": 12}`. When anything is varied, the result is a list.
+    With `fresh`, no stored reply is used, and an earlier study is kept beside the new one.
     """
     _at_least_one("workers", workers)
     _at_least_one("in_flight", in_flight)
     overrides, varied = with_models(set or {}, vary or {}, _listed(model))
     setup = Setup(
-        _listed(host), in_flight, max_calls=max_calls, workers=workers, scheduler=scheduler
+        _listed(host),
+        in_flight,
+        max_calls=max_calls,
+        fresh=fresh,
+        workers=workers,
+        scheduler=scheduler,
     )
     found = run_preset(
         _source(preset), overrides, varied, None if out is None else Path(out), setup
@@ -105,6 +112,7 @@ def probe(
     verify: int | None = None,
     audit: bool = False,
     save: Location | None = None,
+    fresh: bool = False,
 ) -> Probe | list[Probe]:
     """Judge models by their policies alone, as `llm-lattice probe` does.
 
@@ -116,7 +124,7 @@ def probe(
         **(set or {}),
         **({} if temperatures is None else {"run.temperatures": temperatures}),
     }
-    access = Access(_listed(host), patience=PATIENCE)
+    access = Access(_listed(host), patience=PATIENCE, fresh=fresh)
     checks = Checks(verify, audit, None if save is None else Path(save))
     probes = prepare_probes(
         targets_of([os.fspath(name) for name in names], source, overrides, access), access, checks

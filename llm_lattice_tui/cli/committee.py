@@ -47,6 +47,7 @@ def committee(
     workers: options.Workers = None,
     in_flight: options.InFlight = options.IN_FLIGHT,
     max_calls: options.MaxCalls = None,
+    fresh: options.Fresh = False,
     dry_run: options.DryRun = False,
     details: options.Details = False,
     as_json: options.Json = False,
@@ -69,7 +70,14 @@ def committee(
         given[f"committee.columns.{name}"] = theirs
     overrides = parse_overrides(settings or []) | {k: v for k, v in given.items() if v is not None}
     source = _source(preset, questions, named=[*overrides, *(vary or ())], has_model=bool(models))
-    setup = Setup(hosts or [], in_flight, max_calls=max_calls, workers=workers)
+    setup = Setup(
+        hosts or [],
+        in_flight,
+        max_calls=max_calls,
+        fresh=fresh,
+        gated=bool(requirements),
+        workers=workers,
+    )
     plans = make_plans(source, overrides, vary, models, out, setup)
     if dry_run:
         show_costs(plans, as_json)

@@ -1,5 +1,6 @@
 """`--require`: the exit status says whether committees or vote logs meet some conditions."""
 
+import shlex
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
@@ -9,6 +10,7 @@ from llm_lattice_tui.errors import InputError
 
 if TYPE_CHECKING:
     from llm_lattice_tui.analysis.committee.requirement import Gated, Requirement
+    from llm_lattice_tui.store.folder import Folder
     from llm_lattice_tui.studies.findings import Findings
 
 NOT_MET = 3
@@ -36,9 +38,13 @@ def enforce(requirements: Sequence["Requirement"], results: Sequence["Gated"]) -
 
 
 def enforce_on_studies(
-    requirements: Sequence["Requirement"], studies: Sequence["Findings"]
+    requirements: Sequence["Requirement"], studies: Sequence["Findings"], *, stored: bool = False
 ) -> None:
-    """Enforce the requirements on every design of these studies, which must be committees."""
+    """Enforce the requirements on every design of these studies, which must be committees.
+
+    `stored` says that this command did not run them, so their models may have changed since.
+    """
+    from llm_lattice_tui.analysis.committee.requirement import Gated
     from llm_lattice_tui.studies.committee.findings import CommitteeFindings
 
     results = []
@@ -46,5 +52,27 @@ def enforce_on_studies(
         if not isinstance(study, CommitteeFindings):
             kind = study.folder.preset.kind
             raise InputError(f"--require is for committees, and {study.folder.path} holds a {kind}")
-        results += study.gated()
+        if stored and (objection := _objection_to_stored(study.folder, requirements)):
+            results.append(Gated(study.folder.preset.name, objection=objection))
+        else:
+            results += study.gated()
     enforce(requirements, results)
+
+
+def _objection_to_stored(folder: "Folder", requirements: Sequence["Requirement"]) -> str:
+    """Return why a gate cannot rest on the replies in this folder, or ""."""
+    from llm_lattice_tui.agents.source import without_digest
+    from llm_lattice_tui.apis import is_cloud_name
+    from llm_lattice_tui.report.paths import shown_path
+
+    # Version 0.2 noted nothing, but its settings tell of most such models.
+    names = [*folder.manifest.provenance.get("without_digest", ())] + [
+        agent.model
+        for agent in (member.agent for member in folder.preset.members())
+        if agent.model and (agent.api != "ollama" or is_cloud_name(agent.model))
+    ]
+    if not names:
+        return ""
+    conditions = [word for each in requirements for word in ("--require", each.text)]
+    command = shlex.join(["llm-lattice", "run", shown_path(folder.path), *conditions])
+    return f"{without_digest(names)}. To ask afresh: {command}"

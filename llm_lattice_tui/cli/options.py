@@ -65,6 +65,9 @@ Scores = Annotated[
         help="For groups: set the results against a table of model scores.",
     ),
 ]
+Fresh = Annotated[
+    bool, Option("--fresh", help="Use no stored reply. Earlier results and replies are kept.")
+]
 DryRun = Annotated[bool, Option("--dry-run", help="Say what it will take, and do nothing.")]
 Pool = Annotated[
     int,

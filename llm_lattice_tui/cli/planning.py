@@ -1,12 +1,15 @@
 """The options that `run` and `queue add` share, and the plans that they and `committee` make."""
 
+import inspect
 from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from llm_lattice_tui.cli import options
+from llm_lattice_tui.errors import InputError
 
 if TYPE_CHECKING:
+    from llm_lattice_tui.analysis.committee.requirement import Requirement
     from llm_lattice_tui.studies.plan import Plan, Setup
 
 
@@ -17,10 +20,13 @@ class Printing(NamedTuple):
     details: bool
 
 
-def with_study_options(carry_out: Callable[[list["Plan"], Printing], None]) -> Callable[..., None]:
+def with_study_options(
+    carry_out: Callable[[list["Plan"], Printing, list["Requirement"]], None], *, gate: bool
+) -> Callable[..., None]:
     """Return a command that has the options below, and the name and the help of `carry_out`.
 
-    The command makes the plans, and passes them to `carry_out` unless it is a dry run.
+    The command makes the plans, and passes them to `carry_out` unless it is a dry run. Only with
+    `gate` does it take `--require`.
     """
 
     def command(
@@ -34,23 +40,39 @@ def with_study_options(carry_out: Callable[[list["Plan"], Printing], None]) -> C
         in_flight: options.InFlight = options.IN_FLIGHT,
         scheduler: options.Scheduler = None,
         max_calls: options.MaxCalls = None,
+        fresh: options.Fresh = False,
+        require: options.Require = None,
         dry_run: options.DryRun = False,
         details: options.Details = False,
         as_json: options.Json = False,
     ) -> None:
+        from llm_lattice_tui.analysis.committee.requirement import Requirement
         from llm_lattice_tui.preset.overrides import parse_overrides
         from llm_lattice_tui.studies.plan import Setup
 
+        requirements = [Requirement.parse(text) for text in require or ()]
         setup = Setup(
-            hosts or [], in_flight, max_calls=max_calls, workers=workers, scheduler=scheduler
+            hosts or [],
+            in_flight,
+            max_calls=max_calls,
+            fresh=fresh,
+            gated=bool(requirements),
+            workers=workers,
+            scheduler=scheduler,
         )
         plans = make_plans(preset, parse_overrides(settings or []), vary, models, out, setup)
+        if requirements and (kind := plans[0].preset.kind) != "committee":
+            raise InputError(f"--require is for committees; for a {kind}, see `llm-lattice probe`")
         if dry_run:
             show_costs(plans, as_json)
         else:
-            carry_out(plans, Printing(as_json, details))
+            carry_out(plans, Printing(as_json, details), requirements)
 
     command.__name__, command.__doc__ = carry_out.__name__, carry_out.__doc__
+    if not gate:
+        whole = inspect.signature(command)
+        kept = [each for each in whole.parameters.values() if each.name != "require"]
+        vars(command)["__signature__"] = whole.replace(parameters=kept)
     return command
 
 
@@ -79,8 +101,9 @@ def show_costs(plans: list["Plan"], as_json: bool) -> None:
     from llm_lattice_tui.cli import output
     from llm_lattice_tui.report import costs
     from llm_lattice_tui.studies.cost import estimate_cost
+    from llm_lattice_tui.studies.placing import foreseen
 
-    found = [(plan, estimate_cost(plan)) for plan in plans]
+    found = [(plan, estimate_cost(plan)) for plan in foreseen(plans, output.tell)]
     if as_json:
         output.show_json({"studies": [costs.document(*each) for each in found]})
     else:

@@ -46,11 +46,13 @@ def probe(
     settings: options.Set = None,
     in_flight: options.InFlight = options.IN_FLIGHT,
     max_calls: options.MaxCalls = None,
+    fresh: options.Fresh = False,
     dry_run: options.DryRun = False,
     details: options.Details = False,
     as_json: options.Json = False,
 ) -> None:
     """Does a model follow its peers, or repeat its own bias? Takes seconds."""
+    from llm_lattice_tui.agents.source import afresh_notes
     from llm_lattice_tui.analysis.verdict import VERDICTS
     from llm_lattice_tui.cli import output
     from llm_lattice_tui.llm.model import Access
@@ -68,11 +70,15 @@ def probe(
         )
     overrides = parse_overrides(settings or [])
     overrides |= {"run.temperatures": temperatures} if temperatures else {}
-    access = Access(hosts or [], in_flight, PATIENCE, max_calls)
+    access = Access(
+        hosts or [], in_flight, PATIENCE, max_calls, fresh=fresh, gated=require is not None
+    )
     checks = Checks(verify, audit, save)
     targets = targets_of([*(names or ()), *(models or ())], preset, overrides, access)
     probes = prepare_probes(targets, access, checks)
     for note in dict.fromkeys(note for each in probes for note in each.source.opening_notes()):
+        output.tell(note)
+    for note in afresh_notes([model for each in probes for model in each.source.models]):
         output.tell(note)
     if dry_run:
         _show_costs([(each, estimate_probe(each, access, checks)) for each in probes], as_json)

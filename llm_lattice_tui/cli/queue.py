@@ -1,4 +1,5 @@
 import time
+from functools import partial
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -38,15 +39,16 @@ def _show(jobs: list["Job"], as_json: bool, otherwise: str) -> None:
 
 
 @app.command(cls=Command)
-@with_study_options
-def add(plans: list["Plan"], printing: Printing) -> None:
+@partial(with_study_options, gate=False)
+def add(plans: list["Plan"], printing: Printing, _: object) -> None:
     """Queue a study, with the arguments of `run`."""
     from llm_lattice_tui.cli import output
     from llm_lattice_tui.jobs.queue import Queue
     from llm_lattice_tui.jobs.tasks import enqueue, preflight_warnings
     from llm_lattice_tui.report.paths import shown_path
+    from llm_lattice_tui.studies.placing import foreseen
 
-    jobs = enqueue(plans, Queue())
+    jobs = enqueue(foreseen(plans, output.tell), Queue())
     if printing.as_json:
         _show(jobs, True, "")
     else:

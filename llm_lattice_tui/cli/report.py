@@ -71,7 +71,7 @@ def report(
             document, [exports.MORE], details=details or temperature is not None or pool > 1
         )
     exports.write(document, figures, html)
-    enforce_on_studies(requirements, studies)
+    enforce_on_studies(requirements, studies, stored=True)
 
 
 def _sizes(text: str) -> list[int]:

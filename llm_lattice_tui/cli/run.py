@@ -1,19 +1,22 @@
+from functools import partial
 from typing import TYPE_CHECKING
 
 import typer
 
+from llm_lattice_tui.cli.gate import enforce_on_studies
 from llm_lattice_tui.cli.planning import Printing, with_study_options
 from llm_lattice_tui.errors import CallsSpent, LatticeError
 
 if TYPE_CHECKING:
+    from llm_lattice_tui.analysis.committee.requirement import Requirement
     from llm_lattice_tui.studies.findings import Findings
     from llm_lattice_tui.studies.plan import Plan
 
 
-@with_study_options
-def run(plans: list["Plan"], printing: Printing) -> None:
+@partial(with_study_options, gate=True)
+def run(plans: list["Plan"], printing: Printing, requirements: list["Requirement"]) -> None:
     """Run a study without the app. The same command again continues it."""
-    run_and_show(plans, printing)
+    enforce_on_studies(requirements, run_and_show(plans, printing))
 
 
 def run_and_show(plans: list["Plan"], printing: Printing) -> list["Findings"]:
@@ -21,8 +24,10 @@ def run_and_show(plans: list["Plan"], printing: Printing) -> list["Findings"]:
     from llm_lattice_tui.cli import output
     from llm_lattice_tui.report.paths import shown_path
     from llm_lattice_tui.report.studies import document_of
-    from llm_lattice_tui.studies.run import findings_of, share_budget
+    from llm_lattice_tui.studies.plan import share_budget
+    from llm_lattice_tui.studies.run import findings_of
 
+    plans = _settled(plans)
     found, failures = {}, []
     for plan in share_budget(plans):
         try:
@@ -52,7 +57,23 @@ def run_and_show(plans: list["Plan"], printing: Printing) -> list["Findings"]:
     return studies
 
 
+def _settled(plans: list["Plan"]) -> list["Plan"]:
+    """Return the plans in the folders that they are to write, and say why if those are new."""
+    from llm_lattice_tui.cli import output
+    from llm_lattice_tui.progress import Progress
+    from llm_lattice_tui.studies.placing import settled
+
+    notes: list[str] = []
+    try:
+        with output.showing(progress := Progress()):
+            return settled(plans, notes.append, progress)
+    finally:
+        for note in notes:
+            output.tell(note)
+
+
 def _run(plan: "Plan") -> None:
+    from llm_lattice_tui.agents.source import how_to_go_on
     from llm_lattice_tui.cli import output
     from llm_lattice_tui.progress import Progress
     from llm_lattice_tui.studies.run import run_study
@@ -60,13 +81,19 @@ def _run(plan: "Plan") -> None:
 
     progress = Progress()
     progress.subject = plan.preset.name
+    plan.source.identity()
+    # Said beforehand too, since a command that is killed says nothing.
+    if advice := how_to_go_on(plan.source.models):
+        output.tell(f"{plan.preset.name}: asking afresh. If that is stopped, {advice}.")
     try:
         with output.showing(progress):
             run_study(plan, progress)
     except CallsSpent as spent:
-        progress.remarks.append(f"{plan.preset.name}: {spent}.")
+        stopped = f"stopped at --max-calls; {advice}" if advice else spent
+        progress.remarks.append(f"{plan.preset.name}: {stopped}.")
     except KeyboardInterrupt:
-        output.tell("Interrupted. The work so far is kept: the same command continues it.")
+        going_on = advice or "the same command continues it"
+        output.tell(f"Interrupted. The work so far is kept: {going_on}.")
         raise typer.Exit(130) from None
     for remark in progress.remarks:
         output.tell(remark)

@@ -86,6 +86,9 @@ class Task:
     key_fingerprint: str = ""
     # The proxies and other server settings of the shell that added it. Version 0.1 kept none.
     variables: dict[str, str] | None = None
+    # Whether the user named the job's folder, and whether it is one of several under that name.
+    named: bool = True
+    in_set: bool = False
 
 
 _COLUMNS = ", ".join(Job.__dataclass_fields__)

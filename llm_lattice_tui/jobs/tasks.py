@@ -58,8 +58,8 @@ def _job(plan: Plan, queue: Queue) -> NewJob:
         key, variables = key_fingerprint(os.environ.get(APIS[api].key, "")), shell_variables()
     elif recording := source.replayed():
         preset["agent"]["recording"] = str(_copy(queue, recording.encode(), ".json"))
-    stored = {name: value for name, value in asdict(setup).items() if name != "patience"}
-    task = Task(preset, stored, key, variables)
+    stored = {k: v for k, v in asdict(setup).items() if k not in ("patience", "spot_checks")}
+    task = Task(preset, stored, key, variables, plan.named, plan.in_set)
     return NewJob(plan.preset.name, plan.path, len(plan.runs()), task, plan.turn)
 
 
@@ -105,7 +105,7 @@ def plan_of(job: Job, task: Task, queue: Queue) -> Plan:
     setup = Setup(**task.setup, patience=PATIENCE)
     if setup.max_calls is not None:
         setup = replace(setup, max_calls=setup.max_calls - job.calls)
-    return Plan.of(preset, Path(job.out), setup)
+    return replace(Plan.of(preset, Path(job.out), setup), named=task.named, in_set=task.in_set)
 
 
 def preflight_warnings(plans: list[Plan]) -> list[str]:

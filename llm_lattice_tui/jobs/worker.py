@@ -15,6 +15,7 @@ from llm_lattice_tui.jobs.queue import Queue, set_state
 from llm_lattice_tui.jobs.tasks import plan_of, settings_of
 from llm_lattice_tui.jobs.variables import SecretMissing, received_secrets, shell_secrets
 from llm_lattice_tui.progress import Pace, Progress
+from llm_lattice_tui.studies.placing import settled
 from llm_lattice_tui.studies.plan import Plan
 from llm_lattice_tui.studies.run import findings_of, run_study
 from llm_lattice_tui.text import counted
@@ -128,6 +129,11 @@ class Worker:
         reporter = threading.Thread(target=self._report, args=(job, plan, progress, ended))
         reporter.start()
         try:
+            (plan,) = settled([plan], partial(self._note, job), progress, stay=True)
+            if plan.path != Path(job.out):
+                with transaction(self._queue.database) as jobs:
+                    jobs.update(job.id, out=str(plan.path))
+                progress.runs_done = 0
             run_study(plan, progress)
         finally:
             ended.set()

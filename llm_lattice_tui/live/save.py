@@ -48,5 +48,7 @@ def save_results(session: Session[Any], path: Path, progress: Progress) -> None:
     plan = Plan.of(preset, path, Setup(session.hosts, max_calls=0 if session.source.live else None))
     if plan.source.model:
         plan.source.model.heard = replies
+    for model in plan.source.models:
+        model.trust_stored()  # the session has just been using them
     progress.before_many_calls = _refuse
     run_study(plan, progress)

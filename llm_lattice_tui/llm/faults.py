@@ -14,10 +14,14 @@ _ERROR_WORDS = re.compile(
 _START = 300
 
 
-def is_suspect(reply: Reply, prompt: str = "") -> bool:
-    """Return whether a reply is blank, or reads like an error in words that the prompt lacks."""
+def symptom(reply: Reply, prompt: str = "") -> str:
+    """Return "blank", or the first word of an error that the prompt lacks, or else ""."""
     if not (text := reply.text.strip()):
         # Thinking can use up all the tokens, and some servers hide it.
-        return not (reply.thinking or reply.cut_off)
-    found = _ERROR_WORDS.finditer(text[:_START])
-    return any(each[0].lower() not in prompt.lower() for each in found)
+        return "" if reply.thinking or reply.cut_off else "blank"
+    words = (each[0].lower() for each in _ERROR_WORDS.finditer(text[:_START]))
+    return next((word for word in words if word not in prompt.lower()), "")
+
+
+def is_suspect(reply: Reply, prompt: str = "") -> bool:
+    return bool(symptom(reply, prompt))

@@ -19,8 +19,12 @@ class Host:
         self.server = server
         # The calls in flight.
         self.busy = 0
-        # When a call last failed, and when even the control question got no proper reply.
-        self.failed_at = self.garbled_at = -math.inf
+        # When a call last failed.
+        self.failed_at = -math.inf
+        # For each symptom, when it last came while even the control questions got no proper reply.
+        self.garbled_at: dict[str, float] = {}
+        # Whether one question with one seed was seen to get different replies.
+        self.varies = False
         self._model = model
         self._checked_at = -math.inf
         self._lock = threading.Lock()

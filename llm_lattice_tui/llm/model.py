@@ -9,7 +9,7 @@ import threading
 import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass, field, replace
 from importlib import import_module
 from pathlib import Path
 from typing import Any
@@ -17,12 +17,14 @@ from typing import Any
 from llm_lattice_tui import paths, seeds
 from llm_lattice_tui.apis import APIS, without_context
 from llm_lattice_tui.errors import CallsSpent, InputError, RetryableError
+from llm_lattice_tui.llm import generations
 from llm_lattice_tui.llm.cache import ReplyCache
-from llm_lattice_tui.llm.faults import is_suspect
+from llm_lattice_tui.llm.faults import symptom
 from llm_lattice_tui.llm.host import Host, difference, differs_by_a_patch_at_most, same_series
-from llm_lattice_tui.llm.references import References
+from llm_lattice_tui.llm.references import References, reply_change
 from llm_lattice_tui.llm.retries import retried
 from llm_lattice_tui.llm.server import Identity, Question, Refused, Reply, Request, Server
+from llm_lattice_tui.llm.spot_check import SpotCheck
 from llm_lattice_tui.progress import Progress
 from llm_lattice_tui.text import printable, quoted
 
@@ -30,12 +32,14 @@ from llm_lattice_tui.text import printable, quoted
 LATELY = 30
 # How often a blank must then come again before it counts as the model's own.
 REPEATS_IN_DOUBT = 3
+# How often a seed must give one other reply before the first is put down to the server.
+CONFIRMATIONS = 8
 WAIT_FOREVER = math.inf
 
 
 @dataclass(frozen=True)
 class Access:
-    """How this machine reaches its servers. None of it changes a result."""
+    """How one command reaches its servers, and which stored replies it may use."""
 
     hosts: Sequence[str] = ()
     # Calls in flight on each server.
@@ -43,6 +47,14 @@ class Access:
     # How many seconds to wait for a server that went away.
     patience: float = 600
     max_calls: int | None = None
+    # Whether no stored reply may be used.
+    fresh: bool = False
+    # Whether a gate rests on the result, so that only replies of identified weights may be used.
+    gated: bool = False
+    # The generation of the cache that this command begins, where it asks afresh.
+    stamp: str = field(default_factory=generations.new_stamp)
+    # What each spot check of this command found, by its file, so that none is paid for twice.
+    spot_checks: dict[Path, str] = field(default_factory=dict)
 
 
 class Budget:
@@ -87,6 +99,7 @@ class Model:
         self.heard: dict[Question, Reply] = {}
         # The fields that were refused when any reply in use was asked for.
         self.refused: Refused = {}
+        self.access = access
         self._patience = access.patience
         self._hosts = [Host(server, request.model) for server in servers]
         self._server = servers[0]
@@ -95,6 +108,10 @@ class Model:
         self._later_versions: list[str] = []
         self._cache: ReplyCache | None = None
         self._references: References | None = None
+        self._generation: str | None = None
+        # Set once the stored replies are known to be this model's, if its weights cannot tell.
+        self._spot_check: SpotCheck | None = None
+        self._stored_are_checked = False
         # Texts that read like errors, but proved to be the model's own.
         self._own_texts: set[str] = set()
         self._lock, self._version_lock = threading.RLock(), threading.Lock()
@@ -117,12 +134,101 @@ class Model:
             self._references = self._references or References(self._cache_file(".references"))
             return self._references
 
+    @property
+    def identified(self) -> bool:
+        """Whether a digest of the weights tells this model from every other."""
+        self.identify()
+        return all(host.server.gives_digest for host in self._hosts)
+
+    @property
+    def afresh(self) -> bool:
+        """Whether no reply from before this command may be used."""
+        return self.access.fresh or (self.access.gated and not self.identified)
+
+    @property
+    def generation(self) -> str:
+        """The generation of the cache that is in use."""
+        with self._lock:
+            if self._generation is None:
+                own = self.afresh
+                self._generation = self.access.stamp if own else generations.latest(self._stem())
+            return self._generation
+
+    def keep_to(self, generation: str | None) -> None:
+        """Use this generation of the cache from now on, or with None the latest."""
+        with self._lock:
+            if generation is None or generation != self._generation:
+                self._generation, self._cache, self._references = generation, None, None
+                self._spot_check, self._stored_are_checked = None, False
+
+    def needs_spot_check(self) -> bool:
+        """Return whether stored questions will be asked again before the cache is used."""
+        if self.identified or self.afresh:
+            return False
+        return bool(self._sample(self._stem(), self.generation).replies)
+
+    def check_stored(self, progress: Progress) -> str:
+        """Begin a new cache if that was asked for, or if the model has changed. Call this first.
+
+        A change is returned in words, and added to the remarks.
+        """
+        if self._stored_are_checked:
+            return ""
+        remark = ""
+        if self.afresh:
+            generations.make_latest(self._stem(), self.generation)
+        elif change := self.change_since(self.generation, self.identify().server_version, progress):
+            remark = f"{change}, so a new cache begins."
+            progress.remarks.append(remark)
+            generations.make_latest(self._stem(), stamp := generations.new_stamp())
+            self.keep_to(stamp)
+        self.trust_stored()
+        return remark
+
+    def trust_stored(self) -> None:
+        """Take the stored replies for this model's own, with no further check."""
+        if not self.identified:
+            self._spot_check = self._sample(self._stem(), self.generation)
+            self.access.spot_checks.setdefault(self._cache_file(".sample"), "")
+        self._stored_are_checked = True
+
+    def change_since(self, generation: str, version: str, progress: Progress) -> str:
+        """Return how a model without a digest has changed since a generation of its cache, or "".
+
+        `version` is that of the server under which the generation began.
+        """
+        if self.identified or self.afresh:
+            return ""
+        stem, found = self._stem(version), self.access.spot_checks
+        if (file := generations.file_of(stem, generation, ".sample")) not in found:
+            try:
+                found[file] = self._sample(stem, generation).change(
+                    lambda question: self._ask_again(self._hosts[0], question, progress)
+                )
+            except CallsSpent:
+                raise CallsSpent(
+                    "stopped at --max-calls before the stored replies were checked against the "
+                    "model, as they are each time where the server gives no digest; allow more"
+                ) from None
+        name = printable(self.request.model)
+        return found[file] and f"{name} answers differently than before ({found[file]})"
+
+    def _sample(self, stem: Path, generation: str) -> SpotCheck:
+        sample = SpotCheck(generations.file_of(stem, generation, ".sample"))
+        # Version 0.2 kept only references.
+        sample.include(References(generations.file_of(stem, generation, ".references")).replies)
+        return sample
+
     def _cache_file(self, suffix: str) -> Path:
-        identity = asdict(self.identify())
+        return generations.file_of(self._stem(), self.generation, suffix)
+
+    def _stem(self, version: str | None = None) -> Path:
+        """Return the start of the names of the cache's files, under this version of the server."""
+        identity = asdict(self.identify()) | ({"server_version": version} if version else {})
         options = without_context(self._server.sent(self.request))
         # The digest names the weights, whatever the model is called.
         sent = asdict(self.request) | {"model": None, "options": options}
-        return paths.cache_dir() / "replies" / (seeds.digest(identity, sent)[:32] + suffix)
+        return paths.cache_dir() / "replies" / seeds.digest(identity, sent)[:32]
 
     def identify(self) -> Identity:
         """Return the identity. Each server is asked once, so a wrong address fails at once."""
@@ -150,9 +256,15 @@ class Model:
             raise self._server.doubt
         if differs_by_a_patch_at_most(held, now):
             if held != now:
-                self._identity, self._cache, self._references = held, None, None
+                self._identity = held
+                self.keep_to(None)
             self._later_versions = list(provenance.get("later_server_versions", []))
             self.refused = self.refused | provenance.get("refused_fields", {})
+
+    @property
+    def identity_in_doubt(self) -> bool:
+        """Whether the server would not describe the model, so that its digest may be off."""
+        return self._server.doubt is not None
 
     def version_is_new(self) -> bool:
         """Return whether a server runs a version under which the model has not been checked."""
@@ -167,11 +279,12 @@ class Model:
         for host in self._hosts:
             self._check_version(host, progress)
 
-    def _check_version(self, host: Host, progress: Progress) -> None:
-        def ask_again(question: Question) -> Reply:
-            progress.check()
-            return retried(lambda: self._trusted(host, question), self._patience, progress)
+    def _ask_again(self, host: Host, question: Question, progress: Progress) -> Reply:
+        """Return a reply that is only compared with a stored one."""
+        progress.check()
+        return retried(lambda: self._trusted(host, question), self._patience, progress)
 
+    def _check_version(self, host: Host, progress: Progress) -> None:
         with self._version_lock:
             if not self._is_new(host):
                 return
@@ -180,7 +293,7 @@ class Model:
                 problem = "that is more than a patch upgrade"
             elif not self.references.replies:
                 problem = "the cache holds no earlier reply to compare its answers with"
-            elif change := self.references.change(ask_again):
+            elif change := self.references.change(lambda q: self._ask_again(host, q, progress)):
                 problem = f"the model answers differently: {change}"
             else:
                 self._later_versions = [*self._later_versions, new.server_version]
@@ -213,7 +326,11 @@ class Model:
 
         self.identify()
         reply = retried(ask_once, self._patience, progress)
-        self.references.offer(question, reply)
+        # A reply must not vouch for a cache that an earlier model may have filled.
+        if self._stored_are_checked or self.identified:
+            self.references.offer(question, reply)
+        if self._spot_check:
+            self._spot_check.offer(question, reply)
         return self.note(reply)
 
     def note(self, reply: Reply) -> Reply:
@@ -241,30 +358,53 @@ class Model:
     def _trusted(self, host: Host, question: Question) -> Reply:
         """Return a reply, which is blank or reads like an error only if the model meant it."""
         reply = self._call(host, question)
-        if not is_suspect(reply, question.prompt) or reply.text in self._own_texts:
+        if not (sign := self._symptom(reply, question)) or reply.text in self._own_texts:
             return reply
-        control = self.references.control(seeded=host.server.obeys_seed())
-        if is_suspect(answer := self._call(host, control), control.prompt):
-            host.garbled_at = time.monotonic()
-            sent = quoted(answer.text, 100) if answer.text.strip() else "blank replies"
-            raise RetryableError(
-                f"the server at {host.server.address} sends {sent} whatever it is asked. None of "
-                "that is kept; see its log or restart it, and run the same command again"
-            )
-        # The server works now, but may have recovered only just. Asking again is harmless where
-        # the seed fixes the reply. Elsewhere it would make a model's own blanks look rarer.
-        repeats = 0
-        if time.monotonic() - host.garbled_at < LATELY:
-            repeats = REPEATS_IN_DOUBT
-        elif host.server.obeys_seed() or not question.temperature or reply.text.strip():
-            repeats = 1
-        for _ in range(repeats):
-            reply = self._call(host, question)
-            if not is_suspect(reply, question.prompt):
-                return reply
-        if reply.text.strip():
+        seeded = host.server.obeys_seed() and not host.varies
+        self._require_working(host, sign, seeded=seeded)
+        # The server works now, but may have recovered only just.
+        if time.monotonic() - host.garbled_at.get(sign, -math.inf) < LATELY:
+            for _ in range(REPEATS_IN_DOUBT):
+                reply = self._call(host, question)
+                if not self._symptom(reply, question):
+                    return reply
+        elif seeded or not (question.temperature or host.varies):
+            reply = self._repeatable(host, question, reply)
+        if reply.text.strip() and self._symptom(reply, question):
             self._own_texts.add(reply.text)
         return reply
+
+    def _symptom(self, reply: Reply, question: Question) -> str:
+        return symptom(reply, f"{self.request.system} {question.prompt}")
+
+    def _require_working(self, host: Host, sign: str, *, seeded: bool) -> None:
+        """Raise unless the server, which just gave a suspect reply, answers a control question."""
+        signs = [sign]
+        for control in self.references.controls(seeded=seeded):
+            answer = self._call(host, control)
+            signs.append(self._symptom(answer, control))
+            if not signs[-1]:
+                return
+        host.garbled_at |= dict.fromkeys(signs, time.monotonic())
+        sent = quoted(answer.text, 100) if answer.text.strip() else "blank replies"
+        raise RetryableError(
+            f"the server at {host.server.address} sends {sent} whatever it is asked. None of "
+            "that is kept; see its log or restart it, and run the same command again"
+        )
+
+    def _repeatable(self, host: Host, question: Question, first: Reply) -> Reply:
+        """Return the reply that the question's seed fixes, or the first where it fixes none.
+
+        Another draw in place of a suspect one would make the model's own such replies look rarer.
+        """
+        second = self._call(host, question)
+        if not reply_change(first, second):
+            return first
+        for _ in range(CONFIRMATIONS):
+            if reply_change(second, self._call(host, question)):
+                host.varies = True
+                return first
+        return second
 
     def _call(self, host: Host, question: Question) -> Reply:
         """Make one call within the budget, and check the weights after it."""

@@ -11,7 +11,7 @@ from urllib.parse import urlsplit
 import httpx
 
 from llm_lattice_tui import seeds
-from llm_lattice_tui.apis import APIS, IGNORED_BY_OLLAMA
+from llm_lattice_tui.apis import APIS, IGNORED_BY_OLLAMA, is_cloud_name
 from llm_lattice_tui.errors import InputError, RetryableError, ServerError
 from llm_lattice_tui.llm.addresses import split_login
 from llm_lattice_tui.llm.responses import reply_of, text_of
@@ -44,6 +44,8 @@ class ListedModel(NamedTuple):
     # In bytes. Only a loaded model has any on the GPU.
     size: int
     on_gpu: int
+    # A cloud model's digest is that of a pointer to another server.
+    remote: bool = False
 
 
 def _address(host: str) -> str:
@@ -67,6 +69,7 @@ class Ollama(HttpServer):
     )
     CONTEXT_ADVICE = "raise it with --set agent.options.num_ctx=N"
     hosted = False
+    gives_digest = False
 
     def __init__(self, host: str | None = None) -> None:
         address, login = split_login((host or os.environ.get(self.API.host, "")).strip())
@@ -121,6 +124,7 @@ class Ollama(HttpServer):
                     text_of(each.get("digest"), "a digest"),
                     int(each.get("size") or 0),
                     int(each.get("size_vram") or 0),
+                    bool(each.get("remote_host") or each.get("remote_model")),
                 )
                 for each in answer["models"]
             }
@@ -136,6 +140,8 @@ class Ollama(HttpServer):
                 f"{self} has no model {name}; run `ollama pull {name}`"
                 + (f", or name one that it has with --model: {others}" if others else "")
             )
+        remote = pulled[name].remote or is_cloud_name(name)
+        self.gives_digest = bool(pulled[name].digest) and not remote
         # A proxy may give no digest, and its models must not share one cache.
         return pulled[name].digest or seeds.digest(self.address, name)
 

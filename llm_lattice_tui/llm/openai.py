@@ -57,6 +57,7 @@ class OpenAI(HttpServer):
     API = APIS["openai"]
     NO_SERVER = "no server answers at {address}; name yours with --host or OPENAI_BASE_URL"
     CONTEXT_ADVICE = "start the server with a larger context"
+    gives_digest = False
 
     def __init__(self, host: str | None = None) -> None:
         named = host or os.environ.get(self.API.host) or "https://api.openai.com/v1"

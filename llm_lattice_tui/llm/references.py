@@ -21,6 +21,7 @@ KEPT = {True: 4, False: 12}
 LOGPROB_TOLERANCE, REPLIES_PER_DIFFERENCE = 0.1, 8
 # Less likely tokens are not compared.
 LOWEST_COMPARED = math.log(0.05)
+GREETING = Question("Say hello.", 0.0, 0)
 
 
 class References:
@@ -46,27 +47,39 @@ class References:
                     self._journal.append(json.dumps(astuple(question)), reply)
                 self.replies = self.replies | {question: reply}
 
-    def control(self, *, seeded: bool) -> Question:
-        """Return a question that a working server is sure to answer, with or without seeds."""
-        greeting = Question("Say hello.", 0.0, 0)
+    def controls(self, *, seeded: bool) -> list[Question]:
+        """Return questions of which a working server is sure to answer one."""
         repeatable = [each for each in self.replies if seeded or not each.temperature]
-        return min(repeatable, key=lambda each: each.temperature, default=greeting)
+        return [*sorted(repeatable, key=lambda each: each.temperature)[:1], GREETING]
 
     def change(self, ask: Callable[[Question], Reply]) -> str:
         """Ask each question again with its seed. Return how the answers differ, or ""."""
         replies, changed = self.replies, 0
         for question, old in replies.items():
             new = ask(question)
-            if old.prompt_tokens and new.prompt_tokens not in (None, old.prompt_tokens):
-                return f"a prompt of {old.prompt_tokens} tokens now takes {new.prompt_tokens}"
-            if old.tokens:
-                if change := _odds_change(old, new):
-                    return change
-            elif _opening(old) != _opening(new):
+            if change := reply_change(old, new):
                 changed += 1
-                if changed > len(replies) // REPLIES_PER_DIFFERENCE:
-                    return f"it said {quoted(old.text, 30)}, and now says {quoted(new.text, 30)}"
+                by_chance = not (old.tokens or _length_change(old, new))
+                if not by_chance or changed > len(replies) // REPLIES_PER_DIFFERENCE:
+                    return change
         return ""
+
+
+def reply_change(old: Reply, new: Reply) -> str:
+    """Return how two replies to one question differ by more than rounding, or ""."""
+    if change := _length_change(old, new):
+        return change
+    if old.tokens:
+        return _odds_change(old, new)
+    if _opening(old) != _opening(new):
+        return f"it said {quoted(old.text, 30)}, and now says {quoted(new.text, 30)}"
+    return ""
+
+
+def _length_change(old: Reply, new: Reply) -> str:
+    if old.prompt_tokens and new.prompt_tokens not in (None, old.prompt_tokens):
+        return f"a prompt of {old.prompt_tokens} tokens now takes {new.prompt_tokens}"
+    return ""
 
 
 def _opening(reply: Reply) -> list[str]:

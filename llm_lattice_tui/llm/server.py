@@ -87,6 +87,8 @@ class Server(Protocol):
     hosted: bool
     # The error that kept `identify` from learning about the model, if it went on without.
     doubt: Exception | None
+    # Whether the identity's digest is one of the weights, and not of a name or of metadata.
+    gives_digest: bool
 
     def sampler(self, *, pinned: bool, options: dict[str, Any]) -> dict[str, Any]:
         """Return the options to send. Raise InputError for one that this server would ignore."""

@@ -10,7 +10,7 @@ from typing import Any
 from llm_lattice_tui.agents.policy_source import PolicySource, RecordedSource, open_source
 from llm_lattice_tui.agents.prompt_caveats import prompt_caveats
 from llm_lattice_tui.agents.recording import EditedRecording, Recording, read_recording
-from llm_lattice_tui.agents.source import open_model
+from llm_lattice_tui.agents.source import how_to_go_on, open_model
 from llm_lattice_tui.analysis.estimate import Caveat, places
 from llm_lattice_tui.analysis.verification import Verification, verify
 from llm_lattice_tui.disk import write_whole
@@ -100,9 +100,8 @@ class Probed:
 
         found = prompt_caveats(self.source.preset) + self.remarks
         if self.unfinished:
-            found.append(
-                Caveat("unfinished", "It stopped at --max-calls. The same command goes on.")
-            )
+            advice = how_to_go_on(self.source.models) or "the same command goes on"
+            found.append(Caveat("unfinished", f"It stopped at --max-calls; {advice}."))
         if refused := [result for result in self.results if result.trouble]:
             found.append(Caveat("unusable", f"{refused[0].trouble}."))
         if bounded := [result for result in self.results if result.saturated]:
@@ -205,6 +204,8 @@ def _probe(probed: Probed, access: Access, checks: Checks, progress: Progress) -
     kind = KINDS[asked.kind]
     if source.model:
         source.model.require_temperatures(asked.run.temperatures)
+        if remark := source.model.check_stored(progress):
+            probed.remarks.append(Caveat("model-changed", remark))
     if asked.agent.mode == "live":
         message = 'A probe needs a policy, which live mode lacks, so the mode is "auto".'
         probed.remarks.append(Caveat("not-live", message))

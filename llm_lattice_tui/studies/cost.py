@@ -30,6 +30,8 @@ def estimate_cost(plan: Plan) -> Cost:
     except LatticeError as error:
         cached = False
         notes.append(f"The cache was not looked at, because {error}.")
+    if folder and (plan.replaces(folder) if cached else plan.setup.fresh):
+        folder = None
     if folder and cached:
         plan.resume(folder)
     left = plan.runs_left(folder)

@@ -1,6 +1,6 @@
 """What a study has left to do, and whether its folder can take it."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -9,6 +9,7 @@ from llm_lattice_tui import paths, seeds
 from llm_lattice_tui.agents.source import Source
 from llm_lattice_tui.apis import IGNORED_BY_OLLAMA
 from llm_lattice_tui.errors import InputError
+from llm_lattice_tui.llm.generations import is_generation
 from llm_lattice_tui.llm.model import Access
 from llm_lattice_tui.machine import cores
 from llm_lattice_tui.paths import expanded
@@ -16,6 +17,7 @@ from llm_lattice_tui.preset import Preset
 from llm_lattice_tui.preset.grid import MAX_RUNS, MAX_TEMPERATURES
 from llm_lattice_tui.preset.loading import Variants
 from llm_lattice_tui.preset.vary import SOURCE_KEYS
+from llm_lattice_tui.progress import Progress
 from llm_lattice_tui.store.folder import Folder, is_study
 from llm_lattice_tui.store.writer import require_room
 from llm_lattice_tui.studies.kind import Runs, StudyKind
@@ -25,7 +27,7 @@ from llm_lattice_tui.text import printable, shortened, slug
 
 @dataclass(frozen=True)
 class Setup(Access):
-    """Where the work is done. None of it changes a result."""
+    """Where the work is done, and which stored replies it may use."""
 
     # Cores; None for all.
     workers: int | None = None
@@ -46,20 +48,28 @@ class Plan:
     setup: Setup
     # When it is run, among the studies of one command.
     turn: int = 0
+    # Whether the user named the folder, and whether it is one of several under that name.
+    named: bool = True
+    in_set: bool = False
 
     @classmethod
     def of(cls, preset: Preset, out: Path | None, setup: Setup) -> "Plan":
         """Return the plan of a preset, after every check that needs no server."""
         source = KINDS[preset.kind].open_source(preset, setup)
-        plan = cls(source, expanded(out or _default_folder(source)).absolute(), setup)
+        path = expanded(out or _default_folder(source)).absolute()
+        plan = cls(source, path, setup, named=out is not None)
         plan.kind.check(plan)
-        require_room(plan.path)
-        if folder := plan.folder():
-            plan.require_same(_settings(folder.preset), _settings(source.preset))
-            held, content = folder.manifest.provenance, source.content()
-            plan.require_same({key: held.get(key) for key in content}, content)
-            plan.grown(folder.preset)
-        return plan
+        return plan.checked()
+
+    def checked(self) -> "Plan":
+        """Return the plan, unless its folder holds anything but a study with its settings."""
+        require_room(self.path)
+        if folder := self.folder():
+            self.require_same(_settings(folder.preset), _settings(self.preset))
+            held, content = folder.manifest.provenance, self.source.content()
+            self.require_same({key: held.get(key) for key in content}, content)
+            self.grown(folder.preset)
+        return self
 
     def grown(self, held: Preset) -> Preset:
         """Return the preset with a grid that covers its own runs and those of `held`."""
@@ -97,8 +107,51 @@ class Plan:
         finished = folder.finished_runs() if folder else set()
         return [run for run in self.runs() if run not in finished]
 
+    @property
+    def afresh(self) -> bool:
+        """Whether the study may use nothing from before this command. The server may be asked."""
+        return self.setup.fresh or any(model.afresh for model in self.source.models)
+
+    def began(self, folder: Folder) -> bool:
+        """Return whether this command began the folder's study afresh, as a resumed job has."""
+        return folder.manifest.provenance.get("fresh") == self.setup.stamp
+
+    def replaces(self, folder: Folder) -> bool:
+        """Return whether the folder's study must make way for a fresh one."""
+        if not self.afresh or self.began(folder):
+            return False
+        self.source.identity()  # no study makes way for one whose server is away
+        return True
+
+    def has_other_weights(self, folder: Folder) -> bool:
+        """Return whether any model has another digest than in the folder's study."""
+        held, now = folder.manifest.provenance, self.source.identity()
+        if any(model.identity_in_doubt for model in self.source.models):
+            return False
+        return any(held.get(key) != now[key] for key in now.keys() & {"digest", "digests"})
+
+    def change_of_answers(self, folder: Folder, progress: Progress) -> str:
+        """Return how a model without a digest has changed since the folder's study, or ""."""
+        held = folder.manifest.provenance
+        facts = [*held.get("members", {}).values()] or [held]
+        for model, own, generation in zip(
+            self.source.models, facts, self._generations(folder), strict=False
+        ):
+            if change := model.change_since(generation, own.get("server_version", ""), progress):
+                return change
+        return ""
+
+    def _generations(self, folder: Folder) -> list[str]:
+        """Return for each model the generation of its cache that the folder's study uses."""
+        held = folder.manifest.provenance.get("cache_generations", [""] * len(self.source.models))
+        if not (isinstance(held, list) and all(map(is_generation, held))):
+            raise InputError(f"{self.path} names no cache that llm-lattice writes; use --fresh")
+        return held
+
     def resume(self, folder: Folder) -> None:
         """Carry on with the folder's own agents, if the settings and the model are its own."""
+        if self.replaces(folder):
+            raise InputError(f"{self.path} holds stored replies; run the same command again")
         self.require_same(_settings(folder.preset), _settings(self.preset))
         held, model = folder.manifest.provenance, self.source.model
         if model and not self.kind.resume(self, folder):
@@ -106,6 +159,8 @@ class Plan:
             held = held | {"server_version": model.identify().server_version}
         identity = self.source.identity()
         self.require_same({key: held.get(key) for key in identity}, identity)
+        for each, generation in zip(self.source.models, self._generations(folder), strict=False):
+            each.keep_to(generation)
 
     def require_same(self, held: dict[str, Any], asked: dict[str, Any]) -> None:
         """Refuse to add to a folder whose settings differ from those asked for."""
@@ -160,11 +215,21 @@ def plans_of(variants: Variants, out: Path | None, setup: Setup) -> list[Plan]:
     first = next(iter(variants.presets.values()))
     if not variants.varied:
         return [Plan.of(first, out, setup)]
+    named = out is not None
     if out is None:
         source = KINDS[first.kind].open_source(first, setup)
         out = _default_folder(source, variants.name, variants.varied)
     require_room(expanded(out), for_several=True)
     return [
-        replace(Plan.of(preset, out / label, setup), turn=turn)
+        replace(Plan.of(preset, out / label, setup), turn=turn, named=named, in_set=True)
         for (label, preset), turn in zip(variants.presets.items(), variants.turns, strict=True)
     ]
+
+
+def share_budget(plans: Sequence[Plan]) -> Iterator[Plan]:
+    """Yield the plans in turn, each with the calls that all of them have left."""
+    for plan in sorted(plans, key=lambda plan: plan.turn):
+        if plan.source.model and plan.setup.max_calls is not None:
+            spent = sum(each.source.calls for each in plans)
+            plan.source.model.budget.left = plan.setup.max_calls - spent
+        yield plan

@@ -4,9 +4,19 @@ import threading
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
 from itertools import islice
+from typing import Any
 
 from llm_lattice_tui import __version__
-from llm_lattice_tui.errors import LatticeError, RetryableError, ServerAway, Stopped, write_failure
+from llm_lattice_tui.agents.source import unidentified
+from llm_lattice_tui.errors import (
+    CallsSpent,
+    InputError,
+    LatticeError,
+    RetryableError,
+    ServerAway,
+    Stopped,
+    write_failure,
+)
 from llm_lattice_tui.llm.references import KEPT
 from llm_lattice_tui.machine import hardware
 from llm_lattice_tui.progress import Progress
@@ -26,6 +36,11 @@ def writing(plan: Plan, progress: Progress) -> Iterator[Writer]:
             if folder := plan.folder():
                 plan.resume(folder)
                 _check_upgraded_servers(plan, progress)
+                _require_same_answers(plan, folder, progress)
+            # A study without calls left still gets its folder, and stops at its first question.
+            with suppress(CallsSpent):
+                for model in source.models:
+                    model.check_stored(progress)
             manifest = _manifest(plan, folder)
             writer = Writer(plan.path, manifest, folder, plan.preset.files())
             try:
@@ -34,7 +49,9 @@ def writing(plan: Plan, progress: Progress) -> Iterator[Writer]:
             except LatticeError as error:
                 # A study that its server let down keeps its folder, which names that server.
                 let_down = source.calls and isinstance(error, RetryableError)
-                if not (folder or source.has_results or let_down):
+                # Without its folder, a fresh study would leave the old one as the newest.
+                newest = plan.afresh and not plan.named
+                if not (folder or source.has_results or let_down or newest):
                     writer.discard()
                 raise
             finally:
@@ -43,6 +60,14 @@ def writing(plan: Plan, progress: Progress) -> Iterator[Writer]:
         raise ServerAway(f"{error}. The replies so far are kept") from None
     except OSError as error:
         raise write_failure(error, plan.path) from None
+
+
+def _require_same_answers(plan: Plan, folder: Folder, progress: Progress) -> None:
+    if change := plan.change_of_answers(folder, progress):
+        raise InputError(
+            f"{change}, so the study in {plan.path} cannot go on; give --out another folder, or "
+            "add --fresh to move that study aside"
+        )
 
 
 def _check_upgraded_servers(plan: Plan, progress: Progress) -> None:
@@ -117,7 +142,19 @@ def _manifest(plan: Plan, folder: Folder | None) -> Manifest:
             "preset": preset.with_copies().resolved(),
             "sampler": source.sampler(),
             **source.identity(),
+            **_origin_of_replies(plan),
             "hardware": hardware(),
             "version": __version__,
         }
     )
+
+
+def _origin_of_replies(plan: Plan) -> dict[str, Any]:
+    """Return what a new manifest says of the cache and of unknown weights. Most say nothing."""
+    generations = [model.generation for model in plan.source.models]
+    facts = {
+        "fresh": plan.setup.stamp if plan.afresh else "",
+        "cache_generations": generations if any(generations) else [],
+        "without_digest": unidentified(plan.source.models),
+    }
+    return {key: value for key, value in facts.items() if value}

@@ -149,6 +149,8 @@ class MemberSource(Source):
                 each.name: partial(self._recorded, recording.members[each.name], recording.design)
                 for each in self.speakers
             }
+        for model in self.models:
+            model.check_stored(progress)
         return {
             k: partial(each.cache.reply, progress=progress) for k, each in self.model_of.items()
         }

@@ -97,14 +97,17 @@ class SweepForm(Dialog[None]):
     ) -> tuple[list["Plan"], Content]:
         from llm_lattice_tui.report.costs import rows
         from llm_lattice_tui.studies.cost import estimate_cost, total_cost
+        from llm_lattice_tui.studies.placing import foreseen
         from llm_lattice_tui.studies.plan import Setup, plans_of
 
         plans = plans_of(sweep_variants(base, fields), None, Setup(self._shared.hosts))
+        notes: list[str] = []
+        plans = foreseen(plans, notes.append)
         total = total_cost([*map(estimate_cost, plans)])
         facts = rows(total)
         facts["Runs"] += f" in {counted(len(plans), 'job')}"
         lines = [Content.assemble((f"{name:14}", "bold"), text) for name, text in facts.items()]
-        lines += [Content.styled(printable(note), "dim") for note in total.notes]
+        lines += [Content.styled(printable(note), "dim") for note in notes + total.notes]
         return plans, Content("\n").join(lines)
 
     @on(Input.Submitted)
