@@ -21,7 +21,7 @@ from llm_lattice_tui.llm import generations
 from llm_lattice_tui.llm.cache import ReplyCache
 from llm_lattice_tui.llm.faults import symptom
 from llm_lattice_tui.llm.host import Host, difference, differs_by_a_patch_at_most, same_series
-from llm_lattice_tui.llm.references import References, reply_change
+from llm_lattice_tui.llm.references import References, text_change
 from llm_lattice_tui.llm.retries import retried
 from llm_lattice_tui.llm.server import Identity, Question, Refused, Reply, Request, Server
 from llm_lattice_tui.llm.spot_check import SpotCheck
@@ -398,10 +398,10 @@ class Model:
         Another draw in place of a suspect one would make the model's own such replies look rarer.
         """
         second = self._call(host, question)
-        if not reply_change(first, second):
+        if not text_change(first, second):
             return first
         for _ in range(CONFIRMATIONS):
-            if reply_change(second, self._call(host, question)):
+            if text_change(second, self._call(host, question)):
                 host.varies = True
                 return first
         return second

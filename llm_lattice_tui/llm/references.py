@@ -69,8 +69,11 @@ def reply_change(old: Reply, new: Reply) -> str:
     """Return how two replies to one question differ by more than rounding, or ""."""
     if change := _length_change(old, new):
         return change
-    if old.tokens:
-        return _odds_change(old, new)
+    return _odds_change(old, new) if old.tokens else text_change(old, new)
+
+
+def text_change(old: Reply, new: Reply) -> str:
+    """Return how the first words of two replies differ, or ""."""
     if _opening(old) != _opening(new):
         return f"it said {quoted(old.text, 30)}, and now says {quoted(new.text, 30)}"
     return ""

@@ -17,7 +17,7 @@ import numpy as np
 from llm_lattice_tui import seeds
 from llm_lattice_tui.errors import LatticeError
 from llm_lattice_tui.llm.journal import Journal
-from llm_lattice_tui.llm.references import reply_change
+from llm_lattice_tui.llm.references import reply_change, text_change
 from llm_lattice_tui.llm.server import Question, Reply
 
 QUESTIONS = 12
@@ -61,7 +61,7 @@ class SpotCheck:
     def change(self, ask: Callable[[Question], Reply]) -> str:
         """Ask the questions again. Return how the answers differ beyond chance, or ""."""
         replies = {question: [stored, ask(question)] for question, stored in self.replies.items()}
-        if sum(bool(reply_change(*pair)) for pair in replies.values()) < FEWEST_CHANGES:
+        if sum(bool(_difference(*pair)) for pair in replies.values()) < FEWEST_CHANGES:
             return ""
         for look in LOOKS:
             for question, said in replies.items():
@@ -69,10 +69,14 @@ class SpotCheck:
             chance = _p_value([*replies.values()])
             if chance <= LEVEL:
                 stored, *new = min(replies.values(), key=lambda said: _agreements(said)[0])
-                return next(filter(None, (reply_change(stored, each) for each in new)))
+                return next(filter(None, (_difference(stored, each) for each in new)))
             if chance > UNREMARKABLE:
                 break
         return ""
+
+
+def _difference(old: Reply, new: Reply) -> str:
+    return text_change(old, new) or reply_change(old, new)
 
 
 def _rank(question: Question) -> tuple[bool, str]:
@@ -82,7 +86,7 @@ def _rank(question: Question) -> tuple[bool, str]:
 
 def _agreements(replies: list[Reply]) -> list[int]:
     """Return for each reply how many of the replies are like it."""
-    return [sum(not reply_change(one, other) for other in replies) for one in replies]
+    return [sum(not _difference(one, other) for other in replies) for one in replies]
 
 
 def _p_value(replies_by_question: list[list[Reply]]) -> float:

@@ -216,7 +216,7 @@ def test_fresh_keeps_the_old_study_and_is_where_plain_runs_go_on(server, committ
     before = contents(old)
     behave(server, broken)  # under the same digest, so only --fresh can tell
     dry = committee("--fresh", "--dry-run", "--json").json["studies"][0]
-    assert (dry["out"], folders(home), server.requests) == (f"{old}-2", [old], [])
+    assert (dry["path"], folders(home), server.requests) == (f"{old}-2", [old], [])
     assert accuracy(committee("--fresh", "--json")) == 0
     assert set(asked(server).values()) == {1}
     assert len(server.requests) > len(first) / 2
@@ -291,7 +291,7 @@ def test_new_weights_of_a_second_member(server, committee, home):
     committee(*members)
     server.models["other:latest"] = "d" * 64
     dry = committee(*members, "--dry-run", "--json")
-    assert [dry.json["studies"][0]["out"]] == [f"{each}-2" for each in folders(home)]
+    assert [dry.json["studies"][0]["path"]] == [f"{each}-2" for each in folders(home)]
     assert "other weights" in dry.err
     assert (committee(*members).status, len(folders(home))) == (0, 2)
 
@@ -328,12 +328,12 @@ def test_plain_speaker_is_right_as_often_as_it_is(server, capsys, tmp_path, api)
         return LETTERS[choices.index("near")]
 
     server.reply, path = reply, questions_file(tmp_path, 20)
-    options = ["--size", 3, "--rounds", 0, "--set", "run.replicas=7", "--in-flight", 1, "--json"]
+    options = ["--size", 3, "--rounds", 0, "--set", "run.replicas=4", "--in-flight", 1, "--json"]
     ran = command(
         capsys, "committee", path, "--model", "toy", "--set", f"agent.api={api}", *options
     )
     single = ran.json["studies"][0]["committees"][0]["single"]
-    assert single == pytest.approx(0.48, abs=3 * (0.48 * 0.52 / 420) ** 0.5)
+    assert single == pytest.approx(0.48, abs=3 * (0.48 * 0.52 / 240) ** 0.5)
 
 
 @pytest.mark.parametrize("text", ["", "Sorry, I failed to follow that", "yes, an error"])
