@@ -222,7 +222,9 @@ def test_fresh_keeps_the_old_study_and_is_where_plain_runs_go_on(server, committ
     assert len(server.requests) > len(first) / 2
     assert (len(folders(home)), contents(old)) == (2, before)
     server.requests = []
-    assert accuracy(committee("--json")) == accuracy(committee("--json", "--set", "seed=9")) == 0
+    assert (
+        accuracy(committee("--json")) == accuracy(committee("--json", "--out", home / "other")) == 0
+    )
     assert not server.requests
 
 
