@@ -9,19 +9,21 @@ from typing import Any, TypeVar
 from numpy.typing import ArrayLike
 
 from llm_lattice_tui.api.results import Fit, Probe, Study
+from llm_lattice_tui.api.running import run_plans
 from llm_lattice_tui.engine.simulation import Simulation
 from llm_lattice_tui.errors import InputError
 from llm_lattice_tui.fitting.files import fit_logs
 from llm_lattice_tui.importers.votes.log import Reading
 from llm_lattice_tui.llm.model import Access
+from llm_lattice_tui.preset.loading import load_variants
 from llm_lattice_tui.preset.vary import with_models
 from llm_lattice_tui.probing.probe import Checks, prepare_probes, run_probes
 from llm_lattice_tui.probing.targets import PATIENCE, targets_of
 from llm_lattice_tui.progress import Progress
 from llm_lattice_tui.store.folder import Folder, studies_in
 from llm_lattice_tui.studies.kinds import analyse
-from llm_lattice_tui.studies.plan import Setup
-from llm_lattice_tui.studies.run import run_preset, simulation_of
+from llm_lattice_tui.studies.plan import Setup, plans_of
+from llm_lattice_tui.studies.run import simulation_of
 
 Location = str | os.PathLike[str]
 Found = TypeVar("Found")
@@ -75,10 +77,9 @@ def run(
         workers=workers,
         scheduler=scheduler,
     )
-    found = run_preset(
-        _source(preset), overrides, varied, None if out is None else Path(out), setup
-    )
-    return [*map(Study, found)] if isinstance(found, list) else Study(found)
+    variants = load_variants(_source(preset), overrides, varied)
+    found = run_plans(plans_of(variants, None if out is None else Path(out), setup))
+    return [*map(Study, found)] if variants.varied else Study(found[0])
 
 
 def simulate(

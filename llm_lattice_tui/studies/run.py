@@ -1,7 +1,6 @@
 """One study from top to bottom: load, plan, obtain the policy, simulate, write and analyse."""
 
-import logging
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import nullcontext, suppress
 from pathlib import Path
 from typing import Any
@@ -18,8 +17,7 @@ from llm_lattice_tui.studies.cluster import connected
 from llm_lattice_tui.studies.findings import Findings
 from llm_lattice_tui.studies.kind import Assignment
 from llm_lattice_tui.studies.kinds import KINDS, analyse
-from llm_lattice_tui.studies.placing import settled
-from llm_lattice_tui.studies.plan import Plan, Setup, plans_of, share_budget
+from llm_lattice_tui.studies.plan import Plan, Setup, plans_of
 from llm_lattice_tui.studies.writing import writing
 from llm_lattice_tui.text import counted, listed
 
@@ -33,14 +31,10 @@ def run_preset(
 ) -> Findings | list[Findings]:
     """Run a preset and return its findings, as a list when anything is varied."""
     variants = load_variants(preset, overrides, vary)
-    say = logging.getLogger(__package__).warning
-    plans = settled(plans_of(variants, out, setup), say, Progress())
+    plans = plans_of(variants, out, setup)
     for plan in share_budget(plans):
-        progress = Progress()
         with suppress(CallsSpent):  # the study's status and a warning say so
-            run_study(plan, progress)
-        for remark in progress.remarks:
-            say(remark)
+            run_study(plan, Progress())
     findings = [findings_of(plan) for plan in plans]
     return findings if variants.varied else findings[0]
 
@@ -92,3 +86,13 @@ def findings_of(plan: Plan) -> Findings:
         message = f"The folder also holds {counted(more, 'run')} of an earlier grid, included here."
         findings.caveats.insert(0, Caveat("earlier-runs", message))
     return findings
+
+
+def share_budget(plans: Sequence[Plan]) -> Iterator[Plan]:
+    """Yield the plans in turn, each with the calls that those before it have left."""
+    spent = 0
+    for plan in sorted(plans, key=lambda plan: plan.turn):
+        if plan.source.model and plan.setup.max_calls is not None:
+            plan.source.model.budget.left = plan.setup.max_calls - spent
+        yield plan
+        spent += plan.source.calls

@@ -187,7 +187,7 @@ def test_members_have_their_own_models_and_system_prompts(server, tmp_path):
     assert asked == {("toy", "user"), ("other", "system")}
     server.models["other:latest"] = "c" * 64
     with pytest.raises(LatticeError, match="member sceptic has another digest"):
-        run(design(questions_file(tmp_path, 4), 3, member=members, rounds=1))
+        run(design(questions_file(tmp_path, 4), 3, member=members, rounds=1), out=study.path)
 
 
 def test_agents_exchange_their_reasons_by_live_calls(server, tmp_path, caplog):
