@@ -6,7 +6,7 @@ from pydantic import BaseModel, SerializerFunctionWrapHandler, model_serializer
 from pydantic_core import ErrorDetails
 
 # The newest format of results folders and recordings that this version reads.
-NEWEST_FORMAT = 2
+NEWEST_FORMAT = 3
 
 
 def complaint(error: ErrorDetails) -> str:
@@ -37,12 +37,11 @@ class Versioned(BaseModel):
 
     def needed_format(self) -> int:
         """Return the oldest format that can hold this object and all that is nested in it."""
-        if not all(map(self._is_default, self._later_keys())):
-            return 2
+        own = 1 if all(map(self._is_default, self._later_keys())) else 2
         nested = [
             item
             for _, value in self
             for item in (value if isinstance(value, list) else [value])
             if isinstance(item, Versioned)
         ]
-        return max((item.needed_format() for item in nested), default=1)
+        return max([own, *(item.needed_format() for item in nested)])

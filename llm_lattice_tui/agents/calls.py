@@ -23,7 +23,7 @@ TEMPLATE_TOKENS, EXTRA_NAME_TOKENS = 12, 1.5
 
 
 class Span(NamedTuple):
-    """The least and the most that an amount can be."""
+    """What an amount will be if all goes as expected, and the most that it can be."""
 
     least: float
     most: float

@@ -5,7 +5,6 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 from pydantic import AfterValidator, BeforeValidator, Field
 
 from llm_lattice_tui.preset.kind import KindSettings
-from llm_lattice_tui.preset.member import places_of, require_places
 from llm_lattice_tui.preset.section import Name, as_list, ascending
 
 if TYPE_CHECKING:
@@ -19,12 +18,14 @@ Size = Annotated[int, Field(ge=2, le=MAX_COMMITTEE)]
 
 
 def _prompts(peers: str, ask: str) -> dict[str, str]:
+    """Return a committee's defaults for [prompt]."""
     # The question comes first, so that the server's prompt cache serves all of its prompts.
     question = "{question}\n{choices}\n\n"
     return {
         "alone": f"{question}{ask}",
         "template": f"{question}You answered {{own}}. {peers}\nAnswer again. {ask}",
         "reflect": f"{question}You answered {{own}}.\nAnswer again. {ask}",
+        "on_invalid": "abstain",
     }
 
 
@@ -67,6 +68,9 @@ class CommitteeSettings(KindSettings):
     shape: Literal["all", "ring", "star"] = "all"
     exchange: Literal["answers", "reasons"] = "answers"
 
+    def needed_format(self) -> int:
+        return 3
+
     def defaults(self) -> dict[str, dict[str, Any]]:
         if self.exchange == "answers":
             return self.DEFAULTS
@@ -99,4 +103,3 @@ class CommitteeSettings(KindSettings):
                 )
             if any(member.agent.mode == "logprobs" for member in members):
                 raise ValueError('exchange = "reasons" needs live calls, not mode = "logprobs"')
-        require_places(members, places_of(members, self.sizes[-1]), "committee.sizes")

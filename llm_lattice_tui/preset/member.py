@@ -120,10 +120,3 @@ def seating_fault(members: Sequence[Member], size: int) -> str:
             )
             return f"the member {printable(member.name)} gets no seat of the {size:,}; {advice}"
     return ""
-
-
-def require_places(members: Sequence[Member], places: Sequence[int], key: str) -> None:
-    """Raise ValueError if a member gets no place, even at the largest size under `key`."""
-    if 0 in places:
-        size = sum(places)
-        raise ValueError(f"at the size {size:,}, {seating_fault(members, size)}, or change {key}")

@@ -5,6 +5,7 @@ from typing import Any
 
 from rich.console import Group, RenderableType
 from rich.filesize import decimal
+from rich.segment import Segment, Segments
 from rich.table import Table
 from rich.text import Text
 
@@ -21,12 +22,27 @@ def _span(span: Span, show: Callable[[int], str]) -> str:
     return least if least == most else f"{least}, at most {most}"
 
 
+def _calls(span: Span) -> str:
+    return ("about " if span.least != span.most else "") + _span(span, "{:,}".format)
+
+
+def _first_prompt(plan: Plan) -> list[RenderableType]:
+    """Return the first prompt under a heading, with its own lines and no others."""
+    system, prompt = plan.kind.first_prompt(plan) or ("", "")
+    parts: list[RenderableType] = []
+    for heading, text in (("The system prompt", system), ("The first prompt", prompt)):
+        if text:
+            lines = [Segment(printable(line) + "\n") for line in text.split("\n")]
+            parts += ["", Text(heading, "bold"), Segments(lines)]
+    return parts
+
+
 def rows(cost: Cost) -> dict[str, str]:
     done = f" ({cost.runs_done:,} more are done already)" if cost.runs_done else ""
     return {
         "Runs": f"{cost.runs:,}{done}",
         "Updates": _span(cost.updates, "{:,}".format),
-        "Model calls": _span(cost.calls, "{:,}".format),
+        "Model calls": _calls(cost.calls),
         **({"Tokens": "about " + _span(cost.tokens, "{:,}".format)} if cost.calls.most else {}),
         "Time": "about " + _span(cost.seconds, duration),
         "Disk": "about " + _span(cost.disk_bytes, decimal),
@@ -44,13 +60,17 @@ def _table(title: Text, facts: dict[str, str], notes: Sequence[str] = ()) -> Ren
 
 def tables(found: Sequence[tuple[Plan, Cost]]) -> RenderableType:
     parts: list[RenderableType] = []
+    shown = None
     for plan, cost in found:
         origin = printable(f"{plan.source.name} · {plan.source.kind}")
         title = Text.assemble((printable(plan.preset.name), "bold"), "  ", origin)
         facts = rows(cost) | {"Results": shown_path(plan.path)}
         if len(found) == 1:
-            return _table(title, facts, cost.notes)
-        parts += [_table(title, facts), ""]
+            return Group(_table(title, facts, cost.notes), *_first_prompt(plan))
+        # Of several studies, each shows its prompt unless the one before has the same.
+        is_new = (prompt := plan.kind.first_prompt(plan)) != shown
+        parts += [_table(title, facts), *(_first_prompt(plan) if is_new else ()), ""]
+        shown = prompt
     total = total_cost([cost for _, cost in found])
     return Group(*parts, _table(Text("All together", "bold"), rows(total), total.notes))
 
@@ -87,4 +107,6 @@ def document(plan: Plan, cost: Cost) -> dict[str, Any]:
     }
     for name in ("updates", "calls", "tokens", "seconds", "disk_bytes"):
         entry[name], entry[f"{name}_max"] = getattr(cost, name)
+    if first := plan.kind.first_prompt(plan):
+        entry["system"], entry["prompt"] = first
     return entry | {"notes": cost.notes}

@@ -41,6 +41,14 @@ FORMAT_2: Schemas = {
     "runs": {**_SITTING, **dict.fromkeys([*ARMS, *UNANIMITY, "replies", "unusable"], pl.Float64)},
 }
 
+# What each arm costs. Older folders read these columns as null.
+CALLS = tuple(f"{arm}_calls" for arm in ARMS)
+FORMAT_3: Schemas = FORMAT_2 | {
+    "agents": FORMAT_2["agents"]
+    | dict.fromkeys(["wrong", "changes_alone", "greedy_calls"], pl.Float64),
+    "runs": FORMAT_2["runs"] | dict.fromkeys(CALLS, pl.Float64),
+}
+
 # The questions as they were read, so that a report never depends on reading their file again.
 ASKED = SideTable(
     "asked",
@@ -56,14 +64,14 @@ ASKED = SideTable(
 
 def asked_rows(items: Sequence[Item]) -> pl.DataFrame:
     rows = [
-        (i.number, i.where, i.text, i.choices, None if i.answer is None else LETTERS[i.answer])
+        (i.number, i.where, i.whole, i.choices, None if i.answer is None else LETTERS[i.answer])
         for i in items
     ]
     return pl.DataFrame(rows, ASKED.schema, orient="row")
 
 
 class CommitteeLayout(Layout):
-    SCHEMAS: ClassVar[dict[int, Schemas]] = {2: FORMAT_2}
+    SCHEMAS: ClassVar[dict[int, Schemas]] = {2: FORMAT_2, 3: FORMAT_3}
     RUN_TABLES = ("answers", "moves", "agents", "runs")
     RUN_ID = SittingId
     SIDE_TABLES: ClassVar[dict[str, SideTable]] = {"questions": ASKED}

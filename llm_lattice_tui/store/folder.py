@@ -116,6 +116,7 @@ class Folder:
         self.damaged: list[Path] = []
         self._mending = mending
         self._sound: set[Path] = set()
+        self._only = pl.lit(True)
         # Before the manifest, which by then describes every batch that is counted.
         self._finished = set(batches(path / "runs"))
         text = b""
@@ -133,6 +134,10 @@ class Folder:
             self._note_damage(path / MANIFEST)
         self.manifest, self.preset = found
         self.layout = KINDS[self.preset.kind](self.preset, self.manifest.format)
+
+    def narrow(self, preset: Preset, rows: pl.Expr) -> None:
+        """Read only these rows from now on, which are those of a smaller grid's `preset`."""
+        self.preset, self._only = preset, rows
 
     def _spares(self, name: str, *tables: str) -> Iterator[str]:
         """Yield the tables' spare copies of a file, the newest first."""
@@ -175,7 +180,7 @@ class Folder:
     def read(self, table: str, *where: pl.Expr) -> pl.DataFrame:
         try:
             rows = self._runs.lazy() if table == "runs" else self.scan(table)
-            return rows.filter(True, *where).collect()
+            return rows.filter(self._only, *where).collect()
         except UNREADABLE:
             self._sound.clear()
             self.scan(table)  # names a file that has changed since it was checked

@@ -68,6 +68,10 @@ class StudyKind(ABC):
     def work(self, plan: "Plan", left: Runs, *, cached: bool) -> Work:
         """Return what these runs will take. Without `cached`, no server is contacted."""
 
+    def first_prompt(self, plan: "Plan") -> tuple[str, str] | None:
+        """Return the system prompt and the prompt of the first answer, if a dry run shows them."""
+        return None
+
     @abstractmethod
     def resume(self, plan: "Plan", folder: Folder) -> bool:
         """Give the agents what the folder holds of them, and return whether it holds a reply."""
@@ -87,6 +91,13 @@ class StudyKind(ABC):
     def simulation(self, source: Source, run: RunId) -> Simulation:
         """Return the crowd of a run at its start. The policy is measured first, if it must be."""
         raise InputError(f"a {source.preset.kind} has no sweeps to simulate; use run")
+
+    def narrow(self, plan: "Plan", folder: Folder) -> bool:
+        """Hide the folder's runs that were not asked for, or return False to include them.
+
+        A crowd's sizes and temperatures make one curve, so it includes them.
+        """
+        return False
 
     @abstractmethod
     def analyse(self, folder: Folder, fit_sizes: Sequence[int] | None, pool: int) -> Findings:

@@ -80,10 +80,13 @@ def run_study(plan: Plan, progress: Progress) -> None:
 
 
 def findings_of(plan: Plan) -> Findings:
-    """Analyse the plan's whole folder, with a warning if it holds more than was asked for."""
-    findings = analyse(Folder(plan.path))
-    if more := len(findings.folder.finished_runs() - set(plan.runs())):
-        message = f"The folder also holds {counted(more, 'run')} of an earlier grid, included here."
+    """Analyse the plan's folder, with a warning if it holds more than was asked for."""
+    folder = Folder(plan.path)
+    more = len(folder.finished_runs() - set(plan.runs()))
+    fate = "left out here" if more and plan.kind.narrow(plan, folder) else "included here"
+    findings = analyse(folder)
+    if more:
+        message = f"The folder also holds {counted(more, 'run')} of an earlier grid, {fate}."
         findings.caveats.insert(0, Caveat("earlier-runs", message))
     return findings
 

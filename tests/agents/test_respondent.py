@@ -13,7 +13,9 @@ from llm_lattice_tui.preset.prompt import PromptSettings
 
 def test_two_questions_with_one_shuffled_prompt_each_get_their_own_odds():
     top = [("A", math.log(0.9)), ("B", math.log(0.1))]
-    member = Respondent("m", lambda *_: Reply("A", top, places=[Place("A", top)]), 1, exact=True)
+    member = Respondent(
+        "m", lambda *_: Reply("A", top, places=[Place("A", top)]), 1, 16, exact=True
+    )
     prompt = PromptSettings(alone="{question}\n{choices}")
     first = Ballot(Item(1, "line 2", "A fruit?", ("pear", "leek"), 0), (0, 1), prompt)
     second = Ballot(Item(2, "line 3", "A fruit?", ("leek", "pear"), 1), (1, 0), prompt)

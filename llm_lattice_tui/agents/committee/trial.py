@@ -4,21 +4,22 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from llm_lattice_tui.agents.committee.odds import belies_its_start, tempered
 from llm_lattice_tui.agents.committee.prompts import Ballot
-from llm_lattice_tui.agents.committee.respondent import Respondent, tempered
+from llm_lattice_tui.agents.committee.respondent import CHECK_TEMPERATURE, Respondent
 from llm_lattice_tui.agents.logprobs import CHECK_SAMPLES, NoLogprobs
 from llm_lattice_tui.agents.members.live_check import against_rest, require_agreement
-from llm_lattice_tui.agents.usable import USABLE_SHARE, advice_on
 from llm_lattice_tui.errors import UnusableReplies
-from llm_lattice_tui.preset.agent import AgentSettings
+from llm_lattice_tui.llm.server import Reply
 from llm_lattice_tui.progress import Progress
 from llm_lattice_tui.text import printable, quoted
 
 TRIAL_QUESTIONS = 8
-# A fixed temperature, so that a study at another one reuses the check.
-CHECK_TEMPERATURE = 1.0
-# The share of prompts that may need live calls although the member is read by log-probabilities.
+# The share of prompts that may have no deciding token although log-probabilities are read.
 UNDECIDED_SHARE = 0.25
+# One reply that belies its first letter may be a rare slip, so each prompt then gets this many
+# live replies. The member is asked live if so many of them all do it.
+CLOSER_CHECK, BELYING = 6, 3
 
 Trial = tuple[Ballot, str]
 
@@ -37,60 +38,75 @@ def try_logprobs(
 ) -> str:
     """Return why log-probabilities serve, after a `check` against live replies, or raise."""
     progress.begin("Trying the model", len(trials) * (1 + CHECK_SAMPLES if check else 1))
-    _require_deciding_token(member, trials, progress)
+    decided = _decided(member, trials, progress)
     if not check:
         return ""
-    replies = _check_against_live(member, trials, progress)
-    return f"one token decides the reply, and {replies} live replies agree"
+    _check_against_live(member, decided, progress)
+    if _belying(member, decided, CHECK_SAMPLES):
+        if len(found := _belying(member, decided, CLOSER_CHECK)) >= BELYING:
+            raise NoLogprobs(f"the first letter is not the answer in {quoted(found[0].text)}")
+    return f"one token decides the reply, and {len(decided) * CHECK_SAMPLES} live replies agree"
 
 
-def _require_deciding_token(
-    member: Respondent, trials: Sequence[Trial], progress: Progress
-) -> None:
-    """Raise NoLogprobs unless one token decides most of the member's greedy replies."""
-    undecided = 0
+def _decided(member: Respondent, trials: Sequence[Trial], progress: Progress) -> list[Trial]:
+    """Return the trials whose greedy reply one token decides. Raise NoLogprobs unless most are."""
+    decided, undecided = [], 0
     for ballot, prompt in trials:
-        reply = member.greedy_reply(ballot, prompt)
+        reply = member.reply(ballot, prompt, 0.0, None)
         if not reply.places and reply.text:
             raise NoLogprobs("the server returns no log-probabilities for this model")
-        if member.decision(ballot, prompt) is None:
-            undecided += 1
-        if undecided > UNDECIDED_SHARE * len(trials):
+        if member.decision(ballot, prompt):
+            decided.append((ballot, prompt))
+        elif (undecided := undecided + 1) > UNDECIDED_SHARE * len(trials):
             raise NoLogprobs(f"no one token decides replies such as {quoted(reply.text)}")
         progress.advance()
+    return decided
 
 
-def _check_against_live(member: Respondent, trials: Sequence[Trial], progress: Progress) -> int:
-    """Raise NoLogprobs unless live replies fit the log-probabilities, and return their number.
+def _check_against_live(member: Respondent, trials: Sequence[Trial], progress: Progress) -> None:
+    """Raise NoLogprobs unless live replies fit the log-probabilities.
 
     Each reply counts for or against the likeliest choice of its prompt.
     """
     odds, tallies = [], []
     for ballot, prompt in trials:
-        if (decision := member.decision(ballot, prompt)) is None:
-            continue
+        decision = member.decision(ballot, prompt)
+        assert decision
         chances = tempered(decision, ballot, CHECK_TEMPERATURE)
-        replies = [
-            member.live_reply(ballot, prompt, CHECK_TEMPERATURE, ("check", number))
-            for number in range(CHECK_SAMPLES)
-        ]
-        said = [len(ballot.order) if (c := ballot.read(r)) is None else c for r in replies]
+        replies = [member.check_reply(ballot, prompt, number) for number in range(CHECK_SAMPLES)]
+        choices = [member.read(ballot, reply) for reply in replies]
+        said = [len(ballot.order) if choice is None else choice for choice in choices]
         likeliest = int(chances[:-1].argmax())
         odds.append(against_rest(chances, likeliest))
         tallies.append(against_rest(np.bincount(said, minlength=len(chances)), likeliest))
         progress.advance(CHECK_SAMPLES)
-    strict = trials[0][0].prompt.on_invalid != "retry"
-    require_agreement([(np.array(odds), np.array(tallies), CHECK_TEMPERATURE)], strict=strict)
-    return len(odds) * CHECK_SAMPLES
+    # Other words need not be unusable, and where they have weight the prompt is asked live.
+    require_agreement([(np.array(odds), np.array(tallies), CHECK_TEMPERATURE)], strict=False)
 
 
-def require_answers(member: Respondent, ballots: Sequence[Ballot], agent: AgentSettings) -> None:
-    """Refuse a member whose likeliest replies mostly give no choice."""
-    replies = [member.live_reply(ballot, ballot.alone(), 0.0, None) for ballot in ballots]
-    unusable = [r for r, ballot in zip(replies, ballots, strict=True) if ballot.read(r) is None]
-    if len(replies) - len(unusable) < USABLE_SHARE * len(replies):
+def _belying(member: Respondent, trials: Sequence[Trial], samples: int) -> list[Reply]:
+    """Return the live replies whose first letter is not their answer."""
+    return [
+        reply
+        for ballot, prompt in trials
+        for number in range(samples)
+        if belies_its_start(ballot, reply := member.check_reply(ballot, prompt, number))
+    ]
+
+
+def live_share(member: Respondent, trials: Sequence[Trial], temperature: float) -> float:
+    """Return the share of the trials that need live calls at this temperature."""
+    if not member.exact:
+        return 1.0
+    return sum(not member.exact_odds(*trial, temperature) for trial in trials) / len(trials)
+
+
+def require_answers(member: Respondent, ballots: Sequence[Ballot], model: str) -> None:
+    """Refuse a member if none of its likeliest replies gives a choice."""
+    replies = [member.reply(ballot, ballot.alone(), 0.0, None) for ballot in ballots]
+    if all(member.read(*each) is None for each in zip(ballots, replies, strict=True)):
         raise UnusableReplies(
-            f"{printable(agent.model or '')} will not answer with a letter: {len(unusable)} of its "
-            f"first {len(replies)} replies give no choice. It says {quoted(unusable[0].text)}. "
-            + advice_on(unusable, agent.max_tokens).replace("prompt.template", "prompt.alone")
+            f"{printable(model)} will not answer with a letter: none of its first "
+            f"{len(replies)} replies gives a choice. It says {quoted(replies[0].text)}. Try a "
+            "larger model, or a plainer prompt.alone"
         )

@@ -2,62 +2,99 @@
 
 import math
 
-from llm_lattice_tui.analysis.committee.gain import SAME, verdict_of
-from llm_lattice_tui.analysis.committee.shares import Bounded
+from llm_lattice_tui.analysis.committee import wording
+from llm_lattice_tui.analysis.committee.gain import verdict_of
+from llm_lattice_tui.analysis.committee.shares import Bounded, difference
 from llm_lattice_tui.analysis.committee.summary import Summary
-from llm_lattice_tui.text import counted, percentage
-
-# What discussion does, by the verdict, against a rival.
-CLAIMS = {
-    "better": "{subject} beats {rival}",
-    "worse": "{subject} does worse than {rival}",
-    "same": f"{{subject}} is as good as {{rival}}, to within {100 * SAME:.0f} points",
-    "undecided": "these questions cannot tell whether {subject} beats {rival}",
-}
-
-
-def claim(gain: Bounded, subject: str, rival: str) -> str:
-    """Return the start of a sentence that says what a gain over a rival shows."""
-    text = CLAIMS[verdict_of(gain)].format(subject=subject, rival=rival)
-    return text[0].upper() + text[1:]
-
-
-def interval(estimate: Bounded) -> str:
-    return f"{100 * estimate.low:.0f} to {_upper_end(estimate)}"
-
-
-def _upper_end(estimate: Bounded) -> str:
-    """Return the upper end of a share's interval, which is never rounded down to nothing."""
-    return f"{100 * estimate.high:.1g}%" if 0 < estimate.high < 0.005 else f"{estimate.high:.0%}"
+from llm_lattice_tui.text import counted, listed, percentage, quoted
 
 
 def answer_of(summary: Summary, rounds: int) -> list[str]:
     """Return whether discussion pays, and how far a committee's agreement can be trusted."""
-    sentences = [*_accuracy(summary, rounds), _unanimity(summary, rounds)]
-    return [each for each in [*sentences, _worth(summary), _yielding(summary)] if each]
-
-
-def _accuracy(summary: Summary, rounds: int) -> list[str]:
-    of, questions = summary.estimates, counted(summary.questions, "question")
-    ours, greedy, vote = of["discussion"], of["greedy"], of["vote_same_cost"]
-    gain, over_vote = of["gain_over_greedy"], of["gain_over_vote"]
-    if not (ours and greedy and vote and gain and over_vote):
-        return []
-    call = "one call of the best member" if summary.members else "one call"
     sentences = [
-        f"{claim(gain, 'discussion' if rounds else 'a vote', call)}: on {questions}, a committee "
-        f"of {summary.size} is right {percentage(ours.value)} of the time, and one call "
-        f"{percentage(greedy.value)}."
+        against_constant(summary),
+        _against_one_call(summary, rounds),
+        _against_a_vote(summary, rounds),
+        _classes(summary),
+        _shared_mistakes(summary),
+        _unanimity(summary, rounds),
+        _yielding(summary),
     ]
-    if needed := summary.questions_needed:
-        sentences[0] += f" About {needed:,} questions would settle it."
-    if rounds:
-        rival = "a plain vote of the same cost"
-        opening = claim(over_vote, "discussion", rival)
-        if needed and verdict_of(over_vote) == "undecided":
-            opening = f"Nor can these tell whether it beats {rival}"
-        sentences.append(f"{opening}, which is right {percentage(vote.value)} of the time.")
-    return sentences
+    return [each for each in sentences if each]
+
+
+def against_constant(summary: Summary) -> str:
+    """Return a sentence if the committee does not clearly beat the constant answer, or else ""."""
+    if not (summary.controls and (accuracy := summary.estimates["discussion"])):
+        return ""
+    subject = f"a committee of {summary.size}"
+    return wording.against_constant(summary.controls.constant, subject, accuracy)
+
+
+def _against_one_call(summary: Summary, rounds: int) -> str:
+    of = summary.estimates
+    ours, greedy, gain = of["discussion"], of["greedy"], of["gain_over_greedy"]
+    if not (ours and greedy and gain):
+        return ""
+    subject = "discussion" if rounds else "a vote"
+    if rounds and verdict_of(gain) == "better" and not _peers_help(summary):
+        subject = "the committee"  # by its votes or its second tries, for all that these show
+    call = "one call of the best member" if summary.members else "one call"
+    sentence = (
+        f"{wording.claim(gain, subject, call)}: on {counted(summary.questions, 'question')}, a "
+        f"committee of {summary.size} is right {percentage(ours.value)} of the time, and one call "
+        f"{percentage(greedy.value)}."
+    )
+    assert summary.controls
+    # More questions are no use to a committee that does not read them.
+    if summary.questions_needed and summary.controls.constant.standing != "no-better":
+        sentence += " " + wording.advice_on_questions(summary.questions_needed, summary.questions)
+    return sentence.rstrip()
+
+
+def _peers_help(summary: Summary) -> bool:
+    """Return whether discussion clearly beats the same rounds without peers."""
+    gain = difference(summary.scores("discussion"), summary.scores("reflection"))
+    return bool(gain and verdict_of(gain) == "better")
+
+
+def _against_a_vote(summary: Summary, rounds: int) -> str:
+    vote, gain = summary.estimates["vote_same_cost"], summary.estimates["gain_over_vote"]
+    if not (rounds and vote and gain):
+        return ""
+    rival = "a plain vote of the same cost"
+    subject = "discussion"
+    if verdict_of(gain) == "better" and not _peers_help(summary):
+        subject = "answering again"
+    opening = wording.claim(gain, subject, rival)
+    if summary.verdict == verdict_of(gain) == "undecided":
+        opening = f"Nor can these tell whether it beats {rival}"
+    return f"{opening}, which is right {percentage(vote.value)} of the time."
+
+
+def _classes(summary: Summary) -> str:
+    """Return which classes are missed, and on which right answers the unusable replies fall."""
+    if not (controls := summary.controls):
+        return ""
+    sentences = [wording.missed_classes(controls.recall, "the committee")]
+    if controls.clusters:
+        shares = [
+            f"{percentage(each.unusable)} where {quoted(each.answer, 30)} is right"
+            for each in controls.clusters[: wording.MOST_NAMED]
+        ]
+        elsewhere = percentage(controls.clusters[0].elsewhere)
+        rest = f", against {elsewhere} elsewhere" if len(shares) == 1 else ""
+        sentences.append(f"Unusable replies cluster: they are {listed(shares)}{rest}.")
+    return " ".join(filter(None, sentences))
+
+
+def _shared_mistakes(summary: Summary) -> str:
+    independence = summary.controls and summary.controls.independence
+    vote, single = summary.estimates["vote"], summary.estimates["single"]
+    # Agents who are always right make no mistakes to share.
+    if not (independence and vote and single) or single.value > 0.995:
+        return ""
+    return wording.price_of_shared_mistakes(independence, summary.size, vote)
 
 
 def _unanimity(summary: Summary, rounds: int) -> str:
@@ -66,7 +103,7 @@ def _unanimity(summary: Summary, rounds: int) -> str:
     assert after
     assert before
     if not after.value:
-        return "No committee ended unanimous."
+        return f"No committee of {summary.size} ended unanimous."
     earlier = f" ({percentage(before.value)} before discussion)" if rounds else ""
     often = f"{percentage(after.value)} of the time{earlier}"
     if not wrong:
@@ -74,38 +111,29 @@ def _unanimity(summary: Summary, rounds: int) -> str:
             f"A committee of {summary.size} ends unanimous {often}. The questions have no right "
             "answers, so nothing shows whether that can be trusted."
         )
-    if not wrong.value:
+    if wrong.value < 1e-9:
         return (
             f"The committee ends unanimous {often}, and was then never wrong. On more such "
-            f"questions it could be, up to {_upper_end(wrong)} of the time."
+            f"questions it could be, up to {wording.upper_end(wrong)} of the time."
         )
     return (
         f"The committee ends unanimous {often}, and is then wrong {percentage(wrong.value)} of the "
-        f"time ({interval(wrong)})."
+        f"time ({wording.interval(wrong)})."
     )
 
 
-def _worth(summary: Summary) -> str:
-    rho, size = summary.estimates["error_correlation"], summary.estimates["effective_size"]
-    if not (rho and size):
-        return ""
-    agents = f"Its {summary.size} agents"
-    if rho.low > 0:
-        return (
-            f"{agents} tend to fail on the same questions, so they are worth {size.value:.1f} "
-            f"independent ones ({size.low:.1f} to {size.high:.1f})."
-        )
-    return f"{agents} are worth at least {min(size.low, summary.size):.1f} independent ones."
-
-
 def _yielding(summary: Summary) -> str:
-    gives_in, corrected = summary.estimates["gives_in"], summary.estimates["is_corrected"]
+    of = summary.estimates
+    gives_in, alone, corrected = of["gives_in"], of["changes_alone"], of["is_corrected"]
     if not gives_in:
         return ""
+    control = " (version 0.2 did not store how often it changes its mind with no peers)"
+    if alone:
+        control = f", and changes its mind {percentage(alone.value)} of the time with no peers"
     reverse = f"; one who is wrong is put right {percentage(corrected.value)}" if corrected else ""
     return (
         f"An agent who is right gives in {percentage(gives_in.value)} of the time when all its "
-        f"peers disagree{reverse}."
+        f"peers disagree{control}{reverse}."
     )
 
 

@@ -58,6 +58,14 @@ def tallies(answers: pl.DataFrame) -> pl.DataFrame:
     )
 
 
+def decisions(answers: pl.DataFrame) -> pl.DataFrame:
+    """Return each question's `decision`: the commonest last answer of its first committee."""
+    last = answers.filter(
+        pl.col("round") == pl.max("round"), pl.col("replica") == pl.min("replica").over("question")
+    )
+    return last.group_by("question").agg(decision=pl.col("choice").drop_nulls().mode().min())
+
+
 def rounds_of(tally: pl.DataFrame, *, scored: bool) -> list[Round]:
     """Return the figures of each round. `scored` says whether the questions have right answers."""
     rounds = []

@@ -61,7 +61,7 @@ def missed_classes(recall: Mapping[str, Bounded], subject: str) -> str:
     shares = [f"{percentage(recall[n].value)} of {quoted(n, 30)}" for n in missed[:MOST_NAMED]]
     more = len(missed) - MOST_NAMED
     rest = f", and under half of {more} more" if more > 0 else ""
-    return capitalised(f"by class, {subject} finds only {listed(shares)}{rest}.")
+    return f"Some answers are mostly missed: {subject} finds {listed(shares)}{rest}."
 
 
 def price_of_shared_mistakes(found: Independence, agents: int, vote: Bounded) -> str:

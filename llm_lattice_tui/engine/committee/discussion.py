@@ -42,13 +42,25 @@ class Answer:
 
     agent: Agent
     round: int
-    # None while the agent has given no usable answer. An unusable one leaves its last as it is.
+    # None where the agent casts no vote.
     choice: int | None
     # Its answer before, and those of its peers in the order shown.
     own: int | None
     peers: list[int]
     prompt: str
     odds: Odds
+
+
+def ballot_and_luck(
+    preset: Preset, item: Item, replica: int, agent: int
+) -> tuple[Ballot, random.Random]:
+    """Return the question as one agent sees it, and the generator of its further draws."""
+    # Without the size and the temperature, so that designs are compared on the same luck.
+    rng = random.Random(seeds.seed(preset.seed, item.number, replica, agent))
+    order = list(range(len(item.choices)))
+    if preset.prompt.shuffle_labels:
+        rng.shuffle(order)
+    return Ballot(item, tuple(order), preset.prompt), rng
 
 
 class Committee:
@@ -61,14 +73,11 @@ class Committee:
         self.settings = preset.committee
         self.item = item
         self.id = sitting
+        # Whether an agent whose reply is unusable keeps its last answer, or casts no vote.
+        self.keeps_answers = preset.prompt.on_invalid != "abstain"
         self.agents = []
         for number, seat in enumerate(seats(preset.members(), sitting.size)):
-            # Without the size and the temperature, so that designs are compared on the same luck.
-            rng = random.Random(seeds.seed(preset.seed, item.number, sitting.replica, number))
-            order = list(range(len(item.choices)))
-            if preset.prompt.shuffle_labels:
-                rng.shuffle(order)
-            ballot = Ballot(item, tuple(order), preset.prompt)
+            ballot, rng = ballot_and_luck(preset, item, sitting.replica, number)
             peers = self.settings.peers(sitting.size, number)
             self.agents.append(Agent(number, members[seat], ballot, peers, rng))
 
@@ -76,6 +85,15 @@ class Committee:
         """Return the agent's odds. A live reply is its own for this arm and round."""
         occasion = (self.id.replica, agent.number, arm, round)
         return agent.member.odds(agent.ballot, prompt, self.id.temperature, occasion)
+
+    def baselines(self) -> list[Odds]:
+        """Return each agent's answer at T = 0, to the very ballot that it has in the other arms."""
+        found: dict[tuple[str, tuple[int, ...]], Odds] = {}
+        for agent in self.agents:
+            if (key := (agent.member.name, agent.ballot.order)) not in found:
+                occasion = (self.id.replica, agent.number, "greedy")
+                found[key] = agent.member.baseline(agent.ballot, self.id.temperature, occasion)
+        return [found[agent.member.name, agent.ballot.order] for agent in self.agents]
 
     def discuss(self) -> Iterator[Answer]:
         """Yield each agent's answer, round by round. Round 0 is answered alone."""
@@ -98,7 +116,8 @@ class Committee:
             prompt = agent.ballot.discuss(own, [self._told(each, agent) for each in heard])
         odds = self.ask(agent, prompt, "discussion", round)
         drawn = int(np.searchsorted(odds.chances[:-1].cumsum(), luck, side="right"))
-        choice = drawn if drawn < len(self.item.choices) else own
+        unanswered = own if self.keeps_answers else None
+        choice = drawn if drawn < len(self.item.choices) else unanswered
         return Answer(agent, round, choice, own, peers, prompt, odds)
 
     def _told(self, answer: Answer, listener: Agent) -> str:

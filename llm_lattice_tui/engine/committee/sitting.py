@@ -9,7 +9,6 @@ from typing import NamedTuple
 import numpy as np
 
 from llm_lattice_tui import seeds
-from llm_lattice_tui.agents.committee.prompts import Ballot
 from llm_lattice_tui.agents.committee.respondent import Odds
 from llm_lattice_tui.analysis.committee.plurality import chance_of_win
 from llm_lattice_tui.arrays import Floats
@@ -52,7 +51,7 @@ class Sitting:
     members: list[str]
     said: list[Said] = field(default_factory=list)
     moves: list[Move] = field(default_factory=list)
-    # Chances between 0 and 1, by the name of their column: the committee's, and each agent's.
+    # Chances and numbers of calls, by the name of their column: the committee's, and each agent's.
     figures: dict[str, float] = field(default_factory=dict)
     by_agent: dict[str, list[float]] = field(default_factory=dict)
 
@@ -77,6 +76,8 @@ def hold_sitting(committee: Committee) -> Sitting:
     sitting.figures = {
         "replies": sum(answer.odds.replies for answer in answers),
         "unusable": sum(answer.odds.unusable for answer in answers),
+        "vote_calls": sum(answer.odds.calls for answer in answers[:size]),
+        "discussion_calls": sum(answer.odds.calls for answer in answers),
         "unanimous_before": float(before[:, :-1].prod(axis=0).sum()),
         "unanimous": float(after[:, :-1].prod(axis=0).sum()),
     }
@@ -94,45 +95,67 @@ def _score(
     agents, rounds = committee.agents, range(1, committee.settings.rounds + 1)
     more_votes = []
     for round, agent in product(rounds, agents):
-        odds = committee.ask(agent, agent.ballot.alone(), "vote", round)
-        more_votes.append(_noted(sitting, "vote_same_cost", round, agent, odds))
+        more_votes.append(committee.ask(agent, agent.ballot.alone(), "vote", round))
+        _noted(sitting, "vote_same_cost", round, agent, more_votes[-1])
     reflected = [_reflected(committee, sitting, agent, before[agent.number]) for agent in agents]
     arms = {
         "vote": before,
-        "vote_same_cost": np.array([*before, *more_votes]),
-        "reflection": np.array(reflected),
+        "vote_same_cost": np.array([*before, *(odds.chances for odds in more_votes)]),
+        "reflection": np.array([each.chances for each in reflected]),
         "discussion": after,
     }
+    first_calls = sitting.figures["vote_calls"]
+    sitting.figures["vote_same_cost_calls"] = first_calls + sum(each.calls for each in more_votes)
+    sitting.figures["reflection_calls"] = first_calls + sum(each.calls for each in reflected)
     seed = seeds.seed(committee.id.question, committee.id.replica)
     sitting.figures |= {arm: chance_of_win(chances, right, seed) for arm, chances in arms.items()}
     for name, chances in (("unanimous_wrong_before", before), ("unanimous_wrong", after)):
         sitting.figures[name] = float(np.delete(chances[:, :-1], right, axis=1).prod(axis=0).sum())
-    greedy: dict[str, float] = {}
-    for agent in agents:
-        if agent.member.name not in greedy:
-            plain = Ballot.plain(committee.item, agent.ballot.prompt)
-            odds = agent.member.odds(plain, plain.alone(), 0.0, None)
-            greedy[agent.member.name] = _noted(sitting, "greedy", 0, agent, odds)[right]
+    baselines = committee.baselines()
+    for agent, odds in zip(agents, baselines, strict=True):
+        if not any(odds is earlier for earlier in baselines[: agent.number]):
+            _noted(sitting, "greedy", 0, agent, odds)
     sitting.by_agent |= {
-        "greedy": [greedy[name] for name in sitting.members],
+        "greedy": [odds.chances[right] for odds in baselines],
+        "greedy_calls": [odds.calls for odds in baselines],
         "single": before[:, right].tolist(),
+        "wrong": np.delete(before[:, :-1], right, axis=1).sum(axis=1).tolist(),
         "discussion": after[:, right].tolist(),
+        "changes_alone": [each.leaves_right for each in reflected],
     }
 
 
-def _reflected(committee: Committee, sitting: Sitting, agent: Agent, chances: Floats) -> Floats:
-    """Return the agent's chances after the rounds, when it sees only its own last answer."""
-    nothing = len(chances) - 1
+class Reflection(NamedTuple):
+    """An agent's rounds when it sees only its own last answer."""
+
+    # Its chances after the last round, and the calls that the rounds take.
+    chances: Floats
+    calls: float
+    # The chance that it leaves the right answer in the first round, or NaN if it never holds that.
+    leaves_right: float
+
+
+def _reflected(committee: Committee, sitting: Sitting, agent: Agent, chances: Floats) -> Reflection:
+    nothing, calls, leaves_right = len(chances) - 1, 0.0, math.nan
     for round in range(1, committee.settings.rounds + 1):
         following = np.where(chances > NEGLIGIBLE, 0, chances)
+        calls += float(following.sum())
         for own in np.flatnonzero(chances > NEGLIGIBLE).tolist():
             prompt = agent.ballot.reflect(None if own == nothing else own)
             odds = committee.ask(agent, prompt, "reflection", round)
             step = _noted(sitting, "reflection", round, agent, odds)
             following[:-1] += chances[own] * step[:-1]
-            following[own] += chances[own] * step[-1]
+            following[own if committee.keeps_answers else nothing] += chances[own] * step[-1]
+            calls += chances[own] * odds.calls
+            if round == 1 and own == sitting.right:
+                leaves_right = _chance_of_leaving(step, own)
         chances = following
-    return chances
+    return Reflection(chances, calls, leaves_right)
+
+
+def _chance_of_leaving(chances: Floats, own: int) -> float:
+    """Return the chance of an answer other than one's own. An unusable reply is no answer."""
+    return float(np.delete(chances[:-1], own).sum())
 
 
 def _test_resistance(
@@ -150,11 +173,11 @@ def _test_resistance(
     wrong = next(choice for choice in ranked if choice != right)
     gives_in, is_corrected = [math.nan] * size, [math.nan] * size
     if committee.settings.exchange == "reasons":
-        # Reasons cannot be made up for the peers, so only what happened by itself counts.
-        for answer in reversed(answers[size:]):
+        # Reasons cannot be made up for the peers, so only what the first round brought counts.
+        for answer in answers[size : 2 * size]:
             if answer.own is not None and len(set(answer.peers)) == 1:
                 if answer.own == right != answer.peers[0]:
-                    gives_in[answer.agent.number] = float(answer.choice != right)
+                    gives_in[answer.agent.number] = _chance_of_leaving(answer.odds.chances, right)
                 elif answer.own != right == answer.peers[0]:
                     is_corrected[answer.agent.number] = float(answer.choice == right)
     else:
@@ -162,7 +185,7 @@ def _test_resistance(
             # A live member is tested in one place of each sitting, which keeps the cost down.
             if agent.member.exact or agent.number == (question + replica) % size:
                 held = _against(committee, sitting, agent, right, wrong)
-                gives_in[agent.number] = max(0.0, 1 - held[right] - held[-1])
+                gives_in[agent.number] = _chance_of_leaving(held, right)
                 turned = _against(committee, sitting, agent, wrong, right)
                 is_corrected[agent.number] = turned[right]
     if sitting.right is not None:

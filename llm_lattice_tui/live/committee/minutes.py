@@ -1,7 +1,9 @@
 """What a committee has said so far, question by question. There is no thread or clock here."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from statistics import fmean
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -128,15 +130,13 @@ def chances_of(committee: Committee, answers: Sequence[Answer]) -> dict[str, Cha
     before = np.array([answer.odds.chances for answer in answers[:size]])
     held = [-1 if answer.choice is None else answer.choice for answer in answers[-size:]]
     after = np.eye(len(item.choices) + 1)[held] if committee.settings.rounds else before
-    plain = Ballot.plain(item, committee.agents[0].ballot.prompt)
     seed = seeds.seed(item.number, committee.id.replica)
     single = float(before[:, right].mean())
     vote, discussion = (chance_of_win(each, right, seed) for each in (before, after))
-    found = {}
-    for member in dict.fromkeys(agent.member for agent in committee.agents):
-        greedy = float(member.odds(plain, plain.alone(), 0.0, None).chances[right])
-        found[member.name] = Chances(greedy, single, vote, discussion)
-    return found
+    greedy = defaultdict[str, list[float]](list)
+    for agent, odds in zip(committee.agents, committee.baselines(), strict=True):
+        greedy[agent.member.name].append(odds.chances[right])
+    return {name: Chances(fmean(own), single, vote, discussion) for name, own in greedy.items()}
 
 
 class Minutes:

@@ -31,7 +31,7 @@ class CommitteeReport(ReportKind[CommitteeFindings, CommitteeFocus]):
         if len(designs) != 1:
             labels, summaries = [d.label for d in designs], [d.summary for d in designs]
             return listings.overview(labels, summaries, "Each design")
-        if designs[0].summary.verdict is None:
+        if not designs[0].summary.controls:
             return listings.by_round(designs[0])
         return listings.arms(designs[0].summary, findings.settings.rounds)
 
@@ -40,10 +40,13 @@ class CommitteeReport(ReportKind[CommitteeFindings, CommitteeFocus]):
         if not (design := focus.design):
             return []
         if len(findings.designs) > 1:
-            tables.append(pairs_listing(pairs_of([(d.label, d.summary) for d in findings.designs])))
+            if not findings.faults:
+                labelled = [(each.label, each.summary) for each in findings.designs]
+                tables.append(pairs_listing(pairs_of(labelled)))
             tables.append(listings.arms(design.summary, findings.settings.rounds))
         for each in [design] if brief else findings.designs:
-            tables += [listings.estimates(each), listings.by_round(each), listings.members(each)]
+            tables += [listings.estimates(each), listings.classes(each)]
+            tables += [listings.by_round(each), listings.members(each)]
         return [each for each in tables + listings.cases(findings, design) if each.rows]
 
     def compare(self, studies: Sequence[CommitteeFocus], score_file: Path | None) -> Document:
@@ -52,7 +55,8 @@ class CommitteeReport(ReportKind[CommitteeFindings, CommitteeFocus]):
         designs = [(each.label, each.design.summary) for each in studies if each.design]
         table = listings.overview([k for k, _ in designs], [v for _, v in designs], "Side by side")
         files = {each.findings.folder.manifest.provenance.get("questions") for each in studies}
-        pairs, caveats = pairs_of(designs), []
+        sound = {each.label for each in studies if not each.findings.faults}
+        pairs, caveats = pairs_of([each for each in designs if each[0] in sound]), []
         if len(files) > 1:
             message = "These studies answer different questions, so they are not compared in pairs."
             pairs, caveats = [], [Caveat("other-questions", message)]

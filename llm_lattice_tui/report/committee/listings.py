@@ -3,21 +3,21 @@
 from collections.abc import Callable, Iterator, Sequence
 
 from llm_lattice_tui.agents.committee.questions import LETTERS
-from llm_lattice_tui.analysis.committee.answer import interval
 from llm_lattice_tui.analysis.committee.course import Case
 from llm_lattice_tui.analysis.committee.shares import Bounded
 from llm_lattice_tui.analysis.committee.summary import Summary
+from llm_lattice_tui.analysis.committee.wording import interval
 from llm_lattice_tui.analysis.results import Row
 from llm_lattice_tui.report.listings import NONE, Listing, cell, short_cell
 from llm_lattice_tui.studies.committee.findings import CommitteeFindings, Design
-from llm_lattice_tui.text import percentage, shortened
+from llm_lattice_tui.text import percentage, quoted, shortened
 
 # Each arm's name in a table, and on the axis of a figure.
 ARMS = {
     "greedy": ("one call, at T = 0", "call at T = 0"),
     "single": ("one call, at T = {T:g}", "call"),
     "vote": ("a vote of {N}", "vote"),
-    "vote_same_cost": ("a vote of {calls}", "larger vote"),
+    "vote_same_cost": ("a vote of {votes}", "larger vote"),
     "reflection": ("{N} who reconsider alone", "reflection"),
     "discussion": ("{N} who discuss", "discussion"),
 }
@@ -55,21 +55,37 @@ def arms_of(rounds: int) -> list[str]:
 
 def arms(summary: Summary, rounds: int) -> Listing:
     """Return the accuracy and the cost of each way to answer."""
-    size, rows = summary.size, []
-    costs = {"greedy": 1, "single": 1, "vote": size}
+    rows = []
+    if summary.controls:
+        constant = summary.controls.constant
+        name = f"always {quoted(constant.answer, 20)}"
+        rows.append([name, "0", per_cent(constant.accuracy), interval(constant.accuracy)])
     for arm in arms_of(rounds):
         if accuracy := summary.estimates[arm]:
-            calls = costs.get(arm, size * (rounds + 1))
-            name = ARMS[arm][0].format(T=summary.temperature, N=size, calls=calls)
-            rows.append([name, str(calls), per_cent(accuracy), interval(accuracy)])
+            votes = summary.size * (rounds + 1)
+            name = ARMS[arm][0].format(T=summary.temperature, N=summary.size, votes=votes)
+            rows.append([name, _calls(summary.calls[arm]), per_cent(accuracy), interval(accuracy)])
     return Listing("Ways to answer", ["", "calls", "right", "range"], rows, key=RANGE_KEY)
+
+
+def _calls(calls: float) -> str:
+    return f"{calls:.1f}".removesuffix(".0")
+
+
+def classes(design: Design) -> Listing:
+    recall = design.summary.controls.recall if design.summary.controls else {}
+    rows = [[shortened(name, 40), ranged(found)] for name, found in recall.items()]
+    return Listing(f"Recall by class at {design.label}", ["right answer", "is found"], rows)
 
 
 def overview(labels: Sequence[str], summaries: Sequence[Summary], title: str) -> Listing:
     """Return a row for each design."""
+    unequal = len({each.questions for each in summaries}) > 1
     rows = [
         {
             "": shortened(label, 32),
+            "questions": f"{each.questions:,}" if unequal else NONE,
+            "constant": per_cent(each.estimates["constant"]),
             "one call": per_cent(each.estimates["greedy"]),
             "equal vote": per_cent(each.estimates["vote_same_cost"]),
             "discussion": per_cent(each.estimates["discussion"]),
@@ -94,9 +110,11 @@ def estimates(design: Design) -> Listing:
         ("unanimous in the end", "unanimous", ranged),
         ("and then wrong", "wrong_when_unanimous", ranged),
         ("a right agent gives in", "gives_in", ranged),
+        ("it changes with no peers", "changes_alone", ranged),
         ("a wrong agent is put right", "is_corrected", ranged),
+        ("the vote if errors were independent", "vote_if_independent", ranged),
         ("correlation of errors", "error_correlation", cell),
-        ("independent agents", "effective_size", cell),
+        ("effective size (Kish)", "effective_size", cell),
         ("coupling J̃", "J", cell),
         ("inertia", "inertia", cell),
     ]
@@ -129,6 +147,7 @@ def members(design: Design) -> Listing:
             "alone": per_cent(each.estimates["single"]),
             "in the end": per_cent(each.estimates["discussion"]),
             "gives in": per_cent(each.estimates["gives_in"]),
+            "no peers": per_cent(each.estimates["changes_alone"]),
             "put right": per_cent(each.estimates["is_corrected"]),
             "J̃": short_cell(each.estimates["J"]),
             "inertia": short_cell(each.estimates["inertia"]),

@@ -8,7 +8,7 @@ from llm_lattice_tui.report.methods import (
     describe_unfinished,
     software,
 )
-from llm_lattice_tui.studies.committee.findings import CommitteeFindings
+from llm_lattice_tui.studies.committee.findings import FATES, CommitteeFindings
 from llm_lattice_tui.text import counted, listed
 
 SHAPES = {
@@ -18,7 +18,8 @@ SHAPES = {
 }
 MODES = {
     "logprobs": "Each distinct prompt was sent once, and answers were drawn from the "
-    "log-probabilities at the deciding token.",
+    "log-probabilities at the deciding token. Where those left over 1% on other words, each answer "
+    "was one call of the model.",
     "live": "Each answer was one call of the model.",
     "mixed": "Answers were drawn from log-probabilities where a member's server gave them, and "
     "were live calls otherwise.",
@@ -49,8 +50,10 @@ def describe_committees(findings: CommitteeFindings) -> list[str]:
     return [
         *sentences,
         MODES.get(manifest.mode or "", ""),
-        "The plurality won, and a tie counted as its share of a win. Intervals are 95% and come "
-        "from the scatter between questions; differences are paired. J̃ and inertia are the "
-        "maximum-likelihood fit of log P(a) = 2(h̃ₐ + J̃ · peers at a + inertia · [a is one's own]) "
+        f"Replies that gave no choice {FATES[prompt.on_invalid]}.",
+        "The plurality won, and a tie counted as its share of a win. Intervals are 95% (Gaffke's "
+        "extension of Clopper and Pearson's), with the question as the unit; differences are "
+        "paired. J̃ and inertia are the maximum-likelihood fit of "
+        "log P(a) = 2(h̃ₐ + J̃ · peers at a + inertia · [a is one's own]) "
         "+ constant, with fields h̃ for each question.",
     ]

@@ -4,18 +4,18 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import combinations
 
-from llm_lattice_tui.analysis.committee.gain import verdict_of
+from llm_lattice_tui.analysis.committee.gain import gains_of_many, verdict_of
 from llm_lattice_tui.analysis.committee.shares import Bounded
-from llm_lattice_tui.analysis.committee.summary import Summary, paired_gain
+from llm_lattice_tui.analysis.committee.summary import Summary, paired_scores
 from llm_lattice_tui.analysis.estimate import columns
 from llm_lattice_tui.analysis.results import Row
 from llm_lattice_tui.report.committee.listings import points
 from llm_lattice_tui.report.listings import Listing
 from llm_lattice_tui.text import shortened
 
-# Up to so many designs are compared in every pair. More are each set against the first.
-ALL_PAIRS = 4
 MOST_SENTENCES = 3
+# A longer table of pairs stands only in a full report.
+MOST_ROWS = 6
 FINDINGS = {
     "better": "On the same questions, {design} beats {against}",
     "worse": "On the same questions, {design} does worse than {against}",
@@ -46,22 +46,24 @@ def pairs_answer(pairs: Sequence[Pair]) -> list[str]:
     if len(pairs) <= MOST_SENTENCES:
         return [pair.sentence() for pair in pairs]
     clear = [pair for pair in pairs if verdict_of(pair.gain) in ("better", "worse")]
-    count = f"Of {len(pairs)} pairs of designs, {len(clear) or 'none'} clearly differ."
+    differ = f"{len(clear)} clearly differ" if len(clear) > 1 else "1 clearly differs"
+    count = f"Of {len(pairs)} pairs of designs, {differ if clear else 'none can be told apart'}."
     largest = sorted(clear, key=lambda pair: -abs(pair.gain.value))[: MOST_SENTENCES - 1]
     return [count, *(pair.sentence() for pair in largest)]
 
 
 def pairs_of(designs: Sequence[tuple[str, Summary]]) -> list[Pair]:
     """Return the gains of later designs over earlier ones. All answer one file's questions."""
-    chosen = [*combinations(designs[:ALL_PAIRS], 2)]
-    if len(designs) > ALL_PAIRS:
-        chosen = [(designs[0], other) for other in designs[1:]]
-    pairs = []
-    for (against, theirs), (design, ours) in chosen:
-        gain, questions = paired_gain(ours, theirs)
-        if gain:
-            pairs.append(Pair(design, against, gain, questions))
-    return pairs
+    scores = {
+        (design, against): paired_scores(ours, theirs)
+        for (against, theirs), (design, ours) in combinations(designs, 2)
+    }
+    scores = {names: both for names, both in scores.items() if len(both[0])}
+    gains = gains_of_many([*scores.values()])
+    return [
+        Pair(*names, gain, len(both[0]))
+        for (names, both), gain in zip(scores.items(), gains, strict=True)
+    ]
 
 
 def pairs_listing(pairs: Sequence[Pair]) -> Listing:
@@ -75,4 +77,6 @@ def pairs_listing(pairs: Sequence[Pair]) -> Listing:
         for each in pairs
     ]
     headings = ["design", "is", "against", "gain in points (95% interval)"]
-    return Listing("Designs in pairs, on the same questions", headings, rows)
+    key = "With Holm's correction, the intervals hold for all pairs together." * (len(pairs) > 1)
+    title = "Designs in pairs, on the same questions"
+    return Listing(title, headings, rows, key=key, detail=len(pairs) > MOST_ROWS)

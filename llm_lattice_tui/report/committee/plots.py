@@ -71,7 +71,7 @@ def rounds(focus: CommitteeFocus) -> Plot:
 
 @PLOTS.plot("trust", "Trust", "How often the plurality is right, by the number of its votes.")
 def trust(focus: CommitteeFocus) -> Plot:
-    if not (focus.design and focus.size and focus.design.summary.verdict):
+    if not (focus.design and focus.size and focus.design.summary.controls):
         return Plot([])
     first, *later = focus.design.rounds
     shown = {"before discussion": first} | ({"after it": later[-1]} if later else {})

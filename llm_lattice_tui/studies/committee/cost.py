@@ -1,5 +1,6 @@
 """What a study of committees will take, worked out without a model call."""
 
+import math
 import statistics
 from collections import Counter
 from collections.abc import Sequence
@@ -9,54 +10,61 @@ import numpy as np
 from llm_lattice_tui.agents.calls import ASSUMED_CALL_SECONDS, CallCost, Span, guess_tokens
 from llm_lattice_tui.agents.committee.prompts import Ballot
 from llm_lattice_tui.agents.committee.questions import Item
+from llm_lattice_tui.agents.committee.respondent import MAX_TRIES, ROOM, SPELLING_CHECKS
 from llm_lattice_tui.agents.committee.source import CommitteeSource
-from llm_lattice_tui.agents.committee.trial import TRIAL_QUESTIONS
-from llm_lattice_tui.arrays import Floats
+from llm_lattice_tui.agents.committee.trial import CLOSER_CHECK, TRIAL_QUESTIONS
+from llm_lattice_tui.agents.logprobs import CHECK_SAMPLES
 from llm_lattice_tui.engine.committee.discussion import SittingId
-from llm_lattice_tui.preset.committee import CommitteeSettings
 from llm_lattice_tui.preset.member import Member, seats
 
-# The prompts of a question on which a model is sure: alone, on reflection, among peers who agree,
-# and the two that test its resistance.
-SURE_CALLS = 5
-# Two prompts for each question of the trial, of which one is new, with two live replies to each.
-TRIAL_CALLS = 5
+# Until a model has been tried, it is taken to give its likeliest answer so often, and otherwise
+# one of two others; and this share of its prompts is taken to need live calls.
+TYPICAL_SURENESS, TYPICAL_LIVE_SHARE = 0.8, 0.1
+# The prompts of a question that test an agent's resistance.
+RESISTANCE = 2
 
 
 def estimate_committee_calls(
     source: CommitteeSource, sittings: Sequence[SittingId], *, cached: bool
 ) -> CallCost:
-    """Return the calls that these sittings take. Without `cached`, no server is contacted."""
+    """Return the likely and the most calls of these sittings. Only `cached` contacts a server."""
     by_question: dict[int, Counter[int]] = {}
     for sitting in sittings:
         by_question.setdefault(sitting.question, Counter())[sitting.size] += 1
     items = [item for item in source.questions.items if item.number in by_question]
     calls, tokens, seconds = np.zeros((3, 2))
     notes = []
-    for index, member in enumerate(source.members):
+    for member in source.members if items else ():
+        model = source.model_of[member.name]
         mode = source.modes.get(member.name) or member.agent.mode
-        places = {n: seats(source.members, n).count(index) for n in {s.size for s in sittings}}
+        if mode == "auto" and cached and model.logprobs_obstacle():
+            mode = "live"
         needed, times = np.zeros(2), []
         for item in items:
             ballot = Ballot.plain(item, source.preset.prompt)
-            held = source.model_of[member.name].cache.replies_to(ballot.alone()) if cached else {}
+            held = model.cache.replies_to(ballot.alone()) if cached else {}
             times += [reply.seconds for reply in held.values()]
-            own = _calls(source, member, item, by_question[item.number], places, mode)
-            if mode != "live" and any(draw.want_tokens for draw in held):
-                own[0] = 0  # the cache has met this question
+            is_met = any(draw.want_tokens for draw in held)
+            own = np.array(_calls(source, member, item, by_question[item.number], mode, is_met))
             needed += own
-            tokens += own * (_prompt_tokens(ballot, member) + member.agent.max_tokens)
-        if items and mode == "auto":
-            needed += (
-                TRIAL_CALLS * min(TRIAL_QUESTIONS, len(items)) * np.array([0 if times else 1, 1])
-            )
-        needed[1] += 1 if items else 0  # the longest prompt is tried first
+            reply_tokens = np.array([member.agent.max_tokens, max(ROOM, member.agent.max_tokens)])
+            tokens += own * (_prompt_tokens(ballot, member) + reply_tokens)
+        needed += _trial_calls(min(TRIAL_QUESTIONS, len(items)), mode, is_tried=bool(times))
         calls += needed
         seconds += needed * (statistics.median(times) if times else ASSUMED_CALL_SECONDS)
-        if needed.any():
-            notes += _notes(mode, timed=bool(times))
-    whole = [Span(*map(int, amounts)) for amounts in (calls, tokens)]
+        notes += _notes(mode, timed=bool(times))
+    whole = [Span(*map(round, amounts)) for amounts in (calls, tokens)]
     return CallCost(whole[0], whole[1], Span(*seconds.tolist()), list(dict.fromkeys(notes)))
+
+
+def _trial_calls(questions: int, mode: str, *, is_tried: bool) -> Span:
+    """Return the calls before the first sitting, of which the longest prompt takes one."""
+    # Each question has two prompts, of which the sittings would not have asked one.
+    checks = {"auto": (CHECK_SAMPLES, CLOSER_CHECK)}.get(mode, (0, 0))
+    likely, most = (1 + questions * (1 + 2 * each) for each in checks)
+    if mode == "live":
+        likely = 1
+    return Span(0 if is_tried else likely, most)
 
 
 def _calls(
@@ -64,33 +72,54 @@ def _calls(
     member: Member,
     item: Item,
     sittings: Counter[int],
-    places: dict[int, int],
     mode: str,
-) -> Floats:
-    """Return the fewest and the most calls of one member on one question."""
-    settings, choices = source.settings, len(item.choices)
+    is_met: bool,
+) -> Span:
+    """Return the calls of one member on one question, whose odds the cache may have met."""
+    settings, prompt = source.settings, source.preset.prompt
+    index, choices = source.members.index(member), len(item.choices)
+    agents = {size: n * seats(source.members, size).count(index) for size, n in sittings.items()}
+    everyone = sum(agents.values())
+    orders = _distinct_orders(choices, everyone) if prompt.shuffle_labels else 1
     # An agent answers in each round of the discussion, and of the two arms of the same cost.
-    each = 1 + settings.rounds * (1 if item.answer is None else 3)
-    tested = 2 if settings.rounds and settings.exchange == "answers" else 0
-    live = sum(count * places[n] * (each + tested / n) for n, count in sittings.items())
-    if item.answer is not None:
-        live += 1  # the greedy call
+    answers = everyone * (1 + settings.rounds * (1 if item.answer is None else 3))
+    tested = RESISTANCE if settings.rounds and settings.exchange == "answers" else 0
+    greedy = 0 if item.answer is None else 1
+    tries = MAX_TRIES if prompt.on_invalid == "retry" else 1
     if mode == "live":
-        return np.array([live, live])
-    agents = sum(count * places[n] for n, count in sittings.items())
-    if source.preset.prompt.shuffle_labels:
-        most = 1 + agents * (1 + settings.rounds + choices + tested)
-    else:
-        lists = sum(choices ** (1 + peers) for peers in _list_lengths(settings))
-        most = 1 + choices + min(lists, agents * settings.rounds + tested * len(sittings) * 2)
-    fewest = min(most, SURE_CALLS) if settings.rounds else 1
-    if not settings.rounds and not source.preset.prompt.shuffle_labels:
-        most = 1
-    return np.array([fewest, max(most, live) if mode == "auto" else most], dtype=float)
+        live = answers + tested * sum(count / size for size, count in agents.items())
+        most_greedy = everyone if prompt.shuffle_labels or tries > 1 else 1
+        return Span(live + greedy * orders, tries * (math.ceil(live) + greedy * most_greedy))
+    # Alone and, with rounds, on reflection about each choice and against unanimous peers.
+    prompts = 1 + (greedy * choices + tested * len(agents) if settings.rounds else 0)
+    lists = sum(
+        _distinct_lists(len(settings.peers(size, size - 1)), count * settings.rounds / orders)
+        for size, count in agents.items()
+    )
+    share = source.live_shares.get(member.name, TYPICAL_LIVE_SHARE)
+    likely = (0 if is_met else orders * (prompts + lists)) + share * answers
+    ballots = everyone if prompt.shuffle_labels else 1
+    # Each prompt's odds may be read, and then every answer may need a call all the same.
+    reading = ballots * (prompts + 1 + SPELLING_CHECKS) + everyone * (settings.rounds + tested)
+    reflecting = greedy * everyone * settings.rounds * choices
+    return Span(likely, reading + tries * (answers + everyone * (tested + greedy) + reflecting))
 
 
-def _list_lengths(settings: CommitteeSettings) -> set[int]:
-    return {len(settings.peers(size, agent)) for size in settings.sizes for agent in (0, 1)}
+def _distinct_orders(choices: int, agents: int) -> float:
+    """Return how many orders of the choices so many agents are dealt, on average."""
+    orders = math.factorial(min(choices, 12))
+    return orders * (1 - (1 - 1 / orders) ** agents)
+
+
+def _distinct_lists(peers: int, asked: float) -> float:
+    """Return how many distinct prompts with so many peers a typical model meets in so many asks."""
+    answers, distinct = peers + 1, 0.0
+    for dissenters in range(answers + 1):
+        lists = math.comb(answers, dissenters) * 2.0**dissenters
+        chance = TYPICAL_SURENESS ** (answers - dissenters)
+        chance *= ((1 - TYPICAL_SURENESS) / 2) ** dissenters
+        distinct += lists * -math.expm1(asked * math.log1p(-chance))
+    return distinct
 
 
 def _prompt_tokens(ballot: Ballot, member: Member) -> int:
@@ -98,11 +127,12 @@ def _prompt_tokens(ballot: Ballot, member: Member) -> int:
 
 
 def _notes(mode: str, *, timed: bool) -> list[str]:
-    notes = ["Each unusable reply costs one more call, and replies in the cache cost none."]
+    notes = ["Every answer takes a call, and replies in the cache cost none."]
     if mode != "live":
-        notes = ["Each distinct prompt is asked once, so a model that is sure takes the fewest."]
-    if mode == "auto":
-        notes.append("The larger figures apply if `auto` finds that every answer needs a call.")
+        notes = [
+            "Each distinct prompt is asked once, so a model that is sure takes fewer calls.",
+            "The largest figures apply if its odds never stand for its replies.",
+        ]
     if not timed:
         notes.append(f"No such call is timed yet, so {ASSUMED_CALL_SECONDS} s is assumed.")
     return notes

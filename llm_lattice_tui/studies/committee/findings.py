@@ -1,23 +1,31 @@
 """What can be said about a folder of committees."""
 
 from collections.abc import Iterator
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from functools import cached_property
 from typing import Any
 
 import polars as pl
 
 from llm_lattice_tui.analysis.answer import Answer
-from llm_lattice_tui.analysis.committee.answer import answer_of, influence_of
-from llm_lattice_tui.analysis.committee.course import Case, Round, rounds_of, tallies, worst_cases
+from llm_lattice_tui.analysis.committee.answer import against_constant, answer_of, influence_of
+from llm_lattice_tui.analysis.committee.course import (
+    Case,
+    Round,
+    decisions,
+    rounds_of,
+    tallies,
+    worst_cases,
+)
 from llm_lattice_tui.analysis.committee.requirement import Gated
-from llm_lattice_tui.analysis.committee.summary import Summary, summarise
+from llm_lattice_tui.analysis.committee.summary import Summary, Tables, summarise
 from llm_lattice_tui.analysis.estimate import POINT, Caveat, columns
 from llm_lattice_tui.analysis.results import Estimates, Row
 from llm_lattice_tui.analysis.scan import State
 from llm_lattice_tui.preset.committee import CommitteeSettings
 from llm_lattice_tui.store.committee import ASKED
 from llm_lattice_tui.store.folder import Folder
+from llm_lattice_tui.studies.committee.faults import Faults, faults_of, filled_columns
 from llm_lattice_tui.studies.findings import Findings
 from llm_lattice_tui.studies.states import States
 from llm_lattice_tui.text import counted, listed, percentage, quoted
@@ -26,6 +34,12 @@ from llm_lattice_tui.text import counted, listed, percentage, quoted
 FEW_QUESTIONS = 20
 # A smaller share of unusable replies gets no warning, and stands only in the tables.
 NOTABLE_UNUSABLE = 0.01
+# What became of an unusable reply, by `prompt.on_invalid`.
+FATES = {"abstain": "cast no vote", "keep": "left the agent as it was", "retry": "were asked again"}
+RUN_AGAIN = (
+    "What it stored cannot correct that, so there is no verdict. Ask the model again, into "
+    "another folder; replies in the cache that are sound are not paid for twice."
+)
 
 
 @dataclass(frozen=True)
@@ -39,6 +53,11 @@ class Design:
     @property
     def label(self) -> str:
         return f"N = {self.summary.size}, T = {self.summary.temperature:g}"
+
+    def without_verdict(self) -> "Design":
+        gains = dict.fromkeys(["gain_over_greedy", "gain_over_vote"])
+        summary = replace(self.summary, estimates=self.summary.estimates | gains)
+        return replace(self, summary=summary)
 
     def row(self) -> Row:
         rounds = [
@@ -56,27 +75,21 @@ class CommitteeFindings(Findings):
     designs: list[Design]
     # The questions, as in `ASKED`.
     asked: pl.DataFrame
+    # What version 0.2 did wrong in obtaining these replies, as clauses.
+    faults: list[str]
 
     @classmethod
     def of(cls, folder: Folder) -> "CommitteeFindings":
-        order = ["question", "replica"]
-        runs = folder.read("runs").sort(*POINT, *order)
-        agents, moves, answers = (
-            table.partition_by(POINT, as_dict=True)
-            for table in (
-                folder.read("agents").sort(*order, "agent"),
-                folder.read("moves").sort(order, maintain_order=True),
-                folder.read("answers", pl.col("arm") == "discussion"),
-            )
-        )
-        no_moves, designs = pl.DataFrame(schema=folder.layout.schemas["moves"]), []
-        for place, rows in runs.partition_by(POINT, as_dict=True).items():
-            summary = summarise(rows, agents[place], moves.get(place, no_moves))
-            tally, scored = tallies(answers[place]), summary.verdict is not None
-            cases = worst_cases(answers[place], tally) if scored else []
-            designs.append(Design(summary, rounds_of(tally, scored=scored), cases))
-        asked = ASKED.read(folder.path, needed=bool(designs))
-        return cls(folder, [*_caveats(folder, designs, len(runs))], designs, asked)
+        runs = folder.read("runs")
+        asked = ASKED.read(folder.path, needed=bool(len(runs)))
+        faults = faults_of(folder, asked) if len(runs) else Faults()
+        counts = ~pl.col("question").is_in(faults.repeats)
+        asked = asked.filter(counts).join(runs, on="question", how="semi", maintain_order="left")
+        designs = [*_designs(folder, counts, asked)]
+        if faults.clauses:
+            designs = [each.without_verdict() for each in designs]
+        caveats = [*_caveats(folder, designs, len(runs), faults)]
+        return cls(folder, caveats, designs, asked, faults.clauses)
 
     @property
     def settings(self) -> CommitteeSettings:
@@ -96,14 +109,20 @@ class CommitteeFindings(Findings):
     def answer(self) -> Answer:
         if not self.main:
             return Answer(["No committee has finished a question yet."])
+        if self.faults:
+            return Answer([self._distrust, RUN_AGAIN])
         first, *rest = answer_of(self.main.summary, self.settings.rounds)
-        if len(self.folder.preset.run.temperatures) > 1:
+        if len({each.summary.temperature for each in self.designs}) > 1:
             first = f"At T = {self.main.summary.temperature:g}, {first[0].lower()}{first[1:]}"
         return Answer([first, *rest])
 
     @property
+    def _distrust(self) -> str:
+        return f"These figures cannot be trusted, because version 0.2 {listed(self.faults)}."
+
+    @property
     def notes(self) -> list[str]:
-        if not self.main:
+        if not self.main or self.faults:
             return []
         notes = [influence_of(self.main.summary)] if self.settings.rounds else []
         kinds = [case.kind for case in self.main.cases]
@@ -115,7 +134,11 @@ class CommitteeFindings(Findings):
             )
             if kind in kinds
         ]
-        return [*notes, f"The worst cases: {listed(failures)}."] if failures else notes
+        if failures:
+            notes.append(f"The worst cases: {listed(failures)}.")
+        if notes and len(self.designs) > 1:
+            notes[0] = f"At {self.main.label}, {notes[0][0].lower()}{notes[0][1:]}"
+        return notes
 
     @property
     def details(self) -> list[str]:
@@ -132,8 +155,16 @@ class CommitteeFindings(Findings):
         name = self.folder.preset.name
         if self.folder.manifest.status != "done":
             return [Gated(name, objection="The study is not finished.")]
+        if self.faults:
+            return [Gated(name, objection=self._distrust)]
         return [
-            Gated(f"{name} at {each.label}", each.summary.verdict, each.summary.estimates)
+            Gated(
+                f"{name} at {each.label}",
+                each.summary.verdict,
+                each.summary.estimates,
+                each.summary.controls.recall if each.summary.controls else {},
+                objection=against_constant(each.summary),
+            )
             for each in self.designs
         ]
 
@@ -164,25 +195,44 @@ class CommitteeFindings(Findings):
         )
 
 
-def _caveats(folder: Folder, designs: list[Design], done: int) -> Iterator[Caveat]:
+def _designs(folder: Folder, counts: pl.Expr, asked: pl.DataFrame) -> Iterator[Design]:
+    """Yield the figures of each size and temperature, from the rows for which `counts` holds."""
+    order = ["question", "replica"]
+    for_runs, for_agents = filled_columns(folder)
+    runs, agents, moves, answers = (
+        table.partition_by(POINT, as_dict=True)
+        for table in (
+            folder.read("runs", counts).sort(*POINT, *order).with_columns(**for_runs),
+            folder.read("agents", counts).sort(*order, "agent").with_columns(**for_agents),
+            folder.read("moves", counts).sort(order, maintain_order=True),
+            folder.read("answers", counts, pl.col("arm") == "discussion"),
+        )
+    )
+    no_moves = pl.DataFrame(schema=folder.layout.schemas["moves"])
+    for place, rows in runs.items():
+        questions = asked.join(decisions(answers[place]), on="question", how="left")
+        summary = summarise(Tables(rows, agents[place], moves.get(place, no_moves), questions))
+        tally, scored = tallies(answers[place]), summary.controls is not None
+        cases = worst_cases(answers[place], tally) if scored else []
+        yield Design(summary, rounds_of(tally, scored=scored), cases)
+
+
+def _caveats(folder: Folder, designs: list[Design], done: int, faults: Faults) -> Iterator[Caveat]:
     manifest, summaries = folder.manifest, [each.summary for each in designs]
     if manifest.status != "done":
         yield Caveat("unfinished", f"The study is not finished: {counted(done, 'run')} so far.")
     if not summaries:
         return
     if (fewest := min(each.questions for each in summaries)) < FEW_QUESTIONS:
-        message = f"With {counted(fewest, 'question')}, every figure is rough. Use 100 or more."
-        yield Caveat("few-questions", message)
+        yield Caveat("few-questions", f"With {counted(fewest, 'question')}, every figure is rough.")
+    if faults.repeats:
+        yield Caveat("repeats", f"Left out: {counted(len(faults.repeats), 'repeated question')}.")
     texts = manifest.provenance.get("unusable_replies", {})
     if (unusable := max(each.unusable for each in summaries)) > NOTABLE_UNUSABLE or texts:
-        retried = folder.preset.prompt.on_invalid == "retry"
-        fate = "were asked again" if retried else "left the agent as it was"
+        fate = FATES[folder.preset.prompt.on_invalid]
         examples = [f"{quoted(text, 60)} ({count:,})" for text, count in texts.items()]
         shown = f" The commonest: {', '.join(examples)}." if examples else ""
         message = f"{percentage(unusable).capitalize()} of replies gave no choice, and {fate}."
         if not unusable:
             message = f"Some replies outside the discussion gave no choice, and {fate}."
         yield Caveat("unusable-replies", message + shown)
-    if any(each.members and each.verdict == "worse" for each in summaries):
-        message = "The best member was picked on these questions, which flatters one call a little."
-        yield Caveat("best-member", message)

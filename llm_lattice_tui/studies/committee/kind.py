@@ -6,10 +6,13 @@ from itertools import product
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+import polars as pl
+
 from llm_lattice_tui.agents.calls import CallCost, Span
+from llm_lattice_tui.agents.committee import version_0_2
 from llm_lattice_tui.agents.committee.respondent import Respondent
 from llm_lattice_tui.agents.committee.source import CommitteeSource
-from llm_lattice_tui.engine.committee.discussion import Committee, SittingId
+from llm_lattice_tui.engine.committee.discussion import Committee, SittingId, ballot_and_luck
 from llm_lattice_tui.engine.committee.sitting import hold_sitting
 from llm_lattice_tui.errors import InputError
 from llm_lattice_tui.importers.questions import read_questions
@@ -21,11 +24,12 @@ from llm_lattice_tui.store.committee import ASKED, asked_rows
 from llm_lattice_tui.store.folder import Folder
 from llm_lattice_tui.store.writer import Writer
 from llm_lattice_tui.studies.committee.cost import estimate_committee_calls
+from llm_lattice_tui.studies.committee.faults import REPLAYED
 from llm_lattice_tui.studies.committee.findings import CommitteeFindings
 from llm_lattice_tui.studies.kind import Assignment, Work, refuse_lattice_options
 from llm_lattice_tui.studies.members.journals import Journals
 from llm_lattice_tui.studies.members.kind import MemberKind, note_members
-from llm_lattice_tui.text import counted, duration, shortened
+from llm_lattice_tui.text import counted, duration, listed, percentage, shortened
 
 if TYPE_CHECKING:
     from llm_lattice_tui.studies.plan import Plan
@@ -75,6 +79,8 @@ class CommitteeKind(MemberKind):
         items = [item for item in source.questions.items if item.number in asked]
         ASKED.write(plan.path, asked_rows(items))
         writer.note(understood=source.questions.understood)
+        if source.replays_0_2:
+            writer.note(**{REPLAYED: version_0_2.FORMAT})
         note_members(source, writer)
 
     def simulate(self, task: Assignment) -> None:
@@ -113,6 +119,22 @@ class CommitteeKind(MemberKind):
             notes=[],
         )
 
+    def first_prompt(self, plan: "Plan") -> tuple[str, str]:
+        source = _source(plan)
+        ballot, _ = ballot_and_luck(source.preset, source.items[0], replica=0, agent=0)
+        return source.members[0].system, ballot.alone()
+
+    def narrow(self, plan: "Plan", folder: Folder) -> bool:
+        preset, numbers = plan.preset, [item.number for item in _source(plan).items]
+        rows = (
+            pl.col("size").is_in(preset.sizes)
+            & pl.col("temperature").is_in(preset.run.temperatures)
+            & pl.col("question").is_in(numbers)
+            & (pl.col("replica") < preset.run.replicas)
+        )
+        folder.narrow(preset.with_copies(), rows)
+        return True
+
     def analyse(
         self, folder: Folder, fit_sizes: Sequence[int] | None, pool: int
     ) -> CommitteeFindings:
@@ -130,14 +152,22 @@ def _say_cost_of_live_calls(
 ) -> None:
     live = [name for name, mode in source.modes.items() if mode == "live"]
     if live:
-        cost = estimate_committee_calls(source, left, cached=True)
         because = source.reasons.get(live[0]) or "agent.mode asks for that"
-        progress.before_many_calls(
-            f"Every answer takes a call of its own, because {because}. That is about "
-            f"{counted(int(cost.calls.most), 'call')}, or {duration(cost.seconds.most)}, and "
-            "more if replies are unusable. A --limit on the questions, or fewer run.replicas, "
-            "would take less."
+        whose = "" if len(live) == len(source.modes) else f" of {listed(live)}"
+        opening = f"Every answer{whose} takes a call of its own, because {because}."
+    elif share := max(source.live_shares.values(), default=0):
+        opening = (
+            f"About {percentage(share)} of the answers take a call of their own, because the "
+            "model's odds for their prompts leave weight on other words than a letter."
         )
+    else:
+        return
+    cost = estimate_committee_calls(source, left, cached=True)
+    progress.before_many_calls(
+        f"{opening} That is about {counted(int(cost.calls.least), 'call')}, or "
+        f"{duration(cost.seconds.least)}. A --limit on the questions, or fewer run.replicas, "
+        "would take less."
+    )
 
 
 def _note_unusable(members: Sequence[Respondent], writer: Writer) -> None:

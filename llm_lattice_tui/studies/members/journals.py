@@ -55,7 +55,7 @@ class Journals:
         }
         prompt = {key: getattr(source.preset.prompt, key) for key in source.PROMPT_KEYS}
         recording = ReplyRecording(
-            format=2,
+            format=source.preset.needed_format(),
             kind=source.preset.kind,
             design=design,
             prompt={key: value for key, value in prompt.items() if value is not None},

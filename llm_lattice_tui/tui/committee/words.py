@@ -34,7 +34,7 @@ def question(snapshot: "CommitteeSnapshot") -> Content:
         len(snapshot.members),
         Counter(snapshot.hearing.choices[-len(snapshot.members) :]),
     )
-    text = shortened(item.text, MAX_QUESTION).expandtabs(4)
+    text = shortened(item.whole, MAX_QUESTION).expandtabs(4)
     lines = [Content.styled(printable(line), "bold") for line in text.splitlines()]
     for choice, words in enumerate(item.choices):
         count = votes[choice]
