@@ -95,12 +95,13 @@ def preset_file(folder, *args, name="test", **keys):
     return path
 
 
-def assert_same_rows(one, other, *, exactly=True):
+def assert_same_rows(one, other, *, exactly=True, without=()):
     """Rows from another machine need `exactly=False`, since processors round exp differently."""
     one, other = load(one), load(other)
     closeness = {"check_exact": True} if exactly else {"rel_tol": 1e-12, "abs_tol": 1e-15}
     for table in ("runs", "series", "counts", "updates", "policy", "answers"):
-        assert_frame_equal(getattr(one, table), getattr(other, table), **closeness)
+        both = (getattr(study, table).drop(without, strict=False) for study in (one, other))
+        assert_frame_equal(*both, **closeness)
 
 
 def workers_of(queue):

@@ -135,7 +135,8 @@ def json_keys(value, path):
     if isinstance(value, dict):
         for key, inner in value.items():
             yield f"{path}.{key}"
-            yield from json_keys(inner, f"{path}.{key}")
+            if key != "recall":  # whose keys are the user's classes
+                yield from json_keys(inner, f"{path}.{key}")
     elif isinstance(value, list):
         for inner in value:
             yield from json_keys(inner, path)

@@ -1,14 +1,13 @@
 """One study from top to bottom: load, plan, obtain the policy, simulate, write and analyse."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import nullcontext, suppress
-from pathlib import Path
+from collections.abc import Mapping
+from contextlib import nullcontext
 from typing import Any
 
 from llm_lattice_tui.analysis.estimate import Caveat
 from llm_lattice_tui.engine.dynamics import RunId
 from llm_lattice_tui.engine.simulation import Simulation
-from llm_lattice_tui.errors import CallsSpent, InputError
+from llm_lattice_tui.errors import InputError
 from llm_lattice_tui.llm.model import Access
 from llm_lattice_tui.preset.loading import load_variants
 from llm_lattice_tui.progress import Progress
@@ -17,26 +16,9 @@ from llm_lattice_tui.studies.cluster import connected
 from llm_lattice_tui.studies.findings import Findings
 from llm_lattice_tui.studies.kind import Assignment
 from llm_lattice_tui.studies.kinds import KINDS, analyse
-from llm_lattice_tui.studies.plan import Plan, Setup, plans_of
+from llm_lattice_tui.studies.plan import Plan
 from llm_lattice_tui.studies.writing import writing
 from llm_lattice_tui.text import counted, listed
-
-
-def run_preset(
-    preset: str | Mapping[str, Any],
-    overrides: Mapping[str, Any],
-    vary: Mapping[str, Any],
-    out: Path | None,
-    setup: Setup,
-) -> Findings | list[Findings]:
-    """Run a preset and return its findings, as a list when anything is varied."""
-    variants = load_variants(preset, overrides, vary)
-    plans = plans_of(variants, out, setup)
-    for plan in share_budget(plans):
-        with suppress(CallsSpent):  # the study's status and a warning say so
-            run_study(plan, Progress())
-    findings = [findings_of(plan) for plan in plans]
-    return findings if variants.varied else findings[0]
 
 
 def simulation_of(
@@ -89,13 +71,3 @@ def findings_of(plan: Plan) -> Findings:
         message = f"The folder also holds {counted(more, 'run')} of an earlier grid, {fate}."
         findings.caveats.insert(0, Caveat("earlier-runs", message))
     return findings
-
-
-def share_budget(plans: Sequence[Plan]) -> Iterator[Plan]:
-    """Yield the plans in turn, each with the calls that those before it have left."""
-    spent = 0
-    for plan in sorted(plans, key=lambda plan: plan.turn):
-        if plan.source.model and plan.setup.max_calls is not None:
-            plan.source.model.budget.left = plan.setup.max_calls - spent
-        yield plan
-        spent += plan.source.calls

@@ -206,7 +206,7 @@ def test_a_brief_reasoner_is_asked_live_where_it_reasons(server, tmp_path, capsy
     path, chance = quiz(tmp_path, 8), tempered(0.55)
     vote = sum(math.comb(5, k) * chance**k * (1 - chance) ** (5 - k) for k in (3, 4, 5))
     for more in ([], LIVE):
-        row, text, study = vet(capsys, path, *more)
+        row, _, study = vet(capsys, path, *more)
         runs = load(study["path"]).runs.filter(pl.col("question") % 4 == 1)
         error = math.sqrt(chance * (1 - chance) / 5 / len(runs)) / 4
         assert abs(row["single"] - (0.75 + chance / 4)) < 4 * error

@@ -11,11 +11,18 @@ import pytest
 from helpers import assert_holds, assert_same_rows, command, wait_for
 
 from llm_lattice_tui import load, run
+from llm_lattice_tui.store.committee import CALLS
 
 FIXTURES = Path(__file__).parents[1] / "format-2"
 # What 0.2 printed for `report --json`, by folder.
 REPORTS = json.loads((FIXTURES / "reports.json").read_text())
 CACHED = ["committee", "network"]
+# What 0.2 got wrong of a committee, and a report works out again.
+CORRECTED = [
+    f".committees.{name}{ending}"
+    for name in ("gives_in", "is_corrected", "questions_needed")
+    for ending in ("", "_err")
+] + [".warnings.message"]
 
 
 def copy_of(name, tmp_path):
@@ -37,7 +44,7 @@ def test_a_folder_reports_what_it_did(name, tmp_path, capsys):
     folder = copy_of(name, tmp_path)
     assert json.loads((folder / "study.json").read_text())["format"] == 2
     (report,) = command(capsys, "report", folder, "--json").json["studies"]
-    assert_holds(report, REPORTS[name])
+    assert_holds(report, REPORTS[name], CORRECTED)
 
 
 @pytest.mark.parametrize("name", [name for name in REPORTS if name not in CACHED])
@@ -54,15 +61,25 @@ def test_a_folder_grows_and_nothing_is_mended(name, tmp_path, capsys, same_model
 def test_a_recording_replays_its_study(name, tmp_path):
     folder = copy_of(name, tmp_path)
     replayed = run(folder, set={"agent.recording": folder / "recording.json"})
-    assert_same_rows(replayed.path, folder, exactly=False)
+    assert_same_rows(replayed.path, folder, exactly=False, without=CALLS)
 
 
-@pytest.mark.parametrize("name", CACHED)
-def test_the_cache_answers_without_a_call(name, tmp_path, home, same_model):
+def test_the_cache_answers_without_a_call(tmp_path, home, same_model):
     shutil.copytree(FIXTURES / "cache", home / "cache")
-    folder = copy_of(name, tmp_path)
+    folder = copy_of("network", tmp_path)
     assert_same_rows(run(folder, out=tmp_path / "again").path, folder, exactly=False)
     assert not same_model.requests
+
+
+def test_a_committee_pays_only_for_the_live_replies_that_the_cache_lacks(
+    tmp_path, home, same_model
+):
+    shutil.copytree(FIXTURES / "cache", home / "cache")
+    folder = copy_of("committee", tmp_path)
+    held = json.loads((folder / "recording.json").read_text())["members"]["agent"]["replies"]
+    again = run(folder, out=tmp_path / "again").path
+    used = json.loads((again / "recording.json").read_text())["members"]["agent"]["replies"]
+    assert len(same_model.requests) == len(used.keys() - held.keys()) < len(used)
 
 
 def test_a_stopped_study_continues_from_the_replies_that_it_paid_for(tmp_path, same_model):

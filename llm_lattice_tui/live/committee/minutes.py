@@ -1,6 +1,6 @@
 """What a committee has said so far, question by question. There is no thread or clock here."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from statistics import fmean
@@ -10,7 +10,7 @@ import numpy as np
 
 from llm_lattice_tui import seeds
 from llm_lattice_tui.agents.committee.prompts import Ballot
-from llm_lattice_tui.agents.committee.questions import Item
+from llm_lattice_tui.agents.committee.questions import LETTERS, Item
 from llm_lattice_tui.agents.reader import without_thoughts
 from llm_lattice_tui.analysis.committee.plurality import chance_of_win
 from llm_lattice_tui.arrays import Floats
@@ -71,6 +71,8 @@ class Score:
     # The questions that have a right answer, and for each member the sum of their Chances.
     marked: int = 0
     sums: dict[str, Floats] = field(default_factory=dict)
+    # How often each letter was the right one.
+    right_letters: Counter[str] = field(default_factory=Counter)
     # By [question, `marked` and then each accuracy].
     history: Floats = field(default_factory=lambda: np.empty((0, 1 + len(Chances._fields))))
 
@@ -96,7 +98,9 @@ class Score:
         if not chances:
             return score
         sums = {name: self.sums.get(name, 0) + np.array(own) for name, own in chances.items()}
-        score = replace(score, marked=self.marked + 1, sums=sums)
+        assert hearing.item.answer is not None
+        letters = self.right_letters + Counter(LETTERS[hearing.item.answer])
+        score = replace(score, marked=self.marked + 1, sums=sums, right_letters=letters)
         point = [score.marked, *score.right / score.marked]
         return replace(score, history=np.vstack([self.history, point])[-PLOTTED:])
 

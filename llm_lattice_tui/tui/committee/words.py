@@ -148,12 +148,14 @@ def score(counts: "Score", names: list[str], width: int) -> list[Content]:
     if accuracies := counts.accuracies:
         first = max(map(len, names)) + 1
         lines = [Content.styled(f"Right, on {counted(counts.marked, 'question')}", "bold")]
+        letter, times = counts.right_letters.most_common(1)[0]
+        rows = [(f"always {letter}", times / counts.marked, "dim")]
         for index, (name, share) in enumerate(zip(names, accuracies, strict=False)):
+            rows.append((name, share, f"$curve-{index}"))
+        for name, share, style in rows:
             figure = percentage(share).replace("over ", ">").replace("under ", "<")
             drawn = bar(share, max(1, width - first - 5))
-            lines.append(
-                Content.assemble(name.ljust(first), (drawn, f"$curve-{index}"), f"{figure:>5}")
-            )
+            lines.append(Content.assemble(name.ljust(first), (drawn, style), f"{figure:>5}"))
     agreed = f"All agreed on {counts.unanimous or 'none'} of {counts.heard}"
     if not (counts.unanimous and accuracies):
         return [*lines, Content.styled(f"{agreed}.", "bold")]
