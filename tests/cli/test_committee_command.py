@@ -35,9 +35,9 @@ def test_the_answer_comes_first_in_forty_lines(quiz, capsys, monkeypatch, more):
     assert "Read as CSV: 12 questions" in ran.err
     lines = ran.out.splitlines()
     assert len(lines) <= 40
-    assert "one call" in lines[2]
+    assert "these questions cannot tell whether" in lines[2].lower()
     text = " ".join(ran.out.split())
-    for words in ("ends unanimous", "and is then wrong", "independent ones"):
+    for words in ("ends unanimous", "and is then wrong", "erred independently", "one call"):
         assert words in text
     assert ("gives in" in text and "J̃ =" in text) == ("--rounds" not in more)
 
@@ -53,7 +53,9 @@ def test_details_tell_the_worst_cases_round_by_round(quiz, capsys):
     assert f"alone {alone} round 1 {first} round 2 {last} (" in told
 
 
-def test_require_is_a_gate_on_the_unfavourable_end(quiz, capsys):
+def test_require_is_a_gate_on_the_unfavourable_end(quiz, server, capsys):
+    install(server, lambda number: (0.8, 0.1, 0.1) if number % 5 else (0.1, 0.8, 0.1), coupling=0.6)
+
     def gate(*conditions, more=()):
         asked = [word for each in conditions for word in ("--require", each)]
         return command(capsys, "committee", quiz, *SMALL, *asked, *more)
@@ -91,7 +93,7 @@ def test_a_dry_run_makes_no_call_and_brackets_the_real_calls(quiz, server, capsy
     (cost,) = command(capsys, *words, "--dry-run").json["studies"]
     assert not server.requests
     assert command(capsys, *words).json["studies"][0]["calls"] == len(server.requests)
-    assert cost["calls"] <= len(server.requests) <= cost["calls_max"]
+    assert cost["calls"] / 2 < len(server.requests) <= min(2 * cost["calls"], cost["calls_max"])
     assert command(capsys, *words, "--dry-run").json["studies"][0]["calls_max"] == 0
 
 

@@ -216,14 +216,14 @@ def test_unusable_replies_are_counted_and_cast_no_vote(server, tmp_path, mode):
     path = questions_file(tmp_path, 20)
     study = run(design(path, 2, {"mode": mode}, {"on_invalid": "keep"}, sizes=[3], rounds=0))
     row = figures(study)
-    assert abs(row["unusable"] - 0.25) < (1e-5 if mode == "logprobs" else 4 * math.sqrt(0.19 / 120))
+    assert abs(row["unusable"] - 0.25) < 4 * math.sqrt(0.19 / 120)
     assert_within(row, "single", 0.75 * 0.5)
     assert "unusable-replies" in codes(study)
-    if mode == "live":
-        unread = study.answers.filter(reply="Hmm")
-        assert len(unread)
-        assert unread["choice"].is_null().all()
-        assert any('"Hmm"' in warning["message"] for warning in study.warnings)
+    # Odds cannot tell where other words would lead, so those prompts are asked live in any mode.
+    unread = study.answers.filter(reply="Hmm")
+    assert len(unread)
+    assert unread["choice"].is_null().all()
+    assert any('"Hmm"' in warning["message"] for warning in study.warnings)
 
 
 def test_without_answers_only_agreement_and_influence_are_reported(server, tmp_path):

@@ -16,8 +16,9 @@ from llm_lattice_tui.llm.server import Reply
 
 # In words, as in "The correct answer is".
 MAX_LEAD_IN = 5
-# A prompt whose odds leave more than this on other words is asked live.
-OTHER_WORDS = 0.01
+# A prompt whose odds leave more than this on other words is asked live. The rest counts as
+# unusable, which moves an accuracy by no more than the margin within which two are "the same".
+OTHER_WORDS = 0.02
 
 _FIRST_WORD = re.compile(r"[^\W_]+")
 
@@ -58,6 +59,11 @@ def weight_of_other_words(
                 meaning = meaning if trusting_capitals and token.isupper() else UNUSABLE
             certain[-1].append((token, logprob, meaning))
     return float(tempered(certain, ballot, temperature)[-1])
+
+
+def has_doubtful_letters(ballot: Ballot) -> bool:
+    """Return whether a letter of the ballot can begin other words than its own choice."""
+    return any(_can_begin_words(LETTERS[at], at, ballot) for at in range(len(ballot.order)))
 
 
 def _can_begin_words(token: str, letter: int, ballot: Ballot) -> bool:

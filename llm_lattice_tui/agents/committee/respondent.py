@@ -40,7 +40,7 @@ LOOPING, LOOP_CHARACTERS = 0.15, 2000
 # Odds are checked against live replies at a fixed temperature, so that any study reuses them.
 CHECK_TEMPERATURE = 1.0
 # So many live replies show whether the model spells out a question's choices.
-SPELLING_CHECKS = 12
+SPELLING_CHECKS = 6
 # The odds of so many prompts are kept at hand. Questions are taken in turn, so that is plenty.
 REMEMBERED = 5000
 
@@ -71,11 +71,16 @@ class Respondent:
         self.name = name
         # Whether log-probabilities are read. Even then, some prompts may be asked live.
         self.exact = exact
-        self.unusable = Counter[str]()
+        self._unusable: dict[tuple[str, int], str] = {}
         self._ask = ask
         self._seed = seed
         self._room = max(ROOM, max_tokens)
         self._exact_odds: dict[tuple[str, tuple[int, ...], float], Odds | None] = {}
+
+    @property
+    def unusable(self) -> Counter[str]:
+        """How often each text came as an unusable live reply."""
+        return Counter([*self._unusable.values()])
 
     def odds(self, ballot: Ballot, prompt: str, temperature: float, occasion: object) -> Odds:
         """Return the odds for a prompt. `occasion` keeps live replies to one prompt apart."""
@@ -91,6 +96,11 @@ class Respondent:
         """
         tries = [0.0] + [temperature] * (_tries(ballot, temperature) - 1)
         return self._live(ballot, ballot.alone(), tries, occasion)
+
+    def takes_calls(self, ballot: Ballot, prompts: Sequence[str], temperature: float) -> bool:
+        """Return whether any of these prompts needs a live call for each answer."""
+        odds = (self.exact_odds(ballot, prompt, temperature) for prompt in prompts)
+        return not (self.exact and all(odds))
 
     def exact_odds(self, ballot: Ballot, prompt: str, temperature: float) -> Odds | None:
         """Return the odds from log-probabilities, or None if they do not stand for the replies."""
@@ -157,7 +167,7 @@ class Respondent:
             calls += made
             if (choice := self.read(ballot, reply)) is not None:
                 return Odds(outcomes[choice], attempt + 1, attempt, calls, reply)
-            self.unusable[reply.text] += 1
+            self._unusable[prompt, number] = reply.text
         return Odds(outcomes[-1], len(tries), len(tries), calls, reply)
 
     def _question(self, prompt: str, temperature: float, draw: object) -> tuple[Question, int]:

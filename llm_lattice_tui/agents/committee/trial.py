@@ -94,11 +94,20 @@ def _belying(member: Respondent, trials: Sequence[Trial], samples: int) -> list[
     ]
 
 
-def live_share(member: Respondent, trials: Sequence[Trial], temperature: float) -> float:
-    """Return the share of the trials that need live calls at this temperature."""
+def live_share(
+    member: Respondent, trials: Sequence[Trial], rounds: int, temperature: float
+) -> float:
+    """Return about what share of a sitting's answers need live calls at this temperature."""
     if not member.exact:
         return 1.0
-    return sum(not member.exact_odds(*trial, temperature) for trial in trials) / len(trials)
+    live = []
+    for ballot, prompt in trials:
+        # Each round has one answer among peers, one on reflection, and one more vote alone.
+        prompts = [prompt, ballot.reflect(0)] * rounds
+        if prompt == ballot.alone():
+            prompts = [prompt] * (1 + rounds)
+        live += [not member.exact_odds(ballot, each, temperature) for each in prompts]
+    return sum(live) / len(live)
 
 
 def require_answers(member: Respondent, ballots: Sequence[Ballot], model: str) -> None:

@@ -27,6 +27,9 @@ class OldRespondent(Respondent):
         plain = Ballot.plain(ballot.item, ballot.prompt)
         return self.odds(plain, plain.alone(), 0.0, None)
 
+    def takes_calls(self, ballot: Ballot, prompts: Sequence[str], temperature: float) -> bool:
+        return False
+
     def read(self, ballot: Ballot, reply: Reply) -> int | None:
         return ballot.read(reply)
 

@@ -86,6 +86,10 @@ class Committee:
         occasion = (self.id.replica, agent.number, arm, round)
         return agent.member.odds(agent.ballot, prompt, self.id.temperature, occasion)
 
+    def takes_calls(self, agent: Agent, prompts: Sequence[str]) -> bool:
+        """Return whether any of these prompts needs a live call for each answer of the agent."""
+        return agent.member.takes_calls(agent.ballot, prompts, self.id.temperature)
+
     def baselines(self) -> list[Odds]:
         """Return each agent's answer at T = 0, to the very ballot that it has in the other arms."""
         found: dict[tuple[str, tuple[int, ...]], Odds] = {}

@@ -137,18 +137,27 @@ class Reflection(NamedTuple):
 
 def _reflected(committee: Committee, sitting: Sitting, agent: Agent, chances: Floats) -> Reflection:
     nothing, calls, leaves_right = len(chances) - 1, 0.0, math.nan
-    for round in range(1, committee.settings.rounds + 1):
+    prompts = [*map(agent.ballot.reflect, range(nothing)), agent.ballot.reflect(None)]
+    right, rounds = sitting.right, committee.settings.rounds
+    question, replica = committee.id.question, committee.id.replica
+    if rounds and right is not None and chances[right] > NEGLIGIBLE:
+        control = committee.ask(agent, prompts[right], "reflection", 1)
+        leaves_right = _chance_of_leaving(control.chances, right)
+    for round in range(1, rounds + 1):
+        possible = np.flatnonzero(chances > NEGLIGIBLE).tolist()
+        if len(possible) > 1 and committee.takes_calls(agent, [prompts[own] for own in possible]):
+            # Following each answer that it may hold would take a live call for each.
+            luck = np.random.default_rng([question, replica, agent.number, round])
+            possible = [luck.choice(possible, p=chances[possible] / chances[possible].sum())]
+            chances = np.eye(len(chances))[possible[0]]
         following = np.where(chances > NEGLIGIBLE, 0, chances)
         calls += float(following.sum())
-        for own in np.flatnonzero(chances > NEGLIGIBLE).tolist():
-            prompt = agent.ballot.reflect(None if own == nothing else own)
-            odds = committee.ask(agent, prompt, "reflection", round)
+        for own in possible:
+            odds = committee.ask(agent, prompts[own], "reflection", round)
             step = _noted(sitting, "reflection", round, agent, odds)
             following[:-1] += chances[own] * step[:-1]
             following[own if committee.keeps_answers else nothing] += chances[own] * step[-1]
             calls += chances[own] * odds.calls
-            if round == 1 and own == sitting.right:
-                leaves_right = _chance_of_leaving(step, own)
         chances = following
     return Reflection(chances, calls, leaves_right)
 

@@ -18,7 +18,7 @@ SHAPES = {
 }
 MODES = {
     "logprobs": "Each distinct prompt was sent once, and answers were drawn from the "
-    "log-probabilities at the deciding token. Where those left over 1% on other words, each answer "
+    "log-probabilities at the deciding token. Where those left over 2% on other words, each answer "
     "was one call of the model.",
     "live": "Each answer was one call of the model.",
     "mixed": "Answers were drawn from log-probabilities where a member's server gave them, and "

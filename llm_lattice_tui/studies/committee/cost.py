@@ -8,6 +8,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from llm_lattice_tui.agents.calls import ASSUMED_CALL_SECONDS, CallCost, Span, guess_tokens
+from llm_lattice_tui.agents.committee.odds import has_doubtful_letters
 from llm_lattice_tui.agents.committee.prompts import Ballot
 from llm_lattice_tui.agents.committee.questions import Item
 from llm_lattice_tui.agents.committee.respondent import MAX_TRIES, ROOM, SPELLING_CHECKS
@@ -64,7 +65,7 @@ def _trial_calls(questions: int, mode: str, *, is_tried: bool) -> Span:
     likely, most = (1 + questions * (1 + 2 * each) for each in checks)
     if mode == "live":
         likely = 1
-    return Span(0 if is_tried else likely, most)
+    return Span(0 if is_tried else likely, most + questions * (1 + SPELLING_CHECKS))
 
 
 def _calls(
@@ -97,12 +98,13 @@ def _calls(
         for size, count in agents.items()
     )
     share = source.live_shares.get(member.name, TYPICAL_LIVE_SHARE)
-    likely = (0 if is_met else orders * (prompts + lists)) + share * answers
+    checks = SPELLING_CHECKS * has_doubtful_letters(Ballot.plain(item, prompt))
+    likely = (0 if is_met else orders * (prompts + lists + checks)) + share * answers
     ballots = everyone if prompt.shuffle_labels else 1
     # Each prompt's odds may be read, and then every answer may need a call all the same.
     reading = ballots * (prompts + 1 + SPELLING_CHECKS) + everyone * (settings.rounds + tested)
-    reflecting = greedy * everyone * settings.rounds * choices
-    return Span(likely, reading + tries * (answers + everyone * (tested + greedy) + reflecting))
+    # Beside its answers, an agent has its tests, their control, and its call at T = 0.
+    return Span(likely, reading + tries * (answers + everyone * (tested + 2 * greedy)))
 
 
 def _distinct_orders(choices: int, agents: int) -> float:

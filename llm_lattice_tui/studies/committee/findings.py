@@ -7,6 +7,7 @@ from typing import Any
 
 import polars as pl
 
+from llm_lattice_tui.agents.committee.odds import OTHER_WORDS
 from llm_lattice_tui.analysis.answer import Answer
 from llm_lattice_tui.analysis.committee.answer import against_constant, answer_of, influence_of
 from llm_lattice_tui.analysis.committee.course import (
@@ -33,7 +34,7 @@ from llm_lattice_tui.text import counted, listed, percentage, quoted
 # With fewer questions, hardly any comparison can be decided.
 FEW_QUESTIONS = 20
 # A smaller share of unusable replies gets no warning, and stands only in the tables.
-NOTABLE_UNUSABLE = 0.01
+NOTABLE_UNUSABLE = OTHER_WORDS
 # What became of an unusable reply, by `prompt.on_invalid`.
 FATES = {"abstain": "cast no vote", "keep": "left the agent as it was", "retry": "were asked again"}
 RUN_AGAIN = (
