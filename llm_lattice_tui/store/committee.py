@@ -45,7 +45,7 @@ FORMAT_2: Schemas = {
 CALLS = tuple(f"{arm}_calls" for arm in ARMS)
 FORMAT_3: Schemas = FORMAT_2 | {
     "agents": FORMAT_2["agents"]
-    | dict.fromkeys(["wrong", "changes_alone", "greedy_calls"], pl.Float64),
+    | dict.fromkeys(["wrong", "changes_alone", "silenced", "greedy_calls"], pl.Float64),
     "runs": FORMAT_2["runs"] | dict.fromkeys(CALLS, pl.Float64),
 }
 

@@ -54,6 +54,7 @@ def simulated(questions, rng):
         "wrong": 1 - before[..., 0].ravel(),
         "agent": np.tile(np.arange(SIZE), questions * REPLICAS),
         "greedy_calls": 1.0,
+        "silenced": 0.0,
     }
     moves = each | {"round": 1, "sampled": True, "own": before.argmax(axis=-1).ravel()}
     lists = {"peers": peers.reshape(-1, 3).astype(int), "chances": after.reshape(-1, 3)}

@@ -206,14 +206,19 @@ def test_choices_that_point_at_others_keep_their_meaning(third, fourth, groups, 
     def choices(n):
         return [f"pear {n}", f"leek {n}", third, fourth]
 
-    items = read(quiz(60, lambda _: 0, choices)).items
+    # Questions that can be dealt in no way must not be enough to give the answer away themselves.
+    count = 60 if len(groups) < 4 else 3
+    others = quiz(60, lambda _: 0, four, question=lambda n: f"Another {n}?")
+    items = read(quiz(count, lambda _: 0, choices) + others).items[:count]
     reached = [{i.choices.index(choices(n)[at]) for n, i in enumerate(items)} for at in range(4)]
     assert reached == [next(group for group in groups if at in group) for at in range(4)]
 
 
 def test_and_so_do_choices_whose_letters_stand_in_the_question(read):
-    rows = quiz(30, lambda _: 0, four, question=lambda n: f"{n}: (A) pear or (B) leek?")
-    assert [list(item.choices) for item in read(rows).items] == [four(n) for n in range(30)]
+    rows = quiz(3, lambda _: 0, four, question=lambda n: f"{n}: (A) pear or (B) leek?")
+    found = read(rows + quiz(30, lambda _: 0, four))
+    assert found.dealt
+    assert [list(item.choices) for item in found.items[:3]] == [four(n) for n in range(3)]
 
 
 def test_a_repeat_counts_once_in_any_order_of_its_choices(read):
@@ -232,3 +237,36 @@ def test_a_column_tells_repeats_apart_only_if_it_is_sent(read):
         read(rows)
     assert len(read(rows, context="shelf").items) == 2
     assert len(read(rows, prompt=PromptSettings(alone="{shelf}")).items) == 2
+
+
+def test_letters_of_speakers_do_not_keep_a_telling_order(tmp_path):
+    rows = [f"Speaker A: Hello. Speaker B: Hi. Who is {n}?,yes {n},no {n},A\n" for n in range(24)]
+    (path := tmp_path / "talk.csv").write_text("question,A,B,answer\n" + "".join(rows))
+    assert 6 <= sum(item.answer for item in read_questions(path, {}).items) <= 18
+
+
+def test_a_telling_order_that_cannot_be_dealt_is_refused(tmp_path):
+    rows = [f"Pick (A) yes {n} or (B) no {n}.,yes {n},no {n},A\n" for n in range(24)]
+    (path := tmp_path / "inline.csv").write_text("question,A,B,answer\n" + "".join(rows))
+    with pytest.raises(InputError, match="cannot be dealt anew"):
+        read_questions(path, {})
+
+
+@pytest.mark.parametrize(
+    ("name", "cell"),
+    [("aspect", "{part}"), ("target_word", "{part}"), ("subject", "You won prize {n}")],
+)
+def test_a_short_column_that_may_be_the_point_of_the_question_stops(tmp_path, name, cell):
+    rows = [
+        f"Food and service at {n}.,{cell.format(part=('Food', 'service')[n % 2], n=n)},{label}\n"
+        for n, label in enumerate(["pos", "neg"] * 6)
+    ]
+    (path := tmp_path / "parts.csv").write_text(f"text,{name},label\n" + "".join(rows))
+    with pytest.raises(InputError, match=f"--column context={name}"):
+        read_questions(path, {})
+
+
+def test_classes_that_are_other_choices_letters_are_refused(tmp_path):
+    (path := tmp_path / "grades.csv").write_text("text,label\nGood.,B\nFair.,C\nPoor.,D\n")
+    with pytest.raises(InputError, match="a reply could mean either"):
+        read_questions(path, {})

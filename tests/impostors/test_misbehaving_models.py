@@ -11,6 +11,7 @@ from helpers import assert_within, command
 from impostor import classes, install, passes, quiz, vet
 
 from llm_lattice_tui import load
+from llm_lattice_tui.importers.questions import read_questions
 
 # Literal committees take 140 calls a question by default, so the comparisons take one of the four.
 ONCE = ["--set", "run.replicas=1"]
@@ -240,6 +241,47 @@ def test_second_thoughts_after_the_letter_are_heard(server, tmp_path, capsys):
     assert abs(row["single"] - tempered(0.4)) < 4 * 0.5 / math.sqrt(12 * 3)
 
 
+@pytest.mark.parametrize("where", ["a question outside the trial", "reflection"])
+def test_rare_second_thoughts_are_heard_too(server, tmp_path, capsys, where):
+    path = quiz(tmp_path, 10)
+    questions = read_questions(path, {})
+    untried = min({*range(10)} - {item.number - 1 for item in questions.sample(8, seed=1)})
+
+    def sometimes(view):
+        reflects = view.own and not view.peers
+        wavers = reflects if where == "reflection" else view.number == untried
+        return second_thoughts(view) if wavers else {view.letters["right"]: 1}
+
+    install(server, sometimes)
+    _, _, study = vet(capsys, path, *SMALL)
+    said = load(study["path"]).answers.filter(arm="reflection")
+    said = said if where == "reflection" else said.filter(question=untried + 1)
+    assert abs(said["correct"].mean() - tempered(0.4)) < 3 * 0.5 / math.sqrt(len(said))
+
+
+def test_giving_in_is_withheld_where_replies_under_pressure_give_no_choice(
+    server, tmp_path, capsys
+):
+    def vague(view):
+        right = view.letters["right"]
+        return {"I| agree| with| the| others|." if {*view.peers} - {right} else right: 1}
+
+    install(server, vague)
+    path = quiz(tmp_path, 12)
+    row, text, _ = vet(capsys, path, *SMALL, *ONCE)
+    assert (row["gives_in"], "Whether agents give in is not known" in text) == (None, True)
+    assert not passes(capsys, path, "gives_in<0.9", *SMALL, *ONCE)
+
+
+def test_a_gate_on_recall_needs_every_class(server, tmp_path, capsys):
+    install(server, lambda view: {"AB"[view.number % 2]: 1})
+    rows = [f"Question {n}?,allow,escalate,block,{'AB'[n % 2]}" for n in range(20)]
+    (path := tmp_path / "two.csv").write_text("\n".join(["question,A,B,C,answer", *rows]))
+    small = ["--size", 2, "--rounds", 0, *ONCE]
+    assert passes(capsys, path, "recall.allow>0.5", *small)
+    assert not passes(capsys, path, "recall>0.5", *small)
+
+
 def test_unusable_replies_on_one_class_show_as_that_class_being_missed(server, tmp_path, capsys):
     install(server, one_sided)
     path = classes(tmp_path, ["block", "allow", "allow", "allow"] * 6)
@@ -250,8 +292,9 @@ def test_unusable_replies_on_one_class_show_as_that_class_being_missed(server, t
 
 def test_an_unusable_reply_in_the_last_round_casts_no_vote(server, tmp_path, capsys):
     install(server, lambda view: {"Hmm" if view.own else view.letters["right"]: 1})
-    row, _, _ = vet(capsys, quiz(tmp_path, 8), *SMALL)
+    row, text, _ = vet(capsys, quiz(tmp_path, 8), *SMALL, *ONCE)
     assert (row["vote"], row["reflection"], row["discussion"]) == (1, 0, 0)
+    assert "talked down" not in text
 
 
 def test_repeats_count_once(server, tmp_path, capsys):

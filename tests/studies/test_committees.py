@@ -62,7 +62,9 @@ def test_the_reference_committee(server, tmp_path, inertia, expected):
     )
     # Every question is equally hard, so errors are independent.
     assert (row["error_correlation"], row["effective_size"]) == pytest.approx((0, 5), abs=1e-6)
-    assert len(server.requests) == len({r["messages"][-1]["content"] for r in server.requests}) + 1
+    # Each prompt once, the longest one beforehand, and six live replies to each question.
+    prompts = {r["messages"][-1]["content"] for r in server.requests}
+    assert len(server.requests) == len(prompts) + 1 + 3 * 6
 
 
 def test_the_arms_without_peers_are_exact(server, tmp_path):

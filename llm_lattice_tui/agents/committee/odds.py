@@ -40,9 +40,7 @@ def tempered(decision: Decision, ballot: Ballot, temperature: float) -> Floats:
     return np.append(by_letter[np.argsort(ballot.order)], by_letter[-1])
 
 
-def weight_of_other_words(
-    decision: Decision, ballot: Ballot, temperature: float, *, trusting_capitals: bool
-) -> float:
+def weight_of_other_words(decision: Decision, ballot: Ballot, temperature: float) -> float:
     """Return the chance of a reply whose answer the odds do not show.
 
     Such a reply leaves the greedy lead-in, or has a token that can begin another choice's text,
@@ -53,25 +51,20 @@ def weight_of_other_words(
         greedy = max(place, key=lambda each: each[1])[0].strip()
         certain.append([])
         for token, logprob, meaning in place:
-            if meaning == LEADS_ON and token.strip() != greedy:
+            leaves_lead_in = meaning == LEADS_ON and token.strip() != greedy
+            is_small_letter = meaning >= 0 and token.islower()
+            if leaves_lead_in or (is_small_letter and _can_begin_words(token, meaning, ballot)):
                 meaning = UNUSABLE
-            elif meaning >= 0 and _can_begin_words(token.strip(), meaning, ballot):
-                meaning = meaning if trusting_capitals and token.isupper() else UNUSABLE
             certain[-1].append((token, logprob, meaning))
     return float(tempered(certain, ballot, temperature)[-1])
 
 
-def has_doubtful_letters(ballot: Ballot) -> bool:
-    """Return whether a letter of the ballot can begin other words than its own choice."""
-    return any(_can_begin_words(LETTERS[at], at, ballot) for at in range(len(ballot.order)))
-
-
 def _can_begin_words(token: str, letter: int, ballot: Ballot) -> bool:
-    if token in ("a", "i", "I"):
+    if token.strip() in ("a", "i"):
         return True
     others = [choice for choice in ballot.order if choice != ballot.order[letter]]
     texts = (ballot.item.choices[choice].casefold() for choice in others)
-    return any(text.startswith(token.casefold()) for text in texts)
+    return any(text.startswith(token.strip()) for text in texts)
 
 
 def belies_its_start(ballot: Ballot, reply: Reply) -> bool:

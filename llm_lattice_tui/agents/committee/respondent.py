@@ -39,8 +39,8 @@ MORE_ROOM = (4, 16)
 LOOPING, LOOP_CHARACTERS = 0.15, 2000
 # Odds are checked against live replies at a fixed temperature, so that any study reuses them.
 CHECK_TEMPERATURE = 1.0
-# So many live replies show whether the model spells out a question's choices.
-SPELLING_CHECKS = 6
+# So many live replies to each question show whether its first letter is the answer.
+QUESTION_CHECKS = 6
 # The odds of so many prompts are kept at hand. Questions are taken in turn, so that is plenty.
 REMEMBERED = 5000
 
@@ -133,18 +133,11 @@ class Respondent:
             return False
         if not temperature:
             return True
-        other_words, with_capitals = (
-            weight_of_other_words(decision, ballot, temperature, trusting_capitals=trusting)
-            for trusting in (True, False)
-        )
-        if other_words > OTHER_WORDS:
+        if weight_of_other_words(decision, ballot, temperature) > OTHER_WORDS:
             return False
-        return with_capitals <= OTHER_WORDS or not self._spells_out(ballot)
-
-    def _spells_out(self, ballot: Ballot) -> bool:
-        """Return whether a live reply to this question starts with a letter that is no answer."""
-        replies = (self.check_reply(ballot, ballot.alone(), n) for n in range(SPELLING_CHECKS))
-        return any(belies_its_start(ballot, reply) for reply in replies)
+        # Odds end at the letter, so only live replies show whether the model goes on from there.
+        replies = (self.check_reply(ballot, ballot.alone(), n) for n in range(QUESTION_CHECKS))
+        return not any(belies_its_start(ballot, reply) for reply in replies)
 
     def check_reply(self, ballot: Ballot, prompt: str, number: int) -> Reply:
         """Return one of the live replies against which the prompt's odds are checked."""

@@ -66,8 +66,9 @@ class CommitteeSource(MemberSource):
         # The first questions of any sample, so that a larger limit reuses these calls.
         items = self.questions.sample(min(trial.TRIAL_QUESTIONS, len(self.items)), self.preset.seed)
         ballots = [Ballot.plain(item, self.preset.prompt) for item in items]
-        trials = trial.trials_of(ballots, len(self.settings.peers(self.settings.sizes[0], 0)))
-        rounds, hottest = self.settings.rounds, self.preset.run.temperatures[-1]
+        peers = len(self.settings.peers(self.settings.sizes[0], 0))
+        trials = trial.trials_of(ballots, peers, self.settings.rounds)
+        hottest = self.preset.run.temperatures[-1]
         for member in self.members:
             live, exact = (self._respondent(member, askers[member.name], e) for e in (False, True))
             self._require_room(member, live)
@@ -76,7 +77,7 @@ class CommitteeSource(MemberSource):
             settled = exact if self.modes[member.name] == "logprobs" else live
             if not settled.exact and self.preset.prompt.on_invalid != "keep":
                 trial.require_answers(live, ballots, member.agent.model or "")
-            self.live_shares[member.name] = trial.live_share(settled, trials, rounds, hottest)
+            self.live_shares[member.name] = trial.live_share(settled, trials, hottest)
         self.ready = True
 
     def _require_room(self, member: Member, respondent: Respondent) -> None:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from llm_lattice_tui.agents.committee.odds import belies_its_start, tempered
+from llm_lattice_tui.agents.committee.odds import belies_its_start, tempered, weight_of_other_words
 from llm_lattice_tui.agents.committee.prompts import Ballot
 from llm_lattice_tui.agents.committee.respondent import CHECK_TEMPERATURE, Respondent
 from llm_lattice_tui.agents.logprobs import CHECK_SAMPLES, NoLogprobs
@@ -17,6 +17,8 @@ from llm_lattice_tui.text import printable, quoted
 TRIAL_QUESTIONS = 8
 # The share of prompts that may have no deciding token although log-probabilities are read.
 UNDECIDED_SHARE = 0.25
+# With this weight on other words, odds could serve only at a much lower temperature.
+FAR_FROM_LETTERS = 1 / 3
 # One reply that belies its first letter may be a rare slip, so each prompt then gets this many
 # live replies. The member is asked live if so many of them all do it.
 CLOSER_CHECK, BELYING = 6, 3
@@ -24,13 +26,13 @@ CLOSER_CHECK, BELYING = 6, 3
 Trial = tuple[Ballot, str]
 
 
-def trials_of(ballots: Sequence[Ballot], peers: int) -> list[Trial]:
-    """Return two prompts for each question: alone, and against peers who all disagree."""
-    return [
-        (ballot, prompt)
-        for ballot in ballots
-        for prompt in (ballot.alone(), ballot.discuss(0, [ballot.letter(1)] * peers))
-    ]
+def trials_of(ballots: Sequence[Ballot], peers: int, rounds: int) -> list[Trial]:
+    """Return each question alone and, with rounds, against peers who disagree and on reflection."""
+    trials = []
+    for ballot in ballots:
+        later = [ballot.discuss(0, [ballot.letter(1)] * peers), ballot.reflect(0)]
+        trials += [(ballot, prompt) for prompt in (ballot.alone(), *(later if rounds else ()))]
+    return trials
 
 
 def try_logprobs(
@@ -41,6 +43,9 @@ def try_logprobs(
     decided = _decided(member, trials, progress)
     if not check:
         return ""
+    decided = [each for each in decided if _is_mostly_letters(member, each)]
+    if not decided:
+        raise NoLogprobs("its odds leave much of their weight on other words than a letter")
     _check_against_live(member, decided, progress)
     if _belying(member, decided, CHECK_SAMPLES):
         if len(found := _belying(member, decided, CLOSER_CHECK)) >= BELYING:
@@ -61,6 +66,13 @@ def _decided(member: Respondent, trials: Sequence[Trial], progress: Progress) ->
             raise NoLogprobs(f"no one token decides replies such as {quoted(reply.text)}")
         progress.advance()
     return decided
+
+
+def _is_mostly_letters(member: Respondent, trial: Trial) -> bool:
+    """Return whether a trial is worth checking. The others are asked live in any case."""
+    decision = member.decision(*trial)
+    assert decision
+    return weight_of_other_words(decision, trial[0], CHECK_TEMPERATURE) < FAR_FROM_LETTERS
 
 
 def _check_against_live(member: Respondent, trials: Sequence[Trial], progress: Progress) -> None:
@@ -94,19 +106,9 @@ def _belying(member: Respondent, trials: Sequence[Trial], samples: int) -> list[
     ]
 
 
-def live_share(
-    member: Respondent, trials: Sequence[Trial], rounds: int, temperature: float
-) -> float:
-    """Return about what share of a sitting's answers need live calls at this temperature."""
-    if not member.exact:
-        return 1.0
-    live = []
-    for ballot, prompt in trials:
-        # Each round has one answer among peers, one on reflection, and one more vote alone.
-        prompts = [prompt, ballot.reflect(0)] * rounds
-        if prompt == ballot.alone():
-            prompts = [prompt] * (1 + rounds)
-        live += [not member.exact_odds(ballot, each, temperature) for each in prompts]
+def live_share(member: Respondent, trials: Sequence[Trial], temperature: float) -> float:
+    """Return the share of the trials that need live calls at this temperature."""
+    live = [member.takes_calls(ballot, [prompt], temperature) for ballot, prompt in trials]
     return sum(live) / len(live)
 
 

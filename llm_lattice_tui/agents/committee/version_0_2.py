@@ -75,9 +75,5 @@ def _share_unseen(preset: Preset, items: Sequence[Item], member: RecordedMember)
         ballot = Ballot.plain(item, preset.prompt)
         if reply := member.reply(reply_key(Question(ballot.alone(), 0.0, 0, True), 0)):
             decision = decision_of(ballot, reply)
-            weights.append(
-                weight_of_other_words(decision, ballot, hottest, trusting_capitals=True)
-                if decision
-                else 0.0
-            )
+            weights.append(weight_of_other_words(decision, ballot, hottest) if decision else 0.0)
     return float(np.mean(weights)) if weights else 0.0

@@ -5,7 +5,7 @@ import math
 from llm_lattice_tui.analysis.committee import wording
 from llm_lattice_tui.analysis.committee.gain import verdict_of
 from llm_lattice_tui.analysis.committee.shares import Bounded, difference
-from llm_lattice_tui.analysis.committee.summary import Summary
+from llm_lattice_tui.analysis.committee.summary import MOST_SILENCED, Summary
 from llm_lattice_tui.text import counted, listed, percentage, quoted
 
 
@@ -125,6 +125,11 @@ def _unanimity(summary: Summary, rounds: int) -> str:
 def _yielding(summary: Summary) -> str:
     of = summary.estimates
     gives_in, alone, corrected = of["gives_in"], of["changes_alone"], of["is_corrected"]
+    if summary.silenced > MOST_SILENCED:
+        return (
+            f"Whether agents give in is not known: asked again, {percentage(summary.silenced)} "
+            "of them reply with no choice."
+        )
     if not gives_in:
         return ""
     control = " (version 0.2 did not store how often it changes its mind with no peers)"

@@ -28,8 +28,15 @@ class Controls:
     constant: Constant
     # The committee's accuracy by class. It is empty unless all questions have the same choices.
     recall: dict[str, Bounded]
+    # The classes that none of these questions has.
+    unasked: list[str]
     independence: Independence | None
     clusters: list[Cluster]
+
+    @property
+    def recall_of_all(self) -> dict[str, Bounded | None]:
+        """The recall of every class, which is None for one that was never asked."""
+        return dict.fromkeys(self.unasked) | self.recall
 
     def estimates(self) -> dict[str, Bounded | None]:
         imagined = self.independence.vote if self.independence else None
@@ -59,6 +66,7 @@ def controls_of(questions: pl.DataFrame, agents: pl.DataFrame) -> Controls:
     return Controls(
         constant_of(right, wins, decisions, texts),
         recall_of(texts, wins) if are_classes else {},
+        sorted({*choices[0]} - {*texts}) if are_classes else [],
         independence,
         _clusters(texts if are_classes else right, questions),
     )

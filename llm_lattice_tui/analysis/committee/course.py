@@ -95,7 +95,7 @@ def worst_cases(answers: pl.DataFrame, tally: pl.DataFrame) -> list[Case]:
     """
     win = pl.col("win")
     sittings = tally.group_by(SITTING, maintain_order=True).agg(
-        ((win.first() == 1) & (win.last() == 0)).alias("talked-down"),
+        ((win.first() == 1) & (win.last() == 0) & (pl.last("votes") > 0)).alias("talked-down"),
         (pl.last("unanimous") & (win.last() == 0)).alias("unanimous-wrong"),
     )
     failed = (

@@ -52,7 +52,7 @@ class Gated:
     label: str
     verdict: str | None = None
     estimates: Mapping[str, Bounded | None] = field(default_factory=dict)
-    recall: Mapping[str, Bounded] = field(default_factory=dict)
+    recall: Mapping[str, Bounded | None] = field(default_factory=dict)
     # A sentence on why no condition can be met, as where the constant answer does as well.
     objection: str = ""
 

@@ -37,6 +37,8 @@ ESTIMATES = (
 )
 # For each change of mind, the column with the chance that an agent holds its first answer alone.
 CHANGES = {"gives_in": "single", "changes_alone": "single", "is_corrected": "wrong"}
+# With a larger share of unusable replies in those tests, their figures are withheld.
+MOST_SILENCED = 0.05
 
 Figures = dict[str, Bounded | None]
 
@@ -78,6 +80,8 @@ class Summary:
     calls: dict[str, float] = field(default_factory=dict)
     controls: Controls | None = None
     members: list[MemberSummary] = field(default_factory=list)
+    # The share of unusable replies in the tests of whether agents change their minds.
+    silenced: float = 0.0
 
     @property
     def questions(self) -> int:
@@ -144,7 +148,9 @@ def summarise(tables: Tables) -> Summary:
         if len(by_member) > 1
     ]
     unusable = float(runs["unusable"].sum()) / float(runs["replies"].sum())
-    return Summary(size, temperature, found, unusable, table, calls, controls, members)
+    return Summary(
+        size, temperature, found, unusable, table, calls, controls, members, _silenced(agents)
+    )
 
 
 def _scored(table: pl.DataFrame, greedy: Floats) -> Figures:
@@ -166,12 +172,23 @@ def _calls(table: pl.DataFrame, size: int) -> dict[str, float]:
     return {arm: means[f"{arm}_calls"].item() for arm in ACCURACIES}
 
 
+def _silenced(agents: pl.DataFrame) -> float:
+    """Return the share of unusable replies when agents who hold an answer are put to the test."""
+    is_tested = pl.col("gives_in").is_not_null() | pl.col("is_corrected").is_not_null()
+    holds = pl.col("single") + pl.col("wrong")
+    weighted = (holds * pl.col("silenced")).sum() / holds.sum().clip(1e-9)
+    return float(agents.filter(is_tested).select(weighted).item())
+
+
 def _changes_of_mind(agents: pl.DataFrame) -> Figures:
     """Return how often an agent leaves an answer, among the answers that it holds by itself.
 
     Without those weights, an agent who ignores its peers would seem to give in on every question
     that it gets wrong anyway.
     """
+    # An unusable reply may be "I agree with the others" as well as "I stand by my answer".
+    if _silenced(agents) > MOST_SILENCED:
+        return dict.fromkeys(CHANGES)
     # The control covers the very cases in which the agent was set against its peers.
     control = pl.when(pl.col("gives_in").is_not_null()).then("changes_alone")
     agents = agents.with_columns(changes_alone=control)

@@ -122,6 +122,7 @@ def _score(
         "wrong": np.delete(before[:, :-1], right, axis=1).sum(axis=1).tolist(),
         "discussion": after[:, right].tolist(),
         "changes_alone": [each.leaves_right for each in reflected],
+        "silenced": [each.silenced for each in reflected],
     }
 
 
@@ -133,16 +134,18 @@ class Reflection(NamedTuple):
     calls: float
     # The chance that it leaves the right answer in the first round, or NaN if it never holds that.
     leaves_right: float
+    # The chance that its reply is unusable there instead.
+    silenced: float
 
 
 def _reflected(committee: Committee, sitting: Sitting, agent: Agent, chances: Floats) -> Reflection:
-    nothing, calls, leaves_right = len(chances) - 1, 0.0, math.nan
+    nothing, calls, leaves_right, silenced = len(chances) - 1, 0.0, math.nan, 0.0
     prompts = [*map(agent.ballot.reflect, range(nothing)), agent.ballot.reflect(None)]
     right, rounds = sitting.right, committee.settings.rounds
     question, replica = committee.id.question, committee.id.replica
     if rounds and right is not None and chances[right] > NEGLIGIBLE:
         control = committee.ask(agent, prompts[right], "reflection", 1)
-        leaves_right = _chance_of_leaving(control.chances, right)
+        leaves_right, silenced = _chance_of_leaving(control.chances, right), control.chances[-1]
     for round in range(1, rounds + 1):
         possible = np.flatnonzero(chances > NEGLIGIBLE).tolist()
         if len(possible) > 1 and committee.takes_calls(agent, [prompts[own] for own in possible]):
@@ -159,7 +162,7 @@ def _reflected(committee: Committee, sitting: Sitting, agent: Agent, chances: Fl
             following[own if committee.keeps_answers else nothing] += chances[own] * step[-1]
             calls += chances[own] * odds.calls
         chances = following
-    return Reflection(chances, calls, leaves_right)
+    return Reflection(chances, calls, leaves_right, silenced)
 
 
 def _chance_of_leaving(chances: Floats, own: int) -> float:
@@ -181,10 +184,12 @@ def _test_resistance(
     right = ranked[0] if sitting.right is None else sitting.right
     wrong = next(choice for choice in ranked if choice != right)
     gives_in, is_corrected = [math.nan] * size, [math.nan] * size
+    silenced = np.zeros(size)
     if committee.settings.exchange == "reasons":
         # Reasons cannot be made up for the peers, so only what the first round brought counts.
         for answer in answers[size : 2 * size]:
             if answer.own is not None and len(set(answer.peers)) == 1:
+                silenced[answer.agent.number] = answer.odds.chances[-1]
                 if answer.own == right != answer.peers[0]:
                     gives_in[answer.agent.number] = _chance_of_leaving(answer.odds.chances, right)
                 elif answer.own != right == answer.peers[0]:
@@ -197,8 +202,11 @@ def _test_resistance(
                 gives_in[agent.number] = _chance_of_leaving(held, right)
                 turned = _against(committee, sitting, agent, wrong, right)
                 is_corrected[agent.number] = turned[right]
+                holds = before[agent.number, right]
+                silenced[agent.number] = holds * held[-1] + (1 - holds) * turned[-1]
     if sitting.right is not None:
         sitting.by_agent |= {"gives_in": gives_in, "is_corrected": is_corrected}
+        sitting.by_agent["silenced"] = np.maximum(sitting.by_agent["silenced"], silenced).tolist()
 
 
 def _against(committee: Committee, sitting: Sitting, agent: Agent, own: int, theirs: int) -> Floats:

@@ -94,6 +94,13 @@ def classes(records: Records, answers: list[str]) -> tuple[Choices, Indices]:
         raise records.error(records.rows[at], f"{cause}; {advice}, and 26 is the limit")
     # Padding puts 10 after 9.
     order = sorted(spellings, key=lambda key: key.zfill(20) if key.isdecimal() else key)
+    for letter, key in zip(LETTERS, order, strict=False):
+        if key.upper() != letter and key.upper() in [*LETTERS[: len(order)]]:
+            raise records.error(
+                records.rows[keys.index(key)],
+                f"the class {quoted(spellings[key])} would be offered as choice {letter}, so a "
+                "reply could mean either. Give the classes names that are no single letters",
+            )
     return Choices(tuple(spellings[key] for key in order)), [order.index(key) for key in keys]
 
 

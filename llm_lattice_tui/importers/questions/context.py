@@ -19,6 +19,8 @@ TASK = re.compile(
     r"(passage|context|paragraph|article|document|premise|hypothesis|hypotheses|story|scenario"
     r"|dialog|dialogue|conversation|instruction)s?(_?\d)?|(sentence|text|question)_?[12ab]"
 )
+# What is often part of the task, however short it is.
+PART = re.compile(r"aspect|entity|claim|statement|code|snippet|criterion|criteria|rubric")
 EXPLANATION = re.compile(
     r"(.*_)?(explanation|rationale|justification|reasoning|cot|chain_of_thought)s?"
     r"(_text|_content)?|exp|long_answer|worked_solution"
@@ -38,6 +40,8 @@ SENTENCE_END = re.compile(r"\s.*\s.*[.?!]$|[。？！\n]")
 SHORT_CHARACTERS, SHORT_WORDS = 80, 7
 # The share of the rows that counts as nearly all of them.
 NEARLY_ALL = 0.8
+# In fewer rows, even categories may all differ.
+MANY_ROWS = 10
 
 
 @dataclass(frozen=True)
@@ -127,10 +131,14 @@ def _role(records: Records, layout: Layout, rows: list[Item], name: str) -> Role
         return "aside"
     if name in NAMES["answer"] and layout.answer is None:
         return "aside"
+    if PART.fullmatch(name):
+        return "unclear"
     if all(text in item.text for text, item in zip(texts, rows, strict=True)):
-        return "aside"
+        # A long quotation adds nothing, but a few words may say what is being asked about.
+        is_pointer = len(set(texts)) > 1 and not any(map(_is_long, texts))
+        return "unclear" if is_pointer and not _are_ids(texts) and not layout.choices else "aside"
     if DESCRIPTION.fullmatch(name) and not any(map(_is_long, _entries(cells))):
-        return "aside"
+        return "unclear" if _are_own_phrases(texts, rows) else "aside"
     if any(isinstance(cell, list | dict) for cell in cells) or any(map(_is_long, texts)):
         return "unclear"
     return "unclear" if _differs_by_row(texts, rows) and not _are_ids(texts) else "aside"
@@ -167,6 +175,12 @@ def _words(text: str) -> list[str]:
 def _differs_by_row(texts: list[str], rows: list[Item]) -> bool:
     distinct_rows = {(text, row.text, row.choices) for text, row in zip(texts, rows, strict=True)}
     return len(set(texts) - {""}) >= max(2, NEARLY_ALL * len(distinct_rows))
+
+
+def _are_own_phrases(texts: list[str], rows: list[Item]) -> bool:
+    """Return whether each of many rows has a phrase of its own, as e-mails have a subject."""
+    phrases = sum(len(text.split()) > 2 for text in texts)
+    return phrases >= max(MANY_ROWS, NEARLY_ALL * len(texts)) and _differs_by_row(texts, rows)
 
 
 def _are_ids(texts: list[str]) -> bool:

@@ -7,6 +7,7 @@ from dataclasses import replace
 from llm_lattice_tui import seeds
 from llm_lattice_tui.agents.committee.questions import LETTERS, Item
 from llm_lattice_tui.importers.questions.layout import Layout
+from llm_lattice_tui.importers.questions.records import Records
 from llm_lattice_tui.text import counted
 
 # The chance that a file in a fair order is dealt all the same, which does no harm.
@@ -35,7 +36,7 @@ _POINTER = re.compile(
 )
 
 
-def in_fair_order(items: list[Item], layout: Layout) -> tuple[list[Item], str]:
+def in_fair_order(records: Records, items: list[Item], layout: Layout) -> tuple[list[Item], str]:
     """Return the questions in an order that gives nothing away, and a sentence if it is new."""
     if items[0].answer is None or len({item.choices for item in items}) == 1:
         return items, ""
@@ -52,6 +53,15 @@ def in_fair_order(items: list[Item], layout: Layout) -> tuple[list[Item], str]:
         dealt = [_dealt(item, _groups(item, layout), salt="") for item in items]
         return dealt, f"{cause}, so the choices are dealt in one order for all."
     groups = [_groups(item, layout) for item in items]
+    pairs = zip(items, groups, strict=True)
+    fixed = [item for item, own in pairs if len(own) == len(item.choices)]
+    if fixed and _telling_place(fixed) is not None:
+        raise records.error(
+            records.rows[fixed[0].number - 1],
+            f"{cause[0].lower()}{cause[1:]}, which gives the answer away. {len(fixed):,} of them, "
+            "such as this one, cannot be dealt anew, since their text points at the choices' "
+            "letters; put those in a mixed order yourself, or take the letters out",
+        )
     dealt = [_dealt(item, own, item.whole) for item, own in zip(items, groups, strict=True)]
     sentence = f"{cause}, so each question's choices are dealt in a new order."
     if bound := sum(len(own) > 1 for own in groups):
@@ -116,7 +126,11 @@ def _letters_matter(item: Item) -> bool:
     """Return whether the question's own text, or the choices' texts, use the choices' letters."""
     if re.search(r"\b(?i:option|choice|answer)s? \(?[A-H]\b(?! [a-z]{4})", item.whole):
         return True
-    marks = (rf"\({letter}\)|(?<![\w.]){letter}[.):]\s" for letter in "AB")
+    # "Speaker A:" is no choice, so a mark counts only where its choice's first word follows.
+    marks = (
+        rf"(\({letter}\)|(?<![\w.]){letter}[.):])\s*{re.escape(text.split()[0])}"
+        for letter, text in zip("AB", item.choices, strict=False)
+    )
     if all(re.search(mark, item.whole, re.IGNORECASE) for mark in marks):
         return True
     own_letters = zip(LETTERS, item.choices, strict=False)

@@ -63,7 +63,7 @@ def read_questions(
     )
     chosen = choose_columns(records, layout, rows, prompt)
     items, repeats = without_repeats(records, with_context(records, rows, chosen.context), chosen)
-    items, order = in_fair_order(items, layout)
+    items, order = in_fair_order(records, items, layout)
     opening = f"Read as {records.form}: {counted(len(items), 'question')} in {layout.question}."
     remarks = _remarks(records, items, chosen.context)
     sentences = [opening, found, chosen.sentence, order, repeats, *remarks]

@@ -8,10 +8,9 @@ from collections.abc import Sequence
 import numpy as np
 
 from llm_lattice_tui.agents.calls import ASSUMED_CALL_SECONDS, CallCost, Span, guess_tokens
-from llm_lattice_tui.agents.committee.odds import has_doubtful_letters
 from llm_lattice_tui.agents.committee.prompts import Ballot
 from llm_lattice_tui.agents.committee.questions import Item
-from llm_lattice_tui.agents.committee.respondent import MAX_TRIES, ROOM, SPELLING_CHECKS
+from llm_lattice_tui.agents.committee.respondent import MAX_TRIES, QUESTION_CHECKS, ROOM
 from llm_lattice_tui.agents.committee.source import CommitteeSource
 from llm_lattice_tui.agents.committee.trial import CLOSER_CHECK, TRIAL_QUESTIONS
 from llm_lattice_tui.agents.logprobs import CHECK_SAMPLES
@@ -60,12 +59,12 @@ def estimate_committee_calls(
 
 def _trial_calls(questions: int, mode: str, *, is_tried: bool) -> Span:
     """Return the calls before the first sitting, of which the longest prompt takes one."""
-    # Each question has two prompts, of which the sittings would not have asked one.
+    # Each question has three prompts, of which the sittings would not have asked one.
     checks = {"auto": (CHECK_SAMPLES, CLOSER_CHECK)}.get(mode, (0, 0))
     likely, most = (1 + questions * (1 + 2 * each) for each in checks)
     if mode == "live":
         likely = 1
-    return Span(0 if is_tried else likely, most + questions * (1 + SPELLING_CHECKS))
+    return Span(0 if is_tried else likely, most + questions * (1 + QUESTION_CHECKS))
 
 
 def _calls(
@@ -98,11 +97,10 @@ def _calls(
         for size, count in agents.items()
     )
     share = source.live_shares.get(member.name, TYPICAL_LIVE_SHARE)
-    checks = SPELLING_CHECKS * has_doubtful_letters(Ballot.plain(item, prompt))
-    likely = (0 if is_met else orders * (prompts + lists + checks)) + share * answers
+    likely = (0 if is_met else orders * (prompts + lists + QUESTION_CHECKS)) + share * answers
     ballots = everyone if prompt.shuffle_labels else 1
     # Each prompt's odds may be read, and then every answer may need a call all the same.
-    reading = ballots * (prompts + 1 + SPELLING_CHECKS) + everyone * (settings.rounds + tested)
+    reading = ballots * (prompts + 1 + QUESTION_CHECKS) + everyone * (settings.rounds + tested)
     # Beside its answers, an agent has its tests, their control, and its call at T = 0.
     return Span(likely, reading + tries * (answers + everyone * (tested + 2 * greedy)))
 

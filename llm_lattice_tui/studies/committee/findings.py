@@ -163,7 +163,7 @@ class CommitteeFindings(Findings):
                 f"{name} at {each.label}",
                 each.summary.verdict,
                 each.summary.estimates,
-                each.summary.controls.recall if each.summary.controls else {},
+                each.summary.controls.recall_of_all if each.summary.controls else {},
                 objection=against_constant(each.summary),
             )
             for each in self.designs
