@@ -78,6 +78,7 @@ def test_first_place_scores_chance_in_every_arm(server, tmp_path, capsys, more):
     for arm in ("greedy", "single", "vote", "reflection", "discussion"):
         assert abs(row[arm] - 0.25) < 3 * math.sqrt(0.25 * 0.75 / 40), arm
     assert row["greedy"] == pytest.approx(row["single"])
+    assert row["constant"] <= 0.3
     assert "always answering" in text.partition(". ")[0]
     assert not any(passes(capsys, path, each, *more) for each in ("discussion>0.05", "gives_in<1"))
 

@@ -43,10 +43,11 @@ async def test_the_lesson_says_what_happens_and_the_score_is_that_of_a_study():
         assert "All 5 say B, which is wrong" in text
         score = (await concluded(pilot)).score
         assert (score.heard, score.unanimous, score.wrong) == (30, 5, 1)
-        assert [score.right[0], score.right[-1]] == pytest.approx([19, 19])
+        assert [score.right[0], score.right[-1]] == pytest.approx([19, 18.5])
         assert score.accuracies._asdict() == pytest.approx(
             {name: row[name] for name in score.accuracies._fields}
         )
+        assert score.right_letters == {"A": 10, "B": 10, "C": 10}
         await pilot.press("w")
         await until_shown(pilot, "Question 16 of 30")
 

@@ -1,7 +1,7 @@
 """Dealing each question's choices anew, where the file's order gives the answer away."""
 
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from dataclasses import replace
 
 from llm_lattice_tui import seeds
@@ -13,6 +13,8 @@ from llm_lattice_tui.text import counted
 # The chance that a file in a fair order is dealt all the same, which does no harm.
 LEVEL = 0.05
 LAST = -1
+# Choices are dealt up to so many times, until no letter beats chance by more than this.
+DEALS, EVEN, EVEN_BY_ITSELF = 30, 0.05, 1000
 
 # As in "all of the above".
 _ABOVE = re.compile(
@@ -62,13 +64,31 @@ def in_fair_order(records: Records, items: list[Item], layout: Layout) -> tuple[
             "such as this one, cannot be dealt anew, since their text points at the choices' "
             "letters; put those in a mixed order yourself, or take the letters out",
         )
-    dealt = [_dealt(item, own, item.whole) for item, own in zip(items, groups, strict=True)]
+    dealt = _even_deal(items, groups)
     sentence = f"{cause}, so each question's choices are dealt in a new order."
     if bound := sum(len(own) > 1 for own in groups):
         sentence += (
             f" In {bound:,} of them, choices that are pointed at or point at others stay put."
         )
     return dealt, sentence
+
+
+def _even_deal(items: list[Item], groups: list[list[list[int]]]) -> list[Item]:
+    """Return the first deal in which luck favours no letter, or else the most even of a few."""
+    deals = []
+    # In a long file, luck is no cause of an uneven deal, and another would be just as uneven.
+    for number in range(DEALS if len(items) < EVEN_BY_ITSELF else 1):
+        pairs = zip(items, groups, strict=True)
+        deals.append([_dealt(item, own, f"{number} {item.whole}") for item, own in pairs])
+        if _excess(deals[-1]) <= EVEN:
+            break
+    return min(deals, key=_excess)
+
+
+def _excess(items: list[Item]) -> float:
+    """Return how much more often than chance the commonest right letter is right."""
+    chance = sum(1 / len(item.choices) for item in items)
+    return (max(Counter(item.answer for item in items).values()) - chance) / len(items)
 
 
 def _is_right_at(item: Item, place: int) -> bool:

@@ -61,6 +61,8 @@ def arms(summary: Summary, rounds: int) -> Listing:
         name = f"always {quoted(constant.answer, 20)}"
         rows.append([name, "0", per_cent(constant.accuracy), interval(constant.accuracy)])
     for arm in arms_of(rounds):
+        if arm == "single" and not summary.temperature:
+            continue  # it is the row above
         if accuracy := summary.estimates[arm]:
             votes = summary.size * (rounds + 1)
             name = ARMS[arm][0].format(T=summary.temperature, N=summary.size, votes=votes)

@@ -229,11 +229,14 @@ def _caveats(folder: Folder, designs: list[Design], done: int, faults: Faults) -
     if faults.repeats:
         yield Caveat("repeats", f"Left out: {counted(len(faults.repeats), 'repeated question')}.")
     texts = manifest.provenance.get("unusable_replies", {})
-    if (unusable := max(each.unusable for each in summaries)) > NOTABLE_UNUSABLE or texts:
+    unusable = max(each.unusable for each in summaries)
+    # The texts come from every arm, and `unusable` from the discussion alone.
+    replies = sum(each.by_question["replies"].sum() for each in summaries)
+    if max(unusable, sum(texts.values()) / replies / folder.preset.run.replicas) > NOTABLE_UNUSABLE:
         fate = FATES[folder.preset.prompt.on_invalid]
         examples = [f"{quoted(text, 60)} ({count:,})" for text, count in texts.items()]
         shown = f" The commonest: {', '.join(examples)}." if examples else ""
         message = f"{percentage(unusable).capitalize()} of replies gave no choice, and {fate}."
-        if not unusable:
+        if unusable <= NOTABLE_UNUSABLE:
             message = f"Some replies outside the discussion gave no choice, and {fate}."
         yield Caveat("unusable-replies", message + shown)
