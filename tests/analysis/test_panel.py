@@ -2,6 +2,7 @@
 
 import math
 from collections import Counter
+from functools import cache
 from itertools import product
 
 import numpy as np
@@ -36,7 +37,8 @@ def drawn(skills, questions, rng):
     return panel_of(answers)
 
 
-def exact(skills):
+@cache
+def exact(*skills):
     """The vote's accuracy, and how often all agree on the right answer and on a wrong one."""
     table, vote, agreed = odds(skills), 0, Counter()
     for answers in product(range(3), repeat=len(skills)):
@@ -54,7 +56,7 @@ def assert_no_more_often(level, events):
 @pytest.mark.parametrize("questions", [60, 400])
 def test_the_intervals_cover(questions):
     skills, rng = [0.98, 0.75, 0.7, 0.65], np.random.default_rng(questions)
-    vote, right, wrong = exact(skills)
+    vote, right, wrong = exact(*skills)
     means = np.array(skills) - 0.2
     # Two agents' being right covaries through the question alone, by 0.2².
     spread = np.sqrt(means * (1 - means))
@@ -72,7 +74,7 @@ def test_the_intervals_cover(questions):
             ("wrong", panel.last.wrong_when_unanimous, wrong / (right + wrong)),
             ("rho", panel.correlation.error_correlation, rho),
             ("size", panel.correlation.effective_size, 4 / (1 + 3 * rho)),
-            ("subset", subset.accuracy, exact([skills[int(n)] for n in subset.agents])[0]),
+            ("subset", subset.accuracy, exact(*[skills[int(n)] for n in subset.agents])[0]),
         ]:
             covered.setdefault(name, []).append(bool(found) and found.low <= truth <= found.high)
     for hits in covered.values():
@@ -134,7 +136,7 @@ def test_with_no_true_difference_verdicts_and_gates_keep_their_level(log):
 def test_a_true_gain_is_found_at_the_advised_number_of_questions():
     # Three independent agents at 60%, between two answers, vote right on 64.8%.
     rng = np.random.default_rng(5)
-    needed = panel_of(rng.random((100, 3)) > 0.6).questions_needed
+    needed = panel_of(rng.random((100, 3)) > 0.6, with_subset=False).questions_needed
     logs = (rng.random((needed, 3)) > 0.6 for _ in range(60))
     verdicts = Counter(panel_of(each, with_subset=False).verdict for each in logs)
     assert verdicts["better"] >= 0.7 * 60

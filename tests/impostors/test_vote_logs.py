@@ -14,7 +14,9 @@ from helpers import assert_within, command
 from llm_lattice_tui import fit
 from llm_lattice_tui.errors import InputError
 
-SPARSE = Path(__file__).parents[3] / "shared" / "inputs" / "votes" / "sparse.csv"
+SHARED = Path(__file__).parents[3] / "shared"
+SPARSE = SHARED / "inputs" / "votes" / "sparse.csv"
+SOLUTIONS = SHARED / "votes" / "gsm8k-solutions.csv"
 
 
 def answered(skills, questions=200, labels="ABCD", seed=1):
@@ -100,8 +102,9 @@ def test_abstainer(word, labels, shape, saved):
     log = saved(shape(wide))
     panel = log.panel()
     assert (panel["vote"], panel["verdict"], len(panel["agents"])) == (truth, "better", 6)
-    assert log.said().startswith(f"The vote beats the best agent alone: it is right on {truth:.1%}")
-    assert log.passes("vote>0.9")
+    gated = log.run("--require", "vote>0.9")
+    assert gated.status == 0
+    assert f"beats the best agent alone: it is right on {truth:.1%}" in " ".join(gated.out.split())
 
 
 def test_a_word_that_is_a_right_answer_casts_its_vote(saved):
@@ -147,8 +150,9 @@ def test_part_timer(saved):
 
 def test_part_timer_in_a_wide_log_is_asked_about(saved):
     log = saved(part_timer())
-    assert '"pat" has none in 200 of 400 cells' in log.refusal()
-    assert "--blank unasked" in log.refusal()
+    refusal = log.refusal()
+    assert '"pat" has none in 200 of 400 cells' in refusal
+    assert "--blank unasked" in refusal
     assert_the_part_timer_is_best(log, "--blank", "unasked")
     assert accuracies(log.panel("--blank", "wrong"))["pat"] < 0.5
     assert fit(log.path, blank="unasked").panel == log.panel("--blank", "unasked")
@@ -203,8 +207,9 @@ def test_twin_of_gold_or_of_the_vote(name, copy, shape, saved):
     truth = saved(wide).panel()
     log = saved(shape(wide.with_columns(copy.alias(name))))
     assert log.panel() == truth
-    assert log.said().startswith("The vote beats the best agent alone")
-    assert name in log.said("--details")
+    said = log.said("--details")
+    assert "The vote beats the best agent alone" in said
+    assert name in said
     assert log.passes("better")
 
 
@@ -349,3 +354,108 @@ def test_a_gate_passes_over_no_file(saved, tmp_path, capsys):
     lattice = saved(pl.DataFrame({"k": [-4, 4], "n": [9, 9], "n_up": [1, 8]}), "lattice")
     assert "is for vote logs" in lattice.refusal("--require", "better")
     assert "are for vote logs" in lattice.refusal("--blank", "wrong")
+
+
+STAR = {"ann": 0.8, "bob": 0.8, "star": 0.9}
+NUMBERS, YES_NO = ["18", "545", "7", "45"], ["yes", "no"]
+
+
+def written(form):
+    return pl.lit(form.partition("@")[0]) + pl.col("star") + pl.lit(form.partition("@")[2])
+
+
+def true_accuracies(wide):
+    return {name: (wide[name] == wide["gold"]).mean() for name in wide.columns[2:]}
+
+
+@pytest.mark.parametrize(
+    ("labels", "star"),
+    [
+        (YES_NO, pl.col("star") == "yes"),
+        (["spam", "ham"], written("I would say this is @.")),
+        (NUMBERS, written("3 + 4 = 7\n#### @")),
+        (NUMBERS, written(r"So it is $\boxed{@}$.")),
+        (NUMBERS, written("Add 3. The answer is @.")),
+        ("ABCD", written("Answer: @")),
+        ("ABCD", written("@) Paris")),
+        ("ABCD", written(r"\boxed{@}")),
+        ("ABCD", written("The answer is @.")),
+    ],
+)
+def test_an_answer_in_another_form_is_read_where_that_is_certain(labels, star, saved):
+    wide = answered(STAR, 40, labels)
+    for shape in (pl.DataFrame, lengthened):
+        log = saved(shape(wide.with_columns(star=star.cast(pl.String))))
+        assert accuracies(fit(log.path).panel) == true_accuracies(wide)
+
+
+@pytest.mark.parametrize(
+    ("labels", "star"),
+    [
+        (NUMBERS, written("@ apples")),
+        ("AB", pl.col("star").replace({"A": "Paris", "B": "Rome"})),
+        (YES_NO, pl.col("star").replace({"yes": "1", "no": "0"})),
+        (["pos", "neg"], pl.col("star").replace({"pos": "positive"})),
+        ([f"town{n}" for n in range(40)], written("@, France")),
+    ],
+)
+def test_an_agent_who_cannot_be_read_is_not_scored(labels, star, saved):
+    wide = answered(STAR, 40, labels).with_columns(star=star)
+    for shape in (pl.DataFrame, lengthened):
+        log = saved(shape(wide))
+        with pytest.raises(InputError, match=r'"star".* cannot be read.*--column agents='):
+            fit(log.path)
+    assert len(fit(log.path, abstain=[""]).panel["agents"]) == 3
+
+
+@pytest.mark.skipif(not SOLUTIONS.exists(), reason="the public log is not beside the checkout")
+def test_whole_solutions_get_their_published_marks():
+    assert [*accuracies(fit(SOLUTIONS).panel).values()] == [0.225, 0.375, 0.325, 0.55]
+
+
+def test_an_abstention_hides_no_unanimous_mistake(saved):
+    hard, lonely = pl.col("question") < 25, pl.col("question") >= 90
+    wide = answered({}, 100).with_columns(ann=pl.when(hard).then(pl.lit("E")).otherwise("gold"))
+    wide = wide.with_columns(
+        bob=pl.when(lonely).then(pl.lit("abstain")).otherwise("ann"),
+        cy=pl.when(hard | lonely).then(pl.lit("abstain")).otherwise("gold"),
+    )
+    log = saved(lengthened(wide))
+    said = "do not abstain, two at least, agree on 90.0% of the questions, and are then wrong 27.8%"
+    named = ("--column", "agents=ann,bob,cy")
+    assert said in log.said(*named)
+    assert not log.passes("wrong_when_unanimous<0.05", *named)
+
+
+@pytest.mark.parametrize("labels", ["01", YES_NO])
+def test_flags_and_whole_replies_beside_an_agent_are_left_out(labels, saved):
+    wide = answered(THREE, 100, labels)
+    derived = wide.with_columns(
+        ann_ok=pl.col("ann") == pl.col("gold"),
+        bob_wrong=pl.col("bob") != pl.col("gold"),
+        cy_raw="Answer: " + pl.col("cy"),
+    )
+    assert accuracies(fit(saved(derived).path).panel) == true_accuracies(wide)
+    perfect = wide.head(4).with_columns(ann="gold")
+    assert len(fit(saved(perfect.with_columns(ann_ok=True)).path).panel["agents"]) == 3
+
+
+@pytest.mark.parametrize(
+    ("name", "column"),
+    [
+        ("is_hard", (pl.col("question") % 3 == 0).cast(int)),
+        ("fold", pl.col("question") % 4),
+        ("shard", pl.col("question") // 50),
+        ("zed", (pl.col("ann") == pl.col("gold")).cast(int)),
+        ("reference", pl.when(pl.col("question") > 0).then("gold").otherwise(pl.lit("1"))),
+    ],
+)
+def test_a_column_that_may_be_no_agent_is_asked_about(name, column, saved):
+    wide = answered(dict.fromkeys(THREE, 0.8), 100, "01").with_columns(column.alias(name))
+    with pytest.raises(InputError, match=rf"{name}.*--column agents=.*bob,cy$"):
+        fit(saved(wide).path)
+
+
+def test_a_best_agent_who_is_none_of_the_table_is_explained(saved):
+    said = saved(answered(dict.fromkeys("uvwxyz", 0.6), 60)).said()
+    assert "picked on some questions and scored on the rest" in said.partition("Each agent")[0]

@@ -56,7 +56,8 @@ class Round:
     vote: Bounded
     # Of the vote, over that of the first round. The first round has none.
     gain_over_first: Bounded | None
-    # Among the questions that were put to two agents or more.
+    # Among the questions that were put to two agents or more: at least two votes are cast, all
+    # alike, and no answer is blank. An abstention does not break unanimity.
     unanimous: Bounded | None
     wrong_when_unanimous: Bounded | None
 
@@ -91,6 +92,8 @@ class Panel:
     agents: list[Agent]
     # The most agents who were asked one question in the last round.
     size: int
+    # Whether an agent abstains in the last round.
+    abstains: bool
     # The number of questions on which the vote is compared with the best agent.
     compared: int
     best_single: Bounded | None
@@ -161,6 +164,7 @@ def assess(votes: Votes, *, with_subset: bool = True) -> Panel:
         put_to_all=int(put_to_all.sum()),
         agents=[_agent(name, first[:, at]) for at, name in enumerate(votes.agents)],
         size=int((last != UNASKED).sum(axis=1).max()),
+        abstains=bool((last == ABSTAINS).any()),
         compared=len(_known(crosswise(alone))),
         best_single=best_of(alone),
         gain_over_best_single=gain,
@@ -184,7 +188,8 @@ def _round(number: int, answers: Codes, wins: Floats, first_wins: Floats | None)
     asked = answers != UNASKED
     several = asked.sum(axis=1) > 1
     highest = answers.max(axis=1)
-    agreed = several & (highest >= RIGHT) & ((answers == highest[:, None]) | ~asked).all(axis=1)
+    alike = (answers == highest[:, None]) | ~asked | (answers == ABSTAINS)
+    agreed = ((answers >= RIGHT).sum(axis=1) > 1) & alike.all(axis=1)
     wrong = agreed & (highest != RIGHT)
     return Round(
         number,

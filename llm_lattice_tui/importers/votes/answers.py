@@ -21,7 +21,6 @@ _UNITS = {"dollar": "$", "usd": "$", "us$": "$", "euro": "€", "eur": "€", "g
 _UNIT = r"us\$|[$€£¥₹%]|usd|eur|gbp|dollars?|euros?"
 _AMOUNT = re.compile(rf"(-?)(?:({_UNIT}) ?)?(-?\d[\d.,]*)(?: ?({_UNIT}))?")
 _SPACED = re.compile(r"\W?[1-9]\d{0,2}( \d{3})+( ?\W)?")
-_TRUTH = {"true": "1", "false": "0"}
 
 
 def each_cell(column: pl.Series, read: Callable[[str], str | None]) -> pl.Series:
@@ -57,26 +56,6 @@ def read_golds(column: pl.Series) -> pl.Series:
 def read_units(column: pl.Series) -> pl.Series:
     """Return the currency or the per cent sign of each amount, or null."""
     return each_cell(column, lambda cell: word_and_unit(cell)[1] or None)
-
-
-def read_answers(column: pl.Series, golds: set[str], gold_units: pl.Series) -> pl.Series:
-    """Return answers in gold's spelling, with null for a blank."""
-    synonyms = {}
-    if golds <= set(_TRUTH.values()):
-        synonyms = _TRUTH
-    elif golds <= set(_TRUTH):
-        synonyms = {digit: word for word, digit in _TRUTH.items()}
-
-    def answer(cell: str) -> str | None:
-        word, _ = word_and_unit(cell)
-        return None if word in BLANKS and word not in golds else synonyms.get(word, word)
-
-    answers = each_cell(column, answer)
-    if gold_units.is_null().all():
-        return answers
-    # 18 is $18, but €18 is not.
-    units = read_units(column)
-    return (answers + units).zip_with((units != gold_units).fill_null(value=False), answers)
 
 
 def are_letters(golds: Collection[str]) -> bool:

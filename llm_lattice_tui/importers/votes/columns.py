@@ -28,6 +28,7 @@ NO_AGENT = re.compile(
     r"|(maj|majority|plurality|consensus|final|ensemble)(_(vote|answer|label|pred|prediction))?"
     r"|vote|unnamed:.*|.*index_level.*|(gold|expected|true)_(answer|label|output)|ground_truth"
     r"|(choice|option)s?[_.]?\w?|(is_)?correct[_.].*|question|gold"
+    r"|explanation|rationale|reasoning"
     r"|answer|label|target|category|subject|topic|difficulty|level|split|row|no|number|seed|total|"
 )
 

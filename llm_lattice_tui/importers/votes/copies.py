@@ -21,6 +21,8 @@ _NAMES_VOTE = re.compile(
 )
 # An agent may have a clean record by chance, unless every other has at least so many lapses.
 TELLING = 5
+# A namesake of gold or of the vote may be a stale copy with up to this share of lapses, or two.
+STALE = 0.1
 
 
 def real_agents(path: Path, votes: Votes, *, wide: bool) -> tuple[list[str], list[Caveat]]:
@@ -38,6 +40,14 @@ def real_agents(path: Path, votes: Votes, *, wide: bool) -> tuple[list[str], lis
         if names
     ]
     errors, dissents = _errors(votes), _dissents(votes)
+    few = max(2, STALE * len(votes.golds)) * len(votes.answers)
+    for what, lapses, pattern in (
+        ("gold", errors, _NAMES_GOLD),
+        ("the vote", dissents, _NAMES_VOTE),
+    ):
+        namesakes = [name for name in votes.agents if pattern.search(tidy(name))]
+        if near := [name for name in namesakes if lapses[name] <= few]:
+            raise _cannot_tell(path, votes, near, f"is named like {what} and nearly equals it")
     perfect = [name for name in votes.agents if not errors[name]]
     # A long log has said that each of its names is an agent, and an agent may be perfect.
     if wide and perfect and _stand_out(perfect, errors):

@@ -1,7 +1,6 @@
 """A vote log as an array of answers by round, question and agent."""
 
 import re
-from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
@@ -16,15 +15,14 @@ from llm_lattice_tui.importers.sheets import Sheet
 from llm_lattice_tui.importers.votes import answers
 from llm_lattice_tui.importers.votes.columns import MAX_ANSWERS
 from llm_lattice_tui.importers.votes.copies import real_agents
+from llm_lattice_tui.importers.votes.forms import MAX_CLASSES, recur
 from llm_lattice_tui.importers.votes.nested import opened
 from llm_lattice_tui.importers.votes.repeats import without_repeats
 from llm_lattice_tui.importers.votes.rows import Rows, read_rows
+from llm_lattice_tui.importers.votes.unread import require_readable
 from llm_lattice_tui.text import counted, printable, quoted, shortened
 
 MAX_AGENTS, MAX_ROUNDS = 500, 1000
-# Golds are classes, and no free answers, if at most this share of them occurs only once.
-ONLY_ONCE = 0.05
-MAX_CLASSES = 100
 BLANK_MEANS = ("wrong", "unasked")
 
 
@@ -39,6 +37,15 @@ class Reading:
     def __post_init__(self) -> None:
         if self.blank not in (None, *BLANK_MEANS):
             raise InputError(f"--blank must be wrong or unasked, but is {self.blank!r}")
+
+    @property
+    def abstentions(self) -> set[str]:
+        return {answers.word_and_unit(word)[0] for word in self.abstain or ()}
+
+    @property
+    def others_are_wrong(self) -> bool:
+        """Whether the user has said that the answers which cannot be read are wrong ones."""
+        return self.abstain is not None and (not self.abstain or "" in self.abstain)
 
 
 @dataclass(frozen=True)
@@ -73,6 +80,8 @@ def read_votes(sheet: Sheet, mapped: Mapping[str, str], reading: Reading) -> Vot
     frame = frame.filter(pl.col("agent").is_in(agents))
     _require_size(sheet, frame["round"].n_unique(), frame["question"].n_unique(), len(agents))
     silent = _casting_no_vote(frame, reading)
+    if not reading.others_are_wrong:
+        caveats += require_readable(sheet, frame, rows.form, reading.abstentions, silent)
     votes = _tabulated(frame, agents, silent, rows)
     if "agents" not in mapped:
         real, remarks = real_agents(sheet.path, votes, wide=rows.wide)
@@ -113,7 +122,7 @@ def _words(column: pl.Series) -> set[str]:
 def _casting_no_vote(frame: pl.DataFrame, reading: Reading) -> set[str]:
     """Return the answers that cast no vote."""
     golds = _words(frame["gold"])
-    named = {answers.word_and_unit(word)[0] for word in reading.abstain or ()}
+    named = reading.abstentions
     if right := sorted(named & golds):
         raise InputError(f"--abstain {quoted(right[0], 30)} is the right answer to a question")
     return named | answers.abstentions(_words(frame["answer"]), golds)
@@ -150,11 +159,8 @@ def _tabulated(frame: pl.DataFrame, agents: list[str], silent: set[str], rows: R
 
 def _choices(frame: pl.DataFrame, golds: list[str], silent: set[str]) -> int | None:
     """Return the number of letters or classes to choose among, or None for free answers."""
-    counts = Counter(golds)
-    given = (_words(frame["answer"]) - silent) | set(counts)
-    only_once = sum(count == 1 for count in counts.values())
-    recur = only_once <= max(1, ONLY_ONCE * len(golds)) and len(counts) < len(golds)
-    if answers.are_letters(given) or (recur and len(given) <= MAX_CLASSES):
+    given = (_words(frame["answer"]) - silent) | set(golds)
+    if answers.are_letters(given) or (recur(golds) and len(given) <= MAX_CLASSES):
         return max(2, len(given))
     return None
 

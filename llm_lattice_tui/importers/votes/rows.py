@@ -21,11 +21,10 @@ from llm_lattice_tui.importers.votes.columns import (
     missing,
     too_many,
 )
+from llm_lattice_tui.importers.votes.forms import Form
 from llm_lattice_tui.importers.votes.repeats import wordings
+from llm_lattice_tui.importers.votes.working import agents_among
 from llm_lattice_tui.text import listed, printable, shortened
-
-# A column of a wide log is an agent if it is right this often, or mostly gives possible answers.
-MIN_RIGHT = 0.05
 
 
 @dataclass(frozen=True)
@@ -34,6 +33,7 @@ class Rows:
     frame: pl.DataFrame
     # Each right answer as the file writes it.
     labels: dict[str, str]
+    form: Form
     wide: bool
     has_rounds: bool
     # The headings of the columns that were not used, and the numbers of the rows.
@@ -60,16 +60,15 @@ def read_rows(sheet: Sheet, mapped: Mapping[str, str]) -> Rows:
     frame = frame.with_columns(answers.read_golds(frame["gold"]), written="gold")
     written = frame.drop_nulls("gold").group_by("gold").agg(pl.col("written").min())
     labels = {gold: cells.plain(cell) for gold, cell in written.iter_rows()}
-    golds = set(labels)
+    form = Form(frame.select("question", "gold").drop_nulls().unique()["gold"].to_list())
     frame = frame.with_columns(
-        answers.read_answers(frame[name], golds, gold_units)
-        for name in candidates or ["answer"]
-        if name in frame
+        form.read(frame[name], gold_units) for name in candidates or ["answer"] if name in frame
     )
     agents = candidates
     if "agents" not in mapped:
-        choices = _choices(frame, {tidy(others[at]): at for at in candidates}, golds)
-        agents = [at for at in candidates if at not in choices and _is_agent(frame, at, golds)]
+        choices = _choices(frame, {tidy(others[at]): at for at in candidates}, form.golds)
+        headings = {at: others[at] for at in candidates if at not in choices}
+        agents = agents_among(sheet, frame, headings, form)
     spare = {at: heading for at, heading in others.items() if heading and at not in agents}
     unused = list(spare.values())
     asked = wordings(sheet, frame.select(ROW, "question"), {at: tidy(spare[at]) for at in spare})
@@ -78,7 +77,7 @@ def read_rows(sheet: Sheet, mapped: Mapping[str, str]) -> Rows:
     elif "agents" in mapped:
         frame = _of_agents(sheet, frame, mapped["agents"])
     columns = [ROW, "question", "round", "agent", "answer", "gold"]
-    return Rows(frame.select(columns), labels, wide, "round" in found, unused, totals, asked)
+    return Rows(frame.select(columns), labels, form, wide, "round" in found, unused, totals, asked)
 
 
 def _of_agents(sheet: Sheet, frame: pl.DataFrame, chosen: str) -> pl.DataFrame:
@@ -190,19 +189,6 @@ def _choices(frame: pl.DataFrame, positions: dict[str, str], golds: set[str]) ->
     hits = frame.select(pl.sum_horizontal(pl.col(lettered) == pl.col("gold"))).to_series()
     # A few questions list their right choice twice.
     return lettered if (hits > 0).all() and (hits == 1).sum() > 0.9 * len(hits) else []
-
-
-def _is_agent(frame: pl.DataFrame, name: str, golds: set[str]) -> bool:
-    # A blank says nothing of the column, since an agent may be asked only some questions.
-    if (given := frame[name].drop_nulls()).is_empty():
-        return False
-    possible = given.is_in(golds)
-    if answers.are_letters(golds):
-        possible |= given.str.contains(answers.LETTER)
-    declined = given.is_in(answers.declining(given.unique(), golds))
-    right = (frame[name] == frame["gold"]).sum()
-    votes = len(given) - int(declined.sum())
-    return bool(votes) and (2 * possible.sum() >= votes or right >= MIN_RIGHT * votes)
 
 
 def _lengthened(

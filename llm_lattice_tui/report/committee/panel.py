@@ -16,10 +16,12 @@ from llm_lattice_tui.report.listings import NONE, Listing
 from llm_lattice_tui.text import counted, listed, quoted, shortened
 
 RANGES = "In brackets: the 95% interval, for other questions of the same kind."
+PICKED = (
+    "The best agent is picked on some questions and scored on the rest, so that luck does not "
+    "flatter it. Among near equals, that can put it below every agent in the table."
+)
 METHOD = [
     "The vote is the commonest answer, and a tie counts as its share of a win.",
-    "The best agent is picked on some questions and scored on the others, crosswise, so that luck "
-    "does not flatter it. Its figure can therefore lie below the top of the table.",
     "A vote log gives no coupling J̃: hard questions mislead agents alike, which would pass for "
     "following each other.",
 ]
@@ -59,7 +61,7 @@ def _chapter(fit: FittedVotes) -> Chapter:
         plots=partial(PLOTS.draw, panel),
         summary=tables[0],
         notes=_said(wording.missed_classes(panel.recall, subject), *advice[:1]),
-        details=_said(*advice[1:], _correlation(panel), *METHOD),
+        details=_said(*advice[1:], _correlation(panel), PICKED if _best(panel) else "", *METHOD),
     )
 
 
@@ -78,22 +80,24 @@ def _vote(panel: Panel, subject: str) -> str:
     questions = "the questions"
     if panel.compared < panel.questions:
         questions = f"the {counted(panel.compared, 'question')} that they share"
+    name = _best(panel)
     return (
         f"{wording.claim(gain, subject, 'the best agent alone')}: it is right on "
-        f"{best.value + gain.value:z.1%} of {questions}, and {_best(panel)} on {best.value:.1%}, "
-        f"a difference of {_points(gain)}."
-    )
+        f"{best.value + gain.value:z.1%} of {questions}, and {name or 'the best agent'} on "
+        f"{best.value:.1%}, a difference of {_points(gain)}."
+    ) + ("" if name else f" {PICKED}")
 
 
 def _best(panel: Panel) -> str:
-    """Return the best agent's name if the figure is its own, as it is when the lead is clear."""
-    assert panel.best_single
+    """Return the best agent's name if the figure is its own, as with a clear lead, or ""."""
+    if not panel.best_single:
+        return ""
     figure = f"{panel.best_single.value:.1%}"
     top = max(panel.agents, key=lambda each: each.accuracy.value)
     leading = [each for each in panel.agents if each.accuracy.value == top.accuracy.value]
     if len(leading) == 1 and f"{top.accuracy.value:.1%}" == figure:
         return _name(top.name)
-    return "the agent who is best on other questions"
+    return ""
 
 
 def _shared_mistakes(panel: Panel) -> str:
@@ -126,6 +130,8 @@ def _agreement(panel: Panel) -> str:
     everyone = "Both agents" if len(panel.agents) == 2 else f"All {len(panel.agents)} agents"
     if panel.put_to_all < panel.questions:
         everyone = "The agents who were asked"
+    if panel.abstains:
+        everyone = "The agents who do not abstain, two at least,"
     if not (last.unanimous and last.wrong_when_unanimous):
         return f"There is no question on which {everyone.lower()} agree{when}."
     return (
