@@ -244,19 +244,20 @@ def test_second_thoughts_after_the_letter_are_heard(server, tmp_path, capsys):
 
 @pytest.mark.parametrize("where", ["a question outside the trial", "reflection"])
 def test_rare_second_thoughts_are_heard_too(server, tmp_path, capsys, where):
-    path = quiz(tmp_path, 10)
+    path = quiz(tmp_path, 14)
     questions = read_questions(path, {})
-    untried = min({*range(10)} - {item.number - 1 for item in questions.sample(8, seed=1)})
+    untried = {*range(14)} - {item.number - 1 for item in questions.sample(8, seed=1)}
 
     def sometimes(view):
         reflects = view.own and not view.peers
-        wavers = reflects if where == "reflection" else view.number == untried
+        wavers = reflects if where == "reflection" else view.number in untried
         return second_thoughts(view) if wavers else {view.letters["right"]: 1}
 
     install(server, sometimes)
-    _, _, study = vet(capsys, path, *SMALL)
+    _, _, study = vet(capsys, path, *SMALL, *ONCE)
     said = load(study["path"]).answers.filter(arm="reflection")
-    said = said if where == "reflection" else said.filter(question=untried + 1)
+    # Six live replies miss a question once in twenty times, and three of six once in 500.
+    assert said["question"].n_unique() >= 4
     assert abs(said["correct"].mean() - tempered(0.4)) < 3 * 0.5 / math.sqrt(len(said))
 
 

@@ -138,7 +138,7 @@ def _guessing(frame: pl.DataFrame, agents: list[str], form: Form) -> dict[str, s
     """Return the columns that tell nothing of gold, where a flag or a count passes for answers."""
     if not form.has_classes:
         return {}
-    passes = all(gold.isdecimal() or gold in _FLAGS for gold in form.golds)
+    passes = all(gold.isdecimal() for gold in form.golds)
     leads = {at: _lead_over_chance(frame, at) for at in agents}
     if max(leads.values(), default=0) < KNOWS:
         return {}
