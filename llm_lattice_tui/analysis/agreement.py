@@ -1,90 +1,47 @@
-"""Whether a crowd agrees, and how much of that is left without the coupling, in plain words."""
+"""The one scale of words for agreement, which verdicts, reports, screens and lessons all use.
 
-from collections.abc import Container, Mapping
+The scale is on the order: 0 for an even split and 1 for unanimity, which with two labels is |m|.
+Its functions take the share of the agents who hold the commonest label, leaving out the stubborn.
+"""
 
-from llm_lattice_tui.analysis.answer import where
 from llm_lattice_tui.text import percentage
 
-# A crowd agrees if ⟨|m|⟩ is at least this: with two labels, three quarters hold one.
+# A crowd agrees from this order on: with two labels, three quarters hold one.
 AGREED = 0.5
-# The agreement is put down to the bias if this share of ⟨|m|⟩ is left without the coupling.
-MOSTLY = 0.8
+# By the least order that earns them, the words that follow "They". With two labels, the steps are
+# at 100%, 95%, 75% and 60% of the agents.
+SCALE = {
+    1.0: "all agree",
+    0.9: "nearly all agree",
+    AGREED: "agree by a clear majority",
+    0.2: "lean one way, but do not agree",
+    0.0: "are split",
+}
+# A share that lies on a step must not fall below it by rounding.
+_ROUNDING = 1e-9
 
 
-def majority(abs_m: float, labels: int = 2) -> str:
-    """Return the share of agents who hold the commonest label."""
-    return percentage((1 + (labels - 1) * abs_m) / labels)
+def share_of(order: float, labels: int = 2) -> float:
+    """Return the share of the agents who hold the commonest label, at this order."""
+    return (1 + (labels - 1) * order) / labels
 
 
-def agreed_at(order: Mapping[float, float]) -> str:
-    """Return in few words the temperatures at which the crowd agrees, given ⟨|m|⟩ at each."""
-    agreed = [(None, t) for t, abs_m in order.items() if abs_m >= AGREED]
-    return where(agreed, [(None, t) for t in order])
+def majority(order: float, labels: int = 2) -> str:
+    """Return that share as a percentage."""
+    return percentage(share_of(order, labels))
 
 
-def describe_agreement(order: Mapping[float, float], agents: int, labels: int = 2) -> str:
-    """Return at which temperatures the agents agree, given ⟨|m|⟩ at each."""
-    agreed = [temperature for temperature, abs_m in order.items() if abs_m >= AGREED]
-    grid, crowd = list(order), f"of {agents:,} agents"
-    best, worst = (choose(grid, key=order.__getitem__) for choose in (max, min))
-    if len(grid) == 1:
-        opening = f"The agents {'agree' if agreed else 'do not agree'} at T = {best:.3g}"
-        return f"{opening}: {majority(order[best], labels)} {crowd} hold the same label."
-    most = f"{majority(order[best], labels)} {crowd} hold the same label at T = {best:.3g}"
-    if not agreed:
-        return f"The agents do not agree at any temperature tried: at best, {most}."
-    if agreed == grid:
-        when = "at every temperature tried"
-    elif agreed == grid[: len(agreed)]:
-        when = f"up to T = {agreed[-1]:.3g}, and not above"
-    else:
-        when = f"only at {agreed_at(order)}"
-    return (
-        f"The agents agree {when}: {most}, and {majority(order[worst], labels)} at T = {worst:.3g}."
-    )
+def agrees(share: float, labels: int = 2) -> bool:
+    """Return whether a crowd agrees, if this share of it holds the commonest label."""
+    return share >= share_of(AGREED, labels) - _ROUNDING
 
 
-def describe_uncoupled(
-    order: Mapping[float, float],
-    uncoupled: Mapping[float, float | None],
-    labels: int,
-    copying: Container[float] = (),
-) -> str:
-    """Return what is left without the coupling, where they agree most and that can be told."""
-    agreed = [temperature for temperature, abs_m in order.items() if abs_m >= AGREED]
-    temperatures = agreed or [max(order, key=order.__getitem__)]
-    for temperature in sorted(temperatures, key=order.__getitem__, reverse=True):
-        if (alone := uncoupled.get(temperature)) is None:
-            continue
-        abs_m = order[temperature]
-        left = f"{majority(alone, labels)} would hold the same label"
-        if len(order) > 1:
-            left += f" at T = {temperature:.3g}"
-        if abs_m < max(order.values()):
-            left += f" ({majority(abs_m, labels)} do)"
-        if abs_m < AGREED:
-            return f"If they ignored each other, {left}."
-        if alone >= MOSTLY * abs_m:
-            text = f"Even if they ignored each other, {left}: little of it is cooperation."
-            return text + _where_coupling_counts(order, uncoupled, agreed, labels)
-        if alone >= AGREED:
-            return f"Even if they ignored each other, {left}: following only adds to it."
-        if temperature in copying:
-            return f"If they ignored each other, only {left}; but each just copies one neighbour."
-        return f"If they ignored each other, only {left}."
-    return "These runs cannot tell how much of that would be left without the coupling."
+def agreement_words(share: float, labels: int = 2) -> str:
+    """Return the scale's words for this share, such as "nearly all agree"."""
+    reached = [order for order in SCALE if share >= share_of(order, labels) - _ROUNDING]
+    return SCALE[max(reached, default=0.0)]
 
 
-def _where_coupling_counts(
-    order: Mapping[float, float],
-    uncoupled: Mapping[float, float | None],
-    agreed: list[float],
-    labels: int,
-) -> str:
-    """Return a sentence on a temperature at which they agree only through the coupling, or ""."""
-    left = {each: alone for each in agreed if (alone := uncoupled.get(each)) is not None}
-    at = max(left, key=lambda each: order[each] - left[each])
-    if left[at] >= min(AGREED, MOSTLY * order[at]):
-        return ""
-    shares = f"only {majority(left[at], labels)} would, and {majority(order[at], labels)} do"
-    return f" But at T = {at:.3g}, {shares}."
+def agreement_sentence(share: float, label: str, labels: int = 2, who: str = "They") -> str:
+    """Return the words with their number, such as "They are split: 52% say yes."."""
+    return f"{who} {agreement_words(share, labels)}: {percentage(share)} say {label}."

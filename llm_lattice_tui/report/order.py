@@ -2,9 +2,10 @@
 
 from collections.abc import Mapping, Sequence
 
-from llm_lattice_tui.analysis.agreement import agreed_at, majority
+from llm_lattice_tui.analysis.agreement import majority
 from llm_lattice_tui.analysis.estimate import Estimate
 from llm_lattice_tui.analysis.lattice.points import Point
+from llm_lattice_tui.analysis.uncoupled import agreed_at
 from llm_lattice_tui.report.listings import NONE, Listing, cell, percent, place_cells
 from llm_lattice_tui.studies.lattice.findings import LatticeFindings
 from llm_lattice_tui.studies.network.findings import NetworkFindings

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from llm_lattice_tui.analysis.agreement import AGREED, describe_agreement, describe_uncoupled
+from llm_lattice_tui.analysis.agreement import AGREED
 from llm_lattice_tui.analysis.answer import (
     OWN_BIAS,
     Answer,
@@ -16,6 +16,7 @@ from llm_lattice_tui.analysis.answer import (
     label_of,
     who_picks,
 )
+from llm_lattice_tui.analysis.uncoupled import describe_agreement, describe_uncoupled
 from llm_lattice_tui.analysis.verdict import Verdict
 from llm_lattice_tui.text import quoted
 

@@ -7,7 +7,7 @@ from functools import cached_property, partial
 import numpy as np
 import polars as pl
 
-from llm_lattice_tui.analysis.agreement import AGREED, describe_agreement, describe_uncoupled
+from llm_lattice_tui.analysis.agreement import AGREED
 from llm_lattice_tui.analysis.answer import Answer
 from llm_lattice_tui.analysis.estimate import (
     POINT,
@@ -32,6 +32,7 @@ from llm_lattice_tui.analysis.network.answer import (
     who_picks,
 )
 from llm_lattice_tui.analysis.results import Estimates, Row
+from llm_lattice_tui.analysis.uncoupled import describe_agreement, describe_uncoupled
 from llm_lattice_tui.physics.network.crowd import starting_label
 from llm_lattice_tui.preset.network import AS_SET, AT_RANDOM, NO_STUBBORN, STUBBORN, NetworkSettings
 from llm_lattice_tui.store.folder import Folder
