@@ -5,20 +5,21 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from llm_lattice_tui.analysis.outcome import FEW_AGENTS, SWEEPS
 from llm_lattice_tui.analysis.verdict import Verdict, shared_clause
 from llm_lattice_tui.text import listed, percentage, quoted
 
 # A label wins if this share of the runs ends at it.
 WINNING_SHARE = 0.9
-# With fewer runs, chance alone too often sends all of them to one label.
-CONVINCING_RUNS = 8
-# For more agents than this, unanimity is too rare to tell how far they agree.
-FEW_AGENTS = 5
+# Runs at one label count if chance would send so many there less often than this: towards a label
+# that something is known to favour, and towards any label.
+EXPECTED, UNEXPECTED = 0.025, 0.01
 NUMBERS = {2: "two", 3: "three", 4: "four", 5: "five"}
 # The labels of agents that have no words.
 SPIN_LABELS = ("+1", "−1")
 # What pushes an unsteered crowd towards each spin.
 OWN_BIAS = dict.fromkeys((1, -1), "their shared bias")
+DEAF = "The agents do not follow each other, so the stubborn change nothing for the rest."
 
 # A size and a temperature. Either is None where it is unknown, or makes no difference.
 Place = tuple[int | None, float | None]
@@ -96,6 +97,17 @@ def describe_verdicts(
     return sentences
 
 
+def verdict_line(verdicts: Mapping[Place, Verdict], labels: Sequence[str]) -> str:
+    """Return a clause with the verdict in words where the agents agree most, and the others."""
+    alike = defaultdict(list)
+    for place in sorted(verdicts, key=lambda each: -verdicts[each].agreement):
+        alike[verdicts[place].name].append(place)
+    (name, found), *others = alike.items()
+    clause = shared_clause([verdicts[place] for place in found], labels)
+    parts = [f"at {where(found, verdicts)}, {clause} ({name})"]
+    return "; ".join(parts + [f"{other} at {where(at, verdicts)}" for other, at in others])
+
+
 def _describe_outcome(verdict: Verdict, labels: Sequence[str], at: str) -> str:
     assert verdict.outcome
     agents, lean = verdict.outcome.agents, verdict.outcome.lean.value
@@ -103,7 +115,9 @@ def _describe_outcome(verdict: Verdict, labels: Sequence[str], at: str) -> str:
         who, among = f"{NUMBERS[agents]} such agents end up unanimous", agents
         share = verdict.outcome.unanimous.value
     else:
-        who, among = f"any two of {agents:,} such agents end up agreeing", 2
+        # Weak followers are still on their way then.
+        agree = f"agree after {SWEEPS} sweeps" if verdict.slowly_agrees else "end up agreeing"
+        who, among = f"any two of {agents:,} such agents {agree}", 2
         share = (1 + verdict.agreement) / 2
     alone = percentage(verdict.unanimous_uncoupled(among))
     picks = "neither label is favoured"
@@ -117,6 +131,17 @@ def _describe_outcome(verdict: Verdict, labels: Sequence[str], at: str) -> str:
 
 def label_of(spin: int, labels: Sequence[str]) -> str:
     return labels[0] if spin > 0 else labels[1]
+
+
+def beyond_chance(hits: int, runs: int, labels: int = 2, *, expected: bool) -> bool:
+    """Return whether more runs ended at one label than chance explains, by the binomial test.
+
+    The test is one-sided if that label was `expected`, and else allows for every label.
+    """
+    from scipy.special import bdtrc
+
+    chance = float(bdtrc(hits - 1, runs, 1 / labels)) if hits else 1.0
+    return chance <= EXPECTED if expected else labels * chance <= UNEXPECTED
 
 
 def who_picks(
@@ -141,27 +166,30 @@ def who_picks(
     stayed = sum(each.first == each.last != 0 for each in endings)
     if stayed >= WINNING_SHARE * len(endings):
         return start_kept(stayed, len(endings), label, favoured=bool(spin) and spin in pushes)
+    most = max(ups, downs)
+    uneven = beyond_chance(most, len(endings), expected=False)
     if pushes == {0}:
         # Many runs at one label prove a bias too small to show in a few agents, unless a shuffle
         # rules out any bias.
-        proven = spin and len(endings) >= CONVINCING_RUNS and not (shuffled and causes == OWN_BIAS)
-        if not proven:
+        if not uneven or (shuffled and causes == OWN_BIAS):
             why = "The labels are shuffled" if shuffled else "Neither label is favoured"
             return Answer([f"{why}, so chance picks the answer: {tally}."])
         pushes = set()
     if label:
-        count = f"{max(ups, downs):,} of the {len(endings):,} runs that agree ended there"
-        if max(ups, downs) == len(endings):
+        count = f"{most:,} of the {len(endings):,} runs that agree ended there"
+        if most == len(endings):
             count = f"every run that agrees ended there ({len(endings):,} of {len(endings):,})"
-        if spin in pushes or (not pushes and len(endings) >= CONVINCING_RUNS):
+        expected = spin in pushes and beyond_chance(most, len(endings), expected=True)
+        if expected or (uneven and not pushes):
             return Answer([f"{causes[spin].capitalize()} picks {quoted(label)}: {count}."], label)
-        return Answer(
-            [f"The crowd ends at {quoted(label)}, in too few runs to say why: {count}."], label
-        )
+        why = "" if uneven else ", in too few runs to say why"
+        return Answer([f"The crowd ends at {quoted(label)}{why}: {count}."], label)
     picked = defaultdict(list)
     for place in grid:
-        spin = _winner([each for each in endings if each.place == place])
-        if spin and spin == favoured.get(place):
+        here = [each for each in endings if each.place == place]
+        spin = _winner(here)
+        hits = sum(each.last == spin for each in here)
+        if spin and spin == favoured.get(place) and beyond_chance(hits, len(here), expected=True):
             picked[spin].append(place)
     if picked:
         text = ", and ".join(

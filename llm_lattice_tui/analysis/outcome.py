@@ -13,6 +13,10 @@ from llm_lattice_tui.analysis.estimate import Estimate, all_columns
 from llm_lattice_tui.arrays import Floats
 
 SWEEPS = 10
+# For more agents than this, unanimity is too rare to tell how far they agree.
+FEW_AGENTS = 5
+# Stands in for a probability of 0 in a logarithm.
+NEVER = 1e-300
 MEASURES = ("agreement", "unanimous", "memory", "lean")
 
 
@@ -58,6 +62,16 @@ def measures(tables: Floats) -> Floats:
     last, signed = state[:, :, 0], state[:, :, 1]
     agreement = (agents * (m**2 @ last) - 1) / (agents - 1)
     return np.stack([agreement, last[0] + last[-1], sign @ signed, sign @ last], axis=1).round(12)
+
+
+def lasting_order(table: Floats) -> float:
+    """Return ⟨|m|⟩ in the long run, from the chain's detailed balance. `table` is one policy's."""
+    agents = len(table)
+    ups = np.arange(agents + 1)
+    rise, fall = (agents - ups[:-1]) * table[:, 0, 1], ups[1:] * table[:, 1, 0]
+    steps = np.log(rise.clip(NEVER)) - np.log(fall.clip(NEVER))
+    logs = np.append(0, steps.cumsum())
+    return float(np.average(np.abs(2 * ups / agents - 1), weights=np.exp(logs - logs.max())))
 
 
 def reach(values: Floats) -> tuple[float, float]:

@@ -24,6 +24,8 @@ class State:
     runs_at_first: int = 0
     # The shortest and the longest run.
     sweeps: tuple[int, int] = (0, 0)
+    # The runs in which the crowd agreed on a label.
+    agreed: int = 0
 
     @property
     def side(self) -> int:

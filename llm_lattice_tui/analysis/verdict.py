@@ -8,14 +8,25 @@ from typing import Any
 
 import numpy as np
 
+from llm_lattice_tui.analysis.agreement import AGREED, agreement_words, majority, share_of
 from llm_lattice_tui.analysis.estimate import Estimate, columns
-from llm_lattice_tui.analysis.outcome import Outcome, estimate, measures, outcome_columns, reach
+from llm_lattice_tui.analysis.outcome import (
+    FEW_AGENTS,
+    Outcome,
+    estimate,
+    lasting_order,
+    measures,
+    outcome_columns,
+    reach,
+)
 from llm_lattice_tui.arrays import Floats
 from llm_lattice_tui.text import listed, quoted
 
 # A coupling or a field below this counts as none.
 NEGLIGIBLE = 0.05
-# Agents whose `agreement` is below this do not agree.
+# Below this, it does not even move a large crowd.
+NIL = 0.005
+# Agents whose `agreement` is below this follow each other only weakly.
 LEAST_AGREEMENT = 0.5
 # A `lean` below this counts as none.
 LEAST_LEAN = 0.01
@@ -25,7 +36,7 @@ VERDICTS = {
     "independent": "They neither follow each other nor prefer an answer.",
     "bias-dominated": "Their shared bias{towards} outweighs what the others say.",
     "contrarian": "They go against each other.",
-    "weak": "They listen to each other, but too little to agree.",
+    "weak": "They listen to each other, but only weakly{in_time}.",
     "copying": "They repeat one neighbour, and ignore the majority.",
     "amplified-bias": "They follow each other, but their shared bias picks {winner}.",
     "cooperative": "They agree, and their own opinions decide on what.",
@@ -48,10 +59,17 @@ class Verdict:
     coupling: Estimate | None = None
     field: Estimate | None = None
     outcome: Outcome | None = None
+    # ⟨|m|⟩ in the long run, for more than a few agents.
+    lasting: float | None = None
 
     @property
     def name(self) -> str:
         return self.possible[0] if len(self.possible) == 1 else "undecided"
+
+    @property
+    def slowly_agrees(self) -> bool:
+        """Whether these are weak followers who come to agree all the same."""
+        return self.name == "weak" and (self.lasting or 0) >= AGREED
 
     @property
     def winner(self) -> int | None:
@@ -81,6 +99,11 @@ class Verdict:
         return field_over_coupling(self.coupling, self.field)
 
     @property
+    def deaf(self) -> bool:
+        """Whether the agents surely do not follow each other at all."""
+        return bool(self.coupling and is_nil(self.coupling))
+
+    @property
     def agreement(self) -> float:
         return self.outcome.agreement.value if self.outcome else 0
 
@@ -107,16 +130,21 @@ class Verdict:
             between += f"; either way, the bias favours {quoted(label)}"
         elif "cooperative" not in self.possible:
             between += ", so it is not cooperative"
+        in_time = ""
+        if self.lasting and self.slowly_agrees:
+            words = agreement_words(share_of(self.lasting))
+            in_time = f": in time they {words}, with {majority(self.lasting)} at one label"
         return VERDICTS[self.name].format(
+            in_time=in_time,
             towards=f" towards {quoted(label)}" if label else "",
             winner=quoted(label) if label else "the answer",
             between=between,
         )
 
-    def clause(self, labels: Sequence[str]) -> str:
+    def clause(self, labels: Sequence[str], who: str = "the agents") -> str:
         """Return the sentence as it follows "At T = 1,": naming the agents, and with no stop."""
         first, _, rest = self.sentence(labels).removesuffix(".").partition(" ")
-        opening = {"They": "the agents", "Their": "the agents'"}.get(first, first.lower())
+        opening = {"They": who, "Their": f"{who}'"}.get(first, first.lower())
         return f"{opening} {rest}"
 
     def document(self, labels: Sequence[str]) -> dict[str, Any]:
@@ -130,13 +158,15 @@ class Verdict:
         }
 
 
-def shared_clause(verdicts: Sequence[Verdict], labels: Sequence[str]) -> str:
+def shared_clause(
+    verdicts: Sequence[Verdict], labels: Sequence[str], who: str = "the agents"
+) -> str:
     """Return a clause that is true of all these verdicts of one name."""
-    if len(clauses := {each.clause(labels) for each in verdicts}) == 1:
+    if len(clauses := {each.clause(labels, who) for each in verdicts}) == 1:
         return clauses.pop()
     # They differ in their winner, or in what they lie between.
     possible = {name for each in verdicts for name in each.possible}
-    return Verdict(tuple(name for name in VERDICTS if name in possible)).clause(labels)
+    return Verdict(tuple(name for name in VERDICTS if name in possible)).clause(labels, who)
 
 
 def field_over_coupling(coupling: Estimate | None, field: Estimate | None) -> Estimate | None:
@@ -145,6 +175,11 @@ def field_over_coupling(coupling: Estimate | None, field: Estimate | None) -> Es
         return None
     value = abs(field.value) / coupling.value
     return Estimate(value, math.hypot(field.err or 0, value * (coupling.err or 0)) / coupling.value)
+
+
+def is_nil(value: Estimate) -> bool:
+    """Return whether a coupling or a field is too small to move a crowd, with its error."""
+    return max(map(abs, within_two_sigma(value))) < NIL
 
 
 def within_two_sigma(value: Estimate) -> Range:
@@ -179,7 +214,9 @@ def decide(
     for j, h in product(_extremes(coupling), _extremes(field)):
         possible.update(_verdicts_at(j, h, followers))
     outcome = Outcome(tables.shape[1], *map(estimate, found.T))
-    return Verdict(tuple(name for name in VERDICTS if name in possible), coupling, field, outcome)
+    lasting = lasting_order(tables[0]) if outcome.agents > FEW_AGENTS else None
+    names = tuple(name for name in VERDICTS if name in possible)
+    return Verdict(names, coupling, field, outcome, lasting)
 
 
 def _extremes(value: Estimate) -> list[float]:

@@ -60,6 +60,8 @@ class Document:
     by_number: bool = False
     # What the comparison of the chapters shows, in sentences that stand before them.
     answer: list[str] = field(default_factory=list)
+    # The names of the `plots` that follow those sentences even in a short report.
+    opening_plots: tuple[str, ...] = ()
 
     def joined(self, other: "Document") -> "Document":
         """Return a document with the contents of this one, and then those of the other."""
@@ -72,4 +74,5 @@ class Document:
             self.scan or other.scan,
             self.by_number or other.by_number,
             self.answer + other.answer,
+            self.opening_plots + other.opening_plots,
         )

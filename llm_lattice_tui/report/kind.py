@@ -1,11 +1,13 @@
 """What each kind of study tells the shared code of a report."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Generic, TypeVar
 
+from llm_lattice_tui.analysis import answer
 from llm_lattice_tui.analysis.estimate import Estimate
+from llm_lattice_tui.analysis.verdict import Verdict
 from llm_lattice_tui.fitting.result import Fit
 from llm_lattice_tui.probing.probe import Probed
 from llm_lattice_tui.probing.result import ProbeResult
@@ -61,6 +63,12 @@ class PolicyReport(ReportKind[Found, Focused], Generic[Found, Focused, Fitting, 
     # The heading of the bias over the coupling, and what a probe's estimates mean.
     ratio: str
     key: str
+    # The comparisons with which a report on several models opens.
+    model_plots: tuple[str, ...]
+
+    @abstractmethod
+    def verdicts(self, findings: Found) -> Mapping[answer.Place, Verdict]:
+        """Return the verdict on a study's agents, wherever there is one."""
 
     @abstractmethod
     def fits(self, fits: Sequence[Fitting], pool: int, score_file: Path | None) -> Document:

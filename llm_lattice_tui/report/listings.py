@@ -65,11 +65,13 @@ def filled_key(key: str, labels: Sequence[str]) -> str:
     return key.format(first=quoted(labels[0], 20), second=quoted(labels[1], 20))
 
 
-def verdict_key(verdicts: Sequence[Verdict], labels: Sequence[str]) -> list[str]:
+def verdict_key(
+    verdicts: Sequence[Verdict], labels: Sequence[str], who: str = "the agents"
+) -> list[str]:
     """Return a line that explains each of the verdicts in a table."""
     names = dict.fromkeys(each.name for each in verdicts)
     return [
-        f"{name}: {shared_clause([v for v in verdicts if v.name == name], labels)}."
+        f"{name}: {shared_clause([v for v in verdicts if v.name == name], labels, who)}."
         for name in names
     ]
 

@@ -1,18 +1,15 @@
 """The tables of how far a crowd agrees, which lattices and networks share."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 from llm_lattice_tui.analysis.agreement import majority
-from llm_lattice_tui.analysis.estimate import Estimate
+from llm_lattice_tui.analysis.ended import Ended, most_agreed, of_size, temperatures_text
 from llm_lattice_tui.analysis.lattice.points import Point
-from llm_lattice_tui.analysis.uncoupled import agreed_at
 from llm_lattice_tui.report.listings import NONE, Listing, cell, percent, place_cells
 from llm_lattice_tui.studies.lattice.findings import LatticeFindings
 from llm_lattice_tui.studies.network.findings import NetworkFindings
 from llm_lattice_tui.text import shortened
 
-# An error of ⟨|m|⟩ from this on is shown beside the share of the majority.
-VISIBLE_ERROR = 0.03
 MAJORITY_KEY = (
     "majority: the share of agents at the commonest label. uncoupled: if they ignored each other."
 )
@@ -23,27 +20,33 @@ POINTS_KEY = (
 )
 
 
-def majority_cells(abs_m: Estimate, alone: float | None, labels: int = 2) -> dict[str, str]:
+def majority_cells(ended: Ended, alone: float | None) -> dict[str, str]:
     """Return the share of the majority, and what it would be with the order `alone`."""
-    error = ""
-    if abs_m.err and abs_m.err > VISIBLE_ERROR:
-        error = f" ± {abs_m.err * (labels - 1) / labels:.0%}"
     return {
-        "majority": majority(abs_m.value, labels) + error,
-        "uncoupled": NONE if alone is None else majority(alone, labels),
+        "majority": ended.majority(),
+        "uncoupled": NONE if alone is None else majority(alone, len(ended.labels)),
     }
 
 
+def agreed_cell(ended: Ended, among: Iterable[Ended]) -> dict[str, str]:
+    """Return how many runs agree, for a table in which the runs of some point differ in that."""
+    if not any(each.mixed for each in among):
+        return {}
+    return {"runs agree": f"{len(ended.agreed)}/{len(ended.runs)}"}
+
+
 def answer_cells(found: LatticeFindings | NetworkFindings, size: int) -> dict[str, str]:
-    """Return where a study's crowd agrees, how far at best, and which label wins."""
-    if not (estimates := found.order(size)):
+    """Return where all runs of a study agree, how far at best, and which label wins."""
+    if not (points := of_size(found.ended, size)):
         return dict.fromkeys(("agree at", "most at", "majority", "uncoupled", "winner"), NONE)
-    order = {temperature: abs_m.value for temperature, abs_m in estimates.items()}
-    best, labels = max(order, key=order.__getitem__), len(found.labels)
+    best, labels = most_agreed(points), len(found.labels)
+    top = points[best]
+    agreed = [t for t, each in points.items() if not (each.apart or each.opposed)]
+    partly = f"{len(top.agreed)}/{len(top.runs)} runs" if top.mixed else "no T"
     return {
-        "agree at": agreed_at(order) or "no T",
+        "agree at": temperatures_text(agreed, [*points]) or partly,
         "most at": f"{best:.3g}",
-        **majority_cells(estimates[best], found.uncoupled(size, best), labels),
+        **majority_cells(top, found.uncoupled(size, best)),
         "winner": shortened(found.answer.winner or ("neither" if labels == 2 else "no label"), 20),
     }
 

@@ -6,6 +6,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from llm_lattice_tui.analysis.answer import verdict_line
 from llm_lattice_tui.errors import InputError
 from llm_lattice_tui.fitting.result import Fits
 from llm_lattice_tui.report.committee.panel import document_of_votes
@@ -56,7 +57,29 @@ def document_of(
             if scan and scan.keys[0].numeric and len(own) > len(PALETTE) and not score_file:
                 compared = replace(compared, plots=kind.compare(_some(own, scan), None).plots)
             document = document.joined(compared)
+    if _are_models([each.folder for each in studies]):
+        document = document.joined(_verdicts(studies))
     return _scored(document, score_file)
+
+
+def _are_models(folders: Sequence[Folder]) -> bool:
+    """Return whether these are studies of one kind with verdicts, each of another model."""
+    kinds = {each.preset.kind for each in folders}
+    if len(folders) < 2 or len(kinds) > 1 or not kinds <= POLICY_KINDS.keys():
+        return False
+    # The same rule with other parameters is a scan of those.
+    agents = {each.preset.agent.rule or each.manifest.model for each in folders}
+    return len(agents) == len(folders)
+
+
+def _verdicts(studies: Sequence[Findings]) -> Document:
+    """Return each model's verdict under its name, and the plots that set them side by side."""
+    kind, sentences = POLICY_KINDS[studies[0].folder.preset.kind], []
+    for study in studies:
+        verdicts = kind.verdicts(study)
+        line = verdict_line(verdicts, study.labels) if verdicts else "there is no verdict yet"
+        sentences.append(f"{study.folder.manifest.model}: {line}.")
+    return Document([], answer=sentences, opening_plots=kind.model_plots)
 
 
 def _some(studies: Sequence[Focus], scan: Scan) -> list[Focus]:
@@ -117,6 +140,7 @@ def _labels(folders: Sequence[Folder]) -> list[str]:
     """Return the plainest names that tell all the studies apart."""
     names = [each.path.name for each in folders]
     choices = (
+        *([[each.manifest.model for each in folders]] if _are_models(folders) else []),
         *([names] if all("=" in name for name in names) else []),
         [each.preset.name for each in folders],
         [each.manifest.model for each in folders],

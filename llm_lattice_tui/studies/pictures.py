@@ -8,11 +8,14 @@ from collections.abc import Callable
 import numpy as np
 import polars as pl
 
+from llm_lattice_tui import seeds
 from llm_lattice_tui.agents.policy_source import open_source
 from llm_lattice_tui.arrays import Ints
 from llm_lattice_tui.engine.dynamics import RunId, new_crowd
 from llm_lattice_tui.engine.network.run import new_network
 from llm_lattice_tui.engine.simulation import CrowdSimulation, NetworkSimulation, Simulation
+from llm_lattice_tui.errors import InputError
+from llm_lattice_tui.importers.graphs import read_graph
 from llm_lattice_tui.llm.model import Access
 from llm_lattice_tui.physics.network.crowd import Seating
 from llm_lattice_tui.physics.network.graph import Graph, shape_edges
@@ -25,6 +28,8 @@ from llm_lattice_tui.store.network import NODES, POLICY
 
 # A longer run is pictured at an earlier sweep, so that a picture takes seconds.
 MAX_UPDATES, MAX_SWEEPS = 6 * 10**8, 10**6
+# A repeat for a run's last state is compared with so many sweeps of its series.
+CHECKS = 16
 
 
 def pictured_temperatures(folder: Folder, size: int) -> list[float]:
@@ -73,12 +78,44 @@ def _lattice(folder: Folder, run: RunId, log: pl.DataFrame, series: pl.DataFrame
     return (1 - simulation.state) // 2 if _follows(simulation, series) else None
 
 
-def _network(folder: Folder, run: RunId, log: pl.DataFrame, series: pl.DataFrame) -> Ints | None:
+def stored_graph(folder: Folder, size: int) -> Graph | None:
+    """Return the graph of a folder's runs, or None if it cannot be had again."""
     preset, settings = folder.preset, folder.preset.network
     assert settings
-    assert settings.shape
-    edges = shape_edges(settings.shape, run.size, settings.degree, 0, 0, directed=False)
-    graph = Graph.of(run.size**2, edges, settings.sees, directed=False)
+    if settings.shape:
+        drawn = (settings.shape, size, settings.degree, settings.rewiring)
+        edges = shape_edges(*drawn, seeds.seed(preset.seed, size), directed=settings.directed)
+    else:
+        try:
+            edges = read_graph(folder.path / str(settings.file), directed=settings.directed).edges
+        except InputError:
+            return None
+    degrees = NODES.read(folder.path, needed=True).filter(size=size).sort("agent")["degree"]
+    if edges.max(initial=0) >= len(degrees):
+        return None
+    graph = Graph.of(len(degrees), edges, settings.sees, directed=settings.directed)
+    return graph if np.array_equal(graph.neighbours.lengths, degrees.to_numpy()) else None
+
+
+def last_state(folder: Folder, run: RunId, graph: Graph) -> Ints | None:
+    """Return each agent's label at the end of a network's run, if that can be repeated."""
+    own = [pl.col(name) == value for name, value in run._asdict().items()]
+    series = folder.read("series", *own).sort("sweep")
+    # A few sweeps along the way prove the repeat, and each costs a call of the kernel.
+    checked = series.reverse().gather_every(max(1, len(series) // CHECKS)).reverse()
+    return _on_graph(folder, run, graph, folder.read("updates", *own), checked)
+
+
+def _network(folder: Folder, run: RunId, log: pl.DataFrame, series: pl.DataFrame) -> Ints | None:
+    graph = stored_graph(folder, run.size)
+    return _on_graph(folder, run, graph, log, series) if graph else None
+
+
+def _on_graph(
+    folder: Folder, run: RunId, graph: Graph, log: pl.DataFrame, series: pl.DataFrame
+) -> Ints | None:
+    preset, settings = folder.preset, folder.preset.network
+    assert settings
     names = [member.name for member in preset.members()]
     seated = NODES.read(folder.path, needed=True).filter(size=run.size).sort("agent")["member"]
     places = seated.replace_strict(names, list(range(len(names))), default=0).to_numpy()

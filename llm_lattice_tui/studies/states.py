@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import polars as pl
 
+from llm_lattice_tui.analysis.ended import Ended
 from llm_lattice_tui.analysis.estimate import POINT, Estimate, mean_over_replicas
 from llm_lattice_tui.analysis.scan import State
 
@@ -13,7 +14,9 @@ States = dict[tuple[int, float], State]
 
 
 def states_of(
-    runs: pl.DataFrame, better: Mapping[tuple[int, float], Mapping[str, Estimate | None]]
+    runs: pl.DataFrame,
+    better: Mapping[tuple[int, float], Mapping[str, Estimate | None]],
+    ended: Mapping[tuple[int, float], Ended],
 ) -> States:
     """Return the means of the runs' `lean` and `order`, unless there are `better` estimates."""
     states = {}
@@ -22,7 +25,8 @@ def states_of(
         measures |= {name: each for name, each in better.get(place, {}).items() if each}
         lengths = own["sweeps"].to_list()
         at_first = int((own["lean"] > 0).sum())
-        states[place] = State(measures, len(own), at_first, (min(lengths), max(lengths)))
+        agreed = len(ended[place].agreed) - len(ended[place].opposed)
+        states[place] = State(measures, len(own), at_first, (min(lengths), max(lengths)), agreed)
     return states
 
 

@@ -3,8 +3,8 @@
 import numpy as np
 
 from llm_lattice_tui.analysis.answer import Ending, who_picks
-from llm_lattice_tui.analysis.committee.answer import interval
 from llm_lattice_tui.analysis.committee.shares import share
+from llm_lattice_tui.analysis.committee.wording import interval
 from llm_lattice_tui.analysis.network import answer as network
 
 PLACE, LABELS = (None, 1.0), ["yes", "no"]
@@ -36,4 +36,4 @@ def test_members_who_follow_alike_are_not_ranked():
 
 
 def test_a_share_without_an_event_keeps_an_upper_bound_above_zero():
-    assert interval(share(np.zeros(2000))) == "0 to 0.1%"
+    assert interval(share(np.zeros(2000))) == "0 to 0.2%"

@@ -9,7 +9,7 @@ import pytest
 from helpers import TOY, command, spawn, study, wait_for
 
 from llm_lattice_tui import load, run
-from llm_lattice_tui.analysis.estimate import Estimate
+from llm_lattice_tui.analysis.ended import Ended, Run
 from llm_lattice_tui.report.lattice.plots import COMPARISONS, PLOTS
 from llm_lattice_tui.report.order import majority_cells
 from llm_lattice_tui.report.studies import document_of
@@ -190,6 +190,10 @@ def test_the_methods_name_the_version_that_ran_and_admit_an_unfinished_study(tmp
     assert "unfinished" in methods(status="running")
 
 
-def test_a_majority_among_three_labels_shows_its_error():
-    cells = majority_cells(Estimate(0.4, 0.09), 0.1, labels=3)
-    assert cells == {"majority": "60% ± 6%", "uncoupled": "40%"}
+def test_a_majority_is_a_range_where_no_run_is_near_the_mean():
+    def cells(*orders):
+        runs = [Run(replica, None, order) for replica, order in enumerate(orders)]
+        return majority_cells(Ended(runs, "abc", 30, 0), 0.1)
+
+    assert cells(0.37, 0.43) == {"majority": "60%", "uncoupled": "40%"}
+    assert cells(0.1, 0.4)["majority"] == "40% to 60%"

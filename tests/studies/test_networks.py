@@ -167,7 +167,7 @@ def test_what_is_left_without_the_coupling_is_what_uncoupled_agents_do():
         agent = {"rule": "ising", "coupling": coupling, "field": 0.3, "inertia": 0.6}
         return run(design(agent, {"shape": "regular", "sizes": [200], "stubborn": 0.1}, sweeps=400))
 
-    alone = crowd(0).points["shares"][0]["red"]
+    alone = crowd(0).points["shares"][0]["red"] / 0.9  # of the free agents
     assert f"only {alone:.0%} would hold the same label" in crowd(0.5).conclusion["text"]
 
 

@@ -1,12 +1,13 @@
 """What the simulated groups did, in plain words."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from llm_lattice_tui.analysis.answer import Answer, Ending, where, who_picks
+from llm_lattice_tui.analysis.ended import Ended, describe_mixed, has_winner
 from llm_lattice_tui.analysis.group.consensus import Consensus, Groups
 from llm_lattice_tui.analysis.group.consensus_time import log10_mean_time
-from llm_lattice_tui.physics.crowd import Start
+from llm_lattice_tui.physics.crowd import Start, starting_spin
 from llm_lattice_tui.physics.rules import curie_weiss
 from llm_lattice_tui.physics.table import Protocol, Table
 
@@ -15,12 +16,9 @@ LITTLE_SLOWER = 3
 
 
 def answer(
-    groups: Groups, endings: Sequence[Ending], labels: Sequence[str], start: Start
+    groups: Groups, ended: Mapping[tuple[int, float], Ended], labels: Sequence[str], start: Start
 ) -> Answer:
-    """Return which groups agree, how long they would take uncoupled, and who picks.
-
-    `endings` are those of the runs that reached consensus.
-    """
+    """Return which groups agree, how long they would take uncoupled, and who picks."""
     if not groups.points:
         return Answer(["There is no result yet."])
     grid = [(each.size, each.temperature) for each in groups.points]
@@ -42,14 +40,40 @@ def answer(
         opening = f"{most} groups reach consensus {limit}{places}."
     # The largest group that agrees leaves the least to chance.
     point = max(agreed, key=lambda each: each.size) if agreed else groups.points[0]
-    sentences = [opening, *_uncoupled(groups, point, start)]
+    short = {place: each for place, each in ended.items() if place not in chosen}
+    sentences = [opening, *_short_of_consensus(short), *_uncoupled(groups, point, start)]
+    endings = [
+        Ending(place, starting_spin(start), -1 if run.label else 1)
+        for place, each in ended.items()
+        for run in each.agreed
+    ]
     if not endings:
         return Answer([*sentences, "No label wins."])
     favoured = {place: verdict.favoured for place, verdict in groups.verdicts.items()}
     if groups.shuffled:
         favoured = dict.fromkeys(grid, 0)
     picked = who_picks(endings, favoured, labels, shuffled=groups.shuffled)
-    return Answer(sentences + picked.sentences, picked.winner if agreed else None)
+    return Answer(
+        sentences + picked.sentences, picked.winner if has_winner([*ended.values()]) else None
+    )
+
+
+def _short_of_consensus(points: Mapping[tuple[int, float], Ended]) -> list[str]:
+    """Return a sentence on groups that mostly agree although they are not unanimous, if any do."""
+    if not (places := [place for place, each in points.items() if each.mostly_agreed]):
+        return []
+    shown = max(places, key=lambda place: (points[place].rank[0], place[0]))
+    return [describe_group(points, shown, "Yet at")]
+
+
+def describe_group(
+    points: Mapping[tuple[int, float], Ended], place: tuple[int, float], opening: str = "At"
+) -> str:
+    """Return how far the agents agree at one size and temperature."""
+    point, at = points[place], f"{opening} N = {place[0]:,} and T = {place[1]:.3g}"
+    if point.mixed:
+        return f"{at}, {describe_mixed(point)}."
+    return f"{at}, the {point.crowd} {point.words()}: {point.majority()} hold the same label."
 
 
 def _uncoupled(groups: Groups, point: Consensus, start: Start) -> list[str]:

@@ -1,21 +1,16 @@
-"""Who picks the answer in a network, and whether a few agents carry it, in plain words."""
+"""Who picks the answer in a network, and who follows whom, in plain words."""
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from typing import NamedTuple
+from functools import partial
 
 import numpy as np
 
-from llm_lattice_tui.analysis.answer import CONVINCING_RUNS, WINNING_SHARE, Answer, start_kept
-from llm_lattice_tui.analysis.estimate import Estimate, mean_over_replicas
+from llm_lattice_tui.analysis.answer import WINNING_SHARE, Answer, beyond_chance, start_kept
 from llm_lattice_tui.arrays import Floats
 from llm_lattice_tui.physics.network.crowd import order_of
 from llm_lattice_tui.text import listed, percentage, quoted
 
-# A difference between two seatings counts from so many σ, and from this share of the agents.
-SIGMAS, SMALLEST_EFFECT = 3, 0.02
-# A few agents carry the crowd if this share of the others holds their label because of them.
-CARRIED = 2 / 3
 # Members follow equally if their summed J̃ differ by less than this share.
 ALIKE = 0.02
 UNCOUPLED_DRAWS = 400
@@ -49,78 +44,18 @@ def who_picks(
     if wins and top == start:
         return start_kept(most, len(endings), labels[top], favoured=top in (pushes or {}))
     count = f"{most:,} of the {len(endings):,} runs that agree ended there"
-    if wins and pushes and top in pushes:
+    chance = partial(beyond_chance, most, len(endings), len(labels))
+    if wins and pushes and top in pushes and chance(expected=True):
         return Answer([f"{pushes[top]} {label}: {count}."], labels[top])
-    if wins and (pushes != {} or len(endings) >= CONVINCING_RUNS):
-        return Answer([f"The crowd ends at {label}: {count}."], labels[top])
+    uneven = chance(expected=False)
+    if wins and (pushes != {} or uneven):
+        why = "" if uneven or chance(expected=True) else ", in too few runs to say why"
+        return Answer([f"The crowd ends at {label}{why}: {count}."], labels[top])
     if pushes == {} and top == start:
         return Answer([f"No label is favoured, except that all started at {label}: {tally}."])
-    if pushes == {}:
+    if pushes == {} and not uneven:
         return Answer([f"No label is favoured, so chance picks the answer: {tally}."])
     return Answer([f"No label wins every time: {tally}."])
-
-
-class Effect(NamedTuple):
-    """The share of the free agents at one label: as the study seats them, and otherwise."""
-
-    temperature: float
-    label: int
-    share: Estimate
-    otherwise: Estimate
-    change: Estimate
-
-    @classmethod
-    def of(cls, temperature: float, label: int, ours: Floats, theirs: Floats) -> "Effect":
-        """Return the effect from the shares of the same replicas under two seatings."""
-        return cls(temperature, label, *map(mean_over_replicas, (ours, theirs, ours - theirs)))
-
-    @property
-    def margin(self) -> float:
-        """The size of the change, less its uncertainty. The effect is clear if this is above 0."""
-        if self.change.noise is None:
-            return -1
-        return abs(self.change.value) - max(SIGMAS * self.change.noise, SMALLEST_EFFECT)
-
-
-def describe_stubborn(
-    count: int, without: Sequence[Effect], at_random: Sequence[Effect], labels: Sequence[str]
-) -> str:
-    """Return whether the stubborn carry the crowd, where their effect is the clearest."""
-    effect = max(without, key=lambda each: each.margin)
-    who = f"The {count:,} stubborn agents" if count > 1 else "The one stubborn agent"
-    who += " on the hubs" if at_random else ""
-    if effect.margin <= 0:
-        claim = "made no clear difference"
-    elif effect.share.value >= CARRIED and effect.otherwise.value < CARRIED:
-        claim = "carried the crowd"
-    else:
-        claim = "moved the crowd, but did not decide"
-    others = [f"{percentage(effect.otherwise.value)} without them"]
-    others += [
-        f"{percentage(each.otherwise.value)} if they sit at random"
-        for each in at_random
-        if each.temperature == effect.temperature
-    ]
-    return (
-        f"{who} {claim}: at T = {effect.temperature:.3g}, {percentage(effect.share.value)} of "
-        f"the others hold {quoted(labels[effect.label])}, against {listed(others)}."
-    )
-
-
-def describe_hubs(member: str, at_random: Sequence[Effect], labels: Sequence[str]) -> str:
-    """Return what the first member's place on the hubs changes for the commonest label."""
-    commonest = {e.temperature: e for e in sorted(at_random, key=lambda each: each.share.value)}
-    effect = max(commonest.values(), key=lambda each: each.margin)
-    if effect.margin <= 0:
-        return f"It makes no clear difference that {quoted(member)} sits on the hubs."
-    claim = "adds to the majority" if effect.change.value > 0 else "weakens the majority"
-    if effect.share.value >= CARRIED > effect.otherwise.value:
-        claim = "carries the crowd"
-    return (
-        f"On the hubs, {quoted(member)} {claim}: at T = {effect.temperature:.3g}, "
-        f"{percentage(effect.share.value)} hold {quoted(labels[effect.label])}, against "
-        f"{percentage(effect.otherwise.value)} if all sit at random."
-    )
 
 
 def describe_following(pulls: Mapping[str, Mapping[str, float]], temperature: float) -> str:

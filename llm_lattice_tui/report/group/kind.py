@@ -5,9 +5,11 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
+from llm_lattice_tui.analysis import answer
 from llm_lattice_tui.analysis.answer import SPIN_LABELS, describe_verdicts
 from llm_lattice_tui.analysis.estimate import Estimate
 from llm_lattice_tui.analysis.group.tipping_words import describe_tipping
+from llm_lattice_tui.analysis.verdict import Verdict
 from llm_lattice_tui.fitting.group.fit import FittedGroups
 from llm_lattice_tui.probing.group.result import GroupResult
 from llm_lattice_tui.probing.probe import Probed
@@ -38,6 +40,10 @@ class GroupReport(PolicyReport[GroupFindings, GroupFocus, FittedGroups, GroupRes
     comparisons = COMPARISONS
     ratio = "|bias|/β"
     key = listings.KEY
+    model_plots = ("force",)
+
+    def verdicts(self, findings: GroupFindings) -> dict[answer.Place, Verdict]:
+        return findings.groups.verdicts
 
     def places(self, findings: GroupFindings, *, overlaid: bool = False) -> set[Place]:
         return {(each.size, each.temperature) for each in findings.groups.forces if each.size}

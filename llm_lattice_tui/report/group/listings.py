@@ -34,7 +34,7 @@ def summary(groups: Groups, labels: Sequence[str]) -> Listing:
                 **dict(zip("NT", place_cells(*place), strict=True)),
                 "β": short_cell(force.beta),
                 "bias": short_cell(force.bias),
-                "agreed": _agreed(point) if point else NONE,
+                "unanimous": _agreed(point) if point else NONE,
                 "sweeps": _time(point) if point else NONE,
                 **tipping.flip_cells(groups.flips.get(place)),
                 **tipping.share_cells(groups.tippings.get(place), tippings, labels),
@@ -70,7 +70,7 @@ def consensus(groups: Groups) -> Listing:
         ]
         for each in groups.points
     ]
-    headings = ["N", "T", "β", "agreed", "time (sweeps)", "log₁₀ exact time"]
+    headings = ["N", "T", "β", "unanimous", "time (sweeps)", "log₁₀ exact time"]
     key = "agreed: the runs that reached consensus. The exact time follows from the curve alone."
     return Listing("Consensus", headings, rows, key=key)
 

@@ -5,10 +5,11 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
+from llm_lattice_tui.analysis import answer
 from llm_lattice_tui.analysis.answer import describe_verdicts
 from llm_lattice_tui.analysis.estimate import Estimate
 from llm_lattice_tui.analysis.lattice.couplings import Coupling
-from llm_lattice_tui.analysis.verdict import NEGLIGIBLE
+from llm_lattice_tui.analysis.verdict import NEGLIGIBLE, Verdict
 from llm_lattice_tui.fitting.lattice.fit import Fitted
 from llm_lattice_tui.probing.lattice.result import LatticeResult
 from llm_lattice_tui.probing.probe import Probed
@@ -45,6 +46,10 @@ class LatticeReport(PolicyReport[LatticeFindings, LatticeFocus, Fitted, LatticeR
     comparisons = COMPARISONS
     ratio = listings.RATIO
     key = listings.KEY
+    model_plots = ("couplings", "plane")
+
+    def verdicts(self, findings: LatticeFindings) -> dict[answer.Place, Verdict]:
+        return {(None, at): agents.verdict for at, agents in findings.agents.items()}
 
     def places(self, findings: LatticeFindings, *, overlaid: bool = False) -> set[Place]:
         return {(each.size, None if overlaid else each.temperature) for each in findings.points}

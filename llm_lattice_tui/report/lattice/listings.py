@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 
+from llm_lattice_tui.analysis.ended import of_size
 from llm_lattice_tui.analysis.estimate import Estimate
 from llm_lattice_tui.analysis.lattice.couplings import Coupling
 from llm_lattice_tui.analysis.lattice.fingerprint import Fingerprint
@@ -21,7 +22,7 @@ from llm_lattice_tui.report.listings import (
     short_cell,
     verdict_key,
 )
-from llm_lattice_tui.report.order import MAJORITY_KEY, answer_cells, majority_cells
+from llm_lattice_tui.report.order import MAJORITY_KEY, agreed_cell, answer_cells, majority_cells
 from llm_lattice_tui.studies.lattice.findings import LatticeFindings
 from llm_lattice_tui.text import with_error
 
@@ -43,14 +44,16 @@ def summary(findings: LatticeFindings, size: int) -> Listing:
     """Return how far the crowd agrees at each temperature, with and without the coupling."""
     rows, verdicts = [], []
     bounds = {temperature for temperature, own in findings.fingerprints.items() if own.saturated}
-    for temperature, abs_m in findings.order(size).items():
+    points = of_size(findings.ended, size)
+    for temperature, ended in points.items():
         agents = findings.agents.get(temperature)
         verdict = agents.verdict if agents else None
         verdicts += [verdict] if verdict else []
         rows.append(
             {
                 "T": f"{temperature:.4g}",
-                **majority_cells(abs_m, findings.uncoupled(size, temperature)),
+                **agreed_cell(ended, points.values()),
+                **majority_cells(ended, findings.uncoupled(size, temperature)),
                 **_verdict_cells(verdict, bound=temperature in bounds),
                 "five such agents": verdict.name if verdict else NONE,
             }
@@ -61,8 +64,8 @@ def summary(findings: LatticeFindings, size: int) -> Listing:
     if findings.folder.preset.protocol(1).outside_field:
         key.append("Here h̃ and the bias include the outside field.")
     if findings.stubborn:
-        key.append("None of the five is stubborn.")
-    key += verdict_key(verdicts, findings.labels)
+        key.append("The majority leaves out the stubborn, and none of the five is stubborn.")
+    key += verdict_key(verdicts, findings.labels, "five agents")
     return Listing.of(f"The {size}×{size} lattice", rows, "\n".join(key))
 
 

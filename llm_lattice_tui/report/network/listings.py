@@ -4,10 +4,11 @@ from collections.abc import Sequence
 
 import polars as pl
 
+from llm_lattice_tui.analysis.ended import of_size
 from llm_lattice_tui.preset.network import AS_SET
 from llm_lattice_tui.report.listings import NONE, Listing, cell, short_cell
 from llm_lattice_tui.report.network.focus import NetworkFocus
-from llm_lattice_tui.report.order import MAJORITY_KEY, answer_cells, majority_cells
+from llm_lattice_tui.report.order import MAJORITY_KEY, agreed_cell, answer_cells, majority_cells
 from llm_lattice_tui.store.network import NODES
 from llm_lattice_tui.studies.network.findings import NetworkFindings
 from llm_lattice_tui.text import percentage, shortened
@@ -25,11 +26,13 @@ def _name(text: str) -> str:
 
 def summary(focus: NetworkFocus) -> Listing:
     """Return how far the crowd agrees at each temperature, with and without the coupling."""
-    found, rows, labels = focus.findings, [], len(focus.findings.labels)
+    found, rows = focus.findings, []
+    points = of_size(found.ended, focus.size)
     members = [member.name for member in found.folder.preset.members()][:MAX_MEMBERS]
-    for temperature, order in found.order(focus.size).items():
+    for temperature, ended in points.items():
         alone = found.uncoupled(focus.size, temperature)
-        row = {"T": f"{temperature:.4g}", **majority_cells(order, alone, labels)}
+        row = {"T": f"{temperature:.4g}", **agreed_cell(ended, points.values())}
+        row |= majority_cells(ended, alone)
         fits = {each.member: each.fit for each in found.couplings_at(temperature)}
         for member in members:
             fit, whose = fits.get(member), f" of {_name(member)}" if len(members) > 1 else ""
@@ -45,6 +48,8 @@ def summary(focus: NetworkFocus) -> Listing:
     key = f"{MAJORITY_KEY}\n{COUPLING_KEY}"
     if any(row.get("inertia", NONE) != NONE for row in rows):
         key += f" {INERTIA_KEY}"
+    if found.settings.stubborn:
+        key += "\nThe majority leaves out the stubborn."
     if len(found.folder.preset.member) > MAX_MEMBERS:
         key += f"\nThese are the first {MAX_MEMBERS} members; --details has them all."
     return Listing.of(title, rows, key)

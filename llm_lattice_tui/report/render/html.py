@@ -110,13 +110,18 @@ def fragment(chapter: Chapter) -> str:
 
 
 def page(document: Document) -> str:
-    body, figures = [], _figures(document.plots())
+    body, plots = [], dict(document.plots())
+    if document.opening_plots:
+        opening = {name: plots.pop(name) for name in document.opening_plots if name in plots}
+        body += [_tag("h1", "The verdicts"), *(_tag("p", each) for each in document.answer)]
+        body.append(_figures(opening))
+    figures = _figures(plots)
     if scan := document.scan:
         body += [*_opening(scan), _tag("h2", "Figures"), figures, *_numbers(scan.listings)]
     if document.listings:
         body += [
             _tag("h1", "Side by side"),
-            *(_tag("p", sentence) for sentence in document.answer),
+            *(_tag("p", sentence) for sentence in document.answer if not document.opening_plots),
             *map(_table, document.listings),
             "" if scan else figures,
         ]

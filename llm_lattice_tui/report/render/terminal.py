@@ -127,6 +127,8 @@ def short_report(document: Document, closing: Sequence[str] = ()) -> RenderableT
     )
     tables = [each for each in document.listings if not each.detail]
     if len(document.chapters) > 1:
+        if document.opening_plots:
+            return _short_models(document, tables, ending)
         report = Group(*_comparison(document), *_several(document, tables), ending)
         few = len(document.chapters) <= SHORT_STUDIES
         if document.scan and (document.by_number or not (few or _fits(report))):
@@ -149,12 +151,36 @@ def short_report(document: Document, closing: Sequence[str] = ()) -> RenderableT
     return report
 
 
+def _short_models(
+    document: Document, tables: Sequence[Listing], ending: RenderableType
+) -> RenderableType:
+    """Return each model's verdict, the plots that compare the models, and what their crowds did."""
+    if len(document.chapters) <= SHORT_STUDIES:
+        return Group(*_comparison(document), *_several(document, tables), ending)
+    caveats = merged({each.label: each.caveats for each in document.chapters}) + document.caveats
+    return Group(*_comparison(document), *map(_keyed, tables), short_warnings(caveats), ending)
+
+
+@dataclass(frozen=True)
+class _Plots:
+    """Plots that take the width of the terminal that they are shown in."""
+
+    plots: Sequence[Plot]
+
+    def __rich_console__(
+        self, console: Console, options: ConsoleOptions
+    ) -> Iterator[RenderableType]:
+        yield from plot_grid(self.plots, options.max_width)
+
+
 def _comparison(document: Document) -> list[RenderableType]:
     if not document.answer:
         return []
+    plots = document.plots() if document.opening_plots else {}
     return [
         Text("Side by side", "bold"),
-        paragraph(document.answer, headline=True),
+        paragraph(document.answer, headline=not document.opening_plots),
+        _Plots([plots[name] for name in document.opening_plots if name in plots]),
         Rule(style="dim"),
     ]
 
@@ -201,7 +227,8 @@ def _several(document: Document, tables: Sequence[Listing]) -> Iterator[Renderab
 def full_report(document: Document, width: int, *, every_size: bool = False) -> RenderableType:
     """Return all that the document holds. Of several chapters, only the comparisons are drawn."""
     parts = _comparison(document)
-    plots = plot_grid([*document.plots().values()], width)
+    others = [plot for name, plot in document.plots().items() if name not in document.opening_plots]
+    plots = plot_grid(others, width)
     if scan := document.scan:
         parts += [heading(scan), paragraph(scan.answer, headline=True), *plots]
         parts += [*map(_keyed, filter(None, [scan.summary, *scan.listings])), Rule(style="dim")]

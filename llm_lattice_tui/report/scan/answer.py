@@ -23,6 +23,7 @@ def answer(focus: ScanFocus) -> list[str]:
             for line, text in zip(lines, sides, strict=True)
         ]
     sides = [text[0].upper() + text[1:] for text in sides]
+    sides = [f"{text.removesuffix('.')}{_only_at(focus)}." for text in sides]
     if loop := focus.loop:
         return [_loop(focus, loop), *sides, agreement]
     return [*sides, agreement] if any(line.switch for line in lines) else [agreement, *sides]
@@ -47,24 +48,47 @@ def _where(focus: ScanFocus, chosen: Sequence[Any], among: Sequence[Any]) -> str
     return f"{key.name} = {listed(parts)}"
 
 
+def _only_at(focus: ScanFocus) -> str:
+    """Return the size and the temperature that the answer is about, where the scan has others."""
+    lines, parts = focus.scan.lines, []
+    if any(line.size != focus.size for line in lines):
+        parts.append(f"{focus.symbol} = {focus.size}")
+    if any(line.temperature != focus.temperature for line in lines):
+        parts.append(f"T = {focus.temperature:.4g}")
+    parts += focus.held(focus.branches[0].fixed)
+    return f" (at {', '.join(parts)})" if parts else ""
+
+
 def _agreement(focus: ScanFocus) -> str:
-    agrees: dict[int, list[bool]] = {}
+    """Return at which values every run agrees, and at which only some do."""
+    key, states = focus.key, dict[int, list[State]]()
     for line in focus.branches:
         for value, state in zip(line.values, line.states, strict=True):
-            own = agrees.setdefault(focus.key.values.index(value), [])
-            own.append(state.measures["order"].value >= AGREED)
-    values = [focus.key.values[index] for index in sorted(agrees)]
-    always, ever = (
-        [focus.key.values[index] for index, own in agrees.items() if test(own)]
-        for test in (all, any)
-    )
-    if not ever:
-        return f"The crowd agrees at no value of {focus.key.name}."
+            states.setdefault(key.values.index(value), []).append(state)
+    values, always, partly = [], [], []
+    agreed_in_part = runs_in_part = 0
+    for index, own in sorted(states.items()):
+        agreed, runs = sum(each.agreed for each in own), sum(each.runs for each in own)
+        values.append(key.values[index])
+        if agreed == runs:
+            always.append(key.values[index])
+        elif agreed:
+            partly.append(key.values[index])
+            agreed_in_part += agreed
+            runs_in_part += runs
+    at = _only_at(focus)
+    if not (always or partly):
+        return f"The crowd agrees at no value of {key.name}{at}."
     if len(always) == len(values):
-        return f"The crowd agrees at every value of {focus.key.name}."
-    partly = ", at some only from one start" if len(always) < len(ever) else ""
-    rest = ", and not at the other values" if len(ever) < len(values) else ""
-    return f"The crowd agrees at {_where(focus, ever, values)}{partly}{rest}."
+        return f"The crowd agrees at every value of {key.name}{at}."
+    clauses = [f"at {_where(focus, always, values)}"] if always else []
+    if partly:
+        some = f"in only {agreed_in_part:,} of the {runs_in_part:,} runs"
+        clauses.append(f"{some} at {_where(focus, partly, values)}")
+    if len(always) + len(partly) < len(values):
+        clauses.append("not at the other values")
+    *first, last = clauses
+    return f"The crowd agrees {', '.join([*first, f'and {last}']) if first else last}{at}."
 
 
 def _sides(focus: ScanFocus, line: Line) -> str:
@@ -106,7 +130,17 @@ def _sides(focus: ScanFocus, line: Line) -> str:
         each.value for each in leans
     ):
         return f"the crowd {leaning}. Elsewhere its runs differ too much to give a switch."
+    if not clauses and any(state.agreed for state in line.states):
+        return "these runs cannot tell whether the crowd switches: it has no clear lean."
     return f"the crowd never switches in this scan: it {leaning}."
+
+
+def _may_part(from_first: State, from_second: State) -> bool:
+    """Return whether, within 2σ, the crowd may agree on the label of either start."""
+    first, second = (each.measures["lean"] for each in (from_first, from_second))
+    if first.err is None or second.err is None:
+        return True
+    return min(first.value + 2 * first.err, 2 * second.err - second.value) >= AGREED
 
 
 def _loop(focus: ScanFocus, loop: Loop) -> str:
@@ -116,15 +150,16 @@ def _loop(focus: ScanFocus, loop: Loop) -> str:
     if not (open_at := loop.open_at):
         if any(not each.sweeps[0] for each in states):
             return "A group that starts unanimous stops at once, so no hysteresis loop can show."
-        if any(each.measures["lean"].err is None for each in states):
-            return "There are too few runs to tell whether there is a hysteresis loop."
+        if any(_may_part(first, second) for _, first, second in loop.pairs):
+            at = _only_at(focus)
+            return f"There are too few runs to tell whether there is a hysteresis loop{at}."
         return (
-            f"There is no hysteresis loop in {run_length(states)}: at no value of "
+            f"There is no hysteresis loop in {run_length(states)}{_only_at(focus)}: at no value of "
             f"{focus.key.name} does the crowd clearly stay with both starts."
         )
     where = _where(focus, open_at, [value for value, *_ in loop.pairs])
     if not focus.key.numeric:
-        return f"In {run_length(states)}, the start picks the answer at {where}."
+        return f"In {run_length(states)}, the start picks the answer at {where}{_only_at(focus)}."
     one, other, width = loop.first.switch, loop.second.switch, ""
     if one and other:
         low, high = sorted([one, other], key=lambda each: each.value)
@@ -132,5 +167,5 @@ def _loop(focus: ScanFocus, loop: Loop) -> str:
         width = f", {least:.3g} to {most:.3g} wide"
     return (
         f"There is a hysteresis loop{width} in {run_length(states)}: the start picks the answer "
-        f"at {where}. Longer runs narrow it."
+        f"at {where}{_only_at(focus)}. Longer runs narrow it."
     )

@@ -14,6 +14,7 @@ def along(focus: ScanFocus) -> Listing:
     key, lines, rows = focus.key, focus.branches, []
     # With several starts, there is room for no more.
     names = ["lean", "order"][: 4 // len(lines) or 1] if len(lines) > 1 else [*HEADINGS]
+    mixed = any(0 < state.agreed < state.runs for line in lines for state in line.states)
     for value in key.values:
         row = {short_name(key): value_text(key, value)}
         for name in names:
@@ -21,6 +22,9 @@ def along(focus: ScanFocus) -> Listing:
                 held = line.states[line.values.index(value)] if value in line.values else None
                 heading = HEADINGS[name] + (f" from {line.start}" if len(lines) > 1 else "")
                 row[heading] = short_cell(held.measures.get(name)) if held else NONE
+        if mixed:
+            here = [line.states[line.values.index(value)] for line in lines if value in line.values]
+            row["runs agree"] = f"{sum(s.agreed for s in here)}/{sum(s.runs for s in here)}"
         if any(value in line.values for line in lines):
             rows.append(row)
     title = f"Along {key.name}, at {focus.place(fixed=lines[0].fixed)}"

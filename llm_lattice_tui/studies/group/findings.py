@@ -7,10 +7,11 @@ import numpy as np
 import polars as pl
 
 from llm_lattice_tui.agents.policy_source import open_source
-from llm_lattice_tui.analysis.answer import Answer, Ending, Place
+from llm_lattice_tui.analysis.answer import DEAF, Answer, Place
+from llm_lattice_tui.analysis.ended import Ended, describe_camps, has_winner
 from llm_lattice_tui.analysis.estimate import POINT, Caveat
 from llm_lattice_tui.analysis.group import stubborn
-from llm_lattice_tui.analysis.group.answer import answer
+from llm_lattice_tui.analysis.group.answer import answer, describe_group
 from llm_lattice_tui.analysis.group.consensus import Consensus, Groups, summarise_runs
 from llm_lattice_tui.analysis.group.consensus_time import exact_time
 from llm_lattice_tui.analysis.group.majority_force import Force, fit_force
@@ -21,6 +22,7 @@ from llm_lattice_tui.llm.model import Access
 from llm_lattice_tui.physics.crowd import starting_spin
 from llm_lattice_tui.physics.group import AdoptionCurve, observed
 from llm_lattice_tui.store.folder import Folder
+from llm_lattice_tui.studies.ended import SPIN_SHARES, judge_runs
 from llm_lattice_tui.studies.findings import Findings, source_caveats, unusable_shares
 from llm_lattice_tui.studies.states import States, states_of
 
@@ -60,13 +62,30 @@ class GroupFindings(Findings):
         return cls(folder, caveats + groups.caveats(), groups)
 
     @cached_property
+    def ended(self) -> dict[tuple[int, float], Ended]:
+        """How the runs ended, by size and temperature."""
+        group, runs = self.folder.preset.group, self.folder.read("runs")
+        assert group
+        return judge_runs(self.folder, runs, SPIN_SHARES, self.labels, group.stubborn_agents)
+
+    @cached_property
     def answer(self) -> Answer:
         groups, preset = self.groups, self.folder.preset
         if not (groups.flips and preset.group):
-            return answer(groups, self._endings(), self.labels, preset.run.start)
+            return answer(groups, self.ended, self.labels, preset.run.start)
         flips, tippings = [*groups.flips.values()], [*groups.tippings.values()]
         share = preset.group.stubborn
-        return stubborn.answer(flips, share, int(groups.limit), tippings, self.labels)
+        found = stubborn.answer(flips, share, int(groups.limit), tippings, self.labels)
+        opening, *others = found.sentences
+        if all(place in groups.verdicts and groups.verdicts[place].deaf for place in self.ended):
+            # Without them the rest would go over just as often, so no flip is theirs.
+            opening, others = DEAF, [describe_group(self.ended, max(self.ended))]
+        size, temperature = max(self.ended, key=lambda place: len(self.ended[place].opposed))
+        camps = describe_camps(
+            self.ended[size, temperature], f"N = {size:,} and T = {temperature:.3g}"
+        )
+        winner = found.winner if has_winner([*self.ended.values()]) else None
+        return Answer([opening, *camps, *others], winner)
 
     @property
     def notes(self) -> list[str]:
@@ -84,7 +103,12 @@ class GroupFindings(Findings):
         return [] if self.groups.flips else self.groups.critical_sentences()[1:]
 
     def estimates(self) -> Estimates:
-        return replace(self.groups.estimates(), conclusion=self.answer_document())
+        estimates = self.groups.estimates()
+        points = [
+            row | {"ended": self.ended[row["size"], row["temperature"]].document()}
+            for row in estimates.points or ()
+        ]
+        return replace(estimates, points=points, conclusion=self.answer_document())
 
     def states(self) -> States:
         """Return how the runs ended. A group stops at consensus, so it has no χ."""
@@ -96,18 +120,8 @@ class GroupFindings(Findings):
         lean = pl.when(time.is_not_null()).then(m.sign()).otherwise(m)
         limit = pl.when(time == 0).then(0).otherwise(int(self.folder.preset.run.sweeps))
         runs = self.folder.read("runs").join(ends, on=run)
-        return states_of(runs.with_columns(lean=lean, order=lean.abs(), sweeps=limit), {})
-
-    def _endings(self) -> list[Ending]:
-        """Return where each run that reached consensus started, if unanimous, and ended."""
-        run, m = [*POINT, "replica"], pl.col("m").sort_by("sweep")
-        agreed = self.folder.read("runs").drop_nulls("consensus_time").select(run)
-        series = self.folder.read("series").join(agreed, on=run)
-        ends = series.group_by(run).agg(first=m.first(), last=m.last().sign())
-        return [
-            Ending((size, temperature), int(first), int(last))
-            for size, temperature, _, first, last in ends.iter_rows()
-        ]
+        runs = runs.with_columns(lean=lean, order=lean.abs(), sweeps=limit)
+        return states_of(runs, {}, self.ended)
 
 
 def _flips(

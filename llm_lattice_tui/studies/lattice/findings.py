@@ -11,7 +11,8 @@ import polars as pl
 from llm_lattice_tui.agents.policy_source import open_source
 from llm_lattice_tui.agents.recording import Recording
 from llm_lattice_tui.analysis.answer import Answer
-from llm_lattice_tui.analysis.estimate import Caveat, Estimate, columns
+from llm_lattice_tui.analysis.ended import Ended, of_size
+from llm_lattice_tui.analysis.estimate import Caveat, columns
 from llm_lattice_tui.analysis.lattice.answer import Agents, answer
 from llm_lattice_tui.analysis.lattice.conclusion import Conclusion, conclude
 from llm_lattice_tui.analysis.lattice.couplings import (
@@ -31,6 +32,7 @@ from llm_lattice_tui.physics.patterns import K_VALUES, PATTERNS
 from llm_lattice_tui.physics.policy import Policy
 from llm_lattice_tui.preset import Preset
 from llm_lattice_tui.store.folder import Folder
+from llm_lattice_tui.studies.ended import SPIN_SHARES, judge_runs
 from llm_lattice_tui.studies.findings import (
     Findings,
     require_sizes,
@@ -133,39 +135,37 @@ class LatticeFindings(Findings):
         # Swapping only the reply makes other agents of them, who go against their neighbours.
         return runs.filter(sector=1) if self.folder.preset.run.flip == "reply" else runs
 
-    def order(self, size: int) -> dict[float, Estimate]:
-        """Return ⟨|m|⟩ at each temperature, over the runs that the answer is about."""
-        if self.folder.preset.run.flip != "reply":
-            return {p.temperature: p.estimates["abs_m"] for p in self.points if p.size == size}
-        abs_m = pl.col("abs_m")
-        means = self._runs.filter(size=size).group_by("temperature")
-        rows = means.agg(abs_m.mean(), err=abs_m.std() / pl.len().sqrt()).sort("temperature")
-        return {temperature: Estimate(mean, err) for temperature, mean, err in rows.iter_rows()}
+    @cached_property
+    def ended(self) -> dict[tuple[int, float], Ended]:
+        """How the runs that the answer is about ended, by size and temperature."""
+        lattice = self.folder.preset.lattice
+        assert lattice
+        return judge_runs(
+            self.folder, self._runs, SPIN_SHARES, self.labels, lattice.stubborn_agents
+        )
 
     def uncoupled(self, size: int, temperature: float) -> float | None:
         """Return ⟨|m|⟩ if the agents ignored each other, where that can be told."""
         agents = self.agents.get(temperature)
-        return agents.uncoupled(size * size, self.stubborn) if agents else None
+        return agents.uncoupled(self.ended[size, temperature].free) if agents else None
 
     @cached_property
     def answer(self) -> Answer:
         if not self.points:
             return Answer(["There is no result yet."])
-        preset, runs, sector = self.folder.preset, self._runs, pl.col("sector")
+        preset, runs = self.folder.preset, self._runs
         if runs.is_empty():
             return Answer(["Only runs with swapped replies have finished so far."])
         opening = [steering] if (steering := steering_of(preset)) else []
         if len(runs) < sum(point.replicas for point in self.points):
             opening.append("The runs with swapped replies are left out of this answer.")
         size = self.main_size if self.main_size in runs["size"] else max(runs["size"])
-        starts = {each: each * starting_spin(preset.run.start, each) for each in (1, -1)}
-        said = runs.with_columns(m=sector * pl.col("m"), start=sector.replace_strict(starts))
+        sectors = runs.select("replica", "sector").iter_rows()
+        starts = {n: sector * starting_spin(preset.run.start, sector) for n, sector in sectors}
         found = answer(
-            said,
-            size,
+            of_size(self.ended, size),
+            starts,
             self.agents,
-            self.labels,
-            stubborn=self.stubborn,
             outside_field=preset.protocol(1).outside_field,
             shuffled=preset.prompt.shuffle_labels,
         )
@@ -185,16 +185,20 @@ class LatticeFindings(Findings):
         # The points are about all runs, also those whose replies were swapped.
         points = [] if self.folder.preset.run.flip == "reply" else self.points
         better = {p.place: {k: p.estimates.get(v) for k, v in names.items()} for p in points}
-        return states_of(runs, better)
+        return states_of(runs, better, self.ended)
 
     def estimates(self) -> Estimates:
         return Estimates(
-            points=[each.row() | {"invalid": self.unusable[each.place]} for each in self.points],
+            points=[*map(self._row, self.points)],
             couplings=[each.row() | self._own(each.temperature or 0) for each in self.couplings],
             pool=self.pool,
             scaling=self.scaling.document(),
             conclusion=self.conclusion.document() | self.answer_document(),
         )
+
+    def _row(self, point: Point) -> dict[str, Any]:
+        ended = self.ended[point.place].document() if point.place in self.ended else []
+        return point.row() | {"invalid": self.unusable[point.place], "ended": ended}
 
     def _own(self, temperature: float) -> dict[str, Any]:
         """Return the policy's own J̃ and h̃, unless they are bounds, and the verdict."""

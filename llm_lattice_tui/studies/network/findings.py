@@ -7,8 +7,14 @@ from functools import cached_property, partial
 import numpy as np
 import polars as pl
 
-from llm_lattice_tui.analysis.agreement import AGREED
 from llm_lattice_tui.analysis.answer import Answer
+from llm_lattice_tui.analysis.ended import (
+    Ended,
+    describe_agreement,
+    has_winner,
+    most_agreed,
+    of_size,
+)
 from llm_lattice_tui.analysis.estimate import (
     POINT,
     Estimate,
@@ -24,19 +30,23 @@ from llm_lattice_tui.analysis.lattice.points import (
 )
 from llm_lattice_tui.analysis.lattice.scaling import Scaling, estimate_scaling
 from llm_lattice_tui.analysis.network.answer import (
-    Effect,
     describe_following,
-    describe_hubs,
-    describe_stubborn,
     uncoupled_order,
     who_picks,
 )
+from llm_lattice_tui.analysis.network.effect import (
+    Effect,
+    clearest,
+    describe_hubs,
+    describe_stubborn,
+)
 from llm_lattice_tui.analysis.results import Estimates, Row
-from llm_lattice_tui.analysis.uncoupled import describe_agreement, describe_uncoupled
+from llm_lattice_tui.analysis.uncoupled import describe_uncoupled
 from llm_lattice_tui.physics.network.crowd import starting_label
 from llm_lattice_tui.preset.network import AS_SET, AT_RANDOM, NO_STUBBORN, STUBBORN, NetworkSettings
 from llm_lattice_tui.store.folder import Folder
 from llm_lattice_tui.store.network import POLICY, TIES
+from llm_lattice_tui.studies.ended import judge_runs
 from llm_lattice_tui.studies.findings import (
     Findings,
     require_sizes,
@@ -44,7 +54,14 @@ from llm_lattice_tui.studies.findings import (
 )
 from llm_lattice_tui.studies.network.caveats import policy_caveats
 from llm_lattice_tui.studies.network.couplings import MemberCoupling, keyed, member_couplings
-from llm_lattice_tui.studies.network.pushes import acting_fields, pushes_of
+from llm_lattice_tui.studies.network.parts import parts_sentences
+from llm_lattice_tui.studies.network.pushes import (
+    acting_fields,
+    is_deaf,
+    is_symmetric,
+    pushes_of,
+    with_stubborn,
+)
 from llm_lattice_tui.studies.states import States, lean_of_share, states_of
 
 OBSERVABLES = ("abs_m", "chi_abs", "binder", "tau")
@@ -111,6 +128,13 @@ class NetworkFindings(Findings):
     def order(self, size: int) -> dict[float, Estimate]:
         return {p.temperature: p.estimates["abs_m"] for p in self.points if p.size == size}
 
+    @cached_property
+    def ended(self) -> dict[tuple[int, float], Ended]:
+        """How the runs ended, by size and temperature."""
+        shares = [pl.col("shares").list.get(index) for index in range(len(self.labels))]
+        runs, stubborn = self.folder.read("runs"), self.settings.stubborn_agents
+        return judge_runs(self.folder, runs, shares, self.labels, stubborn)
+
     def couplings_at(self, temperature: float) -> list[MemberCoupling]:
         return [each for each in self.couplings if each.temperature == temperature]
 
@@ -124,13 +148,13 @@ class NetworkFindings(Findings):
         return dict(rows.select("member", "agents").iter_rows())
 
     def uncoupled(self, size: int, temperature: float) -> float | None:
-        """Return the order if the agents ignored each other, where that can be told."""
-        shares = {STUBBORN: np.eye(len(self.labels))[-1]} | {
+        """Return the free agents' order if they ignored each other, where that can be told."""
+        shares = {
             each.member: each.fit.uncoupled(acting_fields(each.fit, self.folder.preset))
             for each in self.couplings_at(temperature)
             if each.fit
         }
-        agents = self.agents(size)
+        agents = {name: count for name, count in self.agents(size).items() if name != STUBBORN}
         if agents.keys() - shares.keys():
             return None
         return uncoupled_order([shares[name] for name in agents], [*agents.values()])
@@ -145,18 +169,24 @@ class NetworkFindings(Findings):
         if not self.points:
             return Answer(["There is no result yet."])
         size, labels = self.main_size, len(self.labels)
-        order = {temperature: each.value for temperature, each in self.order(size).items()}
-        alone = {temperature: self.uncoupled(size, temperature) for temperature in order}
+        points = of_size(self.ended, size)
+        best = most_agreed(points)
+        alone = {temperature: self.uncoupled(size, temperature) for temperature in points}
         sentences = [
-            describe_agreement(order, self.settings.agents(size), labels),
-            describe_uncoupled(order, alone, labels),
+            *describe_agreement(points),
+            *parts_sentences(self.folder, size, best, points[best]),
+            describe_uncoupled(points, alone, labels),
         ]
-        if not (agreed := [temperature for temperature in order if order[temperature] >= AGREED]):
+        if not has_winner([*points.values()]):
             return Answer([*sentences, "No label wins."])
-        runs = self.folder.read("runs", pl.col("size") == size, pl.col("temperature").is_in(agreed))
-        endings = runs.sort(*POINT, "replica")["shares"].list.arg_max().to_list()
+        agreed = [temperature for temperature, each in points.items() if each.agreed]
+        endings = [run.label or 0 for each in points.values() for run in each.agreed]
+        pushes = self._pushes(agreed)
+        if self.settings.stubborn:
+            effects = self.effects(NO_STUBBORN, [labels - 1])
+            pushes = with_stubborn(pushes, clearest(effects) if effects else None)
         start = starting_label(self.folder.preset.run.start)
-        picked = who_picks(endings, self.labels, self._pushes(agreed), start)
+        picked = who_picks(endings, self.labels, pushes, start)
         return Answer(sentences + picked.sentences, picked.winner)
 
     def effects(self, seating: str, labels: Sequence[int]) -> list[Effect]:
@@ -164,17 +194,20 @@ class NetworkFindings(Findings):
         rows = self._members.filter(pl.col("member") != STUBBORN, size=self.main_size)
         if seating not in rows["seating"]:
             return []
-        effects = []
+        effects, symmetric = [], seating == NO_STUBBORN and is_symmetric(self.folder.preset)
         for (temperature,), here in rows.partition_by("temperature", as_dict=True).items():
             for label in labels:
                 held = (pl.col("shares").list.get(label) * pl.col("agents")).sum() / pl.sum(
                     "agents"
                 )
                 means = here.group_by("seating", "replica").agg(share=held).sort("replica")
-                both = (
+                ours, theirs = (
                     means.filter(seating=name)["share"].to_numpy() for name in (AS_SET, seating)
                 )
-                effects.append(Effect.of(temperature, label, *both))
+                deaf = seating == NO_STUBBORN and is_deaf(self.couplings_at(temperature))
+                effects.append(
+                    Effect(temperature, label, len(self.labels), ours, theirs, symmetric, deaf)
+                )
         return effects
 
     def pulls(self, temperature: float) -> dict[str, dict[str, float]]:
@@ -211,7 +244,7 @@ class NetworkFindings(Findings):
         if len(pulls := self.pulls(self.main_temperature)) > 1:
             notes.append(describe_following(pulls, self.main_temperature))
         # A field or stubborn agents round a transition off, whatever is added to the grid.
-        pushed = self._pushes([*self.order(self.main_size)])
+        pushed = self.settings.stubborn or self._pushes([*self.order(self.main_size)])
         if self.scaling and (critical := self.scaling.critical_temperature):
             exponent = self.scaling.exponent
             growth = f", and the peak of χ scales with γ/ν = {exponent.slope}" if exponent else ""
@@ -235,6 +268,7 @@ class NetworkFindings(Findings):
         row |= {"temperature": point.temperature, "replicas": point.replicas}
         for name in OBSERVABLES:
             row |= columns(name, point.estimates.get(name))
+        row["ended"] = self.ended[point.place].document()
         return row | keyed("shares", dict(zip(self.labels, self.shares[point.place], strict=True)))
 
     def states(self) -> States:
@@ -248,7 +282,8 @@ class NetworkFindings(Findings):
             }
             for point in self.points
         }
-        return states_of(self.folder.read("runs").with_columns(lean=lean, order="abs_m"), better)
+        runs = self.folder.read("runs").with_columns(lean=lean, order="abs_m")
+        return states_of(runs, better, self.ended)
 
     def estimates(self) -> Estimates:
         return Estimates(

@@ -1,0 +1,161 @@
+"""Crowds whose mean misleads, and stubborn agents who decide everything or nothing."""
+
+import itertools
+import math
+import re
+
+import pytest
+from fake_network import graph_file
+from fake_server import neighbours
+from helpers import command, preset_file, study
+
+from llm_lattice_tui import run
+
+SEEDS = range(10)
+ISING = {"rule": "ising"}
+
+
+def network(agent, graph, seed, temperatures=(1.0,), **keys):
+    preset = {"agent": agent, "network": graph, "seed": seed}
+    return run(preset | {"run": {"temperatures": list(temperatures), "sweeps": 100, **keys}})
+
+
+def crowd(kind, agent, stubborn, seed):
+    if kind == "network":
+        return network(agent, {"sizes": [10], "stubborn": stubborn}, seed)
+    if kind == "lattice":
+        return study(agent, [10], seed=seed, lattice={"stubborn": stubborn}, sweeps=100)
+    agent = {"rule": "curie-weiss", "beta": agent["coupling"], "field": agent["field"]}
+    keys = {"group": {"stubborn": stubborn}, "prompt": {"shuffle_labels": False}}
+    return study(agent, [100], seed=seed, sweeps=100, **keys)
+
+
+def ended(found):
+    return {each["label"]: each["runs"] for each in found.points["ended"][0]}
+
+
+def rooms(folder, doors):
+    edges = [
+        pair for first in (0, 8) for pair in itertools.combinations(range(first, first + 8), 2)
+    ]
+    return {"file": str(graph_file(folder, edges + doors))}
+
+
+@pytest.mark.parametrize(("doors", "noun"), [([(0, 8)], "communities"), ([], "pieces")])
+def test_two_rooms(tmp_path, doors, noun):
+    for seed in SEEDS if doors else [0]:
+        found = network(ISING, rooms(tmp_path, doors), seed, replicas=12)
+        split, text = (found.runs["abs_m"] < 0.1).sum(), found.conclusion["text"]
+        assert 0 < split == 12 - (found.runs["abs_m"] > 0.9).sum() < 12
+        assert (ended(found)[None], sum(ended(found).values())) == (split, 12)
+        assert f"in {12 - split} of 12 runs the 16 agents" in text
+        assert f"in {split} they are split (50%)" in text
+        assert f"2 {noun}, of 8 and 8 agents" in text
+        assert "within itself in 12 of 12 runs" in text
+        assert f"in {split} of those they hold different labels" in text
+
+
+def test_rooms_that_do_not_agree_within_and_a_graph_without_rooms(tmp_path):
+    edges = [
+        (a + first, (a + n) % 60 + first) for first in (0, 60) for a in range(60) for n in (1, 7)
+    ]
+    hot = network(ISING, {"file": str(graph_file(tmp_path, edges))}, 0, [50.0])
+    assert "within itself in 0 of 6 runs" in hot.conclusion["text"]
+    whole = {"file": str(graph_file(tmp_path, itertools.combinations(range(9), 2), "whole.csv"))}
+    assert "The graph has" not in network(ISING, whole, 0).conclusion["text"]
+
+
+def test_stripes():
+    striped = 0
+    for seed in SEEDS:
+        found = study(ISING, [16], [0.8], seed=seed, sweeps=300, replicas=12)
+        apart, text = (found.runs["abs_m"] < 0.5).sum(), found.conclusion["text"]
+        assert ended(found).get(None, 0) == apart
+        if apart:
+            striped += 1
+            assert f"in {12 - apart} of 12 runs the 256 agents" in text
+            assert not re.search(r"[Tt]he agents (nearly all )?agree", text)
+    assert striped > 5
+
+
+def test_stubborn_hubs():
+    graph = {"shape": "scale-free", "sizes": [200], "stubborn": 0.1, "placement": "hubs"}
+    for seed in SEEDS:
+        found = network(ISING, graph, seed)
+        assert ended(found) == {"no": 6}
+        assert "stubborn agents on the hubs carried the crowd" in found.conclusion["text"]
+        assert 'The stubborn agents pick "no"' in found.conclusion["text"]
+
+
+def test_too_few_runs_cannot_tell_what_the_stubborn_do():
+    graph = {"shape": "complete", "sizes": [100], "stubborn": 0.01}
+    for seed in SEEDS:
+        text = network(ISING, graph, seed, replicas=4, sweeps=20).conclusion["text"]
+        assert "cannot tell what the one stubborn agent changed" in text
+        assert not re.search("no difference|agents pick|chance picks", text)
+
+
+@pytest.mark.parametrize("kind", ["network", "lattice", "group"])
+@pytest.mark.parametrize("field", [0, -1.5])
+def test_deaf_crowd(kind, field):
+    for seed in SEEDS if field else [0]:
+        text = crowd(kind, ISING | {"coupling": 0, "field": field}, 0.2, seed).conclusion["text"]
+        assert re.search("changed? nothing", text)
+        assert not re.search("stubborn agents.* pick |steering|carried|flip to", text)
+        assert ("are split" in text) == (field == 0)
+
+
+@pytest.mark.parametrize("kind", ["network", "lattice", "group"])
+def test_loud_minority(kind):
+    found = crowd(kind, ISING | {"coupling": 0.1, "field": 6}, 0.8, 0)
+    first = "yes" if kind == "network" else "+1"
+    assert [*ended(found)] == [first]
+    assert "The crowd is split" in found.conclusion["text"]
+    assert f'of the 20 free agents hold "{first}", against 80 stubborn' in found.conclusion["text"]
+    assert "agents agree" not in found.conclusion["text"]
+    assert found.conclusion["winner"] is None
+
+
+def test_a_bias_picks_only_in_more_runs_than_luck_would_send_its_way():
+    agent = ISING | {"field": 2}
+    few, enough = (study(agent, sweeps=200, replicas=n).conclusion["text"] for n in (3, 6))
+    assert "too few runs" in few
+    assert "bias picks" not in few
+    assert 'bias picks "+1"' in enough
+
+
+def test_two_models(server, capsys, tmp_path, monkeypatch):
+    def tokens(prompt):
+        logit = 0.3 * sum(neighbours(prompt))
+        if server.requests[-1]["model"] == "bigot:7b":
+            logit = logit / 10 - 1
+        odds = {"yes": -math.log1p(math.exp(-logit)), "no": -math.log1p(math.exp(logit))}
+        return sorted(odds.items(), key=lambda each: -each[1])
+
+    monkeypatch.setenv("COLUMNS", "100")
+    server.reply = lambda prompt, _: tokens(prompt)[0][0]
+    server.models, server.tokens = {"friend:7b": "1" * 64, "bigot:7b": "2" * 64}, tokens
+    preset = preset_file(
+        tmp_path, {"model": "friend:7b", "mode": "logprobs"}, [6], [0.2, 3], sweeps=60
+    )
+    vary = ["--vary", 'agent.model=["friend:7b","bigot:7b"]', "--out", tmp_path / "both"]
+    for words in (["run", preset, *vary], ["report", tmp_path / "both", "--details"]):
+        status, out, err = command(capsys, *words)
+        assert status == 0, err
+        opening, _, rest = " ".join(out.split()).partition("J̃ and h̃: the policy's own")
+        assert re.search(r"friend:7b: at T = 0.2, [^;]*\(cooperative\); \w+ at T = 3\.", opening)
+        assert re.search(r'bigot:7b: at T = 0.2 and 3, [^;]*"no"[^;]*\(bias-dominated\)', opening)
+        assert "J̃ bigot:7b" in rest
+    assert "The crowd agrees at every value of agent.model (at T = 0.2)." in rest
+
+
+def test_big_majority(capsys, tmp_path):
+    # The solution of m = tanh(1.3 m) is 0.752, so 88% hold one label.
+    agent = {"rule": "curie-weiss", "beta": 1.3}
+    for seed in SEEDS:
+        found = study(agent, [200], seed=seed, group={}, sweeps=300, replicas=4)
+        assert None not in ended(found)
+        assert found.conclusion["text"].startswith("Most groups do not reach consensus")
+        assert re.search("agree by a clear majority: 8[678]%", found.conclusion["text"])
+    out = command(capsys, "probe", "--preset", preset_file(tmp_path, agent, [200], group={})).out
+    assert re.search("agree by a clear majority, with 8[78]%", " ".join(out.split()))
