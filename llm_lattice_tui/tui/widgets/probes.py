@@ -96,7 +96,7 @@ The verdict says what five such agents would do, from their odds for all 16 patt
 - *cooperative*: they agree, and their own opinions decide on what.
 - *amplified-bias*: they follow each other, but their shared bias picks the answer.
 - *bias-dominated*: the bias outweighs the others. *copying*: they repeat one neighbour.
-- *weak*: they listen, but too little to agree.
+- *weak*: they listen, but only weakly.
 
 **J̃** is how much an agent follows its neighbours, and **h̃** how much it prefers the first label.
 A value in brackets is only a bound. For groups, **β** and the bias take their place. Scroll, or
