@@ -13,6 +13,8 @@ from llm_lattice_tui.tui.app import LatticeApp
 from llm_lattice_tui.tui.settings import update_settings
 
 SIZES = [pytest.param((80, 24), id="80x24"), pytest.param((120, 36), id="120x36")]
+FIRST_SIZES = [SIZES[0], pytest.param((160, 48), id="160x48")]
+KEY_NAMES = {".": "full_stop", "+": "plus", "-": "minus", "←": "left", "→": "right"}
 
 
 class RecordingApp(LatticeApp):
@@ -39,6 +41,21 @@ def burst(app, *keys):
     """Send keys that arrive together, as over SSH. A pilot would wait after each."""
     for key in keys:
         app.post_message(events.Key(key, key if len(key) == 1 else None))
+
+
+async def press(pilot, *keys):
+    """Press keys, by name or as a page prints them, without a pilot's wait for an idle CPU."""
+    for key in keys:
+        burst(pilot.app, KEY_NAMES.get(key, key))
+        await pilot.pause(0)
+        await pilot.pause(0)
+
+
+async def drag(pilot, start, end, button):
+    kinds = [(events.MouseDown, start), (events.MouseMove, end), (events.MouseUp, end)]
+    for kind, (x, y) in kinds:
+        pilot.app.post_message(kind(None, x, y, 0, 0, button, False, False, False, x, y))
+    await pilot.pause()
 
 
 def screen_text(app):

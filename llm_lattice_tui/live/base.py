@@ -10,11 +10,12 @@ from typing import Any, ClassVar, Generic, NamedTuple, TypeVar
 
 from llm_lattice_tui.agents.source import Source
 from llm_lattice_tui.engine.dynamics import is_warming_up
-from llm_lattice_tui.errors import InputError, LatticeError, Stopped, UnusableReplies
+from llm_lattice_tui.errors import LatticeError, Stopped, UnusableReplies
 from llm_lattice_tui.live.consent import Consent
 from llm_lattice_tui.live.controls import FIELDS, SPEEDS, Controls, stepped
 from llm_lattice_tui.live.shown import Shown, Status
 from llm_lattice_tui.llm.server import Question, Reply
+from llm_lattice_tui.physics.rules import RULES
 from llm_lattice_tui.preset import Preset
 from llm_lattice_tui.progress import Progress
 from llm_lattice_tui.text import counted
@@ -43,6 +44,7 @@ class Session(ABC, Generic[Crowd]):
 
     # The controls that this kind lacks, by the names of their actions.
     LACKS: ClassVar[tuple[str, ...]] = ()
+    LACKS_WHEN_LIVE: ClassVar[tuple[str, ...]] = ()
     source: Source
 
     def __init__(self, asked: Preset, hosts: Sequence[str], controls: Controls) -> None:
@@ -80,9 +82,24 @@ class Session(ABC, Generic[Crowd]):
             return counted(self.source.calls, "call")
         return "1 sweep/s" if (speed := self.controls.speed) == 1 else f"{speed:,g} sweeps/s"
 
+    @property
+    def tempered(self) -> bool:
+        """Whether the temperature bears on any agent's answer."""
+        rules = (member.agent.rule for member in self.preset.members())
+        return any(not rule or RULES[rule].tempered for rule in rules)
+
     def offers(self, control: str) -> bool:
         """Return whether the viewer can use this control, which is named as its action is."""
-        return control not in self.LACKS
+        if control in self.LACKS:
+            return False
+        if control == "temperature":
+            return self.tempered and len(self.temperatures) > 1
+        if control == "size":
+            return len(self.sizes) > 1
+        if control == "model":
+            prompted = any(not member.agent.rule for member in self.preset.members())
+            return prompted and not self.source.live
+        return not (self.source.live and control in self.LACKS_WHEN_LIVE)
 
     @abstractmethod
     def shown_settings(self) -> dict[str, Any]:
@@ -196,8 +213,6 @@ class Session(ABC, Generic[Crowd]):
         self.change(speed=stepped(SPEEDS, self.controls.speed, direction))
 
     def turn_field(self, direction: int) -> None:
-        if self.source.live:
-            raise InputError("An outside field shifts a measured policy, and live mode has none.")
         self.change(outside_field=stepped(FIELDS, self.controls.outside_field, direction) + 0.0)
 
     def turn_coupling(self, direction: int) -> None:

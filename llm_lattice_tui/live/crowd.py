@@ -9,6 +9,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from llm_lattice_tui.analysis.agreement import agrees, share_of
 from llm_lattice_tui.analysis.verdict import Verdict
 from llm_lattice_tui.arrays import Floats
 from llm_lattice_tui.engine.dynamics import Compiled, RunId, Stretch, new_crowd
@@ -24,8 +25,15 @@ from llm_lattice_tui.preset import Preset
 # Writing out a prompt that lists more agents than this would hold up the screen.
 MAX_LISTED = 2000
 MAX_REPLIES = 100_000
-# A run enters the tally after this many sweeps, and a label has won it with this share of agents.
-TALLY_SWEEPS, WINNING_SHARE = 10, 2 / 3
+# A run enters the tally after this many sweeps.
+TALLY_SWEEPS = 10
+# A rule's labels.
+SPIN_NAMES = {1: "+1", -1: "−1"}
+
+
+def _winner(free_m: float) -> int:
+    """Return the spin on which the free agents agree, or 0."""
+    return int(np.sign(free_m)) if agrees(share_of(abs(free_m))) else 0
 
 
 @dataclass(frozen=True)
@@ -37,6 +45,8 @@ class Snapshot(Moment):
     pinned: NDArray[np.bool_]
     updates: int
     m: float
+    # The mean answer without the stubborn agents.
+    free_m: float
     m_trace: Floats
     # How many earlier runs under these settings +1 has won, and −1; 0 stands for neither.
     wins: Counter[int]
@@ -46,6 +56,11 @@ class Snapshot(Moment):
     @property
     def pins(self) -> int:
         return int(self.pinned.sum())
+
+    @property
+    def winner(self) -> int:
+        """The spin on which the free agents agree now, or 0."""
+        return _winner(self.free_m)
 
 
 class LiveCrowd(ABC):
@@ -67,12 +82,18 @@ class LiveCrowd(ABC):
         self._undisturbed = True
         self._rng = random.Random(self.crowd.key)
         self._m_trace = Trace()
-        self._m_trace.add([0], [self.crowd.m])
+        self._m_trace.add([0], [self.free_m])
         self.change(controls)
 
     @property
     def sweeps(self) -> float:
         return self.crowd.step / self.crowd.sites
+
+    @property
+    def free_m(self) -> float:
+        """The mean answer without the stubborn agents."""
+        crowd = self.crowd
+        return 2 * float(crowd.spins[crowd.free].mean()) - 1 if len(crowd.free) else crowd.m
 
     @property
     def finished(self) -> bool:
@@ -85,8 +106,7 @@ class LiveCrowd(ABC):
             return
         self._wins = last._wins.copy()
         if last._undisturbed and (last.sweeps >= TALLY_SWEEPS or last.crowd.finished):
-            clear = (1 + abs(last.crowd.m)) / 2 >= WINNING_SHARE
-            self._wins[int(np.sign(last.crowd.m)) if clear else 0] += 1
+            self._wins[_winner(last.free_m)] += 1
 
     def change(self, controls: Controls) -> None:
         """Go on from the same spins, but forget what was measured under the old settings."""
@@ -165,14 +185,24 @@ class LiveCrowd(ABC):
         settings, seen, labels = self.preset.prompt, "", self.preset.prompt.labels
         if self.preset.agent.rule:
             listing, prompt = self._seen_by_rule(turn.shown)
-            seen, labels = ", ".join(f"{spin:+d}" for spin in turn.shown), ["+1", "−1"]
-            reply = f"{said:+d}"
+            seen, labels = (
+                ", ".join(SPIN_NAMES[spin] for spin in turn.shown),
+                [*SPIN_NAMES.values()],
+            )
+            reply = SPIN_NAMES[said] if said else ""
+        shuffled = []
+        if settings.order == "shuffled" and not self.preset.agent.rule:
+            shuffled.append("order")
+        if settings.shuffle_labels:
+            shuffled.append("labels")
         return Exchange(
             *(self._name(turn.site), turn.shown, listing, prompt, reply, said),
             odds={} if p_up is None else {labels[0]: p_up, labels[1]: 1 - p_up},
             system=settings.system,
             seen_by_rule=seen,
-            shuffled=settings.shuffle_labels or settings.order == "shuffled",
+            labels=labels,
+            answer={1: 0, -1: 1, None: None}[said],
+            shuffled=shuffled,
         )
 
     def snapshot(self) -> Snapshot:
@@ -183,6 +213,7 @@ class LiveCrowd(ABC):
             pinned=crowd.pinned,
             updates=crowd.step,
             m=crowd.m,
+            free_m=self.free_m,
             m_trace=self._m_trace.points,
             exchange=self.exchange,
             steered=steered,

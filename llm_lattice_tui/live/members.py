@@ -33,11 +33,6 @@ class MemberSession(Session[Crowd]):
     def recorded(self) -> bool:
         return bool(self.preset.agent.recording)
 
-    def offers(self, control: str) -> bool:
-        if control in ("temperature", "size"):
-            return len(self.sizes if control == "size" else self.temperatures) > 1
-        return super().offers(control)
-
     def shown_settings(self) -> dict[str, Any]:
         return self.preset.resolved() | {"view": self.controls.view, "step": []}
 

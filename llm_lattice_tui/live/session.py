@@ -21,6 +21,8 @@ from llm_lattice_tui.progress import Progress
 class LiveSession(Session[LiveCrowd]):
     """Runs a crowd with two labels, from one policy or one live model."""
 
+    # A live model has no policy to alter, and sets its own pace.
+    LACKS_WHEN_LIVE = ("coupling", "bias", "field", "speed")
     source: PolicySource
 
     def __init__(self, preset: Preset, hosts: Sequence[str]) -> None:
@@ -90,23 +92,14 @@ class LiveSession(Session[LiveCrowd]):
         return self._preparing()
 
     def turn_coupling(self, direction: int) -> None:
-        self._require_policy()
         self.change(coupling=stepped(COUPLINGS, self.controls.coupling, direction))
 
     def turn_bias(self, direction: int) -> None:
         """Step through round values of the bias, and through the agents' own among them."""
-        self._require_policy()
         own, bias = self._crowd.own_bias, self.controls.bias
         if own is not None:
             bias = stepped([*BIASES, own], own if bias is None else bias, direction) + 0.0
             self.change(bias=None if bias == own else bias)
-
-    def _require_policy(self) -> None:
-        if self.source.live:
-            raise InputError(
-                "A live model answers as it will. To alter its coupling or its bias, measure it "
-                "first: press 4 to probe it, and then o."
-            )
 
     def _new_crowd(self) -> LiveCrowd:
         seed = (self.preset.seed + self._resets) % 2**63

@@ -48,8 +48,12 @@ class Exchange:
     system: str = ""
     # All that a rule sees, since it has no prompt.
     seen_by_rule: str = ""
-    # Whether the prompt takes another form at each update.
-    shuffled: bool = False
+    # The crowd's labels, which have colours. A committee has none.
+    labels: Sequence[str] = ()
+    # The place among them of the label that the reply was read as.
+    answer: int | None = None
+    # What is shuffled at each update, such as "order" and "labels".
+    shuffled: Sequence[str] = ()
 
 
 @dataclass(frozen=True)

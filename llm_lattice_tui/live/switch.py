@@ -13,8 +13,6 @@ from llm_lattice_tui.preset.loading import build_preset
 def candidates(session: Session[Any], preferred: str | None) -> Sequence[str]:
     """Return the one model to go live with, or else all that the server has to choose from."""
     agents = [member.agent for member in session.preset.members() if not member.agent.rule]
-    if not agents:
-        raise InputError("A rule has no prompt to put to a model. Press p and choose demo first.")
     if known := agents[0].model or preferred:
         return [known]
     if not (names := model_names(session.live_settings("")["agent"]["api"], session.hosts)):

@@ -49,12 +49,16 @@ class Rule:
     # The kinds of crowd that it is for. A group's rule takes the size in place of the temperature,
     # and a network has its own form of each rule.
     kinds: tuple[str, ...] = ("lattice", "network")
+    # Whether its odds depend on the temperature.
+    tempered: bool = True
 
 
 RULES = {
     "ising": Rule(ising, {"coupling": 1.0, "field": 0.0}),
     "majority": Rule(majority, {"coupling": 1.0, "field": 0.0}),
-    "voter": Rule(voter, {"noise": 0.0}),
-    "table": Rule(table, {"table": None}, kinds=("lattice",)),
-    "curie-weiss": Rule(curie_weiss, {"beta": None, "field": 0.0}, kinds=("group",)),
+    "voter": Rule(voter, {"noise": 0.0}, tempered=False),
+    "table": Rule(table, {"table": None}, kinds=("lattice",), tempered=False),
+    "curie-weiss": Rule(
+        curie_weiss, {"beta": None, "field": 0.0}, kinds=("group",), tempered=False
+    ),
 }

@@ -134,13 +134,11 @@ class LatticeApp(OrderedInputApp):
     async def _point_to_models(self) -> None:
         with suppress(LatticeError):  # no server is no fault
             if names := await in_background(partial(model_names, "ollama", self.shared.hosts)):
+                # Only there does a notice cover no pane. A lesson's last page says the same.
+                if not isinstance(self.screen, LiveScreen) or self.screen.has_class("-lesson"):
+                    return
                 found = f"Your Ollama server has {counted(len(names), 'model')}."
-                if self.screen.has_class("-lesson"):
-                    return  # it would cover the text, whose last page says the same
-                self.notify(
-                    f"{found} Press 4 and then enter to probe one, or m to ask one live.",
-                    timeout=15,
-                )
+                self.notify(f"{found} Press 4 to probe one, or m to ask it live.", timeout=15)
                 self.shared.remember(welcomed=True)
 
     @work(exclusive=True, group="queue")

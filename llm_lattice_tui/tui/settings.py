@@ -23,7 +23,7 @@ class Settings(BaseModel):
     theme: Literal["dark", "light"] = "dark"
     # Whether the way to the user's own models has been pointed out.
     welcomed: bool = False
-    # Whether the Live screen shows all its numbers in place of the words.
+    # Whether the Live screen shows more numbers and fewer words.
     details: bool = False
 
 

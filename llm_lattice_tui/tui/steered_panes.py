@@ -7,7 +7,7 @@ from textual import on
 
 from llm_lattice_tui.tui.keys import hidden
 from llm_lattice_tui.tui.view import CrowdPanes
-from llm_lattice_tui.tui.widgets.steering import Steerable
+from llm_lattice_tui.tui.widgets.steering import CURSOR_HINTS, Steerable
 
 STEERING_KEYS = (
     hidden("e", "steer", "Steer: select, paint and pin agents"),
@@ -24,6 +24,10 @@ class SteeredPanes(CrowdPanes):
     @property
     def selected(self) -> int | None:
         return self.query_one(self.PICTURE).cursor if self.is_mounted else None
+
+    @property
+    def cursor_hints(self) -> dict[str, str]:
+        return CURSOR_HINTS | ({"[]": "Field"} if self.session.offers("field") else {})
 
     def open(self, session: Any) -> None:
         self.query_one(self.PICTURE).cursor = None

@@ -6,6 +6,9 @@ nearly neutral, or a terminal with 256 colours would turn them navy.
 
 from textual.theme import Theme
 
+# The places in the palette for curves that stand for no label, since blue and orange are labels.
+NEUTRAL = (2, 3)
+
 
 def _variables(up: str, down: str, frame: str, curves: str) -> dict[str, str]:
     return {"up": up, "down": down, "frame": frame} | {

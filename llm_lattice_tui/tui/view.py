@@ -9,6 +9,7 @@ from textual.message import Message
 from textual.widget import Widget
 
 from llm_lattice_tui.report.plot import Plot
+from llm_lattice_tui.tui.widgets.pane import LABEL_STYLES
 
 if TYPE_CHECKING:
     from llm_lattice_tui.store.folder import Folder
@@ -19,6 +20,8 @@ class CrowdPanes(Widget):
 
     # Keys for this widget's actions. The screen binds them, so they work wherever the focus is.
     KEYS: ClassVar[Sequence[Binding]] = ()
+    # The keys that open the line of hints, with a word for each.
+    FIRST_HINTS: ClassVar[Mapping[str, str]] = {}
     session: Any
 
     @dataclass
@@ -36,6 +39,11 @@ class CrowdPanes(Widget):
     def hints(self) -> Mapping[str, str]:
         """The kind's own keys for the line of hints, with a word for each."""
         return {}
+
+    @property
+    def label_styles(self) -> Sequence[str]:
+        """The style of each label, as the prompt line shows it."""
+        return LABEL_STYLES
 
     def open(self, session: Any) -> None:
         self.session = session

@@ -280,7 +280,7 @@ async def test_the_group_view_runs_to_consensus_and_snaps_to_recorded_sizes():
     app = app_on("curie-weiss", {"view.speed": 20}, details=True)
     async with app.run_test() as pilot:
         await until_shown(pilot, "Consensus after")
-        await until_shown(pilot, "|m|(t)  1.00")
+        await until_shown(pilot, f"m(t) {app.screen.session.snapshot().m:+.2f}")
         assert "β 3.75" in screen_text(app)
         await pilot.press("space", "r", "f", "n")
         await until_shown(pilot, "Group of 200 · t = 1.0")

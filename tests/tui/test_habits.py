@@ -39,7 +39,7 @@ async def test_panes_take_the_focus_explain_themselves_and_zoom():
     async with app.run_test() as pilot:
         await until_shown(pilot, "┏━ Lattice")
         await pilot.press("tab")
-        await until_shown(pilot, "┏━ m(t)")
+        await until_shown(pilot, "┏━ Mean answer m(t)")
         await pilot.click("AdoptionPane")
         await pilot.press("question_mark")
         await until_shown(pilot, "four neighbours added up")

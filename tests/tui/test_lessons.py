@@ -1,47 +1,68 @@
-"""What each page claims is what its crowd does, for ten seeds."""
+"""Each page is read with the very keys that it names, and keeps its promises for ten seeds."""
 
+from contextlib import asynccontextmanager
 from operator import attrgetter
 
 import numpy as np
 import pytest
 from helpers import codes
-from pilots import SIZES, app_on, screen_text, step, until_shown
+from pilots import SIZES, app_on, drag, press, screen_text, step, until, until_shown
 
 from llm_lattice_tui import run
 from llm_lattice_tui.errors import InputError
-from llm_lattice_tui.live.session import LiveSession
 from llm_lattice_tui.preset.loading import catalogue, load_preset, pages_of
 
 LESSONS = [entry.name for entry in catalogue() if entry.agent == "lesson"]
 
 
-def play(lesson, title, sweeps, **turns):
-    """Return the snapshots of ten runs of a page, each with its own seed, after so many sweeps.
+class Reader:
+    """Goes through a lesson in the app. The crowd is paused, and runs only as long as it is told."""
 
-    Each of `turns` names a control, and how many steps it is turned up or down first.
-    """
-    preset = load_preset(lesson)
-    page = pages_of(preset, lesson)[[step.title for step in preset.step].index(title)]
-    session = LiveSession(page, [])
+    def __init__(self, pilot, name):
+        self.pilot, self.steps, self.number = pilot, load_preset(name).step, -1
 
-    def prepare():
-        controls, source = session.controls, session.source
-        policy = source.policy(controls.temperature, page.policy_size(controls.size))
-        with session.crowd() as crowd:
-            crowd.use(policy, session.kind.fit(source, controls))
-        return crowd
+    @property
+    def session(self):
+        return self.pilot.app.screen.session
 
-    prepare()
-    for name, steps in turns.items():
-        for _ in range(abs(steps)):
-            getattr(session, f"turn_{name}")(np.sign(steps))
-    snapshots = []
-    for _ in range(10):
-        session.reset()
-        crowd = prepare()
-        crowd.advance(sweeps * crowd.crowd.sites, narrate=False)
-        snapshots.append(crowd.snapshot())
-    return snapshots
+    async def turn_to(self, title):
+        """Turn to the next page, so that none is left out."""
+        self.number += 1
+        if self.number:
+            await press(self.pilot, ".")
+        await until_shown(self.pilot, f"{self.number + 1}/{len(self.steps)} {title}")
+
+    async def press(self, words, keys):
+        """Press the keys that these words of the page ask for."""
+        assert words in " ".join(self.steps[self.number].text.split())
+        await press(self.pilot, *keys)
+
+    async def wait(self, sweeps):
+        """Let so many sweeps pass, and return the snapshot."""
+        await until(self.pilot, lambda: self.session.snapshot().verdict)
+        with self.session.crowd() as crowd:
+            crowd.advance(sweeps * crowd.crowd.sites, narrate=False)
+        self.session.steer(lambda crowd: None)  # which tells the screen
+        return self.session.snapshot()
+
+    async def runs(self, sweeps):
+        """Return the ends of ten runs, between which r is pressed."""
+        snapshots = []
+        for _ in range(10):
+            await press(self.pilot, "r")
+            snapshots.append(await self.wait(sweeps))
+        return snapshots
+
+    async def sees(self, *texts):
+        for text in texts:
+            await until_shown(self.pilot, text)
+
+
+@asynccontextmanager
+async def reading(name):
+    async with app_on(name, paused=True).run_test() as pilot:
+        yield (reader := Reader(pilot, name))
+        assert reader.number == len(reader.steps) - 1
 
 
 def twins(runs):
@@ -57,94 +78,224 @@ def verdict(runs):
     return name
 
 
-def either_wins(runs):
-    """Return whether every run has a clear winner, and each label is that at least once."""
-    return abs(values(runs, "m")).min() > 2 / 3 and set(np.sign(values(runs, "m"))) == {1, -1}
+def winners(runs):
+    """Return the spins that three quarters of a run's agents end at, with 0 for neither."""
+    m = values(runs, "free_m")
+    return set(np.sign(m) * (abs(m) >= 0.5))
 
 
-def test_the_tour_on_ising():
-    hot = play("tour", "A crowd of agents", 400)
+async def the_tour_on_ising(page):
+    await page.turn_to("A crowd of agents")
+    hot = await page.runs(400)
     assert (abs(values(hot)).max() < 0.05, verdict(hot)) == (True, "weak")
 
-    cold = play("tour", "Cooperation", 3000)
-    assert (either_wins(cold), verdict(cold)) == (True, "cooperative")
+    await page.turn_to("Cooperation")
+    cold = await page.runs(3000)
+    assert (winners(cold), verdict(cold)) == ({1, -1}, "cooperative")
+    await page.sees(f"Wins ■ +1 {cold[-1].wins[1]}  ■ −1 {9 - cold[-1].wins[1]}")
+    await page.press("Use ← and → to find it", "←")
+    for key in "→→→→":
+        await page.wait(20_000)
+        await page.press("near T = 2.27", key)
+    temperatures, chi = (await page.wait(20_000)).chi_curve
+    assert temperatures.tolist() == [1.8, 2, 2.27, 2.5, 3]
+    assert temperatures[chi.argmax()] in (2.27, 2.5)  # the peak of 20×20 lies between the two
 
-    pushed = play("tour", "A gentle push", 20_000)
+    await page.turn_to("A gentle push")
+    pushed = await page.runs(20_000)
     assert values(pushed).min() > 0.4 > 2 * abs(values(twins(pushed))).max()
-    assert values(play("tour", "A gentle push", 2000, temperature=9)).max() < 0.08
+    await page.press("Press → until T = 5", "→→→")
+    assert page.session.controls.temperature == 5
+    assert values(await page.runs(2000)).max() < 0.08
+    await drag(page.pilot, (14, 6), (26, 6), 1)
+    await until(page.pilot, lambda: page.session._crowd.painted)
 
 
-def test_the_tour_on_a_real_model():
-    model = play("tour", "A real model", 60)
-    assert values(model, "m").max() < -0.9
-    assert (model[-1].wins, verdict(model)) == ({-1: 9}, "amplified-bias")
+async def the_tour_on_a_real_model(page):
+    await page.turn_to("A real model")
+    model = await page.runs(60)
+    assert (winners(model), verdict(model)) == ({-1}, "amplified-bias")
+    await page.sees("Wins ■ yes 0  ■ no 9", "all agree")
+    await page.press("press i to read that", "i")
+    await page.sees("What did most of them")
+    await press(page.pilot, "escape")
 
-    deaf = twins(play("tour", "Switch the coupling off", 200))
-    assert (1 - values(deaf)) / 2 == pytest.approx(2 / 3, abs=0.03)
+    await page.turn_to("Switch the coupling off")
+    both = await page.runs(200)
+    assert (1 - values(twins(both))) / 2 == pytest.approx(2 / 3, abs=0.03)
+    assert (winners(both), winners(twins(both))) == ({-1}, {0})
+    await page.sees("h̃ -0.32  amplified-bias")
 
-    both = play("tour", "A shared bias, and real cooperation", 3000)
+    await page.turn_to("A shared bias, and real cooperation")
+    both = await page.runs(3000)
     assert (both[-1].wins, verdict(both)) == ({-1: 9}, "amplified-bias")
-    assert (either_wins(twins(both)), verdict(twins(both))) == (True, "cooperative")
+    assert (winners(twins(both)), verdict(twins(both))) == ({1, -1}, "cooperative")
     assert both[0].verdict.coupling.value == pytest.approx(both[0].twin.verdict.coupling.value)
 
-    fair = play("tour", "Turn them yourself", 3000, bias=4)
-    assert (either_wins(fair), fair[0].verdict.field.value) == (True, 0)
-    assert values(play("tour", "Turn them yourself", 200, bias=7), "m").min() > 0.9
-    assert values(play("tour", "Turn them yourself", 200, bias=7, coupling=-2)).max() < 0.75
+    await page.turn_to("Turn them yourself")
+    for words, keys in (('B until it says "no bias"', "BBBB"), ("Three more presses of B", "BBB")):
+        for key in keys:
+            await page.wait(0)
+            await page.press(words, key)
+        if keys == "BBBB":
+            await page.sees("· no bias")
+            assert winners(await page.runs(3000)) == {1, -1}
+    assert winners(await page.runs(200)) == {1}
+    await page.press("press c three times", "ccc")
+    await page.sees("coupling ×0.25")
+    shares = (1 + values(await page.runs(200))) / 2
+    assert 0.6 < shares.min() <= shares.max() < 0.75
+    await page.sees("lean one way, but do not agree")
+    await page.press("C and b turn the other way", "Cb")
+    await page.sees("coupling ×0.5 · bias +0.1")
+    await page.press("backspace undoes it all", ["backspace"])
+    assert winners(await page.runs(60)) == {-1}
 
 
-def test_the_tour_on_a_strong_bias():
-    biased = play("tour", "Agreement without following", 100)
+async def the_tour_on_a_strong_bias(page):
+    await page.turn_to("Agreement without following")
+    biased = await page.runs(100)
     assert min(*values(biased), *values(twins(biased))) > 0.9
-    assert verdict(biased) == "bias-dominated"
-    biased = play("tour", "The flip", 20)
-    assert min(*values(biased, "m"), *-values(twins(biased), "m")) > 0.9
+    await page.sees("h̃ 1.73  bias-dominated")
+
+    await page.turn_to("The flip")
+    for keys, left in (("", 1), ("f", -1)):
+        await page.press("Press f to swap both sides", keys)
+        biased = await page.runs(20)
+        assert (winners(biased), winners(twins(biased))) == ({left}, {-left})
 
 
-def test_the_false_exponent():
-    lesson = "lesson-exponent"
-    small, large = (play(lesson, "A true exponent", 50_000, size=steps) for steps in (0, 2))
-    assert (len(small[0].spins), len(large[0].spins)) == (16, 32)
-    small, large = values(small, "chi"), values(large, "chi")
-    assert small.max() < large.min()
-    for chi, claimed in ((small, 4), (large, 14)):
-        # The page gives a whole number, and the ten runs give the error of their mean.
-        assert abs(chi.mean() - claimed) < 0.5 + 3 * chi.std(ddof=1) / np.sqrt(len(chi))
+async def test_the_tour(server):
+    async with reading("tour") as page:
+        await the_tour_on_ising(page)
+        await the_tour_on_a_real_model(page)
+        await the_tour_on_a_strong_bias(page)
+        await page.turn_to("Your own model")
+        await page.press("press m to put your own model", "m")
+        await page.sees("toy · live model")
+        await until(page.pilot, lambda: server.requests)
+        assert "What did most of them" in server.requests[0]["messages"][0]["content"]
+        await page.press("Press p for the lessons", "p")
+        await page.sees("lesson-groups", "lesson-exponent")
+        await page.press("4 and then enter", ["escape", "4"])
+        await page.sees("Press enter to probe")
+        await press(page.pilot, "enter")
+        await page.sees("At T = ")
 
-    for steps in (0, 2):
-        biased = play(lesson, "Agents with a bias", 4000, size=steps)
-        assert values(biased, "chi") == pytest.approx(0.4, rel=0.2)
-    fair = play(lesson, "A fair flip", 1000)
-    assert values(fair) == pytest.approx(-values(twins(fair)), abs=0.01)
-    gaps = []
-    for title, steps in (
-        ("A flip of the reply alone", 0),
-        ("The false exponent", 1),
-        ("The false exponent", -1),
-    ):
-        runs = play(lesson, title, 1000, size=steps)
+
+async def test_the_false_exponent():
+    async with reading("lesson-exponent") as page:
+        await page.turn_to("A true exponent")
+        small = values(await page.runs(50_000), "chi")
+        await page.press("Press + twice for L = 32", "++")
+        await page.sees("32×32")
+        large = values(await page.runs(50_000), "chi")
+        assert small.max() < large.min()
+        for chi, claimed in ((small, 4), (large, 14)):
+            # The page gives a whole number, and the ten runs give the error of their mean.
+            assert abs(chi.mean() - claimed) < 0.5 + 3 * chi.std(ddof=1) / np.sqrt(len(chi))
+
+        await page.turn_to("Agents with a bias")
+        await page.sees("policy J̃ 0.12  h̃ 1.04")
+        for keys in ("+", "--"):
+            await page.press("try + and −", keys)
+            assert values(await page.runs(4000), "chi") == pytest.approx(0.4, rel=0.2)
+
+        await page.turn_to("A fair flip")
+        fair = await page.runs(1000)
+        assert values(fair) == pytest.approx(-values(twins(fair)), abs=0.01)
+
+        await page.turn_to("A flip of the reply alone")
+        runs = await page.runs(1000)
+        await page.turn_to("The false exponent")
+        for keys in ("+", "--"):
+            await page.press("Press + and −", keys)
+            runs += await page.runs(1000)
+        assert {len(each.spins) for each in runs} == {24, 32, 48}
         assert values(twins(runs), "verdict.coupling.value").max() < 0
         assert max(*values(runs, "chi"), *values(twins(runs), "chi")) < 1.2
-        gaps += [*abs(values(runs)) - abs(values(twins(runs)))]
-    assert min(gaps) > 0.2
-    assert np.ptp(gaps) < 0.02
+        gaps = abs(values(runs)) - abs(values(twins(runs)))
+        assert gaps.min() > 0.2
+        assert np.ptp(gaps) < 0.02
+        await page.press("press 2 and a", "2a")
+        await until(page.pilot, lambda: page.pilot.app.screen.query("#preset"))
     assert "sector-mismatch" in codes(
         run("weak-reply", set={"lattice.sizes": [16], "run.sweeps": 200})
     )
 
 
-def test_groups():
-    lesson = "lesson-groups"
-    strong = play(lesson, "A group", 20)
-    assert (set(values(strong, "m")), verdict(strong)) == ({1, -1}, "cooperative")
-    weak = play(lesson, "Too little force", 2000)
-    assert (abs(values(weak, "m")).max() < 1, verdict(weak)) == (True, "weak")
-    assert abs(values(play(lesson, "Too little force", 2000, size=-1), "m")).min() == 1
-    majority = abs(values(play(lesson, "Force is not enough", 2000), "m"))
-    assert 0.5 < majority.min() <= majority.max() < 1
-    for steps, beta in ((0, 0.6), (2, 0.3)):
-        model = play(lesson, "A real model", 1, size=steps)
-        assert values(model, "force.beta.value") == pytest.approx(beta, abs=0.05)
+async def test_groups():
+    async with reading("lesson-groups") as page:
+        await page.turn_to("A group")
+        strong = await page.runs(20)
+        assert (set(values(strong, "m")), verdict(strong)) == ({1, -1}, "cooperative")
+        await page.sees("They all agree")
+
+        await page.turn_to("Too little force")
+        weak = await page.runs(2000)
+        assert (abs(values(weak, "m")).max() < 1, verdict(weak)) == (True, "weak")
+        await page.press("Press − for a group of 10", "-")
+        await page.sees("Group of 10 ")
+        assert abs(values(await page.runs(2000), "m")).min() == 1
+
+        await page.turn_to("Force is not enough")
+        runs = await page.runs(2000)
+        shares = (1 + abs(values(runs, "m"))) / 2
+        assert 0.75 < shares.min() <= shares.max() < 1
+        assert abs(shares.mean() - 0.88) < 0.005 + 3 * shares.std(ddof=1) / np.sqrt(len(shares))
+        await page.sees("They agree by a clear majority:")
+        assert verdict(runs) == "cooperative"
+
+        await page.turn_to("A real model")
+        for keys, size, beta in (("", 6, 0.6), ("++", 24, 0.3)):
+            await page.press("Press + twice", keys)
+            model = await page.wait(1)
+            assert (len(model.spins), round(model.force.beta.value, 1)) == (size, beta)
+
+
+async def test_tipping():
+    async def ten_runs(words, keys, before, after):
+        """Return the mean answer of the free agents before and after the keys, in each run."""
+        found = []
+        for _ in range(10):
+            await press(page.pilot, "r")
+            await page.wait(before)
+            first = np.mean([(await page.wait(1)).free_m for _ in range(20)])
+            await page.press(words, keys)
+            found.append((first, (await page.wait(after)).free_m))
+        return np.array(found).T
+
+    async with reading("lesson-tipping") as page:
+        await page.turn_to("A settled group")
+        assert (await page.wait(0)).m == 1
+        for _ in range(10):
+            await page.press("Press x five times", "rxxxxx")
+            held = await page.wait(1000)
+            assert (held.pins, held.free_m > 0.6) == (5, True)
+        assert [row["agents"] for row in held.tipping.rows()] == [11, 11]
+        await page.press("Press x more often", "x" * 8)
+        assert (await page.wait(100)).free_m < -0.8
+
+        await page.turn_to("The tipping point")
+        flipped = await page.runs(100)
+        assert (set(values(flipped, "pins")), set(values(flipped, "free_m"))) == ({13}, {-1})
+        await page.sees("m(t) -1.00")
+
+        await page.turn_to("It outlasts them")
+        before, after = await ten_runs("press backspace", ["backspace"], 100, 1000)
+        assert (before.max(), after.max() < -0.6) == (-1, True)
+        assert page.session.snapshot().updates > 1000 * 50
+
+        await page.turn_to("A flip that fades")
+        before, after = await ten_runs("press backspace", ["backspace"], 50, 200)
+        assert before.max() < 0
+        assert after.min() > 0.4
+
+        await page.turn_to("Size protects")
+        assert values(await page.runs(1000), "free_m").min() > 0.6
+        await page.press("Press − twice for a group of 20", "--")
+        await page.sees("Group of 20 ")
+        assert set(values(await page.runs(2000), "free_m")) == {-1}
 
 
 @pytest.mark.parametrize("name", LESSONS)

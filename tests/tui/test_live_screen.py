@@ -2,13 +2,34 @@ import re
 
 import numpy as np
 import pytest
-from pilots import SIZES, app_on, burst, screen_text, step, until, until_shown
+from pilots import FIRST_SIZES, SIZES, app_on, burst, press, screen_text, step, until, until_shown
 
-from llm_lattice_tui.preset.loading import catalogue
+from llm_lattice_tui.live.opening import open_session
+from llm_lattice_tui.preset.loading import catalogue, load_preset
 from llm_lattice_tui.report.plot import Axis, Curve, Plot, floats
 from llm_lattice_tui.report.render.terminal_plot import draw
+from llm_lattice_tui.tui.keys import actions
 
 LIVE = {"agent.model": "toy", "agent.mode": "live", "view.size": 4, "view.temperature": 0.5}
+
+
+PANES = ("Lattice", "Mean answer m(t)", "Wavering χ", "Adoption by neighbours, k")
+
+
+def shown_fit(app):
+    """Return the running J̃, its error, h̃ and its error, as they stand on the screen."""
+    found = re.search(r"J̃ (\S+) ± (\S+) .*h̃ (\S+) ± ([\d.]+)", screen_text(app))
+    return [float(each) for each in found.groups()]
+
+
+def colours_of(app, widget, text):
+    """Return the colour and the background of the first run of cells that holds this text."""
+    region = app.screen.query_one(widget).region
+    for line in app.screen._compositor.render_strips()[region.y : region.bottom]:
+        for run in line.crop(region.x, region.right):
+            if re.fullmatch(text, run.text):
+                return run.style.color.triplet, run.style.bgcolor.triplet
+    raise AssertionError(screen_text(app))
 
 
 async def test_it_runs_pauses_steps_and_resets():
@@ -64,30 +85,109 @@ async def test_the_fit_recovers_the_rule_in_both_sectors():
         for sector in (1, -1):
             await step(pilot, 80)
             snapshot = app.screen.session.snapshot()
-            fit = snapshot.adoption
-            assert (fit.sweeps, np.sign(snapshot.m)) == (50, sector)
+            fit = snapshot.adoption.fit
+            assert (snapshot.adoption.sweeps, np.sign(snapshot.m)) == (50, sector)
             assert abs(fit.coupling.value - 1 / 4) < 4 * fit.coupling.err
             assert abs(fit.field.value - 0.3 / 4) < 4 * fit.field.err
-            assert f"J̃ {fit.coupling}" in screen_text(app)
+            assert shown_fit(app)[0] == pytest.approx(fit.coupling.value, abs=0.005)
             await pilot.press("f")
 
 
-async def test_a_unanimous_crowd_shows_the_policys_own_values():
-    app = app_on(
-        "ising", {"agent.field": 2.0, "view.temperature": 0.5, "run.start": "up"}, details=True
-    )
+async def test_the_running_fit_follows_the_temperature_and_the_dials():
+    app = app_on("ising", {"view.temperature": 3.0, "view.size": 32}, paused=True)
     async with app.run_test() as pilot:
-        await until_shown(pilot, "too unanimous to fit")
-        assert "the policy's own · bias-dominated" in screen_text(app)
-        assert "J̃ 2   h̃ 4" in screen_text(app)
+        # Ising's rule has J̃ = 1/T.
+        for keys, coupling, field in (("", 1 / 3, 0), ("→→", 1 / 5, 0), ("ccBB", 1 / 10, 0.1)):
+            await press(pilot, *keys)
+            assert "no fit, too few updates" in screen_text(app)
+            await step(pilot, 20)
+            j, j_err, h, h_err = shown_fit(app)
+            assert abs(j - coupling) < 4 * j_err < 0.05
+            assert abs(h - field) < 4 * h_err < 0.07
+            assert f"policy J̃ {coupling:.2f}  h̃ {field:.2f}" in screen_text(app)
 
 
-async def test_a_curved_fit_with_the_wrong_sign_gives_way_to_the_policy():
-    app = app_on("demo", {"view.temperature": 0.25}, paused=True, details=True)
+async def test_a_unanimous_crowd_has_no_fit_and_shows_the_policys_own_values():
+    app = app_on("ising", {"agent.field": 2.0, "view.temperature": 0.5, "run.start": "up"})
+    async with app.run_test() as pilot:
+        await until_shown(pilot, "J̃, h̃: no fit, answers too alike")
+        assert "bias-dominated · policy J̃ 2.00  h̃ 4.00" in screen_text(app)
+
+
+async def test_a_curved_policy_is_fitted_by_its_patterns_or_not_at_all():
+    app = app_on("demo", {"view.temperature": 0.25}, paused=True)
     async with app.run_test() as pilot:
         await step(pilot, 150)
-        assert "50 sweeps · curved" in screen_text(app)
-        assert "h̃ -0.208 ± 0.007" in screen_text(app)
+        # A line through the commonest values of k would give h̃ the wrong sign.
+        assert "J̃, h̃: no fit, some patterns too rare" in screen_text(app)
+        assert "h̃ -0.21" in screen_text(app)
+        await press(pilot, *"→→→→")
+        await step(pilot, 50)
+        j, j_err, h, h_err = shown_fit(app)
+        assert (abs(j - 0.30) < 4 * j_err, abs(h + 0.09) < 4 * h_err) == (True, True)
+
+
+@pytest.mark.parametrize("size", [(80, 23), (110, 33), (160, 48)])
+async def test_a_recording_a_rule_and_a_live_model_open_with_four_panes(server, size):
+    app = app_on("demo", paused=True, details=size[1] == 23)
+    async with app.run_test(size=size) as pilot:
+        live = open_session(load_preset("paper-llama", LIVE), [])
+        for session in (app.screen.session, open_session(load_preset("ising"), []), live):
+            app.screen.open(session)
+            session.change(paused=False)
+            await until(pilot, lambda: app.screen.session.snapshot().chi is not None)
+            session.change(paused=True)
+            await until(pilot, lambda: re.search(r"Wavering χ \d", screen_text(app)))
+            for words in (*PANES, " -4 ", " +4 ", "J̃", "h̃", "erdict"):
+                assert words in screen_text(app)
+            for plot in ("#m", "#chi"):
+                colours_of(app, plot, ".*[⠁-⣿●].*")
+
+
+async def test_a_label_has_one_colour_in_either_sector():
+    app = app_on("demo", {"view.temperature": 0.15, "run.start": "second"}, paused=True)
+    async with app.run_test() as pilot:
+        for m in ("-", "+"):
+            await step(pilot, 5)
+            assert re.search(rf"m\(t\) \{m}", screen_text(app))
+            assert re.search(r"■ no (99|100)%", screen_text(app))
+            cell = colours_of(app, "SteeredPane", " {20,}")[1]
+            assert colours_of(app, "ExchangePane", "no")[1] == cell
+            assert colours_of(app, "AdoptionPane", "■■■■")[0] == cell
+            assert colours_of(app, "#m", ".*[⠁-⣿].*")[0] == cell
+            await press(pilot, "f", "r")
+
+
+@pytest.mark.parametrize(
+    ("name", "overrides", "lacking"),
+    [
+        ("demo", {}, set()),
+        ("ising", {}, {"model"}),
+        ("curie-weiss", {}, {"model", "temperature-up", "field(1)"}),
+        ("paper-llama", LIVE, {"model", "speed-up", "coupling(1)", "bias(1)", "field(1)"}),
+    ],
+)
+async def test_a_control_that_would_do_nothing_is_not_offered(server, name, overrides, lacking):
+    controls = {"model", "temperature-up", "speed-up", "coupling(1)", "bias(1)", "field(1)"}
+    app = app_on(name, overrides, paused=True)
+    async with app.run_test():
+        assert controls - {action.id for action in actions(app.screen)} == lacking
+        assert ("Live model" in screen_text(app)) == ("model" not in lacking)
+
+
+async def test_a_shuffled_prompt_says_so():
+    async with app_on("group-demo", paused=True).run_test() as pilot:
+        await step(pilot, 1)
+        assert "Asked, order and labels shuffled:" in screen_text(pilot.app)
+
+
+async def test_no_notice_covers_a_pane(server):
+    app = app_on("demo", paused=True, welcome=True)
+    async with app.run_test(notifications=True) as pilot:
+        await until_shown(pilot, "Press 4 to probe one, or m to ask it live.")
+        app.shared.warn("A long message. " * 30)
+        await until_shown(pilot, "A long message.")
+        assert app.screen.query_one("ToastRack").region.y >= app.screen.panes.region.bottom
 
 
 async def test_presets_and_help(server):
@@ -171,16 +271,17 @@ async def test_the_first_screen_explains_itself_and_d_is_remembered():
     async with app.run_test() as pilot:
         await step(pilot, 1)
         for words in (
-            "Each cell is a copy of one AI model",
-            "Its colour is its answer: ■ yes  ■ no",
+            "Each cell is an AI agent.",
             "Reply with one word.",
             "amplified-bias",
-            'bias picks "no"',
+            'five such agents follow each other, but their shared bias picks "no"',
+            "coupling J̃",
         ):
             assert words in screen_text(app)
-        assert "χ" not in screen_text(app)
-        await pilot.press("d")
-        await until_shown(pilot, "Adoption")
+        await pilot.press("w")
+        await until_shown(pilot, "χ: how much the agreement wavers")
+        await pilot.press("w", "d")
+        await until_shown(pilot, "n  fit")
     assert app_on("demo").shared.settings.details
 
 
@@ -190,7 +291,7 @@ async def test_the_keys_turn_the_coupling_and_the_bias_and_restarts_are_tallied(
         await until_shown(pilot, "cooperative")
         await pilot.press("c", "c", "c")
         await until_shown(pilot, "too little")
-        assert "coupling J̃ 0.12  bias h̃ 0.00" in screen_text(app)
+        assert "policy J̃ 0.12  h̃ 0.00" in screen_text(app)
         await pilot.press("C", *"b" * 6)
         await until_shown(pilot, "bias-dominated")
         assert "coupling ×0.5 · bias -2" in screen_text(app)
@@ -221,7 +322,6 @@ async def test_one_key_goes_from_a_recording_to_a_live_model_and_back(server, na
         assert sent["options"]["temperature"] == recorded.controls.temperature
         await pilot.press("C", "m")
         await until_shown(pilot, "bundled recording")
-        assert "A live model answers as it will" in app.told
         await step(pilot, 1)
         assert recorded.snapshot().updates > before
 
@@ -238,8 +338,6 @@ async def test_going_live_asks_which_model_or_says_why_it_cannot(server):
         await until_shown(pilot, "Which of your server's models")
         await pilot.press("enter")
         await until_shown(pilot, "other · live model")
-        await pilot.press("l", "m")
-        await until(pilot, lambda: "A rule has no prompt" in app.told)
 
 
 async def test_it_asks_before_many_calls(server):
@@ -282,7 +380,7 @@ def test_an_error_bar_reaches_one_sigma_each_way():
     assert rows_drawn(floats([3]), 5) == [*range(top, bottom + 1)]
 
 
-@pytest.mark.parametrize("size", SIZES)
+@pytest.mark.parametrize("size", FIRST_SIZES)
 def test_snapshot_of_the_first_screen(snap_compare, size):
     async def play(pilot):
         for _ in range(2):

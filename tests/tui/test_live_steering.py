@@ -6,8 +6,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from fake_server import toy_tokens
-from pilots import SIZES, app_on, burst, screen_text, step, until, until_shown
-from textual import events
+from pilots import SIZES, app_on, burst, drag, screen_text, step, until, until_shown
 
 from llm_lattice_tui import load
 from llm_lattice_tui.live.session import LiveSession
@@ -19,13 +18,6 @@ LIVE = {"agent.model": "toy", "agent.mode": "live", "view.size": 3, "view.temper
 
 def snapshot(app):
     return app.screen.session.snapshot()
-
-
-async def drag(pilot, start, end, button):
-    kinds = [(events.MouseDown, start), (events.MouseMove, end), (events.MouseUp, end)]
-    for kind, (x, y) in kinds:
-        pilot.app.post_message(kind(None, x, y, 0, 0, button, False, False, False, x, y))
-    await pilot.pause()
 
 
 async def test_paint_heals_and_pins_hold():
@@ -58,7 +50,7 @@ async def test_paint_heals_and_pins_hold():
 async def test_the_mouse_paints_where_it_points(button):
     app = app_on("ising", FROZEN, paused=True)
     # At this size, an agent is two columns wide and one line high.
-    async with app.run_test(size=(80, 25)) as pilot:
+    async with app.run_test(size=(80, 26)) as pilot:
         await step(pilot, 1)
         await drag(pilot, (5, 4), (22, 4), button)
         await until(pilot, lambda: snapshot(app).m < 1)
@@ -88,7 +80,7 @@ async def test_the_outside_field_is_named_and_counts_in_the_verdict():
     async with app.run_test() as pilot:
         await pilot.press(*["right_square_bracket"] * 6)
         await step(pilot, 50)
-        field = snapshot(app).adoption.field
+        field = snapshot(app).adoption.fit.field
         assert abs(field.value - 0.5) < 4 * field.err
         assert "field +0.5" in screen_text(app)
         assert "bias-dominated" in screen_text(app)
@@ -114,7 +106,7 @@ async def test_each_twin():
             shown = re.findall(r"mean m (\S+)", screen_text(app))
             assert float(shown[1]) == pytest.approx(mean, abs=0.04)
         await pilot.press("v")
-        await until_shown(pilot, "What you see")
+        await until_shown(pilot, "Adoption")
 
 
 async def test_a_twin_that_rests_on_a_bound_says_so():
@@ -129,7 +121,7 @@ async def test_a_live_model_has_ising_for_a_twin_and_no_field(server):
         await pilot.press("v", "right_square_bracket", "n")
         await until_shown(pilot, "update 1")
         assert "Ising rule" in screen_text(app)
-        assert "live mode has none" in app.told
+        assert app.screen.session.controls.outside_field == 0
 
 
 async def save(pilot, kind, path):

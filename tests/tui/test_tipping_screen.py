@@ -1,53 +1,9 @@
-"""Stubborn agents on the Live screen, and the claims of their lesson for ten seeds."""
+"""Stubborn agents on the Live screen."""
 
 import pytest
-from pilots import SIZES, app_on, step, until_shown
-
-from llm_lattice_tui.live.session import LiveSession
-from llm_lattice_tui.preset.loading import load_preset, pages_of
+from pilots import SIZES, app_on, screen_text, step, until_shown
 
 LESSON = "lesson-tipping"
-
-
-def groups(page, **controls):
-    """Yield ten groups of a page, each with its own seed."""
-    session = LiveSession(pages_of(load_preset(LESSON), LESSON)[page], [])
-    session.change(**controls)
-    policy = session.source.policy(1.0, session.controls.size)
-    fit = session.kind.fit(session.source, session.controls)
-    for _ in range(10):
-        session.reset()
-        with session.crowd() as group:
-            group.use(policy, fit)
-        yield group
-
-
-def rest_after(group, sweeps):
-    """Return the share of the free agents at +1."""
-    group.advance(sweeps * group.crowd.size, narrate=False)
-    return group.crowd.spins[~group.crowd.pinned].mean()
-
-
-def test_the_lessons_claims():
-    for group in groups(0):
-        for _ in range(5):
-            group.turn_stubborn(1)
-        assert group.crowd.spins.sum() == 45
-        assert rest_after(group, 1000) > 0.8
-        assert [row["agents"] for row in group.snapshot().tipping.rows()] == [11, 11]
-    for group in groups(2):
-        assert (group.snapshot().pins, rest_after(group, 100)) == (13, 0)
-        group.free_all()
-        before = group.sweeps
-        assert rest_after(group, 1000) < 0.2
-        assert group.sweeps == pytest.approx(before + 1000)
-    for group in groups(3):
-        rest_after(group, 50)
-        assert sum(rest_after(group, 1) for _ in range(50)) / 50 < 0.45
-        group.free_all()
-        assert rest_after(group, 200) > 0.7
-    assert all(rest_after(group, 1000) > 0.8 for group in groups(4))
-    assert all(rest_after(group, 2000) == 0 for group in groups(4, size=20))
 
 
 async def test_keys_add_and_free_stubborn_agents():
@@ -61,6 +17,16 @@ async def test_keys_add_and_free_stubborn_agents():
         session.change(size=4)
         await pilot.press(*"xxxx")
         assert (session.snapshot().pins, "must stay free" in app.told) == (3, True)
+
+
+async def test_the_words_and_the_plot_leave_a_loud_minority_out_of_the_count():
+    overrides = {"agent.beta": 0, "agent.field": 9, "group.stubborn": 0.8, "step": []}
+    app = app_on(LESSON, overrides, paused=True)
+    async with app.run_test() as pilot:
+        await step(pilot, 0)
+        await until_shown(pilot, "■ +1 20%  ■ −1 80%")
+        assert "The free agents all agree: 100% say +1." in screen_text(app)
+        assert "m(t) +1.00" in screen_text(app)
 
 
 @pytest.mark.parametrize("size", SIZES)

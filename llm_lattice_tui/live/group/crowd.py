@@ -117,7 +117,7 @@ class LiveGroup(LiveCrowd):
         return listing, f"{listing} hold +1"
 
     def _record(self, stretch: Stretch, *, every_update: bool) -> None:
-        self._m_trace.add([self.sweeps], [self.crowd.m])
+        self._m_trace.add([self.sweeps], [self.free_m])
         if every_update:
             self._counts += stretch.counts.sum(axis=1)
             size, temperature = self.crowd.size, self.controls.temperature

@@ -9,8 +9,9 @@ from llm_lattice_tui.arrays import Floats, Ints
 from llm_lattice_tui.engine.dynamics import Stretch
 from llm_lattice_tui.errors import InputError
 from llm_lattice_tui.live.controls import Controls
-from llm_lattice_tui.live.crowd import LiveCrowd, Snapshot
-from llm_lattice_tui.live.lattice.running_stats import Adoption, RunningStats
+from llm_lattice_tui.live.crowd import SPIN_NAMES, LiveCrowd, Snapshot
+from llm_lattice_tui.live.lattice.running_fit import Adoption
+from llm_lattice_tui.live.lattice.running_stats import RunningStats
 from llm_lattice_tui.live.shown import Trace
 from llm_lattice_tui.llm.server import Question, Reply
 from llm_lattice_tui.physics.patterns import PATTERNS, pattern_of
@@ -111,7 +112,7 @@ class LiveLattice(LiveCrowd):
         return str(divmod(site, self.crowd.size))
 
     def _seen_by_rule(self, shown: list[int]) -> tuple[str, str]:
-        listing = ", ".join(f"{spin:+d}" for spin in shown)
+        listing = ", ".join(SPIN_NAMES[spin] for spin in shown)
         return listing, f"Neighbours {listing}, so k = {sum(shown)}"
 
     def _record(self, stretch: Stretch, *, every_update: bool) -> None:

@@ -89,11 +89,11 @@ def _rows(answers: Answers, agents: Ints) -> list[DegreeRow]:
 
 
 def uncoupled_shares(members: Sequence[Adoption], tally: Ints, protocol: Protocol) -> Floats | None:
-    """Return each label's long-run share if agents ignored each other, where the fits can tell.
+    """Return each label's share of the free agents if they ignored each other, if the fits tell.
 
     `tally` has the agents by [member or, last, the stubborn; label].
     """
-    agents = tally[-1].astype(np.float64)
+    agents = np.zeros(tally.shape[1])
     for member, count in zip(members, tally[:-1].sum(axis=1), strict=True):
         if not count:
             continue
@@ -103,4 +103,4 @@ def uncoupled_shares(members: Sequence[Adoption], tally: Ints, protocol: Protoco
         fields = np.array([0.0 if protocol.shuffle_labels else h.value for h in member.fit.fields])
         fields[0] += protocol.outside_field
         agents += count * member.fit.uncoupled(fields)
-    return np.asarray(agents / tally.sum())
+    return np.asarray(agents / tally[:-1].sum())

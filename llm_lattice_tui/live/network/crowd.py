@@ -10,13 +10,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from llm_lattice_tui.agents.network.prompts import NetworkWording
+from llm_lattice_tui.analysis.agreement import agrees
 from llm_lattice_tui.arrays import Floats, Ints
 from llm_lattice_tui.engine.dynamics import RunId
 from llm_lattice_tui.engine.network.live import Turn, turn_of
 from llm_lattice_tui.engine.network.run import new_network
 from llm_lattice_tui.errors import InputError
 from llm_lattice_tui.live.controls import Controls
-from llm_lattice_tui.live.crowd import TALLY_SWEEPS, WINNING_SHARE
+from llm_lattice_tui.live.crowd import TALLY_SWEEPS
 from llm_lattice_tui.live.network.adoption import Adoption, uncoupled_shares
 from llm_lattice_tui.live.network.layout import Layout
 from llm_lattice_tui.live.shown import Exchange, Moment
@@ -52,10 +53,12 @@ class NetworkSnapshot(Moment):
     # The sweeps since the start, or since the last change or steering.
     settled: float
     shares: Floats
+    # The shares without the stubborn agents.
+    free_shares: Floats
     # By [time and then each label's share, point].
     history: Floats
     adoption: Sequence[Adoption]
-    # Each label's share if the agents ignored each other.
+    # Each label's share of the free agents if they ignored each other.
     uncoupled: Floats | None
     # How many earlier runs under these settings each label has won; None stands for no label.
     wins: Counter[int | None]
@@ -89,6 +92,14 @@ class LiveNetwork:
     @property
     def finished(self) -> bool:
         return self.last_sweep is not None and self.sweeps >= self.last_sweep
+
+    @property
+    def free_shares(self) -> Floats:
+        """Each label's share of the agents who are not stubborn."""
+        if not (network := self.network):
+            return np.zeros(len(self._labels))
+        free = network.held[~network.seating.stubborn]
+        return np.bincount(free, minlength=len(self._labels)) / len(free)
 
     @property
     def protocol(self) -> Protocol:
@@ -133,8 +144,9 @@ class LiveNetwork:
         if self.controls.same_dynamics(last.controls):
             self._wins = last._wins.copy()
             if last.network and last.undisturbed and last.sweeps >= TALLY_SWEEPS:
-                shares = last.network.shares
-                self._wins[int(shares.argmax()) if shares.max() >= WINNING_SHARE else None] += 1
+                shares = last.free_shares
+                agreed = agrees(shares.max(), len(shares))
+                self._wins[int(shares.argmax()) if agreed else None] += 1
 
     def note_shares(self, by_sweep: Floats | None = None) -> None:
         """Add the shares after each of the latest sweeps to the plot, or else the present ones."""
@@ -202,12 +214,17 @@ class LiveNetwork:
             situation = self.situations.numbers(np.bincount(turn.shown, minlength=len(labels)))
             ordered = sorted(range(len(labels)), key=lambda label: label != said)
             odds = {labels[each]: float(table[situation, turn.own, each]) for each in ordered}
+        shuffled = [] if member.agent.rule else ["order"]
+        if self._preset.prompt.shuffle_labels:
+            shuffled.append("labels")
         return Exchange(
             *(name(turn.agent) + role, turn.shown, listing, prompt, reply, said),
             odds=odds,
             system=member.system,
             seen_by_rule=listing if member.agent.rule else "",
-            shuffled=not member.agent.rule,
+            labels=labels,
+            answer=said,
+            shuffled=shuffled,
         )
 
     def snapshot(self) -> NetworkSnapshot:
@@ -223,6 +240,7 @@ class LiveNetwork:
             updates=network.step if network else 0,
             settled=self.sweeps - self._changed_at,
             shares=network.shares if network else np.zeros(len(self._labels)),
+            free_shares=self.free_shares,
             history=self._history,
             adoption=self.adoption,
             uncoupled=uncoupled,

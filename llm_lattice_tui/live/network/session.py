@@ -49,6 +49,7 @@ class Measured(NamedTuple):
 
 class NetworkSession(MemberSession[LiveNetwork]):
     LACKS = ("coupling", "bias")
+    LACKS_WHEN_LIVE = ("field", "speed")
     source: NetworkSource
 
     def __init__(self, preset: Preset, hosts: Sequence[str]) -> None:
@@ -99,6 +100,11 @@ class NetworkSession(MemberSession[LiveNetwork]):
         fixed = self._replayed or (self.recorded and not self.source.settings.dimension)
         first = self.preset.view.size or self.controls.size
         return sorted({*self.preset.sizes, first, *(() if fixed else self._round_sizes)})
+
+    def offers(self, control: str) -> bool:
+        if self._replayed and control in ("steer", "let_go", "speed"):
+            return control == "speed"  # a replay waits for no model, and has only its own run
+        return super().offers(control)
 
     def steer(self, action: Callable[[Any], None]) -> None:
         if self._replayed:

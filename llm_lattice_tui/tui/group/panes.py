@@ -12,8 +12,10 @@ from llm_lattice_tui.report.plot import Axis, Curve, Plot
 from llm_lattice_tui.text import printable
 from llm_lattice_tui.tui.group.prediction import prediction
 from llm_lattice_tui.tui.keys import hidden
+from llm_lattice_tui.tui.themes import NEUTRAL
 from llm_lattice_tui.tui.view import CrowdPanes
-from llm_lattice_tui.tui.widgets.guide import GuidePane
+from llm_lattice_tui.tui.widgets.guide import GuidePane, explanation, tally
+from llm_lattice_tui.tui.widgets.mean_answer import MeanAnswerPane
 from llm_lattice_tui.tui.widgets.pane import Pane, shares
 from llm_lattice_tui.tui.widgets.plot import PlotPane
 
@@ -23,11 +25,6 @@ MAX_DOTS = 60
 LARGEST_BLOCK = 3
 SETTING = "Each block is {agent}. It sees what all the others say."
 SHUFFLED = "Shuffled labels hide the bias."
-LEVEL_HELP = """
-### Consensus level
-**|m|** is the size of the group's mean answer, over the time **t** in sweeps: 0 for an even
-split, and 1 when all agree.
-"""
 CURVE_HELP = """
 ### Adoption
 **P** is the chance that an agent gives the first label, against the others' mean answer, from −1
@@ -48,7 +45,7 @@ gives each label's colour and its share of the agents. **t** is the time in swee
 **x** makes an agent stubborn: it goes against the majority, never changes, and is marked ×. **X**
 frees one, and **backspace** frees all. The group **flips** when over half of the rest have gone
 over. The text gives the exact chance of that for a group that starts unanimous, and the fewest
-stubborn agents with whom it is a half.
+stubborn agents with whom it is a half. The text and m(t) leave the stubborn out of the count.
 """
 
     spins = np.empty(0, np.uint8)
@@ -85,7 +82,7 @@ stubborn agents with whom it is a half.
 
 
 class GroupPanes(CrowdPanes):
-    """The agents, the consensus level over time, and the adoption curve."""
+    """The agents, the mean answer of the free ones over time, and the adoption curve."""
 
     KEYS = (
         hidden("x", "stubborn(1)", "More stubborn agents"),
@@ -104,10 +101,11 @@ class GroupPanes(CrowdPanes):
         self.session.steer(LiveGroup.free_all)
 
     def compose(self) -> ComposeResult:
-        yield AgentsPane()
+        with Vertical(id="group"):
+            yield AgentsPane()
+            yield MeanAnswerPane()
         with Vertical():
             yield GuidePane()
-            yield PlotPane(LEVEL_HELP, id="level")
             yield PlotPane(CURVE_HELP, id="force")
 
     def show(self, snapshot: GroupSnapshot, *, readings: bool) -> None:
@@ -125,13 +123,12 @@ class GroupPanes(CrowdPanes):
         # A bias that the viewer sets would otherwise seem to do nothing.
         note = SHUFFLED if shuffled and self.session.controls.bias is not None else ""
         note = " ".join(filter(None, [prediction(snapshot, labels), note]))
-        self.query_one(GuidePane).show(snapshot, self.session, labels, setting=SETTING, note=note)
-        level, curve = self.query(PlotPane)
-        trace = Curve("", snapshot.m_trace[0], np.abs(snapshot.m_trace[1]))
-        plot = Plot([trace], y=Axis(limits=(0, 1)))
-        level.show(
-            plot if snapshot.updates else "not started", f"Consensus |m|(t)  {abs(snapshot.m):.2f}"
-        )
+        wins = tally(snapshot.wins, labels, plain=self.app.no_color)
+        setting = "" if self.screen.has_class("-lesson") else SETTING
+        text = explanation(snapshot, self.session, labels, wins, setting=setting, note=note)
+        self.query_one(GuidePane).show(text)
+        self.query_one(MeanAnswerPane).follow(snapshot.m_trace, snapshot.free_m, labels)
+        curve = self.query_one("#force", PlotPane)
         title = f"P({printable(self.session.source.labels[0])[:8]})"
         if not (force := snapshot.force):
             curve.show("gathering", title)
@@ -142,13 +139,13 @@ class GroupPanes(CrowdPanes):
             beta = force.beta_with_bias
         if beta:
             fit = adoption(M, beta.value, bias.value if bias and not shuffled else 0)
-            curves.append(Curve("fit", M, fit, colour=0))
+            curves.append(Curve("fit", M, fit, colour=NEUTRAL[0]))
         if len(force.curve.m) <= MAX_DOTS:
             known = force.curve.shuffled() if shuffled else force.curve
             seen = known.m, known.policy.p_up
             origin = "replies" if self.session.source.live else "measured"
             origin = "altered" if self.session.controls.altered else origin
-            curves.append(Curve(origin, *seen, style="points", colour=1))
+            curves.append(Curve(origin, *seen, style="points", colour=NEUTRAL[1]))
         plot = Plot(curves, Axis(limits=(-1, 1)), Axis(limits=(0, 1)))
         name = "hidden bias" if shuffled else "bias"
         lean = f" · {name} {bias.value:z.2f}" if bias and bias.value else ""

@@ -44,6 +44,7 @@ on average. A lattice with more agents than there is room for shows a regular sa
     # The selected agent.
     cursor: int | None = None
     _snapshot: LatticeSnapshot | None = None
+    _swapped = False
 
     @property
     def side(self) -> int:
@@ -56,15 +57,17 @@ on average. A lattice with more agents than there is room for shows a regular sa
     def get_content_width(self, container: Size, viewport: Size) -> int:
         return min(2 * container.height, int(WIDTH_SHARE * viewport.width))
 
-    def show(self, snapshot: LatticeSnapshot) -> None:
+    def show(self, snapshot: LatticeSnapshot, *, swapped: bool) -> None:
+        """Draw each agent in its label's colour. With `swapped`, +1 is the second label."""
         if self.cursor is not None and len(snapshot.spins) != self.side:
             self.cursor = len(snapshot.spins) // 2 * (len(snapshot.spins) + 1)
-        self._snapshot = snapshot
+        self._snapshot, self._swapped = snapshot, swapped
         self.changed()
 
     def describe(self, title: str, snapshot: LatticeSnapshot, labels: Sequence[str]) -> None:
         self.border_title = Content(title)
-        self.border_subtitle = shares(snapshot.m, labels, plain=self.app.no_color)
+        m = -snapshot.m if self._swapped else snapshot.m
+        self.border_subtitle = shares(m, labels, plain=self.app.no_color)
 
     def _layout_of_cells(self) -> tuple[NDArray[np.int64], int, int]:
         """Return the agents' rows by pixel, and the margins to the left and above."""
@@ -86,11 +89,12 @@ on average. A lattice with more agents than there is room for shows a regular sa
         index, left, top = self._layout_of_cells()
         rows = np.concatenate([index, index[-1:]])[: len(index) + len(index) % 2]
         upper, lower = (np.ix_(rows[half::2], index) for half in (0, 1))
-        glyphs = GLYPHS[2 * snapshot.spins[upper] + snapshot.spins[lower]]
+        first = 1 - snapshot.spins if self._swapped else snapshot.spins
+        glyphs = GLYPHS[2 * first[upper] + first[lower]]
         # A mark fills a whole character: 1 and 2 are pins on either colour, and 3 is the cursor.
         marks = np.zeros(glyphs.shape, np.uint8)
         for half in (lower, upper):
-            marks = np.where(snapshot.pinned[half], 1 + snapshot.spins[half], marks)
+            marks = np.where(snapshot.pinned[half], 1 + first[half], marks)
         glyphs[marks > 0] = PIN
         if self.cursor is not None and len(index):
             gaps = (np.abs(index - each) for each in divmod(self.cursor, self.side))

@@ -1,10 +1,13 @@
+from collections.abc import Mapping
+from typing import ClassVar
+
 from textual.app import ComposeResult
 from textual.binding import Binding
 from textual.containers import Horizontal, Vertical
 from textual.content import Content
 from textual.widget import Widget
+from textual.widgets import Static
 
-from llm_lattice_tui.live.crowd import WINNING_SHARE
 from llm_lattice_tui.live.lattice.brush import free_all
 from llm_lattice_tui.live.lattice.comparison import TWINS, twins_for
 from llm_lattice_tui.live.lattice.crowd import LatticeSnapshot
@@ -12,17 +15,17 @@ from llm_lattice_tui.live.session import LiveSession
 from llm_lattice_tui.report.plot import Axis, Curve, Plot
 from llm_lattice_tui.text import printable
 from llm_lattice_tui.tui.keys import hidden
+from llm_lattice_tui.tui.lattice import words
 from llm_lattice_tui.tui.lattice.adoption import AdoptionPane
 from llm_lattice_tui.tui.lattice.cells import LatticePane
 from llm_lattice_tui.tui.lattice.steering import SteeredPane
 from llm_lattice_tui.tui.lattice.traces import Traces
+from llm_lattice_tui.tui.screens.text import TextScreen
 from llm_lattice_tui.tui.steered_panes import STEERING_KEYS, SteeredPanes
-from llm_lattice_tui.tui.widgets.guide import GuidePane, tally, verdict_name
+from llm_lattice_tui.tui.themes import NEUTRAL
+from llm_lattice_tui.tui.widgets.guide import GuidePane, no_verdict, tally, verdict_name
 from llm_lattice_tui.tui.widgets.plot import PlotPane
-from llm_lattice_tui.tui.widgets.steering import CURSOR_HINTS
 
-SPINS = ["+1", "−1"]
-SETTING = "Each cell is {agent}. It sees what its 4 neighbours say."
 HINTS = {"v": "Side by side", "e": "Steer"}
 TWIN_HELP = """
 ### The twin
@@ -37,29 +40,13 @@ Each crowd's mean answer, from −1 to +1, against the number of sweeps.
 """
 
 
-def _labels(session: LiveSession, snapshot: LatticeSnapshot) -> list[str]:
-    """Return what +1 and −1 are called in this sector. A rule has no words to swap."""
-    return SPINS if session.preset.agent.rule else session.source.labels[:: snapshot.sector]
-
-
-def _strengths(snapshot: LatticeSnapshot, coupling: str = "J̃", bias: str = "h̃") -> str:
-    """Return J̃ and h̃ as they act, under these names, and in brackets if they are only bounds."""
+def _strengths(snapshot: LatticeSnapshot) -> str:
+    """Return J̃ and h̃ as they act, in brackets if they are only bounds."""
     verdict = snapshot.verdict
     if not (verdict and verdict.coupling and verdict.field):
         return ""
-    values = f"{coupling} {verdict.coupling.value:z.2f}  {bias} {verdict.field.value:z.2f}"
+    values = f"J̃ {verdict.coupling.value:z.2f}  h̃ {verdict.field.value:z.2f}"
     return f"({values})" if snapshot.bounds else values
-
-
-def _note(snapshot: LatticeSnapshot) -> str:
-    """Return how this lattice may differ from the five agents of a cooperative verdict."""
-    verdict = snapshot.verdict
-    if not (verdict and verdict.name == "cooperative" and verdict.field):
-        return ""
-    if abs(verdict.field.value) >= 0.005:
-        return "In a larger crowd, even a small bias can pick the winner."
-    agreed = (1 + abs(snapshot.mean_m or 0)) / 2 >= WINNING_SHARE
-    return "" if agreed else "This larger crowd has not agreed so far."
 
 
 class Summary(Widget):
@@ -67,14 +54,15 @@ class Summary(Widget):
 
     _text = Content()
 
-    def show(self, snapshot: LatticeSnapshot, labels: list[str]) -> None:
+    def show(self, snapshot: LatticeSnapshot, labels: list[str], *, swapped: bool) -> None:
         mean = "–" if snapshot.mean_m is None else f"{snapshot.mean_m:+z.2f}"
         chi = "–" if snapshot.chi is None else f"{snapshot.chi:,.2f}"
         lines = [Content.assemble((f"mean m {mean}", "bold"), f"   χ {chi}"), Content(), Content()]
         if snapshot.verdict:
             lines[1] = Content.assemble(_strengths(snapshot), "  ", verdict_name(snapshot.verdict))
         if snapshot.wins:
-            lines[2] = tally(snapshot.wins, labels, plain=self.app.no_color)
+            wins = words.wins_by_label(snapshot, swapped=swapped)
+            lines[2] = tally(wins, labels, plain=self.app.no_color)
         self._text = Content("\n").join(lines)
         self.refresh()
 
@@ -87,9 +75,11 @@ class LatticePanes(SteeredPanes):
 
     session: LiveSession
     PICTURE = SteeredPane
+    FIRST_HINTS: ClassVar[Mapping[str, str]] = {"w": "What is this?"}
     KEYS = (
         Binding("f", "flip", "Flip", id="flip", tooltip="Flip: swap what the two labels mean"),
         hidden("v", "beside", "Side by side: the next kind of twin"),
+        hidden("w", "explain", "What is this? The screen in plain words"),
         *STEERING_KEYS,
         hidden("backspace", "let_go", "Undo all steering: pins, field, coupling and bias"),
     )
@@ -102,6 +92,7 @@ class LatticePanes(SteeredPanes):
                 yield Traces()
                 yield AdoptionPane()
             yield LatticePane(TWIN_HELP, id="twin")
+        yield words.VerdictLines()
         with Horizontal(id="summaries"):
             yield Summary()
             yield Summary()
@@ -109,7 +100,11 @@ class LatticePanes(SteeredPanes):
 
     @property
     def hints(self) -> dict[str, str]:
-        return HINTS if self.selected is None else CURSOR_HINTS
+        return HINTS if self.selected is None else self.cursor_hints
+
+    def action_explain(self) -> None:
+        text = words.in_full(self.session, self.session.snapshot(), plain=self.app.no_color)
+        self.app.push_screen(TextScreen("What you see", Static(text + "\n\n" + words.glossary())))
 
     def action_flip(self) -> None:
         self.session.change(sector=-self.session.controls.sector)
@@ -128,30 +123,50 @@ class LatticePanes(SteeredPanes):
         session, twin = self.session, snapshot.twin
         own, other = self.query_one(SteeredPane), self.query_one("#twin", LatticePane)
         self.set_class(twin is not None, "-paired")
-        own.show(snapshot)
+        own.show(snapshot, swapped=words.is_swapped(session, snapshot))
         if twin:
-            other.show(twin)
+            other.show(twin, swapped=words.is_swapped(session, twin))
         if not readings:
             return
-        size, source = len(snapshot.spins), session.source
+        size = len(snapshot.spins)
         sweep = f"sweep {snapshot.updates // size**2:,}"
-        time = f"update {snapshot.updates:,}" if source.live else sweep
+        time = f"update {snapshot.updates:,}" if session.source.live else sweep
         title = f"Lattice {size}×{size} · {time}"
         if 0 < own.size.width < len(title) + 4:
+            title = title.replace("sweep ", "t=")
+        if 0 < own.size.width < len(title) + 4:
             title = title.removeprefix("Lattice ")
-        own.describe(title, snapshot, labels := _labels(session, snapshot))
-        if not twin:
-            guide = self.query_one(GuidePane)
-            guide.show(snapshot, session, labels, setting=SETTING, note=_note(snapshot))
-            guide.border_subtitle = _strengths(snapshot, "coupling J̃", "bias h̃")
-            self.query_one(Traces).show(snapshot, session.controls, labels)
-            self.query_one(AdoptionPane).show(snapshot.adoption, snapshot.verdict, source.labels[0])
-            return
-        title, ising = TWINS[session.controls.beside].title, session.controls.beside == "ising"
-        other.describe(title, twin, twins_labels := SPINS if ising else _labels(session, twin))
+        own.describe(title, snapshot, words.labels_of(session))
+        if twin:
+            self._show_pair(snapshot, twin)
+        else:
+            self._show_readings(snapshot)
+
+    def _show_readings(self, snapshot: LatticeSnapshot) -> None:
+        session, labels = self.session, words.labels_of(self.session)
+        swapped = words.is_swapped(session, snapshot)
+        self.query_one(GuidePane).show(words.in_full(session, snapshot, plain=self.app.no_color))
+        self.query_one(words.VerdictLines).show(session, snapshot)
+        self.query_one(Traces).show(snapshot, session.controls, labels, swapped=swapped)
+        verdict = None if no_verdict(snapshot, session) else snapshot.verdict
+        self.query_one(AdoptionPane).show(snapshot.adoption, verdict, labels[0])
+
+    def _show_pair(self, snapshot: LatticeSnapshot, twin: LatticeSnapshot) -> None:
+        session, labels = self.session, words.labels_of(self.session)
+        title = TWINS[session.controls.beside].title
+        twins_labels = words.SPINS if session.controls.beside == "ising" else labels
+        self.query_one("#twin", LatticePane).describe(title, twin, twins_labels)
         left, right = self.query(Summary)
-        left.show(snapshot, labels)
-        right.show(twin, twins_labels)
-        curves = [Curve(printable(source.name), *snapshot.m_trace), Curve(title, *twin.m_trace)]
+        left.show(snapshot, labels, swapped=words.is_swapped(session, snapshot))
+        right.show(twin, twins_labels, swapped=words.is_swapped(session, twin))
+        curves = [
+            Curve(
+                printable(session.source.name),
+                snapshot.m_trace[0],
+                snapshot.m_trace[1],
+                colour=NEUTRAL[0],
+            ),
+            Curve(title, twin.m_trace[0], twin.m_trace[1], colour=NEUTRAL[1]),
+        ]
         plot = Plot(curves, y=Axis(limits=(-1, 1)))
-        self.query_one("#both", PlotPane).show(plot, "m(t)", key=True)
+        self.query_one("#both", PlotPane).show(plot, "Mean answer m(t)", key=True)

@@ -15,7 +15,6 @@ from llm_lattice_tui.tui.network.picture import NetworkPane
 from llm_lattice_tui.tui.steered_panes import STEERING_KEYS, SteeredPanes
 from llm_lattice_tui.tui.widgets.pane import TextPane
 from llm_lattice_tui.tui.widgets.plot import PlotPane
-from llm_lattice_tui.tui.widgets.steering import CURSOR_HINTS
 
 if TYPE_CHECKING:
     from llm_lattice_tui.live.network.crowd import NetworkSnapshot
@@ -30,10 +29,11 @@ Each label's share of the agents, against the time in sweeps.
 class SituationPane(TextPane):
     HELP = f"""
 ### What is going on
-The crowd agrees while two thirds of it hold one label. That can come from following each other, or
-from a bias that all share. "If they ignored each other" is worked out from the agents' odds: it
-keeps their bias, their hold on their own label, the outside field and the stubborn agents, and
-drops the pull of neighbours. Even then, a small bias can pick which label wins.
+The crowd agrees while its free agents are at least halfway from an even split to unanimity: with
+two labels, three quarters hold one. That can come from following each other, or from a bias that
+all share. "If they ignored each other" is worked out from the agents' odds: it
+keeps their bias, their hold on their own label and the outside field, and drops the pull of
+neighbours. Even then, a small bias can pick which label wins.
 
 **r** restarts, and tallies the run that it ends, if that lasted {TALLY_SWEEPS} sweeps with nothing
 changed. **d** shows the adoption table in place of these words.
@@ -75,7 +75,13 @@ class NetworkPanes(SteeredPanes):
 
     @property
     def hints(self) -> dict[str, str]:
-        return {"e": "Steer"} if self.selected is None else CURSOR_HINTS
+        if self.selected is not None:
+            return self.cursor_hints
+        return {"e": "Steer"} if self.session.offers("steer") else {}
+
+    @property
+    def label_styles(self) -> list[str]:
+        return [f"$curve-{look.colour}" for look in looks_of(self.session.preset.prompt.labels)]
 
     def action_let_go(self) -> None:
         self.session.steer(free_all)

@@ -6,8 +6,9 @@ from typing import TYPE_CHECKING
 
 from textual.content import Content
 
+from llm_lattice_tui.analysis.agreement import agreement_sentence, agrees
 from llm_lattice_tui.analysis.estimate import Estimate
-from llm_lattice_tui.live.crowd import TALLY_SWEEPS, WINNING_SHARE
+from llm_lattice_tui.live.crowd import TALLY_SWEEPS
 from llm_lattice_tui.preset import Preset
 from llm_lattice_tui.text import counted, percentage, printable, shortened
 from llm_lattice_tui.tui.network.looks import Look
@@ -49,7 +50,7 @@ def _cause(snapshot: "NetworkSnapshot", leader: int) -> str:
     memory = math.exp(2 * max(0, *(fit.inertia.value for fit in fits)))
     if snapshot.settled < TALLY_SWEEPS * memory:
         return ""
-    if snapshot.uncoupled[leader] - even >= (snapshot.shares[leader] - even) / 2:
+    if snapshot.uncoupled[leader] - even >= (snapshot.free_shares[leader] - even) / 2:
         return "So most of this agreement needs no cooperation."
     follows = any(fit.coupling.value - 2 * (fit.coupling.err or 0) > WEAK for fit in fits)
     return "So most of it comes from following each other." if follows else ""
@@ -59,13 +60,12 @@ def situation(snapshot: "NetworkSnapshot", looks: Sequence[Look]) -> list[Conten
     """Return whether the crowd agrees now, and how much of that would be left without coupling."""
     if not snapshot.picture:
         return [Content.styled("The graph is being made.", "bold")]
-    leader = int(snapshot.shares.argmax())
-    share, label = (
-        percentage(snapshot.shares[leader]),
-        shortened(printable(looks[leader].label), 20),
+    leader = int(snapshot.free_shares.argmax())
+    share, label = snapshot.free_shares[leader], shortened(printable(looks[leader].label), 20)
+    agree = agrees(share, len(looks))
+    now = agreement_sentence(
+        share, label, len(looks), "The free agents" if snapshot.pins else "They"
     )
-    agree = snapshot.shares[leader] >= WINNING_SHARE
-    now = f"They agree: {share} say {label}." if agree else f"No agreement: {share} say {label}."
     fits = [each.fit for each in snapshot.adoption if each.fit]
     live = [each.fit for each in snapshot.adoption if each.replies is not None and each.rows]
     if any(not fit or any((h.err or 0) > NOISY for h in fit.fields) for fit in live):

@@ -83,6 +83,9 @@ move there with tab, or click it. For numbers to publish, queue a study.
         self.shared.polled.subscribe(self, lambda _: self._show_hints())
         self.after_first_frame(lambda: self.session.start())
 
+    def on_resize(self) -> None:
+        self._read = -1  # the frames' titles are as long as there is room for
+
     def on_unmount(self) -> None:
         self._close_sessions()
 
@@ -93,8 +96,10 @@ move there with tab, or click it. For numbers to publish, queue a study.
             self._set_aside = None
 
     def _show_hints(self) -> None:
-        keys = {"l": "Tour", "m": "Back" if self._set_aside else "Live model"}
-        if self.session.offers("coupling") and not self.session.source.live:
+        keys = {**self.panes.FIRST_HINTS, "l": "Tour"}
+        if self._set_aside or self.session.offers("model"):
+            keys["m"] = "Back" if self._set_aside else "Live model"
+        if self.session.offers("coupling"):
             keys |= {"c/C": "Coupling", "b/B": "Bias"}
         if self.session.offers("details"):
             keys |= {"d": "Details"}
@@ -142,7 +147,8 @@ move there with tab, or click it. For numbers to publish, queue a study.
             self._read, self._read_at = version, self._drawn_at
             self._name_source()
             self.query_one(ControlsBar).show(session, snapshot)
-            self.query_one(ExchangePane).show(asked or snapshot.exchange, selected=bool(asked))
+            exchange, styles = asked or snapshot.exchange, self.panes.label_styles
+            self.query_one(ExchangePane).show(exchange, styles, selected=bool(asked))
 
     def _name_source(self) -> None:
         source = self.session.source
@@ -152,7 +158,11 @@ move there with tab, or click it. For numbers to publish, queue a study.
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         if action == "panes":
-            return parameters[0] == self.session.preset.kind and self.panes.is_mounted
+            kind, call = map(str, parameters)
+            shown = kind == self.session.preset.kind and self.panes.is_mounted
+            return shown and self.session.offers(call.partition("(")[0])
+        if action == "model" and self._set_aside:
+            return True
         if not self.session.offers(action):
             return False
         if action in ("temperature", "speed"):
@@ -219,8 +229,6 @@ move there with tab, or click it. For numbers to publish, queue a study.
             earlier, self._set_aside = self._set_aside, None
             self._show(earlier)
             earlier.start()
-        elif self.session.source.live:
-            self.shared.warn("This model is live already. Press p and choose demo for a recording.")
         else:
             self._go_live(self.session)
 
@@ -329,6 +337,8 @@ move there with tab, or click it. For numbers to publish, queue a study.
         self.session, self._drawn, self._read = session, -1, -1
         self.action_unzoom()
         self.remove_class("-selected")
+        for kind in KINDS:
+            self.set_class(kind == session.preset.kind, f"-{kind}")
         for panes in self._panes.values():
             panes.display = panes is self.panes
         if self.panes.parent is None:

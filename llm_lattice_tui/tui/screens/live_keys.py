@@ -28,7 +28,7 @@ LIVE_KEYS: list[BindingType] = [
     hidden("C,shift+c", "coupling(1)", "More coupling: agents follow each other more"),
     hidden("b", "bias(-1)", "Move the bias towards the second label"),
     hidden("B,shift+b", "bias(1)", "Move the bias towards the first label"),
-    hidden("d", "details", "Details: all the numbers in place of the words, or back"),
+    hidden("d", "details", "Details: more numbers and fewer words, or back"),
     hidden("y", "allow", "Go ahead with the calls that the screen names"),
     hidden("s", "save", "Save a preset, a results folder or a picture"),
     hidden("i", "inspect", "Read an agent's whole prompt and odds"),

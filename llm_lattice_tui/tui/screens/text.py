@@ -17,7 +17,7 @@ class TextScreen(Dialog[None]):
     """Shows something to read, such as help or a log."""
 
     BINDINGS: ClassVar[list[BindingType]] = [
-        Binding("escape,question_mark,i,l,q", "dismiss", "Close", id="close-text"),
+        Binding("escape,question_mark,i,l,q,w", "dismiss", "Close", id="close-text"),
     ]
 
     def __init__(self, title: str, *parts: Widget, from_end: bool = False) -> None:

@@ -48,6 +48,8 @@ class ControlsBar(Static):
         knob = slider("Temperature", values, controls.temperature, width).truncate(
             width + 19, pad=True
         )
-        if not session.offers("temperature"):
+        if not session.tempered:
+            knob = Content("This rule has no temperature ·")
+        elif not session.offers("temperature"):
             knob = Content.assemble((f"Temperature {controls.temperature:g}", "bold"), " ·")
         self.update(knob + " " + Content(" · ").join(map(Content.assemble, parts)), layout=False)

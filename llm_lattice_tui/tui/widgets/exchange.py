@@ -1,11 +1,16 @@
+import re
+from collections.abc import Sequence
+
 from textual.content import Content
 from textual.widget import Widget
 
 from llm_lattice_tui.live.shown import Exchange
 from llm_lattice_tui.text import listed, percentage, printable
 
-ASKED = "Asked: "
+# Wrapping may leave so much of a line empty.
 WORD = 10
+# No screen shows more of a list of neighbours, so no more is coloured.
+LONGEST_LISTING = 600
 
 
 def in_full(exchange: Exchange, *, live: bool) -> Content:
@@ -20,7 +25,9 @@ def in_full(exchange: Exchange, *, live: bool) -> Content:
         chances = (f"P({printable(label)}) = {p:.3f}" for label, p in exchange.odds.items())
         odds = f"{listed(chances)}, among usable replies."
     if exchange.shuffled:
-        odds += " The prompt is shuffled at each update, so this is one of its forms."
+        odds += (
+            f" Each update shuffles the {listed(exchange.shuffled)}, so this is one form of many."
+        )
     return Content("\n\n").join(
         Content.assemble((f"{title}\n", "bold"), "\n".join(map(printable, text.split("\n"))))
         for title, text in (parts | {"Odds": odds}).items()
@@ -28,32 +35,54 @@ def in_full(exchange: Exchange, *, live: bool) -> Content:
     )
 
 
+def _coloured(text: str, labels: Sequence[str], styles: Sequence[str]) -> Content:
+    """Return the text with each label that stands in it as a word in that label's style."""
+    content = Content(text)
+    if not (style_of := dict(zip(map(printable, labels), styles, strict=False))):
+        return content.stylize("$primary")
+    words = "|".join(map(re.escape, sorted(style_of, key=len, reverse=True)))
+    for found in re.finditer(rf"(?<!\w)(?:{words})(?!\w)", text):
+        content = content.stylize(style_of[found[0]], *found.span())
+    return content
+
+
 class ExchangePane(Widget):
     """One agent's prompt and reply."""
 
+    _asked = ""
     _prompt = ""
-    _listing = ""
+    _listing = Content()
     _reply = Content()
 
-    def show(self, exchange: Exchange | None, *, selected: bool = False) -> None:
-        """Show an exchange. A selected agent was not asked, so its own label is the reply."""
-        self._prompt, self._listing, self._reply = "", "", Content()
+    def show(
+        self, exchange: Exchange | None, styles: Sequence[str], *, selected: bool = False
+    ) -> None:
+        """Show an exchange, with a style for each label.
+
+        A selected agent was not asked, so its own label is the reply.
+        """
+        self._prompt = ""
         if exchange:
-            self._describe(exchange, selected=selected)
+            self._describe(exchange, styles, selected=selected)
         self.refresh()
 
-    def _describe(self, exchange: Exchange, *, selected: bool) -> None:
-        self._prompt, self._listing = (
+    def _describe(self, exchange: Exchange, styles: Sequence[str], *, selected: bool) -> None:
+        self._prompt, listing = (
             printable(text.replace("\n", " ⏎ ")) for text in (exchange.prompt, exchange.listing)
         )
+        self._listing = _coloured(listing[:LONGEST_LISTING], exchange.labels, styles)
+        self._asked = "Asked: "
+        if exchange.shuffled:
+            self._asked = f"Asked, {listed(exchange.shuffled)} shuffled: "
         reply = printable(exchange.reply)
         reply = reply if len(reply) <= 44 else reply[:43] + "…"
         note = f"agent {printable(exchange.agent)}"
         for label, chance in [*exchange.odds.items()][:1]:
             note += f" · {percentage(chance)} chance of {printable(label)}"
+        style = "" if exchange.answer is None else styles[exchange.answer]
         self._reply = Content.assemble(
             ("Holds: " if selected else "Reply: ", "dim"),
-            (reply, "bold"),
+            (reply, f"bold {style}".strip()),
             ("  unusable" if exchange.said is None else "", "$warning"),
             (f"  {note}", "" if selected else "dim"),
         )
@@ -61,18 +90,28 @@ class ExchangePane(Widget):
     def render(self) -> Content:
         if not self._prompt:
             return Content()
-        # Where the prompt does not fit, the neighbours are the part to show.
-        width, lines = max(8, self.size.width), max(1, self.size.height - 1)
-        # Wrapping may leave the end of each line but the last empty.
-        room = max(8, width * lines - len(ASKED) - WORD * (lines - 1))
-        before, listing, after = "", "", self._prompt
-        if self._listing:
-            before, listing, after = self._prompt.partition(self._listing)
-        spare = max(2, room - len(listing))
+        width, height = max(8, self.size.width), self.size.height
+        rows = self._rows(width, 2 * width - WORD)
+        if len(rows) < height:
+            return Content("\n").join([*rows, self._reply])
+        last = rows[-1] + "  " + self._reply
+        if len(rows) == 2 and last.cell_length <= width:
+            return rows[0] + "\n" + last
+        return self._clipped(width) + "\n" + self._reply
+
+    def _rows(self, width: int, room: int) -> list[Content]:
+        """Return the prompt in one row or two."""
+        prompt = self._clipped(room)
+        first = prompt.plain[:width].rpartition(" ")[0] if prompt.cell_length > width else ""
+        return [prompt[: len(first)], prompt[len(first) + 1 :]] if first else [prompt]
+
+    def _clipped(self, room: int) -> Content:
+        """Return the prompt. Where it does not fit, the neighbours are the part to show."""
+        before, listing, after = "", self._listing, self._prompt
+        if listing:
+            before, _, after = self._prompt.partition(listing.plain)
+        spare = max(2, room - len(self._asked) - len(listing))
         lead = max(spare - len(after), spare * 2 // 3)
         if len(before) > lead:
             before = "…" + before[len(before) - lead + 1 :]
-        prompt = Content.assemble((ASKED, "dim"), before, (listing, "$primary"), after)
-        first = prompt.plain[:width].rpartition(" ")[0] if prompt.cell_length > width else ""
-        rows = [prompt[: len(first)], prompt[len(first) + 1 :]] if first and lines > 1 else [prompt]
-        return Content("\n").join([*rows, self._reply])
+        return Content.assemble((self._asked, "dim"), before, listing, after)

@@ -5,10 +5,11 @@ from collections.abc import Sequence
 
 from textual.content import Content
 
+from llm_lattice_tui.analysis.agreement import agreement_sentence, share_of
 from llm_lattice_tui.analysis.verdict import Verdict
 from llm_lattice_tui.live.crowd import TALLY_SWEEPS, Snapshot
 from llm_lattice_tui.live.session import LiveSession
-from llm_lattice_tui.text import counted, printable
+from llm_lattice_tui.text import counted, printable, shortened
 from llm_lattice_tui.tui.widgets.pane import Pane, swatches
 
 # A live model's verdict is given once its replies have narrowed it down to so many.
@@ -22,9 +23,67 @@ def verdict_name(verdict: Verdict) -> Content:
 
 def tally(wins: Counter[int], labels: Sequence[str], *, plain: bool) -> Content:
     """Return how many restarts each label has won."""
+    if not wins:
+        return Content.styled("Restart with r to tally who wins.", "dim")
     up, down = swatches(labels, plain=plain)
     neither = f"  neither {wins[0]}" if wins[0] else ""
     return Content.assemble(("Wins ", "bold"), up, f" {wins[1]}  ", down, f" {wins[-1]}", neither)
+
+
+def standing(snapshot: Snapshot, labels: Sequence[str]) -> str:
+    """Return how far the free agents agree now. `labels` are those of +1 and −1."""
+    leader = shortened(printable(labels[0 if snapshot.free_m >= 0 else 1]), 20)
+    who = "The free agents" if snapshot.pins else "They"
+    return agreement_sentence(share_of(abs(snapshot.free_m)), leader, who=who)
+
+
+def no_verdict(snapshot: Snapshot, session: LiveSession) -> str:
+    """Return why there is no verdict, or nothing if there is one."""
+    verdict = snapshot.verdict
+    if session.source.live and not (verdict and len(verdict.possible) <= MOST_POSSIBLE):
+        answers = counted(snapshot.updates, "answer")
+        return f"No verdict yet, after {answers}. A probe is quicker: press 4."
+    return "" if verdict else "The verdict is being worked out."
+
+
+def _verdict(snapshot: Snapshot, session: LiveSession, labels: Sequence[str]) -> list[Content]:
+    if reason := no_verdict(snapshot, session):
+        return [Content.styled(reason, "bold")]
+    verdict = snapshot.verdict
+    assert verdict
+    whom = ""
+    if verdict.outcome:
+        whom = f" on {verdict.outcome.agents:,} {'free' if snapshot.pins else 'such'} agents"
+    sentence = printable(verdict.sentence(labels))
+    if session.controls.outside_field:
+        sentence += " The outside field counts as bias."
+    heading = Content.assemble(f"Verdict{whom}: ", verdict_name(verdict))
+    return [heading, Content.styled(sentence, "bold")]
+
+
+def explanation(
+    snapshot: Snapshot,
+    session: LiveSession,
+    labels: Sequence[str],
+    wins: Content,
+    *,
+    setting: str,
+    note: str,
+) -> Content:
+    """Return the setting, how the crowd stands, the verdict, a note and the tally.
+
+    `labels` are those of +1 and −1. `setting` says what an agent is and sees, with {agent} to be
+    filled in, or is empty.
+    """
+    lines = []
+    if setting:
+        rule = session.preset.agent.rule
+        agent = "an agent with a fixed rule" if rule else "a copy of one AI model"
+        lines.append(Content(f"{setting.format(agent=agent)} Its colour is its answer."))
+    lines += [Content(standing(snapshot, labels)), *_verdict(snapshot, session, labels)]
+    if note:
+        lines.append(Content(note))
+    return Content("\n").join([*lines, wins])
 
 
 class GuidePane(Pane):
@@ -37,61 +96,20 @@ since those get exactly the same prompts. A group is judged at its own size.
 - The **coupling** is how much agents follow each other. **c** lowers it, and **C** raises it.
 - The **bias** is how much they prefer one label, whatever the others say. **b** and **B** move it.
 - **r** restarts, and tallies the run that it ends, if that lasted {TALLY_SWEEPS} sweeps with
-  nothing changed. A label has won if two thirds of the agents hold it. Without a bias, either
-  label wins about as often.
-- **d** shows all the numbers in place of these words.
+  nothing changed. A label has won if three quarters of the free agents hold it. Without a bias,
+  either label wins about as often.
+- **d** gives the room of these words to the plots.
 """
 
     _text = Content()
 
-    def show(
-        self,
-        snapshot: Snapshot,
-        session: LiveSession,
-        labels: Sequence[str],
-        *,
-        setting: str,
-        note: str = "",
-    ) -> None:
-        """Show the text. `setting` says what an agent is and sees, with {agent} to be filled in."""
-        lines, plain = list[Content](), self.app.no_color
-        in_lesson = self.screen.has_class("-lesson")
-        if not in_lesson:
-            agent = (
-                "an agent with a fixed rule"
-                if session.preset.agent.rule
-                else "a copy of one AI model"
-            )
-            up, down = swatches(labels, plain=plain)
-            colours = Content.assemble("Its colour is its answer: ", up, "  ", down)
-            lines += [Content(setting.format(agent=agent)), colours, Content()]
-        lines += self._verdict(snapshot, session, labels)
-        if note:
-            lines.append(Content(note))
-        if snapshot.wins:
-            lines.append(tally(snapshot.wins, labels, plain=plain))
-        else:
-            lines.append(Content.styled("Restart with r to tally who wins.", "$text-muted"))
-        self.border_title = "The agents" if in_lesson else "What you see"
-        if (text := Content("\n").join(lines)) != self._text:
+    def show(self, text: Content) -> None:
+        self.border_title = "What you see"
+        if text != self._text:
             self._text = text
-            self.refresh(layout=True)
-
-    def _verdict(
-        self, snapshot: Snapshot, session: LiveSession, labels: Sequence[str]
-    ) -> list[Content]:
-        verdict, live = snapshot.verdict, session.source.live
-        if live and not (verdict and len(verdict.possible) <= MOST_POSSIBLE):
-            so_far = f"No verdict yet, after {counted(snapshot.updates, 'answer')}."
-            return [Content.styled(so_far, "bold"), Content("A probe is quicker: press 4.")]
-        if not verdict:
-            return [Content.styled("The verdict is being worked out.", "bold"), Content()]
-        whom = f" on a group of {verdict.outcome.agents:,}" if verdict.outcome else ""
-        sentence = printable(verdict.sentence(labels))
-        if session.controls.outside_field:
-            sentence += " The outside field counts as bias."
-        heading = Content.assemble(f"Verdict{whom}: ", verdict_name(verdict))
-        return [heading, Content.styled(sentence, "bold")]
+            # Most changes are of one number, and a new layout is dear.
+            lines = text.get_height({}, max(1, self.size.width))
+            self.refresh(layout=self.display and lines != self.size.height)
 
     def render(self) -> Content:
         return self._text

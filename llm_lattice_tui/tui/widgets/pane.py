@@ -8,11 +8,20 @@ from textual.strip import Strip
 from textual.widget import Widget
 from textual.widgets import Static
 
-from llm_lattice_tui.text import printable
+from llm_lattice_tui.analysis.agreement import share_of
+from llm_lattice_tui.text import printable, shortened
+
+# The first and the second label, as text on the colour of their cells.
+LABEL_STYLES = ("white on $up", "black on $down")
+
+
+def chip(label: str, index: int, limit: int) -> Content:
+    """Return the first or the second label on its colour, in at most `limit` letters."""
+    return Content.styled(shortened(printable(label), limit), LABEL_STYLES[index])
 
 
 def swatches(labels: Sequence[str], *, plain: bool) -> tuple[Content, Content]:
-    """Return the labels of +1 and −1, each after its colour, or with `plain` after its glyph."""
+    """Return the two labels, each after its colour, or with `plain` after its glyph."""
     up, down = (Content(" " + printable(label)).truncate(10, ellipsis=True) for label in labels)
     if plain:
         return Content("■") + up, Content("□") + down
@@ -21,7 +30,10 @@ def swatches(labels: Sequence[str], *, plain: bool) -> tuple[Content, Content]:
 
 def shares(m: float, labels: Sequence[str], *, plain: bool) -> Content:
     """Return the two labels with their colours, and how many agents hold each."""
-    (up, down), share = swatches(labels, plain=plain), round(50 * (1 + m))
+    up, down = swatches(labels, plain=plain)
+    # As in the sentences, a share is never rounded to all.
+    most = 100 if abs(m) == 1 else min(99, round(100 * share_of(abs(m))))
+    share = most if m >= 0 else 100 - most
     return Content.assemble(up, f" {share}%  ", down, f" {100 - share}%")
 
 

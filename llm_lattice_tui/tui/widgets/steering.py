@@ -9,7 +9,7 @@ from textual.message import Message
 from llm_lattice_tui.tui.widgets.pane import DrawnPane
 
 MOVES = {"left": (0, -1), "right": (0, 1), "up": (-1, 0), "down": (1, 0)}
-CURSOR_HINTS = {"←↑↓→": "Move", "enter": "Paint", "x": "Pin", "i": "Prompt", "[]": "Field"}
+CURSOR_HINTS = {"←↑↓→": "Move", "enter": "Paint", "x": "Pin", "i": "Prompt"}
 
 # Changes a session's crowd.
 Steering = Callable[[Any], None]
