@@ -1,5 +1,6 @@
 """Driving the app in tests."""
 
+import asyncio
 import inspect
 import time
 from pathlib import Path
@@ -48,7 +49,9 @@ async def press(pilot, *keys):
     for key in keys:
         burst(pilot.app, KEY_NAMES.get(key, key))
         await pilot.pause(0)
-        await pilot.pause(0)
+        while pilot.app._handling_key:
+            await asyncio.sleep(0.001)
+    await pilot.pause(0)
 
 
 async def drag(pilot, start, end, button):

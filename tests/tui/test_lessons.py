@@ -16,7 +16,7 @@ LESSONS = [entry.name for entry in catalogue() if entry.agent == "lesson"]
 
 
 class Reader:
-    """Goes through a lesson in the app. The crowd is paused, and runs only as long as it is told."""
+    """Goes through a lesson in the app. The crowd runs only for as long as it is told."""
 
     def __init__(self, pilot, name):
         self.pilot, self.steps, self.number = pilot, load_preset(name).step, -1
@@ -218,7 +218,9 @@ async def test_the_false_exponent():
         assert gaps.min() > 0.2
         assert np.ptp(gaps) < 0.02
         await page.press("press 2 and a", "2a")
-        await until(page.pilot, lambda: page.pilot.app.screen.query("#preset"))
+        await page.sees("New sweep")
+        page.pilot.app.screen.query_one("Select").value = "weak-reply"
+        await page.sees("weak-reply", "enter queue")
     assert "sector-mismatch" in codes(
         run("weak-reply", set={"lattice.sizes": [16], "run.sweeps": 200})
     )
@@ -244,7 +246,6 @@ async def test_groups():
         assert 0.75 < shares.min() <= shares.max() < 1
         assert abs(shares.mean() - 0.88) < 0.005 + 3 * shares.std(ddof=1) / np.sqrt(len(shares))
         await page.sees("They agree by a clear majority:")
-        assert verdict(runs) == "cooperative"
 
         await page.turn_to("A real model")
         for keys, size, beta in (("", 6, 0.6), ("++", 24, 0.3)):

@@ -187,7 +187,8 @@ async def test_no_notice_covers_a_pane(server):
         await until_shown(pilot, "Press 4 to probe one, or m to ask it live.")
         app.shared.warn("A long message. " * 30)
         await until_shown(pilot, "A long message.")
-        assert app.screen.query_one("ToastRack").region.y >= app.screen.panes.region.bottom
+        above = screen_text(app).splitlines()[: app.screen.panes.region.bottom]
+        assert not [line for line in above if "message" in line or "Press 4" in line]
 
 
 async def test_presets_and_help(server):
