@@ -21,9 +21,9 @@ async def test_the_palette_has_each_action_once_and_runs_it():
             assert len(set(titles)) == len(titles)
             own = {binding.id for binding in app.screen.BINDINGS}
             assert None not in own
-        # These belong to a lesson, a question of cost, a group and a committee.
+        # These belong to a lesson, a question of cost, a group, a committee and a model.
         own -= {"page(1)", "page(-1)", "allow", "stubborn(1)", "stubborn(-1)", "free_all"}
-        own -= {"question(1)", "question(-1)", "wrong"}
+        own -= {"question(1)", "question(-1)", "wrong", "model"}
         assert own | {"theme", "zoom", "quit"} <= {action.id for action in actions(app.screen)}
         await pilot.press("ctrl+p")
         await until_shown(pilot, "Pause or resume")
@@ -42,7 +42,7 @@ async def test_panes_take_the_focus_explain_themselves_and_zoom():
         await until_shown(pilot, "┏━ Mean answer m(t)")
         await pilot.click("AdoptionPane")
         await pilot.press("question_mark")
-        await until_shown(pilot, "four neighbours added up")
+        await until_shown(pilot, "is an agent's four neighbours")
         await pilot.press("end")
         await until_shown(pilot, "Zoom the focused pane")
         await pilot.press("escape", "z", "right")

@@ -115,9 +115,10 @@ are only bounds. A live model has no policy.
     def _fit(self, adoption: Adoption) -> Content:
         if not (fit := adoption.fit):
             return Content.assemble(("J̃, h̃: ", "bold"), (f"no fit, {adoption.obstacle}", "italic"))
-        for written in (str, _rounded):
-            coupling, field = f"J̃ {written(fit.coupling)}", f"h̃ {written(fit.field)}"
+        exact = (f"J̃ {fit.coupling}", f"h̃ {fit.field}")
+        rounded = (f"J̃ {_rounded(fit.coupling)}", f"h̃ {_rounded(fit.field)}")
+        for coupling, field in (exact, rounded):
             line = Content.assemble("coupling ", (coupling, "bold"), "  bias ", (field, "bold"))
             if line.cell_length <= self.size.width:
                 return line
-        return Content.styled(f"{coupling}  {field}", "bold")
+        return Content.styled("  ".join(rounded), "bold")

@@ -43,7 +43,7 @@ colour of the one that leads. Agreement alone cannot tell cooperation from a sha
         name = "Mean answer m(t), by sweep" if wordy else "Mean answer m(t)"
         self.show(plot if trace[0, -1] else "not started", f"{name} {m:+z.2f}")
         chips = [chip(label, index, 8) for index, label in enumerate(labels)]
-        top, bottom = reversed(chips) if swapped else chips
+        top, bottom = chips[::-1] if swapped else chips
         words = ("top: all say ", " · bottom: all ") if wordy else ("↑ all ", " ↓ all ")
         self.border_subtitle = Content.assemble(words[0], top, words[1], bottom)
 
