@@ -246,6 +246,7 @@ async def test_groups():
         assert 0.75 < shares.min() <= shares.max() < 1
         assert abs(shares.mean() - 0.88) < 0.005 + 3 * shares.std(ddof=1) / np.sqrt(len(shares))
         await page.sees("They agree by a clear majority:")
+        assert "agree by a clear majority, with 8" in runs[-1].verdict.sentence(["+1", "−1"])
 
         await page.turn_to("A real model")
         for keys, size, beta in (("", 6, 0.6), ("++", 24, 0.3)):

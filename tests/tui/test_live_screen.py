@@ -291,7 +291,7 @@ async def test_the_keys_turn_the_coupling_and_the_bias_and_restarts_are_tallied(
     async with app.run_test() as pilot:
         await until_shown(pilot, "cooperative")
         await pilot.press("c", "c", "c")
-        await until_shown(pilot, "too little")
+        await until_shown(pilot, "only weakly")
         assert "policy J̃ 0.12  h̃ 0.00" in screen_text(app)
         await pilot.press("C", *"b" * 6)
         await until_shown(pilot, "bias-dominated")

@@ -2,7 +2,8 @@
 
 import math
 import re
-from itertools import pairwise
+from functools import partial
+from itertools import combinations, pairwise
 
 import numpy as np
 import pytest
@@ -12,6 +13,7 @@ from llm_lattice_tui import run
 from llm_lattice_tui.errors import InputError
 from llm_lattice_tui.jobs.browse import preset_at
 from llm_lattice_tui.live import save
+from llm_lattice_tui.live.network.crowd import LiveNetwork
 from llm_lattice_tui.live.opening import open_session
 from llm_lattice_tui.preset.loading import load_preset
 from llm_lattice_tui.progress import Progress
@@ -112,6 +114,20 @@ async def test_steering_on_a_users_graph_whose_names_stay_text(tmp_path, monkeyp
         assert load_preset("study-saved.toml").network.outside_field == 0.01
         await pilot.press("backspace")
         assert (session.snapshot().pins, session.controls.outside_field) == (0, 0)
+
+
+async def test_two_rooms_that_each_agree_are_split(tmp_path):
+    rooms = [range(8), range(8, 16)]
+    ties = [f"{a},{b}" for room in rooms for a, b in combinations(room, 2)]
+    (path := tmp_path / "g.csv").write_text("\n".join(["source,target", *ties, "0,8"]))
+    app = app_on(design({"rule": "ising"}, ["a", "b"], file=str(path)), paused=True)
+    async with app.run_test() as pilot:
+        await step(pilot, 1)
+        for label, room in enumerate(rooms):
+            app.screen.session.steer(partial(LiveNetwork.steer, agents=np.array(room), label=label))
+        await until_shown(pilot, "They are split: 50% say a.")
+        assert "2 of 2 communities" in screen_text(app)
+        assert "on different labels" in screen_text(app)
 
 
 async def test_the_recording_gives_the_fit_of_its_study_and_offers_only_its_own_graphs():

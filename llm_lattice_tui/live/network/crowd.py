@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from llm_lattice_tui.agents.network.prompts import NetworkWording
 from llm_lattice_tui.analysis.agreement import agrees
+from llm_lattice_tui.analysis.network.parts import Parts
 from llm_lattice_tui.arrays import Floats, Ints
 from llm_lattice_tui.engine.dynamics import RunId
 from llm_lattice_tui.engine.network.live import Turn, turn_of
@@ -36,6 +37,8 @@ class Places(NamedTuple):
 
     seating: Seating
     layout: Layout
+    # The graph's pieces or communities, if it has any.
+    parts: Parts | None
 
 
 @dataclass(frozen=True)
@@ -57,6 +60,7 @@ class NetworkSnapshot(Moment):
     free_shares: Floats
     # By [time and then each label's share, point].
     history: Floats
+    parts: Parts | None
     adoption: Sequence[Adoption]
     # Each label's share of the free agents if they ignored each other.
     uncoupled: Floats | None
@@ -76,6 +80,7 @@ class LiveNetwork:
         self._wording, self._labels = NetworkWording(preset.prompt), preset.prompt.labels
         self.controls, self.replica = controls, replica
         self.network: Network | None = None
+        self._parts: Parts | None = None
         self.painted = self._steered = False
         # Whether this run has had the same settings from its start, and no painting.
         self.undisturbed = True
@@ -115,6 +120,7 @@ class LiveNetwork:
                 new_network(self._preset, run, places.seating),
                 places.layout,
             )
+            self._parts = places.parts
             self.note_shares()
         return self.network
 
@@ -242,6 +248,7 @@ class LiveNetwork:
             shares=network.shares if network else np.zeros(len(self._labels)),
             free_shares=self.free_shares,
             history=self._history,
+            parts=self._parts,
             adoption=self.adoption,
             uncoupled=uncoupled,
             wins=self._wins,

@@ -12,6 +12,7 @@ from pydantic import ValidationError
 from llm_lattice_tui.agents.measure import MANY_CALLS
 from llm_lattice_tui.agents.network.prompts import Prompts
 from llm_lattice_tui.agents.network.source import NetworkSource
+from llm_lattice_tui.analysis.network.parts import parts_of
 from llm_lattice_tui.arrays import Floats
 from llm_lattice_tui.engine.network.live import LiveUpdates
 from llm_lattice_tui.errors import InputError
@@ -30,6 +31,7 @@ from llm_lattice_tui.preset.group import MAX_GROUP
 from llm_lattice_tui.preset.member import Member
 from llm_lattice_tui.progress import Progress
 from llm_lattice_tui.studies.network import cost
+from llm_lattice_tui.studies.network.parts import LOOSE_SHAPES
 from llm_lattice_tui.text import counted, duration
 
 # Sweeps a second.
@@ -174,7 +176,10 @@ class NetworkSession(MemberSession[LiveNetwork]):
         if not self._places or self._places[0] != size:
             progress.begin("Making the graph, and laying it out", 0)
             seating = source.seating(size)
-            self._places = size, Places(seating, layout_of(seating.graph, source.settings, size))
+            settings, parts = source.settings, None
+            if settings.file or settings.shape in LOOSE_SHAPES:
+                parts = parts_of(seating.graph, communities=bool(settings.file))
+            self._places = size, Places(seating, layout_of(seating.graph, settings, size), parts)
         with self._lock:
             progress.check()
             self._crowd.seat(places := self._places[1])

@@ -109,8 +109,7 @@ class VerdictLines(Widget):
         if reason := no_verdict(snapshot, session):
             return (Content.styled(reason, "bold"),)
         assert snapshot.verdict
-        clause = printable(snapshot.verdict.clause(labels))
-        clause = clause.replace("the agents", "five such agents", 1) + "."
+        clause = printable(snapshot.verdict.clause(labels, "five such agents")) + "."
         bold = Content.styled(clause, "bold")
         return (
             Content.assemble("Verdict ", verdict_name(snapshot.verdict), ": ", bold),

@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
 
+import numpy as np
 from textual.content import Content
 
 from llm_lattice_tui.analysis.agreement import agreement_sentence, agrees
@@ -56,6 +57,19 @@ def _cause(snapshot: "NetworkSnapshot", leader: int) -> str:
     return "So most of it comes from following each other." if follows else ""
 
 
+def _within_parts(snapshot: "NetworkSnapshot") -> str:
+    """Return how many of the graph's pieces or communities agree within themselves."""
+    parts, picture, labels = snapshot.parts, snapshot.picture, len(snapshot.shares)
+    if not (parts and picture):
+        return ""
+    held, free = np.zeros((len(parts.sizes), labels)), ~picture.pinned
+    np.add.at(held, (parts.of_agent[free], picture.held[free]), 1)
+    held = held[held.sum(axis=1) > 1]  # a lone agent agrees with itself
+    winners = [int(each.argmax()) for each in held if agrees(each.max() / each.sum(), labels)]
+    differ = ", on different labels" if len(set(winners)) > 1 else ""
+    return f"Within themselves, {len(winners):,} of {len(held):,} {parts.noun} agree{differ}."
+
+
 def situation(snapshot: "NetworkSnapshot", looks: Sequence[Look]) -> list[Content]:
     """Return whether the crowd agrees now, and how much of that would be left without coupling."""
     if not snapshot.picture:
@@ -77,7 +91,7 @@ def situation(snapshot: "NetworkSnapshot", looks: Sequence[Look]) -> list[Conten
         why += f" {_cause(snapshot, leader)}" if agree else ""
     else:
         why = "Their odds fit no simple coupling and bias." if snapshot.adoption else ""
-    lines = [Content.styled(now, "bold"), Content(why.strip())]
+    lines = [Content.styled(now, "bold"), Content(_within_parts(snapshot)), Content(why.strip())]
     if pins := snapshot.pins:
         lines.append(Content(f"× marks {counted(pins, 'stubborn agent')}."))
     return lines
