@@ -13,7 +13,7 @@ from llm_lattice_tui.text import listed, percentage, quoted
 
 # Members follow equally if their summed J̃ differ by less than this share.
 ALIKE = 0.02
-UNCOUPLED_DRAWS = 400
+UNCOUPLED_DRAWS = 4000
 
 
 def uncoupled_order(shares: Sequence[Floats], agents: Sequence[int]) -> float:

@@ -90,9 +90,10 @@ def describe_stubborn(
     effect = clearest(without)
     who = f"{count:,} stubborn agents" if count > 1 else "one stubborn agent"
     who += " on the hubs" if at_random else ""
+    always = " every run" if effect.wins(effect.ours) > effect.wins(effect.theirs) else ""
     claim = {
         "carried": f"The {who} carried the crowd",
-        "moved": f"The {who} moved the crowd, but did not decide every run",
+        "moved": f"The {who} moved the crowd, but did not decide{always}",
         "unsure": f"These runs cannot tell what the {who} changed (raise run.replicas)",
         "none": f"The {who} made no difference to the others in these runs",
     }[effect.finding]
