@@ -220,7 +220,9 @@ async def test_the_false_exponent():
         await page.press("press 2 and a", "2a")
         await page.sees("New sweep")
         page.pilot.app.screen.query_one("Select").value = "weak-reply"
-        await page.sees("weak-reply", "enter queue")
+        form = page.pilot.app.screen
+        await until(page.pilot, lambda: "weak-reply" in [plan.preset.name for plan in form._plans])
+        await press(page.pilot, "escape")
     assert "sector-mismatch" in codes(
         run("weak-reply", set={"lattice.sizes": [16], "run.sweeps": 200})
     )

@@ -27,7 +27,7 @@ async def test_a_first_time_user_is_led_to_their_own_model_in_three_keys(server)
         assert not server.requests
         await pilot.press("enter")
         await until_shown(pilot, "At T = 1, the agents listen to each other, but only weakly")
-        assert "0.75 ± 0.01  0.50 ± 0.01" in screen_text(app)
+        await until_shown(pilot, "0.75 ± 0.01  0.50 ± 0.01")
         assert re.search(r'"Yes\." ×\d+ as yes; "Hmm\." ×\d+ as unusable', screen_text(app))
         await pilot.press("o")
         await until_shown(pilot, "toy · measured policy (logprobs)")

@@ -108,8 +108,9 @@ since those get exactly the same prompts. A group is judged at its own size.
         if text != self._text:
             self._text = text
             # Most changes are of one number, and a new layout is dear.
-            lines = text.get_height({}, max(1, self.size.width))
-            self.refresh(layout=self.display and lines != self.size.height)
+            if self.display:
+                lines = text.get_height({}, max(1, self.size.width))
+                self.refresh(layout=lines != self.size.height)
 
     def render(self) -> Content:
         return self._text
