@@ -174,7 +174,7 @@ class NetworkFindings(Findings):
         alone = {temperature: self.uncoupled(size, temperature) for temperature in points}
         sentences = [
             *describe_agreement(points),
-            *parts_sentences(self.folder, size, best, points[best]),
+            *parts_sentences(self.folder, size, best, labels),
             describe_uncoupled(points, alone, labels),
         ]
         if not has_winner([*points.values()]):
