@@ -16,6 +16,8 @@ from llm_lattice_tui.text import printable, quoted
 USABLE_SHARE = 1 / 3
 # Log-probabilities are never quite zero. Below this, a prompt counts as having no usable reply.
 NEVER = 1e-3
+# A model with a third of its replies usable fails this once in ten million updates.
+MAX_TRIES = 40
 
 
 class Refusal(UnusableReplies):

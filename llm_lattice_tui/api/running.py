@@ -18,8 +18,10 @@ def run_plans(plans: Sequence[Plan]) -> list[Findings]:
     plans = settled(plans, say, Progress())
     for plan in share_budget(plans):
         progress = Progress()
-        with suppress(CallsSpent):  # the study's status and a warning say so
-            run_study(plan, progress)
-        for remark in progress.remarks:
-            say(remark)
+        try:
+            with suppress(CallsSpent):  # the study's status and a warning say so
+                run_study(plan, progress)
+        finally:
+            for remark in progress.remarks:
+                say(remark)
     return [findings_of(plan) for plan in plans]

@@ -1,5 +1,6 @@
 """The options that write a report's figures and page, for `report` and `fit`."""
 
+from os.path import lexists
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -18,9 +19,17 @@ MORE = "Add --details for every plot and table, or --html FILE for a page with t
 
 
 def require_page(html: Path | None) -> None:
-    """Refuse to write the page over a file of another kind."""
-    if html and html.exists() and html.suffix.lower() not in (".html", ".htm"):
-        raise InputError(f"--html {html} exists and is no page; give a name that ends in .html")
+    """Refuse to write the page over anything but an earlier page, or an empty file."""
+    if not (html and lexists(html)):
+        return
+    from llm_lattice_tui.report.render.html import is_own_page
+
+    try:
+        if html.is_file() and (not html.stat().st_size or is_own_page(html)):
+            return
+    except OSError as error:
+        raise InputError(f"--html {html}: {error.strerror}; give another name") from None
+    raise InputError(f"--html {html} exists and is no page of llm-lattice's; give another name")
 
 
 def write(document: "Document", figures: Path | None, html: Path | None) -> None:
@@ -38,6 +47,7 @@ def write(document: "Document", figures: Path | None, html: Path | None) -> None
             from llm_lattice_tui.report.render.html import page
 
             target = html
+            require_page(html)  # again, since a figure may have just taken the name
             html.parent.mkdir(parents=True, exist_ok=True)
             html.write_text(page(document), "utf-8")
             output.tell(f"Wrote {html}")

@@ -95,7 +95,8 @@ def _run(plan: "Plan") -> None:
         going_on = advice or "the same command continues it"
         output.tell(f"Interrupted. The work so far is kept: {going_on}.")
         raise typer.Exit(130) from None
-    for remark in progress.remarks:
-        output.tell(remark)
+    finally:
+        for remark in progress.remarks:
+            output.tell(remark)
     if plan.source.model:
         output.tell(f"{plan.preset.name}: made {counted(plan.source.calls, 'new model call')}.")

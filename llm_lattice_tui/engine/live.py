@@ -7,15 +7,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from llm_lattice_tui import seeds
-from llm_lattice_tui.agents.usable import refuse
+from llm_lattice_tui.agents.usable import MAX_TRIES, refuse
 from llm_lattice_tui.agents.wording import Wording
 from llm_lattice_tui.engine.dynamics import Log, Stretch, no_counts
 from llm_lattice_tui.llm.server import Question, Reply
 from llm_lattice_tui.physics.crowd import Crowd
 from llm_lattice_tui.preset import Preset
-
-# A model with a third of its replies usable fails this once in ten million updates.
-MAX_TRIES = 40
 
 # Gives the reply to a question, and the spin that it was read as.
 Answerer = Callable[[Question], tuple[Reply, int | None]]

@@ -24,6 +24,8 @@ class KindSettings(Section):
     GRID: ClassVar[tuple[str, ...]] = ("sizes",)
     # This section's keys that name a file, each with the stem of its copy in a results folder.
     FILES: ClassVar[dict[str, str]] = {}
+    # The keys that only say how such a file is read, so that its content stands for them.
+    READING: ClassVar[tuple[str, ...]] = ()
 
     sizes: list[int]
 

@@ -41,6 +41,7 @@ class NetworkSettings(KindSettings):
     )
     UNUSED = ("prompt.order", "prompt.alone", "prompt.reflect", "run.flip")
     FILES = {"file": "graph"}
+    READING = ("weights",)
     DEFAULTS = {"prompt": {"template": NETWORK_TEMPLATE}, "run": {"flip": "none", "sweeps": 1000}}
 
     shape: Shape | None = None
@@ -50,6 +51,8 @@ class NetworkSettings(KindSettings):
     degree: float = Field(4, gt=0)
     rewiring: float = Field(0.1, ge=0, le=1)
     directed: bool = False
+    # Whether a file's weights decide which edges there are.
+    weights: Literal["read", "ignore"] = "read"
     sees: int = Field(8, ge=1, le=1000)
     # The most orders of the list that are asked for each situation.
     arrangements: int = Field(12, ge=2, le=1000)
@@ -135,9 +138,13 @@ class NetworkSettings(KindSettings):
         kind = {"ring": "", "star": "", "complete": " graph"}.get(self.shape, " lattice")
         return f"a {self.shape.replace('moore', 'Moore')}{kind}"
 
+    def needed_format(self) -> int:
+        return super().needed_format() if self._is_default("weights") else 3
+
     def idle_keys(self) -> list[str]:
         """Return the keys that were changed, but mean nothing for this graph."""
         applies = {"degree": self.shape in RANDOM_SHAPES, "rewiring": self.shape == "small-world"}
+        applies["weights"] = bool(self.file)
         return [key for key in applies if not (applies[key] or self._is_default(key))]
 
     def agents(self, size: int) -> int:

@@ -4,9 +4,11 @@ import statistics
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from itertools import product
+from os.path import lexists
 from pathlib import Path
 from typing import Any
 
+from llm_lattice_tui import checksums
 from llm_lattice_tui.agents.policy_source import PolicySource, RecordedSource, open_source
 from llm_lattice_tui.agents.prompt_caveats import prompt_caveats
 from llm_lattice_tui.agents.recording import EditedRecording, Recording, read_recording
@@ -15,6 +17,7 @@ from llm_lattice_tui.analysis.estimate import Caveat, places
 from llm_lattice_tui.analysis.verification import Verification, verify
 from llm_lattice_tui.disk import write_whole
 from llm_lattice_tui.errors import CallsSpent, InputError, LatticeError, write_failure
+from llm_lattice_tui.limits import parse_json
 from llm_lattice_tui.llm.model import Access, Model
 from llm_lattice_tui.preset import Preset
 from llm_lattice_tui.probing.audit import Audit, Effect
@@ -23,6 +26,7 @@ from llm_lattice_tui.probing.result import ProbeResult
 from llm_lattice_tui.probing.targets import Target, after_calls, for_probing, with_its_model
 from llm_lattice_tui.probing.verify import verification_document, verification_tallies
 from llm_lattice_tui.progress import Progress
+from llm_lattice_tui.store.folder import RECORDING, is_study
 
 INVALID_SHARE = 0.1
 MAX_VERIFY = 10**6
@@ -172,11 +176,17 @@ def _open(target: Target, access: Access, checks: Checks) -> Probed:
 
 
 def _require_room(path: Path) -> None:
+    """Refuse to save over anything but a recording as a probe left it."""
+    if not lexists(path):
+        return
     try:
-        if path.exists():
-            read_recording(path.absolute())
+        read_recording(path.absolute())
     except InputError:
         raise InputError(f"--save {path} exists and is no recording; give another name") from None
+    if path.name == RECORDING and is_study(path.parent):
+        raise InputError(f"--save {path} is the recording of a study; give another name")
+    if checksums.KEY not in parse_json(path.read_bytes()):
+        raise InputError(f"--save {path} has no checksum, so may hold edits; give another name")
 
 
 def run_probes(
@@ -267,6 +277,7 @@ def _verify(probed: Probed, access: Access, count: int, progress: Progress) -> N
 
 
 def save_recording(recording: Recording, path: Path) -> None:
+    _require_room(path)  # again, since measuring can take hours
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         write_whole(path, recording.to_json().encode())

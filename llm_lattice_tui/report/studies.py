@@ -17,6 +17,7 @@ from llm_lattice_tui.report.listings import Listing
 from llm_lattice_tui.report.pictures import pictures_of
 from llm_lattice_tui.report.plot import PALETTE
 from llm_lattice_tui.report.scan.chapter import document_of_scan
+from llm_lattice_tui.report.scan.parts import document_of_parts
 from llm_lattice_tui.store.folder import Folder
 from llm_lattice_tui.studies.findings import Findings
 from llm_lattice_tui.studies.scans import Scan, scan_of
@@ -51,6 +52,8 @@ def document_of(
         document.chapters.append(replace(_chapter(study, focus), pictures=pictures))
     if scan := scan_of(studies):
         document = document.joined(document_of_scan(scan, size, temperature))
+    else:
+        document = document.joined(document_of_parts(studies))
     for name, kind in KINDS.items():
         if own := by_kind.get(name):
             compared = kind.compare(own, score_file)

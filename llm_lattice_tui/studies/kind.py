@@ -92,6 +92,14 @@ class StudyKind(ABC):
         """Return the crowd of a run at its start. The policy is measured first, if it must be."""
         raise InputError(f"a {source.preset.kind} has no sweeps to simulate; use run")
 
+    def outdated(self, folder: Folder) -> str:
+        """Return why today's runs cannot join those that an earlier version made, or ""."""
+        return ""
+
+    def advice_on_inputs(self, folder: Folder) -> str:
+        """Return why the folder's input file is read otherwise today, and what to do, or ""."""
+        return ""
+
     def narrow(self, plan: "Plan", folder: Folder) -> bool:
         """Hide the folder's runs that were not asked for, or return False to include them.
 

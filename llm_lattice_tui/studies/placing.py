@@ -90,6 +90,8 @@ def _objection(plan: Plan) -> str:
     folder = plan.folder()
     if folder and _is_replaced(plan):
         return "No stored reply may be used"
+    if folder and (reason := plan.kind.outdated(folder)):
+        return reason
     # Without its server, a study stays where it is.
     with suppress(LatticeError):
         if folder and plan.has_other_weights(folder):

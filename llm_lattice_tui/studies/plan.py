@@ -67,7 +67,10 @@ class Plan:
         if folder := self.folder():
             self.require_same(_settings(folder.preset), _settings(self.preset))
             held, content = folder.manifest.provenance, self.source.content()
-            self.require_same({key: held.get(key) for key in content}, content)
+            held = {key: held.get(key) for key in content}
+            if held != content and (advice := self.kind.advice_on_inputs(folder)):
+                raise InputError(f"{self.path} holds another study. {advice}")
+            self.require_same(held, content)
             self.grown(folder.preset)
         return self
 
@@ -152,6 +155,11 @@ class Plan:
         """Carry on with the folder's own agents, if the settings and the model are its own."""
         if self.replaces(folder):
             raise InputError(f"{self.path} holds stored replies; run the same command again")
+        if reason := self.kind.outdated(folder):
+            raise InputError(
+                f"{reason}, so {self.path} cannot go on; give --out another folder, which uses "
+                "the cached replies"
+            )
         self.require_same(_settings(folder.preset), _settings(self.preset))
         held, model = folder.manifest.provenance, self.source.model
         if model and not self.kind.resume(self, folder):
@@ -186,6 +194,8 @@ def _settings(preset: Preset, *, defaults: bool = True) -> dict[str, Any]:
         # A recording is known by its content, not by where it lies.
         settings["agent.recording"] = "a recording"
     settings |= dict.fromkeys(preset.files(), "a file")  # and so is any other file
+    for key in preset.section.READING:
+        settings.pop(f"{preset.kind}.{key}", None)
     if preset.agent.api == "ollama":
         # Version 0.1 took these, and a study must be able to go on without them.
         options = settings.pop("agent.options", {})

@@ -10,6 +10,7 @@ from llm_lattice_tui.analysis.scan import State, Switch, find_switch, start_deci
 from llm_lattice_tui.preset import Preset
 from llm_lattice_tui.preset.vary import is_scale
 from llm_lattice_tui.studies.findings import Findings
+from llm_lattice_tui.studies.inputs import by_inputs
 from llm_lattice_tui.text import slug
 
 START = "run.start"
@@ -133,7 +134,12 @@ class Scan:
 
 
 def scan_of(studies: Sequence[Findings]) -> Scan | None:
-    """Return the scan that the studies make, or None if they are only studies side by side.
+    """Return the scan that the studies make, or None if they are only studies side by side."""
+    return scan_by_settings(studies) if len(by_inputs(studies)) == 1 else None
+
+
+def scan_by_settings(studies: Sequence[Findings]) -> Scan | None:
+    """Return the scan that the studies' presets make, whatever stood behind the names in them.
 
     Studies make a scan if they were varied, or if they differ in one number and perhaps the start.
     """

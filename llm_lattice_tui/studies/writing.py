@@ -4,6 +4,7 @@ import threading
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
 from itertools import islice
+from pathlib import Path
 from typing import Any
 
 from llm_lattice_tui import __version__
@@ -20,6 +21,7 @@ from llm_lattice_tui.errors import (
 from llm_lattice_tui.llm.references import KEPT
 from llm_lattice_tui.machine import hardware
 from llm_lattice_tui.progress import Progress
+from llm_lattice_tui.store.edits import keep_edits
 from llm_lattice_tui.store.folder import Folder, Manifest, Status
 from llm_lattice_tui.store.writer import Writer, locked
 from llm_lattice_tui.studies.plan import Plan
@@ -42,6 +44,7 @@ def writing(plan: Plan, progress: Progress) -> Iterator[Writer]:
                 for model in source.models:
                     model.check_stored(progress)
             manifest = _manifest(plan, folder)
+            kept = _keep_edits(plan, folder, progress)
             writer = Writer(plan.path, manifest, folder, plan.preset.files())
             try:
                 with closing(writer), _syncing(writer, plan, manifest.calls, progress):
@@ -55,11 +58,26 @@ def writing(plan: Plan, progress: Progress) -> Iterator[Writer]:
                     writer.discard()
                 raise
             finally:
-                progress.remarks += [f"Mended {file}, which was damaged." for file in writer.mended]
+                mended = (file for file in writer.mended if file not in kept)
+                progress.remarks += [f"Mended {file}, which was damaged." for file in mended]
     except ServerAway as error:
         raise ServerAway(f"{error}. The replies so far are kept") from None
     except OSError as error:
         raise write_failure(error, plan.path) from None
+
+
+def _keep_edits(plan: Plan, folder: Folder | None, progress: Progress) -> list[Path]:
+    """Set aside the user's changes to the files that the writer replaces, and return those."""
+    asked = plan.preset.with_copies()
+    originals = {plan.path / asked.files()[key]: file for key, file in plan.preset.files().items()}
+    presets = [asked, folder.preset, plan.grown(folder.preset).with_copies()] if folder else [asked]
+    kept = keep_edits(plan.path, originals, presets)
+    progress.remarks += [
+        f"Mended {file}, which differed from what this study runs. If that was an edit, it was "
+        f"not used, and is kept as {aside}."
+        for file, aside in kept.items()
+    ]
+    return [*kept]
 
 
 def _require_same_answers(plan: Plan, folder: Folder, progress: Progress) -> None:

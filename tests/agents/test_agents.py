@@ -10,7 +10,7 @@ from fake_server import COUPLINGS, FIELD, neighbours, toy_reply, toy_tokens
 from helpers import TOY, assert_within, codes, study
 
 from llm_lattice_tui import run
-from llm_lattice_tui.engine.live import MAX_TRIES
+from llm_lattice_tui.agents.usable import MAX_TRIES
 from llm_lattice_tui.errors import InputError, LatticeError, ServerError, UnusableReplies
 from llm_lattice_tui.llm.retries import ATTEMPTS
 

@@ -65,7 +65,9 @@ def test_any_file_is_named_and_mended_without_the_cache_or_a_call(server, home, 
         if name not in ("preset.toml", "counts/000000.parquet"):  # no number comes from these
             with pytest.raises(LatticeError, match=f"{named}.* damaged or missing; run the study"):
                 read_all(out)
-        assert run_again(out, LOGPROBS, log_updates=True) == [f"Mended {named}, which was damaged."]
+        (remark,) = run_again(out, LOGPROBS, log_updates=True)
+        may_be_an_edit = name == "preset.toml" and harm is not remove
+        assert remark.startswith(f"Mended {named}, which {'differed' if may_be_an_edit else 'was'}")
         assert read_all(out) == whole, name
     assert (run_again(out, LOGPROBS, log_updates=True), len(server.requests)) == ([], calls)
 

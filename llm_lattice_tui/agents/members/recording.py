@@ -21,6 +21,10 @@ Asker = Callable[[Question, int], Reply]
 StoredReply = tuple[str, bool, list[tuple[str, list[tuple[str, Logprob]]]]]
 
 
+class NotRecorded(InputError):
+    """A recording lacks a reply that a study needs."""
+
+
 def reply_key(question: Question, number: int) -> str:
     """Return the key of a reply in a recording, and in a results folder's journal."""
     return seeds.digest(question.prompt, question.temperature, question.want_tokens, number)[:20]

@@ -8,6 +8,7 @@ from llm_lattice_tui.agents.logprobs import NoLogprobs, logprobs_obstacle
 from llm_lattice_tui.agents.members.models import MemberModels, member_preset
 from llm_lattice_tui.agents.members.recording import (
     Asker,
+    NotRecorded,
     RecordedMember,
     ReplyRecording,
     read_reply_recording,
@@ -160,7 +161,7 @@ class MemberSource(Source):
     ) -> Reply:
         if reply := member.reply(reply_key(question, number)):
             return reply
-        raise InputError(
+        raise NotRecorded(
             f"the recording of {printable(self.name)} holds no reply to one of these prompts. It "
             f"was made for {printable(design)}; keep to that, or ask a model with --model"
         )

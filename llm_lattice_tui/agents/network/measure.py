@@ -2,15 +2,19 @@
 
 import random
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 
 import numpy as np
 
+from llm_lattice_tui import seeds
 from llm_lattice_tui.agents.deciding import Decider, Decision, label_weights, places_of
 from llm_lattice_tui.agents.logprobs import CHECK_SAMPLES, NoLogprobs
 from llm_lattice_tui.agents.members.live_check import against_rest, require_agreement
-from llm_lattice_tui.agents.members.recording import Asker
+from llm_lattice_tui.agents.members.recording import Asker, NotRecorded
 from llm_lattice_tui.agents.network.prompts import Ask, Prompts, question
+from llm_lattice_tui.agents.network.retries import retried
+from llm_lattice_tui.agents.usable import MAX_TRIES
 from llm_lattice_tui.arrays import Floats, Ints
 from llm_lattice_tui.llm.server import Reply
 from llm_lattice_tui.physics.network.policy import NetworkPolicy
@@ -50,6 +54,10 @@ class Measurement:
         self._decisions: list[Decision] = []
         # The replies so far that gave no label.
         self.unusable: list[Reply] = []
+        # The calls of the latest sampling, and the label that each gave.
+        self._sampled: tuple[list[Ask], Ints] = ([], np.empty(0, np.int64))
+        # The largest `Retried.unanswered` so far.
+        self.unanswered = 0.0
 
     def _replies(self, asks: Sequence[Ask], phase: str) -> list[Reply]:
         replies: dict[int, Reply] = {}
@@ -138,4 +146,46 @@ class Measurement:
         said = self._answers(self._replies(asks, f"Sampling at T = {temperature:g}"))
         tallies = np.zeros((len(prompts.situations), prompts.wording.owns, self._labels + 1))
         np.add.at(tallies, (*np.array([ask[:2] for ask in asks]).T, said), 1)
+        self._sampled = asks, said
         return NetworkPolicy.of(tallies / samples, samples)
+
+    def with_retries(
+        self, sampled: NetworkPolicy, refusal: Callable[[str], Exception]
+    ) -> NetworkPolicy:
+        """Return the policy that was just sampled, for agents who are asked until they answer."""
+        if not sampled.unusable.any():
+            return sampled
+        chances = sampled.chances[:, :, 0].copy()
+        labelled, unusable = chances[..., :-1], chances[..., -1:]
+        found = retried(*self._sampled, labelled.shape, partial(self._ask_again, refusal))
+        self.unanswered = max(self.unanswered, found.unanswered)
+        labelled[:] = found.odds * (1 - unusable)
+        return NetworkPolicy.of(chances, sampled.samples)
+
+    def _ask_again(
+        self, refusal: Callable[[str], Exception], asks: Sequence[Ask]
+    ) -> list[int | None]:
+        """Return each prompt's first usable reply, or None where a recording has no more."""
+        labels: list[int | None] = [None] * len(asks)
+
+        def until_usable(index: int) -> None:
+            prompt, temperature = asks[index].question.prompt, asks[index].question.temperature
+            for attempt in range(1, MAX_TRIES):
+                number = seeds.seed("again", attempt, bits=48)
+                try:
+                    reply = self._ask(question(prompt, temperature, number), number)
+                except NotRecorded:
+                    return
+                labels[index] = self._prompts.wording.read(reply)
+                if labels[index] is not None:
+                    self._progress.advance()
+                    return
+            raise refusal(
+                f"{MAX_TRIES} replies in a row at T = {temperature:g} to {quoted(prompt, 200)} "
+                'were unusable, which only another prompt.on_invalid than "retry" allows'
+            )
+
+        if asks:
+            self._progress.begin("Asking again after unusable replies", len(asks))
+            for_each(until_usable, range(len(asks)), self._threads, self._progress)
+        return labels

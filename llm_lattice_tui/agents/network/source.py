@@ -38,6 +38,8 @@ class NetworkSource(MemberSource):
     # Set by `measure`.
     measured: Prompts
     policies: Policies
+    # The largest `Retried.unanswered` of any member. Only a recording of 0.2 leaves any.
+    unanswered = 0.0
 
     def __init__(self, preset: Preset, access: Access, own: Graph | None, understood: str) -> None:
         """`own` is the graph from the user's file, and `understood` says how that was read."""
@@ -163,6 +165,11 @@ class NetworkSource(MemberSource):
             counts = prompts.situations.counts[situation]
             return self.wording.write(own, np.repeat(range(len(counts)), counts).tolist())
 
+        refusal = partial(refuse, member_preset(self.preset, member), unusable=measurement.unusable)
         if cause := why_too_few(self.preset, 1 - policy.unusable, temperature, prompt_of):
-            raise refuse(member_preset(self.preset, member), cause, measurement.unusable)
+            raise refusal(cause)
+        # At T = 0, asking again would only repeat the reply.
+        if mode == "sampled" and self.preset.prompt.on_invalid == "retry" and temperature:
+            policy = measurement.with_retries(policy, refusal)
+            self.unanswered = max(self.unanswered, measurement.unanswered)
         return policy

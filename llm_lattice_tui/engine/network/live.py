@@ -11,9 +11,8 @@ from llm_lattice_tui import seeds
 from llm_lattice_tui.agents.members.models import member_preset
 from llm_lattice_tui.agents.members.recording import Asker
 from llm_lattice_tui.agents.network.prompts import NetworkWording, question
-from llm_lattice_tui.agents.usable import refuse
+from llm_lattice_tui.agents.usable import MAX_TRIES, refuse
 from llm_lattice_tui.arrays import Floats
-from llm_lattice_tui.engine.live import MAX_TRIES
 from llm_lattice_tui.llm.server import Reply
 from llm_lattice_tui.physics.network.crowd import Network, Swept
 from llm_lattice_tui.physics.network.situations import Situations

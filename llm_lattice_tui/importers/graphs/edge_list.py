@@ -25,6 +25,7 @@ from llm_lattice_tui.importers.graphs.listing import (
     refusal,
     too_many,
 )
+from llm_lattice_tui.importers.graphs.weights import are_numbers
 from llm_lattice_tui.importers.sheets import require_short_lines
 from llm_lattice_tui.text import counted, quoted
 
@@ -43,6 +44,7 @@ ENDS = [
 ]
 # A line of nothing but separators, or the rule under a table's header.
 FILLER = r'^([\s,;|:=+-]|"")*$'
+WEIGHT_IN_DICTIONARY = r"\{.*'(?i:weight)': (?:np\.\w+\()?'?([^,')}]+).*\}$"
 TEXT = pl.col("text")
 
 
@@ -61,6 +63,7 @@ def read_edge_list(path: Path, data: bytes) -> Listing:
     comments, body = _comments_and_body(data)
     # networkx writes an edge's attributes as a dictionary, with spaces and commas of its own.
     has_attributes = body["text"].str.contains(r"\{'.*\}$").any()
+    in_dictionaries = body.select(ROW, weight=TEXT.str.extract(WEIGHT_IN_DICTIONARY))
     body = body.with_columns(
         TEXT.str.replace(r"[\s,;]\{('.*)?\}$", "").str.replace(r"^([\d\s,;.-]+)\s#.*", "$1")
     )
@@ -76,8 +79,10 @@ def read_edge_list(path: Path, data: bytes) -> Listing:
         separator, headings, ends = header.separator, header.cells, header.ends
         body = body.filter(pl.col(ROW) > header.line)
         comments = comments.filter(pl.col(ROW) > header.line)
-        kept = {tidy(headings[end]) for end in ends} | {"type"}
-        cells = _read_cells(path, body, separator, [tidy(each) for each in headings], kept)
+        names = [tidy(each) for each in headings]
+        kept = {names[end] for end in ends} | {"type"}
+        kept |= {name for name in names if name and names.count(name) == 1}
+        cells = _read_cells(path, body, separator, names, kept)
     else:
         separator, ends = _separator(path, body), (0, 1)
         sample = [_split(text, separator) for text in body["text"].head(HEAD_LINES)]
@@ -115,7 +120,22 @@ def read_edge_list(path: Path, data: bytes) -> Listing:
             left_out.append(f"{counted(spare, 'row')} with no edge and no lone node")
     if among_rows := (comments[ROW] > (rows[ROW].first() or 0)).sum():
         left_out.append(f"{counted(int(among_rows), 'comment')} among the rows")
-    return Listing(rows.drop(ROW), f"an edge list ({form})", left_out)
+    attributes = _attributes(cells, headings, used)
+    if has_attributes:
+        weights = cells.select(ROW).join(in_dictionaries, ROW, "left", maintain_order="left")
+        attributes = {"weight": weights["weight"]} | attributes
+    return Listing(rows.drop(ROW), f"an edge list ({form})", left_out, attributes)
+
+
+def _attributes(cells: pl.DataFrame, headings: list[str], used: list[int]) -> dict[str, pl.Series]:
+    """Return the other columns by name. Without a header, numbers after the ends are weights."""
+    if not headings:
+        return {"weight": cells["2"]} if "2" in cells and are_numbers(cells["2"]) else {}
+    return {
+        heading: cells[str(position)]
+        for position, heading in enumerate(headings)
+        if heading and position not in used and str(position) in cells
+    }
 
 
 def _comments_and_body(data: bytes) -> tuple[pl.DataFrame, pl.DataFrame]:

@@ -21,6 +21,8 @@ class Listing:
     # The file's form, such as "GML (names from label)".
     form: str
     left_out: list[str]
+    # What else the file says of each row, as text by its name. The weights are among it.
+    attributes: dict[str, pl.Series]
 
 
 def refusal(path: Path, cause: str, line: int | None = None) -> InputError:

@@ -13,7 +13,7 @@ import polars as pl
 
 from llm_lattice_tui.importers.graphs.listing import SCHEMA, Listing, a_few, refusal
 from llm_lattice_tui.limits import MAX_DEPTH, MIB, TOO_DEEP
-from llm_lattice_tui.text import shortened
+from llm_lattice_tui.text import printable, shortened
 
 MAX_XML_BYTES = 64 * MIB
 MAX_GML_BYTES = 32 * MIB
@@ -128,7 +128,20 @@ def _listing(path: Path, form: str, parse: Callable[[], Any]) -> Listing:
         frame = pl.DataFrame(rows, SCHEMA, orient="row")
     except UnicodeError:
         raise refusal(path, "a node's name holds half a character; rename it") from None
-    return Listing(frame, f"{form} (names from {key or 'id'})", left_out)
+    columns = _edge_columns(graph, attributes["edges"])
+    return Listing(frame, f"{form} (names from {key or 'id'})", left_out, columns)
+
+
+def _edge_columns(graph: Any, keys: set[Any]) -> dict[str, pl.Series]:
+    """Return each attribute of the edges as text, followed by a null for each node."""
+    defaults = graph.graph.get("edge_default")  # GraphML and GEXF can declare them
+    defaults = defaults if isinstance(defaults, dict) else {}
+    columns = {}
+    for key in sorted(keys | defaults.keys(), key=str):
+        values = (value for *_, value in graph.edges(data=key, default=defaults.get(key)))
+        texts = [None if value in (None, "") else printable(str(value)) for value in values]
+        columns[str(key)] = pl.Series(texts, dtype=pl.String).extend_constant(None, len(graph))
+    return columns
 
 
 def _naming_key(graph: Any, form: str) -> str | None:

@@ -22,6 +22,7 @@ from llm_lattice_tui.importers.graphs.listing import (
     too_many,
 )
 from llm_lattice_tui.importers.graphs.markup import GML_START, read_gml, read_xml
+from llm_lattice_tui.importers.graphs.weights import without_zero_weights
 from llm_lattice_tui.importers.sheets import NOT_TEXT, plain_lines
 from llm_lattice_tui.limits import MIB, read_bytes
 from llm_lattice_tui.text import counted, listed, quoted
@@ -48,19 +49,23 @@ class GraphFile:
     edges: Ints
     # What was read and what was left out, in sentences for the user.
     understood: str
+    # The number of listed edges that were left out for their weight of 0.
+    zero_weights: int
 
 
-def read_graph(path: Path, *, directed: bool) -> GraphFile:
+def read_graph(path: Path, *, directed: bool, ignore_weights: bool = False) -> GraphFile:
     """Return the graph in a file, without loops or repeats. `directed` is network.directed."""
     listing = _read_listing(path)
     names = _names(path, listing.rows)
-    rows = listing.rows.drop_nulls(["source", "target"])
-    ends = rows.select(pl.col("source", "target").cast(pl.Enum(names)).to_physical())
-    pairs = ends.to_numpy().astype(np.int64)
-    loop = pairs[:, 0] == pairs[:, 1]
-    pairs, declared = pairs[~loop], rows["directed"].filter(~loop)
-    if not len(pairs):
+    joins = listing.rows["source"] != listing.rows["target"]  # null for a row with one name
+    loops, is_listed = int((~joins).sum()), joins.fill_null(False)
+    if not is_listed.any():
         raise refusal(path, "no edge joins two nodes; a network needs at least one")
+    is_edge = is_listed if ignore_weights else without_zero_weights(path, listing, is_listed)
+    zero_weights = int((is_listed & ~is_edge).sum())
+    rows = listing.rows.filter(is_edge)
+    ends = rows.select(pl.col("source", "target").cast(pl.Enum(names)).to_physical())
+    pairs, declared = ends.to_numpy().astype(np.int64), rows["directed"]
 
     both_ways = ~declared.fill_null(True).to_numpy() | (not directed)
     pairs_in_order = np.where(both_ways[:, None], np.sort(pairs, axis=1), pairs)
@@ -78,14 +83,15 @@ def read_graph(path: Path, *, directed: bool) -> GraphFile:
     if len(edges) > MAX_EDGES:
         raise too_many(path, MAX_EDGES, "edges")
 
-    dropped = {"loop": int(loop.sum()), "repeated edge": repeats}
+    dropped = {"loop": loops, "repeated edge": repeats}
     left_out = [*listing.left_out, *(counted(n, noun) for noun, n in dropped.items() if n)]
     sentences = [
         f"Read {listing.form}: {_contents(names, edges, directed)}{_likely_slips(names)}.",
         f"Left out: {'; '.join(left_out)}." if left_out else "",
+        f"{counted(zero_weights, 'edge')} of weight 0 counted as none." if zero_weights else "",
         remark,
     ]
-    return GraphFile(names.to_list(), edges, " ".join(filter(None, sentences)))
+    return GraphFile(names.to_list(), edges, " ".join(filter(None, sentences)), zero_weights)
 
 
 def _read_listing(path: Path) -> Listing:

@@ -60,6 +60,15 @@ class NetworkPolicy:
         total = result.sum(axis=-1, keepdims=True)
         return np.asarray(np.divide(result, total, out=np.zeros_like(result), where=total > 0))
 
+    def among_usable(self, on_invalid: str) -> Floats:
+        """Return each label's share of the usable replies in a run, by [situation, own, label]."""
+        if on_invalid == "retry":
+            return self.outcomes()
+        # Without retries, an arrangement counts only as often as it is answered.
+        said = self._mean(self.chances[..., :-1]).clip(0)
+        total = said.sum(axis=-1, keepdims=True)
+        return np.asarray(np.divide(said, total, out=np.zeros_like(said), where=total > 0))
+
     def table(self, situations: Situations, protocol: Protocol) -> Floats:
         """Return P(after) by [situation, own, after], as the agents act in a run."""
         on_invalid, field = protocol.on_invalid, protocol.outside_field

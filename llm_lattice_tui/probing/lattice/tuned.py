@@ -28,6 +28,7 @@ def tuned_path(model: str, out: Path | None) -> Path:
 
 def write_tuned(tuning: Tuning, path: Path) -> None:
     assert tuning.winner
+    tuned_path(tuning.model, path)  # checked again, since the search can take hours
     verdict = tuning.verdict + ("" if tuning.confirmed else " (not confirmed)")
     changes = {
         "name": path.stem,

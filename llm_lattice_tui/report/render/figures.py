@@ -13,11 +13,20 @@ import matplotlib
 import numpy as np
 from matplotlib.figure import Figure
 
+from llm_lattice_tui.errors import InputError
 from llm_lattice_tui.report.document import Document
 from llm_lattice_tui.report.kinds import FIT_PLOTS, KINDS
 from llm_lattice_tui.report.pictures import CROWD
 from llm_lattice_tui.report.plot import Plot
 from llm_lattice_tui.report.render.drawing import STYLE, figure_of
+from llm_lattice_tui.report.render.ledger import (
+    CAPTION_COLUMNS,
+    CAPTIONS,
+    SUFFIXES,
+    WARNING_COLUMNS,
+    WARNINGS,
+    Ledger,
+)
 from llm_lattice_tui.report.scan.plots import PLOTS as SCAN_PLOTS
 from llm_lattice_tui.text import printable, slug
 
@@ -63,11 +72,11 @@ def _as_text(text: str) -> str:
     return f"'{text}" if text.lstrip().startswith(("=", "+", "-", "@")) else text
 
 
-def _write_csv(path: Path, rows: Iterable[Sequence[object]]) -> None:
-    with path.open("w", encoding="utf-8", newline="") as file:
-        csv.writer(file).writerows(
-            [_as_text(cell) if isinstance(cell, str) else cell for cell in row] for row in rows
-        )
+def _csv(rows: Iterable[Sequence[object]]) -> bytes:
+    csv.writer(text := io.StringIO()).writerows(
+        [_as_text(cell) if isinstance(cell, str) else cell for cell in row] for row in rows
+    )
+    return text.getvalue().encode()
 
 
 def _number(tick: str) -> float | str:
@@ -116,20 +125,34 @@ def write_figures(document: Document, folder: Path) -> int:
             while name.casefold() in taken or name.casefold().endswith((".csv", ".png", ".pdf")):
                 name += f"-{number}"
             sets[folder / name] = chapter.plots() | chapter.pictures()
+    ledgers = {home: Ledger(home) for home in sets}
     for home, plots in sets.items():
-        home.mkdir(parents=True, exist_ok=True)
-        if (folder / "warnings.csv").exists():
-            # An earlier report's figure must not pass for one of this.
-            for name, kind in product(FIGURE_NAMES - plots.keys(), ("png", "pdf", "csv")):
-                (home / f"{name}.{kind}").unlink(missing_ok=True)
-        for name, plot in plots.items():
-            for kind, data in zip(("png", "pdf"), render(plot, "png", "pdf"), strict=True):
-                (home / f"{name}.{kind}").write_bytes(data)
-            _write_csv(home / f"{name}.csv", _data(plot))
-        captions = [(name, plot.title, plot.caption) for name, plot in plots.items()]
-        if captions or (home / "captions.csv").exists():
-            _write_csv(home / "captions.csv", [("figure", "title", "caption"), *captions])
+        names = [name + suffix for name, suffix in product(plots, SUFFIXES)]
+        names += [CAPTIONS] if plots else []
+        names += [WARNINGS] if home == folder else []
+        for name in filter(ledgers[home].is_foreign, names):
+            raise InputError(
+                printable(f"{home / name} would be replaced, but is not as an export left it; ")
+                + "move it away, or give --figures another folder"
+            )
+    for home, plots in sets.items():
+        _write_set(home, plots, ledgers[home])
     rows = [(c.label, each.code, each.message) for c in document.chapters for each in c.caveats]
     rows += [("", each.code, each.message) for each in document.caveats]
-    _write_csv(folder / "warnings.csv", [("study", "code", "message"), *rows])
+    ledgers[folder].write(WARNINGS, _csv([WARNING_COLUMNS, *rows]))
     return sum(map(len, sets.values()))
+
+
+def _write_set(home: Path, plots: dict[str, Plot], ledger: Ledger) -> None:
+    home.mkdir(parents=True, exist_ok=True)
+    # An earlier report's figure must not pass for one of this.
+    for name, suffix in product(FIGURE_NAMES - plots.keys(), SUFFIXES):
+        if ledger.holds(name + suffix):
+            (home / (name + suffix)).unlink()
+    for name, plot in plots.items():
+        files = [*render(plot, "png", "pdf"), _csv(_data(plot))]
+        for suffix, data in zip(SUFFIXES, files, strict=True):
+            ledger.write(name + suffix, data)
+    captions = [(name, plot.title, plot.caption) for name, plot in plots.items()]
+    if captions or ledger.holds(CAPTIONS):
+        ledger.write(CAPTIONS, _csv([CAPTION_COLUMNS, *captions]))

@@ -5,6 +5,7 @@ from base64 import b64encode
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from html import escape
 from importlib.resources import files
+from pathlib import Path
 
 from llm_lattice_tui.analysis.estimate import Caveat
 from llm_lattice_tui.preset.loading import to_toml
@@ -18,6 +19,16 @@ from llm_lattice_tui.text import printable
 FOLDED_ROWS = 15
 # The page of a scan of more studies than this leaves out each study's own figures.
 DRAWN_STUDIES = 3
+# A page of ours starts so, and its title ends so.
+OPENING, SIGNATURE = "<!doctype html><html lang=en><head><meta charset=utf-8>", " · llm-lattice"
+HEAD_BYTES = 2**20
+
+
+def is_own_page(path: Path) -> bool:
+    """Return whether the file is a page that some version of llm-lattice wrote."""
+    with path.open("rb") as file:
+        head = file.read(HEAD_BYTES)
+    return head.startswith(OPENING.encode()) and f"{SIGNATURE}</title>".encode() in head
 
 
 def _tag(name: str, text: str, style: str = "") -> str:
@@ -133,9 +144,9 @@ def page(document: Document) -> str:
     title = scan.label if scan else ", ".join(each.label for each in document.chapters)
     return "\n".join(
         [
-            "<!doctype html><html lang=en><head><meta charset=utf-8>",
+            OPENING,
             '<meta name=viewport content="width=device-width, initial-scale=1">',
-            _tag("title", f"{title} · llm-lattice"),
+            _tag("title", title + SIGNATURE),
             f"<style>{(files(__package__) / 'page.css').read_text('utf-8')}</style></head><body>",
             *body,
             "</body></html>\n",

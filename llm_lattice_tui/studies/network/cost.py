@@ -57,6 +57,8 @@ def network_work(source: NetworkSource, plan: "Plan", left: list[RunId], *, cach
             notes.append("The larger figures apply if `auto` finds that it must sample.")
         else:
             needed = np.full(2, calls_to_measure(source, member, prompts, mode, cache))
+        if mode != "logprobs" and preset.prompt.on_invalid == "retry":
+            notes.append("Asking again after unusable replies can take more calls.")
         longest = prompts.wording.write(0, [0] * prompts.situations.degrees[-1])
         calls += needed
         tokens += needed * (guess_tokens(f"{member.system} {longest}") + member.agent.max_tokens)

@@ -38,7 +38,7 @@ from llm_lattice_tui.studies.grid import Runner, grid_runs, require_runnable, re
 from llm_lattice_tui.studies.kind import Assignment, Work, refuse_live
 from llm_lattice_tui.studies.members.journals import Journals
 from llm_lattice_tui.studies.members.kind import MemberKind, note_members
-from llm_lattice_tui.studies.network import cost
+from llm_lattice_tui.studies.network import cost, faults
 from llm_lattice_tui.studies.network.findings import NetworkFindings
 from llm_lattice_tui.studies.network.side_tables import keep_graphs, keep_policies, policy_rows
 from llm_lattice_tui.text import counted, duration
@@ -53,7 +53,8 @@ class NetworkKind(MemberKind):
         assert settings
         if not settings.file:
             return NetworkSource(preset, access, None, "")
-        read = read_graph(Path(settings.file), directed=settings.directed)
+        ignore = settings.weights == "ignore"
+        read = read_graph(Path(settings.file), directed=settings.directed, ignore_weights=ignore)
         agents = len(read.names)
         if settings.sizes not in ([], [agents]):
             raise InputError(f"{settings.file} has {agents:,} nodes; remove network.sizes")
@@ -77,6 +78,14 @@ class NetworkKind(MemberKind):
                     len(prompts.situations) * prompts.wording.owns * member.agent.samples
                 )
 
+    def outdated(self, folder: Folder) -> str:
+        if not faults.pooled_share(folder):
+            return ""
+        return "Version 0.2 left out this study's unusable samples instead of asking again"
+
+    def advice_on_inputs(self, folder: Folder) -> str:
+        return faults.fault_of_graph(folder)
+
     def runs(self, plan: "Plan") -> list[RunId]:
         return grid_runs(plan.preset)
 
@@ -94,15 +103,21 @@ class NetworkKind(MemberKind):
         announce = partial(_announce, source, prompts, set(), progress)
         source.measure(prompts, temperatures, journals.askers(progress), progress, announce)
         note_members(source, writer)
+        on_invalid = preset.prompt.on_invalid
         rows = [
-            policy_rows(member.name, temperature, prompts.situations, policy, copies)
+            policy_rows(member.name, temperature, prompts.situations, policy, copies, on_invalid)
             for temperature in temperatures
             for member, (policy, copies) in zip(
                 source.members, _with_copies(source, temperature), strict=True
             )
             if policy
         ]
-        keep_policies(plan.path, rows)
+        # Without retries, version 0.2 made the same runs but averaged the column p another way.
+        is_alike = on_invalid == "retry" or faults.UNANSWERED in writer.manifest.provenance
+        writer.note(**{faults.UNANSWERED: source.unanswered})
+        keep_policies(plan.path, rows, "p" if is_alike else "p_invalid")
+        if source.settings.file:
+            writer.note(**{faults.WEIGHTS: source.settings.weights})
         names = [member.name for member in source.members]
         keep_graphs(plan.path, {size: source.seating(size) for size in sizes}, names)
         writer.note(understood=source.understood)
@@ -167,7 +182,7 @@ class NetworkKind(MemberKind):
     ) -> NetworkFindings:
         if pool > 1:
             raise InputError(f"{folder.path} holds networks; --pool is for lattices")
-        return NetworkFindings.of(folder, fit_sizes)
+        return faults.with_faults(NetworkFindings.of(folder, fit_sizes))
 
 
 def _source(plan: "Plan") -> NetworkSource:

@@ -21,27 +21,29 @@ def policy_rows(
     situations: Situations,
     policy: NetworkPolicy,
     copies: Sequence[NetworkPolicy],
+    on_invalid: str,
 ) -> pl.DataFrame:
     labels = situations.labels
     columns = {
         "neighbours": np.repeat(situations.counts, labels, axis=0),
         "own": np.tile(np.arange(labels), len(situations)),
-        "p": policy.outcomes().reshape(-1, labels),
+        "p": policy.among_usable(on_invalid).reshape(-1, labels),
         "p_invalid": policy.unusable.ravel(),
     }
     if copies:
-        columns["shifted"] = np.stack([c.outcomes().reshape(-1, labels) for c in copies], axis=1)
+        shifted = [each.among_usable(on_invalid).reshape(-1, labels) for each in copies]
+        columns["shifted"] = np.stack(shifted, axis=1)
     rows = pl.DataFrame(columns).with_columns(member=pl.lit(member), temperature=temperature)
     return typed(POLICY.schema, rows)
 
 
-def keep_policies(folder: Path, parts: Sequence[pl.DataFrame]) -> None:
-    """Write the policies, which must agree with those behind the finished runs."""
+def keep_policies(folder: Path, parts: Sequence[pl.DataFrame], compared: str) -> None:
+    """Write the policies, whose column `compared` must be as it was for the finished runs."""
     rows = pl.concat([pl.DataFrame(schema=POLICY.schema), *parts])
     both = rows.join(
         POLICY.read(folder, needed=False), on=["temperature", "member", "neighbours", "own"]
     )
-    if ((both["p"] - both["p_right"]).explode().abs() > 1e-9).any():
+    if ((both[compared] - both[f"{compared}_right"]).explode().abs() > 1e-9).any():
         raise LatticeError(
             f"the replies in {folder} are lost or damaged, and a new measurement differs from the "
             "policy behind the finished runs; restore them, or give --out another folder"

@@ -1,0 +1,102 @@
+"""The weights of a graph's edges, of which only the sign counts.
+
+The sign is read from the text, so it does not matter how decimals or thousands are marked.
+"""
+
+import re
+from pathlib import Path
+
+import polars as pl
+
+from llm_lattice_tui.errors import InputError
+from llm_lattice_tui.importers.graphs.listing import Listing, refusal
+from llm_lattice_tui.text import quoted
+
+IGNORE = 'set network.weights = "ignore" to make every listed edge an ordinary one'
+# The names that weights have in files where no column is called so, the likeliest first.
+OTHER_NAMES = ("w", "wt", "value", "strength", "sign", "rating", "score", "correlation", "count")
+# The names under which a number below 0 says nothing about the tie.
+NO_WEIGHTS = r"(?i)time|date|year|(^|[\W_])(id|key|index|start|end|lat|lon|lng|x|y)($|[\W_])"
+# Spreadsheets add a currency, a percent sign, or brackets for a minus.
+MINUS = r"[-−–(]"
+NUMBER = rf"^'?(?:{MINUS}|[+\p{{Sc}}\s])*[.,]?[0-9][0-9.,'’\s]*([eE][-−+]?[0-9]+)?[\p{{Sc}}%\s)-]*$"
+NEGATIVE = rf"^[^0-9]*{MINUS}|-$"
+ZERO = r"^[^1-9eE]*([eE].*)?$"
+
+
+class BadWeights(InputError):
+    """A graph can be read only if its weights are ignored."""
+
+
+def _refusal(path: Path, cause: str) -> BadWeights:
+    return BadWeights(str(refusal(path, cause)))
+
+
+def without_zero_weights(path: Path, listing: Listing, is_edge: pl.Series) -> pl.Series:
+    """Return which rows are edges after all, since their weight is not 0.
+
+    `is_edge` says which rows join two nodes. A negative weight among them is refused.
+    """
+    rows, columns = listing.rows.filter(is_edge), listing.attributes
+
+    def example(chosen: pl.Series) -> str:
+        source, target = rows.filter(chosen).select("source", "target").row(0)
+        return f"the edge from {quoted(source, 30)} to {quoted(target, 30)}"
+
+    if not (name := _name_of_weights(columns, is_edge)):
+        for other, column in columns.items():
+            signs = _signs(column.filter(is_edge))
+            if not re.search(NO_WEIGHTS, other) and not signs.has_nulls() and (signs < 0).any():
+                cause = f"{quoted(other)} has negative numbers, as for {example(signs < 0)}"
+                remedy = f"remove that column if they are not, or {IGNORE}"
+                raise _refusal(path, f"{cause}, and they may be weights; {remedy}")
+        return is_edge
+    cells = columns[name].filter(is_edge)
+    signs = _signs(cells)
+    if (odd := signs.is_null()).any():
+        cause = f"the weight {quoted(cells.filter(odd)[0], 30)} is no number, at {example(odd)}"
+        raise _refusal(path, f"{cause}; correct or empty it, or {IGNORE}")
+    if negative := int((signs < 0).sum()):
+        cause = f"{negative:,} of {len(rows):,} edges have a negative weight"
+        why = "agents are shown a foe just as they are shown a friend"
+        remedy = f"remove those edges, or {IGNORE}"
+        raise _refusal(path, f"{cause}, such as {example(signs < 0)}, but {why}; {remedy}")
+    if not (signs > 0).any():
+        raise _refusal(path, f"every edge has the weight 0, and so is none; mend that, or {IGNORE}")
+    return is_edge.clone().scatter(is_edge.arg_true().filter(signs == 0), False)
+
+
+def _name_of_weights(columns: dict[str, pl.Series], is_edge: pl.Series) -> str:
+    """Return the name of the column that holds the weights, or ""."""
+    if named := [name for name in columns if "weight" in name.casefold()]:
+        return min(named, key=len)
+    by_plain_name = {name.casefold(): name for name in columns}
+    for plain in OTHER_NAMES:
+        name = by_plain_name.get(plain)
+        if name and not _signs(columns[name].filter(is_edge)).has_nulls():
+            return name
+    return ""
+
+
+def _signs(cells: pl.Series) -> pl.Series:
+    """Return −1, 0 or 1 for each number, 1 for an empty cell, and null for any other text."""
+    cell = pl.col("cell")
+    if (cells == "+").any():  # a signed network may give nothing but the signs
+        cells = cells.replace({"+": "1", "-": "-1"})
+    sign = (
+        pl.when(cell.is_null())
+        .then(1)
+        .when(~cell.str.contains(NUMBER))
+        .then(None)
+        .when(cell.str.contains(ZERO))
+        .then(0)
+        .when(cell.str.contains(NEGATIVE))
+        .then(-1)
+        .otherwise(1)
+    )
+    return cells.to_frame("cell").select(sign).to_series()
+
+
+def are_numbers(cells: pl.Series) -> bool:
+    """Return whether every cell that is not empty could be a weight."""
+    return not _signs(cells).has_nulls()
