@@ -1,9 +1,10 @@
-"""Check the critical exponents of the `ising` preset, and their errors, over ten seeds.
+"""Check the critical exponents of `ising` and `potts`, and their errors, over ten seeds.
 
 .venv/bin/python scripts/exponents.py results/exponents
 
-The same command again reuses the runs. The status is 1 if an estimate misses its tolerance, or if
-`ising` or `potts` is put in the wrong class.
+The same command again reuses the runs. The status is 1 if an estimate misses its tolerance, if
+an exponent that decides the class is within two errors of its known value in under nine seeds, or
+if a seed rules out the right class.
 """
 
 import argparse
@@ -13,17 +14,30 @@ from typing import Any
 import numpy as np
 
 from llm_lattice_tui import run
+from llm_lattice_tui.analysis.lattice.universality import ALLOWANCES
 
-SEEDS = range(10)
-# The known value, and how far any one seed may lie from it.
+SEEDS, COVERED = range(10), 9
+CLASS = {"ising": "2D Ising", "potts": "three-state Potts"}
+# The known value, and how far any one seed may lie from it. The peaks' γ/ν is only effective.
 KNOWN = {
-    "critical_temperature": (2.269185, 0.02),
-    "critical_temperature_refined": (2.269185, 0.02),
-    "beta_over_nu": (0.125, 0.03),
-    "one_over_nu": (1.0, 0.12),
-    "gamma_over_nu": (1.75, 0.1),
-    "z": (2.17, 0.3),
-    "binder_at_critical": (0.61069, 0.01),
+    "ising": {
+        "critical_temperature": (2.269185, 0.02),
+        "critical_temperature_refined": (2.269185, 0.02),
+        "gamma_over_nu_at_critical": (1.75, 0.06),
+        "beta_over_nu": (0.125, 0.03),
+        "one_over_nu": (1.0, 0.12),
+        "z": (2.17, 0.3),
+        "binder_at_critical": (0.61069, 0.01),
+        "gamma_over_nu": (1.75, 0.1),
+    },
+    "potts": {
+        "critical_temperature": (1.98995, 0.02),
+        "critical_temperature_refined": (1.98995, 0.02),
+        "gamma_over_nu_at_critical": (26 / 15, 0.06),
+        "beta_over_nu": (2 / 15, 0.03),
+        "one_over_nu": (6 / 5, 0.12),
+        "gamma_over_nu": (26 / 15, np.inf),
+    },
 }
 
 
@@ -37,32 +51,34 @@ def compatible(scaling: dict[str, Any]) -> list[str]:
     return [each["name"] for each in scaling["classes"] if each["compatible"]]
 
 
+def check(preset: str, studies: list[dict[str, Any]]) -> bool:
+    """Print how close the preset's studies come, and return whether that is close enough."""
+    passed = True
+    print(f"| {preset} | Known | Mean | Scatter | Mean error | Largest miss | In 1σ | In 2σ |")
+    for name, (known, tolerance) in KNOWN[preset].items():
+        values, errors = (
+            np.array([each[key] for each in studies], float) for key in (name, f"{name}_err")
+        )
+        misses = np.abs(values - known)
+        figures = [known, values.mean(), values.std(ddof=1), errors.mean(), misses.max()]
+        covered = [int(np.sum(misses <= sigmas * errors)) for sigmas in (1, 2)]
+        cells = [name, *(f"{each:.4f}" for each in figures), *map(str, covered)]
+        print("|", " | ".join(cells), "|")
+        passed &= bool(misses.max() <= tolerance)
+        if name in ALLOWANCES:
+            passed &= covered[1] >= COVERED
+    for name in (each["name"] for each in studies[0]["classes"]):
+        seeds = sum(name in compatible(each) for each in studies)
+        print(f"{preset} is compatible with {name}: {seeds} seeds")
+    return passed and all(CLASS[preset] in compatible(each) for each in studies)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description="Check the critical exponents over ten seeds.")
     parser.add_argument("out", type=Path, help="a folder for the studies")
     out = parser.parse_args().out
-    studies = [scaling_of("ising", seed, out) for seed in SEEDS]
-    passed = True
-    print("| Estimate | Known | Mean | Scatter | Mean error | Largest miss | In 1σ | In 2σ |")
-    for name, (known, tolerance) in KNOWN.items():
-        values, errors = (
-            np.array([each[key] for each in studies]) for key in (name, f"{name}_err")
-        )
-        misses = np.abs(values - known)
-        figures = [known, values.mean(), values.std(ddof=1), errors.mean(), misses.max()]
-        covered = [str(np.sum(misses <= sigmas * errors)) for sigmas in (1, 2)]
-        print("|", " | ".join([name, *(f"{each:.4f}" for each in figures), *covered]), "|")
-        passed &= bool(misses.max() <= tolerance)
-    for name in (each["name"] for each in studies[0]["classes"]):
-        print(
-            f"ising is compatible with {name}: {sum(name in compatible(s) for s in studies)} seeds"
-        )
-    passed &= all("2D Ising" in compatible(each) for each in studies)
-    potts = scaling_of("potts", 1, out)
-    print(
-        "potts:", {name: (potts[name], potts[f"{name}_err"]) for name in KNOWN}, compatible(potts)
-    )
-    raise SystemExit(0 if passed and compatible(potts) == ["three-state Potts"] else 1)
+    passed = [check(name, [scaling_of(name, seed, out) for seed in SEEDS]) for name in KNOWN]
+    raise SystemExit(0 if all(passed) else 1)
 
 
 if __name__ == "__main__":

@@ -47,7 +47,13 @@ def design(agent, network, labels=COLOURS, prompt=None, member=(), temperatures=
         **({"member": list(member)} if member else {}),
         "prompt": {"labels": list(labels), "template": TEMPLATE, **(prompt or {})},
         "network": {key: str(v) if key == "file" else v for key, v in network.items()},
-        "run": {"temperatures": list(temperatures), "burn_in": 0.05, "replicas": 8, **run},
+        "run": {
+            "temperatures": list(temperatures),
+            "burn_in": 0.05,
+            "replicas": 8,
+            "sweeps": 1000,
+            **run,
+        },
     }
 
 

@@ -18,6 +18,8 @@ TOY = {"model": "toy"}
 
 def settings(agent, sizes=(4,), temperatures=(1.0,), *, seed=1, prompt=None, group=None, **keys):
     crowd = {"sizes": list(sizes), **(group or keys.pop("lattice", {}))}
+    if group is None:
+        keys = {"sweeps": "paper"} | keys
     return {
         "name": "test",
         "seed": seed,
@@ -108,6 +110,26 @@ def workers_of(queue):
     """The processes that serve this queue, and no other."""
     everyone = psutil.process_iter(["cmdline"])
     return [each for each in everyone if str(queue.folder) in (each.info["cmdline"] or ())]
+
+
+# What earlier versions gave even of runs that they called too short for it.
+WITHHELD = {
+    f".points.{name}{ending}"
+    for name in ("chi", "chi_abs", "chi_within", "chi_between", "binder")
+    for ending in ("", "_err")
+}
+
+
+def without_withheld(report):
+    """A stored JSON report, less the fluctuations of short runs and any warning on those."""
+    if "short-run" not in [each["code"] for each in report["warnings"]]:
+        return report
+    points = [
+        {key: None if f".points.{key}" in WITHHELD else value for key, value in point.items()}
+        for point in report["points"]
+    ]
+    kept = [{"code": w["code"]} for w in report["warnings"] if w["code"] != "sector-mismatch"]
+    return report | {"points": points, "warnings": kept}
 
 
 def assert_holds(new, old, corrected=(), path=""):

@@ -39,6 +39,7 @@ class MemberSession(Session[Crowd]):
     def live_settings(self, model: str) -> dict[str, Any]:
         """Members who follow a rule keep it, and so do those with a model of their own."""
         data = self.shown_settings()
+        data["run"] = self.preset.with_fixed_length().resolved()["run"]
         if self.recorded or self.preset.agent.rule:
             data["agent"] = {"api": self.preset.agent.api}
         data["agent"] |= {"model": model, "mode": "live"}

@@ -75,7 +75,7 @@ class LiveSession(Session[LiveCrowd]):
             agent = {"api": self.preset.agent.api, **self.source.recording.agent}
         controls = replace(self.controls, sector=1, outside_field=0.0, beside="none")
         size = self.kind.live_size or self.preset.sizes[0]
-        data: dict[str, Any] = self.preset.resolved() | {
+        data: dict[str, Any] = self.preset.with_fixed_length().resolved() | {
             "agent": agent | {"model": model, "mode": "live"},
             "view": {"size": size, "temperature": controls.temperature},
             "step": [],

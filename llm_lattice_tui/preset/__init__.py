@@ -91,7 +91,7 @@ class Preset(Section):
             name, _, inner = key.rpartition(".")
             if inner in (getattr(self, name) if name else self).model_fields_set:
                 raise ValueError(f"{key} means nothing for a [{self.kind}]; remove it")
-        for name, defaults in self.section.defaults().items():
+        for name, defaults in self._defaults().items():
             given: Section = getattr(self, name)
             values = {**dict(given), **defaults, **given.model_dump(exclude_unset=True)}
             # They stay unset, so that a recording's own prompt can still take their place.
@@ -102,6 +102,27 @@ class Preset(Section):
             )
         self.section.check(self)
         return self
+
+    def _defaults(self) -> dict[str, dict[str, Any]]:
+        """Return the kind's defaults, with an open length where updates cost no call and no log."""
+        defaults = self.section.defaults()
+        live = any(member.agent.mode == "live" for member in self.members())
+        if not self.section.SETTLES or live or self.run.log_updates:
+            return defaults
+        return defaults | {"run": defaults.get("run", {}) | {"sweeps": "auto"}}
+
+    @property
+    def length_is_open(self) -> bool:
+        """Whether runs last until they have settled only because no length was given."""
+        return self.run.sweeps == "auto" and "sweeps" not in self.run.model_fields_set
+
+    def with_fixed_length(self) -> "Preset":
+        """Return the preset with the kind's own length in place of an open one."""
+        if not self.length_is_open:
+            return self
+        own = self.section.defaults().get("run", {})
+        sweeps = own.get("sweeps", RunSettings.model_fields["sweeps"].default)
+        return self.model_copy(update={"run": self.run.model_copy(update={"sweeps": sweeps})})
 
     @model_validator(mode="after")
     def _bounded_grid(self) -> Self:

@@ -20,6 +20,8 @@ class KindSettings(Section):
     DEFAULTS: ClassVar[dict[str, dict[str, Any]]] = {}
     # The keys of other sections that mean nothing for this kind.
     UNUSED: ClassVar[tuple[str, ...]] = ()
+    # Whether its runs measure a steady state, and so can last until they have settled.
+    SETTLES: ClassVar[bool] = False
     # This section's keys that can grow without making another study.
     GRID: ClassVar[tuple[str, ...]] = ("sizes",)
     # This section's keys that name a file, each with the stem of its copy in a results folder.

@@ -24,6 +24,7 @@ class LatticeSettings(CrowdSettings):
     """The sides L of the lattices, and how they are steered."""
 
     KIND = "lattice"
+    SETTLES = True
     FIRST_KEYS = "sizes stubborn outside_field"
 
     sizes: Annotated[

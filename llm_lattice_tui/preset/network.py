@@ -35,6 +35,7 @@ class NetworkSettings(KindSettings):
     """The graph, how much of it an agent sees, and how the crowd is steered."""
 
     KIND = "network"
+    SETTLES = True
     FIRST_KEYS = (
         "shape file sizes degree rewiring directed sees arrangements stubborn placement "
         "outside_field"

@@ -5,8 +5,8 @@ from llm_lattice_tui.analysis.lattice.universality import CLASSES, SYMBOLS
 from llm_lattice_tui.report.listings import NONE, Listing, cell
 
 KEY = (
-    "At T_c the agreement falls as L^(−β/ν), the Binder curve steepens as L^(1/ν) and τ grows as "
-    "L^z.\n≠ marks what rules a class out. Only β/ν and 1/ν can; the rest are for comparison."
+    "At T_c the agreement falls as L^(−β/ν), the Binder curve steepens as L^(1/ν), N⟨m²⟩ grows as "
+    "L^(γ/ν) and τ as L^z.\n≠ marks what rules a class out. z and the Binder cumulant cannot."
 )
 
 

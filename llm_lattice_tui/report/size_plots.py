@@ -56,7 +56,9 @@ def growth(label: str, peaks: list[Peak], exponent: Exponent | None, colour: int
     if exponent:
         ends = floats([exponent.sizes[0], exponent.sizes[-1]])
         line = exponent.amplitude * ends**exponent.slope.value
-        curves.append(Curve(f"γ/ν = {exponent.slope}", ends, line, style="fit", colour=colour))
+        curves.append(
+            Curve(f"effective γ/ν = {exponent.slope}", ends, line, style="fit", colour=colour)
+        )
     return curves
 
 

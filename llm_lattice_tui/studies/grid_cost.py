@@ -16,6 +16,7 @@ from llm_lattice_tui.agents.calls import Span
 from llm_lattice_tui.engine.dynamics import RunId
 from llm_lattice_tui.engine.history import MAX_SERIES
 from llm_lattice_tui.engine.length import sweep_range
+from llm_lattice_tui.preset.grid import RunSettings
 
 if TYPE_CHECKING:
     from llm_lattice_tui.studies.plan import Plan
@@ -37,6 +38,13 @@ FOLDER_BYTES, BATCH_BYTES, POINT_BYTES, UPDATE_BYTES, FROZEN_SWEEP_BYTES = (
 # Trial runs are made if a study has more sweeps than this, and take about so many updates each.
 FEW_SWEEPS, TRIAL_UPDATES, TRIAL_SWEEPS = 10_000, 10**6, 2000
 TRIAL_TEMPERATURES, TRIALS_OF_GROUPS = 4, 4
+
+
+def length_notes(run: RunSettings) -> list[str]:
+    """Return what a reader of the costs must know of runs that decide their own length."""
+    if run.sweeps != "auto":
+        return []
+    return ['With sweeps = "auto", each run stops between its first length and the cap.']
 
 
 @dataclass(frozen=True)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from os.path import lexists
 from pathlib import Path
 from typing import Any
 
@@ -58,6 +59,10 @@ class Plan:
         source = KINDS[preset.kind].open_source(preset, setup)
         path = expanded(out or _default_folder(source)).absolute()
         plan = cls(source, path, setup, named=out is not None)
+        if source.preset.length_is_open and (folder := plan.folder()):
+            fixed = preset.with_fixed_length()
+            if folder.preset.run.sweeps == fixed.run.sweeps:
+                return cls.of(fixed, out, setup)
         plan.kind.check(plan)
         return plan.checked()
 
@@ -208,16 +213,22 @@ def _default_folder(source: Source, name: str = "", varied: Sequence[str] = ()) 
     """Return a folder named for the study's settings.
 
     The name leaves out the grid and the varied values, so that adding some finds the earlier work.
+    A preset without a length also finds the work that was done with the kind's fixed one.
     """
+    earlier = _folder_for(source.preset.with_fixed_length(), source, name, varied)
+    return earlier if lexists(earlier) else _folder_for(source.preset, source, name, varied)
+
+
+def _folder_for(preset: Preset, source: Source, name: str, varied: Sequence[str]) -> Path:
     # Without defaults too, so that a key added by a later version leaves the name as it is.
-    settings = _settings(source.preset, defaults=False)
+    settings = _settings(preset, defaults=False)
     settings |= {f"agent.{key}": value for key, value in source.content().items()}
     left_out = {*varied, *(SOURCE_KEYS if SOURCE_KEYS & set(varied) else ())}
     kept = {
         k: v for k, v in settings.items() if not any(f"{e}.".startswith(f"{k}.") for e in left_out)
     }
     key = seeds.digest(kept, sorted(varied))
-    return paths.results_dir() / f"{slug(name or source.preset.name)}-{key[:8]}"
+    return paths.results_dir() / f"{slug(name or preset.name)}-{key[:8]}"
 
 
 def plans_of(variants: Variants, out: Path | None, setup: Setup) -> list[Plan]:
@@ -230,9 +241,14 @@ def plans_of(variants: Variants, out: Path | None, setup: Setup) -> list[Plan]:
         source = KINDS[first.kind].open_source(first, setup)
         out = _default_folder(source, variants.name, variants.varied)
     require_room(expanded(out), for_several=True)
+    plans = [Plan.of(preset, out / label, setup) for label, preset in variants.presets.items()]
+    if len({plan.preset.length_is_open for plan in plans}) > 1:
+        # Where one study is live or was stored with a fixed length, the others are to compare.
+        fixed = [preset.with_fixed_length() for preset in variants.presets.values()]
+        plans = [Plan.of(each, plan.path, setup) for each, plan in zip(fixed, plans, strict=True)]
     return [
-        replace(Plan.of(preset, out / label, setup), turn=turn, named=named, in_set=True)
-        for (label, preset), turn in zip(variants.presets.items(), variants.turns, strict=True)
+        replace(plan, turn=turn, named=named, in_set=True)
+        for plan, turn in zip(plans, variants.turns, strict=True)
     ]
 
 

@@ -18,6 +18,7 @@ def test_the_ising_preset_recovers_onsagers_values():
     assert result.scaling["critical_temperature"] == pytest.approx(T_C, rel=0.01)
     assert_within(result.scaling, "critical_temperature", T_C, sigmas=2)
     for name, known, tolerance in [
+        ("gamma_over_nu_at_critical", 7 / 4, 0.06),
         ("beta_over_nu", 1 / 8, 0.03),
         ("one_over_nu", 1, 0.12),
         ("z", 2.17, 0.3),
@@ -177,7 +178,9 @@ def test_stripes_after_a_cold_start_are_not_the_peak():
     grid = [0.25, 0.5, 1, 1.5, 1.9, 2, 2.1, 2.2, 2.3, 2.4, 2.5, 2.6, 2.8, 3]
     result = study({"rule": "ising"}, [8, 12, 16], grid, sweeps=3000, burn_in=0.3)
     cold = result.points.filter(result.points["temperature"] < 1)
-    assert cold["chi_abs"].max() > result.scaling["peaks"][-1]["chi_max"]
+    striped = cold.filter(cold["chi_abs"].is_null())
+    variance = striped["size"] ** 2 * (striped["m2"] - striped["abs_m"] ** 2)
+    assert (variance / striped["temperature"]).max() > result.scaling["peaks"][-1]["chi_max"]
     assert T_C < result.conclusion["steering_temperature"] < 2.6
     assert "short-run" in codes(result)
     assert "sector-mismatch" not in codes(result)
@@ -186,7 +189,9 @@ def test_stripes_after_a_cold_start_are_not_the_peak():
 def test_a_fit_on_two_bins_that_the_policy_contradicts_is_flagged(server):
     result = study({"model": "toy", "mode": "logprobs"}, [8], [0.05], sweeps=2000)
     row = result.couplings.row(0, named=True)
-    assert row["J"] < row["J_policy"] / 2
+    assert (row["J"], row["h"]) == (None, None)
     assert "nonlinear" in codes(result)
     assert "in the policy itself" in result.conclusion["text"]
-    assert "two-bins" in codes(fit(result.path))
+    fitted = fit(result.path)
+    assert "two-bins" in codes(fitted)
+    assert fitted.couplings["J"][0] is None

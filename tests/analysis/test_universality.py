@@ -29,6 +29,7 @@ def crowd(exponents=ISING, sizes=(8, 12, 16, 24), grid=GRID, noise=0.001, seed=0
             values = {
                 "binder": 2 / 3 / (1 + (2 / 3 / BINDER - 1) * np.exp(1.5 * x)),
                 "abs_m": size**-beta * np.exp(-0.2 * x),
+                "m2": size ** (-2 * beta) * np.exp(-0.35 * x),
                 "chi_abs": size**gamma / (1 + (x - 0.7) ** 2),
                 "tau": size**Z * np.exp(-0.1 * x * x),
             }
@@ -54,8 +55,9 @@ def messages(scaling):
     ],
 )
 def test_known_exponents_are_recovered_and_name_their_class(exponents, sizes, name):
-    scaling = estimate_scaling(crowd(exponents, sizes))
+    scaling = estimate_scaling(crowd(exponents, sizes), dimension=3 if exponents == CUBIC else 2)
     found = scaling.document()
+    assert found["gamma_over_nu_at_critical"] == pytest.approx(exponents[2], abs=0.02)
     for key, known in zip(NAMES, (*exponents[:2], Z, BINDER), strict=True):
         assert found[key] == pytest.approx(known, abs=0.02)
         assert abs(found[key] - known) < 4 * found[f"{key}_err"]
@@ -74,7 +76,7 @@ def test_the_errors_cover_and_carry_that_of_the_critical_temperature(monkeypatch
     covered, grid = [], np.linspace(1.86, 2.1, 17)
     for seed in range(200):
         points = by_size(crowd(grid=grid, noise=0.002, seed=seed))
-        found = estimate_universality(points, T_C + 0.005, None, square=True).document()
+        found = estimate_universality(points, T_C + 0.005, square=True).document()
         covered.append([abs(found[key] - known[key]) < found[f"{key}_err"] for key in known])
     shares = dict(zip(known, np.mean(covered, axis=0).tolist(), strict=True))
     # The cumulant's own noise is what moves T_c, and undoes part of that move, so its bar is wide.
@@ -101,7 +103,7 @@ def test_a_shifted_policy_that_only_moves_the_transition_moves_no_exponent():
         )
         for point, other in zip(here, moved, strict=True)
     ]
-    found = estimate_universality(by_size(points), T_C, None, square=True)
+    found = estimate_universality(by_size(points), T_C, square=True)
     assert found.temperature.shifts == pytest.approx([0.002], rel=0.05)
     # Either move alone would shift β/ν by 0.003.
     assert max(abs(shift) for each in found.estimates.values() for shift in each.shifts) < 3e-4

@@ -19,6 +19,11 @@ def ar1(shape, tau, seed=1):
     return lfilter([np.sqrt(1 - rho**2)], [1, -rho], noise)[..., -length:]
 
 
+def variance(result):
+    """Return the variance of |m|, which is χ but for a factor, and is never withheld."""
+    return result.points["m2"][0] - result.points["abs_m"][0] ** 2
+
+
 def test_pooling_shows_the_shortness_that_each_window_hides():
     windows = ar1((200, 60), 8)
     assert np.mean([*map(integrated_time, windows)]) < 5
@@ -59,7 +64,7 @@ def test_each_tau_on_the_papers_grid_agrees_with_a_far_longer_run():
     assert len(given) >= 5
     assert ((given["tau"] - given["tau_right"]).abs() < 3 * errors).all()
     assert both.filter(both["tau_right"] > 6)["tau"].is_null().all()
-    assert {"short-run", "no-tau"} <= codes(short)
+    assert "no-tau" in codes(short)
     assert "unsettled" not in codes(short) | codes(long)
 
 
@@ -68,7 +73,7 @@ def test_a_window_without_burn_in_is_unsettled(replicas):
     raw, burnt = (
         study(BIASED, [32], [1.5], burn_in=burn_in, replicas=replicas) for burn_in in (0, 0.5)
     )
-    assert raw.points["chi_abs"][0] > 10 * burnt.points["chi_abs"][0]
+    assert variance(raw) > 10 * variance(burnt)
     assert "unsettled" in codes(raw) - codes(burnt)
     assert raw.points["tau"][0] is None
 
@@ -80,7 +85,7 @@ def test_a_start_that_thinning_hides_is_unsettled():
         for burn_in in (0, 0.01)
     )
     assert raw.series["sweep"].min() == 16
-    assert raw.points["chi_abs"][0] > 1.5 * burnt.points["chi_abs"][0]
+    assert variance(raw) > 1.5 * variance(burnt)
     assert "unsettled" in codes(raw) - codes(burnt)
 
 

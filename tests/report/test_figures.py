@@ -61,7 +61,7 @@ def test_the_drawn_field_is_the_policys_own_and_says_no_in_the_cold(recorded):
 def test_without_a_policy_only_the_fits_that_are_not_flagged_are_drawn(recorded):
     focus = focus_on(replace(recorded, fingerprints={}))
     fits = [each for each in recorded.couplings if each.size == focus.size]
-    trusted = [each.temperature for each in fits if each.bins > 2 and not each.curved]
+    trusted = [f.temperature for f in fits if (f.bins > 2 or f.confirmed) and not f.curved]
     assert 0 < len(trusted) < len(fits)
     plots = PLOTS.draw(focus)
     field = plots["couplings"].curves[-1]

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import polars as pl
 import pytest
-from helpers import assert_holds, command
+from helpers import assert_holds, command, without_withheld
 
 import llm_lattice_tui
 from llm_lattice_tui import load, run
@@ -44,7 +44,7 @@ def same_model(server):
 def test_a_folder_reports_what_it_did(name, tmp_path, capsys):
     (report,) = command(capsys, "report", copy_of(name, tmp_path), "--json").json["studies"]
     report["warnings"] = [each for each in report["warnings"] if each["code"] not in NEW_WARNINGS]
-    assert_holds(report, REPORTS[name], CORRECTED)
+    assert_holds(report, without_withheld(REPORTS[name]), CORRECTED)
 
 
 @pytest.mark.parametrize("name", REPORTS)

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import polars as pl
 import pytest
-from helpers import assert_holds, assert_same_rows, command, wait_for
+from helpers import assert_holds, assert_same_rows, command, wait_for, without_withheld
 
 from llm_lattice_tui import load, run
 from llm_lattice_tui.store.committee import CALLS
@@ -44,7 +44,7 @@ def test_a_folder_reports_what_it_did(name, tmp_path, capsys):
     folder = copy_of(name, tmp_path)
     assert json.loads((folder / "study.json").read_text())["format"] == 2
     (report,) = command(capsys, "report", folder, "--json").json["studies"]
-    assert_holds(report, REPORTS[name], CORRECTED)
+    assert_holds(report, without_withheld(REPORTS[name]), CORRECTED)
 
 
 @pytest.mark.parametrize("name", [name for name in REPORTS if name not in CACHED])

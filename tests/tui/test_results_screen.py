@@ -50,10 +50,10 @@ async def test_a_study_appears_grows_and_turns_by_size_and_temperature():
     async with app.run_test(size=(120, 36)) as pilot:
         await pilot.press("3")
         await until_shown(pilot, "No studies yet")
-        study(ISING, [4], [2, 3], sweeps=50)
+        study(ISING, [4], [2, 3], sweeps=3000)
         await until_shown(pilot, "━ L = 4")
         assert "ising · reference rule" in screen_text(app)
-        found = study(ISING, [4, 6], [2, 3], sweeps=50)
+        found = study(ISING, [4, 6], [2, 3], sweeps=3000)
         await pilot.press("1", "3")
         await until_shown(pilot, "━ L = 6")
         assert f"! {found.warnings[0]['code']}" in screen_text(app)
@@ -96,7 +96,7 @@ async def test_a_point_reopens_from_its_recording_without_a_server(server):
 
 async def test_overlays_groups_and_damage(tmp_path):
     for name, sizes in (("a", [4, 6]), ("b", [4])):
-        study(ISING, sizes, [2, 3], sweeps=20, out=tmp_path / "all" / name)
+        study(ISING, sizes, [2, 3], sweeps=3000, out=tmp_path / "all" / name)
     group = {"rule": "curie-weiss", "beta": 3.0}
     study(group, [6, 10], group={}, sweeps=20, out=tmp_path / "all" / "c")
     for name, file in (("d", "study.json"), ("e", "runs/000001.parquet")):
@@ -122,7 +122,7 @@ async def test_a_set_opens_overlaid_and_exports_only_to_an_empty_folder(tmp_path
     # Drawing is the report's own, and tested there.
     monkeypatch.setattr("llm_lattice_tui.report.render.figures.figure_of", lambda _: Blank())
     monkeypatch.chdir(tmp_path)
-    run(settings(ISING, [4], [2, 3], sweeps=20), vary={"agent.field": [0.0, 0.5]}, out="set")
+    run(settings(ISING, [4], [2, 3], sweeps=3000), vary={"agent.field": [0.0, 0.5]}, out="set")
     (taken := tmp_path / "comparison-report").mkdir()
     (taken / "report.html").write_text("mine")
     app = results_of(tmp_path / "set")

@@ -49,6 +49,9 @@ class NetworkSource(MemberSource):
         self._own = own
         self._graphs = {own.agents: own} if own else {}
         super().__init__(preset, access)
+        if self.live:
+            # The recording of a live member holds only the runs that it made.
+            self.preset = self.preset.with_fixed_length()
         self.wording = NetworkWording(self.preset.prompt)
 
     @property

@@ -220,7 +220,7 @@ class Groups:
             ),
             (
                 "saturated",
-                [each for each in self.forces if not (each.beta and each.bias)],
+                [each for each in self.forces if not ((each.beta or each.one_sided) and each.bias)],
                 "the curve is a step or has too few points, so β or the bias has no finite fit",
             ),
             (
@@ -231,8 +231,8 @@ class Groups:
             ),
             (
                 "one-sided",
-                [f for f in self.forces if f.beta and not f.curve.m[0] < 0 < f.curve.m[-1]],
-                "the curve covers one sign of m only, so β cannot be told from a bias",
+                [each for each in self.forces if each.one_sided],
+                "the curve covers one sign of m, where bias looks like force, so β is withheld",
             ),
             (
                 "poor-fit",

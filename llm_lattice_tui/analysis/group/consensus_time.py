@@ -1,5 +1,8 @@
 """The exact mean time to unanimity. The number of agents at +1 is a birth-death chain."""
 
+import math
+from dataclasses import replace
+
 import numpy as np
 
 from llm_lattice_tui.analysis.estimate import Estimate
@@ -7,6 +10,7 @@ from llm_lattice_tui.analysis.group.chains import batches, redraws, tables_of
 from llm_lattice_tui.arrays import Floats
 from llm_lattice_tui.physics.crowd import Start
 from llm_lattice_tui.physics.group import AdoptionCurve
+from llm_lattice_tui.physics.policy import Policy
 from llm_lattice_tui.physics.table import Protocol, Table
 
 # Stand-ins for a rate of zero. A time that depends on which one is used is infinite.
@@ -63,3 +67,26 @@ def exact_time(
     # The 68% point of the distance from the value, which also covers a lopsided spread.
     err = float(np.sort(np.abs(np.concatenate(times) - value))[round(0.6827 * len(others))])
     return Estimate(value, err if np.isfinite(err) else None)
+
+
+def time_with_open_ends(
+    curve: AdoptionCurve, beta: float, size: int, protocol: Protocol, start: Start
+) -> Estimate | None:
+    """Return `exact_time` of a curve that stops short of m = ±1, with an error that covers that.
+
+    The time takes the curve as level beyond its ends. Its error gains the distance to the time of
+    a curve that goes on as a tanh with this β.
+    """
+    level = exact_time(curve, size, protocol, start)
+    if not level or level.noise is None:
+        return level
+    known = np.isfinite(curve.policy.p_up)
+    measured, logits = curve.m[known], curve.policy.logit[known]
+    m = np.union1d(measured, [-1, 1])
+    nearest = m.clip(measured[0], measured[-1])
+    logit = logits[np.searchsorted(measured, nearest)] + 2 * beta * (m - nearest)
+    continued = AdoptionCurve(m, Policy(logit, np.zeros(len(m))))
+    other = float(_log10_times(tables_of([continued], size, protocol), start)[0])
+    if not math.isfinite(other):
+        return None
+    return replace(level, noise=math.hypot(level.noise, other - level.value))

@@ -37,6 +37,8 @@ class Force:
     poor: bool = False
     # +1 or −1 when the curve is a step up or down.
     step: int = 0
+    # The curve covers one sign of m, where the paper's fit would take a bias for force.
+    one_sided: bool = False
 
     def row(self) -> dict[str, Any]:
         row: dict[str, Any] = {"size": self.size, "temperature": self.temperature}
@@ -66,6 +68,8 @@ def fit_force(
         smooth = adoption(EVERY_M, beta_with_bias.value, bias.value)
         if whole := _fit(EVERY_M, smooth, None, np.ones(len(smooth)), 1):
             plain = [Estimate(whole[0].value, beta_with_bias.err)]
+    elif plain and not m[0] < 0 < m[-1]:
+        return Force(size, temperature, curve, None, beta_with_bias, bias, one_sided=True)
     if not plain:
         step = int(np.sign(m @ (p - 0.5)))
         return Force(size, temperature, curve, None, beta_with_bias, bias, step=step)

@@ -108,8 +108,8 @@ def _field_over_coupling(
     for each in nearest:
         policy = policies.get(each.temperature or 0)
         where = f"At T = {each.temperature:.4g}"
-        if "J" in each.estimates and not (each.curved and policy and not policy.saturated):
-            coupling, field = each.estimates["J"], each.estimates["h"]
+        if each.line:
+            coupling, field = each.line
         elif policy and not policy.saturated:
             coupling, field, where = policy.coupling, policy.field, f"{where}, in the policy itself"
         else:
@@ -135,7 +135,7 @@ def _exponent_sentences(scaling: Scaling, kind: Kind) -> list[str]:
     elif kind == "crossover":
         text += ", which is no critical exponent here"
     else:
-        text += " (Ising, for large L: 1.75)"
+        text = f"The peaks of χ give the paper's effective γ/ν, {exponent.slope} at these sizes"
     sentences = [text + "."]
     odd = scaling.exponent_odd
     if odd and not set(odd.sizes) & set(exponent.sizes):

@@ -42,14 +42,23 @@ class Coupling:
     # From a log with all four neighbours: J̃ for each, and the largest less half of their sum.
     by_place: list[Estimate] | None = None
     excess: Estimate | None = None
+    # The policy's own values bear the fit out, which two values of k alone cannot.
+    confirmed: bool = False
+
+    @property
+    def line(self) -> tuple[Estimate, Estimate] | None:
+        """J̃ and h̃, withheld unless the logit is known to be straight in k."""
+        if "J" not in self.estimates or self.curved or not (self.bins > 2 or self.confirmed):
+            return None
+        return self.estimates["J"], self.estimates["h"]
 
     @cached_property
     def verdict(self) -> Verdict | None:
         """The verdict by a straight fit, or else by the counts if they cover every k."""
         if self.by_k is None or "J" not in self.estimates:
             return None
-        if not self.curved:
-            return judge_line(self.estimates["J"], self.estimates["h"], self.excess)
+        if self.line:
+            return judge_line(*self.line, self.excess)
         return judge_counts(self.by_k, self.excess) if self.bins == len(K_VALUES) else None
 
     @property
@@ -58,7 +67,9 @@ class Coupling:
 
     def row(self) -> dict[str, Any]:
         row: dict[str, Any] = {"size": self.size, "temperature": self.temperature}
-        for name in ("J", "h", "J_literal", "h_literal"):
+        coupling, field = self.line or (None, None)
+        row |= columns("J", coupling) | columns("h", field)
+        for name in ("J_literal", "h_literal"):
             row |= columns(name, self.estimates.get(name))
         if self.by_place:
             row["J_by_position"] = [each.value for each in self.by_place]
@@ -165,12 +176,15 @@ def _asymmetry(runs: Ints, copies: Ints) -> Estimate | None:
 
 
 def checked(couplings: list[Coupling], policies: Mapping[float, Fingerprint]) -> list[Coupling]:
-    """Return the couplings, marking as curved each fit that its own policy contradicts."""
+    """Return the couplings, each marked as curved or confirmed where its own policy can tell."""
 
     def check(each: Coupling) -> Coupling:
         policy, fit = policies.get(each.temperature or 0), each.estimates
-        wrong = policy and "J" in fit and policy.contradicts(fit["J"], fit["h"])
-        return replace(each, curved=True) if wrong else each
+        if not policy or policy.saturated or "J" not in fit:
+            return each
+        if policy.contradicts(fit["J"], fit["h"]):
+            return replace(each, curved=True)
+        return replace(each, confirmed=True)
 
     return [check(each) for each in couplings]
 
@@ -187,15 +201,17 @@ def coupling_caveats(couplings: list[Coupling], pool: int, *, has_policy: bool) 
         caveats.append(Caveat("saturated", message))
     if curved := [each.place for each in couplings if each.curved]:
         message = (
-            f"At {places(curved)}, logit P(+1) is not one straight line in k. J̃ and h̃ then "
-            "describe the patterns that the lattice visited most, and h̃ may have the wrong sign."
+            f"At {places(curved)}, logit P(+1) is not one straight line in k, so the fit's J̃ and "
+            "h̃ are withheld. The literal values describe the patterns that were visited most."
             + (f" {advice}." if has_policy else "")
         )
         caveats.append(Caveat("nonlinear", message))
-    if not has_policy and (thin := [each.place for each in couplings if each.bins == 2]):
+    if thin := [
+        each.place for each in couplings if each.bins == 2 and not (each.line or each.curved)
+    ]:
         message = (
-            f"At {places(thin)}, J̃ and h̃ rest on two values of k. Their errors assume a straight "
-            "line, which two points cannot confirm."
+            f"At {places(thin)}, only two values of k hold both answers. Those cannot confirm a "
+            f"straight line, so the fit's J̃ and h̃ are withheld. {advice}."
         )
         caveats.append(Caveat("two-bins", message))
     if pool > 1:

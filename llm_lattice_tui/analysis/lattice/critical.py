@@ -19,7 +19,7 @@ REACH = 1.5
 # A parabola and one point to check it. A line through the sizes needs such a point too.
 MIN_TEMPERATURES, MIN_SIZES = 4, 3
 # A small lattice departs from scaling in a way that no replica shows. The errors allow this over L
-# in the log-odds and in the logarithms of the slopes and of τ. That is about what exact
+# in the log-odds and in the logarithms of the slopes, of ⟨m²⟩ and of τ. That is about what exact
 # enumeration gives for Ising's log-odds and their slope at L = 4 to 8.
 CORRECTION = 1 / 3
 
@@ -59,7 +59,9 @@ class SizeAtCritical:
 
     size: int
     log_odds: Local
+    # The logarithms of ⟨|m|⟩ and of ⟨m²⟩.
     log_order: Local
+    log_square: Local
     # The mean logarithm of two slopes in T: of those log-odds, and of −ln⟨|m|⟩. Both grow as
     # L^(1/ν), and on small lattices they tend to err in opposite directions.
     log_steepness: Local
@@ -110,7 +112,8 @@ def measure(near: list[Point], critical: float) -> SizeAtCritical | None:
     first, second = (each.mapped(math.log(each.value), 1 / each.value) for each in slopes)
     tau = TemperatureScan.of(near, "tau")
     log_tau = _logarithm(tau, critical)[0] if len(tau.values) == len(near) else None
-    return SizeAtCritical(near[0].size, odds, order, first.averaged(second), log_tau)
+    square, _ = _logarithm(TemperatureScan.of(near, "m2"), critical)
+    return SizeAtCritical(near[0].size, odds, order, square, first.averaged(second), log_tau)
 
 
 def _logarithm(scan: TemperatureScan, critical: float) -> tuple[Local, Local]:

@@ -54,6 +54,8 @@ def what_to_add(by_size: dict[int, list[Point]]) -> str:
     if len(by_size) < 2:
         return f"{needs} more sizes: two for T_c, and three for the exponents."
     small, large = by_size[min(by_size)], by_size[max(by_size)]
+    if any(point.too_short or point.unsettled for point in small + large):
+        return f"{needs} longer runs."
     gap = _binder_gap(small, large)
     scores = _z_scores(gap, gap.values)
     lead = scores.sum() / max(1, len(scores)) ** 0.5

@@ -51,6 +51,7 @@ class Peak:
     # Both are None when the largest χ lies at an end of the grid, or beside unsettled runs.
     temperature: Estimate | None = None
     height: Estimate | None = None
+    # A peak that falls between the grid's points has a temperature, but no height.
     resolved: bool = True
 
 
@@ -77,7 +78,7 @@ def find_peak(points: list[Point], name: str) -> Peak:
     return Peak(
         size,
         Estimate(float(grid[top]), place_noise, grid[moved.argmax(axis=1)] - grid[top]),
-        Estimate(float(height), height_noise, moved.max(axis=1) - height),
+        Estimate(float(height), height_noise, moved.max(axis=1) - height) if resolved else None,
         bool(resolved),
     )
 
@@ -92,9 +93,12 @@ class Exponent:
 
 
 def fit_exponent(peaks: list[Peak]) -> Exponent | None:
-    """Return the least squares of log χ_max on log L, weighted by 1/σ², given two peaks."""
+    """Return the least squares of log χ_max on log L, weighted by 1/σ², given two peaks.
+
+    A grid that is too coarse for any of the peaks gives none.
+    """
     usable = {peak.size: peak.height for peak in peaks if peak.height and peak.height.noise}
-    if len(usable) < 2:
+    if len(usable) < 2 or not all(peak.resolved for peak in peaks):
         return None
     heights = np.array([each.value for each in usable.values()])
     x, y = np.log(list(usable)), np.log(heights)

@@ -29,8 +29,12 @@ from llm_lattice_tui.arrays import Floats
 MOMENTS = ["m", "abs_m", "m2", "m4"]
 ENTROPY = "entropy_production"
 OBSERVABLES = [*MOMENTS, "sector_m", "chi", "chi_abs", "chi_within", "chi_between", "binder"]
+# What measures fluctuation, and so is far off unless the runs sample one steady state.
+FLUCTUATIONS = ["chi", "chi_abs", "chi_within", "chi_between", "binder"]
 # A late window shorter than this many τ is a short run.
 SHORT_TAUS = 25
+# χ about the common mean of windows that together span n of τ is too low by a share of 1/n.
+POOLED_TAUS = 50
 # τ itself is given only where the window spans this many of it, as in emcee.
 TRUSTED_TAUS = 50
 # Blocks of one run stand in for replicas only if each is this many τ long, and there are enough.
@@ -54,6 +58,8 @@ class Point:
     unsettled: bool
     # |m| varies, but the window is too short to give τ.
     tau_withheld: bool
+    # The runs are short, and so few that even together they cannot give χ.
+    too_short: bool = False
 
     @property
     def place(self) -> tuple[int, float]:
@@ -62,7 +68,7 @@ class Point:
     @property
     def settled(self) -> bool:
         """Return whether χ here can be the peak: the runs settled, and no one run makes it."""
-        if self.stuck or self.unsettled:
+        if self.stuck or self.unsettled or self.too_short:
             return False
         chi = self.estimates.get("chi_abs")
         return not (chi and (chi.noise or 0) > ONE_RUN_ERROR * chi.value)
@@ -144,9 +150,14 @@ def _point(runs: list[Run], windows: list[LateWindow], shifted: pl.DataFrame | N
     if tau and spanned >= TRUSTED_TAUS and not (stuck or unsettled):
         estimates["tau"] = tau
     withheld = tau is not None and spanned < TRUSTED_TAUS
-    if entropy := _entropy(runs, shifted):
+    if not unsettled and (entropy := _entropy(runs, shifted)):
         estimates[ENTROPY] = entropy
-    return Point(size, temperature, len(runs), estimates, short, stuck, unsettled, withheld)
+    too_short = short and spanned * len(runs) < POOLED_TAUS
+    if stuck or unsettled or too_short:
+        estimates = {name: each for name, each in estimates.items() if name not in FLUCTUATIONS}
+    return Point(
+        size, temperature, len(runs), estimates, short, stuck, unsettled, withheld, too_short
+    )
 
 
 def _entropy(runs: list[Run], shifted: pl.DataFrame | None) -> Estimate | None:
@@ -202,25 +213,25 @@ def point_caveats(points: list[Point], symbol: str = "L") -> list[Caveat]:
         (
             "unsettled",
             lambda point: point.unsettled,
-            "the crowd was still settling when the measurement began, so χ is too large and is "
-            "not taken for a peak. Raise run.burn_in or run.sweeps",
+            "the crowd was still settling when the measurement began, so χ, the Binder cumulant, "
+            "τ and the entropy production are withheld. Raise run.burn_in or run.sweeps",
         ),
         (
             "short-run",
-            lambda point: point.short and not (point.stuck or point.unsettled),
-            "the runs are short against their autocorrelation time. χ may be too low there, and τ "
-            'is left out. Use more sweeps, or run.sweeps = "auto"',
+            lambda point: point.too_short and not (point.stuck or point.unsettled),
+            "the runs are short against their autocorrelation time, so χ, the Binder cumulant and "
+            'τ are withheld. Use more sweeps, or run.sweeps = "auto"',
         ),
         (
             "short-run",
             lambda point: point.stuck,
-            "replicas had not reached the same state, so χ measures their disagreement and is not "
-            'taken for a peak. Use many more sweeps or, when cold, run.start = "up"',
+            "replicas had not reached the same state, so χ, the Binder cumulant and τ are "
+            'withheld. Use many more sweeps or, when cold, run.start = "up"',
         ),
         (
             "no-tau",
             lambda point: (
-                point.tau_withheld and not (point.short or point.stuck or point.unsettled)
+                point.tau_withheld and not (point.too_short or point.stuck or point.unsettled)
             ),
             f"τ is left out, since the late window spans fewer than {TRUSTED_TAUS} of it. Use "
             "more sweeps if you need it",
@@ -238,7 +249,7 @@ def point_caveats(points: list[Point], symbol: str = "L") -> list[Caveat]:
         ),
         (
             "no-entropy",
-            lambda point: ENTROPY not in point.estimates,
+            lambda point: ENTROPY not in point.estimates and not point.unsettled,
             "there is no entropy production: it needs a policy, which live mode lacks, and is "
             "infinite where a probability of 0 or 1 makes a change irreversible",
         ),

@@ -54,7 +54,11 @@ def by_size(points: list[Point]) -> dict[int, list[Point]]:
 
 
 def estimate_scaling(
-    points: list[Point], fit_sizes: Sequence[int] | None = None, *, square: bool = True
+    points: list[Point],
+    fit_sizes: Sequence[int] | None = None,
+    *,
+    square: bool = True,
+    dimension: int = 2,
 ) -> Scaling:
     """Return the peaks, exponents and crossing. Exponents use `fit_sizes`, or else even sizes.
 
@@ -73,8 +77,9 @@ def estimate_scaling(
     universality = Universality()
     if crossing:
         fitted = {size: scan for size, scan in sizes.items() if size in chosen}
-        gamma = exponent.slope if exponent else None
-        universality = estimate_universality(fitted, crossing.value, gamma, square=square)
+        universality = estimate_universality(
+            fitted, crossing.value, square=square, dimension=dimension
+        )
     return Scaling(
         peaks=peaks,
         peaks_within=within,
@@ -95,7 +100,7 @@ def _caveats(
     peaks: list[Peak], exponent: Exponent | None, crossing: Estimate | None, mismatch: bool
 ) -> list[Caveat]:
     caveats = []
-    if edge := ", ".join(str(peak.size) for peak in peaks if not peak.height):
+    if edge := ", ".join(str(peak.size) for peak in peaks if not peak.temperature):
         message = (
             f"At L = {edge}, χ|m| is largest at an end of the temperatures with settled runs, "
             "so its peak is not known and is left out of γ/ν. Widen the grid, or lengthen the runs."
@@ -104,10 +109,11 @@ def _caveats(
     if coarse := ", ".join(str(peak.size) for peak in peaks if not peak.resolved):
         message = (
             f"At L = {coarse}, the peak of χ|m| is narrower than the step between temperatures, "
-            "so χ_max and γ/ν may be too low. Add temperatures around it."
+            "so its height is withheld, and any γ/ν that would rest on it. Add temperatures "
+            "around it."
         )
         caveats.append(Caveat("coarse-grid", message))
-    if not exponent:
+    elif not exponent:
         message = (
             "γ/ν needs a peak with an error bar at two or more sizes: even ones, or those of "
             "--fit-sizes."

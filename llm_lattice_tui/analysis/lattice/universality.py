@@ -23,7 +23,7 @@ from llm_lattice_tui.text import listed
 BETA, NU, GAMMA, Z, BINDER = (
     "beta_over_nu",
     "one_over_nu",
-    "gamma_over_nu",
+    "gamma_over_nu_at_critical",
     "z",
     "binder_at_critical",
 )
@@ -34,9 +34,9 @@ CLASSES = {
     "3D Ising": {BETA: 0.518, NU: 1.587, GAMMA: 1.964},
 }
 # The exponents that decide a class, and how far each may lie from its limit for large L, beyond
-# its error. γ/ν is d − 2β/ν, so it adds nothing but the drift of small lattices' peaks. z depends
-# on the dynamics, and the Binder cumulant on the shape, the labels and the pull along each axis.
-ALLOWANCES = {NU: 0.05, BETA: 0.03}
+# its error. γ/ν is d − 2β/ν, and so gets twice the room of β/ν. z depends on the dynamics, and the
+# Binder cumulant on the shape, the labels and the pull along each axis.
+ALLOWANCES = {NU: 0.05, BETA: 0.03, GAMMA: 0.06}
 # Below this side, the allowances grow as 1/L.
 SMALL_SIDE = 8
 SIGMAS = 3
@@ -80,7 +80,7 @@ class Universality:
             return [each.message for each in self.caveats]
         values = [
             f"{SYMBOLS[key]} = {self.estimates[key]}"
-            for key in (BETA, NU, Z)
+            for key in (GAMMA, BETA, NU, Z)
             if key in self.estimates
         ]
         values.append(f"the Binder cumulant is {self.estimates[BINDER]}")
@@ -104,23 +104,25 @@ class Universality:
         if not self.estimates:
             return []
         return [
-            "Near T_c, parabolas in T give each size's ln⟨|m|⟩, ln τ and y = ln((2/3 − U)/U), for "
-            "the Binder cumulant U. At the T where y is level in L, β/ν, 1/ν and any z are log-log "
-            f"slopes over L = {', '.join(map(str, self.sizes))}; 1/ν is the mean of those of dy/dT "
-            "and d ln⟨|m|⟩/dT, and U is that of the largest size. Their errors include that of "
-            "this T, and allow corrections to scaling of 1/(3L) in y, the derivatives and τ."
+            "Near T_c, parabolas in T give each size's ln⟨|m|⟩, ln⟨m²⟩, ln τ and "
+            "y = ln((2/3 − U)/U), for the Binder cumulant U. At the T where y is level in L, the "
+            f"exponents are log-log slopes over L = {', '.join(map(str, self.sizes))}: γ/ν of "
+            "N⟨m²⟩, β/ν of ⟨|m|⟩, any z of τ, and 1/ν the mean of those of dy/dT and "
+            "d ln⟨|m|⟩/dT. U is that of the largest size. Their errors include that of this T, and "
+            "allow corrections to scaling of 1/(3L) in y, the derivatives, ⟨m²⟩ and τ, and half of "
+            "that in ⟨|m|⟩."
         ]
 
     def document(self) -> dict[str, Any]:
         document: dict[str, Any] = columns("critical_temperature_refined", self.temperature)
-        for key in (BETA, NU, Z, BINDER):
+        for key in SYMBOLS:
             document |= columns(key, self.estimates.get(key))
         classes = [{"name": name, "compatible": not why} for name, why in self.objections.items()]
         return document | {"critical_sizes": self.sizes, "classes": classes}
 
 
 def estimate_universality(
-    by_size: dict[int, list[Point]], crossing: float, gamma: Estimate | None, *, square: bool
+    by_size: dict[int, list[Point]], crossing: float, *, square: bool, dimension: int = 2
 ) -> Universality:
     """Return the exponents from the sizes that resolve T_c, or else what they need."""
     measured, advice = _measure(by_size, crossing)
@@ -128,11 +130,13 @@ def estimate_universality(
         # One more step of Newton's method, with the windows centred on the better value.
         critical = refined(_measure(by_size, critical.value)[0], critical.value) or critical
         measured, advice = _measure(by_size, critical.value)
-    order = growth({each.size: each.log_order for each in measured}, 0)
+    # ⟨|m|⟩ goes as the root of ⟨m²⟩, so its logarithm has half the correction.
+    order = growth({each.size: each.log_order for each in measured}, CORRECTION / 2)
+    squared = growth({each.size: each.log_square for each in measured}, CORRECTION)
     steepness = growth({each.size: each.log_steepness for each in measured}, CORRECTION)
-    if not (critical and order and steepness):
+    if not (critical and order and squared and steepness):
         advice = advice or "The Binder curves do not steepen with L: raise run.sweeps."
-        message = f"β/ν, 1/ν, z and the Binder cumulant at T_c are withheld. {advice}"
+        message = f"The exponents and the Binder cumulant at T_c are withheld. {advice}"
         return Universality(caveats=[Caveat("no-exponents", message)])
     tau = growth({each.size: each.log_tau for each in measured if each.log_tau}, CORRECTION)
     caveats = []
@@ -144,12 +148,12 @@ def estimate_universality(
     found = {
         BETA: order.mapped(-order.value, -1),
         NU: steepness,
+        # N⟨m²⟩, where N grows as L to the power of the dimension.
+        GAMMA: squared.mapped(dimension + squared.value, 1),
         Z: tau,
         BINDER: measured[-1].binder,
     }
     estimates = {key: each.carrying(critical) for key, each in found.items() if each}
-    if gamma:
-        estimates[GAMMA] = gamma
     return Universality(estimates, [each.size for each in measured], critical, square, caveats)
 
 

@@ -12,7 +12,7 @@ import polars as pl
 
 from llm_lattice_tui.analysis.estimate import Caveat
 from llm_lattice_tui.analysis.group.consensus import Consensus, Groups, summarise_runs
-from llm_lattice_tui.analysis.group.consensus_time import exact_time
+from llm_lattice_tui.analysis.group.consensus_time import exact_time, time_with_open_ends
 from llm_lattice_tui.analysis.group.majority_force import fit_force
 from llm_lattice_tui.analysis.group.verdict import is_whole
 from llm_lattice_tui.analysis.results import Estimates
@@ -120,21 +120,19 @@ def _fit(name: str, study: _Study) -> FittedGroups:
         exact, times = None, own["time"].drop_nulls().to_list()
         if len(measured := own.drop_nulls("m")):
             curve = _curve(measured)
-            forces.append(fit_force(size, temperature, curve))
+            forces.append(force := fit_force(size, temperature, curve))
             if size and size <= MAX_GROUP and is_whole(curve):
-                exact = exact_time(curve, size, Protocol(shuffle_labels=True), "split")
-                extrapolated |= min(-curve.m[0], curve.m[-1]) < 1
+                shuffled = Protocol(shuffle_labels=True)
+                if min(-curve.m[0], curve.m[-1]) < 1:
+                    beta, extrapolated = force.beta.value if force.beta else 0, True
+                    exact = time_with_open_ends(curve, beta, size, shuffled, "split")
+                else:
+                    exact = exact_time(curve, size, shuffled, "split")
         if size and (exact or times):
             summary = summarise_runs(times, SWEEP_LIMIT, None) if times else {}
             points.append(Consensus(size, temperature, **summary, log10_exact=exact))
     groups = Groups(points, forces, SWEEP_LIMIT, Protocol(), extrapolated=extrapolated)
     caveats = study.caveats + groups.caveats()
-    if extrapolated:
-        message = (
-            "The curves stop short of m = ±1 and are taken as level beyond. The exact times, and "
-            "the critical size by time, depend steeply on that, and their errors leave it out."
-        )
-        caveats.append(Caveat("extrapolated", message))
     if rows.drop_nulls("m").select("size", "temperature", "m").is_duplicated().any():
         caveats.append(Caveat("pooled", "Rows at the same size, temperature and m were pooled."))
     return FittedGroups(name, [*study.rows], rows["model"][0], caveats, groups, rows["topic"][0])

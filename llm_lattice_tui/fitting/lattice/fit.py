@@ -26,7 +26,7 @@ from llm_lattice_tui.importers.logs import UpdateLog
 from llm_lattice_tui.physics.patterns import PATTERNS
 from llm_lattice_tui.physics.table import Flip
 from llm_lattice_tui.store.folder import Folder, is_study
-from llm_lattice_tui.studies.lattice.findings import SHUFFLED
+from llm_lattice_tui.studies.lattice.findings import SHUFFLED, shifted_counts
 
 # The sectors disagree when their adoption differs by this many σ beyond chance, and by this much.
 DISAGREE_SIGMAS = 6
@@ -146,7 +146,7 @@ def _fit(files: _ModelLogs, model: str | None, flip: str | None, pool: int) -> F
         raise InputError(f"{paths[0]}: --pool needs a temperature column")
     flip = flip or (folder.preset.run.flip if folder else "relabel")
     unflipped = unflip(bins, flip)
-    couplings = estimate_couplings(unflipped, pool=pool)
+    couplings = estimate_couplings(unflipped, shifted_counts(folder) if folder else None, pool)
     if pool == 1:
         couplings = [_with_places(each, unflipped) for each in couplings]
     caveats = coupling_caveats(couplings, pool, has_policy=False)
@@ -160,9 +160,6 @@ def _fit(files: _ModelLogs, model: str | None, flip: str | None, pool: int) -> F
         caveats.insert(0, Caveat("sector-mismatch", message))
     if folder and folder.preset.prompt.shuffle_labels:
         caveats.append(SHUFFLED)
-    if folder and folder.manifest.mode == "sampled":
-        message = "These errors leave out the sampled policy's own; `report` includes them."
-        caveats.append(Caveat("sampled-policy", message))
     if bins["unflipped"].all() or (bins["sector"] == 1).all():
         flip = "none"
     model = folder.manifest.model if folder else model

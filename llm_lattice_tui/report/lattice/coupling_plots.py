@@ -41,12 +41,10 @@ def _tracks(index: int, focus: LatticeFocus) -> list[Track]:
         for temperature, each in found.fingerprints.items()
         if not each.saturated
     }
-    # Two values of k cannot show whether the fit is straight.
     fits = {
-        each.temperature or 0.0: (each.estimates["J"], each.estimates["h"])
+        each.temperature or 0.0: each.line
         for each in found.couplings
-        if each.size == focus.size and each.temperature not in own
-        if each.bins > 2 and not each.curved
+        if each.size == focus.size and each.temperature not in own and each.line
     }
     grid = sorted({point.temperature for point in found.points})
     tracks = []

@@ -49,8 +49,9 @@ def adoption(couplings: Sequence[Coupling]) -> Plot:
         err = np.sqrt((up + 0.5) * (down + 0.5) / (up + down + 1.0) ** 3)
         k = floats(K_VALUES[seen])
         curves.append(Curve(label, k, up / (up + down), err, style="points", colour=colour))
-        if "J" in each.estimates and not each.curved:
-            line = logistic(2 * (each.estimates["J"].value * fine + each.estimates["h"].value))
+        if each.line:
+            coupling, field = each.line
+            line = logistic(2 * (coupling.value * fine + field.value))
             curves.append(Curve("", fine, line, style="fit", colour=colour))
     y = Axis("P(+1)", limits=(-0.02, 1.02), name="probability")
     return Plot(curves, Axis("k", name="neighbours' sum"), y, "Adoption")
@@ -58,7 +59,7 @@ def adoption(couplings: Sequence[Coupling]) -> Plot:
 
 @PLOTS.plot("couplings", "J̃ and h̃", "The coupling J̃ and the field h̃ against the temperature.")
 def over_temperature(couplings: Sequence[Coupling]) -> Plot:
-    sound = [each for each in couplings if each.bins > 2 and not each.curved]
+    sound = [each for each in couplings if each.line]
     sound = sound if len(sound) > 1 else []
     temperatures = floats([each.temperature for each in sound])
     curves = [

@@ -8,6 +8,7 @@ from llm_lattice_tui.analysis.lattice.couplings import Coupling
 from llm_lattice_tui.analysis.lattice.fingerprint import Fingerprint
 from llm_lattice_tui.analysis.lattice.peaks import Exponent
 from llm_lattice_tui.analysis.lattice.points import ENTROPY
+from llm_lattice_tui.analysis.lattice.universality import GAMMA
 from llm_lattice_tui.analysis.verdict import Verdict
 from llm_lattice_tui.physics.patterns import SPINS
 from llm_lattice_tui.probing.lattice.result import LatticeResult
@@ -76,13 +77,13 @@ def answers(studies: Sequence[LatticeFocus]) -> Listing:
 
 
 def fit_summary(fits: Sequence[Coupling], pool: int, labels: Sequence[str]) -> Listing:
-    """Return the verdicts on some fits. A flagged fit's own values are left to the full table."""
+    """Return the verdicts on some fits. Pooled ones have values, but no verdict."""
     rows = []
     for each in fits:
         place = dict(zip("LT", place_cells(*each.place), strict=True))
         cells = _verdict_cells(each.verdict)
-        if not (each.verdict or each.curved):
-            cells["J̃"], cells["h̃"] = (short_cell(each.estimates.get(name)) for name in "Jh")
+        if each.line and not each.verdict:
+            cells["J̃"], cells["h̃"] = map(short_cell, each.line)
         rows.append(place | cells | {"verdict": each.verdict.name if each.verdict else NONE})
     pooled = f", pooled over {pool} temperatures" if pool > 1 else ""
     return Listing.of(f"Coupling and field{pooled}", rows, filled_key(KEY, labels))
@@ -107,7 +108,7 @@ def couplings(found: Sequence[Coupling], own: Mapping[float, Fingerprint], pool:
     rows = []
     for each in found:
         fit = each.estimates
-        row = [*place_cells(each.size, each.temperature), cell(fit.get("J")), cell(fit.get("h"))]
+        row = [*place_cells(each.size, each.temperature), *map(cell, each.line or (None, None))]
         row.append(_pair(fit.get("J_literal"), fit.get("h_literal")))
         if policy := own.get(each.temperature or 0):
             row.append(
@@ -153,6 +154,7 @@ def comparison(studies: Sequence[LatticeFocus]) -> Listing:
             "winner": found.answer.winner or NONE,
             "shows": found.conclusion.kind,
             "|h̃|/J̃": cell(found.conclusion.ratio),
+            "γ/ν at T_c": cell(found.scaling.universality.estimates.get(GAMMA)),
             "γ/ν": _slope(found.scaling.exponent),
             "γ/ν, odd L": _slope(found.scaling.exponent_odd),
             "γ/ν within sectors": _slope(found.scaling.exponent_within),

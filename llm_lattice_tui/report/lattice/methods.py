@@ -46,7 +46,9 @@ def describe_analysis(findings: LatticeFindings) -> list[str]:
     ]
     if exponent := findings.scaling.exponent:
         sizes = ", ".join(map(str, exponent.sizes))
-        sentences.append(f"γ/ν is the weighted log-log slope of the peak of χ|m| over L = {sizes}.")
+        sentences.append(
+            f"The effective γ/ν is the weighted log-log slope of the peak of χ|m| over L = {sizes}."
+        )
     if findings.scaling.critical_temperature:
         sentences.append("The critical temperature is the crossing of the Binder cumulants.")
     return sentences + findings.scaling.universality.methods()

@@ -8,7 +8,7 @@ from llm_lattice_tui.agents.calls import Span, estimate_calls
 from llm_lattice_tui.agents.policy_source import PolicySource
 from llm_lattice_tui.engine.dynamics import RunId
 from llm_lattice_tui.engine.length import update_range
-from llm_lattice_tui.studies.grid_cost import Rates, grid_cost
+from llm_lattice_tui.studies.grid_cost import Rates, grid_cost, length_notes
 from llm_lattice_tui.studies.kind import Work
 
 if TYPE_CHECKING:
@@ -23,10 +23,8 @@ def crowd_work(
     kind: "CrowdKind", source: PolicySource, plan: "Plan", runs: list[RunId], *, cached: bool
 ) -> Work:
     """Return what these runs take, at their fewest updates and at their most."""
-    preset, notes = source.preset, []
-    if preset.run.sweeps == "auto":
-        notes.append('With sweeps = "auto", each run stops between its first length and the cap.')
-    notes += kind.cost_notes
+    preset = source.preset
+    notes = [*length_notes(preset.run), *kind.cost_notes]
     if plan.setup.scheduler:
         notes.append("The time is for this machine's cores, not the cluster's.")
     live_calls = None

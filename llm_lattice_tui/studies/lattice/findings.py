@@ -73,10 +73,13 @@ class LatticeFindings(Findings):
         cls, folder: Folder, fit_sizes: Sequence[int] | None = None, pool: int = 1
     ) -> "LatticeFindings":
         require_sizes(folder, fit_sizes)
-        counts, shifts, recording = folder.read("counts"), folder.read("shifts"), folder.recording()
+        counts, shifted, recording = (
+            folder.read("counts"),
+            shifted_counts(folder),
+            folder.recording(),
+        )
         points = points_of(folder)
         unusable = unusable_shares(counts, folder.preset)
-        shifted = shifts.with_columns(k=K_VALUES.tolist()).explode("k", "n", "n_up")
         prompt, measured = folder.preset.prompt, _policies(folder.preset, recording, points)
         fingerprints = {t: own for t, policy in measured.items() if (own := fingerprint(policy))}
         # The policy is about usable replies. Where others count too, it is not what the agents do.
@@ -216,6 +219,11 @@ def steering_of(preset: Preset) -> str:
     if lattice and lattice.outside_field:
         ways.append(f"an outside field of {lattice.outside_field:g}")
     return f"The crowd was steered by {' and '.join(ways)}." if ways else ""
+
+
+def shifted_counts(folder: Folder) -> pl.DataFrame:
+    """Return the counts at each k under the shifted copies of a sampled policy."""
+    return folder.read("shifts").with_columns(k=K_VALUES.tolist()).explode("k", "n", "n_up")
 
 
 def points_of(folder: Folder) -> list[Point]:

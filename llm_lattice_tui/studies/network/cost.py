@@ -16,7 +16,7 @@ from llm_lattice_tui.engine.length import update_range
 from llm_lattice_tui.llm.cache import ReplyCache
 from llm_lattice_tui.physics.network.policy import SHIFTED_COPIES
 from llm_lattice_tui.preset.member import Member, places_of
-from llm_lattice_tui.studies.grid_cost import Rates, grid_cost
+from llm_lattice_tui.studies.grid_cost import Rates, grid_cost, length_notes
 from llm_lattice_tui.studies.kind import Work
 from llm_lattice_tui.text import counted
 
@@ -43,7 +43,7 @@ def network_work(source: NetworkSource, plan: "Plan", left: list[RunId], *, cach
     updates = np.array([update_range(preset, run.size) for run in left], float).reshape(-1, 2)
     calls, tokens, waiting, disk = np.zeros((4, 2))
     situations = counted(len(prompts.situations) * prompts.wording.owns, "situation")
-    notes = [f"The agents can meet {situations}."]
+    notes = [f"The agents can meet {situations}.", *length_notes(preset.run)]
     for member in source.speakers if source.model and left else ():
         cache = source.model_of[member.name].cache if cached else None
         mode = source.modes.get(member.name, member.agent.mode)

@@ -107,7 +107,9 @@ class NetworkFindings(Findings):
         scaling = None
         if settings.dimension:
             square = settings.shape in ("square", "moore") and len(preset.prompt.labels) == 2
-            scaling = estimate_scaling(points, fit_sizes or preset.sizes, square=square)
+            scaling = estimate_scaling(
+                points, fit_sizes or preset.sizes, square=square, dimension=settings.dimension
+            )
         caveats = [
             *unfinished(folder, len(runs)),
             *policy_caveats(folder, couplings),
@@ -246,13 +248,11 @@ class NetworkFindings(Findings):
         # A field or stubborn agents round a transition off, whatever is added to the grid.
         pushed = self.settings.stubborn or self._pushes([*self.order(self.main_size)])
         if self.scaling and (critical := self.scaling.critical_temperature):
-            exponent = self.scaling.exponent
-            growth = f", and the peak of χ scales with γ/ν = {exponent.slope}" if exponent else ""
             if pushed:
                 rounded = "A label is favoured, which may round the transition off at larger sizes"
-                notes.append(f"The Binder curves cross at T_c = {critical}{growth}. {rounded}.")
+                notes.append(f"The Binder curves cross at T_c = {critical}. {rounded}.")
             else:
-                notes.append(f"There is a real transition at T_c = {critical}{growth}.")
+                notes.append(f"There is a real transition at T_c = {critical}.")
             notes += self.scaling.universality.sentences()
         elif self.scaling and self.scaling.advice and _attempts_scaling(self.points) and not pushed:
             notes.append(self.scaling.advice)
