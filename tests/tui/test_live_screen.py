@@ -9,6 +9,7 @@ from llm_lattice_tui.preset.loading import catalogue, load_preset
 from llm_lattice_tui.report.plot import Axis, Curve, Plot, floats
 from llm_lattice_tui.report.render.terminal_plot import draw
 from llm_lattice_tui.tui.keys import actions
+from llm_lattice_tui.tui.widgets.guide import standing_at
 
 LIVE = {"agent.model": "toy", "agent.mode": "live", "view.size": 4, "view.temperature": 0.5}
 
@@ -173,6 +174,15 @@ async def test_a_control_that_would_do_nothing_is_not_offered(server, name, over
     async with app.run_test():
         assert controls - {action.id for action in actions(app.screen)} == lacking
         assert ("Live model" in screen_text(app)) == ("model" not in lacking)
+
+
+def test_rounding_never_puts_a_crowd_beyond_a_step_of_the_scale():
+    said = [standing_at(share, "no", 2, stubborn=False) for share in (0.7496, 0.75, 0.998)]
+    assert said == [
+        "They lean one way, but do not agree: 74.9% say no.",
+        "They agree by a clear majority: 75% say no.",
+        "They nearly all agree: over 99% say no.",
+    ]
 
 
 async def test_a_shuffled_prompt_says_so():

@@ -7,12 +7,13 @@ from typing import TYPE_CHECKING
 import numpy as np
 from textual.content import Content
 
-from llm_lattice_tui.analysis.agreement import agreement_sentence, agrees
+from llm_lattice_tui.analysis.agreement import agrees
 from llm_lattice_tui.analysis.estimate import Estimate
 from llm_lattice_tui.live.crowd import TALLY_SWEEPS
 from llm_lattice_tui.preset import Preset
-from llm_lattice_tui.text import counted, percentage, printable, shortened
+from llm_lattice_tui.text import counted, percentage, printable
 from llm_lattice_tui.tui.network.looks import Look
+from llm_lattice_tui.tui.widgets.guide import standing_at
 
 if TYPE_CHECKING:
     from llm_lattice_tui.live.network.adoption import Adoption, DegreeRow
@@ -75,11 +76,9 @@ def situation(snapshot: "NetworkSnapshot", looks: Sequence[Look]) -> list[Conten
     if not snapshot.picture:
         return [Content.styled("The graph is being made.", "bold")]
     leader = int(snapshot.free_shares.argmax())
-    share, label = snapshot.free_shares[leader], shortened(printable(looks[leader].label), 20)
+    share = float(snapshot.free_shares[leader])
     agree = agrees(share, len(looks))
-    now = agreement_sentence(
-        share, label, len(looks), "The free agents" if snapshot.pins else "They"
-    )
+    now = standing_at(share, looks[leader].label, len(looks), stubborn=bool(snapshot.pins))
     fits = [each.fit for each in snapshot.adoption if each.fit]
     live = [each.fit for each in snapshot.adoption if each.replies is not None and each.rows]
     if any(not fit or any((h.err or 0) > NOISY for h in fit.fields) for fit in live):

@@ -1,15 +1,16 @@
 """The Live screen in plain words: what is shown, the verdict, and who has won the restarts."""
 
+import math
 from collections import Counter
 from collections.abc import Sequence
 
 from textual.content import Content
 
-from llm_lattice_tui.analysis.agreement import agreement_sentence, share_of
+from llm_lattice_tui.analysis.agreement import agreement_sentence, agreement_words, share_of
 from llm_lattice_tui.analysis.verdict import Verdict
 from llm_lattice_tui.live.crowd import TALLY_SWEEPS, Snapshot
 from llm_lattice_tui.live.session import LiveSession
-from llm_lattice_tui.text import counted, printable, shortened
+from llm_lattice_tui.text import counted, percentage, printable, shortened
 from llm_lattice_tui.tui.widgets.pane import Pane, swatches
 
 # A live model's verdict is given once its replies have narrowed it down to so many.
@@ -30,11 +31,21 @@ def tally(wins: Counter[int], labels: Sequence[str], *, plain: bool) -> Content:
     return Content.assemble(("Wins ", "bold"), up, f" {wins[1]}  ", down, f" {wins[-1]}", neither)
 
 
+def standing_at(share: float, leader: str, labels: int, *, stubborn: bool) -> str:
+    """Return how far a crowd agrees, if this share of its free agents holds the leading label."""
+    who = "The free agents" if stubborn else "They"
+    sentence = agreement_sentence(share, shortened(printable(leader), 20), labels, who)
+    rounded = round(share, 2)
+    if rounded == 1 or agreement_words(rounded, labels) == agreement_words(share, labels):
+        return sentence
+    # A running crowd often passes a step of the scale, and rounding must not put it beyond.
+    return sentence.replace(percentage(share), f"{math.floor(1000 * share) / 10}%", 1)
+
+
 def standing(snapshot: Snapshot, labels: Sequence[str]) -> str:
     """Return how far the free agents agree now. `labels` are those of +1 and −1."""
-    leader = shortened(printable(labels[0 if snapshot.free_m >= 0 else 1]), 20)
-    who = "The free agents" if snapshot.pins else "They"
-    return agreement_sentence(share_of(abs(snapshot.free_m)), leader, who=who)
+    leader = labels[0 if snapshot.free_m >= 0 else 1]
+    return standing_at(share_of(abs(snapshot.free_m)), leader, 2, stubborn=bool(snapshot.pins))
 
 
 def no_verdict(snapshot: Snapshot, session: LiveSession) -> str:
