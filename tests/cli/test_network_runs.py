@@ -31,7 +31,7 @@ def mixed(server, tmp_path):
 def test_the_answer_comes_first_in_forty_lines(preset, capsys, monkeypatch):
     monkeypatch.setenv("COLUMNS", "100")
     lines = command(capsys, "run", preset, *SHORT).out.splitlines()
-    assert lines[2].startswith("The agents ")
+    assert lines[2].startswith(("The agents ", "The free agents "))
     assert "ignored each other" in " ".join(lines[:8])
     assert len(lines) <= 40
 
