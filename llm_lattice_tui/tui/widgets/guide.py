@@ -66,6 +66,10 @@ def _verdict(snapshot: Snapshot, session: LiveSession, labels: Sequence[str]) ->
     if verdict.outcome:
         whom = f" on {verdict.outcome.agents:,} {'free' if snapshot.pins else 'such'} agents"
     sentence = printable(verdict.sentence(labels))
+    if verdict.name == "cooperative" and verdict.outcome and not snapshot.winner:
+        # "They agree" would not be true of the crowd on show.
+        such = f"{verdict.outcome.agents:,} such agents"
+        sentence = f"In time, {printable(verdict.clause(labels, such))}."
     if session.controls.outside_field:
         sentence += " The outside field counts as bias."
     heading = Content.assemble(f"Verdict{whom}: ", verdict_name(verdict))
