@@ -33,17 +33,13 @@ class MemberSession(Session[Crowd]):
     def recorded(self) -> bool:
         return bool(self.preset.agent.recording)
 
-    def offers(self, control: str) -> bool:
-        if control in ("temperature", "size"):
-            return len(self.sizes if control == "size" else self.temperatures) > 1
-        return super().offers(control)
-
     def shown_settings(self) -> dict[str, Any]:
         return self.preset.resolved() | {"view": self.controls.view, "step": []}
 
     def live_settings(self, model: str) -> dict[str, Any]:
         """Members who follow a rule keep it, and so do those with a model of their own."""
         data = self.shown_settings()
+        data["run"] = self.preset.with_fixed_length().resolved()["run"]
         if self.recorded or self.preset.agent.rule:
             data["agent"] = {"api": self.preset.agent.api}
         data["agent"] |= {"model": model, "mode": "live"}

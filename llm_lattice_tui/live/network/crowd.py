@@ -10,13 +10,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from llm_lattice_tui.agents.network.prompts import NetworkWording
+from llm_lattice_tui.analysis.agreement import agrees
+from llm_lattice_tui.analysis.network.parts import Parts
 from llm_lattice_tui.arrays import Floats, Ints
 from llm_lattice_tui.engine.dynamics import RunId
 from llm_lattice_tui.engine.network.live import Turn, turn_of
 from llm_lattice_tui.engine.network.run import new_network
 from llm_lattice_tui.errors import InputError
 from llm_lattice_tui.live.controls import Controls
-from llm_lattice_tui.live.crowd import TALLY_SWEEPS, WINNING_SHARE
+from llm_lattice_tui.live.crowd import TALLY_SWEEPS
 from llm_lattice_tui.live.network.adoption import Adoption, uncoupled_shares
 from llm_lattice_tui.live.network.layout import Layout
 from llm_lattice_tui.live.shown import Exchange, Moment
@@ -35,6 +37,8 @@ class Places(NamedTuple):
 
     seating: Seating
     layout: Layout
+    # The graph's pieces or communities, if it has any.
+    parts: Parts | None
 
 
 @dataclass(frozen=True)
@@ -52,10 +56,13 @@ class NetworkSnapshot(Moment):
     # The sweeps since the start, or since the last change or steering.
     settled: float
     shares: Floats
+    # The shares without the stubborn agents.
+    free_shares: Floats
     # By [time and then each label's share, point].
     history: Floats
+    parts: Parts | None
     adoption: Sequence[Adoption]
-    # Each label's share if the agents ignored each other.
+    # Each label's share of the free agents if they ignored each other.
     uncoupled: Floats | None
     # How many earlier runs under these settings each label has won; None stands for no label.
     wins: Counter[int | None]
@@ -73,6 +80,7 @@ class LiveNetwork:
         self._wording, self._labels = NetworkWording(preset.prompt), preset.prompt.labels
         self.controls, self.replica = controls, replica
         self.network: Network | None = None
+        self._parts: Parts | None = None
         self.painted = self._steered = False
         # Whether this run has had the same settings from its start, and no painting.
         self.undisturbed = True
@@ -91,6 +99,14 @@ class LiveNetwork:
         return self.last_sweep is not None and self.sweeps >= self.last_sweep
 
     @property
+    def free_shares(self) -> Floats:
+        """Each label's share of the agents who are not stubborn."""
+        if not (network := self.network):
+            return np.zeros(len(self._labels))
+        free = network.held[~network.seating.stubborn]
+        return np.bincount(free, minlength=len(self._labels)) / len(free)
+
+    @property
     def protocol(self) -> Protocol:
         assert self._preset.network
         protocol = self._preset.network.protocol(self._preset)
@@ -104,6 +120,7 @@ class LiveNetwork:
                 new_network(self._preset, run, places.seating),
                 places.layout,
             )
+            self._parts = places.parts
             self.note_shares()
         return self.network
 
@@ -133,8 +150,9 @@ class LiveNetwork:
         if self.controls.same_dynamics(last.controls):
             self._wins = last._wins.copy()
             if last.network and last.undisturbed and last.sweeps >= TALLY_SWEEPS:
-                shares = last.network.shares
-                self._wins[int(shares.argmax()) if shares.max() >= WINNING_SHARE else None] += 1
+                shares = last.free_shares
+                agreed = agrees(shares.max(), len(shares))
+                self._wins[int(shares.argmax()) if agreed else None] += 1
 
     def note_shares(self, by_sweep: Floats | None = None) -> None:
         """Add the shares after each of the latest sweeps to the plot, or else the present ones."""
@@ -202,12 +220,17 @@ class LiveNetwork:
             situation = self.situations.numbers(np.bincount(turn.shown, minlength=len(labels)))
             ordered = sorted(range(len(labels)), key=lambda label: label != said)
             odds = {labels[each]: float(table[situation, turn.own, each]) for each in ordered}
+        shuffled = [] if member.agent.rule else ["order"]
+        if self._preset.prompt.shuffle_labels:
+            shuffled.append("labels")
         return Exchange(
             *(name(turn.agent) + role, turn.shown, listing, prompt, reply, said),
             odds=odds,
             system=member.system,
             seen_by_rule=listing if member.agent.rule else "",
-            shuffled=not member.agent.rule,
+            labels=labels,
+            answer=said,
+            shuffled=shuffled,
         )
 
     def snapshot(self) -> NetworkSnapshot:
@@ -223,7 +246,9 @@ class LiveNetwork:
             updates=network.step if network else 0,
             settled=self.sweeps - self._changed_at,
             shares=network.shares if network else np.zeros(len(self._labels)),
+            free_shares=self.free_shares,
             history=self._history,
+            parts=self._parts,
             adoption=self.adoption,
             uncoupled=uncoupled,
             wins=self._wins,

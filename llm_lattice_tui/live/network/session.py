@@ -12,6 +12,7 @@ from pydantic import ValidationError
 from llm_lattice_tui.agents.measure import MANY_CALLS
 from llm_lattice_tui.agents.network.prompts import Prompts
 from llm_lattice_tui.agents.network.source import NetworkSource
+from llm_lattice_tui.analysis.network.parts import parts_of
 from llm_lattice_tui.arrays import Floats
 from llm_lattice_tui.engine.network.live import LiveUpdates
 from llm_lattice_tui.errors import InputError
@@ -30,6 +31,7 @@ from llm_lattice_tui.preset.group import MAX_GROUP
 from llm_lattice_tui.preset.member import Member
 from llm_lattice_tui.progress import Progress
 from llm_lattice_tui.studies.network import cost
+from llm_lattice_tui.studies.network.parts import LOOSE_SHAPES
 from llm_lattice_tui.text import counted, duration
 
 # Sweeps a second.
@@ -49,6 +51,7 @@ class Measured(NamedTuple):
 
 class NetworkSession(MemberSession[LiveNetwork]):
     LACKS = ("coupling", "bias")
+    LACKS_WHEN_LIVE = ("field", "speed")
     source: NetworkSource
 
     def __init__(self, preset: Preset, hosts: Sequence[str]) -> None:
@@ -99,6 +102,11 @@ class NetworkSession(MemberSession[LiveNetwork]):
         fixed = self._replayed or (self.recorded and not self.source.settings.dimension)
         first = self.preset.view.size or self.controls.size
         return sorted({*self.preset.sizes, first, *(() if fixed else self._round_sizes)})
+
+    def offers(self, control: str) -> bool:
+        if self._replayed and control in ("steer", "let_go", "speed"):
+            return control == "speed"  # a replay waits for no model, and has only its own run
+        return super().offers(control)
 
     def steer(self, action: Callable[[Any], None]) -> None:
         if self._replayed:
@@ -168,7 +176,10 @@ class NetworkSession(MemberSession[LiveNetwork]):
         if not self._places or self._places[0] != size:
             progress.begin("Making the graph, and laying it out", 0)
             seating = source.seating(size)
-            self._places = size, Places(seating, layout_of(seating.graph, source.settings, size))
+            settings, parts = source.settings, None
+            if settings.file or settings.shape in LOOSE_SHAPES:
+                parts = parts_of(seating.graph, communities=bool(settings.file))
+            self._places = size, Places(seating, layout_of(seating.graph, settings, size), parts)
         with self._lock:
             progress.check()
             self._crowd.seat(places := self._places[1])

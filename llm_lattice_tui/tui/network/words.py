@@ -4,13 +4,16 @@ import math
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
 
+import numpy as np
 from textual.content import Content
 
+from llm_lattice_tui.analysis.agreement import agrees
 from llm_lattice_tui.analysis.estimate import Estimate
-from llm_lattice_tui.live.crowd import TALLY_SWEEPS, WINNING_SHARE
+from llm_lattice_tui.live.crowd import TALLY_SWEEPS
 from llm_lattice_tui.preset import Preset
-from llm_lattice_tui.text import counted, percentage, printable, shortened
+from llm_lattice_tui.text import counted, percentage, printable
 from llm_lattice_tui.tui.network.looks import Look
+from llm_lattice_tui.tui.widgets.guide import standing_at
 
 if TYPE_CHECKING:
     from llm_lattice_tui.live.network.adoption import Adoption, DegreeRow
@@ -49,23 +52,33 @@ def _cause(snapshot: "NetworkSnapshot", leader: int) -> str:
     memory = math.exp(2 * max(0, *(fit.inertia.value for fit in fits)))
     if snapshot.settled < TALLY_SWEEPS * memory:
         return ""
-    if snapshot.uncoupled[leader] - even >= (snapshot.shares[leader] - even) / 2:
+    if snapshot.uncoupled[leader] - even >= (snapshot.free_shares[leader] - even) / 2:
         return "So most of this agreement needs no cooperation."
     follows = any(fit.coupling.value - 2 * (fit.coupling.err or 0) > WEAK for fit in fits)
     return "So most of it comes from following each other." if follows else ""
+
+
+def _within_parts(snapshot: "NetworkSnapshot") -> str:
+    """Return how many of the graph's pieces or communities agree within themselves."""
+    parts, picture, labels = snapshot.parts, snapshot.picture, len(snapshot.shares)
+    if not (parts and picture):
+        return ""
+    held, free = np.zeros((len(parts.sizes), labels)), ~picture.pinned
+    np.add.at(held, (parts.of_agent[free], picture.held[free]), 1)
+    held = held[held.sum(axis=1) > 1]  # a lone agent agrees with itself
+    winners = [int(each.argmax()) for each in held if agrees(each.max() / each.sum(), labels)]
+    differ = ", on different labels" if len(set(winners)) > 1 else ""
+    return f"Within themselves, {len(winners):,} of {len(held):,} {parts.noun} agree{differ}."
 
 
 def situation(snapshot: "NetworkSnapshot", looks: Sequence[Look]) -> list[Content]:
     """Return whether the crowd agrees now, and how much of that would be left without coupling."""
     if not snapshot.picture:
         return [Content.styled("The graph is being made.", "bold")]
-    leader = int(snapshot.shares.argmax())
-    share, label = (
-        percentage(snapshot.shares[leader]),
-        shortened(printable(looks[leader].label), 20),
-    )
-    agree = snapshot.shares[leader] >= WINNING_SHARE
-    now = f"They agree: {share} say {label}." if agree else f"No agreement: {share} say {label}."
+    leader = int(snapshot.free_shares.argmax())
+    share = float(snapshot.free_shares[leader])
+    agree = agrees(share, len(looks))
+    now = standing_at(share, looks[leader].label, len(looks), stubborn=bool(snapshot.pins))
     fits = [each.fit for each in snapshot.adoption if each.fit]
     live = [each.fit for each in snapshot.adoption if each.replies is not None and each.rows]
     if any(not fit or any((h.err or 0) > NOISY for h in fit.fields) for fit in live):
@@ -77,7 +90,7 @@ def situation(snapshot: "NetworkSnapshot", looks: Sequence[Look]) -> list[Conten
         why += f" {_cause(snapshot, leader)}" if agree else ""
     else:
         why = "Their odds fit no simple coupling and bias." if snapshot.adoption else ""
-    lines = [Content.styled(now, "bold"), Content(why.strip())]
+    lines = [Content.styled(now, "bold"), Content(_within_parts(snapshot)), Content(why.strip())]
     if pins := snapshot.pins:
         lines.append(Content(f"× marks {counted(pins, 'stubborn agent')}."))
     return lines
