@@ -4,6 +4,8 @@ The scale is on the order: 0 for an even split and 1 for unanimity, which with t
 Its functions take the share of the agents who hold the commonest label, leaving out the stubborn.
 """
 
+import math
+
 from llm_lattice_tui.text import percentage
 
 # A crowd agrees from this order on: with two labels, three quarters hold one.
@@ -42,6 +44,14 @@ def agreement_words(share: float, labels: int = 2) -> str:
     return SCALE[max(reached, default=0.0)]
 
 
+def share_text(share: float, labels: int = 2) -> str:
+    """Return a share in per cent, with a decimal where rounding would put it beyond a step."""
+    rounded = round(share, 2)
+    if rounded < 1 and agreement_words(rounded, labels) != agreement_words(share, labels):
+        return f"{math.floor(1000 * share) / 10}%"
+    return percentage(share)
+
+
 def agreement_sentence(share: float, label: str, labels: int = 2, who: str = "They") -> str:
     """Return the words with their number, such as "They are split: 52% say yes."."""
-    return f"{who} {agreement_words(share, labels)}: {percentage(share)} say {label}."
+    return f"{who} {agreement_words(share, labels)}: {share_text(share, labels)} say {label}."

@@ -166,6 +166,11 @@ def who_picks(
     stayed = sum(each.first == each.last != 0 for each in endings)
     if stayed >= WINNING_SHARE * len(endings):
         return start_kept(stayed, len(endings), label, favoured=bool(spin) and spin in pushes)
+    if frozen := _frozen_places(endings, favoured):
+        rest = [each for each in endings if each.place not in frozen]
+        there = f"At {where(frozen, grid)}, the runs stayed where they started, so the start picks"
+        elsewhere = who_picks(rest, favoured, labels, causes, shuffled=shuffled).sentences[0]
+        return Answer([f"{there}. Elsewhere, {elsewhere[0].lower()}{elsewhere[1:]}"], label)
     most = max(ups, downs)
     uneven = beyond_chance(most, len(endings), expected=False)
     if pushes == {0}:
@@ -203,7 +208,20 @@ def who_picks(
     return Answer([f"No label wins every time: {tally}."])
 
 
-def start_kept(stayed: int, runs: int, label: str | None, *, favoured: bool) -> Answer:
+def _frozen_places(endings: Sequence[Ending], favoured: Mapping[Place, int]) -> list[Place]:
+    """Return the places where all runs kept their start, beyond chance and with no push to it."""
+    frozen = []
+    for place in {each.place for each in endings}:
+        here = [each for each in endings if each.place == place]
+        kept = all(each.first == each.last != favoured.get(place) for each in here)
+        if kept and beyond_chance(len(here), len(here), expected=True):
+            frozen.append(place)
+    return frozen
+
+
+def start_kept(
+    stayed: int, runs: int, label: str | None, *, favoured: bool, labels: int = 2
+) -> Answer:
     """Return the answer for runs that nearly all ended where they started.
 
     `label` is where they ended, if that is one label, and `favoured` says that it is pushed anyway.
@@ -215,6 +233,8 @@ def start_kept(stayed: int, runs: int, label: str | None, *, favoured: bool) -> 
     if favoured:
         unsure = "That label is favoured too, so these runs cannot tell whether the start picks it"
         return Answer([f"{text}. {unsure}."], label)
+    if not beyond_chance(stayed, runs, labels, expected=True):
+        return Answer([f"{text}, in too few runs to say why."], label)
     return Answer([f"{text}: the start picks the answer."], label)
 
 

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from statistics import fmean
 from typing import Any, NamedTuple
 
-from llm_lattice_tui.analysis.agreement import agreement_words, agrees, share_of
+from llm_lattice_tui.analysis.agreement import agreement_words, agrees, share_of, share_text
 from llm_lattice_tui.analysis.answer import where
-from llm_lattice_tui.text import percentage, quoted
+from llm_lattice_tui.text import quoted
 
 # Shares that lie further apart than this are given as a range, since no run may be near their mean.
 ALIKE = 0.1
@@ -76,7 +76,8 @@ class Ended:
 
     def majority(self, runs: Sequence[Run] = ()) -> str:
         """Return the share at the commonest label in some runs, by default in all."""
-        return shares_text([share_of(run.order, len(self.labels)) for run in runs or self.runs])
+        count = len(self.labels)
+        return shares_text([share_of(run.order, count) for run in runs or self.runs], count)
 
     def words(self, runs: Sequence[Run] = ()) -> str:
         """Return the scale's words for the `majority` of runs that all agree, or all do not."""
@@ -101,11 +102,11 @@ def are_alike(shares: Sequence[float]) -> bool:
     return max(shares) - min(shares) <= ALIKE
 
 
-def shares_text(shares: Sequence[float]) -> str:
+def shares_text(shares: Sequence[float], labels: int = 2) -> str:
     """Return the mean of some runs' shares or, if they differ much, their range."""
     if are_alike(shares):
-        return percentage(fmean(shares))
-    return f"{percentage(min(shares))} to {percentage(max(shares))}"
+        return share_text(fmean(shares), labels)
+    return f"{share_text(min(shares), labels)} to {share_text(max(shares), labels)}"
 
 
 def of_size(ended: Mapping[tuple[int, float], Ended], size: int) -> dict[float, Ended]:

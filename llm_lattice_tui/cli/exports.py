@@ -29,7 +29,9 @@ def require_page(html: Path | None) -> None:
             return
     except OSError as error:
         raise InputError(f"--html {html}: {error.strerror}; give another name") from None
-    raise InputError(f"--html {html} exists and is no page of llm-lattice's; give another name")
+    raise InputError(
+        f"--html {html} exists and is no page of llm-lattice's, or was edited; give another name"
+    )
 
 
 def write(document: "Document", figures: Path | None, html: Path | None) -> None:

@@ -43,6 +43,8 @@ def answer_cells(found: LatticeFindings | NetworkFindings, size: int) -> dict[st
     top = points[best]
     agreed = [t for t, each in points.items() if not (each.apart or each.opposed)]
     partly = f"{len(top.agreed)}/{len(top.runs)} runs" if top.mixed else "no T"
+    if top.opposed and not top.mixed:
+        partly = "two camps"
     return {
         "agree at": temperatures_text(agreed, [*points]) or partly,
         "most at": f"{best:.3g}",

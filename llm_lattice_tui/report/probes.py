@@ -43,11 +43,12 @@ def summary(probed: Probed) -> Listing:
     losses = any((result.unusable or 0) >= 0.005 for result in probed.results)
     for result in probed.results:
         verdict, bound = result.verdict, result.saturated
-        (coupling, _), *_, (bias, _) = kind.probe_estimates(result).items()
+        # The last two come from one fit, and make the ratio.
+        *_, (coupling, strength), (bias, _) = kind.probe_estimates(result).items()
         rows.append(
             {
                 **result.place,
-                coupling: short_cell(result.coupling, bound=bound),
+                coupling: short_cell(strength, bound=bound),
                 bias: short_cell(result.bias, bound=bound),
                 kind.ratio: ratio_cell(verdict, bound=bound),
                 "agreement": f"{verdict.agreement:z.2f}" if verdict.outcome else NONE,

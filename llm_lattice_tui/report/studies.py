@@ -66,22 +66,22 @@ def document_of(
 
 
 def _are_models(folders: Sequence[Folder]) -> bool:
-    """Return whether these are studies of one kind with verdicts, each of another model."""
+    """Return whether these are studies of one kind with verdicts, of several models."""
     kinds = {each.preset.kind for each in folders}
     if len(folders) < 2 or len(kinds) > 1 or not kinds <= POLICY_KINDS.keys():
         return False
     # The same rule with other parameters is a scan of those.
     agents = {each.preset.agent.rule or each.manifest.model for each in folders}
-    return len(agents) == len(folders)
+    return len(agents) == len(folders) or (len(agents) > 1 and len(folders) <= len(PALETTE))
 
 
 def _verdicts(studies: Sequence[Findings]) -> Document:
     """Return each model's verdict under its name, and the plots that set them side by side."""
     kind, sentences = POLICY_KINDS[studies[0].folder.preset.kind], []
-    for study in studies:
+    for study, label in zip(studies, _labels([each.folder for each in studies]), strict=True):
         verdicts = kind.verdicts(study)
         line = verdict_line(verdicts, study.labels) if verdicts else "there is no verdict yet"
-        sentences.append(f"{study.folder.manifest.model}: {line}.")
+        sentences.append(f"{label}: {line}.")
     return Document([], answer=sentences, opening_plots=kind.model_plots)
 
 

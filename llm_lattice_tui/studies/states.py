@@ -21,13 +21,28 @@ def states_of(
     """Return the means of the runs' `lean` and `order`, unless there are `better` estimates."""
     states = {}
     for place, own in runs.sort(*POINT, "replica").partition_by(POINT, as_dict=True).items():
+        estimates = {name: each for name, each in better.get(place, {}).items() if each}
+        if ended[place].stubborn:
+            own = _of_free_agents(own, ended[place])
+            estimates = {name: each for name, each in estimates.items() if name == "chi"}
         measures = {name: mean_over_replicas(own[name].to_numpy()) for name in ("lean", "order")}
-        measures |= {name: each for name, each in better.get(place, {}).items() if each}
+        measures |= estimates
         lengths = own["sweeps"].to_list()
         at_first = int((own["lean"] > 0).sum())
         agreed = len(ended[place].agreed) - len(ended[place].opposed)
         states[place] = State(measures, len(own), at_first, (min(lengths), max(lengths)), agreed)
     return states
+
+
+def _of_free_agents(runs: pl.DataFrame, ended: Ended) -> pl.DataFrame:
+    """Return the runs of one point with the stubborn left out of their lean and their order."""
+    labels, free = len(ended.labels), ended.free / (ended.free + ended.stubborn)
+    at_first = (1 + (labels - 1) * pl.col("lean")) / labels / free
+    order = {run.replica: run.order for run in ended.runs}
+    return runs.with_columns(
+        lean=((labels * at_first - 1) / (labels - 1)).clip(upper_bound=1),
+        order=pl.col("replica").replace_strict(order, return_dtype=pl.Float64),
+    )
 
 
 def lean_of_share(share: Estimate, labels: int) -> Estimate:

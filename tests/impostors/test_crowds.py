@@ -159,3 +159,32 @@ def test_big_majority(capsys, tmp_path):
         assert re.search("agree by a clear majority: 8[678]%", found.conclusion["text"])
     out = command(capsys, "probe", "--preset", preset_file(tmp_path, agent, [200], group={})).out
     assert re.search("agree by a clear majority, with 8[78]%", " ".join(out.split()))
+
+
+def test_pieces_that_cancel_out_are_judged_where_they_are_cold(tmp_path):
+    pairs = graph_file(tmp_path, [(2 * n, 2 * n + 1) for n in range(20)])
+    text = network(ISING, {"file": str(pairs)}, 1, temperatures=(0.1, 5)).conclusion["text"]
+    assert "of 2 agents each. At T = 0.1, each ends in agreement within itself in 6 of 6" in text
+
+
+def test_a_group_that_starts_unanimous_shows_nothing():
+    found = study({"rule": "curie-weiss", "beta": 0}, [50], group={}, start="first").conclusion
+    assert (found["winner"], "stops at once" in found["text"]) == (None, True)
+
+
+def test_the_start_picks_only_where_the_crowd_is_frozen():
+    text = study(ISING, [4], [0.5, 2.2], start="first", sweeps=2000).conclusion["text"]
+    assert "At T = 0.5, the runs stayed where they started, so the start picks" in text
+
+
+def test_a_stubborn_hub_among_contrarians_drives_them_away():
+    graph = {"shape": "star", "sizes": [20], "stubborn": 0.05, "placement": "hubs"}
+    text = network(ISING | {"coupling": -1}, graph, 1, temperatures=(0.3,)).conclusion["text"]
+    assert 'drove the others away from "no"' in text
+
+
+def test_a_scan_finds_no_switch_where_only_the_stubborn_grow(tmp_path, capsys):
+    path = preset_file(tmp_path, ISING | {"coupling": 0.1, "field": 6}, [10], sweeps=50)
+    found = command(capsys, "run", path, "--vary", "lattice.stubborn=[0.1,0.5,0.8]", "--json").json
+    assert found["scans"][0]["switch"] is None
+    assert min(found["scans"][0]["lean"]) > 0.99

@@ -351,6 +351,9 @@ def test_a_page_replaces_only_a_page_of_ours(log, tmp_path, capsys):
     page = tmp_path / "index.html"
     for _ in range(2):
         assert not command(capsys, "fit", log, "--html", page).status
+    page.write_text(page.read_text().replace("</body>", "<p>My notes</p></body>"))
+    assert command(capsys, "fit", log, "--html", page).status == 2
+    assert "My notes" in page.read_text()
     page.write_text("<!doctype html><title>My thesis</title>")
     before = contents(tmp_path)
     ran = command(capsys, "fit", log, "--html", page, "--figures", tmp_path / "figures")

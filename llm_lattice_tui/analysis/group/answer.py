@@ -21,6 +21,9 @@ def answer(
     """Return which groups agree, how long they would take uncoupled, and who picks."""
     if not groups.points:
         return Answer(["There is no result yet."])
+    if starting_spin(start):
+        why = "Every group starts unanimous, and so stops at once: these runs show nothing."
+        return Answer([why, 'To see whether they agree by themselves, set run.start = "random".'])
     grid = [(each.size, each.temperature) for each in groups.points]
     agreed = [each for each in groups.points if 2 * each.censored <= each.runs]
     chosen = [(each.size, each.temperature) for each in agreed]
@@ -43,7 +46,7 @@ def answer(
     short = {place: each for place, each in ended.items() if place not in chosen}
     sentences = [opening, *_short_of_consensus(short), *_uncoupled(groups, point, start)]
     endings = [
-        Ending(place, starting_spin(start), -1 if run.label else 1)
+        Ending(place, 0, -1 if run.label else 1)
         for place, each in ended.items()
         for run in each.agreed
     ]

@@ -42,7 +42,8 @@ def who_picks(
     label = quoted(labels[top])
     wins = most >= WINNING_SHARE * len(endings)
     if wins and top == start:
-        return start_kept(most, len(endings), labels[top], favoured=top in (pushes or {}))
+        favoured = top in (pushes or {})
+        return start_kept(most, len(endings), labels[top], favoured=favoured, labels=len(labels))
     count = f"{most:,} of the {len(endings):,} runs that agree ended there"
     chance = partial(beyond_chance, most, len(endings), len(labels))
     if wins and pushes and top in pushes and chance(expected=True):

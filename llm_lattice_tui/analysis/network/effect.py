@@ -97,6 +97,8 @@ def describe_stubborn(
         "unsure": f"These runs cannot tell what the {who} changed (raise run.replicas)",
         "none": f"The {who} made no difference to the others in these runs",
     }[effect.finding]
+    if effect.finding == "moved" and effect.change.value < 0:
+        claim = f"The {who} drove the others away from {quoted(labels[effect.label])}"
     if effect.deaf:
         claim = f"The {who} changed nothing, since no agent follows another"
     others = [effect.text(effect.theirs, "without them")]

@@ -93,6 +93,8 @@ def describe_parts(
     sizes = sorted(parts.sizes[parts.sizes > 1].tolist(), reverse=True)
     of = listed(f"{n:,}" for n in sizes) if len(sizes) <= NAMED else f"{sizes[-1]} to {sizes[0]:,}"
     opening = f"The graph has {len(sizes):,} {parts.noun}, of {of} agents"
+    if len(sizes) > NAMED and sizes[0] == sizes[-1]:
+        opening = f"The graph has {len(sizes):,} {parts.noun}, of {sizes[0]:,} agents each"
     if alone := int((parts.sizes == 1).sum()):
         opening += f", and {counted(alone, 'agent')} with no tie"
     # A lone agent agrees with itself.

@@ -223,6 +223,7 @@ class Minutes:
             reply=ballot.letter(said) if odds.text is None else odds.text,
             said=said,
             odds=chances,
+            shuffled=["choices"] if self._prompt.shuffle_labels else [],
             system=next(m.system for m in self._members if m.name == answer.agent.member.name),
         )
 

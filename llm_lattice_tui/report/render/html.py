@@ -3,6 +3,7 @@
 import shlex
 from base64 import b64encode
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from hashlib import sha256
 from html import escape
 from importlib.resources import files
 from pathlib import Path
@@ -22,13 +23,24 @@ DRAWN_STUDIES = 3
 # A page of ours starts so, and its title ends so.
 OPENING, SIGNATURE = "<!doctype html><html lang=en><head><meta charset=utf-8>", " · llm-lattice"
 HEAD_BYTES = 2**20
+ENDING, SEAL = "</body></html>\n", "<!-- sha256 "
 
 
 def is_own_page(path: Path) -> bool:
-    """Return whether the file is a page that some version of llm-lattice wrote."""
+    """Return whether the file is a page that llm-lattice wrote, and that nobody has edited."""
     with path.open("rb") as file:
         head = file.read(HEAD_BYTES)
-    return head.startswith(OPENING.encode()) and f"{SIGNATURE}</title>".encode() in head
+        if not (head.startswith(OPENING.encode()) and f"{SIGNATURE}</title>".encode() in head):
+            return False
+        text = (head + file.read()).decode(errors="replace")
+    # A page of version 0.2 has no seal.
+    unsealed, mark, _ = text.rpartition(SEAL)
+    return text == _sealed(unsealed) if mark else text.endswith(ENDING)
+
+
+def _sealed(text: str) -> str:
+    """Return a page with a closing comment that holds its checksum."""
+    return f"{text}{SEAL}{sha256(text.encode(errors='replace')).hexdigest()} -->\n"
 
 
 def _tag(name: str, text: str, style: str = "") -> str:
@@ -142,13 +154,14 @@ def page(document: Document) -> str:
     for chapter in document.chapters:
         body += _study(chapter, figures=not long_scan)
     title = scan.label if scan else ", ".join(each.label for each in document.chapters)
-    return "\n".join(
+    text = "\n".join(
         [
             OPENING,
             '<meta name=viewport content="width=device-width, initial-scale=1">',
             _tag("title", title + SIGNATURE),
             f"<style>{(files(__package__) / 'page.css').read_text('utf-8')}</style></head><body>",
             *body,
-            "</body></html>\n",
+            ENDING,
         ]
     )
+    return _sealed(text)

@@ -80,6 +80,9 @@ class GroupFindings(Findings):
         if all(place in groups.verdicts and groups.verdicts[place].deaf for place in self.ended):
             # Without them the rest would go over just as often, so no flip is theirs.
             opening, others = DEAF, [describe_group(self.ended, max(self.ended))]
+        elif not any(each.agreed for each in self.ended.values()):
+            # A group that never agrees changes its majority by chance, which is no flip.
+            opening, others = describe_group(self.ended, max(self.ended)), others[1:]
         size, temperature = max(self.ended, key=lambda place: len(self.ended[place].opposed))
         camps = describe_camps(
             self.ended[size, temperature], f"N = {size:,} and T = {temperature:.3g}"

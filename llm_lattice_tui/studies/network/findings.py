@@ -174,9 +174,11 @@ class NetworkFindings(Findings):
         points = of_size(self.ended, size)
         best = most_agreed(points)
         alone = {temperature: self.uncoupled(size, temperature) for temperature in points}
+        # Parts that hold different labels cancel out, and then only noise makes one T the best.
+        parts_at = best if points[best].agreed else min(points)
         sentences = [
             *describe_agreement(points),
-            *parts_sentences(self.folder, size, best, labels),
+            *parts_sentences(self.folder, size, parts_at, labels),
             describe_uncoupled(points, alone, labels),
         ]
         if not has_winner([*points.values()]):

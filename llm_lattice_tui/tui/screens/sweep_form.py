@@ -79,6 +79,8 @@ class SweepForm(Dialog[None]):
     @work(exclusive=True)
     async def _estimate(self) -> None:
         await asyncio.sleep(SETTLE_SECONDS)
+        if not self.query("#cost"):  # the form was closed meanwhile
+            return
         inputs = {name: self.query_one(f"#{name}", Input) for name in FIELDS}
         base, fields = self._base(), {name: each.value for name, each in inputs.items()}
         cost = self.query_one("#cost", Static)

@@ -1,16 +1,15 @@
 """The Live screen in plain words: what is shown, the verdict, and who has won the restarts."""
 
-import math
 from collections import Counter
 from collections.abc import Sequence
 
 from textual.content import Content
 
-from llm_lattice_tui.analysis.agreement import agreement_sentence, agreement_words, share_of
+from llm_lattice_tui.analysis.agreement import agreement_sentence, share_of
 from llm_lattice_tui.analysis.verdict import Verdict
 from llm_lattice_tui.live.crowd import TALLY_SWEEPS, Snapshot
 from llm_lattice_tui.live.session import LiveSession
-from llm_lattice_tui.text import counted, percentage, printable, shortened
+from llm_lattice_tui.text import counted, printable, shortened
 from llm_lattice_tui.tui.widgets.pane import Pane, swatches
 
 # A live model's verdict is given once its replies have narrowed it down to so many.
@@ -34,12 +33,7 @@ def tally(wins: Counter[int], labels: Sequence[str], *, plain: bool) -> Content:
 def standing_at(share: float, leader: str, labels: int, *, stubborn: bool) -> str:
     """Return how far a crowd agrees, if this share of its free agents holds the leading label."""
     who = "The free agents" if stubborn else "They"
-    sentence = agreement_sentence(share, shortened(printable(leader), 20), labels, who)
-    rounded = round(share, 2)
-    if rounded == 1 or agreement_words(rounded, labels) == agreement_words(share, labels):
-        return sentence
-    # A running crowd often passes a step of the scale, and rounding must not put it beyond.
-    return sentence.replace(percentage(share), f"{math.floor(1000 * share) / 10}%", 1)
+    return agreement_sentence(share, shortened(printable(leader), 20), labels, who)
 
 
 def standing(snapshot: Snapshot, labels: Sequence[str]) -> str:

@@ -40,7 +40,7 @@ colour of the one that leads. Agreement alone cannot tell cooperation from a sha
         self._sides = ("down", "up") if swapped else ("up", "down")
         plot = Plot([Curve("m", *trace)], y=Axis(limits=(-1, 1)))
         wordy = self.size.width >= WORDY
-        name = "Mean answer m(t), by sweep" if wordy else "Mean answer m(t)"
+        name = "Mean answer by sweep, m(t)" if wordy else "Mean answer m(t)"
         self.show(plot if trace[0, -1] else "not started", f"{name} {m:+z.2f}")
         chips = [chip(label, index, 8) for index, label in enumerate(labels)]
         top, bottom = chips[::-1] if swapped else chips
