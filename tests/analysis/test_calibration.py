@@ -35,8 +35,12 @@ def coverage(agent, **keys):
     covered = []
     for point, fit in zip(result.points.to_dicts(), result.couplings.to_dicts(), strict=True):
         row, here = point | fit, truth | {"chi_abs": truth["chi_abs"] / point["temperature"]}
+        # A value that is withheld counts as a miss.
         covered.append(
-            [abs(row[name] - value) <= row[f"{name}_err"] for name, value in here.items()]
+            [
+                row[name] is not None and abs(row[name] - value) <= row[f"{name}_err"]
+                for name, value in here.items()
+            ]
         )
     assert len(covered) == REPEATS
     shares = dict(zip(truth, np.mean(covered, axis=0).tolist(), strict=True))

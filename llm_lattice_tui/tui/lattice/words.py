@@ -110,6 +110,8 @@ class VerdictLines(Widget):
             return (Content.styled(reason, "bold"),)
         assert snapshot.verdict
         clause = printable(snapshot.verdict.clause(labels, "five such agents")) + "."
+        if session.controls.outside_field:
+            clause += " The outside field counts as bias."
         bold = Content.styled(clause, "bold")
         return (
             Content.assemble("Verdict ", verdict_name(snapshot.verdict), ": ", bold),
