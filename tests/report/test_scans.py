@@ -10,7 +10,7 @@ from llm_lattice_tui import run
 from llm_lattice_tui.analysis.estimate import Estimate
 from llm_lattice_tui.analysis.scan import State, Switch, find_switch
 from llm_lattice_tui.report.render import html, terminal_plot
-from llm_lattice_tui.report.render.figures import _data, _write_csv, render
+from llm_lattice_tui.report.render.figures import _csv, _data, render
 from llm_lattice_tui.report.studies import document_of
 from llm_lattice_tui.store.folder import Folder, studies_in
 from llm_lattice_tui.studies.kinds import analyse
@@ -66,8 +66,7 @@ def test_the_phase_diagram_has_a_cell_for_each_value_and_temperature(loop, tmp_p
     drawn = [line.plain for line in terminal_plot.draw(plot, 28, 3, marked=True)]
     assert drawn[1] == "1.5 " + "=" * 18 + "#" * 6
     assert render(plot, "png")[0].startswith(b"\x89PNG")
-    _write_csv(tmp_path / "map.csv", _data(plot))
-    rows = list(csv.DictReader((tmp_path / "map.csv").read_text().splitlines()))
+    rows = list(csv.DictReader(_csv(_data(plot)).decode("utf-8-sig").splitlines()))
     assert [float(row["lattice.outside_field"]) for row in rows] == OUTSIDE * 2
 
 

@@ -133,7 +133,7 @@ class LatticePanes(SteeredPanes):
         time = f"update {snapshot.updates:,}" if session.source.live else sweep
         title = f"Lattice {size}×{size} · {time}"
         if 0 < own.size.width < len(title) + 4:
-            title = title.replace("sweep ", "t=")
+            title = title.replace("sweep ", "t=").replace("update ", "#")
         if 0 < own.size.width < len(title) + 4:
             title = title.removeprefix("Lattice ")
         own.describe(title, snapshot, words.labels_of(session))
