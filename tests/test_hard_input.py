@@ -252,7 +252,9 @@ def test_studies_with_any_names_get_folders_of_their_own(tmp_path):
         Document([Chapter(name, "", [caveat], [], []) for name in names]), tmp_path / "out"
     )
     assert [each.name for each in tmp_path.iterdir()] == ["out"]
-    assert len({each.name.casefold() for each in (tmp_path / "out").glob("[!.]*")}) == len(names) + 1
+    assert (
+        len({each.name.casefold() for each in (tmp_path / "out").glob("[!.]*")}) == len(names) + 1
+    )
     rows = list(csv.reader((tmp_path / "out" / "warnings.csv").read_text("utf-8").splitlines()))
     assert rows[-1] == ["'@SUM(A1)\\r\\n=1", "c", "'-1+1"]
 
