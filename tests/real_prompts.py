@@ -24,10 +24,10 @@ each_prompt = pytest.mark.parametrize(
 )
 
 
-def assert_cheap_and_verified(model, keys, commonest):
+def assert_cheap_and_verified(model, keys, commonest, spot_check=0):
     keys = keys | {"prompt.system": SYSTEM}
     found = probe(model, temperatures=0.3, set=keys)
     assert (found.mode, found.calls) == ("logprobs", 80)
     assert {reply["text"] for reply in found.replies[:2]} == commonest
     again = probe(model, temperatures=0.3, set=keys, verify=32)
-    assert (again.calls, again.verify["passed"]) == (32, True)
+    assert (again.calls, again.verify["passed"]) == (32 + spot_check, True)

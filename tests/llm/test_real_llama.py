@@ -62,7 +62,10 @@ def llama(home, address, monkeypatch):
 
 @each_prompt
 def test_the_deciding_token_takes_80_calls_and_passes_verify(keys, commonest):
-    assert_cheap_and_verified(AGENT["model"], keys | {"agent.api": "openai"}, commonest)
+    # This server gives no digest, so 12 stored questions are asked again first.
+    assert_cheap_and_verified(
+        AGENT["model"], keys | {"agent.api": "openai"}, commonest, spot_check=12
+    )
 
 
 @pytest.mark.parametrize("mode", ["sampled", "live"])

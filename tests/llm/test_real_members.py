@@ -32,9 +32,12 @@ def test_the_cached_method_agrees_with_literal_live_committees(tmp_path):
             {
                 "agent": {"model": MODEL, "mode": mode},
                 "committee": {"questions": str(path), "sizes": [3], "rounds": 1},
-                "run": {"replicas": replicas},
-            }
+                # At 0.7 its odds for some of these prompts leave over 2% on other words.
+                "run": {"replicas": replicas, "temperatures": [0.5]},
+            },
+            max_calls=300,
         )
+        assert study.status == "done"
         first, last = (pl.col("choice").filter(round=number) for number in (0, 1))
         return study.answers.group_by("question", "replica").agg(
             alone=(first == "A").mean(),
