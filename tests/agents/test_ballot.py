@@ -126,3 +126,8 @@ def test_the_question_brings_the_context_that_the_template_does_not_name():
     made = checked("<{passage}> {question}", (("passage", "Once."), ("response_a", "Hi")))
     assert made.alone() == "<Once.> Response A: Hi\n\nWhich?"
     assert made.reflect(0) == made.item.whole == "Passage: Once.\n\nResponse A: Hi\n\nWhich?"
+
+
+def test_a_class_of_one_letter_is_read_as_itself():
+    ballot = Ballot.plain(Item(1, "line 2", "Spam?", ("N", "Y"), 1), PromptSettings())
+    assert [ballot.read(Reply(text)) for text in ("Y", "n.", "A", "Z")] == [1, 0, 0, None]

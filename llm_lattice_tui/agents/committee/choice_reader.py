@@ -70,9 +70,9 @@ class ChoiceReader:
         text = normalised(without_thoughts(reply))
         if re.fullmatch("[a-z]?", bare := _bare(text)):
             # A class such as "Y" is read as itself, unless that is also a choice's letter.
-            named = [index for index, choice in enumerate(self._choices) if _bare(choice) == bare]
-            if len(named) == 1 and bare.upper() not in LETTERS[: len(self._choices)]:
-                return named[0], True
+            same = [index for index, choice in enumerate(self._choices) if _bare(choice) == bare]
+            if len(same) == 1 and bare.upper() not in LETTERS[: len(self._choices)]:
+                return same[0], True
             return self._by_letter.read(text, cut_off=cut_off), False
         if not cut_off and (whole := self._whole(text)) is not None:
             return whole, True
