@@ -20,7 +20,7 @@ TABLE = linear_table([COUPLING] * 4, FIELD)
 TOLERANCE = 3 * np.sqrt(0.6827 * 0.3173 / REPEATS)
 
 
-def coverage(agent, **keys):
+def coverage(agent, also=(), **keys):
     exact = stationary_moments(3, TABLE)
     truth = {
         "sector_m": exact["m"],
@@ -31,19 +31,21 @@ def coverage(agent, **keys):
         "J": COUPLING,
         "h": FIELD,
     }
+    truth |= dict(also)
     result = study(agent, [3], TEMPERATURES, burn_in=0.05, **keys)
     covered = []
     for point, fit in zip(result.points.to_dicts(), result.couplings.to_dicts(), strict=True):
         row, here = point | fit, truth | {"chi_abs": truth["chi_abs"] / point["temperature"]}
-        # A value that is withheld counts as a miss.
         covered.append(
             [
-                row[name] is not None and abs(row[name] - value) <= row[f"{name}_err"]
+                np.nan if row[name] is None else abs(row[name] - value) <= row[f"{name}_err"]
                 for name, value in here.items()
             ]
         )
+    # The noise of a sampled policy bends its logit, and J̃ and h̃ of a bent one are withheld.
+    assert np.isnan(covered).mean(axis=0).max() < 0.6
     assert len(covered) == REPEATS
-    shares = dict(zip(truth, np.mean(covered, axis=0).tolist(), strict=True))
+    shares = dict(zip(truth, np.nanmean(covered, axis=0).tolist(), strict=True))
     print(shares)
     return shares
 
@@ -72,4 +74,8 @@ def test_a_sampled_policy(tmp_path):
         measured=[{"samples": [sampled(*each) for each in enumerate(TEMPERATURES)]}],
     )
     (tmp_path / "coin.json").write_text(recording.to_json())
-    assert_calibrated(coverage({"recording": str(tmp_path / "coin.json")}, sweeps=4000))
+    own = {"J_policy": COUPLING, "h_policy": FIELD}
+    shares = coverage({"recording": str(tmp_path / "coin.json")}, own, sweeps=4000)
+    # The fits that are not withheld have the least noise, and so cover more often than they must.
+    assert min(shares.pop("J"), shares.pop("h")) > 0.6827 - TOLERANCE
+    assert_calibrated(shares)

@@ -131,7 +131,8 @@ def test_the_page_in_a_real_browser(capsys, hostile, missing, tmp_path):
     seen = json.loads(dom.stdout.split("<body>")[1].split("</body>")[0])
     assert (seen["scripts"], seen["overflows"]) == (1, False)
     assert seen["title"].startswith("=&lt;script")
-    assert len(seen["widths"]) == len(COMPARISONS.makers) + 2 * len(WITHOUT_A_TRANSITION)
+    # The short study's γ/ν is withheld, and its figure with it.
+    assert len(seen["widths"]) == len(COMPARISONS.makers) + 2 * len(WITHOUT_A_TRANSITION) - 1
     assert min(seen["widths"]) > 0
     for part in ("sector-mismatch", "log-probabilities at the deciding token", "c" * 64):
         assert part in seen["text"]
