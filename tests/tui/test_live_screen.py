@@ -14,7 +14,7 @@ from llm_lattice_tui.tui.widgets.guide import standing_at
 LIVE = {"agent.model": "toy", "agent.mode": "live", "view.size": 4, "view.temperature": 0.5}
 
 
-PANES = ("Lattice", "Mean answer m(t)", "Wavering χ", "Adoption by neighbours, k")
+PANES = ("Lattice", "Mean answer", "m(t)", "Wavering χ", "Adoption by neighbours, k")
 
 
 def shown_fit(app):
