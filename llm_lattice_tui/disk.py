@@ -2,37 +2,37 @@
 
 import os
 import re
+from itertools import takewhile
 from pathlib import Path
 
 from llm_lattice_tui.errors import InputError
 from llm_lattice_tui.limits import read_bytes
 
-UNICODE = "ascii utf-8 utf-8-sig utf-16 utf-16-le utf-16-be utf-32 utf-32-le utf-32-be"
 
-
-def decode(data: bytes, code_page: str = "utf-8", errors: str = "strict") -> str:
-    """Return the text of bytes in any Unicode encoding, or else in `code_page`."""
+def decode(path: Path, data: bytes) -> tuple[str, str | None]:
+    """Return the text of a file's bytes, and the name of their encoding unless it is Unicode."""
     import chardet
 
-    found = chardet.detect(
-        data,
-        max_bytes=len(data) + 1,
-        include_encodings=[*UNICODE.split(), code_page],
-        no_match_encoding=code_page,
-    )
-    # Text that is dense with colour codes counts as binary, and is given no encoding.
-    return data.decode(found["encoding"] or code_page, errors)
+    era = chardet.EncodingEra.MODERN_WEB
+    found = chardet.detect(data, encoding_era=era, max_bytes=len(data) + 1, no_match_encoding=None)
+    if (name := found["encoding"]) is None:
+        raise InputError(f"{path}: this is not text, or holds control codes; save it as UTF-8 text")
+    try:
+        return data.decode(name), None if name.lower().startswith(("utf", "ascii")) else name
+    except UnicodeDecodeError as error:
+        line = data.count(b"\n", 0, error.start) + 1
+        raise InputError(f"{path}, line {line}: a character is damaged or cut short") from None
 
 
 def read_text(path: Path, limit: int) -> str:
-    """Return the text of a Unicode file, with every kind of line end made a line feed."""
-    data = read_bytes(path, limit, pipe=True)
-    try:
-        text = decode(data)
-    except UnicodeDecodeError as error:
-        line = data.count(b"\n", 0, error.start) + 1
-        raise InputError(f"{path}, line {line}: not UTF-8 text; save it as UTF-8") from None
-    return text.replace("\r\n", "\n").replace("\r", "\n")
+    """Return the text of a preset, with every kind of line end made a line feed."""
+    text, encoding = decode(path, read_bytes(path, limit, pipe=True))
+    text = text.replace("\r\n", "\n").replace("\r", "\n")
+    # TOML is Unicode by its standard, and no sentence says how a preset was read.
+    if encoding:
+        line = 1 + len([*takewhile(str.isascii, text.split("\n"))])
+        raise InputError(f"{path}, line {line}: not UTF-8 text; save it as UTF-8")
+    return text
 
 
 def unfenced(text: str) -> str:

@@ -70,3 +70,14 @@ def bundled(folder: Path, suffix: str) -> dict[str, Path]:
 
 def is_bundled_recording(name: str | Path) -> bool:
     return any(name in bundled(folder, ".json") for folder in (RECORDINGS, REPLY_RECORDINGS))
+
+
+def unpacked_name(path: Path) -> Path:
+    """Return the name that a file has when it is unpacked: x.csv for x.csv.gz, and for x.csv."""
+    return path.with_suffix("") if path.suffix.lower() in (".gz", ".bz2", ".zst") else path
+
+
+def ending(path: Path) -> str:
+    """Return the suffix that a copy of a file keeps, such as .csv or .csv.gz."""
+    plain = unpacked_name(path)
+    return path.suffix if plain == path else plain.suffix + path.suffix

@@ -17,11 +17,11 @@ from llm_lattice_tui.agents.recording import read_recording
 from llm_lattice_tui.errors import InputError
 from llm_lattice_tui.importers import curves, logs
 from llm_lattice_tui.importers.scores import read_scores
-from llm_lattice_tui.importers.sheets import read_sheet
 from llm_lattice_tui.preset.errors import known_keys
 from llm_lattice_tui.preset.loading import build_preset, load_preset, to_toml
 from llm_lattice_tui.preset.overrides import TEXT_KEYS, parse_overrides
 from llm_lattice_tui.preset.toml_text import read_toml
+from llm_lattice_tui.tables.sheets import read_sheet
 from llm_lattice_tui.text import printable, slug
 
 seeded = settings(

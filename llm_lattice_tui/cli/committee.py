@@ -8,6 +8,7 @@ from llm_lattice_tui.cli.gate import enforce_on_studies
 from llm_lattice_tui.cli.planning import Printing, make_plans, show_costs
 from llm_lattice_tui.cli.run import run_and_show
 from llm_lattice_tui.errors import InputError
+from llm_lattice_tui.paths import unpacked_name
 
 
 def committee(
@@ -104,4 +105,4 @@ def _source(
         )
     if not (has_model or any(k.startswith(("agent.model", "agent.rec", "member")) for k in named)):
         raise InputError("name the model with --model; `llm-lattice doctor` lists your server's")
-    return {"name": questions.stem or "committee"}
+    return {"name": unpacked_name(questions).stem or "committee"}

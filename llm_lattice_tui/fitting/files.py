@@ -14,20 +14,20 @@ from llm_lattice_tui.fitting.group.fit import fit_curves
 from llm_lattice_tui.fitting.lattice.fit import counts_files, fit_updates
 from llm_lattice_tui.fitting.result import Fits, LeftOut
 from llm_lattice_tui.importers import curves, file_names, logs
-from llm_lattice_tui.importers.delimited import tidy
-from llm_lattice_tui.importers.sheets import OtherTable, read_sheet
 from llm_lattice_tui.importers.votes.columns import USUAL_NAMES, is_vote_log
 from llm_lattice_tui.importers.votes.log import Reading
 from llm_lattice_tui.limits import read_bytes
 from llm_lattice_tui.parquet import MAX_BYTES
-from llm_lattice_tui.paths import expanded
+from llm_lattice_tui.paths import expanded, unpacked_name
 from llm_lattice_tui.physics.table import Flip
 from llm_lattice_tui.progress import Progress
 from llm_lattice_tui.store.folder import is_study
+from llm_lattice_tui.tables.delimited import tidy
+from llm_lattice_tui.tables.sheets import OtherTable, read_sheet
 from llm_lattice_tui.text import counted, printable
 
 # The files of a folder that are read.
-SUFFIXES = (".csv", ".tsv", ".txt", ".json", ".jsonl", ".ndjson", ".parquet")
+SUFFIXES = (".csv", ".tsv", ".txt", ".json", ".jsonl", ".ndjson", ".parquet", ".xlsx")
 MAX_FILES = 20_000
 KNOWN_NAMES = {
     *logs.COLUMNS,
@@ -52,7 +52,7 @@ class _Tables:
             {*KNOWN_NAMES, *map(tidy, columns.values())},
             hints=USUAL_NAMES,
             every_column=of_votes,
-            headless=file_names.headless_shapes(path.name),
+            headless=partial(file_names.without_header, path),
         )
         if of_votes(sheet.names):
             self.votes.append(fit_votes(sheet, columns, reading))
@@ -166,7 +166,13 @@ def _tree(root: Path, left_out: list[LeftOut]) -> Iterator[Path]:
             continue
         for link in (here / each for each in folders if (here / each).is_symlink()):
             leave_out(link, "a link to a folder, which is read only if it is named itself")
-        tables = [f for f in sorted(files) if f.lower().endswith(SUFFIXES) and f[0] != "."]
+        tables = [each for each in sorted(files) if _is_table(each)]
         if (count := count + len(tables)) > MAX_FILES:
             raise InputError(f"{root} holds more than the limit of {MAX_FILES:,} tables")
         yield from (here / each for each in tables)
+
+
+def _is_table(name: str) -> bool:
+    # Excel keeps a lock file, ~$NAME.xlsx, beside an open workbook.
+    is_hidden = name.startswith((".", "~$"))
+    return unpacked_name(Path(name)).suffix.lower() in SUFFIXES and not is_hidden

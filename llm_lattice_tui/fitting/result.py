@@ -9,6 +9,7 @@ from llm_lattice_tui.analysis.committee.requirement import Gated
 from llm_lattice_tui.analysis.estimate import Caveat
 from llm_lattice_tui.analysis.results import Estimates
 from llm_lattice_tui.errors import InputError
+from llm_lattice_tui.paths import unpacked_name
 from llm_lattice_tui.text import counted, printable
 
 
@@ -80,7 +81,7 @@ class Fits:
     def gated(self) -> list[Gated]:
         """Return what a gate sees. A file that could not be read meets no condition."""
         unread = [
-            Gated(printable(each.path.stem), objection=each.message)
+            Gated(printable(unpacked_name(each.path).stem), objection=each.message)
             for each in self.left_out
             if each.bad
         ]

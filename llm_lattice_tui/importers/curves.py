@@ -7,9 +7,10 @@ from typing import Any
 import polars as pl
 
 from llm_lattice_tui.errors import InputError
-from llm_lattice_tui.importers import cells, file_names, logs
-from llm_lattice_tui.importers.delimited import ROW, tidy
-from llm_lattice_tui.importers.sheets import OtherTable, Sheet
+from llm_lattice_tui.importers import file_names, logs
+from llm_lattice_tui.tables import cells
+from llm_lattice_tui.tables.delimited import ROW, tidy
+from llm_lattice_tui.tables.sheets import OtherTable, Sheet
 from llm_lattice_tui.text import listed, printable, shortened
 
 COLUMNS = ("m", "p", "n_up", "n_down", "model", "topic", "size", "temperature")

@@ -4,22 +4,32 @@ import re
 from dataclasses import dataclass
 from pathlib import Path
 
+from llm_lattice_tui.errors import InputError
+from llm_lattice_tui.paths import unpacked_name
+from llm_lattice_tui.tables.delimited import Header
 from llm_lattice_tui.text import printable
 
 _NUMBER = r"\d{1,6}\.?\d*"
+_ENDING = r"\.(?i:txt|csv|tsv|xlsx)"
 # transition_prob_SIZE_T_MODEL[_k_z].txt, or in the later study transition_prob_SIZE_T_TOPIC.txt,
 # where "opinions" may stand in the place of T.
-_CURVE = re.compile(rf"transition_prob_(\d{{1,9}})_({_NUMBER}|opinions)_(.+)\.(?i:txt|csv|tsv)")
+_CURVE = re.compile(rf"transition_prob_(\d{{1,9}})_({_NUMBER}|opinions)_(.+){_ENDING}")
 # list_times_SIZE_T_M_MODEL[_MF].txt
-_TIMES = re.compile(rf"list_times_(\d{{1,9}})_({_NUMBER})_[-\d.e]+_(.+)\.(?i:txt|csv|tsv)")
+_TIMES = re.compile(rf"list_times_(\d{{1,9}})_({_NUMBER})_[-\d.e]+_(.+){_ENDING}")
 # The later study's checks: MODEL/vary_…/TOPIC/T0.2_N50_pv0.txt, where pv numbers the prompt.
-_CHECK = re.compile(rf"T({_NUMBER})_N(\d{{1,9}})_(pv\d+)\.(?i:txt|csv|tsv)")
+_CHECK = re.compile(rf"T({_NUMBER})_N(\d{{1,9}})_(pv\d+){_ENDING}")
 _UPDATES = re.compile(
     rf"site-updates__seed-\d+_model-(.+)_size-(\d{{1,9}})_temp-({_NUMBER})(?:_prompt-(.+))?\.\w+"
 )
 # Folders that lie between a model's folder and its curves.
 _NO_MODEL = re.compile(r".*=.*|(results?|data|curves|vary)([_-].*)?", re.IGNORECASE)
 LATER_SHAPE = ["m0", "count_a", "count_b", "probability", "standard_error"]
+# The columns that each kind of file may have.
+_SHAPES = {
+    _CURVE: [["m", "p"], ["m", "n_up", "n_down", "p"], LATER_SHAPE],
+    _CHECK: [LATER_SHAPE],
+    _TIMES: [["time"]],
+}
 
 
 @dataclass(frozen=True)
@@ -33,17 +43,27 @@ class Named:
     topic: str | None = None
 
 
-def headless_shapes(file_name: str) -> list[list[str]]:
-    """Return the columns that one of the group authors' files may have if it has no header."""
-    if _CURVE.fullmatch(file_name):
-        return [["m", "p"], ["m", "n_up", "n_down", "p"], LATER_SHAPE]
-    if _CHECK.fullmatch(file_name):
-        return [LATER_SHAPE]
-    return [["time"]] if _TIMES.fullmatch(file_name) else []
+def without_header(path: Path, data: bytes) -> Header | None:
+    """Return names for the columns of one of the group authors' files that opens with numbers."""
+    name = unpacked_name(path).name
+    shapes = next((shapes for form, shapes in _SHAPES.items() if form.fullmatch(name)), None)
+    if shapes is None:
+        return None
+    first = data.lstrip().partition(b"\n")[0].decode().strip()
+    separator = next((each for each in ";\t," if each in first), ",")
+    # A separator at the end of a line starts no column.
+    cells = first.rstrip(separator + " ").split(separator)
+    if 2 * sum(bool(re.match(r"\W*\d", cell)) for cell in cells) < len(cells):
+        return None
+    for shape in shapes:
+        if len(shape) == len(cells):
+            return Header(0, separator, shape)
+    raise InputError(f"{path}, line 1: {len(cells)} cells, which no such file has")
 
 
 def of_curve(path: Path, *, later: bool) -> Named | None:
     """Return what the name of a curve says. Only its columns tell the later study's files apart."""
+    path = unpacked_name(path)
     if found := _CHECK.fullmatch(path.name):
         topic = f"{_topic(path.parent.name)} ({found[3]})"
         return Named(_model_above(path.parent), int(found[2]), float(found[1]), topic)
@@ -57,7 +77,7 @@ def of_curve(path: Path, *, later: bool) -> Named | None:
 
 def of_updates(path: Path) -> Named | None:
     """Return what the name of one of the lattice author's logs says."""
-    if not (found := _UPDATES.fullmatch(path.name)):
+    if not (found := _UPDATES.fullmatch(unpacked_name(path).name)):
         return None
     prompt = found[4] and printable(found[4])
     return Named(printable(found[1]), int(found[2]), float(found[3]), prompt)

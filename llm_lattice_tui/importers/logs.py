@@ -7,10 +7,11 @@ from typing import Any
 import polars as pl
 
 from llm_lattice_tui.errors import InputError
-from llm_lattice_tui.importers import cells, file_names
-from llm_lattice_tui.importers.delimited import ROW, tidy
-from llm_lattice_tui.importers.sheets import OtherTable, Sheet
+from llm_lattice_tui.importers import file_names
 from llm_lattice_tui.preset.grid import round_temperature
+from llm_lattice_tui.tables import cells
+from llm_lattice_tui.tables.delimited import ROW, tidy
+from llm_lattice_tui.tables.sheets import OtherTable, Sheet
 from llm_lattice_tui.text import printable, suggestion
 
 KEYS = ("model", "size", "temperature", "replica", "sector")
@@ -109,7 +110,7 @@ def _with_pattern(sheet: Sheet, frame: pl.DataFrame) -> pl.DataFrame:
 
 def _remarks(sheet: Sheet, found: Mapping[str, str], outcome: list[str]) -> list[str]:
     """Return a sentence for each part of the file that is not used, but perhaps should be."""
-    path, ignored = sheet.path, []
+    path, ignored = sheet.path, [sheet.remark] if sheet.remark else []
     unused = [name for name in sheet.names if name not in {*found.values(), *HARMLESS}]
     lacking = [name for name in ("temperature", "sector") if name not in found]
     if unused and lacking:

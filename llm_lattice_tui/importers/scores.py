@@ -9,9 +9,9 @@ from pathlib import Path
 import polars as pl
 
 from llm_lattice_tui.errors import InputError
-from llm_lattice_tui.importers import cells
-from llm_lattice_tui.importers.delimited import ROW, tidy
-from llm_lattice_tui.importers.sheets import read_sheet
+from llm_lattice_tui.tables import cells
+from llm_lattice_tui.tables.delimited import ROW, tidy
+from llm_lattice_tui.tables.sheets import read_sheet
 from llm_lattice_tui.text import quoted
 
 MISSING = {"", "-", "–", "—", "?", "n/a", "#n/a", "na", "nan", "none", "null"}

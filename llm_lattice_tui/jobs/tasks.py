@@ -23,6 +23,7 @@ from llm_lattice_tui.jobs.variables import (
     storable,
 )
 from llm_lattice_tui.llm.model import open_servers
+from llm_lattice_tui.paths import ending
 from llm_lattice_tui.preset import Preset
 from llm_lattice_tui.preset.loading import build_preset
 from llm_lattice_tui.studies.plan import Plan, Setup
@@ -43,7 +44,7 @@ def enqueue(plans: list[Plan], queue: Queue) -> list[Job]:
 
 def _job(plan: Plan, queue: Queue) -> NewJob:
     source, setup = plan.source, replace(plan.setup, hosts=())
-    files = {key: _copy(queue, p.read_bytes(), p.suffix) for key, p in plan.preset.files().items()}
+    files = {key: _copy(queue, p.read_bytes(), ending(p)) for key, p in plan.preset.files().items()}
     preset, key, variables = plan.preset.with_files(files).resolved(), "", {}
     if source.model:
         api = plan.preset.agent.api

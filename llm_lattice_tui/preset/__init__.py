@@ -8,6 +8,7 @@ from typing import Annotated, Any, Self
 from pydantic import Field, model_validator
 
 from llm_lattice_tui.apis import without_context
+from llm_lattice_tui.paths import ending
 from llm_lattice_tui.physics.rules import RULES
 from llm_lattice_tui.physics.table import Protocol
 from llm_lattice_tui.preset.agent import SOURCES, AgentSettings
@@ -188,7 +189,7 @@ class Preset(Section):
     def with_copies(self) -> "Preset":
         """Return the preset of a results folder, which names its own copies of the files."""
         stems = {f"{self.kind}.{key}": stem for key, stem in self.section.FILES.items()}
-        return self.with_files({key: stems[key] + p.suffix for key, p in self.files().items()})
+        return self.with_files({key: stems[key] + ending(p) for key, p in self.files().items()})
 
     def agents(self, size: int) -> int:
         """Return the number of agents in a crowd of this size."""

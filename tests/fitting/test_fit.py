@@ -154,7 +154,7 @@ def test_thousands_separators(tmp_path):
         ("k,after,n,n_up\n2,1,2,1\n", "both after and n, n_up"),
         ("k,after\n", "no rows"),
         ("k,after\n2,1\n-2,1\nk,after,size\n2,1,8\n", "line 4: a second header"),
-        ('k\tafter\treply\n2\t1\t"yes\n0\t1\tyes\n2\t0\tno"\n', "line 2: a quote is not closed"),
+        ('k,after,reply\n2,1,"yes\n0,1,yes\n2,0,no"\n', "line 2: a quote is not closed"),
         ('{"k":2,"after":1}\n' * 200 + '{"k":2,"after":1,"sector":-1}', "line 1: sector is empty"),
         ("", "empty"),
         ('{"k": 2, "after": 1}\n\n{"k": 1, "after": 1}\n', 'line 3: k = "1"'),
@@ -188,7 +188,7 @@ def test_any_text_gives_a_result_or_a_message(tmp_path, start, pieces):
 def test_a_log_read_in_pieces_keeps_its_numbers_and_its_lines(tmp_path, monkeypatch):
     text = "A title\n" + (log().write_csv() + "\n") * 2
     whole = fitted(tmp_path, text).couplings
-    monkeypatch.setattr("llm_lattice_tui.importers.delimited.PIECE_BYTES", 5000)
+    monkeypatch.setattr("llm_lattice_tui.tables.delimited.PIECE_BYTES", 5000)
     assert fitted(tmp_path, text).couplings.equals(whole)
     with pytest.raises(InputError, match=f"line {len(text.splitlines()) + 1}: k"):
         fitted(tmp_path, text + "1.5,1,3,1\n")

@@ -4,7 +4,8 @@ import pytest
 
 from llm_lattice_tui.disk import read_text
 from llm_lattice_tui.errors import InputError
-from llm_lattice_tui.importers.sheets import read_sheet
+from llm_lattice_tui.tables import cells
+from llm_lattice_tui.tables.sheets import read_sheet
 
 WESTERN = ["a", "é", "Größe", "ÀÉÎÕÜ", "“x” – 5 €", "charset=windows-1252 é", "~{a~} +AGE-"]
 OTHERS = ["J̃ β −0.5", "Ελληνικά", "語", "模型名称中文", "😀"]
@@ -17,25 +18,26 @@ def models_in(path, data):
     return read_sheet(path, {"model"}).texts({"model": "model"})["model"].to_list()
 
 
-@pytest.mark.parametrize(("encoding", "mark"), [*SAVED, ("cp1252", "")])
+@pytest.mark.parametrize(("encoding", "mark"), SAVED)
 def test_a_table_gives_the_same_text_in_any_encoding(tmp_path, encoding, mark):
-    for word in WESTERN if encoding == "cp1252" else WESTERN + OTHERS:
+    for word in WESTERN + OTHERS:
         for models in ([word], [word] * 300):
             text = mark + "model,x\n" + "".join(f"{model},1\n" for model in models)
             assert models_in(tmp_path / "table.csv", text.encode(encoding)) == models
 
 
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-16", "utf-16-be", "cp1252"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16", "utf-16-be"])
 def test_an_accent_far_into_a_large_table(tmp_path, encoding):
     text = "model,x\n" + ("a," + "1" * 997 + "\n") * 5000 + "Größe,1\n"
     assert models_in(tmp_path / "table.csv", text.encode(encoding))[-1] == "Größe"
 
 
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-16", "cp1252"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16"])
 def test_a_table_that_is_dense_with_colour_codes(tmp_path, encoding):
-    for model in ("\x1b[32ma\x1b[0m", "\x1b[32mé\x1b[0m"):
-        text = "model,x\n" + f"{model},1\n" * 9
-        assert models_in(tmp_path / "table.csv", text.encode(encoding)) == [model] * 9
+    for model in "aé":
+        text = "model,x\n" + f"\x1b[32m{model}\x1b[0m,1\n" * 9
+        found = models_in(tmp_path / "table.csv", text.encode(encoding))
+        assert [*map(cells.text, found)] == [model] * 9
 
 
 @pytest.mark.parametrize(("encoding", "mark"), SAVED)

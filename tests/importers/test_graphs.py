@@ -82,7 +82,7 @@ def test_every_format_gives_the_graph_that_networkx_wrote(tmp_path, write, direc
     "text",
     [
         '007 7\n7 "Lee, Ann"\n"Zoë B"\n"#x" a10\na2 a10\n',
-        'from,to\n007,7\n7, "Lee, Ann"\nZoë B,\n"#x",a10\na2,a10\n'.encode("cp1252"),
+        'from,to\n007,7\n7, "Lee, Ann"\nZoë B,\n"#x",a10\na2,a10\n'.encode("utf-16"),
         "7\t007\n7\tLee, Ann\nZoë B\na10\t#x\na2\ta10\n",
     ],
 )
@@ -101,7 +101,7 @@ def test_names_that_may_be_slips_are_kept_and_pointed_out(read):
 
 
 def test_what_is_said_is_printable(read):
-    assert read("from,to,\x1b[2J\na,b,1\n\x1b[1m\n").understood.isprintable()
+    assert read("from,to,\x1b[2J\né,b,1\n\x1b[1m\n").understood.isprintable()
 
 
 def test_directions_are_kept_when_asked_and_undirected_edges_work_both_ways(read):
@@ -154,7 +154,7 @@ def test_markup_from_other_programs(read, text):
         ("1 2 3 4 5\n2 3\n", "line 1: 5 cells"),
         ("1 2 3\n2 3\n3 4\n4\n", "adjacency list"),
         ("0 2\n1 {}\n2 {}\n1 1\n2 {}\n2 0\n", "adjacency list"),
-        ("a\n\x1c\n", "could be a header"),
+        ("é\n\x1c\n", "could be a header"),
         ("a b c\nb c\n", "line 1: it is unclear which two"),
         ("a -> b\nb -> c\n", "unclear which two"),
         ("Ann Lee Bob Ray\nAnn Lee Cy Day\n", "names with spaces in quotes"),

@@ -4,12 +4,12 @@ import csv
 
 import pytest
 
-from llm_lattice_tui.importers.sheets import read_sheet
+from llm_lattice_tui.tables.sheets import read_sheet
 
 
 @pytest.mark.parametrize("piece", [1, 7, 30, 10**6])
 def test_a_quoted_cell_may_span_two_pieces(tmp_path, monkeypatch, piece):
-    monkeypatch.setattr("llm_lattice_tui.importers.delimited.PIECE_BYTES", piece)
+    monkeypatch.setattr("llm_lattice_tui.tables.delimited.PIECE_BYTES", piece)
     replies = ["yes", 'so,\n"no"\n\nthen', "a, b", "one\ntwo", "no"]
     with (tmp_path / "log.csv").open("w", newline="") as file:
         csv.writer(file).writerows([("k", "reply"), *(("2", reply) for reply in replies)])

@@ -9,7 +9,8 @@ import polars as pl
 import pytest
 
 from llm_lattice_tui.errors import InputError
-from llm_lattice_tui.importers.questions import read_questions, records
+from llm_lattice_tui.importers.questions import read_questions
+from llm_lattice_tui.importers.questions.rows import MAX_BYTES
 
 PUBLIC = Path(__file__).parents[3] / "shared" / "questions"
 public = pytest.mark.skipif(not PUBLIC.exists(), reason="the files are not beside the checkout")
@@ -235,7 +236,7 @@ def test_too_large_a_file_is_refused(read, tmp_path):
     with pytest.raises(InputError, match="limit of 200,000 questions"):
         read(FIRST * 200_001)
     with (tmp_path / "quiz").open("wb") as file:
-        file.truncate(records.MAX_BYTES + 1)
+        file.truncate(MAX_BYTES + 1)
     with pytest.raises(InputError, match="limit of 256 MiB"):
         read_questions(tmp_path / "quiz", {})
 

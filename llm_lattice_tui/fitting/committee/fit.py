@@ -13,8 +13,9 @@ from llm_lattice_tui.analysis.estimate import Caveat
 from llm_lattice_tui.analysis.results import Estimates
 from llm_lattice_tui.errors import InputError
 from llm_lattice_tui.fitting.result import Fit
-from llm_lattice_tui.importers.sheets import Sheet
 from llm_lattice_tui.importers.votes.log import Reading, read_votes
+from llm_lattice_tui.paths import unpacked_name
+from llm_lattice_tui.tables.sheets import Sheet
 from llm_lattice_tui.text import counted, listed, printable, quoted, shortened
 
 # Models leave some replies unreadable, but more blanks than this suggest questions never put.
@@ -63,7 +64,7 @@ def fit_votes(sheet: Sheet, columns: Mapping[str, str], reading: Reading) -> Fit
                 )
             )
     caveats = log.caveats + _caveats(panel)
-    return FittedVotes(sheet.path.stem, [sheet.path], None, caveats, panel, others)
+    return FittedVotes(unpacked_name(sheet.path).stem, [sheet.path], None, caveats, panel, others)
 
 
 def _what_changes(panel: Panel, other: Panel) -> str:

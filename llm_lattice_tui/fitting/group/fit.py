@@ -18,6 +18,7 @@ from llm_lattice_tui.analysis.group.verdict import is_whole
 from llm_lattice_tui.analysis.results import Estimates
 from llm_lattice_tui.fitting.result import Fit
 from llm_lattice_tui.importers.curves import CurveFile
+from llm_lattice_tui.paths import ending, unpacked_name
 from llm_lattice_tui.physics.group import AdoptionCurve
 from llm_lattice_tui.physics.policy import Policy, log_odds
 from llm_lattice_tui.physics.table import Protocol
@@ -93,14 +94,14 @@ def fit_curves(
         elif all(path in in_trees for path in study.rows) and study.overlaps(across_folders=True):
             parts = {p.parent: [q for q in study.rows if q.parent == p.parent] for p in study.rows}
         else:
-            named.append((name or printable(next(iter(study.rows)).stem), study))
+            named.append((name or printable(unpacked_name(next(iter(study.rows))).stem), study))
             continue
         root = os.path.commonpath([each.parent for each in parts])
         for home, paths in parts.items():
             part, where = _Study(), printable(str(home.relative_to(root)))
             for path in paths:
                 part.add(path, study.rows[path], files[path].empty_rows)
-            where = where if model else where.removesuffix(home.suffix)
+            where = where if model else where.removesuffix(ending(home))
             named.append((f"{name} ({where})" if name else where, part))
     progress.begin("Fitting", len(named))
     fits = []

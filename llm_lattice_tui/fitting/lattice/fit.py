@@ -23,6 +23,7 @@ from llm_lattice_tui.analysis.results import Estimates
 from llm_lattice_tui.errors import InputError
 from llm_lattice_tui.fitting.result import Fit
 from llm_lattice_tui.importers.logs import UpdateLog
+from llm_lattice_tui.paths import unpacked_name
 from llm_lattice_tui.physics.patterns import PATTERNS
 from llm_lattice_tui.physics.table import Flip
 from llm_lattice_tui.store.folder import Folder, is_study
@@ -163,7 +164,7 @@ def _fit(files: _ModelLogs, model: str | None, flip: str | None, pool: int) -> F
     if bins["unflipped"].all() or (bins["sector"] == 1).all():
         flip = "none"
     model = folder.manifest.model if folder else model
-    name = folder.preset.name if folder else model or paths[0].stem
+    name = folder.preset.name if folder else model or unpacked_name(paths[0]).stem
     labels = folder.preset.prompt.labels if folder and not folder.preset.agent.rule else SPIN_LABELS
     return Fitted(name, paths, model, caveats, flip, couplings, labels)
 

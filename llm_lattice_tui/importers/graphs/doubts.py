@@ -5,8 +5,8 @@ from pathlib import Path
 
 import polars as pl
 
-from llm_lattice_tui.importers.delimited import ROW
 from llm_lattice_tui.importers.graphs.listing import refusal
+from llm_lattice_tui.tables.delimited import ROW
 from llm_lattice_tui.text import quoted
 
 # Without a header: two ends, a weight and a time.

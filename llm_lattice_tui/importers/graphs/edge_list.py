@@ -7,15 +7,6 @@ from pathlib import Path
 
 import polars as pl
 
-from llm_lattice_tui.importers.delimited import (
-    HEAD_LINES,
-    HEADER_BYTES,
-    MAX_COLUMNS,
-    ROW,
-    line_count,
-    read_rows,
-    tidy,
-)
 from llm_lattice_tui.importers.graphs import doubts
 from llm_lattice_tui.importers.graphs.listing import (
     MAX_AGENTS,
@@ -26,7 +17,16 @@ from llm_lattice_tui.importers.graphs.listing import (
     too_many,
 )
 from llm_lattice_tui.importers.graphs.weights import are_numbers
-from llm_lattice_tui.importers.sheets import require_short_lines
+from llm_lattice_tui.tables.delimited import (
+    HEAD_LINES,
+    HEADER_BYTES,
+    MAX_COLUMNS,
+    ROW,
+    line_count,
+    read_rows,
+    require_short_lines,
+    tidy,
+)
 from llm_lattice_tui.text import counted, quoted
 
 # Each edge may be listed both ways, and each node by itself.

@@ -9,7 +9,6 @@ import numpy as np
 import polars as pl
 
 from llm_lattice_tui.arrays import Ints
-from llm_lattice_tui.disk import decode
 from llm_lattice_tui.importers.graphs.doubts import NUMERIC
 from llm_lattice_tui.importers.graphs.edge_list import read_edge_list
 from llm_lattice_tui.importers.graphs.listing import (
@@ -23,8 +22,8 @@ from llm_lattice_tui.importers.graphs.listing import (
 )
 from llm_lattice_tui.importers.graphs.markup import GML_START, read_gml, read_xml
 from llm_lattice_tui.importers.graphs.weights import without_zero_weights
-from llm_lattice_tui.importers.sheets import NOT_TEXT, plain_lines
-from llm_lattice_tui.limits import MIB, read_bytes
+from llm_lattice_tui.limits import MIB
+from llm_lattice_tui.tables.files import read_text
 from llm_lattice_tui.text import counted, listed, quoted
 
 MAX_BYTES = 256 * MIB
@@ -95,15 +94,9 @@ def read_graph(path: Path, *, directed: bool, ignore_weights: bool = False) -> G
 
 
 def _read_listing(path: Path) -> Listing:
-    data = read_bytes(path, MAX_BYTES)
-    for start, kind in {**NOT_TEXT, b"PAR1": "Parquet"}.items():
-        if data.startswith(start):
-            raise refusal(path, f"this is {kind}; save it as {FORMATS}")
-    try:
-        # An accent may be stored as a character of its own, which must not make a second node.
-        data = plain_lines(path, unicodedata.normalize("NFC", decode(data, "cp1252")))
-    except UnicodeError:  # replacing the odd characters could merge two nodes
-        raise refusal(path, "not UTF-8 text; save it as UTF-8") from None
+    text = read_text(path, MAX_BYTES).data.decode()
+    # An accent may be stored as a character of its own, which must not make a second node.
+    data = unicodedata.normalize("NFC", text).encode()
     head = data[: 2**16]
     if b"\0" in data:
         raise refusal(path, f"this is not text; save it as {FORMATS}")

@@ -7,9 +7,9 @@ from typing import Literal
 
 from llm_lattice_tui.agents.committee.questions import LETTERS
 from llm_lattice_tui.errors import InputError
-from llm_lattice_tui.importers.cells import spelling
 from llm_lattice_tui.importers.questions.choices import Choices
-from llm_lattice_tui.importers.questions.records import Records
+from llm_lattice_tui.importers.questions.rows import Records
+from llm_lattice_tui.tables.cells import spelling
 from llm_lattice_tui.text import quoted, shortened
 
 Answers = Literal["auto", "letter", "text", "from-0", "from-1"]

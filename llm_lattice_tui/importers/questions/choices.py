@@ -12,7 +12,7 @@ from typing import Any
 
 from llm_lattice_tui.agents.committee.questions import LETTERS
 from llm_lattice_tui.importers.questions.layout import Layout
-from llm_lattice_tui.importers.questions.records import Records, column_name
+from llm_lattice_tui.importers.questions.rows import Records, column_name
 from llm_lattice_tui.limits import parse_json
 from llm_lattice_tui.text import quoted, without_surrogates
 

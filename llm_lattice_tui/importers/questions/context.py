@@ -9,7 +9,7 @@ from llm_lattice_tui.agents.committee.questions import LETTERS, Item
 from llm_lattice_tui.errors import InputError
 from llm_lattice_tui.importers.questions.choices import MAX_TEXT, as_text
 from llm_lattice_tui.importers.questions.layout import IDENTIFIER, NAMES, RESPONSE_COLUMN, Layout
-from llm_lattice_tui.importers.questions.records import Records
+from llm_lattice_tui.importers.questions.rows import Records
 from llm_lattice_tui.preset.prompt import PromptSettings
 from llm_lattice_tui.text import listed, quoted, shortened
 

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from llm_lattice_tui.errors import InputError
-from llm_lattice_tui.importers.questions.records import Records, column_name
+from llm_lattice_tui.importers.questions.rows import Records, column_name
 from llm_lattice_tui.text import listed, printable, shortened, suggestion
 
 # The names that public data sets give to each of our columns. Ours comes first, and wins.

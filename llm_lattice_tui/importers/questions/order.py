@@ -7,7 +7,7 @@ from dataclasses import replace
 from llm_lattice_tui import seeds
 from llm_lattice_tui.agents.committee.questions import LETTERS, Item
 from llm_lattice_tui.importers.questions.layout import Layout
-from llm_lattice_tui.importers.questions.records import Records
+from llm_lattice_tui.importers.questions.rows import Records
 from llm_lattice_tui.text import counted
 
 # The chance that a file in a fair order is dealt all the same, which does no harm.

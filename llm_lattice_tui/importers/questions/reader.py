@@ -28,8 +28,8 @@ from llm_lattice_tui.importers.questions.layout import (
     own_names,
 )
 from llm_lattice_tui.importers.questions.order import in_fair_order
-from llm_lattice_tui.importers.questions.records import Records, Row, read_records
 from llm_lattice_tui.importers.questions.repeats import without_repeats
+from llm_lattice_tui.importers.questions.rows import Records, Row, read_records
 from llm_lattice_tui.preset.prompt import PromptSettings
 from llm_lattice_tui.text import counted, printable, shortened
 
@@ -64,9 +64,10 @@ def read_questions(
     chosen = choose_columns(records, layout, rows, prompt)
     items, repeats = without_repeats(records, with_context(records, rows, chosen.context), chosen)
     items, order = in_fair_order(records, items, layout)
-    opening = f"Read as {records.form}: {counted(len(items), 'question')} in {layout.question}."
+    count = counted(len(items), "question")
+    opening = f"Read as {records.sheet.form}: {count} in {layout.question}."
     remarks = _remarks(records, items, chosen.context)
-    sentences = [opening, found, chosen.sentence, order, repeats, *remarks]
+    sentences = [opening, records.sheet.remark, found, chosen.sentence, order, repeats, *remarks]
     understood = printable(" ".join(filter(None, sentences)))
     if layout != plain:
         with suppress(InputError):  # version 0.2 refused the file, unless it was told this layout

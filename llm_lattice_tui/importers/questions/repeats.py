@@ -5,7 +5,7 @@ import re
 from llm_lattice_tui.agents.committee.questions import Item
 from llm_lattice_tui.errors import InputError
 from llm_lattice_tui.importers.questions.context import Columns
-from llm_lattice_tui.importers.questions.records import Records
+from llm_lattice_tui.importers.questions.rows import Records
 from llm_lattice_tui.text import counted, listed
 
 

@@ -5,7 +5,7 @@ from collections.abc import Callable, Collection, Iterable
 
 import polars as pl
 
-from llm_lattice_tui.importers import cells
+from llm_lattice_tui.tables import cells
 
 LETTER = "^[a-z]$"
 # How programs write an empty cell. A word that is some question's gold is an answer all the same.

@@ -4,8 +4,8 @@ import re
 from collections.abc import Mapping
 
 from llm_lattice_tui.errors import InputError
-from llm_lattice_tui.importers.delimited import tidy
-from llm_lattice_tui.importers.sheets import Sheet
+from llm_lattice_tui.tables.delimited import tidy
+from llm_lattice_tui.tables.sheets import Sheet
 from llm_lattice_tui.text import listed, printable, shortened, suggestion
 
 MAX_ANSWERS = 10_000_000

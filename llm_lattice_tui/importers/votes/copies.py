@@ -8,7 +8,7 @@ import numpy as np
 from llm_lattice_tui.analysis.committee.votes import RIGHT, UNASKED, Votes, leaders
 from llm_lattice_tui.analysis.estimate import Caveat
 from llm_lattice_tui.errors import InputError
-from llm_lattice_tui.importers.delimited import tidy
+from llm_lattice_tui.tables.delimited import tidy
 from llm_lattice_tui.text import listed, printable, shortened
 
 _NAMES_GOLD = re.compile(

@@ -10,8 +10,6 @@ import polars as pl
 from llm_lattice_tui.analysis.committee.votes import ABSTAINS, BLANK, RIGHT, UNASKED, Votes
 from llm_lattice_tui.analysis.estimate import Caveat
 from llm_lattice_tui.errors import InputError
-from llm_lattice_tui.importers.delimited import ROW
-from llm_lattice_tui.importers.sheets import Sheet
 from llm_lattice_tui.importers.votes import answers
 from llm_lattice_tui.importers.votes.columns import MAX_ANSWERS
 from llm_lattice_tui.importers.votes.copies import real_agents
@@ -20,6 +18,8 @@ from llm_lattice_tui.importers.votes.nested import opened
 from llm_lattice_tui.importers.votes.repeats import without_repeats
 from llm_lattice_tui.importers.votes.rows import Rows, read_rows
 from llm_lattice_tui.importers.votes.unread import require_readable
+from llm_lattice_tui.tables.delimited import ROW
+from llm_lattice_tui.tables.sheets import Sheet
 from llm_lattice_tui.text import counted, printable, quoted, shortened
 
 MAX_AGENTS, MAX_ROUNDS = 500, 1000

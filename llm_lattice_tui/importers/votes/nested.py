@@ -6,10 +6,10 @@ from dataclasses import replace
 import polars as pl
 
 from llm_lattice_tui.errors import InputError
-from llm_lattice_tui.importers.delimited import MAX_COLUMNS, ROW, tidy
-from llm_lattice_tui.importers.sheets import Sheet
 from llm_lattice_tui.importers.votes.columns import MAX_ANSWERS, VOTES, too_many
 from llm_lattice_tui.parquet import UNREADABLE
+from llm_lattice_tui.tables.delimited import MAX_COLUMNS, ROW, tidy
+from llm_lattice_tui.tables.sheets import Sheet
 
 
 def opened(sheet: Sheet) -> Sheet:

@@ -5,8 +5,8 @@ from collections.abc import Mapping
 
 import polars as pl
 
-from llm_lattice_tui.importers.delimited import ROW
-from llm_lattice_tui.importers.sheets import Sheet
+from llm_lattice_tui.tables.delimited import ROW
+from llm_lattice_tui.tables.sheets import Sheet
 
 # The columns that may hold a question's text beside its id. The first that a file has is taken.
 TEXTS = ("question", "question_text", "prompt", "problem", "query", "input", "text")

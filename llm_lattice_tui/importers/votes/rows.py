@@ -10,9 +10,6 @@ from string import ascii_lowercase
 import polars as pl
 
 from llm_lattice_tui.errors import InputError
-from llm_lattice_tui.importers import cells
-from llm_lattice_tui.importers.delimited import ROW, tidy
-from llm_lattice_tui.importers.sheets import Sheet
 from llm_lattice_tui.importers.votes import answers
 from llm_lattice_tui.importers.votes.columns import (
     MAX_ANSWERS,
@@ -24,6 +21,9 @@ from llm_lattice_tui.importers.votes.columns import (
 from llm_lattice_tui.importers.votes.forms import Form
 from llm_lattice_tui.importers.votes.repeats import wordings
 from llm_lattice_tui.importers.votes.working import agents_among
+from llm_lattice_tui.tables import cells
+from llm_lattice_tui.tables.delimited import ROW, tidy
+from llm_lattice_tui.tables.sheets import Sheet
 from llm_lattice_tui.text import listed, printable, shortened
 
 

@@ -3,10 +3,10 @@
 import polars as pl
 
 from llm_lattice_tui.analysis.estimate import Caveat
-from llm_lattice_tui.importers.delimited import ROW
-from llm_lattice_tui.importers.sheets import Sheet
 from llm_lattice_tui.importers.votes import answers
 from llm_lattice_tui.importers.votes.forms import Form, holds_gold
+from llm_lattice_tui.tables.delimited import ROW
+from llm_lattice_tui.tables.sheets import Sheet
 from llm_lattice_tui.text import quoted
 
 # An agent's unread answers stop the fit from this share of its answers, and from this many.

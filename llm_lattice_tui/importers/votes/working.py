@@ -8,11 +8,11 @@ from itertools import permutations
 import polars as pl
 
 from llm_lattice_tui.errors import InputError
-from llm_lattice_tui.importers.delimited import tidy
-from llm_lattice_tui.importers.sheets import Sheet
 from llm_lattice_tui.importers.votes import answers
 from llm_lattice_tui.importers.votes.forms import Form, holds_gold
 from llm_lattice_tui.importers.votes.repeats import TEXTS
+from llm_lattice_tui.tables.delimited import tidy
+from llm_lattice_tui.tables.sheets import Sheet
 from llm_lattice_tui.text import printable, quoted, shortened
 
 # A column is an agent if it is right this often, or mostly gives possible answers.

@@ -9,8 +9,8 @@ from typing import Any
 
 import polars as pl
 
-from llm_lattice_tui.importers.delimited import ROW
-from llm_lattice_tui.importers.sheets import Sheet
+from llm_lattice_tui.tables.delimited import ROW
+from llm_lattice_tui.tables.sheets import Sheet
 from llm_lattice_tui.text import quoted
 
 MAX_CELL = 1000

@@ -7,6 +7,7 @@ from collections.abc import Container, Iterator
 from contextlib import suppress
 from itertools import islice
 from pathlib import Path
+from typing import NamedTuple
 
 import polars as pl
 
@@ -26,9 +27,22 @@ ROW = "row number"
 
 _AROUND_NAME = "\"'#\ufeff\u200b"
 _NUMBER = re.compile(r"\W*+_?\d[\d.,]*+\W*")
+_MARKDOWN_RULE = re.compile(rb"[\s|:]*+-[-\s|:]*+")
+# Bold or code around a cell's text, and a link, of which the text is kept.
+_MARKUP = re.compile(rb"\*\*|`|\[([^\]\[|\n]*+)\]\([^()|\n]*+\)")
+# A cell of a TSV that opens with a quote, but does not end with the closing one.
+_OPEN_QUOTE = re.compile(rb'(?<![^\t\n])"(?:[^"\t\n]|"")*+(?!" *+(?![^\t\n]))')
 
 # By default, csv refuses a cell of over 131,072 characters.
 csv.field_size_limit(max(csv.field_size_limit(), MAX_LINE))
+
+
+class Header(NamedTuple):
+    # The number of the line after which the rows start.
+    line: int
+    separator: str
+    # The columns' names as they are written.
+    headings: list[str]
 
 
 def tidy(name: str) -> str:
@@ -41,8 +55,17 @@ def line_count(data: bytes) -> int:
     return ends + 1 if data and not data.endswith(b"\n") else ends
 
 
-def find_header(path: Path, data: bytes, expected: set[str]) -> tuple[int, str, list[str]]:
-    """Return the number, separator and names of the first line with the most `expected` names."""
+def require_short_lines(path: Path, data: bytes) -> None:
+    start = 0
+    while len(data) - start > MAX_LINE:
+        if (end := data.rfind(b"\n", start, start + MAX_LINE + 1)) < 0:
+            line = data.count(b"\n", 0, start) + 1
+            raise InputError(f"{path}, line {line}: longer than the limit of {MAX_LINE // MIB} MiB")
+        start = end + 1
+
+
+def find_header(path: Path, data: bytes, expected: set[str]) -> Header:
+    """Return the first line with the most `expected` names."""
     head = io.BytesIO(data).readlines(MIB)[:HEAD_LINES]
     readings = {}
     for number, line in enumerate(head, start=1):
@@ -61,23 +84,29 @@ def find_header(path: Path, data: bytes, expected: set[str]) -> tuple[int, str, 
         # A header with rows under it is no title.
         if above + 1 < number and any(map(_NUMBER.fullmatch, readings[above + 1, other])):
             raise InputError(f"{path}, line {number}: a second header, unlike line {above}")
-    names = readings[number, separator] or [""]
-    if len(names) > MAX_COLUMNS or len(head[number - 1]) > HEADER_BYTES:
+    cells = _cells(head[number - 1], separator) or [""]
+    if len(cells) > MAX_COLUMNS or len(head[number - 1]) > HEADER_BYTES:
         raise InputError(
             f"{path}, line {number}: a header may have {MAX_COLUMNS:,} columns and "
             f"{HEADER_BYTES:,} bytes at most"
         )
-    return number, separator, names
+    headings = [" ".join(cell.strip().strip(_AROUND_NAME).split()) for cell in cells]
+    return Header(number, separator, headings)
 
 
-def headings(data: bytes, line: int, separator: str) -> list[str]:
-    """Return the names in the header that `find_header` found, as they are written."""
-    cells = _cells(next(islice(io.BytesIO(data), line - 1, None)), separator)
-    return [" ".join(cell.strip().strip(_AROUND_NAME).split()) for cell in cells] or [""]
+def without_markdown(data: bytes, header: int, verbatim: bool) -> bytes | None:
+    """Return a Markdown table without its rule, markup and prose. Every line keeps its number."""
+    below = data.split(b"\n", header + 1)[header : header + 1]
+    if not (below and _MARKDOWN_RULE.fullmatch(below[0])):
+        return None
+    data = data if verbatim else _MARKUP.sub(rb"\1", data)
+    lines = data.split(b"\n")
+    return b"\n".join(b"" if b"|" not in x or _MARKDOWN_RULE.fullmatch(x) else x for x in lines)
 
 
 def _cells(line: bytes, separator: str) -> list[str]:
-    text = line[:HEADER_BYTES].decode(errors="replace").replace("\0", "").strip("# \n")
+    text = line[:HEADER_BYTES].decode(errors="replace").replace("\0", "")
+    text = text.replace("\r", " ").strip("# \n")
     return next(csv.reader([text], delimiter=separator, skipinitialspace=True))[: MAX_COLUMNS + 1]
 
 
@@ -90,26 +119,43 @@ def read_rows(
     kept: Container[str],
     *,
     prose: bool = False,
+    verbatim: bool = False,
 ) -> pl.LazyFrame:
     """Return ROW and the `kept` columns from `line` on, as categories of text named by position."""
     stream = io.BytesIO(data)
     start = sum(map(len, islice(stream, line - 1)))
     if len(names) * (line_count(data) - line + 1) > max(MAX_FILLED, 4 * (len(data) - start)):
         raise InputError(f"{path}: most rows lack most of the header's {len(names):,} cells")
+    if separator == "\t" and _lacks_quoting(data, start, len(names)):
+        quoted = re.sub(rb'(?<![^\t\n]) *+"[^\t\n]*+', _quoted, data[start:])
+        data = data[:start] + quoted
+        stream = io.BytesIO(data)
+        stream.seek(start)
     schema = {ROW: pl.UInt32, **{str(position): pl.String for position in range(len(names))}}
     columns = pl.col([str(position) for position, name in enumerate(names) if name in kept])
     parts: list[pl.DataFrame] = []
     while not parts or start < len(data):
         piece = stream.read(PIECE_BYTES) + stream.readline()
-        rows = _regular_rows(piece, separator, len(names), line)
+        rows = None if verbatim else _regular_rows(piece, separator, len(names), line)
         if rows is None:
             stream.seek(start)
             end = start + len(piece)
-            found = irregular_rows(path, stream, end, separator, len(names), line, prose=prose)
+            found = _irregular_rows(path, stream, end, separator, len(names), line, prose=prose)
             rows = pl.DataFrame(list(found), schema, orient="row")
         parts.append(_without_filler(rows, names).select(ROW, columns.cast(pl.Categorical)))
         start, line = stream.tell(), line + data.count(b"\n", start, stream.tell())
     return pl.concat(parts).lazy()
+
+
+def _lacks_quoting(data: bytes, start: int, width: int) -> bool:
+    """Return whether a TSV's quotes are text: one is left open, and yet each line is a full row."""
+    if b'"' not in data or not _OPEN_QUOTE.search(data, start):
+        return False
+    return all(line.count(b"\t") == width - 1 for line in io.BytesIO(data[start:]) if line.strip())
+
+
+def _quoted(cell: re.Match[bytes]) -> bytes:
+    return b'"' + cell[0].replace(b'"', b'""') + b'"'
 
 
 def _regular_rows(piece: bytes, separator: str, width: int, line: int) -> pl.DataFrame | None:
@@ -126,7 +172,7 @@ def _regular_rows(piece: bytes, separator: str, width: int, line: int) -> pl.Dat
     return None
 
 
-def irregular_rows(
+def _irregular_rows(
     path: Path,
     stream: io.BytesIO,
     end: int,
@@ -134,7 +180,7 @@ def irregular_rows(
     width: int,
     first: int,
     *,
-    prose: bool = False,
+    prose: bool,
 ) -> Iterator[tuple[object, ...]]:
     """Yield each row that starts before `end`, after its line. This is slow, but names a fault.
 

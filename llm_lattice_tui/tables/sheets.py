@@ -1,51 +1,32 @@
-"""Tables as people save them: CSV in any dialect, TSV, JSON, JSON Lines and Parquet.
+"""Tables as people save them: CSV in any dialect, workbooks, JSON, JSON Lines and Parquet.
 
 Cells come back as they were written, each row with its number, so that whoever reads a value can
 say where a bad one stands.
 """
 
+import io
 import json
-import re
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import islice
 from pathlib import Path
+from typing import Any
 
 import polars as pl
 
 from llm_lattice_tui import checksums
-from llm_lattice_tui.disk import decode, unfenced
 from llm_lattice_tui.errors import InputError
-from llm_lattice_tui.importers import json_rows, markdown
-from llm_lattice_tui.importers.delimited import (
-    HEAD_LINES,
-    MAX_COLUMNS,
-    MAX_LINE,
-    ROW,
-    find_header,
-    headings,
-    line_count,
-    read_rows,
-    tidy,
-)
-from llm_lattice_tui.limits import MIB, read_bytes
+from llm_lattice_tui.limits import read_bytes
 from llm_lattice_tui.parquet import MAX_BYTES, UNREADABLE, require_utf8_name
+from llm_lattice_tui.tables import delimited, json_rows
+from llm_lattice_tui.tables.delimited import HEAD_LINES, MAX_COLUMNS, ROW, Header, tidy
+from llm_lattice_tui.tables.files import encoding_remark, read_text, unpacked
 from llm_lattice_tui.text import printable
 
 # The limit for a table that is held whole as text. A log is counted as it is read.
 MAX_ROWS = 1_000_000
-NOT_TEXT = {
-    b"PK\x03\x04": "a spreadsheet or an archive",
-    b"\x1f\x8b": "compressed",
-    b"\x28\xb5\x2f\xfd": "compressed",
-    b"\xfd7zXZ": "compressed",
-    b"\xd0\xcf": "a spreadsheet",
-    b"{\\rtf": "a word processor's file",
-    b"%PDF": "a PDF",
-    b"\x93NUMPY": "a NumPy array",
-}
 
 # Says, from a file's tidied names, whether all of its columns are to be read.
 EveryColumn = Callable[[list[str]], bool]
@@ -65,6 +46,12 @@ class Sheet:
     # ROW, and at least the expected columns, by position: "0", "1"…
     rows: pl.LazyFrame
     unit: str = "line"
+    # The kind of file, such as "JSON Lines".
+    form: str = "CSV"
+    # A sentence that names the file's encoding, or "" for Unicode.
+    remark: str = ""
+    # Verbatim JSON has these in place of headings and rows, since its values may be of any type.
+    objects: json_rows.Objects | None = field(default=None, repr=False)
 
     @cached_property
     def names(self) -> list[str]:
@@ -98,6 +85,15 @@ class Sheet:
             )
         return frame
 
+    def records(self) -> Iterator[tuple[int, Iterable[tuple[str, Any]]]]:
+        """Yield each row's number with its names and values, of a table that was read verbatim."""
+        if self.objects is not None:
+            yield from ((number, entry.items()) for number, entry in self.objects)
+            return
+        rows = self.rows.select(ROW, pl.exclude(ROW)).head(MAX_ROWS)
+        for number, *values in self.collect(rows).iter_rows():
+            yield number, zip(self.headings, values, strict=True)
+
 
 def read_sheet(
     path: Path,
@@ -105,102 +101,83 @@ def read_sheet(
     *,
     hints: Collection[str] = (),
     every_column: EveryColumn = lambda _: False,
-    headless: Sequence[list[str]] = (),
+    headless: Callable[[bytes], Header | None] = lambda _: None,
+    verbatim: bool = False,
+    limit: int = MAX_BYTES,
 ) -> Sheet:
     """Return the table in a file, with the `expected` columns or with every column.
 
-    The header is the first line that holds the most `expected` names and `hints`. A file without a
-    header gets the list of names in `headless` that has its width.
+    The header is the first line that holds the most `expected` names and `hints`, unless
+    `headless` knows the text as that of a file without one, and gives it names.
+    With `verbatim`, every cell is kept to the letter for `Sheet.records`, which is slower.
     """
-    if is_parquet(path):
-        return parquet_sheet(path)
-    # Spreadsheets save in a Windows code page. Names and numbers are the same in all of them.
-    data = plain_lines(path, decode(read_bytes(path, MAX_BYTES), "cp1252", errors="replace"))
-    has_suffix = path.suffix.lower() in (".jsonl", ".ndjson") and not re.match(rb"\s*\[", data)
-    by_lines = has_suffix or json_rows.is_json_lines(data)
-    if json_rows.is_json(data) and not by_lines:
-        data = "\n".join(json.dumps(entry) for _, entry in json_rows.entries(path, data)).encode()
-        return _json_lines(path, data, expected, every_column, "entry")
-    require_short_lines(path, data)
-    if by_lines:
-        return _json_lines(path, data, expected, every_column, "line")
-    if headless and (sheet := _without_header(path, data, headless)):
-        return sheet
-    line, separator, names = find_header(path, data, {*expected, *hints})
-    if separator == "|":
-        data = markdown.plain_table(data, line)
-        names = [*map(tidy, headings(data, line, separator))]
-    kept = names if every_column(names) else expected
+    if unpacked(path, limit, first=4) == b"PAR1":
+        return _parquet(path, limit)
+    text = read_text(path, limit, verbatim=verbatim)
+    data, remark = text.data, encoding_remark(path, text.encoding)
+    if json_rows.is_json(path, data) and not text.is_workbook:
+        return replace(_json(path, data, expected, every_column, verbatim), remark=remark)
+    delimited.require_short_lines(path, data)
+    invented = headless(data)
+    line, separator, headings = invented or delimited.find_header(path, data, {*expected, *hints})
+    if separator == "|" and (plain := delimited.without_markdown(data, line, verbatim)):
+        data = plain
+        line, separator, headings = delimited.find_header(path, data, {*expected, *hints})
+    if separator == " " and verbatim:
+        # Spaces cannot separate cells of prose, so this is one column.
+        separator, headings = "\t", [" ".join(headings)]
+    names = [*map(tidy, headings)]
+    kept = names if verbatim or every_column(names) else expected
     # Questions, and the replies to them, may have lines that look like rows.
-    prose = any(name.startswith("question") for name in names)
-    rows = read_rows(path, data, separator, names, line + 1, kept, prose=prose)
-    return Sheet(path, headings(data, line, separator), rows)
+    prose = verbatim or any(name.startswith("question") for name in names)
+    rows = delimited.read_rows(
+        path, data, separator, names, line + 1, kept, prose=prose, verbatim=verbatim
+    )
+    unit, form = "line", "TSV" if separator == "\t" else "CSV"
+    if text.is_workbook:
+        cells = pl.exclude(ROW).cast(pl.String).str.replace_all("\r", "\n")
+        rows, unit, form = rows.with_columns(cells.cast(pl.Categorical)), "row", "a workbook"
+    form += " without a header" if invented else ""
+    return Sheet(path, headings, rows, unit, form, remark)
 
 
-def _without_header(path: Path, data: bytes, shapes: Sequence[list[str]]) -> Sheet | None:
-    """Return the table under the names that have its width, or None if it opens with words."""
-    first = data.lstrip().partition(b"\n")[0].decode().strip()
-    separator = next((each for each in ";\t," if each in first), ",")
-    # A separator at the end of a line starts no column.
-    cells = first.rstrip(separator + " ").split(separator)
-    if 2 * sum(bool(re.match(r"\W*\d", cell)) for cell in cells) < len(cells):
-        return None
-    if not (names := next((shape for shape in shapes if len(shape) == len(cells)), [])):
-        raise InputError(f"{path}, line 1: {len(cells)} cells, which no such file has")
-    return Sheet(path, names, read_rows(path, data, separator, names, 1, names))
-
-
-def is_parquet(path: Path) -> bool:
-    """Return whether a file is Parquet rather than text. Any other kind of file is refused."""
-    signature = read_bytes(path, MAX_BYTES, first=8)
-    for start, kind in NOT_TEXT.items():
-        if signature.startswith(start):
-            raise InputError(f"{path}: this is {kind}; save it as CSV, TSV, JSON Lines or Parquet")
-    return signature.startswith(b"PAR1")
-
-
-def plain_lines(path: Path, text: str) -> bytes:
-    """Return a file's text as UTF-8, with line feeds, and without a Markdown fence around it."""
-    data = text.encode()
-    if b"\r" in data:
-        data = re.sub(rb"\r\r*\n?", b"\n", data.replace(b"\r\n", b"\n"))
-    data = data.removesuffix(b"\x1a")
-    if re.match(rb"\s*```", data):
-        data = unfenced(data.decode()).encode()
-    if not data or data.isspace():
-        raise InputError(f"{path}: the file is empty")
-    return data
-
-
-def require_short_lines(path: Path, data: bytes) -> None:
-    start = 0
-    while len(data) - start > MAX_LINE:
-        if (end := data.rfind(b"\n", start, start + MAX_LINE + 1)) < 0:
-            line = data.count(b"\n", 0, start) + 1
-            raise InputError(f"{path}, line {line}: longer than the limit of {MAX_LINE // MIB} MiB")
-        start = end + 1
-
-
-def parquet_sheet(path: Path) -> Sheet:
+def _parquet(path: Path, limit: int) -> Sheet:
     require_utf8_name(path)
+    is_packed = read_bytes(path, limit, first=4) != b"PAR1"
     damaged = InputError(f"{path}: this Parquet file is damaged or cut short")
+    source = unpacked(path, limit) if is_packed else path
     try:
         # The checksum stands in the footer, and only our own files need to be read for it.
-        with path.open("rb") as file:
+        with io.BytesIO(source) if isinstance(source, bytes) else path.open("rb") as file:
             signed = checksums.KEY in pl.read_parquet_metadata(file)
-        if signed and checksums.parquet_is_intact(read_bytes(path, MAX_BYTES)) is False:
+        if signed and checksums.parquet_is_intact(unpacked(path, limit)) is False:
             raise damaged
-        frame = pl.scan_parquet(path, glob=False, hive_partitioning=False)
+        frame = pl.scan_parquet(source, glob=False, hive_partitioning=False)
         names = frame.collect_schema().names()
     except UNREADABLE:
         raise damaged from None
     frame = frame.rename({name: str(position) for position, name in enumerate(names)})
-    return Sheet(path, names, frame.with_row_index(ROW, 1), "row")
+    return Sheet(path, names, frame.with_row_index(ROW, 1), "row", "Parquet")
+
+
+def _json(
+    path: Path, data: bytes, expected: set[str], every_column: EveryColumn, verbatim: bool
+) -> Sheet:
+    if by_lines := json_rows.is_json_lines(path, data):
+        delimited.require_short_lines(path, data)
+        objects, unit, form = json_rows.lines(path, data), "line", "JSON Lines"
+    else:
+        objects, unit, form = json_rows.entries(path, data), "entry", "JSON"
+    if verbatim:
+        return Sheet(path, [], pl.LazyFrame(), unit, form, objects=objects)
+    if not by_lines:
+        data = "\n".join(json.dumps(entry) for _, entry in objects).encode()
+    return Sheet(path, *_json_lines(path, data, expected, every_column), unit, form)
 
 
 def _json_lines(
-    path: Path, data: bytes, expected: set[str], every_column: EveryColumn, unit: str
-) -> Sheet:
+    path: Path, data: bytes, expected: set[str], every_column: EveryColumn
+) -> tuple[list[str], pl.LazyFrame]:
     head = islice(json_rows.lines(path, data), HEAD_LINES)
     names = list(dict.fromkeys(key for _, entry in head for key in entry))
     # A key that starts further down would otherwise be ignored without a word.
@@ -219,7 +196,7 @@ def _json_lines(
         frame = pl.read_ndjson(data, schema=schema).with_row_index(ROW, 1)
     except (*UNREADABLE, UnicodeError):
         frame = pl.DataFrame()
-    if not data or len(frame) != line_count(data):
+    if not data or len(frame) != delimited.line_count(data):
         # Polars cannot say on which line a row stands, once some are blank or broken.
         rows = [
             (number, *(_cell(entry.get(key)) for key in schema))
@@ -227,7 +204,7 @@ def _json_lines(
         ]
         frame = pl.DataFrame(rows, {ROW: pl.UInt32, **schema}, orient="row")
     positions = {key: str(names.index(key)) for key in schema}
-    return Sheet(path, names, frame.lazy().rename(positions), unit)
+    return names, frame.lazy().rename(positions)
 
 
 def _cell(value: object) -> str | None:
