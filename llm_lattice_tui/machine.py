@@ -52,13 +52,21 @@ def cards() -> list[Card]:
         pynvml.nvmlInit()
         try:
             for index in range(pynvml.nvmlDeviceGetCount()):
-                handle, memory, load = pynvml.nvmlDeviceGetHandleByIndex(index), None, None
+                # The count includes cards that this user has no permission to use.
                 with suppress(pynvml.NVMLError):
-                    info = pynvml.nvmlDeviceGetMemoryInfo(handle)
-                    memory = (info.used, info.total)
-                with suppress(pynvml.NVMLError):
-                    load = pynvml.nvmlDeviceGetUtilizationRates(handle).gpu
-                found.append(Card(pynvml.nvmlDeviceGetName(handle), memory, load))
+                    found.append(_card(pynvml.nvmlDeviceGetHandleByIndex(index)))
         finally:
             pynvml.nvmlShutdown()
     return found
+
+
+def _card(handle: object) -> Card:
+    import pynvml
+
+    memory = load = None
+    with suppress(pynvml.NVMLError):
+        info = pynvml.nvmlDeviceGetMemoryInfo(handle)
+        memory = (info.used, info.total)
+    with suppress(pynvml.NVMLError):
+        load = pynvml.nvmlDeviceGetUtilizationRates(handle).gpu
+    return Card(pynvml.nvmlDeviceGetName(handle), memory, load)

@@ -187,7 +187,11 @@ class FakeServer:
         if body.get("logprobs") and self.tokens:
             first = self.tokens(prompt)
             answer["logprobs"] = [
-                {"token": token, "top_logprobs": [{"token": t, "logprob": v} for t, v in top]}
+                {
+                    "token": token,
+                    "logprob": dict(top).get(token, 0.0),
+                    "top_logprobs": [{"token": t, "logprob": v} for t, v in top],
+                }
                 for token, top in ([(first[0][0], first)] if said.places is None else said.places)
             ]
         with self._lock:

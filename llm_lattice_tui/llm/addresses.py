@@ -1,6 +1,7 @@
 """The password in a server's address, and the proxy through which an address is reached."""
 
 import re
+import threading
 from contextlib import suppress
 from ipaddress import ip_address, ip_network
 from urllib.parse import unquote, urlsplit
@@ -10,6 +11,8 @@ from llm_lattice_tui.errors import InputError
 # The login ends at the last @ that does not open a part of the path.
 _LOGIN = re.compile(r"(?P<scheme>\w+://)?(?P<login>.*[^/])@(?P<rest>.*)", re.DOTALL)
 PROXY_SCHEMES = ("http", "https", "socks5", "socks5h")
+# Held to read a server's settings from the environment, and to hide them for a moment.
+ENVIRONMENT = threading.RLock()
 
 Login = tuple[str, str]
 

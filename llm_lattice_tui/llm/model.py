@@ -77,9 +77,10 @@ def open_servers(api: str, hosts: Sequence[str]) -> list[Server]:
     return [kind(host) for host in [*dict.fromkeys(hosts)] or (None,)]
 
 
-def model_names(api: str, hosts: Sequence[str]) -> list[str]:
+def model_names(api: str, hosts: Sequence[str], *, billed: bool = True) -> list[str]:
     """Return the names of the models on the first server that can answer a prompt."""
-    names = open_servers(api, hosts)[0].chat_models()
+    server = open_servers(api, hosts)[0]
+    names = [name for name in server.chat_models() if billed or not server.bills(name)]
     return sorted(name.removesuffix(":latest") for name in names)
 
 
@@ -119,7 +120,7 @@ class Model:
     @property
     def hosted(self) -> bool:
         """Whether calls are likely to be billed."""
-        return self._server.hosted
+        return self._server.bills(self.request.model)
 
     @property
     def cache(self) -> ReplyCache:

@@ -1,11 +1,13 @@
-"""Ollama, through its native API: `/v1` cannot set top_k or repeat_penalty."""
+"""Ollama, through its native API and its package: `/v1` cannot set top_k or repeat_penalty."""
 
 import math
 import os
+import re
 import time
 from contextlib import suppress
 from dataclasses import replace
-from typing import Any, NamedTuple
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, NamedTuple
 from urllib.parse import urlsplit
 
 import httpx
@@ -13,11 +15,15 @@ import httpx
 from llm_lattice_tui import seeds
 from llm_lattice_tui.apis import APIS, IGNORED_BY_OLLAMA, is_cloud_name
 from llm_lattice_tui.errors import InputError, RetryableError, ServerError
-from llm_lattice_tui.llm.addresses import split_login
+from llm_lattice_tui.llm.addresses import ENVIRONMENT, split_login
+from llm_lattice_tui.llm.ollama_client import client_of
 from llm_lattice_tui.llm.responses import reply_of, text_of
 from llm_lattice_tui.llm.server import TOP_TOKENS, Identity, Question, Refused, Reply, Request
 from llm_lattice_tui.llm.transport import HttpServer
 from llm_lattice_tui.text import printable, quoted, suggestion
+
+if TYPE_CHECKING:
+    from ollama import ChatResponse, Client, ListResponse, ProcessResponse
 
 # With these, each token is drawn from exactly the tokens that the server reports.
 PINNED = {
@@ -29,7 +35,8 @@ PINNED = {
     "frequency_penalty": 0.0,
 }
 OTHER_OPTIONS = (
-    "main_gpu num_batch num_ctx num_gpu num_keep num_thread repeat_last_n stop typical_p use_mmap"
+    "draft_num_predict main_gpu num_batch num_ctx num_gpu num_keep num_thread repeat_last_n stop "
+    "typical_p use_mmap"
 )
 # Ollama ends a reply with `done: false` after this many equal tokens, each of so many characters.
 REPEAT_LIMIT, LONGEST_TOKEN = 30, 100
@@ -37,6 +44,7 @@ REPEAT_LIMIT, LONGEST_TOKEN = 30, 100
 VERSION_SECONDS = 0.5
 # No context is shorter than this, unless `num_ctx` makes it so.
 SHORTEST_CONTEXT = 512
+CLOUD = "https://ollama.com"
 
 
 class ListedModel(NamedTuple):
@@ -44,8 +52,6 @@ class ListedModel(NamedTuple):
     # In bytes. Only a loaded model has any on the GPU.
     size: int
     on_gpu: int
-    # A cloud model's digest is that of a pointer to another server.
-    remote: bool = False
 
 
 def _address(host: str) -> str:
@@ -68,14 +74,20 @@ class Ollama(HttpServer):
         "or name yours with --host or OLLAMA_HOST"
     )
     CONTEXT_ADVICE = "raise it with --set agent.options.num_ctx=N"
-    hosted = False
     gives_digest = False
 
     def __init__(self, host: str | None = None) -> None:
-        address, login = split_login((host or os.environ.get(self.API.host, "")).strip())
+        with ENVIRONMENT:
+            address, login = split_login((host or os.environ.get(self.API.host, "")).strip())
         super().__init__(_address(address), login)
-        self._show = f"{self.address}/api/show"
         self._version_read_at = -math.inf
+        # The listed models whose calls go on to another server.
+        self._remote: set[str] = set()
+
+    @cached_property
+    def _api(self) -> "Client":
+        """The package's client. Use it within `_explained`."""
+        return client_of(self)
 
     def sampler(self, *, pinned: bool, options: dict[str, Any]) -> dict[str, Any]:
         known = {*PINNED, *OTHER_OPTIONS.split()}
@@ -93,6 +105,9 @@ class Ollama(HttpServer):
     def logprobs_obstacle(self, refused: Refused) -> str:
         return ""
 
+    def bills(self, model: str) -> bool:
+        return self.address == CLOUD or is_cloud_name(model) or _as_listed(model) in self._remote
+
     def obeys_seed(self) -> bool:
         return True
 
@@ -104,51 +119,54 @@ class Ollama(HttpServer):
             return text_of(answer["version"], "its version")
 
     def models(self) -> dict[str, ListedModel]:
-        return self._listed("/api/tags")
+        with self._explained():
+            return _by_name(self._api.list())
+
+    def loaded(self) -> dict[str, ListedModel]:
+        with self._explained():
+            return _by_name(self._api.ps())
 
     def chat_models(self) -> list[str]:
+        self._note_remote()
         return [name for name in self.models() if self._chats(name)]
 
     def _chats(self, model: str) -> bool:
-        with suppress(ServerError), self._call(self._show, {"model": model}) as shown:
-            return _can_chat(shown)
+        with suppress(ServerError), self._explained():
+            return _can_chat(self._api.show(model).capabilities)
         return True  # asking it will tell what is wrong
 
-    def loaded(self) -> dict[str, ListedModel]:
-        return self._listed("/api/ps")
-
-    def _listed(self, path: str) -> dict[str, ListedModel]:
-        with self._call(self.address + path) as answer:
-            return {
-                text_of(each.get("model"), "a model's name"): ListedModel(
-                    text_of(each.get("digest"), "a digest"),
-                    int(each.get("size") or 0),
-                    int(each.get("size_vram") or 0),
-                    bool(each.get("remote_host") or each.get("remote_model")),
-                )
+    def _note_remote(self) -> None:
+        # The package's list leaves out where a model runs.
+        with self._call(f"{self.address}/api/tags") as answer:
+            self._remote = {
+                _as_listed(each["model"])
                 for each in answer["models"]
+                if each.get("remote_host") or each.get("remote_model")
             }
 
     def _digest(self, model: str) -> str:
         """Return the digest, which covers the weights, the template and the parameters."""
         pulled = self.models()
-        names = {name.lower(): name for name in pulled}
-        name = names.get(model.lower()) or names.get(f"{model.lower()}:latest")
-        if name is None:
-            name, others = printable(model), printable(", ".join(sorted(names))[:300])
+        names = {_as_listed(name): name for name in pulled}
+        if (name := names.get(_as_listed(model))) is None:
+            name, others = printable(model), printable(", ".join(sorted(pulled))[:300])
             raise InputError(
                 f"{self} has no model {name}; run `ollama pull {name}`"
                 + (f", or name one that it has with --model: {others}" if others else "")
             )
-        remote = pulled[name].remote or is_cloud_name(name)
+        # A cloud model's digest is that of a pointer to another server.
+        remote = is_cloud_name(name) or _as_listed(name) in self._remote
         self.gives_digest = bool(pulled[name].digest) and not remote
         # A proxy may give no digest, and its models must not share one cache.
         return pulled[name].digest or seeds.digest(self.address, name)
 
     def identify(self, model: str) -> Identity:
-        version, digest = self.version(), self._digest(model)
-        with self._call(self._show, {"model": model}) as shown:
-            if not _can_chat(shown):
+        version = self.version()
+        self._note_remote()
+        digest = self._digest(model)
+        # The package's `show` leaves out the model's system prompt.
+        with self._call(f"{self.address}/api/show", {"model": model}) as shown:
+            if not _can_chat(shown.get("capabilities")):
                 raise InputError(
                     f"{printable(model)} cannot answer a prompt, as is usual for an embedding "
                     "model; name a chat model with --model"
@@ -168,27 +186,23 @@ class Ollama(HttpServer):
 
     def ask(self, request: Request, question: Question) -> Reply:
         request = replace(request, max_tokens=question.room or request.max_tokens)
-        body = {
-            "model": request.model,
-            "messages": request.messages(question.prompt),
-            "stream": False,
-            "think": request.think,
-            # Otherwise a prompt longer than the context is cut silently, and a reply that
-            # fills the context pushes the start of the prompt out of it.
-            "truncate": False,
-            "shift": False,
-            "options": {
-                **request.options,
-                "temperature": question.temperature,
-                "seed": question.seed,
-                "num_predict": request.max_tokens,
-            },
+        # As a dict, since the package's `Options` would drop those that it does not know.
+        options = request.options | {
+            "temperature": question.temperature,
+            "seed": question.seed,
+            "num_predict": request.max_tokens,
         }
-        if question.want_tokens:
-            body |= {"logprobs": True, "top_logprobs": TOP_TOKENS}
         started = time.monotonic()
         try:
-            with self._call(f"{self.address}/api/chat", body, slow=True) as answer:
+            with self._explained():
+                answer = self._api.chat(
+                    request.model,
+                    request.messages(question.prompt),
+                    think=request.think,
+                    logprobs=True if question.want_tokens else None,
+                    top_logprobs=TOP_TOKENS if question.want_tokens else None,
+                    options=options,
+                )
                 return self._reply(request, answer, started)
         except RetryableError as error:
             # Later versions report too many equal tokens as an error, and withhold the text.
@@ -196,16 +210,16 @@ class Ollama(HttpServer):
                 return Reply("", seconds=round(time.monotonic() - started, 4))
             raise
 
-    def _reply(self, request: Request, answer: dict[str, Any], started: float) -> Reply:
-        message, reason = answer["message"], answer.get("done_reason")
-        length, made = answer.get("prompt_eval_count"), answer.get("eval_count")
-        reply = reply_of(message, answer.get("logprobs"), length, reason, started)
-        if answer.get("done") is not True:
+    def _reply(self, request: Request, answer: "ChatResponse", started: float) -> Reply:
+        message, reason = answer.message, answer.done_reason
+        length, made = answer.prompt_eval_count, answer.eval_count
+        reply = reply_of(message, answer.logprobs, length, reason, started)
+        if not answer.done:
             said = reply.text or reply.thinking
             if said.strip() and _ends_in_repeats(said):
                 return replace(reply, cut_off=True)
             # The equal tokens may be blanks. But a runner that crashed gives no role.
-            if said.strip() or request.max_tokens <= REPEAT_LIMIT or not message.get("role"):
+            if said.strip() or request.max_tokens <= REPEAT_LIMIT or not message.role:
                 raise RetryableError(f"{self} broke off its reply")
         if reason == "length" and length and made and made < request.max_tokens:
             # Such a reply would depend on `num_ctx`, which is no part of the cache's key.
@@ -216,9 +230,24 @@ class Ollama(HttpServer):
         return reply
 
 
-def _can_chat(shown: dict[str, Any]) -> bool:
-    """Return whether `/api/show` describes a chat model. Old servers list no capabilities."""
-    return "completion" in (shown.get("capabilities") or ["completion"])
+def _as_listed(model: str) -> str:
+    """Return the one spelling of a model's name: in lower case, with a tag, and with no scheme."""
+    name = re.sub(r"^https?://", "", model.lower())
+    return name if ":" in name.rpartition("/")[2] else f"{name}:latest"
+
+
+def _by_name(answer: "ListResponse | ProcessResponse") -> dict[str, ListedModel]:
+    return {
+        text_of(each.model, "a model's name"): ListedModel(
+            text_of(each.digest, "a digest"), int(each.size or 0), int(each.get("size_vram") or 0)
+        )
+        for each in answer.models
+    }
+
+
+def _can_chat(capabilities: list[str] | None) -> bool:
+    """Return whether these are a chat model's capabilities. Old servers list none."""
+    return "completion" in (capabilities or ["completion"])
 
 
 def _ends_in_repeats(text: str) -> bool:

@@ -2,6 +2,7 @@
 
 import math
 import os
+import re
 import time
 from contextlib import suppress
 from dataclasses import replace
@@ -15,10 +16,10 @@ from llm_lattice_tui.apis import APIS, without_context
 from llm_lattice_tui.errors import InputError, RetryableError, ServerError
 from llm_lattice_tui.llm.addresses import split_login
 from llm_lattice_tui.llm.fields import FieldRefusals
-from llm_lattice_tui.llm.responses import reply_of
+from llm_lattice_tui.llm.responses import error_text, reply_of
 from llm_lattice_tui.llm.server import TOP_TOKENS, Identity, Question, Refused, Reply, Request
 from llm_lattice_tui.llm.transport import BadRequest, HttpServer, NotFound
-from llm_lattice_tui.text import printable
+from llm_lattice_tui.text import printable, quoted
 
 PINNED = {"top_p": 1.0, "presence_penalty": 0.0, "frequency_penalty": 0.0}
 # The rest of the pinned sampler, by the owner that a server gives its models. Others refuse it.
@@ -37,6 +38,8 @@ HOTTEST = {"api.openai.com": 2.0, "api.anthropic.com": 1.0}
 # vLLM raises anything colder, apart from 0, to this.
 VLLM_COLDEST = 0.01
 ACCOUNT_HEADERS = {"OPENAI_ORG_ID": "OpenAI-Organization", "OPENAI_PROJECT_ID": "OpenAI-Project"}
+# How servers quote a key, with its middle left out.
+_STARRED = re.compile(r"\S*\*{3}\S*")
 
 
 class KeyRefused(ServerError):
@@ -63,7 +66,7 @@ class OpenAI(HttpServer):
         named = host or os.environ.get(self.API.host) or "https://api.openai.com/v1"
         address, login = split_login(named.strip())
         super().__init__(_base_url(address), login)
-        self.hosted = self.address.startswith("https:")
+        self._hosted = self.address.startswith("https:")
         for variable, header in ACCOUNT_HEADERS.items():
             if value := os.environ.get(variable):
                 self._headers[header] = value
@@ -91,6 +94,9 @@ class OpenAI(HttpServer):
             return f"the server refuses {names[0]}, so its sampler cannot be pinned"
         return "the server refuses to give log-probabilities" if "logprobs" in refused else ""
 
+    def bills(self, model: str) -> bool:
+        return self._hosted
+
     def obeys_seed(self) -> bool:
         return self._owner in EXTRAS and "seed" not in self._refusals.refused
 
@@ -117,7 +123,7 @@ class OpenAI(HttpServer):
         entry = self._entry(model, listed)
         self._owner = str(entry.get("owned_by"))
         self._describes_weights = self._owner in EXTRAS or (
-            not self.hosted and bool(entry.get("meta") or entry.get("root"))
+            not self._hosted and bool(entry.get("meta") or entry.get("root"))
         )
         return self._identity(model, entry)
 
@@ -215,8 +221,13 @@ class OpenAI(HttpServer):
             length = (answer.get("usage") or {}).get("prompt_tokens")
             return reply_of(choice["message"], logprobs, length, reason, started)
 
-    def _refusal(self, response: httpx.Response, content: bytes) -> ServerError:
-        if (status := response.status_code) in (401, 403):
+    def _refusal(self, status: int, headers: httpx.Headers, content: bytes) -> ServerError:
+        if status == 401:
             # The server's words are left out, because they may quote a part of the key.
-            return KeyRefused(f"{self} refused the key ({status}); check OPENAI_API_KEY")
-        return super()._refusal(response, content)
+            return KeyRefused(f"{self} refused the key (401); check OPENAI_API_KEY")
+        if status == 403:
+            # The cause may as well be moderation, a region, or a model that is not allowed.
+            said = _STARRED.sub("[key]", self._without_key(error_text(content))[:1000])
+            advice = "" if self._key else "; OPENAI_API_KEY is not set"
+            return KeyRefused(f"{self} forbids the call (403): {quoted(said, 300)}{advice}")
+        return super()._refusal(status, headers, content)

@@ -1,10 +1,13 @@
 """Checking and reading the JSON that a server sends, whichever API it speaks."""
 
+import json
 import re
 import time
 from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
+
+from pydantic import ValidationError
 
 from llm_lattice_tui.limits import parse_json
 from llm_lattice_tui.llm.server import (
@@ -35,6 +38,14 @@ class BadResponse(ValueError):
         self.words = words
 
 
+class ReportedStatus(Exception):
+    """A gateway had sent its 200 when the model failed, so the true status is in the body."""
+
+    def __init__(self, status: int, body: bytes) -> None:
+        super().__init__(status)
+        self.status, self.body = status, body
+
+
 def document(body: bytes) -> dict[str, Any]:
     """Return the JSON object in a successful answer. A bare list of objects goes under "data"."""
     try:
@@ -48,6 +59,10 @@ def document(body: bytes) -> dict[str, Any]:
         return {"data": data}
     if not isinstance(data, dict):
         raise BadResponse("it is no JSON object")
+    for part in (data, *(data.get("choices") or ())):
+        match part:
+            case {"error": {"code": int(status)} as error} if 400 <= status < 600:
+                raise ReportedStatus(status, json.dumps({"error": error}).encode())
     if data.get("error"):
         raise BadResponse("it reports an error", error_text(body))
     return data
@@ -59,7 +74,12 @@ def error_text(body: bytes) -> str:
         data = parse_json(body)
         data = data[0] if isinstance(data, list) else data
         error = data.get("error", data)
-        return str(error.get("message", error) if isinstance(error, dict) else error)
+        if not isinstance(error, dict):
+            return str(error)
+        # OpenRouter gives the reason beside a message such as "Provider returned error".
+        more = error.get("metadata") or {}
+        words = [error.get("message", error), *more.get("reasons", ()), more.get("raw")]
+        return ": ".join(str(each) for each in words if each)
     return body[:1000].decode(errors="replace")
 
 
@@ -68,6 +88,10 @@ def cause_of(error: Exception, without_key: Callable[[str], str]) -> str:
     if isinstance(error, BadResponse):
         words = f": {quoted(without_key(error.words), 120)}" if error.words else ""
         return f" ({error}{words})"
+    if isinstance(error, ValidationError):
+        first = error.errors()[0]
+        field = ".".join(map(str, first["loc"]))
+        return f" (it lacks '{field}')" if first["type"] == "missing" else f" ({field} is wrong)"
     return f" (it lacks {error})" if isinstance(error, KeyError) else ""
 
 

@@ -12,7 +12,7 @@ LOGPROBS_SINCE = "0.12.11"
 LOWEST_LOGPROB, HIGHEST_LOGPROB = -1e39, 1e-3
 
 Tokens = list[tuple[str, float]]
-Think = bool | Literal["low", "medium", "high"]
+Think = bool | Literal["low", "medium", "high", "max"]
 # For each field that a server refused, the name under which it was sent instead, or None.
 Refused = dict[str, str | None]
 
@@ -83,8 +83,6 @@ class Identity:
 
 class Server(Protocol):
     address: str
-    # Whether calls are likely to be billed.
-    hosted: bool
     # The error that kept `identify` from learning about the model, if it went on without.
     doubt: Exception | None
     # Whether the identity's digest is one of the weights, and not of a name or of metadata.
@@ -92,6 +90,9 @@ class Server(Protocol):
 
     def sampler(self, *, pinned: bool, options: dict[str, Any]) -> dict[str, Any]:
         """Return the options to send. Raise InputError for one that this server would ignore."""
+
+    def bills(self, model: str) -> bool:
+        """Return whether calls are likely to cost money, as far as is known with no request."""
 
     def chat_models(self) -> list[str]:
         """Return the names of the server's models, apart from those that only make embeddings."""

@@ -2,11 +2,12 @@
 
 import os
 import ssl
+import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
 from contextlib import contextmanager
 from functools import cache, cached_property
-from typing import Any, ClassVar
+from typing import Any, ClassVar, NamedTuple
 
 import httpx
 from socksio import SOCKSError
@@ -16,13 +17,17 @@ from llm_lattice_tui.apis import Api
 from llm_lattice_tui.errors import InputError, RetryableError, ServerAway, ServerError
 from llm_lattice_tui.limits import MIB
 from llm_lattice_tui.llm import responses
-from llm_lattice_tui.llm.addresses import Login, proxy_for
+from llm_lattice_tui.llm.addresses import ENVIRONMENT, Login, proxy_for
 from llm_lattice_tui.text import printable, quoted
 
 MAX_BODY = 32 * MIB
-# A reply may wait for the model to load, and behind other calls.
+# A reply may wait for the model to load. Its wait behind our other calls comes on top.
 REPLY_SECONDS, QUICK_SECONDS, CONNECT_SECONDS = 300.0, 15.0, 5.0
+# A download is silent while the server checks a large file.
+STREAM_SECONDS = 1800.0
 LONGEST_RETRY_AFTER = 300
+# The statuses of a server that has no room for a call just now. The last is Anthropic's.
+BUSY = (429, 502, 503, 529)
 
 
 class BadRequest(ServerError):
@@ -35,6 +40,44 @@ class BadRequest(ServerError):
 
 class NotFound(ServerError):
     """The server has no such path or model."""
+
+
+class Answer(NamedTuple):
+    content: bytes
+    document: dict[str, Any]
+
+
+class Backlog:
+    """Our calls to one server. A server with few slots lets most of them wait their turn."""
+
+    def __init__(self) -> None:
+        self._calls = 0
+        # The longest that the server took for its next reply, and when the last one came.
+        self._longest_turn = self._replied_at = 0.0
+        self._lock = threading.Lock()
+
+    @contextmanager
+    def join(self) -> Iterator[float]:
+        """Count a call, and yield the seconds that those before it may take."""
+        started = time.monotonic()
+        with self._lock:
+            wait = self._calls * self._longest_turn
+            self._calls += 1
+        try:
+            yield wait
+            with self._lock:
+                now = time.monotonic()
+                turn = min(now - max(started, self._replied_at), REPLY_SECONDS)
+                self._longest_turn, self._replied_at = max(self._longest_turn, turn), now
+        finally:
+            with self._lock:
+                self._calls -= 1
+
+
+@cache
+def _backlog_at(_address: str) -> Backlog:
+    """Return the one backlog that all models at this address share."""
+    return Backlog()
 
 
 @cache
@@ -55,7 +98,9 @@ class HttpServer:
         self.address, _, self._query = address.partition("?")
         self.doubt: Exception | None = None
         self._login = login
-        self._proxy, self._proxy_login = proxy_for(address)
+        with ENVIRONMENT:
+            self._proxy, self._proxy_login = proxy_for(address)
+        self._backlog = _backlog_at(self.address)
         self._key = os.environ.get(self.API.key, "").strip()
         if not (self._key.isascii() and self._key.isprintable()):
             raise InputError(f"{self.API.key} holds a character that no key has; copy it again")
@@ -88,8 +133,14 @@ class HttpServer:
 
         Read the answer inside the block: one of the wrong shape then becomes a RetryableError.
         """
+        with self._explained():
+            yield self.send(url, body, slow=slow).document
+
+    @contextmanager
+    def _explained(self) -> Iterator[None]:
+        """Turn a failure to get or to read an answer into an error that names the cause."""
         try:
-            yield responses.document(self._send(url, body, slow=slow))
+            yield
         except (httpx.ConnectError, httpx.ConnectTimeout, httpx.ProxyError, SOCKSError) as error:
             raise self._unreachable(printable(str(error)[:200])) from None
         except httpx.TimeoutException:
@@ -112,34 +163,66 @@ class HttpServer:
             )
         return ServerAway(self.NO_SERVER.format(address=self.address))
 
-    def _send(self, url: str, body: Any, *, slow: bool) -> bytes:
-        seconds = REPLY_SECONDS if slow else QUICK_SECONDS
-        method, content = "GET" if body is None else "POST", bytearray()
+    def send(self, url: str, body: Any, *, slow: bool) -> Answer:
+        """Return the answer to a GET, or to a POST of `body`. Call this within `_explained`."""
+        if not slow:
+            return self._answer(url, body, QUICK_SECONDS)
+        with self._backlog.join() as wait:
+            return self._answer(url, body, REPLY_SECONDS + wait)
+
+    def stream(self, url: str, body: Any) -> Generator[bytes, None, None]:
+        """Yield the parts of an answer in lines, which may go on for hours."""
+        with self._opened(url, body, STREAM_SECONDS) as response:
+            line = 0
+            for part in response.iter_bytes():
+                line = len(part.rpartition(b"\n")[2]) if b"\n" in part else line + len(part)
+                self._require_small(line)
+                yield part
+
+    def _answer(self, url: str, body: Any, seconds: float) -> Answer:
+        with self._opened(url, body, seconds) as response:
+            content = self._read(response, seconds)
+        try:
+            return Answer(content, responses.document(content))
+        except responses.ReportedStatus as reported:
+            raise self._refusal(reported.status, response.headers, reported.body) from None
+
+    @contextmanager
+    def _opened(self, url: str, body: Any, seconds: float) -> Iterator[httpx.Response]:
+        """Yield a successful response, whose content is still to be read."""
+        method = "GET" if body is None else "POST"
         timeout = httpx.Timeout(seconds, connect=CONNECT_SECONDS)
         with self._client.stream(method, url, json=body, timeout=timeout) as response:
-            # The client's own timeout starts again with each byte.
-            deadline = time.monotonic() + seconds
-            for part in response.iter_bytes():
-                content += part
-                if len(content) > MAX_BODY:
-                    raise ServerError(
-                        f"{self} sent more than the limit of {MAX_BODY // MIB} MiB in one answer; "
-                        "check its address, or lower agent.max_tokens"
-                    )
-                if time.monotonic() > deadline:
-                    raise RetryableError(
-                        f"{self} did not end its answer in {seconds:g} s; see its log"
-                    )
-        if not response.is_success:
-            raise self._refusal(response, bytes(content))
+            if not response.is_success:
+                content = self._read(response, seconds)
+                raise self._refusal(response.status_code, response.headers, content)
+            yield response
+
+    def _read(self, response: httpx.Response, seconds: float) -> bytes:
+        # The client's own timeout starts again with each byte.
+        content, deadline = bytearray(), time.monotonic() + seconds
+        for part in response.iter_bytes():
+            content += part
+            self._require_small(len(content))
+            if time.monotonic() > deadline:
+                raise RetryableError(
+                    f"{self} did not end its answer in {seconds:.0f} s; see its log"
+                )
         return bytes(content)
 
-    def _refusal(self, response: httpx.Response, content: bytes) -> ServerError:
+    def _require_small(self, size: int) -> None:
+        if size > MAX_BODY:
+            raise ServerError(
+                f"{self} sent more than the limit of {MAX_BODY // MIB} MiB in one answer; "
+                "check its address, or lower agent.max_tokens"
+            )
+
+    def _refusal(self, status: int, headers: httpx.Headers, content: bytes) -> ServerError:
         """Return the error for a status other than success. Its class says whether to retry."""
-        status, said = response.status_code, self._without_key(responses.error_text(content))
+        said = self._without_key(responses.error_text(content))
         message = f"{self} answered {status}: {quoted(said, 200)}"
-        if status in (429, 502, 503) and b"insufficient_quota" not in content:
-            wait = response.headers.get("retry-after", "")
+        if status in BUSY and b"insufficient_quota" not in content:
+            wait = headers.get("retry-after", "")
             seconds = min(float(wait), LONGEST_RETRY_AFTER) if wait.isdecimal() else 0
             return ServerAway(message, seconds)
         if responses.CONTEXT_FULL.search(said):

@@ -39,7 +39,7 @@ class AgentSettings(Section):
     sampler: Literal["pinned", "server"] = "pinned"
     samples: int = Field(200, ge=1, le=1_000_000)
     max_tokens: int = Field(16, ge=1, le=100_000)
-    think: bool | Literal["low", "medium", "high"] = False
+    think: bool | Literal["low", "medium", "high", "max"] = False
     options: dict[str, bool | int | float | str | list[str]] = {}
 
     coupling: Strength | None = None
@@ -61,9 +61,9 @@ class AgentSettings(Section):
     @field_validator("think", mode="before")
     @classmethod
     def _switch_or_level(cls, think: Any) -> Any:
-        if isinstance(think, bool) or think in ("low", "medium", "high"):
+        if isinstance(think, bool) or think in ("low", "medium", "high", "max"):
             return think
-        raise ValueError('must be true, false, "low", "medium" or "high"')
+        raise ValueError('must be true, false, "low", "medium", "high" or "max"')
 
     @field_validator("options")
     @classmethod

@@ -109,8 +109,10 @@ def _on_the_server(overrides: Mapping[str, Any], access: Access) -> list[str]:
     preset = build_preset({"name": "probe", **PLAIN}, changes, "--set")
     if open_model(preset, access).hosted:
         raise InputError("a hosted service bills for each model that is probed; name the models")
-    if not (names := model_names(preset.agent.api, access.hosts)):
-        raise InputError("the server has no model; get one with `ollama pull llama3.1:8b`")
+    if not (names := model_names(preset.agent.api, access.hosts, billed=False)):
+        raise InputError(
+            "the server has no model of its own; get one with `ollama pull llama3.1:8b`"
+        )
     return names
 
 

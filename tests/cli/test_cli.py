@@ -148,7 +148,7 @@ def test_version(capsys):
         (
             "from llm_lattice_tui.cli import app\n"
             "app(['run', 'quick', '--set', 'run.sweeps=10'], standalone_mode=False)",
-            {"textual"},
+            {"textual", "ollama"},
         ),
     ],
 )

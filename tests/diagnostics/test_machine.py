@@ -56,6 +56,16 @@ def test_a_card_that_hides_its_load_and_no_card(card, server, capsys, monkeypatc
     assert (found["GPU"], found["loaded"][0]) == (("ok", "no NVIDIA GPU on this machine"), "ok")
 
 
+def test_a_card_that_denies_permission_hides_no_other(card, server, capsys, monkeypatch):
+    def handle(index):
+        if index == 0:
+            raise pynvml.NVMLError(pynvml.NVML_ERROR_NO_PERMISSION)
+
+    monkeypatch.setattr(pynvml, "nvmlDeviceGetCount", lambda: 2)
+    monkeypatch.setattr(pynvml, "nvmlDeviceGetHandleByIndex", handle)
+    assert checks(capsys)["GPU"] == ("ok", "Test card, 6.0 of 8.0 GB used, 73% busy")
+
+
 def test_kill_user_processes(tmp_path):
     extras = tmp_path / "etc/systemd/logind.conf.d"
     extras.mkdir(parents=True)

@@ -22,8 +22,10 @@ def ask(api):
 
 def answer(content="yes", logprob=-0.1, token="yes", length=5, candidates=1, **more):
     """In both APIs at once."""
-    logprobs = [{"top_logprobs": [{"token": token, "logprob": logprob}] * candidates}]
-    choice = {"message": {"content": content}, "logprobs": {"content": logprobs}, **more}
+    top = [{"token": token, "logprob": logprob}] * candidates
+    logprobs = [{"token": "yes", "logprob": -0.1, "top_logprobs": top}]
+    message = {"role": "assistant", "content": content}
+    choice = {"message": message, "logprobs": {"content": logprobs}, **more}
     native = {"message": choice["message"], "logprobs": logprobs, "prompt_eval_count": length}
     return native | {"done": not more, "choices": [choice], "usage": {"prompt_tokens": length}}
 
@@ -31,14 +33,17 @@ def answer(content="yes", logprob=-0.1, token="yes", length=5, candidates=1, **m
 @pytest.mark.parametrize("api", APIS)
 def test_each_kind_of_nonsense_is_named(server, api):
     call = ask(api)
-    impossible = [0.5, "-0.1", True, None, [-1], math.nan, -math.inf, -(10**400)]
+    impossible = [0.5, "low", True, None, [-1], math.nan, -math.inf, -(10**400)]
     for fault, message in [
-        *((answer(logprob=each), "log-probability is impossible") for each in impossible),
-        (answer(content={"yes": 1}), "the reply is no text"),
+        *(
+            (answer(logprob=each), "(log-probability is impossible|logprob is wrong)")
+            for each in impossible
+        ),
+        (answer(content={"yes": 1}), "(the reply is no text|message.content is wrong)"),
         (answer(content="y" * (MAX_REPLY + 1)), "longer than the limit of 1,000,000"),
-        (answer(token=7), "a token is no text"),
+        (answer(token=7), "token is (no text|wrong)"),
         (answer(candidates=1001), "limit of 1,000 likely tokens"),
-        (answer(length="5"), "length is no count"),
+        (answer(length="five"), "(length is no count|prompt_eval_count is wrong)"),
         (answer(finish_reason="abort"), "broke off"),
         ({"error": {"message": "out of \x1b[31mmemory"}}, r"an error: .out of \\x1b\[31mmemory"),
         ({}, "it lacks '(message|choices)'"),

@@ -169,7 +169,8 @@ def test_a_study_that_was_begun_with_such_an_option_goes_on_without_it(
 def test_an_embedding_model_is_not_offered_and_is_refused_by_name(server):
     server.models["embed:latest"] = "e" * 64
     server.about["/api/show"] = lambda body: {
-        "capabilities": ["embedding" if "embed" in body["model"] else "completion"]
+        "capabilities": ["embedding" if "embed" in body["model"] else "completion"],
+        "model_info": {},
     }
     assert model_names("ollama", ()) == ["toy"]
     with pytest.raises(InputError, match="embed cannot answer a prompt"):

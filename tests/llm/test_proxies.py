@@ -1,16 +1,21 @@
 """Proxies and passwords. The fake server stands in for a proxy and for the server behind it."""
 
+import os
 import socket
 import socketserver
+import subprocess
+import sys
 import threading
 from base64 import b64decode
 
 import pytest
+from fake_server import FakeServer
 from helpers import command
 
 from llm_lattice_tui.errors import InputError, ServerAway
 from llm_lattice_tui.llm.addresses import proxy_for
-from llm_lattice_tui.llm.model import model_names
+from llm_lattice_tui.llm.model import model_names, open_servers
+from llm_lattice_tui.llm.server import Question, Request
 
 APIS = ["ollama", "openai"]
 
@@ -46,6 +51,39 @@ def test_loopback_goes_direct(server, monkeypatch, closed_port, api):
     monkeypatch.setenv("http_proxy", f"http://{closed_port}")
     monkeypatch.setenv("all_proxy", f"socks4://{closed_port}")
     assert model_names(api, ()) == ["toy"]
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [
+        {"all_proxy": "socks://{closed}", "OLLAMA_HOST": "me:secret/one@{host}"},
+        {"HTTPS_PROXY": "ftp://{closed}", "no_proxy": "[::1],fe80::/10"},
+        {},
+    ],
+)
+def test_no_setting_breaks_the_import_of_ollamas_package(server, closed_port, settings):
+    own = {
+        name: each.format(closed=closed_port, host=server.host) for name, each in settings.items()
+    }
+    script = (
+        "import os; from llm_lattice_tui.llm.model import model_names\n"
+        "before = dict(os.environ)\n"
+        "print(*model_names('ollama', ()), before == dict(os.environ))\n"
+    )
+    if not settings:  # the package's own client is then as the user expects it
+        script += "import ollama; assert ollama.list().models[0].model == 'toy:latest'"
+    ran = subprocess.run([sys.executable, "-c", script], env=os.environ | own, capture_output=True)
+    assert (ran.returncode, ran.stdout) == (0, b"toy True\n"), ran.stderr
+
+
+def test_ollamas_key_goes_to_its_server_and_not_where_that_redirects(server, monkeypatch):
+    monkeypatch.setenv("OLLAMA_API_KEY", " a-key-for-this-test\n")
+    (client,) = open_servers("ollama", ())
+    with FakeServer() as other:
+        server.faults, server.headers = [307], {"Location": f"http://{other.host}/api/chat"}
+        client.ask(Request("toy", "", 16, False), Question("yes?", 0, 1))
+    assert server.last_headers["Authorization"] == "Bearer a-key-for-this-test"
+    assert (other.requests[0]["truncate"], "Authorization" in other.last_headers) == (False, False)
 
 
 @pytest.mark.parametrize("scheme", ["socks5", "socks5h", "socks"])
