@@ -15,6 +15,10 @@ class InputError(LatticeError):
     exit_status = 2
 
 
+class MissingModel(InputError):
+    """An Ollama server lacks a model, which it may be able to pull."""
+
+
 class ServerError(LatticeError):
     """The model server refused a request, or sent something that is no answer."""
 

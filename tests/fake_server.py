@@ -115,6 +115,8 @@ class FakeServer:
         self.version = "0.24.0"
         self.models = {"toy:latest": "a" * 64}
         self.loaded = []
+        # Gives the lines of the answer to a pull, from the model's name.
+        self.pull = lambda name: [{"error": "pull model manifest: file does not exist"}]
         self.owner = "llamacpp"
         self.key = None
         self.tokens = toy_tokens
@@ -235,6 +237,13 @@ class _Handler(BaseHTTPRequestHandler):
             self.wfile.write(part)
             time.sleep(pause)
 
+    def send_lines(self, lines):
+        self.send_response(200)
+        self.end_headers()
+        self.close_connection = True
+        for line in lines:
+            self.wfile.write(line if isinstance(line, bytes) else f"{json.dumps(line)}\n".encode())
+
     def complete(self, body):
         given = self.headers.get("Authorization", "").removeprefix("Bearer ")
         if self.fake.key not in (None, given):
@@ -281,6 +290,8 @@ class _Handler(BaseHTTPRequestHandler):
         body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
         if self.path == "/api/show":
             return self.tell(self.fake.about.get(self.path, {"template": "{{ .Prompt }}"}), body)
+        if self.path == "/api/pull":
+            return self.send_lines(self.fake.pull(body["model"]))
         if refusal := self.fake.refuse(body):
             return self.tell(refusal)
         with self.fake._lock:

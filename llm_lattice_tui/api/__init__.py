@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 from numpy.typing import ArrayLike
 
 from llm_lattice_tui.api.results import Fit, Probe, Study
-from llm_lattice_tui.api.running import run_plans
+from llm_lattice_tui.api.running import pull_models, run_plans
 from llm_lattice_tui.engine.simulation import Simulation
 from llm_lattice_tui.errors import InputError
 from llm_lattice_tui.fitting.files import fit_logs
@@ -17,7 +17,7 @@ from llm_lattice_tui.importers.votes.log import Reading
 from llm_lattice_tui.llm.model import Access
 from llm_lattice_tui.preset.loading import load_variants
 from llm_lattice_tui.preset.vary import with_models
-from llm_lattice_tui.probing.probe import Checks, prepare_probes, run_probes
+from llm_lattice_tui.probing.probe import Checks, models_called, prepare_probes, run_probes
 from llm_lattice_tui.probing.targets import PATIENCE, targets_of
 from llm_lattice_tui.progress import Progress
 from llm_lattice_tui.store.folder import Folder, studies_in
@@ -59,12 +59,14 @@ def run(
     scheduler: str | None = None,
     max_calls: int | None = None,
     fresh: bool = False,
+    pull: bool = False,
 ) -> Study | list[Study]:
     """Run a study, or continue it, as `llm-lattice run` does.
 
     `preset` is a bundled name, a path, or a dict shaped like the TOML file. `set` changes it by
     dotted key: `{"run.replicas": 12}`. When anything is varied, the result is a list.
     With `fresh`, no stored reply is used, and an earlier study is kept beside the new one.
+    With `pull`, the models that Ollama lacks are downloaded first.
     """
     _at_least_one("workers", workers)
     _at_least_one("in_flight", in_flight)
@@ -78,7 +80,10 @@ def run(
         scheduler=scheduler,
     )
     variants = load_variants(_source(preset), overrides, varied)
-    found = run_plans(plans_of(variants, None if out is None else Path(out), setup))
+    plans = plans_of(variants, None if out is None else Path(out), setup)
+    if pull:
+        pull_models(model for plan in plans for model in plan.source.models)
+    found = run_plans(plans)
     return [*map(Study, found)] if variants.varied else Study(found[0])
 
 
@@ -91,13 +96,15 @@ def simulate(
     model: str | None = None,
     host: str | Sequence[str] | None = None,
     state: ArrayLike | None = None,
+    pull: bool = False,
 ) -> Simulation:
     """Return a lattice, a group or a network with `step(sweeps)`, `state` and `m`.
 
     Unless `state` is given, the crowd repeats replica 0 of the study. Nothing is written.
     """
     overrides, _ = with_models(set or {}, {}, [model] if model else [])
-    simulation = simulation_of(_source(preset), overrides, size, temperature, Access(_listed(host)))
+    access = Access(_listed(host))
+    simulation = simulation_of(_source(preset), overrides, size, temperature, access, pull=pull)
     if state is not None:
         simulation.state = state
     return simulation
@@ -114,6 +121,7 @@ def probe(
     audit: bool = False,
     save: Location | None = None,
     fresh: bool = False,
+    pull: bool = False,
 ) -> Probe | list[Probe]:
     """Judge models by their policies alone, as `llm-lattice probe` does.
 
@@ -130,6 +138,8 @@ def probe(
     probes = prepare_probes(
         targets_of([os.fspath(name) for name in names], source, overrides, access), access, checks
     )
+    if pull:
+        pull_models(models_called(probes, access, checks))
     return _one_or_all([Probe(probed) for probed in run_probes(probes, access, checks, Progress())])
 
 

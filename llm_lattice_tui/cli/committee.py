@@ -5,7 +5,7 @@ from typer import Argument, Option
 
 from llm_lattice_tui.cli import options
 from llm_lattice_tui.cli.gate import enforce_on_studies
-from llm_lattice_tui.cli.planning import Printing, make_plans, show_costs
+from llm_lattice_tui.cli.planning import Printing, make_plans, pull_models, show_costs
 from llm_lattice_tui.cli.run import run_and_show
 from llm_lattice_tui.errors import InputError
 from llm_lattice_tui.paths import unpacked_name
@@ -49,6 +49,7 @@ def committee(
     in_flight: options.InFlight = options.IN_FLIGHT,
     max_calls: options.MaxCalls = None,
     fresh: options.Fresh = False,
+    pull: options.Pull = False,
     dry_run: options.DryRun = False,
     details: options.Details = False,
     as_json: options.Json = False,
@@ -80,6 +81,8 @@ def committee(
         workers=workers,
     )
     plans = make_plans(source, overrides, vary, models, out, setup)
+    if pull:
+        pull_models([model for plan in plans for model in plan.source.models], dry_run=dry_run)
     if dry_run:
         show_costs(plans, as_json)
     else:

@@ -68,6 +68,7 @@ Scores = Annotated[
 Fresh = Annotated[
     bool, Option("--fresh", help="Use no stored reply. Earlier results and replies are kept.")
 ]
+Pull = Annotated[bool, Option("--pull", help="First download the models that Ollama lacks.")]
 DryRun = Annotated[bool, Option("--dry-run", help="Say what it will take, and do nothing.")]
 Pool = Annotated[
     int,

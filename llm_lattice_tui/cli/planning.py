@@ -5,11 +5,14 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+import typer
+
 from llm_lattice_tui.cli import options
 from llm_lattice_tui.errors import InputError
 
 if TYPE_CHECKING:
     from llm_lattice_tui.analysis.committee.requirement import Requirement
+    from llm_lattice_tui.llm.model import Model
     from llm_lattice_tui.studies.plan import Plan, Setup
 
 
@@ -41,6 +44,7 @@ def with_study_options(
         scheduler: options.Scheduler = None,
         max_calls: options.MaxCalls = None,
         fresh: options.Fresh = False,
+        pull: options.Pull = False,
         require: options.Require = None,
         dry_run: options.DryRun = False,
         details: options.Details = False,
@@ -63,6 +67,8 @@ def with_study_options(
         plans = make_plans(preset, parse_overrides(settings or []), vary, models, out, setup)
         if requirements and (kind := plans[0].preset.kind) != "committee":
             raise InputError(f"--require is for committees; for a {kind}, see `llm-lattice probe`")
+        if pull:
+            pull_models([model for plan in plans for model in plan.source.models], dry_run=dry_run)
         if dry_run:
             show_costs(plans, as_json)
         else:
@@ -95,6 +101,27 @@ def make_plans(
     for note in dict.fromkeys(note for plan in plans for note in plan.source.opening_notes()):
         output.tell(note)
     return plans
+
+
+def pull_models(models: list["Model"], *, dry_run: bool = False) -> None:
+    """Download the models that their servers lack, and show the progress."""
+    from llm_lattice_tui.cli import output
+    from llm_lattice_tui.llm.pulling import pull_missing
+    from llm_lattice_tui.progress import Progress
+
+    if dry_run:
+        output.tell("A dry run downloads nothing.")
+        return
+    progress = Progress()
+    try:
+        with output.showing(progress):
+            pull_missing(models, progress)
+    except KeyboardInterrupt:
+        output.tell("Interrupted. Ollama keeps what it got, and the same command goes on.")
+        raise typer.Exit(130) from None
+    finally:
+        for remark in progress.remarks:
+            output.tell(remark)
 
 
 def show_costs(plans: list["Plan"], as_json: bool) -> None:

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Exit, Option
 
 from llm_lattice_tui.cli import options
+from llm_lattice_tui.cli.planning import pull_models
 from llm_lattice_tui.errors import InputError
 
 if TYPE_CHECKING:
@@ -47,6 +48,7 @@ def probe(
     in_flight: options.InFlight = options.IN_FLIGHT,
     max_calls: options.MaxCalls = None,
     fresh: options.Fresh = False,
+    pull: options.Pull = False,
     dry_run: options.DryRun = False,
     details: options.Details = False,
     as_json: options.Json = False,
@@ -58,7 +60,7 @@ def probe(
     from llm_lattice_tui.llm.model import Access
     from llm_lattice_tui.preset.overrides import parse_overrides
     from llm_lattice_tui.probing.cost import estimate_probe
-    from llm_lattice_tui.probing.probe import Checks, prepare_probes, run_probes
+    from llm_lattice_tui.probing.probe import Checks, models_called, prepare_probes, run_probes
     from llm_lattice_tui.probing.targets import PATIENCE, targets_of
     from llm_lattice_tui.progress import Progress
     from llm_lattice_tui.report.probes import document_of_probes
@@ -78,6 +80,8 @@ def probe(
     probes = prepare_probes(targets, access, checks)
     for note in dict.fromkeys(note for each in probes for note in each.source.opening_notes()):
         output.tell(note)
+    if pull:
+        pull_models(models_called(probes, access, checks), dry_run=dry_run)
     for note in afresh_notes([model for each in probes for model in each.source.models]):
         output.tell(note)
     if dry_run:

@@ -4,6 +4,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 from llm_lattice_tui.cli import options
+from llm_lattice_tui.cli.planning import pull_models
 from llm_lattice_tui.errors import LatticeError
 
 
@@ -25,10 +26,12 @@ def tune(
     hosts: options.Hosts = None,
     settings: options.Set = None,
     in_flight: options.InFlight = options.IN_FLIGHT,
+    pull: options.Pull = False,
     as_json: options.Json = False,
 ) -> None:
     """Search for a wording of the prompt under which the agents cooperate."""
     from llm_lattice_tui.agents.prompt_caveats import unfilled_placeholders
+    from llm_lattice_tui.agents.source import open_model
     from llm_lattice_tui.cli import output
     from llm_lattice_tui.llm.model import Access
     from llm_lattice_tui.preset.loading import build_preset
@@ -48,6 +51,8 @@ def tune(
     path, access = tuned_path(model, out), Access(hosts or [], in_flight, PATIENCE)
     for caveat in unfilled_placeholders(wordings.base):
         output.tell(f"warning: {caveat.message}")
+    if pull:
+        pull_models([open_model(wordings.base, access)])
     with output.showing(progress := Progress()):
         tuning = search(wordings, at.run.temperatures[0], max_calls, access, progress)
     document = document_of_tuning(tuning)

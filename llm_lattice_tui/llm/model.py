@@ -103,7 +103,7 @@ class Model:
         self.access = access
         self._patience = access.patience
         self._hosts = [Host(server, request.model) for server in servers]
-        self._server = servers[0]
+        self.servers, self._server = servers, servers[0]
         self._identity: Identity | None = None
         # The versions of the server after the first, under which the model answers as before.
         self._later_versions: list[str] = []

@@ -4,17 +4,18 @@ import math
 import os
 import re
 import time
-from contextlib import suppress
+from collections.abc import Generator
+from contextlib import closing, suppress
 from dataclasses import replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple, cast
 from urllib.parse import urlsplit
 
 import httpx
 
 from llm_lattice_tui import seeds
 from llm_lattice_tui.apis import APIS, IGNORED_BY_OLLAMA, is_cloud_name
-from llm_lattice_tui.errors import InputError, RetryableError, ServerError
+from llm_lattice_tui.errors import InputError, MissingModel, RetryableError, ServerError
 from llm_lattice_tui.llm.addresses import ENVIRONMENT, split_login
 from llm_lattice_tui.llm.ollama_client import client_of
 from llm_lattice_tui.llm.responses import reply_of, text_of
@@ -23,7 +24,7 @@ from llm_lattice_tui.llm.transport import HttpServer
 from llm_lattice_tui.text import printable, quoted, suggestion
 
 if TYPE_CHECKING:
-    from ollama import ChatResponse, Client, ListResponse, ProcessResponse
+    from ollama import ChatResponse, Client, ListResponse, ProcessResponse, ProgressResponse
 
 # With these, each token is drawn from exactly the tokens that the server reports.
 PINNED = {
@@ -126,6 +127,30 @@ class Ollama(HttpServer):
         with self._explained():
             return _by_name(self._api.ps())
 
+    def has(self, model: str) -> bool:
+        return _as_listed(model) in map(_as_listed, self.models())
+
+    def pull(self, model: str) -> Generator[tuple[int, int], None, None]:
+        """Download a model, and yield how many bytes are done of how many. Closing stops it."""
+        # Ollama takes a registry without TLS only if told so, as a name with http:// does.
+        steps = self._api.pull(model, insecure=model.startswith("http://"), stream=True)
+        done: dict[str, int] = {}
+        sizes: dict[str, int] = {}
+        from ollama import ResponseError  # not before `_api`, which imports the package with care
+
+        try:
+            with self._explained(), closing(cast("Generator[ProgressResponse]", steps)):
+                for step in steps:
+                    if step.status == "success":
+                        return
+                    if layer := step.digest:
+                        done[layer], sizes[layer] = step.completed or 0, step.total or 0
+                    yield sum(done.values()), sum(sizes.values())
+        except ResponseError as error:
+            said = self._without_key(str(error.error))
+            raise ServerError(f"{self} says {quoted(said, 300)}") from None
+        raise RetryableError(f"{self} broke off the download")
+
     def chat_models(self) -> list[str]:
         self._note_remote()
         return [name for name in self.models() if self._chats(name)]
@@ -150,8 +175,8 @@ class Ollama(HttpServer):
         names = {_as_listed(name): name for name in pulled}
         if (name := names.get(_as_listed(model))) is None:
             name, others = printable(model), printable(", ".join(sorted(pulled))[:300])
-            raise InputError(
-                f"{self} has no model {name}; run `ollama pull {name}`"
+            raise MissingModel(
+                f"{self} has no model {name}; download it with --pull or `ollama pull {name}`"
                 + (f", or name one that it has with --model: {others}" if others else "")
             )
         # A cloud model's digest is that of a pointer to another server.

@@ -161,6 +161,13 @@ def prepare_probes(targets: Sequence[Target], access: Access, checks: Checks) ->
     return probes
 
 
+def models_called(probes: Sequence[Probed], access: Access, checks: Checks) -> list[Model]:
+    """Return the models that the probes call. Checking a recording takes its model too."""
+    if checks.verify or checks.audit:
+        return [open_model(with_its_model(each.source, {}), access) for each in probes]
+    return [model for each in probes for model in each.source.models]
+
+
 def _open(target: Target, access: Access, checks: Checks) -> Probed:
     preset = for_probing(target.preset)
     try:

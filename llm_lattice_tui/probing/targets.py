@@ -111,7 +111,7 @@ def _on_the_server(overrides: Mapping[str, Any], access: Access) -> list[str]:
         raise InputError("a hosted service bills for each model that is probed; name the models")
     if not (names := model_names(preset.agent.api, access.hosts, billed=False)):
         raise InputError(
-            "the server has no model of its own; get one with `ollama pull llama3.1:8b`"
+            "the server has no model of its own; name one, as in `probe llama3.1:8b --pull`"
         )
     return names
 

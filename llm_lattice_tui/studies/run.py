@@ -9,6 +9,7 @@ from llm_lattice_tui.engine.dynamics import RunId
 from llm_lattice_tui.engine.simulation import Simulation
 from llm_lattice_tui.errors import InputError
 from llm_lattice_tui.llm.model import Access
+from llm_lattice_tui.llm.pulling import pull_missing
 from llm_lattice_tui.preset.loading import load_variants
 from llm_lattice_tui.progress import Progress
 from llm_lattice_tui.store.folder import Folder
@@ -27,6 +28,8 @@ def simulation_of(
     size: int | None,
     temperature: float | None,
     access: Access,
+    *,
+    pull: bool = False,
 ) -> Simulation:
     """Return the first run of a preset at one point, by default its first size and temperature."""
     variants = load_variants(preset, overrides)
@@ -37,6 +40,8 @@ def simulation_of(
     chosen = {key: [value] for key, value in point.items() if value is not None}
     (narrowed,) = load_variants(preset, {**overrides, **chosen}).presets.values()
     source = KINDS[name].open_source(narrowed, access)
+    if pull:
+        pull_missing(source.models, Progress())
     run = RunId(source.preset.sizes[0], source.preset.run.temperatures[0], 0)
     return KINDS[name].simulation(source, run)
 
