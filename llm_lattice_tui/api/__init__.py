@@ -13,7 +13,7 @@ from llm_lattice_tui.api.running import pull_models, run_plans
 from llm_lattice_tui.engine.simulation import Simulation
 from llm_lattice_tui.errors import InputError
 from llm_lattice_tui.fitting.files import fit_logs
-from llm_lattice_tui.importers.votes.log import Reading
+from llm_lattice_tui.importers.votes.readings import Reading
 from llm_lattice_tui.llm.model import Access
 from llm_lattice_tui.preset.loading import load_variants
 from llm_lattice_tui.preset.vary import with_models

@@ -53,7 +53,7 @@ def fit(
     from llm_lattice_tui.analysis.committee.requirement import PANEL_FIGURES, Requirement
     from llm_lattice_tui.cli import output
     from llm_lattice_tui.fitting.files import fit_logs
-    from llm_lattice_tui.importers.votes.log import Reading
+    from llm_lattice_tui.importers.votes.readings import Reading
     from llm_lattice_tui.preset.overrides import split_assignment
     from llm_lattice_tui.progress import Progress
     from llm_lattice_tui.report.studies import document_of_fits

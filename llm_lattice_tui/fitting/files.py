@@ -15,7 +15,7 @@ from llm_lattice_tui.fitting.lattice.fit import counts_files, fit_updates
 from llm_lattice_tui.fitting.result import Fits, LeftOut
 from llm_lattice_tui.importers import curves, file_names, logs
 from llm_lattice_tui.importers.votes.columns import USUAL_NAMES, is_vote_log
-from llm_lattice_tui.importers.votes.log import Reading
+from llm_lattice_tui.importers.votes.readings import Reading
 from llm_lattice_tui.limits import read_bytes
 from llm_lattice_tui.parquet import MAX_BYTES
 from llm_lattice_tui.paths import expanded, unpacked_name

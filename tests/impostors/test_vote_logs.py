@@ -117,7 +117,7 @@ def test_a_word_that_is_a_right_answer_casts_its_vote(saved):
 def test_a_word_that_may_be_a_class_or_an_abstention_is_asked_about(saved):
     wide, truth = abstainers("escalate", ["allow", "block"])
     log = saved(lengthened(wide))
-    assert '--abstain "escalate" if it casts no vote' in log.refusal()
+    assert "--abstain escalate if it casts no vote" in log.refusal()
     assert log.panel("--abstain", "escalate")["vote"] == truth
     right = wide.select(pl.sum_horizontal(pl.col("^m.$") == pl.col("gold"))).to_series()
     assert log.panel("--abstain", "")["vote"] == (right > 3).mean() + (right == 3).mean() / 2
@@ -223,14 +223,18 @@ def test_a_twin_whose_name_says_nothing_is_asked_about(copy, saved):
     assert "zed" in accuracies(log.panel("--column", "agents=ann,bob,cy,zed"))
 
 
-def test_a_perfect_agent_stays_in_a_short_log_and_in_a_long_one(saved):
+def test_a_perfect_agent_stays_in_a_short_log_and_is_asked_about_in_any_other(saved):
     wide = answered(THREE)
     truth = saved(wide).panel()
     perfect = wide.with_columns(zed="gold")
-    for frame in (perfect.head(8), lengthened(perfect)):
+    assert accuracies(saved(perfect.head(8)).panel())["zed"] == 1
+    # A copy of gold would hide every unanimous mistake, however seldom the agents err.
+    careful = perfect.with_columns(
+        ann=pl.when(pl.col("question") > 0).then("gold").otherwise(pl.lit("B"))
+    )
+    for frame in (careful, lengthened(perfect)):
         log = saved(frame)
-        assert accuracies(log.panel())["zed"] == 1
-        assert "always equal to gold: zed" in log.said()
+        assert '"zed" always equals gold' in log.refusal()
     assert log.panel("--column", "agents=ann,bob,cy") == truth
     assert "no agent bo " in log.refusal("--column", "agents=ann,bo")
 
@@ -452,7 +456,7 @@ def test_flags_and_whole_replies_beside_an_agent_are_left_out(labels, saved):
 )
 def test_a_column_that_may_be_no_agent_is_asked_about(name, column, saved):
     wide = answered(dict.fromkeys(THREE, 0.8), 100, "01").with_columns(column.alias(name))
-    with pytest.raises(InputError, match=rf"{name}.*--column agents=.*bob,cy$"):
+    with pytest.raises(InputError, match=rf'"{name}".*--column agents=ann,bob,cy,{name} if'):
         fit(saved(wide).path)
 
 

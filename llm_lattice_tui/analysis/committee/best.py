@@ -42,9 +42,12 @@ def crosswise(scores: Floats) -> Floats:
     return np.where(counts, total, np.nan) / np.where(counts, weight, 1)
 
 
-def best_of(scores: Floats) -> Bounded | None:
-    """Return the best agent's accuracy, with an interval that holds whichever agent that is."""
-    picked = crosswise(scores)
+def best_of(scores: Floats, picked: Floats | None = None) -> Bounded | None:
+    """Return the best agent's accuracy, with an interval that holds whichever agent that is.
+
+    `picked` is `crosswise(scores)`, where the caller has it already.
+    """
+    picked = crosswise(scores) if picked is None else picked
     if not (found := share(picked[~np.isnan(picked)])):
         return None
     own = [column[~np.isnan(column)] for column in scores.T]
@@ -54,13 +57,14 @@ def best_of(scores: Floats) -> Bounded | None:
     return replace(found, low=min(low, found.value), high=max(high, found.value))
 
 
-def gain_over_best(ours: Floats, scores: Floats) -> Bounded | None:
+def gain_over_best(ours: Floats, scores: Floats, picked: Floats | None = None) -> Bounded | None:
     """Return the gain of `ours` over the best agent, on the questions that they share.
 
     A gain must be clear against every agent. A loss must be clear against one, with Bonferroni's
-    correction for their number.
+    correction for their number. `picked` is as in `best_of`.
     """
-    if not (found := _on_shared(ours, crosswise(scores), 1)):
+    picked = crosswise(scores) if picked is None else picked
+    if not (found := _on_shared(ours, picked, 1)):
         return None
     rivals = scores.shape[1]
     low = min(each.low for column in scores.T if (each := _on_shared(ours, column, 1)))

@@ -156,7 +156,8 @@ def assess(votes: Votes, *, with_subset: bool = True) -> Panel:
         _round(number, votes.answers[at], wins[at], wins[0] if at else None)
         for at, number in enumerate(votes.rounds or [0])
     ]
-    gain = gain_over_best(wins[-1], alone)
+    picked = crosswise(alone)
+    gain = gain_over_best(wins[-1], alone, picked)
     undecided = gain and verdict_of(gain) == "undecided"
     put_to_all = ((first != UNASKED) & (last != UNASKED)).all(axis=1)
     return Panel(
@@ -165,8 +166,8 @@ def assess(votes: Votes, *, with_subset: bool = True) -> Panel:
         agents=[_agent(name, first[:, at]) for at, name in enumerate(votes.agents)],
         size=int((last != UNASKED).sum(axis=1).max()),
         abstains=bool((last == ABSTAINS).any()),
-        compared=len(_known(crosswise(alone))),
-        best_single=best_of(alone),
+        compared=len(_known(picked)),
+        best_single=best_of(alone, picked),
         gain_over_best_single=gain,
         questions_needed=_questions_needed(wins[-1], alone) if undecided else None,
         last=rounds[-1],

@@ -13,7 +13,8 @@ from llm_lattice_tui.analysis.estimate import Caveat
 from llm_lattice_tui.analysis.results import Estimates
 from llm_lattice_tui.errors import InputError
 from llm_lattice_tui.fitting.result import Fit
-from llm_lattice_tui.importers.votes.log import Reading, read_votes
+from llm_lattice_tui.importers.votes.log import read_votes
+from llm_lattice_tui.importers.votes.readings import Reading
 from llm_lattice_tui.paths import unpacked_name
 from llm_lattice_tui.tables.sheets import Sheet
 from llm_lattice_tui.text import counted, listed, printable, quoted, shortened
@@ -29,7 +30,7 @@ class FittedVotes(Fit):
     kind = "votes"
 
     panel: Panel
-    # The panel under each other reading that the log allows, by the option that asks for it.
+    # The panel under each other reading that the log allows, by what sets that reading apart.
     other_readings: dict[str, Panel]
 
     def estimates(self) -> Estimates:
@@ -55,8 +56,8 @@ def fit_votes(sheet: Sheet, columns: Mapping[str, str], reading: Reading) -> Fit
     log = read_votes(sheet, columns, reading)
     panel, others = assess(log.votes), {}
     for doubt in log.doubts:
-        others[doubt.option] = assess(doubt.votes, with_subset=False)
-        if changed := _what_changes(panel, others[doubt.option]):
+        others[doubt.label] = assess(doubt.votes, with_subset=False)
+        if changed := _what_changes(panel, others[doubt.label]):
             raise InputError(
                 printable(
                     f"{sheet.path}: {doubt.cause}, and {changed} depends on what that means. "

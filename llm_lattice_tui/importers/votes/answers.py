@@ -9,7 +9,9 @@ from llm_lattice_tui.tables import cells
 
 LETTER = "^[a-z]$"
 # How programs write an empty cell. A word that is some question's gold is an answer all the same.
-BLANKS = {"", "na", "n/a", "#n/a", "<na>", "nan", "null", "none", "-", "–", "—", "\\n"}
+EMPTY = {"", "#n/a", "<na>", "nan", "null", "\\n"}
+# These may also be answers, where the answers are words.
+MAYBE_EMPTY = {"none", "na", "n/a", "-", "–", "—"}
 # How agents decline to answer, and how programs note a reply that they could not read.
 _ABSTENTION = re.compile(
     r"absta?[ie]n\w*|abstention|refus\w+|declined?|skip(ped)?|pass|idk|(i )?(do ?n[o']?t) know"
@@ -20,7 +22,10 @@ _ABSTENTION = re.compile(
 _UNITS = {"dollar": "$", "usd": "$", "us$": "$", "euro": "€", "eur": "€", "gbp": "£"}
 _UNIT = r"us\$|[$€£¥₹%]|usd|eur|gbp|dollars?|euros?"
 _AMOUNT = re.compile(rf"(-?)(?:({_UNIT}) ?)?(-?\d[\d.,]*)(?: ?({_UNIT}))?")
-_SPACED = re.compile(r"\W?[1-9]\d{0,2}( \d{3})+( ?\W)?")
+# Thousands that are marked by spaces or apostrophes, or by points that cannot be decimal ones.
+_GROUPED = re.compile(
+    r"(?<![\d.,])[1-9]\d{0,2}(([ '’]\d{3})+|(\.\d{3})+(?=,\d)|(\.\d{3}){2,})(?!\d)"
+)
 
 
 def each_cell(column: pl.Series, read: Callable[[str], str | None]) -> pl.Series:
@@ -34,28 +39,17 @@ def word_and_unit(cell: str) -> tuple[str, str]:
     word = cells.spelling(cell)
     if marked := re.fullmatch(r"(\*\*|`|\$)(.+)\1", word):
         word = cells.spelling(marked[2])
-    if _SPACED.fullmatch(word):
-        word = word.replace(" ", "")
-    amount = _AMOUNT.fullmatch(word.replace("\\", ""))
-    if not amount or not (unit := amount[2] or amount[4]):
+    plain = _GROUPED.sub(lambda number: re.sub(r"\D", "", number[0]), word.replace("\\", ""))
+    if not (amount := _AMOUNT.fullmatch(plain)):
         return word, ""
+    unit = amount[2] or amount[4] or ""
     return cells.spelling(amount[1] + amount[3]), _UNITS.get(unit.removesuffix("s"), unit)
 
 
-def read_golds(column: pl.Series) -> pl.Series:
-    """Return the right answers in one spelling, with null where none is given."""
-
-    def gold(cell: str) -> str | None:
-        word, _ = word_and_unit(cell)
-        # "None" or "NA" may be a label, but these are how programs write an empty cell.
-        return None if word in ("", "nan", "null", "#n/a") else word
-
-    return each_cell(column, gold)
-
-
-def read_units(column: pl.Series) -> pl.Series:
-    """Return the currency or the per cent sign of each amount, or null."""
-    return each_cell(column, lambda cell: word_and_unit(cell)[1] or None)
+def read_gold(cell: str) -> str | None:
+    """Return a right answer in one spelling, or None where none is given."""
+    word, _ = word_and_unit(cell)
+    return None if word in EMPTY else word
 
 
 def are_letters(golds: Collection[str]) -> bool:
@@ -63,17 +57,14 @@ def are_letters(golds: Collection[str]) -> bool:
 
 
 def are_numbers(golds: Collection[str]) -> bool:
-    return all(re.fullmatch(r"-?[\d.]+", gold) for gold in golds)
+    return all(re.fullmatch(r"-?[\d.]*\d[\d.]*", gold) for gold in golds)
 
 
-def abstentions(answers: Collection[str], golds: set[str]) -> set[str]:
-    """Return the answers that choose nothing. No question's gold is among them."""
-    others = set(answers) - golds
+def choosing_nothing(answers: set[str], golds: set[str]) -> set[str]:
+    """Return the answers that are no letter where gold is one, or no number where gold is one."""
     if are_letters(golds):
-        return {word for word in others if not re.fullmatch(LETTER, word)}
-    if are_numbers(golds):
-        return {word for word in others if not re.search(r"\d", word)}
-    return declining(others, golds)
+        return {word for word in answers if not re.fullmatch(LETTER, word)}
+    return {word for word in answers if not re.search(r"\d", word)} if are_numbers(golds) else set()
 
 
 def declining(answers: Iterable[str], golds: set[str]) -> set[str]:
@@ -84,4 +75,4 @@ def declining(answers: Iterable[str], golds: set[str]) -> set[str]:
 
 def _declines(word: str) -> bool:
     bare = word.replace("_", " ").replace("\u2019", "'").strip("[]<>()!? ")
-    return not bare or bool(_ABSTENTION.fullmatch(bare))
+    return not bare or word in MAYBE_EMPTY or bool(_ABSTENTION.fullmatch(bare))

@@ -20,16 +20,37 @@ NAMES = {
 USUAL_NAMES = {name for names in NAMES.values() for name in names}
 # The columns that may hold all the answers to a question, as a table by agent or as a list.
 VOTES = ("answers", "votes", "predictions", "responses", "agents", "rounds")
+# The columns that may hold a question's text beside its id. The first that a file has is taken.
+TEXTS = ("question", "question_text", "prompt", "problem", "query", "input", "text")
 # `--column agents=a,b,c` picks the agents.
 COLUMNS = (*NAMES, "agents")
 # In a wide log these describe the question or sum up the agents, even if they look like answers.
-NO_AGENT = re.compile(
+_NO_AGENT = re.compile(
     r"(.*[_.])?(id|idx|correct|score|confidence|tokens|majority|consensus|index)"
     r"|(maj|majority|plurality|consensus|final|ensemble)(_(vote|answer|label|pred|prediction))?"
     r"|vote|unnamed:.*|.*index_level.*|(gold|expected|true)_(answer|label|output)|ground_truth"
     r"|(choice|option)s?[_.]?\w?|(is_)?correct[_.].*|question|gold"
-    r"|explanation|rationale|reasoning"
+    r"|explanation|rationale|reasoning|model|agent|temperature"
+    r"|(.*[_.])?(cost|latency|time|timestamp|seconds|ms)"
     r"|answer|label|target|category|subject|topic|difficulty|level|split|row|no|number|seed|total|"
+)
+# Beside the column `ann`, these make the name of its flag or its whole reply: `ann_ok`, `ann_raw`.
+_DERIVED = re.compile(
+    r"(^|[_.])(ok|right|wrong|hit|match(es)?|pass(ed)?|acc|err(or)?)($|[_.])"
+    r"|[_.](raw|reply|response|output|text|reason\w*|rationale|expla\w+)$"
+)
+_OF_ANSWERS = re.compile(r"[_.](answer|pred|prediction|label|vote|choice)$")
+# The names that cast doubt on an agent.
+NAMES_WORK = re.compile(
+    r"(is|has|was|n|num)[_.].*|(.*[_.])?(fold|batch|turns|count|flag|flagged|length|retries)"
+)
+NAMES_GOLD = re.compile(
+    r"gold|truth|expect|correct|solution|target|oracle|actual"
+    r"|(^|_)(gt|key|ref|reference|true|right)($|_)|^(answer|label)s?$"
+)
+NAMES_VOTE = re.compile(
+    r"major|plural|consensus|ensembl|aggregat|combined|committee|winner|decision|verdict"
+    r"|(^|_)(maj|mv|mode|final|panel)($|_)|^voted?$"
 )
 
 
@@ -57,9 +78,7 @@ def find_columns(sheet: Sheet, mapped: Mapping[str, str]) -> dict[str, str]:
     found = {ours: name for ours, name in (usual | given).items() if name}
     if "gold" not in found:
         raise missing(sheet, "gold, with the right answers", "gold")
-    # `agents` names the columns of a wide log, or else what the column `agent` holds.
-    names_columns = "agents" in mapped and ("answer" not in found or _are_columns(sheet, mapped))
-    if "agent" not in found or names_columns:
+    if not _is_long(sheet, found, mapped):
         found = {ours: name for ours, name in found.items() if ours not in ("agent", "answer")}
     elif "answer" not in found:
         raise missing(sheet, f"answer, with what each {found['agent']} answered", "answer")
@@ -68,8 +87,46 @@ def find_columns(sheet: Sheet, mapped: Mapping[str, str]) -> dict[str, str]:
     return found
 
 
-def _are_columns(sheet: Sheet, mapped: Mapping[str, str]) -> bool:
-    return any(tidy(name) in sheet.names for name in mapped["agents"].split(","))
+def _is_long(sheet: Sheet, found: Mapping[str, str], mapped: Mapping[str, str]) -> bool:
+    # `agents` names the columns of a wide log, or else what the column `agent` holds.
+    if "agent" not in found or any(_key(name) in chosen(mapped) for name in sheet.headings):
+        return False
+    if "answer" in found or "agent" in mapped:
+        return True
+    if "question" not in found:
+        return False
+    # A wide log may name its model too, but then it has only one for each question.
+    pairs = sheet.rows.select(sheet.column(found["question"]), sheet.column(found["agent"]))
+    return bool(sheet.collect(pairs.drop_nulls().unique()).to_series().is_duplicated().any())
+
+
+def _key(name: str) -> str:
+    return tidy(name.replace(",", " "))
+
+
+def chosen(mapped: Mapping[str, str]) -> list[str]:
+    """Return the tidied names that `--column agents=` lists."""
+    return [*map(tidy, mapped["agents"].split(","))] if "agents" in mapped else []
+
+
+def picked(sheet: Sheet, names: list[str], mapped: Mapping[str, str]) -> list[str]:
+    """Return those of the names that `--column agents=` lists. Each that it lists must be there."""
+    if absent := [name for name in chosen(mapped) if name not in map(_key, names)]:
+        has = shortened(", ".join(names), 200)
+        cause = f"no agent {absent[0]} for --column agents; it has {has}"
+        raise InputError(printable(f"{sheet.path}: {cause}"))
+    return [name for name in names if _key(name) in chosen(mapped)]
+
+
+def may_be_agents(headings: list[str]) -> list[str]:
+    """Return the headings that do not say that their column is something else."""
+    stems = {"", *(_OF_ANSWERS.sub("", tidy(heading)) for heading in headings)}
+
+    def is_ruled_out(name: str) -> bool:
+        is_derived = _DERIVED.search(name) and _DERIVED.sub("", name) in stems
+        return bool(is_derived or name in TEXTS or _NO_AGENT.fullmatch(name))
+
+    return [heading for heading in headings if not is_ruled_out(tidy(heading))]
 
 
 def missing(sheet: Sheet, what: str, ours: str = "") -> InputError:

@@ -51,6 +51,8 @@ class Form:
         self.has_classes = recur(golds) and 1 < len(self.golds) <= MAX_CLASSES
         # Beside letters or numbers, another of them is a possible answer. Another word may not be.
         self._closed = self.has_classes and (bool(self._synonyms) or self._shapes == {"words"})
+        in_words = not (self._letters or self._synonyms or answers.are_numbers(self.golds))
+        self._empty = answers.EMPTY if in_words else answers.EMPTY | answers.MAYBE_EMPTY
         self._labels = sorted(self.golds)
         plain = all(len(g) <= MAX_LABEL and normalised(g) == g for g in self.golds)
         self._reader = None
@@ -76,7 +78,7 @@ class Form:
         word, unit = self._spelled(cell)
         if word in self.golds:
             return word, unit
-        if word in answers.BLANKS:
+        if word in self._empty:
             return None, ""
         if len(word) == 1 or answers.declining([word], self.golds):
             return word, unit

@@ -10,21 +10,18 @@ from string import ascii_lowercase
 import polars as pl
 
 from llm_lattice_tui.errors import InputError
-from llm_lattice_tui.importers.votes import answers
-from llm_lattice_tui.importers.votes.columns import (
-    MAX_ANSWERS,
-    NO_AGENT,
-    find_columns,
-    missing,
-    too_many,
-)
+from llm_lattice_tui.importers.votes import answers, columns
+from llm_lattice_tui.importers.votes.agents import judge_columns
 from llm_lattice_tui.importers.votes.forms import Form
-from llm_lattice_tui.importers.votes.repeats import wordings
-from llm_lattice_tui.importers.votes.working import agents_among
+from llm_lattice_tui.importers.votes.repeats import without_repeats
 from llm_lattice_tui.tables import cells
 from llm_lattice_tui.tables.delimited import ROW, tidy
 from llm_lattice_tui.tables.sheets import Sheet
-from llm_lattice_tui.text import listed, printable, shortened
+from llm_lattice_tui.text import counted, listed, printable, quoted, shortened
+
+# A number such as 1.200, and those that show what the decimal mark is.
+_TWO_WAYS = r"^\D{0,4}[1-9]\d{0,2}[.,]\d{3}\D{0,8}$"
+_SHOWS_MARK = {m: rf"^\D{{0,4}}([\d.,]+[{m}]\d\d?|0[{m}]\d+)\D{{0,8}}$" for m in ".,"}
 
 
 @dataclass(frozen=True)
@@ -36,77 +33,51 @@ class Rows:
     form: Form
     wide: bool
     has_rounds: bool
-    # The headings of the columns that were not used, and the numbers of the rows.
+    # Why a column may be no agent, by its heading.
+    doubts: dict[str, str]
+    # What was left out: the headings of columns, the numbers of rows, and how many repeats.
     unused: list[str]
     totals: list[int]
-    # What each question asked, where the log has its text beside its id.
-    wordings: pl.DataFrame | None
+    repeats: int
 
 
 def read_rows(sheet: Sheet, mapped: Mapping[str, str]) -> Rows:
-    """Return the answers in a long or a wide log."""
-    found = find_columns(sheet, mapped)
-    others = {
+    """Return the distinct answers in a long or a wide log."""
+    found = columns.find_columns(sheet, mapped)
+    spare = {
         str(position): heading
         for position, (name, heading) in enumerate(zip(sheet.names, sheet.headings, strict=True))
-        if name not in found.values()
+        if heading and name not in found.values()
     }
-    wide = "agent" not in found
-    candidates = _candidates(sheet, others, mapped.get("agents")) if wide else []
-    frame = _texts(sheet, found, candidates)
+    wide, names = "agent" not in found, [*spare.values()]
+    if wide:
+        named = "agents" in mapped
+        names = columns.picked(sheet, names, mapped) if named else columns.may_be_agents(names)
+    agents = {at: heading for at, heading in spare.items() if wide and heading in names}
+    frame = _texts(sheet, found, [*agents])
     totals = _total_rows(frame)
     frame = _keyed(sheet, frame.filter(~pl.col(ROW).is_in(totals)))
-    gold_units = answers.read_units(frame["gold"])
-    frame = frame.with_columns(answers.read_golds(frame["gold"]), written="gold")
-    written = frame.drop_nulls("gold").group_by("gold").agg(pl.col("written").min())
-    labels = {gold: cells.plain(cell) for gold, cell in written.iter_rows()}
-    form = Form(frame.select("question", "gold").drop_nulls().unique()["gold"].to_list())
-    frame = frame.with_columns(
-        form.read(frame[name], gold_units) for name in candidates or ["answer"] if name in frame
-    )
-    agents = candidates
-    if "agents" not in mapped:
-        choices = _choices(frame, {tidy(others[at]): at for at in candidates}, form.golds)
-        headings = {at: others[at] for at in candidates if at not in choices}
-        agents = agents_among(sheet, frame, headings, form)
-    spare = {at: heading for at, heading in others.items() if heading and at not in agents}
-    unused = list(spare.values())
-    asked = wordings(sheet, frame.select(ROW, "question"), {at: tidy(spare[at]) for at in spare})
+    frame, labels, form = _spelled(sheet, frame, [*agents] if wide else ["answer"])
+    doubts = {}
+    if wide and "agents" not in mapped:
+        verdicts = judge_columns(frame, _without_choices(frame, agents, form.golds), form)
+        agents = {at: heading for at, heading in agents.items() if at in verdicts}
+        doubts = {agents[at]: verdicts[at] for at in agents if verdicts[at]}
+    spare = {at: heading for at, heading in spare.items() if at not in agents}
+    unused = [*spare.values()]
     if wide:
-        frame = _lengthened(sheet, frame, {at: others[at] for at in agents}, unused)
+        frame = _lengthened(sheet, frame, agents, unused)
     elif "agents" in mapped:
-        frame = _of_agents(sheet, frame, mapped["agents"])
-    columns = [ROW, "question", "round", "agent", "answer", "gold"]
-    return Rows(frame.select(columns), labels, form, wide, "round" in found, unused, totals, asked)
-
-
-def _of_agents(sheet: Sheet, frame: pl.DataFrame, chosen: str) -> pl.DataFrame:
-    """Return the rows of a long log that the chosen agents gave."""
-    present = frame["agent"].unique(maintain_order=True).to_list()
-    names = {tidy(name): name for name in chosen.split(",")}
-    if absent := [name for name in names if name not in map(tidy, present)]:
-        has = shortened(", ".join(present), 200)
-        cause = f"no agent {names[absent[0]]} for --column agents; it has {has}"
-        raise InputError(printable(f"{sheet.path}: {cause}"))
-    # Gold may stand on one row of a question only.
-    gold = pl.col("gold").fill_null(pl.col("gold").drop_nulls().first().over("question"))
-    kept = [name for name in present if tidy(name) in names]
-    return frame.with_columns(gold).filter(pl.col("agent").is_in(kept))
-
-
-def _candidates(sheet: Sheet, others: dict[str, str], chosen: str | None) -> list[str]:
-    """Return the positions of the columns whose names allow them to be agents."""
-    if chosen is None:
-        return [at for at, heading in others.items() if not NO_AGENT.fullmatch(tidy(heading))]
-    names = {tidy(name): name for name in chosen.split(",")}
-    if absent := [name for name in names if name not in map(tidy, others.values())]:
-        raise missing(sheet, f"{names[absent[0]]} for --column agents")
-    return [at for at, heading in others.items() if tidy(heading) in names]
+        present = frame["agent"].unique(maintain_order=True).to_list()
+        frame = frame.filter(pl.col("agent").is_in(columns.picked(sheet, present, mapped)))
+    distinct = without_repeats(sheet, frame, spare)
+    repeats = len(frame) - len(distinct)
+    return Rows(distinct, labels, form, wide, "round" in found, doubts, unused, totals, repeats)
 
 
 def _texts(sheet: Sheet, found: Mapping[str, str], candidates: list[str]) -> pl.DataFrame:
     """Return ROW, our columns and the candidates as text. A column of lists holds no answers."""
-    most = MAX_ANSWERS // max(1, len(candidates))
+    most = columns.MAX_ANSWERS // max(1, len(candidates))
     schema = sheet.rows.collect_schema()
     ours = [sheet.column(theirs).alias(name) for name, theirs in found.items()]
     theirs = [
@@ -116,7 +87,7 @@ def _texts(sheet: Sheet, found: Mapping[str, str], candidates: list[str]) -> pl.
     query = sheet.rows.head(most + 1).select(ROW, *ours, *theirs)
     frame = sheet.collect(query.with_columns(pl.exclude(ROW).cast(pl.String).fill_null("")))
     if len(frame) > most:
-        raise too_many(sheet)
+        raise columns.too_many(sheet)
     return frame
 
 
@@ -181,14 +152,79 @@ def _round(cell: str) -> int:
     return number
 
 
-def _choices(frame: pl.DataFrame, positions: dict[str, str], golds: set[str]) -> list[str]:
-    """Return the columns A, B… if they are the choices, of which each row's gold is just one."""
+def _spelled(
+    sheet: Sheet, frame: pl.DataFrame, names: list[str]
+) -> tuple[pl.DataFrame, dict[str, str], Form]:
+    """Return the rows with gold and the named columns in one spelling, the labels and the form."""
+    frame = _with_clear_numbers(sheet, frame, ["gold", *names])
+    written = frame["gold"].unique().sort(descending=True)
+    labels = {gold: cells.plain(cell) for cell in written if (gold := answers.read_gold(cell))}
+    units = answers.each_cell(frame["gold"], lambda cell: answers.word_and_unit(cell)[1] or None)
+    frame = frame.with_columns(answers.each_cell(frame["gold"], answers.read_gold))
+    frame = _with_gold(sheet, frame)
+    form = Form(frame.unique("question")["gold"].to_list())
+    return frame.with_columns(form.read(frame[name], units) for name in names), labels, form
+
+
+def _with_clear_numbers(sheet: Sheet, frame: pl.DataFrame, names: list[str]) -> pl.DataFrame:
+    """Return the rows with 1.200 as 1,200, if the log's other numbers have decimal commas.
+
+    Where they show no decimal mark, 1.200 is refused beside a 1200 on the same question.
+    """
+    if not any(frame[name].str.contains(_TWO_WAYS).any() for name in names):
+        return frame
+    given = frame.unpivot(names, index=[ROW, "question"], value_name="cell")
+    marks = [mark for mark in _SHOWS_MARK if given["cell"].str.contains(_SHOWS_MARK[mark]).any()]
+    if marks == ["."]:
+        return frame
+    given = given.with_columns(word=answers.each_cell(given["cell"], answers.read_gold))
+    twofold = given.filter(pl.col("cell").str.contains(_TWO_WAYS))
+    swapped = twofold["cell"].str.replace_many({".": ",", ",": "."})
+    twofold = twofold.with_columns(
+        swapped=swapped, other=answers.each_cell(swapped, answers.read_gold)
+    )
+    meeting = twofold.join(given.select("question", other="word"), ["question", "other"], "semi")
+    if marks == [","]:
+        # Models write 1,200 for 1200 in any country's log, so a comma changes only to meet 1,2.
+        changed = meeting.vstack(twofold.filter(pl.col("cell").str.contains(r"\d\.\d")))
+        return frame.with_columns(pl.col(names).replace(dict(changed["cell", "swapped"].rows())))
+    for row, cell, word, other in meeting.sort(ROW)[ROW, "cell", "word", "other"].head(1).rows():
+        cause = f"{quoted(cell)} could be {word} or {other}, and the question has {other} too"
+        raise sheet.error(row, f"{cause}; write it without a thousands mark, or with 4 decimals")
+    return frame
+
+
+def _with_gold(sheet: Sheet, frame: pl.DataFrame) -> pl.DataFrame:
+    """Return the rows with each question's gold on all of them. One row of each must give it."""
+    frame = frame.with_columns(known=pl.col("gold").drop_nulls().first().over("question"))
+    if len(bad := frame.filter(pl.col("known").is_null())):
+        count = counted(bad["question"].n_unique(), "question")
+        cause = f"gold is empty ({count} in all); fill it in, or remove the row"
+        raise sheet.error(bad[ROW][0], cause)
+    if len(bad := frame.filter(pl.col("gold") != pl.col("known"))):
+        row, question, gold, known = bad.select(ROW, "question", "gold", "known").row(0)
+        raise sheet.error(
+            row,
+            f"gold is {quoted(gold, 30)}, but {quoted(known, 30)} on an earlier {sheet.unit} of "
+            f"question {quoted(question, 40)}. If these are two questions, name the column that "
+            "tells them apart with --column question=THEIRS",
+        )
+    return frame.with_columns(gold="known").drop("known")
+
+
+def _without_choices(
+    frame: pl.DataFrame, headings: dict[str, str], golds: set[str]
+) -> dict[str, str]:
+    """Return the headings without A, B… if those are choices, of which gold is just one."""
+    positions = {tidy(heading): at for at, heading in headings.items()}
     lettered = [positions[name] for name in takewhile(positions.__contains__, ascii_lowercase)]
     if not lettered or answers.are_letters(golds):
-        return []
+        return headings
     hits = frame.select(pl.sum_horizontal(pl.col(lettered) == pl.col("gold"))).to_series()
     # A few questions list their right choice twice.
-    return lettered if (hits > 0).all() and (hits == 1).sum() > 0.9 * len(hits) else []
+    if (hits > 0).all() and (hits == 1).sum() > 0.9 * len(hits):
+        return {at: heading for at, heading in headings.items() if at not in lettered}
+    return headings
 
 
 def _lengthened(

@@ -1,0 +1,129 @@
+"""A vote log that can be read in two ways is refused, and the advice gives the right result."""
+
+import re
+import shlex
+from pathlib import Path
+
+import pytest
+from helpers import command
+
+from llm_lattice_tui import fit
+from llm_lattice_tui.errors import InputError
+
+SHARED = Path(__file__).parents[3] / "shared" / "inputs" / "votes"
+
+
+@pytest.fixture
+def saved(tmp_path):
+    def save(header, rows, separator=","):
+        lines = [header, *(separator.join(map(str, row)) for row in rows)]
+        (path := tmp_path / "votes.csv").write_text("\n".join(lines))
+        return path
+
+    return save
+
+
+def advised(capsys, path, condition):
+    """The panel after the option that the refusal gives for a condition, as a shell reads it."""
+    ran = command(capsys, "fit", path)
+    assert ran.status == 2
+    option = re.search(rf"(--(?:(?!--).)+) if {condition}", " ".join(ran.err.split()))[1]
+    return command(capsys, "fit", path, "--json", *shlex.split(option)).json["studies"][0]["panel"]
+
+
+def accuracies(panel):
+    return {each["name"]: each["accuracy"] for each in panel["agents"]}
+
+
+@pytest.mark.parametrize("form", ["{}", "town {}"])
+def test_an_agent_who_is_never_right_is_not_dropped(form, saved, capsys):
+    rows = [[n, n if n % 5 else 900, n if n % 2 else 901, n + 500] for n in range(30)]
+    path = saved('gold,big one,"mid, $2",tiny', [map(form.format, row) for row in rows])
+    truth = {"big one": 0.8, "mid, $2": 0.5}
+    assert accuracies(advised(capsys, path, "it is an agent")) == truth | {"tiny": 0}
+    assert accuracies(advised(capsys, path, "it is not")) == truth
+
+
+def test_every_doubtful_column_is_in_one_refusal(saved, capsys):
+    path = saved("gold,big,mid,tiny", [[n, n, n if n % 2 else 99, n + 500] for n in range(30)])
+    assert accuracies(advised(capsys, path, "all are agents")) == {"big": 1, "mid": 0.5, "tiny": 0}
+
+
+def test_columns_that_describe_a_question_need_no_option(saved):
+    rows = [[n, n if n % 5 else 99, n if n % 2 else 98, 1.5 + n, "llama", "law"] for n in range(30)]
+    path = saved("gold,ann,bob,ann_latency,model,field", rows)
+    assert accuracies(fit(path).panel) == {"ann": 0.8, "bob": 0.5}
+
+
+@pytest.mark.parametrize("name", ["model", "agent"])
+def test_a_wide_log_may_name_its_model(name, saved):
+    rows = [[1, "llama", *"AABA"], [2, "qwen", *"BBCC"]]
+    path = saved(f"question,{name},gold,x,y,z", rows)
+    assert accuracies(fit(path).panel) == {"x": 1, "y": 0, "z": 0.5}
+
+
+@pytest.mark.parametrize("long", [False, True])
+@pytest.mark.parametrize("word", ["None", "N/A"])
+def test_none_may_be_an_answer(word, long, saved, capsys):
+    # On every other question, two agents say the word and the third is right.
+    golds = [["mild", "severe"][n // 2 % 2] for n in range(16)]
+    rows = [[n, gold, *[word if n % 2 else gold] * 2, gold] for n, gold in enumerate(golds)]
+    rows[0][2:] = ["severe"] * 3
+    rows[2][4] = "mild"
+    path = saved("question,gold,ann,bob,cy", rows)
+    if long:
+        cells = [[n, gold, a, x] for n, gold, *said in rows for a, x in enumerate(said)]
+        path = saved("question,gold,agent,answer", cells)
+    assert advised(capsys, path, f'"{word.lower()}" is an answer')["vote"] == 7 / 16
+    assert advised(capsys, path, "the agent gave no usable")["vote"] == 15 / 16
+
+
+def test_none_is_an_empty_cell_beside_letters(saved):
+    rows = [["A", "None", "None", "A"], *[["B", "B", "A", "B"]] * 5]
+    assert fit(saved("gold,x,y,z", rows)).panel["vote"] == 1
+
+
+def test_a_few_unread_answers_stop_the_fit_if_they_change_it(saved, capsys):
+    # Of 600 answers, 24 are right but say "apples". Without them, Ann is not the best.
+    rows = [
+        [
+            n,
+            f"{n} apples" if n % 25 == 1 else n + (n % 50 == 0),
+            n + 2 * (n % 20 == 2),
+            n + 3 * (n % 3 == 0),
+        ]
+        for n in range(600)
+    ]
+    path = saved("gold,ann,bob,cy", rows)
+    with pytest.raises(InputError, match=r'"1 apples" on line 3.* 24 cannot be read'):
+        fit(path)
+    assert accuracies(advised(capsys, path, "all are wrong"))["ann"] == 0.94
+
+
+@pytest.mark.parametrize(
+    ("rows", "truth"),
+    [
+        ([["1200", "1.200", "1,2"], ["0,5", "0,50", "5"]], [1, 0]),
+        ([["1.200", "1200 €", "1,2"], ["2,5", "2,500", "25"]], [1, 0]),
+        ([["1200", "1,200", "1.200"], ["0.5", "0.50", "5"]], [1, 0]),
+        ([["1200000", "1.200.000", "1'200'000"], ["1200,5", "1.200,50", "1 200,5"]], [1, 1]),
+        ([["1.200", "1.200", "7"], ["1,300", "1300", "7"], ["7", "7", "7"]], [1, 1 / 3]),
+    ],
+)
+def test_a_thousands_mark_is_read_as_the_logs_other_numbers_show(rows, truth, saved):
+    path = saved("gold;x;y", rows, ";")
+    assert [*accuracies(fit(path, columns={"agents": "x,y"}).panel).values()] == truth
+
+
+def test_a_number_that_could_be_two_is_refused_where_that_matters(saved):
+    path = saved("gold;x;y", [[7, 7, 8], [1200, "1.200", 1200]], ";")
+    with pytest.raises(InputError, match=r'line 3: "1.200" could be 1.2 or 1200'):
+        fit(path)
+
+
+@pytest.mark.skipif(not SHARED.exists(), reason="the inputs are not beside the checkout")
+def test_the_shared_logs(capsys):
+    for name in ("summary_columns", "flag_columns", "model_column", "true_and_1", "float_ids"):
+        assert len(fit(SHARED / f"{name}.csv").panel["agents"]) == 3
+    assert len(advised(capsys, SHARED / "weak_agent.csv", "all are agents")["agents"]) == 3
+    assert advised(capsys, SHARED / "none_is_an_answer.csv", '"none" is an answer')["vote"] == 0.25
