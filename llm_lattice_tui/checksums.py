@@ -5,6 +5,7 @@ A file without one was written by another program, and is taken as it is.
 
 import json
 import zlib
+from hashlib import sha256
 from typing import Any
 
 KEY = "checksum"
@@ -37,6 +38,17 @@ def verified(document: dict[str, Any]) -> dict[str, Any]:
     if KEY in document and document[KEY] != _of_document(data):
         raise Edited(f"it was changed after it was written, as its key {KEY} shows")
     return data
+
+
+def sealed(text: str, comment: str) -> str:
+    """Return a text with a last line that holds its checksum. `comment` is that line's format."""
+    return text + comment.format(f"sha256 {sha256(text.encode(errors='replace')).hexdigest()}")
+
+
+def is_sealed(text: str, comment: str) -> bool:
+    """Return whether a text is just as `sealed` returned it."""
+    body, newline, _ = text.removesuffix("\n").rpartition("\n")
+    return text == sealed(body + newline, comment)
 
 
 def _of_parquet(data: bytes | bytearray) -> tuple[slice, bytes] | None:

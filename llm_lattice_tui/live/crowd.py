@@ -184,11 +184,12 @@ class LiveCrowd(ABC):
         listing, prompt = turn.listing, self.conversation.wording.around(turn.listing)
         settings, seen, labels = self.preset.prompt, "", self.preset.prompt.labels
         if self.preset.agent.rule:
-            listing, prompt = self._seen_by_rule(turn.shown)
-            seen, labels = (
-                ", ".join(SPIN_NAMES[spin] for spin in turn.shown),
-                [*SPIN_NAMES.values()],
-            )
+            # A rule has no words for a flip to swap, so its line is in the spins of the cells.
+            spins = [spin * self._protocol.prompt_sign for spin in turn.shown]
+            listing, prompt = self._seen_by_rule(spins)
+            seen, labels = ", ".join(SPIN_NAMES[spin] for spin in spins), [*SPIN_NAMES.values()]
+            if self.controls.sector < 0:
+                said, p_up = said and -said, None if p_up is None else 1 - p_up
             reply = SPIN_NAMES[said] if said else ""
         shuffled = []
         if settings.order == "shuffled" and not self.preset.agent.rule:

@@ -38,6 +38,14 @@ class LiveSession(Session[LiveCrowd]):
     def sizes(self) -> list[int]:
         return sizes(self.source, self.kind.sizes)
 
+    def offers(self, control: str) -> bool:
+        if control == "flip" and self.controls.sector > 0:
+            # Agents who treat the labels alike are their own mirror image.
+            is_even_rule = self.preset.agent.rule and self._crowd.own_bias == 0
+            if is_even_rule and not self.controls.bias and self.preset.run.flip != "reply":
+                return False
+        return super().offers(control)
+
     def shown_settings(self) -> dict[str, Any]:
         controls, running = self.controls, self.preset.resolved()
         # The running preset may have gained a flip, which is saved only where it is in use.

@@ -25,11 +25,13 @@ class Gallery(Generic[Subject]):
     def plot(
         self, name: str, title: str = "", caption: str = ""
     ) -> Callable[[Maker[Subject]], Maker[Subject]]:
-        """Return a decorator that adds a plot. A comparison has its namesake's caption."""
+        """Return a decorator that adds a plot. Without a caption, it has its namesake's."""
 
         def add(make: Maker[Subject]) -> Maker[Subject]:
             self.makers[name] = make
-            self.captions[name] = self.like.captions[name] if self.like else (title, caption)
+            self.captions[name] = (title, caption)
+            if self.like and not caption:
+                self.captions[name] = self.like.captions[name]
             return make
 
         return add

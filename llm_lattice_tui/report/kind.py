@@ -29,6 +29,13 @@ class ReportKind(ABC, Generic[Found, Focused]):
 
     plots: Gallery[Focused]
     comparisons: Gallery[Sequence[Focused]]
+    # The comparisons with which a report on several models opens, after each one's `verdict_line`.
+    # A kind without any compares its models in its own way.
+    model_plots: tuple[str, ...] = ()
+
+    def verdict_line(self, findings: Found) -> str:
+        """Return a clause on one model's agents, or "" if there is nothing to judge yet."""
+        return ""
 
     @abstractmethod
     def places(self, findings: Found, *, overlaid: bool = False) -> set[Place]:
@@ -63,8 +70,10 @@ class PolicyReport(ReportKind[Found, Focused], Generic[Found, Focused, Fitting, 
     # The heading of the bias over the coupling, and what a probe's estimates mean.
     ratio: str
     key: str
-    # The comparisons with which a report on several models opens.
-    model_plots: tuple[str, ...]
+
+    def verdict_line(self, findings: Found) -> str:
+        verdicts = self.verdicts(findings)
+        return answer.verdict_line(verdicts, findings.labels) if verdicts else ""
 
     @abstractmethod
     def verdicts(self, findings: Found) -> Mapping[answer.Place, Verdict]:

@@ -6,7 +6,6 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from llm_lattice_tui.analysis.answer import verdict_line
 from llm_lattice_tui.errors import InputError
 from llm_lattice_tui.fitting.result import Fits
 from llm_lattice_tui.report.committee.panel import document_of_votes
@@ -68,7 +67,7 @@ def document_of(
 def _are_models(folders: Sequence[Folder]) -> bool:
     """Return whether these are studies of one kind with verdicts, of several models."""
     kinds = {each.preset.kind for each in folders}
-    if len(folders) < 2 or len(kinds) > 1 or not kinds <= POLICY_KINDS.keys():
+    if len(folders) < 2 or len(kinds) > 1 or not KINDS[kinds.pop()].model_plots:
         return False
     # The same rule with other parameters is a scan of those.
     agents = {each.preset.agent.rule or each.manifest.model for each in folders}
@@ -77,11 +76,9 @@ def _are_models(folders: Sequence[Folder]) -> bool:
 
 def _verdicts(studies: Sequence[Findings]) -> Document:
     """Return each model's verdict under its name, and the plots that set them side by side."""
-    kind, sentences = POLICY_KINDS[studies[0].folder.preset.kind], []
+    kind, sentences = KINDS[studies[0].folder.preset.kind], []
     for study, label in zip(studies, _labels([each.folder for each in studies]), strict=True):
-        verdicts = kind.verdicts(study)
-        line = verdict_line(verdicts, study.labels) if verdicts else "there is no verdict yet"
-        sentences.append(f"{label}: {line}.")
+        sentences.append(f"{label}: {kind.verdict_line(study) or 'there is no verdict yet'}.")
     return Document([], answer=sentences, opening_plots=kind.model_plots)
 
 

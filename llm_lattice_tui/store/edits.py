@@ -12,9 +12,11 @@ from pathlib import Path
 
 import tomli_w
 
+from llm_lattice_tui import checksums
 from llm_lattice_tui.disk import write_whole
+from llm_lattice_tui.limits import parse_json
 from llm_lattice_tui.preset import Preset
-from llm_lattice_tui.store.folder import PRESET
+from llm_lattice_tui.store.folder import MANIFEST, PRESET, RECORDING
 
 
 def keep_edits(
@@ -32,12 +34,25 @@ def keep_edits(
     ]
     if (folder / PRESET).is_file() and not _is_among(folder / PRESET, presets):
         edited.append(folder / PRESET)
+    if (folder / RECORDING).is_file() and _has_edited_recording(folder):
+        edited.append(folder / RECORDING)
     kept = {}
     for file in edited:
         names = (file.with_stem(f"{file.stem}.edited-{number}") for number in count(1))
         kept[file] = next(name for name in names if not lexists(name))
         write_whole(kept[file], file.read_bytes())
     return kept
+
+
+def _has_edited_recording(folder: Path) -> bool:
+    """Return whether the recording does not fit its checksum, or has lost it."""
+    with suppress(ValueError, OSError):
+        if isinstance(data := parse_json((folder / RECORDING).read_bytes()), dict):
+            checksums.verified(data)
+            # Version 0.1 signed neither file.
+            is_signed = checksums.KEY.encode() in (folder / MANIFEST).read_bytes()
+            return is_signed and checksums.KEY not in data
+    return True
 
 
 def _is_among(file: Path, presets: Sequence[Preset]) -> bool:

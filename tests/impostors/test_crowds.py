@@ -87,6 +87,19 @@ def test_stubborn_hubs():
         assert 'The stubborn agents pick "no"' in found.conclusion["text"]
 
 
+@pytest.mark.parametrize(
+    ("field", "cause"),
+    [
+        (0, "The pull of the stubborn picks"),
+        (0.1, "The pull of the stubborn, against the others' bias, picks"),
+        (-0.1, "The steering, with any bias of their own, picks"),
+    ],
+)
+def test_the_stubborn_on_a_lattice_get_the_credit_only_where_no_bias_helps(field, cause):
+    text = crowd("lattice", ISING | {"field": field}, 0.3, 0).conclusion["text"]
+    assert f'{cause} "−1"' in text
+
+
 def test_too_few_runs_cannot_tell_what_the_stubborn_do():
     graph = {"shape": "complete", "sizes": [100], "stubborn": 0.01}
     for seed in SEEDS:
@@ -124,7 +137,8 @@ def test_a_bias_picks_only_in_more_runs_than_luck_would_send_its_way():
     assert 'bias picks "+1"' in enough
 
 
-def test_two_models(server, capsys, tmp_path, monkeypatch):
+@pytest.fixture
+def two_models(server, monkeypatch):
     def tokens(prompt):
         logit = 0.3 * sum(neighbours(prompt))
         if server.requests[-1]["model"] == "bigot:7b":
@@ -135,6 +149,9 @@ def test_two_models(server, capsys, tmp_path, monkeypatch):
     monkeypatch.setenv("COLUMNS", "100")
     server.reply = lambda prompt, _: tokens(prompt)[0][0]
     server.models, server.tokens = {"friend:7b": "1" * 64, "bigot:7b": "2" * 64}, tokens
+
+
+def test_two_models(two_models, capsys, tmp_path):
     preset = preset_file(
         tmp_path, {"model": "friend:7b", "mode": "logprobs"}, [6], [0.2, 3], sweeps=60
     )
@@ -147,6 +164,20 @@ def test_two_models(server, capsys, tmp_path, monkeypatch):
         assert re.search(r'bigot:7b: at T = 0.2 and 3, [^;]*"no"[^;]*\(bias-dominated\)', opening)
         assert "J̃ bigot:7b" in rest
     assert "The crowd agrees at every value of agent.model (at T = 0.2)." in rest
+
+
+def test_two_models_on_a_network(two_models, capsys, tmp_path):
+    agent = {"model": "friend:7b", "mode": "logprobs"}
+    preset = preset_file(tmp_path, agent, [6], [0.1, 3], sweeps=200)
+    preset.write_text(preset.read_text().replace("[lattice]", '[network]\nshape = "square"'))
+    vary = ["--vary", 'agent.model=["friend:7b","bigot:7b"]']
+    status, out, err = command(capsys, "run", preset, *vary)
+    assert status == 0, err
+    opening, _, rest = " ".join(out.split()).partition("J̃ and h̃")
+    friend, bigot = opening.split("bigot:7b: ")
+    assert re.search(r"friend:7b: at T = 0.1, .*against 5\d% if they ignored each other", friend)
+    assert re.search(r'against (100|over 99)% if they ignored each other.* bias picks "no"', bigot)
+    assert "h̃ bigot:7b" in rest
 
 
 def test_big_majority(capsys, tmp_path):

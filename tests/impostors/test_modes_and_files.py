@@ -95,6 +95,21 @@ def test_lopsided_in_a_network(server, mode, on_invalid):
         assert mixed["p"][0][0] == pytest.approx(among_usable, abs=error)
 
 
+@pytest.mark.parametrize("mode", ["logprobs", "sampled"])
+def test_an_outside_field_moves_a_copier_alike_in_both_modes(server, mode):
+    lopsided(server)
+    pushed = {"network.outside_field": 0.5}
+    study = run(ring(mode), set=pushed)
+    # Its even odds between opposites have the half logit 0, which the field makes 0.5.
+    samples = 200 if mode == "sampled" else math.inf
+    assert_share(changes_between_opposites(study.updates), 1 / (1 + math.exp(-1)), samples)
+    if mode == "logprobs":
+        as_by_version_0_2(study.path)
+        calls = len(server.requests)
+        assert run(ring(mode), set=pushed).path != study.path
+        assert (len(server.requests), load(study.path).runs.equals(study.runs)) == (calls, True)
+
+
 @pytest.mark.parametrize("on_invalid", RULES)
 @pytest.mark.parametrize("mode", MODES)
 def test_lopsided_on_a_lattice(server, mode, on_invalid):
@@ -387,6 +402,20 @@ def test_a_rerun_keeps_an_edit_of_the_folder_and_says_so(server, tmp_path, capsy
         assert (ran.status, file.read_text(), kept.read_text()) == (0, original, edit)
         assert str(kept) in ran.err
     assert "edited" not in command(capsys, *again).err
+
+
+@pytest.mark.parametrize("kind", ["lattice", "network"])
+@pytest.mark.parametrize("checksum", ["left", "removed"])
+def test_a_rerun_keeps_an_edit_of_the_recording(server, kind, checksum):
+    preset = ring("logprobs") if kind == "network" else settings(agent("logprobs"), sweeps=5)
+    lopsided(server, unusable=0)
+    file = run(preset).path / "recording.json"
+    assert not [*run(preset).path.glob("*edited*")]
+    data = json.loads(file.read_text())
+    data = checksums.verified(data) if checksum == "removed" else data
+    file.write_text(edit := json.dumps(data | {"note": "mine"}))
+    run(preset, set={"run.replicas": 7})
+    assert file.with_stem("recording.edited-1").read_text() == edit
 
 
 def test_a_grid_that_was_edited_and_then_run_is_not_set_aside(tmp_path, capsys):

@@ -86,6 +86,15 @@ def test_a_server_that_fails_at_the_end_loses_no_result(server, capsys):
     assert "not confirmed" in load_preset("t.toml").description
 
 
+def test_a_tuned_preset_that_was_edited_is_not_replaced(server, capsys, tmp_path):
+    serve(server, tokens)
+    arguments = ["tune", "toy", "--vary", "prompt.labels=[['cat','dog']]", "--out", "t.toml"]
+    assert command(capsys, *arguments).status == 0
+    file = tmp_path / "t.toml"
+    file.write_text(edit := file.read_text().replace("Tuned for", "My prompt for"))
+    assert (command(capsys, *arguments).status, file.read_text()) == (2, edit)
+
+
 def test_a_server_without_log_probabilities_is_sampled(server, capsys):
     serve(server, tokens)
     server.tokens = None

@@ -66,7 +66,7 @@ def test_any_file_is_named_and_mended_without_the_cache_or_a_call(server, home, 
             with pytest.raises(LatticeError, match=f"{named}.* damaged or missing; run the study"):
                 read_all(out)
         (remark,) = run_again(out, LOGPROBS, log_updates=True)
-        may_be_an_edit = name == "preset.toml" and harm is not remove
+        may_be_an_edit = name in ("preset.toml", "recording.json") and harm is not remove
         assert remark.startswith(f"Mended {named}, which {'differed' if may_be_an_edit else 'was'}")
         assert read_all(out) == whole, name
     assert (run_again(out, LOGPROBS, log_updates=True), len(server.requests)) == ([], calls)

@@ -71,7 +71,7 @@ async def test_it_runs_pauses_steps_and_resets():
     ],
 )
 async def test_a_control_changes_its_setting_and_clears_the_fit(key, shown, clears):
-    app = app_on("ising", paused=True)
+    app = app_on("ising", {"agent.field": 0.01}, paused=True)
     async with app.run_test() as pilot:
         await step(pilot, 3)
         await pilot.press(key)
@@ -174,6 +174,19 @@ async def test_a_control_that_would_do_nothing_is_not_offered(server, name, over
     async with app.run_test():
         assert controls - {action.id for action in actions(app.screen)} == lacking
         assert ("Live model" in screen_text(app)) == ("model" not in lacking)
+
+
+async def test_only_a_rule_with_a_bias_can_be_flipped_and_its_line_matches_its_cells():
+    app = app_on("ising", {"view.temperature": 0.5, "view.size": 8}, paused=True)
+    async with app.run_test() as pilot:
+        await step(pilot, 1)
+        assert "flip" not in {action.id for action in actions(app.screen)}
+        await press(pilot, *"BBBBBB", "f", "r")
+        await step(pilot, 20)
+        snapshot = app.screen.session.snapshot()
+        assert (snapshot.sector, snapshot.m) == (-1, -1)
+        assert snapshot.exchange.prompt == "Neighbours −1, −1, −1, −1, so k = -4"
+        assert (snapshot.exchange.reply, snapshot.exchange.odds["−1"] > 0.99) == ("−1", True)
 
 
 def test_rounding_never_puts_a_crowd_beyond_a_step_of_the_scale():

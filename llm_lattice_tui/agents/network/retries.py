@@ -12,6 +12,7 @@ import numpy as np
 
 from llm_lattice_tui.agents.network.prompts import Ask
 from llm_lattice_tui.arrays import Floats, Ints
+from llm_lattice_tui.physics.network.policy import normalised
 
 # Takes one call of each prompt that has no usable reply. Gives the label that asking it again
 # ends with, or None where it cannot be asked.
@@ -47,12 +48,7 @@ def retried(asks: Sequence[Ask], said: Ints, shape: Sequence[int], ask_again: As
 
     places = np.array([ask[:2] for ask in first_asks]).T
     weights, lists = np.zeros(shape), np.zeros(shape[:2])
-    np.add.at(weights, tuple(places), drawn[:, None] * _normalised(usable))
+    np.add.at(weights, tuple(places), drawn[:, None] * normalised(usable))
     np.add.at(lists, tuple(places), drawn)
     unanswered = 1 - (weights.sum(axis=-1) / lists).min()
-    return Retried(_normalised(weights), round(abs(float(unanswered)), 6))
-
-
-def _normalised(weights: Floats) -> Floats:
-    total = weights.sum(axis=-1, keepdims=True)
-    return np.asarray(np.divide(weights, total, out=np.zeros_like(weights), where=total > 0))
+    return Retried(normalised(weights), round(abs(float(unanswered)), 6))

@@ -1,7 +1,7 @@
 """What the simulated lattices did, in plain words."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -18,7 +18,7 @@ from llm_lattice_tui.analysis.answer import (
 )
 from llm_lattice_tui.analysis.ended import Ended, describe_agreement, has_winner, most_agreed
 from llm_lattice_tui.analysis.uncoupled import describe_uncoupled
-from llm_lattice_tui.analysis.verdict import Verdict
+from llm_lattice_tui.analysis.verdict import Verdict, is_nil
 from llm_lattice_tui.text import quoted
 
 
@@ -78,18 +78,24 @@ def answer(
     # The stubborn get no credit for a label that the agents would agree on by themselves.
     unaided = favoured.get((None, best)) == -1 and (alone.get(best) or 0) >= AGREED
     steering = bool(stubborn) and not (deaf or unaided)
+    causes = _causes(outside_field, [each.verdict for each in agents.values()], stubborn=steering)
     if steering:
         won = {each.last for each in endings} == {-1}
         favoured = {(None, t): -1 if won else favoured.get((None, t)) or -1 for t in points}
-    causes = _causes(outside_field, stubborn=steering)
     picked = who_picks(endings, favoured, labels, causes, shuffled=shuffled)
     return Answer(sentences + picked.sentences, picked.winner)
 
 
-def _causes(outside_field: float, *, stubborn: bool) -> Mapping[int, str]:
+def _causes(outside_field: float, rules: Sequence[Verdict], *, stubborn: bool) -> Mapping[int, str]:
     """Return what pushes the crowd towards each spin."""
     if not (stubborn or outside_field):
         return OWN_BIAS
-    steered = {1: outside_field > 0, -1: outside_field < 0 or stubborn}
     along, against = "the steering, with any bias of their own,", "despite the steering, their bias"
+    # Without an outside field, the verdicts show the agents' own bias, and so whether it helped.
+    if rules and not outside_field:
+        if all(each.field and is_nil(each.field) and not each.favoured for each in rules):
+            along = "the pull of the stubborn"
+        elif all(each.favoured == 1 for each in rules):
+            along = "the pull of the stubborn, against the others' bias,"
+    steered = {1: outside_field > 0, -1: outside_field < 0 or stubborn}
     return {spin: along if towards else against for spin, towards in steered.items()}

@@ -13,6 +13,12 @@ from llm_lattice_tui.physics.table import Protocol
 SHIFTED_COPIES = 8
 
 
+def normalised(weights: Floats) -> Floats:
+    """Return weights as shares along their last axis, or as zeros where they add up to none."""
+    total = weights.sum(axis=-1, keepdims=True)
+    return np.asarray(np.divide(weights, total, out=np.zeros_like(weights), where=total > 0))
+
+
 @dataclass(frozen=True)
 class NetworkPolicy:
     """The odds of each answer at one temperature, for the labels as they are printed."""
@@ -44,30 +50,29 @@ class NetworkPolicy:
         mean = np.einsum("sa,soal->sol", self.weights, by_arrangement)
         return np.broadcast_to(mean, (len(mean), labels, mean.shape[-1]))
 
-    def outcomes(self, on_invalid: str = "retry", pushed: int = 0, field: float = 0) -> Floats:
-        """Return P(after) by [situation, own, after], with a field added to one label."""
-        labels = self.chances.shape[-1] - 1
-        said = self.chances[..., :-1] * np.exp(2 * field * (np.arange(labels) == pushed))
-        total = said.sum(axis=-1, keepdims=True)
-        said = np.divide(said, total, out=np.zeros_like(said), where=total > 0)
-        if on_invalid == "retry":
-            # A shifted copy can have weights below 0.
-            result = self._mean(said).clip(0)
-        else:
-            default = np.eye(labels) if on_invalid == "keep" else np.eye(labels)[1]
-            usable = self._mean(said * (1 - self.chances[..., -1:]))
-            result = (usable + self.unusable[..., None] * default).clip(0)
-        total = result.sum(axis=-1, keepdims=True)
-        return np.asarray(np.divide(result, total, out=np.zeros_like(result), where=total > 0))
-
     def among_usable(self, on_invalid: str) -> Floats:
         """Return each label's share of the usable replies in a run, by [situation, own, label]."""
+        said = self.chances[..., :-1]
+        # With retries, an arrangement counts as often as it is drawn, and else as it is answered.
         if on_invalid == "retry":
-            return self.outcomes()
-        # Without retries, an arrangement counts only as often as it is answered.
-        said = self._mean(self.chances[..., :-1]).clip(0)
-        total = said.sum(axis=-1, keepdims=True)
-        return np.asarray(np.divide(said, total, out=np.zeros_like(said), where=total > 0))
+            said = normalised(said)
+        # A shifted copy can have weights below 0.
+        return normalised(self._mean(said).clip(0))
+
+    def outcomes(self, on_invalid: str = "retry", pushed: int = 0, field: float = 0) -> Floats:
+        """Return P(after) by [situation, own, after], with a field added to one label.
+
+        The field acts on a situation's odds over all its arrangements. Those are what h̃ is fitted
+        to, and all that samples can tell.
+        """
+        labels = self.chances.shape[-1] - 1
+        push = np.exp(2 * field * (np.arange(labels) == pushed))
+        said = normalised(self.among_usable(on_invalid) * push)
+        if on_invalid == "retry":
+            return said
+        default = np.eye(labels) if on_invalid == "keep" else np.eye(labels)[1]
+        unusable = self.unusable[..., None].clip(0, 1)
+        return normalised((1 - unusable) * said + unusable * default)
 
     def table(self, situations: Situations, protocol: Protocol) -> Floats:
         """Return P(after) by [situation, own, after], as the agents act in a run."""

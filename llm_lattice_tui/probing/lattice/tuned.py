@@ -3,13 +3,16 @@
 from pathlib import Path
 
 from llm_lattice_tui import paths
+from llm_lattice_tui.checksums import is_sealed, sealed
 from llm_lattice_tui.disk import write_whole
 from llm_lattice_tui.errors import InputError
+from llm_lattice_tui.limits import MIB
 from llm_lattice_tui.preset.loading import build_preset, to_toml
 from llm_lattice_tui.probing.lattice.tune import Tuning
 from llm_lattice_tui.text import slug
 
-MARK = b"# Written by `llm-lattice tune`, which replaces it if --out names it again.\n"
+SEAL = "# Written by `llm-lattice tune`, which replaces it only while it is unedited: {}\n"
+MAX_BYTES = MIB
 
 
 def tuned_path(model: str, out: Path | None) -> Path:
@@ -19,8 +22,11 @@ def tuned_path(model: str, out: Path | None) -> Path:
     try:
         if out.exists():
             with out.open("rb") as file:
-                if file.read(len(MARK)) != MARK:
-                    raise InputError(f"--out {out} exists, and tune did not write it; give another")
+                text = file.read(MAX_BYTES).decode(errors="replace")
+            if not is_sealed(text, SEAL):
+                raise InputError(
+                    f"--out {out} exists, and tune did not write it as it stands; give another"
+                )
     except OSError as error:
         raise InputError(f"--out {out}: {error.strerror}; give it a file's name") from None
     return out
@@ -38,6 +44,6 @@ def write_tuned(tuning: Tuning, path: Path) -> None:
     preset = build_preset(tuning.winner.preset.resolved(), changes, "tune")
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
-        write_whole(path, MARK + to_toml(preset).encode())
+        write_whole(path, sealed(to_toml(preset), SEAL).encode())
     except OSError as error:
         raise InputError(f"cannot write {path}: {error.strerror}; give --out another") from None

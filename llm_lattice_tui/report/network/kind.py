@@ -22,6 +22,10 @@ class NetworkReport(ReportKind[NetworkFindings, NetworkFocus]):
     comparisons = COMPARISONS
     focus = staticmethod(NetworkFocus.on)
     methods = staticmethod(describe_networks)
+    model_plots = ("couplings",)
+
+    def verdict_line(self, findings: NetworkFindings) -> str:
+        return findings.verdict_line()
 
     def places(self, findings: NetworkFindings, *, overlaid: bool = False) -> set[Place]:
         return {(each.size, None if overlaid else each.temperature) for each in findings.points}

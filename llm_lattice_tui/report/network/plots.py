@@ -1,6 +1,7 @@
 """The plots of a report on networks."""
 
 from collections.abc import Sequence
+from functools import partial
 
 from llm_lattice_tui.analysis.lattice.points import Point
 from llm_lattice_tui.preset.network import AT_RANDOM, NO_STUBBORN
@@ -156,6 +157,30 @@ def _overlaid(studies: Sequence[NetworkFocus], name: str, y: Axis, title: str) -
         for focus in studies
     ]
     return Plot(curves, _temperature_axis(*studies), y, title)
+
+
+@COMPARISONS.plot(
+    "couplings",
+    "Coupling and field",
+    "J̃ is how much agents follow each neighbour, and h̃ how much they prefer the first label to "
+    "the last.",
+)
+def compare_couplings(studies: Sequence[NetworkFocus]) -> Plot:
+    """Draw the lattice paper's Figure 7, with a colour for each model or member, and h̃ dashed."""
+    curves: list[Curve] = []
+    for focus in studies:
+        found = focus.findings
+        members = [member.name for member in found.folder.preset.members()]
+        for member in members:
+            fits = {c.temperature: c.fit for c in found.couplings if c.member == member and c.fit}
+            name = focus.label if len(members) == 1 else f"{focus.label}: {member}"
+            band = partial(Curve, x=floats([*fits]), style="band", colour=len(curves) // 2)
+            coupling, coupling_err = split([fit.coupling for fit in fits.values()])
+            field, field_err = split([fit.fields[0] for fit in fits.values()])
+            curves.append(band(f"J̃ {name}", y=coupling, y_err=coupling_err))
+            curves.append(band(f"h̃ {name}", y=field, y_err=field_err, dashed=True))
+    y = Axis("J̃, h̃", marks={"no bias": 0}, name="coupling and field")
+    return Plot(curves, _temperature_axis(*studies), y, "J̃ and h̃")
 
 
 @COMPARISONS.plot("order")

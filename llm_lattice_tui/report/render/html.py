@@ -3,12 +3,12 @@
 import shlex
 from base64 import b64encode
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from hashlib import sha256
 from html import escape
 from importlib.resources import files
 from pathlib import Path
 
 from llm_lattice_tui.analysis.estimate import Caveat
+from llm_lattice_tui.checksums import is_sealed, sealed
 from llm_lattice_tui.preset.loading import to_toml
 from llm_lattice_tui.report.document import Chapter, Document
 from llm_lattice_tui.report.listings import Listing
@@ -23,7 +23,7 @@ DRAWN_STUDIES = 3
 # A page of ours starts so, and its title ends so.
 OPENING, SIGNATURE = "<!doctype html><html lang=en><head><meta charset=utf-8>", " · llm-lattice"
 HEAD_BYTES = 2**20
-ENDING, SEAL = "</body></html>\n", "<!-- sha256 "
+ENDING, SEAL = "</body></html>\n", "<!-- {} -->\n"
 
 
 def is_own_page(path: Path) -> bool:
@@ -34,13 +34,7 @@ def is_own_page(path: Path) -> bool:
             return False
         text = (head + file.read()).decode(errors="replace")
     # A page of version 0.2 has no seal.
-    unsealed, mark, _ = text.rpartition(SEAL)
-    return text == _sealed(unsealed) if mark else text.endswith(ENDING)
-
-
-def _sealed(text: str) -> str:
-    """Return a page with a closing comment that holds its checksum."""
-    return f"{text}{SEAL}{sha256(text.encode(errors='replace')).hexdigest()} -->\n"
+    return is_sealed(text, SEAL) or text.endswith(ENDING)
 
 
 def _tag(name: str, text: str, style: str = "") -> str:
@@ -164,4 +158,4 @@ def page(document: Document) -> str:
             ENDING,
         ]
     )
-    return _sealed(text)
+    return sealed(text, SEAL)

@@ -28,6 +28,9 @@ class MismeasuredFindings(NetworkFindings):
         opening = "There is no verdict, since these runs are not of the crowd that was asked for."
         return Answer([opening, *(each.message for each in self.caveats if each.code == CODE)])
 
+    def verdict_line(self) -> str:
+        return "there is no verdict, since these runs are not of the crowd that was asked for"
+
     @cached_property
     def notes(self) -> list[str]:
         return []
@@ -59,6 +62,14 @@ def pooled_share(folder: Folder) -> float:
         pl.col("member").is_in(sampled), pl.col("temperature") > 0, has_orders
     )
     return float(rows.select(pl.max("p_invalid")).item() or 0)
+
+
+def pushed_each_list(folder: Folder) -> bool:
+    """Return whether the outside field acted on each order of a list, as in 0.2's `logprobs`."""
+    settings, facts = folder.preset.network, folder.manifest.provenance
+    assert settings
+    modes = {own["mode"] for own in facts.get("members", {}).values()}
+    return bool(settings.outside_field) and "logprobs" in modes and UNANSWERED not in facts
 
 
 def _fault_of_policy(folder: Folder) -> str:

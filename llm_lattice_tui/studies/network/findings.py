@@ -7,10 +7,12 @@ from functools import cached_property, partial
 import numpy as np
 import polars as pl
 
+from llm_lattice_tui.analysis.agreement import majority
 from llm_lattice_tui.analysis.answer import Answer
 from llm_lattice_tui.analysis.ended import (
     Ended,
     describe_agreement,
+    describe_mixed,
     has_winner,
     most_agreed,
     of_size,
@@ -192,6 +194,19 @@ class NetworkFindings(Findings):
         start = starting_label(self.folder.preset.run.start)
         picked = who_picks(endings, self.labels, pushes, start)
         return Answer(sentences + picked.sentences, picked.winner)
+
+    def verdict_line(self) -> str:
+        """Return a clause on how far the agents agree at best, and on why, or "" without runs."""
+        if not (points := of_size(self.ended, self.main_size)):
+            return ""
+        best = most_agreed(points)
+        point, alone = points[best], self.uncoupled(self.main_size, best)
+        clause = f"the {point.crowd} {point.words()}: {point.majority()} hold the same label"
+        if point.mixed:
+            clause = describe_mixed(point)
+        if alone is not None:
+            clause += f", against {majority(alone, len(self.labels))} if they ignored each other"
+        return f"at T = {best:.3g}, {clause}. {self.answer.sentences[-1].removesuffix('.')}"
 
     def effects(self, seating: str, labels: Sequence[int]) -> list[Effect]:
         """Return what the seating changes against another, at each temperature and label."""

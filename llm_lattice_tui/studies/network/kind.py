@@ -79,9 +79,11 @@ class NetworkKind(MemberKind):
                 )
 
     def outdated(self, folder: Folder) -> str:
-        if not faults.pooled_share(folder):
-            return ""
-        return "Version 0.2 left out this study's unusable samples instead of asking again"
+        if faults.pooled_share(folder):
+            return "Version 0.2 left out this study's unusable samples instead of asking again"
+        if faults.pushed_each_list(folder):
+            return "Version 0.2 added this study's outside field to each list's odds, and not to h̃"
+        return ""
 
     def advice_on_inputs(self, folder: Folder) -> str:
         return faults.fault_of_graph(folder)
