@@ -46,11 +46,12 @@ def keep_edits(
 
 def _has_edited_recording(folder: Path) -> bool:
     """Return whether the recording does not fit its checksum, or has lost it."""
-    with suppress(ValueError, OSError):
+    manifest = folder / MANIFEST
+    with suppress(ValueError):
         if isinstance(data := parse_json((folder / RECORDING).read_bytes()), dict):
             checksums.verified(data)
             # Version 0.1 signed neither file.
-            is_signed = checksums.KEY.encode() in (folder / MANIFEST).read_bytes()
+            is_signed = manifest.is_file() and checksums.KEY.encode() in manifest.read_bytes()
             return is_signed and checksums.KEY not in data
     return True
 

@@ -55,12 +55,9 @@ def heading(chapter: Chapter) -> Text:
 def short_warnings(caveats: list[Caveat]) -> RenderableType:
     """Return each warning in one line."""
     codes = max((len(each.code) for each in caveats), default=0)
-    lines = [
-        Text.assemble(
-            (f"! {each.code:{codes}}  ", "yellow"), one_line(each, SHORT_WIDTH - codes - 4)
-        )
-        for each in caveats
-    ]
+    # Two warnings of one code may have the same gist.
+    gists = dict.fromkeys((each.code, one_line(each, SHORT_WIDTH - codes - 4)) for each in caveats)
+    lines = [Text.assemble((f"! {code:{codes}}  ", "yellow"), gist) for code, gist in gists]
     return Group("", *lines) if lines else Group()
 
 

@@ -109,7 +109,8 @@ the rest of the conclusion.
             for caveat in chapter.caveats:
                 code = Content.styled(f"! {caveat.code} ", "bold $warning")
                 gist = one_line(caveat, self.app.size.width - FRAME - code.cell_length)
-                if len(chapters) == 1:
+                # Two warnings of one code may have the same gist.
+                if len(chapters) == 1 and code + gist not in answers:
                     answers.append(code + gist)
                 if len(chapters) > 1 or gist != printable(caveat.message):
                     rest.append(code + printable(caveat.message))
