@@ -44,6 +44,7 @@ class _Tables:
     groups: dict[Path, curves.CurveFile] = field(default_factory=dict)
     lattices: dict[Path, logs.UpdateLog] = field(default_factory=dict)
     votes: list[FittedVotes] = field(default_factory=list)
+    encodings: list[str] = field(default_factory=list)
 
     def read(self, path: Path, columns: Mapping[str, str], reading: Reading) -> None:
         of_votes = partial(is_vote_log, mapped=columns)
@@ -64,6 +65,8 @@ class _Tables:
             if log.bins.is_empty() and not is_study(path.parent.parent):
                 raise InputError(f"{path}: there are no rows to fit")
             self.lattices[path] = log
+        if sheet.remark:
+            self.encodings.append(sheet.remark)
 
     def require_one_kind(self, *, lattice_options: bool) -> None:
         if self.votes and (self.groups or self.lattices or lattice_options):
@@ -124,7 +127,7 @@ def fit_logs(
         raise InputError(left_out[0].message + (others if len(left_out) > 1 else ""))
     if reading != Reading() and not tables.votes:
         raise InputError("--blank and --abstain are for vote logs, and none of these is one")
-    return Fits(fits, left_out)
+    return Fits(fits, left_out, tables.encodings)
 
 
 def _find(names: Sequence[Path], left_out: list[LeftOut]) -> tuple[list[Path], set[Path]]:

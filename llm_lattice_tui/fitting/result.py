@@ -1,7 +1,7 @@
 """What every fit has, whichever kind of study its files came from."""
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, ClassVar
 
@@ -77,6 +77,8 @@ class Fits:
     fits: list[Fit]
     # The bad files come first.
     left_out: list[LeftOut]
+    # A sentence on each file that is not in Unicode.
+    encodings: list[str] = field(default_factory=list)
 
     def gated(self) -> list[Gated]:
         """Return what a gate sees. A file that could not be read meets no condition."""
@@ -91,11 +93,12 @@ class Fits:
         return [{"path": str(each.path), "message": each.message} for each in self.left_out]
 
     def caveats(self) -> list[Caveat]:
-        """Return a warning on the files that were left out, if there are any."""
+        """Return a warning on the files that were left out, and on those that are not Unicode."""
+        caveats = [Caveat("encoding", sentence) for sentence in self.encodings]
         if not self.left_out:
-            return []
+            return caveats
         bad = sum(each.bad for each in self.left_out)
         counts = {"could not be read": bad, "held no curve or log": len(self.left_out) - bad}
         parts = [f"{counted(count, 'file')} {fate}" for fate, count in counts.items() if count]
         first = printable(self.left_out[0].brief)
-        return [Caveat("left-out", f"{', and '.join(parts)}. The first: {first}")]
+        return [Caveat("left-out", f"{', and '.join(parts)}. The first: {first}"), *caveats]

@@ -96,10 +96,7 @@ def _with_pattern(sheet: Sheet, frame: pl.DataFrame) -> pl.DataFrame:
     """Return the rows with the pattern of their neighbours, if the log has those, and with k."""
     if PLACES[0] not in frame:
         return frame.with_columns(pattern=pl.lit(None, pl.Int64))
-    zero, minus = (frame.filter(pl.any_horizontal(pl.col(PLACES) == n))[ROW].min() for n in (0, -1))
-    if isinstance(zero, int) and isinstance(minus, int):
-        cause = f"a neighbour is 0 on {sheet.unit} {zero} and −1 on {sheet.unit} {minus}"
-        raise sheet.error(max(zero, minus), f"{cause}; write spins in one way")
+    _require_one_spelling(sheet, frame, PLACES, "a neighbour")
     ups = [(pl.col(name) == 1).cast(pl.Int64) for name in PLACES]
     k = 2 * pl.sum_horizontal(ups) - len(ups)
     if "k" in frame and len(wrong := frame.filter(pl.col("k") != k).sort(ROW)):
@@ -108,9 +105,18 @@ def _with_pattern(sheet: Sheet, frame: pl.DataFrame) -> pl.DataFrame:
     return frame.with_columns(pattern=pl.sum_horizontal(bits), k=k)
 
 
+def _require_one_spelling(
+    sheet: Sheet, frame: pl.DataFrame, spins: Sequence[str], what: str
+) -> None:
+    zero, minus = (frame.filter(pl.any_horizontal(pl.col(spins) == n))[ROW].min() for n in (0, -1))
+    if isinstance(zero, int) and isinstance(minus, int):
+        cause = f"{what} is 0 on {sheet.unit} {zero} and −1 on {sheet.unit} {minus}"
+        raise sheet.error(max(zero, minus), f"{cause}; write spins in one way")
+
+
 def _remarks(sheet: Sheet, found: Mapping[str, str], outcome: list[str]) -> list[str]:
     """Return a sentence for each part of the file that is not used, but perhaps should be."""
-    path, ignored = sheet.path, [sheet.remark] if sheet.remark else []
+    path, ignored = sheet.path, []
     unused = [name for name in sheet.names if name not in {*found.values(), *HARMLESS}]
     lacking = [name for name in ("temperature", "sector") if name not in found]
     if unused and lacking:
@@ -158,18 +164,11 @@ def _result_columns(
 
 def _with_counts(sheet: Sheet, frame: pl.DataFrame) -> pl.DataFrame:
     """Return the distinct rows with n and n_up, counted over all the times that each occurs."""
-
-    def first(condition: pl.Expr) -> Any:
-        return frame.filter(condition)[ROW].min()
-
     if "after" in frame:
-        zero, minus = first(pl.col("after") == 0), first(pl.col("after") == -1)
-        if zero and minus:
-            cause = f"after is 0 on {sheet.unit} {zero} and −1 on {sheet.unit} {minus}"
-            raise sheet.error(max(zero, minus), f"{cause}; write spins in one way")
+        _require_one_spelling(sheet, frame, ["after"], "after")
         return frame.with_columns(n=pl.col("rows"), n_up=pl.when(after=1).then("rows").otherwise(0))
-    if row := first(pl.col("n_up") > pl.col("n")):
-        raise sheet.error(row, "n_up is larger than n")
+    if len(wrong := frame.filter(pl.col("n_up") > pl.col("n")).sort(ROW)):
+        raise sheet.error(wrong[ROW][0], "n_up is larger than n")
     if (frame["n"].cast(pl.Float64) * frame["rows"]).sum() > MAX_UPDATES:
         raise InputError(f"{sheet.path}: n adds up to more than the limit of {MAX_UPDATES:.0e}")
     return frame.with_columns(pl.col("n", "n_up") * pl.col("rows"))
@@ -182,7 +181,7 @@ def column_reader(name: str, frame: pl.DataFrame) -> tuple[Callable[[str], Any],
         count = cells.count_reader(column)
         return (lambda cell: _size(count(cell))) if name == "size" else count, pl.Int64
     readers: dict[str, tuple[Callable[[str], Any], Any]] = {
-        "model": (cells.text, pl.String),
+        "model": (_model, pl.String),
         "replica": (cells.text, pl.String),
         "temperature": (_temperature, pl.Float64),
         "sector": (_sector, pl.Int64),
@@ -190,6 +189,12 @@ def column_reader(name: str, frame: pl.DataFrame) -> tuple[Callable[[str], Any],
         **dict.fromkeys(("after", *PLACES), (_spin, pl.Int64)),
     }
     return readers[name]
+
+
+def _model(cell: str) -> str:
+    if cells.sums_up(cell):
+        raise ValueError("seems to sum up the other rows; remove that row")
+    return cells.text(cell)
 
 
 def _among(cell: str, allowed: tuple[int, ...], cause: str) -> int:

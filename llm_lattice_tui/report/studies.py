@@ -97,7 +97,8 @@ def document_of_fits(found: Fits, pool: int, score_file: Path | None) -> Documen
     if found.left_out:
         rows = [[each.message] for each in found.left_out]
         listing = Listing("Left out", [""], rows, prose=True, detail=True)
-        document = document.joined(Document([], [listing], caveats=found.caveats()))
+        document = document.joined(Document([], [listing]))
+    document = document.joined(Document([], caveats=found.caveats()))
     return _scored(document, score_file)
 
 

@@ -15,6 +15,8 @@ from llm_lattice_tui.errors import InputError
 from llm_lattice_tui.limits import MIB
 
 MAX_COLUMNS = 10_000
+# The limit for a table that is held whole as text. A log is counted as it is read.
+MAX_ROWS = 1_000_000
 MAX_LINE = 16 * MIB
 # How far down a header may stand, and how long it may be.
 HEAD_LINES, HEADER_BYTES = 100, 200_000
@@ -62,6 +64,11 @@ def require_short_lines(path: Path, data: bytes) -> None:
             line = data.count(b"\n", 0, start) + 1
             raise InputError(f"{path}, line {line}: longer than the limit of {MAX_LINE // MIB} MiB")
         start = end + 1
+
+
+def require_few_rows(path: Path, count: int) -> None:
+    if count > MAX_ROWS:
+        raise InputError(f"{path}: more than the limit of {MAX_ROWS:,} rows for such a table")
 
 
 def find_header(path: Path, data: bytes, expected: set[str]) -> Header:
@@ -127,8 +134,7 @@ def read_rows(
     if len(names) * (line_count(data) - line + 1) > max(MAX_FILLED, 4 * (len(data) - start)):
         raise InputError(f"{path}: most rows lack most of the header's {len(names):,} cells")
     if separator == "\t" and _lacks_quoting(data, start, len(names)):
-        quoted = re.sub(rb'(?<![^\t\n]) *+"[^\t\n]*+', _quoted, data[start:])
-        data = data[:start] + quoted
+        data = data[:start] + re.sub(rb'(?<![^\t\n]) *+"[^\t\n]*+', _quoted, data[start:])
         stream = io.BytesIO(data)
         stream.seek(start)
     schema = {ROW: pl.UInt32, **{str(position): pl.String for position in range(len(names))}}
@@ -144,6 +150,8 @@ def read_rows(
             rows = pl.DataFrame(list(found), schema, orient="row")
         parts.append(_without_filler(rows, names).select(ROW, columns.cast(pl.Categorical)))
         start, line = stream.tell(), line + data.count(b"\n", start, stream.tell())
+        if verbatim:
+            require_few_rows(path, sum(map(len, parts)))
     return pl.concat(parts).lazy()
 
 

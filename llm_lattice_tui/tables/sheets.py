@@ -21,12 +21,9 @@ from llm_lattice_tui.errors import InputError
 from llm_lattice_tui.limits import read_bytes
 from llm_lattice_tui.parquet import MAX_BYTES, UNREADABLE, require_utf8_name
 from llm_lattice_tui.tables import delimited, json_rows
-from llm_lattice_tui.tables.delimited import HEAD_LINES, MAX_COLUMNS, ROW, Header, tidy
+from llm_lattice_tui.tables.delimited import HEAD_LINES, MAX_COLUMNS, MAX_ROWS, ROW, Header, tidy
 from llm_lattice_tui.tables.files import encoding_remark, read_text, unpacked
 from llm_lattice_tui.text import printable
-
-# The limit for a table that is held whole as text. A log is counted as it is read.
-MAX_ROWS = 1_000_000
 
 # Says, from a file's tidied names, whether all of its columns are to be read.
 EveryColumn = Callable[[list[str]], bool]
@@ -79,18 +76,15 @@ class Sheet:
         """Return ROW and some columns as text. `names` maps our names to the file's."""
         text = [self.column(theirs).cast(pl.String).alias(ours) for ours, theirs in names.items()]
         frame = self.collect(self.rows.head(MAX_ROWS + 1).select(ROW, *text))
-        if len(frame) > MAX_ROWS:
-            raise InputError(
-                f"{self.path}: more than the limit of {MAX_ROWS:,} rows for such a table"
-            )
+        delimited.require_few_rows(self.path, len(frame))
         return frame
 
-    def records(self) -> Iterator[tuple[int, Iterable[tuple[str, Any]]]]:
-        """Yield each row's number with its names and values, of a table that was read verbatim."""
+    def records(self, first: int) -> Iterator[tuple[int, Iterable[tuple[str, Any]]]]:
+        """Yield the number, names and values of the `first` rows of a table read verbatim."""
         if self.objects is not None:
-            yield from ((number, entry.items()) for number, entry in self.objects)
+            yield from ((number, entry.items()) for number, entry in islice(self.objects, first))
             return
-        rows = self.rows.select(ROW, pl.exclude(ROW)).head(MAX_ROWS)
+        rows = self.rows.select(ROW, pl.exclude(ROW)).head(first)
         for number, *values in self.collect(rows).iter_rows():
             yield number, zip(self.headings, values, strict=True)
 
@@ -127,7 +121,7 @@ def read_sheet(
         # Spaces cannot separate cells of prose, so this is one column.
         separator, headings = "\t", [" ".join(headings)]
     names = [*map(tidy, headings)]
-    kept = names if verbatim or every_column(names) else expected
+    kept = names if verbatim or invented or every_column(names) else expected
     # Questions, and the replies to them, may have lines that look like rows.
     prose = verbatim or any(name.startswith("question") for name in names)
     rows = delimited.read_rows(

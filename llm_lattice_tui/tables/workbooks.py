@@ -17,7 +17,8 @@ from llm_lattice_tui.errors import InputError
 from llm_lattice_tui.limits import MIB
 from llm_lattice_tui.text import listed, printable, shortened
 
-MAX_BYTES, MAX_CELLS = 64 * MIB, 5_000_000
+# The limit on rows is Excel's own.
+MAX_BYTES, MAX_CELLS, MAX_ROWS = 64 * MIB, 5_000_000, 2**20
 _MERGED = re.compile(rb"""mergeCell\s+ref=["']([A-Z]+\d+:[A-Z]+\d+)""")
 # A format that shows only digits, such as 000 or #,##0.00%.
 _DIGITS = re.compile(r"[#,]*(?P<whole>0*)(\.(?P<decimals>0*)#*)?(?P<percent> ?%)?")
@@ -88,9 +89,9 @@ def _cells(sheet: Any) -> Iterator[tuple[Any, ...]]:
     """Yield the rows, whatever size the sheet claims to have."""
     sheet.reset_dimensions()
     count = 0
-    for row in sheet.iter_rows():
-        if (count := count + max(len(row), 1)) > MAX_CELLS:
-            raise _too_large(f"{MAX_CELLS:,} cells")
+    for number, row in enumerate(sheet.iter_rows(), start=1):
+        if (count := count + len(row)) > MAX_CELLS or number > MAX_ROWS:
+            raise _too_large(f"{MAX_CELLS:,} cells or {MAX_ROWS:,} rows")
         yield row
 
 

@@ -148,6 +148,7 @@ def test_thousands_separators(tmp_path):
         ("k,n,n_up\n2,5.5,1\n", "line 2: n .* is not a whole number"),
         ("k,n,n_up\n2,5.000,1\n", "line 2: n .* could be units or thousands"),
         ("k,n,n_up\n2,5,1\nTotal,5,1\n", 'line 3: k = "Total"'),
+        ("model,k,n,n_up\na,2,5,1\nTotal,2,5,1\n", 'line 3: model = "Total" seems to sum up'),
         ("k,spin\n2,1\n", "no column after; it has k, spin"),
         ("a;b\n2;1\n", "no column k; it has a, b"),
         ("k,after,K\n2,1,2\n", "two columns are named k"),

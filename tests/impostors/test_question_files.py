@@ -78,6 +78,23 @@ def test_first_place_scores_chance(hold):
     assert accuracies(hold(rows, knows, *options)) == [1] * 4
 
 
+@pytest.mark.parametrize("shuffle", ["true", "false"])
+@pytest.mark.parametrize("inline", [True, False])
+def test_letters_of_their_own_do_not_contradict_a_shuffle(hold, inline, shuffle):
+    def row(n):
+        choices = [f"{letter}){n + 1 + (k + n) % 3}" for k, letter in enumerate("ABC")]
+        if inline:
+            return {"question": "\n".join([f"{n} + 1?", *choices]), "answer": "ABC"[-n % 3]}
+        return {"question": f"{n} + 1?", "options": choices, "answer": "ABC"[-n % 3]}
+
+    def knows(prompt):
+        asked = re.match(r"(\d+) \+ 1", prompt)
+        return re.search(rf"(\w)[.)] ?{int(asked[1]) + 1}\n", prompt)[1] if asked else "A"
+
+    ran = hold(map(row, range(6)), knows, "--set", f"prompt.shuffle_labels={shuffle}")
+    assert accuracies(ran) == [1] * 4
+
+
 def test_echo_counts_once(hold):
     rows = [
         {"question": f"Question {n}?", "choices": ["x", "y"], "answer": "AB"[n % 2], "run": copy}

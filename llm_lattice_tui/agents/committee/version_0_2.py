@@ -1,5 +1,6 @@
 """Replies that version 0.2 stored: replaying them, and finding what they cannot be trusted for."""
 
+import re
 from collections.abc import Iterator, Sequence
 
 import numpy as np
@@ -49,6 +50,12 @@ def faults_of_questions(preset: Preset, questions: Questions) -> Iterator[str]:
         yield f"never sent {listed(unsent)} with the question"
     if questions.dealt and not preset.prompt.shuffle_labels:
         yield "kept an order of the choices that gives the answer away"
+    old_choices = (questions.rows[item.number - 1].choices for item in questions.items)
+    if preset.prompt.shuffle_labels and any(
+        re.match(r"\W?[Aa]\b", old[0]) and old[0] not in item.choices
+        for item, old in zip(questions.items, old_choices, strict=True)
+    ):
+        yield "shuffled choices that kept letters of their own"
 
 
 def faults_of_replies(

@@ -75,9 +75,9 @@ def better_responses(answers: list[str], columns: list[str]) -> Indices | None:
     return found
 
 
-def classes(records: Records, answers: list[str]) -> tuple[Choices, Indices]:
+def classes(records: Records, answers: list[str], setting: Answers) -> tuple[Choices, Indices]:
     """Return the distinct answers as the choices, in alphabetical order, and each row's index."""
-    key_of = {answer: spelling(answer).replace(" ", "") for answer in set(answers)}
+    key_of = _class_keys(records, answers, setting)
     keys = [key_of[answer] for answer in answers]
     spellings: dict[str, str] = {}
     counts = Counter(zip(keys, answers, strict=True))
@@ -104,6 +104,29 @@ def classes(records: Records, answers: list[str]) -> tuple[Choices, Indices]:
     return Choices(tuple(spellings[key] for key in order)), [order.index(key) for key in keys]
 
 
+def _class_keys(records: Records, answers: list[str], setting: Answers) -> dict[str, str]:
+    """Return a key for each answer that all spellings of its class share."""
+    keys = {answer: spelling(answer).replace(" ", "") for answer in dict.fromkeys(answers)}
+    is_yes_or_no = {"yes", "no"} <= {*keys.values()}
+    firsts: dict[str, str] = {}
+    for answer, key in keys.items():
+        word = answer.strip("(). ")
+        first = firsts.setdefault(key, word)
+        # Letter case tells CO from Co, and a last zero 1.1 from 1.10.
+        is_short = len(key) <= 2 and key.isalpha() and not is_yes_or_no
+        if word == first or not (is_short or re.fullmatch(r"\d+\.\d+", key)):
+            continue
+        if setting != "text":
+            raise records.error(
+                records.rows[answers.index(answer)],
+                f"{quoted(word, 30)} and {quoted(first, 30)} may be one class or two. Write "
+                "them in one way, or keep them apart with --answers text (in a preset, "
+                "committee.answers)",
+            )
+        keys[answer] = f"{key} {word}"
+    return keys
+
+
 def _by_letter(answer: str, choices: Choices) -> int | None:
     """Return the index for an answer such as "B", "(b)" or "B. blue"."""
     labels = [label.upper() for label in choices.labels] or list(LETTERS[: len(choices.texts)])
@@ -115,10 +138,14 @@ def _by_letter(answer: str, choices: Choices) -> int | None:
 
 
 def _by_text(answer: str, choices: Choices) -> int | None:
-    """Return the index of the one choice with that text. Letter case counts only if it must."""
+    """Return the index of the one choice with that text. Its spelling counts only if it must."""
     same = [i for i, text in enumerate(choices.texts) if text == answer]
+    same = same or [i for i, text in enumerate(choices.lettered) if text == answer]
     loose = answer.casefold().split()
     same = same or [i for i, text in enumerate(choices.texts) if text.casefold().split() == loose]
+    if not same and re.fullmatch(r"-?\d+[.,]\d+", answer):
+        # pandas writes 4 as 4.0, and 0.50 as 0.5.
+        same = [i for i, text in enumerate(choices.texts) if spelling(text) == spelling(answer)]
     return same[0] if len(same) == 1 else None
 
 

@@ -23,7 +23,11 @@ AS_JSON = 'write them as a JSON list, such as ["red", "blue"]'
 _NUMPY = re.compile(
     r"""('(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+")(\s+(?=['"]))?|array\(|,\s*dtype=[^)]*\)"""
 )
-_LETTERED = re.compile(r"\(?([A-Za-z])[.):]\s+(.+)", re.DOTALL)
+# A choice's own letter. Version 0.2 took off only the first kind, and its recordings have the rest.
+_SPACED = re.compile(r"\(?([A-Za-z])[.):]\s+(.+)", re.DOTALL)
+_BRACKETED = re.compile(r"[(（\[]?([A-Za-z])[)）\]][.:]?\s*+(?:\(?\1\)\s*+)?(.+)", re.DOTALL)
+# "A.D." and "a:b" start with no such letter.
+_UNSPACED = re.compile(r"([A-Za-z])[.:．：、](?![A-Za-z](?:[.:]|\Z))\s*+(.+)", re.DOTALL)
 
 
 @dataclass(frozen=True)
@@ -31,6 +35,13 @@ class Choices:
     texts: tuple[str, ...]
     # What the file itself calls each, such as "A" or "1", if it does.
     labels: tuple[str, ...] = ()
+    # The texts before any letters such as "A)" were taken off, if some were.
+    lettered: tuple[str, ...] = ()
+
+
+def are_letters(texts: Sequence[str]) -> bool:
+    """Return whether the choices are only their own letters, as "(A)" and "(B)" are."""
+    return [text.strip("().").upper() for text in texts] == [*LETTERS[: len(texts)]]
 
 
 def as_text(value: Any) -> str:
@@ -150,8 +161,16 @@ def _checked(values: Sequence[Any], marks: Sequence[Any]) -> Choices:
         raise ValueError(f"choice {LETTERS[texts.index('')]} is empty, and a later one is not")
     if max(map(len, texts)) > MAX_TEXT:
         raise ValueError(f"a choice is longer than the limit of {MAX_TEXT:,} characters")
-    # Choices such as "A. red" lose their letters, since the prompt gives them its own.
-    lettered = [found for text in texts if (found := _LETTERED.fullmatch(text))]
-    if "".join(found[1] for found in lettered).upper() == LETTERS[: len(texts)]:
-        texts = [found[2] for found in lettered]
-    return Choices(tuple(texts), tuple(labels[: len(texts)]))
+    return _unlettered(texts, labels[: len(texts)])
+
+
+def _unlettered(texts: list[str], labels: list[str]) -> Choices:
+    """Return choices such as "A. red" without their letters, since the prompt gives its own."""
+    for pattern in (_SPACED, _BRACKETED, _UNSPACED):
+        found = [match for text in texts if (match := pattern.fullmatch(text))]
+        letters = [match[1].upper() for match in found]
+        # Out of their order, only letters in brackets are no initials.
+        if (sorted(letters) if pattern is _BRACKETED else letters) == [*LETTERS[: len(texts)]]:
+            lettered = () if pattern is _SPACED else tuple(texts)
+            return Choices(tuple(match[2] for match in found), tuple(labels or letters), lettered)
+    return Choices(tuple(texts), tuple(labels))

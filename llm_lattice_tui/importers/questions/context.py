@@ -8,7 +8,13 @@ from llm_lattice_tui.agents.committee.prompts import PLACEHOLDERS, columns_named
 from llm_lattice_tui.agents.committee.questions import LETTERS, Item
 from llm_lattice_tui.errors import InputError
 from llm_lattice_tui.importers.questions.choices import MAX_TEXT, as_text
-from llm_lattice_tui.importers.questions.layout import IDENTIFIER, NAMES, RESPONSE_COLUMN, Layout
+from llm_lattice_tui.importers.questions.layout import (
+    IDENTIFIER,
+    NAMES,
+    RESPONSE_COLUMN,
+    SCORED,
+    Layout,
+)
 from llm_lattice_tui.importers.questions.rows import Records
 from llm_lattice_tui.preset.prompt import PromptSettings
 from llm_lattice_tui.text import listed, quoted, shortened
@@ -127,7 +133,7 @@ def _role(records: Records, layout: Layout, rows: list[Item], name: str) -> Role
         return "task"
     if re.fullmatch(r"(.*_)?solution", name) and layout.choices:
         return "aside"
-    if IDENTIFIER.fullmatch(name) or EXPLANATION.fullmatch(name):
+    if IDENTIFIER.fullmatch(name) or EXPLANATION.fullmatch(name) or name in SCORED:
         return "aside"
     if name in NAMES["answer"] and layout.answer is None:
         return "aside"

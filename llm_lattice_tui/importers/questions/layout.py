@@ -35,6 +35,8 @@ NAMES = {
         "label",
     ),
 }
+# Tables that give each choice a score, in BIG-bench and TruthfulQA, by preference.
+SCORED = ("target_scores", "mc1_targets", "mc0_targets", "mc2_targets")
 # What `--column` can map: those, and the columns that are shown before the question.
 ROLES = (*NAMES, "context")
 # In a file of pairs without a question, the second of each pair is asked about.
@@ -148,9 +150,11 @@ def _named(records: Records, ours: str, theirs: str) -> list[str]:
 
 def _usual(records: Records, ours: str, free: list[str]) -> list[str]:
     """Return the column with our name or else one of the usual ones, as a list of one or none."""
-    if ours in free:
-        return [ours]
     found = [name for name in NAMES[ours] if name in free]
+    # AGIEval has an empty answer beside its label.
+    found = [name for name in found if records.is_filled(name)] or found[:1]
+    if ours in found:
+        return [ours]
     if len(found) > 1:
         cause = f"any of {listed(found)} could hold the {ours}"
         raise records.error(None, f"{cause}; say which, as in --column {ours}={found[0]}")

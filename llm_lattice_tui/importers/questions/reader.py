@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
@@ -15,12 +16,14 @@ from llm_lattice_tui.importers.questions.answers import (
     classes,
     read_answers,
 )
-from llm_lattice_tui.importers.questions.choices import MAX_TEXT, as_text, read_choices
+from llm_lattice_tui.importers.questions.choices import MAX_TEXT, are_letters, as_text, read_choices
 from llm_lattice_tui.importers.questions.context import choose_columns, with_context
+from llm_lattice_tui.importers.questions.embedded import with_inline_choices, with_scored_choices
 from llm_lattice_tui.importers.questions.layout import (
     IDENTIFIER,
     NAMES,
     PAIRS,
+    SCORED,
     Layout,
     find_layout,
     has,
@@ -39,6 +42,8 @@ class Reading(NamedTuple):
 
     layout: Layout
     rows: list[Item]
+    # The same with any letters that version 0.2 left on the choices.
+    lettered: list[Item]
     # Where the choices and the answers were found, in a sentence.
     found: str
 
@@ -58,9 +63,13 @@ def read_questions(
     mapped = own_names(columns)
     records = _records(path, mapped)
     plain = find_layout(records, mapped)
-    layout, rows, found = _read(
-        records, _full_layout(records, plain, mapped, answers), mapped, answers
-    )
+    layout, rows, old_rows, found = _full_reading(records, plain, mapped, answers)
+    if prompt and prompt.shuffle_labels and all(are_letters(row.choices) for row in rows):
+        raise records.error(
+            None,
+            "the choices are only letters, which a shuffle would contradict; give their texts in "
+            "a column choices, or set prompt.shuffle_labels=false",
+        )
     chosen = choose_columns(records, layout, rows, prompt)
     items, repeats = without_repeats(records, with_context(records, rows, chosen.context), chosen)
     items, order = in_fair_order(records, items, layout)
@@ -71,14 +80,28 @@ def read_questions(
     understood = printable(" ".join(filter(None, sentences)))
     if layout != plain:
         with suppress(InputError):  # version 0.2 refused the file, unless it was told this layout
-            rows = _read(records, plain, mapped, answers).rows
-    return Questions(path, items, understood, chosen.context, bool(order), rows)
+            old_rows = _read(records, plain, mapped, answers).lettered
+    return Questions(path, items, understood, chosen.context, bool(order), old_rows)
 
 
 def _records(path: Path, mapped: Mapping[str, str]) -> Records:
     known = {ours: {*usual, mapped.get(ours) or ours} for ours, usual in NAMES.items()}
     question, whole = known["question"] | set(PAIRS), known["choices"] | known["answer"]
-    return read_records(path, question, question | whole, whole)
+    return read_records(path, question, question | whole, whole | set(SCORED))
+
+
+def _full_reading(
+    records: Records, plain: Layout, mapped: Mapping[str, str], answers: Answers
+) -> Reading:
+    """Return the questions with their choices, wherever the file keeps those."""
+    layout = _full_layout(records, plain, mapped, answers)
+    if mapped.get("choices") == "":
+        return _read(records, layout, mapped, answers)
+    scored, opened = with_scored_choices(records, layout)
+    if opened != layout:
+        found = f"The choices are in {opened.choices[0]}, and the right one scores 1."
+        return _read(scored, opened, mapped, "text")._replace(found=found)
+    return _read(*with_inline_choices(records, layout), mapped, answers)
 
 
 def _full_layout(
@@ -101,10 +124,12 @@ def _read(records: Records, layout: Layout, mapped: Mapping[str, str], answers: 
     right: Indices = [None] * len(texts)
     if not layout.choices:
         _require_classes(records, layout, given, answers, declared="choices" in mapped)
-        shared, right = classes(records, given)
+        shared, right = classes(records, given, answers)
         choices = [shared] * len(texts)
         found = f"The choices are the {len(shared.texts)} distinct answers in {layout.answer}: "
         found += f"{shortened(', '.join(shared.texts), 200)}."
+        if others := sorted(set(given) - set(shared.texts)):
+            found += f" Taken as other spellings of them: {shortened(', '.join(others), 200)}."
     else:
         choices, place = read_choices(records, layout)
         found = f"The choices are in {place}"
@@ -124,7 +149,11 @@ def _read(records: Records, layout: Layout, mapped: Mapping[str, str], answers: 
         Item(at + 1, row.where, texts[at], choices[at].texts, right[at], _extra(row, layout))
         for at, row in enumerate(records.rows)
     ]
-    return Reading(layout, rows, found)
+    lettered = [
+        replace(row, choices=own.lettered) if own.lettered else row
+        for row, own in zip(rows, choices, strict=True)
+    ]
+    return Reading(layout, rows, lettered, found)
 
 
 def _question(records: Records, row: Row, name: str) -> str:

@@ -16,7 +16,7 @@ from llm_lattice_tui.errors import InputError
 from llm_lattice_tui.limits import MIB
 from llm_lattice_tui.tables.delimited import HEADER_BYTES, Header, tidy
 from llm_lattice_tui.tables.sheets import Sheet, read_sheet
-from llm_lattice_tui.text import printable
+from llm_lattice_tui.text import printable, quoted
 
 MAX_BYTES, MAX_QUESTIONS, MAX_COLUMNS = 256 * MIB, 200_000, 200
 # The lines that may stand above the first question of a file without a header.
@@ -40,6 +40,9 @@ class Records:
     # The closing row that sums up a spreadsheet, if there is one. It is not among the rows.
     total: Row | None
 
+    def is_filled(self, name: str) -> bool:
+        return any(row.cells.get(name) not in (None, "", []) for row in self.rows)
+
     def error(self, row: Row | None, cause: str) -> InputError:
         place = f"{self.sheet.path}, {row.where}" if row else self.sheet.path
         return InputError(printable(f"{place}: {cause}"))
@@ -61,7 +64,7 @@ def read_records(path: Path, question: set[str], expected: set[str], whole: set[
     sheet = read_sheet(path, expected, headless=headless, verbatim=True, limit=MAX_BYTES)
     rows: list[Row] = []
     names: dict[str, None] = {}
-    for number, cells in sheet.records():
+    for number, cells in sheet.records(MAX_QUESTIONS + 1):
         if len(rows) == MAX_QUESTIONS:
             raise InputError(f"{path}: more than the limit of {MAX_QUESTIONS:,} questions")
         rows.append(row := Row(f"{sheet.unit} {number}", {}))
@@ -75,7 +78,26 @@ def read_records(path: Path, question: set[str], expected: set[str], whole: set[
     total = rows.pop() if rows and _is_total(rows[-1]) else None
     if not rows:
         raise InputError(f"{path}: there is no question in it")
-    return Records(sheet, list(names), rows, total)
+    records = Records(sheet, list(names), rows, total)
+    if sheet.form.endswith("without a header"):
+        _require_questions_first(records)
+    return records
+
+
+def _require_questions_first(records: Records) -> None:
+    """Refuse a file without a header whose first column holds ids or subjects."""
+    firsts = [(row.cells["question"] or "").strip() for row in records.rows]
+    seconds = [(row.cells["a"] or "").strip() for row in records.rows]
+    are_ids = all(re.fullmatch(r"([A-Za-z]+[_-]?)?\d*", cell) for cell in firsts)
+    are_ids = are_ids and any(cell[-1:].isdigit() for cell in firsts)
+    asking = [sum(cell.endswith(("?", "？")) for cell in cells) for cells in (firsts, seconds)]
+    if are_ids or (asking[0] == 0 and 3 * asking[1] > len(seconds)):
+        choices = ",".join(records.names[1:-2]).upper()
+        raise records.error(
+            records.rows[0],
+            f"there is no header, and the first cell, {quoted(firsts[0], 30)}, may be an id or a "
+            f"subject. Name the columns in a first line, such as id,question,{choices},answer",
+        )
 
 
 def _is_total(row: Row) -> bool:

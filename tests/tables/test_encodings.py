@@ -1,6 +1,9 @@
 """A file gives the same text in every encoding that people save it in."""
 
+import re
+
 import pytest
+from helpers import command
 
 from llm_lattice_tui.disk import read_text
 from llm_lattice_tui.errors import InputError
@@ -53,3 +56,36 @@ def test_a_preset_in_a_code_page_is_refused_since_a_guess_could_change_its_promp
     (tmp_path / "mine.toml").write_bytes(b'seed = 1\nname = "' + data + b'"\n')
     with pytest.raises(InputError, match="line 2: not UTF-8 text"):
         read_text(tmp_path / "mine.toml", 1000)
+
+
+LEGACY = {
+    "cp1252": ["Ma commande n’est pas arrivée", "J’ai été débité deux fois, ça coûte 20 €"],
+    "cp1250": ["Przesyłka wciąż nie dotarła", "Proszę zwrócić podwójną opłatę"],
+    "cp1251": ["Мой заказ ещё не пришёл", "С меня дважды списали деньги"],
+    "shift_jis": ["荷物がまだ届いていません", "料金を二回払いました"],
+    "gbk": ["我的包裹还没有送到", "这个月的账单不对"],
+    "euc_kr": ["주문한 물건이 아직 오지 않았습니다", "요금이 두 번 청구되었습니다"],
+}
+
+
+@pytest.mark.parametrize("encoding", LEGACY)
+def test_a_legacy_encoding_reaches_the_server_and_is_named(encoding, server, tmp_path, capsys):
+    prompts = []
+    server.reply = lambda prompt, _: prompts.append(prompt) or "A"
+    server.tokens = lambda prompt: prompts.append(prompt) or [("A", 0.0)]
+    text = 'text,label\r\n"{}",shipping\r\n"{}",billing\r\n'.format(*LEGACY[encoding])
+    (path := tmp_path / "tickets.csv").write_bytes(text.encode(encoding))
+    options = ["--model", "toy", "--size", 2, "--rounds", 1, "--set", "run.replicas=1", "--json"]
+    ran = command(capsys, "committee", path, *options)
+    assert {prompt.partition("\n")[0] for prompt in prompts} >= set(LEGACY[encoding])
+    named = re.search(r"tickets.csv is taken as (\S+);", " ".join(ran.err.split()))[1]
+    assert path.read_bytes().decode(named) == text
+
+
+@pytest.mark.parametrize("encoding", ["cp1251", "utf-8", "utf-16"])
+def test_a_fit_names_any_encoding_but_unicode(encoding, tmp_path, capsys):
+    rows = "".join(f"Большая модель,{k},100,{50 + 10 * k}\n" for k in (-4, -2, 0, 2, 4))
+    (path := tmp_path / "log.csv").write_bytes(f"model,k,n,n_up\n{rows}".encode(encoding))
+    said = " ".join(command(capsys, "fit", path).out.split())
+    assert "Большая модель" in said
+    assert ("log.csv is taken as Windows-1251" in said) == (encoding == "cp1251")
