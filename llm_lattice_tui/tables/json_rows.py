@@ -9,7 +9,6 @@ from typing import Any
 
 from llm_lattice_tui.errors import InputError
 from llm_lattice_tui.limits import MIB, TOO_DEEP, parse_json
-from llm_lattice_tui.paths import unpacked_name
 from llm_lattice_tui.tables.delimited import tidy
 from llm_lattice_tui.text import printable
 
@@ -20,16 +19,12 @@ MAX_DOCUMENT = 256 * MIB
 Objects = Iterator[tuple[int, dict[str, Any]]]
 
 
-def is_json(path: Path, data: bytes) -> bool:
-    opening = rb"""\s*(//[^\n]*+\s*+)?(\[\s*[{\[\]"]|\{\s*["'}])"""
-    return bool(re.match(opening, data)) or is_json_lines(path, data)
+def is_json(data: bytes) -> bool:
+    return bool(re.match(rb"""\s*(//[^\n]*+\s*+)?(\[\s*[{\[\]"]|\{\s*["'}])""", data))
 
 
-def is_json_lines(path: Path, data: bytes) -> bool:
-    if re.match(rb"\s*\{[^\n]*\}[ \t]*\n\s*\S", data):
-        return True
-    named_so = unpacked_name(path).suffix.lower() in (".jsonl", ".ndjson")
-    return named_so and bool(re.match(rb"\s*\{[^\n]", data))
+def is_json_lines(data: bytes) -> bool:
+    return bool(re.match(rb"\s*\{[^\n]*\}[ \t]*\n\s*\S", data))
 
 
 def lines(path: Path, data: bytes) -> Objects:

@@ -109,7 +109,7 @@ def read_sheet(
         return _parquet(path, limit)
     text = read_text(path, limit, verbatim=verbatim)
     data, remark = text.data, encoding_remark(path, text.encoding)
-    if json_rows.is_json(path, data) and not text.is_workbook:
+    if json_rows.is_json(data) and not text.is_workbook:
         return replace(_json(path, data, expected, every_column, verbatim), remark=remark)
     delimited.require_short_lines(path, data)
     invented = headless(data)
@@ -157,7 +157,7 @@ def _parquet(path: Path, limit: int) -> Sheet:
 def _json(
     path: Path, data: bytes, expected: set[str], every_column: EveryColumn, verbatim: bool
 ) -> Sheet:
-    if by_lines := json_rows.is_json_lines(path, data):
+    if by_lines := json_rows.is_json_lines(data):
         delimited.require_short_lines(path, data)
         objects, unit, form = json_rows.lines(path, data), "line", "JSON Lines"
     else:

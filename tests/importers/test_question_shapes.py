@@ -39,7 +39,10 @@ def test_listed_choices_lose_their_letters(mark, read):
     assert questions.as_in_version_0_2().items[0].choices == tuple(choices)
 
 
-@pytest.mark.parametrize("choices", [("A.D. 40", "B.C. 40"), ("a:b", "b:c"), ("B. Cole", "A. Fox")])
+@pytest.mark.parametrize(
+    "choices",
+    [("A.D. 40", "B.C. 40"), ("a:b", "b:c"), ("(a) only", "(b) and (c)"), ("B. Cole", "A. Fox")],
+)
 def test_what_only_looks_like_a_letter_stays(choices, read):
     assert read([{"question": "Which?", "options": choices}]).items[0].choices == choices
 

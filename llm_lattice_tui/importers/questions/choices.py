@@ -25,9 +25,11 @@ _NUMPY = re.compile(
 )
 # A choice's own letter. Version 0.2 took off only the first kind, and its recordings have the rest.
 _SPACED = re.compile(r"\(?([A-Za-z])[.):]\s+(.+)", re.DOTALL)
-_BRACKETED = re.compile(r"[(（\[]?([A-Za-z])[)）\]][.:]?\s*+(?:\(?\1\)\s*+)?(.+)", re.DOTALL)
+_BRACKETED = re.compile(r"[(（\[]?([A-Za-z])[)）\]][.:]?+\s*+(?:\(?\1\)\s*+)?(.+)", re.DOTALL)
 # "A.D." and "a:b" start with no such letter.
 _UNSPACED = re.compile(r"([A-Za-z])[.:．：、](?![A-Za-z](?:[.:]|\Z))\s*+(.+)", re.DOTALL)
+# Such a choice names statements in the question.
+_REFERENCE = re.compile(r"(?i)\([a-z]\)( only|(,| and| or) \([a-z]\).*)")
 
 
 @dataclass(frozen=True)
@@ -166,6 +168,8 @@ def _checked(values: Sequence[Any], marks: Sequence[Any]) -> Choices:
 
 def _unlettered(texts: list[str], labels: list[str]) -> Choices:
     """Return choices such as "A. red" without their letters, since the prompt gives its own."""
+    if all(_REFERENCE.fullmatch(text) for text in texts):
+        return Choices(tuple(texts), tuple(labels))
     for pattern in (_SPACED, _BRACKETED, _UNSPACED):
         found = [match for text in texts if (match := pattern.fullmatch(text))]
         letters = [match[1].upper() for match in found]
