@@ -1,8 +1,11 @@
 """Graph files as people save them give one graph, or a message that names the cause."""
 
+import bz2
+import gzip
 from pathlib import Path
 
 import networkx as nx
+import openpyxl
 import pytest
 
 from llm_lattice_tui.errors import InputError
@@ -34,24 +37,30 @@ def graphml(inside, default="undirected"):
 @pytest.mark.parametrize(
     ("text", "said"),
     [
-        ("1,2\n1,3\n2,3\n3,10", "(no header, the first two columns): 4 agents and 4 edges in 1 p"),
+        (
+            "1,2\n1,3\n2,3\n3,10",
+            "(no header, so the first two columns from line 1 on): 4 agents and 4 edges in 1 p",
+        ),
         ("3 10\n\n 3   2 \n2\t1\n1 3 # last\n", "no header"),
         ("Source,Target\r\n1,2\r\n1,3\r\n2,3\r\n3,10\r\n,\r\n", 'columns "Source" and "Target"'),
-        ("w;TO;From\n0,5;2;1\n1;3;1\n1;3;2\n1;10;3\n", 'Left out: the column "w".'),
+        ("w;TO;From\n0,5;2;1\n1;3;1\n1;3;2\n1;10;3\n", 'Of "w", only the sign counts.'),
         (",source,target\n0,1,2\n1,1,3\n2,2,3\n3,3,10\n", "4 edges"),
         ("Ties from May to June\n\nfrom to\n1 2\n1 3\n2 3\n3 10\n", "1 line above the header"),
         ("person,friend\n1,2\n1,3\n2,3\n3,10\n", 'columns "person" and "friend"'),
-        ("u v weight\n1 2 1\n1 3 4\n2 3 1\n3 10 2\n", 'the column "weight"'),
-        ("1,2,.5\n1,3,2\n2,3\n3,10,1e-3\n", "1 more column, such as weights"),
-        ("1 2 3\n1 3 2\n2 3 1\n3 10 2\n", "1 more column"),
-        ("1 2 {'weight': 1, 'a': 2}\n1 3 {}\n2 3 {}\n3 10 {}\n", "attributes, such as weights"),
+        ("u v weight\n1 2 1\n1 3 4\n2 3 1\n3 10 2\n", 'Of "weight"'),
+        ("1,2,.5\n1,3,2\n2,3\n3,10,1e-3\n", 'Of "weight"'),
+        ("1 2 3\n1 3 2\n2 3 1\n3 10 2\n", 'Of "weight"'),
+        ("1 2 {'weight': 1, 'a': 2}\n1 3 {}\n2 3 {}\n3 10 {}\n", 'Of "weight"'),
         ("1,2\n2,1\n1,3\n3,1\n2,3\n3,2\n3,10\n10,3\n3,3\n", "1 loop; 4 repeated edges."),
         ("1,2\n2,1\n1,3\n2,3\n3,10\n", IGNORED),
         ("# Directed graph\n# FromNodeId\tToNodeId\n1\t2\n1\t3\n2\t3\n3\t10\n", IGNORED),
-        ("% sym weighted\n% 4 4 4\n1 2\t1 99\n1 3\t1 99\n2 3\t2 99\n3 10\t1 99\n", "2 more col"),
+        (
+            "% sym weighted\n% 4 4 4\n1 2\t1 99\n1 3\t1 99\n2 3\t2 99\n3 10\t1 99\n",
+            "Left out: the edges",
+        ),
         ("from,to\n1,2\n1,3\n#2,10\n\ufefffrom,to\n2,3\n3,10\n", "1 comment among the rows"),
-        ('from,to,text\n1,2,"a\n#b"\n1,3,"c\n"\n2,3,\n3,10,\n', 'the column "text".'),
-        ("from,to\n1,2\n1,3\n,2\n2,3\n3,10\n", "1 row with no edge and no lone node"),
+        ('from,to,text\n1,2,"a\n#b"\n1,3,"c\n"\n2,3,\n3,10,\n', '"text".'),
+        ("from,to\n1,2\n1,3\n,2\n2,3\n3,10\n", "1 row with no edge and no new node"),
         ("| from | to |\n|--|--|\n| 1 | 2 |\n| 1 | 3 |\n| 2 | 3 |\n| 3 | 10 |\n", "4 edges"),
         ("from\tto\n1\t2\n1\t3\n2\t3\n3\t10\n".encode("utf-16"), "4 edges"),
     ],
@@ -90,7 +99,7 @@ def test_names_stay_text_and_lone_nodes_stay(read, text):
     graph = read(text)
     assert graph.names == ["#x", "007", "7", "Lee, Ann", "Zoë B", "a2", "a10"]
     assert pairs(graph) == {("007", "7"), ("7", "Lee, Ann"), ("#x", "a10"), ("a2", "a10")}
-    assert 'in 3 pieces, including 1 lone node ("Zoë B").' in graph.understood
+    assert 'in 2 pieces, apart from 1 agent with no tie ("Zoë B").' in graph.understood
 
 
 def test_names_that_may_be_slips_are_kept_and_pointed_out(read):
@@ -110,7 +119,8 @@ def test_directions_are_kept_when_asked_and_undirected_edges_work_both_ways(read
     assert pairs(graph) == {("b", "a"), ("b", "c"), ("c", "b")}
     assert graph.understood == (
         'Read an edge list (columns "Source" and "Target"): 3 agents and 3 directed edges in 1 '
-        'piece. Left out: the columns "Weight" and "Id". Edges that the file calls undirected '
+        'piece. Of "Weight", only the sign counts. Left out: the edges\' "Id". '
+        "Edges that the file calls undirected "
         "work both ways."
     )
     assert IGNORED in read(gephi).understood
@@ -161,6 +171,10 @@ def test_markup_from_other_programs(read, text):
         ("20 1 2\n20 2 3\n40 1 3\n40 3 4\n", "third column"),
         ("1: 2\n2: 3\n", "list of nodes"),
         ('from,to\na,"b,c"\nb,c\n', 'line 2: "b,c" looks like a list'),
+        ("0,1\n10,11\n11,12\n", "line 1: .* number the columns"),
+        ("0;1;2\nAnn;Bob;1\nBob;Cy;1\n", "line 1: .* number the columns"),
+        ("3\n1 4 2\n5 5 4 1\n2 1\n3 2\n4 3\n5 4\n", "line 3: .* could be a head"),
+        ("from,to\na,\"['b', 'c']\"\nb,c\n", "list of nodes"),
         ("3 2\n0 1\n1 2\n", "line 1: .* count the nodes and edges"),
         ("from,to\na,b\nc,NA\n", "line 3: .* missing value"),
         ("from,to\n1,2.0\n2,3.0\n4,\n", 'line 2: "2.0" is also written'),
@@ -221,3 +235,46 @@ def test_the_manuals_example_is_understood_as_it_says(read):
 
 def test_an_accent_stored_in_two_ways_makes_one_node(read):
     assert read("source,target\nAnn,Zo\u00eb\nZoe\u0308,Bob\n").names == ["Ann", "Bob", "Zo\u00eb"]
+
+
+@pytest.mark.parametrize("name", ["Vol '99", "Vol 3", "Vol, 2020", "O'Vol"])
+def test_a_name_may_hold_another(read, name):
+    graph = read(f'Source,Target\nBob,Vol\nBob,"{name}"\nO,Bob\n')
+    assert graph.names == sorted(["Bob", "O", "Vol", name])
+
+
+def test_an_opening_0_1_is_an_edge_where_those_nodes_recur(read):
+    graph = read("0,1\n1,2\n2,0\n")
+    assert len(graph.edges) == 3
+    assert "no header, so the first two columns from line 1 on" in graph.understood
+
+
+def test_weights_are_called_left_out_only_where_they_were_not_read(tmp_path):
+    (path := tmp_path / "graph.csv").write_text("from,to,weight\na,b,1\nb,c,0\n")
+    assert "Left out" not in read_graph(path, directed=False).understood
+    ignored = read_graph(path, directed=False, ignore_weights=True)
+    assert 'Left out: the edges\' "weight"' in ignored.understood
+
+
+@pytest.mark.parametrize("pack", [gzip.compress, bz2.compress])
+def test_a_packed_graph_is_read_as_the_plain_one(read, pack):
+    for text in ("# SNAP\n1 2\n2 3\n", graphml('<edge source="a" target="b"/>')):
+        assert pairs(read(pack(text.encode()))) == pairs(read(text))
+
+
+def test_a_workbook_is_an_edge_list(tmp_path):
+    book = openpyxl.Workbook()
+    for row in (["Our ties"], [], ["To", "From", "Weight"], ["Lee, Ann", 7, 0.5], [7, 8, 0]):
+        book.active.append(row)
+    book.save(path := tmp_path / "ties.xlsx")
+    graph = read_graph(path, directed=True)
+    assert (graph.names, pairs(graph)) == (["7", "8", "Lee, Ann"], {("7", "Lee, Ann")})
+
+
+def test_a_legacy_encoding_is_read_and_named(read):
+    names = sorted(["営業部の佐藤さん", "総務部の鈴木さん", "経理部の高橋さん", "開発部の田中さん"])
+    text = "from,to\n" + "".join(f"{names[0]},{name}\n" for name in names[1:])
+    graph = read(text.encode("shift_jis"))
+    assert graph.names == names
+    assert "is taken as" in graph.understood
+    assert "is taken as" not in read(text.encode("utf-16")).understood

@@ -11,6 +11,8 @@ from llm_lattice_tui.text import quoted
 
 # Without a header: two ends, a weight and a time.
 MAX_WIDTH = 4
+# A head of counts, as Matrix Market has one, ends within so many rows.
+TOP = 3
 ADD_HEADER = "start the file with a header that names the columns source and target"
 ONE_EDGE_A_ROW = f"write one edge a row (no adjacency list or matrix), and {ADD_HEADER}"
 WHOLE = r"^[0-9]+$"
@@ -20,11 +22,47 @@ MISSING = rf"^(NA|NaN|nan|(?i:n/a|null)|<NA>|None|-|{SPREADSHEET_ERROR})$"
 SOURCE, TARGET = pl.col("source"), pl.col("target")
 
 
-def refuse_matrix(path: Path, rows: list[list[str]]) -> None:
-    """Refuse an adjacency matrix, with or without labels, given the first rows of a file."""
-    top, side = rows[0], [row[0] for row in rows[1:]]
+def cell_count(separator: str) -> pl.Expr:
+    """Return the number of cells in each line of `text`, up to the last that is not empty."""
+    bare = pl.col("text").str.replace_all('"[^"]*"', "x")
+    if separator == " ":
+        return bare.str.replace(r"\s#\s.*", "").str.count_matches(r"\S+")
+    return bare.str.strip_chars_end(separator).str.count_matches(separator, literal=True) + 1
+
+
+def separator_of(path: Path, body: pl.DataFrame) -> str:
+    """Return the separator of lines that have no header to show it."""
+    sample = body["text"].gather_every(len(body) // 1000 + 1).str.replace_all('"[^"]*"', "x")
+    # KONECT mixes spaces and tabs.
+    if sample.str.contains(r"^[\d\s.e+-]*$").all() and sample.str.contains(r"\d +\d").any():
+        return " "
+    sample = sample.str.strip_chars()
+    counts = {each: int(sample.str.contains(each, literal=True).sum()) for each in "\t;|,"}
+    best = max(counts, key=counts.__getitem__)
+    if not counts[best]:
+        return " "
+    if sample.str.contains(f"^[^{best}]* [^{best}]*$").sum() > counts[best]:
+        cause = f"it is unclear whether spaces or {quoted(best)} separate the cells"
+        raise refusal(path, f"{cause}; {ADD_HEADER}")
+    return best
+
+
+def headless_shape(path: Path, body: pl.DataFrame) -> tuple[str, list[str]]:
+    """Return the separator of lines without a known header, and names for their columns."""
+    separator = separator_of(path, body)
+    counts = body.select(cell_count(separator)).to_series()
+    if (width := counts.sort()[-1]) > MAX_WIDTH:
+        cause = f"{width:,} cells, and no header that says which two are an edge's ends"
+        raise refusal(path, f"{cause}; {ONE_EDGE_A_ROW}", body[ROW].filter(counts == width)[0])
+    return separator, [f"column {n}" for n in range(max(width, 2))]
+
+
+def refuse_matrix(path: Path, cells: pl.DataFrame) -> None:
+    """Refuse an adjacency matrix, with or without labels."""
+    rows = cells.drop(ROW).head(MAX_WIDTH + 1).rows()
+    top, side = [*filter(None, rows[0])], [row[0] for row in rows[1:]]
     labelled = len(side) > 1 and len(rows[1]) == len(side) + 1 and top[-len(side) :] == side
-    square = len(rows) > 2 and all(len(row) == len(rows) for row in rows)
+    square = len(rows) == len(rows[0]) > 2 and all(map(all, rows))
     if labelled or (square and len({row[n] for n, row in enumerate(rows)}) == 1):
         raise refusal(path, f"this looks like an adjacency matrix; {ONE_EDGE_A_ROW}")
 
@@ -45,22 +83,37 @@ def unknown_header(path: Path, cells: pl.DataFrame) -> list[str]:
         headings = [cell or "" for cell in first]
         # A title or a count could stand above an adjacency list as well.
         if not others:
+            refuse_other_first_rows(path, rest, " ")
             refuse_other_layouts(path, rest)
         return headings
     shown = quoted(" ".join(filter(None, first)))
     raise refusal(path, f"{shown} could be a header, a title or nodes; {ADD_HEADER}", line)
 
 
+def refuse_other_first_rows(path: Path, cells: pl.DataFrame, separator: str) -> None:
+    """Refuse numbers at the top that may count the rows or number the columns, and be no edge."""
+    line, *opening = cells.row(0)
+    nodes = pl.concat([cells["0"][1:], cells["1"][1:]]).drop_nulls().unique()
+    remedy = f"remove it if it is no edge, and {ADD_HEADER}"
+    if (opening[1] or opening[0]) == str(len(cells) - 1) and len(cells) > 2:
+        whole = re.match(WHOLE, opening[0] or "") and nodes.str.contains(WHOLE).all()
+        if whole and float(opening[0]) >= len(nodes):
+            raise refusal(
+                path, f"this could be an edge, or count the nodes and edges; {remedy}", line
+            )
+    numbered = separator != " " and opening == [str(n) for n in range(len(opening))]
+    if numbered and len(nodes) and not nodes.is_in(["0", "1"]).any():
+        raise refusal(path, f"this could be an edge, or number the columns; {remedy}", line)
+    wide = cells.filter(pl.col("2").is_not_null()) if "2" in cells else cells.clear()
+    is_head = 2 * len(wide) < len(cells) and wide[ROW].is_in(cells[ROW][:TOP].implode()).all()
+    if is_head and (wide["0"] != wide["1"]).any():
+        cause = "the lines down to this one could be a head, since the edges below have fewer cells"
+        raise refusal(path, f"{cause}; remove them if they are, and {ADD_HEADER}", wide[ROW][-1])
+
+
 def refuse_other_layouts(path: Path, cells: pl.DataFrame) -> None:
     """Refuse rows without a header whose first two cells may not be the ends of an edge."""
     first, second = cells["0"], cells["1"]
-    line, *opening = cells.row(0)
-    if (opening[1] or opening[0]) == str(len(cells) - 1) and len(cells) > 2:
-        nodes = pl.concat([first[1:], second[1:]]).drop_nulls().unique()
-        whole = re.match(WHOLE, opening[0] or "") and nodes.str.contains(WHOLE).all()
-        if whole and float(opening[0]) >= len(nodes):
-            cause = "this could be an edge, or count the nodes and edges"
-            raise refusal(path, f"{cause}; remove it if it counts, and {ADD_HEADER}", line)
     extras = cells.drop(ROW, "0", "1")
     for column in extras:
         odd = ~column.str.contains(NUMERIC) | (column.is_not_null() & second.is_null())
@@ -106,13 +159,8 @@ def refuse_false_names(
         decimals.filter(whole.is_in(names.implode())),
         "is also written as a whole number; write each node's name in one way",
     )
-    part = r"[^,;|\t\[\]']+" if trust_spaces else r"[^,;|:\s\[\]']+"
-    parts = names.to_frame("name").filter(pl.col("name").str.contains(r"[,;|:\s\[]"))
-    parts = parts.with_columns(part=pl.col("name").str.extract_all(part)).explode("part")
-    piece = pl.col("part").str.strip_chars()
-    is_node = (piece != pl.col("name")) & (piece.is_in(names.implode()) | piece.str.contains(WHOLE))
     refuse_any(
-        parts.group_by("name").agg(listed=is_node.fill_null(False).all()).filter("listed")["name"],
+        _lists(names, trust_spaces=trust_spaces),
         "looks like a list of nodes; write one edge a row, with the same separator in each",
     )
     last = pl.Series(rows.tail(1).select(SOURCE, TARGET).unpivot()["value"]).drop_nulls()
@@ -130,3 +178,13 @@ def refuse_false_names(
         for line, text in comments.filter(pl.col("text").str.contains(like_a_row)).head(1).rows():
             remedy = f"put the name in quotes, or a space after {text[0]}"
             raise refusal(path, f"{quoted(text)} could be a comment or an edge; {remedy}", line)
+
+
+def _lists(names: pl.Series, *, trust_spaces: bool) -> pl.Series:
+    """Return the names that are made of other nodes' names, or of numbers, as "[1, 2]" is."""
+    marks = r",;|\t\[\]" if trust_spaces else r",;|:\s\[\]"
+    parts = names.filter(names.str.contains(f"[{marks}]")).to_frame("name")
+    parts = parts.with_columns(part=pl.col("name").str.extract_all(f"[^{marks}]+")).explode("part")
+    part = pl.col("part").str.strip_chars("' ").fill_null("")
+    is_list = part.is_in(names.implode()).all() | part.str.contains(WHOLE).all()
+    return parts.group_by("name").agg(is_list).filter("part")["name"]

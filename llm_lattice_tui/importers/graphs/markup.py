@@ -109,33 +109,25 @@ def _listing(path: Path, form: str, parse: Callable[[], Any]) -> Listing:
     directed = graph.is_directed()
     rows: list[tuple[object, ...]] = [(names[a], names[b], directed) for a, b in graph.edges()]
     rows += [(name, None, None) for name in names.values()]
-    attributes = {
-        "edges": {each for *_, values in graph.edges(data=True) for each in values} - {"id"},
-        "nodes": {
-            each
-            for node, values in graph.nodes(data=True)
-            for each, value in values.items()
-            if value not in (None, names[node]) and each != key
-        },
+    of_nodes = {
+        str(each)
+        for node, values in graph.nodes(data=True)
+        for each, value in values.items()
+        if value not in (None, names[node]) and each != key
     }
-    # Weights come first, so that they are always named.
-    left_out = [
-        f"the {owner}' {a_few(sorted(map(str, keys), key=lambda k: (k.lower() != 'weight', k)))}"
-        for owner, keys in attributes.items()
-        if keys
-    ]
+    left_out = [f"the nodes' {a_few(sorted(of_nodes))}"] if of_nodes else []
     try:
         frame = pl.DataFrame(rows, SCHEMA, orient="row")
     except UnicodeError:
         raise refusal(path, "a node's name holds half a character; rename it") from None
-    columns = _edge_columns(graph, attributes["edges"])
-    return Listing(frame, f"{form} (names from {key or 'id'})", left_out, columns)
+    return Listing(frame, f"{form} (names from {key or 'id'})", left_out, _edge_columns(graph))
 
 
-def _edge_columns(graph: Any, keys: set[Any]) -> dict[str, pl.Series]:
+def _edge_columns(graph: Any) -> dict[str, pl.Series]:
     """Return each attribute of the edges as text, followed by a null for each node."""
     defaults = graph.graph.get("edge_default")  # GraphML and GEXF can declare them
     defaults = defaults if isinstance(defaults, dict) else {}
+    keys = {each for *_, values in graph.edges(data=True) for each in values} - {"id"}
     columns = {}
     for key in sorted(keys | defaults.keys(), key=str):
         values = (value for *_, value in graph.edges(data=key, default=defaults.get(key)))

@@ -21,9 +21,9 @@ from llm_lattice_tui.importers.graphs.listing import (
     too_many,
 )
 from llm_lattice_tui.importers.graphs.markup import GML_START, read_gml, read_xml
-from llm_lattice_tui.importers.graphs.weights import without_zero_weights
+from llm_lattice_tui.importers.graphs.weights import weighed
 from llm_lattice_tui.limits import MIB
-from llm_lattice_tui.tables.files import read_text
+from llm_lattice_tui.tables.files import encoding_remark, read_text
 from llm_lattice_tui.text import counted, listed, quoted
 
 MAX_BYTES = 256 * MIB
@@ -54,13 +54,15 @@ class GraphFile:
 
 def read_graph(path: Path, *, directed: bool, ignore_weights: bool = False) -> GraphFile:
     """Return the graph in a file, without loops or repeats. `directed` is network.directed."""
-    listing = _read_listing(path)
+    text = read_text(path, MAX_BYTES)
+    # An accent may be stored as a character of its own, which must not make a second node.
+    listing = _read_listing(path, unicodedata.normalize("NFC", text.data.decode()).encode())
     names = _names(path, listing.rows)
     joins = listing.rows["source"] != listing.rows["target"]  # null for a row with one name
     loops, is_listed = int((~joins).sum()), joins.fill_null(False)
     if not is_listed.any():
         raise refusal(path, "no edge joins two nodes; a network needs at least one")
-    is_edge = is_listed if ignore_weights else without_zero_weights(path, listing, is_listed)
+    weights, is_edge = ("", is_listed) if ignore_weights else weighed(path, listing, is_listed)
     zero_weights = int((is_listed & ~is_edge).sum())
     rows = listing.rows.filter(is_edge)
     ends = rows.select(pl.col("source", "target").cast(pl.Enum(names)).to_physical())
@@ -83,20 +85,21 @@ def read_graph(path: Path, *, directed: bool, ignore_weights: bool = False) -> G
         raise too_many(path, MAX_EDGES, "edges")
 
     dropped = {"loop": loops, "repeated edge": repeats}
-    left_out = [*listing.left_out, *(counted(n, noun) for noun, n in dropped.items() if n)]
+    unused = sorted(listing.attributes.keys() - {weights}, key=lambda n: (n.lower() != "weight", n))
+    left_out = [f"the edges' {a_few(unused)}"] if unused else []
+    left_out += [*listing.left_out, *(counted(n, noun) for noun, n in dropped.items() if n)]
+    zeros = f": {counted(zero_weights, 'edge')} of weight 0 counted as none" if zero_weights else ""
     sentences = [
         f"Read {listing.form}: {_contents(names, edges, directed)}{_likely_slips(names)}.",
+        encoding_remark(path, text.encoding),
+        f"Of {quoted(weights, 30)}, only the sign counts{zeros}." if weights else "",
         f"Left out: {'; '.join(left_out)}." if left_out else "",
-        f"{counted(zero_weights, 'edge')} of weight 0 counted as none." if zero_weights else "",
         remark,
     ]
     return GraphFile(names.to_list(), edges, " ".join(filter(None, sentences)), zero_weights)
 
 
-def _read_listing(path: Path) -> Listing:
-    text = read_text(path, MAX_BYTES).data.decode()
-    # An accent may be stored as a character of its own, which must not make a second node.
-    data = unicodedata.normalize("NFC", text).encode()
+def _read_listing(path: Path, data: bytes) -> Listing:
     head = data[: 2**16]
     if b"\0" in data:
         raise refusal(path, f"this is not text; save it as {FORMATS}")
@@ -138,8 +141,10 @@ def _contents(names: pl.Series, edges: Ints, directed: bool) -> str:
     pieces, _ = csgraph.connected_components(matrix.tocsr(), directed=False)
     lone = names.filter(np.bincount(edges.ravel(), minlength=size) == 0).to_list()
     counts = [counted(size, "agent"), counted(len(edges), "directed edge" if directed else "edge")]
-    including = f", including {counted(len(lone), 'lone node')} ({a_few(lone)})" if lone else ""
-    return f"{listed(counts)} in {counted(pieces, 'piece')}{including}"
+    apart = (
+        f", apart from {counted(len(lone), 'agent')} with no tie ({a_few(lone)})" if lone else ""
+    )
+    return f"{listed(counts)} in {counted(pieces - len(lone), 'piece')}{apart}"
 
 
 def _likely_slips(names: pl.Series) -> str:

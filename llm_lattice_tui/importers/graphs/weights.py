@@ -28,12 +28,12 @@ class BadWeights(InputError):
     """A graph can be read only if its weights are ignored."""
 
 
-def _refusal(path: Path, cause: str) -> BadWeights:
-    return BadWeights(str(refusal(path, cause)))
+def _refusal(path: Path, cause: str, remedy: str) -> BadWeights:
+    return BadWeights(str(refusal(path, f"{cause}; {remedy}, or {IGNORE}")))
 
 
-def without_zero_weights(path: Path, listing: Listing, is_edge: pl.Series) -> pl.Series:
-    """Return which rows are edges after all, since their weight is not 0.
+def weighed(path: Path, listing: Listing, is_edge: pl.Series) -> tuple[str, pl.Series]:
+    """Return the name of the weights or "", and which rows are edges since theirs is not 0.
 
     `is_edge` says which rows join two nodes. A negative weight among them is refused.
     """
@@ -48,22 +48,23 @@ def without_zero_weights(path: Path, listing: Listing, is_edge: pl.Series) -> pl
             signs = _signs(column.filter(is_edge))
             if not re.search(NO_WEIGHTS, other) and not signs.has_nulls() and (signs < 0).any():
                 cause = f"{quoted(other)} has negative numbers, as for {example(signs < 0)}"
-                remedy = f"remove that column if they are not, or {IGNORE}"
-                raise _refusal(path, f"{cause}, and they may be weights; {remedy}")
-        return is_edge
+                remedy = "remove that column if they are not"
+                raise _refusal(path, f"{cause}, and they may be weights", remedy)
+        return "", is_edge
     cells = columns[name].filter(is_edge)
     signs = _signs(cells)
     if (odd := signs.is_null()).any():
         cause = f"the weight {quoted(cells.filter(odd)[0], 30)} is no number, at {example(odd)}"
-        raise _refusal(path, f"{cause}; correct or empty it, or {IGNORE}")
+        raise _refusal(path, cause, "correct or empty it")
     if negative := int((signs < 0).sum()):
         cause = f"{negative:,} of {len(rows):,} edges have a negative weight"
         why = "agents are shown a foe just as they are shown a friend"
-        remedy = f"remove those edges, or {IGNORE}"
-        raise _refusal(path, f"{cause}, such as {example(signs < 0)}, but {why}; {remedy}")
+        raise _refusal(
+            path, f"{cause}, such as {example(signs < 0)}, but {why}", "remove those edges"
+        )
     if not (signs > 0).any():
-        raise _refusal(path, f"every edge has the weight 0, and so is none; mend that, or {IGNORE}")
-    return is_edge.clone().scatter(is_edge.arg_true().filter(signs == 0), False)
+        raise _refusal(path, "every edge has the weight 0, and so is none", "mend that")
+    return name, is_edge.clone().scatter(is_edge.arg_true().filter(signs == 0), False)
 
 
 def _name_of_weights(columns: dict[str, pl.Series], is_edge: pl.Series) -> str:
