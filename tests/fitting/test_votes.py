@@ -190,9 +190,11 @@ def test_rounds_give_accuracy_and_agreement_by_round(fitted, capsys, tmp_path):
         (LONG.with_columns(round=pl.lit("last")).write_csv(), 'line 2: round = "last" is not'),
         ("id,agent,answer,gold\n1,x,A,A\n2,y,A,A\n", "no question was put to two agents"),
         (WIDE.head(0).write_csv(), "no rows"),
+        (CSV.replace("\n", "\n-,-,-,-,-\n", 1), "line 2: question is empty"),
+        (CSV.replace("3,C", "3,#REF!"), "line 4: gold is empty"),
         ("gold," + ",".join(f"m{n}" for n in range(501)) + "\nA" + ",A" * 501, "limit is 500"),
     ],
-    ids=range(17),
+    ids=range(19),
 )
 def test_a_fault_is_named(text, cause, fitted):
     with pytest.raises(InputError, match=cause):

@@ -90,7 +90,7 @@ def test_every_format_gives_the_graph_that_networkx_wrote(tmp_path, write, direc
 @pytest.mark.parametrize(
     "text",
     [
-        '007 7\n7 "Lee, Ann"\n"Zoë B"\n"#x" a10\na2 a10\n',
+        '007 7\n7 "Lee, Ann" # a note\n"Zoë B"\n"#x" a10\na2 a10\n',
         'from,to\n007,7\n7, "Lee, Ann"\nZoë B,\n"#x",a10\na2,a10\n'.encode("utf-16"),
         "7\t007\n7\tLee, Ann\nZoë B\na10\t#x\na2\ta10\n",
     ],

@@ -166,7 +166,7 @@ def _cells(path: Path, body: pl.DataFrame, separator: str, headings: list[str]) 
     """Return ROW and the columns by position, with null for an empty cell."""
     text = TEXT
     if separator == " ":
-        text = text.str.replace(r'^([^"]*?)\s#\s.*', "$1").str.replace_all("\t", " ")
+        text = text.str.replace(r'^((?:[^"]|"[^"]*")*?)\s#\s.*', "$1").str.replace_all("\t", " ")
         if not body["text"].str.contains('"', literal=True).any():  # tabs are read much faster
             text, separator = text.str.strip_chars().str.replace_all(r"\s+", "\t"), "\t"
     # Each row goes back to its own line, so that errors name the right one.

@@ -9,7 +9,7 @@ from llm_lattice_tui.tables import cells
 
 LETTER = "^[a-z]$"
 # How programs write an empty cell. A word that is some question's gold is an answer all the same.
-EMPTY = {"", "#n/a", "<na>", "nan", "null", "\\n"}
+EMPTY = {"", "<na>", "nan", "null", "\\n", "#n/a", "#ref!", "#value!", "#div/0!", "#name?"}
 # These may also be answers, where the answers are words.
 MAYBE_EMPTY = {"none", "na", "n/a", "-", "–", "—"}
 # How agents decline to answer, and how programs note a reply that they could not read.

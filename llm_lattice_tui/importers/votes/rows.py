@@ -138,7 +138,7 @@ def _with_one_name_each(frame: pl.DataFrame) -> pl.DataFrame:
 
 
 def _question(cell: str) -> str | None:
-    if (cell := cells.plain(cell)).casefold() in ("", "nan", "null", "n/a", "#n/a"):
+    if (cell := cells.plain(cell)).casefold() in answers.EMPTY | {"n/a", "-", "–", "—"}:
         return None
     # A program that holds its ids as floats writes 1 as 1.0.
     if number := re.fullmatch(r"(\d+)(\.0)?", cell):
