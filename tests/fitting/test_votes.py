@@ -171,6 +171,14 @@ def test_rounds_give_accuracy_and_agreement_by_round(fitted, capsys, tmp_path):
     assert "These questions cannot tell whether discussion helps" in said
 
 
+def test_a_judge_who_joins_in_a_later_round_is_left_out(fitted):
+    judge = LONG.head(8).with_columns(agent=pl.lit("judge"), round=2)
+    rounds = [LONG.with_columns(round=1), LONG.with_columns(round=2), judge]
+    result = fitted(pl.concat(rounds).write_csv())
+    assert_as_by_hand(result.panel)
+    assert "with no row in the first round: judge" in str(result.warnings)
+
+
 @pytest.mark.parametrize(
     ("text", "cause"),
     [

@@ -51,6 +51,8 @@ def read_edge_list(path: Path, data: bytes) -> Listing:
     directed = _declared_direction(path, "\n".join(top["text"]))
     named = _named_header(path, body) or _commented_header(path, body, top)
     line, separator, headings = named or Header(0, *doubts.headless_shape(path, body))
+    if body[ROW][-1] == line:
+        raise refusal(path, "there is no edge below the header")
     cells = _cells(path, body.filter(pl.col(ROW) > line), separator, headings)
     if not named:
         doubts.refuse_matrix(path, cells)
@@ -173,7 +175,7 @@ def _cells(path: Path, body: pl.DataFrame, separator: str, headings: list[str]) 
     gaps = pl.lit("").str.pad_start(pl.col(ROW).diff().fill_null(pl.col(ROW)) - 1, "\n")
     data = (body.select((gaps + text).str.join("\n")).item() + "\n").encode()
     names = [*map(tidy, headings)]
-    rows = delimited.read_rows(path, data, separator, names, body[ROW].first() or 1, names)
+    rows = delimited.read_rows(path, data, separator, names, body[ROW][0], names)
     name = pl.exclude(ROW).cast(pl.String).str.replace(r'^\s*"(.*)"\s*$', "$1")
     return rows.with_columns(name.str.strip_chars().replace("", None)).collect()
 

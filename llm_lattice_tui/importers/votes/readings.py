@@ -68,7 +68,8 @@ def marked(rows: Rows, reading: Reading) -> pl.DataFrame:
     if reading.blank == "unasked":
         frame = frame.drop_nulls("answer")
     # An agent who joins later, such as a judge, has no answer of its own to compare.
-    frame = frame.filter((pl.col("round") == pl.col("round").min()).any().over("agent"))
+    opening = frame.filter(pl.col("round") == pl.col("round").min())
+    frame = frame.filter(pl.col("agent").is_in(opening["agent"].unique().implode()))
     words = set(frame["answer"].drop_nulls().unique()) - maybe_empty
     declined = ANSWER.is_in(named | answers.declining(words, form.golds))
     odd = ANSWER.is_in({word for word in words if not form.fits(word)})
