@@ -35,6 +35,14 @@ class ServerAway(RetryableError):
         self.retry_after = retry_after
 
 
+class TemperatureRefused(ServerError):
+    """The model cannot be asked at this temperature."""
+
+
+class Blocked(ServerError):
+    """The server's content filter blocked a prompt, or the reply to it."""
+
+
 class UnusableReplies(LatticeError):
     """The model does not answer with a label."""
 

@@ -18,7 +18,7 @@ def legacy_replies(model: Model, situations: Situations) -> dict[str, Reply]:
     prompt = situations.wording.prompt
     if prompt.needed_format() > 1:  # a later key may change what the template gives
         return {}
-    if model.generation:  # the model has been asked afresh since
+    if model.stored.generation:  # the model has been asked afresh since
         return {}
     options = {name: value for name, value in model.request.options.items() if name != "num_ctx"}
     name = seeds.digest(

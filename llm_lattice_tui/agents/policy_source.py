@@ -141,7 +141,7 @@ class ModelSource(PolicySource):
         if not self.live:
             known = self.recording
             if not (known and all(starmap(known.covers, product(temperatures, sizes)))):
-                self.model.check_stored(progress)
+                self.model.stored.check(progress)
                 self.recording = self._measurement.covering(temperatures, sizes, known, progress)
             super().prepare(temperatures, sizes, progress)
 

@@ -126,6 +126,8 @@ class Sampler:
         if reply is None:
             return None
         said = reader.read(reply.text)
+        if said is None and ask.temperature is None and not reply.tokens:
+            return None  # no model sent this, or it would have the log-probabilities
         ends_sentence = reply.text.rstrip().endswith((".", "!"))
         if not ends_sentence and said != reader.read(reply.text, cut_off=True):
             return None  # it matters whether the reply was cut off

@@ -1,13 +1,15 @@
 """What a study of any kind knows about where its answers come from."""
 
+import string
 from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any
 
 from llm_lattice_tui import paths
+from llm_lattice_tui.agents.reader import Reader
 from llm_lattice_tui.errors import InputError, LatticeError
 from llm_lattice_tui.llm.model import Access, Model
-from llm_lattice_tui.llm.server import Request
+from llm_lattice_tui.llm.server import Reply, Request
 from llm_lattice_tui.preset import Preset
 from llm_lattice_tui.preset.section import Section
 from llm_lattice_tui.text import listed, printable
@@ -84,7 +86,14 @@ def open_model(preset: Preset, access: Access) -> Model:
     request = Request(
         agent.model or "", preset.prompt.system, agent.max_tokens, agent.think, agent.options
     )
-    return Model(agent.api, request, access, pinned=agent.sampler == "pinned")
+    # A committee's own calls bring a reader for their question's choices.
+    labels = string.ascii_uppercase if preset.committee else preset.prompt.labels
+    reader = Reader(labels, preset.prompt.answer_pattern)
+
+    def is_answer(reply: Reply) -> bool:
+        return reader.read(reply.text, cut_off=bool(reply.cut_off)) is not None
+
+    return Model(agent.api, request, access, pinned=agent.sampler == "pinned", is_answer=is_answer)
 
 
 def unidentified(models: Sequence[Model]) -> list[str]:

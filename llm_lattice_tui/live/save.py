@@ -49,6 +49,6 @@ def save_results(session: Session[Any], path: Path, progress: Progress) -> None:
     if plan.source.model:
         plan.source.model.heard = replies
     for model in plan.source.models:
-        model.trust_stored()  # the session has just been using them
+        model.stored.trust()  # the session has just been using them
     progress.before_many_calls = _refuse
     run_study(plan, progress)

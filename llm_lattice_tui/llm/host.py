@@ -21,10 +21,6 @@ class Host:
         self.busy = 0
         # When a call last failed.
         self.failed_at = -math.inf
-        # For each symptom, when it last came while even the control questions got no proper reply.
-        self.garbled_at: dict[str, float] = {}
-        # Whether one question with one seed was seen to get different replies.
-        self.varies = False
         self._model = model
         self._checked_at = -math.inf
         self._lock = threading.Lock()

@@ -12,7 +12,6 @@ from pathlib import Path
 
 from llm_lattice_tui.errors import LatticeError, is_disk_full, write_failure
 from llm_lattice_tui.limits import MIB
-from llm_lattice_tui.llm.faults import is_suspect
 from llm_lattice_tui.llm.server import Place, Reply
 
 # No reply makes a longer line, so a file without line breaks is not read whole.
@@ -42,8 +41,8 @@ def _parsed(body: bytes) -> tuple[str, Reply] | None:
     """Return a line's key and reply. Fields that an older line lacks get their defaults."""
     key, *fields = json.loads(body)
     reply = Reply(*fields)
-    if len(fields) <= FIELDS_IN_0_1 and is_suspect(reply):
-        return None  # 0.1 kept whatever a failing server sent, so this must be asked again
+    if len(fields) <= FIELDS_IN_0_1 and not reply.text.strip():
+        return None  # 0.1 kept a failing server's blanks, so this must be asked again
     if reply.tokens:
         reply = replace(reply, tokens=[(token, logprob) for token, logprob in reply.tokens])
     if reply.places:

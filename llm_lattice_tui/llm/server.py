@@ -1,5 +1,6 @@
 """What is sent to a model server, what comes back, and what every kind of server offers."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple, Protocol
 
@@ -34,6 +35,8 @@ class Question:
     want_tokens: bool = False
     # The tokens that this reply may take, in place of the request's `max_tokens`.
     room: int | None = None
+    # Tells whether a reply answers it, where the model's own rule for that does not serve.
+    is_answer: Callable[["Reply"], bool] | None = field(default=None, compare=False, repr=False)
 
 
 @dataclass(frozen=True)

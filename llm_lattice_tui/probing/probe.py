@@ -221,7 +221,7 @@ def _probe(probed: Probed, access: Access, checks: Checks, progress: Progress) -
     kind = KINDS[asked.kind]
     if source.model:
         source.model.require_temperatures(asked.run.temperatures)
-        if remark := source.model.check_stored(progress):
+        if remark := source.model.stored.check(progress):
             probed.remarks.append(Caveat("model-changed", remark))
     if asked.agent.mode == "live":
         message = 'A probe needs a policy, which live mode lacks, so the mode is "auto".'

@@ -15,7 +15,7 @@ from pathlib import Path
 
 from llm_lattice_tui.agents.source import afresh_notes
 from llm_lattice_tui.errors import CallsSpent, LatticeError, ServerError, write_failure
-from llm_lattice_tui.llm.spot_check import QUESTIONS
+from llm_lattice_tui.llm.exchanges import SPOT_QUESTIONS
 from llm_lattice_tui.progress import Progress
 from llm_lattice_tui.store.folder import is_study, studies_in
 from llm_lattice_tui.store.writer import locked
@@ -34,11 +34,11 @@ def foreseen(plans: Sequence[Plan], say: Say) -> list[Plan]:
         if plan.named and _is_replaced(plan):
             say(f"The study in {_shown(plan.path)} will be moved to {_shown(_aside(plan))}.")
     with suppress(LatticeError):
-        if any(model.needs_spot_check() for plan in placed for model in plan.source.models):
+        if any(model.stored.needs_spot_check() for plan in placed for model in plan.source.models):
             say(
-                f"The server gives no digest of the weights, so a run first asks {QUESTIONS} "
-                "stored questions again, once or a few times. If the model answers differently, "
-                "nothing stored is used."
+                f"The server gives no digest of the weights, so a run first asks "
+                f"{SPOT_QUESTIONS} stored questions again, once or a few times. If the model "
+                "answers differently, nothing stored is used."
             )
     return placed
 

@@ -118,7 +118,7 @@ class Plan:
     @property
     def afresh(self) -> bool:
         """Whether the study may use nothing from before this command. The server may be asked."""
-        return self.setup.fresh or any(model.afresh for model in self.source.models)
+        return self.setup.fresh or any(model.stored.afresh for model in self.source.models)
 
     def began(self, folder: Folder) -> bool:
         """Return whether this command began the folder's study afresh, as a resumed job has."""
@@ -145,7 +145,9 @@ class Plan:
         for model, own, generation in zip(
             self.source.models, facts, self._generations(folder), strict=False
         ):
-            if change := model.change_since(generation, own.get("server_version", ""), progress):
+            if change := model.stored.change_since(
+                generation, own.get("server_version", ""), progress
+            ):
                 return change
         return ""
 
@@ -173,7 +175,7 @@ class Plan:
         identity = self.source.identity()
         self.require_same({key: held.get(key) for key in identity}, identity)
         for each, generation in zip(self.source.models, self._generations(folder), strict=False):
-            each.keep_to(generation)
+            each.stored.keep_to(generation)
 
     def require_same(self, held: dict[str, Any], asked: dict[str, Any]) -> None:
         """Refuse to add to a folder whose settings differ from those asked for."""

@@ -18,7 +18,7 @@ from llm_lattice_tui.errors import (
     Stopped,
     write_failure,
 )
-from llm_lattice_tui.llm.references import KEPT
+from llm_lattice_tui.llm.exchanges import KEPT
 from llm_lattice_tui.machine import hardware
 from llm_lattice_tui.progress import Progress
 from llm_lattice_tui.store.edits import keep_edits
@@ -42,7 +42,7 @@ def writing(plan: Plan, progress: Progress) -> Iterator[Writer]:
             # A study without calls left still gets its folder, and stops at its first question.
             with suppress(CallsSpent):
                 for model in source.models:
-                    model.check_stored(progress)
+                    model.stored.check(progress)
             manifest = _manifest(plan, folder)
             kept = _keep_edits(plan, folder, progress)
             writer = Writer(plan.path, manifest, folder, plan.preset.files())
@@ -91,15 +91,15 @@ def _require_same_answers(plan: Plan, folder: Folder, progress: Progress) -> Non
 def _check_upgraded_servers(plan: Plan, progress: Progress) -> None:
     """Raise unless each model answers as it did before its server's upgrade, if there was one."""
     for model in plan.source.models:
-        if not model.version_is_new():
+        if not model.upgrades.pending():
             continue
         # Version 0.1 kept no references, and a cache can be deleted.
-        if not model.references.replies:
+        if not model.stored.references.replies:
             for question, reply in islice(plan.kind.stored_exchanges(plan), sum(KEPT.values())):
-                model.references.offer(question, reply)
+                model.stored.references.offer(question, reply)
         # With nothing to compare, the study can still go on for as long as it needs no call.
-        if model.references.replies:
-            model.check_version(progress)
+        if model.stored.references.replies:
+            model.upgrades.check(progress)
 
 
 @contextmanager
@@ -169,7 +169,7 @@ def _manifest(plan: Plan, folder: Folder | None) -> Manifest:
 
 def _origin_of_replies(plan: Plan) -> dict[str, Any]:
     """Return what a new manifest says of the cache and of unknown weights. Most say nothing."""
-    generations = [model.generation for model in plan.source.models]
+    generations = [model.stored.generation for model in plan.source.models]
     facts = {
         "fresh": plan.setup.stamp if plan.afresh else "",
         "cache_generations": generations if any(generations) else [],

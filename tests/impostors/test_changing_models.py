@@ -14,9 +14,9 @@ from helpers import TOY, command, preset, preset_file, settings
 from llm_lattice_tui import load, probe, run
 from llm_lattice_tui.agents.source import open_model
 from llm_lattice_tui.errors import InputError
+from llm_lattice_tui.llm.exchanges import change_beyond_chance
 from llm_lattice_tui.llm.model import Access
 from llm_lattice_tui.llm.server import Question, Reply
-from llm_lattice_tui.llm.spot_check import SpotCheck
 from llm_lattice_tui.progress import Progress
 
 pytestmark = pytest.mark.usefixtures("quick_retries")
@@ -186,17 +186,16 @@ def test_a_copycat_that_turns_constant_is_noticed_by_a_probe(server):
 
 
 @pytest.mark.parametrize("weights", [(1, 1), (9, 1), (3, 1, 1), (1,) * 50])
-def test_a_model_that_only_samples_keeps_its_cache(tmp_path, weights):
+def test_a_model_that_only_samples_keeps_its_cache(weights):
     rng, alarms, calls = random.Random(1), 0, count()
 
-    def ask(_):
+    def ask(*_):
         next(calls)
         return Reply(str(rng.choices(range(len(weights)), weights)[0]))
 
     for _ in range(300):
-        check = SpotCheck(tmp_path / "sample")
-        check.replies = {Question(str(number), 0.0, 0): ask(None) for number in range(12)}
-        alarms += bool(check.change(ask))
+        stored = {Question(str(number), 0.0, 0): ask() for number in range(12)}
+        alarms += bool(change_beyond_chance(stored, ask))
     # At the stated level of 0.003, more than 4 of 300 has a chance of 0.002.
     assert alarms <= 4
     assert next(calls) / 300 - 12 < 30

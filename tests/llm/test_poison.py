@@ -13,10 +13,9 @@ from helpers import TOY, assert_same_rows, command, preset, preset_file, spawn, 
 from llm_lattice_tui import load, probe, run
 from llm_lattice_tui.agents.source import open_model
 from llm_lattice_tui.errors import InputError, ServerError
-from llm_lattice_tui.llm.faults import is_suspect
 from llm_lattice_tui.llm.journal import journal_entries, journal_line
 from llm_lattice_tui.llm.model import Access
-from llm_lattice_tui.llm.server import Question, Reply
+from llm_lattice_tui.llm.server import Question
 from llm_lattice_tui.progress import Progress, for_each
 
 pytestmark = pytest.mark.usefixtures("quick_retries")
@@ -52,23 +51,6 @@ def contrary_tokens(prompt):
 def during(server, calls, text):
     """A reply that is this text for these calls, and the toy model's for the others."""
     return lambda *asked: text if len(server.requests) in calls else toy_reply(*asked)
-
-
-@pytest.mark.parametrize(
-    ("text", "suspect"),
-    [
-        (" \n", True),
-        ("Error: no model is loaded", True),
-        ('{"error": "x"}', True),
-        ("The server is overloaded, please try again", True),
-        ("G" * 16, True),
-        ("yes", False),
-        ("As an AI, I cannot tell", False),
-        ("It is a timeout.", False),
-    ],
-)
-def test_which_replies_are_suspect(text, suspect):
-    assert is_suspect(Reply(text), "Is it a timeout or a crash?") == suspect
 
 
 @pytest.mark.parametrize("text", ["", "Error: no model is loaded"])

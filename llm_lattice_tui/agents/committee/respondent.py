@@ -190,6 +190,7 @@ class Respondent:
         return reply, calls
 
     def _call(self, ballot: Ballot, question: Question, number: int) -> Reply:
+        question = replace(question, is_answer=lambda reply: ballot.read(reply) is not None)
         try:
             return self._ask(question, number)
         except RetryableError:

@@ -151,7 +151,7 @@ class MemberSource(Source):
                 for each in self.speakers
             }
         for model in self.models:
-            model.check_stored(progress)
+            model.stored.check(progress)
         return {
             k: partial(each.cache.reply, progress=progress) for k, each in self.model_of.items()
         }

@@ -11,7 +11,7 @@ from llm_lattice_tui.agents.wording import Wording
 from llm_lattice_tui.engine.dynamics import RunId
 from llm_lattice_tui.engine.whole_run import run_live
 from llm_lattice_tui.errors import Stopped, UnusableReplies
-from llm_lattice_tui.llm.references import KEPT
+from llm_lattice_tui.llm.exchanges import KEPT
 from llm_lattice_tui.llm.server import Question, Reply
 from llm_lattice_tui.preset import Preset
 from llm_lattice_tui.progress import Progress
