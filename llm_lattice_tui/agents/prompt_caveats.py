@@ -1,7 +1,9 @@
 """Warnings about a prompt that the user wrote."""
 
 import re
+from collections.abc import Mapping
 from functools import cache
+from typing import Any
 
 from llm_lattice_tui import paths
 from llm_lattice_tui.agents.kinds import situations_of
@@ -62,3 +64,17 @@ def prompt_caveats(preset: Preset) -> list[Caveat]:
     """Return the warnings about the preset's prompt. A rule reads none, and gets none."""
     own = [OWN_PROMPT] if has_own_template(preset) and not preset.agent.rule else []
     return unfilled_placeholders(preset) + own
+
+
+def took_no_temperature(provenance: Mapping[str, Any]) -> bool:
+    """Return whether any model behind a study or a recording was asked without a temperature."""
+    models = [provenance, *provenance.get("members", {}).values()]
+    return any("temperature" in each.get("refused_fields", {}) for each in models)
+
+
+def temperature_caveats(provenance: Mapping[str, Any]) -> list[Caveat]:
+    message = (
+        "The model takes no temperature, and ran at its own. That is listed as T = 1, the "
+        "default of its API."
+    )
+    return [Caveat("own-temperature", message)] if took_no_temperature(provenance) else []

@@ -7,12 +7,16 @@ from typing import Any
 
 from llm_lattice_tui import paths
 from llm_lattice_tui.agents.reader import Reader
-from llm_lattice_tui.errors import InputError, LatticeError
+from llm_lattice_tui.errors import InputError, LatticeError, TemperatureRefused
 from llm_lattice_tui.llm.model import Access, Model
-from llm_lattice_tui.llm.server import Reply, Request
+from llm_lattice_tui.llm.server import OWN_TEMPERATURE, Reply, Request
 from llm_lattice_tui.preset import Preset
 from llm_lattice_tui.preset.section import Section
+from llm_lattice_tui.progress import Progress
 from llm_lattice_tui.text import listed, printable
+
+# The key in the provenance of a study that gave up its default temperature for the model's own.
+AT_OWN_TEMPERATURE = "at_own_temperature"
 
 
 class Source:
@@ -21,6 +25,7 @@ class Source:
     name: str
     # The first of `models`.
     model: Model | None = None
+    at_own_temperature = False
 
     def __init__(self, preset: Preset) -> None:
         self.preset = preset
@@ -55,6 +60,23 @@ class Source:
     def has_results(self) -> bool:
         """Whether the agents gave anything for which a folder is kept after a failure."""
         return not self.model
+
+    def require_temperatures(self, progress: Progress) -> None:
+        """Refuse a temperature that a model is known not to take, unless its own will do."""
+        try:
+            for model in self.models:
+                model.require_temperatures(self.preset.run.temperatures)
+        except TemperatureRefused:
+            if not self.preset.temperature_is_open:
+                raise
+            self.take_own_temperature(progress)
+
+    def take_own_temperature(self, progress: Progress | None = None) -> None:
+        """Replace the default temperature, which a model refuses, by the model's own."""
+        if progress:
+            progress.remarks.append(own_temperature_remark(self.preset))
+        self.preset = self.preset.at_temperature(OWN_TEMPERATURE)
+        self.at_own_temperature = True
 
     def opening_notes(self) -> list[str]:
         """Return what the user should read before any call is paid for."""
@@ -94,6 +116,11 @@ def open_model(preset: Preset, access: Access) -> Model:
         return reader.read(reply.text, cut_off=bool(reply.cut_off)) is not None
 
     return Model(agent.api, request, access, pinned=agent.sampler == "pinned", is_answer=is_answer)
+
+
+def own_temperature_remark(preset: Preset) -> str:
+    default = listed(f"{each:g}" for each in preset.run.temperatures)
+    return f"The model cannot be asked at the default of T = {default}, so it runs at its own."
 
 
 def unidentified(models: Sequence[Model]) -> list[str]:

@@ -46,6 +46,8 @@ def _job(plan: Plan, queue: Queue) -> NewJob:
     source, setup = plan.source, replace(plan.setup, hosts=())
     files = {key: _copy(queue, p.read_bytes(), ending(p)) for key, p in plan.preset.files().items()}
     preset, key, variables = plan.preset.with_files(files).resolved(), "", {}
+    if plan.preset.temperature_is_open:
+        del preset["run"]["temperatures"]
     if source.model:
         api = plan.preset.agent.api
         if others := {each.agent.api for each in plan.preset.members() if each.agent.model} - {api}:

@@ -2,13 +2,13 @@
 
 import json
 import re
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Mapping
 from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
-from llm_lattice_tui.errors import ServerError
-from llm_lattice_tui.llm.server import Refused, Reply
+from llm_lattice_tui.errors import ServerError, TemperatureRefused
+from llm_lattice_tui.llm.server import OWN_TEMPERATURE, Refused, Reply
 from llm_lattice_tui.llm.transport import BadRequest
 
 # A field that cannot be dropped, and its other name.
@@ -33,9 +33,14 @@ class FieldRefusals:
     def send(
         self, body: dict[str, Any], optional: Collection[str], post: Callable[[Any], Reply]
     ) -> Reply:
-        """Post the body, and post it again without any `optional` field that an error names."""
+        """Post the body, and post it again without any `optional` field that an error names.
+
+        The temperature is left out only where it is the server's default anyway.
+        """
         refused = dict(self.refused)
         while True:
+            if "temperature" in refused and body["temperature"] != OWN_TEMPERATURE:
+                raise temperature_refused("the model takes no temperature", body["temperature"])
             sent = {name: value for key, value in body.items() if (name := refused.get(key, key))}
             try:
                 reply = post(sent)
@@ -47,7 +52,15 @@ class FieldRefusals:
                 return replace(reply, refused=refused or None)
 
 
-def _changes(error: BadRequest, sent: Collection[str], optional: Collection[str]) -> Refused:
+def temperature_refused(cause: str, temperature: float) -> TemperatureRefused:
+    return TemperatureRefused(
+        f"{cause}, so it cannot be asked at T = {temperature:g}. The temperature is a part of the "
+        f"experiment; change run.temperatures, where {OWN_TEMPERATURE:g} is a model's own, or use "
+        "another model"
+    )
+
+
+def _changes(error: BadRequest, sent: Mapping[str, Any], optional: Collection[str]) -> Refused:
     """Return what to do about the fields that an error names, or raise if nothing can be done."""
     said = _without_echo(error.body)
     named = [
@@ -63,6 +76,10 @@ def _changes(error: BadRequest, sent: Collection[str], optional: Collection[str]
             changes[old] = new
     if changes:
         return changes
+    if "temperature" in named:
+        if sent["temperature"] != OWN_TEMPERATURE:
+            raise temperature_refused(str(error), sent["temperature"])
+        return {"temperature": None}
     if needed := [name for name in named if name not in ("model", "messages")]:
         raise ServerError(
             f"{error}. {needed[0]} is a part of the experiment, so it cannot be left out; "

@@ -27,12 +27,14 @@ from llm_lattice_tui.llm import generations
 from llm_lattice_tui.llm.cache import ReplyCache
 from llm_lattice_tui.llm.exchanges import text_change
 from llm_lattice_tui.llm.faults import LATELY, Watch
+from llm_lattice_tui.llm.fields import temperature_refused
 from llm_lattice_tui.llm.host import Host, difference, differs_by_a_patch_at_most
 from llm_lattice_tui.llm.retries import retried
 from llm_lattice_tui.llm.server import Identity, Question, Refused, Reply, Request, Server
 from llm_lattice_tui.llm.stored import StoredReplies
 from llm_lattice_tui.llm.upgrades import Upgrades
 from llm_lattice_tui.progress import Progress
+from llm_lattice_tui.text import printable
 
 WAIT_FOREVER = math.inf
 
@@ -283,6 +285,10 @@ class Model:
     def require_temperatures(self, temperatures: Sequence[float]) -> None:
         coldest, hottest = self.temperatures()
         for each in temperatures:
+            if coldest == hottest != each:
+                raise temperature_refused(
+                    f"{printable(self.request.model)} takes no temperature", each
+                )
             if each and not coldest <= each <= hottest:
                 raise InputError(
                     f"the server at {self._server.address} cannot do T = {each:g}, only 0 "

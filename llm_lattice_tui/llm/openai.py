@@ -13,11 +13,19 @@ import httpx
 
 from llm_lattice_tui import seeds
 from llm_lattice_tui.apis import APIS, without_context
-from llm_lattice_tui.errors import InputError, RetryableError, ServerError
+from llm_lattice_tui.errors import Blocked, InputError, RetryableError, ServerError
 from llm_lattice_tui.llm.addresses import split_login
 from llm_lattice_tui.llm.fields import FieldRefusals
 from llm_lattice_tui.llm.responses import error_text, reply_of
-from llm_lattice_tui.llm.server import TOP_TOKENS, Identity, Question, Refused, Reply, Request
+from llm_lattice_tui.llm.server import (
+    OWN_TEMPERATURE,
+    TOP_TOKENS,
+    Identity,
+    Question,
+    Refused,
+    Reply,
+    Request,
+)
 from llm_lattice_tui.llm.transport import BadRequest, HttpServer, NotFound
 from llm_lattice_tui.text import printable, quoted
 
@@ -38,6 +46,9 @@ HOTTEST = {"api.openai.com": 2.0, "api.anthropic.com": 1.0}
 # vLLM raises anything colder, apart from 0, to this.
 VLLM_COLDEST = 0.01
 ACCOUNT_HEADERS = {"OPENAI_ORG_ID": "OpenAI-Organization", "OPENAI_PROJECT_ID": "OpenAI-Project"}
+# The error's code at Azure, and at the gateways that pass it on.
+_FILTERED = re.compile(rb"\bcontent_(filter|policy_violation)\b")
+_IF_BLOCKED = "reword the prompt, or relax the filter"
 # How servers quote a key, with its middle left out.
 _STARRED = re.compile(r"\S*\*{3}\S*")
 
@@ -101,6 +112,8 @@ class OpenAI(HttpServer):
         return self._owner in EXTRAS and "seed" not in self._refusals.refused
 
     def temperatures(self) -> tuple[float, float]:
+        if "temperature" in self._refusals.refused:
+            return OWN_TEMPERATURE, OWN_TEMPERATURE
         if self._owner == "vllm":
             return VLLM_COLDEST, 2.0
         return 0, HOTTEST.get(self._domain, math.inf)
@@ -122,6 +135,10 @@ class OpenAI(HttpServer):
             listed, self.doubt = {}, error
         entry = self._entry(model, listed)
         self._owner = str(entry.get("owned_by"))
+        # OpenRouter lists the fields that a model takes, and drops the others without a word.
+        taken = entry.get("supported_parameters")
+        if isinstance(taken, list) and taken and "temperature" not in taken:
+            self._refusals.refused["temperature"] = None
         self._describes_weights = self._owner in EXTRAS or (
             not self._hosted and bool(entry.get("meta") or entry.get("root"))
         )
@@ -217,11 +234,17 @@ class OpenAI(HttpServer):
             choice = answer["choices"][0]
             if (reason := choice.get("finish_reason")) in ("error", "abort"):
                 raise RetryableError(f"{self} broke off its reply")
+            if reason == "content_filter":
+                raise Blocked(f"the content filter of {self} blocked a reply; {_IF_BLOCKED}")
             logprobs = (choice.get("logprobs") or {}).get("content")
             length = (answer.get("usage") or {}).get("prompt_tokens")
             return reply_of(choice["message"], logprobs, length, reason, started)
 
     def _refusal(self, status: int, headers: httpx.Headers, content: bytes) -> ServerError:
+        if status == 400 and _FILTERED.search(content):
+            said = quoted(self._without_key(error_text(content)), 200)
+            message = f"the content filter of {self} blocked a prompt ({said}); {_IF_BLOCKED}"
+            return Blocked(message)
         if status == 401:
             # The server's words are left out, because they may quote a part of the key.
             return KeyRefused(f"{self} refused the key (401); check OPENAI_API_KEY")

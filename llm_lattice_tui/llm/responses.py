@@ -27,7 +27,7 @@ MAX_TOKENS = 1000
 WRONG_SHAPE = (ValueError, LookupError, TypeError, AttributeError, OverflowError, RecursionError)
 CONTEXT_FULL = re.compile(r"context[ _](length|size|window)|maximum context", re.IGNORECASE)
 THOUGHT_FIELDS = ("thinking", "reasoning_content", "reasoning")
-CUT_OFF_REASONS = ("length", "model_length", "max_tokens", "content_filter")
+CUT_OFF_REASONS = ("length", "model_length", "max_tokens")
 
 
 class BadResponse(ValueError):

@@ -9,6 +9,8 @@ TOP_TOKENS = 20
 MAX_PLACES = 32
 # The first Ollama that returns log-probabilities.
 LOGPROBS_SINCE = "0.12.11"
+# The default of OpenAI's and Anthropic's APIs, which a model that takes no temperature keeps to.
+OWN_TEMPERATURE = 1.0
 # Rounding can lift a certain token above zero, and llama-server writes −∞ as the lowest float32.
 LOWEST_LOGPROB, HIGHEST_LOGPROB = -1e39, 1e-3
 

@@ -1,6 +1,6 @@
 """The validated settings of a study: their schema, loading, `--set` and `--vary`."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from pathlib import Path
 from typing import Annotated, Any, Self
@@ -103,6 +103,24 @@ class Preset(Section):
             )
         self.section.check(self)
         return self
+
+    @model_validator(mode="wrap")
+    @classmethod
+    def _with_temperatures_unset(cls, data: Any, validate: Callable[[Any], Self]) -> Self:
+        """Keep the temperature that a committee got by default from passing for the user's."""
+        preset = validate(data)
+        if isinstance(data, dict) and "temperatures" not in dict(data.get("run", {})):
+            preset.run.model_fields_set.discard("temperatures")
+        return preset
+
+    @property
+    def temperature_is_open(self) -> bool:
+        """Whether no temperature was given, so that a model's own will do."""
+        return "temperatures" not in self.run.model_fields_set
+
+    def at_temperature(self, temperature: float) -> "Preset":
+        run = self.run.model_copy(update={"temperatures": [temperature]})
+        return self.model_copy(update={"run": run})
 
     def _defaults(self) -> dict[str, dict[str, Any]]:
         """Return the kind's defaults, with an open length where updates cost no call and no log."""

@@ -2,7 +2,7 @@
 
 import statistics
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import product
 from os.path import lexists
 from pathlib import Path
@@ -10,15 +10,22 @@ from typing import Any
 
 from llm_lattice_tui import checksums
 from llm_lattice_tui.agents.policy_source import PolicySource, RecordedSource, open_source
-from llm_lattice_tui.agents.prompt_caveats import prompt_caveats
+from llm_lattice_tui.agents.prompt_caveats import prompt_caveats, temperature_caveats
 from llm_lattice_tui.agents.recording import EditedRecording, Recording, read_recording
-from llm_lattice_tui.agents.source import how_to_go_on, open_model
+from llm_lattice_tui.agents.source import how_to_go_on, open_model, own_temperature_remark
 from llm_lattice_tui.analysis.estimate import Caveat, places
 from llm_lattice_tui.analysis.verification import Verification, verify
 from llm_lattice_tui.disk import write_whole
-from llm_lattice_tui.errors import CallsSpent, InputError, LatticeError, write_failure
+from llm_lattice_tui.errors import (
+    CallsSpent,
+    InputError,
+    LatticeError,
+    TemperatureRefused,
+    write_failure,
+)
 from llm_lattice_tui.limits import parse_json
 from llm_lattice_tui.llm.model import Access, Model
+from llm_lattice_tui.llm.server import OWN_TEMPERATURE
 from llm_lattice_tui.preset import Preset
 from llm_lattice_tui.probing.audit import Audit, Effect
 from llm_lattice_tui.probing.kinds import KINDS
@@ -103,6 +110,8 @@ class Probed:
             return places(((result.size, result.temperature) for result in results), "N")
 
         found = prompt_caveats(self.source.preset) + self.remarks
+        if self.source.recording:
+            found += temperature_caveats(self.source.recording.provenance)
         if self.unfinished:
             advice = how_to_go_on(self.source.models) or "the same command goes on"
             found.append(Caveat("unfinished", f"It stopped at --max-calls; {advice}."))
@@ -206,7 +215,7 @@ def run_probes(
         if each.source.model:
             each.source.model.budget.left = left.max_calls
         try:
-            _probe(each, left, checks, progress)
+            _probe_at_any_temperature(each, left, checks, progress)
         except CallsSpent:
             each.unfinished = True
         except LatticeError as error:
@@ -214,6 +223,22 @@ def run_probes(
                 raise
             each.error = error
     return sorted(probes, key=lambda each: each.merit, reverse=True)
+
+
+def _probe_at_any_temperature(
+    probed: Probed, access: Access, checks: Checks, progress: Progress
+) -> None:
+    """Probe at the model's own temperature if it refuses those that a probe assumes."""
+    try:
+        _probe(probed, access, checks, progress)
+    except TemperatureRefused:
+        if not probed.target.temperature_is_open or probed.results:
+            raise
+        asked = probed.target.preset
+        probed.target = replace(probed.target, preset=asked.at_temperature(OWN_TEMPERATURE))
+        probed.source = _open(probed.target, access, checks).source
+        probed.remarks = [Caveat("other-temperature", own_temperature_remark(asked))]
+        _probe(probed, access, checks, progress)
 
 
 def _probe(probed: Probed, access: Access, checks: Checks, progress: Progress) -> None:

@@ -33,6 +33,8 @@ class Target:
 
     name: str
     preset: Preset
+    # Whether no temperature was given, so that the model's own will do.
+    temperature_is_open: bool = False
 
     @property
     def marked_name(self) -> str:
@@ -60,7 +62,10 @@ def targets_of(
         changes = with_defaults(source, {**overrides, **agent})
         for label, each in load_variants(source, changes).presets.items():
             own = each.agent.model or each.agent.rule or Path(each.agent.recording or "").name
-            targets.append(Target(own if label in ("", f"model={own}") else f"{own} {label}", each))
+            name = own if label in ("", f"model={own}") else f"{own} {label}"
+            targets.append(
+                Target(name, each, "run.temperatures" in changes.keys() - overrides.keys())
+            )
     return targets
 
 

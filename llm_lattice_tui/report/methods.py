@@ -3,6 +3,7 @@
 import json
 
 from llm_lattice_tui import __version__
+from llm_lattice_tui.agents.prompt_caveats import took_no_temperature
 from llm_lattice_tui.store.folder import Folder
 from llm_lattice_tui.text import counted, listed
 
@@ -35,6 +36,8 @@ def software(folder: Folder) -> str:
 
 def describe_temperatures(folder: Folder) -> str:
     grid = folder.preset.run.temperatures
+    if took_no_temperature(folder.manifest.provenance):
+        return "the model's own temperature, since it takes no other (listed as T = 1)"
     if len(grid) <= LISTED_TEMPERATURES:
         return f"T = {listed(f'{each:g}' for each in grid)}"
     return f"{counted(len(grid), 'temperature')} from {grid[0]:g} to {grid[-1]:g}"

@@ -136,6 +136,14 @@ class Writer:
                 self.manifest = changed
                 self._write_manifest()
 
+    def note_temperatures(self, temperatures: Sequence[float]) -> None:
+        """Change the grid, where a model turns out not to take a temperature that it has."""
+        data = self.manifest.preset
+        run = data["run"] | {"temperatures": [*temperatures]}
+        preset = Preset.model_validate(data | {"run": run})
+        write_whole(self.path / PRESET, to_toml(preset).encode())
+        self.note(preset=preset.resolved())
+
     def _manifest_text(self) -> str:
         data = checksums.signed(self.manifest.model_dump())
         data["preset"] = data.pop("preset")  # the longest entry goes last

@@ -64,6 +64,10 @@ class StudyKind(ABC):
     def runs(self, plan: "Plan") -> Runs:
         """Return the plan's runs, in the order in which they are made."""
 
+    def still_possible(self, runs: Runs, folder: Folder) -> Runs:
+        """Return the runs without those that the folder's study had to give up."""
+        return runs
+
     @abstractmethod
     def work(self, plan: "Plan", left: Runs, *, cached: bool) -> Work:
         """Return what these runs will take. Without `cached`, no server is contacted."""

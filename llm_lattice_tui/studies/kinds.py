@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from llm_lattice_tui.agents.prompt_caveats import temperature_caveats
 from llm_lattice_tui.store.folder import Folder
 from llm_lattice_tui.studies.committee.kind import CommitteeKind
 from llm_lattice_tui.studies.findings import Findings
@@ -20,4 +21,6 @@ KINDS: dict[str, StudyKind] = {
 
 def analyse(folder: Folder, fit_sizes: Sequence[int] | None = None, pool: int = 1) -> Findings:
     """Return the findings of a results folder of any kind."""
-    return KINDS[folder.preset.kind].analyse(folder, fit_sizes, pool)
+    findings = KINDS[folder.preset.kind].analyse(folder, fit_sizes, pool)
+    findings.caveats.extend(temperature_caveats(folder.manifest.provenance))
+    return findings

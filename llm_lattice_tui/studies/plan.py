@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from llm_lattice_tui import paths, seeds
-from llm_lattice_tui.agents.source import Source
+from llm_lattice_tui.agents.source import AT_OWN_TEMPERATURE, Source
 from llm_lattice_tui.apis import IGNORED_BY_OLLAMA
 from llm_lattice_tui.errors import InputError
 from llm_lattice_tui.llm.generations import is_generation
@@ -72,6 +72,8 @@ class Plan:
         if folder := self.folder():
             self.require_same(_settings(folder.preset), _settings(self.preset))
             held, content = folder.manifest.provenance, self.source.content()
+            if held.get(AT_OWN_TEMPERATURE) and self.preset.temperature_is_open:
+                self.source.take_own_temperature()
             held = {key: held.get(key) for key in content}
             if held != content and (advice := self.kind.advice_on_inputs(folder)):
                 raise InputError(f"{self.path} holds another study. {advice}")
@@ -113,7 +115,8 @@ class Plan:
 
     def runs_left(self, folder: Folder | None) -> Runs:
         finished = folder.finished_runs() if folder else set()
-        return [run for run in self.runs() if run not in finished]
+        left = [run for run in self.runs() if run not in finished]
+        return self.kind.still_possible(left, folder) if folder else left
 
     @property
     def afresh(self) -> bool:

@@ -51,8 +51,7 @@ def run_study(plan: Plan, progress: Progress) -> None:
     source, scheduler = plan.source, plan.setup.scheduler
     # Servers first, before the folder exists: a wrong address leaves nothing behind.
     source.identity()
-    for model in source.models:
-        model.require_temperatures(plan.preset.run.temperatures)
+    source.require_temperatures(progress)
     with (
         connected(scheduler) if scheduler else nullcontext() as cluster,
         writing(plan, progress) as writer,
@@ -61,6 +60,9 @@ def run_study(plan: Plan, progress: Progress) -> None:
         # Runs of an earlier grid count too, since one that was damaged must be made again.
         earlier = sorted((finished | writer.lost).difference(runs))
         plan.kind.prepare(plan, earlier, writer, progress)
+        if source.at_own_temperature:  # perhaps only since the model's first call
+            runs = plan.runs()
+            earlier = sorted(set(earlier).difference(runs))
         progress.runs_done = len(finished.intersection(runs))
         left = [run for run in runs + earlier if run not in finished]
         plan.kind.simulate(Assignment(plan, left, writer, progress, cluster))

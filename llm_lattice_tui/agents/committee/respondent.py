@@ -21,10 +21,17 @@ from llm_lattice_tui.agents.committee.odds import (
     weight_of_other_words,
 )
 from llm_lattice_tui.agents.committee.prompts import Ballot
+from llm_lattice_tui.agents.committee.questions import Item
 from llm_lattice_tui.agents.deciding import Decision
 from llm_lattice_tui.agents.members.recording import Asker
 from llm_lattice_tui.arrays import Floats
-from llm_lattice_tui.errors import RetryableError, ServerError, UnusableReplies
+from llm_lattice_tui.errors import (
+    Blocked,
+    RetryableError,
+    ServerError,
+    TemperatureRefused,
+    UnusableReplies,
+)
 from llm_lattice_tui.llm.server import Question, Reply
 from llm_lattice_tui.text import quoted
 
@@ -43,6 +50,14 @@ CHECK_TEMPERATURE = 1.0
 QUESTION_CHECKS = 6
 # The odds of so many prompts are kept at hand. Questions are taken in turn, so that is plenty.
 REMEMBERED = 5000
+
+
+class BlockedQuestion(Blocked):
+    """A content filter blocked one of this question's prompts or replies."""
+
+    def __init__(self, item: Item, cause: Blocked) -> None:
+        super().__init__(f"the question at {item.where}: {cause}")
+        self.item = item
 
 
 @dataclass(frozen=True)
@@ -71,6 +86,8 @@ class Respondent:
         self.name = name
         # Whether log-probabilities are read. Even then, some prompts may be asked live.
         self.exact = exact
+        # Whether the model can be asked at T = 0.
+        self.takes_zero = True
         self._unusable: dict[tuple[str, int], str] = {}
         self._ask = ask
         self._seed = seed
@@ -93,8 +110,10 @@ class Respondent:
         """Return the answer of one call at T = 0, with as many tries as any other arm has.
 
         T = 0 would only repeat an unusable reply, so further tries are at the study's temperature.
+        So is the first, if the model refuses T = 0.
         """
-        tries = [0.0] + [temperature] * (_tries(ballot, temperature) - 1)
+        first = 0.0 if self.takes_zero else temperature
+        tries = [first] + [temperature] * (_tries(ballot, temperature) - 1)
         return self._live(ballot, ballot.alone(), tries, occasion)
 
     def takes_calls(self, ballot: Ballot, prompts: Sequence[str], temperature: float) -> bool:
@@ -193,8 +212,10 @@ class Respondent:
         question = replace(question, is_answer=lambda reply: ballot.read(reply) is not None)
         try:
             return self._ask(question, number)
-        except RetryableError:
+        except (RetryableError, TemperatureRefused):
             raise
+        except Blocked as error:
+            raise BlockedQuestion(ballot.item, error) from None
         except ServerError as error:
             raise ServerError(f"the question at {ballot.item.where}: {error}") from None
 

@@ -112,9 +112,11 @@ def live_share(member: Respondent, trials: Sequence[Trial], temperature: float) 
     return sum(live) / len(live)
 
 
-def require_answers(member: Respondent, ballots: Sequence[Ballot], model: str) -> None:
-    """Refuse a member if none of its likeliest replies gives a choice."""
-    replies = [member.reply(ballot, ballot.alone(), 0.0, None) for ballot in ballots]
+def require_answers(
+    member: Respondent, ballots: Sequence[Ballot], model: str, temperature: float
+) -> None:
+    """Refuse a member if none of its replies at its lowest temperature gives a choice."""
+    replies = [member.reply(ballot, ballot.alone(), temperature, None) for ballot in ballots]
     if all(member.read(*each) is None for each in zip(ballots, replies, strict=True)):
         raise UnusableReplies(
             f"{printable(model)} will not answer with a letter: none of its first "

@@ -1,5 +1,6 @@
 """The figures of the committees of one size at one temperature, and their verdict."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -82,6 +83,8 @@ class Summary:
     members: list[MemberSummary] = field(default_factory=list)
     # The share of unusable replies in the tests of whether agents change their minds.
     silenced: float = 0.0
+    # Those of the one call to beat, which is at the study's own for a model that refuses 0.
+    greedy_temperatures: Sequence[float] = (0.0,)
 
     @property
     def questions(self) -> int:
@@ -157,8 +160,8 @@ def _scored(table: pl.DataFrame, greedy: Floats) -> Figures:
     """Return the gains and the unanimous mistakes. `greedy` is by [question, member]."""
     of = {name: table[name].to_numpy() for name in table.columns}
     found = {
-        "greedy": best_of(greedy),
-        "gain_over_greedy": gain_over_best(of["discussion"], greedy),
+        "greedy": best_of(greedy, of["greedy"]),
+        "gain_over_greedy": gain_over_best(of["discussion"], greedy, of["greedy"]),
         "gain_over_vote": difference(of["discussion"], of["vote_same_cost"]),
     }
     for when in ("_before", ""):

@@ -14,7 +14,7 @@ from llm_lattice_tui.text import percentage, quoted, shortened
 
 # Each arm's name in a table, and on the axis of a figure.
 ARMS = {
-    "greedy": ("one call, at T = 0", "call at T = 0"),
+    "greedy": ("one call, at T = {greedy}", "call at T = 0"),
     "single": ("one call, at T = {T:g}", "call"),
     "vote": ("a vote of {N}", "vote"),
     "vote_same_cost": ("a vote of {votes}", "larger vote"),
@@ -61,11 +61,14 @@ def arms(summary: Summary, rounds: int) -> Listing:
         name = f"always {quoted(constant.answer, 20)}"
         rows.append([name, "0", per_cent(constant.accuracy), interval(constant.accuracy)])
     for arm in arms_of(rounds):
-        if arm == "single" and not summary.temperature:
+        if arm == "single" and [*summary.greedy_temperatures] == [summary.temperature]:
             continue  # it is the row above
         if accuracy := summary.estimates[arm]:
             votes = summary.size * (rounds + 1)
-            name = ARMS[arm][0].format(T=summary.temperature, N=summary.size, votes=votes)
+            greedy = " or ".join(f"{each:g}" for each in summary.greedy_temperatures)
+            name = ARMS[arm][0].format(
+                greedy=greedy, T=summary.temperature, N=summary.size, votes=votes
+            )
             rows.append([name, _calls(summary.calls[arm]), per_cent(accuracy), interval(accuracy)])
     return Listing("Ways to answer", ["", "calls", "right", "range"], rows, key=RANGE_KEY)
 

@@ -49,6 +49,7 @@ def describe_committees(findings: CommitteeFindings) -> list[str]:
         sentences.append("Each agent saw the choices in an order of its own.")
     return [
         *sentences,
+        *(each.message for each in findings.caveats if each.code in ("blocked", "no-greedy")),
         MODES.get(manifest.mode or "", ""),
         f"Replies that gave no choice {FATES[prompt.on_invalid]}.",
         "The plurality won, and a tie counted as its share of a win. Intervals are 95% (Gaffke's "

@@ -40,6 +40,8 @@ def accuracy_plot(designs: Labelled, rounds: int) -> Plot:
         for index, (label, design) in enumerate(designs)
     ]
     ticks = {float(place): ARMS[arm][1] for place, arm in enumerate(arms)}
+    if any(any(design.summary.greedy_temperatures) for _, design in designs):
+        ticks[float(arms.index("greedy"))] = "call to beat"
     x = Axis("way to answer", limits=(-0.5, len(arms) - 0.5), ticks=ticks)
     return Plot(curves, x, Axis("accuracy"), "Accuracy of each way to answer")
 

@@ -8,6 +8,7 @@ from typing import Any
 import polars as pl
 
 from llm_lattice_tui.agents.committee.odds import OTHER_WORDS
+from llm_lattice_tui.agents.committee.source import BLOCKED, NO_GREEDY
 from llm_lattice_tui.analysis.answer import Answer
 from llm_lattice_tui.analysis.committee.answer import against_constant, answer_of, influence_of
 from llm_lattice_tui.analysis.committee.course import (
@@ -29,12 +30,14 @@ from llm_lattice_tui.store.folder import Folder
 from llm_lattice_tui.studies.committee.faults import Faults, faults_of, filled_columns
 from llm_lattice_tui.studies.findings import Findings
 from llm_lattice_tui.studies.states import States
-from llm_lattice_tui.text import counted, listed, percentage, quoted
+from llm_lattice_tui.text import counted, listed, percentage, printable, quoted
 
 # With fewer questions, hardly any comparison can be decided.
 FEW_QUESTIONS = 20
 # A smaller share of unusable replies gets no warning, and stands only in the tables.
 NOTABLE_UNUSABLE = OTHER_WORDS
+# So many blocked questions are named in the warning.
+MOST_NAMED = 10
 # What became of an unusable reply, by `prompt.on_invalid`.
 FATES = {"abstain": "cast no vote", "keep": "left the agent as it was", "retry": "were asked again"}
 RUN_AGAIN = (
@@ -84,12 +87,15 @@ class CommitteeFindings(Findings):
         runs = folder.read("runs")
         asked = ASKED.read(folder.path, needed=bool(len(runs)))
         faults = faults_of(folder, asked) if len(runs) else Faults()
-        counts = ~pl.col("question").is_in(faults.repeats)
+        # A question may be blocked after some of its sittings, which then count for nothing.
+        blocked = asked.filter(pl.col("question").is_in(blocked_in(folder)))
+        counts = ~pl.col("question").is_in([*faults.repeats, *blocked["question"]])
+        runs = runs.filter(counts)
         asked = asked.filter(counts).join(runs, on="question", how="semi", maintain_order="left")
         designs = [*_designs(folder, counts, asked)]
         if faults.clauses:
             designs = [each.without_verdict() for each in designs]
-        caveats = [*_caveats(folder, designs, len(runs), faults)]
+        caveats = [*_caveats(folder, designs, len(runs), faults), *_blocked(blocked)]
         return cls(folder, caveats, designs, asked, faults.clauses)
 
     @property
@@ -196,6 +202,32 @@ class CommitteeFindings(Findings):
         )
 
 
+def blocked_in(folder: Folder) -> set[int]:
+    """Return the numbers of the questions that a content filter blocked."""
+    return {each["question"] for each in folder.manifest.provenance.get(BLOCKED, ())}
+
+
+def _no_greedy(folder: Folder) -> str:
+    """Return who is compared with one call at the study's temperature, or "" if nobody is."""
+    if not (names := folder.manifest.provenance.get(NO_GREEDY)):
+        return ""
+    who = f"The model of {printable(listed(names))}" if folder.preset.member else "The model"
+    return f"{who} refuses T = 0, so its one call to beat is at the committee's temperature."
+
+
+def _blocked(questions: pl.DataFrame) -> Iterator[Caveat]:
+    rows = questions.select("where", "text").head(MOST_NAMED).rows()
+    names = [f"{where} ({quoted(text, 40)})" for where, text in rows]
+    if more := len(questions) - len(names):
+        names.append(f"{more:,} more that study.json lists")
+    if names:
+        yield Caveat(
+            "blocked",
+            f"Left out of every arm: {counted(len(questions), 'question')} that the server's "
+            f"content filter blocked, at {listed(names)}.",
+        )
+
+
 def _designs(folder: Folder, counts: pl.Expr, asked: pl.DataFrame) -> Iterator[Design]:
     """Yield the figures of each size and temperature, from the rows for which `counts` holds."""
     order = ["question", "replica"]
@@ -213,6 +245,9 @@ def _designs(folder: Folder, counts: pl.Expr, asked: pl.DataFrame) -> Iterator[D
     for place, rows in runs.items():
         questions = asked.join(decisions(answers[place]), on="question", how="left")
         summary = summarise(Tables(rows, agents[place], moves.get(place, no_moves), questions))
+        if no_greedy := folder.manifest.provenance.get(NO_GREEDY):
+            others = [0.0] if len(no_greedy) < len(folder.preset.members()) else []
+            summary = replace(summary, greedy_temperatures=[*others, summary.temperature])
         tally, scored = tallies(answers[place]), summary.controls is not None
         cases = worst_cases(answers[place], tally) if scored else []
         yield Design(summary, rounds_of(tally, scored=scored), cases)
@@ -226,6 +261,8 @@ def _caveats(folder: Folder, designs: list[Design], done: int, faults: Faults) -
         return
     if (fewest := min(each.questions for each in summaries)) < FEW_QUESTIONS:
         yield Caveat("few-questions", f"With {counted(fewest, 'question')}, every figure is rough.")
+    if sentence := _no_greedy(folder):
+        yield Caveat("no-greedy", sentence)
     if faults.repeats:
         yield Caveat("repeats", f"Left out: {counted(len(faults.repeats), 'repeated question')}.")
     texts = manifest.provenance.get("unusable_replies", {})

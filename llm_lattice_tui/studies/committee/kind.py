@@ -10,11 +10,11 @@ import polars as pl
 
 from llm_lattice_tui.agents.calls import CallCost, Span
 from llm_lattice_tui.agents.committee import version_0_2
-from llm_lattice_tui.agents.committee.respondent import Respondent
-from llm_lattice_tui.agents.committee.source import CommitteeSource
+from llm_lattice_tui.agents.committee.respondent import BlockedQuestion, Respondent
+from llm_lattice_tui.agents.committee.source import NO_GREEDY, CommitteeSource
 from llm_lattice_tui.engine.committee.discussion import Committee, SittingId, ballot_and_luck
 from llm_lattice_tui.engine.committee.sitting import hold_sitting
-from llm_lattice_tui.errors import InputError
+from llm_lattice_tui.errors import InputError, TemperatureRefused
 from llm_lattice_tui.importers.questions import read_questions
 from llm_lattice_tui.llm.model import Access
 from llm_lattice_tui.preset import Preset
@@ -25,7 +25,7 @@ from llm_lattice_tui.store.folder import Folder
 from llm_lattice_tui.store.writer import Writer
 from llm_lattice_tui.studies.committee.cost import estimate_committee_calls
 from llm_lattice_tui.studies.committee.faults import REPLAYED
-from llm_lattice_tui.studies.committee.findings import CommitteeFindings
+from llm_lattice_tui.studies.committee.findings import CommitteeFindings, blocked_in
 from llm_lattice_tui.studies.kind import Assignment, Work, refuse_lattice_options
 from llm_lattice_tui.studies.members.journals import Journals
 from llm_lattice_tui.studies.members.kind import MemberKind, note_members
@@ -68,13 +68,23 @@ class CommitteeKind(MemberKind):
         )
         return [SittingId(size, t, item.number, replica) for item, size, t, replica in grid]
 
+    def still_possible(self, runs: list[SittingId], folder: Folder) -> list[SittingId]:
+        blocked = blocked_in(folder)
+        return [sitting for sitting in runs if sitting.question not in blocked]
+
+    def resume(self, plan: "Plan", folder: Folder) -> bool:
+        source, held = _source(plan), folder.manifest.provenance
+        source.block_again(held)
+        source.no_greedy |= {*held.get(NO_GREEDY, ())}
+        return super().resume(plan, folder)
+
     def prepare(
         self, plan: "Plan", earlier: list[SittingId], writer: Writer, progress: Progress
     ) -> None:
         source = _source(plan)
-        if source.model and (left := plan.runs_left(plan.folder())):
-            source.decide(Journals(source, plan.path).askers(progress), progress)
-            _say_cost_of_live_calls(source, left, progress)
+        if source.model and plan.runs_left(plan.folder()):
+            _try_members(plan, writer, progress)
+            _say_cost_of_live_calls(source, plan.runs_left(plan.folder()), progress)
         asked = {item.number for item in source.items} | {each.question for each in earlier}
         items = [item for item in source.questions.items if item.number in asked]
         ASKED.write(plan.path, asked_rows(items))
@@ -91,9 +101,13 @@ class CommitteeKind(MemberKind):
         members = source.respondents(journals.askers(progress))
 
         def sit(sitting: SittingId) -> None:
-            writer.add(
-                hold_sitting(Committee(plan.preset, members, items[sitting.question], sitting))
-            )
+            try:
+                if sitting.question not in source.blocked:
+                    item = items[sitting.question]
+                    writer.add(hold_sitting(Committee(plan.preset, members, item, sitting)))
+            except BlockedQuestion as error:
+                source.block(error)
+                note_members(source, writer)
             progress.finish_run()
             progress.advance()
 
@@ -145,6 +159,24 @@ class CommitteeKind(MemberKind):
 def _source(plan: "Plan") -> CommitteeSource:
     assert isinstance(plan.source, CommitteeSource)
     return plan.source
+
+
+def _try_members(plan: "Plan", writer: Writer, progress: Progress) -> None:
+    """Settle how the members are asked, at their own temperature if they refuse the default."""
+    source = _source(plan)
+    askers = Journals(source, plan.path).askers(progress)
+    try:
+        source.decide(askers, progress)
+    except TemperatureRefused:
+        # The folder must not name a temperature at which nothing was asked.
+        used = {sitting.temperature for sitting in Folder(plan.path, mending=True).finished_runs()}
+        if not source.preset.temperature_is_open:
+            if used:
+                writer.note_temperatures([*used])
+            raise
+        source.take_own_temperature(progress)
+        writer.note_temperatures([*used, *source.preset.run.temperatures])
+        source.decide(askers, progress)
 
 
 def _say_cost_of_live_calls(

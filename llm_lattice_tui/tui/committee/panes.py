@@ -123,7 +123,8 @@ each other. A step is one answer. A recording offers only its own sizes and temp
 
     def _show_score(self, snapshot: "CommitteeSnapshot") -> None:
         pane, score = self.query_one(ScorePane), snapshot.score
-        names = words.ways(snapshot, self.session.controls.temperature)
+        greedy = not self.session.source.no_greedy
+        names = words.ways(snapshot, self.session.controls.temperature, greedy=greedy)
         # One column is left for the scroll bar.
         lines = words.score(score, names, pane.size.width - 1)
         if score.marked:

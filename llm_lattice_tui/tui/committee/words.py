@@ -130,9 +130,9 @@ def setting(snapshot: "CommitteeSnapshot", shape: str) -> Content:
     return Content(text)
 
 
-def ways(snapshot: "CommitteeSnapshot", temperature: float) -> list[str]:
+def ways(snapshot: "CommitteeSnapshot", temperature: float, *, greedy: bool) -> list[str]:
     """Return the names of the ways to answer, in the order of their accuracies."""
-    names = ["one call, T = 0", f"one call, T = {temperature:g}"]
+    names = ["one call, T = 0" if greedy else "one call to beat", f"one call, T = {temperature:g}"]
     return [
         *names,
         f"vote of {len(snapshot.members)}",
