@@ -30,8 +30,6 @@ def install(server, coupling=0.4, field=0.1, inertia=0.2, first=0.0, junk=0.0, l
         return sorted(found + ([("Hmm", math.log(junk))] if junk else []), key=lambda t: -t[1])
 
     def reply(prompt, options):
-        if "[" not in prompt:  # the check that the server works
-            return "Hello"
         return drawn(tokens(prompt), options["temperature"], random.Random(options["seed"]))
 
     server.tokens, server.reply = tokens, reply

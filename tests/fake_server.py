@@ -16,6 +16,8 @@ from urllib.parse import urlsplit
 COUPLINGS = (0.3, 0.1, 0.15, 0.05)
 FIELD = 0.1
 BETA, BIAS = 1.5, 0.3
+# The calls with which one command makes sure that an unusable "Hmm." is the toy model's own.
+CHECKS = 2
 
 
 class Said(NamedTuple):
@@ -64,8 +66,6 @@ def drawn(tokens, temperature, rng):
 
 
 def toy_reply(prompt, options):
-    if prompt == "Say hello.":
-        return "Hello"
     return drawn(toy_tokens(prompt), options["temperature"], random.Random(options["seed"])) + "."
 
 
@@ -123,6 +123,8 @@ class FakeServer:
         self.key = None
         self.tokens = toy_tokens
         self.reply = toy_reply
+        # May return what the server itself says to a call, in place of any model.
+        self.notice = lambda: None
         self.delay = 0.0
         # Drops every question about itself, as a proxy does while its server restarts.
         self.deaf = False
@@ -181,7 +183,9 @@ class FakeServer:
         self.open.wait()
         time.sleep(self.delay)
         prompt = body["messages"][-1]["content"]
-        said = self.reply(prompt, body["options"])
+        said = self.notice()
+        if said is None:
+            said = "Hello" if prompt == "Say hello." else self.reply(prompt, body["options"])
         said = said if isinstance(said, Said) else Said(said)
         answer = {
             "message": {"role": "assistant", "content": said.text, "thinking": said.thinking},
@@ -251,7 +255,8 @@ class _Handler(BaseHTTPRequestHandler):
         if self.fake.key not in (None, given):
             self.fake.requests.append(body)
             return self.send({"error": {"message": f"Incorrect API key: {given}"}}, 401)
-        answer = self.fake.chat(body | {"options": {"seed": len(self.fake.requests)} | body})
+        defaults = {"seed": len(self.fake.requests), "temperature": 1.0}
+        answer = self.fake.chat(body | {"options": defaults | body})
         answer["message"]["reasoning_content"] = answer["message"].pop("thinking")
         choice = {
             "message": answer["message"],

@@ -355,7 +355,9 @@ def test_a_models_own_replies_stand_where_seeds_are_ignored(server, owner, text)
 
 
 def test_an_outage_casts_no_doubt_on_the_models_other_words(server):
-    replies = iter(["", "", "It raises an exception", "Hello", "yes"])
-    server.owner, server.reply = "system", lambda *_: next(replies)
+    notices = iter(["", ""])
+    server.owner, server.notice = "system", lambda: next(notices, None)
+    replies = iter(["It raises an exception", "yes"])
+    server.reply = lambda *_: next(replies)
     model = open_model(preset(HOSTED), Access())
     assert model.ask(Question("?", 1, 1), Progress()).text == "It raises an exception"

@@ -49,23 +49,23 @@ def contrary_tokens(prompt):
 
 
 def during(server, calls, text):
-    """A reply that is this text for these calls, and the toy model's for the others."""
-    return lambda *asked: text if len(server.requests) in calls else toy_reply(*asked)
+    """A notice of this text for these calls."""
+    return lambda: text if len(server.requests) in calls else None
 
 
 @pytest.mark.parametrize("text", ["", "Error: no model is loaded"])
 def test_after_a_long_spell_the_same_command_gives_the_right_couplings(server, text):
-    server.reply = during(server, range(6, 10**6), text)
+    server.notice = during(server, range(6, 10**6), text)
     with pytest.raises(ServerError, match="whatever it is asked"):
         probe("toy", temperatures=1)
-    server.reply = toy_reply
+    server.notice = lambda: None
     assert_toy_couplings()
 
 
 @pytest.mark.parametrize("agent", MODES)
 @pytest.mark.parametrize("calls", [[1], range(6, 12)])
 def test_a_short_spell_leaves_no_trace(server, tmp_path, monkeypatch, agent, calls):
-    server.reply = during(server, calls, "")
+    server.notice = during(server, calls, "")
     path = preset_file(tmp_path, TOY | agent, **SMALL)
     run(path, out=tmp_path / "out")
     assert_as_if_undisturbed(path, tmp_path / "out", monkeypatch)
