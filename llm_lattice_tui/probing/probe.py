@@ -234,6 +234,7 @@ def _probe_at_any_temperature(
     except TemperatureRefused:
         if not probed.target.temperature_is_open or probed.results:
             raise
+        progress.turn_to(probed.target.name)
         asked = probed.target.preset
         probed.target = replace(probed.target, preset=asked.at_temperature(OWN_TEMPERATURE))
         probed.source = _open(probed.target, access, checks).source

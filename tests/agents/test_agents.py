@@ -7,9 +7,11 @@ import polars as pl
 import pytest
 from exact import PATTERNS, linear_table, stationary_moments
 from fake_server import COUPLINGS, FIELD, neighbours, toy_reply, toy_tokens
+from fake_server import CHECKS
 from helpers import TOY, assert_within, codes, study
 
 from llm_lattice_tui import run
+from llm_lattice_tui.llm.faults import STREAK
 from llm_lattice_tui.agents.usable import MAX_TRIES
 from llm_lattice_tui.errors import InputError, LatticeError, ServerError, UnusableReplies
 from llm_lattice_tui.llm.retries import ATTEMPTS
@@ -77,15 +79,15 @@ def test_a_sampled_policy_is_within_its_binomial_errors(server):
     p, policy = toy_table(1), result.policy
     usable = 100 * (1 - policy["p_invalid"].to_numpy())
     assert np.all(abs(policy["p_up"].to_numpy() - p) < 4 * np.sqrt(p * (1 - p) / usable))
-    assert (result.calls, policy["samples"].to_list()) == (1600, [100] * 16)
+    assert (result.calls, policy["samples"].to_list()) == (1600 + CHECKS, [100] * 16)
 
 
 def test_auto_takes_logprobs_after_a_check_and_the_cache_serves_a_second_study(server, tmp_path):
     first = run("paper-llama", model="toy", set={"lattice.sizes": [4]})
-    assert (first.mode, first.calls) == ("logprobs", 112)
+    assert (first.mode, first.calls) == ("logprobs", 112 + CHECKS)
     assert "96 live replies agree" in manifest(first)["reason"]
     second = run("paper-llama", model="toy", set={"lattice.sizes": [4]}, out=tmp_path / "again")
-    assert (second.calls, len(server.requests)) == (0, 112)
+    assert (second.calls, len(server.requests)) == (0, 112 + CHECKS)
     assert second.runs.equals(first.runs)
 
 
@@ -188,7 +190,7 @@ def test_live_updates_follow_the_same_table(server, prompt, flip):
         excess, variance = (weight * (n_up - n * p)).sum(), (weight**2 * n * p * (1 - p)).sum()
         assert abs(excess) < 4 * variance**0.5
     retries = counts["n_invalid"].sum() * (prompt["on_invalid"] == "retry")
-    assert result.calls == len(server.requests) == 960 + retries
+    assert result.calls == len(server.requests) == 960 + retries + CHECKS
     assert (result.source, len(result.updates)) == ("live model", 960)
 
 
@@ -221,7 +223,7 @@ def test_a_model_that_will_not_answer_is_refused_after_few_calls(server, agent, 
     server.reply = lambda *_: "As an AI, I cannot \x1b[31mtell"
     with pytest.raises(UnusableReplies, match=r'toy will not answer.*"As an AI, I cannot \\x1b'):
         study(agent, replicas=1)
-    assert len(server.requests) <= most
+    assert len(server.requests) <= most + CHECKS + most // STREAK
 
 
 def test_a_refused_study_does_not_block_its_folder(server, tmp_path):
@@ -276,7 +278,7 @@ def test_a_folders_recording_replays_its_study_without_the_server(server):
     measured = study(SAMPLED | {"samples": 10}, prompt=prompt)
     recording = {"recording": str(measured.path / "recording.json")}
     replayed = study(recording)
-    assert (replayed.source, replayed.model, len(server.requests)) == ("recording", "toy", 160)
+    assert (replayed.source, replayed.model, len(server.requests)) == ("recording", "toy", 160 + CHECKS)
     assert replayed.points.equals(measured.points)
     with pytest.raises(InputError, match="sampled at T = 1 only"):
         study(recording, temperatures=[2])

@@ -9,6 +9,7 @@ from itertools import count
 import pytest
 from fake_committee import LETTERS, questions_file, seen
 from fake_server import toy_reply
+from fake_server import CHECKS
 from helpers import TOY, command, preset, preset_file, settings
 
 from llm_lattice_tui import load, probe, run
@@ -269,7 +270,7 @@ def test_a_begun_study_keeps_its_replies_when_another_is_fresh(server):
     design = settings(TOY | {"mode": "sampled", "samples": 2}, **SMALL)
     begun = run(design, max_calls=20)
     assert probe("toy", temperatures=2, set={"agent.mode": "logprobs"}, fresh=True).calls == 16
-    assert (run(design).path, len(server.requests)) == (begun.path, 32 + 16)
+    assert (run(design).path, len(server.requests)) == (begun.path, 32 + 16 + CHECKS)
 
 
 @pytest.mark.parametrize("kind", KINDS)

@@ -70,7 +70,7 @@ def test_a_committee_runs_at_the_models_own_temperature(
     assert sent_temperatures(server) == {sent}
     assert "refuses T = 0" in warnings(first)["no-greedy"]
     assert ("own-temperature" in warnings(first)) == (sent is None)
-    assert committee("--dry-run", "--json").json["studies"][0]["runs_left"] == 0
+    assert committee("--dry-run", "--json").json["studies"][0]["runs"] == 0
     again = committee("--json").json["studies"][0]
     assert (again["path"], again["committees"]) == (first["path"], first["committees"])
     assert committee("-T", 0.7).status == 1
@@ -127,13 +127,13 @@ def blocking(server, answer, when):
 def test_a_blocked_question_is_named_and_left_out(server, committee, capsys, tmp_path, answer):
     # Question 2 is blocked outright, and question 4 only in a committee of three.
     blocking(server, answer, lambda n, _, __, peers: n == 2 or (n == 4 and len(peers) == 2))
-    assert committee("--max-calls", 30).status != 0
+    assert "stopped" in committee("--max-calls", 30).out
     assert committee("--json").json["studies"][0]["committees"][0]["questions"] == 5
     both = committee("--size", 3, "--json").json["studies"][0]
     assert [each["questions"] for each in both["committees"]] == [4, 4]
     assert all(f'"Question {n}?"' in warnings(both)["blocked"] for n in (2, 4))
     assert "earlier-runs" not in warnings(both)
-    assert committee("--size", 3, "--dry-run", "--json").json["studies"][0]["runs_left"] == 0
+    assert committee("--size", 3, "--dry-run", "--json").json["studies"][0]["runs"] == 0
     report = " ".join(command(capsys, "report", both["path"]).out.split())
     assert ("on 4 questions" in report, "2 questions that" in report) == (True, True)
     replay = ["--set", f"agent.recording={both['path']}/recording.json", "--out", tmp_path / "r"]

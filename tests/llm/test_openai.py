@@ -69,6 +69,7 @@ def test_two_services_with_one_model_name_share_no_replies(server, tmp_path):
     with FakeServer() as other:
         server.owner = other.owner = "someone"
         for index, each in enumerate((server, other)):
+            each.reply = lambda *_: "yes"
             run(settings(AGENT | {"samples": 2}), host=each.host, out=tmp_path / str(index))
             assert len(each.requests) == 32
 

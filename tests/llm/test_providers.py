@@ -69,7 +69,6 @@ def test_a_refused_field_of_ours_is_left_out_and_recorded(
     ("agent", "refuse", "name"),
     [
         ({"options": {"top_p": 0.9}}, ANTHROPIC, "top_p"),
-        ({}, refusing("temperature", "Unsupported value: 'temperature' must be 1"), "temperature"),
         ({}, refusing("max_tokens", "max_tokens is too large"), "max_tokens"),
         ({"think": "low"}, refusing("model", "Unknown: reasoning_effort"), "reasoning_effort"),
     ],

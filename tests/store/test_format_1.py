@@ -9,6 +9,7 @@ from pathlib import Path
 
 import polars as pl
 import pytest
+from fake_server import CHECKS
 from helpers import assert_holds, command, without_withheld
 
 import llm_lattice_tui
@@ -76,7 +77,7 @@ def test_a_live_study_continues_in_the_middle_of_a_run(tmp_path, same_model):
     second = pl.col("replica") == 1
     counts = study.counts.filter(second)
     replies = counts["n"].sum() + counts["n_invalid"].sum()
-    assert 0 < len(same_model.requests) == replies - len(paid)
+    assert 0 < len(same_model.requests) == replies - len(paid) + CHECKS
     assert study.updates.filter(second)["reply"][0] in [text for _, text, *_ in paid]
 
 
