@@ -10,6 +10,7 @@ import threading
 import time
 from collections import deque
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import replace
 from difflib import SequenceMatcher
 from weakref import WeakValueDictionary
@@ -64,7 +65,8 @@ class Watch:
         # The texts that proved to be the model's own, and the last that merely stood.
         self._own: set[Gist] = set()
         self._stood: deque[Gist] = deque(maxlen=50)
-        self._cut_off: set[Gist] = set()
+        # The hashes of the texts that were cut off.
+        self._cut_off: set[int] = set()
         # The last reply if it was unusable, and how many were so in a row.
         self._previous: tuple[Question, Gist] | None = None
         self._streak = 0
@@ -78,15 +80,17 @@ class Watch:
         """Return the model's reply. Raise RetryableError if the server sends a text of its own."""
         started = time.monotonic()
         reply = self._call(question)
-        if _is_sound(question, reply):
-            with self._lock:
-                self._answered.append(question)
-            return reply
-        with self._turn(gist_of(reply)):
-            if self._is_suspect(reply):
-                return self._examined(question, reply, started)
-        if self._streak >= STREAK:
-            self._require_working(question, reply)
+        while not _is_sound(question, reply):
+            with self._turn(gist_of(reply)):
+                suspect = self._is_suspect(reply)
+                kept = self._examined(question, reply, started) if suspect else reply
+            if kept is reply:
+                if self._streak >= STREAK:
+                    self._require_working(question, reply)
+                return reply
+            reply = kept  # the server may have failed since the control
+        with self._lock:
+            self._answered.append(question)
         return reply
 
     def _turn(self, gist: Gist) -> threading.Lock:
@@ -107,14 +111,14 @@ class Watch:
 
     def _is_suspect(self, reply: Reply) -> bool:
         gist = gist_of(reply)
-        # A broken engine sends blanks, or one token over and over, and so may any model.
-        if len(set(reply.text.strip())) <= 1:
+        # A broken engine sends blanks, or one character over and over, and so may any model.
+        if re.fullmatch(r"|(.)\1{7,}", reply.text.strip()):
             return True
         if gist in self._own:
             return False
         # A hot model rambles up to its limit of tokens in new words each time, as no server does.
-        if reply.cut_off and self._cut_off and gist not in self._cut_off:
-            self._cut_off.add(gist)
+        if reply.cut_off and self._cut_off and hash(gist) not in self._cut_off:
+            self._cut_off.add(hash(gist))
             return False
         return True
 
@@ -151,7 +155,7 @@ class Watch:
             if self._stood.count(gist) >= FAMILIAR:
                 self._own.add(gist)
         if reply.cut_off:
-            self._cut_off.add(gist)
+            self._cut_off.add(hash(gist))
 
     def _after_failure(self, question: Question, first: Reply) -> Reply:
         """Return the first reply that is unlike the text with which the server has just failed."""
@@ -205,8 +209,8 @@ class Watch:
                     return
         except Blocked:
             return  # a server that filters prompts does read them
-        self._notice = gist_of(suspect), time.monotonic()
-        sent = quoted(suspect.text, 100) if suspect.text.strip() else "blank replies"
+        self._notice = gist_of(reply), time.monotonic()
+        sent = quoted(reply.text, 100) if reply.text.strip() else "blank replies"
         raise RetryableError(
             f"the server at {self._server.address} sends {sent} whatever it is asked. None of "
             "that is kept; see its log or restart it, and run the same command again"
@@ -214,10 +218,9 @@ class Watch:
 
     def _coldest(self, question: Question, request: Request) -> Reply:
         """Return the reply at T = 0 if the model takes that, or else at the question's own."""
-        try:
+        with suppress(TemperatureRefused):
             return self._call(replace(question, temperature=0.0), request)
-        except TemperatureRefused:
-            return self._call(question, request)
+        return self._call(question, request)
 
 
 def _is_sound(question: Question, reply: Reply) -> bool:

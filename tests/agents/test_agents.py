@@ -6,14 +6,13 @@ import numpy as np
 import polars as pl
 import pytest
 from exact import PATTERNS, linear_table, stationary_moments
-from fake_server import COUPLINGS, FIELD, neighbours, toy_reply, toy_tokens
-from fake_server import CHECKS
+from fake_server import CHECKS, COUPLINGS, FIELD, neighbours, toy_reply, toy_tokens
 from helpers import TOY, assert_within, codes, study
 
 from llm_lattice_tui import run
-from llm_lattice_tui.llm.faults import STREAK
 from llm_lattice_tui.agents.usable import MAX_TRIES
 from llm_lattice_tui.errors import InputError, LatticeError, ServerError, UnusableReplies
+from llm_lattice_tui.llm.faults import STREAK
 from llm_lattice_tui.llm.retries import ATTEMPTS
 
 LOGPROBS, SAMPLED, LIVE = (TOY | {"mode": mode} for mode in ("logprobs", "sampled", "live"))
@@ -278,7 +277,11 @@ def test_a_folders_recording_replays_its_study_without_the_server(server):
     measured = study(SAMPLED | {"samples": 10}, prompt=prompt)
     recording = {"recording": str(measured.path / "recording.json")}
     replayed = study(recording)
-    assert (replayed.source, replayed.model, len(server.requests)) == ("recording", "toy", 160 + CHECKS)
+    assert (replayed.source, replayed.model, len(server.requests)) == (
+        "recording",
+        "toy",
+        160 + CHECKS,
+    )
     assert replayed.points.equals(measured.points)
     with pytest.raises(InputError, match="sampled at T = 1 only"):
         study(recording, temperatures=[2])

@@ -8,8 +8,7 @@ from itertools import count
 
 import pytest
 from fake_committee import LETTERS, questions_file, seen
-from fake_server import toy_reply
-from fake_server import CHECKS
+from fake_server import CHECKS, toy_reply
 from helpers import TOY, command, preset, preset_file, settings
 
 from llm_lattice_tui import load, probe, run

@@ -2,6 +2,7 @@
 
 import random
 import secrets
+from contextlib import suppress
 from itertools import count
 
 import fake_committee
@@ -115,6 +116,16 @@ def test_a_short_notice_from_a_server_without_seeds(server, threads):
         lambda each: texts.append(model.ask(each, progress).text), questions, threads, progress
     )
     assert texts == ["yes"] * 20
+
+
+@pytest.mark.parametrize("start", [2, 3, 4])
+def test_a_notice_that_begins_while_a_models_own_reply_is_checked(server, start):
+    server.reply, model = lambda *_: "I cannot say", open_model(preset(TOY), Access())
+    during(server, range(start, 10**6))
+    with suppress(ServerError):
+        assert model.ask(Question("?", 1, 1), Progress()).text == "I cannot say"
+    with pytest.raises(ServerError, match=NOTICE):
+        model.ask(Question("!", 1, 1), Progress())
 
 
 def test_a_notice_in_changing_words_is_caught_by_seeds(server):

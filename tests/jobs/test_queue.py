@@ -4,7 +4,7 @@ import sqlite3
 from base64 import b64decode
 
 import pytest
-from fake_server import FakeServer
+from fake_server import CHECKS, FakeServer
 from helpers import (
     TOY,
     assert_same_rows,
@@ -77,7 +77,7 @@ def test_the_worker_outlives_its_terminal_and_a_dead_one_is_replaced(
     wait_for(lambda: "Done" in queue.log(1))
     assert "Its worker died" in command(capsys, "queue", "log", 1).out
     made, alone = len(server.requests), run(preset)
-    assert made - alone.calls <= 4
+    assert made - alone.calls <= 4 + CHECKS
     assert_same_rows(tmp_path / "relative", alone.path)
 
 

@@ -3,6 +3,7 @@
 import json
 
 import pytest
+from fake_server import CHECKS
 from helpers import TOY, command, preset_file, study
 
 from llm_lattice_tui import load
@@ -84,7 +85,7 @@ def test_vllm_with_mistrals_tokenizer_still_gives_log_probabilities(server):
     message = "chat_template is not supported for Mistral tokenizers."
     server.owner, server.refuse = "vllm", refusing("chat_template_kwargs", message)
     result = study(AGENT)
-    assert (result.mode, result.calls) == ("logprobs", 80)
+    assert (result.mode, result.calls) == ("logprobs", 80 + CHECKS)
     assert manifest(result)["refused_fields"] == {"chat_template_kwargs": None}
 
 

@@ -6,7 +6,7 @@ import re
 import numpy as np
 import pytest
 from exact import PATTERNS, linear_table
-from fake_server import BETA, BIAS, COUPLINGS, FIELD, friends, neighbours, toy_reply
+from fake_server import BETA, BIAS, CHECKS, COUPLINGS, FIELD, friends, neighbours, toy_reply
 from helpers import assert_within, codes, command, settings
 
 from llm_lattice_tui import probe, run
@@ -279,7 +279,7 @@ def test_the_audit_names_a_repeat_penalty_and_invents_no_effect(server):
         "sampler",
         "repeat_penalty",
     )
-    assert found.calls == len(server.requests) - 16 - 480 - 16
+    assert found.calls == len(server.requests) - 16 - 480 - 16 - CHECKS
 
 
 def test_what_is_refused_before_any_call(server, tmp_path):
@@ -373,7 +373,7 @@ def test_a_dry_run_makes_no_call_and_counts_those_that_follow(server, capsys, mo
     (cost,) = command(capsys, *arguments, "--dry-run", "--json").json["models"]
     assert not server.requests
     command(capsys, *arguments)
-    assert cost["calls"] == len(server.requests) == {"auto": 89, "sampled": 201}[mode]
+    assert cost["calls"] == len(server.requests) - CHECKS == {"auto": 89, "sampled": 201}[mode]
     assert re.search(
         r"Model calls\s+9\s", command(capsys, *arguments, "--dry-run").out.replace(",", " ")
     )

@@ -14,7 +14,7 @@ from llm_lattice_tui.agents.committee.respondent import BlockedQuestion, Respond
 from llm_lattice_tui.agents.committee.source import NO_GREEDY, CommitteeSource
 from llm_lattice_tui.engine.committee.discussion import Committee, SittingId, ballot_and_luck
 from llm_lattice_tui.engine.committee.sitting import hold_sitting
-from llm_lattice_tui.errors import InputError, TemperatureRefused
+from llm_lattice_tui.errors import Blocked, InputError, TemperatureRefused
 from llm_lattice_tui.importers.questions import read_questions
 from llm_lattice_tui.llm.model import Access
 from llm_lattice_tui.preset import Preset
@@ -82,6 +82,8 @@ class CommitteeKind(MemberKind):
         self, plan: "Plan", earlier: list[SittingId], writer: Writer, progress: Progress
     ) -> None:
         source = _source(plan)
+        if all(item.number in source.blocked for item in source.items):
+            raise Blocked("every question was blocked by a content filter; --fresh asks again")
         if source.model and plan.runs_left(plan.folder()):
             _try_members(plan, writer, progress)
             _say_cost_of_live_calls(source, plan.runs_left(plan.folder()), progress)
