@@ -69,6 +69,11 @@ def toy_reply(prompt, options):
     return drawn(toy_tokens(prompt), options["temperature"], random.Random(options["seed"])) + "."
 
 
+def usable_reply(prompt, options):
+    """The toy model without its unusable reply, so that no call goes to checking the server."""
+    return toy_reply(prompt, options).replace("Hmm", "z" if friends(prompt) else "no")
+
+
 def toy_choice(up, down, labels=("yes", "no")):
     """A step for `scripted` with the toy model's odds on two tokens.
 

@@ -4,7 +4,7 @@ import sqlite3
 from base64 import b64decode
 
 import pytest
-from fake_server import CHECKS, FakeServer
+from fake_server import CHECKS, FakeServer, usable_reply
 from helpers import (
     TOY,
     assert_same_rows,
@@ -107,7 +107,7 @@ def test_a_job_keeps_its_preset_and_a_failed_one_does_not_stop_the_rest(
 
 def test_pause_resume_cancel_and_retry_lose_no_reply(queue, server, capsys, tmp_path):
     preset = preset_file(tmp_path, LIVE, sweeps=10)
-    server.delay = 0.03
+    server.delay, server.reply = 0.03, usable_reply
     command(capsys, "queue", "add", preset)
     for stop, go, state in (("pause", "resume", "paused"), ("cancel", "retry", "cancelled")):
         before = len(server.requests)

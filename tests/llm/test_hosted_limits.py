@@ -127,7 +127,7 @@ def blocking(server, answer, when):
 def test_a_blocked_question_is_named_and_left_out(server, committee, capsys, tmp_path, answer):
     # Question 2 is blocked outright, and question 4 only in a committee of three.
     blocking(server, answer, lambda n, _, __, peers: n == 2 or (n == 4 and len(peers) == 2))
-    assert "stopped" in committee("--max-calls", 30).out
+    assert "stopped" in committee("--max-calls", 30).err
     assert committee("--json").json["studies"][0]["committees"][0]["questions"] == 5
     both = committee("--size", 3, "--json").json["studies"][0]
     assert [each["questions"] for each in both["committees"]] == [4, 4]

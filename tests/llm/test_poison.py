@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from fake_server import CHECKS, COUPLINGS, FIELD, toy_reply, toy_tokens
+from fake_server import CHECKS, COUPLINGS, FIELD, toy_reply, toy_tokens, usable_reply
 from helpers import TOY, assert_same_rows, command, preset, preset_file, spawn, study, wait_for
 
 from llm_lattice_tui import load, probe, run
@@ -190,7 +190,7 @@ def test_with_nothing_to_compare_a_study_goes_on_only_while_it_needs_no_call(ser
 
 def test_two_commands_at_once_pay_once(server, tmp_path, home):
     path = preset_file(tmp_path, TOY | {"mode": "sampled", "samples": 4})
-    server.reply = lambda *asked: toy_reply(*asked).replace("Hmm", "no")
+    server.reply = usable_reply
     server.open.clear()
     outs = [tmp_path / "one", tmp_path / "two"]
     commands = [spawn("run", path, "--out", out) for out in outs]
