@@ -32,7 +32,7 @@ async def test_a_first_time_user_is_led_to_their_own_model_in_three_keys(server)
         await pilot.press("o")
         await until_shown(pilot, "toy · measured policy (logprobs)")
         await until(pilot, lambda: app.screen.session.snapshot().updates > 0)
-        assert len(server.requests) == 80
+        assert len(server.requests) == 80 + CHECKS
     assert app_on("demo").shared.settings.welcomed
 
 
