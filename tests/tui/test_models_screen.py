@@ -1,6 +1,7 @@
 import re
 
 import pytest
+from fake_server import CHECKS
 from pilots import SIZES, app_on, burst, screen_text, until, until_shown
 
 from llm_lattice_tui import probe
