@@ -58,7 +58,8 @@ def same_series(old: Identity, new: Identity) -> bool:
 def differs_by_a_patch_at_most(held: Identity, now: Identity) -> bool:
     """Return whether a recorded identity is today's, apart from the server's patch version."""
     # Version 0.1 recorded neither the template nor the file of a model behind a router.
-    template, parameters = held.template or now.template, held.parameters or now.parameters
+    file = "".join(line for line in now.parameters.split("\n") if line.startswith("file "))
+    template, parameters = held.template or now.template, held.parameters or file
     filled = Identity(held.digest, now.server_version, template, held.system, parameters)
     return filled == now and same_series(held, now)
 

@@ -10,7 +10,7 @@ import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass, field, replace
-from functools import partial
+from functools import cached_property, partial
 from importlib import import_module
 from pathlib import Path
 from typing import Any
@@ -157,6 +157,17 @@ class Model:
                         )
                 self._identity = identity
             return self._identity
+
+    @cached_property
+    def digests(self) -> list[str]:
+        """The digests under which this model's weights may be stored. The first is today's."""
+        return [self.identify().digest, *self._server.former_digests(self.request.model)]
+
+    def adopt(self, digest: object) -> None:
+        """Go by the digest in a study or a recording, if that is one of this model's."""
+        if digest in self.digests and digest != self.identify().digest:
+            self._identity = replace(self.identify(), digest=str(digest))
+            self.stored.keep_to(None)
 
     def continue_from(self, provenance: Mapping[str, Any]) -> None:
         """Take on the identity in a study's provenance, if at most a patch upgrade lies between.

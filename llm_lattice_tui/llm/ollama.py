@@ -49,7 +49,6 @@ CLOUD = "https://ollama.com"
 
 
 class ListedModel(NamedTuple):
-    digest: str
     # In bytes. Only a loaded model has any on the GPU.
     size: int
     on_gpu: int
@@ -152,43 +151,44 @@ class Ollama(HttpServer):
         raise RetryableError(f"{self} broke off the download")
 
     def chat_models(self) -> list[str]:
-        self._note_remote()
-        return [name for name in self.models() if self._chats(name)]
+        return [name for name in self._digests() if self._chats(name)]
 
     def _chats(self, model: str) -> bool:
         with suppress(ServerError), self._explained():
             return _can_chat(self._api.show(model).capabilities)
         return True  # asking it will tell what is wrong
 
-    def _note_remote(self) -> None:
-        # The package's list leaves out where a model runs.
+    def _digests(self) -> dict[str, str]:
+        """Return each model's digest, and note which models are remote.
+
+        The package's `list` leaves out where a model runs.
+        """
         with self._call(f"{self.address}/api/tags") as answer:
+            listed = {text_of(each.get("model"), "a name"): each for each in answer["models"]}
             self._remote = {
-                _as_listed(each["model"])
-                for each in answer["models"]
-                if each.get("remote_host") or each.get("remote_model")
+                _as_listed(name)
+                for name, each in listed.items()
+                if each.get("remote_host") or each.get("remote_model") or is_cloud_name(name)
             }
+            return {name: text_of(each.get("digest"), "a digest") for name, each in listed.items()}
 
     def _digest(self, model: str) -> str:
         """Return the digest, which covers the weights, the template and the parameters."""
-        pulled = self.models()
-        names = {_as_listed(name): name for name in pulled}
+        digests = self._digests()
+        names = {_as_listed(name): name for name in digests}
         if (name := names.get(_as_listed(model))) is None:
-            name, others = printable(model), printable(", ".join(sorted(pulled))[:300])
+            name, others = printable(model), printable(", ".join(sorted(digests))[:300])
             raise MissingModel(
                 f"{self} has no model {name}; download it with --pull or `ollama pull {name}`"
                 + (f", or name one that it has with --model: {others}" if others else "")
             )
         # A cloud model's digest is that of a pointer to another server.
-        remote = is_cloud_name(name) or _as_listed(name) in self._remote
-        self.gives_digest = bool(pulled[name].digest) and not remote
+        self.gives_digest = bool(digests[name]) and _as_listed(name) not in self._remote
         # A proxy may give no digest, and its models must not share one cache.
-        return pulled[name].digest or seeds.digest(self.address, name)
+        return digests[name] or seeds.digest(self.address, name)
 
     def identify(self, model: str) -> Identity:
-        version = self.version()
-        self._note_remote()
-        digest = self._digest(model)
+        version, digest = self.version(), self._digest(model)
         # The package's `show` leaves out the model's system prompt.
         with self._call(f"{self.address}/api/show", {"model": model}) as shown:
             if not _can_chat(shown.get("capabilities")):
@@ -208,6 +208,9 @@ class Ollama(HttpServer):
         if (now := time.monotonic()) - self._version_read_at > VERSION_SECONDS:
             known, self._version_read_at = replace(known, server_version=self.version()), now
         return replace(known, digest=self._digest(model))
+
+    def former_digests(self, model: str) -> list[str]:
+        return []
 
     def ask(self, request: Request, question: Question) -> Reply:
         request = replace(request, max_tokens=question.room or request.max_tokens)
@@ -264,7 +267,7 @@ def _as_listed(model: str) -> str:
 def _by_name(answer: "ListResponse | ProcessResponse") -> dict[str, ListedModel]:
     return {
         text_of(each.model, "a model's name"): ListedModel(
-            text_of(each.digest, "a digest"), int(each.size or 0), int(each.get("size_vram") or 0)
+            int(each.size or 0), int(each.get("size_vram") or 0)
         )
         for each in answer.models
     }

@@ -1,4 +1,4 @@
-"""OpenAI-compatible servers: llama-server, vLLM, LM Studio and hosted services."""
+"""OpenAI-compatible servers: llama-server, vLLM, SGLang, LM Studio and hosted services."""
 
 import math
 import os
@@ -14,8 +14,10 @@ import httpx
 from llm_lattice_tui import seeds
 from llm_lattice_tui.apis import APIS, without_context
 from llm_lattice_tui.errors import Blocked, InputError, RetryableError, ServerError
+from llm_lattice_tui.llm import llama_server
 from llm_lattice_tui.llm.addresses import split_login
 from llm_lattice_tui.llm.fields import FieldRefusals
+from llm_lattice_tui.llm.llama_server import FURTHER_PINNED
 from llm_lattice_tui.llm.responses import error_text, reply_of
 from llm_lattice_tui.llm.server import (
     OWN_TEMPERATURE,
@@ -34,6 +36,15 @@ PINNED = {"top_p": 1.0, "presence_penalty": 0.0, "frequency_penalty": 0.0}
 EXTRAS = {
     "llamacpp": {"top_k": TOP_TOKENS, "min_p": 0.0, "repeat_penalty": 1.0},
     "vllm": {"top_k": TOP_TOKENS, "min_p": 0.0, "repetition_penalty": 1.0},
+    "sglang": {"top_k": TOP_TOKENS, "min_p": 0.0, "repetition_penalty": 1.0},
+}
+# SGLang takes a seed, but obeys it only if it was started for deterministic inference.
+SEEDED = ("llamacpp", "vllm")
+# Where each of them describes itself. The first path that it has counts.
+ABOUT = {
+    "llamacpp": ["/props"],
+    "vllm": ["/version"],
+    "sglang": ["/server_info", "/get_server_info"],
 }
 # Owners whose list of models is complete, and which may answer to a wrong name with another model.
 # The last is LM Studio. A gateway may serve names that it does not list.
@@ -46,8 +57,8 @@ HOTTEST = {"api.openai.com": 2.0, "api.anthropic.com": 1.0}
 # vLLM raises anything colder, apart from 0, to this.
 VLLM_COLDEST = 0.01
 ACCOUNT_HEADERS = {"OPENAI_ORG_ID": "OpenAI-Organization", "OPENAI_PROJECT_ID": "OpenAI-Project"}
-# The error's code at Azure, and at the gateways that pass it on.
-_FILTERED = re.compile(rb"\bcontent_(filter|policy_violation)\b")
+# The error's code at Azure and at the gateways that pass it on, and the mark of OpenRouter's.
+_FILTERED = re.compile(rb"\b(content_filter|content_policy_violation|flagged_input)\b")
 _IF_BLOCKED = "reword the prompt, or relax the filter"
 # How servers quote a key, with its middle left out.
 _STARRED = re.compile(r"\S*\*{3}\S*")
@@ -84,24 +95,33 @@ class OpenAI(HttpServer):
         self._domain = urlsplit(self.address).hostname or ""
         self._owner = ""
         self._pinned = False
-        self._users_options: set[str] = set()
+        self._users_options: dict[str, Any] = {}
+        # The pins of llama-server's further samplers, and those of them that undo one of its flags.
+        self._further_pins: dict[str, Any] = {}
+        self._undoing_pins: dict[str, Any] = {}
+        # What the server last told of the model's weights, and the size of llama-server's context.
+        self._told: list[Any] = []
+        self._context = math.inf
         # Whether the server tells anything about the weights, and whether it lists the model.
         self._describes_weights = self._unlisted = False
         self._others = ""
         self._refusals = FieldRefusals()
 
     def sampler(self, *, pinned: bool, options: dict[str, Any]) -> dict[str, Any]:
-        self._pinned, self._users_options = pinned, set(options)
+        self._pinned, self._users_options = pinned, options
         # These servers fix their context when they start, and refuse a prompt beyond it.
         return {**(PINNED if pinned else {}), **without_context(options)}
 
     def sent(self, request: Request) -> dict[str, Any]:
-        return {**(EXTRAS.get(self._owner, {}) if self._pinned else {}), **request.options}
+        return self._extra_pins() | self._undoing_pins | request.options
+
+    def _extra_pins(self) -> dict[str, Any]:
+        return EXTRAS.get(self._owner, {}) if self._pinned else {}
 
     def logprobs_obstacle(self, refused: Refused) -> str:
         if self._owner not in EXTRAS:
             return "this server cannot be held to the tokens that it reports (it has no top_k)"
-        if names := sorted(refused.keys() & {*PINNED, *EXTRAS[self._owner]}):
+        if names := sorted(refused.keys() & {*PINNED, *EXTRAS[self._owner], *self._undoing_pins}):
             return f"the server refuses {names[0]}, so its sampler cannot be pinned"
         return "the server refuses to give log-probabilities" if "logprobs" in refused else ""
 
@@ -109,7 +129,7 @@ class OpenAI(HttpServer):
         return self._hosted
 
     def obeys_seed(self) -> bool:
-        return self._owner in EXTRAS and "seed" not in self._refusals.refused
+        return self._owner in SEEDED and "seed" not in self._refusals.refused
 
     def temperatures(self) -> tuple[float, float]:
         if "temperature" in self._refusals.refused:
@@ -142,12 +162,28 @@ class OpenAI(HttpServer):
         self._describes_weights = self._owner in EXTRAS or (
             not self._hosted and bool(entry.get("meta") or entry.get("root"))
         )
-        return self._identity(model, entry)
+        entry, about = self._described(model, entry)
+        if self._pinned:
+            settings = llama_server.settings_in(about)
+            flags = llama_server.flags(settings, {})
+            self._further_pins = {k: v for k, v in FURTHER_PINNED.items() if k in settings}
+            self._undoing_pins = {k: v for k, v in FURTHER_PINNED.items() if k in flags}
+        return self._identity(model, entry, about)
 
     def identify_again(self, model: str, known: Identity) -> Identity:
         if not self._describes_weights:
             return known
-        return self._identity(model, self._entry(model, self.models()))
+        entry = self._entry(model, self.models())
+        if self._owner == "sglang":  # which must interrupt its scheduler to describe itself
+            return self._identity(model, entry, {"version": known.server_version})
+        return self._identity(model, *self._described(model, entry))
+
+    def former_digests(self, model: str) -> list[str]:
+        # Version 0.2 took the size of llama-server's context for a part of the weights.
+        meta, *rest = self._told
+        return [
+            seeds.digest([model, [each, *rest]]) for each in llama_server.with_each_context(meta)
+        ]
 
     def _entry(self, model: str, listed: dict[str, dict[str, Any]]) -> dict[str, Any]:
         """Return what the list says of a model, which is nothing if it may be served unlisted."""
@@ -166,31 +202,52 @@ class OpenAI(HttpServer):
             + (advice if self._others else f"check --model, --host and {self.API.host}")
         )
 
-    def _identity(self, model: str, entry: dict[str, Any]) -> Identity:
-        """Return the identity. These servers give no digest, so metadata stands in for one."""
-        root, about = self.address.removesuffix("/v1"), dict[str, Any]()
-        path = {"llamacpp": "/props", "vllm": "/version"}.get(self._owner)
+    def _described(
+        self, model: str, entry: dict[str, Any]
+    ) -> tuple[dict[str, Any], dict[str, Any]]:
+        """Return the model's entry in the list, and what the server says about itself."""
+        paths, about = ABOUT.get(self._owner, []), dict[str, Any]()
         # As a router, llama-server describes a model only while it is loaded. This loads it.
-        if routed := self._owner == "llamacpp" and "status" in entry:
-            path = f"/props?model={quote(model, safe='')}"
-        if path:
-            with suppress(NotFound), self._call(root + path, slow=routed) as answer:
+        if routed := self._is_routed(entry):
+            paths = [f"/props?model={quote(model, safe='')}"]
+        for url in (self.address.removesuffix("/v1") + path for path in paths):
+            with suppress(NotFound), self._call(url, slow=routed) as answer:
                 about = answer
+                break
         if routed and not entry.get("meta"):
             entry = self._entry(model, self.models())
             if not entry.get("meta"):
                 raise RetryableError(f"{self} did not keep {printable(model)} loaded; see its log")
-        file = str(about.get("model_path")).split("/")[-1]
+        return entry, about
+
+    def _is_routed(self, entry: dict[str, Any]) -> bool:
+        return self._owner == "llamacpp" and "status" in entry
+
+    def _identity(self, model: str, entry: dict[str, Any], about: dict[str, Any]) -> Identity:
+        """Return the identity. These servers give no digest, so metadata stands in for one."""
+        meta, root, routed = entry.get("meta"), entry.get("root"), self._is_routed(entry)
+        # SGLang's path is the entry's root already.
+        file = str(about.get("model_path") if self._owner == "llamacpp" else None).split("/")[-1]
         # A router's own file is "none". Stored digests have that, so the model's goes beside it.
-        told = [entry.get("meta"), entry.get("root"), "none" if routed else file]
+        self._told = [meta, root, "none" if routed else file]
+        weights = [llama_server.about_weights(meta), *self._told[1:]]
         # Two services may serve different weights under one name.
-        digest = seeds.digest([model, told if any(told[:2]) else self.address])
+        digest = seeds.digest([model, weights if meta or root else self.address])
         version = str(about.get("build_info") or about.get("version") or "unknown")
+        parameters = [f"file {file}"] if routed else []
+        if self._owner == "llamacpp":
+            self._context = (meta or {}).get("n_ctx") or math.inf
+            sent = self._extra_pins() | self._further_pins | self._users_options
+            sent = (PINNED if self._pinned else {}) | sent
+            flags = llama_server.flags(llama_server.settings_in(about), sent)
+            parameters += [f"{name} {value}" for name, value in sorted(flags.items())]
         template = str(about.get("chat_template", ""))
-        return Identity(digest, version, template, parameters=f"file {file}" if routed else "")
+        return Identity(digest, version, template, parameters="\n".join(parameters))
 
     def ask(self, request: Request, question: Question) -> Reply:
         body = {
+            # Always sent, since the server may be started again with other flags.
+            **self._further_pins,
             **self.sent(request),
             "model": request.model,
             "messages": request.messages(question.prompt),
@@ -200,7 +257,8 @@ class OpenAI(HttpServer):
             **self._thinking_fields(request),
             **(LOGPROB_FIELDS if question.want_tokens else {}),
         }
-        optional = {*self.sent(request), "seed", *LOGPROB_FIELDS} - self._users_options
+        ours = {*self._further_pins, *self.sent(request), "seed", *LOGPROB_FIELDS}
+        optional = ours - self._users_options.keys()
         if request.think is not True:
             optional.add("chat_template_kwargs")
         try:
@@ -237,11 +295,18 @@ class OpenAI(HttpServer):
             if reason == "content_filter":
                 raise Blocked(f"the content filter of {self} blocked a reply; {_IF_BLOCKED}")
             logprobs = (choice.get("logprobs") or {}).get("content")
-            length = (answer.get("usage") or {}).get("prompt_tokens")
+            usage = answer.get("usage") or {}
+            # Such a reply would depend on the context, which is no part of the cache's key.
+            if reason == "length" and (usage.get("total_tokens") or 0) >= self._context - 1:
+                if usage["completion_tokens"] < body.get("max_tokens", math.inf):
+                    raise ServerError(
+                        f"{self} ran out of context during a reply; {self.CONTEXT_ADVICE}"
+                    )
+            length = usage.get("prompt_tokens")
             return reply_of(choice["message"], logprobs, length, reason, started)
 
     def _refusal(self, status: int, headers: httpx.Headers, content: bytes) -> ServerError:
-        if status == 400 and _FILTERED.search(content):
+        if status in (400, 403) and _FILTERED.search(content):
             said = quoted(self._without_key(error_text(content)), 200)
             message = f"the content filter of {self} blocked a prompt ({said}); {_IF_BLOCKED}"
             return Blocked(message)

@@ -108,6 +108,9 @@ class Server(Protocol):
     def identify_again(self, model: str, known: Identity) -> Identity:
         """Return the identity as it is now. This follows every reply, so it must be quick."""
 
+    def former_digests(self, model: str) -> list[str]:
+        """Return the digests that earlier versions may have given the identified weights."""
+
     def obeys_seed(self) -> bool:
         """Return whether the same question with the same seed gets the same reply."""
 

@@ -3,6 +3,7 @@
 import threading
 from dataclasses import asdict
 from functools import partial
+from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -143,4 +144,11 @@ class StoredReplies:
         options = without_context(self._model.sampler())
         # The digest names the weights, whatever the model is called.
         sent = asdict(self._model.request) | {"model": None, "options": options}
-        return paths.cache_dir() / "replies" / seeds.digest(identity, sent)[:32]
+        folder = paths.cache_dir() / "replies"
+        own = seeds.digest(identity, sent)[:32]
+        if len(self._model.digests) == 1:
+            return folder / own
+        # The cache may lie under another digest of the same weights.
+        held = {path.name[:32] for path in folder.glob("*")}
+        others = (seeds.digest(identity | {"digest": d}, sent)[:32] for d in self._model.digests)
+        return folder / next((name for name in chain([own], others) if name in held), own)

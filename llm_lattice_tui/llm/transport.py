@@ -80,6 +80,10 @@ def _backlog_at(_address: str) -> Backlog:
     return Backlog()
 
 
+# Parsing the same few addresses would be a tenth of our work on a call.
+_parsed = cache(httpx.URL)
+
+
 @cache
 def _certificates(*_variables: str | None) -> ssl.SSLContext:
     """Return a context for these values of SSL_CERT_*, which takes long to load."""
@@ -192,7 +196,7 @@ class HttpServer:
         """Yield a successful response, whose content is still to be read."""
         method = "GET" if body is None else "POST"
         timeout = httpx.Timeout(seconds, connect=CONNECT_SECONDS)
-        with self._client.stream(method, url, json=body, timeout=timeout) as response:
+        with self._client.stream(method, _parsed(url), json=body, timeout=timeout) as response:
             if not response.is_success:
                 content = self._read(response, seconds)
                 raise self._refusal(response.status_code, response.headers, content)

@@ -285,7 +285,9 @@ def _left_out(preset: Preset) -> list[Caveat]:
 
 
 def _changed(source: PolicySource, model: Model) -> str:
-    recorded, now = source.provenance(), vars(model.identify())
+    recorded = source.provenance()
+    model.adopt(recorded.get("digest"))
+    now = vars(model.identify())
     keys = ", ".join(key.replace("_", " ") for key in now if recorded.get(key) != now[key])
     return keys and f"The server's {keys} is not that of the recording."
 

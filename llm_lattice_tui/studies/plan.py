@@ -11,7 +11,7 @@ from llm_lattice_tui.agents.source import AT_OWN_TEMPERATURE, Source
 from llm_lattice_tui.apis import IGNORED_BY_OLLAMA
 from llm_lattice_tui.errors import InputError
 from llm_lattice_tui.llm.generations import is_generation
-from llm_lattice_tui.llm.model import Access
+from llm_lattice_tui.llm.model import Access, Model
 from llm_lattice_tui.machine import cores
 from llm_lattice_tui.paths import expanded
 from llm_lattice_tui.preset import Preset
@@ -136,10 +136,16 @@ class Plan:
 
     def has_other_weights(self, folder: Folder) -> bool:
         """Return whether any model has another digest than in the folder's study."""
-        held, now = folder.manifest.provenance, self.source.identity()
+        held = self._digests(folder)
         if any(model.identity_in_doubt for model in self.source.models):
             return False
-        return any(held.get(key) != now[key] for key in now.keys() & {"digest", "digests"})
+        return any(digest not in model.digests for model, digest in held)
+
+    def _digests(self, folder: Folder) -> list[tuple[Model, object]]:
+        """Return each model with its digest in the folder's study. The servers are asked."""
+        held, members = folder.manifest.provenance, self.source.identity().get("digests")
+        digests = map(held.get("digests", {}).get, members) if members else [held.get("digest")]
+        return [*zip(self.source.models, digests, strict=False)]
 
     def change_of_answers(self, folder: Folder, progress: Progress) -> str:
         """Return how a model without a digest has changed since the folder's study, or ""."""
@@ -171,6 +177,8 @@ class Plan:
                 "the cached replies"
             )
         self.require_same(_settings(folder.preset), _settings(self.preset))
+        for each, digest in self._digests(folder):
+            each.adopt(digest)
         held, model = folder.manifest.provenance, self.source.model
         if model and not self.kind.resume(self, folder):
             # With no reply yet, any version of the server will do.

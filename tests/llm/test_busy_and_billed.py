@@ -9,7 +9,7 @@ from helpers import TOY, preset, study
 
 from llm_lattice_tui import probe
 from llm_lattice_tui.agents.source import open_model
-from llm_lattice_tui.errors import ServerAway, ServerError
+from llm_lattice_tui.errors import Blocked, ServerAway, ServerError
 from llm_lattice_tui.llm.model import Access, open_servers
 from llm_lattice_tui.llm.retries import ATTEMPTS
 from llm_lattice_tui.llm.server import Question, Request
@@ -70,6 +70,13 @@ def test_a_403_gives_its_reason_and_not_the_key(server, monkeypatch, error, reas
     with pytest.raises(ServerError, match=reason) as forbidden:
         ask(OPENAI)
     assert not any(word in str(forbidden.value) for word in ("sk-sec", "6789", "OPENAI_API_KEY"))
+
+
+def test_a_403_for_one_flagged_prompt_blocks_only_that(server):
+    error = {"message": "Flagged", "metadata": {"reasons": ["violence"], "flagged_input": "yes?"}}
+    server.refuse = lambda _: (403, {"error": error})
+    with pytest.raises(Blocked, match="violence"):
+        ask(OPENAI)
 
 
 def test_later_ollama_gets_its_new_settings_and_no_reason_to_reload(server):
