@@ -95,7 +95,8 @@ class OpenAI(HttpServer):
         self._domain = urlsplit(self.address).hostname or ""
         self._owner = ""
         self._pinned = False
-        self._users_options: dict[str, Any] = {}
+        self._options: dict[str, Any] = {}
+        self._users_options: set[str] = set()
         # The pins of llama-server's further samplers, and those of them that undo one of its flags.
         self._further_pins: dict[str, Any] = {}
         self._undoing_pins: dict[str, Any] = {}
@@ -108,9 +109,10 @@ class OpenAI(HttpServer):
         self._refusals = FieldRefusals()
 
     def sampler(self, *, pinned: bool, options: dict[str, Any]) -> dict[str, Any]:
-        self._pinned, self._users_options = pinned, options
+        self._pinned, self._users_options = pinned, set(options)
         # These servers fix their context when they start, and refuse a prompt beyond it.
-        return {**(PINNED if pinned else {}), **without_context(options)}
+        self._options = {**(PINNED if pinned else {}), **without_context(options)}
+        return self._options
 
     def sent(self, request: Request) -> dict[str, Any]:
         return self._extra_pins() | self._undoing_pins | request.options
@@ -237,8 +239,7 @@ class OpenAI(HttpServer):
         parameters = [f"file {file}"] if routed else []
         if self._owner == "llamacpp":
             self._context = (meta or {}).get("n_ctx") or math.inf
-            sent = self._extra_pins() | self._further_pins | self._users_options
-            sent = (PINNED if self._pinned else {}) | sent
+            sent = self._extra_pins() | self._further_pins | self._options
             flags = llama_server.flags(llama_server.settings_in(about), sent)
             parameters += [f"{name} {value}" for name, value in sorted(flags.items())]
         template = str(about.get("chat_template", ""))
@@ -258,7 +259,7 @@ class OpenAI(HttpServer):
             **(LOGPROB_FIELDS if question.want_tokens else {}),
         }
         ours = {*self._further_pins, *self.sent(request), "seed", *LOGPROB_FIELDS}
-        optional = ours - self._users_options.keys()
+        optional = ours - self._users_options
         if request.think is not True:
             optional.add("chat_template_kwargs")
         try:
