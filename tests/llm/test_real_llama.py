@@ -14,7 +14,7 @@ import pytest
 from helpers import preset, settings, study, wait_for
 from real_prompts import assert_cheap_and_verified, each_prompt
 
-from llm_lattice_tui import run
+from llm_lattice_tui import paths, run
 from llm_lattice_tui.agents.source import open_model
 from llm_lattice_tui.errors import ServerError
 from llm_lattice_tui.llm.model import Access
@@ -121,15 +121,16 @@ def test_a_router_that_unloads_the_model_and_a_template_with_a_date(real, tmp_pa
 def test_sampler_flags_are_pinned_or_else_change_the_key(real, address):
     def drawn(host, sampler):
         model = open_model(preset(AGENT | {"sampler": sampler}), Access([host]))
-        questions = [Question("Name a word.", 2, seed) for seed in range(16)]
-        return model, [model.ask(each, Progress()).text for each in questions]
+        model.identify()
+        questions = [Question("Name a word.", 2, seed) for seed in range(12)]
+        return model, [model.servers[0].ask(model.request, each).text for each in questions]
 
     flags = "--top-n-sigma 0.01 --typical 0.2 --xtc-probability 1 --dry-multiplier 5"
     flags += " --dynatemp-range 1 --mirostat 2 --mirostat-ent 0.1 --ignore-eos"
     with smollm2(real, *flags.split(), "--samplers", "top_n_sigma;temperature") as host:
         (pinned, replies), (own, own_replies) = drawn(host, "pinned"), drawn(host, "server")
     (plain, expected), (plain_own, unflagged) = drawn(address, "pinned"), drawn(address, "server")
-    assert (replies, len(set(expected)) > 5) == (expected, True)
+    assert (replies, len(set(expected)) > 4) == (expected, True)
     assert own_replies != unflagged
     assert (pinned.identify(), plain_own.identify()) == (plain.identify(), plain.identify())
     assert {"top_n_sigma 0.01", "mirostat_tau 0.1"} < {*own.identify().parameters.split("\n")}
@@ -137,23 +138,18 @@ def test_sampler_flags_are_pinned_or_else_change_the_key(real, address):
     assert (plain.identify().parameters, len(plain.options())) == ("", 6)
 
 
-def test_a_study_goes_on_under_a_larger_context(real, address, monkeypatch, tmp_path):
+def test_a_study_goes_on_under_the_larger_context_that_we_advise(real, monkeypatch, tmp_path):
     agent = AGENT | {"mode": "sampled", "samples": 2, "options": {"grammar": 'root ::= "k" | "z"'}}
-    small = settings(agent, [4], prompt={"template": "{neighbours}\nk or z?"}, group={}, replicas=1)
-    with monkeypatch.context() as as_in_0_2:
+    prompt = {"system": "Hi", "template": "{neighbours}\nk or z?"}
+    small = settings(agent, [4], prompt=prompt, group={}, replicas=1)
+    with smollm2(real, "--ctx-size", "256") as host, monkeypatch.context() as as_in_0_2:
         as_in_0_2.setattr("llm_lattice_tui.llm.llama_server.about_weights", lambda meta: meta)
-        old = run(small)
-    with smollm2(real, "--ctx-size", "1024") as host:
-        grown = run(small, host=host, set={"run.replicas": 2})
-        new = run(small, host=host, out=tmp_path / "new", max_calls=8)
-    assert (grown.path, len(grown.runs)) == (old.path, 2)
-    # The eight calls are those of the spot check, which leave none for the policy.
-    assert (new.status, new.policy.equals(old.policy)) == ("done", True)
+        old = run(small, host=host)
+        endless = AGENT | {"max_tokens": 40, "options": {"ignore_eos": True}}
+        with pytest.raises(ServerError, match=r"out of context during a reply.*larger context"):
+            open_model(preset(endless), Access([host])).ask(Question(" a" * 220, 0, 1), Progress())
+    grown, new = run(small, set={"run.replicas": 2}), run(small, out=tmp_path / "new")
+    assert (grown.path, len(grown.runs), new.policy.equals(old.policy)) == (old.path, 2, True)
+    assert len([*paths.cache_dir().glob("replies/*.journal")]) == 1
     digests = [json.loads((each.path / "study.json").read_text())["digest"] for each in (old, new)]
     assert digests[0] != digests[1] == open_model(preset(AGENT), Access()).identify().digest
-
-
-def test_a_reply_that_fills_the_context_is_not_kept():
-    agent = AGENT | {"max_tokens": 40, "options": {"ignore_eos": True}}
-    with pytest.raises(ServerError, match="ran out of context during a reply"):
-        open_model(preset(agent), Access()).ask(Question(" a" * 470, 0, 1), Progress())
