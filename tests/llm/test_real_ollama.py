@@ -188,7 +188,8 @@ def test_a_live_group_agrees_with_the_same_group_from_its_measured_curve():
 
 def test_a_reply_that_fills_the_context_and_one_that_repeats_itself():
     def ask(prompt, **options):
-        agent = {"model": "smollm2-135m", "max_tokens": 40, "options": {"num_ctx": 80} | options}
+        options |= {"num_ctx": 80, "num_thread": 1}
+        agent = {"model": "smollm2-135m", "max_tokens": 40, "options": options}
         return open_model(preset(agent), Access()).ask(Question(prompt, 0, 1), Progress())
 
     # With Ollama's default, this reply goes on to its 40 tokens, without the start of its prompt.
