@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from fake_server import BETA, BIAS, friends, toy_reply
+from fake_server import BETA, BIAS, friends, toy_reply, usable_reply
 from helpers import TOY, assert_same_rows, assert_within, codes, command, preset_file, study
 from pilots import SIZES, app_on, screen_text, step, until, until_shown
 
@@ -326,6 +326,7 @@ def test_a_budget_stops_cleanly_and_the_same_command_continues(server, capsys, t
         tmp_path / "out",
         "--json",
     ]
+    server.reply = usable_reply
     cost = command(capsys, *arguments, "--dry-run").json["studies"]
     for calls, states in ((20, ["done", "interrupted"]), (32, ["done", "done"])):
         found = command(capsys, *arguments, "--max-calls", 20).json["studies"]

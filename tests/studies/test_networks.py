@@ -7,6 +7,7 @@ import numpy as np
 import polars as pl
 import pytest
 from fake_network import FIVE_NODES, assert_exact, design, graph_file, install, potts, stationary
+from fake_server import CHECKS
 from helpers import assert_within, codes, study
 
 from llm_lattice_tui import run
@@ -97,7 +98,7 @@ def test_position_unusable_replies_and_shuffled_labels_are_folded_in(server, tmp
     assert abs(fit["h"]["green"]) <= 4 * fit["h_err"]["green"]
     assert {"shuffled", "invalid-replies"} <= codes(found)
     if mode == "live":
-        assert found.calls == len(found.updates) == found.counts["n"].sum() == 8 * 40 * 3
+        assert found.calls - CHECKS == len(found.updates) == found.counts["n"].sum() == 8 * 40 * 3
 
 
 def test_the_noise_of_a_sampled_policy_enters_the_errors(server, tmp_path):

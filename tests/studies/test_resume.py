@@ -9,7 +9,7 @@ import time
 
 import polars as pl
 import pytest
-from fake_server import FakeServer
+from fake_server import FakeServer, usable_reply
 from helpers import TOY, assert_same_rows, command, hurried, preset_file, spawn, study, wait_for
 
 from llm_lattice_tui import load, run
@@ -75,7 +75,7 @@ def test_a_crash_between_any_two_renames(tmp_path, renames):
 @pytest.mark.parametrize("agent", [{"mode": "live"}, {"mode": "sampled", "samples": 20}])
 def test_only_the_calls_in_flight_are_repeated(server, tmp_path, monkeypatch, agent, stop):
     preset = preset_file(tmp_path, TOY | agent, [4], sweeps=4)
-    server.delay = 0.01
+    server.delay, server.reply = 0.01, usable_reply
     # A shell that started the tests in the background has them ignore Ctrl-C.
     listen = lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)  # noqa: E731
     process = spawn("run", preset, "--out", tmp_path / "out", preexec_fn=listen)
@@ -117,7 +117,7 @@ def test_a_full_disk(server, tmp_path, agent):
 
 
 def test_a_larger_grid_runs_only_what_is_new(server, tmp_path):
-    agent = TOY | {"mode": "sampled", "samples": 5}
+    agent, server.reply = TOY | {"mode": "sampled", "samples": 5}, usable_reply
     first = study(agent, [4], [1], replicas=2)
     before = {file: file.stat().st_mtime_ns for file in first.path.rglob("*.parquet")}
     grown = study(agent, [4, 6], [1, 2], replicas=4)
