@@ -14,6 +14,7 @@ from llm_lattice_tui.agents.prompt_caveats import prompt_caveats, temperature_ca
 from llm_lattice_tui.agents.recording import EditedRecording, Recording, read_recording
 from llm_lattice_tui.agents.source import how_to_go_on, open_model, own_temperature_remark
 from llm_lattice_tui.analysis.estimate import Caveat, places
+from llm_lattice_tui.analysis.group.majority_force import FAR_FROM_TANH
 from llm_lattice_tui.analysis.verification import Verification, verify
 from llm_lattice_tui.disk import write_whole
 from llm_lattice_tui.errors import (
@@ -120,6 +121,8 @@ class Probed:
         if bounded := [result for result in self.results if result.saturated]:
             message = "some probabilities are 0 or 1, so the values are only bounds"
             found.append(Caveat("saturated", f"At {at(bounded)}, {message}."))
+        if poor := [result for result in self.usable if not (result.coupling and result.bias)]:
+            found.append(Caveat("poor-fit", f"At {at(poor)}, {FAR_FROM_TANH}."))
         if noisy := [result for result in self.usable if (result.unusable or 0) > INVALID_SHARE]:
             message = "over 10% of replies are unusable, and the values describe the rest only"
             found.append(Caveat("invalid-replies", f"At {at(noisy)}, {message}."))

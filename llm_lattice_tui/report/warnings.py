@@ -26,7 +26,7 @@ SHORT = {
     "one-sided": "Some curves cover one side only, so their β is withheld.",
     "own-prompt": "Nothing here knows the right answer: following evidence counts as bias.",
     "peak-at-edge": "χ is largest at an end of the grid; try more temperatures there.",
-    "poor-fit": "Some curves are far from a tanh, so β describes them badly.",
+    "poor-fit": "Some curves are far from a tanh, so their β or bias is withheld.",
     "pooled": "Temperatures were pooled, which can look like coupling.",
     "saturated": "In places the agents always answer alike, so values are missing or bounds.",
     "sector-mismatch": "The runs with and without the flip disagree, which distorts the results.",

@@ -10,7 +10,10 @@ from helpers import TOY, assert_same_rows, assert_within, codes, command, preset
 from pilots import SIZES, app_on, screen_text, step, until, until_shown
 
 from llm_lattice_tui import fit, load, run
+from llm_lattice_tui.analysis.group.majority_force import fit_force
 from llm_lattice_tui.errors import InputError
+from llm_lattice_tui.physics.group import AdoptionCurve
+from llm_lattice_tui.physics.policy import Policy
 from llm_lattice_tui.preset.loading import load_variants
 from llm_lattice_tui.report.group.plots import PLOTS
 
@@ -341,3 +344,53 @@ def test_exactly_half_of_the_groups_are_not_called_most():
     studies = (study(agent, [8], group={}, replicas=2, sweeps=4, seed=seed) for seed in range(20))
     half = next(each for each in studies if each.points["censored"][0] == 1)
     assert half.conclusion["text"].startswith("Half or more of the groups reach consensus")
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_deaf_group_is_not_told_apart_from_itself_by_the_noise_of_its_runs(seed):
+    text = curie_weiss(0, [7], seed=seed, replicas=6, sweeps=2000).conclusion["text"]
+    # Seven coins that are tossed one at a time take 64/3 sweeps to agree.
+    assert "need about 21 sweeps on average, which cannot be told from agents who ignore" in text
+
+
+@pytest.mark.parametrize("beta", [0, -2])
+def test_agents_who_never_follow_have_no_critical_size(beta):
+    result = curie_weiss(beta, [4, 10, 20])
+    none = {"value": None, "lower": None, "upper": None}
+    assert result.critical_size == [{"temperature": 1, "by_force": none, "by_time": none}]
+    assert "there is no critical size" in result.conclusion["text"]
+
+
+M = np.linspace(-1, 1, 21)
+
+
+def force_of(p, replies, seed=0, *, counts=True):
+    ups = np.random.default_rng(seed).binomial(replies, p)
+    tallies = np.column_stack([ups, replies - ups, 0 * ups])
+    policy = Policy.from_tallies(tallies) if counts else Policy.from_probabilities(ups / replies)
+    return fit_force(50, 1, AdoptionCurve(M, policy))
+
+
+@pytest.mark.parametrize("counts", [True, False])
+def test_a_fit_is_withheld_for_a_bend_and_not_for_noise(counts):
+    tanh, step = (1 + np.tanh(0.8 * M)) / 2, 0.5 + 0.26 * np.sign(M)
+    noisy = [force_of(tanh, 20, seed, counts=counts) for seed in range(100)]
+    assert sum(not (each.beta and each.bias) for each in noisy) <= (1 if counts else 5)
+    bent = [force_of(step, 1000, seed, counts=counts) for seed in range(10)]
+    assert not any(each.beta or each.beta_with_bias or each.bias for each in bent)
+
+
+def test_agents_who_hold_a_majority_without_a_tanh_get_no_force_or_critical_size(tmp_path):
+    # Groups of any size keep a majority of 76%, yet the least squares are β = 0.9.
+    rows = [f"{size},{m},{0.5 + 0.26 * np.sign(m)}" for size in (50, 100) for m in M]
+    (tmp_path / "step.csv").write_text("\n".join(["size,m,p", *rows]))
+    result = fit(tmp_path / "step.csv")
+    assert result.majority_force["beta"].to_list() == [None, None]
+    assert result.critical_size[0]["by_force"] == {"value": None, "lower": None, "upper": None}
+    assert codes(result) == {"poor-fit"}
+
+
+def test_a_force_that_rises_with_the_size_has_no_critical_size():
+    result = curie_weiss({"10": 0.5, "20": 2, "40": 0.5}, [10, 20, 40], replicas=2)
+    assert result.critical_size[0]["by_force"] == {"value": None, "lower": None, "upper": None}
+    assert "non-monotonic" in codes(result)

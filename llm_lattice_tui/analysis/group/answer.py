@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 
 from llm_lattice_tui.analysis.answer import Answer, Ending, where, who_picks
 from llm_lattice_tui.analysis.ended import Ended, describe_mixed, has_winner
-from llm_lattice_tui.analysis.group.consensus import Consensus, Groups
+from llm_lattice_tui.analysis.group.consensus import UNCERTAIN, Consensus, Groups
 from llm_lattice_tui.analysis.group.consensus_time import log10_mean_time
 from llm_lattice_tui.physics.crowd import Start, starting_spin
 from llm_lattice_tui.physics.rules import curie_weiss
@@ -13,6 +13,8 @@ from llm_lattice_tui.physics.table import Protocol, Table
 
 # The coupling does little if uncoupled agents take no more than this many times as long.
 LITTLE_SLOWER = 3
+# Times whose log₁₀ are this close are the same to two digits.
+SAME = 0.004
 
 
 def answer(
@@ -81,23 +83,27 @@ def describe_group(
 
 def _uncoupled(groups: Groups, point: Consensus, start: Start) -> list[str]:
     """Return a sentence on the time to consensus with and without the coupling, if it is known."""
-    verdict = groups.verdicts.get((point.size, point.temperature))
-    if point.time and point.time.value:
-        time = math.log10(point.time.value)
-    elif point.log10_exact:
-        time = point.log10_exact.value
-    else:
+    place = point.size, point.temperature
+    verdict = groups.verdicts.get(place)
+    # The time without the coupling is exact, so a few runs' noise would pass for a difference.
+    time = point.log10_exact or point.log10_time
+    if not (time and verdict and verdict.field):
         return []
-    if not (verdict and verdict.field):
-        return []
+    force = next(f for f in groups.forces if (f.size, f.temperature) == place)
+    if force.literal and not (force.bias or groups.shuffled):
+        return []  # the bias is withheld
     deaf = Table.of(curie_weiss(point.size, 0, verdict.field.value), Protocol())
     if not math.isfinite(alone := log10_mean_time(deaf, start)):
         return []
-    text = (
-        f"At T = {point.temperature:.3g}, {point.size:,} agents need {_sweeps(time)} sweeps on "
-        f"average, and would need {_sweeps(alone)} if they ignored each other"
-    )
-    if alone - time <= math.log10(LITTLE_SLOWER):
+    sweeps = _sweeps(time.value)
+    if time.err and time.err > UNCERTAIN:
+        sweeps = f"from {_sweeps(time.value - time.err)} to {_sweeps(time.value + time.err)}"
+    need = f"At T = {point.temperature:.3g}, {point.size:,} agents need {sweeps}"
+    if time.err is not None and abs(alone - time.value) <= max(2 * time.err, SAME):
+        same = "which cannot be told from agents who ignore each other"
+        return [f"{need} sweeps on average, {same}."]
+    text = f"{need} sweeps on average, and would need {_sweeps(alone)} if they ignored each other"
+    if alone - time.value <= math.log10(LITTLE_SLOWER):
         text += ", so little of their agreement is cooperation"
     return [text + "."]
 

@@ -10,7 +10,12 @@ import numpy as np
 
 from llm_lattice_tui.analysis.answer import Place, label_of
 from llm_lattice_tui.analysis.estimate import Caveat, Estimate, columns, places, student
-from llm_lattice_tui.analysis.group.majority_force import CriticalSize, Force, critical_size
+from llm_lattice_tui.analysis.group.majority_force import (
+    FAR_FROM_TANH,
+    CriticalSize,
+    Force,
+    critical_size,
+)
 from llm_lattice_tui.analysis.group.stubborn import Flips
 from llm_lattice_tui.analysis.group.tipping import Tipping, tipping_of
 from llm_lattice_tui.analysis.group.verdict import judge_curve
@@ -21,6 +26,8 @@ from llm_lattice_tui.text import quoted
 
 # A bias counts when it is this many σ from zero, and at least this large.
 BIAS_SIGMAS, SMALLEST_BIAS = 3, 0.05
+# With a larger error in its log₁₀, a time is known only to a factor of 3.
+UNCERTAIN = 0.5
 
 
 @dataclass(frozen=True)
@@ -37,6 +44,14 @@ class Consensus:
     log10_exact: Estimate | None = None
     # By the curve, unanimity may never come.
     never: bool = False
+
+    @property
+    def log10_time(self) -> Estimate | None:
+        """The logarithm of the runs' mean time, unless that is unknown or 0."""
+        if not (self.time and self.time.value):
+            return None
+        time, err = self.time.value, self.time.err
+        return Estimate(math.log10(time), err and err / time / math.log(10))
 
     def row(self) -> dict[str, Any]:
         return {
@@ -112,7 +127,15 @@ class Groups:
 
     def by_force(self, temperature: float | None) -> CriticalSize:
         """Return the size at which β falls below 1."""
+        rises = any(each.temperature == temperature for each in self._non_monotonic())
+        if rises or self._never_follow(temperature):
+            return CriticalSize()
         return critical_size(self._force_margins(temperature))
+
+    def _never_follow(self, temperature: float | None) -> bool:
+        """Return whether the agents are deaf or contrarian at every size, so none is critical."""
+        forces = [each for each in self.forces if each.temperature == temperature]
+        return bool(forces) and not any(each.may_follow for each in forces)
 
     def _force_margins(self, temperature: float | None) -> dict[int, tuple[float, float]]:
         margins = {}
@@ -126,17 +149,16 @@ class Groups:
 
     def by_time(self, temperature: float | None) -> CriticalSize:
         """Return the size at which the mean time to consensus passes the limit."""
-        if self.flips:
-            # These times are those of stubborn agents carrying the group.
+        if self.flips or self._never_follow(temperature):
+            # These times are those of stubborn agents carrying the group, or of chance and bias.
             return CriticalSize()
         limit, margins = math.log10(self.limit), {}
         for each in (point for point in self.points if point.temperature == temperature):
             exact = None if self.extrapolated and each.time else each.log10_exact
             if exact and exact.err is not None:
                 margins[each.size] = (limit - exact.value, exact.err)
-            elif each.time and each.time.value:
-                err = (each.time.err or 0) / each.time.value / math.log(10)
-                margins[each.size] = (limit - math.log10(each.time.value), err)
+            elif measured := each.log10_time:
+                margins[each.size] = (limit - measured.value, measured.err or 0)
             elif each.never or (each.runs and each.censored == each.runs):
                 margins[each.size] = (-math.inf, 0)
         # The logarithm of a long time grows in proportion to N.
@@ -176,6 +198,12 @@ class Groups:
         found = []
         for temperature in self.temperatures:
             at = "The" if temperature is None else f"At T = {temperature:.4g}, the"
+            if self._never_follow(temperature):
+                found.append(
+                    f"{at} agents show no sign of following the majority at any size, so there is "
+                    "no critical size."
+                )
+                continue
             found.append(
                 f"{at} critical size is {self.by_force(temperature)} by the majority force "
                 f"(β = 1), and {self.by_time(temperature)} by the time to consensus "
@@ -200,6 +228,7 @@ class Groups:
         ]
 
     def caveats(self) -> list[Caveat]:
+        fits = [each.literal or each for each in self.forces]
         found: list[tuple[str, Sequence[Consensus | Force], str]] = [
             (
                 "censored",
@@ -214,13 +243,13 @@ class Groups:
             ),
             (
                 "uncertain-time",
-                [p for p in self.points if p.log10_exact and (p.log10_exact.err or 0) > 0.5],
+                [p for p in self.points if p.log10_exact and (p.log10_exact.err or 0) > UNCERTAIN],
                 "the exact time is uncertain by over a factor of 3, since it depends steeply on "
                 "the curve's ends. More agent.samples narrow it",
             ),
             (
                 "saturated",
-                [each for each in self.forces if not ((each.beta or each.one_sided) and each.bias)],
+                [each for each in fits if not ((each.beta or each.one_sided) and each.bias)],
                 "the curve is a step or has too few points, so β or the bias has no finite fit",
             ),
             (
@@ -236,9 +265,8 @@ class Groups:
             ),
             (
                 "poor-fit",
-                [each for each in self.forces if each.poor],
-                "the curve is far from a tanh, so β describes it badly. The exact time does not "
-                "depend on β",
+                [each for each in self.forces if each.literal],
+                f"{FAR_FROM_TANH}. The exact time and the tipping shares need no fit",
             ),
         ]
         return [Caveat(code, f"At {_places(at)}, {text}.") for code, at, text in found if at]

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -16,6 +16,9 @@ from llm_lattice_tui.physics.policy import Policy
 STEP = 6.0
 # A curve this far from its fit, in root mean square beyond noise, is not a tanh.
 POOR_FIT = 0.08
+FAR_FROM_TANH = "the curve is far from a tanh, so the β or the bias of that fit is withheld"
+# The median squared difference of two independent normal values, each of variance 1.
+MEDIAN_SQUARED_STEP = 0.91
 EVERY_M = np.linspace(-1, 1, 21)
 
 
@@ -34,7 +37,8 @@ class Force:
     bias: Estimate | None = None
     # The misfit of the paper's fit to the curve with its labels shuffled.
     rms: float | None = None
-    poor: bool = False
+    # The same fits with nothing withheld, if the curve is far from one of them.
+    literal: "Force | None" = None
     # +1 or −1 when the curve is a step up or down.
     step: int = 0
     # The curve covers one sign of m, where the paper's fit would take a bias for force.
@@ -46,11 +50,22 @@ class Force:
             row |= columns(name, getattr(self, name))
         return row | {"rms": self.rms}
 
+    @property
+    def may_follow(self) -> bool:
+        """Whether the agents may follow the majority at all. A withheld β still has its sign."""
+        if not (beta := (self.literal or self).beta):
+            return self.step >= 0
+        sigma = beta.err or 0
+        return beta.value > 2 * sigma or beta.value + 2 * sigma > 1
+
 
 def fit_force(
     size: int | None, temperature: float | None, curve: AdoptionCurve, *, weighted: bool = False
 ) -> Force:
-    """Fit β by least squares, as in the paper. Live runs visit m unevenly, so are `weighted`."""
+    """Fit β by least squares, as in the paper, and withhold a fit that the curve is far from.
+
+    Live runs visit m unevenly, so are `weighted`.
+    """
     known = np.isfinite(curve.policy.p_up)
     m, p, p_err = curve.m[known], curve.policy.p_up[known], curve.p_err
     errors = None if p_err is None else p_err[known]
@@ -62,25 +77,40 @@ def fit_force(
         return Force(size, temperature, curve)
     plain, biased = (_fit(m, p, errors, weights, count) for count in (1, 2))
     beta_with_bias, bias = biased or (None, None)
-    if weighted and beta_with_bias and bias:
+    force = Force(size, temperature, curve, plain[0] if plain else None, beta_with_bias, bias)
+    gaps = p - adoption(m, biased[0].value, biased[1].value) if biased else np.zeros(len(m))
+    withheld = ["beta_with_bias", "bias"] if _is_far(gaps, errors, weights) else []
+    if weighted and biased:
         # On the side that a bias favours, the paper's fit would take that bias for force. So it
         # is made to the whole of the curve that the biased fit gives, as for a measured one.
-        smooth = adoption(EVERY_M, beta_with_bias.value, bias.value)
-        if whole := _fit(EVERY_M, smooth, None, np.ones(len(smooth)), 1):
-            plain = [Estimate(whole[0].value, beta_with_bias.err)]
+        force = replace(force, rms=math.sqrt(np.average(gaps**2, weights=weights)))
+        m, errors, weights = EVERY_M, np.zeros(len(EVERY_M)), np.ones(len(EVERY_M))
+        p = adoption(m, biased[0].value, biased[1].value)
+        if whole := _fit(m, p, None, weights, 1):
+            force = replace(force, beta=Estimate(whole[0].value, biased[0].err))
+        withheld += ["beta"] if withheld else []
     elif plain and not m[0] < 0 < m[-1]:
-        return Force(size, temperature, curve, None, beta_with_bias, bias, one_sided=True)
-    if not plain:
-        step = int(np.sign(m @ (p - 0.5)))
-        return Force(size, temperature, curve, None, beta_with_bias, bias, step=step)
-    shuffled = AdoptionCurve(m, Policy.from_probabilities(p)).shuffled().policy.p_up
-    gaps = shuffled - adoption(m, plain[0].value)
-    if weighted and beta_with_bias and bias:
-        gaps = p - adoption(m, beta_with_bias.value, bias.value)
-    square = np.average(gaps**2, weights=weights)
-    noise = 0 if errors is None else np.average(errors**2, weights=weights)
-    poor = bool(square - 2 * noise > POOR_FIT**2)
-    return Force(size, temperature, curve, plain[0], beta_with_bias, bias, math.sqrt(square), poor)
+        force = replace(force, beta=None, one_sided=True)
+    if force.beta:
+        shuffled = AdoptionCurve(m, Policy.from_probabilities(p)).shuffled().policy.p_up
+        misses = shuffled - adoption(m, force.beta.value)
+        withheld += ["beta"] if _is_far(misses, errors, weights) else []
+        if force.rms is None:
+            force = replace(force, rms=math.sqrt(np.average(misses**2, weights=weights)))
+    elif not force.one_sided:
+        force = replace(force, step=int(np.sign(m @ (p - 0.5))))
+    nothing: dict[str, Any] = dict.fromkeys(withheld)
+    return replace(force, literal=force, **nothing) if withheld else force
+
+
+def _is_far(gaps: Floats, errors: Floats | None, weights: Floats) -> bool:
+    """Return whether a curve lies further from its fit than noise explains."""
+    if errors is None:
+        # Without counts, the noise is read from neighbouring gaps, between which a bend cancels.
+        noise = float(np.median(np.diff(gaps) ** 2)) / MEDIAN_SQUARED_STEP
+    else:
+        noise = float(np.average(errors**2, weights=weights))
+    return bool(np.average(gaps**2, weights=weights) - 2 * noise > POOR_FIT**2)
 
 
 def _fit(

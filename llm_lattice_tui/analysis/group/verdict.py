@@ -44,11 +44,18 @@ def judge_curve(force: Force, protocol: Protocol = AS_PRINTED) -> Verdict | None
     tables = np.array([Table.of(each, protocol).probability for each in policies])
     if protocol.shuffle_labels:
         slope, bias = beta, Estimate(0, 0)
+    if force.literal and not force.beta:
+        # β = 1 parts order from disorder only for a tanh, so here the chain decides alone.
+        return decide(slope, bias, tables)
     return decide(slope, bias, tables, force=within_two_sigma(beta))
 
 
 def force_estimates(force: Force) -> tuple[Estimate, Estimate, Estimate]:
-    """Return the paper's β, and β and the bias of one fit. Bounds stand in for a missing fit."""
+    """Return the paper's β, and β and the bias of one fit, even where they are withheld.
+
+    Bounds stand in for a missing fit.
+    """
+    force = force.literal or force
     if force.beta and force.beta_with_bias and force.bias:
         return force.beta, force.beta_with_bias, force.bias
     slope, bias = _bounds(force.curve)

@@ -125,7 +125,8 @@ def _fit(name: str, study: _Study) -> FittedGroups:
             if size and size <= MAX_GROUP and is_whole(curve):
                 shuffled = Protocol(shuffle_labels=True)
                 if min(-curve.m[0], curve.m[-1]) < 1:
-                    beta, extrapolated = force.beta.value if force.beta else 0, True
+                    slope = (force.literal or force).beta
+                    beta, extrapolated = slope.value if slope else 0, True
                     exact = time_with_open_ends(curve, beta, size, shuffled, "split")
                 else:
                     exact = exact_time(curve, size, shuffled, "split")

@@ -27,13 +27,16 @@ class GroupResult(ProbeResult):
     def fitted(self, curve: AdoptionCurve) -> Self:
         force = fit_force(self.size, self.temperature, curve)
         beta, joint, bias = force_estimates(force)
+        fitted = force.literal or force
+        # A curve without a finite fit has bounds in its place, but a withheld fit has nothing.
+        has_beta, has_bias = force.beta is fitted.beta, force.bias is fitted.bias
         return replace(
             self,
             curve=curve,
-            coupling=beta,
-            beta_with_bias=joint,
-            bias=bias,
-            saturated=not (force.beta and force.beta_with_bias and force.bias),
+            coupling=beta if has_beta else None,
+            beta_with_bias=joint if has_bias else None,
+            bias=bias if has_bias else None,
+            saturated=not (fitted.beta and fitted.beta_with_bias and fitted.bias),
             verdict=judge_curve(force) or Verdict(),
         )
 

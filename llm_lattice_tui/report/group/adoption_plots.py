@@ -37,10 +37,10 @@ def with_fits(forces: Named, shuffled: Sequence[bool], title: str) -> Plot:
     curves = []
     for colour, ((label, force), swapped) in enumerate(zip(forces, shuffled, strict=True)):
         name = f"{label}: β = {force.beta}" if force.beta else label
-        if force.poor:
+        if force.literal and not force.beta:
             name = f"{label}: far from a tanh"
         curves.append(_dots(name, force, colour, shuffled=swapped))
-        if force.beta and not force.poor:
+        if force.beta:
             curves.append(Curve("", M, adoption(M, force.beta.value), style="fit", colour=colour))
     return Plot(curves, OPINION, _probability("P(m)"), title)
 
@@ -66,6 +66,7 @@ def unshuffled(forces: Named) -> Plot:
         if force.bias and force.beta_with_bias:
             fit = adoption(M, force.beta_with_bias.value, force.bias.value)
             curves.append(_dots(f"{label}: bias {force.bias}", force, colour, shuffled=False))
-            if not force.poor:
-                curves.append(Curve("", M, fit, style="fit", colour=colour))
+            curves.append(Curve("", M, fit, style="fit", colour=colour))
+        elif force.literal:
+            curves.append(_dots(f"{label}: far from a tanh", force, colour, shuffled=False))
     return Plot(curves, OPINION, _probability("P(first label)"), "Without shuffling")

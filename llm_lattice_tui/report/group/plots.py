@@ -69,8 +69,6 @@ def _temperature(temperature: float | None) -> str:
 
 
 def _force_curve(label: str, forces: Sequence[Force]) -> Curve:
-    if any(each.poor for each in forces):
-        label += " (poor fits)"
     values, errors = split([each.beta if each.size else None for each in forces])
     return Curve(label, floats([each.size for each in forces]), values, errors, style="path")
 

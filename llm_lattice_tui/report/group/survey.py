@@ -138,7 +138,8 @@ def _nearest_to_paper(entries: Sequence[Entry]) -> list[Entry]:
 
 
 def _beta(force: Force) -> float:
-    """Return the paper's β. That of a step is infinite."""
+    """Return the paper's β to sort by, even if it is withheld. That of a step is infinite."""
+    force = force.literal or force
     return force.beta.value if force.beta else math.inf * force.step if force.step else 0
 
 
