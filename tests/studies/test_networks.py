@@ -11,6 +11,7 @@ from fake_server import CHECKS
 from helpers import assert_within, codes, study
 
 from llm_lattice_tui import run
+from llm_lattice_tui.analysis.network.coupling import Answers, fit_coupling
 
 ISING = {"rule": "ising", "coupling": 0.4, "field": 0.1, "inertia": 0.2}
 LONG = {"sweeps": 20_000}
@@ -187,3 +188,29 @@ def test_an_outside_field_is_not_credited_with_the_label_that_it_opposes():
     agent, network = {"rule": "ising", "field": 1}, {"shape": "ring", "sizes": [20]}
     found = run(design(agent, network | {"outside_field": -0.1}, sweeps=50))
     assert "Their own bias, despite the outside field, picks" in found.conclusion["text"]
+
+
+def test_a_fit_that_does_not_describe_the_agents_is_withheld():
+    # Majority rule pulls as hard with a lead of one as with a lead of eight.
+    agent, network = {"rule": "majority", "coupling": 1}, {"shape": "moore", "sizes": [4]}
+    found = run(design(agent, network, sweeps=200))
+    (fit,) = found.couplings.to_dicts()
+    assert (fit["J"], fit["inertia"], fit["h"]["red"], fit["J_by_degree"]["8"]) == (None,) * 4
+    assert "rough-fit" in codes(found)
+    assert "If they ignored each other" in found.conclusion["text"]
+
+
+@pytest.mark.parametrize("counted", [True, False])
+def test_a_fit_is_rough_for_a_bend_and_not_for_the_noise_of_few_replies(counted):
+    ups, own = np.repeat(np.arange(9), 2), np.tile([0, 1], 9)
+    neighbours, rng = np.column_stack([ups, 8 - ups]), np.random.default_rng(0)
+
+    def rough(p, replies):
+        first = rng.binomial(replies, p)
+        said = np.column_stack([first, replies - first]).astype(float)
+        drawn = rng.gamma(said + 0.5, size=(0 if counted else 8, *said.shape))
+        copies = replies * drawn / drawn.sum(axis=-1, keepdims=True)
+        return fit_coupling(Answers(neighbours, own, said, counted, copies)).rough
+
+    assert not any(rough(1 / (1 + np.exp(0.3 * (4 - ups))), 5) for _ in range(50))
+    assert all(rough(np.where(ups % 8, 0.5 + 0.4 * np.sign(ups - 4), 0.5), 200) for _ in range(10))

@@ -15,6 +15,8 @@ MAX_STEPS = 200
 LEAST_INFORMATION = 1e-10
 # A value this near 0 is rounding.
 ROUNDING = 1e-9
+# A fit that misplaces a larger share of the answers does not describe the agents.
+ROUGH = 0.1
 
 
 @dataclass(frozen=True)
@@ -48,8 +50,13 @@ class Coupling:
     inertia: Estimate
     # By label.
     fields: list[Estimate]
-    # The share of the answers that the fit puts on another label than the agents do.
+    # The share of the answers that the fit puts on another label than the agents do, beyond noise.
     misfit: float
+
+    @property
+    def rough(self) -> bool:
+        """Whether the agents are so far from this form that its values are withheld."""
+        return self.misfit > ROUGH
 
     def uncoupled(self, fields: Floats) -> Floats:
         """Return the long-run share of each label if agents had these fields and no coupling."""
@@ -89,5 +96,23 @@ def fit_coupling(answers: Answers) -> Coupling | None:
     theta, moved = (np.where(np.abs(each) < ROUNDING, 0, each) for each in (theta, moved))
     found = [*map(Estimate, theta.tolist(), noise.tolist(), moved.T)]
     last = Estimate(0.0, 0.0, np.zeros(len(moved)))
-    misfit = 0.0 if answers.counted else float(np.abs(said - expected).sum() / total / 2)
-    return Coupling(found[0], found[1], [*found[2:], last], misfit)
+    return Coupling(found[0], found[1], [*found[2:], last], _misfit(answers, expected))
+
+
+def _misfit(answers: Answers, expected: Floats) -> float:
+    """Return the share of the answers that the fit misplaces, beyond twice the noise."""
+    gaps, noise = answers.said - expected, 0.0
+    if answers.counted:
+        # The replies to one situation are spread over several rows.
+        seen = np.column_stack([answers.neighbours, answers.own])
+        situation = np.unique(seen, axis=0, return_inverse=True)[1].ravel()
+        gaps, means = (
+            np.array([np.bincount(situation, label) for label in each.T], float).T
+            for each in (gaps, expected)
+        )
+        shares = means / np.maximum(means.sum(axis=1, keepdims=True), 1e-300)
+        noise = np.sqrt(2 / np.pi * means * (1 - shares)).sum()
+    elif len(answers.shifted):
+        noise = np.abs(answers.shifted - answers.said).sum() / len(answers.shifted)
+    beyond = np.sqrt(max(0, np.abs(gaps).sum() ** 2 - (2 * noise) ** 2))
+    return float(beyond / answers.said.sum() / 2)

@@ -8,9 +8,6 @@ from llm_lattice_tui.store.folder import Folder
 from llm_lattice_tui.studies.findings import INVALID_SHARE, jitter_caveats
 from llm_lattice_tui.studies.network.couplings import MemberCoupling
 
-# A fit that misplaces a larger share of the answers gets a warning.
-POOR_FIT = 0.1
-
 
 def policy_caveats(folder: Folder, couplings: list[MemberCoupling]) -> Iterator[Caveat]:
     """Yield the warnings about the prompt, the replies and the fits."""
@@ -33,9 +30,9 @@ def policy_caveats(folder: Folder, couplings: list[MemberCoupling]) -> Iterator[
         yield Caveat(
             "shuffled", "The labels were shuffled, which hides the bias. h̃ still shows it."
         )
-    if unknown := [each for each in couplings if not each.fit]:
+    if unknown := [each for each in couplings if not each.literal]:
         message = "the agents' answers vary too little to give J̃, inertia and h̃."
         yield Caveat("saturated", f"At {where(unknown)}, {message}")
-    if poor := [each for each in couplings if each.fit and each.fit.misfit > POOR_FIT]:
-        message = "J̃, inertia and h̃ describe the agents only roughly. The runs use their real odds."
+    if poor := [each for each in couplings if each.literal and not each.fit]:
+        message = "no J̃, inertia and h̃ describe the agents, so those are withheld."
         yield Caveat("rough-fit", f"At {where(poor)}, {message}")

@@ -19,10 +19,16 @@ class MemberCoupling:
 
     member: str
     temperature: float
-    fit: Coupling | None
+    # The best fit, however rough. Its fields still say which label is favoured.
+    literal: Coupling | None
     by_degree: dict[int, Estimate | None]
     # The share of its replies that gave no label.
     unusable: float
+
+    @property
+    def fit(self) -> Coupling | None:
+        """The fit, withheld unless it describes the agents."""
+        return None if not self.literal or self.literal.rough else self.literal
 
     def row(self, labels: list[str]) -> Row:
         fit = self.fit
@@ -67,7 +73,9 @@ def member_couplings(
             answers, unusable = read(rows)
             degrees = np.unique(answers.neighbours.sum(axis=1)).tolist()
             fits = {each: fit_coupling(answers.at_degree(each)) for each in degrees if each}
-            by_degree = {each: fit.coupling if fit else None for each, fit in fits.items()}
+            by_degree = {
+                each: fit.coupling if fit and not fit.rough else None for each, fit in fits.items()
+            }
             found.append(
                 MemberCoupling(member, temperature, fit_coupling(answers), by_degree, unusable)
             )

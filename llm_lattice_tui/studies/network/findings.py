@@ -153,11 +153,13 @@ class NetworkFindings(Findings):
 
     def uncoupled(self, size: int, temperature: float) -> float | None:
         """Return the free agents' order if they ignored each other, where that can be told."""
-        shares = {
-            each.member: each.fit.uncoupled(acting_fields(each.fit, self.folder.preset))
-            for each in self.couplings_at(temperature)
-            if each.fit
-        }
+        shares = {}
+        for each in self.couplings_at(temperature):
+            if each.literal:
+                fields = acting_fields(each.literal, self.folder.preset)
+                # With no field the shares are even, however rough the fit.
+                if each.fit or not fields.any():
+                    shares[each.member] = each.literal.uncoupled(fields)
         agents = {name: count for name, count in self.agents(size).items() if name != STUBBORN}
         if agents.keys() - shares.keys():
             return None
@@ -260,7 +262,9 @@ class NetworkFindings(Findings):
             )
         elif at_random := self.effects(AT_RANDOM, range(len(self.labels))):
             notes.append(describe_hubs(self.folder.preset.member[0].name, at_random, self.labels))
-        if len(pulls := self.pulls(self.main_temperature)) > 1:
+        # A member without a fit may be the one who follows most.
+        pulls = self.pulls(self.main_temperature)
+        if len(pulls) > 1 and pulls.keys() >= self.agents(self.main_size).keys() - {STUBBORN}:
             notes.append(describe_following(pulls, self.main_temperature))
         # A field or stubborn agents round a transition off, whatever is added to the grid.
         pushed = self.settings.stubborn or self._pushes([*self.order(self.main_size)])

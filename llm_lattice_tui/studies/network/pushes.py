@@ -33,7 +33,7 @@ def pushes_of(couplings: Sequence[MemberCoupling], preset: Preset) -> dict[int, 
     """
     assert preset.network
     pushes, outside = {}, preset.network.outside_field
-    fits = [(each.member, each.fit) for each in couplings if each.fit]
+    fits = [(each.member, each.literal) for each in couplings if each.literal]
     for member, fit in fits:
         fields = acting_fields(fit, preset)
         error = 0 if preset.prompt.shuffle_labels else max(each.err or 0 for each in fit.fields)
