@@ -9,7 +9,13 @@ from typing import NamedTuple
 import numpy as np
 
 from llm_lattice_tui.agents.kinds import situations_of
-from llm_lattice_tui.agents.logprobs import CHECK_SAMPLES, check_temperatures, logprobs_obstacle
+from llm_lattice_tui.agents.logprobs import (
+    CHECK_SAMPLES,
+    check_temperatures,
+    closer_samples,
+    is_reached,
+    logprobs_obstacle,
+)
 from llm_lattice_tui.agents.recording import Recording
 from llm_lattice_tui.agents.sampler import Sampler
 from llm_lattice_tui.arrays import Floats
@@ -94,10 +100,14 @@ def _measuring_calls(sampler: Sampler, known: Recording | None) -> Span:
     if mode == "sampled" or logprobs_obstacle(preset):
         return Span(sampling, sampling)
     reading = sampler.uncached(sampler.token_asks())
-    if size == preset.policy_sizes[0]:
-        for temperature in check_temperatures(preset):
-            reading += sampler.uncached(sampler.sample_asks(temperature, CHECK_SAMPLES))
-    return Span(reading, reading + sampling)
+    closer = 0
+    for temperature in check_temperatures(preset) if size == preset.policy_sizes[0] else ():
+        first = sampler.uncached(sampler.sample_asks(temperature, CHECK_SAMPLES))
+        reading += first
+        if is_reached(temperature, preset.run.temperatures):
+            asks = sampler.sample_asks(temperature, closer_samples(len(sampler.situations)))
+            closer += sampler.uncached(asks) - first
+    return Span(reading, reading + closer + sampling)
 
 
 def _prompt_tokens(sampler: Sampler) -> float:

@@ -7,6 +7,7 @@ same odds, and that a begun label is finished. The check against live replies te
 
 import math
 import re
+from collections import Counter
 from collections.abc import Sequence
 
 import numpy as np
@@ -73,6 +74,11 @@ class Decider:
         text = normalised(text)
         mention = self._reader.first_mention(text)
         return tuple(re.findall(r"[^\W_]+", text[: mention[1] if mention else None].casefold()))
+
+    def count_late(self, usable: Sequence[Reply], greedy: Sequence[Reply]) -> int:
+        """Return how many replies give their label after other words than most greedy ones do."""
+        usual = Counter(self.lead_in(reply.text) for reply in greedy).most_common(1)[0][0]
+        return sum(self.lead_in(reply.text) not in ((), usual) for reply in usable)
 
     def path(self, reply: Reply) -> list[Place] | None:
         """Return the reply's places up to the deciding one, or None if no one token decides it."""

@@ -1,6 +1,8 @@
 """Measuring a policy from log-probabilities, and checking it against live replies."""
 
+import math
 from collections import Counter
+from collections.abc import Sequence
 
 from llm_lattice_tui.agents.deciding import Decider, first_token_decision, places_of
 from llm_lattice_tui.agents.recording import Check, Measured, temper
@@ -15,6 +17,9 @@ from llm_lattice_tui.text import quoted
 
 # Live replies per situation and temperature in the check of `auto`.
 CHECK_SAMPLES = 2
+# Log-probabilities cannot see a label that comes after other words than the likeliest reply's.
+# Where over this share of the usable replies are such, the check goes on to so many replies.
+LATE_SHARE, CLOSER_REPLIES = 0.1, 400
 # A faithful table fails the check about once in a thousand times.
 CHECK_LEVEL = 1e-3
 # Options that change where a model runs, but not how a token is drawn.
@@ -50,6 +55,22 @@ def check_temperatures(preset: Preset, hottest: float = 3) -> list[float]:
     cold study leaves them out.
     """
     return [0.3, 1.0, min(3.0, hottest)] if preset.run.temperatures[-1] > 1.5 else [0.3, 1.0]
+
+
+def is_reached(check_temperature: float, temperatures: Sequence[float]) -> bool:
+    """Return whether a study is hot enough for the late labels of this check to occur in it."""
+    return max(temperatures, default=0) > check_temperature / 2
+
+
+def closer_samples(prompts: int) -> int:
+    """Return the live replies for each of so many prompts in the closer check."""
+    return max(CHECK_SAMPLES, math.ceil(CLOSER_REPLIES / prompts))
+
+
+def needs_closer_look(check: Check, temperatures: Sequence[float]) -> bool:
+    """Return whether labels came late, in too few replies to show what those do to the odds."""
+    late = check.late > LATE_SHARE * check.usable
+    return late and check.replies < CLOSER_REPLIES and is_reached(check.temperature, temperatures)
 
 
 def read_logprobs(sampler: Sampler, progress: Progress) -> Measured:
@@ -117,20 +138,31 @@ def check_logprobs(
     sampler: Sampler, measured: Measured, temperature: float, progress: Progress
 ) -> Check:
     """Set live replies at one temperature against the log-probabilities of their very prompts."""
+    situations = sampler.situations
+    check = _compare(sampler, measured, temperature, CHECK_SAMPLES, progress)
+    if not needs_closer_look(check, situations.preset.run.temperatures):
+        return check
+    samples = closer_samples(len(situations))
+    progress.extend(samples * len(situations))
+    return _compare(sampler, measured, temperature, samples, progress)
+
+
+def _compare(
+    sampler: Sampler, measured: Measured, temperature: float, samples: int, progress: Progress
+) -> Check:
     situations, prompt = sampler.situations, sampler.situations.preset.prompt
-    asks = sampler.sample_asks(temperature, CHECK_SAMPLES)
+    asks = sampler.sample_asks(temperature, samples)
     tallies, replies = sampler.tally(asks, progress)
     decisions, each = measured.decisions_for(prompt.labels), situations.arrangements
     policy = temper([decisions[a.situation * each + a.sample % each] for a in asks], temperature)
     decider = Decider(situations.wording.reader)
-    greedy = Counter(decider.lead_in(reply.text) for reply in sampler.replies if reply.tokens)
-    expected = ((), greedy.most_common(1)[0][0])
+    greedy = [reply for reply in sampler.replies if reply.tokens]
     usable = [reply for reply in replies if situations.wording.read(reply)]
     return Check(
         temperature=temperature,
         replies=len(replies),
         usable=len(usable),
-        late=sum(decider.lead_in(reply.text) not in expected for reply in usable),
+        late=decider.count_late(usable, greedy),
         # The share of unusable replies changes the dynamics only when they are not asked again.
         p_value=agreement(policy, tallies, strict=prompt.on_invalid != "retry"),
     )

@@ -108,7 +108,8 @@ class Measurement:
                     f"(p = {p_value:.1g})"
                 )
         token = "the first token" if measured.tokens else "one token"
-        return f"{token} decides the reply, and {total} live replies agree"
+        replies = sum(check.replies for check in self._checks)
+        return f"{token} decides the reply, and {replies} live replies agree"
 
     def _give_notice(
         self,

@@ -7,6 +7,7 @@ from typing import Any
 
 import polars as pl
 
+from llm_lattice_tui.agents.logprobs import needs_closer_look
 from llm_lattice_tui.agents.prompt_caveats import prompt_caveats
 from llm_lattice_tui.agents.recording import Recording, logit_jitter
 from llm_lattice_tui.analysis.answer import SPIN_LABELS, Answer
@@ -17,9 +18,8 @@ from llm_lattice_tui.preset import Preset
 from llm_lattice_tui.store.folder import Folder
 from llm_lattice_tui.studies.states import States
 
-# The share of replies that may be unusable, or may give their label late, without a warning.
+# The share of replies that may be unusable without a warning.
 INVALID_SHARE = 0.1
-LATE_SHARE = 0.1
 # Jitter of the logits from which a second measurement would visibly change the results.
 VISIBLE_JITTER = 0.1
 
@@ -110,8 +110,8 @@ def jitter_caveats(temperatures: Iterable[float]) -> list[Caveat]:
     if cold := [each for each in temperatures if logit_jitter(each) > VISIBLE_JITTER]:
         message = (
             f"At {places((None, each) for each in cold)}, the server's own jitter moves each "
-            f"logit by up to {logit_jitter(cold[0]):.2f}. The error bars hold for this "
-            "measurement of the policy; a second one may differ by more."
+            f"logit by up to {logit_jitter(cold[0]):.2f}. The crowd's order and χ are those of "
+            "this measurement of the policy, and their error bars leave the jitter out."
         )
         return [Caveat("jitter", message)]
     return []
@@ -136,16 +136,15 @@ def source_caveats(
     if not recording or recording.mode != "logprobs":
         return caveats
     temperatures = sorted({temperature for _, temperature in unusable})
-    caveats += jitter_caveats(temperatures)
+    # A group's errors come from the scatter of separate calls, which holds their jitter.
+    if not folder.preset.group:
+        caveats += jitter_caveats(temperatures)
     for check in recording.checks:
-        if (
-            check.late > LATE_SHARE * check.usable
-            and max(temperatures, default=0) > check.temperature / 2
-        ):
+        if needs_closer_look(check, temperatures):
             message = (
                 f"At T = {check.temperature:g}, {check.late} of {check.usable} usable live replies "
                 "gave their label after other words, where log-probabilities do not see it. "
-                'Near that temperature, agent.mode = "sampled" is more faithful.'
+                "This recording lacks the closer check that a new measurement would then make."
             )
             return [*caveats, Caveat("late-label", message)]
     return caveats

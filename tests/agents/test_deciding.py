@@ -3,11 +3,13 @@
 import json
 import logging
 import math
+import random
 
 import numpy as np
 import pytest
-from fake_server import BETA, BIAS, COUPLINGS, FIELD, Said, scripted, toy_choice
-from helpers import TOY, preset, study
+from fake_network import design, install
+from fake_server import BETA, BIAS, COUPLINGS, FIELD, Said, drawn, scripted, toy_choice
+from helpers import TOY, codes, preset, study
 
 from llm_lattice_tui import probe, run
 from llm_lattice_tui.agents.policy_source import open_source
@@ -176,3 +178,22 @@ def test_the_commonest_replies_show_each_reading(server):
     assert (replies[0].text, replies[0].read_as) == ("Yes.", "yes")
     assert {each.read_as for each in replies} == {"yes", "no", None}
     assert source.recording.replies == replies
+
+
+@pytest.mark.parametrize("kind", ["lattice", "network"])
+@pytest.mark.parametrize(("late_label", "mode"), [("{}", "logprobs"), ("no", "sampled")])
+def test_late_labels_are_sampled_if_they_follow_other_odds(server, kind, late_label, mode):
+    def reply(prompt, options):
+        rng = random.Random(options["seed"])
+        label = drawn(server.tokens(prompt), options["temperature"], rng)
+        late = options["temperature"] and rng.random() < 0.25
+        return f"I would choose {late_label.format(label)}." if late else label
+
+    install(server, coupling=0.1, field=0, inertia=0, labels=YES_NO)
+    server.reply, agent = reply, TOY | {"samples": 10}
+    if kind == "lattice":
+        found = study(agent)
+    else:
+        found = run(design(agent, {"sizes": [4]}, labels=list(YES_NO), sweeps=20))
+    assert found.mode == mode
+    assert "late-label" not in codes(found)

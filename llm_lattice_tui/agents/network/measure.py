@@ -9,7 +9,13 @@ import numpy as np
 
 from llm_lattice_tui import seeds
 from llm_lattice_tui.agents.deciding import Decider, Decision, label_weights, places_of
-from llm_lattice_tui.agents.logprobs import CHECK_SAMPLES, NoLogprobs
+from llm_lattice_tui.agents.logprobs import (
+    CHECK_SAMPLES,
+    LATE_SHARE,
+    NoLogprobs,
+    closer_samples,
+    is_reached,
+)
 from llm_lattice_tui.agents.members.live_check import against_rest, require_agreement
 from llm_lattice_tui.agents.members.recording import Asker, NotRecorded
 from llm_lattice_tui.agents.network.prompts import Ask, Prompts, question
@@ -27,17 +33,20 @@ CHECK_PROMPTS = 16
 UNDECIDED_SHARE = 0.1
 
 
-def check_asks(prompts: Prompts, temperatures: Sequence[float]) -> tuple[list[Ask], list[Ask]]:
+def check_asks(
+    prompts: Prompts, temperatures: Sequence[float], *, closer: bool = False
+) -> tuple[list[Ask], list[Ask]]:
     """Return the greedy calls of the check, and its live calls by [T, prompt, sample]."""
     every = prompts.greedy_asks
     greedy = random.Random(0).sample(every, min(CHECK_PROMPTS, len(every)))
     # A few prompts are asked more often, so that the check keeps its power.
-    samples = range(CHECK_SAMPLES * CHECK_PROMPTS // len(greedy))
+    usual = CHECK_SAMPLES * CHECK_PROMPTS // len(greedy)
+    samples = closer_samples(len(greedy)) if closer else usual
     live = [
         ask._replace(question=question(ask.question.prompt, temperature, number), number=number)
         for temperature in temperatures
         for ask in greedy
-        for number in samples
+        for number in range(samples)
     ]
     return greedy, live
 
@@ -107,24 +116,38 @@ class Measurement:
         logs = np.array([label_weights(each, self._labels, temperature) for each in decisions])
         return np.asarray(np.exp(logs - np.logaddexp.reduce(logs, axis=1, keepdims=True)))
 
-    def check(self, temperatures: Sequence[float]) -> str:
+    def check(self, temperatures: Sequence[float], grid: Sequence[float]) -> str:
         """Return what live replies say of the log-probabilities, or raise NoLogprobs."""
-        greedy, live = check_asks(self._prompts, temperatures)
+        greedy, _ = check_asks(self._prompts, ())
         decisions = self._decide(greedy, "Trying the model")
-        said = self._answers(self._replies(live, "Checking against live replies"))
-        tallies = np.eye(self._labels + 1, dtype=np.int64)[said]
-        tallies = tallies.reshape(len(temperatures), len(greedy), -1, self._labels + 1)
-        comparisons = [
-            (against_rest(chances, label), against_rest(seen.sum(axis=1), label), temperature)
-            for temperature, seen in zip(temperatures, tallies, strict=True)
-            for chances in [self._tempered(decisions, temperature)]
-            for label in range(self._labels if self._labels > 2 else 1)
-        ]
+        comparisons, count = [], 0
+        for temperature in temperatures:
+            replies = self._live_replies(temperature, closer=False)
+            if is_reached(temperature, grid) and self._come_late(replies, greedy):
+                replies = self._live_replies(temperature, closer=True)
+            said = np.eye(self._labels + 1, dtype=np.int64)[self._answers(replies)]
+            seen = said.reshape(len(greedy), -1, self._labels + 1).sum(axis=1)
+            chances = self._tempered(decisions, temperature)
+            comparisons += [
+                (against_rest(chances, label), against_rest(seen, label), temperature)
+                for label in range(self._labels if self._labels > 2 else 1)
+            ]
+            count += len(replies)
         strict = self._prompts.wording.prompt.on_invalid != "retry"
         p_value = require_agreement(comparisons, strict=strict)
-        return (
-            f"one token decides the reply, and {len(live)} live replies agree (p = {p_value:.2g})"
-        )
+        return f"one token decides the reply, and {count} live replies agree (p = {p_value:.2g})"
+
+    def _live_replies(self, temperature: float, *, closer: bool) -> list[Reply]:
+        _, live = check_asks(self._prompts, [temperature], closer=closer)
+        return self._replies(live, "Checking against live replies")
+
+    def _come_late(self, replies: Sequence[Reply], greedy: Sequence[Ask]) -> bool:
+        """Return whether many labels come after other words than in the greedy replies."""
+        wording = self._prompts.wording
+        decider = Decider(wording.reader)
+        likeliest = [self._ask(ask.question, ask.number) for ask in greedy]
+        usable = [reply for reply in replies if wording.read(reply) is not None]
+        return decider.count_late(usable, likeliest) > LATE_SHARE * len(usable)
 
     def read_logprobs(self) -> None:
         """Ask every prompt once, or raise NoLogprobs."""

@@ -147,7 +147,8 @@ class NetworkSource(MemberSource):
         reason = ""
         if member.agent.mode == "auto":
             hottest = self.model_of[member.name].temperatures()[1]
-            reason = measurement.check(check_temperatures(self.preset, hottest))
+            temperatures = check_temperatures(self.preset, hottest)
+            reason = measurement.check(temperatures, self.preset.run.temperatures)
         announce(member, "logprobs")
         measurement.read_logprobs()
         return reason

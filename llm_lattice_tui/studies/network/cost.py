@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from llm_lattice_tui.agents.calls import ASSUMED_CALL_SECONDS, CallCost, Span, guess_tokens
-from llm_lattice_tui.agents.logprobs import check_temperatures
+from llm_lattice_tui.agents.logprobs import CLOSER_REPLIES, check_temperatures, is_reached
 from llm_lattice_tui.agents.network.measure import check_asks
 from llm_lattice_tui.agents.network.prompts import Ask, Prompts
 from llm_lattice_tui.agents.network.source import NetworkSource
@@ -50,9 +50,11 @@ def network_work(source: NetworkSource, plan: "Plan", left: list[RunId], *, cach
         if mode == "live":
             needed = np.array([_part_of(source, member, run.size) for run in left]) @ updates
         elif mode == "auto":
-            least = _uncached(cache, check_asks(prompts, check_temperatures(preset))[1])
+            checked = check_temperatures(preset)
+            least = _uncached(cache, check_asks(prompts, checked)[1])
             least += calls_to_measure(source, member, prompts, "logprobs", cache)
             most = least + calls_to_measure(source, member, prompts, "sampled", cache)
+            most += CLOSER_REPLIES * sum(is_reached(t, preset.run.temperatures) for t in checked)
             needed = np.array([least, most])
             notes.append("The larger figures apply if `auto` finds that it must sample.")
         else:
