@@ -3,8 +3,8 @@
 .venv/bin/python scripts/exponents.py results/exponents
 
 The same command again reuses the runs. The status is 1 if an estimate misses its tolerance, if
-an exponent that decides the class is within two errors of its known value in under nine seeds, or
-if a seed rules out the right class.
+a T_c or an exponent that decides the class is within two errors of its known value in under nine
+seeds, or if a seed rules out the right class.
 """
 
 import argparse
@@ -65,7 +65,7 @@ def check(preset: str, studies: list[dict[str, Any]]) -> bool:
         cells = [name, *(f"{each:.4f}" for each in figures), *map(str, covered)]
         print("|", " | ".join(cells), "|")
         passed &= bool(misses.max() <= tolerance)
-        if name in ALLOWANCES:
+        if name in ALLOWANCES or name.startswith("critical_temperature"):
             passed &= covered[1] >= COVERED
     for name in (each["name"] for each in studies[0]["classes"]):
         seeds = sum(name in compatible(each) for each in studies)

@@ -9,7 +9,7 @@ import pytest
 from exact import linear_table, stationary_moments
 from helpers import study
 
-from llm_lattice_tui.agents.recording import Recording
+from llm_lattice_tui.agents.recording import JITTER, Recording
 from llm_lattice_tui.preset.prompt import PromptSettings
 
 REPEATS = 200
@@ -42,8 +42,8 @@ def coverage(agent, also=(), **keys):
                 for name, value in here.items()
             ]
         )
-    # The noise of a sampled policy bends its logit, and J̃ and h̃ of a bent one are withheld.
-    assert np.isnan(covered).mean(axis=0).max() < 0.6
+    # A straight rule is called bent only if one of five bins is 3σ off, which is under 1.4%.
+    assert np.isnan(covered).mean(axis=0).max() <= 0.014
     assert len(covered) == REPEATS
     shares = dict(zip(truth, np.nanmean(covered, axis=0).tolist(), strict=True))
     print(shares)
@@ -60,9 +60,9 @@ def test_a_known_table(replicas):
     assert_calibrated(coverage(rule, replicas=replicas, sweeps=4000))
 
 
-def test_a_sampled_policy(tmp_path):
+def sampled_agent(folder, table, temperatures):
     def sampled(seed, temperature):
-        ups = np.random.default_rng(seed).binomial(200, TABLE).tolist()
+        ups = np.random.default_rng(seed).binomial(200, table).tolist()
         return {"temperature": temperature, "tallies": [(up, 200 - up, 0) for up in ups]}
 
     recording = Recording(
@@ -71,11 +71,44 @@ def test_a_sampled_policy(tmp_path):
         agent={},
         prompt=PromptSettings(),
         provenance={},
-        measured=[{"samples": [sampled(*each) for each in enumerate(TEMPERATURES)]}],
+        measured=[{"samples": [sampled(*each) for each in enumerate(temperatures)]}],
     )
-    (tmp_path / "coin.json").write_text(recording.to_json())
+    (folder / "coin.json").write_text(recording.to_json())
+    return {"recording": str(folder / "coin.json")}
+
+
+def test_a_sampled_policy(tmp_path):
     own = {"J_policy": COUPLING, "h_policy": FIELD}
-    shares = coverage({"recording": str(tmp_path / "coin.json")}, own, sweeps=4000)
-    # The fits that are not withheld have the least noise, and so cover more often than they must.
-    assert min(shares.pop("J"), shares.pop("h")) > 0.6827 - TOLERANCE
-    assert_calibrated(shares)
+    assert_calibrated(coverage(sampled_agent(tmp_path, TABLE, TEMPERATURES), own, sweeps=4000))
+
+
+@pytest.mark.parametrize(
+    "by_k",
+    [[0.15, 0.15, 0.5, 0.85, 0.85], [0.2, 0.2, 0.2, 0.8, 0.8]],
+    ids=["majority", "threshold"],
+)
+def test_a_sampled_rule_that_is_bent_is_still_called_so(tmp_path, by_k):
+    table = [by_k[pattern.bit_count()] for pattern in range(16)]
+    agent = sampled_agent(tmp_path, table, TEMPERATURES[:10])
+    couplings = study(agent, [3], TEMPERATURES[:10], sweeps=4000).couplings
+    assert couplings["J"].to_list() == couplings["h"].to_list() == [None] * 10
+
+
+def test_the_fit_covers_the_jitter_of_log_probabilities(tmp_path):
+    rng, covered = np.random.default_rng(0), []
+    for repeat in range(40):
+        logs = np.log([TABLE, 1 - np.array(TABLE)]).T / 10 - 1 + JITTER * rng.normal(size=(16, 2))
+        recording = Recording(
+            model="jittery",
+            mode="logprobs",
+            agent={},
+            prompt=PromptSettings(),
+            provenance={},
+            measured=[{"tokens": [[("yes", up), ("no", down)] for up, down in logs.tolist()]}],
+        )
+        (path := tmp_path / f"{repeat}.json").write_text(recording.to_json())
+        found = study({"recording": str(path)}, [3], [0.1], seed=repeat, sweeps=4000, replicas=2)
+        (row,) = found.couplings.to_dicts()
+        truth = {"J": COUPLING, "h": FIELD}
+        covered += [abs(row[name] - value) <= row[f"{name}_err"] for name, value in truth.items()]
+    assert np.mean(covered) == pytest.approx(0.6827, abs=TOLERANCE * np.sqrt(REPEATS / 80))

@@ -20,14 +20,14 @@ GRID = np.linspace(1.8, 2.3, 101)
 NAMES = ("beta_over_nu", "one_over_nu", "z", "binder_at_critical")
 
 
-def crowd(exponents=ISING, sizes=(8, 12, 16, 24), grid=GRID, noise=0.001, seed=0):
+def crowd(exponents=ISING, sizes=(8, 12, 16, 24), grid=GRID, noise=0.001, seed=0, correction=0):
     beta, nu, gamma = exponents
     rng, points = np.random.default_rng(seed), []
     for size in sizes:
         for temperature in grid:
             x = (temperature / T_C - 1) * size**nu
             values = {
-                "binder": 2 / 3 / (1 + (2 / 3 / BINDER - 1) * np.exp(1.5 * x)),
+                "binder": 2 / 3 / (1 + (2 / 3 / BINDER - 1) * np.exp(1.5 * x + correction / size)),
                 "abs_m": size**-beta * np.exp(-0.2 * x),
                 "m2": size ** (-2 * beta) * np.exp(-0.35 * x),
                 "chi_abs": size**gamma / (1 + (x - 0.7) ** 2),
@@ -72,7 +72,6 @@ def test_the_errors_cover_and_carry_that_of_the_critical_temperature(monkeypatch
     for module in ("critical", "universality"):
         monkeypatch.setattr(f"llm_lattice_tui.analysis.lattice.{module}.CORRECTION", 0)
     known = dict(zip(NAMES, (*ISING[:2], Z, BINDER), strict=True))
-    known["critical_temperature_refined"] = T_C
     covered, grid = [], np.linspace(1.86, 2.1, 17)
     for seed in range(200):
         points = by_size(crowd(grid=grid, noise=0.002, seed=seed))
@@ -87,6 +86,19 @@ def test_the_errors_cover_and_carry_that_of_the_critical_temperature(monkeypatch
     # sizes, the share is then the mean of erf(√(max(1, χ²/2)/2)). Among 200, 0.1 is three σ.
     widened = erf(np.sqrt(np.maximum(1, np.random.default_rng(0).chisquare(2, 10**5) / 2) / 2))
     assert shares == pytest.approx(dict.fromkeys(shares, widened.mean()), abs=0.1)
+
+
+@pytest.mark.parametrize("correction", [-3, -1.3, 0, 2])
+def test_the_refined_temperature_covers_whatever_the_correction_to_scaling(correction):
+    misses, errors = [], []
+    for seed in range(20):
+        points = crowd(POTTS, grid=np.linspace(1.9, 2.1, 21), seed=seed, correction=correction)
+        found = estimate_universality(by_size(points), T_C, square=False).temperature
+        misses.append(abs(found.value - T_C))
+        errors.append(found.err)
+    assert np.sum(np.less(misses, 2 * np.array(errors))) >= 19
+    # Where the correction makes the miss, the bar is no wider than that.
+    assert not correction or np.mean(errors) < 1.5 * np.mean(misses)
 
 
 def test_a_shifted_policy_that_only_moves_the_transition_moves_no_exponent():
@@ -165,3 +177,9 @@ def test_the_collapse_puts_all_sizes_on_one_curve(draw):
 def test_the_known_binder_cumulant_is_for_two_labels_on_a_square(square, shown):
     (table,) = exponent_listings(estimate_scaling(crowd(), square=square))
     assert {row[0]: row[2] for row in table.rows}["Binder cumulant"] == shown
+
+
+def test_a_coupling_that_is_known_to_two_percent_leaves_the_critical_temperature_no_surer():
+    scaling = estimate_scaling(crowd()).allowing(Estimate(0.5, 0.01))
+    for critical in (scaling.critical_temperature, scaling.universality.temperature):
+        assert critical.err == pytest.approx(0.02 * T_C, rel=0.01)

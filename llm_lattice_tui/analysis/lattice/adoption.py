@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from llm_lattice_tui.arrays import Floats, Ints
-from llm_lattice_tui.physics.patterns import K_VALUES
+from llm_lattice_tui.physics.patterns import HAS_K, K_VALUES
 
 # A bin is fitted only if it holds each answer this often. Where an answer never occurs, the
 # smoothed logit is ln(2n + 1): it measures how often the bin was visited, and invents coupling.
@@ -22,7 +22,7 @@ class Line:
     """The line ½ logit P(+1 | k) = h̃ + J̃ k. Both arrays hold (J̃, h̃)."""
 
     value: Floats
-    # From the binomial error of each bin.
+    # From the binomial error of each bin, and the jitter of its patterns.
     err: Floats
     # The largest gap between a fitted bin's ½ logit and the line, beyond 3σ of noise.
     misfit: float
@@ -43,8 +43,13 @@ def literal(by_k: Ints) -> Bins:
     return np.asarray(by_k.sum(axis=1) >= MIN_LITERAL)
 
 
-def fit_line(by_k: Ints, bins: Bins) -> Line | None:
-    """Return a regression on Jeffreys-smoothed logits, weighted by n, or None below two bins."""
+def fit_line(by_k: Ints, bins: Bins, copies: Ints | None = None, jitter: float = 0) -> Line | None:
+    """Return a regression on Jeffreys-smoothed logits, weighted by n, or None below two bins.
+
+    A long run resolves the noise of its policy's measurement, which must not pass for a bend.
+    `copies` has the counts under each shifted copy of a sampled policy, and `jitter` is the noise
+    of each pattern's logit in log-probabilities.
+    """
     bins = bins & by_k.any(axis=1)
     if bins.sum() < 2:
         return None
@@ -53,7 +58,12 @@ def fit_line(by_k: Ints, bins: Bins) -> Line | None:
     centred = k - weight @ k
     slope = weight * centred / (weight @ centred**2)
     response = np.stack([slope, weight - (weight @ k) * slope]) / 2
-    logit, variance = np.log(up / down), 1 / up + 1 / down
+    logit = np.log(up / down)
+    variance = 1 / up + 1 / down + jitter**2 / HAS_K.sum(axis=1)[bins]
     residual = np.eye(len(k)) / 2 - np.stack([k, np.ones(len(k))], axis=1) @ response
-    gaps = np.abs(residual @ logit) - 3 * np.sqrt(residual**2 @ variance)
+    scatter = residual**2 @ variance
+    if copies is not None and len(copies):
+        moves = np.diff(np.log(copies[:, bins] + 0.5))[..., 0] - logit
+        scatter += np.mean((moves @ residual.T) ** 2, axis=0)
+    gaps = np.abs(residual @ logit) - 3 * np.sqrt(scatter)
     return Line(response @ logit, np.sqrt(response**2 @ variance), max(0.0, float(gaps.max())))

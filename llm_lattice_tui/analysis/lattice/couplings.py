@@ -1,6 +1,6 @@
 """J̃ and h̃ with their errors, at each size and temperature of a study or a log."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -90,12 +90,16 @@ def tallied(bins: pl.DataFrame, unit: list[str]) -> dict[Place, dict[Any, Ints]]
 
 
 def estimate_couplings(
-    bins: pl.DataFrame, shifted: pl.DataFrame | None = None, pool: int = 1
+    bins: pl.DataFrame,
+    shifted: pl.DataFrame | None = None,
+    pool: int = 1,
+    jitter: Callable[[float], float] | None = None,
 ) -> list[Coupling]:
     """Return J̃ and h̃ at each size and temperature, from counts with the flip undone.
 
     `shifted` has the same counts under the shifted copies of a sampled policy. `pool` is the width
-    of a window over neighbouring temperatures.
+    of a window over neighbouring temperatures. `jitter` gives, by temperature, the noise of each
+    logit of a policy from log-probabilities.
     """
     runs = tallied(bins, ["replica", "sector"])
     copies = {} if shifted is None else tallied(shifted, ["shift"])
@@ -107,7 +111,7 @@ def estimate_couplings(
         for index, place in enumerate(grid):
             window = grid[max(0, index - (pool - 1) // 2) : index + pool // 2 + 1]
             own = _pooled(runs, window)
-            fit = _coupling(place, own, _pooled(copies, window))
+            fit = _coupling(place, own, _pooled(copies, window), jitter(place[1]) if jitter else 0)
             found.append(replace(fit, by_k=own.sum(axis=0)) if pool == 1 else fit)
     return found
 
@@ -121,17 +125,17 @@ def _pooled(tallies: dict[Place, dict[Any, Ints]], window: list[Place]) -> Ints:
     return np.array([*sums.values()], np.int64).reshape(-1, len(K_VALUES), 2)
 
 
-def _coupling(place: Place, runs: Ints, copies: Ints) -> Coupling:
+def _coupling(place: Place, runs: Ints, copies: Ints, jitter: float) -> Coupling:
     total = runs.sum(axis=0)
     estimates = {}
     for suffix, bins in (("", fittable(total)), ("_literal", adoption.literal(total))):
-        if line := fit_line(total, bins):
+        if line := fit_line(total, bins, jitter=jitter):
             noise = _noise(line.err, _refit(total - runs, bins))
             shifts = _refit(copies, bins) - line.value
             for index, name in enumerate(("J", "h")):
                 value, err = float(line.value[index]), float(noise[index])
                 estimates[name + suffix] = Estimate(value, err, shifts[:, index])
-    line = fit_line(total, fittable(total))
+    line = fit_line(total, fittable(total), copies, jitter)
     curved, fitted_bins = bool(line and line.curved), int(fittable(total).sum())
     asymmetry = _asymmetry(runs, copies)
     return Coupling(*place, int(total.sum()), estimates, fitted_bins, curved, asymmetry)

@@ -144,6 +144,20 @@ def refined(sizes: Sequence[SizeAtCritical], measured_at: float) -> Estimate | N
     return Estimate(root.value, root.noise, root.shifts)
 
 
+def allowing_drift(level: Estimate, sizes: Sequence[SizeAtCritical]) -> Estimate:
+    """Return the T of `refined` as an estimate of T_c, from the sizes as measured at that T.
+
+    Small lattices cross away from T_c, by an amount that belongs to the model and not to its
+    class. So a second fit leaves that amount free, and finds the T at which the log-odds are
+    y + b/L. The error is the distance to that T and that T's own noise, in quadrature.
+    """
+    design = np.array([[-each.log_odds.drift, 1, 1 / each.size] for each in sizes])
+    row = np.linalg.pinv(design)[0]
+    distance = row @ [each.log_odds.value for each in sizes]
+    noise = np.linalg.norm(row * [each.log_odds.noise for each in sizes])
+    return replace(level, noise=max(level.noise or 0, math.hypot(distance, noise)))
+
+
 def growth(logs: dict[int, Local], correction: float) -> Local | None:
     """Return the slope over ln L of values that may be off by correction/L, given enough sizes."""
     if len(logs) < MIN_SIZES:

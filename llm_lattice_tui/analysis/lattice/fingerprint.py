@@ -1,5 +1,6 @@
 """J̃ and h̃ read off a policy, with no simulation."""
 
+import math
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -30,10 +31,11 @@ class Fingerprint:
     def contradicts(self, coupling: Estimate, field: Estimate) -> bool:
         """Return whether a fit on k, which weighs the visited patterns, is far from the policy."""
         scale = max(abs(self.coupling.value), abs(self.field.value))
-        return not self.saturated and any(
-            abs(fitted.value - own.value) - 3 * (fitted.err or 0) > max(NEGLIGIBLE, scale / 5)
+        gaps = (
+            abs(fitted.value - own.value) - 3 * math.hypot(fitted.err or 0, own.err or 0)
             for fitted, own in ((coupling, self.coupling), (field, self.field))
         )
+        return not self.saturated and max(gaps) > max(NEGLIGIBLE, scale / 5)
 
 
 def bounded_logits(policy: Policy) -> tuple[Floats, Floats]:

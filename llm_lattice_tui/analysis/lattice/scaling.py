@@ -1,7 +1,8 @@
 """Finite-size scaling: the peaks, the exponents and the crossing, with what speaks against them."""
 
+import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from llm_lattice_tui.analysis.estimate import Caveat, Estimate, columns
@@ -26,6 +27,19 @@ class Scaling:
     # The gap between the sectors drives some peak.
     mismatch: bool
     caveats: list[Caveat]
+
+    def allowing(self, coupling: Estimate) -> "Scaling":
+        """Return the scaling with the relative error of a J̃ ∝ 1/T added to that of each T_c."""
+
+        def widened(critical: Estimate | None) -> Estimate | None:
+            if not (critical and coupling.value):
+                return critical
+            moved = critical.value * (coupling.err or 0) / coupling.value
+            return replace(critical, noise=math.hypot(critical.noise or 0, moved))
+
+        refined = replace(self.universality, temperature=widened(self.universality.temperature))
+        crossing = widened(self.critical_temperature)
+        return replace(self, critical_temperature=crossing, universality=refined)
 
     def document(self) -> dict[str, Any]:
         document: dict[str, Any] = {}

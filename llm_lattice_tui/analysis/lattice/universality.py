@@ -11,6 +11,7 @@ from llm_lattice_tui.analysis.lattice.critical import (
     MIN_SIZES,
     MIN_TEMPERATURES,
     SizeAtCritical,
+    allowing_drift,
     growth,
     is_sound,
     measure,
@@ -110,7 +111,8 @@ class Universality:
             "N⟨m²⟩, β/ν of ⟨|m|⟩, any z of τ, and 1/ν the mean of those of dy/dT and "
             "d ln⟨|m|⟩/dT. U is that of the largest size. Their errors include that of this T, and "
             "allow corrections to scaling of 1/(3L) in y, the derivatives, ⟨m²⟩ and τ, and half of "
-            "that in ⟨|m|⟩."
+            "that in ⟨|m|⟩. As T_c, that T has a wider error: its distance from the T at which "
+            "y is linear in 1/L, and the noise of the latter."
         ]
 
     def document(self) -> dict[str, Any]:
@@ -154,7 +156,9 @@ def estimate_universality(
         BINDER: measured[-1].binder,
     }
     estimates = {key: each.carrying(critical) for key, each in found.items() if each}
-    return Universality(estimates, [each.size for each in measured], critical, square, caveats)
+    # The exponents belong to the T where the curves are level, and allow their own corrections.
+    temperature = allowing_drift(critical, measured)
+    return Universality(estimates, [each.size for each in measured], temperature, square, caveats)
 
 
 def _measure(by_size: dict[int, list[Point]], critical: float) -> tuple[list[SizeAtCritical], str]:

@@ -27,7 +27,7 @@ from llm_lattice_tui.paths import unpacked_name
 from llm_lattice_tui.physics.patterns import PATTERNS
 from llm_lattice_tui.physics.table import Flip
 from llm_lattice_tui.store.folder import Folder, is_study
-from llm_lattice_tui.studies.lattice.findings import SHUFFLED, shifted_counts
+from llm_lattice_tui.studies.lattice.findings import SHUFFLED, jitter_of, shifted_counts
 
 # The sectors disagree when their adoption differs by this many σ beyond chance, and by this much.
 DISAGREE_SIGMAS = 6
@@ -147,7 +147,8 @@ def _fit(files: _ModelLogs, model: str | None, flip: str | None, pool: int) -> F
         raise InputError(f"{paths[0]}: --pool needs a temperature column")
     flip = flip or (folder.preset.run.flip if folder else "relabel")
     unflipped = unflip(bins, flip)
-    couplings = estimate_couplings(unflipped, shifted_counts(folder) if folder else None, pool)
+    shifted, jitter = (shifted_counts(folder), jitter_of(folder)) if folder else (None, None)
+    couplings = estimate_couplings(unflipped, shifted, pool, jitter)
     if pool == 1:
         couplings = [_with_places(each, unflipped) for each in couplings]
     caveats = coupling_caveats(couplings, pool, has_policy=False)

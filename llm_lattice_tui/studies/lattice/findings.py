@@ -1,6 +1,6 @@
 """What can be said about a results folder of lattices."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
 from typing import Any
@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 
 from llm_lattice_tui.agents.policy_source import open_source
-from llm_lattice_tui.agents.recording import Recording
+from llm_lattice_tui.agents.recording import Recording, logit_jitter
 from llm_lattice_tui.analysis.answer import Answer
 from llm_lattice_tui.analysis.ended import Ended, of_size
 from llm_lattice_tui.analysis.estimate import Caveat, columns
@@ -87,9 +87,13 @@ class LatticeFindings(Findings):
         outside = folder.preset.protocol(1).outside_field
         pushed = {temperature: own.pushed(outside) for temperature, own in policies.items()}
         comparable = {} if prompt.shuffle_labels else pushed
-        single = checked(estimate_couplings(counts, shifted), comparable)
-        couplings = single if pool == 1 else estimate_couplings(counts, shifted, pool)
+        jitter = jitter_of(folder)
+        single = checked(estimate_couplings(counts, shifted, jitter=jitter), comparable)
+        couplings = single if pool == 1 else estimate_couplings(counts, shifted, pool, jitter)
         scaling = estimate_scaling(points, fit_sizes)
+        if jitter and fingerprints:
+            # Logits and their jitter both go as 1/T, so any temperature gives the same ratio.
+            scaling = scaling.allowing(fingerprints[max(fingerprints)].coupling)
         caveats = [
             *source_caveats(folder, recording, sum(point.replicas for point in points), unusable),
             *point_caveats(points),
@@ -224,6 +228,11 @@ def steering_of(preset: Preset) -> str:
 def shifted_counts(folder: Folder) -> pl.DataFrame:
     """Return the counts at each k under the shifted copies of a sampled policy."""
     return folder.read("shifts").with_columns(k=K_VALUES.tolist()).explode("k", "n", "n_up")
+
+
+def jitter_of(folder: Folder) -> Callable[[float], float] | None:
+    """Return the noise of each logit by temperature, if the policy is from log-probabilities."""
+    return logit_jitter if folder.manifest.mode == "logprobs" else None
 
 
 def points_of(folder: Folder) -> list[Point]:
