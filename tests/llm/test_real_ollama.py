@@ -9,6 +9,7 @@ from contextlib import contextmanager
 import numpy as np
 import polars as pl
 import pytest
+from fake_server import CHECKS
 from helpers import command, preset, preset_file, spawn, study, wait_for
 from pilots import app_on, screen_text, until
 from real_prompts import assert_cheap_and_verified, each_prompt
@@ -116,7 +117,9 @@ def test_a_live_run_logs_the_models_words():
     result = study({"model": MODEL, "mode": "live"}, [3], [0.5], sweeps=1, replicas=2)
     said = result.updates["reply"].str.to_lowercase().str.contains("yes")
     assert (said == (result.updates["after"] * result.updates["sector"] > 0)).all()
-    assert result.calls == 18 + result.counts["n_invalid"].sum()
+    # An unusable reply is asked for again, and may take the checks of the server.
+    unusable = result.counts["n_invalid"].sum()
+    assert 18 + unusable <= result.calls <= 18 + (1 + CHECKS) * unusable
 
 
 async def test_the_app_shows_a_live_lattice():

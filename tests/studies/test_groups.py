@@ -126,6 +126,7 @@ def test_every_mode_finds_the_toy_models_force_and_the_bias_that_shuffling_hides
 
 
 def test_the_live_protocol_is_the_papers(server):
+    server.reply = usable_reply
     result = study(
         TOY | {"mode": "live"}, [7], group={}, replicas=1, sweeps=3, prompt={"on_invalid": "keep"}
     )
