@@ -23,6 +23,14 @@ class ServerError(LatticeError):
     """The model server refused a request, or sent something that is no answer."""
 
 
+class BadRequest(ServerError):
+    """The server will not take a request as it is. `body` holds its whole answer."""
+
+    def __init__(self, message: str, body: str) -> None:
+        super().__init__(message)
+        self.body = body
+
+
 class RetryableError(ServerError):
     """One call failed, and the same call may work a moment later."""
 

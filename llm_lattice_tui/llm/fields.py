@@ -7,9 +7,8 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
-from llm_lattice_tui.errors import ServerError, TemperatureRefused
+from llm_lattice_tui.errors import BadRequest, ServerError, TemperatureRefused
 from llm_lattice_tui.llm.server import OWN_TEMPERATURE, Refused, Reply
-from llm_lattice_tui.llm.transport import BadRequest
 
 # A field that cannot be dropped, and its other name.
 RENAMED = {"max_tokens": "max_completion_tokens"}

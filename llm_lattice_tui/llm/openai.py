@@ -13,7 +13,7 @@ import httpx
 
 from llm_lattice_tui import seeds
 from llm_lattice_tui.apis import APIS, without_context
-from llm_lattice_tui.errors import Blocked, InputError, RetryableError, ServerError
+from llm_lattice_tui.errors import BadRequest, Blocked, InputError, RetryableError, ServerError
 from llm_lattice_tui.llm import llama_server
 from llm_lattice_tui.llm.addresses import split_login
 from llm_lattice_tui.llm.fields import FieldRefusals
@@ -28,7 +28,7 @@ from llm_lattice_tui.llm.server import (
     Reply,
     Request,
 )
-from llm_lattice_tui.llm.transport import BadRequest, HttpServer, NotFound
+from llm_lattice_tui.llm.transport import HttpServer, NotFound
 from llm_lattice_tui.text import printable, quoted
 
 PINNED = {"top_p": 1.0, "presence_penalty": 0.0, "frequency_penalty": 0.0}

@@ -14,7 +14,7 @@ from socksio import SOCKSError
 
 from llm_lattice_tui import __version__
 from llm_lattice_tui.apis import Api
-from llm_lattice_tui.errors import InputError, RetryableError, ServerAway, ServerError
+from llm_lattice_tui.errors import BadRequest, InputError, RetryableError, ServerAway, ServerError
 from llm_lattice_tui.limits import MIB
 from llm_lattice_tui.llm import responses
 from llm_lattice_tui.llm.addresses import ENVIRONMENT, Login, proxy_for
@@ -28,14 +28,6 @@ STREAM_SECONDS = 1800.0
 LONGEST_RETRY_AFTER = 300
 # The statuses of a server that has no room for a call just now. The last is Anthropic's.
 BUSY = (429, 502, 503, 529)
-
-
-class BadRequest(ServerError):
-    """The server will not take a request as it is. `body` holds its whole answer."""
-
-    def __init__(self, message: str, body: str) -> None:
-        super().__init__(message)
-        self.body = body
 
 
 class NotFound(ServerError):
