@@ -74,12 +74,9 @@ def read_edge_list(path: Path, data: bytes) -> Listing:
             del attributes[name]
     if body["weight"].count():
         attributes["weight"] = cells.join(body, ROW, "left", maintain_order="left")["weight"]
-    linked = rows.drop_nulls(["source", "target"])
-    joined = pl.concat([linked["source"], linked["target"]]).unique().implode()
-    is_joined = pl.coalesce("source", "target").is_in(joined).fill_null(value=True)
     dropped = [
         ((body[ROW] < line).sum(), "line", "above the header"),
-        (len(rows.filter(is_joined)) - len(linked), "row", "with no edge and no new node"),
+        (_idle_rows(rows), "row", "with no edge and no new node"),
         ((comments[ROW] > (rows[ROW].first() or 0)).sum(), "comment", "among the rows"),
     ]
     left_out = [f"{counted(int(count), noun)} {where}" for count, noun, where in dropped if count]
@@ -92,6 +89,16 @@ def read_edge_list(path: Path, data: bytes) -> Listing:
         left_out,
         attributes,
     )
+
+
+def _idle_rows(rows: pl.DataFrame) -> int:
+    """Return the number of rows that have no name, or only one that an edge has too."""
+    linked = rows.drop_nulls(["source", "target"])
+    if len(linked) == len(rows):
+        return 0
+    joined = pl.concat([linked["source"], linked["target"]]).unique().implode()
+    is_known = pl.coalesce("source", "target").is_in(joined).fill_null(value=True)
+    return len(rows.filter(is_known)) - len(linked)
 
 
 def _comments_and_body(data: bytes) -> tuple[pl.DataFrame, pl.DataFrame]:
@@ -176,7 +183,9 @@ def _cells(path: Path, body: pl.DataFrame, separator: str, headings: list[str]) 
     data = (body.select((gaps + text).str.join("\n")).item() + "\n").encode()
     names = [*map(tidy, headings)]
     rows = delimited.read_rows(path, data, separator, names, body[ROW][0], names)
-    name = pl.exclude(ROW).cast(pl.String).str.replace(r'^\s*"(.*)"\s*$', "$1")
+    name = pl.exclude(ROW).cast(pl.String)
+    if b'"' in data:  # Polars keeps the quotes of a cell that is padded
+        name = name.str.replace(r'^\s*"(.*)"\s*$', "$1")
     return rows.with_columns(name.str.strip_chars().replace("", None)).collect()
 
 
