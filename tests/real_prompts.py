@@ -17,6 +17,8 @@ LEAD_IN = {
     "prompt.labels": ["k", "z"],
     "agent.max_tokens": 3,
 }
+# The calls that tell a few unusable replies from a failing server's text.
+MOST_CHECKS = 16
 each_prompt = pytest.mark.parametrize(
     ("keys", "commonest"),
     [(SPLIT, {"Billing", "Technical"}), (LEAD_IN, {"Answer: k", "Answer: z"})],
@@ -27,7 +29,9 @@ each_prompt = pytest.mark.parametrize(
 def assert_cheap_and_verified(model, keys, commonest, spot_check=0):
     keys = keys | {"prompt.system": SYSTEM}
     found = probe(model, temperatures=0.3, set=keys)
-    assert (found.mode, found.calls) == ("logprobs", 80)
+    assert found.mode == "logprobs"
+    assert 0 <= found.calls - 80 <= MOST_CHECKS
     assert {reply["text"] for reply in found.replies[:2]} == commonest
     again = probe(model, temperatures=0.3, set=keys, verify=32)
-    assert (again.calls, again.verify["passed"]) == (32 + spot_check, True)
+    assert again.verify["passed"]
+    assert 0 <= again.calls - 32 - spot_check <= MOST_CHECKS

@@ -4,6 +4,7 @@ import math
 
 import polars as pl
 import pytest
+from real_prompts import MOST_CHECKS
 
 from llm_lattice_tui import run
 from llm_lattice_tui.preset.loading import load_preset
@@ -64,7 +65,7 @@ def test_a_network_of_two_members_with_three_labels_passes_the_check():
             "network": {"shape": "ring", "sizes": [12]},
             "run": {"temperatures": [0.3]},
         },
-        max_calls=2 * 27 + 64,
+        max_calls=2 * 27 + 64 + MOST_CHECKS,
     )
     assert (study.status, study.mode) == ("done", "logprobs")
     assert "64 live replies agree" in Folder(study.path).manifest.reason
