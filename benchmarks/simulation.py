@@ -23,9 +23,9 @@ from benchmarks.measure import (
     timed,
 )
 from llm_lattice_tui import load, run
-from llm_lattice_tui.engine.dynamics import RunId, warm_up
+from llm_lattice_tui.engine.dynamics import RunId
 from llm_lattice_tui.engine.lattice import lattice_tables, run_lattice
-from llm_lattice_tui.physics.lattice import Lattice
+from llm_lattice_tui.physics.lattice import Lattice, warm_up
 from llm_lattice_tui.physics.rules import ising
 from llm_lattice_tui.preset.loading import load_preset
 from llm_lattice_tui.progress import Progress

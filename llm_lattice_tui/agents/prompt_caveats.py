@@ -9,8 +9,6 @@ from llm_lattice_tui import paths
 from llm_lattice_tui.agents.kinds import situations_of
 from llm_lattice_tui.analysis.estimate import Caveat
 from llm_lattice_tui.preset import Preset
-from llm_lattice_tui.preset.group import GROUP_TEMPLATE
-from llm_lattice_tui.preset.network import NETWORK_TEMPLATE
 from llm_lattice_tui.preset.prompt import PAPER_TEMPLATE, with_labels
 from llm_lattice_tui.preset.toml_text import read_toml
 from llm_lattice_tui.text import listed
@@ -27,7 +25,7 @@ OWN_PROMPT = Caveat(
 
 @cache
 def _bundled_templates() -> frozenset[str]:
-    templates = {PAPER_TEMPLATE, GROUP_TEMPLATE}
+    templates = {PAPER_TEMPLATE}
     for path in paths.PRESETS.rglob("*.toml"):
         data = read_toml(path, path.name)
         templates.add(data.get("prompt", {}).get("template", PAPER_TEMPLATE))
@@ -38,9 +36,11 @@ def _bundled_templates() -> frozenset[str]:
 def has_own_template(preset: Preset) -> bool:
     """Return whether the template is none of the bundled ones, and so may hold a task."""
     prompt = preset.prompt
-    if prompt.template in (PAPER_TEMPLATE, GROUP_TEMPLATE, NETWORK_TEMPLATE):
+    default = preset.section.defaults().get("prompt", {}).get("template", PAPER_TEMPLATE)
+    if prompt.template in (PAPER_TEMPLATE, default):
         return False
-    return all(with_labels(each, prompt.labels) != prompt.template for each in _bundled_templates())
+    bundled = {default, *_bundled_templates()}
+    return all(with_labels(each, prompt.labels) != prompt.template for each in bundled)
 
 
 def unfilled_placeholders(preset: Preset) -> list[Caveat]:

@@ -1,8 +1,6 @@
 """A crowd in motion. Compiled and live runs differ only in where an answer comes from."""
 
-import threading
 from dataclasses import dataclass
-from functools import cache
 from typing import NamedTuple, Protocol
 
 import numpy as np
@@ -10,18 +8,9 @@ from numpy.typing import NDArray
 
 from llm_lattice_tui import seeds
 from llm_lattice_tui.arrays import Floats, Ints
-from llm_lattice_tui.physics import uncompiled
-from llm_lattice_tui.physics.crowd import Crowd, Swept
-from llm_lattice_tui.physics.group import Group
-from llm_lattice_tui.physics.lattice import Lattice
-from llm_lattice_tui.physics.patterns import PATTERNS
+from llm_lattice_tui.physics.crowd import Crowd
 from llm_lattice_tui.physics.table import Table
 from llm_lattice_tui.preset import Preset
-
-# More updates than this at once wait for the kernel, since plain Python would take a second.
-MAX_UNCOMPILED = 2**18
-# Set while the lattice kernel is loaded in the background.
-_loading = threading.Event()
 
 
 class RunId(NamedTuple):
@@ -84,40 +73,8 @@ class Compiled:
 
     def advance(self, updates: int) -> Stretch:
         p_up = self._table.probability[:, :, 1]
-        swept = self._sweep(p_up, updates)
+        swept = self.crowd.advance(p_up, updates, log=self._log)
         unusable = no_counts(self.crowd)[1]
         unusable[: len(p_up)] = self._table.draw_unusable(swept.counts[: len(p_up)], self._rng)
         log = Log(swept.sites, swept.events) if self._log else None
         return Stretch(swept.m, swept.counts, unusable, log)
-
-    def _sweep(self, p_up: Floats, updates: int) -> Swept:
-        if isinstance(self.crowd, Lattice) and updates <= MAX_UNCOMPILED and is_warming_up():
-            return uncompiled.advance(self.crowd, p_up, updates)
-        from llm_lattice_tui.physics import kernel
-
-        return kernel.advance(self.crowd, p_up, updates, log=self._log)
-
-
-def warm_up(*, group: bool = False) -> None:
-    """Load the kernel, and compile it if this is its first use."""
-    from llm_lattice_tui.physics import kernel
-
-    kernel.advance((Group if group else Lattice)(2, "up", 0), np.ones((PATTERNS, 2)), 1)
-
-
-@cache
-def warm_up_in_background() -> None:
-    """Start to load the lattice kernel. Until it is ready, updates are made in plain Python."""
-
-    def load() -> None:
-        try:
-            warm_up()
-        finally:
-            _loading.clear()
-
-    _loading.set()
-    threading.Thread(target=load, daemon=True).start()
-
-
-def is_warming_up() -> bool:
-    return _loading.is_set()

@@ -9,12 +9,12 @@ from dataclasses import replace
 from typing import Any, ClassVar, Generic, NamedTuple, TypeVar
 
 from llm_lattice_tui.agents.source import Source
-from llm_lattice_tui.engine.dynamics import is_warming_up
 from llm_lattice_tui.errors import LatticeError, Stopped, UnusableReplies
 from llm_lattice_tui.live.consent import Consent
 from llm_lattice_tui.live.controls import FIELDS, SPEEDS, Controls, stepped
 from llm_lattice_tui.live.shown import Shown, Status
 from llm_lattice_tui.llm.server import Question, Reply
+from llm_lattice_tui.physics.crowd import KERNEL_LOADING
 from llm_lattice_tui.physics.rules import RULES
 from llm_lattice_tui.preset import Preset
 from llm_lattice_tui.progress import Progress
@@ -291,7 +291,7 @@ class Session(ABC, Generic[Crowd]):
                     self._steps -= 1
                     advance(sites, narrate=True)
                 else:
-                    most = MAX_EARLY_UPDATES if is_warming_up() else MAX_TICK_UPDATES
+                    most = MAX_EARLY_UPDATES if KERNEL_LOADING.is_set() else MAX_TICK_UPDATES
                     owed = min(owed + self.controls.speed * sites * TICK, most)
                     narrate = owed >= 1 and started - narrated > NARRATE_SECONDS
                     advance(int(owed), narrate=narrate)

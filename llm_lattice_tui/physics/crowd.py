@@ -1,5 +1,6 @@
 """Agents with a spin each. A lattice and a group differ in whom an agent sees."""
 
+import threading
 from abc import ABC, abstractmethod
 from typing import Literal, NamedTuple
 
@@ -11,6 +12,8 @@ from llm_lattice_tui.arrays import Floats, Ints
 Start = Literal["random", "up", "down", "split", "first", "second"]
 # The starts at which everyone holds one label, with the spin that it has in the sector +1.
 LABEL_STARTS = {"first": 1, "second": -1}
+# Set while a kernel is loaded in the background, and updates are made in plain Python.
+KERNEL_LOADING = threading.Event()
 
 
 def starting_spin(start: Start, sector: int = 1) -> int:
@@ -23,6 +26,11 @@ def in_sector(start: Start, sector: int) -> Start:
     if spin := starting_spin(start, sector):
         return "up" if spin > 0 else "down"
     return start
+
+
+def thresholds_of(p_up: Floats) -> NDArray[np.uint64]:
+    """Return chances as the flat integers that a kernel sets 32 random bits against."""
+    return np.rint(p_up.ravel() * 2.0**32).astype(np.uint64)
 
 
 class Swept(NamedTuple):
@@ -75,6 +83,14 @@ class Crowd(ABC):
     @property
     def finished(self) -> bool:
         return False
+
+    @abstractmethod
+    def advance(self, p_up: Floats, updates: int, *, log: bool = False) -> Swept:
+        """Update the crowd in place, with P(+1) given by [situation, own spin].
+
+        An update's random numbers depend on the crowd's key and step alone, so the result is the
+        same however a run is cut into calls.
+        """
 
     @abstractmethod
     def around(self, site: int) -> Ints:

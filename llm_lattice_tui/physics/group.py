@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from llm_lattice_tui.arrays import Floats, Ints
-from llm_lattice_tui.physics.crowd import Crowd, Start
+from llm_lattice_tui.physics.crowd import Crowd, Start, Swept
 from llm_lattice_tui.physics.policy import Policy, log_odds, logistic
 
 
@@ -26,6 +26,11 @@ class Group(Crowd):
     @property
     def finished(self) -> bool:
         return self.stops and abs(self.m) == 1
+
+    def advance(self, p_up: Floats, updates: int, *, log: bool = False) -> Swept:
+        from llm_lattice_tui.physics.group_kernel import advance
+
+        return advance(self, p_up, updates, log=log)
 
     def around(self, site: int) -> Ints:
         return np.asarray(2 * np.delete(self.spins, site).astype(np.int64) - 1)

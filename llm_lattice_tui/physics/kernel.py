@@ -1,4 +1,4 @@
-"""The compiled inner loop: random-site updates from a table.
+"""The compiled inner loop of a lattice: random-site updates from a table.
 
 Every index is unsigned, because numba checks a signed one for wrapping around.
 """
@@ -10,8 +10,7 @@ from numpy import uint8, uint32, uint64
 
 from llm_lattice_tui.arrays import Floats
 from llm_lattice_tui.physics.compiling import BLOCK, compiled, draw
-from llm_lattice_tui.physics.crowd import Crowd, Swept
-from llm_lattice_tui.physics.group import Group
+from llm_lattice_tui.physics.crowd import Swept, thresholds_of
 from llm_lattice_tui.physics.lattice import Lattice
 from llm_lattice_tui.physics.patterns import PATTERNS
 
@@ -146,67 +145,14 @@ def _update(
                 logged_events[done + i] = events[i]
 
 
-@compiled
-def _update_group(
-    spins: Any,
-    free: Any,
-    stops: Any,
-    thresholds: Any,
-    key: Any,
-    step: Any,
-    updates: Any,
-    counts: Any,
-    ups: Any,
-    logged_sites: Any,
-    logged_events: Any,
-) -> Any:
-    """Update a group, which `stops` once it is unanimous, and return the number of updates made."""
-    size, up = spins.size, np.count_nonzero(spins)
-    chosen, uniforms = np.empty(BLOCK, uint32), np.empty(BLOCK, uint32)
-    left_in_sweep, sweep = size - np.int64(step) % size, 0
-    for done in range(updates):
-        if stops and (up == 0 or up == size):
-            return done
-        i = done % BLOCK
-        if i == 0:
-            draw(key, step + uint64(done), uint64(free.size or size), chosen, uniforms)
-            if free.size:
-                for j in range(BLOCK):
-                    chosen[j] = free[chosen[j]]
-        before = np.int64(spins[chosen[i]])
-        situation = 2 * (up - before) + before
-        after = np.int64(uint64(uniforms[i]) < thresholds[situation])
-        spins[chosen[i]] = after
-        up += after - before
-        counts[2 * situation + after] += 1
-        if logged_sites.size:
-            logged_sites[done], logged_events[done] = chosen[i], 2 * situation + after
-        left_in_sweep -= 1
-        if left_in_sweep == 0:
-            ups[sweep], sweep, left_in_sweep = up, sweep + 1, size
-    return updates
-
-
-def advance(crowd: Crowd, p_up: Floats, updates: int, *, log: bool = False) -> Swept:
-    """Update the crowd in place, with P(+1) given by [situation, own spin].
-
-    An update's random numbers depend on the crowd's key and step alone, so the result is the
-    same however a run is cut into calls.
-    """
-    begun = crowd.step % crowd.sites
-    ups = np.empty((begun + updates) // crowd.sites, np.int64)
+def advance(lattice: Lattice, p_up: Floats, updates: int, *, log: bool = False) -> Swept:
+    """Make the updates of `Crowd.advance`."""
+    ups = np.empty((lattice.step % lattice.sites + updates) // lattice.sites, np.int64)
     sites, events = np.empty((2, updates if log else 0), uint32)
-    given = (np.rint(p_up.ravel() * 2.0**32).astype(uint64), uint64(crowd.key), uint64(crowd.step))
-    if isinstance(crowd, Lattice):
-        counts = np.zeros(LANES * EVENTS, np.int64)
-        lattice = (crowd.spins, uint64(crowd.size), crowd.free)
-        _update(*lattice, *given, uint64(updates), counts, ups, sites, events)
-    else:
-        counts = np.zeros(crowd.situations * 4, np.int64)
-        assert isinstance(crowd, Group)
-        group = (crowd.spins, crowd.free, crowd.stops)
-        updates = _update_group(*group, *given, updates, counts, ups, sites, events)
-    crowd.step += updates
-    m = 2 * ups[: (begun + updates) // crowd.sites] / crowd.sites - 1
-    counts = counts.reshape(-1, crowd.situations, 2, 2).sum(axis=0)
-    return Swept(m, counts, sites[:updates], events[:updates])
+    counts = np.zeros(LANES * EVENTS, np.int64)
+    state = (lattice.spins, uint64(lattice.size), lattice.free)
+    chance = (thresholds_of(p_up), uint64(lattice.key), uint64(lattice.step))
+    _update(*state, *chance, uint64(updates), counts, ups, sites, events)
+    lattice.step += updates
+    by_event = counts.reshape(LANES, PATTERNS, 2, 2).sum(axis=0)
+    return Swept(2 * ups / lattice.sites - 1, by_event, sites, events)

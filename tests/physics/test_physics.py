@@ -9,8 +9,8 @@ from helpers import assert_within, study
 from llm_lattice_tui.analysis.autocorrelation import integrated_time
 from llm_lattice_tui.analysis.lattice.adoption import fit_line, fittable
 from llm_lattice_tui.engine.history import MAX_SERIES, Series, Window
-from llm_lattice_tui.physics import kernel, uncompiled
-from llm_lattice_tui.physics.lattice import Lattice
+from llm_lattice_tui.physics import kernel
+from llm_lattice_tui.physics.lattice import Lattice, advance_uncompiled
 
 SKEWED = linear_table((0.6, 0.1, 0.2, 0.1), 0.1)
 RAGGED = np.random.default_rng(0).uniform(0.05, 0.95, 16).tolist()
@@ -92,8 +92,8 @@ def test_the_update_log_replays_to_the_series_and_the_counts():
 def test_a_run_is_the_same_however_it_is_cut():
     p_up = np.repeat(RAGGED, 2).reshape(16, 2)
     whole, cut = Lattice(7, "random", 3), Lattice(7, "random", 3)
-    expected = kernel.advance(whole, p_up, 5000).m
-    pieces = [kernel.advance(cut, p_up, updates).m for updates in (1, 48, 1024, 2000, 1927)]
+    expected = whole.advance(p_up, 5000).m
+    pieces = [cut.advance(p_up, updates).m for updates in (1, 48, 1024, 2000, 1927)]
     assert np.array_equal(np.concatenate(pieces), expected)
     assert np.array_equal(whole.spins, cut.spins)
 
@@ -156,6 +156,6 @@ def test_plain_python_makes_the_very_updates_of_the_kernel(size, pinned):
         lattice.pin(np.arange(lattice.sites) < pinned)
     for updates in (3, 0, 5000):
         compiled = kernel.advance(one, p_up, updates, log=True)
-        plain = uncompiled.advance(other, p_up, updates)
+        plain = advance_uncompiled(other, p_up, updates)
         assert [each.tolist() for each in plain] == [each.tolist() for each in compiled]
         assert (other.step, other.spins.tolist()) == (one.step, one.spins.tolist())

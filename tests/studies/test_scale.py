@@ -6,10 +6,10 @@ import numpy as np
 import pytest
 from helpers import assert_within, command, preset, study
 
-from llm_lattice_tui.engine.dynamics import RunId, warm_up
+from llm_lattice_tui.engine.dynamics import RunId
 from llm_lattice_tui.engine.lattice import lattice_tables, run_lattice
 from llm_lattice_tui.physics import kernel
-from llm_lattice_tui.physics.lattice import Lattice
+from llm_lattice_tui.physics.lattice import Lattice, warm_up
 from llm_lattice_tui.physics.rules import ising
 from llm_lattice_tui.preset.lattice import MAX_SIZE
 from llm_lattice_tui.progress import Progress

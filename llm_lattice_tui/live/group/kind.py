@@ -4,12 +4,11 @@ from llm_lattice_tui.agents.policy_source import PolicySource
 from llm_lattice_tui.analysis.group.majority_force import fit_force
 from llm_lattice_tui.analysis.group.tipping import tipping_of
 from llm_lattice_tui.analysis.group.verdict import judge_curve
-from llm_lattice_tui.engine.dynamics import warm_up
 from llm_lattice_tui.live.altering import altered
 from llm_lattice_tui.live.controls import Controls
 from llm_lattice_tui.live.group.crowd import GroupFit, LiveGroup
 from llm_lattice_tui.live.kind import LiveKind
-from llm_lattice_tui.physics.group import AdoptionCurve, opinion
+from llm_lattice_tui.physics.group import AdoptionCurve, Group, opinion
 
 
 class GroupKind(LiveKind):
@@ -19,7 +18,7 @@ class GroupKind(LiveKind):
     speed = 2
 
     def warm_up(self) -> None:
-        warm_up(group=True)
+        Group(2, "up", 0).advance(np.ones((2, 2)), 1)
 
     def fit(self, source: PolicySource, controls: Controls) -> GroupFit:
         size, temperature = controls.size, controls.temperature

@@ -2,11 +2,11 @@ from typing import Any
 
 from llm_lattice_tui.agents.policy_source import PolicySource
 from llm_lattice_tui.analysis.lattice.fingerprint import Fingerprint, fingerprint
-from llm_lattice_tui.engine.dynamics import warm_up_in_background
 from llm_lattice_tui.errors import InputError
 from llm_lattice_tui.live.controls import Controls
 from llm_lattice_tui.live.kind import LiveKind
 from llm_lattice_tui.live.lattice.comparison import Comparison, twins_for
+from llm_lattice_tui.physics.lattice import warm_up_in_background
 from llm_lattice_tui.preset import Preset
 
 # A saved study is as long as the run on screen, but at least this long.

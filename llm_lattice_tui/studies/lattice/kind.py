@@ -4,9 +4,9 @@ import time
 from collections.abc import Sequence
 from functools import cache
 
-from llm_lattice_tui.engine.dynamics import Compiled, warm_up
+from llm_lattice_tui.engine.dynamics import Compiled
 from llm_lattice_tui.engine.lattice import lattice_tables, run_lattice
-from llm_lattice_tui.physics.lattice import Lattice
+from llm_lattice_tui.physics.lattice import Lattice, warm_up
 from llm_lattice_tui.physics.policy import shifted_copies
 from llm_lattice_tui.physics.rules import voter
 from llm_lattice_tui.physics.table import Protocol, Table
