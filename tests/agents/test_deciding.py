@@ -133,7 +133,7 @@ def test_auto_gives_notice_before_many_calls(server, caplog):
     progress, before = Progress(), len(server.requests)
     progress.before_many_calls = decline
     source = open_source(preset(TOY, temperatures=[0.5, 0.7]), Access())
-    with pytest.raises(InputError, match=r"6,336 more calls.*about \d+ s.*no log-probabilities"):
+    with pytest.raises(InputError, match=r"6,336 more calls.*about \d+ \w+.*no log-probabilities"):
         source.prepare([0.5], [None], progress)
     assert len(server.requests) - before == 64
 

@@ -198,6 +198,15 @@ def test_pieces_that_cancel_out_are_judged_where_they_are_cold(tmp_path):
     assert "of 2 agents each. At T = 0.1, each ends in agreement within itself in 6 of 6" in text
 
 
+@pytest.mark.parametrize(("size", "cause"), [(3, "extra agent"), (4, "chance picks")])
+def test_an_odd_group_cannot_start_even(size, cause):
+    found = study({"rule": "curie-weiss", "beta": 5}, [size], group={}, replicas=200)
+    # Of three, a majority of two wins or loses an agent equally often, so p = ½ + ½ (1 − p).
+    truth = 2 / 3 if size == 3 else 0.5
+    assert ended(found)["−1"] / 200 == pytest.approx(truth, abs=3 * 0.5 / math.sqrt(200))
+    assert cause in found.conclusion["text"]
+
+
 def test_a_group_that_starts_unanimous_shows_nothing():
     found = study({"rule": "curie-weiss", "beta": 0}, [50], group={}, start="first").conclusion
     assert (found["winner"], "stops at once" in found["text"]) == (None, True)

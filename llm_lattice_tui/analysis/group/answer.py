@@ -3,7 +3,7 @@
 import math
 from collections.abc import Mapping, Sequence
 
-from llm_lattice_tui.analysis.answer import Answer, Ending, where, who_picks
+from llm_lattice_tui.analysis.answer import OWN_BIAS, Answer, Ending, where, who_picks
 from llm_lattice_tui.analysis.ended import Ended, describe_mixed, has_winner
 from llm_lattice_tui.analysis.group.consensus import UNCERTAIN, Consensus, Groups
 from llm_lattice_tui.analysis.group.consensus_time import log10_mean_time
@@ -57,7 +57,12 @@ def answer(
     favoured = {place: verdict.favoured for place, verdict in groups.verdicts.items()}
     if groups.shuffled:
         favoured = dict.fromkeys(grid, 0)
-    picked = who_picks(endings, favoured, labels, shuffled=groups.shuffled)
+    causes = OWN_BIAS
+    if start == "split" and not any(favoured.values()) and any(size % 2 for size, _ in grid):
+        # An odd group cannot start even, and its extra agent holds the second label.
+        favoured = {place: -(place[0] % 2) for place in grid}
+        causes = OWN_BIAS | {-1: "the extra agent at the start of an odd group"}
+    picked = who_picks(endings, favoured, labels, causes, shuffled=groups.shuffled)
     return Answer(
         sentences + picked.sentences, picked.winner if has_winner([*ended.values()]) else None
     )

@@ -84,7 +84,8 @@ def _rows(answers: Answers, agents: Ints) -> list[DegreeRow]:
         )
         chances = np.divide(taken, total, out=np.full(degree + 1, np.nan), where=total > 0)
         fit = _fit(own) if degree else None
-        rows.append(DegreeRow(degree, int(agents[degree]), chances, fit.coupling if fit else None))
+        coupling = fit.coupling if fit and not fit.rough else None
+        rows.append(DegreeRow(degree, int(agents[degree]), chances, coupling))
     return rows
 
 

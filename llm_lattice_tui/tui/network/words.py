@@ -21,8 +21,8 @@ if TYPE_CHECKING:
 
 # The columns of the adoption table, where agents see more neighbours than there are columns.
 EIGHTHS = "0⅛¼⅜½⅝¾⅞1"
-# A coupling below this explains no agreement, and a fit that misplaces more answers is too rough.
-WEAK, ROUGH = 0.05, 0.15
+# A coupling below this explains no agreement.
+WEAK = 0.05
 # A live model's bias is spoken of once its error is below this.
 NOISY = 0.1
 
@@ -83,7 +83,7 @@ def situation(snapshot: "NetworkSnapshot", looks: Sequence[Look]) -> list[Conten
     live = [each.fit for each in snapshot.adoption if each.replies is not None and each.rows]
     if any(not fit or any((h.err or 0) > NOISY for h in fit.fields) for fit in live):
         why = "The replies so far cannot tell following from bias."
-    elif snapshot.uncoupled is not None and all(fit.misfit <= ROUGH for fit in fits):
+    elif snapshot.uncoupled is not None and not any(fit.rough for fit in fits):
         left = percentage(snapshot.uncoupled[leader])
         about = "about " if left[0].isdigit() else ""  # not before "under 1%"
         why = f"If they ignored each other, {about}{left} would."
@@ -140,7 +140,9 @@ def adoption(members: Sequence["Adoption"], looks: Sequence[Look], *, wide: bool
         if len(members) > 1:
             lines.append(Content.styled(printable(member.member), "bold underline"))
         lines += _table(member, wide=wide)
-        if fit := member.fit:
+        if member.fit and member.fit.rough:
+            lines.append(Content("No one J̃ and h̃ describe these odds"))
+        elif fit := member.fit:
             lines.append(Content(f"J̃ {_figure(fit.coupling)}  inertia {_figure(fit.inertia)}"))
             fields = zip(looks[:-1], fit.fields, strict=False)
             leans = Content("  ").join(
