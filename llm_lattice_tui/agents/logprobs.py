@@ -20,6 +20,8 @@ CHECK_SAMPLES = 2
 # Log-probabilities cannot see a label that comes after other words than the likeliest reply's.
 # Where over this share of the usable replies are such, the check goes on to so many replies.
 LATE_SHARE, CLOSER_REPLIES = 0.1, 400
+# So much of a grid may lie near such a check's temperature without the closer one.
+HOT_TAIL = 0.25
 # A faithful table fails the check about once in a thousand times.
 CHECK_LEVEL = 1e-3
 # Options that change where a model runs, but not how a token is drawn.
@@ -58,8 +60,12 @@ def check_temperatures(preset: Preset, hottest: float = 3) -> list[float]:
 
 
 def is_reached(check_temperature: float, temperatures: Sequence[float]) -> bool:
-    """Return whether a study is hot enough for the late labels of this check to occur in it."""
-    return max(temperatures, default=0) > check_temperature / 2
+    """Return whether much of a grid is hot enough for the late labels of this check.
+
+    A hot tail alone is not worth the closer check, which can end in sampling the whole grid.
+    """
+    hot = sum(each > check_temperature / 2 for each in temperatures)
+    return hot > HOT_TAIL * len(temperatures)
 
 
 def closer_samples(prompts: int) -> int:
@@ -67,10 +73,9 @@ def closer_samples(prompts: int) -> int:
     return max(CHECK_SAMPLES, math.ceil(CLOSER_REPLIES / prompts))
 
 
-def needs_closer_look(check: Check, temperatures: Sequence[float]) -> bool:
+def leaves_late_labels_open(check: Check) -> bool:
     """Return whether labels came late, in too few replies to show what those do to the odds."""
-    late = check.late > LATE_SHARE * check.usable
-    return late and check.replies < CLOSER_REPLIES and is_reached(check.temperature, temperatures)
+    return check.late > LATE_SHARE * check.usable and check.replies < CLOSER_REPLIES
 
 
 def read_logprobs(sampler: Sampler, progress: Progress) -> Measured:
@@ -140,7 +145,8 @@ def check_logprobs(
     """Set live replies at one temperature against the log-probabilities of their very prompts."""
     situations = sampler.situations
     check = _compare(sampler, measured, temperature, CHECK_SAMPLES, progress)
-    if not needs_closer_look(check, situations.preset.run.temperatures):
+    grid = situations.preset.run.temperatures
+    if not (leaves_late_labels_open(check) and is_reached(temperature, grid)):
         return check
     samples = closer_samples(len(situations))
     progress.extend(samples * len(situations))

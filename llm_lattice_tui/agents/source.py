@@ -1,6 +1,5 @@
 """What a study of any kind knows about where its answers come from."""
 
-import string
 from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any
@@ -108,8 +107,7 @@ def open_model(preset: Preset, access: Access) -> Model:
     request = Request(
         agent.model or "", preset.prompt.system, agent.max_tokens, agent.think, agent.options
     )
-    # A committee's own calls bring a reader for their question's choices.
-    labels = string.ascii_uppercase if preset.committee else preset.prompt.labels
+    labels = preset.section.answers_to_expect(preset)
     reader = Reader(labels, preset.prompt.answer_pattern)
 
     def is_answer(reply: Reply) -> bool:

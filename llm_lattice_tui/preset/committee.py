@@ -1,5 +1,7 @@
 """[committee]: agents who answer real questions, first alone and then seeing each other."""
 
+import string
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from pydantic import AfterValidator, BeforeValidator, Field
@@ -67,6 +69,10 @@ class CommitteeSettings(KindSettings):
     rounds: int = Field(2, ge=0, le=MAX_ROUNDS)
     shape: Literal["all", "ring", "star"] = "all"
     exchange: Literal["answers", "reasons"] = "answers"
+
+    def answers_to_expect(self, preset: "Preset") -> Sequence[str]:
+        # A committee's own calls bring a reader for their question's choices.
+        return string.ascii_uppercase
 
     def needed_format(self) -> int:
         return 3

@@ -1,6 +1,7 @@
 """What the section that chooses a study's kind, such as [lattice], tells the rest of the preset."""
 
 from abc import abstractmethod
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, ClassVar
 
 from llm_lattice_tui.preset.section import Section
@@ -43,6 +44,10 @@ class KindSettings(Section):
     def seats(self, size: int) -> int:
         """Return how many of the agents at this size are given out among the members."""
         return self.agents(size)
+
+    def answers_to_expect(self, preset: "Preset") -> Sequence[str]:
+        """Return the answers by which a model's reply is told from a server's notice."""
+        return preset.prompt.labels
 
     def defaults(self) -> dict[str, dict[str, Any]]:
         """Return `DEFAULTS`, or others where this section's own keys call for them."""

@@ -7,7 +7,7 @@ from typing import Any
 
 import polars as pl
 
-from llm_lattice_tui.agents.logprobs import needs_closer_look
+from llm_lattice_tui.agents.logprobs import leaves_late_labels_open
 from llm_lattice_tui.agents.prompt_caveats import prompt_caveats
 from llm_lattice_tui.agents.recording import Recording, logit_jitter
 from llm_lattice_tui.analysis.answer import SPIN_LABELS, Answer
@@ -140,11 +140,11 @@ def source_caveats(
     if not folder.preset.group:
         caveats += jitter_caveats(temperatures)
     for check in recording.checks:
-        if needs_closer_look(check, temperatures):
+        if leaves_late_labels_open(check) and max(temperatures, default=0) > check.temperature / 2:
             message = (
                 f"At T = {check.temperature:g}, {check.late} of {check.usable} usable live replies "
                 "gave their label after other words, where log-probabilities do not see it. "
-                "This recording lacks the closer check that a new measurement would then make."
+                'Near that temperature, agent.mode = "sampled" is more faithful.'
             )
             return [*caveats, Caveat("late-label", message)]
     return caveats

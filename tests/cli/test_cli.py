@@ -66,7 +66,7 @@ def test_a_dry_run_counts_and_touches_nothing(capsys, server, home):
         "studies"
     ]
     assert cost["updates"] == 240 * sum(size**4 for size in (10, 12, 16, 20, 24))
-    assert (cost["calls"], cost["calls_max"]) == (112, 112 + 3 * (400 - 32) + 64_000)
+    assert (cost["calls"], cost["calls_max"]) == (112, 112 + 2 * (400 - 32) + 64_000)
     assert (server.requests, home.exists()) == ([], False)
 
     done = run("paper-llama", model="toy")
