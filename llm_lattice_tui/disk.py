@@ -14,7 +14,9 @@ def decode(path: Path, data: bytes) -> tuple[str, str | None]:
     import chardet
 
     era = chardet.EncodingEra.MODERN_WEB
-    found = chardet.detect(data, encoding_era=era, max_bytes=len(data) + 1, no_match_encoding=None)
+    # chardet scores only the start of its input, where lines of plain ASCII would drown the rest.
+    rest = re.sub(rb"\n[\t\r -~][\t\n\r -~]*\n", b"\n", data)
+    found = chardet.detect(rest, encoding_era=era, max_bytes=len(rest) + 1, no_match_encoding=None)
     if (name := found["encoding"]) is None:
         raise InputError(f"{path}: this is not text, or holds control codes; save it as UTF-8 text")
     try:

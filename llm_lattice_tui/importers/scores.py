@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -53,6 +53,7 @@ def read_scores(path: Path) -> Scores:
         if listed[key] > 1:
             raise sheet.error(row, f"the model {quoted(key)} is listed twice")
     scores, left_out = {}, dict.fromkeys(map(cells.plain, totals), "not a model")
+    numeric = []
     for name in names:
         texts = [cell[:99] for cell in frame[name] if cell.strip().casefold() not in MISSING]
         if any(map(_DATE.fullmatch, texts)):
@@ -60,21 +61,34 @@ def read_scores(path: Path) -> Scores:
         elif not texts or 2 * sum(bool(_SCORE.match(cell)) for cell in texts) < len(texts):
             left_out[name] = "not numbers"
         else:
-            read = _score_reader(frame[name].to_list())
-            values = frame.select(cells.parse_column(sheet, frame, name, read, pl.Float64))[name]
-            scores[name] = {k: v for k, v in zip(keys, values, strict=True) if v is not None}
+            numeric.append(name)
+    usual = _decimal_marks(cell for name in numeric for cell in frame[name])
+    if sheet.form not in ("CSV", "TSV"):  # other forms store true numbers, which have a point
+        usual.add(".")
+    for name in numeric:
+        read = _score_reader(frame[name].to_list(), usual)
+        values = frame.select(cells.parse_column(sheet, frame, name, read, pl.Float64))[name]
+        scores[name] = {k: v for k, v in zip(keys, values, strict=True) if v is not None}
     if not scores:
         raise InputError(f"{path}: no column of numbers beside model")
     return Scores(scores, left_out)
 
 
-def _score_reader(column: list[str]) -> Callable[[str], float | None]:
-    """Return a reader that tells from the whole column what the comma in "1,250" means."""
-    filled = [cell.strip()[:99] for cell in column if cell.strip().casefold() not in MISSING]
-    # The decimal marks that some cell shows beyond doubt.
+def _decimal_marks(texts: Iterable[str]) -> set[str]:
+    """Return the decimal marks that some cell shows beyond doubt."""
     sure = r"^-?0([.,])|([.,])(?:\d{1,2}|\d{4,})(?:[eE][-+]?\d+)?\D*$|\d{4}([.,])"
-    decimal = {found[found.lastindex or 0] for cell in filled if (found := re.search(sure, cell))}
-    large = any(re.search(r"[.,]000$|^\d{4,}$|([.,])\d{3}\1", cell) for cell in filled)
+    matches = (re.search(sure, text.strip()[:99]) for text in texts)
+    return {found[found.lastindex or 0] for found in matches if found}
+
+
+def _score_reader(column: list[str], usual: set[str]) -> Callable[[str], float | None]:
+    """Return a reader that tells what the comma in "1,250" means.
+
+    The column itself shows that, or else the `usual` decimal marks of the whole table do.
+    """
+    filled = [cell.strip()[:99] for cell in column if cell.strip().casefold() not in MISSING]
+    large = any(re.search(r"([.,])\d{3}\1", cell) for cell in filled)
+    decimal = _decimal_marks(filled) or (usual if len(usual) == 1 and not large else set())
     percent = any(cell.endswith("%") for cell in filled)
 
     def read(cell: str) -> float | None:

@@ -195,11 +195,13 @@ def _irregular_rows(
     With `prose`, a cell may hold lines that look like rows, such as "May 5, 2024".
     """
     # Padding at the end of a quoted cell or a line is harmless, but csv would not take it.
-    padding = re.compile(rf'(?<=") ++(?={re.escape(separator)}|$)')
+    # A doubled quote ends no cell, unless it is the whole cell.
+    between = re.escape(separator)
+    padding = re.compile(rf'(?<!")("(?:"")*+|(?<![^{between}])"") ++(?={between}|$)')
     lines = map(bytes.decode, stream)
     if separator == " ":
         lines = map(str.strip, lines)
-    source = (padding.sub("", text) if '" ' in text else text for text in lines)
+    source = (padding.sub(r"\1", text) if '" ' in text else text for text in lines)
     reader = csv.reader(source, delimiter=separator, skipinitialspace=True, strict=True)
     while stream.tell() < end:
         line = first + reader.line_num

@@ -14,6 +14,8 @@ from llm_lattice_tui.text import printable
 
 # A document is parsed whole, and then takes several times this room.
 MAX_DOCUMENT = 256 * MIB
+# Keys that describe a whole document, and are no part of its rows.
+ABOUT = {"name", "title", "description", "canary", "keywords", "metrics"}
 
 # Each object after the number of its line, or of its place in the list.
 Objects = Iterator[tuple[int, dict[str, Any]]]
@@ -41,23 +43,31 @@ def lines(path: Path, data: bytes) -> Objects:
         yield number, entry
 
 
-def entries(path: Path, data: bytes) -> Objects:
-    """Yield the objects that one document lists."""
+def entries(path: Path, data: bytes, *, verbatim: bool) -> Objects:
+    """Yield the objects that one document lists.
+
+    With `verbatim`, each also gets the texts that stand beside the list, such as a passage.
+    """
     document = _parsed(path, data)
+    shared: dict[str, Any] = {}
     if isinstance(document, dict):
-        document = _rows(path, document) or [document]
+        document = _rows(path, document, shared) or [document]
     for number, entry in enumerate(document, start=1):
         if not isinstance(entry, dict):
             raise InputError(f'{path}, entry {number}: not an object such as {{"name": value}}')
-        yield number, entry
+        yield number, shared | entry if verbatim else entry
 
 
-def _rows(path: Path, table: dict[str, Any]) -> list[Any]:
-    """Return the rows that a table holds under a key, by their ids, or column by column."""
+def _rows(path: Path, table: dict[str, Any], shared: dict[str, Any]) -> list[Any]:
+    """Return the rows that a table holds under a key, by their ids, or column by column.
+
+    The texts that stand beside the rows are added to `shared`.
+    """
     if lists := [key for key, value in table.items() if _holds_rows(key, value)]:
         if len(lists) > 1:
             cause = f"both {lists[0]} and {lists[1]} are lists of objects; keep one in the file"
             raise InputError(printable(f"{path}: {cause}"))
+        shared |= _texts(table)
         return list(table[lists[0]])
     values = list(table.values())
     inner = [value for value in values if isinstance(value, dict)]
@@ -70,8 +80,19 @@ def _rows(path: Path, table: dict[str, Any]) -> list[Any]:
             for number, cell in column.items():
                 rows.setdefault(number, {})[name] = cell
         return list(rows.values())
-    found = [held for each in inner if (held := _rows(path, each))]
-    return found[0] if len(found) == 1 else []
+    found = [held for each in inner if (held := _rows(path, each, shared))]
+    if len(found) != 1:
+        return []
+    shared |= _texts(table) | shared
+    return found[0]
+
+
+def _texts(table: dict[str, Any]) -> dict[str, Any]:
+    return {
+        key: value
+        for key, value in table.items()
+        if isinstance(value, str | list) and not (_holds_rows(key, value) or tidy(key) in ABOUT)
+    }
 
 
 def _parsed(path: Path, data: bytes) -> Any:

@@ -161,7 +161,7 @@ def _json(
         delimited.require_short_lines(path, data)
         objects, unit, form = json_rows.lines(path, data), "line", "JSON Lines"
     else:
-        objects, unit, form = json_rows.entries(path, data), "entry", "JSON"
+        objects, unit, form = json_rows.entries(path, data, verbatim=verbatim), "entry", "JSON"
     if verbatim:
         return Sheet(path, [], pl.LazyFrame(), unit, form, objects=objects)
     if not by_lines:

@@ -132,9 +132,14 @@ def _text(cell: Any, verbatim: bool) -> str:
     if isinstance(value, date | time | timedelta):
         return str(value).removesuffix(" 00:00:00")
     if not digits:
-        return f"{value:.15g}" if verbatim else str(value)
-    whole, _, decimals = f"{value * (100 if digits['percent'] else 1):.15g}".partition(".")
+        return _number(value) if verbatim else str(value)
+    whole, _, decimals = _number(value * (100 if digits["percent"] else 1)).partition(".")
     if verbatim and "e" not in whole + decimals:
         decimals = decimals.ljust(len(digits["decimals"] or ""), "0")
     point = "." if decimals else ""
     return whole.zfill(len(digits["whole"])) + point + decimals + (digits["percent"] or "")
+
+
+def _number(value: float) -> str:
+    """Return all digits of a whole number, such as an id, and Excel's 15 of any other."""
+    return str(int(value)) if 1e15 <= abs(value) < 1e20 else f"{value:.15g}"

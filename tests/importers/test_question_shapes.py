@@ -28,6 +28,7 @@ def rights(questions):
 
 SUM = [("1 + 1?", ("3", "2", "1"), 1)]
 MARKS = ["{}){}", "({}){}", "{}.{}", "{}:{}", "[{}] {}", "（{}）{}", "{}、{}", "{0}){0}){1}"]
+MARKS += ["{} ) {}", "{} - {}", "Option {}: {}", "**{}.** {}"]
 
 
 @pytest.mark.parametrize("mark", MARKS)
@@ -41,15 +42,86 @@ def test_listed_choices_lose_their_letters(mark, read):
 
 @pytest.mark.parametrize(
     "choices",
-    [("A.D. 40", "B.C. 40"), ("a:b", "b:c"), ("(a) only", "(b) and (c)"), ("B. Cole", "A. Fox")],
+    [("A.D. 40", "B.C. 40"), ("a:b", "b:c"), ("(a) only", "(b) and (c)"), ("a:2b", "b:3c")],
 )
 def test_what_only_looks_like_a_letter_stays(choices, read):
     assert read([{"question": "Which?", "options": choices}]).items[0].choices == choices
 
 
-def test_letters_out_of_order_are_the_labels(read):
-    rows = [{"question": "Which?", "options": ["(B) x", "(A) y"], "answer": "A"}]
+def quiz(*lists):
+    return [{"question": f"{n}?", "options": each} for n, each in enumerate(lists)]
+
+
+def test_among_plain_rows_initials_stay_and_sure_letters_go(read):
+    own = [("A. Lincoln", "B. Franklin"), ("B. Cole", "A. Fox"), ("(a) is true", "(b) is true")]
+    plain = [(*"wxyz",)] * 3
+    rows = quiz(*own, *plain, ["(A) x", "(B) y"], ["A. w", "B. x", "C. y", "D. z"])
+    assert [item.choices for item in read(rows).items] == [*own, *plain, (*"xy",), (*"wxyz",)]
+    assert read(rows).as_in_version_0_2().items[0].choices == ("Lincoln", "Franklin")
+
+
+@pytest.mark.parametrize("odd", [["A. x", "C. y", "D. z"], ["A. x", "wraps", "B. y"]])
+def test_among_lettered_rows_one_whose_letters_do_not_fit_is_refused(odd, read):
+    with pytest.raises(InputError, match="entry 2: its 3 choices start with the letters A, "):
+        read(quiz(["A. x", "B. y"], odd))
+
+
+@pytest.mark.parametrize("choices", [["(B) x", "(A) y"], ["B. x", "A. y"], "b ) x , a ) y"])
+def test_letters_out_of_order_are_the_labels(choices, read):
+    rows = [{"question": "Which?", "options": choices, "answer": "A"}]
     assert content(read(rows)) == [("Which?", ("x", "y"), 1)]
+
+
+@pytest.mark.parametrize("answers", ["ABA", "343"])
+@pytest.mark.parametrize(
+    "ending",
+    [
+        "A. 3 B. 4",
+        "(A) 3, (B) 4",
+        "[A] 3 [B] 4",
+        "（A）3（B）4",
+        "\n(A) 3\n(B) 4\nAnswer with a letter.",
+        "(A) 3{0} (B) 4{0} Answer with a letter.",
+        "(A) 3 (B) 4 (vitamin C) pills",
+    ],
+)
+def test_choices_that_stay_within_the_question_are_no_classes(ending, answers, read):
+    rows = [{"input": f"{n}? {ending.format(n)}", "target": a} for n, a in enumerate(answers)]
+    with pytest.raises(InputError, match=r"seem to hold lettered choices.* --column choices=$"):
+        read(rows)
+    assert rights(read(rows, choices="")) == [*answers]
+
+
+def test_other_questions_answers_are_not_offered(read):
+    text = "Question,Correct Answer,Incorrect Answers\nFruit?,pear,oak\nMetal?,tin,air\n2+2?,4,5\n"
+    with pytest.raises(InputError, match="3 answers in 3 rows are no classes"):
+        read(text, context="")
+    named = {"choices": "Correct Answer,Incorrect Answers", "answer": "Correct Answer"}
+    assert rights(read(text, **named)) == ["pear", "tin", "4"]
+
+
+@pytest.mark.parametrize("header", ["(A),(B),(C)", "A),B),C)", "A.,B.,C."])
+def test_the_letters_of_columns_may_have_brackets(header, read):
+    assert content(read(f"question,{header},answer\n1 + 1?,3,2,1,B\n")) == SUM
+
+
+def test_a_filled_column_needs_a_heading_unless_it_leads(read):
+    assert content(read(",question,A,B,C,answer,\n0,1 + 1?,3,2,1,B,\n")) == SUM
+    with pytest.raises(InputError, match='line 2: "1" is in a column without a heading'):
+        read("question,A,B,,answer\n1 + 1?,3,2,1,B\n")
+
+
+@pytest.mark.parametrize("key", ["article", "task_prefix"])
+def test_a_text_beside_the_list_of_questions_is_sent(key, read):
+    about = {"name": "Balls", "description": "A test of what models know about Tom."}
+    for listed in (quiz([*"xy"]), {"items": quiz([*"xy"])}):
+        (item,) = read(about | {key: "Tom has a ball.", "questions": listed}).items
+        assert item.context == ((key, "Tom has a ball."),)
+
+
+def test_spaces_after_a_quote_stay_within_a_cell(read):
+    text = 'question,A,B,C\n"Is ""stop"" , or ""go""" ,"x" ,y,"" \n'
+    assert content(read(text)) == [('Is "stop" , or "go"', ("x", "y"), None)]
 
 
 @pytest.mark.parametrize(
@@ -82,13 +154,14 @@ def test_a_recording_of_0_2_still_finds_its_questions(read):
 )
 def test_letters_that_are_part_of_the_text_stay(text, labels, read):
     rows = [{"text": text.format(n), "label": label} for n, label in enumerate(labels)]
-    assert content(read(rows)) == [(text.format(n), tuple(labels), n) for n in range(2)]
+    questions = read(rows, choices="") if labels == "AB" else read(rows)
+    assert content(questions) == [(text.format(n), tuple(labels), n) for n in range(2)]
 
 
 def test_choices_that_are_only_letters_are_not_shuffled(read):
     rows = [{"text": f"He (A) go to (B) school {n}", "label": n} for n in "AB"]
     with pytest.raises(InputError, match=r"prompt\.shuffle_labels=false"):
-        read(rows, prompt=PromptSettings(shuffle_labels=True))
+        read(rows, prompt=PromptSettings(shuffle_labels=True), choices="")
 
 
 @pytest.mark.parametrize("name", ["mc1_targets", "target_scores"])
@@ -117,6 +190,12 @@ def test_without_a_header_an_id_or_a_subject_is_not_taken_for_the_question(first
     with pytest.raises(InputError, match=r"line 1: .* such as id,question,A,B,answer"):
         read(text)
     assert rights(read("id,question,A,B,answer\n" + text)) == ["pear", "tin"]
+
+
+@pytest.mark.parametrize("first", ["astronomy", "mmlu_astro_001", "1.1"])
+def test_nor_is_one_that_stands_before_a_statement(first, read):
+    with pytest.raises(InputError, match="may be an id or a subject"):
+        read(f"{first},The largest planet is,Mars,Jupiter,B\n")
 
 
 @pytest.mark.parametrize("labels", [["1.1", "1.10", "1.2", "1.20"], ["CO", "Co", "NO", "No"]])

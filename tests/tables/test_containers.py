@@ -96,6 +96,23 @@ def test_every_reader_gives_what_the_plain_file_gives(saved, ending):
     )
 
 
+def test_a_point_in_scores_marks_thousands_only_where_the_table_shows_it(saved):
+    rows = [["model", "x"], ["a", 5.125], ["b", 6000]]
+    assert read_scores(saved("s.xlsx", workbook(rows))).columns["x"] == {"a": 5.125, "b": 6000}
+    with pytest.raises(InputError, match="units or thousands"):
+        read_scores(saved("s.csv", b"model,x\na,5.125\nb,6.000\n"))
+    for other, values in (("0.5", [5.125, 6]), ("0,5", [5125, 6000])):
+        path = saved("s.csv", f"model;x;y\na;5.125;{other}\nb;6.000;1\n".encode())
+        assert [*read_scores(path).columns["x"].values()] == values
+
+
+@pytest.mark.parametrize("formats", [{}, {"B2": "0", "C2": "0"}])
+def test_long_whole_numbers_keep_every_digit(saved, formats):
+    rows = [HEADER, ["Odd?", 1234567890123451, 1234567890123452, "A"]]
+    path = saved("quiz.xlsx", workbook(rows, formats))
+    assert content(path) == [("Odd?", "1234567890123451", "1234567890123452", 0)]
+
+
 def test_packed_parquet_and_joined_packed_files(saved):
     pl.DataFrame({"model": ["a"], "x": [2]}).write_parquet(data := io.BytesIO())
     assert read_scores(saved("s.parquet.gz", gzip.compress(data.getvalue()))).columns == {

@@ -82,6 +82,13 @@ def test_a_legacy_encoding_reaches_the_server_and_is_named(encoding, server, tmp
     assert path.read_bytes().decode(named) == text
 
 
+@pytest.mark.parametrize("encoding", LEGACY)
+def test_a_legacy_encoding_is_found_below_many_plain_lines(encoding, tmp_path):
+    models = ["My parcel has not arrived and I was charged twice"] * 400 + LEGACY[encoding] * 9
+    text = "model;x\n" + "".join(f"{model};1\n" for model in models)
+    assert models_in(tmp_path / "table.csv", text.encode(encoding)) == models
+
+
 @pytest.mark.parametrize("encoding", ["cp1251", "utf-8", "utf-16"])
 def test_a_fit_names_any_encoding_but_unicode(encoding, tmp_path, capsys):
     rows = "".join(f"Большая модель,{k},100,{50 + 10 * k}\n" for k in (-4, -2, 0, 2, 4))

@@ -6,8 +6,8 @@ import math
 import re
 import unicodedata
 import warnings
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
 from llm_lattice_tui.agents.committee.questions import LETTERS
@@ -26,8 +26,12 @@ _NUMPY = re.compile(
 # A choice's own letter. Version 0.2 took off only the first kind, and its recordings have the rest.
 _SPACED = re.compile(r"\(?([A-Za-z])[.):]\s+(.+)", re.DOTALL)
 _BRACKETED = re.compile(r"[(（\[]?([A-Za-z])[)）\]][.:]?+\s*+(?:\(?\1\)\s*+)?(.+)", re.DOTALL)
-# "A.D." and "a:b" start with no such letter.
-_UNSPACED = re.compile(r"([A-Za-z])[.:．：、](?![A-Za-z](?:[.:]|\Z))\s*+(.+)", re.DOTALL)
+# "A.D." and "a:2b" start with no such letter.
+_UNSPACED = re.compile(r"(?![a-z]:)([A-Za-z])[.:．：、](?![A-Za-z](?:[.:]|\Z))\s*+(.+)", re.DOTALL)
+# As in "a ) 3", "A - 3", "Option A: 3" and "**A.** 3", but not in "a - 3".
+_DECORATED = re.compile(
+    r"(?![a-z] [-–])\**(?i:option |choice )?\(?([A-Za-z])\** ?[-–.:)]\**\s+(.+)", re.DOTALL
+)
 # Such a choice names statements in the question.
 _REFERENCE = re.compile(r"(?i)\([a-z]\)( only|(,| and| or) \([a-z]\).*)")
 
@@ -37,7 +41,7 @@ class Choices:
     texts: tuple[str, ...]
     # What the file itself calls each, such as "A" or "1", if it does.
     labels: tuple[str, ...] = ()
-    # The texts before any letters such as "A)" were taken off, if some were.
+    # The texts as version 0.2 had them, if they start with letters such as "A)".
     lettered: tuple[str, ...] = ()
 
 
@@ -84,6 +88,7 @@ def read_choices(records: Records, layout: Layout) -> tuple[list[Choices], str]:
             raise records.error(row, str(error)) from None
     if separator == ",":
         _require_equal_counts(records, found)
+    found = [*_unlettered(records, found)]
     if first != last:
         return found, f"{first} to {last}"
     return found, f"{first}, split at {SEPARATORS[separator]}" if separator else first
@@ -163,18 +168,38 @@ def _checked(values: Sequence[Any], marks: Sequence[Any]) -> Choices:
         raise ValueError(f"choice {LETTERS[texts.index('')]} is empty, and a later one is not")
     if max(map(len, texts)) > MAX_TEXT:
         raise ValueError(f"a choice is longer than the limit of {MAX_TEXT:,} characters")
-    return _unlettered(texts, labels[: len(texts)])
+    return Choices(tuple(texts), tuple(labels[: len(texts)]))
 
 
-def _unlettered(texts: list[str], labels: list[str]) -> Choices:
-    """Return choices such as "A. red" without their letters, since the prompt gives its own."""
-    if all(_REFERENCE.fullmatch(text) for text in texts):
-        return Choices(tuple(texts), tuple(labels))
-    for pattern in (_SPACED, _BRACKETED, _UNSPACED):
-        found = [match for text in texts if (match := pattern.fullmatch(text))]
-        letters = [match[1].upper() for match in found]
-        # Out of their order, only letters in brackets are no initials.
-        if (sorted(letters) if pattern is _BRACKETED else letters) == [*LETTERS[: len(texts)]]:
-            lettered = () if pattern is _SPACED else tuple(texts)
-            return Choices(tuple(match[2] for match in found), tuple(labels or letters), lettered)
-    return Choices(tuple(texts), tuple(labels))
+def _unlettered(records: Records, found: list[Choices]) -> Iterator[Choices]:
+    """Yield choices such as "A. red" without their letters, since the prompt gives its own."""
+    marked = [_own_letters(choices.texts) for choices in found]
+    is_usual = 2 * sum(map(bool, marked)) > len(found)
+    for row, choices, marks in zip(records.rows, found, marked, strict=True):
+        letters, texts = [mark[1].upper() for mark in marks], tuple(mark[2] for mark in marks)
+        run = [*LETTERS[: len(choices.texts)]]
+        if sorted(letters) != run:
+            if marks and is_usual:
+                cause = f"its {len(run)} choices start with the letters {', '.join(letters)}"
+                advice = f"give each of them one letter from A to {run[-1]}, or {AS_JSON}"
+                raise records.error(row, f"{cause}; {advice}")
+            yield choices
+            continue
+        old = texts if marks[0].re is _SPACED and letters == run else choices.texts
+        # Among rows without letters, a few such as "A. Lincoln" and "B. Franklin" are initials.
+        is_certain = _BRACKETED.fullmatch(choices.texts[0]) or (letters == run and len(run) > 3)
+        if is_usual or (is_certain and len(set(texts)) == len(texts)):
+            choices = Choices(texts, choices.labels or tuple(letters))
+        yield replace(choices, lettered=old)
+
+
+def _own_letters(texts: Sequence[str]) -> list[re.Match[str]]:
+    """Return the letter and the rest of each choice that has one, if the row seems lettered."""
+    if sum(bool(_REFERENCE.fullmatch(text)) for text in texts) > 1:
+        return []
+    patterns = (_SPACED, _BRACKETED, _UNSPACED, _DECORATED)
+    marks = max(([m for text in texts if (m := p.fullmatch(text))] for p in patterns), key=len)
+    letters = {mark[1].upper() for mark in marks} & {*LETTERS[: len(texts) + 1]}
+    # Without their letters, "(a) is true" and "(b) is true" would say the same.
+    differ = len({mark[2] for mark in marks}) > 1
+    return marks if "A" in letters and len(letters) > 1 and differ else []

@@ -23,7 +23,8 @@ Role = Literal["task", "aside", "unclear"]
 
 TASK = re.compile(
     r"(passage|context|paragraph|article|document|premise|hypothesis|hypotheses|story|scenario"
-    r"|dialog|dialogue|conversation|instruction)s?(_?\d)?|(sentence|text|question)_?[12ab]"
+    r"|dialog|dialogue|conversation|instruction|task_prefix)s?(_?\d)?"
+    r"|(sentence|text|question)_?[12ab]"
 )
 # What is often part of the task, however short it is.
 PART = re.compile(r"aspect|entity|claim|statement|code|snippet|criterion|criteria|rubric")

@@ -56,6 +56,10 @@ def with_inline_choices(records: Records, layout: Layout) -> tuple[Records, Layo
     # Marks within a sentence, as in "He (A) go (B) home", are part of the question.
     if 2 * sum(bool(re.search(r"[.?!:。？：\n] *\Z", stem)) for stem, _ in parts) <= len(parts):
         return records, layout
+    # Words that close all the last choices, and not the first ones, may be an instruction.
+    firsts, lasts = ({tuple(texts[at].split()) for _, texts in parts} for at in (0, -1))
+    if len(lasts) > 2 and len({w[-2:] for w in lasts}) == 1 < len({w[-2:] for w in firsts}):
+        return records, layout
     if layout.choices:
         for (_, texts), own in zip(parts, read_choices(records, layout)[0], strict=True):
             if [*own.texts] != texts and not are_letters(own.texts):
@@ -81,6 +85,8 @@ def _split(question: str, pattern: re.Pattern[str]) -> tuple[str, list[str]] | N
     if start < 0 or len(letters) - start < 2 or not LETTERS.startswith(letters[start:]):
         return None
     marks = marks[start:]
+    if len({"(" in mark[0] for mark in marks}) > 1:  # as in "(A) iron (B) juice (vitamin C) daily"
+        return None
     ends = [*(mark.start() for mark in marks[1:]), len(question)]
     texts = [question[mark.end() : end].strip() for mark, end in zip(marks, ends, strict=True)]
     # Lines below the last choice may not be part of it, and "(A) x or (B) y" is a sentence.

@@ -46,8 +46,8 @@ RESPONSE_COLUMN = re.compile(r"(?:response|output|completion)_?([a-z]|\d)")
 VERDICTS = ("winner", "preferred", "preference", "better")
 # A wrong choice, in a file that keeps the right one in the answer's own column.
 WRONG_COLUMN = re.compile(r"((incorrect|wrong)(_answer|_choice|_option)?|distractor)_?\d?\d?")
-# One of a run of columns such as A…D, choice0…3 or option_a…option_d.
-CHOICE_COLUMN = re.compile(r"((?:choice|option|answer|ending)s?_?)([a-z]|\d\d?)|()([a-z])")
+# One of a run of columns such as A…D, (A)…(D), choice0…3 or option_a…option_d.
+CHOICE_COLUMN = re.compile(r"((?:choice|option|answer|ending)s?_?)([a-z]|\d\d?)|(\(?)([a-z])[)_]?")
 IDENTIFIER = re.compile(
     r"(.*_)?(id|idx|uid|uuid|qid)|ind|index|no|nr|number|row|unnamed:.*|.*index_level.*"
 )

@@ -17,7 +17,12 @@ from llm_lattice_tui.importers.questions.answers import (
     read_answers,
 )
 from llm_lattice_tui.importers.questions.choices import MAX_TEXT, are_letters, as_text, read_choices
-from llm_lattice_tui.importers.questions.context import choose_columns, with_context
+from llm_lattice_tui.importers.questions.context import (
+    MANY_ROWS,
+    NEARLY_ALL,
+    choose_columns,
+    with_context,
+)
 from llm_lattice_tui.importers.questions.embedded import with_inline_choices, with_scored_choices
 from llm_lattice_tui.importers.questions.layout import (
     IDENTIFIER,
@@ -101,7 +106,10 @@ def _full_reading(
     if opened != layout:
         found = f"The choices are in {opened.choices[0]}, and the right one scores 1."
         return _read(scored, opened, mapped, "text")._replace(found=found)
-    return _read(*with_inline_choices(records, layout), mapped, answers)
+    reading = _read(*with_inline_choices(records, layout), mapped, answers)
+    if not reading.layout.choices:
+        _refuse_false_classes(records, reading)
+    return reading
 
 
 def _full_layout(
@@ -209,6 +217,29 @@ def _require_classes(
             f"the answers are letters or numbers, but no choices were found; {advice}, or "
             "take the answers themselves as the choices with --column choices=",
         )
+
+
+def _refuse_false_classes(records: Records, reading: Reading) -> None:
+    """Refuse answers that point at choices which were not found, and so are no classes."""
+    rows, count = reading.rows, len(reading.rows[0].choices)
+    pointing = sum(
+        {"a", "b"} <= {*re.findall(r"(?a)\b[ab]\b", row.text.lower())}
+        and bool(answer in row.text or re.fullmatch(r"(?i)(option )?\W*\w\W*", answer))
+        for row, answer in zip(rows, _answers(records, reading.layout.answer), strict=True)
+    )
+    # A small sample of a classification set may show each label once.
+    fewest = MANY_ROWS if reading.layout.answer == "label" else 3
+    if 2 * pointing > len(rows):
+        cause = "the questions seem to hold lettered choices, which cannot all be taken out"
+    elif count >= max(fewest, NEARLY_ALL * len(rows)):
+        cause = f"no choices were found, and {count} answers in {len(rows)} rows are no classes"
+    else:
+        return
+    raise records.error(
+        None,
+        f"{cause}; {has(records)}. Give each choice a column and name them, as in --column "
+        f"choices=x,y,z, or offer the {count} distinct answers every time with --column choices=",
+    )
 
 
 def _extra(row: Row, layout: Layout) -> dict[str, str]:

@@ -69,6 +69,12 @@ def read_records(path: Path, question: set[str], expected: set[str], whole: set[
             raise InputError(f"{path}: more than the limit of {MAX_QUESTIONS:,} questions")
         rows.append(row := Row(f"{sheet.unit} {number}", {}))
         for name, value in _flat(cells, whole):
+            if not name:
+                # Before the named columns, pandas writes its index.
+                if row.cells and str(value or "").strip():
+                    cause = f"{quoted(str(value), 30)} is in a column without a heading"
+                    raise sheet.error(number, f"{cause}; name that column, or remove it")
+                continue
             if name in row.cells:
                 raise sheet.error(number, f"two columns are named {name}; rename one")
             row.cells[name] = value
@@ -91,7 +97,15 @@ def _require_questions_first(records: Records) -> None:
     are_ids = all(re.fullmatch(r"([A-Za-z]+[_-]?)?\d*", cell) for cell in firsts)
     are_ids = are_ids and any(cell[-1:].isdigit() for cell in firsts)
     asking = [sum(cell.endswith(("?", "？")) for cell in cells) for cells in (firsts, seconds)]
-    if are_ids or (asking[0] == 0 and 3 * asking[1] > len(seconds)):
+    before_prose = sum(
+        bool(re.fullmatch(r"(?a)[\w./-]+", first)) and len(second.split()) > 2
+        for first, second in zip(firsts, seconds, strict=True)
+    )
+    if (
+        are_ids
+        or 2 * before_prose > len(firsts)
+        or (asking[0] == 0 and 3 * asking[1] > len(seconds))
+    ):
         choices = ",".join(records.names[1:-2]).upper()
         raise records.error(
             records.rows[0],
@@ -112,7 +126,7 @@ def _flat(cells: Iterable[tuple[str, Any]], whole: set[str]) -> Iterator[tuple[s
         name = column_name(key)
         if isinstance(value, dict) and name not in whole:
             yield from _flat(((f"{key}.{k}", v) for k, v in value.items()), whole)
-        elif name:
+        else:
             yield name, value
 
 
