@@ -121,6 +121,76 @@ def test_a_number_that_could_be_two_is_refused_where_that_matters(saved):
         fit(path)
 
 
+def judged(labels="ABCD"):
+    """Rows of a question, gold, and three agents who are right on 80%, 50% and 25% of them."""
+    rows = []
+    for n in range(40):
+        gold, wrong = labels[n // 2 % len(labels)], labels[(n // 2 + 1) % len(labels)]
+        rows.append([n, gold, *(gold if right else wrong for right in (n % 5, n % 2, n < 10))])
+    return rows
+
+
+TRUTH = {"ann": 0.8, "bob": 0.5, "cy": 0.25}
+WIDE = "question,gold,ann,bob,cy"
+
+
+def test_the_answer_key_of_a_long_log_is_not_scored(saved, capsys):
+    rows = [
+        [n, agent, gold, answer, gold]
+        for n, gold, *said in judged()
+        for agent, answer in zip(TRUTH, said, strict=True)
+    ]
+    path = saved("question,model,answer,prediction,gold", rows)
+    assert accuracies(advised(capsys, path, "it is prediction")) == TRUTH
+    path = saved("question,model,answer,said,gold", rows)
+    assert advised(capsys, path, "the agents never err")["vote"] == 1
+    assert accuracies(fit(path, columns={"answer": "said"}).panel) == TRUTH
+
+
+@pytest.mark.parametrize("names", ["deepseek,deepseek-reasoner,qwen-max", "grok,grok_reasoning,o3"])
+def test_agents_of_any_skill_may_be_named_after_each_other(names, saved):
+    panel = fit(saved(f"question,gold,{names}", judged())).panel
+    assert accuracies(panel) == dict(zip(names.split(","), TRUTH.values(), strict=True))
+
+
+def test_an_agents_reasoning_is_no_agent(saved):
+    rows = [[*row, f"The answer is {row[2]}"] for row in judged()]
+    assert accuracies(fit(saved(f"{WIDE},ann_reasoning", rows)).panel) == TRUTH
+
+
+@pytest.mark.parametrize(
+    ("name", "labels", "cell"),
+    [
+        ("unanimous", ["True", "False"], lambda row: len({*row[2:]}) == 1),
+        ("reviewed", ["yes", "no"], lambda row: "yes" if row[0] % 3 else "no"),
+        ("first_shown", "ABCD", lambda row: "ABCD"[row[0] % 4]),
+        ("average", range(1, 11), lambda row: round(sum(row[2:]) / 3)),
+        ("ann_parsed", "ABCD", lambda row: row[2] if row[0] else ""),
+        ("old bob", "ABCD", lambda row: f"({row[3]})"),
+    ],
+)
+def test_a_working_column_is_asked_about(name, labels, cell, saved, capsys):
+    path = saved(f"{WIDE},{name}", [[*row, cell(row)] for row in judged(labels)])
+    assert accuracies(advised(capsys, path, "it is not")) == TRUTH
+
+
+def test_a_filled_column_needs_a_heading_unless_it_is_the_first(saved):
+    path = saved("question,gold,ann,bob,", judged())
+    with pytest.raises(InputError, match=r"column 5 has no heading.*--column agents="):
+        fit(path)
+    assert accuracies(fit(path, columns={"agents": "ann,bob"}).panel) == {"ann": 0.8, "bob": 0.5}
+    path = saved(",gold,ann,bob,cy,", [[*row, ""] for row in judged()])
+    assert accuracies(fit(path).panel) == TRUTH
+
+
+@pytest.mark.parametrize("labels", [["CO", "Co", "Fe"], ["1.1", "1.10", "1.2"]])
+def test_two_classes_are_not_merged(labels, saved):
+    with pytest.raises(InputError, match=f'both "{labels[0]}" and "{labels[1]}".*rename one'):
+        fit(saved(WIDE, judged(labels)))
+    renamed = saved(WIDE, judged([labels[0], "other", labels[2]]))
+    assert accuracies(fit(renamed).panel) == TRUTH
+
+
 @pytest.mark.skipif(not SHARED.exists(), reason="the inputs are not beside the checkout")
 def test_the_shared_logs(capsys):
     for name in ("summary_columns", "flag_columns", "model_column", "true_and_1", "float_ids"):

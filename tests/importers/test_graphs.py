@@ -188,6 +188,9 @@ def test_markup_from_other_programs(read, text):
         ("from to\na b\nAnn Lee b\n", "line 3: more cells"),
         ("from,to,to\na,b,c\n", "same name"),
         ("a,b\nb,c\nc,d\nfrom,to\nd,e\n", "line 4: a header stands below"),
+        ("1 -> 2\n2 -> 3\n", 'line 1: "->" is no name'),
+        ("1 -- 2\n2 -- 3\n", 'line 1: "--" is no name'),
+        ("from,to,friends\na,b,True\na,c,False\nb,c,True\n", "every pair is listed"),
         ("% bip unweighted\n1 1\n1 2\n", "bipartite"),
         ("*Vertices 2\n*Edges\n1 2\n", "Pajek"),
         ("%%MatrixMarket matrix\n2 2 1\n1 2\n", "Matrix Market"),
@@ -247,6 +250,14 @@ def test_an_opening_0_1_is_an_edge_where_those_nodes_recur(read):
     graph = read("0,1\n1,2\n2,0\n")
     assert len(graph.edges) == 3
     assert "no header, so the first two columns from line 1 on" in graph.understood
+
+
+def test_a_table_of_every_pair_is_no_complete_graph(read):
+    rows = "a,b,2\na,c,0\nb,b,0\nb,c,1\na,d,0\nb,d,1\n"
+    with pytest.raises(InputError, match=r'"Freq" may say which are edges; name it "weight"'):
+        read("from,to,Freq\n" + rows)
+    assert pairs(read("from,to,weight\n" + rows)) == {("a", "b"), ("b", "c"), ("b", "d")}
+    assert len(read("from,to,layer\na,b,0\nb,c,1\nc,d,0\n").edges) == 3
 
 
 def test_weights_are_called_left_out_only_where_they_were_not_read(tmp_path):

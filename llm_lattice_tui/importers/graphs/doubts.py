@@ -19,6 +19,7 @@ WHOLE = r"^[0-9]+$"
 NUMERIC = r"^[-+.]?[0-9][0-9eE\s.,:/+TZ-]*$"  # dates and times too
 SPREADSHEET_ERROR = r"#(N/A|NAME\?|(REF|VALUE|NUM|NULL|DIV/0)!)"
 MISSING = rf"^(NA|NaN|nan|(?i:n/a|null)|<NA>|None|-|{SPREADSHEET_ERROR})$"
+ARROW = r"^(<?[-=]+>|<[-=]+|--+|[→←↔])$"
 SOURCE, TARGET = pl.col("source"), pl.col("target")
 
 
@@ -148,6 +149,8 @@ def refuse_false_names(
             raise refusal(path, f"{quoted(name)} {cause}", line)
 
     words = names.filter(~names.str.contains(NUMERIC))
+    arrows = words.filter(words.str.contains(ARROW))
+    refuse_any(arrows, "is no name of a node; remove it, so that each row has just its two ends")
     missing = words.filter(words.str.contains(MISSING))
     if 0 < len(missing) < len(words):  # among names, NA is a node if it is in both columns
         at_both = [missing.is_in(rows[end].implode()) for end in ("source", "target")]

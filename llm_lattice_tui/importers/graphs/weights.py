@@ -22,6 +22,7 @@ MINUS = r"[-−–(]"
 NUMBER = rf"^'?(?:{MINUS}|[+\p{{Sc}}\s])*[.,]?[0-9][0-9.,'’\s]*([eE][-−+]?[0-9]+)?[\p{{Sc}}%\s)-]*$"
 NEGATIVE = rf"^[^0-9]*{MINUS}|-$"
 ZERO = r"^[^1-9eE]*([eE].*)?$"
+FLAGS = {"true": "1", "yes": "1", "false": "0", "no": "0"}
 
 
 class BadWeights(InputError):
@@ -45,8 +46,13 @@ def weighed(path: Path, listing: Listing, is_edge: pl.Series) -> tuple[str, pl.S
 
     if not (name := _name_of_weights(columns, is_edge)):
         for other, column in columns.items():
-            signs = _signs(column.filter(is_edge))
-            if not re.search(NO_WEIGHTS, other) and not signs.has_nulls() and (signs < 0).any():
+            signs = _signs(column.filter(is_edge).str.to_lowercase().replace(FLAGS))
+            if re.search(NO_WEIGHTS, other) or signs.has_nulls():
+                continue
+            if (signs == 0).any() and (signs > 0).any() and _lists_every_pair(listing.rows):
+                cause = f"every pair is listed, and {quoted(other)} may say which are edges"
+                raise _refusal(path, cause, 'name it "weight" and write 0 for no edge')
+            if (signs < 0).any():
                 cause = f"{quoted(other)} has negative numbers, as for {example(signs < 0)}"
                 remedy = "remove that column if they are not"
                 raise _refusal(path, f"{cause}, and they may be weights", remedy)
@@ -65,6 +71,17 @@ def weighed(path: Path, listing: Listing, is_edge: pl.Series) -> tuple[str, pl.S
     if not (signs > 0).any():
         raise _refusal(path, "every edge has the weight 0, and so is none", "mend that")
     return name, is_edge.clone().scatter(is_edge.arg_true().filter(signs == 0), False)
+
+
+def _lists_every_pair(rows: pl.DataFrame) -> bool:
+    """Return whether the rows join all nodes, or each source to each target as R's table does."""
+    pairs = rows.select("source", "target").drop_nulls().unique()
+    sources, targets = (end.n_unique() for end in pairs)
+    nodes = pl.concat([pairs["source"], pairs["target"]]).n_unique()
+    joins = pairs.filter(pl.col("source") != pl.col("target"))
+    ties = joins.select(low=pl.min_horizontal(pl.all()), high=pl.max_horizontal(pl.all()))
+    is_table = min(sources, targets) > 1 and len(pairs) == sources * targets
+    return is_table or 2 * ties.n_unique() == nodes * (nodes - 1)
 
 
 def _name_of_weights(columns: dict[str, pl.Series], is_edge: pl.Series) -> str:

@@ -3,6 +3,7 @@
 import math
 import shlex
 from collections.abc import Mapping
+from itertools import permutations
 from pathlib import Path
 
 import numpy as np
@@ -52,7 +53,8 @@ def judge_columns(frame: pl.DataFrame, headings: Mapping[str, str], form: Form) 
         may_pass = answers.are_numbers(form.golds) or not frame[at].is_in(form.golds).any()
         if may_pass and lead < GUESSES and max(leads.values()) >= KNOWS:
             verdicts[at] = "is right no more often than chance"
-    return verdicts | _flags(frame, {at: headings[at] for at in leads})
+    readable = {at: headings[at] for at in leads}
+    return verdicts | _flags(frame, readable) | _twins(frame, readable)
 
 
 def _holds_answers(given: pl.DataFrame, form: Form) -> bool:
@@ -107,6 +109,16 @@ def _flags(frame: pl.DataFrame, headings: Mapping[str, str]) -> dict[str, str]:
         if other != at and (len(frame) >= MIN_ROWS or headings[other] in heading):
             flags[at] = f"may only say whether {quoted(headings[other], 40)} is right"
     return flags
+
+
+def _twins(frame: pl.DataFrame, headings: Mapping[str, str]) -> dict[str, str]:
+    """Return the columns that have another's name within theirs, and all of its answers."""
+    names = {at: heading.casefold() for at, heading in headings.items() if len(frame) >= MIN_ROWS}
+    return {
+        at: f"always equals {quoted(headings[other], 40)}"
+        for at, other in permutations(names, 2)
+        if names[other] in names[at] and frame[at].equals(frame[other])
+    }
 
 
 def copies(path: Path, votes: Votes, doubts: Mapping[str, str]) -> dict[str, str]:

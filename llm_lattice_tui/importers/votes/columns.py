@@ -3,6 +3,8 @@
 import re
 from collections.abc import Mapping
 
+import polars as pl
+
 from llm_lattice_tui.errors import InputError
 from llm_lattice_tui.tables.delimited import tidy
 from llm_lattice_tui.tables.sheets import Sheet
@@ -34,15 +36,17 @@ _NO_AGENT = re.compile(
     r"|(.*[_.])?(cost|latency|time|timestamp|seconds|ms)"
     r"|answer|label|target|category|subject|topic|difficulty|level|split|row|no|number|seed|total|"
 )
-# Beside the column `ann`, these make the name of its flag or its whole reply: `ann_ok`, `ann_raw`.
-_DERIVED = re.compile(
-    r"(^|[_.])(ok|right|wrong|hit|match(es)?|pass(ed)?|acc|err(or)?)($|[_.])"
-    r"|[_.](raw|reply|response|output|text|reason\w*|rationale|expla\w+)$"
+# Beside the column `ann`, these make the name of its flag or its reply: `ann_ok`, `ann_raw`.
+_FLAG = re.compile(r"(^|[_.])(ok|right|wrong|hit|match(es)?|pass(ed)?|acc|err(or)?)($|[_.])")
+REPLY = re.compile(
+    r"[_.](raw|reply|response|output|text|reason(s|ing)?|rationale|expla\w+|clean(ed)?|parsed)$"
 )
 _OF_ANSWERS = re.compile(r"[_.](answer|pred|prediction|label|vote|choice)$")
 # The names that cast doubt on an agent.
 NAMES_WORK = re.compile(
     r"(is|has|was|n|num)[_.].*|(.*[_.])?(fold|batch|turns|count|flag|flagged|length|retries)"
+    r"|(.*[_.])?(unanim\w+|(dis)?agree[sd]?|agreement|truncated|reviewed|shown|position)"
+    r"|group|set|grade|order|checked|chosen|average|avg|mean|median|sum|any|all"
 )
 NAMES_GOLD = re.compile(
     r"gold|truth|expect|correct|solution|target|oracle|actual"
@@ -82,6 +86,10 @@ def find_columns(sheet: Sheet, mapped: Mapping[str, str]) -> dict[str, str]:
         found = {ours: name for ours, name in found.items() if ours not in ("agent", "answer")}
     elif "answer" not in found:
         raise missing(sheet, f"answer, with what each {found['agent']} answered", "answer")
+    elif "answer" not in mapped and len(rivals := [n for n in NAMES["answer"] if n in free]) > 1:
+        # Data sets call their key `answer`, and harnesses copy it beside the prediction.
+        advice = ", or ".join(f"--column answer={name} if it is {name}" for name in rivals)
+        raise InputError(f"{sheet.path}: it is unclear which column the agents gave. Add {advice}")
     if "question" not in found and found.keys() & {"agent", "round"}:
         raise missing(sheet, "question, which tells the questions apart", "question")
     return found
@@ -120,13 +128,24 @@ def picked(sheet: Sheet, names: list[str], mapped: Mapping[str, str]) -> list[st
 
 def may_be_agents(headings: list[str]) -> list[str]:
     """Return the headings that do not say that their column is something else."""
+    others = {h for h in headings if tidy(h) in TEXTS or _NO_AGENT.fullmatch(tidy(h))}
+    others |= derived(headings, _FLAG)
+    return [heading for heading in headings if heading not in others]
+
+
+def derived(headings: list[str], affix: re.Pattern[str]) -> set[str]:
+    """Return the headings that are another's with an affix, as `ann_ok` is beside `ann`."""
     stems = {"", *(_OF_ANSWERS.sub("", tidy(heading)) for heading in headings)}
+    return {h for h in headings if affix.search(tidy(h)) and affix.sub("", tidy(h)) in stems}
 
-    def is_ruled_out(name: str) -> bool:
-        is_derived = _DERIVED.search(name) and _DERIVED.sub("", name) in stems
-        return bool(is_derived or name in TEXTS or _NO_AGENT.fullmatch(name))
 
-    return [heading for heading in headings if not is_ruled_out(tidy(heading))]
+def require_headings(sheet: Sheet) -> None:
+    """Refuse a filled column without a heading. The first may be an index, as pandas writes it."""
+    for at in [at for at, heading in enumerate(sheet.headings) if at and not heading]:
+        is_filled = pl.col(str(at)).cast(pl.String).str.contains(r"\S").any()
+        if sheet.collect(sheet.rows.select(is_filled)).item():
+            advice = "Give it one, or name the agents' columns with --column agents=A,B,C"
+            raise InputError(f"{sheet.path}: column {at + 1} has no heading. {advice}")
 
 
 def missing(sheet: Sheet, what: str, ours: str = "") -> InputError:

@@ -11,14 +11,16 @@ import polars as pl
 
 from llm_lattice_tui.errors import InputError
 from llm_lattice_tui.importers.votes import answers, columns
-from llm_lattice_tui.importers.votes.agents import judge_columns
-from llm_lattice_tui.importers.votes.forms import Form
+from llm_lattice_tui.importers.votes.agents import MIN_ROWS, judge_columns
+from llm_lattice_tui.importers.votes.forms import Form, recur
 from llm_lattice_tui.importers.votes.repeats import without_repeats
 from llm_lattice_tui.tables import cells
 from llm_lattice_tui.tables.delimited import ROW, tidy
 from llm_lattice_tui.tables.sheets import Sheet
 from llm_lattice_tui.text import counted, listed, printable, quoted, shortened
 
+# A bare answer may be so many characters longer than gold, as **B** is.
+MARKS = 4
 # A number such as 1.200, and those that show what the decimal mark is.
 _TWO_WAYS = r"^\D{0,4}[1-9]\d{0,2}[.,]\d{3}\D{0,8}$"
 _SHOWS_MARK = {m: rf"^\D{{0,4}}([\d.,]+[{m}]\d\d?|0[{m}]\d+)\D{{0,8}}$" for m in ".,"}
@@ -50,11 +52,15 @@ def read_rows(sheet: Sheet, mapped: Mapping[str, str]) -> Rows:
         if heading and name not in found.values()
     }
     wide, names = "agent" not in found, [*spare.values()]
-    if wide:
-        named = "agents" in mapped
-        names = columns.picked(sheet, names, mapped) if named else columns.may_be_agents(names)
+    replies = set[str]()
+    if wide and "agents" in mapped:
+        names = columns.picked(sheet, names, mapped)
+    elif wide:
+        columns.require_headings(sheet)
+        names, replies = columns.may_be_agents(names), columns.derived(names, columns.REPLY)
     agents = {at: heading for at, heading in spare.items() if wide and heading in names}
     frame = _texts(sheet, found, [*agents])
+    agents = {at: h for at, h in agents.items() if h not in replies or _is_bare(frame, at)}
     totals = _total_rows(frame)
     frame = _keyed(sheet, frame.filter(~pl.col(ROW).is_in(totals)))
     frame, labels, form = _spelled(sheet, frame, [*agents] if wide else ["answer"])
@@ -62,7 +68,12 @@ def read_rows(sheet: Sheet, mapped: Mapping[str, str]) -> Rows:
     if wide and "agents" not in mapped:
         verdicts = judge_columns(frame, _without_choices(frame, agents, form.golds), form)
         agents = {at: heading for at, heading in agents.items() if at in verdicts}
-        doubts = {agents[at]: verdicts[at] for at in agents if verdicts[at]}
+        # A model may be called `grok_reasoning`, and then no reasoning is in its cells.
+        alike = [h for h in agents.values() if h in replies and "reasoning" not in tidy(h)]
+        doubts = dict.fromkeys(alike, "is named like another's reply")
+        doubts |= {agents[at]: verdicts[at] for at in agents if verdicts[at]}
+    if not wide and spare and "answer" not in mapped:
+        _refuse_answer_key(sheet, frame, found["answer"])
     spare = {at: heading for at, heading in spare.items() if at not in agents}
     unused = [*spare.values()]
     if wide:
@@ -89,6 +100,21 @@ def _texts(sheet: Sheet, found: Mapping[str, str], candidates: list[str]) -> pl.
     if len(frame) > most:
         raise columns.too_many(sheet)
     return frame
+
+
+def _is_bare(frame: pl.DataFrame, at: str) -> bool:
+    """Return whether a column's cells are mostly as short as gold, and so no whole replies."""
+    lengths = pl.col(at).filter(pl.col(at) != "").str.len_chars()
+    is_short = lengths <= pl.col("gold").str.len_chars().max() + MARKS
+    return bool(frame.select(is_short.mean() >= 0.5).item())
+
+
+def _refuse_answer_key(sheet: Sheet, frame: pl.DataFrame, name: str) -> None:
+    if len(frame) >= MIN_ROWS and frame["answer"].equals(frame["gold"]):
+        raise InputError(
+            f"{sheet.path}: {name} always equals gold. Add --column answer={name} if the agents "
+            "never err, or name the column of their answers with --column answer=THEIRS"
+        )
 
 
 def _total_rows(frame: pl.DataFrame) -> list[int]:
@@ -157,6 +183,7 @@ def _spelled(
 ) -> tuple[pl.DataFrame, dict[str, str], Form]:
     """Return the rows with gold and the named columns in one spelling, the labels and the form."""
     frame = _with_clear_numbers(sheet, frame, ["gold", *names])
+    _require_distinct_classes(sheet, frame)
     written = frame["gold"].unique().sort(descending=True)
     labels = {gold: cells.plain(cell) for cell in written if (gold := answers.read_gold(cell))}
     units = answers.each_cell(frame["gold"], lambda cell: answers.word_and_unit(cell)[1] or None)
@@ -164,6 +191,22 @@ def _spelled(
     frame = _with_gold(sheet, frame)
     form = Form(frame.unique("question")["gold"].to_list())
     return frame.with_columns(form.read(frame[name], units) for name in names), labels, form
+
+
+def _require_distinct_classes(sheet: Sheet, frame: pl.DataFrame) -> None:
+    """Refuse classes that one spelling would merge: CO and Co, or 1.1 and 1.10."""
+    golds = frame.unique("question", keep="first", maintain_order=True)["gold"]
+    words = {cell.strip("(). "): answers.read_gold(cell) or "" for cell in golds.unique().sort()}
+    if not recur(golds.to_list()) or {"yes", "no"} <= {*words.values()}:
+        return
+    firsts: dict[str, str] = {}
+    for word, gold in words.items():
+        is_code = re.fullmatch(r"[A-Za-z]{2}|\d+\.\d*[1-9]0*", word)
+        if is_code and (first := firsts.setdefault(gold, word)) != word:
+            raise InputError(
+                f"{sheet.path}: gold has both {quoted(first)} and {quoted(word)}. Write them "
+                "alike if they are one class, or rename one in every column if they are two"
+            )
 
 
 def _with_clear_numbers(sheet: Sheet, frame: pl.DataFrame, names: list[str]) -> pl.DataFrame:
