@@ -119,13 +119,16 @@ def _describe_outcome(verdict: Verdict, labels: Sequence[str], at: str) -> str:
         agree = f"agree after {SWEEPS} sweeps" if verdict.slowly_agrees else "end up agreeing"
         who, among = f"any two of {agents:,} such agents {agree}", 2
         share = (1 + verdict.agreement) / 2
-    alone = percentage(verdict.unanimous_uncoupled(among))
     picks = "neither label is favoured"
     if verdict.favoured:
         label = quoted(label_of(verdict.favoured, labels))
         picks = f"the majority is {label} {percentage((1 + abs(lean)) / 2)} of the time"
     opening = f"At {at}, {who}" if at else who[0].upper() + who[1:]
-    how_often = f"{percentage(share)} of the time ({alone} if they ignored each other)"
+    how_often = f"{percentage(share)} of the time"
+    if verdict.field:
+        how_often += (
+            f" ({percentage(verdict.unanimous_uncoupled(among))} if they ignored each other)"
+        )
     return f"{opening} {how_often}, and {picks}."
 
 

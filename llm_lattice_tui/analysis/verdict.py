@@ -45,6 +45,9 @@ VERDICTS = {
 # The verdicts under which the bias picks the answer.
 BIASED = {"bias-dominated", "amplified-bias"}
 
+# What is left open for agents who follow some majorities and resist others.
+BOTH_WAYS = ("contrarian", "weak", "amplified-bias", "cooperative")
+
 # The lowest and the highest value within 2σ.
 Range = tuple[float, float]
 
@@ -74,7 +77,7 @@ class Verdict:
     @property
     def winner(self) -> int | None:
         """The spin that the bias picks, +1 or −1, or None if it picks none."""
-        if not (self.outcome and self.field and BIASED.issuperset(self.possible)):
+        if not (self.outcome and BIASED.issuperset(self.possible)):
             return None
         lean = self.outcome.lean
         if not lean.is_clear(2, 0):
@@ -124,6 +127,8 @@ class Verdict:
 
     def sentence(self, labels: Sequence[str]) -> str:
         """Return the verdict in plain words. `labels` are those of +1 and of −1."""
+        if self.possible == BOTH_WAYS and not self.coupling and self.outcome:
+            return "They follow some majorities and resist others, so no one verdict fits."
         label = self.winning_label(labels)
         between = listed(self.possible)
         if label:

@@ -6,7 +6,7 @@ import re
 
 import pytest
 from fake_network import graph_file
-from fake_server import neighbours
+from fake_server import friends, neighbours
 from helpers import command, preset_file, study
 
 from llm_lattice_tui import run
@@ -205,6 +205,44 @@ def test_an_odd_group_cannot_start_even(size, cause):
     truth = 2 / 3 if size == 3 else 0.5
     assert ended(found)["−1"] / 200 == pytest.approx(truth, abs=3 * 0.5 / math.sqrt(200))
     assert cause in found.conclusion["text"]
+
+
+def test_the_odd_agent_is_named_where_the_exact_chain_leans_its_way():
+    forgetful = study({"rule": "curie-weiss", "beta": 0}, [11], group={}, replicas=60)
+    assert "chance picks" in forgetful.conclusion["text"]
+    biased = {"rule": "curie-weiss", "beta": 3, "field": 0.1}
+    found = study(biased, [5], group={}, prompt={"shuffle_labels": False}, replicas=100)
+    assert 'odd group favours "−1"' in found.conclusion["text"]
+
+
+def test_moderates_who_rebel_near_unanimity_are_no_contrarians(server, capsys, tmp_path):
+    def tokens(prompt):
+        said = [label == "k" for _, label in friends(prompt)] or [True, False]
+        p = 0.5 + 0.48 * math.sin(1.5 * math.pi * (2 * sum(said) / len(said) - 1))
+        return sorted([("k", math.log(p)), ("z", math.log(1 - p))], key=lambda each: -each[1])
+
+    server.tokens, server.reply = tokens, lambda prompt, _: tokens(prompt)[0][0]
+    agent = {"model": "toy", "mode": "logprobs", "samples": 2}
+    preset = preset_file(tmp_path, agent, [50], [1], group={})
+    for words in (["run", preset], ["probe", "--preset", preset]):
+        said = " ".join(command(capsys, *words).out.split())
+        assert "follow some majorities and resist others" in said
+        assert not re.search("go against|no sign of following|is cooperation|ignored each", said)
+
+
+def test_every_member_that_leans_to_the_winner_is_named():
+    members = [
+        ISING | {"name": "many", "field": 0.5, "count": 39},
+        ISING | {"name": "one", "field": 0.02, "count": 1},
+    ]
+    found = run({"member": members, "network": {"shape": "ring"}, "run": {"temperatures": [1.0]}})
+    assert 'The bias of many and one picks "yes"' in found.conclusion["text"]
+
+
+def test_one_stubborn_agent_does_not_favour_a_start_against_the_bias():
+    keys = {"lattice": {"stubborn": 0.01}, "start": "second", "sweeps": 100}
+    text = study(ISING | {"field": 0.1}, [10], **keys).conclusion["text"]
+    assert "the start picks the answer" in text
 
 
 def test_a_group_that_starts_unanimous_shows_nothing():

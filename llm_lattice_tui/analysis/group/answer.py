@@ -3,16 +3,19 @@
 import math
 from collections.abc import Mapping, Sequence
 
-from llm_lattice_tui.analysis.answer import OWN_BIAS, Answer, Ending, where, who_picks
+from llm_lattice_tui.analysis.answer import OWN_BIAS, Answer, Ending, Place, where, who_picks
 from llm_lattice_tui.analysis.ended import Ended, describe_mixed, has_winner
 from llm_lattice_tui.analysis.group.consensus import UNCERTAIN, Consensus, Groups
-from llm_lattice_tui.analysis.group.consensus_time import log10_mean_time
+from llm_lattice_tui.analysis.group.consensus_time import first_label_wins, log10_mean_time
+from llm_lattice_tui.analysis.group.verdict import is_whole
 from llm_lattice_tui.physics.crowd import Start, starting_spin
 from llm_lattice_tui.physics.rules import curie_weiss
 from llm_lattice_tui.physics.table import Protocol, Table
 
 # The coupling does little if uncoupled agents take no more than this many times as long.
 LITTLE_SLOWER = 3
+# A label is favoured if it wins so much more than half of the runs.
+CLEAR_LEAD = 0.02
 # Times whose log₁₀ are this close are the same to two digits.
 SAME = 0.004
 
@@ -58,14 +61,25 @@ def answer(
     if groups.shuffled:
         favoured = dict.fromkeys(grid, 0)
     causes = OWN_BIAS
-    if start == "split" and not any(favoured.values()) and any(size % 2 for size, _ in grid):
-        # An odd group cannot start even, and its extra agent holds the second label.
-        favoured = {place: -(place[0] % 2) for place in grid}
-        causes = OWN_BIAS | {-1: "the extra agent at the start of an odd group"}
+    if start == "split":
+        odd = _favoured_in_odd_groups(groups)
+        if -1 in odd.values() and -1 not in favoured.values():
+            causes = OWN_BIAS | {-1: "the extra agent at the start of an odd group"}
+        favoured |= {at: spin for at, spin in odd.items() if spin in (-1, 0, favoured.get(at))}
     picked = who_picks(endings, favoured, labels, causes, shuffled=groups.shuffled)
     return Answer(
         sentences + picked.sentences, picked.winner if has_winner([*ended.values()]) else None
     )
+
+
+def _favoured_in_odd_groups(groups: Groups) -> dict[Place, int]:
+    """Return the likelier spin, or 0, for groups whose split start has one more agent at −1."""
+    found: dict[Place, int] = {}
+    for force in groups.forces:
+        if force.size and force.size % 2 and is_whole(force.curve):
+            lead = first_label_wins(force.curve, force.size, groups.protocol) - 0.5
+            found[force.size, force.temperature] = (lead > CLEAR_LEAD) - (lead < -CLEAR_LEAD)
+    return found
 
 
 def _short_of_consensus(points: Mapping[tuple[int, float], Ended]) -> list[str]:
@@ -94,9 +108,6 @@ def _uncoupled(groups: Groups, point: Consensus, start: Start) -> list[str]:
     time = point.log10_exact or point.log10_time
     if not (time and verdict and verdict.field):
         return []
-    force = next(f for f in groups.forces if (f.size, f.temperature) == place)
-    if force.literal and not (force.bias or groups.shuffled):
-        return []  # the bias is withheld
     deaf = Table.of(curie_weiss(point.size, 0, verdict.field.value), Protocol())
     if not math.isfinite(alone := log10_mean_time(deaf, start)):
         return []
@@ -108,7 +119,7 @@ def _uncoupled(groups: Groups, point: Consensus, start: Start) -> list[str]:
         same = "which cannot be told from agents who ignore each other"
         return [f"{need} sweeps on average, {same}."]
     text = f"{need} sweeps on average, and would need {_sweeps(alone)} if they ignored each other"
-    if alone - time.value <= math.log10(LITTLE_SLOWER):
+    if abs(alone - time.value) <= math.log10(LITTLE_SLOWER):
         text += ", so little of their agreement is cooperation"
     return [text + "."]
 

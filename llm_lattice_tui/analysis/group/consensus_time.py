@@ -54,6 +54,16 @@ def _log_times(tables: Floats, start: Start, floor: float) -> Floats:
     return np.asarray(times[size // 2 - 1]) if start == "split" else np.full(count, -np.inf)
 
 
+def first_label_wins(curve: AdoptionCurve, size: int, protocol: Protocol) -> float:
+    """Return the chance that a group which starts split is first unanimous at the first label."""
+    table, ups = tables_of([curve], size, protocol)[0], np.arange(1, size)
+    birth = np.log(np.maximum((size - ups) * table[ups, 0, 1], FLOORS[0]))
+    death = np.log(np.maximum(ups * table[ups - 1, 1, 0], FLOORS[0]))
+    resistance = np.append(0, np.cumsum(death - birth))
+    below, whole = np.logaddexp.reduce(resistance[: size // 2]), np.logaddexp.reduce(resistance)
+    return float(np.exp(below - whole))
+
+
 def exact_time(
     curve: AdoptionCurve, size: int, protocol: Protocol, start: Start
 ) -> Estimate | None:

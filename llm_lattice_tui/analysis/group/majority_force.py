@@ -19,6 +19,8 @@ POOR_FIT = 0.08
 FAR_FROM_TANH = "the curve is far from a tanh, so the β or the bias of that fit is withheld"
 # The median squared difference of two independent normal values, each of variance 1.
 MEDIAN_SQUARED_STEP = 0.91
+# Noise does not lift a curve by so much.
+CLEAR_RISE = 0.2
 EVERY_M = np.linspace(-1, 1, 21)
 
 
@@ -52,11 +54,18 @@ class Force:
 
     @property
     def may_follow(self) -> bool:
-        """Whether the agents may follow the majority at all. A withheld β still has its sign."""
-        if not (beta := (self.literal or self).beta):
+        """Whether the agents may follow the majority at all."""
+        if self.literal and not self.beta:
+            return rises(self.curve.shuffled().policy.p_up)
+        if not (beta := self.beta):
             return self.step >= 0
         sigma = beta.err or 0
         return beta.value > 2 * sigma or beta.value + 2 * sigma > 1
+
+
+def rises(chances: Floats) -> bool:
+    """Return whether a curve clearly rises anywhere, whatever it does before and after."""
+    return bool(np.nanmax(chances - np.fmin.accumulate(chances)) > CLEAR_RISE)
 
 
 def fit_force(

@@ -5,9 +5,9 @@ from dataclasses import replace
 import numpy as np
 
 from llm_lattice_tui.analysis.estimate import Estimate
-from llm_lattice_tui.analysis.group.majority_force import Force
+from llm_lattice_tui.analysis.group.majority_force import Force, rises
 from llm_lattice_tui.analysis.lattice.fingerprint import bounded_logits
-from llm_lattice_tui.analysis.verdict import Verdict, decide, within_two_sigma
+from llm_lattice_tui.analysis.verdict import BOTH_WAYS, Verdict, decide, within_two_sigma
 from llm_lattice_tui.physics.group import AdoptionCurve, opinion
 from llm_lattice_tui.physics.policy import Policy
 from llm_lattice_tui.physics.table import Protocol, Table
@@ -46,8 +46,15 @@ def judge_curve(force: Force, protocol: Protocol = AS_PRINTED) -> Verdict | None
         slope, bias = beta, Estimate(0, 0)
     if force.literal and not force.beta:
         # β = 1 parts order from disorder only for a tanh, so here the chain decides alone.
-        return decide(slope, bias, tables)
-    return decide(slope, bias, tables, force=within_two_sigma(beta))
+        verdict = decide(slope, bias, tables)
+    else:
+        verdict = decide(slope, bias, tables, force=within_two_sigma(beta))
+    if not force.literal or (force.beta if protocol.shuffle_labels else force.bias):
+        return verdict
+    verdict = replace(verdict, coupling=None, field=None)
+    p_up = tables[0, :, :, 1].mean(axis=1)
+    # The slope of a withheld fit has a meaning only if the curve goes one way.
+    return replace(verdict, possible=BOTH_WAYS) if rises(p_up) and rises(-p_up) else verdict
 
 
 def force_estimates(force: Force) -> tuple[Estimate, Estimate, Estimate]:

@@ -80,7 +80,8 @@ def answer(
     steering = bool(stubborn) and not (deaf or unaided)
     causes = _causes(outside_field, [each.verdict for each in agents.values()], stubborn=steering)
     if steering:
-        won = {each.last for each in endings} == {-1}
+        # Runs that merely stayed at the stubborn agents' label do not show that it is favoured.
+        won = all(each.last == -1 != each.first for each in endings)
         favoured = {(None, t): -1 if won else favoured.get((None, t)) or -1 for t in points}
     picked = who_picks(endings, favoured, labels, causes, shuffled=shuffled)
     return Answer(sentences + picked.sentences, picked.winner)

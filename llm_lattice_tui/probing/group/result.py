@@ -30,7 +30,6 @@ class GroupResult(ProbeResult):
         fitted = force.literal or force
         # A curve without a finite fit has bounds in its place, but a withheld fit has nothing.
         has_beta, has_bias = force.beta is fitted.beta, force.bias is fitted.bias
-        verdict = judge_curve(force) or Verdict()
         return replace(
             self,
             curve=curve,
@@ -38,8 +37,7 @@ class GroupResult(ProbeResult):
             beta_with_bias=joint if has_bias else None,
             bias=bias if has_bias else None,
             saturated=not (fitted.beta and fitted.beta_with_bias and fitted.bias),
-            # Without its coupling, a verdict gives no ratio from the withheld fit.
-            verdict=verdict if has_bias else replace(verdict, coupling=None),
+            verdict=judge_curve(force) or Verdict(),
         )
 
     @cached_property

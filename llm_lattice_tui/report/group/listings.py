@@ -46,7 +46,10 @@ def summary(groups: Groups, labels: Sequence[str]) -> Listing:
         key.append(tipping.FLIPS_KEY)
     # The answer on a study is about its runs, and so does not explain the verdicts.
     if any(each.runs for each in groups.points) and not groups.flips:
-        key += verdict_key([*groups.verdicts.values()], labels)
+        verdicts = [*groups.verdicts.values()]
+        # Agents who do prefer a label are independent only because the shuffle hides that.
+        hidden = groups.shuffled and any(each.name == "independent" for each in verdicts)
+        key += verdict_key(verdicts, labels, "under the shuffle, they" if hidden else "the agents")
     return Listing.of("Groups by size", rows, "\n".join(key))
 
 

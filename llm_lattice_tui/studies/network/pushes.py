@@ -1,5 +1,6 @@
 """What favours a label in a network: the members' bias, an outside field, or stubborn agents."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 
 import numpy as np
@@ -11,6 +12,7 @@ from llm_lattice_tui.arrays import Floats
 from llm_lattice_tui.physics.network.crowd import starting_label
 from llm_lattice_tui.preset import Preset
 from llm_lattice_tui.studies.network.couplings import MemberCoupling
+from llm_lattice_tui.text import listed
 
 # A field favours a label when it leads by this many σ, and by this much.
 FIELD_SIGMAS, SMALLEST_FIELD = 3, 0.005
@@ -33,14 +35,16 @@ def pushes_of(couplings: Sequence[MemberCoupling], preset: Preset) -> dict[int, 
     """
     assert preset.network
     pushes, outside = {}, preset.network.outside_field
+    leaning = defaultdict[int, set[str]](set)
     fits = [(each.member, each.literal) for each in couplings if each.literal]
     for member, fit in fits:
         fields = acting_fields(fit, preset)
         error = 0 if preset.prompt.shuffle_labels else max(each.err or 0 for each in fit.fields)
         if np.ptp(fields) <= max(FIELD_SIGMAS * error, SMALLEST_FIELD):
             continue
-        label = int(fields.argmax())
-        bias = f"The bias of {member}" if preset.member else "Their own bias"
+        leaning[int(fields.argmax())].add(member)
+    for label, members in leaning.items():
+        bias = f"The bias of {listed(sorted(members))}" if preset.member else "Their own bias"
         if not outside:
             pushes[label] = f"{bias} picks"
         elif (label == 0) == (outside > 0):
