@@ -51,7 +51,9 @@ def weighed(path: Path, listing: Listing, is_edge: pl.Series) -> tuple[str, pl.S
                 continue
             if (signs == 0).any() and (signs > 0).any() and _lists_every_pair(listing.rows):
                 cause = f"every pair is listed, and {quoted(other)} may say which are edges"
-                raise _refusal(path, cause, 'name it "weight" and write 0 for no edge')
+                raise _refusal(
+                    path, cause, 'name it "weight" and fill it with numbers, 0 for no edge'
+                )
             if (signs < 0).any():
                 cause = f"{quoted(other)} has negative numbers, as for {example(signs < 0)}"
                 remedy = "remove that column if they are not"
