@@ -15,16 +15,16 @@ import ollama
 
 from benchmarks.measure import Figure, Skipped, command, scratch, timed
 from llm_lattice_tui import load, run
+from llm_lattice_tui.agents.policy import SPINS
 from llm_lattice_tui.agents.source import open_model
 from llm_lattice_tui.agents.wording import Wording
+from llm_lattice_tui.base.progress import Progress
 from llm_lattice_tui.llm.model import Access
 from llm_lattice_tui.llm.server import Question, Reply, Request
-from llm_lattice_tui.physics.patterns import SPINS
-from llm_lattice_tui.preset import Preset
-from llm_lattice_tui.preset.loading import load_preset
-from llm_lattice_tui.progress import Progress
-from llm_lattice_tui.studies.plan import Plan, Setup
-from llm_lattice_tui.studies.run import run_study
+from llm_lattice_tui.study.plan import Plan, Setup
+from llm_lattice_tui.study.preset import Preset
+from llm_lattice_tui.study.preset.loading import load_preset
+from llm_lattice_tui.study.running import run_study
 
 MODEL = "smollm2-1.7b"
 # The quicker the server, the more our own share of a call shows.

@@ -29,13 +29,13 @@ def kernel() -> Iterator[Figure]:
     import numpy as np
 
     from benchmarks.simulation import annealer, beside_annealer
-    from llm_lattice_tui.engine.dynamics import RunId
-    from llm_lattice_tui.engine.network.run import NetworkTables, run_network
+    from llm_lattice_tui.base.progress import Progress
+    from llm_lattice_tui.kinds.network.dynamics import NetworkTables, run_network
+    from llm_lattice_tui.kinds.network.policy import rule_policy
+    from llm_lattice_tui.kinds.network.run import NetworkKind
     from llm_lattice_tui.llm.model import Access
-    from llm_lattice_tui.physics.network.rules import rule_policy
-    from llm_lattice_tui.preset.loading import load_preset
-    from llm_lattice_tui.progress import Progress
-    from llm_lattice_tui.studies.network.kind import NetworkKind
+    from llm_lattice_tui.study.preset.grid import RunId
+    from llm_lattice_tui.study.preset.loading import load_preset
 
     preset = load_preset(_regular(AGENTS, 2 * SWEEPS))
     source = NetworkKind().open_source(preset, Access())

@@ -23,12 +23,12 @@ from benchmarks.measure import (
     timed,
 )
 from llm_lattice_tui import load, run
-from llm_lattice_tui.engine.dynamics import RunId
-from llm_lattice_tui.engine.lattice import lattice_tables, run_lattice
-from llm_lattice_tui.physics.lattice import Lattice, warm_up
-from llm_lattice_tui.physics.rules import ising
-from llm_lattice_tui.preset.loading import load_preset
-from llm_lattice_tui.progress import Progress
+from llm_lattice_tui.agents.rules import ising
+from llm_lattice_tui.base.progress import Progress
+from llm_lattice_tui.kinds.lattice.crowd import Lattice, warm_up
+from llm_lattice_tui.kinds.lattice.run import lattice_tables, run_lattice
+from llm_lattice_tui.study.preset.grid import RunId
+from llm_lattice_tui.study.preset.loading import load_preset
 
 SIZE, TEMPERATURE = 32, 2.27
 SWEEPS, ROUNDS = 5_000, 15

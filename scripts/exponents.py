@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 
 from llm_lattice_tui import run
-from llm_lattice_tui.analysis.lattice.universality import ALLOWANCES
+from llm_lattice_tui.crowd.scaling.universality import ALLOWANCES
 
 SEEDS, COVERED = range(10), 9
 CLASS = {"ising": "2D Ising", "potts": "three-state Potts"}

@@ -9,11 +9,12 @@ import os
 import shutil
 import tempfile
 
-from llm_lattice_tui import paths, run
+from llm_lattice_tui import run
 from llm_lattice_tui.agents.policy_source import open_source
+from llm_lattice_tui.base import paths
+from llm_lattice_tui.base.progress import Progress
 from llm_lattice_tui.llm.model import Access
-from llm_lattice_tui.preset.loading import load_preset
-from llm_lattice_tui.progress import Progress
+from llm_lattice_tui.study.preset.loading import load_preset
 
 # Each recording takes its prompt from the preset that replays it.
 RECORDINGS = {

@@ -14,9 +14,9 @@ from PIL import Image, ImageDraw, ImageFont
 from rich.style import Style
 from textual.strip import Strip
 
-from llm_lattice_tui.live.opening import open_session
-from llm_lattice_tui.preset.loading import load_preset
-from llm_lattice_tui.tui.app import LatticeApp
+from llm_lattice_tui.app.frame import LatticeApp
+from llm_lattice_tui.app.opening import open_session
+from llm_lattice_tui.study.preset.loading import load_preset
 
 OUT = Path(__file__).parent.parent / "docs" / "pictures"
 COLUMNS, ROWS = 80, 24

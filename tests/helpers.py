@@ -10,7 +10,7 @@ import tomli_w
 from polars.testing import assert_frame_equal
 
 from llm_lattice_tui import cli, load, run
-from llm_lattice_tui.preset.loading import build_preset
+from llm_lattice_tui.study.preset.loading import build_preset
 
 COMMAND = [sys.executable, "-m", "llm_lattice_tui"]
 TOY = {"model": "toy"}
@@ -75,8 +75,8 @@ def spawn(*arguments, **options):
 def hurried(*arguments):
     """The command with a batch every 50 ms, so that a kill often lands inside a write."""
     code = (
-        "from llm_lattice_tui.store.writer import Writer; Writer.sync_if_due = Writer.sync\n"
-        "import llm_lattice_tui.studies.writing as r; r.SYNC_POLL = 0.05\n"
+        "from llm_lattice_tui.study.writer import Writer; Writer.sync_if_due = Writer.sync\n"
+        "import llm_lattice_tui.study.writing as r; r.SYNC_POLL = 0.05\n"
         "from llm_lattice_tui.cli import main; main()"
     )
     quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}

@@ -14,14 +14,15 @@ import typer
 from helpers import command, preset_file, wait_for
 
 import llm_lattice_tui
-from llm_lattice_tui import cli, errors, fit, load, paths, probe, run
-from llm_lattice_tui.analysis.verdict import VERDICTS
-from llm_lattice_tui.physics.rules import RULES
-from llm_lattice_tui.preset.errors import known_keys
-from llm_lattice_tui.preset.grid import TemperatureRange
-from llm_lattice_tui.preset.loading import bundled_presets, load_preset, pages_of
-from llm_lattice_tui.store.kinds import KINDS
-from llm_lattice_tui.tui.settings import read_settings
+from llm_lattice_tui import cli, errors, fit, load, probe, run
+from llm_lattice_tui.agents.rules import RULES
+from llm_lattice_tui.app.settings import read_settings
+from llm_lattice_tui.base import paths
+from llm_lattice_tui.crowd.verdict import VERDICTS
+from llm_lattice_tui.study.preset.errors import known_keys
+from llm_lattice_tui.study.preset.grid import TemperatureRange
+from llm_lattice_tui.study.preset.loading import bundled_presets, load_preset, pages_of
+from llm_lattice_tui.study.tables import LAYOUTS
 
 HERE = Path(__file__).parent
 
@@ -186,7 +187,7 @@ def test_the_public_surface_is_the_pinned_one(stored, server, idle_queue, capsys
         *(f"verdict {name}" for name in VERDICTS),
         *(
             f"column {system} {table}.{column} {kind}"
-            for system, layout in KINDS.items()
+            for system, layout in LAYOUTS.items()
             for table, columns in layout.SCHEMAS[max(layout.SCHEMAS)].items()
             for column, kind in columns.items()
         ),

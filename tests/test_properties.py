@@ -14,15 +14,16 @@ from hypothesis import strategies as st
 
 from llm_lattice_tui.agents.reader import Reader
 from llm_lattice_tui.agents.recording import read_recording
+from llm_lattice_tui.base.text import printable, slug
 from llm_lattice_tui.errors import InputError
-from llm_lattice_tui.importers import curves, logs
-from llm_lattice_tui.importers.scores import read_scores
-from llm_lattice_tui.preset.errors import known_keys
-from llm_lattice_tui.preset.loading import build_preset, load_preset, to_toml
-from llm_lattice_tui.preset.overrides import TEXT_KEYS, parse_overrides
-from llm_lattice_tui.preset.toml_text import read_toml
+from llm_lattice_tui.kinds.group.files import CURVE_COLUMNS, read_curve
+from llm_lattice_tui.kinds.group.scores import read_scores
+from llm_lattice_tui.kinds.lattice.files import LOG_COLUMNS, read_log
+from llm_lattice_tui.study.preset.errors import known_keys
+from llm_lattice_tui.study.preset.loading import build_preset, load_preset, to_toml
+from llm_lattice_tui.study.preset.overrides import TEXT_KEYS, parse_overrides
+from llm_lattice_tui.study.preset.toml_text import read_toml
 from llm_lattice_tui.tables.sheets import read_sheet
-from llm_lattice_tui.text import printable, slug
 
 seeded = settings(
     derandomize=True,
@@ -141,8 +142,8 @@ def test_a_preset_comes_back_from_its_file_however_that_is_saved(tmp_path, data,
     assert load_preset(path).model_dump() == preset.model_dump()
 
 
-def read_curve(path):
-    return curves.read_curve(read_sheet(path, set(curves.COLUMNS)), {}).rows
+def curve_rows(path):
+    return read_curve(read_sheet(path, set(CURVE_COLUMNS)), {}).rows
 
 
 @st.composite
@@ -182,7 +183,7 @@ def rows_of(*columns):
 def test_a_log_gives_its_counts_in_any_dialect(tmp_path, save, rows):
     path = save(tmp_path / "log.csv", ["temperature", "k", "after", "reply"], rows)
     found = Counter()
-    for row in logs.read_log(read_sheet(path, set(logs.COLUMNS)), {}).bins.iter_rows(named=True):
+    for row in read_log(read_sheet(path, set(LOG_COLUMNS)), {}).bins.iter_rows(named=True):
         found[row["temperature"], row["k"], 1] += row["n_up"]
         found[row["temperature"], row["k"], -1] += row["n"] - row["n_up"]
     assert +found == Counter(row[:3] for row in rows)
@@ -191,7 +192,7 @@ def test_a_log_gives_its_counts_in_any_dialect(tmp_path, save, rows):
 @seeded
 @given(dialects(), rows_of(st.floats(-1, 1), st.floats(0, 1), st.integers(2, 10**5)))
 def test_a_curve_gives_its_points_in_any_dialect(tmp_path, save, rows):
-    curve = read_curve(save(tmp_path / "curve.csv", ["m", "p", "size"], rows))
+    curve = curve_rows(save(tmp_path / "curve.csv", ["m", "p", "size"], rows))
     assert curve.select("m", "p", "size").rows() == rows
 
 
@@ -214,8 +215,8 @@ PIECES = [*"\n\n,,;\t\"'[]{}:=.-%\0 é", "0", "1", "1e999", "m", "p", '"m"', "mo
 @given(
     st.sampled_from(
         [
-            (read_curve, "m,p\n"),
-            (read_curve, '{"m":0,"p":1}\n'),
+            (curve_rows, "m,p\n"),
+            (curve_rows, '{"m":0,"p":1}\n'),
             (read_scores, "model,x\na,"),
             (lambda path: read_toml(path, path.name), "a = "),
         ]

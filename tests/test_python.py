@@ -7,8 +7,8 @@ from matplotlib.figure import Figure
 
 from llm_lattice_tui import fit, probe, run, simulate
 from llm_lattice_tui.errors import InputError
-from llm_lattice_tui.store.folder import Folder
-from llm_lattice_tui.studies.pictures import picture_of
+from llm_lattice_tui.study.folder import Folder
+from llm_lattice_tui.study.pictures import picture_of
 
 GRID = {"temperatures": [1.5, 2.5], "replicas": 2, "sweeps": 30}
 ISING = {"agent": {"rule": "ising", "field": 0.05}, "run": GRID}

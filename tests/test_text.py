@@ -2,7 +2,7 @@
 
 import pytest
 
-from llm_lattice_tui.text import percentage
+from llm_lattice_tui.base.text import percentage
 
 
 @pytest.mark.parametrize(

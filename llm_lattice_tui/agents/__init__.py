@@ -1,1 +1,1 @@
-"""Writing prompts, reading replies, and measuring and recording the policies of models."""
+"""Asking agents: reading their replies, measuring their odds, and recording both."""

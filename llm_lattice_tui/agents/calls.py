@@ -8,7 +8,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from llm_lattice_tui.agents.kinds import situations_of
 from llm_lattice_tui.agents.logprobs import (
     CHECK_SAMPLES,
     check_temperatures,
@@ -18,9 +17,10 @@ from llm_lattice_tui.agents.logprobs import (
 )
 from llm_lattice_tui.agents.recording import Recording
 from llm_lattice_tui.agents.sampler import Sampler
-from llm_lattice_tui.arrays import Floats
+from llm_lattice_tui.agents.situations import situations_of
+from llm_lattice_tui.base.arrays import Floats
 from llm_lattice_tui.llm.model import Model
-from llm_lattice_tui.preset import Preset
+from llm_lattice_tui.study.preset import Preset
 
 # Used until the cache holds timed calls of the model.
 ASSUMED_CALL_SECONDS = 0.5

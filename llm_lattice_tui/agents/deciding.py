@@ -14,7 +14,7 @@ import numpy as np
 
 from llm_lattice_tui.agents.legacy_reader import legacy_reading
 from llm_lattice_tui.agents.reader import LETTER, Reader, normalised
-from llm_lattice_tui.arrays import Floats
+from llm_lattice_tui.base.arrays import Floats
 from llm_lattice_tui.llm.server import Place, Reply, Tokens
 
 # What a token means, where it does not mean the label with that index.

@@ -6,8 +6,8 @@ The lists of fields below make up the names of its files. Never change them.
 from collections.abc import Iterator
 from typing import Any
 
-from llm_lattice_tui import paths, seeds
 from llm_lattice_tui.agents.situations import Situations
+from llm_lattice_tui.base import paths, seeds
 from llm_lattice_tui.llm.journal import Journal
 from llm_lattice_tui.llm.model import Model
 from llm_lattice_tui.llm.server import Question, Reply

@@ -3,18 +3,27 @@
 import math
 from collections import Counter
 from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
 
 from llm_lattice_tui.agents.deciding import Decider, first_token_decision, places_of
-from llm_lattice_tui.agents.recording import Check, Measured, temper
+from llm_lattice_tui.agents.policy import Policy, log_odds, logistic
+from llm_lattice_tui.agents.recording import Check, Measured, logit_jitter, temper
 from llm_lattice_tui.agents.sampler import Sampler
 from llm_lattice_tui.agents.usable import USABLE_SHARE, refuse
-from llm_lattice_tui.analysis.logprob_check import agreement
+from llm_lattice_tui.base.arrays import Floats, Ints
+from llm_lattice_tui.base.progress import Progress
+from llm_lattice_tui.base.text import quoted
 from llm_lattice_tui.errors import LatticeError
 from llm_lattice_tui.llm.server import LOGPROBS_SINCE, Place, Reply
-from llm_lattice_tui.preset import Preset
-from llm_lattice_tui.progress import Progress
-from llm_lattice_tui.text import quoted
+from llm_lattice_tui.study.preset import Preset
 
+# A label that comes after an unusual lead-in is invisible to the table, so nothing is impossible.
+FLOOR = 0.005
+# For the same reason the table only approximates the share of unusable replies.
+UNUSABLE_SLACK = 0.2
 # Live replies per situation and temperature in the check of `auto`.
 CHECK_SAMPLES = 2
 # Log-probabilities cannot see a label that comes after other words than the likeliest reply's.
@@ -26,6 +35,46 @@ HOT_TAIL = 0.25
 CHECK_LEVEL = 1e-3
 # Options that change where a model runs, but not how a token is drawn.
 NEUTRAL_OPTIONS = {"num_ctx", "num_gpu", "num_thread", "num_batch", "main_gpu", "use_mmap"}
+# The chances and the live replies by [prompt, (one label, the others, unusable)], and their T.
+Comparison = tuple[Floats, Ints, float]
+
+
+def agreement(policy: Policy, tallies: Ints, *, strict: bool) -> float:
+    """Return the p-value of the tallies under the policy, allowing for three times the jitter.
+
+    Three counts are tested exactly: first labels, replies with the table's favourite label, and
+    unusable replies. The last has extra slack unless `strict`.
+    """
+    up, down, unusable = tallies.T
+    logit = np.nan_to_num(policy.logit, posinf=np.inf, neginf=-np.inf)
+    slack = 3 * policy.jitter
+
+    def test(hits: Ints, odds: Floats) -> float:
+        low, high = logistic(odds - slack) - FLOOR, logistic(odds + slack) + FLOOR
+        return _two_sided(int(hits.sum()), up + down, low, high)
+
+    loose = FLOOR if strict else UNUSABLE_SLACK
+    fewest, most = policy.p_invalid - loose, policy.p_invalid + loose
+    p_values = [
+        test(up, logit),
+        test(np.where(logit >= 0, up, down), np.abs(logit)),
+        _two_sided(int(unusable.sum()), tallies.sum(axis=1), fewest, most),
+    ]
+    return min(1.0, len(p_values) * min(p_values))
+
+
+def _two_sided(hits: int, trials: Ints, low: Floats, high: Floats) -> float:
+    too_few = _distribution(trials, low)[: hits + 1].sum()
+    too_many = _distribution(trials, high)[hits:].sum()
+    return float(2 * min(too_few, too_many))
+
+
+def _distribution(trials: Ints, chances: Floats) -> Floats:
+    """Return the distribution of the number of hits in trials with unequal chances."""
+    mass: Floats = np.ones(1)
+    for chance in np.repeat(np.clip(chances, 0, 1), trials):
+        mass = np.convolve(mass, [1 - chance, chance])
+    return mass
 
 
 class NoLogprobs(LatticeError):
@@ -172,3 +221,21 @@ def _compare(
         # The share of unusable replies changes the dynamics only when they are not asked again.
         p_value=agreement(policy, tallies, strict=prompt.on_invalid != "retry"),
     )
+
+
+def against_rest(amounts: NDArray[Any], label: int) -> NDArray[Any]:
+    """Turn amounts by [..., label or, last, unusable] into (this label, the others, unusable)."""
+    others = np.delete(amounts[..., :-1], label, axis=-1).sum(axis=-1)
+    return np.stack([amounts[..., label], others, amounts[..., -1]], axis=-1)
+
+
+def require_agreement(comparisons: Sequence[Comparison], *, strict: bool) -> float:
+    """Return the p-value of all comparisons together, or raise NoLogprobs if it is too small."""
+    p_values = []
+    for chances, tallies, temperature in comparisons:
+        label, others, unusable = chances.T
+        policy = Policy(log_odds(label, others), unusable, jitter=logit_jitter(temperature))
+        p_values.append(agreement(policy, tallies, strict=strict))
+    if (p_value := min(1.0, len(p_values) * min(p_values))) < CHECK_LEVEL:
+        raise NoLogprobs(f"live replies disagree with the log-probabilities (p = {p_value:.1g})")
+    return p_value

@@ -10,20 +10,19 @@ import numpy as np
 from llm_lattice_tui import __version__
 from llm_lattice_tui.agents import logprobs
 from llm_lattice_tui.agents.calls import ASSUMED_CALL_SECONDS, sampling_calls
-from llm_lattice_tui.agents.kinds import situations_of
 from llm_lattice_tui.agents.logprobs import NoLogprobs
+from llm_lattice_tui.agents.policy import Policy
 from llm_lattice_tui.agents.recording import Check, Measured, Recording, Sample
-from llm_lattice_tui.agents.replies import CommonReply, commonest
 from llm_lattice_tui.agents.sampler import Sampler
+from llm_lattice_tui.agents.situations import situations_of
 from llm_lattice_tui.agents.usable import USABLE_SHARE, refuse, require_usable
-from llm_lattice_tui.agents.wording import Wording
+from llm_lattice_tui.agents.wording import CommonReply, Wording, commonest
+from llm_lattice_tui.base.progress import Progress
+from llm_lattice_tui.base.text import duration
 from llm_lattice_tui.llm.model import Model
 from llm_lattice_tui.llm.server import Reply
-from llm_lattice_tui.physics.policy import Policy
-from llm_lattice_tui.preset import Preset
-from llm_lattice_tui.preset.prompt import WORDING_KEYS, PromptSettings
-from llm_lattice_tui.progress import Progress
-from llm_lattice_tui.text import duration
+from llm_lattice_tui.study.preset import Preset
+from llm_lattice_tui.study.preset.prompt import WORDING_KEYS, PromptSettings
 
 # Replies per situation that show whether sampling in full is worth its cost.
 # They double for as long as too few are usable, but not clearly so.

@@ -5,22 +5,22 @@ from dataclasses import asdict
 from itertools import product, starmap
 from typing import Any
 
-from llm_lattice_tui.agents.kinds import situations_of
+from llm_lattice_tui.agents.curve import AdoptionCurve
 from llm_lattice_tui.agents.logprobs import logprobs_obstacle
 from llm_lattice_tui.agents.measure import Measurement
+from llm_lattice_tui.agents.policy import Policy
 from llm_lattice_tui.agents.prompt_caveats import unfilled_placeholders
 from llm_lattice_tui.agents.recording import Recording, read_recording
-from llm_lattice_tui.agents.replies import CommonReply
+from llm_lattice_tui.agents.situations import situations_of
 from llm_lattice_tui.agents.source import Source, open_model, require_recorded
 from llm_lattice_tui.agents.usable import require_usable
+from llm_lattice_tui.agents.wording import CommonReply
+from llm_lattice_tui.base.progress import Progress
 from llm_lattice_tui.errors import InputError
 from llm_lattice_tui.llm.model import Access, Model
-from llm_lattice_tui.physics.group import AdoptionCurve
-from llm_lattice_tui.physics.policy import Policy
-from llm_lattice_tui.preset import Preset
-from llm_lattice_tui.preset.prompt import WORDING_KEYS
-from llm_lattice_tui.preset.section import Section
-from llm_lattice_tui.progress import Progress
+from llm_lattice_tui.study.preset import Preset
+from llm_lattice_tui.study.preset.prompt import WORDING_KEYS
+from llm_lattice_tui.study.preset.sections import Section
 
 
 class PolicySource(Source):
@@ -91,7 +91,7 @@ class RecordedSource(PolicySource):
         filled: dict[str, Section] = {"prompt": preset.prompt.model_copy(update=wording)}
         if recording.points and hasattr(preset.crowd, "points"):
             require_recorded(name, preset.kind, preset.crowd, {"points": recording.points})
-            filled[preset.kind] = preset.crowd.model_copy(update={"points": recording.points})
+            filled["section"] = preset.crowd.model_copy(update={"points": recording.points})
         super().__init__(preset.model_copy(update=filled))
 
     def content(self) -> dict[str, Any]:

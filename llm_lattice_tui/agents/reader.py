@@ -16,11 +16,12 @@ from itertools import pairwise
 from typing import TYPE_CHECKING
 
 from llm_lattice_tui.agents import phrases
+from llm_lattice_tui.base.text import printable
 from llm_lattice_tui.errors import InputError
-from llm_lattice_tui.text import printable
 
 if TYPE_CHECKING:
     import regex
+
 
 # In characters.
 MAX_LABEL, MAX_PATTERN = 200, 10_000

@@ -11,20 +11,18 @@ from typing import Annotated, Any, Literal, Self
 import numpy as np
 from pydantic import ConfigDict, Field, ValidationError, model_validator
 
-from llm_lattice_tui import checksums, paths, seeds
+from llm_lattice_tui.agents.curve import AdoptionCurve, averaged, opinion
 from llm_lattice_tui.agents.deciding import LEADS_ON, Decision, first_token_decision, label_weights
-from llm_lattice_tui.agents.replies import CommonReply
+from llm_lattice_tui.agents.policy import PATTERNS, Policy
+from llm_lattice_tui.agents.wording import CommonReply
+from llm_lattice_tui.base import checksums, paths, seeds
+from llm_lattice_tui.base.disk import MIB, parse_json, read_bytes
+from llm_lattice_tui.base.formats import NEWEST_FORMAT, Versioned, complaint
+from llm_lattice_tui.base.text import printable, suggestion
 from llm_lattice_tui.errors import InputError
-from llm_lattice_tui.formats import NEWEST_FORMAT, Versioned, complaint
-from llm_lattice_tui.limits import MIB, parse_json, read_bytes
 from llm_lattice_tui.llm.server import HIGHEST_LOGPROB, LOWEST_LOGPROB
-from llm_lattice_tui.physics.group import AdoptionCurve, averaged, opinion
-from llm_lattice_tui.physics.patterns import PATTERNS
-from llm_lattice_tui.physics.policy import Policy
-from llm_lattice_tui.preset.grid import Temperature
-from llm_lattice_tui.preset.group import GroupSize
-from llm_lattice_tui.preset.prompt import PromptSettings
-from llm_lattice_tui.text import printable, suggestion
+from llm_lattice_tui.study.preset.grid import GroupSize, Temperature
+from llm_lattice_tui.study.preset.prompt import PromptSettings
 
 MAX_BYTES = 64 * MIB
 # How far a server's prompt cache moves a log-probability between calls.

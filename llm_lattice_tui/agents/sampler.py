@@ -7,16 +7,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from llm_lattice_tui import seeds
 from llm_lattice_tui.agents.deciding import Decider
 from llm_lattice_tui.agents.legacy_cache import legacy_replies
 from llm_lattice_tui.agents.situations import Situations
-from llm_lattice_tui.arrays import Ints
+from llm_lattice_tui.base import seeds
+from llm_lattice_tui.base.arrays import Ints
+from llm_lattice_tui.base.progress import Progress, for_each
 from llm_lattice_tui.llm.cache import Draw
 from llm_lattice_tui.llm.model import Model
 from llm_lattice_tui.llm.server import Question, Reply
-from llm_lattice_tui.preset import Preset
-from llm_lattice_tui.progress import Progress, for_each
+from llm_lattice_tui.study.preset import Preset
 
 
 class Ask(NamedTuple):

@@ -3,11 +3,12 @@
 from abc import ABC, abstractmethod
 from typing import ClassVar
 
+from llm_lattice_tui.agents.curve import AdoptionCurve
+from llm_lattice_tui.agents.policy import Policy
 from llm_lattice_tui.agents.recording import Measured, Recording
 from llm_lattice_tui.agents.wording import Wording
-from llm_lattice_tui.physics.group import AdoptionCurve
-from llm_lattice_tui.physics.policy import Policy
-from llm_lattice_tui.preset import Preset
+from llm_lattice_tui.base.registry import Parts
+from llm_lattice_tui.study.preset import Preset
 
 
 class Situations(ABC):
@@ -53,3 +54,11 @@ class Situations(ABC):
     @abstractmethod
     def everywhere(self, curve: AdoptionCurve) -> Policy:
         """Return the curve's policy in every situation that can arise in a run."""
+
+
+SITUATIONS_OF = Parts[type[Situations]]("prompts", "SITUATIONS")
+
+
+def situations_of(preset: Preset, size: int | None) -> Situations:
+    """Return the preset's situations at one of its `policy_sizes`."""
+    return SITUATIONS_OF[preset.kind](preset, size)

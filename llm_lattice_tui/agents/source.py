@@ -4,15 +4,15 @@ from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any
 
-from llm_lattice_tui import paths
 from llm_lattice_tui.agents.reader import Reader
+from llm_lattice_tui.base import paths
+from llm_lattice_tui.base.progress import Progress
+from llm_lattice_tui.base.text import listed, printable
 from llm_lattice_tui.errors import InputError, LatticeError, TemperatureRefused
 from llm_lattice_tui.llm.model import Access, Model
 from llm_lattice_tui.llm.server import OWN_TEMPERATURE, Reply, Request
-from llm_lattice_tui.preset import Preset
-from llm_lattice_tui.preset.section import Section
-from llm_lattice_tui.progress import Progress
-from llm_lattice_tui.text import listed, printable
+from llm_lattice_tui.study.preset import Preset
+from llm_lattice_tui.study.preset.sections import Section
 
 # The key in the provenance of a study that gave up its default temperature for the model's own.
 AT_OWN_TEMPERATURE = "at_own_temperature"

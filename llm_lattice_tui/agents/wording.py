@@ -2,12 +2,15 @@
 
 import random
 import string
+from collections import Counter
 from collections.abc import Iterable
+from dataclasses import dataclass
 
 from llm_lattice_tui.agents.reader import Reader
+from llm_lattice_tui.base.text import shortened
 from llm_lattice_tui.errors import InputError
 from llm_lattice_tui.llm.server import Reply
-from llm_lattice_tui.preset.prompt import PLACEHOLDER, PromptSettings
+from llm_lattice_tui.study.preset.prompt import PLACEHOLDER, PromptSettings
 
 # In characters.
 MAX_PROMPT = 10_000_000
@@ -15,6 +18,9 @@ MAX_PROMPT = 10_000_000
 SPINS = {0: 1, 1: -1, None: None}
 
 _NAME_LETTERS = string.ascii_letters + string.digits
+MOST_REPLIES = 8
+# In characters.
+MAX_TEXT = 200
 
 
 class Wording:
@@ -60,3 +66,25 @@ class Wording:
     def read(self, reply: Reply) -> int | None:
         """Return the spin that the reply gives as its answer, or None if it is unusable."""
         return SPINS[self.reader.read(reply.text, cut_off=bool(reply.cut_off))]
+
+
+@dataclass(frozen=True)
+class CommonReply:
+    """One text that the model gave. The fields are the keys of the JSON output."""
+
+    text: str
+    count: int
+    # The label, or None if the reply is unusable.
+    read_as: str | None = None
+
+
+def commonest(replies: Iterable[Reply], wording: Wording) -> list[CommonReply]:
+    """Return the commonest replies, with at least one of each reading that occurs."""
+    counts = Counter((shortened(each.text, MAX_TEXT), wording.read(each)) for each in replies)
+    ranked = [
+        CommonReply(text, count, wording.label(spin) if spin else None)
+        for (text, spin), count in sorted(counts.items(), key=lambda each: (-each[1], each[0][0]))
+    ]
+    leaders = {each.read_as: each for each in reversed(ranked)}.values()
+    kept = sorted(ranked, key=lambda each: each not in leaders)[:MOST_REPLIES]
+    return sorted(kept, key=lambda each: -each.count)

@@ -1,32 +1,57 @@
-"""The Python functions: `run`, `simulate`, `probe`, `load` and `fit`."""
+"""The Python functions that the package exports."""
 
+import logging
 import os
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, TypeVar
 
 from numpy.typing import ArrayLike
 
+from llm_lattice_tui.api.fitting import fit_logs
 from llm_lattice_tui.api.results import Fit, Probe, Study
-from llm_lattice_tui.api.running import pull_models, run_plans
-from llm_lattice_tui.engine.simulation import Simulation
-from llm_lattice_tui.errors import InputError
-from llm_lattice_tui.fitting.files import fit_logs
-from llm_lattice_tui.importers.votes.readings import Reading
-from llm_lattice_tui.llm.model import Access
-from llm_lattice_tui.preset.loading import load_variants
-from llm_lattice_tui.preset.vary import with_models
-from llm_lattice_tui.probing.probe import Checks, models_called, prepare_probes, run_probes
-from llm_lattice_tui.probing.targets import PATIENCE, targets_of
-from llm_lattice_tui.progress import Progress
-from llm_lattice_tui.store.folder import Folder, studies_in
-from llm_lattice_tui.studies.kinds import analyse
-from llm_lattice_tui.studies.plan import Setup, plans_of
-from llm_lattice_tui.studies.run import simulation_of
+from llm_lattice_tui.base.progress import Progress
+from llm_lattice_tui.crowd.probing.probe import Checks, models_called, prepare_probes, run_probes
+from llm_lattice_tui.crowd.probing.targets import PATIENCE, targets_of
+from llm_lattice_tui.errors import CallsSpent, InputError
+from llm_lattice_tui.llm.model import Access, Model
+from llm_lattice_tui.llm.pulling import pull_missing
+from llm_lattice_tui.study.findings import Findings
+from llm_lattice_tui.study.folder import Folder, studies_in
+from llm_lattice_tui.study.kind import analyse
+from llm_lattice_tui.study.placing import settled
+from llm_lattice_tui.study.plan import Plan, Setup, plans_of, share_budget
+from llm_lattice_tui.study.preset.loading import load_variants
+from llm_lattice_tui.study.preset.vary import with_models
+from llm_lattice_tui.study.running import findings_of, run_study, simulation_of
+from llm_lattice_tui.study.simulation import Simulation
 
 Location = str | os.PathLike[str]
 Found = TypeVar("Found")
+
+
+def pull_models(models: Iterable[Model]) -> None:
+    """Download the models that their servers lack, and log each."""
+    pull_missing(models, progress := Progress())
+    for remark in progress.remarks:
+        logging.getLogger(__package__).warning(remark)
+
+
+def run_plans(plans: Sequence[Plan]) -> list[Findings]:
+    """Run the plans in turn, and return their findings."""
+    say = logging.getLogger(__package__).warning
+    plans = settled(plans, say, Progress())
+    for plan in share_budget(plans):
+        progress = Progress()
+        try:
+            with suppress(CallsSpent):  # the study's status and a warning say so
+                run_study(plan, progress)
+        finally:
+            for remark in progress.remarks:
+                say(remark)
+    return [findings_of(plan) for plan in plans]
 
 
 def _at_least_one(name: str, value: int | None) -> None:
@@ -172,8 +197,8 @@ def fit(
     """
     _at_least_one("pool", pool)
     paths = [Path(files)] if isinstance(files, str | os.PathLike) else [*map(Path, files)]
-    reading = Reading(blank, None if abstain is None else _listed(abstain))
-    found = fit_logs(paths, flip, pool, columns or {}, reading)
+    abstentions = None if abstain is None else _listed(abstain)
+    found = fit_logs(paths, flip, pool, columns or {}, blank, abstentions)
     fits = []
     for each in found.fits:
         fits.append(Fit(replace(each, caveats=each.caveats + found.caveats()), pool))

@@ -5,17 +5,17 @@ from typing import TYPE_CHECKING, Any
 
 import polars as pl
 
-from llm_lattice_tui.analysis.estimate import Caveat
-from llm_lattice_tui.analysis.results import Estimates
+from llm_lattice_tui.base.text import printable, suggestion
+from llm_lattice_tui.crowd.probing.probe import Probed
+from llm_lattice_tui.crowd.probing.report import document_of_probes
+from llm_lattice_tui.crowd.probing.verify import verification_document
 from llm_lattice_tui.errors import InputError
-from llm_lattice_tui.fitting import result as fitting
-from llm_lattice_tui.probing.probe import Probed
-from llm_lattice_tui.probing.verify import verification_document
 from llm_lattice_tui.report.document import Document
-from llm_lattice_tui.report.probes import document_of_probes
-from llm_lattice_tui.report.studies import FIT_REPORTS, document_of
-from llm_lattice_tui.studies.findings import Findings
-from llm_lattice_tui.text import printable, suggestion
+from llm_lattice_tui.report.kind import REPORTS
+from llm_lattice_tui.report.studies import document_of
+from llm_lattice_tui.stats.estimate import Caveat, Estimates
+from llm_lattice_tui.study.findings import Findings
+from llm_lattice_tui.study.fits import Fit as Fitted
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -43,7 +43,7 @@ class _Result:
 class Fit(_Result):
     """What the logs or curves of one model give, or one vote log."""
 
-    def __init__(self, fitted: fitting.Fit, pool: int) -> None:
+    def __init__(self, fitted: Fitted, pool: int) -> None:
         estimates = fitted.estimates()
         super().__init__(fitted.name, fitted.model, estimates, fitted.caveats)
         self._fitted, self._pool = fitted, pool
@@ -53,7 +53,7 @@ class Fit(_Result):
         self.left_out: list[dict[str, str]] = []
 
     def _repr_html_(self) -> str:
-        return _displayed(FIT_REPORTS[self._fitted.kind]([self._fitted], self._pool, None))
+        return _displayed(REPORTS[self._fitted.kind].fits([self._fitted], self._pool, None))
 
 
 class Study(_Result):

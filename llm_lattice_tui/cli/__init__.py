@@ -24,7 +24,7 @@ from llm_lattice_tui.cli import (
     run,
     tune,
 )
-from llm_lattice_tui.cli.help import Command, Group
+from llm_lattice_tui.cli.options import Command, Group
 from llm_lattice_tui.errors import InputError, LatticeError, is_disk_full, write_failure
 
 app = typer.Typer(
@@ -114,7 +114,7 @@ def main() -> None:
     try:
         _run_app()
     except LatticeError as error:
-        from llm_lattice_tui.text import printable
+        from llm_lattice_tui.base.text import printable
 
         print(f"error: {printable(str(error))}", file=sys.stderr)
         sys.exit(error.exit_status)

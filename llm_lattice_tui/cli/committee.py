@@ -3,12 +3,12 @@ from typing import Annotated, Any
 
 from typer import Argument, Option
 
+from llm_lattice_tui.base.paths import unpacked_name
 from llm_lattice_tui.cli import options
 from llm_lattice_tui.cli.gate import enforce_on_studies
 from llm_lattice_tui.cli.planning import Printing, make_plans, pull_models, show_costs
 from llm_lattice_tui.cli.run import run_and_show
 from llm_lattice_tui.errors import InputError
-from llm_lattice_tui.paths import unpacked_name
 
 
 def committee(
@@ -55,9 +55,9 @@ def committee(
     as_json: options.Json = False,
 ) -> None:
     """Is a committee better than one call on your questions, and can its agreement be trusted?"""
-    from llm_lattice_tui.analysis.committee.requirement import Requirement
-    from llm_lattice_tui.preset.overrides import parse_overrides, split_assignment
-    from llm_lattice_tui.studies.plan import Setup
+    from llm_lattice_tui.study.gate import Requirement
+    from llm_lattice_tui.study.plan import Setup
+    from llm_lattice_tui.study.preset.overrides import parse_overrides, split_assignment
 
     requirements = [Requirement.parse(text) for text in require or ()]
     given = {
@@ -93,8 +93,8 @@ def _source(
     preset: str | None, questions: Path | None, named: list[str], *, has_model: bool
 ) -> str | dict[str, Any]:
     """Return the preset that the options change, which is an empty one if none is given."""
-    from llm_lattice_tui.preset import KINDS
-    from llm_lattice_tui.preset.loading import preset_data
+    from llm_lattice_tui.base.registry import KINDS
+    from llm_lattice_tui.study.preset.loading import preset_data
 
     if preset:
         if others := (set(KINDS) - {"committee"}) & preset_data(preset)[2].keys():

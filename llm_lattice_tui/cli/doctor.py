@@ -10,9 +10,9 @@ def doctor(hosts: options.Hosts = None, as_json: options.Json = False) -> None:
     from rich.table import Table
     from rich.text import Text
 
+    from llm_lattice_tui.base.text import printable
     from llm_lattice_tui.cli import output
-    from llm_lattice_tui.diagnostics.doctor import examine
-    from llm_lattice_tui.text import printable
+    from llm_lattice_tui.cli.checkup import examine
 
     found = list(examine(hosts or []))
     if as_json:

@@ -11,6 +11,7 @@ from llm_lattice_tui.errors import InputError, write_failure
 if TYPE_CHECKING:
     from llm_lattice_tui.report.document import Document
 
+
 Html = Annotated[Path | None, Option(metavar="FILE", help="Also write one self-contained page.")]
 Figures = Annotated[
     Path | None, Option(metavar="DIR", help="Also write each figure as PNG, PDF and CSV.")
@@ -36,8 +37,8 @@ def require_page(html: Path | None) -> None:
 
 def write(document: "Document", figures: Path | None, html: Path | None) -> None:
     """Write whichever of the figures and the page were asked for, and say so."""
+    from llm_lattice_tui.base.text import counted
     from llm_lattice_tui.cli import output
-    from llm_lattice_tui.text import counted
 
     target = figures
     try:

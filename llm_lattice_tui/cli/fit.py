@@ -50,19 +50,18 @@ def fit(
     as_json: options.Json = False,
 ) -> None:
     """Analyse anyone's logs: a lattice's updates, a group's adoption curves, or agents' votes."""
-    from llm_lattice_tui.analysis.committee.requirement import PANEL_FIGURES, Requirement
+    from llm_lattice_tui.api.fitting import fit_logs
+    from llm_lattice_tui.base.progress import Progress
     from llm_lattice_tui.cli import output
-    from llm_lattice_tui.fitting.files import fit_logs
-    from llm_lattice_tui.importers.votes.readings import Reading
-    from llm_lattice_tui.preset.overrides import split_assignment
-    from llm_lattice_tui.progress import Progress
     from llm_lattice_tui.report.studies import document_of_fits
+    from llm_lattice_tui.study.gate import PANEL_FIGURES, Requirement
+    from llm_lattice_tui.study.preset.overrides import split_assignment
 
     exports.require_page(html)
     requirements = [Requirement.parse(text, PANEL_FIGURES) for text in require or ()]
     names = dict(split_assignment(each, "--column") for each in columns or [])
     with output.showing(progress := Progress()):
-        found = fit_logs(files, flip, pool, names, Reading(blank, abstain or None), progress)
+        found = fit_logs(files, flip, pool, names, blank, abstain or None, progress)
     gated = found.gated() if requirements else []
     document = document_of_fits(found, pool, scores)
     if as_json:

@@ -6,12 +6,11 @@ from typing import TYPE_CHECKING
 
 from typer import Exit
 
-from llm_lattice_tui.errors import InputError
-
 if TYPE_CHECKING:
-    from llm_lattice_tui.analysis.committee.requirement import Gated, Requirement
-    from llm_lattice_tui.store.folder import Folder
-    from llm_lattice_tui.studies.findings import Findings
+    from llm_lattice_tui.study.findings import Findings
+    from llm_lattice_tui.study.folder import Folder
+    from llm_lattice_tui.study.gate import Gated, Requirement
+
 
 NOT_MET = 3
 
@@ -44,26 +43,23 @@ def enforce_on_studies(
 
     `stored` says that this command did not run them, so their models may have changed since.
     """
-    from llm_lattice_tui.analysis.committee.requirement import Gated
-    from llm_lattice_tui.studies.committee.findings import CommitteeFindings
+    from llm_lattice_tui.study.gate import Gated
 
     results = []
     for study in studies if requirements else ():
-        if not isinstance(study, CommitteeFindings):
-            kind = study.folder.preset.kind
-            raise InputError(f"--require is for committees, and {study.folder.path} holds a {kind}")
+        gated = study.gated()
         if stored and (objection := _objection_to_stored(study.folder, requirements)):
             results.append(Gated(study.folder.preset.name, objection=objection))
         else:
-            results += study.gated()
+            results += gated
     enforce(requirements, results)
 
 
 def _objection_to_stored(folder: "Folder", requirements: Sequence["Requirement"]) -> str:
     """Return why a gate cannot rest on the replies in this folder, or ""."""
     from llm_lattice_tui.agents.source import without_digest
-    from llm_lattice_tui.apis import is_cloud_name
-    from llm_lattice_tui.report.paths import shown_path
+    from llm_lattice_tui.base.paths import shown_path
+    from llm_lattice_tui.llm.apis import is_cloud_name
 
     # Version 0.2 noted nothing, but its settings tell of most such models.
     names = [*folder.manifest.provenance.get("without_digest", ())] + [

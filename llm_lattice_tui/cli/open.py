@@ -24,15 +24,15 @@ def open_app(
     slow_link: SlowLink = False,
 ) -> None:
     """Open the app on a preset, or on results."""
-    from llm_lattice_tui.tui.garbage import Collector
+    from llm_lattice_tui.app.garbage import Collector
 
     collector = Collector()  # before the heavy imports
-    from llm_lattice_tui.live.opening import open_session
-    from llm_lattice_tui.paths import expanded
-    from llm_lattice_tui.preset.loading import bundled_presets, load_preset
-    from llm_lattice_tui.preset.overrides import parse_overrides
-    from llm_lattice_tui.tui.app import LatticeApp
-    from llm_lattice_tui.tui.terminal import exit_with_the_terminal
+    from llm_lattice_tui.app.frame import LatticeApp
+    from llm_lattice_tui.app.opening import open_session
+    from llm_lattice_tui.app.terminal import exit_with_the_terminal
+    from llm_lattice_tui.base.paths import expanded
+    from llm_lattice_tui.study.preset.loading import bundled_presets, load_preset
+    from llm_lattice_tui.study.preset.overrides import parse_overrides
 
     overrides, path = parse_overrides(settings or [], model), expanded(target)
     # Results cannot be changed, so with changes a folder stands for the preset that made it.

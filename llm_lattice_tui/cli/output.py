@@ -15,11 +15,12 @@ from rich.segment import Segment, Segments
 from rich.table import Table
 from rich.text import Text
 
-from llm_lattice_tui.progress import Progress
-from llm_lattice_tui.text import duration, printable
+from llm_lattice_tui.base.progress import Progress
+from llm_lattice_tui.base.text import duration, printable
 
 if TYPE_CHECKING:
     from llm_lattice_tui.report.document import Document
+
 
 # Without a terminal, progress is a line this often.
 LINE_SECONDS = 10

@@ -11,9 +11,9 @@ from llm_lattice_tui.cli import options
 from llm_lattice_tui.errors import InputError
 
 if TYPE_CHECKING:
-    from llm_lattice_tui.analysis.committee.requirement import Requirement
     from llm_lattice_tui.llm.model import Model
-    from llm_lattice_tui.studies.plan import Plan, Setup
+    from llm_lattice_tui.study.gate import Requirement
+    from llm_lattice_tui.study.plan import Plan, Setup
 
 
 class Printing(NamedTuple):
@@ -50,9 +50,9 @@ def with_study_options(
         details: options.Details = False,
         as_json: options.Json = False,
     ) -> None:
-        from llm_lattice_tui.analysis.committee.requirement import Requirement
-        from llm_lattice_tui.preset.overrides import parse_overrides
-        from llm_lattice_tui.studies.plan import Setup
+        from llm_lattice_tui.study.gate import Requirement
+        from llm_lattice_tui.study.plan import Setup
+        from llm_lattice_tui.study.preset.overrides import parse_overrides
 
         requirements = [Requirement.parse(text) for text in require or ()]
         setup = Setup(
@@ -92,9 +92,9 @@ def make_plans(
 ) -> list["Plan"]:
     """Return a plan for each study that the arguments ask for."""
     from llm_lattice_tui.cli import output
-    from llm_lattice_tui.preset.loading import load_variants
-    from llm_lattice_tui.preset.vary import parse_vary, with_models
-    from llm_lattice_tui.studies.plan import plans_of
+    from llm_lattice_tui.study.plan import plans_of
+    from llm_lattice_tui.study.preset.loading import load_variants
+    from llm_lattice_tui.study.preset.vary import parse_vary, with_models
 
     changes = with_models(overrides, parse_vary(vary or []), models or [])
     plans = plans_of(load_variants(preset, *changes), out, setup)
@@ -105,9 +105,9 @@ def make_plans(
 
 def pull_models(models: list["Model"], *, dry_run: bool = False) -> None:
     """Download the models that their servers lack, and show the progress."""
+    from llm_lattice_tui.base.progress import Progress
     from llm_lattice_tui.cli import output
     from llm_lattice_tui.llm.pulling import pull_missing
-    from llm_lattice_tui.progress import Progress
 
     if dry_run:
         output.tell("A dry run downloads nothing.")
@@ -127,8 +127,8 @@ def pull_models(models: list["Model"], *, dry_run: bool = False) -> None:
 def show_costs(plans: list["Plan"], as_json: bool) -> None:
     from llm_lattice_tui.cli import output
     from llm_lattice_tui.report import costs
-    from llm_lattice_tui.studies.cost import estimate_cost
-    from llm_lattice_tui.studies.placing import foreseen
+    from llm_lattice_tui.study.cost import estimate_cost
+    from llm_lattice_tui.study.placing import foreseen
 
     found = [(plan, estimate_cost(plan)) for plan in foreseen(plans, output.tell)]
     if as_json:

@@ -11,7 +11,8 @@ from llm_lattice_tui.errors import InputError
 
 if TYPE_CHECKING:
     from llm_lattice_tui.agents.calls import CallCost
-    from llm_lattice_tui.probing.probe import Probed
+    from llm_lattice_tui.crowd.probing.probe import Probed
+
 
 MORE = "Add --details for every plot and table."
 
@@ -55,16 +56,21 @@ def probe(
 ) -> None:
     """Does a model follow its peers, or repeat its own bias? Takes seconds."""
     from llm_lattice_tui.agents.source import afresh_notes
-    from llm_lattice_tui.analysis.verdict import VERDICTS
+    from llm_lattice_tui.base.progress import Progress
+    from llm_lattice_tui.base.text import suggestion
     from llm_lattice_tui.cli import output
+    from llm_lattice_tui.crowd.probing.cost import estimate_probe
+    from llm_lattice_tui.crowd.probing.probe import (
+        Checks,
+        models_called,
+        prepare_probes,
+        run_probes,
+    )
+    from llm_lattice_tui.crowd.probing.report import document_of_probes
+    from llm_lattice_tui.crowd.probing.targets import PATIENCE, targets_of
+    from llm_lattice_tui.crowd.verdict import VERDICTS
     from llm_lattice_tui.llm.model import Access
-    from llm_lattice_tui.preset.overrides import parse_overrides
-    from llm_lattice_tui.probing.cost import estimate_probe
-    from llm_lattice_tui.probing.probe import Checks, models_called, prepare_probes, run_probes
-    from llm_lattice_tui.probing.targets import PATIENCE, targets_of
-    from llm_lattice_tui.progress import Progress
-    from llm_lattice_tui.report.probes import document_of_probes
-    from llm_lattice_tui.text import suggestion
+    from llm_lattice_tui.study.preset.overrides import parse_overrides
 
     if require is not None and require not in VERDICTS:
         raise InputError(
@@ -109,18 +115,18 @@ def probe(
 
 def _show_costs(found: list[tuple["Probed", "CallCost"]], as_json: bool) -> None:
     from llm_lattice_tui.cli import output
-    from llm_lattice_tui.report import costs
+    from llm_lattice_tui.crowd.probing.cost import probe_document, probe_tables
 
     if as_json:
-        output.show_json({"models": [costs.probe_document(*each) for each in found]})
+        output.show_json({"models": [probe_document(*each) for each in found]})
     else:
-        output.show(costs.probe_tables(found))
+        output.show(probe_tables(found))
 
 
 def _next_steps(probed: "Probed", preset: str | None, *, more_options: bool) -> Iterator[str]:
     """Yield what to run next, given what the probe of the best model found."""
     from llm_lattice_tui.cli.output import next_step
-    from llm_lattice_tui.preset.loading import bundled_presets
+    from llm_lattice_tui.study.preset.loading import bundled_presets
 
     model, same = probed.target.preset.agent.model, ", with your options" if more_options else ""
     if probed.unfinished or not probed.usable:

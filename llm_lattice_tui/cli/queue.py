@@ -5,13 +5,14 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from llm_lattice_tui.cli import options
-from llm_lattice_tui.cli.help import Command, Group
+from llm_lattice_tui.cli.options import Command, Group
 from llm_lattice_tui.cli.planning import Printing, with_study_options
 
 if TYPE_CHECKING:
     from llm_lattice_tui.jobs.database import Job
     from llm_lattice_tui.jobs.queue import Verb
-    from llm_lattice_tui.studies.plan import Plan
+    from llm_lattice_tui.study.plan import Plan
+
 
 POLL = 0.3
 
@@ -30,7 +31,7 @@ def _start(context: typer.Context) -> None:
 
 def _show(jobs: list["Job"], as_json: bool, otherwise: str) -> None:
     from llm_lattice_tui.cli import output
-    from llm_lattice_tui.report.jobs import listing
+    from llm_lattice_tui.jobs.listing import listing
 
     if as_json:
         output.show_json({"jobs": [job.document() for job in jobs]})
@@ -42,11 +43,11 @@ def _show(jobs: list["Job"], as_json: bool, otherwise: str) -> None:
 @partial(with_study_options, gate=False)
 def add(plans: list["Plan"], printing: Printing, _: object) -> None:
     """Queue a study, with the arguments of `run`."""
+    from llm_lattice_tui.base.paths import shown_path
     from llm_lattice_tui.cli import output
     from llm_lattice_tui.jobs.queue import Queue
     from llm_lattice_tui.jobs.tasks import enqueue, preflight_warnings
-    from llm_lattice_tui.report.paths import shown_path
-    from llm_lattice_tui.studies.placing import foreseen
+    from llm_lattice_tui.study.placing import foreseen
 
     jobs = enqueue(foreseen(plans, output.tell), Queue())
     if printing.as_json:
@@ -68,9 +69,9 @@ def list_jobs(as_json: options.Json = False) -> None:
 @app.command(cls=Command)
 def wait(numbers: Numbers = None, as_json: options.Json = False) -> None:
     """Wait for these jobs, or all. Exit 1 if one is failed or paused, or named but not done."""
+    from llm_lattice_tui.base.progress import Progress
     from llm_lattice_tui.cli import output
     from llm_lattice_tui.jobs.queue import Queue
-    from llm_lattice_tui.progress import Progress
 
     queue, progress = Queue(), Progress()
     with output.showing(progress):

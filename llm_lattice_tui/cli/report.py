@@ -49,11 +49,11 @@ def report(
     as_json: options.Json = False,
 ) -> None:
     """Analyse results folders, also while they are being written."""
-    from llm_lattice_tui.analysis.committee.requirement import Requirement
     from llm_lattice_tui.cli import output
     from llm_lattice_tui.report.studies import document_of
-    from llm_lattice_tui.store.folder import Folder, studies_in
-    from llm_lattice_tui.studies.kinds import analyse
+    from llm_lattice_tui.study.folder import Folder, studies_in
+    from llm_lattice_tui.study.gate import Requirement
+    from llm_lattice_tui.study.kind import analyse
 
     exports.require_page(html)
     requirements = [Requirement.parse(text) for text in require or ()]

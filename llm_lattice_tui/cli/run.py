@@ -8,9 +8,9 @@ from llm_lattice_tui.cli.planning import Printing, with_study_options
 from llm_lattice_tui.errors import CallsSpent, LatticeError
 
 if TYPE_CHECKING:
-    from llm_lattice_tui.analysis.committee.requirement import Requirement
-    from llm_lattice_tui.studies.findings import Findings
-    from llm_lattice_tui.studies.plan import Plan
+    from llm_lattice_tui.study.findings import Findings
+    from llm_lattice_tui.study.gate import Requirement
+    from llm_lattice_tui.study.plan import Plan
 
 
 @partial(with_study_options, gate=True)
@@ -21,11 +21,11 @@ def run(plans: list["Plan"], printing: Printing, requirements: list["Requirement
 
 def run_and_show(plans: list["Plan"], printing: Printing) -> list["Findings"]:
     """Run the plans in turn, and print and return their findings. A failure exits afterwards."""
+    from llm_lattice_tui.base.paths import shown_path
     from llm_lattice_tui.cli import output
-    from llm_lattice_tui.report.paths import shown_path
     from llm_lattice_tui.report.studies import document_of
-    from llm_lattice_tui.studies.plan import share_budget
-    from llm_lattice_tui.studies.run import findings_of
+    from llm_lattice_tui.study.plan import share_budget
+    from llm_lattice_tui.study.running import findings_of
 
     plans = _settled(plans)
     found, failures = {}, []
@@ -59,9 +59,9 @@ def run_and_show(plans: list["Plan"], printing: Printing) -> list["Findings"]:
 
 def _settled(plans: list["Plan"]) -> list["Plan"]:
     """Return the plans in the folders that they are to write, and say why if those are new."""
+    from llm_lattice_tui.base.progress import Progress
     from llm_lattice_tui.cli import output
-    from llm_lattice_tui.progress import Progress
-    from llm_lattice_tui.studies.placing import settled
+    from llm_lattice_tui.study.placing import settled
 
     notes: list[str] = []
     try:
@@ -74,10 +74,10 @@ def _settled(plans: list["Plan"]) -> list["Plan"]:
 
 def _run(plan: "Plan") -> None:
     from llm_lattice_tui.agents.source import how_to_go_on
+    from llm_lattice_tui.base.progress import Progress
+    from llm_lattice_tui.base.text import counted
     from llm_lattice_tui.cli import output
-    from llm_lattice_tui.progress import Progress
-    from llm_lattice_tui.studies.run import run_study
-    from llm_lattice_tui.text import counted
+    from llm_lattice_tui.study.running import run_study
 
     progress = Progress()
     progress.subject = plan.preset.name

@@ -32,18 +32,18 @@ def tune(
     """Search for a wording of the prompt under which the agents cooperate."""
     from llm_lattice_tui.agents.prompt_caveats import unfilled_placeholders
     from llm_lattice_tui.agents.source import open_model
+    from llm_lattice_tui.base.progress import Progress
     from llm_lattice_tui.cli import output
+    from llm_lattice_tui.crowd.probing.targets import PATIENCE, PLAIN
+    from llm_lattice_tui.kinds.lattice.tune import tune as search
+    from llm_lattice_tui.kinds.lattice.tune import tuned_path, write_tuned
+    from llm_lattice_tui.kinds.lattice.tune_report import document_of_tuning
+    from llm_lattice_tui.kinds.lattice.wordings import Wordings
     from llm_lattice_tui.llm.model import Access
-    from llm_lattice_tui.preset.loading import build_preset
-    from llm_lattice_tui.preset.overrides import parse_overrides
-    from llm_lattice_tui.preset.vary import parse_vary
-    from llm_lattice_tui.probing.lattice.tune import tune as search
-    from llm_lattice_tui.probing.lattice.tuned import tuned_path, write_tuned
-    from llm_lattice_tui.probing.lattice.wordings import Wordings
-    from llm_lattice_tui.probing.targets import PATIENCE, PLAIN
-    from llm_lattice_tui.progress import Progress
-    from llm_lattice_tui.report.lattice.tuning import document_of_tuning
     from llm_lattice_tui.report.render.terminal import full_report
+    from llm_lattice_tui.study.preset.loading import build_preset
+    from llm_lattice_tui.study.preset.overrides import parse_overrides
+    from llm_lattice_tui.study.preset.vary import parse_vary
 
     overrides = parse_overrides(settings or [], model)
     wordings = Wordings.of(preset or PLAIN, overrides, parse_vary(vary or []))

@@ -1,1 +1,1 @@
-"""The queue of studies, and the worker that runs them."""
+"""The queue of studies, and its worker."""

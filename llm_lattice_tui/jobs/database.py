@@ -8,8 +8,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal
 
+from llm_lattice_tui.base.text import printable
 from llm_lattice_tui.errors import InputError, LatticeError
-from llm_lattice_tui.text import printable
 
 FORMAT = 1
 

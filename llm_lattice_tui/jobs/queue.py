@@ -16,11 +16,11 @@ from datetime import datetime
 from pathlib import Path
 from typing import Literal, NamedTuple
 
-from llm_lattice_tui import paths
+from llm_lattice_tui.base import paths
+from llm_lattice_tui.base.text import printable
 from llm_lattice_tui.errors import InputError
 from llm_lattice_tui.jobs.database import Job, Jobs, State, Task, transaction
 from llm_lattice_tui.jobs.variables import Secrets, new_pipe, send_secrets, shell_secrets
-from llm_lattice_tui.text import printable
 
 Verb = Literal["pause", "resume", "cancel", "retry"]
 # The end of a log that is worth showing on a screen.

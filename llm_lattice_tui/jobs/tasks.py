@@ -7,8 +7,8 @@ from dataclasses import asdict, replace
 from hashlib import sha256
 from pathlib import Path
 
-from llm_lattice_tui.apis import APIS
-from llm_lattice_tui.disk import write_whole
+from llm_lattice_tui.base.disk import write_whole
+from llm_lattice_tui.base.paths import ending
 from llm_lattice_tui.errors import InputError, LatticeError
 from llm_lattice_tui.jobs.database import Job, Task
 from llm_lattice_tui.jobs.queue import NewJob, Queue
@@ -22,11 +22,11 @@ from llm_lattice_tui.jobs.variables import (
     shell_variables,
     storable,
 )
+from llm_lattice_tui.llm.apis import APIS
 from llm_lattice_tui.llm.model import open_servers
-from llm_lattice_tui.paths import ending
-from llm_lattice_tui.preset import Preset
-from llm_lattice_tui.preset.loading import build_preset
-from llm_lattice_tui.studies.plan import Plan, Setup
+from llm_lattice_tui.study.plan import Plan, Setup
+from llm_lattice_tui.study.preset import Preset
+from llm_lattice_tui.study.preset.loading import build_preset
 
 # After this long without its server, a job makes way for the others.
 PATIENCE = 15

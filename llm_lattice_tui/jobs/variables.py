@@ -10,9 +10,9 @@ from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from llm_lattice_tui import seeds
-from llm_lattice_tui.apis import APIS
+from llm_lattice_tui.base import seeds
 from llm_lattice_tui.llm.addresses import split_login
+from llm_lattice_tui.llm.apis import APIS
 
 KEYS = [api.key for api in APIS.values()]
 PROXIES = ["http_proxy", "https_proxy", "all_proxy", "no_proxy"]

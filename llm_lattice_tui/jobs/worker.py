@@ -9,16 +9,16 @@ from contextlib import ExitStack, suppress
 from functools import partial
 from pathlib import Path
 
+from llm_lattice_tui.base.progress import Pace, Progress
+from llm_lattice_tui.base.text import counted
 from llm_lattice_tui.errors import CallsSpent, LatticeError, RetryableError, ServerAway, Stopped
 from llm_lattice_tui.jobs.database import Job, Jobs, State, Task, transaction
 from llm_lattice_tui.jobs.queue import Queue, set_state
 from llm_lattice_tui.jobs.tasks import plan_of, settings_of
 from llm_lattice_tui.jobs.variables import SecretMissing, received_secrets, shell_secrets
-from llm_lattice_tui.progress import Pace, Progress
-from llm_lattice_tui.studies.placing import settled
-from llm_lattice_tui.studies.plan import Plan
-from llm_lattice_tui.studies.run import findings_of, run_study
-from llm_lattice_tui.text import counted
+from llm_lattice_tui.study.placing import settled
+from llm_lattice_tui.study.plan import Plan
+from llm_lattice_tui.study.running import findings_of, run_study
 
 POLL = 0.5
 RETRY_SECONDS = 5

@@ -1,1 +1,1 @@
-"""Model servers, retries and the reply cache: a request goes in, and a reply comes out."""
+"""Model servers, retries and the reply cache. Nothing here knows a preset or a label."""

@@ -10,13 +10,14 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
-from llm_lattice_tui import seeds
+from llm_lattice_tui.base import seeds
+from llm_lattice_tui.base.progress import Progress
 from llm_lattice_tui.llm.journal import Journal
 from llm_lattice_tui.llm.server import Question, Reply
-from llm_lattice_tui.progress import Progress
 
 if TYPE_CHECKING:
     from llm_lattice_tui.llm.model import Model
+
 
 # After so many seconds of waiting for another command's call, say so; and then call anyway,
 # since that command may be suspended.

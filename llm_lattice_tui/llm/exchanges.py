@@ -14,11 +14,11 @@ from pathlib import Path
 
 import numpy as np
 
-from llm_lattice_tui import seeds
+from llm_lattice_tui.base import seeds
+from llm_lattice_tui.base.text import quoted
 from llm_lattice_tui.errors import LatticeError
 from llm_lattice_tui.llm.journal import Journal
 from llm_lattice_tui.llm.server import Question, Reply, Tokens
-from llm_lattice_tui.text import quoted
 
 # How many of the first questions are kept with log-probabilities, and how many without.
 KEPT = {True: 4, False: 12}

@@ -15,10 +15,10 @@ from dataclasses import replace
 from difflib import SequenceMatcher
 from weakref import WeakValueDictionary
 
+from llm_lattice_tui.base.text import quoted
 from llm_lattice_tui.errors import Blocked, RetryableError, TemperatureRefused
 from llm_lattice_tui.llm.exchanges import text_change
 from llm_lattice_tui.llm.server import Question, Reply, Request, Server
-from llm_lattice_tui.text import quoted
 
 GREETING = Question("Say hello.", 0.0, 0)
 # So many of the questions that were last answered serve as controls.

@@ -9,7 +9,7 @@ import secrets
 import time
 from pathlib import Path
 
-from llm_lattice_tui.disk import write_whole
+from llm_lattice_tui.base.disk import write_whole
 from llm_lattice_tui.errors import write_failure
 
 _STAMP = re.compile(r"[0-9]{8}T[0-9]{6}Z-[0-9a-f]{8}")

@@ -6,9 +6,9 @@ import threading
 import time
 from dataclasses import asdict, replace
 
+from llm_lattice_tui.base.text import quoted
 from llm_lattice_tui.errors import ServerError
 from llm_lattice_tui.llm.server import Identity, Server
-from llm_lattice_tui.text import quoted
 
 
 class Host:

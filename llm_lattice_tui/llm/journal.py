@@ -10,8 +10,8 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
+from llm_lattice_tui.base.disk import MIB
 from llm_lattice_tui.errors import LatticeError, is_disk_full, write_failure
-from llm_lattice_tui.limits import MIB
 from llm_lattice_tui.llm.server import Place, Reply
 
 # No reply makes a longer line, so a file without line breaks is not read whole.

@@ -15,7 +15,8 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any
 
-from llm_lattice_tui.apis import APIS
+from llm_lattice_tui.base.progress import Progress
+from llm_lattice_tui.base.text import printable
 from llm_lattice_tui.errors import (
     Blocked,
     CallsSpent,
@@ -24,6 +25,7 @@ from llm_lattice_tui.errors import (
     TemperatureRefused,
 )
 from llm_lattice_tui.llm import generations
+from llm_lattice_tui.llm.apis import APIS
 from llm_lattice_tui.llm.cache import ReplyCache
 from llm_lattice_tui.llm.exchanges import text_change
 from llm_lattice_tui.llm.faults import LATELY, Watch
@@ -33,8 +35,6 @@ from llm_lattice_tui.llm.retries import retried
 from llm_lattice_tui.llm.server import Identity, Question, Refused, Reply, Request, Server
 from llm_lattice_tui.llm.stored import StoredReplies
 from llm_lattice_tui.llm.upgrades import Upgrades
-from llm_lattice_tui.progress import Progress
-from llm_lattice_tui.text import printable
 
 WAIT_FOREVER = math.inf
 

@@ -13,18 +13,19 @@ from urllib.parse import urlsplit
 
 import httpx
 
-from llm_lattice_tui import seeds
-from llm_lattice_tui.apis import APIS, IGNORED_BY_OLLAMA, is_cloud_name
+from llm_lattice_tui.base import seeds
+from llm_lattice_tui.base.text import printable, quoted, suggestion
 from llm_lattice_tui.errors import InputError, MissingModel, RetryableError, ServerError
 from llm_lattice_tui.llm.addresses import ENVIRONMENT, split_login
+from llm_lattice_tui.llm.apis import APIS, IGNORED_BY_OLLAMA, is_cloud_name
 from llm_lattice_tui.llm.ollama_client import client_of
 from llm_lattice_tui.llm.responses import reply_of, text_of
 from llm_lattice_tui.llm.server import TOP_TOKENS, Identity, Question, Refused, Reply, Request
 from llm_lattice_tui.llm.transport import HttpServer
-from llm_lattice_tui.text import printable, quoted, suggestion
 
 if TYPE_CHECKING:
     from ollama import ChatResponse, Client, ListResponse, ProcessResponse, ProgressResponse
+
 
 # With these, each token is drawn from exactly the tokens that the server reports.
 PINNED = {

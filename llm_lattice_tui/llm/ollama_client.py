@@ -20,6 +20,7 @@ from llm_lattice_tui.llm.transport import HttpServer
 if TYPE_CHECKING:
     from ollama import Client
 
+
 # Otherwise a prompt longer than the context is cut silently, and a reply that fills the context
 # pushes the start of the prompt out of it. The package has no such arguments.
 WHOLE_PROMPT = {"truncate": False, "shift": False}

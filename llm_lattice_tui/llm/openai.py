@@ -11,11 +11,12 @@ from urllib.parse import quote, urlsplit
 
 import httpx
 
-from llm_lattice_tui import seeds
-from llm_lattice_tui.apis import APIS, without_context
+from llm_lattice_tui.base import seeds
+from llm_lattice_tui.base.text import printable, quoted
 from llm_lattice_tui.errors import BadRequest, Blocked, InputError, RetryableError, ServerError
 from llm_lattice_tui.llm import llama_server
 from llm_lattice_tui.llm.addresses import split_login
+from llm_lattice_tui.llm.apis import APIS, without_context
 from llm_lattice_tui.llm.fields import FieldRefusals
 from llm_lattice_tui.llm.llama_server import FURTHER_PINNED
 from llm_lattice_tui.llm.responses import error_text, reply_of
@@ -29,7 +30,6 @@ from llm_lattice_tui.llm.server import (
     Request,
 )
 from llm_lattice_tui.llm.transport import HttpServer, NotFound
-from llm_lattice_tui.text import printable, quoted
 
 PINNED = {"top_p": 1.0, "presence_penalty": 0.0, "frequency_penalty": 0.0}
 # The rest of the pinned sampler, by the owner that a server gives its models. Others refuse it.

@@ -4,10 +4,10 @@ from collections.abc import Iterable
 from contextlib import closing
 from typing import TYPE_CHECKING
 
+from llm_lattice_tui.base.progress import Progress
+from llm_lattice_tui.base.text import printable
 from llm_lattice_tui.errors import InputError, ServerError
 from llm_lattice_tui.llm.model import Model
-from llm_lattice_tui.progress import Progress
-from llm_lattice_tui.text import printable
 
 if TYPE_CHECKING:
     from llm_lattice_tui.llm.ollama import Ollama

@@ -9,7 +9,8 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from llm_lattice_tui.limits import parse_json
+from llm_lattice_tui.base.disk import parse_json
+from llm_lattice_tui.base.text import quoted, without_surrogates
 from llm_lattice_tui.llm.server import (
     HIGHEST_LOGPROB,
     LOWEST_LOGPROB,
@@ -18,7 +19,6 @@ from llm_lattice_tui.llm.server import (
     Reply,
     Tokens,
 )
-from llm_lattice_tui.text import quoted, without_surrogates
 
 # In characters.
 MAX_REPLY, MAX_TOKEN = 1_000_000, 10_000

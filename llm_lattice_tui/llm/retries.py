@@ -3,12 +3,13 @@
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
+from llm_lattice_tui.base.progress import Progress
 from llm_lattice_tui.errors import RetryableError, ServerAway
 from llm_lattice_tui.llm.server import Reply
-from llm_lattice_tui.progress import Progress
 
 if TYPE_CHECKING:
     from tenacity import RetryCallState
+
 
 # Tries for a call that a reachable server fails.
 ATTEMPTS = 6

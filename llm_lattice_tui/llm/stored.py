@@ -7,15 +7,15 @@ from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from llm_lattice_tui import paths, seeds
-from llm_lattice_tui.apis import without_context
+from llm_lattice_tui.base import paths, seeds
+from llm_lattice_tui.base.progress import Progress
+from llm_lattice_tui.base.text import printable
 from llm_lattice_tui.errors import CallsSpent
 from llm_lattice_tui.llm import generations
+from llm_lattice_tui.llm.apis import without_context
 from llm_lattice_tui.llm.cache import ReplyCache
 from llm_lattice_tui.llm.exchanges import Exchanges, change_beyond_chance, spread_out, the_first
 from llm_lattice_tui.llm.server import Question, Reply
-from llm_lattice_tui.progress import Progress
-from llm_lattice_tui.text import printable
 
 if TYPE_CHECKING:
     from llm_lattice_tui.llm.model import Model

@@ -13,12 +13,12 @@ import httpx
 from socksio import SOCKSError
 
 from llm_lattice_tui import __version__
-from llm_lattice_tui.apis import Api
+from llm_lattice_tui.base.disk import MIB
+from llm_lattice_tui.base.text import printable, quoted
 from llm_lattice_tui.errors import BadRequest, InputError, RetryableError, ServerAway, ServerError
-from llm_lattice_tui.limits import MIB
 from llm_lattice_tui.llm import responses
 from llm_lattice_tui.llm.addresses import ENVIRONMENT, Login, proxy_for
-from llm_lattice_tui.text import printable, quoted
+from llm_lattice_tui.llm.apis import Api
 
 MAX_BODY = 32 * MIB
 # A reply may wait for the model to load. Its wait behind our other calls comes on top.

@@ -5,11 +5,11 @@ from collections.abc import Sequence
 from functools import partial
 from typing import TYPE_CHECKING
 
+from llm_lattice_tui.base.progress import Progress
+from llm_lattice_tui.base.text import printable
 from llm_lattice_tui.errors import InputError
 from llm_lattice_tui.llm.exchanges import change_despite_seeds
 from llm_lattice_tui.llm.host import Host, same_series
-from llm_lattice_tui.progress import Progress
-from llm_lattice_tui.text import printable
 
 if TYPE_CHECKING:
     from llm_lattice_tui.llm.model import Model

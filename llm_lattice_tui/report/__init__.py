@@ -1,1 +1,1 @@
-"""Summaries, plots and pages."""
+"""A report's document and plots, and the renderers that lay them out."""

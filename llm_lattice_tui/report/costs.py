@@ -9,12 +9,11 @@ from rich.segment import Segment, Segments
 from rich.table import Table
 from rich.text import Text
 
-from llm_lattice_tui.agents.calls import CallCost, Span
-from llm_lattice_tui.probing.probe import Probed
-from llm_lattice_tui.report.paths import shown_path
-from llm_lattice_tui.studies.cost import Cost, total_cost
-from llm_lattice_tui.studies.plan import Plan
-from llm_lattice_tui.text import duration, printable
+from llm_lattice_tui.agents.calls import Span
+from llm_lattice_tui.base.paths import shown_path
+from llm_lattice_tui.base.text import duration, printable
+from llm_lattice_tui.study.cost import Cost, total_cost
+from llm_lattice_tui.study.plan import Plan
 
 
 def _span(span: Span, show: Callable[[int], str]) -> str:
@@ -73,26 +72,6 @@ def tables(found: Sequence[tuple[Plan, Cost]]) -> RenderableType:
         shown = prompt
     total = total_cost([cost for _, cost in found])
     return Group(*parts, _table(Text("All together", "bold"), rows(total), total.notes))
-
-
-def probe_tables(found: Sequence[tuple[Probed, CallCost]]) -> RenderableType:
-    """Return what the probe of each model will take."""
-    parts = []
-    for probed, cost in found:
-        facts = {"Model calls": _span(cost.calls, "{:,}".format)}
-        if cost.calls.most:
-            facts["Tokens"] = "about " + _span(cost.tokens, "{:,}".format)
-            facts["Time"] = "about " + _span(cost.seconds, duration)
-        parts.append(_table(Text(printable(probed.target.name), "bold"), facts, cost.notes))
-    return Group(*parts)
-
-
-def probe_document(probed: Probed, cost: CallCost) -> dict[str, Any]:
-    """Return what the probe of one model will take, as JSON data."""
-    entry: dict[str, Any] = {"name": probed.target.name, "model": probed.source.name}
-    for name in ("calls", "tokens", "seconds"):
-        entry[name], entry[f"{name}_max"] = getattr(cost, name)
-    return entry | {"notes": cost.notes}
 
 
 def document(plan: Plan, cost: Cost) -> dict[str, Any]:

@@ -1,16 +1,75 @@
 """A report's contents, which the terminal, the figure files and the page each lay out."""
 
-from collections.abc import Callable
-from dataclasses import dataclass, field
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any
 
-from llm_lattice_tui.analysis.estimate import Caveat
-from llm_lattice_tui.report.listings import Listing
+from llm_lattice_tui.base.text import percentage, quoted
 from llm_lattice_tui.report.plot import Plot
-from llm_lattice_tui.store.folder import Folder
+from llm_lattice_tui.stats.estimate import Caveat, Estimate
+from llm_lattice_tui.study.folder import Folder
 
+NONE = "–"
 # Plots are made only when they are shown, since some read long series.
 Plots = Callable[[], dict[str, Plot]]
+
+
+@dataclass(frozen=True)
+class Listing:
+    title: str
+    headings: list[str]
+    rows: list[list[str]]
+    # A listing of prose has no headings, and is set to the left.
+    prose: bool = False
+    # What the headings mean, for someone who has not read the papers. It may have several lines.
+    key: str = ""
+    # Whether only a full report has it.
+    detail: bool = False
+
+    def thinned(self, most: int) -> "Listing":
+        """Return the table with so many rows at most, evenly spread, and a title that says so."""
+        count = len(self.rows)
+        if count <= most:
+            return self
+        rows = [self.rows[round(index * (count - 1) / (most - 1))] for index in range(most)]
+        return replace(self, title=f"{self.title} ({most} of {count} rows)", rows=rows)
+
+    @classmethod
+    def of(cls, title: str, rows: Sequence[dict[str, str]], key: str = "") -> "Listing":
+        """Return a table from rows by heading, without the columns that hold nothing."""
+        headings = [
+            name for name in (rows[0] if rows else ()) if any(r[name] != NONE for r in rows)
+        ]
+        return cls(title, headings, [[row[name] for name in headings] for row in rows], key=key)
+
+
+def cell(estimate: Estimate | None, *, bound: bool = False) -> str:
+    """Return an estimate as text. A bound has no error worth showing, and stands in brackets."""
+    if not estimate:
+        return NONE
+    return f"({estimate.value:z.2f})" if bound else str(estimate)
+
+
+def short_cell(estimate: Estimate | None, *, bound: bool = False) -> str:
+    """Return an estimate to two decimals. An error of zero is left out."""
+    if not estimate or bound or estimate.err is None:
+        return cell(estimate, bound=bound)
+    error = f" ± {max(estimate.err, 0.01):.2f}" if estimate.err > 1e-9 else ""
+    return f"{estimate.value:z.2f}{error}"
+
+
+def filled_key(key: str, labels: Sequence[str]) -> str:
+    """Return a table's key with the labels in place of {first} and {second}."""
+    return key.format(first=quoted(labels[0], 20), second=quoted(labels[1], 20))
+
+
+def percent(share: float | None) -> str:
+    return NONE if share is None else percentage(share)
+
+
+def place_cells(size: int | None, temperature: float | None) -> list[str]:
+    """Return a size and a temperature as text. Other people's logs may lack either."""
+    return [str(size or NONE), NONE if temperature is None else f"{temperature:.4g}"]
 
 
 @dataclass(frozen=True)

@@ -1,27 +1,63 @@
-"""What each kind of study tells the shared code of a report."""
+"""What each kind of study tells the shared code of a report, and where a report has its focus."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Generic, TypeVar
+from typing import Any, Generic, TypeVar
 
-from llm_lattice_tui.analysis import answer
-from llm_lattice_tui.analysis.estimate import Estimate
-from llm_lattice_tui.analysis.verdict import Verdict
-from llm_lattice_tui.fitting.result import Fit
-from llm_lattice_tui.probing.probe import Probed
-from llm_lattice_tui.probing.result import ProbeResult
-from llm_lattice_tui.report.document import Document
-from llm_lattice_tui.report.focus import Focus, Place
-from llm_lattice_tui.report.gallery import Gallery
-from llm_lattice_tui.report.listings import Listing
-from llm_lattice_tui.report.plot import Plot
-from llm_lattice_tui.studies.findings import Findings
+from llm_lattice_tui.base.registry import Parts
+from llm_lattice_tui.errors import InputError
+from llm_lattice_tui.report.document import Document, Listing
+from llm_lattice_tui.report.plot import Gallery
+from llm_lattice_tui.study.findings import Findings
 
+# A typed temperature matches one of the grid within this share, since those are printed rounded.
+CLOSE = 0.005
+
+# A size and a temperature. Plots that show all temperatures at once have none.
+Place = tuple[int, float | None]
+# Other people's curves may lack the size too.
+AnyPlace = TypeVar("AnyPlace", bound=tuple[int | None, float | None])
 Found = TypeVar("Found", bound=Findings)
+
+
+@dataclass(frozen=True)
+class Focus:
+    """A study at one place. Each kind adds its findings."""
+
+    # The name that tells the study from the others in a report.
+    label: str
+    size: int | None
+    temperature: float | None
+
+
+def matching_temperature(grid: Iterable[float], typed: float) -> float | None:
+    """Return the temperature of the grid that is nearest to a typed one, if it is close."""
+    close = [each for each in grid if abs(each - typed) <= CLOSE * each]
+    return min(close, key=lambda each: abs(each - typed), default=None)
+
+
+def places_at(
+    places: Sequence[AnyPlace], label: str, symbol: str, size: int | None, temperature: float | None
+) -> list[AnyPlace]:
+    """Return those of a study's places that `--size` and `-T` ask for. None asks for any."""
+    chosen = [each for each in places if size in (None, each[0])]
+    if places and not chosen:
+        held = ", ".join(map(str, sorted({n for n, _ in places if n})))
+        raise InputError(
+            f"--size: {label} has no finished run at {symbol} = {size}, only at {held}"
+        )
+    if temperature is None or not chosen:
+        return chosen
+    grid = sorted({t for _, t in chosen if t is not None})
+    if (found := matching_temperature(grid, temperature)) is None:
+        held = ", ".join(f"{each:.4g}" for each in grid)
+        raise InputError(f"-T: {label} has no run at T = {temperature:g}, only at {held}")
+    return [each for each in chosen if each[1] == found]
+
+
 Focused = TypeVar("Focused", bound=Focus)
-Fitting = TypeVar("Fitting", bound=Fit)
-Result = TypeVar("Result", bound=ProbeResult)
 
 
 class ReportKind(ABC, Generic[Found, Focused]):
@@ -29,6 +65,8 @@ class ReportKind(ABC, Generic[Found, Focused]):
 
     plots: Gallery[Focused]
     comparisons: Gallery[Sequence[Focused]]
+    # The plots that only `fit` has.
+    fit_plots: Gallery[Any] = Gallery()
     # The comparisons with which a report on several models opens, after each one's `verdict_line`.
     # A kind without any compares its models in its own way.
     model_plots: tuple[str, ...] = ()
@@ -63,42 +101,9 @@ class ReportKind(ABC, Generic[Found, Focused]):
     def compare(self, studies: Sequence[Focused], score_file: Path | None) -> Document:
         """Return what sets the studies beside each other and, if the kind can, against scores."""
 
+    def fits(self, fits: Sequence[Any], pool: int, score_file: Path | None) -> Document:
+        """Return the report of `fit`, for a kind that reads other people's logs."""
+        raise NotImplementedError
 
-class PolicyReport(ReportKind[Found, Focused], Generic[Found, Focused, Fitting, Result]):
-    """The report of a kind whose policy can also be probed, or fitted to other people's logs."""
 
-    # The heading of the bias over the coupling, and what a probe's estimates mean.
-    ratio: str
-    key: str
-
-    def verdict_line(self, findings: Found) -> str:
-        verdicts = self.verdicts(findings)
-        return answer.verdict_line(verdicts, findings.labels) if verdicts else ""
-
-    @abstractmethod
-    def verdicts(self, findings: Found) -> Mapping[answer.Place, Verdict]:
-        """Return the verdict on a study's agents, wherever there is one."""
-
-    @abstractmethod
-    def fits(self, fits: Sequence[Fitting], pool: int, score_file: Path | None) -> Document:
-        """Return the report of `fit`."""
-
-    @abstractmethod
-    def probe_estimates(self, result: Result) -> dict[str, Estimate | None]:
-        """Return the estimates that stand beside a probe's verdict, by heading."""
-
-    @abstractmethod
-    def probe_plots(self, probes: Sequence[Probed]) -> dict[str, Plot]:
-        """Return the plots that compare probes."""
-
-    def probe_listings(self, results: Sequence[Result], labels: Sequence[str]) -> list[Listing]:
-        """Return the further tables of one probe."""
-        return []
-
-    def probe_notes(self, results: Sequence[Result], labels: Sequence[str]) -> list[str]:
-        """Return the sentences that even the short report of one probe has."""
-        return []
-
-    def probe_sentences(self, results: Sequence[Result]) -> list[str]:
-        """Return what else there is to say of one probe."""
-        return []
+REPORTS = Parts[ReportKind[Any, Any]]("report", "REPORT")

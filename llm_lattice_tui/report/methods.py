@@ -4,8 +4,8 @@ import json
 
 from llm_lattice_tui import __version__
 from llm_lattice_tui.agents.prompt_caveats import took_no_temperature
-from llm_lattice_tui.store.folder import Folder
-from llm_lattice_tui.text import counted, listed
+from llm_lattice_tui.base.text import counted, listed
+from llm_lattice_tui.study.folder import Folder
 
 # More temperatures than this are given by their number and their range.
 LISTED_TEMPERATURES = 6

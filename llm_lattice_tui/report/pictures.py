@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 
 from llm_lattice_tui.errors import InputError
-from llm_lattice_tui.report.focus import Focus, matching_temperature
+from llm_lattice_tui.report.kind import Focus, matching_temperature
 from llm_lattice_tui.report.plot import Pictures, Plot
-from llm_lattice_tui.studies.findings import Findings
-from llm_lattice_tui.studies.pictures import REPLAYS, picture_of, pictured_temperatures
+from llm_lattice_tui.study.findings import Findings
+from llm_lattice_tui.study.pictures import REPLAYS, picture_of, pictured_temperatures
 
 CROWD = "crowd"
 MAX_PICTURES = 12

@@ -1,18 +1,19 @@
-"""What a plot shows, apart from how a terminal or a page draws it."""
+"""A plot, whatever draws it, and the gallery of a report's plots."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, field
-from typing import Literal
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, Generic, Literal, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from llm_lattice_tui.analysis.estimate import Estimate
-from llm_lattice_tui.arrays import Floats, Ints
+from llm_lattice_tui.base.arrays import Floats, Ints
+from llm_lattice_tui.stats.estimate import Estimate
 
 # Okabe and Ito's colours, which colour-blind viewers can tell apart.
 PALETTE = ("#0072B2", "#E69F00", "#009E73", "#CC79A7", "#56B4E9", "#D55E00", "#999999")
 COLOUR_NAMES = {"blue": 0, "orange": 1, "green": 2, "pink": 3, "purple": 3, "red": 5}
+Subject = TypeVar("Subject")
 
 
 def named_colours(labels: Sequence[str]) -> list[int]:
@@ -110,3 +111,56 @@ class Plot:
     # In place of curves.
     heat: Heat | None = None
     pictures: Pictures | None = None
+
+
+CHI = Axis("χ|m|", limits=(0, None), name="susceptibility")
+Maker = Callable[[Subject], Plot]
+
+
+@dataclass
+class Gallery(Generic[Subject]):
+    """Plots by the name of their files, in the order in which they are shown."""
+
+    makers: dict[str, Maker[Subject]] = field(default_factory=dict)
+    # A short title, and what it shows in one sentence.
+    captions: dict[str, tuple[str, str]] = field(default_factory=dict)
+    # A gallery whose captions serve for the plots of the same name here.
+    like: "Gallery[Any] | None" = None
+
+    def plot(
+        self, name: str, title: str = "", caption: str = ""
+    ) -> Callable[[Maker[Subject]], Maker[Subject]]:
+        """Return a decorator that adds a plot. Without a caption, it has its namesake's."""
+
+        def add(make: Maker[Subject]) -> Maker[Subject]:
+            self.makers[name] = make
+            self.captions[name] = (title, caption)
+            if self.like and not caption:
+                self.captions[name] = self.like.captions[name]
+            return make
+
+        return add
+
+    def draw(self, subject: Subject) -> dict[str, Plot]:
+        plots = {}
+        for name, make in self.makers.items():
+            plot = make(subject)
+            sentences = [self.captions[name][1], plot.caption]
+            if any(np.any(curve.y_err) for curve in plot.curves):
+                sentences.append("Bars and shading are ±1σ.")
+            plots[name] = replace(plot, caption=" ".join(filter(None, sentences)))
+        return drawable(plots)
+
+
+def drawable(plots: dict[str, Plot]) -> dict[str, Plot]:
+    """Return the plots without empty curves, and leave out those that then have none."""
+    kept = {}
+    for name, plot in plots.items():
+        curves = [
+            curve if curve.colour is not None else replace(curve, colour=index)
+            for index, curve in enumerate(plot.curves)
+            if np.isfinite(curve.y).any()
+        ]
+        if curves or (plot.heat and np.isfinite(plot.heat.values).any()):
+            kept[name] = replace(plot, curves=curves)
+    return kept

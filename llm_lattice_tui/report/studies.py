@@ -1,34 +1,24 @@
 """The reports on results folders and on fits, of any kinds."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import Any
 
+from llm_lattice_tui.base.text import counted
 from llm_lattice_tui.errors import InputError
-from llm_lattice_tui.fitting.result import Fits
-from llm_lattice_tui.report.committee.panel import document_of_votes
-from llm_lattice_tui.report.document import Chapter, Document
-from llm_lattice_tui.report.focus import Focus
-from llm_lattice_tui.report.kinds import KINDS, POLICY_KINDS
-from llm_lattice_tui.report.listings import Listing
+from llm_lattice_tui.report.document import Chapter, Document, Listing
+from llm_lattice_tui.report.kind import REPORTS, Focus
 from llm_lattice_tui.report.pictures import pictures_of
 from llm_lattice_tui.report.plot import PALETTE
-from llm_lattice_tui.report.scan.chapter import document_of_scan
-from llm_lattice_tui.report.scan.parts import document_of_parts
-from llm_lattice_tui.store.folder import Folder
-from llm_lattice_tui.studies.findings import Findings
-from llm_lattice_tui.studies.scans import Scan, scan_of
-from llm_lattice_tui.text import counted
+from llm_lattice_tui.report.scan.chapter import document_of_parts, document_of_scan
+from llm_lattice_tui.study.findings import Findings
+from llm_lattice_tui.study.fits import Fits
+from llm_lattice_tui.study.folder import Folder
+from llm_lattice_tui.study.scans import Scan, scan_of
 
 # The studies of a long scan whose own curves are overlaid.
 OVERLAID = 5
-# A vote log comes from no study of ours, so it is a kind of fit only.
-FIT_REPORTS: dict[str, Callable[[Sequence[Any], int, Path | None], Document]] = {
-    **{name: kind.fits for name, kind in POLICY_KINDS.items()},
-    "votes": document_of_votes,
-}
 
 
 def document_of(
@@ -45,7 +35,7 @@ def document_of(
     document, by_kind = Document([]), dict[str, list[Focus]]()
     for study, label in zip(studies, _labels([each.folder for each in studies]), strict=True):
         name = study.folder.preset.kind
-        focus = KINDS[name].focus(study, label, size, temperature)
+        focus = REPORTS[name].focus(study, label, size, temperature)
         by_kind.setdefault(name, []).append(focus)
         pictures = partial(pictures_of, study, focus, pictured)
         document.chapters.append(replace(_chapter(study, focus), pictures=pictures))
@@ -53,8 +43,9 @@ def document_of(
         document = document.joined(document_of_scan(scan, size, temperature))
     else:
         document = document.joined(document_of_parts(studies))
-    for name, kind in KINDS.items():
+    for name in REPORTS:
         if own := by_kind.get(name):
+            kind = REPORTS[name]
             compared = kind.compare(own, score_file)
             if scan and scan.keys[0].numeric and len(own) > len(PALETTE) and not score_file:
                 compared = replace(compared, plots=kind.compare(_some(own, scan), None).plots)
@@ -67,7 +58,7 @@ def document_of(
 def _are_models(folders: Sequence[Folder]) -> bool:
     """Return whether these are studies of one kind with verdicts, of several models."""
     kinds = {each.preset.kind for each in folders}
-    if len(folders) < 2 or len(kinds) > 1 or not KINDS[kinds.pop()].model_plots:
+    if len(folders) < 2 or len(kinds) > 1 or not REPORTS[kinds.pop()].model_plots:
         return False
     # The same rule with other parameters is a scan of those.
     agents = {each.preset.agent.rule or each.manifest.model for each in folders}
@@ -76,7 +67,7 @@ def _are_models(folders: Sequence[Folder]) -> bool:
 
 def _verdicts(studies: Sequence[Findings]) -> Document:
     """Return each model's verdict under its name, and the plots that set them side by side."""
-    kind, sentences = KINDS[studies[0].folder.preset.kind], []
+    kind, sentences = REPORTS[studies[0].folder.preset.kind], []
     for study, label in zip(studies, _labels([each.folder for each in studies]), strict=True):
         sentences.append(f"{label}: {kind.verdict_line(study) or 'there is no verdict yet'}.")
     return Document([], answer=sentences, opening_plots=kind.model_plots)
@@ -91,9 +82,9 @@ def _some(studies: Sequence[Focus], scan: Scan) -> list[Focus]:
 def document_of_fits(found: Fits, pool: int, score_file: Path | None) -> Document:
     """Return the report on the fits of each kind, and on the files that were left out."""
     document = Document([])
-    for kind, report in FIT_REPORTS.items():
+    for kind in REPORTS:
         if fits := [each for each in found.fits if each.kind == kind]:
-            document = document.joined(report(fits, pool, score_file))
+            document = document.joined(REPORTS[kind].fits(fits, pool, score_file))
     if found.left_out:
         rows = [[each.message] for each in found.left_out]
         listing = Listing("Left out", [""], rows, prose=True, detail=True)
@@ -110,7 +101,7 @@ def _scored(document: Document, score_file: Path | None) -> Document:
 
 def _chapter(study: Findings, focus: Focus) -> Chapter:
     folder, manifest = study.folder, study.folder.manifest
-    kind = KINDS[folder.preset.kind]
+    kind = REPORTS[folder.preset.kind]
     return Chapter(
         focus.label,
         _origin(folder),

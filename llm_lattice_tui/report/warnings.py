@@ -3,8 +3,8 @@
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 
-from llm_lattice_tui.analysis.estimate import Caveat
-from llm_lattice_tui.text import printable, shortened
+from llm_lattice_tui.base.text import printable, shortened
+from llm_lattice_tui.stats.estimate import Caveat
 
 # What stands for a message that is too long for its line.
 SHORT = {

@@ -1,1 +1,1 @@
-"""The one reader of the files that users bring: their text, their table, and its cells."""
+"""The one reader of users' tables."""

@@ -9,9 +9,9 @@ from typing import Any
 
 import polars as pl
 
+from llm_lattice_tui.base.text import quoted
 from llm_lattice_tui.tables.delimited import ROW
 from llm_lattice_tui.tables.sheets import Sheet
-from llm_lattice_tui.text import quoted
 
 MAX_CELL = 1000
 # Full-width characters and typeset minus signs.

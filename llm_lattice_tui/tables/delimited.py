@@ -11,8 +11,8 @@ from typing import NamedTuple
 
 import polars as pl
 
+from llm_lattice_tui.base.disk import MIB
 from llm_lattice_tui.errors import InputError
-from llm_lattice_tui.limits import MIB
 
 MAX_COLUMNS = 10_000
 # The limit for a table that is held whole as text. A log is counted as it is read.

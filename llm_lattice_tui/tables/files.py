@@ -10,10 +10,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from llm_lattice_tui.disk import decode, unfenced
+from llm_lattice_tui.base.disk import MIB, decode, read_bytes, unfenced
+from llm_lattice_tui.base.text import printable
 from llm_lattice_tui.errors import InputError
-from llm_lattice_tui.limits import MIB, read_bytes
-from llm_lattice_tui.text import printable
 
 if sys.version_info >= (3, 14):
     from compression import zstd

@@ -7,10 +7,10 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+from llm_lattice_tui.base.disk import MIB, TOO_DEEP, parse_json
+from llm_lattice_tui.base.text import printable
 from llm_lattice_tui.errors import InputError
-from llm_lattice_tui.limits import MIB, TOO_DEEP, parse_json
 from llm_lattice_tui.tables.delimited import tidy
-from llm_lattice_tui.text import printable
 
 # A document is parsed whole, and then takes several times this room.
 MAX_DOCUMENT = 256 * MIB

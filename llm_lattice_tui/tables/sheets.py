@@ -16,14 +16,14 @@ from typing import Any
 
 import polars as pl
 
-from llm_lattice_tui import checksums
+from llm_lattice_tui.base import checksums
+from llm_lattice_tui.base.disk import read_bytes
+from llm_lattice_tui.base.parquet import MAX_BYTES, UNREADABLE, require_utf8_name
+from llm_lattice_tui.base.text import printable
 from llm_lattice_tui.errors import InputError
-from llm_lattice_tui.limits import read_bytes
-from llm_lattice_tui.parquet import MAX_BYTES, UNREADABLE, require_utf8_name
 from llm_lattice_tui.tables import delimited, json_rows
 from llm_lattice_tui.tables.delimited import HEAD_LINES, MAX_COLUMNS, MAX_ROWS, ROW, Header, tidy
 from llm_lattice_tui.tables.files import encoding_remark, read_text, unpacked
-from llm_lattice_tui.text import printable
 
 # Says, from a file's tidied names, whether all of its columns are to be read.
 EveryColumn = Callable[[list[str]], bool]

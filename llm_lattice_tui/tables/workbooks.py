@@ -13,9 +13,9 @@ from zipfile import ZipFile
 from openpyxl import load_workbook
 from openpyxl.utils import range_boundaries
 
+from llm_lattice_tui.base.disk import MIB
+from llm_lattice_tui.base.text import listed, printable, shortened
 from llm_lattice_tui.errors import InputError
-from llm_lattice_tui.limits import MIB
-from llm_lattice_tui.text import listed, printable, shortened
 
 # The limit on rows is Excel's own.
 MAX_BYTES, MAX_CELLS, MAX_ROWS = 64 * MIB, 5_000_000, 2**20

@@ -13,9 +13,9 @@ from helpers import TOY, codes, preset, study
 
 from llm_lattice_tui import probe, run
 from llm_lattice_tui.agents.policy_source import open_source
+from llm_lattice_tui.base.progress import Progress
 from llm_lattice_tui.errors import InputError, UnusableReplies
 from llm_lattice_tui.llm.model import Access
-from llm_lattice_tui.progress import Progress
 
 YES_NO, TEAMS = ("yes", "no"), ("billing", "technical")
 CHOICE = toy_choice("yes", "no")

@@ -15,7 +15,7 @@ from helpers import command, spawn, wait_for
 
 import llm_lattice_tui
 from llm_lattice_tui import cli, load, run
-from llm_lattice_tui.preset.loading import load_preset
+from llm_lattice_tui.study.preset.loading import load_preset
 
 SMALL = ["--set", "lattice.sizes=[4,6]", "--set", "run.sweeps=300"]
 RUN = ["size", "temperature", "replica", "sector"]
@@ -142,7 +142,7 @@ def test_version(capsys):
     [
         ("import llm_lattice_tui.cli", {"numpy", "polars", "textual"}),
         (
-            "import llm_lattice_tui.tui.app",
+            "import llm_lattice_tui.app.frame",
             {"numba", "polars", "scipy", "httpx", "plotext", "tenacity", "regex"},
         ),
         (

@@ -13,11 +13,11 @@ from helpers import TOY, command, preset, preset_file, settings
 
 from llm_lattice_tui import load, probe, run
 from llm_lattice_tui.agents.source import open_model
+from llm_lattice_tui.base.progress import Progress
 from llm_lattice_tui.errors import InputError
 from llm_lattice_tui.llm.exchanges import change_beyond_chance
 from llm_lattice_tui.llm.model import Access
 from llm_lattice_tui.llm.server import Question, Reply
-from llm_lattice_tui.progress import Progress
 
 pytestmark = pytest.mark.usefixtures("quick_retries")
 

@@ -11,7 +11,7 @@ from helpers import assert_within, command
 from impostor import classes, install, passes, quiz, vet
 
 from llm_lattice_tui import load
-from llm_lattice_tui.importers.questions import read_questions
+from llm_lattice_tui.kinds.committee.files.reader import read_questions
 
 # Literal committees take 140 calls a question by default, so the comparisons take one of the four.
 ONCE = ["--set", "run.replicas=1"]

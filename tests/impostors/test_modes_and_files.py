@@ -16,9 +16,10 @@ from fake_server import drawn
 from helpers import codes, command, preset_file, settings
 from impostor import install, quiz, vet
 
-from llm_lattice_tui import checksums, load, run
+from llm_lattice_tui import load, run
+from llm_lattice_tui.base import checksums
 from llm_lattice_tui.errors import InputError, UnusableReplies
-from llm_lattice_tui.importers.graphs import read_graph
+from llm_lattice_tui.kinds.network.files.reader import read_graph
 
 MODES = ("logprobs", "sampled", "live")
 RULES = ("retry", "keep", "second-label")

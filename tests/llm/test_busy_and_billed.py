@@ -9,11 +9,11 @@ from helpers import TOY, preset, study
 
 from llm_lattice_tui import probe
 from llm_lattice_tui.agents.source import open_model
+from llm_lattice_tui.base.progress import Progress
 from llm_lattice_tui.errors import Blocked, ServerAway, ServerError
 from llm_lattice_tui.llm.model import Access, open_servers
 from llm_lattice_tui.llm.retries import ATTEMPTS
 from llm_lattice_tui.llm.server import Question, Request
-from llm_lattice_tui.progress import Progress
 
 OPENAI = TOY | {"api": "openai"}
 KEY = "sk-secret-0123456789"

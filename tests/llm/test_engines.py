@@ -6,8 +6,9 @@ import pytest
 from fake_server import Said, toy_reply
 from helpers import TOY, command, preset, preset_file, study
 
-from llm_lattice_tui import load, seeds
+from llm_lattice_tui import load
 from llm_lattice_tui.agents.source import open_model
+from llm_lattice_tui.base import seeds
 from llm_lattice_tui.errors import InputError
 from llm_lattice_tui.llm.model import Access
 

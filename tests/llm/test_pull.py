@@ -13,10 +13,10 @@ from helpers import TOY, command, preset, preset_file, settings, spawn, wait_for
 
 from llm_lattice_tui import probe, run, simulate
 from llm_lattice_tui.agents.source import open_model
+from llm_lattice_tui.base.progress import Progress
 from llm_lattice_tui.errors import Stopped
 from llm_lattice_tui.llm.model import Access
 from llm_lattice_tui.llm.pulling import pull_missing
-from llm_lattice_tui.progress import Progress
 
 AGENT = {"model": "new:1b", "mode": "logprobs"}
 MANIFEST = {"status": "pulling manifest"}

@@ -14,12 +14,13 @@ import pytest
 from helpers import preset, settings, study, wait_for
 from real_prompts import assert_cheap_and_verified, each_prompt
 
-from llm_lattice_tui import paths, run
+from llm_lattice_tui import run
 from llm_lattice_tui.agents.source import open_model
+from llm_lattice_tui.base import paths
+from llm_lattice_tui.base.progress import Progress
 from llm_lattice_tui.errors import ServerError
 from llm_lattice_tui.llm.model import Access
 from llm_lattice_tui.llm.server import Question
-from llm_lattice_tui.progress import Progress
 
 pytestmark = pytest.mark.real
 

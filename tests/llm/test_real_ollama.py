@@ -18,10 +18,10 @@ from scipy.stats import binom
 
 from llm_lattice_tui import load, probe, run
 from llm_lattice_tui.agents.source import open_model
+from llm_lattice_tui.base.progress import Progress
 from llm_lattice_tui.errors import InputError, ServerError
 from llm_lattice_tui.llm.model import Access
 from llm_lattice_tui.llm.server import Question
-from llm_lattice_tui.progress import Progress
 
 pytestmark = pytest.mark.real
 

@@ -11,9 +11,9 @@ from polars.testing import assert_frame_equal
 
 from llm_lattice_tui import load, run
 from llm_lattice_tui.agents.wording import Wording
+from llm_lattice_tui.base.progress import Progress
 from llm_lattice_tui.llm.model import Access, Model
 from llm_lattice_tui.llm.server import Question, Request
-from llm_lattice_tui.progress import Progress
 
 STORED = Path(__file__).parents[1] / "format-1"
 

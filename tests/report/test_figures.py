@@ -11,15 +11,14 @@ from helpers import study
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 
 from llm_lattice_tui import run
-from llm_lattice_tui.report.gallery import drawable
-from llm_lattice_tui.report.lattice.focus import LatticeFocus
-from llm_lattice_tui.report.lattice.plots import COMPARISONS, PLOTS
-from llm_lattice_tui.report.plot import Axis, Curve, Plot, floats
+from llm_lattice_tui.kinds.lattice.analysis import LatticeFocus
+from llm_lattice_tui.kinds.lattice.plots import COMPARISONS, PLOTS
+from llm_lattice_tui.report.plot import Axis, Curve, Plot, drawable, floats
 from llm_lattice_tui.report.render.drawing import STYLE, figure_of
 from llm_lattice_tui.report.render.figures import write_figures
 from llm_lattice_tui.report.studies import document_of
-from llm_lattice_tui.store.folder import Folder
-from llm_lattice_tui.studies.kinds import analyse
+from llm_lattice_tui.study.folder import Folder
+from llm_lattice_tui.study.kind import analyse
 
 
 def findings_of(result):

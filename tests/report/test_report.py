@@ -9,12 +9,12 @@ import pytest
 from helpers import TOY, command, spawn, study, wait_for
 
 from llm_lattice_tui import load, run
-from llm_lattice_tui.analysis.ended import Ended, Run
-from llm_lattice_tui.report.lattice.plots import COMPARISONS, PLOTS
-from llm_lattice_tui.report.order import majority_cells
+from llm_lattice_tui.crowd.ended import Ended, Run
+from llm_lattice_tui.crowd.listings import majority_cells
+from llm_lattice_tui.kinds.lattice.plots import COMPARISONS, PLOTS
 from llm_lattice_tui.report.studies import document_of
-from llm_lattice_tui.store.folder import Folder
-from llm_lattice_tui.studies.kinds import analyse
+from llm_lattice_tui.study.folder import Folder
+from llm_lattice_tui.study.kind import analyse
 
 # A collapse needs a critical temperature.
 WITHOUT_A_TRANSITION = PLOTS.makers.keys() - {"collapse", "binder-collapse"}

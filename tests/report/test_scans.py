@@ -7,13 +7,13 @@ import pytest
 from helpers import command, settings
 
 from llm_lattice_tui import run
-from llm_lattice_tui.analysis.estimate import Estimate
-from llm_lattice_tui.analysis.scan import State, Switch, find_switch
 from llm_lattice_tui.report.render import html, terminal_plot
 from llm_lattice_tui.report.render.figures import _csv, _data, render
 from llm_lattice_tui.report.studies import document_of
-from llm_lattice_tui.store.folder import Folder, studies_in
-from llm_lattice_tui.studies.kinds import analyse
+from llm_lattice_tui.stats.estimate import Estimate
+from llm_lattice_tui.study.folder import Folder, studies_in
+from llm_lattice_tui.study.kind import analyse
+from llm_lattice_tui.study.states import State, Switch, find_switch
 
 FIELD, COLD, HOT = 0.3, 1.5, 3.0
 OUTSIDE = [-1.0, -0.2, -0.05, 0.6]
@@ -79,7 +79,7 @@ def test_the_page_of_a_scan_draws_its_own_figures_only(loop, monkeypatch):
 
 
 def test_a_scan_that_never_switches_says_so(loop):
-    document = document_of([s for s in loop if s.folder.preset.lattice.outside_field > -0.1])
+    document = document_of([s for s in loop if s.folder.preset.section.outside_field > -0.1])
     assert [each["switch"] for each in document.json["scans"] if each["start"] == "first"] == [
         None
     ] * 2

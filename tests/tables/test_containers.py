@@ -16,10 +16,10 @@ import pytest
 from helpers import command
 
 from llm_lattice_tui import fit, load
+from llm_lattice_tui.base.disk import MIB
 from llm_lattice_tui.errors import InputError
-from llm_lattice_tui.importers.questions import read_questions
-from llm_lattice_tui.importers.scores import read_scores
-from llm_lattice_tui.limits import MIB
+from llm_lattice_tui.kinds.committee.files.reader import read_questions
+from llm_lattice_tui.kinds.group.scores import read_scores
 from llm_lattice_tui.tables.files import zstd
 
 PACK = {".gz": gzip.compress, ".bz2": bz2.compress, ".zst": zstd.compress}

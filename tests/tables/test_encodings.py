@@ -5,7 +5,7 @@ import re
 import pytest
 from helpers import command
 
-from llm_lattice_tui.disk import read_text
+from llm_lattice_tui.base.disk import read_text
 from llm_lattice_tui.errors import InputError
 from llm_lattice_tui.tables import cells
 from llm_lattice_tui.tables.sheets import read_sheet

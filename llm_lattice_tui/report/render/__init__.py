@@ -1,1 +1,1 @@
-"""A report's document laid out for the terminal, as figure files and as an HTML page."""
+"""Reports in the terminal, as figures and as a page."""

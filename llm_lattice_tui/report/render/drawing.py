@@ -12,9 +12,9 @@ from matplotlib.colors import LinearSegmentedColormap, ListedColormap
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 
-from llm_lattice_tui.arrays import Floats
+from llm_lattice_tui.base.arrays import Floats
+from llm_lattice_tui.base.text import printable, shortened
 from llm_lattice_tui.report.plot import PALETTE, Axis, Curve, Heat, Pictures, Plot
-from llm_lattice_tui.text import printable, shortened
 
 STYLE: dict[Any, Any] = {
     "font.size": 8,

@@ -13,9 +13,10 @@ import matplotlib
 import numpy as np
 from matplotlib.figure import Figure
 
+from llm_lattice_tui.base.text import printable, slug
 from llm_lattice_tui.errors import InputError
 from llm_lattice_tui.report.document import Document
-from llm_lattice_tui.report.kinds import FIT_PLOTS, KINDS
+from llm_lattice_tui.report.kind import REPORTS
 from llm_lattice_tui.report.pictures import CROWD
 from llm_lattice_tui.report.plot import Plot
 from llm_lattice_tui.report.render.drawing import STYLE, figure_of
@@ -28,10 +29,9 @@ from llm_lattice_tui.report.render.ledger import (
     Ledger,
 )
 from llm_lattice_tui.report.scan.plots import PLOTS as SCAN_PLOTS
-from llm_lattice_tui.text import printable, slug
 
-FIGURE_NAMES = {name for kind in KINDS.values() for name in kind.plots.makers}
-FIGURE_NAMES |= {name for gallery in FIT_PLOTS for name in gallery.makers}
+FIGURE_NAMES = {name for kind in REPORTS.values() for name in kind.plots.makers}
+FIGURE_NAMES |= {name for kind in REPORTS.values() for name in kind.fit_plots.makers}
 FIGURE_NAMES |= {CROWD, *SCAN_PLOTS.makers}
 
 

@@ -6,7 +6,7 @@ from hashlib import file_digest, sha256
 from os.path import lexists
 from pathlib import Path
 
-from llm_lattice_tui.disk import write_whole
+from llm_lattice_tui.base.disk import write_whole
 
 # A line for each file that was written, as `sha256sum` prints them.
 LEDGER = ".llm-lattice-figures"

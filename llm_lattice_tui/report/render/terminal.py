@@ -11,13 +11,12 @@ from rich.rule import Rule
 from rich.table import Table
 from rich.text import Text
 
-from llm_lattice_tui.analysis.estimate import Caveat
-from llm_lattice_tui.report.document import Chapter, Document
-from llm_lattice_tui.report.listings import Listing
+from llm_lattice_tui.base.text import printable
+from llm_lattice_tui.report.document import Chapter, Document, Listing
 from llm_lattice_tui.report.plot import Plot
 from llm_lattice_tui.report.render.terminal_plot import draw, legend
 from llm_lattice_tui.report.warnings import merged, one_line
-from llm_lattice_tui.text import printable
+from llm_lattice_tui.stats.estimate import Caveat
 
 # A short report keeps to so many lines at this width, and its table to so many rows.
 SHORT_LINES, SHORT_WIDTH, SHORT_ROWS = 40, 100, 12

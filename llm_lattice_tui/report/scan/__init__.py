@@ -1,1 +1,1 @@
-"""The part of a report that follows a crowd along a varied key."""
+"""The report on a scan."""

@@ -4,11 +4,11 @@ from collections.abc import Sequence
 from itertools import groupby
 from typing import Any
 
-from llm_lattice_tui.analysis.agreement import AGREED
-from llm_lattice_tui.analysis.scan import State, changes_of_side
+from llm_lattice_tui.base.text import listed
 from llm_lattice_tui.report.scan.focus import ScanFocus, value_text
-from llm_lattice_tui.studies.scans import Line, Loop
-from llm_lattice_tui.text import listed
+from llm_lattice_tui.stats.agreement import AGREED
+from llm_lattice_tui.study.scans import Line, Loop
+from llm_lattice_tui.study.states import State, changes_of_side
 
 
 def answer(focus: ScanFocus) -> list[str]:

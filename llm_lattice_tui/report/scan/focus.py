@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-from llm_lattice_tui.report.focus import matching_temperature
-from llm_lattice_tui.studies.scans import Key, Line, Loop, Scan
-from llm_lattice_tui.text import quoted, shortened
+from llm_lattice_tui.base.text import quoted, shortened
+from llm_lattice_tui.report.kind import matching_temperature
+from llm_lattice_tui.study.scans import Key, Line, Loop, Scan
 
 # The most characters of a category's name that an axis or a table has room for.
 NAME_ROOM = 18

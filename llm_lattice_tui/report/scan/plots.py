@@ -6,12 +6,20 @@ from functools import partial
 
 import numpy as np
 
-from llm_lattice_tui.report.gallery import Gallery
-from llm_lattice_tui.report.plot import PALETTE, Axis, Curve, Heat, Plot, floats, split
+from llm_lattice_tui.report.plot import (
+    CHI,
+    PALETTE,
+    Axis,
+    Curve,
+    Gallery,
+    Heat,
+    Plot,
+    floats,
+    split,
+)
 from llm_lattice_tui.report.scan.answer import run_length
 from llm_lattice_tui.report.scan.focus import ScanFocus, value_text
-from llm_lattice_tui.report.size_plots import CHI
-from llm_lattice_tui.studies.scans import Line
+from llm_lattice_tui.study.scans import Line
 
 PLOTS: Gallery[ScanFocus] = Gallery()
 AXES = {

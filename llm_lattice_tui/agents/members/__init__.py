@@ -1,1 +1,0 @@
-"""Crowds that mix several sorts of agent, and whose recording is simply their replies."""

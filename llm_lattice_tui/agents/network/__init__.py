@@ -1,1 +1,0 @@
-"""What the agents of a network are asked, and how their policy is measured."""

@@ -1,0 +1,108 @@
+"""The odds of an agent's two labels at one temperature, and the 16 patterns of four neighbours."""
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+
+from llm_lattice_tui.base.arrays import Floats, Ints
+
+PATTERNS = 16
+SPINS: Ints = 2 * (np.arange(PATTERNS)[:, None] >> np.arange(3, -1, -1) & 1) - 1
+K: Ints = SPINS.sum(axis=1)
+K_VALUES: Ints = np.arange(-4, 5, 2)
+# [value of k, pattern]: 1 where the pattern has that k.
+HAS_K: Ints = (K_VALUES[:, None] == K).astype(np.int64)
+# Stands in for a probability of exactly 0 or 1 that was not sampled.
+BOUND = 1e-9
+
+
+def pattern_of(spins: Ints) -> int:
+    return int((spins > 0) @ np.array([8, 4, 2, 1]))
+
+
+def logistic(x: Floats) -> Floats:
+    with np.errstate(invalid="ignore"):
+        return np.exp(-np.logaddexp(0, -x))
+
+
+def log_odds(up: Floats | Ints, down: Floats | Ints) -> Floats:
+    with np.errstate(divide="ignore", invalid="ignore"):
+        return np.asarray(np.log(up) - np.log(down), dtype=np.float64)
+
+
+@dataclass(frozen=True)
+class Policy:
+    """The odds of each answer by situation, for the prompt as printed: no flip and no shuffle.
+
+    `logit` is the log-odds of the first label among usable replies, and NaN where there are none.
+    It is kept instead of the probability, which rounds to 1 at low temperature.
+    """
+
+    logit: Floats
+    p_invalid: Floats
+    # [pattern, (first label, second label, unusable)], when the policy was sampled.
+    tallies: Ints | None = None
+    # How much each logit varies between calls, when it comes from log-probabilities.
+    jitter: float = 0.0
+
+    @classmethod
+    def from_logits(cls, logit: Floats) -> Self:
+        return cls(logit, np.zeros_like(logit))
+
+    @classmethod
+    def from_probabilities(cls, p_up: Floats) -> Self:
+        return cls.from_logits(log_odds(p_up, 1 - p_up))
+
+    @classmethod
+    def from_tallies(cls, tallies: Ints) -> Self:
+        up, down, invalid = tallies.T
+        return cls(log_odds(up, down), invalid / tallies.sum(axis=1), tallies)
+
+    @property
+    def p_up(self) -> Floats:
+        return logistic(self.logit)
+
+    def pushed(self, field: float) -> Self:
+        """Return the policy with an outside field added to ½ logit P(first label)."""
+        return replace(self, logit=self.logit + 2 * field) if field else self
+
+    def shifted(self, rng: np.random.Generator, *, invalid_too: bool) -> list["Policy"]:
+        """Return copies of a sampled policy with every entry moved 1σ up or down.
+
+        The signs are the rows of a Hadamard matrix (balanced repeated replication), so the mean
+        square change of a result over the copies is its variance, exactly to first order.
+        """
+        if self.tallies is None:
+            return []
+        from scipy.linalg import hadamard
+        from scipy.special import betaincinv, ndtr
+
+        up, down, invalid = self.tallies.T
+        size = len(up)
+        order = shifted_copies(invalid_too=invalid_too)
+        # Samples at two temperatures are independent, so their signs must not agree.
+        levels = ndtr(hadamard(order) * rng.choice([-1.0, 1.0], order))
+        copies = []
+        for level in levels:
+            p_up = betaincinv(up + 0.5, down + 0.5, level[:size])
+            p_invalid = self.p_invalid
+            if invalid_too:
+                p_invalid = betaincinv(invalid + 0.5, up + down + 0.5, level[size:])
+            copies.append(Policy(log_odds(p_up, 1 - p_up), p_invalid))
+        return copies
+
+
+def shifted_copies(*, invalid_too: bool) -> int:
+    """Return how many copies `Policy.shifted` makes: one for each uncertain number."""
+    return 32 if invalid_too else 16
+
+
+def bounded_logits(policy: Policy) -> tuple[Floats, Floats]:
+    """Return finite logits, and their variances."""
+    certain = np.isinf(policy.logit)
+    if policy.tallies is None:
+        bound = np.sign(policy.logit) * np.log((1 - BOUND) / BOUND)
+        return np.where(certain, bound, policy.logit), np.full(len(certain), policy.jitter**2)
+    up, down = policy.tallies[:, :2].T + 0.5
+    return np.where(certain, np.log(up / down), policy.logit), 1 / up + 1 / down

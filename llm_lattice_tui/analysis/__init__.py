@@ -1,1 +1,0 @@
-"""Pure functions from arrays and frames to estimates with errors."""

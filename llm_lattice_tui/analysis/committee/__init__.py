@@ -1,1 +1,0 @@
-"""Estimates for committees and vote logs. Their errors come from the questions."""

@@ -1,1 +1,0 @@
-"""Estimates for groups: the majority force, the critical size and the time to consensus."""

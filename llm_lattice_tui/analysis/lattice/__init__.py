@@ -1,1 +1,0 @@
-"""Estimates for lattices: the order, the couplings and finite-size scaling."""

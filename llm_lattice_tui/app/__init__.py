@@ -1,0 +1,1 @@
+"""The terminal app: its frame, its screens, their widgets and the live session."""

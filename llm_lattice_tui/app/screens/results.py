@@ -1,0 +1,270 @@
+import asyncio
+import time
+from contextlib import suppress
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, ClassVar
+
+from textual import on, work
+from textual.app import ComposeResult
+from textual.binding import Binding, BindingType
+from textual.containers import Horizontal, Vertical
+from textual.widgets import OptionList, Static
+
+from llm_lattice_tui.app.keys import key_pair
+from llm_lattice_tui.app.opening import open_session
+from llm_lattice_tui.app.screens.export import ExportScreen
+from llm_lattice_tui.app.screens.main import MainScreen
+from llm_lattice_tui.app.shared import Shared, in_background
+from llm_lattice_tui.app.widgets.bars import TopBar
+from llm_lattice_tui.app.widgets.lists import StudyList
+from llm_lattice_tui.app.widgets.plot import PlotPane
+from llm_lattice_tui.app.widgets.report import ConclusionPane, Contents, PointLine, TablePane
+from llm_lattice_tui.base.text import printable
+from llm_lattice_tui.crowd.controls import stepped
+from llm_lattice_tui.errors import LatticeError
+from llm_lattice_tui.report.plot import Plot
+
+if TYPE_CHECKING:
+    from llm_lattice_tui.app.reading import Reading
+    from llm_lattice_tui.jobs.browse import Listed, Version
+
+
+LOOK_SECONDS = 2.0
+EMPTY = (
+    "No studies yet.\n\n"
+    "Press 2 and then a to queue a sweep, which fills in here as it runs.\n"
+    "The preset quick takes seconds, and needs no server.\n\n"
+    "For results in another folder, start with: llm-lattice open DIR"
+)
+
+
+def _find(folder: Path | None, shared: Shared) -> list["Listed"]:
+    from llm_lattice_tui.jobs.browse import find_studies
+
+    return find_studies(folder, shared.jobs)
+
+
+def _read(studies: list["Version"], size: int | None, at: float | None) -> "Reading | str":
+    from llm_lattice_tui.app.reading import read
+
+    try:
+        return read(studies, size, at)
+    except LatticeError as error:
+        return str(error)
+    except Exception as error:  # a folder may hold anything, and the others must stay readable
+        return f"This study cannot be analysed ({type(error).__name__}: {error})"
+
+
+class ResultsScreen(MainScreen):
+    TAB = "results"
+    HELP = """
+### Results
+The same plots and numbers as `llm-lattice report`. A title names the size and temperature where
+they matter. Error bars are ±1σ. The tables, marked ≡, have the numbers.
+"""
+    BINDINGS: ClassVar[list[BindingType]] = [
+        *key_pair(
+            "left_square_bracket right_square_bracket",
+            "page",
+            "Plot",
+            "[]",
+            "Previous plot or table / Next plot or table",
+        ),
+        *key_pair("left right", "temperature", "T", "←→", "Lower temperature / Higher temperature"),
+        *key_pair("minus plus,equals_sign", "size", "Size", "+-", "Smaller size / Larger size"),
+        Binding("c", "hold", "Compare", id="compare", tooltip="Compare others with this, or stop"),
+        Binding("o", "reopen", "Live", id="reopen", tooltip="Open this point on the Live screen"),
+        Binding("e", "export", "Export", id="export", tooltip="Export the page and the figures"),
+    ]
+
+    def __init__(self, shared: Shared, folder: Path | None) -> None:
+        super().__init__(shared)
+        self.reading: Reading | None = None
+        self._folder = folder
+        self._held: Path | None = None
+        # The size and temperature asked for, and the folders that they were asked of.
+        self._wanted: tuple[int | None, float | None] = (None, None)
+        self._paths: list[Path] = []
+        self._answered: object = None
+        self._asked = asyncio.Event()
+
+    def body(self) -> ComposeResult:
+        yield Static("Looking for studies…", id="no-studies", classes="pane")
+        yield ConclusionPane()
+        with Horizontal(id="browser"):
+            with Vertical(id="lists"):
+                yield StudyList()
+                yield Contents()
+            with Vertical():
+                yield PlotPane()
+                yield TablePane()
+        yield PointLine(classes="stays")
+
+    def on_mount(self) -> None:
+        self.add_class("-empty")
+        self.query_one(StudyList).border_title = "Studies"
+        self.query_one(Contents).border_title = "Plots and tables"
+        self.query_one(Contents).border_subtitle = "enter zooms"
+        self.after_first_frame(self._serve)
+
+    def on_screen_resume(self) -> None:
+        self._asked.set()
+
+    @work
+    async def _serve(self) -> None:
+        """Run one analysis at a time, always of the latest choice, however fast keys come."""
+        while True:
+            self._asked.clear()
+            started = time.monotonic()
+            if self.is_current:
+                self._list(await in_background(partial(_find, self._folder, self.shared)))
+                await self._analyse()
+            # A large study that is still running must leave the cores to its runs.
+            rest = LOOK_SECONDS
+            if self._unfinished():
+                rest = max(rest, 3 * (time.monotonic() - started))
+            with suppress(TimeoutError):
+                await asyncio.wait_for(self._asked.wait(), rest)
+
+    def _unfinished(self) -> bool:
+        row = self.query_one(StudyList).selected
+        return bool(row and row.state == "unfinished" and self.reading and self.reading.place)
+
+    def _list(self, rows: list["Listed"]) -> None:
+        studies = self.query_one(StudyList)
+        appeared = rows and not studies.rows
+        studies.show(rows, self._held)
+        self.set_class(not rows, "-empty")
+        if not rows and (notice := self.query_one("#no-studies", Static)).content != EMPTY:
+            notice.update(EMPTY)
+        if appeared:
+            studies.focus()
+        self._choose()
+
+    def _chosen(self) -> list["Version"]:
+        studies = self.query_one(StudyList)
+        rows = [*(row for row in studies.rows if row.path == self._held), studies.selected]
+        return list(dict.fromkeys(study for row in rows if row for study in row.studies))
+
+    @on(OptionList.OptionHighlighted, "StudyList")
+    def _choose(self) -> None:
+        """Clear the panes at once, so that one study's numbers never bear another's name."""
+        if (paths := [study.path for study in self._chosen()]) != self._paths:
+            self._paths, self._wanted, self._answered = paths, (None, None), None
+            self._show("Analysing…")
+            self._asked.set()
+
+    async def _analyse(self) -> None:
+        studies, wanted = self._chosen(), self._wanted
+        if studies and (studies, wanted) != self._answered:
+            reading = await in_background(partial(_read, studies, *wanted))
+            if [study.path for study in studies] == self._paths:
+                self._answered = (studies, wanted)
+                self._show(reading)
+
+    def _show(self, reading: "Reading | str") -> None:
+        self.reading = found = None if isinstance(reading, str) else reading
+        folders = [each.folder for each in found.document.chapters if each.folder] if found else []
+        models = " + ".join(dict.fromkeys(each.manifest.model for each in folders))
+        kinds = " + ".join(dict.fromkeys(each.manifest.source for each in folders))
+        title = folders[0].preset.name if len(folders) == 1 else f"{len(folders)} studies"
+        self.query_one(TopBar).show(title, models, kinds)
+        self.query_one(Contents).show(found)
+        self.query_one(ConclusionPane).show(found.document if found else None)
+        self.query_one(PointLine).show(found, self._paths)
+        self._turn_to_page(reading if isinstance(reading, str) else "No run has finished yet.")
+        self.refresh_bindings()
+
+    @on(OptionList.OptionHighlighted, "Contents")
+    def _highlighted(self) -> None:
+        if self.query_one(Contents).page:
+            self._turn_to_page("")
+
+    def action_zoom_page(self) -> None:
+        page = next(each for each in self.query("PlotPane, TablePane") if each.display)
+        self.maximized = page
+        page.focus()
+        self.refresh_bindings()
+
+    def _turn_to_page(self, otherwise: str) -> None:
+        plot, table = self.query_one(PlotPane), self.query_one(TablePane)
+        _, page, plot.explanation = self.query_one(Contents).page or ("", otherwise, "")
+        if isinstance(page, str):
+            plot.show(printable(page), "")
+        elif isinstance(page, Plot):
+            plot.show(page, printable(page.title), with_legend=True)
+        else:
+            table.show(page)
+        # The two share a place, and so the focus and the zoom.
+        shown, hidden = (plot, table) if isinstance(page, str | Plot) else (table, plot)
+        focused, shown.display, hidden.display = self.focused, True, False
+        if self.maximized is hidden:
+            self.maximized = shown
+        if focused is hidden:
+            shown.focus()
+
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        place = self.reading.place if self.reading else None
+        possible = {
+            "page": self.reading and self.reading.plots,
+            "zoom_page": self.reading and self.reading.plots,
+            "export": self.reading and self.reading.plots,
+            "size": place,
+            "temperature": place and place[1] is not None,
+            "reopen": place and len(self._paths) == 1,
+            "hold": self._paths,
+        }
+        return bool(possible.get(action, True)) and super().check_action(action, parameters)
+
+    def action_page(self, by: int) -> None:
+        contents = self.query_one(Contents)
+        contents.highlighted = ((contents.highlighted or 0) + by) % contents.option_count
+
+    def _point(self) -> tuple[int, float | None]:
+        """Return the point that is shown, or that an earlier key has asked for."""
+        assert self.reading
+        assert self.reading.place
+        (size, at), shown = self._wanted, self.reading.place
+        return (size, at) if size and self._answered != (self._chosen(), self._wanted) else shown
+
+    def action_size(self, by: int) -> None:
+        size, at = self._point()
+        sizes = [each for each, _ in self.reading.places] if self.reading else []
+        self._wanted = stepped(sizes, size, by), at
+        self._asked.set()
+
+    def action_temperature(self, by: int) -> None:
+        size, at = self._point()
+        places = self.reading.places if self.reading else []
+        grid = [each or 0.0 for held, each in places if held == size]
+        self._wanted = size, stepped(grid, at or 0.0, by)
+        self._asked.set()
+
+    def action_hold(self) -> None:
+        studies = self.query_one(StudyList)
+        self._held = None if self._held or not studies.selected else studies.selected.path
+        if self._held:
+            self.notify("Move to another study to overlay the two. Press c again to stop.")
+            studies.focus()
+        self._list(list(studies.rows))
+
+    def action_reopen(self) -> None:
+        self._reopen(self._paths[0], *self._point())
+
+    @work(exclusive=True, group="reopen")
+    async def _reopen(self, path: Path, size: int, at: float | None) -> None:
+        from llm_lattice_tui.jobs.browse import preset_at
+
+        try:
+            preset = await in_background(partial(preset_at, path, size, at or 0.0))
+            session = await in_background(partial(open_session, preset, self.shared.hosts))
+        except LatticeError as error:
+            self.shared.warn(str(error))
+            return
+        await self.shared.show_live(session)
+
+    def action_export(self) -> None:
+        if self.reading:
+            name = self._paths[0].name if len(self._paths) == 1 else "comparison"
+            self.app.push_screen(ExportScreen(self.reading.document, name))

@@ -1,0 +1,203 @@
+import asyncio
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, ClassVar
+
+from textual import on, work
+from textual.app import ComposeResult
+from textual.binding import Binding, BindingType
+from textual.containers import Horizontal, Vertical
+from textual.content import Content
+from textual.widgets import DataTable, Static
+
+from llm_lattice_tui.app.screens.dialogs import TextScreen
+from llm_lattice_tui.app.screens.main import MainScreen
+from llm_lattice_tui.app.screens.sweep_form import SweepForm
+from llm_lattice_tui.app.shared import Shared, in_background
+from llm_lattice_tui.app.view import VIEWS
+from llm_lattice_tui.app.widgets.lists import JobTable
+from llm_lattice_tui.app.widgets.pane import TextPane
+from llm_lattice_tui.app.widgets.plot import PlotPane
+from llm_lattice_tui.base.text import printable
+from llm_lattice_tui.errors import LatticeError
+from llm_lattice_tui.jobs.listing import one_line
+from llm_lattice_tui.jobs.queue import Verb, waiting
+from llm_lattice_tui.report.plot import Plot
+
+if TYPE_CHECKING:
+    from llm_lattice_tui.jobs.gpu import Diagnosis
+
+
+GPU_SECONDS = 3.0
+LOG_LINES = 40
+EMPTY = (
+    "No sweeps yet. Press a to build one from a preset.\n\n"
+    "Queued work runs in the background, and goes on after you quit or log out."
+)
+PLOT_HELP = """
+### Progress
+The job's main result so far. For lattices it is **χ**, how much the agreement fluctuates, against
+the temperature **T**, for each side **L**. For groups it is the time to consensus, by size **N**.
+For networks it is the order, and for committees the accuracy of each way to answer.
+"""
+
+
+def _progress_of(folder: Path) -> tuple[Plot | str | None, str, bool]:
+    """Return a job's plot so far or why it has none, a title, and whether to name the curves."""
+    from llm_lattice_tui.study.folder import Folder, is_study
+
+    try:
+        if not is_study(folder):
+            return None, "Progress", False
+        view = VIEWS[(study := Folder(folder)).preset.kind]
+        return view.progress_plot(study), view.progress_title, view.names_curves
+    except LatticeError as error:
+        return printable(str(error)), "Progress", False
+
+
+class LogPane(TextPane):
+    HELP = "### Log\nThe last lines of the job's log."
+
+
+class SweepsScreen(MainScreen):
+    TAB = "sweeps"
+    HELP = """
+### Sweeps
+A sweep runs a preset over its sizes, temperatures and replicas, and writes a results folder.
+Jobs run one after another in a background worker, which goes on after you quit or log out.
+Pausing, cancelling or a crash loses no model reply.
+
+In the form, temperatures are a list, or a range such as `0.1 to 3 in 20 log`.
+"""
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("a", "add", "New", id="new-sweep", tooltip="Build a sweep from a preset"),
+        Binding("space", "pause", "Pause", id="pause-job", tooltip="Pause or resume the job"),
+        Binding("c", "change('cancel')", "Cancel", id="cancel-job", tooltip="Cancel the job"),
+        Binding("r", "change('retry')", "Retry", id="retry-job", tooltip="Continue a failed job"),
+        Binding(
+            "left_square_bracket,shift+up",
+            "move(-1)",
+            "Move the job earlier",
+            show=False,
+            id="earlier",
+        ),
+        Binding(
+            "right_square_bracket,shift+down",
+            "move(1)",
+            "Move",
+            key_display="[]",
+            id="later",
+            tooltip="Move the job later",
+        ),
+        Binding("l", "log", "Log", id="job-log", tooltip="Read the job's whole log"),
+    ]
+
+    def __init__(self, shared: Shared) -> None:
+        super().__init__(shared)
+        # The folder and the batches that the plot shows.
+        self._plotted: object = None
+
+    def body(self) -> ComposeResult:
+        with Vertical(id="jobs", classes="pane"):
+            yield JobTable()
+            yield Static(id="no-jobs")
+        with Horizontal(id="details"):
+            yield PlotPane(PLOT_HELP)
+            yield LogPane(id="log")
+        yield Static(id="gpu")
+
+    def on_mount(self) -> None:
+        self.query_one("#jobs").border_title = "Jobs"
+        self.query_one("#log").anchor()
+        self.shared.polled.subscribe(self, self._polled)
+        self._show_jobs()
+        self._poll_gpu()
+
+    def _polled(self, _: None) -> None:
+        if self.shared.link.ready:
+            self._show_jobs()
+
+    def on_screen_resume(self) -> None:
+        self._show_jobs()
+
+    def _show_jobs(self) -> None:
+        if not self.is_current:
+            return
+        jobs = self.shared.jobs
+        self.set_class(not jobs, "-empty")
+        self.query_one("#no-jobs", Static).update(Content(printable(self.shared.trouble) or EMPTY))
+        self.query_one("#jobs").border_subtitle = Content(one_line(jobs) if jobs else "")
+        table = self.query_one(JobTable)
+        table.show(jobs)
+        if jobs and self.focused is None:
+            table.focus()
+        self._show_details()
+
+    @on(DataTable.RowHighlighted)
+    def _show_details(self) -> None:
+        if job := self.query_one(JobTable).selected:
+            lines = self.shared.queue.log(job.id, tail=True).splitlines()[-LOG_LINES:]
+            # Without the date, which the whole log has.
+            text = [Content.assemble((line[11:19], "dim"), line[20:]) for line in lines]
+            self.query_one("#log Static", Static).update(Content("\n").join(text))
+            self.query_one("#log").border_title = f"Log of job {job.id}"
+            folder = Path(job.out)
+            if (state := (folder, len([*folder.glob("runs/*.parquet")]))) != self._plotted:
+                self._plotted = state
+                self._plot(folder)
+
+    @work(exclusive=True, group="plot")
+    async def _plot(self, folder: Path) -> None:
+        plot, title, key = await in_background(partial(_progress_of, folder))
+        self.query_one(PlotPane).show(plot or "fills in as runs finish", title, key=key)
+
+    @work(group="gpu")
+    async def _poll_gpu(self) -> None:
+        def open_view() -> Callable[[], list["Diagnosis"]]:
+            from llm_lattice_tui.jobs.gpu import GpuView
+
+            return GpuView(self.shared.hosts).look
+
+        look = await in_background(open_view)
+        while True:
+            if self.is_current:
+                lines = [
+                    Content.assemble(
+                        (f"{each.topic[0].upper()}{each.topic[1:]:7}", "bold"),
+                        (printable(each.message), "" if each.level == "ok" else "$warning"),
+                    )
+                    for each in await in_background(look)
+                ]
+                self.query_one("#gpu", Static).update(Content("\n").join(lines))
+            await asyncio.sleep(GPU_SECONDS)
+
+    @work(group="change")
+    async def _apply(self, change: Callable[[], object]) -> None:
+        try:
+            await in_background(change)
+        except LatticeError as error:
+            self.notify(printable(str(error)), severity="warning", markup=False)
+        self.shared.poll()
+
+    def action_add(self) -> None:
+        self.app.push_screen(SweepForm(self.shared))
+
+    def action_change(self, verb: Verb) -> None:
+        if job := self.query_one(JobTable).selected:
+            self._apply(partial(self.shared.queue.change, verb, [job.id]))
+
+    def action_pause(self) -> None:
+        if job := self.query_one(JobTable).selected:
+            self.action_change("resume" if job.state == "paused" and not job.active else "pause")
+
+    def action_move(self, by: int) -> None:
+        line, job = waiting(self.shared.jobs), self.query_one(JobTable).selected
+        if job in line and 0 <= (index := line.index(job) + by) < len(line):
+            self._apply(partial(self.shared.queue.move, job.id, index + 1))
+
+    def action_log(self) -> None:
+        if job := self.query_one(JobTable).selected:
+            text = self.shared.queue.log(job.id, tail=True)
+            log = Static(Content(text.rstrip()))
+            self.app.push_screen(TextScreen(f"Log of job {job.id}", log, from_end=True))

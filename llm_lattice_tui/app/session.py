@@ -1,0 +1,318 @@
+"""A session of the Live screen: the thread that runs a crowd, and the viewer's consent to calls."""
+
+import threading
+import time
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from typing import Any, ClassVar, Generic, NamedTuple, TypeVar
+
+from llm_lattice_tui.agents.rules import RULES
+from llm_lattice_tui.agents.source import Source
+from llm_lattice_tui.base.progress import Progress
+from llm_lattice_tui.base.text import counted
+from llm_lattice_tui.crowd.controls import FIELDS, SPEEDS, Controls, stepped
+from llm_lattice_tui.crowd.shown import Shown, Status
+from llm_lattice_tui.crowd.spins import KERNEL_LOADING
+from llm_lattice_tui.errors import LatticeError, Stopped, UnusableReplies
+from llm_lattice_tui.llm.server import Question, Reply
+from llm_lattice_tui.study.preset import Preset
+
+POLL_SECONDS = 0.1
+TICK = 0.04
+# A few milliseconds' work, since a key waits for the tick to end: with the kernel, and before it.
+MAX_TICK_UPDATES, MAX_EARLY_UPDATES = 2**21, 2**11
+# An exchange stays long enough to be read.
+NARRATE_SECONDS = 1.5
+RETRY_SECONDS = 2.0
+Crowd = TypeVar("Crowd", bound=Shown)
+
+
+class Consent:
+    """Holds up a measurement before its many calls, until it is allowed or stopped."""
+
+    def __init__(self, progress: Progress) -> None:
+        # While the work waits: how many calls it would make, how long they take, and why.
+        self.question = ""
+        self._progress = progress
+        progress.before_many_calls = self._wait
+
+    def give(self) -> None:
+        self.question = ""
+
+    def _wait(self, question: str) -> None:
+        self.question = question
+        while self.question:
+            self._progress.sleep(POLL_SECONDS)
+
+
+class SavedStudy(NamedTuple):
+    """What a results folder needs beyond the size and the temperature on screen."""
+
+    changes: dict[str, Any]
+    # A live model's replies, which the study takes in place of calls.
+    replies: dict[Question, Reply]
+
+
+class Session(ABC, Generic[Crowd]):
+    """Runs one preset. No public method waits for the model, which is asked outside the lock."""
+
+    # The controls that this kind lacks, by the names of their actions.
+    LACKS: ClassVar[tuple[str, ...]] = ()
+    LACKS_WHEN_LIVE: ClassVar[tuple[str, ...]] = ()
+    source: Source
+
+    def __init__(self, asked: Preset, hosts: Sequence[str], controls: Controls) -> None:
+        """`source` must be set first."""
+        self.asked, self.hosts, self.preset = asked, hosts, self.source.preset
+        # Merely opening a preset must not spend money.
+        self._unconfirmed = any(model.hosted for model in self.source.models)
+        self.controls = replace(controls, paused=self._unconfirmed)
+        # Grows whenever the snapshot may have changed.
+        self.version = 0
+        self._lock = threading.Condition()
+        self._progress = Progress()
+        self.consent = Consent(self._progress)
+        self._resets = 0
+        self._steps = 0
+        self._started = self._closed = self._held = False
+        self._trouble = ""
+        self._crash: Exception | None = None
+        self._crowd = self._new_crowd()
+
+    @property
+    @abstractmethod
+    def temperatures(self) -> list[float]:
+        """The temperatures that the viewer can choose."""
+
+    @property
+    @abstractmethod
+    def sizes(self) -> list[int]:
+        """The sizes that the viewer can choose."""
+
+    @property
+    def pace(self) -> str:
+        """The speed in words, or with a live model the calls so far."""
+        if self.source.live:
+            return counted(self.source.calls, "call")
+        return "1 sweep/s" if (speed := self.controls.speed) == 1 else f"{speed:,g} sweeps/s"
+
+    @property
+    def tempered(self) -> bool:
+        """Whether the temperature bears on any agent's answer."""
+        rules = (member.agent.rule for member in self.preset.members())
+        return any(not rule or RULES[rule].tempered for rule in rules)
+
+    def offers(self, control: str) -> bool:
+        """Return whether the viewer can use this control, which is named as its action is."""
+        if control in self.LACKS:
+            return False
+        if control == "temperature":
+            return self.tempered and len(self.temperatures) > 1
+        if control == "size":
+            return len(self.sizes) > 1
+        if control == "model":
+            prompted = any(not member.agent.rule for member in self.preset.members())
+            return prompted and not self.source.live
+        return not (self.source.live and control in self.LACKS_WHEN_LIVE)
+
+    @abstractmethod
+    def shown_settings(self) -> dict[str, Any]:
+        """Return the data of a preset that opens with the controls as they stand."""
+
+    @abstractmethod
+    def saved_study(self) -> SavedStudy:
+        """Return how a results folder is made of what is shown, or raise InputError."""
+
+    def queued_settings(self) -> list[str]:
+        """Return the controls that a queued study takes over, each as KEY=VALUE."""
+        return []
+
+    @abstractmethod
+    def live_settings(self, model: str) -> dict[str, Any]:
+        """Return the data of a preset that asks `model` the same prompts, call by call."""
+
+    @abstractmethod
+    def _new_crowd(self) -> Crowd: ...
+
+    @abstractmethod
+    def _prepare(self, controls: Controls, progress: Progress) -> None:
+        """On the thread, obtain what the crowd needs under these controls."""
+
+    @abstractmethod
+    def _run(self, controls: Controls, progress: Progress) -> None:
+        """On the thread, advance the crowd until `progress` is stopped."""
+
+    @abstractmethod
+    def _status(self) -> Status:
+        """Return the status of a session that is in no trouble."""
+
+    def start(self) -> None:
+        if not self._started:
+            self._started = True
+            threading.Thread(target=self._serve, daemon=True).start()
+
+    def close(self) -> None:
+        with self._lock:
+            self._closed = True
+            self._interrupt()
+
+    def snapshot(self) -> Any:
+        with self._lock:
+            return self._crowd.snapshot()
+
+    @contextmanager
+    def crowd(self) -> Iterator[Crowd]:
+        """Give the crowd to be read. It stands still meanwhile."""
+        with self._lock:
+            yield self._crowd
+
+    def steer(self, action: Callable[[Any], None]) -> None:
+        """Let `action` change the crowd, which is of the class that the kind names."""
+        with self._lock:
+            action(self._crowd)
+            if self.source.live:
+                self._interrupt()  # the reply on its way is to neighbours that have changed
+            self._changed()
+
+    def status(self) -> Status:
+        if self._crash:
+            raise self._crash
+        if self._unconfirmed:
+            return Status(
+                trouble="This is a hosted model, whose calls cost money. Space starts it."
+            )
+        if question := self.consent.question:
+            return Status(trouble=f"Press y to go ahead. {question}")
+        if trouble := self._trouble or self._progress.notice:
+            return Status(trouble=trouble)
+        return self._status()
+
+    def _preparing(self) -> Status:
+        progress = self._progress
+        count = f": {progress.done:,} of {progress.total:,}" if progress.total else ""
+        return Status(busy=progress.phase + count, preparing=True)
+
+    def hold(self, held: bool) -> None:
+        """Stand still while out of sight, without touching the viewer's own pause."""
+        if held != self._held:
+            with self._lock:
+                self._held = held
+                self._changed()
+
+    def toggle_pause(self) -> None:
+        self.change(paused=not self.controls.paused)
+
+    def step(self) -> None:
+        """Pause, and make one sweep; with a live model, one update."""
+        with self._lock:
+            self._steps += 1
+            self.change(paused=True)
+
+    def reset(self) -> None:
+        with self._lock:
+            self._resets += 1
+            last, self._crowd = self._crowd, self._new_crowd()
+            self._crowd.take_tally(last)
+            self._interrupt()
+
+    def turn_temperature(self, direction: int) -> None:
+        values = self.temperatures
+        self.change(temperature=stepped(values, self.controls.temperature, direction))
+
+    def turn_size(self, direction: int) -> None:
+        values = self.sizes
+        self.change(size=stepped(values, self.controls.size, direction))
+
+    def turn_speed(self, direction: int) -> None:
+        self.change(speed=stepped(SPEEDS, self.controls.speed, direction))
+
+    def turn_field(self, direction: int) -> None:
+        self.change(outside_field=stepped(FIELDS, self.controls.outside_field, direction) + 0.0)
+
+    def turn_coupling(self, direction: int) -> None:
+        raise NotImplementedError
+
+    def turn_bias(self, direction: int) -> None:
+        raise NotImplementedError
+
+    def change(self, **changes: Any) -> None:
+        """Set some of the controls, by name."""
+        with self._lock:
+            old = self.controls
+            new = self.controls = replace(old, **changes)
+            if not new.paused:
+                self._steps, self._unconfirmed = 0, False
+            if new.size != old.size:
+                self.reset()
+            elif replace(new, speed=old.speed, paused=old.paused) != old:
+                self._crowd.change(new)
+                self._interrupt()
+            self._changed()
+
+    def _interrupt(self) -> None:
+        """Drop whatever the thread is doing for the old settings."""
+        self._progress.stop()
+        self._progress, self._trouble = Progress(), ""
+        self.consent = Consent(self._progress)
+        self._changed()
+
+    def _changed(self) -> None:
+        self.version += 1
+        self._lock.notify_all()
+
+    def _serve(self) -> None:
+        while True:
+            with self._lock:
+                self._lock.wait_for(lambda: self._closed or not self._unconfirmed)
+                if self._closed:
+                    return
+                progress, controls = self._progress, self.controls
+            try:
+                self._prepare(controls, progress)
+                self._trouble = ""
+                self._run(controls, progress)
+            except Stopped:
+                continue
+            except (LatticeError, OSError) as error:
+                self._wait_after(error, progress)
+            except Exception as error:
+                self._crash = error
+                return
+
+    def _wait_after(self, error: Exception, progress: Progress) -> None:
+        """Wait a moment, since a server may come back; after unusable replies, for a change."""
+        with self._lock:
+            if progress is self._progress:
+                self._trouble = str(error)
+                seconds = None if isinstance(error, UnusableReplies) else RETRY_SECONDS
+                self._lock.wait_for(lambda: progress is not self._progress, seconds)
+
+    def _await_turn(self, progress: Progress) -> None:
+        """With the lock held, wait out a pause. Raises Stopped when the settings have changed."""
+        progress.check()
+        while self._held or self._crowd.finished or (self.controls.paused and not self._steps):
+            self._lock.wait()
+            progress.check()
+
+    def _keep_pace(self, advance: Callable[..., None], sites: int, progress: Progress) -> None:
+        """Make compiled updates at the speed that is set, with `advance(updates, narrate=…)`."""
+        owed, narrated = 0.0, -NARRATE_SECONDS
+        while True:
+            with self._lock:
+                self._await_turn(progress)
+                started = time.monotonic()
+                if self._steps:
+                    self._steps -= 1
+                    advance(sites, narrate=True)
+                else:
+                    most = MAX_EARLY_UPDATES if KERNEL_LOADING.is_set() else MAX_TICK_UPDATES
+                    owed = min(owed + self.controls.speed * sites * TICK, most)
+                    narrate = owed >= 1 and started - narrated > NARRATE_SECONDS
+                    advance(int(owed), narrate=narrate)
+                    owed, narrated = owed % 1, started if narrate else narrated
+                self._changed()
+            # Never less than a moment, or the screen could not get the lock.
+            rest = 0 if self._steps else started + TICK - time.monotonic()
+            progress.sleep(max(0.002, rest))

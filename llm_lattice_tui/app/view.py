@@ -1,0 +1,70 @@
+"""What the screens need to know of a kind of study."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, ClassVar
+
+from textual.binding import Binding
+from textual.message import Message
+from textual.widget import Widget
+
+from llm_lattice_tui.app.widgets.pane import LABEL_STYLES
+from llm_lattice_tui.base.registry import Parts
+from llm_lattice_tui.report.plot import Plot
+
+if TYPE_CHECKING:
+    from llm_lattice_tui.study.folder import Folder
+
+
+class CrowdPanes(Widget):
+    """The part of the Live screen that draws one kind of crowd."""
+
+    # Keys for this widget's actions. The screen binds them, so they work wherever the focus is.
+    KEYS: ClassVar[Sequence[Binding]] = ()
+    # The keys that open the line of hints, with a word for each.
+    FIRST_HINTS: ClassVar[Mapping[str, str]] = {}
+    session: Any
+
+    @dataclass
+    class Changed(Message):
+        """The selection has moved, or the viewer asks for this change to the crowd."""
+
+        change: Callable[[], None] | None = None
+
+    @property
+    def selected(self) -> int | None:
+        """The agent under the cursor. The arrows belong to the cursor while there is one."""
+        return None
+
+    @property
+    def hints(self) -> Mapping[str, str]:
+        """The kind's own keys for the line of hints, with a word for each."""
+        return {}
+
+    @property
+    def label_styles(self) -> Sequence[str]:
+        """The style of each label, as the prompt line shows it."""
+        return LABEL_STYLES
+
+    def open(self, session: Any) -> None:
+        self.session = session
+        self.query(".pane").first().focus()
+
+    def show(self, snapshot: Any, *, readings: bool) -> None:
+        """Draw the kind's snapshot: the agents always, and with `readings` the plots too."""
+        raise NotImplementedError
+
+
+@dataclass(frozen=True)
+class View:
+    panes: type[CrowdPanes]
+    # A job's main result so far, on the Sweeps screen. Its imports must wait until it is called.
+    progress_plot: Callable[["Folder"], Plot | None]
+    progress_title: str
+    names_curves: bool
+    # The title of the plot on the Models screen, and whether that screen can edit the prompt.
+    probe_title: str = ""
+    edits_prompt: bool = False
+
+
+VIEWS = Parts[View]("panes", "VIEW")

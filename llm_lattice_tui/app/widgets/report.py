@@ -1,0 +1,148 @@
+"""The panes that show a report: its contents, one plot or table of it, and its conclusion."""
+
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, ClassVar
+
+from rich.console import Group
+from textual.binding import Binding, BindingType
+from textual.content import Content
+from textual.widget import Widget
+from textual.widgets import Static
+
+from llm_lattice_tui.app.widgets.bars import slider
+from llm_lattice_tui.app.widgets.lists import ChoiceList
+from llm_lattice_tui.app.widgets.pane import TextPane
+from llm_lattice_tui.base.text import counted, printable
+from llm_lattice_tui.report.plot import Plot
+
+if TYPE_CHECKING:
+    from llm_lattice_tui.app.reading import Reading
+    from llm_lattice_tui.report.document import Document, Listing
+
+
+# The columns that a pane's frame, padding and scroll bar take.
+FRAME = 5
+Page = tuple[str, "Plot | Listing", str]
+
+
+def _pages(reading: "Reading") -> Iterator[Page]:
+    """Yield each plot and table, with its name and its help."""
+    for key, (name, _) in reading.captions.items():
+        if key in reading.plots:
+            yield name, reading.plots[key], f"### {name}\n{reading.plots[key].caption}"
+    for listing in reading.listings:
+        yield f"≡ {listing.title}", listing, TablePane.HELP
+
+
+class Contents(ChoiceList):
+    """Stays on a page of the same name while the study or the point changes."""
+
+    DEFAULT_CLASSES = "pane"
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("enter", "screen.zoom_page", "Zoom this plot or table", show=False, id="zoom-page"),
+    ]
+
+    _pages: tuple[Page, ...] = ()
+    _last = ""
+
+    @property
+    def page(self) -> Page | None:
+        return None if self.highlighted is None else self._pages[self.highlighted]
+
+    @property
+    def explanation(self) -> str:
+        return self.page[2] if self.page else ""
+
+    def show(self, reading: "Reading | None") -> None:
+        self._last = self.page[0] if self.page else self._last
+        before, self._pages = self._pages, tuple(_pages(reading)) if reading else ()
+        names = [page[0] for page in self._pages]
+        if names != [page[0] for page in before]:
+            self.set_options(Content(f" {name}") for name in names)
+            self.highlighted = names.index(self._last) if self._last in names else 0
+
+
+class TablePane(TextPane):
+    HELP = """
+### Numbers
+Each ± is one standard error, and – means that the data cannot support a value. **L** is a
+lattice's side, **N** a group's size and **T** the temperature. **⟨|m|⟩** is the order, **χ**
+how much it fluctuates, and **τ** its memory in sweeps. **J̃** is the coupling to neighbours, **h̃**
+the preference for one label, and **β** a group's majority force. *Literal* values follow the
+paper's printed recipe, and *the policy's* come from the model's odds, with no simulation.
+"""
+
+    def show(self, listing: "Listing") -> None:
+        from llm_lattice_tui.report.render.terminal import table
+
+        self.border_title = Content(printable(listing.title))
+        # Without the title above it, which the frame has.
+        whole = table(listing)
+        self.query_one(Static).update(whole.renderables[-1] if isinstance(whole, Group) else whole)
+
+
+class ConclusionPane(TextPane):
+    HELP = """
+### The answer
+Do the agents agree? How much of that is left without the coupling? Who picks the answer? Each **!**
+is a warning: read them all before you quote a number. Scroll, or zoom, for the warnings in full and
+the rest of the conclusion.
+"""
+
+    def show(self, document: "Document | None") -> None:
+        from llm_lattice_tui.report.warnings import one_line
+
+        chapters = document.chapters if document else []
+        answers, rest = list[Content](), list[Content]()
+        if document and document.answer:
+            answers.append(Content.styled(printable(" ".join(document.answer)), "bold"))
+        if document and (scan := document.scan):
+            headline, *others = map(printable, scan.answer)
+            answers.append(Content.assemble((headline, "bold"), " ", " ".join(others)))
+        for chapter in chapters:
+            label = Content.styled(printable(chapter.label), "bold $primary")
+            headline, *others = [*map(printable, chapter.answer)] or [""]
+            answer = Content.assemble((headline, "bold"), " ", " ".join(others))
+            answers.append(label + " " + answer if len(chapters) > 1 else answer)
+            rest += [Content(), Content.assemble(label, " ", (printable(chapter.origin), "dim"))]
+            for caveat in chapter.caveats:
+                code = Content.styled(f"! {caveat.code} ", "bold $warning")
+                gist = one_line(caveat, self.app.size.width - FRAME - code.cell_length)
+                # Two warnings of one code may have the same gist.
+                if len(chapters) == 1 and code + gist not in answers:
+                    answers.append(code + gist)
+                if len(chapters) > 1 or gist != printable(caveat.message):
+                    rest.append(code + printable(caveat.message))
+            rest.append(Content(printable(" ".join(chapter.notes + chapter.details))))
+        count = sum(len(chapter.caveats) for chapter in chapters)
+        warned = (f" · {counted(count, 'warning')}" if count else "", "bold $warning")
+        self.border_title = Content.assemble("The answer", warned)
+        self.query_one(Static).update(Content("\n").join(answers + rest))
+
+
+class PointLine(Widget):
+    """The size and the temperature that are shown, and the folder."""
+
+    _point = Content()
+    _where = ""
+
+    def show(self, reading: "Reading | None", paths: Sequence[Path]) -> None:
+        self._point = Content()
+        self._where = printable(str(paths[0])) if len(paths) == 1 else ""
+        if reading and reading.place:
+            size, at = reading.place
+            sizes = sorted({each for each, _ in reading.places})
+            name = reading.symbol
+            self._point = slider(name, sizes, size, min(8, 2 * len(sizes) - 2)) + "   "
+            if at is not None:
+                grid = [each or 0.0 for held, each in reading.places if held == size]
+                self._point += slider("T", grid, at, min(20, 2 * len(grid) - 2)) + "   "
+        elif reading and reading.plots:
+            self._point = Content.styled("No point in common: each study is at its own", "$warning")
+        self.refresh()
+
+    def render(self) -> Content:
+        room = max(1, self.size.width - self._point.cell_length)
+        where = self._where if len(self._where) <= room else "…" + self._where[1 - room :]
+        return Content.assemble(self._point, (where.rjust(room), "dim"))

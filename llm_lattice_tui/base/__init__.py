@@ -1,0 +1,1 @@
+"""What every part needs: text, paths, progress, safe writes, and the registry of kinds."""

@@ -1,0 +1,1 @@
+"""What the kinds of crowd share: the run loop, the live crowd, scaling, verdicts and probes."""

@@ -1,0 +1,145 @@
+"""How a crowd that follows one policy is planned and run."""
+
+from abc import abstractmethod
+from collections.abc import Iterable, Sequence
+from functools import cache
+from itertools import product
+from typing import TYPE_CHECKING
+
+import polars as pl
+
+from llm_lattice_tui.agents.policy import Policy
+from llm_lattice_tui.agents.policy_source import PolicySource, open_source
+from llm_lattice_tui.agents.situations import situations_of
+from llm_lattice_tui.agents.source import Source
+from llm_lattice_tui.agents.table import Table
+from llm_lattice_tui.base.progress import Progress
+from llm_lattice_tui.crowd.cost import crowd_work
+from llm_lattice_tui.crowd.dynamics import CrowdSimulation, new_crowd
+from llm_lattice_tui.crowd.grid import Runner, grid_runs, require_runnable, require_samples
+from llm_lattice_tui.crowd.recorder import Result, Tables, run_live
+from llm_lattice_tui.crowd.replies import LiveReplies, stored_exchanges
+from llm_lattice_tui.crowd.tables import CrowdLayout
+from llm_lattice_tui.llm.model import Access
+from llm_lattice_tui.llm.server import Question, Reply
+from llm_lattice_tui.study.folder import JOURNALS, Folder
+from llm_lattice_tui.study.kind import Assignment, StudyKind, Work, refuse_live
+from llm_lattice_tui.study.preset import Preset
+from llm_lattice_tui.study.preset.grid import RunId
+from llm_lattice_tui.study.writer import Writer
+
+if TYPE_CHECKING:
+    from llm_lattice_tui.study.plan import Plan
+
+
+class CrowdKind(StudyKind):
+    # What a dry run says about the cost of this kind.
+    cost_notes: Sequence[str] = ()
+
+    @abstractmethod
+    def passes(self, preset: Preset, mode: str | None) -> int:
+        """Return how often each run is made."""
+
+    @abstractmethod
+    def update_seconds(self, size: int) -> float:
+        """Return about how long one compiled update takes."""
+
+    @abstractmethod
+    def run_bytes(self, size: int) -> float:
+        """Return about how much room a run's counts and means take."""
+
+    @abstractmethod
+    def tables(self, preset: Preset, policy: Policy, temperature: float, sector: int) -> Tables:
+        """Return what compiled runs need from the policy."""
+
+    @staticmethod
+    @abstractmethod
+    def run_compiled(preset: Preset, run: RunId, tables: Tables, progress: Progress) -> Result:
+        """Make one compiled run. A cluster's workers call this too."""
+
+    def open_source(self, preset: Preset, access: Access) -> PolicySource:
+        return open_source(preset, access)
+
+    def check(self, plan: "Plan") -> None:
+        source, preset = _source(plan), plan.preset
+        require_runnable(plan)
+        situations = situations_of(preset, preset.policy_sizes[-1])
+        if not preset.agent.rule:
+            situations.wording.require_room(preset.crowd.neighbours(preset.sizes[-1]))
+        if not source.model:
+            source.prepare(preset.run.temperatures, preset.policy_sizes, Progress())
+        else:
+            require_samples(len(situations) * preset.agent.samples)
+
+    def runs(self, plan: "Plan") -> list[RunId]:
+        return grid_runs(plan.preset)
+
+    def work(self, plan: "Plan", left: list[RunId], *, cached: bool) -> Work:
+        return crowd_work(self, _source(plan), plan, left, cached=cached)
+
+    def simulation(self, source: Source, run: RunId) -> CrowdSimulation:
+        assert isinstance(source, PolicySource)
+        refuse_live(live=source.live)
+        preset, size = source.preset, source.preset.policy_size(run.size)
+        source.prepare([run.temperature], [size], Progress())
+        protocol = preset.protocol(preset.sector(run.replica))
+        table = Table.of(source.policy(run.temperature, size), protocol)
+        return CrowdSimulation(new_crowd(preset, run), table)
+
+    def resume(self, plan: "Plan", folder: Folder) -> bool:
+        source = _source(plan)
+        # One that is lost is measured again, and checked against the policy table.
+        source.recording = folder.recording()
+        replied = bool(folder.manifest.calls or source.recording or (plan.path / JOURNALS).exists())
+        if source.model and replied:
+            source.model.continue_from(folder.manifest.provenance)
+        return replied
+
+    def stored_exchanges(self, plan: "Plan") -> Iterable[tuple[Question, Reply]]:
+        return stored_exchanges(_source(plan), plan.path, self.runs(plan))
+
+    def prepare(
+        self, plan: "Plan", earlier: list[RunId], writer: Writer, progress: Progress
+    ) -> None:
+        """Measure or read the policy wherever the folder has runs, and write it."""
+        source, preset, layout = _source(plan), plan.preset, writer.layout
+        assert isinstance(layout, CrowdLayout)
+        source.prepare(preset.run.temperatures, preset.policy_sizes, progress)
+        if not source.live:
+            places = list(product(preset.policy_sizes, preset.run.temperatures))
+            others = {(preset.policy_size(run.size), run.temperature) for run in earlier}
+            for size, temperature in sorted(others.difference(places)):
+                source.prepare([temperature], [size], progress)
+                places.append((size, temperature))
+            rows = [
+                layout.policy_rows(source.curve(temperature, size), size, temperature)
+                for size, temperature in places
+            ]
+            writer.keep_policy(pl.concat(rows), layout.POLICY_KEY, source.recording)
+        reason = source.recording.reason if source.model and source.recording else ""
+        writer.note(mode=source.mode, reason=reason, **source.provenance())
+
+    def simulate(self, task: Assignment) -> None:
+        source, preset, progress = _source(task.plan), task.plan.preset, task.progress
+        runner = Runner(task, self.passes(preset, source.mode))
+
+        @cache
+        def by_sector(size: int | None, temperature: float, sector: int) -> Tables:
+            return self.tables(preset, source.policy(temperature, size), temperature, sector)
+
+        def tables(run: RunId) -> Tables:
+            size, sector = preset.policy_size(run.size), preset.sector(run.replica)
+            return by_sector(size, run.temperature, sector)
+
+        def live(run: RunId) -> Result:
+            return run_live(preset, run, LiveReplies(source, run, task.writer, progress), progress)
+
+        if source.live and source.model:
+            runner.each(live, source.model.threads)
+        else:
+            runner.compiled(self.run_compiled, tables)
+
+
+def _source(plan: "Plan") -> PolicySource:
+    assert isinstance(plan.source, PolicySource)
+    return plan.source

@@ -1,0 +1,1 @@
+"""`probe`: a model's policy, its verdict and its checks, without a study."""

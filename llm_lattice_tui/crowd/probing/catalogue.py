@@ -1,0 +1,77 @@
+"""The agents that the Models screen offers: the server's models, and recordings."""
+
+import re
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from pathlib import Path
+
+from llm_lattice_tui.agents.recording import bundled_recordings
+from llm_lattice_tui.agents.wording import Wording
+from llm_lattice_tui.base.progress import Progress
+from llm_lattice_tui.crowd.probing.probe import Checks, Probed, prepare_probes, run_probes
+from llm_lattice_tui.crowd.probing.targets import PATIENCE, Target, targets_of
+from llm_lattice_tui.errors import InputError
+from llm_lattice_tui.llm.model import Access
+from llm_lattice_tui.study.preset import Preset
+from llm_lattice_tui.study.preset.loading import build_preset
+from llm_lattice_tui.study.preset.prompt import PromptSettings
+from llm_lattice_tui.study.preset.view import ViewSettings
+
+# How a file from `probe --save` starts.
+_RECORDING = re.compile(rb'\{\s*"format": \d+,\s*"model"')
+EXAMPLE = (1, -1, -1, 1)
+
+
+def server_models(api: str, hosts: Sequence[str]) -> list[Target]:
+    return targets_of([], None, {"agent.api": api}, Access(hosts))
+
+
+def recordings() -> tuple[list[Target], list[str]]:
+    """Return the bundled recordings and the working folder's, and why some cannot be read."""
+    names = list(bundled_recordings())
+    for path in sorted(Path().glob("*.json")):
+        with suppress(OSError):
+            if path.is_file():
+                with path.open("rb") as file:
+                    if _RECORDING.match(file.read(100)):
+                        names.append(path.name)
+    found, troubles = [], []
+    for name in names:
+        try:
+            found += targets_of([], None, {"agent.recording": name}, Access())
+        except InputError as error:
+            troubles.append(str(error))
+    return found, troubles
+
+
+def probe_one(target: Target, hosts: Sequence[str], progress: Progress) -> Probed:
+    access = Access(hosts, patience=PATIENCE)
+    return run_probes(prepare_probes([target], access, Checks()), access, Checks(), progress)[0]
+
+
+def prompt_fields(prompt: PromptSettings) -> dict[str, str]:
+    """Return the keys of the prompt as one line each, to be edited."""
+    fields = {"template": prompt.template, "labels": ", ".join(prompt.labels)}
+    fields |= {key: getattr(prompt, key) for key in ("item", "separator", "system")}
+    return {key: text.replace("\n", r"\n") for key, text in fields.items()}
+
+
+def reworded(preset: Preset, fields: Mapping[str, str]) -> Preset:
+    changes: dict[str, object] = {f"prompt.{k}": v.replace(r"\n", "\n") for k, v in fields.items()}
+    changes["prompt.labels"] = [label.strip() for label in fields["labels"].split(",")]
+    return build_preset(preset.resolved(), changes, "")
+
+
+def example(preset: Preset) -> str:
+    return Wording(preset.prompt).write(EXAMPLE)
+
+
+def to_watch(probed: Probed) -> Preset:
+    """Return a preset that opens at the first cooperative result, or else the first usable."""
+    if not probed.usable:
+        raise InputError(
+            f"{probed.target.name} gives no usable replies, so there is nothing to watch"
+        )
+    result = next((r for r in probed.usable if r.verdict.name == "cooperative"), probed.usable[0])
+    view = ViewSettings(temperature=result.temperature, size=result.size)
+    return probed.target.preset.model_copy(update={"name": probed.target.name, "view": view})

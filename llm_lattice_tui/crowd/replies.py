@@ -1,0 +1,95 @@
+"""The replies behind a crowd's live runs: those that it is given, and those that were stored."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from functools import partial
+from pathlib import Path
+
+from llm_lattice_tui.agents.legacy_cache import legacy_exchanges
+from llm_lattice_tui.agents.legacy_reader import legacy_reading
+from llm_lattice_tui.agents.policy_source import PolicySource
+from llm_lattice_tui.agents.situations import situations_of
+from llm_lattice_tui.agents.wording import SPINS, Wording
+from llm_lattice_tui.base import seeds
+from llm_lattice_tui.base.progress import Progress
+from llm_lattice_tui.base.text import quoted
+from llm_lattice_tui.crowd.recorder import run_live
+from llm_lattice_tui.errors import Stopped, UnusableReplies
+from llm_lattice_tui.llm.exchanges import KEPT
+from llm_lattice_tui.llm.server import Question, Reply
+from llm_lattice_tui.study.preset import Preset
+from llm_lattice_tui.study.preset.grid import RunId
+from llm_lattice_tui.study.writer import Writer, journal_of
+
+
+def journal_key(question: Question) -> str:
+    """Return a key for the whole question, so that a lost line cannot shift later replies."""
+    return seeds.digest(question.prompt, question.seed)[:20]
+
+
+class LiveReplies:
+    """Answers the questions of one run, each with its reply and the spin that it was read as."""
+
+    def __init__(
+        self, source: PolicySource, run: RunId, writer: Writer, progress: Progress
+    ) -> None:
+        assert source.model
+        self._model = source.model
+        self._wording = Wording(source.preset.prompt)
+        self._journal = writer.journal(run)
+        self._begun_by_0_1 = writer.manifest.provenance.get("version") == "0.1.0"
+        self._progress = progress
+
+    def __call__(self, question: Question) -> tuple[Reply, int | None]:
+        key = journal_key(question)
+        reply = self._journal.recall(key, partial(self._model.ask, question, self._progress))
+        self._model.note(reply)
+        said, prompt = self._wording.read(reply), self._wording.prompt
+        # Version 0.1 kept no stop reason. Its replies keep its reading, or the run would take
+        # another course from there, and every later reply would be paid for again.
+        if self._begun_by_0_1 and reply.cut_off is None and not prompt.answer_pattern:
+            earlier = SPINS[legacy_reading(prompt.labels, reply.text)]
+            if earlier != said:
+                self._remark(reply, earlier, said)
+            return reply, earlier
+        return reply, said
+
+    def _remark(self, reply: Reply, earlier: int | None, said: int | None) -> None:
+        start = "Some replies that version 0.1 took are now read differently"
+        then, now = (quoted(self._wording.label(s)) if s else "unusable" for s in (earlier, said))
+        if not any(remark.startswith(start) for remark in self._progress.remarks):
+            self._progress.remarks.append(
+                f"{start}: {quoted(reply.text)} was {then}, and would now be {now}. They stay as "
+                "they were read; for one reading throughout, run again with another --out."
+            )
+
+
+def stored_exchanges(
+    source: PolicySource, folder: Path, runs: list[RunId]
+) -> Iterator[tuple[Question, Reply]]:
+    """Yield questions with their replies, from a live study's journals or else from the cache."""
+    assert source.model
+    if source.live:
+        for run in runs:
+            yield from _replayed(source.preset, folder, run)
+    else:
+        for size in source.preset.policy_sizes:
+            yield from legacy_exchanges(source.model, situations_of(source.preset, size))
+
+
+def _replayed(preset: Preset, folder: Path, run: RunId) -> list[tuple[Question, Reply]]:
+    """Return the first questions of a live run, with the replies in its journal."""
+    replies, wording = journal_of(folder, run).replies, Wording(preset.prompt)
+    found: list[tuple[Question, Reply]] = []
+
+    def recall(question: Question) -> tuple[Reply, int | None]:
+        reply = replies.get(journal_key(question))
+        if reply is None or len(found) == sum(KEPT.values()):
+            raise Stopped
+        found.append((question, reply))
+        return reply, wording.read(reply)
+
+    if replies:
+        with suppress(Stopped, UnusableReplies):
+            run_live(preset, run, recall, Progress())
+    return found

@@ -1,0 +1,98 @@
+"""What the Live screen's frame is told of a crowd, whatever its kind."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Protocol, Self
+
+import numpy as np
+
+from llm_lattice_tui.base.arrays import Floats
+from llm_lattice_tui.crowd.controls import Controls
+
+
+class Trace:
+    """The last points of a curve, as [x or y, point]."""
+
+    def __init__(self, length: int = 600) -> None:
+        self._length = length
+        self.points: Floats = np.empty((2, 0))
+
+    def add(self, x: Floats | list[float], y: Floats | list[float]) -> None:
+        self.points = np.concatenate([self.points, [x, y]], axis=1)[:, -self._length :]
+
+
+@dataclass(frozen=True)
+class Status:
+    """What a session is busy with or stuck on. Both are empty while the crowd simply runs."""
+
+    busy: str = ""
+    trouble: str = ""
+    # Whether the policy is being prepared, which mostly takes a moment.
+    preparing: bool = False
+
+
+@dataclass(frozen=True)
+class Exchange:
+    """What one agent was asked, and what it said."""
+
+    agent: str
+    shown: Sequence[int]
+    # The part of the prompt that lists the neighbours.
+    listing: str
+    prompt: str
+    reply: str
+    # None for an unusable reply.
+    said: int | None
+    # The chance of each label among usable replies, where that is known. The first is quoted.
+    odds: Mapping[str, float] = field(default_factory=dict)
+    system: str = ""
+    # All that a rule sees, since it has no prompt.
+    seen_by_rule: str = ""
+    # The crowd's labels, which have colours. A committee has none.
+    labels: Sequence[str] = ()
+    # The place among them of the label that the reply was read as.
+    answer: int | None = None
+    # What is shuffled at each update, such as "order" and "labels".
+    shuffled: Sequence[str] = ()
+
+
+@dataclass(frozen=True)
+class Moment:
+    """A crowd at one moment, copied so that it can be drawn while the crowd moves on."""
+
+    exchange: Exchange | None
+    # Whether anything but the agents has moved the crowd since it started.
+    steered: bool
+
+    @property
+    def doing(self) -> str:
+        """What the crowd does unless it is paused, in a word."""
+        return "running"
+
+    @property
+    def pins(self) -> int:
+        """The number of agents who never change."""
+        return 0
+
+
+class Shown(Protocol):
+    """The crowd of a session, which is used only under the session's lock."""
+
+    # Whether the viewer has painted or pinned agents.
+    painted: bool
+
+    @property
+    def finished(self) -> bool:
+        """Whether nothing is left to do until the viewer acts."""
+
+    def snapshot(self) -> Any:
+        """Return the kind's own sort of Moment."""
+
+    def question_to(self, site: int | None) -> Exchange:
+        """Return this agent's exchange, or without one the latest."""
+
+    def change(self, controls: Controls) -> None:
+        """Go on under other settings."""
+
+    def take_tally(self, last: Self) -> None:
+        """Carry on what was counted of the crowd that this one replaces."""

@@ -1,1 +1,0 @@
-"""Checks of this machine, its servers and its GPU."""

@@ -1,1 +1,0 @@
-"""One run of a crowd, compiled or live, or one sitting of a committee."""

@@ -1,1 +1,0 @@
-"""One run of a network: compiled from the members' tables, or by live calls."""

@@ -1,1 +1,0 @@
-"""Fits to logs and curves that other programs made."""

@@ -1,1 +1,0 @@
-"""Fits to the vote logs of other programs."""

@@ -1,1 +1,0 @@
-"""The fit of the majority force to adoption curves."""

@@ -1,1 +1,0 @@
-"""The fit of J̃ and h̃ to logs of lattice updates."""

@@ -1,1 +1,0 @@
-"""Vote logs from other programs: what each agent answered to each question."""

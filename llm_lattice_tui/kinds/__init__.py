@@ -1,0 +1,1 @@
+"""The kinds of study, a folder each. They never import each other."""

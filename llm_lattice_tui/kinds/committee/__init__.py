@@ -1,0 +1,1 @@
+"""Committees that answer questions, and logs of other people's votes."""

@@ -1,0 +1,298 @@
+"""What can be said about a folder of committees."""
+
+from collections.abc import Iterator
+from dataclasses import asdict, dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import polars as pl
+
+from llm_lattice_tui.base.text import counted, listed, percentage, printable, quoted
+from llm_lattice_tui.kinds.committee.faults import Faults, faults_of, filled_columns
+from llm_lattice_tui.kinds.committee.respondent import OTHER_WORDS
+from llm_lattice_tui.kinds.committee.scoring.answer import (
+    answer_of,
+    describe_constant,
+    influence_of,
+)
+from llm_lattice_tui.kinds.committee.scoring.course import (
+    Case,
+    Round,
+    decisions,
+    rounds_of,
+    tallies,
+    worst_cases,
+)
+from llm_lattice_tui.kinds.committee.scoring.summary import Summary, Tables, summarise
+from llm_lattice_tui.kinds.committee.settings import CommitteeSettings
+from llm_lattice_tui.kinds.committee.source import BLOCKED, NO_GREEDY
+from llm_lattice_tui.kinds.committee.tables import ASKED
+from llm_lattice_tui.report.kind import Focus, places_at
+from llm_lattice_tui.stats.estimate import POINT, Caveat, Estimates, Row, columns
+from llm_lattice_tui.study.findings import Answer, Findings
+from llm_lattice_tui.study.folder import Folder
+from llm_lattice_tui.study.gate import Gated
+from llm_lattice_tui.study.states import State, States
+
+# With fewer questions, hardly any comparison can be decided.
+FEW_QUESTIONS = 20
+# A smaller share of unusable replies gets no warning, and stands only in the tables.
+NOTABLE_UNUSABLE = OTHER_WORDS
+# So many blocked questions are named in the warning.
+MOST_NAMED = 10
+# What became of an unusable reply, by `prompt.on_invalid`.
+FATES = {"abstain": "cast no vote", "keep": "left the agent as it was", "retry": "were asked again"}
+RUN_AGAIN = (
+    "What it stored cannot correct that, so there is no verdict. Ask the model again, into "
+    "another folder; replies in the cache that are sound are not paid for twice."
+)
+
+
+@dataclass(frozen=True)
+class Design:
+    """The committees of one size at one temperature."""
+
+    summary: Summary
+    rounds: list[Round]
+    cases: list[Case]
+
+    @property
+    def label(self) -> str:
+        return f"N = {self.summary.size}, T = {self.summary.temperature:g}"
+
+    def without_verdict(self) -> "Design":
+        gains = dict.fromkeys(["gain_over_greedy", "gain_over_vote"])
+        summary = replace(self.summary, estimates=self.summary.estimates | gains)
+        return replace(self, summary=summary)
+
+    def row(self) -> Row:
+        rounds = [
+            {"round": each.number}
+            | columns("single", each.single)
+            | columns("vote", each.vote)
+            | columns("unanimous", each.unanimous)
+            for each in self.rounds
+        ]
+        return self.summary.row() | {"rounds": rounds}
+
+
+@dataclass(frozen=True)
+class CommitteeFindings(Findings):
+    designs: list[Design]
+    # The questions, as in `ASKED`.
+    asked: pl.DataFrame
+    # What version 0.2 did wrong in obtaining these replies, as clauses.
+    faults: list[str]
+
+    @classmethod
+    def of(cls, folder: Folder) -> "CommitteeFindings":
+        runs = folder.read("runs")
+        asked = ASKED.read(folder.path, needed=bool(len(runs)))
+        faults = faults_of(folder, asked) if len(runs) else Faults()
+        # A question may be blocked after some of its sittings, which then count for nothing.
+        blocked = asked.filter(pl.col("question").is_in(blocked_in(folder)))
+        counts = ~pl.col("question").is_in([*faults.repeats, *blocked["question"]])
+        runs = runs.filter(counts)
+        asked = asked.filter(counts).join(runs, on="question", how="semi", maintain_order="left")
+        designs = [*_designs(folder, counts, asked)]
+        if faults.clauses:
+            designs = [each.without_verdict() for each in designs]
+        caveats = [*_caveats(folder, designs, len(runs), faults), *_blocked(blocked)]
+        return cls(folder, caveats, designs, asked, faults.clauses)
+
+    @property
+    def settings(self) -> CommitteeSettings:
+        return CommitteeSettings.of(self.folder.preset)
+
+    @property
+    def main(self) -> Design | None:
+        """The design that the answer is about: the largest committee, at its lowest T."""
+        return max(self.designs, key=lambda each: each.summary.size, default=None)
+
+    @cached_property
+    def questions(self) -> dict[int, Row]:
+        return {row["question"]: row for row in self.asked.iter_rows(named=True)}
+
+    @property
+    def answer(self) -> Answer:
+        if not self.main:
+            return Answer(["No committee has finished a question yet."])
+        if self.faults:
+            return Answer([self._distrust, RUN_AGAIN])
+        first, *rest = answer_of(self.main.summary, self.settings.rounds)
+        if len({each.summary.temperature for each in self.designs}) > 1:
+            first = f"At T = {self.main.summary.temperature:g}, {first[0].lower()}{first[1:]}"
+        return Answer([first, *rest])
+
+    @property
+    def _distrust(self) -> str:
+        return f"These figures cannot be trusted, because version 0.2 {listed(self.faults)}."
+
+    @property
+    def notes(self) -> list[str]:
+        if not self.main or self.faults:
+            return []
+        notes = [influence_of(self.main.summary)] if self.settings.rounds else []
+        kinds = [case.kind for case in self.main.cases]
+        failures = [
+            f"on {counted(kinds.count(kind), 'question')} a committee {what}"
+            for kind, what in (
+                ("unanimous-wrong", "agreed on a wrong answer"),
+                ("talked-down", "talked down the right answer"),
+            )
+            if kind in kinds
+        ]
+        if failures:
+            notes.append(f"The worst cases: {listed(failures)}.")
+        if notes and len(self.designs) > 1:
+            notes[0] = f"At {self.main.label}, {notes[0][0].lower()}{notes[0][1:]}"
+        return notes
+
+    @property
+    def details(self) -> list[str]:
+        details = [self.folder.manifest.provenance.get("understood", "")]
+        if self.main and self.main.summary.estimates["J"]:
+            details.append(
+                "J̃ is the lattice paper's coupling, fitted with a field for each question. On a "
+                "square lattice, agents with two answers order above J̃ = 0.44."
+            )
+        return [each for each in details if each]
+
+    def gated(self) -> list[Gated]:
+        """Return each design as a gate sees it."""
+        name = self.folder.preset.name
+        if self.folder.manifest.status != "done":
+            return [Gated(name, objection="The study is not finished.")]
+        if self.faults:
+            return [Gated(name, objection=self._distrust)]
+        return [
+            Gated(
+                f"{name} at {each.label}",
+                each.summary.verdict,
+                each.summary.estimates,
+                each.summary.controls.recall_of_all if each.summary.controls else {},
+                objection=describe_constant(each.summary),
+            )
+            for each in self.designs
+        ]
+
+    def case_rows(self) -> list[Row]:
+        """Return the worst cases of every design as JSON data."""
+        return [
+            {"size": each.summary.size, "temperature": each.summary.temperature}
+            | self.questions[case.question]
+            | asdict(case)
+            for each in self.designs
+            for case in each.cases
+        ]
+
+    def states(self) -> States:
+        return {
+            (each.size, each.temperature): State({"accuracy": accuracy})
+            for each in (design.summary for design in self.designs)
+            if (accuracy := each.estimates["discussion"])
+        }
+
+    def estimates(self) -> Estimates:
+        verdict = self.main.summary.verdict if self.main else None
+        conclusion: dict[str, Any] = {"verdict": verdict, **self.answer_document()}
+        return Estimates(
+            committees=[each.row() for each in self.designs],
+            worst_cases=self.case_rows(),
+            conclusion=conclusion,
+        )
+
+
+def blocked_in(folder: Folder) -> set[int]:
+    """Return the numbers of the questions that a content filter blocked."""
+    return {each["question"] for each in folder.manifest.provenance.get(BLOCKED, ())}
+
+
+def _no_greedy(folder: Folder) -> str:
+    """Return who is compared with one call at the study's temperature, or "" if nobody is."""
+    if not (names := folder.manifest.provenance.get(NO_GREEDY)):
+        return ""
+    who = f"The model of {printable(listed(names))}" if folder.preset.member else "The model"
+    return f"{who} refuses T = 0, so its one call to beat is at the committee's temperature."
+
+
+def _blocked(questions: pl.DataFrame) -> Iterator[Caveat]:
+    rows = questions.select("where", "text").head(MOST_NAMED).rows()
+    names = [f"{where} ({quoted(text, 40)})" for where, text in rows]
+    if more := len(questions) - len(names):
+        names.append(f"{more:,} more that study.json lists")
+    if names:
+        yield Caveat(
+            "blocked",
+            f"Left out of every arm: {counted(len(questions), 'question')} that the server's "
+            f"content filter blocked, at {listed(names)}.",
+        )
+
+
+def _designs(folder: Folder, counts: pl.Expr, asked: pl.DataFrame) -> Iterator[Design]:
+    """Yield the figures of each size and temperature, from the rows for which `counts` holds."""
+    order = ["question", "replica"]
+    for_runs, for_agents = filled_columns(folder)
+    runs, agents, moves, answers = (
+        table.partition_by(POINT, as_dict=True)
+        for table in (
+            folder.read("runs", counts).sort(*POINT, *order).with_columns(**for_runs),
+            folder.read("agents", counts).sort(*order, "agent").with_columns(**for_agents),
+            folder.read("moves", counts).sort(order, maintain_order=True),
+            folder.read("answers", counts, pl.col("arm") == "discussion"),
+        )
+    )
+    no_moves = pl.DataFrame(schema=folder.layout.schemas["moves"])
+    for place, rows in runs.items():
+        questions = asked.join(decisions(answers[place]), on="question", how="left")
+        summary = summarise(Tables(rows, agents[place], moves.get(place, no_moves), questions))
+        if no_greedy := folder.manifest.provenance.get(NO_GREEDY):
+            others = [0.0] if len(no_greedy) < len(folder.preset.members()) else []
+            summary = replace(summary, greedy_temperatures=[*others, summary.temperature])
+        tally, scored = tallies(answers[place]), summary.controls is not None
+        cases = worst_cases(answers[place], tally) if scored else []
+        yield Design(summary, rounds_of(tally, scored=scored), cases)
+
+
+def _caveats(folder: Folder, designs: list[Design], done: int, faults: Faults) -> Iterator[Caveat]:
+    manifest, summaries = folder.manifest, [each.summary for each in designs]
+    if manifest.status != "done":
+        yield Caveat("unfinished", f"The study is not finished: {counted(done, 'run')} so far.")
+    if not summaries:
+        return
+    if (fewest := min(each.questions for each in summaries)) < FEW_QUESTIONS:
+        yield Caveat("few-questions", f"With {counted(fewest, 'question')}, every figure is rough.")
+    if sentence := _no_greedy(folder):
+        yield Caveat("no-greedy", sentence)
+    if faults.repeats:
+        yield Caveat("repeats", f"Left out: {counted(len(faults.repeats), 'repeated question')}.")
+    texts = manifest.provenance.get("unusable_replies", {})
+    unusable = max(each.unusable for each in summaries)
+    # The texts come from every arm, and `unusable` from the discussion alone.
+    replies = sum(each.by_question["replies"].sum() for each in summaries)
+    if max(unusable, sum(texts.values()) / replies / folder.preset.run.replicas) > NOTABLE_UNUSABLE:
+        fate = FATES[folder.preset.prompt.on_invalid]
+        examples = [f"{quoted(text, 60)} ({count:,})" for text, count in texts.items()]
+        shown = f" The commonest: {', '.join(examples)}." if examples else ""
+        message = f"{percentage(unusable).capitalize()} of replies gave no choice, and {fate}."
+        if unusable <= NOTABLE_UNUSABLE:
+            message = f"Some replies outside the discussion gave no choice, and {fate}."
+        yield Caveat("unusable-replies", message + shown)
+
+
+@dataclass(frozen=True)
+class CommitteeFocus(Focus):
+    findings: CommitteeFindings
+    # None before any sitting has finished.
+    design: Design | None
+
+    @classmethod
+    def on(
+        cls, findings: CommitteeFindings, label: str, size: int | None, temperature: float | None
+    ) -> "CommitteeFocus":
+        """Return the study at this size and temperature, by default the largest and the lowest."""
+        designs = {(each.summary.size, each.summary.temperature): each for each in findings.designs}
+        if not (asked := places_at([*designs], label, "N", size, temperature)):
+            return cls(label, None, None, findings, None)
+        place = min(asked, key=lambda at: (-at[0], at[1]))
+        return cls(label, *place, findings, designs[place])

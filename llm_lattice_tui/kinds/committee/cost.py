@@ -1,0 +1,137 @@
+"""What a study of committees will take, worked out without a model call."""
+
+import math
+import statistics
+from collections import Counter
+from collections.abc import Sequence
+
+import numpy as np
+
+from llm_lattice_tui.agents.calls import ASSUMED_CALL_SECONDS, CallCost, Span, guess_tokens
+from llm_lattice_tui.agents.logprobs import CHECK_SAMPLES
+from llm_lattice_tui.kinds.committee.discussion import SittingId
+from llm_lattice_tui.kinds.committee.prompts import Ballot
+from llm_lattice_tui.kinds.committee.questions import Item
+from llm_lattice_tui.kinds.committee.respondent import MAX_TRIES, QUESTION_CHECKS, ROOM
+from llm_lattice_tui.kinds.committee.source import CLOSER_CHECK, TRIAL_QUESTIONS, CommitteeSource
+from llm_lattice_tui.study.preset.member import Member, seats
+
+# Until a model has been tried, it is taken to give its likeliest answer so often, and otherwise
+# one of two others; and this share of its prompts is taken to need live calls.
+TYPICAL_SURENESS, TYPICAL_LIVE_SHARE = 0.8, 0.1
+# The prompts of a question that test an agent's resistance.
+RESISTANCE = 2
+
+
+def estimate_committee_calls(
+    source: CommitteeSource, sittings: Sequence[SittingId], *, cached: bool
+) -> CallCost:
+    """Return the likely and the most calls of these sittings. Only `cached` contacts a server."""
+    by_question: dict[int, Counter[int]] = {}
+    for sitting in sittings:
+        by_question.setdefault(sitting.question, Counter())[sitting.size] += 1
+    items = [item for item in source.questions.items if item.number in by_question]
+    calls, tokens, seconds = np.zeros((3, 2))
+    notes = []
+    for member in source.members if items else ():
+        model = source.model_of[member.name]
+        mode = source.modes.get(member.name) or member.agent.mode
+        if mode == "auto" and cached and model.logprobs_obstacle():
+            mode = "live"
+        needed, times = np.zeros(2), []
+        for item in items:
+            ballot = Ballot.plain(item, source.preset.prompt)
+            held = model.cache.replies_to(ballot.alone()) if cached else {}
+            times += [reply.seconds for reply in held.values()]
+            is_met = any(draw.want_tokens for draw in held)
+            own = np.array(_calls(source, member, item, by_question[item.number], mode, is_met))
+            needed += own
+            reply_tokens = np.array([member.agent.max_tokens, max(ROOM, member.agent.max_tokens)])
+            tokens += own * (_prompt_tokens(ballot, member) + reply_tokens)
+        needed += _trial_calls(min(TRIAL_QUESTIONS, len(items)), mode, is_tried=bool(times))
+        calls += needed
+        seconds += needed * (statistics.median(times) if times else ASSUMED_CALL_SECONDS)
+        notes += _notes(mode, timed=bool(times))
+    whole = [Span(*map(round, amounts)) for amounts in (calls, tokens)]
+    return CallCost(whole[0], whole[1], Span(*seconds.tolist()), list(dict.fromkeys(notes)))
+
+
+def _trial_calls(questions: int, mode: str, *, is_tried: bool) -> Span:
+    """Return the calls before the first sitting, of which the longest prompt takes one."""
+    # Each question has three prompts, of which the sittings would not have asked one.
+    checks = {"auto": (CHECK_SAMPLES, CLOSER_CHECK)}.get(mode, (0, 0))
+    likely, most = (1 + questions * (1 + 2 * each) for each in checks)
+    if mode == "live":
+        likely = 1
+    return Span(0 if is_tried else likely, most + questions * (1 + QUESTION_CHECKS))
+
+
+def _calls(
+    source: CommitteeSource,
+    member: Member,
+    item: Item,
+    sittings: Counter[int],
+    mode: str,
+    is_met: bool,
+) -> Span:
+    """Return the calls of one member on one question, whose odds the cache may have met."""
+    settings, prompt = source.settings, source.preset.prompt
+    index, choices = source.members.index(member), len(item.choices)
+    agents = {size: n * seats(source.members, size).count(index) for size, n in sittings.items()}
+    everyone = sum(agents.values())
+    orders = _distinct_orders(choices, everyone) if prompt.shuffle_labels else 1
+    # An agent answers in each round of the discussion, and of the two arms of the same cost.
+    answers = everyone * (1 + settings.rounds * (1 if item.answer is None else 3))
+    tested = RESISTANCE if settings.rounds and settings.exchange == "answers" else 0
+    greedy = 0 if item.answer is None else 1
+    tries = MAX_TRIES if prompt.on_invalid == "retry" else 1
+    if mode == "live":
+        live = answers + tested * sum(count / size for size, count in agents.items())
+        most_greedy = everyone if prompt.shuffle_labels or tries > 1 else 1
+        return Span(live + greedy * orders, tries * (math.ceil(live) + greedy * most_greedy))
+    # Alone and, with rounds, on reflection about each choice and against unanimous peers.
+    prompts = 1 + (greedy * choices + tested * len(agents) if settings.rounds else 0)
+    lists = sum(
+        _distinct_lists(len(settings.peers(size, size - 1)), count * settings.rounds / orders)
+        for size, count in agents.items()
+    )
+    share = source.live_shares.get(member.name, TYPICAL_LIVE_SHARE)
+    likely = (0 if is_met else orders * (prompts + lists + QUESTION_CHECKS)) + share * answers
+    ballots = everyone if prompt.shuffle_labels else 1
+    # Each prompt's odds may be read, and then every answer may need a call all the same.
+    reading = ballots * (prompts + 1 + QUESTION_CHECKS) + everyone * (settings.rounds + tested)
+    # Beside its answers, an agent has its tests, their control, and its call at T = 0.
+    return Span(likely, reading + tries * (answers + everyone * (tested + 2 * greedy)))
+
+
+def _distinct_orders(choices: int, agents: int) -> float:
+    """Return how many orders of the choices so many agents are dealt, on average."""
+    orders = math.factorial(min(choices, 12))
+    return orders * (1 - (1 - 1 / orders) ** agents)
+
+
+def _distinct_lists(peers: int, asked: float) -> float:
+    """Return how many distinct prompts with so many peers a typical model meets in so many asks."""
+    answers, distinct = peers + 1, 0.0
+    for dissenters in range(answers + 1):
+        lists = math.comb(answers, dissenters) * 2.0**dissenters
+        chance = TYPICAL_SURENESS ** (answers - dissenters)
+        chance *= ((1 - TYPICAL_SURENESS) / 2) ** dissenters
+        distinct += lists * -math.expm1(asked * math.log1p(-chance))
+    return distinct
+
+
+def _prompt_tokens(ballot: Ballot, member: Member) -> int:
+    return guess_tokens(f"{member.system} {ballot.discuss(0, ['A'] * 4)}")
+
+
+def _notes(mode: str, *, timed: bool) -> list[str]:
+    notes = ["Every answer takes a call, and replies in the cache cost none."]
+    if mode != "live":
+        notes = [
+            "Each distinct prompt is asked once, so a model that is sure takes fewer calls.",
+            "The largest figures apply if its odds never stand for its replies.",
+        ]
+    if not timed:
+        notes.append(f"No such call is timed yet, so {ASSUMED_CALL_SECONDS} s is assumed.")
+    return notes

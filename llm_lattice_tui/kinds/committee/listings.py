@@ -1,0 +1,264 @@
+"""The tables of a report on committees."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import combinations
+
+from llm_lattice_tui.base.text import percentage, quoted, shortened
+from llm_lattice_tui.kinds.committee.analysis import CommitteeFindings, Design
+from llm_lattice_tui.kinds.committee.questions import LETTERS
+from llm_lattice_tui.kinds.committee.scoring.answer import interval
+from llm_lattice_tui.kinds.committee.scoring.course import Case
+from llm_lattice_tui.kinds.committee.scoring.summary import Summary, paired_scores
+from llm_lattice_tui.report.document import NONE, Listing, cell, short_cell
+from llm_lattice_tui.stats.estimate import Row, columns
+from llm_lattice_tui.stats.shares import Bounded, gains_of_many, verdict_of
+
+# Each arm's name in a table, and on the axis of a figure.
+ARMS = {
+    "greedy": ("one call, at T = {greedy}", "call at T = 0"),
+    "single": ("one call, at T = {T:g}", "call"),
+    "vote": ("a vote of {N}", "vote"),
+    "vote_same_cost": ("a vote of {votes}", "larger vote"),
+    "reflection": ("{N} who reconsider alone", "reflection"),
+    "discussion": ("{N} who discuss", "discussion"),
+}
+RANGE_KEY = "The range is the 95% interval, for other questions of the same kind."
+CASE_TITLES = {
+    "talked-down": "Where the right answer was talked down",
+    "unanimous-wrong": "Where all agreed, and were wrong",
+}
+# The JSON output has every case.
+MAX_CASES = 25
+MOST_SENTENCES = 3
+# A longer table of pairs stands only in a full report.
+MOST_ROWS = 6
+FINDINGS = {
+    "better": "On the same questions, {design} beats {against}",
+    "worse": "On the same questions, {design} does worse than {against}",
+    "same": "On the same questions, {design} does as well as {against}",
+    "undecided": "These questions cannot tell whether {design} beats {against}",
+}
+
+
+def per_cent(estimate: Bounded | None) -> str:
+    return percentage(estimate.value) if estimate else NONE
+
+
+def ranged(estimate: Bounded | None) -> str:
+    return f"{percentage(estimate.value)} ({interval(estimate)})" if estimate else NONE
+
+
+def points(gain: Bounded | None, unit: str = "") -> str:
+    """Return a difference of accuracies in percentage points, with its 95% interval."""
+    if not gain:
+        return NONE
+    value, low, high = (
+        f"{100 * each:+z.1f}".replace("-", "−") for each in (gain.value, gain.low, gain.high)
+    )
+    return f"{value}{unit} ({low} to {high})"
+
+
+def arms_of(rounds: int) -> list[str]:
+    """Return the arms that differ from each other with so many rounds."""
+    return [*ARMS] if rounds else ["greedy", "single", "vote"]
+
+
+def arms(summary: Summary, rounds: int) -> Listing:
+    """Return the accuracy and the cost of each way to answer."""
+    rows = []
+    if summary.controls:
+        constant = summary.controls.constant
+        name = f"always {quoted(constant.answer, 20)}"
+        rows.append([name, "0", per_cent(constant.accuracy), interval(constant.accuracy)])
+    for arm in arms_of(rounds):
+        if arm == "single" and [*summary.greedy_temperatures] == [summary.temperature]:
+            continue  # it is the row above
+        if accuracy := summary.estimates[arm]:
+            votes = summary.size * (rounds + 1)
+            greedy = " or ".join(f"{each:g}" for each in summary.greedy_temperatures)
+            name = ARMS[arm][0].format(
+                greedy=greedy, T=summary.temperature, N=summary.size, votes=votes
+            )
+            rows.append([name, _calls(summary.calls[arm]), per_cent(accuracy), interval(accuracy)])
+    return Listing("Ways to answer", ["", "calls", "right", "range"], rows, key=RANGE_KEY)
+
+
+def _calls(calls: float) -> str:
+    return f"{calls:.1f}".removesuffix(".0")
+
+
+def classes(design: Design) -> Listing:
+    recall = design.summary.controls.recall if design.summary.controls else {}
+    rows = [[shortened(name, 40), ranged(found)] for name, found in recall.items()]
+    return Listing(f"Recall by class at {design.label}", ["right answer", "is found"], rows)
+
+
+def overview(labels: Sequence[str], summaries: Sequence[Summary], title: str) -> Listing:
+    """Return a row for each design."""
+    unequal = len({each.questions for each in summaries}) > 1
+    rows = [
+        {
+            "": shortened(label, 32),
+            "questions": f"{each.questions:,}" if unequal else NONE,
+            "constant": per_cent(each.estimates["constant"]),
+            "one call": per_cent(each.estimates["greedy"]),
+            "equal vote": per_cent(each.estimates["vote_same_cost"]),
+            "discussion": per_cent(each.estimates["discussion"]),
+            "verdict": each.verdict or NONE,
+            "unanimous": per_cent(each.estimates["unanimous"]),
+            "then wrong": per_cent(each.estimates["wrong_when_unanimous"]),
+        }
+        for label, each in zip(labels, summaries, strict=True)
+    ]
+    key = "The verdict sets discussion against one call. An equal vote takes as many calls."
+    return Listing.of(title, rows, key if summaries and summaries[0].verdict else "")
+
+
+def estimates(design: Design) -> Listing:
+    """Return every estimate of one design beside the accuracies, with its name in the JSON."""
+    of = design.summary.estimates
+    rows: list[tuple[str, str, Callable[[Bounded | None], str]]] = [
+        ("discussion over one call, in points", "gain_over_greedy", points),
+        ("discussion over an equal vote, in points", "gain_over_vote", points),
+        ("unanimous before discussion", "unanimous_before", ranged),
+        ("and then wrong", "wrong_when_unanimous_before", ranged),
+        ("unanimous in the end", "unanimous", ranged),
+        ("and then wrong", "wrong_when_unanimous", ranged),
+        ("a right agent gives in", "gives_in", ranged),
+        ("it changes with no peers", "changes_alone", ranged),
+        ("a wrong agent is put right", "is_corrected", ranged),
+        ("the vote if errors were independent", "vote_if_independent", ranged),
+        ("correlation of errors", "error_correlation", cell),
+        ("effective size (Kish)", "effective_size", cell),
+        ("coupling J̃", "J", cell),
+        ("inertia", "inertia", cell),
+    ]
+    cells = [[words, show(of[name]), name] for words, name, show in rows if of[name]]
+    cells.append(["replies without a choice", f"{design.summary.unusable:.1%}", "unusable"])
+    key = "In brackets is the 95% interval, and after ± the error of 1σ."
+    return Listing(f"Estimates at {design.label}", ["", "value", "name"], cells, key=key)
+
+
+def by_round(design: Design) -> Listing:
+    rows = [
+        {
+            "round": str(each.number or "alone"),
+            "an agent is right": per_cent(each.single),
+            "the plurality is right": per_cent(each.vote),
+            "unanimous": per_cent(each.unanimous),
+        }
+        for each in design.rounds
+    ]
+    key = "These count the answers that were drawn, so the first row is near the exact vote."
+    return Listing.of(f"Round by round at {design.label}", rows, key)
+
+
+def members(design: Design) -> Listing:
+    rows = [
+        {
+            "member": shortened(each.name, 24),
+            "places": str(each.places),
+            "one call": per_cent(each.estimates["greedy"]),
+            "alone": per_cent(each.estimates["single"]),
+            "in the end": per_cent(each.estimates["discussion"]),
+            "gives in": per_cent(each.estimates["gives_in"]),
+            "no peers": per_cent(each.estimates["changes_alone"]),
+            "put right": per_cent(each.estimates["is_corrected"]),
+            "J̃": short_cell(each.estimates["J"]),
+            "inertia": short_cell(each.estimates["inertia"]),
+        }
+        for each in design.summary.members
+    ]
+    return Listing.of(f"Members at {design.label}", rows)
+
+
+def cases(findings: CommitteeFindings, design: Design) -> list[Listing]:
+    """Return the questions that went worst, each with one sitting round by round."""
+    listings = []
+    for kind, title in CASE_TITLES.items():
+        found = [case for case in design.cases if case.kind == kind]
+        rows = [
+            row
+            for case in found[:MAX_CASES]
+            for row in _told(case, findings.questions[case.question])
+        ]
+        more = f" (the worst {MAX_CASES} of {len(found):,})" if len(found) > MAX_CASES else ""
+        listings.append(Listing(title + more, ["", ""], rows[:-1], prose=True))
+    return listings
+
+
+def _told(case: Case, question: Row) -> Iterator[list[str]]:
+    yield [question["where"], shortened(" ".join(question["text"].split()), 600)]
+    choices = [
+        f"{letter}. {shortened(text, 80)}" + (" (right)" if letter == question["answer"] else "")
+        for letter, text in zip(LETTERS, question["choices"], strict=False)
+    ]
+    yield ["choices", "   ".join(choices)]
+    for number, (letters, replies) in enumerate(zip(case.answers, case.replies, strict=True)):
+        line = " ".join(letter or "?" for letter in letters)
+        if number == len(case.answers) - 1:
+            line += f"   ({case.committees} of {case.of} committees ended so)"
+        yield [f"round {number}" if number else "alone", line]
+        for letter, reply in zip(letters, replies, strict=True):
+            if reply and len(reply.split()) > 3:  # it holds reasons
+                yield ["", f"{letter or '?'}: {shortened(' '.join(reply.split()), 300)}"]
+    yield ["", ""]
+
+
+@dataclass(frozen=True)
+class Pair:
+    design: str
+    against: str
+    gain: Bounded
+    questions: int
+
+    def row(self) -> Row:
+        names = {"design": self.design, "against": self.against, "questions": self.questions}
+        return names | columns("gain", self.gain) | {"verdict": verdict_of(self.gain)}
+
+    def sentence(self) -> str:
+        design, against = shortened(self.design, 28), shortened(self.against, 28)
+        finding = FINDINGS[verdict_of(self.gain)].format(design=design, against=against)
+        return f"{finding}: the difference is {points(self.gain, ' points')}."
+
+
+def pairs_answer(pairs: Sequence[Pair]) -> list[str]:
+    """Return a sentence on each pair, or of many pairs on the clearest differences."""
+    if len(pairs) <= MOST_SENTENCES:
+        return [pair.sentence() for pair in pairs]
+    clear = [pair for pair in pairs if verdict_of(pair.gain) in ("better", "worse")]
+    differ = f"{len(clear)} clearly differ" if len(clear) > 1 else "1 clearly differs"
+    count = f"Of {len(pairs)} pairs of designs, {differ if clear else 'none can be told apart'}."
+    largest = sorted(clear, key=lambda pair: -abs(pair.gain.value))[: MOST_SENTENCES - 1]
+    return [count, *(pair.sentence() for pair in largest)]
+
+
+def pairs_of(designs: Sequence[tuple[str, Summary]]) -> list[Pair]:
+    """Return the gains of later designs over earlier ones. All answer one file's questions."""
+    scores = {
+        (design, against): paired_scores(ours, theirs)
+        for (against, theirs), (design, ours) in combinations(designs, 2)
+    }
+    scores = {names: both for names, both in scores.items() if len(both[0])}
+    gains = gains_of_many([*scores.values()])
+    return [
+        Pair(*names, gain, len(both[0]))
+        for (names, both), gain in zip(scores.items(), gains, strict=True)
+    ]
+
+
+def pairs_listing(pairs: Sequence[Pair]) -> Listing:
+    rows = [
+        [
+            shortened(each.design, 28),
+            verdict_of(each.gain),
+            shortened(each.against, 28),
+            points(each.gain),
+        ]
+        for each in pairs
+    ]
+    headings = ["design", "is", "against", "gain in points (95% interval)"]
+    key = "With Holm's correction, the intervals hold for all pairs together." * (len(pairs) > 1)
+    title = "Designs in pairs, on the same questions"
+    return Listing(title, headings, rows, key=key, detail=len(pairs) > MOST_ROWS)

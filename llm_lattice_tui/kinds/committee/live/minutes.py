@@ -1,0 +1,271 @@
+"""What a committee has said so far, question by question. There is no thread or clock here."""
+
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from statistics import fmean
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from llm_lattice_tui.agents.reader import without_thoughts
+from llm_lattice_tui.base import seeds
+from llm_lattice_tui.base.arrays import Floats
+from llm_lattice_tui.crowd.controls import Controls
+from llm_lattice_tui.crowd.shown import Exchange, Moment
+from llm_lattice_tui.kinds.committee.discussion import Answer, Committee
+from llm_lattice_tui.kinds.committee.prompts import Ballot
+from llm_lattice_tui.kinds.committee.questions import LETTERS, Item
+from llm_lattice_tui.kinds.committee.scoring.votes import chance_of_win
+from llm_lattice_tui.kinds.committee.settings import CommitteeSettings
+from llm_lattice_tui.study.preset import Preset
+from llm_lattice_tui.study.preset.member import seats
+
+# The running accuracies are plotted for so many of the latest questions, and listed for fewer.
+PLOTTED, LISTED = 600, 30
+
+
+class Chances(NamedTuple):
+    """How likely each way to answer is to be right, under the names that a report has."""
+
+    greedy: float
+    single: float
+    vote: float
+    discussion: float
+
+
+class Move(NamedTuple):
+    """One agent's change of mind."""
+
+    round: int
+    # The peers whom it had seen holding its new answer.
+    joined: list[int]
+
+
+@dataclass(frozen=True)
+class Hearing:
+    """One question's discussion, as far as it has got."""
+
+    item: Item
+    # Each agent's choice, round after round, and its latest reply where that gives reasons.
+    choices: tuple[int | None, ...] = ()
+    reasons: dict[int, str] = field(default_factory=dict)
+    moves: dict[int, tuple[Move, ...]] = field(default_factory=dict)
+    exchange: Exchange | None = None
+    concluded: bool = False
+    # The choice that all agents ended with, if there is one.
+    agreed: int | None = None
+
+    @property
+    def agreed_wrongly(self) -> bool:
+        return None not in (self.agreed, self.item.answer) and self.agreed != self.item.answer
+
+
+@dataclass(frozen=True)
+class Score:
+    """The counts over the questions that are concluded."""
+
+    heard: int = 0
+    unanimous: int = 0
+    wrong: int = 0
+    latest: tuple[Hearing, ...] = ()
+    # The questions that have a right answer, and for each member the sum of their Chances.
+    marked: int = 0
+    sums: dict[str, Floats] = field(default_factory=dict)
+    # How often each letter was the right one.
+    right_letters: Counter[str] = field(default_factory=Counter)
+    # By [question, `marked` and then each accuracy].
+    history: Floats = field(default_factory=lambda: np.empty((0, 1 + len(Chances._fields))))
+
+    @property
+    def right(self) -> Floats:
+        """The summed Chances, in which one call at T = 0 is the best member's, as in a report."""
+        return max(
+            self.sums.values(), key=lambda own: own[0], default=np.zeros(len(Chances._fields))
+        )
+
+    @property
+    def accuracies(self) -> Chances | None:
+        return Chances(*(self.right / self.marked).tolist()) if self.marked else None
+
+    def counting(self, hearing: Hearing, chances: dict[str, Chances]) -> "Score":
+        score = replace(
+            self,
+            heard=self.heard + 1,
+            latest=(hearing, *self.latest)[:LISTED],
+            unanimous=self.unanimous + (hearing.agreed is not None),
+            wrong=self.wrong + hearing.agreed_wrongly,
+        )
+        if not chances:
+            return score
+        sums = {name: self.sums.get(name, 0) + np.array(own) for name, own in chances.items()}
+        assert hearing.item.answer is not None
+        letters = self.right_letters + Counter(LETTERS[hearing.item.answer])
+        score = replace(score, marked=self.marked + 1, sums=sums, right_letters=letters)
+        point = [score.marked, *score.right / score.marked]
+        return replace(score, history=np.vstack([self.history, point])[-PLOTTED:])
+
+
+@dataclass(frozen=True)
+class CommitteeSnapshot(Moment):
+    hearing: Hearing
+    # The question's place among those asked, from 1, and their number.
+    place: int
+    questions: int
+    # Each agent's member.
+    members: list[str]
+    rounds: int
+    score: Score
+    # Whether the committee has concluded, and stays at this question until it is told to go on.
+    waiting: bool
+
+    @property
+    def doing(self) -> str:
+        return "waiting" if self.waiting else super().doing
+
+
+def chances_of(committee: Committee, answers: Sequence[Answer]) -> dict[str, Chances]:
+    """Return a concluded question's Chances by member, or none if it has no right answer.
+
+    Only `greedy` differs between the members, and takes one more call of each.
+    """
+    item, size = committee.item, committee.id.size
+    if (right := item.answer) is None:
+        return {}
+    before = np.array([answer.odds.chances for answer in answers[:size]])
+    held = [-1 if answer.choice is None else answer.choice for answer in answers[-size:]]
+    after = np.eye(len(item.choices) + 1)[held] if committee.settings.rounds else before
+    seed = seeds.seed(item.number, committee.id.replica)
+    single = float(before[:, right].mean())
+    vote, discussion = (chance_of_win(each, right, seed) for each in (before, after))
+    greedy = defaultdict[str, list[float]](list)
+    for agent, odds in zip(committee.agents, committee.baselines(), strict=True):
+        greedy[agent.member.name].append(odds.chances[right])
+    return {name: Chances(fmean(own), single, vote, discussion) for name, own in greedy.items()}
+
+
+class Minutes:
+    """The record of one committee's way through the questions."""
+
+    painted = False
+
+    def __init__(
+        self, preset: Preset, items: Sequence[Item], controls: Controls, replica: int
+    ) -> None:
+        self._settings, self._members = CommitteeSettings.of(preset), preset.members()
+        self._prompt, self._items, self.replica = preset.prompt, items, replica
+        self._size = controls.size
+        self._seats = [self._members[seat].name for seat in seats(self._members, self._size)]
+        numbers = [item.number for item in items]
+        self.index = numbers.index(preset.view.question) if preset.view.question else 0
+        # Whether the committee waits at this question, once that is concluded.
+        self.stays = bool(preset.view.question)
+        self.change(controls)
+
+    def change(self, controls: Controls) -> None:
+        """Forget what was said under the old settings, and hear the present question anew."""
+        self._hearings: dict[int, Hearing] = {}
+        self._score = Score()
+
+    def take_tally(self, last: Self) -> None:
+        """Stay at the question, so that another committee can be seen on it."""
+        if last._score.heard < len(self._items):
+            self.index, self.stays = last.index, last.stays
+
+    @property
+    def hearing(self) -> Hearing:
+        return self._hearings.get(self.index) or Hearing(self._items[self.index])
+
+    @property
+    def all_heard(self) -> bool:
+        return self._score.heard == len(self._items)
+
+    @property
+    def finished(self) -> bool:
+        return self.hearing.concluded and (self.stays or self.all_heard)
+
+    def completed_by_one_more(self) -> bool:
+        return len(self.hearing.choices) + 1 == self._size * (self._settings.rounds + 1)
+
+    def hear(self, answer: Answer, chances: dict[str, Chances]) -> None:
+        """Add the next answer. `chances` comes with the last one of a question."""
+        old, agent, last = self.hearing, answer.agent.number, self.completed_by_one_more()
+        new = replace(old, choices=(*old.choices, answer.choice), exchange=self._exchange(answer))
+        if answer.round and answer.choice is not None and answer.choice != answer.own:
+            before = old.choices[(answer.round - 1) * self._size :]
+            joined = [peer for peer in answer.agent.peers if before[peer] == answer.choice]
+            move = Move(answer.round, joined)
+            new = replace(new, moves=old.moves | {agent: (*old.moves.get(agent, ()), move)})
+        if self._settings.exchange == "reasons" and (text := answer.odds.text):
+            reason = " ".join(without_thoughts(text).split())
+            new = replace(new, reasons=old.reasons | {agent: reason})
+        if last:
+            held = {*new.choices[-self._size :]}
+            new = replace(new, concluded=True, agreed=held.pop() if len(held) == 1 else None)
+            self._score = self._score.counting(new, chances)
+        self._hearings[self.index] = new
+
+    def _exchange(self, answer: Answer) -> Exchange:
+        ballot, odds = answer.agent.ballot, answer.odds
+        # What a round adds to the question: the agent's own answer, and its peers'.
+        alone = ballot.alone().split("\n")
+        added = [line for line in answer.prompt.split("\n") if line not in alone]
+        said = None if odds.chances[-1] == 1 else answer.choice
+        chances: dict[str, float] = {}
+        if not odds.reply and (usable := odds.chances[:-1].sum()):
+            ordered = sorted(ballot.order, key=lambda choice: choice != said)
+            chances = {ballot.letter(each): float(odds.chances[each] / usable) for each in ordered}
+        return Exchange(
+            agent=str(answer.agent.number + 1),
+            shown=answer.peers,
+            listing=added[0] if added else "",
+            prompt=answer.prompt,
+            reply=ballot.letter(said) if odds.text is None else odds.text,
+            said=said,
+            odds=chances,
+            shuffled=["choices"] if self._prompt.shuffle_labels else [],
+            system=next(m.system for m in self._members if m.name == answer.agent.member.name),
+        )
+
+    def _following(self) -> list[int]:
+        """Return the places of the other questions, from the next one round to the previous."""
+        return [*range(self.index + 1, len(self._items)), *range(self.index)]
+
+    def go_on(self) -> None:
+        """Take up the next question that is not concluded."""
+        heard = self._hearings
+        self.index = next(i for i in self._following() if i not in heard or not heard[i].concluded)
+
+    def turn(self, by: int) -> None:
+        """Go to the previous or the next question, and stay there."""
+        self.index, self.stays = (self.index + by) % len(self._items), True
+
+    def turn_to_wrong(self) -> bool:
+        """Go to the next question on which all agreed and were wrong, if there is one."""
+        for index in (*self._following(), self.index):
+            if index in self._hearings and self._hearings[index].agreed_wrongly:
+                self.index, self.stays = index, True
+                return True
+        return False
+
+    def question_to(self, site: int | None) -> Exchange:
+        """Return the latest exchange, or before any the question as it is first put."""
+        if exchange := self.hearing.exchange:
+            return exchange
+        system, prompt = self._members[0].system, self._prompt
+        return Exchange(
+            "1", [], "", Ballot.plain(self.hearing.item, prompt).alone(), "", None, {}, system
+        )
+
+    def snapshot(self) -> CommitteeSnapshot:
+        return CommitteeSnapshot(
+            exchange=self.hearing.exchange,
+            steered=False,
+            hearing=self.hearing,
+            place=self.index + 1,
+            questions=len(self._items),
+            members=self._seats,
+            rounds=self._settings.rounds,
+            score=self._score,
+            waiting=self.finished,
+        )

@@ -1,0 +1,131 @@
+"""The report on committees, with its paragraph of methods."""
+
+import json
+from collections.abc import Sequence
+from functools import partial
+from pathlib import Path
+
+from llm_lattice_tui.base.text import counted, listed
+from llm_lattice_tui.kinds.committee import listings
+from llm_lattice_tui.kinds.committee.analysis import FATES, CommitteeFindings, CommitteeFocus
+from llm_lattice_tui.kinds.committee.fits import FittedVotes
+from llm_lattice_tui.kinds.committee.listings import pairs_answer, pairs_listing, pairs_of
+from llm_lattice_tui.kinds.committee.panel_report import PANEL_PLOTS, chapter_of_votes
+from llm_lattice_tui.kinds.committee.plots import COMPARISONS, PLOTS
+from llm_lattice_tui.report.document import Document, Listing
+from llm_lattice_tui.report.kind import Place, ReportKind
+from llm_lattice_tui.report.methods import (
+    describe_members,
+    describe_temperatures,
+    describe_unfinished,
+    software,
+)
+from llm_lattice_tui.stats.estimate import Caveat
+
+SHAPES = {
+    "all": "all other agents",
+    "ring": "its two neighbours on a ring",
+    "star": "the hub of a star, which saw all others",
+}
+MODES = {
+    "logprobs": "Each distinct prompt was sent once, and answers were drawn from the "
+    "log-probabilities at the deciding token. Where those left over 2% on other words, each answer "
+    "was one call of the model.",
+    "live": "Each answer was one call of the model.",
+    "mixed": "Answers were drawn from log-probabilities where a member's server gave them, and "
+    "were live calls otherwise.",
+}
+
+
+def describe_committees(findings: CommitteeFindings) -> list[str]:
+    preset, settings, manifest = findings.folder.preset, findings.settings, findings.folder.manifest
+    prompt, run = preset.prompt, preset.run
+    alone, template = (json.dumps(t, ensure_ascii=False) for t in (prompt.alone, prompt.template))
+    sentences = [
+        f"Committees of N = {listed(map(str, settings.sizes))} agents answered "
+        f"{counted(len(findings.asked), 'multiple-choice question')} at "
+        f"{describe_temperatures(findings.folder)}, with {software(findings.folder)} (seed "
+        f"{preset.seed}, {counted(run.replicas, 'committee')} for each question).",
+        *describe_unfinished(findings.folder),
+        describe_members(findings.folder),
+        f"Each first answered alone, with the prompt {alone}.",
+    ]
+    if settings.rounds:
+        sentences.append(
+            f"In each of {counted(settings.rounds, 'round')} all answered again at once, each "
+            f"seeing its own last answer and, in random order, the {settings.exchange} of "
+            f"{SHAPES[settings.shape]}, with the prompt {template}."
+        )
+    if prompt.shuffle_labels:
+        sentences.append("Each agent saw the choices in an order of its own.")
+    return [
+        *sentences,
+        *(each.message for each in findings.caveats if each.code in ("blocked", "no-greedy")),
+        MODES.get(manifest.mode or "", ""),
+        f"Replies that gave no choice {FATES[prompt.on_invalid]}.",
+        "The plurality won, and a tie counted as its share of a win. Intervals are 95% (Gaffke's "
+        "extension of Clopper and Pearson's), with the question as the unit; differences are "
+        "paired. J̃ and inertia are the maximum-likelihood fit of "
+        "log P(a) = 2(h̃ₐ + J̃ · peers at a + inertia · [a is one's own]) "
+        "+ constant, with fields h̃ for each question.",
+    ]
+
+
+class CommitteeReport(ReportKind[CommitteeFindings, CommitteeFocus]):
+    plots = PLOTS
+    fit_plots = PANEL_PLOTS
+    comparisons = COMPARISONS
+    focus = staticmethod(CommitteeFocus.on)
+    methods = staticmethod(describe_committees)
+
+    def places(self, findings: CommitteeFindings, *, overlaid: bool = False) -> set[Place]:
+        return {(each.summary.size, each.summary.temperature) for each in findings.designs}
+
+    def summary(self, findings: CommitteeFindings, focus: CommitteeFocus) -> Listing:
+        designs = findings.designs
+        if len(designs) != 1:
+            labels, summaries = [d.label for d in designs], [d.summary for d in designs]
+            return listings.overview(labels, summaries, "Each design")
+        if not designs[0].summary.controls:
+            return listings.by_round(designs[0])
+        return listings.arms(designs[0].summary, findings.settings.rounds)
+
+    def listings(self, focus: CommitteeFocus, *, brief: bool = False) -> list[Listing]:
+        findings, tables = focus.findings, []
+        if not (design := focus.design):
+            return []
+        if len(findings.designs) > 1:
+            if not findings.faults:
+                labelled = [(each.label, each.summary) for each in findings.designs]
+                tables.append(pairs_listing(pairs_of(labelled)))
+            tables.append(listings.arms(design.summary, findings.settings.rounds))
+        for each in [design] if brief else findings.designs:
+            tables += [listings.estimates(each), listings.classes(each)]
+            tables += [listings.by_round(each), listings.members(each)]
+        return [each for each in tables + listings.cases(findings, design) if each.rows]
+
+    def fits(self, fits: Sequence[FittedVotes], pool: int, score_file: Path | None) -> Document:
+        return Document([chapter_of_votes(each) for each in fits])
+
+    def compare(self, studies: Sequence[CommitteeFocus], score_file: Path | None) -> Document:
+        if len(studies) < 2:
+            return Document([])
+        designs = [(each.label, each.design.summary) for each in studies if each.design]
+        table = listings.overview([k for k, _ in designs], [v for _, v in designs], "Side by side")
+        files = {each.findings.folder.manifest.provenance.get("questions") for each in studies}
+        sound = {each.label for each in studies if not each.findings.faults}
+        pairs, caveats = pairs_of([each for each in designs if each[0] in sound]), []
+        if len(files) > 1:
+            message = "These studies answer different questions, so they are not compared in pairs."
+            pairs, caveats = [], [Caveat("other-questions", message)]
+        return Document(
+            [],
+            [table, pairs_listing(pairs)],
+            partial(COMPARISONS.draw, studies),
+            caveats,
+            {"comparisons": [pair.row() for pair in pairs]},
+            answer=pairs_answer(pairs),
+        )
+
+
+REPORT = CommitteeReport()

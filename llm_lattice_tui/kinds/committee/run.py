@@ -1,0 +1,226 @@
+"""How a study of committees is planned, run, costed and analysed."""
+
+from collections import Counter
+from collections.abc import Sequence
+from itertools import product
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import polars as pl
+
+from llm_lattice_tui.agents.calls import CallCost, Span
+from llm_lattice_tui.base.progress import Progress, for_each
+from llm_lattice_tui.base.text import counted, duration, listed, percentage, shortened
+from llm_lattice_tui.crowd.members import Journals, MemberKind, note_members
+from llm_lattice_tui.errors import Blocked, InputError, TemperatureRefused
+from llm_lattice_tui.kinds.committee import version_0_2
+from llm_lattice_tui.kinds.committee.analysis import CommitteeFindings, blocked_in
+from llm_lattice_tui.kinds.committee.cost import estimate_committee_calls
+from llm_lattice_tui.kinds.committee.discussion import Committee, SittingId, ballot_and_luck
+from llm_lattice_tui.kinds.committee.faults import REPLAYED
+from llm_lattice_tui.kinds.committee.files.reader import read_questions
+from llm_lattice_tui.kinds.committee.respondent import BlockedQuestion, Respondent
+from llm_lattice_tui.kinds.committee.settings import CommitteeSettings
+from llm_lattice_tui.kinds.committee.sitting import hold_sitting
+from llm_lattice_tui.kinds.committee.source import NO_GREEDY, CommitteeSource
+from llm_lattice_tui.kinds.committee.tables import ASKED, asked_rows
+from llm_lattice_tui.llm.model import Access
+from llm_lattice_tui.study.folder import Folder
+from llm_lattice_tui.study.kind import Assignment, Work, refuse_lattice_options
+from llm_lattice_tui.study.preset import Preset
+from llm_lattice_tui.study.preset.grid import MAX_RUNS
+from llm_lattice_tui.study.writer import Writer
+
+if TYPE_CHECKING:
+    from llm_lattice_tui.study.plan import Plan
+
+
+# The computing time and the compressed size of one answer, and the size of one reply with its
+# log-probabilities, which is in the journal and in the recording.
+ANSWER_SECONDS, ANSWER_BYTES, REPLY_BYTES = 3e-4, 20, 2500
+
+
+class CommitteeKind(MemberKind):
+    def open_source(self, preset: Preset, access: Access) -> CommitteeSource:
+        settings = CommitteeSettings.of(preset)
+        questions = read_questions(
+            Path(settings.questions), settings.columns, settings.answers, preset.prompt
+        )
+        return CommitteeSource(preset, questions, access)
+
+    def check(self, plan: "Plan") -> None:
+        if plan.setup.scheduler:
+            raise InputError(
+                "--scheduler cannot run committees, whose work is all model calls; repeat --host "
+                "to use several servers"
+            )
+        if (sittings := plan.preset.run_count * len(_source(plan).items)) > MAX_RUNS:
+            raise InputError(
+                f"this makes {sittings:,} runs, and the limit is {MAX_RUNS:,}; take fewer "
+                "questions with --limit, or fewer sizes, temperatures or replicas"
+            )
+
+    def runs(self, plan: "Plan") -> list[SittingId]:
+        run = plan.preset.run
+        # One question's sittings go together, so that the server's prompt cache serves them.
+        grid = product(
+            _source(plan).items, plan.preset.sizes, run.temperatures, range(run.replicas)
+        )
+        return [SittingId(size, t, item.number, replica) for item, size, t, replica in grid]
+
+    def still_possible(self, runs: list[SittingId], folder: Folder) -> list[SittingId]:
+        blocked = blocked_in(folder)
+        return [sitting for sitting in runs if sitting.question not in blocked]
+
+    def resume(self, plan: "Plan", folder: Folder) -> bool:
+        source, held = _source(plan), folder.manifest.provenance
+        source.block_again(held)
+        source.no_greedy |= {*held.get(NO_GREEDY, ())}
+        return super().resume(plan, folder)
+
+    def prepare(
+        self, plan: "Plan", earlier: list[SittingId], writer: Writer, progress: Progress
+    ) -> None:
+        source = _source(plan)
+        if all(item.number in source.blocked for item in source.items):
+            raise Blocked("every question was blocked by a content filter; --fresh asks again")
+        if source.model and plan.runs_left(plan.folder()):
+            _try_members(plan, writer, progress)
+            _say_cost_of_live_calls(source, plan.runs_left(plan.folder()), progress)
+        asked = {item.number for item in source.items} | {each.question for each in earlier}
+        items = [item for item in source.questions.items if item.number in asked]
+        ASKED.write(plan.path, asked_rows(items))
+        writer.note(understood=source.questions.understood)
+        if source.replays_0_2:
+            writer.note(**{REPLAYED: version_0_2.FORMAT})
+        note_members(source, writer)
+
+    def simulate(self, task: Assignment) -> None:
+        plan, left, writer, progress = task.plan, task.left, task.writer, task.progress
+        source, total = _source(plan), len(plan.runs())
+        items = {item.number: item for item in source.questions.items}
+        journals = Journals(source, plan.path)
+        members = source.respondents(journals.askers(progress))
+
+        def sit(sitting: SittingId) -> None:
+            try:
+                if sitting.question not in source.blocked:
+                    item = items[sitting.question]
+                    writer.add(hold_sitting(Committee(plan.preset, members, item, sitting)))
+            except BlockedQuestion as error:
+                source.block(error)
+                note_members(source, writer)
+            progress.finish_run()
+            progress.advance()
+
+        progress.begin("Asking the committees", max(total, len(left)), max(0, total - len(left)))
+        try:
+            for_each(sit, left, source.model.threads if source.model else 1, progress)
+        finally:
+            _note_unusable(members, writer)
+            note_members(source, writer)
+        journals.export(_design(Preset.model_validate(writer.manifest.preset)))
+
+    def work(self, plan: "Plan", left: list[SittingId], *, cached: bool) -> Work:
+        source = _source(plan)
+        answers = sum(sitting.size for sitting in left) * (source.settings.rounds + 1)
+        calls = CallCost(Span(0, 0), Span(0, 0), Span(0, 0), [])
+        if source.model:
+            calls = estimate_committee_calls(source, left, cached=cached)
+        return Work(
+            updates=Span(answers, answers),
+            calls=calls,
+            seconds=Span(answers * ANSWER_SECONDS, answers * ANSWER_SECONDS),
+            disk_bytes=Span(*(answers * ANSWER_BYTES + n * REPLY_BYTES for n in calls.calls)),
+            notes=[],
+        )
+
+    def first_prompt(self, plan: "Plan") -> tuple[str, str]:
+        source = _source(plan)
+        ballot, _ = ballot_and_luck(source.preset, source.items[0], replica=0, agent=0)
+        return source.members[0].system, ballot.alone()
+
+    def narrow(self, plan: "Plan", folder: Folder) -> bool:
+        preset, numbers = plan.preset, [item.number for item in _source(plan).items]
+        rows = (
+            pl.col("size").is_in(preset.sizes)
+            & pl.col("temperature").is_in(preset.run.temperatures)
+            & pl.col("question").is_in(numbers)
+            & (pl.col("replica") < preset.run.replicas)
+        )
+        folder.narrow(preset.with_copies(), rows)
+        return True
+
+    def analyse(
+        self, folder: Folder, fit_sizes: Sequence[int] | None, pool: int
+    ) -> CommitteeFindings:
+        refuse_lattice_options(folder, fit_sizes, pool)
+        return CommitteeFindings.of(folder)
+
+
+def _source(plan: "Plan") -> CommitteeSource:
+    assert isinstance(plan.source, CommitteeSource)
+    return plan.source
+
+
+def _try_members(plan: "Plan", writer: Writer, progress: Progress) -> None:
+    """Settle how the members are asked, at their own temperature if they refuse the default."""
+    source = _source(plan)
+    askers = Journals(source, plan.path).askers(progress)
+    try:
+        source.decide(askers, progress)
+    except TemperatureRefused:
+        # The folder must not name a temperature at which nothing was asked.
+        used = {sitting.temperature for sitting in Folder(plan.path, mending=True).finished_runs()}
+        if not source.preset.temperature_is_open:
+            if used:
+                writer.note_temperatures([*used])
+            raise
+        source.take_own_temperature(progress)
+        writer.note_temperatures([*used, *source.preset.run.temperatures])
+        source.decide(askers, progress)
+
+
+def _say_cost_of_live_calls(
+    source: CommitteeSource, left: list[SittingId], progress: Progress
+) -> None:
+    live = [name for name, mode in source.modes.items() if mode == "live"]
+    if live:
+        because = source.reasons.get(live[0]) or "agent.mode asks for that"
+        whose = "" if len(live) == len(source.modes) else f" of {listed(live)}"
+        opening = f"Every answer{whose} takes a call of its own, because {because}."
+    elif share := max(source.live_shares.values(), default=0):
+        opening = (
+            f"About {percentage(share)} of the answers take a call of their own, because the "
+            "model's odds for their prompts leave weight on other words than a letter."
+        )
+    else:
+        return
+    cost = estimate_committee_calls(source, left, cached=True)
+    progress.before_many_calls(
+        f"{opening} That is about {counted(int(cost.calls.least), 'call')}, or "
+        f"{duration(cost.seconds.least)}. A --limit on the questions, or fewer run.replicas, "
+        "would take less."
+    )
+
+
+def _note_unusable(members: Sequence[Respondent], writer: Writer) -> None:
+    """Keep the commonest unusable replies in the manifest, for the report to show."""
+    counts = Counter[str](writer.manifest.provenance.get("unusable_replies", {}))
+    for member in members:
+        for text, count in [*member.unusable.items()]:
+            counts[shortened(text, 200)] += count
+    if counts:
+        writer.note(unusable_replies=dict(counts.most_common(5)))
+
+
+def _design(preset: Preset) -> str:
+    """Return in words which sittings a preset asks for."""
+    keys = CommitteeSettings.of(preset).model_dump(
+        include={"limit", "sizes", "rounds", "shape"}, exclude_none=True
+    )
+    keys |= preset.run.model_dump(include={"temperatures", "replicas"}) | {"seed": preset.seed}
+    return "its own questions with " + ", ".join(f"{key} = {value}" for key, value in keys.items())
+
+
+STUDY = CommitteeKind()

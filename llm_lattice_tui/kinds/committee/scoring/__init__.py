@@ -1,0 +1,1 @@
+"""The figures of committees and of vote logs."""

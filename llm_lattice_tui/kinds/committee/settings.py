@@ -1,0 +1,118 @@
+"""[committee]: agents who answer real questions, first alone and then seeing each other."""
+
+import string
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Annotated, Any, Literal
+
+from pydantic import AfterValidator, BeforeValidator, Field
+
+from llm_lattice_tui.study.preset.sections import KindSettings, Name, as_list, ascending
+
+if TYPE_CHECKING:
+    from llm_lattice_tui.study.preset import Preset
+
+
+MAX_COMMITTEE, MAX_ROUNDS = 100, 20
+# Enough for a few sentences of reasons.
+REASONS_TOKENS = 200
+
+Size = Annotated[int, Field(ge=2, le=MAX_COMMITTEE)]
+
+
+def _prompts(peers: str, ask: str) -> dict[str, str]:
+    """Return a committee's defaults for [prompt]."""
+    # The question comes first, so that the server's prompt cache serves all of its prompts.
+    question = "{question}\n{choices}\n\n"
+    return {
+        "alone": f"{question}{ask}",
+        "template": f"{question}You answered {{own}}. {peers}\nAnswer again. {ask}",
+        "reflect": f"{question}You answered {{own}}.\nAnswer again. {ask}",
+        "on_invalid": "abstain",
+    }
+
+
+_ANSWERS = _prompts("The others answered: {neighbours}.", "Reply with one letter only.")
+_REASONS = _prompts(
+    "The others said:\n{neighbours}",
+    "Give your reason in one sentence, and end with 'Answer:' and one letter.",
+)
+
+
+class CommitteeSettings(KindSettings):
+    """The questions, and how the committees that answer them are made up."""
+
+    KIND = "committee"
+    UNUSED = (
+        "prompt.labels",
+        "prompt.order",
+        "run.sweeps",
+        "run.burn_in",
+        "run.flip",
+        "run.start",
+        "run.log_updates",
+    )
+    FIRST_KEYS = "questions columns answers limit sizes rounds shape exchange"
+    ON_INVALID = ("abstain", "keep", "retry")
+    GRID = ("sizes", "limit")
+    FILES = {"questions": "questions"}
+    DEFAULTS = {"prompt": _ANSWERS, "run": {"temperatures": [0.7], "replicas": 4}}
+
+    questions: Name
+    # The file's name for each of our columns.
+    columns: dict[str, str] = {}
+    # How the file writes an answer, where that cannot be told.
+    answers: Literal["auto", "letter", "text", "from-0", "from-1"] = "auto"
+    limit: int | None = Field(None, ge=1)
+    sizes: Annotated[
+        list[Size], Field(min_length=1), BeforeValidator(as_list), AfterValidator(ascending)
+    ] = [5]
+    rounds: int = Field(2, ge=0, le=MAX_ROUNDS)
+    shape: Literal["all", "ring", "star"] = "all"
+    exchange: Literal["answers", "reasons"] = "answers"
+
+    def answers_to_expect(self, preset: "Preset") -> Sequence[str]:
+        # A committee's own calls bring a reader for their question's choices.
+        return string.ascii_uppercase
+
+    @staticmethod
+    def is_sized_by_members(data: dict[str, Any]) -> bool:
+        return True
+
+    def needed_format(self) -> int:
+        return 3
+
+    def defaults(self) -> dict[str, dict[str, Any]]:
+        if self.exchange == "answers":
+            return self.DEFAULTS
+        prompt = _REASONS | {"item": "- {label}", "separator": "\n"}
+        return self.DEFAULTS | {"prompt": prompt, "agent": {"max_tokens": REASONS_TOKENS}}
+
+    def covering(self, other: KindSettings) -> dict[str, Any]:
+        assert isinstance(other, CommitteeSettings)
+        limit = max(self.limit, other.limit) if self.limit and other.limit else None
+        return super().covering(other) | {"limit": limit}
+
+    def peers(self, size: int, agent: int) -> list[int]:
+        """Return the agents whose answers this agent sees. The hub of a star is agent 0."""
+        if self.shape == "ring":
+            return sorted({(agent - 1) % size, (agent + 1) % size})
+        if self.shape == "star" and agent:
+            return [0]
+        return [other for other in range(size) if other != agent]
+
+    def check(self, preset: "Preset") -> None:
+        members, prompt = preset.members(), preset.prompt
+        for key in ("alone", "template", "reflect"):
+            if "{question}" not in getattr(prompt, key):
+                raise ValueError(f"prompt.{key} lacks {{question}}; put it first")
+        if self.exchange == "reasons":
+            if prompt.shuffle_labels:
+                raise ValueError(
+                    'prompt.shuffle_labels does not go with exchange = "reasons": a peer\'s reply '
+                    "would use other letters"
+                )
+            if any(member.agent.mode == "logprobs" for member in members):
+                raise ValueError('exchange = "reasons" needs live calls, not mode = "logprobs"')
+
+
+SETTINGS = CommitteeSettings

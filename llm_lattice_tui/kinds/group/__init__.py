@@ -1,0 +1,1 @@
+"""A group in which every agent sees all the others."""

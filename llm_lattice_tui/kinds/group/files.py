@@ -1,0 +1,120 @@
+"""Adoption curves and consensus times of groups: tables, and the group paper's own files."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import polars as pl
+
+from llm_lattice_tui.base.text import listed, printable, shortened
+from llm_lattice_tui.crowd import logs
+from llm_lattice_tui.crowd.logs import of_curve
+from llm_lattice_tui.errors import InputError
+from llm_lattice_tui.tables import cells
+from llm_lattice_tui.tables.delimited import ROW, tidy
+from llm_lattice_tui.tables.sheets import OtherTable, Sheet
+
+CURVE_COLUMNS = ("m", "p", "n_up", "n_down", "model", "topic", "size", "temperature")
+# The names in the group authors' later study.
+LATER_NAMES = {"m": "m0", "p": "probability", "n_up": "count_a", "n_down": "count_b"}
+_TYPES: dict[str, Any] = {
+    **dict.fromkeys(("model", "topic"), pl.String),
+    "size": pl.Int64,
+    "temperature": pl.Float64,
+    **dict.fromkeys(("m", "p", "time"), pl.Float64),
+    **dict.fromkeys(("n_up", "n_down"), pl.Int64),
+}
+
+
+@dataclass(frozen=True)
+class CurveFile:
+    # The columns of _TYPES, null where the file lacks them.
+    rows: pl.DataFrame
+    # A sentence that names the rows without replies, which were left out.
+    empty_rows: str | None
+
+
+def read_curve(sheet: Sheet, mapped: Mapping[str, str]) -> CurveFile | None:
+    """Return the curves or times in a table, or None for a lattice log."""
+    path = sheet.path
+    later = {ours: theirs for ours, theirs in LATER_NAMES.items() if theirs in sheet.names}
+    if named := of_curve(path, later="m" in later):
+        found = later | {name: name for name in sheet.names if name in _TYPES}
+    else:
+        names = {name: tidy(mapped.get(name, name)) for name in (*CURVE_COLUMNS, "k")}
+        found = later | {ours: theirs for ours, theirs in names.items() if theirs in sheet.names}
+        if "k" in found or "m" not in found:
+            return None
+        if missing := [ours for ours in mapped if names.get(ours) not in sheet.names]:
+            raise InputError(f"{path}: no column {mapped[missing[0]]} for --column {missing[0]}")
+    answers = "p" in found or {"n_up", "n_down"} <= found.keys()
+    if not ("time" in found or ("m" in found and answers)):
+        error = InputError if named else OtherTable
+        hint = ", in a header or on its first line" if named else ""
+        raise error(f"{path}: an adoption curve needs m and p, or m, n_up and n_down{hint}")
+    read = _parse_rows(sheet, found, vars(named) if named else {})
+    unused = [name for name in sheet.names if name and name not in found.values()]
+    place = read.rows.select("model", "topic", "size", "temperature", "m")
+    if unused and "m" not in later and place.is_duplicated().any():
+        message = (
+            f"{path}: a value of m occurs twice, so this may be several curves. If the column "
+            f"{unused[0]} tells them apart, say so, as in --column size={unused[0]}"
+        )
+        raise InputError(printable(message))
+    return read
+
+
+def _parse_rows(sheet: Sheet, found: dict[str, str], given: dict[str, Any]) -> CurveFile:
+    """Return the `found` columns as values, with the others taken from `given` or left null."""
+    frame = sheet.texts(found)
+    readers: dict[str, Callable[[str], Any]] = {
+        "m": _between(-1, 1),
+        "p": _between(0, 1),
+        "time": _between(0, 1e18),
+        "topic": cells.text,
+    }
+
+    def parsed(names: set[str]) -> pl.DataFrame:
+        return frame.with_columns(
+            cells.parse_column(
+                sheet, frame, name, readers.get(name) or logs.column_reader(name, frame)[0], kind
+            )
+            for name, kind in _TYPES.items()
+            if name in names
+        )
+
+    absent = {name: pl.lit(given.get(name), _TYPES[name]) for name in _TYPES if name not in found}
+    frame = parsed(found.keys() - {"p"}).with_columns(**absent)
+    # Without replies, p is whatever the program wrote for 0/0.
+    replies = pl.col("n_up") + pl.col("n_down")
+    empty, frame = frame.filter(replies == 0)[ROW], frame.filter(replies.ne_missing(0))
+    frame = parsed(found.keys() & {"p"})
+    if frame.is_empty():
+        raise InputError(
+            f"{sheet.path}: there are no rows {'with replies' if len(empty) else 'to fit'}"
+        )
+    if len(bad := frame.filter(pl.col("size") < 2)):
+        raise sheet.error(bad[ROW][0], "a group has two agents at least")
+    if frame.select(replies.cast(pl.Float64).sum()).item() > logs.MAX_UPDATES:
+        raise InputError(
+            f"{sheet.path}: the counts add up to more than the limit of {logs.MAX_UPDATES:.0e}"
+        )
+    remark = None
+    if len(empty):
+        lines = f"{sheet.unit}{'s' if len(empty) > 1 else ''} {listed(map(str, empty))}"
+        remark = printable(f"{sheet.path.name}, {shortened(lines, 60)}: no replies, so left out.")
+    # A file's own p comes first, as in the paper, where it also counts the unusable replies.
+    p = pl.coalesce("p", pl.col("n_up") / replies)
+    frame = frame.with_columns(p=p, time=pl.col("time") / pl.col("size"))
+    return CurveFile(frame.select(list(_TYPES)), remark)
+
+
+def _between(low: float, high: float) -> Callable[[str], float]:
+    def read(cell: str) -> float:
+        scale = 100 if cell.strip().endswith("%") else 1
+        value = cells.number(cell.strip().removesuffix("%")) / scale
+        if not low <= value <= high:
+            raise ValueError(f"is not between {low:g} and {high:g}")
+        return value
+
+    return read

@@ -1,0 +1,1 @@
+"""Agents on a periodic square grid, who each see four neighbours."""

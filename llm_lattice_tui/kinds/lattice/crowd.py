@@ -1,0 +1,102 @@
+"""A periodic square lattice of spins, with sites numbered row by row."""
+
+import threading
+from functools import cache
+
+import numpy as np
+from numpy import uint32, uint64
+
+from llm_lattice_tui.agents.policy import PATTERNS, pattern_of
+from llm_lattice_tui.base.arrays import Floats, Ints
+from llm_lattice_tui.crowd.spins import KERNEL_LOADING, Crowd, Swept, random_bits, thresholds_of
+from llm_lattice_tui.kinds.lattice.settings import LatticeSettings
+from llm_lattice_tui.study.preset import Preset
+from llm_lattice_tui.study.preset.grid import Start, in_sector
+
+# More updates than this at once wait for the kernel, since plain Python would take a second.
+MAX_UNCOMPILED = 2**18
+
+
+class Lattice(Crowd):
+    situations = PATTERNS
+
+    def __init__(self, size: int, start: Start, key: int) -> None:
+        super().__init__(size, size * size, start, key)
+
+    def advance(self, p_up: Floats, updates: int, *, log: bool = False) -> Swept:
+        if updates <= MAX_UNCOMPILED and KERNEL_LOADING.is_set():
+            return advance_uncompiled(self, p_up, updates)
+        from llm_lattice_tui.kinds.lattice.kernel import advance
+
+        return advance(self, p_up, updates, log=log)
+
+    def neighbours(self, site: int) -> list[int]:
+        """Return the sites right, left, down and up. The kernel finds the same for many at once."""
+        size = self.size
+        row, column = divmod(site, size)
+        places = (row, column + 1), (row, column - 1), (row + 1, column), (row - 1, column)
+        return [y % size * size + x % size for y, x in places]
+
+    def around(self, site: int) -> Ints:
+        return np.asarray(2 * self.spins[self.neighbours(site)].astype(np.int64) - 1)
+
+    def situation(self, spins: Ints, *, swapped: bool = False) -> int:
+        return pattern_of(spins)
+
+
+def advance_uncompiled(lattice: Lattice, p_up: Floats, updates: int) -> Swept:
+    """Make the very updates of the kernel in plain Python, which keeps the app moving meanwhile."""
+    steps = np.arange(lattice.step, lattice.step + updates, dtype=uint64)
+    bits = random_bits(uint64(lattice.key), steps)
+    free = lattice.free if len(lattice.free) else np.arange(lattice.sites, dtype=uint32)
+    sites = free[(bits >> uint64(32)) * uint64(len(free)) >> uint64(32)]
+    thresholds = thresholds_of(p_up).tolist()
+    spins, events, m = lattice.spins.data, [], []
+    for site, uniform in zip(sites.tolist(), bits.astype(uint32).tolist(), strict=True):
+        situation = 0
+        for seen in (*lattice.neighbours(site), site):
+            situation = 2 * situation + spins[seen]
+        spins[site] = int(uniform < thresholds[situation])
+        events.append(2 * situation + spins[site])
+        lattice.step += 1
+        if lattice.step % lattice.sites == 0:
+            m.append(lattice.m)
+    logged = np.array(events, uint32)
+    counts = np.bincount(logged, minlength=PATTERNS * 4).reshape(PATTERNS, 2, 2)
+    return Swept(np.array(m), counts, sites, logged)
+
+
+def warm_up() -> None:
+    """Load the kernel, and compile it if this is its first use."""
+    from llm_lattice_tui.kinds.lattice.kernel import advance
+
+    advance(Lattice(2, "up", 0), np.ones((PATTERNS, 2)), 1)
+
+
+@cache
+def warm_up_in_background() -> None:
+    """Start to load the kernel. Until it is ready, updates are made in plain Python."""
+
+    def load() -> None:
+        try:
+            warm_up()
+        finally:
+            KERNEL_LOADING.clear()
+
+    KERNEL_LOADING.set()
+    threading.Thread(target=load, daemon=True).start()
+
+
+def make_crowd(preset: Preset, size: int, key: int, sector: int) -> Lattice:
+    """Return a lattice at its start, with its stubborn agents. `key` seeds this run."""
+    settings, crowd = (
+        LatticeSettings.of(preset),
+        Lattice(size, in_sector(preset.run.start, sector), key),
+    )
+    if settings.stubborn:
+        # The same places in every run of a size, or χ would measure their arrangement too.
+        order = np.random.default_rng([preset.seed, size]).permutation(crowd.sites)
+        pinned = order < min(settings.stubborn_agents(size), crowd.sites - 1)
+        crowd.spins[pinned] = sector < 0
+        crowd.pin(pinned)
+    return crowd

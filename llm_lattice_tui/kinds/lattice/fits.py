@@ -1,0 +1,208 @@
+"""J̃ and h̃ from logs, with no model and no results folder."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any, get_args
+
+import numpy as np
+import polars as pl
+
+from llm_lattice_tui.agents.policy import PATTERNS
+from llm_lattice_tui.agents.table import Flip
+from llm_lattice_tui.base.paths import unpacked_name
+from llm_lattice_tui.errors import InputError
+from llm_lattice_tui.kinds.lattice.adoption import fit_places, fittable
+from llm_lattice_tui.kinds.lattice.analysis import SHUFFLED, jitter_of, shifted_counts
+from llm_lattice_tui.kinds.lattice.couplings import (
+    Coupling,
+    coupling_caveats,
+    estimate_couplings,
+    tallied,
+)
+from llm_lattice_tui.kinds.lattice.files import UpdateLog
+from llm_lattice_tui.stats.estimate import Caveat, Estimates
+from llm_lattice_tui.study.findings import SPIN_LABELS
+from llm_lattice_tui.study.fits import Fit
+from llm_lattice_tui.study.folder import Folder, is_study
+
+# The sectors disagree when their adoption differs by this many σ beyond chance, and by this much.
+DISAGREE_SIGMAS = 6
+DISAGREE_SHARE = 0.02
+AGAINST_SIGMAS = 3
+HIDDEN_FLIP = Caveat(
+    "hidden-flip",
+    "If these runs had their replies flipped, J̃ and h̃ have the opposite signs. The code that wrote "
+    "them does that for some seeds, and does not log it. They go against their neighbours, and so "
+    "are fitted apart.",
+)
+
+
+@dataclass(frozen=True)
+class Fitted(Fit):
+    """The couplings and fields in one model's logs of lattice updates."""
+
+    kind = "lattice"
+
+    # The flip protocol that was undone.
+    flip: str
+    couplings: list[Coupling]
+    # What to call +1 and −1. Only a results folder says.
+    labels: Sequence[str] = SPIN_LABELS
+
+    def estimates(self) -> Estimates:
+        return Estimates(
+            couplings=[
+                each.row() | {"verdict": each.verdict and each.verdict.name}
+                for each in self.couplings
+            ]
+        )
+
+    def settings(self) -> dict[str, Any]:
+        return {"flip": self.flip}
+
+
+@dataclass
+class _ModelLogs:
+    """The files of one model, with the results folder that they lie in, if any."""
+
+    folder: Folder | None
+    paths: list[Path] = field(default_factory=list)
+    frames: list[pl.DataFrame] = field(default_factory=list)
+    remarks: list[str] = field(default_factory=list)
+
+
+def counts_files(path: Path) -> list[Path]:
+    """Return the files of the counts table in a results folder."""
+    folder = Folder(path)
+    if folder.preset.kind != Fitted.kind:
+        raise InputError(f"{path} is a study of {folder.preset.kind}s; use `llm-lattice report`")
+    if not folder.finished_runs():
+        raise InputError(f"{path}: there are no rows to fit")
+    folder.scan("counts")  # names a damaged or missing file
+    return folder.files("counts")
+
+
+def fit_updates(logs: Mapping[Path, UpdateLog], flip: str | None, pool: int) -> list[Fitted]:
+    """Return one fit for each model and results folder among the logs.
+
+    `flip` defaults to that of the results folder which a file lies in, else to relabel.
+    """
+    merged: dict[tuple[Path | None, str | None, str | None, bool], _ModelLogs] = {}
+    for index, (path, log) in enumerate(logs.items()):
+        in_study = path.parent.name in ("counts", "updates") and is_study(path.parent.parent)
+        study = path.parent.parent if in_study else None
+        bins = log.bins.with_columns(
+            pl.col("replica").fill_null(f"file {index}"),
+            pl.col("sector").fill_null(1),
+            unflipped=log.unflipped,
+        )
+        for (model,), part in bins.partition_by("model", as_dict=True).items():
+            key = study, model, log.prompt, log.hides_flip and _goes_against(part)
+            if key not in merged:
+                merged[key] = _ModelLogs(Folder(study) if study else None)
+            files = merged[key]
+            files.paths.append(path)
+            files.frames.append(part)
+            files.remarks += log.ignored
+    several_prompts, fits = len({prompt for _, _, prompt, _ in merged}) > 1, []
+    for (_, model, prompt, against), files in merged.items():
+        fit = _fit(files, model, flip, pool)
+        if several_prompts and prompt:
+            fit = replace(fit, name=f"{fit.name}, prompt {prompt}")
+        if against:
+            fit = replace(
+                fit, name=f"{fit.name}, perhaps flipped", caveats=[HIDDEN_FLIP, *fit.caveats]
+            )
+        fits.append(fit)
+    return fits
+
+
+def _goes_against(bins: pl.DataFrame) -> bool:
+    """Return whether a log's answers clearly go against the sum of the neighbours."""
+    k, n, n_up = bins.select("k", "n", "n_up").cast(pl.Float64).to_numpy().T
+    if not n.sum():
+        return False
+    # Against a coin, since a lattice that has ordered shows one sign of k only.
+    return bool(k @ (2 * n_up - n) < -AGAINST_SIGMAS * math.sqrt(k**2 @ n))
+
+
+def _fit(files: _ModelLogs, model: str | None, flip: str | None, pool: int) -> Fitted:
+    folder, paths = files.folder, files.paths
+    bins = pl.concat(files.frames)
+    if folder and len({path.parent for path in paths}) > 1:
+        raise InputError(
+            f"{folder.path}: counts and updates hold the same updates; give one of them"
+        )
+    for column in ("size", "temperature"):
+        if 0 < bins[column].null_count() < len(bins):
+            lacking = next(
+                p for p, f in zip(paths, files.frames, strict=True) if f[column].has_nulls()
+            )
+            raise InputError(f"{lacking}: no column {column}, which the other files have")
+    if pool > 1 and bins["temperature"].has_nulls():
+        raise InputError(f"{paths[0]}: --pool needs a temperature column")
+    flip = flip or (folder.preset.run.flip if folder else "relabel")
+    unflipped = unflip(bins, flip)
+    shifted, jitter = (shifted_counts(folder), jitter_of(folder)) if folder else (None, None)
+    couplings = estimate_couplings(unflipped, shifted, pool, jitter)
+    if pool == 1:
+        couplings = [_with_places(each, unflipped) for each in couplings]
+    caveats = coupling_caveats(couplings, pool, has_policy=False)
+    caveats += [Caveat("ignored-column", remark) for remark in dict.fromkeys(files.remarks)]
+    if _sectors_disagree(unflipped):
+        better = [each for each in get_args(Flip) if not _sectors_disagree(unflip(bins, each))]
+        advice = f"They agree with --flip {better[0]}" if better else "Fit each sector on its own"
+        message = (
+            f"With the flip undone as {flip}, the two sectors show different agents. {advice}."
+        )
+        caveats.insert(0, Caveat("sector-mismatch", message))
+    if folder and folder.preset.prompt.shuffle_labels:
+        caveats.append(SHUFFLED)
+    if bins["unflipped"].all() or (bins["sector"] == 1).all():
+        flip = "none"
+    model = folder.manifest.model if folder else model
+    name = folder.preset.name if folder else model or unpacked_name(paths[0]).stem
+    labels = folder.preset.prompt.labels if folder and not folder.preset.agent.rule else SPIN_LABELS
+    return Fitted(name, paths, model, caveats, flip, couplings, labels)
+
+
+def _with_places(coupling: Coupling, bins: pl.DataFrame) -> Coupling:
+    """Return the coupling with one for each neighbour, if all of its rows have those."""
+    size, temperature = pl.col("size"), pl.col("temperature")
+    own = bins.filter(size.eq_missing(coupling.size), temperature.eq_missing(coupling.temperature))
+    if own["pattern"].has_nulls():
+        return coupling
+    counts = np.zeros((PATTERNS, 2), np.int64)
+    answers = own.select(pl.col("n") - pl.col("n_up"), "n_up").to_numpy()
+    np.add.at(counts, own["pattern"].to_numpy(), answers)
+    by_place, excess = fit_places(counts) or (None, None)
+    return replace(coupling, by_place=by_place, excess=excess)
+
+
+def unflip(bins: pl.DataFrame, flip: str) -> pl.DataFrame:
+    """Return the counts as the model saw and said them. Pooling raw spins would cancel h̃."""
+    flipped = (pl.col("sector") < 0) & ~pl.col("unflipped") & (flip != "none")
+    relabelled = flipped & (flip == "relabel")
+    return bins.with_columns(
+        k=pl.when(relabelled).then(-pl.col("k")).otherwise("k"),
+        pattern=pl.when(relabelled).then(PATTERNS - 1 - pl.col("pattern")).otherwise("pattern"),
+        n_up=pl.when(flipped).then(pl.col("n") - pl.col("n_up")).otherwise("n_up"),
+    )
+
+
+def _sectors_disagree(bins: pl.DataFrame) -> bool:
+    """Return whether the same k leads to clearly different answers in the two sectors."""
+    excess, degrees = 0.0, 0
+    for sectors in tallied(bins, ["sector"]).values():
+        if len(sectors) == 2:
+            one, other = sectors.values()
+            shared = fittable(one + other) & one.any(axis=1) & other.any(axis=1)
+            n1, n2 = one[shared].sum(axis=1), other[shared].sum(axis=1)
+            p = (one + other)[shared, 1] / (n1 + n2)
+            # Small gaps are allowed: one k mixes patterns, in shares that the sector can change.
+            gaps = (abs(one[shared, 1] / n1 - other[shared, 1] / n2) - DISAGREE_SHARE).clip(0)
+            excess += float((gaps**2 / (p * (1 - p) * (1 / n1 + 1 / n2))).sum())
+            degrees += int(shared.sum())
+    return excess > degrees + DISAGREE_SIGMAS * math.sqrt(2 * degrees) + 10

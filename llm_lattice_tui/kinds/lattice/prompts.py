@@ -1,0 +1,40 @@
+"""What an agent on a lattice is shown: the 16 patterns of its four neighbours."""
+
+import numpy as np
+
+from llm_lattice_tui.agents.curve import AdoptionCurve
+from llm_lattice_tui.agents.policy import PATTERNS, SPINS, K, Policy
+from llm_lattice_tui.agents.recording import Measured, Recording
+from llm_lattice_tui.agents.rules import RULES
+from llm_lattice_tui.agents.situations import Situations
+
+
+def lattice_curve(policy: Policy) -> AdoptionCurve:
+    """Return a policy over the 16 patterns as a curve against the neighbours' mean spin."""
+    return AdoptionCurve(K / 4, policy, np.full(PATTERNS, policy.jitter))
+
+
+class LatticeSituations(Situations):
+    def __len__(self) -> int:
+        return PATTERNS
+
+    def name(self, index: int) -> str:
+        return str(index)
+
+    def prompt(self, index: int, arrangement: int) -> str:
+        return self.wording.write(SPINS[index])
+
+    def unmeasured(self) -> Measured:
+        return Measured()
+
+    def recorded_curve(self, recording: Recording, temperature: float) -> AdoptionCurve:
+        return lattice_curve(recording.policy(temperature))
+
+    def rule_curve(self, rule: str, temperature: float) -> AdoptionCurve:
+        return lattice_curve(RULES[rule].policy(temperature, **self.preset.agent.rule_parameters))
+
+    def everywhere(self, curve: AdoptionCurve) -> Policy:
+        return curve.policy
+
+
+SITUATIONS = LatticeSituations

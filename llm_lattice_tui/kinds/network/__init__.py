@@ -1,0 +1,1 @@
+"""Agents on any graph, with several labels and several members."""

@@ -1,0 +1,216 @@
+"""J̃, inertia and the fields: log P(a) = 2(h̃ₐ + J̃·neighbours at a + inertia·[a is own]) + constant.
+
+The last label has h̃ = 0. With two labels, J̃ and the first label's h̃ are the lattice paper's.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from llm_lattice_tui.base.arrays import Floats, Ints
+from llm_lattice_tui.kinds.network.situations import share_of_lists
+from llm_lattice_tui.stats.estimate import Estimate, Row, columns
+
+MAX_STEPS = 200
+# With less information than this for each answer, the agents never vary enough to tell.
+LEAST_INFORMATION = 1e-10
+# A value this near 0 is rounding.
+ROUNDING = 1e-9
+# A fit that misplaces a larger share of the answers does not describe the agents.
+ROUGH = 0.1
+
+
+@dataclass(frozen=True)
+class Answers:
+    """What one member says: the odds of a policy, or the replies of a live model."""
+
+    # By [row, label] and by [row].
+    neighbours: Ints
+    own: Ints
+    # By [row, label]: the replies, or the odds times the row's weight.
+    said: Floats
+    # Whether `said` counts replies, whose noise then enters the errors.
+    counted: bool
+    # `said` under each shifted copy of a policy, by [copy, row, label].
+    shifted: Floats
+
+    def at_degree(self, degree: int) -> "Answers":
+        rows = self.neighbours.sum(axis=1) == degree
+        return Answers(
+            self.neighbours[rows],
+            self.own[rows],
+            self.said[rows],
+            self.counted,
+            self.shifted[:, rows],
+        )
+
+
+@dataclass(frozen=True)
+class Coupling:
+    coupling: Estimate
+    inertia: Estimate
+    # By label.
+    fields: list[Estimate]
+    # The share of the answers that the fit puts on another label than the agents do, beyond noise.
+    misfit: float
+
+    @property
+    def rough(self) -> bool:
+        """Whether the agents are so far from this form that its values are withheld."""
+        return self.misfit > ROUGH
+
+    def uncoupled(self, fields: Floats) -> Floats:
+        """Return the long-run share of each label if agents had these fields and no coupling."""
+        odds = np.exp(2 * (fields - fields.max()))
+        # With inertia, an agent lingers at a label in proportion to its odds there.
+        weights = odds * (odds.sum() + odds * np.expm1(2 * self.inertia.value))
+        return np.asarray(weights / weights.sum())
+
+
+def fit_coupling(answers: Answers) -> Coupling | None:
+    """Return the maximum-likelihood fit, or None where it would be infinite or is undetermined."""
+    labels, said, total = answers.said.shape[1], answers.said, answers.said.sum()
+    if not total:
+        return None
+    columns = [answers.neighbours, np.eye(labels)[answers.own], *np.eye(labels)[:-1]]
+    pulls = 2 * np.stack(np.broadcast_arrays(*columns), axis=-1).astype(np.float64)
+    weights, theta = said.sum(axis=1, keepdims=True), np.zeros(len(columns))
+    for _ in range(MAX_STEPS):
+        logits = pulls @ theta
+        expected = weights * np.exp(logits - np.logaddexp.reduce(logits, axis=1, keepdims=True))
+        mean = np.einsum("rl,rlp->rp", expected, pulls) / np.maximum(weights, 1e-300)
+        centred = (pulls - mean[:, None]).reshape(-1, len(theta))
+        information = centred.T @ (expected.reshape(-1, 1) * centred)
+        if np.linalg.eigvalsh(information)[0] < LEAST_INFORMATION * total:
+            return None
+        step = np.linalg.solve(information, centred.T @ (said - expected).ravel())
+        # A full step can overshoot while the fit is still far off.
+        theta += step / max(1.0, float(np.abs(step).max()))
+        if np.abs(step).max() < 1e-6:
+            break
+    else:
+        return None
+    covariance = np.linalg.inv(information)
+    noise = np.sqrt(np.diag(covariance)) if answers.counted else np.zeros(len(theta))
+    # One more step of Newton's method gives the fit to each copy, to first order.
+    moved = (answers.shifted - said).reshape(len(answers.shifted), said.size) @ centred @ covariance
+    theta, moved = (np.where(np.abs(each) < ROUNDING, 0, each) for each in (theta, moved))
+    found = [*map(Estimate, theta.tolist(), noise.tolist(), moved.T)]
+    last = Estimate(0.0, 0.0, np.zeros(len(moved)))
+    return Coupling(found[0], found[1], [*found[2:], last], _misfit(answers, expected))
+
+
+def _misfit(answers: Answers, expected: Floats) -> float:
+    """Return the share of the answers that the fit misplaces, beyond twice the noise."""
+    gaps, noise = answers.said - expected, 0.0
+    if answers.counted:
+        # The replies to one situation are spread over several rows.
+        seen = np.column_stack([answers.neighbours, answers.own])
+        situation = np.unique(seen, axis=0, return_inverse=True)[1].ravel()
+        gaps, means = (
+            np.array([np.bincount(situation, label) for label in each.T], float).T
+            for each in (gaps, expected)
+        )
+        shares = means / np.maximum(means.sum(axis=1, keepdims=True), 1e-300)
+        noise = np.sqrt(2 / np.pi * means * (1 - shares)).sum()
+    elif len(answers.shifted):
+        noise = np.abs(answers.shifted - answers.said).sum() / len(answers.shifted)
+    beyond = np.sqrt(max(0, np.abs(gaps).sum() ** 2 - (2 * noise) ** 2))
+    return float(beyond / answers.said.sum() / 2)
+
+
+@dataclass(frozen=True)
+class MemberCoupling:
+    """One member at one temperature. A fit is None where the answers do not determine it."""
+
+    member: str
+    temperature: float
+    # The best fit, however rough. Its fields still say which label is favoured.
+    literal: Coupling | None
+    by_degree: dict[int, Estimate | None]
+    # The share of its replies that gave no label.
+    unusable: float
+
+    @property
+    def fit(self) -> Coupling | None:
+        """The fit, withheld unless it describes the agents."""
+        return None if not self.literal or self.literal.rough else self.literal
+
+    def row(self, labels: list[str]) -> Row:
+        fit = self.fit
+        fields = dict(zip(labels, fit.fields if fit else [None] * len(labels), strict=True))
+        return {
+            "member": self.member,
+            "temperature": self.temperature,
+            **columns("J", fit.coupling if fit else None),
+            **columns("inertia", fit.inertia if fit else None),
+            **keyed("h", fields),
+            **keyed("J_by_degree", {str(k): v for k, v in self.by_degree.items()}),
+            "invalid": self.unusable,
+        }
+
+
+def keyed(name: str, estimates: Mapping[str, Estimate | None]) -> Row:
+    """Return `x` and `x_err` for estimates that go by a key, such as a label."""
+    return {
+        name: {key: each.value if each else None for key, each in estimates.items()},
+        f"{name}_err": {key: each.err if each else None for key, each in estimates.items()},
+    }
+
+
+def member_couplings(
+    policy: pl.DataFrame, counts: pl.DataFrame, ties: pl.DataFrame, members: list[str]
+) -> list[MemberCoupling]:
+    """Return the fits by temperature and member. `ties` are those of one graph.
+
+    In a policy, each degree weighs as much as the member has agents of that degree, and within a
+    degree every arrangement weighs the same, as the 16 patterns of a lattice do.
+    """
+    key, found = ["temperature", "member"], []
+    agents = ties.group_by("member", "degree").agg(pl.first("agents"))
+    degree = pl.col("neighbours").list.sum().cast(pl.Int32)
+    policy = policy.with_columns(degree=degree).join(
+        agents, on=["member", "degree"], how="left", maintain_order="left"
+    )
+    counts = counts.group_by(*key, "neighbours", "own", "said").agg(pl.sum("n"))
+    counts = counts.sort("neighbours", "own", "said")
+    for table, read in ((policy, _from_policy), (counts, _from_replies)):
+        for (temperature, member), rows in table.partition_by(key, as_dict=True).items():
+            answers, unusable = read(rows)
+            degrees = np.unique(answers.neighbours.sum(axis=1)).tolist()
+            fits = {each: fit_coupling(answers.at_degree(each)) for each in degrees if each}
+            by_degree = {
+                each: fit.coupling if fit and not fit.rough else None for each, fit in fits.items()
+            }
+            found.append(
+                MemberCoupling(member, temperature, fit_coupling(answers), by_degree, unusable)
+            )
+    return sorted(found, key=lambda each: (each.temperature, members.index(each.member)))
+
+
+def _array(column: pl.Series) -> Floats:
+    """Return a column of lists of one length, or of lists of such lists, as an array."""
+    return np.array(column.to_list())
+
+
+def _from_policy(rows: pl.DataFrame) -> tuple[Answers, float]:
+    neighbours, odds = _array(rows["neighbours"]).astype(np.int64), _array(rows["p"])
+    # A degree that none of the member's agents has still gets its own J̃.
+    agents = rows["agents"].cast(pl.Float64).fill_null(1e-9).to_numpy()
+    weights = (agents * share_of_lists(neighbours))[:, None]
+    shifted = np.empty((0, *odds.shape))
+    if not rows["shifted"].null_count():
+        shifted = _array(rows["shifted"]).swapaxes(0, 1)
+    answers = Answers(neighbours, rows["own"].to_numpy(), weights * odds, False, weights * shifted)
+    return answers, float(np.average(rows["p_invalid"].to_numpy(), weights=weights[:, 0]))
+
+
+def _from_replies(rows: pl.DataFrame) -> tuple[Answers, float]:
+    neighbours = _array(rows["neighbours"]).astype(np.int64)
+    labels, replies = neighbours.shape[1], rows["n"].to_numpy()
+    said = np.eye(labels + 1)[rows["said"].fill_null(labels).to_numpy()] * replies[:, None]
+    none = np.empty((0, len(rows), labels))
+    answers = Answers(neighbours, rows["own"].to_numpy(), said[:, :-1], True, none)
+    return answers, float(said[:, -1].sum() / replies.sum())

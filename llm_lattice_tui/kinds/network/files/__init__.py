@@ -1,0 +1,3 @@
+"""Users' own graphs: edge lists, GraphML, GML and GEXF."""
+
+__all__ = ["BadWeights", "GraphFile", "read_graph"]

@@ -1,0 +1,134 @@
+"""A network's part of the Live screen."""
+
+from typing import TYPE_CHECKING
+
+from textual.app import ComposeResult
+from textual.containers import Vertical
+from textual.content import Content
+
+from llm_lattice_tui.app.keys import hidden
+from llm_lattice_tui.app.view import View
+from llm_lattice_tui.app.widgets.pane import TextPane
+from llm_lattice_tui.app.widgets.plot import PlotPane
+from llm_lattice_tui.app.widgets.steering import STEERING_KEYS, SteeredPanes
+from llm_lattice_tui.base.text import printable
+from llm_lattice_tui.crowd.live import TALLY_SWEEPS
+from llm_lattice_tui.kinds.network.panes import words
+from llm_lattice_tui.kinds.network.panes.canvas import looks_of
+from llm_lattice_tui.kinds.network.panes.picture import NetworkPane, free_all, paint_for
+from llm_lattice_tui.report.plot import Axis, Curve, Plot
+
+if TYPE_CHECKING:
+    from llm_lattice_tui.kinds.network.live import NetworkSession
+    from llm_lattice_tui.kinds.network.live.crowd import NetworkSnapshot
+    from llm_lattice_tui.study.folder import Folder
+
+SHARES_HELP = """
+### Shares
+Each label's share of the agents, against the time in sweeps.
+"""
+
+
+class SituationPane(TextPane):
+    HELP = f"""
+### What is going on
+The crowd agrees while its free agents are at least halfway from an even split to unanimity: with
+two labels, three quarters hold one. That can come from following each other, or from a bias that
+all share. "If they ignored each other" is worked out from the agents' odds: it
+keeps their bias, their hold on their own label and the outside field, and drops the pull of
+neighbours. Even then, a small bias can pick which label wins.
+
+**r** restarts, and tallies the run that it ends, if that lasted {TALLY_SWEEPS} sweeps with nothing
+changed. **d** shows the adoption table in place of these words.
+"""
+
+
+class DegreesPane(TextPane):
+    HELP = """
+### Adoption by degree
+Each row is the agents who see so many neighbours. The columns give the chance in per cent, at most
+99, that such an agent takes a label which 0, 1, 2… of them hold, averaged over the labels. With
+over eight neighbours, the columns are shares of them. A flat row means that nobody follows.
+
+- **J̃**, the coupling: each neighbour at a label multiplies its odds by e^(2J̃).
+- **inertia** does the same for the label that the agent holds itself.
+- **h̃** is the bias towards each label, against the last.
+
+These come from the agents' odds, before any shuffle or outside field. A live model's come from its
+replies since the last change. A study adds the error of a measured policy.
+"""
+
+
+class NetworkPanes(SteeredPanes):
+    """The picture of the crowd, with the words, the shares and the adoption table."""
+
+    PICTURE = NetworkPane
+    KEYS = (
+        *STEERING_KEYS,
+        hidden("backspace", "let_go", "Undo all steering: pins and field"),
+    )
+    session: "NetworkSession"
+
+    def compose(self) -> ComposeResult:
+        yield NetworkPane()
+        with Vertical():
+            yield SituationPane()
+            yield PlotPane(SHARES_HELP, id="shares")
+            yield DegreesPane()
+
+    @property
+    def hints(self) -> dict[str, str]:
+        if self.selected is not None:
+            return self.cursor_hints
+        return {"e": "Steer"} if self.session.offers("steer") else {}
+
+    @property
+    def label_styles(self) -> list[str]:
+        return [f"$curve-{look.colour}" for look in looks_of(self.session.preset.prompt.labels)]
+
+    def action_let_go(self) -> None:
+        self.session.steer(free_all)
+        self.session.change(outside_field=0.0)
+
+    def show(self, snapshot: "NetworkSnapshot", *, readings: bool) -> None:
+        preset, picture = self.session.preset, self.query_one(NetworkPane)
+        looks = looks_of(preset.prompt.labels)
+        picture.show(snapshot.picture, looks, paint_for(snapshot.shares))
+        if not readings:
+            return
+        agents = preset.agents(self.session.controls.size)
+        time = f"sweep {snapshot.updates // agents:,}"
+        if self.session.source.live:
+            time = f"update {snapshot.updates:,}"
+        picture.border_title = f"{agents:,} agents · {time}"
+        situation, in_lesson = self.query_one(SituationPane), self.screen.has_class("-lesson")
+        lines = [] if in_lesson else [words.setting(preset)]
+        lines += [words.legend(snapshot, looks), *words.situation(snapshot, looks)]
+        situation.border_title = "What you see"
+        situation.write(Content("\n").join(filter(None, [*lines, words.tally(snapshot, looks)])))
+        time_axis, *shares = snapshot.history
+        curves = [
+            Curve(f"{look.glyph} {printable(look.label)[:8]}", time_axis, each, colour=look.colour)
+            for look, each in zip(looks, shares, strict=True)
+        ]
+        plot = Plot(curves, y=Axis(limits=(0, 1))) if len(time_axis) > 1 else "not started"
+        self.query_one(PlotPane).show(plot, "Shares, by sweep", key=True)
+        degrees = self.query_one(DegreesPane)
+        degrees.border_title = "Adoption by degree"
+        degrees.write(words.adoption(snapshot.adoption, looks, wide=self.screen.has_class("-wide")))
+
+
+def _progress_plot(study: "Folder") -> Plot | None:
+    from llm_lattice_tui.crowd.scaling.plots import order_of
+    from llm_lattice_tui.kinds.network.analysis import NetworkFindings
+
+    points = NetworkFindings.of(study).points
+    return order_of(points, study.preset.section.symbol) if points else None
+
+
+VIEW = View(
+    panes=NetworkPanes,
+    progress_plot=_progress_plot,
+    progress_title="Order, by T",
+    names_curves=True,
+)

@@ -1,0 +1,145 @@
+"""One member's odds in each situation, measured or by a rule, and the table for the kernel."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from itertools import permutations
+
+import numpy as np
+
+from llm_lattice_tui.agents.table import Protocol
+from llm_lattice_tui.base.arrays import Floats, Ints
+from llm_lattice_tui.kinds.network.situations import Situations
+
+# Runs are repeated under so many plausible variants of a policy that was measured with noise.
+SHIFTED_COPIES = 8
+
+
+def normalised(weights: Floats) -> Floats:
+    """Return weights as shares along their last axis, or as zeros where they add up to none."""
+    total = weights.sum(axis=-1, keepdims=True)
+    return np.asarray(np.divide(weights, total, out=np.zeros_like(weights), where=total > 0))
+
+
+@dataclass(frozen=True)
+class NetworkPolicy:
+    """The odds of each answer at one temperature, for the labels as they are printed."""
+
+    # By [situation, own label, arrangement, label or, last, unusable]. The second axis has length
+    # 1 for an agent who is not shown its own label.
+    chances: Floats
+    # Each arrangement's share, by [situation, arrangement]. Unused places have 0.
+    weights: Floats
+    # The share of each situation's arrangements that were not asked.
+    unasked: Floats
+    # The replies behind each situation, if they were sampled.
+    samples: int | None = None
+
+    @classmethod
+    def of(cls, chances: Floats, samples: int | None = None) -> "NetworkPolicy":
+        """Return a policy without arrangements, from chances by [situation, own, answer]."""
+        count = len(chances)
+        return cls(chances[:, :, None], np.ones((count, 1)), np.zeros(count), samples)
+
+    @property
+    def unusable(self) -> Floats:
+        """The share of replies that give no label, by [situation, own]."""
+        return self._mean(self.chances[..., -1:])[..., 0]
+
+    def _mean(self, by_arrangement: Floats) -> Floats:
+        """Return the mean over arrangements, by [situation, own, label], for every own label."""
+        labels = self.chances.shape[-1] - 1
+        mean = np.einsum("sa,soal->sol", self.weights, by_arrangement)
+        return np.broadcast_to(mean, (len(mean), labels, mean.shape[-1]))
+
+    def among_usable(self, on_invalid: str) -> Floats:
+        """Return each label's share of the usable replies in a run, by [situation, own, label]."""
+        said = self.chances[..., :-1]
+        # With retries, an arrangement counts as often as it is drawn, and else as it is answered.
+        if on_invalid == "retry":
+            said = normalised(said)
+        # A shifted copy can have weights below 0.
+        return normalised(self._mean(said).clip(0))
+
+    def outcomes(self, on_invalid: str = "retry", pushed: int = 0, field: float = 0) -> Floats:
+        """Return P(after) by [situation, own, after], with a field added to one label.
+
+        The field acts on a situation's odds over all its arrangements. Those are what h̃ is fitted
+        to, and all that samples can tell.
+        """
+        labels = self.chances.shape[-1] - 1
+        push = np.exp(2 * field * (np.arange(labels) == pushed))
+        said = normalised(self.among_usable(on_invalid) * push)
+        if on_invalid == "retry":
+            return said
+        default = np.eye(labels) if on_invalid == "keep" else np.eye(labels)[1]
+        unusable = self.unusable[..., None].clip(0, 1)
+        return normalised((1 - unusable) * said + unusable * default)
+
+    def table(self, situations: Situations, protocol: Protocol) -> Floats:
+        """Return P(after) by [situation, own, after], as the agents act in a run."""
+        on_invalid, field = protocol.on_invalid, protocol.outside_field
+        if not protocol.shuffle_labels:
+            return self.outcomes(on_invalid, 0, field)
+        labels = range(situations.labels)
+        # The field acts on whichever word stands for the first label.
+        pushed = [self.outcomes(on_invalid, word, field) for word in labels]
+        orders, total = np.array([*permutations(labels)]), np.zeros_like(pushed[0])
+        for words in orders:
+            printed = situations.numbers(situations.counts[:, np.argsort(words)])
+            total += pushed[words[0]][np.ix_(printed, words, words)]
+        return total / len(orders)
+
+    def shifted(self, rng: np.random.Generator) -> list["NetworkPolicy"]:
+        """Return copies that scatter as repeats of the measurement would, or none if it is exact.
+
+        Samples are redrawn from their posterior. Arrangements are reweighted by random signs (the
+        wild bootstrap), scaled for the share of them that was not asked.
+        """
+        copies = range(SHIFTED_COPIES)
+        if self.samples:
+            prior = 1 / self.chances.shape[-1]
+            drawn = [rng.gamma(self.samples * self.chances + prior) for _ in copies]
+            return [replace(self, chances=d / d.sum(axis=-1, keepdims=True)) for d in drawn]
+        if not self.unasked.any():
+            return []
+        asked = (self.weights > 0).sum(axis=1, keepdims=True)
+        scale = np.sqrt(self.unasked[:, None] * asked / np.maximum(asked - 1, 1))
+        signs = rng.choice([-1.0, 1.0], (SHIFTED_COPIES, *self.weights.shape))
+        signs -= (signs * self.weights).sum(axis=-1, keepdims=True)
+        return [replace(self, weights=self.weights * (1 + scale * each)) for each in signs]
+
+
+# Each rule takes the neighbours by [situation, 1, label], and gives [situation, own, label].
+
+
+def _heat_bath(energy: Floats, field: float, temperature: float) -> Floats:
+    energy = energy + field * (np.arange(energy.shape[-1]) == 0)
+    energy = energy - energy.max(axis=-1, keepdims=True)
+    weights = np.exp(2 * energy / temperature) if temperature else 1.0 * (energy > -1e-12)
+    return np.asarray(weights / weights.sum(axis=-1, keepdims=True))
+
+
+def ising(
+    counts: Ints, temperature: float, coupling: float, field: float, inertia: float = 0
+) -> Floats:
+    """Return the odds of the Potts model, which for two labels is Ising's."""
+    return _heat_bath(coupling * counts + inertia * np.eye(counts.shape[-1]), field, temperature)
+
+
+def majority(counts: Ints, temperature: float, coupling: float, field: float) -> Floats:
+    return _heat_bath(coupling * (counts == counts.max(axis=-1, keepdims=True)), field, temperature)
+
+
+def voter(counts: Ints, temperature: float, noise: float) -> Floats:
+    """Return the odds of copying a random neighbour. An agent without any stays as it is."""
+    labels, degrees = counts.shape[-1], counts.sum(axis=-1, keepdims=True)
+    copied = np.where(degrees, counts / np.maximum(degrees, 1), np.eye(labels))
+    return np.asarray(noise / labels + (1 - noise) * copied)
+
+
+RULES: dict[str, Callable[..., Floats]] = {"ising": ising, "majority": majority, "voter": voter}
+
+
+def rule_policy(name: str, counts: Ints, temperature: float, **parameters: float) -> NetworkPolicy:
+    said = RULES[name](counts[:, None], temperature, **parameters)
+    return NetworkPolicy.of(np.pad(said, [(0, 0), (0, 0), (0, 1)]))

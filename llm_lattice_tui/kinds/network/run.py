@@ -1,0 +1,241 @@
+"""How a study of networks is planned, run, costed and analysed."""
+
+from collections.abc import Sequence
+from functools import cache, lru_cache, partial
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from llm_lattice_tui.agents.measure import MANY_CALLS
+from llm_lattice_tui.agents.source import Source
+from llm_lattice_tui.base import seeds
+from llm_lattice_tui.base.arrays import Floats
+from llm_lattice_tui.base.progress import Progress
+from llm_lattice_tui.base.text import counted, duration
+from llm_lattice_tui.crowd.grid import Runner, grid_runs, require_runnable, require_samples
+from llm_lattice_tui.crowd.members import Journals, MemberKind, note_members
+from llm_lattice_tui.errors import InputError
+from llm_lattice_tui.kinds.network import cost, faults
+from llm_lattice_tui.kinds.network.analysis import NetworkFindings
+from llm_lattice_tui.kinds.network.crowd import Seating
+from llm_lattice_tui.kinds.network.dynamics import (
+    LiveUpdates,
+    NetworkSimulation,
+    NetworkTables,
+    new_network,
+    run_live_network,
+    run_network,
+)
+from llm_lattice_tui.kinds.network.files.reader import read_graph
+from llm_lattice_tui.kinds.network.graph import Graph
+from llm_lattice_tui.kinds.network.policy import SHIFTED_COPIES, NetworkPolicy
+from llm_lattice_tui.kinds.network.prompts import Prompts
+from llm_lattice_tui.kinds.network.settings import NetworkSettings
+from llm_lattice_tui.kinds.network.source import NetworkSource
+from llm_lattice_tui.kinds.network.tables import keep_graphs, keep_policies, policy_rows
+from llm_lattice_tui.llm.model import Access
+from llm_lattice_tui.study.folder import Folder
+from llm_lattice_tui.study.kind import Assignment, Work, refuse_live
+from llm_lattice_tui.study.preset import Preset
+from llm_lattice_tui.study.preset.grid import RunId
+from llm_lattice_tui.study.preset.loading import build_preset
+from llm_lattice_tui.study.preset.member import Member
+from llm_lattice_tui.study.writer import Writer
+
+if TYPE_CHECKING:
+    from llm_lattice_tui.study.plan import Plan
+
+
+class NetworkKind(MemberKind):
+    def open_source(self, preset: Preset, access: Access) -> NetworkSource:
+        settings = NetworkSettings.of(preset)
+        if not settings.file:
+            return NetworkSource(preset, access, None, "")
+        ignore = settings.weights == "ignore"
+        read = read_graph(Path(settings.file), directed=settings.directed, ignore_weights=ignore)
+        agents = len(read.names)
+        if settings.sizes not in ([], [agents]):
+            raise InputError(f"{settings.file} has {agents:,} nodes; remove network.sizes")
+        # Checked again, now that the size is known.
+        build_preset(preset.resolved(), {"network.sizes": [agents]}, settings.file)
+        sized = preset.model_copy(
+            update={"section": settings.model_copy(update={"sizes": [agents]})}
+        )
+        graph = Graph.of(
+            agents, read.edges, settings.sees, directed=settings.directed, names=read.names
+        )
+        return NetworkSource(sized, access, graph, read.understood)
+
+    def check(self, plan: "Plan") -> None:
+        source = _source(plan)
+        require_runnable(plan)
+        prompts = source.prompts(plan.preset.sizes)
+        for member in source.speakers if source.model else ():
+            if source.modes.get(member.name, member.agent.mode) not in ("live", "logprobs"):
+                require_samples(
+                    len(prompts.situations) * prompts.wording.owns * member.agent.samples
+                )
+
+    def outdated(self, folder: Folder) -> str:
+        if faults.pooled_share(folder):
+            return "Version 0.2 left out this study's unusable samples instead of asking again"
+        if faults.pushed_each_list(folder):
+            return "Version 0.2 added this study's outside field to each list's odds, and not to h̃"
+        return ""
+
+    def advice_on_inputs(self, folder: Folder) -> str:
+        return faults.fault_of_graph(folder)
+
+    def runs(self, plan: "Plan") -> list[RunId]:
+        return grid_runs(plan.preset)
+
+    def work(self, plan: "Plan", left: list[RunId], *, cached: bool) -> Work:
+        return cost.network_work(_source(plan), plan, left, cached=cached)
+
+    def prepare(
+        self, plan: "Plan", earlier: list[RunId], writer: Writer, progress: Progress
+    ) -> None:
+        """Measure the policies wherever the folder has runs, and write them and the graphs."""
+        source, preset, journals = _source(plan), plan.preset, Journals(_source(plan), plan.path)
+        sizes = sorted({*preset.sizes, *(run.size for run in earlier)})
+        temperatures = sorted({*preset.run.temperatures, *(run.temperature for run in earlier)})
+        prompts = source.prompts(sizes)
+        announce = partial(_announce, source, prompts, set(), progress)
+        source.measure(prompts, temperatures, journals.askers(progress), progress, announce)
+        note_members(source, writer)
+        on_invalid = preset.prompt.on_invalid
+        rows = [
+            policy_rows(member.name, temperature, prompts.situations, policy, copies, on_invalid)
+            for temperature in temperatures
+            for member, (policy, copies) in zip(
+                source.members, _with_copies(source, temperature), strict=True
+            )
+            if policy
+        ]
+        # Without retries, version 0.2 made the same runs but averaged the column p another way.
+        is_alike = on_invalid == "retry" or faults.UNANSWERED in writer.manifest.provenance
+        writer.note(**{faults.UNANSWERED: source.unanswered})
+        keep_policies(plan.path, rows, "p" if is_alike else "p_invalid")
+        if source.settings.file:
+            writer.note(**{faults.WEIGHTS: source.settings.weights})
+        names = [member.name for member in source.members]
+        keep_graphs(plan.path, {size: source.seating(size) for size in sizes}, names)
+        writer.note(understood=source.understood)
+        journals.export(_design(writer))
+
+    def simulate(self, task: Assignment) -> None:
+        plan, writer, progress = task.plan, task.writer, task.progress
+        source, preset = _source(plan), plan.preset
+        prompts, protocol = source.measured, source.settings.protocol(preset)
+        runner = Runner(task, cost.passes(source, prompts))
+
+        def table(policy: NetworkPolicy) -> Floats:
+            return policy.table(prompts.situations, protocol)
+
+        @cache
+        def seatings(size: int) -> dict[str, Seating]:
+            return {name: source.seating(size, name) for name in source.seatings_compared}
+
+        @lru_cache(64)
+        def odds(temperature: float) -> tuple[Floats, list[Floats]]:
+            members = [(p, copies) for p, copies in _with_copies(source, temperature) if p]
+            copies = range(SHIFTED_COPIES if any(copies for _, copies in members) else 0)
+            shifted = [
+                np.array([table(own[n] if own else p) for p, own in members]) for n in copies
+            ]
+            return np.array([table(policy) for policy, _ in members]), shifted
+
+        def tables(run: RunId) -> NetworkTables:
+            return NetworkTables(seatings(run.size), prompts.situations, *odds(run.temperature))
+
+        if not source.live:
+            runner.compiled(run_network, tables)
+            return
+        journals = Journals(source, plan.path)
+        askers = journals.askers(progress)
+
+        def live(run: RunId) -> object:
+            drawn = [
+                table(policy) if policy else None for policy in source.policies[run.temperature]
+            ]
+            updates = LiveUpdates(preset, run.temperature, prompts.situations, drawn, askers)
+            return run_live_network(preset, run, source.seating(run.size), updates, progress)
+
+        runner.each(live, source.model.threads if source.model else 1)
+        note_members(source, writer)
+        journals.export(_design(writer))
+
+    def simulation(self, source: Source, run: RunId) -> NetworkSimulation:
+        assert isinstance(source, NetworkSource)
+        refuse_live(live=source.live)
+        preset, progress, settings = source.preset, Progress(), source.settings
+        prompts, protocol = source.prompts(preset.sizes), settings.protocol(preset)
+        source.measure(prompts, [run.temperature], source.askers(progress), progress)
+        policies = filter(None, source.policies[run.temperature])
+        odds = np.array([each.table(prompts.situations, protocol) for each in policies])
+        crowd = new_network(preset, run, source.seating(run.size))
+        shape = (run.size,) * (settings.dimension or 1)
+        return NetworkSimulation(crowd, shape, prompts.situations, odds)
+
+    def analyse(
+        self, folder: Folder, fit_sizes: Sequence[int] | None, pool: int
+    ) -> NetworkFindings:
+        if pool > 1:
+            raise InputError(f"{folder.path} holds networks; --pool is for lattices")
+        return faults.with_faults(NetworkFindings.of(folder, fit_sizes))
+
+
+def _source(plan: "Plan") -> NetworkSource:
+    assert isinstance(plan.source, NetworkSource)
+    return plan.source
+
+
+def _with_copies(
+    source: NetworkSource, temperature: float
+) -> list[tuple[NetworkPolicy | None, list[NetworkPolicy]]]:
+    """Return each member's policy with its shifted copies."""
+    found = []
+    for index, policy in enumerate(source.policies[temperature]):
+        # Samples differ between temperatures, but log-probabilities are of the same prompts.
+        noise = temperature if policy and policy.samples else None
+        rng = np.random.default_rng(seeds.seed(source.preset.seed, index, noise))
+        found.append((policy, policy.shifted(rng) if policy else []))
+    return found
+
+
+def _announce(
+    source: NetworkSource,
+    prompts: Prompts,
+    told: set[tuple[str, str]],
+    progress: Progress,
+    member: Member,
+    mode: str,
+) -> None:
+    """Say beforehand, once, what a measurement takes if `auto` turns to many calls."""
+    if not source.model or member.agent.mode != "auto" or (member.name, mode) in told:
+        return
+    told.add((member.name, mode))
+    model = source.model_of[member.name]
+    if (calls := cost.calls_to_measure(source, member, prompts, mode, model.cache)) > MANY_CALLS:
+        time = duration(calls * cost.seconds_per_call(model.cache, prompts))
+        cause = source.reasons.get(member.name) if mode == "sampled" else "it has so many prompts"
+        fewer = "agent.samples" if mode == "sampled" else "network.arrangements"
+        progress.before_many_calls(
+            f"Measuring {model.request.model} takes {counted(calls, 'call')}, or about {time}, "
+            f"because {cause}. A lower network.sees or {fewer} would take fewer."
+        )
+
+
+def _design(writer: Writer) -> str:
+    """Return in words what the replies in a folder cover."""
+    preset = Preset.model_validate(writer.manifest.preset)
+    keys = NetworkSettings.of(preset).model_dump(
+        include={"shape", "sizes", "degree", "sees", "arrangements"}
+    )
+    if writer.manifest.mode != "logprobs":
+        keys |= preset.run.model_dump(include={"temperatures"}) | {"seed": preset.seed}
+    return ", ".join(f"{key} = {value}" for key, value in keys.items() if value)
+
+
+STUDY = NetworkKind()

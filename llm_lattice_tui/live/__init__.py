@@ -1,1 +1,0 @@
-"""The crowd that runs on the app's Live screen."""

@@ -1,1 +1,0 @@
-"""A committee on the Live screen."""

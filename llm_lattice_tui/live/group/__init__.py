@@ -1,1 +1,0 @@
-"""A group on the Live screen."""

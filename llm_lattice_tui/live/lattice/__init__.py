@@ -1,1 +1,0 @@
-"""A lattice on the Live screen, with its twin and its steering."""

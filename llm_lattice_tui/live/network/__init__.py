@@ -1,1 +1,0 @@
-"""A network on the Live screen."""

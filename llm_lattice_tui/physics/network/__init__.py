@@ -1,1 +1,0 @@
-"""Agents with two to six labels on any graph."""

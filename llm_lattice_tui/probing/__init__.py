@@ -1,1 +1,0 @@
-"""Judging a model by its policy alone: probe, verify, audit and tune."""

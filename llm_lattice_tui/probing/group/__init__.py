@@ -1,1 +1,0 @@
-"""Probing the adoption curve of a group."""

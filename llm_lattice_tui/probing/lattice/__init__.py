@@ -1,1 +1,0 @@
-"""Probing the policy of a lattice, and tuning its prompt."""

@@ -1,1 +1,0 @@
-"""Reports on committees and vote logs."""

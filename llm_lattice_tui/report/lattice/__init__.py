@@ -1,1 +1,0 @@
-"""The tables and plots of a report on lattices."""

@@ -1,0 +1,1 @@
+"""Estimates with errors, intervals, autocorrelation times, and the scale of agreement."""

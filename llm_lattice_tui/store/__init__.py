@@ -1,1 +1,0 @@
-"""The results folder: its tables, and how it is read, written and mended."""

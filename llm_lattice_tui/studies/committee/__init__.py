@@ -1,1 +1,0 @@
-"""What is particular to a study of committees."""

@@ -1,1 +1,0 @@
-"""What studies of lattices and of groups share: one policy, followed update by update."""

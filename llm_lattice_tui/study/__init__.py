@@ -1,0 +1,1 @@
+"""A study of any kind: its preset, its plan, its run and its results folder."""

@@ -1,0 +1,165 @@
+"""What can be said about a results folder of any kind."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import polars as pl
+
+from llm_lattice_tui.agents.logprobs import leaves_late_labels_open
+from llm_lattice_tui.agents.prompt_caveats import prompt_caveats
+from llm_lattice_tui.agents.recording import Recording, logit_jitter
+from llm_lattice_tui.errors import InputError
+from llm_lattice_tui.stats.estimate import POINT, Caveat, Estimates, places
+from llm_lattice_tui.study.folder import Folder
+from llm_lattice_tui.study.gate import Gated
+from llm_lattice_tui.study.preset import Preset
+from llm_lattice_tui.study.states import States
+
+# The labels of agents that have no words.
+SPIN_LABELS = ("+1", "−1")
+# The share of replies that may be unusable without a warning.
+INVALID_SHARE = 0.1
+# Jitter of the logits from which a second measurement would visibly change the results.
+VISIBLE_JITTER = 0.1
+
+
+@dataclass(frozen=True)
+class Answer:
+    """Whether the agents agree, how much of that the coupling does, and who picks the label."""
+
+    sentences: list[str]
+    # The label that the crowd ends at.
+    winner: str | None = None
+
+
+@dataclass(frozen=True)
+class Findings(ABC):
+    """The analysis of one results folder. Each kind of study adds its own estimates."""
+
+    folder: Folder
+    caveats: list[Caveat]
+
+    @property
+    @abstractmethod
+    def answer(self) -> Answer:
+        """Whether the crowd agrees, how much of that the coupling does, and who picks the label."""
+
+    @property
+    @abstractmethod
+    def notes(self) -> list[str]:
+        """The few sentences that follow the answer in a short report."""
+
+    @property
+    @abstractmethod
+    def details(self) -> list[str]:
+        """The rest of the conclusion."""
+
+    @property
+    def sentences(self) -> list[str]:
+        """The whole conclusion in words."""
+        return self.answer.sentences + self.notes + self.details
+
+    @property
+    def labels(self) -> Sequence[str]:
+        """What to call +1 and −1."""
+        preset = self.folder.preset
+        return SPIN_LABELS if preset.agent.rule else preset.prompt.labels
+
+    def answer_document(self) -> dict[str, Any]:
+        """Return the keys that the `conclusion` of every kind has in the JSON output."""
+        return {"text": " ".join(self.sentences), "winner": self.answer.winner}
+
+    @abstractmethod
+    def estimates(self) -> Estimates:
+        """Return the estimates under their public names."""
+
+    @abstractmethod
+    def states(self) -> States:
+        """Return what a scan follows, at each size and temperature that has finished runs."""
+
+    def gated(self) -> list[Gated]:
+        """Return what a gate sees of this study."""
+        kind = self.folder.preset.kind
+        raise InputError(f"--require is for committees, and {self.folder.path} holds a {kind}")
+
+    def document(self) -> dict[str, Any]:
+        """Return this study's entry in the JSON output."""
+        folder = self.folder
+        return {
+            "name": folder.preset.name,
+            "path": str(folder.path),
+            **folder.manifest.model_dump(include={"status", "model", "source", "mode", "calls"}),
+            **self.estimates().document(),
+            "warnings": [vars(caveat) for caveat in self.caveats],
+        }
+
+
+def unusable_shares(counts: pl.DataFrame, preset: Preset) -> dict[tuple[int, float], float]:
+    """Return the share of replies that were unusable, by (size, temperature)."""
+    sums = counts.group_by(POINT).agg(pl.col("n", "n_invalid").sum())
+    retries = preset.prompt.on_invalid == "retry"
+    return {
+        (size, temperature): invalid / (updates + invalid if retries else updates)
+        for size, temperature, updates, invalid in sums.iter_rows()
+    }
+
+
+def require_sizes(folder: Folder, fit_sizes: Sequence[int] | None) -> None:
+    if missing := set(fit_sizes or ()) - set(folder.preset.sizes):
+        held = ", ".join(map(str, folder.preset.sizes))
+        raise InputError(f"--fit-sizes: {folder.path} has no size {min(missing)}, only {held}")
+
+
+def unfinished(folder: Folder, done: int) -> list[Caveat]:
+    """Return a warning if the study has not made all runs of its grid."""
+    if folder.manifest.status == "done":
+        return []
+    message = f"The study is not finished: {done:,} of {folder.preset.run_count:,} runs."
+    return [Caveat("unfinished", message)]
+
+
+def jitter_caveats(temperatures: Iterable[float]) -> list[Caveat]:
+    """Return a warning if log-probabilities are used where the server's jitter shows."""
+    if cold := [each for each in temperatures if logit_jitter(each) > VISIBLE_JITTER]:
+        message = (
+            f"At {places((None, each) for each in cold)}, the server's own jitter moves each "
+            f"logit by up to {logit_jitter(cold[0]):.2f}. The crowd's order and χ are those of "
+            "this measurement of the policy, and their error bars leave the jitter out."
+        )
+        return [Caveat("jitter", message)]
+    return []
+
+
+def source_caveats(
+    folder: Folder, recording: Recording | None, done: int, unusable: dict[tuple[int, float], float]
+) -> list[Caveat]:
+    """Return the warnings about the runs that are missing, and about the model's replies."""
+    caveats, symbol = unfinished(folder, done), folder.preset.section.symbol
+    caveats += prompt_caveats(folder.preset)
+    if noisy := {place: share for place, share in unusable.items() if share > INVALID_SHARE}:
+        fate = {
+            "retry": "They were asked again, so the results describe the usable replies only",
+            "keep": "Those agents kept their state",
+            "second-label": "They counted as the second label, which adds a field of its own",
+        }[folder.preset.prompt.on_invalid]
+        message = (
+            f"At {places(noisy, symbol)}, up to {max(noisy.values()):.0%} of replies are unusable."
+        )
+        caveats.append(Caveat("invalid-replies", f"{message} {fate}."))
+    if not recording or recording.mode != "logprobs":
+        return caveats
+    temperatures = sorted({temperature for _, temperature in unusable})
+    # A group's errors come from the scatter of separate calls, which holds their jitter.
+    if not recording.sizes:
+        caveats += jitter_caveats(temperatures)
+    for check in recording.checks:
+        if leaves_late_labels_open(check) and max(temperatures, default=0) > check.temperature / 2:
+            message = (
+                f"At T = {check.temperature:g}, {check.late} of {check.usable} usable live replies "
+                "gave their label after other words, where log-probabilities do not see it. "
+                'Near that temperature, agent.mode = "sampled" is more faithful.'
+            )
+            return [*caveats, Caveat("late-label", message)]
+    return caveats

@@ -1,0 +1,140 @@
+"""What planning, running and costing ask of a kind of study."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+from llm_lattice_tui.agents.calls import CallCost, Span
+from llm_lattice_tui.agents.prompt_caveats import temperature_caveats
+from llm_lattice_tui.agents.source import Source
+from llm_lattice_tui.base.progress import Progress
+from llm_lattice_tui.base.registry import Parts
+from llm_lattice_tui.errors import InputError
+from llm_lattice_tui.llm.model import Access
+from llm_lattice_tui.llm.server import Question, Reply
+from llm_lattice_tui.study.findings import Findings
+from llm_lattice_tui.study.folder import Folder
+from llm_lattice_tui.study.preset import Preset
+from llm_lattice_tui.study.preset.grid import RunId
+from llm_lattice_tui.study.simulation import Simulation
+from llm_lattice_tui.study.writer import Writer
+
+if TYPE_CHECKING:
+    from llm_lattice_tui.study.cluster import Cluster
+    from llm_lattice_tui.study.plan import Plan
+
+# Runs by their ids, which are tuples of the kind's own.
+Runs = list[Any]
+
+
+@dataclass(frozen=True)
+class Work:
+    """What some runs will take."""
+
+    updates: Span
+    calls: CallCost
+    # Of computing, by the clock. The calls' time comes on top.
+    seconds: Span
+    disk_bytes: Span
+    notes: list[str]
+
+
+@dataclass(frozen=True)
+class Assignment:
+    """The runs that a study has left, and where they are made, written and reported."""
+
+    plan: "Plan"
+    left: Runs
+    writer: Writer
+    progress: Progress
+    cluster: "Cluster | None"
+
+
+class StudyKind(ABC):
+    """One kind of study. Its object has no state, and is found in `STUDY_KINDS`."""
+
+    @abstractmethod
+    def open_source(self, preset: Preset, access: Access) -> Source:
+        """Return the preset's agents, without contacting a server."""
+
+    @abstractmethod
+    def check(self, plan: "Plan") -> None:
+        """Refuse a plan that is past a limit, or that its agents cannot serve."""
+
+    @abstractmethod
+    def runs(self, plan: "Plan") -> Runs:
+        """Return the plan's runs, in the order in which they are made."""
+
+    def still_possible(self, runs: Runs, folder: Folder) -> Runs:
+        """Return the runs without those that the folder's study had to give up."""
+        return runs
+
+    @abstractmethod
+    def work(self, plan: "Plan", left: Runs, *, cached: bool) -> Work:
+        """Return what these runs will take. Without `cached`, no server is contacted."""
+
+    def first_prompt(self, plan: "Plan") -> tuple[str, str] | None:
+        """Return the system prompt and the prompt of the first answer, if a dry run shows them."""
+        return None
+
+    @abstractmethod
+    def resume(self, plan: "Plan", folder: Folder) -> bool:
+        """Give the agents what the folder holds of them, and return whether it holds a reply."""
+
+    def stored_exchanges(self, plan: "Plan") -> Iterable[tuple[Question, Reply]]:
+        """Return earlier replies to check an upgraded server with, if the cache kept none."""
+        return ()
+
+    @abstractmethod
+    def prepare(self, plan: "Plan", earlier: Runs, writer: Writer, progress: Progress) -> None:
+        """Get the agents ready for the plan's runs, and for those of an earlier grid."""
+
+    @abstractmethod
+    def simulate(self, task: Assignment) -> None:
+        """Make the runs that are left, and hand each result to the writer."""
+
+    def simulation(self, source: Source, run: RunId) -> Simulation:
+        """Return the crowd of a run at its start. The policy is measured first, if it must be."""
+        raise InputError(f"a {source.preset.kind} has no sweeps to simulate; use run")
+
+    def outdated(self, folder: Folder) -> str:
+        """Return why today's runs cannot join those that an earlier version made, or ""."""
+        return ""
+
+    def advice_on_inputs(self, folder: Folder) -> str:
+        """Return why the folder's input file is read otherwise today, and what to do, or ""."""
+        return ""
+
+    def narrow(self, plan: "Plan", folder: Folder) -> bool:
+        """Hide the folder's runs that were not asked for, or return False to include them.
+
+        A crowd's sizes and temperatures make one curve, so it includes them.
+        """
+        return False
+
+    @abstractmethod
+    def analyse(self, folder: Folder, fit_sizes: Sequence[int] | None, pool: int) -> Findings:
+        """Return the findings of a results folder."""
+
+
+def refuse_lattice_options(folder: Folder, fit_sizes: Sequence[int] | None, pool: int) -> None:
+    if fit_sizes or pool > 1:
+        raise InputError(
+            f"{folder.path} holds {folder.preset.kind}s; --fit-sizes and --pool are for lattices"
+        )
+
+
+def refuse_live(*, live: bool) -> None:
+    if live:
+        raise InputError('simulate needs a measured policy, and agent.mode = "live" has none')
+
+
+STUDY_KINDS = Parts[StudyKind]("run", "STUDY")
+
+
+def analyse(folder: Folder, fit_sizes: Sequence[int] | None = None, pool: int = 1) -> Findings:
+    """Return the findings of a results folder of any kind."""
+    findings = STUDY_KINDS[folder.preset.kind].analyse(folder, fit_sizes, pool)
+    findings.caveats.extend(temperature_caveats(folder.manifest.provenance))
+    return findings

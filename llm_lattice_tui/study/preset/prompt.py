@@ -1,0 +1,76 @@
+"""[prompt]: what an agent is asked, and how its reply is read."""
+
+import re
+from typing import Annotated, Literal
+
+from pydantic import Field, field_validator
+
+from llm_lattice_tui.agents.table import OnInvalid
+from llm_lattice_tui.study.preset.sections import Section
+
+# Keys that shape the text of a prompt or the reading of a reply, and so a policy.
+WORDING_KEYS = ("template", "system", "labels", "item", "separator", "answer_pattern")
+PLACEHOLDER = re.compile(r"\{neighbou?rs\}")
+# From the lattice paper, section II.1.
+PAPER_TEMPLATE = (
+    "One rule: reply only yes/no. Your neighbours have states: [{neighbours}]. "
+    "What state would you like to have?"
+)
+
+
+def with_labels(text: str, labels: list[str]) -> str:
+    """Return a wording for `tune` with the labels in place of {first} and {second}."""
+    return text.replace("{first}", labels[0]).replace("{second}", labels[1])
+
+
+class PromptSettings(Section):
+    """The text of the prompt, its labels, and what becomes of a reply without a label."""
+
+    FIRST_KEYS = (
+        "template system labels item separator order shuffle_labels on_invalid answer_pattern"
+    )
+
+    template: str = PAPER_TEMPLATE
+    system: str = ""
+    labels: Annotated[list[str], Field(min_length=2, max_length=6)] = ["yes", "no"]
+    item: str = "{label}"
+    separator: str = ", "
+    order: Literal["fixed", "shuffled"] = "fixed"
+    shuffle_labels: bool = False
+    on_invalid: OnInvalid = "retry"
+    answer_pattern: str | None = None
+    # A committee's prompts before any discussion, and with no peers' answers in view.
+    alone: str = ""
+    reflect: str = ""
+
+    @field_validator("template")
+    @classmethod
+    def _shows_neighbours(cls, template: str) -> str:
+        if not PLACEHOLDER.search(template):
+            raise ValueError("lacks {neighbours}; put it where the list of neighbours belongs")
+        return template
+
+    @field_validator("item")
+    @classmethod
+    def _shows_label(cls, item: str) -> str:
+        if "{label}" not in item:
+            raise ValueError("lacks {label}; put it where a neighbour's answer belongs")
+        return item
+
+    @field_validator("labels")
+    @classmethod
+    def _distinct(cls, labels: list[str]) -> list[str]:
+        if any(not label or label != label.strip() for label in labels):
+            raise ValueError("must not be empty, nor start or end with a space")
+        if len({label.casefold() for label in labels}) < len(labels):
+            raise ValueError("must be different words; letter case does not tell them apart")
+        return labels
+
+    @field_validator("answer_pattern")
+    @classmethod
+    def _compiles(cls, pattern: str | None) -> str | None:
+        try:
+            re.compile(pattern or "")
+        except (re.error, RecursionError, OverflowError) as error:
+            raise ValueError(f"is not a regular expression: {error}") from None
+        return pattern or None

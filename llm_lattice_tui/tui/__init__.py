@@ -1,1 +1,0 @@
-"""The Textual app. It holds no physics and sends no requests."""

@@ -1,1 +1,0 @@
-"""How the app shows groups."""

@@ -1,0 +1,114 @@
+"""Over many independent points, a 1σ bar must cover the exact answer 68% of the time.
+
+The agents ignore the temperature, which only seeds their runs. So each temperature of one study is
+an independent repeat.
+"""
+
+import numpy as np
+import pytest
+from exact import linear_table, stationary_moments
+from helpers import study
+
+from llm_lattice_tui.agents.recording import JITTER, Recording
+from llm_lattice_tui.study.preset.prompt import PromptSettings
+
+REPEATS = 200
+TEMPERATURES = [float(number) for number in range(1, REPEATS + 1)]
+COUPLING, FIELD = 0.25, 0.1
+TABLE = linear_table([COUPLING] * 4, FIELD)
+# Three standard deviations of a share of 68% among that many.
+TOLERANCE = 3 * np.sqrt(0.6827 * 0.3173 / REPEATS)
+
+
+def coverage(agent, also=(), **keys):
+    exact = stationary_moments(3, TABLE)
+    truth = {
+        "sector_m": exact["m"],
+        "abs_m": exact["abs_m"],
+        "m2": exact["m2"],
+        "chi_abs": 9 * (exact["m2"] - exact["abs_m"] ** 2),
+        "binder": 1 - exact["m4"] / (3 * exact["m2"] ** 2),
+        "J": COUPLING,
+        "h": FIELD,
+    }
+    truth |= dict(also)
+    result = study(agent, [3], TEMPERATURES, burn_in=0.05, **keys)
+    covered = []
+    for point, fit in zip(result.points.to_dicts(), result.couplings.to_dicts(), strict=True):
+        row, here = point | fit, truth | {"chi_abs": truth["chi_abs"] / point["temperature"]}
+        covered.append(
+            [
+                np.nan if row[name] is None else abs(row[name] - value) <= row[f"{name}_err"]
+                for name, value in here.items()
+            ]
+        )
+    # A straight rule is called bent only if one of five bins is 3σ off, which is under 1.4%.
+    assert np.isnan(covered).mean(axis=0).max() <= 0.014
+    assert len(covered) == REPEATS
+    shares = dict(zip(truth, np.nanmean(covered, axis=0).tolist(), strict=True))
+    print(shares)
+    return shares
+
+
+def assert_calibrated(shares):
+    assert shares == pytest.approx(dict.fromkeys(shares, 0.6827), abs=TOLERANCE)
+
+
+@pytest.mark.parametrize("replicas", [6, 1])
+def test_a_known_table(replicas):
+    rule = {"rule": "table", "table": TABLE}
+    assert_calibrated(coverage(rule, replicas=replicas, sweeps=4000))
+
+
+def sampled_agent(folder, table, temperatures):
+    def sampled(seed, temperature):
+        ups = np.random.default_rng(seed).binomial(200, table).tolist()
+        return {"temperature": temperature, "tallies": [(up, 200 - up, 0) for up in ups]}
+
+    recording = Recording(
+        model="coin",
+        mode="sampled",
+        agent={},
+        prompt=PromptSettings(),
+        provenance={},
+        measured=[{"samples": [sampled(*each) for each in enumerate(temperatures)]}],
+    )
+    (folder / "coin.json").write_text(recording.to_json())
+    return {"recording": str(folder / "coin.json")}
+
+
+def test_a_sampled_policy(tmp_path):
+    own = {"J_policy": COUPLING, "h_policy": FIELD}
+    assert_calibrated(coverage(sampled_agent(tmp_path, TABLE, TEMPERATURES), own, sweeps=4000))
+
+
+@pytest.mark.parametrize(
+    "by_k",
+    [[0.15, 0.15, 0.5, 0.85, 0.85], [0.2, 0.2, 0.2, 0.8, 0.8]],
+    ids=["majority", "threshold"],
+)
+def test_a_sampled_rule_that_is_bent_is_still_called_so(tmp_path, by_k):
+    table = [by_k[pattern.bit_count()] for pattern in range(16)]
+    agent = sampled_agent(tmp_path, table, TEMPERATURES[:10])
+    couplings = study(agent, [3], TEMPERATURES[:10], sweeps=4000).couplings
+    assert couplings["J"].to_list() == couplings["h"].to_list() == [None] * 10
+
+
+def test_the_fit_covers_the_jitter_of_log_probabilities(tmp_path):
+    rng, covered = np.random.default_rng(0), []
+    for repeat in range(40):
+        logs = np.log([TABLE, 1 - np.array(TABLE)]).T / 10 - 1 + JITTER * rng.normal(size=(16, 2))
+        recording = Recording(
+            model="jittery",
+            mode="logprobs",
+            agent={},
+            prompt=PromptSettings(),
+            provenance={},
+            measured=[{"tokens": [[("yes", up), ("no", down)] for up, down in logs.tolist()]}],
+        )
+        (path := tmp_path / f"{repeat}.json").write_text(recording.to_json())
+        found = study({"recording": str(path)}, [3], [0.1], seed=repeat, sweeps=4000, replicas=2)
+        (row,) = found.couplings.to_dicts()
+        truth = {"J": COUPLING, "h": FIELD}
+        covered += [abs(row[name] - value) <= row[f"{name}_err"] for name, value in truth.items()]
+    assert np.mean(covered) == pytest.approx(0.6827, abs=TOLERANCE * np.sqrt(REPEATS / 80))
