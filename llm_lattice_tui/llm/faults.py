@@ -13,6 +13,8 @@ from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
 from difflib import SequenceMatcher
+from functools import partial
+from itertools import cycle, islice
 from weakref import WeakValueDictionary
 
 from llm_lattice_tui.base.text import quoted
@@ -23,6 +25,8 @@ from llm_lattice_tui.llm.server import Question, Reply, Request, Server
 GREETING = Question("Say hello.", 0.0, 0)
 # So many of the questions that were last answered serve as controls.
 CONTROLS = 3
+# If they all fail, they are asked so many times more.
+FURTHER_DRAWS = 12
 # For so many seconds after a failure, a server is avoided and the text that it sent is doubted.
 LATELY = 30
 # How often that text must then come again before it stands.
@@ -33,8 +37,9 @@ CONFIRMATIONS = 8
 FAMILIAR = 3
 # Even the model's own texts are checked after so many unusable replies in a row.
 STREAK = 16
-# Two texts are one if they share so much of their first words.
-LIKENESS, FIRST_WORDS = 0.6, 40
+# Two texts are one if they share so much of their first words, or an opening of so many, after
+# which a notice may quote the prompt.
+LIKENESS, FIRST_WORDS, OPENING = 0.6, 40, 4
 
 # A text's first words, with "#" for each that holds a digit, as an id or a countdown does.
 Gist = tuple[str, ...]
@@ -46,7 +51,7 @@ def gist_of(reply: Reply) -> Gist:
 
 
 def alike(one: Gist, other: Gist) -> bool:
-    return SequenceMatcher(None, one, other).ratio() >= LIKENESS
+    return one[:OPENING] == other[:OPENING] or SequenceMatcher(None, one, other).ratio() >= LIKENESS
 
 
 class Watch:
@@ -65,6 +70,8 @@ class Watch:
         # The texts that proved to be the model's own, and the last that merely stood.
         self._own: set[Gist] = set()
         self._stood: deque[Gist] = deque(maxlen=50)
+        # The last texts that were unusable, whoever wrote them.
+        self._unusable: deque[Gist] = deque(maxlen=STREAK)
         # The hashes of the texts that were cut off.
         self._cut_off: set[int] = set()
         # The last reply if it was unusable, and how many were so in a row.
@@ -89,8 +96,11 @@ class Watch:
                     self._require_working(question, reply)
                 return reply
             reply = kept  # the server may have failed since the control
-        with self._lock:
-            self._answered.append(question)
+        if _answers(question, reply):
+            with self._lock:
+                self._answered.append(question)
+        elif self._answered:
+            self._require_working(question, reply)
         return reply
 
     def _turn(self, gist: Gist) -> threading.Lock:
@@ -104,6 +114,8 @@ class Watch:
             if gist is None:
                 self._previous, self._streak = None, 0
                 return reply
+            if question.prompt != GREETING.prompt:
+                self._unusable.append(gist)
             if self._previous and self._previous[0] != question and alike(self._previous[1], gist):
                 self._shared = gist, time.monotonic()
             self._previous, self._streak = (question, gist), self._streak + 1
@@ -193,28 +205,45 @@ class Watch:
 
     def _require_working(self, question: Question, suspect: Reply) -> None:
         """Raise unless the server answers a question that it has answered before, or a greeting."""
+        with suppress(Blocked):  # a server that filters prompts does read them
+            if not self._passes_controls(question, suspect):
+                self._notice = gist_of(suspect), time.monotonic()
+                sent = quoted(suspect.text, 100) if suspect.text.strip() else "blank replies"
+                raise RetryableError(
+                    f"the server at {self._server.address} sends {sent} whatever it is asked. None "
+                    "of that is kept; see its log or restart it, and run the same command again"
+                )
+
+    def _passes_controls(self, question: Question, suspect: Reply) -> bool:
         with self._lock:
             controls, self._streak = [*reversed(self._answered)], 0
         seeded = self._server.obeys_seed() and not self._varies
-        try:
-            for control in controls:
-                reply = self._call(control) if seeded else self._coldest(control, self._request)
-                if _is_sound(control, reply):
-                    return
-            # A seed promises these answers, so a server that changes its words is caught too.
-            if not (seeded and len(controls) == CONTROLS):
-                greeting = replace(GREETING, temperature=question.temperature)
-                reply = self._coldest(greeting, replace(self._request, system=""))
-                if _is_sound(GREETING, reply) and not alike(gist_of(reply), gist_of(suspect)):
-                    return
-        except Blocked:
-            return  # a server that filters prompts does read them
-        self._notice = gist_of(reply), time.monotonic()
-        sent = quoted(reply.text, 100) if reply.text.strip() else "blank replies"
-        raise RetryableError(
-            f"the server at {self._server.address} sends {sent} whatever it is asked. None of "
-            "that is kept; see its log or restart it, and run the same command again"
-        )
+        for control in controls:
+            reply = self._call(control) if seeded else self._coldest(control, self._request)
+            if _answers(control, reply):
+                return True
+        # A seed promises these answers, so a server that changes its words is caught too.
+        if seeded and len(controls) == CONTROLS:
+            return False
+        if controls and not self._is_familiar(gist_of(suspect)):
+            # A short greeting may pass a gateway that stops the rest, so the controls, which may
+            # have been answered by luck, get further draws instead.
+            draws = islice(cycle(controls), FURTHER_DRAWS)
+            return any(_answers(control, self._call(control)) for control in draws)
+        return self._greets(question, suspect)
+
+    def _greets(self, question: Question, suspect: Reply) -> bool:
+        """Return whether the greeting gets a reply that no question of the study has had."""
+        greeting = replace(GREETING, temperature=question.temperature)
+        ask = partial(self._coldest, greeting, replace(self._request, system=""))
+        reply = ask()
+        gist, unusable = gist_of(reply), [gist_of(suspect), *self._unusable]
+        if not _is_sound(GREETING, reply) or any(alike(gist, each) for each in unusable):
+            return False
+        if len(gist) < OPENING or "hello" in reply.text.casefold() or _answers(question, reply):
+            return True
+        # This may be another wording of the notice. A model's own would come each time.
+        return not any(text_change(reply, ask()) for _ in range(CONFIRMATIONS))
 
     def _coldest(self, question: Question, request: Request) -> Reply:
         """Return the reply at T = 0 if the model takes that, or else at the question's own."""
@@ -224,11 +253,16 @@ class Watch:
 
 
 def _is_sound(question: Question, reply: Reply) -> bool:
-    """Return whether a reply is surely a model's: it answers, or has thoughts and no text yet."""
+    """Return whether a reply answers, or has no text yet because its model was still thinking."""
     if not reply.text.strip():
         # Thinking can use up all the tokens, and some servers hide it.
         return bool(reply.thinking or reply.cut_off)
     return question.is_answer is None or question.is_answer(reply)
+
+
+def _answers(question: Question, reply: Reply) -> bool:
+    """Return whether a reply is sound and shows it. A broken server can cut off a blank too."""
+    return bool(reply.text.strip() or reply.thinking) and _is_sound(question, reply)
 
 
 def _repeats(question: Question, reply: Reply, suspect: Reply) -> bool:

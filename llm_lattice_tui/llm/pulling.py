@@ -1,5 +1,6 @@
 """Downloading the models that a study's Ollama servers lack."""
 
+import re
 from collections.abc import Iterable
 from contextlib import closing
 from typing import TYPE_CHECKING
@@ -60,7 +61,7 @@ def _pull(server: "Ollama", model: str, progress: Progress) -> None:
                 progress.done = done
     except ServerError as error:
         # These are Ollama's words for a name that its registry lacks, and for a malformed one.
-        if any(words in str(error) for words in ("file does not exist", "invalid model name")):
+        if re.search("manifest: file does not exist|invalid model name", str(error)):
             raise InputError(
                 f"cannot pull {name}: there is no such model; check its name and its tag"
             ) from None

@@ -61,8 +61,8 @@ def document(body: bytes) -> dict[str, Any]:
         raise BadResponse("it is no JSON object")
     for part in (data, *(data.get("choices") or ())):
         match part:
-            case {"error": {"code": int(status)} as error} if 400 <= status < 600:
-                raise ReportedStatus(status, json.dumps({"error": error}).encode())
+            case {"error": {"code": code} as error} if re.fullmatch(r"[45]\d\d", str(code)):
+                raise ReportedStatus(int(code), json.dumps({"error": error}).encode())
     if data.get("error"):
         raise BadResponse("it reports an error", error_text(body))
     return data

@@ -138,6 +138,41 @@ def test_a_notice_in_changing_words_is_caught_by_seeds(server):
         model.ask(Question("?", 1, 3), Progress())
 
 
+@pytest.mark.parametrize("agent", [TOY, HOSTED])
+@pytest.mark.parametrize("start", [1, 12])
+@pytest.mark.parametrize("manner", ["two wordings", "quotes the prompt", "spares short prompts"])
+def test_a_notice_that_the_greeting_does_not_show(
+    server, home, tmp_path, monkeypatch, agent, start, manner
+):
+    server.owner, rng = "system", random.Random(1)
+    study = design(server, tmp_path, "committee", "live", agent)
+    sound = healthy(study, monkeypatch, tmp_path)
+
+    def say():
+        prompt = server.requests[-1]["messages"][-1]["content"]
+        if manner == "two wordings":
+            return rng.choice(["The llamas are warming up", "Upstream gone, llamas will retry"])
+        if manner == "quotes the prompt":
+            return f"Our llamas timed out on {len(prompt)} letters: {prompt.lower()[:60]}"
+        # From the first call on, this cannot be told from a model that refuses the task.
+        return NOTICE if len(prompt) > 30 or start == 1 else None
+
+    during(server, range(start, 10**6), say)
+    with pytest.raises(ServerError, match="whatever it is asked"):
+        run(study, in_flight=1)
+    during(server, ())
+    assert_same_rows(run(study).path, sound.path)
+    assert_no_trace(home, "llamas")
+
+
+def test_blanks_that_are_cut_off_are_no_hidden_thoughts_if_answered_questions_get_them(server):
+    server.reply, model = lambda *_: "yes", open_model(preset(HOSTED), Access())
+    model.ask(Question("?", 1, 1), Progress())
+    server.notice = lambda: Said("", cut_off=True)
+    with pytest.raises(ServerError, match="blank replies whatever it is asked"):
+        model.ask(Question("!", 1, 1), Progress())
+
+
 def test_a_notice_during_the_spot_check_is_no_change_of_model(server, home, tmp_path):
     server.owner, study = "system", design(server, tmp_path, "lattice", "sampled", HOSTED)
     first = run(study).path

@@ -135,7 +135,9 @@ def test_a_blocked_question_is_named_and_left_out(server, committee, capsys, tmp
     assert "earlier-runs" not in warnings(both)
     assert committee("--size", 3, "--dry-run", "--json").json["studies"][0]["runs"] == 0
     report = " ".join(command(capsys, "report", both["path"]).out.split())
-    assert ("on 4 questions" in report, "2 questions that" in report) == (True, True)
+    assert ("on 4 questions" in report, '"Question 2?"' in report) == (True, True)
+    gate = committee("--size", 3, "--require", "wrong_when_unanimous<0.99")
+    assert (gate.status, "blocked 2 of the 6 questions" in gate.err) == (3, True)
     replay = ["--set", f"agent.recording={both['path']}/recording.json", "--out", tmp_path / "r"]
     replayed = command(capsys, "run", both["path"], *replay, "--json").json["studies"][0]
     assert replayed["committees"] == both["committees"]

@@ -40,6 +40,8 @@ FEW_QUESTIONS = 20
 NOTABLE_UNUSABLE = OTHER_WORDS
 # So many blocked questions are named in the warning.
 MOST_NAMED = 10
+# With a larger share of them, the rest say too little of the whole for a gate.
+MOST_BLOCKED = 0.05
 # What became of an unusable reply, by `prompt.on_invalid`.
 FATES = {"abstain": "cast no vote", "keep": "left the agent as it was", "retry": "were asked again"}
 RUN_AGAIN = (
@@ -165,6 +167,10 @@ class CommitteeFindings(Findings):
             return [Gated(name, objection="The study is not finished.")]
         if self.faults:
             return [Gated(name, objection=self._distrust)]
+        blocked = len(blocked_in(self.folder))
+        if blocked > MOST_BLOCKED * (asked := blocked + len(self.asked)):
+            why = f"A content filter blocked {blocked:,} of the {asked:,} questions."
+            return [Gated(name, objection=why)]
         return [
             Gated(
                 f"{name} at {each.label}",
@@ -224,8 +230,8 @@ def _blocked(questions: pl.DataFrame) -> Iterator[Caveat]:
     if names:
         yield Caveat(
             "blocked",
-            f"Left out of every arm: {counted(len(questions), 'question')} that the server's "
-            f"content filter blocked, at {listed(names)}.",
+            f"Left out, at {listed(names)}: {counted(len(questions), 'question')} that the "
+            "server's content filter blocked.",
         )
 
 
