@@ -87,7 +87,7 @@ class Ollama(HttpServer):
 
     @cached_property
     def _api(self) -> "Client":
-        """The package's client. Use it within `_explained`."""
+        """The package's client. Use it within `explained`."""
         return client_of(self)
 
     def sampler(self, *, pinned: bool, options: dict[str, Any]) -> dict[str, Any]:
@@ -120,11 +120,11 @@ class Ollama(HttpServer):
             return text_of(answer["version"], "its version")
 
     def models(self) -> dict[str, ListedModel]:
-        with self._explained():
+        with self.explained():
             return _by_name(self._api.list())
 
     def loaded(self) -> dict[str, ListedModel]:
-        with self._explained():
+        with self.explained():
             return _by_name(self._api.ps())
 
     def has(self, model: str) -> bool:
@@ -139,7 +139,7 @@ class Ollama(HttpServer):
         from ollama import ResponseError  # not before `_api`, which imports the package with care
 
         try:
-            with self._explained(), closing(cast("Generator[ProgressResponse]", steps)):
+            with self.explained(), closing(cast("Generator[ProgressResponse]", steps)):
                 for step in steps:
                     if step.status == "success":
                         return
@@ -155,7 +155,7 @@ class Ollama(HttpServer):
         return [name for name in self._digests() if self._chats(name)]
 
     def _chats(self, model: str) -> bool:
-        with suppress(ServerError), self._explained():
+        with suppress(ServerError), self.explained():
             return _can_chat(self._api.show(model).capabilities)
         return True  # asking it will tell what is wrong
 
@@ -223,7 +223,7 @@ class Ollama(HttpServer):
         }
         started = time.monotonic()
         try:
-            with self._explained():
+            with self.explained():
                 answer = self._api.chat(
                     request.model,
                     request.messages(question.prompt),

@@ -68,7 +68,11 @@ class _Relay(httpx.BaseTransport):
         if body and body.get("stream"):
             return httpx.Response(200, stream=_Lines(self._server.stream(url, body)))
         chat = request.url.path == "/api/chat"
-        answer = self._server.send(url, body | WHOLE_PROMPT if body and chat else body, slow=chat)
+        # Here, since the package would put its own error in place of a failed connection's.
+        with self._server.explained():
+            answer = self._server.send(
+                url, body | WHOLE_PROMPT if body and chat else body, slow=chat
+            )
         return httpx.Response(200, content=answer.content)
 
 

@@ -129,11 +129,11 @@ class HttpServer:
 
         Read the answer inside the block: one of the wrong shape then becomes a RetryableError.
         """
-        with self._explained():
+        with self.explained():
             yield self.send(url, body, slow=slow).document
 
     @contextmanager
-    def _explained(self) -> Iterator[None]:
+    def explained(self) -> Iterator[None]:
         """Turn a failure to get or to read an answer into an error that names the cause."""
         try:
             yield
@@ -160,7 +160,7 @@ class HttpServer:
         return ServerAway(self.NO_SERVER.format(address=self.address))
 
     def send(self, url: str, body: Any, *, slow: bool) -> Answer:
-        """Return the answer to a GET, or to a POST of `body`. Call this within `_explained`."""
+        """Return the answer to a GET, or to a POST of `body`. Call this within `explained`."""
         if not slow:
             return self._answer(url, body, QUICK_SECONDS)
         with self._backlog.join() as wait:

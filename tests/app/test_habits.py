@@ -13,7 +13,7 @@ from llm_lattice_tui.study.preset.loading import catalogue
 
 
 async def test_the_palette_has_each_action_once_and_runs_it():
-    app = app_on("ising", paused=True)
+    app = app_on("ising", {"agent.field": 0.01}, paused=True)
     async with app.run_test() as pilot:
         for key in "321":
             await pilot.press(key)
@@ -137,7 +137,7 @@ async def test_a_dialog_takes_a_key_that_arrives_with_the_one_that_opens_it():
 
 
 async def test_a_burst_of_keys_does_what_the_same_keys_do_one_by_one():
-    app = app_on("ising", paused=True)
+    app = app_on("ising", {"agent.field": 0.01}, paused=True)
     async with app.run_test() as pilot:
         keys = ["ctrl+p", *"flip", "enter", "question_mark", "escape", "e", "right", "escape"]
         burst(app, *keys, "right", "a", *"toy")

@@ -70,7 +70,7 @@ def test_known_exponents_are_recovered_and_name_their_class(exponents, sizes, na
 def test_the_errors_cover_and_carry_that_of_the_critical_temperature(monkeypatch):
     # These curves need no correction to scaling, so only noise is left to cover.
     for module in ("critical", "universality"):
-        monkeypatch.setattr(f"llm_lattice_tui.analysis.lattice.{module}.CORRECTION", 0)
+        monkeypatch.setattr(f"llm_lattice_tui.crowd.scaling.{module}.CORRECTION", 0)
     known = dict(zip(NAMES, (*ISING[:2], Z, BINDER), strict=True))
     covered, grid = [], np.linspace(1.86, 2.1, 17)
     for seed in range(200):

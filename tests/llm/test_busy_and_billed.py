@@ -97,3 +97,14 @@ def test_ollamas_cloud_models_are_billed_and_probed_only_by_name(server):
     assert (toy.hosted, big.hosted, alias.hosted) == (False, True, True)
     probe(set={"agent.mode": "logprobs"})
     assert {sent["model"] for sent in server.requests} == {"toy"}
+
+
+def test_each_call_of_the_package_says_so_when_the_server_has_gone(server):
+    (ollama,) = open_servers("ollama", [server.host])
+    request = Request("toy", "", 16, False, {})
+    calls = [ollama.models, ollama.loaded, lambda: ollama.ask(request, Question("?", 0, 1))]
+    server.stop()
+    for call in [*calls, lambda: [*ollama.pull("toy")]]:
+        with pytest.raises(ServerAway, match="no Ollama server answers"):
+            call()
+    server.start()

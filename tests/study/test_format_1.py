@@ -23,6 +23,12 @@ FIXTURES = Path(__file__).parents[1] / "format-1"
 REPORTS = json.loads((FIXTURES / "reports.json").read_text())
 # The keys whose values 0.1 had wrong. τ came from windows too short to give it.
 CORRECTED = {".points.tau", ".points.tau_err"}
+# The errors of a fit left out the jitter of log-probabilities.
+JITTERED = {f".couplings.{name}_err" for name in ("J", "h", "J_literal", "h_literal")}
+JITTERED.add(".conclusion.field_over_coupling_err")
+# These agents show no sign of following, and so have no critical size.
+SIZES = {".critical_size.by_force.upper", ".critical_size.by_time.lower"}
+ALSO = {"checked": JITTERED, "measured": JITTERED, "recorded": JITTERED, "measured-group": SIZES}
 # The codes of the warnings that came with those corrections.
 NEW_WARNINGS = {"no-tau"}
 
@@ -45,7 +51,7 @@ def same_model(server):
 def test_a_folder_reports_what_it_did(name, tmp_path, capsys):
     (report,) = command(capsys, "report", copy_of(name, tmp_path), "--json").json["studies"]
     report["warnings"] = [each for each in report["warnings"] if each["code"] not in NEW_WARNINGS]
-    assert_holds(report, without_withheld(REPORTS[name]), CORRECTED)
+    assert_holds(report, without_withheld(REPORTS[name]), CORRECTED | ALSO.get(name, set()))
 
 
 @pytest.mark.parametrize("name", REPORTS)
@@ -109,7 +115,7 @@ def test_later(tmp_path):
     assert Folder(new).manifest.format == 2
     assert "x" in pl.read_parquet(new / "runs/*.parquet")
 
-from llm_lattice_tui.store.folder import Folder
+from llm_lattice_tui.study.folder import Folder
 """
 
 

@@ -187,8 +187,8 @@ from pathlib import Path
 import psutil
 import llm_lattice_tui.tables.workbooks
 from llm_lattice_tui.errors import InputError
-from llm_lattice_tui.importers.questions import read_questions
-from llm_lattice_tui.importers.scores import read_scores
+from llm_lattice_tui.kinds.committee.files.reader import read_questions
+from llm_lattice_tui.kinds.group.scores import read_scores
 
 cap = psutil.Process().memory_info().vms + 200 * 2**20
 resource.setrlimit(resource.RLIMIT_AS, (cap, cap))
