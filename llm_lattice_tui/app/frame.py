@@ -1,3 +1,5 @@
+"""The app's frame: its four screens, its themes, and the keys that work everywhere."""
+
 from collections.abc import Sequence
 from contextlib import suppress
 from functools import partial

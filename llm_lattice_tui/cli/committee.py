@@ -1,3 +1,5 @@
+"""`committee`: a study of committees on a file of questions."""
+
 from pathlib import Path
 from typing import Annotated, Any
 

@@ -1,3 +1,5 @@
+"""`doctor`: what works on this machine, and what to do about the rest."""
+
 import typer
 
 from llm_lattice_tui.cli import options

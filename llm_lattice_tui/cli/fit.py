@@ -1,3 +1,5 @@
+"""`fit`: the figures of other people's logs."""
+
 from pathlib import Path
 from typing import Annotated
 

@@ -1,3 +1,5 @@
+"""`open`: the app, on a preset."""
+
 import sys
 from typing import Annotated
 

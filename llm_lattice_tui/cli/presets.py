@@ -1,3 +1,5 @@
+"""`presets`: the bundled presets, or one of them in full."""
+
 from typing import Annotated
 
 import typer

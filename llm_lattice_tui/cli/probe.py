@@ -1,3 +1,5 @@
+"""`probe`: the verdict on a model, without a study."""
+
 import shlex
 from collections.abc import Iterator
 from pathlib import Path

@@ -1,3 +1,5 @@
+"""`queue`: studies that run in the background."""
+
 import time
 from functools import partial
 from typing import TYPE_CHECKING, Annotated

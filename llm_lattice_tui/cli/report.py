@@ -1,3 +1,5 @@
+"""`report`: the answer and the figures of results folders."""
+
 from pathlib import Path
 from typing import Annotated
 

@@ -1,3 +1,5 @@
+"""`run`: the studies of a preset."""
+
 from functools import partial
 from typing import TYPE_CHECKING
 

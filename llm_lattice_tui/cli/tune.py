@@ -1,3 +1,5 @@
+"""`tune`: the search for a prompt under which agents cooperate."""
+
 from pathlib import Path
 from typing import Annotated
 

@@ -1,4 +1,4 @@
-"""The parts of a plain answer that all kinds of study share: the verdicts, and who picks."""
+"""The parts of a plain answer that all crowds share: the verdicts, and who picks."""
 
 from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence

@@ -1,4 +1,4 @@
-"""What a study or a probe will take, in words and as JSON."""
+"""What a study will take, in words and as JSON."""
 
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -16,13 +16,13 @@ from llm_lattice_tui.study.cost import Cost, total_cost
 from llm_lattice_tui.study.plan import Plan
 
 
-def _span(span: Span, show: Callable[[int], str]) -> str:
+def span_text(span: Span, show: Callable[[int], str]) -> str:
     least, most = (show(round(end)) for end in span)
     return least if least == most else f"{least}, at most {most}"
 
 
 def _calls(span: Span) -> str:
-    return ("about " if span.least != span.most else "") + _span(span, "{:,}".format)
+    return ("about " if span.least != span.most else "") + span_text(span, "{:,}".format)
 
 
 def _first_prompt(plan: Plan) -> list[RenderableType]:
@@ -40,15 +40,15 @@ def rows(cost: Cost) -> dict[str, str]:
     done = f" ({cost.runs_done:,} more are done already)" if cost.runs_done else ""
     return {
         "Runs": f"{cost.runs:,}{done}",
-        "Updates": _span(cost.updates, "{:,}".format),
+        "Updates": span_text(cost.updates, "{:,}".format),
         "Model calls": _calls(cost.calls),
-        **({"Tokens": "about " + _span(cost.tokens, "{:,}".format)} if cost.calls.most else {}),
-        "Time": "about " + _span(cost.seconds, duration),
-        "Disk": "about " + _span(cost.disk_bytes, decimal),
+        **({"Tokens": "about " + span_text(cost.tokens, "{:,}".format)} if cost.calls.most else {}),
+        "Time": "about " + span_text(cost.seconds, duration),
+        "Disk": "about " + span_text(cost.disk_bytes, decimal),
     }
 
 
-def _table(title: Text, facts: dict[str, str], notes: Sequence[str] = ()) -> RenderableType:
+def cost_table(title: Text, facts: dict[str, str], notes: Sequence[str] = ()) -> RenderableType:
     grid = Table.grid(padding=(0, 2))
     grid.add_column(style="dim")
     grid.add_column(overflow="fold")
@@ -65,13 +65,13 @@ def tables(found: Sequence[tuple[Plan, Cost]]) -> RenderableType:
         title = Text.assemble((printable(plan.preset.name), "bold"), "  ", origin)
         facts = rows(cost) | {"Results": shown_path(plan.path)}
         if len(found) == 1:
-            return Group(_table(title, facts, cost.notes), *_first_prompt(plan))
+            return Group(cost_table(title, facts, cost.notes), *_first_prompt(plan))
         # Of several studies, each shows its prompt unless the one before has the same.
         is_new = (prompt := plan.kind.first_prompt(plan)) != shown
-        parts += [_table(title, facts), *(_first_prompt(plan) if is_new else ()), ""]
+        parts += [cost_table(title, facts), *(_first_prompt(plan) if is_new else ()), ""]
         shown = prompt
     total = total_cost([cost for _, cost in found])
-    return Group(*parts, _table(Text("All together", "bold"), rows(total), total.notes))
+    return Group(*parts, cost_table(Text("All together", "bold"), rows(total), total.notes))
 
 
 def document(plan: Plan, cost: Cost) -> dict[str, Any]:

@@ -1,4 +1,4 @@
-"""Where a crowd changes sides along a varied key, and where its start decides."""
+"""What a scan follows of a study, where its crowd changes sides, and where its start decides."""
 
 import math
 from collections.abc import Sequence

@@ -1,3 +1,5 @@
+"""The dialog that writes a report's page and figures."""
+
 from pathlib import Path
 from typing import TYPE_CHECKING, ClassVar
 

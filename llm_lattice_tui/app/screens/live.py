@@ -1,3 +1,5 @@
+"""The Live screen, which draws a running session and hands it the viewer's keys."""
+
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager

@@ -1,3 +1,5 @@
+"""What the four main screens have in common."""
+
 from collections.abc import Callable
 from typing import ClassVar
 

@@ -1,3 +1,5 @@
+"""The Models screen: probing the server's models, and setting them beside recordings."""
+
 import asyncio
 from dataclasses import replace
 from functools import partial

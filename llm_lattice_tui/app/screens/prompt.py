@@ -1,3 +1,5 @@
+"""The dialog in which a prompt of one's own is written."""
+
 from typing import TYPE_CHECKING, ClassVar
 
 from textual import on

@@ -1,3 +1,5 @@
+"""The Results screen: paging through the reports of stored studies."""
+
 import asyncio
 import time
 from contextlib import suppress

@@ -1,3 +1,5 @@
+"""The dialog that saves a preset, a results folder or a picture of the Live screen."""
+
 import shlex
 from functools import partial
 from pathlib import Path

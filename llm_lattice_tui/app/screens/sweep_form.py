@@ -1,3 +1,5 @@
+"""The form that builds a sweep from a preset, and shows its cost."""
+
 import asyncio
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any, ClassVar

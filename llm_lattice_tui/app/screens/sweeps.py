@@ -1,3 +1,5 @@
+"""The Sweeps screen: the queue's jobs, their progress and the GPU."""
+
 import asyncio
 from collections.abc import Callable
 from functools import partial

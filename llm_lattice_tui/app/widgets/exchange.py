@@ -1,3 +1,5 @@
+"""One agent's prompt and reply, in a line or two and in full."""
+
 import re
 from collections.abc import Sequence
 

@@ -1,3 +1,5 @@
+"""The pane that shows a lesson page by page."""
+
 from typing import Any
 
 from textual.content import Content

@@ -1,3 +1,5 @@
+"""The frame of a pane, and the colours of the labels."""
+
 from collections.abc import Sequence
 
 from textual.app import ComposeResult

@@ -14,7 +14,7 @@ from llm_lattice_tui.crowd.probing.probe import Checks, Probed
 from llm_lattice_tui.crowd.probing.targets import with_its_model
 from llm_lattice_tui.errors import LatticeError
 from llm_lattice_tui.llm.model import Access
-from llm_lattice_tui.report.costs import _span, _table
+from llm_lattice_tui.report.costs import cost_table, span_text
 from llm_lattice_tui.study.preset import Preset
 
 
@@ -56,11 +56,11 @@ def probe_tables(found: Sequence[tuple[Probed, CallCost]]) -> RenderableType:
     """Return what the probe of each model will take."""
     parts = []
     for probed, cost in found:
-        facts = {"Model calls": _span(cost.calls, "{:,}".format)}
+        facts = {"Model calls": span_text(cost.calls, "{:,}".format)}
         if cost.calls.most:
-            facts["Tokens"] = "about " + _span(cost.tokens, "{:,}".format)
-            facts["Time"] = "about " + _span(cost.seconds, duration)
-        parts.append(_table(Text(printable(probed.target.name), "bold"), facts, cost.notes))
+            facts["Tokens"] = "about " + span_text(cost.tokens, "{:,}".format)
+            facts["Time"] = "about " + span_text(cost.seconds, duration)
+        parts.append(cost_table(Text(printable(probed.target.name), "bold"), facts, cost.notes))
     return Group(*parts)
 
 
