@@ -7,7 +7,7 @@ from typing import NamedTuple
 from llm_lattice_tui.base.text import listed, percentage, quoted
 from llm_lattice_tui.crowd.outcome import FEW_AGENTS, SWEEPS
 from llm_lattice_tui.crowd.verdict import Verdict, shared_clause
-from llm_lattice_tui.study.findings import Answer
+from llm_lattice_tui.stats.agreement import Answer
 
 # A label wins if this share of the runs ends at it.
 WINNING_SHARE = 0.9

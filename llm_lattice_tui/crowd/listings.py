@@ -10,8 +10,7 @@ from llm_lattice_tui.crowd.scaling.summary import Scaling
 from llm_lattice_tui.crowd.scaling.universality import CLASSES, SYMBOLS
 from llm_lattice_tui.crowd.verdict import Verdict, shared_clause
 from llm_lattice_tui.report.document import NONE, Listing, cell, percent, place_cells
-from llm_lattice_tui.stats.agreement import majority
-from llm_lattice_tui.study.findings import Answer
+from llm_lattice_tui.stats.agreement import Answer, majority
 
 MAJORITY_KEY = (
     "majority: the share of agents at the commonest label. uncoupled: if they ignored each other."

@@ -5,6 +5,7 @@ Its functions take the share of the agents who hold the commonest label, leaving
 """
 
 import math
+from dataclasses import dataclass
 
 from llm_lattice_tui.base.text import percentage
 
@@ -21,6 +22,17 @@ SCALE = {
 }
 # A share that lies on a step must not fall below it by rounding.
 _ROUNDING = 1e-9
+# The labels of agents that have no words.
+SPIN_LABELS = ("+1", "−1")
+
+
+@dataclass(frozen=True)
+class Answer:
+    """Whether the agents agree, how much of that the coupling does, and who picks the label."""
+
+    sentences: list[str]
+    # The label that the crowd ends at.
+    winner: str | None = None
 
 
 def share_of(order: float, labels: int = 2) -> float:

@@ -11,27 +11,17 @@ from llm_lattice_tui.agents.logprobs import leaves_late_labels_open
 from llm_lattice_tui.agents.prompt_caveats import prompt_caveats
 from llm_lattice_tui.agents.recording import Recording, logit_jitter
 from llm_lattice_tui.errors import InputError
+from llm_lattice_tui.stats.agreement import SPIN_LABELS, Answer
 from llm_lattice_tui.stats.estimate import POINT, Caveat, Estimates, places
 from llm_lattice_tui.study.folder import Folder
 from llm_lattice_tui.study.gate import Gated
 from llm_lattice_tui.study.preset import Preset
 from llm_lattice_tui.study.states import States
 
-# The labels of agents that have no words.
-SPIN_LABELS = ("+1", "−1")
 # The share of replies that may be unusable without a warning.
 INVALID_SHARE = 0.1
 # Jitter of the logits from which a second measurement would visibly change the results.
 VISIBLE_JITTER = 0.1
-
-
-@dataclass(frozen=True)
-class Answer:
-    """Whether the agents agree, how much of that the coupling does, and who picks the label."""
-
-    sentences: list[str]
-    # The label that the crowd ends at.
-    winner: str | None = None
 
 
 @dataclass(frozen=True)

@@ -61,7 +61,8 @@ def test_bytes_that_are_not_utf_8_neither_stop_the_app_nor_cost_a_key():
         terminal.write(data)
         wait_for(lambda: text.encode() in output(terminal, 0.2))
 
-    with on_a_pty("open", "ising", "--set", "view.size=4", size=(120, 36)) as (app, terminal):
+    biased = ["ising", "--set", "view.size=4", "--set", "agent.field=0.1"]
+    with on_a_pty("open", *biased, size=(120, 36)) as (app, terminal):
         answer(b"", "running")
         # An old-style mouse report at column 128, whose last byte is also the key that flips.
         answer(b"\x1b[M#\xa0f ", "paused")

@@ -28,8 +28,9 @@ from llm_lattice_tui.kinds.committee.settings import CommitteeSettings
 from llm_lattice_tui.kinds.committee.source import BLOCKED, NO_GREEDY
 from llm_lattice_tui.kinds.committee.tables import ASKED
 from llm_lattice_tui.report.kind import Focus, places_at
+from llm_lattice_tui.stats.agreement import Answer
 from llm_lattice_tui.stats.estimate import POINT, Caveat, Estimates, Row, columns
-from llm_lattice_tui.study.findings import Answer, Findings
+from llm_lattice_tui.study.findings import Findings
 from llm_lattice_tui.study.folder import Folder
 from llm_lattice_tui.study.gate import Gated
 from llm_lattice_tui.study.states import State, States

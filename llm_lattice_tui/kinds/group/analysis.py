@@ -22,8 +22,9 @@ from llm_lattice_tui.kinds.group.stubborn import Flips, describe_tipping, from_p
 from llm_lattice_tui.kinds.group.tipping import Tipping, flip_chance_of
 from llm_lattice_tui.llm.model import Access
 from llm_lattice_tui.report.kind import Focus, places_at
+from llm_lattice_tui.stats.agreement import Answer
 from llm_lattice_tui.stats.estimate import POINT, Caveat, Estimates
-from llm_lattice_tui.study.findings import Answer, Findings, source_caveats, unusable_shares
+from llm_lattice_tui.study.findings import Findings, source_caveats, unusable_shares
 from llm_lattice_tui.study.folder import Folder
 from llm_lattice_tui.study.preset.grid import starting_spin
 from llm_lattice_tui.study.states import States

@@ -10,7 +10,7 @@ from llm_lattice_tui.crowd.ended import Ended, describe_mixed, has_winner
 from llm_lattice_tui.kinds.group.chains import first_label_wins, log10_mean_time
 from llm_lattice_tui.kinds.group.consensus import UNCERTAIN, Consensus, Groups
 from llm_lattice_tui.kinds.group.force import is_whole
-from llm_lattice_tui.study.findings import Answer
+from llm_lattice_tui.stats.agreement import Answer
 from llm_lattice_tui.study.preset.grid import Start, starting_spin
 
 # The coupling does little if uncoupled agents take no more than this many times as long.

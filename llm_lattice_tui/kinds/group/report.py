@@ -29,8 +29,8 @@ from llm_lattice_tui.report.methods import (
     software,
 )
 from llm_lattice_tui.report.plot import Curve, Plot, floats, split
+from llm_lattice_tui.stats.agreement import SPIN_LABELS
 from llm_lattice_tui.stats.estimate import Estimate
-from llm_lattice_tui.study.findings import SPIN_LABELS
 
 # More fits than this share one chapter, and more than the second number are not overlaid.
 FEW_FITS, OVERLAID_FITS = 3, 14

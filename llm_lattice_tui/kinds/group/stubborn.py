@@ -8,7 +8,7 @@ from typing import Any
 from llm_lattice_tui.base.text import counted, percentage, quoted
 from llm_lattice_tui.crowd.answer import WINNING_SHARE, where
 from llm_lattice_tui.kinds.group.tipping import Share, Tipping
-from llm_lattice_tui.study.findings import Answer
+from llm_lattice_tui.stats.agreement import Answer
 
 # The size at which the group paper compares models.
 PAPER_SIZE = 50

@@ -18,8 +18,8 @@ from llm_lattice_tui.kinds.group.tipping_report import share_cells, tipping_key
 from llm_lattice_tui.report.document import NONE, Chapter, Listing, place_cells, short_cell
 from llm_lattice_tui.report.plot import Axis, Curve, Gallery, Plot, floats
 from llm_lattice_tui.report.warnings import SHORT
+from llm_lattice_tui.stats.agreement import SPIN_LABELS
 from llm_lattice_tui.stats.estimate import Caveat
-from llm_lattice_tui.study.findings import SPIN_LABELS
 
 BY_MODEL_KEY = (
     "β, |bias| and tips are medians. holds: curves on which a group stays at either label.\n"

@@ -11,7 +11,7 @@ from llm_lattice_tui.kinds.group.stubborn import Flips, chance_text, share_text
 from llm_lattice_tui.kinds.group.tipping import TOWARDS, Share, Tipping
 from llm_lattice_tui.report.document import NONE, Listing, place_cells
 from llm_lattice_tui.report.plot import Axis, Curve, Plot, floats
-from llm_lattice_tui.study.findings import SPIN_LABELS
+from llm_lattice_tui.stats.agreement import SPIN_LABELS
 
 # The chance of a flip is drawn at so many numbers of stubborn agents at most.
 MAX_POINTS = 60

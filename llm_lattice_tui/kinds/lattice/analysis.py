@@ -32,14 +32,9 @@ from llm_lattice_tui.kinds.lattice.settings import LatticeSettings
 from llm_lattice_tui.kinds.lattice.verdict import Fingerprint, fingerprint, judge_policy
 from llm_lattice_tui.llm.model import Access
 from llm_lattice_tui.report.kind import Focus
+from llm_lattice_tui.stats.agreement import Answer
 from llm_lattice_tui.stats.estimate import Caveat, Estimates, columns
-from llm_lattice_tui.study.findings import (
-    Answer,
-    Findings,
-    require_sizes,
-    source_caveats,
-    unusable_shares,
-)
+from llm_lattice_tui.study.findings import Findings, require_sizes, source_caveats, unusable_shares
 from llm_lattice_tui.study.folder import Folder
 from llm_lattice_tui.study.preset import Preset
 from llm_lattice_tui.study.preset.grid import starting_spin

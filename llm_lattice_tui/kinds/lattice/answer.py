@@ -20,9 +20,8 @@ from llm_lattice_tui.crowd.scaling.summary import Scaling
 from llm_lattice_tui.crowd.verdict import Verdict, field_over_coupling, is_nil
 from llm_lattice_tui.kinds.lattice.couplings import Coupling
 from llm_lattice_tui.kinds.lattice.verdict import Fingerprint
-from llm_lattice_tui.stats.agreement import AGREED
+from llm_lattice_tui.stats.agreement import AGREED, Answer
 from llm_lattice_tui.stats.estimate import Estimate, columns
-from llm_lattice_tui.study.findings import Answer
 
 # A field counts when it is this many σ from zero, and not so small that nobody would care.
 FIELD_SIGMAS = 3

@@ -22,8 +22,8 @@ from llm_lattice_tui.kinds.lattice.couplings import (
     tallied,
 )
 from llm_lattice_tui.kinds.lattice.files import UpdateLog
+from llm_lattice_tui.stats.agreement import SPIN_LABELS
 from llm_lattice_tui.stats.estimate import Caveat, Estimates
-from llm_lattice_tui.study.findings import SPIN_LABELS
 from llm_lattice_tui.study.fits import Fit
 from llm_lattice_tui.study.folder import Folder, is_study
 

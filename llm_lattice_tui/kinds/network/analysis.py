@@ -50,7 +50,7 @@ from llm_lattice_tui.kinds.network.settings import (
 )
 from llm_lattice_tui.kinds.network.tables import POLICY, TIES
 from llm_lattice_tui.report.kind import Focus
-from llm_lattice_tui.stats.agreement import majority
+from llm_lattice_tui.stats.agreement import Answer, majority
 from llm_lattice_tui.stats.estimate import (
     POINT,
     Caveat,
@@ -63,7 +63,6 @@ from llm_lattice_tui.stats.estimate import (
 )
 from llm_lattice_tui.study.findings import (
     INVALID_SHARE,
-    Answer,
     Findings,
     jitter_caveats,
     require_sizes,

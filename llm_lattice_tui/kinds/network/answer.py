@@ -14,7 +14,7 @@ from llm_lattice_tui.kinds.network.couplings import Coupling, MemberCoupling
 from llm_lattice_tui.kinds.network.crowd import order_of, starting_label
 from llm_lattice_tui.kinds.network.effect import Effect
 from llm_lattice_tui.kinds.network.settings import NetworkSettings
-from llm_lattice_tui.study.findings import Answer
+from llm_lattice_tui.stats.agreement import Answer
 from llm_lattice_tui.study.preset import Preset
 
 # Members follow equally if their summed J̃ differ by less than this share.

@@ -12,8 +12,8 @@ from llm_lattice_tui.kinds.network.files.reader import read_graph
 from llm_lattice_tui.kinds.network.files.weights import BadWeights
 from llm_lattice_tui.kinds.network.settings import NetworkSettings
 from llm_lattice_tui.kinds.network.tables import POLICY
+from llm_lattice_tui.stats.agreement import Answer
 from llm_lattice_tui.stats.estimate import Caveat
-from llm_lattice_tui.study.findings import Answer
 from llm_lattice_tui.study.folder import Folder
 
 # Keys of the manifest that version 0.2 did not write. The first is `Retried.unanswered`, and the
