@@ -119,7 +119,8 @@ def test_a_router_that_unloads_the_model_and_a_template_with_a_date(real, tmp_pa
     assert first.prompt_tokens < 10
 
 
-def test_sampler_flags_are_pinned_or_else_change_the_key(real, address):
+def test_sampler_flags_are_pinned_or_else_change_the_key(real):
+
     def drawn(host, sampler):
         model = open_model(preset(AGENT | {"sampler": sampler}), Access([host]))
         model.identify()
@@ -130,7 +131,9 @@ def test_sampler_flags_are_pinned_or_else_change_the_key(real, address):
     flags += " --dynatemp-range 1 --mirostat 2 --mirostat-ent 0.1 --ignore-eos"
     with smollm2(real, *flags.split(), "--samplers", "top_n_sigma;temperature") as host:
         (pinned, replies), (own, own_replies) = drawn(host, "pinned"), drawn(host, "server")
-    (plain, expected), (plain_own, unflagged) = drawn(address, "pinned"), drawn(address, "server")
+    # A new server too, since what its prompt cache holds moves the odds enough to change a draw.
+    with smollm2(real) as host:
+        (plain, expected), (plain_own, unflagged) = drawn(host, "pinned"), drawn(host, "server")
     assert (replies, len(set(expected)) > 4) == (expected, True)
     assert own_replies != unflagged
     assert (pinned.identify(), plain_own.identify()) == (plain.identify(), plain.identify())
