@@ -70,7 +70,7 @@ class Watch:
         # The texts that proved to be the model's own, and the last that merely stood.
         self._own: set[Gist] = set()
         self._stood: deque[Gist] = deque(maxlen=50)
-        # The last texts that were unusable, whoever wrote them.
+        # The last unusable texts that the study's own questions got, whoever wrote them.
         self._unusable: deque[Gist] = deque(maxlen=STREAK)
         # The hashes of the texts that were cut off.
         self._cut_off: set[int] = set()
@@ -88,6 +88,7 @@ class Watch:
         started = time.monotonic()
         reply = self._call(question)
         while not _is_sound(question, reply):
+            self._unusable.append(gist_of(reply))
             with self._turn(gist_of(reply)):
                 suspect = self._is_suspect(reply)
                 kept = self._examined(question, reply, started) if suspect else reply
@@ -114,8 +115,6 @@ class Watch:
             if gist is None:
                 self._previous, self._streak = None, 0
                 return reply
-            if question.prompt != GREETING.prompt:
-                self._unusable.append(gist)
             if self._previous and self._previous[0] != question and alike(self._previous[1], gist):
                 self._shared = gist, time.monotonic()
             self._previous, self._streak = (question, gist), self._streak + 1
