@@ -26,7 +26,7 @@ from llm_lattice_tui import load, run
 from llm_lattice_tui.agents.rules import ising
 from llm_lattice_tui.base.progress import Progress
 from llm_lattice_tui.kinds.lattice.crowd import Lattice, warm_up
-from llm_lattice_tui.kinds.lattice.run import lattice_tables, run_lattice
+from llm_lattice_tui.kinds.lattice.run import STUDY
 from llm_lattice_tui.study.preset.grid import RunId
 from llm_lattice_tui.study.preset.loading import load_preset
 
@@ -61,9 +61,9 @@ def annealer(
 def _one_run(size: int, sweeps: int) -> Callable[[], float]:
     """Nanoseconds a heat-bath update, with the run's counts, moments and series."""
     preset = load_preset("ising", {"run.sweeps": sweeps})
-    tables = lattice_tables(preset, ising(TEMPERATURE, 1, 0), TEMPERATURE, 1)
+    tables = STUDY.tables(preset, ising(TEMPERATURE, 1, 0), TEMPERATURE, 1)
     warm_up()
-    work = partial(run_lattice, preset, RunId(size, TEMPERATURE, 0), tables, Progress())
+    work = partial(STUDY.run_compiled, preset, RunId(size, TEMPERATURE, 0), tables, Progress())
     return lambda: 1e9 * timed(work) / (sweeps * size**2)
 
 

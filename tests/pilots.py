@@ -80,7 +80,7 @@ async def step(pilot, sweeps):
     """Make exactly so many sweeps, and let the screen catch up."""
     screen = pilot.app.screen
     snapshot = screen.session.snapshot()
-    goal = snapshot.updates + sweeps * snapshot.spins.size
+    goal = snapshot.updates + sweeps * snapshot.held.size
     for _ in range(sweeps):
         screen.session.step()
     await until(pilot, lambda: screen.session.snapshot().updates == goal)

@@ -1,72 +1,178 @@
-"""The session of a crowd with two labels, and what it needs to know of a kind."""
+"""The session of a lattice, a group or a network, and what the first two of them share."""
 
 import time
-from abc import ABC, abstractmethod
+from abc import abstractmethod
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, ClassVar, TypeVar
 
 from llm_lattice_tui.agents.policy_source import PolicySource, open_source
+from llm_lattice_tui.agents.wording import Wording
 from llm_lattice_tui.app.session import SavedStudy, Session
 from llm_lattice_tui.base.progress import Progress
-from llm_lattice_tui.crowd.controls import BIASES, COUPLINGS, Controls, sizes, stepped, temperatures
+from llm_lattice_tui.crowd.controls import (
+    BIASES,
+    COUPLINGS,
+    Controls,
+    free_temperatures,
+    own_temperatures,
+    stepped,
+)
+from llm_lattice_tui.crowd.conversation import Answerer
 from llm_lattice_tui.crowd.live import LiveCrowd
+from llm_lattice_tui.crowd.live_spins import LiveSpins
 from llm_lattice_tui.crowd.shown import Status
+from llm_lattice_tui.crowd.spins import KERNEL_LOADING
 from llm_lattice_tui.errors import InputError
 from llm_lattice_tui.llm.model import WAIT_FOREVER, Access
+from llm_lattice_tui.llm.server import Question, Reply
 from llm_lattice_tui.study.preset import Preset
 from llm_lattice_tui.study.preset.overrides import apply_overrides
 
+TICK = 0.04
+# A few milliseconds' work, since a key waits for the tick to end: with the kernel, and before it.
+MAX_TICK_UPDATES, MAX_EARLY_UPDATES = 2**21, 2**11
+# An exchange stays long enough to be read.
+NARRATE_SECONDS = 1.5
+Live = TypeVar("Live", bound=LiveCrowd)
 
-class LiveKind(ABC):
-    crowd: type[LiveCrowd]
+
+class CrowdSession(Session[Live]):
+    """Runs a crowd by its odds at the speed that is set, or by one live reply at a time."""
+
+    # A live model has no policy to alter, and sets its own pace.
+    LACKS_WHEN_LIVE = ("coupling", "bias", "field", "speed")
+
+    def __init__(self, asked: Preset, hosts: Sequence[str], controls: Controls) -> None:
+        self._own_field = controls.outside_field
+        super().__init__(asked, hosts, controls)
+
+    def queued_settings(self) -> list[str]:
+        field = self.controls.outside_field
+        return [] if field == self._own_field else [f"{self.preset.kind}.outside_field={field:g}"]
+
+    def _status(self) -> Status:
+        if status := self._crowd.status():
+            return status
+        if not self._crowd.ready:
+            return self._preparing()
+        if self.source.live and not (self._crowd.exchange or self.controls.paused):
+            return Status(busy="Waiting for the model's reply", preparing=True)
+        return Status()
+
+    @abstractmethod
+    def _asker(self, progress: Progress) -> object:
+        """Return what the crowd's conversation asks a live model with."""
+
+    def _run(self, controls: Controls, progress: Progress) -> None:
+        with self._lock:
+            progress.check()
+            self._crowd.ready = True
+            self._changed()
+        if self.source.live:
+            self._converse(progress)
+        else:
+            self._keep_pace(progress)
+
+    def _converse(self, progress: Progress) -> None:
+        asker = self._asker(progress)
+        while True:
+            with self._lock:
+                self._await_turn(progress)
+                conversation = self._crowd.conversation
+                turn = conversation.turn
+            asked = time.monotonic()
+            heard = conversation.ask(turn, asker)
+            with self._lock:
+                self._await_turn(progress)
+                if self._crowd.hear(heard) and self._steps:
+                    self._steps -= 1
+                self._changed()
+            pace = 1 / (self.controls.speed * conversation.crowd.agents)
+            progress.sleep(max(0.001, asked + pace - time.monotonic()))
+
+    def _keep_pace(self, progress: Progress) -> None:
+        owed, narrated = 0.0, -NARRATE_SECONDS
+        while True:
+            with self._lock:
+                self._await_turn(progress)
+                started, agents = time.monotonic(), self._crowd.crowd.agents
+                if self._steps:
+                    self._steps -= 1
+                    self._crowd.advance(agents, narrate=True)
+                else:
+                    most = MAX_EARLY_UPDATES if KERNEL_LOADING.is_set() else MAX_TICK_UPDATES
+                    owed = min(owed + self.controls.speed * agents * TICK, most)
+                    narrate = owed >= 1 and started - narrated > NARRATE_SECONDS
+                    self._crowd.advance(int(owed), narrate=narrate)
+                    owed, narrated = owed % 1, started if narrate else narrated
+                self._changed()
+            # Never less than a moment, or the screen could not get the lock.
+            rest = 0 if self._steps else started + TICK - time.monotonic()
+            progress.sleep(max(0.002, rest))
+
+
+class SpinSession(CrowdSession[LiveSpins]):
+    """Runs a crowd with two labels, from one policy or one live model."""
+
+    CROWD: ClassVar[type[LiveSpins]]
     # Sweeps a second, unless the preset says otherwise.
-    speed: float
+    SPEED: ClassVar[float]
     # The sizes that the viewer can choose beside the preset's own.
-    sizes: Sequence[int] = ()
+    SIZES: ClassVar[Sequence[int]] = ()
     # The size at which a live model's few updates a second can be seen; else the preset's smallest.
-    live_size: int | None = None
+    LIVE_SIZE: ClassVar[int | None] = None
+    source: PolicySource
 
-    def adapted(self, preset: Preset) -> Preset:
+    def __init__(self, preset: Preset, hosts: Sequence[str]) -> None:
+        self.source = open_source(self._adapted(preset), Access(hosts, patience=WAIT_FOREVER))
+        running = self.source.preset
+        # A live model makes a few updates a second, which only a small lattice shows.
+        controls = Controls.first(running, running.sizes[0 if self.source.live else -1], self.SPEED)
+        size, temperature = controls.size, controls.temperature
+        if not self.source.model:
+            size = min(self.sizes, key=lambda each: abs(each - controls.size))
+            temperature = min(self.temperatures, key=lambda each: abs(each - controls.temperature))
+        field = running.protocol(1).outside_field
+        controls = replace(controls, size=size, temperature=temperature, outside_field=field)
+        super().__init__(preset, hosts, controls)
+
+    def _adapted(self, preset: Preset) -> Preset:
         """Return the preset as the Live screen runs it, or raise InputError if it cannot."""
         return preset
 
     @abstractmethod
-    def warm_up(self) -> None:
+    def _warm_up(self) -> None:
         """See to the kernel, so that the first update does not hold the session's lock for long."""
 
     @abstractmethod
-    def fit(self, source: PolicySource, controls: Controls) -> object:
-        """Return the policy's parameters, for `LiveCrowd.use`. The screen does not wait for it."""
+    def _fit(self, controls: Controls) -> object:
+        """Return the policy's parameters, for `LiveSpins.use`. The screen does not wait for it."""
 
-    def saved_settings(self, controls: Controls) -> dict[str, Any]:
+    def _own_settings(self, controls: Controls) -> dict[str, Any]:
         """Return the preset keys that hold the controls which only this kind has."""
         return {}
 
-    def saved_sweeps(self, preset: Preset, shown: int) -> int | str:
+    def _saved_sweeps(self, shown: int) -> int | str:
         """Return the length of the runs in a study that is saved after `shown` sweeps."""
-        return preset.run.sweeps
-
-
-class LiveSession(Session[LiveCrowd]):
-    """Runs a crowd with two labels, from one policy or one live model."""
-
-    # A live model has no policy to alter, and sets its own pace.
-    LACKS_WHEN_LIVE = ("coupling", "bias", "field", "speed")
-    source: PolicySource
-
-    def __init__(self, kind: LiveKind, preset: Preset, hosts: Sequence[str]) -> None:
-        self.kind = kind
-        self.source = open_source(self.kind.adapted(preset), Access(hosts, patience=WAIT_FOREVER))
-        super().__init__(preset, hosts, Controls.first(self.source, self.kind.speed))
+        return self.preset.run.sweeps
 
     @property
     def temperatures(self) -> list[float]:
-        return temperatures(self.source)
+        source, preset = self.source, self.source.preset
+        if source.mode != "sampled":
+            return free_temperatures(preset)
+        # Another temperature is either not recorded, or costs thousands of calls.
+        recorded = None
+        if source.recording and not source.model:
+            recorded = source.recording.temperatures(source.recording.measured[0].size)
+        return recorded or own_temperatures(preset)
 
     @property
     def sizes(self) -> list[int]:
-        return sizes(self.source, self.kind.sizes)
+        source, preset = self.source, self.source.preset
+        recorded = source.recording.sizes if source.recording and not source.model else []
+        return recorded or sorted({*self.SIZES, *preset.sizes, preset.view.size or preset.sizes[0]})
 
     def offers(self, control: str) -> bool:
         if control == "flip" and self.controls.sector > 0:
@@ -83,18 +189,17 @@ class LiveSession(Session[LiveCrowd]):
         data = running if flipped else self.asked.resolved()
         if self.asked.agent.recording:
             data |= {section: running[section] for section in ("prompt", self.preset.kind)}
-        return apply_overrides(data | {"view": controls.view}, self.kind.saved_settings(controls))
+        return apply_overrides(data | {"view": controls.view}, self._own_settings(controls))
 
     def saved_study(self) -> SavedStudy:
         """A live model's study is the very run that was shown, from the replies that it gave."""
         with self.crowd() as live:
             replies = None if live.replies is None else dict(live.replies)
-            sweeps, seed = int(live.sweeps), live.preset.seed
-            if live.crowd.finished:
+            sweeps, seed = int(live.crowd.sweeps), live.preset.seed
+            if live.finished:
                 sweeps += 1  # the sweep in which it finished
         if not self.source.live:
-            length = self.kind.saved_sweeps(self.preset, sweeps)
-            return SavedStudy({"seed": seed, "run.sweeps": length}, {})
+            return SavedStudy({"seed": seed, "run.sweeps": self._saved_sweeps(sweeps)}, {})
         if replies is None or not sweeps:
             raise InputError(
                 "A live run can be saved once it has made a whole sweep in sector +1, with no "
@@ -102,32 +207,18 @@ class LiveSession(Session[LiveCrowd]):
             )
         return SavedStudy({"seed": seed, "run.sweeps": sweeps, "run.replicas": 1}, replies)
 
-    def queued_settings(self) -> list[str]:
-        if (field := self.controls.outside_field) == self.preset.protocol(1).outside_field:
-            return []
-        return [f"{self.preset.kind}.outside_field={field:g}"]
-
     def live_settings(self, model: str) -> dict[str, Any]:
         agent = self.preset.resolved()["agent"]
         if self.preset.agent.recording and self.source.recording:
             agent = {"api": self.preset.agent.api, **self.source.recording.agent}
         controls = replace(self.controls, sector=1, outside_field=0.0, beside="none")
-        size = self.kind.live_size or self.preset.sizes[0]
+        size = self.LIVE_SIZE or self.preset.sizes[0]
         data: dict[str, Any] = self.preset.with_fixed_length().resolved() | {
             "agent": agent | {"model": model, "mode": "live"},
             "view": {"size": size, "temperature": controls.temperature},
             "step": [],
         }
-        return apply_overrides(data, self.kind.saved_settings(controls))
-
-    def _status(self) -> Status:
-        if status := self._crowd.status():
-            return status
-        if self.source.live:
-            return Status(busy="" if self.source.calls else "Waiting for the model's first reply")
-        if self._crowd.policy:
-            return Status()
-        return self._preparing()
+        return apply_overrides(data, self._own_settings(controls))
 
     def turn_coupling(self, direction: int) -> None:
         self.change(coupling=stepped(COUPLINGS, self.controls.coupling, direction))
@@ -139,45 +230,30 @@ class LiveSession(Session[LiveCrowd]):
             bias = stepped([*BIASES, own], own if bias is None else bias, direction) + 0.0
             self.change(bias=None if bias == own else bias)
 
-    def _new_crowd(self) -> LiveCrowd:
+    def _new_crowd(self) -> LiveSpins:
         seed = (self.preset.seed + self._resets) % 2**63
-        return self.kind.crowd(self.preset.model_copy(update={"seed": seed}), self.controls)
+        return self.CROWD(self.preset.model_copy(update={"seed": seed}), self.controls)
 
     def _prepare(self, controls: Controls, progress: Progress) -> None:
         size = self.preset.policy_size(controls.size)
         self.source.prepare([controls.temperature], [size], progress)
-
-    def _run(self, controls: Controls, progress: Progress) -> None:
         if self.source.live:
-            self._run_model(progress)
-        else:
-            self._run_policy(controls, progress)
-
-    def _run_model(self, progress: Progress) -> None:
-        assert self.source.model
-        if self.controls.beside != "none":
-            self.kind.warm_up()
-        while True:
-            with self._lock:
-                self._await_turn(progress)
-                question = self._crowd.conversation.question()
-            asked = time.monotonic()
-            reply = self.source.model.ask(question, progress)
-            with self._lock:
-                self._await_turn(progress)
-                if self._crowd.hear(question, reply) and self._steps:
-                    self._steps -= 1
-                self._changed()
-            pace = 1 / (self.controls.speed * self.preset.agents(self.controls.size))
-            progress.sleep(max(0, asked + pace - time.monotonic()))
-
-    def _run_policy(self, controls: Controls, progress: Progress) -> None:
-        policy = self.source.policy(controls.temperature, self.preset.policy_size(controls.size))
-        fit = self.kind.fit(self.source, controls)
+            if controls.beside != "none":
+                self._warm_up()
+            return
+        policy, fit = self.source.policy(controls.temperature, size), self._fit(controls)
         progress.begin("Compiling the kernel", 0)
-        self.kind.warm_up()
+        self._warm_up()
         with self._lock:
             progress.check()
             self._crowd.use(policy, fit)
-            self._changed()
-        self._keep_pace(self._crowd.advance, self._crowd.crowd.sites, progress)
+
+    def _asker(self, progress: Progress) -> Answerer:
+        model, wording = self.source.model, Wording(self.preset.prompt)
+        assert model
+
+        def ask(question: Question) -> tuple[Reply, int | None]:
+            reply = model.ask(question, progress)
+            return reply, wording.read(reply)
+
+        return ask

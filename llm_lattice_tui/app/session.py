@@ -1,7 +1,6 @@
 """A session of the Live screen: the thread that runs a crowd, and the viewer's consent to calls."""
 
 import threading
-import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -14,17 +13,12 @@ from llm_lattice_tui.base.progress import Progress
 from llm_lattice_tui.base.text import counted
 from llm_lattice_tui.crowd.controls import FIELDS, SPEEDS, Controls, stepped
 from llm_lattice_tui.crowd.shown import Shown, Status
-from llm_lattice_tui.crowd.spins import KERNEL_LOADING
 from llm_lattice_tui.errors import LatticeError, Stopped, UnusableReplies
+from llm_lattice_tui.llm.model import WAIT_FOREVER, Access
 from llm_lattice_tui.llm.server import Question, Reply
 from llm_lattice_tui.study.preset import Preset
 
 POLL_SECONDS = 0.1
-TICK = 0.04
-# A few milliseconds' work, since a key waits for the tick to end: with the kernel, and before it.
-MAX_TICK_UPDATES, MAX_EARLY_UPDATES = 2**21, 2**11
-# An exchange stays long enough to be read.
-NARRATE_SECONDS = 1.5
 RETRY_SECONDS = 2.0
 Crowd = TypeVar("Crowd", bound=Shown)
 
@@ -53,6 +47,17 @@ class SavedStudy(NamedTuple):
     changes: dict[str, Any]
     # A live model's replies, which the study takes in place of calls.
     replies: dict[Question, Reply]
+
+
+def open_members(preset: Preset, hosts: Sequence[str]) -> Any:
+    """Return the source of a kind with members, which waits for a server that is away."""
+    from llm_lattice_tui.agents.members import require_seats
+    from llm_lattice_tui.study.kind import STUDY_KINDS
+
+    source = STUDY_KINDS[preset.kind].open_source(preset, Access(hosts, patience=WAIT_FOREVER))
+    if preset.view.size:
+        require_seats(preset, [preset.view.size], "view.size")
+    return source
 
 
 class Session(ABC, Generic[Crowd]):
@@ -99,6 +104,10 @@ class Session(ABC, Generic[Crowd]):
         return "1 sweep/s" if (speed := self.controls.speed) == 1 else f"{speed:,g} sweeps/s"
 
     @property
+    def recorded(self) -> bool:
+        return bool(self.preset.agent.recording)
+
+    @property
     def tempered(self) -> bool:
         """Whether the temperature bears on any agent's answer."""
         rules = (member.agent.rule for member in self.preset.members())
@@ -117,9 +126,9 @@ class Session(ABC, Generic[Crowd]):
             return prompted and not self.source.live
         return not (self.source.live and control in self.LACKS_WHEN_LIVE)
 
-    @abstractmethod
     def shown_settings(self) -> dict[str, Any]:
         """Return the data of a preset that opens with the controls as they stand."""
+        return self.preset.resolved() | {"view": self.controls.view, "step": []}
 
     @abstractmethod
     def saved_study(self) -> SavedStudy:
@@ -129,9 +138,20 @@ class Session(ABC, Generic[Crowd]):
         """Return the controls that a queued study takes over, each as KEY=VALUE."""
         return []
 
-    @abstractmethod
     def live_settings(self, model: str) -> dict[str, Any]:
-        """Return the data of a preset that asks `model` the same prompts, call by call."""
+        """Return the data of a preset that asks `model` the same prompts, call by call.
+
+        Members who follow a rule keep it, and so do those with a model of their own.
+        """
+        data = self.shown_settings()
+        data["run"] = self.preset.with_fixed_length().resolved()["run"]
+        if self.recorded or self.preset.agent.rule:
+            data["agent"] = {"api": self.preset.agent.api}
+        data["agent"] |= {"model": model, "mode": "live"}
+        for member in data.get("member", ()):
+            member.pop("mode", None)
+        del data["view"]["speed"]
+        return data
 
     @abstractmethod
     def _new_crowd(self) -> Crowd: ...
@@ -295,24 +315,3 @@ class Session(ABC, Generic[Crowd]):
         while self._held or self._crowd.finished or (self.controls.paused and not self._steps):
             self._lock.wait()
             progress.check()
-
-    def _keep_pace(self, advance: Callable[..., None], sites: int, progress: Progress) -> None:
-        """Make compiled updates at the speed that is set, with `advance(updates, narrate=…)`."""
-        owed, narrated = 0.0, -NARRATE_SECONDS
-        while True:
-            with self._lock:
-                self._await_turn(progress)
-                started = time.monotonic()
-                if self._steps:
-                    self._steps -= 1
-                    advance(sites, narrate=True)
-                else:
-                    most = MAX_EARLY_UPDATES if KERNEL_LOADING.is_set() else MAX_TICK_UPDATES
-                    owed = min(owed + self.controls.speed * sites * TICK, most)
-                    narrate = owed >= 1 and started - narrated > NARRATE_SECONDS
-                    advance(int(owed), narrate=narrate)
-                    owed, narrated = owed % 1, started if narrate else narrated
-                self._changed()
-            # Never less than a moment, or the screen could not get the lock.
-            rest = 0 if self._steps else started + TICK - time.monotonic()
-            progress.sleep(max(0.002, rest))

@@ -7,7 +7,6 @@ from typing import TypeVar
 import numpy as np
 
 from llm_lattice_tui.agents.policy import Policy, bounded_logits
-from llm_lattice_tui.agents.policy_source import PolicySource
 from llm_lattice_tui.base.arrays import Floats
 from llm_lattice_tui.study.preset import Preset
 from llm_lattice_tui.study.preset.view import Beside
@@ -55,52 +54,25 @@ class Controls:
         return replace(other, speed=self.speed, paused=self.paused, beside=self.beside) == self
 
     @classmethod
-    def first(cls, source: PolicySource, speed: float) -> "Controls":
-        """Return the controls that a preset opens with. `speed` serves where it names none."""
-        preset, view = source.preset, source.preset.view
-        grid = preset.run.temperatures
+    def first(cls, preset: Preset, size: int, speed: float) -> "Controls":
+        """Return the controls that a preset opens with. `size` and `speed` serve as defaults."""
+        view, grid = preset.view, preset.run.temperatures
         temperature = grid[len(grid) // 2] if view.temperature is None else view.temperature
-        if not source.model:
-            wanted = temperature
-            temperature = min(temperatures(source), key=lambda each: abs(each - wanted))
-        # A live model makes a few updates a second, which only a small lattice shows.
-        size = view.size or preset.sizes[0 if source.live else -1]
-        if recorded := _recorded_sizes(source):
-            size = min(recorded, key=lambda each: abs(each - (view.size or size)))
-        speed, field = view.speed or speed, preset.protocol(1).outside_field
-        return cls(size, temperature, speed, view.sector or 1, False, field, view.beside or "none")
+        sector, beside = view.sector or 1, view.beside or "none"
+        return cls(view.size or size, temperature, view.speed or speed, sector, beside=beside)
 
 
-def temperatures(source: PolicySource) -> list[float]:
-    """Return the temperatures that the viewer can choose."""
-    preset = source.preset
+def own_temperatures(preset: Preset) -> list[float]:
+    """Return the temperatures that the preset names."""
     grid, start = preset.run.temperatures, preset.view.temperature
-    own = grid if start is None else [*grid, start]
-    if source.mode == "sampled":
-        # Another temperature is either not recorded, or costs thousands of calls.
-        recorded = None
-        if source.recording and not source.model:
-            recorded = source.recording.temperatures(source.recording.measured[0].size)
-        return recorded or sorted(set(own))
-    return free_temperatures(preset)
+    return sorted({*grid} if start is None else {*grid, start})
 
 
 def free_temperatures(preset: Preset) -> list[float]:
     """Return the preset's temperatures with round ones, for agents who can take any."""
-    grid, start = preset.run.temperatures, preset.view.temperature
-    own = grid if start is None else [*grid, start]
+    grid = preset.run.temperatures
     free = [each for each in TEMPERATURES if len(grid) < DENSE or not grid[0] < each < grid[-1]]
-    return sorted({*own, *map(float, free)})
-
-
-def _recorded_sizes(source: PolicySource) -> list[int]:
-    return source.recording.sizes if source.recording and not source.model else []
-
-
-def sizes(source: PolicySource, extra: Sequence[int]) -> list[int]:
-    """Return the sizes that the viewer can choose: a recording's, or the preset's and `extra`."""
-    own, first = source.preset.sizes, source.preset.view.size
-    return _recorded_sizes(source) or sorted({*extra, *own, first or own[0]})
+    return sorted({*own_temperatures(preset), *map(float, free)})
 
 
 def stepped(values: Sequence[Value], current: Value, direction: int) -> Value:

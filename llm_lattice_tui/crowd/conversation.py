@@ -1,121 +1,173 @@
 """The papers' literal protocol: one model call for each update."""
 
 import random
+from abc import ABC, abstractmethod
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from llm_lattice_tui.agents.usable import MAX_TRIES, refuse
 from llm_lattice_tui.agents.wording import Wording
 from llm_lattice_tui.base import seeds
-from llm_lattice_tui.crowd.dynamics import Log, Stretch, no_counts
-from llm_lattice_tui.crowd.spins import Crowd
+from llm_lattice_tui.crowd.spins import SpinCrowd
 from llm_lattice_tui.llm.server import Question, Reply
 from llm_lattice_tui.study.preset import Preset
+from llm_lattice_tui.study.simulation import Crowd, Stretch
 
 # Gives the reply to a question, and the spin that it was read as.
 Answerer = Callable[[Question], tuple[Reply, int | None]]
+# A label's index by its spin, which is +1 for the first.
+LABELS = {1: 0, -1: 1, None: None}
 
 
 @dataclass(frozen=True)
 class Turn:
-    """One agent's view of the others."""
+    """One agent's view at one update."""
 
-    site: int
-    situation: int
-    # The others as the prompt lists them, +1 for the first label, and that list as text.
+    agent: int
+    # The label that is printed for each of the crowd's values, and the agent's own.
+    printed: list[int]
+    own: int
+    # The others as the prompt lists them: labels in a network, and else +1 for the first label.
     shown: list[int]
+    # That list as text, and the prompt around it.
     listing: str
-    # The spin that the first label gives.
-    meaning: int
+    prompt: str
+    # The rest of the update's random numbers.
+    rng: random.Random
+    member: int = 0
+    # The replies to this turn so far.
+    unusable: tuple[Reply, ...] = ()
 
 
-class Conversation:
-    """A run that gives out questions and takes in replies, so that its caller makes the calls.
+class Heard(NamedTuple):
+    # The label as it was printed, or None for an unusable reply.
+    label: int | None
+    # None where the label was drawn from odds.
+    reply: Reply | None = None
 
-    A question depends only on the run and on the replies so far. Feeding the same replies in again
+
+class Conversation(ABC):
+    """A run that gives out turns and takes in replies, so that its caller makes the calls.
+
+    A turn depends only on the run and on the replies so far. Feeding the same replies in again
     therefore replays a run exactly.
     """
 
-    def __init__(self, crowd: Crowd, preset: Preset, sector: int, temperature: float) -> None:
-        self.crowd = crowd
+    def __init__(self, crowd: Crowd, preset: Preset, temperature: float) -> None:
+        self.crowd, self._preset, self._temperature = crowd, preset, temperature
+        self.shuffles_order = preset.prompt.order == "shuffled"
+        self._turn: Turn | None = None
+
+    @property
+    def turn(self) -> Turn:
+        """The turn of the next update."""
+        if not self._turn:
+            crowd = self.crowd
+            rng = random.Random(seeds.seed(crowd.key, crowd.step))
+            place = rng.randrange(len(crowd.free) or crowd.agents)
+            agent = int(crowd.free[place]) if len(crowd.free) else place
+            self._turn = self.turn_of(agent, rng, shuffle=self._preset.prompt.shuffle_labels)
+        return self._turn
+
+    def forget_turn(self) -> None:
+        """Drop the turn, since the crowd has changed under it."""
+        self._turn = None
+
+    @abstractmethod
+    def turn_of(self, agent: int, rng: random.Random, *, shuffle: bool) -> Turn:
+        """Return what an agent is shown, with the labels shuffled or not."""
+
+    @abstractmethod
+    def ask(self, turn: Turn, asker: Any) -> Heard:
+        """Return the answer to a turn, from the kind's sort of asker. Nothing changes."""
+
+    def _require_hope(self, turn: Turn, preset: Preset) -> None:
+        """Refuse the model of this preset if it keeps giving unusable replies."""
+        if len(turn.unusable) >= MAX_TRIES:
+            cause = f"{MAX_TRIES} replies in a row at T = {self._temperature:g} were unusable"
+            raise refuse(preset, cause, [*turn.unusable])
+
+    def go_on(self, asker: Any) -> Stretch:
+        """Ask once, and apply the answer."""
+        return self.hear(self.ask(self.turn, asker))
+
+    def hear(self, heard: Heard) -> Stretch:
+        """Apply the answer to the turn. A reply that must be asked for again makes no update."""
+        crowd, turn, label = self.crowd, self.turn, heard.label
+        on_invalid = self._preset.prompt.on_invalid
+        if label is None and on_invalid == "retry":
+            assert heard.reply
+            self._turn = replace(self._again(turn), unusable=(*turn.unusable, heard.reply))
+            return self._counted(turn, heard, updated=False)
+        if label is None:
+            label = turn.own if on_invalid == "keep" else 1
+        crowd.held[turn.agent] = turn.printed.index(label)
+        crowd.step += 1
+        self.forget_turn()
+        stretch = self._counted(turn, heard, updated=True)
+        series = stretch.series if crowd.step % crowd.agents else crowd.reading[None]
+        return stretch._replace(series=series, replies=[heard.reply.text if heard.reply else None])
+
+    def _again(self, turn: Turn) -> Turn:
+        """Return the turn as it is put after an unusable reply."""
+        return turn
+
+    @abstractmethod
+    def _counted(self, turn: Turn, heard: Heard, *, updated: bool) -> Stretch:
+        """Return the counts and the log of an answer that has just been applied."""
+
+
+class SpinConversation(Conversation):
+    """The turns of a lattice or a group."""
+
+    crowd: SpinCrowd
+
+    def __init__(self, crowd: SpinCrowd, preset: Preset, temperature: float, sector: int) -> None:
+        super().__init__(crowd, preset, temperature)
         self.wording = Wording(preset.prompt)
-        self._preset = preset
         self._protocol = preset.protocol(sector)
-        self._temperature = temperature
-        self._next_turn()
 
-    def _next_turn(self) -> None:
-        self._rng = random.Random(seeds.seed(self.crowd.key, self.crowd.step))
-        self._unusable: list[Reply] = []
-        free = self.crowd.free
-        site = self._rng.randrange(len(free) or self.crowd.sites)
-        site = int(free[site]) if len(free) else site
-        swap = self._rng.choice((1, -1)) if self._protocol.shuffle_labels else 1
-        self.turn = self.turn_of(site, self._rng, swap)
+    def turn_of(self, agent: int, rng: random.Random, *, shuffle: bool) -> Turn:
+        return self._swapped_turn(agent, rng, rng.choice((1, -1)) if shuffle else 1)
 
-    def turn_of(self, site: int, rng: random.Random, swap: int = 1) -> Turn:
-        """Return what the agent at a site is shown. A `swap` of −1 swaps the labels."""
-        around = self.crowd.around(site)
-        shown = (around * self._protocol.prompt_sign * swap).tolist()
-        if self._preset.prompt.order == "shuffled":
+    def _swapped_turn(self, agent: int, rng: random.Random, swap: int) -> Turn:
+        shown = (self.crowd.around(agent) * self._protocol.prompt_sign * swap).tolist()
+        if self.shuffles_order:
             rng.shuffle(shown)
         listing = self.wording.listing(shown, rng if self._preset.crowd.NAMED_AGENTS else None)
-        situation = self.crowd.situation(around, swapped=swap < 0)
-        return Turn(site, situation, shown, listing, self._protocol.sector * swap)
+        printed = [1, 0] if swap == self._protocol.sector else [0, 1]
+        own = printed[self.crowd.held[agent]]
+        return Turn(agent, printed, own, shown, listing, self.wording.around(listing), rng)
 
-    def question(self) -> Question:
-        """Return the next question, or refuse a model that keeps giving unusable replies."""
-        if len(self._unusable) >= MAX_TRIES:
-            cause = f"{MAX_TRIES} replies in a row at T = {self._temperature:g} were unusable"
-            raise refuse(self._preset, cause, self._unusable)
-        seed = seeds.seed(self.crowd.key, self.crowd.step, len(self._unusable), bits=31)
-        return Question(self.wording.around(self.turn.listing), self._temperature, seed)
+    def swap_of(self, turn: Turn) -> int:
+        """Return −1 if the shuffle has swapped the labels in this turn, and else +1."""
+        return self.crowd.values[turn.printed.index(0)] * self._protocol.sector
 
-    def hear(self, reply: Reply, said: int | None) -> Stretch:
-        """Apply a reply, read as `said`. One that must be asked for again makes no update."""
-        crowd, turn = self.crowd, self.turn
-        before = int(crowd.spins[turn.site])
-        counts, unusable = no_counts(crowd)
-        if said is None:
-            unusable[turn.situation, before] = 1
-            if self._protocol.on_invalid == "retry":
-                self._unusable.append(reply)
-                if self._preset.crowd.NAMED_AGENTS:
-                    # A new list, as a measured curve weighs each list by its usable replies.
-                    self.turn = self.turn_of(turn.site, self._rng, turn.meaning)
-                return Stretch(np.empty(0), counts, unusable, None)
-        if said is None and self._protocol.on_invalid == "keep":
-            after = before
-        else:
-            after = int((said or -1) * turn.meaning > 0)
-        crowd.spins[turn.site] = after
-        crowd.step += 1
-        counts[turn.situation, before, after] = 1
-        self._next_turn()
-        m = np.array([] if crowd.step % crowd.sites else [crowd.m])
-        event = np.flatnonzero(counts).astype(np.uint32)
-        return Stretch(
-            m, counts, unusable, Log(np.array([turn.site], np.uint32), event, [reply.text])
-        )
+    def _again(self, turn: Turn) -> Turn:
+        if not self._preset.crowd.NAMED_AGENTS:
+            return turn
+        # A new list, as a measured curve weighs each list by its usable replies.
+        return self._swapped_turn(turn.agent, turn.rng, self.swap_of(turn))
 
+    def question(self, turn: Turn) -> Question:
+        seed = seeds.seed(self.crowd.key, self.crowd.step, len(turn.unusable), bits=31)
+        return Question(turn.prompt, self._temperature, seed)
 
-class Live:
-    """Dynamics in which each update asks the model."""
+    def ask(self, turn: Turn, asker: Answerer) -> Heard:
+        self._require_hope(turn, self._preset)
+        reply, spin = asker(self.question(turn))
+        return Heard(LABELS[spin], reply)
 
-    stride = 1
-
-    def __init__(self, conversation: Conversation, ask: Answerer) -> None:
-        self.crowd = conversation.crowd
-        self._conversation = conversation
-        self._ask = ask
-
-    def advance(self, updates: int) -> Stretch:
-        assert updates == self.stride
-        unusable = no_counts(self.crowd)[1]
-        while True:
-            heard = self._conversation.hear(*self._ask(self._conversation.question()))
-            unusable += heard.unusable
-            if heard.log:
-                return Stretch(heard.m, heard.counts, unusable, heard.log)
+    def _counted(self, turn: Turn, heard: Heard, *, updated: bool) -> Stretch:
+        crowd, stretch = self.crowd, self.crowd.empty_stretch()
+        situation = crowd.situation(crowd.around(turn.agent), swapped=self.swap_of(turn) < 0)
+        before = turn.printed.index(turn.own)
+        stretch.unusable[situation, before] = heard.label is None
+        if not updated:
+            return stretch
+        stretch.counts[situation, before, crowd.held[turn.agent]] = 1
+        event = np.flatnonzero(stretch.counts)[0]
+        return stretch._replace(log=np.array([[turn.agent, event]], np.uint32))

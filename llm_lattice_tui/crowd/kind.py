@@ -15,10 +15,10 @@ from llm_lattice_tui.agents.source import Source
 from llm_lattice_tui.agents.table import Table
 from llm_lattice_tui.base.progress import Progress
 from llm_lattice_tui.crowd.cost import crowd_work
-from llm_lattice_tui.crowd.dynamics import CrowdSimulation, new_crowd
 from llm_lattice_tui.crowd.grid import Runner, grid_runs, require_runnable, require_samples
-from llm_lattice_tui.crowd.recorder import Result, Tables, run_live
+from llm_lattice_tui.crowd.recorder import Recorder, Result, run_live
 from llm_lattice_tui.crowd.replies import LiveReplies, stored_exchanges
+from llm_lattice_tui.crowd.spins import new_crowd
 from llm_lattice_tui.crowd.tables import CrowdLayout
 from llm_lattice_tui.llm.model import Access
 from llm_lattice_tui.llm.server import Question, Reply
@@ -26,6 +26,7 @@ from llm_lattice_tui.study.folder import JOURNALS, Folder
 from llm_lattice_tui.study.kind import Assignment, StudyKind, Work, refuse_live
 from llm_lattice_tui.study.preset import Preset
 from llm_lattice_tui.study.preset.grid import RunId
+from llm_lattice_tui.study.simulation import Simulation
 from llm_lattice_tui.study.writer import Writer
 
 if TYPE_CHECKING:
@@ -48,14 +49,21 @@ class CrowdKind(StudyKind):
     def run_bytes(self, size: int) -> float:
         """Return about how much room a run's counts and means take."""
 
-    @abstractmethod
-    def tables(self, preset: Preset, policy: Policy, temperature: float, sector: int) -> Tables:
-        """Return what compiled runs need from the policy."""
+    def tables(
+        self, preset: Preset, policy: Policy, temperature: float, sector: int
+    ) -> list[Table]:
+        """Return the table of the policy, and then any others under which a run is repeated."""
+        return [Table.of(policy, preset.protocol(sector))]
 
     @staticmethod
-    @abstractmethod
-    def run_compiled(preset: Preset, run: RunId, tables: Tables, progress: Progress) -> Result:
-        """Make one compiled run. A cluster's workers call this too."""
+    def run_compiled(preset: Preset, run: RunId, tables: list[Table], progress: Progress) -> Result:
+        """Make one run, and its repeats. A cluster's workers call this too."""
+        crowd = new_crowd(preset, run).follow(tables[0], log=preset.run.log_updates)
+        result = Recorder(preset, crowd, progress).run(run)
+        for table in tables[1:]:
+            crowd = new_crowd(preset, run).follow(table)
+            result.shifts.append(Recorder(preset, crowd, progress).repeat(result))
+        return result
 
     def open_source(self, preset: Preset, access: Access) -> PolicySource:
         return open_source(preset, access)
@@ -77,14 +85,14 @@ class CrowdKind(StudyKind):
     def work(self, plan: "Plan", left: list[RunId], *, cached: bool) -> Work:
         return crowd_work(self, _source(plan), plan, left, cached=cached)
 
-    def simulation(self, source: Source, run: RunId) -> CrowdSimulation:
+    def simulation(self, source: Source, run: RunId) -> Simulation:
         assert isinstance(source, PolicySource)
         refuse_live(live=source.live)
         preset, size = source.preset, source.preset.policy_size(run.size)
         source.prepare([run.temperature], [size], Progress())
         protocol = preset.protocol(preset.sector(run.replica))
         table = Table.of(source.policy(run.temperature, size), protocol)
-        return CrowdSimulation(new_crowd(preset, run), table)
+        return Simulation(new_crowd(preset, run).follow(table))
 
     def resume(self, plan: "Plan", folder: Folder) -> bool:
         source = _source(plan)
@@ -124,10 +132,10 @@ class CrowdKind(StudyKind):
         runner = Runner(task, self.passes(preset, source.mode))
 
         @cache
-        def by_sector(size: int | None, temperature: float, sector: int) -> Tables:
+        def by_sector(size: int | None, temperature: float, sector: int) -> list[Table]:
             return self.tables(preset, source.policy(temperature, size), temperature, sector)
 
-        def tables(run: RunId) -> Tables:
+        def tables(run: RunId) -> list[Table]:
             size, sector = preset.policy_size(run.size), preset.sector(run.replica)
             return by_sector(size, run.temperature, sector)
 

@@ -3,157 +3,174 @@
 import random
 from abc import ABC, abstractmethod
 from collections import Counter
-from dataclasses import dataclass, replace
-from typing import Any, Self
+from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
-from numpy.typing import NDArray
 
-from llm_lattice_tui.agents.policy import Policy
-from llm_lattice_tui.agents.table import Table
-from llm_lattice_tui.base.arrays import Floats
-from llm_lattice_tui.crowd.controls import Controls, altered, bias_of
-from llm_lattice_tui.crowd.conversation import Conversation, Turn
-from llm_lattice_tui.crowd.dynamics import Compiled, Stretch, new_crowd
+from llm_lattice_tui.base.arrays import Floats, Ints
+from llm_lattice_tui.crowd.controls import Controls
+from llm_lattice_tui.crowd.conversation import Conversation, Heard, Turn
 from llm_lattice_tui.crowd.shown import Exchange, Moment, Status, Trace
-from llm_lattice_tui.crowd.verdict import Verdict
-from llm_lattice_tui.llm.server import Question, Reply
-from llm_lattice_tui.stats.agreement import agrees, share_of
+from llm_lattice_tui.stats.agreement import agrees
 from llm_lattice_tui.study.preset import Preset
-from llm_lattice_tui.study.preset.grid import RunId
+from llm_lattice_tui.study.simulation import Bytes, Crowd, Flags, Stretch
 
 # Writing out a prompt that lists more agents than this would hold up the screen.
 MAX_LISTED = 2000
-MAX_REPLIES = 100_000
 # A run enters the tally after this many sweeps.
 TALLY_SWEEPS = 10
-# A rule's labels.
-SPIN_NAMES = {1: "+1", -1: "−1"}
-
-
-def _winner(free_m: float) -> int:
-    """Return the spin on which the free agents agree, or 0."""
-    return int(np.sign(free_m)) if agrees(share_of(abs(free_m))) else 0
 
 
 @dataclass(frozen=True)
 class Snapshot(Moment):
-    """A crowd with two labels at one moment."""
+    """A crowd at one moment. Arrays that go by value have the order of `Crowd.values`."""
 
-    # 1 for +1.
-    spins: NDArray[np.uint8]
-    pinned: NDArray[np.bool_]
+    held: Bytes
+    pinned: Flags
     updates: int
-    m: float
-    # The mean answer without the stubborn agents.
-    free_m: float
-    m_trace: Floats
-    # How many earlier runs under these settings +1 has won, and −1; 0 stands for neither.
-    wins: Counter[int]
-    # On the rule that is simulated, in the crowd's spins. A live model's rests on its replies.
-    verdict: Verdict | None
+    shares: Floats
+    # The shares without the stubborn agents.
+    free_shares: Floats
+    # The times, and then each row of the crowd's reading.
+    trace: Floats
+    # The value on which the free agents agree now, if any.
+    winner: int | None
+    # How many earlier runs under these settings each value has won, or None.
+    wins: Counter[int | None]
 
     @property
     def pins(self) -> int:
         return int(self.pinned.sum())
 
     @property
-    def winner(self) -> int:
-        """The spin on which the free agents agree now, or 0."""
-        return _winner(self.free_m)
+    def minority(self) -> int:
+        return minority_of(self.shares)
+
+
+def minority_of(shares: Floats) -> int:
+    """Return the index of the value that paints against the majority: the last, unless it leads."""
+    last = len(shares) - 1
+    return 0 if shares.argmax() == last else last
 
 
 class LiveCrowd(ABC):
-    """A crowd that advances from a policy, or by one reply of a live model at a time."""
+    """A crowd that advances by its odds, or by one reply of a live model at a time."""
 
-    def __init__(self, preset: Preset, controls: Controls, replica: int = 0) -> None:
+    conversation: Conversation
+
+    def __init__(self, preset: Preset, controls: Controls, crowd: Crowd) -> None:
         self.preset, self.controls = preset, controls
-        run = RunId(controls.size, controls.temperature, replica)
-        self.crowd = new_crowd(preset, run, controls.sector)
-        # A live model's replies, for as long as `run` would have asked the same questions.
-        self.replies: dict[Question, Reply] | None = {} if controls.sector > 0 else None
         # Whether the viewer has painted or pinned agents.
-        self.painted = False
-        # The agents' own bias, once their policy is known.
-        self.own_bias: float | None = None
-        self._steered = False
-        self._wins = Counter[int]()
+        self.painted = self._steered = False
         # Whether this run has had the same settings from its start, and no painting.
-        self._undisturbed = True
-        self._rng = random.Random(self.crowd.key)
-        self._m_trace = Trace()
-        self._m_trace.add([0], [self.free_m])
+        self.undisturbed = True
+        self._wins = Counter[int | None]()
+        self._begin(crowd)
         self.change(controls)
 
-    @property
-    def sweeps(self) -> float:
-        return self.crowd.step / self.crowd.sites
+    def _begin(self, crowd: Crowd) -> None:
+        """Show this crowd, with a trace that starts at its present state."""
+        self.crowd = crowd
+        self._trace = Trace(rows=crowd.reading.size)
+        self._mark_now()
 
-    @property
-    def free_m(self) -> float:
-        """The mean answer without the stubborn agents."""
-        crowd = self.crowd
-        return 2 * float(crowd.spins[crowd.free].mean()) - 1 if len(crowd.free) else crowd.m
+    def _mark_now(self) -> None:
+        self._trace.add([self.crowd.sweeps], self.crowd.reading)
 
     @property
     def finished(self) -> bool:
         return self.crowd.finished
 
+    @property
+    def winner(self) -> int | None:
+        """The value on which the free agents agree, if any."""
+        shares = self.crowd.free_shares
+        return self.crowd.values[shares.argmax()] if agrees(shares.max(), len(shares)) else None
+
     def take_tally(self, last: Self) -> None:
         """Carry on the tally of the run that this one replaces, with that run's outcome added."""
-        self.own_bias = last.own_bias
         if not self.controls.same_dynamics(last.controls):
             return
         self._wins = last._wins.copy()
-        if last._undisturbed and (last.sweeps >= TALLY_SWEEPS or last.crowd.finished):
-            self._wins[_winner(last.free_m)] += 1
+        if last.undisturbed and (last.crowd.sweeps >= TALLY_SWEEPS or last.crowd.finished):
+            self._wins[last.winner] += 1
 
     def change(self, controls: Controls) -> None:
-        """Go on from the same spins, but forget what was measured under the old settings."""
+        """Go on from the same state, but forget what was measured under the old settings."""
         old, self.controls = self.controls, controls
-        if (controls.temperature, controls.sector) != (old.temperature, old.sector):
-            self.replies = None
         if not controls.same_dynamics(old):
-            self._wins, self._undisturbed = Counter(), not (self.crowd.step or self.painted)
+            self._wins, self.undisturbed = Counter(), not (self.crowd.step or self.painted)
         if old.outside_field and self.crowd.step:
             self._steered = True
-        protocol = self.preset.protocol(controls.sector)
-        self._protocol = replace(protocol, outside_field=controls.outside_field)
         self.exchange: Exchange | None = None
-        self.policy: Policy | None = None
-        self._verdict: Verdict | None = None
-        self._start_conversation()
-
-    def _start_conversation(self) -> None:
-        sector, temperature = self.controls.sector, self.controls.temperature
-        self.conversation = Conversation(self.crowd, self.preset, sector, temperature)
-
-    def use(self, policy: Policy, fit: Any) -> None:
-        """Draw the answers from this policy, altered as the controls say. `fit` is the kind's."""
-        self.policy, self.own_bias = altered(policy, self.controls), bias_of(policy)
-        self._compiled = Compiled(self.crowd, Table.of(self.policy, self._protocol))
+        # Whether the session has given the crowd all that it needs under these settings.
+        self.ready = False
 
     def advance(self, updates: int, *, narrate: bool) -> None:
-        """Make updates from the policy. With `narrate`, the last becomes the exchange on show."""
-        assert self.policy
-        narrate = narrate and self.preset.crowd.neighbours(self.crowd.size) < MAX_LISTED
-        silent = updates - 1 if narrate else updates
-        if silent > 0:
-            self._record(self._compiled.advance(silent), every_update=False)
+        """Make updates from the odds. With `narrate`, the last becomes the exchange on show."""
+        narrate = narrate and self._longest_list() < MAX_LISTED
+        if (silent := updates - 1 if narrate else updates) > 0:
+            self._record(self.crowd.advance(silent), every_update=False)
+            self.conversation.forget_turn()
         if narrate and not self.crowd.finished:
-            self._start_conversation()
-            p_up, p_invalid = self._odds(self.policy, self.conversation.turn)
-            said: int | None = 1 if self._rng.random() < p_up else -1
-            if self._protocol.on_invalid != "retry" and self._rng.random() < p_invalid:
-                said = None
-            reply = self.conversation.wording.label(said) if said else ""
-            self._record(self._apply(Reply(reply), said, p_up), every_update=False)
+            self._record(self._apply(self._drawn(self.conversation.turn)), every_update=False)
 
-    def _odds(self, policy: Policy, turn: Turn) -> tuple[float, float]:
-        """Return the chance of the first label among usable replies, and of an unusable reply."""
-        situation = self.crowd.situation(np.array(turn.shown))
-        field = self._protocol.outside_field * turn.meaning * self._protocol.sector
-        return float(policy.pushed(field).p_up[situation]), float(policy.p_invalid[situation])
+    def hear(self, heard: Heard) -> bool:
+        """Apply the answer to a live turn. Return False if the agent must be asked again."""
+        stretch = self._apply(heard)
+        self._record(stretch, every_update=(updated := bool(len(stretch.log))))
+        return updated
+
+    def _apply(self, heard: Heard) -> Stretch:
+        self.exchange = self._exchange(self.conversation.turn, heard)
+        return self.conversation.hear(heard)
+
+    def _record(self, stretch: Stretch, *, every_update: bool) -> None:
+        """Add updates to the statistics. `every_update` is for a live model, which makes few."""
+        if every_update:
+            self._mark_now()
+        else:
+            times = int(self.crowd.sweeps) - np.arange(len(stretch.series))[::-1]
+            self._trace.add(times, stretch.series)
+
+    def steer(self, agents: Ints, index: int | None, *, pin: bool | None = None) -> None:
+        """Give these agents the value of this index, and pin or free them. None changes neither."""
+        pinned = self.crowd.pinned
+        if pin is None:
+            agents = agents[~pinned[agents]]
+        else:
+            pinned[agents] = pin
+            self.crowd.pin(pinned)
+        if index is not None:
+            self.crowd.held[agents] = index
+        self._steered = self.painted = True
+        self.undisturbed = False
+        self.conversation.forget_turn()
+
+    def paint(
+        self, start: int, end: int, index: int | None = None, *, pin: bool | None = None
+    ) -> None:
+        """Give a value, by default the minority's, to the agents under a stroke of the brush."""
+        # The size may have changed since the agents were drawn.
+        if max(start, end) < self.crowd.agents:
+            index = minority_of(self.crowd.shares) if index is None else index
+            self.steer(self._brush(start, end), index, pin=pin)
+
+    def toggle_pins(self, agent: int) -> None:
+        if self.crowd.pinned[agent : agent + 1].any():
+            self.steer(self._brush(agent, agent), None, pin=False)
+        else:
+            self.paint(agent, agent, pin=True)
+
+    def free_all(self) -> None:
+        """Free the pinned agents, who keep their value until they are next asked."""
+        if len(self.crowd.free):
+            self.steer(np.arange(self.crowd.agents), None, pin=False)
+
+    def _brush(self, start: int, end: int) -> Ints:
+        """Return the agents that a stroke from one to another reaches."""
+        return np.array([start, end])
 
     def question_to(self, site: int | None) -> Exchange:
         """Return what an agent would be asked now, with the label that it holds for a reply.
@@ -162,77 +179,51 @@ class LiveCrowd(ABC):
         """
         if site is None and self.exchange:
             return self.exchange
-        site = (site or 0) % self.crowd.sites
-        turn = self.conversation.turn_of(site, random.Random(site))
-        holds = (2 * int(self.crowd.spins[site]) - 1) * turn.meaning
-        p_up = self._odds(self.policy, turn)[0] if self.policy else None
-        return self._exchange(turn, self.conversation.wording.label(holds), holds, p_up)
+        agent = (site or 0) % self.crowd.agents
+        turn = self.conversation.turn_of(agent, random.Random(agent), shuffle=False)
+        return self._exchange(turn, Heard(turn.own))
 
-    def hear(self, question: Question, reply: Reply) -> bool:
-        """Apply a live model's reply. Return False if the agent must be asked again."""
-        if self.replies is not None and len(self.replies) < MAX_REPLIES:
-            self.replies[question] = reply
-        stretch = self._apply(reply, self.conversation.wording.read(reply), None)
-        self._record(stretch, every_update=stretch.log is not None)
-        return stretch.log is not None
-
-    def _apply(self, reply: Reply, said: int | None, p_up: float | None) -> Stretch:
-        self.exchange = self._exchange(self.conversation.turn, reply.text, said, p_up)
-        return self.conversation.hear(reply, said)
-
-    def _exchange(self, turn: Turn, reply: str, said: int | None, p_up: float | None) -> Exchange:
-        listing, prompt = turn.listing, self.conversation.wording.around(turn.listing)
-        settings, seen, labels = self.preset.prompt, "", self.preset.prompt.labels
-        if self.preset.agent.rule:
-            # A rule has no words for a flip to swap, so its line is in the spins of the cells.
-            spins = [spin * self._protocol.prompt_sign for spin in turn.shown]
-            listing, prompt = self._seen_by_rule(spins)
-            seen, labels = ", ".join(SPIN_NAMES[spin] for spin in spins), [*SPIN_NAMES.values()]
-            if self.controls.sector < 0:
-                said, p_up = said and -said, None if p_up is None else 1 - p_up
-            reply = SPIN_NAMES[said] if said else ""
-        shuffled = []
-        if settings.order == "shuffled" and not self.preset.agent.rule:
-            shuffled.append("order")
-        if settings.shuffle_labels:
+    def _exchange(self, turn: Turn, heard: Heard) -> Exchange:
+        """Return the exchange of a turn. A kind adds the odds, and what a rule sees."""
+        prompt, member = self.preset.prompt, self.preset.members()[turn.member]
+        drawn = "" if heard.label is None else prompt.labels[heard.label]
+        shuffled = ["order"] if self.conversation.shuffles_order and not member.agent.rule else []
+        if prompt.shuffle_labels:
             shuffled.append("labels")
         return Exchange(
-            *(self._name(turn.site), turn.shown, listing, prompt, reply, said),
-            odds={} if p_up is None else {labels[0]: p_up, labels[1]: 1 - p_up},
-            system=settings.system,
-            seen_by_rule=seen,
-            labels=labels,
-            answer={1: 0, -1: 1, None: None}[said],
+            agent=str(turn.agent),
+            listing=turn.listing,
+            prompt=turn.prompt,
+            reply=heard.reply.text if heard.reply else drawn,
+            said=heard.label,
+            system=member.system,
+            labels=prompt.labels,
             shuffled=shuffled,
         )
 
     def snapshot(self) -> Snapshot:
         crowd = self.crowd
-        steered = self._steered or bool(self.controls.outside_field or len(crowd.free))
         return Snapshot(
-            spins=crowd.spins.copy(),
-            pinned=crowd.pinned,
-            updates=crowd.step,
-            m=crowd.m,
-            free_m=self.free_m,
-            m_trace=self._m_trace.points,
             exchange=self.exchange,
-            steered=steered,
+            steered=self._steered or bool(self.controls.outside_field or len(crowd.free)),
+            held=crowd.held.reshape(crowd.shape).copy(),
+            pinned=crowd.pinned.reshape(crowd.shape),
+            updates=crowd.step,
+            shares=crowd.shares,
+            free_shares=crowd.free_shares,
+            trace=self._trace.points,
+            winner=self.winner,
             wins=self._wins,
-            verdict=self._verdict,
         )
 
     def status(self) -> Status | None:
         """Return what the viewer must know of the crowd's state, if there is anything."""
         return None
 
-    def _name(self, site: int) -> str:
-        return str(site)
+    def _longest_list(self) -> int:
+        """Return how many others a prompt lists, if those can be many."""
+        return 0
 
     @abstractmethod
-    def _seen_by_rule(self, shown: list[int]) -> tuple[str, str]:
-        """Return a listing, and a line around it, in place of the prompt that a rule lacks."""
-
-    @abstractmethod
-    def _record(self, stretch: Stretch, *, every_update: bool) -> None:
-        """Add updates to the statistics. `every_update` is for a live model, which makes few."""
+    def _drawn(self, turn: Turn) -> Heard:
+        """Return an answer that is drawn from the crowd's odds."""

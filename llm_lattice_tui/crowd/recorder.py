@@ -1,136 +1,158 @@
-"""One whole run: burn-in, measurement, and what is kept of it."""
+"""One whole run of any crowd: burn-in, measurement, and what is kept of it."""
 
-from collections.abc import Sequence
+from collections.abc import Callable
 from dataclasses import dataclass, field
 
 import numpy as np
+from numpy.typing import NDArray
 
-from llm_lattice_tui.agents.table import Table
 from llm_lattice_tui.base.arrays import Floats, Ints
 from llm_lattice_tui.base.progress import Progress
-from llm_lattice_tui.crowd.conversation import Answerer, Conversation, Live
-from llm_lattice_tui.crowd.dynamics import Compiled, Dynamics, Log, new_crowd
-from llm_lattice_tui.crowd.schedule import MAX_STRETCH_SWEEPS, Schedule, Series, Window
+from llm_lattice_tui.crowd.conversation import Answerer, SpinConversation
+from llm_lattice_tui.crowd.schedule import (
+    AUTO_TAUS,
+    Series,
+    Window,
+    auto_trials,
+    fixed_sweeps,
+    late_sweeps,
+    sweep_range,
+)
+from llm_lattice_tui.crowd.spins import new_crowd
 from llm_lattice_tui.study.preset import Preset
 from llm_lattice_tui.study.preset.grid import RunId
+from llm_lattice_tui.study.simulation import Crowd, Stretch
+
+# Keeps the arrays of one stretch of updates small when the crowd is.
+MAX_STRETCH_SWEEPS = 2**16
 
 
-@dataclass(frozen=True)
-class Shift:
-    """A repeat of a run, on its random numbers, under a shifted copy of a sampled policy."""
+@dataclass(kw_only=True)
+class Measures:
+    """What is kept of a run, and also of each repeat of it."""
 
+    # Late-time ⟨m⟩, ⟨|m|⟩, ⟨m²⟩ and ⟨m⁴⟩.
     moments: Floats
-    # [value of k, after], with the flip undone.
-    by_k: Ints
-    entropy_production: float
+    # The stretches' counts, added up before the late window and within it.
+    counts: Ints
+    # Per late update, where the kind works it out.
+    entropy_production: float = np.nan
 
 
-@dataclass(frozen=True)
-class Result:
+@dataclass(kw_only=True)
+class Result(Measures):
     """All that is kept of one finished run."""
 
     run: RunId
-    sector: int
-    sweeps: int
     late_sweeps: int
-    # Late-time ⟨m⟩, ⟨|m|⟩, ⟨m²⟩ and ⟨m⁴⟩.
-    moments: Floats
     tau: float | None
     series: Series
-    # With the flip undone: [late, situation, before, after] and [late, situation, before].
-    counts: Ints
+    # These three are the stretches' own, and the first goes by early and late as `counts` does.
     unusable: Ints
-    logs: list[Log]
+    log: NDArray[np.uint32]
+    replies: list[str | None]
     first_m: float
     # In sweeps; None unless a group became unanimous.
     consensus_time: float | None
-    # Per late update. A live run has no table to work it out from.
-    entropy_production: float = np.nan
-    shifts: list[Shift] = field(default_factory=list)
-
-
-@dataclass(frozen=True)
-class Tables:
-    """All that a compiled run needs from the policy."""
-
-    measured: Table
-    # The tables of the shifted copies of a sampled policy, where runs repeat under them.
-    shifted: Sequence[Table] = ()
-
-
-def compiled_recorder(preset: Preset, run: RunId, table: Table, progress: Progress) -> "Recorder":
-    """Return a run at its start, whose answers are drawn from the table."""
-    dynamics = Compiled(new_crowd(preset, run), table, log=preset.run.log_updates)
-    return Recorder(preset, run, dynamics, progress)
+    # The repeats under the shifted copies of a policy that was measured with noise.
+    shifts: list[Measures] = field(default_factory=list)
 
 
 def run_live(preset: Preset, run: RunId, ask: Answerer, progress: Progress) -> Result:
-    """Make one run in which `ask` answers each update."""
-    sector = preset.sector(run.replica)
-    conversation = Conversation(new_crowd(preset, run), preset, sector, run.temperature)
-    return Recorder(preset, run, Live(conversation, ask), progress).run()
+    """Make one run of a lattice or a group, in which `ask` answers each update."""
+    crowd, sector = new_crowd(preset, run), preset.sector(run.replica)
+    conversation = SpinConversation(crowd, preset, run.temperature, sector)
+    return Recorder(preset, crowd, progress, lambda _: conversation.go_on(ask)).run(run)
 
 
-class Recorder(Schedule):
-    """Drives a crowd through one run, and keeps its series, counts and logs."""
+class Recorder:
+    """Drives a crowd through one run, and keeps its series, counts and log."""
 
-    def __init__(self, preset: Preset, run: RunId, dynamics: Dynamics, progress: Progress) -> None:
-        super().__init__(preset.run, dynamics.crowd.sites, progress)
-        self._protocol = preset.protocol(preset.sector(run.replica))
-        self._run = run
-        self._dynamics = dynamics
-        self._series = Series()
-        self._counts = np.zeros((2, dynamics.crowd.situations, 2, 2), np.int64)
-        self._unusable = np.zeros((2, dynamics.crowd.situations, 2), np.int64)
-        self._logs: list[Log] = []
+    def __init__(
+        self,
+        preset: Preset,
+        crowd: Crowd,
+        progress: Progress,
+        advance: Callable[[int], Stretch] | None = None,
+    ) -> None:
+        """`advance` makes at most so many updates, in the place of the crowd's kernel."""
+        self._settings, self._crowd, self._progress = preset.run, crowd, progress
+        self._advance = advance or crowd.advance
+        self._fewest_sweeps = sweep_range(preset.run, crowd.agents)[0]
+        empty = crowd.empty_stretch()
+        self._series = Series(*crowd.reading.shape)
+        self._counts, self._unusable = np.stack([empty.counts] * 2), np.stack([empty.unusable] * 2)
+        self._logs = [empty.log]
+        self._replies: list[str | None] = []
 
-    def run(self) -> Result:
+    def run(self, run: RunId) -> Result:
         """Run to the end, and return the result."""
-        crowd = self._dynamics.crowd
-        first_m = crowd.m
-        window = self.whole_run()
-        if crowd.step % crowd.sites:
-            self._series.add(np.array([crowd.m]))  # the sweep that consensus cut short
-        counts, unusable = self.unflipped()
+        crowd, first_m = self._crowd, self._crowd.m
+        if sweeps := fixed_sweeps(self._settings, crowd.agents):
+            late = late_sweeps(self._settings, sweeps)
+            window = self._measure(sweeps - late, late)
+        else:
+            # Fresh sweeps: the window that passed the test is one that fluctuated little.
+            window = self._measure(0, self._settle())
+        if crowd.step % crowd.agents:
+            self._series.add(crowd.reading[None])  # the sweep that consensus cut short
         return Result(
-            run=self._run,
-            sector=self._protocol.sector,
-            sweeps=self._series.length,
-            late_sweeps=window.length,
+            run=run,
             moments=window.moments,
+            counts=self._counts,
+            late_sweeps=window.length,
             tau=window.tau(),
             series=self._series,
-            counts=counts,
-            unusable=unusable,
-            logs=self._logs,
+            unusable=self._unusable,
+            log=np.concatenate(self._logs),
+            replies=self._replies,
             first_m=first_m,
-            consensus_time=crowd.step / crowd.sites if crowd.finished else None,
+            consensus_time=crowd.sweeps if crowd.finished else None,
         )
 
-    @property
-    def late_counts(self) -> Ints:
-        return np.asarray(self._counts[1])
+    def repeat(self, result: Result) -> Measures:
+        """Run for as long as an earlier run did. With the same key, the random numbers are its."""
+        sweeps = result.series.length
+        self._progress.extend((sweeps - self._fewest_sweeps) * self._crowd.agents)
+        window = self._measure(sweeps - result.late_sweeps, result.late_sweeps)
+        return Measures(moments=window.moments, counts=self._counts)
 
-    def unflipped(self) -> tuple[Ints, Ints]:
-        """Return the counts and the unusable replies as the model saw and said them."""
-        unflip = self._protocol.unflip
-        return np.stack([*map(unflip, self._counts)]), np.stack([*map(unflip, self._unusable)])
+    def _measure(self, early: int, late: int) -> Window:
+        """Make `early` sweeps and then `late` ones, and return the window over the late ones."""
+        self._sweep(early, None, late=False)
+        window = Window()
+        self._sweep(late, window, late=True)
+        return window
+
+    def _settle(self) -> int:
+        """Double the run until its late window is long against τ, and return its length."""
+        history, planned = Window(), self._fewest_sweeps
+        for trial in auto_trials(self._settings, self._crowd.agents):
+            late = late_sweeps(self._settings, trial)
+            self._progress.extend((trial + late - planned) * self._crowd.agents)
+            planned = trial + late
+            self._sweep(trial - history.length, history, late=False)
+            # Near a transition, a window alone can miss the rare large swings that set τ.
+            tau = max(history.tau(last) or 0 for last in (late, trial * 7 // 8))
+            if late >= AUTO_TAUS * tau:
+                break
+        return late
 
     def _sweep(self, sweeps: int, window: Window | None, *, late: bool) -> None:
-        sites = self._dynamics.crowd.sites
-        left = sweeps * sites
-        while left and not self._dynamics.crowd.finished:
+        """Make so many sweeps, and add m after each to the window."""
+        crowd = self._crowd
+        end = crowd.step + sweeps * crowd.agents
+        stride = min(crowd.stride, MAX_STRETCH_SWEEPS * crowd.agents)
+        while (begun := crowd.step) < end and not crowd.finished:
             self._progress.check()
-            updates = min(left, self._dynamics.stride, MAX_STRETCH_SWEEPS * sites)
-            stretch = self._dynamics.advance(updates)
+            stretch = self._advance(min(end - begun, stride))
             self._counts[int(late)] += stretch.counts
             self._unusable[int(late)] += stretch.unusable
-            if stretch.log:
-                self._logs.append(stretch.log)
-            if len(stretch.m):
-                self._series.add(stretch.m)
+            self._logs.append(stretch.log)
+            self._replies += stretch.replies
+            if len(stretch.series):
+                self._series.add(stretch.series)
                 if window:
-                    window.add(stretch.m)
-            self._progress.advance(updates)
-            left -= updates
-        self._progress.advance(left)
+                    window.add(crowd.order(stretch.series))
+            self._progress.advance(crowd.step - begun)
+        self._progress.advance(end - crowd.step)

@@ -1,12 +1,10 @@
 """How long a run lasts, and what is kept of its course."""
 
 import math
-from abc import ABC, abstractmethod
 
 import numpy as np
 
 from llm_lattice_tui.base.arrays import Floats, Ints
-from llm_lattice_tui.base.progress import Progress
 from llm_lattice_tui.stats.autocorrelation import integrated_time
 from llm_lattice_tui.study.preset import Preset
 from llm_lattice_tui.study.preset.grid import RunSettings
@@ -18,8 +16,6 @@ AUTO_MAX_SWEEPS = 2**21
 AUTO_MAX_UPDATES = 10**10
 MAX_SERIES = 4096
 MAX_BLOCKS = 8192
-# Keeps the arrays of one stretch of updates small when the crowd is.
-MAX_STRETCH_SWEEPS = 2**16
 
 
 def fixed_sweeps(run: RunSettings, agents: int) -> int | None:
@@ -125,46 +121,3 @@ class Window:
 def _means(values: Floats, block: int) -> Floats:
     whole = values.shape[1] // block
     return np.asarray(values[:, : whole * block].reshape(2, whole, block).mean(axis=2))
-
-
-class Schedule(ABC):
-    """Decides how many sweeps a run makes. A subclass makes them, and keeps what it needs."""
-
-    def __init__(self, settings: RunSettings, agents: int, progress: Progress) -> None:
-        self._settings = settings
-        self._agents = agents
-        self._progress = progress
-
-    @abstractmethod
-    def _sweep(self, sweeps: int, window: Window | None, *, late: bool) -> None:
-        """Make so many sweeps, and add the order after each to the window."""
-
-    def whole_run(self) -> Window:
-        """Make all sweeps, and return the window over the late ones."""
-        if sweeps := fixed_sweeps(self._settings, self._agents):
-            late = late_sweeps(self._settings, sweeps)
-            return self.measure(sweeps - late, late)
-        # Fresh sweeps: the window that passed the test is one that fluctuated little.
-        return self.measure(0, self._settle())
-
-    def measure(self, early: int, late: int) -> Window:
-        """Make `early` sweeps and then `late` ones, and return the window over the late ones."""
-        self._sweep(early, None, late=False)
-        window = Window()
-        self._sweep(late, window, late=True)
-        return window
-
-    def _settle(self) -> int:
-        """Double the run until its late window is long against τ, and return its length."""
-        history = Window()
-        planned = sweep_range(self._settings, self._agents)[0]
-        for trial in auto_trials(self._settings, self._agents):
-            late = late_sweeps(self._settings, trial)
-            self._progress.extend((trial + late - planned) * self._agents)
-            planned = trial + late
-            self._sweep(trial - history.length, history, late=False)
-            # Near a transition, a window alone can miss the rare large swings that set τ.
-            tau = max(history.tau(last) or 0 for last in (late, trial * 7 // 8))
-            if late >= AUTO_TAUS * tau:
-                break
-        return late

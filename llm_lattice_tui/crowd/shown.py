@@ -5,20 +5,23 @@ from dataclasses import dataclass, field
 from typing import Any, Protocol, Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from llm_lattice_tui.base.arrays import Floats
 from llm_lattice_tui.crowd.controls import Controls
 
 
 class Trace:
-    """The last points of a curve, as [x or y, point]."""
+    """The last points of some curves, as [x and then each curve's y, point]."""
 
-    def __init__(self, length: int = 600) -> None:
+    def __init__(self, length: int = 600, rows: int = 1) -> None:
         self._length = length
-        self.points: Floats = np.empty((2, 0))
+        self.points: Floats = np.empty((1 + rows, 0))
 
-    def add(self, x: Floats | list[float], y: Floats | list[float]) -> None:
-        self.points = np.concatenate([self.points, [x, y]], axis=1)[:, -self._length :]
+    def add(self, x: ArrayLike, y: ArrayLike) -> None:
+        """Add points, whose `y` goes by [point, curve]."""
+        added = np.vstack([x, np.reshape(y, (-1, len(self.points) - 1)).T])
+        self.points = np.hstack([self.points, added])[:, -self._length :]
 
 
 @dataclass(frozen=True)
@@ -36,12 +39,11 @@ class Exchange:
     """What one agent was asked, and what it said."""
 
     agent: str
-    shown: Sequence[int]
     # The part of the prompt that lists the neighbours.
     listing: str
     prompt: str
     reply: str
-    # None for an unusable reply.
+    # The label or the choice that the reply was read as, or None if it was unusable.
     said: int | None
     # The chance of each label among usable replies, where that is known. The first is quoted.
     odds: Mapping[str, float] = field(default_factory=dict)
@@ -50,8 +52,6 @@ class Exchange:
     seen_by_rule: str = ""
     # The crowd's labels, which have colours. A committee has none.
     labels: Sequence[str] = ()
-    # The place among them of the label that the reply was read as.
-    answer: int | None = None
     # What is shuffled at each update, such as "order" and "labels".
     shuffled: Sequence[str] = ()
 

@@ -1,15 +1,21 @@
-"""Agents with a spin each, and their random numbers. Kinds differ in whom an agent sees."""
+"""Agents with a spin each, and their random numbers. Lattices and groups are such crowds."""
 
 import threading
-from abc import ABC, abstractmethod
-from typing import Any, NamedTuple
+from abc import abstractmethod
+from collections.abc import Callable
+from typing import Any, Self
 
 import numpy as np
 from numpy import uint64
 from numpy.typing import NDArray
 
+from llm_lattice_tui.agents.table import Table
+from llm_lattice_tui.base import seeds
 from llm_lattice_tui.base.arrays import Floats, Ints
-from llm_lattice_tui.study.preset.grid import Start, in_sector
+from llm_lattice_tui.base.registry import Parts
+from llm_lattice_tui.study.preset import Preset
+from llm_lattice_tui.study.preset.grid import RunId, Start, in_sector
+from llm_lattice_tui.study.simulation import Bytes, Crowd, Stretch
 
 # Set while a kernel is loaded in the background, and updates are made in plain Python.
 KERNEL_LOADING = threading.Event()
@@ -23,68 +29,61 @@ def random_bits(key: Any, number: Any) -> Any:
     return z ^ (z >> uint64(31))
 
 
-def thresholds_of(p_up: Floats) -> NDArray[np.uint64]:
-    """Return chances as the flat integers that a kernel sets 32 random bits against."""
-    return np.rint(p_up.ravel() * 2.0**32).astype(np.uint64)
+def starting_spins(agents: int, start: Start, key: int) -> Bytes:
+    rng = np.random.default_rng(key)
+    if start == "random":
+        return rng.integers(0, 2, agents, dtype=np.uint8)
+    ups = {"up": agents, "down": 0, "split": agents // 2}[in_sector(start, 1)]
+    return rng.permutation(np.arange(agents) < ups).astype(np.uint8)
 
 
-class Swept(NamedTuple):
-    """What a kernel reports of the updates that it made."""
+class SpinCrowd(Crowd):
+    """A crowd that holds 1 for the spin +1, and 0 for −1.
 
-    # After each sweep that ended.
-    m: Floats
-    # [situation, before, after]
-    counts: Ints
-    # For each logged update: its site, and its flat index into `counts`.
-    sites: NDArray[np.uint32]
-    events: NDArray[np.uint32]
+    Its counts go by [situation, before, after], and its unusable replies by [situation, before].
+    Its log has each update's event, which is the flat index into the counts.
+    """
 
-
-class Crowd(ABC):
-    """Agents and their spins, which are stored as bytes: 1 for +1 and 0 for −1."""
-
-    # How many things an agent can see; counts go by them.
+    # How many things an agent can see.
     situations: int
 
-    def __init__(self, size: int, sites: int, start: Start, key: int) -> None:
+    def __init__(self, size: int, held: Bytes, key: int) -> None:
+        super().__init__(held, [-1, 1], key)
         self.size = size
-        self.sites = sites
-        self.key = key
-        self.step = 0
-        # The agents that updates pick from, when some are pinned; else empty.
-        self.free = np.empty(0, np.uint32)
-        rng = np.random.default_rng(key)
-        if start == "random":
-            self.spins = rng.integers(0, 2, sites, dtype=np.uint8)
-        else:
-            ups = {"up": sites, "down": 0, "split": sites // 2}[in_sector(start, 1)]
-            self.spins = rng.permutation(np.arange(sites) < ups).astype(np.uint8)
 
     @property
-    def m(self) -> float:
-        return 2 * int(np.count_nonzero(self.spins)) / self.sites - 1
+    def reading(self) -> Floats:
+        return np.asarray(2 * np.count_nonzero(self.held) / self.agents - 1)
 
-    @property
-    def pinned(self) -> NDArray[np.bool_]:
-        pinned = np.full(self.sites, bool(len(self.free)))
-        pinned[self.free] = False
-        return pinned
+    def follow(self, table: Table, *, log: bool = False) -> Self:
+        """Draw the answers from this table from now on, and return the crowd."""
+        self._table, self._logged = table, log
+        # A kernel sets 32 random bits against these chances of +1, by situation and own spin.
+        self._thresholds = np.rint(table.probability[:, :, 1].ravel() * 2.0**32).astype(uint64)
+        self._rng = np.random.default_rng([self.key, self.step, 1])
+        return self
 
-    def pin(self, pinned: NDArray[np.bool_]) -> None:
-        """Make these agents, and no others, keep their spins from now on."""
-        assert not pinned.all(), "an update needs a free agent"
-        self.free = np.flatnonzero(~pinned if pinned.any() else pinned).astype(np.uint32)
+    def empty_stretch(self) -> Stretch:
+        counts = np.zeros((self.situations, 2, 2), np.int64)
+        unusable = np.zeros((self.situations, 2), np.int64)
+        return Stretch(np.empty(0), counts, np.empty((0, 2), np.uint32), unusable)
 
-    @property
-    def finished(self) -> bool:
-        return False
+    def advance(self, updates: int) -> Stretch:
+        begun = self.step % self.agents
+        ups = np.empty((begun + updates) // self.agents, np.int64)
+        log = np.empty((2, updates if self._logged else 0), np.uint32)
+        counts = self._update(self._thresholds, updates, ups, log).reshape(-1, 2, 2)
+        self.step += (made := int(counts.sum()))
+        m = 2 * ups[: (begun + made) // self.agents] / self.agents - 1
+        unusable, known = self.empty_stretch().unusable, len(self._table.probability)
+        unusable[:known] = self._table.draw_unusable(counts[:known], self._rng)
+        return Stretch(m, counts, log.T[:made], unusable)
 
     @abstractmethod
-    def advance(self, p_up: Floats, updates: int, *, log: bool = False) -> Swept:
-        """Update the crowd in place, with P(+1) given by [situation, own spin].
+    def _update(self, thresholds: NDArray[uint64], updates: int, ups: Ints, log: Any) -> Ints:
+        """Make the updates, or fewer if the crowd finishes, and return the count of each event.
 
-        An update's random numbers depend on the crowd's key and step alone, so the result is the
-        same however a run is cut into calls.
+        `ups` gets the agents at +1 after each sweep, and `log` the sites and events if it has room.
         """
 
     @abstractmethod
@@ -93,3 +92,13 @@ class Crowd(ABC):
 
     @abstractmethod
     def situation(self, spins: Ints, *, swapped: bool = False) -> int: ...
+
+
+# Each takes a preset, a size, the run's key and its sector.
+CROWD_MAKERS = Parts[Callable[[Preset, int, int, int], SpinCrowd]]("crowd", "make_crowd")
+
+
+def new_crowd(preset: Preset, run: RunId, sector: int | None = None) -> SpinCrowd:
+    """Return the crowd that a run starts with, in its replica's sector unless one is given."""
+    key, sector = seeds.seed(preset.seed, *run), sector or preset.sector(run.replica)
+    return CROWD_MAKERS[preset.kind](preset, run.size, key, sector)

@@ -40,15 +40,15 @@ class CrowdLayout(Layout):
     POLICY_KEY: ClassVar[tuple[str, ...]]
 
     def row_count(self, result: Result) -> int:
-        logged = sum(len(log.sites) for log in result.logs)
-        return len(result.series.m) + result.unusable.size + logged
+        return len(result.series.m) + result.unusable.size + len(result.log)
 
     def batch_tables(self, mode: str | None) -> set[str]:
         tables = {"series", "counts", "runs"}
         return tables | {"updates"} if self.preset.run.log_updates or mode == "live" else tables
 
     def rows(self, table: str, results: Sequence[Result]) -> pl.DataFrame:
-        parts = [((*each.run, each.sector), getattr(self, table)(each)) for each in results]
+        columns, sector = getattr(self, table), self.preset.sector
+        parts = [((*each.run, sector(each.run.replica)), columns(each)) for each in results]
         return stacked(self.schemas[table], RUN, parts)
 
     def policy_rows(
@@ -61,6 +61,11 @@ class CrowdLayout(Layout):
             data["samples"] = policy.tallies.sum(axis=1)
         frame = frame_of(data).with_columns(size=size, temperature=temperature)
         return typed(self.schemas["policy"], frame)
+
+    def unflipped(self, run: RunId, counts: Ints) -> Ints:
+        """Return a run's counts, or its unusable replies, as the model saw and said them."""
+        protocol = self.preset.protocol(self.preset.sector(run.replica))
+        return np.stack([*map(protocol.unflip, counts)])
 
     @abstractmethod
     def situation(self, result: Result, index: Ints) -> Columns:
@@ -76,35 +81,36 @@ class CrowdLayout(Layout):
         return {"sweep": result.series.sweeps, "m": result.series.m}
 
     def updates(self, result: Result) -> Columns:
-        if not result.logs:
+        if not len(result.log):
             return {}
-        events = np.concatenate([log.events for log in result.logs])
+        sites, events = result.log.T
         columns = {
             "step": np.arange(len(events)),
-            "site": np.concatenate([log.sites for log in result.logs]),
+            "site": sites,
             **self.situation(result, events >> 2),
             "before": (events & 2).astype(np.int8) - 1,
             "after": 2 * (events & 1).astype(np.int8) - 1,
         }
-        if replies := [reply for log in result.logs for reply in log.replies or ()]:
-            columns["reply"] = np.array(replies, dtype=object)
+        if result.replies:
+            columns["reply"] = np.array(result.replies, dtype=object)
         return columns
 
     def counts(self, result: Result) -> Columns:
-        n = result.counts.sum(axis=-1)
+        counts = self.unflipped(result.run, result.counts)
+        n = counts.sum(axis=-1)
         late, situation, before = seen = np.nonzero(n)
         return {
             **self.situation(result, situation),
             "before": 2 * before - 1,
             "late": late.astype(bool),
             "n": n[seen],
-            "n_up": result.counts[..., 1][seen],
-            "n_invalid": result.unusable[seen],
+            "n_up": counts[..., 1][seen],
+            "n_invalid": self.unflipped(result.run, result.unusable)[seen],
         }
 
     def runs(self, result: Result) -> Columns:
         return {
-            "sweeps": [result.sweeps],
+            "sweeps": [result.series.length],
             **dict(zip(MOMENTS, result.moments[:, None], strict=True)),
             "tau": [np.nan if result.tau is None else result.tau],
             "late_sweeps": [result.late_sweeps],

@@ -41,7 +41,7 @@ class Reader:
         """Let so many sweeps pass, and return the snapshot."""
         await until(self.pilot, lambda: self.session.snapshot().verdict)
         with self.session.crowd() as crowd:
-            crowd.advance(sweeps * crowd.crowd.sites, narrate=False)
+            crowd.advance(sweeps * crowd.crowd.agents, narrate=False)
         self.session.steer(lambda crowd: None)  # which tells the screen
         return self.session.snapshot()
 
@@ -211,7 +211,7 @@ async def test_the_false_exponent():
         for keys in ("+", "--"):
             await page.press("Press + and −", keys)
             runs += await page.runs(1000)
-        assert {len(each.spins) for each in runs} == {24, 32, 48}
+        assert {len(each.held) for each in runs} == {24, 32, 48}
         assert values(twins(runs), "verdict.coupling.value").max() < 0
         assert max(*values(runs, "chi"), *values(twins(runs), "chi")) < 1.2
         gaps = abs(values(runs)) - abs(values(twins(runs)))
@@ -254,7 +254,7 @@ async def test_groups():
         for keys, size, beta in (("", 6, 0.6), ("++", 24, 0.3)):
             await page.press("Press + twice", keys)
             model = await page.wait(1)
-            assert (len(model.spins), round(model.force.beta.value, 1)) == (size, beta)
+            assert (len(model.held), round(model.force.beta.value, 1)) == (size, beta)
 
 
 async def test_tipping():

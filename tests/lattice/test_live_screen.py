@@ -236,7 +236,7 @@ async def test_live_panes_advance_with_each_reply(server):
             await pilot.press("n")
             await until_shown(pilot, f"update {update}")
             snapshot = app.screen.session.snapshot()
-            assert snapshot.m_trace.shape[1] == update + 1
+            assert snapshot.trace.shape[1] == update + 1
             assert sum(row.n for row in snapshot.adoption.bins) == len(server.requests) == update
         assert snapshot.chi is not None
         assert "Yes. [/b] \\x1b[2J" in screen_text(app)

@@ -27,7 +27,7 @@ async def test_paint_heals_and_pins_hold():
         assert "steered" not in screen_text(app)
         await pilot.press("e", "enter")
         await until_shown(pilot, "steered")
-        assert np.argwhere(snapshot(app).spins == 0).tolist() == [
+        assert np.argwhere(snapshot(app).held == 0).tolist() == [
             [r, c] for r in (7, 8, 9) for c in (7, 8, 9)
         ]
         await step(pilot, 40)
@@ -36,7 +36,7 @@ async def test_paint_heals_and_pins_hold():
         await pilot.press("right", "up", "x")
         await step(pilot, 40)
         assert app.screen.session.controls.temperature == 0.5
-        assert (snapshot(app).pinned == (snapshot(app).spins == 0)).all()
+        assert (snapshot(app).pinned == (snapshot(app).held == 0)).all()
         assert (snapshot(app).pinned[7, 9], snapshot(app).pinned.sum()) == (True, 9)
         assert "9 pinned" in screen_text(app)
         await pilot.press("x", "escape", "right")
@@ -55,7 +55,7 @@ async def test_the_mouse_paints_where_it_points(button):
         await drag(pilot, (5, 4), (22, 4), button)
         await until(pilot, lambda: snapshot(app).m < 1)
         await pilot.pause()
-        rows, columns = np.nonzero(snapshot(app).spins == 0)
+        rows, columns = np.nonzero(snapshot(app).held == 0)
         assert (set(rows), set(columns)) == ({1, 2, 3}, set(range(1, 12)))
         assert snapshot(app).pinned.any() == (button == 3)
 
@@ -66,7 +66,7 @@ async def test_a_selected_agent_shows_its_exact_prompt_and_odds(server):
         await step(pilot, 2)
         await pilot.click("SteeredPane", offset=(2, 1))
         await until_shown(pilot, "agent (0, 0)")
-        spins = snapshot(app).spins
+        spins = snapshot(app).held
         words = ", ".join("yes" if spins[at] else "no" for at in ((0, 1), (0, -1), (1, 0), (-1, 0)))
         weights = {token: np.exp(logprob / 0.45) for token, logprob in toy_tokens(words)}
         p_yes = (weights["yes"] + weights["Yes"]) / (sum(weights.values()) - weights["Hmm"])

@@ -1,15 +1,18 @@
 """The engine against exact enumeration, and the protocols against their definitions."""
 
+import threading
+
 import numpy as np
 import polars as pl
 import pytest
 from exact import PATTERNS, T_C, linear_table, stationary_moments
 from helpers import assert_within, study
 
+from llm_lattice_tui.agents.table import Table
 from llm_lattice_tui.crowd.schedule import MAX_SERIES, Series, Window
-from llm_lattice_tui.kinds.lattice import kernel
+from llm_lattice_tui.kinds.lattice import crowd, kernel
 from llm_lattice_tui.kinds.lattice.adoption import fit_line, fittable
-from llm_lattice_tui.kinds.lattice.crowd import Lattice, advance_uncompiled
+from llm_lattice_tui.kinds.lattice.crowd import Lattice
 from llm_lattice_tui.stats.autocorrelation import integrated_time
 
 SKEWED = linear_table((0.6, 0.1, 0.2, 0.1), 0.1)
@@ -89,13 +92,17 @@ def test_the_update_log_replays_to_the_series_and_the_counts():
     assert result.counts["n_up"].sum() == (result.updates["after"] == 1).sum()
 
 
+def table_of(p_up):
+    return Table(np.stack([1 - p_up, p_up], axis=-1), np.zeros(1), retries=False)
+
+
 def test_a_run_is_the_same_however_it_is_cut():
-    p_up = np.repeat(RAGGED, 2).reshape(16, 2)
-    whole, cut = Lattice(7, "random", 3), Lattice(7, "random", 3)
-    expected = whole.advance(p_up, 5000).m
-    pieces = [cut.advance(p_up, updates).m for updates in (1, 48, 1024, 2000, 1927)]
+    table = table_of(np.repeat(RAGGED, 2).reshape(16, 2))
+    whole, cut = (Lattice(7, "random", 3).follow(table) for _ in range(2))
+    expected = whole.advance(5000).series
+    pieces = [cut.advance(updates).series for updates in (1, 48, 1024, 2000, 1927)]
     assert np.array_equal(np.concatenate(pieces), expected)
-    assert np.array_equal(whole.spins, cut.spins)
+    assert np.array_equal(whole.held, cut.held)
 
 
 def test_certain_answers_are_never_broken():
@@ -105,7 +112,7 @@ def test_certain_answers_are_never_broken():
 
 @pytest.mark.parametrize(("start", "ups"), [("up", 25), ("down", 0), ("split", 12)])
 def test_starts(start, ups):
-    assert Lattice(5, start, 1).spins.sum() == ups
+    assert Lattice(5, start, 1).held.sum() == ups
 
 
 def test_zero_temperature_is_greedy_and_has_no_chi():
@@ -149,13 +156,19 @@ def test_the_fit_is_a_regression_weighted_by_n_over_bins_with_both_answers():
 
 
 @pytest.mark.parametrize(("size", "pinned"), [(2, 0), (5, 0), (5, 7), (40, 0), (40, 100)])
-def test_plain_python_makes_the_very_updates_of_the_kernel(size, pinned):
-    p_up = np.random.default_rng(size).choice([0, 0.1, 0.5, 0.77, 1], (16, 2))
-    one, other = (Lattice(size, "random", 2**63 + 5) for _ in range(2))
+def test_plain_python_makes_the_very_updates_of_the_kernel(size, pinned, monkeypatch):
+    table = table_of(np.random.default_rng(size).choice([0, 0.1, 0.5, 0.77, 1], (16, 2)))
+    monkeypatch.setattr(crowd, "KERNEL_LOADING", loading := threading.Event())
+    one, other = (Lattice(size, "random", 2**63 + 5).follow(table) for _ in range(2))
     for lattice in (one, other):
-        lattice.pin(np.arange(lattice.sites) < pinned)
+        lattice.pin(np.arange(lattice.agents) < pinned)
     for updates in (3, 0, 5000):
-        compiled = kernel.advance(one, p_up, updates, log=True)
-        plain = advance_uncompiled(other, p_up, updates)
-        assert [each.tolist() for each in plain] == [each.tolist() for each in compiled]
-        assert (other.step, other.spins.tolist()) == (one.step, one.spins.tolist())
+        loading.clear()
+        compiled = one.advance(updates)
+        loading.set()
+        with monkeypatch.context() as patch:
+            patch.delattr(kernel, "update")
+            plain = other.advance(updates)
+        assert plain.series.tolist() == compiled.series.tolist()
+        assert plain.counts.tolist() == compiled.counts.tolist()
+        assert (other.step, other.held.tolist()) == (one.step, one.held.tolist())

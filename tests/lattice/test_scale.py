@@ -7,10 +7,10 @@ import pytest
 from helpers import assert_within, command, preset, study
 
 from llm_lattice_tui.agents.rules import ising
+from llm_lattice_tui.agents.table import Table
 from llm_lattice_tui.base.progress import Progress
-from llm_lattice_tui.kinds.lattice import kernel
 from llm_lattice_tui.kinds.lattice.crowd import Lattice, warm_up
-from llm_lattice_tui.kinds.lattice.run import lattice_tables, run_lattice
+from llm_lattice_tui.kinds.lattice.run import STUDY
 from llm_lattice_tui.kinds.lattice.settings import MAX_SIZE
 from llm_lattice_tui.study.preset.grid import RunId
 
@@ -20,16 +20,17 @@ ISING = {"rule": "ising"}
 @pytest.mark.parametrize("size", [2, 3, 31, 32, 33, 49, 1024, 3001, MAX_SIZE - 1, MAX_SIZE])
 def test_the_kernel_finds_the_neighbours_across_every_edge(size):
     lattice = Lattice(size, "random", size)
-    grid = lattice.spins.reshape(size, size).copy()
+    grid = lattice.held.reshape(size, size).copy()
     right, left, down, up = (np.roll(grid, by, axis) for axis in (1, 0) for by in (-1, 1))
     patterns = (8 * right + 4 * left + 2 * down + up).ravel()
     edges = np.ones((size, size), bool)
     edges[2:-2, 2:-2] = False
     lattice.free = np.flatnonzero(edges).astype(np.uint32)
     # Every agent keeps its spin, so the patterns stay as they are.
-    swept = kernel.advance(lattice, np.tile([0.0, 1.0], (16, 1)), 20 * edges.sum(), log=True)
-    assert np.array_equal(np.unique(swept.sites), lattice.free)
-    assert np.array_equal(swept.events >> 2, patterns[swept.sites])
+    keeping = Table(np.tile(np.eye(2), (16, 1, 1)), np.zeros(1), retries=False)
+    sites, events = lattice.follow(keeping, log=True).advance(20 * edges.sum()).log.T
+    assert np.array_equal(np.unique(sites), lattice.free)
+    assert np.array_equal(events >> 2, patterns[sites])
     for site in (0, size - 1, size, size * size - size, size * size - 1):
         assert lattice.situation(lattice.around(site)) == patterns[site]
 
@@ -55,12 +56,12 @@ def test_many_short_runs_share_their_files(tmp_path):
 
 def peak_bytes(size, sweeps):
     settings = preset(ISING, [size], [3.0], sweeps=sweeps)
-    tables = lattice_tables(settings, ising(3.0, 1, 0), 3.0, 1)
+    tables = STUDY.tables(settings, ising(3.0, 1, 0), 3.0, 1)
     warm_up()
     tracemalloc.start()
     try:
-        result = run_lattice(settings, RunId(size, 3.0, 0), tables, Progress())
-        assert result.sweeps == sweeps
+        result = STUDY.run_compiled(settings, RunId(size, 3.0, 0), tables, Progress())
+        assert result.series.length == sweeps
         return tracemalloc.get_traced_memory()[1]
     finally:
         tracemalloc.stop()

@@ -13,7 +13,6 @@ from llm_lattice_tui.agents.rules import curie_weiss, ising
 from llm_lattice_tui.app.opening import open_session
 from llm_lattice_tui.crowd.controls import Controls, altered
 from llm_lattice_tui.kinds.committee.live.minutes import Chances, Hearing, Score
-from llm_lattice_tui.kinds.lattice.live.crowd import paint_stroke
 from llm_lattice_tui.study.preset.loading import load_preset
 
 CONTROLS = Controls(size=8, temperature=2.0, speed=1)
@@ -37,7 +36,7 @@ def start():
 def sweep(session, count):
     wait_for(lambda: session.snapshot().verdict)
     with session.crowd() as crowd:
-        crowd.advance(count * crowd.crowd.sites, narrate=False)
+        crowd.advance(count * crowd.crowd.agents, narrate=False)
 
 
 @pytest.mark.parametrize(("rule", "first"), [(ising, 1.0), (curie_weiss, 7)])
@@ -83,13 +82,11 @@ def test_the_tally_counts_only_whole_runs_under_the_same_settings(start):
 
     assert wins_after(20) == {1: 1}
     assert wins_after(2) == {1: 1}
-    assert wins_after(20, lambda: session.steer(lambda lattice: paint_stroke(lattice, 0, 0))) == {
-        1: 1
-    }
+    assert wins_after(20, lambda: session.steer(lambda lattice: lattice.paint(0, 0))) == {1: 1}
     assert wins_after(20, lambda: session.change(speed=5, beside="flip")) == {1: 2}
     assert (wins_after(20), session.snapshot().twin.wins) == ({1: 3}, {-1: 1})
     assert wins_after(20, lambda: session.change(bias=0.0)) == {}
-    assert wins_after(20) == {0: 1}
+    assert wins_after(20) == {None: 1}
     session.turn_size(1)
     assert session.snapshot().wins == {}
 

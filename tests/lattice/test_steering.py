@@ -7,7 +7,7 @@ import pytest
 from exact import T_C, linear_table, stationary_moments
 from helpers import TOY, assert_within, codes, preset, study
 
-from llm_lattice_tui.crowd.dynamics import new_crowd
+from llm_lattice_tui.crowd.spins import new_crowd
 from llm_lattice_tui.errors import InputError
 from llm_lattice_tui.study.preset.grid import RunId
 

@@ -50,12 +50,12 @@ def test_a_run_is_the_same_however_it_is_cut_and_its_log_tells_it():
     whole, cut, replayed = (Network(seating, 4, "random", 7) for _ in range(3))
     swept = kernel.advance(whole, 5000, table, log=True)
     parts = [kernel.advance(cut, updates, table) for updates in (1, 1500, 49, 3450)]
-    assert np.array_equal(np.concatenate([part.shares for part in parts]), swept.shares)
+    assert np.array_equal(np.concatenate([part.series for part in parts]), swept.series)
     for agent, before, after in swept.log:
         assert (replayed.held[agent], seating.stubborn[agent]) == (before, False)
         replayed.held[agent] = after
     assert np.array_equal(replayed.held, whole.held)
-    assert np.array_equal(whole.shares, swept.shares[-1])
+    assert np.array_equal(whole.shares, swept.series[-1])
     assert set(np.flatnonzero(seating.stubborn)) == set(np.argsort(graph.audience)[-3:])
 
 

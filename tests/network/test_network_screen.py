@@ -53,7 +53,7 @@ async def step(pilot, count):
     """Make exactly so many sweeps, or updates of a live model, and let the screen catch up."""
     session = pilot.app.screen.session
     await until(pilot, lambda: session.snapshot().adoption)
-    each = 1 if session.source.live else len(session.snapshot().picture.held)
+    each = 1 if session.source.live else len(session.snapshot().held)
     goal = session.snapshot().updates + count * each
     for _ in range(count):
         session.step()
@@ -107,7 +107,7 @@ async def test_steering_on_a_users_graph_whose_names_stay_text(tmp_path, monkeyp
         agent = app.screen.panes.selected
         assert agent != first
         assert f"agent {names[agent]} (stubborn)" in screen_text(app)
-        assert [(await step(pilot, 2)).picture.held[agent] for _ in range(4)] == [5] * 4
+        assert [(await step(pilot, 2)).held[agent] for _ in range(4)] == [5] * 4
         await pilot.press("right_square_bracket", "escape", "s", "enter")
         await until(pilot, lambda: "Saved" in app.told)
         assert load_preset("study-saved.toml").section.outside_field == 0.01
@@ -123,7 +123,7 @@ async def test_two_rooms_that_each_agree_are_split(tmp_path):
     async with app.run_test() as pilot:
         await step(pilot, 1)
         for label, room in enumerate(rooms):
-            app.screen.session.steer(partial(LiveNetwork.steer, agents=np.array(room), label=label))
+            app.screen.session.steer(partial(LiveNetwork.steer, agents=np.array(room), index=label))
         await until_shown(pilot, "They are split: 50% say a.")
         assert "2 of 2 communities" in screen_text(app)
         assert "on different labels" in screen_text(app)
@@ -179,7 +179,7 @@ async def test_a_measured_model_then_live_and_the_live_run_saved(server, tmp_pat
         # Its recording replays the run, and no further.
         app.screen.open(replay := open_session(preset_at(tmp_path / "live", 6, 1), []))
         await until_shown(pilot, "The recorded run ends here")
-        assert (replay.snapshot().picture.held == snapshot.picture.held).all()
+        assert (replay.snapshot().held == snapshot.held).all()
         assert len(server.requests) == calls
 
 

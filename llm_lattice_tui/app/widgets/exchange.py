@@ -81,7 +81,7 @@ class ExchangePane(Widget):
         note = f"agent {printable(exchange.agent)}"
         for label, chance in [*exchange.odds.items()][:1]:
             note += f" · {percentage(chance)} chance of {printable(label)}"
-        style = "" if exchange.answer is None else styles[exchange.answer]
+        style = styles[exchange.said] if exchange.labels and exchange.said is not None else ""
         self._reply = Content.assemble(
             ("Holds: " if selected else "Reply: ", "dim"),
             (reply, f"bold {style}".strip()),

@@ -5,10 +5,11 @@ from collections.abc import Sequence
 
 from textual.content import Content
 
-from llm_lattice_tui.app.crowd_session import LiveSession
+from llm_lattice_tui.app.crowd_session import SpinSession
 from llm_lattice_tui.app.widgets.pane import Pane, swatches
 from llm_lattice_tui.base.text import counted, printable, shortened
-from llm_lattice_tui.crowd.live import TALLY_SWEEPS, Snapshot
+from llm_lattice_tui.crowd.live import TALLY_SWEEPS
+from llm_lattice_tui.crowd.live_spins import SpinSnapshot
 from llm_lattice_tui.crowd.verdict import Verdict
 from llm_lattice_tui.stats.agreement import agreement_sentence, share_of
 
@@ -21,12 +22,12 @@ def verdict_name(verdict: Verdict) -> Content:
     return Content.styled(verdict.name, "bold $success" if good else "bold $warning")
 
 
-def tally(wins: Counter[int], labels: Sequence[str], *, plain: bool) -> Content:
+def tally(wins: Counter[int | None], labels: Sequence[str], *, plain: bool) -> Content:
     """Return how many restarts each label has won."""
     if not wins:
         return Content.styled("Restart with r to tally who wins.", "dim")
     up, down = swatches(labels, plain=plain)
-    neither = f"  neither {wins[0]}" if wins[0] else ""
+    neither = f"  neither {wins[None]}" if wins[None] else ""
     return Content.assemble(("Wins ", "bold"), up, f" {wins[1]}  ", down, f" {wins[-1]}", neither)
 
 
@@ -36,13 +37,13 @@ def standing_at(share: float, leader: str, labels: int, *, stubborn: bool) -> st
     return agreement_sentence(share, shortened(printable(leader), 20), labels, who)
 
 
-def standing(snapshot: Snapshot, labels: Sequence[str]) -> str:
+def standing(snapshot: SpinSnapshot, labels: Sequence[str]) -> str:
     """Return how far the free agents agree now. `labels` are those of +1 and −1."""
     leader = labels[0 if snapshot.free_m >= 0 else 1]
     return standing_at(share_of(abs(snapshot.free_m)), leader, 2, stubborn=bool(snapshot.pins))
 
 
-def no_verdict(snapshot: Snapshot, session: LiveSession) -> str:
+def no_verdict(snapshot: SpinSnapshot, session: SpinSession) -> str:
     """Return why there is no verdict, or nothing if there is one."""
     verdict = snapshot.verdict
     if session.source.live and not (verdict and len(verdict.possible) <= MOST_POSSIBLE):
@@ -51,7 +52,7 @@ def no_verdict(snapshot: Snapshot, session: LiveSession) -> str:
     return "" if verdict else "The verdict is being worked out."
 
 
-def _verdict(snapshot: Snapshot, session: LiveSession, labels: Sequence[str]) -> list[Content]:
+def _verdict(snapshot: SpinSnapshot, session: SpinSession, labels: Sequence[str]) -> list[Content]:
     if reason := no_verdict(snapshot, session):
         return [Content.styled(reason, "bold")]
     verdict = snapshot.verdict
@@ -71,8 +72,8 @@ def _verdict(snapshot: Snapshot, session: LiveSession, labels: Sequence[str]) ->
 
 
 def explanation(
-    snapshot: Snapshot,
-    session: LiveSession,
+    snapshot: SpinSnapshot,
+    session: SpinSession,
     labels: Sequence[str],
     wins: Content,
     *,

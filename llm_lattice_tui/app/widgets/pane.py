@@ -1,7 +1,13 @@
 """The frame of a pane, and the colours of the labels."""
 
 from collections.abc import Sequence
+from itertools import pairwise
+from typing import Any
 
+import numpy as np
+from numpy.typing import NDArray
+from rich.segment import Segment
+from rich.style import Style
 from textual.app import ComposeResult
 from textual.containers import VerticalScroll
 from textual.content import Content
@@ -37,6 +43,12 @@ def shares(m: float, labels: Sequence[str], *, plain: bool) -> Content:
     most = 100 if abs(m) == 1 else min(99, round(100 * share_of(abs(m))))
     share = most if m >= 0 else 100 - most
     return Content.assemble(up, f" {share}%  ", down, f" {100 - share}%")
+
+
+def styled_runs(line: str, kinds: NDArray[Any], styles: Sequence[Style]) -> list[Segment]:
+    """Return a line in as few segments as give each character the style of its kind."""
+    cuts = [0, *(np.flatnonzero(np.diff(kinds)) + 1).tolist(), len(line)]
+    return [Segment(line[start:end], styles[kinds[start]]) for start, end in pairwise(cuts)]
 
 
 class Pane(Widget, can_focus=True):

@@ -12,12 +12,14 @@ from textual.message import Message
 from llm_lattice_tui.app.keys import hidden
 from llm_lattice_tui.app.view import CrowdPanes
 from llm_lattice_tui.app.widgets.pane import DrawnPane
+from llm_lattice_tui.crowd.live import LiveCrowd, Snapshot
 
 MOVES = {"left": (0, -1), "right": (0, 1), "up": (-1, 0), "down": (1, 0)}
+PIN, CURSOR = "×", "◆"
 CURSOR_HINTS = {"←↑↓→": "Move", "enter": "Paint", "x": "Pin", "i": "Prompt"}
 
 # Changes a session's crowd.
-Steering = Callable[[Any], None]
+Steering = Callable[[LiveCrowd], None]
 STEERING_KEYS = (
     hidden("e", "steer", "Steer: select, paint and pin agents"),
     hidden("left_square_bracket", "field(-1)", "Lower outside field"),
@@ -44,16 +46,12 @@ class Steerable(DrawnPane):
 
         action: Steering | None = None
 
+    snapshot: Snapshot | None = None
     # The selected agent.
     cursor: int | None = None
     # Where a button went down, and what its drag paints.
     _pressed: int | None = None
     _stroke: int | None = None
-
-    @property
-    def minority(self) -> int:
-        """The spin or the label that paints against the majority."""
-        raise NotImplementedError
 
     def site_at(self, event: events.MouseEvent) -> int | None:
         raise NotImplementedError
@@ -64,14 +62,6 @@ class Steerable(DrawnPane):
 
     def beside(self, site: int, down: int, across: int) -> int:
         """Return the next agent in this direction."""
-        raise NotImplementedError
-
-    def painting(self, start: int, end: int, paint: int | None, *, pin: bool | None) -> Steering:
-        """Return the change that paints from one agent to another, by default as the minority."""
-        raise NotImplementedError
-
-    def pinning(self, site: int) -> Steering:
-        """Return the change that pins an agent, or frees it."""
         raise NotImplementedError
 
     def select(self, site: int | None) -> None:
@@ -91,10 +81,10 @@ class Steerable(DrawnPane):
 
     def action_paint(self) -> None:
         site = self.cursor or 0
-        self.post_message(self.Steered(self.painting(site, site, None, pin=None)))
+        self.post_message(self.Steered(lambda live: live.paint(site, site)))
 
     def action_pin(self) -> None:
-        self.post_message(self.Steered(self.pinning(self.cursor or 0)))
+        self.post_message(self.Steered(partial(LiveCrowd.toggle_pins, agent=self.cursor or 0)))
 
     def action_leave(self) -> None:
         self.select(None)
@@ -108,13 +98,14 @@ class Steerable(DrawnPane):
 
     def on_mouse_move(self, event: events.MouseMove) -> None:
         site, pin = self.site_at(event), True if event.button == 3 or event.ctrl else None
-        if not event.button or self._pressed is None or site is None:
+        if not event.button or self._pressed is None or site is None or not self.snapshot:
             return
         if site != self._pressed or self._stroke is not None:
             # One colour for the whole stroke, also once that is the majority's.
-            self._stroke = self.minority if self._stroke is None else self._stroke
+            self._stroke = self.snapshot.minority if self._stroke is None else self._stroke
             start, self._pressed = self._pressed, site
-            self.post_message(self.Steered(self.painting(start, site, self._stroke, pin=pin)))
+            paint = partial(LiveCrowd.paint, start=start, end=site, index=self._stroke, pin=pin)
+            self.post_message(self.Steered(paint))
 
     def on_mouse_up(self, event: events.MouseUp) -> None:
         site, self._pressed = self._pressed, None
@@ -143,6 +134,10 @@ class SteeredPanes(CrowdPanes):
 
     def action_field(self, direction: int) -> None:
         self.session.turn_field(direction)
+
+    def action_let_go(self) -> None:
+        self.session.steer(LiveCrowd.free_all)
+        self.session.change(outside_field=0.0, coupling=1.0, bias=None)
 
     async def action_steer(self) -> None:
         if self.screen.maximized is not (pane := self.query_one(self.PICTURE)):

@@ -1,23 +1,23 @@
+"""A group on the Live screen, with its majority force and its stubborn agents."""
+
 from dataclasses import dataclass
-from functools import partial
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from llm_lattice_tui.agents.curve import AdoptionCurve, observed, opinion
 from llm_lattice_tui.agents.policy import Policy
-from llm_lattice_tui.agents.policy_source import PolicySource
-from llm_lattice_tui.app.crowd_session import LiveKind, LiveSession
+from llm_lattice_tui.agents.table import Protocol, Table
+from llm_lattice_tui.app.crowd_session import SpinSession
+from llm_lattice_tui.base.arrays import Ints
 from llm_lattice_tui.crowd.controls import Controls, altered
-from llm_lattice_tui.crowd.dynamics import Stretch
-from llm_lattice_tui.crowd.live import LiveCrowd, Snapshot
+from llm_lattice_tui.crowd.live_spins import LiveSpins, SpinSnapshot
 from llm_lattice_tui.crowd.shown import Status
 from llm_lattice_tui.crowd.verdict import Verdict
-from llm_lattice_tui.errors import InputError
 from llm_lattice_tui.kinds.group.crowd import Group
 from llm_lattice_tui.kinds.group.force import Force, fit_force, judge_curve
 from llm_lattice_tui.kinds.group.tipping import Tipping, tipping_of
+from llm_lattice_tui.study.simulation import Stretch
 
 # A live model is first judged after so many updates, and again whenever they have grown by a tenth.
 FEWEST_JUDGED = 30
@@ -32,7 +32,7 @@ class GroupFit(NamedTuple):
 
 
 @dataclass(frozen=True)
-class GroupSnapshot(Snapshot):
+class GroupSnapshot(SpinSnapshot):
     # Fitted to the policy's own curve, or with a live model to the replies so far.
     force: Force | None
     # None with a live model, whose whole curve is not known.
@@ -42,7 +42,7 @@ class GroupSnapshot(Snapshot):
     flip_chance: float | None
 
 
-class LiveGroup(LiveCrowd):
+class LiveGroup(LiveSpins):
     crowd: Group
 
     def change(self, controls: Controls) -> None:
@@ -59,32 +59,19 @@ class LiveGroup(LiveCrowd):
 
     def turn_stubborn(self, direction: int) -> None:
         """Make more agents stubborn, or free some. The first go against the majority."""
-        crowd, pinned = self.crowd, self.crowd.pinned
-        count, spin = max(1, round(STUBBORN_STEP * crowd.size)), 1 - self._stubborn_side()
-        if direction < 0:
-            pinned[np.flatnonzero(pinned)[:count]] = False
-        elif (free := np.flatnonzero(~pinned)).size <= count:
-            raise InputError("One agent at least must stay free.")
-        else:
-            pinned[free[-count:]], crowd.spins[free[-count:]] = True, spin
-        self._pin(pinned)
+        pinned, count = self.crowd.pinned, max(1, round(STUBBORN_STEP * self.crowd.size))
+        if direction > 0:
+            self.steer(np.flatnonzero(~pinned)[-count:], 1 - self._stubborn_side(), pin=True)
+        elif pinned.any():
+            self.steer(np.flatnonzero(pinned)[:count], None, pin=False)
 
-    def free_all(self) -> None:
-        """Free the stubborn agents, who keep their label until they are next asked."""
-        self._pin(np.zeros(self.crowd.size, bool))
-
-    def _pin(self, pinned: NDArray[np.bool_]) -> None:
-        if np.array_equal(pinned, self.crowd.pinned):
-            return
-        self.crowd.pin(pinned)
+    def steer(self, agents: Ints, index: int | None, *, pin: bool | None = None) -> None:
+        super().steer(agents, index, pin=pin)
         self.crowd.stops = False
-        self._steered = self.painted = True
-        self._undisturbed, self.replies = False, None
-        self._start_conversation()
 
     def _stubborn_side(self) -> int:
         """Return the index of the label that the stubborn hold, or that the first would take."""
-        held = self.crowd.spins[self.crowd.pinned]
+        held = self.crowd.held[self.crowd.pinned]
         return 1 - int(held[0]) if len(held) else int(self.crowd.m >= 0)
 
     def _flip_chance(self, side: int, stubborn: int) -> float | None:
@@ -109,18 +96,21 @@ class LiveGroup(LiveCrowd):
             return None
         if not self.crowd.step:
             return Status(busy="All agree from the start. Press x to make an agent stubborn.")
+        after = f"after {self.crowd.sweeps:.1f} sweeps"
         if len(self.crowd.free):
-            return Status(
-                busy=f"All won over after {self.sweeps:.1f} sweeps. Backspace frees the stubborn."
-            )
-        return Status(busy=f"Consensus after {self.sweeps:.1f} sweeps. Press r for a new group.")
+            return Status(busy=f"All won over {after}. Backspace frees the stubborn.")
+        return Status(busy=f"Consensus {after}. Press r for a new group.")
 
     def _seen_by_rule(self, shown: list[int]) -> tuple[str, str]:
         listing = f"{shown.count(1)} of the {len(shown)} others"
         return listing, f"{listing} hold +1"
 
+    def _mark_now(self) -> None:
+        """Trace the mean answer of the free agents."""
+        self._trace.add([self.crowd.sweeps], 2 * self.crowd.free_shares[1] - 1)
+
     def _record(self, stretch: Stretch, *, every_update: bool) -> None:
-        self._m_trace.add([self.sweeps], [self.free_m])
+        self._mark_now()
         if every_update:
             self._counts += stretch.counts.sum(axis=1)
             size, temperature = self.crowd.size, self.controls.temperature
@@ -130,17 +120,17 @@ class LiveGroup(LiveCrowd):
                 self._judge_at = 1.1 * updates
 
 
-class LiveGroupKind(LiveKind):
+class GroupSession(SpinSession):
     """Each size of a group needs a policy of its own, so only the preset's sizes are offered."""
 
-    crowd = LiveGroup
-    speed = 2
+    CROWD = LiveGroup
+    SPEED = 2
 
-    def warm_up(self) -> None:
-        Group(2, "up", 0).advance(np.ones((2, 2)), 1)
+    def _warm_up(self) -> None:
+        Group(2, "up", 0).follow(Table.of(Policy.from_logits(np.zeros(2)), Protocol())).advance(1)
 
-    def fit(self, source: PolicySource, controls: Controls) -> GroupFit:
-        size, temperature = controls.size, controls.temperature
+    def _fit(self, controls: Controls) -> GroupFit:
+        source, size, temperature = self.source, controls.size, controls.temperature
         curve = source.curve(temperature, size)
         if controls.altered:
             policy = altered(source.policy(temperature, size), controls)
@@ -151,4 +141,4 @@ class LiveGroupKind(LiveKind):
         return GroupFit(force, judge_curve(force, protocol), tipping)
 
 
-SESSION = partial(LiveSession, LiveGroupKind())
+SESSION = GroupSession

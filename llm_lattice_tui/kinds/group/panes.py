@@ -147,11 +147,11 @@ class GroupPanes(CrowdPanes):
 
     def show(self, snapshot: GroupSnapshot, *, readings: bool) -> None:
         agents = self.query_one(AgentsPane)
-        agents.spins, agents.pinned = snapshot.spins, snapshot.pinned
+        agents.spins, agents.pinned = snapshot.held, snapshot.pinned
         agents.refresh()
         if not readings:
             return
-        size = len(snapshot.spins)
+        size = len(snapshot.held)
         agents.border_title = f"Group of {size:,} · t = {snapshot.updates / size:,.1f}"
         agents.border_subtitle = shares(
             snapshot.m, self.session.source.labels, plain=self.app.no_color
@@ -164,7 +164,7 @@ class GroupPanes(CrowdPanes):
         setting = "" if self.screen.has_class("-lesson") else SETTING
         text = explanation(snapshot, self.session, labels, wins, setting=setting, note=note)
         self.query_one(GuidePane).show(text)
-        self.query_one(MeanAnswerPane).follow(snapshot.m_trace, snapshot.free_m, labels)
+        self.query_one(MeanAnswerPane).follow(snapshot.trace, snapshot.free_m, labels)
         curve = self.query_one("#force", PlotPane)
         title = f"P({printable(self.session.source.labels[0])[:8]})"
         if not (force := snapshot.force):

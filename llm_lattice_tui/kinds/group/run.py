@@ -3,17 +3,12 @@
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
-from llm_lattice_tui.agents.policy import Policy
-from llm_lattice_tui.agents.table import Table
-from llm_lattice_tui.base.progress import Progress
 from llm_lattice_tui.crowd.kind import CrowdKind
-from llm_lattice_tui.crowd.recorder import Result, Tables, compiled_recorder
 from llm_lattice_tui.errors import InputError
 from llm_lattice_tui.kinds.group.analysis import GroupFindings
 from llm_lattice_tui.study.folder import Folder
 from llm_lattice_tui.study.kind import refuse_lattice_options
 from llm_lattice_tui.study.preset import Preset
-from llm_lattice_tui.study.preset.grid import RunId
 
 if TYPE_CHECKING:
     from llm_lattice_tui.study.plan import Plan
@@ -46,13 +41,6 @@ class GroupKind(CrowdKind):
     def run_bytes(self, size: int) -> float:
         # The counts have rows for each number of others at +1 that the run met.
         return 30 + 1.5 * size
-
-    def tables(self, preset: Preset, policy: Policy, temperature: float, sector: int) -> Tables:
-        return Tables(Table.of(policy, preset.protocol(sector)))
-
-    @staticmethod
-    def run_compiled(preset: Preset, run: RunId, tables: Tables, progress: Progress) -> Result:
-        return compiled_recorder(preset, run, tables.measured, progress).run()
 
     def analyse(self, folder: Folder, fit_sizes: Sequence[int] | None, pool: int) -> GroupFindings:
         refuse_lattice_options(folder, fit_sizes, pool)

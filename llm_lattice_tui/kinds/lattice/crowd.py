@@ -2,13 +2,16 @@
 
 import threading
 from functools import cache
+from typing import Any
 
 import numpy as np
 from numpy import uint32, uint64
 
 from llm_lattice_tui.agents.policy import PATTERNS, pattern_of
-from llm_lattice_tui.base.arrays import Floats, Ints
-from llm_lattice_tui.crowd.spins import KERNEL_LOADING, Crowd, Swept, random_bits, thresholds_of
+from llm_lattice_tui.agents.rules import voter
+from llm_lattice_tui.agents.table import Protocol, Table
+from llm_lattice_tui.base.arrays import Ints
+from llm_lattice_tui.crowd.spins import KERNEL_LOADING, SpinCrowd, random_bits, starting_spins
 from llm_lattice_tui.kinds.lattice.settings import LatticeSettings
 from llm_lattice_tui.study.preset import Preset
 from llm_lattice_tui.study.preset.grid import Start, in_sector
@@ -17,18 +20,19 @@ from llm_lattice_tui.study.preset.grid import Start, in_sector
 MAX_UNCOMPILED = 2**18
 
 
-class Lattice(Crowd):
+class Lattice(SpinCrowd):
     situations = PATTERNS
 
     def __init__(self, size: int, start: Start, key: int) -> None:
-        super().__init__(size, size * size, start, key)
+        super().__init__(size, starting_spins(size * size, start, key), key)
+        self.shape = (size, size)
 
-    def advance(self, p_up: Floats, updates: int, *, log: bool = False) -> Swept:
-        if updates <= MAX_UNCOMPILED and KERNEL_LOADING.is_set():
-            return advance_uncompiled(self, p_up, updates)
-        from llm_lattice_tui.kinds.lattice.kernel import advance
+    def _update(self, thresholds: Any, updates: int, ups: Ints, log: Any) -> Ints:
+        if updates <= MAX_UNCOMPILED and KERNEL_LOADING.is_set() and not log.size:
+            return update_uncompiled(self, thresholds, updates, ups)
+        from llm_lattice_tui.kinds.lattice.kernel import update
 
-        return advance(self, p_up, updates, log=log)
+        return update(self, thresholds, updates, ups, log)
 
     def neighbours(self, site: int) -> list[int]:
         """Return the sites right, left, down and up. The kernel finds the same for many at once."""
@@ -38,39 +42,36 @@ class Lattice(Crowd):
         return [y % size * size + x % size for y, x in places]
 
     def around(self, site: int) -> Ints:
-        return np.asarray(2 * self.spins[self.neighbours(site)].astype(np.int64) - 1)
+        return np.asarray(2 * self.held[self.neighbours(site)].astype(np.int64) - 1)
 
     def situation(self, spins: Ints, *, swapped: bool = False) -> int:
         return pattern_of(spins)
 
 
-def advance_uncompiled(lattice: Lattice, p_up: Floats, updates: int) -> Swept:
+def update_uncompiled(lattice: Lattice, thresholds: Any, updates: int, ups: Ints) -> Ints:
     """Make the very updates of the kernel in plain Python, which keeps the app moving meanwhile."""
     steps = np.arange(lattice.step, lattice.step + updates, dtype=uint64)
     bits = random_bits(uint64(lattice.key), steps)
-    free = lattice.free if len(lattice.free) else np.arange(lattice.sites, dtype=uint32)
+    free = lattice.free if len(lattice.free) else np.arange(lattice.agents, dtype=uint32)
     sites = free[(bits >> uint64(32)) * uint64(len(free)) >> uint64(32)]
-    thresholds = thresholds_of(p_up).tolist()
-    spins, events, m = lattice.spins.data, [], []
+    spins, limits, counts = lattice.held.data, thresholds.tolist(), [0] * (PATTERNS * 4)
+    made = lattice.step % lattice.agents
     for site, uniform in zip(sites.tolist(), bits.astype(uint32).tolist(), strict=True):
         situation = 0
         for seen in (*lattice.neighbours(site), site):
             situation = 2 * situation + spins[seen]
-        spins[site] = int(uniform < thresholds[situation])
-        events.append(2 * situation + spins[site])
-        lattice.step += 1
-        if lattice.step % lattice.sites == 0:
-            m.append(lattice.m)
-    logged = np.array(events, uint32)
-    counts = np.bincount(logged, minlength=PATTERNS * 4).reshape(PATTERNS, 2, 2)
-    return Swept(np.array(m), counts, sites, logged)
+        spins[site] = int(uniform < limits[situation])
+        counts[2 * situation + spins[site]] += 1
+        made += 1
+        if made % lattice.agents == 0:
+            ups[made // lattice.agents - 1] = np.count_nonzero(lattice.held)
+    return np.array(counts)
 
 
 def warm_up() -> None:
     """Load the kernel, and compile it if this is its first use."""
-    from llm_lattice_tui.kinds.lattice.kernel import advance
-
-    advance(Lattice(2, "up", 0), np.ones((PATTERNS, 2)), 1)
+    # Only the kernel keeps a log.
+    Lattice(2, "up", 0).follow(Table.of(voter(1, noise=0.5), Protocol()), log=True).advance(1)
 
 
 @cache
@@ -95,8 +96,8 @@ def make_crowd(preset: Preset, size: int, key: int, sector: int) -> Lattice:
     )
     if settings.stubborn:
         # The same places in every run of a size, or χ would measure their arrangement too.
-        order = np.random.default_rng([preset.seed, size]).permutation(crowd.sites)
-        pinned = order < min(settings.stubborn_agents(size), crowd.sites - 1)
-        crowd.spins[pinned] = sector < 0
+        order = np.random.default_rng([preset.seed, size]).permutation(crowd.agents)
+        pinned = order < min(settings.stubborn_agents(size), crowd.agents - 1)
+        crowd.held[pinned] = sector < 0
         crowd.pin(pinned)
     return crowd

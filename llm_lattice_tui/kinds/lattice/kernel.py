@@ -9,9 +9,8 @@ import numpy as np
 from numpy import uint8, uint32, uint64
 
 from llm_lattice_tui.agents.policy import PATTERNS
-from llm_lattice_tui.base.arrays import Floats
+from llm_lattice_tui.base.arrays import Ints
 from llm_lattice_tui.crowd.compiling import BLOCK, compiled, draw
-from llm_lattice_tui.crowd.spins import Swept, thresholds_of
 from llm_lattice_tui.kinds.lattice.crowd import Lattice
 
 LANES = 8
@@ -145,14 +144,10 @@ def _update(
                 logged_events[done + i] = events[i]
 
 
-def advance(lattice: Lattice, p_up: Floats, updates: int, *, log: bool = False) -> Swept:
-    """Make the updates of `Crowd.advance`."""
-    ups = np.empty((lattice.step % lattice.sites + updates) // lattice.sites, np.int64)
-    sites, events = np.empty((2, updates if log else 0), uint32)
+def update(lattice: Lattice, thresholds: Any, updates: int, ups: Ints, log: Any) -> Ints:
+    """Make the updates of `SpinCrowd._update`."""
     counts = np.zeros(LANES * EVENTS, np.int64)
-    state = (lattice.spins, uint64(lattice.size), lattice.free)
-    chance = (thresholds_of(p_up), uint64(lattice.key), uint64(lattice.step))
-    _update(*state, *chance, uint64(updates), counts, ups, sites, events)
-    lattice.step += updates
-    by_event = counts.reshape(LANES, PATTERNS, 2, 2).sum(axis=0)
-    return Swept(2 * ups / lattice.sites - 1, by_event, sites, events)
+    state = (lattice.held, uint64(lattice.size), lattice.free)
+    chance = (thresholds, uint64(lattice.key), uint64(lattice.step))
+    _update(*state, *chance, uint64(updates), counts, ups, *log)
+    return np.asarray(counts.reshape(LANES, EVENTS).sum(axis=0))

@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 
 from llm_lattice_tui.agents.curve import AdoptionCurve
-from llm_lattice_tui.agents.policy import K_VALUES, PATTERNS, K
+from llm_lattice_tui.agents.policy import HAS_K, K_VALUES, PATTERNS, K
 from llm_lattice_tui.base.arrays import Ints
 from llm_lattice_tui.crowd.recorder import Result
 from llm_lattice_tui.crowd.tables import MOMENTS, RUN, CrowdLayout, format_1_schemas
@@ -39,7 +39,8 @@ class LatticeLayout(CrowdLayout):
         if not result.shifts:
             return {}
         moments = np.array([shift.moments for shift in result.shifts])
-        by_k = np.array([shift.by_k for shift in result.shifts])
+        counts = [self.unflipped(result.run, shift.counts) for shift in result.shifts]
+        by_k = np.array([HAS_K @ each.sum(axis=(0, 2)) for each in counts])
         return {
             "shift": np.arange(len(moments)),
             **dict(zip(MOMENTS, moments.T, strict=True)),

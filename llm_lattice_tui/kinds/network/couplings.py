@@ -36,6 +36,13 @@ class Answers:
     # `said` under each shifted copy of a policy, by [copy, row, label].
     shifted: Floats
 
+    @classmethod
+    def of_replies(cls, neighbours: Ints, own: Ints, label: Ints, replies: Ints) -> "Answers":
+        """Return so many replies with each label. One beyond the last stands for unusable ones."""
+        labels = neighbours.shape[1]
+        said = np.eye(labels + 1, labels)[label] * replies[:, None]
+        return cls(neighbours, own, said, True, np.empty((0, *said.shape)))
+
     def at_degree(self, degree: int) -> "Answers":
         rows = self.neighbours.sum(axis=1) == degree
         return Answers(
@@ -210,7 +217,6 @@ def _from_policy(rows: pl.DataFrame) -> tuple[Answers, float]:
 def _from_replies(rows: pl.DataFrame) -> tuple[Answers, float]:
     neighbours = _array(rows["neighbours"]).astype(np.int64)
     labels, replies = neighbours.shape[1], rows["n"].to_numpy()
-    said = np.eye(labels + 1)[rows["said"].fill_null(labels).to_numpy()] * replies[:, None]
-    none = np.empty((0, len(rows), labels))
-    answers = Answers(neighbours, rows["own"].to_numpy(), said[:, :-1], True, none)
-    return answers, float(said[:, -1].sum() / replies.sum())
+    said = rows["said"].fill_null(labels).to_numpy()
+    answers = Answers.of_replies(neighbours, rows["own"].to_numpy(), said, replies)
+    return answers, float(replies[said == labels].sum() / replies.sum())

@@ -1,18 +1,20 @@
 """Agents in their places on a graph, each with its label."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import NamedTuple
+from typing import Self
 
 import numpy as np
-from numpy.typing import NDArray
 
 from llm_lattice_tui.base.arrays import Floats, Ints
 from llm_lattice_tui.kinds.network.graph import Graph
+from llm_lattice_tui.kinds.network.situations import Situations
 from llm_lattice_tui.study.preset.grid import Start
+from llm_lattice_tui.study.simulation import Bytes, Crowd, Flags, Stretch
 
-Bytes = NDArray[np.uint8]
+# Each call of the kernel first passes over all edges, so it makes at least so many sweeps.
+STRIDE_SWEEPS = 8
 
 
 @dataclass(frozen=True)
@@ -23,7 +25,7 @@ class Seating:
     # The number of members, and each agent's. A stubborn agent has the first.
     members: int
     member: Bytes
-    stubborn: NDArray[np.bool_]
+    stubborn: Flags
 
     @classmethod
     def of(
@@ -40,51 +42,61 @@ class Seating:
         return cls(graph, len(places), member, pinned)
 
     @cached_property
-    def free(self) -> NDArray[np.uint32]:
-        """The agents that updates pick from."""
-        return np.flatnonzero(~self.stubborn).astype(np.uint32)
-
-    @cached_property
     def groups(self) -> Bytes:
         """Each agent's member, or the number of members for one who is stubborn."""
         return np.where(self.stubborn, np.uint8(self.members), self.member)
 
 
-class Network:
-    """The state of a crowd. `held` and `seating` may be changed between updates."""
+class Network(Crowd):
+    """A crowd that holds the indices of its labels, and whose reading is each label's share.
+
+    Its counts are the `tally` at the end of each sweep. Its log has each update's label before and
+    after.
+    """
 
     def __init__(self, seating: Seating, labels: int, start: Start, key: int) -> None:
-        self.seating, self.graph = seating, seating.graph
-        self.agents = self.graph.agents
-        self.labels = labels
-        self.key = key
-        self.step = 0
-        self.held = _starting_labels(self.agents, labels, start, np.random.default_rng(key))
-        self.held[seating.stubborn] = labels - 1
+        self.seating, self.graph, self.labels = seating, seating.graph, labels
+        held = _starting_labels(self.graph.agents, labels, start, np.random.default_rng(key))
+        held[seating.stubborn] = labels - 1
+        super().__init__(held, [*range(labels)], key)
+        super().pin(seating.stubborn)
+        self.stride = max(self.stride, STRIDE_SWEEPS * self.agents)
         # The kernel draws a few of an agent's neighbours by shuffling its list.
         lists = self.graph.neighbours.agents
         self.lists = lists.copy() if self.graph.sampling.any() else lists
 
+    def pin(self, pinned: Flags) -> None:
+        super().pin(pinned)
+        self.seating = replace(self.seating, stubborn=pinned)
+
     @property
-    def shares(self) -> Floats:
-        return np.bincount(self.held, minlength=self.labels) / self.agents
+    def reading(self) -> Floats:
+        return self.shares
+
+    def order(self, readings: Floats) -> Floats:
+        return order_of(readings)
 
     def tally(self) -> Ints:
-        """Return the agents by [group, label]."""
+        """Return the agents, in the shape (members + 1, labels). The last row is the stubborn."""
         cells = self.seating.groups.astype(np.int64) * self.labels + self.held
         size = (self.seating.members + 1) * self.labels
         return np.bincount(cells, minlength=size).reshape(-1, self.labels)
 
+    def follow(self, situations: Situations, odds: Floats, *, log: bool = False) -> Self:
+        """Draw from P(after) by [member, situation, own, after] from now on. Return the crowd."""
+        from llm_lattice_tui.kinds.network.kernel import KernelTable
 
-class Swept(NamedTuple):
-    """What some updates did."""
+        self._table, self._logged = KernelTable.of(situations, odds), log
+        return self
 
-    # Each label's share after each sweep that ended, by [sweep, label].
-    shares: Floats
-    # The agents by [group, label], added up over those sweeps.
-    summed: Ints
-    # For each logged update: the agent, and its label before and after.
-    log: NDArray[np.uint32]
+    def empty_stretch(self) -> Stretch:
+        counts = np.zeros((self.seating.members + 1, self.labels), np.int64)
+        return Stretch(np.empty((0, self.labels)), counts, np.empty((0, 3), np.uint32))
+
+    def advance(self, updates: int) -> Stretch:
+        from llm_lattice_tui.kinds.network.kernel import advance
+
+        return advance(self, updates, self._table, log=self._logged)
 
 
 def _starting_labels(agents: int, labels: int, start: Start, rng: np.random.Generator) -> Bytes:

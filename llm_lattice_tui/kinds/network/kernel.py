@@ -13,8 +13,9 @@ from numpy.typing import NDArray
 from llm_lattice_tui.base.arrays import Floats
 from llm_lattice_tui.crowd.compiling import BLOCK, compiled, draw
 from llm_lattice_tui.crowd.spins import random_bits
-from llm_lattice_tui.kinds.network.crowd import Network, Swept
+from llm_lattice_tui.kinds.network.crowd import Network
 from llm_lattice_tui.kinds.network.situations import Situations
+from llm_lattice_tui.study.simulation import Stretch
 
 # From the lowest bit, a state has the label, whether the agent samples its neighbours, and then a
 # place in the table of rows: the situation's code, plus the start of the member's part.
@@ -55,8 +56,8 @@ def _update(
     sink = np.empty(BLOCK, uint32)
     left_in_sweep, sweep = agents - step % agents, 0
     for done in range(uint64(0), updates, uint64(BLOCK)):
-        draw(key, step + done, uint64(free.size), chosen, uniforms)
-        if free.size < held.size:
+        draw(key, step + done, uint64(free.size) if free.size else agents, chosen, uniforms)
+        if free.size:
             for i in range(BLOCK):
                 chosen[i] = free[chosen[i]]
         if watchers.size > CACHED_EDGES:
@@ -116,8 +117,8 @@ class KernelTable(NamedTuple):
         return cls(rows.ravel(), thresholds.ravel(), weights)
 
 
-def advance(crowd: Network, updates: int, table: KernelTable, *, log: bool = False) -> Swept:
-    """Update the crowd in place. The result is the same however a run is cut into calls."""
+def advance(crowd: Network, updates: int, table: KernelTable, *, log: bool = False) -> Stretch:
+    """Make the updates of `Crowd.advance`."""
     graph, seating, tally = crowd.graph, crowd.seating, crowd.tally()
     part = uint32(len(table.rows) // seating.members << CODE_SHIFT)
     states = seating.member * part + graph.sampling * uint32(SAMPLING) + crowd.held
@@ -126,7 +127,7 @@ def advance(crowd: Network, updates: int, table: KernelTable, *, log: bool = Fal
     totals, summed = np.zeros((sweeps, crowd.labels), np.int64), np.zeros_like(tally)
     logged = np.empty((updates if log else 0, 3), uint32)
     _update(
-        (states, crowd.held, seating.groups, seating.free, tally),
+        (states, crowd.held, seating.groups, crowd.free, tally),
         (graph.neighbours.starts, crowd.lists, *graph.watchers, uint64(graph.sees)),
         tuple(table),
         (uint64(crowd.key), uint64(crowd.step), uint64(updates)),
@@ -135,4 +136,4 @@ def advance(crowd: Network, updates: int, table: KernelTable, *, log: bool = Fal
         logged,
     )
     crowd.step += updates
-    return Swept(totals / crowd.agents, summed, logged)
+    return Stretch(totals / crowd.agents, summed, logged)

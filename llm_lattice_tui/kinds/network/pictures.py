@@ -7,7 +7,7 @@ from llm_lattice_tui.base import seeds
 from llm_lattice_tui.base.arrays import Ints
 from llm_lattice_tui.errors import InputError
 from llm_lattice_tui.kinds.network.crowd import Seating
-from llm_lattice_tui.kinds.network.dynamics import NetworkSimulation, new_network
+from llm_lattice_tui.kinds.network.dynamics import new_network
 from llm_lattice_tui.kinds.network.files.reader import read_graph
 from llm_lattice_tui.kinds.network.graph import Graph, shape_edges
 from llm_lattice_tui.kinds.network.parts import describe_parts, parts_of
@@ -18,6 +18,7 @@ from llm_lattice_tui.kinds.network.tables import NODES, POLICY
 from llm_lattice_tui.study.folder import Folder
 from llm_lattice_tui.study.pictures import after_updates, follows
 from llm_lattice_tui.study.preset.grid import RunId
+from llm_lattice_tui.study.simulation import Simulation
 
 # A repeat for a run's last state is compared with so many sweeps of its series.
 CHECKS = 16
@@ -81,7 +82,7 @@ def _on_graph(
         where = situations.numbers(np.array(own["neighbours"].to_list())), own["own"].to_numpy()
         chances[where] = np.hstack([np.array(own["p"].to_list()) * (1 - invalid), invalid])
         odds.append(NetworkPolicy.of(chances).table(situations, settings.protocol(preset)))
-    simulation = NetworkSimulation(crowd, (graph.agents,), situations, np.array(odds))
+    simulation = Simulation(crowd.follow(situations, np.array(odds)))
     return simulation.state if follows(simulation, series) else None
 
 

@@ -20,8 +20,7 @@ from llm_lattice_tui.kinds.network import cost, faults
 from llm_lattice_tui.kinds.network.analysis import NetworkFindings
 from llm_lattice_tui.kinds.network.crowd import Seating
 from llm_lattice_tui.kinds.network.dynamics import (
-    LiveUpdates,
-    NetworkSimulation,
+    NetworkConversation,
     NetworkTables,
     new_network,
     run_live_network,
@@ -41,6 +40,7 @@ from llm_lattice_tui.study.preset import Preset
 from llm_lattice_tui.study.preset.grid import RunId
 from llm_lattice_tui.study.preset.loading import build_preset
 from llm_lattice_tui.study.preset.member import Member
+from llm_lattice_tui.study.simulation import Simulation
 from llm_lattice_tui.study.writer import Writer
 
 if TYPE_CHECKING:
@@ -159,14 +159,15 @@ class NetworkKind(MemberKind):
             drawn = [
                 table(policy) if policy else None for policy in source.policies[run.temperature]
             ]
-            updates = LiveUpdates(preset, run.temperature, prompts.situations, drawn, askers)
-            return run_live_network(preset, run, source.seating(run.size), updates, progress)
+            crowd = new_network(preset, run, source.seating(run.size))
+            talk = NetworkConversation(crowd, preset, run.temperature, prompts.situations, drawn)
+            return run_live_network(preset, run, talk, askers, progress)
 
         runner.each(live, source.model.threads if source.model else 1)
         note_members(source, writer)
         journals.export(_design(writer))
 
-    def simulation(self, source: Source, run: RunId) -> NetworkSimulation:
+    def simulation(self, source: Source, run: RunId) -> Simulation:
         assert isinstance(source, NetworkSource)
         refuse_live(live=source.live)
         preset, progress, settings = source.preset, Progress(), source.settings
@@ -175,8 +176,8 @@ class NetworkKind(MemberKind):
         policies = filter(None, source.policies[run.temperature])
         odds = np.array([each.table(prompts.situations, protocol) for each in policies])
         crowd = new_network(preset, run, source.seating(run.size))
-        shape = (run.size,) * (settings.dimension or 1)
-        return NetworkSimulation(crowd, shape, prompts.situations, odds)
+        crowd.shape = (run.size,) * (settings.dimension or 1)
+        return Simulation(crowd.follow(prompts.situations, odds))
 
     def analyse(
         self, folder: Folder, fit_sizes: Sequence[int] | None, pool: int

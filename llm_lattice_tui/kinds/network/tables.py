@@ -7,9 +7,11 @@ from typing import Any, ClassVar
 import numpy as np
 import polars as pl
 
+from llm_lattice_tui.base.arrays import Floats
+from llm_lattice_tui.crowd.recorder import Measures
 from llm_lattice_tui.errors import LatticeError
 from llm_lattice_tui.kinds.network.crowd import Seating, order_of
-from llm_lattice_tui.kinds.network.dynamics import Late, NetworkResult
+from llm_lattice_tui.kinds.network.dynamics import NetworkResult
 from llm_lattice_tui.kinds.network.policy import NetworkPolicy
 from llm_lattice_tui.kinds.network.settings import AS_SET, STUBBORN
 from llm_lattice_tui.kinds.network.situations import Situations
@@ -124,31 +126,32 @@ class NetworkLayout(Layout):
             "after": after,
         }
         columns["member"] = self._names[result.seating.member[agents]]
-        return columns | ({"reply": np.array(result.live.replies, object)} if result.live else {})
+        return columns | ({"reply": np.array(result.replies, object)} if result.replies else {})
 
     def counts(self, result: NetworkResult) -> Columns:
-        if not (result.live and result.live.counts):
+        if not result.heard:
             return {}
-        members, situations, owns, said = zip(*result.live.counts, strict=True)
+        members, neighbours, owns, said = zip(*result.heard, strict=True)
         return {
             "member": self._names[list(members)],
-            "neighbours": result.live.situations.counts[list(situations)],
+            "neighbours": np.array(neighbours),
             "own": owns,
             "said": np.array(said, np.float64),
-            "n": [*result.live.counts.values()],
+            "n": [*result.heard.values()],
         }
 
     def shifts(self, result: NetworkResult) -> Columns:
         count = len(result.shifts)
-        return {"shift": np.arange(count), **_late(result.shifts)} if count else {}
+        return {"shift": np.arange(count), **_late(result, result.shifts)} if count else {}
 
     def members(self, result: NetworkResult) -> Columns:
-        tallies = np.concatenate([late.tally for late in result.late.values()])
+        seatings = {AS_SET: result, **result.reseated}
+        tallies = np.concatenate([_mean_tally(result, each) for each in seatings.values()])
         agents, names = tallies.sum(axis=1), self._names
         seated = agents > 0
         return {
-            "seating": np.repeat(np.array([*result.late], object), len(names))[seated],
-            "member": np.tile(names, len(result.late))[seated],
+            "seating": np.repeat(np.array([*seatings], object), len(names))[seated],
+            "member": np.tile(names, len(seatings))[seated],
             "agents": agents[seated].round(),
             "shares": tallies[seated] / agents[seated, None],
         }
@@ -157,15 +160,22 @@ class NetworkLayout(Layout):
         return {
             "agents": [result.seating.graph.agents],
             "sweeps": [result.series.length],
-            **_late([result.late[AS_SET]]),
+            **_late(result, [result]),
             "tau": [np.nan if result.tau is None else result.tau],
             "late_sweeps": [result.late_sweeps],
         }
 
 
-def _late(means: Sequence[Late]) -> Columns:
-    _, abs_m, m2, m4 = np.transpose([late.moments for late in means])
-    return {"abs_m": abs_m, "m2": m2, "m4": m4, "shares": np.array([m.shares for m in means])}
+def _mean_tally(result: NetworkResult, measures: Measures) -> Floats:
+    """Return the mean of `Network.tally` over the late window of a run, or of a repeat of it."""
+    return np.asarray(measures.counts[1] / result.late_sweeps)
+
+
+def _late(result: NetworkResult, repeats: Sequence[Measures]) -> Columns:
+    _, abs_m, m2, m4 = np.transpose([each.moments for each in repeats])
+    tallies = [_mean_tally(result, each) for each in repeats]
+    shares = np.array([tally.sum(axis=0) / tally.sum() for tally in tallies])
+    return {"abs_m": abs_m, "m2": m2, "m4": m4, "shares": shares}
 
 
 LAYOUT = NetworkLayout

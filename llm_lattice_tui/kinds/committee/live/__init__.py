@@ -6,8 +6,7 @@ from functools import cached_property
 from itertools import islice
 from typing import Any
 
-from llm_lattice_tui.app.member_session import MemberSession, first_controls, open_members
-from llm_lattice_tui.app.session import SavedStudy
+from llm_lattice_tui.app.session import SavedStudy, Session, open_members
 from llm_lattice_tui.base.progress import Progress
 from llm_lattice_tui.base.text import counted
 from llm_lattice_tui.crowd.controls import Controls, free_temperatures
@@ -26,7 +25,7 @@ SIZES = (2, 3, 5, 7, 9, 15, 25)
 LINGER = 6
 
 
-class CommitteeSession(MemberSession[Minutes]):
+class CommitteeSession(Session[Minutes]):
     LACKS = ("coupling", "bias", "details")
     source: CommitteeSource
 
@@ -40,7 +39,7 @@ class CommitteeSession(MemberSession[Minutes]):
             )
         if (view.size or 0) > MAX_COMMITTEE:
             raise InputError(f"view.size: a committee has at most {MAX_COMMITTEE} agents")
-        super().__init__(preset, hosts, first_controls(preset, preset.sizes[-1], SPEED))
+        super().__init__(preset, hosts, Controls.first(preset, preset.sizes[-1], SPEED))
 
     @property
     def temperatures(self) -> list[float]:

@@ -217,7 +217,6 @@ class Minutes:
             chances = {ballot.letter(each): float(odds.chances[each] / usable) for each in ordered}
         return Exchange(
             agent=str(answer.agent.number + 1),
-            shown=answer.peers,
             listing=added[0] if added else "",
             prompt=answer.prompt,
             reply=ballot.letter(said) if odds.text is None else odds.text,
@@ -254,7 +253,7 @@ class Minutes:
             return exchange
         system, prompt = self._members[0].system, self._prompt
         return Exchange(
-            "1", [], "", Ballot.plain(self.hearing.item, prompt).alone(), "", None, {}, system
+            "1", "", Ballot.plain(self.hearing.item, prompt).alone(), "", None, {}, system
         )
 
     def snapshot(self) -> CommitteeSnapshot:

@@ -2,21 +2,19 @@
 
 from collections.abc import Callable
 from dataclasses import replace
-from functools import partial
 from typing import Any, NamedTuple, Self
 
 from llm_lattice_tui.agents.policy import Policy
-from llm_lattice_tui.agents.policy_source import PolicySource
 from llm_lattice_tui.agents.rules import ising
-from llm_lattice_tui.app.crowd_session import LiveKind, LiveSession
+from llm_lattice_tui.app.crowd_session import SpinSession
 from llm_lattice_tui.crowd.controls import Controls
+from llm_lattice_tui.crowd.conversation import Heard
 from llm_lattice_tui.crowd.shown import Status
 from llm_lattice_tui.errors import InputError
 from llm_lattice_tui.kinds.lattice.crowd import warm_up_in_background
 from llm_lattice_tui.kinds.lattice.live.crowd import LatticeSnapshot, LiveLattice
 from llm_lattice_tui.kinds.lattice.settings import LatticeSettings
 from llm_lattice_tui.kinds.lattice.verdict import Fingerprint, fingerprint
-from llm_lattice_tui.llm.server import Question, Reply
 from llm_lattice_tui.study.preset import Preset
 from llm_lattice_tui.study.preset.view import Beside
 
@@ -105,8 +103,8 @@ class Comparison(LiveLattice):
         if self.twin:
             self.twin.advance(updates, narrate=False)
 
-    def hear(self, question: Question, reply: Reply) -> bool:
-        if (updated := super().hear(question, reply)) and self.twin:
+    def hear(self, heard: Heard) -> bool:
+        if (updated := super().hear(heard)) and self.twin:
             self.twin.advance(1, narrate=False)
         return updated
 
@@ -118,13 +116,13 @@ class Comparison(LiveLattice):
         return Status(trouble=BOUND) if altered and self._fit and self._fit.saturated else None
 
 
-class LiveLatticeKind(LiveKind):
-    crowd = Comparison
-    speed = 20
-    live_size = 6
-    sizes = (4, 6, 8, 12, 16, 24, 32, 48, 64, 96, 128, 256)
+class LatticeSession(SpinSession):
+    CROWD = Comparison
+    SPEED = 20
+    LIVE_SIZE = 6
+    SIZES = (4, 6, 8, 12, 16, 24, 32, 48, 64, 96, 128, 256)
 
-    def adapted(self, preset: Preset) -> Preset:
+    def _adapted(self, preset: Preset) -> Preset:
         if (preset.view.beside or "none") not in twins_for(preset):
             raise InputError(
                 'view.beside: a live model has no policy, so only "ising" can be its twin'
@@ -134,18 +132,18 @@ class LiveLatticeKind(LiveKind):
         # Sector +1 is the same under every protocol, and the flip key needs one.
         return preset.model_copy(update={"run": preset.run.model_copy(update={"flip": "relabel"})})
 
-    def warm_up(self) -> None:
+    def _warm_up(self) -> None:
         warm_up_in_background()
 
-    def fit(self, source: PolicySource, controls: Controls) -> Fingerprint | None:
-        return fingerprint(source.policy(controls.temperature))
+    def _fit(self, controls: Controls) -> Fingerprint | None:
+        return fingerprint(self.source.policy(controls.temperature))
 
-    def saved_settings(self, controls: Controls) -> dict[str, Any]:
+    def _own_settings(self, controls: Controls) -> dict[str, Any]:
         view = {"view.sector": controls.sector, "view.beside": controls.beside}
         return {**view, "lattice.outside_field": controls.outside_field}
 
-    def saved_sweeps(self, preset: Preset, shown: int) -> int:
+    def _saved_sweeps(self, shown: int) -> int:
         return max(shown, FEWEST_SWEEPS)
 
 
-SESSION = partial(LiveSession, LiveLatticeKind())
+SESSION = LatticeSession

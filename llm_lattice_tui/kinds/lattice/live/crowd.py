@@ -8,14 +8,13 @@ import numpy as np
 from llm_lattice_tui.agents.policy import PATTERNS, Policy, pattern_of
 from llm_lattice_tui.base.arrays import Floats, Ints
 from llm_lattice_tui.crowd.controls import Controls
-from llm_lattice_tui.crowd.dynamics import Stretch
-from llm_lattice_tui.crowd.live import SPIN_NAMES, LiveCrowd, Snapshot
-from llm_lattice_tui.crowd.shown import Trace
-from llm_lattice_tui.errors import InputError
+from llm_lattice_tui.crowd.conversation import Heard, Turn
+from llm_lattice_tui.crowd.live_spins import SPIN_NAMES, LiveSpins, SpinSnapshot
+from llm_lattice_tui.crowd.shown import Exchange
 from llm_lattice_tui.kinds.lattice.live.running import Adoption, RunningStats
 from llm_lattice_tui.kinds.lattice.verdict import Fingerprint, judge_policy
-from llm_lattice_tui.llm.server import Question, Reply
 from llm_lattice_tui.study.preset import Preset
+from llm_lattice_tui.study.simulation import Stretch
 
 # χ joins the curve over T after this many sweeps at one temperature.
 SETTLED_SWEEPS = 20
@@ -24,7 +23,7 @@ REACH = 0.09
 
 
 @dataclass(frozen=True)
-class LatticeSnapshot(Snapshot):
+class LatticeSnapshot(SpinSnapshot):
     """The spins and the pins go by [row, column], and the curves by [x or y, point]."""
 
     chi_trace: Floats
@@ -42,7 +41,7 @@ class LatticeSnapshot(Snapshot):
         return self.fit_adoption()
 
 
-class LiveLattice(LiveCrowd):
+class LiveLattice(LiveSpins):
     def __init__(self, preset: Preset, controls: Controls, replica: int = 0) -> None:
         self._chi_curve: dict[float, float] = {}
         super().__init__(preset, controls, replica)
@@ -54,52 +53,41 @@ class LiveLattice(LiveCrowd):
         super().change(controls)
         # A live model's replies, by [pattern as printed, (first label, second label, unusable)].
         self._tallies = np.zeros((PATTERNS, 3), np.int64)
-        self._stats = RunningStats(self.crowd.sites, controls.temperature, self._protocol)
+        self._stats = RunningStats(self.crowd.agents, controls.temperature, self._protocol)
 
     def use(self, policy: Policy, fit: Fingerprint | None) -> None:
         super().use(policy, fit)
         assert self.policy
         self._verdict = judge_policy(self.policy, self._protocol)
 
-    def hear(self, question: Question, reply: Reply) -> bool:
-        updated = super().hear(question, reply)
-        assert self.exchange
-        column = {1: 0, -1: 1, None: 2}[self.exchange.said]
-        self._tallies[pattern_of(np.array(self.exchange.shown)), column] += 1
+    def hear(self, heard: Heard) -> bool:
+        pattern = pattern_of(np.array(self.conversation.turn.shown))
+        self._tallies[pattern, 2 if heard.label is None else heard.label] += 1
         if self._tallies[:, :2].any(axis=1).all():
             self._verdict = judge_policy(Policy.from_tallies(self._tallies), self._protocol)
-        return updated
+        return super().hear(heard)
 
-    def join(self, other: LiveCrowd) -> None:
+    def join(self, other: LiveSpins) -> None:
         """Go on from the other's spins and time."""
-        self.crowd.spins[:], self.crowd.step = other.crowd.spins, other.crowd.step
-        self._undisturbed = not (other.crowd.step or other.painted)
-        self._m_trace = Trace()
-        self._m_trace.add([self.sweeps], [self.crowd.m])
+        self.crowd.held[:], self.crowd.step = other.crowd.held, other.crowd.step
+        self.undisturbed = not (other.crowd.step or other.painted)
+        self._begin(self.crowd)
 
-    def steer(self, sites: Ints, spin: int | None, *, pin: bool | None = None) -> None:
-        """Give these agents a spin, and pin or free them. None leaves either as it is."""
-        pinned = self.crowd.pinned
-        if pin is None:
-            sites = sites[~pinned[sites]]
-        else:
-            pinned[sites] = pin
-            if pinned.all():
-                raise InputError("One agent at least must stay free.")
-            self.crowd.pin(pinned)
+    def steer(self, agents: Ints, index: int | None, *, pin: bool | None = None) -> None:
+        super().steer(agents, index, pin=pin)
+        if pin is not None:
             self._chi_curve = {}
-        if spin:
-            self.crowd.spins[sites] = spin > 0
-        self._steered = self.painted = True
-        self._undisturbed, self.replies = False, None
-        self._stats = RunningStats(self.crowd.sites, self.controls.temperature, self._protocol)
-        self._start_conversation()
+        self._stats = RunningStats(self.crowd.agents, self.controls.temperature, self._protocol)
+
+    def _brush(self, start: int, end: int) -> Ints:
+        size = self.crowd.size
+        line = np.linspace(divmod(start, size), divmod(end, size), size).round().astype(np.int64)
+        centres = np.unique(line @ [size, 1])[:: 1 + int(REACH * size) // 2]
+        return np.concatenate([_around(centre, size) for centre in centres])
 
     def snapshot(self) -> LatticeSnapshot:
-        flat, size = super().snapshot(), self.crowd.size
-        spins, pinned = flat.spins.reshape(size, size), flat.pinned.reshape(size, size)
         return LatticeSnapshot(
-            **vars(replace(flat, spins=spins, pinned=pinned)),
+            **vars(super().snapshot()),
             chi_trace=self._stats.chi_trace.points,
             chi_curve=np.array(sorted(self._chi_curve.items())).reshape(-1, 2).T,
             chi=self._stats.chi,
@@ -109,20 +97,22 @@ class LiveLattice(LiveCrowd):
             bounds=bool(self.policy and np.isinf(self.policy.logit).any()),
         )
 
-    def _name(self, site: int) -> str:
-        return str(divmod(site, self.crowd.size))
+    def _exchange(self, turn: Turn, heard: Heard) -> Exchange:
+        place = divmod(turn.agent, self.crowd.size)
+        return replace(super()._exchange(turn, heard), agent=str(place))
 
     def _seen_by_rule(self, shown: list[int]) -> tuple[str, str]:
         listing = ", ".join(SPIN_NAMES[spin] for spin in shown)
         return listing, f"Neighbours {listing}, so k = {sum(shown)}"
 
     def _record(self, stretch: Stretch, *, every_update: bool) -> None:
-        m, times = stretch.m, int(self.sweeps) - np.arange(len(stretch.m), dtype=np.float64)[::-1]
-        if every_update:
-            m, times = np.array([self.crowd.m]), np.array([self.sweeps])
-        self._m_trace.add(times, m)
-        self._stats.add(stretch, m, self.sweeps)
-        if self._stats.chi is not None and self._stats.updates >= SETTLED_SWEEPS * self.crowd.sites:
+        super()._record(stretch, every_update=every_update)
+        m = self.crowd.reading[None] if every_update else stretch.series
+        self._stats.add(stretch, m, self.crowd.sweeps)
+        if (
+            self._stats.chi is not None
+            and self._stats.updates >= SETTLED_SWEEPS * self.crowd.agents
+        ):
             self._chi_curve[self.controls.temperature] = self._stats.chi
 
 
@@ -131,26 +121,3 @@ def _around(site: int, size: int) -> Ints:
     down, across = np.mgrid[-reach : reach + 1, -reach : reach + 1]
     inside = down**2 + across**2 <= reach * (reach + 1)
     return np.asarray((row + down[inside]) % size * size + (column + across[inside]) % size)
-
-
-def paint_stroke(
-    lattice: LiveLattice, start: int, end: int, spin: int | None = None, *, pin: bool | None = None
-) -> None:
-    """Give a spin, by default the minority's, to the agents along the line between two sites."""
-    size, minority = lattice.crowd.size, -1 if lattice.crowd.m > 0 else 1
-    line = np.linspace(divmod(start, size), divmod(end, size), size).round().astype(np.int64)
-    centres = np.unique(line @ [size, 1])[:: 1 + int(REACH * size) // 2]
-    sites = np.concatenate([_around(centre, size) for centre in centres])
-    lattice.steer(sites, spin or minority, pin=pin)
-
-
-def toggle_pins(lattice: LiveLattice, site: int) -> None:
-    if lattice.crowd.pinned[site]:
-        lattice.steer(_around(site, lattice.crowd.size), None, pin=False)
-    else:
-        paint_stroke(lattice, site, site, pin=True)
-
-
-def free_all(lattice: LiveLattice) -> None:
-    if len(lattice.crowd.free):
-        lattice.steer(np.arange(lattice.crowd.sites), None, pin=False)

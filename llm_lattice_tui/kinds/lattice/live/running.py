@@ -11,11 +11,11 @@ import numpy as np
 from llm_lattice_tui.agents.policy import HAS_K, K_VALUES, PATTERNS, Policy, logistic
 from llm_lattice_tui.agents.table import Protocol
 from llm_lattice_tui.base.arrays import Floats, Ints
-from llm_lattice_tui.crowd.dynamics import Stretch
 from llm_lattice_tui.crowd.shown import Trace
 from llm_lattice_tui.kinds.lattice.adoption import MIN_EACH, fit_line, fittable
 from llm_lattice_tui.kinds.lattice.verdict import Fingerprint, fingerprint
 from llm_lattice_tui.stats.estimate import Estimate
+from llm_lattice_tui.study.simulation import Stretch
 
 # With fewer updates than this, a failed fit says nothing about the crowd.
 FEW_UPDATES = 100

@@ -10,7 +10,7 @@ from textual.content import Content
 from textual.widget import Widget
 from textual.widgets import Static
 
-from llm_lattice_tui.app.crowd_session import LiveSession
+from llm_lattice_tui.app.crowd_session import SpinSession
 from llm_lattice_tui.app.keys import hidden
 from llm_lattice_tui.app.screens.dialogs import TextScreen
 from llm_lattice_tui.app.themes import NEUTRAL
@@ -20,7 +20,7 @@ from llm_lattice_tui.app.widgets.plot import PlotPane
 from llm_lattice_tui.app.widgets.steering import STEERING_KEYS, SteeredPanes
 from llm_lattice_tui.base.text import printable
 from llm_lattice_tui.kinds.lattice.live import TWINS, twins_for
-from llm_lattice_tui.kinds.lattice.live.crowd import LatticeSnapshot, free_all
+from llm_lattice_tui.kinds.lattice.live.crowd import LatticeSnapshot
 from llm_lattice_tui.kinds.lattice.panes import words
 from llm_lattice_tui.kinds.lattice.panes.cells import LatticePane, SteeredPane
 from llm_lattice_tui.kinds.lattice.panes.readings import AdoptionPane, Traces
@@ -76,7 +76,7 @@ class Summary(Widget):
 class LatticePanes(SteeredPanes):
     """The lattice with its readings, or with its twin."""
 
-    session: LiveSession
+    session: SpinSession
     PICTURE = SteeredPane
     FIRST_HINTS: ClassVar[Mapping[str, str]] = {"w": "What is this?"}
     KEYS = (
@@ -112,10 +112,6 @@ class LatticePanes(SteeredPanes):
     def action_flip(self) -> None:
         self.session.change(sector=-self.session.controls.sector)
 
-    def action_let_go(self) -> None:
-        self.session.steer(free_all)
-        self.session.change(outside_field=0.0, coupling=1.0, bias=None)
-
     async def action_beside(self) -> None:
         await self.run_action("screen.unzoom")
         twins = twins_for(self.session.preset)
@@ -131,7 +127,7 @@ class LatticePanes(SteeredPanes):
             other.show(twin, swapped=words.is_swapped(session, twin))
         if not readings:
             return
-        size = len(snapshot.spins)
+        size = len(snapshot.held)
         sweep = f"sweep {snapshot.updates // size**2:,}"
         time = f"update {snapshot.updates:,}" if session.source.live else sweep
         title = f"Lattice {size}×{size} · {time}"
@@ -165,11 +161,11 @@ class LatticePanes(SteeredPanes):
         curves = [
             Curve(
                 printable(session.source.name),
-                snapshot.m_trace[0],
-                snapshot.m_trace[1],
+                snapshot.trace[0],
+                snapshot.trace[1],
                 colour=NEUTRAL[0],
             ),
-            Curve(title, twin.m_trace[0], twin.m_trace[1], colour=NEUTRAL[1]),
+            Curve(title, twin.trace[0], twin.trace[1], colour=NEUTRAL[1]),
         ]
         plot = Plot(curves, y=Axis(limits=(-1, 1)))
         self.query_one("#both", PlotPane).show(plot, "Mean answer m(t)", key=True)

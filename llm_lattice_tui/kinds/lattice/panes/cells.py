@@ -1,7 +1,6 @@
 """The lattice as coloured cells, which the viewer can steer."""
 
 from collections.abc import Sequence
-from itertools import pairwise
 from typing import ClassVar
 
 import numpy as np
@@ -13,9 +12,10 @@ from textual.events import MouseEvent
 from textual.geometry import Size
 from textual.strip import Strip
 
-from llm_lattice_tui.app.widgets.pane import DrawnPane, shares
-from llm_lattice_tui.app.widgets.steering import Steerable, Steering
-from llm_lattice_tui.kinds.lattice.live.crowd import LatticeSnapshot, paint_stroke, toggle_pins
+from llm_lattice_tui.app.widgets.pane import DrawnPane, shares, styled_runs
+from llm_lattice_tui.app.widgets.steering import CURSOR, PIN, Steerable
+from llm_lattice_tui.crowd.live import Snapshot
+from llm_lattice_tui.kinds.lattice.live.crowd import LatticeSnapshot
 
 # By 2·upper + lower. One style serves the whole lattice, which also reads without colour.
 GLYPHS = np.array([" ", "▄", "▀", "█"])
@@ -23,7 +23,6 @@ GLYPHS = np.array([" ", "▄", "▀", "█"])
 WIDTH_SHARE = 0.55
 # Cells of equal size are worth a margin, if they fill this share of the pane.
 EVEN_FILL = 0.85
-PIN, CURSOR = "×", "◆"
 
 
 def sampled(size: int, side: int) -> NDArray[np.int64]:
@@ -46,25 +45,21 @@ on average. A lattice with more agents than there is room for shows a regular sa
 
     # The selected agent.
     cursor: int | None = None
-    _snapshot: LatticeSnapshot | None = None
+    snapshot: Snapshot | None = None
     _swapped = False
 
     @property
     def side(self) -> int:
-        return len(self._snapshot.spins) if self._snapshot else 1
-
-    @property
-    def minority(self) -> int:
-        return -1 if self._snapshot and self._snapshot.m > 0 else 1
+        return len(self.snapshot.held) if self.snapshot else 1
 
     def get_content_width(self, container: Size, viewport: Size) -> int:
         return min(2 * container.height, int(WIDTH_SHARE * viewport.width))
 
     def show(self, snapshot: LatticeSnapshot, *, swapped: bool) -> None:
         """Draw each agent in its label's colour. With `swapped`, +1 is the second label."""
-        if self.cursor is not None and len(snapshot.spins) != self.side:
-            self.cursor = len(snapshot.spins) // 2 * (len(snapshot.spins) + 1)
-        self._snapshot, self._swapped = snapshot, swapped
+        if self.cursor is not None and len(snapshot.held) != self.side:
+            self.cursor = len(snapshot.held) // 2 * (len(snapshot.held) + 1)
+        self.snapshot, self._swapped = snapshot, swapped
         self.changed()
 
     def describe(self, title: str, snapshot: LatticeSnapshot, labels: Sequence[str]) -> None:
@@ -87,12 +82,12 @@ on average. A lattice with more agents than there is room for shows a regular sa
         return int(index[row] * self.side + index[column]) if inside else None
 
     def draw(self) -> list[Strip]:
-        if not (snapshot := self._snapshot):
+        if not (snapshot := self.snapshot):
             return []
         index, left, top = self._layout_of_cells()
         rows = np.concatenate([index, index[-1:]])[: len(index) + len(index) % 2]
         upper, lower = (np.ix_(rows[half::2], index) for half in (0, 1))
-        first = 1 - snapshot.spins if self._swapped else snapshot.spins
+        first = 1 - snapshot.held if self._swapped else snapshot.held
         glyphs = GLYPHS[2 * first[upper] + first[lower]]
         # A mark fills a whole character: 1 and 2 are pins on either colour, and 3 is the cursor.
         marks = np.zeros(glyphs.shape, np.uint8)
@@ -109,8 +104,7 @@ on average. A lattice with more agents than there is room for shows a regular sa
         strips, width = [Strip([])] * top, self.size.width
         before, after = (Segment(" " * gap, blank) for gap in (left, width - left - len(index)))
         for line, kinds in zip(glyphs.tolist(), marks, strict=True):
-            cuts = [0, *(np.flatnonzero(np.diff(kinds)) + 1).tolist(), len(line)]
-            runs = (Segment("".join(line[a:b]), styles[kinds[a]]) for a, b in pairwise(cuts))
+            runs = styled_runs("".join(line), kinds, styles)
             strips.append(Strip([before, *runs, after], width))
         return strips
 
@@ -132,9 +126,3 @@ outside field, which is added to h̃. A crowd yields most to any of these where 
     def beside(self, site: int, down: int, across: int) -> int:
         row, column = divmod(site, self.side)
         return (row + down) % self.side * self.side + (column + across) % self.side
-
-    def painting(self, start: int, end: int, paint: int | None, *, pin: bool | None) -> Steering:
-        return lambda lattice: paint_stroke(lattice, start, end, paint, pin=pin)
-
-    def pinning(self, site: int) -> Steering:
-        return lambda lattice: toggle_pins(lattice, site)

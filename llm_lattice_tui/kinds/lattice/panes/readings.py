@@ -167,7 +167,7 @@ class Traces(Grid):
         self, snapshot: LatticeSnapshot, controls: Controls, labels: Sequence[str], *, swapped: bool
     ) -> None:
         _, chi, curve = self.query(PlotPane)
-        self.query_one(MeanAnswerPane).follow(snapshot.m_trace, snapshot.m, labels, swapped=swapped)
+        self.query_one(MeanAnswerPane).follow(snapshot.trace, snapshot.m, labels, swapped=swapped)
         value = "" if snapshot.chi is None else f" {_figure(snapshot.chi)}"
         if snapshot.chi is None:
             chi.show("gathering" if controls.temperature else "χ divides by T", "Wavering χ")

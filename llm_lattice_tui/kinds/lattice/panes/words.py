@@ -5,10 +5,10 @@ from collections import Counter
 from textual.content import Content
 from textual.widget import Widget
 
-from llm_lattice_tui.app.crowd_session import LiveSession
+from llm_lattice_tui.app.crowd_session import SpinSession
 from llm_lattice_tui.app.widgets.guide import explanation, no_verdict, standing, tally, verdict_name
 from llm_lattice_tui.base.text import printable
-from llm_lattice_tui.crowd.live import SPIN_NAMES
+from llm_lattice_tui.crowd.live_spins import SPIN_NAMES
 from llm_lattice_tui.kinds.lattice.live.crowd import LatticeSnapshot
 
 SPINS = [*SPIN_NAMES.values()]
@@ -24,24 +24,25 @@ PANES = {
 }
 
 
-def labels_of(session: LiveSession) -> list[str]:
+def labels_of(session: SpinSession) -> list[str]:
     """Return the first and the second label. A rule has no words."""
     return SPINS if session.preset.agent.rule else session.source.labels
 
 
-def is_swapped(session: LiveSession, snapshot: LatticeSnapshot) -> bool:
+def is_swapped(session: SpinSession, snapshot: LatticeSnapshot) -> bool:
     """Return whether +1 stands for the second label. A rule has no words to swap."""
     return snapshot.sector < 0 and not session.preset.agent.rule
 
 
-def spin_labels(session: LiveSession, snapshot: LatticeSnapshot) -> list[str]:
+def spin_labels(session: SpinSession, snapshot: LatticeSnapshot) -> list[str]:
     """Return what +1 and −1 are called in this sector."""
     return labels_of(session)[:: -1 if is_swapped(session, snapshot) else 1]
 
 
-def wins_by_label(snapshot: LatticeSnapshot, *, swapped: bool) -> Counter[int]:
+def wins_by_label(snapshot: LatticeSnapshot, *, swapped: bool) -> Counter[int | None]:
     """Return the tally with +1 for the first label."""
-    return Counter({-spin if swapped else spin: runs for spin, runs in snapshot.wins.items()})
+    sign = -1 if swapped else 1
+    return Counter({spin and sign * spin: runs for spin, runs in snapshot.wins.items()})
 
 
 def _note(snapshot: LatticeSnapshot) -> str:
@@ -54,7 +55,7 @@ def _note(snapshot: LatticeSnapshot) -> str:
     return "" if snapshot.winner else "A larger crowd needs more coupling, or more time."
 
 
-def in_full(session: LiveSession, snapshot: LatticeSnapshot, *, plain: bool) -> Content:
+def in_full(session: SpinSession, snapshot: LatticeSnapshot, *, plain: bool) -> Content:
     """Return what is shown, how the crowd stands, the verdict and the tally."""
     swapped = is_swapped(session, snapshot)
     return explanation(
@@ -81,7 +82,7 @@ class VerdictLines(Widget):
     _first: tuple[Content, ...] = (Content(),)
     _second: tuple[Content, ...] = (Content(),)
 
-    def show(self, session: LiveSession, snapshot: LatticeSnapshot) -> None:
+    def show(self, session: SpinSession, snapshot: LatticeSnapshot) -> None:
         labels = spin_labels(session, snapshot)
         now = Content(standing(snapshot, labels))
         if snapshot.wins:
@@ -98,7 +99,7 @@ class VerdictLines(Widget):
             self.refresh()
 
     def _verdict(
-        self, session: LiveSession, snapshot: LatticeSnapshot, labels: list[str]
+        self, session: SpinSession, snapshot: LatticeSnapshot, labels: list[str]
     ) -> tuple[Content, ...]:
         if reason := no_verdict(snapshot, session):
             return (Content.styled(reason, "bold"),)

@@ -1,6 +1,6 @@
 """How each member of a network follows its neighbours: from its odds, or from its live replies."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,12 +9,11 @@ from llm_lattice_tui.agents.table import Protocol
 from llm_lattice_tui.base.arrays import Floats, Ints
 from llm_lattice_tui.kinds.network.couplings import Answers, Coupling, fit_coupling
 from llm_lattice_tui.kinds.network.crowd import Seating
+from llm_lattice_tui.kinds.network.dynamics import Replies
 from llm_lattice_tui.kinds.network.policy import NetworkPolicy
 from llm_lattice_tui.kinds.network.situations import Situations, share_of_lists
 from llm_lattice_tui.stats.estimate import Estimate
 
-# A live member's replies by (situation, own, label or None), as they were printed.
-Replies = Mapping[tuple[int, int, int | None], int]
 # With fewer replies than this, a fit's errors cannot be trusted.
 FEWEST_FITTED = 30
 
@@ -32,7 +31,6 @@ class DegreeRow:
 
 @dataclass(frozen=True)
 class Adoption:
-    member: str
     rows: list[DegreeRow]
     fit: Coupling | None
     # A live member's replies so far, and the unusable ones among them.
@@ -40,32 +38,36 @@ class Adoption:
     unusable: int = 0
 
 
-def degrees_of(seating: Seating, member: int) -> Ints:
+def _degrees_of(seating: Seating, member: int) -> Ints:
     """Return how many of a member's free agents are shown each number of neighbours."""
     shown = seating.graph.shown
     return np.bincount(shown[seating.groups == member], minlength=shown.max() + 1)
 
 
-def from_policy(name: str, policy: NetworkPolicy, situations: Situations, agents: Ints) -> Adoption:
+def from_policy(
+    member: int, policy: NetworkPolicy, situations: Situations, seating: Seating
+) -> Adoption:
     """Return the adoption with the weights of a report: each degree by its agents."""
-    labels = situations.labels
+    labels, agents = situations.labels, _degrees_of(seating, member)
     neighbours = np.repeat(situations.counts, labels, axis=0)
     weights = agents[neighbours.sum(axis=1)] * share_of_lists(neighbours)
     said = weights[:, None] * policy.outcomes().reshape(-1, labels)
     own = np.tile(np.arange(labels), len(situations))
     answers = Answers(neighbours, own, said, False, np.empty((0, *said.shape)))
-    return Adoption(name, _rows(answers, agents), _fit(answers))
+    return Adoption(_rows(answers, agents), _fit(answers))
 
 
-def from_replies(name: str, replies: Replies, situations: Situations, agents: Ints) -> Adoption:
-    labels = situations.labels
-    cells = [(s, own, labels if said is None else said, n) for (s, own, said), n in replies.items()]
-    situation, own, label, count = np.array(cells, np.int64).reshape(-1, 4).T
-    said = np.eye(labels + 1)[label] * count[:, None]
-    none = np.empty((0, len(own), labels))
-    answers = Answers(situations.counts[situation], own, said[:, :-1], True, none)
-    total, unusable = int(count.sum()), int(said[:, -1].sum())
-    return Adoption(name, _rows(answers, agents), _fit(answers), total, unusable)
+def from_replies(member: int, replies: Replies, labels: int, seating: Seating) -> Adoption:
+    cells = [
+        (own, labels if said is None else said, count, *neighbours)
+        for (speaker, neighbours, own, said), count in replies.items()
+        if speaker == member
+    ]
+    table = np.array(cells, np.int64).reshape(-1, 3 + labels)
+    own, said, count = table[:, :3].T
+    answers = Answers.of_replies(table[:, 3:], own, said, count)
+    rows, unusable = _rows(answers, _degrees_of(seating, member)), count[said == labels].sum()
+    return Adoption(rows, _fit(answers), int(count.sum()), int(unusable))
 
 
 def _fit(answers: Answers) -> Coupling | None:

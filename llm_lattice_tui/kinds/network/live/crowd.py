@@ -1,254 +1,170 @@
-"""A network on the Live screen, and what has been seen of it. There is no thread or clock here."""
+"""A network on the Live screen, with each member's adoption and the brush that steers it."""
 
-import random
-from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import NamedTuple, Self
+from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from llm_lattice_tui.agents.table import Protocol
 from llm_lattice_tui.base.arrays import Floats, Ints
 from llm_lattice_tui.crowd.controls import Controls
-from llm_lattice_tui.crowd.live import TALLY_SWEEPS
-from llm_lattice_tui.crowd.shown import Exchange, Moment
-from llm_lattice_tui.errors import InputError
-from llm_lattice_tui.kinds.network.crowd import Bytes, Network, Seating
-from llm_lattice_tui.kinds.network.dynamics import Turn, new_network, turn_of
-from llm_lattice_tui.kinds.network.live.adoption import Adoption, uncoupled_shares
+from llm_lattice_tui.crowd.conversation import Heard, Turn
+from llm_lattice_tui.crowd.live import LiveCrowd, Snapshot
+from llm_lattice_tui.crowd.shown import Exchange, Status
+from llm_lattice_tui.kinds.network.crowd import Network, Seating
+from llm_lattice_tui.kinds.network.dynamics import NetworkConversation, new_network
+from llm_lattice_tui.kinds.network.graph import Graph, Lists
+from llm_lattice_tui.kinds.network.live.adoption import Adoption, from_replies, uncoupled_shares
 from llm_lattice_tui.kinds.network.live.layout import Layout
 from llm_lattice_tui.kinds.network.parts import Parts
-from llm_lattice_tui.kinds.network.prompts import NetworkWording
 from llm_lattice_tui.kinds.network.settings import NetworkSettings
 from llm_lattice_tui.kinds.network.situations import Situations
-from llm_lattice_tui.llm.server import Reply
-from llm_lattice_tui.stats.agreement import agrees
 from llm_lattice_tui.study.preset import Preset
 from llm_lattice_tui.study.preset.grid import RunId
 
-# The shares are plotted for so many of the latest sweeps, or of a live model's updates.
-PLOTTED = 600
+# On a grid, the brush reaches about this share of the agents. In a laid-out graph it takes one.
+REACH, MOST_REACHED = 0.025, 20_000
 
 
 class Places(NamedTuple):
     """Who sits where at one size, and where each is drawn."""
 
     seating: Seating
-    layout: Layout
-    # The graph's pieces or communities, if it has any.
-    parts: Parts | None
-
-
-@dataclass(frozen=True)
-class Picture:
-    layout: Layout
-    held: Bytes
-    pinned: NDArray[np.bool_]
-
-
-@dataclass(frozen=True)
-class NetworkSnapshot(Moment):
     # None until the graph is made.
-    picture: Picture | None
-    updates: int
+    layout: Layout | None = None
+    # The graph's pieces or communities, if it has any.
+    parts: Parts | None = None
+
+    @classmethod
+    def without_ties(cls, agents: int) -> "Places":
+        """Return the places in which the agents wait for their graph."""
+        nobody = Lists(np.zeros(agents + 1, np.uint32), np.empty(0, np.uint32))
+        return cls(Seating.of(Graph(nobody, sees=0), 0, [agents], hubs=False, seed=0))
+
+
+@dataclass(frozen=True)
+class NetworkSnapshot(Snapshot):
+    layout: Layout | None
+    parts: Parts | None
     # The sweeps since the start, or since the last change or steering.
     settled: float
-    shares: Floats
-    # The shares without the stubborn agents.
-    free_shares: Floats
-    # By [time and then each label's share, point].
-    history: Floats
-    parts: Parts | None
     adoption: Sequence[Adoption]
     # Each label's share of the free agents if they ignored each other.
     uncoupled: Floats | None
-    # How many earlier runs under these settings each label has won; None stands for no label.
-    wins: Counter[int | None]
-
-    @property
-    def pins(self) -> int:
-        return int(self.picture.pinned.sum()) if self.picture else 0
 
 
-class LiveNetwork:
+class LiveNetwork(LiveCrowd):
     """A crowd that gets its graph, and then its odds, once the session's thread has them."""
 
-    def __init__(self, preset: Preset, controls: Controls, replica: int) -> None:
-        self._preset, self._members = preset, preset.members()
-        self._wording, self._labels = NetworkWording(preset.prompt), preset.prompt.labels
-        self.controls, self.replica = controls, replica
-        self.network: Network | None = None
-        self._parts: Parts | None = None
-        self.painted = self._steered = False
-        # Whether this run has had the same settings from its start, and no painting.
-        self.undisturbed = True
+    crowd: Network
+    conversation: NetworkConversation
+
+    def __init__(self, preset: Preset, controls: Controls, replica: int, places: Places) -> None:
+        self.replica, self.places = replica, places
         # The length of a recorded live run, beyond which no reply is at hand.
         self.last_sweep: int | None = None
-        self._wins = Counter[int | None]()
-        self._history: Floats = np.empty((1 + len(self._labels), 0))
-        self.change(controls)
-
-    @property
-    def sweeps(self) -> float:
-        return self.network.step / self.network.agents if self.network else 0.0
+        run = RunId(controls.size, controls.temperature, replica)
+        super().__init__(preset, controls, new_network(preset, run, places.seating))
 
     @property
     def finished(self) -> bool:
-        return self.last_sweep is not None and self.sweeps >= self.last_sweep
-
-    @property
-    def free_shares(self) -> Floats:
-        """Each label's share of the agents who are not stubborn."""
-        if not (network := self.network):
-            return np.zeros(len(self._labels))
-        free = network.held[~network.seating.stubborn]
-        return np.bincount(free, minlength=len(self._labels)) / len(free)
+        return self.last_sweep is not None and self.crowd.sweeps >= self.last_sweep
 
     @property
     def protocol(self) -> Protocol:
-        protocol = NetworkSettings.of(self._preset).protocol(self._preset)
+        protocol = NetworkSettings.of(self.preset).protocol(self.preset)
         return replace(protocol, outside_field=self.controls.outside_field)
 
-    def seat(self, places: Places) -> Network:
-        """Return the network, which is started on these places if there is none yet."""
-        if not self.network:
-            run = RunId(self.controls.size, self.controls.temperature, self.replica)
-            self.network, self.layout = (
-                new_network(self._preset, run, places.seating),
-                places.layout,
-            )
-            self._parts = places.parts
-            self.note_shares()
-        return self.network
+    def seat(self, places: Places) -> None:
+        """Start anew in these places, as the run that a study makes under the controls."""
+        self.places, controls = places, self.controls
+        run = RunId(controls.size, controls.temperature, self.replica)
+        self._begin(new_network(self.preset, run, places.seating))
+        self.conversation = NetworkConversation(self.crowd, self.preset, controls.temperature)
 
     def change(self, controls: Controls) -> None:
-        """Go on from the same labels, but forget what was measured under the old settings."""
-        old, self.controls = self.controls, controls
-        if not controls.same_dynamics(old):
-            self._wins, self.undisturbed = Counter(), not (self.sweeps or self.painted)
-            self._steered |= bool(old.outside_field and self.sweeps)
-            if self.undisturbed:
-                # Started anew, it is the run that a study makes at this temperature.
-                self.network, self._history = None, self._history[:, :0]
-        self._changed_at = self.sweeps
-        self.exchange: Exchange | None = None
+        old = self.controls
+        super().change(controls)
+        self._changed_at = self.crowd.sweeps
         self.adoption: Sequence[Adoption] = ()
-        # Live replies by (member, situation, own, label or None).
-        self.replies = Counter[tuple[int, int, int, int | None]]()
-        self.situations: Situations | None = None
-        self._tables: Sequence[Floats | None] = ()
+        self.conversation = NetworkConversation(self.crowd, self.preset, controls.temperature)
+        if self.undisturbed and controls.temperature != old.temperature:
+            self.seat(self.places)
 
-    def use(self, situations: Situations, tables: Sequence[Floats | None]) -> None:
+    def use(
+        self, situations: Situations, tables: Sequence[Floats | None], adoption: Sequence[Adoption]
+    ) -> None:
         """Take each member's P(after) by [situation, own, after], or None for a live one."""
-        self.situations, self._tables = situations, tables
+        self.conversation.situations, self.conversation.tables = situations, tables
+        if all(table is not None for table in tables):
+            self.crowd.follow(situations, np.array(tables))
+        self.adoption = self.adoption or adoption
 
-    def take_tally(self, last: Self) -> None:
-        """Carry on the tally of the run that this one replaces, with that run's outcome added."""
-        if self.controls.same_dynamics(last.controls):
-            self._wins = last._wins.copy()
-            if last.network and last.undisturbed and last.sweeps >= TALLY_SWEEPS:
-                shares = last.free_shares
-                agreed = agrees(shares.max(), len(shares))
-                self._wins[int(shares.argmax()) if agreed else None] += 1
+    def hear(self, heard: Heard) -> bool:
+        crowd, member = self.crowd, self.conversation.turn.member
+        updated = super().hear(heard)
+        if heard.reply:
+            found = from_replies(member, self.conversation.heard, crowd.labels, crowd.seating)
+            self.adoption = [*self.adoption[:member], found, *self.adoption[member + 1 :]]
+        return updated
 
-    def note_shares(self, by_sweep: Floats | None = None) -> None:
-        """Add the shares after each of the latest sweeps to the plot, or else the present ones."""
-        assert self.network
-        if by_sweep is None:
-            points = np.array([[self.sweeps, *self.network.shares]])
-        else:
-            points = np.column_stack([int(self.sweeps) - np.arange(len(by_sweep))[::-1], by_sweep])
-        self._history = np.hstack([self._history, points.T])[:, -PLOTTED:]
+    def _drawn(self, turn: Turn) -> Heard:
+        return self.conversation.ask(turn, {})
 
-    def update(self, turn: Turn, after: int, reply: Reply | None) -> None:
-        """Make one update, which becomes the exchange on show."""
-        assert self.network
-        said: int | None = turn.printed[after]
-        if reply:
-            said = self._wording.read(reply)
-        self.exchange = self._exchange(turn, said, reply.text if reply else self._labels[after])
-        self.network.held[turn.agent] = after
-        self.network.step += 1
+    def steer(self, agents: Ints, index: int | None, *, pin: bool | None = None) -> None:
+        if self.places.layout:
+            super().steer(agents, index, pin=pin)
+            self._changed_at = self.crowd.sweeps
 
-    def steer(self, agents: Ints, label: int | None, *, pin: bool | None = None) -> None:
-        """Give these agents a label, and pin or free them. None leaves either as it is."""
-        assert self.network
-        pinned = self.network.seating.stubborn.copy()
-        if pin is None:
-            agents = agents[~pinned[agents]]
-        else:
-            pinned[agents] = pin
-            if pinned.all():
-                raise InputError("One agent at least must stay free.")
-            self.network.seating = replace(self.network.seating, stubborn=pinned)
-        if label is not None:
-            self.network.held[agents] = label
-        self._steered = self.painted = True
-        self.undisturbed, self._changed_at = False, self.sweeps
+    def _brush(self, start: int, end: int) -> Ints:
+        """Return the two agents, with whole rings of their neighbours until the brush is full."""
+        lists, layout = self.crowd.graph.neighbours, self.places.layout
+        ring, reached = {start, end}, {start, end}
+        on_grid = layout and layout.grid is not None
+        wanted = min(REACH * self.crowd.agents, MOST_REACHED) if on_grid else 0
+        while ring and len(reached) < wanted:
+            ring = {other for agent in ring for other in lists.of_agent(agent).tolist()} - reached
+            if len(reached) + len(ring) > 2 * wanted:
+                break
+            reached |= ring
+        return np.array([*reached])
 
     def question_to(self, site: int | None) -> Exchange:
-        """Return what an agent would be asked now, with the label that it holds for a reply.
+        if not self.places.layout:
+            return Exchange("0", "", "The graph is still being made.", "", 0)
+        return super().question_to(site)
 
-        Without a site, return the last exchange, or else the first agent's question.
-        """
-        if site is None and self.exchange:
-            return self.exchange
-        if not self.network:
-            return Exchange("0", [], "", "The graph is still being made.", "", 0)
-        agent = (site or 0) % self.network.agents
-        turn = turn_of(self.network, agent, random.Random(agent), shuffle_labels=False)
-        return self._exchange(turn, turn.own, self._labels[turn.own])
-
-    def _exchange(self, turn: Turn, said: int | None, reply: str) -> Exchange:
-        assert self.network
-        member, labels, name = self._members[turn.member], self._labels, self.network.graph.name
-        listing, prompt = (
-            self._wording.listing(turn.shown),
-            self._wording.write(turn.own, turn.shown),
-        )
+    def _exchange(self, turn: Turn, heard: Heard) -> Exchange:
+        exchange, members = super()._exchange(turn, heard), self.preset.members()
+        member, labels = members[turn.member], exchange.labels
         if member.agent.rule:
             listing = ", ".join(labels[each] for each in turn.shown) or "nobody"
             prompt = f"It holds {labels[turn.own]}, and sees {listing}"
+            exchange = replace(exchange, listing=listing, prompt=prompt, seen_by_rule=listing)
         odds: dict[str, float] = {}
-        role = f" ({member.name})" if len(self._members) > 1 else ""
-        if self.network.seating.stubborn[turn.agent]:
+        role = f" ({member.name})" if len(members) > 1 else ""
+        if self.crowd.seating.stubborn[turn.agent]:
             role, odds = " (stubborn)", {labels[turn.own]: 1.0}
-        elif self.situations and (table := self._tables[turn.member]) is not None:
-            situation = self.situations.numbers(np.bincount(turn.shown, minlength=len(labels)))
-            ordered = sorted(range(len(labels)), key=lambda label: label != said)
-            odds = {labels[each]: float(table[situation, turn.own, each]) for each in ordered}
-        shuffled = [] if member.agent.rule else ["order"]
-        if self._preset.prompt.shuffle_labels:
-            shuffled.append("labels")
-        return Exchange(
-            *(name(turn.agent) + role, turn.shown, listing, prompt, reply, said),
-            odds=odds,
-            system=member.system,
-            seen_by_rule=listing if member.agent.rule else "",
-            labels=labels,
-            answer=said,
-            shuffled=shuffled,
-        )
+        elif (chances := self.conversation.odds(turn)) is not None:
+            ordered = sorted(range(len(labels)), key=lambda label: label != heard.label)
+            odds = {labels[each]: float(chances[each]) for each in ordered}
+        return replace(exchange, agent=self.crowd.graph.name(turn.agent) + role, odds=odds)
 
     def snapshot(self) -> NetworkSnapshot:
-        network, picture, uncoupled = self.network, None, None
-        if network:
-            picture = Picture(self.layout, network.held.copy(), network.seating.stubborn)
-        if network and self.adoption:
-            uncoupled = uncoupled_shares(self.adoption, network.tally(), self.protocol)
+        uncoupled = None
+        if self.adoption:
+            uncoupled = uncoupled_shares(self.adoption, self.crowd.tally(), self.protocol)
         return NetworkSnapshot(
-            exchange=self.exchange,
-            steered=self._steered,
-            picture=picture,
-            updates=network.step if network else 0,
-            settled=self.sweeps - self._changed_at,
-            shares=network.shares if network else np.zeros(len(self._labels)),
-            free_shares=self.free_shares,
-            history=self._history,
-            parts=self._parts,
+            **vars(super().snapshot()),
+            layout=self.places.layout,
+            parts=self.places.parts,
+            settled=self.crowd.sweeps - self._changed_at,
             adoption=self.adoption,
             uncoupled=uncoupled,
-            wins=self._wins,
         )
+
+    def status(self) -> Status | None:
+        if self.finished:
+            return Status(busy="The recorded run ends here. Press r to start again.")
+        return None

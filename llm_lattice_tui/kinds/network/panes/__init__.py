@@ -15,7 +15,7 @@ from llm_lattice_tui.base.text import printable
 from llm_lattice_tui.crowd.live import TALLY_SWEEPS
 from llm_lattice_tui.kinds.network.panes import words
 from llm_lattice_tui.kinds.network.panes.canvas import looks_of
-from llm_lattice_tui.kinds.network.panes.picture import NetworkPane, free_all, paint_for
+from llm_lattice_tui.kinds.network.panes.picture import NetworkPane
 from llm_lattice_tui.report.plot import Axis, Curve, Plot
 
 if TYPE_CHECKING:
@@ -86,14 +86,10 @@ class NetworkPanes(SteeredPanes):
     def label_styles(self) -> list[str]:
         return [f"$curve-{look.colour}" for look in looks_of(self.session.preset.prompt.labels)]
 
-    def action_let_go(self) -> None:
-        self.session.steer(free_all)
-        self.session.change(outside_field=0.0)
-
     def show(self, snapshot: "NetworkSnapshot", *, readings: bool) -> None:
         preset, picture = self.session.preset, self.query_one(NetworkPane)
         looks = looks_of(preset.prompt.labels)
-        picture.show(snapshot.picture, looks, paint_for(snapshot.shares))
+        picture.show(snapshot, looks)
         if not readings:
             return
         agents = preset.agents(self.session.controls.size)
@@ -103,10 +99,10 @@ class NetworkPanes(SteeredPanes):
         picture.border_title = f"{agents:,} agents · {time}"
         situation, in_lesson = self.query_one(SituationPane), self.screen.has_class("-lesson")
         lines = [] if in_lesson else [words.setting(preset)]
-        lines += [words.legend(snapshot, looks), *words.situation(snapshot, looks)]
+        lines += words.situation(snapshot, looks)
         situation.border_title = "What you see"
         situation.write(Content("\n").join(filter(None, [*lines, words.tally(snapshot, looks)])))
-        time_axis, *shares = snapshot.history
+        time_axis, *shares = snapshot.trace
         curves = [
             Curve(f"{look.glyph} {printable(look.label)[:8]}", time_axis, each, colour=look.colour)
             for look, each in zip(looks, shares, strict=True)
@@ -115,7 +111,8 @@ class NetworkPanes(SteeredPanes):
         self.query_one(PlotPane).show(plot, "Shares, by sweep", key=True)
         degrees = self.query_one(DegreesPane)
         degrees.border_title = "Adoption by degree"
-        degrees.write(words.adoption(snapshot.adoption, looks, wide=self.screen.has_class("-wide")))
+        members = dict(zip((m.name for m in preset.members()), snapshot.adoption, strict=False))
+        degrees.write(words.adoption(members, looks, wide=self.screen.has_class("-wide")))
 
 
 def _progress_plot(study: "Folder") -> Plot | None:

@@ -1,65 +1,21 @@
-"""The picture of a network, and the brush that paints and pins its agents."""
+"""The picture of a network, which the viewer can steer."""
 
 from collections.abc import Sequence
-from itertools import pairwise
 from typing import TYPE_CHECKING
 
 import numpy as np
-from rich.segment import Segment
 from rich.style import Style
 from textual.events import MouseEvent
 from textual.strip import Strip
 
 from llm_lattice_tui.app.themes import palette
-from llm_lattice_tui.app.widgets.steering import Steerable, Steering
-from llm_lattice_tui.base.arrays import Floats, Ints
+from llm_lattice_tui.app.widgets.pane import styled_runs
+from llm_lattice_tui.app.widgets.steering import CURSOR, PIN, Steerable
 from llm_lattice_tui.kinds.network.panes.canvas import Canvas, Look, canvas_of
 
 if TYPE_CHECKING:
-    from llm_lattice_tui.kinds.network.live.crowd import LiveNetwork, Picture
-
-# On a grid, the brush reaches about this share of the agents. In a laid-out graph it takes one.
-REACH = 0.025
-PIN, CURSOR = "×", "◆"
-
-
-def paint_for(shares: Floats) -> int:
-    """Return the label to paint with: the last, which the stubborn hold, unless that leads."""
-    last = len(shares) - 1
-    return 0 if shares.argmax() == last else last
-
-
-def _around(crowd: "LiveNetwork", agents: Sequence[int]) -> Ints:
-    """Return these agents, with whole rings of their neighbours until the brush is full."""
-    assert crowd.network
-    lists, ring, reached = crowd.network.graph.neighbours, {*agents}, {*agents}
-    wanted = 0 if crowd.layout.grid is None else min(REACH * crowd.network.agents, 20_000)
-    while ring and len(reached) < wanted:
-        ring = {other for agent in ring for other in lists.of_agent(agent).tolist()} - reached
-        if len(reached) + len(ring) > 2 * wanted:
-            break
-        reached |= ring
-    return np.array([*reached])
-
-
-def paint_agents(
-    crowd: "LiveNetwork", agents: Sequence[int], label: int, *, pin: bool | None = None
-) -> None:
-    # The size may have changed since the agents were drawn.
-    if crowd.network and agents and max(agents) < crowd.network.agents:
-        crowd.steer(_around(crowd, agents), label, pin=pin)
-
-
-def toggle_pins(crowd: "LiveNetwork", agent: int, label: int) -> None:
-    if crowd.network and crowd.network.seating.stubborn[agent : agent + 1].any():
-        crowd.steer(_around(crowd, [agent]), None, pin=False)
-    else:
-        paint_agents(crowd, [agent], label, pin=True)
-
-
-def free_all(crowd: "LiveNetwork") -> None:
-    if crowd.network and crowd.network.seating.stubborn.any():
-        crowd.steer(np.arange(crowd.network.agents), None, pin=False)
+    from llm_lattice_tui.kinds.network.live.crowd import NetworkSnapshot
+    from llm_lattice_tui.kinds.network.live.layout import Layout
 
 
 class NetworkPane(Steerable):
@@ -80,15 +36,15 @@ Click an agent, or press **e**, to see its prompt and its odds. The arrows then 
 agents are marked ×. **[** and **]** turn an outside field, which favours the first label.
 """
 
-    _picture: "Picture | None" = None
+    snapshot: "NetworkSnapshot | None" = None
+    _layout_shown: "Layout | None" = None
     _looks: Sequence[Look] = ()
-    _paint = 0
     _canvas: Canvas | None = None
     _canvas_for: object = None
 
-    def show(self, picture: "Picture | None", looks: Sequence[Look], paint: int) -> None:
-        self._picture, self._looks, self._paint = picture, looks, paint
-        if picture and self.cursor is not None and self.cursor >= len(picture.held):
+    def show(self, snapshot: "NetworkSnapshot", looks: Sequence[Look]) -> None:
+        self.snapshot, self._looks, self._layout_shown = snapshot, looks, snapshot.layout
+        if snapshot.layout and self.cursor is not None and self.cursor >= len(snapshot.held):
             self.cursor = self.middle() or 0
         self._say_what_is_left_out()
         self.changed()
@@ -97,7 +53,7 @@ agents are marked ×. **[** and **]** turn an outside field, which favours the f
         self._say_what_is_left_out()
 
     def _say_what_is_left_out(self) -> None:
-        notes = [self._picture.layout.note if self._picture else ""]
+        notes = [self._layout_shown.note if self._layout_shown else ""]
         if (canvas := self.canvas) and canvas.hidden:
             notes.append(f"{canvas.hidden:,} unseen")
         if (text := " · ".join(filter(None, notes))) != self.border_subtitle:
@@ -105,15 +61,11 @@ agents are marked ×. **[** and **]** turn an outside field, which favours the f
 
     @property
     def canvas(self) -> Canvas | None:
-        if not (self._picture and self.size.area):
+        if not (self._layout_shown and self.size.area):
             return None
-        if (state := (self._picture.layout, self.size)) != self._canvas_for:
-            self._canvas, self._canvas_for = canvas_of(self._picture.layout, *self.size), state
+        if (state := (self._layout_shown, self.size)) != self._canvas_for:
+            self._canvas, self._canvas_for = canvas_of(self._layout_shown, *self.size), state
         return self._canvas
-
-    @property
-    def minority(self) -> int:
-        return self._paint
 
     def _nearest(
         self, row: float, column: float, towards: tuple[int, int] | None = None
@@ -156,14 +108,6 @@ agents are marked ×. **[** and **]** turn an outside field, which favours the f
         near = self._nearest(*place, (down, across))
         return near[0] if near else site
 
-    def painting(self, start: int, end: int, paint: int | None, *, pin: bool | None) -> Steering:
-        label = self._paint if paint is None else paint
-        return lambda crowd: paint_agents(crowd, [start, end], label, pin=pin)
-
-    def pinning(self, site: int) -> Steering:
-        label = self._paint
-        return lambda crowd: toggle_pins(crowd, site, label)
-
     def _styles(self, *, filled: bool) -> list[Style]:
         """Return the style of each label, and then those of the cursor and of the ground."""
         theme, blank = self.app.current_theme, self.rich_style
@@ -177,20 +121,16 @@ agents are marked ×. **[** and **]** turn an outside field, which favours the f
         return [blank + each for each in (*labels, Style(bold=True, reverse=not filled), ground)]
 
     def draw(self) -> list[Strip]:
-        if not ((picture := self._picture) and (canvas := self.canvas)):
+        if not ((snapshot := self.snapshot) and snapshot.layout and (canvas := self.canvas)):
             return []
         agents, labels = canvas.agents, len(self._looks)
-        held = picture.held[agents]
+        held = snapshot.held[agents]
         glyphs = np.array([ord(look.glyph) for look in self._looks])[held]
-        glyphs[picture.pinned[agents]] = ord(PIN)
+        glyphs[snapshot.pinned[agents]] = ord(PIN)
         kinds = np.where(agents >= 0, held, labels + 1)
         if self.cursor is not None:
             glyphs[agents == self.cursor], kinds[agents == self.cursor] = ord(CURSOR), labels
         codes = np.where((agents >= 0) & (canvas.marked > 0), glyphs, canvas.ground)
-        styles, strips = self._styles(filled=picture.layout.grid is not None), []
-        for row, sorts in zip(codes.tolist(), kinds, strict=True):
-            line = "".join(map(chr, row))
-            cuts = [0, *(np.flatnonzero(np.diff(sorts)) + 1).tolist(), len(line)]
-            runs = [Segment(line[a:b], styles[sorts[a]]) for a, b in pairwise(cuts)]
-            strips.append(Strip(runs, len(line)))
-        return strips
+        styles = self._styles(filled=snapshot.layout.grid is not None)
+        lines = ("".join(map(chr, row)) for row in codes.tolist())
+        return [Strip(styled_runs(*each, styles)) for each in zip(lines, kinds, strict=True)]

@@ -1,7 +1,7 @@
 """The text of a network's panes. Labels and names are made printable."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -29,7 +29,7 @@ WEAK = 0.05
 NOISY = 0.1
 
 
-def legend(snapshot: "NetworkSnapshot", looks: Sequence[Look]) -> Content:
+def _legend(snapshot: "NetworkSnapshot", looks: Sequence[Look]) -> Content:
     """Return each label with its share of the agents. Lines break only between labels."""
     return Content("  ").join(
         look.swatch + f" {percentage(share)}".replace(" ", "\xa0")
@@ -63,11 +63,11 @@ def _cause(snapshot: "NetworkSnapshot", leader: int) -> str:
 
 def _within_parts(snapshot: "NetworkSnapshot") -> str:
     """Return how many of the graph's pieces or communities agree within themselves."""
-    parts, picture, labels = snapshot.parts, snapshot.picture, len(snapshot.shares)
-    if not (parts and picture):
+    parts, labels = snapshot.parts, len(snapshot.shares)
+    if not parts:
         return ""
-    held, free = np.zeros((len(parts.sizes), labels)), ~picture.pinned
-    np.add.at(held, (parts.of_agent[free], picture.held[free]), 1)
+    held, free = np.zeros((len(parts.sizes), labels)), ~snapshot.pinned
+    np.add.at(held, (parts.of_agent[free], snapshot.held[free]), 1)
     held = held[held.sum(axis=1) > 1]  # a lone agent agrees with itself
     winners = [int(each.argmax()) for each in held if agrees(each.max() / each.sum(), labels)]
     differ = ", on different labels" if len(set(winners)) > 1 else ""
@@ -75,8 +75,8 @@ def _within_parts(snapshot: "NetworkSnapshot") -> str:
 
 
 def situation(snapshot: "NetworkSnapshot", looks: Sequence[Look]) -> list[Content]:
-    """Return whether the crowd agrees now, and how much of that would be left without coupling."""
-    if not snapshot.picture:
+    """Return the shares, whether the crowd agrees, and what would be left without coupling."""
+    if not snapshot.layout:
         return [Content.styled("The graph is being made.", "bold")]
     leader = int(snapshot.free_shares.argmax())
     share = float(snapshot.free_shares[leader])
@@ -93,7 +93,8 @@ def situation(snapshot: "NetworkSnapshot", looks: Sequence[Look]) -> list[Conten
         why += f" {_cause(snapshot, leader)}" if agree else ""
     else:
         why = "Their odds fit no simple coupling and bias." if snapshot.adoption else ""
-    lines = [Content.styled(now, "bold"), Content(_within_parts(snapshot)), Content(why.strip())]
+    lines = [_legend(snapshot, looks), Content.styled(now, "bold")]
+    lines += [Content(_within_parts(snapshot)), Content(why.strip())]
     if pins := snapshot.pins:
         lines.append(Content(f"× marks {counted(pins, 'stubborn agent')}."))
     return lines
@@ -136,12 +137,14 @@ def _table(member: "Adoption", *, wide: bool) -> Iterator[Content]:
         )
 
 
-def adoption(members: Sequence["Adoption"], looks: Sequence[Look], *, wide: bool) -> Content:
+def adoption(members: Mapping[str, "Adoption"], looks: Sequence[Look], *, wide: bool) -> Content:
     """Return each member's table by degree, with its J̃, inertia and fields."""
     lines = [Content.styled("% who take a label that 0, 1… hold", "dim")]
-    for member in (each for each in members if each.rows):
+    for name, member in members.items():
+        if not member.rows:
+            continue
         if len(members) > 1:
-            lines.append(Content.styled(printable(member.member), "bold underline"))
+            lines.append(Content.styled(printable(name), "bold underline"))
         lines += _table(member, wide=wide)
         if member.fit and member.fit.rough:
             lines.append(Content("No one J̃ and h̃ describe these odds"))
