@@ -10,11 +10,11 @@ import shutil
 import tempfile
 
 from llm_lattice_tui import run
-from llm_lattice_tui.agents.policy_source import open_source
 from llm_lattice_tui.base import paths
 from llm_lattice_tui.base.progress import Progress
 from llm_lattice_tui.llm.model import Access
 from llm_lattice_tui.study.preset.loading import load_preset
+from llm_lattice_tui.study.sources import open_source
 
 # Each recording takes its prompt from the preset that replays it.
 RECORDINGS = {
@@ -44,9 +44,9 @@ def record(name: str, model: str, host: str | None) -> None:
     source.prepare(preset.run.temperatures, preset.policy_sizes, Progress())
     assert source.recording
     if source.mode != "logprobs":
-        raise SystemExit(f"{name}: not valid at every temperature: {source.recording.reason}")
+        raise SystemExit(f"{name}: not valid at every temperature: {source.recording.first.reason}")
     (paths.RECORDINGS / f"{name}.json").write_text(source.recording.to_json(), "utf-8")
-    print(f"{name}: {source.calls} calls; {source.recording.reason}")
+    print(f"{name}: {source.calls} calls; {source.recording.first.reason}")
 
 
 if __name__ == "__main__":

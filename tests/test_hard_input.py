@@ -19,7 +19,6 @@ from helpers import COMMAND, TOY, command, preset, study
 import llm_lattice_tui
 from llm_lattice_tui import fit
 from llm_lattice_tui.agents.reader import Reader
-from llm_lattice_tui.agents.recording import read_recording
 from llm_lattice_tui.errors import InputError, LatticeError
 from llm_lattice_tui.jobs.database import Task, transaction
 from llm_lattice_tui.kinds.group.scores import read_scores
@@ -31,6 +30,7 @@ from llm_lattice_tui.study.preset.loading import load_preset
 from llm_lattice_tui.study.preset.overrides import parse_overrides
 from llm_lattice_tui.study.preset.toml_text import read_toml
 from llm_lattice_tui.study.preset.vary import combinations, parse_vary
+from llm_lattice_tui.study.sources import read_recording
 
 READERS = [load_preset, read_recording, read_scores, fit]
 
@@ -191,14 +191,14 @@ def test_varied_names_stay_as_typed_and_fit_a_folder():
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        (lambda data: data["measured"][0]["tokens"][0][0].__setitem__(1, 2.5), "tokens.0.0.1 must"),
+        (lambda data: data["measured"][0]["decisions"][0][0][0].__setitem__(1, 2.5), "0.0.1 must"),
         (lambda data: data["measured"].append(data["measured"][0]), "a size twice"),
         (lambda data: data.update(agent=json.loads("[" * 60 + "]" * 60)), "nested deeper"),
     ],
 )
 def test_a_recording_that_was_edited(saved, change, message):
     data = json.loads(read_recording("smollm2-1.7b").to_json())
-    change(data)
+    change(data["members"][0])
     with pytest.raises(InputError, match=r"mine\.txt: damaged.*(checksum|nested deeper)"):
         read_recording(saved(json.dumps(data)))
     del data["checksum"]

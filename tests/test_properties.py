@@ -6,6 +6,7 @@ import json
 import re
 import tomllib
 from collections import Counter
+from pathlib import Path
 
 import pytest
 import tomli_w
@@ -13,7 +14,7 @@ from hypothesis import HealthCheck, assume, given, settings
 from hypothesis import strategies as st
 
 from llm_lattice_tui.agents.reader import Reader
-from llm_lattice_tui.agents.recording import read_recording
+from llm_lattice_tui.base import checksums
 from llm_lattice_tui.base.text import printable, slug
 from llm_lattice_tui.errors import InputError
 from llm_lattice_tui.kinds.group.files import CURVE_COLUMNS, read_curve
@@ -23,6 +24,7 @@ from llm_lattice_tui.study.preset.errors import known_keys
 from llm_lattice_tui.study.preset.loading import build_preset, load_preset, to_toml
 from llm_lattice_tui.study.preset.overrides import TEXT_KEYS, parse_overrides
 from llm_lattice_tui.study.preset.toml_text import read_toml
+from llm_lattice_tui.study.sources import read_recording
 from llm_lattice_tui.tables.sheets import read_sheet
 
 seeded = settings(
@@ -234,15 +236,16 @@ def test_any_bytes_give_a_result_or_a_line_that_names_the_file(tmp_path, reader,
     assert printable(message) == message
 
 
-@pytest.fixture(scope="module")
-def recorded():
-    data = read_recording("smollm2-1.7b").model_dump(exclude_none=True)
-    data["measured"][0]["tokens"] = [each[:3] for each in data["measured"][0]["tokens"]]
-    return json.dumps(data)
+@pytest.fixture(scope="module", params=["format 1", "today"])
+def recorded(request):
+    old = Path(__file__).parent / "format-1/recording.json"
+    if request.param == "format 1":
+        return old.read_text()
+    return json.dumps(checksums.verified(json.loads(read_recording(old).to_json())))
 
 
 @settings(seeded, max_examples=150)
-@given(st.lists(st.integers(0, 15), min_size=1, max_size=6), values | st.none())
+@given(st.lists(st.integers(0, 15), min_size=1, max_size=9), values | st.none())
 def test_a_recording_with_any_value_anywhere_is_refused_or_usable(tmp_path, recorded, way, value):
     nest = data = json.loads(recorded)
     for step in way:

@@ -62,7 +62,7 @@ def estimate_calls(
     notes = []
     for size in preset.policy_sizes if model else ():
         assert model
-        sampler = Sampler(preset, model, situations_of(preset, size), cached=cached)
+        sampler = Sampler(model, situations_of(preset, size), cached=cached)
         needed = live_calls[size] if live_calls else np.array(_measuring_calls(sampler, known))
         calls += needed
         tokens += needed * (_prompt_tokens(sampler) + preset.agent.max_tokens)
@@ -92,7 +92,7 @@ def _measuring_calls(sampler: Sampler, known: Recording | None) -> Span:
     preset, size = sampler.situations.preset, sampler.situations.size
     if known and all(known.covers(each, size) for each in preset.run.temperatures):
         return Span(0, 0)
-    mode = known.mode if known else preset.agent.mode
+    mode = known.first.mode if known else preset.agent.mode
     if mode == "logprobs":
         reading = sampler.uncached(sampler.token_asks())
         return Span(reading, reading)

@@ -12,10 +12,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from llm_lattice_tui.agents.legacy_reader import legacy_reading
 from llm_lattice_tui.agents.reader import LETTER, Reader, normalised
 from llm_lattice_tui.base.arrays import Floats
-from llm_lattice_tui.llm.server import Place, Reply, Tokens
+from llm_lattice_tui.llm.server import Place, Reply
 
 # What a token means, where it does not mean the label with that index.
 UNUSABLE, LEADS_ON = -1, -2
@@ -48,20 +47,6 @@ def label_weights(decision: Decision, labels: int, temperature: float) -> Floats
     return totals
 
 
-def first_token_decision(tokens: Tokens, labels: Sequence[str]) -> Decision:
-    """Return the decision in a format-1 recording, which holds whole first tokens only."""
-    said = [legacy_reading(labels, token) for token, _ in tokens]
-    meanings = [UNUSABLE if each is None else each for each in said]
-    return [[(*token, meaning) for token, meaning in zip(tokens, meanings, strict=True)]]
-
-
-def places_of(reply: Reply) -> list[Place]:
-    """Return a greedy reply's places. A reply that version 0.1 cached has only its first."""
-    if reply.places or not reply.tokens:
-        return reply.places or []
-    return [Place(max(reply.tokens, key=lambda token: token[1])[0], reply.tokens)]
-
-
 class Decider:
     """Finds the deciding token of greedy replies, for one set of labels."""
 
@@ -82,7 +67,7 @@ class Decider:
 
     def path(self, reply: Reply) -> list[Place] | None:
         """Return the reply's places up to the deciding one, or None if no one token decides it."""
-        places = places_of(reply)
+        places = reply.places or []
         tokens = [normalised(place.token) for place in places]
         said = self._reader.read(reply.text, cut_off=bool(reply.cut_off))
         mention = self._reader.first_mention("".join(tokens))

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from llm_lattice_tui.agents.deciding import Decider, first_token_decision, places_of
+from llm_lattice_tui.agents.deciding import Decider
 from llm_lattice_tui.agents.policy import Policy, log_odds, logistic
 from llm_lattice_tui.agents.recording import Check, Measured, logit_jitter, temper
 from llm_lattice_tui.agents.sampler import Sampler
@@ -129,16 +129,13 @@ def leaves_late_labels_open(check: Check) -> bool:
 
 def read_logprobs(sampler: Sampler, progress: Progress) -> Measured:
     """Return the odds at the deciding token of each prompt's greedy reply, or raise NoLogprobs."""
-    situations, labels = sampler.situations, sampler.situations.preset.prompt.labels
+    situations = sampler.situations
     decider = Decider(situations.wording.reader)
     paths = _deciding_paths(sampler, decider, progress)
     if decider.is_ambiguous(paths):
         raise Undecisive("one label is the start of the other, so no one token parts them")
     split = decider.split_labels(paths)
     decisions = [decider.decision(path, split) for path in paths]
-    tokens = [[(token, logprob) for token, logprob, _ in each[0]] for each in decisions]
-    if decisions == [first_token_decision(each, labels) for each in tokens]:
-        return situations.unmeasured().model_copy(update={"tokens": tokens})  # fits format 1
     return situations.unmeasured().model_copy(update={"decisions": decisions})
 
 
@@ -157,7 +154,7 @@ def _deciding_paths(sampler: Sampler, decider: Decider, progress: Progress) -> l
             )
         if path := decider.path(reply):
             lead_ins[decider.lead_in(reply.text)] += 1
-        paths.append(path or places_of(reply)[:1])
+        paths.append(path or (reply.places or [])[:1])
         # Words that differ from prompt to prompt may hold the decision themselves.
         odd = len(paths) - max(lead_ins.values(), default=0)
         misleading = not path and _starts_with_label(reply, sampler)
@@ -175,7 +172,7 @@ def _deciding_paths(sampler: Sampler, decider: Decider, progress: Progress) -> l
 def _starts_with_label(reply: Reply, sampler: Sampler) -> bool:
     """Return whether the first token would count as a label, as in "No idea"."""
     reader = sampler.situations.wording.reader
-    return any(reader.mentioned(place.token) for place in places_of(reply)[:1])
+    return any(reader.mentioned(place.token) for place in (reply.places or [])[:1])
 
 
 def _refuse_chatter(sampler: Sampler, progress: Progress) -> None:
@@ -208,7 +205,7 @@ def _compare(
     situations, prompt = sampler.situations, sampler.situations.preset.prompt
     asks = sampler.sample_asks(temperature, samples)
     tallies, replies = sampler.tally(asks, progress)
-    decisions, each = measured.decisions_for(prompt.labels), situations.arrangements
+    decisions, each = measured.decisions, situations.arrangements
     policy = temper([decisions[a.situation * each + a.sample % each] for a in asks], temperature)
     decider = Decider(situations.wording.reader)
     greedy = [reply for reply in sampler.replies if reply.tokens]

@@ -12,7 +12,7 @@ from llm_lattice_tui.agents import logprobs
 from llm_lattice_tui.agents.calls import ASSUMED_CALL_SECONDS, sampling_calls
 from llm_lattice_tui.agents.logprobs import NoLogprobs
 from llm_lattice_tui.agents.policy import Policy
-from llm_lattice_tui.agents.recording import Check, Measured, Recording, Sample
+from llm_lattice_tui.agents.recording import Check, Measured, RecordedMember, Recording, Sample
 from llm_lattice_tui.agents.sampler import Sampler
 from llm_lattice_tui.agents.situations import situations_of
 from llm_lattice_tui.agents.usable import USABLE_SHARE, refuse, require_usable
@@ -22,6 +22,7 @@ from llm_lattice_tui.base.text import duration
 from llm_lattice_tui.llm.model import Model
 from llm_lattice_tui.llm.server import Reply
 from llm_lattice_tui.study.preset import Preset
+from llm_lattice_tui.study.preset.member import ONLY_MEMBER
 from llm_lattice_tui.study.preset.prompt import WORDING_KEYS, PromptSettings
 
 # Replies per situation that show whether sampling in full is worth its cost.
@@ -58,9 +59,9 @@ class Measurement:
         What `known` holds is kept as it is, and so is its mode.
         """
         samplers = [*map(self._sampler, sizes)]
-        held = {part.size: part for part in known.measured} if known else {}
-        mode = known.mode if known else self._preset.agent.mode
-        reason = known.reason if known else ""
+        held = {part.size: part for part in known.first.measured} if known else {}
+        mode = known.first.mode if known else self._preset.agent.mode
+        reason = known.first.reason if known else ""
         if mode != "sampled":
             try:
                 new = [self._read(self._sampler(n), progress) for n in sizes if n not in held]
@@ -85,7 +86,7 @@ class Measurement:
     def _sampler(self, size: int | None) -> Sampler:
         if size not in self._samplers:
             situations = situations_of(self._preset, size)
-            self._samplers[size] = Sampler(self._preset, self._model, situations)
+            self._samplers[size] = Sampler(self._model, situations)
         return self._samplers[size]
 
     def _read(self, sampler: Sampler, progress: Progress) -> Measured:
@@ -106,7 +107,7 @@ class Measurement:
                     f"live replies at T = {temperature:g} disagree with the log-probabilities "
                     f"(p = {p_value:.1g})"
                 )
-        token = "the first token" if measured.tokens else "one token"
+        token = "the first token" if max(map(len, measured.decisions)) == 1 else "one token"
         replies = sum(check.replies for check in self._checks)
         return f"{token} decides the reply, and {replies} live replies agree"
 
@@ -177,14 +178,21 @@ class Measurement:
         measured: list[Measured],
     ) -> Recording:
         if known:
-            return known.model_copy(update={"measured": measured})
+            return known.with_measured(measured)
         agent = self._preset.agent
         lengths = [n for sampler in self._samplers.values() for n in sampler.prompt_tokens()]
-        return Recording(
+        member = RecordedMember(
+            name=ONLY_MEMBER,
             model=self._model.request.model,
             mode=mode,
             reason=reason,
             agent=agent.model_dump(include={"api", "sampler", "max_tokens", "think", "options"}),
+            system=self._preset.prompt.system,
+            checks=self._checks,
+            measured=measured,
+            commonest_replies=self.commonest_replies(),
+        )
+        return Recording(
             prompt=PromptSettings(**self._preset.prompt.model_dump(include=set(WORDING_KEYS))),
             provenance={
                 **self._model.provenance(),
@@ -192,10 +200,8 @@ class Measurement:
                 "date": datetime.now(UTC).date().isoformat(),
                 "llm_lattice": __version__,
             },
-            checks=self._checks,
             points=getattr(self._preset.crowd, "points", None),
-            measured=measured,
-            replies=self.commonest_replies(),
+            members=[member],
         )
 
 

@@ -6,12 +6,11 @@ from functools import partial
 from typing import Any, ClassVar
 
 from llm_lattice_tui.agents.logprobs import NoLogprobs, logprobs_obstacle
-from llm_lattice_tui.agents.reply_recording import (
+from llm_lattice_tui.agents.recording import (
     Asker,
     NotRecorded,
     RecordedMember,
-    ReplyRecording,
-    read_reply_recording,
+    Recording,
     reply_key,
 )
 from llm_lattice_tui.agents.source import Source, open_model, require_recorded
@@ -82,13 +81,13 @@ class MemberSource(Source):
     # The mode that `auto` takes where log-probabilities will not serve.
     FALLBACK: ClassVar[str]
 
-    def __init__(self, preset: Preset, access: Access) -> None:
+    def __init__(self, preset: Preset, access: Access, recording: Recording | None) -> None:
         require_seats(preset, preset.sizes, f"{preset.kind}.sizes")
-        self._recording: ReplyRecording | None = None
-        if name := preset.agent.recording:
-            self._recording = read_reply_recording(name, preset.kind)
-            recorded = {key: self._recording.prompt.get(key) for key in self.PROMPT_KEYS}
-            require_recorded(name, "prompt", preset.prompt, recorded)
+        self._recording = recording
+        self._held = {member.name: member for member in recording.members} if recording else {}
+        if recording:
+            recorded = {key: getattr(recording.prompt, key) for key in self.PROMPT_KEYS}
+            require_recorded(preset.agent.recording or "", "prompt", preset.prompt, recorded)
             preset = preset.model_copy(update={"prompt": preset.prompt.model_copy(update=recorded)})
         super().__init__(preset)
         self.members = preset.members()
@@ -109,7 +108,7 @@ class MemberSource(Source):
         """Note the member's mode, where that follows without a call."""
         asked = member.agent.mode
         if self._recording:
-            held = self._recording.members.get(member.name)
+            held = self._held.get(member.name)
             if held is None or held.system != member.system:
                 raise InputError(
                     f"the recording has no member {printable(member.name)} with this system "
@@ -129,7 +128,7 @@ class MemberSource(Source):
 
     def _name_of(self, member: Member) -> str:
         if self._recording and not member.agent.rule:
-            return self._recording.members[member.name].model
+            return self._held[member.name].model
         return member.agent.rule or member.agent.model or ""
 
     @property
@@ -177,8 +176,8 @@ class MemberSource(Source):
 
     def samples_of(self, member: Member) -> int:
         """Return `agent.samples` as it was when the member's replies were obtained."""
-        recorded = self._recording and self._recording.members[member.name]
-        return recorded.samples if recorded else member.agent.samples
+        recorded = self._held.get(member.name)
+        return (recorded and recorded.samples) or member.agent.samples
 
     def continue_from(self, members: Mapping[str, Any]) -> None:
         """Keep the modes that a stored study chose, and the servers' versions that it began on."""
@@ -190,7 +189,7 @@ class MemberSource(Source):
         """Return the function that gives each speaker's replies, by its name."""
         if recording := self._recording:
             return {
-                each.name: partial(self._recorded, recording.members[each.name], recording.design)
+                each.name: partial(self._recorded, self._held[each.name], recording.design)
                 for each in self.speakers
             }
         for model in self.models:

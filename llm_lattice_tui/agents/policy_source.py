@@ -10,7 +10,7 @@ from llm_lattice_tui.agents.logprobs import logprobs_obstacle
 from llm_lattice_tui.agents.measure import Measurement
 from llm_lattice_tui.agents.policy import Policy
 from llm_lattice_tui.agents.prompt_caveats import unfilled_placeholders
-from llm_lattice_tui.agents.recording import Recording, read_recording
+from llm_lattice_tui.agents.recording import Recording
 from llm_lattice_tui.agents.situations import situations_of
 from llm_lattice_tui.agents.source import Source, open_model, require_recorded
 from llm_lattice_tui.agents.usable import require_usable
@@ -30,7 +30,7 @@ class PolicySource(Source):
 
     @property
     def mode(self) -> str | None:
-        return self.recording.mode if self.recording else None
+        return self.recording.first.mode if self.recording else None
 
     @property
     def labels(self) -> list[str]:
@@ -46,7 +46,7 @@ class PolicySource(Source):
 
     def commonest_replies(self) -> list[CommonReply]:
         """Return the commonest replies behind the policy. A rule has none and 0.1 kept none."""
-        return self.recording.replies if self.recording else []
+        return self.recording.first.commonest_replies if self.recording else []
 
     def prepare(
         self, temperatures: Sequence[float], sizes: Sequence[int | None], progress: Progress
@@ -81,13 +81,13 @@ class RecordedSource(PolicySource):
 
     recording: Recording
 
-    def __init__(self, preset: Preset, name: str, *, edited: bool = False) -> None:
-        self.recording = recording = read_recording(name, edited=edited)
-        self.name = recording.model
+    def __init__(self, preset: Preset, recording: Recording) -> None:
+        self.recording, name = recording, preset.agent.recording or ""
+        self.name = recording.first.model
         wording = {key: getattr(recording.prompt, key) for key in WORDING_KEYS}
-        mode = {} if preset.agent.mode == "auto" else {"mode": recording.mode}
+        mode = {} if preset.agent.mode == "auto" else {"mode": recording.first.mode}
         require_recorded(name, "prompt", preset.prompt, wording)
-        require_recorded(name, "agent", preset.agent, recording.agent | mode)
+        require_recorded(name, "agent", preset.agent, recording.first.agent | mode)
         filled: dict[str, Section] = {"prompt": preset.prompt.model_copy(update=wording)}
         if recording.points and hasattr(preset.crowd, "points"):
             require_recorded(name, preset.kind, preset.crowd, {"points": recording.points})
@@ -98,7 +98,7 @@ class RecordedSource(PolicySource):
         return {"recording": self.recording.fingerprint}
 
     def sampler(self) -> str | None:
-        return self.recording.agent.get("sampler")
+        return self.recording.first.agent.get("sampler")
 
     def replayed(self) -> str | None:
         return self.recording.to_json() if self.kind == "recording" else None
@@ -144,15 +144,3 @@ class ModelSource(PolicySource):
                 self.model.stored.check(progress)
                 self.recording = self._measurement.covering(temperatures, sizes, known, progress)
             super().prepare(temperatures, sizes, progress)
-
-
-def open_source(preset: Preset, access: Access) -> PolicySource:
-    """Return the preset's agents, without contacting a server.
-
-    The source's own `preset` has a recording's prompt filled in.
-    """
-    if preset.agent.rule:
-        return RuleSource(preset, preset.agent.rule)
-    if preset.agent.recording:
-        return RecordedSource(preset, preset.agent.recording)
-    return ModelSource(preset, access)

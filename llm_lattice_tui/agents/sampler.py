@@ -7,8 +7,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from llm_lattice_tui.agents.deciding import Decider
-from llm_lattice_tui.agents.legacy_cache import legacy_replies
 from llm_lattice_tui.agents.situations import Situations
 from llm_lattice_tui.base import seeds
 from llm_lattice_tui.base.arrays import Ints
@@ -16,7 +14,6 @@ from llm_lattice_tui.base.progress import Progress, for_each
 from llm_lattice_tui.llm.cache import Draw
 from llm_lattice_tui.llm.model import Model
 from llm_lattice_tui.llm.server import Question, Reply
-from llm_lattice_tui.study.preset import Preset
 
 
 class Ask(NamedTuple):
@@ -33,13 +30,9 @@ class Sampler:
     With `cached=False` it needs no server, and can only count the calls that would be needed.
     """
 
-    def __init__(
-        self, preset: Preset, model: Model, situations: Situations, *, cached: bool = True
-    ) -> None:
+    def __init__(self, model: Model, situations: Situations, *, cached: bool = True) -> None:
         self.situations = situations
-        self._seed = preset.seed
         self.model = model
-        self._legacy = legacy_replies(model, situations) if cached else {}
         self._cache = model.cache if cached else None
         self._used: dict[Ask, Reply] = {}
 
@@ -60,7 +53,6 @@ class Sampler:
 
     def uncached(self, asks: Sequence[Ask]) -> int:
         """Return how many of these would need a call."""
-        asks = [ask for ask in asks if not self._legacy_reply(ask)]
         # A large group's prompts are slow to write, so look only where a measurement has begun.
         begun = {None if draw.want_tokens else draw.temperature for draw, _ in self._first_replies}
         return sum(
@@ -80,7 +72,7 @@ class Sampler:
 
     def _known_replies(self) -> list[Reply]:
         first = [reply for _, reply in self._first_replies]
-        return [*self._legacy.values(), *first, *self._used.values()]
+        return [*first, *self._used.values()]
 
     @cached_property
     def _first_replies(self) -> list[tuple[Draw, Reply]]:
@@ -112,36 +104,22 @@ class Sampler:
         return np.eye(3, dtype=np.int64)[outcomes], replies
 
     def reply(self, ask: Ask, progress: Progress) -> Reply:
-        """Return the reply from the cache of 0.1, from today's cache, or else from the model."""
-        reply = self._used.get(ask) or self._legacy_reply(ask)
+        """Return the reply from the cache, or else from the model."""
+        reply = self._used.get(ask)
         if reply is None:
             reply = self.model.cache.reply(self._question(ask), ask.sample, progress)
         self._used[ask] = reply
         progress.advance()
         return reply
 
-    def _legacy_reply(self, ask: Ask) -> Reply | None:
-        """Return the reply that 0.1 cached, unless reading it takes what 0.1 did not keep."""
-        reply, reader = self._legacy.get(self._name(ask)), self.situations.wording.reader
-        if reply is None:
-            return None
-        said = reader.read(reply.text)
-        if said is None and ask.temperature is None and not reply.tokens:
-            return None  # no model sent this, or it would have the log-probabilities
-        ends_sentence = reply.text.rstrip().endswith((".", "!"))
-        if not ends_sentence and said != reader.read(reply.text, cut_off=True):
-            return None  # it matters whether the reply was cut off
-        if reply.tokens and said is not None and not Decider(reader).path(reply):
-            return None  # a later token may decide
-        return reply
-
     def _question(self, ask: Ask) -> Question:
-        prompt = self.situations.prompt(ask.situation, ask.sample)
-        # The server restarts its generator at each call, so a shared seed would correlate them.
-        seed = seeds.seed(self._seed, prompt, self._name(ask), bits=31)
-        # Log-probabilities are read at T = 0: a sampled end of text comes without them.
-        return Question(prompt, ask.temperature or 0.0, seed, ask.temperature is None)
+        return question_of(self.situations, ask)
 
-    def _name(self, ask: Ask) -> str:
-        """Return the text that seeds a call, and under which 0.1 cached its reply."""
-        return f"{self.situations.name(ask.situation)} {ask.temperature!r} {ask.sample}"
+
+def question_of(situations: Situations, ask: Ask) -> Question:
+    prompt = situations.prompt(ask.situation, ask.sample)
+    name = f"{situations.name(ask.situation)} {ask.temperature!r} {ask.sample}"
+    # The server restarts its generator at each call, so a shared seed would correlate them.
+    seed = seeds.seed(situations.preset.seed, prompt, name, bits=31)
+    # Log-probabilities are read at T = 0: a sampled end of text comes without them.
+    return Question(prompt, ask.temperature or 0.0, seed, ask.temperature is None)

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any, ClassVar, TypeVar
 
-from llm_lattice_tui.agents.policy_source import PolicySource, open_source
+from llm_lattice_tui.agents.policy_source import PolicySource
 from llm_lattice_tui.agents.wording import Wording
 from llm_lattice_tui.app.session import SavedStudy, Session
 from llm_lattice_tui.base.progress import Progress
@@ -28,6 +28,7 @@ from llm_lattice_tui.llm.model import WAIT_FOREVER, Access
 from llm_lattice_tui.llm.server import Question, Reply
 from llm_lattice_tui.study.preset import Preset
 from llm_lattice_tui.study.preset.overrides import apply_overrides
+from llm_lattice_tui.study.sources import open_source
 
 TICK = 0.04
 # A few milliseconds' work, since a key waits for the tick to end: with the kernel, and before it.
@@ -125,7 +126,8 @@ class SpinSession(CrowdSession[LiveSpins]):
     source: PolicySource
 
     def __init__(self, preset: Preset, hosts: Sequence[str]) -> None:
-        self.source = open_source(self._adapted(preset), Access(hosts, patience=WAIT_FOREVER))
+        access = Access(hosts, patience=WAIT_FOREVER)
+        self.source = open_source(self._adapted(preset), access, self.SIZES)
         running = self.source.preset
         # A live model makes a few updates a second, which only a small lattice shows.
         controls = Controls.first(running, running.sizes[0 if self.source.live else -1], self.SPEED)
@@ -165,7 +167,7 @@ class SpinSession(CrowdSession[LiveSpins]):
         # Another temperature is either not recorded, or costs thousands of calls.
         recorded = None
         if source.recording and not source.model:
-            recorded = source.recording.temperatures(source.recording.measured[0].size)
+            recorded = source.recording.temperatures(source.recording.first.measured[0].size)
         return recorded or own_temperatures(preset)
 
     @property
@@ -210,7 +212,7 @@ class SpinSession(CrowdSession[LiveSpins]):
     def live_settings(self, model: str) -> dict[str, Any]:
         agent = self.preset.resolved()["agent"]
         if self.preset.agent.recording and self.source.recording:
-            agent = {"api": self.preset.agent.api, **self.source.recording.agent}
+            agent = {"api": self.preset.agent.api, **self.source.recording.first.agent}
         controls = replace(self.controls, sector=1, outside_field=0.0, beside="none")
         size = self.LIVE_SIZE or self.preset.sizes[0]
         data: dict[str, Any] = self.preset.with_fixed_length().resolved() | {

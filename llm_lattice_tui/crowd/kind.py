@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 import polars as pl
 
 from llm_lattice_tui.agents.policy import Policy
-from llm_lattice_tui.agents.policy_source import PolicySource, open_source
+from llm_lattice_tui.agents.policy_source import PolicySource
 from llm_lattice_tui.agents.situations import situations_of
 from llm_lattice_tui.agents.source import Source
 from llm_lattice_tui.agents.table import Table
@@ -27,6 +27,7 @@ from llm_lattice_tui.study.kind import Assignment, StudyKind, Work, refuse_live
 from llm_lattice_tui.study.preset import Preset
 from llm_lattice_tui.study.preset.grid import RunId
 from llm_lattice_tui.study.simulation import Simulation
+from llm_lattice_tui.study.sources import open_source
 from llm_lattice_tui.study.writer import Writer
 
 if TYPE_CHECKING:
@@ -124,7 +125,7 @@ class CrowdKind(StudyKind):
                 for size, temperature in places
             ]
             writer.keep_policy(pl.concat(rows), layout.POLICY_KEY, source.recording)
-        reason = source.recording.reason if source.model and source.recording else ""
+        reason = source.recording.first.reason if source.model and source.recording else ""
         writer.note(mode=source.mode, reason=reason, **source.provenance())
 
     def simulate(self, task: Assignment) -> None:

@@ -1,24 +1,21 @@
 """What studies with members share: the journals of their replies, and how they resume."""
 
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from llm_lattice_tui.agents.members import MemberSource
-from llm_lattice_tui.agents.reply_recording import (
-    Asker,
-    RecordedMember,
-    ReplyRecording,
-    reply_key,
-    stored,
-)
+from llm_lattice_tui.agents.recording import Asker, Recording, reply_key, stored
 from llm_lattice_tui.base.disk import write_whole
 from llm_lattice_tui.base.progress import Progress
+from llm_lattice_tui.errors import InputError
 from llm_lattice_tui.llm.journal import Journal
 from llm_lattice_tui.llm.server import Place, Question, Reply
 from llm_lattice_tui.study.folder import JOURNALS, RECORDING, Folder
 from llm_lattice_tui.study.kind import StudyKind
+from llm_lattice_tui.study.sources import read_recording
 from llm_lattice_tui.study.writer import Writer
 
 if TYPE_CHECKING:
@@ -47,28 +44,32 @@ class Journals:
         source = self._source
         if not source.model:
             return
-        members = {
-            member.name: RecordedMember.model_validate(
-                {
-                    "model": member.agent.model,
-                    "system": member.system,
-                    "mode": source.modes[member.name],
-                    "samples": member.agent.samples,
-                    "replies": stored(self._journals[member.name].replies),
-                }
-            )
+        members = [
+            {
+                "name": member.name,
+                "model": member.agent.model,
+                "system": member.system,
+                "mode": source.modes[member.name],
+                "samples": member.agent.samples,
+                "replies": stored(self._journals[member.name].replies),
+            }
             for member in source.speakers
-        }
-        prompt = {key: getattr(source.preset.prompt, key) for key in source.PROMPT_KEYS}
-        recording = ReplyRecording(
-            format=source.preset.needed_format(),
-            kind=source.preset.kind,
-            design=design,
-            prompt={key: value for key, value in prompt.items() if value is not None},
-            provenance=source.provenance(),
-            members=members,
+        ]
+        recording = Recording.model_validate(
+            {
+                "kind": source.preset.kind,
+                "design": design,
+                "prompt": source.preset.prompt.model_dump(include={*source.PROMPT_KEYS}),
+                "provenance": source.provenance(),
+                "members": members,
+            }
         )
-        write_whole(self._folder / RECORDING, recording.to_json().encode())
+        file = self._folder / RECORDING
+        with suppress(InputError):
+            # The same replies keep their fingerprint, by which the studies that replay them go.
+            if (held := read_recording(file, recording.kind)).content() == recording.content():
+                recording = recording.model_copy(update={"fingerprint": held.fingerprint})
+        write_whole(file, recording.to_json().encode())
 
 
 def _recall(journal: Journal, ask: Asker, question: Question, number: int) -> Reply:

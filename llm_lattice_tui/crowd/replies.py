@@ -5,10 +5,7 @@ from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
-from llm_lattice_tui.agents.legacy_cache import legacy_exchanges
-from llm_lattice_tui.agents.legacy_reader import legacy_reading
 from llm_lattice_tui.agents.policy_source import PolicySource
-from llm_lattice_tui.agents.situations import situations_of
 from llm_lattice_tui.agents.wording import SPINS, Wording
 from llm_lattice_tui.base import seeds
 from llm_lattice_tui.base.progress import Progress
@@ -17,6 +14,7 @@ from llm_lattice_tui.crowd.recorder import run_live
 from llm_lattice_tui.errors import Stopped, UnusableReplies
 from llm_lattice_tui.llm.exchanges import KEPT
 from llm_lattice_tui.llm.server import Question, Reply
+from llm_lattice_tui.study import upgrade
 from llm_lattice_tui.study.preset import Preset
 from llm_lattice_tui.study.preset.grid import RunId
 from llm_lattice_tui.study.writer import Writer, journal_of
@@ -48,7 +46,7 @@ class LiveReplies:
         # Version 0.1 kept no stop reason. Its replies keep its reading, or the run would take
         # another course from there, and every later reply would be paid for again.
         if self._begun_by_0_1 and reply.cut_off is None and not prompt.answer_pattern:
-            earlier = SPINS[legacy_reading(prompt.labels, reply.text)]
+            earlier = SPINS[upgrade.reading_of_0_1(prompt.labels, reply.text)]
             if earlier != said:
                 self._remark(reply, earlier, said)
             return reply, earlier
@@ -73,8 +71,7 @@ def stored_exchanges(
         for run in runs:
             yield from _replayed(source.preset, folder, run)
     else:
-        for size in source.preset.policy_sizes:
-            yield from legacy_exchanges(source.model, situations_of(source.preset, size))
+        yield from upgrade.cached_exchanges(source.model, source.preset)
 
 
 def _replayed(preset: Preset, folder: Path, run: RunId) -> list[tuple[Question, Reply]]:

@@ -4,7 +4,7 @@ import fcntl
 import threading
 import time
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
@@ -24,6 +24,9 @@ if TYPE_CHECKING:
 NOTICE_SECONDS, LONGEST_WAIT = 10, 300
 POLL = 0.01
 
+# Replies, each after its question and its number.
+Numbered = Iterable[tuple[Question, int, Reply]]
+
 
 class Draw(NamedTuple):
     """What tells apart the cached replies to one prompt."""
@@ -40,9 +43,10 @@ class ReplyCache:
     different seeds share replies; the draw's number keeps independent replies apart.
     """
 
-    def __init__(self, model: "Model", path: Path) -> None:
+    def __init__(self, model: "Model", path: Path, inherited: Numbered) -> None:
         self._model = model
         self._journal = Journal(path)
+        self._journal.replies |= {_key(question, n): reply for question, n, reply in inherited}
         self._lock = threading.Lock()
         self._by_prompt: dict[str, dict[Draw, Reply]] = defaultdict(dict)
         self._index(self._journal.replies)

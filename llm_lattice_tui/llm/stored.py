@@ -1,6 +1,7 @@
 """What is stored of one model's replies, and whether those are still the model's own."""
 
 import threading
+from collections.abc import Callable
 from dataclasses import asdict
 from functools import partial
 from itertools import chain
@@ -13,7 +14,7 @@ from llm_lattice_tui.base.text import printable
 from llm_lattice_tui.errors import CallsSpent
 from llm_lattice_tui.llm import generations
 from llm_lattice_tui.llm.apis import without_context
-from llm_lattice_tui.llm.cache import ReplyCache
+from llm_lattice_tui.llm.cache import Numbered, ReplyCache
 from llm_lattice_tui.llm.exchanges import Exchanges, change_beyond_chance, spread_out, the_first
 from llm_lattice_tui.llm.server import Question, Reply
 
@@ -34,11 +35,14 @@ class StoredReplies:
         # Set once the stored replies are known to be this model's, if its weights cannot tell.
         self._spot_check: Exchanges | None = None
         self._are_checked = False
+        # Gives replies that are kept elsewhere, which the cache takes in as it is opened.
+        self.inherited: Callable[[], Numbered] = tuple
 
     @property
     def cache(self) -> ReplyCache:
         with self._lock:
-            self._cache = self._cache or ReplyCache(self._model, self._file(".journal"))
+            if self._cache is None:
+                self._cache = ReplyCache(self._model, self._file(".journal"), self.inherited())
             return self._cache
 
     @property

@@ -138,13 +138,13 @@ def source_caveats(
             f"At {places(noisy, symbol)}, up to {max(noisy.values()):.0%} of replies are unusable."
         )
         caveats.append(Caveat("invalid-replies", f"{message} {fate}."))
-    if not recording or recording.mode != "logprobs":
+    if not recording or recording.first.mode != "logprobs":
         return caveats
     temperatures = sorted({temperature for _, temperature in unusable})
     # A group's errors come from the scatter of separate calls, which holds their jitter.
     if not recording.sizes:
         caveats += jitter_caveats(temperatures)
-    for check in recording.checks:
+    for check in recording.first.checks:
         if leaves_late_labels_open(check) and max(temperatures, default=0) > check.temperature / 2:
             message = (
                 f"At T = {check.temperature:g}, {check.late} of {check.usable} usable live replies "

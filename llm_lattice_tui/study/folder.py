@@ -11,7 +11,7 @@ from typing import Any, Literal
 import polars as pl
 from pydantic import BaseModel, ConfigDict
 
-from llm_lattice_tui.agents.recording import Recording, parse_recording
+from llm_lattice_tui.agents.recording import Recording
 from llm_lattice_tui.base import checksums
 from llm_lattice_tui.base.disk import MIB, parse_json, read_bytes
 from llm_lattice_tui.base.formats import NEWEST_FORMAT
@@ -20,6 +20,7 @@ from llm_lattice_tui.base.paths import expanded
 from llm_lattice_tui.errors import InputError
 from llm_lattice_tui.study.preset import Preset
 from llm_lattice_tui.study.preset.prompt import WORDING_KEYS
+from llm_lattice_tui.study.sources import parse_recording
 from llm_lattice_tui.study.tables import LAYOUTS, Damaged
 
 MANIFEST = "study.json"
@@ -217,7 +218,7 @@ class Folder:
         """Return whether the recording is the one that this study was made from."""
         facts, wording = self.manifest.provenance, set(WORDING_KEYS)
         return (
-            recording.model == self.manifest.model
+            recording.first.model == self.manifest.model
             and facts.get("digest") in (None, recording.provenance.get("digest"))
             and ("recording" not in facts or facts["recording"] == recording.fingerprint)
             and recording.prompt.model_dump(include=wording)

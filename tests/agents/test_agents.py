@@ -296,7 +296,7 @@ def test_a_folders_recording_replays_its_study_without_the_server(server):
     [
         ("{", "damaged"),
         ("[]", "no format"),
-        ('{"format": 1}', "model"),
+        ('{"format": 1}', "prompt"),
         ('{"format": 99}', "upgrade"),
     ],
 )

@@ -12,10 +12,10 @@ from fake_server import BETA, BIAS, COUPLINGS, FIELD, Said, drawn, scripted, toy
 from helpers import TOY, codes, preset, study
 
 from llm_lattice_tui import probe, run
-from llm_lattice_tui.agents.policy_source import open_source
 from llm_lattice_tui.base.progress import Progress
 from llm_lattice_tui.errors import InputError, UnusableReplies
 from llm_lattice_tui.llm.model import Access
+from llm_lattice_tui.study.sources import open_source
 
 YES_NO, TEAMS = ("yes", "no"), ("billing", "technical")
 CHOICE = toy_choice("yes", "no")
@@ -62,18 +62,16 @@ def test_a_label_before_the_lead_in_counts_too(server):
     assert (row["p_up"], row["p_invalid"]) == pytest.approx((0.45 / 0.9, 0.1), abs=1e-5)
 
 
-def test_the_start_of_another_word_is_no_label_and_the_recording_stays_in_format_1(server):
+def test_the_start_of_another_word_is_no_label(server):
     server.reply = scripted([("yes", -1.0), ("no", -1.1), ("n", -2.0)], finish(n="either"))
     result = study(TOY)
     assert result.policy["p_up"][0] == pytest.approx(1 / (1 + math.exp(-0.1)))
-    assert json.loads((result.path / "recording.json").read_text())["format"] == 1
 
 
 def test_a_recording_with_a_lead_in_replays(server):
     server.reply = scripted(*SHAPES["json"][1])
     measured = study(TOY)
     recording = measured.path / "recording.json"
-    assert json.loads(recording.read_text())["format"] == 2
     assert study({"recording": str(recording)}).policy.equals(measured.policy)
 
 
@@ -177,7 +175,7 @@ def test_the_commonest_replies_show_each_reading(server):
     replies = source.commonest_replies()
     assert (replies[0].text, replies[0].read_as) == ("Yes.", "yes")
     assert {each.read_as for each in replies} == {"yes", "no", None}
-    assert source.recording.replies == replies
+    assert source.recording.first.commonest_replies == replies
 
 
 @pytest.mark.parametrize("kind", ["lattice", "network"])

@@ -229,8 +229,8 @@ def test_verify_asks_afresh_and_catches_one_tampered_prompt(server, capsys, tmp_
         (entry,) = command(capsys, "probe", path, "--verify", 100, "--json").json["models"]
         assert (entry["calls"], entry["verify"]["replies"]) == (100, 100)
     data = json.loads(path.read_text())
-    tokens = data["measured"][0]["tokens"]
-    tokens[15] = tokens[0]
+    decisions = data["members"][0]["measured"][0]["decisions"]
+    decisions[15] = decisions[0]
     path.write_text(json.dumps(data))
     ran = command(capsys, "probe", path, "--verify", 200)
     assert (ran.status, "Mismatch" in ran.out, "! edited" in ran.out) == (3, True, True)

@@ -60,19 +60,17 @@ def test_a_known_table(replicas):
     assert_calibrated(coverage(rule, replicas=replicas, sweeps=4000))
 
 
+def recorded(mode, **measured):
+    member = {"name": "agent", "model": "coin", "mode": mode, "system": "", "measured": [measured]}
+    return Recording(prompt=PromptSettings(), provenance={}, members=[member])
+
+
 def sampled_agent(folder, table, temperatures):
     def sampled(seed, temperature):
         ups = np.random.default_rng(seed).binomial(200, table).tolist()
         return {"temperature": temperature, "tallies": [(up, 200 - up, 0) for up in ups]}
 
-    recording = Recording(
-        model="coin",
-        mode="sampled",
-        agent={},
-        prompt=PromptSettings(),
-        provenance={},
-        measured=[{"samples": [sampled(*each) for each in enumerate(temperatures)]}],
-    )
+    recording = recorded("sampled", samples=[sampled(*each) for each in enumerate(temperatures)])
     (folder / "coin.json").write_text(recording.to_json())
     return {"recording": str(folder / "coin.json")}
 
@@ -98,14 +96,8 @@ def test_the_fit_covers_the_jitter_of_log_probabilities(tmp_path):
     rng, covered = np.random.default_rng(0), []
     for repeat in range(40):
         logs = np.log([TABLE, 1 - np.array(TABLE)]).T / 10 - 1 + JITTER * rng.normal(size=(16, 2))
-        recording = Recording(
-            model="jittery",
-            mode="logprobs",
-            agent={},
-            prompt=PromptSettings(),
-            provenance={},
-            measured=[{"tokens": [[("yes", up), ("no", down)] for up, down in logs.tolist()]}],
-        )
+        decisions = [[[("yes", up, 0), ("no", down, 1)]] for up, down in logs.tolist()]
+        recording = recorded("logprobs", decisions=decisions)
         (path := tmp_path / f"{repeat}.json").write_text(recording.to_json())
         found = study({"recording": str(path)}, [3], [0.1], seed=repeat, sweeps=4000, replicas=2)
         (row,) = found.couplings.to_dicts()

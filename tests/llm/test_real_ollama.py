@@ -55,7 +55,8 @@ def test_a_probe_takes_16_calls_and_fresh_replies_tell_its_recording_from_a_forg
     assert command(capsys, "probe", path, *quick).json["models"][0]["verify"]["passed"]
 
     data = json.loads(path.read_text())
-    data["measured"][0]["tokens"] = [data["measured"][0]["tokens"][0]] * 16
+    (measured,) = data["members"][0]["measured"]
+    measured["decisions"] = measured["decisions"][:1] * 16
     path.write_text(json.dumps(data))
     assert command(capsys, "probe", path, *quick).status == 3
 

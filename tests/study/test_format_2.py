@@ -78,7 +78,7 @@ def test_a_committee_pays_only_for_the_live_replies_that_the_cache_lacks(
     folder = copy_of("committee", tmp_path)
     held = json.loads((folder / "recording.json").read_text())["members"]["agent"]["replies"]
     again = run(folder, out=tmp_path / "again").path
-    used = json.loads((again / "recording.json").read_text())["members"]["agent"]["replies"]
+    used = json.loads((again / "recording.json").read_text())["members"][0]["replies"]
     assert len(same_model.requests) == len(used.keys() - held.keys()) < len(used)
 
 

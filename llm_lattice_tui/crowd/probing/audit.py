@@ -19,6 +19,7 @@ from llm_lattice_tui.crowd.probing.result import ProbeResult
 from llm_lattice_tui.crowd.probing.targets import after_calls, with_its_model
 from llm_lattice_tui.llm.model import Access
 from llm_lattice_tui.stats.estimate import Estimate, columns
+from llm_lattice_tui.study.sources import open_model_source
 
 # Replies per prompt and temperature where a change must be sampled, unless agent.samples is set.
 SAMPLES = 10
@@ -150,7 +151,7 @@ class Audit:
         samples = _samples(self._source)
         if changes.get("agent.mode") == "logprobs" and self._source.recording:
             samples["agent.samples"] = self._source.recording.arrangements
-        source = ModelSource(
+        source = open_model_source(
             with_its_model(self._source, {**changes, **samples}),
             after_calls(self._access, self.calls),
         )
@@ -209,7 +210,7 @@ class Audit:
             changes = {f"agent.options.{key}": value for key, value in options.items()}
             source = self._open({"agent.sampler": name, "agent.mode": "sampled", **changes})
             situations = situations_of(source.preset, self._results[0].size)
-            sampler = Sampler(source.preset, source.model, situations)
+            sampler = Sampler(source.model, situations)
             self._progress.begin("Looking for a penalty", len(situations))
             return sampler.tally(sampler.sample_asks(0.0, 1), self._progress)[0]
 

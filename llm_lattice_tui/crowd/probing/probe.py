@@ -8,9 +8,9 @@ from os.path import lexists
 from pathlib import Path
 from typing import Any
 
-from llm_lattice_tui.agents.policy_source import PolicySource, RecordedSource, open_source
+from llm_lattice_tui.agents.policy_source import PolicySource, RecordedSource
 from llm_lattice_tui.agents.prompt_caveats import prompt_caveats, temperature_caveats
-from llm_lattice_tui.agents.recording import EditedRecording, Recording, read_recording
+from llm_lattice_tui.agents.recording import Recording
 from llm_lattice_tui.agents.source import how_to_go_on, open_model, own_temperature_remark
 from llm_lattice_tui.base import checksums
 from llm_lattice_tui.base.disk import parse_json, write_whole
@@ -37,6 +37,7 @@ from llm_lattice_tui.llm.server import OWN_TEMPERATURE
 from llm_lattice_tui.stats.estimate import Caveat, places
 from llm_lattice_tui.study.folder import RECORDING, is_study
 from llm_lattice_tui.study.preset import Preset
+from llm_lattice_tui.study.sources import EditedRecording, open_source, read_recording
 
 INVALID_SHARE = 0.1
 MAX_VERIFY = 10**6
@@ -191,9 +192,8 @@ def _open(target: Target, access: Access, checks: Checks) -> Probed:
         if not (checks.verify and preset.agent.recording) or checks.save:
             raise
     remark = Caveat("edited", "The recording was changed after it was written.")
-    return Probed(
-        target, RecordedSource(preset, preset.agent.recording, edited=True), remarks=[remark]
-    )
+    recording = read_recording(preset.agent.recording, edited=True)
+    return Probed(target, RecordedSource(preset, recording), remarks=[remark])
 
 
 def _require_room(path: Path) -> None:

@@ -234,7 +234,7 @@ def chapter_of(probed: Probed) -> Chapter:
     ]
     if probed.results:
         tables.append(verdicts(probed))
-    reason = recording.reason if recording and probed.source.model else ""
+    reason = recording.first.reason if recording and probed.source.model else ""
     return Chapter(
         probed.target.name,
         origin(probed),

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from llm_lattice_tui.agents.policy_source import PolicySource
-from llm_lattice_tui.agents.recording import bundled_recordings, read_recording
+from llm_lattice_tui.agents.recording import bundled_recordings
 from llm_lattice_tui.agents.source import open_model
 from llm_lattice_tui.base.paths import expanded
 from llm_lattice_tui.base.registry import KINDS
@@ -16,6 +16,7 @@ from llm_lattice_tui.llm.model import Access, model_names
 from llm_lattice_tui.study.preset import Preset
 from llm_lattice_tui.study.preset.loading import build_preset, load_variants, preset_data
 from llm_lattice_tui.study.preset.vary import SOURCE_KEYS, varied_keys
+from llm_lattice_tui.study.sources import read_recording
 
 TEMPERATURES = [0.2, 0.5, 1.0]
 # Seconds to wait for a server that went away. Somebody is waiting for the answer.
@@ -96,7 +97,7 @@ def with_defaults(preset: PresetSource, changes: Mapping[str, Any]) -> dict[str,
         if "agent.recording" not in changes and name not in bundled_recordings():
             name = folder / expanded(name)
         recording = read_recording(name, edited=True)  # it is checked when it is opened
-        held = recording.temperatures(recording.measured[0].size)
+        held = recording.temperatures(recording.first.measured[0].size)
         crowd = (
             {"group.sizes": recording.sizes}
             if recording.sizes
@@ -140,8 +141,8 @@ def with_its_model(source: PolicySource, changes: Mapping[str, Any]) -> Preset:
     """Return the source's preset with the model as its agent, in place of any recording."""
     agent, recording = source.preset.agent, source.recording
     if agent.recording and recording:
-        own = {f"agent.{key}": value for key, value in recording.agent.items()}
-        changes = {"agent.model": recording.model, **own, **changes}
+        own = {f"agent.{key}": value for key, value in recording.first.agent.items()}
+        changes = {"agent.model": recording.first.model, **own, **changes}
     changes = {"run.temperatures": source.preset.run.temperatures[-1:], **changes}
     return build_preset(source.preset.resolved(), changes, source.name)
 

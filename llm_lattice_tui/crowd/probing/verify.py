@@ -115,7 +115,7 @@ def verification_tallies(
 ) -> list[Ints]:
     """Ask for `count` new replies in all, and return each result's by [situation, outcome]."""
     model.require_temperatures([result.temperature for result in results])
-    samplers = {r.size: Sampler(preset, model, situations_of(preset, r.size)) for r in results}
+    samplers = {r.size: Sampler(model, situations_of(preset, r.size)) for r in results}
     widths = [len(samplers[result.size].situations) for result in results]
     # In this order, a remainder reaches every prompt before any of them twice.
     cells = sorted(

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 import polars as pl
 
-from llm_lattice_tui.agents.reply_recording import ReplyRecording, read_reply_recording
+from llm_lattice_tui.agents.recording import Recording
 from llm_lattice_tui.errors import InputError
 from llm_lattice_tui.kinds.committee import version_0_2
 from llm_lattice_tui.kinds.committee.files.reader import read_questions
@@ -14,6 +14,7 @@ from llm_lattice_tui.kinds.committee.questions import Questions
 from llm_lattice_tui.kinds.committee.settings import CommitteeSettings
 from llm_lattice_tui.kinds.committee.tables import CALLS
 from llm_lattice_tui.study.folder import RECORDING, Folder
+from llm_lattice_tui.study.sources import read_recording
 
 # The key in the manifest of a study that replayed such a recording.
 REPLAYED = "replayed_format"
@@ -66,12 +67,12 @@ def _unfair_baseline(folder: Folder) -> list[str]:
     return clauses
 
 
-def _recording(folder: Folder) -> ReplyRecording | None:
+def _recording(folder: Folder) -> Recording | None:
     """Return the replies behind the folder, unless their file has gone or been replaced."""
     with suppress(InputError):
         if not (name := folder.preset.agent.recording):
-            return read_reply_recording(str(folder.path / RECORDING), "committee")
-        recording = read_reply_recording(name, "committee")
+            return read_recording(folder.path / RECORDING, "committee")
+        recording = read_recording(name, "committee")
         if recording.fingerprint == folder.manifest.provenance.get("recording"):
             return recording
     return None

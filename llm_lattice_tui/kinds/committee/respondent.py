@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from llm_lattice_tui.agents.deciding import LEADS_ON, UNUSABLE, Decider, Decision, label_weights
-from llm_lattice_tui.agents.reply_recording import Asker
+from llm_lattice_tui.agents.recording import Asker
 from llm_lattice_tui.base import seeds
 from llm_lattice_tui.base.arrays import Floats
 from llm_lattice_tui.base.text import quoted

@@ -14,7 +14,7 @@ from llm_lattice_tui.agents.logprobs import (
     require_agreement,
 )
 from llm_lattice_tui.agents.members import MemberSource
-from llm_lattice_tui.agents.reply_recording import Asker
+from llm_lattice_tui.agents.recording import Asker
 from llm_lattice_tui.agents.source import AT_OWN_TEMPERATURE
 from llm_lattice_tui.base.progress import Progress
 from llm_lattice_tui.base.text import printable, quoted, shortened
@@ -35,6 +35,7 @@ from llm_lattice_tui.llm.model import Access
 from llm_lattice_tui.llm.server import Reply
 from llm_lattice_tui.study.preset import Preset
 from llm_lattice_tui.study.preset.member import Member
+from llm_lattice_tui.study.sources import recorded_replies
 
 TRIAL_QUESTIONS = 8
 # The share of prompts that may have no deciding token although log-probabilities are read.
@@ -155,9 +156,11 @@ class CommitteeSource(MemberSource):
 
     def __init__(self, preset: Preset, questions: Questions, access: Access) -> None:
         self.settings = CommitteeSettings.of(preset)
-        super().__init__(preset, access)
+        super().__init__(preset, access, recorded_replies(preset))
         # Such a recording holds only the prompts that version 0.2 asked, under its defaults.
-        self.replays_0_2 = bool(self._recording and self._recording.format == version_0_2.FORMAT)
+        self.replays_0_2 = bool(
+            self._recording and self._recording.made_in_format == version_0_2.FORMAT
+        )
         if self.replays_0_2:
             questions = questions.as_in_version_0_2()
             if "on_invalid" not in preset.prompt.model_fields_set:

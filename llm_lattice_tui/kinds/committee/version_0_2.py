@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from llm_lattice_tui.agents.deciding import Decision
-from llm_lattice_tui.agents.reply_recording import RecordedMember, ReplyRecording, reply_key
+from llm_lattice_tui.agents.recording import RecordedMember, Recording, reply_key
 from llm_lattice_tui.base.text import listed, percentage
 from llm_lattice_tui.kinds.committee.prompts import Ballot
 from llm_lattice_tui.kinds.committee.questions import Item, Questions
@@ -62,11 +62,9 @@ def faults_of_questions(preset: Preset, questions: Questions) -> Iterator[str]:
         yield "shuffled choices that kept letters of their own"
 
 
-def faults_of_replies(
-    preset: Preset, items: Sequence[Item], recording: ReplyRecording
-) -> Iterator[str]:
+def faults_of_replies(preset: Preset, items: Sequence[Item], recording: Recording) -> Iterator[str]:
     """Yield a clause on each way in which 0.2 misjudged a notable share of these replies."""
-    members = recording.members.values()
+    members = recording.members
     cut_off = max(_share_cut_off(member) for member in members)
     if cut_off > NEGLIGIBLE:
         yield f"cut {percentage(cut_off)} of the replies short"

@@ -8,7 +8,6 @@ import numpy as np
 import polars as pl
 
 from llm_lattice_tui.agents.curve import AdoptionCurve, observed
-from llm_lattice_tui.agents.policy_source import open_source
 from llm_lattice_tui.crowd.answer import DEAF, Place
 from llm_lattice_tui.crowd.ended import Ended, describe_camps, has_winner
 from llm_lattice_tui.crowd.judging import SPIN_SHARES, judge_runs, states_of
@@ -27,6 +26,7 @@ from llm_lattice_tui.stats.estimate import POINT, Caveat, Estimates
 from llm_lattice_tui.study.findings import Findings, source_caveats, unusable_shares
 from llm_lattice_tui.study.folder import Folder
 from llm_lattice_tui.study.preset.grid import starting_spin
+from llm_lattice_tui.study.sources import open_source
 from llm_lattice_tui.study.states import States
 
 

@@ -9,7 +9,6 @@ import numpy as np
 import polars as pl
 
 from llm_lattice_tui.agents.policy import K_VALUES, PATTERNS, Policy
-from llm_lattice_tui.agents.policy_source import open_source
 from llm_lattice_tui.agents.recording import Recording, logit_jitter
 from llm_lattice_tui.crowd.ended import Ended, of_size
 from llm_lattice_tui.crowd.judging import SPIN_SHARES, judge_runs, states_of
@@ -38,6 +37,7 @@ from llm_lattice_tui.study.findings import Findings, require_sizes, source_cavea
 from llm_lattice_tui.study.folder import Folder
 from llm_lattice_tui.study.preset import Preset
 from llm_lattice_tui.study.preset.grid import starting_spin
+from llm_lattice_tui.study.sources import open_source
 from llm_lattice_tui.study.states import States
 
 STEERED = (

@@ -3,7 +3,6 @@
 import numpy as np
 import polars as pl
 
-from llm_lattice_tui.agents.policy_source import open_source
 from llm_lattice_tui.agents.table import Table
 from llm_lattice_tui.base.arrays import Ints
 from llm_lattice_tui.crowd.spins import new_crowd
@@ -12,6 +11,7 @@ from llm_lattice_tui.study.folder import Folder
 from llm_lattice_tui.study.pictures import after_updates, follows
 from llm_lattice_tui.study.preset.grid import RunId
 from llm_lattice_tui.study.simulation import Simulation
+from llm_lattice_tui.study.sources import open_source
 
 
 def replay(folder: Folder, run: RunId, log: pl.DataFrame, series: pl.DataFrame) -> Ints | None:

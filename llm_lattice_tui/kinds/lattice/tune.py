@@ -8,7 +8,6 @@ from typing import Any
 
 from llm_lattice_tui.agents.logprobs import NoLogprobs, Undecisive, logprobs_obstacle
 from llm_lattice_tui.agents.policy import PATTERNS, Policy, bounded_logits
-from llm_lattice_tui.agents.policy_source import ModelSource
 from llm_lattice_tui.agents.source import open_model
 from llm_lattice_tui.base import paths
 from llm_lattice_tui.base.checksums import is_sealed, sealed
@@ -33,6 +32,7 @@ from llm_lattice_tui.llm.model import Access
 from llm_lattice_tui.study.preset import Preset
 from llm_lattice_tui.study.preset.loading import build_preset, to_toml
 from llm_lattice_tui.study.preset.prompt import WORDING_KEYS
+from llm_lattice_tui.study.sources import open_model_source
 
 # Replies per prompt in a search that must sample, unless agent.samples is set.
 SAMPLES = 12
@@ -209,7 +209,9 @@ def _try(tuning: Tuning, preset: Preset, access: Access, progress: Progress) -> 
         "agent.samples": tuning.samples,
         "run.temperatures": [tuning.temperature],
     }
-    source = ModelSource(for_probing(build_preset(preset.resolved(), changes, "tune")), access)
+    source = open_model_source(
+        for_probing(build_preset(preset.resolved(), changes, "tune")), access
+    )
     try:
         return Candidate(preset, LatticeResult.measure(source, tuning.temperature, None, progress))
     except Undecisive as error:

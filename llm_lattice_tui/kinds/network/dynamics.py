@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from llm_lattice_tui.agents.members import member_preset
-from llm_lattice_tui.agents.reply_recording import Asker
+from llm_lattice_tui.agents.recording import Asker
 from llm_lattice_tui.base import seeds
 from llm_lattice_tui.base.arrays import Floats, Ints
 from llm_lattice_tui.base.progress import Progress

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from llm_lattice_tui.agents.deciding import Decider, Decision, label_weights, places_of
+from llm_lattice_tui.agents.deciding import Decider, Decision, label_weights
 from llm_lattice_tui.agents.logprobs import (
     CHECK_SAMPLES,
     LATE_SHARE,
@@ -18,7 +18,7 @@ from llm_lattice_tui.agents.logprobs import (
     is_reached,
     require_agreement,
 )
-from llm_lattice_tui.agents.reply_recording import Asker, NotRecorded
+from llm_lattice_tui.agents.recording import Asker, NotRecorded
 from llm_lattice_tui.agents.usable import MAX_TRIES
 from llm_lattice_tui.base import seeds
 from llm_lattice_tui.base.arrays import Floats, Ints
@@ -145,7 +145,7 @@ class Measurement:
             raise NoLogprobs(
                 f"no one token decides the reply {quoted((misleading or odd)[0].text)}"
             )
-        found = [path or places_of(r)[:1] for r, path in zip(replies, paths, strict=True)]
+        found = [path or (r.places or [])[:1] for r, path in zip(replies, paths, strict=True)]
         if decider.is_ambiguous(found):
             raise NoLogprobs("one label is the start of another, so no one token parts them")
         split = decider.split_labels(found)

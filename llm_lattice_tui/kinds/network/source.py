@@ -9,7 +9,7 @@ import numpy as np
 from llm_lattice_tui.agents.logprobs import check_temperatures
 from llm_lattice_tui.agents.members import MemberSource, member_preset
 from llm_lattice_tui.agents.prompt_caveats import unfilled_in
-from llm_lattice_tui.agents.reply_recording import Asker
+from llm_lattice_tui.agents.recording import Asker
 from llm_lattice_tui.agents.usable import refuse, why_too_few
 from llm_lattice_tui.base import seeds
 from llm_lattice_tui.base.progress import Progress
@@ -25,6 +25,7 @@ from llm_lattice_tui.llm.model import Access
 from llm_lattice_tui.study.preset import Preset
 from llm_lattice_tui.study.preset.member import Member, places_of
 from llm_lattice_tui.study.preset.prompt import WORDING_KEYS
+from llm_lattice_tui.study.sources import recorded_replies
 
 # By temperature, each member's policy. A live member has none.
 Policies = dict[float, list[NetworkPolicy | None]]
@@ -45,7 +46,7 @@ class NetworkSource(MemberSource):
         self.understood = understood
         self._own = own
         self._graphs = {own.agents: own} if own else {}
-        super().__init__(preset, access)
+        super().__init__(preset, access, recorded_replies(preset))
         if self.live:
             # The recording of a live member holds only the runs that it made.
             self.preset = self.preset.with_fixed_length()

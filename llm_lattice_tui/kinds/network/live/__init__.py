@@ -9,7 +9,7 @@ import numpy as np
 from pydantic import ValidationError
 
 from llm_lattice_tui.agents.measure import MANY_CALLS
-from llm_lattice_tui.agents.reply_recording import Asker
+from llm_lattice_tui.agents.recording import Asker
 from llm_lattice_tui.app.crowd_session import CrowdSession
 from llm_lattice_tui.app.session import SavedStudy, open_members
 from llm_lattice_tui.base.progress import Progress

@@ -1,0 +1,202 @@
+"""The one door for what versions 0.1 and 0.2 stored, which becomes today's objects as it is opened.
+
+Nothing here writes a file. The lists of keys make up hashes that users hold, so never change them.
+"""
+
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+from typing import Any
+
+from pydantic import BaseModel
+
+from llm_lattice_tui.agents.deciding import UNUSABLE, Decider, Decision
+from llm_lattice_tui.agents.reader import Reader
+from llm_lattice_tui.agents.recording import Measured, Recording
+from llm_lattice_tui.agents.sampler import Ask, question_of
+from llm_lattice_tui.agents.situations import situations_of
+from llm_lattice_tui.base import paths, seeds
+from llm_lattice_tui.llm.journal import Journal
+from llm_lattice_tui.llm.model import Model
+from llm_lattice_tui.llm.server import Place, Question, Reply, Tokens
+from llm_lattice_tui.study.preset import Preset
+from llm_lattice_tui.study.preset.member import ONLY_MEMBER
+from llm_lattice_tui.study.preset.prompt import PromptSettings
+
+# Recordings
+
+
+class _OldMeasured(BaseModel):
+    """The policy at one size, where `tokens` stood for decisions that one whole label makes."""
+
+    model_config = {"extra": "allow"}
+
+    tokens: list[Tokens] | None = None
+
+
+class _OldPolicy(BaseModel):
+    """What must be sound before the recording of a lattice or a group can be rearranged."""
+
+    prompt: PromptSettings
+    measured: list[_OldMeasured]
+
+
+class _OldReplies(BaseModel):
+    """The same for the recording of a committee or a network."""
+
+    prompt: dict[str, Any]
+    members: dict[str, dict[str, Any]]
+
+
+def recording(data: dict[str, Any]) -> Recording:
+    """Return a recording of format 1 or 2, with the fingerprint that it had."""
+    convert = _recorded_replies if data.get("kind") else _recorded_policy
+    converted, content = convert(data)
+    kept = {"made_in_format": int(data["format"]), "fingerprint": seeds.digest(content)}
+    return converted.model_copy(update=kept)
+
+
+def _recorded_policy(data: dict[str, Any]) -> tuple[Recording, dict[str, Any]]:
+    """Return the recording of a lattice or a group, and the content that it was known by."""
+    old = _OldPolicy.model_validate(data)
+    measured = [part.model_extra or {} for part in old.measured]
+    for keys, part in zip(measured, old.measured, strict=True):
+        if part.tokens:
+            keys["decisions"] = [_decision(each, old.prompt.labels) for each in part.tokens]
+    member = _picked(data, "model mode reason agent checks") | {
+        "name": ONLY_MEMBER,
+        "system": old.prompt.system,
+        "measured": measured,
+        "commonest_replies": data.get("replies", []),
+    }
+    shared = _picked(data, "prompt provenance points")
+    new = Recording.model_validate(shared | {"members": [member]})
+    prompt_keys = "template system labels item separator order shuffle_labels on_invalid"
+    return new, {
+        "model": new.first.model,
+        "prompt": _fields(new.prompt, f"{prompt_keys} answer_pattern"),
+        "measured": [*map(_content_of, new.first.measured, old.measured)],
+    }
+
+
+def _decision(tokens: Tokens, labels: Sequence[str]) -> Decision:
+    said = [reading_of_0_1(labels, token) for token, _ in tokens]
+    meanings = [UNUSABLE if each is None else each for each in said]
+    return [[(*token, meaning) for token, meaning in zip(tokens, meanings, strict=True)]]
+
+
+def _content_of(part: Measured, old: _OldMeasured) -> dict[str, Any]:
+    samples = [_fields(sample, "temperature tallies") for sample in part.samples]
+    content = _fields(part, "size others_up") | {"tokens": old.tokens, "samples": samples}
+    if part.decisions and not old.tokens:
+        content["decisions"] = part.decisions
+    return content
+
+
+def _recorded_replies(data: dict[str, Any]) -> tuple[Recording, dict[str, Any]]:
+    """Return the recording of a committee or a network, and the content that it was known by."""
+    old = _OldReplies.model_validate(data)
+    members = [keys | {"name": name} for name, keys in old.members.items()]
+    new = Recording.model_validate(
+        _picked(data, "kind design prompt provenance") | {"members": members}
+    )
+    by_name = {
+        member.name: _fields(member, "model system mode samples replies") for member in new.members
+    }
+    return new, {"prompt": old.prompt, "members": by_name}
+
+
+def _picked(data: dict[str, Any], keys: str) -> dict[str, Any]:
+    return {key: data[key] for key in keys.split() if key in data}
+
+
+def _fields(owner: object, names: str) -> dict[str, Any]:
+    return {name: getattr(owner, name) for name in names.split()}
+
+
+# The cache of 0.1, which held replies by template and situation instead of by prompt
+
+
+def cached_replies(
+    model: Model, preset: Preset, sizes: Iterable[int | None]
+) -> Iterator[tuple[Question, int, Reply]]:
+    """Yield the replies that 0.1 cached and that can still be read, with question and number."""
+    reader = Reader(preset.prompt.labels, preset.prompt.answer_pattern)
+    for size in sizes:
+        for question, number, reply in _cached(model, preset, size):
+            if _is_readable(question, reply, reader):
+                yield question, number, reply
+
+
+def cached_exchanges(model: Model, preset: Preset) -> Iterator[tuple[Question, Reply]]:
+    """Yield what stands in for references, which 0.1 did not keep.
+
+    Replies with log-probabilities are best. The others have the right seed only if this study
+    paid for them.
+    """
+    for size in preset.policy_sizes:
+        found = [(question, reply) for question, _, reply in _cached(model, preset, size)]
+        yield from [(question, reply) for question, reply in found if reply.tokens] or found
+
+
+def _cached(
+    model: Model, preset: Preset, size: int | None
+) -> Iterator[tuple[Question, int, Reply]]:
+    if model.stored.generation:  # the model has been asked afresh since
+        return
+    options = {name: value for name, value in model.request.options.items() if name != "num_ctx"}
+    stem = seeds.digest(
+        _fields(model.identify(), "digest server_version template system parameters"),
+        _fields(model.request, "system max_tokens think") | {"model": None, "options": options},
+        _fields(preset.prompt, "template labels item separator"),
+        size,
+    )
+    if not (replies := Journal(paths.cache_dir() / "replies" / f"{stem[:32]}.journal").replies):
+        return
+    situations = situations_of(preset, size)
+    indices = {situations.name(index): index for index in range(len(situations))}
+    for key, reply in replies.items():
+        name, temperature, number = key.split()
+        if name in indices:
+            sampled_at = None if temperature == "None" else float(temperature)
+            ask = Ask(indices[name], sampled_at, int(number))
+            yield question_of(situations, ask), ask.sample, _with_first_place(reply)
+
+
+def _with_first_place(reply: Reply) -> Reply:
+    if not reply.tokens:
+        return reply
+    likeliest = max(reply.tokens, key=lambda token: token[1])[0]
+    return replace(reply, places=[Place(likeliest, reply.tokens)])
+
+
+def _is_readable(question: Question, reply: Reply, reader: Reader) -> bool:
+    """Return whether a reply can be read without what 0.1 did not keep."""
+    said = reader.read(reply.text)
+    if said is None and question.want_tokens and not reply.tokens:
+        return False  # no model sent this, or it would have the log-probabilities
+    ends_sentence = reply.text.rstrip().endswith((".", "!"))
+    if not ends_sentence and said != reader.read(reply.text, cut_off=True):
+        return False  # it matters whether the reply was cut off
+    # Only the first token's odds were kept, and a later one may decide.
+    return not reply.tokens or said is None or bool(Decider(reader).path(reply))
+
+
+# The reader of 0.1
+
+
+def reading_of_0_1(labels: Sequence[str], text: str) -> int | None:
+    """Return the index of the only label that a text holds as a whole word, or None."""
+    order = sorted(range(len(labels)), key=lambda index: -len(labels[index]))
+    pattern = "|".join(f"({_whole(labels[index])})" for index in order)
+    spoken = re.sub(r"<think>.*?(?:</think>|\Z)", " ", text, flags=re.DOTALL)
+    found = re.finditer(pattern, spoken, re.IGNORECASE)
+    said = {order[(each.lastindex or 0) - 1] for each in found}
+    return said.pop() if len(said) == 1 else None
+
+
+def _whole(label: str) -> str:
+    letter = r"[^\W_]"
+    before = rf"(?<!{letter})(?<!{letter}[-'’])" if label[0].isalnum() else ""
+    after = rf"(?![-'’]?{letter})" if label[-1].isalnum() else ""
+    return before + r"\s+".join(map(re.escape, label.split())) + after
