@@ -14,6 +14,9 @@ MIB = 2**20
 # Of lists and tables within each other. Ours go six deep.
 MAX_DEPTH = 50
 TOO_DEEP = f"it is nested deeper than the limit of {MAX_DEPTH}"
+# An encoding is in doubt if its score is faint, or if the commonest one has so much of that score.
+FAINT, CLOSE, WESTERN = 0.02, 0.75, "Windows-1252"
+PLAIN_BYTES = 60
 
 
 def require_shallow(data: object) -> None:
@@ -64,28 +67,50 @@ def decode(path: Path, data: bytes) -> tuple[str, str | None]:
     """Return the text of a file's bytes, and the name of their encoding unless it is Unicode."""
     import chardet
 
-    era = chardet.EncodingEra.MODERN_WEB
-    # chardet scores only the start of its input, where lines of plain ASCII would drown the rest.
-    rest = re.sub(rb"\n[\t\r -~][\t\n\r -~]*\n", b"\n", data)
-    found = chardet.detect(rest, encoding_era=era, max_bytes=len(rest) + 1, no_match_encoding=None)
-    if (name := found["encoding"]) is None:
+    ranked = chardet.detect_all(
+        _telling_part(data),
+        ignore_threshold=True,
+        encoding_era=chardet.EncodingEra.MODERN_WEB,
+        max_bytes=len(data) + 1,
+        no_match_encoding=None,
+    )
+    if (name := ranked[0]["encoding"]) is None:
         raise InputError(f"{path}: this is not text, or holds control codes; save it as UTF-8 text")
     try:
-        return data.decode(name), None if name.lower().startswith(("utf", "ascii")) else name
+        text = data.decode(name)
     except UnicodeDecodeError as error:
         line = data.count(b"\n", 0, error.start) + 1
         raise InputError(f"{path}, line {line}: a character is damaged or cut short") from None
+    if name.lower().startswith(("utf", "ascii")):
+        return text, None
+    scores = {each["encoding"]: each["confidence"] for each in ranked}
+    is_close = scores.get(WESTERN, 0) >= CLOSE * scores[name]
+    if scores[name] < FAINT or (is_close and data.decode(WESTERN, "replace") != text):
+        raise _not_utf8(path, text, ", and too few letters show which encoding it has")
+    return text, name
+
+
+def _telling_part(data: bytes) -> bytes:
+    """Return the lines that are not plain ASCII, since the others would drown them.
+
+    Accents that stand alone tell too little, so a few plain words stay to show the language.
+    """
+    kept = 0 if data.isascii() or re.search(rb"[\x80-\xff]{2}", data) else PLAIN_BYTES
+    return re.sub(rb"\n[\t\r -~][\t\n\r -~]*\n", lambda plain: plain[0][:kept] + b"\n", data)
+
+
+def _not_utf8(path: Path, text: str, remark: str = "") -> InputError:
+    line = 1 + len([*takewhile(str.isascii, re.split("\r\n?|\n", text))])
+    return InputError(f"{path}, line {line}: not UTF-8 text{remark}; save it as UTF-8")
 
 
 def read_text(path: Path, limit: int) -> str:
     """Return the text of a preset, with every kind of line end made a line feed."""
     text, encoding = decode(path, read_bytes(path, limit, pipe=True))
-    text = text.replace("\r\n", "\n").replace("\r", "\n")
     # TOML is Unicode by its standard, and no sentence says how a preset was read.
     if encoding:
-        line = 1 + len([*takewhile(str.isascii, text.split("\n"))])
-        raise InputError(f"{path}, line {line}: not UTF-8 text; save it as UTF-8")
-    return text
+        raise _not_utf8(path, text)
+    return text.replace("\r\n", "\n").replace("\r", "\n")
 
 
 def unfenced(text: str) -> str:

@@ -1,11 +1,13 @@
 """A file gives the same text in every encoding that people save it in."""
 
+import random
 import re
+from collections import Counter
 
 import pytest
 from helpers import command
 
-from llm_lattice_tui.base.disk import read_text
+from llm_lattice_tui.base.disk import decode, read_text
 from llm_lattice_tui.errors import InputError
 from llm_lattice_tui.tables import cells
 from llm_lattice_tui.tables.sheets import read_sheet
@@ -96,3 +98,33 @@ def test_a_fit_names_any_encoding_but_unicode(encoding, tmp_path, capsys):
     said = " ".join(command(capsys, "fit", path).out.split())
     assert "Большая модель" in said
     assert ("log.csv is taken as Windows-1251" in said) == (encoding == "cp1251")
+
+
+PLAIN = ["What is the capital of Australia?", "My parcel has not arrived", "Who wrote Emma?"]
+FEW_LETTERS = {
+    "cp1252": [
+        *("What is 7 × 8?", "Water boils at 100 °C", "It costs £20", "Add ½ cup of milk"),
+        *("I don’t know", "The café was closed", "Who was Gödel?", "Charlotte Brontë wrote it"),
+        *("Où est ma commande ?", "Perché è in ritardo?", "El Niño warms which ocean?"),
+    ],
+    "cp1250": ["Zapomniałem hasła", "Gdzie leży Łódź?", "Faktura jest błędna"],
+    "cp1251": ["Москва", "Не могу войти"],
+    "shift_jis": ["東京", "ログインできません", "返品したいです"],
+    "gbk": ["北京", "我想退货"],
+    "euc_kr": ["서울", "반품하고 싶어요"],
+}
+
+
+@pytest.mark.parametrize("encoding", FEW_LETTERS)
+def test_a_few_letters_among_plain_rows_are_read_or_refused_but_never_garbled(encoding, tmp_path):
+    rng, outcomes = random.Random(1), Counter()
+    for phrase in FEW_LETTERS[encoding] * 4:
+        rows = rng.choices(PLAIN, k=rng.choice([4, 40]))
+        rows.insert(rng.randrange(len(rows)), phrase)
+        text = "text,label\r\n" + "".join(f"{row},billing\r\n" for row in rows)
+        try:
+            outcomes[decode(tmp_path, text.encode(encoding))[0] == text] += 1
+        except InputError as error:
+            outcomes[str(error).rpartition("; ")[2]] += 1
+    assert outcomes.keys() <= {True, "save it as UTF-8"}
+    assert outcomes[True] >= (0.9 if encoding == "cp1252" else 1 / 3) * outcomes.total()

@@ -32,8 +32,7 @@ def is_own_page(path: Path) -> bool:
         if not (head.startswith(OPENING.encode()) and f"{SIGNATURE}</title>".encode() in head):
             return False
         text = (head + file.read()).decode(errors="replace")
-    # A page of version 0.2 has no seal.
-    return is_sealed(text, SEAL) or text.endswith(ENDING)
+    return is_sealed(text, SEAL)
 
 
 def _tag(name: str, text: str, style: str = "") -> str:
