@@ -74,7 +74,7 @@ def took_no_temperature(provenance: Mapping[str, Any]) -> bool:
 
 def temperature_caveats(provenance: Mapping[str, Any]) -> list[Caveat]:
     message = (
-        "The model takes no temperature, and ran at its own. That is listed as T = 1, the "
-        "default of its API."
+        "The model takes no temperature, and ran at its own. Data and axes need a number, "
+        "and have 1 for it."
     )
     return [Caveat("own-temperature", message)] if took_no_temperature(provenance) else []

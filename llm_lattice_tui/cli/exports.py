@@ -31,7 +31,8 @@ def require_page(html: Path | None) -> None:
     except OSError as error:
         raise InputError(f"--html {html}: {error.strerror}; give another name") from None
     raise InputError(
-        f"--html {html} exists and is no page of llm-lattice's, or was edited; give another name"
+        f"--html {html} exists and is no page of llm-lattice's, or may have been edited; "
+        "delete it, or give another name"
     )
 
 

@@ -1,5 +1,6 @@
 """A report's contents, which the terminal, the figure files and the page each lay out."""
 
+import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -10,6 +11,8 @@ from llm_lattice_tui.stats.estimate import Caveat, Estimate
 from llm_lattice_tui.study.folder import Folder
 
 NONE = "–"
+# T = 1 in a sentence. What stands in quotes is the user's text.
+_UNIT_TEMPERATURE = re.compile(r'("[^"]*")|\bT = 1(?![.,]?\d)')
 # Plots are made only when they are shown, since some read long series.
 Plots = Callable[[], dict[str, Plot]]
 
@@ -101,6 +104,40 @@ class Chapter:
     def sentences(self) -> list[str]:
         """The whole conclusion, the answer first."""
         return self.answer + self.notes + self.details
+
+    def at_own_temperature(self) -> "Chapter":
+        """Return the chapter without its T = 1, for a model that took no temperature."""
+        return replace(
+            self,
+            caveats=[replace(each, message=_own(each.message)) for each in self.caveats],
+            answer=[*map(_own, self.answer)],
+            notes=[*map(_own, self.notes)],
+            details=[*map(_own, self.details)],
+            listings=[*map(_own_listing, self.listings)],
+            brief=[*map(_own_listing, self.brief)],
+            summary=self.summary and _own_listing(self.summary),
+            plots=lambda: {name: _own_plot(plot) for name, plot in self.plots().items()},
+        )
+
+
+def _own(text: str) -> str:
+    return _UNIT_TEMPERATURE.sub(lambda found: found[1] or "the model's own T", text)
+
+
+def _own_plot(plot: Plot) -> Plot:
+    curves = [replace(curve, label=_own(curve.label)) for curve in plot.curves]
+    return replace(plot, curves=curves, title=_own(plot.title), caption=_own(plot.caption))
+
+
+def _own_listing(listing: Listing) -> Listing:
+    if listing.prose:
+        return listing
+    rows = [[_own(text) for text in row] for row in listing.rows]
+    if "T" in listing.headings:
+        for row in rows:
+            row[listing.headings.index("T")] = "own"
+    headings = [*map(_own, listing.headings)]
+    return replace(listing, title=_own(listing.title), headings=headings, rows=rows)
 
 
 @dataclass(frozen=True)

@@ -37,7 +37,7 @@ def software(folder: Folder) -> str:
 def describe_temperatures(folder: Folder) -> str:
     grid = folder.preset.run.temperatures
     if took_no_temperature(folder.manifest.provenance):
-        return "the model's own temperature, since it takes no other (listed as T = 1)"
+        return "the model's own temperature, since it takes no other"
     if len(grid) <= LISTED_TEMPERATURES:
         return f"T = {listed(f'{each:g}' for each in grid)}"
     return f"{counted(len(grid), 'temperature')} from {grid[0]:g} to {grid[-1]:g}"

@@ -5,6 +5,7 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
+from llm_lattice_tui.agents.prompt_caveats import took_no_temperature
 from llm_lattice_tui.base.text import counted
 from llm_lattice_tui.errors import InputError
 from llm_lattice_tui.report.document import Chapter, Document, Listing
@@ -102,7 +103,7 @@ def _scored(document: Document, score_file: Path | None) -> Document:
 def _chapter(study: Findings, focus: Focus) -> Chapter:
     folder, manifest = study.folder, study.folder.manifest
     kind = REPORTS[folder.preset.kind]
-    return Chapter(
+    chapter = Chapter(
         focus.label,
         _origin(folder),
         study.caveats,
@@ -117,6 +118,9 @@ def _chapter(study: Findings, focus: Focus) -> Chapter:
         methods=lambda: " ".join(kind.methods(study)),
         reason=manifest.reason and f"auto chose {manifest.mode}: {manifest.reason}",
     )
+    # In a mixed crowd, T = 1 does act on the members who take it.
+    models = manifest.provenance.get("members", {}).values() or [manifest.provenance]
+    return chapter.at_own_temperature() if all(map(took_no_temperature, models)) else chapter
 
 
 def _origin(folder: Folder) -> str:

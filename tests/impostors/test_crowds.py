@@ -92,12 +92,23 @@ def test_stubborn_hubs():
     [
         (0, "The pull of the stubborn picks"),
         (0.1, "The pull of the stubborn, against the others' bias, picks"),
-        (-0.1, "The steering, with any bias of their own, picks"),
+        (-0.1, "Their own bias or the pull of the stubborn (these runs cannot tell which) picks"),
     ],
 )
 def test_the_stubborn_on_a_lattice_get_the_credit_only_where_no_bias_helps(field, cause):
     text = crowd("lattice", ISING | {"field": field}, 0.3, 0).conclusion["text"]
     assert f'{cause} "−1"' in text
+
+
+@pytest.mark.parametrize(
+    ("start", "said"), [("first", "without any stubborn agent too"), ("random", "prefer it anyway")]
+)
+@pytest.mark.parametrize("field", [0, -0.5])
+def test_the_stubborn_in_a_group_get_no_credit_for_a_bias(start, said, field):
+    agent = {"rule": "curie-weiss", "beta": 1.5, "field": field}
+    keys = {"group": {"stubborn": 0.02}, "prompt": {"shuffle_labels": False}}
+    text = study(agent, [50], sweeps=100, start=start, **keys).conclusion["text"]
+    assert (said in text) == bool(field)
 
 
 def test_too_few_runs_cannot_tell_what_the_stubborn_do():

@@ -357,10 +357,11 @@ def test_figures_replace_only_what_they_wrote(log, tmp_path, capsys):
     assert (command(capsys, "fit", log, "--figures", out).status, contents(out)) == (2, before)
 
 
-def test_figures_of_version_0_2_are_known_by_their_captions(log, tmp_path, capsys):
+def test_figures_without_a_ledger_may_have_been_edited(log, tmp_path, capsys):
     command(capsys, "fit", log, "--figures", out := tmp_path / "figures")
     (out / ".llm-lattice-figures").unlink()
-    assert not command(capsys, "fit", log, "--figures", out).status
+    before = contents(out)
+    assert (command(capsys, "fit", log, "--figures", out).status, contents(out)) == (2, before)
 
 
 def test_a_page_replaces_only_a_page_of_ours(log, tmp_path, capsys):
@@ -370,6 +371,8 @@ def test_a_page_replaces_only_a_page_of_ours(log, tmp_path, capsys):
     page.write_text(page.read_text().replace("</body>", "<p>My notes</p></body>"))
     assert command(capsys, "fit", log, "--html", page).status == 2
     assert "My notes" in page.read_text()
+    page.write_text(page.read_text().partition("</html>")[0] + "</html>\n")  # as 0.2 ended it
+    assert command(capsys, "fit", log, "--html", page).status == 2
     page.write_text("<!doctype html><title>My thesis</title>")
     before = contents(tmp_path)
     ran = command(capsys, "fit", log, "--html", page, "--figures", tmp_path / "figures")

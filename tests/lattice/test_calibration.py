@@ -9,7 +9,9 @@ import pytest
 from exact import linear_table, stationary_moments
 from helpers import study
 
+from llm_lattice_tui.agents.policy import K, Policy, logistic
 from llm_lattice_tui.agents.recording import JITTER, Recording
+from llm_lattice_tui.kinds.lattice.verdict import fingerprint
 from llm_lattice_tui.study.preset.prompt import PromptSettings
 
 REPEATS = 200
@@ -104,3 +106,13 @@ def test_the_fit_covers_the_jitter_of_log_probabilities(tmp_path):
         truth = {"J": COUPLING, "h": FIELD}
         covered += [abs(row[name] - value) <= row[f"{name}_err"] for name, value in truth.items()]
     assert np.mean(covered) == pytest.approx(0.6827, abs=TOLERANCE * np.sqrt(REPEATS / 80))
+
+
+@pytest.mark.parametrize("coupling", [0.5, 0.7, 0.8])
+def test_the_error_of_a_sampled_coupling_covers_where_a_label_came_once_or_twice(coupling):
+    ups = np.random.default_rng(1).binomial(200, logistic(2 * coupling * K), (4000, 16))
+    rarest = np.minimum(ups, 200 - ups).min(axis=1)
+    tallies = [np.column_stack([up, 200 - up, 0 * up]) for up in ups[np.isin(rarest, (1, 2))]]
+    found = [fingerprint(Policy.from_tallies(each)).coupling for each in tallies]
+    covered = np.mean([abs(each.value - coupling) < 2 * each.err for each in found])
+    assert covered > 0.95 - 3 * np.sqrt(0.95 * 0.05 / len(found))

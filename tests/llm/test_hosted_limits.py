@@ -75,7 +75,8 @@ def test_a_committee_runs_at_the_models_own_temperature(
     assert (again["path"], again["committees"]) == (first["path"], first["committees"])
     assert committee("-T", 0.7).status == 1
     report = " ".join(command(capsys, "report", first["path"]).out.split())
-    assert "one call, at T = 1" in report
+    assert ("one call, at T = 1" if sent else "one call, at the model's own T") in report
+    assert ("T = 1" in report) == bool(sent)
     assert "at T = 0" not in report
     assert json.loads((load(first["path"]).path / "study.json").read_text())["preset"]["run"][
         "temperatures"
@@ -98,9 +99,13 @@ def test_a_temperature_that_was_asked_for_is_never_dropped(server, committee, ho
 
 @pytest.mark.parametrize("provider", [claude, openrouter])
 @pytest.mark.parametrize("mode", ["auto", "live"])
-def test_a_crowd_says_that_no_temperature_acted(server, provider, mode):
+def test_a_crowd_says_that_no_temperature_acted(server, provider, mode, capsys):
     provider(server)
-    assert "own-temperature" in codes(study(AGENT | {"mode": mode}, **SMALL))
+    result = study(AGENT | {"mode": mode}, **SMALL)
+    assert "own-temperature" in codes(result)
+    report = " ".join(command(capsys, "report", result.path, "--details").out.split())
+    assert "the model's own T" in report
+    assert "T = 1" not in report
     with pytest.raises(ServerError, match=r"cannot be asked at T = 1\.5"):
         study(AGENT | {"mode": mode}, temperatures=[1, 1.5], **SMALL)
     assert sent_temperatures(server) == {None}

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, Generic, TypeVar
 
+from llm_lattice_tui.agents.prompt_caveats import took_no_temperature
 from llm_lattice_tui.agents.wording import CommonReply
 from llm_lattice_tui.base.registry import Parts
 from llm_lattice_tui.base.text import counted, quoted, shortened
@@ -235,7 +236,7 @@ def chapter_of(probed: Probed) -> Chapter:
     if probed.results:
         tables.append(verdicts(probed))
     reason = recording.first.reason if recording and probed.source.model else ""
-    return Chapter(
+    chapter = Chapter(
         probed.target.name,
         origin(probed),
         probed.caveats,
@@ -250,6 +251,8 @@ def chapter_of(probed: Probed) -> Chapter:
         details=kind.probe_sentences(probed.usable),
         reason=reason and f"auto chose {probed.source.mode}: {reason}",
     )
+    is_own = recording and took_no_temperature(recording.provenance)
+    return chapter.at_own_temperature() if is_own else chapter
 
 
 def ranking(probes: Sequence[Probed]) -> Listing:

@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from llm_lattice_tui.agents.curve import AdoptionCurve, observed
-from llm_lattice_tui.crowd.answer import DEAF, Place
+from llm_lattice_tui.crowd.answer import DEAF, Place, where
 from llm_lattice_tui.crowd.ended import Ended, describe_camps, has_winner
 from llm_lattice_tui.crowd.judging import SPIN_SHARES, judge_runs, states_of
 from llm_lattice_tui.kinds.group import stubborn
@@ -84,12 +84,25 @@ class GroupFindings(Findings):
         elif not any(each.agreed for each in self.ended.values()):
             # A group that never agrees changes its majority by chance, which is no flip.
             opening, others = describe_group(self.ended, max(self.ended)), others[1:]
+        else:
+            others = [*self._own_doing(), *others]
         size, temperature = max(self.ended, key=lambda place: len(self.ended[place].opposed))
         camps = describe_camps(
             self.ended[size, temperature], f"N = {size:,} and T = {temperature:.3g}"
         )
         winner = found.winner if has_winner([*self.ended.values()]) else None
         return Answer([opening, *camps, *others], winner)
+
+    def _own_doing(self) -> list[str]:
+        """Return a sentence on where the rest may go to the stubborn agents' label unaided."""
+        groups, grid = self.groups, [*self.groups.flips]
+        if starting_spin(self.folder.preset.run.start) > 0:
+            found = [at for at, each in groups.tippings.items() if each.shares[1].value == 0]
+            does = "flip to it without any stubborn agent too"
+        else:
+            found = [at for at, each in groups.verdicts.items() if each.favoured < 0]
+            does = "prefer it anyway, so these runs cannot tell what the stubborn add"
+        return [f"At {where(found, grid)}, the agents {does}."] if found else []
 
     @property
     def notes(self) -> list[str]:

@@ -100,6 +100,8 @@ def _causes(outside_field: float, rules: Sequence[Verdict], *, stubborn: bool) -
         return OWN_BIAS
     along, against = "the steering, with any bias of their own,", "despite the steering, their bias"
     # Without an outside field, the verdicts show the agents' own bias, and so whether it helped.
+    if not outside_field:
+        along = "their own bias or the pull of the stubborn (these runs cannot tell which)"
     if rules and not outside_field:
         if all(each.field and is_nil(each.field) and not each.favoured for each in rules):
             along = "the pull of the stubborn"

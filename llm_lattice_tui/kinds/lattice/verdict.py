@@ -54,6 +54,11 @@ def fingerprint(policy: Policy) -> Fingerprint | None:
     logit, variance = bounded_logits(policy)
     if np.isnan(logit).any():
         return None
+    if policy.tallies is not None:
+        # A label that came once or twice may be far rarer than that. The variance of the
+        # logarithm of its rate is then the trigamma function of its count, about 1/(count − ½).
+        counts = policy.tallies[:, :2]
+        variance = (1 / (counts + np.where(np.isin(counts, (1, 2)), -0.5, 0.5))).sum(axis=1)
 
     def project(onto: Floats) -> Estimate:
         # The 16 patterns are an orthogonal design, so each coefficient is a plain mean.

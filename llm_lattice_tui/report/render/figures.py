@@ -20,16 +20,12 @@ from llm_lattice_tui.report.kind import REPORTS
 from llm_lattice_tui.report.pictures import CROWD
 from llm_lattice_tui.report.plot import Plot
 from llm_lattice_tui.report.render.drawing import STYLE, figure_of
-from llm_lattice_tui.report.render.ledger import (
-    CAPTION_COLUMNS,
-    CAPTIONS,
-    SUFFIXES,
-    WARNING_COLUMNS,
-    WARNINGS,
-    Ledger,
-)
+from llm_lattice_tui.report.render.ledger import Ledger
 from llm_lattice_tui.report.scan.plots import PLOTS as SCAN_PLOTS
 
+SUFFIXES = (".png", ".pdf", ".csv")
+CAPTIONS, CAPTION_COLUMNS = "captions.csv", ["figure", "title", "caption"]
+WARNINGS, WARNING_COLUMNS = "warnings.csv", ["study", "code", "message"]
 FIGURE_NAMES = {name for kind in REPORTS.values() for name in kind.plots.makers}
 FIGURE_NAMES |= {name for kind in REPORTS.values() for name in kind.fit_plots.makers}
 FIGURE_NAMES |= {CROWD, *SCAN_PLOTS.makers}

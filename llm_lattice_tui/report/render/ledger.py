@@ -1,7 +1,5 @@
 """Which files in a folder of figures an export wrote, and may therefore replace or delete."""
 
-import csv
-from contextlib import suppress
 from hashlib import file_digest, sha256
 from os.path import lexists
 from pathlib import Path
@@ -10,9 +8,6 @@ from llm_lattice_tui.base.disk import write_whole
 
 # A line for each file that was written, as `sha256sum` prints them.
 LEDGER = ".llm-lattice-figures"
-SUFFIXES = (".png", ".pdf", ".csv")
-CAPTIONS, CAPTION_COLUMNS = "captions.csv", ["figure", "title", "caption"]
-WARNINGS, WARNING_COLUMNS = "warnings.csv", ["study", "code", "message"]
 
 
 class Ledger:
@@ -20,11 +15,9 @@ class Ledger:
 
     def __init__(self, folder: Path) -> None:
         self._folder = folder
+        self._lines = set[str]()
         if (folder / LEDGER).is_file():
             self._lines = {*(folder / LEDGER).read_text("utf-8", "replace").splitlines()}
-        else:
-            files = (folder / name for name in _written_by_version_0_2(folder))
-            self._lines = {_line_of(file) for file in files if file.is_file()}
 
     def holds(self, name: str) -> bool:
         file = self._folder / name
@@ -50,21 +43,3 @@ class Ledger:
 def _line_of(file: Path) -> str:
     with file.open("rb") as opened:
         return f"{file_digest(opened, 'sha256').hexdigest()}  {file.name}"
-
-
-def _written_by_version_0_2(folder: Path) -> list[str]:
-    """Return the files of an export that kept no ledger, whose captions name its figures."""
-    names = [WARNINGS] if _first_cells(folder / WARNINGS, WARNING_COLUMNS) is not None else []
-    if (figures := _first_cells(folder / CAPTIONS, CAPTION_COLUMNS)) is not None:
-        names += [CAPTIONS, *(figure + suffix for figure in figures for suffix in SUFFIXES)]
-    return names
-
-
-def _first_cells(file: Path, header: list[str]) -> list[str] | None:
-    """Return the first cell of each row, or None unless the file is a table with this header."""
-    if file.is_file():
-        with suppress(ValueError, csv.Error), file.open(encoding="utf-8", newline="") as opened:
-            rows = csv.reader(opened)
-            if next(rows, None) == header:
-                return [row[0] for row in rows if row]
-    return None
