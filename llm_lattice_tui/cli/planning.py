@@ -1,7 +1,7 @@
-"""The options that `run` and `queue add` share, and the plans that they and `committee` make."""
+"""The options that `run`, `committee` and `queue add` share, and the plans that they make."""
 
 import inspect
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Container, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -23,17 +23,30 @@ class Printing(NamedTuple):
     details: bool
 
 
+class Chosen(NamedTuple):
+    """The preset that a command's own options name, and the keys that they set."""
+
+    preset: str | Mapping[str, Any]
+    overrides: Mapping[str, Any]
+
+
+def _named_preset(_: list[str], preset: options.Preset) -> Chosen:
+    return Chosen(preset, {})
+
+
 def with_study_options(
-    carry_out: Callable[[list["Plan"], Printing, list["Requirement"]], None], *, gate: bool
+    carry_out: Callable[[list["Plan"], Printing, list["Requirement"]], None],
+    *,
+    choose: Callable[..., Chosen] = _named_preset,
+    without: Container[str] = (),
 ) -> Callable[..., None]:
     """Return a command that has the options below, and the name and the help of `carry_out`.
 
-    The command makes the plans, and passes them to `carry_out` unless it is a dry run. Only with
-    `gate` does it take `--require`.
+    The command makes the plans, and passes them to `carry_out` unless it is a dry run. `choose`
+    gets the keys that those options set, and its further parameters are options too.
     """
 
     def command(
-        preset: options.Preset,
         models: options.Models = None,
         hosts: options.Hosts = None,
         settings: options.Set = None,
@@ -49,6 +62,7 @@ def with_study_options(
         dry_run: options.DryRun = False,
         details: options.Details = False,
         as_json: options.Json = False,
+        **own: Any,
     ) -> None:
         from llm_lattice_tui.study.gate import Requirement
         from llm_lattice_tui.study.plan import Setup
@@ -64,25 +78,27 @@ def with_study_options(
             workers=workers,
             scheduler=scheduler,
         )
-        plans = make_plans(preset, parse_overrides(settings or []), vary, models, out, setup)
+        overrides = parse_overrides(settings or [])
+        chosen = choose([*overrides, *(vary or ()), *(["agent.model"] if models else [])], **own)
+        plans = _plans(chosen.preset, {**overrides, **chosen.overrides}, vary, models, out, setup)
         if requirements and (kind := plans[0].preset.kind) != "committee":
             raise InputError(f"--require is for committees; for a {kind}, see `llm-lattice probe`")
         if pull:
             pull_models([model for plan in plans for model in plan.source.models], dry_run=dry_run)
         if dry_run:
-            show_costs(plans, as_json)
+            _show_costs(plans, as_json)
         else:
             carry_out(plans, Printing(as_json, details), requirements)
 
     command.__name__, command.__doc__ = carry_out.__name__, carry_out.__doc__
-    if not gate:
-        whole = inspect.signature(command)
-        kept = [each for each in whole.parameters.values() if each.name != "require"]
-        vars(command)["__signature__"] = whole.replace(parameters=kept)
+    _, *first = inspect.signature(choose).parameters.values()
+    *shared, _ = inspect.signature(command).parameters.values()
+    kept = [each for each in (*first, *shared) if each.name not in without]
+    vars(command)["__signature__"] = inspect.Signature(kept)
     return command
 
 
-def make_plans(
+def _plans(
     preset: str | Mapping[str, Any],
     overrides: Mapping[str, Any],
     vary: list[str] | None,
@@ -124,7 +140,7 @@ def pull_models(models: list["Model"], *, dry_run: bool = False) -> None:
             output.tell(remark)
 
 
-def show_costs(plans: list["Plan"], as_json: bool) -> None:
+def _show_costs(plans: list["Plan"], as_json: bool) -> None:
     from llm_lattice_tui.cli import output
     from llm_lattice_tui.report import costs
     from llm_lattice_tui.study.cost import estimate_cost

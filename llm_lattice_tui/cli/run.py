@@ -1,6 +1,5 @@
 """`run`: the studies of a preset."""
 
-from functools import partial
 from typing import TYPE_CHECKING
 
 import typer
@@ -15,7 +14,7 @@ if TYPE_CHECKING:
     from llm_lattice_tui.study.plan import Plan
 
 
-@partial(with_study_options, gate=True)
+@with_study_options
 def run(plans: list["Plan"], printing: Printing, requirements: list["Requirement"]) -> None:
     """Run a study without the app. The same command again continues it."""
     enforce_on_studies(requirements, run_and_show(plans, printing))
