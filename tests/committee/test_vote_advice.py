@@ -122,15 +122,15 @@ def test_a_number_that_could_be_two_is_refused_where_that_matters(saved):
 
 
 def judged(labels="ABCD"):
-    """Rows of a question, gold, and three agents who are right on 80%, 50% and 25% of them."""
+    """Rows of a question, gold, and three agents who are right on 80%, 75% and 85% of them."""
     rows = []
     for n in range(40):
         gold, wrong = labels[n // 2 % len(labels)], labels[(n // 2 + 1) % len(labels)]
-        rows.append([n, gold, *(gold if right else wrong for right in (n % 5, n % 2, n < 10))])
+        rows.append([n, gold, *(gold if right else wrong for right in (n % 5, n % 4, n > 5))])
     return rows
 
 
-TRUTH = {"ann": 0.8, "bob": 0.5, "cy": 0.25}
+TRUTH = {"ann": 0.8, "bob": 0.75, "cy": 0.85}
 WIDE = "question,gold,ann,bob,cy"
 
 
@@ -166,6 +166,8 @@ def test_an_agents_reasoning_is_no_agent(saved):
         ("first_shown", "ABCD", lambda row: "ABCD"[row[0] % 4]),
         ("average", range(1, 11), lambda row: round(sum(row[2:]) / 3)),
         ("ann_parsed", "ABCD", lambda row: row[2] if row[0] else ""),
+        ("slot", "ABCD", lambda row: "ABCD"[row[0] % 4]),
+        ("backup", "ABCD", lambda row: row[3]),
         ("old bob", "ABCD", lambda row: f"({row[3]})"),
     ],
 )
@@ -174,11 +176,26 @@ def test_a_working_column_is_asked_about(name, labels, cell, saved, capsys):
     assert accuracies(advised(capsys, path, "it is not")) == TRUTH
 
 
+@pytest.mark.parametrize("labels", ["ABCD", "1234", ["pear", "leek", "oak"]])
+@pytest.mark.parametrize("name", ["model", "option1", "answer", "final", "vote"])
+def test_an_agent_who_is_named_like_another_column_is_asked_about(name, labels, saved, capsys):
+    rows = [[*row, row[1] if row[0] % 7 > 1 else labels[0]] for row in judged(labels)]
+    right = sum(row[-1] == row[1] for row in rows) / len(rows)
+    path = saved(f"{WIDE},{name}", rows)
+    assert accuracies(advised(capsys, path, "it is an agent")) == TRUTH | {name: right}
+
+
+def test_numbered_choices_and_a_judges_scores_need_no_option(saved):
+    rows = [[*row, "pear", "leek"] for row in judged(["pear", "leek"])]
+    assert accuracies(fit(saved(f"{WIDE},option1,option2", rows)).panel) == TRUTH
+    assert len(fit(saved("question,gold,ann,bob,cy_score", judged("12345"))).panel["agents"]) == 3
+
+
 def test_a_filled_column_needs_a_heading_unless_it_is_the_first(saved):
     path = saved("question,gold,ann,bob,", judged())
     with pytest.raises(InputError, match=r"column 5 has no heading.*--column agents="):
         fit(path)
-    assert accuracies(fit(path, columns={"agents": "ann,bob"}).panel) == {"ann": 0.8, "bob": 0.5}
+    assert accuracies(fit(path, columns={"agents": "ann,bob"}).panel) == {"ann": 0.8, "bob": 0.75}
     path = saved(",gold,ann,bob,cy,", [[*row, ""] for row in judged()])
     assert accuracies(fit(path).panel) == TRUTH
 

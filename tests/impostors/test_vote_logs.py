@@ -110,7 +110,7 @@ def test_abstainer(word, labels, shape, saved):
 def test_a_word_that_is_a_right_answer_casts_its_vote(saved):
     wide = answered({}, 60, ["yes", "no", "unknown"])
     log = saved(wide.with_columns(ann=pl.lit("unknown"), bob=pl.lit("unknown"), cy=pl.lit("no")))
-    assert log.panel()["recall"] == {"no": 0, "unknown": 1, "yes": 0}
+    assert log.panel("--column", "agents=ann,bob,cy")["recall"] == {"no": 0, "unknown": 1, "yes": 0}
     assert "is the right answer" in log.refusal("--abstain", "Unknown")
 
 
@@ -360,7 +360,7 @@ def test_a_gate_passes_over_no_file(saved, tmp_path, capsys):
     assert "are for vote logs" in lattice.refusal("--blank", "wrong")
 
 
-STAR = {"ann": 0.8, "bob": 0.8, "star": 0.9}
+STAR = {"ann": 0.8, "bob": 0.9, "star": 0.9}
 NUMBERS, YES_NO = ["18", "545", "7", "45"], ["yes", "no"]
 
 

@@ -3,7 +3,7 @@
 import math
 import shlex
 from collections.abc import Mapping
-from itertools import permutations
+from itertools import combinations
 from pathlib import Path
 
 import numpy as np
@@ -26,8 +26,6 @@ GUESSES, KNOWS = 2, 4
 OFTEN, ENDING = 0.25, 40
 # An agent may have a clean record by chance, unless every other has at least so many lapses.
 TELLING = 5
-# A namesake of gold or of the vote may be a stale copy with up to this share of lapses, or two.
-STALE = 0.1
 _TRUE, _FALSE = ["1", "true", "yes", "y", "t"], ["0", "false", "no", "n", "f"]
 
 
@@ -49,9 +47,7 @@ def judge_columns(frame: pl.DataFrame, headings: Mapping[str, str], form: Form) 
         if at in leads and columns.NAMES_WORK.fullmatch(tidy(heading)):
             verdicts[at] = "is named like a working column"
     for at, lead in leads.items():
-        # A count passes for an answer where gold is a number, and a grade where it is a letter.
-        may_pass = answers.are_numbers(form.golds) or not frame[at].is_in(form.golds).any()
-        if may_pass and lead < GUESSES and max(leads.values()) >= KNOWS:
+        if lead < GUESSES and max(leads.values()) >= KNOWS:
             verdicts[at] = "is right no more often than chance"
     readable = {at: headings[at] for at in leads}
     return verdicts | _flags(frame, readable) | _twins(frame, readable)
@@ -112,13 +108,13 @@ def _flags(frame: pl.DataFrame, headings: Mapping[str, str]) -> dict[str, str]:
 
 
 def _twins(frame: pl.DataFrame, headings: Mapping[str, str]) -> dict[str, str]:
-    """Return the columns that have another's name within theirs, and all of its answers."""
-    names = {at: heading.casefold() for at, heading in headings.items() if len(frame) >= MIN_ROWS}
-    return {
-        at: f"always equals {quoted(headings[other], 40)}"
-        for at, other in permutations(names, 2)
-        if names[other] in names[at] and frame[at].equals(frame[other])
+    """Return the columns that repeat an earlier one, unless all agents answer alike."""
+    twins = {
+        at: f"always equals {quoted(headings[first], 40)}"
+        for first, at in combinations(headings, 2)
+        if frame[at].equals(frame[first])
     }
+    return twins if len(frame) >= MIN_ROWS and len(twins) < len(headings) - 1 else {}
 
 
 def copies(path: Path, votes: Votes, doubts: Mapping[str, str]) -> dict[str, str]:
@@ -127,22 +123,23 @@ def copies(path: Path, votes: Votes, doubts: Mapping[str, str]) -> dict[str, str
     A copy is certain only where its name and its answers both say that it is one. `doubts` has
     the cause for each column that is in doubt already.
     """
-    everyone, found, doubts = votes.agents, dict[str, str](), dict(doubts)
-    stale = max(2, STALE * len(votes.golds)) * len(votes.answers)
+    found, doubts = dict[str, str](), dict(doubts)
     for what, pattern in (("gold", columns.NAMES_GOLD), ("the vote", columns.NAMES_VOTE)):
-        if not (rest := [name for name in everyone if name not in found | doubts]):
+        named = [name for name in votes.agents if pattern.search(tidy(name)) and name not in found]
+        rest = [name for name in votes.agents if name in named or name not in found | doubts]
+        if not rest:
             break
-        votes = votes.of(rest)
-        lapses = _errors(votes) if what == "gold" else _dissents(votes)
-        for name in [name for name in rest if pattern.search(tidy(name))]:
-            if not (count := lapses.pop(name)):
+        others = votes.of(rest)
+        lapses = _errors(others) if what == "gold" else _dissents(others)
+        for name in named:
+            if lapses.pop(name):
+                doubts[name] = f"is named like {what}, but differs from it"
+            else:
                 found[name] = what
-            elif count <= stale:
-                doubts[name] = f"is named like {what} and nearly equals it"
-        for name in _too_faithful(votes, lapses, of_gold=what == "gold"):
+        for name in _too_faithful(others, lapses, of_gold=what == "gold"):
             doubts[name] = f"always equals {what}"
-    if doubts:
-        raise _who_is_an_agent(path, [name for name in everyone if name not in found], doubts)
+    if doubts := {name: cause for name, cause in doubts.items() if name not in found}:
+        raise _who_is_an_agent(path, [name for name in votes.agents if name not in found], doubts)
     return found
 
 

@@ -28,25 +28,26 @@ TEXTS = ("question", "question_text", "prompt", "problem", "query", "input", "te
 COLUMNS = (*NAMES, "agents")
 # In a wide log these describe the question or sum up the agents, even if they look like answers.
 _NO_AGENT = re.compile(
-    r"(.*[_.])?(id|idx|correct|score|confidence|tokens|majority|consensus|index)"
-    r"|(maj|majority|plurality|consensus|final|ensemble)(_(vote|answer|label|pred|prediction))?"
-    r"|vote|unnamed:.*|.*index_level.*|(gold|expected|true)_(answer|label|output)|ground_truth"
-    r"|(choice|option)s?[_.]?\w?|(is_)?correct[_.].*|question|gold"
-    r"|explanation|rationale|reasoning|model|agent|temperature"
+    r"(.*[_.])?(id|idx|correct|confidence|tokens|majority|consensus|index)"
+    r"|(maj|majority|plurality|consensus)(_(vote|answer|label|pred|prediction))?"
+    r"|unnamed:.*|.*index_level.*|(gold|expected|true)_(answer|label|output)|ground_truth"
+    r"|choices|options|(is_)?correct[_.].*|question|gold|explanation|rationale|reasoning"
     r"|(.*[_.])?(cost|latency|time|timestamp|seconds|ms)"
-    r"|answer|label|target|category|subject|topic|difficulty|level|split|row|no|number|seed|total|"
+    r"|category|subject|topic|difficulty|level|split|row|no|number|seed|temperature|total|"
 )
 # Beside the column `ann`, these make the name of its flag or its reply: `ann_ok`, `ann_raw`.
-_FLAG = re.compile(r"(^|[_.])(ok|right|wrong|hit|match(es)?|pass(ed)?|acc|err(or)?)($|[_.])")
+_FLAG = re.compile(r"(^|[_.])(ok|right|wrong|hit|match(es)?|pass(ed)?|acc|err(or)?|score)($|[_.])")
 REPLY = re.compile(
     r"[_.](raw|reply|response|output|text|reason(s|ing)?|rationale|expla\w+|clean(ed)?|parsed)$"
 )
 _OF_ANSWERS = re.compile(r"[_.](answer|pred|prediction|label|vote|choice)$")
+CHOICE = re.compile(r"(choice|option)s?[_.]?\w?")
 # The names that cast doubt on an agent.
 NAMES_WORK = re.compile(
     r"(is|has|was|n|num)[_.].*|(.*[_.])?(fold|batch|turns|count|flag|flagged|length|retries)"
     r"|(.*[_.])?(unanim\w+|(dis)?agree[sd]?|agreement|truncated|reviewed|shown|position)"
     r"|group|set|grade|order|checked|chosen|average|avg|mean|median|sum|any|all"
+    rf"|model|agent|{CHOICE.pattern}"
 )
 NAMES_GOLD = re.compile(
     r"gold|truth|expect|correct|solution|target|oracle|actual"

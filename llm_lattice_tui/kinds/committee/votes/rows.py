@@ -258,9 +258,10 @@ def _with_gold(sheet: Sheet, frame: pl.DataFrame) -> pl.DataFrame:
 def _without_choices(
     frame: pl.DataFrame, headings: dict[str, str], golds: set[str]
 ) -> dict[str, str]:
-    """Return the headings without A, B… if those are choices, of which gold is just one."""
+    """Return the headings without A, B… or option1… if those are choices, and gold is just one."""
     positions = {tidy(heading): at for at, heading in headings.items()}
     lettered = [positions[name] for name in takewhile(positions.__contains__, ascii_lowercase)]
+    lettered += [at for name, at in positions.items() if columns.CHOICE.fullmatch(name)]
     if not lettered or answers.are_letters(golds):
         return headings
     hits = frame.select(pl.sum_horizontal(pl.col(lettered) == pl.col("gold"))).to_series()
