@@ -3,7 +3,7 @@
 import math
 import re
 import unicodedata
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
 from decimal import Context, Decimal
 from typing import Any
 
@@ -112,3 +112,18 @@ def parse_column(
             shown = f" = {quoted(cell.strip(), 30)}" if cell.strip() else ""
             raise sheet.error(row, f"{name[:60]}{shown} {error}") from None
     return cells.replace_strict(values, return_dtype=kind) if values else pl.col(name).cast(kind)
+
+
+def unlike_spellings(classes: Iterable[str]) -> Iterator[tuple[str, str]]:
+    """Yield each cell that may be another class than an earlier one of its spelling, with that.
+
+    Letter case tells CO from Co, and a last zero 1.1 from 1.10.
+    """
+    keys = {cell: spelling(cell).replace(" ", "") for cell in classes}
+    is_yes_or_no = {"yes", "no"} <= {*keys.values()}
+    firsts: dict[str, str] = {}
+    for cell, key in keys.items():
+        word = cell.strip("(). ")
+        is_short = len(key) <= 2 and key.isalpha() and not is_yes_or_no
+        if firsts.setdefault(key, word) != word and (is_short or re.fullmatch(r"\d+\.\d+", key)):
+            yield cell, firsts[key]

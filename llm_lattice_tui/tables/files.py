@@ -49,6 +49,11 @@ class Text:
     is_workbook: bool = False
 
 
+def refusal(path: Path, cause: str, row: int | None = None, unit: str = "line") -> InputError:
+    """Return the error for a fault in a file, or in one of its rows."""
+    return InputError(printable(f"{path}, {unit} {row}: {cause}" if row else f"{path}: {cause}"))
+
+
 def unpacked(path: Path, limit: int, *, first: int | None = None) -> bytes:
     """Return what a plain or packed file holds, or the `first` bytes of that."""
     start = read_bytes(path, limit, first=10)
@@ -66,6 +71,10 @@ def unpacked(path: Path, limit: int, *, first: int | None = None) -> bytes:
             return bytes(file.read(first or -1))
     except (OSError, EOFError, zlib.error, zstd.ZstdError):
         raise InputError(f"{path}: this packed file is damaged or cut short") from None
+
+
+def is_parquet(path: Path, limit: int) -> bool:
+    return unpacked(path, limit, first=4) == b"PAR1"
 
 
 def read_text(path: Path, limit: int, *, verbatim: bool = False) -> Text:

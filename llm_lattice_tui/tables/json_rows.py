@@ -8,9 +8,9 @@ from pathlib import Path
 from typing import Any
 
 from llm_lattice_tui.base.disk import MIB, TOO_DEEP, parse_json
-from llm_lattice_tui.base.text import printable
 from llm_lattice_tui.errors import InputError
 from llm_lattice_tui.tables.delimited import tidy
+from llm_lattice_tui.tables.files import refusal
 
 # A document is parsed whole, and then takes several times this room.
 MAX_DOCUMENT = 256 * MIB
@@ -66,7 +66,7 @@ def _rows(path: Path, table: dict[str, Any], shared: dict[str, Any]) -> list[Any
     if lists := [key for key, value in table.items() if _holds_rows(key, value)]:
         if len(lists) > 1:
             cause = f"both {lists[0]} and {lists[1]} are lists of objects; keep one in the file"
-            raise InputError(printable(f"{path}: {cause}"))
+            raise refusal(path, cause)
         shared |= _texts(table)
         return list(table[lists[0]])
     values = list(table.values())

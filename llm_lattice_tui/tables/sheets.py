@@ -6,7 +6,7 @@ say where a bad one stands.
 
 import io
 import json
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -19,11 +19,11 @@ import polars as pl
 from llm_lattice_tui.base import checksums
 from llm_lattice_tui.base.disk import read_bytes
 from llm_lattice_tui.base.parquet import MAX_BYTES, UNREADABLE, require_utf8_name
-from llm_lattice_tui.base.text import printable
+from llm_lattice_tui.base.text import listed, printable, shortened, suggestion
 from llm_lattice_tui.errors import InputError
 from llm_lattice_tui.tables import delimited, json_rows
 from llm_lattice_tui.tables.delimited import HEAD_LINES, MAX_COLUMNS, MAX_ROWS, ROW, Header, tidy
-from llm_lattice_tui.tables.files import encoding_remark, read_text, unpacked
+from llm_lattice_tui.tables.files import encoding_remark, is_parquet, read_text, refusal, unpacked
 
 # Says, from a file's tidied names, whether all of its columns are to be read.
 EveryColumn = Callable[[list[str]], bool]
@@ -55,12 +55,12 @@ class Sheet:
         """The headings, tidied."""
         return [tidy(heading) for heading in self.headings]
 
-    def error(self, row: int, cause: str) -> InputError:
-        return InputError(printable(f"{self.path}, {self.unit} {row}: {cause}"))
+    def error(self, row: int | None, cause: str) -> InputError:
+        return refusal(self.path, cause, row, self.unit)
 
     def column(self, name: str) -> pl.Expr:
         if self.names.count(name) > 1:
-            raise InputError(printable(f"{self.path}: two columns are named {name}; rename one"))
+            raise self.error(None, f"two columns are named {name}; rename one")
         return pl.col(str(self.names.index(name)))
 
     def collect(self, query: pl.LazyFrame) -> pl.DataFrame:
@@ -68,9 +68,8 @@ class Sheet:
         try:
             return query.collect()
         except UNREADABLE as error:
-            cause = printable(str(error).partition("\n")[0][:200])
-            message = f"{printable(str(self.path))}: cannot be read as a table ({cause})"
-            raise InputError(message) from None
+            cause = str(error).partition("\n")[0][:200]
+            raise self.error(None, f"cannot be read as a table ({cause})") from None
 
     def texts(self, names: Mapping[str, str]) -> pl.DataFrame:
         """Return ROW and some columns as text. `names` maps our names to the file's."""
@@ -89,6 +88,18 @@ class Sheet:
             yield number, zip(self.headings, values, strict=True)
 
 
+def has(names: Iterable[str]) -> str:
+    """Return the clause that lists a file's columns, for an error about a missing one."""
+    return f"it has {shortened(', '.join(filter(None, names)), 200) or 'no named column'}"
+
+
+def require_known(mapped: Iterable[str], known: Sequence[str]) -> None:
+    """Refuse a `--column OURS=THEIRS` whose first name is none of ours."""
+    if unknown := [ours for ours in mapped if ours not in known]:
+        hint = suggestion(unknown[0], known) or f"; write OURS=THEIRS, with one of {listed(known)}"
+        raise InputError(printable(f"--column {unknown[0]}: there is no such column to map{hint}"))
+
+
 def read_sheet(
     path: Path,
     expected: set[str],
@@ -105,7 +116,7 @@ def read_sheet(
     `headless` knows the text as that of a file without one, and gives it names.
     With `verbatim`, every cell is kept to the letter for `Sheet.records`, which is slower.
     """
-    if unpacked(path, limit, first=4) == b"PAR1":
+    if is_parquet(path, limit):
         return _parquet(path, limit)
     text = read_text(path, limit, verbatim=verbatim)
     data, remark = text.data, encoding_remark(path, text.encoding)
@@ -133,6 +144,13 @@ def read_sheet(
         rows, unit, form = rows.with_columns(cells.cast(pl.Categorical)), "row", "a workbook"
     form += " without a header" if invented else ""
     return Sheet(path, headings, rows, unit, form, remark)
+
+
+def sheet_below(path: Path, data: bytes, header: Header) -> Sheet:
+    """Return every column of the rows below a header that was found already."""
+    names = [*map(tidy, header.headings)]
+    rows = delimited.read_rows(path, data, header.separator, names, header.line + 1, names)
+    return Sheet(path, header.headings, rows)
 
 
 def _parquet(path: Path, limit: int) -> Sheet:

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import networkx as nx
 import openpyxl
+import polars as pl
 import pytest
 
 from llm_lattice_tui.errors import InputError
@@ -196,7 +197,11 @@ def test_markup_from_other_programs(read, text):
         ("*Vertices 2\n*Edges\n1 2\n", "Pajek"),
         ("%%MatrixMarket matrix\n2 2 1\n1 2\n", "Matrix Market"),
         ("digraph G {\na -> b\n}\n", "DOT"),
-        ('{"nodes": []}', "JSON"),
+        ('{"nodes": []}', "JSON needs the columns source and target"),
+        ("[[1, 2], [2, 3]]", "entry 1: not an object"),
+        ("[]", "JSON"),
+        ('{"nodes": [{"id": 1}], "links": [{"source": 1, "target": 2}]}', "both nodes and links"),
+        ('{"from": 1, "to": [2, 3]}\n{"from": 2, "to": [3]}', "list of nodes"),
         (b"PK\x03\x04", "spreadsheet"),
         ("from,to\na," + "b" * 1001, "limit of 1,000 characters"),
         ('<!DOCTYPE g [<!ENTITY a "aa"><!ENTITY b "&a;&a;">]><graphml>&b;</graphml>', "entities"),
@@ -281,6 +286,14 @@ def test_a_workbook_is_an_edge_list(tmp_path):
     book.save(path := tmp_path / "ties.xlsx")
     graph = read_graph(path, directed=True)
     assert (graph.names, pairs(graph)) == (["7", "8", "Lee, Ann"], {("7", "Lee, Ann")})
+
+
+@pytest.mark.parametrize("write", ["write_parquet", "write_json", "write_ndjson"])
+def test_so_is_any_other_table(write, tmp_path):
+    frame = pl.DataFrame({"to": [2, 3, 3, 10, 10], "from": [1, 1, 2, 3, 1], "w": [1, 2, 1, 5, 0]})
+    getattr(frame, write)(tmp_path / "ties")
+    graph = read_graph(tmp_path / "ties", directed=True)
+    assert (graph.names, graph.edges.tolist()) == (NAMES, EDGES)
 
 
 def test_a_legacy_encoding_is_read_and_named(read):

@@ -56,11 +56,11 @@ def read_curve(sheet: Sheet, mapped: Mapping[str, str]) -> CurveFile | None:
     unused = [name for name in sheet.names if name and name not in found.values()]
     place = read.rows.select("model", "topic", "size", "temperature", "m")
     if unused and "m" not in later and place.is_duplicated().any():
-        message = (
-            f"{path}: a value of m occurs twice, so this may be several curves. If the column "
-            f"{unused[0]} tells them apart, say so, as in --column size={unused[0]}"
+        raise sheet.error(
+            None,
+            f"a value of m occurs twice, so this may be several curves. If the column {unused[0]} "
+            f"tells them apart, say so, as in --column size={unused[0]}",
         )
-        raise InputError(printable(message))
     return read
 
 
@@ -90,9 +90,7 @@ def _parse_rows(sheet: Sheet, found: dict[str, str], given: dict[str, Any]) -> C
     empty, frame = frame.filter(replies == 0)[ROW], frame.filter(replies.ne_missing(0))
     frame = parsed(found.keys() & {"p"})
     if frame.is_empty():
-        raise InputError(
-            f"{sheet.path}: there are no rows {'with replies' if len(empty) else 'to fit'}"
-        )
+        raise sheet.error(None, f"there are no rows {'with replies' if len(empty) else 'to fit'}")
     if len(bad := frame.filter(pl.col("size") < 2)):
         raise sheet.error(bad[ROW][0], "a group has two agents at least")
     if frame.select(replies.cast(pl.Float64).sum()).item() > logs.MAX_UPDATES:

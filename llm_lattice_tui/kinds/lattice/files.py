@@ -5,13 +5,13 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from llm_lattice_tui.base.text import printable, suggestion
+from llm_lattice_tui.base.text import printable
 from llm_lattice_tui.crowd.logs import MAX_UPDATES, PLACES, column_reader, of_updates
 from llm_lattice_tui.errors import InputError
 from llm_lattice_tui.study.preset.grid import round_temperature
 from llm_lattice_tui.tables import cells
 from llm_lattice_tui.tables.delimited import ROW, tidy
-from llm_lattice_tui.tables.sheets import OtherTable, Sheet
+from llm_lattice_tui.tables.sheets import OtherTable, Sheet, has, require_known
 
 KEYS = ("model", "size", "temperature", "replica", "sector")
 LOG_COLUMNS = ("k", "after", "n", "n_up", *KEYS, *PLACES)
@@ -42,12 +42,7 @@ class UpdateLog:
 
 def read_log(sheet: Sheet, mapped: Mapping[str, str]) -> UpdateLog:
     """Return the counts in a log. `mapped` gives the file's names for some of our COLUMNS."""
-    if unknown := [name for name in mapped if name not in LOG_COLUMNS]:
-        advice = f"; write OURS=THEIRS, with one of {', '.join(LOG_COLUMNS)}"
-        raise InputError(
-            f"--column {printable(unknown[0])}: there is no such column to map"
-            + (suggestion(unknown[0], LOG_COLUMNS) or advice)
-        )
+    require_known(mapped, LOG_COLUMNS)
     taken = {tidy(theirs) for theirs in mapped.values()}
     names = {name: name for name in LOG_COLUMNS if name not in taken}
     names |= {ours: tidy(theirs) for ours, theirs in mapped.items()}
@@ -146,10 +141,9 @@ def _result_columns(
     if not (shapes or missing):
         missing = ["n_up" if "n" in found else "n" if "n_up" in found else "after"]
     if missing:
-        has = ", ".join(filter(None, sheet.names))[:200]
         error = InputError if shapes or found.keys() & {"k", *PLACES} else OtherTable
         raise error(
-            printable(f"{sheet.path}: no column {missing[0]}; it has {has}. ")
+            printable(f"{sheet.path}: no column {missing[0]}; {has(sheet.names)}. ")
             + "A log needs k and after, or k, n and n_up, a curve m and p, and a vote log gold; "
             "map other names with --column OURS=THEIRS"
         )

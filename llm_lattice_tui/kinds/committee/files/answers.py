@@ -10,7 +10,7 @@ from llm_lattice_tui.errors import InputError
 from llm_lattice_tui.kinds.committee.files.choices import Choices
 from llm_lattice_tui.kinds.committee.files.rows import Records
 from llm_lattice_tui.kinds.committee.questions import LETTERS
-from llm_lattice_tui.tables.cells import spelling
+from llm_lattice_tui.tables.cells import spelling, unlike_spellings
 
 Answers = Literal["auto", "letter", "text", "from-0", "from-1"]
 # The index that a reading gives each row's answer, or None where it gives none.
@@ -107,15 +107,8 @@ def classes(records: Records, answers: list[str], setting: Answers) -> tuple[Cho
 def _class_keys(records: Records, answers: list[str], setting: Answers) -> dict[str, str]:
     """Return a key for each answer that all spellings of its class share."""
     keys = {answer: spelling(answer).replace(" ", "") for answer in dict.fromkeys(answers)}
-    is_yes_or_no = {"yes", "no"} <= {*keys.values()}
-    firsts: dict[str, str] = {}
-    for answer, key in keys.items():
+    for answer, first in unlike_spellings([*keys]):
         word = answer.strip("(). ")
-        first = firsts.setdefault(key, word)
-        # Letter case tells CO from Co, and a last zero 1.1 from 1.10.
-        is_short = len(key) <= 2 and key.isalpha() and not is_yes_or_no
-        if word == first or not (is_short or re.fullmatch(r"\d+\.\d+", key)):
-            continue
         if setting != "text":
             raise records.error(
                 records.rows[answers.index(answer)],
@@ -123,7 +116,7 @@ def _class_keys(records: Records, answers: list[str], setting: Answers) -> dict[
                 "them in one way, or keep them apart with --answers text (in a preset, "
                 "committee.answers)",
             )
-        keys[answer] = f"{key} {word}"
+        keys[answer] += f" {word}"
     return keys
 
 

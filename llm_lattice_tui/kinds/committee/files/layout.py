@@ -4,9 +4,9 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from llm_lattice_tui.base.text import listed, printable, shortened, suggestion
-from llm_lattice_tui.errors import InputError
+from llm_lattice_tui.base.text import listed, suggestion
 from llm_lattice_tui.kinds.committee.files.rows import Records, column_name
+from llm_lattice_tui.tables.sheets import has, require_known
 
 # The names that public data sets give to each of our columns. Ours comes first, and wins.
 NAMES = {
@@ -86,6 +86,7 @@ def own_names(columns: Mapping[str, str]) -> dict[str, str]:
 
 def find_layout(records: Records, mapped: Mapping[str, str]) -> Layout:
     """Return the columns' roles. In `mapped`, an empty name says that there is none."""
+    require_known(mapped, ROLES)
     given = {ours: _named(records, ours, theirs) for ours, theirs in mapped.items()}
     free = [name for name in records.names if not any(name in each for each in given.values())]
     question = given["question"] if "question" in given else _usual(records, "question", free)
@@ -95,7 +96,7 @@ def find_layout(records: Records, mapped: Mapping[str, str]) -> Layout:
         ][:1]
     if not question:
         raise records.error(
-            None, f"no column question; {has(records)}. Name it with --column question=THEIRS"
+            None, f"no column question; {has(records.names)}. Name it with --column question=THEIRS"
         )
     answer = given["answer"] if "answer" in given else _usual(records, "answer", free)
     if not answer and "answer" not in given and any(map(RESPONSE_COLUMN.fullmatch, records.names)):
@@ -128,22 +129,15 @@ def implied_choices(layout: Layout) -> dict[str, str]:
     return {"choices": ",".join(responses)} if len(responses) > 1 else {}
 
 
-def has(records: Records) -> str:
-    return f"it has {shortened(', '.join(records.names), 200) or 'no named column'}"
-
-
 def _named(records: Records, ours: str, theirs: str) -> list[str]:
     """Return the columns that the user named. Choices and context may be several: "x,y,z"."""
-    if ours not in ROLES:
-        hint = suggestion(ours, ROLES) or f"; write OURS=THEIRS, with one of {listed(ROLES)}"
-        raise InputError(printable(f"--column {ours}: there is no such column to map{hint}"))
     if not theirs:
         return []
     several = ours in ("choices", "context") and theirs not in records.names
     names = [part.strip("_") for part in theirs.split(",")] if several else [theirs]
     for name in names:
         if name not in records.names:
-            hint = suggestion(name, records.names) or f"; {has(records)}"
+            hint = suggestion(name, records.names) or f"; {has(records.names)}"
             raise records.error(None, f"no column {name}, which is to hold the {ours}{hint}")
     return names
 

@@ -27,6 +27,7 @@ from llm_lattice_tui.kinds.committee.files.context import (
     NEARLY_ALL,
     choose_columns,
     with_context,
+    without_repeats,
 )
 from llm_lattice_tui.kinds.committee.files.embedded import with_inline_choices, with_scored_choices
 from llm_lattice_tui.kinds.committee.files.layout import (
@@ -36,15 +37,14 @@ from llm_lattice_tui.kinds.committee.files.layout import (
     SCORED,
     Layout,
     find_layout,
-    has,
     implied_choices,
     own_names,
 )
 from llm_lattice_tui.kinds.committee.files.order import in_fair_order
-from llm_lattice_tui.kinds.committee.files.repeats import without_repeats
 from llm_lattice_tui.kinds.committee.files.rows import Records, Row, read_records
 from llm_lattice_tui.kinds.committee.questions import Item, Questions
 from llm_lattice_tui.study.preset.prompt import PromptSettings
+from llm_lattice_tui.tables.sheets import has
 
 
 class Reading(NamedTuple):
@@ -209,7 +209,7 @@ def _require_classes(
     records: Records, layout: Layout, given: list[str], answers: Answers, *, declared: bool
 ) -> None:
     """Refuse a file without choices, unless its answers can serve as the choices."""
-    advice = f"{has(records)}. Name them with --column choices=THEIRS"
+    advice = f"{has(records.names)}. Name them with --column choices=THEIRS"
     if not given:
         cause = "no choices, and no answers to take them from"
         raise records.error(None, f"{cause}; {advice} or --column answer=THEIRS")
@@ -242,7 +242,7 @@ def _refuse_false_classes(records: Records, reading: Reading) -> None:
         return
     raise records.error(
         None,
-        f"{cause}; {has(records)}. Give each choice a column and name them, as in --column "
+        f"{cause}; {has(records.names)}. Give each choice a column and name them, as in --column "
         f"choices=x,y,z, or offer the {count} distinct answers every time with --column choices=",
     )
 

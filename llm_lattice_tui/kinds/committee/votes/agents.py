@@ -9,12 +9,13 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from llm_lattice_tui.base.text import printable, quoted
+from llm_lattice_tui.base.text import quoted
 from llm_lattice_tui.errors import InputError
 from llm_lattice_tui.kinds.committee.scoring.votes import RIGHT, UNASKED, Votes, leaders
 from llm_lattice_tui.kinds.committee.votes import answers, columns
 from llm_lattice_tui.kinds.committee.votes.forms import Form, holds_gold, recur
 from llm_lattice_tui.tables.delimited import tidy
+from llm_lattice_tui.tables.files import refusal
 
 # A column is an agent if it is right this often, or mostly gives some question's gold.
 MIN_RIGHT = 0.05
@@ -176,7 +177,7 @@ def _who_is_an_agent(path: Path, names: list[str], doubts: dict[str, str]) -> In
         advice = f"{option(names)} if it is an agent, or {option(sure)} if it is not"
     else:
         advice = f"{option(names)} if all are agents, or leave out of it those who are not"
-    return InputError(printable(f"{path}: it is unclear who is an agent: {causes}. Add {advice}"))
+    return refusal(path, f"it is unclear who is an agent: {causes}. Add {advice}")
 
 
 def option(names: list[str]) -> str:

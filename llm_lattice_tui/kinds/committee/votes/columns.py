@@ -1,14 +1,16 @@
-"""Which columns of a vote log hold what, and whether it is long or wide."""
+"""Which columns of a vote log hold what, and whether it is long, wide or nested."""
 
 import re
 from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import replace
 
 import polars as pl
 
-from llm_lattice_tui.base.text import listed, printable, shortened, suggestion
+from llm_lattice_tui.base.parquet import UNREADABLE
 from llm_lattice_tui.errors import InputError
-from llm_lattice_tui.tables.delimited import tidy
-from llm_lattice_tui.tables.sheets import Sheet
+from llm_lattice_tui.tables.delimited import MAX_COLUMNS, ROW, tidy
+from llm_lattice_tui.tables.sheets import Sheet, has, require_known
 
 MAX_ANSWERS = 10_000_000
 # The usual names of our columns. The first that a file has is taken.
@@ -72,27 +74,25 @@ def is_vote_log(names: list[str], mapped: Mapping[str, str]) -> bool:
 
 def find_columns(sheet: Sheet, mapped: Mapping[str, str]) -> dict[str, str]:
     """Return the file's names for ours. Only a long log has `agent` and `answer`."""
-    if unknown := [ours for ours in mapped if ours not in COLUMNS]:
-        hint = suggestion(unknown[0], COLUMNS) or f"; it has {listed(COLUMNS)}"
-        raise InputError(printable(f"--column {unknown[0]}: a vote log has no such column{hint}"))
+    require_known(mapped, COLUMNS)
     given = {ours: tidy(theirs) for ours, theirs in mapped.items() if ours != "agents"}
     if absent := [ours for ours, name in given.items() if name and name not in sheet.names]:
-        raise missing(sheet, f"{mapped[absent[0]]} for --column {absent[0]}")
+        raise _missing(sheet, f"{mapped[absent[0]]} for --column {absent[0]}")
     free = set(sheet.names) - set(given.values())
     usual = {ours: next((n for n in names if n in free), "") for ours, names in NAMES.items()}
     found = {ours: name for ours, name in (usual | given).items() if name}
     if "gold" not in found:
-        raise missing(sheet, "gold, with the right answers", "gold")
+        raise _missing(sheet, "gold, with the right answers", "gold")
     if not _is_long(sheet, found, mapped):
         found = {ours: name for ours, name in found.items() if ours not in ("agent", "answer")}
     elif "answer" not in found:
-        raise missing(sheet, f"answer, with what each {found['agent']} answered", "answer")
+        raise _missing(sheet, f"answer, with what each {found['agent']} answered", "answer")
     elif "answer" not in mapped and len(rivals := [n for n in NAMES["answer"] if n in free]) > 1:
         # Data sets call their key `answer`, and harnesses copy it beside the prediction.
         advice = ", or ".join(f"--column answer={name} if it is {name}" for name in rivals)
         raise InputError(f"{sheet.path}: it is unclear which column the agents gave. Add {advice}")
     if "question" not in found and found.keys() & {"agent", "round"}:
-        raise missing(sheet, "question, which tells the questions apart", "question")
+        raise _missing(sheet, "question, which tells the questions apart", "question")
     return found
 
 
@@ -121,9 +121,7 @@ def chosen(mapped: Mapping[str, str]) -> list[str]:
 def picked(sheet: Sheet, names: list[str], mapped: Mapping[str, str]) -> list[str]:
     """Return those of the names that `--column agents=` lists. Each that it lists must be there."""
     if absent := [name for name in chosen(mapped) if name not in map(_key, names)]:
-        has = shortened(", ".join(names), 200)
-        cause = f"no agent {absent[0]} for --column agents; it has {has}"
-        raise InputError(printable(f"{sheet.path}: {cause}"))
+        raise sheet.error(None, f"no agent {absent[0]} for --column agents; {has(names)}")
     return [name for name in names if _key(name) in chosen(mapped)]
 
 
@@ -149,11 +147,50 @@ def require_headings(sheet: Sheet) -> None:
             raise InputError(f"{sheet.path}: column {at + 1} has no heading. {advice}")
 
 
-def missing(sheet: Sheet, what: str, ours: str = "") -> InputError:
-    has = shortened(", ".join(filter(None, sheet.headings)), 200)
+def _missing(sheet: Sheet, what: str, ours: str = "") -> InputError:
     advice = f". Name it with --column {ours}=THEIRS" if ours else ""
-    return InputError(printable(f"{sheet.path}: no column {what}; it has {has}{advice}"))
+    return sheet.error(None, f"no column {what}; {has(sheet.headings)}{advice}")
 
 
 def too_many(sheet: Sheet) -> InputError:
     return InputError(f"{sheet.path}: more than the limit of {MAX_ANSWERS:,} answers")
+
+
+def opened(sheet: Sheet) -> Sheet:
+    """Return the sheet with a column for each key of a table, and a row for each listed vote."""
+    if sheet.collect(sheet.rows.select(pl.len())).item() > MAX_ANSWERS:
+        raise too_many(sheet)
+    frame = sheet.collect(sheet.rows)
+    waiting = [(str(at), heading) for at, heading in enumerate(sheet.headings)][::-1]
+    plain: dict[str, str] = {}
+    while waiting:
+        at, heading = waiting.pop()
+        column, holds_votes = _decoded(frame[at]), tidy(heading) in VOTES
+        if holds_votes and isinstance(column.dtype, pl.List):
+            if isinstance(column.dtype.inner, pl.Struct):
+                frame = frame.with_columns(column).explode(at, empty_as_null=True, keep_nulls=True)
+                column = frame[at]
+            elif most := column.list.len().to_frame().max().item():
+                places = range(1, min(most, MAX_COLUMNS + 1) + 1)
+                column = column.list.to_struct(fields=[f"agent {n}" for n in places])
+        if not isinstance(column.dtype, pl.Struct):
+            plain[at] = heading
+            continue
+        if len(plain) + len(waiting) + len(keys := column.struct.fields) > MAX_COLUMNS:
+            raise InputError(f"{sheet.path}: more than the limit of {MAX_COLUMNS:,} keys")
+        inner = {f"{at}.{place}": key for place, key in enumerate(keys)}
+        frame = frame.with_columns(column.struct.rename_fields([*inner]).struct.unnest())
+        prefix = "" if holds_votes else f"{heading}."
+        waiting += [(name, prefix + key) for name, key in inner.items()][::-1]
+    rows = frame.select(ROW, *(pl.col(at).alias(str(place)) for place, at in enumerate(plain)))
+    return replace(sheet, headings=[*plain.values()], rows=rows.lazy())
+
+
+def _decoded(column: pl.Series) -> pl.Series:
+    """Return a column of JSON text as its tables or lists, and any other as it is."""
+    if column.dtype in (pl.String, pl.Categorical):
+        first = column.head(100).drop_nulls().cast(pl.String)
+        if first.str.contains(r"^[\[{]").any():
+            with suppress(*UNREADABLE):
+                return column.cast(pl.String).str.json_decode(infer_schema_length=None)
+    return column

@@ -9,8 +9,7 @@ from llm_lattice_tui.base.text import counted, printable, quoted, shortened
 from llm_lattice_tui.errors import InputError
 from llm_lattice_tui.kinds.committee.scoring.votes import Votes
 from llm_lattice_tui.kinds.committee.votes import agents, answers, readings
-from llm_lattice_tui.kinds.committee.votes.columns import MAX_ANSWERS
-from llm_lattice_tui.kinds.committee.votes.nested import opened
+from llm_lattice_tui.kinds.committee.votes.columns import MAX_ANSWERS, opened
 from llm_lattice_tui.kinds.committee.votes.readings import Doubt, Reading, marked, tabulated
 from llm_lattice_tui.kinds.committee.votes.rows import Rows, read_rows
 from llm_lattice_tui.stats.estimate import Caveat

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import polars as pl
 
-from llm_lattice_tui.base.text import counted, printable, quoted
+from llm_lattice_tui.base.text import counted, quoted
 from llm_lattice_tui.errors import InputError
 from llm_lattice_tui.kinds.committee.scoring.votes import ABSTAINS, BLANK, RIGHT, UNASKED, Votes
 from llm_lattice_tui.kinds.committee.votes import agents, answers
@@ -165,7 +165,7 @@ def on_unread(sheet: Sheet, frame: pl.DataFrame, rows: Rows) -> Iterator[Doubt]:
         if len(unread) >= max(FEWEST, NOTABLE * len(own)):
             others = frame.filter(pl.col("agent") != agent)["agent"].unique(maintain_order=True)
             remedy = f"Write them as gold is, leave the agent out with {agents.option([*others])}"
-            raise InputError(printable(f"{sheet.path}: {cause}. {remedy}, or add {advice}"))
+            raise sheet.error(None, f"{cause}. {remedy}, or add {advice}")
         suspects.append(agent)
     if suspects:
         unread_answer = pl.col("odd") & pl.col("agent").is_in(suspects)

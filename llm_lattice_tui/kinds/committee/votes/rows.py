@@ -9,7 +9,7 @@ from string import ascii_lowercase
 
 import polars as pl
 
-from llm_lattice_tui.base.text import counted, listed, printable, quoted, shortened
+from llm_lattice_tui.base.text import counted, listed, quoted, shortened
 from llm_lattice_tui.errors import InputError
 from llm_lattice_tui.kinds.committee.votes import answers, columns
 from llm_lattice_tui.kinds.committee.votes.agents import MIN_ROWS, judge_columns
@@ -196,15 +196,12 @@ def _spelled(
 def _require_distinct_classes(sheet: Sheet, frame: pl.DataFrame) -> None:
     """Refuse classes that one spelling would merge: CO and Co, or 1.1 and 1.10."""
     golds = frame.unique("question", keep="first", maintain_order=True)["gold"]
-    words = {cell.strip("(). "): answers.read_gold(cell) or "" for cell in golds.unique().sort()}
-    if not recur(golds.to_list()) or {"yes", "no"} <= {*words.values()}:
+    if not recur(golds.to_list()):
         return
-    firsts: dict[str, str] = {}
-    for word, gold in words.items():
-        is_code = re.fullmatch(r"[A-Za-z]{2}|\d+\.\d*[1-9]0*", word)
-        if is_code and (first := firsts.setdefault(gold, word)) != word:
+    for cell, first in cells.unlike_spellings(golds.unique().sort()):
+        if len(first) > 1:  # a single letter names a choice, in either case
             raise InputError(
-                f"{sheet.path}: gold has both {quoted(first)} and {quoted(word)}. Write them "
+                f"{sheet.path}: gold has both {quoted(first)} and {quoted(cell)}. Write them "
                 "alike if they are one class, or rename one in every column if they are two"
             )
 
@@ -277,16 +274,15 @@ def _lengthened(
     """Return a wide log as a long one. `agents` gives the heading at each agent's position."""
     names = list(agents.values())
     if twice := [name for name in names if names.count(name) > 1]:
-        raise InputError(printable(f"{sheet.path}: two columns are named {twice[0]}; rename one"))
+        raise sheet.error(None, f"two columns are named {twice[0]}; rename one")
     if len(agents) < 2:
         cause = f"only {names[0]} holds" if names else "no column holds"
         rest = f", and not {shortened(listed(unused), 200)}" if unused else ""
-        raise InputError(
-            printable(
-                f"{sheet.path}: a vote needs two agents, but {cause} answers like gold's{rest}. "
-            )
-            + "Name the agents' columns with --column agents=A,B,C or, if a row is one answer, "
-            "use --column agent=THEIRS --column answer=THEIRS"
+        raise sheet.error(
+            None,
+            f"a vote needs two agents, but {cause} answers like gold's{rest}. Name the agents' "
+            "columns with --column agents=A,B,C or, if a row is one answer, use --column "
+            "agent=THEIRS --column answer=THEIRS",
         )
     index = [ROW, "question", "round", "gold"]
     long = frame.unpivot(list(agents), index=index, variable_name="agent", value_name="answer")

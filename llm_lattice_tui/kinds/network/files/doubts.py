@@ -6,8 +6,9 @@ from pathlib import Path
 import polars as pl
 
 from llm_lattice_tui.base.text import quoted
-from llm_lattice_tui.kinds.network.files.listing import refusal
 from llm_lattice_tui.tables.delimited import ROW
+from llm_lattice_tui.tables.files import refusal
+from llm_lattice_tui.tables.sheets import Sheet
 
 # Without a header: two ends, a weight and a time.
 MAX_WIDTH = 4
@@ -135,10 +136,8 @@ def refuse_other_layouts(path: Path, cells: pl.DataFrame) -> None:
             raise refusal(path, f"{cause}; {ONE_EDGE_A_ROW}")
 
 
-def refuse_false_names(
-    path: Path, rows: pl.DataFrame, comments: pl.DataFrame, separator: str, *, trust_spaces: bool
-) -> None:
-    """Refuse cells that would become nodes but are likely none, and nodes taken for comments."""
+def refuse_false_names(sheet: Sheet, rows: pl.DataFrame, *, trust_spaces: bool) -> None:
+    """Refuse cells that would become nodes but are likely none."""
     names = pl.concat([rows["source"], rows["target"]]).drop_nulls().unique()
 
     def refuse_any(suspects: pl.Series, cause: str) -> None:
@@ -146,7 +145,7 @@ def refuse_false_names(
             found = SOURCE.is_in(suspects.implode()), TARGET.is_in(suspects.implode())
             first = rows.filter(found[0] | found[1]).head(1)
             line, name = first.select(ROW, pl.when(found[0]).then(SOURCE).otherwise(TARGET)).row(0)
-            raise refusal(path, f"{quoted(name)} {cause}", line)
+            raise sheet.error(line, f"{quoted(name)} {cause}")
 
     words = names.filter(~names.str.contains(NUMERIC))
     arrows = words.filter(words.str.contains(ARROW))
@@ -174,13 +173,16 @@ def refuse_false_names(
         words if only_words else totals,
         "looks like a footer; remove its row, or move it up if it is a node",
     )
-    if len(words):
-        between = r"\s+" if separator == " " else rf"[{separator}]"
-        cell = r"\S+" if separator == " " else rf"[^{separator}]+"
-        like_a_row = rf"^[#%]\w(?:{cell})?{between}{cell}(?:{between}[\d.]+)*$"
-        for line, text in comments.filter(pl.col("text").str.contains(like_a_row)).head(1).rows():
-            remedy = f"put the name in quotes, or a space after {text[0]}"
-            raise refusal(path, f"{quoted(text)} could be a comment or an edge; {remedy}", line)
+
+
+def refuse_false_comments(path: Path, comments: pl.DataFrame, separator: str) -> None:
+    """Refuse a comment that could be an edge from a node such as #tag."""
+    between = r"\s+" if separator == " " else rf"[{separator}]"
+    cell = r"\S+" if separator == " " else rf"[^{separator}]+"
+    like_a_row = rf"^[#%]\w(?:{cell})?{between}{cell}(?:{between}[\d.]+)*$"
+    for line, text in comments.filter(pl.col("text").str.contains(like_a_row)).head(1).rows():
+        remedy = f"put the name in quotes, or a space after {text[0]}"
+        raise refusal(path, f"{quoted(text)} could be a comment or an edge; {remedy}", line)
 
 
 def _lists(names: pl.Series, *, trust_spaces: bool) -> pl.Series:

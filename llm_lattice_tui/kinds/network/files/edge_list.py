@@ -1,6 +1,7 @@
 """Edge lists: a table with comments, whose header may be missing or stand in a comment."""
 
 import re
+from dataclasses import replace
 from itertools import product
 from pathlib import Path
 
@@ -12,12 +13,13 @@ from llm_lattice_tui.kinds.network.files.listing import (
     MAX_AGENTS,
     MAX_EDGES,
     Listing,
-    refusal,
+    are_numbers,
     too_many,
 )
-from llm_lattice_tui.kinds.network.files.weights import are_numbers
 from llm_lattice_tui.tables import delimited
 from llm_lattice_tui.tables.delimited import HEAD_LINES, ROW, Header, tidy
+from llm_lattice_tui.tables.files import refusal
+from llm_lattice_tui.tables.sheets import Sheet, has, read_sheet, sheet_below
 
 # Each edge may be listed both ways, and each node by itself.
 MAX_LINES = 2 * MAX_EDGES + MAX_AGENTS
@@ -32,6 +34,7 @@ ENDS = [
     for suffix, pair in product(("", "_id", "_node", "_node_id", "_name"), _ENDS.split())
     for within, before in product(("", "_"), repeat=2)
 ]
+_END_NAMES = {name for pair in ENDS for name in pair}
 # A line of nothing but separators, or the rule under a table's header.
 FILLER = r'^([\s,;|:=+-]|"")*$'
 # networkx writes an edge's attributes as a dictionary, with spaces and commas of its own.
@@ -40,7 +43,18 @@ WEIGHT_IN_DICTIONARY = r"\{.*'(?i:weight)': (?:np\.\w+\()?'?([^,')}]+).*\}$"
 TEXT = pl.col("text")
 
 
+def read_edge_table(path: Path, limit: int) -> Listing:
+    """Return the edges in JSON or Parquet, whose columns always have names."""
+    sheet = read_sheet(path, _END_NAMES, every_column=lambda _: True, limit=limit)
+    if not _ends(sheet.headings):
+        cause = f"an edge list in {sheet.form} needs the columns source and target"
+        raise sheet.error(None, f"{cause}; {has(sheet.headings)}")
+    cells = _cells(sheet).with_columns(pl.exclude(ROW).str.normalize("NFC"))
+    return _listing(sheet, cells, sheet.headings, directed=None, named=True)
+
+
 def read_edge_list(path: Path, data: bytes) -> Listing:
+    """Return the edges in a text, which may have comments and lack a header."""
     delimited.require_short_lines(path, data)
     if delimited.line_count(data) > MAX_LINES:
         raise too_many(path, MAX_LINES, "lines")
@@ -53,7 +67,8 @@ def read_edge_list(path: Path, data: bytes) -> Listing:
     line, separator, headings = named or Header(0, *doubts.headless_shape(path, body))
     if body[ROW][-1] == line:
         raise refusal(path, "there is no edge below the header")
-    cells = _cells(path, body.filter(pl.col(ROW) > line), separator, headings)
+    sheet = _sheet(path, body.filter(pl.col(ROW) > line), separator, headings)
+    cells = _cells(sheet)
     if not named:
         doubts.refuse_matrix(path, cells)
         headings = doubts.unknown_header(path, cells)
@@ -61,34 +76,40 @@ def read_edge_list(path: Path, data: bytes) -> Listing:
         if not headings and directed is None:
             doubts.refuse_other_layouts(path, cells)
             doubts.refuse_other_first_rows(path, cells, separator)
+    listing = _listing(sheet, cells, headings, directed, named=bool(named))
+    names = pl.concat([listing.rows["source"], listing.rows["target"]])
+    if not names.unique().str.contains(doubts.NUMERIC).all():
+        doubts.refuse_false_comments(path, comments.filter(pl.col(ROW) > line), separator)
+    if body["weight"].count():
+        weights = cells.join(body, ROW, "left", maintain_order="left")["weight"]
+        listing.attributes["weight"] = weights
+    dropped = [
+        ((body[ROW] < line).sum(), "line", "above the header"),
+        (_idle_rows(listing.rows), "row", "with no edge and no new node"),
+        ((comments[ROW] > (cells[ROW].first() or 0)).sum(), "comment", "among the rows"),
+    ]
+    left_out = [f"{counted(int(count), noun)} {where}" for count, noun, where in dropped if count]
+    return replace(listing, left_out=left_out)
 
+
+def _listing(
+    sheet: Sheet, cells: pl.DataFrame, headings: list[str], directed: bool | None, *, named: bool
+) -> Listing:
+    """Return the edges in the cells. `named` says whether a header names the two ends."""
     ends = _ends(headings) or (0, 1)
     rows = cells.select(ROW, source=str(ends[0]), target=str(ends[1]), directed=directed)
-    comments = comments.filter(pl.col(ROW) > line)
-    doubts.refuse_false_names(path, rows, comments, separator, trust_spaces=bool(named))
+    doubts.refuse_false_names(sheet, rows, trust_spaces=named)
     attributes = _attributes(cells, headings, ends)
     for name in [name for name in attributes if tidy(name) == "type"]:  # as Gephi writes it
         types = attributes[name].str.to_lowercase()
         if types.count() and types.is_in(["directed", "undirected"]).all():
             rows = rows.with_columns(directed=types == "directed")
             del attributes[name]
-    if body["weight"].count():
-        attributes["weight"] = cells.join(body, ROW, "left", maintain_order="left")["weight"]
-    dropped = [
-        ((body[ROW] < line).sum(), "line", "above the header"),
-        (_idle_rows(rows), "row", "with no edge and no new node"),
-        ((comments[ROW] > (rows[ROW].first() or 0)).sum(), "comment", "among the rows"),
-    ]
-    left_out = [f"{counted(int(count), noun)} {where}" for count, noun, where in dropped if count]
     form = f"no header, so the first two columns from line {rows[ROW].first()!s} on"
     if headings:
         form = f"columns {quoted(headings[ends[0]], 30)} and {quoted(headings[ends[1]], 30)}"
-    return Listing(
-        rows.drop(ROW).cast({"directed": pl.Boolean}),
-        f"an edge list ({form})",
-        left_out,
-        attributes,
-    )
+    rows = rows.drop(ROW).cast({"directed": pl.Boolean})
+    return Listing(rows, f"an edge list ({form})", [], attributes)
 
 
 def _idle_rows(rows: pl.DataFrame) -> int:
@@ -139,8 +160,7 @@ def _header_among(path: Path, lines: pl.DataFrame) -> Header | None:
     """Return the first of some lines that names both ends."""
     if (lines := lines.head(HEAD_LINES)).is_empty():
         return None
-    expected = {name for pair in ENDS for name in pair}
-    header = delimited.find_header(path, "\n".join(lines["text"]).encode() + b"\n", expected)
+    header = delimited.find_header(path, "\n".join(lines["text"]).encode() + b"\n", _END_NAMES)
     return header._replace(line=lines[ROW][header.line - 1]) if _ends(header.headings) else None
 
 
@@ -171,8 +191,8 @@ def _commented_header(path: Path, body: pl.DataFrame, top: pl.DataFrame) -> Head
     return None
 
 
-def _cells(path: Path, body: pl.DataFrame, separator: str, headings: list[str]) -> pl.DataFrame:
-    """Return ROW and the columns by position, with null for an empty cell."""
+def _sheet(path: Path, body: pl.DataFrame, separator: str, headings: list[str]) -> Sheet:
+    """Return the table that the lines make without their comments."""
     text = TEXT
     if separator == " ":
         text = text.str.replace(r'^((?:[^"]|"[^"]*")*?)\s#\s.*', "$1").str.replace_all("\t", " ")
@@ -181,12 +201,17 @@ def _cells(path: Path, body: pl.DataFrame, separator: str, headings: list[str]) 
     # Each row goes back to its own line, so that errors name the right one.
     gaps = pl.lit("").str.pad_start(pl.col(ROW).diff().fill_null(pl.col(ROW)) - 1, "\n")
     data = (body.select((gaps + text).str.join("\n")).item() + "\n").encode()
-    names = [*map(tidy, headings)]
-    rows = delimited.read_rows(path, data, separator, names, body[ROW][0], names)
-    name = pl.exclude(ROW).cast(pl.String)
-    if b'"' in data:  # Polars keeps the quotes of a cell that is padded
-        name = name.str.replace(r'^\s*"(.*)"\s*$', "$1")
-    return rows.with_columns(name.str.strip_chars().replace("", None)).collect()
+    return sheet_below(path, data, Header(body[ROW][0] - 1, separator, headings))
+
+
+def _cells(sheet: Sheet) -> pl.DataFrame:
+    """Return ROW and the columns by position, with null for an empty cell."""
+    # Polars keeps the quotes of a cell that is padded.
+    name = pl.exclude(ROW).cast(pl.String).str.replace(r'^\s*"(.*)"\s*$', "$1")
+    rows = sheet.rows.head(MAX_LINES + 1).with_columns(name.str.strip_chars().replace("", None))
+    if len(cells := sheet.collect(rows)) > MAX_LINES:
+        raise too_many(sheet.path, MAX_LINES, "rows")
+    return cells
 
 
 def _attributes(

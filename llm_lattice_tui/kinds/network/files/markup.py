@@ -13,7 +13,8 @@ import polars as pl
 
 from llm_lattice_tui.base.disk import MAX_DEPTH, MIB, TOO_DEEP
 from llm_lattice_tui.base.text import printable, shortened
-from llm_lattice_tui.kinds.network.files.listing import SCHEMA, Listing, a_few, refusal
+from llm_lattice_tui.kinds.network.files.listing import SCHEMA, Listing, a_few
+from llm_lattice_tui.tables.files import refusal
 
 MAX_XML_BYTES = 64 * MIB
 MAX_GML_BYTES = 32 * MIB

@@ -12,19 +12,19 @@ from llm_lattice_tui.base.arrays import Ints
 from llm_lattice_tui.base.disk import MIB
 from llm_lattice_tui.base.text import counted, listed, quoted
 from llm_lattice_tui.kinds.network.files.doubts import NUMERIC
-from llm_lattice_tui.kinds.network.files.edge_list import read_edge_list
+from llm_lattice_tui.kinds.network.files.edge_list import read_edge_list, read_edge_table
 from llm_lattice_tui.kinds.network.files.listing import (
     MAX_AGENTS,
     MAX_EDGES,
     MAX_NAME,
     Listing,
     a_few,
-    refusal,
     too_many,
+    weighed,
 )
 from llm_lattice_tui.kinds.network.files.markup import GML_START, read_gml, read_xml
-from llm_lattice_tui.kinds.network.files.weights import weighed
-from llm_lattice_tui.tables.files import encoding_remark, read_text
+from llm_lattice_tui.tables.files import encoding_remark, is_parquet, read_text, refusal
+from llm_lattice_tui.tables.json_rows import is_json
 
 MAX_BYTES = 256 * MIB
 FORMATS = "an edge list in CSV or text, GraphML, GML or GEXF"
@@ -36,7 +36,6 @@ OTHER_FORMATS = {
     "GDF": rb"(?im)^nodedef>",
     "DIMACS": rb"(?m)^p \w+ \d+ \d+$",
     "an adjacency list": rb"(?m)^[^\s,;|#%]+ \{('.*)?\}$",
-    "JSON": rb"\A\s*[\[{]\s*[\[{\"]",
 }
 
 
@@ -54,9 +53,11 @@ class GraphFile:
 
 def read_graph(path: Path, *, directed: bool, ignore_weights: bool = False) -> GraphFile:
     """Return the graph in a file, without loops or repeats. `directed` is network.directed."""
-    text = read_text(path, MAX_BYTES)
-    # An accent may be stored as a character of its own, which must not make a second node.
-    listing = _read_listing(path, unicodedata.normalize("NFC", text.data.decode()).encode())
+    text = None if is_parquet(path, MAX_BYTES) else read_text(path, MAX_BYTES)
+    if text and not is_json(text.data):
+        listing = _read_listing(path, text.data)
+    else:
+        listing = read_edge_table(path, MAX_BYTES)
     names = _names(path, listing.rows)
     joins = listing.rows["source"] != listing.rows["target"]  # null for a row with one name
     loops, is_listed = int((~joins).sum()), joins.fill_null(False)
@@ -91,7 +92,7 @@ def read_graph(path: Path, *, directed: bool, ignore_weights: bool = False) -> G
     zeros = f": {counted(zero_weights, 'edge')} of weight 0 counted as none" if zero_weights else ""
     sentences = [
         f"Read {listing.form}: {_contents(names, edges, directed)}{_likely_slips(names)}.",
-        encoding_remark(path, text.encoding),
+        encoding_remark(path, text.encoding if text else None),
         f"Of {quoted(weights, 30)}, only the sign counts{zeros}." if weights else "",
         f"Left out: {'; '.join(left_out)}." if left_out else "",
         remark,
@@ -100,6 +101,8 @@ def read_graph(path: Path, *, directed: bool, ignore_weights: bool = False) -> G
 
 
 def _read_listing(path: Path, data: bytes) -> Listing:
+    # An accent may be stored as a character of its own, which must not make a second node.
+    data = unicodedata.normalize("NFC", data.decode()).encode()
     head = data[: 2**16]
     if b"\0" in data:
         raise refusal(path, f"this is not text; save it as {FORMATS}")
