@@ -15,7 +15,7 @@ from llm_lattice_tui.agents.deciding import LEADS_ON, Decision, label_weights
 from llm_lattice_tui.agents.policy import PATTERNS, Policy
 from llm_lattice_tui.agents.wording import CommonReply
 from llm_lattice_tui.base import checksums, paths, seeds
-from llm_lattice_tui.base.formats import NEWEST_FORMAT
+from llm_lattice_tui.base.disk import NEWEST_FORMAT
 from llm_lattice_tui.base.text import printable
 from llm_lattice_tui.errors import InputError
 from llm_lattice_tui.llm.server import HIGHEST_LOGPROB, LOWEST_LOGPROB, Place, Question, Reply

@@ -10,6 +10,8 @@ from typing import Any
 
 from llm_lattice_tui.errors import InputError
 
+# The format in which results folders and recordings are written, and the newest that is read.
+NEWEST_FORMAT = 3
 MIB = 2**20
 # Of lists and tables within each other. Ours go six deep.
 MAX_DEPTH = 50

@@ -3,7 +3,8 @@
 import difflib
 import math
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
+from typing import Any
 
 _CONTROL = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 _SURROGATE = re.compile("[\ud800-\udfff]")
@@ -83,3 +84,8 @@ def duration(seconds: float) -> str:
         if seconds >= 2 * length:
             return f"{seconds / length:,.0f} {unit}"
     return f"{max(seconds, 1):.0f} s"
+
+
+def complaint(error: Mapping[str, Any]) -> str:
+    """Return pydantic's complaint as words that can follow the name of the key."""
+    return str(error["msg"]).replace("Input should", "must").removeprefix("Value error, ")

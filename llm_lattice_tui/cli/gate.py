@@ -59,15 +59,8 @@ def _objection_to_stored(folder: "Folder", requirements: Sequence["Requirement"]
     """Return why a gate cannot rest on the replies in this folder, or ""."""
     from llm_lattice_tui.agents.source import without_digest
     from llm_lattice_tui.base.paths import shown_path
-    from llm_lattice_tui.llm.apis import is_cloud_name
 
-    # Version 0.2 noted nothing, but its settings tell of most such models.
-    names = [*folder.manifest.provenance.get("without_digest", ())] + [
-        agent.model
-        for agent in (member.agent for member in folder.preset.members())
-        if agent.model and (agent.api != "ollama" or is_cloud_name(agent.model))
-    ]
-    if not names:
+    if not (names := folder.manifest.provenance.get("without_digest")):
         return ""
     conditions = [word for each in requirements for word in ("--require", each.text)]
     command = shlex.join(["llm-lattice", "run", shown_path(folder.path), *conditions])

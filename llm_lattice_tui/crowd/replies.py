@@ -2,11 +2,12 @@
 
 from collections.abc import Iterator
 from contextlib import suppress
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
 from llm_lattice_tui.agents.policy_source import PolicySource
-from llm_lattice_tui.agents.wording import SPINS, Wording
+from llm_lattice_tui.agents.wording import Wording
 from llm_lattice_tui.base import seeds
 from llm_lattice_tui.base.progress import Progress
 from llm_lattice_tui.base.text import quoted
@@ -15,6 +16,7 @@ from llm_lattice_tui.errors import Stopped, UnusableReplies
 from llm_lattice_tui.llm.exchanges import KEPT
 from llm_lattice_tui.llm.server import Question, Reply
 from llm_lattice_tui.study import upgrade
+from llm_lattice_tui.study.folder import Folder
 from llm_lattice_tui.study.preset import Preset
 from llm_lattice_tui.study.preset.grid import RunId
 from llm_lattice_tui.study.writer import Writer, journal_of
@@ -35,25 +37,25 @@ class LiveReplies:
         self._model = source.model
         self._wording = Wording(source.preset.prompt)
         self._journal = writer.journal(run)
-        self._begun_by_0_1 = writer.manifest.provenance.get("version") == "0.1.0"
+        self._version = writer.manifest.provenance.get("version")
         self._progress = progress
 
     def __call__(self, question: Question) -> tuple[Reply, int | None]:
-        key = journal_key(question)
-        reply = self._journal.recall(key, partial(self._model.ask, question, self._progress))
-        self._model.note(reply)
-        said, prompt = self._wording.read(reply), self._wording.prompt
-        # Version 0.1 kept no stop reason. Its replies keep its reading, or the run would take
-        # another course from there, and every later reply would be paid for again.
-        if self._begun_by_0_1 and reply.cut_off is None and not prompt.answer_pattern:
-            earlier = SPINS[upgrade.reading_of_0_1(prompt.labels, reply.text)]
-            if earlier != said:
-                self._remark(reply, earlier, said)
-            return reply, earlier
-        return reply, said
+        reply = self._journal.recall(journal_key(question), partial(self._ask, question))
+        reply = upgrade.with_reading(self._model.note(reply), self._wording, self._version)
+        # A reply keeps its reading, or a better reader would send the run another way from there,
+        # and every later reply would be paid for again.
+        earlier, said = reply.reading or None, self._wording.read(reply)
+        if earlier != said:
+            self._remark(reply, earlier, said)
+        return reply, earlier
+
+    def _ask(self, question: Question) -> Reply:
+        reply = self._model.ask(question, self._progress)
+        return replace(reply, reading=self._wording.read(reply) or 0)
 
     def _remark(self, reply: Reply, earlier: int | None, said: int | None) -> None:
-        start = "Some replies that version 0.1 took are now read differently"
+        start = "Some replies that an earlier version took are now read differently"
         then, now = (quoted(self._wording.label(s)) if s else "unusable" for s in (earlier, said))
         if not any(remark.startswith(start) for remark in self._progress.remarks):
             self._progress.remarks.append(
@@ -76,6 +78,7 @@ def stored_exchanges(
 
 def _replayed(preset: Preset, folder: Path, run: RunId) -> list[tuple[Question, Reply]]:
     """Return the first questions of a live run, with the replies in its journal."""
+    version = Folder(folder, mending=True).manifest.provenance.get("version")
     replies, wording = journal_of(folder, run).replies, Wording(preset.prompt)
     found: list[tuple[Question, Reply]] = []
 
@@ -84,7 +87,7 @@ def _replayed(preset: Preset, folder: Path, run: RunId) -> list[tuple[Question, 
         if reply is None or len(found) == sum(KEPT.values()):
             raise Stopped
         found.append((question, reply))
-        return reply, wording.read(reply)
+        return reply, upgrade.with_reading(reply, wording, version).reading or None
 
     if replies:
         with suppress(Stopped, UnusableReplies):

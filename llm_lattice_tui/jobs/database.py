@@ -89,6 +89,8 @@ class Task:
     # Whether the user named the job's folder, and whether it is one of several under that name.
     named: bool = True
     in_set: bool = False
+    # The keys that the command varied.
+    varied: list[str] = field(default_factory=list)
 
 
 _COLUMNS = ", ".join(Job.__dataclass_fields__)

@@ -24,6 +24,7 @@ from llm_lattice_tui.jobs.variables import (
 )
 from llm_lattice_tui.llm.apis import APIS
 from llm_lattice_tui.llm.model import open_servers
+from llm_lattice_tui.study import upgrade
 from llm_lattice_tui.study.plan import Plan, Setup
 from llm_lattice_tui.study.preset import Preset
 from llm_lattice_tui.study.preset.loading import build_preset
@@ -62,7 +63,7 @@ def _job(plan: Plan, queue: Queue) -> NewJob:
     elif recording := source.replayed():
         preset["agent"]["recording"] = str(_copy(queue, recording.encode(), ".json"))
     stored = {k: v for k, v in asdict(setup).items() if k not in ("patience", "spot_checks")}
-    task = Task(preset, stored, key, variables, plan.named, plan.in_set)
+    task = Task(preset, stored, key, variables, plan.named, plan.in_set, [*plan.varied])
     return NewJob(plan.preset.name, plan.path, len(plan.runs()), task, plan.turn)
 
 
@@ -96,10 +97,10 @@ def _with_inputs(preset: Preset, queue: Queue) -> Preset:
     """Return the preset with its copied inputs beside the queue, which may have been moved."""
     files = {key: queue.inputs / path.name for key, path in preset.files().items()}
     recording = Path(preset.agent.recording or "")
-    for folder in (queue.inputs, queue.folder / "recordings"):  # the second is version 0.1's
-        if recording.parent.name == folder.name and (folder / recording.name).exists():
-            agent = preset.agent.model_copy(update={"recording": str(folder / recording.name)})
-            preset = preset.model_copy(update={"agent": agent})
+    copy = queue.folder / recording.parent.name / recording.name
+    if recording.is_absolute() and copy.exists():
+        agent = preset.agent.model_copy(update={"recording": str(copy)})
+        preset = preset.model_copy(update={"agent": agent})
     return preset.with_files(files)
 
 
@@ -108,7 +109,8 @@ def plan_of(job: Job, task: Task, queue: Queue) -> Plan:
     setup = Setup(**task.setup, patience=PATIENCE)
     if setup.max_calls is not None:
         setup = replace(setup, max_calls=setup.max_calls - job.calls)
-    return replace(Plan.of(preset, Path(job.out), setup), named=task.named, in_set=task.in_set)
+    plan, varied = Plan.of(preset, Path(job.out), setup), task.varied or upgrade.varied_keys(preset)
+    return replace(plan, named=task.named, in_set=task.in_set, varied=varied)
 
 
 def preflight_warnings(plans: list[Plan]) -> list[str]:

@@ -73,6 +73,8 @@ class Reply:
     # The first tokens of the reply, when log-probabilities were asked for and given.
     places: list[Place] | None = None
     refused: Refused | None = None
+    # In the journal of a live run, what the run took it for: +1, −1, or 0 for no answer.
+    reading: int | None = None
 
 
 @dataclass(frozen=True)

@@ -18,7 +18,8 @@ UNUSABLE = {
 
 def provenance(folder: Folder) -> dict[str, str]:
     manifest = folder.manifest
-    facts = manifest.model_dump(exclude={"preset", "format"}) | {"folder": folder.path}
+    facts = manifest.model_dump(exclude={"preset", "format", "made_in_format", "varied"})
+    facts["folder"] = folder.path
     return {
         key.replace("_", " "): json.dumps(value) if isinstance(value, dict | list) else str(value)
         for key, value in facts.items()

@@ -13,11 +13,11 @@ from pydantic import BaseModel, ConfigDict
 
 from llm_lattice_tui.agents.recording import Recording
 from llm_lattice_tui.base import checksums
-from llm_lattice_tui.base.disk import MIB, parse_json, read_bytes
-from llm_lattice_tui.base.formats import NEWEST_FORMAT
+from llm_lattice_tui.base.disk import MIB, NEWEST_FORMAT, parse_json, read_bytes
 from llm_lattice_tui.base.parquet import UNREADABLE, is_sound, require_utf8_name, spare_in
 from llm_lattice_tui.base.paths import expanded
 from llm_lattice_tui.errors import InputError
+from llm_lattice_tui.study import upgrade
 from llm_lattice_tui.study.preset import Preset
 from llm_lattice_tui.study.preset.prompt import WORDING_KEYS
 from llm_lattice_tui.study.sources import parse_recording
@@ -40,7 +40,9 @@ class Manifest(BaseModel):
 
     model_config = ConfigDict(extra="allow")
 
-    format: int = 1
+    format: int = NEWEST_FORMAT
+    # The format in which the folder was begun, and which its tables keep.
+    made_in_format: int = NEWEST_FORMAT
     status: Status = "running"
     source: str
     model: str
@@ -48,6 +50,8 @@ class Manifest(BaseModel):
     # Why `auto` chose the mode.
     reason: str = ""
     calls: int = 0
+    # The keys that were varied, if the study is one of a set.
+    varied: list[str] = []
     # Here as well as in preset.toml, which users may edit.
     preset: dict[str, Any]
 
@@ -96,8 +100,9 @@ def _manifest_of(text: bytes | str, path: Path) -> tuple[Manifest, Preset] | Non
                 f"{path}: results format {data['format']} is newer than this version reads "
                 f"({NEWEST_FORMAT}); upgrade llm-lattice"
             )
-        manifest = Manifest.model_validate(checksums.verified(data))
-        return manifest, Preset.model_validate(manifest.preset)
+        data = checksums.verified(data)
+        preset = Preset.model_validate(data["preset"])
+        return Manifest.model_validate(upgrade.manifest(data, preset)), preset
     return None
 
 
@@ -133,7 +138,7 @@ class Folder:
                 )
             self._note_damage(path / MANIFEST)
         self.manifest, self.preset = found
-        self.layout = LAYOUTS[self.preset.kind](self.preset, self.manifest.format)
+        self.layout = LAYOUTS[self.preset.kind](self.preset, self.manifest.made_in_format)
 
     def narrow(self, preset: Preset, rows: pl.Expr) -> None:
         """Read only these rows from now on, which are those of a smaller grid's `preset`."""

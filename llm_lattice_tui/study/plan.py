@@ -51,6 +51,8 @@ class Plan:
     # Whether the user named the folder, and whether it is one of several under that name.
     named: bool = True
     in_set: bool = False
+    # The keys that the command varied.
+    varied: Sequence[str] = ()
 
     @classmethod
     def of(cls, preset: Preset, out: Path | None, setup: Setup) -> "Plan":
@@ -259,7 +261,7 @@ def plans_of(variants: Variants, out: Path | None, setup: Setup) -> list[Plan]:
         fixed = [preset.with_fixed_length() for preset in variants.presets.values()]
         plans = [Plan.of(each, plan.path, setup) for each, plan in zip(fixed, plans, strict=True)]
     return [
-        replace(plan, turn=turn, named=named, in_set=True)
+        replace(plan, turn=turn, named=named, in_set=True, varied=variants.varied)
         for plan, turn in zip(plans, variants.turns, strict=True)
     ]
 

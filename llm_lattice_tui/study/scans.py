@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-from llm_lattice_tui.base.text import slug
 from llm_lattice_tui.stats.estimate import Estimate, columns
 from llm_lattice_tui.study.findings import Findings
 from llm_lattice_tui.study.folder import Folder
@@ -196,7 +195,7 @@ def scan_by_settings(studies: Sequence[Findings]) -> Scan | None:
     if len(presets) < 2 or len({each.kind for each in presets}) > 1:
         return None
     differing = _differences(presets)
-    named = {name for name in differing if all(_is_named(name, each) for each in presets)}
+    named = set(differing).intersection(*(each.folder.manifest.varied for each in studies))
     keys = {name: Key.of(name, values) for name, values in differing.items()}
     # A rule brings its parameters, and a recording its prompt.
     choices = [differing[name] for name in named - {START} if not keys[name].numeric]
@@ -214,12 +213,6 @@ def scan_by_settings(studies: Sequence[Findings]) -> Scan | None:
     if any(own in settings[:index] for index, own in enumerate(settings)):
         return None
     return Scan(studies, axes, settings)
-
-
-def _is_named(key: str, preset: Preset) -> bool:
-    """Return whether the study's name has the key, as the name of a varied study does."""
-    label = "," + preset.name.rpartition(" ")[2]
-    return any(f",{slug(name)}=" in label for name in (key, key.rpartition(".")[2]))
 
 
 def _follows(values: Sequence[Any], choices: Sequence[Sequence[Any]]) -> bool:

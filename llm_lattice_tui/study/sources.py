@@ -15,9 +15,8 @@ from llm_lattice_tui.agents.policy_source import (
 )
 from llm_lattice_tui.agents.recording import Recording, bundled_recordings
 from llm_lattice_tui.base import checksums, paths
-from llm_lattice_tui.base.disk import MIB, parse_json, read_bytes
-from llm_lattice_tui.base.formats import NEWEST_FORMAT, complaint
-from llm_lattice_tui.base.text import printable, suggestion
+from llm_lattice_tui.base.disk import MIB, NEWEST_FORMAT, parse_json, read_bytes
+from llm_lattice_tui.base.text import complaint, printable, suggestion
 from llm_lattice_tui.errors import InputError
 from llm_lattice_tui.llm.model import Access
 from llm_lattice_tui.study import upgrade
@@ -106,9 +105,7 @@ def parse_recording(text: bytes | str, path: Path, *, edited: bool = False) -> R
     else:
         data = checksums.verified(data)
     try:
-        if data["format"] < NEWEST_FORMAT:
-            return upgrade.recording(data)
-        return Recording.model_validate(data)
+        return upgrade.recording(data)
     except ValidationError as error:
         first = error.errors()[0]
         cause = complaint(first)

@@ -15,13 +15,56 @@ from llm_lattice_tui.agents.reader import Reader
 from llm_lattice_tui.agents.recording import Measured, Recording
 from llm_lattice_tui.agents.sampler import Ask, question_of
 from llm_lattice_tui.agents.situations import situations_of
+from llm_lattice_tui.agents.wording import SPINS, Wording
 from llm_lattice_tui.base import paths, seeds
+from llm_lattice_tui.base.disk import NEWEST_FORMAT
+from llm_lattice_tui.base.text import slug
+from llm_lattice_tui.llm.apis import is_cloud_name
 from llm_lattice_tui.llm.journal import Journal
 from llm_lattice_tui.llm.model import Model
 from llm_lattice_tui.llm.server import Place, Question, Reply, Tokens
 from llm_lattice_tui.study.preset import Preset
+from llm_lattice_tui.study.preset.errors import known_keys
 from llm_lattice_tui.study.preset.member import ONLY_MEMBER
 from llm_lattice_tui.study.preset.prompt import PromptSettings
+
+# That of version 0.2.
+LAST_OLD_FORMAT = 2
+
+# Folders and jobs
+
+
+def manifest(data: dict[str, Any], preset: Preset) -> dict[str, Any]:
+    """Return the contents of a `study.json` with all that today's format tells."""
+    if data["format"] > LAST_OLD_FORMAT:
+        return data
+    added = {"format": NEWEST_FORMAT, "made_in_format": data["format"]}
+    added["varied"] = varied_keys(preset)
+    # The settings tell of most models whose weights have no digest.
+    without_digest = [
+        agent.model
+        for agent in (member.agent for member in preset.members())
+        if agent.model and (agent.api != "ollama" or is_cloud_name(agent.model))
+    ]
+    if without_digest:
+        added["without_digest"] = without_digest
+    return data | added
+
+
+def varied_keys(preset: Preset) -> list[str]:
+    """Return the keys that were varied, which only a study's name told, as in "mine field=0.5"."""
+    label = "," + preset.name.rpartition(" ")[2]
+    if "=" not in label:
+        return []
+    keys = [*known_keys(), *(f"agent.options.{option}" for option in preset.agent.options)]
+    if isinstance(preset.agent.beta, dict):
+        keys += [f"agent.beta.{size}" for size in preset.agent.beta]
+    return [
+        key
+        for key in keys
+        if any(f",{slug(name)}=" in label for name in (key, key.rpartition(".")[2]))
+    ]
+
 
 # Recordings
 
@@ -49,7 +92,9 @@ class _OldReplies(BaseModel):
 
 
 def recording(data: dict[str, Any]) -> Recording:
-    """Return a recording of format 1 or 2, with the fingerprint that it had."""
+    """Return the recording in a file's contents. An old one keeps the fingerprint that it had."""
+    if data["format"] > LAST_OLD_FORMAT:
+        return Recording.model_validate(data)
     convert = _recorded_replies if data.get("kind") else _recorded_policy
     converted, content = convert(data)
     kept = {"made_in_format": int(data["format"]), "fingerprint": seeds.digest(content)}
@@ -80,7 +125,7 @@ def _recorded_policy(data: dict[str, Any]) -> tuple[Recording, dict[str, Any]]:
 
 
 def _decision(tokens: Tokens, labels: Sequence[str]) -> Decision:
-    said = [reading_of_0_1(labels, token) for token, _ in tokens]
+    said = [_reading_of_0_1(labels, token) for token, _ in tokens]
     meanings = [UNUSABLE if each is None else each for each in said]
     return [[(*token, meaning) for token, meaning in zip(tokens, meanings, strict=True)]]
 
@@ -182,10 +227,23 @@ def _is_readable(question: Question, reply: Reply, reader: Reader) -> bool:
     return not reply.tokens or said is None or bool(Decider(reader).path(reply))
 
 
-# The reader of 0.1
+# Readings
 
 
-def reading_of_0_1(labels: Sequence[str], text: str) -> int | None:
+def with_reading(reply: Reply, wording: Wording, version: str | None) -> Reply:
+    """Return a live run's reply with its reading, which was not stored. `version` began the study.
+
+    Version 0.2 read two labels as today's reader does. Only 0.1 noted no `cut_off`.
+    """
+    if reply.reading is not None:
+        return reply
+    spin, prompt = wording.read(reply), wording.prompt
+    if version == "0.1.0" and reply.cut_off is None and not prompt.answer_pattern:
+        spin = SPINS[_reading_of_0_1(prompt.labels, reply.text)]
+    return replace(reply, reading=spin or 0)
+
+
+def _reading_of_0_1(labels: Sequence[str], text: str) -> int | None:
     """Return the index of the only label that a text holds as a whole word, or None."""
     order = sorted(range(len(labels)), key=lambda index: -len(labels[index]))
     pattern = "|".join(f"({_whole(labels[index])})" for index in order)

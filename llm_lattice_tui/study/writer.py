@@ -113,7 +113,7 @@ class Writer:
         self._closed = False
         self._started = self._synced = time.monotonic()
         preset = Preset.model_validate(manifest.preset)
-        self.layout = LAYOUTS[preset.kind](preset, manifest.format)
+        self.layout = LAYOUTS[preset.kind](preset, manifest.made_in_format)
         # What was damaged, and the finished runs that went with it.
         self.mended, self.lost = clear_damage(held) if held else ([], set())
         for table, schema in self.layout.schemas.items():

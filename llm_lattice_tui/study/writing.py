@@ -153,11 +153,11 @@ def _manifest(plan: Plan, folder: Folder | None) -> Manifest:
         return folder.manifest.model_copy(update=changes)
     return Manifest.model_validate(
         {
-            "format": preset.needed_format(),
             "source": source.kind,
             "model": source.name,
             "mode": source.mode,
             "preset": preset.with_copies().resolved(),
+            "varied": plan.varied,
             "sampler": source.sampler(),
             **source.identity(),
             **_origin_of_replies(plan),

@@ -38,7 +38,7 @@ def test_run_prints_points_with_errors_and_writes_what_polars_reads(capsys, tmp_
     assert [len(tables[name]) for name in ("runs", "series", "updates")] == [96, 96 * 300, 0]
     assert tables["runs"].select((pl.col("sector") == 1 - 2 * (pl.col("replica") % 2)).all()).item()
     manifest = json.loads((tmp_path / "out" / "study.json").read_text())
-    assert (manifest["format"], manifest["status"], manifest["sampler"]) == (1, "done", "pinned")
+    assert (manifest["format"], manifest["status"], manifest["sampler"]) == (3, "done", "pinned")
     assert {"digest", "template", "server_version", "hardware", "version"} <= manifest.keys()
 
 

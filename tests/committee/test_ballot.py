@@ -7,6 +7,7 @@ import pytest
 from llm_lattice_tui.errors import InputError
 from llm_lattice_tui.kinds.committee.prompts import Ballot, require_placeholders
 from llm_lattice_tui.kinds.committee.questions import Item, Questions
+from llm_lattice_tui.kinds.committee.upgrade import old_questions
 from llm_lattice_tui.llm.server import Reply
 from llm_lattice_tui.study.preset.prompt import PromptSettings
 
@@ -89,7 +90,7 @@ def test_letters_follow_the_order_shown_and_texts_do_not():
 
 
 def test_a_reply_of_version_0_2_keeps_its_reading():
-    (item,) = Questions(Path("quiz"), [ballot().item], "").as_in_version_0_2().items
+    (item,) = old_questions(Questions(Path("quiz"), [ballot().item], "")).items
     old = Ballot.plain(item, PromptSettings())
     replies = ["A. billing", "Billing.", "It is billing."]
     assert [old.read(Reply(reply)) for reply in replies] == [0, 1, None]

@@ -9,6 +9,7 @@ import pytest
 from llm_lattice_tui.base import seeds
 from llm_lattice_tui.errors import InputError
 from llm_lattice_tui.kinds.committee.files.reader import read_questions
+from llm_lattice_tui.kinds.committee.upgrade import old_questions
 from llm_lattice_tui.study.preset.prompt import PromptSettings
 
 LLMBAR = Path(__file__).parents[3] / "shared" / "questions" / "llmbar-natural.json"
@@ -157,7 +158,7 @@ def test_a_telling_order_is_dealt_alike_whichever_place_told(read):
     for place in range(4):
         hits = sum(item.answer == place for item in first.items)
         assert hits == pytest.approx(50, abs=3 * (200 * 0.25 * 0.75) ** 0.5)
-    assert {item.answer for item in first.as_in_version_0_2().items} == {0}
+    assert {item.answer for item in old_questions(first).items} == {0}
 
 
 def test_the_last_place_tells_where_the_numbers_of_choices_differ(read):
@@ -226,7 +227,7 @@ def test_a_repeat_counts_once_in_any_order_of_its_choices(read):
     questions = read([first, first | {"choices": ["y0", "x0"], "answer": "B"}, second])
     assert [item.number for item in questions.items] == [1, 3]
     assert "Left out as 1 repeat: entry 2 repeats entry 1." in questions.understood
-    assert len(questions.as_in_version_0_2().items) == 3
+    assert len(old_questions(questions).items) == 3
     with pytest.raises(InputError, match="entry 2: it repeats the question of entry 1, with"):
         read([first, first | {"choices": ["y0", "x0"]}])
 

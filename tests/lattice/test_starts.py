@@ -1,7 +1,5 @@
 """The starts at which everyone holds one label."""
 
-import json
-
 import pytest
 
 import llm_lattice_tui as ll
@@ -16,7 +14,6 @@ def test_everyone_starts_at_the_label_in_either_sector(tmp_path, start, said, la
     assert lattice.runs["sector"].to_list() == [1, -1]
     assert (lattice.runs["sector"] * lattice.runs["m"] * said > 0.9).all()
     assert "where it started, in too few runs to say why" in lattice.conclusion["text"]
-    assert json.loads((lattice.path / "study.json").read_text())["format"] == 2
     network = ll.run(preset | {"network": {"sizes": [8]}}, out=tmp_path / "network")
     assert network.runs["shares"].list.arg_max().to_list() == [label, label]
     preset |= {"agent": {"rule": "curie-weiss", "beta": 3}, "group": {"sizes": [8]}}

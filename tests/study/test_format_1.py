@@ -67,7 +67,8 @@ def test_a_folder_grows_and_nothing_is_mended(name, tmp_path, capsys, same_model
     grown = load(folder)
     assert grown.runs["replica"].unique().sort().to_list() == [0, 1, 2]
     assert grown.runs.join(earlier_runs, on="replica", how="semi").equals(earlier_runs)
-    assert json.loads((folder / "study.json").read_text())["format"] == 1
+    manifest = json.loads((folder / "study.json").read_text())
+    assert (manifest["format"], manifest["made_in_format"]) == (3, 1)
     assert len(pl.read_parquet(folder / "runs/*.parquet")) == len(grown.runs)
     if earlier.mode != "live":
         assert not same_model.requests
@@ -103,7 +104,7 @@ LATER = [
     (
         "kinds/lattice/tables.py",
         "{1: FORMAT_1}",
-        '{1: FORMAT_1, 2: FORMAT_1 | {"runs": FORMAT_1["runs"] | {"x": pl.Int8}, "notes": RUN}}',
+        '{1: FORMAT_1, 3: FORMAT_1 | {"runs": FORMAT_1["runs"] | {"x": pl.Int8}, "notes": RUN}}',
     ),
 ]
 LATER_TEST = """
@@ -112,7 +113,6 @@ def test_later(tmp_path):
     assert old.runs["x"].null_count() == 4
     assert Folder(old.path).read("notes").is_empty()
     new = run(old.path, set={"prompt.tone": "loud"}, out=tmp_path / "new").path
-    assert Folder(new).manifest.format == 2
     assert "x" in pl.read_parquet(new / "runs/*.parquet")
 
 from llm_lattice_tui.study.folder import Folder

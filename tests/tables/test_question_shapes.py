@@ -6,6 +6,7 @@ import pytest
 
 from llm_lattice_tui.errors import InputError
 from llm_lattice_tui.kinds.committee.files.reader import read_questions
+from llm_lattice_tui.kinds.committee.upgrade import old_questions
 from llm_lattice_tui.study.preset.prompt import PromptSettings
 
 
@@ -37,7 +38,7 @@ def test_listed_choices_lose_their_letters(mark, read):
     for answer, reading in (("B", "auto"), ("2", "text"), (choices[1], "auto")):
         questions = read([{"question": "1 + 1?", "options": choices, "correct": answer}], reading)
         assert content(questions) == SUM
-    assert questions.as_in_version_0_2().items[0].choices == tuple(choices)
+    assert old_questions(questions).items[0].choices == tuple(choices)
 
 
 @pytest.mark.parametrize(
@@ -57,7 +58,7 @@ def test_among_plain_rows_initials_stay_and_sure_letters_go(read):
     plain = [(*"wxyz",)] * 3
     rows = quiz(*own, *plain, ["(A) x", "(B) y"], ["A. w", "B. x", "C. y", "D. z"])
     assert [item.choices for item in read(rows).items] == [*own, *plain, (*"xy",), (*"wxyz",)]
-    assert read(rows).as_in_version_0_2().items[0].choices == ("Lincoln", "Franklin")
+    assert old_questions(read(rows)).items[0].choices == ("Lincoln", "Franklin")
 
 
 @pytest.mark.parametrize("odd", [["A. x", "C. y", "D. z"], ["A. x", "wraps", "B. y"]])
@@ -140,7 +141,7 @@ def test_choices_within_the_question_are_taken_out_of_it(text, column, read):
 
 def test_a_recording_of_0_2_still_finds_its_questions(read):
     rows = [{"input": f"{n}?\n(A) x\n(B) y", "target": f"({n})"} for n in "AB"]
-    old = read(rows).as_in_version_0_2()
+    old = old_questions(read(rows))
     assert content(old) == [(row["input"], ("(A)", "(B)"), n) for n, row in enumerate(rows)]
 
 

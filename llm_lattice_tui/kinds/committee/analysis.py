@@ -8,7 +8,6 @@ from typing import Any
 import polars as pl
 
 from llm_lattice_tui.base.text import counted, listed, percentage, printable, quoted
-from llm_lattice_tui.kinds.committee.faults import Faults, faults_of, filled_columns
 from llm_lattice_tui.kinds.committee.respondent import OTHER_WORDS
 from llm_lattice_tui.kinds.committee.scoring.answer import (
     answer_of,
@@ -27,6 +26,7 @@ from llm_lattice_tui.kinds.committee.scoring.summary import Summary, Tables, sum
 from llm_lattice_tui.kinds.committee.settings import CommitteeSettings
 from llm_lattice_tui.kinds.committee.source import BLOCKED, NO_GREEDY
 from llm_lattice_tui.kinds.committee.tables import ASKED
+from llm_lattice_tui.kinds.committee.upgrade import Faults, faults_of, filled_columns
 from llm_lattice_tui.report.kind import Focus, places_at
 from llm_lattice_tui.stats.agreement import Answer
 from llm_lattice_tui.stats.estimate import POINT, Caveat, Estimates, Row, columns

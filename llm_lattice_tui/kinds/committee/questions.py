@@ -2,11 +2,10 @@
 
 import string
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from llm_lattice_tui.base import seeds
-from llm_lattice_tui.base.text import counted
 
 LETTERS = string.ascii_uppercase
 
@@ -68,15 +67,6 @@ class Questions:
     def fingerprint(self) -> str:
         """A hash that tells files apart by their content, however they were saved."""
         return seeds.digest([(i.whole, i.choices, i.answer, dict(i.extra)) for i in self.items])
-
-    def as_in_version_0_2(self) -> "Questions":
-        """Return the questions that a recording of 0.2 answers, whose replies are read as then."""
-        rows = [replace(row, is_of_version_0_2=True) for row in self.rows or self.items]
-        understood = (
-            f"Read as by version 0.2: {counted(len(rows), 'question')}, with the choices in the "
-            "file's order, and no other column unless the prompt names it."
-        )
-        return Questions(self.path, rows, understood)
 
     def sample(self, limit: int | None, seed: int) -> list[Item]:
         """Return `limit` questions in the file's order. A larger limit keeps those of a smaller."""

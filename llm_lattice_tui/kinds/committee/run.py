@@ -13,11 +13,10 @@ from llm_lattice_tui.base.progress import Progress, for_each
 from llm_lattice_tui.base.text import counted, duration, listed, percentage, shortened
 from llm_lattice_tui.crowd.members import Journals, MemberKind, note_members
 from llm_lattice_tui.errors import Blocked, InputError, TemperatureRefused
-from llm_lattice_tui.kinds.committee import version_0_2
+from llm_lattice_tui.kinds.committee import upgrade
 from llm_lattice_tui.kinds.committee.analysis import CommitteeFindings, blocked_in
 from llm_lattice_tui.kinds.committee.cost import estimate_committee_calls
 from llm_lattice_tui.kinds.committee.discussion import Committee, SittingId, ballot_and_luck
-from llm_lattice_tui.kinds.committee.faults import REPLAYED
 from llm_lattice_tui.kinds.committee.files.reader import read_questions
 from llm_lattice_tui.kinds.committee.respondent import BlockedQuestion, Respondent
 from llm_lattice_tui.kinds.committee.settings import CommitteeSettings
@@ -92,7 +91,7 @@ class CommitteeKind(MemberKind):
         ASKED.write(plan.path, asked_rows(items))
         writer.note(understood=source.questions.understood)
         if source.replays_0_2:
-            writer.note(**{REPLAYED: version_0_2.FORMAT})
+            writer.note(**{upgrade.REPLAYED: upgrade.FORMAT})
         note_members(source, writer)
 
     def simulate(self, task: Assignment) -> None:

@@ -51,7 +51,6 @@ class CommitteeSettings(KindSettings):
         "run.start",
         "run.log_updates",
     )
-    FIRST_KEYS = "questions columns answers limit sizes rounds shape exchange"
     ON_INVALID = ("abstain", "keep", "retry")
     GRID = ("sizes", "limit")
     FILES = {"questions": "questions"}
@@ -77,9 +76,6 @@ class CommitteeSettings(KindSettings):
     @staticmethod
     def is_sized_by_members(data: dict[str, Any]) -> bool:
         return True
-
-    def needed_format(self) -> int:
-        return 3
 
     def defaults(self) -> dict[str, dict[str, Any]]:
         if self.exchange == "answers":

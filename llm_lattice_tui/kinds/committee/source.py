@@ -19,7 +19,7 @@ from llm_lattice_tui.agents.source import AT_OWN_TEMPERATURE
 from llm_lattice_tui.base.progress import Progress
 from llm_lattice_tui.base.text import printable, quoted, shortened
 from llm_lattice_tui.errors import Blocked, TemperatureRefused, UnusableReplies
-from llm_lattice_tui.kinds.committee import version_0_2
+from llm_lattice_tui.kinds.committee import upgrade
 from llm_lattice_tui.kinds.committee.prompts import Ballot, require_placeholders
 from llm_lattice_tui.kinds.committee.questions import Item, Questions
 from llm_lattice_tui.kinds.committee.respondent import (
@@ -159,10 +159,10 @@ class CommitteeSource(MemberSource):
         super().__init__(preset, access, recorded_replies(preset))
         # Such a recording holds only the prompts that version 0.2 asked, under its defaults.
         self.replays_0_2 = bool(
-            self._recording and self._recording.made_in_format == version_0_2.FORMAT
+            self._recording and self._recording.made_in_format == upgrade.FORMAT
         )
         if self.replays_0_2:
-            questions = questions.as_in_version_0_2()
+            questions = upgrade.old_questions(questions)
             if "on_invalid" not in preset.prompt.model_fields_set:
                 prompt = self.preset.prompt.model_copy(update={"on_invalid": "retry"})
                 self.preset = self.preset.model_copy(update={"prompt": prompt})
@@ -220,7 +220,7 @@ class CommitteeSource(MemberSource):
         ]
 
     def _respondent(self, member: Member, ask: Asker, exact: bool) -> Respondent:
-        kind = version_0_2.OldRespondent if self.replays_0_2 else Respondent
+        kind = upgrade.OldRespondent if self.replays_0_2 else Respondent
         respondent = kind(member.name, ask, self.preset.seed, member.agent.max_tokens, exact=exact)
         respondent.takes_zero = member.name not in self.no_greedy
         return respondent

@@ -38,8 +38,6 @@ class GroupSettings(CrowdSettings):
         },
         "run": {"start": "split", "flip": "none", "sweeps": 100},
     }
-    FIRST_KEYS = "sizes points"
-
     sizes: Annotated[
         list[GroupSize], Field(min_length=1), BeforeValidator(as_list), AfterValidator(ascending)
     ]

@@ -22,8 +22,6 @@ class LatticeSettings(CrowdSettings):
 
     KIND = "lattice"
     SETTLES = True
-    FIRST_KEYS = "sizes stubborn outside_field"
-
     sizes: Annotated[
         list[Size], Field(min_length=1), BeforeValidator(as_list), AfterValidator(ascending)
     ]

@@ -16,7 +16,7 @@ from llm_lattice_tui.base.text import counted, duration
 from llm_lattice_tui.crowd.grid import Runner, grid_runs, require_runnable, require_samples
 from llm_lattice_tui.crowd.members import Journals, MemberKind, note_members
 from llm_lattice_tui.errors import InputError
-from llm_lattice_tui.kinds.network import cost, faults
+from llm_lattice_tui.kinds.network import cost, upgrade
 from llm_lattice_tui.kinds.network.analysis import NetworkFindings
 from llm_lattice_tui.kinds.network.crowd import Seating
 from llm_lattice_tui.kinds.network.dynamics import (
@@ -78,14 +78,10 @@ class NetworkKind(MemberKind):
                 )
 
     def outdated(self, folder: Folder) -> str:
-        if faults.pooled_share(folder):
-            return "Version 0.2 left out this study's unusable samples instead of asking again"
-        if faults.pushed_each_list(folder):
-            return "Version 0.2 added this study's outside field to each list's odds, and not to h̃"
-        return ""
+        return upgrade.outdated(folder)
 
     def advice_on_inputs(self, folder: Folder) -> str:
-        return faults.fault_of_graph(folder)
+        return upgrade.fault_of_graph(folder)
 
     def runs(self, plan: "Plan") -> list[RunId]:
         return grid_runs(plan.preset)
@@ -114,11 +110,11 @@ class NetworkKind(MemberKind):
             if policy
         ]
         # Without retries, version 0.2 made the same runs but averaged the column p another way.
-        is_alike = on_invalid == "retry" or faults.UNANSWERED in writer.manifest.provenance
-        writer.note(**{faults.UNANSWERED: source.unanswered})
+        is_alike = on_invalid == "retry" or upgrade.UNANSWERED in writer.manifest.provenance
+        writer.note(**{upgrade.UNANSWERED: source.unanswered})
         keep_policies(plan.path, rows, "p" if is_alike else "p_invalid")
         if source.settings.file:
-            writer.note(**{faults.WEIGHTS: source.settings.weights})
+            writer.note(**{upgrade.WEIGHTS: source.settings.weights})
         names = [member.name for member in source.members]
         keep_graphs(plan.path, {size: source.seating(size) for size in sizes}, names)
         writer.note(understood=source.understood)
@@ -184,7 +180,7 @@ class NetworkKind(MemberKind):
     ) -> NetworkFindings:
         if pool > 1:
             raise InputError(f"{folder.path} holds networks; --pool is for lattices")
-        return faults.with_faults(NetworkFindings.of(folder, fit_sizes))
+        return upgrade.with_faults(NetworkFindings.of(folder, fit_sizes))
 
 
 def _source(plan: "Plan") -> NetworkSource:

@@ -36,10 +36,6 @@ class NetworkSettings(KindSettings):
 
     KIND = "network"
     SETTLES = True
-    FIRST_KEYS = (
-        "shape file sizes degree rewiring directed sees arrangements stubborn placement "
-        "outside_field"
-    )
     UNUSED = ("prompt.order", "prompt.alone", "prompt.reflect", "run.flip")
     FILES = {"file": "graph"}
     READING = ("weights",)
@@ -139,14 +135,12 @@ class NetworkSettings(KindSettings):
         kind = {"ring": "", "star": "", "complete": " graph"}.get(self.shape, " lattice")
         return f"a {self.shape.replace('moore', 'Moore')}{kind}"
 
-    def needed_format(self) -> int:
-        return 2 if self._is_default("weights") else 3
-
     def idle_keys(self) -> list[str]:
         """Return the keys that were changed, but mean nothing for this graph."""
         applies = {"degree": self.shape in RANDOM_SHAPES, "rewiring": self.shape == "small-world"}
         applies["weights"] = bool(self.file)
-        return [key for key in applies if not (applies[key] or self._is_default(key))]
+        changed = self.model_dump(exclude_defaults=True)
+        return [key for key in applies if key in changed and not applies[key]]
 
     def agents(self, size: int) -> int:
         return int(size ** (self.dimension or 1))

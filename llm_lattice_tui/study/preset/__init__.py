@@ -49,8 +49,6 @@ NEEDS_ONE_KIND = f"needs exactly one of {listed(f'[{kind}]' for kind in KINDS)}"
 class Preset(Section):
     """Every setting of one study."""
 
-    FIRST_KEYS = "name description seed agent prompt section run view step"
-
     name: Name
     description: str = ""
     seed: int = Field(1, ge=0, lt=2**63)
@@ -87,8 +85,7 @@ class Preset(Section):
 
     @model_serializer(mode="wrap")
     def _dumped(self, dump: SerializerFunctionWrapHandler) -> dict[str, Any]:
-        data = self._without_unused_later_keys(dump(self))
-        return {self.kind if key == "section" else key: value for key, value in data.items()}
+        return {self.kind if key == "section" else key: value for key, value in dump(self).items()}
 
     @model_validator(mode="after")
     def _suits_its_kind(self) -> Self:
@@ -248,7 +245,8 @@ class Preset(Section):
             data["agent"] = {"recording": self.agent.recording}
         for name, _, key in (key.rpartition(".") for key in self.section.UNUSED):
             (data[name] if name else data).pop(key, None)
-        return {key: value for key, value in data.items() if value or key not in ("view", "step")}
+        optional = ("member", "view", "step")
+        return {key: value for key, value in data.items() if value or key not in optional}
 
     def settings(self, *, defaults: bool = True) -> dict[str, Any]:
         """Return all that decides a run's numbers, apart from the grid, by dotted key."""

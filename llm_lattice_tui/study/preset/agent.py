@@ -20,11 +20,6 @@ Probability = Annotated[float, Field(ge=0, le=1)]
 class AgentSettings(Section):
     """A model, a recording or a rule, with the settings that go with it."""
 
-    FIRST_KEYS = (
-        "model recording rule api mode sampler samples max_tokens think options "
-        "coupling field noise table beta"
-    )
-
     model: Name | None = None
     recording: Name | None = None
     rule: Name | None = None
@@ -91,9 +86,6 @@ class AgentSettings(Section):
             if value is None:
                 raise ValueError(f"needs the key {key} for {source}")
         return self
-
-    def needed_format(self) -> int:
-        return 2 if isinstance(self.think, str) else super().needed_format()
 
     @property
     def rule_parameters(self) -> dict[str, Any]:

@@ -7,8 +7,7 @@ from typing import get_args
 from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 
-from llm_lattice_tui.base.formats import complaint
-from llm_lattice_tui.base.text import closest, printable, shortened
+from llm_lattice_tui.base.text import closest, complaint, printable, shortened
 from llm_lattice_tui.study.preset import KIND_KEY, NEEDS_ONE_KIND, Preset
 from llm_lattice_tui.study.preset.grid import TemperatureRange
 from llm_lattice_tui.study.preset.sections import SECTIONS

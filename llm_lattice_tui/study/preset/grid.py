@@ -79,8 +79,6 @@ def _spread(value: Any) -> Any:
 class RunSettings(Section):
     """The runs that are made at each size."""
 
-    FIRST_KEYS = "temperatures replicas sweeps burn_in flip start log_updates"
-
     temperatures: Annotated[
         list[Temperature],
         Field(min_length=1, max_length=MAX_TEMPERATURES),
@@ -93,9 +91,6 @@ class RunSettings(Section):
     flip: Flip = "relabel"
     start: Start = "random"
     log_updates: bool = False
-
-    def needed_format(self) -> int:
-        return 2 if self.start in LABEL_STARTS else super().needed_format()
 
     @field_validator("sweeps", mode="before")
     @classmethod

@@ -6,8 +6,7 @@ from typing import NamedTuple, Self
 
 from pydantic import ConfigDict, Field, ValidationError, model_validator
 
-from llm_lattice_tui.base.formats import complaint
-from llm_lattice_tui.base.text import printable, suggestion
+from llm_lattice_tui.base.text import complaint, printable, suggestion
 from llm_lattice_tui.study.preset.agent import AgentSettings
 from llm_lattice_tui.study.preset.overrides import apply_overrides
 from llm_lattice_tui.study.preset.sections import Name, Section

@@ -26,10 +26,6 @@ def with_labels(text: str, labels: list[str]) -> str:
 class PromptSettings(Section):
     """The text of the prompt, its labels, and what becomes of a reply without a label."""
 
-    FIRST_KEYS = (
-        "template system labels item separator order shuffle_labels on_invalid answer_pattern"
-    )
-
     template: str = PAPER_TEMPLATE
     system: str = ""
     labels: Annotated[list[str], Field(min_length=2, max_length=6)] = ["yes", "no"]

@@ -5,10 +5,9 @@ from collections.abc import Sequence
 from itertools import pairwise
 from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Self
 
-from pydantic import ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field
 
 from llm_lattice_tui.agents.table import Protocol
-from llm_lattice_tui.base.formats import Versioned
 from llm_lattice_tui.base.registry import Parts
 
 if TYPE_CHECKING:
@@ -17,7 +16,7 @@ if TYPE_CHECKING:
 Name = Annotated[str, Field(min_length=1)]
 
 
-class Section(Versioned):
+class Section(BaseModel):
     """One table of a preset. It is immutable, and refuses unknown keys."""
 
     model_config = ConfigDict(extra="forbid", frozen=True, strict=True, allow_inf_nan=False)

@@ -15,8 +15,6 @@ Beside = Literal["none", "no-coupling", "no-field", "flip", "ising", "unsteered"
 class ViewSettings(Section):
     """What the Live screen opens with."""
 
-    FIRST_KEYS = "size temperature speed sector beside question"
-
     size: GroupSize | None = None
     temperature: Temperature | None = None
     speed: Annotated[float, Field(gt=0, le=1e6)] | None = None
@@ -33,8 +31,6 @@ class ViewSettings(Section):
 
 class Step(Section):
     """One page of a lesson. What it sets holds for the following pages too."""
-
-    FIRST_KEYS = "title text set"
 
     title: Name
     text: str

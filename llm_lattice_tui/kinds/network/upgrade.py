@@ -1,4 +1,4 @@
-"""Folders whose runs are of other agents, or of another graph, than their preset describes."""
+"""Folders of version 0.2 whose runs are of other agents, or another graph, than was asked for."""
 
 import math
 from dataclasses import fields
@@ -49,7 +49,18 @@ def with_faults(findings: NetworkFindings) -> NetworkFindings:
     return MismeasuredFindings(**parts)
 
 
-def pooled_share(folder: Folder) -> float:
+def outdated(folder: Folder) -> str:
+    """Return why today's runs cannot join the folder's, or ""."""
+    if _pooled_share(folder):
+        return "Version 0.2 left out this study's unusable samples instead of asking again"
+    settings, facts = NetworkSettings.of(folder.preset), folder.manifest.provenance
+    modes = {own["mode"] for own in facts.get("members", {}).values()}
+    if settings.outside_field and "logprobs" in modes and UNANSWERED not in facts:
+        return "Version 0.2 added this study's outside field to each list's odds, and not to h̃"
+    return ""
+
+
+def _pooled_share(folder: Folder) -> float:
     """Return the largest share of a situation's replies that version 0.2 wrongly left out.
 
     It pooled a sampled member's usable replies, so a chance is off by this share at most.
@@ -66,15 +77,8 @@ def pooled_share(folder: Folder) -> float:
     return float(rows.select(pl.max("p_invalid")).item() or 0)
 
 
-def pushed_each_list(folder: Folder) -> bool:
-    """Return whether the outside field acted on each order of a list, as in 0.2's `logprobs`."""
-    settings, facts = NetworkSettings.of(folder.preset), folder.manifest.provenance
-    modes = {own["mode"] for own in facts.get("members", {}).values()}
-    return bool(settings.outside_field) and "logprobs" in modes and UNANSWERED not in facts
-
-
 def _fault_of_policy(folder: Folder) -> str:
-    share = pooled_share(folder) or folder.manifest.provenance.get(UNANSWERED, 0)
+    share = _pooled_share(folder) or folder.manifest.provenance.get(UNANSWERED, 0)
     # The error bars hold the noise of sampling, and so cover a smaller shift.
     noise = 0.5 / math.sqrt(max(member.agent.samples for member in folder.preset.members()))
     if share <= noise:
