@@ -16,8 +16,9 @@ MIB = 2**20
 # Of lists and tables within each other. Ours go six deep.
 MAX_DEPTH = 50
 TOO_DEEP = f"it is nested deeper than the limit of {MAX_DEPTH}"
-# An encoding is in doubt if its score is faint, or if the commonest one has so much of that score.
+# An encoding is in doubt below this score, or if the commonest one reaches this share of its score.
 FAINT, CLOSE, WESTERN = 0.02, 0.75, "Windows-1252"
+# How much of each run of plain lines is kept beside lone accents.
 PLAIN_BYTES = 60
 
 

@@ -3,7 +3,6 @@
 import math
 import shlex
 from collections.abc import Mapping
-from itertools import combinations
 from pathlib import Path
 
 import numpy as np
@@ -110,12 +109,12 @@ def _flags(frame: pl.DataFrame, headings: Mapping[str, str]) -> dict[str, str]:
 
 def _twins(frame: pl.DataFrame, headings: Mapping[str, str]) -> dict[str, str]:
     """Return the columns that repeat an earlier one, unless all agents answer alike."""
-    twins = {
-        at: f"always equals {quoted(headings[first], 40)}"
-        for first, at in combinations(headings, 2)
-        if frame[at].equals(frame[first])
-    }
-    return twins if len(frame) >= MIN_ROWS and len(twins) < len(headings) - 1 else {}
+    twins, firsts = {}, dict[bytes, str]()
+    for at in headings:
+        first = firsts.setdefault(frame[at].hash().to_numpy().tobytes(), at)
+        if first != at:
+            twins[at] = f"always equals {quoted(headings[first], 40)}"
+    return twins if len(frame) >= MIN_ROWS and len(firsts) > 1 else {}
 
 
 def copies(path: Path, votes: Votes, doubts: Mapping[str, str]) -> dict[str, str]:
