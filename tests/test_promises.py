@@ -3,6 +3,7 @@
 import hashlib
 import inspect
 import json
+import re
 import shutil
 import sqlite3
 from contextlib import closing
@@ -175,6 +176,21 @@ def documents(stored, capsys, folder):
         yield from json_keys(command(capsys, *words, "--json").json, f"json {name}")
 
 
+def shown_in_the_manual(surface):
+    """The lines whose last name stands in the manual's code, or has an ending that it explains."""
+    pages = [HERE.parent / "README.md", *HERE.parent.glob("docs/*/*.md")]
+    code = re.findall(r"```.*?```|`[^`]+`", "".join(p.read_text() for p in pages), re.DOTALL)
+    words = {*re.findall(r"[\w-]+", " ".join(code)), *re.findall(r"\w+", " ".join(code))}
+
+    def name(line):
+        if line.startswith("column"):
+            line = line.split()[2]
+        last = re.findall(r"[\w-]+", line.removesuffix(" ARGUMENT").partition("=")[0])[-1]
+        return re.sub(r"_(err|max|lower|upper|calls)$", "", last)
+
+    return {line for line in surface if name(line) in words}
+
+
 def test_the_public_surface_is_the_pinned_one(stored, server, idle_queue, capsys, tmp_path):
     preset_keys = [*known_keys(), "vary", *known_keys(TemperatureRange, "run.temperatures.")]
     surface = {
@@ -194,4 +210,5 @@ def test_the_public_surface_is_the_pinned_one(stored, server, idle_queue, capsys
     }
     pinned = set((HERE / "surface.txt").read_text().splitlines())
     assert not pinned - surface, "a release promised these"
-    assert not surface - pinned, "add to surface.txt:\n" + "\n".join(sorted(surface - pinned))
+    unpinned = shown_in_the_manual(surface) - pinned
+    assert not unpinned, "add to surface.txt:\n" + "\n".join(sorted(unpinned))

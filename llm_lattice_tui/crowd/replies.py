@@ -70,15 +70,17 @@ def stored_exchanges(
     """Yield questions with their replies, from a live study's journals or else from the cache."""
     assert source.model
     if source.live:
+        version = Folder(folder, mending=True).manifest.provenance.get("version")
         for run in runs:
-            yield from _replayed(source.preset, folder, run)
+            yield from _replayed(source.preset, folder, run, version)
     else:
         yield from upgrade.cached_exchanges(source.model, source.preset)
 
 
-def _replayed(preset: Preset, folder: Path, run: RunId) -> list[tuple[Question, Reply]]:
+def _replayed(
+    preset: Preset, folder: Path, run: RunId, version: str | None
+) -> list[tuple[Question, Reply]]:
     """Return the first questions of a live run, with the replies in its journal."""
-    version = Folder(folder, mending=True).manifest.provenance.get("version")
     replies, wording = journal_of(folder, run).replies, Wording(preset.prompt)
     found: list[tuple[Question, Reply]] = []
 

@@ -1,6 +1,6 @@
 """The one door for what versions 0.1 and 0.2 stored, which becomes today's objects as it is opened.
 
-Nothing here writes a file. The lists of keys make up hashes that users hold, so never change them.
+Nothing here writes a file. The keys given to `_fields` make up hashes, so never change them.
 """
 
 import re
@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
-from pydantic import BaseModel
+from pydantic import BaseModel, ConfigDict
 
 from llm_lattice_tui.agents.deciding import UNUSABLE, Decider, Decision
 from llm_lattice_tui.agents.reader import Reader
@@ -72,7 +72,7 @@ def varied_keys(preset: Preset) -> list[str]:
 class _OldMeasured(BaseModel):
     """The policy at one size, where `tokens` stood for decisions that one whole label makes."""
 
-    model_config = {"extra": "allow"}
+    model_config = ConfigDict(extra="allow")
 
     tokens: list[Tokens] | None = None
 
@@ -97,8 +97,8 @@ def recording(data: dict[str, Any]) -> Recording:
         return Recording.model_validate(data)
     convert = _recorded_replies if data.get("kind") else _recorded_policy
     converted, content = convert(data)
-    kept = {"made_in_format": int(data["format"]), "fingerprint": seeds.digest(content)}
-    return converted.model_copy(update=kept)
+    kept = {"made_in_format": data["format"], "fingerprint": seeds.digest(content)}
+    return Recording.model_validate(dict(converted) | kept)
 
 
 def _recorded_policy(data: dict[str, Any]) -> tuple[Recording, dict[str, Any]]:
