@@ -58,17 +58,22 @@ def _log10_times(tables: Floats, start: Start) -> Floats:
     return np.asarray(times / np.log(10))
 
 
+def _log_rates(tables: Floats, floor: float) -> tuple[Floats, Floats]:
+    """Return ln of the chain's rate of birth and of its resistance, both by [state, table]."""
+    count, size = tables.shape[:2]
+    ups = np.arange(1, size)
+    birth = np.log(np.maximum((size - ups) * tables[:, ups, 0, 1], floor)).T
+    death = np.log(np.maximum(ups * tables[:, ups - 1, 1, 0], floor)).T
+    return birth, np.vstack([np.zeros(count), np.cumsum(death - birth, axis=0)])
+
+
 def _log_times(tables: Floats, start: Start, floor: float) -> Floats:
     """Return ln of each mean time from the chain's Green function, whose terms are all positive.
 
     A linear solver loses every digit beyond about 10¹² sweeps.
     """
     count, size = tables.shape[:2]
-    ups = np.arange(1, size)
-    # From here on, arrays go by [state, table].
-    birth = np.log(np.maximum((size - ups) * tables[:, ups, 0, 1], floor)).T
-    death = np.log(np.maximum(ups * tables[:, ups - 1, 1, 0], floor)).T
-    resistance = np.vstack([np.zeros(count), np.cumsum(death - birth, axis=0)])
+    birth, resistance = _log_rates(tables, floor)
     add = np.logaddexp.accumulate
     left, right = add(resistance)[:-1], add(resistance[::-1])[::-1][1:]
     stay = -birth - resistance[1:]
@@ -78,6 +83,7 @@ def _log_times(tables: Floats, start: Start, floor: float) -> Floats:
     if start == "random":
         from scipy.special import gammaln
 
+        ups = np.arange(1, size)
         chances = gammaln(size + 1) - gammaln(ups + 1) - gammaln(size - ups + 1) - size * np.log(2)
         return np.asarray(np.logaddexp.reduce(times + chances[:, None]))
     return np.asarray(times[size // 2 - 1]) if start == "split" else np.full(count, -np.inf)
@@ -85,10 +91,7 @@ def _log_times(tables: Floats, start: Start, floor: float) -> Floats:
 
 def first_label_wins(curve: AdoptionCurve, size: int, protocol: Protocol) -> float:
     """Return the chance that a group which starts split is first unanimous at the first label."""
-    table, ups = tables_of([curve], size, protocol)[0], np.arange(1, size)
-    birth = np.log(np.maximum((size - ups) * table[ups, 0, 1], FLOORS[0]))
-    death = np.log(np.maximum(ups * table[ups - 1, 1, 0], FLOORS[0]))
-    resistance = np.append(0, np.cumsum(death - birth))
+    resistance = _log_rates(tables_of([curve], size, protocol), FLOORS[0])[1][:, 0]
     below, whole = np.logaddexp.reduce(resistance[: size // 2]), np.logaddexp.reduce(resistance)
     return float(np.exp(below - whole))
 

@@ -5,9 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from llm_lattice_tui.agents.policy import HAS_K, K_VALUES, PATTERNS, SPINS, logistic
+from llm_lattice_tui.agents.policy import HAS_K, K_VALUES, PATTERNS, SPINS
 from llm_lattice_tui.base.arrays import Floats, Ints
 from llm_lattice_tui.stats.estimate import Estimate
+from llm_lattice_tui.stats.logit import fit_logit
 
 # A bin is fitted only if it holds each answer this often. Where an answer never occurs, the
 # smoothed logit is ln(2n + 1): it measures how often the bin was visited, and invents coupling.
@@ -20,7 +21,6 @@ DESIGN = 2 * np.column_stack([SPINS, np.ones(PATTERNS)])
 # Added to both answers of each pattern that occurs, so that agents who always copy have a finite
 # fit. In all it is half an answer of each kind for each coefficient, as in Firth's correction.
 SMOOTHING = DESIGN.shape[1] / 2 / PATTERNS
-STEPS = 100
 
 
 @dataclass(frozen=True)
@@ -81,19 +81,14 @@ def fit_places(by_pattern: Ints) -> tuple[list[Estimate], Estimate] | None:
     The counts go by [pattern, after]. The result is None if they cannot tell the places apart.
     """
     seen = by_pattern.any(axis=1)
-    design, (down, up) = DESIGN[seen], by_pattern[seen].T + SMOOTHING
-    if np.linalg.matrix_rank(design) < DESIGN.shape[1]:
+    # The answer −1 has no pull.
+    pulls = np.stack([np.zeros_like(DESIGN), DESIGN], axis=1)[seen]
+    if np.linalg.matrix_rank(DESIGN[seen]) < DESIGN.shape[1]:
         return None
-    fit = np.zeros(DESIGN.shape[1])
-    for _ in range(STEPS):
-        p = logistic(design @ fit)
-        covariance = np.linalg.pinv(design.T * ((up + down) * p * (1 - p)) @ design)
-        step = covariance @ design.T @ (up - (up + down) * p)
-        fit += step.clip(-0.5, 0.5)
-        if np.abs(step).max() < 1e-9:
-            break
-    else:
+    found = fit_logit(pulls, by_pattern[seen] + SMOOTHING, tolerance=1e-9, least_information=1e-12)
+    if not found:
         return None
+    fit, covariance = found.theta, found.covariance
     weights = np.append(np.eye(4)[fit[:4].argmax()] - 0.5, 0)
     excess = Estimate(float(weights @ fit), float(np.sqrt(weights @ covariance @ weights)))
     errors = np.sqrt(covariance.diagonal())

@@ -12,8 +12,8 @@ import polars as pl
 from llm_lattice_tui.base.arrays import Floats, Ints
 from llm_lattice_tui.kinds.network.situations import share_of_lists
 from llm_lattice_tui.stats.estimate import Estimate, Row, columns
+from llm_lattice_tui.stats.logit import fit_logit
 
-MAX_STEPS = 200
 # With less information than this for each answer, the agents never vary enough to tell.
 LEAST_INFORMATION = 1e-10
 # A value this near 0 is rounding.
@@ -83,30 +83,15 @@ def fit_coupling(answers: Answers) -> Coupling | None:
         return None
     columns = [answers.neighbours, np.eye(labels)[answers.own], *np.eye(labels)[:-1]]
     pulls = 2 * np.stack(np.broadcast_arrays(*columns), axis=-1).astype(np.float64)
-    weights, theta = said.sum(axis=1, keepdims=True), np.zeros(len(columns))
-    for _ in range(MAX_STEPS):
-        logits = pulls @ theta
-        expected = weights * np.exp(logits - np.logaddexp.reduce(logits, axis=1, keepdims=True))
-        mean = np.einsum("rl,rlp->rp", expected, pulls) / np.maximum(weights, 1e-300)
-        centred = (pulls - mean[:, None]).reshape(-1, len(theta))
-        information = centred.T @ (expected.reshape(-1, 1) * centred)
-        if np.linalg.eigvalsh(information)[0] < LEAST_INFORMATION * total:
-            return None
-        step = np.linalg.solve(information, centred.T @ (said - expected).ravel())
-        # A full step can overshoot while the fit is still far off.
-        theta += step / max(1.0, float(np.abs(step).max()))
-        if np.abs(step).max() < 1e-6:
-            break
-    else:
+    fit = fit_logit(pulls, said, tolerance=1e-6, least_information=LEAST_INFORMATION * total)
+    if not fit:
         return None
-    covariance = np.linalg.inv(information)
-    noise = np.sqrt(np.diag(covariance)) if answers.counted else np.zeros(len(theta))
-    # One more step of Newton's method gives the fit to each copy, to first order.
-    moved = (answers.shifted - said).reshape(len(answers.shifted), said.size) @ centred @ covariance
-    theta, moved = (np.where(np.abs(each) < ROUNDING, 0, each) for each in (theta, moved))
+    noise = np.sqrt(np.diag(fit.covariance)) if answers.counted else np.zeros(len(columns))
+    moved = fit.moved_by(answers.shifted - said)
+    theta, moved = (np.where(np.abs(each) < ROUNDING, 0, each) for each in (fit.theta, moved))
     found = [*map(Estimate, theta.tolist(), noise.tolist(), moved.T)]
     last = Estimate(0.0, 0.0, np.zeros(len(moved)))
-    return Coupling(found[0], found[1], [*found[2:], last], _misfit(answers, expected))
+    return Coupling(found[0], found[1], [*found[2:], last], _misfit(answers, fit.expected))
 
 
 def _misfit(answers: Answers, expected: Floats) -> float:
