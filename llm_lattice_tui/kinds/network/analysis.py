@@ -1,21 +1,14 @@
-"""What can be said about a results folder of networks."""
+"""The estimates from a results folder of networks."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 
 import numpy as np
 import polars as pl
 
-from llm_lattice_tui.agents.prompt_caveats import OWN_PROMPT, has_own_template
 from llm_lattice_tui.crowd.ended import (
     Ended,
-    describe_agreement,
-    describe_mixed,
-    describe_uncoupled,
-    has_winner,
-    most_agreed,
-    of_size,
 )
 from llm_lattice_tui.crowd.judging import judge_runs, lean_of_share, states_of
 from llm_lattice_tui.crowd.scaling.points import (
@@ -27,44 +20,34 @@ from llm_lattice_tui.crowd.scaling.points import (
     point_caveats,
 )
 from llm_lattice_tui.crowd.scaling.summary import Scaling, estimate_scaling
+from llm_lattice_tui.kinds.network import sentences
 from llm_lattice_tui.kinds.network.answer import (
     acting_fields,
-    describe_following,
     is_deaf,
     is_symmetric,
-    pushes_of,
     uncoupled_order,
-    who_picks,
-    with_stubborn,
 )
 from llm_lattice_tui.kinds.network.couplings import MemberCoupling, keyed, member_couplings
-from llm_lattice_tui.kinds.network.crowd import starting_label
-from llm_lattice_tui.kinds.network.effect import Effect, clearest, describe_hubs, describe_stubborn
-from llm_lattice_tui.kinds.network.pictures import parts_sentences
+from llm_lattice_tui.kinds.network.effect import Effect
 from llm_lattice_tui.kinds.network.settings import (
     AS_SET,
-    AT_RANDOM,
     NO_STUBBORN,
     STUBBORN,
     NetworkSettings,
 )
 from llm_lattice_tui.kinds.network.tables import POLICY, TIES
 from llm_lattice_tui.report.kind import Focus
-from llm_lattice_tui.stats.agreement import Answer, majority
+from llm_lattice_tui.stats.agreement import Answer
 from llm_lattice_tui.stats.estimate import (
     POINT,
-    Caveat,
     Estimate,
     Estimates,
     Row,
     columns,
     mean_over_replicas,
-    places,
 )
 from llm_lattice_tui.study.findings import (
-    INVALID_SHARE,
     Findings,
-    jitter_caveats,
     require_sizes,
     unfinished,
 )
@@ -72,35 +55,6 @@ from llm_lattice_tui.study.folder import Folder
 from llm_lattice_tui.study.states import States
 
 OBSERVABLES = ("abs_m", "chi_abs", "binder", "tau")
-
-
-def policy_caveats(folder: Folder, couplings: list[MemberCoupling]) -> Iterator[Caveat]:
-    """Yield the warnings about the prompt, the replies and the fits."""
-    preset = folder.preset
-
-    def where(chosen: list[MemberCoupling]) -> str:
-        return places({(None, each.temperature) for each in chosen})
-
-    if folder.manifest.mode and has_own_template(preset):
-        yield OWN_PROMPT
-    if noisy := [each for each in couplings if each.unusable > INVALID_SHARE]:
-        most = max(each.unusable for each in noisy)
-        yield Caveat(
-            "invalid-replies", f"At {where(noisy)}, up to {most:.0%} of replies are unusable."
-        )
-    members = folder.manifest.provenance.get("members", {}).values()
-    if any(member["mode"] == "logprobs" for member in members):
-        yield from jitter_caveats(sorted({each.temperature for each in couplings}))
-    if preset.prompt.shuffle_labels:
-        yield Caveat(
-            "shuffled", "The labels were shuffled, which hides the bias. h̃ still shows it."
-        )
-    if unknown := [each for each in couplings if not each.literal]:
-        message = "the agents' answers vary too little to give J̃, inertia and h̃."
-        yield Caveat("saturated", f"At {where(unknown)}, {message}")
-    if poor := [each for each in couplings if each.literal and not each.fit]:
-        message = "no J̃, inertia and h̃ describe the agents, so those are withheld."
-        yield Caveat("rough-fit", f"At {where(poor)}, {message}")
 
 
 @dataclass(frozen=True)
@@ -147,9 +101,9 @@ class NetworkFindings(Findings):
             )
         caveats = [
             *unfinished(folder, len(runs)),
-            *policy_caveats(folder, couplings),
+            *sentences.policy_caveats(folder, couplings),
             *(c for c in point_caveats(points, settings.symbol) if c.code != "no-entropy"),
-            *(scaling.caveats if scaling and _attempts_scaling(points) else []),
+            *(scaling.caveats if scaling and sentences.attempts_scaling(points) else []),
         ]
         return cls(folder, caveats, points, _shares(runs, shifts), couplings, scaling, size, ties)
 
@@ -197,50 +151,12 @@ class NetworkFindings(Findings):
             return None
         return uncoupled_order([shares[name] for name in agents], [*agents.values()])
 
-    def _pushes(self, temperatures: Sequence[float]) -> dict[int, str] | None:
-        """Return what favours which label at these temperatures, or None if that is unknown."""
-        own = [each for each in self.couplings if each.temperature in temperatures]
-        return pushes_of(own, self.folder.preset)
-
     @cached_property
     def answer(self) -> Answer:
-        if not self.points:
-            return Answer(["There is no result yet."])
-        size, labels = self.main_size, len(self.labels)
-        points = of_size(self.ended, size)
-        best = most_agreed(points)
-        alone = {temperature: self.uncoupled(size, temperature) for temperature in points}
-        # Parts that hold different labels cancel out, and then only noise makes one T the best.
-        parts_at = best if points[best].agreed else min(points)
-        sentences = [
-            *describe_agreement(points),
-            *parts_sentences(self.folder, size, parts_at, labels),
-            describe_uncoupled(points, alone, labels),
-        ]
-        if not has_winner([*points.values()]):
-            return Answer([*sentences, "No label wins."])
-        agreed = [temperature for temperature, each in points.items() if each.agreed]
-        endings = [run.label or 0 for each in points.values() for run in each.agreed]
-        pushes = self._pushes(agreed)
-        if self.settings.stubborn:
-            effects = self.effects(NO_STUBBORN, [labels - 1])
-            pushes = with_stubborn(pushes, clearest(effects) if effects else None)
-        start = starting_label(self.folder.preset.run.start)
-        picked = who_picks(endings, self.labels, pushes, start)
-        return Answer(sentences + picked.sentences, picked.winner)
+        return sentences.answer_of(self)
 
     def verdict_line(self) -> str:
-        """Return a clause on how far the agents agree at best, and on why, or "" without runs."""
-        if not (points := of_size(self.ended, self.main_size)):
-            return ""
-        best = most_agreed(points)
-        point, alone = points[best], self.uncoupled(self.main_size, best)
-        clause = f"the {point.crowd} {point.words()}: {point.majority()} hold the same label"
-        if point.mixed:
-            clause = describe_mixed(point)
-        if alone is not None:
-            clause += f", against {majority(alone, len(self.labels))} if they ignored each other"
-        return f"at T = {best:.3g}, {clause}. {self.answer.sentences[-1].removesuffix('.')}"
+        return sentences.verdict_line_of(self)
 
     def effects(self, seating: str, labels: Sequence[int]) -> list[Effect]:
         """Return what the seating changes against another, at each temperature and label."""
@@ -284,32 +200,7 @@ class NetworkFindings(Findings):
 
     @cached_property
     def notes(self) -> list[str]:
-        if not self.points:
-            return []
-        notes, last = [], [len(self.labels) - 1]
-        if without := self.effects(NO_STUBBORN, last):
-            count = self.settings.stubborn_agents(self.main_size)
-            notes.append(
-                describe_stubborn(count, without, self.effects(AT_RANDOM, last), self.labels)
-            )
-        elif at_random := self.effects(AT_RANDOM, range(len(self.labels))):
-            notes.append(describe_hubs(self.folder.preset.member[0].name, at_random, self.labels))
-        # A member without a fit may be the one who follows most.
-        pulls = self.pulls(self.main_temperature)
-        if len(pulls) > 1 and pulls.keys() >= self.agents(self.main_size).keys() - {STUBBORN}:
-            notes.append(describe_following(pulls, self.main_temperature))
-        # A field or stubborn agents round a transition off, whatever is added to the grid.
-        pushed = self.settings.stubborn or self._pushes([*self.order(self.main_size)])
-        if self.scaling and (critical := self.scaling.critical_temperature):
-            if pushed:
-                rounded = "A label is favoured, which may round the transition off at larger sizes"
-                notes.append(f"The Binder curves cross at T_c = {critical}. {rounded}.")
-            else:
-                notes.append(f"There is a real transition at T_c = {critical}.")
-            notes += self.scaling.universality.sentences()
-        elif self.scaling and self.scaling.advice and _attempts_scaling(self.points) and not pushed:
-            notes.append(self.scaling.advice)
-        return notes
+        return sentences.notes_of(self)
 
     @property
     def details(self) -> list[str]:
@@ -345,11 +236,6 @@ class NetworkFindings(Findings):
             scaling=self.scaling.document() if self.scaling else None,
             conclusion=self.answer_document(),
         )
-
-
-def _attempts_scaling(points: list[Point]) -> bool:
-    """Return whether the study has more than one size, and more than a few temperatures."""
-    return len(points) > 3 * len({point.size for point in points}) > 3
 
 
 def _shares(runs: pl.DataFrame, shifts: pl.DataFrame) -> dict[tuple[int, float], list[Estimate]]:
