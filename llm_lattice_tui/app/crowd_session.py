@@ -12,7 +12,6 @@ from llm_lattice_tui.app.session import SavedStudy, Session
 from llm_lattice_tui.base.progress import Progress
 from llm_lattice_tui.crowd.controls import (
     BIASES,
-    COUPLINGS,
     Controls,
     free_temperatures,
     own_temperatures,
@@ -55,7 +54,7 @@ class CrowdSession(Session[Live]):
     def _status(self) -> Status:
         if status := self._crowd.status():
             return status
-        if not self._crowd.ready:
+        if not self._crowd.ready and self._progress.phase:
             return self._preparing()
         if self.source.live and not (self._crowd.exchange or self.controls.paused):
             return Status(busy="Waiting for the model's reply", preparing=True)
@@ -222,13 +221,12 @@ class SpinSession(CrowdSession[LiveSpins]):
         }
         return apply_overrides(data, self._own_settings(controls))
 
-    def turn_coupling(self, direction: int) -> None:
-        self.change(coupling=stepped(COUPLINGS, self.controls.coupling, direction))
-
-    def turn_bias(self, direction: int) -> None:
-        """Step through round values of the bias, and through the agents' own among them."""
+    def turn(self, control: str, direction: int) -> None:
+        """The bias steps through round values, and through the agents' own among them."""
         own, bias = self._crowd.own_bias, self.controls.bias
-        if own is not None:
+        if control != "bias":
+            super().turn(control, direction)
+        elif own is not None:
             bias = stepped([*BIASES, own], own if bias is None else bias, direction) + 0.0
             self.change(bias=None if bias == own else bias)
 

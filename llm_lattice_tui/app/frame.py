@@ -12,7 +12,6 @@ from textual.signal import Signal
 
 from llm_lattice_tui.app.garbage import Collector
 from llm_lattice_tui.app.keys import Action, actions
-from llm_lattice_tui.app.screens.dialogs import help_on
 from llm_lattice_tui.app.screens.live import LiveScreen
 from llm_lattice_tui.app.screens.main import MainScreen
 from llm_lattice_tui.app.session import Session
@@ -177,4 +176,6 @@ class LatticeApp(OrderedInputApp):
         self.theme = THEMES[self.shared.settings.theme].name
 
     def action_help(self) -> None:
+        from llm_lattice_tui.app.screens.dialogs import help_on
+
         self.push_screen(help_on(self.screen))

@@ -11,7 +11,7 @@ from llm_lattice_tui.agents.rules import RULES
 from llm_lattice_tui.agents.source import Source
 from llm_lattice_tui.base.progress import Progress
 from llm_lattice_tui.base.text import counted
-from llm_lattice_tui.crowd.controls import FIELDS, SPEEDS, Controls, stepped
+from llm_lattice_tui.crowd.controls import COUPLINGS, FIELDS, SPEEDS, Controls, stepped
 from llm_lattice_tui.crowd.shown import Shown, Status
 from llm_lattice_tui.errors import LatticeError, Stopped, UnusableReplies
 from llm_lattice_tui.llm.model import WAIT_FOREVER, Access
@@ -237,25 +237,17 @@ class Session(ABC, Generic[Crowd]):
             self._crowd.take_tally(last)
             self._interrupt()
 
-    def turn_temperature(self, direction: int) -> None:
-        values = self.temperatures
-        self.change(temperature=stepped(values, self.controls.temperature, direction))
-
-    def turn_size(self, direction: int) -> None:
-        values = self.sizes
-        self.change(size=stepped(values, self.controls.size, direction))
-
-    def turn_speed(self, direction: int) -> None:
-        self.change(speed=stepped(SPEEDS, self.controls.speed, direction))
-
-    def turn_field(self, direction: int) -> None:
-        self.change(outside_field=stepped(FIELDS, self.controls.outside_field, direction) + 0.0)
-
-    def turn_coupling(self, direction: int) -> None:
-        raise NotImplementedError
-
-    def turn_bias(self, direction: int) -> None:
-        raise NotImplementedError
+    def turn(self, control: str, direction: int) -> None:
+        """Move one of the controls to its next value up or down."""
+        values: dict[str, Sequence[float]] = {
+            "temperature": self.temperatures,
+            "size": self.sizes,
+            "speed": SPEEDS,
+            "outside_field": FIELDS,
+            "coupling": COUPLINGS,
+        }
+        value = stepped(values[control], getattr(self.controls, control), direction)
+        self.change(**{control: value})
 
     def change(self, **changes: Any) -> None:
         """Set some of the controls, by name."""

@@ -82,11 +82,10 @@ class LiveCrowd(ABC):
     def finished(self) -> bool:
         return self.crowd.finished
 
-    @property
-    def winner(self) -> int | None:
-        """The value on which the free agents agree, if any."""
-        shares = self.crowd.free_shares
-        return self.crowd.values[shares.argmax()] if agrees(shares.max(), len(shares)) else None
+    def _winner(self, free_shares: Floats) -> int | None:
+        """Return the value on which the free agents agree, if any."""
+        agreed = agrees(free_shares.max(), len(free_shares))
+        return self.crowd.values[free_shares.argmax()] if agreed else None
 
     def take_tally(self, last: Self) -> None:
         """Carry on the tally of the run that this one replaces, with that run's outcome added."""
@@ -94,7 +93,7 @@ class LiveCrowd(ABC):
             return
         self._wins = last._wins.copy()
         if last.undisturbed and (last.crowd.sweeps >= TALLY_SWEEPS or last.crowd.finished):
-            self._wins[last.winner] += 1
+            self._wins[self._winner(last.crowd.free_shares)] += 1
 
     def change(self, controls: Controls) -> None:
         """Go on from the same state, but forget what was measured under the old settings."""
@@ -202,17 +201,18 @@ class LiveCrowd(ABC):
         )
 
     def snapshot(self) -> Snapshot:
-        crowd = self.crowd
+        crowd, shares = self.crowd, self.crowd.shares
+        free_shares = crowd.free_shares if len(crowd.free) else shares
         return Snapshot(
             exchange=self.exchange,
             steered=self._steered or bool(self.controls.outside_field or len(crowd.free)),
             held=crowd.held.reshape(crowd.shape).copy(),
             pinned=crowd.pinned.reshape(crowd.shape),
             updates=crowd.step,
-            shares=crowd.shares,
-            free_shares=crowd.free_shares,
+            shares=shares,
+            free_shares=free_shares,
             trace=self._trace.points,
-            winner=self.winner,
+            winner=self._winner(free_shares),
             wins=self._wins,
         )
 

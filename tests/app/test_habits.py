@@ -6,6 +6,7 @@ from rich.style import Style
 from textual import events
 
 from llm_lattice_tui.app.keys import actions
+from llm_lattice_tui.app.screens.live import live_keys
 from llm_lattice_tui.base import paths
 from llm_lattice_tui.report.plot import Curve, Plot, floats
 from llm_lattice_tui.report.render.terminal_plot import draw, legend
@@ -19,11 +20,10 @@ async def test_the_palette_has_each_action_once_and_runs_it():
             await pilot.press(key)
             titles = [action.title for action in actions(app.screen)]
             assert len(set(titles)) == len(titles)
-            own = {binding.id for binding in app.screen.BINDINGS}
-            assert None not in own
-        # These belong to a lesson, a question of cost, a group, a committee and a model.
-        own -= {"page(1)", "page(-1)", "allow", "stubborn(1)", "stubborn(-1)", "free_all"}
-        own -= {"question(1)", "question(-1)", "wrong", "model"}
+            assert all(binding.id for binding in app.screen.BINDINGS)
+        own = {binding.id for binding in live_keys(type(app.screen.panes))}
+        # These belong to a lesson, a question of cost and a model.
+        own -= {"page(1)", "page(-1)", "allow", "model"}
         assert own | {"theme", "zoom", "quit"} <= {action.id for action in actions(app.screen)}
         await pilot.press("ctrl+p")
         await until_shown(pilot, "Pause or resume")

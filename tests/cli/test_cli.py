@@ -142,10 +142,6 @@ def test_version(capsys):
     [
         ("import llm_lattice_tui.cli", {"numpy", "polars", "textual"}),
         (
-            "import llm_lattice_tui.app.frame",
-            {"numba", "polars", "scipy", "httpx", "plotext", "tenacity", "regex"},
-        ),
-        (
             "from llm_lattice_tui.cli import app\n"
             "app(['run', 'quick', '--set', 'run.sweeps=10'], standalone_mode=False)",
             {"textual", "ollama"},
@@ -156,6 +152,32 @@ def test_what_is_not_imported(code, absent):
     script = f"{code}\nimport sys\nprint(*sys.modules)"
     ran = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True)
     assert not absent & set(ran.stdout.splitlines()[-1].split())
+
+
+FIRST_FRAME = """
+import sys
+from llm_lattice_tui.app.frame import LatticeApp
+from llm_lattice_tui.app.opening import open_session
+from llm_lattice_tui.study.preset.loading import load_preset
+
+class App(LatticeApp):
+    CSS_PATH = sys.modules[LatticeApp.__module__].__file__.replace("frame.py", "app.tcss")
+
+    def on_ready(self, event):
+        event.prevent_default()
+        self.exit([*sys.modules])
+
+print(*App(open_session(load_preset("demo"), [])).run(headless=True))
+"""
+
+
+def test_what_the_first_frame_does_not_wait_for():
+    ran = subprocess.run([sys.executable, "-c", FIRST_FRAME], capture_output=True, text=True)
+    modules = {name.removeprefix("llm_lattice_tui.") for name in ran.stdout.split()}
+    assert "kinds.lattice.panes" in modules, ran.stderr
+    assert not modules & {"numba", "polars", "scipy", "httpx", "plotext", "tenacity", "regex"}
+    assert not modules & {"app.screens.dialogs", "app.widgets.lists"}
+    assert not [name for name in modules if re.match(r"kinds\.(group|network|committee)\.", name)]
 
 
 def test_the_help_shows_every_option_and_no_python_type(capsys):

@@ -61,7 +61,7 @@ async def test_steps_and_questions_and_nothing_that_the_recording_lacks(tmp_path
         await until_shown(pilot, "Question 1 of 30")
         offered = {action.id for action in actions(app.screen)}
         assert offered >= {"question(1)", "wrong", "step"}
-        assert not offered & {"size-up", "temperature-up", "coupling(1)", "flip", "details"}
+        assert not offered & {"size-up", "temperature-up", "turn('coupling', 1)", "flip", "details"}
         await pilot.press("w", "left_square_bracket", "n", "n", "n")
         await until(pilot, lambda: len(session.snapshot().hearing.choices) == 3)
         await until_shown(pilot, "Question 30 of 30")

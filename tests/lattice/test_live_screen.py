@@ -11,6 +11,7 @@ from llm_lattice_tui.report.plot import Axis, Curve, Plot, floats
 from llm_lattice_tui.report.render.terminal_plot import draw
 from llm_lattice_tui.study.preset.loading import catalogue, load_preset
 
+ALTERING = ("turn('coupling', 1)", "turn('bias', 1)")
 LIVE = {"agent.model": "toy", "agent.mode": "live", "view.size": 4, "view.temperature": 0.5}
 
 
@@ -165,11 +166,11 @@ async def test_a_label_has_one_colour_in_either_sector():
         ("demo", {}, set()),
         ("ising", {}, {"model"}),
         ("curie-weiss", {}, {"model", "temperature-up", "field(1)"}),
-        ("paper-llama", LIVE, {"model", "speed-up", "coupling(1)", "bias(1)", "field(1)"}),
+        ("paper-llama", LIVE, {"model", "speed-up", *ALTERING, "field(1)"}),
     ],
 )
 async def test_a_control_that_would_do_nothing_is_not_offered(server, name, overrides, lacking):
-    controls = {"model", "temperature-up", "speed-up", "coupling(1)", "bias(1)", "field(1)"}
+    controls = {"model", "temperature-up", "speed-up", *ALTERING, "field(1)"}
     app = app_on(name, overrides, paused=True)
     async with app.run_test():
         assert controls - {action.id for action in actions(app.screen)} == lacking

@@ -61,12 +61,12 @@ def test_the_bias_passes_through_the_agents_own_and_the_verdict_follows(start):
     session, seen = start("demo", {"view.temperature": 0.2}), []
     for direction in (-1, 1, 1, 1, 1, 1, 1, 1, 1):
         sweep(session, 1)
-        session.turn_bias(direction)
+        session.turn("bias", direction)
         sweep(session, 1)
         seen.append((session.controls.bias, session.snapshot().verdict.winner))
     assert [bias for bias, _ in seen] == [-0.5, None, -0.2, -0.1, -0.05, 0, 0.05, 0.1, 0.2]
     assert (seen[1][1], seen[5][1]) == (-1, None)
-    session.turn_bias(1)
+    session.turn("bias", 1)
     sweep(session, 30)
     assert (session.snapshot().verdict.winner, session.snapshot().m > 0.9) == (1, True)
 
@@ -87,7 +87,7 @@ def test_the_tally_counts_only_whole_runs_under_the_same_settings(start):
     assert (wins_after(20), session.snapshot().twin.wins) == ({1: 3}, {-1: 1})
     assert wins_after(20, lambda: session.change(bias=0.0)) == {}
     assert wins_after(20) == {None: 1}
-    session.turn_size(1)
+    session.turn("size", 1)
     assert session.snapshot().wins == {}
 
 

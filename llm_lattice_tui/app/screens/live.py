@@ -1,40 +1,68 @@
-"""The Live screen, which draws a running session and hands it the viewer's keys."""
+"""The Live screen, which hands a session the viewer's keys, and changes it for another."""
 
-import time
-from collections.abc import Iterator
-from contextlib import contextmanager
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
 from textual import on, work
-from textual.app import ComposeResult
-from textual.widget import AwaitMount
+from textual.binding import Binding, BindingsMap
 from textual.widgets import Static
 
+from llm_lattice_tui.app.keys import hidden, key_pair
 from llm_lattice_tui.app.opening import candidates, live_session, open_session
-from llm_lattice_tui.app.screens.dialogs import TextScreen
-from llm_lattice_tui.app.screens.live_keys import LIVE_KEYS
-from llm_lattice_tui.app.screens.main import MainScreen
+from llm_lattice_tui.app.screens.drawing import DrawingScreen
 from llm_lattice_tui.app.session import Session
 from llm_lattice_tui.app.shared import Shared, in_background
 from llm_lattice_tui.app.view import VIEWS, CrowdPanes
-from llm_lattice_tui.app.widgets.bars import ControlsBar, Hints, StatusLine, TopBar
-from llm_lattice_tui.app.widgets.exchange import ExchangePane, in_full
+from llm_lattice_tui.app.widgets.bars import Hints
+from llm_lattice_tui.app.widgets.exchange import in_full
 from llm_lattice_tui.app.widgets.lesson import LessonPane
 from llm_lattice_tui.base.text import printable
-from llm_lattice_tui.crowd.shown import Moment
 from llm_lattice_tui.errors import LatticeError
 from llm_lattice_tui.study.preset.loading import Entry, load_preset
 
-# Seconds between frames, and between readings: numbers that change with every frame cannot be
-# read, and plots are dear.
-FRAME, READING = 1 / 25, 0.4
-SLOW_FRAME, SLOW_READING = 0.2, 3.0
-# After so long without a change, the screen looks for one only this often.
-IDLE_SECONDS = 0.25
+
+def _dial(keys: str, control: str, label: str, display: str, titles: str) -> list[Binding]:
+    pair = zip(key_pair(keys, control, label, display, titles), (-1, 1), strict=True)
+    return [replace(key, action=f"turn({control!r}, {by})") for key, by in pair]
 
 
-class LiveScreen(MainScreen):
+FIRST_KEYS = [
+    Binding("space", "pause", "Pause", id="pause", tooltip="Pause or resume"),
+    Binding("n", "step", "Step", id="step", tooltip="Step: one sweep, or one live update"),
+    *_dial("left right", "temperature", "T", "←→", "Lower temperature / Higher temperature"),
+    *_dial("down up", "speed", "Speed", "↑↓", "Lower speed / Higher speed"),
+    *_dial("minus plus,equals_sign", "size", "Size", "+-", "Smaller size / Larger size"),
+]
+LATER_KEYS = [
+    Binding(
+        "r", "reset", "Restart", id="reset", tooltip="Restart, and add the winner to the tally"
+    ),
+    Binding("p", "presets", "Preset", id="presets", tooltip="Choose a preset"),
+    Binding("a", "queue", "Queue", show=False, id="queue", tooltip="Queue what is shown"),
+    hidden("m", "model", "Ask a live model on your server, or go back"),
+    hidden("c", "turn('coupling', -1)", "Less coupling: agents follow each other less"),
+    hidden("C,shift+c", "turn('coupling', 1)", "More coupling: agents follow each other more"),
+    hidden("b", "turn('bias', -1)", "Move the bias towards the second label"),
+    hidden("B,shift+b", "turn('bias', 1)", "Move the bias towards the first label"),
+    hidden("d", "details", "Details: more numbers and fewer words, or back"),
+    hidden("y", "allow", "Go ahead with the calls that the screen names"),
+    hidden("s", "save", "Save a preset, a results folder or a picture"),
+    hidden("i", "inspect", "Read an agent's whole prompt and odds"),
+    hidden("l", "open('tour')", "Take the tour"),
+    # These go before the keys that scroll the lesson's text.
+    hidden("full_stop,pagedown", "page(1)", "Next page", priority=True),
+    hidden("comma,pageup", "page(-1)", "Previous page", priority=True),
+]
+
+
+def live_keys(panes: type[CrowdPanes]) -> list[Binding]:
+    """Return the screen's keys, with those of one kind's panes among them."""
+    own = [replace(key, action=f"panes({key.action!r})") for key in panes.KEYS]
+    return [*FIRST_KEYS, *own, *LATER_KEYS]
+
+
+class LiveScreen(DrawingScreen):
     TAB = "live"
     AUTO_FOCUS = ""
     HELP = """
@@ -44,43 +72,19 @@ The **temperature** T is how much chance goes into each answer. The top bar says
 come from, and **m** puts a model on your server behind the same prompt. Each pane has its own help:
 move there with tab, or click it. For numbers to publish, queue a study.
 """
-    BINDINGS = LIVE_KEYS
 
     def __init__(self, session: Session[Any], shared: Shared) -> None:
-        super().__init__(shared)
-        self.session = session
+        super().__init__(session, shared)
         # The session that m goes back to from a live model.
         self._set_aside: Session[Any] | None = None
-        self._drawn = self._read = -1
-        self._drawn_at = self._read_at = 0.0
-        self._status = StatusLine(id="status", classes="stays")
-        self._snapshot: Moment
-        self._panes = {name: view.panes() for name, view in VIEWS.items()}
-
-    @property
-    def panes(self) -> CrowdPanes:
-        return self._panes[self.session.preset.kind]
-
-    def body(self) -> ComposeResult:
-        yield self.panes  # those of other kinds wait until they are shown, to spare the first frame
-        yield LessonPane()
-        yield ControlsBar(classes="stays")
-        yield ExchangePane()
-        yield self._status
-        yield Hints()
+        self._keys_of_all_screens = self._bindings
+        self.set_class(shared.settings.details, "-details")
 
     def on_mount(self) -> None:
-        frame = SLOW_FRAME if self.shared.link.slow else FRAME
-        self._frames = self.set_interval(frame, self._next_frame)
-        self.set_interval(IDLE_SECONDS, self._look)
-        self.app.mode_change_signal.subscribe(self, lambda _: self._look())
-        self.set_class(self.shared.settings.details, "-details")
+        self._start_frames()
         self._show(self._first_page(self.session))
         self.shared.polled.subscribe(self, lambda _: self._show_hints())
         self.after_first_frame(lambda: self.session.start())
-
-    def on_resize(self) -> None:
-        self._read = -1  # the frames' titles are as long as there is room for
 
     def on_unmount(self) -> None:
         self._close_sessions()
@@ -104,59 +108,11 @@ move there with tab, or click it. For numbers to publish, queue a study.
             keys = {**self.panes.hints, "esc": "Done"}
         self.query_one(Hints).show(self.shared, keys, keys_first=steering)
 
-    def _look(self) -> None:
-        """Run frames only while something changes, so that a paused app costs next to nothing."""
-        # A crowd that nobody sees should cost no model calls.
-        self.session.hold(self.app.current_mode != self.TAB)
-        changed = self.session.version != self._drawn
-        if self.is_current and (changed or time.monotonic() - self._drawn_at < IDLE_SECONDS):
-            self._frames.resume()
-            return
-        self._frames.pause()
-        if self.is_current and self.shared.link.ready:
-            self.redraw()
-
-    def _next_frame(self) -> None:
-        link = self.shared.link
-        if self.is_current and link.ready:
-            due = time.monotonic() - self._read_at >= (SLOW_READING if link.slow else READING)
-            rare = self.session.controls.paused or (self.session.source.live and not link.slow)
-            self.redraw(readings=due or rare)
-
-    def redraw(self, *, readings: bool = True) -> None:
-        session, version = self.session, self.session.version
-        self.set_class(self._status.show(session.status()), "-waiting")
-        if version == (self._read if readings else self._drawn) or not self.panes.is_mounted:
-            return
-        if self._drawn >= 0 and not self.shared.link.ready:
-            # A key is answered at once, and the rest follows when the link is free.
-            self.query_one(ControlsBar).show(session, self._snapshot)
-            self._read_at = 0
-            return
-        with session.crowd() as crowd:
-            snapshot, selected = crowd.snapshot(), self.panes.selected
-            asked = None if selected is None else crowd.question_to(selected)
-        self._snapshot, self._drawn, self._drawn_at = snapshot, version, time.monotonic()
-        self._frames.resume()
-        self.panes.show(snapshot, readings=readings)
-        if readings:
-            self._read, self._read_at = version, self._drawn_at
-            self._name_source()
-            self.query_one(ControlsBar).show(session, snapshot)
-            exchange, styles = asked or snapshot.exchange, self.panes.label_styles
-            self.query_one(ExchangePane).show(exchange, styles, selected=bool(asked))
-
-    def _name_source(self) -> None:
-        source = self.session.source
-        mode = f" ({source.mode})" if source.model and source.mode and not source.live else ""
-        kind = f"{source.kind}, altered" if self.session.controls.altered else source.kind + mode
-        self.query_one(TopBar).show(self.session.preset.name, source.name, kind)
-
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         if action == "panes":
-            kind, call = map(str, parameters)
-            shown = kind == self.session.preset.kind and self.panes.is_mounted
-            return shown and self.session.offers(call.partition("(")[0])
+            return self.panes.is_mounted and self.session.offers(str(parameters[0]).split("(")[0])
+        if action == "turn":
+            action = str(parameters[0])
         if action == "model" and self._set_aside:
             return True
         if not self.session.offers(action):
@@ -169,18 +125,6 @@ move there with tab, or click it. For numbers to publish, queue a study.
             return bool(self.query_one(LessonPane).pages)
         return super().check_action(action, parameters)
 
-    @contextmanager
-    def _changing(self) -> Iterator[None]:
-        """Show the outcome of a change to the session, or the reason why it was refused."""
-        try:
-            yield
-        except LatticeError as error:
-            self.shared.warn(str(error))
-        # While it runs, the plots follow in a moment, and the key need not wait for them.
-        self.redraw(readings=self.session.controls.paused or self._read < 0)
-        if self._drawn >= 0:
-            self.query_one(ControlsBar).show(self.session, self._snapshot)
-
     def action_pause(self) -> None:
         with self._changing():
             self.session.toggle_pause()
@@ -189,25 +133,9 @@ move there with tab, or click it. For numbers to publish, queue a study.
         with self._changing():
             self.session.step()
 
-    def action_temperature(self, direction: int) -> None:
+    def action_turn(self, control: str, direction: int) -> None:
         with self._changing():
-            self.session.turn_temperature(direction)
-
-    def action_speed(self, direction: int) -> None:
-        with self._changing():
-            self.session.turn_speed(direction)
-
-    def action_size(self, direction: int) -> None:
-        with self._changing():
-            self.session.turn_size(direction)
-
-    def action_coupling(self, direction: int) -> None:
-        with self._changing():
-            self.session.turn_coupling(direction)
-
-    def action_bias(self, direction: int) -> None:
-        with self._changing():
-            self.session.turn_bias(direction)
+            self.session.turn(control, direction)
 
     def action_allow(self) -> None:
         with self._changing():
@@ -230,6 +158,7 @@ move there with tab, or click it. For numbers to publish, queue a study.
 
     @work(exclusive=True, group="model")
     async def _go_live(self, session: Session[Any]) -> None:
+
         from llm_lattice_tui.app.screens.dialogs import ChoiceScreen
 
         try:
@@ -248,9 +177,9 @@ move there with tab, or click it. For numbers to publish, queue a study.
         with self._changing():
             self.session.reset()
 
-    async def action_panes(self, kind: str, action: str) -> None:
+    async def action_panes(self, action: str) -> None:
         with self._changing():
-            await self._panes[kind].run_action(action)
+            await self.panes.run_action(action)
 
     @on(CrowdPanes.Changed)
     def _panes_changed(self, event: CrowdPanes.Changed) -> None:
@@ -262,6 +191,8 @@ move there with tab, or click it. For numbers to publish, queue a study.
                 event.change()
 
     def action_inspect(self) -> None:
+        from llm_lattice_tui.app.screens.dialogs import TextScreen
+
         with self.session.crowd() as crowd:
             asked = crowd.question_to(self.panes.selected)
         text = Static(in_full(asked, live=self.session.source.live))
@@ -285,6 +216,7 @@ move there with tab, or click it. For numbers to publish, queue a study.
         self.app.push_screen(SweepForm(self.shared, self.session.asked, fields))
 
     def action_presets(self) -> None:
+
         from llm_lattice_tui.app.screens.dialogs import PresetScreen
 
         def chosen(entry: Entry | None) -> None:
@@ -329,27 +261,11 @@ move there with tab, or click it. For numbers to publish, queue a study.
             self.session.hold(True)
         elif session is not self.session:
             self._close_sessions()
-        session.hold(self.app.current_mode != self.TAB)
-        self.session, self._drawn, self._read = session, -1, -1
-        self.action_unzoom()
-        self.remove_class("-selected")
-        for kind in VIEWS:
-            self.set_class(kind == session.preset.kind, f"-{kind}")
-        for panes in self._panes.values():
-            panes.display = panes is self.panes
-        if self.panes.parent is None:
-            self.call_next(self._open_panes, self.mount(self.panes, before=LessonPane.__name__))
-        elif self.panes.is_mounted:
-            self._draw_anew()
-
-    async def _open_panes(self, mounting: AwaitMount) -> None:
-        await mounting
-        if self.panes.is_mounted:
-            self._draw_anew()
+        # A class's BINDINGS would need the panes of all kinds before the first frame.
+        keys = BindingsMap(live_keys(VIEWS[session.preset.kind].panes))
+        self._bindings = BindingsMap.merge([self._keys_of_all_screens, keys])
+        self._draw(session)
 
     def _draw_anew(self) -> None:
-        self.panes.open(self.session)
-        self._drawn = self._read = -1
-        self.refresh_bindings()
+        super()._draw_anew()
         self._show_hints()
-        self.redraw()

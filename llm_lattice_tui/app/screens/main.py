@@ -3,9 +3,10 @@
 from collections.abc import Callable
 from typing import ClassVar
 
-from textual import work
+from textual import on, work
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
+from textual.events import ScreenResume
 from textual.screen import Screen
 from textual.widget import Widget
 from textual.widgets import Footer, Static
@@ -38,6 +39,11 @@ class MainScreen(Screen[None]):
     def __init__(self, shared: Shared) -> None:
         super().__init__()
         self.shared = shared
+        # A class that is set later restyles every widget, which would delay the first frame.
+        both = self.app.HORIZONTAL_BREAKPOINTS, self.app.VERTICAL_BREAKPOINTS
+        for length, breakpoints in zip(self.app.size, both, strict=True):
+            reached = [name for least, name in breakpoints or () if least <= length]
+            self.add_class(*reached[-1:], update=False)
 
     def body(self) -> ComposeResult:
         """Yield what stands between the top bar and the footer."""
@@ -55,6 +61,11 @@ class MainScreen(Screen[None]):
         await self.shared.started.wait()
         self.refresh()
         self.call_after_refresh(begin)
+
+    @on(ScreenResume)
+    def _spare_restyling(self, event: ScreenResume) -> None:
+        # Before the first frame, every widget has only just been styled.
+        event.refresh_styles &= self.shared.started.is_set()
 
     def on_resize(self) -> None:
         width, height = self.app.size

@@ -121,7 +121,7 @@ class StatusLine(Static):
             self._status = status
             self.update(Content(printable(status.trouble or status.busy)))
             self.set_class(bool(status.trouble), "-trouble")
-        return status != Status()
+        return bool(status.trouble or status.busy)
 
 
 class Hints(Widget):

@@ -133,7 +133,7 @@ class SteeredPanes(CrowdPanes):
         super().open(session)
 
     def action_field(self, direction: int) -> None:
-        self.session.turn_field(direction)
+        self.session.turn("outside_field", direction)
 
     def action_let_go(self) -> None:
         self.session.steer(LiveCrowd.free_all)

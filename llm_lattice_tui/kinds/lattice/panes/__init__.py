@@ -12,7 +12,6 @@ from textual.widgets import Static
 
 from llm_lattice_tui.app.crowd_session import SpinSession
 from llm_lattice_tui.app.keys import hidden
-from llm_lattice_tui.app.screens.dialogs import TextScreen
 from llm_lattice_tui.app.themes import NEUTRAL
 from llm_lattice_tui.app.view import View
 from llm_lattice_tui.app.widgets.guide import GuidePane, no_verdict, tally, verdict_name
@@ -106,6 +105,8 @@ class LatticePanes(SteeredPanes):
         return HINTS if self.selected is None else self.cursor_hints
 
     def action_explain(self) -> None:
+        from llm_lattice_tui.app.screens.dialogs import TextScreen
+
         text = words.in_full(self.session, self.session.snapshot(), plain=self.app.no_color)
         self.app.push_screen(TextScreen("What you see", Static(text + "\n\n" + words.glossary())))
 

@@ -112,10 +112,10 @@ class NetworkSession(CrowdSession[LiveNetwork]):
             )
         super().steer(action)
 
-    def turn_temperature(self, direction: int) -> None:
+    def turn(self, control: str, direction: int) -> None:
         with self._lock:
-            super().turn_temperature(direction)
-            if self._replayed:
+            super().turn(control, direction)
+            if self._replayed and control == "temperature":
                 self.reset()  # the recorded runs keep one temperature throughout
 
     def shown_settings(self) -> dict[str, Any]:
