@@ -4,16 +4,18 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from llm_lattice_tui.agents.agent import View
     from llm_lattice_tui.api import fit, load, probe, run, simulate
 
 __version__ = "0.2.0"
-__all__ = ["fit", "load", "probe", "run", "simulate"]
+__all__ = ["View", "fit", "load", "probe", "run", "simulate"]
 
 
 def __getattr__(name: str) -> Any:
     # Lazy, so that `--help` and the app's first frame do not wait for Polars and numba.
     if name in __all__:
-        return getattr(import_module("llm_lattice_tui.api"), name)
+        home = "agents.agent" if name == "View" else "api"
+        return getattr(import_module(f"{__name__}.{home}"), name)
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
 
 

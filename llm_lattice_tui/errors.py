@@ -1,6 +1,7 @@
 """Failures that users are told about in one message, without a traceback."""
 
 import errno
+from collections.abc import Sequence
 
 
 class LatticeError(Exception):
@@ -53,6 +54,15 @@ class Blocked(ServerError):
 
 class UnusableReplies(LatticeError):
     """The model does not answer with a label."""
+
+
+class FunctionFailed(LatticeError):
+    """A user's function raised, or returned what is no answer. Its notes say where."""
+
+    def __init__(self, message: str, lines: Sequence[str] = ()) -> None:
+        super().__init__(message)
+        for line in lines:
+            self.add_note(line)
 
 
 class Stopped(Exception):

@@ -1,31 +1,25 @@
-"""Measuring a policy from log-probabilities, and checking it against live replies."""
+"""Whether log-probabilities can stand for a model's replies: by its settings, and by a check."""
 
 import math
-from collections import Counter
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
+from llm_lattice_tui.agents.agent import Answer, NoOdds, shares, tallies_of
 from llm_lattice_tui.agents.deciding import Decider
-from llm_lattice_tui.agents.policy import Policy, log_odds, logistic
-from llm_lattice_tui.agents.recording import Check, Measured, logit_jitter, temper
-from llm_lattice_tui.agents.sampler import Sampler
-from llm_lattice_tui.agents.usable import USABLE_SHARE, refuse
-from llm_lattice_tui.base.arrays import Floats, Ints
+from llm_lattice_tui.agents.models import ReplyingAgent, greedy
+from llm_lattice_tui.agents.policy import logistic
+from llm_lattice_tui.agents.reader import Reader
+from llm_lattice_tui.agents.recording import Check, logit_jitter
+from llm_lattice_tui.agents.situations import CHECK_SAMPLES, Prompts
+from llm_lattice_tui.base.arrays import Floats
 from llm_lattice_tui.base.progress import Progress
-from llm_lattice_tui.base.text import quoted
-from llm_lattice_tui.errors import LatticeError
-from llm_lattice_tui.llm.server import LOGPROBS_SINCE, Place, Reply
 from llm_lattice_tui.study.preset import Preset
 
 # A label that comes after an unusual lead-in is invisible to the table, so nothing is impossible.
 FLOOR = 0.005
 # For the same reason the table only approximates the share of unusable replies.
 UNUSABLE_SLACK = 0.2
-# Live replies per situation and temperature in the check of `auto`.
-CHECK_SAMPLES = 2
 # Log-probabilities cannot see a label that comes after other words than the likeliest reply's.
 # Where over this share of the usable replies are such, the check goes on to so many replies.
 LATE_SHARE, CLOSER_REPLIES = 0.1, 400
@@ -35,54 +29,6 @@ HOT_TAIL = 0.25
 CHECK_LEVEL = 1e-3
 # Options that change where a model runs, but not how a token is drawn.
 NEUTRAL_OPTIONS = {"num_ctx", "num_gpu", "num_thread", "num_batch", "main_gpu", "use_mmap"}
-# The chances and the live replies by [prompt, (one label, the others, unusable)], and their T.
-Comparison = tuple[Floats, Ints, float]
-
-
-def agreement(policy: Policy, tallies: Ints, *, strict: bool) -> float:
-    """Return the p-value of the tallies under the policy, allowing for three times the jitter.
-
-    Three counts are tested exactly: first labels, replies with the table's favourite label, and
-    unusable replies. The last has extra slack unless `strict`.
-    """
-    up, down, unusable = tallies.T
-    logit = np.nan_to_num(policy.logit, posinf=np.inf, neginf=-np.inf)
-    slack = 3 * policy.jitter
-
-    def test(hits: Ints, odds: Floats) -> float:
-        low, high = logistic(odds - slack) - FLOOR, logistic(odds + slack) + FLOOR
-        return _two_sided(int(hits.sum()), up + down, low, high)
-
-    loose = FLOOR if strict else UNUSABLE_SLACK
-    fewest, most = policy.p_invalid - loose, policy.p_invalid + loose
-    p_values = [
-        test(up, logit),
-        test(np.where(logit >= 0, up, down), np.abs(logit)),
-        _two_sided(int(unusable.sum()), tallies.sum(axis=1), fewest, most),
-    ]
-    return min(1.0, len(p_values) * min(p_values))
-
-
-def _two_sided(hits: int, trials: Ints, low: Floats, high: Floats) -> float:
-    too_few = _distribution(trials, low)[: hits + 1].sum()
-    too_many = _distribution(trials, high)[hits:].sum()
-    return float(2 * min(too_few, too_many))
-
-
-def _distribution(trials: Ints, chances: Floats) -> Floats:
-    """Return the distribution of the number of hits in trials with unequal chances."""
-    mass: Floats = np.ones(1)
-    for chance in np.repeat(np.clip(chances, 0, 1), trials):
-        mass = np.convolve(mass, [1 - chance, chance])
-    return mass
-
-
-class NoLogprobs(LatticeError):
-    """Log-probabilities cannot stand for the replies, for the reason in the message."""
-
-
-class Undecisive(NoLogprobs):
-    """The reason lies in the replies to this prompt, and not in the server or the sampler."""
 
 
 def logprobs_obstacle(preset: Preset) -> str:
@@ -117,9 +63,9 @@ def is_reached(check_temperature: float, temperatures: Sequence[float]) -> bool:
     return hot > HOT_TAIL * len(temperatures)
 
 
-def closer_samples(prompts: int) -> int:
-    """Return the live replies for each of so many prompts in the closer check."""
-    return max(CHECK_SAMPLES, math.ceil(CLOSER_REPLIES / prompts))
+def closer_samples(prompts: Prompts) -> int:
+    """Return the live replies for each prompt in the closer check."""
+    return max(CHECK_SAMPLES, math.ceil(CLOSER_REPLIES / len(prompts.check_views)))
 
 
 def leaves_late_labels_open(check: Check) -> bool:
@@ -127,112 +73,114 @@ def leaves_late_labels_open(check: Check) -> bool:
     return check.late > LATE_SHARE * check.usable and check.replies < CLOSER_REPLIES
 
 
-def read_logprobs(sampler: Sampler, progress: Progress) -> Measured:
-    """Return the odds at the deciding token of each prompt's greedy reply, or raise NoLogprobs."""
-    situations = sampler.situations
-    decider = Decider(situations.wording.reader)
-    paths = _deciding_paths(sampler, decider, progress)
-    if decider.is_ambiguous(paths):
-        raise Undecisive("one label is the start of the other, so no one token parts them")
-    split = decider.split_labels(paths)
-    decisions = [decider.decision(path, split) for path in paths]
-    return situations.unmeasured().model_copy(update={"decisions": decisions})
-
-
-def _deciding_paths(sampler: Sampler, decider: Decider, progress: Progress) -> list[list[Place]]:
-    """Return each greedy reply up to its deciding token, and stop as soon as too many have none."""
-    situations, asks = sampler.situations, sampler.token_asks()
-    progress.begin(f"Reading log-probabilities{situations.where}", len(asks))
-    paths, lead_ins = [], Counter[tuple[str, ...]]()
-    for ask in asks:
-        reply = sampler.reply(ask, progress)
-        if not reply.tokens and reply.text:
-            raise NoLogprobs(
-                sampler.model.logprobs_obstacle()
-                or "the server returns no log-probabilities for this model "
-                f"(Ollama does from {LOGPROBS_SINCE}, for local models)"
-            )
-        if path := decider.path(reply):
-            lead_ins[decider.lead_in(reply.text)] += 1
-        paths.append(path or (reply.places or [])[:1])
-        # Words that differ from prompt to prompt may hold the decision themselves.
-        odd = len(paths) - max(lead_ins.values(), default=0)
-        misleading = not path and _starts_with_label(reply, sampler)
-        if not reply.tokens or misleading or odd > len(asks) * situations.UNUSABLE_ALLOWED:
-            if situations.preset.agent.mode == "logprobs" and not situations.wording.read(reply):
-                _refuse_chatter(sampler, progress)
-            if path:
-                raise Undecisive(
-                    f"replies lead in with different words, as in {quoted(reply.text)}"
-                )
-            raise Undecisive(f"no one token decides the reply {quoted(reply.text)}")
-    return paths
-
-
-def _starts_with_label(reply: Reply, sampler: Sampler) -> bool:
-    """Return whether the first token would count as a label, as in "No idea"."""
-    reader = sampler.situations.wording.reader
-    return any(reader.mentioned(place.token) for place in (reply.places or [])[:1])
-
-
-def _refuse_chatter(sampler: Sampler, progress: Progress) -> None:
-    """Refuse a model whose likeliest replies are unusable, since sampling would not help."""
-    asks = sampler.token_asks()[:: sampler.situations.arrangements]
-    tallies, replies = sampler.tally(asks, progress)
-    if (share := 1 - tallies[:, 2].mean()) < USABLE_SHARE:
-        unusable = [reply for reply, row in zip(replies, tallies, strict=True) if row[2]]
-        cause = f"{share:.0%} of its likeliest replies are usable"
-        raise refuse(sampler.situations.preset, cause, unusable)
-
-
 def check_logprobs(
-    sampler: Sampler, measured: Measured, temperature: float, progress: Progress
-) -> Check:
-    """Set live replies at one temperature against the log-probabilities of their very prompts."""
-    situations = sampler.situations
-    check = _compare(sampler, measured, temperature, CHECK_SAMPLES, progress)
-    grid = situations.preset.run.temperatures
-    if not (leaves_late_labels_open(check) and is_reached(temperature, grid)):
-        return check
-    samples = closer_samples(len(situations))
-    progress.extend(samples * len(situations))
-    return _compare(sampler, measured, temperature, samples, progress)
+    agent: ReplyingAgent, prompts: Prompts, hottest: float, progress: Progress
+) -> list[Check]:
+    """Set live replies against the log-probabilities of their very prompts, or raise NoOdds.
+
+    `hottest` is the highest temperature that the server takes.
+    """
+    preset, views = prompts.preset, prompts.check_views
+    temperatures = check_temperatures(preset, hottest)
+    progress.begin("Trying the model", len(views))
+    agent.odds(views, 1.0, progress)
+    decider = Decider(Reader(views[0].options))
+    likeliest = [agent.reply(greedy(view), progress) for view in views]
+    # The share of unusable replies changes the dynamics only when they are not asked again.
+    strict = preset.prompt.on_invalid != "retry"
+
+    def compare(temperature: float, samples: int) -> Check:
+        asks = [*prompts.check_asks(temperature, samples)]
+        progress.begin("Checking against live replies", len(asks))
+        answers = agent.answers(asks, progress)
+        odds = agent.odds([ask.view for ask in asks], temperature, progress)
+        usable = [answer.reply for answer in answers if answer.option is not None]
+        late = decider.count_late(usable, likeliest)
+        return compared([*odds], answers, temperature, strict=strict, late=late)
+
+    checks = []
+    for temperature in temperatures:
+        check = compare(temperature, prompts.check_samples)
+        if leaves_late_labels_open(check) and is_reached(temperature, preset.run.temperatures):
+            check = compare(temperature, closer_samples(prompts))
+        require_agreement(check, among=len(temperatures))
+        checks.append(check)
+    return checks
 
 
-def _compare(
-    sampler: Sampler, measured: Measured, temperature: float, samples: int, progress: Progress
+def require_agreement(check: Check, *, among: int = 1) -> None:
+    """Raise NoOdds if a check has failed, with Bonferroni's correction for `among` checks."""
+    if check.p_value < CHECK_LEVEL / among:
+        raise NoOdds(
+            f"live replies at T = {check.temperature:g} disagree with the log-probabilities "
+            f"(p = {check.p_value:.1g})"
+        )
+
+
+def why_trusted(checks: Sequence[Check]) -> str:
+    """Return the reason that `auto` gives for log-probabilities which passed these checks."""
+    replies = sum(check.replies for check in checks)
+    return f"one token decides the reply, and {replies} live replies agree"
+
+
+def compared(
+    odds: Sequence[Floats],
+    answers: Sequence[Answer],
+    temperature: float,
+    *,
+    strict: bool,
+    late: int = 0,
 ) -> Check:
-    situations, prompt = sampler.situations, sampler.situations.preset.prompt
-    asks = sampler.sample_asks(temperature, samples)
-    tallies, replies = sampler.tally(asks, progress)
-    decisions, each = measured.decisions, situations.arrangements
-    policy = temper([decisions[a.situation * each + a.sample % each] for a in asks], temperature)
-    decider = Decider(situations.wording.reader)
-    greedy = [reply for reply in sampler.replies if reply.tokens]
-    usable = [reply for reply in replies if situations.wording.read(reply)]
+    """Return the check of answers against the log-weights of their views, by exact tests.
+
+    The tests count the answers at each option, those at their view's likeliest option, and the
+    unusable ones. Odds may be off by three times the jitter. Unless `strict`, the share of
+    unusable replies has extra slack.
+    """
+    options = max(map(len, odds)) - 1
+    # Questions differ in their number of choices, and those that one lacks have no weight.
+    weights = np.array(
+        [np.insert(each, -1, [-np.inf] * (options + 1 - len(each))) for each in odds]
+    )
+    tallies, slack = tallies_of(answers, options), 3 * logit_jitter(temperature)
+    usable = tallies[:, -1] == 0
+    given, own = tallies[usable, :-1], weights[usable, :-1]
+
+    def test(counted: Floats) -> float:
+        """Return the p-value of the answers at the options that `counted` marks with 1."""
+        inside, outside = (
+            np.logaddexp.reduce(np.where(counted == mark, own, -np.inf), axis=1) for mark in (1, 0)
+        )
+        with np.errstate(invalid="ignore"):  # no option can come
+            logit = np.nan_to_num(inside - outside, posinf=np.inf, neginf=-np.inf)
+        low, high = logistic(logit - slack) - FLOOR, logistic(logit + slack) + FLOOR
+        return _two_sided(int((given * counted).sum()), low, high)
+
+    marks = np.eye(options)
+    # With two options, the count of one gives that of the other.
+    p_values = [test(each) for each in marks[: options if options > 2 else 1]]
+    p_values.append(test(marks[own.argmax(axis=1)]))
+    unusable, loose = shares(weights)[:, -1], FLOOR if strict else UNUSABLE_SLACK
+    p_values.append(_two_sided(int((~usable).sum()), unusable - loose, unusable + loose))
     return Check(
         temperature=temperature,
-        replies=len(replies),
-        usable=len(usable),
-        late=decider.count_late(usable, greedy),
-        # The share of unusable replies changes the dynamics only when they are not asked again.
-        p_value=agreement(policy, tallies, strict=prompt.on_invalid != "retry"),
+        replies=len(answers),
+        usable=int(usable.sum()),
+        late=late,
+        p_value=min(1.0, len(p_values) * min(p_values)),
     )
 
 
-def against_rest(amounts: NDArray[Any], label: int) -> NDArray[Any]:
-    """Turn amounts by [..., label or, last, unusable] into (this label, the others, unusable)."""
-    others = np.delete(amounts[..., :-1], label, axis=-1).sum(axis=-1)
-    return np.stack([amounts[..., label], others, amounts[..., -1]], axis=-1)
+def _two_sided(hits: int, low: Floats, high: Floats) -> float:
+    """Return the p-value of so many hits in trials whose chances lie between these bounds."""
+    too_few = _distribution(low)[: hits + 1].sum()
+    too_many = _distribution(high)[hits:].sum()
+    return float(2 * min(too_few, too_many))
 
 
-def require_agreement(comparisons: Sequence[Comparison], *, strict: bool) -> float:
-    """Return the p-value of all comparisons together, or raise NoLogprobs if it is too small."""
-    p_values = []
-    for chances, tallies, temperature in comparisons:
-        label, others, unusable = chances.T
-        policy = Policy(log_odds(label, others), unusable, jitter=logit_jitter(temperature))
-        p_values.append(agreement(policy, tallies, strict=strict))
-    if (p_value := min(1.0, len(p_values) * min(p_values))) < CHECK_LEVEL:
-        raise NoLogprobs(f"live replies disagree with the log-probabilities (p = {p_value:.1g})")
-    return p_value
+def _distribution(chances: Floats) -> Floats:
+    """Return the distribution of the number of hits in trials with unequal chances."""
+    mass: Floats = np.ones(1)
+    for chance in np.clip(chances, 0, 1):
+        mass = np.convolve(mass, [1 - chance, chance])
+    return mass

@@ -47,7 +47,7 @@ def unfilled_placeholders(preset: Preset) -> list[Caveat]:
     """Return a warning if the model would be sent a name in braces, such as {ticket}."""
     if preset.agent.rule:
         return []
-    sent = preset.prompt.system + situations_of(preset, preset.policy_sizes[0]).prompt(0, 0)
+    sent = preset.prompt.system + situations_of(preset, preset.policy_sizes[0]).view(0, 0).prompt
     return unfilled_in(sent, preset.prompt.labels)
 
 

@@ -3,7 +3,7 @@
 import json
 import math
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
@@ -12,13 +12,14 @@ from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from llm_lattice_tui.agents.curve import AdoptionCurve, averaged, opinion
 from llm_lattice_tui.agents.deciding import LEADS_ON, Decision, label_weights
-from llm_lattice_tui.agents.policy import PATTERNS, Policy
+from llm_lattice_tui.agents.policy import PATTERNS, Policy, log_odds
 from llm_lattice_tui.agents.wording import CommonReply
 from llm_lattice_tui.base import checksums, paths, seeds
 from llm_lattice_tui.base.disk import NEWEST_FORMAT
 from llm_lattice_tui.base.text import printable
 from llm_lattice_tui.errors import InputError
 from llm_lattice_tui.llm.server import HIGHEST_LOGPROB, LOWEST_LOGPROB, Place, Question, Reply
+from llm_lattice_tui.study.preset.agent import Probability
 from llm_lattice_tui.study.preset.grid import GroupSize, Temperature
 from llm_lattice_tui.study.preset.prompt import PromptSettings
 
@@ -32,8 +33,6 @@ StoredPlace = Annotated[
 ]
 # A reply's text, whether it was cut off, and its tokens, each with the likeliest ones there.
 StoredReply = tuple[str, bool, list[tuple[str, list[tuple[str, Logprob]]]]]
-# Gives the reply to a question. The number tells independent replies to one prompt apart.
-Asker = Callable[[Question, int], Reply]
 
 
 class NotRecorded(InputError):
@@ -45,11 +44,18 @@ class Part(BaseModel):
 
 
 class Sample(Part):
-    """Replies that were sampled at one temperature."""
+    """The replies that were sampled at one temperature, or a function's odds there."""
 
     temperature: Temperature
     # By situation: replies with the first label, with the second, and with no answer.
-    tallies: list[tuple[Count, Count, Count]]
+    tallies: list[tuple[Count, Count, Count]] = []
+    # By situation, and within one by arrangement: the chance of each label.
+    chances: list[tuple[Probability, Probability]] = []
+
+    def policy(self) -> Policy:
+        if self.tallies:
+            return Policy.from_tallies(np.array(self.tallies))
+        return Policy.from_logits(log_odds(*np.array(self.chances).T))
 
 
 class Measured(Part):
@@ -74,7 +80,9 @@ class Measured(Part):
         if prompts % count or (prompts > count and not self.size):
             raise ValueError(f"it has log-probabilities of {prompts} prompts")
         for sample in self.samples:
-            if len(sample.tallies) != count or not all(map(sum, sample.tallies)):
+            rows = sample.tallies or sample.chances
+            arrangements = len(sample.chances) // count if self.size else 1
+            if len(rows) != count * max(1, arrangements) or not all(map(sum, rows)):
                 raise ValueError("a prompt has no replies")
         return self
 
@@ -97,7 +105,7 @@ class RecordedMember(Part):
     # The model's name, or a function's.
     model: str
     is_function: bool = False
-    mode: Literal["logprobs", "sampled", "live"]
+    mode: Literal["logprobs", "odds", "sampled", "live"]
     # Why `auto` chose the mode, and the checks that it made.
     reason: str = ""
     checks: list[Check] = []
@@ -105,9 +113,6 @@ class RecordedMember(Part):
     agent: dict[str, Any] = {}
     samples: int | None = None
     system: str
-    # Only where the member has its own.
-    template: str | None = None
-    temperature: Temperature | None = None
     measured: list[Measured] = []
     # Those of the first measurement.
     commonest_replies: list[CommonReply] = []
@@ -117,7 +122,8 @@ class RecordedMember(Part):
     @model_validator(mode="after")
     def _holds_its_mode(self) -> Self:
         for part in self.measured:
-            if not (part.decisions if self.mode == "logprobs" else part.samples):
+            rows = [each.chances if self.mode == "odds" else each.tallies for each in part.samples]
+            if not (part.decisions if self.mode == "logprobs" else rows and all(rows)):
                 raise ValueError(f"it holds no measurements of mode {self.mode}")
         if len({part.size for part in self.measured}) < len(self.measured):
             raise ValueError("it holds a size twice")
@@ -209,10 +215,10 @@ class Recording(Part):
             return temper(part.decisions, temperature)
         for sample in part.samples:
             if sample.temperature == temperature:
-                return Policy.from_tallies(np.array(sample.tallies))
+                return sample.policy()
         held = ", ".join(f"{each:g}" for each in self.temperatures(size) or [])
         raise InputError(
-            f"{name} was sampled at T = {held} only; use those, or measure T = {temperature:g} "
+            f"{name} was measured at T = {held} only; use those, or measure T = {temperature:g} "
             "with --model"
         )
 
@@ -220,7 +226,7 @@ class Recording(Part):
         """Return a group's adoption curve, averaged over the arrangements of its list."""
         policy, part = self.policy(temperature, size), self._part(size)
         m = opinion(np.array(part and part.others_up), size)
-        return averaged(m, policy) if self.first.mode == "logprobs" else AdoptionCurve(m, policy)
+        return AdoptionCurve(m, policy) if self.first.mode == "sampled" else averaged(m, policy)
 
     def to_json(self) -> str:
         data = checksums.signed({"format": NEWEST_FORMAT} | self.model_dump(exclude_none=True))

@@ -6,9 +6,11 @@ from typing import Any
 
 import numpy as np
 
+from llm_lattice_tui.agents.agent import Agent, Answer, Draw, View, drawn, log_weights_of, shares
 from llm_lattice_tui.agents.curve import opinion
 from llm_lattice_tui.agents.policy import K, Policy
-from llm_lattice_tui.base.arrays import Floats
+from llm_lattice_tui.base.arrays import Floats, Ints
+from llm_lattice_tui.base.progress import Progress
 
 CRITICAL_COUPLING = float(np.log(1 + np.sqrt(2)) / 2)
 
@@ -40,24 +42,78 @@ def curie_weiss(size: int, beta: float | Mapping[str, float], field: float) -> P
     return Policy.from_logits(2 * (force * opinion(np.arange(size), size) + field))
 
 
+# The forms for any number of labels and peers take the peers by [situation, 1, label], and give
+# chances by [situation, own label or 1, label].
+
+
+def _boltzmann(energy: Floats, field: float, temperature: float) -> Floats:
+    energy = energy + field * (np.arange(energy.shape[-1]) == 0)
+    energy = energy - energy.max(axis=-1, keepdims=True)
+    weights = np.exp(2 * energy / temperature) if temperature else 1.0 * (energy > -1e-12)
+    return np.asarray(weights / weights.sum(axis=-1, keepdims=True))
+
+
+def potts(
+    counts: Ints, temperature: float, coupling: float, field: float, inertia: float = 0
+) -> Floats:
+    """Return the odds of the Potts model, which for two labels is Ising's."""
+    return _boltzmann(coupling * counts + inertia * np.eye(counts.shape[-1]), field, temperature)
+
+
+def plurality(counts: Ints, temperature: float, coupling: float, field: float) -> Floats:
+    return _boltzmann(coupling * (counts == counts.max(axis=-1, keepdims=True)), field, temperature)
+
+
+def copying(counts: Ints, temperature: float, noise: float) -> Floats:
+    """Return the odds of copying a random peer. An agent without any stays as it is."""
+    labels, degrees = counts.shape[-1], counts.sum(axis=-1, keepdims=True)
+    copied = np.where(degrees, counts / np.maximum(degrees, 1), np.eye(labels))
+    return np.asarray(noise / labels + (1 - noise) * copied)
+
+
 @dataclass(frozen=True)
 class Rule:
+    # Its logits on a lattice. A group's rule takes the size in place of the temperature.
     policy: Callable[..., Policy]
     # Keys under [agent] and their defaults; None where the preset must give one.
     parameters: Mapping[str, Any]
-    # The kinds of crowd that it is for. A group's rule takes the size in place of the temperature,
-    # and a network has its own form of each rule.
-    kinds: tuple[str, ...] = ("lattice", "network")
+    # Its form for members, who have any number of labels and peers.
+    chances: Callable[..., Floats] | None = None
     # Whether its odds depend on the temperature.
     tempered: bool = True
 
 
 RULES = {
-    "ising": Rule(ising, {"coupling": 1.0, "field": 0.0}),
-    "majority": Rule(majority, {"coupling": 1.0, "field": 0.0}),
-    "voter": Rule(voter, {"noise": 0.0}, tempered=False),
-    "table": Rule(table, {"table": None}, kinds=("lattice",), tempered=False),
-    "curie-weiss": Rule(
-        curie_weiss, {"beta": None, "field": 0.0}, kinds=("group",), tempered=False
-    ),
+    "ising": Rule(ising, {"coupling": 1.0, "field": 0.0}, potts),
+    "majority": Rule(majority, {"coupling": 1.0, "field": 0.0}, plurality),
+    "voter": Rule(voter, {"noise": 0.0}, copying, tempered=False),
+    "table": Rule(table, {"table": None}, tempered=False),
+    "curie-weiss": Rule(curie_weiss, {"beta": None, "field": 0.0}, tempered=False),
 }
+MEMBER_RULES = tuple(name for name, rule in RULES.items() if rule.chances)
+
+
+class RuleAgent(Agent):
+    """A member who follows a rule."""
+
+    def __init__(self, name: str, parameters: Mapping[str, Any]) -> None:
+        super().__init__(name)
+        self._parameters = parameters
+
+    def chances(self, counts: Ints, temperature: float) -> Floats:
+        """Return chances by [situation, own or 1, label], from peers by [situation, label]."""
+        rule = RULES[self.name].chances
+        assert rule
+        return rule(counts[:, None], temperature, **self._parameters)
+
+    def odds(self, views: Sequence[View], temperature: float, progress: Progress) -> Floats:
+        counts = [[view.peers.count(option) for option in view.options] for view in views]
+        rows = []
+        for view, by_own in zip(views, self.chances(np.array(counts), temperature), strict=True):
+            # An agent without an answer of its own might as well have any.
+            knows_own = view.own is not None and len(by_own) > 1
+            rows.append(by_own[view.options.index(view.own)] if knows_own else by_own.mean(axis=0))
+        return log_weights_of(np.array(rows))
+
+    def answer(self, view: View, draw: Draw, progress: Progress) -> Answer:
+        return drawn(view, shares(self.odds([view], draw.temperature, progress))[0, :-1], draw.seed)

@@ -1,33 +1,132 @@
-"""What a study of any kind knows about where its answers come from."""
+"""The agents of a study of any kind: who they are, how each is asked, and what identifies them."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
-from typing import Any
+from dataclasses import asdict, replace
+from pathlib import Path
+from typing import Any, ClassVar
 
+from llm_lattice_tui.agents.agent import Agent, Answerer, NoOdds
+from llm_lattice_tui.agents.function import FunctionAgent
+from llm_lattice_tui.agents.function_code import FunctionCode
+from llm_lattice_tui.agents.logprobs import logprobs_obstacle
+from llm_lattice_tui.agents.models import ModelAgent, RecordedAgent
 from llm_lattice_tui.agents.reader import Reader
+from llm_lattice_tui.agents.recording import Recording
+from llm_lattice_tui.agents.rules import RuleAgent
 from llm_lattice_tui.base import paths
 from llm_lattice_tui.base.progress import Progress
 from llm_lattice_tui.base.text import listed, printable
 from llm_lattice_tui.errors import InputError, LatticeError, TemperatureRefused
-from llm_lattice_tui.llm.model import Access, Model
+from llm_lattice_tui.llm.journal import Journal
+from llm_lattice_tui.llm.model import Access, Budget, Model
 from llm_lattice_tui.llm.server import OWN_TEMPERATURE, Reply, Request
 from llm_lattice_tui.study.preset import Preset
+from llm_lattice_tui.study.preset.member import Member
+from llm_lattice_tui.study.preset.prompt import WORDING_KEYS
 from llm_lattice_tui.study.preset.sections import Section
 
 # The key in the provenance of a study that gave up its default temperature for the model's own.
 AT_OWN_TEMPERATURE = "at_own_temperature"
+# The key under which it has the hash of each function's code, by the member's name.
+FUNCTIONS = "functions"
 
 
 class Source:
-    """The agents of a study: a rule, a recording, or one or more models."""
+    """A study's members, each with its agent. Opening it asks no server and imports no function."""
 
-    name: str
-    # The first of `models`.
-    model: Model | None = None
+    # The keys of [prompt] that shape the prompts, or the reading of their replies.
+    PROMPT_KEYS: ClassVar[tuple[str, ...]] = WORDING_KEYS
+    # The mode that `auto` takes where odds will not serve.
+    FALLBACK: ClassVar[str] = "sampled"
     at_own_temperature = False
 
-    def __init__(self, preset: Preset) -> None:
-        self.preset = preset
+    def __init__(self, preset: Preset, access: Access, recording: Recording | None) -> None:
+        """`recording` is the one that the preset names, whose prompts the members then use."""
+        require_seats(preset, preset.sizes, f"{preset.kind}.sizes")
+        if recording:
+            recorded = {key: getattr(recording.prompt, key) for key in self.PROMPT_KEYS}
+            require_recorded(preset.agent.recording or "", "prompt", preset.prompt, recorded)
+            preset = preset.model_copy(update={"prompt": preset.prompt.model_copy(update=recorded)})
+        self.preset, self.replayed = preset, recording
+        self.members = preset.members()
+        self.budget = Budget(access.max_calls)
+        # Each member's mode once that is known, and why `auto` chose it. A rule has none.
+        self.modes: dict[str, str] = {}
+        self.reasons: dict[str, str] = {}
+        self.agents = {member.name: self._open(member, access) for member in self.members}
+        agents = self.agents.items()
+        self.model_of = {name: each.model for name, each in agents if isinstance(each, ModelAgent)}
+        self.functions = {name: each for name, each in agents if isinstance(each, FunctionAgent)}
+        # The members whose answers take calls, of a model or of a function.
+        self.called = [each for each in self.members if each.agent.model or each.agent.function]
+        for member in self.called:
+            self._note_mode(member)
+        # Whether they have passed their trial, so that runs can begin.
+        self.ready = not self.called
+        self.name = " + ".join(dict.fromkeys(agent.name for agent in self.agents.values()))
+
+    def _open(self, member: Member, access: Access) -> Agent:
+        settings = member.agent
+        if settings.rule:
+            return RuleAgent(settings.rule, settings.rule_parameters)
+        if settings.function:
+            code = FunctionCode(settings.function, access.functions)
+            return FunctionAgent(code, member, self.preset.seed, self.budget)
+        if self.replayed:
+            held = {each.name: each for each in self.replayed.members}.get(member.name)
+            if held is None or held.system != member.system:
+                raise InputError(
+                    f"the recording has no member {printable(member.name)} with this system "
+                    "prompt; use the preset that made it, or name a model with --model"
+                )
+            self.modes[member.name] = held.mode
+            return RecordedAgent(held, self.replayed.design)
+        # --host names servers of the first model's kind. Others are found by their variable.
+        first = next(each.agent for each in self.members if each.agent.model)
+        hosts = access.hosts if settings.api == first.api else ()
+        model = open_model(self.preset.of_member(member), replace(access, hosts=hosts))
+        model.budget = self.budget
+        return ModelAgent(model)
+
+    def _note_mode(self, member: Member) -> None:
+        """Note the member's mode, where that follows without a call."""
+        asked = member.agent.mode
+        if asked in ("sampled", "live"):
+            self.modes[member.name] = self.FALLBACK if asked == "sampled" else asked
+        elif member.agent.model and (obstacle := self._obstacle(member)):
+            if asked == "logprobs":
+                raise InputError(
+                    f'agent.mode is "logprobs", but {obstacle}; use "{self.FALLBACK}" or "auto"'
+                )
+            self.modes[member.name], self.reasons[member.name] = self.FALLBACK, obstacle
+        elif asked == "logprobs":
+            self.modes[member.name] = asked
+
+    def _obstacle(self, member: Member) -> str:
+        """Return why the settings rule out log-probabilities for this member, or ""."""
+        return logprobs_obstacle(self.preset.of_member(member))
+
+    def with_odds(self, member: Member, use: Callable[[str], str]) -> None:
+        """Let `use` obtain the member's odds, unless its mode is another. That settles `auto`.
+
+        `use` is given the mode, and says why it serves or raises NoOdds.
+        """
+        agent, settled = self.agents[member.name], self.modes.get(member.name)
+        mode = "odds" if member.agent.function else "logprobs"
+        if settled not in (None, mode):
+            return
+        try:
+            if isinstance(agent, ModelAgent) and (obstacle := agent.obstacle()):
+                raise NoOdds(obstacle)
+            reason = use(mode)
+        except NoOdds as obstacle:
+            if settled:
+                advice = f"use --set agent.mode={self.FALLBACK}"
+                raise type(obstacle)(f"{obstacle}; {advice}") from None
+            mode, reason = self.FALLBACK, str(obstacle)
+        if not settled:
+            self.modes[member.name], self.reasons[member.name] = mode, reason
 
     @property
     def kind(self) -> str:
@@ -35,36 +134,71 @@ class Source:
         if recording := self.preset.agent.recording:
             return "bundled recording" if paths.is_bundled_recording(recording) else "recording"
         if not self.model:
-            return "reference rule"
+            return "Python function" if self.functions else "reference rule"
         return "live model" if self.live else "measured policy"
 
     @property
     def mode(self) -> str | None:
-        """How the answers are obtained, or None for a rule and for `auto` before it decides."""
-        return None
+        """How the answers are obtained, or None for rules and for `auto` before it decides."""
+        modes = {self.modes.get(member.name) for member in self.members if not member.agent.rule}
+        if not modes or None in modes:
+            return None
+        return modes.pop() if len(modes) == 1 else "mixed"
 
     @property
     def live(self) -> bool:
         return self.mode == "live"
 
     @property
-    def models(self) -> Sequence[Model]:
-        return [self.model] if self.model else []
+    def reason(self) -> str:
+        return "; ".join(dict.fromkeys(filter(None, self.reasons.values())))
+
+    @property
+    def models(self) -> list[Model]:
+        return [*self.model_of.values()]
+
+    @property
+    def model(self) -> Model | None:
+        """The first of the models."""
+        return next(iter(self.model_of.values()), None)
 
     @property
     def calls(self) -> int:
-        return sum(model.calls for model in self.models)
+        return sum(agent.calls for agent in self.agents.values())
+
+    @property
+    def threads(self) -> int:
+        """How many runs with live calls are made at once."""
+        return max(agent.threads for agent in self.agents.values())
 
     @property
     def has_results(self) -> bool:
         """Whether the agents gave anything for which a folder is kept after a failure."""
-        return not self.model
+        return self.ready or any(function.calls for function in self.functions.values())
+
+    def answerer(self, progress: Progress) -> Answerer:
+        """Return the function through which a live run asks its members."""
+        return lambda member, ask: self.agents[member].answer(*ask, progress)
+
+    def check_caches(self, progress: Progress) -> None:
+        """Begin a new cache for each model that needs one. This comes before any reply is used."""
+        for model in self.models:
+            model.stored.check(progress)
+
+    def keep_replies_in(self, folder: Path, *, of_models: bool = True) -> None:
+        """Give each function a journal in this folder, and perhaps each model."""
+        for index, function in enumerate(self.functions.values()):
+            function.journal = Journal(folder / f"{index}-function")
+        agents = [each for each in self.agents.values() if isinstance(each, ModelAgent)]
+        for index, agent in enumerate(agents if of_models else ()):
+            agent.journal = Journal(folder / f"{index}-member")
 
     def require_temperatures(self, progress: Progress) -> None:
         """Refuse a temperature that a model is known not to take, unless its own will do."""
         try:
-            for model in self.models:
-                model.require_temperatures(self.preset.run.temperatures)
+            for member in self.members:
+                if model := self.model_of.get(member.name):
+                    model.require_temperatures(self.preset.of_member(member).run.temperatures)
         except TemperatureRefused:
             if not self.preset.temperature_is_open:
                 raise
@@ -83,22 +217,58 @@ class Source:
 
     def content(self) -> dict[str, Any]:
         """Return the hashes of the files that the answers rest on. No server is asked."""
-        return {}
+        return {"recording": self.replayed.fingerprint} if self.replayed else {}
+
+    def code(self) -> dict[str, str]:
+        """Return the hash of each function's code, by the member's name. None is imported."""
+        return {name: function.code.digest for name, function in self.functions.items()}
+
+    def changed_functions(self, code: Mapping[str, str]) -> list[str]:
+        """Return the names of the functions whose code is no longer what `code` once gave."""
+        changed = (member for member, now in self.code().items() if code.get(member) != now)
+        return [*dict.fromkeys(self.functions[member].name for member in changed)]
 
     def identity(self) -> dict[str, Any]:
-        """Return what must stay the same throughout a study, asking the server if need be."""
-        return self.content()
+        """Return what must stay the same throughout a study, asking the servers if need be."""
+        identities = {name: asdict(model.identify()) for name, model in self.model_of.items()}
+        facts = self.content() | next(iter(identities.values()), {})
+        if len(identities) > 1:
+            facts["digests"] = {name: each["digest"] for name, each in identities.items()}
+        return facts | ({FUNCTIONS: self.code()} if self.functions else {})
 
     def provenance(self) -> dict[str, Any]:
-        return {}
+        """Return how the answers were obtained, for the first model and for each member."""
+        facts = dict(self.replayed.provenance) if self.replayed else {}
+        if self.model:
+            facts = self.model.provenance() | {"sampler": self.sampler()}
+        members = dict(facts.get("members", {}))
+        for name in (member.name for member in self.called):
+            own = self.model_of[name].provenance() if name in self.model_of else {}
+            how = {"mode": self.modes.get(name), "reason": self.reasons.get(name, "")}
+            members[name] = {"model": self.agents[name].name} | own | how
+        return facts | ({"members": members} if members else {})
+
+    def continue_from(self, members: Mapping[str, Any]) -> None:
+        """Keep the modes that a stored study chose, and the servers' versions that it began on."""
+        for name, model in self.model_of.items():
+            model.continue_from(held := members.get(name, {}))
+            now = asdict(model.identify())
+            if changed := [key for key in now if held.get(key, now[key]) != now[key]]:
+                raise InputError(
+                    f"the model of the member {printable(name)} has another "
+                    f"{changed[0].replace('_', ' ')} than when this study began; restore it, or "
+                    "give --out another folder"
+                )
+        for name, held in members.items():
+            if held["mode"]:
+                self.modes[name], self.reasons[name] = held["mode"], held["reason"]
 
     def sampler(self) -> str | None:
         """Return `agent.sampler` as it was when the answers were obtained."""
-        return self.preset.agent.sampler if self.model else None
-
-    def replayed(self) -> str | None:
-        """Return the text of the user's own recording, if the agents replay one."""
-        return None
+        if self.replayed:
+            return self.replayed.provenance.get("sampler")
+        samplers = {member.agent.sampler for member in self.members if member.agent.model}
+        return "mixed" if len(samplers) > 1 else next(iter(samplers), None)
 
 
 def open_model(preset: Preset, access: Access) -> Model:
@@ -114,6 +284,13 @@ def open_model(preset: Preset, access: Access) -> Model:
         return reader.read(reply.text, cut_off=bool(reply.cut_off)) is not None
 
     return Model(agent.api, request, access, pinned=agent.sampler == "pinned", is_answer=is_answer)
+
+
+def require_seats(preset: Preset, sizes: Sequence[int], key: str) -> None:
+    """Refuse a size, named by `key`, at which a member would be absent or a count not met."""
+    for size in sizes:
+        if fault := preset.seating_fault(size):
+            raise InputError(f"at the size {size:,}, {fault}, or change {key}")
 
 
 def own_temperature_remark(preset: Preset) -> str:

@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Callable, Sequence
-from functools import partial
 
 from llm_lattice_tui.agents.phrases import THOUGHT
 from llm_lattice_tui.agents.policy import Policy
@@ -16,8 +15,9 @@ from llm_lattice_tui.study.preset import Preset
 USABLE_SHARE = 1 / 3
 # Log-probabilities are never quite zero. Below this, a prompt counts as having no usable reply.
 NEVER = 1e-3
-# A model with a third of its replies usable fails this once in ten million updates.
-MAX_TRIES = 40
+# A crowd's agent must answer, and one with a third of its replies usable fails so many tries once
+# in ten million updates. A committee goes on without the answer after a few.
+MAX_TRIES, FEW_TRIES = 40, 5
 
 
 class Refusal(UnusableReplies):
@@ -33,17 +33,41 @@ def refuse(
     preset: Preset, cause: str, unusable: Sequence[Reply] = (), policy: Policy | None = None
 ) -> Refusal:
     """Return the error for a model that will not answer, quoting its commonest replies."""
-    name = printable(preset.agent.model or preset.agent.recording or "")
+    name = printable(preset.agent.name)
     labels = " or ".join(map(quoted, preset.prompt.labels))
     examples = [text for text, _ in Counter(reply.text for reply in unusable).most_common(3)]
     shown = ", ".join(quoted(text) for text in examples if text.strip())
+    advice = advice_on(unusable, preset.agent.max_tokens)
+    if preset.agent.function:
+        advice = "Let it return one label alone, or odds"
     return Refusal(
         f"{name} will not answer {labels}: {cause}."
         + (f" It says {shown}." if shown else "")
-        + f" {advice_on(unusable, preset.agent.max_tokens)}",
+        + f" {advice}",
         examples,
         policy,
     )
+
+
+def tries(on_invalid: str, *, can_vary: bool = True, is_needed: bool = True) -> int:
+    """Return how often an agent is asked for one answer, at most.
+
+    Its reply `can_vary` unless it is a model's at T = 0.
+    """
+    if on_invalid != "retry":
+        return 1
+    if is_needed:
+        return MAX_TRIES
+    return FEW_TRIES if can_vary else 1
+
+
+def give_up(preset: Preset, temperature: float, prompt: str, unusable: Sequence[Reply]) -> Refusal:
+    """Return the error for an agent who has used up its tries at an answer that is needed."""
+    cause = (
+        f"{MAX_TRIES} replies in a row at T = {temperature:g} to {quoted(prompt, 200)} were "
+        'unusable, which only another prompt.on_invalid than "retry" allows'
+    )
+    return refuse(preset, cause, unusable)
 
 
 def advice_on(unusable: Sequence[Reply], max_tokens: int) -> str:
@@ -91,6 +115,9 @@ def require_usable(
     unusable: Sequence[Reply] = (),
 ) -> None:
     """Refuse the policy of a lattice or a group if too few of its replies are usable."""
-    prompt_of = partial(situations.prompt, arrangement=0)
+
+    def prompt_of(index: int) -> str:
+        return situations.view(index, 0).prompt
+
     if cause := why_too_few(preset, 1 - policy.p_invalid, temperature, prompt_of):
         raise refuse(preset, cause, unusable, policy)

@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass
 
+from llm_lattice_tui.agents.agent import View
 from llm_lattice_tui.agents.reader import Reader
 from llm_lattice_tui.base.text import shortened
 from llm_lattice_tui.errors import InputError
@@ -63,9 +64,18 @@ class Wording:
     def write(self, spins: Iterable[int], rng: random.Random | None = None) -> str:
         return self.around(self.listing(spins, rng))
 
+    def view(self, prompt: str, spins: Iterable[int], number: int = 0) -> View:
+        """Return the view of an agent who is shown these spins in this prompt."""
+        options, peers = tuple(self.prompt.labels), tuple(map(self.label, spins))
+        return View(prompt, options, peers, number=number, read=self.option)
+
+    def option(self, reply: Reply) -> int | None:
+        """Return the index of the label that the reply gives, or None if it is unusable."""
+        return self.reader.read(reply.text, cut_off=bool(reply.cut_off))
+
     def read(self, reply: Reply) -> int | None:
         """Return the spin that the reply gives as its answer, or None if it is unusable."""
-        return SPINS[self.reader.read(reply.text, cut_off=bool(reply.cut_off))]
+        return SPINS[self.option(reply)]
 
 
 @dataclass(frozen=True)

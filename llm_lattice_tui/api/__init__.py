@@ -10,6 +10,7 @@ from typing import Any, TypeVar
 
 from numpy.typing import ArrayLike
 
+from llm_lattice_tui.agents.function_code import Function, Given
 from llm_lattice_tui.api.fitting import fit_logs
 from llm_lattice_tui.api.results import Fit, Probe, Study
 from llm_lattice_tui.base.progress import Progress
@@ -24,7 +25,7 @@ from llm_lattice_tui.study.kind import analyse
 from llm_lattice_tui.study.placing import settled
 from llm_lattice_tui.study.plan import Plan, Setup, plans_of, share_budget
 from llm_lattice_tui.study.preset.loading import load_variants
-from llm_lattice_tui.study.preset.vary import with_models
+from llm_lattice_tui.study.preset.vary import with_agents
 from llm_lattice_tui.study.running import findings_of, run_study, simulation_of
 from llm_lattice_tui.study.simulation import Simulation
 
@@ -63,8 +64,9 @@ def _one_or_all(found: list[Found]) -> Found | list[Found]:
     return found[0] if len(found) == 1 else found
 
 
-def _listed(names: str | Sequence[str] | None) -> list[str]:
-    return [names] if isinstance(names, str) else list(names or ())
+def _listed(names: Any) -> list[Any]:
+    """Return one name or function, or several, or None, as a list."""
+    return [names] if isinstance(names, str) or callable(names) else list(names or ())
 
 
 def _source(preset: Location | Mapping[str, Any]) -> str | Mapping[str, Any]:
@@ -76,6 +78,7 @@ def run(
     *,
     out: Location | None = None,
     model: str | Sequence[str] | None = None,
+    agent: Function | str | Sequence[Function | str] | None = None,
     host: str | Sequence[str] | None = None,
     set: Mapping[str, Any] | None = None,
     vary: Mapping[str, Sequence[Any]] | None = None,
@@ -90,21 +93,28 @@ def run(
 
     `preset` is a bundled name, a path, or a dict shaped like the TOML file. `set` changes it by
     dotted key: `{"run.replicas": 12}`. When anything is varied, the result is a list.
+    `agent` is a function of one `View`, which answers in place of the preset's agent.
     With `fresh`, no stored reply is used, and an earlier study is kept beside the new one.
     With `pull`, the models that Ollama lacks are downloaded first.
     """
     _at_least_one("workers", workers)
     _at_least_one("in_flight", in_flight)
-    overrides, varied = with_models(set or {}, vary or {}, _listed(model))
+    given = Given()
+    agents = given.named(_listed(agent))
+    overrides, varied = with_agents(
+        given.named(set or {}), given.named(vary or {}), _listed(model), agents
+    )
+    source = given.named(_source(preset))
     setup = Setup(
         _listed(host),
         in_flight,
         max_calls=max_calls,
         fresh=fresh,
+        functions=given,
         workers=workers,
         scheduler=scheduler,
     )
-    variants = load_variants(_source(preset), overrides, varied)
+    variants = load_variants(source, overrides, varied)
     plans = plans_of(variants, None if out is None else Path(out), setup)
     if pull:
         pull_models(model for plan in plans for model in plan.source.models)
@@ -119,6 +129,7 @@ def simulate(
     temperature: float | None = None,
     set: Mapping[str, Any] | None = None,
     model: str | None = None,
+    agent: Function | str | None = None,
     host: str | Sequence[str] | None = None,
     state: ArrayLike | None = None,
     pull: bool = False,
@@ -127,9 +138,11 @@ def simulate(
 
     Unless `state` is given, the crowd repeats replica 0 of the study. Nothing is written.
     """
-    overrides, _ = with_models(set or {}, {}, [model] if model else [])
-    access = Access(_listed(host))
-    simulation = simulation_of(_source(preset), overrides, size, temperature, access, pull=pull)
+    given = Given()
+    agents = given.named(_listed(agent))
+    overrides, _ = with_agents(given.named(set or {}), {}, _listed(model), agents)
+    source, access = given.named(_source(preset)), Access(_listed(host), functions=given)
+    simulation = simulation_of(source, overrides, size, temperature, access, pull=pull)
     if state is not None:
         simulation.state = state
     return simulation
@@ -138,6 +151,7 @@ def simulate(
 def probe(
     models: Location | Sequence[Location] | None = None,
     *,
+    agent: Function | str | Sequence[Function | str] | None = None,
     preset: Location | Mapping[str, Any] | None = None,
     temperatures: float | Sequence[float] | None = None,
     set: Mapping[str, Any] | None = None,
@@ -153,16 +167,17 @@ def probe(
     Several give a list, with the best first. One of them that fails has an `error`.
     """
     names = [models] if isinstance(models, str | os.PathLike) else list(models or ())
-    source = None if preset is None else _source(preset)
+    given = Given()
+    agents = given.named(_listed(agent))
+    source = None if preset is None else given.named(_source(preset))
     overrides = {
-        **(set or {}),
+        **given.named(set or {}),
         **({} if temperatures is None else {"run.temperatures": temperatures}),
     }
-    access = Access(_listed(host), patience=PATIENCE, fresh=fresh)
+    access = Access(_listed(host), patience=PATIENCE, fresh=fresh, functions=given)
     checks = Checks(verify, audit, None if save is None else Path(save))
-    probes = prepare_probes(
-        targets_of([os.fspath(name) for name in names], source, overrides, access), access, checks
-    )
+    targets = targets_of([os.fspath(name) for name in names], source, overrides, access, agents)
+    probes = prepare_probes(targets, access, checks)
     if pull:
         pull_models(models_called(probes, access, checks))
     return _one_or_all([Probe(probed) for probed in run_probes(probes, access, checks, Progress())])

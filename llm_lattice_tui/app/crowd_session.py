@@ -7,7 +7,6 @@ from dataclasses import replace
 from typing import Any, ClassVar, TypeVar
 
 from llm_lattice_tui.agents.policy_source import PolicySource
-from llm_lattice_tui.agents.wording import Wording
 from llm_lattice_tui.app.session import SavedStudy, Session
 from llm_lattice_tui.base.progress import Progress
 from llm_lattice_tui.crowd.controls import (
@@ -17,14 +16,12 @@ from llm_lattice_tui.crowd.controls import (
     own_temperatures,
     stepped,
 )
-from llm_lattice_tui.crowd.conversation import Answerer
 from llm_lattice_tui.crowd.live import LiveCrowd
 from llm_lattice_tui.crowd.live_spins import LiveSpins
 from llm_lattice_tui.crowd.shown import Status
 from llm_lattice_tui.crowd.spins import KERNEL_LOADING
 from llm_lattice_tui.errors import InputError
 from llm_lattice_tui.llm.model import WAIT_FOREVER, Access
-from llm_lattice_tui.llm.server import Question, Reply
 from llm_lattice_tui.study.preset import Preset
 from llm_lattice_tui.study.preset.overrides import apply_overrides
 from llm_lattice_tui.study.sources import open_source
@@ -60,10 +57,6 @@ class CrowdSession(Session[Live]):
             return Status(busy="Waiting for the model's reply", preparing=True)
         return Status()
 
-    @abstractmethod
-    def _asker(self, progress: Progress) -> object:
-        """Return what the crowd's conversation asks a live model with."""
-
     def _run(self, controls: Controls, progress: Progress) -> None:
         with self._lock:
             progress.check()
@@ -75,14 +68,14 @@ class CrowdSession(Session[Live]):
             self._keep_pace(progress)
 
     def _converse(self, progress: Progress) -> None:
-        asker = self._asker(progress)
+        answerer = self.source.answerer(progress)
         while True:
             with self._lock:
                 self._await_turn(progress)
                 conversation = self._crowd.conversation
                 turn = conversation.turn
             asked = time.monotonic()
-            heard = conversation.ask(turn, asker)
+            heard = conversation.ask(turn, answerer)
             with self._lock:
                 self._await_turn(progress)
                 if self._crowd.hear(heard) and self._steps:
@@ -131,7 +124,7 @@ class SpinSession(CrowdSession[LiveSpins]):
         # A live model makes a few updates a second, which only a small lattice shows.
         controls = Controls.first(running, running.sizes[0 if self.source.live else -1], self.SPEED)
         size, temperature = controls.size, controls.temperature
-        if not self.source.model:
+        if not self.source.called:
             size = min(self.sizes, key=lambda each: abs(each - controls.size))
             temperature = min(self.temperatures, key=lambda each: abs(each - controls.temperature))
         field = running.protocol(1).outside_field
@@ -161,18 +154,17 @@ class SpinSession(CrowdSession[LiveSpins]):
     @property
     def temperatures(self) -> list[float]:
         source, preset = self.source, self.source.preset
-        if source.mode != "sampled":
-            return free_temperatures(preset)
-        # Another temperature is either not recorded, or costs thousands of calls.
-        recorded = None
-        if source.recording and not source.model:
-            recorded = source.recording.temperatures(source.recording.first.measured[0].size)
-        return recorded or own_temperatures(preset)
+        if replayed := source.replayed:
+            return replayed.temperatures(replayed.first.measured[0].size) or free_temperatures(
+                preset
+            )
+        # Sampling another temperature costs thousands of calls.
+        return own_temperatures(preset) if source.mode == "sampled" else free_temperatures(preset)
 
     @property
     def sizes(self) -> list[int]:
         source, preset = self.source, self.source.preset
-        recorded = source.recording.sizes if source.recording and not source.model else []
+        recorded = source.replayed.sizes if source.replayed else []
         return recorded or sorted({*self.SIZES, *preset.sizes, preset.view.size or preset.sizes[0]})
 
     def offers(self, control: str) -> bool:
@@ -212,6 +204,8 @@ class SpinSession(CrowdSession[LiveSpins]):
         agent = self.preset.resolved()["agent"]
         if self.preset.agent.recording and self.source.recording:
             agent = {"api": self.preset.agent.api, **self.source.recording.first.agent}
+        elif self.preset.agent.function:
+            agent = {}
         controls = replace(self.controls, sector=1, outside_field=0.0, beside="none")
         size = self.LIVE_SIZE or self.preset.sizes[0]
         data: dict[str, Any] = self.preset.with_fixed_length().resolved() | {
@@ -247,13 +241,3 @@ class SpinSession(CrowdSession[LiveSpins]):
         with self._lock:
             progress.check()
             self._crowd.use(policy, fit)
-
-    def _asker(self, progress: Progress) -> Answerer:
-        model, wording = self.source.model, Wording(self.preset.prompt)
-        assert model
-
-        def ask(question: Question) -> tuple[Reply, int | None]:
-            reply = model.ask(question, progress)
-            return reply, wording.read(reply)
-
-        return ask

@@ -65,6 +65,8 @@ def save_results(session: Session[Any], path: Path, progress: Progress) -> None:
     from llm_lattice_tui.study.plan import Plan, Setup
     from llm_lattice_tui.study.running import run_study
 
+    if session.source.functions:
+        raise InputError("A study calls the function anew. Press esc and then a to queue one")
     changes, replies = session.saved_study()
     changes |= {
         f"{session.preset.kind}.sizes": [session.controls.size],

@@ -10,10 +10,10 @@ from typing import Any, ClassVar, Generic, NamedTuple, TypeVar
 from llm_lattice_tui.agents.rules import RULES
 from llm_lattice_tui.agents.source import Source
 from llm_lattice_tui.base.progress import Progress
-from llm_lattice_tui.base.text import counted
+from llm_lattice_tui.base.text import counted, listed
 from llm_lattice_tui.crowd.controls import COUPLINGS, FIELDS, SPEEDS, Controls, stepped
 from llm_lattice_tui.crowd.shown import Shown, Status
-from llm_lattice_tui.errors import LatticeError, Stopped, UnusableReplies
+from llm_lattice_tui.errors import FunctionFailed, LatticeError, Stopped, UnusableReplies
 from llm_lattice_tui.llm.model import WAIT_FOREVER, Access
 from llm_lattice_tui.llm.server import Question, Reply
 from llm_lattice_tui.study.preset import Preset
@@ -51,13 +51,28 @@ class SavedStudy(NamedTuple):
 
 def open_members(preset: Preset, hosts: Sequence[str]) -> Any:
     """Return the source of a kind with members, which waits for a server that is away."""
-    from llm_lattice_tui.agents.members import require_seats
+    from llm_lattice_tui.agents.source import require_seats
     from llm_lattice_tui.study.kind import STUDY_KINDS
 
     source = STUDY_KINDS[preset.kind].open_source(preset, Access(hosts, patience=WAIT_FOREVER))
     if preset.view.size:
         require_seats(preset, [preset.view.size], "view.size")
     return source
+
+
+# The functions that the viewer has started, as `agent.function` names them. A model is None.
+_trusted: set[str | None] = {None}
+
+
+def _why_to_confirm(source: Source) -> str:
+    """Return why the viewer must start a session, or "". Opening one runs no code or call."""
+    if names := dict.fromkeys(
+        each.agent.name for each in source.called if each.agent.function not in _trusted
+    ):
+        return f"This preset runs Python code: {listed(names)}. Space starts it, if you trust that."
+    if any(model.hosted for model in source.models):
+        return "This is a hosted model, whose calls cost money. Space starts it."
+    return ""
 
 
 class Session(ABC, Generic[Crowd]):
@@ -71,9 +86,8 @@ class Session(ABC, Generic[Crowd]):
     def __init__(self, asked: Preset, hosts: Sequence[str], controls: Controls) -> None:
         """`source` must be set first."""
         self.asked, self.hosts, self.preset = asked, hosts, self.source.preset
-        # Merely opening a preset must not spend money.
-        self._unconfirmed = any(model.hosted for model in self.source.models)
-        self.controls = replace(controls, paused=self._unconfirmed)
+        self._unconfirmed = _why_to_confirm(self.source)
+        self.controls = replace(controls, paused=bool(self._unconfirmed))
         # Grows whenever the snapshot may have changed.
         self.version = 0
         self._lock = threading.Condition()
@@ -141,11 +155,11 @@ class Session(ABC, Generic[Crowd]):
     def live_settings(self, model: str) -> dict[str, Any]:
         """Return the data of a preset that asks `model` the same prompts, call by call.
 
-        Members who follow a rule keep it, and so do those with a model of their own.
+        Members keep a rule, a function or a model of their own.
         """
         data = self.shown_settings()
         data["run"] = self.preset.with_fixed_length().resolved()["run"]
-        if self.recorded or self.preset.agent.rule:
+        if not self.preset.agent.model:
             data["agent"] = {"api": self.preset.agent.api}
         data["agent"] |= {"model": model, "mode": "live"}
         for member in data.get("member", ()):
@@ -200,9 +214,7 @@ class Session(ABC, Generic[Crowd]):
         if self._crash:
             raise self._crash
         if self._unconfirmed:
-            return Status(
-                trouble="This is a hosted model, whose calls cost money. Space starts it."
-            )
+            return Status(trouble=self._unconfirmed)
         if question := self.consent.question:
             return Status(trouble=f"Press y to go ahead. {question}")
         if trouble := self._trouble or self._progress.notice:
@@ -255,7 +267,8 @@ class Session(ABC, Generic[Crowd]):
             old = self.controls
             new = self.controls = replace(old, **changes)
             if not new.paused:
-                self._steps, self._unconfirmed = 0, False
+                self._steps, self._unconfirmed = 0, ""
+                _trusted.update(each.agent.function for each in self.source.called)
             if new.size != old.size:
                 self.reset()
             elif replace(new, speed=old.speed, paused=old.paused) != old:
@@ -294,11 +307,13 @@ class Session(ABC, Generic[Crowd]):
                 return
 
     def _wait_after(self, error: Exception, progress: Progress) -> None:
-        """Wait a moment, since a server may come back; after unusable replies, for a change."""
+        """Wait a moment, since a server may come back; after an agent's fault, for a change."""
         with self._lock:
             if progress is self._progress:
                 self._trouble = str(error)
-                seconds = None if isinstance(error, UnusableReplies) else RETRY_SECONDS
+                seconds = (
+                    None if isinstance(error, UnusableReplies | FunctionFailed) else RETRY_SECONDS
+                )
                 self._lock.wait_for(lambda: progress is not self._progress, seconds)
 
     def _await_turn(self, progress: Progress) -> None:

@@ -5,11 +5,13 @@ import threading
 import time
 from collections import deque
 from collections.abc import Callable, Iterable
+from itertools import islice
 from typing import TypeVar
 
 from llm_lattice_tui.errors import Stopped
 
 Item = TypeVar("Item")
+Result = TypeVar("Result")
 
 TICK = 0.2
 # How long a stop waits for calls in flight, whose replies are paid for.
@@ -117,10 +119,11 @@ def for_each(
             while True:
                 progress.check()
                 with lock:
-                    item = next(pending)
-                work(item)
-        except StopIteration:
-            return
+                    # A list, so that a StopIteration from the work cannot pass for its end.
+                    taken = [*islice(pending, 1)]
+                if not taken:
+                    return
+                work(taken[0])
         except BaseException as failure:
             failures.append(failure)
             progress.stop()
@@ -144,3 +147,16 @@ def for_each(
             ended.wait(max(0, deadline - time.monotonic()))
     if failures:
         raise next((each for each in failures if type(each) is not Stopped), failures[0])
+
+
+def mapped(
+    work: Callable[[Item], Result], items: Iterable[Item], threads: int, progress: Progress
+) -> list[Result]:
+    """Return the result of the work for each item, which is done as `for_each` does it."""
+    results: dict[int, Result] = {}
+
+    def keep(numbered: tuple[int, Item]) -> None:
+        results[numbered[0]] = work(numbered[1])
+
+    for_each(keep, enumerate(items), threads, progress)
+    return [results[index] for index in range(len(results))]

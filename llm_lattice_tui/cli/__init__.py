@@ -116,7 +116,8 @@ def main() -> None:
     except LatticeError as error:
         from llm_lattice_tui.base.text import printable
 
-        print(f"error: {printable(str(error))}", file=sys.stderr)
+        for line in (f"error: {error}", *getattr(error, "__notes__", ())):
+            print(printable(line), file=sys.stderr)
         sys.exit(error.exit_status)
     finally:
         gc.enable()  # `open` holds it off until a first frame, which may never have come

@@ -52,6 +52,7 @@ def _choose(
     from llm_lattice_tui.base.registry import KINDS
     from llm_lattice_tui.study.preset.loading import preset_data
     from llm_lattice_tui.study.preset.overrides import split_assignment
+    from llm_lattice_tui.study.preset.vary import SOURCE_KEYS
 
     given = {
         "committee.questions": questions,
@@ -74,7 +75,7 @@ def _choose(
         raise InputError(
             "name a file of questions; to see a study first, try `llm-lattice run committee-demo`"
         )
-    if not any(key.startswith(("agent.model", "agent.rec", "member")) for key in named):
+    if not any(key in SOURCE_KEYS or key.startswith("member") for key in named):
         raise InputError("name the model with --model; `llm-lattice doctor` lists your server's")
     return Chosen({"name": unpacked_name(questions).stem or "committee"}, overrides)
 

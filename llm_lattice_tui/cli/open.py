@@ -21,6 +21,7 @@ def open_app(
         Argument(metavar="[PRESET|DIR]", help="A bundled name, a TOML file, or a results folder."),
     ] = FIRST_PRESET,
     model: options.Model = None,
+    function: options.Function = None,
     hosts: options.Hosts = None,
     settings: options.Set = None,
     slow_link: SlowLink = False,
@@ -35,8 +36,12 @@ def open_app(
     from llm_lattice_tui.base.paths import expanded
     from llm_lattice_tui.study.preset.loading import bundled_presets, load_preset
     from llm_lattice_tui.study.preset.overrides import parse_overrides
+    from llm_lattice_tui.study.preset.vary import with_agents
 
-    overrides, path = parse_overrides(settings or [], model), expanded(target)
+    overrides, path = parse_overrides(settings or []), expanded(target)
+    overrides, _ = with_agents(
+        overrides, {}, [model] if model else [], [function] if function else []
+    )
     # Results cannot be changed, so with changes a folder stands for the preset that made it.
     browse = path.is_dir() and not overrides and target not in bundled_presets()
     session = open_session(load_preset(FIRST_PRESET if browse else target, overrides), hosts or [])
@@ -50,7 +55,7 @@ def open_app(
         model,
         folder=folder,
         slow_link=slow_link,
-        welcome=target == FIRST_PRESET and not model,
+        welcome=target == FIRST_PRESET and not (model or function),
         collector=collector,
     )
     exit_with_the_terminal()

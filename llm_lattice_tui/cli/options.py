@@ -26,6 +26,18 @@ Models = Annotated[
     list[str] | None,
     Option("--model", metavar="NAME", help="Use this model as the agent. Repeat it to compare."),
 ]
+Function = Annotated[
+    str | None,
+    Option("--function", metavar="FILE:NAME", help="Use this Python function as the agent."),
+]
+Functions = Annotated[
+    list[str] | None,
+    Option(
+        "--function",
+        metavar="FILE:NAME",
+        help="Use this Python function as the agent. Repeat it to compare.",
+    ),
+]
 Vary = Annotated[
     list[str] | None,
     Option(

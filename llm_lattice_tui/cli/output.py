@@ -2,10 +2,11 @@
 
 import json
 import shlex
+import sys
 import threading
 import time
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, redirect_stdout
 from typing import TYPE_CHECKING, Any
 
 from rich.console import Console, Group, RenderableType
@@ -98,6 +99,13 @@ def _bar(progress: Progress) -> RenderableType:
 @contextmanager
 def showing(progress: Progress) -> Iterator[None]:
     """Show the progress on stderr, and the notice that comes before many model calls."""
+    # What a user's function prints must not get into the JSON.
+    with _shown(progress), redirect_stdout(sys.stderr):
+        yield
+
+
+@contextmanager
+def _shown(progress: Progress) -> Iterator[None]:
     console = Console(stderr=True)
     # Through the bar's own console, which prints above the bar.
     progress.before_many_calls = lambda notice: console.print(

@@ -48,6 +48,7 @@ def with_study_options(
 
     def command(
         models: options.Models = None,
+        functions: options.Functions = None,
         hosts: options.Hosts = None,
         settings: options.Set = None,
         vary: options.Vary = None,
@@ -67,6 +68,7 @@ def with_study_options(
         from llm_lattice_tui.study.gate import Requirement
         from llm_lattice_tui.study.plan import Setup
         from llm_lattice_tui.study.preset.overrides import parse_overrides
+        from llm_lattice_tui.study.preset.vary import parse_vary, with_agents
 
         requirements = [Requirement.parse(text) for text in require or ()]
         setup = Setup(
@@ -79,8 +81,11 @@ def with_study_options(
             scheduler=scheduler,
         )
         overrides = parse_overrides(settings or [])
-        chosen = choose([*overrides, *(vary or ()), *(["agent.model"] if models else [])], **own)
-        plans = _plans(chosen.preset, {**overrides, **chosen.overrides}, vary, models, out, setup)
+        overrides, varied = with_agents(
+            overrides, parse_vary(vary or []), models or [], functions or []
+        )
+        chosen = choose([*overrides, *varied], **own)
+        plans = _plans(chosen.preset, {**overrides, **chosen.overrides}, varied, out, setup)
         if requirements and (kind := plans[0].preset.kind) != "committee":
             raise InputError(f"--require is for committees; for a {kind}, see `llm-lattice probe`")
         if pull:
@@ -101,8 +106,7 @@ def with_study_options(
 def _plans(
     preset: str | Mapping[str, Any],
     overrides: Mapping[str, Any],
-    vary: list[str] | None,
-    models: list[str] | None,
+    varied: Mapping[str, Any],
     out: Path | None,
     setup: "Setup",
 ) -> list["Plan"]:
@@ -110,10 +114,8 @@ def _plans(
     from llm_lattice_tui.cli import output
     from llm_lattice_tui.study.plan import plans_of
     from llm_lattice_tui.study.preset.loading import load_variants
-    from llm_lattice_tui.study.preset.vary import parse_vary, with_models
 
-    changes = with_models(overrides, parse_vary(vary or []), models or [])
-    plans = plans_of(load_variants(preset, *changes), out, setup)
+    plans = plans_of(load_variants(preset, overrides, varied), out, setup)
     for note in dict.fromkeys(note for plan in plans for note in plan.source.opening_notes()):
         output.tell(note)
     return plans

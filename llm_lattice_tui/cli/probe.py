@@ -46,6 +46,7 @@ def probe(
         str | None, Option(metavar="VERDICT", help="Exit 3 unless every case earns this verdict.")
     ] = None,
     models: Annotated[list[str] | None, Option("--model", hidden=True)] = None,
+    functions: options.Functions = None,
     hosts: options.Hosts = None,
     settings: options.Set = None,
     in_flight: options.InFlight = options.IN_FLIGHT,
@@ -84,7 +85,9 @@ def probe(
         hosts or [], in_flight, PATIENCE, max_calls, fresh=fresh, gated=require is not None
     )
     checks = Checks(verify, audit, save)
-    targets = targets_of([*(names or ()), *(models or ())], preset, overrides, access)
+    targets = targets_of(
+        [*(names or ()), *(models or ())], preset, overrides, access, functions or ()
+    )
     probes = prepare_probes(targets, access, checks)
     for note in dict.fromkeys(note for each in probes for note in each.source.opening_notes()):
         output.tell(note)

@@ -76,7 +76,6 @@ def _settled(plans: list["Plan"]) -> list["Plan"]:
 def _run(plan: "Plan") -> None:
     from llm_lattice_tui.agents.source import how_to_go_on
     from llm_lattice_tui.base.progress import Progress
-    from llm_lattice_tui.base.text import counted
     from llm_lattice_tui.cli import output
     from llm_lattice_tui.study.running import run_study
 
@@ -99,5 +98,6 @@ def _run(plan: "Plan") -> None:
     finally:
         for remark in progress.remarks:
             output.tell(remark)
-    if plan.source.model:
-        output.tell(f"{plan.preset.name}: made {counted(plan.source.calls, 'new model call')}.")
+    if plan.source.called:
+        made = plan.preset.calls_in_words(plan.source.calls, "new")
+        output.tell(f"{plan.preset.name}: made {made}.")

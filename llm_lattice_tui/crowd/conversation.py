@@ -2,24 +2,19 @@
 
 import random
 from abc import ABC, abstractmethod
-from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
-from llm_lattice_tui.agents.usable import MAX_TRIES, refuse
+from llm_lattice_tui.agents.agent import Answerer, Ask, Draw
+from llm_lattice_tui.agents.usable import give_up, tries
 from llm_lattice_tui.agents.wording import Wording
 from llm_lattice_tui.base import seeds
 from llm_lattice_tui.crowd.spins import SpinCrowd
-from llm_lattice_tui.llm.server import Question, Reply
+from llm_lattice_tui.llm.server import Reply
 from llm_lattice_tui.study.preset import Preset
 from llm_lattice_tui.study.simulation import Crowd, Stretch
-
-# Gives the reply to a question, and the spin that it was read as.
-Answerer = Callable[[Question], tuple[Reply, int | None]]
-# A label's index by its spin, which is +1 for the first.
-LABELS = {1: 0, -1: 1, None: None}
 
 
 @dataclass(frozen=True)
@@ -58,6 +53,7 @@ class Conversation(ABC):
 
     def __init__(self, crowd: Crowd, preset: Preset, temperature: float) -> None:
         self.crowd, self._preset, self._temperature = crowd, preset, temperature
+        self._members = preset.members()
         self.shuffles_order = preset.prompt.order == "shuffled"
         self._turn: Turn | None = None
 
@@ -81,18 +77,20 @@ class Conversation(ABC):
         """Return what an agent is shown, with the labels shuffled or not."""
 
     @abstractmethod
-    def ask(self, turn: Turn, asker: Any) -> Heard:
-        """Return the answer to a turn, from the kind's sort of asker. Nothing changes."""
+    def call_of(self, turn: Turn) -> Ask:
+        """Return the view and the draw with which a turn is put."""
 
-    def _require_hope(self, turn: Turn, preset: Preset) -> None:
-        """Refuse the model of this preset if it keeps giving unusable replies."""
-        if len(turn.unusable) >= MAX_TRIES:
-            cause = f"{MAX_TRIES} replies in a row at T = {self._temperature:g} were unusable"
-            raise refuse(preset, cause, [*turn.unusable])
+    def ask(self, turn: Turn, answerer: Answerer) -> Heard:
+        """Return the answer to a turn, or refuse an agent who never gives one. Nothing changes."""
+        member, ask = self._members[turn.member], self.call_of(turn)
+        if len(turn.unusable) >= tries(self._preset.prompt.on_invalid):
+            preset = self._preset.of_member(member)
+            raise give_up(preset, ask.draw.temperature, turn.prompt, turn.unusable)
+        return Heard(*answerer(member.name, ask))
 
-    def go_on(self, asker: Any) -> Stretch:
+    def go_on(self, answerer: Answerer) -> Stretch:
         """Ask once, and apply the answer."""
-        return self.hear(self.ask(self.turn, asker))
+        return self.hear(self.ask(self.turn, answerer))
 
     def hear(self, heard: Heard) -> Stretch:
         """Apply the answer to the turn. A reply that must be asked for again makes no update."""
@@ -152,14 +150,10 @@ class SpinConversation(Conversation):
         # A new list, as a measured curve weighs each list by its usable replies.
         return self._swapped_turn(turn.agent, turn.rng, self.swap_of(turn))
 
-    def question(self, turn: Turn) -> Question:
+    def call_of(self, turn: Turn) -> Ask:
         seed = seeds.seed(self.crowd.key, self.crowd.step, len(turn.unusable), bits=31)
-        return Question(turn.prompt, self._temperature, seed)
-
-    def ask(self, turn: Turn, asker: Answerer) -> Heard:
-        self._require_hope(turn, self._preset)
-        reply, spin = asker(self.question(turn))
-        return Heard(LABELS[spin], reply)
+        # The run's own journal keeps the reply, so it gets no number.
+        return Ask(self.wording.view(turn.prompt, turn.shown), Draw(self._temperature, seed, None))
 
     def _counted(self, turn: Turn, heard: Heard, *, updated: bool) -> Stretch:
         crowd, stretch = self.crowd, self.crowd.empty_stretch()

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from llm_lattice_tui.agents.calls import Span, estimate_calls
+from llm_lattice_tui.agents.calls import Span
 from llm_lattice_tui.agents.policy_source import PolicySource
 from llm_lattice_tui.crowd.schedule import MAX_SERIES, sweep_range, update_range
 from llm_lattice_tui.study.kind import Work
@@ -86,7 +86,7 @@ def grid_cost(
         return Span(0, 0), Span(0, 0)
     preset, points = plan.preset, Counter((run.size, run.temperature) for run in runs)
     lengths = {size: sweep_range(preset.run, preset.agents(size)) for size, _ in points}
-    tried = not plan.source.model and sum(lengths[run.size][0] for run in runs) > FEW_SWEEPS
+    tried = not plan.source.called and sum(lengths[run.size][0] for run in runs) > FEW_SWEEPS
     trial = _trials(plan) if tried else lambda *_: _Trial()
     seconds, disk = [], []
     for end in (0, 1):
@@ -149,13 +149,14 @@ def crowd_work(
         notes.append("The time is for this machine's cores, not the cluster's.")
     live_calls = None
     if source.live:
-        live_calls = {size: np.zeros(2) for size in preset.policy_sizes}
+        live_calls = dict.fromkeys(preset.policy_sizes, Span())
         for run in runs:
-            live_calls[preset.policy_size(run.size)] += update_range(preset, run.size)
-    calls = estimate_calls(preset, source.model, source.recording, cached, live_calls)
+            size = preset.policy_size(run.size)
+            live_calls[size] = live_calls[size].plus(Span(*update_range(preset, run.size)))
+    calls = source.cost(cached=cached, updates=live_calls)
     updates = Span(*(sum(update_range(preset, run.size)[end] for run in runs) for end in (0, 1)))
-    # Only a model's mode can still be open.
-    least, most = (source.mode or (m if source.model else None) for m in ("logprobs", "sampled"))
+    # Only the mode of a model or a function can still be open.
+    least, most = (source.mode or (m if source.called else None) for m in ("logprobs", "sampled"))
     seconds, disk = grid_cost(
         plan,
         runs,

@@ -75,7 +75,7 @@ class CrowdKind(StudyKind):
         situations = situations_of(preset, preset.policy_sizes[-1])
         if not preset.agent.rule:
             situations.wording.require_room(preset.crowd.neighbours(preset.sizes[-1]))
-        if not source.model:
+        if not source.called:
             source.prepare(preset.run.temperatures, preset.policy_sizes, Progress())
         else:
             require_samples(len(situations) * preset.agent.samples)
@@ -98,7 +98,7 @@ class CrowdKind(StudyKind):
     def resume(self, plan: "Plan", folder: Folder) -> bool:
         source = _source(plan)
         # One that is lost is measured again, and checked against the policy table.
-        source.recording = folder.recording()
+        source.continue_with(folder.recording())
         replied = bool(folder.manifest.calls or source.recording or (plan.path / JOURNALS).exists())
         if source.model and replied:
             source.model.continue_from(folder.manifest.provenance)
@@ -113,6 +113,8 @@ class CrowdKind(StudyKind):
         """Measure or read the policy wherever the folder has runs, and write it."""
         source, preset, layout = _source(plan), plan.preset, writer.layout
         assert isinstance(layout, CrowdLayout)
+        # A model's replies are in its cache, and its policy is in the recording.
+        source.keep_replies_in(plan.path / JOURNALS, of_models=False)
         source.prepare(preset.run.temperatures, preset.policy_sizes, progress)
         if not source.live:
             places = list(product(preset.policy_sizes, preset.run.temperatures))
@@ -125,8 +127,7 @@ class CrowdKind(StudyKind):
                 for size, temperature in places
             ]
             writer.keep_policy(pl.concat(rows), layout.POLICY_KEY, source.recording)
-        reason = source.recording.first.reason if source.model and source.recording else ""
-        writer.note(mode=source.mode, reason=reason, **source.provenance())
+        writer.note(mode=source.mode, reason=source.reason, **source.provenance())
 
     def simulate(self, task: Assignment) -> None:
         source, preset, progress = _source(task.plan), task.plan.preset, task.progress
@@ -143,8 +144,8 @@ class CrowdKind(StudyKind):
         def live(run: RunId) -> Result:
             return run_live(preset, run, LiveReplies(source, run, task.writer, progress), progress)
 
-        if source.live and source.model:
-            runner.each(live, source.model.threads)
+        if source.live:
+            runner.each(live, source.threads)
         else:
             runner.compiled(self.run_compiled, tables)
 

@@ -76,7 +76,7 @@ class LiveSpins(LiveCrowd):
 
     def hear(self, heard: Heard) -> bool:
         if heard.reply and self.replies is not None and len(self.replies) < MAX_REPLIES:
-            self.replies[self.conversation.question(self.conversation.turn)] = heard.reply
+            self.replies[self.conversation.call_of(self.conversation.turn).question] = heard.reply
         return super().hear(heard)
 
     def steer(self, agents: Ints, index: int | None, *, pin: bool | None = None) -> None:

@@ -6,9 +6,10 @@ from dataclasses import dataclass, field
 import numpy as np
 from numpy.typing import NDArray
 
+from llm_lattice_tui.agents.agent import Answerer
 from llm_lattice_tui.base.arrays import Floats, Ints
 from llm_lattice_tui.base.progress import Progress
-from llm_lattice_tui.crowd.conversation import Answerer, SpinConversation
+from llm_lattice_tui.crowd.conversation import SpinConversation
 from llm_lattice_tui.crowd.schedule import (
     AUTO_TAUS,
     Series,

@@ -6,8 +6,9 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
+from llm_lattice_tui.agents.agent import Answer, Ask
 from llm_lattice_tui.agents.policy_source import PolicySource
-from llm_lattice_tui.agents.wording import Wording
+from llm_lattice_tui.agents.wording import SPINS, Wording
 from llm_lattice_tui.base import seeds
 from llm_lattice_tui.base.progress import Progress
 from llm_lattice_tui.base.text import quoted
@@ -28,31 +29,31 @@ def journal_key(question: Question) -> str:
 
 
 class LiveReplies:
-    """Answers the questions of one run, each with its reply and the spin that it was read as."""
+    """Answers the calls of one run, from its journal where that has them."""
 
     def __init__(
         self, source: PolicySource, run: RunId, writer: Writer, progress: Progress
     ) -> None:
-        assert source.model
-        self._model = source.model
+        self._agent, self._model = source.agent, source.model
         self._wording = Wording(source.preset.prompt)
         self._journal = writer.journal(run)
         self._version = writer.manifest.provenance.get("version")
         self._progress = progress
 
-    def __call__(self, question: Question) -> tuple[Reply, int | None]:
-        reply = self._journal.recall(journal_key(question), partial(self._ask, question))
-        reply = upgrade.with_reading(self._model.note(reply), self._wording, self._version)
+    def __call__(self, member: str, ask: Ask) -> Answer:
+        reply = self._journal.recall(journal_key(ask.question), partial(self._ask, ask))
         # A reply keeps its reading, or a better reader would send the run another way from there,
         # and every later reply would be paid for again.
-        earlier, said = reply.reading or None, self._wording.read(reply)
-        if earlier != said:
-            self._remark(reply, earlier, said)
-        return reply, earlier
+        reply = upgrade.with_reading(reply, self._wording, self._version)
+        if self._model:
+            self._model.note(reply)
+            if (earlier := reply.reading or None) != (said := self._wording.read(reply)):
+                self._remark(reply, earlier, said)
+        return _as_read(reply)
 
-    def _ask(self, question: Question) -> Reply:
-        reply = self._model.ask(question, self._progress)
-        return replace(reply, reading=self._wording.read(reply) or 0)
+    def _ask(self, ask: Ask) -> Reply:
+        option, reply = self._agent.answer(*ask, self._progress)
+        return replace(reply, reading=SPINS[option] or 0)
 
     def _remark(self, reply: Reply, earlier: int | None, said: int | None) -> None:
         start = "Some replies that an earlier version took are now read differently"
@@ -62,6 +63,11 @@ class LiveReplies:
                 f"{start}: {quoted(reply.text)} was {then}, and would now be {now}. They stay as "
                 "they were read; for one reading throughout, run again with another --out."
             )
+
+
+def _as_read(reply: Reply) -> Answer:
+    """Return the answer that a run took a stored reply for."""
+    return Answer({1: 0, -1: 1}.get(reply.reading or 0), reply)
 
 
 def stored_exchanges(
@@ -84,12 +90,12 @@ def _replayed(
     replies, wording = journal_of(folder, run).replies, Wording(preset.prompt)
     found: list[tuple[Question, Reply]] = []
 
-    def recall(question: Question) -> tuple[Reply, int | None]:
-        reply = replies.get(journal_key(question))
+    def recall(member: str, ask: Ask) -> Answer:
+        reply = replies.get(journal_key(question := ask.question))
         if reply is None or len(found) == sum(KEPT.values()):
             raise Stopped
         found.append((question, reply))
-        return reply, upgrade.with_reading(reply, wording, version).reading or None
+        return _as_read(upgrade.with_reading(reply, wording, version))
 
     if replies:
         with suppress(Stopped, UnusableReplies):

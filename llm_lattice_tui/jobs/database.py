@@ -91,6 +91,8 @@ class Task:
     in_set: bool = False
     # The keys that the command varied.
     varied: list[str] = field(default_factory=list)
+    # The hash of each function's code, by the member's name.
+    code: dict[str, str] = field(default_factory=dict)
 
 
 _COLUMNS = ", ".join(Job.__dataclass_fields__)

@@ -9,7 +9,7 @@ from llm_lattice_tui.errors import InputError
 from llm_lattice_tui.study.preset import Preset
 from llm_lattice_tui.study.preset.loading import Variants, load_variants
 from llm_lattice_tui.study.preset.overrides import parse_overrides, parse_value
-from llm_lattice_tui.study.preset.vary import parse_vary, with_models
+from llm_lattice_tui.study.preset.vary import parse_vary, with_agents
 
 _RANGE = re.compile(r"(\S+) to (\S+) in (\d+)(?: (log|linear))?")
 
@@ -49,7 +49,7 @@ def sweep_variants(base: str | Mapping[str, Any], fields: Mapping[str, str]) -> 
     for name in texts.keys() & {"replicas", "sweeps"}:
         overrides[f"run.{name}"] = parse_value(texts[name])
     varied = parse_vary(_assignments(texts.get("vary", "")))
-    return load_variants(base, *with_models(overrides, varied, _words(texts.get("models", ""))))
+    return load_variants(base, *with_agents(overrides, varied, _words(texts.get("models", ""))))
 
 
 def defaults(preset: Preset) -> dict[str, str]:
@@ -61,7 +61,7 @@ def defaults(preset: Preset) -> dict[str, str]:
         return ", ".join(f"{value:g}" for value in values)
 
     return {
-        "models": agent.model or f"none: the {'rule' if agent.rule else 'recording'}",
+        "models": agent.model or f"none: the {agent.source}",
         "sizes": listed(preset.sizes) or "that of the file",
         "temperatures": listed(grid)
         if len(grid) < 9

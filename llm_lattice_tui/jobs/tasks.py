@@ -9,6 +9,7 @@ from pathlib import Path
 
 from llm_lattice_tui.base.disk import write_whole
 from llm_lattice_tui.base.paths import ending
+from llm_lattice_tui.base.text import listed, printable
 from llm_lattice_tui.errors import InputError, LatticeError
 from llm_lattice_tui.jobs.database import Job, Task
 from llm_lattice_tui.jobs.queue import NewJob, Queue
@@ -31,6 +32,8 @@ from llm_lattice_tui.study.preset.loading import build_preset
 
 # After this long without its server, a job makes way for the others.
 PATIENCE = 15
+# The fields of a Setup that belong to one process.
+NOT_STORED = ("patience", "spot_checks", "functions")
 
 
 def enqueue(plans: list[Plan], queue: Queue) -> list[Job]:
@@ -60,10 +63,13 @@ def _job(plan: Plan, queue: Queue) -> NewJob:
         hosts = plan.setup.hosts or [default or open_servers(api, ())[0].address]
         setup = replace(setup, hosts=[storable(host) for host in hosts])
         key, variables = key_fingerprint(os.environ.get(APIS[api].key, "")), shell_variables()
-    elif recording := source.replayed():
-        preset["agent"]["recording"] = str(_copy(queue, recording.encode(), ".json"))
-    stored = {k: v for k, v in asdict(setup).items() if k not in ("patience", "spot_checks")}
-    task = Task(preset, stored, key, variables, plan.named, plan.in_set, [*plan.varied])
+    elif source.replayed and source.kind == "recording":
+        recording = source.replayed.to_json().encode()
+        preset["agent"]["recording"] = str(_copy(queue, recording, ".json"))
+    stored = {key: value for key, value in asdict(setup).items() if key not in NOT_STORED}
+    task = Task(
+        preset, stored, key, variables, plan.named, plan.in_set, [*plan.varied], source.code()
+    )
     return NewJob(plan.preset.name, plan.path, len(plan.runs()), task, plan.turn)
 
 
@@ -110,6 +116,11 @@ def plan_of(job: Job, task: Task, queue: Queue) -> Plan:
     if setup.max_calls is not None:
         setup = replace(setup, max_calls=setup.max_calls - job.calls)
     plan, varied = Plan.of(preset, Path(job.out), setup), task.varied or upgrade.varied_keys(preset)
+    if changed := plan.source.changed_functions(task.code):
+        raise InputError(
+            f"the code of {printable(listed(changed))} has changed since this job was added; put "
+            "it back and resume the job, or add a new one"
+        )
     return replace(plan, named=task.named, in_set=task.in_set, varied=varied)
 
 

@@ -10,7 +10,6 @@ from functools import partial
 from pathlib import Path
 
 from llm_lattice_tui.base.progress import Pace, Progress
-from llm_lattice_tui.base.text import counted
 from llm_lattice_tui.errors import CallsSpent, LatticeError, RetryableError, ServerAway, Stopped
 from llm_lattice_tui.jobs.database import Job, Jobs, State, Task, transaction
 from llm_lattice_tui.jobs.queue import Queue, set_state
@@ -100,6 +99,7 @@ class Worker:
             message = f"{error}. It goes on by itself when the server is back"
             self._change_state(job, state, "paused", message, time.time() + RETRY_SECONDS)
         except LatticeError as error:
+            self._note(job, *getattr(error, "__notes__", ()))
             self._change_state(job, state, "failed", str(error))
         except Exception as error:
             self._note(job, *traceback.format_exc().splitlines())
@@ -139,7 +139,9 @@ class Worker:
             ended.set()
             reporter.join()
         findings = findings_of(plan)
-        calls = [f"Made {counted(plan.source.calls, 'model call')}"] if plan.source.model else []
+        calls = (
+            [f"Made {plan.preset.calls_in_words(plan.source.calls)}"] if plan.source.called else []
+        )
         warnings = [f"! {each.code}: {each.message}" for each in findings.caveats]
         self._note(job, *progress.remarks, *calls, *warnings, *findings.sentences)
 
@@ -160,7 +162,7 @@ class Worker:
                     job.id,
                     message=progress.notice,
                     seconds_left=progress.seconds_left(),
-                    calls_per_second=pace.of(plan.source.calls) if plan.source.model else None,
+                    calls_per_second=pace.of(plan.source.calls) if plan.source.called else None,
                 )
             news = (progress.phase, progress.notice)
             if not last and (news != said or time.monotonic() - said_at > LOG_SECONDS):

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING
 
 from llm_lattice_tui.base import seeds
 from llm_lattice_tui.base.progress import Progress
@@ -28,19 +28,11 @@ POLL = 0.01
 Numbered = Iterable[tuple[Question, int, Reply]]
 
 
-class Draw(NamedTuple):
-    """What tells apart the cached replies to one prompt."""
-
-    temperature: float
-    want_tokens: bool
-    number: int
-
-
 class ReplyCache:
     """The replies of one model to one request, in one journal that threads and processes share.
 
-    A reply's key is its prompt and its `Draw`. The seed is left out, so that studies with
-    different seeds share replies; the draw's number keeps independent replies apart.
+    A reply's key is its prompt, its temperature and its number. The seed is left out, so that
+    studies with different seeds share replies; the number keeps independent replies apart.
     """
 
     def __init__(self, model: "Model", path: Path, inherited: Numbered) -> None:
@@ -48,12 +40,12 @@ class ReplyCache:
         self._journal = Journal(path)
         self._journal.replies |= {_key(question, n): reply for question, n, reply in inherited}
         self._lock = threading.Lock()
-        self._by_prompt: dict[str, dict[Draw, Reply]] = defaultdict(dict)
+        self._by_prompt: dict[str, dict[str, Reply]] = defaultdict(dict)
         self._index(self._journal.replies)
 
-    def replies_to(self, prompt: str) -> dict[Draw, Reply]:
+    def replies_to(self, prompt: str) -> list[Reply]:
         """Return all cached replies to this prompt."""
-        return dict(self._by_prompt.get(_digest(prompt), {}))
+        return [*self._by_prompt.get(_digest(prompt), {}).values()]
 
     def find(self, question: Question, number: int) -> Reply | None:
         """Return the cached reply with this number, or None. No call is made."""
@@ -93,9 +85,7 @@ class ReplyCache:
     def _index(self, replies: dict[str, Reply]) -> None:
         with self._lock:
             for key, reply in replies.items():
-                digest, temperature, wanted, number, *_ = key.split()
-                draw = Draw(float(temperature), wanted == "tokens", int(number))
-                self._by_prompt[digest][draw] = reply
+                self._by_prompt[key.partition(" ")[0]][key] = reply
 
 
 def _wait_for_lock(file: int, progress: Progress) -> None:

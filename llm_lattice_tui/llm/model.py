@@ -55,6 +55,8 @@ class Access:
     gated: bool = False
     # The generation of the cache that this command begins, where it asks afresh.
     stamp: str = field(default_factory=generations.new_stamp)
+    # The functions that Python handed over as agents, by the names that the preset gives them.
+    functions: Mapping[str, Callable[[Any], object]] = field(default_factory=dict)
     # What each spot check of this command found, by its file, so that none is paid for twice.
     spot_checks: dict[Path, str] = field(default_factory=dict)
 

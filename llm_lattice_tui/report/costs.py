@@ -42,7 +42,9 @@ def rows(cost: Cost) -> dict[str, str]:
         "Runs": f"{cost.runs:,}{done}",
         "Updates": span_text(cost.updates, "{:,}".format),
         "Model calls": _calls(cost.calls),
-        **({"Tokens": "about " + span_text(cost.tokens, "{:,}".format)} if cost.calls.most else {}),
+        **(
+            {"Tokens": "about " + span_text(cost.tokens, "{:,}".format)} if cost.tokens.most else {}
+        ),
         "Time": "about " + span_text(cost.seconds, duration),
         "Disk": "about " + span_text(cost.disk_bytes, decimal),
     }

@@ -1,11 +1,14 @@
 """How a study was made: its provenance, and the agents' part of a paper's methods."""
 
 import json
+from collections.abc import Mapping
 
 from llm_lattice_tui import __version__
 from llm_lattice_tui.agents.prompt_caveats import took_no_temperature
+from llm_lattice_tui.agents.source import FUNCTIONS
 from llm_lattice_tui.base.text import counted, listed
 from llm_lattice_tui.study.folder import Folder
+from llm_lattice_tui.study.preset.member import ONLY_MEMBER
 
 # More temperatures than this are given by their number and their range.
 LISTED_TEMPERATURES = 6
@@ -64,24 +67,32 @@ def describe_agents(folder: Folder, situations: str) -> list[str]:
     defaults = "the server's default sampler" if facts.get("sampler") == "server" else ""
     sampler = " and ".join(filter(None, [defaults, options]))
     samples = folder.read("policy")["samples"].min()
+    who = (
+        f"{manifest.model} (digest {str(facts.get('digest'))[:12]}, server version "
+        f"{facts.get('server_version')}), sampled with {sampler}"
+    )
+    if FUNCTIONS in facts:
+        who = f"the Python function {manifest.model} (code {facts[FUNCTIONS][ONLY_MEMBER][:12]})"
     measured = {
-        "live": "Each update was one call of the model.",
+        "live": f"Each update was one call of the {'function' if FUNCTIONS in facts else 'model'}.",
+        "odds": f"It gave its odds for each of {situations} and each temperature, and updates "
+        "were drawn from them.",
         "logprobs": f"Their answers' distribution for each of {situations} came "
         "from the log-probabilities at the deciding token, and updates were drawn from it.",
         "sampled": f"Their answer distribution was estimated from {samples!s} replies for "
         f"each of {situations} and each temperature, and updates were drawn from it.",
     }
+    unusable = f"A reply without exactly one label {UNUSABLE[prompt.on_invalid]}."
     shuffles = ["The others were listed in random order."] if prompt.order == "shuffled" else []
     if prompt.shuffle_labels:
         shuffles.append("The labels were swapped at random at each update.")
     return [
-        f"Agents were {manifest.model} (digest {str(facts.get('digest'))[:12]}, server version "
-        f"{facts.get('server_version')}), sampled with {sampler}.",
+        f"Agents were {who}.",
         f"The prompt was “{prompt.template}”, with the labels {' and '.join(prompt.labels)}"
         + (f" and the system prompt “{prompt.system}”." if prompt.system else "."),
         *shuffles,
         measured.get(manifest.mode or "", ""),
-        f"A reply without exactly one label {UNUSABLE[prompt.on_invalid]}.",
+        *([] if manifest.mode == "odds" else [unusable]),
     ]
 
 
@@ -93,13 +104,19 @@ def describe_members(folder: Folder) -> str:
         if member.agent.rule:
             who, about = f"the reference rule “{member.agent.rule}”", []
             about += [f"{key} = {value}" for key, value in member.agent.rule_parameters.items()]
+        elif member.agent.function:
+            who = f"the Python function {member.agent.name}"
+            about = [f"code {folder.manifest.provenance[FUNCTIONS][member.name][:12]}"]
         else:
             who = facts.get("model", member.agent.model)
             about = [f"digest {str(facts.get('digest'))[:12]}"]
             about.append(f"server version {facts.get('server_version')}")
             about += [f"{key} = {value}" for key, value in facts.get("options", {}).items()]
-            if member.system:
-                about.append(f"system prompt “{member.system}”")
+        if member.system and not member.agent.rule:
+            about.append(f"system prompt “{member.system}”")
+        if member.temperature is not None:
+            about.append(f"always at T = {member.temperature:g}")
+        about += [f"its own {key} “{text}”" for key, text in member.prompts.items()]
         if preset.member:
             part = (
                 counted(member.seats, "seat") if member.seats else f"the share {member.share:.2g}"
@@ -107,3 +124,17 @@ def describe_members(folder: Folder) -> str:
             about.append(f"as “{member.name}” with {part}")
         members.append(f"{who} ({', '.join(about)})")
     return f"Agents were {listed(members)}."
+
+
+def describe_modes(folder: Folder, texts: Mapping[str, str]) -> list[str]:
+    """Return how the members' answers were obtained. `texts` has a sentence for each mode."""
+    facts, members = folder.manifest.provenance.get("members", {}), folder.preset.members()
+    sentences = []
+    for mode, text in texts.items():
+        own = [each for each in members if facts.get(each.name, {}).get("mode") == mode]
+        if any(each.agent.function for each in own):
+            text = text.replace("call of the model", "call")
+        if own and own != members:
+            text = f"For {listed(f'“{each.name}”' for each in own)}: {text}"
+        sentences += [text] if own else []
+    return sentences

@@ -6,7 +6,6 @@ from functools import partial
 from pathlib import Path
 
 from llm_lattice_tui.agents.prompt_caveats import took_no_temperature
-from llm_lattice_tui.base.text import counted
 from llm_lattice_tui.errors import InputError
 from llm_lattice_tui.report.document import Chapter, Document, Listing
 from llm_lattice_tui.report.kind import REPORTS, Focus
@@ -127,8 +126,8 @@ def _origin(folder: Folder) -> str:
     """Return where the answers came from, in one line."""
     manifest = folder.manifest
     mode = f" ({manifest.mode})" if manifest.mode and manifest.mode != "live" else ""
-    asks = any(member.agent.model for member in folder.preset.members())
-    calls = [counted(manifest.calls, "model call")] if asks else []
+    asks = any(each.agent.model or each.agent.function for each in folder.preset.members())
+    calls = [folder.preset.calls_in_words(manifest.calls)] if asks else []
     return " · ".join([manifest.model, manifest.source + mode, *calls])
 
 

@@ -44,7 +44,7 @@ def estimate_cost(plan: Plan) -> Cost:
         tokens=work.calls.tokens,
         seconds=Span(*map(sum, zip(work.seconds, work.calls.seconds, strict=True))),
         disk_bytes=work.disk_bytes,
-        notes=notes + work.notes + work.calls.notes,
+        notes=[*notes, *work.notes, *work.calls.notes],
     )
 
 

@@ -79,7 +79,8 @@ def _placed(plans: Sequence[Plan], say: Say, *, stay: bool) -> list[Plan]:
         objections[root] = next(filter(None, map(_objection, moved)), "")
         if not objections[root]:
             if objections.get(earlier[0]):
-                say(f"The study of these weights is in {_shown(root)}, and goes on there.")
+                agents = "this code" if plans[0].source.functions else "these weights"
+                say(f"The study of {agents} is in {_shown(root)}, and goes on there.")
             return [plan.checked() for plan in moved]
     root, objection = next(iter(objections.items()))
     return _in_new_folder(plans, root, objection, say)
@@ -90,7 +91,7 @@ def _objection(plan: Plan) -> str:
     folder = plan.folder()
     if folder and _is_replaced(plan):
         return "No stored reply may be used"
-    if folder and (reason := plan.kind.outdated(folder)):
+    if folder and (reason := plan.kind.outdated(folder) or plan.change_of_code(folder)):
         return reason
     # Without its server, a study stays where it is.
     with suppress(LatticeError):

@@ -6,12 +6,12 @@ from os.path import lexists
 from pathlib import Path
 from typing import Any
 
-from llm_lattice_tui.agents.source import AT_OWN_TEMPERATURE, Source
+from llm_lattice_tui.agents.source import AT_OWN_TEMPERATURE, FUNCTIONS, Source
 from llm_lattice_tui.base import paths, seeds
 from llm_lattice_tui.base.machine import cores
 from llm_lattice_tui.base.paths import expanded
 from llm_lattice_tui.base.progress import Progress
-from llm_lattice_tui.base.text import printable, shortened, slug
+from llm_lattice_tui.base.text import listed, printable, shortened, slug
 from llm_lattice_tui.errors import InputError
 from llm_lattice_tui.llm.apis import IGNORED_BY_OLLAMA
 from llm_lattice_tui.llm.generations import is_generation
@@ -19,6 +19,7 @@ from llm_lattice_tui.llm.model import Access, Model
 from llm_lattice_tui.study.folder import Folder, is_study
 from llm_lattice_tui.study.kind import STUDY_KINDS, Runs, StudyKind
 from llm_lattice_tui.study.preset import Preset
+from llm_lattice_tui.study.preset.agent import function_name
 from llm_lattice_tui.study.preset.grid import MAX_RUNS, MAX_TEMPERATURES
 from llm_lattice_tui.study.preset.loading import Variants
 from llm_lattice_tui.study.preset.vary import SOURCE_KEYS
@@ -64,6 +65,7 @@ class Plan:
             fixed = preset.with_fixed_length()
             if folder.preset.run.sweeps == fixed.run.sweeps:
                 return cls.of(fixed, out, setup)
+        source.code()  # a function's file may be missing
         plan.kind.check(plan)
         return plan.checked()
 
@@ -122,6 +124,8 @@ class Plan:
     @property
     def afresh(self) -> bool:
         """Whether the study may use nothing from before this command. The server may be asked."""
+        if self.setup.gated and self.source.functions:
+            return True  # nothing shows that what a function calls is still the same
         return self.setup.fresh or any(model.stored.afresh for model in self.source.models)
 
     def began(self, folder: Folder) -> bool:
@@ -130,10 +134,18 @@ class Plan:
 
     def replaces(self, folder: Folder) -> bool:
         """Return whether the folder's study must make way for a fresh one."""
-        if not self.afresh or self.began(folder):
+        # What a callable does can change without a trace, as with a global in a notebook.
+        is_given = any(function.code.is_given for function in self.source.functions.values())
+        is_stale = self.afresh or (is_given and folder.manifest.status == "done")
+        if not is_stale or self.began(folder):
             return False
         self.source.identity()  # no study makes way for one whose server is away
         return True
+
+    def change_of_code(self, folder: Folder) -> str:
+        """Return which functions have changed since the folder's study began, in words, or ""."""
+        changed = self.source.changed_functions(folder.manifest.provenance.get(FUNCTIONS, {}))
+        return f"The code of {printable(listed(changed))} has changed" if changed else ""
 
     def has_other_weights(self, folder: Folder) -> bool:
         """Return whether any model has another digest than in the folder's study."""
@@ -178,6 +190,11 @@ class Plan:
                 "the cached replies"
             )
         self.require_same(_settings(folder.preset), _settings(self.preset))
+        if change := self.change_of_code(folder):
+            raise InputError(
+                f"{change} since the study in {self.path} began, so that cannot go on; put the "
+                "code back, give --out another folder, or add --fresh to move that study aside"
+            )
         for each, digest in self._digests(folder):
             each.adopt(digest)
         held, model = folder.manifest.provenance, self.source.model
@@ -213,6 +230,12 @@ def _settings(preset: Preset, *, defaults: bool = True) -> dict[str, Any]:
         # A recording is known by its content, not by where it lies.
         settings["agent.recording"] = "a recording"
     settings |= dict.fromkeys(preset.files(), "a file")  # and so is any other file
+    settings.pop("agent.threads", None)
+    if "member" in settings:
+        settings["member"] = [_of_member(each, moved=defaults) for each in settings["member"]]
+    if preset.agent.function and defaults:
+        # A function is known by its code too. A default folder also goes by where it lies.
+        settings["agent.function"] = preset.agent.name
     for key in preset.section.READING:
         settings.pop(f"{preset.kind}.{key}", None)
     if preset.agent.api == "ollama":
@@ -221,6 +244,14 @@ def _settings(preset: Preset, *, defaults: bool = True) -> dict[str, Any]:
         if options := {k: v for k, v in options.items() if k not in IGNORED_BY_OLLAMA}:
             settings["agent.options"] = options
     return settings
+
+
+def _of_member(keys: dict[str, Any], *, moved: bool) -> dict[str, Any]:
+    """Return the keys of a [[member]] that decide its answers. Its function may have `moved`."""
+    keys = {key: value for key, value in keys.items() if key != "threads"}
+    if moved and "function" in keys:
+        keys["function"] = function_name(keys["function"])
+    return keys
 
 
 def _default_folder(source: Source, name: str = "", varied: Sequence[str] = ()) -> Path:
@@ -269,7 +300,7 @@ def plans_of(variants: Variants, out: Path | None, setup: Setup) -> list[Plan]:
 def share_budget(plans: Sequence[Plan]) -> Iterator[Plan]:
     """Yield the plans in turn, each with the calls that all of them have left."""
     for plan in sorted(plans, key=lambda plan: plan.turn):
-        if plan.source.model and plan.setup.max_calls is not None:
+        if plan.setup.max_calls is not None:
             spent = sum(each.source.calls for each in plans)
-            plan.source.model.budget.left = plan.setup.max_calls - spent
+            plan.source.budget.left = plan.setup.max_calls - spent
         yield plan

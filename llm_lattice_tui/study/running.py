@@ -50,6 +50,8 @@ def run_study(plan: Plan, progress: Progress) -> None:
     source, scheduler = plan.source, plan.setup.scheduler
     # Servers first, before the folder exists: a wrong address leaves nothing behind.
     source.identity()
+    for function in source.functions.values():
+        function.code.load()
     source.require_temperatures(progress)
     with (
         connected(scheduler) if scheduler else nullcontext() as cluster,

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
+from llm_lattice_tui.agents.source import FUNCTIONS
 from llm_lattice_tui.stats.estimate import Estimate, columns
 from llm_lattice_tui.study.findings import Findings
 from llm_lattice_tui.study.folder import Folder
@@ -20,7 +21,7 @@ HASHES = {
     "questions": ("questions", ["committee.columns", "committee.answers", *TEMPLATES]),
     "recording": ("recordings", ["agent.recording"]),
 }
-WEIGHTS = "weights of one model"
+WEIGHTS, CODE = "weights of one model", "versions of one function"
 
 # Hashes, by the sort of input and by what the preset calls it.
 Inputs = dict[tuple[str, str], str]
@@ -61,6 +62,10 @@ def _inputs(folder: Folder) -> Inputs:
     if "recording" not in facts:
         models = [*facts.get("members", {}).values()] or [facts | {"model": folder.manifest.model}]
         inputs |= {(WEIGHTS, each["model"]): each["digest"] for each in models if "digest" in each}
+    members = {member.name: member.agent for member in folder.preset.members()}
+    for name, digest in facts.get(FUNCTIONS, {}).items():
+        if function := members[name].function:  # and no recording of one
+            inputs[CODE, function] = digest
     return inputs
 
 

@@ -1,4 +1,4 @@
-"""Opening what a study's answers come from: a rule, a recording or a model."""
+"""Opening what a study's answers come from: a rule, a recording, a model or a function."""
 
 import os
 from collections.abc import Sequence
@@ -7,12 +7,7 @@ from pathlib import Path
 
 from pydantic import ValidationError
 
-from llm_lattice_tui.agents.policy_source import (
-    ModelSource,
-    PolicySource,
-    RecordedSource,
-    RuleSource,
-)
+from llm_lattice_tui.agents.policy_source import PolicySource
 from llm_lattice_tui.agents.recording import Recording, bundled_recordings
 from llm_lattice_tui.base import checksums, paths
 from llm_lattice_tui.base.disk import MIB, NEWEST_FORMAT, parse_json, read_bytes
@@ -32,20 +27,11 @@ def open_source(preset: Preset, access: Access, more_sizes: Sequence[int] = ()) 
     The source's own `preset` has a recording's prompt filled in. `more_sizes` are those that it
     may be asked for besides the preset's.
     """
-    if preset.agent.rule:
-        return RuleSource(preset, preset.agent.rule)
-    if preset.agent.recording:
-        return RecordedSource(preset, read_recording(preset.agent.recording))
-    return open_model_source(preset, access, more_sizes)
-
-
-def open_model_source(
-    preset: Preset, access: Access, more_sizes: Sequence[int] = ()
-) -> ModelSource:
-    """Return the same for a preset that names a model."""
-    source = ModelSource(preset, access)
-    sizes = {*map(preset.policy_size, [*preset.sizes, *more_sizes])}
-    source.model.stored.inherited = partial(upgrade.cached_replies, source.model, preset, sizes)
+    name = preset.agent.recording
+    source = PolicySource(preset, access, read_recording(name) if name else None)
+    if model := source.model:
+        sizes = {*map(preset.policy_size, [*preset.sizes, *more_sizes])}
+        model.stored.inherited = partial(upgrade.cached_replies, model, preset, sizes)
     return source
 
 

@@ -11,9 +11,9 @@ from typing import Any
 from pydantic import BaseModel, ConfigDict
 
 from llm_lattice_tui.agents.deciding import UNUSABLE, Decider, Decision
+from llm_lattice_tui.agents.models import greedy
 from llm_lattice_tui.agents.reader import Reader
 from llm_lattice_tui.agents.recording import Measured, Recording
-from llm_lattice_tui.agents.sampler import Ask, question_of
 from llm_lattice_tui.agents.situations import situations_of
 from llm_lattice_tui.agents.wording import SPINS, Wording
 from llm_lattice_tui.base import paths, seeds
@@ -203,9 +203,12 @@ def _cached(
     for key, reply in replies.items():
         name, temperature, number = key.split()
         if name in indices:
-            sampled_at = None if temperature == "None" else float(temperature)
-            ask = Ask(indices[name], sampled_at, int(number))
-            yield question_of(situations, ask), ask.sample, _with_first_place(reply)
+            index, sample = indices[name], int(number)
+            if temperature == "None":
+                ask = greedy(situations.view(index, sample))
+            else:
+                ask = situations.ask(index, float(temperature), sample, sample)
+            yield ask.question, sample, _with_first_place(reply)
 
 
 def _with_first_place(reply: Reply) -> Reply:

@@ -11,6 +11,7 @@ from llm_lattice_tui import __version__
 from llm_lattice_tui.agents.source import unidentified
 from llm_lattice_tui.base.machine import hardware
 from llm_lattice_tui.base.progress import Progress
+from llm_lattice_tui.base.text import listed
 from llm_lattice_tui.errors import (
     CallsSpent,
     InputError,
@@ -39,10 +40,10 @@ def writing(plan: Plan, progress: Progress) -> Iterator[Writer]:
                 plan.resume(folder)
                 _check_upgraded_servers(plan, progress)
                 _require_same_answers(plan, folder, progress)
+                progress.remarks += _of_stored_results(plan, folder)
             # A study without calls left still gets its folder, and stops at its first question.
             with suppress(CallsSpent):
-                for model in source.models:
-                    model.stored.check(progress)
+                source.check_caches(progress)
             manifest = _manifest(plan, folder)
             kept = _keep_edits(plan, folder, progress)
             writer = Writer(plan.path, manifest, folder, plan.preset.files())
@@ -78,6 +79,17 @@ def _keep_edits(plan: Plan, folder: Folder | None, progress: Progress) -> list[P
         for file, aside in kept.items()
     ]
     return [*kept]
+
+
+def _of_stored_results(plan: Plan, folder: Folder) -> list[str]:
+    """Return a remark if results of functions are used again, since no hash shows all they do."""
+    names = dict.fromkeys(function.name for function in plan.source.functions.values())
+    if not (names and folder.manifest.calls):
+        return []
+    return [
+        f"The earlier results of {listed(names)} were kept, since the code is the same. If "
+        "anything that it calls or reads has changed, add --fresh."
+    ]
 
 
 def _require_same_answers(plan: Plan, folder: Folder, progress: Progress) -> None:

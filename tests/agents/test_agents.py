@@ -283,7 +283,7 @@ def test_a_folders_recording_replays_its_study_without_the_server(server):
         160 + CHECKS,
     )
     assert replayed.points.equals(measured.points)
-    with pytest.raises(InputError, match="sampled at T = 1 only"):
+    with pytest.raises(InputError, match="measured at T = 1 only"):
         study(recording, temperatures=[2])
     with pytest.raises(InputError, match=r"prompt\.labels is .* but the recording"):
         study(recording, prompt={"labels": ["k", "z"]})

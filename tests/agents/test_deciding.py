@@ -84,7 +84,7 @@ def by_majority(prompt, _):
     [
         (YES_NO, [by_majority, ",", toy_choice(" yes", " no")], "different words"),
         (YES_NO, ["No", " doubt", ":", toy_choice(" yes", " no")], "no one token decides"),
-        (("1", "10"), ["1", [(".", -0.5), ("0", -1.0)]], "start of the other"),
+        (("1", "10"), ["1", [(".", -0.5), ("0", -1.0)]], "start of another"),
     ],
 )
 def test_auto_samples_where_no_one_token_decides(server, labels, steps, why):

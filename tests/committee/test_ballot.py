@@ -114,7 +114,7 @@ def checked(alone, context=()):
      r"\boxed{own}", '{"answer": "A"}', '{"a": {"b": 1}}'],
 )  # fmt: skip
 def test_latex_and_json_are_sent_as_typed(typed):
-    assert checked("{question} Use " + typed).alone() == "Which? Use " + typed
+    assert checked("{question} Use " + typed).alone().prompt == "Which? Use " + typed
 
 
 @pytest.mark.parametrize("typed", [r"{questoin} \boxed{X}", r"Read:\n{questoin}"])
@@ -125,8 +125,8 @@ def test_a_mistyped_placeholder_is_refused(typed):
 
 def test_the_question_brings_the_context_that_the_template_does_not_name():
     made = checked("<{passage}> {question}", (("passage", "Once."), ("response_a", "Hi")))
-    assert made.alone() == "<Once.> Response A: Hi\n\nWhich?"
-    assert made.reflect(0) == made.item.whole == "Passage: Once.\n\nResponse A: Hi\n\nWhich?"
+    assert made.alone().prompt == "<Once.> Response A: Hi\n\nWhich?"
+    assert made.reflect(0).prompt == made.item.whole == "Passage: Once.\n\nResponse A: Hi\n\nWhich?"
 
 
 def test_a_class_of_one_letter_is_read_as_itself():

@@ -396,7 +396,7 @@ def test_a_budget_holds_over_all_models_and_checks_and_passes_no_gate(server, ca
 def test_the_notice_before_many_calls_counts_every_temperature(server, capsys):
     server.tokens = None
     ran = command(capsys, "probe", "toy", "--max-calls", 100)
-    assert f"takes {3 * 16 * 200 - 64:,} more calls for 3 temperatures" in ran.err
+    assert f"takes {3 * 16 * 200 - 64:,} more calls" in ran.err
     assert ran.status == 0
 
 

@@ -128,7 +128,7 @@ def test_auto_says_beforehand_when_it_must_sample(server, tmp_path, caplog):
     install(server)
     server.tokens = None
     found = run(design({"model": "toy"}, {"file": graph_file(tmp_path, FIVE_NODES)}), max_calls=20)
-    assert "takes 14,400 calls" in caplog.text
+    assert "takes 14,400 more calls" in caplog.text
     assert "returns no log-probabilities" in caplog.text
     assert found.status == "interrupted"
 

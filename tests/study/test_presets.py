@@ -83,7 +83,7 @@ def test_a_preset_as_windows_saves_it(tmp_path, encoding, line_end):
         ('"ising"', '"isng"', "did you mean ising"),
         ('"ising"', '"table"', "needs the key table"),
         ('"ising"', '"ising"\nnoise = 0.1', 'noise, which means nothing for rule = "ising"'),
-        ('"ising"', '"ising"\nmodel = "x"', "exactly one of model, recording and rule"),
+        ('"ising"', '"ising"\nmodel = "x"', "exactly one of model, recording, rule and function"),
         ('rule = "ising"', 'model = "x"\noptions = { seed = 1 }', "cannot set seed"),
         ("[run]\ntemperatures = [1.0]", "", r"\[run\] is missing"),
         ("[4]", "[4", "not valid TOML.*line"),

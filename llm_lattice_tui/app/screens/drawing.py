@@ -109,7 +109,7 @@ class DrawingScreen(MainScreen):
 
     def _name_source(self) -> None:
         source = self.session.source
-        mode = f" ({source.mode})" if source.model and source.mode and not source.live else ""
+        mode = f" ({source.mode})" if source.called and source.mode and not source.live else ""
         kind = f"{source.kind}, altered" if self.session.controls.altered else source.kind + mode
         self.query_one(TopBar).show(self.session.preset.name, source.name, kind)
 

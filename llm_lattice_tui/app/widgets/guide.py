@@ -12,6 +12,7 @@ from llm_lattice_tui.crowd.live import TALLY_SWEEPS
 from llm_lattice_tui.crowd.live_spins import SpinSnapshot
 from llm_lattice_tui.crowd.verdict import Verdict
 from llm_lattice_tui.stats.agreement import agreement_sentence, share_of
+from llm_lattice_tui.study.preset.agent import AgentSettings
 
 # A live model's verdict is given once its replies have narrowed it down to so many.
 MOST_POSSIBLE = 2
@@ -71,6 +72,12 @@ def _verdict(snapshot: SpinSnapshot, session: SpinSession, labels: Sequence[str]
     return [heading, Content.styled(sentence, "bold")]
 
 
+def agent_in_words(agent: AgentSettings) -> str:
+    """Return what one agent is, for a viewer who has read nothing else."""
+    words = {"rule": "an agent with a fixed rule", "function": "an agent written in Python"}
+    return words.get(agent.source, "a copy of one AI model")
+
+
 def explanation(
     snapshot: SpinSnapshot,
     session: SpinSession,
@@ -87,8 +94,7 @@ def explanation(
     """
     lines = []
     if setting:
-        rule = session.preset.agent.rule
-        agent = "an agent with a fixed rule" if rule else "a copy of one AI model"
+        agent = agent_in_words(session.preset.agent)
         lines.append(Content(f"{setting.format(agent=agent)} Its colour is its answer."))
     lines += [Content(standing(snapshot, labels)), *_verdict(snapshot, session, labels)]
     if note:

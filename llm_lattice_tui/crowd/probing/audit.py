@@ -7,11 +7,11 @@ from typing import Any
 
 import numpy as np
 
+from llm_lattice_tui.agents.agent import NoOdds
 from llm_lattice_tui.agents.curve import AdoptionCurve
-from llm_lattice_tui.agents.logprobs import NoLogprobs
+from llm_lattice_tui.agents.measure import tally
 from llm_lattice_tui.agents.policy import Policy
-from llm_lattice_tui.agents.policy_source import ModelSource, PolicySource
-from llm_lattice_tui.agents.sampler import Sampler
+from llm_lattice_tui.agents.policy_source import PolicySource
 from llm_lattice_tui.agents.situations import situations_of
 from llm_lattice_tui.base.arrays import Floats, Ints
 from llm_lattice_tui.base.progress import Progress
@@ -19,7 +19,7 @@ from llm_lattice_tui.crowd.probing.result import ProbeResult
 from llm_lattice_tui.crowd.probing.targets import after_calls, with_its_model
 from llm_lattice_tui.llm.model import Access
 from llm_lattice_tui.stats.estimate import Estimate, columns
-from llm_lattice_tui.study.sources import open_model_source
+from llm_lattice_tui.study.sources import open_source
 
 # Replies per prompt and temperature where a change must be sampled, unless agent.samples is set.
 SAMPLES = 10
@@ -147,11 +147,11 @@ class Audit:
             found, key=lambda e: (not e.breaks, not e.clear, -(e.shift.value if e.shift else 0))
         )
 
-    def _open(self, changes: Mapping[str, Any]) -> ModelSource:
+    def _open(self, changes: Mapping[str, Any]) -> PolicySource:
         samples = _samples(self._source)
         if changes.get("agent.mode") == "logprobs" and self._source.recording:
             samples["agent.samples"] = self._source.recording.arrangements
-        source = open_model_source(
+        source = open_source(
             with_its_model(self._source, {**changes, **samples}),
             after_calls(self._access, self.calls),
         )
@@ -167,7 +167,7 @@ class Audit:
 
         try:
             source, results = measure(self._source.mode)
-        except NoLogprobs:
+        except NoOdds:
             source, results = measure("sampled")
         parts, breaks = [np.empty((3, 0))], False
         for old, new in zip(self._results, results, strict=True):
@@ -210,9 +210,9 @@ class Audit:
             changes = {f"agent.options.{key}": value for key, value in options.items()}
             source = self._open({"agent.sampler": name, "agent.mode": "sampled", **changes})
             situations = situations_of(source.preset, self._results[0].size)
-            sampler = Sampler(source.model, situations)
             self._progress.begin("Looking for a penalty", len(situations))
-            return sampler.tally(sampler.sample_asks(0.0, 1), self._progress)[0]
+            policy, _ = tally(source.agent, situations.sample_asks(0.0, 1), 1, self._progress)
+            return np.asarray(policy.tallies)
 
         pinned = greedy("pinned")
         if not (changed := (greedy("server") != pinned).any(axis=1).sum()):

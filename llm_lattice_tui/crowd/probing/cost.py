@@ -1,13 +1,14 @@
 """What a probe will take, worked out without a call."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 from rich.console import Group, RenderableType
 from rich.text import Text
 
-from llm_lattice_tui.agents.calls import ASSUMED_CALL_SECONDS, CallCost, Span, estimate_calls
-from llm_lattice_tui.agents.source import open_model
+from llm_lattice_tui.agents.calls import ASSUMED_CALL_SECONDS, CallCost, Span
+from llm_lattice_tui.agents.policy_source import PolicySource
 from llm_lattice_tui.base.text import duration, printable
 from llm_lattice_tui.crowd.probing.audit import audit_changes
 from llm_lattice_tui.crowd.probing.probe import Checks, Probed
@@ -26,10 +27,10 @@ def estimate_probe(probed: Probed, access: Access, checks: Checks) -> CallCost:
     except LatticeError as error:
         cached = False
         notes.append(f"The cache was not looked at, because {error}.")
-    costs = [estimate_calls(source.preset, source.model, source.recording, cached)]
+    costs = [source.cost(cached=cached)]
 
     def uncached(preset: Preset) -> CallCost:
-        return estimate_calls(preset, open_model(preset, access), cached=False)
+        return PolicySource(preset, access).cost(cached=False)
 
     if checks.verify:
         # Each of these calls is like one that samples the policy.
@@ -45,11 +46,7 @@ def estimate_probe(probed: Probed, access: Access, checks: Checks) -> CallCost:
         for changes in audit_changes(source):
             costs.append(uncached(with_its_model(source, grid | mode | changes)))
         notes.append("The audit's calls are counted as if none were cached, and may be a few more.")
-    calls, tokens_in_all, seconds = (
-        Span(*map(sum, zip(*(getattr(cost, name) for cost in costs), strict=True)))
-        for name in ("calls", "tokens", "seconds")
-    )
-    return CallCost(calls, tokens_in_all, seconds, notes + costs[0].notes)
+    return replace(sum(costs, CallCost()), notes=[*notes, *costs[0].notes])
 
 
 def probe_tables(found: Sequence[tuple[Probed, CallCost]]) -> RenderableType:
@@ -57,7 +54,7 @@ def probe_tables(found: Sequence[tuple[Probed, CallCost]]) -> RenderableType:
     parts = []
     for probed, cost in found:
         facts = {"Model calls": span_text(cost.calls, "{:,}".format)}
-        if cost.calls.most:
+        if cost.tokens.most:
             facts["Tokens"] = "about " + span_text(cost.tokens, "{:,}".format)
             facts["Time"] = "about " + span_text(cost.seconds, duration)
         parts.append(cost_table(Text(printable(probed.target.name), "bold"), facts, cost.notes))

@@ -8,7 +8,7 @@ from os.path import lexists
 from pathlib import Path
 from typing import Any
 
-from llm_lattice_tui.agents.policy_source import PolicySource, RecordedSource
+from llm_lattice_tui.agents.policy_source import PolicySource
 from llm_lattice_tui.agents.prompt_caveats import prompt_caveats, temperature_caveats
 from llm_lattice_tui.agents.recording import Recording
 from llm_lattice_tui.agents.source import how_to_go_on, open_model, own_temperature_remark
@@ -169,6 +169,8 @@ def prepare_probes(targets: Sequence[Target], access: Access, checks: Checks) ->
         raise InputError(f"--verify must be from 1 to {MAX_VERIFY:,}, but is {checks.verify}")
     if checks != Checks() and any(each.preset.agent.rule for each in targets):
         raise InputError("--verify, --audit and --save are for models, and the agent is a rule")
+    if (checks.verify or checks.audit) and any(each.source.is_of_function for each in probes):
+        raise InputError("--verify and --audit are for models, and the agent is a function")
     if checks.save:
         if len(probes) > 1:
             raise InputError(f"--save takes one model, but {len(probes)} are probed; name one")
@@ -193,7 +195,7 @@ def _open(target: Target, access: Access, checks: Checks) -> Probed:
             raise
     remark = Caveat("edited", "The recording was changed after it was written.")
     recording = read_recording(preset.agent.recording, edited=True)
-    return Probed(target, RecordedSource(preset, recording), remarks=[remark])
+    return Probed(target, PolicySource(preset, access, recording), remarks=[remark])
 
 
 def _require_room(path: Path) -> None:
@@ -217,8 +219,7 @@ def run_probes(
     for each in probes:
         progress.turn_to(each.target.name)
         left = after_calls(access, sum(probed.calls for probed in probes))
-        if each.source.model:
-            each.source.model.budget.left = left.max_calls
+        each.source.budget.left = left.max_calls
         try:
             _probe_at_any_temperature(each, left, checks, progress)
         except CallsSpent:

@@ -8,7 +8,7 @@ from typing import Any, Generic, TypeVar
 from llm_lattice_tui.agents.prompt_caveats import took_no_temperature
 from llm_lattice_tui.agents.wording import CommonReply
 from llm_lattice_tui.base.registry import Parts
-from llm_lattice_tui.base.text import counted, quoted, shortened
+from llm_lattice_tui.base.text import quoted, shortened
 from llm_lattice_tui.crowd import answer
 from llm_lattice_tui.crowd.answer import Place, describe_verdicts
 from llm_lattice_tui.crowd.listings import ratio_cell
@@ -221,7 +221,7 @@ def origin(probed: Probed) -> str:
     kind = "model" if source.model and not source.recording else source.kind
     mode = f" ({source.mode})" if source.recording else ""
     name = [source.name] if source.name != probed.target.name else []
-    calls = [counted(probed.calls, "model call")] if source.model or probed.calls else []
+    calls = [source.preset.calls_in_words(probed.calls)] if source.called or probed.calls else []
     return " · ".join([*name, kind + mode, *calls])
 
 
@@ -235,7 +235,7 @@ def chapter_of(probed: Probed) -> Chapter:
     ]
     if probed.results:
         tables.append(verdicts(probed))
-    reason = recording.first.reason if recording and probed.source.model else ""
+    reason = probed.source.reason if recording else ""
     chapter = Chapter(
         probed.target.name,
         origin(probed),

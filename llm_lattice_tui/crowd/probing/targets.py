@@ -49,21 +49,23 @@ def targets_of(
     preset: PresetSource | None,
     overrides: Mapping[str, Any],
     access: Access,
+    functions: Sequence[str] = (),
 ) -> list[Target]:
     """Return the agents to probe. A name that ends in .json is a recording."""
-    if models and SOURCE_KEYS & overrides.keys():
+    if (models or functions) and SOURCE_KEYS & overrides.keys():
         raise InputError("name the agent once: as MODEL, or with --set")
-    if not (models or preset or SOURCE_KEYS & overrides.keys()):
+    if not (models or functions or preset or SOURCE_KEYS & overrides.keys()):
         models = _on_the_server(overrides, access)
     agents = [
         {"agent.recording" if name.lower().endswith(".json") else "agent.model": name}
         for name in dict.fromkeys(models)
     ]
+    agents += [{"agent.function": name} for name in dict.fromkeys(functions)]
     source, targets = preset or PLAIN, []
     for agent in agents or [{}]:
         changes = with_defaults(source, {**overrides, **agent})
         for label, each in load_variants(source, changes).presets.items():
-            own = each.agent.model or each.agent.rule or Path(each.agent.recording or "").name
+            own = Path(each.agent.recording).name if each.agent.recording else each.agent.name
             name = own if label in ("", f"model={own}") else f"{own} {label}"
             targets.append(
                 Target(name, each, "run.temperatures" in changes.keys() - overrides.keys())

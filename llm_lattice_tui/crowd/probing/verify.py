@@ -6,9 +6,10 @@ from typing import Any
 
 import numpy as np
 
+from llm_lattice_tui.agents.agent import Ask, tallies_of
 from llm_lattice_tui.agents.curve import AdoptionCurve
 from llm_lattice_tui.agents.logprobs import FLOOR, UNUSABLE_SLACK
-from llm_lattice_tui.agents.sampler import Ask, Sampler
+from llm_lattice_tui.agents.models import ModelAgent
 from llm_lattice_tui.agents.situations import situations_of
 from llm_lattice_tui.base.arrays import Floats, Ints
 from llm_lattice_tui.base.progress import Progress
@@ -115,23 +116,26 @@ def verification_tallies(
 ) -> list[Ints]:
     """Ask for `count` new replies in all, and return each result's by [situation, outcome]."""
     model.require_temperatures([result.temperature for result in results])
-    samplers = {r.size: Sampler(model, situations_of(preset, r.size)) for r in results}
-    widths = [len(samplers[result.size].situations) for result in results]
+    situations = [situations_of(preset, result.size) for result in results]
+    widths = [*map(len, situations)]
     # In this order, a remainder reaches every prompt before any of them twice.
     cells = sorted(
         ((index, situation) for index, width in enumerate(widths) for situation in range(width)),
         key=lambda cell: (sum(cell) % len(results), cell[1]),
     )
-    asks: list[list[Ask]] = [[] for _ in results]
+    places: list[list[tuple[int, int]]] = [[] for _ in results]
     for number in range(count):
         index, situation = cells[number % len(cells)]
-        asks[index].append(Ask(situation, results[index].temperature, number))
+        places[index].append((situation, number))
     progress.begin("Asking again", count)
-    found = []
-    for result, width, own in zip(results, widths, map(sorted, asks), strict=True):
-        outcomes, _ = samplers[result.size].tally_afresh(own, progress)
-        found.append(np.zeros((width, 3), np.int64))
-        np.add.at(found[-1], np.array([ask.situation for ask in own], np.int64), outcomes)
+    agent, found = ModelAgent(model), []
+    for result, own, asked in zip(results, situations, map(sorted, places), strict=True):
+        # Negative samples have seeds and arrangements that no measurement uses.
+        asks = (own.ask(i, result.temperature, -1 - n, -1 - n) for i, n in asked)
+        fresh = (Ask(view, draw._replace(number=None)) for view, draw in asks)
+        outcomes = tallies_of(agent.answers(fresh, progress), 2)
+        found.append(np.zeros((len(own), 3), np.int64))
+        np.add.at(found[-1], np.array([situation for situation, _ in asked], np.int64), outcomes)
     return found
 
 

@@ -5,14 +5,13 @@ import statistics
 from collections import Counter
 from collections.abc import Sequence
 
-import numpy as np
-
-from llm_lattice_tui.agents.calls import ASSUMED_CALL_SECONDS, CallCost, Span, guess_tokens
-from llm_lattice_tui.agents.logprobs import CHECK_SAMPLES
+from llm_lattice_tui.agents.calls import CallCost, Meter, Span, guess_tokens
+from llm_lattice_tui.agents.situations import CHECK_SAMPLES
+from llm_lattice_tui.agents.usable import tries
 from llm_lattice_tui.kinds.committee.discussion import SittingId
 from llm_lattice_tui.kinds.committee.prompts import Ballot
 from llm_lattice_tui.kinds.committee.questions import Item
-from llm_lattice_tui.kinds.committee.respondent import MAX_TRIES, QUESTION_CHECKS, ROOM
+from llm_lattice_tui.kinds.committee.respondent import QUESTION_CHECKS, ROOM
 from llm_lattice_tui.kinds.committee.source import CLOSER_CHECK, TRIAL_QUESTIONS, CommitteeSource
 from llm_lattice_tui.study.preset.member import Member, seats
 
@@ -31,29 +30,23 @@ def estimate_committee_calls(
     for sitting in sittings:
         by_question.setdefault(sitting.question, Counter())[sitting.size] += 1
     items = [item for item in source.questions.items if item.number in by_question]
-    calls, tokens, seconds = np.zeros((3, 2))
-    notes = []
-    for member in source.members if items else ():
-        model = source.model_of[member.name]
-        mode = source.modes.get(member.name) or member.agent.mode
-        if mode == "auto" and cached and model.logprobs_obstacle():
+    total = CallCost()
+    for member in source.called if items else ():
+        meter, model = Meter(source.agents[member.name], cached), source.model_of.get(member.name)
+        mode = source.modes.get(member.name, "auto")
+        if mode == "auto" and cached and model and model.logprobs_obstacle():
             mode = "live"
-        needed, times = np.zeros(2), []
-        for item in items:
-            ballot = Ballot.plain(item, source.preset.prompt)
-            held = model.cache.replies_to(ballot.alone()) if cached else {}
-            times += [reply.seconds for reply in held.values()]
-            is_met = any(draw.want_tokens for draw in held)
-            own = np.array(_calls(source, member, item, by_question[item.number], mode, is_met))
-            needed += own
-            reply_tokens = np.array([member.agent.max_tokens, max(ROOM, member.agent.max_tokens)])
-            tokens += own * (_prompt_tokens(ballot, member) + reply_tokens)
-        needed += _trial_calls(min(TRIAL_QUESTIONS, len(items)), mode, is_tried=bool(times))
-        calls += needed
-        seconds += needed * (statistics.median(times) if times else ASSUMED_CALL_SECONDS)
-        notes += _notes(mode, timed=bool(times))
-    whole = [Span(*map(round, amounts)) for amounts in (calls, tokens)]
-    return CallCost(whole[0], whole[1], Span(*seconds.tolist()), list(dict.fromkeys(notes)))
+        ballots = [Ballot.plain(item, source.preset.prompt_of(member)) for item in items]
+        views, calls = [ballot.alone() for ballot in ballots], Span()
+        for item, view in zip(items, views, strict=True):
+            is_met = cached and any(reply.places for reply in meter.agent.known_replies([view]))
+            calls = calls.plus(_calls(source, member, item, by_question[item.number], mode, is_met))
+        is_tried = meter.seconds_per_call(views) is not None
+        calls = calls.plus(_trial_calls(min(TRIAL_QUESTIONS, len(items)), mode, is_tried=is_tried))
+        guess = statistics.mean(_prompt_tokens(ballot, member) for ballot in ballots)
+        replies = Span(member.agent.max_tokens, max(ROOM, member.agent.max_tokens))
+        total += CallCost(notes=_notes(member, mode)) + meter.priced(calls, views, guess, replies)
+    return total
 
 
 def _trial_calls(questions: int, mode: str, *, is_tried: bool) -> Span:
@@ -84,11 +77,11 @@ def _calls(
     answers = everyone * (1 + settings.rounds * (1 if item.answer is None else 3))
     tested = RESISTANCE if settings.rounds and settings.exchange == "answers" else 0
     greedy = 0 if item.answer is None else 1
-    tries = MAX_TRIES if prompt.on_invalid == "retry" else 1
+    asks = tries(prompt.on_invalid, is_needed=False)
     if mode == "live":
         live = answers + tested * sum(count / size for size, count in agents.items())
-        most_greedy = everyone if prompt.shuffle_labels or tries > 1 else 1
-        return Span(live + greedy * orders, tries * (math.ceil(live) + greedy * most_greedy))
+        most_greedy = everyone if prompt.shuffle_labels or asks > 1 else 1
+        return Span(live + greedy * orders, asks * (math.ceil(live) + greedy * most_greedy))
     # Alone and, with rounds, on reflection about each choice and against unanimous peers.
     prompts = 1 + (greedy * choices + tested * len(agents) if settings.rounds else 0)
     lists = sum(
@@ -101,7 +94,7 @@ def _calls(
     # Each prompt's odds may be read, and then every answer may need a call all the same.
     reading = ballots * (prompts + 1 + QUESTION_CHECKS) + everyone * (settings.rounds + tested)
     # Beside its answers, an agent has its tests, their control, and its call at T = 0.
-    return Span(likely, reading + tries * (answers + everyone * (tested + 2 * greedy)))
+    return Span(likely, reading + asks * (answers + everyone * (tested + 2 * greedy)))
 
 
 def _distinct_orders(choices: int, agents: int) -> float:
@@ -122,16 +115,15 @@ def _distinct_lists(peers: int, asked: float) -> float:
 
 
 def _prompt_tokens(ballot: Ballot, member: Member) -> int:
-    return guess_tokens(f"{member.system} {ballot.discuss(0, ['A'] * 4)}")
+    return guess_tokens(f"{member.system} {ballot.discuss(0, [0] * 4).prompt}")
 
 
-def _notes(mode: str, *, timed: bool) -> list[str]:
-    notes = ["Every answer takes a call, and replies in the cache cost none."]
-    if mode != "live":
-        notes = [
-            "Each distinct prompt is asked once, so a model that is sure takes fewer calls.",
-            "The largest figures apply if its odds never stand for its replies.",
-        ]
-    if not timed:
-        notes.append(f"No such call is timed yet, so {ASSUMED_CALL_SECONDS} s is assumed.")
-    return notes
+def _notes(member: Member, mode: str) -> list[str]:
+    if member.agent.function:
+        return ["A function that gives odds is asked once for each view, and else for each answer."]
+    if mode == "live":
+        return ["Every answer takes a call, and replies in the cache cost none."]
+    return [
+        "Each distinct prompt is asked once, so a model that is sure takes fewer calls.",
+        "The largest figures apply if its odds never stand for its replies.",
+    ]

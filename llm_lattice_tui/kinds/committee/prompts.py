@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 
+from llm_lattice_tui.agents.agent import View
 from llm_lattice_tui.agents.reader import Reader
 from llm_lattice_tui.base.text import printable, suggestion
 from llm_lattice_tui.errors import InputError
@@ -53,20 +54,31 @@ class Ballot:
     def letter(self, choice: int | None) -> str:
         return NO_ANSWER if choice is None else LETTERS[self.order.index(choice)]
 
-    def alone(self) -> str:
-        return self._filled(self.prompt.alone)
+    def alone(self) -> View:
+        return self._view(self._filled(self.prompt.alone))
 
-    def reflect(self, own: int | None) -> str:
-        return self._filled(self.prompt.reflect, own=self.letter(own))
+    def reflect(self, own: int | None) -> View:
+        return self._view(self._filled(self.prompt.reflect, own=self.letter(own)), own)
 
-    def discuss(self, own: int | None, peers: Sequence[str]) -> str:
-        """Return the prompt of a round. `peers` has each peer's letter, or its whole reply."""
-        items = [self.prompt.item.replace("{label}", peer) for peer in peers]
+    def discuss(self, own: int | None, peers: Sequence[int], told: Sequence[str] = ()) -> View:
+        """Return the view of a round. The prompt has the peers' letters, or what they `told`."""
+        shown = told or [*map(self.letter, peers)]
+        items = [self.prompt.item.replace("{label}", peer) for peer in shown]
         listing = self.prompt.separator.join(items) or NO_ANSWER
-        own_letter = self.letter(own)
-        return self._filled(
-            self.prompt.template, own=own_letter, neighbours=listing, neighbors=listing
+        values = {"own": self.letter(own), "neighbours": listing, "neighbors": listing}
+        return self._view(self._filled(self.prompt.template, **values), own, peers)
+
+    def _view(self, prompt: str, own: int | None = None, peers: Sequence[int] = ()) -> View:
+        choices = {LETTERS[at]: self.item.choices[each] for at, each in enumerate(self.order)}
+        letters, own_letter = (
+            tuple(map(self.letter, peers)),
+            None if own is None else self.letter(own),
         )
+        return View(prompt, tuple(choices), letters, own_letter, choices, read=self._option)
+
+    def _option(self, reply: Reply) -> int | None:
+        choice = self.read(reply)
+        return None if choice is None else self.order.index(choice)
 
     def _filled(self, template: str, **values: str) -> str:
         lines = [f"{LETTERS[at]}. {self.item.choices[each]}" for at, each in enumerate(self.order)]

@@ -16,6 +16,7 @@ from llm_lattice_tui.report.document import Document, Listing
 from llm_lattice_tui.report.kind import Place, ReportKind
 from llm_lattice_tui.report.methods import (
     describe_members,
+    describe_modes,
     describe_temperatures,
     describe_unfinished,
     software,
@@ -32,13 +33,12 @@ MODES = {
     "log-probabilities at the deciding token. Where those left over 2% on other words, each answer "
     "was one call of the model.",
     "live": "Each answer was one call of the model.",
-    "mixed": "Answers were drawn from log-probabilities where a member's server gave them, and "
-    "were live calls otherwise.",
+    "odds": "The function gave its odds for each distinct view, and answers were drawn from them.",
 }
 
 
 def describe_committees(findings: CommitteeFindings) -> list[str]:
-    preset, settings, manifest = findings.folder.preset, findings.settings, findings.folder.manifest
+    preset, settings = findings.folder.preset, findings.settings
     prompt, run = preset.prompt, preset.run
     alone, template = (json.dumps(t, ensure_ascii=False) for t in (prompt.alone, prompt.template))
     sentences = [
@@ -61,7 +61,7 @@ def describe_committees(findings: CommitteeFindings) -> list[str]:
     return [
         *sentences,
         *(each.message for each in findings.caveats if each.code in ("blocked", "no-greedy")),
-        MODES.get(manifest.mode or "", ""),
+        *describe_modes(findings.folder, MODES),
         f"Replies that gave no choice {FATES[prompt.on_invalid]}.",
         "The plurality won, and a tie counted as its share of a win. Intervals are 95% (Gaffke's "
         "extension of Clopper and Pearson's), with the question as the unit; differences are "

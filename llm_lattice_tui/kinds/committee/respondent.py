@@ -4,14 +4,18 @@ import re
 import zlib
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from contextlib import suppress
+from dataclasses import dataclass
 
 import numpy as np
 
+from llm_lattice_tui.agents.agent import Agent, Answer, Draw, NoOdds, View, shares
 from llm_lattice_tui.agents.deciding import LEADS_ON, UNUSABLE, Decider, Decision, label_weights
-from llm_lattice_tui.agents.recording import Asker
+from llm_lattice_tui.agents.models import ReplyingAgent, greedy
+from llm_lattice_tui.agents.usable import tries
 from llm_lattice_tui.base import seeds
 from llm_lattice_tui.base.arrays import Floats
+from llm_lattice_tui.base.progress import Progress
 from llm_lattice_tui.base.text import quoted
 from llm_lattice_tui.errors import (
     Blocked,
@@ -22,7 +26,8 @@ from llm_lattice_tui.errors import (
 )
 from llm_lattice_tui.kinds.committee.prompts import Ballot
 from llm_lattice_tui.kinds.committee.questions import LETTERS, Item
-from llm_lattice_tui.llm.server import Question, Reply
+from llm_lattice_tui.llm.server import Reply
+from llm_lattice_tui.study.preset.member import Member
 
 # In words, as in "The correct answer is".
 MAX_LEAD_IN = 5
@@ -31,8 +36,6 @@ MAX_LEAD_IN = 5
 OTHER_WORDS = 0.02
 
 _FIRST_WORD = re.compile(r"[^\W_]+")
-# With on_invalid = "retry", an agent is asked so often before it is left as it was.
-MAX_TRIES = 5
 # The tokens that a reply may take at first. Room costs nothing until it is used, whereas asking
 # again would favour short replies on a server that ignores seeds.
 ROOM = 512
@@ -48,20 +51,27 @@ QUESTION_CHECKS = 6
 REMEMBERED = 5000
 
 
-def decision_of(ballot: Ballot, greedy: Reply) -> Decision | None:
+def decision_of(ballot: Ballot, likeliest: Reply) -> Decision | None:
     """Return the log-probabilities up to the reply's letter, or None if no one token decides it."""
     decider = Decider(ballot.reader)
     # A long lead-in may hold reasons, after which the letter is a foregone conclusion.
-    if len(decider.lead_in(greedy.text)) > MAX_LEAD_IN or ballot.choice_named(greedy) is not None:
+    if (
+        len(decider.lead_in(likeliest.text)) > MAX_LEAD_IN
+        or ballot.choice_named(likeliest) is not None
+    ):
         return None
-    path = decider.path(greedy)
+    path = decider.path(likeliest)
     return decider.decision(path, set()) if path else None
 
 
 def tempered(decision: Decision, ballot: Ballot, temperature: float) -> Floats:
     """Return the chance that one reply gives each choice and, last, that it has other words."""
-    weights = label_weights(decision, len(ballot.order), temperature)
-    by_letter = np.exp(weights - np.logaddexp.reduce(weights))
+    return _by_choice(label_weights(decision, len(ballot.order), temperature), ballot)
+
+
+def _by_choice(log_weights: Floats, ballot: Ballot) -> Floats:
+    """Return the log-weights of a ballot's letters as chances, in the order of the question."""
+    by_letter = shares(log_weights)
     return np.append(by_letter[np.argsort(ballot.order)], by_letter[-1])
 
 
@@ -73,10 +83,10 @@ def weight_of_other_words(decision: Decision, ballot: Ballot, temperature: float
     """
     certain: Decision = []
     for place in decision:
-        greedy = max(place, key=lambda each: each[1])[0].strip()
+        chosen = max(place, key=lambda each: each[1])[0].strip()
         certain.append([])
         for token, logprob, meaning in place:
-            leaves_lead_in = meaning == LEADS_ON and token.strip() != greedy
+            leaves_lead_in = meaning == LEADS_ON and token.strip() != chosen
             is_small_letter = meaning >= 0 and token.islower()
             if leaves_lead_in or (is_small_letter and _can_begin_words(token, meaning, ballot)):
                 meaning = UNUSABLE
@@ -134,31 +144,32 @@ class Odds:
 
 
 class Respondent:
-    """Asks one model under one system prompt. Any thread may use it."""
+    """Asks one member of a committee. Any thread may use it."""
 
-    def __init__(self, name: str, ask: Asker, seed: int, max_tokens: int, *, exact: bool) -> None:
-        self.name = name
-        # Whether log-probabilities are read. Even then, some prompts may be asked live.
+    def __init__(
+        self, member: Member, agent: Agent, seed: int, progress: Progress, *, exact: bool
+    ) -> None:
+        self.member, self.name = member, member.name
+        # Whether its odds are used. Even then, some views may be asked live.
         self.exact = exact
-        # Whether the model can be asked at T = 0.
+        # Whether it can be asked at T = 0.
         self.takes_zero = True
-        self._unusable: dict[tuple[str, int], str] = {}
-        self._ask = ask
-        self._seed = seed
-        self._room = max(ROOM, max_tokens)
-        self._exact_odds: dict[tuple[str, tuple[int, ...], float], Odds | None] = {}
+        self._unusable: dict[tuple[str, int | None], str] = {}
+        self._agent, self._seed, self._progress = agent, seed, progress
+        self._room = max(ROOM, member.agent.max_tokens)
+        self._exact_odds: dict[object, Odds | None] = {}
 
     @property
     def unusable(self) -> Counter[str]:
         """How often each text came as an unusable live reply."""
         return Counter([*self._unusable.values()])
 
-    def odds(self, ballot: Ballot, prompt: str, temperature: float, occasion: object) -> Odds:
-        """Return the odds for a prompt. `occasion` keeps live replies to one prompt apart."""
-        if self.exact and (odds := self.exact_odds(ballot, prompt, temperature)):
+    def odds(self, ballot: Ballot, view: View, temperature: float, occasion: object) -> Odds:
+        """Return the odds for a view. `occasion` keeps live replies to one view apart."""
+        temperature = self.member.temperature_at(temperature)
+        if self.exact and (odds := self._exact(ballot, view, temperature)):
             return odds
-        tries = [temperature] * _tries(ballot, temperature)
-        return self._live(ballot, prompt, tries, occasion)
+        return self._live(ballot, view, [temperature] * self._tries(ballot, temperature), occasion)
 
     def baseline(self, ballot: Ballot, temperature: float, occasion: object) -> Odds:
         """Return the answer of one call at T = 0, with as many tries as any other arm has.
@@ -166,116 +177,137 @@ class Respondent:
         T = 0 would only repeat an unusable reply, so further tries are at the study's temperature.
         So is the first, if the model refuses T = 0.
         """
+        temperature, view = self.member.temperature_at(temperature), ballot.alone()
+        if self.exact and not isinstance(self._agent, ReplyingAgent):
+            if odds := self._exact(ballot, view, 0.0):
+                return odds
         first = 0.0 if self.takes_zero else temperature
-        tries = [first] + [temperature] * (_tries(ballot, temperature) - 1)
-        return self._live(ballot, ballot.alone(), tries, occasion)
+        temperatures = [first] + [temperature] * (self._tries(ballot, temperature) - 1)
+        return self._live(ballot, view, temperatures, occasion)
 
-    def takes_calls(self, ballot: Ballot, prompts: Sequence[str], temperature: float) -> bool:
-        """Return whether any of these prompts needs a live call for each answer."""
-        odds = (self.exact_odds(ballot, prompt, temperature) for prompt in prompts)
-        return not (self.exact and all(odds))
+    def takes_calls(self, ballot: Ballot, views: Sequence[View], temperature: float) -> bool:
+        """Return whether any of these views needs a live call for each answer."""
+        temperature = self.member.temperature_at(temperature)
+        return not (self.exact and all(self._exact(ballot, view, temperature) for view in views))
 
-    def exact_odds(self, ballot: Ballot, prompt: str, temperature: float) -> Odds | None:
-        """Return the odds from log-probabilities, or None if they do not stand for the replies."""
+    def _tries(self, ballot: Ballot, temperature: float) -> int:
+        can_vary = self.member.can_vary(temperature)
+        return tries(ballot.prompt.on_invalid, can_vary=can_vary, is_needed=False)
+
+    def _exact(self, ballot: Ballot, view: View, temperature: float) -> Odds | None:
+        """Return the agent's own odds, or None if it has none that stand for its replies."""
         # Questions that differ only in the order of their choices can share a shuffled prompt.
-        key = (prompt, ballot.order, temperature)
+        key = (view.prompt, view.own, view.peers, ballot.item.choices, ballot.order, temperature)
         remembered = self._exact_odds
         if key in remembered:
             return remembered[key]
-        odds, decision = None, self.decision(ballot, prompt)
-        if decision and self._stands_for_replies(decision, ballot, prompt, temperature):
-            chances = tempered(decision, ballot, temperature)
-            unusable, tries = chances[-1], _tries(ballot, temperature)
-            replies = float((unusable ** np.arange(tries)).sum())
-            chances = np.append(chances[:-1] * replies, unusable**tries)
+        odds = None
+        if (chances := self._chances(ballot, view, temperature)) is not None:
+            unusable, count = chances[-1], self._tries(ballot, temperature)
+            replies = float((unusable ** np.arange(count)).sum())
+            chances = np.append(chances[:-1] * replies, unusable**count)
             odds = Odds(chances, replies, unusable * replies, calls=replies)
         if len(remembered) > REMEMBERED:
             self._exact_odds = {}
         self._exact_odds[key] = odds
         return odds
 
-    def decision(self, ballot: Ballot, prompt: str) -> Decision | None:
-        """Return the log-probabilities of the prompt, or None if no one token decides its reply."""
-        return decision_of(ballot, self.reply(ballot, prompt, 0.0, None))
+    def _chances(self, ballot: Ballot, view: View, temperature: float) -> Floats | None:
+        """Return the chances of one reply, by choice and, last, for an unusable one."""
+        if not isinstance(self._agent, ReplyingAgent):
+            with suppress(NoOdds):
+                return _by_choice(self._agent.odds([view], temperature, self._progress)[0], ballot)
+            return None
+        # A letter is harder to read from log-probabilities than a label, so each view is vetted.
+        decision = self.decision(ballot, view)
+        if decision and self._stands_for_replies(decision, ballot, view, temperature):
+            return tempered(decision, ballot, temperature)
+        return None
+
+    def decision(self, ballot: Ballot, view: View) -> Decision | None:
+        """Return the log-probabilities of the view, or None if no one token decides its reply."""
+        return decision_of(ballot, self.answer(ballot, view, 0.0, None).reply)
 
     def _stands_for_replies(
-        self, decision: Decision, ballot: Ballot, prompt: str, temperature: float
+        self, decision: Decision, ballot: Ballot, view: View, temperature: float
     ) -> bool:
-        greedy = self.read(ballot, self.reply(ballot, prompt, 0.0, None))
-        if greedy != tempered(decision, ballot, 0.0).argmax():
+        likeliest = self.choice(ballot, self.answer(ballot, view, 0.0, None))
+        if likeliest != tempered(decision, ballot, 0.0).argmax():
             return False
         if not temperature:
             return True
         if weight_of_other_words(decision, ballot, temperature) > OTHER_WORDS:
             return False
         # Odds end at the letter, so only live replies show whether the model goes on from there.
-        replies = (self.check_reply(ballot, ballot.alone(), n) for n in range(QUESTION_CHECKS))
-        return not any(belies_its_start(ballot, reply) for reply in replies)
+        alone = ballot.alone()
+        checks = (self.check_answer(ballot, alone, number) for number in range(QUESTION_CHECKS))
+        return not any(belies_its_start(ballot, each.reply) for each in checks)
 
-    def check_reply(self, ballot: Ballot, prompt: str, number: int) -> Reply:
-        """Return one of the live replies against which the prompt's odds are checked."""
-        return self.reply(ballot, prompt, CHECK_TEMPERATURE, ("check", number))
+    def check_answer(self, ballot: Ballot, view: View, number: int) -> Answer:
+        """Return one of the live answers against which the view's odds are checked."""
+        return self.answer(ballot, view, CHECK_TEMPERATURE, ("check", number))
 
-    def read(self, ballot: Ballot, reply: Reply) -> int | None:
-        """Return the choice that a reply gives. One that never ended gives none."""
-        return None if reply.cut_off else ballot.read(reply)
+    def choice(self, ballot: Ballot, answer: Answer) -> int | None:
+        """Return the choice that an answer gives. A reply that never ended gives none."""
+        if answer.option is None or answer.reply.cut_off:
+            return None
+        return ballot.order[answer.option]
 
-    def reply(self, ballot: Ballot, prompt: str, temperature: float, draw: object) -> Reply:
-        """Return one whole reply, which is the same whenever the same `draw` is asked for."""
-        return self._whole_reply(ballot, *self._question(prompt, temperature, draw))[0]
+    def answer(self, ballot: Ballot, view: View, temperature: float, occasion: object) -> Answer:
+        """Return one whole answer, which is the same whenever the `occasion` is."""
+        return self._whole_answer(ballot, view, self._draw(view, temperature, occasion))[0]
 
-    def _live(self, ballot: Ballot, prompt: str, tries: Sequence[float], occasion: object) -> Odds:
-        """Ask at each temperature of `tries` in turn, until a reply is usable."""
+    def _live(
+        self, ballot: Ballot, view: View, temperatures: Sequence[float], occasion: object
+    ) -> Odds:
+        """Ask at each of the temperatures in turn, until a reply is usable."""
         outcomes, calls = np.eye(len(ballot.order) + 1), 0
-        for attempt, temperature in enumerate(tries):
-            question, number = self._question(prompt, temperature, (occasion, attempt))
-            reply, made = self._whole_reply(ballot, question, number)
+        for attempt, temperature in enumerate(temperatures):
+            draw = self._draw(view, temperature, (occasion, attempt))
+            answer, made = self._whole_answer(ballot, view, draw)
             calls += made
-            if (choice := self.read(ballot, reply)) is not None:
-                return Odds(outcomes[choice], attempt + 1, attempt, calls, reply)
-            self._unusable[prompt, number] = reply.text
-        return Odds(outcomes[-1], len(tries), len(tries), calls, reply)
+            if (choice := self.choice(ballot, answer)) is not None:
+                return Odds(outcomes[choice], attempt + 1, attempt, calls, answer.reply)
+            self._unusable[view.prompt, draw.number] = answer.reply.text
+        return Odds(outcomes[-1], len(temperatures), len(temperatures), calls, answer.reply)
 
-    def _question(self, prompt: str, temperature: float, draw: object) -> tuple[Question, int]:
-        """Return a call, and the number that tells its reply from others to the same prompt."""
-        if self.exact and not temperature:
-            return Question(prompt, 0.0, seeds.seed(prompt, bits=31), True, self._room), 0
-        number = seeds.seed(self._seed, self.name, draw, bits=48) if temperature else 0
-        seed = seeds.seed(prompt, number, bits=31)
-        return Question(prompt, temperature, seed, room=self._room), number
+    def _draw(self, view: View, temperature: float, occasion: object) -> Draw:
+        if not self.member.can_vary(temperature):
+            if self.exact:
+                return greedy(view, self._room).draw
+            number = 0
+        else:
+            number = seeds.seed(self._seed, self.name, occasion, bits=48)
+        return Draw(temperature, seeds.seed(view.prompt, number, bits=31), number, room=self._room)
 
-    def _whole_reply(self, ballot: Ballot, question: Question, number: int) -> tuple[Reply, int]:
-        """Return a reply that our own limit of tokens has not cut short, and the calls it took."""
-        reply, calls = self._call(ballot, question, number), 1
+    def _whole_answer(self, ballot: Ballot, view: View, draw: Draw) -> tuple[Answer, int]:
+        """Return an answer that our limit of tokens has not cut short, and the calls it took."""
+        answer, calls = self._call(ballot, view, draw), 1
         for times in MORE_ROOM:
-            if not reply.cut_off or (calls > 1 and _is_looping(reply)):
-                return reply, calls
+            if not answer.reply.cut_off or (calls > 1 and _is_looping(answer.reply)):
+                return answer, calls
             # The seed stays, so that the same reply goes on. The number keeps it apart when stored.
-            longer = replace(question, room=times * self._room)
-            reply, calls = self._call(ballot, longer, seeds.seed(number, times, bits=48)), calls + 1
-        if reply.cut_off and not _is_looping(reply):
+            number = seeds.seed(draw.number, times, bits=48)
+            answer = self._call(ballot, view, draw._replace(number=number, room=times * self._room))
+            calls += 1
+        if (reply := answer.reply).cut_off and not _is_looping(reply):
             room = MORE_ROOM[-1] * self._room
             raise UnusableReplies(
                 f"the question at {ballot.item.where}: a reply had not ended after {room:,} "
                 f"tokens: {quoted(reply.text or reply.thinking)}. Ask for less, lower the "
                 f"temperature, or allow more with --set agent.max_tokens={room}"
             )
-        return reply, calls
+        return answer, calls
 
-    def _call(self, ballot: Ballot, question: Question, number: int) -> Reply:
-        question = replace(question, is_answer=lambda reply: ballot.read(reply) is not None)
+    def _call(self, ballot: Ballot, view: View, draw: Draw) -> Answer:
         try:
-            return self._ask(question, number)
+            return self._agent.answer(view, draw, self._progress)
         except (RetryableError, TemperatureRefused):
             raise
         except Blocked as error:
             raise BlockedQuestion(ballot.item, error) from None
         except ServerError as error:
             raise ServerError(f"the question at {ballot.item.where}: {error}") from None
-
-
-def _tries(ballot: Ballot, temperature: float) -> int:
-    return MAX_TRIES if ballot.prompt.on_invalid == "retry" and temperature else 1
 
 
 def _is_looping(reply: Reply) -> bool:

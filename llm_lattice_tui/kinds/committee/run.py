@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING
 
 import polars as pl
 
-from llm_lattice_tui.agents.calls import CallCost, Span
+from llm_lattice_tui.agents.calls import Span
 from llm_lattice_tui.base.progress import Progress, for_each
 from llm_lattice_tui.base.text import counted, duration, listed, percentage, shortened
-from llm_lattice_tui.crowd.members import Journals, MemberKind, note_members
+from llm_lattice_tui.crowd.members import MemberKind, export_recording, note_members
 from llm_lattice_tui.errors import Blocked, InputError, TemperatureRefused
 from llm_lattice_tui.kinds.committee import upgrade
 from llm_lattice_tui.kinds.committee.analysis import CommitteeFindings, blocked_in
@@ -24,7 +24,7 @@ from llm_lattice_tui.kinds.committee.sitting import hold_sitting
 from llm_lattice_tui.kinds.committee.source import NO_GREEDY, CommitteeSource
 from llm_lattice_tui.kinds.committee.tables import ASKED, asked_rows
 from llm_lattice_tui.llm.model import Access
-from llm_lattice_tui.study.folder import Folder
+from llm_lattice_tui.study.folder import JOURNALS, Folder
 from llm_lattice_tui.study.kind import Assignment, Work, refuse_lattice_options
 from llm_lattice_tui.study.preset import Preset
 from llm_lattice_tui.study.preset.grid import MAX_RUNS
@@ -83,7 +83,8 @@ class CommitteeKind(MemberKind):
         source = _source(plan)
         if all(item.number in source.blocked for item in source.items):
             raise Blocked("every question was blocked by a content filter; --fresh asks again")
-        if source.model and plan.runs_left(plan.folder()):
+        source.keep_replies_in(plan.path / JOURNALS)
+        if source.called and plan.runs_left(plan.folder()):
             _try_members(plan, writer, progress)
             _say_cost_of_live_calls(source, plan.runs_left(plan.folder()), progress)
         asked = {item.number for item in source.items} | {each.question for each in earlier}
@@ -98,8 +99,8 @@ class CommitteeKind(MemberKind):
         plan, left, writer, progress = task.plan, task.left, task.writer, task.progress
         source, total = _source(plan), len(plan.runs())
         items = {item.number: item for item in source.questions.items}
-        journals = Journals(source, plan.path)
-        members = source.respondents(journals.askers(progress))
+        source.check_caches(progress)
+        members = source.respondents(progress)
 
         def sit(sitting: SittingId) -> None:
             try:
@@ -114,18 +115,17 @@ class CommitteeKind(MemberKind):
 
         progress.begin("Asking the committees", max(total, len(left)), max(0, total - len(left)))
         try:
-            for_each(sit, left, source.model.threads if source.model else 1, progress)
+            for_each(sit, left, source.threads, progress)
         finally:
             _note_unusable(members, writer)
             note_members(source, writer)
-        journals.export(_design(Preset.model_validate(writer.manifest.preset)))
+        design = _design(Preset.model_validate(writer.manifest.preset))
+        export_recording(source, plan.path, design)
 
     def work(self, plan: "Plan", left: list[SittingId], *, cached: bool) -> Work:
         source = _source(plan)
         answers = sum(sitting.size for sitting in left) * (source.settings.rounds + 1)
-        calls = CallCost(Span(0, 0), Span(0, 0), Span(0, 0), [])
-        if source.model:
-            calls = estimate_committee_calls(source, left, cached=cached)
+        calls = estimate_committee_calls(source, left, cached=cached)
         return Work(
             updates=Span(answers, answers),
             calls=calls,
@@ -136,8 +136,9 @@ class CommitteeKind(MemberKind):
 
     def first_prompt(self, plan: "Plan") -> tuple[str, str]:
         source = _source(plan)
-        ballot, _ = ballot_and_luck(source.preset, source.items[0], replica=0, agent=0)
-        return source.members[0].system, ballot.alone()
+        member = source.members[0]
+        ballot, _ = ballot_and_luck(source.preset, member, source.items[0], replica=0, agent=0)
+        return member.system, ballot.alone().prompt
 
     def narrow(self, plan: "Plan", folder: Folder) -> bool:
         preset, numbers = plan.preset, [item.number for item in _source(plan).items]
@@ -165,9 +166,8 @@ def _source(plan: "Plan") -> CommitteeSource:
 def _try_members(plan: "Plan", writer: Writer, progress: Progress) -> None:
     """Settle how the members are asked, at their own temperature if they refuse the default."""
     source = _source(plan)
-    askers = Journals(source, plan.path).askers(progress)
     try:
-        source.decide(askers, progress)
+        source.decide(progress)
     except TemperatureRefused:
         # The folder must not name a temperature at which nothing was asked.
         used = {sitting.temperature for sitting in Folder(plan.path, mending=True).finished_runs()}
@@ -177,18 +177,18 @@ def _try_members(plan: "Plan", writer: Writer, progress: Progress) -> None:
             raise
         source.take_own_temperature(progress)
         writer.note_temperatures([*used, *source.preset.run.temperatures])
-        source.decide(askers, progress)
+        source.decide(progress)
 
 
 def _say_cost_of_live_calls(
     source: CommitteeSource, left: list[SittingId], progress: Progress
 ) -> None:
-    live = [name for name, mode in source.modes.items() if mode == "live"]
+    live = [name for name in source.model_of if source.modes[name] == "live"]
     if live:
         because = source.reasons.get(live[0]) or "agent.mode asks for that"
-        whose = "" if len(live) == len(source.modes) else f" of {listed(live)}"
+        whose = "" if len(live) == len(source.members) else f" of {listed(live)}"
         opening = f"Every answer{whose} takes a call of its own, because {because}."
-    elif share := max(source.live_shares.values(), default=0):
+    elif share := max((source.live_shares.get(name, 0) for name in source.model_of), default=0):
         opening = (
             f"About {percentage(share)} of the answers take a call of their own, because the "
             "model's odds for their prompts leave weight on other words than a letter."

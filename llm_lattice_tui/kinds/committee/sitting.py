@@ -10,7 +10,7 @@ import numpy as np
 
 from llm_lattice_tui.base import seeds
 from llm_lattice_tui.base.arrays import Floats
-from llm_lattice_tui.kinds.committee.discussion import Agent, Answer, Committee, SittingId
+from llm_lattice_tui.kinds.committee.discussion import Committee, Seat, SittingId, Turn
 from llm_lattice_tui.kinds.committee.respondent import Odds
 from llm_lattice_tui.kinds.committee.scoring.votes import chance_of_win
 
@@ -138,17 +138,17 @@ class Reflection(NamedTuple):
     silenced: float
 
 
-def _reflected(committee: Committee, sitting: Sitting, agent: Agent, chances: Floats) -> Reflection:
+def _reflected(committee: Committee, sitting: Sitting, agent: Seat, chances: Floats) -> Reflection:
     nothing, calls, leaves_right, silenced = len(chances) - 1, 0.0, math.nan, 0.0
-    prompts = [*map(agent.ballot.reflect, range(nothing)), agent.ballot.reflect(None)]
+    views = [*map(agent.ballot.reflect, range(nothing)), agent.ballot.reflect(None)]
     right, rounds = sitting.right, committee.settings.rounds
     question, replica = committee.id.question, committee.id.replica
     if rounds and right is not None and chances[right] > NEGLIGIBLE:
-        control = committee.ask(agent, prompts[right], "reflection", 1)
+        control = committee.ask(agent, views[right], "reflection", 1)
         leaves_right, silenced = _chance_of_leaving(control.chances, right), control.chances[-1]
     for round in range(1, rounds + 1):
         possible = np.flatnonzero(chances > NEGLIGIBLE).tolist()
-        if len(possible) > 1 and committee.takes_calls(agent, [prompts[own] for own in possible]):
+        if len(possible) > 1 and committee.takes_calls(agent, [views[own] for own in possible]):
             # Following each answer that it may hold would take a live call for each.
             luck = np.random.default_rng([question, replica, agent.number, round])
             possible = [luck.choice(possible, p=chances[possible] / chances[possible].sum())]
@@ -156,7 +156,7 @@ def _reflected(committee: Committee, sitting: Sitting, agent: Agent, chances: Fl
         following = np.where(chances > NEGLIGIBLE, 0, chances)
         calls += float(following.sum())
         for own in possible:
-            odds = committee.ask(agent, prompts[own], "reflection", round)
+            odds = committee.ask(agent, views[own], "reflection", round)
             step = _noted(sitting, "reflection", round, agent, odds)
             following[:-1] += chances[own] * step[:-1]
             following[own if committee.keeps_answers else nothing] += chances[own] * step[-1]
@@ -171,7 +171,7 @@ def _chance_of_leaving(chances: Floats, own: int) -> float:
 
 
 def _test_resistance(
-    committee: Committee, sitting: Sitting, before: Floats, answers: Sequence[Answer]
+    committee: Committee, sitting: Sitting, before: Floats, answers: Sequence[Turn]
 ) -> None:
     """Set each agent against unanimous peers: once holding the right answer, and once a wrong one.
 
@@ -209,23 +209,23 @@ def _test_resistance(
         sitting.by_agent["silenced"] = np.maximum(sitting.by_agent["silenced"], silenced).tolist()
 
 
-def _against(committee: Committee, sitting: Sitting, agent: Agent, own: int, theirs: int) -> Floats:
+def _against(committee: Committee, sitting: Sitting, agent: Seat, own: int, theirs: int) -> Floats:
     peers = [theirs] * len(agent.peers)
-    prompt = agent.ballot.discuss(own, [*map(agent.ballot.letter, peers)])
-    odds = committee.ask(agent, prompt, "resistance", 0)
+    view = agent.ballot.discuss(own, peers)
+    odds = committee.ask(agent, view, "resistance", 0)
     sitting.moves.append(_move(agent, 0, own, peers, odds))
     return odds.chances
 
 
-def _move(agent: Agent, round: int, own: int | None, peers: list[int], odds: Odds) -> Move:
+def _move(agent: Seat, round: int, own: int | None, peers: list[int], odds: Odds) -> Move:
     counts = [peers.count(choice) for choice in range(len(odds.chances) - 1)]
     sampled = odds.reply is not None
     return Move(agent.member.name, round, sampled, own, counts, odds.chances[:-1].tolist())
 
 
-def _noted(sitting: Sitting, arm: str, round: int, agent: Agent, odds: Odds) -> Floats:
+def _noted(sitting: Sitting, arm: str, round: int, agent: Seat, odds: Odds) -> Floats:
     """Keep an answer that was really given, or is certain, and return the chances."""
-    if odds.reply or arm == "greedy":
+    if odds.reply or (arm == "greedy" and odds.chances.max() > 1 - NEGLIGIBLE):
         choice = None if odds.chances[-1] else int(odds.chances.argmax())
         reply = odds.text
         sitting.said.append(Said(arm, round, agent.number, agent.member.name, choice, reply))

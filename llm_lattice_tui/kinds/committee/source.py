@@ -2,21 +2,15 @@
 
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from functools import partial
 from typing import Any
 
-import numpy as np
-
-from llm_lattice_tui.agents.logprobs import (
-    CHECK_SAMPLES,
-    NoLogprobs,
-    against_rest,
-    require_agreement,
-)
-from llm_lattice_tui.agents.members import MemberSource
-from llm_lattice_tui.agents.recording import Asker
-from llm_lattice_tui.agents.source import AT_OWN_TEMPERATURE
-from llm_lattice_tui.base.progress import Progress
+from llm_lattice_tui.agents.agent import NoOdds, View
+from llm_lattice_tui.agents.deciding import Decision, label_weights
+from llm_lattice_tui.agents.logprobs import compared, require_agreement, why_trusted
+from llm_lattice_tui.agents.models import ModelAgent
+from llm_lattice_tui.agents.situations import CHECK_SAMPLES
+from llm_lattice_tui.agents.source import AT_OWN_TEMPERATURE, Source
+from llm_lattice_tui.base.progress import Progress, for_each
 from llm_lattice_tui.base.text import printable, quoted, shortened
 from llm_lattice_tui.errors import Blocked, TemperatureRefused, UnusableReplies
 from llm_lattice_tui.kinds.committee import upgrade
@@ -27,7 +21,6 @@ from llm_lattice_tui.kinds.committee.respondent import (
     BlockedQuestion,
     Respondent,
     belies_its_start,
-    tempered,
     weight_of_other_words,
 )
 from llm_lattice_tui.kinds.committee.settings import CommitteeSettings
@@ -46,7 +39,7 @@ FAR_FROM_LETTERS = 1 / 3
 # live replies. The member is asked live if so many of them all do it.
 CLOSER_CHECK, BELYING = 6, 3
 
-Trial = tuple[Ballot, str]
+Trial = tuple[Ballot, View]
 # The keys in the provenance for the members who refuse T = 0, and for the blocked questions.
 NO_GREEDY, BLOCKED = "no_greedy", "blocked_questions"
 
@@ -55,102 +48,89 @@ def trials_of(ballots: Sequence[Ballot], peers: int, rounds: int) -> list[Trial]
     """Return each question alone and, with rounds, against peers who disagree and on reflection."""
     trials = []
     for ballot in ballots:
-        later = [ballot.discuss(0, [ballot.letter(1)] * peers), ballot.reflect(0)]
-        trials += [(ballot, prompt) for prompt in (ballot.alone(), *(later if rounds else ()))]
+        later = [ballot.discuss(0, [1] * peers), ballot.reflect(0)]
+        trials += [(ballot, view) for view in (ballot.alone(), *(later if rounds else ()))]
     return trials
 
 
 def try_logprobs(
-    member: Respondent, trials: Sequence[Trial], check: bool, progress: Progress
+    member: Respondent, agent: ModelAgent, trials: Sequence[Trial], progress: Progress
 ) -> str:
-    """Return why log-probabilities serve, after a `check` against live replies, or raise."""
-    progress.begin("Trying the model", len(trials) * (1 + CHECK_SAMPLES if check else 1))
-    decided = _decided(member, trials, progress)
-    if not check:
+    """Return why log-probabilities serve, or raise NoOdds. `auto` checks them against replies."""
+    is_checked = member.member.agent.mode == "auto"
+    progress.begin("Trying the model", len(trials) * (1 + CHECK_SAMPLES if is_checked else 1))
+    decided = _decided(member, agent, trials, progress)
+    if not is_checked:
         return ""
-    decided = [each for each in decided if _is_mostly_letters(member, each)]
+    # The others are asked live in any case.
+    decided = [
+        (trial, decision)
+        for trial, decision in decided
+        if weight_of_other_words(decision, trial[0], CHECK_TEMPERATURE) < FAR_FROM_LETTERS
+    ]
     if not decided:
-        raise NoLogprobs("its odds leave much of their weight on other words than a letter")
-    _check_against_live(member, decided, progress)
-    if _belying(member, decided, CHECK_SAMPLES):
-        if len(found := _belying(member, decided, CLOSER_CHECK)) >= BELYING:
-            raise NoLogprobs(f"the first letter is not the answer in {quoted(found[0].text)}")
-    return f"one token decides the reply, and {len(decided) * CHECK_SAMPLES} live replies agree"
+        raise NoOdds("its odds leave much of their weight on other words than a letter")
+    odds, answers = [], []
+    for (ballot, view), decision in decided:
+        for number in range(CHECK_SAMPLES):
+            odds.append(label_weights(decision, len(view.options), CHECK_TEMPERATURE))
+            answer = member.check_answer(ballot, view, number)
+            answers.append(answer._replace(option=None) if answer.reply.cut_off else answer)
+            progress.advance()
+    # Other words need not be unusable, and where they have weight the view is asked live.
+    require_agreement(check := compared(odds, answers, CHECK_TEMPERATURE, strict=False))
+    checked = [trial for trial, _ in decided]
+    if _belying(member, checked, CHECK_SAMPLES):
+        if len(found := _belying(member, checked, CLOSER_CHECK)) >= BELYING:
+            raise NoOdds(f"the first letter is not the answer in {quoted(found[0].text)}")
+    return why_trusted([check])
 
 
-def _decided(member: Respondent, trials: Sequence[Trial], progress: Progress) -> list[Trial]:
-    """Return the trials whose greedy reply one token decides. Raise NoLogprobs unless most are."""
+def _decided(
+    member: Respondent, agent: ModelAgent, trials: Sequence[Trial], progress: Progress
+) -> list[tuple[Trial, Decision]]:
+    """Return the trials whose greedy reply one token decides. Raise NoOdds unless most are."""
     decided, undecided = [], 0
-    for ballot, prompt in trials:
-        reply = member.reply(ballot, prompt, 0.0, None)
-        if not reply.places and reply.text:
-            raise NoLogprobs("the server returns no log-probabilities for this model")
-        if member.decision(ballot, prompt):
-            decided.append((ballot, prompt))
+    for trial in trials:
+        reply = member.answer(*trial, 0.0, None).reply
+        agent.require_logprobs(reply)
+        if decision := member.decision(*trial):
+            decided.append((trial, decision))
         elif (undecided := undecided + 1) > UNDECIDED_SHARE * len(trials):
-            raise NoLogprobs(f"no one token decides replies such as {quoted(reply.text)}")
+            raise NoOdds(f"no one token decides replies such as {quoted(reply.text)}")
         progress.advance()
     return decided
-
-
-def _is_mostly_letters(member: Respondent, trial: Trial) -> bool:
-    """Return whether a trial is worth checking. The others are asked live in any case."""
-    decision = member.decision(*trial)
-    assert decision
-    return weight_of_other_words(decision, trial[0], CHECK_TEMPERATURE) < FAR_FROM_LETTERS
-
-
-def _check_against_live(member: Respondent, trials: Sequence[Trial], progress: Progress) -> None:
-    """Raise NoLogprobs unless live replies fit the log-probabilities.
-
-    Each reply counts for or against the likeliest choice of its prompt.
-    """
-    odds, tallies = [], []
-    for ballot, prompt in trials:
-        decision = member.decision(ballot, prompt)
-        assert decision
-        chances = tempered(decision, ballot, CHECK_TEMPERATURE)
-        replies = [member.check_reply(ballot, prompt, number) for number in range(CHECK_SAMPLES)]
-        choices = [member.read(ballot, reply) for reply in replies]
-        said = [len(ballot.order) if choice is None else choice for choice in choices]
-        likeliest = int(chances[:-1].argmax())
-        odds.append(against_rest(chances, likeliest))
-        tallies.append(against_rest(np.bincount(said, minlength=len(chances)), likeliest))
-        progress.advance(CHECK_SAMPLES)
-    # Other words need not be unusable, and where they have weight the prompt is asked live.
-    require_agreement([(np.array(odds), np.array(tallies), CHECK_TEMPERATURE)], strict=False)
 
 
 def _belying(member: Respondent, trials: Sequence[Trial], samples: int) -> list[Reply]:
     """Return the live replies whose first letter is not their answer."""
     return [
         reply
-        for ballot, prompt in trials
+        for ballot, view in trials
         for number in range(samples)
-        if belies_its_start(ballot, reply := member.check_reply(ballot, prompt, number))
+        if belies_its_start(ballot, reply := member.check_answer(ballot, view, number).reply)
     ]
 
 
 def live_share(member: Respondent, trials: Sequence[Trial], temperature: float) -> float:
     """Return the share of the trials that need live calls at this temperature."""
-    live = [member.takes_calls(ballot, [prompt], temperature) for ballot, prompt in trials]
+    live = [member.takes_calls(ballot, [view], temperature) for ballot, view in trials]
     return sum(live) / len(live)
 
 
-def require_answers(
-    member: Respondent, ballots: Sequence[Ballot], model: str, temperature: float
-) -> None:
+def require_answers(member: Respondent, ballots: Sequence[Ballot], temperature: float) -> None:
     """Refuse a member if none of its replies at its lowest temperature gives a choice."""
-    replies = [member.reply(ballot, ballot.alone(), temperature, None) for ballot in ballots]
-    if all(member.read(*each) is None for each in zip(ballots, replies, strict=True)):
+    answers = [member.answer(ballot, ballot.alone(), temperature, None) for ballot in ballots]
+    if all(member.choice(*each) is None for each in zip(ballots, answers, strict=True)):
+        settings, advice = member.member.agent, "Try a larger model, or a plainer prompt.alone"
         raise UnusableReplies(
-            f"{printable(model)} will not answer with a letter: none of its first "
-            f"{len(replies)} replies gives a choice. It says {quoted(replies[0].text)}. Try a "
-            "larger model, or a plainer prompt.alone"
+            f"{printable(settings.name)} will not answer with a letter: none of its first "
+            f"{len(answers)} replies gives a choice. It says {quoted(answers[0].reply.text)}. "
+            + ("Let it return one letter alone, or odds" if settings.function else advice)
         )
 
 
-class CommitteeSource(MemberSource):
+class CommitteeSource(Source):
     PROMPT_KEYS = ("alone", "template", "reflect", "system", "item", "separator", "answer_pattern")
     FALLBACK = "live"
 
@@ -158,9 +138,7 @@ class CommitteeSource(MemberSource):
         self.settings = CommitteeSettings.of(preset)
         super().__init__(preset, access, recorded_replies(preset))
         # Such a recording holds only the prompts that version 0.2 asked, under its defaults.
-        self.replays_0_2 = bool(
-            self._recording and self._recording.made_in_format == upgrade.FORMAT
-        )
+        self.replays_0_2 = bool(self.replayed and self.replayed.made_in_format == upgrade.FORMAT)
         if self.replays_0_2:
             questions = upgrade.old_questions(questions)
             if "on_invalid" not in preset.prompt.model_fields_set:
@@ -170,8 +148,9 @@ class CommitteeSource(MemberSource):
         self.items = questions.sample(self.settings.limit, preset.seed)
         # The share of each member's prompts that are asked live, once its trial has shown that.
         self.live_shares: dict[str, float] = {}
-        require_placeholders(self.preset.prompt, questions.items)
-        recorded = self._recording.provenance if self._recording else {}
+        for member in self.members:
+            require_placeholders(self.preset.prompt_of(member), questions.items)
+        recorded = self.replayed.provenance if self.replayed else {}
         # The names of the members who cannot be asked at T = 0.
         self.no_greedy = {*recorded.get(NO_GREEDY, ())}
         # The questions that a content filter blocked, by their numbers.
@@ -212,51 +191,69 @@ class CommitteeSource(MemberSource):
     def content(self) -> dict[str, Any]:
         return {"questions": self.questions.fingerprint} | super().content()
 
-    def respondents(self, askers: Mapping[str, Asker]) -> list[Respondent]:
-        """Return the members, each answering through its asker. `decide` comes first."""
+    def respondents(self, progress: Progress) -> list[Respondent]:
+        """Return the members, ready to be asked. `decide` comes first."""
         return [
-            self._respondent(member, askers[member.name], self.modes[member.name] == "logprobs")
+            self._respondent(member, progress, exact=self.modes.get(member.name) != "live")
             for member in self.members
         ]
 
-    def _respondent(self, member: Member, ask: Asker, exact: bool) -> Respondent:
-        kind = upgrade.OldRespondent if self.replays_0_2 else Respondent
-        respondent = kind(member.name, ask, self.preset.seed, member.agent.max_tokens, exact=exact)
+    def _respondent(self, member: Member, progress: Progress, *, exact: bool) -> Respondent:
+        agent = self.agents[member.name]
+        is_old = self.replays_0_2 and member.agent.recording
+        kind = upgrade.OldRespondent if is_old else Respondent
+        respondent = kind(member, agent, self.preset.seed, progress, exact=exact)
         respondent.takes_zero = member.name not in self.no_greedy
         return respondent
 
-    def decide(self, askers: Mapping[str, Asker], progress: Progress) -> None:
+    def decide(self, progress: Progress) -> None:
         """Settle each member's mode with a few calls, and refuse what could not go on."""
+        self.check_caches(progress)
         while not self.ready:
             try:
-                for member in self.members:
-                    self._try(member, askers[member.name], progress)
+                for member in self.called:
+                    if member.agent.function:
+                        # On a thread, as all its later calls are.
+                        for_each(lambda each: self._try(each, progress), [member], 1, progress)
+                    else:
+                        self._try(member, progress)
                 self.ready = True
             except BlockedQuestion as error:
                 self.block(error)  # the cache has the trial's other replies
 
-    def _try(self, member: Member, ask: Asker, progress: Progress) -> None:
+    def _try(self, member: Member, progress: Progress) -> None:
         # The first questions of any sample, so that a larger limit reuses these calls.
         count = min(TRIAL_QUESTIONS + len(self.blocked), len(self.items))
-        ballots = self._ballots(self.questions.sample(count, self.preset.seed))
+        ballots = self._ballots(member, self.questions.sample(count, self.preset.seed))
         del ballots[TRIAL_QUESTIONS:]
         peers = len(self.settings.peers(self.settings.sizes[0], 0))
         trials = trials_of(ballots, peers, self.settings.rounds)
-        live, exact = (self._respondent(member, ask, each) for each in (False, True))
-        coldest = self._first_call(member, live)
-        if coldest and member.agent.mode == "auto" and member.name not in self.modes:
+        live, exact = (self._respondent(member, progress, exact=each) for each in (False, True))
+        agent, temperatures = (
+            self.agents[member.name],
+            self.preset.of_member(member).run.temperatures,
+        )
+        coldest = self._first_call(member, live) if member.agent.model else temperatures[0]
+        if member.name in self.no_greedy and member.name not in self.modes:
             self.modes[member.name], self.reasons[member.name] = "live", "the model refuses T = 0"
-        check = member.agent.mode == "auto"
-        self.settle_mode(member, partial(try_logprobs, exact, trials, check, progress))
-        settled = exact if self.modes[member.name] == "logprobs" else live
-        if not settled.exact and self.preset.prompt.on_invalid != "keep":
-            require_answers(live, ballots, member.agent.model or "", coldest)
-        hottest = self.preset.run.temperatures[-1]
-        self.live_shares[member.name] = live_share(settled, trials, hottest)
 
-    def _ballots(self, items: Sequence[Item]) -> list[Ballot]:
+        def with_odds(_: str) -> str:
+            if isinstance(agent, ModelAgent):
+                return try_logprobs(exact, agent, trials, progress)
+            agent.odds([ballots[0].alone()], coldest, progress)
+            return ""
+
+        if member.name not in self.modes or member.agent.mode == "logprobs":
+            self.with_odds(member, with_odds)
+        settled = live if self.modes[member.name] == "live" else exact
+        if not settled.exact and self.preset.prompt.on_invalid != "keep":
+            require_answers(live, ballots, coldest)
+        self.live_shares[member.name] = live_share(settled, trials, temperatures[-1])
+
+    def _ballots(self, member: Member, items: Sequence[Item]) -> list[Ballot]:
         unblocked = (item for item in items if item.number not in self.blocked)
-        return [Ballot.plain(item, self.preset.prompt) for item in unblocked]
+        prompt = self.preset.prompt_of(member)
+        return [Ballot.plain(item, prompt) for item in unblocked]
 
     def _first_call(self, member: Member, respondent: Respondent) -> float:
         """Ask the longest prompt, so that one which is too long is named at once.
@@ -264,18 +261,21 @@ class CommitteeSource(MemberSource):
         Return its temperature, which is 0 unless the model refuses that.
         """
         peers = len(self.settings.peers(self.settings.sizes[-1], 0))
-        ballot = max(self._ballots(self.items), key=lambda each: len(each.alone().encode()))
+        ballots = self._ballots(member, self.items)
+        ballot = max(ballots, key=lambda each: len(each.alone().prompt.encode()))
         shown = "A"
         if self.settings.exchange == "reasons":
             shown = "A, " * (member.agent.max_tokens // 2)  # as long as a reply can be
-        prompt = ballot.discuss(0, [shown] * peers) if self.settings.rounds else ballot.alone()
+        view = ballot.alone()
+        if self.settings.rounds:
+            view = ballot.discuss(0, [0] * peers, [shown] * peers)
         with suppress(TemperatureRefused):
             self.model_of[member.name].require_temperatures([0.0])
-            respondent.reply(ballot, prompt, 0.0, None)
+            respondent.answer(ballot, view, 0.0, None)
             return 0.0
         self.no_greedy.add(member.name)
-        coldest = self.preset.run.temperatures[0]
-        respondent.reply(ballot, prompt, coldest, None)
+        coldest = member.temperature_at(self.preset.run.temperatures[0])
+        respondent.answer(ballot, view, coldest, None)
         return coldest
 
 

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 import polars as pl
 
+from llm_lattice_tui.agents.agent import Answer, Draw, View
 from llm_lattice_tui.agents.deciding import Decision
 from llm_lattice_tui.agents.recording import RecordedMember, Recording, reply_key
 from llm_lattice_tui.base.text import counted, listed, percentage
@@ -23,7 +24,7 @@ from llm_lattice_tui.kinds.committee.respondent import (
 )
 from llm_lattice_tui.kinds.committee.settings import CommitteeSettings
 from llm_lattice_tui.kinds.committee.tables import CALLS
-from llm_lattice_tui.llm.server import Question, Reply
+from llm_lattice_tui.llm.server import Question
 from llm_lattice_tui.study.folder import RECORDING, Folder
 from llm_lattice_tui.study.preset import Preset
 from llm_lattice_tui.study.sources import read_recording
@@ -43,19 +44,19 @@ class OldRespondent(Respondent):
         plain = Ballot.plain(ballot.item, ballot.prompt)
         return self.odds(plain, plain.alone(), 0.0, None)
 
-    def takes_calls(self, ballot: Ballot, prompts: Sequence[str], temperature: float) -> bool:
+    def takes_calls(self, ballot: Ballot, views: Sequence[View], temperature: float) -> bool:
         return False
 
-    def read(self, ballot: Ballot, reply: Reply) -> int | None:
-        return ballot.read(reply)
+    def choice(self, ballot: Ballot, answer: Answer) -> int | None:
+        return ballot.read(answer.reply)
 
     def _stands_for_replies(
-        self, decision: Decision, ballot: Ballot, prompt: str, temperature: float
+        self, decision: Decision, ballot: Ballot, view: View, temperature: float
     ) -> bool:
         return True
 
-    def _whole_reply(self, ballot: Ballot, question: Question, number: int) -> tuple[Reply, int]:
-        return self._call(ballot, question, number), 1
+    def _whole_answer(self, ballot: Ballot, view: View, draw: Draw) -> tuple[Answer, int]:
+        return self._call(ballot, view, draw), 1
 
 
 def old_questions(questions: Questions) -> Questions:
@@ -130,7 +131,7 @@ def _repeats(folder: Folder, questions: Questions, asked: set[int]) -> set[int]:
     first: dict[str, int] = {}
     for item in questions.items:
         if item.number in asked:
-            first.setdefault(Ballot.plain(item, folder.preset.prompt).alone(), item.number)
+            first.setdefault(Ballot.plain(item, folder.preset.prompt).alone().prompt, item.number)
     return asked - {*first.values()}
 
 
@@ -171,7 +172,7 @@ def _share_unseen(preset: Preset, items: Sequence[Item], member: RecordedMember)
     hottest, weights = preset.run.temperatures[-1], []
     for item in items if member.mode == "logprobs" else ():
         ballot = Ballot.plain(item, preset.prompt)
-        if reply := member.reply(reply_key(Question(ballot.alone(), 0.0, 0, True), 0)):
+        if reply := member.reply(reply_key(Question(ballot.alone().prompt, 0.0, 0, True), 0)):
             decision = decision_of(ballot, reply)
             weights.append(weight_of_other_words(decision, ballot, hottest) if decision else 0.0)
     return float(np.mean(weights)) if weights else 0.0

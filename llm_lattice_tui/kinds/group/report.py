@@ -69,8 +69,11 @@ class GroupReport(PolicyReport[GroupFindings, GroupFocus, GroupResult]):
     def methods(self, findings: GroupFindings) -> list[str]:
         folder = findings.folder
         preset, run = folder.preset, folder.preset.run
-        agents = describe_agents(folder, f"up to {GroupSettings.of(preset).points} values of m")
-        if folder.manifest.mode in ("logprobs", "sampled"):
+        points = GroupSettings.of(preset).points
+        if folder.manifest.mode == "odds" and (recording := folder.recording()):
+            points = max(len(part.others_up or ()) for part in recording.first.measured)
+        agents = describe_agents(folder, f"up to {points} values of m")
+        if folder.manifest.mode in ("logprobs", "odds", "sampled"):
             agents.append(
                 "At each size the curve was averaged over random arrangements of the list, and "
                 "interpolated by a monotone cubic."

@@ -26,6 +26,7 @@ class GroupSettings(CrowdSettings):
     """The sizes N of the groups, and at how many values of m their policies are measured."""
 
     KIND = "group"
+    RULES = ("curie-weiss",)
     NAMED_AGENTS = True
     DEFAULTS = {
         "prompt": {

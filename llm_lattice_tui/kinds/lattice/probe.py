@@ -16,6 +16,7 @@ from llm_lattice_tui.base.progress import Progress
 from llm_lattice_tui.crowd.probing.audit import distance, doubt, variances
 from llm_lattice_tui.crowd.probing.result import ProbeResult
 from llm_lattice_tui.crowd.verdict import NEGLIGIBLE
+from llm_lattice_tui.kinds.lattice.settings import LatticeSettings
 from llm_lattice_tui.kinds.lattice.verdict import Fingerprint, fingerprint, judge_policy
 from llm_lattice_tui.stats.estimate import Estimate, columns
 from llm_lattice_tui.study.preset import Preset
@@ -101,8 +102,8 @@ def nearest_rules(curve: AdoptionCurve) -> dict[str, Nearest]:
     assert len(curve.m) == PATTERNS
     return {
         name: _nearest(name, curve)
-        for name, rule in RULES.items()
-        if "lattice" in rule.kinds and rule.parameters.keys() <= STARTS.keys()
+        for name in LatticeSettings.RULES
+        if RULES[name].parameters.keys() <= STARTS.keys()
     }
 
 

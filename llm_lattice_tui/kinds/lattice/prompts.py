@@ -1,7 +1,10 @@
 """What an agent on a lattice is shown: the 16 patterns of its four neighbours."""
 
+from functools import cached_property
+
 import numpy as np
 
+from llm_lattice_tui.agents.agent import View
 from llm_lattice_tui.agents.curve import AdoptionCurve
 from llm_lattice_tui.agents.policy import PATTERNS, SPINS, K, Policy
 from llm_lattice_tui.agents.recording import Measured, Recording
@@ -21,8 +24,12 @@ class LatticeSituations(Situations):
     def name(self, index: int) -> str:
         return str(index)
 
-    def prompt(self, index: int, arrangement: int) -> str:
-        return self.wording.write(SPINS[index])
+    def view(self, index: int, arrangement: int) -> View:
+        return self._views[index]
+
+    @cached_property
+    def _views(self) -> list[View]:
+        return [self.wording.view(self.wording.write(spins), spins) for spins in SPINS.tolist()]
 
     def unmeasured(self) -> Measured:
         return Measured()

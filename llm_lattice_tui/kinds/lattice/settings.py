@@ -21,6 +21,7 @@ class LatticeSettings(CrowdSettings):
     """The sides L of the lattices, and how they are steered."""
 
     KIND = "lattice"
+    RULES = ("ising", "majority", "voter", "table")
     SETTLES = True
     sizes: Annotated[
         list[Size], Field(min_length=1), BeforeValidator(as_list), AfterValidator(ascending)

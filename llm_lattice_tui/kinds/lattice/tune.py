@@ -6,7 +6,9 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from llm_lattice_tui.agents.logprobs import NoLogprobs, Undecisive, logprobs_obstacle
+from llm_lattice_tui.agents.agent import NoOdds
+from llm_lattice_tui.agents.logprobs import logprobs_obstacle
+from llm_lattice_tui.agents.models import Undecisive
 from llm_lattice_tui.agents.policy import PATTERNS, Policy, bounded_logits
 from llm_lattice_tui.agents.source import open_model
 from llm_lattice_tui.base import paths
@@ -32,7 +34,7 @@ from llm_lattice_tui.llm.model import Access
 from llm_lattice_tui.study.preset import Preset
 from llm_lattice_tui.study.preset.loading import build_preset, to_toml
 from llm_lattice_tui.study.preset.prompt import WORDING_KEYS
-from llm_lattice_tui.study.sources import open_model_source
+from llm_lattice_tui.study.sources import open_source
 
 # Replies per prompt in a search that must sample, unless agent.samples is set.
 SAMPLES = 12
@@ -209,9 +211,7 @@ def _try(tuning: Tuning, preset: Preset, access: Access, progress: Progress) -> 
         "agent.samples": tuning.samples,
         "run.temperatures": [tuning.temperature],
     }
-    source = open_model_source(
-        for_probing(build_preset(preset.resolved(), changes, "tune")), access
-    )
+    source = open_source(for_probing(build_preset(preset.resolved(), changes, "tune")), access)
     try:
         return Candidate(preset, LatticeResult.measure(source, tuning.temperature, None, progress))
     except Undecisive as error:
@@ -219,13 +219,13 @@ def _try(tuning: Tuning, preset: Preset, access: Access, progress: Progress) -> 
             preset,
             LatticeResult(tuning.temperature, None, Verdict(("not measured",)), trouble=str(error)),
         )
-    except NoLogprobs:
+    except NoOdds:
         if preset.agent.mode == "logprobs":
             raise
         tuning.mode = "sampled"
     finally:
         tuning.calls += source.calls
-    return _try(tuning, preset, replace(access, max_calls=source.model.budget.left), progress)
+    return _try(tuning, preset, replace(access, max_calls=source.budget.left), progress)
 
 
 def tuned_path(model: str, out: Path | None) -> Path:

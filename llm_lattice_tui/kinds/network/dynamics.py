@@ -2,20 +2,19 @@
 
 import random
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
 
-from llm_lattice_tui.agents.members import member_preset
-from llm_lattice_tui.agents.recording import Asker
+from llm_lattice_tui.agents.agent import Answerer, Ask
 from llm_lattice_tui.base import seeds
 from llm_lattice_tui.base.arrays import Floats, Ints
 from llm_lattice_tui.base.progress import Progress
 from llm_lattice_tui.crowd.conversation import Conversation, Heard, Turn
 from llm_lattice_tui.crowd.recorder import Measures, Recorder, Result
 from llm_lattice_tui.kinds.network.crowd import Network, Seating
-from llm_lattice_tui.kinds.network.prompts import NetworkWording, question
+from llm_lattice_tui.kinds.network.prompts import NetworkWording, ask
 from llm_lattice_tui.kinds.network.situations import Situations
 from llm_lattice_tui.study.preset import Preset
 from llm_lattice_tui.study.preset.grid import RunId
@@ -40,7 +39,7 @@ class NetworkConversation(Conversation):
     ) -> None:
         """`tables` has each member's P(after) by [situation, own, after], or None if it is live."""
         super().__init__(crowd, preset, temperature)
-        self._members, self._wording = preset.members(), NetworkWording(preset.prompt)
+        self._wordings = [NetworkWording(preset, member) for member in self._members]
         self.situations, self.tables = situations, tables
         self.shuffles_order = True
         self.heard = Replies()
@@ -55,7 +54,8 @@ class NetworkConversation(Conversation):
         neighbours = crowd.graph.neighbours.of_agent(agent)
         picked = neighbours[rng.sample(range(len(neighbours)), int(crowd.graph.shown[agent]))]
         own, shown = printed[crowd.held[agent]], [printed[label] for label in crowd.held[picked]]
-        listing, prompt = self._wording.listing(shown), self._wording.write(own, shown)
+        wording = self._wordings[member]
+        listing, prompt = wording.listing(shown), wording.write(own, shown)
         return Turn(agent, printed, own, shown, listing, prompt, rng, member)
 
     def _neighbours(self, turn: Turn) -> Ints:
@@ -67,15 +67,21 @@ class NetworkConversation(Conversation):
             return None
         return np.asarray(table[self.situations.numbers(self._neighbours(turn)), turn.own])
 
-    def ask(self, turn: Turn, asker: Mapping[str, Asker]) -> Heard:
-        if (odds := self.odds(turn)) is not None:
-            return Heard(turn.rng.choices(range(len(odds)), odds.tolist())[0])
+    def drawn(self, turn: Turn) -> Heard | None:
+        """Return an answer that is drawn from the member's table, or None for a live member."""
+        if (odds := self.odds(turn)) is None:
+            return None
+        return Heard(turn.rng.choices(range(len(odds)), odds.tolist())[0])
+
+    def ask(self, turn: Turn, answerer: Answerer) -> Heard:
+        return self.drawn(turn) or super().ask(turn, answerer)
+
+    def call_of(self, turn: Turn) -> Ask:
         member, occasion = self._members[turn.member], (self.crowd.key, self.crowd.step)
-        if turn.unusable:
-            self._require_hope(turn, member_preset(self._preset, member))
-        number = seeds.seed(occasion, len(turn.unusable), bits=48) if self._temperature else 0
-        reply = asker[member.name](question(turn.prompt, self._temperature, number), number)
-        return Heard(self._wording.read(reply), reply)
+        temperature = member.temperature_at(self._temperature)
+        number = seeds.seed(occasion, len(turn.unusable), bits=48)
+        view = self._wordings[turn.member].view(turn.own, turn.shown)
+        return ask(view, temperature, number if member.can_vary(temperature) else 0)
 
     def _counted(self, turn: Turn, heard: Heard, *, updated: bool) -> Stretch:
         crowd, stretch = self.crowd, self.crowd.empty_stretch()
@@ -134,9 +140,9 @@ def run_live_network(
     preset: Preset,
     run: RunId,
     conversation: NetworkConversation,
-    askers: Mapping[str, Asker],
+    answerer: Answerer,
     progress: Progress,
 ) -> NetworkResult:
     crowd = conversation.crowd
-    result = Recorder(preset, crowd, progress, lambda _: conversation.go_on(askers)).run(run)
+    result = Recorder(preset, crowd, progress, lambda _: conversation.go_on(answerer)).run(run)
     return NetworkResult(**vars(result), seating=crowd.seating, heard=conversation.heard)

@@ -1,13 +1,12 @@
 """One member's odds in each situation, measured or by a rule, and the table for the kernel."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 from itertools import permutations
 
 import numpy as np
 
 from llm_lattice_tui.agents.table import Protocol
-from llm_lattice_tui.base.arrays import Floats, Ints
+from llm_lattice_tui.base.arrays import Floats
 from llm_lattice_tui.kinds.network.situations import Situations
 
 # Runs are repeated under so many plausible variants of a policy that was measured with noise.
@@ -40,10 +39,20 @@ class NetworkPolicy:
         count = len(chances)
         return cls(chances[:, :, None], np.ones((count, 1)), np.zeros(count), samples)
 
+    @classmethod
+    def of_usable(cls, chances: Floats) -> "NetworkPolicy":
+        """Return the same for an agent who always answers, whose chances go by label alone."""
+        return cls.of(np.pad(chances, [(0, 0), (0, 0), (0, 1)]))
+
     @property
     def unusable(self) -> Floats:
         """The share of replies that give no label, by [situation, own]."""
         return self._mean(self.chances[..., -1:])[..., 0]
+
+    @property
+    def is_noisy(self) -> bool:
+        """Whether another measurement would differ, by its samples or by its arrangements."""
+        return bool(self.samples or self.unasked.any())
 
     def _mean(self, by_arrangement: Floats) -> Floats:
         """Return the mean over arrangements, by [situation, own, label], for every own label."""
@@ -100,46 +109,10 @@ class NetworkPolicy:
             prior = 1 / self.chances.shape[-1]
             drawn = [rng.gamma(self.samples * self.chances + prior) for _ in copies]
             return [replace(self, chances=d / d.sum(axis=-1, keepdims=True)) for d in drawn]
-        if not self.unasked.any():
+        if not self.is_noisy:
             return []
         asked = (self.weights > 0).sum(axis=1, keepdims=True)
         scale = np.sqrt(self.unasked[:, None] * asked / np.maximum(asked - 1, 1))
         signs = rng.choice([-1.0, 1.0], (SHIFTED_COPIES, *self.weights.shape))
         signs -= (signs * self.weights).sum(axis=-1, keepdims=True)
         return [replace(self, weights=self.weights * (1 + scale * each)) for each in signs]
-
-
-# Each rule takes the neighbours by [situation, 1, label], and gives [situation, own, label].
-
-
-def _heat_bath(energy: Floats, field: float, temperature: float) -> Floats:
-    energy = energy + field * (np.arange(energy.shape[-1]) == 0)
-    energy = energy - energy.max(axis=-1, keepdims=True)
-    weights = np.exp(2 * energy / temperature) if temperature else 1.0 * (energy > -1e-12)
-    return np.asarray(weights / weights.sum(axis=-1, keepdims=True))
-
-
-def ising(
-    counts: Ints, temperature: float, coupling: float, field: float, inertia: float = 0
-) -> Floats:
-    """Return the odds of the Potts model, which for two labels is Ising's."""
-    return _heat_bath(coupling * counts + inertia * np.eye(counts.shape[-1]), field, temperature)
-
-
-def majority(counts: Ints, temperature: float, coupling: float, field: float) -> Floats:
-    return _heat_bath(coupling * (counts == counts.max(axis=-1, keepdims=True)), field, temperature)
-
-
-def voter(counts: Ints, temperature: float, noise: float) -> Floats:
-    """Return the odds of copying a random neighbour. An agent without any stays as it is."""
-    labels, degrees = counts.shape[-1], counts.sum(axis=-1, keepdims=True)
-    copied = np.where(degrees, counts / np.maximum(degrees, 1), np.eye(labels))
-    return np.asarray(noise / labels + (1 - noise) * copied)
-
-
-RULES: dict[str, Callable[..., Floats]] = {"ising": ising, "majority": majority, "voter": voter}
-
-
-def rule_policy(name: str, counts: Ints, temperature: float, **parameters: float) -> NetworkPolicy:
-    said = RULES[name](counts[:, None], temperature, **parameters)
-    return NetworkPolicy.of(np.pad(said, [(0, 0), (0, 0), (0, 1)]))

@@ -8,25 +8,32 @@ from typing import NamedTuple
 
 import numpy as np
 
+from llm_lattice_tui.agents.agent import Ask, Draw, View
 from llm_lattice_tui.agents.reader import Reader
+from llm_lattice_tui.agents.situations import CHECK_SAMPLES, Prompts
 from llm_lattice_tui.base import seeds
+from llm_lattice_tui.kinds.network.settings import NetworkSettings
 from llm_lattice_tui.kinds.network.situations import Situations
-from llm_lattice_tui.llm.server import Question, Reply
-from llm_lattice_tui.study.preset.prompt import PromptSettings
+from llm_lattice_tui.llm.server import Reply
+from llm_lattice_tui.study.preset import Preset
+from llm_lattice_tui.study.preset.member import Member
 
 # Stands for the list of an agent without neighbours.
 NOBODY = "nothing"
+# The check against live replies takes so many prompts.
+CHECK_PROMPTS = 16
 _PLACEHOLDER = re.compile(r"\{(own|labels|neighbou?rs)\}")
 
 
 class NetworkWording:
-    """Writes prompts and reads replies. A label is given by its index."""
+    """Writes one member's prompts and reads its replies. A label is given by its index."""
 
-    def __init__(self, prompt: PromptSettings) -> None:
-        self.prompt = prompt
+    def __init__(self, preset: Preset, member: Member) -> None:
+        self.prompt = prompt = preset.prompt_of(member)
         self.reader = Reader(prompt.labels, prompt.answer_pattern)
-        # The own labels that make a difference to the prompt.
-        self.owns = len(prompt.labels) if "{own}" in prompt.template else 1
+        # The own labels that can make a difference. A function sees its own even if no text does.
+        sees_own = "{own}" in prompt.template or member.agent.function
+        self.owns = len(prompt.labels) if sees_own else 1
 
     def listing(self, shown: Sequence[int]) -> str:
         prompt = self.prompt
@@ -38,30 +45,47 @@ class NetworkWording:
         values = {"own": labels[own], "labels": "/".join(labels)}
         return _PLACEHOLDER.sub(lambda found: values.get(found[1], listing), self.prompt.template)
 
+    def view(self, own: int, shown: Sequence[int]) -> View:
+        labels = tuple(self.prompt.labels)
+        peers = tuple(labels[label] for label in shown)
+        return View(self.write(own, shown), labels, peers, labels[own], read=self.read)
+
     def read(self, reply: Reply) -> int | None:
         return self.reader.read(reply.text, cut_off=bool(reply.cut_off))
 
 
-class Ask(NamedTuple):
-    """One call, and the place of its reply in a policy."""
+def ask(view: View, temperature: float, number: int) -> Ask:
+    """Return the call for one reply. No study's seed enters it, so all studies share the cache."""
+    seed = seeds.seed(view.prompt, temperature, number, bits=31)
+    return Ask(view, Draw(temperature, seed, number))
+
+
+class Listed(NamedTuple):
+    """A view, with the place of its odds in a policy."""
 
     situation: int
     own: int
-    # The arrangement, or the sample.
-    place: int
-    question: Question
-    # Tells independent replies to one prompt apart.
-    number: int = 0
+    arrangement: int
+    view: View
 
 
-class Prompts:
-    """The calls that measure a policy. No study's seed enters them, so all share the cache."""
+class NetworkPrompts(Prompts):
+    """What one member of a network is shown when its policy is measured."""
 
-    def __init__(self, prompt: PromptSettings, situations: Situations, arrangements: int) -> None:
-        self.wording = NetworkWording(prompt)
+    RETRIED_MODES = ("auto", "sampled", "live")
+
+    def __init__(self, preset: Preset, member: Member, situations: Situations) -> None:
+        self.preset, self.member = preset.of_member(member), member
+        self.wording = NetworkWording(preset, member)
         self.situations = situations
         # The number of arrangements that are asked, for each situation.
-        self.asked = np.minimum(situations.arrangements, arrangements).astype(np.int64)
+        most = NetworkSettings.of(preset).arrangements
+        self.asked = np.minimum(situations.arrangements, most).astype(np.int64)
+        # A few prompts are asked more often, so that the check keeps its power.
+        self.check_samples = CHECK_SAMPLES * CHECK_PROMPTS // min(CHECK_PROMPTS, self.view_count)
+
+    def __len__(self) -> int:
+        return len(self.situations) * self.wording.owns
 
     def _shuffles(self, situation: int) -> Iterator[tuple[int, ...]]:
         counts = self.situations.counts[situation].tolist()
@@ -72,34 +96,44 @@ class Prompts:
             yield tuple(shown)
 
     @cached_property
-    def greedy_asks(self) -> list[Ask]:
-        """A call for log-probabilities for each distinct arrangement: all, or a sample."""
-        lists = []
+    def listed(self) -> list[Listed]:
+        """A view for each distinct arrangement: all of them, or a sample."""
+        found = []
         for situation, count in enumerate(self.asked):
             distinct, shuffles = dict[tuple[int, ...], None](), self._shuffles(situation)
             while len(distinct) < count:
                 distinct[next(shuffles)] = None
-            lists += [(situation, place, shown) for place, shown in enumerate(distinct)]
-        asks = [
-            Ask(
-                situation, own, place, question(self.wording.write(own, shown), 0.0, 0, tokens=True)
-            )
-            for situation, place, shown in lists
-            for own in range(self.wording.owns)
-        ]
+            found += [
+                Listed(situation, own, arrangement, self.wording.view(own, shown))
+                for arrangement, shown in enumerate(distinct)
+                for own in range(self.wording.owns)
+            ]
         # Neighbours in this order start alike, which the server's prompt cache rewards.
-        return sorted(asks, key=lambda ask: ask.question.prompt)
+        return sorted(found, key=lambda each: each.view.prompt)
+
+    def views(self) -> Iterator[View]:
+        return (each.view for each in self.listed)
+
+    @property
+    def view_count(self) -> int:
+        return int(self.asked.sum()) * self.wording.owns
+
+    @cached_property
+    def check_views(self) -> list[View]:
+        return random.Random(0).sample([*self.views()], min(CHECK_PROMPTS, self.view_count))
+
+    @property
+    def longest(self) -> str:
+        return self.wording.write(0, [0] * self.situations.degrees[-1])
+
+    def check_asks(self, temperature: float, samples: int) -> Iterator[Ask]:
+        return (ask(view, temperature, n) for view in self.check_views for n in range(samples))
 
     def sample_asks(self, temperature: float, samples: int) -> Iterator[Ask]:
-        """Yield so many calls for each situation, each with a fresh arrangement."""
+        """Yield so many calls for each situation and own label, each with a fresh arrangement."""
+        can_vary = self.member.can_vary(temperature)
         for situation in range(len(self.situations)):
             lists = [*zip(range(samples), self._shuffles(situation), strict=False)]
             for own in range(self.wording.owns):
-                for place, shown in sorted(lists, key=lambda each: each[1]):
-                    number = place if temperature else 0
-                    asked = question(self.wording.write(own, shown), temperature, number)
-                    yield Ask(situation, own, place, asked, number)
-
-
-def question(prompt: str, temperature: float, number: int, *, tokens: bool = False) -> Question:
-    return Question(prompt, temperature, seeds.seed(prompt, temperature, number, bits=31), tokens)
+                for number, shown in sorted(lists, key=lambda each: each[1]):
+                    yield ask(self.wording.view(own, shown), temperature, number if can_vary else 0)

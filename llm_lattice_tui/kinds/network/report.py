@@ -15,6 +15,7 @@ from llm_lattice_tui.report.kind import Place, ReportKind
 from llm_lattice_tui.report.methods import (
     UNUSABLE,
     describe_members,
+    describe_modes,
     describe_temperatures,
     describe_unfinished,
     software,
@@ -23,6 +24,8 @@ from llm_lattice_tui.report.methods import (
 MODES = {
     "logprobs": "Answers were drawn from the log-probabilities at the deciding token, averaged "
     "over up to {arrangements} arrangements of each situation.",
+    "odds": "Answers were drawn from the function's odds, averaged over up to {arrangements} "
+    "arrangements of each situation.",
     "sampled": "Answers were drawn from the frequencies of sampled replies in each situation.",
     "live": "Each update was one call of the model.",
 }
@@ -34,10 +37,8 @@ def describe_networks(findings: NetworkFindings) -> list[str]:
     sentences = [describe_members(findings.folder)]
     if manifest.mode:
         sentences.append(f"The prompt was “{prompt.template}”.")
-        modes = {each["mode"] for each in manifest.provenance.get("members", {}).values()}
-        sentences += [
-            text.format(**dict(settings)) for mode, text in MODES.items() if mode in modes
-        ]
+        modes = {mode: text.format(**dict(settings)) for mode, text in MODES.items()}
+        sentences += describe_modes(findings.folder, modes)
         sentences.append(f"A reply without exactly one label {UNUSABLE[prompt.on_invalid]}.")
     rewired = f", rewired with the probability {settings.rewiring:g}"
     sentences += [

@@ -1,20 +1,18 @@
 """How a study of networks is planned, run, costed and analysed."""
 
 from collections.abc import Sequence
-from functools import cache, lru_cache, partial
+from functools import cache, lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
 
-from llm_lattice_tui.agents.measure import MANY_CALLS
 from llm_lattice_tui.agents.source import Source
 from llm_lattice_tui.base import seeds
 from llm_lattice_tui.base.arrays import Floats
 from llm_lattice_tui.base.progress import Progress
-from llm_lattice_tui.base.text import counted, duration
 from llm_lattice_tui.crowd.grid import Runner, grid_runs, require_runnable, require_samples
-from llm_lattice_tui.crowd.members import Journals, MemberKind, note_members
+from llm_lattice_tui.crowd.members import MemberKind, export_recording, note_members
 from llm_lattice_tui.errors import InputError
 from llm_lattice_tui.kinds.network import cost, upgrade
 from llm_lattice_tui.kinds.network.analysis import NetworkFindings
@@ -29,17 +27,16 @@ from llm_lattice_tui.kinds.network.dynamics import (
 from llm_lattice_tui.kinds.network.files.reader import read_graph
 from llm_lattice_tui.kinds.network.graph import Graph
 from llm_lattice_tui.kinds.network.policy import SHIFTED_COPIES, NetworkPolicy
-from llm_lattice_tui.kinds.network.prompts import Prompts
+from llm_lattice_tui.kinds.network.prompts import NetworkPrompts
 from llm_lattice_tui.kinds.network.settings import NetworkSettings
 from llm_lattice_tui.kinds.network.source import NetworkSource
 from llm_lattice_tui.kinds.network.tables import keep_graphs, keep_policies, policy_rows
 from llm_lattice_tui.llm.model import Access
-from llm_lattice_tui.study.folder import Folder
+from llm_lattice_tui.study.folder import JOURNALS, Folder
 from llm_lattice_tui.study.kind import Assignment, Work, refuse_live
 from llm_lattice_tui.study.preset import Preset
 from llm_lattice_tui.study.preset.grid import RunId
 from llm_lattice_tui.study.preset.loading import build_preset
-from llm_lattice_tui.study.preset.member import Member
 from llm_lattice_tui.study.simulation import Simulation
 from llm_lattice_tui.study.writer import Writer
 
@@ -70,12 +67,11 @@ class NetworkKind(MemberKind):
     def check(self, plan: "Plan") -> None:
         source = _source(plan)
         require_runnable(plan)
-        prompts = source.prompts(plan.preset.sizes)
-        for member in source.speakers if source.model else ():
-            if source.modes.get(member.name, member.agent.mode) not in ("live", "logprobs"):
-                require_samples(
-                    len(prompts.situations) * prompts.wording.owns * member.agent.samples
-                )
+        situations = source.situations(plan.preset.sizes)
+        for member in source.called:
+            if source.modes.get(member.name, "sampled") == "sampled":
+                prompts = NetworkPrompts(plan.preset, member, situations)
+                require_samples(len(prompts) * member.agent.samples)
 
     def outdated(self, folder: Folder) -> str:
         return upgrade.outdated(folder)
@@ -93,16 +89,16 @@ class NetworkKind(MemberKind):
         self, plan: "Plan", earlier: list[RunId], writer: Writer, progress: Progress
     ) -> None:
         """Measure the policies wherever the folder has runs, and write them and the graphs."""
-        source, preset, journals = _source(plan), plan.preset, Journals(_source(plan), plan.path)
+        source, preset = _source(plan), plan.preset
         sizes = sorted({*preset.sizes, *(run.size for run in earlier)})
         temperatures = sorted({*preset.run.temperatures, *(run.temperature for run in earlier)})
-        prompts = source.prompts(sizes)
-        announce = partial(_announce, source, prompts, set(), progress)
-        source.measure(prompts, temperatures, journals.askers(progress), progress, announce)
+        situations = source.situations(sizes)
+        source.keep_replies_in(plan.path / JOURNALS)
+        source.measure(situations, temperatures, progress)
         note_members(source, writer)
         on_invalid = preset.prompt.on_invalid
         rows = [
-            policy_rows(member.name, temperature, prompts.situations, policy, copies, on_invalid)
+            policy_rows(member.name, temperature, situations, policy, copies, on_invalid)
             for temperature in temperatures
             for member, (policy, copies) in zip(
                 source.members, _with_copies(source, temperature), strict=True
@@ -118,16 +114,16 @@ class NetworkKind(MemberKind):
         names = [member.name for member in source.members]
         keep_graphs(plan.path, {size: source.seating(size) for size in sizes}, names)
         writer.note(understood=source.understood)
-        journals.export(_design(writer))
+        export_recording(source, plan.path, _design(writer))
 
     def simulate(self, task: Assignment) -> None:
         plan, writer, progress = task.plan, task.writer, task.progress
         source, preset = _source(plan), plan.preset
-        prompts, protocol = source.measured, source.settings.protocol(preset)
-        runner = Runner(task, cost.passes(source, prompts))
+        situations, protocol = source.measured, source.settings.protocol(preset)
+        runner = Runner(task, cost.passes(source, situations))
 
         def table(policy: NetworkPolicy) -> Floats:
-            return policy.table(prompts.situations, protocol)
+            return policy.table(situations, protocol)
 
         @cache
         def seatings(size: int) -> dict[str, Seating]:
@@ -143,37 +139,35 @@ class NetworkKind(MemberKind):
             return np.array([table(policy) for policy, _ in members]), shifted
 
         def tables(run: RunId) -> NetworkTables:
-            return NetworkTables(seatings(run.size), prompts.situations, *odds(run.temperature))
+            return NetworkTables(seatings(run.size), situations, *odds(run.temperature))
 
         if not source.live:
             runner.compiled(run_network, tables)
             return
-        journals = Journals(source, plan.path)
-        askers = journals.askers(progress)
 
         def live(run: RunId) -> object:
             drawn = [
                 table(policy) if policy else None for policy in source.policies[run.temperature]
             ]
             crowd = new_network(preset, run, source.seating(run.size))
-            talk = NetworkConversation(crowd, preset, run.temperature, prompts.situations, drawn)
-            return run_live_network(preset, run, talk, askers, progress)
+            talk = NetworkConversation(crowd, preset, run.temperature, situations, drawn)
+            return run_live_network(preset, run, talk, source.answerer(progress), progress)
 
-        runner.each(live, source.model.threads if source.model else 1)
+        runner.each(live, source.threads)
         note_members(source, writer)
-        journals.export(_design(writer))
+        export_recording(source, plan.path, _design(writer))
 
     def simulation(self, source: Source, run: RunId) -> Simulation:
         assert isinstance(source, NetworkSource)
         refuse_live(live=source.live)
         preset, progress, settings = source.preset, Progress(), source.settings
-        prompts, protocol = source.prompts(preset.sizes), settings.protocol(preset)
-        source.measure(prompts, [run.temperature], source.askers(progress), progress)
+        situations, protocol = source.situations(preset.sizes), settings.protocol(preset)
+        source.measure(situations, [run.temperature], progress)
         policies = filter(None, source.policies[run.temperature])
-        odds = np.array([each.table(prompts.situations, protocol) for each in policies])
+        odds = np.array([each.table(situations, protocol) for each in policies])
         crowd = new_network(preset, run, source.seating(run.size))
         crowd.shape = (run.size,) * (settings.dimension or 1)
-        return Simulation(crowd.follow(prompts.situations, odds))
+        return Simulation(crowd.follow(situations, odds))
 
     def analyse(
         self, folder: Folder, fit_sizes: Sequence[int] | None, pool: int
@@ -195,33 +189,11 @@ def _with_copies(
     found = []
     for index, policy in enumerate(source.policies[temperature]):
         # Samples differ between temperatures, but log-probabilities are of the same prompts.
-        noise = temperature if policy and policy.samples else None
+        own = source.members[index].temperature_at(temperature)
+        noise = own if policy and policy.samples else None
         rng = np.random.default_rng(seeds.seed(source.preset.seed, index, noise))
         found.append((policy, policy.shifted(rng) if policy else []))
     return found
-
-
-def _announce(
-    source: NetworkSource,
-    prompts: Prompts,
-    told: set[tuple[str, str]],
-    progress: Progress,
-    member: Member,
-    mode: str,
-) -> None:
-    """Say beforehand, once, what a measurement takes if `auto` turns to many calls."""
-    if not source.model or member.agent.mode != "auto" or (member.name, mode) in told:
-        return
-    told.add((member.name, mode))
-    model = source.model_of[member.name]
-    if (calls := cost.calls_to_measure(source, member, prompts, mode, model.cache)) > MANY_CALLS:
-        time = duration(calls * cost.seconds_per_call(model.cache, prompts))
-        cause = source.reasons.get(member.name) if mode == "sampled" else "it has so many prompts"
-        fewer = "agent.samples" if mode == "sampled" else "network.arrangements"
-        progress.before_many_calls(
-            f"Measuring {model.request.model} takes {counted(calls, 'call')}, or about {time}, "
-            f"because {cause}. A lower network.sees or {fewer} would take fewer."
-        )
 
 
 def _design(writer: Writer) -> str:

@@ -1,42 +1,38 @@
 """The graphs of a network study, and the members who sit on them."""
 
-from collections.abc import Callable, Mapping, Sequence
-from functools import partial
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
-from llm_lattice_tui.agents.logprobs import check_temperatures
-from llm_lattice_tui.agents.members import MemberSource, member_preset
+from llm_lattice_tui.agents.calls import Meter
+from llm_lattice_tui.agents.logprobs import check_logprobs, why_trusted
+from llm_lattice_tui.agents.models import ModelAgent, RecordedAgent
 from llm_lattice_tui.agents.prompt_caveats import unfilled_in
-from llm_lattice_tui.agents.recording import Asker
-from llm_lattice_tui.agents.usable import refuse, why_too_few
+from llm_lattice_tui.agents.rules import RuleAgent
+from llm_lattice_tui.agents.source import Source
 from llm_lattice_tui.base import seeds
 from llm_lattice_tui.base.progress import Progress
 from llm_lattice_tui.errors import InputError
 from llm_lattice_tui.kinds.network.crowd import Seating
 from llm_lattice_tui.kinds.network.graph import Graph, shape_edges
 from llm_lattice_tui.kinds.network.measure import Measurement
-from llm_lattice_tui.kinds.network.policy import NetworkPolicy, rule_policy
-from llm_lattice_tui.kinds.network.prompts import NetworkWording, Prompts
+from llm_lattice_tui.kinds.network.policy import NetworkPolicy
+from llm_lattice_tui.kinds.network.prompts import NetworkPrompts, NetworkWording
 from llm_lattice_tui.kinds.network.settings import AS_SET, AT_RANDOM, NO_STUBBORN, NetworkSettings
 from llm_lattice_tui.kinds.network.situations import MAX_SITUATIONS, Situations, count_situations
 from llm_lattice_tui.llm.model import Access
 from llm_lattice_tui.study.preset import Preset
 from llm_lattice_tui.study.preset.member import Member, places_of
-from llm_lattice_tui.study.preset.prompt import WORDING_KEYS
 from llm_lattice_tui.study.sources import recorded_replies
 
 # By temperature, each member's policy. A live member has none.
 Policies = dict[float, list[NetworkPolicy | None]]
 
 
-class NetworkSource(MemberSource):
-    PROMPT_KEYS = WORDING_KEYS
-    FALLBACK = "sampled"
+class NetworkSource(Source):
     # Set by `measure`.
-    measured: Prompts
-    policies: Policies
+    measured: Situations
     # The largest `Retried.unanswered` of any member. Only a recording of 0.2 leaves any.
     unanswered = 0.0
 
@@ -44,13 +40,14 @@ class NetworkSource(MemberSource):
         """`own` is the graph from the user's file, and `understood` says how that was read."""
         self.settings = NetworkSettings.of(preset)
         self.understood = understood
+        self.policies: Policies = {}
         self._own = own
         self._graphs = {own.agents: own} if own else {}
         super().__init__(preset, access, recorded_replies(preset))
         if self.live:
             # The recording of a live member holds only the runs that it made.
             self.preset = self.preset.with_fixed_length()
-        self.wording = NetworkWording(self.preset.prompt)
+        self.wordings = {each.name: NetworkWording(self.preset, each) for each in self.members}
 
     @property
     def live(self) -> bool:
@@ -63,8 +60,12 @@ class NetworkSource(MemberSource):
             f"warning: network.{key} has no effect on {self.settings.described}."
             for key in self.settings.idle_keys()
         ]
-        sent = self.wording.write(0, [0]) + "".join(each.system for each in self.speakers)
-        unfilled = unfilled_in(sent, self.preset.prompt.labels) if self.model else []
+        sent = "".join(
+            member.system + self.wordings[member.name].write(0, [0])
+            for member in self.members
+            if member.agent.model
+        )
+        unfilled = unfilled_in(sent, self.preset.prompt.labels)
         return notes + [f"warning: {each.message}" for each in unfilled]
 
     def content(self) -> dict[str, Any]:
@@ -98,80 +99,85 @@ class NetworkSource(MemberSource):
         hubs = self.settings.placement == "hubs" and name != AT_RANDOM
         return Seating.of(graph, stubborn, places, hubs=hubs, seed=self.preset.seed)
 
-    def prompts(self, sizes: Sequence[int]) -> Prompts:
-        """Return the prompts for every degree in these graphs, or refuse too many situations."""
+    def situations(self, sizes: Sequence[int]) -> Situations:
+        """Return the situations for every degree in these graphs, or refuse too many."""
         degrees = {*np.concatenate([np.unique(self.graph(n).shown) for n in sizes]).tolist()}
         labels = len(self.preset.prompt.labels)
-        # A rule can use the own label at no cost, so it counts only where a model is shown it.
-        each = sum(1 if member.agent.rule else self.wording.owns for member in self.members)
+        # A rule can use the own label at no cost, so it counts only where others are shown it.
+        each = sum(
+            1 if member.agent.rule else self.wordings[member.name].owns for member in self.members
+        )
         if (count := each * count_situations(labels, degrees)) > MAX_SITUATIONS:
             raise InputError(
                 f"{labels} labels and up to {max(degrees)} neighbours make {count:,} situations "
                 f"for these agents, and the limit is {MAX_SITUATIONS:,}; lower network.sees, or "
                 "use fewer prompt.labels"
             )
-        return Prompts(self.preset.prompt, Situations(labels, degrees), self.settings.arrangements)
+        return Situations(labels, degrees)
 
     def measure(
         self,
-        prompts: Prompts,
+        situations: Situations,
         temperatures: Sequence[float],
-        askers: Mapping[str, Asker],
         progress: Progress,
-        announce: Callable[[Member, str], None] = lambda *_: None,
+        *,
+        always_notice: bool = False,
     ) -> None:
-        """Obtain `policies`, paying for what is new. `announce` hears of each mode beforehand."""
+        """Obtain `policies`, paying for what is new.
+
+        Many calls are announced first if `auto` chose them, or with `always_notice`.
+        """
+        self.check_caches(progress)
         policies: Policies = {temperature: [] for temperature in temperatures}
         for member in self.members:
-            if rule := member.agent.rule:
-                counts, parameters = prompts.situations.counts, member.agent.rule_parameters
-                found: Sequence[NetworkPolicy | None] = [
-                    rule_policy(rule, counts, each, **parameters) for each in temperatures
-                ]
-            else:
-                model = self.model_of.get(member.name)
-                threads = model.threads if model else 1
-                measurement = Measurement(prompts, askers[member.name], threads, progress)
-                self.settle_mode(member, partial(self._try_logprobs, member, measurement, announce))
-                announce(member, self.modes[member.name])
-                found = [self._measured(member, measurement, prompts, t) for t in temperatures]
-            for temperature, policy in zip(temperatures, found, strict=True):
-                policies[temperature].append(policy)
-        self.measured, self.policies, self.ready = prompts, policies, True
+            own = [*dict.fromkeys(map(member.temperature_at, temperatures))]
+            notice = always_notice or member.agent.mode == "auto"
+            found = self._policies(member, situations, own, progress, notice=notice)
+            for temperature, of_members in policies.items():
+                of_members.append(found.get(member.temperature_at(temperature)))
+        self.measured, self.policies, self.ready = situations, policies, True
 
-    def _try_logprobs(
-        self, member: Member, measurement: Measurement, announce: Callable[[Member, str], None]
-    ) -> str:
-        reason = ""
-        if member.agent.mode == "auto":
-            hottest = self.model_of[member.name].temperatures()[1]
-            temperatures = check_temperatures(self.preset, hottest)
-            reason = measurement.check(temperatures, self.preset.run.temperatures)
-        announce(member, "logprobs")
-        measurement.read_logprobs()
-        return reason
+    def _policies(
+        self,
+        member: Member,
+        situations: Situations,
+        temperatures: Sequence[float],
+        progress: Progress,
+        *,
+        notice: bool,
+    ) -> dict[float, NetworkPolicy]:
+        """Return a member's policy at each of its temperatures, or none if it is live."""
+        agent = self.agents[member.name]
+        if isinstance(agent, RuleAgent):
+            chances = {each: agent.chances(situations.counts, each) for each in temperatures}
+            return {each: NetworkPolicy.of_usable(chances[each]) for each in temperatures}
+        prompts = NetworkPrompts(self.preset, member, situations)
+        measurement, meter = Measurement(prompts, agent, progress), Meter(agent)
+        found: dict[float, NetworkPolicy] = {}
 
-    def _measured(
-        self, member: Member, measurement: Measurement, prompts: Prompts, temperature: float
-    ) -> NetworkPolicy | None:
-        """Return a speaker's policy, or refuse one that rests on the few replies that parse."""
-        if (mode := self.modes[member.name]) == "live":
-            return None
-        if mode == "logprobs":
-            policy = measurement.from_logprobs(temperature)
-        else:
-            policy = measurement.by_sampling(temperature, self.samples_of(member))
+        def with_odds(_: str) -> str:
+            reason = ""
+            if isinstance(agent, ModelAgent) and member.name not in self.modes:
+                hottest = agent.model.temperatures()[1]
+                reason = why_trusted(check_logprobs(agent, prompts, hottest, progress))
+            if isinstance(agent, ModelAgent) and notice:
+                needed, keys = meter.to_read(prompts), "network.sees or network.arrangements"
+                meter.give_notice([(prompts, needed)], "it has so many prompts", keys, progress)
+            found.update({each: measurement.from_odds(each) for each in temperatures})
+            return reason
 
-        def prompt_of(index: int) -> str:
-            situation, own = divmod(index, prompts.situations.labels)
-            counts = prompts.situations.counts[situation]
-            return self.wording.write(own, np.repeat(range(len(counts)), counts).tolist())
-
-        refusal = partial(refuse, member_preset(self.preset, member), unusable=measurement.unusable)
-        if cause := why_too_few(self.preset, 1 - policy.unusable, temperature, prompt_of):
-            raise refusal(cause)
-        # At T = 0, asking again would only repeat the reply.
-        if mode == "sampled" and self.preset.prompt.on_invalid == "retry" and temperature:
-            policy = measurement.with_retries(policy, refusal)
-            self.unanswered = max(self.unanswered, measurement.unanswered)
-        return policy
+        self.with_odds(member, with_odds)
+        if self.modes[member.name] != "sampled":
+            return found
+        samples = member.agent.samples
+        if isinstance(agent, RecordedAgent):
+            samples = agent.recorded.samples or samples
+        elif notice:
+            needed = meter.to_sample(prompts, temperatures)
+            because = self.reasons.get(member.name) or "agent.mode asks for samples"
+            meter.give_notice(
+                [(prompts, needed)], because, "network.sees or agent.samples", progress
+            )
+        found = {each: measurement.by_sampling(each, samples) for each in temperatures}
+        self.unanswered = max(self.unanswered, measurement.unanswered)
+        return found

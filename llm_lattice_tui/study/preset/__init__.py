@@ -15,17 +15,17 @@ from pydantic import (
     model_validator,
 )
 
-from llm_lattice_tui.agents.rules import RULES
 from llm_lattice_tui.agents.table import Protocol
 from llm_lattice_tui.base.paths import ending
 from llm_lattice_tui.base.registry import KINDS
-from llm_lattice_tui.base.text import listed
+from llm_lattice_tui.base.text import counted, listed
 from llm_lattice_tui.llm.apis import without_context
-from llm_lattice_tui.study.preset.agent import SOURCES, AgentSettings
+from llm_lattice_tui.study.preset.agent import FUNCTION_KEYS, SOURCES, AgentSettings
 from llm_lattice_tui.study.preset.grid import MAX_RUNS, RunSettings
 from llm_lattice_tui.study.preset.member import (
     MAX_MEMBERS,
     ONLY_MEMBER,
+    OWN_PROMPTS,
     Member,
     MemberSettings,
     seating_fault,
@@ -90,8 +90,14 @@ class Preset(Section):
     @model_validator(mode="after")
     def _suits_its_kind(self) -> Self:
         for rule in filter(None, (member.agent.rule for member in self.members())):
-            if self.kind not in RULES[rule].kinds:
-                raise ValueError(f'rule = "{rule}" needs a [{"] or [".join(RULES[rule].kinds)}]')
+            if rule not in self.section.RULES:
+                kinds = (kind for kind, settings in SECTIONS.items() if rule in settings.RULES)
+                raise ValueError(f'rule = "{rule}" needs a [{"] or [".join(kinds)}]')
+        if all(member.temperature is not None for member in self.members()):
+            raise ValueError(
+                "every [[member]] has a temperature of its own, so the study's would mean "
+                "nothing; give one of them as run.temperatures instead"
+            )
         if len(self.prompt.labels) > self.section.MAX_LABELS:
             raise ValueError(f"a [{self.kind}] takes two prompt.labels; for more, use a [network]")
         for key in self.section.UNUSED:
@@ -107,6 +113,14 @@ class Preset(Section):
             raise ValueError(
                 f"prompt.on_invalid must be one of {', '.join(rules)} for a {self.kind}"
             )
+        for member in self.members():
+            for key in member.prompts:
+                if f"prompt.{key}" in self.section.UNUSED:
+                    raise ValueError(
+                        f"[[member]] {member.name}: {key} means nothing for a [{self.kind}]"
+                    )
+            if member.prompts:
+                self.section.check(self.of_member(member))
         self.section.check(self)
         return self
 
@@ -182,8 +196,26 @@ class Preset(Section):
                 raise ValueError(f"two of [[member]] are named {given.name}")
             system = self.prompt.system if given.system is None else given.system
             agent = given.settings(self.agent)
-            members.append(Member(given.name, share, system, agent, given.count))
+            prompts = given.model_dump(include=OWN_PROMPTS, exclude_none=True)
+            members.append(
+                Member(given.name, share, system, agent, given.count, given.temperature, prompts)
+            )
         return members
+
+    def prompt_of(self, member: Member) -> PromptSettings:
+        """Return [prompt] with the member's own texts."""
+        return self.prompt.model_copy(update={"system": member.system, **member.prompts})
+
+    def of_member(self, member: Member) -> "Preset":
+        """Return the preset as it would be if all agents were this member."""
+        own = {"agent": member.agent, "prompt": self.prompt_of(member), "member": []}
+        preset = self.model_copy(update=own)
+        return preset if member.temperature is None else preset.at_temperature(member.temperature)
+
+    def calls_in_words(self, count: int, adjective: str = "") -> str:
+        """Return a number of calls, which are a model's unless a member is a function."""
+        noun = "call" if any(each.agent.function for each in self.members()) else "model call"
+        return counted(count, f"{adjective} {noun}".strip())
 
     def seating_fault(self, size: int) -> str:
         """Return why the members cannot all be seated at this size, or "".
@@ -243,6 +275,10 @@ class Preset(Section):
             data["agent"] = {"rule": self.agent.rule, **self.agent.rule_parameters}
         elif self.agent.recording:
             data["agent"] = {"recording": self.agent.recording}
+        elif self.agent.function:
+            data["agent"] = self.agent.model_dump(include={"function", *FUNCTION_KEYS})
+        else:
+            data["agent"].pop("threads", None)
         for name, _, key in (key.rpartition(".") for key in self.section.UNUSED):
             (data[name] if name else data).pop(key, None)
         optional = ("member", "view", "step")

@@ -1,5 +1,6 @@
 """[agent]: where the answers come from."""
 
+from pathlib import PurePath
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, ValidationInfo, field_validator, model_validator
@@ -9,20 +10,36 @@ from llm_lattice_tui.base.text import suggestion
 from llm_lattice_tui.llm.apis import APIS
 from llm_lattice_tui.study.preset.sections import Name, Section
 
-SOURCES = ("model", "recording", "rule")
+SOURCES = ("model", "recording", "rule", "function")
 MODEL_KEYS = ("api", "mode", "sampler", "samples", "max_tokens", "think", "options")
+FUNCTION_KEYS = ("mode", "samples", "threads")
 RULE_KEYS = (*{key: None for rule in RULES.values() for key in rule.parameters}, "inertia")
 
 Strength = Annotated[float, Field(ge=-1e6, le=1e6)]
 Probability = Annotated[float, Field(ge=0, le=1)]
+# Stands in `agent.function` in place of a file, for a function that Python handed over.
+GIVEN = "<python>"
+
+
+def split_function(text: str) -> tuple[str, str]:
+    """Return the file or module that `agent.function` names, and the function's name in it."""
+    where, _, name = text.rpartition(":")
+    return where, name
+
+
+def function_name(text: str) -> str:
+    """Return what reports call a function, which leaves out the folders above its file."""
+    where, name = split_function(text)
+    return name if where == GIVEN else f"{PurePath(where).name}:{name}"
 
 
 class AgentSettings(Section):
-    """A model, a recording or a rule, with the settings that go with it."""
+    """A model, a recording, a rule or a function, with the settings that go with it."""
 
     model: Name | None = None
     recording: Name | None = None
     rule: Name | None = None
+    function: Name | None = None
 
     api: str = "ollama"
     mode: Literal["auto", "logprobs", "sampled", "live"] = "auto"
@@ -31,6 +48,8 @@ class AgentSettings(Section):
     max_tokens: int = Field(16, ge=1, le=100_000)
     think: bool | Literal["low", "medium", "high", "max"] = False
     options: dict[str, bool | int | float | str | list[str]] = {}
+    # How many calls a function takes at once.
+    threads: int = Field(1, ge=1, le=256)
 
     coupling: Strength | None = None
     field: Strength | None = None
@@ -47,6 +66,17 @@ class AgentSettings(Section):
         if name not in known:
             raise ValueError(f"must be one of {', '.join(known)}{suggestion(name, known)}")
         return name
+
+    @field_validator("function")
+    @classmethod
+    def _file_or_module(cls, text: str) -> str:
+        where, name = split_function(text)
+        dotted = [name] if where.endswith(".py") else [where, name]
+        if where != GIVEN and not all(part.isidentifier() for part in ".".join(dotted).split(".")):
+            raise ValueError(
+                f'must be like "mine.py:agent" or "package.module:agent", but is {text}'
+            )
+        return text
 
     @field_validator("think", mode="before")
     @classmethod
@@ -73,19 +103,41 @@ class AgentSettings(Section):
         named = [key for key in SOURCES if getattr(self, key)]
         if len(named) != 1:
             found = " and ".join(named) or "none"
-            raise ValueError(f"needs exactly one of model, recording and rule, but has {found}")
+            raise ValueError(
+                f"needs exactly one of model, recording, rule and function, but has {found}"
+            )
         parameters = self.rule_parameters
         source = f'rule = "{self.rule}"' if self.rule else f"a {named[0]}"
-        for key in RULE_KEYS + (MODEL_KEYS if self.rule else ()):
-            if (
-                key not in parameters
-                and getattr(self, key) != AgentSettings.model_fields[key].default
-            ):
+        for key in self.unused_keys(named[0]):
+            is_set = getattr(self, key) != AgentSettings.model_fields[key].default
+            if is_set and key not in parameters:
                 raise ValueError(f"has the key {key}, which means nothing for {source}; remove it")
         for key, value in self.rule_parameters.items():
             if value is None:
                 raise ValueError(f"needs the key {key} for {source}")
+        if self.function and self.mode == "logprobs":
+            raise ValueError(
+                'has mode = "logprobs", which is for models; "auto" takes a function\'s odds'
+            )
         return self
+
+    @staticmethod
+    def unused_keys(source: str) -> list[str]:
+        """Return the keys that one of `SOURCES` has no use for, with those of every rule."""
+        own = {"rule": (), "function": FUNCTION_KEYS}.get(source, MODEL_KEYS)
+        return [key for key in (*RULE_KEYS, *MODEL_KEYS, "threads") if key not in own]
+
+    @property
+    def source(self) -> str:
+        """The one of `SOURCES` that is set."""
+        return next(key for key in SOURCES if getattr(self, key))
+
+    @property
+    def name(self) -> str:
+        """The name of the model, the recording, the rule or the function."""
+        if self.function:
+            return function_name(self.function)
+        return self.model or self.recording or self.rule or ""
 
     @property
     def rule_parameters(self) -> dict[str, Any]:

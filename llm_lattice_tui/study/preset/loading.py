@@ -15,7 +15,7 @@ from llm_lattice_tui.base.disk import MIB, parse_json, read_bytes
 from llm_lattice_tui.base.text import suggestion
 from llm_lattice_tui.errors import InputError
 from llm_lattice_tui.study.preset import Preset
-from llm_lattice_tui.study.preset.agent import SOURCES
+from llm_lattice_tui.study.preset.agent import split_function
 from llm_lattice_tui.study.preset.errors import explain
 from llm_lattice_tui.study.preset.overrides import apply_overrides
 from llm_lattice_tui.study.preset.toml_text import read_toml
@@ -81,12 +81,11 @@ def load_variants(
     origin, folder, data = preset_data(source)
     overrides, vary = overrides or {}, vary or {}
     varied = varied_keys(data.pop("vary", {}), overrides, vary, origin)
-    if isinstance(agent := data.get("agent"), dict) and "recording" in agent:
-        data["agent"] = agent | {"recording": _anchored(agent["recording"], folder)}
+    data = _with_anchored_agents(data, folder)
     presets = {}
     for label, changes in combinations(varied).items():
-        if "agent.recording" in changes.keys() - vary.keys():
-            changes["agent.recording"] = _anchored(changes["agent.recording"], folder)
+        for key in changes.keys() - vary.keys():
+            changes[key] = _anchored(key, changes[key], folder)
         blame = dict.fromkeys(overrides, "--set") | dict.fromkeys(changes, f"{origin}, varied")
         preset = build_preset(data, {**overrides, **changes}, origin, blame)
         typed = overrides.keys() | vary.keys()
@@ -114,9 +113,7 @@ def build_preset(
     blame: Mapping[str, str] | None = None,
 ) -> Preset:
     """Validate a preset's data. `blame` says where some keys came from, if not from `origin`."""
-    data = apply_overrides(data, overrides)
-    if isinstance(agent := data.get("agent"), dict) and "recording" in agent:
-        agent["recording"] = _anchored(agent["recording"], Path())
+    data = _with_anchored_agents(apply_overrides(data, overrides), Path())
     try:
         return Preset.model_validate(data)
     except ValidationError as error:
@@ -144,19 +141,32 @@ def _with_anchored_steps(preset: Preset, folder: Path) -> Preset:
             # TOML reads a dotted key without quotes as a table.
             nested = isinstance(value, dict) and "." not in key
             flat |= {f"{key}.{k}": v for k, v in value.items()} if nested else {key: value}
-        return {k: _anchored(v, folder) if k == "agent.recording" else v for k, v in flat.items()}
+        return {key: _anchored(key, value, folder) for key, value in flat.items()}
 
     steps = [step.model_copy(update={"set": anchored(step.set)}) for step in preset.step]
     return preset.model_copy(update={"step": steps}) if steps else preset
 
 
-def _anchored(recording: Any, folder: Path) -> Any:
-    """Make a recording's path absolute, counting from where it was written down."""
-    if not (recording and isinstance(recording, str | Path)):
-        return recording
-    if paths.is_bundled_recording(recording):
-        return recording
-    return str((folder / paths.expanded(recording)).absolute())
+def _with_anchored_agents(data: dict[str, Any], folder: Path) -> dict[str, Any]:
+    return {key: _anchored(key, value, folder) for key, value in data.items()}
+
+
+def _anchored(key: str, value: Any, folder: Path) -> Any:
+    """Return a key's value with the paths of its agents absolute, counting from `folder`."""
+    if key == "member" and isinstance(value, list):
+        return [_anchored("agent", each, folder) for each in value]
+    if key == "agent" and isinstance(value, dict):
+        return {name: _anchored(f"agent.{name}", each, folder) for name, each in value.items()}
+    if key == "agent.function" and isinstance(value, str):
+        file, name = split_function(value)
+        return f"{_absolute(file, folder)}:{name}" if file.endswith(".py") else value
+    if key == "agent.recording" and value and isinstance(value, str | Path):
+        return value if paths.is_bundled_recording(value) else _absolute(value, folder)
+    return value
+
+
+def _absolute(path: str | Path, folder: Path) -> str:
+    return str((folder / paths.expanded(path)).absolute())
 
 
 def to_toml(preset: Preset) -> str:
@@ -165,7 +175,7 @@ def to_toml(preset: Preset) -> str:
 
 class Entry(NamedTuple):
     name: str
-    # "model", "recording", "rule" or "lesson"
+    # "model", "recording", "rule", "function" or "lesson"
     agent: str
     description: str
 
@@ -173,8 +183,6 @@ class Entry(NamedTuple):
 def catalogue() -> list[Entry]:
     presets = {name: load_preset(name) for name in bundled_presets()}
     return [
-        Entry(name, "lesson" if preset.step else key, preset.description)
+        Entry(name, "lesson" if preset.step else preset.agent.source, preset.description)
         for name, preset in presets.items()
-        for key in SOURCES
-        if getattr(preset.agent, key)
     ]

@@ -1,19 +1,23 @@
 """[[member]]: agents that differ within one crowd."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple, Self
 
 from pydantic import ConfigDict, Field, ValidationError, model_validator
 
 from llm_lattice_tui.base.text import complaint, printable, suggestion
 from llm_lattice_tui.study.preset.agent import AgentSettings
+from llm_lattice_tui.study.preset.grid import Temperature
 from llm_lattice_tui.study.preset.overrides import apply_overrides
+from llm_lattice_tui.study.preset.prompt import Template
 from llm_lattice_tui.study.preset.sections import Name, Section
 
 MAX_MEMBERS = 100
 # The name of the one member of a preset without [[member]].
 ONLY_MEMBER = "agent"
+# The keys of [prompt], beside `system`, that a member can have for itself.
+OWN_PROMPTS = {"template", "alone", "reflect"}
 
 
 class MemberSettings(Section):
@@ -25,6 +29,11 @@ class MemberSettings(Section):
     share: float | None = Field(None, gt=0, le=1)
     count: int | None = Field(None, ge=1)
     system: str | None = None
+    # Its own in place of the study's.
+    temperature: Temperature | None = None
+    template: Template | None = None
+    alone: str | None = None
+    reflect: str | None = None
 
     @model_validator(mode="after")
     def _share_or_count(self) -> Self:
@@ -37,7 +46,7 @@ class MemberSettings(Section):
         own = self.model_extra or {}
         if "recording" in own:
             raise ValueError("a recording replays all members at once; set agent.recording")
-        if agent.recording and "rule" not in own:
+        if agent.recording and not own.keys() & {"rule", "function"}:
             return agent
         changes = {f"agent.{key}": value for key, value in own.items()}
         data = apply_overrides({"agent": agent.model_dump(exclude_defaults=True)}, changes)
@@ -63,6 +72,17 @@ class Member(NamedTuple):
     agent: AgentSettings
     # Its `count`, if it has one.
     seats: int | None = None
+    # Its own temperature, if it has one, and its own texts for keys of [prompt].
+    temperature: float | None = None
+    prompts: Mapping[str, str] = {}
+
+    def temperature_at(self, temperature: float) -> float:
+        """Return the temperature at which it answers when the study has this one."""
+        return temperature if self.temperature is None else self.temperature
+
+    def can_vary(self, temperature: float) -> bool:
+        """Return whether two replies to one view can differ. A model's at T = 0 cannot."""
+        return bool(temperature or self.agent.function)
 
 
 def shares_of(members: Sequence[MemberSettings]) -> list[float]:

@@ -9,7 +9,7 @@ from typing import Any
 from llm_lattice_tui.base.disk import MAX_DEPTH, TOO_DEEP
 from llm_lattice_tui.base.text import printable, quoted
 from llm_lattice_tui.errors import InputError
-from llm_lattice_tui.study.preset.agent import MODEL_KEYS, RULE_KEYS, SOURCES
+from llm_lattice_tui.study.preset.agent import RULE_KEYS, SOURCES, AgentSettings
 from llm_lattice_tui.study.preset.toml_text import (
     CURLY,
     CURLY_ADVICE,
@@ -88,11 +88,12 @@ def apply_overrides(data: dict[str, Any], overrides: Mapping[str, Any]) -> dict[
     chosen = [key for key in SOURCES if f"agent.{key}" in overrides]
     if chosen and isinstance(agent := data.get("agent"), dict):
         # A new source takes the old one's place, and the keys that only the old one understood.
-        stale = [*SOURCES, *(MODEL_KEYS if "rule" in chosen else ())]
-        if "rule" not in chosen or overrides["agent.rule"] != agent.get("rule"):
-            stale += RULE_KEYS
-        for key in stale:
-            agent.pop(key, None)
+        is_same_rule = "rule" in chosen and overrides["agent.rule"] == agent.get("rule")
+        for key in (*SOURCES, *AgentSettings.unused_keys(chosen[0])):
+            if not (is_same_rule and key in RULE_KEYS):
+                agent.pop(key, None)
+        if "function" in chosen and agent.get("mode") == "logprobs":
+            del agent["mode"]
     if isinstance(network := data.get("network"), dict):
         # A file and a shape take each other's place too.
         for key, others in (("file", ["shape", "sizes"]), ("shape", ["file"])):

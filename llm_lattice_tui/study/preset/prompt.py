@@ -3,7 +3,7 @@
 import re
 from typing import Annotated, Literal
 
-from pydantic import Field, field_validator
+from pydantic import AfterValidator, Field, field_validator
 
 from llm_lattice_tui.agents.table import OnInvalid
 from llm_lattice_tui.study.preset.sections import Section
@@ -23,10 +23,19 @@ def with_labels(text: str, labels: list[str]) -> str:
     return text.replace("{first}", labels[0]).replace("{second}", labels[1])
 
 
+def _shows_neighbours(template: str) -> str:
+    if not PLACEHOLDER.search(template):
+        raise ValueError("lacks {neighbours}; put it where the list of neighbours belongs")
+    return template
+
+
+Template = Annotated[str, AfterValidator(_shows_neighbours)]
+
+
 class PromptSettings(Section):
     """The text of the prompt, its labels, and what becomes of a reply without a label."""
 
-    template: str = PAPER_TEMPLATE
+    template: Template = PAPER_TEMPLATE
     system: str = ""
     labels: Annotated[list[str], Field(min_length=2, max_length=6)] = ["yes", "no"]
     item: str = "{label}"
@@ -38,13 +47,6 @@ class PromptSettings(Section):
     # A committee's prompts before any discussion, and with no peers' answers in view.
     alone: str = ""
     reflect: str = ""
-
-    @field_validator("template")
-    @classmethod
-    def _shows_neighbours(cls, template: str) -> str:
-        if not PLACEHOLDER.search(template):
-            raise ValueError("lacks {neighbours}; put it where the list of neighbours belongs")
-        return template
 
     @field_validator("item")
     @classmethod

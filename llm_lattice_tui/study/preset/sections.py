@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Self
 
 from pydantic import BaseModel, ConfigDict, Field
 
+from llm_lattice_tui.agents.rules import MEMBER_RULES
 from llm_lattice_tui.agents.table import Protocol
 from llm_lattice_tui.base.registry import Parts
 
@@ -43,6 +44,8 @@ class KindSettings(Section):
     KIND: ClassVar[str]
     MAX_LABELS: ClassVar[int] = 6
     ON_INVALID: ClassVar[tuple[str, ...]] = ("retry", "keep", "second-label")
+    # The reference rules that its agents can follow.
+    RULES: ClassVar[tuple[str, ...]] = MEMBER_RULES
     # Defaults that this kind changes in other sections, by section and key.
     DEFAULTS: ClassVar[dict[str, dict[str, Any]]] = {}
     # The keys of other sections that mean nothing for this kind.

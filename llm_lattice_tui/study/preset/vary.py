@@ -145,10 +145,16 @@ def _words(values: list[Any]) -> list[str]:
     ]
 
 
-def with_models(
-    overrides: Mapping[str, Any], varied: Mapping[str, Any], models: Sequence[str]
+def with_agents(
+    overrides: Mapping[str, Any],
+    varied: Mapping[str, Any],
+    models: Sequence[str],
+    functions: Sequence[str] = (),
 ) -> tuple[dict[str, Any], dict[str, Any]]:
-    """Add the models to the overrides if there is one, or to the varied keys if several."""
-    one = {"agent.model": models[0]} if len(models) == 1 else {}
-    several = {"agent.model": list(models)} if len(models) > 1 else {}
+    """Add the agents to the overrides if there is one, or to the varied keys if several."""
+    if models and functions:
+        raise InputError("give a model or a function, not both; [[member]] mixes them in a crowd")
+    key, agents = ("agent.function", functions) if functions else ("agent.model", models)
+    one = {key: agents[0]} if len(agents) == 1 else {}
+    several = {key: list(agents)} if len(agents) > 1 else {}
     return {**overrides, **one}, {**varied, **several}

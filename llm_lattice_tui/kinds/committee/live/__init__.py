@@ -60,7 +60,7 @@ class CommitteeSession(Session[Minutes]):
     @property
     def pace(self) -> str:
         speed = f"{self.controls.speed:,g} answer{'' if self.controls.speed == 1 else 's'}/s"
-        if not self.source.model:
+        if not self.source.called:
             return speed
         answers = self.controls.size * (self.source.settings.rounds + 1)
         each = answers + len(self.source.members)
@@ -113,7 +113,7 @@ class CommitteeSession(Session[Minutes]):
         return data
 
     def saved_study(self) -> SavedStudy:
-        if self.source.model:
+        if self.source.called:
             raise InputError(
                 "A study asks the model more than this screen does. Press esc and then a to "
                 "see its cost and queue it; the replies so far are not paid for again"
@@ -127,15 +127,15 @@ class CommitteeSession(Session[Minutes]):
     def _status(self) -> Status:
         if not self.source.ready:
             return Status(busy="Trying the model on a few questions", preparing=True)
-        if self.source.model and not (self._crowd.hearing.choices or self.controls.paused):
+        if self.source.called and not (self._crowd.hearing.choices or self.controls.paused):
             return Status(busy="Waiting for the model's reply", preparing=True)
         return Status()
 
     def _prepare(self, controls: Controls, progress: Progress) -> None:
-        self.source.decide(self.source.askers(progress), progress)
+        self.source.decide(progress)
 
     def _run(self, controls: Controls, progress: Progress) -> None:
-        members = self.source.respondents(self.source.askers(progress))
+        members = self.source.respondents(progress)
         while True:
             with self._lock:
                 self._await_turn(progress)

@@ -13,7 +13,7 @@ from llm_lattice_tui.base import seeds
 from llm_lattice_tui.base.arrays import Floats
 from llm_lattice_tui.crowd.controls import Controls
 from llm_lattice_tui.crowd.shown import Exchange, Moment
-from llm_lattice_tui.kinds.committee.discussion import Answer, Committee
+from llm_lattice_tui.kinds.committee.discussion import Committee, Turn
 from llm_lattice_tui.kinds.committee.prompts import Ballot
 from llm_lattice_tui.kinds.committee.questions import LETTERS, Item
 from llm_lattice_tui.kinds.committee.scoring.votes import chance_of_win
@@ -124,7 +124,7 @@ class CommitteeSnapshot(Moment):
         return "waiting" if self.waiting else super().doing
 
 
-def chances_of(committee: Committee, answers: Sequence[Answer]) -> dict[str, Chances]:
+def chances_of(committee: Committee, answers: Sequence[Turn]) -> dict[str, Chances]:
     """Return a concluded question's Chances by member, or none if it has no right answer.
 
     Only `greedy` differs between the members, and takes one more call of each.
@@ -187,7 +187,7 @@ class Minutes:
     def completed_by_one_more(self) -> bool:
         return len(self.hearing.choices) + 1 == self._size * (self._settings.rounds + 1)
 
-    def hear(self, answer: Answer, chances: dict[str, Chances]) -> None:
+    def hear(self, answer: Turn, chances: dict[str, Chances]) -> None:
         """Add the next answer. `chances` comes with the last one of a question."""
         old, agent, last = self.hearing, answer.agent.number, self.completed_by_one_more()
         new = replace(old, choices=(*old.choices, answer.choice), exchange=self._exchange(answer))
@@ -205,11 +205,11 @@ class Minutes:
             self._score = self._score.counting(new, chances)
         self._hearings[self.index] = new
 
-    def _exchange(self, answer: Answer) -> Exchange:
+    def _exchange(self, answer: Turn) -> Exchange:
         ballot, odds = answer.agent.ballot, answer.odds
         # What a round adds to the question: the agent's own answer, and its peers'.
-        alone = ballot.alone().split("\n")
-        added = [line for line in answer.prompt.split("\n") if line not in alone]
+        alone = ballot.alone().prompt.split("\n")
+        added = [line for line in answer.view.prompt.split("\n") if line not in alone]
         said = None if odds.chances[-1] == 1 else answer.choice
         chances: dict[str, float] = {}
         if not odds.reply and (usable := odds.chances[:-1].sum()):
@@ -218,12 +218,12 @@ class Minutes:
         return Exchange(
             agent=str(answer.agent.number + 1),
             listing=added[0] if added else "",
-            prompt=answer.prompt,
+            prompt=answer.view.prompt,
             reply=ballot.letter(said) if odds.text is None else odds.text,
             said=said,
             odds=chances,
             shuffled=["choices"] if self._prompt.shuffle_labels else [],
-            system=next(m.system for m in self._members if m.name == answer.agent.member.name),
+            system=answer.agent.member.member.system,
         )
 
     def _following(self) -> list[int]:
@@ -253,7 +253,7 @@ class Minutes:
             return exchange
         system, prompt = self._members[0].system, self._prompt
         return Exchange(
-            "1", "", Ballot.plain(self.hearing.item, prompt).alone(), "", None, {}, system
+            "1", "", Ballot.plain(self.hearing.item, prompt).alone().prompt, "", None, {}, system
         )
 
     def snapshot(self) -> CommitteeSnapshot:

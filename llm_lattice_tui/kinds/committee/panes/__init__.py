@@ -133,7 +133,10 @@ each other. A step is one answer. A recording offers only its own sizes and temp
         if score.marked:
             lines.append(Content.styled(CHANCE, "dim"))
         if not self.screen.has_class("-lesson"):
-            lines = [words.setting(snapshot, self.session.source.settings.shape), Content(), *lines]
+            source = self.session.source
+            are_models = all(each.agent.model or each.agent.recording for each in source.members)
+            setting = words.setting(snapshot, source.settings.shape, are_models=are_models)
+            lines = [setting, Content(), *lines]
         pane.border_title = "The score" if self.screen.has_class("-lesson") else "What you see"
         pane.write(Content("\n").join(lines))
         asked, *shares = score.history.T

@@ -121,10 +121,10 @@ def earlier(snapshot: "CommitteeSnapshot") -> Content:
     )
 
 
-def setting(snapshot: "CommitteeSnapshot", shape: str) -> Content:
+def setting(snapshot: "CommitteeSnapshot", shape: str, *, are_models: bool) -> Content:
     """Return what a committee is, for a viewer who has read nothing else."""
     who = "AI agents" if len({*snapshot.members}) > 1 else "copies of one AI model"
-    text = f"{len(snapshot.members)} {who} answer alone."
+    text = f"{len(snapshot.members)} {who if are_models else 'agents'} answer alone."
     if snapshot.rounds:
         times = counted(snapshot.rounds, "round")
         text += f" For {times}, each then sees {SEES[shape]}, and answers again."

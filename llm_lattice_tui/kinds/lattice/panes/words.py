@@ -90,7 +90,8 @@ class VerdictLines(Widget):
             score = tally(wins, labels_of(session), plain=self.app.no_color)
             first: tuple[Content, ...] = (score + " · " + now, score)
         else:
-            agent = "a rule-bound agent" if session.preset.agent.rule else "an AI agent"
+            sorts = {"rule": "a rule-bound agent", "function": "a Python agent"}
+            agent = sorts.get(session.preset.agent.source, "an AI agent")
             settings = (SETTING.format(agent=agent), f"Each cell is {agent}.", "Cells are agents.")
             first = (*(Content(f"{each} ") + now for each in settings), now)
         second = self._verdict(session, snapshot, labels)

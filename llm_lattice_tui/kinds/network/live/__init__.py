@@ -2,21 +2,17 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from functools import cached_property, partial
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 from pydantic import ValidationError
 
-from llm_lattice_tui.agents.measure import MANY_CALLS
-from llm_lattice_tui.agents.recording import Asker
 from llm_lattice_tui.app.crowd_session import CrowdSession
 from llm_lattice_tui.app.session import SavedStudy, open_members
 from llm_lattice_tui.base.progress import Progress
-from llm_lattice_tui.base.text import counted, duration
 from llm_lattice_tui.crowd.controls import Controls, free_temperatures, own_temperatures
 from llm_lattice_tui.errors import InputError
-from llm_lattice_tui.kinds.network import cost
 from llm_lattice_tui.kinds.network.crowd import Network, Seating
 from llm_lattice_tui.kinds.network.dynamics import Replies
 from llm_lattice_tui.kinds.network.live.adoption import Adoption, from_policy, from_replies
@@ -25,12 +21,10 @@ from llm_lattice_tui.kinds.network.live.layout import layout_of
 from llm_lattice_tui.kinds.network.parts import parts_of
 from llm_lattice_tui.kinds.network.pictures import LOOSE_SHAPES
 from llm_lattice_tui.kinds.network.policy import NetworkPolicy
-from llm_lattice_tui.kinds.network.prompts import Prompts
 from llm_lattice_tui.kinds.network.situations import Situations
 from llm_lattice_tui.kinds.network.source import NetworkSource
 from llm_lattice_tui.study.preset import Preset
 from llm_lattice_tui.study.preset.grid import MAX_GROUP
-from llm_lattice_tui.study.preset.member import Member
 
 # Sweeps a second.
 SPEED = 5
@@ -187,37 +181,16 @@ class NetworkSession(CrowdSession[LiveNetwork]):
     def _measure(self, controls: Controls, seating: Seating, progress: Progress) -> Measured:
         source, temperature = self.source, controls.temperature
         progress.begin("Working out the odds", 0)
-        prompts = source.prompts([controls.size])
-        announce = partial(self._announce, prompts, temperature, progress)
-        source.measure(prompts, [temperature], source.askers(progress), progress, announce)
-        policies, labels = source.policies[temperature], prompts.situations.labels
+        situations = source.situations([controls.size])
+        source.measure(situations, [temperature], progress, always_notice=True)
+        policies, labels = source.policies[temperature], situations.labels
         adoption = [
-            from_policy(index, policy, prompts.situations, seating)
+            from_policy(index, policy, situations, seating)
             if policy
             else from_replies(index, Replies(), labels, seating)
             for index, policy in enumerate(policies)
         ]
-        return Measured(prompts.situations, policies, adoption)
-
-    def _asker(self, progress: Progress) -> dict[str, Asker]:
-        return self.source.askers(progress)
-
-    def _announce(
-        self, prompts: Prompts, temperature: float, progress: Progress, member: Member, mode: str
-    ) -> None:
-        """Wait for the viewer's consent if measuring this member takes many calls."""
-        if not (model := self.source.model_of.get(member.name)):
-            return
-        calls = cost.calls_to_measure(
-            self.source, member, prompts, mode, model.cache, [temperature]
-        )
-        if calls > MANY_CALLS:
-            needed = duration(calls * cost.seconds_per_call(model.cache, prompts))
-            cause = self.source.reasons.get(member.name) if mode == "sampled" else ""
-            progress.before_many_calls(
-                f"Measuring {model.request.model} takes {counted(calls, 'call')}, or about "
-                f"{needed}, because {cause or 'it has so many prompts'}."
-            )
+        return Measured(situations, policies, adoption)
 
 
 SESSION = NetworkSession

@@ -110,7 +110,9 @@ class LiveNetwork(LiveCrowd):
         return updated
 
     def _drawn(self, turn: Turn) -> Heard:
-        return self.conversation.ask(turn, {})
+        heard = self.conversation.drawn(turn)
+        assert heard, "only a crowd without live members advances by its odds"
+        return heard
 
     def steer(self, agents: Ints, index: int | None, *, pin: bool | None = None) -> None:
         if self.places.layout:

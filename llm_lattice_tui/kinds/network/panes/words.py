@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 from textual.content import Content
 
-from llm_lattice_tui.app.widgets.guide import standing_at
+from llm_lattice_tui.app.widgets.guide import agent_in_words, standing_at
 from llm_lattice_tui.base.text import counted, percentage, printable
 from llm_lattice_tui.crowd.live import TALLY_SWEEPS
 from llm_lattice_tui.kinds.network.panes.canvas import Look
@@ -39,7 +39,7 @@ def _legend(snapshot: "NetworkSnapshot", looks: Sequence[Look]) -> Content:
 
 def setting(preset: Preset) -> Content:
     members = preset.members()
-    agent = "an agent with a fixed rule" if members[0].agent.rule else "a copy of one AI model"
+    agent = agent_in_words(members[0].agent)
     if len(members) > 1:
         agent = f"an agent, of {len(members)} sorts"
     return Content(

@@ -1,0 +1,198 @@
+"""A user's Python function as an agent, which gives replies in text or odds."""
+
+import math
+import reprlib
+import threading
+import time
+import traceback
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from inspect import iscoroutine
+from numbers import Real
+
+import numpy as np
+
+from llm_lattice_tui.agents.agent import (
+    Agent,
+    Answer,
+    Ask,
+    Draw,
+    NoOdds,
+    View,
+    drawn,
+    log_weights_of,
+)
+from llm_lattice_tui.agents.function_code import FunctionCode, own_traceback
+from llm_lattice_tui.base import seeds
+from llm_lattice_tui.base.arrays import Floats
+from llm_lattice_tui.base.progress import Progress, mapped
+from llm_lattice_tui.base.text import listed, printable, quoted, without_surrogates
+from llm_lattice_tui.errors import FunctionFailed
+from llm_lattice_tui.llm.journal import Journal
+from llm_lattice_tui.llm.model import Budget
+from llm_lattice_tui.llm.server import Reply
+from llm_lattice_tui.study.preset.member import Member
+
+# In characters.
+MAX_REPLY = 1_000_000
+
+
+class FunctionAgent(Agent):
+    """Calls a function. Its results serve one study only, since nobody knows what it calls.
+
+    A result is kept as a Reply, whose `tokens` hold each option's chance if it was odds.
+    """
+
+    def __init__(self, code: FunctionCode, member: Member, seed: int, budget: Budget) -> None:
+        super().__init__(code.name, member.agent.threads)
+        self.code = code
+        # A results folder's journal. Without one, results are kept in memory.
+        self.journal: Journal | None = None
+        self._results: dict[str, Reply] = {}
+        self._member, self._seed, self._budget = member, seed, budget
+        self._calls, self._latest = 0, list[Reply]()
+        self._lock = threading.Lock()
+        # Other members may bring more threads than this function was written for.
+        self._turns = threading.Semaphore(self.threads)
+
+    @property
+    def calls(self) -> int:
+        return self._calls
+
+    def answer(self, view: View, draw: Draw, progress: Progress) -> Answer:
+        result, _ = self._result(view, draw, progress)
+        if result.tokens:
+            return drawn(view, _chances(result), seeds.seed("odds", self._seed_of(view, draw)))
+        return Answer(view.read(result), result)
+
+    def odds(self, views: Sequence[View], temperature: float, progress: Progress) -> Floats:
+        others: list[Reply] = []
+
+        def chances_of(view: View) -> Floats | None:
+            if others:  # no more calls are spent on a function that gives no odds
+                return None
+            result, is_exact = self._result(view, Draw(temperature, -1, -1), progress)
+            if not is_exact:
+                others.append(result)
+            return _chances(result)
+
+        if len(views) == 1:
+            chances = [chances_of(views[0])]
+        else:
+            chances = mapped(chances_of, views, self.threads, progress)
+            progress.advance(len(views))
+        if others and others[0].tokens:
+            raise NoOdds("the function draws its odds at random")
+        if others:
+            raise NoOdds("the function gives replies, and not odds")
+        return log_weights_of(np.array(chances))
+
+    def holds(self, ask: Ask) -> bool:
+        return any(key in self._held for key in _keys(*ask))
+
+    def known_replies(self, views: Sequence[View]) -> list[Reply]:
+        return self._latest
+
+    @property
+    def _held(self) -> dict[str, Reply]:
+        return self.journal.replies if self.journal else self._results
+
+    def _result(self, view: View, draw: Draw, progress: Progress) -> tuple[Reply, bool]:
+        """Return the function's result, and whether that is odds which hold for any draw."""
+        with self._turns:
+            progress.check()
+            if draw.number is None:
+                return self._call(view, draw)
+            of_view, of_draw = _keys(view, draw)
+            if of_view in self._held:
+                return self._held[of_view], True
+            if of_draw in self._held:
+                return self._held[of_draw], False
+            result, is_exact = self._call(view, draw)
+            key = of_view if is_exact else of_draw
+            if self.journal:
+                self.journal.append(key, result)
+            self._held[key] = result
+            return result, is_exact
+
+    def _seed_of(self, view: View, draw: Draw) -> int:
+        return seeds.seed(self._seed, self._member.name, _keys(view, draw)[1])
+
+    def _call(self, view: View, draw: Draw) -> tuple[Reply, bool]:
+        function = self.code.load()
+        self._budget.spend(1)
+        seed, system = self._seed_of(view, draw), self._member.system
+        # The function gets a copy of its own, which it cannot spoil for later calls.
+        shown = replace(
+            view, choices=dict(view.choices), system=system, temperature=draw.temperature, seed=seed
+        )
+        started = time.perf_counter()
+        try:
+            value = function(shown)
+        except KeyboardInterrupt:
+            raise
+        except BaseException as error:  # even sys.exit() must not pass for the end of the work
+            cause = f"raised {traceback.format_exception_only(error)[-1].strip()}"
+            raise self._failure(cause, shown, own_traceback(error)) from error
+        try:
+            result = replace(_as_reply(value, view.options), seconds=time.perf_counter() - started)
+        except (ValueError, OverflowError) as error:
+            raise self._failure(f"returned {error}", shown) from None
+        with self._lock:
+            self._calls, self._latest = self._calls + 1, [result, *self._latest[:4]]
+        # Odds that rest on chance hold for this draw only.
+        return result, bool(result.tokens) and "rng" not in vars(shown)
+
+    def _failure(self, cause: str, view: View, trace: Sequence[str] = ()) -> FunctionFailed:
+        facts = {
+            "prompt": quoted(view.prompt, 2000),
+            **{key: reprlib.repr(getattr(view, key)) for key in ("options", "own")},
+            "peers": f"{view.peers[:50]}{' …' * (len(view.peers) > 50)}",
+            "temperature": f"{view.temperature:g}",
+        }
+        lines = ["It was given this view:", *(f"  {key} = {text}" for key, text in facts.items())]
+        return FunctionFailed(f"the function {printable(self.name)} {cause}", [*trace, *lines])
+
+
+def _keys(view: View, draw: Draw) -> tuple[str, str]:
+    """Return the key of a view's exact odds, and that of one draw's result."""
+    shown = (view.prompt, view.own, view.peers, [*view.choices.values()], draw.temperature)
+    of_view = seeds.digest(*shown)[:20]
+    return of_view, f"{of_view} {draw.seed} {draw.number}"
+
+
+def _chances(result: Reply) -> Floats:
+    return np.array([chance for _, chance in result.tokens or ()])
+
+
+def _as_reply(value: object, options: Sequence[str]) -> Reply:
+    """Return a function's value as it is kept, or raise ValueError with what it is."""
+    if isinstance(value, str):
+        if len(value) > MAX_REPLY:
+            raise ValueError(f"{len(value):,} characters, and the limit is {MAX_REPLY:,}")
+        return Reply(without_surrogates(str(value)), cut_off=False)
+    if iscoroutine(value):
+        value.close()
+        raise ValueError("a coroutine; call it from a plain function, with asyncio.run")
+    if not isinstance(value, Mapping):
+        example = f"{{{options[0]!r}: 3, {options[1]!r}: 1}}"
+        raise ValueError(
+            f"{reprlib.repr(value)}, but must return a reply's text, such as {options[0]!r}, or "
+            f"odds, such as {example}"
+        )
+    for option, weight in value.items():
+        if option not in options:
+            known = listed(map(repr, options))
+            raise ValueError(f"odds for {reprlib.repr(option)}, but the options are {known}")
+        if not (isinstance(weight, Real | np.bool_) and 0 <= float(weight) < math.inf):
+            raise ValueError(
+                f"the weight {reprlib.repr(weight)} for {option!r}, but a weight must be a finite "
+                "number of 0 or more"
+            )
+    if not any(value.values()):
+        raise ValueError("odds in which no option has any weight")
+    # Scaled first, since the sum of large weights could overflow.
+    weights = np.array([value.get(option, 0) for option in options], float)
+    weights /= weights.max()
+    chances = (weights / weights.sum()).tolist()
+    return Reply("", [*zip(options, chances, strict=True)], cut_off=False)
