@@ -7,7 +7,7 @@ Each page starts in an empty folder, and its fenced blocks are taken in order:
 
     sh, python        are run
     console           is run, and gets the output of each `$` line; `paragraphs=N` keeps the first N
-    toml file=NAME    is saved under that name
+    toml file=NAME    is saved under that name, and so is python file=NAME
 
 An image with a title, as in `![…](../pictures/order.png "figures/order.png")`, is made from that
 file. A command whose comment says "exits 3" may do so.
@@ -74,10 +74,10 @@ def play(block: re.Match[str], run: Runner, names: dict[str, object]) -> str:
     if language == "sh":
         for line in text.splitlines():
             output_of(line, run)
-    elif language == "python":
-        exec(text, names)
     elif option == "file":
         Path(value).write_text(text)
+    elif language == "python":
+        exec(text, names)
     return text
 
 

@@ -1,5 +1,6 @@
 """What a release promises: stored files open whole, and the public surface stays."""
 
+import dataclasses
 import hashlib
 import inspect
 import json
@@ -126,11 +127,16 @@ def python_names(stored):
     for result in results:
         names = (name for name in dir(result) if not name.startswith("_"))
         yield from (f"python {type(result).__name__}.{name}" for name in names)
-    for name in llm_lattice_tui.__all__:
+    shown = [each.name for each in dataclasses.fields(llm_lattice_tui.View) if each.repr]
+    yield from (
+        f"python View.{name}" for name in [*shown, "rng"] if hasattr(llm_lattice_tui.View(), name)
+    )
+    for name in set(llm_lattice_tui.__all__) - {"View"}:
         for each in inspect.signature(getattr(llm_lattice_tui, name)).parameters.values():
             default = "" if each.default is each.empty else f"={each.default!r}"
             yield f"python {name}({'*, ' * (each.kind == each.KEYWORD_ONLY)}{each.name}{default})"
     assert issubclass(errors.InputError, errors.LatticeError)
+    assert issubclass(errors.FunctionFailed, errors.LatticeError)
 
 
 def json_keys(value, path):

@@ -3,12 +3,9 @@
 import glob
 import os
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
-from typing import get_args
 
-from llm_lattice_tui.agents.table import Flip
 from llm_lattice_tui.base.disk import read_bytes
 from llm_lattice_tui.base.parquet import MAX_BYTES
 from llm_lattice_tui.base.paths import expanded, unpacked_name
@@ -16,71 +13,49 @@ from llm_lattice_tui.base.progress import Progress
 from llm_lattice_tui.base.text import counted, printable
 from llm_lattice_tui.crowd.logs import without_header
 from llm_lattice_tui.errors import InputError
-from llm_lattice_tui.kinds.committee.fits import FittedVotes, fit_votes
-from llm_lattice_tui.kinds.committee.votes.columns import USUAL_NAMES, is_vote_log
-from llm_lattice_tui.kinds.committee.votes.readings import Reading
-from llm_lattice_tui.kinds.group.files import CURVE_COLUMNS, LATER_NAMES, CurveFile, read_curve
-from llm_lattice_tui.kinds.group.fits import fit_curves
-from llm_lattice_tui.kinds.lattice.files import AUTHORS_NAMES, LOG_COLUMNS, UpdateLog, read_log
-from llm_lattice_tui.kinds.lattice.fits import counts_files, fit_updates
-from llm_lattice_tui.study.fits import Fits, LeftOut
-from llm_lattice_tui.study.folder import is_study
+from llm_lattice_tui.study.fits import LOG_FILES, FitOptions, Fits, LeftOut, LogFiles
+from llm_lattice_tui.study.folder import Folder, is_study
 from llm_lattice_tui.tables.delimited import tidy
 from llm_lattice_tui.tables.sheets import OtherTable, read_sheet
 
 # The files of a folder that are read.
 SUFFIXES = (".csv", ".tsv", ".txt", ".json", ".jsonl", ".ndjson", ".parquet", ".xlsx")
 MAX_FILES = 20_000
-KNOWN_NAMES = {
-    *LOG_COLUMNS,
-    *AUTHORS_NAMES.values(),
-    *CURVE_COLUMNS,
-    *LATER_NAMES.values(),
-}
 
 
-@dataclass
-class _Tables:
-    """The files that have been read, by kind."""
+def _read(path: Path, kinds: Sequence[LogFiles]) -> str:
+    """Give a file to the first kind that takes it, and return any remark on its encoding."""
+    mapped = map(tidy, kinds[0].options.columns.values())
+    sheet = read_sheet(
+        path,
+        {*mapped, *(name for kind in kinds for name in kind.NAMES)},
+        hints={name for kind in kinds for name in kind.HINTS},
+        every_column=lambda names: any(kind.needs_every_column(names) for kind in kinds),
+        headless=partial(without_header, path),
+    )
+    next(kind for kind in kinds if kind.take(sheet)).paths.append(path)
+    return sheet.remark
 
-    groups: dict[Path, CurveFile] = field(default_factory=dict)
-    lattices: dict[Path, UpdateLog] = field(default_factory=dict)
-    votes: list[FittedVotes] = field(default_factory=list)
-    encodings: list[str] = field(default_factory=list)
 
-    def read(self, path: Path, columns: Mapping[str, str], reading: Reading) -> None:
-        of_votes = partial(is_vote_log, mapped=columns)
-        sheet = read_sheet(
-            path,
-            {*KNOWN_NAMES, *map(tidy, columns.values())},
-            hints=USUAL_NAMES,
-            every_column=of_votes,
-            headless=partial(without_header, path),
-        )
-        if of_votes(sheet.names):
-            self.votes.append(fit_votes(sheet, columns, reading))
-        elif curve := read_curve(sheet, columns):
-            self.groups[path] = curve
-        else:
-            log = read_log(sheet, columns)
-            # A study's first file holds only its columns.
-            if log.bins.is_empty() and not is_study(path.parent.parent):
-                raise InputError(f"{path}: there are no rows to fit")
-            self.lattices[path] = log
-        if sheet.remark:
-            self.encodings.append(sheet.remark)
+def _require_one_kind(kinds: Sequence[LogFiles], *, may_mix: bool) -> None:
+    """Refuse files of several kinds unless they `may_mix`, and options that none has a use for."""
+    if not (found := [kind for kind in kinds if kind.paths]):
+        return
+    first = f"{found[0].paths[0]} is a {found[0].WHAT}"
+    if len(found) > 1 and not may_mix:
+        raise InputError(f"{first}, and {found[1].paths[0]} a {found[1].WHAT}; fit each by itself")
+    for kind in kinds:
+        if kind.own_options and not kind.paths:
+            raise InputError(f"{kind.own_options} are for {kind.WHAT}s, and {first}")
 
-    def require_one_kind(self, *, lattice_options: bool) -> None:
-        if self.votes and (self.groups or self.lattices or lattice_options):
-            path = self.votes[0].path
-            raise InputError(
-                f"{path} is a vote log; other logs, --flip and --pool do not go with it"
-            )
-        if self.groups and (self.lattices or lattice_options):
-            raise InputError(
-                f"{next(iter(self.groups))} is a group's curve; lattice logs, --flip and --pool "
-                "do not go with it"
-            )
+
+def _in_study(path: Path) -> list[Path]:
+    """Return the files of a results folder that can be fitted."""
+    folder = Folder(path)
+    kind = folder.preset.kind
+    if not (files := LOG_FILES[kind].in_study(folder) if kind in LOG_FILES else []):
+        raise InputError(f"{path} is a study of {kind}s; use `llm-lattice report`")
+    return files
 
 
 def fit_logs(
@@ -97,18 +72,18 @@ def fit_logs(
     `columns` gives the files' names for some of our columns. A file that cannot be read is left
     out, unless no other can be.
     """
-    if flip not in (None, *get_args(Flip)):
-        raise InputError(f"--flip must be relabel, reply or none, but is {flip!r}")
+    columns = {ours.strip().lower(): theirs for ours, theirs in columns.items()}
+    options = FitOptions(flip, pool, columns, blank, abstain)
+    # The registry's first kind takes whatever no other does, so it is asked last.
+    kinds = [files(options) for files in LOG_FILES.values()][::-1]
     if not names:
         raise InputError("name at least one file to fit")
-    reading = Reading(blank, abstain)
-    columns = {ours.strip().lower(): theirs for ours, theirs in columns.items()}
-    progress, tables, left_out = progress or Progress(), _Tables(), list[LeftOut]()
+    progress, left_out, remarks = progress or Progress(), list[LeftOut](), []
     paths, in_trees = _find(names, left_out)
     progress.begin("Reading", len(paths))
     for path in paths:
         try:
-            tables.read(path, columns, reading)
+            remarks.append(_read(path, kinds))
         except InputError as error:
             # A study of ours would give wrong totals without one of its files.
             if len(paths) == 1 or is_study(path.parent.parent):
@@ -116,22 +91,16 @@ def fit_logs(
             left_out.append(LeftOut(path, str(error), bad=not isinstance(error, OtherTable)))
         progress.advance(1)
     # Only a folder may hold files of several kinds.
-    if not in_trees or ((flip or pool > 1) and not tables.lattices):
-        tables.require_one_kind(lattice_options=bool(flip or pool > 1))
-    fits = [
-        *fit_curves(tables.groups, in_trees, progress),
-        *fit_updates(tables.lattices, flip, pool),
-        *tables.votes,
-    ]
+    _require_one_kind(kinds, may_mix=bool(in_trees))
+    in_order = sorted(kinds, key=lambda kind: kind.PLACE)
+    fits = [each for kind in in_order for each in kind.fits(in_trees, progress)]
     left_out.sort(key=lambda each: not each.bad)
     if not (fits or left_out):
         raise InputError(f"{names[0]}: there are no rows to fit")
     if not fits:
         others = f" (nor can {counted(len(left_out) - 1, 'other file')} be read)"
         raise InputError(left_out[0].message + (others if len(left_out) > 1 else ""))
-    if reading != Reading() and not tables.votes:
-        raise InputError("--blank and --abstain are for vote logs, and none of these is one")
-    return Fits(fits, left_out, tables.encodings)
+    return Fits(fits, left_out, [*filter(None, remarks)])
 
 
 def _find(names: Sequence[Path], left_out: list[LeftOut]) -> tuple[list[Path], set[Path]]:
@@ -139,7 +108,7 @@ def _find(names: Sequence[Path], left_out: list[LeftOut]) -> tuple[list[Path], s
     paths, in_trees = [], set()
     for name in map(expanded, names):
         if is_study(name):
-            found = counts_files(name)
+            found = _in_study(name)
         elif os.path.isdir(name):  # noqa: PTH112
             found = [*_tree(name.resolve(), left_out)]
             if not (found or left_out):

@@ -29,11 +29,11 @@ class _Result:
     ) -> None:
         self.name = name
         self.model = model
-        self.points = _frame(estimates.points or [])
-        self.couplings = _frame(estimates.couplings or [])
-        self.majority_force = _frame(estimates.majority_force or [])
-        self.critical_size = estimates.critical_size or []
-        self.tipping = _frame(estimates.tipping or [])
+        self.points = _frame(estimates.get("points", []))
+        self.couplings = _frame(estimates.get("couplings", []))
+        self.majority_force = _frame(estimates.get("majority_force", []))
+        self.critical_size = estimates.get("critical_size", [])
+        self.tipping = _frame(estimates.get("tipping", []))
         self.warnings: list[dict[str, str]] = [asdict(caveat) for caveat in caveats]
 
     def __repr__(self) -> str:
@@ -47,7 +47,7 @@ class Fit(_Result):
         estimates = fitted.estimates()
         super().__init__(fitted.name, fitted.model, estimates, fitted.caveats)
         self._fitted, self._pool = fitted, pool
-        self.panel = estimates.panel or {}
+        self.panel = estimates.get("panel", {})
         self.topic: str | None = None
         # The files of the same call that could not be fitted.
         self.left_out: list[dict[str, str]] = []
@@ -69,10 +69,10 @@ class Study(_Result):
         self.source = manifest.source
         self.mode = manifest.mode
         self.calls = manifest.calls
-        self.scaling = estimates.scaling or {}
-        self.conclusion = estimates.conclusion or {}
-        self.committees = _frame(estimates.committees or [])
-        self.worst_cases = estimates.worst_cases or []
+        self.scaling = estimates.get("scaling", {})
+        self.conclusion = estimates.get("conclusion", {})
+        self.committees = _frame(estimates.get("committees", []))
+        self.worst_cases = estimates.get("worst_cases", [])
 
     def figure(
         self, name: str, *, size: int | None = None, temperature: float | None = None

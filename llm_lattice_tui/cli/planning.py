@@ -86,7 +86,8 @@ def with_study_options(
         )
         chosen = choose([*overrides, *varied], **own)
         plans = _plans(chosen.preset, {**overrides, **chosen.overrides}, varied, out, setup)
-        if requirements and (kind := plans[0].preset.kind) != "committee":
+        if requirements and not plans[0].preset.section.GATED:
+            kind = plans[0].preset.kind
             raise InputError(f"--require is for committees; for a {kind}, see `llm-lattice probe`")
         if pull:
             pull_models([model for plan in plans for model in plan.source.models], dry_run=dry_run)

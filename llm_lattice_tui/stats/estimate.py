@@ -86,22 +86,5 @@ def places(points: Iterable[tuple[int | None, float | None]], symbol: str = "L")
     return (" at ".join(parts) or "the data") + count
 
 
-@dataclass(frozen=True)
-class Estimates:
-    """Each field is a public name. It is None where a kind of study has no such estimate."""
-
-    points: list[Row] | None = None
-    couplings: list[Row] | None = None
-    majority_force: list[Row] | None = None
-    critical_size: list[Row] | None = None
-    tipping: list[Row] | None = None
-    panel: Row | None = None
-    committees: list[Row] | None = None
-    worst_cases: list[Row] | None = None
-    pool: int | None = None
-    scaling: Row | None = None
-    conclusion: Row | None = None
-
-    def document(self) -> dict[str, Any]:
-        """Return the estimates that exist, as JSON data."""
-        return {name: value for name, value in vars(self).items() if value is not None}
+# A kind's estimates as JSON data, under their public names.
+Estimates = dict[str, Any]

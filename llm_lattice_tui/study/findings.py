@@ -81,7 +81,7 @@ class Findings(ABC):
             "name": folder.preset.name,
             "path": str(folder.path),
             **folder.manifest.model_dump(include={"status", "model", "source", "mode", "calls"}),
-            **self.estimates().document(),
+            **self.estimates(),
             "warnings": [vars(caveat) for caveat in self.caveats],
         }
 

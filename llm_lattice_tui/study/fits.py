@@ -1,15 +1,20 @@
 """What every fit has, whichever kind of study its files came from."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence, Set
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, ClassVar
 
 from llm_lattice_tui.base.paths import unpacked_name
+from llm_lattice_tui.base.progress import Progress
+from llm_lattice_tui.base.registry import Parts
 from llm_lattice_tui.base.text import counted, printable
 from llm_lattice_tui.errors import InputError
 from llm_lattice_tui.stats.estimate import Caveat, Estimates
+from llm_lattice_tui.study.folder import Folder
 from llm_lattice_tui.study.gate import Gated
+from llm_lattice_tui.tables.sheets import Sheet
 
 
 @dataclass(frozen=True)
@@ -49,9 +54,62 @@ class Fit(ABC):
             "model": self.model,
             "source": "log",
             **self.settings(),
-            **self.estimates().document(),
+            **self.estimates(),
             "warnings": [vars(caveat) for caveat in self.caveats],
         }
+
+
+@dataclass(frozen=True)
+class FitOptions:
+    """What the user said about the files, under the names of the options of `fit`."""
+
+    flip: str | None
+    pool: int
+    # The files' names for some of our columns.
+    columns: Mapping[str, str]
+    blank: str | None
+    abstain: Sequence[str] | None
+
+
+class LogFiles(ABC):
+    """Gathers the files of one kind among those that `fit` reads, and then fits them."""
+
+    # The names of columns that mark a header, and further ones that make a line likely to be it.
+    NAMES: ClassVar[Set[str]] = frozenset()
+    HINTS: ClassVar[Set[str]] = frozenset()
+    # What one such file is called.
+    WHAT: ClassVar[str]
+    # Where its fits stand among those of other kinds.
+    PLACE: ClassVar[int]
+
+    def __init__(self, options: FitOptions) -> None:
+        self.options = options
+        self.paths: list[Path] = []
+
+    @staticmethod
+    def in_study(folder: Folder) -> list[Path]:
+        """Return the files of a results folder of this kind that can be fitted."""
+        return []
+
+    def needs_every_column(self, names: list[str]) -> bool:
+        """Return whether a table with these columns is of this kind, and must be read whole."""
+        return False
+
+    @abstractmethod
+    def take(self, sheet: Sheet) -> bool:
+        """Read a table if it is of this kind, and return whether it is."""
+
+    @abstractmethod
+    def fits(self, in_trees: Set[Path], progress: Progress) -> Sequence[Fit]:
+        """Return the fits of the files that were taken. A folder held those `in_trees`."""
+
+    @property
+    def own_options(self) -> str:
+        """The names of the options that only this kind has a use for, if any was given."""
+        return ""
+
+
+LOG_FILES = Parts[type[LogFiles]]("fits", "LOGS")
 
 
 @dataclass(frozen=True)

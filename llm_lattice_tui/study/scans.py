@@ -13,14 +13,6 @@ from llm_lattice_tui.study.preset import Preset
 from llm_lattice_tui.study.preset.vary import is_scale
 from llm_lattice_tui.study.states import State, Switch, find_switch, start_decides
 
-# A template can name a column, which then is part of the questions.
-TEMPLATES = ("prompt.alone", "prompt.template", "prompt.reflect")
-# For each hash in a manifest: its name in a sentence, and the keys that may rightly change it.
-HASHES = {
-    "graph": ("graphs", ["network.directed"]),
-    "questions": ("questions", ["committee.columns", "committee.answers", *TEMPLATES]),
-    "recording": ("recordings", ["agent.recording"]),
-}
 WEIGHTS, CODE = "weights of one model", "versions of one function"
 
 # Hashes, by the sort of input and by what the preset calls it.
@@ -54,9 +46,13 @@ def differing_inputs(studies: Sequence[Findings]) -> list[str]:
 
 def _inputs(folder: Folder) -> Inputs:
     facts, settings = folder.manifest.provenance, folder.preset.settings()
+    section = folder.preset.section
+    # The name of each hash in the manifest, with the keys that may rightly change it.
+    hashes = dict.fromkeys(section.FILES.values(), section.SHAPING)
+    hashes["recording"] = ("agent.recording",)
     inputs = {
-        (sort, repr([settings.get(key) for key in keys])): facts[name]
-        for name, (sort, keys) in HASHES.items()
+        (f"{name.removesuffix('s')}s", repr([settings.get(key) for key in keys])): facts[name]
+        for name, keys in hashes.items()
         if name in facts
     }
     if "recording" not in facts:

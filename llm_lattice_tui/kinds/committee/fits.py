@@ -1,20 +1,23 @@
 """The figures of a panel of agents from a log of their answers, with no model."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Set
 from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
 
 from llm_lattice_tui.base.paths import unpacked_name
+from llm_lattice_tui.base.progress import Progress
 from llm_lattice_tui.base.text import counted, listed, printable, quoted, shortened
 from llm_lattice_tui.errors import InputError
 from llm_lattice_tui.kinds.committee.scoring.answer import against_constant
 from llm_lattice_tui.kinds.committee.scoring.panel import MIN_TO_SPLIT, Panel, assess
+from llm_lattice_tui.kinds.committee.votes.columns import USUAL_NAMES, is_vote_log
 from llm_lattice_tui.kinds.committee.votes.log import read_votes
 from llm_lattice_tui.kinds.committee.votes.readings import Reading
 from llm_lattice_tui.stats.estimate import Caveat, Estimates
 from llm_lattice_tui.stats.shares import share
-from llm_lattice_tui.study.fits import Fit
+from llm_lattice_tui.study.fits import Fit, FitOptions, LogFiles
 from llm_lattice_tui.study.gate import Gated
 from llm_lattice_tui.tables.sheets import Sheet
 
@@ -48,6 +51,36 @@ class FittedVotes(Fit):
             )
             for label, panel in {self.name: self.panel, **others}.items()
         ]
+
+
+class VoteLogs(LogFiles):
+    """The logs of what several agents answered, each of which is fitted by itself."""
+
+    HINTS = USUAL_NAMES
+    WHAT, PLACE = "vote log", 3
+
+    def __init__(self, options: FitOptions) -> None:
+        super().__init__(options)
+        self._reading = Reading(options.blank, options.abstain)
+        self._fits: list[FittedVotes] = []
+
+    @property
+    def own_options(self) -> str:
+        return "" if self._reading == Reading() else "--blank and --abstain"
+
+    def needs_every_column(self, names: list[str]) -> bool:
+        return is_vote_log(names, self.options.columns)
+
+    def take(self, sheet: Sheet) -> bool:
+        if is_own := self.needs_every_column(sheet.names):
+            self._fits.append(fit_votes(sheet, self.options.columns, self._reading))
+        return is_own
+
+    def fits(self, in_trees: Set[Path], progress: Progress) -> list[FittedVotes]:
+        return self._fits
+
+
+LOGS = VoteLogs
 
 
 def fit_votes(sheet: Sheet, columns: Mapping[str, str], reading: Reading) -> FittedVotes:

@@ -54,6 +54,15 @@ class CommitteeSettings(KindSettings):
     ON_INVALID = ("abstain", "keep", "retry")
     GRID = ("sizes", "limit")
     FILES = {"questions": "questions"}
+    # A template can name a column, which then is part of the questions.
+    SHAPING = (
+        "committee.columns",
+        "committee.answers",
+        "prompt.alone",
+        "prompt.template",
+        "prompt.reflect",
+    )
+    GATED = True
     DEFAULTS = {"prompt": _ANSWERS, "run": {"temperatures": [0.7], "replicas": 4}}
 
     questions: Name

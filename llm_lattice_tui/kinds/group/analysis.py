@@ -123,9 +123,9 @@ class GroupFindings(Findings):
         estimates = self.groups.estimates()
         points = [
             row | {"ended": self.ended[row["size"], row["temperature"]].document()}
-            for row in estimates.points or ()
+            for row in estimates["points"]
         ]
-        return replace(estimates, points=points, conclusion=self.answer_document())
+        return estimates | {"points": points, "conclusion": self.answer_document()}
 
     def states(self) -> States:
         """Return how the runs ended. A group stops at consensus, so it has no χ."""

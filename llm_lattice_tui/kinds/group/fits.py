@@ -2,7 +2,7 @@
 
 import os
 from collections import defaultdict
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Set
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -18,12 +18,13 @@ from llm_lattice_tui.base.progress import Progress
 from llm_lattice_tui.base.text import printable
 from llm_lattice_tui.kinds.group.chains import exact_time, time_with_open_ends
 from llm_lattice_tui.kinds.group.consensus import Consensus, Groups, summarise_runs
-from llm_lattice_tui.kinds.group.files import CurveFile
+from llm_lattice_tui.kinds.group.files import CURVE_COLUMNS, LATER_NAMES, CurveFile, read_curve
 from llm_lattice_tui.kinds.group.force import fit_force, is_whole
 from llm_lattice_tui.kinds.group.settings import GroupSettings
 from llm_lattice_tui.stats.estimate import Caveat, Estimates
-from llm_lattice_tui.study.fits import Fit
+from llm_lattice_tui.study.fits import Fit, FitOptions, LogFiles
 from llm_lattice_tui.study.preset.grid import MAX_GROUP
+from llm_lattice_tui.tables.sheets import Sheet
 
 SWEEP_LIMIT = GroupSettings.DEFAULTS["run"]["sweeps"]
 
@@ -70,6 +71,28 @@ class _Study:
             for place in rows.select("size", "temperature", pl.col("m").is_null()).unique().rows():
                 owners[place].add(path.parent if across_folders else path)
         return any(len(each) > 1 for each in owners.values())
+
+
+class CurveFiles(LogFiles):
+    """The adoption curves of groups."""
+
+    NAMES = frozenset({*CURVE_COLUMNS, *LATER_NAMES.values()})
+    WHAT, PLACE = "group's curve", 1
+
+    def __init__(self, options: FitOptions) -> None:
+        super().__init__(options)
+        self._curves: dict[Path, CurveFile] = {}
+
+    def take(self, sheet: Sheet) -> bool:
+        if curve := read_curve(sheet, self.options.columns):
+            self._curves[sheet.path] = curve
+        return bool(curve)
+
+    def fits(self, in_trees: Set[Path], progress: Progress) -> list[FittedGroups]:
+        return fit_curves(self._curves, in_trees, progress)
+
+
+LOGS = CurveFiles
 
 
 def fit_curves(

@@ -1,7 +1,7 @@
 """J̃ and h̃ from logs, with no model and no results folder."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping, Sequence, Set
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, get_args
@@ -12,6 +12,7 @@ import polars as pl
 from llm_lattice_tui.agents.policy import PATTERNS
 from llm_lattice_tui.agents.table import Flip
 from llm_lattice_tui.base.paths import unpacked_name
+from llm_lattice_tui.base.progress import Progress
 from llm_lattice_tui.errors import InputError
 from llm_lattice_tui.kinds.lattice.adoption import fit_places, fittable
 from llm_lattice_tui.kinds.lattice.analysis import SHUFFLED, jitter_of, shifted_counts
@@ -21,11 +22,12 @@ from llm_lattice_tui.kinds.lattice.couplings import (
     estimate_couplings,
     tallied,
 )
-from llm_lattice_tui.kinds.lattice.files import UpdateLog
+from llm_lattice_tui.kinds.lattice.files import AUTHORS_NAMES, LOG_COLUMNS, UpdateLog, read_log
 from llm_lattice_tui.stats.agreement import SPIN_LABELS
 from llm_lattice_tui.stats.estimate import Caveat, Estimates
-from llm_lattice_tui.study.fits import Fit
+from llm_lattice_tui.study.fits import Fit, FitOptions, LogFiles
 from llm_lattice_tui.study.folder import Folder, is_study
+from llm_lattice_tui.tables.sheets import Sheet
 
 # The sectors disagree when their adoption differs by this many σ beyond chance, and by this much.
 DISAGREE_SIGMAS = 6
@@ -73,15 +75,42 @@ class _ModelLogs:
     remarks: list[str] = field(default_factory=list)
 
 
-def counts_files(path: Path) -> list[Path]:
-    """Return the files of the counts table in a results folder."""
-    folder = Folder(path)
-    if folder.preset.kind != Fitted.kind:
-        raise InputError(f"{path} is a study of {folder.preset.kind}s; use `llm-lattice report`")
-    if not folder.finished_runs():
-        raise InputError(f"{path}: there are no rows to fit")
-    folder.scan("counts")  # names a damaged or missing file
-    return folder.files("counts")
+class UpdateLogs(LogFiles):
+    """The logs of lattices. Any table that no other kind takes must be one."""
+
+    NAMES = frozenset({*LOG_COLUMNS, *AUTHORS_NAMES.values()})
+    WHAT, PLACE = "lattice log", 2
+
+    def __init__(self, options: FitOptions) -> None:
+        if options.flip not in (None, *get_args(Flip)):
+            raise InputError(f"--flip must be relabel, reply or none, but is {options.flip!r}")
+        super().__init__(options)
+        self._logs: dict[Path, UpdateLog] = {}
+
+    @staticmethod
+    def in_study(folder: Folder) -> list[Path]:
+        if not folder.finished_runs():
+            raise InputError(f"{folder.path}: there are no rows to fit")
+        folder.scan("counts")  # names a damaged or missing file
+        return folder.files("counts")
+
+    @property
+    def own_options(self) -> str:
+        return "--flip and --pool" if self.options.flip or self.options.pool > 1 else ""
+
+    def take(self, sheet: Sheet) -> bool:
+        log = read_log(sheet, self.options.columns)
+        # A study's first file holds only its columns.
+        if log.bins.is_empty() and not is_study(sheet.path.parent.parent):
+            raise InputError(f"{sheet.path}: there are no rows to fit")
+        self._logs[sheet.path] = log
+        return True
+
+    def fits(self, in_trees: Set[Path], progress: Progress) -> list[Fitted]:
+        return fit_updates(self._logs, self.options.flip, self.options.pool)
+
+
+LOGS = UpdateLogs
 
 
 def fit_updates(logs: Mapping[Path, UpdateLog], flip: str | None, pool: int) -> list[Fitted]:

@@ -233,7 +233,7 @@ class NetworkFindings(Findings):
         return Estimates(
             points=[*map(self._row, self.points)],
             couplings=[each.row(self.labels) for each in self.couplings],
-            scaling=self.scaling.document() if self.scaling else None,
+            **({"scaling": self.scaling.document()} if self.scaling else {}),
             conclusion=self.answer_document(),
         )
 

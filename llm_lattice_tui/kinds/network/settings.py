@@ -39,6 +39,8 @@ class NetworkSettings(KindSettings):
     UNUSED = ("prompt.order", "prompt.alone", "prompt.reflect", "run.flip")
     FILES = {"file": "graph"}
     READING = ("weights",)
+    SHAPING = ("network.directed",)
+    REPLACES = {"file": ("shape", "sizes"), "shape": ("file",)}
     DEFAULTS = {"prompt": {"template": NETWORK_TEMPLATE}, "run": {"flip": "none", "sweeps": 1000}}
 
     shape: Shape | None = None

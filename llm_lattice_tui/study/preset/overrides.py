@@ -10,6 +10,7 @@ from llm_lattice_tui.base.disk import MAX_DEPTH, TOO_DEEP
 from llm_lattice_tui.base.text import printable, quoted
 from llm_lattice_tui.errors import InputError
 from llm_lattice_tui.study.preset.agent import RULE_KEYS, SOURCES, AgentSettings
+from llm_lattice_tui.study.preset.sections import SECTIONS
 from llm_lattice_tui.study.preset.toml_text import (
     CURLY,
     CURLY_ADVICE,
@@ -23,8 +24,14 @@ TEXT_KEYS = {
     "description",
     *(f"agent.{key}" for key in SOURCES),
     *(f"prompt.{key}" for key in ("template", "system", "item", "separator", "answer_pattern")),
-    *("prompt.alone", "prompt.reflect", "committee.questions", "network.file"),
+    *("prompt.alone", "prompt.reflect"),
 }
+
+
+def is_text_key(key: str) -> bool:
+    """Return whether a key's value is text: one of TEXT_KEYS, or the name of a kind's file."""
+    section, _, name = key.partition(".")
+    return key in TEXT_KEYS or (section in SECTIONS and name in SECTIONS[section].FILES)
 
 
 def parse_overrides(texts: Iterable[str], model: str | None = None) -> dict[str, Any]:
@@ -45,7 +52,7 @@ def split_assignment(text: str, flag: str) -> tuple[str, str]:
 
 def _parse(text: str) -> tuple[str, Any]:
     key, raw = split_assignment(text, "--set")
-    return key, _text(raw) if key in TEXT_KEYS else checked_value(f"--set {key}", raw)
+    return key, _text(raw) if is_text_key(key) else checked_value(f"--set {key}", raw)
 
 
 def _text(raw: str) -> str:
@@ -94,11 +101,10 @@ def apply_overrides(data: dict[str, Any], overrides: Mapping[str, Any]) -> dict[
                 agent.pop(key, None)
         if "function" in chosen and agent.get("mode") == "logprobs":
             del agent["mode"]
-    if isinstance(network := data.get("network"), dict):
-        # A file and a shape take each other's place too.
-        for key, others in (("file", ["shape", "sizes"]), ("shape", ["file"])):
-            for other in others if f"network.{key}" in overrides else ():
-                network.pop(other, None)
+    for kind, _, name in (key.partition(".") for key in overrides):
+        if kind in SECTIONS and isinstance(data.get(kind), dict):
+            for other in SECTIONS[kind].REPLACES.get(name, ()):
+                data[kind].pop(other, None)
     for key, value in overrides.items():
         *sections, last = key.split(".")
         if len(sections) >= MAX_DEPTH:

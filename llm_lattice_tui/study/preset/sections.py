@@ -58,6 +58,12 @@ class KindSettings(Section):
     FILES: ClassVar[dict[str, str]] = {}
     # The keys that only say how such a file is read, so that its content stands for them.
     READING: ClassVar[tuple[str, ...]] = ()
+    # The dotted keys that may rightly change what such a file holds for a study.
+    SHAPING: ClassVar[tuple[str, ...]] = ()
+    # For some of this section's keys, those whose place they take when they are set.
+    REPLACES: ClassVar[dict[str, tuple[str, ...]]] = {}
+    # Whether `--require` can judge its studies.
+    GATED: ClassVar[bool] = False
 
     sizes: list[int]
 

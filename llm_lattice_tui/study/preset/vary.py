@@ -10,7 +10,12 @@ from llm_lattice_tui.base import seeds
 from llm_lattice_tui.base.text import printable, slug
 from llm_lattice_tui.errors import InputError
 from llm_lattice_tui.study.preset.agent import SOURCES
-from llm_lattice_tui.study.preset.overrides import TEXT_KEYS, checked_value, plain, split_assignment
+from llm_lattice_tui.study.preset.overrides import (
+    checked_value,
+    is_text_key,
+    plain,
+    split_assignment,
+)
 
 MAX_STUDIES = 1000
 # The longest value that a folder's name spells out.
@@ -36,8 +41,8 @@ def parse_vary(texts: Iterable[str]) -> dict[str, Any]:
     varied = {}
     for text in texts:
         key, raw = split_assignment(text, "--vary")
-        values = checked_value(f"--vary {key}", raw, texts=key in TEXT_KEYS)
-        if key in TEXT_KEYS and isinstance(values, list):
+        values = checked_value(f"--vary {key}", raw, texts=is_text_key(key))
+        if is_text_key(key) and isinstance(values, list):
             values = [str(value) for value in values]
         varied[key] = values
     return varied
