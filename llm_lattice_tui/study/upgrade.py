@@ -8,8 +8,6 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
-from pydantic import BaseModel, ConfigDict
-
 from llm_lattice_tui.agents.deciding import UNUSABLE, Decider, Decision
 from llm_lattice_tui.agents.models import greedy
 from llm_lattice_tui.agents.reader import Reader
@@ -69,58 +67,34 @@ def varied_keys(preset: Preset) -> list[str]:
 # Recordings
 
 
-class _OldMeasured(BaseModel):
-    """The policy at one size, where `tokens` stood for decisions that one whole label makes."""
-
-    model_config = ConfigDict(extra="allow")
-
-    tokens: list[Tokens] | None = None
-
-
-class _OldPolicy(BaseModel):
-    """What must be sound before the recording of a lattice or a group can be rearranged."""
-
-    prompt: PromptSettings
-    measured: list[_OldMeasured]
-
-
-class _OldReplies(BaseModel):
-    """The same for the recording of a committee or a network."""
-
-    prompt: dict[str, Any]
-    members: dict[str, dict[str, Any]]
-
-
 def recording(data: dict[str, Any]) -> Recording:
     """Return the recording in a file's contents. An old one keeps the fingerprint that it had."""
     if data["format"] > LAST_OLD_FORMAT:
         return Recording.model_validate(data)
     convert = _recorded_replies if data.get("kind") else _recorded_policy
-    converted, content = convert(data)
+    try:
+        converted, content = convert(data)
+    except (LookupError, TypeError, AttributeError) as error:
+        raise ValueError(f"a part is missing or malformed: {error}") from None
     kept = {"made_in_format": data["format"], "fingerprint": seeds.digest(content)}
     return Recording.model_validate(dict(converted) | kept)
 
 
 def _recorded_policy(data: dict[str, Any]) -> tuple[Recording, dict[str, Any]]:
     """Return the recording of a lattice or a group, and the content that it was known by."""
-    old = _OldPolicy.model_validate(data)
-    measured = [part.model_extra or {} for part in old.measured]
-    for keys, part in zip(measured, old.measured, strict=True):
-        if part.tokens:
-            keys["decisions"] = [_decision(each, old.prompt.labels) for each in part.tokens]
-    member = _picked(data, "model mode reason agent checks") | {
-        "name": ONLY_MEMBER,
-        "system": old.prompt.system,
-        "measured": measured,
-        "commonest_replies": data.get("replies", []),
-    }
-    shared = _picked(data, "prompt provenance points")
-    new = Recording.model_validate(shared | {"members": [member]})
+    prompt = PromptSettings.model_validate(data["prompt"])
+    for part in data["measured"]:
+        # Where the first token was a whole label, the tokens were stored without their meanings.
+        if part.get("tokens"):
+            part["decisions"] = [_decision(each, prompt.labels) for each in part["tokens"]]
+    own = {"name": ONLY_MEMBER, "system": prompt.system}
+    own["commonest_replies"] = data.pop("replies", [])
+    new = Recording.model_validate(data | {"members": [data | own]})
     prompt_keys = "template system labels item separator order shuffle_labels on_invalid"
     return new, {
         "model": new.first.model,
-        "prompt": _fields(new.prompt, f"{prompt_keys} answer_pattern"),
-        "measured": [*map(_content_of, new.first.measured, old.measured)],
+        "prompt": _fields(prompt, f"{prompt_keys} answer_pattern"),
+        "measured": [*map(_content_of, new.first.measured, data["measured"])],
     }
 
 
@@ -130,29 +104,23 @@ def _decision(tokens: Tokens, labels: Sequence[str]) -> Decision:
     return [[(*token, meaning) for token, meaning in zip(tokens, meanings, strict=True)]]
 
 
-def _content_of(part: Measured, old: _OldMeasured) -> dict[str, Any]:
+def _content_of(part: Measured, old: dict[str, Any]) -> dict[str, Any]:
     samples = [_fields(sample, "temperature tallies") for sample in part.samples]
-    content = _fields(part, "size others_up") | {"tokens": old.tokens, "samples": samples}
-    if part.decisions and not old.tokens:
+    content = _fields(part, "size others_up") | {"tokens": None, "samples": samples}
+    if old.get("tokens"):
+        content["tokens"] = [[token[:2] for token in place] for (place,) in part.decisions]
+    elif part.decisions:
         content["decisions"] = part.decisions
     return content
 
 
 def _recorded_replies(data: dict[str, Any]) -> tuple[Recording, dict[str, Any]]:
     """Return the recording of a committee or a network, and the content that it was known by."""
-    old = _OldReplies.model_validate(data)
-    members = [keys | {"name": name} for name, keys in old.members.items()]
-    new = Recording.model_validate(
-        _picked(data, "kind design prompt provenance") | {"members": members}
-    )
-    by_name = {
-        member.name: _fields(member, "model system mode samples replies") for member in new.members
-    }
-    return new, {"prompt": old.prompt, "members": by_name}
-
-
-def _picked(data: dict[str, Any], keys: str) -> dict[str, Any]:
-    return {key: data[key] for key in keys.split() if key in data}
+    members = [keys | {"name": name} for name, keys in data["members"].items()]
+    new = Recording.model_validate(data | {"members": members})
+    keys = "model system mode samples replies"
+    by_name = {member.name: _fields(member, keys) for member in new.members}
+    return new, {"prompt": data["prompt"], "members": by_name}
 
 
 def _fields(owner: object, names: str) -> dict[str, Any]:
