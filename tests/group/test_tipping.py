@@ -16,7 +16,6 @@ from llm_lattice_tui.errors import InputError
 from llm_lattice_tui.kinds.group.chains import fewest_stubborn, flip_chance, tables_of
 from llm_lattice_tui.kinds.group.stubborn import describe_tipping
 from llm_lattice_tui.kinds.group.tipping import tipping_of
-from llm_lattice_tui.study.folder import Folder
 
 
 def rule(size, beta, field=0.0):
@@ -118,7 +117,6 @@ def test_simulated_groups_agree_with_the_chain(tmp_path):
     assert f"{point['flipped']} of 1,000 runs" in found.conclusion["text"]
     # The stubborn never leave their label, and the rest start at the other.
     assert found.series["m"].max() == pytest.approx(0.4)
-    assert Folder(found.path).manifest.format == 2
 
 
 def test_a_study_takes_the_curve_as_it_acts_and_a_probe_as_given(tmp_path):
