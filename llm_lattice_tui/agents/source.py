@@ -138,6 +138,10 @@ class Source:
         return "live model" if self.live else "measured policy"
 
     @property
+    def labels(self) -> list[str]:
+        return self.preset.prompt.labels
+
+    @property
     def mode(self) -> str | None:
         """How the answers are obtained, or None for rules and for `auto` before it decides."""
         modes = {self.modes.get(member.name) for member in self.members if not member.agent.rule}

@@ -150,7 +150,7 @@ class Probe:
         self.calls = probed.calls
         self.temperatures = _frame([result.row(probed.source.labels) for result in probed.results])
         self.tipping = _frame(probed.tipping_rows())
-        self.replies = [vars(reply) for reply in probed.source.commonest_replies()]
+        self.replies = [vars(reply) for reply in probed.replies]
         self.verify = verification_document(probed.verification)
         self.audit = probed.audit_document()
         self.warnings = [vars(caveat) for caveat in probed.caveats]

@@ -130,6 +130,7 @@ def _show_costs(found: list[tuple["Probed", "CallCost"]], as_json: bool) -> None
 
 def _next_steps(probed: "Probed", preset: str | None, *, more_options: bool) -> Iterator[str]:
     """Yield what to run next, given what the probe of the best model found."""
+    from llm_lattice_tui.agents.policy_source import PolicySource
     from llm_lattice_tui.cli.output import next_step
     from llm_lattice_tui.study.preset.loading import bundled_presets
 
@@ -139,10 +140,12 @@ def _next_steps(probed: "Probed", preset: str | None, *, more_options: bool) -> 
     if not model:
         if preset in bundled_presets():
             yield next_step(f"To simulate a whole crowd{same}", "run", preset)
+    elif preset and not isinstance(probed.source, PolicySource):
+        yield next_step(f"To simulate a whole crowd{same}", "run", preset, "--model", model)
     elif probed.usable[0].TUNABLE and not any(
         r.verdict.name == "cooperative" for r in probed.usable
     ):
         own = ["--preset", preset] if preset else []
         yield next_step(f"To search for a better prompt{same}", "tune", model, *own)
-    elif not probed.verification:
+    elif isinstance(probed.source, PolicySource) and not probed.verification:
         yield "Before you rely on this, add --verify 200 --audit to test it against new replies."

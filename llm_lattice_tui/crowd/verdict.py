@@ -206,6 +206,20 @@ def decide(
     copy if `copying`, the excess of one place over half the summed coupling, is positive.
     """
     found = measures(tables)
+    outcome = Outcome(tables.shape[1], *map(estimate, found.T))
+    lasting = lasting_order(tables[0]) if outcome.agents > FEW_AGENTS else None
+    possible = possible_verdicts(coupling, field, found, force, copying)
+    return Verdict(possible, coupling, field, outcome, lasting)
+
+
+def possible_verdicts(
+    coupling: Estimate,
+    field: Estimate,
+    found: Floats,
+    force: Range = (math.inf, math.inf),
+    copying: Range = (0, 0),
+) -> tuple[str, ...]:
+    """Return the verdicts that fit within 2σ. `found` is as `outcome.measures` gives it."""
     agreement, _, memory, lean = found.T
     bias_leads = reach(np.abs(lean) - memory)
     followers = set()
@@ -219,10 +233,7 @@ def decide(
     possible = set[str]()
     for j, h in product(_extremes(coupling), _extremes(field)):
         possible.update(_verdicts_at(j, h, followers))
-    outcome = Outcome(tables.shape[1], *map(estimate, found.T))
-    lasting = lasting_order(tables[0]) if outcome.agents > FEW_AGENTS else None
-    names = tuple(name for name in VERDICTS if name in possible)
-    return Verdict(names, coupling, field, outcome, lasting)
+    return tuple(name for name in VERDICTS if name in possible)
 
 
 def _extremes(value: Estimate) -> list[float]:

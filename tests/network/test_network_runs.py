@@ -112,14 +112,13 @@ def test_an_impossible_network_is_refused_with_the_key_to_change(changes, cause,
     assert cause in ran.err
 
 
-def test_lattices_keep_to_two_labels_and_networks_are_not_probed(capsys, tmp_path):
+def test_lattices_keep_to_two_labels(capsys, tmp_path):
     assert (
         "use a [network]" in command(capsys, "run", "ising", "--set", "prompt.labels=[a,b,c]").err
     )
     assert (
         "nothing for a [lattice]" in command(capsys, "run", "ising", "--set", "agent.inertia=1").err
     )
-    assert "cannot be probed" in command(capsys, "probe", "--preset", "potts").err
     file = ["--set", f"network.file={graph_file(tmp_path, FIVE_NODES)}"]
     assert "has 5 nodes" in command(capsys, "run", "potts", *file, "--set", "network.sizes=9").err
 

@@ -27,14 +27,16 @@ def estimate_probe(probed: Probed, access: Access, checks: Checks) -> CallCost:
     except LatticeError as error:
         cached = False
         notes.append(f"The cache was not looked at, because {error}.")
-    costs = [source.cost(cached=cached)]
+    costs = [probed.kind.cost(source, cached=cached)]
 
     def uncached(preset: Preset) -> CallCost:
         return PolicySource(preset, access).cost(cached=False)
 
     if checks.verify:
         # Each of these calls is like one that samples the policy.
-        alike = uncached(with_its_model(source, {"agent.mode": "sampled", "agent.samples": 2}))
+        alike = uncached(
+            with_its_model(probed.checked, {"agent.mode": "sampled", "agent.samples": 2})
+        )
         tokens = int(checks.verify * alike.tokens.least / alike.calls.least)
         paid = costs[0]
         pace = paid.seconds.most / paid.calls.most if paid.calls.most else ASSUMED_CALL_SECONDS
@@ -43,8 +45,8 @@ def estimate_probe(probed: Probed, access: Access, checks: Checks) -> CallCost:
     if checks.audit:
         grid = {"run.temperatures": probed.target.preset.run.temperatures}
         mode = {"agent.mode": source.mode or "auto"}
-        for changes in audit_changes(source):
-            costs.append(uncached(with_its_model(source, grid | mode | changes)))
+        for changes in audit_changes(probed.checked):
+            costs.append(uncached(with_its_model(probed.checked, grid | mode | changes)))
         notes.append("The audit's calls are counted as if none were cached, and may be a few more.")
     return replace(sum(costs, CallCost()), notes=[*notes, *costs[0].notes])
 

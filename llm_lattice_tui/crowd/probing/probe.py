@@ -3,15 +3,20 @@
 import statistics
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from itertools import product
 from os.path import lexists
 from pathlib import Path
 from typing import Any
 
 from llm_lattice_tui.agents.policy_source import PolicySource
-from llm_lattice_tui.agents.prompt_caveats import prompt_caveats, temperature_caveats
+from llm_lattice_tui.agents.prompt_caveats import (
+    OWN_PROMPT,
+    has_own_template,
+    prompt_caveats,
+    temperature_caveats,
+)
 from llm_lattice_tui.agents.recording import Recording
-from llm_lattice_tui.agents.source import how_to_go_on, open_model, own_temperature_remark
+from llm_lattice_tui.agents.source import Source, how_to_go_on, open_model, own_temperature_remark
+from llm_lattice_tui.agents.wording import CommonReply
 from llm_lattice_tui.base import checksums
 from llm_lattice_tui.base.disk import parse_json, write_whole
 from llm_lattice_tui.base.progress import Progress
@@ -24,7 +29,6 @@ from llm_lattice_tui.crowd.probing.verify import (
     verification_tallies,
     verify,
 )
-from llm_lattice_tui.crowd.verdict import FAR_FROM_TANH
 from llm_lattice_tui.errors import (
     CallsSpent,
     InputError,
@@ -37,7 +41,7 @@ from llm_lattice_tui.llm.server import OWN_TEMPERATURE
 from llm_lattice_tui.stats.estimate import Caveat, places
 from llm_lattice_tui.study.folder import RECORDING, is_study
 from llm_lattice_tui.study.preset import Preset
-from llm_lattice_tui.study.sources import EditedRecording, open_source, read_recording
+from llm_lattice_tui.study.sources import EditedRecording, read_recording
 
 INVALID_SHARE = 0.1
 MAX_VERIFY = 10**6
@@ -60,7 +64,7 @@ class Probed:
     """All that the probe of one model found."""
 
     target: Target
-    source: PolicySource
+    source: Source
     results: list[ProbeResult] = field(default_factory=list)
     verification: Verification | None = None
     effects: list[Effect] = field(default_factory=list)
@@ -74,12 +78,40 @@ class Probed:
     unfinished: bool = False
 
     @property
+    def kind(self) -> type[ProbeResult]:
+        return PROBE_RESULTS[self.target.preset.kind]
+
+    @property
+    def checked(self) -> PolicySource:
+        """The source for the checks, which `prepare_probes` allows only where it has one policy."""
+        assert isinstance(self.source, PolicySource)
+        return self.source
+
+    @property
+    def provenance(self) -> dict[str, Any]:
+        """How the results so far were obtained."""
+        if isinstance(self.source, PolicySource):
+            return self.source.recording.provenance if self.source.recording else {}
+        return self.source.provenance() if self.results else {}
+
+    @property
+    def is_measured(self) -> bool:
+        """Whether any policy has been obtained from calls, now or in a recording."""
+        if isinstance(self.source, PolicySource):
+            return bool(self.source.recording)
+        return bool(self.source.mode and self.results)
+
+    @property
+    def replies(self) -> list[CommonReply]:
+        return self.source.commonest_replies() if isinstance(self.source, PolicySource) else []
+
+    @property
     def calls(self) -> int:
         return self.source.calls + self.more_calls
 
     @property
     def usable(self) -> list[ProbeResult]:
-        return [result for result in self.results if result.curve]
+        return [result for result in self.results if result.is_usable]
 
     @property
     def finite(self) -> list[ProbeResult]:
@@ -111,21 +143,23 @@ class Probed:
     @property
     def caveats(self) -> list[Caveat]:
         def at(results: Sequence[ProbeResult]) -> str:
-            return places(((result.size, result.temperature) for result in results), "N")
+            return places({(result.size, result.temperature) for result in results}, "N")
 
-        found = prompt_caveats(self.source.preset) + self.remarks
-        if self.source.recording:
-            found += temperature_caveats(self.source.recording.provenance)
+        found = []
+        if isinstance(self.source, PolicySource):
+            found += prompt_caveats(self.source.preset)
+        elif self.is_measured and has_own_template(self.source.preset):
+            found.append(OWN_PROMPT)
+        found += self.remarks + temperature_caveats(self.provenance)
         if self.unfinished:
             advice = how_to_go_on(self.source.models) or "the same command goes on"
             found.append(Caveat("unfinished", f"It stopped at --max-calls; {advice}."))
         if refused := [result for result in self.results if result.trouble]:
             found.append(Caveat("unusable", f"{refused[0].trouble}."))
         if bounded := [result for result in self.results if result.saturated]:
-            message = "some probabilities are 0 or 1, so the values are only bounds"
-            found.append(Caveat("saturated", f"At {at(bounded)}, {message}."))
+            found.append(Caveat("saturated", f"At {at(bounded)}, {self.kind.DOUBTS['saturated']}."))
         if poor := [result for result in self.usable if not (result.coupling and result.bias)]:
-            found.append(Caveat("poor-fit", f"At {at(poor)}, {FAR_FROM_TANH}."))
+            found.append(Caveat("poor-fit", f"At {at(poor)}, {self.kind.DOUBTS['poor-fit']}."))
         if noisy := [result for result in self.usable if (result.unusable or 0) > INVALID_SHARE]:
             message = "over 10% of replies are unusable, and the values describe the rest only"
             found.append(Caveat("invalid-replies", f"At {at(noisy)}, {message}."))
@@ -154,7 +188,7 @@ class Probed:
             "calls": self.calls,
             "temperatures": [result.row(self.source.labels) for result in self.results],
             "tipping": self.tipping_rows(),
-            "replies": [vars(reply) for reply in self.source.commonest_replies()],
+            "replies": [vars(reply) for reply in self.replies],
             "verify": verification_document(self.verification),
             "audit": self.audit_document(),
             "warnings": [vars(caveat) for caveat in self.caveats],
@@ -167,9 +201,15 @@ def prepare_probes(targets: Sequence[Target], access: Access, checks: Checks) ->
     probes = [_open(each, access, checks) for each in targets]
     if checks.verify is not None and not 1 <= checks.verify <= MAX_VERIFY:
         raise InputError(f"--verify must be from 1 to {MAX_VERIFY:,}, but is {checks.verify}")
+    others = [each for each in probes if not isinstance(each.source, PolicySource)]
+    if checks != Checks() and others:
+        raise InputError(
+            f"--verify, --audit and --save are not for a {others[0].target.preset.kind}; leave "
+            "them out. `llm-lattice run` writes its recording"
+        )
     if checks != Checks() and any(each.preset.agent.rule for each in targets):
         raise InputError("--verify, --audit and --save are for models, and the agent is a rule")
-    if (checks.verify or checks.audit) and any(each.source.is_of_function for each in probes):
+    if (checks.verify or checks.audit) and any(each.checked.is_of_function for each in probes):
         raise InputError("--verify and --audit are for models, and the agent is a function")
     if checks.save:
         if len(probes) > 1:
@@ -181,14 +221,14 @@ def prepare_probes(targets: Sequence[Target], access: Access, checks: Checks) ->
 def models_called(probes: Sequence[Probed], access: Access, checks: Checks) -> list[Model]:
     """Return the models that the probes call. Checking a recording takes its model too."""
     if checks.verify or checks.audit:
-        return [open_model(with_its_model(each.source, {}), access) for each in probes]
+        return [open_model(with_its_model(each.checked, {}), access) for each in probes]
     return [model for each in probes for model in each.source.models]
 
 
 def _open(target: Target, access: Access, checks: Checks) -> Probed:
     preset = for_probing(target.preset)
     try:
-        return Probed(target, open_source(preset, access))
+        return Probed(target, PROBE_RESULTS[preset.kind].open(preset, access))
     except EditedRecording:
         # Fresh replies can judge what a checksum can only doubt.
         if not (checks.verify and preset.agent.recording) or checks.save:
@@ -250,17 +290,23 @@ def _probe_at_any_temperature(
 
 def _probe(probed: Probed, access: Access, checks: Checks, progress: Progress) -> None:
     source, asked = probed.source, probed.target.preset
-    kind = PROBE_RESULTS[asked.kind]
-    if source.model:
-        source.model.require_temperatures(asked.run.temperatures)
-        if remark := source.model.stored.check(progress):
-            probed.remarks.append(Caveat("model-changed", remark))
-    if asked.agent.mode == "live":
+    for member in source.members:
+        if model := source.model_of.get(member.name):
+            model.require_temperatures(asked.of_member(member).run.temperatures)
+            if remark := model.stored.check(progress):
+                probed.remarks.append(Caveat("model-changed", remark))
+    if any(member.agent.mode == "live" for member in asked.members()):
         message = 'A probe needs a policy, which live mode lacks, so the mode is "auto".'
         probed.remarks.append(Caveat("not-live", message))
     probed.remarks += _left_out(asked)
-    for size, temperature in product(asked.policy_sizes, asked.run.temperatures):
-        probed.results.append(kind.measure(source, temperature, size, progress))
+    # Those that came before a failure stay in the list.
+    probed.results.extend(probed.kind.measure_all(source, asked, progress))
+    if checks != Checks():
+        _check(probed, access, checks, progress)
+
+
+def _check(probed: Probed, access: Access, checks: Checks, progress: Progress) -> None:
+    source = probed.checked
     if not probed.usable:
         if checks.save:
             raise LatticeError(f"{checks.save} was not written, since no reply could be used")
@@ -301,14 +347,14 @@ def _changed(source: PolicySource, model: Model) -> str:
 def _verify(probed: Probed, access: Access, count: int, progress: Progress) -> None:
     if access.max_calls is not None and access.max_calls < count:
         raise CallsSpent  # these replies are not cached, so a part of them would be wasted
-    preset = with_its_model(probed.source, {})
+    preset = with_its_model(probed.checked, {})
     model, results = open_model(preset, access), probed.usable
-    recording = probed.source.recording
+    recording = probed.checked.recording
     if results[0].AVERAGED and recording and 0 < recording.arrangements < FEWEST_ARRANGEMENTS:
         raise InputError(
             f"--verify needs agent.samples of {FEWEST_ARRANGEMENTS} or more for a group"
         )
-    if changed := _changed(probed.source, model):
+    if changed := _changed(probed.checked, model):
         probed.remarks.append(Caveat("other-server", changed))
     try:
         tallies = verification_tallies(preset, model, results, count, progress)

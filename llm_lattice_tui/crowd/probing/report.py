@@ -1,6 +1,6 @@
 """Probes as tables, sentences and a plot, for the command line and the Models screen."""
 
-from abc import abstractmethod
+from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, Generic, TypeVar
@@ -36,28 +36,38 @@ Result = TypeVar("Result", bound=ProbeResult)
 BRIEF_REPLIES = 4
 
 
-class PolicyReport(ReportKind[Found, Focused], Generic[Found, Focused, Result]):
-    """The report of a kind whose policy can also be probed."""
+class ProbeReport(ABC, Generic[Result]):
+    """What a kind that can be probed tells the report of a probe."""
 
     # The heading of the bias over the coupling, and what a probe's estimates mean.
     ratio: str
     key: str
 
-    def verdict_line(self, findings: Found) -> str:
-        verdicts = self.verdicts(findings)
-        return answer.verdict_line(verdicts, findings.labels) if verdicts else ""
-
-    @abstractmethod
-    def verdicts(self, findings: Found) -> Mapping[answer.Place, Verdict]:
-        """Return the verdict on a study's agents, wherever there is one."""
-
     @abstractmethod
     def probe_estimates(self, result: Result) -> dict[str, Estimate | None]:
         """Return the estimates that stand beside a probe's verdict, by heading."""
 
-    @abstractmethod
+    def probe_cells(self, result: Result) -> dict[str, str]:
+        """Return the estimates in a probe's summary, by heading."""
+        bound = result.saturated
+        # The last two come from one fit, and make the ratio.
+        *_, (coupling, strength), (bias, _) = self.probe_estimates(result).items()
+        return {
+            coupling: short_cell(strength, bound=bound),
+            bias: short_cell(result.bias, bound=bound),
+            self.ratio: ratio_cell(result.verdict, bound=bound),
+        }
+
+    def probe_answer(self, results: Sequence[Result], labels: Sequence[str]) -> list[str]:
+        """Return the verdicts of one probe in sentences."""
+        verdicts: dict[Place, Verdict] = {
+            (each.size, each.temperature): each.verdict for each in results
+        }
+        return describe_verdicts(verdicts, labels)
+
     def probe_plots(self, probes: Sequence[Probed]) -> dict[str, Plot]:
         """Return the plots that compare probes."""
+        return {}
 
     def probe_listings(self, results: Sequence[Result], labels: Sequence[str]) -> list[Listing]:
         """Return the further tables of one probe."""
@@ -72,7 +82,21 @@ class PolicyReport(ReportKind[Found, Focused], Generic[Found, Focused, Result]):
         return []
 
 
-POLICY_REPORTS = Parts[PolicyReport[Any, Any, Any]]("report", "REPORT")
+class PolicyReport(
+    ReportKind[Found, Focused], ProbeReport[Result], Generic[Found, Focused, Result]
+):
+    """The report of a kind whose studies have verdicts, as its probes do."""
+
+    def verdict_line(self, findings: Found) -> str:
+        verdicts = self.verdicts(findings)
+        return answer.verdict_line(verdicts, findings.labels) if verdicts else ""
+
+    @abstractmethod
+    def verdicts(self, findings: Found) -> Mapping[answer.Place, Verdict]:
+        """Return the verdict on a study's agents, wherever there is one."""
+
+
+POLICY_REPORTS = Parts[ProbeReport[Any]]("report", "REPORT")
 
 
 def _cells(probed: Probed, result: ProbeResult) -> dict[str, str]:
@@ -88,15 +112,11 @@ def summary(probed: Probed) -> Listing:
     kind, rows = POLICY_REPORTS[probed.target.preset.kind], []
     losses = any((result.unusable or 0) >= 0.005 for result in probed.results)
     for result in probed.results:
-        verdict, bound = result.verdict, result.saturated
-        # The last two come from one fit, and make the ratio.
-        *_, (coupling, strength), (bias, _) = kind.probe_estimates(result).items()
+        verdict = result.verdict
         rows.append(
             {
                 **result.place,
-                coupling: short_cell(strength, bound=bound),
-                bias: short_cell(result.bias, bound=bound),
-                kind.ratio: ratio_cell(verdict, bound=bound),
+                **kind.probe_cells(result),
                 "agreement": f"{verdict.agreement:z.2f}" if verdict.outcome else NONE,
                 "unusable": percent(result.unusable) if losses else NONE,
                 "verdict": verdict.name,
@@ -166,16 +186,13 @@ def _read_as(reply: CommonReply) -> str:
 
 
 def replies(probed: Probed) -> Listing:
-    rows = [
-        [f"{each.count:,}", quoted(each.text, 60), _read_as(each)]
-        for each in probed.source.commonest_replies()
-    ]
+    rows = [[f"{each.count:,}", quoted(each.text, 60), _read_as(each)] for each in probed.replies]
     return Listing("The commonest replies", ["count", "reply", "read as"], rows)
 
 
 def _replies_in_brief(probed: Probed) -> list[str]:
     """Return a sentence on the commonest replies, with at least one of each reading."""
-    found = probed.source.commonest_replies()
+    found = probed.replies
     leaders = {each.read_as: each for each in reversed(found)}.values()
     kept = sorted(found, key=lambda each: each not in leaders)[:BRIEF_REPLIES]
     parts = [
@@ -187,10 +204,8 @@ def _replies_in_brief(probed: Probed) -> list[str]:
 
 
 def _answer(probed: Probed) -> list[str]:
-    verdicts: dict[Place, Verdict] = {
-        (each.size, each.temperature): each.verdict for each in probed.results
-    }
-    sentences = describe_verdicts(verdicts, probed.source.labels)
+    kind = POLICY_REPORTS[probed.target.preset.kind]
+    sentences = kind.probe_answer(probed.results, probed.source.labels)
     if trouble := next((each.trouble for each in probed.results if each.trouble), ""):
         sentences.append(f"{trouble}.")
     if probed.error:
@@ -218,15 +233,15 @@ def _checks(probed: Probed) -> Iterator[str]:
 
 def origin(probed: Probed) -> str:
     source = probed.source
-    kind = "model" if source.model and not source.recording else source.kind
-    mode = f" ({source.mode})" if source.recording else ""
+    kind = "model" if source.model and not probed.is_measured else source.kind
+    mode = f" ({source.mode})" if probed.is_measured else ""
     name = [source.name] if source.name != probed.target.name else []
     calls = [source.preset.calls_in_words(probed.calls)] if source.called or probed.calls else []
     return " · ".join([*name, kind + mode, *calls])
 
 
 def chapter_of(probed: Probed) -> Chapter:
-    kind, recording = POLICY_REPORTS[probed.target.preset.kind], probed.source.recording
+    kind = POLICY_REPORTS[probed.target.preset.kind]
     tables = [
         replies(probed),
         outcomes(probed),
@@ -235,7 +250,7 @@ def chapter_of(probed: Probed) -> Chapter:
     ]
     if probed.results:
         tables.append(verdicts(probed))
-    reason = probed.source.reason if recording else ""
+    reason = probed.source.reason if probed.is_measured else ""
     chapter = Chapter(
         probed.target.name,
         origin(probed),
@@ -251,18 +266,19 @@ def chapter_of(probed: Probed) -> Chapter:
         details=kind.probe_sentences(probed.usable),
         reason=reason and f"auto chose {probed.source.mode}: {reason}",
     )
-    is_own = recording and took_no_temperature(recording.provenance)
-    return chapter.at_own_temperature() if is_own else chapter
+    return chapter.at_own_temperature() if took_no_temperature(probed.provenance) else chapter
 
 
 def ranking(probes: Sequence[Probed]) -> Listing:
     """Return the results of some probes of one kind, in one table."""
-    rows, headings = [], list[str]()
+    # Networks with other labels have other fields.
+    every = (key for each in probes for result in each.results for key in _cells(each, result))
+    rows, headings = [], [*dict.fromkeys(every)]
     for rank, probed in enumerate(probes, start=1):
         for index, result in enumerate(probed.results):
             name = ["", ""] if index else [str(rank), probed.target.name]
-            headings = [*(cells := _cells(probed, result))]
-            rows.append([*name, *cells.values(), result.verdict.name])
+            cells = _cells(probed, result)
+            rows.append([*name, *(cells.get(each, NONE) for each in headings), result.verdict.name])
     blank = [NONE] * len(headings)
     rows += [
         ["", each.target.name, *blank, "failed" if each.error else "unfinished"]

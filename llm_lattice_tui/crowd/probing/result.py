@@ -1,21 +1,27 @@
 """What a probe finds about one policy, for any kind of study."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from itertools import product
 from typing import Any, ClassVar, Self
 
 import numpy as np
 
+from llm_lattice_tui.agents.calls import CallCost
 from llm_lattice_tui.agents.curve import AdoptionCurve
 from llm_lattice_tui.agents.policy_source import PolicySource
+from llm_lattice_tui.agents.source import Source
 from llm_lattice_tui.agents.usable import Refusal
 from llm_lattice_tui.base.arrays import Floats, Ints
 from llm_lattice_tui.base.progress import Progress
 from llm_lattice_tui.base.registry import Parts
-from llm_lattice_tui.crowd.verdict import Verdict
+from llm_lattice_tui.base.text import shortened
+from llm_lattice_tui.crowd.verdict import FAR_FROM_TANH, Verdict
+from llm_lattice_tui.llm.model import Access
 from llm_lattice_tui.stats.estimate import Estimate
 from llm_lattice_tui.study.preset import Preset
+from llm_lattice_tui.study.sources import open_source
 
 
 @dataclass(frozen=True)
@@ -28,6 +34,11 @@ class ProbeResult(ABC):
     REVERSED: ClassVar[Ints | None] = None
     # Whether `tune` can search for a better prompt.
     TUNABLE: ClassVar[bool] = False
+    # What the warnings of these codes say.
+    DOUBTS: ClassVar[dict[str, str]] = {
+        "saturated": "some probabilities are 0 or 1, so the values are only bounds",
+        "poor-fit": FAR_FROM_TANH,
+    }
 
     temperature: float
     # As `preset.policy_size` gives it.
@@ -44,6 +55,26 @@ class ProbeResult(ABC):
     # Why it is unusable and what to try, and some of its replies.
     trouble: str = ""
     examples: list[str] = field(default_factory=list)
+    # Whose policy it is, in a kind that has members.
+    member: str = ""
+
+    @staticmethod
+    def open(preset: Preset, access: Access) -> Source:
+        """Return the agents to probe, without contacting a server."""
+        return open_source(preset, access)
+
+    @staticmethod
+    def cost(source: Source, *, cached: bool) -> CallCost:
+        """Return the calls that `measure_all` still takes."""
+        assert isinstance(source, PolicySource)
+        return source.cost(cached=cached)
+
+    @classmethod
+    def measure_all(cls, source: Source, asked: Preset, progress: Progress) -> Iterator[Self]:
+        """Yield a result for each case that the preset asks for."""
+        assert isinstance(source, PolicySource)
+        for size, temperature in product(asked.policy_sizes, asked.run.temperatures):
+            yield cls.measure(source, temperature, size, progress)
 
     @classmethod
     def measure(
@@ -64,9 +95,9 @@ class ProbeResult(ABC):
         result = cls(temperature, size, invalid=curve.policy.p_invalid)
         return result if np.isnan(curve.policy.logit).any() else result.fitted(curve)
 
-    @abstractmethod
     def fitted(self, curve: AdoptionCurve) -> Self:
-        """Return a copy that has this curve, its estimates and its verdict."""
+        """Return a copy with this curve, its estimates and its verdict, if the kind has curves."""
+        raise NotImplementedError
 
     @staticmethod
     def keys_left_out(preset: Preset) -> list[str]:
@@ -76,7 +107,12 @@ class ProbeResult(ABC):
     @property
     def place(self) -> dict[str, str]:
         """Where the result was measured, as text by symbol."""
-        return {"T": f"{self.temperature:.4g}"}
+        member = {"member": shortened(self.member, 14)} if self.member else {}
+        return member | {"T": f"{self.temperature:.4g}"}
+
+    @property
+    def is_usable(self) -> bool:
+        return self.curve is not None
 
     @property
     def unusable(self) -> float | None:

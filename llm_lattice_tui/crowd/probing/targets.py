@@ -66,6 +66,8 @@ def targets_of(
         changes = with_defaults(source, {**overrides, **agent})
         for label, each in load_variants(source, changes).presets.items():
             own = Path(each.agent.recording).name if each.agent.recording else each.agent.name
+            if each.member and not agent:
+                own = each.name
             name = own if label in ("", f"model={own}") else f"{own} {label}"
             targets.append(
                 Target(name, each, "run.temperatures" in changes.keys() - overrides.keys())
@@ -127,12 +129,18 @@ def _on_the_server(overrides: Mapping[str, Any], access: Access) -> list[str]:
 
 def for_probing(preset: Preset) -> Preset:
     """Return a copy that refuses unusable replies at every T, and not only at the lowest."""
-    mode = {"mode": "auto"} if preset.agent.mode == "live" else {}
+    auto = {"mode": "auto"}
+    mode = auto if preset.agent.mode == "live" else {}
+    members = [
+        each.model_copy(update=auto) if getattr(each, "mode", None) == "live" else each
+        for each in preset.member
+    ]
     # Usable replies are required up to the grid's first temperature, so the hottest goes there too.
     grid = preset.run.temperatures[-1:] + preset.run.temperatures
     return preset.model_copy(
         update={
             "agent": preset.agent.model_copy(update=mode),
+            "member": members,
             "prompt": preset.prompt.model_copy(update={"on_invalid": "retry"}),
             "run": preset.run.model_copy(update={"temperatures": grid}),
         }

@@ -161,14 +161,9 @@ def member_couplings(
     degree every arrangement weighs the same, as the 16 patterns of a lattice do.
     """
     key, found = ["temperature", "member"], []
-    agents = ties.group_by("member", "degree").agg(pl.first("agents"))
-    degree = pl.col("neighbours").list.sum().cast(pl.Int32)
-    policy = policy.with_columns(degree=degree).join(
-        agents, on=["member", "degree"], how="left", maintain_order="left"
-    )
     counts = counts.group_by(*key, "neighbours", "own", "said").agg(pl.sum("n"))
     counts = counts.sort("neighbours", "own", "said")
-    for table, read in ((policy, _from_policy), (counts, _from_replies)):
+    for table, read in ((_with_agents(policy, ties), _from_policy), (counts, _from_replies)):
         for (temperature, member), rows in table.partition_by(key, as_dict=True).items():
             answers, unusable = read(rows)
             degrees = np.unique(answers.neighbours.sum(axis=1)).tolist()
@@ -180,6 +175,22 @@ def member_couplings(
                 MemberCoupling(member, temperature, fit_coupling(answers), by_degree, unusable)
             )
     return sorted(found, key=lambda each: (each.temperature, members.index(each.member)))
+
+
+def policy_coupling(rows: pl.DataFrame, ties: pl.DataFrame) -> MemberCoupling:
+    """Return the same fit of one member's policy at one temperature, but none by degree."""
+    answers, unusable = _from_policy(_with_agents(rows, ties))
+    member, temperature = rows.select("member", "temperature").row(0)
+    return MemberCoupling(member, temperature, fit_coupling(answers), {}, unusable)
+
+
+def _with_agents(policy: pl.DataFrame, ties: pl.DataFrame) -> pl.DataFrame:
+    """Return the policy with the number of the member's agents who have each row's degree."""
+    agents = ties.group_by("member", "degree").agg(pl.first("agents"))
+    degree = pl.col("neighbours").list.sum().cast(pl.Int32)
+    return policy.with_columns(degree=degree).join(
+        agents, on=["member", "degree"], how="left", maintain_order="left"
+    )
 
 
 def _array(column: pl.Series) -> Floats:

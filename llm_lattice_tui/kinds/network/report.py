@@ -1,16 +1,20 @@
 """The report on networks, with its paragraph of methods."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 
-from llm_lattice_tui.base.text import counted, listed
+from llm_lattice_tui.base.text import counted, listed, quoted
+from llm_lattice_tui.crowd.answer import where
 from llm_lattice_tui.crowd.listings import exponent_listings, points_listing
+from llm_lattice_tui.crowd.probing.report import ProbeReport
 from llm_lattice_tui.kinds.network import listings
 from llm_lattice_tui.kinds.network.analysis import NetworkFindings, NetworkFocus
 from llm_lattice_tui.kinds.network.plots import COMPARISONS, PLOTS
 from llm_lattice_tui.kinds.network.policy import SHIFTED_COPIES
-from llm_lattice_tui.report.document import Document, Listing
+from llm_lattice_tui.kinds.network.probe import NetworkResult
+from llm_lattice_tui.report.document import Document, Listing, short_cell
 from llm_lattice_tui.report.kind import Place, ReportKind
 from llm_lattice_tui.report.methods import (
     UNUSABLE,
@@ -20,6 +24,7 @@ from llm_lattice_tui.report.methods import (
     describe_unfinished,
     software,
 )
+from llm_lattice_tui.stats.estimate import Estimate
 
 MODES = {
     "logprobs": "Answers were drawn from the log-probabilities at the deciding token, averaged "
@@ -75,12 +80,16 @@ def describe_networks(findings: NetworkFindings) -> list[str]:
     ]
 
 
-class NetworkReport(ReportKind[NetworkFindings, NetworkFocus]):
+class NetworkReport(ReportKind[NetworkFindings, NetworkFocus], ProbeReport[NetworkResult]):
     plots = PLOTS
     comparisons = COMPARISONS
     focus = staticmethod(NetworkFocus.on)
     methods = staticmethod(describe_networks)
     model_plots = ("couplings",)
+    key = (
+        f"{listings.COUPLING_KEY} {listings.INERTIA_KEY}\n"
+        "h̃: how much it prefers a label to the last one."
+    )
 
     def verdict_line(self, findings: NetworkFindings) -> str:
         return findings.verdict_line()
@@ -109,6 +118,34 @@ class NetworkReport(ReportKind[NetworkFindings, NetworkFocus]):
         if len(studies) < 2:
             return Document([])
         return Document([], [listings.comparison(studies)], partial(COMPARISONS.draw, studies))
+
+    def probe_estimates(self, result: NetworkResult) -> dict[str, Estimate | None]:
+        headings = ["J̃", "inertia", *(f"h̃ {each}" for each in result.labels[:-1])]
+        if not (fit := result.found.fit):
+            return dict.fromkeys(headings)
+        return dict(zip(headings, [fit.coupling, fit.inertia, *fit.fields[:-1]], strict=True))
+
+    def probe_cells(self, result: NetworkResult) -> dict[str, str]:
+        return {name: short_cell(each) for name, each in self.probe_estimates(result).items()}
+
+    def probe_answer(self, results: Sequence[NetworkResult], labels: Sequence[str]) -> list[str]:
+        alike, members = defaultdict(list), {each.member for each in results}
+        for each in results:
+            who = f"the {quoted(each.member)} agents" if len(members) > 1 else "the agents"
+            clause = each.clause(who)
+            if who not in clause and len(members) > 1:
+                clause = f"for {who}, {clause}"
+            alike[f"{clause} ({each.verdict.name})."].append((None, each.temperature))
+        grid = {(None, each.temperature) for each in results}
+        return [f"At {where(places, grid)}, {clause}" for clause, places in alike.items()]
+
+    def probe_notes(self, results: Sequence[NetworkResult], labels: Sequence[str]) -> list[str]:
+        if not (results and (outcome := results[0].verdict.outcome)):
+            return []
+        return [
+            f"A verdict is on {outcome.agents} such agents who all see each other, since a typical "
+            f"agent of this graph sees {outcome.agents - 1}. The whole graph may agree less."
+        ]
 
 
 REPORT = NetworkReport()

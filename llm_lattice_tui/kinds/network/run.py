@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from llm_lattice_tui.agents.source import Source
-from llm_lattice_tui.base import seeds
 from llm_lattice_tui.base.arrays import Floats
 from llm_lattice_tui.base.progress import Progress
 from llm_lattice_tui.crowd.grid import Runner, grid_runs, require_runnable, require_samples
@@ -186,14 +185,10 @@ def _with_copies(
     source: NetworkSource, temperature: float
 ) -> list[tuple[NetworkPolicy | None, list[NetworkPolicy]]]:
     """Return each member's policy with its shifted copies."""
-    found = []
-    for index, policy in enumerate(source.policies[temperature]):
-        # Samples differ between temperatures, but log-probabilities are of the same prompts.
-        own = source.members[index].temperature_at(temperature)
-        noise = own if policy and policy.samples else None
-        rng = np.random.default_rng(seeds.seed(source.preset.seed, index, noise))
-        found.append((policy, policy.shifted(rng) if policy else []))
-    return found
+    return [
+        (policy, source.copies_of(policy, index, temperature) if policy else [])
+        for index, policy in enumerate(source.policies[temperature])
+    ]
 
 
 def _design(writer: Writer) -> str:

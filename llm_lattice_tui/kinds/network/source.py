@@ -132,12 +132,20 @@ class NetworkSource(Source):
         for member in self.members:
             own = [*dict.fromkeys(map(member.temperature_at, temperatures))]
             notice = always_notice or member.agent.mode == "auto"
-            found = self._policies(member, situations, own, progress, notice=notice)
+            found = self.policies_of(member, situations, own, progress, notice=notice)
             for temperature, of_members in policies.items():
                 of_members.append(found.get(member.temperature_at(temperature)))
         self.measured, self.policies, self.ready = situations, policies, True
 
-    def _policies(
+    def copies_of(
+        self, policy: NetworkPolicy, member: int, temperature: float
+    ) -> list[NetworkPolicy]:
+        """Return the shifted copies of the policy of the member with this index."""
+        # Samples differ between temperatures, but log-probabilities are of the same prompts.
+        noise = self.members[member].temperature_at(temperature) if policy.samples else None
+        return policy.shifted(np.random.default_rng(seeds.seed(self.preset.seed, member, noise)))
+
+    def policies_of(
         self,
         member: Member,
         situations: Situations,

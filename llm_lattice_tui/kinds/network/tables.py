@@ -228,7 +228,7 @@ def keep_graphs(folder: Path, seatings: Mapping[int, Seating], members: Sequence
             "the earlier version, or give --out another folder"
         )
     NODES.write(folder, nodes)
-    TIES.write(folder, pl.concat([_ties(size, each, names) for size, each in seatings.items()]))
+    TIES.write(folder, pl.concat([ties_of(size, each, names) for size, each in seatings.items()]))
 
 
 def _nodes(size: int, seating: Seating, names: pl.Series) -> pl.DataFrame:
@@ -243,7 +243,7 @@ def _nodes(size: int, seating: Seating, names: pl.Series) -> pl.DataFrame:
     return typed(NODES.schema, rows.with_columns(size=size))
 
 
-def _ties(size: int, seating: Seating, names: pl.Series) -> pl.DataFrame:
+def ties_of(size: int, seating: Seating, names: pl.Series) -> pl.DataFrame:
     graph, groups, count = seating.graph, seating.groups, len(names)
     classes, of_agent, agents = np.unique(
         graph.shown * count + groups, return_inverse=True, return_counts=True
