@@ -8,7 +8,7 @@ import pytest
 import tomli_w
 from fake_network import COLOURS, FIVE_NODES, design, graph_file, install, potts
 from helpers import TOY, assert_within, codes, command
-from pilots import app_on, press, screen_text, until
+from pilots import app_on, until_shown
 
 from llm_lattice_tui import probe, run
 
@@ -158,3 +158,12 @@ def test_each_member_is_judged_and_a_gate_needs_them_all(server, tmp_path, capsy
 def test_the_checks_of_a_lattice_are_refused_before_any_call(server, capsys, option):
     ran = command(capsys, "probe", "toy", "--preset", "potts", *option)
     assert (ran.status, "not for a network" in ran.err, server.requests) == (2, True, [])
+
+
+async def test_the_models_screen_opens_beside_a_network(server, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    async with app_on("mixed-crowd", paused=True).run_test(size=(120, 36)) as pilot:
+        await pilot.press("4")
+        await until_shown(pilot, "Press enter to probe")
+        await pilot.press("enter")
+        await until_shown(pilot, "listen to each other")
