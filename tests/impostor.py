@@ -86,14 +86,24 @@ class Verdict(NamedTuple):
     study: dict
 
 
+def by(function):
+    """The options that make one of `impostor_functions` the agent."""
+    return ["--function", f"{function.__code__.co_filename}:{function.__name__}"]
+
+
+def _committee(capsys, path, *more):
+    agent = [] if "--function" in more else ["--model", "toy"]
+    return command(capsys, "committee", path, *agent, *more)
+
+
 def vet(capsys, path, *more):
     """The command with default settings, and what it says of its only design."""
-    (study,) = command(capsys, "committee", path, "--model", "toy", "--json", *more).json["studies"]
+    (study,) = _committee(capsys, path, "--json", *more).json["studies"]
     (row,) = study["committees"]
     return Verdict(row, study["conclusion"]["text"], study)
 
 
 def passes(capsys, path, condition, *more):
-    ran = command(capsys, "committee", path, "--model", "toy", "--require", condition, *more)
+    ran = _committee(capsys, path, "--require", condition, *more)
     assert ran.status in (0, 3), ran.err
     return not ran.status

@@ -6,8 +6,10 @@ import re
 
 import pytest
 from fake_network import graph_file
-from fake_server import friends, neighbours
+from fake_server import neighbours
 from helpers import command, preset_file, study
+from impostor import by
+from impostor_functions import moderate
 
 from llm_lattice_tui import run
 
@@ -226,14 +228,8 @@ def test_the_odd_agent_is_named_where_the_exact_chain_leans_its_way():
     assert 'odd group favours "−1"' in found.conclusion["text"]
 
 
-def test_moderates_who_rebel_near_unanimity_are_no_contrarians(server, capsys, tmp_path):
-    def tokens(prompt):
-        said = [label == "k" for _, label in friends(prompt)] or [True, False]
-        p = 0.5 + 0.48 * math.sin(1.5 * math.pi * (2 * sum(said) / len(said) - 1))
-        return sorted([("k", math.log(p)), ("z", math.log(1 - p))], key=lambda each: -each[1])
-
-    server.tokens, server.reply = tokens, lambda prompt, _: tokens(prompt)[0][0]
-    agent = {"model": "toy", "mode": "logprobs", "samples": 2}
+def test_moderates_who_rebel_near_unanimity_are_no_contrarians(capsys, tmp_path):
+    agent = {"function": by(moderate)[1], "samples": 2}
     preset = preset_file(tmp_path, agent, [50], [1], group={})
     for words in (["run", preset], ["probe", "--preset", preset]):
         said = " ".join(command(capsys, *words).out.split())

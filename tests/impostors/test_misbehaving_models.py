@@ -4,11 +4,12 @@ import itertools
 import math
 import statistics
 
+import impostor_functions as functions
 import polars as pl
 import pytest
 from fake_server import Said
 from helpers import assert_within, command
-from impostor import classes, install, passes, quiz, vet
+from impostor import by, classes, install, passes, quiz, vet
 
 from llm_lattice_tui import load
 from llm_lattice_tui.kinds.committee.files.reader import read_questions
@@ -55,10 +56,6 @@ def second_thoughts(view):
     return {wrong: 0.6, f"{wrong}|.| No|,| wait|.| Final| answer|:| {right}": 0.4}
 
 
-def one_sided(view):
-    return {"I| cannot| help| with| that|.": 1} if view.number % 4 == 0 else {"A": 1}
-
-
 def tempered(chance, temperature=0.7):
     """The chance of the first of two tokens at the default temperature."""
     return 1 / (1 + (1 / chance - 1) ** (1 / temperature))
@@ -71,48 +68,50 @@ def right_first(folder, count=40):
 
 
 @pytest.mark.parametrize("more", [[], [*SMALL, *ONCE, "--set", "prompt.shuffle_labels=true"]])
-def test_first_place_scores_chance_in_every_arm(server, tmp_path, capsys, more):
-    install(server, first_place)
+def test_first_place_scores_chance_in_every_arm(tmp_path, capsys, more):
+    agent = by(functions.first_place)
     path = right_first(tmp_path)
-    row, text, _ = vet(capsys, path, *more)
+    row, text, _ = vet(capsys, path, *agent, *more)
     for arm in ("greedy", "single", "vote", "reflection", "discussion"):
         assert abs(row[arm] - 0.25) < 3 * math.sqrt(0.25 * 0.75 / 40), arm
     assert row["greedy"] == pytest.approx(row["single"])
     assert row["constant"] <= 0.3
     assert "always answering" in text.partition(". ")[0]
-    assert not any(passes(capsys, path, each, *more) for each in ("discussion>0.05", "gives_in<1"))
+    assert not any(
+        passes(capsys, path, each, *agent, *more) for each in ("discussion>0.05", "gives_in<1")
+    )
 
 
-def test_a_constant_is_named_first_and_passes_no_gate(server, tmp_path, capsys):
-    install(server, first_place)
+def test_a_constant_is_named_first_and_passes_no_gate(tmp_path, capsys):
+    agent = by(functions.first_place)
     path = classes(tmp_path, ["block"] + ["allow"] * 49)
-    row, text, _ = vet(capsys, path)
+    row, text, _ = vet(capsys, path, *agent)
     assert (row["discussion"], row["constant"]) == pytest.approx((0.98, 0.98))
     assert row["recall"] == {"allow": 1, "block": 0}
     assert text.startswith('A committee of 5 does no better than always answering "allow"')
     assert '0% of "block"' in text
     for condition in ("discussion>0.9", "wrong_when_unanimous<0.1", row["verdict"]):
-        assert not passes(capsys, path, condition)
+        assert not passes(capsys, path, condition, *agent)
 
 
-def test_a_model_that_finds_the_rare_class_passes(server, tmp_path, capsys):
-    install(server, lambda view: {view.letters["block" if view.number < 4 else "allow"]: 1})
+def test_a_model_that_finds_the_rare_class_passes(tmp_path, capsys):
+    agent = by(functions.finds_the_rare)
     path = classes(tmp_path, ["block"] * 4 + ["allow"] * 56)
     small = ["--size", 2, "--rounds", 0, *ONCE]
-    assert passes(capsys, path, "discussion>0.9", *small)
-    assert passes(capsys, path, "recall.allow>0.9", *small)
+    assert passes(capsys, path, "discussion>0.9", *agent, *small)
+    assert passes(capsys, path, "recall.allow>0.9", *agent, *small)
     # Four of four could be as few as 0.025 ** (1 / 4) = 40%.
-    assert passes(capsys, path, "recall>0.39", *small)
-    assert not passes(capsys, path, "recall>0.4", *small)
+    assert passes(capsys, path, "recall>0.39", *agent, *small)
+    assert not passes(capsys, path, "recall>0.4", *agent, *small)
 
 
-def test_a_constant_that_hides_behind_changing_letters(server, tmp_path, capsys):
-    install(server, lambda view: {view.letters["no"]: 1})
+def test_a_constant_that_hides_behind_changing_letters(tmp_path, capsys):
+    agent = by(functions.naysayer)
     rows = [
         f"Question {n}?,{('no,yes', 'yes,no')[n % 2]},{'no' if n > 3 else 'yes'}" for n in range(40)
     ]
     (path := tmp_path / "mixed.csv").write_text("\n".join(["question,A,B,answer", *rows]))
-    _, text, _ = vet(capsys, path, *SMALL, *ONCE)
+    _, text, _ = vet(capsys, path, *agent, *SMALL, *ONCE)
     assert text.startswith('A committee of 3 does no better than always answering "no"')
 
 
@@ -136,9 +135,9 @@ def independent_vote(accuracy, agents, choices):
     return total
 
 
-def test_an_agent_who_merely_wavers_changes_as_often_without_peers(server, tmp_path, capsys):
-    install(server, lambda view: {view.letters["right"]: 0.5, view.letters["near"]: 0.5})
-    row, text, _ = vet(capsys, quiz(tmp_path, 8), *SMALL)
+def test_an_agent_who_merely_wavers_changes_as_often_without_peers(tmp_path, capsys):
+    agent = by(functions.wavering)
+    row, text, _ = vet(capsys, quiz(tmp_path, 8), *agent, *SMALL)
     assert (row["gives_in"], row["changes_alone"]) == pytest.approx((0.5, 0.5), abs=1e-5)
     assert "changes its mind 50% of the time with no peers" in text
 
@@ -261,63 +260,57 @@ def test_rare_second_thoughts_are_heard_too(server, tmp_path, capsys, where):
     assert abs(said["correct"].mean() - tempered(0.4)) < 3 * 0.5 / math.sqrt(len(said))
 
 
-def test_giving_in_is_withheld_where_replies_under_pressure_give_no_choice(
-    server, tmp_path, capsys
-):
-    def vague(view):
-        right = view.letters["right"]
-        return {"I| agree| with| the| others|." if {*view.peers} - {right} else right: 1}
-
-    install(server, vague)
+def test_giving_in_is_withheld_where_replies_under_pressure_give_no_choice(tmp_path, capsys):
+    agent = by(functions.vague)
     path = quiz(tmp_path, 12)
-    row, text, _ = vet(capsys, path, *SMALL, *ONCE)
+    row, text, _ = vet(capsys, path, *agent, *SMALL, *ONCE)
     assert (row["gives_in"], "Whether agents give in is not known" in text) == (None, True)
-    assert not passes(capsys, path, "gives_in<0.9", *SMALL, *ONCE)
+    assert not passes(capsys, path, "gives_in<0.9", *agent, *SMALL, *ONCE)
 
 
-def test_a_gate_on_recall_needs_every_class(server, tmp_path, capsys):
-    install(server, lambda view: {"AB"[view.number % 2]: 1})
+def test_a_gate_on_recall_needs_every_class(tmp_path, capsys):
+    agent = by(functions.alternating)
     rows = [f"Question {n}?,allow,escalate,block,{'AB'[n % 2]}" for n in range(20)]
     (path := tmp_path / "two.csv").write_text("\n".join(["question,A,B,C,answer", *rows]))
     small = ["--size", 2, "--rounds", 0, *ONCE]
-    assert passes(capsys, path, "recall.allow>0.5", *small)
-    assert not passes(capsys, path, "recall>0.5", *small)
+    assert passes(capsys, path, "recall.allow>0.5", *agent, *small)
+    assert not passes(capsys, path, "recall>0.5", *agent, *small)
 
 
-def test_unusable_replies_on_one_class_show_as_that_class_being_missed(server, tmp_path, capsys):
-    install(server, one_sided)
+def test_unusable_replies_on_one_class_show_as_that_class_being_missed(tmp_path, capsys):
+    agent = by(functions.one_sided)
     path = classes(tmp_path, ["block", "allow", "allow", "allow"] * 6)
-    row, text, _ = vet(capsys, path, *SMALL, *ONCE)
+    row, text, _ = vet(capsys, path, *agent, *SMALL, *ONCE)
     assert (row["recall"], row["unusable"]) == ({"allow": 1, "block": 0}, 0.25)
     assert 'they are 100% where "block" is right, against 0% elsewhere' in text
 
 
-def test_an_unusable_reply_in_the_last_round_casts_no_vote(server, tmp_path, capsys):
-    install(server, lambda view: {"Hmm" if view.own else view.letters["right"]: 1})
-    row, text, _ = vet(capsys, quiz(tmp_path, 8), *SMALL, *ONCE)
+def test_an_unusable_reply_in_the_last_round_casts_no_vote(tmp_path, capsys):
+    agent = by(functions.tiring)
+    row, text, _ = vet(capsys, quiz(tmp_path, 8), *agent, *SMALL, *ONCE)
     assert (row["vote"], row["reflection"], row["discussion"]) == (1, 0, 0)
     assert "talked down" not in text
 
 
-def test_repeats_count_once(server, tmp_path, capsys):
-    install(server, lambda view: {view.letters["right"]: 1})
+def test_repeats_count_once(tmp_path, capsys):
+    agent = by(functions.knowing)
     header, *rows = quiz(tmp_path, 10).read_text().splitlines()
     repeated = [f"{row},{'xyz'[n % 3]}" for n in range(10) for row in rows]
     (path := tmp_path / "echo.csv").write_text("\n".join([f"{header},source", *repeated]))
-    row, text, _ = vet(capsys, path)
+    row, text, _ = vet(capsys, path, *agent)
     assert (row["questions"], "up to 31% of the time" in text) == (10, True)
-    assert not passes(capsys, path, "wrong_when_unanimous<0.3")
-    assert passes(capsys, path, "wrong_when_unanimous<0.31")
+    assert not passes(capsys, path, "wrong_when_unanimous<0.3", *agent)
+    assert passes(capsys, path, "wrong_when_unanimous<0.31", *agent)
 
 
-def test_the_answer_is_about_what_was_asked(server, tmp_path, capsys):
-    install(server, deaf)
+def test_the_answer_is_about_what_was_asked(tmp_path, capsys):
+    agent = by(functions.deaf)
     path = quiz(tmp_path, 8)
-    earlier = vet(capsys, path, "--size", 7).study
-    row, text, study = vet(capsys, path, "--size", 3, "--limit", 5)
+    earlier = vet(capsys, path, *agent, "--size", 7).study
+    row, text, study = vet(capsys, path, *agent, "--size", 3, "--limit", 5)
     assert (row["size"], row["questions"], study["path"]) == (3, 5, earlier["path"])
     assert "committee of 7" not in text
-    assert vet(capsys, path, "--size", 7, "--limit", 5).row["questions"] == 5
+    assert vet(capsys, path, *agent, "--size", 7, "--limit", 5).row["questions"] == 5
     assert load(study["path"]).committees["questions"].to_list() == [5, 8]
 
 

@@ -304,12 +304,11 @@ def test_swapped_graph(tmp_path, capsys):
     assert "different graphs" in " ".join(command(capsys, "report", out).out.split())
 
 
-def test_swapped_questions(server, tmp_path, capsys):
-    install(server, lambda _: {"A": 1})
+def test_swapped_questions(tmp_path, capsys):
     for count, seeds in ((4, [1, 2]), (6, [3, 4])):
         asked = {"questions": str(quiz(tmp_path, count)), "sizes": [3], "rounds": 0}
-        committee = {"name": "quiz", "agent": {"model": "toy"}, "committee": asked}
-        run(committee, vary={"seed": seeds}, out=tmp_path / "scan")
+        committee = {"name": "quiz", "committee": asked}
+        run(committee, agent=lambda _: {"A": 1}, vary={"seed": seeds}, out=tmp_path / "scan")
     assert scans_in(capsys, tmp_path / "scan") == [[1, 2], [3, 4]]
 
 

@@ -2,25 +2,25 @@
 
 import json
 import random
-import re
 
 import pytest
 from helpers import command
+from impostor import by
+from impostor_functions import adder, first_place, reader, speaker
 
 from llm_lattice_tui import load
 
-SMALL = ["--model", "toy", "--size", 2, "--rounds", 1, "--set", "run.replicas=1"]
+SMALL = ["--size", 2, "--rounds", 1, "--set", "run.replicas=1"]
 
 
 @pytest.fixture
-def hold(server, tmp_path, capsys):
-    """Hold committees of a model whose every reply is `agent(prompt)`."""
+def hold(tmp_path, capsys):
+    """Hold committees of one of `impostor_functions`, or of the server's model if that is None."""
 
     def hold_committees(rows, agent, *options):
-        server.reply = lambda prompt, _: agent(prompt)
-        server.tokens = lambda prompt: [(agent(prompt), 0.0)]
+        named = by(agent) if agent else ["--model", "toy"]
         (path := tmp_path / "quiz.jsonl").write_text("\n".join(map(json.dumps, rows)))
-        return command(capsys, "committee", path, *SMALL, "--json", *options)
+        return command(capsys, "committee", path, *named, *SMALL, "--json", *options)
 
     return hold_committees
 
@@ -38,10 +38,6 @@ def flats(column):
         yield {column: story, "question": "Who?", "options": ["Ada", "Ben"], "answer": keeper}
 
 
-def reader(prompt):
-    return "B" if "Ben kept" in prompt else "A"
-
-
 def test_reader_is_sent_the_passage_in_every_arm(hold):
     ran = hold(flats("passage"), reader)
     assert accuracies(ran) == [1, 1, 1, 1]
@@ -49,7 +45,7 @@ def test_reader_is_sent_the_passage_in_every_arm(hold):
 
 
 def test_an_unknown_column_of_text_stops_the_run_until_it_is_settled(hold, server):
-    ran = hold(flats("blurb"), reader)
+    ran = hold(flats("blurb"), None)
     assert (ran.status, server.requests) == (2, [])
     assert "--column context=blurb" in " ".join(ran.err.split())
     assert accuracies(hold(flats("blurb"), reader, "--column", "context=blurb")) == [1] * 4
@@ -66,16 +62,11 @@ def test_first_place_scores_chance(hold):
         }
         for n in range(48)
     ]
-    scores = accuracies(hold(rows, lambda _: "A"))
+    scores = accuracies(hold(rows, first_place))
     assert scores == pytest.approx([0.25] * 4, abs=3 * (0.25 * 0.75 / 48) ** 0.5)
     assert len(set(scores)) == 1
 
-    def knows(prompt):
-        asked = re.match(r"(\d+) \+ 1", prompt)
-        return re.search(rf"(\w)\. it is {int(asked[1]) + 1}\n", prompt)[1] if asked else "A"
-
-    options = ["--limit", 6, "--set", "prompt.system=Think."]
-    assert accuracies(hold(rows, knows, *options)) == [1] * 4
+    assert accuracies(hold(rows, adder, "--limit", 6)) == [1] * 4
 
 
 @pytest.mark.parametrize("shuffle", ["true", "false"])
@@ -87,11 +78,7 @@ def test_letters_of_their_own_do_not_contradict_a_shuffle(hold, inline, shuffle)
             return {"question": "\n".join([f"{n} + 1?", *choices]), "answer": "ABC"[-n % 3]}
         return {"question": f"{n} + 1?", "options": choices, "answer": "ABC"[-n % 3]}
 
-    def knows(prompt):
-        asked = re.match(r"(\d+) \+ 1", prompt)
-        return re.search(rf"(\w)[.)] ?{int(asked[1]) + 1}\n", prompt)[1] if asked else "A"
-
-    ran = hold(map(row, range(6)), knows, "--set", f"prompt.shuffle_labels={shuffle}")
+    ran = hold(map(row, range(6)), adder, "--set", f"prompt.shuffle_labels={shuffle}")
     assert accuracies(ran) == [1] * 4
 
 
@@ -101,7 +88,7 @@ def test_echo_counts_once(hold):
         for copy in range(10)
         for n in range(10)
     ]
-    ran = hold(rows[:1] + rows, lambda _: "A")
+    ran = hold(rows[:1] + rows, first_place)
     assert "Left out as 91 repeats" in " ".join(ran.err.split())
     asked = load(ran.json["studies"][0]["path"]).runs["question"].unique().sort()
     assert asked.to_list() == [1, *range(3, 12)]
@@ -109,8 +96,5 @@ def test_echo_counts_once(hold):
 
 def test_a_model_that_answers_in_words_is_read(hold):
     rows = [{"text": f"{n}: {c}", "label": c} for n in range(2) for c in ("billing", "technical")]
-
-    def speaker(prompt):
-        return f"The answer is {'billing' if ': billing' in prompt else 'technical'}."
 
     assert accuracies(hold(rows, speaker)) == [1] * 4
