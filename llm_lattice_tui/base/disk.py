@@ -16,8 +16,9 @@ MIB = 2**20
 # Of lists and tables within each other. Ours go six deep.
 MAX_DEPTH = 50
 TOO_DEEP = f"it is nested deeper than the limit of {MAX_DEPTH}"
-# An encoding is in doubt below this score, or if the commonest one reaches this share of its score.
-FAINT, CLOSE, WESTERN = 0.02, 0.75, "Windows-1252"
+# The commonest encoding is in doubt below the first score. Any other is below the second, or if the
+# commonest reaches this share of its score.
+WESTERN, FAINT, FAINT_OTHER, CLOSE = "Windows-1252", 0.02, 0.05, 0.75
 # How much of each run of plain lines is kept beside lone accents.
 PLAIN_BYTES = 60
 
@@ -87,8 +88,10 @@ def decode(path: Path, data: bytes) -> tuple[str, str | None]:
     if name.lower().startswith(("utf", "ascii")):
         return text, None
     scores = {each["encoding"]: each["confidence"] for each in ranked}
-    is_close = scores.get(WESTERN, 0) >= CLOSE * scores[name]
-    if scores[name] < FAINT or (is_close and data.decode(WESTERN, "replace") != text):
+    needed = FAINT
+    if data.decode(WESTERN, "replace") != text:
+        needed = max(FAINT_OTHER, scores.get(WESTERN, 0) / CLOSE)
+    if scores[name] < needed:
         raise _not_utf8(path, text, ", and too few letters show which encoding it has")
     return text, name
 

@@ -128,3 +128,17 @@ def test_a_few_letters_among_plain_rows_are_read_or_refused_but_never_garbled(en
             outcomes[str(error).rpartition("; ")[2]] += 1
     assert outcomes.keys() <= {True, "save it as UTF-8"}
     assert outcomes[True] >= (0.9 if encoding == "cp1252" else 1 / 3) * outcomes.total()
+
+
+@pytest.mark.parametrize("name", ["Hélène", "Peña", "Núñez", "Agnès"])
+def test_a_western_name_among_plain_ones_never_becomes_another(name, tmp_path):
+    plain = ["Ann", "Bob", "Lee", "Tom", "Sue", "Max", "Eve", "Joe"]
+    for seed in range(10):
+        rng = random.Random(seed)
+        edges = [rng.sample(plain, 2) for _ in range(40)] + [["Lee", name], [name, "Ángel"]]
+        text = "source,target\n" + "".join(f"{one},{other}\n" for one, other in edges)
+        try:
+            outcome = decode(tmp_path, text.encode("cp1252"))[0]
+        except InputError as error:
+            outcome = str(error).rpartition("; ")[2]
+        assert outcome in (text, "save it as UTF-8")
