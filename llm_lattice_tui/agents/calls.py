@@ -91,7 +91,7 @@ class Meter:
         for temperature in check_temperatures(prompts.preset) if checked else ():
             first = self._to_check(prompts, temperature, prompts.check_samples)
             reading += first
-            if is_reached(temperature, prompts.preset.run.temperatures):
+            if is_reached(temperature, prompts.preset.run.temperatures) or not prompts.KEEPS_CHECKS:
                 closer += self._to_check(prompts, temperature, closer_samples(prompts)) - first
         return Span(reading, reading + closer + sampling)
 

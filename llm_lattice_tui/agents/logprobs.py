@@ -1,7 +1,7 @@
 """Whether log-probabilities can stand for a model's replies: by its settings, and by a check."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 
 import numpy as np
 
@@ -10,10 +10,11 @@ from llm_lattice_tui.agents.deciding import Decider
 from llm_lattice_tui.agents.models import ReplyingAgent, greedy
 from llm_lattice_tui.agents.policy import logistic
 from llm_lattice_tui.agents.reader import Reader
-from llm_lattice_tui.agents.recording import Check, logit_jitter
+from llm_lattice_tui.agents.recording import Check, Recording, logit_jitter
 from llm_lattice_tui.agents.situations import CHECK_SAMPLES, Prompts
 from llm_lattice_tui.base.arrays import Floats
 from llm_lattice_tui.base.progress import Progress
+from llm_lattice_tui.stats.estimate import Caveat, places
 from llm_lattice_tui.study.preset import Preset
 
 # A label that comes after an unusual lead-in is invisible to the table, so nothing is impossible.
@@ -58,6 +59,7 @@ def is_reached(check_temperature: float, temperatures: Sequence[float]) -> bool:
     """Return whether much of a grid is hot enough for the late labels of this check.
 
     A hot tail alone is not worth the closer check, which can end in sampling the whole grid.
+    Its results are withheld instead.
     """
     hot = sum(each > check_temperature / 2 for each in temperatures)
     return hot > HOT_TAIL * len(temperatures)
@@ -68,9 +70,51 @@ def closer_samples(prompts: Prompts) -> int:
     return max(CHECK_SAMPLES, math.ceil(CLOSER_REPLIES / len(prompts.check_views)))
 
 
-def leaves_late_labels_open(check: Check) -> bool:
-    """Return whether labels came late, in too few replies to show what those do to the odds."""
-    return check.late > LATE_SHARE * check.usable and check.replies < CLOSER_REPLIES
+def implies_late_labels(
+    check: Check, temperature: float, unusable: Callable[[float], float]
+) -> bool:
+    """Return whether too many usable replies at a temperature give their label late, by a check.
+
+    Such a reply begins in a way that the table counts as unusable. So the late replies per direct
+    one go as the odds of the table's `unusable` share, which is known at every temperature.
+    """
+    here, checked = unusable(temperature), unusable(check.temperature)
+    late, direct = float(check.late), float(check.usable - check.late)
+    # A table that has no room for the late replies tells nothing of how they go with T.
+    if checked:
+        late, direct = late * here * (1 - checked), direct * checked * (1 - here)
+    return late > LATE_SHARE * (late + direct)
+
+
+def has_late_labels(recording: Recording, temperature: float) -> bool:
+    """Return whether labels come late at a temperature, and no closer check has vouched for it."""
+    checks = recording.first.checks if recording.first.mode == "logprobs" else []
+    closer = [check.temperature for check in checks if check.replies >= CLOSER_REPLIES]
+    vouched = max(closer, default=0)
+    if temperature <= vouched:
+        return False
+
+    def unusable(at: float) -> float:
+        return float(recording.policy(at, min(recording.sizes, default=None)).p_invalid.mean())
+
+    for check in checks:
+        if check.temperature > vouched and implies_late_labels(check, temperature, unusable):
+            return True
+        if check.temperature >= temperature:
+            break
+    return False
+
+
+def late_label_caveats(temperatures: Iterable[float]) -> list[Caveat]:
+    """Return a warning if some temperatures are withheld for their late labels."""
+    if not (withheld := [(None, each) for each in set(temperatures)]):
+        return []
+    message = (
+        f"At {places(withheld)}, the results are withheld. By the check against live replies, over "
+        f"{LATE_SHARE:.0%} of the usable replies there give their label after other words, where "
+        'log-probabilities do not see it. agent.mode = "sampled" gives them, from the model itself.'
+    )
+    return [Caveat("late-label", message)]
 
 
 def check_logprobs(
@@ -98,10 +142,19 @@ def check_logprobs(
         late = decider.count_late(usable, likeliest)
         return compared([*odds], answers, temperature, strict=strict, late=late)
 
+    def unusable(temperature: float) -> float:
+        return float(shares(agent.odds(views, temperature, progress))[:, -1].mean())
+
+    def needs_closer(check: Check) -> bool:
+        grid = preset.run.temperatures
+        if prompts.KEEPS_CHECKS:
+            return check.late > LATE_SHARE * check.usable and is_reached(check.temperature, grid)
+        return any(implies_late_labels(check, each, unusable) for each in grid)
+
     checks = []
     for temperature in temperatures:
         check = compare(temperature, prompts.check_samples)
-        if leaves_late_labels_open(check) and is_reached(temperature, preset.run.temperatures):
+        if needs_closer(check):
             check = compare(temperature, closer_samples(prompts))
         require_agreement(check, among=len(temperatures))
         checks.append(check)

@@ -15,6 +15,8 @@ K_VALUES: Ints = np.arange(-4, 5, 2)
 HAS_K: Ints = (K_VALUES[:, None] == K).astype(np.int64)
 # Stands in for a probability of exactly 0 or 1 that was not sampled.
 BOUND = 1e-9
+# Where the logits jitter by more than this, runs are repeated to show what that does to them.
+VISIBLE_JITTER = 0.1
 
 
 def pattern_of(spins: Ints) -> int:
@@ -68,29 +70,34 @@ class Policy:
         return replace(self, logit=self.logit + 2 * field) if field else self
 
     def shifted(self, rng: np.random.Generator, *, invalid_too: bool) -> list["Policy"]:
-        """Return copies of a sampled policy with every entry moved 1σ up or down.
+        """Return copies with every entry moved 1σ up or down, or none if the noise does not show.
 
         The signs are the rows of a Hadamard matrix (balanced repeated replication), so the mean
         square change of a result over the copies is its variance, exactly to first order.
         """
-        if self.tallies is None:
+        if self.tallies is None and self.jitter <= VISIBLE_JITTER:
             return []
         from scipy.linalg import hadamard
+
+        order = shifted_copies(invalid_too=invalid_too)
+        rows = hadamard(order) * rng.choice([-1.0, 1.0], order)
+        copies = []
+        for signs in rows:
+            logit, p_invalid = self._moved(signs[:PATTERNS], signs[-PATTERNS:])
+            copies.append(Policy(logit, p_invalid if invalid_too else self.p_invalid))
+        return copies
+
+    def _moved(self, of_labels: Floats, of_invalid: Floats) -> tuple[Floats, Floats]:
+        """Return `logit` and `p_invalid`, each moved by so many σ."""
+        if self.tallies is None:
+            invalid_logit = log_odds(self.p_invalid, 1 - self.p_invalid) + self.jitter * of_invalid
+            return self.logit + self.jitter * of_labels, logistic(invalid_logit)
         from scipy.special import betaincinv, ndtr
 
         up, down, invalid = self.tallies.T
-        size = len(up)
-        order = shifted_copies(invalid_too=invalid_too)
-        # Samples at two temperatures are independent, so their signs must not agree.
-        levels = ndtr(hadamard(order) * rng.choice([-1.0, 1.0], order))
-        copies = []
-        for level in levels:
-            p_up = betaincinv(up + 0.5, down + 0.5, level[:size])
-            p_invalid = self.p_invalid
-            if invalid_too:
-                p_invalid = betaincinv(invalid + 0.5, up + down + 0.5, level[size:])
-            copies.append(Policy(log_odds(p_up, 1 - p_up), p_invalid))
-        return copies
+        p_up = betaincinv(up + 0.5, down + 0.5, ndtr(of_labels))
+        p_invalid = betaincinv(invalid + 0.5, up + down + 0.5, ndtr(of_invalid))
+        return log_odds(p_up, 1 - p_up), p_invalid
 
 
 def shifted_copies(*, invalid_too: bool) -> int:

@@ -12,7 +12,7 @@ from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from llm_lattice_tui.agents.curve import AdoptionCurve, averaged, opinion
 from llm_lattice_tui.agents.deciding import LEADS_ON, Decision, label_weights
-from llm_lattice_tui.agents.policy import PATTERNS, Policy, log_odds
+from llm_lattice_tui.agents.policy import PATTERNS, VISIBLE_JITTER, Policy, log_odds
 from llm_lattice_tui.agents.wording import CommonReply
 from llm_lattice_tui.base import checksums, paths, seeds
 from llm_lattice_tui.base.disk import NEWEST_FORMAT
@@ -251,6 +251,11 @@ def temper(decisions: Sequence[Decision], temperature: float) -> Policy:
 def logit_jitter(temperature: float) -> float:
     """Return how much a logit varies between calls at this temperature."""
     return math.sqrt(2) * JITTER / temperature if temperature else 0.0
+
+
+def jitter_shows(temperature: float) -> bool:
+    """Return whether runs from log-probabilities are repeated at this temperature."""
+    return logit_jitter(temperature) > VISIBLE_JITTER
 
 
 def bundled_recordings() -> dict[str, Path]:

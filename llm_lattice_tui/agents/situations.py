@@ -23,6 +23,8 @@ class Prompts(ABC):
 
     # The modes in which an unusable reply can cost another call.
     RETRIED_MODES: ClassVar[tuple[str, ...]] = ("live",)
+    # Whether a recording keeps the checks, by which a T with many late labels is withheld.
+    KEEPS_CHECKS: ClassVar[bool] = True
     # The preset as it would be if all agents were this member.
     preset: Preset
     check_samples = CHECK_SAMPLES

@@ -61,7 +61,7 @@ class Study(_Result):
 
     def __init__(self, findings: Findings) -> None:
         self._findings = findings
-        self._folder = folder = findings.folder
+        self._folder = folder = findings.folder.whole
         manifest, estimates = folder.manifest, findings.estimates()
         super().__init__(folder.preset.name, manifest.model, estimates, findings.caveats)
         self.path = folder.path

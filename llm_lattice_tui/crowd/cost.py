@@ -73,14 +73,15 @@ def grid_cost(
     plan: "Plan",
     runs: Sequence[RunId],
     rates: Callable[[int], Rates],
-    passes: tuple[int, int],
+    passes: Callable[[float], tuple[int, int]],
     waiting: Span,
     *,
     logged: bool,
 ) -> tuple[Span, Span]:
     """Return the seconds of computing and the bytes: as expected, and at most.
 
-    `passes` says how often each run is made at either end, and `waiting` the seconds of live calls.
+    `passes` says how often each run of a temperature is made at either end, and `waiting` the
+    seconds of live calls.
     """
     if not runs:
         return Span(0, 0), Span(0, 0)
@@ -92,7 +93,7 @@ def grid_cost(
     for end in (0, 1):
         alone, shared, size_on_disk = STUDY_SECONDS, 0.0, float(FOLDER_BYTES)
         for (size, temperature), count in points.items():
-            agents, own = preset.agents(size), rates(size)
+            agents, own, made = preset.agents(size), rates(size), passes(temperature)[end]
             found = _Trial() if end else trial(size, temperature)
             sweeps = min(lengths[size][end], found.stops_after)
             # A long series is thinned by halves.
@@ -100,9 +101,9 @@ def grid_cost(
             kept = sweeps * agents if logged else 0
             row_bytes = FROZEN_SWEEP_BYTES + found.activity * own.columns * math.log2(agents) / 4.5
             alone += POINT_SECONDS + count * (
-                RUN_SECONDS * passes[end] + rows * ROW_SECONDS + kept * LOGGED_SECONDS
+                RUN_SECONDS * made + rows * ROW_SECONDS + kept * LOGGED_SECONDS
             )
-            shared += count * passes[end] * sweeps * (agents * own.update_seconds + SWEEP_SECONDS)
+            shared += count * made * sweeps * (agents * own.update_seconds + SWEEP_SECONDS)
             size_on_disk += POINT_BYTES + count * (
                 own.run_bytes + rows * row_bytes + kept * UPDATE_BYTES
             )
@@ -161,7 +162,7 @@ def crowd_work(
         plan,
         runs,
         lambda size: Rates(0 if source.live else kind.update_seconds(size), kind.run_bytes(size)),
-        (kind.passes(preset, least), kind.passes(preset, most)),
+        lambda at: (kind.passes(preset, least, at), kind.passes(preset, most, at)),
         calls.seconds if source.live else Span(0, 0),
         logged=source.live or preset.run.log_updates,
     )

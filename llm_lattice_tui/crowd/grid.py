@@ -1,6 +1,7 @@
 """What all studies share whose runs form a grid of sizes, temperatures and replicas."""
 
 from collections.abc import Callable
+from functools import cache
 from itertools import pairwise, product
 from typing import TYPE_CHECKING, Any
 
@@ -64,15 +65,16 @@ def require_samples(replies: int) -> None:
 
 
 class Runner:
-    """Makes the runs that are left, each `passes` times over, and hands them to the writer."""
+    """Makes the runs that are left, and hands them to the writer."""
 
-    def __init__(self, task: Assignment, passes: int) -> None:
-        self._task, self._passes = task, passes
+    def __init__(self, task: Assignment, passes: Callable[[float], int]) -> None:
+        """`passes` says how often each run is made at a temperature."""
+        self._task, self._passes = task, cache(passes)
         done = sum(map(self._updates, set(task.plan.runs()).difference(task.left)))
         task.progress.begin("Running", done + sum(map(self._updates, task.left)), done)
 
     def _updates(self, run: RunId) -> int:
-        return update_range(self._task.plan.preset, run.size)[0] * self._passes
+        return update_range(self._task.plan.preset, run.size)[0] * self._passes(run.temperature)
 
     def _write(self, result: object) -> None:
         self._task.writer.add(result)

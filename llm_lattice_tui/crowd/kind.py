@@ -2,7 +2,7 @@
 
 from abc import abstractmethod
 from collections.abc import Iterable, Sequence
-from functools import cache
+from functools import cache, partial
 from itertools import product
 from typing import TYPE_CHECKING
 
@@ -39,8 +39,8 @@ class CrowdKind(StudyKind):
     cost_notes: Sequence[str] = ()
 
     @abstractmethod
-    def passes(self, preset: Preset, mode: str | None) -> int:
-        """Return how often each run is made."""
+    def passes(self, preset: Preset, mode: str | None, temperature: float) -> int:
+        """Return how often each run is made at this temperature."""
 
     @abstractmethod
     def update_seconds(self, size: int) -> float:
@@ -131,7 +131,7 @@ class CrowdKind(StudyKind):
 
     def simulate(self, task: Assignment) -> None:
         source, preset, progress = _source(task.plan), task.plan.preset, task.progress
-        runner = Runner(task, self.passes(preset, source.mode))
+        runner = Runner(task, partial(self.passes, preset, source.mode))
 
         @cache
         def by_sector(size: int | None, temperature: float, sector: int) -> list[Table]:

@@ -33,6 +33,7 @@ LEAST_LEAN = 0.01
 # In the order in which they are tested.
 VERDICTS = {
     "unusable": "Too few replies hold a label to judge by.",
+    "withheld": "Too many of their labels come late for log-probabilities to judge by.",
     "independent": "They neither follow each other nor prefer an answer.",
     "bias-dominated": "Their shared bias{towards} outweighs what the others say.",
     "contrarian": "They go against each other.",

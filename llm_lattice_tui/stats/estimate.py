@@ -23,7 +23,7 @@ class Estimate:
     value: float
     # 1σ from the finite length and number of runs; None when the data cannot tell.
     noise: float | None
-    # How the value moves under each shifted copy of a sampled policy.
+    # How the value moves under each shifted copy of a noisy policy.
     shifts: Floats = field(default_factory=lambda: np.empty(0))
 
     @property

@@ -1,15 +1,14 @@
 """What can be said about a results folder of any kind."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import polars as pl
 
-from llm_lattice_tui.agents.logprobs import leaves_late_labels_open
+from llm_lattice_tui.agents.logprobs import has_late_labels, late_label_caveats
 from llm_lattice_tui.agents.prompt_caveats import prompt_caveats
-from llm_lattice_tui.agents.recording import Recording, logit_jitter
 from llm_lattice_tui.errors import InputError
 from llm_lattice_tui.stats.agreement import SPIN_LABELS, Answer
 from llm_lattice_tui.stats.estimate import POINT, Caveat, Estimates, places
@@ -20,8 +19,6 @@ from llm_lattice_tui.study.states import States
 
 # The share of replies that may be unusable without a warning.
 INVALID_SHARE = 0.1
-# Jitter of the logits from which a second measurement would visibly change the results.
-VISIBLE_JITTER = 0.1
 
 
 @dataclass(frozen=True)
@@ -110,23 +107,33 @@ def unfinished(folder: Folder, done: int) -> list[Caveat]:
     return [Caveat("unfinished", message)]
 
 
-def jitter_caveats(temperatures: Iterable[float]) -> list[Caveat]:
-    """Return a warning if log-probabilities are used where the server's jitter shows."""
-    if cold := [each for each in temperatures if logit_jitter(each) > VISIBLE_JITTER]:
-        message = (
-            f"At {places((None, each) for each in cold)}, the server's own jitter moves each "
-            f"logit by up to {logit_jitter(cold[0]):.2f}. The crowd's order and χ are those of "
-            "this measurement of the policy, and their error bars leave the jitter out."
-        )
-        return [Caveat("jitter", message)]
-    return []
+def jitter_caveats(points: Sequence[tuple[int | None, float]]) -> list[Caveat]:
+    """Return a warning if at some points the runs lack their repeats under the server's jitter."""
+    message = (
+        f"At {places(points)}, runs from before version 0.3 were not repeated under the server's "
+        "jitter, so the error bars of order and χ are too small. Run the study into a new folder."
+    )
+    return [Caveat("jitter", message)] if points else []
 
 
-def source_caveats(
-    folder: Folder, recording: Recording | None, done: int, unusable: dict[tuple[int, float], float]
-) -> list[Caveat]:
+def late_temperatures(folder: Folder) -> list[float]:
+    """Return the temperatures of the folder's runs that are withheld, since labels come late."""
+    recording = folder.recording() if folder.manifest.mode == "logprobs" else None
+    if not recording:
+        return []
+    held = {run.temperature for run in folder.finished_runs()}
+    return [each for each in held if has_late_labels(recording, each)]
+
+
+def no_result(folder: Folder) -> Answer:
+    """Return the answer of a study that has no runs to show."""
+    withheld = [each.message for each in late_label_caveats(late_temperatures(folder))]
+    return Answer(withheld or ["There is no result yet."])
+
+
+def source_caveats(folder: Folder, unusable: dict[tuple[int, float], float]) -> list[Caveat]:
     """Return the warnings about the runs that are missing, and about the model's replies."""
-    caveats, symbol = unfinished(folder, done), folder.preset.section.symbol
+    caveats, symbol = unfinished(folder, len(folder.finished_runs())), folder.preset.section.symbol
     caveats += prompt_caveats(folder.preset)
     if noisy := {place: share for place, share in unusable.items() if share > INVALID_SHARE}:
         fate = {
@@ -138,18 +145,4 @@ def source_caveats(
             f"At {places(noisy, symbol)}, up to {max(noisy.values()):.0%} of replies are unusable."
         )
         caveats.append(Caveat("invalid-replies", f"{message} {fate}."))
-    if not recording or recording.first.mode != "logprobs":
-        return caveats
-    temperatures = sorted({temperature for _, temperature in unusable})
-    # A group's errors come from the scatter of separate calls, which holds their jitter.
-    if not recording.sizes:
-        caveats += jitter_caveats(temperatures)
-    for check in recording.first.checks:
-        if leaves_late_labels_open(check) and max(temperatures, default=0) > check.temperature / 2:
-            message = (
-                f"At T = {check.temperature:g}, {check.late} of {check.usable} usable live replies "
-                "gave their label after other words, where log-probabilities do not see it. "
-                'Near that temperature, agent.mode = "sampled" is more faithful.'
-            )
-            return [*caveats, Caveat("late-label", message)]
     return caveats

@@ -2,8 +2,9 @@
 
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from copy import copy
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Literal
@@ -122,6 +123,7 @@ class Folder:
         self._mending = mending
         self._sound: set[Path] = set()
         self._only = pl.lit(True)
+        self._viewed: Folder | None = None
         # Before the manifest, which by then describes every batch that is counted.
         self._finished = set(batches(path / "runs"))
         text = b""
@@ -143,6 +145,19 @@ class Folder:
     def narrow(self, preset: Preset, rows: pl.Expr) -> None:
         """Read only these rows from now on, which are those of a smaller grid's `preset`."""
         self.preset, self._only = preset, rows
+
+    def without(self, temperatures: Sequence[float]) -> "Folder":
+        """Return a view that reads no row of these temperatures. Its `whole` still has them."""
+        if not temperatures:
+            return self
+        view = copy(self)
+        view.narrow(self.preset, self._only & ~pl.col("temperature").is_in(temperatures))
+        view._viewed = self
+        return view
+
+    @property
+    def whole(self) -> "Folder":
+        return self._viewed or self
 
     def _spares(self, name: str, *tables: str) -> Iterator[str]:
         """Yield the tables' spare copies of a file, the newest first."""

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 from llm_lattice_tui.agents.calls import CallCost, Span
+from llm_lattice_tui.agents.logprobs import late_label_caveats
 from llm_lattice_tui.agents.prompt_caveats import temperature_caveats
 from llm_lattice_tui.agents.source import Source
 from llm_lattice_tui.base.progress import Progress
@@ -13,7 +14,7 @@ from llm_lattice_tui.base.registry import Parts
 from llm_lattice_tui.errors import InputError
 from llm_lattice_tui.llm.model import Access
 from llm_lattice_tui.llm.server import Question, Reply
-from llm_lattice_tui.study.findings import Findings
+from llm_lattice_tui.study.findings import Findings, late_temperatures
 from llm_lattice_tui.study.folder import Folder
 from llm_lattice_tui.study.preset import Preset
 from llm_lattice_tui.study.preset.grid import RunId
@@ -135,6 +136,8 @@ STUDY_KINDS = Parts[StudyKind]("run", "STUDY")
 
 def analyse(folder: Folder, fit_sizes: Sequence[int] | None = None, pool: int = 1) -> Findings:
     """Return the findings of a results folder of any kind."""
-    findings = STUDY_KINDS[folder.preset.kind].analyse(folder, fit_sizes, pool)
+    late = late_temperatures(folder)
+    findings = STUDY_KINDS[folder.preset.kind].analyse(folder.without(late), fit_sizes, pool)
+    findings.caveats[:0] = late_label_caveats(late)
     findings.caveats.extend(temperature_caveats(folder.manifest.provenance))
     return findings

@@ -53,6 +53,10 @@ class Layout(ABC):
     def batch_tables(self, mode: str | None) -> set[str]:
         """Return the tables in which every batch has a file."""
 
+    def optional_tables(self, results: Sequence[Any]) -> set[str]:
+        """Return the further tables in which a batch of these runs has a file."""
+        return set()
+
     @abstractmethod
     def rows(self, table: str, results: Sequence[Any]) -> pl.DataFrame:
         """Return the rows of these runs in one of `RUN_TABLES`."""

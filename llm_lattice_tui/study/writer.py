@@ -204,9 +204,10 @@ class Writer:
             # Stays set if anything fails: half a batch is for the next writer to finish.
             self._closed = True
             self._batch += 1
-            staged = []
+            staged, needed = [], self.layout.batch_tables(self.manifest.mode)
+            optional = self.layout.optional_tables(self._waiting)
             for table in self.layout.RUN_TABLES:
-                if table in self.layout.batch_tables(self.manifest.mode):
+                if table in needed | optional:
                     frame = self.layout.rows(table, self._waiting)
                     staged.append(batch_file(self.path / table, self._batch).with_suffix(".tmp"))
                     write_synced(staged[-1], self._encoded(table, frame))

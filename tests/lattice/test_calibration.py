@@ -5,10 +5,12 @@ an independent repeat.
 """
 
 import numpy as np
+import polars as pl
 import pytest
 from exact import linear_table, stationary_moments
-from helpers import study
+from helpers import codes, study
 
+from llm_lattice_tui import load
 from llm_lattice_tui.agents.policy import K, Policy, logistic
 from llm_lattice_tui.agents.recording import JITTER, Recording
 from llm_lattice_tui.kinds.lattice.verdict import fingerprint
@@ -94,20 +96,6 @@ def test_a_sampled_rule_that_is_bent_is_still_called_so(tmp_path, by_k):
     assert couplings["J"].to_list() == couplings["h"].to_list() == [None] * 10
 
 
-def test_the_fit_covers_the_jitter_of_log_probabilities(tmp_path):
-    rng, covered = np.random.default_rng(0), []
-    for repeat in range(40):
-        logs = np.log([TABLE, 1 - np.array(TABLE)]).T / 10 - 1 + JITTER * rng.normal(size=(16, 2))
-        decisions = [[[("yes", up, 0), ("no", down, 1)]] for up, down in logs.tolist()]
-        recording = recorded("logprobs", decisions=decisions)
-        (path := tmp_path / f"{repeat}.json").write_text(recording.to_json())
-        found = study({"recording": str(path)}, [3], [0.1], seed=repeat, sweeps=4000, replicas=2)
-        (row,) = found.couplings.to_dicts()
-        truth = {"J": COUPLING, "h": FIELD}
-        covered += [abs(row[name] - value) <= row[f"{name}_err"] for name, value in truth.items()]
-    assert np.mean(covered) == pytest.approx(0.6827, abs=TOLERANCE * np.sqrt(REPEATS / 80))
-
-
 @pytest.mark.parametrize("coupling", [0.5, 0.7, 0.8])
 def test_the_error_of_a_sampled_coupling_covers_where_a_label_came_once_or_twice(coupling):
     ups = np.random.default_rng(1).binomial(200, logistic(2 * coupling * K), (4000, 16))
@@ -116,3 +104,42 @@ def test_the_error_of_a_sampled_coupling_covers_where_a_label_came_once_or_twice
     found = [fingerprint(Policy.from_tallies(each)).coupling for each in tallies]
     covered = np.mean([abs(each.value - coupling) < 2 * each.err for each in found])
     assert covered > 0.95 - 3 * np.sqrt(0.95 * 0.05 / len(found))
+
+
+def jittered_agent(path, rng, table=TABLE):
+    """A recording that has the table at T = 0.1, but for the jitter of one measurement."""
+    logs = np.log([table, 1 - np.array(table)]).T / 10 - 1 + JITTER * rng.normal(size=(16, 2))
+    decisions = [[[("yes", up, 0), ("no", down, 1)]] for up, down in logs.tolist()]
+    path.write_text(recorded("logprobs", decisions=decisions).to_json())
+    return {"recording": str(path)}
+
+
+def test_the_bars_cover_the_jitter_of_log_probabilities(tmp_path):
+    exact, rng, scores = stationary_moments(3, TABLE), np.random.default_rng(0), []
+    chi = 9 * (exact["m2"] - exact["abs_m"] ** 2) / 0.1
+    truth = {"J": COUPLING, "h": FIELD, "abs_m": exact["abs_m"], "chi_abs": chi}
+    for repeat in range(40):
+        agent = jittered_agent(tmp_path / f"{repeat}.json", rng)
+        found = study(agent, [3], [0.1], seed=repeat, sweeps=4000, burn_in=0.05, replicas=4)
+        row = found.couplings.to_dicts()[0] | found.points.to_dicts()[0]
+        scores.append([(row[name] - value) / row[f"{name}_err"] for name, value in truth.items()])
+        assert "jitter" not in codes(found)
+    # The root mean square of 40 standard scores has an error of 1/√80.
+    assert np.sqrt(np.mean(np.square(scores), axis=0)) == pytest.approx(1, abs=3 / np.sqrt(80))
+
+
+def test_only_cold_runs_are_repeated_and_a_folder_without_repeats_says_so(tmp_path):
+    agent, out = jittered_agent(tmp_path / "agent.json", np.random.default_rng(0)), tmp_path / "out"
+    grid = (agent, [4, 6, 8], [0.1, 0.14, 0.16, 0.2, 0.3])
+    whole = study(*grid, sweeps=400, replicas=2, out=out)
+    repeated = pl.read_parquet(out / "shifts/*.parquet")["temperature"]
+    assert set(repeated) == {0.1, 0.14}
+    # Version 0.2 wrote the same folder without these files.
+    for file in sorted((out / "shifts").iterdir())[1:]:
+        file.unlink()
+    old = load(out)
+    assert "jitter" in codes(old) - codes(whole)
+    assert old.points["abs_m"].equals(whole.points["abs_m"])
+    grown = study(*grid, sweeps=400, replicas=4, out=out)
+    assert "jitter" in codes(grown)
+    assert grown.points["replicas"].to_list() == [4] * 15

@@ -7,6 +7,7 @@ from os.path import lexists
 from pathlib import Path
 from typing import Any
 
+from llm_lattice_tui.agents.logprobs import late_label_caveats
 from llm_lattice_tui.agents.policy_source import PolicySource
 from llm_lattice_tui.agents.prompt_caveats import (
     OWN_PROMPT,
@@ -151,6 +152,8 @@ class Probed:
         elif self.is_measured and has_own_template(self.source.preset):
             found.append(OWN_PROMPT)
         found += self.remarks + temperature_caveats(self.provenance)
+        late = [each.temperature for each in self.results if each.verdict.name == "withheld"]
+        found += late_label_caveats(late)
         if self.unfinished:
             advice = how_to_go_on(self.source.models) or "the same command goes on"
             found.append(Caveat("unfinished", f"It stopped at --max-calls; {advice}."))

@@ -10,6 +10,7 @@ import numpy as np
 
 from llm_lattice_tui.agents.calls import CallCost
 from llm_lattice_tui.agents.curve import AdoptionCurve
+from llm_lattice_tui.agents.logprobs import has_late_labels
 from llm_lattice_tui.agents.policy_source import PolicySource
 from llm_lattice_tui.agents.source import Source
 from llm_lattice_tui.agents.usable import Refusal
@@ -87,6 +88,8 @@ class ProbeResult(ABC):
             invalid = refusal.policy.p_invalid if refusal.policy else None
             trouble, examples = str(refusal), refusal.examples
             return cls(temperature, size, invalid=invalid, trouble=trouble, examples=examples)
+        if source.recording and has_late_labels(source.recording, temperature):
+            return cls(temperature, size, Verdict(("withheld",)))
         return cls.judge(source.curve(temperature, size), temperature, size)
 
     @classmethod

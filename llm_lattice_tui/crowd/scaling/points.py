@@ -98,16 +98,26 @@ class Point:
 
 def estimate_points(runs: pl.DataFrame, shifts: pl.DataFrame, series: Series) -> list[Point]:
     """Return the averages over sweeps and then replicas, with a jackknife within each sector."""
-    shifted = shifts.sort("shift", "replica").partition_by(POINT, as_dict=True)
-    points = []
+    shifted, points = shifts_by_point(runs, shifts), []
+    copies = shifts["shift"].n_unique() if shifted else 0
     for of_size in runs.sort(*POINT, "replica").partition_by("size"):
         windows = read_windows(of_size, series)
         for place, own in of_size.partition_by(POINT, as_dict=True).items():
-            points.append(_point(own.to_dicts(), windows.get(place[1], []), shifted.get(place)))
+            late = windows.get(place[1], [])
+            points.append(_point(own.to_dicts(), late, shifted.get(place), copies))
     return points
 
 
-def _point(runs: list[Run], windows: list[LateWindow], shifted: pl.DataFrame | None) -> Point:
+def shifts_by_point(runs: pl.DataFrame, shifts: pl.DataFrame) -> dict[Any, pl.DataFrame]:
+    """Return the repeats under shifted copies, at each point where every run has them."""
+    lacking = runs.join(shifts, on=[*POINT, "replica"], how="anti")
+    whole = shifts.join(lacking, on=POINT, how="anti")
+    return whole.sort("shift", "replica").partition_by(POINT, as_dict=True)
+
+
+def _point(
+    runs: list[Run], windows: list[LateWindow], shifted: pl.DataFrame | None, copies: int
+) -> Point:
     size, temperature = runs[0]["size"], runs[0]["temperature"]
     sectors = sorted({run["sector"] for run in runs})
     samples = [
@@ -136,7 +146,8 @@ def _point(runs: list[Run], windows: list[LateWindow], shifted: pl.DataFrame | N
             left_out[:, index] -= (each - each.mean(axis=0)) / (len(each) - 1)
             variance += (len(each) - 1) * (observe(left_out) - values).var(axis=0)
         noise = np.sqrt(variance) * student(sum(len(each) - 1 for each in units))
-    moved = np.empty((0, len(values)))
+    # Scaling combines points copy by copy, so one without repeats stays put under each.
+    moved = np.zeros((copies, len(values)))
     if shifted is not None:
         by_run = shifted.select(MOMENTS).to_numpy().reshape(-1, len(runs), len(MOMENTS))
         member = np.array([[run["sector"] == sector for run in runs] for sector in sectors])
@@ -162,7 +173,7 @@ def _point(runs: list[Run], windows: list[LateWindow], shifted: pl.DataFrame | N
 
 
 def _entropy(runs: list[Run], shifted: pl.DataFrame | None) -> Estimate | None:
-    """Return the entropy production. Shifted copies show what a sampled policy's noise adds."""
+    """Return the entropy production. Shifted copies show what the policy's noise adds."""
     values = np.array([run[ENTROPY] for run in runs], dtype=np.float64)
     if not np.isfinite(values).all():
         return None

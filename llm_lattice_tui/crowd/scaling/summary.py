@@ -35,7 +35,10 @@ class Scaling:
             if not (critical and coupling.value):
                 return critical
             moved = critical.value * (coupling.err or 0) / coupling.value
-            return replace(critical, noise=math.hypot(critical.noise or 0, moved))
+            # A T_c among the cold points has this error already, from their shifted copies.
+            held = float(critical.shifts @ critical.shifts) / max(1, len(critical.shifts))
+            lacking = math.sqrt(max(0, moved**2 - held))
+            return replace(critical, noise=math.hypot(critical.noise or 0, lacking))
 
         refined = replace(self.universality, temperature=widened(self.universality.temperature))
         crossing = widened(self.critical_temperature)

@@ -23,7 +23,7 @@ from llm_lattice_tui.llm.model import Access
 from llm_lattice_tui.report.kind import Focus, places_at
 from llm_lattice_tui.stats.agreement import Answer
 from llm_lattice_tui.stats.estimate import POINT, Caveat, Estimates
-from llm_lattice_tui.study.findings import Findings, source_caveats, unusable_shares
+from llm_lattice_tui.study.findings import Findings, no_result, source_caveats, unusable_shares
 from llm_lattice_tui.study.folder import Folder
 from llm_lattice_tui.study.preset.grid import starting_spin
 from llm_lattice_tui.study.sources import open_source
@@ -57,7 +57,7 @@ class GroupFindings(Findings):
             forces.append(fit_force(size, temperature, curve, weighted=live))
         flips = _flips(folder, counts, forces) if steered and forces else {}
         groups = Groups(points, forces, limit, preset.protocol(1), flips=flips)
-        caveats = source_caveats(folder, recording, len(runs), unusable_shares(counts, preset))
+        caveats = source_caveats(folder, unusable_shares(counts, preset))
         if live:
             message = "A live run visits only part of the curve, so there is no exact time."
             caveats.append(Caveat("live-curve", message))
@@ -72,6 +72,8 @@ class GroupFindings(Findings):
     @cached_property
     def answer(self) -> Answer:
         groups, preset = self.groups, self.folder.preset
+        if not groups.points:
+            return no_result(self.folder)
         if not groups.flips:
             return answer(groups, self.ended, self.labels, preset.run.start)
         flips, tippings = [*groups.flips.values()], [*groups.tippings.values()]

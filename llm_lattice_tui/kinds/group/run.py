@@ -31,7 +31,7 @@ class GroupKind(CrowdKind):
             )
         super().check(plan)
 
-    def passes(self, preset: Preset, mode: str | None) -> int:
+    def passes(self, preset: Preset, mode: str | None, temperature: float) -> int:
         # A group's errors follow from its exact time, with no further runs.
         return 1
 

@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 
 from llm_lattice_tui.agents.policy import K_VALUES, PATTERNS, Policy
-from llm_lattice_tui.agents.recording import Recording, logit_jitter
+from llm_lattice_tui.agents.recording import Recording, jitter_shows, logit_jitter
 from llm_lattice_tui.crowd.ended import Ended, of_size
 from llm_lattice_tui.crowd.judging import SPIN_SHARES, judge_runs, states_of
 from llm_lattice_tui.crowd.scaling.points import (
@@ -18,6 +18,7 @@ from llm_lattice_tui.crowd.scaling.points import (
     main_size,
     place_among,
     point_caveats,
+    shifts_by_point,
 )
 from llm_lattice_tui.crowd.scaling.summary import Scaling, estimate_scaling
 from llm_lattice_tui.kinds.lattice.answer import Agents, Conclusion, answer, conclude
@@ -32,8 +33,15 @@ from llm_lattice_tui.kinds.lattice.verdict import Fingerprint, fingerprint, judg
 from llm_lattice_tui.llm.model import Access
 from llm_lattice_tui.report.kind import Focus
 from llm_lattice_tui.stats.agreement import Answer
-from llm_lattice_tui.stats.estimate import Caveat, Estimates, columns
-from llm_lattice_tui.study.findings import Findings, require_sizes, source_caveats, unusable_shares
+from llm_lattice_tui.stats.estimate import POINT, Caveat, Estimates, columns
+from llm_lattice_tui.study.findings import (
+    Findings,
+    jitter_caveats,
+    no_result,
+    require_sizes,
+    source_caveats,
+    unusable_shares,
+)
 from llm_lattice_tui.study.folder import Folder
 from llm_lattice_tui.study.preset import Preset
 from llm_lattice_tui.study.preset.grid import starting_spin
@@ -94,7 +102,8 @@ class LatticeFindings(Findings):
             # Logits and their jitter both go as 1/T, so any temperature gives the same ratio.
             scaling = scaling.allowing(fingerprints[max(fingerprints)].coupling)
         caveats = [
-            *source_caveats(folder, recording, sum(point.replicas for point in points), unusable),
+            *source_caveats(folder, unusable),
+            *jitter_caveats(_lacking_repeats(folder) if jitter else []),
             *point_caveats(points),
             *([SHUFFLED] if folder.preset.prompt.shuffle_labels else []),
             *coupling_caveats(couplings, pool, has_policy=bool(policies)),
@@ -157,7 +166,7 @@ class LatticeFindings(Findings):
     @cached_property
     def answer(self) -> Answer:
         if not self.points:
-            return Answer(["There is no result yet."])
+            return no_result(self.folder)
         preset, runs = self.folder.preset, self._runs
         if runs.is_empty():
             return Answer(["Only runs with swapped replies have finished so far."])
@@ -225,12 +234,22 @@ def steering_of(preset: Preset) -> str:
 
 def shifted_counts(folder: Folder) -> pl.DataFrame:
     """Return the counts at each k under the shifted copies of a sampled policy."""
-    return folder.read("shifts").with_columns(k=K_VALUES.tolist()).explode("k", "n", "n_up")
+    # The jitter of log-probabilities enters a fit directly, at every temperature.
+    shifts = folder.read("shifts", pl.lit(folder.manifest.mode == "sampled"))
+    return shifts.with_columns(k=K_VALUES.tolist()).explode("k", "n", "n_up")
 
 
 def jitter_of(folder: Folder) -> Callable[[float], float] | None:
     """Return the noise of each logit by temperature, if the policy is from log-probabilities."""
     return logit_jitter if folder.manifest.mode == "logprobs" else None
+
+
+def _lacking_repeats(folder: Folder) -> list[tuple[int, float]]:
+    """Return the points where the jitter shows, but some run has no repeats under it."""
+    runs = folder.read("runs")
+    held = shifts_by_point(runs, folder.read("shifts"))
+    places = runs.select(POINT).unique().rows()
+    return [place for place in places if jitter_shows(place[1]) and place not in held]
 
 
 def points_of(folder: Folder) -> list[Point]:

@@ -9,6 +9,7 @@ from typing import Any, get_args
 import numpy as np
 import polars as pl
 
+from llm_lattice_tui.agents.logprobs import late_label_caveats
 from llm_lattice_tui.agents.policy import PATTERNS
 from llm_lattice_tui.agents.table import Flip
 from llm_lattice_tui.base.paths import unpacked_name
@@ -25,6 +26,7 @@ from llm_lattice_tui.kinds.lattice.couplings import (
 from llm_lattice_tui.kinds.lattice.files import AUTHORS_NAMES, LOG_COLUMNS, UpdateLog, read_log
 from llm_lattice_tui.stats.agreement import SPIN_LABELS
 from llm_lattice_tui.stats.estimate import Caveat, Estimates
+from llm_lattice_tui.study.findings import late_temperatures
 from llm_lattice_tui.study.fits import Fit, FitOptions, LogFiles
 from llm_lattice_tui.study.folder import Folder, is_study
 from llm_lattice_tui.tables.sheets import Sheet
@@ -172,13 +174,18 @@ def _fit(files: _ModelLogs, model: str | None, flip: str | None, pool: int) -> F
             raise InputError(f"{lacking}: no column {column}, which the other files have")
     if pool > 1 and bins["temperature"].has_nulls():
         raise InputError(f"{paths[0]}: --pool needs a temperature column")
+    held = bins["temperature"]
+    late = [each for each in late_temperatures(folder) if each in held] if folder else []
+    withheld = late_label_caveats(late)
+    if late and (bins := bins.filter(~pl.col("temperature").is_in(late))).is_empty():
+        raise InputError(f"{paths[0]}: {withheld[0].message}")
     flip = flip or (folder.preset.run.flip if folder else "relabel")
     unflipped = unflip(bins, flip)
     shifted, jitter = (shifted_counts(folder), jitter_of(folder)) if folder else (None, None)
     couplings = estimate_couplings(unflipped, shifted, pool, jitter)
     if pool == 1:
         couplings = [_with_places(each, unflipped) for each in couplings]
-    caveats = coupling_caveats(couplings, pool, has_policy=False)
+    caveats = withheld + coupling_caveats(couplings, pool, has_policy=False)
     caveats += [Caveat("ignored-column", remark) for remark in dict.fromkeys(files.remarks)]
     if _sectors_disagree(unflipped):
         better = [each for each in get_args(Flip) if not _sectors_disagree(unflip(bins, each))]

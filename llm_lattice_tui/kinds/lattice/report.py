@@ -50,7 +50,7 @@ def describe_simulation(findings: LatticeFindings) -> list[str]:
         "auto": f"was doubled until its late window spanned {AUTO_TAUS} autocorrelation times or "
         "it reached a cap, and was then measured on fresh sweeps of that length",
     }
-    done = sum(point.replicas for point in findings.points)
+    done = len(findings.folder.finished_runs())
     partly = f"Of that grid, {done} of {preset.run_count} runs were made."
     return [
         f"We simulated periodic L×L lattices (L = {', '.join(map(str, preset.sizes))}) with "
@@ -64,11 +64,14 @@ def describe_simulation(findings: LatticeFindings) -> list[str]:
 
 
 def describe_analysis(findings: LatticeFindings) -> list[str]:
-    sampled = findings.folder.manifest.mode == "sampled"
+    included = ""
+    if findings.folder.manifest.mode == "sampled":
+        included = ", and include the sampling error of the policy"
+    elif any(point.estimates["abs_m"].shifts.any() for point in findings.points):
+        included = ", and at the lowest temperatures include the jitter of log-probabilities"
     pooled = f", pooling {findings.pool} neighbouring temperatures" if findings.pool > 1 else ""
     sentences = [
-        "Errors are 1σ, from a jackknife within each sector widened "
-        "by Student's t" + (", and include the sampling error of the policy." if sampled else "."),
+        f"Errors are 1σ, from a jackknife within each sector widened by Student's t{included}.",
         "J̃ and h̃ are half the slope and intercept of a regression of the Jeffreys-smoothed "
         "logit P(+1 | k) on the neighbour sum k, weighted by counts, with the flip undone, over "
         f"bins that hold each answer at least five times{pooled}; their errors are binomial.",

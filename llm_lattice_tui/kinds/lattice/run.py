@@ -7,6 +7,7 @@ from functools import cache
 import numpy as np
 
 from llm_lattice_tui.agents.policy import Policy, shifted_copies
+from llm_lattice_tui.agents.recording import jitter_shows
 from llm_lattice_tui.agents.rules import voter
 from llm_lattice_tui.agents.table import Protocol, Table
 from llm_lattice_tui.base import seeds
@@ -24,9 +25,11 @@ class LatticeKind(CrowdKind):
     def tables(
         self, preset: Preset, policy: Policy, temperature: float, sector: int
     ) -> list[Table]:
-        """Return the table of the policy and, if it was sampled, those of its shifted copies."""
+        """Return the table of the policy and, if its noise shows, those of its shifted copies."""
         protocol = preset.protocol(sector)
-        rng = np.random.default_rng(seeds.seed(preset.seed, temperature))
+        # Samples differ between temperatures, but one reading of log-probabilities serves all.
+        noise = None if policy.tallies is None else temperature
+        rng = np.random.default_rng(seeds.seed(preset.seed, noise))
         copies = policy.shifted(rng, invalid_too=protocol.on_invalid != "retry")
         return [Table.of(each, protocol) for each in (policy, *copies)]
 
@@ -37,10 +40,10 @@ class LatticeKind(CrowdKind):
             measures.entropy_production = table.entropy_production(measures.counts[1])
         return result
 
-    def passes(self, preset: Preset, mode: str | None) -> int:
-        if mode != "sampled":
-            return 1
-        return 1 + shifted_copies(invalid_too=preset.prompt.on_invalid != "retry")
+    def passes(self, preset: Preset, mode: str | None, temperature: float) -> int:
+        if mode == "sampled" or (mode == "logprobs" and jitter_shows(temperature)):
+            return 1 + shifted_copies(invalid_too=preset.prompt.on_invalid != "retry")
+        return 1
 
     def update_seconds(self, size: int) -> float:
         return _update_seconds(size)

@@ -1,5 +1,6 @@
 """The tables of a study of lattices."""
 
+from collections.abc import Sequence
 from typing import ClassVar
 
 import numpy as np
@@ -28,6 +29,10 @@ class LatticeLayout(CrowdLayout):
     def batch_tables(self, mode: str | None) -> set[str]:
         tables = super().batch_tables(mode)
         return tables | {"shifts"} if mode == "sampled" else tables
+
+    def optional_tables(self, results: Sequence[Result]) -> set[str]:
+        # Runs from log-probabilities have repeats only when cold, and had none before version 0.3.
+        return {"shifts"} if any(each.shifts for each in results) else set()
 
     def situation(self, result: Result, index: Ints) -> Columns:
         return {"pattern": index.astype(np.int8), "k": K.astype(np.int8)[index]}

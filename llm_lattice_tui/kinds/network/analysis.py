@@ -18,6 +18,7 @@ from llm_lattice_tui.crowd.scaling.points import (
     main_size,
     place_among,
     point_caveats,
+    shifts_by_point,
 )
 from llm_lattice_tui.crowd.scaling.summary import Scaling, estimate_scaling
 from llm_lattice_tui.kinds.network import sentences
@@ -240,7 +241,7 @@ class NetworkFindings(Findings):
 
 def _shares(runs: pl.DataFrame, shifts: pl.DataFrame) -> dict[tuple[int, float], list[Estimate]]:
     """Return each label's mean share over the replicas, with the error from their scatter."""
-    shifted, found = shifts.sort("shift", "replica").partition_by(POINT, as_dict=True), {}
+    shifted, found = shifts_by_point(runs, shifts), {}
     for place, rows in runs.sort("replica").partition_by(POINT, as_dict=True).items():
         shares = np.array(rows["shares"].to_list())
         copies = np.array(shifted[place]["shares"].to_list() if place in shifted else [])

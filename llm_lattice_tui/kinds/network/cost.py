@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from llm_lattice_tui.agents.calls import CallCost, Meter, Span
+from llm_lattice_tui.agents.recording import jitter_shows
 from llm_lattice_tui.base.text import counted
 from llm_lattice_tui.crowd.cost import Rates, grid_cost, length_notes
 from llm_lattice_tui.crowd.schedule import update_range
@@ -60,7 +61,7 @@ def network_work(source: NetworkSource, plan: "Plan", left: list[RunId], *, cach
         plan,
         left,
         lambda size: Rates(UPDATE_SECONDS + DRAW_SECONDS * drawn[size], RUN_BYTES, labels),
-        (passes(source, situations),) * 2,
+        lambda temperature: (passes(source, situations, temperature),) * 2,
         cost.seconds if source.live else Span(),
         logged=source.live or preset.run.log_updates,
     )
@@ -70,14 +71,15 @@ def network_work(source: NetworkSource, plan: "Plan", left: list[RunId], *, cach
     return Work(whole[0], cost, computing, whole[1], notes + length_notes(preset.run))
 
 
-def passes(source: NetworkSource, situations: Situations) -> int:
+def passes(source: NetworkSource, situations: Situations, temperature: float) -> int:
     """Return how often each run is made: for each seating, and each copy of a noisy policy."""
     if source.live:
         return 1
-    if source.policies:
-        is_noisy = any(each.is_noisy for own in source.policies.values() for each in own if each)
+    if temperature in source.policies:
+        is_noisy = any(each.is_noisy for each in source.policies[temperature] if each)
     else:
         in_part = (situations.arrangements > source.settings.arrangements).any()
-        has_models = any(not (each.agent.rule or each.agent.function) for each in source.members)
-        is_noisy = bool(has_models and in_part) or "sampled" in source.modes.values()
+        models = [each for each in source.members if not (each.agent.rule or each.agent.function)]
+        jitters = any(jitter_shows(each.temperature_at(temperature)) for each in models)
+        is_noisy = bool(models and in_part) or jitters or "sampled" in source.modes.values()
     return len(source.seatings_compared) + (SHIFTED_COPIES if is_noisy else 0)

@@ -32,6 +32,8 @@ class NetworkPolicy:
     unasked: Floats
     # The replies behind each situation, if they were sampled.
     samples: int | None = None
+    # How much the log-odds of two answers vary between calls, where that shows.
+    jitter: float = 0.0
 
     @classmethod
     def of(cls, chances: Floats, samples: int | None = None) -> "NetworkPolicy":
@@ -51,8 +53,8 @@ class NetworkPolicy:
 
     @property
     def is_noisy(self) -> bool:
-        """Whether another measurement would differ, by its samples or by its arrangements."""
-        return bool(self.samples or self.unasked.any())
+        """Whether another measurement would differ, by its samples, jitter or arrangements."""
+        return bool(self.samples or self.jitter or self.unasked.any())
 
     def _mean(self, by_arrangement: Floats) -> Floats:
         """Return the mean over arrangements, by [situation, own, label], for every own label."""
@@ -102,7 +104,8 @@ class NetworkPolicy:
         """Return copies that scatter as repeats of the measurement would, or none if it is exact.
 
         Samples are redrawn from their posterior. Arrangements are reweighted by random signs (the
-        wild bootstrap), scaled for the share of them that was not asked.
+        wild bootstrap), scaled for the share of them that was not asked. Log-probabilities move by
+        their jitter.
         """
         copies = range(SHIFTED_COPIES)
         if self.samples:
@@ -115,4 +118,19 @@ class NetworkPolicy:
         scale = np.sqrt(self.unasked[:, None] * asked / np.maximum(asked - 1, 1))
         signs = rng.choice([-1.0, 1.0], (SHIFTED_COPIES, *self.weights.shape))
         signs -= (signs * self.weights).sum(axis=-1, keepdims=True)
-        return [replace(self, weights=self.weights * (1 + scale * each)) for each in signs]
+        return [
+            replace(self, weights=self.weights * (1 + scale * each), chances=self._jittered(rng))
+            for each in signs
+        ]
+
+    def _jittered(self, rng: np.random.Generator) -> Floats:
+        """Return the chances with each answer's log-probability moved 1σ up or down."""
+        if not self.jitter:
+            return self.chances
+        # The scatter among arrangements holds the jitter too, for the share that was not asked.
+        sigma = self.jitter * np.sqrt((1 - self.unasked) / 2)[:, None, None, None]
+        with np.errstate(divide="ignore"):
+            logs = np.log(self.chances) + sigma * rng.choice([-1.0, 1.0], self.chances.shape)
+        # An unused place has no answer with any chance.
+        largest = np.nan_to_num(logs.max(axis=-1, keepdims=True), neginf=0)
+        return normalised(np.exp(logs - largest))

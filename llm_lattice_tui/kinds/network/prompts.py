@@ -73,6 +73,7 @@ class NetworkPrompts(Prompts):
     """What one member of a network is shown when its policy is measured."""
 
     RETRIED_MODES = ("auto", "sampled", "live")
+    KEEPS_CHECKS = False
 
     def __init__(self, preset: Preset, member: Member, situations: Situations) -> None:
         self.preset, self.member = preset.of_member(member), member

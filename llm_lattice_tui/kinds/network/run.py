@@ -1,7 +1,7 @@
 """How a study of networks is planned, run, costed and analysed."""
 
 from collections.abc import Sequence
-from functools import cache, lru_cache
+from functools import cache, lru_cache, partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -27,6 +27,7 @@ from llm_lattice_tui.kinds.network.files.reader import read_graph
 from llm_lattice_tui.kinds.network.graph import Graph
 from llm_lattice_tui.kinds.network.policy import SHIFTED_COPIES, NetworkPolicy
 from llm_lattice_tui.kinds.network.prompts import NetworkPrompts
+from llm_lattice_tui.kinds.network.sentences import UNJITTERED
 from llm_lattice_tui.kinds.network.settings import NetworkSettings
 from llm_lattice_tui.kinds.network.source import NetworkSource
 from llm_lattice_tui.kinds.network.tables import keep_graphs, keep_policies, policy_rows
@@ -95,6 +96,9 @@ class NetworkKind(MemberKind):
         source.keep_replies_in(plan.path / JOURNALS)
         source.measure(situations, temperatures, progress)
         note_members(source, writer)
+        if UNJITTERED not in writer.manifest.provenance:
+            held = Folder(plan.path, mending=True).finished_runs()
+            writer.note(**{UNJITTERED: sorted({run.temperature for run in held})})
         on_invalid = preset.prompt.on_invalid
         rows = [
             policy_rows(member.name, temperature, situations, policy, copies, on_invalid)
@@ -119,7 +123,7 @@ class NetworkKind(MemberKind):
         plan, writer, progress = task.plan, task.writer, task.progress
         source, preset = _source(plan), plan.preset
         situations, protocol = source.measured, source.settings.protocol(preset)
-        runner = Runner(task, cost.passes(source, situations))
+        runner = Runner(task, partial(cost.passes, source, situations))
 
         def table(policy: NetworkPolicy) -> Floats:
             return policy.table(situations, protocol)

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
 
 from llm_lattice_tui.agents.prompt_caveats import OWN_PROMPT, has_own_template
+from llm_lattice_tui.agents.recording import jitter_shows
 from llm_lattice_tui.crowd.ended import (
     describe_agreement,
     describe_mixed,
@@ -44,6 +45,21 @@ from llm_lattice_tui.study.folder import Folder
 if TYPE_CHECKING:
     from llm_lattice_tui.kinds.network.analysis import NetworkFindings
 
+# The manifest's key for the temperatures of runs from before version 0.3, which did not write it.
+UNJITTERED = "temperatures_without_jitter"
+
+
+def _lacking_repeats(folder: Folder, temperatures: set[float]) -> list[tuple[None, float]]:
+    """Return the points where a member's jitter shows, but some run has no repeats under it."""
+    facts = folder.manifest.provenance
+    modes = {name: own["mode"] for name, own in facts.get("members", {}).items()}
+    read = [each for each in folder.preset.members() if modes.get(each.name) == "logprobs"]
+    return [
+        (None, temperature)
+        for temperature in facts.get(UNJITTERED, temperatures)
+        if any(jitter_shows(each.temperature_at(temperature)) for each in read)
+    ]
+
 
 def policy_caveats(folder: Folder, couplings: list[MemberCoupling]) -> Iterator[Caveat]:
     """Yield the warnings about the prompt, the replies and the fits."""
@@ -59,9 +75,7 @@ def policy_caveats(folder: Folder, couplings: list[MemberCoupling]) -> Iterator[
         yield Caveat(
             "invalid-replies", f"At {where(noisy)}, up to {most:.0%} of replies are unusable."
         )
-    members = folder.manifest.provenance.get("members", {}).values()
-    if any(member["mode"] == "logprobs" for member in members):
-        yield from jitter_caveats(sorted({each.temperature for each in couplings}))
+    yield from jitter_caveats(_lacking_repeats(folder, {each.temperature for each in couplings}))
     if preset.prompt.shuffle_labels:
         yield Caveat(
             "shuffled", "The labels were shuffled, which hides the bias. h̃ still shows it."

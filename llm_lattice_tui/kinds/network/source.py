@@ -1,6 +1,7 @@
 """The graphs of a network study, and the members who sit on them."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -9,6 +10,7 @@ from llm_lattice_tui.agents.calls import Meter
 from llm_lattice_tui.agents.logprobs import check_logprobs, why_trusted
 from llm_lattice_tui.agents.models import ModelAgent, RecordedAgent
 from llm_lattice_tui.agents.prompt_caveats import unfilled_in
+from llm_lattice_tui.agents.recording import jitter_shows, logit_jitter
 from llm_lattice_tui.agents.rules import RuleAgent
 from llm_lattice_tui.agents.source import Source
 from llm_lattice_tui.base import seeds
@@ -175,6 +177,9 @@ class NetworkSource(Source):
             return reason
 
         self.with_odds(member, with_odds)
+        if self.modes[member.name] == "logprobs":
+            for each in filter(jitter_shows, temperatures):
+                found[each] = replace(found[each], jitter=logit_jitter(each))
         if self.modes[member.name] != "sampled":
             return found
         samples = member.agent.samples
