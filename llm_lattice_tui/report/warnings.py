@@ -37,7 +37,7 @@ SHORT = {
     "two-bins": "Fits on only two values of k are withheld.",
     "uncertain-time": "Some exact times are uncertain by over a factor of 3.",
     "unsettled": "Some runs had not settled, so their χ is withheld; raise run.sweeps.",
-    "unusable": "In places the model will not answer with a label.",
+    "unusable": "In places the agents will not answer with a label.",
 }
 
 

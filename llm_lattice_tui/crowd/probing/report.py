@@ -135,7 +135,7 @@ def outcomes(probed: Probed) -> Listing:
     ]
     key = (
         "memory: how far the agents' first opinions decide the last majority.\n"
-        "lean: how far the model's preference does."
+        "lean: how far their shared preference does."
     )
     return Listing.of(f"After {SWEEPS} sweeps from coin flips", rows, key)
 
