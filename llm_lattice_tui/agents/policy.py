@@ -70,7 +70,7 @@ class Policy:
         return replace(self, logit=self.logit + 2 * field) if field else self
 
     def shifted(self, rng: np.random.Generator, *, invalid_too: bool) -> list["Policy"]:
-        """Return copies with every entry moved 1σ up or down, or none if the noise does not show.
+        """Return copies with every entry moved 1σ up or down, or none if its noise is slight.
 
         The signs are the rows of a Hadamard matrix (balanced repeated replication), so the mean
         square change of a result over the copies is its variance, exactly to first order.
