@@ -128,9 +128,7 @@ def python_names(stored):
         names = (name for name in dir(result) if not name.startswith("_"))
         yield from (f"python {type(result).__name__}.{name}" for name in names)
     shown = [each.name for each in dataclasses.fields(llm_lattice_tui.View) if each.repr]
-    yield from (
-        f"python View.{name}" for name in [*shown, "rng"] if hasattr(llm_lattice_tui.View(), name)
-    )
+    yield from (f"python View.{name}" for name in shown if hasattr(llm_lattice_tui.View(), name))
     for name in set(llm_lattice_tui.__all__) - {"View"}:
         for each in inspect.signature(getattr(llm_lattice_tui, name)).parameters.values():
             default = "" if each.default is each.empty else f"={each.default!r}"

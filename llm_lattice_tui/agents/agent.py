@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property, partial
+from functools import cache, partial
 from typing import NamedTuple
 
 import numpy as np
@@ -12,6 +12,11 @@ from llm_lattice_tui.base.arrays import Floats, Ints
 from llm_lattice_tui.base.progress import Progress, mapped
 from llm_lattice_tui.errors import LatticeError
 from llm_lattice_tui.llm.server import Question, Reply
+
+
+@cache
+def _shared_rng() -> np.random.Generator:
+    return np.random.default_rng(0)
 
 
 @dataclass(frozen=True)
@@ -32,16 +37,12 @@ class View:
     history: tuple[tuple[str, str], ...] = ()
     system: str = ""
     temperature: float = 1.0
-    seed: int = field(default=0, repr=False)
+    # A function gets a generator of its own for each call, which the study's seed decides.
+    rng: np.random.Generator = field(default_factory=_shared_rng, compare=False)
     # Keeps apart the log-probabilities of views that happen to have the same prompt.
     number: int = field(default=0, repr=False)
     # Gives the index of the option that a reply names, or None if the reply is unusable.
     read: Callable[[Reply], int | None] = field(default=lambda _: None, repr=False, compare=False)
-
-    @cached_property
-    def rng(self) -> np.random.Generator:
-        """A generator for this call, which the study's seed decides."""
-        return np.random.default_rng(self.seed)
 
 
 class Draw(NamedTuple):

@@ -121,10 +121,11 @@ class FunctionAgent(Agent):
     def _call(self, view: View, draw: Draw) -> tuple[Reply, bool]:
         function = self.code.load()
         self._budget.spend(1)
-        seed, system = self._seed_of(view, draw), self._member.system
+        rng, system = np.random.default_rng(self._seed_of(view, draw)), self._member.system
+        untouched = _state_of(rng)
         # The function gets a copy of its own, which it cannot spoil for later calls.
         shown = replace(
-            view, choices=dict(view.choices), system=system, temperature=draw.temperature, seed=seed
+            view, choices=dict(view.choices), system=system, temperature=draw.temperature, rng=rng
         )
         started = time.perf_counter()
         try:
@@ -141,7 +142,7 @@ class FunctionAgent(Agent):
         with self._lock:
             self._calls, self._latest = self._calls + 1, [result, *self._latest[:4]]
         # Odds that rest on chance hold for this draw only.
-        return result, bool(result.tokens) and "rng" not in vars(shown)
+        return result, bool(result.tokens) and _state_of(rng) == untouched
 
     def _failure(self, cause: str, view: View, trace: Sequence[str] = ()) -> FunctionFailed:
         facts = {
@@ -152,6 +153,11 @@ class FunctionAgent(Agent):
         }
         lines = ["It was given this view:", *(f"  {key} = {text}" for key, text in facts.items())]
         return FunctionFailed(f"the function {printable(self.name)} {cause}", [*trace, *lines])
+
+
+def _state_of(rng: np.random.Generator) -> object:
+    """Return what changes when a generator is drawn from, or when others are spawned from it."""
+    return rng.bit_generator.state, getattr(rng.bit_generator.seed_seq, "n_children_spawned", 0)
 
 
 def _keys(view: View, draw: Draw) -> tuple[str, str]:

@@ -11,8 +11,9 @@ import sys
 import threading
 import traceback
 from collections.abc import Callable, Iterator, Mapping
+from contextlib import suppress
 from functools import cached_property, partial
-from importlib.util import find_spec, module_from_spec, spec_from_file_location
+from importlib.util import cache_from_source, find_spec, module_from_spec, spec_from_file_location
 from itertools import count
 from operator import attrgetter
 from pathlib import Path
@@ -69,7 +70,31 @@ class FunctionCode:
         """A hash of the function's code, and of the user's own modules that it imports."""
         if self.is_given:
             return seeds.digest(_described(self.load()))[:16]
-        return seeds.digest(self._attribute, sorted(self._files.values()))[:16]
+        return seeds.digest(self._attribute, self._modules)[:16]
+
+    @cached_property
+    def _modules(self) -> dict[str, str]:
+        """The hash of each of its files, by the path from which Python imports that."""
+        root = self._place[1]
+        return {str(path.relative_to(root)): content for path, content in self._files.items()}
+
+    def require_apart(self, other: "FunctionCode") -> None:
+        """Refuse two functions that import different modules by one name, as Python holds one."""
+        if self.is_given or other.is_given or self._place[1] == other._place[1]:
+            return
+        for name in self._imported_names() & other._imported_names():
+            if self._modules[name] != other._modules[name]:
+                one, another = (each._place[1] / name for each in (self, other))
+                raise InputError(
+                    printable(
+                        f"two members import different modules by one name, {one} and {another}, "
+                        "and Python can hold only one of them; rename one"
+                    )
+                )
+
+    def _imported_names(self) -> set[str]:
+        """Return the paths of its modules, but for a file that is run under a name of its own."""
+        return self._modules.keys() - {Path(self._where).name}
 
     @cached_property
     def _place(self) -> tuple[Path, Path]:
@@ -101,6 +126,8 @@ class FunctionCode:
         # An installed package lies among all the others, which are not the user's.
         within = root if self._where.endswith(".py") else root / self._where.partition(".")[0]
         files, pending = {}, [file]
+        if not self._where.endswith(".py"):
+            pending += _with_packages(root, self._where)
         while pending:
             if (path := pending.pop()) not in files:
                 text = read_bytes(path, MAX_BYTES)
@@ -151,6 +178,9 @@ class FunctionCode:
             raise InputError(
                 printable(f"agent.function: {self._where} has no {self._attribute}{hint}")
             ) from None
+        if isinstance(function, type):
+            cause = "is a class; make an instance in its file, and name that"
+            raise InputError(printable(f"agent.function: {self.name} {cause}"))
         if not callable(function):
             raise InputError(printable(f"agent.function: {self.name} is no function"))
         return function
@@ -165,7 +195,7 @@ def _run_file(name: str, file: Path, root: Path) -> ModuleType:
     assert spec
     module = sys.modules[name] = module_from_spec(spec)
     try:
-        # Not through the loader, whose cache misses an edit within the same second.
+        # Not through the loader, which would leave a cache beside the user's file.
         exec(compile(file.read_bytes(), file, "exec"), vars(module))
     except BaseException:
         del sys.modules[name]
@@ -185,6 +215,12 @@ def _forget_other_versions(files: Mapping[Path, str]) -> None:
             if getattr(module, "__dict__", {}).get("__file__") in stale and not is_ours:
                 del sys.modules[name]
         _imported.clear()
+        for path in files:
+            # Python would take this for current after an edit within the same second.
+            with suppress(OSError):
+                compiled = Path(cache_from_source(str(path)))
+                if compiled.stat().st_mtime_ns <= path.stat().st_mtime_ns:
+                    compiled.unlink()
         importlib.invalidate_caches()
     _imported.update(files)
 
@@ -192,6 +228,13 @@ def _forget_other_versions(files: Mapping[Path, str]) -> None:
 def _module_files(root: Path, name: str) -> list[Path]:
     path = root.joinpath(*name.split("."))
     return [each for each in (path / "__init__.py", Path(f"{path}.py")) if each.is_file()]
+
+
+def _with_packages(root: Path, name: str) -> list[Path]:
+    """Return the files that importing a dotted name runs: its own, and those of its packages."""
+    parts = name.split(".")
+    names = (".".join(parts[:end]) for end in range(1, len(parts) + 1))
+    return [file for each in names for file in _module_files(root, each)]
 
 
 def _imports(text: bytes, file: Path, root: Path) -> Iterator[Path]:
@@ -207,9 +250,8 @@ def _imports(text: bytes, file: Path, root: Path) -> Iterator[Path]:
         elif isinstance(node, ast.ImportFrom):
             start = file.parents[min(node.level, len(file.parents)) - 1] if node.level else root
             names = [f"{node.module or ''}.{alias.name}".strip(".") for alias in node.names]
-        for parts in (name.split(".") for name in names):
-            for end in range(1, len(parts) + 1):
-                yield from _module_files(start, ".".join(parts[:end]))
+        for name in names:
+            yield from _with_packages(start, name)
 
 
 def _described(value: object, depth: int = 3) -> object:

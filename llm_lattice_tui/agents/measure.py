@@ -151,7 +151,7 @@ class Measurement:
         preset, tried = self._preset, PILOT_SAMPLES
         while preset.prompt.on_invalid == "retry" and tried < preset.agent.samples:
             count = len(situations) * tried
-            progress.begin("Trying the model", count)
+            progress.begin(f"Trying the {preset.agent.source}", count)
             asks = situations.sample_asks(temperature, tried)
             policy, unusable = tally(self._agent, asks, tried, progress)
             share = 1 - policy.p_invalid.mean()

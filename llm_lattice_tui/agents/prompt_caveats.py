@@ -7,7 +7,7 @@ from typing import Any
 
 from llm_lattice_tui.agents.situations import situations_of
 from llm_lattice_tui.base import paths
-from llm_lattice_tui.base.text import listed
+from llm_lattice_tui.base.text import listed, quoted
 from llm_lattice_tui.stats.estimate import Caveat
 from llm_lattice_tui.study.preset import Preset
 from llm_lattice_tui.study.preset.prompt import PAPER_TEMPLATE, with_labels
@@ -78,3 +78,17 @@ def temperature_caveats(provenance: Mapping[str, Any]) -> list[Caveat]:
         "and have 1 for it."
     )
     return [Caveat("own-temperature", message)] if took_no_temperature(provenance) else []
+
+
+def member_temperatures(preset: Preset) -> list[Caveat]:
+    """Return a warning if the study's temperature is not that of all its members."""
+    own = [
+        f"{quoted(member.name, 30)} at {member.temperature:g}"
+        for member in preset.members()
+        if member.temperature is not None
+    ]
+    if not own:
+        return []
+    return [
+        Caveat("member-temperature", f"Whatever T is, these answer at their own: {listed(own)}.")
+    ]

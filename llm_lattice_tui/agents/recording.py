@@ -208,9 +208,10 @@ class Recording(Part):
     def policy(self, temperature: float, size: int | None = None) -> Policy:
         """Return the policy for each prompt that was asked, without averaging arrangements."""
         name, part = f"the recording of {printable(self.first.model)}", self._part(size)
+        option = "--function" if self.first.is_function else "--model"
         if not part:
             held = f"groups of {', '.join(map(str, self.sizes))}" if self.sizes else "a lattice"
-            raise InputError(f"{name} holds {held} only; use that, or measure anew with --model")
+            raise InputError(f"{name} holds {held} only; use that, or measure anew with {option}")
         if self.first.mode == "logprobs":
             return temper(part.decisions, temperature)
         for sample in part.samples:
@@ -219,7 +220,7 @@ class Recording(Part):
         held = ", ".join(f"{each:g}" for each in self.temperatures(size) or [])
         raise InputError(
             f"{name} was measured at T = {held} only; use those, or measure T = {temperature:g} "
-            "with --model"
+            f"with {option}"
         )
 
     def curve(self, temperature: float, size: int) -> AdoptionCurve:

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import asdict, replace
+from itertools import combinations
 from pathlib import Path
 from typing import Any, ClassVar
 
@@ -155,7 +156,12 @@ class Source:
 
     @property
     def reason(self) -> str:
-        return "; ".join(dict.fromkeys(filter(None, self.reasons.values())))
+        reasons = {name: reason for name, reason in self.reasons.items() if reason}
+        if self.mode == "mixed":
+            return "; ".join(
+                f"{self.modes[name]} for {name}: {why}" for name, why in reasons.items()
+            )
+        return "; ".join(dict.fromkeys(reasons.values()))
 
     @property
     def models(self) -> list[Model]:
@@ -225,6 +231,8 @@ class Source:
 
     def code(self) -> dict[str, str]:
         """Return the hash of each function's code, by the member's name. None is imported."""
+        for one, other in combinations(self.functions.values(), 2):
+            one.code.require_apart(other.code)
         return {name: function.code.digest for name, function in self.functions.items()}
 
     def changed_functions(self, code: Mapping[str, str]) -> list[str]:

@@ -311,6 +311,8 @@ class Session(ABC, Generic[Crowd]):
         with self._lock:
             if progress is self._progress:
                 self._trouble = str(error)
+                if isinstance(error, FunctionFailed):
+                    self._trouble += ". `llm-lattice run` shows its traceback and its view"
                 seconds = (
                     None if isinstance(error, UnusableReplies | FunctionFailed) else RETRY_SECONDS
                 )

@@ -38,10 +38,11 @@ def _first_prompt(plan: Plan) -> list[RenderableType]:
 
 def rows(cost: Cost) -> dict[str, str]:
     done = f" ({cost.runs_done:,} more are done already)" if cost.runs_done else ""
+    of_functions = cost.calls.most and not cost.tokens.most
     return {
         "Runs": f"{cost.runs:,}{done}",
         "Updates": span_text(cost.updates, "{:,}".format),
-        "Model calls": _calls(cost.calls),
+        "Calls" if of_functions else "Model calls": _calls(cost.calls),
         **(
             {"Tokens": "about " + span_text(cost.tokens, "{:,}".format)} if cost.tokens.most else {}
         ),

@@ -30,6 +30,12 @@ def provenance(folder: Folder) -> dict[str, str]:
     }
 
 
+def choice_of_auto(mode: str | None, reason: str) -> str:
+    """Return what `auto` chose and why, or "". Of mixed members, the reason names each mode."""
+    chosen = "" if mode == "mixed" else f" {mode}"
+    return reason and f"auto chose{chosen}: {reason}"
+
+
 def software(folder: Folder) -> str:
     """Return the version that began the study, and this one if it is another."""
     began = folder.manifest.provenance.get("version", __version__)

@@ -9,6 +9,7 @@ from llm_lattice_tui.agents.prompt_caveats import took_no_temperature
 from llm_lattice_tui.errors import InputError
 from llm_lattice_tui.report.document import Chapter, Document, Listing
 from llm_lattice_tui.report.kind import REPORTS, Focus
+from llm_lattice_tui.report.methods import choice_of_auto
 from llm_lattice_tui.report.pictures import pictures_of
 from llm_lattice_tui.report.plot import PALETTE
 from llm_lattice_tui.report.scan.chapter import document_of_parts, document_of_scan
@@ -115,7 +116,7 @@ def _chapter(study: Findings, focus: Focus) -> Chapter:
         notes=study.notes,
         details=study.details,
         methods=lambda: " ".join(kind.methods(study)),
-        reason=manifest.reason and f"auto chose {manifest.mode}: {manifest.reason}",
+        reason=choice_of_auto(manifest.mode, manifest.reason),
     )
     # In a mixed crowd, T = 1 does act on the members who take it.
     models = manifest.provenance.get("members", {}).values() or [manifest.provenance]

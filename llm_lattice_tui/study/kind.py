@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from llm_lattice_tui.agents.calls import CallCost, Span
 from llm_lattice_tui.agents.logprobs import late_label_caveats
-from llm_lattice_tui.agents.prompt_caveats import temperature_caveats
+from llm_lattice_tui.agents.prompt_caveats import member_temperatures, temperature_caveats
 from llm_lattice_tui.agents.source import Source
 from llm_lattice_tui.base.progress import Progress
 from llm_lattice_tui.base.registry import Parts
@@ -140,4 +140,5 @@ def analyse(folder: Folder, fit_sizes: Sequence[int] | None = None, pool: int = 
     findings = STUDY_KINDS[folder.preset.kind].analyse(folder.without(late), fit_sizes, pool)
     findings.caveats[:0] = late_label_caveats(late)
     findings.caveats.extend(temperature_caveats(folder.manifest.provenance))
+    findings.caveats[:0] = member_temperatures(folder.preset)
     return findings

@@ -2,9 +2,12 @@
 
 import itertools
 import math
+import os
 import sys
 import threading
+import time
 from collections import Counter
+from dataclasses import replace
 
 import fake_committee
 import fake_network
@@ -15,6 +18,7 @@ from helpers import TOY, assert_within, command, preset_file, settings, wait_for
 from pilots import app_on, press, screen_text, until
 
 from llm_lattice_tui import View, load, probe, run, simulate
+from llm_lattice_tui.agents.function_code import FunctionCode
 from llm_lattice_tui.base.progress import Progress, for_each
 from llm_lattice_tui.errors import FunctionFailed, InputError, UnusableReplies
 
@@ -109,10 +113,17 @@ def test_a_random_function_is_not_taken_for_certain_at_zero_temperature():
     assert np.abs(np.array(policy["p"].to_list()) - 1 / 3).max() < 4.5 * math.sqrt(2 / 9 / 200)
 
 
-def test_odds_that_rest_on_chance_are_sampled():
-    result = probe(agent=lambda view: {view.rng.choice(view.peers): 1}, temperatures=1.0)
+@pytest.mark.parametrize(
+    "rng_of",
+    [lambda view: view.rng, lambda view: replace(view).rng, lambda view: view.rng.spawn(1)[0]],
+)
+def test_odds_that_rest_on_chance_are_sampled(rng_of):
+    data = {"agent.samples": 20}
+    result = probe(
+        agent=lambda view: {rng_of(view).choice(view.peers): 1}, temperatures=1, set=data
+    )
     assert result.mode == "sampled"
-    assert result.calls > 16 * 200
+    assert result.calls > 16 * 20
 
 
 def test_a_group_is_asked_at_every_count_so_that_a_step_stays_a_step():
@@ -202,7 +213,9 @@ def test_members_of_a_network_keep_their_own_temperature_and_template(server, tm
         {"name": "mine", "function": ising},
     ]
     data = fake_network.design(None, {"shape": "ring", "sizes": [9]}, member=members, sweeps=20)
-    policy = run(data).policy
+    result = run(data)
+    assert '"cold" at 0.5 and "hot" at 2.' in result.warnings[0]["message"]
+    policy = result.policy
     assert all(each["messages"][-1]["content"].startswith("Cold.") for each in server.requests)
     for member, temperature, inertia in (("cold", 0.5, 0.2), ("hot", 2, 0), ("mine", 1, 0)):
         odds = fake_network.potts(*(each / temperature for each in (0.4, 0.1, inertia)))
@@ -305,6 +318,7 @@ def test_a_function_that_never_names_a_label_is_refused():
         ("mine.py:agnet", "has no agnet; did you mean agent"),
         ("mine.py", 'must be like "mine.py:agent"'),
         ("mine.py:__name__", "is no function"),
+        ("mine.py:Path", "is a class"),
         ("no_such.module:agent", "there is no module no_such.module"),
         ("faulty.py:agent", "raised SyntaxError"),
     ],
@@ -341,7 +355,7 @@ def test_a_change_of_what_it_imports_makes_another_study(name, capsys, tmp_path,
     folder.mkdir(exist_ok=True)
     monkeypatch.chdir(tmp_path)
     monkeypatch.syspath_prepend(tmp_path)
-    monkeypatch.setattr(sys, "dont_write_bytecode", True)
+    monkeypatch.setattr(sys, "dont_write_bytecode", False)
     origin = "liking" if folder == tmp_path else ".liking"
     written(folder, f"from {origin} import LABEL\nagent = lambda view: {{LABEL: 1}}")
     line = [
@@ -352,8 +366,12 @@ def test_a_change_of_what_it_imports_makes_another_study(name, capsys, tmp_path,
         "--json",
     ]
 
+    moment = time.time_ns() + 600 * 10**9
+
     def result_with(label, *more):
-        (folder / "liking.py").write_text(f"LABEL = {label!r}")
+        # Python's own cache goes by a file's size and second, which all of these share.
+        (folder / "liking.py").write_text(f"LABEL = {label!r}".ljust(20))
+        os.utime(folder / "liking.py", ns=(moment, moment))
         return command(capsys, *line, *more)
 
     first, second, third = (result_with(label) for label in ("yes", "no", "yes"))
@@ -366,6 +384,36 @@ def test_a_change_of_what_it_imports_makes_another_study(name, capsys, tmp_path,
     refused = result_with("no", "--out", found[0]["path"])
     assert refused.status == 2
     assert "has changed since the study" in refused.err
+
+
+def test_the_code_takes_in_its_packages_and_which_file_holds_what(tmp_path, monkeypatch):
+    monkeypatch.syspath_prepend(tmp_path)
+    (folder := tmp_path / "store").mkdir()
+    written(folder, "from . import one, other\nagent = lambda view: 'yes'")
+
+    def digest_with(package, one, other):
+        for name, text in {"__init__": package, "one": one, "other": other}.items():
+            (folder / f"{name}.py").write_text(text)
+        return FunctionCode("store.mine:agent", {}).digest
+
+    versions = [("", "X = 1", "X = 2"), ("", "X = 2", "X = 1"), ("Y = 0", "X = 1", "X = 2")]
+    assert len({digest_with(*each) for each in versions}) == 3
+
+
+def test_two_functions_never_share_a_module_or_a_name_that_is_not_the_same(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for label in ("yes", "no"):
+        (tmp_path / label).mkdir()
+        written(tmp_path / label, f"LABEL = {label!r}", "taste.py")
+        written(tmp_path / label, "def agent(view):\n    import taste\n    return {taste.LABEL: 1}")
+    names = ["yes/mine.py:agent", "no/mine.py:agent"]
+    found = {
+        each.name: each.temperatures["h"][0] > 0 for each in probe(agent=names, temperatures=1)
+    }
+    assert found == {names[0]: True, names[1]: False}
+    members = [{"name": name, "function": name} for name in names]
+    with pytest.raises(InputError, match="two members import different modules by one name"):
+        run(fake_network.design(None, {"shape": "ring", "sizes": [6]}, member=members))
 
 
 def test_a_callable_never_gets_the_results_of_another():

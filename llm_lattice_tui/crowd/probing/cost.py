@@ -55,7 +55,11 @@ def probe_tables(found: Sequence[tuple[Probed, CallCost]]) -> RenderableType:
     """Return what the probe of each model will take."""
     parts = []
     for probed, cost in found:
-        facts = {"Model calls": span_text(cost.calls, "{:,}".format)}
+        facts = {
+            "Calls" if probed.source.functions else "Model calls": span_text(
+                cost.calls, "{:,}".format
+            )
+        }
         if cost.tokens.most:
             facts["Tokens"] = "about " + span_text(cost.tokens, "{:,}".format)
             facts["Time"] = "about " + span_text(cost.seconds, duration)

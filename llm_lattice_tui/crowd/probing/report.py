@@ -29,6 +29,7 @@ from llm_lattice_tui.report.document import (
     short_cell,
 )
 from llm_lattice_tui.report.kind import Focused, Found, ReportKind
+from llm_lattice_tui.report.methods import choice_of_auto
 from llm_lattice_tui.report.plot import Plot, drawable
 from llm_lattice_tui.stats.estimate import Estimate
 
@@ -264,7 +265,7 @@ def chapter_of(probed: Probed) -> Chapter:
             *_checks(probed),
         ],
         details=kind.probe_sentences(probed.usable),
-        reason=reason and f"auto chose {probed.source.mode}: {reason}",
+        reason=choice_of_auto(probed.source.mode, reason),
     )
     return chapter.at_own_temperature() if took_no_temperature(probed.provenance) else chapter
 

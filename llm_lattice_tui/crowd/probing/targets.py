@@ -14,6 +14,7 @@ from llm_lattice_tui.crowd.probing.result import PROBE_RESULTS as PROBED
 from llm_lattice_tui.errors import InputError
 from llm_lattice_tui.llm.model import Access, model_names
 from llm_lattice_tui.study.preset import Preset
+from llm_lattice_tui.study.preset.agent import function_name
 from llm_lattice_tui.study.preset.loading import build_preset, load_variants, preset_data
 from llm_lattice_tui.study.preset.vary import SOURCE_KEYS, varied_keys
 from llm_lattice_tui.study.sources import read_recording
@@ -66,6 +67,8 @@ def targets_of(
         changes = with_defaults(source, {**overrides, **agent})
         for label, each in load_variants(source, changes).presets.items():
             own = Path(each.agent.recording).name if each.agent.recording else each.agent.name
+            if each.agent.function and len(functions) > len({*map(function_name, functions)}):
+                own = agent["agent.function"]  # only their folders tell them apart
             if each.member and not agent:
                 own = each.name
             name = own if label in ("", f"model={own}") else f"{own} {label}"

@@ -56,13 +56,14 @@ def describe_committees(findings: CommitteeFindings) -> list[str]:
             f"seeing its own last answer and, in random order, the {settings.exchange} of "
             f"{SHAPES[settings.shape]}, with the prompt {template}."
         )
+    has_replies = findings.folder.manifest.mode not in (None, "odds")
     if prompt.shuffle_labels:
         sentences.append("Each agent saw the choices in an order of its own.")
     return [
         *sentences,
         *(each.message for each in findings.caveats if each.code in ("blocked", "no-greedy")),
         *describe_modes(findings.folder, MODES),
-        f"Replies that gave no choice {FATES[prompt.on_invalid]}.",
+        *([f"Replies that gave no choice {FATES[prompt.on_invalid]}."] if has_replies else []),
         "The plurality won, and a tie counted as its share of a win. Intervals are 95% (Gaffke's "
         "extension of Clopper and Pearson's), with the question as the unit; differences are "
         "paired. J̃ and inertia are the maximum-likelihood fit of "

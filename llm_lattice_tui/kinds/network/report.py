@@ -44,7 +44,8 @@ def describe_networks(findings: NetworkFindings) -> list[str]:
         sentences.append(f"The prompt was “{prompt.template}”.")
         modes = {mode: text.format(**dict(settings)) for mode, text in MODES.items()}
         sentences += describe_modes(findings.folder, modes)
-        sentences.append(f"A reply without exactly one label {UNUSABLE[prompt.on_invalid]}.")
+        if manifest.mode != "odds":
+            sentences.append(f"A reply without exactly one label {UNUSABLE[prompt.on_invalid]}.")
     rewired = f", rewired with the probability {settings.rewiring:g}"
     sentences += [
         f"We simulated agents with the labels {listed(prompt.labels)} on {settings.described}"

@@ -126,7 +126,8 @@ class CommitteeSession(Session[Minutes]):
 
     def _status(self) -> Status:
         if not self.source.ready:
-            return Status(busy="Trying the model on a few questions", preparing=True)
+            who = "model" if self.source.model else "function"
+            return Status(busy=f"Trying the {who} on a few questions", preparing=True)
         if self.source.called and not (self._crowd.hearing.choices or self.controls.paused):
             return Status(busy="Waiting for the model's reply", preparing=True)
         return Status()
