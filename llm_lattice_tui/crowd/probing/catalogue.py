@@ -17,8 +17,8 @@ from llm_lattice_tui.study.preset.loading import build_preset
 from llm_lattice_tui.study.preset.prompt import PromptSettings
 from llm_lattice_tui.study.preset.view import ViewSettings
 
-# How a file from `probe --save` starts.
-_RECORDING = re.compile(rb'\{\s*"format": \d+,\s*"model"')
+# How a file from `probe --save` starts, today and before format 3.
+_RECORDING = re.compile(rb'\{\s*"format": \d+,\s*"(fingerprint|model)"')
 EXAMPLE = (1, -1, -1, 1)
 
 

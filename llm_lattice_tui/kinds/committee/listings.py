@@ -170,7 +170,11 @@ def members(design: Design) -> Listing:
         }
         for each in design.summary.members
     ]
-    return Listing.of(f"Members at {design.label}", rows)
+    key = (
+        "The best member's one call is scored on other questions than those that pick it, and so "
+        "can differ from all of these."
+    )
+    return Listing.of(f"Members at {design.label}", rows, key)
 
 
 def cases(findings: CommitteeFindings, design: Design) -> list[Listing]:
