@@ -3,6 +3,7 @@
 import re
 import shlex
 from pathlib import Path
+from statistics import median
 
 import pytest
 from helpers import command
@@ -164,7 +165,9 @@ def test_an_agents_reasoning_is_no_agent(saved):
         ("unanimous", ["True", "False"], lambda row: len({*row[2:]}) == 1),
         ("reviewed", ["yes", "no"], lambda row: "yes" if row[0] % 3 else "no"),
         ("first_shown", "ABCD", lambda row: "ABCD"[row[0] % 4]),
-        ("average", range(1, 11), lambda row: round(sum(row[2:]) / 3)),
+        ("overall", range(1, 11), lambda row: round(sum(row[2:]) / 3)),
+        ("avg_score", range(1, 11), lambda row: round((row[2] + sum(row[2:])) / 4)),
+        ("alarm", ["no", "yes"], lambda row: max(row[2:])),
         ("ann_parsed", "ABCD", lambda row: row[2] if row[0] else ""),
         ("slot", "ABCD", lambda row: "ABCD"[row[0] % 4]),
         ("backup", "ABCD", lambda row: row[3]),
@@ -183,6 +186,35 @@ def test_an_agent_who_is_named_like_another_column_is_asked_about(name, labels, 
     right = sum(row[-1] == row[1] for row in rows) / len(rows)
     path = saved(f"{WIDE},{name}", rows)
     assert accuracies(advised(capsys, path, "it is an agent")) == TRUTH | {name: right}
+
+
+@pytest.mark.parametrize("labels", ["ABCD", ["pear", "leek", "oak"], "1234", ["yes", "no"]])
+@pytest.mark.parametrize("name", ["more_time", "low_cost", "self_correct", "llama_index"])
+def test_an_agent_may_be_named_like_a_measure(name, labels, saved, capsys):
+    path = saved(f"question,gold,{name},bob,cy", judged(labels))
+    # Numbers and flags may be measures, and a column named "correct" may be a key.
+    is_asked = labels[0] in ("1", "yes") or name == "self_correct"
+    panel = advised(capsys, path, "it is an agent") if is_asked else fit(path).panel
+    assert accuracies(panel) == {name: TRUTH["ann"], "bob": TRUTH["bob"], "cy": TRUTH["cy"]}
+
+
+def test_a_measure_on_golds_scale_is_no_agent(saved):
+    rows = [[*row, 1 + row[0] // 7 % 4, int(row[1] == row[2])] for row in judged("1234")]
+    assert accuracies(fit(saved(f"{WIDE},ann_confidence,ann_correct", rows)).panel) == TRUTH
+
+
+@pytest.mark.parametrize(
+    ("names", "labels", "formulas"),
+    [
+        ("any_yes,all_yes", [0, 1], [max, min]),
+        ("any_flag", [False, True], [max]),
+        ("min_score,max,avg_score", range(1, 6), [min, max, lambda said: round(sum(said) / 3)]),
+        ("mean,median_rating", range(1, 6), [lambda said: f"{sum(said) / 3:.1f}", median]),
+    ],
+)
+def test_a_formula_that_is_named_so_is_no_agent(names, labels, formulas, saved):
+    rows = [[*row, *(formula(row[2:]) for formula in formulas)] for row in judged(labels)]
+    assert accuracies(fit(saved(f"{WIDE},{names}", rows)).panel) == TRUTH
 
 
 def test_numbered_choices_and_a_judges_scores_need_no_option(saved):

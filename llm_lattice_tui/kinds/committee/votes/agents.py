@@ -12,7 +12,8 @@ from llm_lattice_tui.base.text import quoted
 from llm_lattice_tui.errors import InputError
 from llm_lattice_tui.kinds.committee.scoring.votes import RIGHT, UNASKED, Votes, leaders
 from llm_lattice_tui.kinds.committee.votes import answers, columns
-from llm_lattice_tui.kinds.committee.votes.forms import Form, holds_gold, recur
+from llm_lattice_tui.kinds.committee.votes.forms import FALSE, TRUE, Form, holds_gold, recur
+from llm_lattice_tui.kinds.committee.votes.summaries import summaries
 from llm_lattice_tui.tables.delimited import tidy
 from llm_lattice_tui.tables.files import refusal
 
@@ -26,7 +27,6 @@ GUESSES, KNOWS = 2, 4
 OFTEN, ENDING = 0.25, 40
 # An agent may have a clean record by chance, unless every other has at least so many lapses.
 TELLING = 5
-_TRUE, _FALSE = ["1", "true", "yes", "y", "t"], ["0", "false", "no", "n", "f"]
 
 
 def judge_columns(frame: pl.DataFrame, headings: Mapping[str, str], form: Form) -> dict[str, str]:
@@ -50,7 +50,34 @@ def judge_columns(frame: pl.DataFrame, headings: Mapping[str, str], form: Form) 
         if lead < GUESSES and max(leads.values()) >= KNOWS:
             verdicts[at] = "is right no more often than chance"
     readable = {at: headings[at] for at in leads}
-    return verdicts | _flags(frame, readable) | _twins(frame, readable)
+    verdicts |= _flags(frame, readable) | _twins(frame, readable)
+    certain, likely = summaries(frame, readable)
+    return {at: cause or likely.get(at, "") for at, cause in verdicts.items() if at not in certain}
+
+
+def judge_descriptions(sample: pl.DataFrame, headings: Mapping[str, str]) -> dict[str, str]:
+    """Return the columns that hold answers despite a name such as `low_cost` or `level`.
+
+    Each has the cause for doubt, or "". `sample` has some rows as the file writes them.
+    """
+    sample = sample.with_columns(answers.each_cell(sample["gold"], answers.read_gold))
+    form, verdicts = Form(sample["gold"].drop_nulls().to_list()), {}
+    # A measure can be a number or a flag, but hardly a letter or a class.
+    may_measure = answers.are_numbers(form.golds) or form.golds <= {*TRUE, *FALSE}
+    for at, heading in headings.items():
+        read = form.read(sample[at], pl.Series([None]))
+        if (given := sample.select("gold", answer=read).drop_nulls()).is_empty():
+            continue
+        is_measure = columns.MEASURE.fullmatch(tidy(heading))
+        if _holds_answers(given, form):
+            lead = _lead_over_chance(given)
+            if is_measure and lead >= KNOWS and not may_measure:
+                verdicts[at] = ""
+            elif lead >= GUESSES or (is_measure and answers.are_letters(form.golds)):
+                verdicts[at] = "is named like a working column, but holds answers"
+        elif is_measure and _follows_gold(given, form):
+            verdicts[at] = "follows gold"
+    return verdicts
 
 
 def _holds_answers(given: pl.DataFrame, form: Form) -> bool:
@@ -98,9 +125,9 @@ def _flags(frame: pl.DataFrame, headings: Mapping[str, str]) -> dict[str, str]:
     right = {frame[at].eq_missing(frame["gold"]).to_numpy().tobytes(): at for at in headings}
     flags = {}
     for at, heading in headings.items():
-        if frame[at].n_unique() == 1 or not frame[at].is_in(_TRUE + _FALSE).all():
+        if frame[at].n_unique() == 1 or not frame[at].is_in(TRUE + FALSE).all():
             continue
-        raised = frame[at].is_in(_TRUE).fill_null(value=False).to_numpy()
+        raised = frame[at].is_in(TRUE).fill_null(value=False).to_numpy()
         other = right.get(raised.tobytes()) or right.get((~raised).tobytes(), at)
         if other != at and (len(frame) >= MIN_ROWS or headings[other] in heading):
             flags[at] = f"may only say whether {quoted(headings[other], 40)} is right"

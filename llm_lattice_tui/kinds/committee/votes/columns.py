@@ -30,15 +30,22 @@ TEXTS = ("question", "question_text", "prompt", "problem", "query", "input", "te
 COLUMNS = (*NAMES, "agents")
 # In a wide log these describe the question or sum up the agents, even if they look like answers.
 _NO_AGENT = re.compile(
-    r"(.*[_.])?(id|idx|correct|confidence|tokens|majority|consensus|index)"
+    r"(.*[_.])?(id|idx)|(is_)?correct|((gold|label|answer|target|class)_)?index"
     r"|(maj|majority|plurality|consensus)(_(vote|answer|label|pred|prediction))?"
     r"|unnamed:.*|.*index_level.*|(gold|expected|true)_(answer|label|output)|ground_truth"
-    r"|choices|options|(is_)?correct[_.].*|question|gold|explanation|rationale|reasoning"
-    r"|(.*[_.])?(cost|latency|time|timestamp|seconds|ms)"
-    r"|category|subject|topic|difficulty|level|split|row|no|number|seed|temperature|total|"
+    r"|choices|options|(is_)?correct[_.].*|question|gold|explanation|rationale|reasoning|"
+)
+# These mostly measure or describe something. But `low_cost` may be an agent, so the cells decide.
+_MEASURES = "cost|latency|time|timestamp|seconds|ms|tokens|confidence"
+MEASURE = re.compile(rf".*[_.]({_MEASURES}|correct|index|majority|consensus)")
+DESCRIPTION = re.compile(
+    rf"{MEASURE.pattern}|{_MEASURES}"
+    r"|category|subject|topic|difficulty|level|split|row|no|number|seed|temperature|total"
 )
 # Beside the column `ann`, these make the name of its flag or its reply: `ann_ok`, `ann_raw`.
-_FLAG = re.compile(r"(^|[_.])(ok|right|wrong|hit|match(es)?|pass(ed)?|acc|err(or)?|score)($|[_.])")
+_FLAG = re.compile(
+    r"(^|[_.])(ok|right|(is_)?correct|wrong|hit|match(es)?|pass(ed)?|acc|err(or)?|score)($|[_.])"
+)
 REPLY = re.compile(
     r"[_.](raw|reply|response|output|text|reason(s|ing)?|rationale|expla\w+|clean(ed)?|parsed)$"
 )
@@ -48,7 +55,7 @@ CHOICE = re.compile(r"(choice|option)s?[_.]?\w?")
 NAMES_WORK = re.compile(
     r"(is|has|was|n|num)[_.].*|(.*[_.])?(fold|batch|turns|count|flag|flagged|length|retries)"
     r"|(.*[_.])?(unanim\w+|(dis)?agree[sd]?|agreement|truncated|reviewed|shown|position)"
-    r"|group|set|grade|order|checked|chosen|average|avg|mean|median|sum|any|all"
+    r"|group|set|grade|order|checked|chosen|(average|avg|mean|median|sum|any|all)([_.].*)?"
     rf"|model|agent|{CHOICE.pattern}"
 )
 NAMES_GOLD = re.compile(

@@ -14,6 +14,7 @@ ONLY_ONCE = 0.05
 MAX_CLASSES = 100
 # A free answer with so many more words than the longest gold is a sentence.
 EXTRA_WORDS = 3
+TRUE, FALSE = ["1", "true", "yes", "y", "t"], ["0", "false", "no", "n", "f"]
 # How gold may write true and false, and the other words that can only mean those.
 _SYNONYMS = {
     ("1", "0"): {"true": "1", "false": "0"},

@@ -3,7 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import takewhile
 from string import ascii_lowercase
 
@@ -12,7 +12,7 @@ import polars as pl
 from llm_lattice_tui.base.text import counted, listed, quoted, shortened
 from llm_lattice_tui.errors import InputError
 from llm_lattice_tui.kinds.committee.votes import answers, columns
-from llm_lattice_tui.kinds.committee.votes.agents import MIN_ROWS, judge_columns
+from llm_lattice_tui.kinds.committee.votes.agents import MIN_ROWS, judge_columns, judge_descriptions
 from llm_lattice_tui.kinds.committee.votes.forms import Form, recur
 from llm_lattice_tui.kinds.committee.votes.repeats import without_repeats
 from llm_lattice_tui.tables import cells
@@ -21,6 +21,8 @@ from llm_lattice_tui.tables.sheets import Sheet
 
 # A bare answer may be so many characters longer than gold, as **B** is.
 MARKS = 4
+# So many rows show whether a column holds answers.
+SAMPLE = 2000
 # A number such as 1.200, and those that show what the decimal mark is.
 _TWO_WAYS = r"^\D{0,4}[1-9]\d{0,2}[.,]\d{3}\D{0,8}$"
 _SHOWS_MARK = {m: rf"^\D{{0,4}}([\d.,]+[{m}]\d\d?|0[{m}]\d+)\D{{0,8}}$" for m in ".,"}
@@ -52,12 +54,16 @@ def read_rows(sheet: Sheet, mapped: Mapping[str, str]) -> Rows:
         if heading and name not in found.values()
     }
     wide, names = "agent" not in found, [*spare.values()]
-    replies = set[str]()
+    replies, despite_name = set[str](), dict[str, str]()
     if wide and "agents" in mapped:
         names = columns.picked(sheet, names, mapped)
     elif wide:
         columns.require_headings(sheet)
         names, replies = columns.may_be_agents(names), columns.derived(names, columns.REPLY)
+        described = {at: h for at, h in spare.items() if columns.DESCRIPTION.fullmatch(tidy(h))}
+        despite_name = judge_descriptions(_sample(sheet, found, [*described]), described)
+        passed_over = {h for at, h in described.items() if at not in despite_name}
+        names = [name for name in names if name not in passed_over]
     agents = {at: heading for at, heading in spare.items() if wide and heading in names}
     frame = _texts(sheet, found, [*agents])
     agents = {at: h for at, h in agents.items() if h not in replies or _is_bare(frame, at)}
@@ -71,7 +77,8 @@ def read_rows(sheet: Sheet, mapped: Mapping[str, str]) -> Rows:
         # A model may be called `grok_reasoning`, and then no reasoning is in its cells.
         alike = [h for h in agents.values() if h in replies and "reasoning" not in tidy(h)]
         doubts = dict.fromkeys(alike, "is named like another's reply")
-        doubts |= {agents[at]: verdicts[at] for at in agents if verdicts[at]}
+        for causes in (despite_name, verdicts):
+            doubts |= {agents[at]: causes[at] for at in agents if causes.get(at)}
     if not wide and spare and "answer" not in mapped:
         _refuse_answer_key(sheet, frame, found["answer"])
     spare = {at: heading for at, heading in spare.items() if at not in agents}
@@ -100,6 +107,13 @@ def _texts(sheet: Sheet, found: Mapping[str, str], candidates: list[str]) -> pl.
     if len(frame) > most:
         raise columns.too_many(sheet)
     return frame
+
+
+def _sample(sheet: Sheet, found: Mapping[str, str], candidates: list[str]) -> pl.DataFrame:
+    """Return the texts of some rows from all over the log, which may be sorted by gold."""
+    rows = sheet.collect(sheet.rows)
+    some = rows.sample(min(SAMPLE, len(rows)), seed=0)
+    return _texts(replace(sheet, rows=some.lazy()), found, candidates)
 
 
 def _is_bare(frame: pl.DataFrame, at: str) -> bool:
