@@ -32,6 +32,14 @@ def pairs(graph):
     return {(graph.names[a], graph.names[b]) for a, b in graph.edges}
 
 
+@pytest.mark.parametrize(
+    "text",
+    ["a,b\n\nb,c\n\nd,e\n", "a,b\nd,e\n\nb,c\n", "a,b\nb,c\n\n# a pair\nd,e\n"],
+)
+def test_empty_lines_may_stand_between_edges(read, text):
+    assert pairs(read(f"from,to\n{text}")) == {("a", "b"), ("b", "c"), ("d", "e")}
+
+
 def graphml(inside, default="undirected"):
     return f'<graphml><graph edgedefault="{default}">{inside}</graph></graphml>'
 
@@ -61,6 +69,8 @@ def graphml(inside, default="undirected"):
             "Left out: the edges",
         ),
         ("from,to\n1,2\n1,3\n#2,10\n\ufefffrom,to\n2,3\n3,10\n", "1 comment among the rows"),
+        ("from,to\n#2,10\n1,2\n1,3\n2,3\n3,10\n", "1 comment among the rows"),
+        ("u,v\n1,2\n1,3\nu,v\n2,3\n3,10\n", 'columns "u" and "v"'),
         ('from,to,text\n1,2,"a\n#b"\n1,3,"c\n"\n2,3,\n3,10,\n', '"text".'),
         ("from,to\n1,2\n1,3\n,2\n2,3\n3,10\n", "1 row with no edge and no new node"),
         ("| from | to |\n|--|--|\n| 1 | 2 |\n| 1 | 3 |\n| 2 | 3 |\n| 3 | 10 |\n", "4 edges"),
@@ -186,6 +196,13 @@ def test_markup_from_other_programs(read, text):
         ("from,to\n1e+05,2\n2,100000\n", "also written as a whole number"),
         ("a|b c\nc d\nd e\n", "unclear whether spaces"),
         ("from,to\na,#b\n#b,#c\n", "line 3: .* comment or an edge"),
+        ("Source,Target,Type,Weight\n#a,#b,Undirected,3\nc,#b,,1\n", "line 2: .* comment or an"),
+        ("from to day\nc #b Monday\n#a #b Friday\n", "line 3: .* comment or an edge"),
+        ("from,to\na,b\nb,c\n\nid,label\na,Ann\nb,Bob\n", 'line 5: "id" .* another table'),
+        ("from,to\na,b\nb,c\n\nExported today, by Ann\n", "line 5: .* footer"),
+        ("from,to\na,b\nb,c\n\nExported today\n", "line 5: .* footer"),
+        (" from | to\n------+---\n a | b\n b | c\n(2 rows)\n", "line 5: .* footer"),
+        ("who,whom\na,b\nwho,whom\nb,c\n", "line 1: .* could be a header"),
         ('from,to\n# note\n\na,b\n"c,d\n', "line 5: a quote is not closed"),
         ("from to\na b\nAnn Lee b\n", "line 3: more cells"),
         ("from,to,to\na,b,c\n", "same name"),

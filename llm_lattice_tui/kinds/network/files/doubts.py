@@ -21,6 +21,8 @@ NUMERIC = r"^[-+.]?[0-9][0-9eE\s.,:/+TZ-]*$"  # dates and times too
 SPREADSHEET_ERROR = r"#(N/A|NAME\?|(REF|VALUE|NUM|NULL|DIV/0)!)"
 MISSING = rf"^(NA|NaN|nan|(?i:n/a|null)|<NA>|None|-|{SPREADSHEET_ERROR})$"
 ARROW = r"^(<?[-=]+>|<[-=]+|--+|[→←↔])$"
+# A spreadsheet's total, or the count of rows that a database prints.
+FOOTER = r"(?i)^((grand )?(total|sum)\b|\(?\d+ rows?\b)"
 SOURCE, TARGET = pl.col("source"), pl.col("target")
 
 
@@ -69,10 +71,15 @@ def refuse_matrix(path: Path, cells: pl.DataFrame) -> None:
         raise refusal(path, f"this looks like an adjacency matrix; {ONE_EDGE_A_ROW}")
 
 
+def without_header(cells: pl.DataFrame) -> pl.DataFrame:
+    """Return the rows without the first and its repeats, which joined files have."""
+    return cells.filter(pl.any_horizontal(pl.exclude(ROW).ne_missing(pl.exclude(ROW).first())))
+
+
 def unknown_header(path: Path, cells: pl.DataFrame) -> list[str]:
     """Return the first row if it is a header in words of the user's own, or [] if it is an edge."""
     line, *first = cells.row(0)
-    rest = cells.slice(1)
+    rest = without_header(cells)
     ends = [name for name in first[:2] if name]
     names = pl.concat([rest["0"], rest["1"]]).drop_nulls()
     numbers = [bool(re.match(NUMERIC, cell or "")) for cell in first]
@@ -167,7 +174,7 @@ def refuse_false_names(sheet: Sheet, rows: pl.DataFrame, *, trust_spaces: bool) 
     )
     last = pl.Series(rows.tail(1).select(SOURCE, TARGET).unpivot()["value"]).drop_nulls()
     in_last_row = words.filter(words.is_in(last.implode()))
-    totals = in_last_row.filter(in_last_row.str.contains(r"(?i)^(grand )?(total|sum)\b"))
+    totals = in_last_row.filter(in_last_row.str.contains(FOOTER))
     only_words = len(names) > len(words) + 2 and len(words) == len(in_last_row) == len(last)
     refuse_any(
         words if only_words else totals,
@@ -175,12 +182,28 @@ def refuse_false_names(sheet: Sheet, rows: pl.DataFrame, *, trust_spaces: bool) 
     )
 
 
-def refuse_false_comments(path: Path, comments: pl.DataFrame, separator: str) -> None:
-    """Refuse a comment that could be an edge from a node such as #tag."""
+def refuse_appendix(path: Path, rows: pl.DataFrame, after_gaps: pl.Series) -> None:
+    """Refuse words below an empty line that no other row has: a footer, or a second header."""
+    below = rows.slice(1).filter(pl.col(ROW).is_in(after_gaps.implode()))
+    # Some programs leave an empty line below every row.
+    if below.is_empty() or len(below) == len(rows) - 1 > 1:
+        return
+    names = pl.concat([rows["source"], rows["target"]]).drop_nulls()
+    once = names.filter(names.is_unique() & ~names.str.contains(NUMERIC)).implode()
+    is_new = SOURCE.is_in(once) & TARGET.is_in(once).fill_null(SOURCE.str.contains(" "))
+    for line, name, _ in below.filter(is_new).head(1).rows():
+        cause = f"{quoted(name)} could start a footer or another table"
+        raise refusal(path, f"{cause}; remove that, or the empty line above if it is a node", line)
+
+
+def refuse_false_comments(path: Path, comments: pl.DataFrame, separator: str, width: int) -> None:
+    """Refuse a comment that could be an edge from a node such as #tag, in rows of this width."""
     between = r"\s+" if separator == " " else rf"[{separator}]"
     cell = r"\S+" if separator == " " else rf"[^{separator}]+"
     like_a_row = rf"^[#%]\w(?:{cell})?{between}{cell}(?:{between}[\d.]+)*$"
-    for line, text in comments.filter(pl.col("text").str.contains(like_a_row)).head(1).rows():
+    fits = pl.col("text").str.contains(r"^[#%]\w") & cell_count(separator).is_between(2, width)
+    suspects = comments.filter(fits | pl.col("text").str.contains(like_a_row))
+    for line, text in suspects.head(1).rows():
         remedy = f"put the name in quotes, or a space after {text[0]}"
         raise refusal(path, f"{quoted(text)} could be a comment or an edge; {remedy}", line)
 

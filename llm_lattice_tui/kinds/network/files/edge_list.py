@@ -72,21 +72,25 @@ def read_edge_list(path: Path, data: bytes) -> Listing:
     if not named:
         doubts.refuse_matrix(path, cells)
         headings = doubts.unknown_header(path, cells)
-        cells = cells.slice(1) if headings else cells
+        cells = doubts.without_header(cells) if headings else cells
         if not headings and directed is None:
             doubts.refuse_other_layouts(path, cells)
             doubts.refuse_other_first_rows(path, cells, separator)
     listing = _listing(sheet, cells, headings, directed, named=bool(named))
     names = pl.concat([listing.rows["source"], listing.rows["target"]])
     if not names.unique().str.contains(doubts.NUMERIC).all():
-        doubts.refuse_false_comments(path, comments.filter(pl.col(ROW) > line), separator)
+        below = comments.filter(pl.col(ROW) > line)
+        doubts.refuse_false_comments(path, below, separator, len(sheet.headings))
+        has_gap = (pl.col(ROW).diff() > 1) & ~(pl.col(ROW) - 1).is_in(comments[ROW].implode())
+        ends = listing.rows.select(cells[ROW], "source", "target")
+        doubts.refuse_appendix(path, ends, body.filter(has_gap)[ROW])
     if body["weight"].count():
         weights = cells.join(body, ROW, "left", maintain_order="left")["weight"]
         listing.attributes["weight"] = weights
     dropped = [
         ((body[ROW] < line).sum(), "line", "above the header"),
         (_idle_rows(listing.rows), "row", "with no edge and no new node"),
-        ((comments[ROW] > (cells[ROW].first() or 0)).sum(), "comment", "among the rows"),
+        ((comments[ROW] > (line or body[ROW][0])).sum(), "comment", "among the rows"),
     ]
     left_out = [f"{counted(int(count), noun)} {where}" for count, noun, where in dropped if count]
     return replace(listing, left_out=left_out)
