@@ -16,14 +16,13 @@ from llm_lattice_tui.llm.model import Access, model_names
 from llm_lattice_tui.study.preset import Preset
 from llm_lattice_tui.study.preset.agent import function_name
 from llm_lattice_tui.study.preset.loading import build_preset, load_variants, preset_data
+from llm_lattice_tui.study.preset.sections import SECTIONS
 from llm_lattice_tui.study.preset.vary import SOURCE_KEYS, varied_keys
 from llm_lattice_tui.study.sources import read_recording
 
 TEMPERATURES = [0.2, 0.5, 1.0]
 # Seconds to wait for a server that went away. Somebody is waiting for the answer.
 PATIENCE = 30
-# A preset that is written from a probe's settings gets these sizes.
-LATTICE_SIZES = [16, 24, 32]
 # What stands in for a preset, before `with_defaults` completes it.
 PLAIN: dict[str, Any] = {"agent": {}}
 
@@ -92,7 +91,7 @@ def with_defaults(preset: PresetSource, changes: Mapping[str, Any]) -> dict[str,
     kinds = {*data, *(key.partition(".")[0] for key in given)} & set(KINDS)
     if others := kinds - PROBED.keys():
         raise InputError(f"{origin}: a {others.pop()} cannot be probed; use `llm-lattice run`")
-    defaults: dict[str, Any] = {"lattice.sizes": LATTICE_SIZES, "run.temperatures": TEMPERATURES}
+    defaults: dict[str, Any] = _crowd([]) | {"run.temperatures": TEMPERATURES}
     name = given.get("agent.recording")
     replaced = (SOURCE_KEYS - {"agent.recording"}) & changes.keys()
     if (
@@ -105,17 +104,18 @@ def with_defaults(preset: PresetSource, changes: Mapping[str, Any]) -> dict[str,
             name = folder / expanded(name)
         recording = read_recording(name, edited=True)  # it is checked when it is opened
         held = recording.temperatures(recording.first.measured[0].size)
-        crowd = (
-            {"group.sizes": recording.sizes}
-            if recording.sizes
-            else {"lattice.sizes": LATTICE_SIZES}
-        )
-        defaults = {**crowd, "run.temperatures": held or TEMPERATURES}
+        defaults = _crowd(recording.sizes) | {"run.temperatures": held or TEMPERATURES}
     other_kinds = set(KINDS) - kinds if kinds else set()
     wanted = (
         key for key in defaults if key not in given and key.partition(".")[0] not in other_kinds
     )
     return {key: defaults[key] for key in wanted} | dict(changes)
+
+
+def _crowd(recorded: Sequence[int]) -> dict[str, Any]:
+    """Return the sizes that a probe assumes, by dotted key, given those that a recording holds."""
+    sizes = {f"{kind}.sizes": each.probed_sizes(recorded) for kind, each in SECTIONS.items()}
+    return {key: value for key, value in sizes.items() if value}
 
 
 def _on_the_server(overrides: Mapping[str, Any], access: Access) -> list[str]:

@@ -1,6 +1,7 @@
 """[group]: agents who each see all the others."""
 
 from dataclasses import replace
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Annotated, Any, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
@@ -69,6 +70,10 @@ class GroupSettings(CrowdSettings):
         if not self.stubborn:
             return self.DEFAULTS
         return self.DEFAULTS | {"run": self.DEFAULTS["run"] | {"start": "first"}}
+
+    @staticmethod
+    def probed_sizes(recorded: Sequence[int]) -> list[int]:
+        return [*recorded]
 
     def neighbours(self, size: int) -> int:
         return size - 1

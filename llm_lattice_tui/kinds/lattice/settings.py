@@ -1,6 +1,7 @@
 """[lattice]: agents on a periodic square grid, who each see four neighbours."""
 
 from dataclasses import replace
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Annotated, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
@@ -49,6 +50,11 @@ class LatticeSettings(CrowdSettings):
 
     def agents(self, size: int) -> int:
         return size * size
+
+    @staticmethod
+    def probed_sizes(recorded: Sequence[int]) -> list[int]:
+        # A preset that is written from a probe's settings gets these.
+        return [] if recorded else [16, 24, 32]
 
     def neighbours(self, size: int) -> int:
         return 4

@@ -79,6 +79,11 @@ class KindSettings(Section):
         """Return whether, with these keys, a size is just the number of the members' seats."""
         return False
 
+    @staticmethod
+    def probed_sizes(recorded: Sequence[int]) -> list[int]:
+        """Return the sizes, if a probe without a preset takes this kind for these recorded ones."""
+        return []
+
     @property
     def symbol(self) -> str:
         """The letter for a size."""
