@@ -21,9 +21,9 @@ from llm_lattice_tui.agents.wording import Wording
 from llm_lattice_tui.base.progress import Progress
 from llm_lattice_tui.llm.model import Access
 from llm_lattice_tui.llm.server import Question, Reply, Request
+from llm_lattice_tui.preset import Preset
+from llm_lattice_tui.preset.loading import load_preset
 from llm_lattice_tui.study.plan import Plan, Setup
-from llm_lattice_tui.study.preset import Preset
-from llm_lattice_tui.study.preset.loading import load_preset
 from llm_lattice_tui.study.running import run_study
 
 MODEL = "smollm2-1.7b"

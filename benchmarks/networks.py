@@ -34,8 +34,8 @@ def kernel() -> Iterator[Figure]:
     from llm_lattice_tui.kinds.network.policy import rule_policy
     from llm_lattice_tui.kinds.network.run import NetworkKind
     from llm_lattice_tui.llm.model import Access
-    from llm_lattice_tui.study.preset.grid import RunId
-    from llm_lattice_tui.study.preset.loading import load_preset
+    from llm_lattice_tui.preset.grid import RunId
+    from llm_lattice_tui.preset.loading import load_preset
 
     preset = load_preset(_regular(AGENTS, 2 * SWEEPS))
     source = NetworkKind().open_source(preset, Access())

@@ -27,8 +27,8 @@ from llm_lattice_tui.agents.rules import ising
 from llm_lattice_tui.base.progress import Progress
 from llm_lattice_tui.kinds.lattice.crowd import Lattice, warm_up
 from llm_lattice_tui.kinds.lattice.run import STUDY
-from llm_lattice_tui.study.preset.grid import RunId
-from llm_lattice_tui.study.preset.loading import load_preset
+from llm_lattice_tui.preset.grid import RunId
+from llm_lattice_tui.preset.loading import load_preset
 
 SIZE, TEMPERATURE = 32, 2.27
 SWEEPS, ROUNDS = 5_000, 15

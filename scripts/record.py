@@ -13,7 +13,7 @@ from llm_lattice_tui import run
 from llm_lattice_tui.base import paths
 from llm_lattice_tui.base.progress import Progress
 from llm_lattice_tui.llm.model import Access
-from llm_lattice_tui.study.preset.loading import load_preset
+from llm_lattice_tui.preset.loading import load_preset
 from llm_lattice_tui.study.sources import open_source
 
 # Each recording takes its prompt from the preset that replays it.

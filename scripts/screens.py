@@ -16,7 +16,7 @@ from textual.strip import Strip
 
 from llm_lattice_tui.app.frame import LatticeApp
 from llm_lattice_tui.app.opening import open_session
-from llm_lattice_tui.study.preset.loading import load_preset
+from llm_lattice_tui.preset.loading import load_preset
 
 OUT = Path(__file__).parent.parent / "docs" / "pictures"
 COLUMNS, ROWS = 80, 24

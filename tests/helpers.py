@@ -10,7 +10,7 @@ import tomli_w
 from polars.testing import assert_frame_equal
 
 from llm_lattice_tui import cli, load, run
-from llm_lattice_tui.study.preset.loading import build_preset
+from llm_lattice_tui.preset.loading import build_preset
 
 COMMAND = [sys.executable, "-m", "llm_lattice_tui"]
 TOY = {"model": "toy"}

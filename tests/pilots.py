@@ -11,7 +11,7 @@ from textual import events
 from llm_lattice_tui.app.frame import LatticeApp
 from llm_lattice_tui.app.opening import open_session
 from llm_lattice_tui.app.settings import update_settings
-from llm_lattice_tui.study.preset.loading import load_preset
+from llm_lattice_tui.preset.loading import load_preset
 
 SIZES = [pytest.param((80, 24), id="80x24"), pytest.param((120, 36), id="120x36")]
 FIRST_SIZES = [SIZES[0], pytest.param((160, 48), id="160x48")]

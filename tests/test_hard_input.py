@@ -22,14 +22,14 @@ from llm_lattice_tui.agents.reader import Reader
 from llm_lattice_tui.errors import InputError, LatticeError
 from llm_lattice_tui.jobs.database import Task, transaction
 from llm_lattice_tui.kinds.group.scores import read_scores
+from llm_lattice_tui.preset.loading import load_preset
+from llm_lattice_tui.preset.overrides import parse_overrides
+from llm_lattice_tui.preset.toml_text import read_toml
+from llm_lattice_tui.preset.vary import combinations, parse_vary
 from llm_lattice_tui.report.document import Chapter, Document
 from llm_lattice_tui.report.plot import Axis, Curve, Plot
 from llm_lattice_tui.report.render.figures import render, write_figures
 from llm_lattice_tui.study.plan import Plan, Setup
-from llm_lattice_tui.study.preset.loading import load_preset
-from llm_lattice_tui.study.preset.overrides import parse_overrides
-from llm_lattice_tui.study.preset.toml_text import read_toml
-from llm_lattice_tui.study.preset.vary import combinations, parse_vary
 from llm_lattice_tui.study.sources import read_recording
 
 READERS = [load_preset, read_recording, read_scores, fit]

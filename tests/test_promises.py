@@ -21,9 +21,9 @@ from llm_lattice_tui.agents.rules import RULES
 from llm_lattice_tui.app.settings import read_settings
 from llm_lattice_tui.base import paths
 from llm_lattice_tui.crowd.verdict import VERDICTS
-from llm_lattice_tui.study.preset.errors import known_keys
-from llm_lattice_tui.study.preset.grid import TemperatureRange
-from llm_lattice_tui.study.preset.loading import bundled_presets, load_preset, pages_of
+from llm_lattice_tui.preset.errors import known_keys
+from llm_lattice_tui.preset.grid import TemperatureRange
+from llm_lattice_tui.preset.loading import bundled_presets, load_preset, pages_of
 from llm_lattice_tui.study.tables import LAYOUTS
 
 HERE = Path(__file__).parent

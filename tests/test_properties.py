@@ -20,10 +20,10 @@ from llm_lattice_tui.errors import InputError
 from llm_lattice_tui.kinds.group.files import CURVE_COLUMNS, read_curve
 from llm_lattice_tui.kinds.group.scores import read_scores
 from llm_lattice_tui.kinds.lattice.files import LOG_COLUMNS, read_log
-from llm_lattice_tui.study.preset.errors import known_keys
-from llm_lattice_tui.study.preset.loading import build_preset, load_preset, to_toml
-from llm_lattice_tui.study.preset.overrides import TEXT_KEYS, parse_overrides
-from llm_lattice_tui.study.preset.toml_text import read_toml
+from llm_lattice_tui.preset.errors import known_keys
+from llm_lattice_tui.preset.loading import build_preset, load_preset, to_toml
+from llm_lattice_tui.preset.overrides import TEXT_KEYS, parse_overrides
+from llm_lattice_tui.preset.toml_text import read_toml
 from llm_lattice_tui.study.sources import read_recording
 from llm_lattice_tui.tables.sheets import read_sheet
 

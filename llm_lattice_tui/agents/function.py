@@ -31,7 +31,7 @@ from llm_lattice_tui.errors import FunctionFailed
 from llm_lattice_tui.llm.journal import Journal
 from llm_lattice_tui.llm.model import Budget
 from llm_lattice_tui.llm.server import Reply
-from llm_lattice_tui.study.preset.member import Member
+from llm_lattice_tui.preset.member import Member
 
 # In characters.
 MAX_REPLY = 1_000_000

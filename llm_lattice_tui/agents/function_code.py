@@ -24,7 +24,7 @@ from llm_lattice_tui.base import seeds
 from llm_lattice_tui.base.disk import MIB, read_bytes
 from llm_lattice_tui.base.text import printable, suggestion
 from llm_lattice_tui.errors import FunctionFailed, InputError
-from llm_lattice_tui.study.preset.agent import GIVEN, function_name, split_function
+from llm_lattice_tui.preset.agent import GIVEN, function_name, split_function
 
 Function = Callable[[Any], object]
 

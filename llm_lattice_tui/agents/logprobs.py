@@ -14,8 +14,8 @@ from llm_lattice_tui.agents.recording import Check, Recording, logit_jitter
 from llm_lattice_tui.agents.situations import CHECK_SAMPLES, Prompts
 from llm_lattice_tui.base.arrays import Floats
 from llm_lattice_tui.base.progress import Progress
+from llm_lattice_tui.preset import Preset
 from llm_lattice_tui.stats.estimate import Caveat, places
-from llm_lattice_tui.study.preset import Preset
 
 # A label that comes after an unusual lead-in is invisible to the table, so nothing is impossible.
 FLOOR = 0.005

@@ -14,13 +14,13 @@ from llm_lattice_tui.agents.logprobs import check_logprobs, why_trusted
 from llm_lattice_tui.agents.models import ModelAgent, Undecisive, greedy
 from llm_lattice_tui.agents.policy import Policy
 from llm_lattice_tui.agents.recording import Check, Measured, RecordedMember, Recording, Sample
-from llm_lattice_tui.agents.situations import Situations, situations_of
+from llm_lattice_tui.agents.situations import SpinPrompts, situations_of
 from llm_lattice_tui.agents.source import Source
 from llm_lattice_tui.agents.usable import USABLE_SHARE, refuse, require_usable
 from llm_lattice_tui.agents.wording import CommonReply, Wording, commonest
 from llm_lattice_tui.base.progress import Progress
 from llm_lattice_tui.llm.server import Reply
-from llm_lattice_tui.study.preset.prompt import WORDING_KEYS, PromptSettings
+from llm_lattice_tui.preset.prompt import WORDING_KEYS, PromptSettings
 
 # Replies per situation that show whether sampling in full is worth its cost.
 # They double for as long as too few are usable, but not clearly so.
@@ -78,7 +78,7 @@ class Measurement:
             held[size] = part.model_copy(update={"samples": samples})
         return self._record(known, [*held.values()])
 
-    def _read(self, situations: Situations, held: Measured | None, progress: Progress) -> Measured:
+    def _read(self, situations: SpinPrompts, held: Measured | None, progress: Progress) -> Measured:
         """Return a model's log-probabilities in these situations, or raise NoOdds."""
         if held:
             return held
@@ -93,7 +93,7 @@ class Measurement:
             raise
         return situations.unmeasured().model_copy(update={"decisions": decisions})
 
-    def _refuse_chatter(self, situations: Situations, progress: Progress) -> None:
+    def _refuse_chatter(self, situations: SpinPrompts, progress: Progress) -> None:
         """Refuse a model whose likeliest replies are unusable, since sampling would not help."""
         policy, unusable = tally(self._agent, map(greedy, situations.check_views), 1, progress)
         if (share := 1 - policy.p_invalid.mean()) < USABLE_SHARE:
@@ -102,7 +102,7 @@ class Measurement:
     def _ask_odds(
         self,
         temperatures: Sequence[float],
-        situations: Situations,
+        situations: SpinPrompts,
         held: Measured | None,
         progress: Progress,
     ) -> Measured:
@@ -146,7 +146,7 @@ class Measurement:
         meter.give_notice(needed, self._source.reason, "agent.samples", progress)
         self._notice_given = True
 
-    def _try_out(self, situations: Situations, temperature: float, progress: Progress) -> None:
+    def _try_out(self, situations: SpinPrompts, temperature: float, progress: Progress) -> None:
         """Refuse after a few calls an agent that clearly gives too few usable replies."""
         preset, tried = self._preset, PILOT_SAMPLES
         while preset.prompt.on_invalid == "retry" and tried < preset.agent.samples:
@@ -164,7 +164,7 @@ class Measurement:
             tried *= 2
 
     def _sample(
-        self, situations: Situations, temperatures: list[float], progress: Progress
+        self, situations: SpinPrompts, temperatures: list[float], progress: Progress
     ) -> list[Sample]:
         count, samples = self._preset.agent.samples, []
         total = len(temperatures) * len(situations) * count

@@ -16,7 +16,7 @@ from llm_lattice_tui.agents.usable import require_usable
 from llm_lattice_tui.agents.wording import CommonReply
 from llm_lattice_tui.base.progress import Progress
 from llm_lattice_tui.llm.model import Access
-from llm_lattice_tui.study.preset import Preset
+from llm_lattice_tui.preset import Preset
 
 
 class PolicySource(Source):

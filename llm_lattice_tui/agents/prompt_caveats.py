@@ -8,10 +8,10 @@ from typing import Any
 from llm_lattice_tui.agents.situations import situations_of
 from llm_lattice_tui.base import paths
 from llm_lattice_tui.base.text import listed, quoted
+from llm_lattice_tui.preset import Preset
+from llm_lattice_tui.preset.prompt import PAPER_TEMPLATE, with_labels
+from llm_lattice_tui.preset.toml_text import read_toml
 from llm_lattice_tui.stats.estimate import Caveat
-from llm_lattice_tui.study.preset import Preset
-from llm_lattice_tui.study.preset.prompt import PAPER_TEMPLATE, with_labels
-from llm_lattice_tui.study.preset.toml_text import read_toml
 
 # A name in braces, unless it is the argument of a LaTeX command such as \boxed.
 _PLACEHOLDER = re.compile(r"\\\w+\{\w+\}|\{ *([^\W\d][\w.-]*) *\}")

@@ -19,9 +19,9 @@ from llm_lattice_tui.base.disk import NEWEST_FORMAT
 from llm_lattice_tui.base.text import printable
 from llm_lattice_tui.errors import InputError
 from llm_lattice_tui.llm.server import HIGHEST_LOGPROB, LOWEST_LOGPROB, Place, Question, Reply
-from llm_lattice_tui.study.preset.agent import Probability
-from llm_lattice_tui.study.preset.grid import GroupSize, Temperature
-from llm_lattice_tui.study.preset.prompt import PromptSettings
+from llm_lattice_tui.preset.agent import Probability
+from llm_lattice_tui.preset.grid import GroupSize, Temperature
+from llm_lattice_tui.preset.prompt import PromptSettings
 
 # How far a server's prompt cache moves a log-probability between calls.
 JITTER = 0.01

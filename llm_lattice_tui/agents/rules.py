@@ -75,8 +75,6 @@ def copying(counts: Ints, temperature: float, noise: float) -> Floats:
 class Rule:
     # Its logits on a lattice. A group's rule takes the size in place of the temperature.
     policy: Callable[..., Policy]
-    # Keys under [agent] and their defaults; None where the preset must give one.
-    parameters: Mapping[str, Any]
     # Its form for members, who have any number of labels and peers.
     chances: Callable[..., Floats] | None = None
     # Whether its odds depend on the temperature.
@@ -84,13 +82,12 @@ class Rule:
 
 
 RULES = {
-    "ising": Rule(ising, {"coupling": 1.0, "field": 0.0}, potts),
-    "majority": Rule(majority, {"coupling": 1.0, "field": 0.0}, plurality),
-    "voter": Rule(voter, {"noise": 0.0}, copying, tempered=False),
-    "table": Rule(table, {"table": None}, tempered=False),
-    "curie-weiss": Rule(curie_weiss, {"beta": None, "field": 0.0}, tempered=False),
+    "ising": Rule(ising, potts),
+    "majority": Rule(majority, plurality),
+    "voter": Rule(voter, copying, tempered=False),
+    "table": Rule(table, tempered=False),
+    "curie-weiss": Rule(curie_weiss, tempered=False),
 }
-MEMBER_RULES = tuple(name for name, rule in RULES.items() if rule.chances)
 
 
 class RuleAgent(Agent):

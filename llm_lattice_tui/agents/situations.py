@@ -12,7 +12,7 @@ from llm_lattice_tui.agents.recording import Measured, Recording
 from llm_lattice_tui.agents.wording import Wording
 from llm_lattice_tui.base import seeds
 from llm_lattice_tui.base.registry import Parts
-from llm_lattice_tui.study.preset import Preset
+from llm_lattice_tui.preset import Preset
 
 # Live replies to each prompt and temperature in the check of `auto`.
 CHECK_SAMPLES = 2
@@ -65,7 +65,7 @@ class Prompts(ABC):
         """
 
 
-class Situations(Prompts):
+class SpinPrompts(Prompts):
     """The prompts of a crowd with two labels, at one of `preset.policy_sizes`."""
 
     # The share of prompts whose likeliest reply may be unusable, if log-probabilities are to serve.
@@ -138,9 +138,9 @@ class Situations(Prompts):
         """Return the curve's policy in every situation that can arise in a run."""
 
 
-SITUATIONS_OF = Parts[type[Situations]]("prompts", "SITUATIONS")
+SITUATIONS_OF = Parts[type[SpinPrompts]]("prompts", "SITUATIONS")
 
 
-def situations_of(preset: Preset, size: int | None) -> Situations:
+def situations_of(preset: Preset, size: int | None) -> SpinPrompts:
     """Return the preset's situations at one of its `policy_sizes`."""
     return SITUATIONS_OF[preset.kind](preset, size)

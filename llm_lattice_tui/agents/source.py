@@ -22,10 +22,10 @@ from llm_lattice_tui.errors import InputError, LatticeError, TemperatureRefused
 from llm_lattice_tui.llm.journal import Journal
 from llm_lattice_tui.llm.model import Access, Budget, Model
 from llm_lattice_tui.llm.server import OWN_TEMPERATURE, Reply, Request
-from llm_lattice_tui.study.preset import Preset
-from llm_lattice_tui.study.preset.member import Member
-from llm_lattice_tui.study.preset.prompt import WORDING_KEYS
-from llm_lattice_tui.study.preset.sections import Section
+from llm_lattice_tui.preset import Preset
+from llm_lattice_tui.preset.member import Member
+from llm_lattice_tui.preset.prompt import WORDING_KEYS
+from llm_lattice_tui.preset.sections import Section
 
 # The key in the provenance of a study that gave up its default temperature for the model's own.
 AT_OWN_TEMPERATURE = "at_own_temperature"

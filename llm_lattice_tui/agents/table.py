@@ -1,42 +1,14 @@
 """From a policy to what the kernel needs: shuffles, unusable replies and the flip, folded in."""
 
 from dataclasses import dataclass
-from typing import Literal, TypeVar
 
 import numpy as np
-from numpy.typing import NDArray
 
 from llm_lattice_tui.agents.policy import HAS_K, Policy, logistic
 from llm_lattice_tui.base.arrays import Floats, Ints
-
-Number = TypeVar("Number", bound=np.generic)
-Flip = Literal["relabel", "reply", "none"]
-# Only a committee's agents can abstain, since a crowd's always hold a label.
-OnInvalid = Literal["retry", "keep", "second-label", "abstain"]
+from llm_lattice_tui.preset.prompt import OnInvalid, Protocol
 
 _ANY_ORDER = HAS_K.T @ (HAS_K / HAS_K.sum(axis=1, keepdims=True))
-
-
-@dataclass(frozen=True)
-class Protocol:
-    """How lattice spins become a prompt, and a reply becomes a spin."""
-
-    flip: Flip = "none"
-    sector: int = 1
-    shuffle_order: bool = False
-    shuffle_labels: bool = False
-    on_invalid: OnInvalid = "retry"
-    # Towards the spin that the first label gives when the labels are not swapped.
-    outside_field: float = 0.0
-
-    @property
-    def prompt_sign(self) -> int:
-        return self.sector if self.flip == "relabel" else 1
-
-    def unflip(self, array: NDArray[Number]) -> NDArray[Number]:
-        """Turn an array over [pattern, own spins…] into what the model saw and said, or back."""
-        own_spins = (slice(None, None, self.sector),) * (array.ndim - 1)
-        return array[(slice(None, None, self.prompt_sign), *own_spins)]
 
 
 @dataclass(frozen=True)

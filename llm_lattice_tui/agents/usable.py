@@ -5,12 +5,12 @@ from collections.abc import Callable, Sequence
 
 from llm_lattice_tui.agents.phrases import THOUGHT
 from llm_lattice_tui.agents.policy import Policy
-from llm_lattice_tui.agents.situations import Situations
+from llm_lattice_tui.agents.situations import SpinPrompts
 from llm_lattice_tui.base.arrays import Floats
 from llm_lattice_tui.base.text import printable, quoted
 from llm_lattice_tui.errors import UnusableReplies
 from llm_lattice_tui.llm.server import Reply
-from llm_lattice_tui.study.preset import Preset
+from llm_lattice_tui.preset import Preset
 
 USABLE_SHARE = 1 / 3
 # Log-probabilities are never quite zero. Below this, a prompt counts as having no usable reply.
@@ -109,7 +109,7 @@ def why_too_few(
 
 def require_usable(
     preset: Preset,
-    situations: Situations,
+    situations: SpinPrompts,
     policy: Policy,
     temperature: float,
     unusable: Sequence[Reply] = (),

@@ -11,7 +11,7 @@ from llm_lattice_tui.agents.reader import Reader
 from llm_lattice_tui.base.text import shortened
 from llm_lattice_tui.errors import InputError
 from llm_lattice_tui.llm.server import Reply
-from llm_lattice_tui.study.preset.prompt import PLACEHOLDER, PromptSettings
+from llm_lattice_tui.preset.prompt import PLACEHOLDER, PromptSettings
 
 # In characters.
 MAX_PROMPT = 10_000_000

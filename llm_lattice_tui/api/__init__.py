@@ -19,13 +19,13 @@ from llm_lattice_tui.crowd.probing.targets import PATIENCE, targets_of
 from llm_lattice_tui.errors import CallsSpent, InputError
 from llm_lattice_tui.llm.model import Access, Model
 from llm_lattice_tui.llm.pulling import pull_missing
+from llm_lattice_tui.preset.loading import load_variants
+from llm_lattice_tui.preset.vary import with_agents
 from llm_lattice_tui.study.findings import Findings
 from llm_lattice_tui.study.folder import Folder, studies_in
 from llm_lattice_tui.study.kind import analyse
 from llm_lattice_tui.study.placing import settled
 from llm_lattice_tui.study.plan import Plan, Setup, plans_of, share_budget
-from llm_lattice_tui.study.preset.loading import load_variants
-from llm_lattice_tui.study.preset.vary import with_agents
 from llm_lattice_tui.study.running import findings_of, run_study, simulation_of
 from llm_lattice_tui.study.simulation import Simulation
 

@@ -15,7 +15,7 @@ from llm_lattice_tui.report.kind import REPORTS
 from llm_lattice_tui.report.studies import document_of
 from llm_lattice_tui.stats.estimate import Caveat, Estimates
 from llm_lattice_tui.study.findings import Findings
-from llm_lattice_tui.study.fits import Fit as Fitted
+from llm_lattice_tui.study.fits import LogFit
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -43,7 +43,7 @@ class _Result:
 class Fit(_Result):
     """What the logs or curves of one model give, or one vote log."""
 
-    def __init__(self, fitted: Fitted, pool: int) -> None:
+    def __init__(self, fitted: LogFit, pool: int) -> None:
         estimates = fitted.estimates()
         super().__init__(fitted.name, fitted.model, estimates, fitted.caveats)
         self._fitted, self._pool = fitted, pool

@@ -22,8 +22,8 @@ from llm_lattice_tui.crowd.shown import Status
 from llm_lattice_tui.crowd.spins import KERNEL_LOADING
 from llm_lattice_tui.errors import InputError
 from llm_lattice_tui.llm.model import WAIT_FOREVER, Access
-from llm_lattice_tui.study.preset import Preset
-from llm_lattice_tui.study.preset.overrides import apply_overrides
+from llm_lattice_tui.preset import Preset
+from llm_lattice_tui.preset.overrides import apply_overrides
 from llm_lattice_tui.study.sources import open_source
 
 TICK = 0.04

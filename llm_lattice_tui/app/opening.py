@@ -9,8 +9,8 @@ from llm_lattice_tui.base.progress import Progress
 from llm_lattice_tui.base.registry import Parts
 from llm_lattice_tui.errors import InputError
 from llm_lattice_tui.llm.model import model_names
-from llm_lattice_tui.study.preset import Preset
-from llm_lattice_tui.study.preset.loading import build_preset, to_toml
+from llm_lattice_tui.preset import Preset
+from llm_lattice_tui.preset.loading import build_preset, to_toml
 
 SESSIONS = Parts[Callable[[Preset, Sequence[str]], Session[Any]]]("live", "SESSION")
 

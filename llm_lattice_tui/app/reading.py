@@ -22,7 +22,7 @@ PAGE, FIGURES = "report.html", "figures"
 
 
 @dataclass(frozen=True)
-class Reading:
+class FolderReading:
     document: Document
     # The letter for a size.
     symbol: str
@@ -48,7 +48,7 @@ def _nearest(places: list[Place], study: Findings, size: int | None, at: float |
     return min((p for p in places if p[0] == size), key=lambda p: abs((p[1] or 0) - goal))
 
 
-def read(versions: Sequence[Version], size: int | None, temperature: float | None) -> Reading:
+def read(versions: Sequence[Version], size: int | None, temperature: float | None) -> FolderReading:
     """Return the report at the nearest place that has runs, by default where `report` shows it."""
     studies = [*map(_analysed, versions)]
     preset, overlaid = studies[0].folder.preset, len(studies) > 1
@@ -72,7 +72,7 @@ def read(versions: Sequence[Version], size: int | None, temperature: float | Non
         tables = [document.scan.summary, *document.scan.listings, *tables]
     captions = SCAN_PLOTS.captions | kind.plots.captions
     listings = [each for each in tables if each.rows]
-    return Reading(document, preset.section.symbol, plots, captions, listings, places, place)
+    return FolderReading(document, preset.section.symbol, plots, captions, listings, places, place)
 
 
 def export(document: Document, folder: Path) -> int:

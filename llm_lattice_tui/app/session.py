@@ -16,7 +16,7 @@ from llm_lattice_tui.crowd.shown import Shown, Status
 from llm_lattice_tui.errors import FunctionFailed, LatticeError, Stopped, UnusableReplies
 from llm_lattice_tui.llm.model import WAIT_FOREVER, Access
 from llm_lattice_tui.llm.server import Question, Reply
-from llm_lattice_tui.study.preset import Preset
+from llm_lattice_tui.preset import Preset
 
 POLL_SECONDS = 0.1
 RETRY_SECONDS = 2.0

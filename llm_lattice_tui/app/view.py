@@ -56,7 +56,7 @@ class CrowdPanes(Widget):
 
 
 @dataclass(frozen=True)
-class View:
+class KindView:
     panes: type[CrowdPanes]
     # A job's main result so far, on the Sweeps screen. Its imports must wait until it is called.
     progress_plot: Callable[["Folder"], Plot | None]
@@ -67,4 +67,4 @@ class View:
     edits_prompt: bool = False
 
 
-VIEWS = Parts[View]("panes", "VIEW")
+VIEWS = Parts[KindView]("panes", "VIEW")

@@ -24,11 +24,11 @@ from llm_lattice_tui.cli import (
     run,
     tune,
 )
-from llm_lattice_tui.cli.options import Command, Group
+from llm_lattice_tui.cli.options import Command, CommandGroup
 from llm_lattice_tui.errors import InputError, LatticeError, is_disk_full, write_failure
 
 app = typer.Typer(
-    cls=Group,
+    cls=CommandGroup,
     pretty_exceptions_enable=False,
     add_completion=False,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},

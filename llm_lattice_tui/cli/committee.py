@@ -50,9 +50,9 @@ def _choose(
 ) -> Chosen:
     """Return the preset that the options change, which is an empty one if none is given."""
     from llm_lattice_tui.base.registry import KINDS
-    from llm_lattice_tui.study.preset.loading import preset_data
-    from llm_lattice_tui.study.preset.overrides import split_assignment
-    from llm_lattice_tui.study.preset.vary import SOURCE_KEYS
+    from llm_lattice_tui.preset.loading import preset_data
+    from llm_lattice_tui.preset.overrides import split_assignment
+    from llm_lattice_tui.preset.vary import SOURCE_KEYS
 
     given = {
         "committee.questions": questions,

@@ -55,9 +55,9 @@ def fit(
     from llm_lattice_tui.api.fitting import fit_logs
     from llm_lattice_tui.base.progress import Progress
     from llm_lattice_tui.cli import output
+    from llm_lattice_tui.preset.overrides import split_assignment
     from llm_lattice_tui.report.studies import document_of_fits
     from llm_lattice_tui.study.gate import PANEL_FIGURES, Requirement
-    from llm_lattice_tui.study.preset.overrides import split_assignment
 
     exports.require_page(html)
     requirements = [Requirement.parse(text, PANEL_FIGURES) for text in require or ()]

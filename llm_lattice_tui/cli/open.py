@@ -34,9 +34,9 @@ def open_app(
     from llm_lattice_tui.app.opening import open_session
     from llm_lattice_tui.app.terminal import exit_with_the_terminal
     from llm_lattice_tui.base.paths import expanded
-    from llm_lattice_tui.study.preset.loading import bundled_presets, load_preset
-    from llm_lattice_tui.study.preset.overrides import parse_overrides
-    from llm_lattice_tui.study.preset.vary import with_agents
+    from llm_lattice_tui.preset.loading import bundled_presets, load_preset
+    from llm_lattice_tui.preset.overrides import parse_overrides
+    from llm_lattice_tui.preset.vary import with_agents
 
     overrides, path = parse_overrides(settings or []), expanded(target)
     overrides, _ = with_agents(

@@ -65,10 +65,10 @@ def with_study_options(
         as_json: options.Json = False,
         **own: Any,
     ) -> None:
+        from llm_lattice_tui.preset.overrides import parse_overrides
+        from llm_lattice_tui.preset.vary import parse_vary, with_agents
         from llm_lattice_tui.study.gate import Requirement
         from llm_lattice_tui.study.plan import Setup
-        from llm_lattice_tui.study.preset.overrides import parse_overrides
-        from llm_lattice_tui.study.preset.vary import parse_vary, with_agents
 
         requirements = [Requirement.parse(text) for text in require or ()]
         setup = Setup(
@@ -113,8 +113,8 @@ def _plans(
 ) -> list["Plan"]:
     """Return a plan for each study that the arguments ask for."""
     from llm_lattice_tui.cli import output
+    from llm_lattice_tui.preset.loading import load_variants
     from llm_lattice_tui.study.plan import plans_of
-    from llm_lattice_tui.study.preset.loading import load_variants
 
     plans = plans_of(load_variants(preset, overrides, varied), out, setup)
     for note in dict.fromkeys(note for plan in plans for note in plan.source.opening_notes()):

@@ -18,8 +18,8 @@ def presets(
 
     from llm_lattice_tui.base.disk import read_text
     from llm_lattice_tui.cli import output
-    from llm_lattice_tui.study.preset.loading import catalogue, find_preset, load_preset
-    from llm_lattice_tui.study.preset.toml_text import MAX_BYTES
+    from llm_lattice_tui.preset.loading import catalogue, find_preset, load_preset
+    from llm_lattice_tui.preset.toml_text import MAX_BYTES
 
     if name and as_json:
         output.show_json(load_preset(name).resolved())

@@ -73,7 +73,7 @@ def probe(
     from llm_lattice_tui.crowd.probing.targets import PATIENCE, targets_of
     from llm_lattice_tui.crowd.verdict import VERDICTS
     from llm_lattice_tui.llm.model import Access
-    from llm_lattice_tui.study.preset.overrides import parse_overrides
+    from llm_lattice_tui.preset.overrides import parse_overrides
 
     if require is not None and require not in VERDICTS:
         raise InputError(
@@ -132,7 +132,7 @@ def _next_steps(probed: "Probed", preset: str | None, *, more_options: bool) -> 
     """Yield what to run next, given what the probe of the best model found."""
     from llm_lattice_tui.agents.policy_source import PolicySource
     from llm_lattice_tui.cli.output import next_step
-    from llm_lattice_tui.study.preset.loading import bundled_presets
+    from llm_lattice_tui.preset.loading import bundled_presets
 
     model, same = probed.target.preset.agent.model, ", with your options" if more_options else ""
     if probed.unfinished or not probed.usable:

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from llm_lattice_tui.cli import options
-from llm_lattice_tui.cli.options import Command, Group
+from llm_lattice_tui.cli.options import Command, CommandGroup
 from llm_lattice_tui.cli.planning import Printing, with_study_options
 
 if TYPE_CHECKING:
@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
 POLL = 0.3
 
-app = typer.Typer(cls=Group, help="Run studies one after another, also after you log out.")
+app = typer.Typer(cls=CommandGroup, help="Run studies one after another, also after you log out.")
 
 Number = Annotated[int, typer.Argument(metavar="JOB", help="The number that `queue list` shows.")]
 Numbers = Annotated[list[int] | None, typer.Argument(metavar="[JOB]...", show_default=False)]

@@ -42,10 +42,10 @@ def tune(
     from llm_lattice_tui.kinds.lattice.tune_report import document_of_tuning
     from llm_lattice_tui.kinds.lattice.wordings import Wordings
     from llm_lattice_tui.llm.model import Access
+    from llm_lattice_tui.preset.loading import build_preset
+    from llm_lattice_tui.preset.overrides import parse_overrides
+    from llm_lattice_tui.preset.vary import parse_vary
     from llm_lattice_tui.report.render.terminal import full_report
-    from llm_lattice_tui.study.preset.loading import build_preset
-    from llm_lattice_tui.study.preset.overrides import parse_overrides
-    from llm_lattice_tui.study.preset.vary import parse_vary
 
     overrides = parse_overrides(settings or [], model)
     wordings = Wordings.of(preset or PLAIN, overrides, parse_vary(vary or []))

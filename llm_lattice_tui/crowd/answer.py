@@ -7,7 +7,7 @@ from typing import NamedTuple
 from llm_lattice_tui.base.text import listed, percentage, quoted
 from llm_lattice_tui.crowd.outcome import FEW_AGENTS, SWEEPS
 from llm_lattice_tui.crowd.verdict import Verdict, shared_clause
-from llm_lattice_tui.stats.agreement import Answer
+from llm_lattice_tui.stats.agreement import PlainAnswer
 
 # A label wins if this share of the runs ends at it.
 WINNING_SHARE = 0.9
@@ -143,7 +143,7 @@ def who_picks(
     causes: Mapping[int, str] = OWN_BIAS,
     *,
     shuffled: bool = False,
-) -> Answer:
+) -> PlainAnswer:
     """Return which label the runs that agree ended at, and why.
 
     `favoured` has the spin that the rule leans to, or 0, at each place where that is known.
@@ -162,7 +162,7 @@ def who_picks(
         rest = [each for each in endings if each.place not in frozen]
         there = f"At {where(frozen, grid)}, the runs stayed where they started, so the start picks"
         elsewhere = who_picks(rest, favoured, labels, causes, shuffled=shuffled).sentences[0]
-        return Answer([f"{there}. Elsewhere, {elsewhere[0].lower()}{elsewhere[1:]}"], label)
+        return PlainAnswer([f"{there}. Elsewhere, {elsewhere[0].lower()}{elsewhere[1:]}"], label)
     most = max(ups, downs)
     uneven = beyond_chance(most, len(endings), expected=False)
     if pushes == {0}:
@@ -170,7 +170,7 @@ def who_picks(
         # rules out any bias.
         if not uneven or (shuffled and causes == OWN_BIAS):
             why = "The labels are shuffled" if shuffled else "Neither label is favoured"
-            return Answer([f"{why}, so chance picks the answer: {tally}."])
+            return PlainAnswer([f"{why}, so chance picks the answer: {tally}."])
         pushes = set()
     if label:
         count = f"{most:,} of the {len(endings):,} runs that agree ended there"
@@ -178,9 +178,11 @@ def who_picks(
             count = f"every run that agrees ended there ({len(endings):,} of {len(endings):,})"
         expected = spin in pushes and beyond_chance(most, len(endings), expected=True)
         if expected or (uneven and not pushes):
-            return Answer([f"{causes[spin].capitalize()} picks {quoted(label)}: {count}."], label)
+            return PlainAnswer(
+                [f"{causes[spin].capitalize()} picks {quoted(label)}: {count}."], label
+            )
         why = "" if uneven else ", in too few runs to say why"
-        return Answer([f"The crowd ends at {quoted(label)}{why}: {count}."], label)
+        return PlainAnswer([f"The crowd ends at {quoted(label)}{why}: {count}."], label)
     picked = defaultdict(list)
     for place in grid:
         here = [each for each in endings if each.place == place]
@@ -193,11 +195,11 @@ def who_picks(
             f"{causes[s]} picks {quoted(label_of(s, labels))} at {where(picked[s], favoured)}"
             for s in sorted(picked)
         )
-        return Answer([f"{text[0].upper()}{text[1:]}; {tally}."])
+        return PlainAnswer([f"{text[0].upper()}{text[1:]}; {tally}."])
     if len(pushes - {0}) == 1:
         cause, label = causes[sum(pushes)], quoted(label_of(sum(pushes), labels))
-        return Answer([f"{cause.capitalize()} favours {label}, but does not decide: {tally}."])
-    return Answer([f"No label wins every time: {tally}."])
+        return PlainAnswer([f"{cause.capitalize()} favours {label}, but does not decide: {tally}."])
+    return PlainAnswer([f"No label wins every time: {tally}."])
 
 
 def _frozen_places(endings: Sequence[Ending], favoured: Mapping[Place, int]) -> list[Place]:
@@ -213,7 +215,7 @@ def _frozen_places(endings: Sequence[Ending], favoured: Mapping[Place, int]) -> 
 
 def start_kept(
     stayed: int, runs: int, label: str | None, *, favoured: bool, labels: int = 2
-) -> Answer:
+) -> PlainAnswer:
     """Return the answer for runs that nearly all ended where they started.
 
     `label` is where they ended, if that is one label, and `favoured` says that it is pushed anyway.
@@ -224,10 +226,10 @@ def start_kept(
         text = f"{stayed:,} of the {runs:,} runs that agree stayed {at}where they started"
     if favoured:
         unsure = "That label is favoured too, so these runs cannot tell whether the start picks it"
-        return Answer([f"{text}. {unsure}."], label)
+        return PlainAnswer([f"{text}. {unsure}."], label)
     if not beyond_chance(stayed, runs, labels, expected=True):
-        return Answer([f"{text}, in too few runs to say why."], label)
-    return Answer([f"{text}: the start picks the answer."], label)
+        return PlainAnswer([f"{text}, in too few runs to say why."], label)
+    return PlainAnswer([f"{text}: the start picks the answer."], label)
 
 
 def _winner(endings: Sequence[Ending]) -> int:

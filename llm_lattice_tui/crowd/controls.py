@@ -8,8 +8,8 @@ import numpy as np
 
 from llm_lattice_tui.agents.policy import Policy, bounded_logits
 from llm_lattice_tui.base.arrays import Floats
-from llm_lattice_tui.study.preset import Preset
-from llm_lattice_tui.study.preset.view import Beside
+from llm_lattice_tui.preset import Preset
+from llm_lattice_tui.preset.view import Beside
 
 Value = TypeVar("Value", int, float)
 

@@ -13,7 +13,7 @@ from llm_lattice_tui.agents.wording import Wording
 from llm_lattice_tui.base import seeds
 from llm_lattice_tui.crowd.spins import SpinCrowd
 from llm_lattice_tui.llm.server import Reply
-from llm_lattice_tui.study.preset import Preset
+from llm_lattice_tui.preset import Preset
 from llm_lattice_tui.study.simulation import Crowd, Stretch
 
 

@@ -15,8 +15,8 @@ import numpy as np
 from llm_lattice_tui.agents.calls import Span
 from llm_lattice_tui.agents.policy_source import PolicySource
 from llm_lattice_tui.crowd.schedule import MAX_SERIES, sweep_range, update_range
+from llm_lattice_tui.preset.grid import RunId, RunSettings
 from llm_lattice_tui.study.kind import Work
-from llm_lattice_tui.study.preset.grid import RunId, RunSettings
 
 if TYPE_CHECKING:
     from llm_lattice_tui.crowd.kind import CrowdKind

@@ -9,10 +9,10 @@ from llm_lattice_tui.base.machine import cores
 from llm_lattice_tui.base.progress import for_each
 from llm_lattice_tui.crowd.schedule import update_range
 from llm_lattice_tui.errors import InputError
+from llm_lattice_tui.preset import Preset
+from llm_lattice_tui.preset.grid import RunId
+from llm_lattice_tui.preset.vary import spread_ranks
 from llm_lattice_tui.study.kind import Assignment
-from llm_lattice_tui.study.preset import Preset
-from llm_lattice_tui.study.preset.grid import RunId
-from llm_lattice_tui.study.preset.vary import spread_ranks
 
 if TYPE_CHECKING:
     from llm_lattice_tui.study.cluster import Simulator

@@ -11,7 +11,6 @@ import polars as pl
 from llm_lattice_tui.agents.policy import Policy
 from llm_lattice_tui.agents.policy_source import PolicySource
 from llm_lattice_tui.agents.situations import situations_of
-from llm_lattice_tui.agents.source import Source
 from llm_lattice_tui.agents.table import Table
 from llm_lattice_tui.base.progress import Progress
 from llm_lattice_tui.crowd.cost import crowd_work
@@ -22,10 +21,10 @@ from llm_lattice_tui.crowd.spins import new_crowd
 from llm_lattice_tui.crowd.tables import CrowdLayout
 from llm_lattice_tui.llm.model import Access
 from llm_lattice_tui.llm.server import Question, Reply
+from llm_lattice_tui.preset import Preset
+from llm_lattice_tui.preset.grid import RunId
 from llm_lattice_tui.study.folder import JOURNALS, Folder
 from llm_lattice_tui.study.kind import Assignment, StudyKind, Work, refuse_live
-from llm_lattice_tui.study.preset import Preset
-from llm_lattice_tui.study.preset.grid import RunId
 from llm_lattice_tui.study.simulation import Simulation
 from llm_lattice_tui.study.sources import open_source
 from llm_lattice_tui.study.writer import Writer
@@ -34,7 +33,7 @@ if TYPE_CHECKING:
     from llm_lattice_tui.study.plan import Plan
 
 
-class CrowdKind(StudyKind):
+class CrowdKind(StudyKind[PolicySource]):
     # What a dry run says about the cost of this kind.
     cost_notes: Sequence[str] = ()
 
@@ -69,8 +68,8 @@ class CrowdKind(StudyKind):
     def open_source(self, preset: Preset, access: Access) -> PolicySource:
         return open_source(preset, access)
 
-    def check(self, plan: "Plan") -> None:
-        source, preset = _source(plan), plan.preset
+    def check(self, plan: "Plan[PolicySource]") -> None:
+        source, preset = plan.source, plan.preset
         require_runnable(plan)
         situations = situations_of(preset, preset.policy_sizes[-1])
         if not preset.agent.rule:
@@ -80,14 +79,13 @@ class CrowdKind(StudyKind):
         else:
             require_samples(len(situations) * preset.agent.samples)
 
-    def runs(self, plan: "Plan") -> list[RunId]:
+    def runs(self, plan: "Plan[PolicySource]") -> list[RunId]:
         return grid_runs(plan.preset)
 
-    def work(self, plan: "Plan", left: list[RunId], *, cached: bool) -> Work:
-        return crowd_work(self, _source(plan), plan, left, cached=cached)
+    def work(self, plan: "Plan[PolicySource]", left: list[RunId], *, cached: bool) -> Work:
+        return crowd_work(self, plan.source, plan, left, cached=cached)
 
-    def simulation(self, source: Source, run: RunId) -> Simulation:
-        assert isinstance(source, PolicySource)
+    def simulation(self, source: PolicySource, run: RunId) -> Simulation:
         refuse_live(live=source.live)
         preset, size = source.preset, source.preset.policy_size(run.size)
         source.prepare([run.temperature], [size], Progress())
@@ -95,8 +93,8 @@ class CrowdKind(StudyKind):
         table = Table.of(source.policy(run.temperature, size), protocol)
         return Simulation(new_crowd(preset, run).follow(table))
 
-    def resume(self, plan: "Plan", folder: Folder) -> bool:
-        source = _source(plan)
+    def resume(self, plan: "Plan[PolicySource]", folder: Folder) -> bool:
+        source = plan.source
         # One that is lost is measured again, and checked against the policy table.
         source.continue_with(folder.recording())
         replied = bool(folder.manifest.calls or source.recording or (plan.path / JOURNALS).exists())
@@ -104,14 +102,14 @@ class CrowdKind(StudyKind):
             source.model.continue_from(folder.manifest.provenance)
         return replied
 
-    def stored_exchanges(self, plan: "Plan") -> Iterable[tuple[Question, Reply]]:
-        return stored_exchanges(_source(plan), plan.path, self.runs(plan))
+    def stored_exchanges(self, plan: "Plan[PolicySource]") -> Iterable[tuple[Question, Reply]]:
+        return stored_exchanges(plan.source, plan.path, self.runs(plan))
 
     def prepare(
-        self, plan: "Plan", earlier: list[RunId], writer: Writer, progress: Progress
+        self, plan: "Plan[PolicySource]", earlier: list[RunId], writer: Writer, progress: Progress
     ) -> None:
         """Measure or read the policy wherever the folder has runs, and write it."""
-        source, preset, layout = _source(plan), plan.preset, writer.layout
+        source, preset, layout = plan.source, plan.preset, writer.layout
         assert isinstance(layout, CrowdLayout)
         # A model's replies are in its cache, and its policy is in the recording.
         source.keep_replies_in(plan.path / JOURNALS, of_models=False)
@@ -129,8 +127,8 @@ class CrowdKind(StudyKind):
             writer.keep_policy(pl.concat(rows), layout.POLICY_KEY, source.recording)
         writer.note(mode=source.mode, reason=source.reason, **source.provenance())
 
-    def simulate(self, task: Assignment) -> None:
-        source, preset, progress = _source(task.plan), task.plan.preset, task.progress
+    def simulate(self, task: Assignment[PolicySource]) -> None:
+        source, preset, progress = task.plan.source, task.plan.preset, task.progress
         runner = Runner(task, partial(self.passes, preset, source.mode))
 
         @cache
@@ -148,8 +146,3 @@ class CrowdKind(StudyKind):
             runner.each(live, source.threads)
         else:
             runner.compiled(self.run_compiled, tables)
-
-
-def _source(plan: "Plan") -> PolicySource:
-    assert isinstance(plan.source, PolicySource)
-    return plan.source

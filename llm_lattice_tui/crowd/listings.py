@@ -10,7 +10,7 @@ from llm_lattice_tui.crowd.scaling.summary import Scaling
 from llm_lattice_tui.crowd.scaling.universality import CLASSES, SYMBOLS
 from llm_lattice_tui.crowd.verdict import Verdict, shared_clause
 from llm_lattice_tui.report.document import NONE, Listing, cell, percent, place_cells
-from llm_lattice_tui.stats.agreement import Answer, majority
+from llm_lattice_tui.stats.agreement import PlainAnswer, majority
 
 MAJORITY_KEY = (
     "majority: the share of agents at the commonest label. uncoupled: if they ignored each other."
@@ -53,7 +53,7 @@ class Judged(Protocol):
     def labels(self) -> Sequence[str]: ...
 
     @property
-    def answer(self) -> Answer: ...
+    def answer(self) -> PlainAnswer: ...
 
     def uncoupled(self, size: int, temperature: float) -> float | None: ...
 

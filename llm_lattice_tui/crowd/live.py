@@ -12,8 +12,8 @@ from llm_lattice_tui.base.arrays import Floats, Ints
 from llm_lattice_tui.crowd.controls import Controls
 from llm_lattice_tui.crowd.conversation import Conversation, Heard, Turn
 from llm_lattice_tui.crowd.shown import Exchange, Moment, Status, Trace
+from llm_lattice_tui.preset import Preset
 from llm_lattice_tui.stats.agreement import agrees
-from llm_lattice_tui.study.preset import Preset
 from llm_lattice_tui.study.simulation import Bytes, Crowd, Flags, Stretch
 
 # Writing out a prompt that lists more agents than this would hold up the screen.

@@ -17,8 +17,8 @@ from llm_lattice_tui.crowd.shown import Exchange
 from llm_lattice_tui.crowd.spins import SpinCrowd, new_crowd
 from llm_lattice_tui.crowd.verdict import Verdict
 from llm_lattice_tui.llm.server import Question, Reply
-from llm_lattice_tui.study.preset import Preset
-from llm_lattice_tui.study.preset.grid import RunId
+from llm_lattice_tui.preset import Preset
+from llm_lattice_tui.preset.grid import RunId
 
 MAX_REPLIES = 100_000
 # A rule's labels.

@@ -11,7 +11,7 @@ import polars as pl
 from llm_lattice_tui.base.paths import unpacked_name
 from llm_lattice_tui.base.text import printable
 from llm_lattice_tui.errors import InputError
-from llm_lattice_tui.study.preset.grid import round_temperature
+from llm_lattice_tui.preset.grid import round_temperature
 from llm_lattice_tui.tables import cells
 from llm_lattice_tui.tables.delimited import Header
 

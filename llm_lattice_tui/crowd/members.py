@@ -10,7 +10,7 @@ from llm_lattice_tui.agents.source import Source
 from llm_lattice_tui.base.disk import write_whole
 from llm_lattice_tui.errors import InputError
 from llm_lattice_tui.study.folder import RECORDING, Folder
-from llm_lattice_tui.study.kind import StudyKind
+from llm_lattice_tui.study.kind import Agents, StudyKind
 from llm_lattice_tui.study.sources import read_recording
 from llm_lattice_tui.study.writer import Writer
 
@@ -51,8 +51,8 @@ def export_recording(source: Source, folder: Path, design: str) -> None:
     write_whole(file, recording.to_json().encode())
 
 
-class MemberKind(StudyKind):
-    def resume(self, plan: "Plan", folder: Folder) -> bool:
+class MemberKind(StudyKind[Agents]):
+    def resume(self, plan: "Plan[Agents]", folder: Folder) -> bool:
         if members := folder.manifest.provenance.get("members"):
             plan.source.continue_from(members)
         return bool(members)

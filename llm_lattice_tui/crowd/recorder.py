@@ -20,8 +20,8 @@ from llm_lattice_tui.crowd.schedule import (
     sweep_range,
 )
 from llm_lattice_tui.crowd.spins import new_crowd
-from llm_lattice_tui.study.preset import Preset
-from llm_lattice_tui.study.preset.grid import RunId
+from llm_lattice_tui.preset import Preset
+from llm_lattice_tui.preset.grid import RunId
 from llm_lattice_tui.study.simulation import Crowd, Stretch
 
 # Keeps the arrays of one stretch of updates small when the crowd is.

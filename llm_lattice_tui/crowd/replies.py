@@ -16,10 +16,10 @@ from llm_lattice_tui.crowd.recorder import run_live
 from llm_lattice_tui.errors import Stopped, UnusableReplies
 from llm_lattice_tui.llm.exchanges import KEPT
 from llm_lattice_tui.llm.server import Question, Reply
+from llm_lattice_tui.preset import Preset
+from llm_lattice_tui.preset.grid import RunId
 from llm_lattice_tui.study import upgrade
 from llm_lattice_tui.study.folder import Folder
-from llm_lattice_tui.study.preset import Preset
-from llm_lattice_tui.study.preset.grid import RunId
 from llm_lattice_tui.study.writer import Writer, journal_of
 
 

@@ -5,9 +5,9 @@ import math
 import numpy as np
 
 from llm_lattice_tui.base.arrays import Floats, Ints
+from llm_lattice_tui.preset import Preset
+from llm_lattice_tui.preset.grid import RunSettings
 from llm_lattice_tui.stats.autocorrelation import integrated_time
-from llm_lattice_tui.study.preset import Preset
-from llm_lattice_tui.study.preset.grid import RunSettings
 
 # With sweeps = "auto", the late window must span this many autocorrelation times.
 AUTO_TAUS = 50

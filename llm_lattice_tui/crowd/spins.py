@@ -13,8 +13,8 @@ from llm_lattice_tui.agents.table import Table
 from llm_lattice_tui.base import seeds
 from llm_lattice_tui.base.arrays import Floats, Ints
 from llm_lattice_tui.base.registry import Parts
-from llm_lattice_tui.study.preset import Preset
-from llm_lattice_tui.study.preset.grid import RunId, Start, in_sector
+from llm_lattice_tui.preset import Preset
+from llm_lattice_tui.preset.grid import RunId, Start, in_sector
 from llm_lattice_tui.study.simulation import Bytes, Crowd, Stretch
 
 # Set while a kernel is loaded in the background, and updates are made in plain Python.

@@ -10,7 +10,7 @@ import polars as pl
 from llm_lattice_tui.agents.curve import AdoptionCurve
 from llm_lattice_tui.base.arrays import Ints
 from llm_lattice_tui.crowd.recorder import Result
-from llm_lattice_tui.study.preset.grid import RunId
+from llm_lattice_tui.preset.grid import RunId
 from llm_lattice_tui.study.tables import Columns, Layout, Schemas, frame_of, stacked, typed
 
 RUN = {"size": pl.Int32, "temperature": pl.Float64, "replica": pl.Int32, "sector": pl.Int8}

@@ -9,9 +9,9 @@ from typing import Literal, NamedTuple
 from llm_lattice_tui.base import paths
 from llm_lattice_tui.errors import LatticeError
 from llm_lattice_tui.jobs.database import Job
+from llm_lattice_tui.preset import Preset
+from llm_lattice_tui.preset.loading import build_preset
 from llm_lattice_tui.study.folder import MANIFEST, RECORDING, Folder, is_study
-from llm_lattice_tui.study.preset import Preset
-from llm_lattice_tui.study.preset.loading import build_preset
 
 
 class Version(NamedTuple):

@@ -6,10 +6,10 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from llm_lattice_tui.errors import InputError
-from llm_lattice_tui.study.preset import Preset
-from llm_lattice_tui.study.preset.loading import Variants, load_variants
-from llm_lattice_tui.study.preset.overrides import parse_overrides, parse_value
-from llm_lattice_tui.study.preset.vary import parse_vary, with_agents
+from llm_lattice_tui.preset import Preset
+from llm_lattice_tui.preset.loading import Variants, load_variants
+from llm_lattice_tui.preset.overrides import parse_overrides, parse_value
+from llm_lattice_tui.preset.vary import parse_vary, with_agents
 
 _RANGE = re.compile(r"(\S+) to (\S+) in (\d+)(?: (log|linear))?")
 

@@ -25,10 +25,10 @@ from llm_lattice_tui.jobs.variables import (
 )
 from llm_lattice_tui.llm.apis import APIS
 from llm_lattice_tui.llm.model import open_servers
+from llm_lattice_tui.preset import Preset
+from llm_lattice_tui.preset.loading import build_preset
 from llm_lattice_tui.study import upgrade
 from llm_lattice_tui.study.plan import Plan, Setup
-from llm_lattice_tui.study.preset import Preset
-from llm_lattice_tui.study.preset.loading import build_preset
 
 # After this long without its server, a job makes way for the others.
 PATIENCE = 15

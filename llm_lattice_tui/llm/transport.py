@@ -34,7 +34,7 @@ class NotFound(ServerError):
     """The server has no such path or model."""
 
 
-class Answer(NamedTuple):
+class Received(NamedTuple):
     content: bytes
     document: dict[str, Any]
 
@@ -159,7 +159,7 @@ class HttpServer:
             )
         return ServerAway(self.NO_SERVER.format(address=self.address))
 
-    def send(self, url: str, body: Any, *, slow: bool) -> Answer:
+    def send(self, url: str, body: Any, *, slow: bool) -> Received:
         """Return the answer to a GET, or to a POST of `body`. Call this within `explained`."""
         if not slow:
             return self._answer(url, body, QUICK_SECONDS)
@@ -175,11 +175,11 @@ class HttpServer:
                 self._require_small(line)
                 yield part
 
-    def _answer(self, url: str, body: Any, seconds: float) -> Answer:
+    def _answer(self, url: str, body: Any, seconds: float) -> Received:
         with self._opened(url, body, seconds) as response:
             content = self._read(response, seconds)
         try:
-            return Answer(content, responses.document(content))
+            return Received(content, responses.document(content))
         except responses.ReportedStatus as reported:
             raise self._refusal(reported.status, response.headers, reported.body) from None
 

@@ -7,8 +7,8 @@ from llm_lattice_tui import __version__
 from llm_lattice_tui.agents.prompt_caveats import took_no_temperature
 from llm_lattice_tui.agents.source import FUNCTIONS
 from llm_lattice_tui.base.text import counted, listed
+from llm_lattice_tui.preset.member import ONLY_MEMBER
 from llm_lattice_tui.study.folder import Folder
-from llm_lattice_tui.study.preset.member import ONLY_MEMBER
 
 # More temperatures than this are given by their number and their range.
 LISTED_TEMPERATURES = 6

@@ -27,7 +27,7 @@ SPIN_LABELS = ("+1", "−1")
 
 
 @dataclass(frozen=True)
-class Answer:
+class PlainAnswer:
     """Whether the agents agree, how much of that the coupling does, and who picks the label."""
 
     sentences: list[str]

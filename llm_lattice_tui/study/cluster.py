@@ -10,8 +10,8 @@ from llm_lattice_tui import __version__
 from llm_lattice_tui.base.progress import TICK, Progress
 from llm_lattice_tui.base.text import printable
 from llm_lattice_tui.errors import InputError, LatticeError
-from llm_lattice_tui.study.preset import Preset
-from llm_lattice_tui.study.preset.grid import RunId
+from llm_lattice_tui.preset import Preset
+from llm_lattice_tui.preset.grid import RunId
 
 CONNECT_SECONDS = 10
 # Short runs travel together, up to this many updates or runs a task.

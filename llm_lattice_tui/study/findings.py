@@ -10,11 +10,11 @@ import polars as pl
 from llm_lattice_tui.agents.logprobs import has_late_labels, late_label_caveats
 from llm_lattice_tui.agents.prompt_caveats import prompt_caveats
 from llm_lattice_tui.errors import InputError
-from llm_lattice_tui.stats.agreement import SPIN_LABELS, Answer
+from llm_lattice_tui.preset import Preset
+from llm_lattice_tui.stats.agreement import SPIN_LABELS, PlainAnswer
 from llm_lattice_tui.stats.estimate import POINT, Caveat, Estimates, places
 from llm_lattice_tui.study.folder import Folder
 from llm_lattice_tui.study.gate import Gated
-from llm_lattice_tui.study.preset import Preset
 from llm_lattice_tui.study.states import States
 
 # The share of replies that may be unusable without a warning.
@@ -30,7 +30,7 @@ class Findings(ABC):
 
     @property
     @abstractmethod
-    def answer(self) -> Answer:
+    def answer(self) -> PlainAnswer:
         """Whether the crowd agrees, how much of that the coupling does, and who picks the label."""
 
     @property
@@ -125,10 +125,10 @@ def late_temperatures(folder: Folder) -> list[float]:
     return [each for each in held if has_late_labels(recording, each)]
 
 
-def no_result(folder: Folder) -> Answer:
+def no_result(folder: Folder) -> PlainAnswer:
     """Return the answer of a study that has no runs to show."""
     withheld = [each.message for each in late_label_caveats(late_temperatures(folder))]
-    return Answer(withheld or ["There is no result yet."])
+    return PlainAnswer(withheld or ["There is no result yet."])
 
 
 def source_caveats(folder: Folder, unusable: dict[tuple[int, float], float]) -> list[Caveat]:

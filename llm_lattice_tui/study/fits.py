@@ -18,7 +18,7 @@ from llm_lattice_tui.tables.sheets import Sheet
 
 
 @dataclass(frozen=True)
-class Fit(ABC):
+class LogFit(ABC):
     """The fit to the files of one model."""
 
     # The kind of study, spelled as in `preset.kind`.
@@ -100,7 +100,7 @@ class LogFiles(ABC):
         """Read a table if it is of this kind, and return whether it is."""
 
     @abstractmethod
-    def fits(self, in_trees: Set[Path], progress: Progress) -> Sequence[Fit]:
+    def fits(self, in_trees: Set[Path], progress: Progress) -> Sequence[LogFit]:
         """Return the fits of the files that were taken. A folder held those `in_trees`."""
 
     @property
@@ -131,7 +131,7 @@ class LeftOut:
 class Fits:
     """All that some files gave."""
 
-    fits: list[Fit]
+    fits: list[LogFit]
     # The bad files come first.
     left_out: list[LeftOut]
     # A sentence on each file that is not in Unicode.

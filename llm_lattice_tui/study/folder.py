@@ -18,9 +18,9 @@ from llm_lattice_tui.base.disk import MIB, NEWEST_FORMAT, parse_json, read_bytes
 from llm_lattice_tui.base.parquet import UNREADABLE, is_sound, require_utf8_name, spare_in
 from llm_lattice_tui.base.paths import expanded
 from llm_lattice_tui.errors import InputError
+from llm_lattice_tui.preset import Preset
+from llm_lattice_tui.preset.prompt import WORDING_KEYS
 from llm_lattice_tui.study import upgrade
-from llm_lattice_tui.study.preset import Preset
-from llm_lattice_tui.study.preset.prompt import WORDING_KEYS
 from llm_lattice_tui.study.sources import parse_recording
 from llm_lattice_tui.study.tables import LAYOUTS, Damaged
 

@@ -3,7 +3,9 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Generic
+
+from typing_extensions import TypeVar
 
 from llm_lattice_tui.agents.calls import CallCost, Span
 from llm_lattice_tui.agents.logprobs import late_label_caveats
@@ -14,10 +16,10 @@ from llm_lattice_tui.base.registry import Parts
 from llm_lattice_tui.errors import InputError
 from llm_lattice_tui.llm.model import Access
 from llm_lattice_tui.llm.server import Question, Reply
+from llm_lattice_tui.preset import Preset
+from llm_lattice_tui.preset.grid import RunId
 from llm_lattice_tui.study.findings import Findings, late_temperatures
 from llm_lattice_tui.study.folder import Folder
-from llm_lattice_tui.study.preset import Preset
-from llm_lattice_tui.study.preset.grid import RunId
 from llm_lattice_tui.study.simulation import Simulation
 from llm_lattice_tui.study.writer import Writer
 
@@ -27,6 +29,8 @@ if TYPE_CHECKING:
 
 # Runs by their ids, which are tuples of the kind's own.
 Runs = list[Any]
+# The class of a kind's source.
+Agents = TypeVar("Agents", bound=Source, default=Any)
 
 
 @dataclass(frozen=True)
@@ -42,29 +46,29 @@ class Work:
 
 
 @dataclass(frozen=True)
-class Assignment:
+class Assignment(Generic[Agents]):
     """The runs that a study has left, and where they are made, written and reported."""
 
-    plan: "Plan"
+    plan: "Plan[Agents]"
     left: Runs
     writer: Writer
     progress: Progress
     cluster: "Cluster | None"
 
 
-class StudyKind(ABC):
+class StudyKind(ABC, Generic[Agents]):
     """One kind of study. Its object has no state, and is found in `STUDY_KINDS`."""
 
     @abstractmethod
-    def open_source(self, preset: Preset, access: Access) -> Source:
+    def open_source(self, preset: Preset, access: Access) -> Agents:
         """Return the preset's agents, without contacting a server."""
 
     @abstractmethod
-    def check(self, plan: "Plan") -> None:
+    def check(self, plan: "Plan[Agents]") -> None:
         """Refuse a plan that is past a limit, or that its agents cannot serve."""
 
     @abstractmethod
-    def runs(self, plan: "Plan") -> Runs:
+    def runs(self, plan: "Plan[Agents]") -> Runs:
         """Return the plan's runs, in the order in which they are made."""
 
     def still_possible(self, runs: Runs, folder: Folder) -> Runs:
@@ -72,30 +76,32 @@ class StudyKind(ABC):
         return runs
 
     @abstractmethod
-    def work(self, plan: "Plan", left: Runs, *, cached: bool) -> Work:
+    def work(self, plan: "Plan[Agents]", left: Runs, *, cached: bool) -> Work:
         """Return what these runs will take. Without `cached`, no server is contacted."""
 
-    def first_prompt(self, plan: "Plan") -> tuple[str, str] | None:
+    def first_prompt(self, plan: "Plan[Agents]") -> tuple[str, str] | None:
         """Return the system prompt and the prompt of the first answer, if a dry run shows them."""
         return None
 
     @abstractmethod
-    def resume(self, plan: "Plan", folder: Folder) -> bool:
+    def resume(self, plan: "Plan[Agents]", folder: Folder) -> bool:
         """Give the agents what the folder holds of them, and return whether it holds a reply."""
 
-    def stored_exchanges(self, plan: "Plan") -> Iterable[tuple[Question, Reply]]:
+    def stored_exchanges(self, plan: "Plan[Agents]") -> Iterable[tuple[Question, Reply]]:
         """Return earlier replies to check an upgraded server with, if the cache kept none."""
         return ()
 
     @abstractmethod
-    def prepare(self, plan: "Plan", earlier: Runs, writer: Writer, progress: Progress) -> None:
+    def prepare(
+        self, plan: "Plan[Agents]", earlier: Runs, writer: Writer, progress: Progress
+    ) -> None:
         """Get the agents ready for the plan's runs, and for those of an earlier grid."""
 
     @abstractmethod
-    def simulate(self, task: Assignment) -> None:
+    def simulate(self, task: Assignment[Agents]) -> None:
         """Make the runs that are left, and hand each result to the writer."""
 
-    def simulation(self, source: Source, run: RunId) -> Simulation:
+    def simulation(self, source: Agents, run: RunId) -> Simulation:
         """Return the crowd of a run at its start. The policy is measured first, if it must be."""
         raise InputError(f"a {source.preset.kind} has no sweeps to simulate; use run")
 
@@ -107,7 +113,7 @@ class StudyKind(ABC):
         """Return why the folder's input file is read otherwise today, and what to do, or ""."""
         return ""
 
-    def narrow(self, plan: "Plan", folder: Folder) -> bool:
+    def narrow(self, plan: "Plan[Agents]", folder: Folder) -> bool:
         """Hide the folder's runs that were not asked for, or return False to include them.
 
         A crowd's sizes and temperatures make one curve, so it includes them.
@@ -131,7 +137,7 @@ def refuse_live(*, live: bool) -> None:
         raise InputError('simulate needs a measured policy, and agent.mode = "live" has none')
 
 
-STUDY_KINDS = Parts[StudyKind]("run", "STUDY")
+STUDY_KINDS = Parts[StudyKind[Any]]("run", "STUDY")
 
 
 def analyse(folder: Folder, fit_sizes: Sequence[int] | None = None, pool: int = 1) -> Findings:

@@ -16,6 +16,8 @@ from llm_lattice_tui.base.disk import parse_json, write_whole
 from llm_lattice_tui.base.parquet import is_sound
 from llm_lattice_tui.errors import InputError
 from llm_lattice_tui.llm.journal import journal_entries, journal_line
+from llm_lattice_tui.preset import Preset
+from llm_lattice_tui.preset.toml_text import read_toml
 from llm_lattice_tui.study.folder import (
     JOURNALS,
     MANIFEST,
@@ -25,8 +27,6 @@ from llm_lattice_tui.study.folder import (
     batch_file,
     batches,
 )
-from llm_lattice_tui.study.preset import Preset
-from llm_lattice_tui.study.preset.toml_text import read_toml
 
 
 def clear_damage(folder: Folder) -> tuple[list[Path], set[Any]]:

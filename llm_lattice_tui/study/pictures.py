@@ -10,8 +10,8 @@ import polars as pl
 
 from llm_lattice_tui.base.arrays import Ints
 from llm_lattice_tui.base.registry import Parts
+from llm_lattice_tui.preset.grid import RunId
 from llm_lattice_tui.study.folder import Folder
-from llm_lattice_tui.study.preset.grid import RunId
 from llm_lattice_tui.study.simulation import Simulation
 
 # A longer run is pictured at an earlier sweep, so that a picture takes seconds.

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from os.path import lexists
 from pathlib import Path
-from typing import Any
+from typing import Any, Generic, Self
 
 from llm_lattice_tui.agents.source import AT_OWN_TEMPERATURE, FUNCTIONS, Source
 from llm_lattice_tui.base import paths, seeds
@@ -16,13 +16,13 @@ from llm_lattice_tui.errors import InputError
 from llm_lattice_tui.llm.apis import IGNORED_BY_OLLAMA
 from llm_lattice_tui.llm.generations import is_generation
 from llm_lattice_tui.llm.model import Access, Model
+from llm_lattice_tui.preset import Preset
+from llm_lattice_tui.preset.agent import function_name
+from llm_lattice_tui.preset.grid import MAX_RUNS, MAX_TEMPERATURES
+from llm_lattice_tui.preset.loading import Variants
+from llm_lattice_tui.preset.vary import SOURCE_KEYS
 from llm_lattice_tui.study.folder import Folder, is_study
-from llm_lattice_tui.study.kind import STUDY_KINDS, Runs, StudyKind
-from llm_lattice_tui.study.preset import Preset
-from llm_lattice_tui.study.preset.agent import function_name
-from llm_lattice_tui.study.preset.grid import MAX_RUNS, MAX_TEMPERATURES
-from llm_lattice_tui.study.preset.loading import Variants
-from llm_lattice_tui.study.preset.vary import SOURCE_KEYS
+from llm_lattice_tui.study.kind import STUDY_KINDS, Agents, Runs, StudyKind
 from llm_lattice_tui.study.writer import require_room
 
 
@@ -41,10 +41,10 @@ class Setup(Access):
 
 
 @dataclass(frozen=True)
-class Plan:
+class Plan(Generic[Agents]):
     """A study that has passed its checks: its agents, its folder and where it will run."""
 
-    source: Source
+    source: Agents
     path: Path
     setup: Setup
     # When it is run, among the studies of one command.
@@ -60,7 +60,7 @@ class Plan:
         """Return the plan of a preset, after every check that needs no server."""
         source = STUDY_KINDS[preset.kind].open_source(preset, setup)
         path = expanded(out or _default_folder(source)).absolute()
-        plan = cls(source, path, setup, named=out is not None)
+        plan = Plan(source, path, setup, named=out is not None)
         if source.preset.length_is_open and (folder := plan.folder()):
             fixed = preset.with_fixed_length()
             if folder.preset.run.sweeps == fixed.run.sweeps:
@@ -69,7 +69,7 @@ class Plan:
         plan.kind.check(plan)
         return plan.checked()
 
-    def checked(self) -> "Plan":
+    def checked(self) -> Self:
         """Return the plan, unless its folder holds anything but a study with its settings."""
         require_room(self.path)
         if folder := self.folder():
@@ -106,7 +106,7 @@ class Plan:
         return self.source.preset
 
     @property
-    def kind(self) -> StudyKind:
+    def kind(self) -> StudyKind[Any]:
         return STUDY_KINDS[self.preset.kind]
 
     def folder(self) -> Folder | None:

@@ -9,14 +9,14 @@ from llm_lattice_tui.base.text import counted, listed
 from llm_lattice_tui.errors import InputError
 from llm_lattice_tui.llm.model import Access
 from llm_lattice_tui.llm.pulling import pull_missing
+from llm_lattice_tui.preset.grid import RunId
+from llm_lattice_tui.preset.loading import load_variants
 from llm_lattice_tui.stats.estimate import Caveat
 from llm_lattice_tui.study.cluster import connected
 from llm_lattice_tui.study.findings import Findings
 from llm_lattice_tui.study.folder import Folder
 from llm_lattice_tui.study.kind import STUDY_KINDS, Assignment, analyse
 from llm_lattice_tui.study.plan import Plan
-from llm_lattice_tui.study.preset.grid import RunId
-from llm_lattice_tui.study.preset.loading import load_variants
 from llm_lattice_tui.study.simulation import Simulation
 from llm_lattice_tui.study.writing import writing
 

@@ -6,11 +6,11 @@ from functools import cached_property
 from typing import Any
 
 from llm_lattice_tui.agents.source import FUNCTIONS
+from llm_lattice_tui.preset import Preset
+from llm_lattice_tui.preset.vary import is_scale
 from llm_lattice_tui.stats.estimate import Estimate, columns
 from llm_lattice_tui.study.findings import Findings
 from llm_lattice_tui.study.folder import Folder
-from llm_lattice_tui.study.preset import Preset
-from llm_lattice_tui.study.preset.vary import is_scale
 from llm_lattice_tui.study.states import State, Switch, find_switch, start_decides
 
 WEIGHTS, CODE = "weights of one model", "versions of one function"

@@ -14,8 +14,8 @@ from llm_lattice_tui.base.disk import MIB, NEWEST_FORMAT, parse_json, read_bytes
 from llm_lattice_tui.base.text import complaint, printable, suggestion
 from llm_lattice_tui.errors import InputError
 from llm_lattice_tui.llm.model import Access
+from llm_lattice_tui.preset import Preset
 from llm_lattice_tui.study import upgrade
-from llm_lattice_tui.study.preset import Preset
 
 # Of a recording of a policy, and of one that holds whole replies.
 MAX_BYTES, MAX_BYTES_OF_REPLIES = 64 * MIB, 1024 * MIB

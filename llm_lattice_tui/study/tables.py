@@ -14,7 +14,7 @@ from llm_lattice_tui.base.parquet import encoded, is_sound
 from llm_lattice_tui.base.registry import Parts
 from llm_lattice_tui.base.text import printable
 from llm_lattice_tui.errors import LatticeError
-from llm_lattice_tui.study.preset import Preset
+from llm_lattice_tui.preset import Preset
 
 # Types or values, by the name of their column.
 Columns = dict[str, Any]

@@ -21,10 +21,10 @@ from llm_lattice_tui.llm.apis import is_cloud_name
 from llm_lattice_tui.llm.journal import Journal
 from llm_lattice_tui.llm.model import Model
 from llm_lattice_tui.llm.server import Place, Question, Reply, Tokens
-from llm_lattice_tui.study.preset import Preset
-from llm_lattice_tui.study.preset.errors import known_keys
-from llm_lattice_tui.study.preset.member import ONLY_MEMBER
-from llm_lattice_tui.study.preset.prompt import PromptSettings
+from llm_lattice_tui.preset import Preset
+from llm_lattice_tui.preset.errors import known_keys
+from llm_lattice_tui.preset.member import ONLY_MEMBER
+from llm_lattice_tui.preset.prompt import PromptSettings
 
 # That of version 0.2.
 LAST_OLD_FORMAT = 2

@@ -24,6 +24,9 @@ from llm_lattice_tui.base.parquet import encoded, require_utf8_name
 from llm_lattice_tui.base.text import printable
 from llm_lattice_tui.errors import InputError, LatticeError, is_disk_full
 from llm_lattice_tui.llm.journal import Journal
+from llm_lattice_tui.preset import Preset
+from llm_lattice_tui.preset.grid import RunId
+from llm_lattice_tui.preset.loading import to_toml
 from llm_lattice_tui.study.folder import (
     JOURNALS,
     MANIFEST,
@@ -37,9 +40,6 @@ from llm_lattice_tui.study.folder import (
     is_study,
 )
 from llm_lattice_tui.study.mending import clear_damage
-from llm_lattice_tui.study.preset import Preset
-from llm_lattice_tui.study.preset.grid import RunId
-from llm_lattice_tui.study.preset.loading import to_toml
 from llm_lattice_tui.study.tables import LAYOUTS
 
 LOCK = ".llm-lattice.lock"

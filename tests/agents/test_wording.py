@@ -4,8 +4,8 @@ from hypothesis import strategies as st
 
 from llm_lattice_tui.agents.wording import Wording
 from llm_lattice_tui.llm.server import Reply
-from llm_lattice_tui.study.preset.loading import load_preset
-from llm_lattice_tui.study.preset.prompt import PromptSettings
+from llm_lattice_tui.preset.loading import load_preset
+from llm_lattice_tui.preset.prompt import PromptSettings
 
 
 def read(reply, **prompt):

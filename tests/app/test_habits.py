@@ -8,9 +8,9 @@ from textual import events
 from llm_lattice_tui.app.keys import actions
 from llm_lattice_tui.app.screens.live import live_keys
 from llm_lattice_tui.base import paths
+from llm_lattice_tui.preset.loading import catalogue
 from llm_lattice_tui.report.plot import Curve, Plot, floats
 from llm_lattice_tui.report.render.terminal_plot import draw, legend
-from llm_lattice_tui.study.preset.loading import catalogue
 
 
 async def test_the_palette_has_each_action_once_and_runs_it():

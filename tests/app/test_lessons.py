@@ -10,7 +10,7 @@ from pilots import SIZES, app_on, drag, press, screen_text, step, until, until_s
 
 from llm_lattice_tui import run
 from llm_lattice_tui.errors import InputError
-from llm_lattice_tui.study.preset.loading import catalogue, load_preset, pages_of
+from llm_lattice_tui.preset.loading import catalogue, load_preset, pages_of
 
 LESSONS = [entry.name for entry in catalogue() if entry.agent == "lesson"]
 

@@ -15,7 +15,7 @@ from helpers import command, spawn, wait_for
 
 import llm_lattice_tui
 from llm_lattice_tui import cli, load, run
-from llm_lattice_tui.study.preset.loading import load_preset
+from llm_lattice_tui.preset.loading import load_preset
 
 SMALL = ["--set", "lattice.sizes=[4,6]", "--set", "run.sweeps=300"]
 RUN = ["size", "temperature", "replica", "sector"]
@@ -158,7 +158,7 @@ FIRST_FRAME = """
 import sys
 from llm_lattice_tui.app.frame import LatticeApp
 from llm_lattice_tui.app.opening import open_session
-from llm_lattice_tui.study.preset.loading import load_preset
+from llm_lattice_tui.preset.loading import load_preset
 
 class App(LatticeApp):
     CSS_PATH = sys.modules[LatticeApp.__module__].__file__.replace("frame.py", "app.tcss")

@@ -9,7 +9,7 @@ from llm_lattice_tui.kinds.committee.prompts import Ballot, require_placeholders
 from llm_lattice_tui.kinds.committee.questions import Item, Questions
 from llm_lattice_tui.kinds.committee.upgrade import old_questions
 from llm_lattice_tui.llm.server import Reply
-from llm_lattice_tui.study.preset.prompt import PromptSettings
+from llm_lattice_tui.preset.prompt import PromptSettings
 
 TICKET = ("shipping", "billing", "technical")
 CODE = ("returns None", "raises an exception", "It loops for ever")

@@ -11,7 +11,7 @@ from llm_lattice_tui import run
 from llm_lattice_tui.app.keys import actions
 from llm_lattice_tui.app.opening import open_session
 from llm_lattice_tui.errors import InputError
-from llm_lattice_tui.study.preset.loading import load_preset
+from llm_lattice_tui.preset.loading import load_preset
 
 FAST = {"view.speed": 5000}
 

@@ -10,7 +10,7 @@ from llm_lattice_tui.base import seeds
 from llm_lattice_tui.errors import InputError
 from llm_lattice_tui.kinds.committee.files.reader import read_questions
 from llm_lattice_tui.kinds.committee.upgrade import old_questions
-from llm_lattice_tui.study.preset.prompt import PromptSettings
+from llm_lattice_tui.preset.prompt import PromptSettings
 
 LLMBAR = Path(__file__).parents[3] / "shared" / "questions" / "llmbar-natural.json"
 WORDS = ["pear", "leek", "oak", "tin", "wool", "wren", "moth", "elm", "yew", "fig", "cod", "eel"]

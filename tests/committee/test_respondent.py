@@ -10,9 +10,9 @@ from llm_lattice_tui.kinds.committee.prompts import Ballot
 from llm_lattice_tui.kinds.committee.questions import Item
 from llm_lattice_tui.kinds.committee.respondent import Respondent
 from llm_lattice_tui.llm.server import Place, Reply
-from llm_lattice_tui.study.preset.agent import AgentSettings
-from llm_lattice_tui.study.preset.member import Member
-from llm_lattice_tui.study.preset.prompt import PromptSettings
+from llm_lattice_tui.preset.agent import AgentSettings
+from llm_lattice_tui.preset.member import Member
+from llm_lattice_tui.preset.prompt import PromptSettings
 
 
 def test_two_questions_with_one_shuffled_prompt_each_get_their_own_odds():

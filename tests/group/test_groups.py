@@ -15,7 +15,7 @@ from llm_lattice_tui.agents.policy import Policy
 from llm_lattice_tui.errors import InputError
 from llm_lattice_tui.kinds.group.force import fit_force
 from llm_lattice_tui.kinds.group.plots import PLOTS
-from llm_lattice_tui.study.preset.loading import load_variants
+from llm_lattice_tui.preset.loading import load_variants
 
 DATA = Path(__file__).parents[3] / "shared" / "opinion-data"
 published = pytest.mark.skipif(not DATA.exists(), reason="the group paper's data is not here")

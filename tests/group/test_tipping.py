@@ -11,11 +11,11 @@ import llm_lattice_tui as ll
 from llm_lattice_tui.agents.curve import AdoptionCurve, opinion
 from llm_lattice_tui.agents.policy import Policy
 from llm_lattice_tui.agents.rules import curie_weiss
-from llm_lattice_tui.agents.table import Protocol
 from llm_lattice_tui.errors import InputError
 from llm_lattice_tui.kinds.group.chains import fewest_stubborn, flip_chance, tables_of
 from llm_lattice_tui.kinds.group.stubborn import describe_tipping
 from llm_lattice_tui.kinds.group.tipping import tipping_of
+from llm_lattice_tui.preset.prompt import Protocol
 
 
 def rule(size, beta, field=0.0):

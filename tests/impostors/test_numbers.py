@@ -9,11 +9,11 @@ from helpers import TOY, assert_within, codes, command, study
 from llm_lattice_tui import fit, run
 from llm_lattice_tui.agents.curve import AdoptionCurve
 from llm_lattice_tui.agents.policy import Policy
-from llm_lattice_tui.agents.table import Protocol
 from llm_lattice_tui.kinds.group.chains import exact_time, time_with_open_ends
 from llm_lattice_tui.kinds.group.force import adoption, fit_force
+from llm_lattice_tui.preset.loading import load_preset, load_variants
+from llm_lattice_tui.preset.prompt import Protocol
 from llm_lattice_tui.study.plan import Setup, plans_of
-from llm_lattice_tui.study.preset.loading import load_preset, load_variants
 
 ISING = {"rule": "ising"}
 FLUCTUATIONS = ["chi", "chi_abs", "chi_within", "chi_between", "binder", "tau"]

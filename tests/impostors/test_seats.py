@@ -8,8 +8,8 @@ from helpers import command
 from llm_lattice_tui import load, run
 from llm_lattice_tui.app.opening import open_session
 from llm_lattice_tui.errors import InputError
-from llm_lattice_tui.study.preset.loading import build_preset
-from llm_lattice_tui.study.preset.member import places_of
+from llm_lattice_tui.preset.loading import build_preset
+from llm_lattice_tui.preset.member import places_of
 
 SEATLESS = [{"name": "liar", "share": 0.14, "system": "Lie."}, {"name": "honest"}]
 

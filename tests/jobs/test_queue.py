@@ -21,8 +21,8 @@ from llm_lattice_tui.jobs.database import transaction
 from llm_lattice_tui.jobs.queue import Queue
 from llm_lattice_tui.jobs.tasks import enqueue, plan_of, settings_of
 from llm_lattice_tui.jobs.worker import MAX_DEATHS
+from llm_lattice_tui.preset.loading import load_variants
 from llm_lattice_tui.study.plan import Setup, plans_of
-from llm_lattice_tui.study.preset.loading import load_variants
 
 ISING = {"rule": "ising"}
 LIVE = TOY | {"mode": "live"}

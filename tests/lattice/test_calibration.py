@@ -14,7 +14,7 @@ from llm_lattice_tui import load
 from llm_lattice_tui.agents.policy import K, Policy, logistic
 from llm_lattice_tui.agents.recording import JITTER, Recording
 from llm_lattice_tui.kinds.lattice.verdict import fingerprint
-from llm_lattice_tui.study.preset.prompt import PromptSettings
+from llm_lattice_tui.preset.prompt import PromptSettings
 
 REPEATS = 200
 TEMPERATURES = [float(number) for number in range(1, REPEATS + 1)]

@@ -7,9 +7,9 @@ from pilots import FIRST_SIZES, SIZES, app_on, burst, press, screen_text, step, 
 from llm_lattice_tui.app.keys import actions
 from llm_lattice_tui.app.opening import open_session
 from llm_lattice_tui.app.widgets.guide import standing_at
+from llm_lattice_tui.preset.loading import catalogue, load_preset
 from llm_lattice_tui.report.plot import Axis, Curve, Plot, floats
 from llm_lattice_tui.report.render.terminal_plot import draw
-from llm_lattice_tui.study.preset.loading import catalogue, load_preset
 
 ALTERING = ("turn('coupling', 1)", "turn('bias', 1)")
 LIVE = {"agent.model": "toy", "agent.mode": "live", "view.size": 4, "view.temperature": 0.5}

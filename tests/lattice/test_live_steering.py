@@ -10,7 +10,7 @@ from pilots import SIZES, app_on, burst, drag, screen_text, step, until, until_s
 
 from llm_lattice_tui import load
 from llm_lattice_tui.app.opening import open_session
-from llm_lattice_tui.study.preset.loading import load_preset
+from llm_lattice_tui.preset.loading import load_preset
 
 FROZEN = {"run.start": "up", "view.size": 16, "view.temperature": 0.5}
 LIVE = {"agent.model": "toy", "agent.mode": "live", "view.size": 3, "view.temperature": 0.5}

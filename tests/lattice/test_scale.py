@@ -12,7 +12,7 @@ from llm_lattice_tui.base.progress import Progress
 from llm_lattice_tui.kinds.lattice.crowd import Lattice, warm_up
 from llm_lattice_tui.kinds.lattice.run import STUDY
 from llm_lattice_tui.kinds.lattice.settings import MAX_SIZE
-from llm_lattice_tui.study.preset.grid import RunId
+from llm_lattice_tui.preset.grid import RunId
 
 ISING = {"rule": "ising"}
 

@@ -13,7 +13,7 @@ from llm_lattice_tui.agents.rules import curie_weiss, ising
 from llm_lattice_tui.app.opening import open_session
 from llm_lattice_tui.crowd.controls import Controls, altered
 from llm_lattice_tui.kinds.committee.live.minutes import Chances, Hearing, Score
-from llm_lattice_tui.study.preset.loading import load_preset
+from llm_lattice_tui.preset.loading import load_preset
 
 CONTROLS = Controls(size=8, temperature=2.0, speed=1)
 

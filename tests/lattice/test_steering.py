@@ -9,7 +9,7 @@ from helpers import TOY, assert_within, codes, preset, study
 
 from llm_lattice_tui.crowd.spins import new_crowd
 from llm_lattice_tui.errors import InputError
-from llm_lattice_tui.study.preset.grid import RunId
+from llm_lattice_tui.preset.grid import RunId
 
 LONG = {"sweeps": 40_000, "burn_in": 0.01, "replicas": 8}
 SKEWED = {"rule": "table", "table": linear_table((0.6, 0.1, 0.2, 0.1), 0.1)}

@@ -6,7 +6,7 @@ import pytest
 from helpers import command
 
 from llm_lattice_tui import probe
-from llm_lattice_tui.study.preset.loading import load_preset
+from llm_lattice_tui.preset.loading import load_preset
 
 PAIRS = [("red", "blue"), ("left", "right"), ("cat", "dog"), ("north", "south"), ("x", "y")]
 

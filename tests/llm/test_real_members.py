@@ -7,8 +7,8 @@ import pytest
 from real_prompts import MOST_CHECKS
 
 from llm_lattice_tui import run
+from llm_lattice_tui.preset.loading import load_preset
 from llm_lattice_tui.study.folder import Folder
-from llm_lattice_tui.study.preset.loading import load_preset
 
 pytestmark = pytest.mark.real
 

@@ -4,12 +4,12 @@ import networkx as nx
 import numpy as np
 import pytest
 
-from llm_lattice_tui.agents.table import Protocol
 from llm_lattice_tui.kinds.network import kernel
 from llm_lattice_tui.kinds.network.crowd import Network, Seating
 from llm_lattice_tui.kinds.network.graph import Graph, lattice_edges, shape_edges
 from llm_lattice_tui.kinds.network.policy import NetworkPolicy, rule_policy
 from llm_lattice_tui.kinds.network.situations import Situations
+from llm_lattice_tui.preset.prompt import Protocol
 
 
 @pytest.mark.parametrize(

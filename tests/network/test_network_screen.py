@@ -18,8 +18,8 @@ from llm_lattice_tui.errors import InputError
 from llm_lattice_tui.jobs.browse import preset_at
 from llm_lattice_tui.kinds.network.live.crowd import LiveNetwork
 from llm_lattice_tui.kinds.network.panes.canvas import GLYPHS, looks_of
+from llm_lattice_tui.preset.loading import load_preset
 from llm_lattice_tui.study.folder import Folder
-from llm_lattice_tui.study.preset.loading import load_preset
 
 LABELS = ["tea", "milk", "juice"]
 

@@ -3,9 +3,9 @@
 import pytest
 
 from llm_lattice_tui.base.progress import Progress
+from llm_lattice_tui.preset.loading import load_variants
 from llm_lattice_tui.study.cost import estimate_cost
 from llm_lattice_tui.study.plan import Setup, plans_of
-from llm_lattice_tui.study.preset.loading import load_variants
 from llm_lattice_tui.study.running import run_study
 
 ISING, AGREEING = {"rule": "ising"}, {"rule": "curie-weiss", "beta": 5}

@@ -15,8 +15,8 @@ from helpers import assert_holds, command, without_withheld
 import llm_lattice_tui
 from llm_lattice_tui import load, run
 from llm_lattice_tui.llm.journal import journal_line
+from llm_lattice_tui.preset.loading import load_variants
 from llm_lattice_tui.study.plan import Setup, plans_of
-from llm_lattice_tui.study.preset.loading import load_variants
 
 FIXTURES = Path(__file__).parents[1] / "format-1"
 # What 0.1 printed for `report --json`, by folder.
@@ -97,7 +97,7 @@ def test_default_folders_keep_their_names(home):
 # What a later version would change to add a preset key, a column and a table.
 LATER = [
     (
-        "study/preset/prompt.py",
+        "preset/prompt.py",
         '    system: str = ""\n',
         '    system: str = ""\n    tone: str = "calm"\n',
     ),

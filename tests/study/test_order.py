@@ -5,9 +5,9 @@ import pytest
 from helpers import command, preset_file, settings
 
 from llm_lattice_tui.crowd.grid import grid_runs
+from llm_lattice_tui.preset.loading import load_variants
+from llm_lattice_tui.preset.vary import spread_ranks
 from llm_lattice_tui.study import running as run
-from llm_lattice_tui.study.preset.loading import load_variants
-from llm_lattice_tui.study.preset.vary import spread_ranks
 from llm_lattice_tui.study.running import run_study
 
 ISING = {"rule": "ising"}

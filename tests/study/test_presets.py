@@ -5,14 +5,14 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from llm_lattice_tui.errors import InputError
-from llm_lattice_tui.study.preset.loading import (
+from llm_lattice_tui.preset.loading import (
     build_preset,
     bundled_presets,
     load_preset,
     load_variants,
     to_toml,
 )
-from llm_lattice_tui.study.preset.overrides import parse_overrides
+from llm_lattice_tui.preset.overrides import parse_overrides
 
 GOOD = """\
 [agent]

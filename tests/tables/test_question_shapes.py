@@ -7,7 +7,7 @@ import pytest
 from llm_lattice_tui.errors import InputError
 from llm_lattice_tui.kinds.committee.files.reader import read_questions
 from llm_lattice_tui.kinds.committee.upgrade import old_questions
-from llm_lattice_tui.study.preset.prompt import PromptSettings
+from llm_lattice_tui.preset.prompt import PromptSettings
 
 
 @pytest.fixture

@@ -17,7 +17,7 @@ from textual.widgets import OptionList, Static
 from llm_lattice_tui.app.keys import actions
 from llm_lattice_tui.app.widgets.lists import ChoiceList
 from llm_lattice_tui.base.text import printable
-from llm_lattice_tui.study.preset.loading import Entry, catalogue
+from llm_lattice_tui.preset.loading import Entry, catalogue
 
 Result = TypeVar("Result")
 Frame = TypeVar("Frame", bound=Widget)

@@ -19,7 +19,7 @@ from llm_lattice_tui.app.widgets.exchange import in_full
 from llm_lattice_tui.app.widgets.lesson import LessonPane
 from llm_lattice_tui.base.text import printable
 from llm_lattice_tui.errors import LatticeError
-from llm_lattice_tui.study.preset.loading import Entry, load_preset
+from llm_lattice_tui.preset.loading import Entry, load_preset
 
 
 def _dial(keys: str, control: str, label: str, display: str, titles: str) -> list[Binding]:

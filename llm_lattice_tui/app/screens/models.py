@@ -19,11 +19,11 @@ from llm_lattice_tui.app.shared import Shared, in_background
 from llm_lattice_tui.app.view import VIEWS
 from llm_lattice_tui.app.widgets.bars import TopBar
 from llm_lattice_tui.app.widgets.plot import PlotPane
-from llm_lattice_tui.app.widgets.probes import ModelList, ProbePane, Row
+from llm_lattice_tui.app.widgets.probes import ModelList, ProbePane, ProbeRow
 from llm_lattice_tui.base.progress import Progress
 from llm_lattice_tui.base.text import counted, printable
 from llm_lattice_tui.errors import LatticeError, Stopped
-from llm_lattice_tui.study.preset import Preset
+from llm_lattice_tui.preset import Preset
 
 if TYPE_CHECKING:
     from llm_lattice_tui.crowd.probing.targets import Target
@@ -51,7 +51,7 @@ def _find(api: str | None, shared: Shared) -> tuple[list["Target"], str]:
         return [], str(error)
 
 
-def _measure(row: Row, progress: Progress, shared: Shared) -> None:
+def _measure(row: ProbeRow, progress: Progress, shared: Shared) -> None:
     from llm_lattice_tui.crowd.probing.catalogue import probe_one
     from llm_lattice_tui.crowd.probing.report import chapter_of
 
@@ -86,7 +86,7 @@ where it must be sampled; then it asks first. Replies are cached, so stopping on
 
     def __init__(self, shared: Shared, api: str) -> None:
         super().__init__(shared)
-        self.rows: list[Row] = []
+        self.rows: list[ProbeRow] = []
         self._api = api
         # The server takes one probe at a time.
         self._lock = asyncio.Lock()
@@ -117,7 +117,7 @@ where it must be sampled; then it asks first. Replies are cached, so stopping on
         for api in (None, self._api):
             targets, trouble = await in_background(partial(_find, api, self.shared))
             known = [row.target for row in self.rows]
-            new = [Row(target) for target in targets if target not in known]
+            new = [ProbeRow(target) for target in targets if target not in known]
             first = not any(row.target.preset.agent.model for row in self.rows)
             self.rows = sorted(
                 [*self.rows, *new], key=lambda row: not row.target.preset.agent.model
@@ -139,7 +139,7 @@ where it must be sampled; then it asks first. Replies are cached, so stopping on
     def on_screen_resume(self) -> None:
         self._show()
 
-    def _show(self, chosen: Row | None = None) -> None:
+    def _show(self, chosen: ProbeRow | None = None) -> None:
         self.query_one(ModelList).show(self.rows, chosen)
         self._show_selected()
 
@@ -175,14 +175,14 @@ where it must be sampled; then it asks first. Replies are cached, so stopping on
         }
         return bool(possible.get(action, True)) and super().check_action(action, parameters)
 
-    def _begin(self, row: Row, *, then_open: bool = False) -> None:
+    def _begin(self, row: ProbeRow, *, then_open: bool = False) -> None:
         row.progress, row.trouble = Progress(), ""
         row.consent = Consent(row.progress)
         self._probe(row, row.progress, then_open=then_open)
         self._show()
 
     @work(group="probe")
-    async def _probe(self, row: Row, progress: Progress, *, then_open: bool) -> None:
+    async def _probe(self, row: ProbeRow, progress: Progress, *, then_open: bool) -> None:
         async with self._lock if row.target.preset.agent.model else asyncio.Lock():
             await in_background(partial(_measure, row, progress, self.shared))
         row.progress = None
@@ -190,7 +190,7 @@ where it must be sampled; then it asks first. Replies are cached, so stopping on
         if then_open and row.probed and self.is_current:
             await self._open(row)
 
-    async def _open(self, row: Row) -> None:
+    async def _open(self, row: ProbeRow) -> None:
         from llm_lattice_tui.crowd.probing.catalogue import to_watch
 
         assert row.probed
@@ -235,7 +235,7 @@ where it must be sampled; then it asks first. Replies are cached, so stopping on
         if row in models:
             self.app.push_screen(PromptScreen(preset), partial(self._edited, row))
 
-    def _edited(self, parent: Row, outcome: tuple[Preset, bool] | None) -> None:
+    def _edited(self, parent: ProbeRow, outcome: tuple[Preset, bool] | None) -> None:
         if outcome is None:
             return
         preset, then_open = outcome
@@ -244,7 +244,7 @@ where it must be sampled; then it asks first. Replies are cached, so stopping on
             row := next((r for r in siblings if r.target.preset.prompt == preset.prompt), None)
         ):
             name = f"{preset.agent.model} #{len(siblings) + 1}"
-            row = Row(replace(parent.target, name=name, preset=preset))
+            row = ProbeRow(replace(parent.target, name=name, preset=preset))
             self.rows.insert(self.rows.index(siblings[-1]) + 1, row)
         self._show(row)
         if not row.progress:

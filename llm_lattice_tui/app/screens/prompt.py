@@ -13,7 +13,7 @@ from llm_lattice_tui.app.screens.dialogs import Dialog, framed
 from llm_lattice_tui.base.text import printable
 from llm_lattice_tui.crowd.probing.catalogue import example, prompt_fields, reworded
 from llm_lattice_tui.errors import LatticeError
-from llm_lattice_tui.study.preset import Preset
+from llm_lattice_tui.preset import Preset
 
 if TYPE_CHECKING:
     from textual.widget import Widget

@@ -28,7 +28,7 @@ from llm_lattice_tui.errors import LatticeError
 from llm_lattice_tui.report.plot import Plot
 
 if TYPE_CHECKING:
-    from llm_lattice_tui.app.reading import Reading
+    from llm_lattice_tui.app.reading import FolderReading
     from llm_lattice_tui.jobs.browse import Listed, Version
 
 
@@ -47,7 +47,7 @@ def _find(folder: Path | None, shared: Shared) -> list["Listed"]:
     return find_studies(folder, shared.jobs)
 
 
-def _read(studies: list["Version"], size: int | None, at: float | None) -> "Reading | str":
+def _read(studies: list["Version"], size: int | None, at: float | None) -> "FolderReading | str":
     from llm_lattice_tui.app.reading import read
 
     try:
@@ -82,7 +82,7 @@ they matter. Error bars are ±1σ. The tables, marked ≡, have the numbers.
 
     def __init__(self, shared: Shared, folder: Path | None) -> None:
         super().__init__(shared)
-        self.reading: Reading | None = None
+        self.reading: FolderReading | None = None
         self._folder = folder
         self._held: Path | None = None
         # The size and temperature asked for, and the folders that they were asked of.
@@ -165,7 +165,7 @@ they matter. Error bars are ±1σ. The tables, marked ≡, have the numbers.
                 self._answered = (studies, wanted)
                 self._show(reading)
 
-    def _show(self, reading: "Reading | str") -> None:
+    def _show(self, reading: "FolderReading | str") -> None:
         self.reading = found = None if isinstance(reading, str) else reading
         folders = [each.folder for each in found.document.chapters if each.folder] if found else []
         models = " + ".join(dict.fromkeys(each.manifest.model for each in folders))

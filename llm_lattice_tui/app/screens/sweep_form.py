@@ -16,8 +16,8 @@ from llm_lattice_tui.app.shared import Shared, in_background
 from llm_lattice_tui.base.text import counted, printable
 from llm_lattice_tui.errors import LatticeError
 from llm_lattice_tui.jobs.form import defaults, sweep_variants
-from llm_lattice_tui.study.preset import Preset
-from llm_lattice_tui.study.preset.loading import bundled_presets
+from llm_lattice_tui.preset import Preset
+from llm_lattice_tui.preset.loading import bundled_presets
 
 if TYPE_CHECKING:
     from llm_lattice_tui.study.plan import Plan

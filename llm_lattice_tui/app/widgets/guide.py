@@ -11,8 +11,8 @@ from llm_lattice_tui.base.text import counted, printable, shortened
 from llm_lattice_tui.crowd.live import TALLY_SWEEPS
 from llm_lattice_tui.crowd.live_spins import SpinSnapshot
 from llm_lattice_tui.crowd.verdict import Verdict
+from llm_lattice_tui.preset.agent import AgentSettings
 from llm_lattice_tui.stats.agreement import agreement_sentence, share_of
-from llm_lattice_tui.study.preset.agent import AgentSettings
 
 # A live model's verdict is given once its replies have narrowed it down to so many.
 MOST_POSSIBLE = 2

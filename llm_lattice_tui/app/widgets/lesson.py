@@ -9,9 +9,9 @@ from llm_lattice_tui.app.opening import open_session
 from llm_lattice_tui.app.session import Session
 from llm_lattice_tui.app.widgets.pane import TextPane
 from llm_lattice_tui.base.text import printable
-from llm_lattice_tui.study.preset import Preset
-from llm_lattice_tui.study.preset.loading import pages_of
-from llm_lattice_tui.study.preset.view import Step
+from llm_lattice_tui.preset import Preset
+from llm_lattice_tui.preset.loading import pages_of
+from llm_lattice_tui.preset.view import Step
 
 
 class LessonPane(TextPane):

@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 
 
 @dataclass(eq=False)
-class Row:
+class ProbeRow:
     target: "Target"
     probed: "Probed | None" = None
     chapter: "Chapter | None" = None
@@ -61,17 +61,17 @@ prompt. An edited prompt gets a row of its own. *Mixed* means that the verdict d
 temperatures.
 """
 
-    rows: Sequence[Row] = ()
+    rows: Sequence[ProbeRow] = ()
     _shown: Sequence[Content] = ()
 
     @property
-    def selected(self) -> Row | None:
+    def selected(self) -> ProbeRow | None:
         return None if self.highlighted is None else self.rows[self.highlighted]
 
     def on_resize(self) -> None:
         self.show(self.rows)
 
-    def show(self, rows: Sequence[Row], chosen: Row | None = None) -> None:
+    def show(self, rows: Sequence[ProbeRow], chosen: ProbeRow | None = None) -> None:
         chosen, self.rows, lines = chosen or self.selected, list(rows), []
         for row in rows:
             state, room = row.state, max(8, self.size.width - len(row.state[0]) - 2)
@@ -105,7 +105,7 @@ zoom, for the model's replies and how each was read, the patterns, and detailed 
 
     _shown: object = None
 
-    def show(self, row: Row) -> None:
+    def show(self, row: ProbeRow) -> None:
         progress = row.progress
         waiting = progress and (progress.notice or f"{progress.phase}. Press c to stop.")
         if row.question:
@@ -117,7 +117,7 @@ zoom, for the model's replies and how each was read, the patterns, and detailed 
         self.query_one(Static).update(self._content(row, waiting or row.trouble))
         self.scroll_home(animate=False)
 
-    def _content(self, row: Row, message: str) -> Group:
+    def _content(self, row: ProbeRow, message: str) -> Group:
         from llm_lattice_tui.crowd.probing.report import replies
         from llm_lattice_tui.report.render.terminal import paragraph, table, warnings
 

@@ -17,7 +17,7 @@ from llm_lattice_tui.base.text import counted, printable
 from llm_lattice_tui.report.plot import Plot
 
 if TYPE_CHECKING:
-    from llm_lattice_tui.app.reading import Reading
+    from llm_lattice_tui.app.reading import FolderReading
     from llm_lattice_tui.report.document import Document, Listing
 
 
@@ -26,7 +26,7 @@ FRAME = 5
 Page = tuple[str, "Plot | Listing", str]
 
 
-def _pages(reading: "Reading") -> Iterator[Page]:
+def _pages(reading: "FolderReading") -> Iterator[Page]:
     """Yield each plot and table, with its name and its help."""
     for key, (name, _) in reading.captions.items():
         if key in reading.plots:
@@ -54,7 +54,7 @@ class Contents(ChoiceList):
     def explanation(self) -> str:
         return self.page[2] if self.page else ""
 
-    def show(self, reading: "Reading | None") -> None:
+    def show(self, reading: "FolderReading | None") -> None:
         self._last = self.page[0] if self.page else self._last
         before, self._pages = self._pages, tuple(_pages(reading)) if reading else ()
         names = [page[0] for page in self._pages]
@@ -127,7 +127,7 @@ class PointLine(Widget):
     _point = Content()
     _where = ""
 
-    def show(self, reading: "Reading | None", paths: Sequence[Path]) -> None:
+    def show(self, reading: "FolderReading | None", paths: Sequence[Path]) -> None:
         self._point = Content()
         self._where = printable(str(paths[0])) if len(paths) == 1 else ""
         if reading and reading.place:

@@ -12,10 +12,10 @@ from llm_lattice_tui.crowd.probing.probe import Checks, Probed, prepare_probes, 
 from llm_lattice_tui.crowd.probing.targets import PATIENCE, Target, targets_of
 from llm_lattice_tui.errors import InputError
 from llm_lattice_tui.llm.model import Access
-from llm_lattice_tui.study.preset import Preset
-from llm_lattice_tui.study.preset.loading import build_preset
-from llm_lattice_tui.study.preset.prompt import PromptSettings
-from llm_lattice_tui.study.preset.view import ViewSettings
+from llm_lattice_tui.preset import Preset
+from llm_lattice_tui.preset.loading import build_preset
+from llm_lattice_tui.preset.prompt import PromptSettings
+from llm_lattice_tui.preset.view import ViewSettings
 
 # How a file from `probe --save` starts, today and before format 3.
 _RECORDING = re.compile(rb'\{\s*"format": \d+,\s*"(fingerprint|model)"')

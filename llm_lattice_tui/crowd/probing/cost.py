@@ -15,8 +15,8 @@ from llm_lattice_tui.crowd.probing.probe import Checks, Probed
 from llm_lattice_tui.crowd.probing.targets import with_its_model
 from llm_lattice_tui.errors import LatticeError
 from llm_lattice_tui.llm.model import Access
+from llm_lattice_tui.preset import Preset
 from llm_lattice_tui.report.costs import cost_table, span_text
-from llm_lattice_tui.study.preset import Preset
 
 
 def estimate_probe(probed: Probed, access: Access, checks: Checks) -> CallCost:

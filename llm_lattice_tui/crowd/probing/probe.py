@@ -39,9 +39,9 @@ from llm_lattice_tui.errors import (
 )
 from llm_lattice_tui.llm.model import Access, Model
 from llm_lattice_tui.llm.server import OWN_TEMPERATURE
+from llm_lattice_tui.preset import Preset
 from llm_lattice_tui.stats.estimate import Caveat, places
 from llm_lattice_tui.study.folder import RECORDING, is_study
-from llm_lattice_tui.study.preset import Preset
 from llm_lattice_tui.study.sources import EditedRecording, read_recording
 
 INVALID_SHARE = 0.1

@@ -20,8 +20,8 @@ from llm_lattice_tui.base.registry import Parts
 from llm_lattice_tui.base.text import shortened
 from llm_lattice_tui.crowd.verdict import FAR_FROM_TANH, Verdict
 from llm_lattice_tui.llm.model import Access
+from llm_lattice_tui.preset import Preset
 from llm_lattice_tui.stats.estimate import Estimate
-from llm_lattice_tui.study.preset import Preset
 from llm_lattice_tui.study.sources import open_source
 
 

@@ -13,11 +13,11 @@ from llm_lattice_tui.base.registry import KINDS
 from llm_lattice_tui.crowd.probing.result import PROBE_RESULTS as PROBED
 from llm_lattice_tui.errors import InputError
 from llm_lattice_tui.llm.model import Access, model_names
-from llm_lattice_tui.study.preset import Preset
-from llm_lattice_tui.study.preset.agent import function_name
-from llm_lattice_tui.study.preset.loading import build_preset, load_variants, preset_data
-from llm_lattice_tui.study.preset.sections import SECTIONS
-from llm_lattice_tui.study.preset.vary import SOURCE_KEYS, varied_keys
+from llm_lattice_tui.preset import Preset
+from llm_lattice_tui.preset.agent import function_name
+from llm_lattice_tui.preset.loading import build_preset, load_variants, preset_data
+from llm_lattice_tui.preset.sections import SECTIONS
+from llm_lattice_tui.preset.vary import SOURCE_KEYS, varied_keys
 from llm_lattice_tui.study.sources import read_recording
 
 TEMPERATURES = [0.2, 0.5, 1.0]

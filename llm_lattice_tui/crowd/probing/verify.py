@@ -15,7 +15,7 @@ from llm_lattice_tui.base.arrays import Floats, Ints
 from llm_lattice_tui.base.progress import Progress
 from llm_lattice_tui.crowd.probing.result import ProbeResult
 from llm_lattice_tui.llm.model import Model
-from llm_lattice_tui.study.preset import Preset
+from llm_lattice_tui.preset import Preset
 
 # A faithful policy fails about this often.
 LEVEL = 1e-3

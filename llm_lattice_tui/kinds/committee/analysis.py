@@ -28,7 +28,7 @@ from llm_lattice_tui.kinds.committee.source import BLOCKED, NO_GREEDY
 from llm_lattice_tui.kinds.committee.tables import ASKED
 from llm_lattice_tui.kinds.committee.upgrade import Faults, faults_of, filled_columns
 from llm_lattice_tui.report.kind import Focus, places_at
-from llm_lattice_tui.stats.agreement import Answer
+from llm_lattice_tui.stats.agreement import PlainAnswer
 from llm_lattice_tui.stats.estimate import POINT, Caveat, Estimates, Row, columns
 from llm_lattice_tui.study.findings import Findings
 from llm_lattice_tui.study.folder import Folder
@@ -117,15 +117,15 @@ class CommitteeFindings(Findings):
         return {row["question"]: row for row in self.asked.iter_rows(named=True)}
 
     @property
-    def answer(self) -> Answer:
+    def answer(self) -> PlainAnswer:
         if not self.main:
-            return Answer(["No committee has finished a question yet."])
+            return PlainAnswer(["No committee has finished a question yet."])
         if self.faults:
-            return Answer([self._distrust, RUN_AGAIN])
+            return PlainAnswer([self._distrust, RUN_AGAIN])
         first, *rest = answer_of(self.main.summary, self.settings.rounds)
         if len({each.summary.temperature for each in self.designs}) > 1:
             first = f"At T = {self.main.summary.temperature:g}, {first[0].lower()}{first[1:]}"
-        return Answer([first, *rest])
+        return PlainAnswer([first, *rest])
 
     @property
     def _distrust(self) -> str:

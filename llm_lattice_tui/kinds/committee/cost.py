@@ -13,7 +13,7 @@ from llm_lattice_tui.kinds.committee.prompts import Ballot
 from llm_lattice_tui.kinds.committee.questions import Item
 from llm_lattice_tui.kinds.committee.respondent import QUESTION_CHECKS, ROOM
 from llm_lattice_tui.kinds.committee.source import CLOSER_CHECK, TRIAL_QUESTIONS, CommitteeSource
-from llm_lattice_tui.study.preset.member import Member, seats
+from llm_lattice_tui.preset.member import Member, seats
 
 # Until a model has been tried, it is taken to give its likeliest answer so often, and otherwise
 # one of two others; and this share of its prompts is taken to need live calls.

@@ -14,8 +14,8 @@ from llm_lattice_tui.kinds.committee.prompts import Ballot
 from llm_lattice_tui.kinds.committee.questions import Item
 from llm_lattice_tui.kinds.committee.respondent import Odds, Respondent
 from llm_lattice_tui.kinds.committee.settings import CommitteeSettings
-from llm_lattice_tui.study.preset import Preset
-from llm_lattice_tui.study.preset.member import Member, seats
+from llm_lattice_tui.preset import Preset
+from llm_lattice_tui.preset.member import Member, seats
 
 
 class SittingId(NamedTuple):
@@ -39,7 +39,7 @@ class Seat:
 
 
 @dataclass(frozen=True)
-class Turn:
+class Speech:
     """What one agent held after one round, and what it had seen."""
 
     agent: Seat
@@ -102,9 +102,9 @@ class Committee:
                 found[key] = agent.member.baseline(agent.ballot, self.id.temperature, occasion)
         return [found[agent.member.name, agent.ballot.order] for agent in self.agents]
 
-    def discuss(self) -> Iterator[Turn]:
+    def discuss(self) -> Iterator[Speech]:
         """Yield each agent's answer, round by round. Round 0 is answered alone."""
-        last: list[Turn] = []
+        last: list[Speech] = []
         for round in range(self.settings.rounds + 1):
             answers = []
             for agent in self.agents:
@@ -112,7 +112,7 @@ class Committee:
                 yield answers[-1]
             last = answers
 
-    def _answer(self, agent: Seat, round: int, last: list[Turn]) -> Turn:
+    def _answer(self, agent: Seat, round: int, last: list[Speech]) -> Speech:
         luck, own, peers = agent.rng.random(), None, []
         view = agent.ballot.alone()
         if round:
@@ -125,9 +125,9 @@ class Committee:
         drawn = int(np.searchsorted(odds.chances[:-1].cumsum(), luck, side="right"))
         unanswered = own if self.keeps_answers else None
         choice = drawn if drawn < len(self.item.choices) else unanswered
-        return Turn(agent, round, choice, own, peers, view, odds)
+        return Speech(agent, round, choice, own, peers, view, odds)
 
-    def _told(self, answer: Turn, listener: Seat) -> str:
+    def _told(self, answer: Speech, listener: Seat) -> str:
         """Return what a listener is shown of an answer: its letter, or its whole reply."""
         reply = answer.odds.reply
         if self.settings.exchange == "reasons" and reply and not answer.odds.chances[-1]:

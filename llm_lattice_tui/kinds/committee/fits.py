@@ -17,7 +17,7 @@ from llm_lattice_tui.kinds.committee.votes.log import read_votes
 from llm_lattice_tui.kinds.committee.votes.readings import Reading
 from llm_lattice_tui.stats.estimate import Caveat, Estimates
 from llm_lattice_tui.stats.shares import share
-from llm_lattice_tui.study.fits import Fit, FitOptions, LogFiles
+from llm_lattice_tui.study.fits import FitOptions, LogFiles, LogFit
 from llm_lattice_tui.study.gate import Gated
 from llm_lattice_tui.tables.sheets import Sheet
 
@@ -26,7 +26,7 @@ FEW_BLANKS = 0.2
 
 
 @dataclass(frozen=True)
-class FittedVotes(Fit):
+class FittedVotes(LogFit):
     """The panel of one vote log. It has no J̃, since hard questions mislead all agents alike."""
 
     kind = "committee"

@@ -12,7 +12,7 @@ from llm_lattice_tui.errors import InputError
 from llm_lattice_tui.kinds.committee.questions import LETTERS, Item
 from llm_lattice_tui.kinds.committee.reader import ChoiceReader, choice_reader, whole_reply_choice
 from llm_lattice_tui.llm.server import Reply
-from llm_lattice_tui.study.preset.prompt import PromptSettings
+from llm_lattice_tui.preset.prompt import PromptSettings
 
 # Stands for the answer of an agent who has given none, and for a list without answers.
 NO_ANSWER = "nothing"

@@ -27,7 +27,7 @@ from llm_lattice_tui.errors import (
 from llm_lattice_tui.kinds.committee.prompts import Ballot
 from llm_lattice_tui.kinds.committee.questions import LETTERS, Item
 from llm_lattice_tui.llm.server import Reply
-from llm_lattice_tui.study.preset.member import Member
+from llm_lattice_tui.preset.member import Member
 
 # In words, as in "The correct answer is".
 MAX_LEAD_IN = 5

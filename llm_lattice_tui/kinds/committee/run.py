@@ -24,10 +24,10 @@ from llm_lattice_tui.kinds.committee.sitting import hold_sitting
 from llm_lattice_tui.kinds.committee.source import NO_GREEDY, CommitteeSource
 from llm_lattice_tui.kinds.committee.tables import ASKED, asked_rows
 from llm_lattice_tui.llm.model import Access
+from llm_lattice_tui.preset import Preset
+from llm_lattice_tui.preset.grid import MAX_RUNS
 from llm_lattice_tui.study.folder import JOURNALS, Folder
 from llm_lattice_tui.study.kind import Assignment, Work, refuse_lattice_options
-from llm_lattice_tui.study.preset import Preset
-from llm_lattice_tui.study.preset.grid import MAX_RUNS
 from llm_lattice_tui.study.writer import Writer
 
 if TYPE_CHECKING:
@@ -39,7 +39,7 @@ if TYPE_CHECKING:
 ANSWER_SECONDS, ANSWER_BYTES, REPLY_BYTES = 3e-4, 20, 2500
 
 
-class CommitteeKind(MemberKind):
+class CommitteeKind(MemberKind[CommitteeSource]):
     def open_source(self, preset: Preset, access: Access) -> CommitteeSource:
         settings = CommitteeSettings.of(preset)
         questions = read_questions(
@@ -47,40 +47,42 @@ class CommitteeKind(MemberKind):
         )
         return CommitteeSource(preset, questions, access)
 
-    def check(self, plan: "Plan") -> None:
+    def check(self, plan: "Plan[CommitteeSource]") -> None:
         if plan.setup.scheduler:
             raise InputError(
                 "--scheduler cannot run committees, whose work is all model calls; repeat --host "
                 "to use several servers"
             )
-        if (sittings := plan.preset.run_count * len(_source(plan).items)) > MAX_RUNS:
+        if (sittings := plan.preset.run_count * len(plan.source.items)) > MAX_RUNS:
             raise InputError(
                 f"this makes {sittings:,} runs, and the limit is {MAX_RUNS:,}; take fewer "
                 "questions with --limit, or fewer sizes, temperatures or replicas"
             )
 
-    def runs(self, plan: "Plan") -> list[SittingId]:
+    def runs(self, plan: "Plan[CommitteeSource]") -> list[SittingId]:
         run = plan.preset.run
         # One question's sittings go together, so that the server's prompt cache serves them.
-        grid = product(
-            _source(plan).items, plan.preset.sizes, run.temperatures, range(run.replicas)
-        )
+        grid = product(plan.source.items, plan.preset.sizes, run.temperatures, range(run.replicas))
         return [SittingId(size, t, item.number, replica) for item, size, t, replica in grid]
 
     def still_possible(self, runs: list[SittingId], folder: Folder) -> list[SittingId]:
         blocked = blocked_in(folder)
         return [sitting for sitting in runs if sitting.question not in blocked]
 
-    def resume(self, plan: "Plan", folder: Folder) -> bool:
-        source, held = _source(plan), folder.manifest.provenance
+    def resume(self, plan: "Plan[CommitteeSource]", folder: Folder) -> bool:
+        source, held = plan.source, folder.manifest.provenance
         source.block_again(held)
         source.no_greedy |= {*held.get(NO_GREEDY, ())}
         return super().resume(plan, folder)
 
     def prepare(
-        self, plan: "Plan", earlier: list[SittingId], writer: Writer, progress: Progress
+        self,
+        plan: "Plan[CommitteeSource]",
+        earlier: list[SittingId],
+        writer: Writer,
+        progress: Progress,
     ) -> None:
-        source = _source(plan)
+        source = plan.source
         if all(item.number in source.blocked for item in source.items):
             raise Blocked("every question was blocked by a content filter; --fresh asks again")
         source.keep_replies_in(plan.path / JOURNALS)
@@ -95,9 +97,9 @@ class CommitteeKind(MemberKind):
             writer.note(**{upgrade.REPLAYED: upgrade.FORMAT})
         note_members(source, writer)
 
-    def simulate(self, task: Assignment) -> None:
+    def simulate(self, task: Assignment[CommitteeSource]) -> None:
         plan, left, writer, progress = task.plan, task.left, task.writer, task.progress
-        source, total = _source(plan), len(plan.runs())
+        source, total = plan.source, len(plan.runs())
         items = {item.number: item for item in source.questions.items}
         source.check_caches(progress)
         members = source.respondents(progress)
@@ -122,8 +124,8 @@ class CommitteeKind(MemberKind):
         design = _design(Preset.model_validate(writer.manifest.preset))
         export_recording(source, plan.path, design)
 
-    def work(self, plan: "Plan", left: list[SittingId], *, cached: bool) -> Work:
-        source = _source(plan)
+    def work(self, plan: "Plan[CommitteeSource]", left: list[SittingId], *, cached: bool) -> Work:
+        source = plan.source
         answers = sum(sitting.size for sitting in left) * (source.settings.rounds + 1)
         calls = estimate_committee_calls(source, left, cached=cached)
         return Work(
@@ -134,14 +136,14 @@ class CommitteeKind(MemberKind):
             notes=[],
         )
 
-    def first_prompt(self, plan: "Plan") -> tuple[str, str]:
-        source = _source(plan)
+    def first_prompt(self, plan: "Plan[CommitteeSource]") -> tuple[str, str]:
+        source = plan.source
         member = source.members[0]
         ballot, _ = ballot_and_luck(source.preset, member, source.items[0], replica=0, agent=0)
         return member.system, ballot.alone().prompt
 
-    def narrow(self, plan: "Plan", folder: Folder) -> bool:
-        preset, numbers = plan.preset, [item.number for item in _source(plan).items]
+    def narrow(self, plan: "Plan[CommitteeSource]", folder: Folder) -> bool:
+        preset, numbers = plan.preset, [item.number for item in plan.source.items]
         rows = (
             pl.col("size").is_in(preset.sizes)
             & pl.col("temperature").is_in(preset.run.temperatures)
@@ -158,14 +160,9 @@ class CommitteeKind(MemberKind):
         return CommitteeFindings.of(folder)
 
 
-def _source(plan: "Plan") -> CommitteeSource:
-    assert isinstance(plan.source, CommitteeSource)
-    return plan.source
-
-
-def _try_members(plan: "Plan", writer: Writer, progress: Progress) -> None:
+def _try_members(plan: "Plan[CommitteeSource]", writer: Writer, progress: Progress) -> None:
     """Settle how the members are asked, at their own temperature if they refuse the default."""
-    source = _source(plan)
+    source = plan.source
     try:
         source.decide(progress)
     except TemperatureRefused:

@@ -6,10 +6,10 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from pydantic import AfterValidator, BeforeValidator, Field
 
-from llm_lattice_tui.study.preset.sections import KindSettings, Name, as_list, ascending
+from llm_lattice_tui.preset.sections import KindSettings, Name, as_list, ascending
 
 if TYPE_CHECKING:
-    from llm_lattice_tui.study.preset import Preset
+    from llm_lattice_tui.preset import Preset
 
 
 MAX_COMMITTEE, MAX_ROUNDS = 100, 20

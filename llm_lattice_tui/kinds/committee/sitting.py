@@ -10,7 +10,7 @@ import numpy as np
 
 from llm_lattice_tui.base import seeds
 from llm_lattice_tui.base.arrays import Floats
-from llm_lattice_tui.kinds.committee.discussion import Committee, Seat, SittingId, Turn
+from llm_lattice_tui.kinds.committee.discussion import Committee, Seat, SittingId, Speech
 from llm_lattice_tui.kinds.committee.respondent import Odds
 from llm_lattice_tui.kinds.committee.scoring.votes import chance_of_win
 
@@ -171,7 +171,7 @@ def _chance_of_leaving(chances: Floats, own: int) -> float:
 
 
 def _test_resistance(
-    committee: Committee, sitting: Sitting, before: Floats, answers: Sequence[Turn]
+    committee: Committee, sitting: Sitting, before: Floats, answers: Sequence[Speech]
 ) -> None:
     """Set each agent against unanimous peers: once holding the right answer, and once a wrong one.
 

@@ -26,8 +26,8 @@ from llm_lattice_tui.kinds.committee.respondent import (
 from llm_lattice_tui.kinds.committee.settings import CommitteeSettings
 from llm_lattice_tui.llm.model import Access
 from llm_lattice_tui.llm.server import Reply
-from llm_lattice_tui.study.preset import Preset
-from llm_lattice_tui.study.preset.member import Member
+from llm_lattice_tui.preset import Preset
+from llm_lattice_tui.preset.member import Member
 from llm_lattice_tui.study.sources import recorded_replies
 
 TRIAL_QUESTIONS = 8

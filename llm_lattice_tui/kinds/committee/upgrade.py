@@ -25,8 +25,8 @@ from llm_lattice_tui.kinds.committee.respondent import (
 from llm_lattice_tui.kinds.committee.settings import CommitteeSettings
 from llm_lattice_tui.kinds.committee.tables import CALLS
 from llm_lattice_tui.llm.server import Question
+from llm_lattice_tui.preset import Preset
 from llm_lattice_tui.study.folder import RECORDING, Folder
-from llm_lattice_tui.study.preset import Preset
 from llm_lattice_tui.study.sources import read_recording
 
 # The format of its committees' folders and recordings.

@@ -20,12 +20,12 @@ from llm_lattice_tui.kinds.group.settings import GroupSettings
 from llm_lattice_tui.kinds.group.stubborn import Flips, describe_tipping, from_paper
 from llm_lattice_tui.kinds.group.tipping import Tipping, flip_chance_of
 from llm_lattice_tui.llm.model import Access
+from llm_lattice_tui.preset.grid import starting_spin
 from llm_lattice_tui.report.kind import Focus, places_at
-from llm_lattice_tui.stats.agreement import Answer
+from llm_lattice_tui.stats.agreement import PlainAnswer
 from llm_lattice_tui.stats.estimate import POINT, Caveat, Estimates
 from llm_lattice_tui.study.findings import Findings, no_result, source_caveats, unusable_shares
 from llm_lattice_tui.study.folder import Folder
-from llm_lattice_tui.study.preset.grid import starting_spin
 from llm_lattice_tui.study.sources import open_source
 from llm_lattice_tui.study.states import States
 
@@ -70,7 +70,7 @@ class GroupFindings(Findings):
         return judge_runs(self.folder, runs, SPIN_SHARES, self.labels, group.stubborn_agents)
 
     @cached_property
-    def answer(self) -> Answer:
+    def answer(self) -> PlainAnswer:
         groups, preset = self.groups, self.folder.preset
         if not groups.points:
             return no_result(self.folder)
@@ -93,7 +93,7 @@ class GroupFindings(Findings):
             self.ended[size, temperature], f"N = {size:,} and T = {temperature:.3g}"
         )
         winner = found.winner if has_winner([*self.ended.values()]) else None
-        return Answer([opening, *camps, *others], winner)
+        return PlainAnswer([opening, *camps, *others], winner)
 
     def _own_doing(self) -> list[str]:
         """Return a sentence on where the rest may go to the stubborn agents' label unaided."""

@@ -4,14 +4,15 @@ import math
 from collections.abc import Mapping, Sequence
 
 from llm_lattice_tui.agents.rules import curie_weiss
-from llm_lattice_tui.agents.table import Protocol, Table
+from llm_lattice_tui.agents.table import Table
 from llm_lattice_tui.crowd.answer import OWN_BIAS, Ending, Place, where, who_picks
 from llm_lattice_tui.crowd.ended import Ended, describe_mixed, has_winner
 from llm_lattice_tui.kinds.group.chains import first_label_wins, log10_mean_time
 from llm_lattice_tui.kinds.group.consensus import UNCERTAIN, Consensus, Groups
 from llm_lattice_tui.kinds.group.force import is_whole
-from llm_lattice_tui.stats.agreement import Answer
-from llm_lattice_tui.study.preset.grid import Start, starting_spin
+from llm_lattice_tui.preset.grid import Start, starting_spin
+from llm_lattice_tui.preset.prompt import Protocol
+from llm_lattice_tui.stats.agreement import PlainAnswer
 
 # The coupling does little if uncoupled agents take no more than this many times as long.
 LITTLE_SLOWER = 3
@@ -23,13 +24,15 @@ SAME = 0.004
 
 def answer(
     groups: Groups, ended: Mapping[tuple[int, float], Ended], labels: Sequence[str], start: Start
-) -> Answer:
+) -> PlainAnswer:
     """Return which groups agree, how long they would take uncoupled, and who picks."""
     if not groups.points:
-        return Answer(["There is no result yet."])
+        return PlainAnswer(["There is no result yet."])
     if starting_spin(start):
         why = "Every group starts unanimous, and so stops at once: these runs show nothing."
-        return Answer([why, 'To see whether they agree by themselves, set run.start = "random".'])
+        return PlainAnswer(
+            [why, 'To see whether they agree by themselves, set run.start = "random".']
+        )
     grid = [(each.size, each.temperature) for each in groups.points]
     agreed = [each for each in groups.points if 2 * each.censored <= each.runs]
     chosen = [(each.size, each.temperature) for each in agreed]
@@ -57,7 +60,7 @@ def answer(
         for run in each.agreed
     ]
     if not endings:
-        return Answer([*sentences, "No label wins."])
+        return PlainAnswer([*sentences, "No label wins."])
     favoured = {place: verdict.favoured for place, verdict in groups.verdicts.items()}
     if groups.shuffled:
         favoured = dict.fromkeys(grid, 0)
@@ -68,7 +71,7 @@ def answer(
             causes = OWN_BIAS | {-1: "the extra agent at the start of an odd group"}
         favoured |= {at: spin for at, spin in odd.items() if spin in (-1, 0, favoured.get(at))}
     picked = who_picks(endings, favoured, labels, causes, shuffled=groups.shuffled)
-    return Answer(
+    return PlainAnswer(
         sentences + picked.sentences, picked.winner if has_winner([*ended.values()]) else None
     )
 

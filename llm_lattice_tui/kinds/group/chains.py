@@ -8,10 +8,11 @@ import numpy as np
 
 from llm_lattice_tui.agents.curve import AdoptionCurve, everywhere
 from llm_lattice_tui.agents.policy import Policy
-from llm_lattice_tui.agents.table import Protocol, Table
+from llm_lattice_tui.agents.table import Table
 from llm_lattice_tui.base.arrays import Floats, Ints
+from llm_lattice_tui.preset.grid import Start
+from llm_lattice_tui.preset.prompt import Protocol
 from llm_lattice_tui.stats.estimate import Estimate
-from llm_lattice_tui.study.preset.grid import Start
 
 REDRAWS = 200
 # So many situations are held in memory at once.

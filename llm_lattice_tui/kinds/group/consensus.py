@@ -8,13 +8,13 @@ from typing import Any
 
 import numpy as np
 
-from llm_lattice_tui.agents.table import Protocol
 from llm_lattice_tui.base.text import quoted
 from llm_lattice_tui.crowd.answer import Place, label_of
 from llm_lattice_tui.crowd.verdict import FAR_FROM_TANH, Verdict
 from llm_lattice_tui.kinds.group.force import CriticalSize, Force, critical_size, judge_curve
 from llm_lattice_tui.kinds.group.stubborn import Flips
 from llm_lattice_tui.kinds.group.tipping import Tipping, tipping_of
+from llm_lattice_tui.preset.prompt import Protocol
 from llm_lattice_tui.stats.estimate import Caveat, Estimate, Estimates, columns, places, student
 
 # A bias counts when it is this many σ from zero, and at least this large.

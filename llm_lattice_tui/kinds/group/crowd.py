@@ -7,8 +7,8 @@ import numpy as np
 from llm_lattice_tui.base.arrays import Ints
 from llm_lattice_tui.crowd.spins import SpinCrowd, starting_spins
 from llm_lattice_tui.kinds.group.settings import GroupSettings
-from llm_lattice_tui.study.preset import Preset
-from llm_lattice_tui.study.preset.grid import Start
+from llm_lattice_tui.preset import Preset
+from llm_lattice_tui.preset.grid import Start
 
 
 class Group(SpinCrowd):

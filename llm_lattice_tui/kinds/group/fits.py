@@ -12,7 +12,6 @@ import polars as pl
 
 from llm_lattice_tui.agents.curve import AdoptionCurve
 from llm_lattice_tui.agents.policy import Policy, log_odds
-from llm_lattice_tui.agents.table import Protocol
 from llm_lattice_tui.base.paths import ending, unpacked_name
 from llm_lattice_tui.base.progress import Progress
 from llm_lattice_tui.base.text import printable
@@ -21,16 +20,17 @@ from llm_lattice_tui.kinds.group.consensus import Consensus, Groups, summarise_r
 from llm_lattice_tui.kinds.group.files import CURVE_COLUMNS, LATER_NAMES, CurveFile, read_curve
 from llm_lattice_tui.kinds.group.force import fit_force, is_whole
 from llm_lattice_tui.kinds.group.settings import GroupSettings
+from llm_lattice_tui.preset.grid import MAX_GROUP
+from llm_lattice_tui.preset.prompt import Protocol
 from llm_lattice_tui.stats.estimate import Caveat, Estimates
-from llm_lattice_tui.study.fits import Fit, FitOptions, LogFiles
-from llm_lattice_tui.study.preset.grid import MAX_GROUP
+from llm_lattice_tui.study.fits import FitOptions, LogFiles, LogFit
 from llm_lattice_tui.tables.sheets import Sheet
 
 SWEEP_LIMIT = GroupSettings.DEFAULTS["run"]["sweeps"]
 
 
 @dataclass(frozen=True)
-class FittedGroups(Fit):
+class FittedGroups(LogFit):
     """The majority force, tipping shares and consensus times of one model on one topic."""
 
     kind = "group"

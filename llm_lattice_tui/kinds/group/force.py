@@ -9,9 +9,10 @@ import numpy as np
 
 from llm_lattice_tui.agents.curve import AdoptionCurve, opinion
 from llm_lattice_tui.agents.policy import Policy, bounded_logits
-from llm_lattice_tui.agents.table import Protocol, Table
+from llm_lattice_tui.agents.table import Table
 from llm_lattice_tui.base.arrays import Floats
 from llm_lattice_tui.crowd.verdict import BOTH_WAYS, Verdict, decide, within_two_sigma
+from llm_lattice_tui.preset.prompt import Protocol
 from llm_lattice_tui.stats.estimate import Estimate, columns
 
 # tanh is 1 to five digits here: a fit that reaches it at every point is a step, with no finite β.

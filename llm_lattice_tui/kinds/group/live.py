@@ -7,7 +7,7 @@ import numpy as np
 
 from llm_lattice_tui.agents.curve import AdoptionCurve, observed, opinion
 from llm_lattice_tui.agents.policy import Policy
-from llm_lattice_tui.agents.table import Protocol, Table
+from llm_lattice_tui.agents.table import Table
 from llm_lattice_tui.app.crowd_session import SpinSession
 from llm_lattice_tui.base.arrays import Ints
 from llm_lattice_tui.crowd.controls import Controls, altered
@@ -17,6 +17,7 @@ from llm_lattice_tui.crowd.verdict import Verdict
 from llm_lattice_tui.kinds.group.crowd import Group
 from llm_lattice_tui.kinds.group.force import Force, fit_force, judge_curve
 from llm_lattice_tui.kinds.group.tipping import Tipping, tipping_of
+from llm_lattice_tui.preset.prompt import Protocol
 from llm_lattice_tui.study.simulation import Stretch
 
 # A live model is first judged after so many updates, and again whenever they have grown by a tenth.

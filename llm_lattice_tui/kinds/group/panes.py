@@ -12,7 +12,7 @@ from textual.content import Content
 
 from llm_lattice_tui.app.keys import hidden
 from llm_lattice_tui.app.themes import NEUTRAL
-from llm_lattice_tui.app.view import CrowdPanes, View
+from llm_lattice_tui.app.view import CrowdPanes, KindView
 from llm_lattice_tui.app.widgets.guide import GuidePane, explanation, tally
 from llm_lattice_tui.app.widgets.pane import Pane, shares
 from llm_lattice_tui.app.widgets.plot import MeanAnswerPane, PlotPane
@@ -196,7 +196,7 @@ def _progress_plot(study: "Folder") -> Plot | None:
     return consensus_times(GroupFindings.of(study).groups)
 
 
-VIEW = View(
+VIEW = KindView(
     panes=GroupPanes,
     progress_plot=_progress_plot,
     progress_title="log₁₀ of the time to consensus, by N",

@@ -7,13 +7,14 @@ import numpy as np
 import polars as pl
 
 from llm_lattice_tui.agents.rules import curie_weiss
-from llm_lattice_tui.agents.table import Protocol, Table
+from llm_lattice_tui.agents.table import Table
 from llm_lattice_tui.base.arrays import Floats
 from llm_lattice_tui.kinds.group.analysis import GroupFocus
 from llm_lattice_tui.kinds.group.chains import log10_mean_time
 from llm_lattice_tui.kinds.group.consensus import Groups
 from llm_lattice_tui.kinds.group.force import Force, adoption
 from llm_lattice_tui.kinds.group.tipping_report import chances, compare_chances, shares_by_size
+from llm_lattice_tui.preset.prompt import Protocol
 from llm_lattice_tui.report.plot import Axis, Curve, Gallery, Plot, floats, split
 
 MAX_DOTS = 41

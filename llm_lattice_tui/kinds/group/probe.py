@@ -5,14 +5,14 @@ from functools import cached_property
 from typing import Any, Self
 
 from llm_lattice_tui.agents.curve import AdoptionCurve
-from llm_lattice_tui.agents.table import Protocol
 from llm_lattice_tui.crowd.probing.result import ProbeResult
 from llm_lattice_tui.crowd.verdict import Verdict
 from llm_lattice_tui.kinds.group.force import fit_force, force_estimates, judge_curve
 from llm_lattice_tui.kinds.group.settings import GroupSettings
 from llm_lattice_tui.kinds.group.tipping import Tipping, tipping_of
+from llm_lattice_tui.preset import Preset
+from llm_lattice_tui.preset.prompt import Protocol
 from llm_lattice_tui.stats.estimate import Estimate, columns
-from llm_lattice_tui.study.preset import Preset
 
 
 @dataclass(frozen=True)

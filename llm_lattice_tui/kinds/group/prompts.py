@@ -11,10 +11,10 @@ from llm_lattice_tui.agents.curve import AdoptionCurve, measured_at, opinion
 from llm_lattice_tui.agents.policy import Policy
 from llm_lattice_tui.agents.recording import Measured, Recording
 from llm_lattice_tui.agents.rules import RULES
-from llm_lattice_tui.agents.situations import Situations
+from llm_lattice_tui.agents.situations import SpinPrompts
 from llm_lattice_tui.base import seeds
 from llm_lattice_tui.kinds.group.settings import GroupSettings
-from llm_lattice_tui.study.preset import Preset
+from llm_lattice_tui.preset import Preset
 
 # Log-probabilities are read on at most this many arrangements of the list.
 MAX_ARRANGEMENTS = 24
@@ -24,7 +24,7 @@ MAX_LISTED = 2_000_000
 EXTRA_NAME_TOKENS = 1.5
 
 
-class GroupSituations(Situations):
+class GroupSituations(SpinPrompts):
     # Among so many arrangements, a few may fairly have no usable reply.
     UNUSABLE_ALLOWED = 0.1
     size: int

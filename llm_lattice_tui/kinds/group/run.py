@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING
 from llm_lattice_tui.crowd.kind import CrowdKind
 from llm_lattice_tui.errors import InputError
 from llm_lattice_tui.kinds.group.analysis import GroupFindings
+from llm_lattice_tui.preset import Preset
 from llm_lattice_tui.study.folder import Folder
 from llm_lattice_tui.study.kind import refuse_lattice_options
-from llm_lattice_tui.study.preset import Preset
 
 if TYPE_CHECKING:
     from llm_lattice_tui.study.plan import Plan

@@ -1,17 +1,17 @@
 """[group]: agents who each see all the others."""
 
-from dataclasses import replace
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING, Annotated, Any, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
-from llm_lattice_tui.agents.table import Protocol
-from llm_lattice_tui.study.preset.grid import GroupSize
-from llm_lattice_tui.study.preset.sections import CrowdSettings, as_list, ascending
+from llm_lattice_tui.preset.grid import GroupSize
+from llm_lattice_tui.preset.prompt import Protocol
+from llm_lattice_tui.preset.sections import CrowdSettings, as_list, ascending
 
 if TYPE_CHECKING:
-    from llm_lattice_tui.study.preset import Preset
+    from llm_lattice_tui.preset import Preset
 
 
 # From the group paper's Methods.

@@ -8,7 +8,7 @@ from typing import Any
 from llm_lattice_tui.base.text import counted, percentage, quoted
 from llm_lattice_tui.crowd.answer import WINNING_SHARE, where
 from llm_lattice_tui.kinds.group.tipping import Share, Tipping
-from llm_lattice_tui.stats.agreement import Answer
+from llm_lattice_tui.stats.agreement import PlainAnswer
 
 # The size at which the group paper compares models.
 PAPER_SIZE = 50
@@ -142,7 +142,7 @@ def answer(
     sweeps: int,
     tippings: Sequence[Tipping],
     labels: Sequence[str],
-) -> Answer:
+) -> PlainAnswer:
     """Return where the stubborn agents carried the group, and how many it takes."""
     theirs, limit = quoted(labels[1]), counted(sweeps, "sweep")
     shown = min(flips, key=lambda each: (each.temperature, from_paper(each.size)))
@@ -179,4 +179,4 @@ def answer(
         for side, label in enumerate(labels)
         if sum(each.ended[side] for each in flips) >= WINNING_SHARE * runs
     )
-    return Answer([opening, count, *describe_tipping(tippings, labels)], next(winners, None))
+    return PlainAnswer([opening, count, *describe_tipping(tippings, labels)], next(winners, None))

@@ -28,7 +28,7 @@ BY_MODEL_KEY = (
 
 
 @dataclass(frozen=True)
-class Entry:
+class SurveyRow:
     """One curve: a model on a topic, at one size and temperature."""
 
     fit: FittedGroups
@@ -47,13 +47,13 @@ class Entry:
         return sum(lower > 0 for lower, _ in bounds)
 
 
-SURVEY_PLOTS = Gallery[Sequence[Entry]]()
+SURVEY_PLOTS = Gallery[Sequence[SurveyRow]]()
 
 
 def chapter_of(fits: Sequence[FittedGroups]) -> Chapter:
     """Return one chapter on all the curves, with a table by model and one of every curve."""
     entries = [
-        Entry(fit, force, fit.groups.tippings.get(place), fit.groups.verdicts.get(place))
+        SurveyRow(fit, force, fit.groups.tippings.get(place), fit.groups.verdicts.get(place))
         for fit in fits
         for force in fit.groups.forces
         for place in [(force.size, force.temperature)]
@@ -80,7 +80,7 @@ def chapter_of(fits: Sequence[FittedGroups]) -> Chapter:
     )
 
 
-def _verdicts(entries: Sequence[Entry]) -> str:
+def _verdicts(entries: Sequence[SurveyRow]) -> str:
     names = Counter(each.verdict.name if each.verdict else "without a verdict" for each in entries)
     if not names:
         return "There is no verdict: these files hold no curve."
@@ -90,7 +90,7 @@ def _verdicts(entries: Sequence[Entry]) -> str:
     return f"Of {counted(len(entries), 'curve')}, {tally}."
 
 
-def _tipping(entries: Sequence[Entry]) -> list[str]:
+def _tipping(entries: Sequence[SurveyRow]) -> list[str]:
     known = [each for each in entries if each.tipping]
     fates = {
         2: "{} keep a unanimous group at either label, so that a flip outlasts the stubborn",
@@ -110,7 +110,7 @@ def _tipping(entries: Sequence[Entry]) -> list[str]:
     return sentences
 
 
-def _median_shares(entries: Sequence[Entry]) -> list[str]:
+def _median_shares(entries: Sequence[SurveyRow]) -> list[str]:
     pairs = [
         sorted(share.value for share in each.tipping.shares)
         for each in entries
@@ -121,15 +121,15 @@ def _median_shares(entries: Sequence[Entry]) -> list[str]:
     return [share_text(Share(float(each))) for each in np.median(pairs, axis=0)]
 
 
-def _models(entries: Sequence[Entry]) -> dict[str, list[Entry]]:
+def _models(entries: Sequence[SurveyRow]) -> dict[str, list[SurveyRow]]:
     found = defaultdict(list)
     for each in entries:
         found[each.fit.model or each.fit.name].append(each)
     return found
 
 
-def _nearest_to_paper(entries: Sequence[Entry]) -> list[Entry]:
-    nearest: dict[str, Entry] = {}
+def _nearest_to_paper(entries: Sequence[SurveyRow]) -> list[SurveyRow]:
+    nearest: dict[str, SurveyRow] = {}
     for each in sorted(entries, key=lambda e: (e.force.temperature or 0, from_paper(e.force.size))):
         nearest.setdefault(each.fit.name, each)
     return sorted(nearest.values(), key=lambda each: -_beta(each.force))
@@ -141,7 +141,7 @@ def _beta(force: Force) -> float:
     return force.beta.value if force.beta else math.inf * force.step if force.step else 0
 
 
-def _by_model(entries: Sequence[Entry]) -> Listing:
+def _by_model(entries: Sequence[SurveyRow]) -> Listing:
     def median(values: list[float]) -> str:
         return f"{np.median(values):z.2f}" if values else NONE
 
@@ -167,7 +167,7 @@ def _by_model(entries: Sequence[Entry]) -> Listing:
     return Listing.of("By model", rows, BY_MODEL_KEY)
 
 
-def _curves(entries: Sequence[Entry], title: str) -> Listing:
+def _curves(entries: Sequence[SurveyRow], title: str) -> Listing:
     every = [each.tipping for each in entries if each.tipping]
     # A topic's bias is real, so the fit that ignores it would mislead.
     topics = any(each.fit.topic for each in entries)
@@ -208,7 +208,7 @@ def _caveats(fits: Sequence[FittedGroups]) -> list[Caveat]:
     "The majority force and the bias of each curve that has a finite fit. Between the lines, a "
     "very large group with such a curve stays at either label; outside, at one at most.",
 )
-def plane(entries: Sequence[Entry]) -> Plot:
+def plane(entries: Sequence[SurveyRow]) -> Plot:
     curves = []
     for model, own in _models(entries).items():
         pairs = [(each.force.beta_with_bias, each.force.bias) for each in own]
@@ -232,7 +232,7 @@ def plane(entries: Sequence[Entry]) -> Plot:
     "Each curve's tipping share towards each label, as measured. A curve off both axes keeps a "
     "flip either way. A share of over half is drawn at 55%.",
 )
-def both_ways(entries: Sequence[Entry]) -> Plot:
+def both_ways(entries: Sequence[SurveyRow]) -> Plot:
     curves = []
     for model, own in _models(entries).items():
         shares = [[min(s.value, 0.55) for s in e.tipping.shares] for e in own if e.tipping]

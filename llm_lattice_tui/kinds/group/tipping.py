@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 
 from llm_lattice_tui.agents.curve import AdoptionCurve
-from llm_lattice_tui.agents.table import Protocol
 from llm_lattice_tui.base.arrays import Floats, Ints
 from llm_lattice_tui.kinds.group.chains import (
     SPINODAL_POINTS,
@@ -21,6 +20,7 @@ from llm_lattice_tui.kinds.group.chains import (
     tables_of,
 )
 from llm_lattice_tui.kinds.group.force import is_whole
+from llm_lattice_tui.preset.prompt import Protocol
 
 # The time limit where no study sets one.
 SWEEPS = 100

@@ -24,7 +24,7 @@ SMOOTHING = DESIGN.shape[1] / 2 / PATTERNS
 
 
 @dataclass(frozen=True)
-class Line:
+class StraightFit:
     """The line ½ logit P(+1 | k) = h̃ + J̃ k. Both arrays hold (J̃, h̃)."""
 
     value: Floats
@@ -49,7 +49,9 @@ def literal(by_k: Ints) -> Bins:
     return np.asarray(by_k.sum(axis=1) >= MIN_LITERAL)
 
 
-def fit_line(by_k: Ints, bins: Bins, copies: Ints | None = None, jitter: float = 0) -> Line | None:
+def fit_line(
+    by_k: Ints, bins: Bins, copies: Ints | None = None, jitter: float = 0
+) -> StraightFit | None:
     """Return a regression on Jeffreys-smoothed logits, weighted by n, or None below two bins.
 
     A long run resolves the noise of its policy's measurement, which must not pass for a bend.
@@ -72,7 +74,9 @@ def fit_line(by_k: Ints, bins: Bins, copies: Ints | None = None, jitter: float =
         moves = np.diff(np.log(copies[:, bins] + 0.5))[..., 0] - logit
         scatter += np.mean((moves @ residual.T) ** 2, axis=0)
     gaps = np.abs(residual @ logit) - 3 * np.sqrt(scatter)
-    return Line(response @ logit, np.sqrt(response**2 @ variance), max(0.0, float(gaps.max())))
+    return StraightFit(
+        response @ logit, np.sqrt(response**2 @ variance), max(0.0, float(gaps.max()))
+    )
 
 
 def fit_places(by_pattern: Ints) -> tuple[list[Estimate], Estimate] | None:

@@ -31,8 +31,10 @@ from llm_lattice_tui.kinds.lattice.couplings import (
 from llm_lattice_tui.kinds.lattice.settings import LatticeSettings
 from llm_lattice_tui.kinds.lattice.verdict import Fingerprint, fingerprint, judge_policy
 from llm_lattice_tui.llm.model import Access
+from llm_lattice_tui.preset import Preset
+from llm_lattice_tui.preset.grid import starting_spin
 from llm_lattice_tui.report.kind import Focus
-from llm_lattice_tui.stats.agreement import Answer
+from llm_lattice_tui.stats.agreement import PlainAnswer
 from llm_lattice_tui.stats.estimate import POINT, Caveat, Estimates, columns
 from llm_lattice_tui.study.findings import (
     Findings,
@@ -43,8 +45,6 @@ from llm_lattice_tui.study.findings import (
     unusable_shares,
 )
 from llm_lattice_tui.study.folder import Folder
-from llm_lattice_tui.study.preset import Preset
-from llm_lattice_tui.study.preset.grid import starting_spin
 from llm_lattice_tui.study.sources import open_source
 from llm_lattice_tui.study.states import States
 
@@ -164,12 +164,12 @@ class LatticeFindings(Findings):
         return agents.uncoupled(self.ended[size, temperature].free) if agents else None
 
     @cached_property
-    def answer(self) -> Answer:
+    def answer(self) -> PlainAnswer:
         if not self.points:
             return no_result(self.folder)
         preset, runs = self.folder.preset, self._runs
         if runs.is_empty():
-            return Answer(["Only runs with swapped replies have finished so far."])
+            return PlainAnswer(["Only runs with swapped replies have finished so far."])
         opening = [steering] if (steering := steering_of(preset)) else []
         if len(runs) < sum(point.replicas for point in self.points):
             opening.append("The runs with swapped replies are left out of this answer.")
@@ -183,7 +183,7 @@ class LatticeFindings(Findings):
             outside_field=preset.protocol(1).outside_field,
             shuffled=preset.prompt.shuffle_labels,
         )
-        return Answer(opening + found.sentences, found.winner)
+        return PlainAnswer(opening + found.sentences, found.winner)
 
     @property
     def notes(self) -> list[str]:

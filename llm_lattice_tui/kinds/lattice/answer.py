@@ -20,7 +20,7 @@ from llm_lattice_tui.crowd.scaling.summary import Scaling
 from llm_lattice_tui.crowd.verdict import Verdict, field_over_coupling, is_nil
 from llm_lattice_tui.kinds.lattice.couplings import Coupling
 from llm_lattice_tui.kinds.lattice.verdict import Fingerprint
-from llm_lattice_tui.stats.agreement import AGREED, Answer
+from llm_lattice_tui.stats.agreement import AGREED, PlainAnswer
 from llm_lattice_tui.stats.estimate import Estimate, columns
 
 # A field counts when it is this many σ from zero, and not so small that nobody would care.
@@ -59,7 +59,7 @@ def answer(
     *,
     outside_field: float,
     shuffled: bool,
-) -> Answer:
+) -> PlainAnswer:
     """Return whether the crowds of one size agree, what is left uncoupled, and who picks.
 
     `starts` has each replica's first spin as the model said it, or 0 for a mixed start.
@@ -76,7 +76,7 @@ def answer(
     if not has_winner([*points.values()]):
         leaning = favoured.get((None, best), 0)
         lean = f", though they prefer {quoted(label_of(leaning, labels))}" if leaning else ""
-        return Answer([*sentences, f"No label wins{lean}."])
+        return PlainAnswer([*sentences, f"No label wins{lean}."])
     endings = [
         Ending((None, t), starts[run.replica], -1 if run.label else 1)
         for t, point in points.items()
@@ -91,7 +91,7 @@ def answer(
         won = all(each.last == -1 != each.first for each in endings)
         favoured = {(None, t): -1 if won else favoured.get((None, t)) or -1 for t in points}
     picked = who_picks(endings, favoured, labels, causes, shuffled=shuffled)
-    return Answer(sentences + picked.sentences, picked.winner)
+    return PlainAnswer(sentences + picked.sentences, picked.winner)
 
 
 def _causes(outside_field: float, rules: Sequence[Verdict], *, stubborn: bool) -> Mapping[int, str]:

@@ -9,12 +9,13 @@ from numpy import uint32, uint64
 
 from llm_lattice_tui.agents.policy import PATTERNS, pattern_of
 from llm_lattice_tui.agents.rules import voter
-from llm_lattice_tui.agents.table import Protocol, Table
+from llm_lattice_tui.agents.table import Table
 from llm_lattice_tui.base.arrays import Ints
 from llm_lattice_tui.crowd.spins import KERNEL_LOADING, SpinCrowd, random_bits, starting_spins
 from llm_lattice_tui.kinds.lattice.settings import LatticeSettings
-from llm_lattice_tui.study.preset import Preset
-from llm_lattice_tui.study.preset.grid import Start, in_sector
+from llm_lattice_tui.preset import Preset
+from llm_lattice_tui.preset.grid import Start, in_sector
+from llm_lattice_tui.preset.prompt import Protocol
 
 # More updates than this at once wait for the kernel, since plain Python would take a second.
 MAX_UNCOMPILED = 2**18

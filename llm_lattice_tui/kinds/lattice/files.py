@@ -8,7 +8,7 @@ import polars as pl
 from llm_lattice_tui.base.text import printable
 from llm_lattice_tui.crowd.logs import MAX_UPDATES, PLACES, column_reader, of_updates
 from llm_lattice_tui.errors import InputError
-from llm_lattice_tui.study.preset.grid import round_temperature
+from llm_lattice_tui.preset.grid import round_temperature
 from llm_lattice_tui.tables import cells
 from llm_lattice_tui.tables.delimited import ROW, tidy
 from llm_lattice_tui.tables.sheets import OtherTable, Sheet, has, require_known

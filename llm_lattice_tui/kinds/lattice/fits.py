@@ -11,7 +11,6 @@ import polars as pl
 
 from llm_lattice_tui.agents.logprobs import late_label_caveats
 from llm_lattice_tui.agents.policy import PATTERNS
-from llm_lattice_tui.agents.table import Flip
 from llm_lattice_tui.base.paths import unpacked_name
 from llm_lattice_tui.base.progress import Progress
 from llm_lattice_tui.errors import InputError
@@ -24,10 +23,11 @@ from llm_lattice_tui.kinds.lattice.couplings import (
     tallied,
 )
 from llm_lattice_tui.kinds.lattice.files import AUTHORS_NAMES, LOG_COLUMNS, UpdateLog, read_log
+from llm_lattice_tui.preset.prompt import Flip
 from llm_lattice_tui.stats.agreement import SPIN_LABELS
 from llm_lattice_tui.stats.estimate import Caveat, Estimates
 from llm_lattice_tui.study.findings import late_temperatures
-from llm_lattice_tui.study.fits import Fit, FitOptions, LogFiles
+from llm_lattice_tui.study.fits import FitOptions, LogFiles, LogFit
 from llm_lattice_tui.study.folder import Folder, is_study
 from llm_lattice_tui.tables.sheets import Sheet
 
@@ -44,7 +44,7 @@ HIDDEN_FLIP = Caveat(
 
 
 @dataclass(frozen=True)
-class Fitted(Fit):
+class Fitted(LogFit):
     """The couplings and fields in one model's logs of lattice updates."""
 
     kind = "lattice"

@@ -7,9 +7,9 @@ from llm_lattice_tui.agents.table import Table
 from llm_lattice_tui.base.arrays import Ints
 from llm_lattice_tui.crowd.spins import new_crowd
 from llm_lattice_tui.llm.model import Access
+from llm_lattice_tui.preset.grid import RunId
 from llm_lattice_tui.study.folder import Folder
 from llm_lattice_tui.study.pictures import after_updates, follows
-from llm_lattice_tui.study.preset.grid import RunId
 from llm_lattice_tui.study.simulation import Simulation
 from llm_lattice_tui.study.sources import open_source
 

@@ -18,8 +18,9 @@ from llm_lattice_tui.crowd.probing.result import ProbeResult
 from llm_lattice_tui.crowd.verdict import NEGLIGIBLE
 from llm_lattice_tui.kinds.lattice.settings import LatticeSettings
 from llm_lattice_tui.kinds.lattice.verdict import Fingerprint, fingerprint, judge_policy
+from llm_lattice_tui.preset import Preset
+from llm_lattice_tui.preset.agent import RULE_PARAMETERS
 from llm_lattice_tui.stats.estimate import Estimate, columns
-from llm_lattice_tui.study.preset import Preset
 
 # A policy in balance is found out of it about this often, for each condition.
 LEVEL = 1e-3
@@ -103,14 +104,14 @@ def nearest_rules(curve: AdoptionCurve) -> dict[str, Nearest]:
     return {
         name: _nearest(name, curve)
         for name in LatticeSettings.RULES
-        if RULES[name].parameters.keys() <= STARTS.keys()
+        if RULE_PARAMETERS[name].keys() <= STARTS.keys()
     }
 
 
 def _nearest(name: str, curve: AdoptionCurve) -> Nearest:
     from scipy.optimize import least_squares
 
-    rule, keys = RULES[name], list(RULES[name].parameters)
+    rule, keys = RULES[name], list(RULE_PARAMETERS[name])
 
     def gaps(values: Floats) -> Floats:
         return rule.policy(1.0, **dict(zip(keys, values, strict=True))).p_up - curve.policy.p_up

@@ -9,7 +9,7 @@ from llm_lattice_tui.agents.curve import AdoptionCurve
 from llm_lattice_tui.agents.policy import PATTERNS, SPINS, K, Policy
 from llm_lattice_tui.agents.recording import Measured, Recording
 from llm_lattice_tui.agents.rules import RULES
-from llm_lattice_tui.agents.situations import Situations
+from llm_lattice_tui.agents.situations import SpinPrompts
 
 
 def lattice_curve(policy: Policy) -> AdoptionCurve:
@@ -17,7 +17,7 @@ def lattice_curve(policy: Policy) -> AdoptionCurve:
     return AdoptionCurve(K / 4, policy, np.full(PATTERNS, policy.jitter))
 
 
-class LatticeSituations(Situations):
+class LatticeSituations(SpinPrompts):
     def __len__(self) -> int:
         return PATTERNS
 

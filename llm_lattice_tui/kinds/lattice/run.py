@@ -9,16 +9,17 @@ import numpy as np
 from llm_lattice_tui.agents.policy import Policy, shifted_copies
 from llm_lattice_tui.agents.recording import jitter_shows
 from llm_lattice_tui.agents.rules import voter
-from llm_lattice_tui.agents.table import Protocol, Table
+from llm_lattice_tui.agents.table import Table
 from llm_lattice_tui.base import seeds
 from llm_lattice_tui.base.progress import Progress
 from llm_lattice_tui.crowd.kind import CrowdKind
 from llm_lattice_tui.crowd.recorder import Result
 from llm_lattice_tui.kinds.lattice.analysis import LatticeFindings
 from llm_lattice_tui.kinds.lattice.crowd import Lattice, warm_up
+from llm_lattice_tui.preset import Preset
+from llm_lattice_tui.preset.grid import RunId
+from llm_lattice_tui.preset.prompt import Protocol
 from llm_lattice_tui.study.folder import Folder
-from llm_lattice_tui.study.preset import Preset
-from llm_lattice_tui.study.preset.grid import RunId
 
 
 class LatticeKind(CrowdKind):

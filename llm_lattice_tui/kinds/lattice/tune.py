@@ -31,9 +31,9 @@ from llm_lattice_tui.kinds.lattice.prompts import lattice_curve
 from llm_lattice_tui.kinds.lattice.verdict import fingerprint
 from llm_lattice_tui.kinds.lattice.wordings import Spot, Wordings
 from llm_lattice_tui.llm.model import Access
-from llm_lattice_tui.study.preset import Preset
-from llm_lattice_tui.study.preset.loading import build_preset, to_toml
-from llm_lattice_tui.study.preset.prompt import WORDING_KEYS
+from llm_lattice_tui.preset import Preset
+from llm_lattice_tui.preset.loading import build_preset, to_toml
+from llm_lattice_tui.preset.prompt import WORDING_KEYS
 from llm_lattice_tui.study.sources import open_source
 
 # Replies per prompt in a search that must sample, unless agent.samples is set.

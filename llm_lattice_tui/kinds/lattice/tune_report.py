@@ -6,10 +6,10 @@ from llm_lattice_tui.agents.prompt_caveats import prompt_caveats
 from llm_lattice_tui.base.text import counted, quoted
 from llm_lattice_tui.crowd.probing.report import verified
 from llm_lattice_tui.kinds.lattice.tune import Candidate, Tuning
+from llm_lattice_tui.preset.prompt import PromptSettings
 from llm_lattice_tui.report.document import Chapter, Document, Listing, cell, percent
 from llm_lattice_tui.report.plot import Axis, Curve, Plot, drawable, floats
 from llm_lattice_tui.stats.estimate import Caveat
-from llm_lattice_tui.study.preset.prompt import PromptSettings
 
 BEST = 8
 

@@ -14,9 +14,10 @@ from llm_lattice_tui.agents.policy import (
     bounded_logits,
     log_odds,
 )
-from llm_lattice_tui.agents.table import Protocol, Table
+from llm_lattice_tui.agents.table import Table
 from llm_lattice_tui.base.arrays import Floats, Ints
 from llm_lattice_tui.crowd.verdict import NEGLIGIBLE, Verdict, decide, within_two_sigma
+from llm_lattice_tui.preset.prompt import Protocol
 from llm_lattice_tui.stats.estimate import Estimate
 
 AS_PRINTED = Protocol()

@@ -12,10 +12,10 @@ from llm_lattice_tui.base.text import printable
 from llm_lattice_tui.crowd.probing.targets import PresetSource, with_defaults
 from llm_lattice_tui.errors import InputError
 from llm_lattice_tui.kinds.lattice.settings import LatticeSettings
-from llm_lattice_tui.study.preset import Preset
-from llm_lattice_tui.study.preset.loading import build_preset, preset_data
-from llm_lattice_tui.study.preset.prompt import WORDING_KEYS, with_labels
-from llm_lattice_tui.study.preset.vary import varied_keys
+from llm_lattice_tui.preset import Preset
+from llm_lattice_tui.preset.loading import build_preset, preset_data
+from llm_lattice_tui.preset.prompt import WORDING_KEYS, with_labels
+from llm_lattice_tui.preset.vary import varied_keys
 
 BUNDLED = paths.PRESETS / "tuning" / "wordings.toml"
 

@@ -29,7 +29,7 @@ from llm_lattice_tui.kinds.network.answer import (
     uncoupled_order,
 )
 from llm_lattice_tui.kinds.network.couplings import MemberCoupling, keyed, member_couplings
-from llm_lattice_tui.kinds.network.effect import Effect
+from llm_lattice_tui.kinds.network.effect import SeatingEffect
 from llm_lattice_tui.kinds.network.settings import (
     AS_SET,
     NO_STUBBORN,
@@ -38,7 +38,7 @@ from llm_lattice_tui.kinds.network.settings import (
 )
 from llm_lattice_tui.kinds.network.tables import POLICY, TIES
 from llm_lattice_tui.report.kind import Focus
-from llm_lattice_tui.stats.agreement import Answer
+from llm_lattice_tui.stats.agreement import PlainAnswer
 from llm_lattice_tui.stats.estimate import (
     POINT,
     Estimate,
@@ -153,13 +153,13 @@ class NetworkFindings(Findings):
         return uncoupled_order([shares[name] for name in agents], [*agents.values()])
 
     @cached_property
-    def answer(self) -> Answer:
+    def answer(self) -> PlainAnswer:
         return sentences.answer_of(self)
 
     def verdict_line(self) -> str:
         return sentences.verdict_line_of(self)
 
-    def effects(self, seating: str, labels: Sequence[int]) -> list[Effect]:
+    def effects(self, seating: str, labels: Sequence[int]) -> list[SeatingEffect]:
         """Return what the seating changes against another, at each temperature and label."""
         rows = self._members.filter(pl.col("member") != STUBBORN, size=self.main_size)
         if seating not in rows["seating"]:
@@ -176,7 +176,9 @@ class NetworkFindings(Findings):
                 )
                 deaf = seating == NO_STUBBORN and is_deaf(self.couplings_at(temperature))
                 effects.append(
-                    Effect(temperature, label, len(self.labels), ours, theirs, symmetric, deaf)
+                    SeatingEffect(
+                        temperature, label, len(self.labels), ours, theirs, symmetric, deaf
+                    )
                 )
         return effects
 

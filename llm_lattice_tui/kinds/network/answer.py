@@ -10,12 +10,12 @@ from llm_lattice_tui.base.arrays import Floats
 from llm_lattice_tui.base.text import listed, percentage, quoted
 from llm_lattice_tui.crowd.answer import WINNING_SHARE, beyond_chance, start_kept
 from llm_lattice_tui.crowd.verdict import NIL, is_nil
-from llm_lattice_tui.kinds.network.couplings import Coupling, MemberCoupling
+from llm_lattice_tui.kinds.network.couplings import MemberCoupling, NetworkCoupling
 from llm_lattice_tui.kinds.network.crowd import order_of, starting_label
-from llm_lattice_tui.kinds.network.effect import Effect
+from llm_lattice_tui.kinds.network.effect import SeatingEffect
 from llm_lattice_tui.kinds.network.settings import NetworkSettings
-from llm_lattice_tui.stats.agreement import Answer
-from llm_lattice_tui.study.preset import Preset
+from llm_lattice_tui.preset import Preset
+from llm_lattice_tui.stats.agreement import PlainAnswer
 
 # Members follow equally if their summed J̃ differ by less than this share.
 ALIKE = 0.02
@@ -37,7 +37,7 @@ def who_picks(
     labels: Sequence[str],
     pushes: Mapping[int, str] | None,
     start: int | None,
-) -> Answer:
+) -> PlainAnswer:
     """Return which label the runs that agree ended at, and why.
 
     `pushes` names what favours a label, and is None where that is unknown. `start` is the label
@@ -55,16 +55,16 @@ def who_picks(
     count = f"{most:,} of the {len(endings):,} runs that agree ended there"
     chance = partial(beyond_chance, most, len(endings), len(labels))
     if wins and pushes and top in pushes and chance(expected=True):
-        return Answer([f"{pushes[top]} {label}: {count}."], labels[top])
+        return PlainAnswer([f"{pushes[top]} {label}: {count}."], labels[top])
     uneven = chance(expected=False)
     if wins and (pushes != {} or uneven):
         why = "" if uneven or chance(expected=True) else ", in too few runs to say why"
-        return Answer([f"The crowd ends at {label}{why}: {count}."], labels[top])
+        return PlainAnswer([f"The crowd ends at {label}{why}: {count}."], labels[top])
     if pushes == {} and top == start:
-        return Answer([f"No label is favoured, except that all started at {label}: {tally}."])
+        return PlainAnswer([f"No label is favoured, except that all started at {label}: {tally}."])
     if pushes == {} and not uneven:
-        return Answer([f"No label is favoured, so chance picks the answer: {tally}."])
-    return Answer([f"No label wins every time: {tally}."])
+        return PlainAnswer([f"No label is favoured, so chance picks the answer: {tally}."])
+    return PlainAnswer([f"No label wins every time: {tally}."])
 
 
 def describe_following(pulls: Mapping[str, Mapping[str, float]], temperature: float) -> str:
@@ -87,7 +87,7 @@ def describe_following(pulls: Mapping[str, Mapping[str, float]], temperature: fl
     )
 
 
-def acting_fields(fit: Coupling, preset: Preset) -> Floats:
+def acting_fields(fit: NetworkCoupling, preset: Preset) -> Floats:
     """Return a member's fields as they act: hidden by a shuffle, and with the outside field."""
     fields = np.array([each.value for each in fit.fields])
     if preset.prompt.shuffle_labels:
@@ -121,7 +121,9 @@ def pushes_of(couplings: Sequence[MemberCoupling], preset: Preset) -> dict[int, 
     return pushes if fits else None
 
 
-def with_stubborn(pushes: dict[int, str] | None, effect: Effect | None) -> dict[int, str] | None:
+def with_stubborn(
+    pushes: dict[int, str] | None, effect: SeatingEffect | None
+) -> dict[int, str] | None:
     """Return the pushes in a crowd with stubborn agents, by the test of their effect.
 
     The result is None where that leaves the cause open. A live study has no such test.

@@ -13,9 +13,9 @@ from llm_lattice_tui.kinds.network.policy import SHIFTED_COPIES
 from llm_lattice_tui.kinds.network.prompts import NetworkPrompts
 from llm_lattice_tui.kinds.network.situations import Situations
 from llm_lattice_tui.kinds.network.source import NetworkSource
+from llm_lattice_tui.preset.grid import RunId
+from llm_lattice_tui.preset.member import Member, places_of
 from llm_lattice_tui.study.kind import Work
-from llm_lattice_tui.study.preset.grid import RunId
-from llm_lattice_tui.study.preset.member import Member, places_of
 
 if TYPE_CHECKING:
     from llm_lattice_tui.study.plan import Plan

@@ -55,7 +55,7 @@ class Answers:
 
 
 @dataclass(frozen=True)
-class Coupling:
+class NetworkCoupling:
     coupling: Estimate
     inertia: Estimate
     # By label.
@@ -76,7 +76,7 @@ class Coupling:
         return np.asarray(weights / weights.sum())
 
 
-def fit_coupling(answers: Answers) -> Coupling | None:
+def fit_coupling(answers: Answers) -> NetworkCoupling | None:
     """Return the maximum-likelihood fit, or None where it would be infinite or is undetermined."""
     labels, said, total = answers.said.shape[1], answers.said, answers.said.sum()
     if not total:
@@ -91,7 +91,7 @@ def fit_coupling(answers: Answers) -> Coupling | None:
     theta, moved = (np.where(np.abs(each) < ROUNDING, 0, each) for each in (fit.theta, moved))
     found = [*map(Estimate, theta.tolist(), noise.tolist(), moved.T)]
     last = Estimate(0.0, 0.0, np.zeros(len(moved)))
-    return Coupling(found[0], found[1], [*found[2:], last], _misfit(answers, fit.expected))
+    return NetworkCoupling(found[0], found[1], [*found[2:], last], _misfit(answers, fit.expected))
 
 
 def _misfit(answers: Answers, expected: Floats) -> float:
@@ -120,13 +120,13 @@ class MemberCoupling:
     member: str
     temperature: float
     # The best fit, however rough. Its fields still say which label is favoured.
-    literal: Coupling | None
+    literal: NetworkCoupling | None
     by_degree: dict[int, Estimate | None]
     # The share of its replies that gave no label.
     unusable: float
 
     @property
-    def fit(self) -> Coupling | None:
+    def fit(self) -> NetworkCoupling | None:
         """The fit, withheld unless it describes the agents."""
         return None if not self.literal or self.literal.rough else self.literal
 

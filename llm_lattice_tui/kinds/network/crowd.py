@@ -10,7 +10,7 @@ import numpy as np
 from llm_lattice_tui.base.arrays import Floats, Ints
 from llm_lattice_tui.kinds.network.graph import Graph
 from llm_lattice_tui.kinds.network.situations import Situations
-from llm_lattice_tui.study.preset.grid import Start
+from llm_lattice_tui.preset.grid import Start
 from llm_lattice_tui.study.simulation import Bytes, Crowd, Flags, Stretch
 
 # Each call of the kernel first passes over all edges, so it makes at least so many sweeps.

@@ -16,8 +16,8 @@ from llm_lattice_tui.crowd.recorder import Measures, Recorder, Result
 from llm_lattice_tui.kinds.network.crowd import Network, Seating
 from llm_lattice_tui.kinds.network.prompts import NetworkWording, ask
 from llm_lattice_tui.kinds.network.situations import Situations
-from llm_lattice_tui.study.preset import Preset
-from llm_lattice_tui.study.preset.grid import RunId
+from llm_lattice_tui.preset import Preset
+from llm_lattice_tui.preset.grid import RunId
 from llm_lattice_tui.study.simulation import Stretch
 
 # Live replies by (member, neighbours at each label, own label, label or None), as printed.

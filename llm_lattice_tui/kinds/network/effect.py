@@ -23,7 +23,7 @@ FINDINGS: tuple[Finding, ...] = ("carried", "moved", "unsure", "none")
 
 
 @dataclass(frozen=True)
-class Effect:
+class SeatingEffect:
     """Each replica's share of the free agents at one label: as seated, and in another seating."""
 
     temperature: float
@@ -79,12 +79,15 @@ class Effect:
         return f"{text} ({self.wins(shares):,} of {counted(len(shares), 'run')} agree on it)"
 
 
-def clearest(effects: Sequence[Effect]) -> Effect:
+def clearest(effects: Sequence[SeatingEffect]) -> SeatingEffect:
     return min(effects, key=lambda each: (FINDINGS.index(each.finding), -abs(each.change.value)))
 
 
 def describe_stubborn(
-    count: int, without: Sequence[Effect], at_random: Sequence[Effect], labels: Sequence[str]
+    count: int,
+    without: Sequence[SeatingEffect],
+    at_random: Sequence[SeatingEffect],
+    labels: Sequence[str],
 ) -> str:
     """Return whether the stubborn carry the crowd, where their effect is the clearest."""
     effect = clearest(without)
@@ -113,7 +116,7 @@ def describe_stubborn(
     return f"{claim}: at T = {effect.temperature:.3g}, {held}, against {listed(others)}."
 
 
-def describe_hubs(member: str, at_random: Sequence[Effect], labels: Sequence[str]) -> str:
+def describe_hubs(member: str, at_random: Sequence[SeatingEffect], labels: Sequence[str]) -> str:
     """Return what the first member's place on the hubs changes for the commonest label."""
     commonest = {e.temperature: e for e in sorted(at_random, key=lambda each: each.share.value)}
     effect, name = clearest([*commonest.values()]), quoted(member)

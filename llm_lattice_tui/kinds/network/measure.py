@@ -55,7 +55,7 @@ def retried(prompts: Sequence[str], said: Ints, ask_again: AskAgain) -> Retried:
     return Retried(normalised(weights).reshape(*shape, -1), round(abs(float(unanswered)), 6))
 
 
-class Measurement:
+class NetworkMeasurement:
     """Measures one member, and refuses a policy that rests on the few replies that parse."""
 
     def __init__(self, prompts: NetworkPrompts, agent: Agent, progress: Progress) -> None:

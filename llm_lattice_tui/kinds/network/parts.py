@@ -23,7 +23,7 @@ NAMED = 4
 
 
 @dataclass(frozen=True)
-class Parts:
+class GraphParts:
     # "pieces", which no edge joins, or "communities".
     noun: str
     # Each agent's part, numbered from 0.
@@ -39,7 +39,7 @@ class Parts:
         return bool(self.sizes.max() < WHOLE * len(self.of_agent) and (self.sizes > 1).sum() > 1)
 
 
-def parts_of(graph: Graph, *, communities: bool) -> Parts | None:
+def parts_of(graph: Graph, *, communities: bool) -> GraphParts | None:
     """Return the graph's pieces, or else its communities if those are sought, or None."""
     from scipy.sparse import csr_array
     from scipy.sparse.csgraph import connected_components
@@ -48,12 +48,12 @@ def parts_of(graph: Graph, *, communities: bool) -> Parts | None:
     ties = csr_array(
         (np.ones(len(agents), np.int8), (owners, agents)), (graph.agents, graph.agents)
     )
-    pieces = Parts("pieces", connected_components(ties, directed=False)[1].astype(np.int64))
+    pieces = GraphParts("pieces", connected_components(ties, directed=False)[1].astype(np.int64))
     if pieces.matter:
         return pieces
     if not communities or graph.edges > MAX_EDGES:
         return None
-    found = Parts("communities", _communities(graph))
+    found = GraphParts("communities", _communities(graph))
     return found if found.matter else None
 
 
@@ -82,7 +82,7 @@ def _communities(graph: Graph) -> Ints:
 
 
 def describe_parts(
-    parts: Parts,
+    parts: GraphParts,
     states: Sequence[Ints],
     free: NDArray[np.bool_],
     labels: int,

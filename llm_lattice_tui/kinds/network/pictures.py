@@ -15,9 +15,9 @@ from llm_lattice_tui.kinds.network.policy import NetworkPolicy
 from llm_lattice_tui.kinds.network.settings import STUBBORN, NetworkSettings
 from llm_lattice_tui.kinds.network.situations import Situations
 from llm_lattice_tui.kinds.network.tables import NODES, POLICY
+from llm_lattice_tui.preset.grid import RunId
 from llm_lattice_tui.study.folder import Folder
 from llm_lattice_tui.study.pictures import after_updates, follows
-from llm_lattice_tui.study.preset.grid import RunId
 from llm_lattice_tui.study.simulation import Simulation
 
 # A repeat for a run's last state is compared with so many sweeps of its series.

@@ -5,9 +5,9 @@ from itertools import permutations
 
 import numpy as np
 
-from llm_lattice_tui.agents.table import Protocol
 from llm_lattice_tui.base.arrays import Floats
 from llm_lattice_tui.kinds.network.situations import Situations
+from llm_lattice_tui.preset.prompt import Protocol
 
 # Runs are repeated under so many plausible variants of a policy that was measured with noise.
 SHIFTED_COPIES = 8

@@ -25,7 +25,7 @@ from llm_lattice_tui.kinds.network.source import NetworkSource
 from llm_lattice_tui.kinds.network.tables import policy_rows, ties_of
 from llm_lattice_tui.kinds.network.verdict import bounded, judge_policies
 from llm_lattice_tui.llm.model import Access
-from llm_lattice_tui.study.preset import Preset
+from llm_lattice_tui.preset import Preset
 
 # The verdict where not even a bound can be fitted.
 UNKNOWN = Verdict(("independent", "bias-dominated", *BOTH_WAYS))

@@ -15,8 +15,8 @@ from llm_lattice_tui.base import seeds
 from llm_lattice_tui.kinds.network.settings import NetworkSettings
 from llm_lattice_tui.kinds.network.situations import Situations
 from llm_lattice_tui.llm.server import Reply
-from llm_lattice_tui.study.preset import Preset
-from llm_lattice_tui.study.preset.member import Member
+from llm_lattice_tui.preset import Preset
+from llm_lattice_tui.preset.member import Member
 
 # Stands for the list of an agent without neighbours.
 NOBODY = "nothing"
@@ -60,7 +60,7 @@ def ask(view: View, temperature: float, number: int) -> Ask:
     return Ask(view, Draw(temperature, seed, number))
 
 
-class Listed(NamedTuple):
+class PlacedView(NamedTuple):
     """A view, with the place of its odds in a policy."""
 
     situation: int
@@ -97,7 +97,7 @@ class NetworkPrompts(Prompts):
             yield tuple(shown)
 
     @cached_property
-    def listed(self) -> list[Listed]:
+    def listed(self) -> list[PlacedView]:
         """A view for each distinct arrangement: all of them, or a sample."""
         found = []
         for situation, count in enumerate(self.asked):
@@ -105,7 +105,7 @@ class NetworkPrompts(Prompts):
             while len(distinct) < count:
                 distinct[next(shuffles)] = None
             found += [
-                Listed(situation, own, arrangement, self.wording.view(own, shown))
+                PlacedView(situation, own, arrangement, self.wording.view(own, shown))
                 for arrangement, shown in enumerate(distinct)
                 for own in range(self.wording.owns)
             ]

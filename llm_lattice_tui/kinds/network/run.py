@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from llm_lattice_tui.agents.source import Source
 from llm_lattice_tui.base.arrays import Floats
 from llm_lattice_tui.base.progress import Progress
 from llm_lattice_tui.crowd.grid import Runner, grid_runs, require_runnable, require_samples
@@ -32,11 +31,11 @@ from llm_lattice_tui.kinds.network.settings import NetworkSettings
 from llm_lattice_tui.kinds.network.source import NetworkSource
 from llm_lattice_tui.kinds.network.tables import keep_graphs, keep_policies, policy_rows
 from llm_lattice_tui.llm.model import Access
+from llm_lattice_tui.preset import Preset
+from llm_lattice_tui.preset.grid import RunId
+from llm_lattice_tui.preset.loading import build_preset
 from llm_lattice_tui.study.folder import JOURNALS, Folder
 from llm_lattice_tui.study.kind import Assignment, Work, refuse_live
-from llm_lattice_tui.study.preset import Preset
-from llm_lattice_tui.study.preset.grid import RunId
-from llm_lattice_tui.study.preset.loading import build_preset
 from llm_lattice_tui.study.simulation import Simulation
 from llm_lattice_tui.study.writer import Writer
 
@@ -44,7 +43,7 @@ if TYPE_CHECKING:
     from llm_lattice_tui.study.plan import Plan
 
 
-class NetworkKind(MemberKind):
+class NetworkKind(MemberKind[NetworkSource]):
     def open_source(self, preset: Preset, access: Access) -> NetworkSource:
         settings = NetworkSettings.of(preset)
         if not settings.file:
@@ -64,8 +63,8 @@ class NetworkKind(MemberKind):
         )
         return NetworkSource(sized, access, graph, read.understood)
 
-    def check(self, plan: "Plan") -> None:
-        source = _source(plan)
+    def check(self, plan: "Plan[NetworkSource]") -> None:
+        source = plan.source
         require_runnable(plan)
         situations = source.situations(plan.preset.sizes)
         for member in source.called:
@@ -79,17 +78,17 @@ class NetworkKind(MemberKind):
     def advice_on_inputs(self, folder: Folder) -> str:
         return upgrade.fault_of_graph(folder)
 
-    def runs(self, plan: "Plan") -> list[RunId]:
+    def runs(self, plan: "Plan[NetworkSource]") -> list[RunId]:
         return grid_runs(plan.preset)
 
-    def work(self, plan: "Plan", left: list[RunId], *, cached: bool) -> Work:
-        return cost.network_work(_source(plan), plan, left, cached=cached)
+    def work(self, plan: "Plan[NetworkSource]", left: list[RunId], *, cached: bool) -> Work:
+        return cost.network_work(plan.source, plan, left, cached=cached)
 
     def prepare(
-        self, plan: "Plan", earlier: list[RunId], writer: Writer, progress: Progress
+        self, plan: "Plan[NetworkSource]", earlier: list[RunId], writer: Writer, progress: Progress
     ) -> None:
         """Measure the policies wherever the folder has runs, and write them and the graphs."""
-        source, preset = _source(plan), plan.preset
+        source, preset = plan.source, plan.preset
         sizes = sorted({*preset.sizes, *(run.size for run in earlier)})
         temperatures = sorted({*preset.run.temperatures, *(run.temperature for run in earlier)})
         situations = source.situations(sizes)
@@ -119,9 +118,9 @@ class NetworkKind(MemberKind):
         writer.note(understood=source.understood)
         export_recording(source, plan.path, _design(writer))
 
-    def simulate(self, task: Assignment) -> None:
+    def simulate(self, task: Assignment[NetworkSource]) -> None:
         plan, writer, progress = task.plan, task.writer, task.progress
-        source, preset = _source(plan), plan.preset
+        source, preset = plan.source, plan.preset
         situations, protocol = source.measured, source.settings.protocol(preset)
         runner = Runner(task, partial(cost.passes, source, situations))
 
@@ -160,8 +159,7 @@ class NetworkKind(MemberKind):
         note_members(source, writer)
         export_recording(source, plan.path, _design(writer))
 
-    def simulation(self, source: Source, run: RunId) -> Simulation:
-        assert isinstance(source, NetworkSource)
+    def simulation(self, source: NetworkSource, run: RunId) -> Simulation:
         refuse_live(live=source.live)
         preset, progress, settings = source.preset, Progress(), source.settings
         situations, protocol = source.situations(preset.sizes), settings.protocol(preset)
@@ -178,11 +176,6 @@ class NetworkKind(MemberKind):
         if pool > 1:
             raise InputError(f"{folder.path} holds networks; --pool is for lattices")
         return upgrade.with_faults(NetworkFindings.of(folder, fit_sizes))
-
-
-def _source(plan: "Plan") -> NetworkSource:
-    assert isinstance(plan.source, NetworkSource)
-    return plan.source
 
 
 def _with_copies(

@@ -31,7 +31,7 @@ from llm_lattice_tui.kinds.network.settings import (
     NO_STUBBORN,
     STUBBORN,
 )
-from llm_lattice_tui.stats.agreement import Answer, majority
+from llm_lattice_tui.stats.agreement import PlainAnswer, majority
 from llm_lattice_tui.stats.estimate import (
     Caveat,
     places,
@@ -100,9 +100,9 @@ def _pushes(found: "NetworkFindings", temperatures: Sequence[float]) -> dict[int
     return pushes_of(own, found.folder.preset)
 
 
-def answer_of(found: "NetworkFindings") -> Answer:
+def answer_of(found: "NetworkFindings") -> PlainAnswer:
     if not found.points:
-        return Answer(["There is no result yet."])
+        return PlainAnswer(["There is no result yet."])
     size, labels = found.main_size, len(found.labels)
     points = of_size(found.ended, size)
     best = most_agreed(points)
@@ -115,7 +115,7 @@ def answer_of(found: "NetworkFindings") -> Answer:
         describe_uncoupled(points, alone, labels),
     ]
     if not has_winner([*points.values()]):
-        return Answer([*sentences, "No label wins."])
+        return PlainAnswer([*sentences, "No label wins."])
     agreed = [temperature for temperature, each in points.items() if each.agreed]
     endings = [run.label or 0 for each in points.values() for run in each.agreed]
     pushes = _pushes(found, agreed)
@@ -124,7 +124,7 @@ def answer_of(found: "NetworkFindings") -> Answer:
         pushes = with_stubborn(pushes, clearest(effects) if effects else None)
     start = starting_label(found.folder.preset.run.start)
     picked = who_picks(endings, found.labels, pushes, start)
-    return Answer(sentences + picked.sentences, picked.winner)
+    return PlainAnswer(sentences + picked.sentences, picked.winner)
 
 
 def verdict_line_of(found: "NetworkFindings") -> str:

@@ -4,13 +4,12 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
-from llm_lattice_tui.agents.table import Protocol
 from llm_lattice_tui.kinds.network.graph import RANDOM_SHAPES, STEPS
-from llm_lattice_tui.study.preset.prompt import PAPER_TEMPLATE
-from llm_lattice_tui.study.preset.sections import KindSettings, Name, as_list, ascending
+from llm_lattice_tui.preset.prompt import PAPER_TEMPLATE, Protocol
+from llm_lattice_tui.preset.sections import KindSettings, Name, as_list, ascending
 
 if TYPE_CHECKING:
-    from llm_lattice_tui.study.preset import Preset
+    from llm_lattice_tui.preset import Preset
 
 
 # With the labels yes and no, this is the lattice paper's prompt.

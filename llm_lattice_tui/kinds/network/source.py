@@ -18,14 +18,14 @@ from llm_lattice_tui.base.progress import Progress
 from llm_lattice_tui.errors import InputError
 from llm_lattice_tui.kinds.network.crowd import Seating
 from llm_lattice_tui.kinds.network.graph import Graph, shape_edges
-from llm_lattice_tui.kinds.network.measure import Measurement
+from llm_lattice_tui.kinds.network.measure import NetworkMeasurement
 from llm_lattice_tui.kinds.network.policy import NetworkPolicy
 from llm_lattice_tui.kinds.network.prompts import NetworkPrompts, NetworkWording
 from llm_lattice_tui.kinds.network.settings import AS_SET, AT_RANDOM, NO_STUBBORN, NetworkSettings
 from llm_lattice_tui.kinds.network.situations import MAX_SITUATIONS, Situations, count_situations
 from llm_lattice_tui.llm.model import Access
-from llm_lattice_tui.study.preset import Preset
-from llm_lattice_tui.study.preset.member import Member, places_of
+from llm_lattice_tui.preset import Preset
+from llm_lattice_tui.preset.member import Member, places_of
 from llm_lattice_tui.study.sources import recorded_replies
 
 # By temperature, each member's policy. A live member has none.
@@ -162,7 +162,7 @@ class NetworkSource(Source):
             chances = {each: agent.chances(situations.counts, each) for each in temperatures}
             return {each: NetworkPolicy.of_usable(chances[each]) for each in temperatures}
         prompts = NetworkPrompts(self.preset, member, situations)
-        measurement, meter = Measurement(prompts, agent, progress), Meter(agent)
+        measurement, meter = NetworkMeasurement(prompts, agent, progress), Meter(agent)
         found: dict[float, NetworkPolicy] = {}
 
         def with_odds(_: str) -> str:

@@ -15,7 +15,7 @@ from llm_lattice_tui.kinds.network.dynamics import NetworkResult
 from llm_lattice_tui.kinds.network.policy import NetworkPolicy
 from llm_lattice_tui.kinds.network.settings import AS_SET, STUBBORN
 from llm_lattice_tui.kinds.network.situations import Situations
-from llm_lattice_tui.study.preset.grid import RunId
+from llm_lattice_tui.preset.grid import RunId
 from llm_lattice_tui.study.tables import Columns, Layout, Schemas, SideTable, stacked, typed
 
 _RUN = {"size": pl.Int32, "temperature": pl.Float64, "replica": pl.Int32}

@@ -12,7 +12,7 @@ from llm_lattice_tui.kinds.network.files.listing import BadWeights
 from llm_lattice_tui.kinds.network.files.reader import read_graph
 from llm_lattice_tui.kinds.network.settings import NetworkSettings
 from llm_lattice_tui.kinds.network.tables import POLICY
-from llm_lattice_tui.stats.agreement import Answer
+from llm_lattice_tui.stats.agreement import PlainAnswer
 from llm_lattice_tui.stats.estimate import Caveat
 from llm_lattice_tui.study.folder import Folder
 
@@ -26,9 +26,9 @@ class MismeasuredFindings(NetworkFindings):
     """The findings of such a folder, which draw no conclusion."""
 
     @cached_property
-    def answer(self) -> Answer:
+    def answer(self) -> PlainAnswer:
         opening = "There is no verdict, since these runs are not of the crowd that was asked for."
-        return Answer([opening, *(each.message for each in self.caveats if each.code == CODE)])
+        return PlainAnswer([opening, *(each.message for each in self.caveats if each.code == CODE)])
 
     def verdict_line(self) -> str:
         return "there is no verdict, since these runs are not of the crowd that was asked for"

@@ -12,14 +12,14 @@ import numpy as np
 from llm_lattice_tui.base.arrays import Floats
 from llm_lattice_tui.crowd.outcome import SWEEPS, Outcome, estimate
 from llm_lattice_tui.crowd.verdict import LEAST_LEAN, Verdict, possible_verdicts
-from llm_lattice_tui.kinds.network.couplings import Coupling
+from llm_lattice_tui.kinds.network.couplings import NetworkCoupling
 from llm_lattice_tui.kinds.network.policy import NetworkPolicy
 from llm_lattice_tui.kinds.network.situations import Situations, share_of_lists
 from llm_lattice_tui.stats.estimate import Estimate
 
 
 def judge_policies(
-    policies: Sequence[NetworkPolicy], situations: Situations, degree: int, fit: Coupling
+    policies: Sequence[NetworkPolicy], situations: Situations, degree: int, fit: NetworkCoupling
 ) -> tuple[Verdict, int | None]:
     """Return the verdict, and the label that the agents clearly lean to most, if there is one.
 

@@ -9,12 +9,12 @@ from pathlib import Path
 
 from llm_lattice_tui.base.checksums import is_sealed, sealed
 from llm_lattice_tui.base.text import printable
+from llm_lattice_tui.preset.loading import to_toml
 from llm_lattice_tui.report.document import Chapter, Document, Listing
 from llm_lattice_tui.report.methods import provenance
 from llm_lattice_tui.report.plot import Plot
 from llm_lattice_tui.report.render.figures import render
 from llm_lattice_tui.stats.estimate import Caveat
-from llm_lattice_tui.study.preset.loading import to_toml
 
 FOLDED_ROWS = 15
 # The page of a scan of more studies than this leaves out each study's own figures.

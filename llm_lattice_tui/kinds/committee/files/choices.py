@@ -12,7 +12,7 @@ from typing import Any
 
 from llm_lattice_tui.base.disk import parse_json
 from llm_lattice_tui.base.text import quoted, without_surrogates
-from llm_lattice_tui.kinds.committee.files.layout import Layout
+from llm_lattice_tui.kinds.committee.files.layout import QuestionColumns
 from llm_lattice_tui.kinds.committee.files.rows import Records, column_name
 from llm_lattice_tui.kinds.committee.questions import LETTERS
 
@@ -66,7 +66,7 @@ def as_text(value: Any) -> str:
     return text.replace("\r\n", "\n").strip().strip("\0\u200b\ufeff").strip()
 
 
-def read_choices(records: Records, layout: Layout) -> tuple[list[Choices], str]:
+def read_choices(records: Records, layout: QuestionColumns) -> tuple[list[Choices], str]:
     """Return each row's choices, and the words that say where they were found."""
     first, last = layout.choices[0], layout.choices[-1]
     separator = _separator(records, first) if first == last else None

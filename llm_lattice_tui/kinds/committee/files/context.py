@@ -12,12 +12,12 @@ from llm_lattice_tui.kinds.committee.files.layout import (
     NAMES,
     RESPONSE_COLUMN,
     SCORED,
-    Layout,
+    QuestionColumns,
 )
 from llm_lattice_tui.kinds.committee.files.rows import Records
 from llm_lattice_tui.kinds.committee.prompts import PLACEHOLDERS, columns_named
 from llm_lattice_tui.kinds.committee.questions import LETTERS, Item
-from llm_lattice_tui.study.preset.prompt import PromptSettings
+from llm_lattice_tui.preset.prompt import PromptSettings
 
 Role = Literal["task", "aside", "unclear"]
 
@@ -74,7 +74,7 @@ class Columns:
 
 
 def choose_columns(
-    records: Records, layout: Layout, rows: list[Item], prompt: PromptSettings | None
+    records: Records, layout: QuestionColumns, rows: list[Item], prompt: PromptSettings | None
 ) -> Columns:
     """Return which columns are sent, or refuse a file in which that is unclear."""
     templates = [getattr(prompt, key) for key in PLACEHOLDERS] if prompt else []
@@ -120,7 +120,7 @@ def _shown(cell: Any) -> str:
     return "\n".join(map(as_text, cell)).strip() if isinstance(cell, list) else as_text(cell)
 
 
-def _role(records: Records, layout: Layout, rows: list[Item], name: str) -> Role:
+def _role(records: Records, layout: QuestionColumns, rows: list[Item], name: str) -> Role:
     cells = [row.cells.get(name) for row in records.rows]
     texts = [_shown(cell) for cell in cells]
     if any(isinstance(cell, bytes) for cell in cells):

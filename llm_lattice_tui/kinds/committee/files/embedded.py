@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 from llm_lattice_tui.kinds.committee.files.choices import are_letters, as_text, read_choices
-from llm_lattice_tui.kinds.committee.files.layout import SCORED, Layout
+from llm_lattice_tui.kinds.committee.files.layout import SCORED, QuestionColumns
 from llm_lattice_tui.kinds.committee.files.rows import Records, Row
 from llm_lattice_tui.kinds.committee.questions import LETTERS
 
@@ -18,7 +18,9 @@ _POINTER = re.compile(r"\W*+(\w\b|$)")
 _CUE = re.compile(r"(?i)\sanswer:\Z")
 
 
-def with_scored_choices(records: Records, layout: Layout) -> tuple[Records, Layout]:
+def with_scored_choices(
+    records: Records, layout: QuestionColumns
+) -> tuple[Records, QuestionColumns]:
     """Return the file with a table such as {"right": 1, "wrong": 0} as choices and an answer."""
     names = layout.choices or ([] if layout.answer else layout.unused)
     if not (name := next((name for name in SCORED if name in names), None)):
@@ -42,7 +44,9 @@ def with_scored_choices(records: Records, layout: Layout) -> tuple[Records, Layo
     return replace(records, rows=rows), layout
 
 
-def with_inline_choices(records: Records, layout: Layout) -> tuple[Records, Layout]:
+def with_inline_choices(
+    records: Records, layout: QuestionColumns
+) -> tuple[Records, QuestionColumns]:
     """Return the file with the choices taken out of its questions, if each ends in a list of them.
 
     A column of choices must hold the same texts, or their letters.

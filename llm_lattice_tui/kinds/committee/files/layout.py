@@ -54,7 +54,7 @@ IDENTIFIER = re.compile(
 
 
 @dataclass(frozen=True)
-class Layout:
+class QuestionColumns:
     question: str
     # One column of lists, or a column for each choice, or none.
     choices: list[str]
@@ -84,7 +84,7 @@ def own_names(columns: Mapping[str, str]) -> dict[str, str]:
     return {column_name(ours): column_name(theirs) for ours, theirs in columns.items()}
 
 
-def find_layout(records: Records, mapped: Mapping[str, str]) -> Layout:
+def find_layout(records: Records, mapped: Mapping[str, str]) -> QuestionColumns:
     """Return the columns' roles. In `mapped`, an empty name says that there is none."""
     require_known(mapped, ROLES)
     given = {ours: _named(records, ours, theirs) for ours, theirs in mapped.items()}
@@ -116,10 +116,10 @@ def find_layout(records: Records, mapped: Mapping[str, str]) -> Layout:
             role = "answer" if is_answer or name in answer else "question or its choices"
             raise records.error(None, f"{name} holds the {role}; take it out of --column context=")
     answer_column = answer[0] if answer else None
-    return Layout(question[0], choices, labels, answer_column, extra, unused, context)
+    return QuestionColumns(question[0], choices, labels, answer_column, extra, unused, context)
 
 
-def implied_choices(layout: Layout) -> dict[str, str]:
+def implied_choices(layout: QuestionColumns) -> dict[str, str]:
     """Return the mapping for choices that are responses, or a right answer and wrong ones."""
     free = [name for name in layout.unused if name not in (layout.context or ())]
     wrong = [name for name in free if WRONG_COLUMN.fullmatch(name)]

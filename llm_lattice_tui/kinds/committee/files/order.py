@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from llm_lattice_tui.base import seeds
 from llm_lattice_tui.base.text import counted
-from llm_lattice_tui.kinds.committee.files.layout import Layout
+from llm_lattice_tui.kinds.committee.files.layout import QuestionColumns
 from llm_lattice_tui.kinds.committee.files.rows import Records
 from llm_lattice_tui.kinds.committee.questions import LETTERS, Item
 
@@ -38,7 +38,9 @@ _POINTER = re.compile(
 )
 
 
-def in_fair_order(records: Records, items: list[Item], layout: Layout) -> tuple[list[Item], str]:
+def in_fair_order(
+    records: Records, items: list[Item], layout: QuestionColumns
+) -> tuple[list[Item], str]:
     """Return the questions in an order that gives nothing away, and a sentence if it is new."""
     if items[0].answer is None or len({item.choices for item in items}) == 1:
         return items, ""
@@ -113,7 +115,7 @@ def _telling_place(items: list[Item]) -> int | None:
     return best if p_values[best] < LEVEL / len(places) else None
 
 
-def _groups(item: Item, layout: Layout) -> list[list[int]]:
+def _groups(item: Item, layout: QuestionColumns) -> list[list[int]]:
     """Return the sets of places within which choices can be swapped, and keep their meaning."""
     places = range(len(item.choices))
     if layout.is_judging:

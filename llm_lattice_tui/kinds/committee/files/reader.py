@@ -35,7 +35,7 @@ from llm_lattice_tui.kinds.committee.files.layout import (
     NAMES,
     PAIRS,
     SCORED,
-    Layout,
+    QuestionColumns,
     find_layout,
     implied_choices,
     own_names,
@@ -43,14 +43,14 @@ from llm_lattice_tui.kinds.committee.files.layout import (
 from llm_lattice_tui.kinds.committee.files.order import in_fair_order
 from llm_lattice_tui.kinds.committee.files.rows import Records, Row, read_records
 from llm_lattice_tui.kinds.committee.questions import Item, Questions
-from llm_lattice_tui.study.preset.prompt import PromptSettings
+from llm_lattice_tui.preset.prompt import PromptSettings
 from llm_lattice_tui.tables.sheets import has
 
 
-class Reading(NamedTuple):
+class QuestionReading(NamedTuple):
     """Each row of a file as a question, by one layout."""
 
-    layout: Layout
+    layout: QuestionColumns
     rows: list[Item]
     # The same with any letters that version 0.2 left on the choices.
     lettered: list[Item]
@@ -101,8 +101,8 @@ def _records(path: Path, mapped: Mapping[str, str]) -> Records:
 
 
 def _full_reading(
-    records: Records, plain: Layout, mapped: Mapping[str, str], answers: Answers
-) -> Reading:
+    records: Records, plain: QuestionColumns, mapped: Mapping[str, str], answers: Answers
+) -> QuestionReading:
     """Return the questions with their choices, wherever the file keeps those."""
     layout = _full_layout(records, plain, mapped, answers)
     if mapped.get("choices") == "":
@@ -118,8 +118,8 @@ def _full_reading(
 
 
 def _full_layout(
-    records: Records, plain: Layout, mapped: Mapping[str, str], answers: Answers
-) -> Layout:
+    records: Records, plain: QuestionColumns, mapped: Mapping[str, str], answers: Answers
+) -> QuestionColumns:
     """Return the layout with the choices that the names of other columns imply, if any do."""
     if plain.choices or "choices" in mapped or not (implied := implied_choices(plain)):
         return plain
@@ -131,7 +131,9 @@ def _full_layout(
     return layout
 
 
-def _read(records: Records, layout: Layout, mapped: Mapping[str, str], answers: Answers) -> Reading:
+def _read(
+    records: Records, layout: QuestionColumns, mapped: Mapping[str, str], answers: Answers
+) -> QuestionReading:
     texts = [_question(records, row, layout.question) for row in records.rows]
     given = _answers(records, layout.answer)
     right: Indices = [None] * len(texts)
@@ -166,7 +168,7 @@ def _read(records: Records, layout: Layout, mapped: Mapping[str, str], answers: 
         replace(row, choices=own.lettered) if own.lettered else row
         for row, own in zip(rows, choices, strict=True)
     ]
-    return Reading(layout, rows, lettered, found)
+    return QuestionReading(layout, rows, lettered, found)
 
 
 def _question(records: Records, row: Row, name: str) -> str:
@@ -206,7 +208,7 @@ def _answers(records: Records, name: str | None) -> list[str]:
 
 
 def _require_classes(
-    records: Records, layout: Layout, given: list[str], answers: Answers, *, declared: bool
+    records: Records, layout: QuestionColumns, given: list[str], answers: Answers, *, declared: bool
 ) -> None:
     """Refuse a file without choices, unless its answers can serve as the choices."""
     advice = f"{has(records.names)}. Name them with --column choices=THEIRS"
@@ -224,7 +226,7 @@ def _require_classes(
         )
 
 
-def _refuse_false_classes(records: Records, reading: Reading) -> None:
+def _refuse_false_classes(records: Records, reading: QuestionReading) -> None:
     """Refuse answers that point at choices which were not found, and so are no classes."""
     rows, count = reading.rows, len(reading.rows[0].choices)
     pointing = sum(
@@ -247,7 +249,7 @@ def _refuse_false_classes(records: Records, reading: Reading) -> None:
     )
 
 
-def _extra(row: Row, layout: Layout) -> dict[str, str]:
+def _extra(row: Row, layout: QuestionColumns) -> dict[str, str]:
     return {name: as_text(row.cells.get(name)) for name in layout.extra}
 
 

@@ -16,7 +16,7 @@ from llm_lattice_tui.kinds.committee.discussion import Committee, SittingId
 from llm_lattice_tui.kinds.committee.live.minutes import Minutes, chances_of
 from llm_lattice_tui.kinds.committee.settings import MAX_COMMITTEE
 from llm_lattice_tui.kinds.committee.source import CommitteeSource
-from llm_lattice_tui.study.preset import Preset
+from llm_lattice_tui.preset import Preset
 
 # Answers a second.
 SPEED = 2

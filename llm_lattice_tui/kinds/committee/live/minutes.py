@@ -13,13 +13,13 @@ from llm_lattice_tui.base import seeds
 from llm_lattice_tui.base.arrays import Floats
 from llm_lattice_tui.crowd.controls import Controls
 from llm_lattice_tui.crowd.shown import Exchange, Moment
-from llm_lattice_tui.kinds.committee.discussion import Committee, Turn
+from llm_lattice_tui.kinds.committee.discussion import Committee, Speech
 from llm_lattice_tui.kinds.committee.prompts import Ballot
 from llm_lattice_tui.kinds.committee.questions import LETTERS, Item
 from llm_lattice_tui.kinds.committee.scoring.votes import chance_of_win
 from llm_lattice_tui.kinds.committee.settings import CommitteeSettings
-from llm_lattice_tui.study.preset import Preset
-from llm_lattice_tui.study.preset.member import seats
+from llm_lattice_tui.preset import Preset
+from llm_lattice_tui.preset.member import seats
 
 # The running accuracies are plotted for so many of the latest questions, and listed for fewer.
 PLOTTED, LISTED = 600, 30
@@ -34,7 +34,7 @@ class Chances(NamedTuple):
     discussion: float
 
 
-class Move(NamedTuple):
+class ChangeOfMind(NamedTuple):
     """One agent's change of mind."""
 
     round: int
@@ -50,7 +50,7 @@ class Hearing:
     # Each agent's choice, round after round, and its latest reply where that gives reasons.
     choices: tuple[int | None, ...] = ()
     reasons: dict[int, str] = field(default_factory=dict)
-    moves: dict[int, tuple[Move, ...]] = field(default_factory=dict)
+    moves: dict[int, tuple[ChangeOfMind, ...]] = field(default_factory=dict)
     exchange: Exchange | None = None
     concluded: bool = False
     # The choice that all agents ended with, if there is one.
@@ -124,7 +124,7 @@ class CommitteeSnapshot(Moment):
         return "waiting" if self.waiting else super().doing
 
 
-def chances_of(committee: Committee, answers: Sequence[Turn]) -> dict[str, Chances]:
+def chances_of(committee: Committee, answers: Sequence[Speech]) -> dict[str, Chances]:
     """Return a concluded question's Chances by member, or none if it has no right answer.
 
     Only `greedy` differs between the members, and takes one more call of each.
@@ -187,14 +187,14 @@ class Minutes:
     def completed_by_one_more(self) -> bool:
         return len(self.hearing.choices) + 1 == self._size * (self._settings.rounds + 1)
 
-    def hear(self, answer: Turn, chances: dict[str, Chances]) -> None:
+    def hear(self, answer: Speech, chances: dict[str, Chances]) -> None:
         """Add the next answer. `chances` comes with the last one of a question."""
         old, agent, last = self.hearing, answer.agent.number, self.completed_by_one_more()
         new = replace(old, choices=(*old.choices, answer.choice), exchange=self._exchange(answer))
         if answer.round and answer.choice is not None and answer.choice != answer.own:
             before = old.choices[(answer.round - 1) * self._size :]
             joined = [peer for peer in answer.agent.peers if before[peer] == answer.choice]
-            move = Move(answer.round, joined)
+            move = ChangeOfMind(answer.round, joined)
             new = replace(new, moves=old.moves | {agent: (*old.moves.get(agent, ()), move)})
         if self._settings.exchange == "reasons" and (text := answer.odds.text):
             reason = " ".join(without_thoughts(text).split())
@@ -205,7 +205,7 @@ class Minutes:
             self._score = self._score.counting(new, chances)
         self._hearings[self.index] = new
 
-    def _exchange(self, answer: Turn) -> Exchange:
+    def _exchange(self, answer: Speech) -> Exchange:
         ballot, odds = answer.agent.ballot, answer.odds
         # What a round adds to the question: the agent's own answer, and its peers'.
         alone = ballot.alone().prompt.split("\n")

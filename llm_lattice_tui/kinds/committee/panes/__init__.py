@@ -7,7 +7,7 @@ from textual.containers import Vertical
 from textual.content import Content
 
 from llm_lattice_tui.app.keys import hidden
-from llm_lattice_tui.app.view import CrowdPanes, View
+from llm_lattice_tui.app.view import CrowdPanes, KindView
 from llm_lattice_tui.app.widgets.pane import TextPane
 from llm_lattice_tui.app.widgets.plot import PlotPane
 from llm_lattice_tui.kinds.committee.panes import words
@@ -153,7 +153,7 @@ def _progress_plot(study: "Folder") -> Plot | None:
     return accuracy(focus) if focus.design and focus.design.summary.verdict else None
 
 
-VIEW = View(
+VIEW = KindView(
     panes=CommitteePanes,
     progress_plot=_progress_plot,
     progress_title="How often each way to answer is right",

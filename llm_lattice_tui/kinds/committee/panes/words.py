@@ -10,7 +10,12 @@ from llm_lattice_tui.base.text import bar, counted, listed, percentage, printabl
 from llm_lattice_tui.kinds.committee.questions import LETTERS, Item
 
 if TYPE_CHECKING:
-    from llm_lattice_tui.kinds.committee.live.minutes import CommitteeSnapshot, Hearing, Move, Score
+    from llm_lattice_tui.kinds.committee.live.minutes import (
+        ChangeOfMind,
+        CommitteeSnapshot,
+        Hearing,
+        Score,
+    )
 
 
 RIGHT, WRONG = "✓", "✗"
@@ -50,7 +55,7 @@ def question(snapshot: "CommitteeSnapshot") -> Content:
     return Content("\n").join(lines)
 
 
-def _moved(move: "Move") -> str:
+def _moved(move: "ChangeOfMind") -> str:
     if not move.joined:
         return "by itself"
     if len(move.joined) > MAX_NAMED:

@@ -70,7 +70,7 @@ def recall_of(classes: Sequence[str], wins: Floats) -> dict[str, Bounded]:
 
 
 @dataclass(frozen=True)
-class Cluster:
+class SilencedClass:
     """A right answer whose questions get clearly more unusable replies than the others."""
 
     answer: str
@@ -79,14 +79,14 @@ class Cluster:
 
 
 @dataclass(frozen=True)
-class Controls:
+class ControlFigures:
     constant: Constant
     # The committee's accuracy by class. It is empty unless all questions have the same choices.
     recall: dict[str, Bounded]
     # The classes that none of these questions has.
     unasked: list[str]
     independence: Independence | None
-    clusters: list[Cluster]
+    clusters: list[SilencedClass]
 
     @property
     def recall_of_all(self) -> dict[str, Bounded | None]:
@@ -98,7 +98,7 @@ class Controls:
         return {"constant": self.constant.accuracy, "vote_if_independent": imagined}
 
 
-def controls_of(questions: pl.DataFrame, agents: pl.DataFrame) -> Controls:
+def controls_of(questions: pl.DataFrame, agents: pl.DataFrame) -> ControlFigures:
     """Return the controls, from a row for each question and the table of the agents."""
     choices, right = questions["choices"].to_list(), questions["answer"].to_list()
     texts = [own[letters.index(letter)] for own, letter in zip(choices, right, strict=True)]
@@ -118,7 +118,7 @@ def controls_of(questions: pl.DataFrame, agents: pl.DataFrame) -> Controls:
         np.array([len(own) for own in choices]),
         questions["vote"].to_numpy(),
     )
-    return Controls(
+    return ControlFigures(
         constant_of(right, wins, decisions, texts),
         recall_of(texts, wins) if are_classes else {},
         sorted({*choices[0]} - {*texts}) if are_classes else [],
@@ -127,12 +127,12 @@ def controls_of(questions: pl.DataFrame, agents: pl.DataFrame) -> Controls:
     )
 
 
-def _clusters(right: list[str], questions: pl.DataFrame) -> list[Cluster]:
+def _clusters(right: list[str], questions: pl.DataFrame) -> list[SilencedClass]:
     unusable = (questions["unusable"] / questions["replies"]).to_numpy()
     answers, clusters = sorted({*right}), []
     for answer in answers if len(answers) > 1 else ():
         here = np.array(right) == answer
         own, others = share(unusable[here], tests=len(answers)), float(unusable[~here].mean())
         if own and own.low > others + NOTABLE and own.value > 2 * others:
-            clusters.append(Cluster(answer, own.value, others))
+            clusters.append(SilencedClass(answer, own.value, others))
     return clusters

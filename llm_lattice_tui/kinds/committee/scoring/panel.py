@@ -45,7 +45,7 @@ MAX_CHOOSING = 10_000
 
 
 @dataclass(frozen=True)
-class Agent:
+class Voter:
     name: str
     accuracy: Bounded
     # The number of questions that it was asked, and of those on which it cast no vote.
@@ -57,7 +57,7 @@ class Agent:
 
 
 @dataclass(frozen=True)
-class Round:
+class PanelRound:
     """The agents' accuracy and agreement in one round."""
 
     number: int
@@ -99,7 +99,7 @@ class Panel:
     questions: int
     # The number of questions that every agent was asked.
     put_to_all: int
-    agents: list[Agent]
+    agents: list[Voter]
     # The most agents who were asked one question in the last round.
     size: int
     # Whether an agent abstains in the last round.
@@ -109,14 +109,14 @@ class Panel:
     best_single: Bounded | None
     gain_over_best_single: Bounded | None
     questions_needed: int | None
-    last: Round
+    last: PanelRound
     constant: Constant
     # Empty for free answers.
     recall: dict[str, Bounded]
     independence: Independence | None
     correlation: Correlation
     best_subset: Subset | None
-    rounds: list[Round]
+    rounds: list[PanelRound]
 
     @property
     def verdict(self) -> Verdict:
@@ -190,19 +190,19 @@ def assess(votes: Votes, *, with_subset: bool = True) -> Panel:
     )
 
 
-def _agent(name: str, answers: Codes) -> Agent:
+def _agent(name: str, answers: Codes) -> Voter:
     asked, silent = int((answers != UNASKED).sum()), int(np.isin(answers, (BLANK, ABSTAINS)).sum())
-    return Agent(name, _mean(scores(answers)), asked, silent)
+    return Voter(name, _mean(scores(answers)), asked, silent)
 
 
-def _round(number: int, answers: Codes, wins: Floats, first_wins: Floats | None) -> Round:
+def _round(number: int, answers: Codes, wins: Floats, first_wins: Floats | None) -> PanelRound:
     asked = answers != UNASKED
     several = asked.sum(axis=1) > 1
     highest = answers.max(axis=1)
     alike = (answers == highest[:, None]) | ~asked | (answers == ABSTAINS)
     agreed = ((answers >= RIGHT).sum(axis=1) > 1) & alike.all(axis=1)
     wrong = agreed & (highest != RIGHT)
-    return Round(
+    return PanelRound(
         number,
         _mean(np.nanmean(scores(answers[asked.any(axis=1)]), axis=1)),
         _mean(wins),

@@ -9,7 +9,7 @@ import polars as pl
 
 from llm_lattice_tui.base.arrays import Floats
 from llm_lattice_tui.kinds.committee.scoring.best import best_of, crosswise, gain_over_best
-from llm_lattice_tui.kinds.committee.scoring.controls import Controls, controls_of
+from llm_lattice_tui.kinds.committee.scoring.controls import ControlFigures, controls_of
 from llm_lattice_tui.kinds.committee.scoring.independence import error_correlation
 from llm_lattice_tui.kinds.committee.scoring.influence import fit_influence
 from llm_lattice_tui.stats.estimate import all_columns
@@ -78,7 +78,7 @@ class Summary:
     by_question: pl.DataFrame
     # The mean calls of each arm on one question.
     calls: dict[str, float] = field(default_factory=dict)
-    controls: Controls | None = None
+    controls: ControlFigures | None = None
     members: list[MemberSummary] = field(default_factory=list)
     # The share of unusable replies in the tests of whether agents change their minds.
     silenced: float = 0.0

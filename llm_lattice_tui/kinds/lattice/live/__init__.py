@@ -15,8 +15,8 @@ from llm_lattice_tui.kinds.lattice.crowd import warm_up_in_background
 from llm_lattice_tui.kinds.lattice.live.crowd import LatticeSnapshot, LiveLattice
 from llm_lattice_tui.kinds.lattice.settings import LatticeSettings
 from llm_lattice_tui.kinds.lattice.verdict import Fingerprint, fingerprint
-from llm_lattice_tui.study.preset import Preset
-from llm_lattice_tui.study.preset.view import Beside
+from llm_lattice_tui.preset import Preset
+from llm_lattice_tui.preset.view import Beside
 
 BOUND = "Some odds are 0 or 1 here, so h̃ is only a bound, and altering it proves nothing. Raise T."
 # A saved study is as long as the run on screen, but at least this long.

@@ -11,9 +11,9 @@ from llm_lattice_tui.crowd.controls import Controls
 from llm_lattice_tui.crowd.conversation import Heard, Turn
 from llm_lattice_tui.crowd.live_spins import SPIN_NAMES, LiveSpins, SpinSnapshot
 from llm_lattice_tui.crowd.shown import Exchange
-from llm_lattice_tui.kinds.lattice.live.running import Adoption, RunningStats
+from llm_lattice_tui.kinds.lattice.live.running import RunningAdoption, RunningStats
 from llm_lattice_tui.kinds.lattice.verdict import Fingerprint, judge_policy
-from llm_lattice_tui.study.preset import Preset
+from llm_lattice_tui.preset import Preset
 from llm_lattice_tui.study.simulation import Stretch
 
 # χ joins the curve over T after this many sweeps at one temperature.
@@ -30,14 +30,14 @@ class LatticeSnapshot(SpinSnapshot):
     chi_curve: Floats
     chi: float | None
     mean_m: float | None
-    fit_adoption: Callable[[], Adoption]
+    fit_adoption: Callable[[], RunningAdoption]
     sector: int
     # Whether the policy has odds of 0 or 1, so that its J̃ and h̃ are only bounds.
     bounds: bool
     twin: "LatticeSnapshot | None" = None
 
     @property
-    def adoption(self) -> Adoption:
+    def adoption(self) -> RunningAdoption:
         return self.fit_adoption()
 
 

@@ -9,11 +9,11 @@ from typing import NamedTuple
 import numpy as np
 
 from llm_lattice_tui.agents.policy import HAS_K, K_VALUES, PATTERNS, Policy, logistic
-from llm_lattice_tui.agents.table import Protocol
 from llm_lattice_tui.base.arrays import Floats, Ints
 from llm_lattice_tui.crowd.shown import Trace
 from llm_lattice_tui.kinds.lattice.adoption import MIN_EACH, fit_line, fittable
 from llm_lattice_tui.kinds.lattice.verdict import Fingerprint, fingerprint
+from llm_lattice_tui.preset.prompt import Protocol
 from llm_lattice_tui.stats.estimate import Estimate
 from llm_lattice_tui.study.simulation import Stretch
 
@@ -25,7 +25,7 @@ WINDOW_SWEEPS = 50
 MAX_SAMPLES = 50_000
 
 
-class Fit(NamedTuple):
+class RunningFit(NamedTuple):
     coupling: Estimate
     field: Estimate
 
@@ -40,7 +40,7 @@ class Bin:
 
 
 @dataclass(frozen=True)
-class Adoption:
+class RunningAdoption:
     """How often the latest updates gave the first label, as the model saw and said them."""
 
     bins: list[Bin]
@@ -48,7 +48,7 @@ class Adoption:
     unusable: int
     replies: int
     # None where no fit can be trusted, and then the obstacle says why.
-    fit: Fit | None
+    fit: RunningFit | None
     obstacle: str
     # The policy's own values, with the outside field. A live model has none.
     own: Fingerprint | None
@@ -56,7 +56,7 @@ class Adoption:
 
 def adoption_of(
     by_pattern: Ints, unusable: int, sites: int, policy: Policy | None, protocol: Protocol
-) -> Adoption:
+) -> RunningAdoption:
     """Return the table and the fit of updates that are counted by [pattern, (to −1, to +1)]."""
     own = fingerprint(policy.pushed(protocol.outside_field)) if policy else None
     by_k, updates = HAS_K @ by_pattern, int(by_pattern.sum())
@@ -71,14 +71,14 @@ def adoption_of(
         seen = up / (down + up) if down + up else None
         bins.append(Bin(k, down + up, seen, _predicted(fit, k) if fit else None))
     replies = updates + unusable if protocol.on_invalid == "retry" else updates
-    return Adoption(bins, updates / sites, unusable, replies, fit, obstacle, own)
+    return RunningAdoption(bins, updates / sites, unusable, replies, fit, obstacle, own)
 
 
-def _predicted(fit: Fit, k: int) -> float:
+def _predicted(fit: RunningFit, k: int) -> float:
     return float(logistic(np.array(2 * (fit.coupling.value * k + fit.field.value))))
 
 
-def _fit_patterns(by_pattern: Ints) -> Fit | None:
+def _fit_patterns(by_pattern: Ints) -> RunningFit | None:
     """Return the fit that weighs all 16 patterns alike, if each has had both answers often enough.
 
     That is how a policy's own values are defined, so it holds whichever patterns are common.
@@ -88,14 +88,14 @@ def _fit_patterns(by_pattern: Ints) -> Fit | None:
     down, up = by_pattern.T
     found = fingerprint(Policy.from_tallies(np.column_stack([up, down, np.zeros_like(up)])))
     assert found
-    return Fit(found.coupling, found.field)
+    return RunningFit(found.coupling, found.field)
 
 
-def _fit_k(by_k: Ints, own: Fingerprint | None) -> Fit | str:
+def _fit_k(by_k: Ints, own: Fingerprint | None) -> RunningFit | str:
     """Return the line through the values of k that were met, or why it cannot be trusted."""
     if not (line := fit_line(by_k, fittable(by_k))):
         return "too few updates" if by_k.sum() < FEW_UPDATES else "answers too alike"
-    fit = Fit(*map(Estimate, line.value.tolist(), line.err.tolist()))
+    fit = RunningFit(*map(Estimate, line.value.tolist(), line.err.tolist()))
     if max(line.err) > NOISY:
         return "too noisy"
     if line.curved or (own and own.contradicts(*fit)):
@@ -139,7 +139,7 @@ class RunningStats:
                 self.chi = float(self._sites * np.abs(settled).var() / self._temperature)
                 self.chi_trace.add([time], [self.chi])
 
-    def adoption(self, policy: Policy | None) -> Callable[[], Adoption]:
+    def adoption(self, policy: Policy | None) -> Callable[[], RunningAdoption]:
         """Return a function that fits the updates as they stand now. Most frames never call it."""
         window = self._by_pattern.copy(), self._unusable, self._sites
         return cache(partial(adoption_of, *window, policy, self._protocol))

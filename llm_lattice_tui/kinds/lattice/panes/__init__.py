@@ -13,7 +13,7 @@ from textual.widgets import Static
 from llm_lattice_tui.app.crowd_session import SpinSession
 from llm_lattice_tui.app.keys import hidden
 from llm_lattice_tui.app.themes import NEUTRAL
-from llm_lattice_tui.app.view import View
+from llm_lattice_tui.app.view import KindView
 from llm_lattice_tui.app.widgets.guide import GuidePane, no_verdict, tally, verdict_name
 from llm_lattice_tui.app.widgets.plot import PlotPane
 from llm_lattice_tui.app.widgets.steering import STEERING_KEYS, SteeredPanes
@@ -51,7 +51,7 @@ def _strengths(snapshot: LatticeSnapshot) -> str:
     return f"({values})" if snapshot.bounds else values
 
 
-class Summary(Widget):
+class SummaryLines(Widget):
     """The numbers under one lattice of a pair."""
 
     _text = Content()
@@ -96,8 +96,8 @@ class LatticePanes(SteeredPanes):
             yield LatticePane(TWIN_HELP, id="twin")
         yield words.VerdictLines()
         with Horizontal(id="summaries"):
-            yield Summary()
-            yield Summary()
+            yield SummaryLines()
+            yield SummaryLines()
         yield PlotPane(BOTH_HELP, id="both")
 
     @property
@@ -156,7 +156,7 @@ class LatticePanes(SteeredPanes):
         title = TWINS[session.controls.beside].title
         twins_labels = words.SPINS if session.controls.beside == "ising" else labels
         self.query_one("#twin", LatticePane).describe(title, twin, twins_labels)
-        left, right = self.query(Summary)
+        left, right = self.query(SummaryLines)
         left.show(snapshot, labels, swapped=words.is_swapped(session, snapshot))
         right.show(twin, twins_labels, swapped=words.is_swapped(session, twin))
         curves = [
@@ -179,7 +179,7 @@ def _progress_plot(study: "Folder") -> Plot | None:
     return susceptibility_of(points) if (points := points_of(study)) else None
 
 
-VIEW = View(
+VIEW = KindView(
     panes=LatticePanes,
     progress_plot=_progress_plot,
     progress_title="χ|m|(T)",

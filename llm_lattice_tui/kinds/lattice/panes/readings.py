@@ -14,7 +14,7 @@ from llm_lattice_tui.base.text import bar, counted, printable
 from llm_lattice_tui.crowd.controls import Controls
 from llm_lattice_tui.crowd.verdict import Verdict
 from llm_lattice_tui.kinds.lattice.live.crowd import LatticeSnapshot
-from llm_lattice_tui.kinds.lattice.live.running import WINDOW_SWEEPS, Adoption, Bin
+from llm_lattice_tui.kinds.lattice.live.running import WINDOW_SWEEPS, Bin, RunningAdoption
 from llm_lattice_tui.report.plot import Axis, Curve, Plot, floats
 from llm_lattice_tui.stats.estimate import Estimate
 
@@ -73,10 +73,10 @@ verdict and the **policy**'s own values, which are read off the agent's odds, in
 are only bounds. A live model has no policy.
 """
 
-    adoption: Adoption | None = None
+    adoption: RunningAdoption | None = None
     _label = ""
 
-    def show(self, adoption: Adoption, verdict: Verdict | None, label: str) -> None:
+    def show(self, adoption: RunningAdoption, verdict: Verdict | None, label: str) -> None:
         self.adoption, self._label = adoption, printable(label)[:8]
         room = self.outer_size.width - FRAME
         title = "Adoption by neighbours, k"
@@ -91,7 +91,7 @@ are only bounds. A live model has no policy.
         self.border_subtitle = Content(" · ").join(parts)
         self.refresh()
 
-    def _remarks(self, adoption: Adoption) -> list[str]:
+    def _remarks(self, adoption: RunningAdoption) -> list[str]:
         """Return what the title says if it has the room, the weightiest first."""
         remarks = []
         if adoption.unusable:
@@ -136,7 +136,7 @@ are only bounds. A live model has no policy.
         shares = "".join(f"{_share(row.p_up):>6}" for row in bins)
         return [Content.styled("k".ljust(len(name)) + ks, "$text-muted"), Content(name + shares)]
 
-    def _fit(self, adoption: Adoption) -> Content:
+    def _fit(self, adoption: RunningAdoption) -> Content:
         if not (fit := adoption.fit):
             return Content.assemble(("J̃, h̃: ", "bold"), (f"no fit, {adoption.obstacle}", "italic"))
         exact = (f"J̃ {fit.coupling}", f"h̃ {fit.field}")

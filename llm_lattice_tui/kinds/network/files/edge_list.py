@@ -12,7 +12,7 @@ from llm_lattice_tui.kinds.network.files import doubts
 from llm_lattice_tui.kinds.network.files.listing import (
     MAX_AGENTS,
     MAX_EDGES,
-    Listing,
+    GraphRows,
     are_numbers,
     too_many,
 )
@@ -43,7 +43,7 @@ WEIGHT_IN_DICTIONARY = r"\{.*'(?i:weight)': (?:np\.\w+\()?'?([^,')}]+).*\}$"
 TEXT = pl.col("text")
 
 
-def read_edge_table(path: Path, limit: int) -> Listing:
+def read_edge_table(path: Path, limit: int) -> GraphRows:
     """Return the edges in JSON or Parquet, whose columns always have names."""
     sheet = read_sheet(path, _END_NAMES, every_column=lambda _: True, limit=limit)
     if not _ends(sheet.headings):
@@ -53,7 +53,7 @@ def read_edge_table(path: Path, limit: int) -> Listing:
     return _listing(sheet, cells, sheet.headings, directed=None, named=True)
 
 
-def read_edge_list(path: Path, data: bytes) -> Listing:
+def read_edge_list(path: Path, data: bytes) -> GraphRows:
     """Return the edges in a text, which may have comments and lack a header."""
     delimited.require_short_lines(path, data)
     if delimited.line_count(data) > MAX_LINES:
@@ -98,7 +98,7 @@ def read_edge_list(path: Path, data: bytes) -> Listing:
 
 def _listing(
     sheet: Sheet, cells: pl.DataFrame, headings: list[str], directed: bool | None, *, named: bool
-) -> Listing:
+) -> GraphRows:
     """Return the edges in the cells. `named` says whether a header names the two ends."""
     ends = _ends(headings) or (0, 1)
     rows = cells.select(ROW, source=str(ends[0]), target=str(ends[1]), directed=directed)
@@ -113,7 +113,7 @@ def _listing(
     if headings:
         form = f"columns {quoted(headings[ends[0]], 30)} and {quoted(headings[ends[1]], 30)}"
     rows = rows.drop(ROW).cast({"directed": pl.Boolean})
-    return Listing(rows, f"an edge list ({form})", [], attributes)
+    return GraphRows(rows, f"an edge list ({form})", [], attributes)
 
 
 def _idle_rows(rows: pl.DataFrame) -> int:

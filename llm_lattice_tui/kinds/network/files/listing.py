@@ -31,7 +31,7 @@ FLAGS = {"true": "1", "yes": "1", "false": "0", "no": "0"}
 
 
 @dataclass(frozen=True)
-class Listing:
+class GraphRows:
     # As in SCHEMA. A row with one name is a node, and `directed` is null unless the file says.
     rows: pl.DataFrame
     # The file's form, such as "GML (names from label)".
@@ -61,7 +61,7 @@ def _refusal(path: Path, cause: str, remedy: str) -> BadWeights:
     return BadWeights(str(refusal(path, f"{cause}; {remedy}, or {IGNORE}")))
 
 
-def weighed(path: Path, listing: Listing, is_edge: pl.Series) -> tuple[str, pl.Series]:
+def weighed(path: Path, listing: GraphRows, is_edge: pl.Series) -> tuple[str, pl.Series]:
     """Return the name of the weights or "", and which rows are edges since theirs is not 0.
 
     `is_edge` says which rows join two nodes. A negative weight among them is refused.

@@ -13,7 +13,7 @@ import polars as pl
 
 from llm_lattice_tui.base.disk import MAX_DEPTH, MIB, TOO_DEEP
 from llm_lattice_tui.base.text import printable, shortened
-from llm_lattice_tui.kinds.network.files.listing import SCHEMA, Listing, a_few
+from llm_lattice_tui.kinds.network.files.listing import SCHEMA, GraphRows, a_few
 from llm_lattice_tui.tables.files import refusal
 
 MAX_XML_BYTES = 64 * MIB
@@ -27,7 +27,7 @@ NAMESPACES = {
 REQUIRED = {"node": ["id"], "edge": ["source", "target"]}
 
 
-def read_xml(path: Path, data: bytes) -> Listing:
+def read_xml(path: Path, data: bytes) -> GraphRows:
     import networkx as nx
 
     _require_size(path, data, MAX_XML_BYTES, "GraphML or GEXF")
@@ -47,7 +47,7 @@ def read_xml(path: Path, data: bytes) -> Listing:
     return _listing(path, "GraphML", lambda: nx.read_graphml(io.BytesIO(data)))
 
 
-def read_gml(path: Path, data: bytes) -> Listing:
+def read_gml(path: Path, data: bytes) -> GraphRows:
     import networkx as nx
 
     _require_size(path, data, MAX_GML_BYTES, "GML")
@@ -96,7 +96,7 @@ def _count_tags(path: Path, data: bytes) -> Counter[str]:
     return tags
 
 
-def _listing(path: Path, form: str, parse: Callable[[], Any]) -> Listing:
+def _listing(path: Path, form: str, parse: Callable[[], Any]) -> GraphRows:
     try:
         with warnings.catch_warnings(action="ignore"):
             graph = parse()
@@ -121,7 +121,7 @@ def _listing(path: Path, form: str, parse: Callable[[], Any]) -> Listing:
         frame = pl.DataFrame(rows, SCHEMA, orient="row")
     except UnicodeError:
         raise refusal(path, "a node's name holds half a character; rename it") from None
-    return Listing(frame, f"{form} (names from {key or 'id'})", left_out, _edge_columns(graph))
+    return GraphRows(frame, f"{form} (names from {key or 'id'})", left_out, _edge_columns(graph))
 
 
 def _edge_columns(graph: Any) -> dict[str, pl.Series]:

@@ -17,7 +17,7 @@ from llm_lattice_tui.kinds.network.files.listing import (
     MAX_AGENTS,
     MAX_EDGES,
     MAX_NAME,
-    Listing,
+    GraphRows,
     a_few,
     too_many,
     weighed,
@@ -100,7 +100,7 @@ def read_graph(path: Path, *, directed: bool, ignore_weights: bool = False) -> G
     return GraphFile(names.to_list(), edges, " ".join(filter(None, sentences)), zero_weights)
 
 
-def _read_listing(path: Path, data: bytes) -> Listing:
+def _read_listing(path: Path, data: bytes) -> GraphRows:
     # An accent may be stored as a character of its own, which must not make a second node.
     data = unicodedata.normalize("NFC", data.decode()).encode()
     head = data[: 2**16]

@@ -23,8 +23,8 @@ from llm_lattice_tui.kinds.network.pictures import LOOSE_SHAPES
 from llm_lattice_tui.kinds.network.policy import NetworkPolicy
 from llm_lattice_tui.kinds.network.situations import Situations
 from llm_lattice_tui.kinds.network.source import NetworkSource
-from llm_lattice_tui.study.preset import Preset
-from llm_lattice_tui.study.preset.grid import MAX_GROUP
+from llm_lattice_tui.preset import Preset
+from llm_lattice_tui.preset.grid import MAX_GROUP
 
 # Sweeps a second.
 SPEED = 5
@@ -33,7 +33,7 @@ SIZES = {2: (4, 6, 8, 12, 16, 24, 32, 48, 64, 128, 256), 3: (4, 6, 8, 12, 16, 24
 GRAPH_SIZES = (12, 20, 30, 60, 100, 200, 400, 1000, 10_000)
 
 
-class Measured(NamedTuple):
+class MeasuredMembers(NamedTuple):
     """The members at one size and temperature. A live member has no policy, and no adoption yet."""
 
     situations: Situations
@@ -54,7 +54,7 @@ class NetworkSession(CrowdSession[LiveNetwork]):
             )
         # Only the latest size is kept, and the latest size and temperature.
         self._places: dict[int, Places] = {}
-        self._measured: dict[tuple[int, float], Measured] = {}
+        self._measured: dict[tuple[int, float], MeasuredMembers] = {}
         # A live model makes a few updates a second, which only a small crowd shows.
         quick = [each for each in own if source.settings.agents(each) <= MAX_GROUP]
         controls = Controls.first(preset, quick[-1] if quick and not source.live else own[0], SPEED)
@@ -178,7 +178,7 @@ class NetworkSession(CrowdSession[LiveNetwork]):
             parts = parts_of(seating.graph, communities=bool(settings.file))
         return Places(seating, layout_of(seating.graph, settings, size), parts)
 
-    def _measure(self, controls: Controls, seating: Seating, progress: Progress) -> Measured:
+    def _measure(self, controls: Controls, seating: Seating, progress: Progress) -> MeasuredMembers:
         source, temperature = self.source, controls.temperature
         progress.begin("Working out the odds", 0)
         situations = source.situations([controls.size])
@@ -190,7 +190,7 @@ class NetworkSession(CrowdSession[LiveNetwork]):
             else from_replies(index, Replies(), labels, seating)
             for index, policy in enumerate(policies)
         ]
-        return Measured(situations, policies, adoption)
+        return MeasuredMembers(situations, policies, adoption)
 
 
 SESSION = NetworkSession

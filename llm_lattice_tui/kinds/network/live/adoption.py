@@ -5,13 +5,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from llm_lattice_tui.agents.table import Protocol
 from llm_lattice_tui.base.arrays import Floats, Ints
-from llm_lattice_tui.kinds.network.couplings import Answers, Coupling, fit_coupling
+from llm_lattice_tui.kinds.network.couplings import Answers, NetworkCoupling, fit_coupling
 from llm_lattice_tui.kinds.network.crowd import Seating
 from llm_lattice_tui.kinds.network.dynamics import Replies
 from llm_lattice_tui.kinds.network.policy import NetworkPolicy
 from llm_lattice_tui.kinds.network.situations import Situations, share_of_lists
+from llm_lattice_tui.preset.prompt import Protocol
 from llm_lattice_tui.stats.estimate import Estimate
 
 # With fewer replies than this, a fit's errors cannot be trusted.
@@ -32,7 +32,7 @@ class DegreeRow:
 @dataclass(frozen=True)
 class Adoption:
     rows: list[DegreeRow]
-    fit: Coupling | None
+    fit: NetworkCoupling | None
     # A live member's replies so far, and the unusable ones among them.
     replies: int | None = None
     unusable: int = 0
@@ -70,7 +70,7 @@ def from_replies(member: int, replies: Replies, labels: int, seating: Seating) -
     return Adoption(rows, _fit(answers), int(count.sum()), int(unusable))
 
 
-def _fit(answers: Answers) -> Coupling | None:
+def _fit(answers: Answers) -> NetworkCoupling | None:
     few = answers.counted and answers.said.sum() < FEWEST_FITTED
     return None if few else fit_coupling(answers)
 

@@ -6,7 +6,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from llm_lattice_tui.agents.table import Protocol
 from llm_lattice_tui.base.arrays import Floats, Ints
 from llm_lattice_tui.crowd.controls import Controls
 from llm_lattice_tui.crowd.conversation import Heard, Turn
@@ -16,12 +15,13 @@ from llm_lattice_tui.kinds.network.crowd import Network, Seating
 from llm_lattice_tui.kinds.network.dynamics import NetworkConversation, new_network
 from llm_lattice_tui.kinds.network.graph import Graph, Lists
 from llm_lattice_tui.kinds.network.live.adoption import Adoption, from_replies, uncoupled_shares
-from llm_lattice_tui.kinds.network.live.layout import Layout
-from llm_lattice_tui.kinds.network.parts import Parts
+from llm_lattice_tui.kinds.network.live.layout import Positions
+from llm_lattice_tui.kinds.network.parts import GraphParts
 from llm_lattice_tui.kinds.network.settings import NetworkSettings
 from llm_lattice_tui.kinds.network.situations import Situations
-from llm_lattice_tui.study.preset import Preset
-from llm_lattice_tui.study.preset.grid import RunId
+from llm_lattice_tui.preset import Preset
+from llm_lattice_tui.preset.grid import RunId
+from llm_lattice_tui.preset.prompt import Protocol
 
 # On a grid, the brush reaches about this share of the agents. In a laid-out graph it takes one.
 REACH, MOST_REACHED = 0.025, 20_000
@@ -32,9 +32,9 @@ class Places(NamedTuple):
 
     seating: Seating
     # None until the graph is made.
-    layout: Layout | None = None
+    layout: Positions | None = None
     # The graph's pieces or communities, if it has any.
-    parts: Parts | None = None
+    parts: GraphParts | None = None
 
     @classmethod
     def without_ties(cls, agents: int) -> "Places":
@@ -45,8 +45,8 @@ class Places(NamedTuple):
 
 @dataclass(frozen=True)
 class NetworkSnapshot(Snapshot):
-    layout: Layout | None
-    parts: Parts | None
+    layout: Positions | None
+    parts: GraphParts | None
     # The sweeps since the start, or since the last change or steering.
     settled: float
     adoption: Sequence[Adoption]

@@ -17,7 +17,7 @@ CIRCULAR = ("ring", "complete")
 
 
 @dataclass(frozen=True, eq=False)
-class Layout:
+class Positions:
     # The agent at each [row, column], or −1. A laid-out graph has none.
     grid: Ints | None = None
     # Between 0 and 1, by [agent, x or y].
@@ -29,20 +29,20 @@ class Layout:
     note: str = ""
 
 
-def layout_of(graph: Graph, settings: NetworkSettings, size: int) -> Layout:
+def layout_of(graph: Graph, settings: NetworkSettings, size: int) -> Positions:
     """Return the layout of a graph, which can take a second."""
     if (settings.dimension or 0) >= 2:
         note = f"one layer of {size:,}" if settings.dimension == 3 else ""
-        return Layout(np.arange(size**2).reshape(size, size), note=note)
+        return Positions(np.arange(size**2).reshape(size, size), note=note)
     ranked = np.argsort(-graph.audience, kind="stable")
     if graph.agents > MAX_LAID_OUT:
-        return Layout(_rows(ranked), note="no layout: in rows")
+        return Positions(_rows(ranked), note="no layout: in rows")
     ends = np.column_stack([graph.neighbours.owners, graph.neighbours.agents])
     ties = np.unique(np.sort(ends, axis=1), axis=0)
     points = _points(graph.agents, ties, circular=settings.shape in CIRCULAR)
     if len(ties) > MAX_TIES:
-        return Layout(points=points, ranked=ranked, note=f"{len(ties):,} ties, not drawn")
-    return Layout(points=points, ties=ties, ranked=ranked)
+        return Positions(points=points, ranked=ranked, note=f"{len(ties):,} ties, not drawn")
+    return Positions(points=points, ties=ties, ranked=ranked)
 
 
 def _rows(agents: Ints) -> Ints:

@@ -7,7 +7,7 @@ from textual.containers import Vertical
 from textual.content import Content
 
 from llm_lattice_tui.app.keys import hidden
-from llm_lattice_tui.app.view import View
+from llm_lattice_tui.app.view import KindView
 from llm_lattice_tui.app.widgets.pane import TextPane
 from llm_lattice_tui.app.widgets.plot import PlotPane
 from llm_lattice_tui.app.widgets.steering import STEERING_KEYS, SteeredPanes
@@ -123,7 +123,7 @@ def _progress_plot(study: "Folder") -> Plot | None:
     return order_of(points, study.preset.section.symbol) if points else None
 
 
-VIEW = View(
+VIEW = KindView(
     panes=NetworkPanes,
     progress_plot=_progress_plot,
     progress_title="Order, by T",

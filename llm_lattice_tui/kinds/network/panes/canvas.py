@@ -12,7 +12,7 @@ from llm_lattice_tui.base.text import printable
 from llm_lattice_tui.report.plot import named_colours
 
 if TYPE_CHECKING:
-    from llm_lattice_tui.kinds.network.live.layout import Layout
+    from llm_lattice_tui.kinds.network.live.layout import Positions
 
 GLYPHS = "●○▲□+≈"
 # Places in the themes' palette. The sixth there is too near the second to stand beside it.
@@ -51,7 +51,7 @@ class Canvas(NamedTuple):
     hidden: int
 
 
-def canvas_of(layout: "Layout", width: int, height: int) -> Canvas:
+def canvas_of(layout: "Positions", width: int, height: int) -> Canvas:
     agents, marked = np.full((height, width), -1), np.ones((height, width), np.int64)
     ground = np.full((height, width), ord(" "))
     if layout.grid is None:
@@ -80,7 +80,7 @@ def _fill(grid: Ints, agents: Ints, marked: Ints) -> None:
     )
 
 
-def _place(layout: "Layout", agents: Ints) -> Ints:
+def _place(layout: "Positions", agents: Ints) -> Ints:
     """Give each agent a character of its own near its point, and return [agent, row or column]."""
     height, width = agents.shape
     places: Ints = np.rint(layout.points[:, ::-1] * [height - 1, width - 1]).astype(np.int64)

@@ -15,7 +15,7 @@ from llm_lattice_tui.kinds.network.panes.canvas import Canvas, Look, canvas_of
 
 if TYPE_CHECKING:
     from llm_lattice_tui.kinds.network.live.crowd import NetworkSnapshot
-    from llm_lattice_tui.kinds.network.live.layout import Layout
+    from llm_lattice_tui.kinds.network.live.layout import Positions
 
 
 class NetworkPane(Steerable):
@@ -37,7 +37,7 @@ agents are marked ×. **[** and **]** turn an outside field, which favours the f
 """
 
     snapshot: "NetworkSnapshot | None" = None
-    _layout_shown: "Layout | None" = None
+    _layout_shown: "Positions | None" = None
     _looks: Sequence[Look] = ()
     _canvas: Canvas | None = None
     _canvas_for: object = None

@@ -12,9 +12,9 @@ from llm_lattice_tui.base.text import counted, percentage, printable
 from llm_lattice_tui.crowd.live import TALLY_SWEEPS
 from llm_lattice_tui.kinds.network.panes.canvas import Look
 from llm_lattice_tui.kinds.network.settings import NetworkSettings
+from llm_lattice_tui.preset import Preset
 from llm_lattice_tui.stats.agreement import agrees
 from llm_lattice_tui.stats.estimate import Estimate
-from llm_lattice_tui.study.preset import Preset
 
 if TYPE_CHECKING:
     from llm_lattice_tui.kinds.network.live.adoption import Adoption, DegreeRow

@@ -8,9 +8,9 @@ from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 
 from llm_lattice_tui.base.text import closest, complaint, printable, shortened
-from llm_lattice_tui.study.preset import KIND_KEY, NEEDS_ONE_KIND, Preset
-from llm_lattice_tui.study.preset.grid import TemperatureRange
-from llm_lattice_tui.study.preset.sections import SECTIONS
+from llm_lattice_tui.preset import KIND_KEY, NEEDS_ONE_KIND, Preset
+from llm_lattice_tui.preset.grid import TemperatureRange
+from llm_lattice_tui.preset.sections import SECTIONS
 
 
 def known_keys(model: type[BaseModel] = Preset, prefix: str = "") -> list[str]:

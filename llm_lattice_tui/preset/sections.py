@@ -7,12 +7,11 @@ from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Self
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from llm_lattice_tui.agents.rules import MEMBER_RULES
-from llm_lattice_tui.agents.table import Protocol
 from llm_lattice_tui.base.registry import Parts
 
 if TYPE_CHECKING:
-    from llm_lattice_tui.study.preset import Preset
+    from llm_lattice_tui.preset import Preset
+    from llm_lattice_tui.preset.prompt import Protocol
 
 Name = Annotated[str, Field(min_length=1)]
 
@@ -45,7 +44,7 @@ class KindSettings(Section):
     MAX_LABELS: ClassVar[int] = 6
     ON_INVALID: ClassVar[tuple[str, ...]] = ("retry", "keep", "second-label")
     # The reference rules that its agents can follow.
-    RULES: ClassVar[tuple[str, ...]] = MEMBER_RULES
+    RULES: ClassVar[tuple[str, ...]] = ("ising", "majority", "voter")
     # Defaults that this kind changes in other sections, by section and key.
     DEFAULTS: ClassVar[dict[str, dict[str, Any]]] = {}
     # The keys of other sections that mean nothing for this kind.
@@ -134,5 +133,5 @@ class CrowdSettings(KindSettings):
         """Return the size whose policy this size uses, or None if one policy serves all."""
 
     @abstractmethod
-    def protocol(self, plain: Protocol) -> Protocol:
+    def protocol(self, plain: "Protocol") -> "Protocol":
         """Return the protocol of [prompt] and [run], with this section's changes to it."""

@@ -15,14 +15,13 @@ from pydantic import (
     model_validator,
 )
 
-from llm_lattice_tui.agents.table import Protocol
 from llm_lattice_tui.base.paths import ending
 from llm_lattice_tui.base.registry import KINDS
 from llm_lattice_tui.base.text import counted, listed
 from llm_lattice_tui.llm.apis import without_context
-from llm_lattice_tui.study.preset.agent import FUNCTION_KEYS, SOURCES, AgentSettings
-from llm_lattice_tui.study.preset.grid import MAX_RUNS, RunSettings
-from llm_lattice_tui.study.preset.member import (
+from llm_lattice_tui.preset.agent import FUNCTION_KEYS, SOURCES, AgentSettings
+from llm_lattice_tui.preset.grid import MAX_RUNS, RunSettings
+from llm_lattice_tui.preset.member import (
     MAX_MEMBERS,
     ONLY_MEMBER,
     OWN_PROMPTS,
@@ -31,15 +30,15 @@ from llm_lattice_tui.study.preset.member import (
     seating_fault,
     shares_of,
 )
-from llm_lattice_tui.study.preset.prompt import PromptSettings
-from llm_lattice_tui.study.preset.sections import (
+from llm_lattice_tui.preset.prompt import PromptSettings, Protocol
+from llm_lattice_tui.preset.sections import (
     SECTIONS,
     CrowdSettings,
     KindSettings,
     Name,
     Section,
 )
-from llm_lattice_tui.study.preset.view import MAX_STEPS, Step, ViewSettings
+from llm_lattice_tui.preset.view import MAX_STEPS, Step, ViewSettings
 
 # The key under which the kind's section is validated. No preset can have a key of this name.
 KIND_KEY = "[kind]"

@@ -1,12 +1,19 @@
 """[prompt]: what an agent is asked, and how its reply is read."""
 
 import re
-from typing import Annotated, Literal
+from dataclasses import dataclass
+from typing import Annotated, Literal, TypeVar
 
+import numpy as np
+from numpy.typing import NDArray
 from pydantic import AfterValidator, Field, field_validator
 
-from llm_lattice_tui.agents.table import OnInvalid
-from llm_lattice_tui.study.preset.sections import Section
+from llm_lattice_tui.preset.sections import Section
+
+Number = TypeVar("Number", bound=np.generic)
+Flip = Literal["relabel", "reply", "none"]
+# Only a committee's agents can abstain, since a crowd's always hold a label.
+OnInvalid = Literal["retry", "keep", "second-label", "abstain"]
 
 # Keys that shape the text of a prompt or the reading of a reply, and so a policy.
 WORDING_KEYS = ("template", "system", "labels", "item", "separator", "answer_pattern")
@@ -72,3 +79,25 @@ class PromptSettings(Section):
         except (re.error, RecursionError, OverflowError) as error:
             raise ValueError(f"is not a regular expression: {error}") from None
         return pattern or None
+
+
+@dataclass(frozen=True)
+class Protocol:
+    """How lattice spins become a prompt, and a reply becomes a spin."""
+
+    flip: Flip = "none"
+    sector: int = 1
+    shuffle_order: bool = False
+    shuffle_labels: bool = False
+    on_invalid: OnInvalid = "retry"
+    # Towards the spin that the first label gives when the labels are not swapped.
+    outside_field: float = 0.0
+
+    @property
+    def prompt_sign(self) -> int:
+        return self.sector if self.flip == "relabel" else 1
+
+    def unflip(self, array: NDArray[Number]) -> NDArray[Number]:
+        """Turn an array over [pattern, own spins…] into what the model saw and said, or back."""
+        own_spins = (slice(None, None, self.sector),) * (array.ndim - 1)
+        return array[(slice(None, None, self.prompt_sign), *own_spins)]

@@ -9,9 +9,9 @@ from typing import Any
 from llm_lattice_tui.base.disk import MAX_DEPTH, TOO_DEEP
 from llm_lattice_tui.base.text import printable, quoted
 from llm_lattice_tui.errors import InputError
-from llm_lattice_tui.study.preset.agent import RULE_KEYS, SOURCES, AgentSettings
-from llm_lattice_tui.study.preset.sections import SECTIONS
-from llm_lattice_tui.study.preset.toml_text import (
+from llm_lattice_tui.preset.agent import RULE_KEYS, SOURCES, AgentSettings
+from llm_lattice_tui.preset.sections import SECTIONS
+from llm_lattice_tui.preset.toml_text import (
     CURLY,
     CURLY_ADVICE,
     parse_toml,

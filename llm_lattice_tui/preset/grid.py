@@ -4,8 +4,8 @@ from typing import Annotated, Any, Literal, NamedTuple, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, field_validator, model_validator
 
-from llm_lattice_tui.agents.table import Flip
-from llm_lattice_tui.study.preset.sections import Section, as_list, ascending
+from llm_lattice_tui.preset.prompt import Flip
+from llm_lattice_tui.preset.sections import Section, as_list, ascending
 
 Start = Literal["random", "up", "down", "split", "first", "second"]
 # The starts at which everyone holds one label, with the spin that it has in the sector +1.

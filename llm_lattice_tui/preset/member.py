@@ -7,11 +7,11 @@ from typing import NamedTuple, Self
 from pydantic import ConfigDict, Field, ValidationError, model_validator
 
 from llm_lattice_tui.base.text import complaint, printable, suggestion
-from llm_lattice_tui.study.preset.agent import AgentSettings
-from llm_lattice_tui.study.preset.grid import Temperature
-from llm_lattice_tui.study.preset.overrides import apply_overrides
-from llm_lattice_tui.study.preset.prompt import Template
-from llm_lattice_tui.study.preset.sections import Name, Section
+from llm_lattice_tui.preset.agent import AgentSettings
+from llm_lattice_tui.preset.grid import Temperature
+from llm_lattice_tui.preset.overrides import apply_overrides
+from llm_lattice_tui.preset.prompt import Template
+from llm_lattice_tui.preset.sections import Name, Section
 
 MAX_MEMBERS = 100
 # The name of the one member of a preset without [[member]].

@@ -4,8 +4,8 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field
 
-from llm_lattice_tui.study.preset.grid import GroupSize, Temperature
-from llm_lattice_tui.study.preset.sections import Name, Section
+from llm_lattice_tui.preset.grid import GroupSize, Temperature
+from llm_lattice_tui.preset.sections import Name, Section
 
 MAX_STEPS = 500
 

@@ -14,12 +14,12 @@ from llm_lattice_tui.base import checksums, paths
 from llm_lattice_tui.base.disk import MIB, parse_json, read_bytes
 from llm_lattice_tui.base.text import suggestion
 from llm_lattice_tui.errors import InputError
-from llm_lattice_tui.study.preset import Preset
-from llm_lattice_tui.study.preset.agent import split_function
-from llm_lattice_tui.study.preset.errors import explain
-from llm_lattice_tui.study.preset.overrides import apply_overrides
-from llm_lattice_tui.study.preset.toml_text import read_toml
-from llm_lattice_tui.study.preset.vary import combinations, turns, varied_keys
+from llm_lattice_tui.preset import Preset
+from llm_lattice_tui.preset.agent import split_function
+from llm_lattice_tui.preset.errors import explain
+from llm_lattice_tui.preset.overrides import apply_overrides
+from llm_lattice_tui.preset.toml_text import read_toml
+from llm_lattice_tui.preset.vary import combinations, turns, varied_keys
 
 
 def bundled_presets() -> dict[str, Path]:

@@ -5,15 +5,22 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, ValidationInfo, field_validator, model_validator
 
-from llm_lattice_tui.agents.rules import RULES
 from llm_lattice_tui.base.text import suggestion
 from llm_lattice_tui.llm.apis import APIS
-from llm_lattice_tui.study.preset.sections import Name, Section
+from llm_lattice_tui.preset.sections import Name, Section
 
 SOURCES = ("model", "recording", "rule", "function")
 MODEL_KEYS = ("api", "mode", "sampler", "samples", "max_tokens", "think", "options")
 FUNCTION_KEYS = ("mode", "samples", "threads")
-RULE_KEYS = (*{key: None for rule in RULES.values() for key in rule.parameters}, "inertia")
+# Each reference rule's keys with their defaults; None where the preset must give one.
+RULE_PARAMETERS: dict[str, dict[str, Any]] = {
+    "ising": {"coupling": 1.0, "field": 0.0},
+    "majority": {"coupling": 1.0, "field": 0.0},
+    "voter": {"noise": 0.0},
+    "table": {"table": None},
+    "curie-weiss": {"beta": None, "field": 0.0},
+}
+RULE_KEYS = (*{key: None for keys in RULE_PARAMETERS.values() for key in keys}, "inertia")
 
 Strength = Annotated[float, Field(ge=-1e6, le=1e6)]
 Probability = Annotated[float, Field(ge=0, le=1)]
@@ -62,7 +69,7 @@ class AgentSettings(Section):
     @field_validator("rule", "api")
     @classmethod
     def _known(cls, name: str, info: ValidationInfo) -> str:
-        known = list(RULES if info.field_name == "rule" else APIS)
+        known = list(RULE_PARAMETERS if info.field_name == "rule" else APIS)
         if name not in known:
             raise ValueError(f"must be one of {', '.join(known)}{suggestion(name, known)}")
         return name
@@ -142,7 +149,7 @@ class AgentSettings(Section):
     @property
     def rule_parameters(self) -> dict[str, Any]:
         """The parameters of the rule by name, with its defaults filled in."""
-        defaults = dict(RULES[self.rule].parameters) if self.rule else {}
+        defaults = dict(RULE_PARAMETERS[self.rule]) if self.rule else {}
         if self.rule == "ising" and self.inertia is not None:
             defaults["inertia"] = 0.0
         return {

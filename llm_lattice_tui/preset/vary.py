@@ -9,8 +9,8 @@ from typing import Any
 from llm_lattice_tui.base import seeds
 from llm_lattice_tui.base.text import printable, slug
 from llm_lattice_tui.errors import InputError
-from llm_lattice_tui.study.preset.agent import SOURCES
-from llm_lattice_tui.study.preset.overrides import (
+from llm_lattice_tui.preset.agent import SOURCES
+from llm_lattice_tui.preset.overrides import (
     checked_value,
     is_text_key,
     plain,
