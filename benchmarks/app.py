@@ -32,7 +32,9 @@ SECONDS = 10
 @contextmanager
 def _running(*options: str) -> Iterator[Terminal]:
     """Open the 64×64 Ising lattice at its transition, with all plots: the most there is to draw."""
-    with Terminal([*COMMAND, "open", "ising", *options], LLM_LATTICE_HOME=scratch()) as terminal:
+    # Without any field, the app would not offer the flip.
+    call = [*COMMAND, "open", "ising", "--set", "agent.field=1e-6", *options]
+    with Terminal(call, LLM_LATTICE_HOME=scratch()) as terminal:
         terminal.await_text(rf"64×64.*{MOVING}")
         terminal.press("d")
         terminal.read(2)

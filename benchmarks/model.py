@@ -41,7 +41,7 @@ def _loaded(preset: Preset) -> Request:
     if not os.environ.get("OLLAMA_HOST"):
         raise Skipped('needs a real server in OLLAMA_HOST: eval "$(.ci/ollama start)"')
     model = open_model(preset, Access())
-    model.ask(Question("Hello", 0, 0), Progress())
+    model.ask(Question(preset.prompt.template, 0, 0), Progress())
     return model.request
 
 

@@ -31,7 +31,6 @@ def kernel() -> Iterator[Figure]:
     from benchmarks.simulation import annealer, beside_annealer
     from llm_lattice_tui.base.progress import Progress
     from llm_lattice_tui.kinds.network.dynamics import NetworkTables, run_network
-    from llm_lattice_tui.kinds.network.policy import rule_policy
     from llm_lattice_tui.kinds.network.run import NetworkKind
     from llm_lattice_tui.llm.model import Access
     from llm_lattice_tui.preset.grid import RunId
@@ -39,8 +38,9 @@ def kernel() -> Iterator[Figure]:
 
     preset = load_preset(_regular(AGENTS, 2 * SWEEPS))
     source = NetworkKind().open_source(preset, Access())
-    situations, lists = source.prompts([AGENTS]).situations, source.graph(AGENTS).neighbours
-    policy = rule_policy("ising", situations.counts, TEMPERATURE, coupling=1, field=0)
+    situations, lists = source.situations([AGENTS]), source.graph(AGENTS).neighbours
+    source.measure(situations, [TEMPERATURE], Progress())
+    (policy,) = source.policies[TEMPERATURE]
     tables = NetworkTables(
         {"as-set": source.seating(AGENTS)}, situations, np.array([policy.outcomes()])
     )
