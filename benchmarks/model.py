@@ -116,8 +116,10 @@ def _live(preset: Preset) -> tuple[float, Script]:
 
 def live() -> Iterator[Figure]:
     """Live mode, beside a bare client that makes the same calls. Needs a server."""
-    # With "keep", a small model's unusable replies do not end the study.
+    # The small model answers this prompt. Each new unusable text would cost calls of its own.
     settings = {"agent.model": QUICK_MODEL, "agent.mode": "live", "prompt.on_invalid": "keep"}
+    settings |= {"prompt.template": "Team: {neighbours}\nOne word, billing or technical:"}
+    settings |= {"prompt.labels": ["billing", "technical"], "agent.max_tokens": 2}
     settings |= {"lattice.sizes": 4, "run.sweeps": 1, "run.temperatures": 0.5}
     settings |= {"run.replicas": IN_FLIGHT}
     request = _loaded(load_preset("paper-llama", settings))

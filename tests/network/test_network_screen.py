@@ -187,7 +187,7 @@ async def test_sampling_asks_first(server):
     install(server)
     app = app_on(design({"model": "toy", "mode": "sampled", "samples": 200}))
     async with app.run_test() as pilot:
-        await until_shown(pilot, "Measuring toy takes 1,200 calls")
+        await until_shown(pilot, "Measuring toy takes 1,200 more calls")
         assert len(server.requests) < 5
 
 
