@@ -60,10 +60,10 @@ class Decider:
         mention = self._reader.first_mention(text)
         return tuple(re.findall(r"[^\W_]+", text[: mention[1] if mention else None].casefold()))
 
-    def count_late(self, usable: Sequence[Reply], greedy: Sequence[Reply]) -> int:
-        """Return how many replies give their label after other words than most greedy ones do."""
+    def are_late(self, replies: Sequence[Reply], greedy: Sequence[Reply]) -> list[bool]:
+        """Return which replies give their label after other words than most greedy ones do."""
         usual = Counter(self.lead_in(reply.text) for reply in greedy).most_common(1)[0][0]
-        return sum(self.lead_in(reply.text) not in ((), usual) for reply in usable)
+        return [self.lead_in(reply.text) not in ((), usual) for reply in replies]
 
     def path(self, reply: Reply) -> list[Place] | None:
         """Return the reply's places up to the deciding one, or None if no one token decides it."""

@@ -139,7 +139,7 @@ def check_logprobs(
         answers = agent.answers(asks, progress)
         odds = agent.odds([ask.view for ask in asks], temperature, progress)
         usable = [answer.reply for answer in answers if answer.option is not None]
-        late = decider.count_late(usable, likeliest)
+        late = decider.are_late(usable, likeliest)
         return compared([*odds], answers, temperature, strict=strict, late=late)
 
     def unusable(temperature: float) -> float:
@@ -182,13 +182,14 @@ def compared(
     temperature: float,
     *,
     strict: bool,
-    late: int = 0,
+    late: Sequence[bool] = (),
 ) -> Check:
     """Return the check of answers against the log-weights of their views, by exact tests.
 
     The tests count the answers at each option, those at their view's likeliest option, and the
-    unusable ones. Odds may be off by three times the jitter. Unless `strict`, the share of
-    unusable replies has extra slack.
+    unusable ones. `late` marks those of the usable answers whose label came late, which are also
+    tested alone. Odds may be off by three times the jitter. Unless `strict`, the share of unusable
+    replies has extra slack.
     """
     options = max(map(len, odds)) - 1
     # Questions differ in their number of choices, and those that one lacks have no weight.
@@ -199,27 +200,30 @@ def compared(
     usable = tallies[:, -1] == 0
     given, own = tallies[usable, :-1], weights[usable, :-1]
 
-    def test(counted: Floats) -> float:
-        """Return the p-value of the answers at the options that `counted` marks with 1."""
+    def test(counted: Floats, among: slice | list[int]) -> float:
+        """Return the p-value of some answers at the options that `counted` marks with 1."""
         inside, outside = (
             np.logaddexp.reduce(np.where(counted == mark, own, -np.inf), axis=1) for mark in (1, 0)
         )
         with np.errstate(invalid="ignore"):  # no option can come
             logit = np.nan_to_num(inside - outside, posinf=np.inf, neginf=-np.inf)
         low, high = logistic(logit - slack) - FLOOR, logistic(logit + slack) + FLOOR
-        return _two_sided(int((given * counted).sum()), low, high)
+        return _two_sided(int((given * counted)[among].sum()), low[among], high[among])
 
     marks = np.eye(options)
     # With two options, the count of one gives that of the other.
-    p_values = [test(each) for each in marks[: options if options > 2 else 1]]
-    p_values.append(test(marks[own.argmax(axis=1)]))
+    counts = [*marks[: options if options > 2 else 1], marks[own.argmax(axis=1)]]
+    p_values = [test(each, slice(None)) for each in counts]
+    # Among all answers, late ones that all lean one way would pass for noise.
+    if any(late):
+        p_values += [test(each, np.flatnonzero(late).tolist()) for each in counts]
     unusable, loose = shares(weights)[:, -1], FLOOR if strict else UNUSABLE_SLACK
     p_values.append(_two_sided(int((~usable).sum()), unusable - loose, unusable + loose))
     return Check(
         temperature=temperature,
         replies=len(answers),
         usable=int(usable.sum()),
-        late=late,
+        late=sum(late),
         p_value=min(1.0, len(p_values) * min(p_values)),
     )
 

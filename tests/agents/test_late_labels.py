@@ -4,12 +4,15 @@ import json
 import math
 import random
 
+import numpy as np
 import pytest
 from fake_network import design, install
 from fake_server import drawn
 from helpers import TOY, codes, command, settings, study
 
 from llm_lattice_tui import fit, probe, run
+from llm_lattice_tui.agents.agent import Answer
+from llm_lattice_tui.agents.logprobs import CHECK_LEVEL, compared
 from llm_lattice_tui.study.sources import read_recording
 
 COUPLING, LATE = 0.05, 0.06
@@ -84,3 +87,14 @@ def test_a_network_makes_the_closer_check_for_a_hot_tail(lopsided, grid, mode):
     agent = TOY | {"samples": 4}
     network = design(agent, {"sizes": [4]}, ["yes", "no"], temperatures=grid, sweeps=20, replicas=2)
     assert run(network).mode == mode
+
+
+@pytest.mark.parametrize("lean", [0.5, 0])
+def test_the_late_replies_are_also_tested_alone(lean):
+    # A sixth of 400 replies come late. All the same, the sum of all is within 3.3σ of even odds.
+    options = [0, 1] * 167 + [0] * int(66 * lean) + [1] * int(66 * (1 - lean))
+    answers = [Answer(each, None) for each in options]
+    odds = [np.array([0, 0, -2.0])] * 400
+    assert compared(odds, answers, 3, strict=False).p_value > CHECK_LEVEL
+    check = compared(odds, answers, 3, strict=False, late=[False] * 334 + [True] * 66)
+    assert (check.late, check.p_value > CHECK_LEVEL) == (66, bool(lean))
