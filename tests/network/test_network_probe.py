@@ -98,6 +98,40 @@ def test_agents_who_agree_by_bias_alone_are_not_cooperative(agent, winner):
     assert (row["verdict"], row["winner"]) == ("bias-dominated", winner)
 
 
+def test_a_dislike_for_a_third_label_leaves_the_choice_to_the_agents():
+    def agent(view):
+        pulls = {each: view.peers.count(each) - 1.5 * (each == "blue") for each in view.options}
+        return {each: math.exp(2 * pull) for each, pull in pulls.items()}
+
+    assert only(probe(preset=design(None, SQUARE), agent=agent))["verdict"] == "cooperative"
+
+
+def test_a_faint_coupling_to_many_neighbours_is_not_independence():
+    # By the mean field, 59 neighbours order at a coupling of 1/59.
+    crowd = {"shape": "complete", "sizes": [60], "sees": 59}
+    assert only(probe(preset=design(rule(0.04), crowd, COLOURS[:2])))["verdict"] == "cooperative"
+
+
+def test_the_bias_of_a_hub_is_not_hidden_by_its_leaves():
+    def agent(view):
+        label = view.peers[0] if len(view.peers) == 1 else "red"
+        return {each: 100 if each == label else 1 for each in view.options}
+
+    star = {"shape": "star", "sizes": [8]}
+    row = only(probe(preset=design(None, star, COLOURS[:2]), agent=agent))
+    assert row["verdict"] != "cooperative"
+    assert {"bias-dominated", "amplified-bias"} & {row["verdict"], *row["between"]}
+
+
+def test_a_member_is_judged_at_its_own_degree(tmp_path, capsys):
+    members = [{"name": "hub", "count": 1, **rule(0.4)}, {"name": "leaf", **rule(0.4)}]
+    star = {"shape": "star", "sizes": [8], "placement": "hubs"}
+    data = design(None, star, COLOURS[:2], member=members)
+    assert probe(preset=data).temperatures["verdict"].to_list() == ["cooperative", "weak"]
+    said = command(capsys, "probe", "--preset", written(tmp_path, data)).out
+    assert '7 for "hub" and 1 for "leaf"' in " ".join(said.split())
+
+
 def test_a_strict_majority_has_a_verdict_but_no_figures():
     def majority(view):
         most = max(map(view.peers.count, view.options))
@@ -148,7 +182,7 @@ def test_each_member_is_judged_and_a_gate_needs_them_all(server, tmp_path, capsy
     assert (mute["member"], mute["verdict"], mute["examples"]) == ("mute", "unusable", ["Hmm"])
     assert (model["verdict"], model["J"]) == ("cooperative", pytest.approx(1))
     assert (zealot["verdict"], zealot["h"]["red"]) == ("bias-dominated", pytest.approx(1))
-    assert "not-live" in [each["code"] for each in found["warnings"]]
+    assert {"not-live", "member-temperature"} <= {each["code"] for each in found["warnings"]}
     gated = command(capsys, *words, "--require", "cooperative", "--details")
     assert gated.status == 3
     assert '"zealot" agents\' shared bias towards "red"' in " ".join(gated.out.split())

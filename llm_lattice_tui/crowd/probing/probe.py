@@ -12,6 +12,7 @@ from llm_lattice_tui.agents.policy_source import PolicySource
 from llm_lattice_tui.agents.prompt_caveats import (
     OWN_PROMPT,
     has_own_template,
+    member_temperatures,
     prompt_caveats,
     temperature_caveats,
 )
@@ -153,7 +154,7 @@ class Probed:
             found.append(OWN_PROMPT)
         found += self.remarks + temperature_caveats(self.provenance)
         late = [each.temperature for each in self.results if each.verdict.name == "withheld"]
-        found += late_label_caveats(late)
+        found += late_label_caveats(late) + member_temperatures(self.source.preset)
         if self.unfinished:
             advice = how_to_go_on(self.source.models) or "the same command goes on"
             found.append(Caveat("unfinished", f"It stopped at --max-calls; {advice}."))

@@ -14,7 +14,7 @@ from llm_lattice_tui.agents.usable import Refusal
 from llm_lattice_tui.base.progress import Progress
 from llm_lattice_tui.crowd.grid import require_samples
 from llm_lattice_tui.crowd.probing.result import ProbeResult
-from llm_lattice_tui.crowd.verdict import BOTH_WAYS, Verdict
+from llm_lattice_tui.crowd.verdict import BIASED, BOTH_WAYS, VERDICTS, Verdict
 from llm_lattice_tui.errors import InputError
 from llm_lattice_tui.kinds.network.couplings import MemberCoupling, policy_coupling
 from llm_lattice_tui.kinds.network.policy import NetworkPolicy
@@ -81,10 +81,11 @@ class NetworkResult(ProbeResult):
         size = max(source.preset.sizes)
         names = pl.Series([*source.agents, STUBBORN])
         ties = ties_of(size, source.seating(size), names)
-        shown = source.graph(size).shown
-        degree = statistics.median_low(shown[shown > 0].tolist())
+        shown, groups = source.graph(size).shown, source.seating(size).groups
         for member, temperature in product(source.members, asked.run.temperatures):
             own, labels = member.temperature_at(temperature), source.labels
+            seated = shown[(shown > 0) & (groups == [*source.agents].index(member.name))]
+            degrees = (seated if len(seated) else shown[shown > 0]).tolist()
             unfitted = MemberCoupling(member.name, temperature, None, {}, 0.0)
             result = cls(temperature, None, member=member.name, labels=labels, found=unfitted)
             try:
@@ -92,12 +93,12 @@ class NetworkResult(ProbeResult):
             except Refusal as refusal:
                 yield replace(result, trouble=str(refusal), examples=refusal.examples)
             else:
-                yield result.judged(source, policies[own], ties, degree)
+                yield result.judged(source, policies[own], ties, degrees)
 
     def judged(
-        self, source: NetworkSource, policy: NetworkPolicy, ties: pl.DataFrame, degree: int
+        self, source: NetworkSource, policy: NetworkPolicy, ties: pl.DataFrame, degrees: list[int]
     ) -> Self:
-        """Return a copy with the fit that a run would give, and the verdict at this degree."""
+        """Return a copy with the fit that a run would give, and the verdict at these degrees."""
         situations = source.measured
         copies = source.copies_of(policy, [*source.agents].index(self.member), self.temperature)
 
@@ -110,7 +111,13 @@ class NetworkResult(ProbeResult):
         best = found.literal or fit(bounded(policy)).literal
         if not best:
             return replace(self, found=found, verdict=UNKNOWN, saturated=True)
-        verdict, label = judge_policies([policy, *copies], situations, degree, best)
+        policies, usual = [policy, *copies], statistics.median_low(degrees)
+        verdict, label = judge_policies(policies, situations, usual, best)
+        if max(degrees) > usual and verdict.name in ("independent", "weak", "cooperative"):
+            # Hubs can spread a bias that the usual agent does not show.
+            hubs, _ = judge_policies(policies, situations, max(degrees), best)
+            added = {*hubs.possible} & BIASED | {*verdict.possible}
+            verdict = replace(verdict, possible=tuple(each for each in VERDICTS if each in added))
         is_rough = bool(found.literal and not found.fit)
         return replace(
             self,

@@ -141,11 +141,15 @@ class NetworkReport(ReportKind[NetworkFindings, NetworkFocus], ProbeReport[Netwo
         return [f"At {where(places, grid)}, {clause}" for clause, places in alike.items()]
 
     def probe_notes(self, results: Sequence[NetworkResult], labels: Sequence[str]) -> list[str]:
-        if not (results and (outcome := results[0].verdict.outcome)):
+        outcomes = {each.member: each.verdict.outcome for each in results if each.verdict.outcome}
+        if not (sizes := {member: each.agents for member, each in outcomes.items()}):
             return []
+        seen = str(max(sizes.values()) - 1)
+        if len({*sizes.values()}) > 1:
+            seen = listed([f"{size - 1} for {quoted(name)}" for name, size in sizes.items()])
         return [
-            f"A verdict is on {outcome.agents} such agents who all see each other, since a typical "
-            f"agent of this graph sees {outcome.agents - 1}. The whole graph may agree less."
+            "A verdict is on a typical agent and its neighbours, as if all were alike and saw each "
+            f"other. The number of neighbours is {seen}. The whole graph may agree less."
         ]
 
 

@@ -24,7 +24,7 @@ def judge_policies(
     """Return the verdict, and the label that the agents clearly lean to most, if there is one.
 
     `policies` has the measured one, and then its shifted copies. The verdict's `lean` is towards
-    the likeliest label, and its field is the gap between the largest and the smallest h̃.
+    the likeliest label, and its field is the lead of the largest h̃.
     """
     states = Situations(situations.labels, [degree + 1])
     found = np.array([_measures(each, situations, states) for each in policies])
@@ -33,10 +33,18 @@ def judge_policies(
     measures = _in_pairs(found[:, [0, 1, 2, 3 + first]])
     lead = estimate(_in_pairs(leans[:, [first]] - leans[:, [second]])[:, 0])
 
-    low, *_, high = sorted(fit.fields, key=lambda each: each.value)
-    gap = Estimate(high.value - low.value, 0.0, high.shifts - low.shifts)
+    # The thresholds are made for a lattice's four neighbours, and more of them pull harder.
+    scale = max(1.0, degree / 4)
+    pull = Estimate(scale * fit.coupling.value, scale * (fit.coupling.err or 0))
+    *rest, high = sorted(fit.fields, key=lambda each: each.value)
+    # A dislike for a third label does not choose between the two that lead. It counts only where
+    # nothing else moves the agents.
+    for low in (rest[-1], rest[0]):
+        gap = Estimate(high.value - low.value, 0.0, high.shifts - low.shifts)
+        if "independent" not in (possible := possible_verdicts(pull, gap, measures)):
+            break
     outcome = Outcome(degree + 1, *map(estimate, measures.T))
-    verdict = Verdict(possible_verdicts(fit.coupling, gap, measures), fit.coupling, gap, outcome)
+    verdict = Verdict(possible, fit.coupling, gap, outcome)
     return verdict, first if lead.is_clear(2, LEAST_LEAN) else None
 
 
