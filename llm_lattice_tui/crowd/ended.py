@@ -186,10 +186,10 @@ def _describe_range(points: Mapping[float, Ended]) -> str:
         return f"At T = {best:.3g}, {who.lower()} {top.words()}: {most}."
     most += f" at T = {best:.3g}"
     if not (agreed := [temperature for temperature in grid if not points[temperature].apart]):
-        return f"{who} do not agree at any temperature tried: at best, {most}."
+        return f"{who} do not agree at any temperature shown: at best, {most}."
     at = f"at {temperatures_text(agreed, grid)}"
     if agreed == grid:
-        when = "at every temperature tried"
+        when = "at every temperature shown"
     elif any(each.mixed for each in points.values()):
         when = "in every run " + (f"up to T = {agreed[-1]:.3g}" if _opens(agreed, grid) else at)
     elif _opens(agreed, grid):

@@ -53,7 +53,7 @@ def places_at(
     grid = sorted({t for _, t in chosen if t is not None})
     if (found := matching_temperature(grid, temperature)) is None:
         held = ", ".join(f"{each:.4g}" for each in grid)
-        raise InputError(f"-T: {label} has no run at T = {temperature:g}, only at {held}")
+        raise InputError(f"-T: {label} has no results at T = {temperature:g}, only at {held}")
     return [each for each in chosen if each[1] == found]
 
 

@@ -57,7 +57,7 @@ def test_a_folder_of_studies_is_compared(capsys, pair):
     ("arguments", "message"),
     [
         (["--size", 9], "no finished run at L = 9, only at 8, 10, 11, 12"),
-        (["-T", 0.5], "no run at T = 0.5"),
+        (["-T", 0.5], "no results at T = 0.5"),
         (["--fit-sizes", "8"], "two or more"),
         (["--html", os.devnull], "is no page"),
         (["nowhere"], "does not exist"),
@@ -175,7 +175,7 @@ def close_groups(out):
 def test_a_temperature_is_not_taken_for_its_close_neighbour(capsys, tmp_path):
     path = close_groups(tmp_path / "groups").path
     assert "Adoption, T = 1.004" in command(capsys, "report", path, "-T", 1.004).out
-    assert "no run at T = 2, only at 1, 1.004" in command(capsys, "report", path, "-T", 2).err
+    assert "no results at T = 2, only at 1, 1.004" in command(capsys, "report", path, "-T", 2).err
 
 
 def test_the_methods_name_the_version_that_ran_and_admit_an_unfinished_study(tmp_path):
