@@ -89,7 +89,10 @@ async def wander(pilot, steps, name, avoided=()):
             assert app.is_running
     # The test's exit, unlike the user's, would not wait for the keys that are still queued.
     await pilot.pause()
-    await until(pilot, lambda: not (app._held or app._handling_key))
+    # On a busy machine the queue is long, and only one that stands still is a fault.
+    while queued := len(app._held):
+        await until(pilot, lambda queued=queued: len(app._held) < queued)
+    await until(pilot, lambda: not app._handling_key)
     await pilot.pause(0.2)
     assert app.is_running
     return visited

@@ -7,7 +7,7 @@ import pytest
 from llm_lattice_tui.kinds.network import kernel
 from llm_lattice_tui.kinds.network.crowd import Network, Seating
 from llm_lattice_tui.kinds.network.graph import Graph, lattice_edges, shape_edges
-from llm_lattice_tui.kinds.network.policy import NetworkPolicy, rule_policy
+from llm_lattice_tui.kinds.network.policy import NetworkPolicy
 from llm_lattice_tui.kinds.network.situations import Situations
 from llm_lattice_tui.preset.prompt import Protocol
 
@@ -44,7 +44,11 @@ def test_a_run_is_the_same_however_it_is_cut_and_its_log_tells_it():
     graph = Graph.of(50, shape_edges("scale-free", 50, 4, 0, 1, directed=False), 3, directed=False)
     seating = Seating.of(graph, 3, [20, 27], hubs=True, seed=1)
     situations = Situations(4, graph.shown.tolist())
-    policies = [rule_policy("voter", situations.counts, 1, noise=each) for each in (0.1, 0.5)]
+    # Two kinds of voters, who differ in their noise.
+    seen = situations.counts[:, None]
+    policies = [
+        NetworkPolicy.of(np.pad(seen + noise, [(0, 0), (0, 0), (0, 1)])) for noise in (0.1, 0.5)
+    ]
     odds = np.array([policy.table(situations, Protocol()) for policy in policies])
     table = kernel.KernelTable.of(situations, odds)
     whole, cut, replayed = (Network(seating, 4, "random", 7) for _ in range(3))
