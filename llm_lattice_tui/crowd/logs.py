@@ -115,6 +115,7 @@ def column_reader(name: str, frame: pl.DataFrame) -> tuple[Callable[[str], Any],
         "temperature": (_temperature, pl.Float64),
         "sector": (_sector, pl.Int64),
         "k": (_k, pl.Int64),
+        "pattern": (lambda cell: _among(cell, (*range(16),), "is not from 0 to 15"), pl.Int64),
         **dict.fromkeys(("after", *PLACES), (_spin, pl.Int64)),
     }
     return readers[name]

@@ -186,12 +186,14 @@ def test_stripes_after_a_cold_start_are_not_the_peak():
     assert "sector-mismatch" not in codes(result)
 
 
-def test_a_fit_on_two_bins_that_the_policy_contradicts_is_flagged(server):
+def test_a_fit_on_two_bins_that_the_policy_contradicts_is_flagged(server, tmp_path):
     result = study({"model": "toy", "mode": "logprobs"}, [8], [0.05], sweeps=2000)
     row = result.couplings.row(0, named=True)
     assert (row["J"], row["h"]) == (None, None)
     assert "nonlinear" in codes(result)
     assert "in the policy itself" in result.conclusion["text"]
-    fitted = fit(result.path)
+    assert "nonlinear" in codes(fit(result.path))
+    result.counts.select("k", "n", "n_up").write_csv(by_k := tmp_path / "by-k.csv")
+    fitted = fit(by_k)
     assert "two-bins" in codes(fitted)
     assert fitted.couplings["J"][0] is None

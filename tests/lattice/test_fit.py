@@ -56,7 +56,7 @@ def test_on_our_own_tables_it_equals_the_report(tmp_path, flip, pool):
         (tmp_path / "counts.csv", None),
         (tmp_path / "updates.jsonl", flip),
     ):
-        found = fit(files, flip=named, pool=pool).couplings.drop("verdict")
+        found = fit(files, flip=named, pool=pool).couplings.drop("verdict", "^J_by_position.*$")
         assert found.to_dicts() == [
             pytest.approx(row) for row in expected[found.columns].to_dicts()
         ]
@@ -200,3 +200,12 @@ def test_a_study_of_networks_is_not_called_one_of_groups():
     found = run({"agent": {"rule": "ising"}, "network": {"sizes": [4]}, "run": grid})
     with pytest.raises(InputError, match="is a study of networks"):
         fit(found.path)
+
+
+def test_the_patterns_of_an_ordered_crowd_overrule_its_counts_by_k():
+    # This model's bias is nearly as strong as its coupling, but by k alone it looks even-handed.
+    found = study({"recording": "smollm2-1.7b"}, [4], [0.05, 0.1], sweeps=400)
+    assert (found.couplings["h_policy"].abs() > 0.8 * found.couplings["J_policy"]).all()
+    fitted = fit(found.path).couplings
+    assert "cooperative" not in fitted["verdict"].to_list()
+    assert fitted["h"].is_null().all()

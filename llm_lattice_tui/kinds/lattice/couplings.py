@@ -43,6 +43,8 @@ class Coupling:
     excess: Estimate | None = None
     # The policy's own values bear the fit out, which two values of k alone cannot.
     confirmed: bool = False
+    # The verdict by the 16 patterns, where they show that the counts by k mislead.
+    by_pattern: Verdict | None = None
 
     @property
     def line(self) -> tuple[Estimate, Estimate] | None:
@@ -54,8 +56,8 @@ class Coupling:
     @cached_property
     def verdict(self) -> Verdict | None:
         """The verdict by a straight fit, or else by the counts if they cover every k."""
-        if self.by_k is None or "J" not in self.estimates:
-            return None
+        if self.by_pattern or self.by_k is None or "J" not in self.estimates:
+            return self.by_pattern
         if self.line:
             return judge_line(*self.line, self.excess)
         return judge_counts(self.by_k, self.excess) if self.bins == len(K_VALUES) else None

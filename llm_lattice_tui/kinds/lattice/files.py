@@ -24,6 +24,7 @@ HARMLESS = {"step", "site", "pattern", "before", "reply", "late", "n_invalid", "
 HARMLESS |= {"i", "j", "old_state"}
 # Only our own `counts` table has all of these, and it has the flip undone.
 OWN_COUNTS = {"pattern", "before", "late", "n_invalid"}
+OWN_UPDATES = {"step", "site", "pattern", "before", "reply"}
 
 
 @dataclass(frozen=True)
@@ -54,6 +55,10 @@ def read_log(sheet: Sheet, mapped: Mapping[str, str]) -> UpdateLog:
     outcome = _result_columns(sheet, found, mapped, seen)
     used = [name for name in (*KEYS, "k", *PLACES, *outcome) if name in found]
     used = [name for name in used if name in seen or name not in PLACES]
+    # In other logs, a column of that name could mean anything.
+    if any(own <= set(sheet.names) for own in (OWN_COUNTS, OWN_UPDATES)):
+        found["pattern"] = "pattern"
+        used.append("pattern")
     # Millions of rows hold few distinct ones, and only those need to be read.
     frame = sheet.collect(
         sheet.rows.group_by(sheet.column(found[name]).alias(name) for name in used)
@@ -84,7 +89,10 @@ def read_log(sheet: Sheet, mapped: Mapping[str, str]) -> UpdateLog:
 def _with_pattern(sheet: Sheet, frame: pl.DataFrame) -> pl.DataFrame:
     """Return the rows with the pattern of their neighbours, if the log has those, and with k."""
     if PLACES[0] not in frame:
-        return frame.with_columns(pattern=pl.lit(None, pl.Int64))
+        if "pattern" not in frame:
+            return frame.with_columns(pattern=pl.lit(None, pl.Int64))
+        bit = (pl.col("pattern") // 2 ** (3 - place) % 2 for place in range(len(PLACES)))
+        frame = frame.with_columns(**dict(zip(PLACES, bit, strict=True)))
     _require_one_spelling(sheet, frame, PLACES, "a neighbour")
     ups = [(pl.col(name) == 1).cast(pl.Int64) for name in PLACES]
     k = 2 * pl.sum_horizontal(ups) - len(ups)

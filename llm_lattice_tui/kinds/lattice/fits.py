@@ -10,9 +10,10 @@ import numpy as np
 import polars as pl
 
 from llm_lattice_tui.agents.logprobs import late_label_caveats
-from llm_lattice_tui.agents.policy import PATTERNS
+from llm_lattice_tui.agents.policy import PATTERNS, Policy
 from llm_lattice_tui.base.paths import unpacked_name
 from llm_lattice_tui.base.progress import Progress
+from llm_lattice_tui.crowd.verdict import NEGLIGIBLE
 from llm_lattice_tui.errors import InputError
 from llm_lattice_tui.kinds.lattice.adoption import fit_places, fittable
 from llm_lattice_tui.kinds.lattice.analysis import SHUFFLED, jitter_of, shifted_counts
@@ -23,9 +24,10 @@ from llm_lattice_tui.kinds.lattice.couplings import (
     tallied,
 )
 from llm_lattice_tui.kinds.lattice.files import AUTHORS_NAMES, LOG_COLUMNS, UpdateLog, read_log
+from llm_lattice_tui.kinds.lattice.verdict import fingerprint, judge_policy
 from llm_lattice_tui.preset.prompt import Flip
 from llm_lattice_tui.stats.agreement import SPIN_LABELS
-from llm_lattice_tui.stats.estimate import Caveat, Estimates
+from llm_lattice_tui.stats.estimate import Caveat, Estimate, Estimates
 from llm_lattice_tui.study.findings import late_temperatures
 from llm_lattice_tui.study.fits import FitOptions, LogFiles, LogFit
 from llm_lattice_tui.study.folder import Folder, is_study
@@ -35,6 +37,8 @@ from llm_lattice_tui.tables.sheets import Sheet
 DISAGREE_SIGMAS = 6
 DISAGREE_SHARE = 0.02
 AGAINST_SIGMAS = 3
+# Two places in the list pull unequally when their couplings differ by this many σ.
+UNEVEN_SIGMAS = 4
 HIDDEN_FLIP = Caveat(
     "hidden-flip",
     "If these runs had their replies flipped, J̃ and h̃ have the opposite signs. The code that wrote "
@@ -80,7 +84,7 @@ class _ModelLogs:
 class UpdateLogs(LogFiles):
     """The logs of lattices. Any table that no other kind takes must be one."""
 
-    NAMES = frozenset({*LOG_COLUMNS, *AUTHORS_NAMES.values()})
+    NAMES = frozenset({*LOG_COLUMNS, "pattern", *AUTHORS_NAMES.values()})
     WHAT, PLACE = "lattice log", 2
 
     def __init__(self, options: FitOptions) -> None:
@@ -214,7 +218,20 @@ def _with_places(coupling: Coupling, bins: pl.DataFrame) -> Coupling:
     answers = own.select(pl.col("n") - pl.col("n_up"), "n_up").to_numpy()
     np.add.at(counts, own["pattern"].to_numpy(), answers)
     by_place, excess = fit_places(counts) or (None, None)
-    return replace(coupling, by_place=by_place, excess=excess)
+    coupling = replace(coupling, by_place=by_place, excess=excess)
+    if not (by_place and "J" in coupling.estimates and counts.any(axis=1).all()):
+        return coupling
+    # An ordered crowd meets some patterns of one k far more often than the others. If the agents
+    # answer those differently, the counts by k can hide a bias.
+    policy = Policy.from_tallies(np.pad(counts[:, ::-1], [(0, 0), (0, 1)]))
+    low, *_, high = sorted(by_place, key=lambda each: each.value)
+    spread = Estimate(high.value - low.value, math.hypot(high.err or 0, low.err or 0))
+    seen = fingerprint(policy)
+    if seen and spread.is_clear(UNEVEN_SIGMAS, NEGLIGIBLE):
+        fit = coupling.estimates
+        if seen.saturated or seen.contradicts(fit["J"], fit["h"]):
+            return replace(coupling, curved=True, by_pattern=judge_policy(policy))
+    return coupling
 
 
 def unflip(bins: pl.DataFrame, flip: str) -> pl.DataFrame:
