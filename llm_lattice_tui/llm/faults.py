@@ -74,8 +74,8 @@ class Watch:
         self._unusable: deque[Gist] = deque(maxlen=STREAK)
         # The hashes of the texts that were cut off.
         self._cut_off: set[int] = set()
-        # The last reply if it was unusable, and how many were so in a row.
-        self._previous: tuple[Question, Gist] | None = None
+        # The last unusable reply with its time, and how many were unusable in a row.
+        self._previous: tuple[Question, Gist, float] | None = None
         self._streak = 0
         # The last text that two questions in a row got, and the last that the controls got too.
         self._shared: tuple[Gist, float] = ((), -math.inf)
@@ -109,15 +109,19 @@ class Watch:
             return self._turns.setdefault(gist, threading.Lock())
 
     def _call(self, question: Question, request: Request | None = None) -> Reply:
+        sent = time.monotonic()
         reply = self._send(request or self._request, question)
         gist = None if _is_sound(question, reply) else gist_of(reply)
         with self._lock:
             if gist is None:
-                self._previous, self._streak = None, 0
+                self._streak = 0
                 return reply
-            if self._previous and self._previous[0] != question and alike(self._previous[1], gist):
-                self._shared = gist, time.monotonic()
-            self._previous, self._streak = (question, gist), self._streak + 1
+            if self._previous:
+                other, text, came = self._previous
+                # Calls that are in flight together come back in any order.
+                if (self._streak or came >= sent) and other != question and alike(text, gist):
+                    self._shared = gist, time.monotonic()
+            self._previous, self._streak = (question, gist, time.monotonic()), self._streak + 1
         return reply
 
     def _is_suspect(self, reply: Reply) -> bool:

@@ -2,6 +2,7 @@
 
 import random
 import secrets
+import threading
 from contextlib import suppress
 from itertools import count
 
@@ -110,7 +111,9 @@ def test_a_notice_of_a_few_calls_changes_nothing(
 def test_a_short_notice_from_a_server_without_seeds(server, threads):
     server.owner, server.reply, server.delay = "system", lambda *_: "yes", 0.005
     model, progress, texts = open_model(preset(HOSTED), Access()), Progress(), []
-    during(server, range(9, 12), countdown())
+    # With several threads, the three notices are in flight together however busy the machine is.
+    notice, together = countdown(), threading.Barrier(min(threads, 3), timeout=60)
+    during(server, range(9, 12), lambda: (together.wait(), notice())[1])
     questions = [Question(f"prompt {number}", 1, number) for number in range(20)]
     for_each(
         lambda each: texts.append(model.ask(each, progress).text), questions, threads, progress
