@@ -1,9 +1,7 @@
 """Driving the app in tests."""
 
 import asyncio
-import inspect
 import time
-from pathlib import Path
 
 import pytest
 from textual import events
@@ -21,7 +19,6 @@ KEY_NAMES = {".": "full_stop", "+": "plus", "-": "minus", "←": "left", "→": 
 class RecordingApp(LatticeApp):
     """Keeps its notices, which on a slow machine could fade before a test looks."""
 
-    CSS_PATH = Path(inspect.getfile(LatticeApp)).with_name(LatticeApp.CSS_PATH)
     told = ""
 
     def notify(self, message, **options):

@@ -25,6 +25,7 @@ from llm_lattice_tui.jobs.database import Job
 from llm_lattice_tui.jobs.queue import Queue
 from llm_lattice_tui.llm.model import model_names
 
+STYLES = Path(__file__).with_name("styles")
 QUEUE_SECONDS = GARBAGE_SECONDS = 1.0
 # By then the crowd runs.
 WELCOME_SECONDS = 2.0
@@ -49,7 +50,7 @@ def _screen(tab: str, session: Session[Any], shared: Shared, folder: Path | None
 
 class LatticeApp(OrderedInputApp):
     TITLE = "llm-lattice"
-    CSS_PATH = "app.tcss"
+    CSS_PATH = [STYLES / f"{name}.tcss" for name in ("frame", *TABS)]  # noqa: RUF012
     HORIZONTAL_BREAKPOINTS = [(0, "-narrow"), (110, "-wide")]  # noqa: RUF012
     VERTICAL_BREAKPOINTS = [(0, "-short"), (33, "-tall")]  # noqa: RUF012
     BINDINGS: ClassVar[list[BindingType]] = [
