@@ -161,7 +161,6 @@ from llm_lattice_tui.app.opening import open_session
 from llm_lattice_tui.preset.loading import load_preset
 
 class App(LatticeApp):
-    CSS_PATH = sys.modules[LatticeApp.__module__].__file__.replace("frame.py", "app.tcss")
 
     def on_ready(self, event):
         event.prevent_default()
