@@ -16,7 +16,7 @@ from llm_lattice_tui.app.screens.live import LiveScreen
 from llm_lattice_tui.app.screens.main import MainScreen
 from llm_lattice_tui.app.session import Session
 from llm_lattice_tui.app.settings import read_settings
-from llm_lattice_tui.app.shared import TABS, Shared, in_background
+from llm_lattice_tui.app.shared import TABS, Opened, Shared, in_background
 from llm_lattice_tui.app.terminal import Link, OrderedInputApp
 from llm_lattice_tui.app.themes import DARK, THEMES
 from llm_lattice_tui.base.text import counted, printable
@@ -91,7 +91,15 @@ class LatticeApp(OrderedInputApp):
             self.animation_level = "none"
         polled = Signal[None](self, "jobs")
         self.shared = shared = Shared(
-            hosts, model, Queue(), polled, self.poll_queue, link, self._show_live, self._warn
+            hosts,
+            model,
+            Queue(),
+            polled,
+            self.poll_queue,
+            link,
+            self._show_live,
+            self._show_results,
+            self._warn,
         )
         self._welcome, self._collector = welcome, collector
         for tab in TABS:
@@ -159,6 +167,15 @@ class LatticeApp(OrderedInputApp):
         live = self.get_screen_stack("live")[0]
         assert isinstance(live, LiveScreen)
         live.call_later(live.open, session)
+
+    async def _show_results(self, opened: Opened) -> None:
+        from llm_lattice_tui.app.screens.results import ResultsScreen
+
+        came_from = self.current_mode
+        await self.switch_mode("results")
+        results = self.get_screen_stack("results")[0]
+        assert isinstance(results, ResultsScreen)
+        results.open(opened, came_from)
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         return action != "switch_mode" or parameters != (self.current_mode,)

@@ -1,7 +1,7 @@
 """A report to page through: one plot or table at a time, at a size and temperature that turn."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from pathlib import Path
 
@@ -12,8 +12,9 @@ from llm_lattice_tui.report.kind import REPORTS, Place
 from llm_lattice_tui.report.plot import Plot
 from llm_lattice_tui.report.scan.focus import ScanFocus
 from llm_lattice_tui.report.scan.plots import PLOTS as SCAN_PLOTS
-from llm_lattice_tui.report.studies import document_of
+from llm_lattice_tui.report.studies import document_of, document_of_fits
 from llm_lattice_tui.study.findings import Findings
+from llm_lattice_tui.study.fits import Fits
 from llm_lattice_tui.study.folder import Folder
 from llm_lattice_tui.study.kind import analyse
 from llm_lattice_tui.study.scans import scan_of
@@ -24,7 +25,7 @@ PAGE, FIGURES = "report.html", "figures"
 @dataclass(frozen=True)
 class FolderReading:
     document: Document
-    # The letter for a size.
+    # The letter for a size. A log has none.
     symbol: str
     plots: dict[str, Plot]
     # The title and the sentence of each plot that this kind can have, in the order of showing.
@@ -73,6 +74,28 @@ def read(versions: Sequence[Version], size: int | None, temperature: float | Non
     captions = SCAN_PLOTS.captions | kind.plots.captions
     listings = [each for each in tables if each.rows]
     return FolderReading(document, preset.section.symbol, plots, captions, listings, places, place)
+
+
+def read_fits(found: Fits, pool: int) -> FolderReading:
+    """Return the report of `fit`, which has no size or temperature to turn."""
+    document = document_of_fits(found, pool, None)
+    plots, tables = document.plots(), [*document.listings]
+    for chapter in document.chapters:
+        prefix = f"{chapter.label}: " if len(document.chapters) > 1 else ""
+        plots |= {prefix + name: plot for name, plot in chapter.plots().items()}
+        own = [*filter(None, [chapter.summary]), *chapter.listings]
+        tables += [replace(each, title=prefix + (each.title or "Summary")) for each in own]
+    titles = {
+        name: title
+        for kind in REPORTS.values()
+        for name, (title, _) in kind.fit_plots.captions.items()
+    }
+    captions = {}
+    for key, plot in plots.items():
+        label, colon, name = key.rpartition(": ")
+        captions[key] = (label + colon + titles.get(name, plot.title), plot.caption)
+    listings = [each for each in tables if each.rows]
+    return FolderReading(document, "", plots, captions, listings, [], None)
 
 
 def export(document: Document, folder: Path) -> int:

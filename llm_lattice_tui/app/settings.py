@@ -24,6 +24,8 @@ class Settings(BaseModel):
     welcomed: bool = False
     # Whether the Live screen shows more numbers and fewer words.
     details: bool = False
+    # The files and folders that were last opened or saved, the latest first.
+    recent: list[str] = []
 
 
 def read_settings() -> Settings:

@@ -12,17 +12,22 @@ import time
 from collections import deque
 from contextlib import suppress
 from functools import cached_property
+from typing import Any
 
 from textual import events, work
 from textual.app import App
 from textual.dom import DOMNode
 from textual.driver import Driver
 from textual.drivers.linux_driver import LinuxDriver
+from textual.worker import Worker
 
 SLOW_BYTES_PER_SECOND = 20_000
 POLL_SECONDS = 0.1
 # A widget that is stuck, or gone, holds the next key back for no longer than this.
 PATIENCE_SECONDS = 5.0
+# These keys end a wait for slow work, and with it the keys that were typed ahead.
+WAYS_OUT = ("escape", "ctrl+q")
+WAIT_SECONDS = 0.01
 
 
 class TolerantDriver(LinuxDriver):
@@ -110,8 +115,22 @@ class OrderedInputApp(App[None]):
     def _held(self) -> deque[events.Event]:
         return deque()
 
+    @cached_property
+    def _awaited(self) -> list[Worker[Any]]:
+        return []
+
+    def hold_keys(self, worker: Worker[Any]) -> None:
+        """Hold input back until the worker has ended, since the next key needs its outcome."""
+        self._awaited.append(worker)
+        if not self._handling_key:
+            self._handling_key = True
+            self._await_effect()
+
     async def on_event(self, event: events.Event) -> None:
         if isinstance(event, events.InputEvent | events.Paste) and not event.is_forwarded:
+            if self._awaited and isinstance(event, events.Key) and event.key in WAYS_OUT:
+                self._held.clear()
+                self._awaited.clear()
             self._held.append(event)
             await self._deliver()
         else:
@@ -129,7 +148,19 @@ class OrderedInputApp(App[None]):
 
     @work(group="input")
     async def _await_effect(self) -> None:
-        """Follow the key from the focus up to the app, and then the messages that it caused.
+        await self._follow_messages()
+        while self._awaited:
+            if self._awaited[0].is_finished:
+                del self._awaited[0]
+                await self._follow_messages()
+            else:
+                await asyncio.sleep(WAIT_SECONDS)
+        self._handling_key = False
+        if self._held:
+            self.call_later(self._deliver)
+
+    async def _follow_messages(self) -> None:
+        """Follow a key from the focus up to the app, and then the messages that it caused.
 
         The key has had its effect when two such rounds have left the focus where it was.
         """
@@ -141,6 +172,10 @@ class OrderedInputApp(App[None]):
                         if node.call_later((reached := asyncio.Event()).set):
                             await reached.wait()
                     rounds = rounds + 1 if path == self._focus_path() else 0
-        self._handling_key = False
-        if self._held:
-            self.call_later(self._deliver)
+
+
+def keys_wait_for(worker: Worker[Any]) -> None:
+    """Let the keys that follow take effect only once this worker has ended."""
+    app = worker.node.app
+    assert isinstance(app, OrderedInputApp)
+    app.hold_keys(worker)

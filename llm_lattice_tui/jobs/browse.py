@@ -81,12 +81,19 @@ def _rows(path: Path) -> Iterator[Listed]:
     yield from (replace(each, nested=True) for each in found)
 
 
-def find_studies(asked: Path | None, jobs: Sequence[Job]) -> list[Listed]:
-    """Return the studies in `asked`, then the default folder's and the jobs', newest first."""
-    rows = [row for path in (asked, *_inside(asked)) for row in _rows(path)] if asked else []
-    if asked and not rows:
-        rows = [_study(Version.of(asked))]
-    # A varied study's folder is named for its values, and lies in that of its set.
+def _asked_rows(asked: Path, jobs: Sequence[Job]) -> list[Listed]:
+    if rows := [row for path in (asked, *_inside(asked)) for row in _rows(path)]:
+        return rows
+    if any(Path(job.out) == asked for job in jobs):
+        return [Listed(asked, (), "unfinished")]  # its job has not written anything yet
+    return [_study(Version.of(asked))]
+
+
+def find_studies(asked: Sequence[Path], jobs: Sequence[Job]) -> list[Listed]:
+    """Return the studies in those `asked`, then the default folder's and the jobs'."""
+    rows = [row for path in asked for row in _asked_rows(path, jobs)]
+    # The others stand newest first. A varied study's folder is named for its values, and lies in
+    # that of its set.
     outs = [out.parent if "=" in out.name else out for out in (Path(job.out) for job in jobs)]
     others = dict.fromkeys([*_inside(paths.results_dir()), *outs])
     rows += [row for path in sorted(others, key=_changed, reverse=True) for row in _rows(path)]

@@ -36,7 +36,7 @@ def test_studies_are_found_in_sets_in_the_default_folder_and_by_their_jobs(idle_
     first, second = run(small, vary={"agent.field": [0.0, 0.5]})
     queued, asked = (run(small, out=tmp_path / name).path for name in ("queued", "asked"))
     jobs = idle_queue.add([NewJob("", out, 1, Task({})) for out in (queued, tmp_path / "later")])
-    assert [(row.path, len(row.studies), row.nested) for row in find_studies(asked, jobs)] == [
+    assert [(row.path, len(row.studies), row.nested) for row in find_studies([asked], jobs)] == [
         (asked, 1, False),
         (queued, 1, False),
         (first.path.parent, 2, False),

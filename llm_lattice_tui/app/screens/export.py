@@ -1,5 +1,7 @@
 """The dialog that writes a report's page and figures."""
 
+import asyncio
+from collections.abc import Awaitable, Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, ClassVar
 
@@ -12,15 +14,18 @@ from textual.widgets import Input, Static
 
 from llm_lattice_tui.app.screens.dialogs import Dialog, framed
 from llm_lattice_tui.app.shared import in_background
+from llm_lattice_tui.app.terminal import keys_wait_for
 from llm_lattice_tui.base import paths
 from llm_lattice_tui.base.text import counted, printable, slug
-from llm_lattice_tui.errors import LatticeError
+from llm_lattice_tui.errors import InputError, LatticeError
+from llm_lattice_tui.jobs.database import Job
 
 if TYPE_CHECKING:
     from llm_lattice_tui.report.document import Document
 
 
 ABOUT = "Writes report.html, and the figures as PNG, PDF and CSV, to a new folder:"
+TICK = 0.25
 
 
 class ExportScreen(Dialog[None]):
@@ -28,9 +33,16 @@ class ExportScreen(Dialog[None]):
         Binding("escape", "close", "Close", id="close-export"),
     ]
 
-    def __init__(self, document: "Document", name: str) -> None:
+    def __init__(
+        self,
+        name: str,
+        jobs: Callable[[], list[Job]],
+        document: Callable[[], Awaitable["Document"]],
+    ) -> None:
+        """`jobs` gives the jobs that write the studies, and `document` their latest report."""
         super().__init__()
-        self._document = document
+        self._jobs, self._document = jobs, document
+        self._is_waiting = False
         self._suggested = paths.unused(Path(f"{slug(name)}-report")).absolute()
 
     def compose(self) -> ComposeResult:
@@ -45,22 +57,55 @@ class ExportScreen(Dialog[None]):
             self.dismiss()
 
     @on(Input.Submitted)
-    @work
+    def _submit(self, event: Input.Submitted) -> None:
+        if event.input.disabled or not event.value.strip():
+            return
+        if self._is_waiting or not any(job.active for job in self._jobs()):
+            self.workers.cancel_group(self, "wait")
+            self._is_waiting = False
+            keys_wait_for(self._write())
+        else:
+            self._is_waiting = True
+            self._write_when_done()
+
+    @work(group="wait")
+    async def _write_when_done(self) -> None:
+        outcome, awaited = self.query_one("#outcome", Static), set[int]()
+        while active := [job for job in self._jobs() if job.active]:
+            awaited |= {job.id for job in active}
+            outcome.update(
+                f"Waiting for job {active[0].id}, which has made {active[0].done:,} of "
+                f"{counted(active[0].total, 'run')}. Enter writes what there is now."
+            )
+            await asyncio.sleep(TICK)
+        self._is_waiting = False
+        for job in self._jobs():
+            if job.id in awaited and job.state != "done":
+                why = f"Job {job.id} is {job.state}. {job.message}".strip().removesuffix(".")
+                self._refuse(f"{why}. Enter writes what there is.")
+                return
+        self._write()
+
+    def _refuse(self, cause: str) -> None:
+        self.query_one("#outcome", Static).update(Content.styled(printable(cause), "$error"))
+        field = self.query_one(Input)
+        field.disabled = False
+        field.focus()
+
+    @work(group="write")
     async def _write(self) -> None:
         from llm_lattice_tui.app.reading import export
 
-        field, outcome = self.query_one(Input), self.query_one("#outcome", Static)
-        if field.disabled or not field.value.strip():
-            return
+        field = self.query_one(Input)
         field.disabled = True
-        outcome.update("Drawing the figures…")
+        self.query_one("#outcome", Static).update("Drawing the figures…")
         try:
-            folder = paths.typed(field.value)
-            figures = await in_background(lambda: export(self._document, folder))
+            if not field.value.strip():
+                raise InputError("Name a folder.")
+            folder, document = paths.typed(field.value), await self._document()
+            figures = await in_background(lambda: export(document, folder))
         except LatticeError as error:
-            outcome.update(Content.styled(printable(str(error)), "$error"))
-            field.disabled = False
-            field.focus()
+            self._refuse(str(error))
             return
         wrote = f"Wrote the page and {counted(figures, 'figure')} to {folder}"
         self.notify(printable(wrote), timeout=10, markup=False)

@@ -2,6 +2,7 @@
 
 import asyncio
 import time
+from collections.abc import Sequence
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
@@ -17,34 +18,50 @@ from llm_lattice_tui.app.keys import key_pair
 from llm_lattice_tui.app.opening import open_session
 from llm_lattice_tui.app.screens.export import ExportScreen
 from llm_lattice_tui.app.screens.main import MainScreen
-from llm_lattice_tui.app.shared import Shared, in_background
+from llm_lattice_tui.app.shared import Opened, Shared, in_background
+from llm_lattice_tui.app.terminal import keys_wait_for
 from llm_lattice_tui.app.widgets.bars import TopBar
-from llm_lattice_tui.app.widgets.lists import StudyList
+from llm_lattice_tui.app.widgets.lists import RowList, StudyList
 from llm_lattice_tui.app.widgets.plot import PlotPane
 from llm_lattice_tui.app.widgets.report import ConclusionPane, Contents, PointLine, TablePane
+from llm_lattice_tui.base.paths import unpacked_name
 from llm_lattice_tui.base.text import printable
 from llm_lattice_tui.crowd.controls import stepped
-from llm_lattice_tui.errors import LatticeError
+from llm_lattice_tui.errors import InputError, LatticeError
+from llm_lattice_tui.jobs.database import Job
 from llm_lattice_tui.report.plot import Plot
 
 if TYPE_CHECKING:
     from llm_lattice_tui.app.reading import FolderReading
     from llm_lattice_tui.jobs.browse import Listed, Version
+    from llm_lattice_tui.report.document import Document
 
 
 LOOK_SECONDS = 2.0
+ANALYSING = "Analysing…"
 EMPTY = (
     "No studies yet.\n\n"
     "Press 2 and then a to queue a sweep, which fills in here as it runs.\n"
     "The preset quick takes seconds, and needs no server.\n\n"
-    "For results in another folder, start with: llm-lattice open DIR"
+    "Press p to open results in another folder, or a log."
 )
 
 
-def _find(folder: Path | None, shared: Shared) -> list["Listed"]:
-    from llm_lattice_tui.jobs.browse import find_studies
+def _find(opened: Sequence[Opened], jobs: Sequence[Job]) -> list["Listed"]:
+    from llm_lattice_tui.jobs.browse import Listed, find_studies
 
-    return find_studies(folder, shared.jobs)
+    logs = [Listed(each.path, (), "done") for each in opened if each.fit]
+    return logs + find_studies([each.path for each in opened if not each.fit], jobs)
+
+
+def _why_empty(jobs: Sequence[Job]) -> str:
+    """Return why a job's folder holds no study."""
+    if not jobs:
+        return "Nothing has been written here."
+    job = jobs[0]
+    if job.active and not job.message:
+        return f"Job {job.id} is {job.state}. Its results fill in here."
+    return f"Job {job.id} has written nothing, and is {job.state}. {job.message}"
 
 
 def _read(studies: list["Version"], size: int | None, at: float | None) -> "FolderReading | str":
@@ -78,18 +95,26 @@ they matter. Error bars are ±1σ. The tables, marked ≡, have the numbers.
         Binding("c", "hold", "Compare", id="compare", tooltip="Compare others with this, or stop"),
         Binding("o", "reopen", "Live", id="reopen", tooltip="Open this point on the Live screen"),
         Binding("e", "export", "Export", id="export", tooltip="Export the page and the figures"),
+        Binding("escape", "back", "Back", id="back", tooltip="Back to where you came from"),
     ]
 
     def __init__(self, shared: Shared, folder: Path | None) -> None:
         super().__init__(shared)
         self.reading: FolderReading | None = None
-        self._folder = folder
+        # What the viewer has opened, the latest first, and the one to move to once it is listed.
+        self._opened = [Opened(folder)] if folder else []
+        self._goal: Path | None = None
+        # The screen that escape goes back to.
+        self._came_from: str | None = None
+        # Why there is no reading.
+        self._lack = ""
         self._held: Path | None = None
         # The size and temperature asked for, and the folders that they were asked of.
         self._wanted: tuple[int | None, float | None] = (None, None)
         self._paths: list[Path] = []
         self._answered: object = None
         self._asked = asyncio.Event()
+        self._one_at_a_time = asyncio.Lock()
 
     def body(self) -> ComposeResult:
         yield Static("Looking for studies…", id="no-studies", classes="pane")
@@ -120,8 +145,7 @@ they matter. Error bars are ±1σ. The tables, marked ≡, have the numbers.
             self._asked.clear()
             started = time.monotonic()
             if self.is_current:
-                self._list(await in_background(partial(_find, self._folder, self.shared)))
-                await self._analyse()
+                await self._catch_up()
             # A large study that is still running must leave the cores to its runs.
             rest = LOOK_SECONDS
             if self._unfinished():
@@ -129,14 +153,71 @@ they matter. Error bars are ±1σ. The tables, marked ≡, have the numbers.
             with suppress(TimeoutError):
                 await asyncio.wait_for(self._asked.wait(), rest)
 
+    async def _catch_up(self) -> None:
+        """List the studies as they are now, and show the chosen ones."""
+        async with self._one_at_a_time:
+            self._follow_jobs()
+            goal = self._goal
+            rows = await in_background(partial(_find, [*self._opened], self.shared.jobs))
+            inside = (row.path for row in rows if goal and row.path.is_relative_to(goal))
+            self._list(rows, next(inside, None))
+            if self._goal == goal:
+                self._goal = None
+            await self._analyse()
+
+    def _follow_jobs(self) -> None:
+        """Keep up with a job that has moved to a new folder, as it does when its model changed."""
+        folders = {job.id: Path(job.out) for job in self.shared.jobs}
+        selected = self.query_one(StudyList).selected
+        for at, opened in enumerate(self._opened):
+            if (folder := folders.get(opened.job or 0, opened.path)) != opened.path:
+                self._opened[at] = opened._replace(path=folder)
+                if opened.path == (self._goal or (selected and selected.path)):
+                    self._goal = folder
+
+    def open(self, opened: Opened, came_from: str) -> None:
+        """List a folder or a log first, and move to it."""
+        self._opened = [opened, *(each for each in self._opened if each.path != opened.path)]
+        self._goal, self._held, self._answered = opened.path, None, None
+        self._came_from = None if came_from == self.TAB else came_from
+        self.action_unzoom()
+        self.query_one(StudyList).focus()
+        keys_wait_for(self.run_worker(self._catch_up(), group="open"))
+
+    def on_screen_suspend(self) -> None:
+        if self.app.current_mode != self.TAB:
+            self._came_from = None
+
+    async def action_back(self) -> None:
+        studies = self.query_one(StudyList)
+        if self.maximized is not None:
+            self.action_unzoom()
+            self.query_one(Contents).focus()
+        elif studies.rows and not studies.has_focus:
+            studies.focus()
+        elif self._came_from:
+            await self.app.switch_mode(self._came_from)
+
+    @on(OptionList.OptionSelected, "StudyList")
+    def _go_deeper(self) -> None:
+        self.query_one(Contents).focus()
+        keys_wait_for(self.run_worker(self._catch_up(), group="open"))
+
+    def _jobs(self) -> list[Job]:
+        """Return the latest job of each folder that is shown."""
+        self._follow_jobs()
+        shown = [self._goal] if self._goal else [row.path for row in self._chosen_rows()]
+        latest = {job.out: job for job in sorted(self.shared.jobs, key=lambda job: job.id)}
+        return [job for out, job in latest.items() if any(map(Path(out).is_relative_to, shown))]
+
     def _unfinished(self) -> bool:
         row = self.query_one(StudyList).selected
         return bool(row and row.state == "unfinished" and self.reading and self.reading.place)
 
-    def _list(self, rows: list["Listed"]) -> None:
+    def _list(self, rows: list["Listed"], wanted: Path | None = None) -> None:
         studies = self.query_one(StudyList)
         appeared = rows and not studies.rows
-        studies.show(rows, self._held)
+        studies.show(rows, self._held, wanted)
         self.set_class(not rows, "-empty")
         if not rows and (notice := self.query_one("#no-studies", Static)).content != EMPTY:
             notice.update(EMPTY)
@@ -144,22 +225,40 @@ they matter. Error bars are ±1σ. The tables, marked ≡, have the numbers.
             studies.focus()
         self._choose()
 
-    def _chosen(self) -> list["Version"]:
+    def _chosen_rows(self) -> list["Listed"]:
+        """Return the selected row, after the held one if the two can be overlaid."""
         studies = self.query_one(StudyList)
-        rows = [*(row for row in studies.rows if row.path == self._held), studies.selected]
-        return list(dict.fromkeys(study for row in rows if row for study in row.studies))
+        if not (selected := studies.selected):
+            return []
+        held = [row for row in studies.rows if row.path == self._held and selected.studies]
+        return [*held, selected]
+
+    def _chosen(self) -> list["Version"]:
+        return list(dict.fromkeys(study for row in self._chosen_rows() for study in row.studies))
+
+    def _chosen_paths(self) -> list[Path]:
+        return [each.path for each in self._chosen()] or [row.path for row in self._chosen_rows()]
+
+    def _fit(self) -> "FolderReading | None":
+        """Return the fit of the selected row, if that is a log."""
+        return next((each.fit for each in self._opened if [each.path] == self._paths), None)
 
     @on(OptionList.OptionHighlighted, "StudyList")
+    @on(RowList.Emptied)
     def _choose(self) -> None:
         """Clear the panes at once, so that one study's numbers never bear another's name."""
-        if (paths := [study.path for study in self._chosen()]) != self._paths:
+        if (paths := self._chosen_paths()) != self._paths:
             self._paths, self._wanted, self._answered = paths, (None, None), None
-            self._show("Analysing…")
+            self._show(self._fit() or (ANALYSING if paths else "No study is selected."))
             self._asked.set()
 
     async def _analyse(self) -> None:
         studies, wanted = self._chosen(), self._wanted
-        if studies and (studies, wanted) != self._answered:
+        if self._paths and not studies:
+            reading = self._fit() or _why_empty(self._jobs())
+            if reading is not self.reading and reading != self._lack:
+                self._show(reading)
+        elif studies and (studies, wanted) != self._answered:
             reading = await in_background(partial(_read, studies, *wanted))
             if [study.path for study in studies] == self._paths:
                 self._answered = (studies, wanted)
@@ -167,20 +266,23 @@ they matter. Error bars are ±1σ. The tables, marked ≡, have the numbers.
 
     def _show(self, reading: "FolderReading | str") -> None:
         self.reading = found = None if isinstance(reading, str) else reading
+        self._lack = reading if isinstance(reading, str) else "No run has finished yet."
         folders = [each.folder for each in found.document.chapters if each.folder] if found else []
         models = " + ".join(dict.fromkeys(each.manifest.model for each in folders))
         kinds = " + ".join(dict.fromkeys(each.manifest.source for each in folders))
         title = folders[0].preset.name if len(folders) == 1 else f"{len(folders)} studies"
+        if found and not folders:
+            title, models, kinds = self._paths[0].name, self._paths[0].name, "log"
         self.query_one(TopBar).show(title, models, kinds)
         self.query_one(Contents).show(found)
         self.query_one(ConclusionPane).show(found.document if found else None)
         self.query_one(PointLine).show(found, self._paths)
-        self._turn_to_page(reading if isinstance(reading, str) else "No run has finished yet.")
+        self._turn_to_page(self._lack)
         self.refresh_bindings()
 
     @on(OptionList.OptionHighlighted, "Contents")
     def _highlighted(self) -> None:
-        if self.query_one(Contents).page:
+        if self.query_one(Contents).selected:
             self._turn_to_page("")
 
     def action_zoom_page(self) -> None:
@@ -191,7 +293,7 @@ they matter. Error bars are ±1σ. The tables, marked ≡, have the numbers.
 
     def _turn_to_page(self, otherwise: str) -> None:
         plot, table = self.query_one(PlotPane), self.query_one(TablePane)
-        _, page, plot.explanation = self.query_one(Contents).page or ("", otherwise, "")
+        _, page, plot.explanation = self.query_one(Contents).selected or ("", otherwise, "")
         if isinstance(page, str):
             plot.show(printable(page), "")
         elif isinstance(page, Plot):
@@ -207,17 +309,27 @@ they matter. Error bars are ±1σ. The tables, marked ≡, have the numbers.
             shown.focus()
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        if action == "export":
+            return bool((self.reading and self.reading.plots) or self._fit() or self._is_coming())
         place = self.reading.place if self.reading else None
+        has_page = self.reading and self.query_one(Contents).selected
+        is_deeper = self._paths and not isinstance(self.focused, StudyList)
         possible = {
-            "page": self.reading and self.reading.plots,
-            "zoom_page": self.reading and self.reading.plots,
-            "export": self.reading and self.reading.plots,
+            "page": has_page,
+            "zoom_page": has_page,
+            "back": self.maximized or self._came_from or is_deeper,
             "size": place,
             "temperature": place and place[1] is not None,
             "reopen": place and len(self._paths) == 1,
-            "hold": self._paths,
+            "hold": self._held or (self._paths and not self._fit()),
         }
         return bool(possible.get(action, True)) and super().check_action(action, parameters)
+
+    def _is_coming(self) -> bool:
+        """Return whether a report is on its way, from the analysis or from a job."""
+        if not self._paths:
+            return False
+        return self._lack == ANALYSING or any(job.active for job in self._jobs())
 
     def action_page(self, by: int) -> None:
         contents = self.query_one(Contents)
@@ -267,6 +379,12 @@ they matter. Error bars are ±1σ. The tables, marked ≡, have the numbers.
         await self.shared.show_live(session)
 
     def action_export(self) -> None:
-        if self.reading:
-            name = self._paths[0].name if len(self._paths) == 1 else "comparison"
-            self.app.push_screen(ExportScreen(self.reading.document, name))
+        name = self._paths[0].name if len(self._paths) == 1 else "comparison"
+        name = unpacked_name(Path(name)).stem if self._fit() else name
+        self.app.push_screen(ExportScreen(name, self._jobs, self._latest_document))
+
+    async def _latest_document(self) -> "Document":
+        await self._catch_up()
+        if not (self.reading and (self.reading.plots or self._fit())):
+            raise InputError(f"There is nothing to export. {self._lack}")
+        return self.reading.document

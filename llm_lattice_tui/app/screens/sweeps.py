@@ -16,7 +16,7 @@ from textual.widgets import DataTable, Static
 from llm_lattice_tui.app.screens.dialogs import TextScreen
 from llm_lattice_tui.app.screens.main import MainScreen
 from llm_lattice_tui.app.screens.sweep_form import SweepForm
-from llm_lattice_tui.app.shared import Shared, in_background
+from llm_lattice_tui.app.shared import Opened, Shared, in_background
 from llm_lattice_tui.app.view import VIEWS
 from llm_lattice_tui.app.widgets.lists import JobTable
 from llm_lattice_tui.app.widgets.pane import TextPane
@@ -73,6 +73,14 @@ Pausing, cancelling or a crash loses no model reply.
 In the form, temperatures are a list, or a range such as `0.1 to 3 in 20 log`.
 """
     BINDINGS: ClassVar[list[BindingType]] = [
+        Binding(
+            "enter",
+            "results",
+            "Results",
+            id="job-results",
+            tooltip="Open its results",
+            priority=True,
+        ),
         Binding("a", "add", "New", id="new-sweep", tooltip="Build a sweep from a preset"),
         Binding("space", "pause", "Pause", id="pause-job", tooltip="Pause or resume the job"),
         Binding("c", "change('cancel')", "Cancel", id="cancel-job", tooltip="Cancel the job"),
@@ -131,7 +139,8 @@ In the form, temperatures are a list, or a range such as `0.1 to 3 in 20 log`.
         self.query_one("#no-jobs", Static).update(Content(printable(self.shared.trouble) or EMPTY))
         self.query_one("#jobs").border_subtitle = Content(one_line(jobs) if jobs else "")
         table = self.query_one(JobTable)
-        table.show(jobs)
+        table.show(jobs, self.shared.new_job)
+        self.shared.new_job = None
         if jobs and self.focused is None:
             table.focus()
         self._show_details()
@@ -181,6 +190,11 @@ In the form, temperatures are a list, or a range such as `0.1 to 3 in 20 log`.
         except LatticeError as error:
             self.notify(printable(str(error)), severity="warning", markup=False)
         self.shared.poll()
+
+    @on(DataTable.RowSelected)
+    async def action_results(self) -> None:
+        if job := self.query_one(JobTable).selected:
+            await self.shared.show_results(Opened(Path(job.out), job.id))
 
     def action_add(self) -> None:
         self.app.push_screen(SweepForm(self.shared))

@@ -1,14 +1,18 @@
 """The lists of choices, of studies and of jobs."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
 from rich.text import Text
 from textual import events
 from textual.content import Content
+from textual.message import Message
 from textual.widgets import DataTable, OptionList
+from textual.widgets.option_list import Option
 
+from llm_lattice_tui.app.widgets.filtering import Filtered, has_words
 from llm_lattice_tui.base.text import printable
 from llm_lattice_tui.jobs.database import Job
 from llm_lattice_tui.jobs.listing import HEADINGS, cells
@@ -20,6 +24,9 @@ SIGNS = {"done": (" ", ""), "unfinished": ("…", "$warning"), "damaged": ("!", 
 # The name takes what the others leave.
 WIDTHS = {"job": 4, "state": 15, "progress": 13, "runs": 11, "calls/s": 7, "left": 8}
 NUMBERS = ("job", "runs", "calls/s", "left")
+NO_MATCH = "Nothing matches."
+
+Row = TypeVar("Row")
 
 
 class ChoiceList(OptionList):
@@ -39,26 +46,66 @@ class ChoiceList(OptionList):
             super().action_page_down()  # type: ignore[no-untyped-call]
 
 
-class StudyList(ChoiceList):
+class RowList(ChoiceList, Filtered, Generic[Row]):
+    """A pane with a line for each row. The cursor stays on its row when rows come, go or move."""
+
     DEFAULT_CLASSES = "pane"
+
+    @dataclass
+    class Emptied(Message):
+        """The filter has left no row to select."""
+
+    # All rows, and those that the filter lets through.
+    rows: Sequence[Row] = ()
+    _passed: Sequence[Row] = ()
+    _row_lines: Sequence[Content] = ()
+    _shown: Sequence[Content] = ()
+
+    @property
+    def selected(self) -> Row | None:
+        has_row = self._passed and self.highlighted is not None
+        return self._passed[self.highlighted or 0] if has_row else None
+
+    def identity(self, row: Row) -> Any:
+        """Return what tells a row from the others, even after its contents have changed."""
+        return row
+
+    def show_rows(
+        self, rows: Sequence[Row], lines: Sequence[Content], wanted: object = None
+    ) -> None:
+        """Show a line for each row, and move to the row with the identity `wanted`, if given."""
+        if wanted is None and (selected := self.selected) is not None:
+            wanted = self.identity(selected)
+        self.rows, self._row_lines = list(rows), lines
+        pairs = zip(rows, lines, strict=True)
+        passed = [(row, line) for row, line in pairs if has_words(line.plain, self.query_text)]
+        self._passed, shown = [row for row, _ in passed], [line for _, line in passed]
+        if shown != self._shown:
+            self._shown = shown
+            self.set_options(shown or [Option(f" {NO_MATCH}", disabled=True)] * bool(rows))
+            if rows and not shown:
+                self.post_message(self.Emptied())
+        places = (at for at, row in enumerate(self._passed) if self.identity(row) == wanted)
+        self.highlighted = next(places, 0) if passed else None
+
+    def refilter(self) -> None:
+        self.show_rows(self.rows, self._row_lines)
+
+
+class StudyList(RowList["Listed"]):
     HELP = """
 ### Studies
-The folder that you opened, the default results folder and the folders of queued jobs, newest
-first. A bold row is a set of studies, and overlays all those under it.
+The folders and logs that you opened, the default results folder and the folders of queued jobs,
+newest first. A bold row is a set of studies, and overlays all those under it.
 
 **…** is unfinished, and fills in as its runs finish. **!** cannot be read.
 **◆** is held with `c`: every other study that you move to is overlaid on it.
 """
 
-    rows: Sequence["Listed"] = ()
-    _shown: Sequence[Content] = ()
+    def identity(self, row: "Listed") -> Path:
+        return row.path
 
-    @property
-    def selected(self) -> "Listed | None":
-        return None if self.highlighted is None else self.rows[self.highlighted]
-
-    def show(self, rows: Sequence["Listed"], held: Path | None) -> None:
-        chosen, self.rows = self.selected, rows
+    def show(self, rows: Sequence["Listed"], held: Path | None, wanted: Path | None = None) -> None:
         lines = [
             Content.assemble(
                 ("◆", "$secondary") if row.path == held else SIGNS[row.state],
@@ -67,26 +114,25 @@ first. A bold row is a set of studies, and overlays all those under it.
             )
             for row in rows
         ]
-        if lines != self._shown:
-            self._shown = lines
-            self.set_options(lines)
-        # The cursor stays on its study, wherever that moved.
-        places = (index for index, row in enumerate(rows) if chosen and row.path == chosen.path)
-        self.highlighted = next(places, 0) if rows else None
+        if wanted:
+            self.action_unfilter()
+        self.show_rows(rows, lines, wanted)
 
 
-class JobTable(DataTable[Text]):
+class JobTable(DataTable[Text], Filtered):
     """Only the rows that changed are redrawn, so that hundreds of jobs cost little."""
 
     HELP = """
 ### Jobs
 **Progress** is that of the phase at hand, **runs** counts the finished ones, **calls/s** is the
 model's pace, and **left** estimates the time to the end. A job that is *paused (server)* goes on
-by itself when its server is back.
+by itself when its server is back. **enter** opens a job's results.
 """
 
     def __init__(self) -> None:
         super().__init__(cursor_type="row", cell_padding=0, cursor_foreground_priority="renderable")
+        # All jobs, and those that the filter lets through.
+        self._all: Sequence[Job] = ()
         self._jobs: list[Job] = []
         self._name_width = 0
 
@@ -99,13 +145,22 @@ by itself when its server is back.
 
     def _recolour(self, _: object) -> None:
         self._name_width = 0
-        self.show(self._jobs)
+        self.refilter()
 
     def on_resize(self) -> None:
-        self.show(self._jobs)
+        self.refilter()
 
-    def show(self, jobs: Sequence[Job]) -> None:
-        old, chosen, self._jobs = self._jobs, self.selected, list(jobs)
+    def refilter(self) -> None:
+        self.show(self._all)
+
+    def show(self, every_job: Sequence[Job], wanted: int | None = None) -> None:
+        """Show the jobs, and move to the one with the number `wanted`, if that is given."""
+        if wanted is not None:
+            self.action_unfilter()
+        elif self.selected:
+            wanted = self.selected.id
+        jobs = [job for job in every_job if has_words(" ".join(cells(job)[:3]), self.query_text)]
+        old, self._all, self._jobs = self._jobs, every_job, jobs
         width = max(8, self.size.width - sum(WIDTHS.values()) - len(HEADINGS) - 1)
         if width == self._name_width and len(old) == len(jobs):
             for row, (before, job) in enumerate(zip(old, jobs, strict=True)):
@@ -122,7 +177,7 @@ by itself when its server is back.
             for row, job in enumerate(jobs):
                 self.add_row(*self._cells(job), key=str(row))
         # The cursor stays on its job, wherever that moved.
-        row = next((row for row, job in enumerate(jobs) if chosen and job.id == chosen.id), 0)
+        row = next((row for row, job in enumerate(jobs) if job.id == wanted), 0)
         if jobs and row != self.cursor_row:
             self.move_cursor(row=row)
 

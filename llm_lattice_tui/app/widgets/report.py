@@ -11,7 +11,7 @@ from textual.widget import Widget
 from textual.widgets import Static
 
 from llm_lattice_tui.app.widgets.bars import slider
-from llm_lattice_tui.app.widgets.lists import ChoiceList
+from llm_lattice_tui.app.widgets.lists import RowList
 from llm_lattice_tui.app.widgets.pane import TextPane
 from llm_lattice_tui.base.text import counted, printable
 from llm_lattice_tui.report.plot import Plot
@@ -35,32 +35,26 @@ def _pages(reading: "FolderReading") -> Iterator[Page]:
         yield f"≡ {listing.title}", listing, TablePane.HELP
 
 
-class Contents(ChoiceList):
+class Contents(RowList[Page]):
     """Stays on a page of the same name while the study or the point changes."""
 
-    DEFAULT_CLASSES = "pane"
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("enter", "screen.zoom_page", "Zoom this plot or table", show=False, id="zoom-page"),
     ]
 
-    _pages: tuple[Page, ...] = ()
     _last = ""
 
     @property
-    def page(self) -> Page | None:
-        return None if self.highlighted is None else self._pages[self.highlighted]
-
-    @property
     def explanation(self) -> str:
-        return self.page[2] if self.page else ""
+        return self.selected[2] if self.selected else ""
+
+    def identity(self, row: Page) -> str:
+        return row[0]
 
     def show(self, reading: "FolderReading | None") -> None:
-        self._last = self.page[0] if self.page else self._last
-        before, self._pages = self._pages, tuple(_pages(reading)) if reading else ()
-        names = [page[0] for page in self._pages]
-        if names != [page[0] for page in before]:
-            self.set_options(Content(f" {name}") for name in names)
-            self.highlighted = names.index(self._last) if self._last in names else 0
+        self._last = self.selected[0] if self.selected else self._last
+        pages = [*_pages(reading)] if reading else []
+        self.show_rows(pages, [Content(f" {printable(page[0])}") for page in pages], self._last)
 
 
 class TablePane(TextPane):
@@ -115,7 +109,11 @@ the rest of the conclusion.
                 if len(chapters) > 1 or gist != printable(caveat.message):
                     rest.append(code + printable(caveat.message))
             rest.append(Content(printable(" ".join(chapter.notes + chapter.details))))
-        count = sum(len(chapter.caveats) for chapter in chapters)
+        shared = document.caveats if document else []
+        for caveat in shared:
+            code = Content.styled(f"! {caveat.code} ", "bold $warning")
+            answers.append(code + printable(caveat.message))
+        count = len(shared) + sum(len(chapter.caveats) for chapter in chapters)
         warned = (f" · {counted(count, 'warning')}" if count else "", "bold $warning")
         self.border_title = Content.assemble("The answer", warned)
         self.query_one(Static).update(Content("\n").join(answers + rest))
@@ -138,7 +136,7 @@ class PointLine(Widget):
             if at is not None:
                 grid = [each or 0.0 for held, each in reading.places if held == size]
                 self._point += slider("T", grid, at, min(20, 2 * len(grid) - 2)) + "   "
-        elif reading and reading.plots:
+        elif reading and reading.plots and reading.symbol:
             self._point = Content.styled("No point in common: each study is at its own", "$warning")
         self.refresh()
 
