@@ -5,6 +5,7 @@ import time
 
 import pytest
 from textual import events
+from textual.keys import _character_to_key
 
 from llm_lattice_tui.app.frame import LatticeApp
 from llm_lattice_tui.app.opening import open_session
@@ -13,6 +14,7 @@ from llm_lattice_tui.preset.loading import load_preset
 
 SIZES = [pytest.param((80, 24), id="80x24"), pytest.param((120, 36), id="120x36")]
 FIRST_SIZES = [SIZES[0], pytest.param((160, 48), id="160x48")]
+CHARACTERS = {"space": " "}
 KEY_NAMES = {".": "full_stop", "+": "plus", "-": "minus", "←": "left", "→": "right"}
 
 
@@ -38,7 +40,22 @@ def app_on(name, overrides=None, *, paused=False, details=False, **options):
 def burst(app, *keys):
     """Send keys that arrive together, as over SSH. A pilot would wait after each."""
     for key in keys:
-        app.post_message(events.Key(key, key if len(key) == 1 else None))
+        name = _character_to_key(key) if len(key) == 1 else key
+        app.post_message(events.Key(name, key if len(key) == 1 else CHARACTERS.get(key)))
+
+
+async def settled(pilot, seconds=120):
+    """Wait until every key that was sent has had its effect."""
+    await pilot.pause(0)
+    await until(pilot, lambda: not (pilot.app._held or pilot.app._handling_key), seconds)
+    await pilot.pause()
+
+
+async def send(pilot, *keys, together=True):
+    """Press keys in one burst or one by one, and wait for the effect of the last."""
+    for some in [keys] if together else [[key] for key in keys]:
+        burst(pilot.app, *some)
+        await settled(pilot)
 
 
 async def press(pilot, *keys):

@@ -11,12 +11,12 @@ from typing import Any, TypeVar
 from numpy.typing import ArrayLike
 
 from llm_lattice_tui.agents.function_code import Function, Given
-from llm_lattice_tui.api.fitting import fit_logs
 from llm_lattice_tui.api.results import Fit, Probe, Study
 from llm_lattice_tui.base.progress import Progress
 from llm_lattice_tui.crowd.probing.probe import Checks, models_called, prepare_probes, run_probes
 from llm_lattice_tui.crowd.probing.targets import PATIENCE, targets_of
 from llm_lattice_tui.errors import CallsSpent, InputError
+from llm_lattice_tui.jobs.fitting import fit_logs
 from llm_lattice_tui.llm.model import Access, Model
 from llm_lattice_tui.llm.pulling import pull_missing
 from llm_lattice_tui.preset.loading import load_variants

@@ -58,6 +58,9 @@ class LatticeApp(OrderedInputApp):
             Binding(str(key), f"switch_mode('{tab}')", f"Go to {tab.title()}", show=False, id=tab)
             for key, tab in enumerate(TABS, start=1)
         ),
+        Binding(
+            "p,ctrl+o", "open", "Open", id="open", tooltip="Open a preset, results or any file"
+        ),
         Binding("t", "theme", "Switch between the dark and light theme", show=False, id="theme"),
         Binding(
             "ctrl+p",
@@ -78,11 +81,15 @@ class LatticeApp(OrderedInputApp):
         model: str | None = None,
         *,
         folder: Path | None = None,
+        file: Path | None = None,
         slow_link: bool = False,
         welcome: bool = False,
         collector: Collector | None = None,
     ) -> None:
-        """Open on Live, or with `folder` on Results. `hosts` and `model` serve all presets."""
+        """Open on Live, with `folder` on Results, or with `file` wherever that belongs.
+
+        `hosts` and `model` serve all presets.
+        """
         # Switching to Results after the start would hold its first frame back.
         self.DEFAULT_MODE = "results" if folder else "live"  # type: ignore[misc]
         link = Link(slow=slow_link)
@@ -98,10 +105,11 @@ class LatticeApp(OrderedInputApp):
             self.poll_queue,
             link,
             self._show_live,
+            partial(self.switch_mode, "sweeps"),
             self._show_results,
             self._warn,
         )
-        self._welcome, self._collector = welcome, collector
+        self._welcome, self._collector, self._file = welcome, collector, file
         for tab in TABS:
             self.add_mode(tab, partial(_screen, tab, session, shared, folder))
         self._settings_trouble = ""
@@ -135,6 +143,8 @@ class LatticeApp(OrderedInputApp):
             self._collector.tend()
             self.set_interval(GARBAGE_SECONDS, self._collector.tend)
         self.shared.started.set()
+        if self._file:
+            self.action_open(self._file)
         if self._welcome and not self.shared.settings.welcomed:
             self.set_timer(WELCOME_SECONDS, self._point_to_models)
 
@@ -188,6 +198,11 @@ class LatticeApp(OrderedInputApp):
                 self.call_later(action.run)
 
         self.push_screen(Palette([a for a in actions(self.screen) if a.id != "palette"]), chosen)
+
+    def action_open(self, file: Path | None = None) -> None:
+        from llm_lattice_tui.app.files import Opener
+
+        Opener(self, self.shared).pick(file)
 
     def action_theme(self) -> None:
         self.shared.remember(theme="light" if self.current_theme.dark else "dark")

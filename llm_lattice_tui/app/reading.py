@@ -76,9 +76,9 @@ def read(versions: Sequence[Version], size: int | None, temperature: float | Non
     return FolderReading(document, preset.section.symbol, plots, captions, listings, places, place)
 
 
-def read_fits(found: Fits, pool: int) -> FolderReading:
+def read_fits(found: Fits) -> FolderReading:
     """Return the report of `fit`, which has no size or temperature to turn."""
-    document = document_of_fits(found, pool, None)
+    document = document_of_fits(found, 1, None)
     plots, tables = document.plots(), [*document.listings]
     for chapter in document.chapters:
         prefix = f"{chapter.label}: " if len(document.chapters) > 1 else ""

@@ -73,6 +73,7 @@ class Shared:
     link: Link
     # Goes to the Live screen, and puts this in the place of what it shows.
     show_live: Callable[[Session[Any]], Awaitable[None]]
+    show_sweeps: Callable[[], Awaitable[None]]
     show_results: Callable[[Opened], Awaitable[None]]
     warn: Callable[[str], None]
     settings: Settings = field(default_factory=Settings)

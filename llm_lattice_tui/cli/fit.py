@@ -52,9 +52,9 @@ def fit(
     as_json: options.Json = False,
 ) -> None:
     """Analyse anyone's logs: a lattice's updates, a group's adoption curves, or agents' votes."""
-    from llm_lattice_tui.api.fitting import fit_logs
     from llm_lattice_tui.base.progress import Progress
     from llm_lattice_tui.cli import output
+    from llm_lattice_tui.jobs.fitting import fit_logs
     from llm_lattice_tui.preset.overrides import split_assignment
     from llm_lattice_tui.report.studies import document_of_fits
     from llm_lattice_tui.study.gate import PANEL_FIGURES, Requirement

@@ -1,4 +1,4 @@
-"""`open`: the app, on a preset."""
+"""`open`: the app, on a preset, on results or on a file of data."""
 
 import sys
 from typing import Annotated
@@ -18,7 +18,10 @@ SlowLink = Annotated[
 def open_app(
     target: Annotated[
         str,
-        Argument(metavar="[PRESET|DIR]", help="A bundled name, a TOML file, or a results folder."),
+        Argument(
+            metavar="[PRESET|DIR|FILE]",
+            help="A preset, a results folder, or a file of questions, a graph or a log.",
+        ),
     ] = FIRST_PRESET,
     model: options.Model = None,
     function: options.Function = None,
@@ -26,7 +29,7 @@ def open_app(
     settings: options.Set = None,
     slow_link: SlowLink = False,
 ) -> None:
-    """Open the app on a preset, or on results."""
+    """Open the app on a preset, on results, or on your own file."""
     from llm_lattice_tui.app.garbage import Collector
 
     collector = Collector()  # before the heavy imports
@@ -34,7 +37,7 @@ def open_app(
     from llm_lattice_tui.app.opening import open_session
     from llm_lattice_tui.app.terminal import exit_with_the_terminal
     from llm_lattice_tui.base.paths import expanded
-    from llm_lattice_tui.preset.loading import bundled_presets, load_preset
+    from llm_lattice_tui.preset.loading import bundled_presets, is_data_file, load_preset
     from llm_lattice_tui.preset.overrides import parse_overrides
     from llm_lattice_tui.preset.vary import with_agents
 
@@ -44,9 +47,19 @@ def open_app(
     )
     # Results cannot be changed, so with changes a folder stands for the preset that made it.
     browse = path.is_dir() and not overrides and target not in bundled_presets()
-    session = open_session(load_preset(FIRST_PRESET if browse else target, overrides), hosts or [])
+    if file := path.absolute() if is_data_file(target) else None:
+        if settings or function:
+            raise InputError(
+                f"{target} is no preset, so leave out --set and --function; the form that opens "
+                "takes any key"
+            )
+        overrides = {}
+    preset = load_preset(FIRST_PRESET if browse or file else target, overrides)
+    session = open_session(preset, hosts or [])
     if not (sys.stdin.isatty() and sys.stderr.isatty()):
         instead = "report DIR" if browse else "run PRESET"
+        if file:
+            instead = "committee FILE`, `fit FILE` or `run PRESET"
         raise InputError(f"the app needs a terminal; without one, use `llm-lattice {instead}`")
     folder = path.resolve() if browse else None
     app = LatticeApp(
@@ -54,6 +67,7 @@ def open_app(
         hosts or [],
         model,
         folder=folder,
+        file=file,
         slow_link=slow_link,
         welcome=target == FIRST_PRESET and not (model or function),
         collector=collector,

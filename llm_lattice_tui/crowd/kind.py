@@ -79,6 +79,11 @@ class CrowdKind(StudyKind[PolicySource]):
         else:
             require_samples(len(situations) * preset.agent.samples)
 
+    def first_prompt(self, plan: "Plan[PolicySource]") -> tuple[str, str]:
+        preset = plan.preset
+        situations = situations_of(preset, preset.policy_sizes[0])
+        return preset.prompt.system, situations.view(0, 0).prompt
+
     def runs(self, plan: "Plan[PolicySource]") -> list[RunId]:
         return grid_runs(plan.preset)
 

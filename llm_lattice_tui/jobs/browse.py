@@ -81,6 +81,11 @@ def _rows(path: Path) -> Iterator[Listed]:
     yield from (replace(each, nested=True) for each in found)
 
 
+def holds_studies(path: Path) -> bool:
+    """Return whether a folder is a study, or holds studies or sets of them."""
+    return any(any(_rows(each)) for each in (path, *_inside(path)))
+
+
 def _asked_rows(asked: Path, jobs: Sequence[Job]) -> list[Listed]:
     if rows := [row for path in (asked, *_inside(asked)) for row in _rows(path)]:
         return rows

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Mapping
 from contextlib import suppress
+from functools import cache
 from itertools import chain
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -38,6 +39,17 @@ def find_preset(name: str | Path) -> Path:
             + (suggestion(Path(name).stem, bundled) or "; `llm-lattice presets` lists those")
         )
     return path
+
+
+def is_data_file(name: str | Path) -> bool:
+    """Return whether a name stands for a file that is no preset, such as questions or a graph."""
+    path = paths.expanded(name)
+    if name in bundled_presets() or path.suffix.lower() == ".toml" or not os.path.isfile(path):  # noqa: PTH113
+        return False
+    try:
+        return not read_toml(path, str(name))  # a preset may have any ending
+    except InputError:
+        return True
 
 
 class Variants(NamedTuple):
@@ -175,14 +187,18 @@ def to_toml(preset: Preset) -> str:
 
 class Entry(NamedTuple):
     name: str
+    kind: str
     # "model", "recording", "rule", "function" or "lesson"
     agent: str
     description: str
 
 
+@cache
 def catalogue() -> list[Entry]:
     presets = {name: load_preset(name) for name in bundled_presets()}
     return [
-        Entry(name, "lesson" if preset.step else preset.agent.source, preset.description)
+        Entry(
+            name, preset.kind, "lesson" if preset.step else preset.agent.source, preset.description
+        )
         for name, preset in presets.items()
     ]

@@ -25,9 +25,13 @@ def _calls(span: Span) -> str:
     return ("about " if span.least != span.most else "") + span_text(span, "{:,}".format)
 
 
+def _shown_prompt(plan: Plan) -> tuple[str, str] | None:
+    return plan.kind.first_prompt(plan) if plan.kind.SHOWS_PROMPT else None
+
+
 def _first_prompt(plan: Plan) -> list[RenderableType]:
     """Return the first prompt under a heading, with its own lines and no others."""
-    system, prompt = plan.kind.first_prompt(plan) or ("", "")
+    system, prompt = _shown_prompt(plan) or ("", "")
     parts: list[RenderableType] = []
     for heading, text in (("The system prompt", system), ("The first prompt", prompt)):
         if text:
@@ -70,7 +74,7 @@ def tables(found: Sequence[tuple[Plan, Cost]]) -> RenderableType:
         if len(found) == 1:
             return Group(cost_table(title, facts, cost.notes), *_first_prompt(plan))
         # Of several studies, each shows its prompt unless the one before has the same.
-        is_new = (prompt := plan.kind.first_prompt(plan)) != shown
+        is_new = (prompt := _shown_prompt(plan)) != shown
         parts += [cost_table(title, facts), *(_first_prompt(plan) if is_new else ()), ""]
         shown = prompt
     total = total_cost([cost for _, cost in found])
@@ -89,6 +93,6 @@ def document(plan: Plan, cost: Cost) -> dict[str, Any]:
     }
     for name in ("updates", "calls", "tokens", "seconds", "disk_bytes"):
         entry[name], entry[f"{name}_max"] = getattr(cost, name)
-    if first := plan.kind.first_prompt(plan):
+    if first := _shown_prompt(plan):
         entry["system"], entry["prompt"] = first
     return entry | {"notes": cost.notes}

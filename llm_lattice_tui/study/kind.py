@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, Generic
+from typing import TYPE_CHECKING, Any, ClassVar, Generic
 
 from typing_extensions import TypeVar
 
@@ -59,6 +59,9 @@ class Assignment(Generic[Agents]):
 class StudyKind(ABC, Generic[Agents]):
     """One kind of study. Its object has no state, and is found in `STUDY_KINDS`."""
 
+    # Whether a dry run shows the first prompt. A crowd's can be read from its preset.
+    SHOWS_PROMPT: ClassVar[bool] = False
+
     @abstractmethod
     def open_source(self, preset: Preset, access: Access) -> Agents:
         """Return the preset's agents, without contacting a server."""
@@ -79,9 +82,9 @@ class StudyKind(ABC, Generic[Agents]):
     def work(self, plan: "Plan[Agents]", left: Runs, *, cached: bool) -> Work:
         """Return what these runs will take. Without `cached`, no server is contacted."""
 
-    def first_prompt(self, plan: "Plan[Agents]") -> tuple[str, str] | None:
-        """Return the system prompt and the prompt of the first answer, if a dry run shows them."""
-        return None
+    @abstractmethod
+    def first_prompt(self, plan: "Plan[Agents]") -> tuple[str, str]:
+        """Return the system prompt, and the first of the prompts that the study is made of."""
 
     @abstractmethod
     def resume(self, plan: "Plan[Agents]", folder: Folder) -> bool:

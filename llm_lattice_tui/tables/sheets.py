@@ -29,7 +29,11 @@ from llm_lattice_tui.tables.files import encoding_remark, is_parquet, read_text,
 EveryColumn = Callable[[list[str]], bool]
 
 
-class OtherTable(InputError):
+class MissingColumn(InputError):
+    """A table lacks the column that marks one kind of file, and so may be of another."""
+
+
+class OtherTable(MissingColumn):
     """A table that lacks the columns of every kind that was looked for."""
 
 

@@ -19,7 +19,7 @@ from llm_lattice_tui.app.widgets.exchange import in_full
 from llm_lattice_tui.app.widgets.lesson import LessonPane
 from llm_lattice_tui.base.text import printable
 from llm_lattice_tui.errors import LatticeError
-from llm_lattice_tui.preset.loading import Entry, load_preset
+from llm_lattice_tui.preset.loading import load_preset
 
 
 def _dial(keys: str, control: str, label: str, display: str, titles: str) -> list[Binding]:
@@ -38,7 +38,6 @@ LATER_KEYS = [
     Binding(
         "r", "reset", "Restart", id="reset", tooltip="Restart, and add the winner to the tally"
     ),
-    Binding("p", "presets", "Preset", id="presets", tooltip="Choose a preset"),
     Binding("a", "queue", "Queue", show=False, id="queue", tooltip="Queue what is shown"),
     hidden("m", "model", "Ask a live model on your server, or go back"),
     hidden("c", "turn('coupling', -1)", "Less coupling: agents follow each other less"),
@@ -159,7 +158,7 @@ move there with tab, or click it. For numbers to publish, queue a study.
     @work(exclusive=True, group="model")
     async def _go_live(self, session: Session[Any]) -> None:
 
-        from llm_lattice_tui.app.screens.dialogs import ChoiceScreen
+        from llm_lattice_tui.app.screens.search import ChoiceScreen
 
         try:
             names = await in_background(partial(candidates, session, self.shared.model))
@@ -201,34 +200,26 @@ move there with tab, or click it. For numbers to publish, queue a study.
     def action_save(self) -> None:
         from llm_lattice_tui.app.screens.save import SaveScreen
 
-        self.app.push_screen(SaveScreen(self.session, self.app.export_screenshot()))
+        self.app.push_screen(SaveScreen(self.session, self.app.export_screenshot(), self.shared))
 
     def action_queue(self) -> None:
-        from llm_lattice_tui.app.screens.sweep_form import SweepForm
+        from llm_lattice_tui.app.screens.builder import Builder
 
         controls = self.session.controls
-        fields = {"sizes": str(controls.size), "temperatures": f"{controls.temperature:g}"}
+        fields = {
+            f"{self.session.preset.kind}.sizes": str(controls.size),
+            "run.temperatures": f"{controls.temperature:g}",
+        }
         fields["set"] = " ".join(self.session.queued_settings())
         if controls.altered:
             self.shared.warn(
                 "A study runs the original agents, without the coupling and bias that you set."
             )
-        self.app.push_screen(SweepForm(self.shared, self.session.asked, fields))
+        self.app.push_screen(Builder(self.shared, fields, self.session.asked))
 
-    def action_presets(self) -> None:
-
-        from llm_lattice_tui.app.screens.dialogs import PresetScreen
-
-        def chosen(entry: Entry | None) -> None:
-            if entry:
-                self.action_open(entry.name, self.shared.model if entry.agent == "model" else None)
-
-        self.app.push_screen(PresetScreen(self.session.preset.name), chosen)
-
-    def action_open(self, name: str, model: str | None = None) -> None:
-        overrides = {"agent.model": model} if model else {}
+    def action_open(self, name: str) -> None:
         with self._changing():
-            self.open(open_session(load_preset(name, overrides), self.shared.hosts))
+            self.open(open_session(load_preset(name), self.shared.hosts))
 
     def open(self, session: Session[Any]) -> None:
         """Show this session in the place of the present crowd, or begin its lesson."""

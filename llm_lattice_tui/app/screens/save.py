@@ -15,7 +15,8 @@ from textual.widgets import Input, OptionList, Static
 from llm_lattice_tui.app.opening import save_preset, save_results, write_new
 from llm_lattice_tui.app.screens.dialogs import Dialog, framed
 from llm_lattice_tui.app.session import Session
-from llm_lattice_tui.app.shared import in_background
+from llm_lattice_tui.app.shared import Shared, in_background
+from llm_lattice_tui.app.terminal import keys_wait_for
 from llm_lattice_tui.app.widgets.lists import ChoiceList
 from llm_lattice_tui.base import paths
 from llm_lattice_tui.base.progress import Progress
@@ -39,8 +40,9 @@ class SaveScreen(Dialog[None]):
         Binding("up", "choose(-1)", "Previous kind", id="previous-kind"),
     ]
 
-    def __init__(self, session: Session[Any], screenshot: str) -> None:
+    def __init__(self, session: Session[Any], screenshot: str, shared: Shared) -> None:
         super().__init__()
+        self._shared = shared
         self._session = session
         self._screenshot = screenshot
         self._progress = Progress()
@@ -89,6 +91,9 @@ class SaveScreen(Dialog[None]):
         self.query_one("#outcome", Static).update(Content.styled(note, "$warning"))
 
     @on(Input.Submitted)
+    def _submit(self) -> None:
+        keys_wait_for(self._save())
+
     @work
     async def _save(self) -> None:
         field, outcome = self.query_one(Input), self.query_one("#outcome", Static)
@@ -113,5 +118,7 @@ class SaveScreen(Dialog[None]):
         finally:
             ticking.stop()
         self._writing = None
+        if saving.func is not write_new:  # the app cannot open a picture
+            self._shared.remember_file(path)
         self.notify(printable(f"Saved {path}"), timeout=8, markup=False)
         self.dismiss()

@@ -15,7 +15,6 @@ from textual.widgets import DataTable, Static
 
 from llm_lattice_tui.app.screens.dialogs import TextScreen
 from llm_lattice_tui.app.screens.main import MainScreen
-from llm_lattice_tui.app.screens.sweep_form import SweepForm
 from llm_lattice_tui.app.shared import Opened, Shared, in_background
 from llm_lattice_tui.app.view import VIEWS
 from llm_lattice_tui.app.widgets.lists import JobTable
@@ -197,7 +196,9 @@ In the form, temperatures are a list, or a range such as `0.1 to 3 in 20 log`.
             await self.shared.show_results(Opened(Path(job.out), job.id))
 
     def action_add(self) -> None:
-        self.app.push_screen(SweepForm(self.shared))
+        from llm_lattice_tui.app.screens.builder import Builder
+
+        self.app.push_screen(Builder(self.shared))
 
     def action_change(self, verb: Verb) -> None:
         if job := self.query_one(JobTable).selected:

@@ -9,6 +9,9 @@ from textual.widget import Widget
 
 from llm_lattice_tui.base.text import printable
 
+# The keys that keep their meaning while a filter is typed.
+PASSING = ("up", "down", "pageup", "pagedown", "home", "end", "tab", "shift+tab", "escape")
+
 
 def has_words(text: str, query: str) -> bool:
     """Return whether the text holds every word of the query, in any order and letter case."""
@@ -40,8 +43,7 @@ class Filtered(Widget):
         return super().check_action(action, parameters)
 
     def check_consume_key(self, key: str, character: str | None) -> bool:
-        is_text = character is not None and character.isprintable()
-        return self._is_typing and (is_text or key in ("enter", "backspace"))
+        return self._is_typing and key not in PASSING and not key.startswith("ctrl+")
 
     def action_filter(self) -> None:
         self._set_filter(self.query_text, typing=True)
@@ -57,7 +59,7 @@ class Filtered(Widget):
             self._set_filter(self.query_text, typing=False)
         elif event.key == "backspace":
             self._set_filter(self.query_text[:-1], typing=True)
-        else:
+        elif event.is_printable:
             self._set_filter(f"{self.query_text}{event.character}", typing=True)
 
     def on_paste(self, event: events.Paste) -> None:

@@ -26,19 +26,25 @@ def server_models(api: str, hosts: Sequence[str]) -> list[Target]:
     return targets_of([], None, {"agent.api": api}, Access(hosts))
 
 
+def is_recording(path: Path) -> bool:
+    with suppress(OSError):
+        if path.is_file():
+            with path.open("rb") as file:
+                return bool(_RECORDING.match(file.read(100)))
+    return False
+
+
+def recording_target(name: str) -> Target:
+    return targets_of([], None, {"agent.recording": name}, Access())[0]
+
+
 def recordings() -> tuple[list[Target], list[str]]:
     """Return the bundled recordings and the working folder's, and why some cannot be read."""
-    names = list(bundled_recordings())
-    for path in sorted(Path().glob("*.json")):
-        with suppress(OSError):
-            if path.is_file():
-                with path.open("rb") as file:
-                    if _RECORDING.match(file.read(100)):
-                        names.append(path.name)
+    own = [path.name for path in sorted(Path().glob("*.json")) if is_recording(path)]
     found, troubles = [], []
-    for name in names:
+    for name in [*bundled_recordings(), *own]:
         try:
-            found += targets_of([], None, {"agent.recording": name}, Access())
+            found.append(recording_target(name))
         except InputError as error:
             troubles.append(str(error))
     return found, troubles

@@ -40,6 +40,8 @@ ANSWER_SECONDS, ANSWER_BYTES, REPLY_BYTES = 3e-4, 20, 2500
 
 
 class CommitteeKind(MemberKind[CommitteeSource]):
+    SHOWS_PROMPT = True
+
     def open_source(self, preset: Preset, access: Access) -> CommitteeSource:
         settings = CommitteeSettings.of(preset)
         questions = read_questions(

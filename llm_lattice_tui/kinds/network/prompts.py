@@ -112,6 +112,12 @@ class NetworkPrompts(Prompts):
         # Neighbours in this order start alike, which the server's prompt cache rewards.
         return sorted(found, key=lambda each: each.view.prompt)
 
+    @property
+    def first(self) -> View:
+        """The view in the first situation of an agent with the most neighbours."""
+        degrees = self.situations.counts.sum(axis=1)
+        return self.wording.view(0, next(self._shuffles(int(degrees.argmax()))))
+
     def views(self) -> Iterator[View]:
         return (each.view for each in self.listed)
 

@@ -72,6 +72,12 @@ class NetworkKind(MemberKind[NetworkSource]):
                 prompts = NetworkPrompts(plan.preset, member, situations)
                 require_samples(len(prompts) * member.agent.samples)
 
+    def first_prompt(self, plan: "Plan[NetworkSource]") -> tuple[str, str]:
+        source = plan.source
+        member = next((each for each in source.members if not each.agent.rule), source.members[0])
+        prompts = NetworkPrompts(plan.preset, member, source.situations(plan.preset.sizes))
+        return member.system, prompts.first.prompt
+
     def outdated(self, folder: Folder) -> str:
         return upgrade.outdated(folder)
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from llm_lattice_tui.base.text import listed, suggestion
 from llm_lattice_tui.kinds.committee.files.rows import Records, column_name
-from llm_lattice_tui.tables.sheets import has, require_known
+from llm_lattice_tui.tables.sheets import MissingColumn, has, require_known
 
 # The names that public data sets give to each of our columns. Ours comes first, and wins.
 NAMES = {
@@ -95,9 +95,8 @@ def find_layout(records: Records, mapped: Mapping[str, str]) -> QuestionColumns:
             second for second, first in PAIRS.items() if second in free and first in records.names
         ][:1]
     if not question:
-        raise records.error(
-            None, f"no column question; {has(records.names)}. Name it with --column question=THEIRS"
-        )
+        cause = f"no column question; {has(records.names)}. Name it with --column question=THEIRS"
+        raise MissingColumn(str(records.error(None, cause)))
     answer = given["answer"] if "answer" in given else _usual(records, "answer", free)
     if not answer and "answer" not in given and any(map(RESPONSE_COLUMN.fullmatch, records.names)):
         answer = [name for name in VERDICTS if name in free][:1]

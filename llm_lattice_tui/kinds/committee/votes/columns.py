@@ -10,7 +10,7 @@ import polars as pl
 from llm_lattice_tui.base.parquet import UNREADABLE
 from llm_lattice_tui.errors import InputError
 from llm_lattice_tui.tables.delimited import MAX_COLUMNS, ROW, tidy
-from llm_lattice_tui.tables.sheets import Sheet, has, require_known
+from llm_lattice_tui.tables.sheets import MissingColumn, Sheet, has, require_known
 
 MAX_ANSWERS = 10_000_000
 # The usual names of our columns. The first that a file has is taken.
@@ -156,7 +156,8 @@ def require_headings(sheet: Sheet) -> None:
 
 def _missing(sheet: Sheet, what: str, ours: str = "") -> InputError:
     advice = f". Name it with --column {ours}=THEIRS" if ours else ""
-    return sheet.error(None, f"no column {what}; {has(sheet.headings)}{advice}")
+    error = sheet.error(None, f"no column {what}; {has(sheet.headings)}{advice}")
+    return MissingColumn(str(error)) if ours == "gold" else error
 
 
 def too_many(sheet: Sheet) -> InputError:

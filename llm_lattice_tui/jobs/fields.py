@@ -1,0 +1,104 @@
+"""The texts in a form's fields: what they set, and which of them a message is about."""
+
+import re
+import shlex
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from llm_lattice_tui.errors import InputError
+from llm_lattice_tui.preset.overrides import checked_value, parse_value
+from llm_lattice_tui.study.form import Field
+
+# Says that there is no such column or word, where an empty field leaves it to the reader.
+NONE = "(none)"
+# What messages write in the place of a value that only the user knows.
+STAND_INS = ("THEIRS", "WORD", "A,B,C", "a,b,c", "x,y,z")
+_RANGE = re.compile(r"(\S+) to (\S+) in (\d+)(?: (log|linear))?")
+
+# The text of each field, by its key.
+Texts = Mapping[str, str]
+
+
+class FieldError(InputError):
+    """The text of one field is wrong."""
+
+    def __init__(self, key: str, message: str) -> None:
+        super().__init__(message)
+        self.key = key
+
+
+def words(text: str) -> list[str]:
+    return [word.strip() for word in text.split(",") if word.strip()]
+
+
+def assignments(key: str, text: str) -> list[str]:
+    """Return the KEY=VALUE parts of a field, which may be quoted as in a shell."""
+    try:
+        return shlex.split(text)
+    except ValueError as error:
+        raise FieldError(key, f"{error} in {text}") from None
+
+
+def _numbers(field: Field, text: str) -> Any:
+    if field.key == "run.temperatures":
+        if found := _RANGE.fullmatch(" ".join(text.split())):
+            first, last, count = map(parse_value, found.groups()[:3])
+            return {"from": first, "to": last, "count": count, "spacing": found[4] or "linear"}
+        if re.search(r"(?<![\d.])\d+,\d+(?![\d.])", text):
+            raise InputError("Write decimals with a point, and a space after a comma.")
+    elif re.search(r"\d,\d{3}\b", text):
+        raise InputError("Write thousands without a comma, and a space between two sizes.")
+    values = [*map(parse_value, text.replace(",", " ").split())]
+    if any(isinstance(value, str) for value in values):
+        raise InputError(f"These must be numbers. {field.about}")
+    return values
+
+
+def _value(field: Field, text: str) -> Any:
+    if field.holds in ("value", "choice"):
+        return checked_value(field.label, text)
+    if field.holds == "numbers":
+        return _numbers(field, text)
+    if field.holds == "words":
+        return words(text)
+    if field.holds == "text":
+        return text.replace(r"\n", "\n")
+    return "" if text == NONE else text
+
+
+def settings_of(fields: Sequence[Field], texts: Texts) -> dict[str, Any]:
+    """Return the values of the fields that are filled in and have a dotted key."""
+    settings = {}
+    for field in fields:
+        if "." in field.key and (text := texts.get(field.key, "").strip()):
+            try:
+                settings[field.key] = _value(field, text)
+            except InputError as error:
+                raise FieldError(field.key, str(error)) from None
+    return settings
+
+
+def _option_pattern(field: Field) -> str:
+    """Return the pattern of the field's option in a message, with a group for its value."""
+    flag, _, start = map(re.escape, field.option.partition(" "))
+    return rf"""{flag} (?:'{start}([^']*)'|{start}"([^"]*)"|{start}(\S*))"""
+
+
+def offered(field: Field, message: str) -> list[str]:
+    """Return the values that a message offers for the field's option."""
+    found = re.findall(_option_pattern(field), message) if field.option else []
+    values = [single or double or bare.rstrip(",.;") for single, double, bare in found]
+    return [value or NONE for value in dict.fromkeys(values) if value not in STAND_INS]
+
+
+def named_in(fields: Sequence[Field], message: str) -> list[Field]:
+    """Return the fields whose key or option a message names, in the message's order."""
+    places = []
+    for field in fields:
+        patterns = [_option_pattern(field)] if field.option else []
+        if "." in field.key:
+            name = field.key.rpartition(".")[2]
+            patterns += [rf"(?<![\w./]){re.escape(field.key)}\b(?!\.\w)", rf"\bhas {name} ="]
+        if patterns and (found := re.search("|".join(patterns), message)):
+            places.append((found.start(), field))
+    return [field for _, field in sorted(places, key=lambda each: each[0])]

@@ -1,0 +1,97 @@
+"""The fields with which the app builds a study of committees, and questions as they were read."""
+
+from pathlib import Path
+
+from llm_lattice_tui.kinds.committee.files.layout import NAMES
+from llm_lattice_tui.kinds.committee.files.reader import read_questions
+from llm_lattice_tui.kinds.committee.questions import LETTERS, Item
+from llm_lattice_tui.kinds.committee.settings import CommitteeSettings
+from llm_lattice_tui.preset import Preset
+from llm_lattice_tui.study.form import (
+    FIRST_ROWS,
+    REPLICAS,
+    TEMPERATURES,
+    Field,
+    InputFile,
+    KindForm,
+    Understood,
+    choices_of,
+    column_field,
+)
+
+COLUMNS = "committee.columns."
+
+
+def _row(item: Item) -> list[str]:
+    choices = [f"{letter}. {text}" for letter, text in zip(LETTERS, item.choices, strict=False)]
+    answer = "" if item.answer is None else choices[item.answer]
+    return [" ".join(item.whole.split()), "  ".join(choices), answer]
+
+
+def _read(path: Path, preset: Preset) -> Understood:
+    settings = CommitteeSettings.of(preset)
+    questions = read_questions(path, settings.columns, settings.answers, preset.prompt)
+    rows = [*map(_row, questions.items[:FIRST_ROWS])]
+    return Understood(questions.understood, ["question", "choices", "right answer"], rows)
+
+
+QUESTIONS = InputFile(
+    "questions",
+    Field("committee.questions", "Questions", "A file in CSV, JSON, Parquet or Excel.", "file"),
+    reading=(
+        column_field(COLUMNS + "question", "Question in", "The column with the questions."),
+        column_field(
+            COLUMNS + "choices",
+            "Choices in",
+            "The columns with the choices, in order. With none, the answers are the choices.",
+            several=True,
+        ),
+        column_field(COLUMNS + "answer", "Answer in", "The column with the right answers."),
+        column_field(
+            COLUMNS + "context",
+            "Context in",
+            "The columns that are shown before each question, such as a passage.",
+            several=True,
+        ),
+        Field(
+            "committee.answers",
+            "Answers are",
+            "A choice's letter, its text, or its place counted from 0 or from 1.",
+            "choice",
+            choices_of(CommitteeSettings, "answers"),
+            option="--answers ",
+        ),
+    ),
+    read=_read,
+    names={name for names in NAMES.values() for name in names},
+)
+
+FORM = KindForm(
+    about="Agents who answer your questions, alone and then seeing each other.",
+    new={"committee": {}},
+    file=QUESTIONS,
+    needs_file=True,
+    offers_rules=False,
+    fields=(
+        Field("committee.limit", "Sample", "How many of the questions are asked."),
+        Field("committee.sizes", "Sizes", "The agents in a committee, such as 3, 5.", "numbers"),
+        Field("committee.rounds", "Rounds", "The rounds of discussion after the first answers."),
+        TEMPERATURES,
+        REPLICAS,
+        Field(
+            "committee.shape",
+            "Who sees whom",
+            "All the others, two neighbours in a ring, or one agent at the centre of a star.",
+            "choice",
+            choices_of(CommitteeSettings, "shape"),
+        ),
+        Field(
+            "committee.exchange",
+            "They exchange",
+            "Only their answers, or their reasons too.",
+            "choice",
+            choices_of(CommitteeSettings, "exchange"),
+        ),
+        Field("prompt.system", "System prompt", "What each agent is told beforehand.", "text"),
+    ),
+)
