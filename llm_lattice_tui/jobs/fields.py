@@ -3,6 +3,7 @@
 import re
 import shlex
 from collections.abc import Mapping, Sequence
+from functools import partial
 from typing import Any
 
 from llm_lattice_tui.errors import InputError
@@ -10,7 +11,7 @@ from llm_lattice_tui.preset.overrides import checked_value, parse_value
 from llm_lattice_tui.study.form import Field
 
 # Says that there is no such column or word, where an empty field leaves it to the reader.
-NONE = "(none)"
+NONE = "(nothing)"
 # What messages write in the place of a value that only the user knows.
 STAND_INS = ("THEIRS", "WORD", "A,B,C", "a,b,c", "x,y,z")
 _RANGE = re.compile(r"(\S+) to (\S+) in (\d+)(?: (log|linear))?")
@@ -84,11 +85,39 @@ def _option_pattern(field: Field) -> str:
     return rf"""{flag} (?:'{start}([^']*)'|{start}"([^"]*)"|{start}(\S*))"""
 
 
+def _value_in(groups: Sequence[str]) -> str:
+    single, double, bare = groups
+    return single or double or bare.rstrip(",.;")
+
+
+def _key_pattern(field: Field) -> str:
+    return rf"(?<![\w./]){re.escape(field.key)}\b(?!\.\w)"
+
+
 def offered(field: Field, message: str) -> list[str]:
     """Return the values that a message offers for the field's option."""
     found = re.findall(_option_pattern(field), message) if field.option else []
-    values = [single or double or bare.rstrip(",.;") for single, double, bare in found]
+    values = map(_value_in, found)
     return [value or NONE for value in dict.fromkeys(values) if value not in STAND_INS]
+
+
+def in_form_words(fields: Sequence[Field], message: str) -> str:
+    """Return a message with the fields' labels in the place of the command line's options."""
+    message = re.sub(r" \(in a preset, [\w.]+\)", "", message)
+    message = message.replace("give --out another folder", "name another Folder")
+    for field in fields:
+        if field.option:
+            message = re.sub(_option_pattern(field), partial(_as_field, field), message)
+        if "." in field.key:
+            message = re.sub(_key_pattern(field), field.label, message)
+    return message
+
+
+def _as_field(field: Field, found: re.Match[str]) -> str:
+    value = _value_in(found.groups(""))
+    punctuation = (found[3] or "")[len(value) :]
+    entry = field.label if value in STAND_INS else f"{field.label}: {value or NONE}"
+    return f"[{entry}]{punctuation}"
 
 
 def named_in(fields: Sequence[Field], message: str) -> list[Field]:
@@ -98,7 +127,7 @@ def named_in(fields: Sequence[Field], message: str) -> list[Field]:
         patterns = [_option_pattern(field)] if field.option else []
         if "." in field.key:
             name = field.key.rpartition(".")[2]
-            patterns += [rf"(?<![\w./]){re.escape(field.key)}\b(?!\.\w)", rf"\bhas {name} ="]
+            patterns += [_key_pattern(field), rf"\bhas {name} ="]
         if patterns and (found := re.search("|".join(patterns), message)):
             places.append((found.start(), field))
     return [field for _, field in sorted(places, key=lambda each: each[0])]

@@ -102,10 +102,10 @@ def as_saved(path: Path) -> Understood:
         sheet = read_sheet(path, names, verbatim=True, limit=MAX_PREVIEWED)
         records = [dict(cells) for _, cells in sheet.records(FIRST_ROWS)]
     except InputError:  # its reader names the cause
-        return Understood("")
+        return Understood("", is_raw=True)
     headings = [*dict.fromkeys(name for record in records for name in record if name)]
     rows = [[_cell(record.get(name)) for name in headings] for record in records]
-    return Understood(sheet.remark, headings, rows)
+    return Understood(sheet.remark, headings, rows, is_raw=True)
 
 
 def _cell(value: object) -> str:
@@ -141,7 +141,9 @@ def read_as(path: Path, way: str, texts: Texts, progress: Progress) -> Reading:
     flip, blank = settings.get("log.flip"), settings.get("log.blank")
     fits = fit_logs([path], flip, 1, columns, blank, no_votes, progress)
     what = " and ".join(dict.fromkeys(LOG_FILES[each.kind].WHAT for each in fits.fits))
-    understood = as_saved(path)._replace(sentences=f"Read as a {what}.")
+    understood = fits.fits[0].first_rows() or as_saved(path)._replace(
+        sentences=f"Read as a {what}."
+    )
     return Reading(way, understood, fits)
 
 

@@ -13,6 +13,7 @@ from llm_lattice_tui.base.text import counted, printable
 from llm_lattice_tui.errors import InputError
 from llm_lattice_tui.stats.estimate import Caveat, Estimates
 from llm_lattice_tui.study.folder import Folder
+from llm_lattice_tui.study.form import Understood
 from llm_lattice_tui.study.gate import Gated
 from llm_lattice_tui.tables.sheets import Sheet
 
@@ -41,6 +42,10 @@ class LogFit(ABC):
     def gated(self) -> list[Gated]:
         """Return what a gate sees of this fit."""
         raise InputError(printable(f"--require is for vote logs, and {self.path} is none"))
+
+    def first_rows(self) -> Understood | None:
+        """Return the log's first rows as they were understood, if that says more than the file."""
+        return None
 
     def settings(self) -> dict[str, Any]:
         """Return the choices that shaped this kind of fit, as JSON data."""

@@ -57,6 +57,8 @@ class Understood(NamedTuple):
     sentences: str
     headings: Sequence[str] = ()
     rows: Sequence[Sequence[str]] = ()
+    # Whether the rows are only those of the file, before any cell was given a meaning.
+    is_raw: bool = False
 
 
 @dataclass(frozen=True)

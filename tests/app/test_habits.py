@@ -1,7 +1,7 @@
 import json
 
 import pytest
-from pilots import SIZES, app_on, burst, screen_text, step, until, until_shown
+from pilots import SIZES, app_on, burst, screen_text, send, step, until, until_shown
 from rich.style import Style
 from textual import events
 
@@ -55,9 +55,9 @@ async def test_panes_take_the_focus_explain_themselves_and_zoom():
 
         await pilot.press("p")
         await until_shown(pilot, "needs a server")
-        await pilot.press("end")
-        assert catalogue()[-1].description.split()[-1] + " " in screen_text(app)
-        assert "…" not in screen_text(app).partition("Presets")[2].partition("needs a")[0]
+        await send(pilot, *"tour")
+        (tour,) = [each for each in catalogue() if each.name == "tour"]
+        assert tour.description.split()[-1] + " " in screen_text(app)
 
 
 async def test_the_theme_is_remembered_beside_a_later_versions_settings():
@@ -144,9 +144,9 @@ async def test_a_burst_of_keys_does_what_the_same_keys_do_one_by_one():
         await until(
             pilot, lambda: [each for each in app.screen.query("Input") if each.value == "toy"]
         )
-        assert app.screen.query_one("#temperatures").value == "2.29"
-        assert [type(each).__name__ for each in app.screen_stack] == ["LiveScreen", "SweepForm"]
-        assert app.screen_stack[0].session.controls.sector == -1
+        live, builder, _ = app.screen_stack
+        assert builder.texts["run.temperatures"] == "2.29"
+        assert live.session.controls.sector == -1
 
 
 async def test_a_click_on_a_line_that_has_just_gone_does_nothing():

@@ -4,6 +4,7 @@ import os
 import random
 
 import pytest
+from fake_committee import questions_file
 from helpers import study
 from pilots import app_on, burst, until, until_shown
 from textual import events
@@ -13,9 +14,10 @@ from llm_lattice_tui.app.keys import actions
 STEPS, KIND_STEPS, DIALOG_STEPS = 1200, 200, 60
 # The keys that lead to each dialog. A long walk can miss one, so each has a short walk too.
 DIALOGS = {
-    "SweepForm": ["a"],
+    "Builder": ["a"],
+    "DataFileScreen": ["p", *"votes", "enter"],
     "SaveScreen": ["s"],
-    "PresetScreen": ["p"],
+    "Picker": ["p"],
     "TextScreen": ["i"],
     "Palette": ["ctrl+p"],
     "ChoiceScreen": ["m"],
@@ -35,6 +37,8 @@ OTHER_KEYS = [
     "down",
     "a",
     "7",
+    "/",
+    "backspace",
     "space",
     "C",
     "B",
@@ -46,6 +50,9 @@ TERMINALS = [(80, 24), (120, 36), (100, 30), (81, 25), (60, 15), (3, 2), (160, 4
 def app(request, server, idle_queue, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("HOME", str(tmp_path))
+    (tmp_path / "votes.csv").write_text("question,gold,ann,bob\n1,A,A,\n2,B,,\n3,A,B,A\n4,B,B,\n")
+    (tmp_path / "ties.csv").write_text("source,target\na,b\nb,c\n")
+    questions_file(tmp_path, 3)
     server.models["other:latest"] = "b" * 64
     app = app_on(*getattr(request, "param", ("demo", {"view.size": 8, "view.speed": 1})))
     app.animation_level = "none"
@@ -116,7 +123,7 @@ async def test_a_walk_on_each_other_kind(app):
     async with app.run_test() as pilot:
         await until_shown(pilot, "Reply:")
         # Without the keys that leave this view or are slow, which the other walks cover.
-        avoided = [*"234aslpt", "ctrl+p", "question_mark"]
+        avoided = [*"234aslpt", "ctrl+o", "ctrl+p", "question_mark"]
         await pilot.press("question_mark")
         await until_shown(pilot, "Help")
         await pilot.press("escape")

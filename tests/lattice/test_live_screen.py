@@ -7,7 +7,7 @@ from pilots import FIRST_SIZES, SIZES, app_on, burst, press, screen_text, step, 
 from llm_lattice_tui.app.keys import actions
 from llm_lattice_tui.app.opening import open_session
 from llm_lattice_tui.app.widgets.guide import standing_at
-from llm_lattice_tui.preset.loading import catalogue, load_preset
+from llm_lattice_tui.preset.loading import load_preset
 from llm_lattice_tui.report.plot import Axis, Curve, Plot, floats
 from llm_lattice_tui.report.render.terminal_plot import draw
 
@@ -222,9 +222,7 @@ async def test_presets_and_help(server):
         await until_shown(pilot, "Each cell is an agent")
         await pilot.press("escape", "p")
         await until_shown(pilot, "needs a server")
-        lessons_first = sorted(catalogue(), key=lambda entry: entry.agent != "lesson")
-        place = [entry.name for entry in lessons_first].index("paper-llama")
-        burst(app, "home", *["down"] * place, "enter")
+        burst(app, *"llama", "enter")
         await until_shown(pilot, "toy · measured policy (logprobs)")
         await until(pilot, lambda: app.screen.session.snapshot().updates > 0)
 

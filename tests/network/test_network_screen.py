@@ -204,12 +204,12 @@ async def test_results_and_sweeps_take_both_kinds_and_lead_back_to_live(tmp_path
         await until_shown(pilot, "≡ Where all agreed")
         await pilot.press("left_square_bracket")
         await until_shown(pilot, "B B B C B")
-        for shown, cost in (("Question 1 of 30", "none in a committee"), ("4 agents", "Runs")):
+        for shown, cost in (("Question 1 of 30", "Rounds"), ("4 agents", "Graph file")):
             await pilot.press("o")
             await until_shown(pilot, shown)
             assert all(tmp_path in p.parents for p in app.screen.session.preset.files().values())
             await pilot.press("a")
-            await until(pilot, lambda: app.screen._plans)
+            await until_shown(pilot, "in 1 job")
             await until_shown(pilot, cost)
             await pilot.press("escape", "3")
             app.screen.query_one("StudyList").action_last()

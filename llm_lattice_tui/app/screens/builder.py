@@ -1,5 +1,6 @@
 """The form that builds a study of any kind, and shows its cost and its first prompt."""
 
+import re
 from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
@@ -92,8 +93,14 @@ class Builder(FormDialog[None, Outlook]):
         message, file = str(error), FORMS[self.texts["kind"]].file
         if not isinstance(error, FieldError):
             for name in ("set", "vary"):
-                typed = (each.partition("=")[0] for each in self.texts.get(name, "").split())
-                if any("." in key and key in message for key in typed):
+                typed = (
+                    each.partition("=")[0]
+                    for each in self.texts.get(name, "").split()
+                    if "=" in each
+                )
+                if any(
+                    key and re.search(rf"(?<![\w./]){re.escape(key)}\b", message) for key in typed
+                ):
                     return name
         key = super().blame(error)
         is_guess = key == self._last_changed and not isinstance(error, FieldError)
@@ -103,12 +110,9 @@ class Builder(FormDialog[None, Outlook]):
         return key if key in self.lines else "preset"
 
     def worded(self, error: LatticeError, key: str) -> str:
-        """Call each key by its field's label, unless the viewer typed the key."""
-        message = super().worded(error, key).removeprefix("--set: ").removeprefix("preset: ")
-        for field in self.fields() if key not in ("set", "vary") else ():
-            if "." in field.key:
-                message = message.replace(field.key, field.label)
-        return message.replace("give --out another folder", "name another Folder")
+        # Where the viewer typed a key, the message keeps calling it so.
+        message = str(error) if key in ("set", "vary") else super().worded(error, key)
+        return message.removeprefix("--set: ").removeprefix("preset: ")
 
     def choices(self, field: Field, texts: Texts) -> list[str]:
         if field.holds == "models":

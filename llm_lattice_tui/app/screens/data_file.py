@@ -83,7 +83,7 @@ class DataFileScreen(FormDialog[Settled, Reading]):
     async def _show_rows(self, outcome: Reading | None) -> None:
         path, pane = self._file.path, self.query_one("#rows")
         understood = outcome.understood if outcome else await in_background(lambda: as_saved(path))
-        title = "as they are understood" if outcome else "as they stand in the file"
+        title = "as they stand in the file" if understood.is_raw else "as they are understood"
         pane.border_title = Content(f"The first rows, {title}")
         pane.query_one(Static).update(first_rows(understood))
 

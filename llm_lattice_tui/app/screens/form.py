@@ -20,7 +20,7 @@ from llm_lattice_tui.app.terminal import keys_wait_for
 from llm_lattice_tui.app.widgets.form import Choice, FormLine
 from llm_lattice_tui.base.text import printable
 from llm_lattice_tui.errors import LatticeError
-from llm_lattice_tui.jobs.fields import NONE, FieldError, Texts, named_in, offered
+from llm_lattice_tui.jobs.fields import NONE, FieldError, Texts, in_form_words, named_in, offered
 from llm_lattice_tui.jobs.inputs import as_saved
 from llm_lattice_tui.study.form import Field
 
@@ -56,6 +56,8 @@ class FormDialog(Dialog[Result], Generic[Result, Outcome]):
         self._checked: tuple[Texts, Outcome | LatticeError] | None = None
         # The messages so far, since what one offers must stay on the list once it is answered.
         self._messages: list[str] = []
+        # The field that was changed last when each message first came.
+        self._blamed: dict[str, str] = {}
 
     def fields(self) -> Sequence[Field]:
         """Return the fields that go with the present texts."""
@@ -159,12 +161,18 @@ class FormDialog(Dialog[Result], Generic[Result, Outcome]):
 
     def worded(self, error: LatticeError, key: str) -> str:
         """Return the error's message as it stands beside this field."""
-        file = self.file(self.texts)
-        return str(error).replace(str(file), file.name) if file else str(error)
+        message, file = str(error), self.file(self.texts)
+        if file:
+            message = message.replace(str(file), file.name)
+        return in_form_words(self.fields(), message)
 
     def show_error(self, error: LatticeError | None) -> FormLine | None:
         """Show an error beside its field, and return that field's line."""
         key = self.blame(error) if error else ""
+        if error and key == self._last_changed and not isinstance(error, FieldError):
+            # An error that outlasts a change to another field is not that field's.
+            first = self._blamed.setdefault(str(error), key)
+            key = first if first in self.lines else key
         for line in self.lines.values():
             line.show_error(self.worded(error, key) if error and line.field.key == key else "")
             line.display |= bool(error and named_in([line.field], str(error)))
@@ -218,9 +226,9 @@ class FormDialog(Dialog[Result], Generic[Result, Outcome]):
 
     def choices(self, field: Field, texts: Texts) -> list[str]:
         """On a thread, return the list of a picked field, or raise LatticeError."""
-        if field.holds == "choice":
-            return list(field.choices)
         found = [value for message in self._messages for value in offered(field, message)]
+        if field.holds == "choice":
+            return [*dict.fromkeys([*found, *field.choices])]
         if field.holds != "answers" and (file := self.file(texts)):
             found += as_saved(file).headings
         return [*dict.fromkeys([*found, NONE])]

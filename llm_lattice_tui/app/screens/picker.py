@@ -5,9 +5,11 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from typing import ClassVar, TypeVar
 
-from textual import work
+from textual import on, work
+from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.content import Content
+from textual.widgets import OptionList, Static
 
 from llm_lattice_tui.app.screens.search import SearchDialog
 from llm_lattice_tui.app.shared import in_background
@@ -67,6 +69,16 @@ class Picker(SearchDialog[Result]):
         # The texts that escape comes back to.
         self._earlier: list[str] = []
 
+    def below(self) -> ComposeResult:
+        yield Static(id="note")
+
+    @on(OptionList.OptionHighlighted)
+    def _show_note(self) -> None:
+        """Repeat the note of the selected line, since a narrow list cuts it short."""
+        index = self.hits.highlighted
+        note = "" if index is None else self._found[index].note
+        self.query_one("#note", Static).update(Content(printable(note)))
+
     def on_mount(self) -> None:
         if self._at_once:
             keys_wait_for(self._open(Offer(self.line.value, self.line.value)))
@@ -91,6 +103,7 @@ class Picker(SearchDialog[Result]):
         found = matching(offers, query)
         self._found = found[:MAX_LINES]
         self.hits.show([*map(_line_of, self._found)])
+        self._show_note()
         more = f"the first {MAX_LINES} of {len(found):,}" if len(found) > MAX_LINES else ""
         title = " · ".join(filter(None, [self._heading, more]))
         self.query_one(".dialog").border_title = Content(title)

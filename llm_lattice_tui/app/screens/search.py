@@ -48,7 +48,11 @@ class SearchDialog(Dialog[Result]):
 
     def compose(self) -> ComposeResult:
         with framed(Vertical(), self._heading, self._keys):
-            yield from (self._remark, self.line, self.hits)
+            yield from (self._remark, self.line, self.hits, *self.below())
+
+    def below(self) -> ComposeResult:
+        """Yield what stands under the list."""
+        yield from ()
 
     def on_mount(self) -> None:
         self.line.cursor_position = len(self.line.value)

@@ -54,7 +54,7 @@ class Choice(Widget, can_focus=True):
         text, room = printable(self.value or self.placeholder or UNSET), max(2, self.size.width - 2)
         if len(text) > room and self.field.holds in ("file", "preset"):
             text = "…" + text[1 - room :]  # a path's end says the most
-        shown = Content.styled(text, "" if self.value else "$text-disabled")
+        shown = Content.styled(text, "" if self.value else "dim")
         return Content.assemble(shown.truncate(room, ellipsis=True), (" ▾", "$primary"))
 
     def action_step(self, by: int) -> None:
@@ -79,18 +79,18 @@ class Choice(Widget, can_focus=True):
 
 
 class FormLine(Vertical):
-    """A field with its label, and below them its error if it has one."""
+    """A field with its label, and below them its error or, given room, what it is for."""
 
     def __init__(self, field: Field, text: str) -> None:
         super().__init__()
         self.field = field
         self.control = Choice(field, text) if field.is_picked else Input(text, compact=True)
-        self._error = Static(classes="error")
+        self._below = Static(Content(field.about), classes="below")
         self.display = bool(text) or not field.is_rare
 
     def compose(self) -> ComposeResult:
         yield Horizontal(Label(self.field.label), self.control)
-        yield self._error
+        yield self._below
 
     def fill(self, text: str) -> None:
         self.control.value = text
@@ -101,7 +101,7 @@ class FormLine(Vertical):
         self.control.refresh()
 
     def show_error(self, message: str) -> None:
-        self._error.update(Content(printable(message)))
+        self._below.update(Content(printable(message) or self.field.about))
         self.set_class(bool(message), "-wrong")
 
 

@@ -12,12 +12,14 @@ from llm_lattice_tui.base.text import counted, listed, printable, quoted, shorte
 from llm_lattice_tui.errors import InputError
 from llm_lattice_tui.kinds.committee.scoring.answer import against_constant
 from llm_lattice_tui.kinds.committee.scoring.panel import MIN_TO_SPLIT, Panel, assess
+from llm_lattice_tui.kinds.committee.scoring.votes import ABSTAINS, BLANK, RIGHT, UNASKED
 from llm_lattice_tui.kinds.committee.votes.columns import USUAL_NAMES, is_vote_log
-from llm_lattice_tui.kinds.committee.votes.log import read_votes
+from llm_lattice_tui.kinds.committee.votes.log import VoteLog, read_votes
 from llm_lattice_tui.kinds.committee.votes.readings import Reading
 from llm_lattice_tui.stats.estimate import Caveat, Estimates
 from llm_lattice_tui.stats.shares import share
 from llm_lattice_tui.study.fits import FitOptions, LogFiles, LogFit
+from llm_lattice_tui.study.form import FIRST_ROWS, Understood
 from llm_lattice_tui.study.gate import Gated
 from llm_lattice_tui.tables.sheets import Sheet
 
@@ -34,9 +36,13 @@ class FittedVotes(LogFit):
     panel: Panel
     # The panel under each other reading that the log allows, by what sets that reading apart.
     other_readings: dict[str, Panel]
+    understood: Understood
 
     def estimates(self) -> Estimates:
         return Estimates(panel=self.panel.row())
+
+    def first_rows(self) -> Understood:
+        return self.understood
 
     def gated(self) -> list[Gated]:
         """Return what a gate sees. A condition must hold however the log is read."""
@@ -97,7 +103,26 @@ def fit_votes(sheet: Sheet, columns: Mapping[str, str], reading: Reading) -> Fit
                 )
             )
     caveats = log.caveats + _caveats(panel)
-    return FittedVotes(unpacked_name(sheet.path).stem, [sheet.path], None, caveats, panel, others)
+    name, understood = unpacked_name(sheet.path).stem, _understood(log)
+    return FittedVotes(name, [sheet.path], None, caveats, panel, others, understood)
+
+
+def _understood(log: VoteLog) -> Understood:
+    """Return what each agent is taken to have answered to the first questions, at first."""
+    votes = log.votes
+
+    def cell(code: int, gold: str) -> str:
+        if code > RIGHT:
+            return votes.wrong[code - RIGHT - 1]
+        return {RIGHT: f"{gold} ✓", BLANK: "(blank)", ABSTAINS: "(no vote)", UNASKED: "(unasked)"}[
+            code
+        ]
+
+    first = zip(votes.golds, votes.answers[0, :FIRST_ROWS].tolist(), strict=False)
+    rows = [[gold, *(cell(code, gold) for code in codes)] for gold, codes in first]
+    counts = f"{counted(len(votes.golds), 'question')} and {counted(len(votes.agents), 'agent')}"
+    sentences = [f"Read as a vote log: {counts}.", *(each.message for each in log.caveats)]
+    return Understood(" ".join(sentences), ["right answer", *votes.agents], rows)
 
 
 def _what_changes(panel: Panel, other: Panel) -> str:

@@ -43,20 +43,20 @@ QUESTIONS = InputFile(
         column_field(
             COLUMNS + "choices",
             "Choices in",
-            "The columns with the choices, in order. With none, the answers are the choices.",
+            "The choices' columns, in order. With nothing, the answers serve.",
             several=True,
         ),
         column_field(COLUMNS + "answer", "Answer in", "The column with the right answers."),
         column_field(
             COLUMNS + "context",
             "Context in",
-            "The columns that are shown before each question, such as a passage.",
+            "The columns shown before each question, such as a passage.",
             several=True,
         ),
         Field(
             "committee.answers",
             "Answers are",
-            "A choice's letter, its text, or its place counted from 0 or from 1.",
+            "A choice's letter, its text, or its place from 0 or from 1.",
             "choice",
             choices_of(CommitteeSettings, "answers"),
             option="--answers ",
@@ -81,7 +81,7 @@ FORM = KindForm(
         Field(
             "committee.shape",
             "Who sees whom",
-            "All the others, two neighbours in a ring, or one agent at the centre of a star.",
+            "All the others, two in a ring, or the centre of a star.",
             "choice",
             choices_of(CommitteeSettings, "shape"),
         ),
