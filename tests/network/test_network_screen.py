@@ -7,7 +7,7 @@ from itertools import combinations, pairwise
 
 import numpy as np
 import pytest
-from pilots import SIZES, app_on, screen_text, until, until_shown
+from pilots import FIRST_SIZES, SIZES, app_on, screen_text, until, until_shown
 
 from llm_lattice_tui import run
 from llm_lattice_tui.app.opening import open_session, save_results
@@ -218,7 +218,54 @@ async def test_results_and_sweeps_take_both_kinds_and_lead_back_to_live(tmp_path
         await until_shown(pilot, "Paths as T rises")
 
 
-@pytest.mark.parametrize("size", SIZES)
+def marks(app):
+    """Return the agent and the style at each × of the picture, and the styles of all else."""
+    pane, found, others = app.screen.query_one("NetworkPane"), {}, set()
+    for row, strip in enumerate(pane.draw()):
+        cells = [(glyph, run.style) for run in strip for glyph in run.text]
+        for column, (glyph, style) in enumerate(cells):
+            if glyph == "×":
+                found[int(pane.canvas.agents[row, column])] = style
+            elif glyph != " ":
+                others.add((style.bgcolor, style.reverse))
+    return found, others
+
+
+@pytest.mark.parametrize("plain", [False, True], ids=["colour", "no-colour"])
+@pytest.mark.parametrize(
+    "network",
+    [
+        {"shape": "scale-free", "sizes": [100], "stubborn": 0.03, "placement": "hubs"},
+        {"shape": "ring", "sizes": [400], "stubborn": 0.01},
+        {"shape": "scale-free", "sizes": [2000], "stubborn": 0.005},
+        {"shape": "square", "sizes": [64], "stubborn": 0.002},
+    ],
+    ids=["graph", "crowded-circle", "rows", "sampled-grid"],
+)
+async def test_every_stubborn_agent_is_drawn_and_stands_out(network, plain, monkeypatch):
+    if plain:
+        monkeypatch.setenv("NO_COLOR", "1")
+    app = app_on(design({"rule": "ising"}, ["yes", "no"], **network), paused=True)
+    async with app.run_test() as pilot:
+        await until_shown(pilot, "stubborn agents at no.")
+        found, others = marks(app)
+        assert sorted(found) == np.flatnonzero(app.screen.session.snapshot().pinned).tolist()
+        assert not others & {(style.bgcolor, style.reverse) for style in found.values()}
+        assert all(style.reverse for style in found.values()) or not plain
+
+
+async def test_stubborn_agents_who_would_blot_out_the_rest_keep_their_proportion():
+    network = {"shape": "square", "sizes": [64], "stubborn": 0.1}
+    app = app_on(design({"rule": "ising"}, ["yes", "no"], **network), paused=True)
+    async with app.run_test() as pilot:
+        await until_shown(pilot, "unseen.")
+        drawn, pane = len(marks(app)[0]), app.screen.query_one("NetworkPane")
+        assert drawn / (64**2 - pane.canvas.hidden) == pytest.approx(0.1, abs=0.04)
+        said = app.screen.query_one("SituationPane Static").content.plain
+        assert f"; {app.screen.session.snapshot().pins - drawn} unseen." in said
+
+
+@pytest.mark.parametrize("size", [*SIZES, FIRST_SIZES[1]])
 @pytest.mark.parametrize("name", ["grid", "graph"])
 def test_snapshot(snap_compare, name, size):
     async def play(pilot):

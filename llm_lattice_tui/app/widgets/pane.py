@@ -21,6 +21,8 @@ from llm_lattice_tui.stats.agreement import share_of
 
 # The first and the second label, as text on the colour of their cells.
 LABEL_STYLES = ("white on $up", "black on $down")
+# For more labels, places in the themes' palette. The sixth there is too near the second.
+LABEL_COLOURS = (0, 1, 2, 3, 4, 6)
 
 
 def chip(label: str, index: int, limit: int) -> Content:

@@ -100,6 +100,7 @@ class NetworkPanes(SteeredPanes):
         situation, in_lesson = self.query_one(SituationPane), self.screen.has_class("-lesson")
         lines = [] if in_lesson else [words.setting(preset)]
         lines += words.situation(snapshot, looks)
+        lines.append(words.stubborn(snapshot, looks, picture.stubborn_unseen))
         situation.border_title = "What you see"
         situation.write(Content("\n").join(filter(None, [*lines, words.tally(snapshot, looks)])))
         time_axis, *shares = snapshot.trace

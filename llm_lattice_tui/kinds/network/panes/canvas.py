@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 from textual.content import Content
 
+from llm_lattice_tui.app.widgets.pane import LABEL_COLOURS
 from llm_lattice_tui.base.arrays import Ints
 from llm_lattice_tui.base.text import printable
 from llm_lattice_tui.report.plot import named_colours
@@ -15,8 +16,8 @@ if TYPE_CHECKING:
     from llm_lattice_tui.kinds.network.live.layout import Positions
 
 GLYPHS = "●○▲□+≈"
-# Places in the themes' palette. The sixth there is too near the second to stand beside it.
-COLOURS = (0, 1, 2, 3, 4, 6)
+# Stubborn agents take the places of others only while they fill at most this share of the picture.
+MOST_STUBBORN = 0.25
 BRAILLE = 0x2800
 # The bit of each dot of a Braille character, by [row, column].
 DOTS = np.array([[1, 8], [2, 16], [4, 32], [64, 128]])
@@ -37,7 +38,7 @@ class Look(NamedTuple):
 
 
 def looks_of(labels: Sequence[str]) -> list[Look]:
-    return [*map(Look, labels, GLYPHS, named_colours(labels) or COLOURS)]
+    return [*map(Look, labels, GLYPHS, named_colours(labels) or LABEL_COLOURS)]
 
 
 class Canvas(NamedTuple):
@@ -49,6 +50,22 @@ class Canvas(NamedTuple):
     marked: Ints
     # The agents that the layout has, and that found no room.
     hidden: int
+    # For each agent of the layout, the one that is drawn where it lies. Mostly that is itself.
+    drawn_for: Ints
+
+    def showing(self, stubborn: Ints) -> "Canvas":
+        """Return the canvas with each stubborn agent drawn in place of a free one that hid it.
+
+        So many that they would blot out the others stay as they are, in their true proportion.
+        """
+        stubborn = stubborn[stubborn < len(self.drawn_for)]  # not those of other layers
+        drawn = np.unique(self.agents[self.agents >= 0])
+        if len(np.unique(self.drawn_for[stubborn])) > MOST_STUBBORN * len(drawn):
+            return self
+        hidden = stubborn[~np.isin(self.drawn_for[stubborn], stubborn)]
+        swapped = np.arange(len(self.drawn_for))
+        swapped[self.drawn_for[hidden]] = hidden
+        return self._replace(agents=np.where(self.agents >= 0, swapped[self.agents], -1))
 
 
 def canvas_of(layout: "Positions", width: int, height: int) -> Canvas:
@@ -57,15 +74,18 @@ def canvas_of(layout: "Positions", width: int, height: int) -> Canvas:
     if layout.grid is None:
         places = _place(layout, agents)
         _draw_ties(places[layout.ties], ground)
-        wanted = len(layout.points)
+        drawn_for = agents[places[:, 0], places[:, 1]]
     else:
-        _fill(layout.grid, agents, marked)
-        wanted = int((layout.grid >= 0).sum())
-    return Canvas(agents, ground, marked, wanted - len(np.unique(agents[agents >= 0])))
+        drawn_for = _fill(layout.grid, agents, marked)
+    hidden = len(drawn_for) - len(np.unique(agents[agents >= 0]))
+    return Canvas(agents, ground, marked, hidden, drawn_for)
 
 
-def _fill(grid: Ints, agents: Ints, marked: Ints) -> None:
-    """Give each agent a block of characters, or show a regular sample if there are too few."""
+def _fill(grid: Ints, agents: Ints, marked: Ints) -> Ints:
+    """Give each agent a block of characters, or show a regular sample if there are too few.
+
+    Return the agent that is drawn for each.
+    """
     (height, width), (rows, columns) = agents.shape, grid.shape
     scale = max(1, min(height // rows, width // (2 * columns)))
     high = min(height, rows * scale)
@@ -78,6 +98,11 @@ def _fill(grid: Ints, agents: Ints, marked: Ints) -> None:
     marked[block] = np.outer(
         np.arange(high) % scale == (scale - 1) // 2, np.arange(wide) % step == (step - 1) // 2
     )
+    row_drawn = down[np.searchsorted(down, np.arange(rows), side="right") - 1]
+    column_drawn = across[np.searchsorted(across, np.arange(columns), side="right") - 1]
+    drawn_for = np.empty(int((taken := grid >= 0).sum()), np.int64)
+    drawn_for[grid[taken]] = grid[np.ix_(row_drawn, column_drawn)][taken]
+    return drawn_for
 
 
 def _place(layout: "Positions", agents: Ints) -> Ints:

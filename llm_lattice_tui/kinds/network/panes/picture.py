@@ -8,7 +8,7 @@ from rich.style import Style
 from textual.events import MouseEvent
 from textual.strip import Strip
 
-from llm_lattice_tui.app.themes import palette
+from llm_lattice_tui.app.themes import DARK, LIGHT, palette
 from llm_lattice_tui.app.widgets.pane import styled_runs
 from llm_lattice_tui.app.widgets.steering import CURSOR, PIN, Steerable
 from llm_lattice_tui.kinds.network.panes.canvas import Canvas, Look, canvas_of
@@ -33,7 +33,9 @@ on average.
 Click an agent, or press **e**, to see its prompt and its odds. The arrows then move the cursor ◆.
 **enter**, or a drag, paints agents with the last label, or with the first if the last one leads.
 **x**, or a drag with the right button, also pins them so that they never change: these stubborn
-agents are marked ×. **[** and **]** turn an outside field, which favours the first label.
+agents are marked × in reverse. Where several agents share a place, a stubborn one is drawn, unless
+they would then fill over a quarter of the picture. **[** and **]** turn an outside field, which
+favours the first label.
 """
 
     snapshot: "NetworkSnapshot | None" = None
@@ -41,11 +43,16 @@ agents are marked ×. **[** and **]** turn an outside field, which favours the f
     _looks: Sequence[Look] = ()
     _canvas: Canvas | None = None
     _canvas_for: object = None
+    # The canvas with the stubborn agents in front, and those agents.
+    _with_stubborn: Canvas | None = None
+    _stubborn = np.empty(0, np.int64)
 
     def show(self, snapshot: "NetworkSnapshot", looks: Sequence[Look]) -> None:
         self.snapshot, self._looks, self._layout_shown = snapshot, looks, snapshot.layout
         if snapshot.layout and self.cursor is not None and self.cursor >= len(snapshot.held):
             self.cursor = self.middle() or 0
+        if not np.array_equal(stubborn := np.flatnonzero(snapshot.pinned), self._stubborn):
+            self._stubborn, self._with_stubborn = stubborn, None
         self._say_what_is_left_out()
         self.changed()
 
@@ -65,7 +72,15 @@ agents are marked ×. **[** and **]** turn an outside field, which favours the f
             return None
         if (state := (self._layout_shown, self.size)) != self._canvas_for:
             self._canvas, self._canvas_for = canvas_of(self._layout_shown, *self.size), state
-        return self._canvas
+            self._with_stubborn = None
+        if self._canvas and not self._with_stubborn:
+            self._with_stubborn = self._canvas.showing(self._stubborn)
+        return self._with_stubborn
+
+    @property
+    def stubborn_unseen(self) -> int:
+        canvas = self.canvas
+        return int((~np.isin(self._stubborn, canvas.agents)).sum()) if canvas else 0
 
     def _nearest(
         self, row: float, column: float, towards: tuple[int, int] | None = None
@@ -109,7 +124,7 @@ agents are marked ×. **[** and **]** turn an outside field, which favours the f
         return near[0] if near else site
 
     def _styles(self, *, filled: bool) -> list[Style]:
-        """Return the style of each label, and then those of the cursor and of the ground."""
+        """Return the styles of the labels, the cursor, the ground and the labels when stubborn."""
         theme, blank = self.app.current_theme, self.rich_style
         colours = [palette(theme)[look.colour] for look in self._looks]
         labels = [Style(color=colour, bold=True) for colour in colours]
@@ -118,7 +133,14 @@ agents are marked ×. **[** and **]** turn an outside field, which favours the f
         elif filled:
             labels = [Style(color=theme.background, bgcolor=colour) for colour in colours]
         ground = Style(dim=True) if self.app.no_color else Style(color=theme.variables["frame"])
-        return [blank + each for each in (*labels, Style(bold=True, reverse=not filled), ground)]
+        stubborn = [style + Style(bold=True, reverse=True) for style in labels]
+        if filled and not self.app.no_color:
+            # Among coloured cells only black or white stands out, which the other theme is for.
+            other = LIGHT if theme.dark else DARK
+            inks = [palette(other)[look.colour] for look in self._looks]
+            stubborn = [Style(color=ink, bgcolor=other.background, bold=True) for ink in inks]
+        cursor = Style(bold=True, reverse=not filled)
+        return [blank + each for each in (*labels, cursor, ground, *stubborn)]
 
     def draw(self) -> list[Strip]:
         if not ((snapshot := self.snapshot) and snapshot.layout and (canvas := self.canvas)):
@@ -126,8 +148,10 @@ agents are marked ×. **[** and **]** turn an outside field, which favours the f
         agents, labels = canvas.agents, len(self._looks)
         held = snapshot.held[agents]
         glyphs = np.array([ord(look.glyph) for look in self._looks])[held]
-        glyphs[snapshot.pinned[agents]] = ord(PIN)
         kinds = np.where(agents >= 0, held, labels + 1)
+        stubborn = snapshot.pinned[agents] & (agents >= 0)
+        glyphs[stubborn] = ord(PIN)
+        kinds[stubborn] += labels + 2
         if self.cursor is not None:
             glyphs[agents == self.cursor], kinds[agents == self.cursor] = ord(CURSOR), labels
         codes = np.where((agents >= 0) & (canvas.marked > 0), glyphs, canvas.ground)
