@@ -48,6 +48,10 @@ class CrowdSession(Session[Live]):
         field = self.controls.outside_field
         return [] if field == self._own_field else [f"{self.preset.kind}.outside_field={field:g}"]
 
+    def turns_freely(self, control: str) -> bool:
+        asks = self.source.called or self.source.live
+        return control == "speed" or (control != "size" and not asks)
+
     def _status(self) -> Status:
         if status := self._crowd.status():
             return status
@@ -215,14 +219,30 @@ class SpinSession(CrowdSession[LiveSpins]):
         }
         return apply_overrides(data, self._own_settings(controls))
 
+    @property
+    def own_bias(self) -> float | None:
+        return self._crowd.own_bias
+
+    def values(self, control: str) -> Sequence[float]:
+        """The bias has round values, and the agents' own among them."""
+        if control != "bias":
+            return super().values(control)
+        return BIASES if (own := self.own_bias) is None else sorted({*BIASES, own})
+
     def turn(self, control: str, direction: int) -> None:
-        """The bias steps through round values, and through the agents' own among them."""
-        own, bias = self._crowd.own_bias, self.controls.bias
+        own, bias = self.own_bias, self.controls.bias
         if control != "bias":
             super().turn(control, direction)
         elif own is not None:
-            bias = stepped([*BIASES, own], own if bias is None else bias, direction) + 0.0
-            self.change(bias=None if bias == own else bias)
+            bias = own if bias is None else bias
+            self._set(control, stepped(self.values(control), bias, direction))
+
+    def _set(self, control: str, value: float) -> None:
+        if control == "bias":
+            # Adding 0 turns −0 into 0.
+            self.change(bias=None if value == self.own_bias else value + 0.0)
+        else:
+            super()._set(control, value)
 
     def _new_crowd(self) -> LiveSpins:
         seed = (self.preset.seed + self._resets) % 2**63

@@ -13,7 +13,13 @@ from llm_lattice_tui.base.progress import Progress
 from llm_lattice_tui.base.text import counted, listed
 from llm_lattice_tui.crowd.controls import COUPLINGS, FIELDS, SPEEDS, Controls, stepped
 from llm_lattice_tui.crowd.shown import Shown, Status
-from llm_lattice_tui.errors import FunctionFailed, LatticeError, Stopped, UnusableReplies
+from llm_lattice_tui.errors import (
+    FunctionFailed,
+    InputError,
+    LatticeError,
+    Stopped,
+    UnusableReplies,
+)
 from llm_lattice_tui.llm.model import WAIT_FOREVER, Access
 from llm_lattice_tui.llm.server import Question, Reply
 from llm_lattice_tui.preset import Preset
@@ -81,6 +87,8 @@ class Session(ABC, Generic[Crowd]):
     # The controls that this kind lacks, by the names of their actions.
     LACKS: ClassVar[tuple[str, ...]] = ()
     LACKS_WHEN_LIVE: ClassVar[tuple[str, ...]] = ()
+    # What the speed counts.
+    UNIT: ClassVar[str] = "sweep"
     source: Source
 
     def __init__(self, asked: Preset, hosts: Sequence[str], controls: Controls) -> None:
@@ -96,7 +104,7 @@ class Session(ABC, Generic[Crowd]):
         self._resets = 0
         self._steps = 0
         self._started = self._closed = self._held = False
-        self._trouble = ""
+        self._trouble: Status | None = None
         self._crash: Exception | None = None
         self._crowd = self._new_crowd()
 
@@ -111,11 +119,17 @@ class Session(ABC, Generic[Crowd]):
         """The sizes that the viewer can choose."""
 
     @property
-    def pace(self) -> str:
-        """The speed in words, or with a live model the calls so far."""
-        if self.source.live:
-            return counted(self.source.calls, "call")
-        return "1 sweep/s" if (speed := self.controls.speed) == 1 else f"{speed:,g} sweeps/s"
+    def own_bias(self) -> float | None:
+        """The agents' bias before any change, if they have one and it is known yet."""
+        return None
+
+    @property
+    def cost(self) -> str:
+        """A live model's calls so far, in words."""
+        return counted(self.source.calls, "call") if self.source.live else ""
+
+    def speed_in_words(self, speed: float) -> str:
+        return f"{speed:,g} {self.UNIT}{'' if speed == 1 else 's'}/s"
 
     @property
     def recorded(self) -> bool:
@@ -139,6 +153,18 @@ class Session(ABC, Generic[Crowd]):
             prompted = any(not member.agent.rule for member in self.preset.members())
             return prompted and not self.source.live
         return not (self.source.live and control in self.LACKS_WHEN_LIVE)
+
+    def values(self, control: str) -> Sequence[float]:
+        """Return the values that the viewer can give a control, in rising order."""
+        if control == "temperature":
+            return self.temperatures
+        if control == "size":
+            return self.sizes
+        return {"speed": SPEEDS, "outside_field": FIELDS, "coupling": COUPLINGS}[control]
+
+    def turns_freely(self, control: str) -> bool:
+        """Return whether a change of this control costs no call and starts nothing anew."""
+        return control == "speed"
 
     def shown_settings(self) -> dict[str, Any]:
         """Return the data of a preset that opens with the controls as they stand."""
@@ -214,17 +240,19 @@ class Session(ABC, Generic[Crowd]):
         if self._crash:
             raise self._crash
         if self._unconfirmed:
-            return Status(trouble=self._unconfirmed)
+            return Status(trouble=self._unconfirmed, doing="waiting")
         if question := self.consent.question:
-            return Status(trouble=f"Press y to go ahead. {question}")
-        if trouble := self._trouble or self._progress.notice:
-            return Status(trouble=trouble)
+            return Status(trouble=f"Press y to go ahead. {question}", doing="waiting")
+        if trouble := self._trouble:
+            return trouble
+        if notice := self._progress.notice:
+            return Status(trouble=notice, doing="waiting")
         return self._status()
 
     def _preparing(self) -> Status:
         progress = self._progress
         count = f": {progress.done:,} of {progress.total:,}" if progress.total else ""
-        return Status(busy=progress.phase + count, preparing=True)
+        return Status(busy=progress.phase + count, preparing=True, doing="preparing")
 
     def hold(self, held: bool) -> None:
         """Stand still while out of sight, without touching the viewer's own pause."""
@@ -251,14 +279,16 @@ class Session(ABC, Generic[Crowd]):
 
     def turn(self, control: str, direction: int) -> None:
         """Move one of the controls to its next value up or down."""
-        values: dict[str, Sequence[float]] = {
-            "temperature": self.temperatures,
-            "size": self.sizes,
-            "speed": SPEEDS,
-            "outside_field": FIELDS,
-            "coupling": COUPLINGS,
-        }
-        value = stepped(values[control], getattr(self.controls, control), direction)
+        value = getattr(self.controls, control)
+        self._set(control, stepped(self.values(control), value, direction))
+
+    def choose(self, control: str, value: float) -> None:
+        """Give a control one of its values."""
+        if not (self.offers(control) and value in self.values(control)):
+            raise InputError(f"The {control} cannot be {value:g} here.")
+        self._set(control, value)
+
+    def _set(self, control: str, value: float) -> None:
         self.change(**{control: value})
 
     def change(self, **changes: Any) -> None:
@@ -279,7 +309,7 @@ class Session(ABC, Generic[Crowd]):
     def _interrupt(self) -> None:
         """Drop whatever the thread is doing for the old settings."""
         self._progress.stop()
-        self._progress, self._trouble = Progress(), ""
+        self._progress, self._trouble = Progress(), None
         self.consent = Consent(self._progress)
         self._changed()
 
@@ -296,7 +326,7 @@ class Session(ABC, Generic[Crowd]):
                 progress, controls = self._progress, self.controls
             try:
                 self._prepare(controls, progress)
-                self._trouble = ""
+                self._trouble = None
                 self._run(controls, progress)
             except Stopped:
                 continue
@@ -310,12 +340,12 @@ class Session(ABC, Generic[Crowd]):
         """Wait a moment, since a server may come back; after an agent's fault, for a change."""
         with self._lock:
             if progress is self._progress:
-                self._trouble = str(error)
+                message = str(error)
                 if isinstance(error, FunctionFailed):
-                    self._trouble += ". `llm-lattice run` shows its traceback and its view"
-                seconds = (
-                    None if isinstance(error, UnusableReplies | FunctionFailed) else RETRY_SECONDS
-                )
+                    message += ". `llm-lattice run` shows its traceback and its view"
+                lasts = isinstance(error, UnusableReplies | FunctionFailed)
+                self._trouble = Status(trouble=message, doing="stopped" if lasts else "waiting")
+                seconds = None if lasts else RETRY_SECONDS
                 self._lock.wait_for(lambda: progress is not self._progress, seconds)
 
     def _await_turn(self, progress: Progress) -> None:

@@ -33,8 +33,13 @@ class CrowdPanes(Widget):
 
     @property
     def selected(self) -> int | None:
-        """The agent under the cursor. The arrows belong to the cursor while there is one."""
+        """The agent under the cursor."""
         return None
+
+    @property
+    def takes_arrows(self) -> bool:
+        """Whether the arrows move a cursor in these panes, and so turn no control."""
+        return self.selected is not None
 
     @property
     def hints(self) -> Mapping[str, str]:

@@ -32,6 +32,8 @@ class Status:
     trouble: str = ""
     # Whether the policy is being prepared, which mostly takes a moment.
     preparing: bool = False
+    # What the crowd does meanwhile, in a word, if it does not run.
+    doing: str = ""
 
 
 @dataclass(frozen=True)
@@ -50,10 +52,12 @@ class Exchange:
     system: str = ""
     # All that a rule sees, since it has no prompt.
     seen_by_rule: str = ""
-    # The crowd's labels, which have colours. A committee has none.
+    # The labels or a committee's letters, in the order of their colours.
     labels: Sequence[str] = ()
     # What is shuffled at each update, such as "order" and "labels".
     shuffled: Sequence[str] = ()
+    # Whether to say that `reply` was drawn from the odds, and never written.
+    drawn: bool = False
 
 
 @dataclass(frozen=True)

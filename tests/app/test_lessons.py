@@ -138,16 +138,16 @@ async def the_tour_on_a_real_model(page):
             await page.wait(0)
             await page.press(words, key)
         if keys == "BBBB":
-            await page.sees("· no bias")
+            await page.sees("─ no bias")
             assert winners(await page.runs(3000)) == {1, -1}
     assert winners(await page.runs(200)) == {1}
     await page.press("press c three times", "ccc")
-    await page.sees("coupling ×0.25")
+    await page.sees("─ ×0.25")
     shares = (1 + values(await page.runs(200))) / 2
     assert 0.6 < shares.min() <= shares.max() < 0.75
     await page.sees("lean one way, but do not agree")
     await page.press("C and b turn the other way", "Cb")
-    await page.sees("coupling ×0.5 · bias +0.1")
+    await page.sees("─ ×0.5 ", "─ +0.1")
     await page.press("backspace undoes it all", ["backspace"])
     assert winners(await page.runs(60)) == {-1}
 

@@ -4,13 +4,14 @@ import json
 import string
 
 import pytest
-from fake_committee import design, install, questions_file
-from pilots import SIZES, app_on, screen_text, until, until_shown
+from fake_committee import design, install, questions_file, varied_odds
+from pilots import FIRST_SIZES, SIZES, app_on, press, screen_text, until, until_shown
 
 from llm_lattice_tui import run
 from llm_lattice_tui.app.keys import actions
 from llm_lattice_tui.app.opening import open_session
 from llm_lattice_tui.errors import InputError
+from llm_lattice_tui.kinds.committee.panes.choices import GLYPHS, chip
 from llm_lattice_tui.preset.loading import load_preset
 
 FAST = {"view.speed": 5000}
@@ -40,7 +41,7 @@ async def test_the_lesson_says_what_happens_and_the_score_is_that_of_a_study():
             text = screen_text(pilot.app)
             await pilot.press("full_stop")
         assert "joined 1,2,3,5" in text
-        assert "All 5 say B, which is wrong" in text
+        assert "All 5 say ▲B, which is wrong" in text
         score = (await concluded(pilot)).score
         assert (score.heard, score.unanimous, score.wrong) == (30, 5, 1)
         assert [score.right[0], score.right[-1]] == pytest.approx([19, 18.5])
@@ -84,7 +85,7 @@ async def test_a_live_model_answers_one_question_and_says_its_cost(server):
         await pilot.press("m")
         await until(pilot, lambda: app.screen.session is not recorded)
         app.screen.session.change(speed=5000)
-        await until_shown(pilot, "All 5 say A, which is right")
+        await until_shown(pilot, "All 5 say ●A, which is right")
         await concluded(pilot)
         assert "about 16 a question" in screen_text(app)
         prompts = [each["messages"][-1]["content"] for each in server.requests]
@@ -113,11 +114,87 @@ async def test_a_users_text_stays_text_and_scrolls(server, tmp_path):
     async with app_on(preset, FAST).run_test() as pilot:
         await concluded(pilot)
         shown = screen_text(pilot.app)
-        for part in ("[bold]{own}[/] \\x1b[2J", "[/b] Since {so}", "All 100 say Z", "no right"):
+        for part in ("[bold]{own}[/] \\x1b[2J", "[/b] Since {so}", "All 100 say §Z", "no right"):
             assert part in shown
         await pilot.press("end")
-        await until_shown(pilot, "100 Z [red]z{x}")
+        await until_shown(pilot, "100 §Z [red]z{x}")
         assert pilot.app.screen.query_one("RoundsPane").max_scroll_y > 190
+
+
+def replies(app):
+    return app.screen.query_one("RepliesPane Static").content.plain.replace("\xa0", " ")
+
+
+async def test_replies_are_listed_as_they_arrive_in_the_models_own_words(server, tmp_path):
+    said = {"<think>hush</think> [red]Answer: A": "[red]Answer: A", "Hmm": "Hmm", "C.": "C."}
+    preset = design(questions_file(tmp_path, 1), sizes=[3], rounds=0, agent={"mode": "live"})
+    preset["prompt"] = {"on_invalid": "abstain", "shuffle_labels": False}
+    # A seed keeps its reply, or the server would be taken for broken.
+    by_seed, reply = {}, "B"
+    server.reply = lambda prompt, options: by_seed.setdefault((prompt, options["seed"]), reply)
+    app = app_on(preset, FAST, paused=True)
+    async with app.run_test(size=(160, 48)) as pilot:
+        await until(pilot, lambda: app.screen.session.source.ready)
+        await press(pilot, "r")  # another replica, of which the trial has cached no reply
+        await until_shown(pilot, "Nobody has answered yet")
+        for agent, reply in enumerate(said, start=1):
+            await press(pilot, "n")
+            await until_shown(pilot, f"“{said[reply]}”")
+            assert replies(app).count("Agent") == agent
+        for heading in ("Agent 1  ●A✓", "Agent 2  ?  unusable reply, no vote", "Agent 3  ■C✗"):
+            assert heading in replies(app)
+
+
+async def test_a_shuffled_reply_says_under_which_letter_its_choice_was_shown(server, tmp_path):
+    server.reply, server.tokens = lambda *_: "A", None
+    preset = design(questions_file(tmp_path, 1), rounds=0, prompt={"shuffle_labels": True})
+    async with app_on(preset, FAST).run_test(size=(160, 48)) as pilot:
+        choices = (await concluded(pilot)).hearing.choices
+        assert replies(pilot.app).count("shown to it as A") == sum(map(bool, choices)) > 0
+
+
+async def test_an_answer_that_was_drawn_shows_its_odds_and_no_words(server, tmp_path):
+    install(server)
+    preset = design(questions_file(tmp_path, 1), sizes=[3], agent={"mode": "logprobs"})
+    async with app_on(preset, FAST).run_test(size=(160, 48)) as pilot:
+        await concluded(pilot)
+        assert replies(pilot.app).count("drawn from ●A 50%  ▲B 30%  ■C 20%") == 9
+        shown = screen_text(pilot.app)
+        assert ("Drawn: " in shown, "Reply: " in shown, "“" in shown) == (True, False, False)
+
+
+def test_each_of_26_choices_has_a_glyph_of_its_own_in_one_column():
+    assert len({*GLYPHS}) == 26
+    assert {chip(choice).cell_length for choice in range(26)} == {2}
+
+
+@pytest.mark.parametrize("size", FIRST_SIZES)
+async def test_the_worst_cases_are_the_reports_and_take_keys_and_the_mouse(server, tmp_path, size):
+    install(server, varied_odds, coupling=0.4)
+    preset = design(questions_file(tmp_path, 24), replicas=1, sizes=[3])
+    cases = run(preset, out=tmp_path / "out").worst_cases
+    assert {case["kind"] for case in cases} == {"talked-down", "unanimous-wrong"}
+    first, second, third, *_, last = ranked = [*dict.fromkeys(case["question"] for case in cases)]
+    app = app_on(preset, FAST)
+    async with app.run_test(size=size) as pilot:
+        session = app.screen.session
+        worst = (await concluded(pilot)).score.worst
+        assert [each.item.number for each in worst] == ranked
+        for kind, way in (("talked-down", "talked_down"), ("unanimous-wrong", "agreed_wrongly")):
+            found = sorted(each.item.number for each in worst if getattr(each, way))
+            assert found == [case["question"] for case in cases if case["kind"] == kind]
+
+        for key, number in (("j", first), ("j", second), ("k", first), ("k", last), ("j", first)):
+            await press(pilot, key)
+            await until_shown(pilot, f"Question {number} of 24")
+        assert "talked down" in app.screen.query_one("QuestionPane").border_subtitle
+        await press(pilot, "shift+tab", "down", "down", "enter")
+        await until_shown(pilot, f"Question {third} of 24")
+        assert session.controls.speed == 5000
+        await pilot.click("WorstCases", offset=(4, 2))
+        await until_shown(pilot, f"Question {second} of 24")
+        await press(pilot, "tab", "down")
+        assert session.controls.speed == 1000
 
 
 def test_a_question_that_is_not_asked_is_refused():
@@ -125,7 +202,7 @@ def test_a_question_that_is_not_asked_is_refused():
         open_session(load_preset("committee-demo", {"view.question": 31}), [])
 
 
-@pytest.mark.parametrize("size", SIZES)
+@pytest.mark.parametrize("size", [*SIZES, FIRST_SIZES[1]])
 def test_snapshot(snap_compare, size):
     async def play(pilot):
         await concluded(pilot)

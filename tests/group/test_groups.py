@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from fake_server import BETA, BIAS, friends, toy_reply, usable_reply
 from helpers import TOY, assert_same_rows, assert_within, codes, command, preset_file, study
-from pilots import SIZES, app_on, screen_text, step, until, until_shown
+from pilots import FIRST_SIZES, SIZES, app_on, screen_text, step, until, until_shown
 
 from llm_lattice_tui import fit, load, run
 from llm_lattice_tui.agents.curve import AdoptionCurve
@@ -308,7 +308,7 @@ async def test_the_live_group_view_draws_the_replies(server):
         assert "replies" in screen_text(app)
 
 
-@pytest.mark.parametrize("size", SIZES)
+@pytest.mark.parametrize("size", [*SIZES, FIRST_SIZES[1]])
 def test_snapshot(snap_compare, size):
     async def play(pilot):
         await step(pilot, 3)

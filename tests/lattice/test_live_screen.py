@@ -51,7 +51,7 @@ async def test_it_runs_pauses_steps_and_resets():
         await until(pilot, lambda: session.snapshot().updates == before + 256)
 
         await pilot.press("r")
-        await until_shown(pilot, "sweep 0")
+        await until_shown(pilot, "16×16 · t=0")
         await pilot.press("space")
         await until(pilot, lambda: session.snapshot().updates > 0)
         await pilot.press("q")
@@ -317,7 +317,7 @@ async def test_the_keys_turn_the_coupling_and_the_bias_and_restarts_are_tallied(
         assert "policy J̃ 0.12  h̃ 0.00" in screen_text(app)
         await pilot.press("C", *"b" * 6)
         await until_shown(pilot, "bias-dominated")
-        assert "coupling ×0.5 · bias -2" in screen_text(app)
+        assert re.search(r"Coupling \S+ ×0.5 +Bias \S+ -2", screen_text(app))
         assert "reference rule, altered" in screen_text(app)
         for _ in range(2):
             await step(pilot, 10)

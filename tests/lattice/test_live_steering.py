@@ -50,7 +50,7 @@ async def test_paint_heals_and_pins_hold():
 async def test_the_mouse_paints_where_it_points(button):
     app = app_on("ising", FROZEN, paused=True)
     # At this size, an agent is two columns wide and one line high.
-    async with app.run_test(size=(80, 26)) as pilot:
+    async with app.run_test(size=(80, 27)) as pilot:
         await step(pilot, 1)
         await drag(pilot, (5, 4), (22, 4), button)
         await until(pilot, lambda: snapshot(app).m < 1)
@@ -62,7 +62,7 @@ async def test_the_mouse_paints_where_it_points(button):
 
 async def test_a_selected_agent_shows_its_exact_prompt_and_odds(server):
     app = app_on("paper-llama", {"agent.model": "toy", "view.size": 8}, paused=True)
-    async with app.run_test(size=(120, 36)) as pilot:
+    async with app.run_test(size=(120, 37)) as pilot:
         await step(pilot, 2)
         await pilot.click("SteeredPane", offset=(2, 1))
         await until_shown(pilot, "agent (0, 0)")
@@ -186,5 +186,5 @@ async def test_arrows_that_arrive_with_e_move_the_cursor_and_not_the_temperature
     async with app.run_test() as pilot:
         before = app.screen.session.controls.temperature
         burst(app, "e", "right", "right")
-        await until(pilot, lambda: app.screen.panes.selected == 14 * 28 + 16)
+        await until(pilot, lambda: app.screen.panes.selected == 13 * 26 + 15)
         assert app.screen.session.controls.temperature == before

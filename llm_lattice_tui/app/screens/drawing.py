@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
+from textual import on
 from textual.app import ComposeResult
 from textual.widget import AwaitMount
 
@@ -12,9 +13,11 @@ from llm_lattice_tui.app.screens.main import MainScreen
 from llm_lattice_tui.app.session import Session
 from llm_lattice_tui.app.shared import Shared
 from llm_lattice_tui.app.view import VIEWS, CrowdPanes
-from llm_lattice_tui.app.widgets.bars import ControlsBar, Hints, StatusLine, TopBar
+from llm_lattice_tui.app.widgets.bars import Hints, StatusLine, TopBar
+from llm_lattice_tui.app.widgets.controls import ControlsBar
 from llm_lattice_tui.app.widgets.exchange import ExchangePane
 from llm_lattice_tui.app.widgets.lesson import LessonPane
+from llm_lattice_tui.app.widgets.sliders import Sliders
 from llm_lattice_tui.base.registry import KINDS
 from llm_lattice_tui.crowd.shown import Moment
 from llm_lattice_tui.errors import LatticeError
@@ -28,7 +31,7 @@ IDLE_SECONDS = 0.25
 
 
 class DrawingScreen(MainScreen):
-    """Polls a session, and draws it in the panes of its kind. It takes no keys."""
+    """Polls a session, and draws it in the panes of its kind. It takes the sliders, and no keys."""
 
     def __init__(self, session: Session[Any], shared: Shared) -> None:
         super().__init__(shared)
@@ -86,12 +89,15 @@ class DrawingScreen(MainScreen):
 
     def redraw(self, *, readings: bool = True) -> None:
         session, version = self.session, self.session.version
+        doing = self._status.status.doing
         self.set_class(self._status.show(session.status()), "-waiting")
+        if self._status.status.doing != doing:
+            self._show_controls()  # trouble comes and goes without a new version
         if version == (self._read if readings else self._drawn) or not self.panes.is_mounted:
             return
         if self._drawn >= 0 and not self.shared.link.ready:
             # A key is answered at once, and the rest follows when the link is free.
-            self.query_one(ControlsBar).show(session, self._snapshot)
+            self._show_controls()
             self._read_at = 0
             return
         with session.crowd() as crowd:
@@ -103,9 +109,14 @@ class DrawingScreen(MainScreen):
         if readings:
             self._read, self._read_at = version, self._drawn_at
             self._name_source()
-            self.query_one(ControlsBar).show(session, snapshot)
+            self._show_controls()
             exchange, styles = asked or snapshot.exchange, self.panes.label_styles
             self.query_one(ExchangePane).show(exchange, styles, selected=bool(asked))
+
+    def _show_controls(self) -> None:
+        if self._drawn >= 0:
+            doing = self._status.status.doing or self._snapshot.doing
+            self.query_one(ControlsBar).show(self.session, self._snapshot, doing)
 
     def _name_source(self) -> None:
         source = self.session.source
@@ -122,8 +133,18 @@ class DrawingScreen(MainScreen):
             self.shared.warn(str(error))
         # While it runs, the plots follow in a moment, and the key need not wait for them.
         self.redraw(readings=self.session.controls.paused or self._read < 0)
-        if self._drawn >= 0:
-            self.query_one(ControlsBar).show(self.session, self._snapshot)
+        self._show_controls()
+
+    @on(Sliders.Chosen)
+    def _slider_chosen(self, event: Sliders.Chosen) -> None:
+        with self._changing():
+            self.session.choose(event.setting, event.value)
+
+    @on(Sliders.Turned)
+    def _slider_turned(self, event: Sliders.Turned) -> None:
+        if self.session.offers(event.setting):
+            with self._changing():
+                self.session.turn(event.setting, event.direction)
 
     def _draw(self, session: Session[Any]) -> None:
         """Draw this session from now on."""

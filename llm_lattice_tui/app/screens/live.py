@@ -117,7 +117,7 @@ move there with tab, or click it. For numbers to publish, queue a study.
         if not self.session.offers(action):
             return False
         if action in ("temperature", "speed"):
-            return self.panes.selected is None
+            return not self.panes.takes_arrows
         if action == "allow":
             return bool(self.session.consent.question)
         if action == "page":

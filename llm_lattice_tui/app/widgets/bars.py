@@ -1,9 +1,7 @@
-"""The lines around the panes: the tabs, the controls, the status and the hints."""
+"""The lines around the panes: the tabs, the status and the hints."""
 
 import time
-from bisect import bisect_left
-from collections.abc import Mapping, Sequence
-from typing import Any
+from collections.abc import Mapping
 
 from textual.app import ComposeResult
 from textual.containers import Horizontal
@@ -11,15 +9,11 @@ from textual.content import Content
 from textual.widget import Widget
 from textual.widgets import Static
 
-from llm_lattice_tui.app.session import Session
 from llm_lattice_tui.app.shared import TABS, Shared
 from llm_lattice_tui.base.text import printable
-from llm_lattice_tui.crowd.shown import Moment, Status
+from llm_lattice_tui.crowd.shown import Status
 from llm_lattice_tui.jobs.listing import one_line
 
-SLIDER = 20
-# On a narrower screen, the slider is half as long.
-WIDE = 110
 # A shorter wait, as after each change of a control, is not worth laying out the screen twice.
 BUSY_SECONDS = 0.2
 GAP = "  "
@@ -65,50 +59,9 @@ class TopBar(Horizontal):
             origin.refresh()
 
 
-def slider(name: str, values: Sequence[float], value: float, width: int) -> Content:
-    knob = round(bisect_left(values, value) / max(1, len(values) - 1) * width)
-    return Content.assemble(
-        (f"{name} ", "bold"),
-        ("━" * knob + "●", "$primary"),
-        ("─" * (width - knob), "$frame"),
-        (f" {value:.4g}" if isinstance(value, float) else f" {value}", "bold"),
-    )
-
-
-class ControlsBar(Static):
-    """The temperature, the speed, the sector, and how the crowd has been steered."""
-
-    def show(self, session: Session[Any], snapshot: Moment) -> None:
-        controls, values = session.controls, session.temperatures
-        ways = [f"field {controls.outside_field:+g}"] if controls.outside_field else []
-        if count := snapshot.pins:
-            ways.append(f"{count:,} pinned")
-        parts = [("paused", "bold $warning") if controls.paused else (snapshot.doing, "")]
-        altered = [f"coupling ×{controls.coupling:g}"] if controls.coupling != 1 else []
-        if controls.bias is not None:
-            altered.append(f"bias {controls.bias:+g}" if controls.bias else "no bias")
-        parts += [(each, "bold $warning") for each in altered]
-        if steered := ways or snapshot.steered:
-            parts.append((f"steered: {', '.join(ways)}" if ways else "steered", "bold $warning"))
-        if controls.sector < 0:
-            parts.append((f"sector −1 ({session.preset.run.flip})", "$warning"))
-        parts.append((session.pace, ""))
-        flips = session.preset.run.flip != "none" and self.screen.has_class("-details")
-        if controls.sector > 0 and flips and not steered:
-            parts.append(("sector +1", ""))
-        width = SLIDER // 2 if self.size.width < WIDE else SLIDER
-        knob = slider("Temperature", values, controls.temperature, width).truncate(
-            width + 19, pad=True
-        )
-        if not session.tempered:
-            knob = Content("This rule has no temperature ·")
-        elif not session.offers("temperature"):
-            knob = Content.assemble((f"Temperature {controls.temperature:g}", "bold"), " ·")
-        self.update(knob + " " + Content(" · ").join(map(Content.assemble, parts)), layout=False)
-
-
 class StatusLine(Static):
-    _status = Status()
+    # What the line shows.
+    status = Status()
     _preparing_since: float | None = None
 
     def show(self, status: Status) -> bool:
@@ -117,8 +70,8 @@ class StatusLine(Static):
         self._preparing_since = (self._preparing_since or now) if status.preparing else None
         if self._preparing_since and now - self._preparing_since < BUSY_SECONDS:
             status = Status()
-        if status != self._status:
-            self._status = status
+        if status != self.status:
+            self.status = status
             self.update(Content(printable(status.trouble or status.busy)))
             self.set_class(bool(status.trouble), "-trouble")
         return bool(status.trouble or status.busy)

@@ -82,8 +82,9 @@ class ExchangePane(Widget):
         for label, chance in [*exchange.odds.items()][:1]:
             note += f" · {percentage(chance)} chance of {printable(label)}"
         style = styles[exchange.said] if exchange.labels and exchange.said is not None else ""
+        source = "Drawn: " if exchange.drawn else "Reply: "
         self._reply = Content.assemble(
-            ("Holds: " if selected else "Reply: ", "dim"),
+            ("Holds: " if selected else source, "dim"),
             (reply, f"bold {style}".strip()),
             ("  unusable" if exchange.said is None else "", "$warning"),
             (f"  {note}", "" if selected else "dim"),

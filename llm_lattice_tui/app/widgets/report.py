@@ -7,12 +7,11 @@ from typing import TYPE_CHECKING, ClassVar
 from rich.console import Group
 from textual.binding import Binding, BindingType
 from textual.content import Content
-from textual.widget import Widget
 from textual.widgets import Static
 
-from llm_lattice_tui.app.widgets.bars import slider
 from llm_lattice_tui.app.widgets.lists import RowList
 from llm_lattice_tui.app.widgets.pane import TextPane
+from llm_lattice_tui.app.widgets.sliders import Slider, Sliders, Track, in_a_row
 from llm_lattice_tui.base.text import counted, printable
 from llm_lattice_tui.report.plot import Plot
 
@@ -23,6 +22,8 @@ if TYPE_CHECKING:
 
 # The columns that a pane's frame, padding and scroll bar take.
 FRAME = 5
+# The cells of a slider's track, at most.
+TRACK = 17
 Page = tuple[str, "Plot | Listing", str]
 
 
@@ -119,28 +120,36 @@ the rest of the conclusion.
         self.query_one(Static).update(Content("\n").join(answers + rest))
 
 
-class PointLine(Widget):
+def _slider(control: str, name: str, values: Sequence[float], value: float) -> Slider:
+    in_words = "{:.4g}".format if isinstance(value, float) else str
+    return Slider(control, name, values, value, [*map(in_words, values)], in_words(value))
+
+
+class PointLine(Sliders):
     """The size and the temperature that are shown, and the folder."""
 
-    _point = Content()
-    _where = ""
+    _warning = _where = ""
 
     def show(self, reading: "FolderReading | None", paths: Sequence[Path]) -> None:
-        self._point = Content()
+        sliders, self._warning = [], ""
         self._where = printable(str(paths[0])) if len(paths) == 1 else ""
         if reading and reading.place:
             size, at = reading.place
             sizes = sorted({each for each, _ in reading.places})
-            name = reading.symbol
-            self._point = slider(name, sizes, size, min(8, 2 * len(sizes) - 2)) + "   "
+            sliders.append(_slider("size", reading.symbol, sizes, size))
             if at is not None:
-                grid = [each or 0.0 for held, each in reading.places if held == size]
-                self._point += slider("T", grid, at, min(20, 2 * len(grid) - 2)) + "   "
+                grid = sorted(each or 0.0 for held, each in reading.places if held == size)
+                sliders.append(_slider("temperature", "T", grid, at))
         elif reading and reading.plots and reading.symbol:
-            self._point = Content.styled("No point in common: each study is at its own", "$warning")
+            self._warning = "No point in common: each study is at its own"
+        self.sliders = sliders
         self.refresh()
 
-    def render(self) -> Content:
-        room = max(1, self.size.width - self._point.cell_length)
+    def tracks(self, width: int) -> list[Track]:
+        most = max((len(slider.values) for slider in self.sliders), default=0)
+        return in_a_row(self.sliders, 0, min(TRACK, 2 * most - 1))
+
+    def note(self, room: int) -> Content:
+        room = max(2, room - len(self._warning))
         where = self._where if len(self._where) <= room else "…" + self._where[1 - room :]
-        return Content.assemble(self._point, (where.rjust(room), "dim"))
+        return Content.assemble((self._warning, "$warning"), (where.rjust(room), "dim"))

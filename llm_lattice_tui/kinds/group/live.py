@@ -95,12 +95,14 @@ class LiveGroup(LiveSpins):
     def status(self) -> Status | None:
         if not self.crowd.finished:
             return None
-        if not self.crowd.step:
-            return Status(busy="All agree from the start. Press x to make an agent stubborn.")
         after = f"after {self.crowd.sweeps:.1f} sweeps"
-        if len(self.crowd.free):
-            return Status(busy=f"All won over {after}. Backspace frees the stubborn.")
-        return Status(busy=f"Consensus {after}. Press r for a new group.")
+        if not self.crowd.step:
+            news = "All agree from the start. Press x to make an agent stubborn."
+        elif len(self.crowd.free):
+            news = f"All won over {after}. Backspace frees the stubborn."
+        else:
+            news = f"Consensus {after}. Press r for a new group."
+        return Status(busy=news, doing="finished")
 
     def _seen_by_rule(self, shown: list[int]) -> tuple[str, str]:
         listing = f"{shown.count(1)} of the {len(shown)} others"

@@ -27,6 +27,7 @@ LINGER = 6
 
 class CommitteeSession(Session[Minutes]):
     LACKS = ("coupling", "bias", "details")
+    UNIT = "answer"
     source: CommitteeSource
 
     def __init__(self, preset: Preset, hosts: Sequence[str]) -> None:
@@ -58,14 +59,13 @@ class CommitteeSession(Session[Minutes]):
         return [size for size in SIZES if not self.preset.seating_fault(size)]
 
     @property
-    def pace(self) -> str:
-        speed = f"{self.controls.speed:,g} answer{'' if self.controls.speed == 1 else 's'}/s"
+    def cost(self) -> str:
         if not self.source.called:
-            return speed
+            return ""
         answers = self.controls.size * (self.source.settings.rounds + 1)
         each = answers + len(self.source.members)
         cost = f"{'about' if self.source.live else 'up to'} {each:,} a question"
-        return f"{counted(self.source.calls, 'call')}, {cost} · {self.controls.speed:,g}/s"
+        return f"{counted(self.source.calls, 'call')}, {cost}"
 
     def toggle_pause(self) -> None:
         """Pause or resume. A committee that is staying at a question goes on instead."""
@@ -92,6 +92,19 @@ class CommitteeSession(Session[Minutes]):
     def turn_question(self, by: int) -> None:
         with self._lock:
             self._crowd.turn(by)
+            self._interrupt()
+
+    def turn_to(self, number: int) -> None:
+        with self._lock:
+            self._crowd.turn_to(number)
+            self._interrupt()
+
+    def turn_case(self, by: int) -> None:
+        with self._lock:
+            if not self._crowd.turn_case(by):
+                raise InputError(
+                    "So far no right answer was talked down, and all never agreed on a wrong one."
+                )
             self._interrupt()
 
     def turn_to_wrong(self) -> None:
@@ -127,7 +140,8 @@ class CommitteeSession(Session[Minutes]):
     def _status(self) -> Status:
         if not self.source.ready:
             who = "model" if self.source.model else "function"
-            return Status(busy=f"Trying the {who} on a few questions", preparing=True)
+            trying = f"Trying the {who} on a few questions"
+            return Status(busy=trying, preparing=True, doing="preparing")
         if self.source.called and not (self._crowd.hearing.choices or self.controls.paused):
             return Status(busy="Waiting for the model's reply", preparing=True)
         return Status()

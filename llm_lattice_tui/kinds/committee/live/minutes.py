@@ -11,6 +11,7 @@ import numpy as np
 from llm_lattice_tui.agents.reader import without_thoughts
 from llm_lattice_tui.base import seeds
 from llm_lattice_tui.base.arrays import Floats
+from llm_lattice_tui.base.text import shortened
 from llm_lattice_tui.crowd.controls import Controls
 from llm_lattice_tui.crowd.shown import Exchange, Moment
 from llm_lattice_tui.kinds.committee.discussion import Committee, Speech
@@ -23,6 +24,8 @@ from llm_lattice_tui.preset.member import seats
 
 # The running accuracies are plotted for so many of the latest questions, and listed for fewer.
 PLOTTED, LISTED = 600, 30
+# So many characters of each reply are kept.
+MAX_REPLY = 600
 
 
 class Chances(NamedTuple):
@@ -42,23 +45,61 @@ class ChangeOfMind(NamedTuple):
     joined: list[int]
 
 
+class Spoken(NamedTuple):
+    """How one answer came about."""
+
+    # The reply's words without its thoughts, or None if the agent wrote none.
+    text: str | None
+    # If the answer was drawn from the agent's odds: those by choice and, last, for no answer.
+    chances: tuple[float, ...]
+    # The letter under which the agent was shown the choice that it holds.
+    letter: str
+    unusable: bool
+
+    @classmethod
+    def of(cls, answer: Speech) -> Self:
+        odds, letter = answer.odds, answer.agent.ballot.letter(answer.choice)
+        if (text := odds.text) is None:
+            return cls(None, tuple(odds.chances.tolist()), letter, unusable=answer.choice is None)
+        agent, unusable = answer.agent.member.member.agent, bool(odds.chances[-1])
+        if (agent.rule or agent.function) and text == letter:
+            return cls(None, (), letter, unusable)  # the letter may stand for odds that it gave
+        words = " ".join((without_thoughts(text).strip() or text).split())
+        return cls(shortened(words, MAX_REPLY), (), letter, unusable)
+
+
+def leaders_of(choices: Sequence[int | None]) -> list[int]:
+    """Return the choices that the most agents hold, or none if no agent holds any."""
+    votes = Counter(choice for choice in choices if choice is not None)
+    return sorted(choice for choice, count in votes.items() if count == max(votes.values()))
+
+
 @dataclass(frozen=True)
 class Hearing:
     """One question's discussion, as far as it has got."""
 
     item: Item
-    # Each agent's choice, round after round, and its latest reply where that gives reasons.
+    # Each agent's choice, round after round, and how it came about.
     choices: tuple[int | None, ...] = ()
-    reasons: dict[int, str] = field(default_factory=dict)
+    spoken: tuple[Spoken, ...] = ()
     moves: dict[int, tuple[ChangeOfMind, ...]] = field(default_factory=dict)
     exchange: Exchange | None = None
     concluded: bool = False
     # The choice that all agents ended with, if there is one.
     agreed: int | None = None
+    # The choices that the most agents held when they had answered alone, and in the end.
+    first_leaders: Sequence[int] = ()
+    leaders: Sequence[int] = ()
 
     @property
     def agreed_wrongly(self) -> bool:
         return None not in (self.agreed, self.item.answer) and self.agreed != self.item.answer
+
+    @property
+    def talked_down(self) -> bool:
+        """Whether the right answer led alone before the discussion, and lost after it."""
+        right = self.item.answer
+        return self.first_leaders == [right] and bool(self.leaders) and right not in self.leaders
 
 
 @dataclass(frozen=True)
@@ -69,6 +110,8 @@ class Score:
     unanimous: int = 0
     wrong: int = 0
     latest: tuple[Hearing, ...] = ()
+    # As a report orders its cases: those talked down first, and then by their place in the file.
+    worst: tuple[Hearing, ...] = ()
     # The questions that have a right answer, and for each member the sum of their Chances.
     marked: int = 0
     sums: dict[str, Floats] = field(default_factory=dict)
@@ -96,6 +139,10 @@ class Score:
             unanimous=self.unanimous + (hearing.agreed is not None),
             wrong=self.wrong + hearing.agreed_wrongly,
         )
+        if hearing.talked_down or hearing.agreed_wrongly:
+            cases = [*self.worst, hearing]
+            cases.sort(key=lambda case: (not case.talked_down, case.item.number))
+            score = replace(score, worst=tuple(cases))
         if not chances:
             return score
         sums = {name: self.sums.get(name, 0) + np.array(own) for name, own in chances.items()}
@@ -191,17 +238,16 @@ class Minutes:
         """Add the next answer. `chances` comes with the last one of a question."""
         old, agent, last = self.hearing, answer.agent.number, self.completed_by_one_more()
         new = replace(old, choices=(*old.choices, answer.choice), exchange=self._exchange(answer))
+        new = replace(new, spoken=(*old.spoken, Spoken.of(answer)))
         if answer.round and answer.choice is not None and answer.choice != answer.own:
             before = old.choices[(answer.round - 1) * self._size :]
             joined = [peer for peer in answer.agent.peers if before[peer] == answer.choice]
             move = ChangeOfMind(answer.round, joined)
             new = replace(new, moves=old.moves | {agent: (*old.moves.get(agent, ()), move)})
-        if self._settings.exchange == "reasons" and (text := answer.odds.text):
-            reason = " ".join(without_thoughts(text).split())
-            new = replace(new, reasons=old.reasons | {agent: reason})
         if last:
-            held = {*new.choices[-self._size :]}
-            new = replace(new, concluded=True, agreed=held.pop() if len(held) == 1 else None)
+            first, final = new.choices[: self._size], new.choices[-self._size :]
+            new = replace(new, concluded=True, agreed=final[0] if len({*final}) == 1 else None)
+            new = replace(new, first_leaders=leaders_of(first), leaders=leaders_of(final))
             self._score = self._score.counting(new, chances)
         self._hearings[self.index] = new
 
@@ -215,6 +261,7 @@ class Minutes:
         if not odds.reply and (usable := odds.chances[:-1].sum()):
             ordered = sorted(ballot.order, key=lambda choice: choice != said)
             chances = {ballot.letter(each): float(odds.chances[each] / usable) for each in ordered}
+        letters = [*map(ballot.letter, range(len(ballot.order)))]
         return Exchange(
             agent=str(answer.agent.number + 1),
             listing=added[0] if added else "",
@@ -222,6 +269,9 @@ class Minutes:
             reply=ballot.letter(said) if odds.text is None else odds.text,
             said=said,
             odds=chances,
+            # Among reasons, a letter may be a word.
+            labels=() if self._settings.exchange == "reasons" else letters,
+            drawn=odds.reply is None,
             shuffled=["choices"] if self._prompt.shuffle_labels else [],
             system=answer.agent.member.member.system,
         )
@@ -238,6 +288,21 @@ class Minutes:
     def turn(self, by: int) -> None:
         """Go to the previous or the next question, and stay there."""
         self.index, self.stays = (self.index + by) % len(self._items), True
+
+    def turn_to(self, number: int) -> None:
+        """Go to the question of this number, and stay there."""
+        self.index, self.stays = [item.number for item in self._items].index(number), True
+
+    def turn_case(self, by: int) -> bool:
+        """Go to the previous or the next of the worst cases, if there is one."""
+        numbers, now = [case.item.number for case in self._score.worst], self.hearing.item.number
+        if not numbers:
+            return False
+        place = 0 if by > 0 else -1
+        if self.stays and now in numbers:
+            place = (numbers.index(now) + by) % len(numbers)
+        self.turn_to(numbers[place])
+        return True
 
     def turn_to_wrong(self) -> bool:
         """Go to the next question on which all agreed and were wrong, if there is one."""

@@ -1,16 +1,23 @@
 """A committee's part of the Live screen."""
 
+from collections.abc import Sequence
+from functools import partial
 from typing import TYPE_CHECKING
 
+from textual import on
 from textual.app import ComposeResult
-from textual.containers import Vertical
+from textual.containers import Container, Vertical
 from textual.content import Content
+from textual.events import Resize
+from textual.widgets import OptionList
 
 from llm_lattice_tui.app.keys import hidden
 from llm_lattice_tui.app.view import CrowdPanes, KindView
 from llm_lattice_tui.app.widgets.pane import TextPane
 from llm_lattice_tui.app.widgets.plot import PlotPane
-from llm_lattice_tui.kinds.committee.panes import words
+from llm_lattice_tui.kinds.committee.panes import choices, words
+from llm_lattice_tui.kinds.committee.panes.cases import WorstCases
+from llm_lattice_tui.kinds.committee.panes.replies import RepliesPane
 from llm_lattice_tui.report.plot import Axis, Curve, Plot
 
 if TYPE_CHECKING:
@@ -18,20 +25,23 @@ if TYPE_CHECKING:
     from llm_lattice_tui.kinds.committee.live.minutes import CommitteeSnapshot
     from llm_lattice_tui.study.folder import Folder
 
+# From this width on, the replies have a column of their own.
+ROOMY = 140
 CHANCE = "Gaps may be chance: a study (a) gives their ranges."
 RUNNING_HELP = """
 ### Running accuracy
 How often each way to answer has been right so far, against the number of questions. The colours
-are those of the bars above. The first few questions decide little.
+are those of the names above. The first few questions decide little.
 """
 
 
 class QuestionPane(TextPane):
     HELP = """
 ### The question
-Before each choice stand the agents who hold it now. **[** and **]** go to the previous and the next
-question, and the committee then waits there until you press space. **w** goes to a question on
-which all agreed and were wrong. Page up and page down scroll a long one.
+Each choice has a colour and a glyph, and before it stand the agents who hold it now. **[** and
+**]** go to the previous and the next question, and the committee then waits there until you press
+space. **j** and **k** step through the worst cases, and **w** through those on which all agreed and
+were wrong. Page up and page down scroll a long question.
 """
 
 
@@ -39,7 +49,7 @@ class RoundsPane(TextPane):
     HELP = """
 ### Who moved whom
 Each row is an agent, with its answer alone and after each round. ✓ is right, ✗ is wrong, and ? is
-no usable answer. A highlighted answer is a change of mind. "Joined 2,4" names the agents whom it
+no usable answer. An arrow marks a change of mind. "Joined 2,4" names the agents whom it
 had just seen holding its new answer. At a temperature above 0, some changes are mere chance.
 """
 
@@ -77,23 +87,47 @@ each other. A step is one answer. A recording offers only its own sizes and temp
     KEYS = (
         hidden("left_square_bracket", "question(-1)", "Previous question"),
         hidden("right_square_bracket", "question(1)", "Next question"),
+        hidden("j", "case(1)", "Next of the worst cases"),
+        hidden("k", "case(-1)", "Previous of the worst cases"),
         hidden("w", "wrong", "Next question on which all agreed and were wrong"),
     )
     session: "CommitteeSession"
     _drawn: object = None
 
     def compose(self) -> ComposeResult:
-        with Vertical(id="hearing"):
-            yield QuestionPane()
-            yield RoundsPane()
-            yield EarlierPane()
+        with Container(id="hearing"):
+            with Vertical(id="answers"):
+                yield QuestionPane()
+                yield RoundsPane()
+                yield EarlierPane()
+            yield RepliesPane()
         with Vertical(id="scores"):
             yield ScorePane()
             yield PlotPane(RUNNING_HELP, id="running")
+            yield WorstCases()
+
+    def on_resize(self, event: Resize) -> None:
+        self.set_class(event.size.width >= ROOMY, "-roomy")
 
     @property
     def hints(self) -> dict[str, str]:
-        return {"[]": "Question", "w": "All wrong", "i": "Prompt"}
+        return {"[]": "Question", "j/k": "Worst", "i": "Prompt"}
+
+    @property
+    def takes_arrows(self) -> bool:
+        return self.is_mounted and isinstance(self.screen.focused, WorstCases)
+
+    @property
+    def label_styles(self) -> Sequence[str]:
+        return choices.STYLES
+
+    @on(OptionList.OptionSelected)
+    def _open_case(self, event: OptionList.OptionSelected) -> None:
+        if event.option.id:
+            self.post_message(self.Changed(partial(self.session.turn_to, int(event.option.id))))
+
+    def action_case(self, by: int) -> None:
+        self.session.turn_case(by)
 
     def action_question(self, by: int) -> None:
         self.session.turn_question(by)
@@ -113,7 +147,8 @@ each other. A step is one answer. A recording offers only its own sizes and temp
             f"Question {snapshot.place:,} of {snapshot.questions:,} · {item.where}"
         )
         onward = "r starts again" if snapshot.score.heard == snapshot.questions else "space goes on"
-        question.border_subtitle = onward if snapshot.waiting else ""
+        notes = [words.failure(snapshot.hearing), onward if snapshot.waiting else ""]
+        question.border_subtitle = " · ".join(filter(None, notes))
         rounds.border_title = "Each agent's answers"
         rounds.border_subtitle = words.outcome(
             snapshot.hearing, len(snapshot.members), snapshot.rounds
@@ -121,23 +156,31 @@ each other. A step is one answer. A recording offers only its own sizes and temp
         (earlier := self.query_one(EarlierPane)).border_title = "Concluded"
         earlier.write(words.earlier(snapshot))
         question.write(words.question(snapshot))
-        rounds.write(words.rounds(snapshot))
+        # A short screen has no pane for the replies.
+        short = self.screen.has_class("-short")
+        reasons = short and self.session.source.settings.exchange == "reasons"
+        rounds.write(words.rounds(snapshot, reasons=reasons))
+        self.query_one(RepliesPane).show(snapshot)
+        self.query_one(WorstCases).show(snapshot)
+        self.set_class(bool(snapshot.score.worst), "-failed")
         self._show_score(snapshot)
 
     def _show_score(self, snapshot: "CommitteeSnapshot") -> None:
         pane, score = self.query_one(ScorePane), snapshot.score
-        greedy = not self.session.source.no_greedy
+        short, greedy = self.screen.has_class("-short"), not self.session.source.no_greedy
         names = words.ways(snapshot, self.session.controls.temperature, greedy=greedy)
         # One column is left for the scroll bar.
-        lines = words.score(score, names, pane.size.width - 1)
+        lines = words.score(score, names, pane.size.width - 1, plotted=not short)
         if score.marked:
             lines.append(Content.styled(CHANCE, "dim"))
-        if not self.screen.has_class("-lesson"):
+        # On a short screen, the worst cases take the room of the words on what a committee is.
+        crowded = short and bool(score.worst)
+        if not (only_score := crowded or self.screen.has_class("-lesson")):
             source = self.session.source
             are_models = all(each.agent.model or each.agent.recording for each in source.members)
             setting = words.setting(snapshot, source.settings.shape, are_models=are_models)
             lines = [setting, Content(), *lines]
-        pane.border_title = "The score" if self.screen.has_class("-lesson") else "What you see"
+        pane.border_title = "The score" if only_score else "What you see"
         pane.write(Content("\n").join(lines))
         asked, *shares = score.history.T
         curves = [Curve(name, asked, each) for name, each in zip(names, shares, strict=False)]

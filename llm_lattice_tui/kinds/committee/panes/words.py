@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING
 
 from textual.content import Content
 
-from llm_lattice_tui.base.text import bar, counted, listed, percentage, printable, shortened
-from llm_lattice_tui.kinds.committee.questions import LETTERS, Item
+from llm_lattice_tui.base.text import bar, counted, percentage, printable, shortened
+from llm_lattice_tui.kinds.committee.panes.choices import GLYPHS, RIGHT, chip, colour_of, marked
 
 if TYPE_CHECKING:
     from llm_lattice_tui.kinds.committee.live.minutes import (
@@ -18,19 +18,11 @@ if TYPE_CHECKING:
     )
 
 
-RIGHT, WRONG = "✓", "✗"
+CHANGED = "→"
 # With more rounds than this, an answer takes two columns in place of six.
 FEW_ROUNDS = 3
 MAX_NAMED, MAX_VOTE_MARKS, MAX_REASON, MAX_QUESTION = 4, 9, 300, 20_000
-# The columns that the longest outcome takes.
-OUTCOME = 33
 SEES = {"all": "all the others", "ring": "its two neighbours", "star": "agent 1, who sees all"}
-
-
-def _style(item: Item, choice: int | None) -> str:
-    if item.answer is None or choice is None:
-        return ""
-    return "$primary" if choice == item.answer else "$secondary"
 
 
 def question(snapshot: "CommitteeSnapshot") -> Content:
@@ -44,18 +36,21 @@ def question(snapshot: "CommitteeSnapshot") -> Content:
     lines = [Content.styled(printable(line), "bold") for line in text.splitlines()]
     for choice, words in enumerate(item.choices):
         count = votes[choice]
-        marks = ("●" * count).ljust(size, "·") if size <= MAX_VOTE_MARKS else f"{count:3}"
+        marks = GLYPHS[choice] * count if size <= MAX_VOTE_MARKS else f"{count:3}"
         lines.append(
             Content.assemble(
-                (f"{marks} {LETTERS[choice]}", _style(item, choice)),
+                (marks, colour_of(choice)),
+                ("·" * (size - count) if size <= MAX_VOTE_MARKS else "", "dim"),
+                " ",
+                chip(choice),
                 " " + printable(" ".join(words.split())),
-                (f" {RIGHT} right" if choice == item.answer else "", "$primary"),
+                (f" {RIGHT} right" if choice == item.answer else "", "bold"),
             )
         )
     return Content("\n").join(lines)
 
 
-def _moved(move: "ChangeOfMind") -> str:
+def moved(move: "ChangeOfMind") -> str:
     if not move.joined:
         return "by itself"
     if len(move.joined) > MAX_NAMED:
@@ -66,32 +61,31 @@ def _moved(move: "ChangeOfMind") -> str:
 def _cells(hearing: "Hearing", agent: int, size: int, *, wide: bool) -> Iterator[Content]:
     changed = {move.round for move in hearing.moves.get(agent, ())}
     for round, choice in enumerate(hearing.choices[agent::size]):
-        text = "?" if choice is None else LETTERS[choice]
-        if wide and choice is not None and hearing.item.answer is not None:
-            text += RIGHT if choice == hearing.item.answer else WRONG
-        style = _style(hearing.item, choice) + (" bold reverse" if round in changed else "")
-        yield Content.assemble((text, style.strip()), " " * ((6 if wide else 2) - len(text)))
+        answer = marked(choice, hearing.item) if wide else chip(choice, with_glyph=False)
+        cell = Content.styled(CHANGED if round in changed else " ", "bold") + answer
+        yield cell.truncate(6 if wide else 2, pad=True)
 
 
-def rounds(snapshot: "CommitteeSnapshot") -> Content:
-    """Return a row for each agent: its answer in each round, and whom it joined."""
+def rounds(snapshot: "CommitteeSnapshot", *, reasons: bool) -> Content:
+    """Return a row for each agent: its answers, whom it joined and perhaps its latest reasons."""
     hearing, size, wide = snapshot.hearing, len(snapshot.members), snapshot.rounds <= FEW_ROUNDS
     mixed = len({*snapshot.members}) > 1
     names = [
         Content(f"{number} {printable(name)}" if mixed else str(number)).truncate(12, ellipsis=True)
         for number, name in enumerate(snapshot.members, start=1)
     ]
-    first = max(3, *(name.cell_length for name in names)) + 1
+    first = max(2, *(name.cell_length for name in names))
     later = range(1, snapshot.rounds + 1)
-    heads = ["alone ", *(f"rd {n}  " for n in later)] if wide else ["0 "]
-    heads += [] if wide else [f"{n % 10} " for n in later]
+    heads = [" alone", *(f" rd {n} " for n in later)] if wide else [" 0"]
+    heads += [] if wide else [f" {n % 10}" for n in later]
     lines = [Content.styled(" " * first + "".join(heads), "bold")]
     for agent, name in enumerate(names):
         cells = Content().join(_cells(hearing, agent, size, wide=wide))
-        moves = "; ".join(map(_moved, hearing.moves.get(agent, ())))
+        moves = "; ".join(map(moved, hearing.moves.get(agent, ())))
         row = name.truncate(first, pad=True) + cells.truncate(len("".join(heads)), pad=True)
-        lines.append((row + moves).rstrip())
-        if reason := hearing.reasons.get(agent):
+        lines.append((row + " " + moves).rstrip())
+        own = hearing.spoken[agent::size]
+        if reasons and own and (reason := own[-1].text):
             lines.append(Content.styled(printable(shortened(reason, MAX_REASON)), "dim"))
     return Content("\n").join(lines)
 
@@ -101,26 +95,55 @@ def outcome(hearing: "Hearing", size: int, rounds: int) -> Content:
     if not hearing.concluded:
         round = max(0, len(hearing.choices) - 1) // size
         return Content(f"round {round} of {rounds}" if round else "each answers alone")
-    votes = Counter(choice for choice in hearing.choices[-size:] if choice is not None)
-    if not votes:
+    if not hearing.leaders:
         return Content.styled("No agent gave a usable answer", "bold $warning")
-    leaders = sorted(choice for choice, count in votes.items() if count == max(votes.values()))
-    if len(leaders) > 1:
-        return Content.styled(f"A tie of {listed(LETTERS[each] for each in leaders)}", "bold")
-    (choice,), right = leaders, hearing.item.answer
-    who = f"All {size}" if hearing.agreed is not None else f"{votes[choice]} of {size}"
+    if len(hearing.leaders) > 1:
+        *others, last = map(chip, hearing.leaders)
+        return Content.assemble("A tie of ", Content(", ").join(others), " and ", last)
+    (choice,), right = hearing.leaders, hearing.item.answer
+    votes = hearing.choices[-size:].count(choice)
+    who = f"All {size}" if hearing.agreed is not None else f"{votes} of {size}"
     mark = "" if right is None else ", which is right" if choice == right else ", which is wrong"
-    style = "$warning" if hearing.agreed_wrongly else _style(hearing.item, choice)
-    return Content.styled(f"{who} say {LETTERS[choice]}{mark}", f"bold {style}".strip())
+    style = "bold $warning" if hearing.agreed_wrongly else ""
+    return Content.assemble((f"{who} say ", style), chip(choice), (mark, style))
+
+
+def _in_a_line(hearing: "Hearing") -> str:
+    return printable(" ".join(shortened(hearing.item.text, MAX_REASON).split()))
+
+
+def failure(hearing: "Hearing") -> str:
+    """Return why a question is among the worst cases, or "" if it is not."""
+    ways = {"talked down": hearing.talked_down, "all wrong": hearing.agreed_wrongly}
+    return ", ".join(way for way, happened in ways.items() if happened)
+
+
+def case(hearing: "Hearing") -> Content:
+    """Return the line of one of the worst cases."""
+    how = Content.styled(f" {failure(hearing):11}  ", "$warning")
+    return how + _in_a_line(hearing)
+
+
+def _ending(hearing: "Hearing", size: int) -> Content:
+    """Return how a question has ended, in short."""
+    if len(hearing.leaders) != 1:
+        return Content("a tie" if hearing.leaders else "no answer")
+    votes = hearing.choices[-size:].count(hearing.leaders[0])
+    style = "bold $warning" if hearing.agreed_wrongly else ""
+    return Content.assemble(
+        marked(hearing.leaders[0], hearing.item), (f" {votes} of {size}", style)
+    )
 
 
 def earlier(snapshot: "CommitteeSnapshot") -> Content:
     """Return a line for each of the latest concluded questions, the newest first."""
+    size = len(snapshot.members)
+    columns = len(f"●A{RIGHT} {size} of {size}  ")
     return Content("\n").join(
         Content.assemble(
-            outcome(each, len(snapshot.members), snapshot.rounds).truncate(OUTCOME, pad=True),
+            _ending(each, size).truncate(columns, pad=True),
             (f"{each.item.where}  ", "dim"),
-            printable(" ".join(shortened(each.item.text, MAX_REASON).split())),
+            _in_a_line(each),
         )
         for each in snapshot.score.latest
     )
@@ -146,8 +169,11 @@ def ways(snapshot: "CommitteeSnapshot", temperature: float, *, greedy: bool) -> 
     ]
 
 
-def score(counts: "Score", names: list[str], width: int) -> list[Content]:
-    """Return the running accuracies, and how far the committee's agreement can be trusted."""
+def score(counts: "Score", names: list[str], width: int, *, plotted: bool) -> list[Content]:
+    """Return the running accuracies, and how far the committee's agreement can be trusted.
+
+    Blocks of colour stand for choices, so only the names have the colours of `plotted` curves.
+    """
     if not counts.heard:
         return [Content.styled("Is that better than one call? The score follows.", "bold")]
     lines = [Content("The file gives no right answers, so nothing is marked.")]
@@ -157,11 +183,13 @@ def score(counts: "Score", names: list[str], width: int) -> list[Content]:
         letter, times = counts.right_letters.most_common(1)[0]
         rows = [(f"always {letter}", times / counts.marked, "dim")]
         for index, (name, share) in enumerate(zip(names, accuracies, strict=False)):
-            rows.append((name, share, f"$curve-{index}"))
+            rows.append((name, share, f"$curve-{index}" if plotted else ""))
         for name, share, style in rows:
             figure = percentage(share).replace("over ", ">").replace("under ", "<")
             drawn = bar(share, max(1, width - first - 5))
-            lines.append(Content.assemble(name.ljust(first), (drawn, style), f"{figure:>5}"))
+            lines.append(
+                Content.assemble((name.ljust(first), style), (drawn, "dim"), f"{figure:>5}")
+            )
     agreed = f"All agreed on {counts.unanimous or 'none'} of {counts.heard}"
     if not (counts.unanimous and accuracies):
         return [*lines, Content.styled(f"{agreed}.", "bold")]

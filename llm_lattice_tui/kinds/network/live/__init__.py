@@ -106,10 +106,11 @@ class NetworkSession(CrowdSession[LiveNetwork]):
             )
         super().steer(action)
 
-    def turn(self, control: str, direction: int) -> None:
+    def _set(self, control: str, value: float) -> None:
         with self._lock:
-            super().turn(control, direction)
-            if self._replayed and control == "temperature":
+            before = self.controls.temperature
+            super()._set(control, value)
+            if self._replayed and self.controls.temperature != before:
                 self.reset()  # the recorded runs keep one temperature throughout
 
     def shown_settings(self) -> dict[str, Any]:
