@@ -193,6 +193,8 @@ async def test_the_worst_cases_are_the_reports_and_take_keys_and_the_mouse(serve
         assert session.controls.speed == 5000
         await pilot.click("WorstCases", offset=(4, 2))
         await until_shown(pilot, f"Question {second} of 24")
+        await press(pilot, "slash", *f"question {last - 1}?", "enter", "enter")
+        await until_shown(pilot, f"Question {last} of 24")
         await press(pilot, "tab", "down")
         assert session.controls.speed == 1000
 

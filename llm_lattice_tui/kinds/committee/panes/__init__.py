@@ -122,9 +122,9 @@ each other. A step is one answer. A recording offers only its own sizes and temp
         return choices.STYLES
 
     @on(OptionList.OptionSelected)
-    def _open_case(self, event: OptionList.OptionSelected) -> None:
-        if event.option.id:
-            self.post_message(self.Changed(partial(self.session.turn_to, int(event.option.id))))
+    def _open_case(self) -> None:
+        if case := self.query_one(WorstCases).selected:
+            self.post_message(self.Changed(partial(self.session.turn_to, case.item.number)))
 
     def action_case(self, by: int) -> None:
         self.session.turn_case(by)

@@ -1,20 +1,15 @@
 """The list of the questions that went worst."""
 
-from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
-from textual.content import Content
-from textual.widgets.option_list import Option
-
-from llm_lattice_tui.app.widgets.lists import ChoiceList
+from llm_lattice_tui.app.widgets.lists import RowList
 from llm_lattice_tui.kinds.committee.panes import words
 
 if TYPE_CHECKING:
     from llm_lattice_tui.kinds.committee.live.minutes import CommitteeSnapshot, Hearing
 
 
-class WorstCases(ChoiceList):
-    DEFAULT_CLASSES = "pane"
+class WorstCases(RowList["Hearing"]):
     HELP = """
 ### Worst cases
 The concluded questions that went worst, in the order of a study's report. First come those where
@@ -24,25 +19,22 @@ committee waits there until you press space. **j** and **k** open the next and t
 from any pane.
 """
 
-    cases: Sequence["Hearing"] = ()
+    BORDER_TITLE = "Worst cases"
+
+    _cases: object = None
     # The number of the question at which the committee waits.
     _open: int | None = None
 
+    def identity(self, row: "Hearing") -> int:
+        return row.item.number
+
     def show(self, snapshot: "CommitteeSnapshot") -> None:
         cases, number = snapshot.score.worst, snapshot.hearing.item.number
-        self.border_title = f"Worst cases: {len(cases):,}" if cases else "Worst cases"
-        self.border_subtitle = "j k step" if cases else ""
-        places = {case.item.number: place for place, case in enumerate(cases)}
-        if cases is not self.cases or not self.option_count:
-            # The cursor stays on its question, wherever that moved.
-            at = self.highlighted
-            chosen = self.cases[at].item.number if self.cases and at is not None else 0
-            self.cases = cases
-            nothing = Option(Content(" None so far"), disabled=True)
-            lines = [Option(words.case(case), str(case.item.number)) for case in cases]
-            self.set_options(lines or [nothing])
-            self.highlighted = places.get(chosen, 0) if cases else None
-        if not snapshot.waiting:
-            self._open = None
-        elif number != self._open:
-            self._open, self.highlighted = number, places.get(number, self.highlighted)
+        now_open = number if snapshot.waiting else None
+        if cases is self._cases and now_open == self._open:
+            return
+        # The cursor follows j and k, and otherwise stays where the viewer has put it.
+        has_opened = now_open != self._open and now_open in map(self.identity, cases)
+        self._cases, self._open = cases, now_open
+        self.border_subtitle = f"{len(cases):,} · j k step" if cases else "none so far"
+        self.show_rows(cases, [*map(words.case, cases)], now_open if has_opened else None)
