@@ -91,8 +91,8 @@ class DrawingScreen(MainScreen):
         session, version = self.session, self.session.version
         doing = self._status.status.doing
         self.set_class(self._status.show(session.status()), "-waiting")
-        if self._status.status.doing != doing:
-            self._show_controls()  # trouble comes and goes without a new version
+        if doing or self._status.status.doing:
+            self._show_controls()  # trouble, and the calls of a trial, bring no new version
         if version == (self._read if readings else self._drawn) or not self.panes.is_mounted:
             return
         if self._drawn >= 0 and not self.shared.link.ready:
