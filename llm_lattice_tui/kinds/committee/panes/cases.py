@@ -34,7 +34,7 @@ from any pane.
         if cases is self._cases and now_open == self._open:
             return
         # The cursor follows j and k, and otherwise stays where the viewer has put it.
-        has_opened = now_open != self._open and now_open in map(self.identity, cases)
+        has_opened = now_open != self._open and now_open in [*map(self.identity, cases)]
         self._cases, self._open = cases, now_open
         self.border_subtitle = f"{len(cases):,} · j k step" if cases else "none so far"
         self.show_rows(cases, [*map(words.case, cases)], now_open if has_opened else None)
