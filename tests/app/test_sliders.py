@@ -58,7 +58,7 @@ async def test_a_click_sets_each_slider_and_its_value_stands_beside_it(size):
             assert text in screen_text(app).splitlines()[cell[1]][cell[0] :]
             assert knob(app, control) == cell
         await press(pilot, "right_square_bracket")
-        for text in ("paused", "steered", "altered", "4×4", "m(t)", "χ", "Adoption"):
+        for text in ("paused", "steered: field +0.01", "altered", "4×4", "m(t)", "χ", "Adoption"):
             await until_shown(pilot, text)
 
 

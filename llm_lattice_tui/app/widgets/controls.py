@@ -1,6 +1,6 @@
 """The Live screen's sliders, and the words on what the crowd is doing."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from textual.content import Content
@@ -59,43 +59,53 @@ def sliders_of(session: Session[Any]) -> list[Slider]:
     return sliders
 
 
+def _joined(words: Sequence[str], styles: Sequence[str]) -> Content:
+    pairs = zip(words, styles, strict=True)
+    return Content(" · ").join(Content.styled(text, style) for text, style in pairs if text)
+
+
+def _in_words(
+    session: Session[Any], snapshot: Moment, doing: str, *, details: bool
+) -> list[Content]:
+    """Return what the crowd does and what was done to it: in full, and then ever shorter."""
+    controls, flip = session.controls, session.preset.run.flip
+    ways = [f"field {controls.outside_field:+g}"] if controls.outside_field else []
+    if count := snapshot.pins:
+        ways.append(f"{count:,} pinned")
+    # Each part's style, and its words in full, in short and at the least.
+    if controls.paused:
+        parts = [(ALERT, "paused", "paused", "paused")]
+    else:
+        news = "" if doing == "running" else doing
+        parts = [("", doing, news, news)]
+    if controls.altered:
+        parts.append((ALERT, "altered", "", ""))  # the top bar says it too
+    if ways:
+        parts.append((ALERT, f"steered: {', '.join(ways)}", f"steered: {ways[0]}", "steered"))
+    elif snapshot.steered:
+        parts.append((ALERT, "steered", "steered", "steered"))
+    if controls.sector < 0:
+        parts.append(("$warning", f"sector −1 ({flip})", "sector −1", "sector −1"))
+    elif flip != "none" and details and not (ways or snapshot.steered):
+        parts.append(("", "sector +1", "sector +1", ""))
+    parts.append(("", session.cost, session.cost, session.cost))
+    styles, *wordings = zip(*parts, strict=True)
+    return [_joined(words, styles) for words in wordings]
+
+
 class ControlsBar(Sliders):
     """The sliders, and whether the crowd runs, is steered or altered, and in which sector."""
 
     # The words in full, and then ever shorter.
-    _notes: tuple[Content, ...] = (Content(),)
+    _notes: Sequence[Content] = (Content(),)
 
     def show(self, session: Session[Any], snapshot: Moment, doing: str) -> None:
         """`doing` is what the crowd does unless it is paused."""
-        sliders, notes = sliders_of(session), self._in_words(session, snapshot, doing)
+        details = self.screen.has_class("-details")
+        sliders, notes = sliders_of(session), _in_words(session, snapshot, doing, details=details)
         if (sliders, notes) != (self.sliders, self._notes):
             self.sliders, self._notes = sliders, notes
             self.refresh(layout=self._rows(self.size.width) != self.size.height)
-
-    def _in_words(self, session: Session[Any], snapshot: Moment, doing: str) -> tuple[Content, ...]:
-        controls, flip = session.controls, session.preset.run.flip
-        ways = [f"field {controls.outside_field:+g}"] if controls.outside_field else []
-        if count := snapshot.pins:
-            ways.append(f"{count:,} pinned")
-        # Each part in full and in short, with its style.
-        parts = [("paused", "paused", ALERT) if controls.paused else (doing, doing, "")]
-        if controls.altered:
-            parts.append(("altered", "altered", ALERT))
-        if steered := ways or snapshot.steered:
-            parts.append((f"steered: {', '.join(ways)}" if ways else "steered", "steered", ALERT))
-        if controls.sector < 0:
-            parts.append((f"sector −1 ({flip})", "sector −1", "$warning"))
-        if session.cost:
-            parts.append((session.cost, session.cost, ""))
-        details = self.screen.has_class("-details")
-        if controls.sector > 0 and flip != "none" and details and not steered:
-            parts.append(("sector +1", "sector +1", ""))
-        full = [Content.styled(text, style) for text, _, style in parts]
-        short = [Content.styled(text, style) for _, text, style in parts]
-        # Where room is short, "running" is the first to go, and "altered" is in the top bar too.
-        news = [part for part in short if part.plain not in ("running", "altered")]
-        unhurried = [part for part in full if part.plain != "running"]
-        return tuple(Content(" · ").join(each) for each in (full, unhurried, short, news))
 
     def _rows(self, width: int) -> int:
         """Return 1 if ample tracks and the words fit side by side, and else 2."""

@@ -3,6 +3,7 @@
 from typing import TYPE_CHECKING
 
 from llm_lattice_tui.app.widgets.lists import RowList
+from llm_lattice_tui.base.text import counted
 from llm_lattice_tui.kinds.committee.panes import words
 
 if TYPE_CHECKING:
@@ -36,5 +37,5 @@ from any pane.
         # The cursor follows j and k, and otherwise stays where the viewer has put it.
         has_opened = now_open != self._open and now_open in [*map(self.identity, cases)]
         self._cases, self._open = cases, now_open
-        self.border_subtitle = f"{len(cases):,} · j k step" if cases else "none so far"
+        self.border_subtitle = f"{counted(len(cases), 'case')} · j/k" if cases else "none so far"
         self.show_rows(cases, [*map(words.case, cases)], now_open if has_opened else None)

@@ -54,8 +54,9 @@ def _heading(snapshot: "CommitteeSnapshot", place: int) -> Content:
         parts.append(Content(f"shown to it as {spoken.letter}"))
     for move in hearing.moves.get(agent, ()):
         if move.round == round:
-            before = chip(hearing.choices[place - size])
-            parts.append(Content.assemble("was ", before, f", {moved(move)}"))
+            before = hearing.choices[place - size]
+            was = Content("had no answer") if before is None else "was " + chip(before)
+            parts.append(was + f", {moved(move)}")
     return Content("  ").join(parts)
 
 
