@@ -2,17 +2,19 @@
 
 import pytest
 from fake_committee import design, install, questions_file
+from helpers import study
 from pilots import FIRST_SIZES, app_on, drag, press, screen_text, step, until, until_shown
 from textual import events
 
 from llm_lattice_tui.app.opening import open_session
-from llm_lattice_tui.app.widgets.controls import CONTROLS, ControlsBar
+from llm_lattice_tui.app.widgets.controls import CONTROLS
+from llm_lattice_tui.app.widgets.sliders import Sliders
 from llm_lattice_tui.errors import InputError
 from llm_lattice_tui.preset.loading import load_preset
 
 
 def bar(app):
-    return app.screen.query_one(ControlsBar)
+    return app.screen.query_one(Sliders)
 
 
 def words(app):
@@ -161,6 +163,20 @@ async def test_only_a_control_that_does_something_has_a_slider(
     async with app.run_test() as pilot:
         await until(pilot, lambda: text in words(app))
         assert [each for each in CONTROLS if bar(app).track_of(each)] == expected.split()
+
+
+async def test_the_sliders_of_the_results_screen_choose_the_point():
+    study({"rule": "ising"}, [4, 6], [2, 3, 4], sweeps=100)
+    app = app_on("demo", paused=True)
+    async with app.run_test() as pilot:
+        await press(pilot, "3")
+        await until(pilot, lambda: app.screen.reading and app.screen.reading.place)
+        await pilot.pause()
+        for control, share in (("size", 0), ("temperature", 1)):
+            await click(pilot, place(app, control, share))
+        await until(pilot, lambda: app.screen.reading.place == (4, 4))
+        await mouse(pilot, events.MouseScrollDown, place(app, "temperature", 0), 0)
+        await until(pilot, lambda: app.screen.reading.place == (4, 3))
 
 
 def test_a_value_that_is_not_offered_is_refused():

@@ -24,6 +24,7 @@ from llm_lattice_tui.app.widgets.bars import TopBar
 from llm_lattice_tui.app.widgets.lists import RowList, StudyList
 from llm_lattice_tui.app.widgets.plot import PlotPane
 from llm_lattice_tui.app.widgets.report import ConclusionPane, Contents, PointLine, TablePane
+from llm_lattice_tui.app.widgets.sliders import Sliders
 from llm_lattice_tui.base.paths import unpacked_name
 from llm_lattice_tui.base.text import printable
 from llm_lattice_tui.crowd.controls import stepped
@@ -354,6 +355,18 @@ they matter. Error bars are ±1σ. The tables, marked ≡, have the numbers.
         grid = [each or 0.0 for held, each in places if held == size]
         self._wanted = size, stepped(grid, at or 0.0, by)
         self._asked.set()
+
+    @on(Sliders.Chosen)
+    def _slider_chosen(self, event: Sliders.Chosen) -> None:
+        if self.check_action(event.setting, ()):
+            size, at = self._point()
+            is_size = event.setting == "size"
+            self._wanted = (int(event.value), at) if is_size else (size, event.value)
+            self._asked.set()
+
+    @on(Sliders.Turned)
+    async def _slider_turned(self, event: Sliders.Turned) -> None:
+        await self.run_action(f"{event.setting}({event.direction})")
 
     def action_hold(self) -> None:
         studies = self.query_one(StudyList)
