@@ -107,7 +107,7 @@ class Ollama(HttpServer):
         return ""
 
     def bills(self, model: str) -> bool:
-        return self.address == CLOUD or is_cloud_name(model) or _as_listed(model) in self._remote
+        return self.address == CLOUD or is_cloud_name(model) or as_listed(model) in self._remote
 
     def obeys_seed(self) -> bool:
         return True
@@ -128,7 +128,7 @@ class Ollama(HttpServer):
             return _by_name(self._api.ps())
 
     def has(self, model: str) -> bool:
-        return _as_listed(model) in map(_as_listed, self.models())
+        return as_listed(model) in map(as_listed, self.models())
 
     def pull(self, model: str) -> Generator[tuple[int, int], None, None]:
         """Download a model, and yield how many bytes are done of how many. Closing stops it."""
@@ -167,7 +167,7 @@ class Ollama(HttpServer):
         with self._call(f"{self.address}/api/tags") as answer:
             listed = {text_of(each.get("model"), "a name"): each for each in answer["models"]}
             self._remote = {
-                _as_listed(name)
+                as_listed(name)
                 for name, each in listed.items()
                 if each.get("remote_host") or each.get("remote_model") or is_cloud_name(name)
             }
@@ -176,15 +176,15 @@ class Ollama(HttpServer):
     def _digest(self, model: str) -> str:
         """Return the digest, which covers the weights, the template and the parameters."""
         digests = self._digests()
-        names = {_as_listed(name): name for name in digests}
-        if (name := names.get(_as_listed(model))) is None:
+        names = {as_listed(name): name for name in digests}
+        if (name := names.get(as_listed(model))) is None:
             name, others = printable(model), printable(", ".join(sorted(digests))[:300])
             raise MissingModel(
                 f"{self} has no model {name}; download it with --pull or `ollama pull {name}`"
                 + (f", or name one that it has with --model: {others}" if others else "")
             )
         # A cloud model's digest is that of a pointer to another server.
-        self.gives_digest = bool(digests[name]) and _as_listed(name) not in self._remote
+        self.gives_digest = bool(digests[name]) and as_listed(name) not in self._remote
         # A proxy may give no digest, and its models must not share one cache.
         return digests[name] or seeds.digest(self.address, name)
 
@@ -259,7 +259,7 @@ class Ollama(HttpServer):
         return reply
 
 
-def _as_listed(model: str) -> str:
+def as_listed(model: str) -> str:
     """Return the one spelling of a model's name: in lower case, with a tag, and with no scheme."""
     name = re.sub(r"^https?://", "", model.lower())
     return name if ":" in name.rpartition("/")[2] else f"{name}:latest"

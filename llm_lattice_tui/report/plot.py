@@ -53,6 +53,8 @@ class Curve:
     ends: tuple[str, ...] = ()
     # An index into the palette; by default the curve's own position.
     colour: int | None = None
+    # What a terminal writes beside each point, where there is room. "" leaves a point unmarked.
+    tags: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)

@@ -1,25 +1,37 @@
-"""The Models screen: probing the server's models, and setting them beside recordings."""
+"""The Models screen: the server's models beside recordings, to probe, to tune and to pull."""
 
 import asyncio
+from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
+from itertools import count
 from typing import TYPE_CHECKING, ClassVar
 
 from textual import on, work
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
-from textual.containers import Horizontal
+from textual.containers import Horizontal, Vertical
 from textual.content import Content
 from textual.widgets import OptionList, Static
 
+from llm_lattice_tui.app.keys import hidden
+from llm_lattice_tui.app.model_rows import Address, ProbeRow, PullRow, Row, Tune, TuneRow
 from llm_lattice_tui.app.opening import open_session
 from llm_lattice_tui.app.screens.main import MainScreen
 from llm_lattice_tui.app.session import Consent
 from llm_lattice_tui.app.shared import Shared, in_background
+from llm_lattice_tui.app.typeahead import hold_keys
 from llm_lattice_tui.app.view import VIEWS
 from llm_lattice_tui.app.widgets.bars import TopBar
-from llm_lattice_tui.app.widgets.plot import PlotPane
-from llm_lattice_tui.app.widgets.probes import ModelList, ProbePane, ProbeRow
+from llm_lattice_tui.app.widgets.probes import (
+    DetailsPane,
+    ModelList,
+    PathsPane,
+    ProbePane,
+    RankingPane,
+    probed_like,
+)
 from llm_lattice_tui.base.progress import Progress
 from llm_lattice_tui.base.text import counted, printable
 from llm_lattice_tui.errors import LatticeError, Stopped
@@ -30,207 +42,315 @@ if TYPE_CHECKING:
 
 
 TICK = 0.25
-PLANE_HELP = """
-### The (J̃, h̃) plane
-Each path is one agent as its temperature rises from 0.2 to 1, which takes it towards the origin.
-To the right agents follow each other, and beyond the critical coupling, 0.44, that alone orders a
-lattice. Up and down they lean to one label. Agreement is worth most near the line of no bias.
-"""
+# From this size on, two tables fit side by side, and the ranking and the details get panes.
+LARGE_WIDTH, LARGE_HEIGHT = 140, 40
 
 
-def _find(api: str | None, shared: Shared) -> tuple[list["Target"], str]:
-    """Return the server's models or, without an API, the recordings; and what went wrong."""
-    from llm_lattice_tui.crowd.probing import catalogue
+def _recordings() -> tuple[list["Target"], list[str]]:
+    from llm_lattice_tui.crowd.probing.catalogue import recordings
 
-    if api is None:
-        found, troubles = catalogue.recordings()
-        return found, "\n".join(troubles)
+    return recordings()
+
+
+def _work(row: Row, progress: Progress) -> str:
+    """Do a row's work, and return what went wrong."""
     try:
-        return catalogue.server_models(api, shared.hosts), ""
-    except LatticeError as error:
-        return [], str(error)
-
-
-def _measure(row: ProbeRow, progress: Progress, shared: Shared) -> None:
-    from llm_lattice_tui.crowd.probing.catalogue import probe_one
-    from llm_lattice_tui.crowd.probing.report import chapter_of
-
-    try:
-        probed = probe_one(row.target, shared.hosts, progress)
-        row.probed, row.chapter = probed, chapter_of(probed)
+        progress.check()  # it may have been stopped while it waited for its turn
+        row.work(progress)
     except (LatticeError, OSError) as error:
-        row.trouble = str(error)
+        return str(error)
     except Stopped:
-        return
+        pass
+    return ""
 
 
 class ModelsScreen(MainScreen):
     TAB = "models"
     AUTO_FOCUS = "ModelList"
     HELP = """
-### Probing
+### Probing and tuning
 A probe takes 80 calls where the server gives log-probabilities, and 3,200 for each temperature
-where it must be sampled; then it asks first. Replies are cached, so stopping one loses nothing.
-`llm-lattice probe` and `tune` do more: they verify, audit, and search for a better prompt.
+where it must be sampled; then it asks first. Tuning searches for a better prompt, within the calls
+that you allow. Replies are cached, so stopping either loses nothing.
+`llm-lattice probe` does more: it verifies and audits.
 """
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("enter", "probe", "Probe", id="probe", tooltip="Probe this model", priority=True),
-        Binding(
-            "e", "edit", "Edit prompt", id="edit-prompt", tooltip="Edit the prompt, and measure"
-        ),
+        Binding("e", "edit", "Edit", id="edit-prompt", tooltip="Edit the prompt, and measure"),
+        Binding("g", "tune", "Tune", id="tune", tooltip="Tune: search for a better prompt"),
         Binding("o", "open", "Live", id="open-model", tooltip="Open it on the Live screen"),
         Binding("y", "allow", "Go ahead", id="allow", tooltip="Go ahead with the calls it names"),
-        Binding("c", "stop", "Stop", id="stop-probe", tooltip="Stop this probe"),
-        Binding("r", "look", "Refresh", id="look-again", tooltip="Ask the server for its models"),
+        Binding("c", "stop", "Stop", id="stop-probe", tooltip="Stop this row's work"),
+        Binding("u", "pull", "Pull", id="pull", tooltip="Pull a model to the server"),
+        Binding("h", "address", "Server", id="address", tooltip="Set the server's address"),
+        hidden("r", "look", "Ask the server for its models again"),
     ]
 
     def __init__(self, shared: Shared, api: str) -> None:
         super().__init__(shared)
-        self.rows: list[ProbeRow] = []
-        self._api = api
-        # The server takes one probe at a time.
-        self._lock = asyncio.Lock()
-        self._plotted: object = None
+        self.rows: list[Row] = []
+        self._address = Address(api, tuple(shared.hosts))
+        # A server takes one probe or search at a time.
+        self._turns = defaultdict[Address, asyncio.Lock](asyncio.Lock)
 
     def body(self) -> ComposeResult:
         with Horizontal(id="catalogue"):
-            yield ModelList()
-            yield PlotPane(PLANE_HELP)
-        yield ProbePane()
+            with Vertical(id="models"):
+                yield ModelList()
+                yield RankingPane()
+            yield PathsPane()
+        with Horizontal(id="findings"):
+            yield ProbePane()
+            yield DetailsPane()
         yield Static("Looking for a server…", id="server")
 
     def on_mount(self) -> None:
         self.query_one(ModelList).border_title = "Models"
+        self.query_one(DetailsPane).border_title = "Details"
         self.set_interval(TICK, self._tick)
-        self.after_first_frame(self.action_look)
+        hold_keys(self.query_one(ModelList), self._look())
 
     def on_unmount(self) -> None:
         for row in self.rows:
-            if row.progress:
-                row.progress.cancel()
+            row.stop()
+
+    def on_resize(self) -> None:
+        width, height = self.app.size
+        self.set_class(width >= LARGE_WIDTH and height >= LARGE_HEIGHT, "-large")
+        self._show_selected()
+
+    def on_screen_resume(self) -> None:
+        self._show()
+
+    @property
+    def _selected(self) -> Row | None:
+        return self.query_one(ModelList).selected if self.rows else None
+
+    @property
+    def _models(self) -> list[ProbeRow]:
+        return [row for row in self.rows if isinstance(row, ProbeRow) and row.address]
 
     def action_look(self) -> None:
         self._look()
 
     @work(exclusive=True, group="look")
     async def _look(self) -> None:
-        for api in (None, self._api):
-            targets, trouble = await in_background(partial(_find, api, self.shared))
-            known = [row.target for row in self.rows]
-            new = [ProbeRow(target) for target in targets if target not in known]
-            first = not any(row.target.preset.agent.model for row in self.rows)
-            self.rows = sorted(
-                [*self.rows, *new], key=lambda row: not row.target.preset.agent.model
-            )
-            self._show(new[0] if api and new and first else None)
-            if api:
-                line = trouble or f"The server has {counted(len(targets), 'model')}."
-                self.query_one("#server", Static).update(Content(printable(line)))
-                continue
-            for row in new:
-                self._begin(row)
-            if trouble:
-                self.shared.warn(trouble)
+        targets, troubles = await in_background(_recordings)
+        for row in self._add(targets, None):
+            self._begin(row)
+        if troubles:
+            self.shared.warn("\n".join(troubles))
+        await self._list_models()
+
+    async def _list_models(self) -> None:
+        from llm_lattice_tui.crowd.probing.catalogue import server_models
+
+        address = self._address
+        try:
+            targets = await in_background(partial(server_models, *address))
+        except LatticeError as error:
+            if address == self._address:
+                self._say(f"Press h for another server: {error}")
+            return
+        if address == self._address:
+            self._show_models(targets)
+
+    def _show_models(self, targets: Sequence["Target"]) -> None:
+        from llm_lattice_tui.crowd.probing.catalogue import shown_address
+
+        first = not any(row.address for row in self.rows)
+        new = self._add(targets, self._address)
+        self._show(new[0] if new and first else None)
+        line = f"The server at {shown_address(*self._address)} has "
+        self._say(line + (f"{counted(len(targets), 'model')}." if targets else "no model yet."))
+
+    def _say(self, line: str) -> None:
+        self.query_one("#server", Static).update(Content(printable(line)))
+
+    def _add(self, targets: Sequence["Target"], address: Address | None) -> list[ProbeRow]:
+        """Give a row to each target that has none, and return those rows."""
+        known = [row.target for row in self.rows if isinstance(row, ProbeRow)]
+        new = [
+            ProbeRow(name=target.name, address=address, target=target)
+            for target in targets
+            if target not in known
+        ]
+        self.rows = sorted([*self.rows, *new], key=lambda row: not row.address)
+        return new
 
     def _tick(self) -> None:
         if self.is_current and self.shared.link.ready and any(row.progress for row in self.rows):
             self._show()
 
-    def on_screen_resume(self) -> None:
-        self._show()
-
-    def _show(self, chosen: ProbeRow | None = None) -> None:
+    def _show(self, chosen: Row | None = None) -> None:
         self.query_one(ModelList).show(self.rows, chosen)
         self._show_selected()
 
     @on(OptionList.OptionHighlighted)
     def _show_selected(self) -> None:
-        if not (row := self.query_one(ModelList).selected):
+        if not self.rows:
             return
-        self.query_one(ProbePane).show(row)
-        source = row.probed.source if row.probed else None
+        row, large = self._selected, self.has_class("-large")
+        self.query_one(ProbePane).show(row, self.query_one(DetailsPane) if large else None)
+        source = row.probed.source if isinstance(row, ProbeRow) and row.probed else None
         self.query_one(TopBar).show(*((source.name, source.name, source.kind) if source else ()))
-        kind = row.target.preset.kind
-        probes = [
-            each.probed for each in self.rows if each.probed and each.target.preset.kind == kind
-        ]
-        if (state := (kind, [*map(id, probes)])) != self._plotted:
-            from llm_lattice_tui.crowd.probing.report import paths
-
-            self._plotted, plot = state, next(iter(paths(probes).values()), None)
-            title = VIEWS[kind].probe_title
-            self.query_one(PlotPane).show(
-                plot or "fills in with each probe", title, with_legend=True
-            )
+        alike = probed_like(row, self.query_one(ModelList).rows)
+        self.query_one(PathsPane).compare(alike, row, named=self.has_class("-tall"))
+        self.query_one(RankingPane).compare(alike)
         self.refresh_bindings()
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
-        row = self.query_one(ModelList).selected if self.rows else None
+        row = self._selected
+        probe = row if isinstance(row, ProbeRow) else None
         possible = {
-            "probe": row and not row.progress and row.target.preset.agent.model,
-            "edit": row and VIEWS[row.target.preset.kind].edits_prompt,
-            "open": row and not row.progress,
+            "probe": probe and probe.address and not probe.progress,
+            "edit": probe and VIEWS[probe.target.preset.kind].edits_prompt,
+            "tune": (probe and probe.address) or isinstance(row, TuneRow),
+            "open": probe or (isinstance(row, TuneRow) and (row.progress or row.found)),
             "allow": row and row.question,
             "stop": row and row.progress,
         }
         return bool(possible.get(action, True)) and super().check_action(action, parameters)
 
-    def _begin(self, row: ProbeRow, *, then_open: bool = False) -> None:
+    def _begin(self, row: Row) -> None:
+        if isinstance(row, ProbeRow) and row.colour is None:
+            taken = {each.colour for each in self.rows}
+            row.colour = next(colour for colour in count() if colour not in taken)
         row.progress, row.trouble = Progress(), ""
         row.consent = Consent(row.progress)
-        self._probe(row, row.progress, then_open=then_open)
+        self._run(row, row.progress)
         self._show()
 
-    @work(group="probe")
-    async def _probe(self, row: ProbeRow, progress: Progress, *, then_open: bool) -> None:
-        async with self._lock if row.target.preset.agent.model else asyncio.Lock():
-            await in_background(partial(_measure, row, progress, self.shared))
-        row.progress = None
+    @work(group="rows")
+    async def _run(self, row: Row, progress: Progress) -> None:
+        address = None if isinstance(row, PullRow) else row.address
+        async with self._turns[address] if address else asyncio.Lock():
+            trouble = await in_background(partial(_work, row, progress))
+        if row.progress is not progress:  # it was stopped
+            return
+        if isinstance(row, PullRow) and row.listed:
+            await self._pulled(row)
+        row.progress, row.trouble = None, trouble
         self._show()
-        if then_open and row.probed and self.is_current:
+        then_open, row.then_open = row.then_open, False
+        if then_open and row.outcome and not trouble and self.is_current:
             await self._open(row)
 
-    async def _open(self, row: ProbeRow) -> None:
-        from llm_lattice_tui.crowd.probing.catalogue import to_watch
+    async def _pulled(self, pull: PullRow) -> None:
+        """Put the model's own row in the place of its download."""
+        await self._list_models()
+        self.notify(printable(" ".join(pull.remarks)), markup=False)
+        model = next((row for row in self._models if row.name.lower() == pull.listed), None)
+        if pull not in self.rows:
+            return
+        self.rows.remove(pull)
+        self._show(model)
+        if not model:
+            self.shared.warn(f"{pull.name} is not among the server's own models that can chat.")
 
-        assert row.probed
+    async def _open(self, row: Row) -> None:
         try:
-            await self.shared.show_live(open_session(to_watch(row.probed), self.shared.hosts))
+            await self.shared.show_live(open_session(row.to_watch(), self.shared.hosts))
         except LatticeError as error:
             self.shared.warn(str(error))
 
+    def _put(self, row: Row, place: int, instead_of: Row | None) -> None:
+        """Add a row, select it and begin its work."""
+        self.rows.insert(place, row)
+        if instead_of:
+            instead_of.stop()
+            self.rows.remove(instead_of)
+        self._show(row)
+        self._begin(row)
+
     def action_probe(self) -> None:
-        if row := self.query_one(ModelList).selected:
+        if row := self._selected:
             self.app.clear_notifications()  # they would cover its result
             self._begin(row)
 
     def action_allow(self) -> None:
-        if (row := self.query_one(ModelList).selected) and row.consent:
+        if (row := self._selected) and row.consent:
             row.consent.give()
 
     def action_stop(self) -> None:
-        if (row := self.query_one(ModelList).selected) and row.progress:
-            row.progress.cancel()
+        if row := self._selected:
+            row.stop()
+            self._show()
 
     def action_open(self) -> None:
-        if (row := self.query_one(ModelList).selected) and row.probed:
+        if not (row := self._selected):
+            return
+        if row.outcome and not row.progress:
             self.run_worker(self._open(row), group="open")
-        elif row:
-            self._begin(row, then_open=True)
+            return
+        row.then_open = True
+        if not row.progress:
+            self._begin(row)
+
+    def action_address(self) -> None:
+        from llm_lattice_tui.app.screens.server import AddressScreen
+
+        self.app.push_screen(AddressScreen(self._address.api), self._moved)
+
+    def _moved(self, answer: tuple[Address, list["Target"]] | None) -> None:
+        if answer is None:
+            return
+        self._address, targets = answer
+        self.shared.hosts = list(self._address.hosts)
+        for row in [row for row in self.rows if row.address not in (None, self._address)]:
+            row.stop()
+            self.rows.remove(row)
+        self._show_models(targets)
+
+    def action_pull(self) -> None:
+        from llm_lattice_tui.app.screens.server import PullScreen
+
+        if self._address.api != "ollama":
+            self.shared.warn("Only Ollama pulls models. Load one as your server does, and press r.")
+            return
+        row = self._selected
+        ended = row if isinstance(row, PullRow) and not row.progress else None
+        self.app.push_screen(PullScreen(ended.name if ended else ""), partial(self._pull, ended))
+
+    def _pull(self, ended: PullRow | None, name: str | None) -> None:
+        if name:
+            self._put(PullRow(name=name, address=self._address), 0, ended)
+
+    def action_tune(self) -> None:
+        from llm_lattice_tui.app.screens.tune import TuneScreen
+        from llm_lattice_tui.crowd.probing.search import search_from
+
+        row = self._selected
+        if not isinstance(parent := row.parent if isinstance(row, TuneRow) else row, ProbeRow):
+            return
+        searches = (each for each in self.rows if isinstance(each, TuneRow))
+        last = next((each for each in searches if each.parent is parent), None)
+
+        def start(tune: Tune | None) -> None:
+            if tune:
+                name = f"{parent.name} tuned"
+                new = TuneRow(name=name, address=parent.address, parent=parent, tune=tune)
+                self._put(new, self.rows.index(parent) + 1, last)
+
+        try:
+            search = search_from(parent.target.preset, parent.hosts)
+        except LatticeError as error:
+            self.shared.warn(str(error))
+            return
+        self.app.push_screen(TuneScreen(parent, search, last.tune if last else None), start)
 
     def action_edit(self) -> None:
         from llm_lattice_tui.app.screens.prompt import PromptScreen
 
-        row = self.query_one(ModelList).selected
-        models = [each for each in self.rows if each.target.preset.agent.model]
-        if not (row and models):
+        row, models = self._selected, self._models
+        if not (isinstance(row, ProbeRow) and models):
             self.shared.warn("A new prompt has to be measured, and no server has a model for that.")
             return
         preset = row.target.preset
         if row.probed and row not in models:
             # A recording lends its prompt: to its own model, if the server has that.
             source = row.probed.source
-            row = next((each for each in models if each.target.name == source.name), models[0])
+            row = next((each for each in models if each.name == source.name), models[0])
             preset = row.target.preset.model_copy(update={"prompt": source.preset.prompt})
         if row in models:
             self.app.push_screen(PromptScreen(preset), partial(self._edited, row))
@@ -239,13 +359,15 @@ where it must be sampled; then it asks first. Replies are cached, so stopping on
         if outcome is None:
             return
         preset, then_open = outcome
-        siblings = [row for row in self.rows if row.target.preset.agent.model == preset.agent.model]
-        if not (
-            row := next((r for r in siblings if r.target.preset.prompt == preset.prompt), None)
-        ):
-            name = f"{preset.agent.model} #{len(siblings) + 1}"
-            row = ProbeRow(replace(parent.target, name=name, preset=preset))
+        model = preset.agent.model
+        siblings = [row for row in self._models if row.target.preset.agent.model == model]
+        row = next((each for each in siblings if each.target.preset.prompt == preset.prompt), None)
+        if not row:
+            name = f"{model} #{len(siblings) + 1}"
+            target = replace(parent.target, name=name, preset=preset)
+            row = ProbeRow(name=name, address=parent.address, target=target)
             self.rows.insert(self.rows.index(siblings[-1]) + 1, row)
+        row.then_open = then_open
         self._show(row)
         if not row.progress:
-            self._begin(row, then_open=then_open)
+            self._begin(row)

@@ -1,54 +1,24 @@
 """The panes of the Models screen."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from rich.console import Group
-from rich.text import Text
 from textual.content import Content
 from textual.widgets import Static
 
-from llm_lattice_tui.app.session import Consent
+from llm_lattice_tui.app.model_rows import ProbeRow, Row, TuneRow
+from llm_lattice_tui.app.themes import palette
+from llm_lattice_tui.app.view import VIEWS
 from llm_lattice_tui.app.widgets.lists import ChoiceList
 from llm_lattice_tui.app.widgets.pane import TextPane
-from llm_lattice_tui.base.progress import Progress
+from llm_lattice_tui.app.widgets.plot import PlotPane
 from llm_lattice_tui.base.text import printable
+from llm_lattice_tui.report.render.terminal_plot import MARKS
 
 if TYPE_CHECKING:
-    from llm_lattice_tui.crowd.probing.probe import Probed
-    from llm_lattice_tui.crowd.probing.targets import Target
-    from llm_lattice_tui.report.document import Chapter
-
-
-@dataclass(eq=False)
-class ProbeRow:
-    target: "Target"
-    probed: "Probed | None" = None
-    chapter: "Chapter | None" = None
-    # Set while it waits for its probe, or is probed.
-    progress: Progress | None = None
-    consent: Consent | None = None
-    trouble: str = ""
-
-    @property
-    def question(self) -> str:
-        """What the probe would take, while it waits for leave to make so many calls."""
-        return self.consent.question if self.progress and self.consent else ""
-
-    @property
-    def state(self) -> tuple[str, str]:
-        """The row's state in a word or two, and the style of those words."""
-        if self.question:
-            return "needs a yes", "$warning"
-        if progress := self.progress:
-            count = f"{progress.done}/{progress.total}"
-            return count if progress.total else "waiting", "$primary"
-        if self.trouble or not self.probed:
-            return ("failed", "$error") if self.trouble else ("not probed", "dim")
-        verdicts = {result.verdict.name for result in self.probed.results}
-        verdict = verdicts.pop() if len(verdicts) == 1 else "mixed"
-        return verdict, {"cooperative": "$success", "unusable": "$error"}.get(verdict, "")
+    from llm_lattice_tui.report.plot import Curve, Plot
 
 
 class ModelList(ChoiceList):
@@ -57,35 +27,122 @@ class ModelList(ChoiceList):
 ### Models
 The server's models, and below them the recordings (◉): the bundled ones, and those that
 `probe --save` left in the working folder. **enter** probes a model under the lattice paper's
-prompt. An edited prompt gets a row of its own. *Mixed* means that the verdict differs between
-temperatures.
+prompt, and gives it the colour and the glyph of its path in the plot. An edited prompt, a search
+for one and a download each get a row. *Mixed* means that the verdict differs between temperatures.
 """
 
-    rows: Sequence[ProbeRow] = ()
+    rows: Sequence[Row] = ()
     _shown: Sequence[Content] = ()
 
     @property
-    def selected(self) -> ProbeRow | None:
+    def selected(self) -> Row | None:
         return None if self.highlighted is None else self.rows[self.highlighted]
 
     def on_resize(self) -> None:
         self.show(self.rows)
 
-    def show(self, rows: Sequence[ProbeRow], chosen: ProbeRow | None = None) -> None:
-        chosen, self.rows, lines = chosen or self.selected, list(rows), []
-        for row in rows:
-            state, room = row.state, max(8, self.size.width - len(row.state[0]) - 2)
-            sign = "◉ " if row.target.preset.agent.recording else "  "
-            name = Content(sign + printable(row.target.name)).truncate(
-                room, ellipsis=True, pad=True
-            )
-            lines.append(Content.assemble(name, " ", state))
+    def show(self, rows: Sequence[Row], chosen: Row | None = None) -> None:
+        chosen, self.rows = chosen or self.selected, list(rows)
+        lines = [*map(self._line, rows)]
         if lines != self._shown:
             self._shown = lines
             self.set_options(lines)
         self.highlighted = (
             (self.rows.index(chosen) if chosen and chosen in rows else 0) if rows else None
         )
+
+    def _line(self, row: Row) -> Content:
+        swatch = Content(" ")
+        if row.colour is not None:
+            colour = row.colour % len(palette(self.app.current_theme))
+            swatch = Content.styled(MARKS[row.colour % len(MARKS)], f"$curve-{colour}")
+        state, sign = row.state, "" if row.address else "◉ "
+        room = max(8, self.size.width - len(state[0]) - 4)
+        name = Content(sign + printable(row.name)).truncate(room, ellipsis=True, pad=True)
+        return Content.assemble(swatch, " ", name, " ", state)
+
+
+def probed_like(selected: Row | None, rows: Sequence[Row]) -> list[ProbeRow]:
+    """Return the probed rows that can be compared with the selected one, being of its kind."""
+    probes = [row for row in rows if isinstance(row, ProbeRow)]
+    if isinstance(selected, TuneRow):
+        selected = selected.parent
+    if not isinstance(selected, ProbeRow):
+        selected = next(iter(probes), None)
+    kind = selected.target.preset.kind if selected else None
+    return [row for row in probes if row.probed and row.target.preset.kind == kind]
+
+
+class PathsPane(PlotPane):
+    HELP = """
+### The (J̃, h̃) plane
+Each path is one agent as its temperature **T** rises, which takes it towards the origin. It has the
+colour and the glyph of its row. Where the marks crowd, the selected row's come first.
+To the right agents follow each other, and beyond the critical coupling, 0.44, that alone orders a
+lattice. Up and down they lean to one label. Agreement is worth most near the line of no bias.
+
+For a search, each point is a prompt that was tried. The lower right is best.
+"""
+
+    _plotted: object = None
+
+    def compare(self, rows: Sequence[ProbeRow], selected: Row | None, *, named: bool) -> None:
+        """Draw these rows, or the selected search. With `named`, the legend names each path."""
+        search = selected.so_far if isinstance(selected, TuneRow) else None
+        state = [(row, id(row.probed)) for row in rows], selected, named, search
+        if state == self._plotted:
+            return
+        self._plotted = state
+        if isinstance(selected, TuneRow):
+            plot = next(iter(search.chapter.plots().values()), None) if search else None
+            self.show(plot or "fills in with each usable prompt", "Prompts", with_legend=True)
+            return
+        title = VIEWS[rows[0].target.preset.kind].probe_title if rows else "Paths"
+        plot = _paths(sorted(rows, key=lambda row: row is selected), named=named)
+        self.show(plot or "fills in with each probe", title, with_legend=True)
+
+
+def _paths(rows: Sequence[ProbeRow], *, named: bool) -> "Plot | None":
+    """Return the rows' paths in one plot, each in its row's colour. The last lies on top."""
+    from llm_lattice_tui.crowd.probing.report import paths
+
+    plot, curves = None, list["Curve"]()
+    for row in rows:
+        for plot in paths([row.probed] if row.probed else []).values():
+            curves += [
+                replace(each, colour=row.colour, label=each.label if named else "")
+                for each in plot.curves
+            ]
+    return plot and replace(plot, curves=curves)
+
+
+class RankingPane(TextPane):
+    HELP = """
+### Side by side
+All that have been probed, best first, as `llm-lattice probe` ranks them. A value in brackets is
+only a bound, and the plot leaves it out.
+"""
+
+    _ranked: object = None
+
+    def compare(self, rows: Sequence[ProbeRow]) -> None:
+        from llm_lattice_tui.crowd.probing.report import ranking
+        from llm_lattice_tui.report.render.terminal import grid_of
+
+        probes = [row.probed for row in rows if row.probed]
+        if (state := [*map(id, probes)]) != self._ranked:
+            self._ranked = state
+            listing = ranking(sorted(probes, key=lambda each: each.merit, reverse=True))
+            self.border_title = listing.title
+            self.query_one(Static).update(grid_of(listing) if probes else "")
+
+
+class DetailsPane(TextPane):
+    HELP = """
+### Details
+A probe's prompt, what five such agents do, their odds for each pattern of neighbours, and detailed
+balance. For a search, the best prompts and their wordings.
+"""
 
 
 class ProbePane(TextPane):
@@ -105,37 +162,16 @@ zoom, for the model's replies and how each was read, the patterns, and detailed 
 
     _shown: object = None
 
-    def show(self, row: ProbeRow) -> None:
-        progress = row.progress
-        waiting = progress and (progress.notice or f"{progress.phase}. Press c to stop.")
-        if row.question:
-            waiting = f"{row.question} Press y to go ahead, or c to stop."
-        if (row, row.chapter, waiting, row.trouble) == self._shown:
+    def show(self, row: Row | None, beside: DetailsPane | None) -> None:
+        """Show the row's answer, with its details in the pane beside it, or else below."""
+        state = row, row and (id(row.outcome), row.status), beside
+        if state == self._shown:
             return
-        self._shown = (row, row.chapter, waiting, row.trouble)
-        self.border_title = Content(printable(row.target.name))
-        self.query_one(Static).update(self._content(row, waiting or row.trouble))
+        self._shown = state
+        self.border_title = Content(printable(row.name) if row else "")
+        answer, details = row.texts() if row else ("", "")
+        self.query_one(Static).update(answer if beside else Group(answer, "", details))
         self.scroll_home(animate=False)
-
-    def _content(self, row: ProbeRow, message: str) -> Group:
-        from llm_lattice_tui.crowd.probing.report import replies
-        from llm_lattice_tui.report.render.terminal import paragraph, table, warnings
-
-        shown = row.probed.source.preset if row.probed else row.target.preset
-        prompt = Text(printable(shown.prompt.template.replace("\n", " ⏎ ")), "italic")
-        if message or not (row.probed and (chapter := row.chapter)):
-            advice = "Press enter to probe it with this prompt, or e to write your own."
-            return Group(Text(printable(message or advice)), "", prompt)
-        heard = replies(row.probed)
-        return Group(
-            *(Text(printable(each), "" if n else "bold") for n, each in enumerate(chapter.answer)),
-            *(Text(printable(note), "dim") for note in chapter.notes),
-            table(chapter.summary) if chapter.summary else Group(),
-            table(heard) if heard.rows else paragraph(["This recording keeps no replies."]),
-            warnings(chapter.caveats),
-            paragraph(chapter.details),
-            "",
-            prompt,
-            Text(printable(f"{chapter.origin}. {chapter.reason}"), "dim"),
-            *map(table, chapter.listings),
-        )
+        if beside:
+            beside.query_one(Static).update(details)
+            beside.scroll_home(animate=False)

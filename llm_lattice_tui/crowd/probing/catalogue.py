@@ -6,12 +6,14 @@ from contextlib import suppress
 from pathlib import Path
 
 from llm_lattice_tui.agents.recording import bundled_recordings
+from llm_lattice_tui.agents.source import open_model
 from llm_lattice_tui.agents.wording import Wording
 from llm_lattice_tui.base.progress import Progress
 from llm_lattice_tui.crowd.probing.probe import Checks, Probed, prepare_probes, run_probes
 from llm_lattice_tui.crowd.probing.targets import PATIENCE, Target, targets_of
-from llm_lattice_tui.errors import InputError
-from llm_lattice_tui.llm.model import Access
+from llm_lattice_tui.errors import InputError, MissingModel
+from llm_lattice_tui.llm.model import Access, open_servers
+from llm_lattice_tui.llm.pulling import pull_missing
 from llm_lattice_tui.preset import Preset
 from llm_lattice_tui.preset.loading import build_preset
 from llm_lattice_tui.preset.prompt import PromptSettings
@@ -23,7 +25,25 @@ EXAMPLE = (1, -1, -1, 1)
 
 
 def server_models(api: str, hosts: Sequence[str]) -> list[Target]:
-    return targets_of([], None, {"agent.api": api}, Access(hosts))
+    try:
+        return targets_of([], None, {"agent.api": api}, Access(hosts))
+    except MissingModel:
+        return []
+
+
+def shown_address(api: str, hosts: Sequence[str]) -> str:
+    """Return the address of the server whose models are listed, without its login or its query."""
+    return open_servers(api, hosts)[0].address
+
+
+def pull(model: str, hosts: Sequence[str], progress: Progress) -> str:
+    """Download a model to each server that lacks it, and return its listed name in lower case."""
+    from llm_lattice_tui.llm.ollama import as_listed
+
+    access = Access(hosts)
+    (target,) = targets_of([], None, {"agent.model": model}, access)
+    pull_missing([open_model(target.preset, access)], progress)
+    return as_listed(model).removesuffix(":latest")
 
 
 def is_recording(path: Path) -> bool:

@@ -15,6 +15,7 @@ from llm_lattice_tui.agents.prompt_caveats import (
     member_temperatures,
     prompt_caveats,
     temperature_caveats,
+    took_no_temperature,
 )
 from llm_lattice_tui.agents.recording import Recording
 from llm_lattice_tui.agents.source import Source, how_to_go_on, open_model, own_temperature_remark
@@ -127,6 +128,10 @@ class Probed:
     @property
     def verified(self) -> bool:
         return self.passed and len(self.usable) == len(self.results)
+
+    def tag(self, result: ProbeResult) -> str:
+        """Return the temperature of a result, to be written beside its point in a plot."""
+        return "own T" if took_no_temperature(self.provenance) else f"T={result.temperature:g}"
 
     def earns(self, verdict: str) -> bool:
         """Return whether every case has this verdict, and none was left for lack of calls."""

@@ -11,7 +11,7 @@ from llm_lattice_tui.agents.source import open_model
 from llm_lattice_tui.base.paths import expanded
 from llm_lattice_tui.base.registry import KINDS
 from llm_lattice_tui.crowd.probing.result import PROBE_RESULTS as PROBED
-from llm_lattice_tui.errors import InputError
+from llm_lattice_tui.errors import InputError, MissingModel
 from llm_lattice_tui.llm.model import Access, model_names
 from llm_lattice_tui.preset import Preset
 from llm_lattice_tui.preset.agent import function_name
@@ -124,7 +124,7 @@ def _on_the_server(overrides: Mapping[str, Any], access: Access) -> list[str]:
     if open_model(preset, access).hosted:
         raise InputError("a hosted service bills for each model that is probed; name the models")
     if not (names := model_names(preset.agent.api, access.hosts, billed=False)):
-        raise InputError(
+        raise MissingModel(
             "the server has no model of its own; name one, as in `probe llama3.1:8b --pull`"
         )
     return names

@@ -141,9 +141,10 @@ class GroupReport(PolicyReport[GroupFindings, GroupFocus, GroupResult]):
                 results = [each for each in probed.finite if each.temperature == temperature]
                 label = f"{probed.target.marked_name}, T = {temperature:g}"
                 sizes = floats([each.size for each in results])
-                curves.append(
-                    Curve(label, sizes, *split([r.coupling for r in results]), style="path")
-                )
+                forces = split([each.coupling for each in results])
+                # The whole path has one temperature, which its end names.
+                tags = tuple(probed.tag(each) if each is results[-1] else "" for each in results)
+                curves.append(Curve(label, sizes, *forces, style="path", tags=tags))
         return {"force": force_plot(curves)}
 
 

@@ -167,7 +167,8 @@ class LatticeReport(PolicyReport[LatticeFindings, LatticeFocus, LatticeResult]):
         for probed in probes:
             x, x_err = split([each.coupling for each in probed.finite])
             y, y_err = split([each.bias for each in probed.finite])
-            paths.append(Curve(probed.target.marked_name, x, y, y_err, x_err, style="path"))
+            name, tags = probed.target.marked_name, tuple(map(probed.tag, probed.finite))
+            paths.append(Curve(name, x, y, y_err, x_err, style="path", tags=tags))
         return {"plane": plane_of(paths, "Paths in the (J̃, h̃) plane")}
 
     def probe_listings(

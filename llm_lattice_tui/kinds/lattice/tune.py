@@ -1,5 +1,6 @@
 """Searching for a prompt under which the agents cooperate, within a budget of calls."""
 
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -143,9 +144,17 @@ class Tuning:
 
 
 def tune(
-    wordings: Wordings, temperature: float, budget: int, access: Access, progress: Progress
+    wordings: Wordings,
+    temperature: float,
+    budget: int,
+    access: Access,
+    progress: Progress,
+    watch: Callable[[Tuning], object] = lambda _: None,
 ) -> Tuning:
-    """Search the prompts, always varying one key of the best so far, and verify the winner."""
+    """Search the prompts, always varying one key of the best so far, and verify the winner.
+
+    `watch` is shown the search after each prompt.
+    """
     base = wordings.base
     open_model(base, access).require_temperatures([temperature])
     obstacle = logprobs_obstacle(base) or "prompt.answer_pattern" in wordings.axes
@@ -164,6 +173,7 @@ def tune(
                     left = replace(access, max_calls=spare)
                     tried[spot] = _try(tuning, wordings.preset(spot), left, progress)
                     tuning.candidates.append(tried[spot])
+                    watch(tuning)
                 untried = _next(wordings, tried)
         _confirm(tuning, min(_to_verify(tuning, budget), budget - tuning.calls), access, progress)
     except ServerError as error:
@@ -245,16 +255,21 @@ def tuned_path(model: str, out: Path | None) -> Path:
     return out
 
 
-def write_tuned(tuning: Tuning, path: Path) -> None:
+def tuned_preset(tuning: Tuning, name: str) -> Preset:
+    """Return the winner's preset, which opens at the temperature of the search."""
     assert tuning.winner
-    tuned_path(tuning.model, path)  # checked again, since the search can take hours
     verdict = tuning.verdict + ("" if tuning.confirmed else " (not confirmed)")
     changes = {
-        "name": path.stem,
+        "name": name,
         "description": f"Tuned for {tuning.model}: {verdict} at T = {tuning.temperature:g}",
         "view.temperature": tuning.temperature,
     }
-    preset = build_preset(tuning.winner.preset.resolved(), changes, "tune")
+    return build_preset(tuning.winner.preset.resolved(), changes, "tune")
+
+
+def write_tuned(tuning: Tuning, path: Path) -> None:
+    tuned_path(tuning.model, path)  # checked again, since the search can take hours
+    preset = tuned_preset(tuning, path.stem)
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         write_whole(path, sealed(to_toml(preset), SEAL).encode())

@@ -29,6 +29,11 @@ NARROWEST_PLOT, WIDEST_PLOT = 38, 70
 def table(listing: Listing) -> RenderableType:
     if not listing.rows:
         return Group()
+    return Group("", Text(printable(listing.title), "bold"), grid_of(listing))
+
+
+def grid_of(listing: Listing) -> Table:
+    """Return a table without its title."""
     grid = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, padding=(0, 1, 0, 0))
     grid.show_header = not listing.prose
     for name in listing.headings:
@@ -36,7 +41,7 @@ def table(listing: Listing) -> RenderableType:
         grid.add_column(Text(printable(name)), justify=side, overflow="fold")
     for row in listing.rows:
         grid.add_row(*(Text(printable(cell)) for cell in row))
-    return Group("", Text(printable(listing.title), "bold"), grid)
+    return grid
 
 
 def warnings(caveats: list[Caveat]) -> RenderableType:

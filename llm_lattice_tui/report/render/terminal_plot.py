@@ -4,6 +4,7 @@ import math
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import compress
 
 import numpy as np
 from rich.color import Color
@@ -12,6 +13,7 @@ from rich.text import Text
 from llm_lattice_tui.base.arrays import Floats
 from llm_lattice_tui.base.text import printable, shortened
 from llm_lattice_tui.report.plot import PALETTE, Axis, Curve, Heat, Plot, floats
+from llm_lattice_tui.report.render.tags import Tag, stand_in, with_tags
 
 # From the lower limit to the upper.
 SIGNED_GLYPHS, GLYPHS = "=-·+#", "·░▒▓█"
@@ -159,7 +161,8 @@ def symbol_of(curve: Curve, index: int, *, marked: bool) -> str:
     """Return the symbol that stands for a curve in a legend."""
     if curve.style in DOTS:
         return _mark(curve, index) if marked and curve.style == "points" else DOTS[curve.style]
-    return ("··" if curve.dashed else "━") + (_mark(curve, index) if marked else "")
+    mark = _mark(curve, index) if marked or curve.tags else ""
+    return ("··" if curve.dashed else "━") + mark
 
 
 def legend(
@@ -246,6 +249,7 @@ def draw(
             _, kept = np.unique(np.rint(places * grid), axis=0, return_index=True)
             signal(places[kept, 0], places[kept, 1], "braille", rgb, joined=False)
     on_top = []
+    tagged: list[tuple[float, float, Tag]] = []
     for index, curve in sorted(enumerate(plot.curves), key=lambda each: each[1].style in DOTS):
         xs, ys = x.place(curve.x), y.place(curve.y)
         drawable = np.isfinite(xs) & np.isfinite(ys)
@@ -255,7 +259,11 @@ def draw(
             xs, ys = np.clip(xs[drawable], 0, 1), np.clip(ys[drawable], 0, 1)
             if joined:
                 signal(xs, ys, "·" if curve.dashed else "braille", rgb, joined=True)
-            if curve.style in DOTS:
+            if curve.tags:
+                mark, colour = _mark(curve, index), colour_of(curve, index, palette)
+                points = zip(xs, ys, compress(curve.tags, drawable), strict=True)
+                tagged += [(px, py, Tag(mark, text, colour)) for px, py, text in points if text]
+            elif curve.style in DOTS:
                 on_top.append((xs, ys, symbol_of(curve, index, marked=marked), rgb))
             elif marked and len(plot.curves) > 1:
                 # Staggered, so that curves which coincide all show some of theirs.
@@ -266,5 +274,8 @@ def draw(
                 on_top.append((xs, ys, DOTS["points"], rgb))
     for dots in on_top:
         signal(*dots, joined=False)
+    for number, (px, py, _) in enumerate(tagged):
+        signal(floats([px]), floats([py]), stand_in(number), GREY, joined=False)
     lines = _BACKGROUND.sub("", figure.build().string()).split("\n")
-    return [Text.from_ansi(line) for line in lines[:height]]
+    texts = [Text.from_ansi(line) for line in lines[:height]]
+    return with_tags(texts, [tag for _, _, tag in tagged])
