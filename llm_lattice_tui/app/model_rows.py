@@ -142,6 +142,10 @@ class ProbeRow(Row):
     def outcome(self) -> "Chapter | None":
         return self.chapter
 
+    @property
+    def is_complete(self) -> bool:
+        return bool(self.probed and not (self.probed.error or self.trouble))
+
     def _verdict(self) -> tuple[str, str]:
         if not self.probed:
             return "not probed", "dim"
@@ -209,7 +213,7 @@ class TuneRow(Row):
 
     def _doing(self, progress: Progress) -> str:
         calls, budget = self.so_far.calls if self.so_far else 0, self.tune.budget
-        spent = f"{bar(min(1, calls / budget), BAR, '·')} {calls:,} of at most {budget:,} calls"
+        spent = f"{bar(min(1, calls / budget), BAR, '·')} {calls:,} of {budget:,} calls"
         now = f"{progress.phase}: {progress.done}/{progress.total}. " if progress.total else ""
         subject = f"Trying {progress.subject}" if progress.subject else "Waiting"
         return f"{spent}\n{subject}. {printable(now)}Press c to stop."

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-from llm_lattice_tui.base.machine import Card, cards
+from llm_lattice_tui.base.machine import Card
 from llm_lattice_tui.errors import LatticeError
 from llm_lattice_tui.llm.ollama import Ollama
 
@@ -46,14 +46,12 @@ def loaded_report(server: Ollama, *, has_card: bool) -> Iterator[Diagnosis]:
 class GpuView:
     """The state of the GPU and of the loaded models, for a screen that polls it."""
 
-    def __init__(self, hosts: Sequence[str]) -> None:
-        self._hosts = hosts
+    def __init__(self) -> None:
         self._servers: dict[str | None, Ollama] = {}
 
-    def look(self) -> list[Diagnosis]:
-        found = cards()
+    def look(self, found: Sequence[Card], hosts: Sequence[str]) -> list[Diagnosis]:
         report = card_report(found)
-        for host in [*self._hosts] or (None,):
+        for host in [*hosts] or (None,):
             try:
                 if host not in self._servers:
                     self._servers[host] = Ollama(host)

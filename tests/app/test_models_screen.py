@@ -334,7 +334,7 @@ async def test_tune_gives_the_commands_answer_and_its_prompt_is_saved(
     async with app.run_test(size=(160, 48)) as pilot:
         screen = await on_models(pilot)
         await press(pilot, "g", *"200")
-        await until_shown(pilot, "at most 200 model calls, or about 100 s")
+        await until_shown(pilot, "up to 200 model calls, or about 100 s")
         assert not server.requests
         burst(app, "down", *"0.7", "enter", "o")
         await until(pilot, lambda: app.current_mode == "live")
@@ -367,7 +367,7 @@ async def test_tune_begins_with_an_edited_prompt_and_can_be_stopped(server):
         burst(app, "g", *"300", "enter")
         await until_shown(pilot, "Trying prompt 2")
         await until(pilot, lambda: server.requests)
-        assert "0 of at most 300 calls" in screen_text(app)
+        assert "0 of 300 calls" in screen_text(app)
         assert "Vote" in server.requests[0]["messages"][0]["content"]
         await press(pilot, "c")
         await until_shown(pilot, "press g to go on")
@@ -377,7 +377,7 @@ async def test_tune_begins_with_an_edited_prompt_and_can_be_stopped(server):
 
         await press(pilot, "g")
         await until_shown(pilot, "Its calls have taken")
-        assert "at most 300 model calls" in screen_text(app)
+        assert "up to 300 model calls" in screen_text(app)
         await press(pilot, "enter")
         await until_shown(pilot, "The best: ")
         assert names(screen) == ["toy", "toy #2", "toy #2 tuned"]
@@ -431,6 +431,40 @@ async def test_a_row_keeps_its_colour_in_the_list_and_the_plot(server):
         assert {glyph: after[glyph] for glyph in before} == before
         assert [len(each) for each in after.values()] == [1] * 4
         assert len(set.union(*after.values())) == 4
+        await press(pilot, "slash", *"toy", "enter")
+        await until(pilot, lambda: "smollm2" not in screen_text(app))
+        assert colours(app) == {glyph: after[glyph] for glyph in after.keys() - before.keys()}
+
+
+async def test_the_filter_takes_any_letter_and_enter_goes_deeper(server):
+    server.models["hugo:latest"] = server.models["abc:latest"] = "b" * 64
+    app = app_on("demo", paused=True)
+    async with app.run_test() as pilot:
+        burst(app, "4", "slash", *"hugo", "enter", "enter")
+        await until_shown(pilot, "At T = ")
+        assert {each["model"] for each in server.requests} == {"hugo"}
+        await press(pilot, "enter")
+        await until_shown(pilot, "read as")
+        await press(pilot, "escape")
+        await until_shown(pilot, "Models /hugo")
+        await press(pilot, "slash", "x", "enter", "enter", "g", "o", "e")
+        await until_shown(pilot, "Nothing matches")
+        assert "At T = " not in screen_text(app)
+        await press(pilot, "escape")
+        await until_shown(pilot, "abc")
+
+
+async def test_r_probes_a_model_again_whose_weights_have_changed(server):
+    app = app_on("demo", paused=True)
+    async with app.run_test(size=(160, 48)) as pilot:
+        await on_models(pilot)
+        await press(pilot, "enter")
+        await until_shown(pilot, "0.75 ± 0.01")
+        server.models["toy:latest"] = "b" * 64
+        server.reply, server.tokens = lambda *_: "As an AI", lambda _: [("As", 0.0)]
+        await press(pilot, "r")
+        await until_shown(pilot, 'It says "As an AI')
+        assert "0.75" not in screen_text(app)
 
 
 async def test_the_plot_marks_each_temperature_where_its_field_is(server):
@@ -455,7 +489,7 @@ SITUATIONS = {
     "editor": (["e"], "An agent reads"),
     "address": (["h"], "To make it last"),
     "pull": (["u"], "Pull a model"),
-    "pulling": (["u", *"llama3.1:8b", "enter"], "1.00 of 2.00 GB"),
+    "pulling": (["u", *"mistral:7b", "enter"], "1.00 of 2.00 GB"),
     "tune": (["g"], "is assumed"),
     "tuned": (["g", *"300", "enter"], "The best: "),
 }

@@ -1,12 +1,17 @@
+from types import SimpleNamespace
+
 import pytest
+from fake_server import FakeServer
 from helpers import TOY, command, preset_file, wait_for, workers_of
-from pilots import SIZES, app_on, screen_text, until, until_shown
+from pilots import FIRST_SIZES, app_on, burst, press, screen_text, until, until_shown
 
 from llm_lattice_tui import load, run
+from llm_lattice_tui.app.widgets.history import MOST_READINGS, CallsPane, History, LoadPane
 from llm_lattice_tui.app.widgets.lists import JobTable
 from llm_lattice_tui.base.machine import Card
 from llm_lattice_tui.jobs.database import Task, transaction
 from llm_lattice_tui.jobs.queue import NewJob
+from llm_lattice_tui.report.plot import Axis
 
 
 def fill(app, **fields):
@@ -100,17 +105,113 @@ async def test_a_hidden_live_screen_makes_no_calls(server):
         await until(pilot, lambda: len(server.requests) > before)
 
 
-@pytest.mark.parametrize("size", SIZES)
+@pytest.fixture
+def clock(monkeypatch):
+    """The time of the readings, which stands still until a test moves it."""
+    clock = SimpleNamespace(now=0.0)
+    monkeypatch.setattr("llm_lattice_tui.app.widgets.history.monotonic", lambda: clock.now)
+    return clock
+
+
+def test_a_history_draws_no_line_where_it_has_no_readings(clock):
+    history = History()
+    assert history.plot("job", Axis()) is None
+    readings = {0: {1: 5}, 6: {1: 7}, 12: {}, 18: {1: 9}, 48: {1: 2}, 54: {2: 0}, 60: {2: 1}}
+    for clock.now, values in readings.items():
+        history.note(values)
+    lines = [
+        (each.label, (each.x * 60).round().tolist(), each.y.tolist(), each.colour)
+        for each in history.plot("job", Axis()).curves
+    ]
+    assert lines == [
+        ("job 1", [-60, -54], [5, 7], 2),
+        ("", [-42], [9], 2),
+        ("", [-12], [2], 2),
+        ("job 2", [-6, 0], [0, 1], 3),
+    ]
+
+
+@pytest.mark.parametrize(("step", "kept"), [(1, 601), (0.001, MOST_READINGS)])
+def test_a_history_is_bounded(clock, step, kept):
+    history = History()
+    for count in range(5000):
+        clock.now += step
+        history.note({0: count})
+    (curve,) = history.plot("GPU", Axis()).curves
+    assert curve.y.tolist() == [*range(5000 - kept, 5000)]
+
+
+@pytest.mark.parametrize(
+    ("load", "said"),
+    [("no card", "No NVIDIA GPU on this"), (None, "tells no load"), (87, "GPU 0")],
+)
+async def test_the_load_is_drawn_only_where_a_card_tells_it(idle_queue, monkeypatch, load, said):
+    found = [] if load == "no card" else [Card("A card", None, load)]
+    monkeypatch.setattr("llm_lattice_tui.app.screens.sweeps.cards", lambda: found)
+    app = app_on("demo", paused=True)
+    async with app.run_test() as pilot:
+        burst(app, "2", "g")
+        await until_shown(pilot, said)
+        assert "No job is calling a model" in screen_text(app)
+        plot = app.screen.query_one(LoadPane).history.plot("GPU", Axis())
+        assert (plot and {*plot.curves[0].y}) == ({87} if load == 87 else None)
+
+
+async def test_the_calls_of_a_running_job_are_drawn(queue, server, capsys, tmp_path):
+    server.delay = 0.05
+    command(capsys, "queue", "add", preset_file(tmp_path, TOY | {"mode": "sampled"}))
+    app = app_on("demo", paused=True)
+    async with app.run_test(size=(160, 48)) as pilot:
+        await press(pilot, "2")
+        await until_shown(pilot, "Calls a second, by minute")
+        history = app.screen.query_one(CallsPane).history
+        await until(pilot, lambda: history.plot("job", Axis()).curves[-1].y.any())
+        assert history.plot("job", Axis()).curves[0].label == "job 1"
+
+
+async def test_the_curve_fills_in_and_is_the_selected_jobs_own(idle_queue, tmp_path):
+    add_jobs(idle_queue, ["first"], tmp_path / "first")
+    add_jobs(idle_queue, ["second"], tmp_path / "second")
+    app = app_on("demo", paused=True)
+    async with app.run_test(size=(160, 48)) as pilot:
+        await press(pilot, "2")
+        await until_shown(pilot, "fills in as runs finish")
+        for sizes in ([4], [4, 6]):
+            run("quick", set={"lattice.sizes": sizes, "run.sweeps": 50}, out=tmp_path / "first")
+            await until_shown(pilot, f"L = {sizes[-1]}")
+        await press(pilot, "down")
+        await until_shown(pilot, "Log of job 2")
+        assert "L = 4" not in screen_text(app)
+        await press(pilot, "up")
+        await until_shown(pilot, "L = 4")
+        await press(pilot, "slash", *"third")
+        await until(pilot, lambda: "Log of job" not in screen_text(app))
+        assert "L = 4" not in screen_text(app)
+
+
+async def test_the_loaded_models_are_those_of_the_server_that_was_set(idle_queue, server):
+    server.loaded = [{"model": "here", "size": 10**9}]
+    app = app_on("demo", paused=True)
+    with FakeServer() as other:
+        other.loaded = [{"model": "there", "size": 2 * 10**9}]
+        async with app.run_test() as pilot:
+            await press(pilot, "2")
+            await until_shown(pilot, "here (1.0 GB)")
+            burst(app, "4", "h", *other.host, "enter", "2")
+            await until_shown(pilot, "there (2.0 GB)")
+
+
+@pytest.mark.parametrize("size", FIRST_SIZES)
 @pytest.mark.parametrize("situation", ["empty", "running", "failed", "form"])
-def test_snapshot(snap_compare, idle_queue, server, monkeypatch, tmp_path, situation, size):
+def test_snapshot(snap_compare, idle_queue, server, clock, monkeypatch, tmp_path, situation, size):
     card = [Card("NVIDIA RTX 5090", (19 * 10**9, 34 * 10**9), 87)] * (situation != "empty")
-    monkeypatch.setattr("llm_lattice_tui.jobs.gpu.cards", lambda: card)
+    monkeypatch.setattr("llm_lattice_tui.app.screens.sweeps.cards", lambda: card)
     monkeypatch.setattr("llm_lattice_tui.kinds.lattice.run._update_seconds", lambda _: 1e-9)
     on_gpu = {"running": 6 * 10**9, "failed": 4 * 10**9}.get(situation, 0)
     server.loaded = [{"model": "llama3.1:8b", "size": 6 * 10**9, "size_vram": on_gpu}]
     awaited = {
         "empty": "No sweeps",
-        "running": "L=8 L=12",
+        "running": "χ|m|(T)",
         "failed": "fills in",
         "form": "in 1 job",
     }
@@ -144,5 +245,13 @@ def test_snapshot(snap_compare, idle_queue, server, monkeypatch, tmp_path, situa
             await pilot.press("a")
             pilot.app.screen.query_one("#models").cursor_blink = False
         await until_shown(pilot, awaited[situation])
+        if situation == "running":
+            load, calls = (pilot.app.screen.query_one(pane) for pane in (LoadPane, CallsPane))
+            for step in range(1, 81):
+                clock.now += 3
+                load.history.note({0: 87 - 60 * (30 < step < 38) + step % 4})
+                calls.history.note({1: 41.5 - 25 * (30 < step < 38) + step % 5})
+            pilot.app.screen.on_screen_resume()
+            await pilot.pause()
 
     assert snap_compare(app_on("demo", paused=True), terminal_size=size, run_before=play)

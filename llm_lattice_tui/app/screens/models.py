@@ -3,6 +3,7 @@
 import asyncio
 from collections import defaultdict
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from itertools import count
@@ -21,9 +22,10 @@ from llm_lattice_tui.app.opening import open_session
 from llm_lattice_tui.app.screens.main import MainScreen
 from llm_lattice_tui.app.session import Consent
 from llm_lattice_tui.app.shared import Shared, in_background
-from llm_lattice_tui.app.typeahead import hold_keys
+from llm_lattice_tui.app.terminal import keys_wait_for
 from llm_lattice_tui.app.view import VIEWS
 from llm_lattice_tui.app.widgets.bars import TopBar
+from llm_lattice_tui.app.widgets.lists import RowList
 from llm_lattice_tui.app.widgets.probes import (
     DetailsPane,
     ModelList,
@@ -42,6 +44,8 @@ if TYPE_CHECKING:
 
 
 TICK = 0.25
+# Keys that were typed ahead wait so long for a silent server's list.
+LIST_SECONDS = 4.0
 # From this size on, two tables fit side by side, and the ranking and the details get panes.
 LARGE_WIDTH, LARGE_HEIGHT = 140, 40
 
@@ -76,6 +80,8 @@ that you allow. Replies are cached, so stopping either loses nothing.
 """
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("enter", "probe", "Probe", id="probe", tooltip="Probe this model", priority=True),
+        Binding("enter", "read", "Read", id="read", tooltip="Read its answer", priority=True),
+        Binding("escape", "back", "Back", id="back", tooltip="Back to the list"),
         Binding("e", "edit", "Edit", id="edit-prompt", tooltip="Edit the prompt, and measure"),
         Binding("g", "tune", "Tune", id="tune", tooltip="Tune: search for a better prompt"),
         Binding("o", "open", "Live", id="open-model", tooltip="Open it on the Live screen"),
@@ -83,13 +89,14 @@ that you allow. Replies are cached, so stopping either loses nothing.
         Binding("c", "stop", "Stop", id="stop-probe", tooltip="Stop this row's work"),
         Binding("u", "pull", "Pull", id="pull", tooltip="Pull a model to the server"),
         Binding("h", "address", "Server", id="address", tooltip="Set the server's address"),
-        hidden("r", "look", "Ask the server for its models again"),
+        hidden("r", "look", "Ask the server for its models again, and repeat this row's probe"),
     ]
 
     def __init__(self, shared: Shared, api: str) -> None:
         super().__init__(shared)
         self.rows: list[Row] = []
         self._address = Address(api, tuple(shared.hosts))
+        self._has_looked = asyncio.Event()
         # A server takes one probe or search at a time.
         self._turns = defaultdict[Address, asyncio.Lock](asyncio.Lock)
 
@@ -108,7 +115,8 @@ that you allow. Replies are cached, so stopping either loses nothing.
         self.query_one(ModelList).border_title = "Models"
         self.query_one(DetailsPane).border_title = "Details"
         self.set_interval(TICK, self._tick)
-        hold_keys(self.query_one(ModelList), self._look())
+        self._look()
+        keys_wait_for(self._first_list())
 
     def on_unmount(self) -> None:
         for row in self.rows:
@@ -132,6 +140,13 @@ that you allow. Replies are cached, so stopping either loses nothing.
 
     def action_look(self) -> None:
         self._look()
+        if isinstance(row := self._selected, ProbeRow) and row.probed and not row.progress:
+            self._begin(row)
+
+    @work(group="first-list")
+    async def _first_list(self) -> None:
+        with suppress(TimeoutError):
+            await asyncio.wait_for(self._has_looked.wait(), LIST_SECONDS)
 
     @work(exclusive=True, group="look")
     async def _look(self) -> None:
@@ -141,6 +156,7 @@ that you allow. Replies are cached, so stopping either loses nothing.
         if troubles:
             self.shared.warn("\n".join(troubles))
         await self._list_models()
+        self._has_looked.set()
 
     async def _list_models(self) -> None:
         from llm_lattice_tui.crowd.probing.catalogue import server_models
@@ -187,6 +203,7 @@ that you allow. Replies are cached, so stopping either loses nothing.
         self._show_selected()
 
     @on(OptionList.OptionHighlighted)
+    @on(RowList.Emptied)
     def _show_selected(self) -> None:
         if not self.rows:
             return
@@ -194,7 +211,7 @@ that you allow. Replies are cached, so stopping either loses nothing.
         self.query_one(ProbePane).show(row, self.query_one(DetailsPane) if large else None)
         source = row.probed.source if isinstance(row, ProbeRow) and row.probed else None
         self.query_one(TopBar).show(*((source.name, source.name, source.kind) if source else ()))
-        alike = probed_like(row, self.query_one(ModelList).rows)
+        alike = probed_like(row, self.query_one(ModelList).shown_rows)
         self.query_one(PathsPane).compare(alike, row, named=self.has_class("-tall"))
         self.query_one(RankingPane).compare(alike)
         self.refresh_bindings()
@@ -202,8 +219,12 @@ that you allow. Replies are cached, so stopping either loses nothing.
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         row = self._selected
         probe = row if isinstance(row, ProbeRow) else None
+        needs_probe = probe and probe.address and not (probe.progress or probe.is_complete)
+        in_list = isinstance(self.focused, ModelList)
         possible = {
-            "probe": probe and probe.address and not probe.progress,
+            "probe": needs_probe,
+            "read": row and in_list and not needs_probe,
+            "back": self.maximized or not in_list,
             "edit": probe and VIEWS[probe.target.preset.kind].edits_prompt,
             "tune": (probe and probe.address) or isinstance(row, TuneRow),
             "open": probe or (isinstance(row, TuneRow) and (row.progress or row.found)),
@@ -267,6 +288,14 @@ that you allow. Replies are cached, so stopping either loses nothing.
         if row := self._selected:
             self.app.clear_notifications()  # they would cover its result
             self._begin(row)
+
+    def action_read(self) -> None:
+        self.maximized = None if self.has_class("-large") else self.query_one(ProbePane)
+        self.set_focus(self.query_one(ProbePane))
+
+    def action_back(self) -> None:
+        self.action_unzoom()
+        self.set_focus(self.query_one(ModelList))
 
     def action_allow(self) -> None:
         if (row := self._selected) and row.consent:

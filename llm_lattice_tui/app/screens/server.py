@@ -14,7 +14,7 @@ from textual.widgets import Input, OptionList, Static
 from llm_lattice_tui.app.model_rows import Address
 from llm_lattice_tui.app.screens.dialogs import Dialog, framed
 from llm_lattice_tui.app.shared import in_background
-from llm_lattice_tui.app.typeahead import hold_keys
+from llm_lattice_tui.app.terminal import keys_wait_for
 from llm_lattice_tui.app.widgets.lists import ChoiceList
 from llm_lattice_tui.base.text import printable
 from llm_lattice_tui.errors import InputError, LatticeError
@@ -98,7 +98,7 @@ class AddressScreen(Dialog[tuple[Address, list["Target"]]]):
 
     @on(Input.Submitted)
     def _submitted(self, event: Input.Submitted) -> None:
-        hold_keys(event.input, self._connect(Address(self._api, (event.value.strip(),))))
+        keys_wait_for(self._connect(Address(self._api, (event.value.strip(),))))
 
     @work(exclusive=True, group="connect")
     async def _connect(self, address: Address) -> None:

@@ -17,17 +17,20 @@ from llm_lattice_tui.app.screens.dialogs import TextScreen
 from llm_lattice_tui.app.screens.main import MainScreen
 from llm_lattice_tui.app.shared import Opened, Shared, in_background
 from llm_lattice_tui.app.view import VIEWS
+from llm_lattice_tui.app.widgets.history import CallsPane, LoadPane
 from llm_lattice_tui.app.widgets.lists import JobTable
 from llm_lattice_tui.app.widgets.pane import TextPane
 from llm_lattice_tui.app.widgets.plot import PlotPane
+from llm_lattice_tui.base.machine import Card, cards
 from llm_lattice_tui.base.text import printable
 from llm_lattice_tui.errors import LatticeError
+from llm_lattice_tui.jobs.database import Job
 from llm_lattice_tui.jobs.listing import one_line
 from llm_lattice_tui.jobs.queue import Verb, waiting
 from llm_lattice_tui.report.plot import Plot
 
 if TYPE_CHECKING:
-    from llm_lattice_tui.jobs.gpu import Diagnosis
+    from llm_lattice_tui.jobs.gpu import GpuView
 
 
 GPU_SECONDS = 3.0
@@ -55,6 +58,12 @@ def _progress_of(folder: Path) -> tuple[Plot | str | None, str, bool]:
         return view.progress_plot(study), view.progress_title, view.names_curves
     except LatticeError as error:
         return printable(str(error)), "Progress", False
+
+
+def _gpu_view() -> "GpuView":
+    from llm_lattice_tui.jobs.gpu import GpuView
+
+    return GpuView()
 
 
 class LogPane(TextPane):
@@ -100,20 +109,26 @@ In the form, temperatures are a list, or a range such as `0.1 to 3 in 20 log`.
             tooltip="Move the job later",
         ),
         Binding("l", "log", "Log", id="job-log", tooltip="Read the job's whole log"),
+        Binding("g", "history", "GPU", id="history", tooltip="Show the GPU's load, or the job"),
     ]
 
     def __init__(self, shared: Shared) -> None:
         super().__init__(shared)
-        # The folder and the batches that the plot shows.
-        self._plotted: object = None
+        # The job that the plot shows, and the count of its batches when it was last worked out.
+        self._plotted: int | None = None
+        self._batches: int | None = None
+        self._is_plotting = False
 
     def body(self) -> ComposeResult:
         with Vertical(id="jobs", classes="pane"):
             yield JobTable()
             yield Static(id="no-jobs")
         with Horizontal(id="details"):
-            yield PlotPane(PLOT_HELP)
+            yield PlotPane(PLOT_HELP, id="curve")
             yield LogPane(id="log")
+        with Horizontal(id="history"):
+            yield LoadPane()
+            yield CallsPane()
         yield Static(id="gpu")
 
     def on_mount(self) -> None:
@@ -124,6 +139,7 @@ In the form, temperatures are a list, or a range such as `0.1 to 3 in 20 log`.
         self._poll_gpu()
 
     def _polled(self, _: None) -> None:
+        self.query_one(CallsPane).note(self.shared.jobs)
         if self.shared.link.ready:
             self._show_jobs()
 
@@ -143,44 +159,78 @@ In the form, temperatures are a list, or a range such as `0.1 to 3 in 20 log`.
         if jobs and self.focused is None:
             table.focus()
         self._show_details()
+        self._show_history()
+
+    def _show_history(self) -> None:
+        load, calls = self.query_one(LoadPane), self.query_one(CallsPane)
+        drawn = [load.redraw(), calls.redraw()]
+        self.query_one("#history").set_class(any(drawn), "-drawn")
 
     @on(DataTable.RowHighlighted)
     def _show_details(self) -> None:
-        if job := self.query_one(JobTable).selected:
-            lines = self.shared.queue.log(job.id, tail=True).splitlines()[-LOG_LINES:]
-            # Without the date, which the whole log has.
-            text = [Content.assemble((line[11:19], "dim"), line[20:]) for line in lines]
-            self.query_one("#log Static", Static).update(Content("\n").join(text))
-            self.query_one("#log").border_title = f"Log of job {job.id}"
-            folder = Path(job.out)
-            if (state := (folder, len([*folder.glob("runs/*.parquet")]))) != self._plotted:
-                self._plotted = state
-                self._plot(folder)
+        job = self.query_one(JobTable).selected
+        lines = self.shared.queue.log(job.id, tail=True).splitlines()[-LOG_LINES:] if job else []
+        # Without the date, which the whole log has.
+        text = [Content.assemble((line[11:19], "dim"), line[20:]) for line in lines]
+        self.query_one(LogPane).write(Content("\n").join(text))
+        self.query_one(LogPane).border_title = f"Log of job {job.id}" if job else "Log"
+        if (number := job.id if job else None) != self._plotted:
+            # Cleared at once, so that one job's curve never stands under another job.
+            self._plotted, self._batches = number, None
+            self.query_one("#curve", PlotPane).show("Reading its runs…" if job else "", "Progress")
+        if job and not self._is_plotting:
+            batches = len([*Path(job.out).glob("runs/*.parquet")])
+            if batches != self._batches:
+                self._batches, self._is_plotting = batches, True
+                self._plot(job)
 
-    @work(exclusive=True, group="plot")
-    async def _plot(self, folder: Path) -> None:
-        plot, title, key = await in_background(partial(_progress_of, folder))
-        self.query_one(PlotPane).show(plot or "fills in as runs finish", title, key=key)
+    @work(group="plot")
+    async def _plot(self, job: Job) -> None:
+        """Work out one plot at a time, since batches may come faster than they are analysed."""
+        plot, title, key = await in_background(partial(_progress_of, Path(job.out)))
+        self._is_plotting = False
+        if job.id != self._plotted:
+            self._show_details()
+            return
+        tall = self.has_class("-tall")
+        self.query_one("#curve", PlotPane).show(
+            plot or "fills in as runs finish", title, key=key and not tall, with_legend=tall
+        )
 
     @work(group="gpu")
     async def _poll_gpu(self) -> None:
-        def open_view() -> Callable[[], list["Diagnosis"]]:
-            from llm_lattice_tui.jobs.gpu import GpuView
-
-            return GpuView(self.shared.hosts).look
-
-        look = await in_background(open_view)
+        """Read the cards, also while the screen is hidden, so that their plot has no gaps."""
+        view = await in_background(_gpu_view)
+        asking = None
         while True:
-            if self.is_current:
-                lines = [
-                    Content.assemble(
-                        (f"{each.topic[0].upper()}{each.topic[1:]:7}", "bold"),
-                        (printable(each.message), "" if each.level == "ok" else "$warning"),
-                    )
-                    for each in await in_background(look)
-                ]
-                self.query_one("#gpu", Static).update(Content("\n").join(lines))
+            found = await in_background(cards)
+            self.query_one(LoadPane).note(found)
+            # A silent server must not hold up the readings.
+            if self.is_current and (asking is None or asking.is_finished):
+                asking = self._show_gpu(view, found)
             await asyncio.sleep(GPU_SECONDS)
+
+    @work(group="gpu")
+    async def _show_gpu(self, view: "GpuView", found: list[Card]) -> None:
+        self._show_history()
+        lines = [
+            Content.assemble(
+                (f"{each.topic[0].upper()}{each.topic[1:]:7}", "bold"),
+                (printable(each.message), "" if each.level == "ok" else "$warning"),
+            )
+            for each in await in_background(partial(view.look, found, self.shared.hosts))
+        ]
+        self.query_one("#gpu", Static).update(Content("\n").join(lines))
+
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        if action == "history":
+            return self.has_class("-short")
+        return super().check_action(action, parameters)
+
+    def action_history(self) -> None:
+        self.action_unzoom()
+        self.toggle_class("-history")
+        self.set_focus(self.query_one(JobTable) if self.shared.jobs else None)
 
     @work(group="change")
     async def _apply(self, change: Callable[[], object]) -> None:

@@ -87,8 +87,9 @@ class TuneScreen(Dialog[Tune]):
     def _cost(self, budget: int) -> Content:
         time = f", or about {duration(budget * self._seconds)}" if self._seconds else ""
         return Content.assemble(
-            (f"This takes at most {counted(budget, 'model call')}{time}.\n", "bold"),
+            (f"This takes up to {counted(budget, 'model call')}{time}.\n", "bold"),
             f"It tries as many of {counted(self._search.count, 'prompt')} as that allows. ",
+            "Checking the server after an odd reply can add a few calls. ",
             "Replies are cached, so stopping loses nothing.\n",
             (printable(self._basis), "dim"),
         )

@@ -11,7 +11,8 @@ from textual.widgets import Static
 from llm_lattice_tui.app.model_rows import ProbeRow, Row, TuneRow
 from llm_lattice_tui.app.themes import palette
 from llm_lattice_tui.app.view import VIEWS
-from llm_lattice_tui.app.widgets.lists import ChoiceList
+from llm_lattice_tui.app.widgets.filtering import has_words
+from llm_lattice_tui.app.widgets.lists import RowList
 from llm_lattice_tui.app.widgets.pane import TextPane
 from llm_lattice_tui.app.widgets.plot import PlotPane
 from llm_lattice_tui.base.text import printable
@@ -21,35 +22,29 @@ if TYPE_CHECKING:
     from llm_lattice_tui.report.plot import Curve, Plot
 
 
-class ModelList(ChoiceList):
-    DEFAULT_CLASSES = "pane"
+class ModelList(RowList[Row]):
     HELP = """
 ### Models
 The server's models, and below them the recordings (◉): the bundled ones, and those that
 `probe --save` left in the working folder. **enter** probes a model under the lattice paper's
 prompt, and gives it the colour and the glyph of its path in the plot. An edited prompt, a search
 for one and a download each get a row. *Mixed* means that the verdict differs between temperatures.
+The plot holds the rows that the filter lets through.
 """
 
-    rows: Sequence[Row] = ()
-    _shown: Sequence[Content] = ()
-
     @property
-    def selected(self) -> Row | None:
-        return None if self.highlighted is None else self.rows[self.highlighted]
+    def shown_rows(self) -> Sequence[Row]:
+        """The rows that the filter lets through."""
+        return self._passed
 
     def on_resize(self) -> None:
         self.show(self.rows)
 
-    def show(self, rows: Sequence[Row], chosen: Row | None = None) -> None:
-        chosen, self.rows = chosen or self.selected, list(rows)
+    def show(self, rows: Sequence[Row], wanted: Row | None = None) -> None:
         lines = [*map(self._line, rows)]
-        if lines != self._shown:
-            self._shown = lines
-            self.set_options(lines)
-        self.highlighted = (
-            (self.rows.index(chosen) if chosen and chosen in rows else 0) if rows else None
-        )
+        if wanted and not has_words(self._line(wanted).plain, self.query_text):
+            self.action_unfilter()
+        self.show_rows(rows, lines, wanted)
 
     def _line(self, row: Row) -> Content:
         swatch = Content(" ")

@@ -14,6 +14,9 @@ _FIRST_STAND_IN = 0xE000
 _EMPTY = frozenset(" ⠀┄┆")
 _LINES = _EMPTY | {chr(code) for code in range(0x2800, 0x2900)}
 
+# A line and a column.
+Cell = tuple[int, int]
+
 
 class Tag(NamedTuple):
     mark: str
@@ -41,26 +44,36 @@ def with_tags(lines: Sequence[Text], tags: Sequence[Tag]) -> list[Text]:
                 write(row, column, tag.mark, tag.colour)
                 found.append((row, column, tag))
     for row, column, tag in reversed(found):
-        if place := _room_beside(written, row, column, len(tag.text)):
+        siblings = [(y, x) for y, x, each in found if each.colour == tag.colour and each is not tag]
+        if place := _room_beside(written, (row, column), len(tag.text), siblings):
             write(*place, tag.text, tag.colour)
     return written
 
 
 def _room_beside(
-    lines: Sequence[Text], row: int, column: int, length: int
-) -> tuple[int, int] | None:
-    """Return where a text can start that touches this point, and no other point or text."""
-    right, left, centred = column + 1, column - length, column - length // 2
-    places = [(row, right), (row, left), (row - 1, centred), (row + 1, centred)]
+    lines: Sequence[Text], point: Cell, length: int, siblings: Sequence[Cell]
+) -> Cell | None:
+    """Return where a text can start that touches this point, and no other point or text.
+
+    The siblings are the other points of its colour, to which it must not seem to belong.
+    """
+    row, column = point
+
+    def fits(line: int, start: int, coverable: frozenset[str]) -> bool:
+        end = start + length
+        if not (0 <= line < len(lines) and start > 0 and end <= len(lines[line])):
+            return False
+        if any(y == line and start - 2 <= x < end + 2 for y, x in siblings):
+            return False
+        if line != row and any(abs(y - line) == 1 and start <= x < end for y, x in siblings):
+            return False
+        plain = lines[line].plain + " "
+        sides = {plain[x] for x in (start - 1, end) if (line, x) != point}
+        return {*plain[start:end]} <= coverable and sides <= _LINES
+
+    places = [(row, column + 1), (row, column - length)]
+    for start in (column - length // 2, column, column - length + 1):
+        places += [(row - 1, start), (row + 1, start)]
     # A text covers a part of a curve only if there is no empty place.
-    for coverable in (_EMPTY, _LINES):
-        for line, start in places:
-            if not (0 <= line < len(lines) and 0 < start <= len(lines[line]) - length):
-                continue
-            plain = lines[line].plain
-            ends = {start - 1, start + length} - {len(plain), column if line == row else None}
-            if {*plain[start : start + length]} <= coverable and all(
-                plain[end] in _LINES for end in ends
-            ):
-                return line, start
-    return None
+    found = (place for coverable in (_EMPTY, _LINES) for place in places if fits(*place, coverable))
+    return next(found, None)
