@@ -213,7 +213,8 @@ class TuneRow(Row):
 
     def _doing(self, progress: Progress) -> str:
         calls, budget = self.so_far.calls if self.so_far else 0, self.tune.budget
-        spent = f"{bar(min(1, calls / budget), BAR, '·')} {calls:,} of {budget:,} calls"
+        meter = bar(min(1, calls / budget), BAR, "·")
+        spent = f"{meter} {calls:,} of {budget:,} calls before this prompt"
         now = f"{progress.phase}: {progress.done}/{progress.total}. " if progress.total else ""
         subject = f"Trying {progress.subject}" if progress.subject else "Waiting"
         return f"{spent}\n{subject}. {printable(now)}Press c to stop."

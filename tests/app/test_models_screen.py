@@ -431,7 +431,7 @@ async def test_a_row_keeps_its_colour_in_the_list_and_the_plot(server):
         assert {glyph: after[glyph] for glyph in before} == before
         assert [len(each) for each in after.values()] == [1] * 4
         assert len(set.union(*after.values())) == 4
-        await press(pilot, "slash", *"toy", "enter")
+        await press(pilot, "slash", *"abc", "enter")
         await until(pilot, lambda: "smollm2" not in screen_text(app))
         assert colours(app) == {glyph: after[glyph] for glyph in after.keys() - before.keys()}
 

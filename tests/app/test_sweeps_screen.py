@@ -247,8 +247,8 @@ def test_snapshot(snap_compare, idle_queue, server, clock, monkeypatch, tmp_path
         await until_shown(pilot, awaited[situation])
         if situation == "running":
             load, calls = (pilot.app.screen.query_one(pane) for pane in (LoadPane, CallsPane))
-            for step in range(1, 81):
-                clock.now += 3
+            for step in range(81):
+                clock.now = 3 * step
                 load.history.note({0: 87 - 60 * (30 < step < 38) + step % 4})
                 calls.history.note({1: 41.5 - 25 * (30 < step < 38) + step % 5})
             pilot.app.screen.on_screen_resume()

@@ -47,7 +47,7 @@ TICK = 0.25
 # Keys that were typed ahead wait so long for a silent server's list.
 LIST_SECONDS = 4.0
 # From this size on, two tables fit side by side, and the ranking and the details get panes.
-LARGE_WIDTH, LARGE_HEIGHT = 140, 40
+LARGE_WIDTH, LARGE_HEIGHT = 156, 40
 
 
 def _recordings() -> tuple[list["Target"], list[str]]:

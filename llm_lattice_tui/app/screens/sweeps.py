@@ -103,10 +103,9 @@ In the form, temperatures are a list, or a range such as `0.1 to 3 in 20 log`.
         Binding(
             "right_square_bracket,shift+down",
             "move(1)",
-            "Move",
-            key_display="[]",
+            "Move the job later",
+            show=False,
             id="later",
-            tooltip="Move the job later",
         ),
         Binding("l", "log", "Log", id="job-log", tooltip="Read the job's whole log"),
         Binding("g", "history", "GPU", id="history", tooltip="Show the GPU's load, or the job"),
@@ -118,6 +117,7 @@ In the form, temperatures are a list, or a range such as `0.1 to 3 in 20 log`.
         self._plotted: int | None = None
         self._batches: int | None = None
         self._is_plotting = False
+        self._load, self._calls = LoadPane(), CallsPane()
 
     def body(self) -> ComposeResult:
         with Vertical(id="jobs", classes="pane"):
@@ -127,8 +127,8 @@ In the form, temperatures are a list, or a range such as `0.1 to 3 in 20 log`.
             yield PlotPane(PLOT_HELP, id="curve")
             yield LogPane(id="log")
         with Horizontal(id="history"):
-            yield LoadPane()
-            yield CallsPane()
+            yield self._load
+            yield self._calls
         yield Static(id="gpu")
 
     def on_mount(self) -> None:
@@ -139,7 +139,7 @@ In the form, temperatures are a list, or a range such as `0.1 to 3 in 20 log`.
         self._poll_gpu()
 
     def _polled(self, _: None) -> None:
-        self.query_one(CallsPane).note(self.shared.jobs)
+        self._calls.note(self.shared.jobs)
         if self.shared.link.ready:
             self._show_jobs()
 
@@ -162,8 +162,7 @@ In the form, temperatures are a list, or a range such as `0.1 to 3 in 20 log`.
         self._show_history()
 
     def _show_history(self) -> None:
-        load, calls = self.query_one(LoadPane), self.query_one(CallsPane)
-        drawn = [load.redraw(), calls.redraw()]
+        drawn = [self._load.redraw(), self._calls.redraw()]
         self.query_one("#history").set_class(any(drawn), "-drawn")
 
     @on(DataTable.RowHighlighted)
@@ -204,7 +203,7 @@ In the form, temperatures are a list, or a range such as `0.1 to 3 in 20 log`.
         asking = None
         while True:
             found = await in_background(cards)
-            self.query_one(LoadPane).note(found)
+            self._load.note(found)
             # A silent server must not hold up the readings.
             if self.is_current and (asking is None or asking.is_finished):
                 asking = self._show_gpu(view, found)

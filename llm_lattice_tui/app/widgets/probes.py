@@ -21,6 +21,8 @@ from llm_lattice_tui.report.render.terminal_plot import MARKS
 if TYPE_CHECKING:
     from llm_lattice_tui.report.plot import Curve, Plot
 
+UNPROBED = "fills in with each probe"
+
 
 class ModelList(RowList[Row]):
     HELP = """
@@ -94,7 +96,7 @@ For a search, each point is a prompt that was tried. The lower right is best.
             return
         title = VIEWS[rows[0].target.preset.kind].probe_title if rows else "Paths"
         plot = _paths(sorted(rows, key=lambda row: row is selected), named=named)
-        self.show(plot or "fills in with each probe", title, with_legend=True)
+        self.show(plot or UNPROBED, title, with_legend=True)
 
 
 def _paths(rows: Sequence[ProbeRow], *, named: bool) -> "Plot | None":
@@ -127,9 +129,13 @@ only a bound, and the plot leaves it out.
         probes = [row.probed for row in rows if row.probed]
         if (state := [*map(id, probes)]) != self._ranked:
             self._ranked = state
-            listing = ranking(sorted(probes, key=lambda each: each.merit, reverse=True))
+            # A recording may have the name of a model on the server.
+            marked = [
+                replace(p, target=replace(p.target, name=p.target.marked_name)) for p in probes
+            ]
+            listing = ranking(sorted(marked, key=lambda each: each.merit, reverse=True))
             self.border_title = listing.title
-            self.query_one(Static).update(grid_of(listing) if probes else "")
+            self.query_one(Static).update(grid_of(listing) if probes else UNPROBED)
 
 
 class DetailsPane(TextPane):
