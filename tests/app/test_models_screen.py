@@ -467,7 +467,7 @@ async def test_r_probes_a_model_again_whose_weights_have_changed(server):
         assert "0.75" not in screen_text(app)
 
 
-async def test_the_plot_marks_each_temperature_where_its_field_is(server):
+async def test_the_plot_marks_each_temperature_where_its_coupling_is(server):
     app = app_on("demo", paused=True)
     async with app.run_test(size=(160, 48)) as pilot:
         screen = await on_models(pilot)
@@ -476,12 +476,11 @@ async def test_the_plot_marks_each_temperature_where_its_field_is(server):
         pane = screen.query_one("PathsPane")
         own = Color.parse(palette(app.current_theme)[screen.rows[0].colour]).triplet
         tags = {}
-        for row, strip in enumerate(pane.draw()):
-            for segment in strip:
-                if segment.style.color.triplet == own and "T=" in segment.text:
-                    tags[re.search(r"T=[\d.]+", segment.text)[0]] = row
-        # The toy model's field is 0.1 / T, so a colder point stands higher.
-        assert sorted(tags, key=tags.get) == ["T=0.2", "T=0.5", "T=1"]
+        for strip in pane.draw():
+            own_text = "".join(each.text for each in strip if each.style.color.triplet == own)
+            tags |= {tag: strip.text.index(tag) for tag in re.findall(r"T=[\d.]+", own_text)}
+        # The toy model's coupling is 0.15 / T, so a colder point stands further right.
+        assert sorted(tags, key=tags.get) == ["T=1", "T=0.5", "T=0.2"]
 
 
 SITUATIONS = {
