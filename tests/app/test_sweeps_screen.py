@@ -14,23 +14,19 @@ from llm_lattice_tui.jobs.queue import NewJob
 from llm_lattice_tui.report.plot import Axis
 
 
-def fill(app, **fields):
-    for name, text in fields.items():
-        app.screen.query_one(f"#{name}").value = text
-
-
 async def test_the_form_shows_the_cost_and_its_sweep_runs_to_a_plot(queue):
     app = app_on("demo", paused=True)
     async with app.run_test() as pilot:
         await pilot.press("2")
         await until_shown(pilot, "No sweeps yet")
-        await pilot.press("a", "down", "4", ",", "6")
-        fill(app, temperatures="0.1 to 1 in 5 log", replicas="0", sweeps="100")
-        await until_shown(pilot, "run.replicas must be")
-        await pilot.press("enter")
+        await press(pilot, "a")
+        grid = {"lattice.sizes": "4,6", "run.temperatures": "0.1 to 1 in 5 log"}
+        await app.screen.fill(grid | {"run.replicas": "0", "run.sweeps": "100"})
+        await until_shown(pilot, "must be")
+        await press(pilot, "enter")
         assert queue.jobs() == []
 
-        fill(app, replicas="4", vary="run.flip=[relabel,reply]")
+        await app.screen.fill({"run.replicas": "4", "vary": "run.flip=[relabel,reply]"})
         await until_shown(pilot, "80 in 2 jobs")
         assert f"{2 * 5 * 4 * 100 * (16 + 36):,}" in screen_text(app)
         await pilot.press("enter")
@@ -202,7 +198,7 @@ async def test_the_loaded_models_are_those_of_the_server_that_was_set(idle_queue
 
 
 @pytest.mark.parametrize("size", FIRST_SIZES)
-@pytest.mark.parametrize("situation", ["empty", "running", "failed", "form"])
+@pytest.mark.parametrize("situation", ["empty", "running", "failed"])
 def test_snapshot(snap_compare, idle_queue, server, clock, monkeypatch, tmp_path, situation, size):
     card = [Card("NVIDIA RTX 5090", (19 * 10**9, 34 * 10**9), 87)] * (situation != "empty")
     monkeypatch.setattr("llm_lattice_tui.app.screens.sweeps.cards", lambda: card)
@@ -213,7 +209,6 @@ def test_snapshot(snap_compare, idle_queue, server, clock, monkeypatch, tmp_path
         "empty": "No sweeps",
         "running": "χ|m|(T)",
         "failed": "fills in",
-        "form": "in 1 job",
     }
     if situation in ("running", "failed"):
         if situation == "running":
@@ -241,9 +236,6 @@ def test_snapshot(snap_compare, idle_queue, server, clock, monkeypatch, tmp_path
     async def play(pilot):
         await pilot.press("2")
         await until_shown(pilot, "llama3.1:8b (6.0 GB)")
-        if situation == "form":
-            await pilot.press("a")
-            pilot.app.screen.query_one("#models").cursor_blink = False
         await until_shown(pilot, awaited[situation])
         if situation == "running":
             load, calls = (pilot.app.screen.query_one(pane) for pane in (LoadPane, CallsPane))

@@ -67,7 +67,7 @@ def _gpu_view() -> "GpuView":
 
 
 class LogPane(TextPane):
-    HELP = "### Log\nThe last lines of the job's log."
+    HELP = "### Log\nThe last lines of the job's log. **l** opens all of it."
 
 
 class SweepsScreen(MainScreen):
@@ -107,7 +107,7 @@ In the form, temperatures are a list, or a range such as `0.1 to 3 in 20 log`.
             show=False,
             id="later",
         ),
-        Binding("l", "log", "Log", id="job-log", tooltip="Read the job's whole log"),
+        Binding("l", "log", "Read the job's whole log", show=False, id="job-log"),
         Binding("g", "history", "GPU", id="history", tooltip="Show the GPU's load, or the job"),
     ]
 
