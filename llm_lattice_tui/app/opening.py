@@ -20,20 +20,20 @@ def open_session(preset: Preset, hosts: Sequence[str]) -> Session[Any]:
     return SESSIONS[preset.kind](preset, hosts)
 
 
-def candidates(session: Session[Any], preferred: str | None) -> Sequence[str]:
+def candidates(session: Session[Any], hosts: Sequence[str], preferred: str | None) -> Sequence[str]:
     """Return the one model to go live with, or else all that the server has to choose from."""
     agents = [member.agent for member in session.preset.members() if not member.agent.rule]
     if known := agents[0].model or preferred:
         return [known]
-    if not (names := model_names(session.live_settings("")["agent"]["api"], session.hosts)):
+    if not (names := model_names(session.live_settings("")["agent"]["api"], hosts)):
         raise InputError("Your server has no model yet. Put one on it, and press m again.")
     return [session.source.name] if session.source.name in names else names
 
 
-def live_session(session: Session[Any], model: str) -> Session[Any]:
+def live_session(session: Session[Any], hosts: Sequence[str], model: str) -> Session[Any]:
     """Return a session that asks `model` the same prompt at the same T, once for each update."""
     preset = build_preset(session.live_settings(model), {}, session.preset.name)
-    return open_session(preset, session.hosts)
+    return open_session(preset, hosts)
 
 
 def write_new(path: Path, text: str) -> None:

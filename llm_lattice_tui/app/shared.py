@@ -80,6 +80,8 @@ class Shared:
     # Set when the app may draw.
     started: asyncio.Event = field(default_factory=asyncio.Event)
     jobs: list[Job] = field(default_factory=list)
+    # The kind of server at `hosts`, once the viewer has said so on the Models screen.
+    api: str = ""
     # Why the queue cannot be read.
     trouble: str = ""
     # The number of a job that was just added, until the Sweeps screen has selected it.

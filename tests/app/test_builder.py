@@ -4,6 +4,7 @@ import threading
 
 import fake_committee
 import pytest
+from fake_server import FakeServer
 from pilots import FIRST_SIZES, app_on, burst, screen_text, send, settled, until, until_shown
 
 from llm_lattice_tui import load, run
@@ -157,6 +158,18 @@ async def test_the_servers_models_are_a_list_and_each_makes_a_job(idle_queue, se
     jobs = idle_queue.jobs()
     assert [job.name for job in jobs] == ["pair model=toy", "pair model=third-1b"]
     assert jobs[0].out == str(work / "here" / "model=toy")
+
+
+async def test_the_builder_and_the_live_screen_take_the_server_of_the_models_screen(idle_queue):
+    app = app_on("demo", paused=True)
+    with FakeServer() as other:
+        async with app.run_test() as pilot:
+            await send(pilot, "4", "h", *other.host, "enter", "1", "m")
+            await until_shown(pilot, "toy · live model")
+            await send(pilot, "4", "h", "down", *other.host, "enter", "2", "a", "right")
+            await until_shown(pilot, "Tokens")
+            (plan,) = (await app.screen.outcome()).plans
+    assert (plan.preset.agent.api, plan.setup.hosts) == ("openai", [other.host])
 
 
 async def test_without_a_server_the_list_says_why_and_takes_a_typed_name(idle_queue):

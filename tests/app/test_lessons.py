@@ -6,7 +6,7 @@ from operator import attrgetter
 import numpy as np
 import pytest
 from helpers import codes
-from pilots import SIZES, app_on, drag, press, screen_text, step, until, until_shown
+from pilots import SIZES, app_on, drag, press, screen_text, send, step, until, until_shown
 
 from llm_lattice_tui import run
 from llm_lattice_tui.errors import InputError
@@ -218,10 +218,9 @@ async def test_the_false_exponent():
         assert gaps.min() > 0.2
         assert np.ptp(gaps) < 0.02
         await page.press("press 2 and a", "2a")
-        await page.sees("New sweep")
-        page.pilot.app.screen.query_one("Select").value = "weak-reply"
-        form = page.pilot.app.screen
-        await until(page.pilot, lambda: "weak-reply" in [plan.preset.name for plan in form._plans])
+        await page.sees("New study")
+        await send(page.pilot, "up", "up", "up", *"weak-reply", "enter")
+        await page.sees("weak-reply ▾", "in 1 job")
         await press(page.pilot, "escape")
     assert "sector-mismatch" in codes(
         run("weak-reply", set={"lattice.sizes": [16], "run.sweeps": 200})

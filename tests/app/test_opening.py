@@ -25,7 +25,7 @@ FILES = {
     + "".join(f"{n},A,{'AAAAB'[n % 5]},{'AB'[n % 2]},{'AAC'[n % 3]}\n" for n in range(30)),
     "gaps.csv": "question,gold,ann,bob,cy\n"
     + "".join(
-        f"{n},A,{'AAAAB'[n % 5]},{['A', '', 'A', '', 'B', ''][n % 6]},{['', 'A', '', 'C', '', 'A', ''][n % 7]}\n"
+        f"{n},A,{'AAAAB'[n % 5]},{'A A B '[n % 6].strip()},{' A C A '[n % 7].strip()}\n"
         for n in range(60)
     ),
     "curve.csv": "m,p\n-0.5,0.1\n0,0.5\n0.5,0.9\n",

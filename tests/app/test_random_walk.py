@@ -6,7 +6,7 @@ import random
 import pytest
 from fake_committee import questions_file
 from helpers import study
-from pilots import app_on, burst, until, until_shown
+from pilots import app_on, burst, send, until, until_shown
 from textual import events
 
 from llm_lattice_tui.app.keys import actions
@@ -22,6 +22,9 @@ DIALOGS = {
     "Palette": ["ctrl+p"],
     "ChoiceScreen": ["m"],
     "PromptScreen": ["4", "e"],
+    "AddressScreen": ["4", "h"],
+    "PullScreen": ["4", "u"],
+    "TuneScreen": ["4", "g"],
 }
 OTHER_KEYS = [
     *"1234",
@@ -121,7 +124,7 @@ async def test_a_random_walk(app):
 )
 async def test_a_walk_on_each_other_kind(app):
     async with app.run_test() as pilot:
-        await until_shown(pilot, "Reply:")
+        await until_shown(pilot, "Asked")
         # Without the keys that leave this view or are slow, which the other walks cover.
         avoided = [*"234aslpt", "ctrl+o", "ctrl+p", "question_mark"]
         await pilot.press("question_mark")
@@ -135,7 +138,7 @@ async def test_a_walk_from_each_dialog(app, dialog):
     async with app.run_test() as pilot:
         await until_shown(pilot, "Reply:")
         for key in DIALOGS[dialog]:
-            await pilot.press(key)
+            await send(pilot, key)
             if key == "4":
                 await until_shown(pilot, "Press enter to probe")
         await until(pilot, lambda: type(app.screen).__name__ == dialog)

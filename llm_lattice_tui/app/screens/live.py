@@ -157,17 +157,18 @@ move there with tab, or click it. For numbers to publish, queue a study.
 
     @work(exclusive=True, group="model")
     async def _go_live(self, session: Session[Any]) -> None:
-
         from llm_lattice_tui.app.screens.search import ChoiceScreen
 
         try:
-            names = await in_background(partial(candidates, session, self.shared.model))
+            names = await in_background(
+                partial(candidates, session, self.shared.hosts, self.shared.model)
+            )
             model = names[0] if len(names) == 1 else None
             if not model and self.is_active and session is self.session:
                 question = "Which of your server's models shall answer this prompt?"
                 model = await self.app.push_screen_wait(ChoiceScreen("Go live", question, names))
             if model and session is self.session:
-                self._show(live_session(session, model), set_aside=True)
+                self._show(live_session(session, self.shared.hosts, model), set_aside=True)
                 self.session.start()
         except LatticeError as error:
             self.shared.warn(str(error))
@@ -233,7 +234,7 @@ move there with tab, or click it. For numbers to publish, queue a study.
         if lesson.pages and session is not self.session:
             self.app.clear_notifications()  # they would cover its text
         try:
-            return lesson.turn_to(0, session) if lesson.pages else session
+            return lesson.turn_to(0, session, self.shared.hosts) if lesson.pages else session
         except LatticeError as error:
             self.shared.warn(str(error))
             return session
@@ -242,7 +243,7 @@ move there with tab, or click it. For numbers to publish, queue a study.
         lesson = self.query_one(LessonPane)
         if 0 <= lesson.number + by < len(lesson.pages):
             with self._changing():
-                self._show(lesson.turn_to(lesson.number + by, self.session))
+                self._show(lesson.turn_to(lesson.number + by, self.session, self.shared.hosts))
             self.session.start()
 
     def _show(self, session: Session[Any], *, set_aside: bool = False) -> None:

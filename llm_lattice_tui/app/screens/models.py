@@ -325,7 +325,7 @@ that you allow. Replies are cached, so stopping either loses nothing.
         if answer is None:
             return
         self._address, targets = answer
-        self.shared.hosts = list(self._address.hosts)
+        self.shared.api, self.shared.hosts = self._address.api, list(self._address.hosts)
         for row in [row for row in self.rows if row.address not in (None, self._address)]:
             row.stop()
             self.rows.remove(row)

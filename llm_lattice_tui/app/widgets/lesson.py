@@ -1,5 +1,6 @@
 """The pane that shows a lesson page by page."""
 
+from collections.abc import Sequence
 from typing import Any
 
 from textual.content import Content
@@ -30,9 +31,9 @@ on, and **,** or page up goes back. To write your own: `llm-lattice presets tour
         self._steps, self.pages = tuple(preset.step), tuple(pages_of(preset, preset.name))
         self.number = 0
 
-    def turn_to(self, number: int, last: Session[Any]) -> Session[Any]:
+    def turn_to(self, number: int, last: Session[Any], hosts: Sequence[str]) -> Session[Any]:
         """Show this page, and return its session, which is paused if the last one is."""
-        session = open_session(self.pages[number], last.hosts)
+        session = open_session(self.pages[number], hosts)
         if last.controls.paused and not session.controls.paused:
             session.toggle_pause()
         self.number, step, count = number, self._steps[number], len(self._steps)
