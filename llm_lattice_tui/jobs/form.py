@@ -10,6 +10,7 @@ from llm_lattice_tui.base.paths import typed
 from llm_lattice_tui.base.registry import KINDS
 from llm_lattice_tui.errors import InputError, LatticeError
 from llm_lattice_tui.jobs.fields import FieldError, Texts, assignments, settings_of, words
+from llm_lattice_tui.llm.apis import APIS
 from llm_lattice_tui.preset import Preset
 from llm_lattice_tui.preset.agent import RULE_PARAMETERS
 from llm_lattice_tui.preset.loading import Variants, load_variants
@@ -31,6 +32,9 @@ PRESET = Field("preset", "Start from", "A preset, whose values fill the empty fi
 NAME = Field("name", "Name", "What the job and its report are called.", "text")
 FOLDER = Field("out", "Folder", "Where the results go.", "text", option="--out ")
 MODELS = Field("models", "Models", "The server's models. Each makes a study.", "models")
+API = Field(
+    "agent.api", "Server", "The API through which the Models above are asked.", "choice", [*APIS]
+)
 SET = Field("set", "Other keys", "Any keys of a preset, as in agent.mode=live seed=2.", "text")
 VARY = Field("vary", "Vary", "A study for each value, as in prompt.order=[fixed,shuffled].", "text")
 
@@ -52,7 +56,7 @@ def fields_of(kind: str) -> list[Field]:
     kinds = Field("kind", "Kind", form.about, "choice", KINDS)
     file, reading = ([form.file.field], form.file.reading) if form.file else ([], [])
     opening = [kinds, PRESET, NAME, FOLDER, MODELS, *_rule_fields(kind)]
-    return [*opening, *file, *form.fields, *reading, SET, VARY]
+    return [*opening, *file, *form.fields, *reading, API, SET, VARY]
 
 
 @dataclass(frozen=True)
@@ -91,6 +95,8 @@ class Draft:
         models = words(self.text("models"))
         if models and "agent.rule" in overrides:
             raise FieldError("agent.rule", "Choose a model or a rule, not both.")
+        if not models and (self.text("preset") or "agent.rule" in overrides):
+            overrides.pop("agent.api", None)  # it is that of the Models field
         own = overrides.keys() | (SOURCE_KEYS if models else set())
         for name, keys in (("set", others), ("vary", varied)):
             if twice := sorted(own & keys.keys()):
@@ -135,6 +141,8 @@ class Draft:
 
     def api(self) -> str:
         """Return the kind of server whose models the study can ask."""
+        if self.text("agent.api"):
+            return self.text("agent.api")
         plain = Draft({key: self.text(key) for key in ("kind", "preset", "set")}, self.shown)
         variants = plain._with_stand_ins()
         return next(iter(variants.presets.values())).agent.api if variants else "ollama"

@@ -1,7 +1,7 @@
 import json
 
 import pytest
-from pilots import SIZES, app_on, burst, screen_text, send, step, until, until_shown
+from pilots import FIRST_SIZES, app_on, burst, screen_text, send, step, until, until_shown
 from rich.style import Style
 from textual import events
 
@@ -159,7 +159,7 @@ async def test_a_click_on_a_line_that_has_just_gone_does_nothing():
         assert (app.is_running, hits.is_attached, hits.highlighted) == (True, True, 0)
 
 
-@pytest.mark.parametrize("size", SIZES)
+@pytest.mark.parametrize("size", FIRST_SIZES)
 def test_snapshot_of_the_palette(snap_compare, size):
     async def search(pilot):
         await step(pilot, 1)

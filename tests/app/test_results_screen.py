@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 from helpers import settings, study
-from pilots import SIZES, app_on, screen_text, until, until_shown
+from pilots import FIRST_SIZES, app_on, screen_text, until, until_shown
 
 from llm_lattice_tui import run
 from llm_lattice_tui.base.text import with_error
@@ -151,7 +151,7 @@ class Blank:
     set_layout_engine = savefig
 
 
-@pytest.mark.parametrize("size", SIZES)
+@pytest.mark.parametrize("size", FIRST_SIZES)
 @pytest.mark.parametrize("situation", ["empty", "filled"])
 def test_snapshot(snap_compare, tmp_path, monkeypatch, situation, size):
     monkeypatch.chdir(tmp_path)

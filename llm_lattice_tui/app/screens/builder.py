@@ -48,9 +48,9 @@ class Builder(FormDialog[None, Outlook]):
         self, shared: Shared, texts: Texts = FIRST_TEXTS, shown: Preset | None = None
     ) -> None:
         """With `shown`, the study starts from what the Live screen shows, and one stays there."""
-        start = (
-            {"kind": shown.kind, "preset": ON_SCREEN} if shown else {"models": shared.model or ""}
-        )
+        start = {"models": shared.model or "", "agent.api": shared.api}
+        if shown:
+            start = {"kind": shown.kind, "preset": ON_SCREEN, "agent.api": shared.api}
         super().__init__("New study", KEYS, start | dict(texts), "models")
         self._shared, self._shown = shared, shown
 

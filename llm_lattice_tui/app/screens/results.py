@@ -2,7 +2,6 @@
 
 import asyncio
 import time
-from collections.abc import Sequence
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
@@ -19,6 +18,7 @@ from llm_lattice_tui.app.opening import open_session
 from llm_lattice_tui.app.screens.export import ExportScreen
 from llm_lattice_tui.app.screens.main import MainScreen
 from llm_lattice_tui.app.shared import Opened, Shared, in_background
+from llm_lattice_tui.app.shelf import Shelf, jobs_in, why_empty
 from llm_lattice_tui.app.terminal import keys_wait_for
 from llm_lattice_tui.app.widgets.bars import TopBar
 from llm_lattice_tui.app.widgets.lists import RowList, StudyList
@@ -46,23 +46,6 @@ EMPTY = (
     "The preset quick takes seconds, and needs no server.\n\n"
     "Press p to open results in another folder, or a log."
 )
-
-
-def _find(opened: Sequence[Opened], jobs: Sequence[Job]) -> list["Listed"]:
-    from llm_lattice_tui.jobs.browse import Listed, find_studies
-
-    logs = [Listed(each.path, (), "done") for each in opened if each.fit]
-    return logs + find_studies([each.path for each in opened if not each.fit], jobs)
-
-
-def _why_empty(jobs: Sequence[Job]) -> str:
-    """Return why a job's folder holds no study."""
-    if not jobs:
-        return "Nothing has been written here."
-    job = jobs[0]
-    if job.active and not job.message:
-        return f"Job {job.id} is {job.state}. Its results fill in here."
-    return f"Job {job.id} has written nothing, and is {job.state}. {job.message}"
 
 
 def _read(studies: list["Version"], size: int | None, at: float | None) -> "FolderReading | str":
@@ -102,9 +85,7 @@ they matter. Error bars are ±1σ. The tables, marked ≡, have the numbers.
     def __init__(self, shared: Shared, folder: Path | None) -> None:
         super().__init__(shared)
         self.reading: FolderReading | None = None
-        # What the viewer has opened, the latest first, and the one to move to once it is listed.
-        self._opened = [Opened(folder)] if folder else []
-        self._goal: Path | None = None
+        self._shelf = Shelf(folder)
         # The screen that escape goes back to.
         self._came_from: str | None = None
         # Why there is no reading.
@@ -158,28 +139,22 @@ they matter. Error bars are ±1σ. The tables, marked ≡, have the numbers.
         """List the studies as they are now, and show the chosen ones."""
         async with self._one_at_a_time:
             self._follow_jobs()
-            goal = self._goal
-            rows = await in_background(partial(_find, [*self._opened], self.shared.jobs))
+            goal = self._shelf.goal
+            rows = await in_background(partial(self._shelf.rows, self.shared.jobs))
             inside = (row.path for row in rows if goal and row.path.is_relative_to(goal))
             self._list(rows, next(inside, None))
-            if self._goal == goal:
-                self._goal = None
+            if self._shelf.goal == goal:
+                self._shelf.goal = None
             await self._analyse()
 
     def _follow_jobs(self) -> None:
-        """Keep up with a job that has moved to a new folder, as it does when its model changed."""
-        folders = {job.id: Path(job.out) for job in self.shared.jobs}
         selected = self.query_one(StudyList).selected
-        for at, opened in enumerate(self._opened):
-            if (folder := folders.get(opened.job or 0, opened.path)) != opened.path:
-                self._opened[at] = opened._replace(path=folder)
-                if opened.path == (self._goal or (selected and selected.path)):
-                    self._goal = folder
+        self._shelf.follow(self.shared.jobs, selected.path if selected else None)
 
     def open(self, opened: Opened, came_from: str) -> None:
         """List a folder or a log first, and move to it."""
-        self._opened = [opened, *(each for each in self._opened if each.path != opened.path)]
-        self._goal, self._held, self._answered = opened.path, None, None
+        self._shelf.put(opened)
+        self._held = self._answered = None
         self._came_from = None if came_from == self.TAB else came_from
         self.action_unzoom()
         self.query_one(StudyList).focus()
@@ -207,9 +182,8 @@ they matter. Error bars are ±1σ. The tables, marked ≡, have the numbers.
     def _jobs(self) -> list[Job]:
         """Return the latest job of each folder that is shown."""
         self._follow_jobs()
-        shown = [self._goal] if self._goal else [row.path for row in self._chosen_rows()]
-        latest = {job.out: job for job in sorted(self.shared.jobs, key=lambda job: job.id)}
-        return [job for out, job in latest.items() if any(map(Path(out).is_relative_to, shown))]
+        shown = [self._shelf.goal] if self._shelf.goal else [r.path for r in self._chosen_rows()]
+        return jobs_in(shown, self.shared.jobs)
 
     def _unfinished(self) -> bool:
         row = self.query_one(StudyList).selected
@@ -241,8 +215,7 @@ they matter. Error bars are ±1σ. The tables, marked ≡, have the numbers.
         return [each.path for each in self._chosen()] or [row.path for row in self._chosen_rows()]
 
     def _fit(self) -> "FolderReading | None":
-        """Return the fit of the selected row, if that is a log."""
-        return next((each.fit for each in self._opened if [each.path] == self._paths), None)
+        return self._shelf.fit_of(self._paths)
 
     @on(OptionList.OptionHighlighted, "StudyList")
     @on(RowList.Emptied)
@@ -256,7 +229,7 @@ they matter. Error bars are ±1σ. The tables, marked ≡, have the numbers.
     async def _analyse(self) -> None:
         studies, wanted = self._chosen(), self._wanted
         if self._paths and not studies:
-            reading = self._fit() or _why_empty(self._jobs())
+            reading = self._fit() or why_empty(self._jobs())
             if reading is not self.reading and reading != self._lack:
                 self._show(reading)
         elif studies and (studies, wanted) != self._answered:

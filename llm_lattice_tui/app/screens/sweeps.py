@@ -36,7 +36,7 @@ if TYPE_CHECKING:
 GPU_SECONDS = 3.0
 LOG_LINES = 40
 EMPTY = (
-    "No sweeps yet. Press a to build one from a preset.\n\n"
+    "No sweeps yet. Press a to build one, or p to open your own file.\n\n"
     "Queued work runs in the background, and goes on after you quit or log out."
 )
 PLOT_HELP = """
@@ -77,8 +77,6 @@ class SweepsScreen(MainScreen):
 A sweep runs a preset over its sizes, temperatures and replicas, and writes a results folder.
 Jobs run one after another in a background worker, which goes on after you quit or log out.
 Pausing, cancelling or a crash loses no model reply.
-
-In the form, temperatures are a list, or a range such as `0.1 to 3 in 20 log`.
 """
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding(
@@ -89,7 +87,7 @@ In the form, temperatures are a list, or a range such as `0.1 to 3 in 20 log`.
             tooltip="Open its results",
             priority=True,
         ),
-        Binding("a", "add", "New", id="new-sweep", tooltip="Build a sweep from a preset"),
+        Binding("a", "add", "New", id="new-sweep", tooltip="Build a study"),
         Binding("space", "pause", "Pause", id="pause-job", tooltip="Pause or resume the job"),
         Binding("c", "change('cancel')", "Cancel", id="cancel-job", tooltip="Cancel the job"),
         Binding("r", "change('retry')", "Retry", id="retry-job", tooltip="Continue a failed job"),
