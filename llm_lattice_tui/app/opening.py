@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from llm_lattice_tui.app.session import Session
+from llm_lattice_tui.app.shared import Shared
 from llm_lattice_tui.base.progress import Progress
 from llm_lattice_tui.base.registry import Parts
 from llm_lattice_tui.errors import InputError
@@ -20,20 +21,22 @@ def open_session(preset: Preset, hosts: Sequence[str]) -> Session[Any]:
     return SESSIONS[preset.kind](preset, hosts)
 
 
-def candidates(session: Session[Any], hosts: Sequence[str], preferred: str | None) -> Sequence[str]:
+def candidates(session: Session[Any], shared: Shared) -> Sequence[str]:
     """Return the one model to go live with, or else all that the server has to choose from."""
     agents = [member.agent for member in session.preset.members() if not member.agent.rule]
-    if known := agents[0].model or preferred:
+    if known := agents[0].model or shared.model:
         return [known]
-    if not (names := model_names(session.live_settings("")["agent"]["api"], hosts)):
+    api = shared.api or session.live_settings("")["agent"]["api"]
+    if not (names := model_names(api, shared.hosts)):
         raise InputError("Your server has no model yet. Put one on it, and press m again.")
     return [session.source.name] if session.source.name in names else names
 
 
-def live_session(session: Session[Any], hosts: Sequence[str], model: str) -> Session[Any]:
+def live_session(session: Session[Any], shared: Shared, model: str) -> Session[Any]:
     """Return a session that asks `model` the same prompt at the same T, once for each update."""
-    preset = build_preset(session.live_settings(model), {}, session.preset.name)
-    return open_session(preset, hosts)
+    api = {"agent.api": shared.api} if shared.api else {}
+    preset = build_preset(session.live_settings(model), api, session.preset.name)
+    return open_session(preset, shared.hosts)
 
 
 def write_new(path: Path, text: str) -> None:

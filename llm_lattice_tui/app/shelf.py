@@ -52,6 +52,15 @@ def jobs_in(folders: Sequence[Path], jobs: Sequence[Job]) -> list[Job]:
     return [job for out, job in latest.items() if any(map(Path(out).is_relative_to, folders))]
 
 
+def why_stopped(jobs: Sequence[Job]) -> str:
+    """Return which of these jobs will not finish its study by itself, and why, or ""."""
+    for job in jobs:
+        if not job.active and job.state != "done":
+            state = "has failed" if job.state == "failed" else f"is {job.state}"
+            return f"Job {job.id} {state}. {job.message}".strip()
+    return ""
+
+
 def why_empty(jobs: Sequence[Job]) -> str:
     """Return why the folder of these jobs holds no study."""
     if not jobs:
@@ -59,4 +68,4 @@ def why_empty(jobs: Sequence[Job]) -> str:
     job = jobs[0]
     if job.active and not job.message:
         return f"Job {job.id} is {job.state}. Its results fill in here."
-    return f"Job {job.id} has written nothing, and is {job.state}. {job.message}"
+    return why_stopped(jobs) or f"Job {job.id} has written nothing. {job.message}"

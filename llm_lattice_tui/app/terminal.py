@@ -110,9 +110,11 @@ class OrderedInputApp(App[None]):
     """
 
     _handling_key = False
+    # When the input that is being handled came, which may be long before its turn.
+    input_time = 0.0
 
     @cached_property
-    def _held(self) -> deque[events.Event]:
+    def _held(self) -> deque[tuple[events.Event, float]]:
         return deque()
 
     @cached_property
@@ -131,14 +133,15 @@ class OrderedInputApp(App[None]):
             if self._awaited and isinstance(event, events.Key) and event.key in WAYS_OUT:
                 self._held.clear()
                 self._awaited.clear()
-            self._held.append(event)
+            self._held.append((event, time.monotonic()))
             await self._deliver()
         else:
             await super().on_event(event)
 
     async def _deliver(self) -> None:
         while self._held and not self._handling_key:
-            await super().on_event(event := self._held.popleft())
+            event, self.input_time = self._held.popleft()
+            await super().on_event(event)
             if isinstance(event, events.Key):
                 self._handling_key = True
                 self._await_effect()
@@ -172,6 +175,12 @@ class OrderedInputApp(App[None]):
                         if node.call_later((reached := asyncio.Event()).set):
                             await reached.wait()
                     rounds = rounds + 1 if path == self._focus_path() else 0
+
+
+def came_after(app: App[Any], moment: float) -> bool:
+    """Return whether the key at hand was pressed after a moment of `time.monotonic`."""
+    assert isinstance(app, OrderedInputApp)
+    return app.input_time > moment
 
 
 def keys_wait_for(worker: Worker[Any]) -> None:

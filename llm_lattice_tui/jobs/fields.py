@@ -1,7 +1,6 @@
 """The texts in a form's fields: what they set, and which of them a message is about."""
 
 import re
-import shlex
 from collections.abc import Mapping, Sequence
 from functools import partial
 from typing import Any
@@ -15,6 +14,8 @@ NONE = "(nothing)"
 # What messages write in the place of a value that only the user knows.
 STAND_INS = ("THEIRS", "WORD", "A,B,C", "a,b,c", "x,y,z")
 _RANGE = re.compile(r"(\S+) to (\S+) in (\d+)(?: (log|linear))?")
+_QUOTED = r""""(?:\\.|[^"\\])*+"|'[^']*+'"""
+_ASSIGNMENT = re.compile(rf"""(?:{_QUOTED}|\[(?:{_QUOTED}|[^\]"'])*+\]|[^\s"'\[])++""")
 
 # The text of each field, by its key.
 Texts = Mapping[str, str]
@@ -33,11 +34,13 @@ def words(text: str) -> list[str]:
 
 
 def assignments(key: str, text: str) -> list[str]:
-    """Return the KEY=VALUE parts of a field, which may be quoted as in a shell."""
-    try:
-        return shlex.split(text)
-    except ValueError as error:
-        raise FieldError(key, f"{error} in {text}") from None
+    """Return a field's KEY=VALUE parts. Spaces part them, except in quotes and brackets."""
+    if rest := _ASSIGNMENT.sub("", text).strip():
+        raise FieldError(key, f"{rest[0]} is not closed in {text}")
+    # As in a shell, a whole part may be quoted.
+    return [
+        each[1:-1] if re.fullmatch(_QUOTED, each) else each for each in _ASSIGNMENT.findall(text)
+    ]
 
 
 def _numbers(field: Field, text: str) -> Any:

@@ -32,9 +32,7 @@ PRESET = Field("preset", "Start from", "A preset, whose values fill the empty fi
 NAME = Field("name", "Name", "What the job and its report are called.", "text")
 FOLDER = Field("out", "Folder", "Where the results go.", "text", option="--out ")
 MODELS = Field("models", "Models", "The server's models. Each makes a study.", "models")
-API = Field(
-    "agent.api", "Server", "The API through which the Models above are asked.", "choice", [*APIS]
-)
+API = Field("agent.api", "Server", "The API through which the model is asked.", "choice", [*APIS])
 SET = Field("set", "Other keys", "Any keys of a preset, as in agent.mode=live seed=2.", "text")
 VARY = Field("vary", "Vary", "A study for each value, as in prompt.order=[fixed,shuffled].", "text")
 
@@ -95,8 +93,6 @@ class Draft:
         models = words(self.text("models"))
         if models and "agent.rule" in overrides:
             raise FieldError("agent.rule", "Choose a model or a rule, not both.")
-        if not models and (self.text("preset") or "agent.rule" in overrides):
-            overrides.pop("agent.api", None)  # it is that of the Models field
         own = overrides.keys() | (SOURCE_KEYS if models else set())
         for name, keys in (("set", others), ("vary", varied)):
             if twice := sorted(own & keys.keys()):
@@ -120,6 +116,15 @@ class Draft:
         overrides, varied = self._changes()
         for error in self._needs([*overrides, *varied]).values():
             raise error
+        return self._load(overrides, varied)
+
+    def _load(self, overrides: dict[str, Any], varied: dict[str, Any]) -> Variants:
+        """Return the studies. The Server field says nothing about one that asks no model."""
+        if self.text(API.key):
+            others = {key: value for key, value in overrides.items() if key != API.key}
+            variants = load_variants(self._base(), others, varied)
+            if not any(preset.agent.model for preset in variants.presets.values()):
+                return variants
         return load_variants(self._base(), overrides, varied)
 
     def plans(self, hosts: Sequence[str]) -> list["Plan"]:
@@ -136,7 +141,7 @@ class Draft:
         with suppress(LatticeError):
             overrides, varied = self._changes()
             stand_ins = dict.fromkeys(self._needs([*overrides, *varied]), STAND_IN)
-            return load_variants(self._base(), overrides | stand_ins, varied)
+            return self._load(overrides | stand_ins, varied)
         return None
 
     def api(self) -> str:

@@ -132,7 +132,8 @@ def read_as(path: Path, way: str, texts: Texts, progress: Progress) -> Reading:
         preset = build_preset(new, {file.field.key: str(path), **settings}, path.name)
         return Reading(way, file.read(path, preset))
     typed = assignments("columns", texts.get("columns", ""))
-    columns = dict(split_assignment(each, "--column") for each in typed)
+    pairs = (split_assignment(each, "--column") for each in typed)
+    columns = {ours: theirs.strip("\"'") for ours, theirs in pairs}
     for key, theirs in settings.items():
         if key.startswith("column."):
             columns[key.removeprefix("column.")] = theirs

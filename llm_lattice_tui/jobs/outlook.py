@@ -10,8 +10,8 @@ from llm_lattice_tui.base.parquet import MAX_BYTES
 from llm_lattice_tui.base.paths import expanded
 from llm_lattice_tui.base.progress import Progress
 from llm_lattice_tui.base.text import counted, printable
-from llm_lattice_tui.errors import InputError
-from llm_lattice_tui.jobs.fields import Texts
+from llm_lattice_tui.errors import InputError, LatticeError, MissingModel
+from llm_lattice_tui.jobs.fields import FieldError, Texts
 from llm_lattice_tui.jobs.form import Draft
 from llm_lattice_tui.jobs.inputs import LOG, DataFile
 from llm_lattice_tui.preset.loading import is_data_file, load_preset
@@ -35,6 +35,11 @@ class Outlook:
     costs_money: bool
 
     @property
+    def studies(self) -> list[object]:
+        """The settings and the inputs of each study, to tell whether a file has changed them."""
+        return [(plan.preset.resolved(), plan.source.content()) for plan in self.plans]
+
+    @property
     def folder(self) -> Path:
         first = self.plans[0]
         return first.path.parent if first.in_set else first.path
@@ -44,6 +49,7 @@ def outlook_of(draft: Draft, hosts: Sequence[str]) -> Outlook:
     """Return what a draft's studies would be and take. No model is called, and nothing written."""
     notes: list[str] = []
     plans = foreseen(draft.plans(hosts), notes.append)
+    _require_answers(draft, plans)
     total, first = total_cost([*map(estimate_cost, plans)]), plans[0]
     cost = rows(total)
     cost["Runs"] += f" in {counted(len(plans), 'job')}"
@@ -54,6 +60,27 @@ def outlook_of(draft: Draft, hosts: Sequence[str]) -> Outlook:
     is_hosted = any(model.hosted for plan in plans for model in plan.source.models)
     costs_money = is_hosted and total.calls.most > 0
     return Outlook(plans, cost, notes, prompt, _understood(draft, first), costs_money)
+
+
+def _require_answers(draft: Draft, plans: Sequence[Plan]) -> None:
+    """Refuse agents with whom the job could only fail. A server that is away may come back."""
+    form = FORMS[draft.kind]
+    if form.needs_file and form.file and draft.text(form.file.field.key):
+        if plans[0].preset.agent.recording:
+            advice = "Press space to choose a model."
+            raise FieldError(
+                "models", f"A recording answers only its own {form.file.what}. {advice}"
+            )
+    for model in (model for plan in plans for model in plan.source.models):
+        try:
+            model.identify()
+        except MissingModel:
+            lack = f"The server has no model {printable(model.request.model)}."
+            raise FieldError(
+                "models", f"{lack} Choose one, or pull it on the Models screen."
+            ) from None
+        except LatticeError:
+            return  # the cost names the cause
 
 
 def _understood(draft: Draft, plan: Plan) -> Understood | None:

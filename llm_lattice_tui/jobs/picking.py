@@ -19,6 +19,8 @@ class Offer(NamedTuple):
     # A bundled name, or a whole path.
     target: str
     note: str = ""
+    # Whether it is a recent file from outside the working folder.
+    is_elsewhere: bool = False
 
     @property
     def is_folder(self) -> bool:
@@ -56,11 +58,7 @@ def _offer(entry: os.DirEntry[str]) -> Offer:
 
 def first_offers(recent: Sequence[str], *, presets: bool) -> list[Offer]:
     """Return the recent files, the user's and the bundled presets, and then all that is here."""
-    offers = [
-        Offer(Path(path).name + "/" * os.path.isdir(path), path, _recent_note(path))  # noqa: PTH112
-        for path in recent
-        if os.path.exists(path)  # noqa: PTH110
-    ]
+    offers = [_recent(path) for path in recent if os.path.exists(path)]  # noqa: PTH110
     try:
         _, *here = offers_in("")
     except InputError:  # the working folder is gone or closed, and the rest is still of use
@@ -78,9 +76,11 @@ def first_offers(recent: Sequence[str], *, presets: bool) -> list[Offer]:
     return list(unique.values())
 
 
-def _recent_note(path: str) -> str:
-    folder = shown_path(Path(path).parent)
-    return "recent" if folder == "." else f"recent, in {folder}"
+def _recent(path: str) -> Offer:
+    name = Path(path).name + "/" * os.path.isdir(path)  # noqa: PTH112
+    if (folder := shown_path(Path(path).parent)) == ".":
+        return Offer(name, path, "recent")
+    return Offer(name, path, f"recent, in {folder}", is_elsewhere=True)
 
 
 def _is_preset(offer: Offer) -> bool:
@@ -104,6 +104,7 @@ def matching(offers: Sequence[Offer], query: str) -> list[Offer]:
                 name.removesuffix("/") == wanted,
                 name.startswith(wanted),
                 all(part in name for part in parts),
+                not (wanted and offer.is_elsewhere),
             )
             ranked.append((fits, offer))
     return [offer for _, offer in sorted(ranked, key=lambda each: each[0], reverse=True)]

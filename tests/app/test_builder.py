@@ -10,6 +10,7 @@ from pilots import FIRST_SIZES, app_on, burst, screen_text, send, settled, until
 from llm_lattice_tui import load, run
 from llm_lattice_tui.app.screens import builder
 from llm_lattice_tui.base.registry import KINDS
+from llm_lattice_tui.errors import InputError
 from llm_lattice_tui.jobs.form import Draft, fields_of
 from llm_lattice_tui.jobs.outlook import outlook_of
 from llm_lattice_tui.preset.errors import known_keys
@@ -89,14 +90,17 @@ async def test_the_cost_is_shown_and_the_sweep_runs_to_a_plot(queue):
         ("prompt.labels", "yes", "at least 2"),
         ("prompt.template", "Say it", "lacks {neighbours}"),
         ("set", "run.replcas=2", "did you mean run.replicas"),
-        ("set", "seed='2", "No closing quotation"),
+        ("set", "seed='2", "' is not closed"),
+        ("models", "absent", "no model absent"),
         ("vary", "seed=2", "needs a list"),
         ("out", "quiz.csv", "quiz.csv"),
         ("out", "~nobody-at-all/x", "no such home folder"),
         ("out", "x" * 300, "too long"),
     ],
 )
-async def test_an_error_stands_beside_its_field_and_nothing_is_queued(idle_queue, key, text, cause):
+async def test_an_error_stands_beside_its_field_and_nothing_is_queued(
+    idle_queue, server, key, text, cause
+):
     app = app_on("demo", paused=True)
     async with app.run_test(size=(160, 48)) as pilot:
         await send(pilot, "2", "a")
@@ -138,12 +142,53 @@ async def test_calls_that_cost_money_are_not_queued_before_their_cost_was_shown(
     async with app.run_test() as pilot:
         await send(pilot, "2", "a", *"big", "enter")
         await until_shown(pilot, "Tokens")
-        burst(app, *["down"] * 4, "2", "enter")
+        burst(app, *["down"] * 4, "2", "enter", "enter", "enter")
         await settled(pilot)
         assert "cost money" in errors(app.screen)["models"]
         assert idle_queue.jobs() == []
         await send(pilot, "enter")
     assert len(idle_queue.jobs()) == 1
+
+
+@pytest.mark.parametrize("change", ["grown", "gone"])
+async def test_a_file_that_has_changed_since_its_cost_is_not_queued(
+    idle_queue, server, work, change
+):
+    app = app_on("demo", paused=True, model="toy")
+    async with app.run_test() as pilot:
+        await send(pilot, "p", *"quiz", "enter")
+        await until_shown(pilot, "24 in 1 job")
+        (work / "quiz.csv").unlink()
+        if change == "grown":
+            fake_committee.questions_file(work, 10)
+        await send(pilot, "enter")
+        assert idle_queue.jobs() == []
+        assert errors(app.screen).keys() == {
+            "preset" if change == "grown" else "committee.questions"
+        }
+        await send(pilot, "enter")
+    assert [job.total for job in idle_queue.jobs()] == ([40] if change == "grown" else [])
+
+
+def test_other_keys_keep_their_quotes_backslashes_and_lists():
+    typed = r"""prompt.labels=["1", "0"] prompt.system="Be\nbrief" 'prompt.item=a {label}' seed=2"""
+    (preset,) = (
+        Draft({"kind": "lattice", "models": "toy", "set": typed}).variants().presets.values()
+    )
+    prompt = preset.prompt
+    assert (prompt.labels, prompt.system, prompt.item) == (["1", "0"], "Be\nbrief", "a {label}")
+
+
+@pytest.mark.parametrize(("start", "api"), [("paper-llama", "openai"), ("ising", "ollama")])
+def test_the_server_field_holds_for_any_model_and_spares_a_rule(start, api):
+    draft = Draft({"kind": "lattice", "preset": start, "agent.api": "openai"})
+    assert [each.agent.api for each in draft.variants().presets.values()] == [api]
+
+
+def test_a_recording_is_not_given_other_questions():
+    texts = {"kind": "committee", "preset": "committee-demo", "committee.questions": "quiz.csv"}
+    with pytest.raises(InputError, match="only its own questions"):
+        outlook_of(Draft(texts), [])
 
 
 async def test_the_servers_models_are_a_list_and_each_makes_a_job(idle_queue, server, work):

@@ -57,6 +57,16 @@ async def test_a_new_job_is_selected_even_under_a_filter(idle_queue, tmp_path):
         assert (app.focused.selected.id, app.focused.selected.name) == (31, "quick")
 
 
+async def test_a_study_whose_job_has_failed_says_so(queue, server):
+    server.reply = lambda *_: "Hmm."
+    server.tokens = lambda _: [("Hmm", 0.0)]
+    app = app_on("demo", paused=True, model="toy")
+    async with app.run_test(size=(160, 48)) as pilot:
+        await send(pilot, "2", "a", "enter", "enter")
+        await until_shown(pilot, "Job 1 has failed. ", 120)
+        assert queue.jobs()[0].message[:40] in screen_text(app)
+
+
 async def test_a_job_without_results_says_why_and_is_followed_to_a_new_folder(idle_queue, tmp_path):
     idle_queue.add([NewJob("one", tmp_path / "first", 4, Task({}))])
     app = app_on("demo", paused=True)
@@ -69,7 +79,7 @@ async def test_a_job_without_results_says_why_and_is_followed_to_a_new_folder(id
         await until_shown(pilot, "Waiting for job 1")
         with transaction(idle_queue.database) as jobs:
             jobs.update(1, state="failed", message="the server has no model toy")
-        await until_shown(pilot, "Job 1 is failed. the server has no model toy. Enter")
+        await until_shown(pilot, "Job 1 has failed. the server has no model toy. Enter")
         await send(pilot, "enter")
         await until_shown(pilot, "There is nothing to export")
         assert not (tmp_path / "page").exists()

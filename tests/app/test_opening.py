@@ -15,6 +15,7 @@ from llm_lattice_tui.app.screens import picker
 from llm_lattice_tui.base import paths
 from llm_lattice_tui.base.progress import Progress
 from llm_lattice_tui.jobs.inputs import DataFile
+from llm_lattice_tui.jobs.picking import first_offers, matching
 from llm_lattice_tui.preset.loading import is_data_file
 
 FILES = {
@@ -146,6 +147,16 @@ async def test_results_recordings_and_presets_go_where_they_belong(work):
         assert app.screen.session.preset.agent.recording == str(work / "voice.json")
     recent = json.loads(paths.settings_file().read_text())["recent"]
     assert recent == [str(work / name) for name in ("voice.json", "mine.toml", "runs/first")]
+
+
+def test_a_name_typed_in_full_is_the_file_here_before_a_recent_one_elsewhere(work, tmp_path):
+    elsewhere = str(questions_file(tmp_path, 3))
+    offers = first_offers([elsewhere], presets=True)
+    assert matching(offers, "")[0].target == elsewhere
+    assert [each.target for each in matching(offers, "quiz.csv")] == [
+        str(work / "quiz.csv"),
+        elsewhere,
+    ]
 
 
 async def test_paths_are_completed_and_escape_comes_back(work, monkeypatch):

@@ -36,6 +36,7 @@ FIRST_TEXTS = {"kind": "lattice", "preset": "quick"}
 # A group's prompt can list thousands of agents.
 MAX_PROMPT = 20_000
 WAITING = "This follows once the fields are right."
+CHANGED = "A file has changed since the cost was shown. Look again, and press enter."
 UNSEEN_COST = "These calls cost money. Look at the cost, and press enter again to queue them."
 
 
@@ -148,8 +149,10 @@ class Builder(FormDialog[None, Outlook]):
         }.get(field.key)
         await self.fill({field.key: value} | ({rival: ""} if rival and value else {}))
 
-    async def accept(self, outcome: Outlook, *, was_shown: bool) -> None:
-        if outcome.costs_money and not was_shown:
+    async def accept(self, outcome: Outlook, seen: Outlook | None) -> None:
+        if seen and seen.studies != outcome.studies:
+            raise FieldError("preset", CHANGED)
+        if outcome.costs_money and not seen:
             raise FieldError("models", UNSEEN_COST)
         queue, shared = self._shared.queue, self._shared
         added = await in_background(lambda: enqueue(outcome.plans, queue))
@@ -164,7 +167,7 @@ class Builder(FormDialog[None, Outlook]):
     def action_watch(self) -> None:
         keys_wait_for(self.go_ahead(self._watch))
 
-    async def _watch(self, outcome: Outlook, *, was_shown: bool) -> None:
+    async def _watch(self, outcome: Outlook, seen: Outlook | None) -> None:
         if len(outcome.plans) > 1:
             raise InputError("The Live screen shows one study, and these fields make several.")
         draft, hosts = self._draft(self.texts), self._shared.hosts

@@ -87,6 +87,6 @@ class DataFileScreen(FormDialog[Settled, Reading]):
         pane.border_title = Content(f"The first rows, {title}")
         pane.query_one(Static).update(first_rows(understood))
 
-    async def accept(self, outcome: Reading, *, was_shown: bool) -> None:
+    async def accept(self, outcome: Reading, seen: Reading | None) -> None:
         keys = [field.key for field in reading_fields(outcome.way)]
         self.dismiss(Settled(outcome, {key: self.texts.get(key, "") for key in keys}))

@@ -14,6 +14,7 @@ from textual.widgets import Input, Static
 
 from llm_lattice_tui.app.screens.dialogs import Dialog, framed
 from llm_lattice_tui.app.shared import in_background
+from llm_lattice_tui.app.shelf import why_stopped
 from llm_lattice_tui.app.terminal import keys_wait_for
 from llm_lattice_tui.base import paths
 from llm_lattice_tui.base.text import counted, printable, slug
@@ -79,12 +80,10 @@ class ExportScreen(Dialog[None]):
             )
             await asyncio.sleep(TICK)
         self._is_waiting = False
-        for job in self._jobs():
-            if job.id in awaited and job.state != "done":
-                why = f"Job {job.id} is {job.state}. {job.message}".strip().removesuffix(".")
-                self._refuse(f"{why}. Enter writes what there is.")
-                return
-        self._write()
+        if why := why_stopped([job for job in self._jobs() if job.id in awaited]):
+            self._refuse(f"{why.removesuffix('.')}. Enter writes what there is.")
+        else:
+            self._write()
 
     def _refuse(self, cause: str) -> None:
         self.query_one("#outcome", Static).update(Content.styled(printable(cause), "$error"))

@@ -1,6 +1,7 @@
 """What the app's forms share: fields that are checked as one types, and no key that is lost."""
 
 import asyncio
+import time
 from collections.abc import Awaitable, Callable, Sequence
 from functools import partial
 from pathlib import Path
@@ -16,7 +17,7 @@ from textual.widgets import Input, Static
 from llm_lattice_tui.app.screens.dialogs import Dialog, framed
 from llm_lattice_tui.app.screens.search import ChoiceScreen
 from llm_lattice_tui.app.shared import in_background
-from llm_lattice_tui.app.terminal import keys_wait_for
+from llm_lattice_tui.app.terminal import came_after, keys_wait_for
 from llm_lattice_tui.app.widgets.form import Choice, FormLine
 from llm_lattice_tui.base.text import printable
 from llm_lattice_tui.errors import LatticeError
@@ -54,6 +55,7 @@ class FormDialog(Dialog[Result], Generic[Result, Outcome]):
         self._first = self._last_changed = first
         # The texts that were last checked, and what came of that.
         self._checked: tuple[Texts, Outcome | LatticeError] | None = None
+        self._checked_at = 0.0
         # The messages so far, since what one offers must stay on the list once it is answered.
         self._messages: list[str] = []
         # The field that was changed last when each message first came.
@@ -74,8 +76,8 @@ class FormDialog(Dialog[Result], Generic[Result, Outcome]):
         """Fill the panes. There is no outcome while a field is wrong."""
         raise NotImplementedError
 
-    async def accept(self, outcome: Outcome, *, was_shown: bool) -> None:
-        """Do what enter does. `was_shown` says whether the viewer could see the outcome first."""
+    async def accept(self, outcome: Outcome, seen: Outcome | None) -> None:
+        """Do what enter does. `seen` is what stood on the screen when the key was pressed."""
         raise NotImplementedError
 
     def file(self, texts: Texts) -> Path | None:
@@ -148,7 +150,7 @@ class FormDialog(Dialog[Result], Generic[Result, Outcome]):
 
     def know(self, texts: Texts, outcome: Outcome | LatticeError) -> None:
         """Take note of what comes of these texts."""
-        self._checked = texts, outcome
+        self._checked, self._checked_at = (texts, outcome), time.monotonic()
         if isinstance(outcome, LatticeError):
             self._messages.append(str(outcome))
 
@@ -208,19 +210,23 @@ class FormDialog(Dialog[Result], Generic[Result, Outcome]):
         keys_wait_for(self.go_ahead(self.accept))
 
     @work(group="submit")
-    async def go_ahead(self, act: Callable[..., Awaitable[None]]) -> None:
+    async def go_ahead(self, act: Callable[[Outcome, Outcome | None], Awaitable[None]]) -> None:
         """Hand the outcome of the present texts to `act`, or go to the field that is wrong."""
-        was_shown = not self.has_class("-stale")
+        seen = None
+        if (
+            self._checked
+            and not self.has_class("-stale")
+            and came_after(self.app, self._checked_at)
+        ):
+            seen = None if isinstance(self._checked[1], LatticeError) else self._checked[1]
         self.workers.cancel_group(self, "check")
-        if not was_shown or (self._checked and isinstance(self._checked[1], LatticeError)):
-            self._checked = None  # the cause may have been mended outside the form
-        outcome = await self.outcome()
+        self._checked = None  # a file may have been changed or mended meanwhile
         try:
-            if isinstance(outcome, LatticeError):
+            if isinstance(outcome := await self.outcome(), LatticeError):
                 raise outcome
-            await act(outcome, was_shown=was_shown)
-        except LatticeError as error:
-            if wrong := self.show_error(error):
+            await act(outcome, seen)
+        except (LatticeError, OSError) as error:
+            if wrong := self.show_error(_told(error)):
                 wrong.control.focus()
                 self.call_after_refresh(wrong.scroll_visible, animate=False)
 
@@ -277,7 +283,12 @@ class FormDialog(Dialog[Result], Generic[Result, Outcome]):
 def _attempt(work: Callable[[], Outcome]) -> Outcome | LatticeError:
     try:
         return work()
-    except LatticeError as error:
-        return error
-    except OSError as error:  # a typed path can be too long, or lie in a closed folder
+    except (LatticeError, OSError) as error:
+        return _told(error)
+
+
+def _told(error: LatticeError | OSError) -> LatticeError:
+    # A typed path can be too long, or lie in a closed folder.
+    if isinstance(error, OSError):
         return LatticeError(f"{error.filename}: {error.strerror}")
+    return error

@@ -160,15 +160,13 @@ move there with tab, or click it. For numbers to publish, queue a study.
         from llm_lattice_tui.app.screens.search import ChoiceScreen
 
         try:
-            names = await in_background(
-                partial(candidates, session, self.shared.hosts, self.shared.model)
-            )
+            names = await in_background(partial(candidates, session, self.shared))
             model = names[0] if len(names) == 1 else None
             if not model and self.is_active and session is self.session:
                 question = "Which of your server's models shall answer this prompt?"
                 model = await self.app.push_screen_wait(ChoiceScreen("Go live", question, names))
             if model and session is self.session:
-                self._show(live_session(session, self.shared.hosts, model), set_aside=True)
+                self._show(live_session(session, self.shared, model), set_aside=True)
                 self.session.start()
         except LatticeError as error:
             self.shared.warn(str(error))

@@ -123,7 +123,7 @@ class Picker(SearchDialog[Result]):
     def _typed_in_full(self, offer: Offer) -> str:
         """Return the text that leads to the offer."""
         folder, _ = split_typed(self.line.value)
-        if offer.note.startswith("recent"):
+        if offer.is_elsewhere:
             return offer.target + "/" * offer.is_folder
         if offer.name == "../" and folder:
             return os.path.join(os.path.normpath(folder + offer.name), "")  # noqa: PTH118

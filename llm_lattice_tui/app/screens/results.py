@@ -18,7 +18,7 @@ from llm_lattice_tui.app.opening import open_session
 from llm_lattice_tui.app.screens.export import ExportScreen
 from llm_lattice_tui.app.screens.main import MainScreen
 from llm_lattice_tui.app.shared import Opened, Shared, in_background
-from llm_lattice_tui.app.shelf import Shelf, jobs_in, why_empty
+from llm_lattice_tui.app.shelf import Shelf, jobs_in, why_empty, why_stopped
 from llm_lattice_tui.app.terminal import keys_wait_for
 from llm_lattice_tui.app.widgets.bars import TopBar
 from llm_lattice_tui.app.widgets.lists import RowList, StudyList
@@ -146,6 +146,7 @@ they matter. Error bars are ±1σ. The tables, marked ≡, have the numbers.
             if self._shelf.goal == goal:
                 self._shelf.goal = None
             await self._analyse()
+            self._conclude()
 
     def _follow_jobs(self) -> None:
         selected = self.query_one(StudyList).selected
@@ -238,6 +239,15 @@ they matter. Error bars are ±1σ. The tables, marked ≡, have the numbers.
                 self._answered = (studies, wanted)
                 self._show(reading)
 
+    def _conclude(self) -> None:
+        """Show the answer, after the reason why a study that is unfinished does not go on."""
+        row = self.query_one(StudyList).selected
+        is_unfinished = self.reading and row and row.state == "unfinished"
+        stopped = why_stopped(self._jobs()) if is_unfinished else ""
+        self.query_one(ConclusionPane).show(
+            self.reading.document if self.reading else None, stopped
+        )
+
     def _show(self, reading: "FolderReading | str") -> None:
         self.reading = found = None if isinstance(reading, str) else reading
         self._lack = reading if isinstance(reading, str) else "No run has finished yet."
@@ -249,7 +259,7 @@ they matter. Error bars are ±1σ. The tables, marked ≡, have the numbers.
             title, models, kinds = self._paths[0].name, self._paths[0].name, "log"
         self.query_one(TopBar).show(title, models, kinds)
         self.query_one(Contents).show(found)
-        self.query_one(ConclusionPane).show(found.document if found else None)
+        self._conclude()
         self.query_one(PointLine).show(found, self._paths)
         self._turn_to_page(self._lack)
         self.refresh_bindings()

@@ -85,11 +85,13 @@ is a warning: read them all before you quote a number. Scroll, or zoom, for the 
 the rest of the conclusion.
 """
 
-    def show(self, document: "Document | None") -> None:
+    def show(self, document: "Document | None", trouble: str) -> None:
         from llm_lattice_tui.report.warnings import one_line
 
         chapters = document.chapters if document else []
         answers, rest = list[Content](), list[Content]()
+        if trouble:
+            answers.append(Content.styled(printable(trouble), "bold $error"))
         if document and document.answer:
             answers.append(Content.styled(printable(" ".join(document.answer)), "bold"))
         if document and (scan := document.scan):
@@ -117,7 +119,7 @@ the rest of the conclusion.
         count = len(shared) + sum(len(chapter.caveats) for chapter in chapters)
         warned = (f" · {counted(count, 'warning')}" if count else "", "bold $warning")
         self.border_title = Content.assemble("The answer", warned)
-        self.query_one(Static).update(Content("\n").join(answers + rest))
+        self.write(Content("\n").join(answers + rest))
 
 
 def _slider(control: str, name: str, values: Sequence[float], value: float) -> Slider:

@@ -113,7 +113,9 @@ def _understood(log: VoteLog) -> Understood:
 
     def cell(code: int, gold: str) -> str:
         if code > RIGHT:
-            return votes.wrong[code - RIGHT - 1]
+            # Answers are compared in lower case.
+            wrong = votes.wrong[code - RIGHT - 1]
+            return wrong.upper() if gold.isupper() else wrong
         return {RIGHT: f"{gold} ✓", BLANK: "(blank)", ABSTAINS: "(no vote)", UNASKED: "(unasked)"}[
             code
         ]
