@@ -45,6 +45,7 @@ def assignments(key: str, text: str) -> list[str]:
 
 def _numbers(field: Field, text: str) -> Any:
     if field.key == "run.temperatures":
+        text = re.sub(r"(?<![\w.])\.(?=\d)", "0.", text)
         if found := _RANGE.fullmatch(" ".join(text.split())):
             first, last, count = map(parse_value, found.groups()[:3])
             return {"from": first, "to": last, "count": count, "spacing": found[4] or "linear"}

@@ -1,12 +1,13 @@
 """A study as the builder describes it: a preset, and the fields that change it."""
 
+import os
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import reduce
 from typing import TYPE_CHECKING, Any
 
-from llm_lattice_tui.base.paths import typed
+from llm_lattice_tui.base.paths import shown_path, typed
 from llm_lattice_tui.base.registry import KINDS
 from llm_lattice_tui.errors import InputError, LatticeError
 from llm_lattice_tui.jobs.fields import FieldError, Texts, assignments, settings_of, words
@@ -134,6 +135,8 @@ class Draft:
             out = typed(self.text("out")) if self.text("out") else None
         except InputError as error:
             raise FieldError("out", str(error)) from None
+        if out and not (above := next(filter(os.path.exists, out.parents))).is_dir():
+            raise FieldError("out", f"{shown_path(above)} is a file, and so can hold no folder.")
         return plans_of(self.variants(), out, Setup(hosts))
 
     def _with_stand_ins(self) -> Variants | None:
@@ -144,17 +147,20 @@ class Draft:
             return self._load(overrides | stand_ins, varied)
         return None
 
+    def _only(self, *keys: str) -> "Draft":
+        """Return the draft with its kind, its preset and just these other fields."""
+        return Draft({key: self.text(key) for key in ("kind", "preset", *keys)}, self.shown)
+
     def api(self) -> str:
         """Return the kind of server whose models the study can ask."""
         if self.text("agent.api"):
             return self.text("agent.api")
-        plain = Draft({key: self.text(key) for key in ("kind", "preset", "set")}, self.shown)
-        variants = plain._with_stand_ins()
+        variants = self._only("set")._with_stand_ins()
         return next(iter(variants.presets.values())).agent.api if variants else "ollama"
 
     def defaults(self) -> dict[str, str]:
-        """Return what each field means while it is empty, or nothing while a field is wrong."""
-        if not (variants := self._with_stand_ins()):
+        """Return what each field means while it is empty. While one is wrong, the preset says."""
+        if not (variants := self._with_stand_ins() or self._only()._with_stand_ins()):
             return {}
         preset = next(iter(variants.presets.values()))
         data, agent = preset.resolved(), preset.agent

@@ -57,6 +57,8 @@ def outlook_of(draft: Draft, hosts: Sequence[str]) -> Outlook:
     notes += dict.fromkeys(note for plan in plans for note in plan.source.opening_notes())
     is_prompted = any(not member.agent.rule for member in first.preset.members())
     prompt = first.kind.first_prompt(first) if is_prompted else None
+    if prompt and draft.text("prompt.labels"):
+        _require_own_labels(prompt[1], first.preset.prompt.labels)
     is_hosted = any(model.hosted for plan in plans for model in plan.source.models)
     costs_money = is_hosted and total.calls.most > 0
     return Outlook(plans, cost, notes, prompt, _understood(draft, first), costs_money)
@@ -81,6 +83,14 @@ def _require_answers(draft: Draft, plans: Sequence[Plan]) -> None:
             ) from None
         except LatticeError:
             return  # the cost names the cause
+
+
+def _require_own_labels(prompt: str, labels: Sequence[str]) -> None:
+    """Refuse other labels under the lattice paper's prompt, which spells out its own."""
+    if "yes/no" in prompt and not {"yes", "no"} <= {label.lower() for label in labels}:
+        raise FieldError(
+            "prompt.template", "The prompt asks for yes/no. Write one for your labels."
+        )
 
 
 def _understood(draft: Draft, plan: Plan) -> Understood | None:

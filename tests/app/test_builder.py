@@ -94,6 +94,7 @@ async def test_the_cost_is_shown_and_the_sweep_runs_to_a_plot(queue):
         ("models", "absent", "no model absent"),
         ("vary", "seed=2", "needs a list"),
         ("out", "quiz.csv", "quiz.csv"),
+        ("out", "quiz.csv/inside", "is a file"),
         ("out", "~nobody-at-all/x", "no such home folder"),
         ("out", "x" * 300, "too long"),
     ],
@@ -185,6 +186,19 @@ def test_the_server_field_holds_for_any_model_and_spares_a_rule(start, api):
     assert [each.agent.api for each in draft.variants().presets.values()] == [api]
 
 
+def test_other_labels_need_a_prompt_that_does_not_ask_for_yes_or_no():
+    texts = {"kind": "lattice", "models": "toy", "prompt.labels": "left, right"}
+    with pytest.raises(InputError, match="asks for yes/no"):
+        outlook_of(Draft(texts), [])
+    own = outlook_of(Draft(texts | {"prompt.template": "left or right? {neighbours}"}), [])
+    assert own.prompt[1] == "left or right? right, right, right, right"
+
+
+def test_the_defaults_are_the_presets_own_while_a_field_is_wrong():
+    defaults = Draft({"kind": "lattice", "preset": "ising", "run.replicas": "x"}).defaults()
+    assert (defaults["name"], defaults["agent.rule"]) == ("ising", "ising")
+
+
 def test_a_recording_is_not_given_other_questions():
     texts = {"kind": "committee", "preset": "committee-demo", "committee.questions": "quiz.csv"}
     with pytest.raises(InputError, match="only its own questions"):
@@ -197,7 +211,7 @@ async def test_the_servers_models_are_a_list_and_each_makes_a_job(idle_queue, se
     async with app.run_test() as pilot:
         await send(pilot, "2", "a", "space")
         assert all(f"□ {name}" in screen_text(app) for name in ("other", "third:1b", "toy"))
-        await send(pilot, *"toy", "tab", *"thi", "tab", "enter")
+        await send(pilot, *"toy", "tab", *"thi", "enter")
         await fill(pilot, "name", *"pair")
         await fill(pilot, "out", *"here", "enter")
     jobs = idle_queue.jobs()

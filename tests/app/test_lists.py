@@ -75,8 +75,9 @@ async def test_a_job_without_results_says_why_and_is_followed_to_a_new_folder(id
         await until_shown(pilot, "1 waiting")
         await send(pilot, "enter")
         assert "Job 1 is queued" in screen_text(app)
-        await send(pilot, "e", *str(tmp_path / "page"), "enter")
+        await send(pilot, "e", *str(tmp_path / "page"), "enter", "q")
         await until_shown(pilot, "Waiting for job 1")
+        assert app.screen.query_one("Input").value == str(tmp_path / "page")
         with transaction(idle_queue.database) as jobs:
             jobs.update(1, state="failed", message="the server has no model toy")
         await until_shown(pilot, "Job 1 has failed. the server has no model toy. Enter")

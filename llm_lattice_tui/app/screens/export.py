@@ -5,7 +5,7 @@ from collections.abc import Awaitable, Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, ClassVar
 
-from textual import on, work
+from textual import work
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.containers import Vertical
@@ -18,7 +18,7 @@ from llm_lattice_tui.app.shelf import why_stopped
 from llm_lattice_tui.app.terminal import keys_wait_for
 from llm_lattice_tui.base import paths
 from llm_lattice_tui.base.text import counted, printable, slug
-from llm_lattice_tui.errors import InputError, LatticeError
+from llm_lattice_tui.errors import LatticeError
 from llm_lattice_tui.jobs.database import Job
 
 if TYPE_CHECKING:
@@ -32,6 +32,7 @@ TICK = 0.25
 class ExportScreen(Dialog[None]):
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("escape", "close", "Close", id="close-export"),
+        Binding("enter", "submit", "Write", id="write-export", priority=True),
     ]
 
     def __init__(
@@ -43,7 +44,7 @@ class ExportScreen(Dialog[None]):
         """`jobs` gives the jobs that write the studies, and `document` their latest report."""
         super().__init__()
         self._jobs, self._document = jobs, document
-        self._is_waiting = False
+        self._is_waiting = self._is_writing = False
         self._suggested = paths.unused(Path(f"{slug(name)}-report")).absolute()
 
     def compose(self) -> ComposeResult:
@@ -54,13 +55,14 @@ class ExportScreen(Dialog[None]):
 
     def action_close(self) -> None:
         # While it writes, the dialog stays to say how that went.
-        if not self.query_one(Input).disabled:
+        if not self._is_writing:
             self.dismiss()
 
-    @on(Input.Submitted)
-    def _submit(self, event: Input.Submitted) -> None:
-        if event.input.disabled or not event.value.strip():
+    def action_submit(self) -> None:
+        field = self.query_one(Input)
+        if self._is_writing or not field.value.strip():
             return
+        field.disabled = True  # a stray key must not change the folder that was confirmed
         if self._is_waiting or not any(job.active for job in self._jobs()):
             self.workers.cancel_group(self, "wait")
             self._is_waiting = False
@@ -88,19 +90,16 @@ class ExportScreen(Dialog[None]):
     def _refuse(self, cause: str) -> None:
         self.query_one("#outcome", Static).update(Content.styled(printable(cause), "$error"))
         field = self.query_one(Input)
-        field.disabled = False
+        field.disabled = self._is_writing = False
         field.focus()
 
     @work(group="write")
     async def _write(self) -> None:
         from llm_lattice_tui.app.reading import export
 
-        field = self.query_one(Input)
-        field.disabled = True
+        field, self._is_writing = self.query_one(Input), True
         self.query_one("#outcome", Static).update("Drawing the figures…")
         try:
-            if not field.value.strip():
-                raise InputError("Name a folder.")
             folder, document = paths.typed(field.value), await self._document()
             figures = await in_background(lambda: export(document, folder))
         except LatticeError as error:

@@ -240,10 +240,8 @@ they matter. Error bars are ±1σ. The tables, marked ≡, have the numbers.
                 self._show(reading)
 
     def _conclude(self) -> None:
-        """Show the answer, after the reason why a study that is unfinished does not go on."""
-        row = self.query_one(StudyList).selected
-        is_unfinished = self.reading and row and row.state == "unfinished"
-        stopped = why_stopped(self._jobs()) if is_unfinished else ""
+        """Show the answer, after the reason why the folder's latest job did not finish."""
+        stopped = why_stopped(self._jobs()) if self.reading else ""
         self.query_one(ConclusionPane).show(
             self.reading.document if self.reading else None, stopped
         )

@@ -113,6 +113,8 @@ class ChoiceScreen(SearchDialog[str]):
         self._several, self._any_text = several, any_text
         self._found: list[str] = []
         self._marked: list[str] = []
+        # What had been typed when the last answer was marked.
+        self._marked_under = ""
 
     def search(self) -> None:
         self.remark(self._question)
@@ -141,10 +143,13 @@ class ChoiceScreen(SearchDialog[str]):
         else:
             self._marked.append(answer)
         self.hits.replace_option_prompt_at_index(index, self._line_of(answer))
+        self._marked_under = self.line.value
         self.line.select_all()  # so that typing starts a new search
 
     def choose(self, index: int | None) -> None:
-        if self._marked:
-            self.dismiss(",".join(self._marked))
-        elif index is not None:
-            self.dismiss(self._found[index])
+        is_new_search = self.line.value.strip() and self.line.value != self._marked_under
+        chosen = [*self._marked]
+        if index is not None and (is_new_search or not chosen):
+            chosen.append(self._found[index])
+        if chosen:
+            self.dismiss(",".join(dict.fromkeys(chosen)))
