@@ -1,6 +1,8 @@
 import json
+from pathlib import Path
 
 import pytest
+from helpers import study
 from pilots import FIRST_SIZES, app_on, burst, screen_text, send, step, until, until_shown
 from rich.style import Style
 from textual import events
@@ -167,6 +169,28 @@ def test_snapshot_of_the_palette(snap_compare, size):
         pilot.app.screen.query_one("Input").cursor_blink = False
 
     assert snap_compare(app_on("ising", paused=True), terminal_size=size, run_before=search)
+
+
+@pytest.mark.parametrize("size", FIRST_SIZES)
+@pytest.mark.parametrize("dialog", ["help", "save", "export"])
+def test_snapshot_of_a_dialog(snap_compare, tmp_path, monkeypatch, dialog, size):
+    monkeypatch.chdir(tmp_path)
+    options = {}
+    if dialog == "export":
+        study({"rule": "ising"}, sweeps=200, out="study")
+        options["folder"] = Path("study")
+
+    async def play(pilot):
+        if dialog == "export":
+            await until_shown(pilot, "reference rule")
+        else:
+            await step(pilot, 1)
+        await send(pilot, *{"help": "?", "save": "s", "export": "epage"}[dialog])
+        for field in pilot.app.screen.query("Input"):
+            field.cursor_blink = False
+
+    app = app_on("ising", paused=True, **options)
+    assert snap_compare(app, terminal_size=size, run_before=play)
 
 
 async def test_paging_a_list_that_has_no_room_does_nothing():

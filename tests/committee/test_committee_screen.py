@@ -210,5 +210,7 @@ def test_snapshot(snap_compare, size):
         await concluded(pilot)
         await pilot.press("w")
         await concluded(pilot)
+        replies = pilot.app.screen.query_one("RepliesPane")
+        await until(pilot, lambda: replies.is_vertical_scroll_end)
 
     assert snap_compare(app_on("committee-demo", FAST), terminal_size=size, run_before=play)

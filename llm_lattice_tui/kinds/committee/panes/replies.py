@@ -87,15 +87,28 @@ has the letters that its agent was shown. The pane follows the newest answer unl
 """
 
     _shown: object = None
+    _follows = True
+
+    def watch_scroll_y(self, old_value: float, new_value: float) -> None:
+        super().watch_scroll_y(old_value, new_value)
+        # Replies come faster than layouts, so only a move upwards ends the following.
+        if self.is_vertical_scroll_end or new_value < old_value:
+            self._follows = self.is_vertical_scroll_end
+
+    def on_resize(self) -> None:
+        self._follow()
+
+    def _follow(self) -> None:
+        if self._follows:
+            self.scroll_end(animate=False)
 
     def show(self, snapshot: "CommitteeSnapshot") -> None:
         hearing = snapshot.hearing
         if hearing is self._shown:
             return
-        follows = self.is_vertical_scroll_end or len(hearing.spoken) <= 1
+        self._follows |= len(hearing.spoken) <= 1
         self._shown, self.border_title = hearing, "Replies"
         drawn = hearing.spoken and all(each.chances for each in hearing.spoken)
         self.border_subtitle = "from the odds, so without words" if drawn else ""
         self.write(transcript(snapshot))
-        if follows:
-            self.scroll_end(animate=False)
+        self._follow()
