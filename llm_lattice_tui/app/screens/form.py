@@ -97,6 +97,7 @@ class FormDialog(Dialog[Result], Generic[Result, Outcome]):
         return list(self.lines.values())
 
     def on_mount(self) -> None:
+        self.app.clear_notifications()  # they would cover its panes
         self.lines[self._first].control.focus()
         self._recheck(0)
 

@@ -13,7 +13,7 @@ from textual.binding import Binding, BindingType
 from textual.containers import Horizontal, Vertical
 from textual.widgets import OptionList, Static
 
-from llm_lattice_tui.app.keys import key_pair
+from llm_lattice_tui.app.keys import hidden, key_pair
 from llm_lattice_tui.app.opening import open_session
 from llm_lattice_tui.app.screens.export import ExportScreen
 from llm_lattice_tui.app.screens.main import MainScreen
@@ -79,7 +79,7 @@ they matter. Error bars are ±1σ. The tables, marked ≡, have the numbers.
         Binding("c", "hold", "Compare", id="compare", tooltip="Compare others with this, or stop"),
         Binding("o", "reopen", "Live", id="reopen", tooltip="Open this point on the Live screen"),
         Binding("e", "export", "Export", id="export", tooltip="Export the page and the figures"),
-        Binding("escape", "back", "Back", id="back", tooltip="Back to where you came from"),
+        hidden("escape", "back", "Back to where you came from"),
     ]
 
     def __init__(self, shared: Shared, folder: Path | None) -> None:
