@@ -124,6 +124,12 @@ def _as_field(field: Field, found: re.Match[str]) -> str:
     return f"[{entry}]{punctuation}"
 
 
+def names_a_key_of(text: str, message: str) -> bool:
+    """Return whether a message names any key in a field's KEY=VALUE parts."""
+    keys = re.findall(r"(?<![^\s\"'])([\w.]+)=", text)
+    return any(re.search(rf"(?<![\w./]){re.escape(key)}\b", message) for key in keys)
+
+
 def named_in(fields: Sequence[Field], message: str) -> list[Field]:
     """Return the fields whose key or option a message names, in the message's order."""
     places = []

@@ -41,12 +41,10 @@ VARY = Field("vary", "Vary", "A study for each value, as in prompt.order=[fixed,
 def _rule_fields(kind: str) -> list[Field]:
     """Return the field for the kind's rules that need no further key, if it offers any."""
     rules = [each for each in SECTIONS[kind].RULES if None not in RULE_PARAMETERS[each].values()]
+    if not (rules and FORMS[kind].offers_rules):
+        return []
     about = "A reference rule in place of a model. It needs no server."
-    return (
-        [Field("agent.rule", "or a rule", about, "choice", rules)]
-        if rules and FORMS[kind].offers_rules
-        else []
-    )
+    return [Field("agent.rule", "or a rule", about, "choice", rules)]
 
 
 def fields_of(kind: str) -> list[Field]:

@@ -1,6 +1,5 @@
 """The form that builds a study of any kind, and shows its cost and its first prompt."""
 
-import re
 from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
@@ -22,7 +21,7 @@ from llm_lattice_tui.app.widgets.pane import TextPane
 from llm_lattice_tui.base.paths import shown_path
 from llm_lattice_tui.base.text import counted, printable, shortened
 from llm_lattice_tui.errors import InputError, LatticeError
-from llm_lattice_tui.jobs.fields import FieldError, Texts
+from llm_lattice_tui.jobs.fields import FieldError, Texts, names_a_key_of
 from llm_lattice_tui.jobs.form import ON_SCREEN, Draft, fields_of
 from llm_lattice_tui.jobs.outlook import Outlook, outlook_of, picked_file, starting_point
 from llm_lattice_tui.jobs.tasks import enqueue
@@ -33,6 +32,8 @@ from llm_lattice_tui.study.form import FORMS, Field
 
 KEYS = "↑↓ field · space list · ctrl+o watch · enter queue"
 FIRST_TEXTS = {"kind": "lattice", "preset": "quick"}
+# The field that is emptied when another is picked.
+RIVALS = {"kind": "preset", "models": "agent.rule", "agent.rule": "models"}
 # A group's prompt can list thousands of agents.
 MAX_PROMPT = 20_000
 WAITING = "This follows once the fields are right."
@@ -91,23 +92,15 @@ class Builder(FormDialog[None, Outlook]):
                 self.lines[key].show_default(text)
 
     def blame(self, error: LatticeError) -> str:
-        message, file = str(error), FORMS[self.texts["kind"]].file
+        """Return the field in which a named key was typed, or else that of a faulty file."""
+        message, key = str(error), super().blame(error)
         if not isinstance(error, FieldError):
             for name in ("set", "vary"):
-                typed = (
-                    each.partition("=")[0]
-                    for each in self.texts.get(name, "").split()
-                    if "=" in each
-                )
-                if any(
-                    key and re.search(rf"(?<![\w./]){re.escape(key)}\b", message) for key in typed
-                ):
+                if names_a_key_of(self.texts.get(name, ""), message):
                     return name
-        key = super().blame(error)
-        is_guess = key == self._last_changed and not isinstance(error, FieldError)
-        if is_guess and file and (path := self.file(self.texts)) and message.startswith(str(path)):
-            is_reading = key in [field.key for field in file.reading]
-            return key if is_reading else file.field.key
+            file, path = FORMS[self.texts["kind"]].file, self.file(self.texts)
+            if file and path and message.startswith(str(path)) and key == self._last_changed:
+                return key if key in [field.key for field in file.reading] else file.field.key
         return key if key in self.lines else "preset"
 
     def worded(self, error: LatticeError, key: str) -> str:
@@ -139,14 +132,9 @@ class Builder(FormDialog[None, Outlook]):
             await self.fill(changes)
 
     async def picked(self, field: Field, value: str) -> None:
-        """A field that is picked empties the one whose place it takes."""
         if field.key == "kind" and value in ("", self.texts["kind"]):
             return
-        rival = {
-            "kind": "preset",
-            "models": "agent.rule",
-            "agent.rule": "models",
-        }.get(field.key)
+        rival = RIVALS.get(field.key)
         await self.fill({field.key: value} | ({rival: ""} if rival and value else {}))
 
     async def accept(self, outcome: Outlook, seen: Outlook | None) -> None:
