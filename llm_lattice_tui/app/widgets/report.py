@@ -4,7 +4,6 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, ClassVar
 
-from rich.console import Group
 from textual.binding import Binding, BindingType
 from textual.content import Content
 from textual.widgets import Static
@@ -69,12 +68,10 @@ paper's printed recipe, and *the policy's* come from the model's odds, with no s
 """
 
     def show(self, listing: "Listing") -> None:
-        from llm_lattice_tui.report.render.terminal import table
+        from llm_lattice_tui.report.render.terminal import grid_of
 
         self.border_title = Content(printable(listing.title))
-        # Without the title above it, which the frame has.
-        whole = table(listing)
-        self.query_one(Static).update(whole.renderables[-1] if isinstance(whole, Group) else whole)
+        self.query_one(Static).update(grid_of(listing))
 
 
 class ConclusionPane(TextPane):
