@@ -29,7 +29,7 @@ class Address(NamedTuple):
     hosts: tuple[str, ...]
 
 
-class Texts(NamedTuple):
+class RowTexts(NamedTuple):
     """What a row has to say. A large screen sets the details beside the answer."""
 
     answer: RenderableType
@@ -67,9 +67,9 @@ class Row:
         """Return the preset for the Live screen."""
         raise NotImplementedError
 
-    def texts(self) -> Texts:
+    def texts(self) -> RowTexts:
         """Return the outcome, or else how the work stands."""
-        return Texts(self._status())
+        return RowTexts(self._status())
 
     @property
     def outcome(self) -> object:
@@ -153,14 +153,14 @@ class ProbeRow(Row):
         verdict = verdicts.pop() if len(verdicts) == 1 else "mixed"
         return verdict, VERDICT_STYLES.get(verdict, "")
 
-    def texts(self) -> Texts:
+    def texts(self) -> RowTexts:
         from llm_lattice_tui.crowd.probing.report import replies
         from llm_lattice_tui.report.render.terminal import paragraph, table, warnings
 
         shown = self.probed.source.preset if self.probed else self.target.preset
         prompt = Text(printable(shown.prompt.template.replace("\n", " ⏎ ")), "italic")
         if self.status or not (self.probed and (chapter := self.chapter)):
-            return Texts(self._status(), prompt)
+            return RowTexts(self._status(), prompt)
         heard = replies(self.probed)
         answer = Group(
             *(Text(printable(each), "" if n else "bold") for n, each in enumerate(chapter.answer)),
@@ -172,7 +172,7 @@ class ProbeRow(Row):
         )
         origin = Text(printable(f"{chapter.origin}. {chapter.reason}"), "dim")
         others = [each for each in chapter.listings if each != heard]
-        return Texts(answer, Group(prompt, origin, *map(table, others)))
+        return RowTexts(answer, Group(prompt, origin, *map(table, others)))
 
 
 class Tune(NamedTuple):
@@ -226,7 +226,7 @@ class TuneRow(Row):
             return "cut short", "$error"
         return self.found.verdict, VERDICT_STYLES.get(self.found.verdict, "")
 
-    def texts(self) -> Texts:
+    def texts(self) -> RowTexts:
         from llm_lattice_tui.report.render.terminal import paragraph, table, warnings
 
         if self.status or not self.found:
@@ -241,7 +241,7 @@ class TuneRow(Row):
             warnings(chapter.caveats),
         )
         origin = Text(printable(chapter.origin), "dim")
-        return Texts(answer, Group(origin, *map(table, chapter.listings)))
+        return RowTexts(answer, Group(origin, *map(table, chapter.listings)))
 
 
 @dataclass(eq=False, kw_only=True)
@@ -267,9 +267,9 @@ class PullRow(Row):
         left = f", {duration(seconds)} left" if (seconds := progress.seconds_left()) else ""
         return f"{_share(progress, BAR)}  {size}{left}\n{super()._doing(progress)}"
 
-    def texts(self) -> Texts:
+    def texts(self) -> RowTexts:
         advice = "Press u to change the name, or to try again." if self.trouble else ""
-        return Texts(Group(self._status(), advice))
+        return RowTexts(Group(self._status(), advice))
 
 
 def _share(progress: Progress, width: int) -> str:

@@ -112,7 +112,7 @@ def _cell(value: object) -> str:
     return "" if value is None else " ".join(str(value).split())
 
 
-class Reading(NamedTuple):
+class FileReading(NamedTuple):
     """A file that was read in one way."""
 
     way: str
@@ -121,7 +121,7 @@ class Reading(NamedTuple):
     fits: Fits | None = None
 
 
-def read_as(path: Path, way: str, texts: Texts, progress: Progress) -> Reading:
+def read_as(path: Path, way: str, texts: Texts, progress: Progress) -> FileReading:
     """Return the file as it is read in this way with these fields, or raise InputError."""
     settings = settings_of(reading_fields(way), texts)
     if way != LOG:
@@ -130,7 +130,7 @@ def read_as(path: Path, way: str, texts: Texts, progress: Progress) -> Reading:
         # The agent has no bearing on how a file is read.
         new = {"name": way, "agent": {"model": "any"}, **FORMS[way].new}
         preset = build_preset(new, {file.field.key: str(path), **settings}, path.name)
-        return Reading(way, file.read(path, preset))
+        return FileReading(way, file.read(path, preset))
     typed = assignments("columns", texts.get("columns", ""))
     pairs = (split_assignment(each, "--column") for each in typed)
     columns = {ours: theirs.strip("\"'") for ours, theirs in pairs}
@@ -145,7 +145,7 @@ def read_as(path: Path, way: str, texts: Texts, progress: Progress) -> Reading:
     understood = fits.fits[0].first_rows() or as_saved(path)._replace(
         sentences=f"Read as a {what}."
     )
-    return Reading(way, understood, fits)
+    return FileReading(way, understood, fits)
 
 
 @dataclass(frozen=True)
@@ -153,12 +153,12 @@ class DataFile:
     """A file, and what came of reading it in each way with nothing said about it."""
 
     path: Path
-    outcomes: dict[str, Reading | InputError]
+    outcomes: dict[str, FileReading | InputError]
 
     @classmethod
     def of(cls, path: Path, progress: Progress) -> "DataFile":
         """Try every way. Raise InputError if one fault, such as a damaged file, stops them all."""
-        outcomes: dict[str, Reading | InputError] = {}
+        outcomes: dict[str, FileReading | InputError] = {}
         for way in [LOG] if path.is_dir() else ways_to_read():
             try:
                 outcomes[way] = read_as(path, way, {}, progress)
@@ -173,7 +173,7 @@ class DataFile:
     def _reads_or_asks(self, way: str) -> bool:
         """Return whether a way reads the file, or would with one of the values that it offers."""
         outcome = self.outcomes[way]
-        if isinstance(outcome, Reading):
+        if isinstance(outcome, FileReading):
             return True
         return any(offered(field, str(outcome)) for field in reading_fields(way))
 
@@ -195,14 +195,14 @@ class DataFile:
         return fitting + [way for way in ways if way not in fitting and self._has_columns_for(way)]
 
     @property
-    def certain(self) -> Reading | None:
+    def certain(self) -> FileReading | None:
         """The reading of the file, if there can be no other."""
         first, *others = self.likely or [""]
         outcome = self.outcomes.get(first)
-        if not isinstance(outcome, Reading):
+        if not isinstance(outcome, FileReading):
             return None
         if first == LOG:
-            others = [way for way in others if isinstance(self.outcomes[way], Reading)]
+            others = [way for way in others if isinstance(self.outcomes[way], FileReading)]
         return None if others else outcome
 
     def doubt(self) -> str:

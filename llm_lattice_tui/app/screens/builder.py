@@ -101,7 +101,7 @@ class Builder(FormDialog[None, Outlook]):
             file, path = FORMS[self.texts["kind"]].file, self.file(self.texts)
             if file and path and message.startswith(str(path)) and key == self._last_changed:
                 return key if key in [field.key for field in file.reading] else file.field.key
-        return key if key in self.lines else "preset"
+        return key
 
     def worded(self, error: LatticeError, key: str) -> str:
         # Where the viewer typed a key, the message keeps calling it so.

@@ -14,11 +14,11 @@ from llm_lattice_tui.app.shared import in_background
 from llm_lattice_tui.app.widgets.form import first_rows
 from llm_lattice_tui.app.widgets.pane import TextPane
 from llm_lattice_tui.base.progress import Progress
-from llm_lattice_tui.errors import InputError, LatticeError
+from llm_lattice_tui.errors import InputError
 from llm_lattice_tui.jobs.fields import FieldError, Texts, named_in
 from llm_lattice_tui.jobs.inputs import (
     DataFile,
-    Reading,
+    FileReading,
     as_saved,
     read_as,
     reading_fields,
@@ -32,11 +32,11 @@ WAY = "way"
 class Settled(NamedTuple):
     """A file's reading, and the texts of the fields that led to it."""
 
-    reading: Reading
+    reading: FileReading
     texts: Texts
 
 
-class DataFileScreen(FormDialog[Settled, Reading]):
+class DataFileScreen(FormDialog[Settled, FileReading]):
     def __init__(self, file: DataFile) -> None:
         self._file, self._progress = file, Progress()
         self._ways = {what: way for way, what in ways_to_read().items()}
@@ -67,26 +67,22 @@ class DataFileScreen(FormDialog[Settled, Reading]):
     def file(self, texts: Texts) -> Path:
         return self._file.path
 
-    def check(self, texts: Texts) -> Reading:
+    def check(self, texts: Texts) -> FileReading:
         if not (way := self._ways.get(texts[WAY])):
             raise FieldError(WAY, f"{self._file.doubt()} Press space to choose.".strip())
         return read_as(self._file.path, way, texts, self._progress)
 
-    def blame(self, error: LatticeError) -> str:
-        key = super().blame(error)
-        return key if key in self.lines else WAY
-
-    def show(self, outcome: Reading | None) -> None:
+    def show(self, outcome: FileReading | None) -> None:
         self._show_rows(outcome)
 
     @work(exclusive=True, group="rows")
-    async def _show_rows(self, outcome: Reading | None) -> None:
+    async def _show_rows(self, outcome: FileReading | None) -> None:
         path, pane = self._file.path, self.query_one("#rows")
         understood = outcome.understood if outcome else await in_background(lambda: as_saved(path))
         title = "as they stand in the file" if understood.is_raw else "as they are understood"
         pane.border_title = Content(f"The first rows, {title}")
         pane.query_one(Static).update(first_rows(understood))
 
-    async def accept(self, outcome: Reading, seen: Reading | None) -> None:
+    async def accept(self, outcome: FileReading, seen: FileReading | None) -> None:
         keys = [field.key for field in reading_fields(outcome.way)]
         self.dismiss(Settled(outcome, {key: self.texts.get(key, "") for key in keys}))

@@ -19,7 +19,7 @@ MOST_READINGS = 1200
 GAP_SECONDS = 10.0
 
 
-class Reading(NamedTuple):
+class TimedReading(NamedTuple):
     time: float
     # Readings with the same number follow each other without a gap.
     stretch: int
@@ -31,7 +31,7 @@ class History:
     """The latest readings of a few numbered quantities."""
 
     def __init__(self) -> None:
-        self._readings: deque[Reading] = deque(maxlen=MOST_READINGS)
+        self._readings: deque[TimedReading] = deque(maxlen=MOST_READINGS)
 
     def note(self, values: Mapping[int, float]) -> None:
         now, readings, stretch = monotonic(), self._readings, 0
@@ -39,7 +39,7 @@ class History:
             last = readings[-1]
             is_gap = now - last.time > GAP_SECONDS or values.keys() != last.values.keys()
             stretch = last.stretch + is_gap
-        readings.append(Reading(now, stretch, values))
+        readings.append(TimedReading(now, stretch, values))
         while now - readings[0].time > 60 * SPANS_IN_MINUTES[-1]:
             readings.popleft()
 
