@@ -23,7 +23,8 @@ class CrowdPanes(Widget):
     KEYS: ClassVar[Sequence[Binding]] = ()
     # The keys that open the line of hints, with a word for each.
     FIRST_HINTS: ClassVar[Mapping[str, str]] = {}
-    session: Any
+    # It has none until `open`, which comes some time after it is mounted.
+    session: Any = None
 
     @dataclass
     class Changed(Message):

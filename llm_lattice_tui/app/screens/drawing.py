@@ -51,6 +51,11 @@ class DrawingScreen(MainScreen):
             self._panes[kind] = VIEWS[kind].panes()
         return self._panes[kind]
 
+    @property
+    def panes_are_open(self) -> bool:
+        """Whether the panes are mounted and have been given the session."""
+        return self.panes.is_mounted and self.panes.session is self.session
+
     def body(self) -> ComposeResult:
         yield self.panes
         yield LessonPane()
@@ -93,7 +98,7 @@ class DrawingScreen(MainScreen):
         self.set_class(self._status.show(session.status()), "-waiting")
         if doing or self._status.status.doing:
             self._show_controls()  # trouble, and the calls of a trial, bring no new version
-        if version == (self._read if readings else self._drawn) or not self.panes.is_mounted:
+        if version == (self._read if readings else self._drawn) or not self.panes_are_open:
             return
         if self._drawn >= 0 and not self.shared.link.ready:
             # A key is answered at once, and the rest follows when the link is free.

@@ -109,7 +109,7 @@ move there with tab, or click it. For numbers to publish, queue a study.
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         if action == "panes":
-            return self.panes.is_mounted and self.session.offers(str(parameters[0]).split("(")[0])
+            return self.panes_are_open and self.session.offers(str(parameters[0]).split("(")[0])
         if action == "turn":
             action = str(parameters[0])
         if action == "model" and self._set_aside:

@@ -4,15 +4,19 @@ import string
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 from llm_lattice_tui.base import seeds
+from llm_lattice_tui.kinds.committee.free import FreeForm
 
 LETTERS = string.ascii_uppercase
+# The third choice of a pair of responses, in a file whose labels have ties.
+TIE = "tie"
 
 
 @dataclass(frozen=True)
 class Item:
-    """One multiple-choice question."""
+    """One question: with choices, with a pair of responses to judge, or with a free answer."""
 
     # Counts the questions of the file from 1. A repeat is left out, and leaves a gap.
     number: int
@@ -20,6 +24,7 @@ class Item:
     where: str
     text: str
     # Two to 26 of them, without their letters, in the order in which the model sees them.
+    # A question with a free answer has none.
     choices: tuple[str, ...]
     # The index of the right choice, or None in a file without answers.
     answer: int | None
@@ -29,6 +34,16 @@ class Item:
     context: tuple[tuple[str, str], ...] = ()
     # Whether replies are read as 0.2 read them, so that its recordings replay the same way.
     is_of_version_0_2: bool = False
+    # How a free answer is compared, and the right one as `read_free` spells it.
+    form: FreeForm | None = None
+    gold: str | None = None
+    # Whether the first two choices are responses to `text`, of which the better is asked for.
+    is_pair: bool = False
+
+    @property
+    def is_labelled(self) -> bool:
+        """Whether the file gives its right answer."""
+        return self.answer is not None or self.gold is not None
 
     @property
     def whole(self) -> str:
@@ -62,11 +77,15 @@ class Questions:
     dealt: bool = False
     # Every row as version 0.2 asked it: repeats too, in the file's order, and without context.
     rows: list[Item] = field(default_factory=list, repr=False)
+    # The keys of [committee] under which such a file without its answers is asked the same way.
+    reading: dict[str, Any] = field(default_factory=dict)
 
     @property
     def fingerprint(self) -> str:
         """A hash that tells files apart by their content, however they were saved."""
-        return seeds.digest([(i.whole, i.choices, i.answer, dict(i.extra)) for i in self.items])
+        return seeds.digest(
+            [(i.whole, i.choices, i.gold or i.answer, dict(i.extra)) for i in self.items]
+        )
 
     def sample(self, limit: int | None, seed: int) -> list[Item]:
         """Return `limit` questions in the file's order. A larger limit keeps those of a smaller."""

@@ -16,7 +16,7 @@ MAX_COMMITTEE, MAX_ROUNDS = 100, 20
 # Enough for a few sentences of reasons.
 REASONS_TOKENS = 200
 
-Size = Annotated[int, Field(ge=2, le=MAX_COMMITTEE)]
+Size = Annotated[int, Field(ge=1, le=MAX_COMMITTEE)]
 
 
 def _prompts(peers: str, ask: str) -> dict[str, str]:
@@ -58,6 +58,7 @@ class CommitteeSettings(KindSettings):
     SHAPING = (
         "committee.columns",
         "committee.answers",
+        "committee.choices",
         "prompt.alone",
         "prompt.template",
         "prompt.reflect",
@@ -69,7 +70,9 @@ class CommitteeSettings(KindSettings):
     # The file's name for each of our columns.
     columns: dict[str, str] = {}
     # How the file writes an answer, where that cannot be told.
-    answers: Literal["auto", "letter", "text", "from-0", "from-1"] = "auto"
+    answers: Literal["auto", "letter", "text", "from-0", "from-1", "number", "free"] = "auto"
+    # The classes of a file that neither lists them nor has answers, or a tie beside its pairs.
+    choices: list[Name] = []
     limit: int | None = Field(None, ge=1)
     sizes: Annotated[
         list[Size], Field(min_length=1), BeforeValidator(as_list), AfterValidator(ascending)
@@ -77,6 +80,10 @@ class CommitteeSettings(KindSettings):
     rounds: int = Field(2, ge=0, le=MAX_ROUNDS)
     shape: Literal["all", "ring", "star"] = "all"
     exchange: Literal["answers", "reasons"] = "answers"
+    # The share of agents who always give the likeliest wrong answer.
+    stubborn: float = Field(0.0, ge=0, lt=1)
+    # The least share of the votes at which a decision is trusted. Without it, all must agree.
+    accept: float | None = Field(None, ge=0, le=1)
 
     def answers_to_expect(self, preset: "Preset") -> Sequence[str]:
         # A committee's own calls bring a reader for their question's choices.
@@ -107,6 +114,11 @@ class CommitteeSettings(KindSettings):
 
     def check(self, preset: "Preset") -> None:
         members, prompt = preset.members(), preset.prompt
+        if self.rounds and self.sizes[0] == 1:
+            raise ValueError(
+                "committee.sizes has 1, but one agent has nobody to discuss with; take 2 or more, "
+                "or set committee.rounds = 0"
+            )
         for key in ("alone", "template", "reflect"):
             if "{question}" not in getattr(prompt, key):
                 raise ValueError(f"prompt.{key} lacks {{question}}; put it first")
