@@ -20,6 +20,8 @@ SHARED_FIGURES = (
     "error_correlation",
     "effective_size",
     "recall",
+    "kappa",
+    "early_stop",
 )
 COMMITTEE_FIGURES = (
     *SHARED_FIGURES,
@@ -34,6 +36,8 @@ COMMITTEE_FIGURES = (
     "gives_in",
     "changes_alone",
     "is_corrected",
+    "order_flips",
+    "flipped",
     "J",
     "inertia",
 )
