@@ -16,7 +16,9 @@ def fit(
     files: Annotated[
         list[Path],
         Argument(
-            metavar="FILE...", help="Logs in CSV, TSV, JSON (Lines) or Parquet, or folders of them."
+            metavar="FILE...",
+            help="Logs in CSV, TSV, JSON (Lines) or Parquet, those of Inspect AI and "
+            "lm-evaluation-harness, or folders of them.",
         ),
     ],
     flip: Annotated[

@@ -19,12 +19,15 @@ from llm_lattice_tui.tables.delimited import tidy
 from llm_lattice_tui.tables.sheets import OtherTable, read_sheet
 
 # The files of a folder that are read.
-SUFFIXES = (".csv", ".tsv", ".txt", ".json", ".jsonl", ".ndjson", ".parquet", ".xlsx")
+SUFFIXES = (".csv", ".tsv", ".txt", ".json", ".jsonl", ".ndjson", ".parquet", ".xlsx", ".eval")
 MAX_FILES = 20_000
 
 
 def _read(path: Path, kinds: Sequence[LogFiles]) -> str:
     """Give a file to the first kind that takes it, and return any remark on its encoding."""
+    if taker := next((kind for kind in kinds if kind.take_file(path)), None):
+        taker.paths.append(path)
+        return ""
     mapped = map(tidy, kinds[0].options.columns.values())
     sheet = read_sheet(
         path,
@@ -94,6 +97,7 @@ def fit_logs(
     _require_one_kind(kinds, may_mix=bool(in_trees))
     in_order = sorted(kinds, key=lambda kind: kind.PLACE)
     fits = [each for kind in in_order for each in kind.fits(in_trees, progress)]
+    left_out[:0] = [each for kind in kinds for each in kind.left_out]
     left_out.sort(key=lambda each: not each.bad)
     if not (fits or left_out):
         raise InputError(f"{names[0]}: there are no rows to fit")

@@ -37,6 +37,7 @@ _LOG_COLUMNS = {
     "agent": "The column that says who answered.",
     "answer": "The column with what was answered.",
     "round": "The column with the round of the discussion.",
+    "score": "The score of an evaluation tool that says which replies are right.",
     "after": "The column with an agent's spin after its update.",
     "n": "The column with the number of updates in a row's bin.",
     "size": "The column with the size of the crowd.",

@@ -90,6 +90,8 @@ class LogFiles(ABC):
     def __init__(self, options: FitOptions) -> None:
         self.options = options
         self.paths: list[Path] = []
+        # The files that were taken, and then could not be fitted.
+        self.left_out: list[LeftOut] = []
 
     @staticmethod
     def in_study(folder: Folder) -> list[Path]:
@@ -98,6 +100,10 @@ class LogFiles(ABC):
 
     def needs_every_column(self, names: list[str]) -> bool:
         """Return whether a table with these columns is of this kind, and must be read whole."""
+        return False
+
+    def take_file(self, path: Path) -> bool:
+        """Read a file that is no table if it is of this kind, and return whether it is."""
         return False
 
     @abstractmethod

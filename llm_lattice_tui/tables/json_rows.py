@@ -48,7 +48,7 @@ def entries(path: Path, data: bytes, *, verbatim: bool) -> Objects:
 
     With `verbatim`, each also gets the texts that stand beside the list, such as a passage.
     """
-    document = _parsed(path, data)
+    document = parsed(path, data)
     shared: dict[str, Any] = {}
     if isinstance(document, dict):
         document = _rows(path, document, shared) or [document]
@@ -95,7 +95,8 @@ def _texts(table: dict[str, Any]) -> dict[str, Any]:
     }
 
 
-def _parsed(path: Path, data: bytes) -> Any:
+def parsed(path: Path, data: bytes) -> Any:
+    """Return one JSON document, or name the place of its fault."""
     if len(data) > MAX_DOCUMENT:
         raise InputError(
             f"{path}: larger than the limit of {MAX_DOCUMENT // MIB} MiB for one JSON document; "

@@ -59,6 +59,10 @@ class Sheet:
         """The headings, tidied."""
         return [tidy(heading) for heading in self.headings]
 
+    def place(self, row: int) -> str:
+        """Return where a row stands, as in "line 3"."""
+        return f"{self.unit} {row}"
+
     def error(self, row: int | None, cause: str) -> InputError:
         return refusal(self.path, cause, row, self.unit)
 

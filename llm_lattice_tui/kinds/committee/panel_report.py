@@ -14,6 +14,7 @@ from llm_lattice_tui.kinds.committee.scoring.answer import (
     missed_classes,
     price_of_shared_mistakes,
 )
+from llm_lattice_tui.kinds.committee.scoring.margins import margins_listing
 from llm_lattice_tui.kinds.committee.scoring.panel import Panel
 from llm_lattice_tui.report.document import NONE, Chapter, Listing
 from llm_lattice_tui.report.plot import Axis, Curve, Gallery, Plot, floats, split
@@ -21,9 +22,14 @@ from llm_lattice_tui.stats.shares import Bounded, verdict_of
 
 # With more agents than this, the axis gives their ranks and not their names.
 NAMED_AGENTS = 12
+# With so few answers to choose among, as a judge has, much agreement is chance.
+JUDGES_CHOICES = 3
+# Stopping early is mentioned if it saves this share of the calls.
+WORTH_SAVING = 0.05
 
 PANEL_PLOTS = Gallery[Panel]()
 RANGES = "In brackets: the 95% interval, for other questions of the same kind."
+KAPPA = "Kappa is the agreement with the labels beyond chance: 0 is none, and 1 is perfect."
 PICKED = (
     "The best agent is picked on some questions and scored on the rest, so that luck does not "
     "flatter it. Among near equals, that can put it below every agent in the table."
@@ -45,7 +51,7 @@ def agents(panel: Panel) -> Plot:
     if len(ranked) <= NAMED_AGENTS:
         names = {float(rank): shortened(each.name, 20) for rank, each in enumerate(ranked, start=1)}
         x = Axis("agent", limits=x.limits, ticks=names)
-    y = Axis("accuracy", marks={"their vote": panel.last.vote.value})
+    y = Axis("accuracy", marks={"their vote": panel.last.vote.value} if panel.has_vote else {})
     return Plot([curve], x, y, "Agents and their vote")
 
 
@@ -67,6 +73,22 @@ def rounds(panel: Panel) -> Plot:
     return Plot(curves, Axis("round", ticks=ticks), y, "Round by round")
 
 
+@PANEL_PLOTS.plot(
+    "margins",
+    "By the margin of the vote",
+    "How many decisions have at least a given share of the votes, and how often those are right.",
+)
+def margins(panel: Panel) -> Plot:
+    shown = panel.by_margin if len(panel.by_margin) > 1 else []
+    accepts = floats([each.accept for each in shown])
+    curves = [
+        Curve(label, accepts, *split([getattr(each, name) for each in shown]), style="path")
+        for name, label in {"accuracy": "then right", "answered": "trusted"}.items()
+    ]
+    y = Axis("share of the decisions", limits=(0, 1.02))
+    return Plot(curves, Axis("least share of the votes"), y, "By the margin of the vote")
+
+
 METHOD = [
     "The vote is the commonest answer, and a tie counts as its share of a win.",
     "A vote log gives no coupling J̃: hard questions mislead agents alike, which would pass for "
@@ -77,9 +99,23 @@ METHOD = [
 def chapter_of_votes(fit: FittedVotes) -> Chapter:
     panel = fit.panel
     about = ["vote log", counted(panel.questions, "question"), counted(len(panel.agents), "agent")]
-    subject, tables = "the vote", [_agents(panel)]
+    subject, tables = panel.subject, [_agents(panel)]
+    if fit.replies:
+        tables.append(_replies(fit))
+    if not panel.has_vote:
+        return Chapter(
+            fit.name,
+            " · ".join(about),
+            fit.caveats,
+            _said(_alone(panel), against_constant(panel.constant, subject, panel.last.vote)),
+            tables[1:],
+            plots=partial(PANEL_PLOTS.draw, panel),
+            summary=tables[0],
+            notes=_said(_reading(fit)),
+        )
+    if len(panel.by_margin) > 1:
+        tables.insert(1, margins_listing(panel.by_margin))
     if discussed := len(panel.rounds) > 1:
-        subject = "the last round's vote"
         about.append(counted(len(panel.rounds), "round"))
         tables.insert(0, _rounds(panel))
     if panel.recall:
@@ -93,6 +129,11 @@ def chapter_of_votes(fit: FittedVotes) -> Chapter:
     ]
     more_questions = advice_on_questions(panel.questions_needed or 0, panel.questions)
     advice = _said(more_questions, _subset(panel))
+    notes = [missed_classes(panel.recall, subject), *advice[:1]]
+    details = [*advice[1:], _kappa(panel), _correlation(panel), PICKED if _best(panel) else ""]
+    if _are_judges(panel):
+        notes = [notes[0], _beyond_chance(panel), _subset(panel), more_questions]
+        details = details[len(advice[1:]) :]
     # A full report shows the summary whole, so it is not among the listings again.
     return Chapter(
         fit.name,
@@ -102,13 +143,70 @@ def chapter_of_votes(fit: FittedVotes) -> Chapter:
         tables[1:],
         plots=partial(PANEL_PLOTS.draw, panel),
         summary=tables[0],
-        notes=_said(missed_classes(panel.recall, subject), *advice[:1]),
-        details=_said(*advice[1:], _correlation(panel), PICKED if _best(panel) else "", *METHOD),
+        notes=_said(*notes, _early_stop(panel), _reading(fit)),
+        details=_said(*details, *METHOD),
     )
 
 
 def _said(*sentences: str) -> list[str]:
     return [sentence for sentence in sentences if sentence]
+
+
+def _alone(panel: Panel) -> str:
+    (agent,) = panel.agents
+    return (
+        f"One agent makes no vote: {_name(agent.name)} is right on {_share(agent.accuracy)} of "
+        "the questions. A vote needs more: name the other agents' files too or, if each has a "
+        "column, add --column agents=A,B,C."
+    )
+
+
+def _are_judges(panel: Panel) -> bool:
+    return bool(panel.kappa) and (panel.choices or 0) <= JUDGES_CHOICES
+
+
+def _beyond_chance(panel: Panel) -> str:
+    """Return which judges agree with the labels beyond chance, and which do not."""
+    kappas = {each.name: each.kappa for each in panel.agents if each.kappa}
+    against = [name for name, own in kappas.items() if own.high < 0]
+    unclear = [name for name, own in kappas.items() if own.low <= 0 <= own.high]
+    clear = len(kappas) - len(against) - len(unclear)
+    sentences = [f"Agreement with the labels is beyond chance for {clear} of {len(panel.agents)}."]
+    for names, finding in ((against, "It is below chance"), (unclear, "It may be mere chance")):
+        if names:
+            sentences.append(f"{finding} for {shortened(listed(map(_name, names)), 200)}.")
+    return " ".join(sentences)
+
+
+def _kappa(panel: Panel) -> str:
+    if not panel.kappa:
+        return ""
+    return f"Cohen's kappa of {panel.subject} is {_bounded(panel.kappa)}, where 0 is chance."
+
+
+def _early_stop(panel: Panel) -> str:
+    stop = panel.early_stop
+    if not stop or stop.calls > (1 - WORTH_SAVING) * stop.full_calls:
+        return ""
+    return (
+        f"A vote that stops once its leader is clear takes {stop.calls:.1f} calls instead of "
+        f"{stop.full_calls:.3g}, and is right on {stop.accuracy.value:.1%}."
+    )
+
+
+def _reading(fit: FittedVotes) -> str:
+    """Return how the commonest whole reply was read."""
+    if not (fit.replies and (first := fit.replies[0]).answer):
+        return ""
+    return f"Whole replies were read, such as {quoted(first.ending)} as {quoted(first.answer, 30)}."
+
+
+def _replies(fit: FittedVotes) -> Listing:
+    rows = [
+        [quoted(each.ending), shortened(each.answer or "unusable", 30), f"{each.times:,}"]
+        for each in fit.replies
+    ]
+    return Listing("How the commonest replies were read", ["reply", "read as", "times"], rows)
 
 
 def _vote(panel: Panel, subject: str) -> str:
@@ -224,17 +322,17 @@ def _agents(panel: Panel) -> Listing:
         {
             "agent": shortened(each.name, 50),
             "right": _share(each.accuracy),
+            "kappa": _bounded(each.kappa) if each.kappa and _are_judges(panel) else NONE,
             "asked": f"{each.questions:,}",
             "no vote": f"{each.silent:,}" if each.silent else NONE,
         }
         for each in sorted(panel.agents, key=lambda each: (-each.accuracy.value, each.name))
     ]
     constant = f"always {quoted(panel.constant.answer, 30)}"
-    rows.append(
-        {"agent": constant, "right": _share(panel.constant.accuracy), "asked": "", "no vote": ""}
-    )
+    rest = {"kappa": "0" if _are_judges(panel) else NONE, "asked": "", "no vote": ""}
+    rows.append({"agent": constant, "right": _share(panel.constant.accuracy), **rest})
     title = "Each agent in the first round" if len(panel.rounds) > 1 else "Each agent alone"
-    return Listing.of(title, rows, RANGES)
+    return Listing.of(title, rows, f"{RANGES}\n{KAPPA}" if _are_judges(panel) else RANGES)
 
 
 def _classes(panel: Panel) -> Listing:
@@ -266,6 +364,10 @@ def _name(name: str) -> str:
 
 def _share(share: Bounded | None) -> str:
     return f"{share.value:.1%} {_range(share)}" if share else NONE
+
+
+def _bounded(figure: Bounded) -> str:
+    return f"{figure.value:z.2f} ({figure.low:z.2f} to {figure.high:z.2f})"
 
 
 def _range(share: Bounded) -> str:

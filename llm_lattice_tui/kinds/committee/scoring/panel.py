@@ -1,6 +1,7 @@
 """What a log of agents' answers says: is their vote better than the best of them alone?"""
 
 import math
+from collections import Counter
 from dataclasses import dataclass
 from itertools import combinations
 
@@ -16,6 +17,9 @@ from llm_lattice_tui.kinds.committee.scoring.independence import (
     error_correlation,
     vote_if_independent,
 )
+from llm_lattice_tui.kinds.committee.scoring.kappa import kappa
+from llm_lattice_tui.kinds.committee.scoring.margins import Margin, by_margin
+from llm_lattice_tui.kinds.committee.scoring.stopping import stop_early
 from llm_lattice_tui.kinds.committee.scoring.votes import (
     ABSTAINS,
     BLANK,
@@ -23,6 +27,7 @@ from llm_lattice_tui.kinds.committee.scoring.votes import (
     UNASKED,
     Codes,
     Votes,
+    leaders,
     plurality,
     scores,
 )
@@ -42,6 +47,8 @@ SEARCHED = 10
 MIN_TO_SPLIT = 20
 # Half the questions choose the subset, but more than these would only take longer.
 MAX_CHOOSING = 10_000
+# Stopping early compares every pair of agents, so it takes so many such pairs at a time.
+PAIRS_AT_ONCE = 10_000_000
 
 
 @dataclass(frozen=True)
@@ -51,9 +58,25 @@ class Voter:
     # The number of questions that it was asked, and of those on which it cast no vote.
     questions: int
     silent: int
+    # Cohen's, against gold. Free answers have none.
+    kappa: Bounded | None
 
     def row(self) -> Row:
-        return {"name": self.name, **_columns(self, "accuracy"), "questions": self.questions}
+        figures = _columns(self, "accuracy", "kappa")
+        return {"name": self.name, **figures, "questions": self.questions}
+
+
+@dataclass(frozen=True)
+class EarlyStop:
+    """A vote that asks the agents in a random order, and stops once its leader is clear."""
+
+    accuracy: Bounded
+    # For a question, on average, and the same for the whole vote.
+    calls: float
+    full_calls: float
+
+    def row(self) -> Row:
+        return {**_columns(self, "accuracy"), "calls": self.calls}
 
 
 @dataclass(frozen=True)
@@ -117,35 +140,63 @@ class Panel:
     correlation: Correlation
     best_subset: Subset | None
     rounds: list[PanelRound]
+    # The number of answers that an agent chooses among, or None where answers are free.
+    choices: int | None
+    kappa: Bounded | None
+    # A discussion needs every agent, so a log of several rounds has none.
+    early_stop: EarlyStop | None
+    by_margin: list[Margin]
 
     @property
-    def verdict(self) -> Verdict:
+    def has_vote(self) -> bool:
+        """Whether there are several agents. For one alone, `last.vote` is its own accuracy."""
+        return len(self.agents) > 1
+
+    @property
+    def subject(self) -> str:
+        """Whose accuracy `last.vote` is, for a sentence."""
+        if not self.has_vote:
+            return "the agent"
+        return "the last round's vote" if len(self.rounds) > 1 else "the vote"
+
+    @property
+    def verdict(self) -> Verdict | None:
+        if not self.has_vote:
+            return None
         gain = self.gain_over_best_single
         return verdict_of(gain) if gain else "undecided"
 
     @property
     def estimates(self) -> dict[str, Bounded | None]:
         """Every estimate of the panel, by its public name."""
-        return {
+        found = {
             "single": self.last.single,
             "best_single": self.best_single,
             "vote": self.last.vote,
             "constant": self.constant.accuracy,
+            "kappa": self.kappa,
             "vote_if_independent": self.independence.vote if self.independence else None,
             "unanimous": self.last.unanimous,
             "wrong_when_unanimous": self.last.wrong_when_unanimous,
             "gain_over_best_single": self.gain_over_best_single,
             "error_correlation": self.correlation.error_correlation,
             "effective_size": self.correlation.effective_size,
+            "early_stop": self.early_stop.accuracy if self.early_stop else None,
         }
+        if self.has_vote:
+            return found
+        return dict.fromkeys(found) | {name: found[name] for name in ("single", "constant")}
 
     def row(self) -> Row:
         """Return the panel as JSON data."""
+        plain = {name: each for name, each in self.estimates.items() if name != "early_stop"}
         return {
             "questions": self.questions,
             "agents": [each.row() for each in self.agents],
-            **all_columns(self.estimates),
+            **all_columns(plain),
             "recall": {name: found.value for name, found in self.recall.items()},
+            "early_stop": self.early_stop.row() if self.early_stop else None,
+            "by_margin": [each.row() for each in self.by_margin],
             "verdict": self.verdict,
             "questions_needed": self.questions_needed,
             "best_subset": self.best_subset.row() if self.best_subset else None,
@@ -168,12 +219,13 @@ def assess(votes: Votes, *, with_subset: bool = True) -> Panel:
     ]
     picked = crosswise(alone)
     gain = gain_over_best(wins[-1], alone, picked)
-    undecided = gain and verdict_of(gain) == "undecided"
+    has_vote = len(votes.agents) > 1
+    undecided = has_vote and gain and verdict_of(gain) == "undecided"
     put_to_all = ((first != UNASKED) & (last != UNASKED)).all(axis=1)
     return Panel(
         questions=len(first),
         put_to_all=int(put_to_all.sum()),
-        agents=[_agent(name, first[:, at]) for at, name in enumerate(votes.agents)],
+        agents=[_agent(votes, at) for at in range(len(votes.agents))],
         size=int((last != UNASKED).sum(axis=1).max()),
         abstains=bool((last == ABSTAINS).any()),
         compared=len(_known(picked)),
@@ -182,17 +234,51 @@ def assess(votes: Votes, *, with_subset: bool = True) -> Panel:
         questions_needed=_questions_needed(wins[-1], alone) if undecided else None,
         last=rounds[-1],
         constant=constant_of(votes.golds, wins[-1], votes.decisions()),
-        recall=recall_of(votes.golds, wins[-1]) if votes.choices else {},
+        recall=recall_of(votes.golds, wins[-1]) if votes.choices and has_vote else {},
         independence=_if_independent(last, votes.choices, wins[-1]),
         correlation=error_correlation(scores(last[put_to_all])),
-        best_subset=_best_subset(first[put_to_all], votes.agents) if with_subset else None,
-        rounds=rounds if votes.rounds else [],
+        best_subset=_best_subset(first[put_to_all], votes.agents)
+        if with_subset and has_vote
+        else None,
+        rounds=rounds if votes.rounds and has_vote else [],
+        choices=votes.choices,
+        kappa=_kappa(votes, last),
+        early_stop=_early_stop(last) if has_vote and len(rounds) == 1 else None,
+        by_margin=by_margin(last) if has_vote else [],
     )
 
 
-def _agent(name: str, answers: Codes) -> Voter:
+def _agent(votes: Votes, at: int) -> Voter:
+    answers = votes.answers[0, :, at]
     asked, silent = int((answers != UNASKED).sum()), int(np.isin(answers, (BLANK, ABSTAINS)).sum())
-    return Voter(name, _mean(scores(answers)), asked, silent)
+    agreement = _kappa(votes, answers[:, None])
+    return Voter(votes.agents[at], _mean(scores(answers)), asked, silent, agreement)
+
+
+def _kappa(votes: Votes, answers: Codes) -> Bounded | None:
+    """Return the kappa of a vote by [question, agent], in which tied answers share a question."""
+    if not votes.choices:
+        return None
+    leader, tied = leaders(answers)
+    asked = (answers != UNASKED).any(axis=1)
+    numbers = np.flatnonzero(asked & (tied < 2)).tolist()
+    codes = np.where(tied == 1, leader, BLANK)[numbers].tolist()
+    for number in np.flatnonzero(tied > 1).tolist():
+        counts = Counter(code for code in answers[number].tolist() if code >= RIGHT)
+        codes += [code for code, _ in counts.most_common(tied[number])]
+        numbers += [number] * tied[number]
+    golds = [votes.golds[number] for number in numbers]
+    wrong = {BLANK: None, **dict(enumerate(votes.wrong, start=RIGHT + 1))}
+    given = [wrong.get(code, gold) for code, gold in zip(codes, golds, strict=True)]
+    return kappa(golds, given, np.array(numbers))
+
+
+def _early_stop(answers: Codes) -> EarlyStop:
+    step = max(1, PAIRS_AT_ONCE // answers.shape[1] ** 2)
+    blocks = [stop_early(answers[at : at + step], at) for at in range(0, len(answers), step)]
+    wins, calls = map(np.concatenate, zip(*blocks, strict=True))
+    full_calls = (answers != UNASKED).sum() / len(_known(calls))
+    return EarlyStop(_mean(wins), float(_known(calls).mean()), float(full_calls))
 
 
 def _round(number: int, answers: Codes, wins: Floats, first_wins: Floats | None) -> PanelRound:

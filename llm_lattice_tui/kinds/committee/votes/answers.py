@@ -8,6 +8,8 @@ import polars as pl
 from llm_lattice_tui.tables import cells
 
 LETTER = "^[a-z]$"
+# Stands for a whole reply that gives no answer, or two.
+UNUSABLE = "(unusable reply)"
 # How programs write an empty cell. A word that is some question's gold is an answer all the same.
 EMPTY = {"", "<na>", "nan", "null", "\\n", "#n/a", "#ref!", "#value!", "#div/0!", "#name?"}
 # These may also be answers, where the answers are words.

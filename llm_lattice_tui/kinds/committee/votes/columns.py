@@ -26,8 +26,8 @@ USUAL_NAMES = {name for names in NAMES.values() for name in names}
 VOTES = ("answers", "votes", "predictions", "responses", "agents", "rounds")
 # The columns that may hold a question's text beside its id. The first that a file has is taken.
 TEXTS = ("question", "question_text", "prompt", "problem", "query", "input", "text")
-# `--column agents=a,b,c` picks the agents.
-COLUMNS = (*NAMES, "agents")
+# `--column agents=a,b,c` picks the agents, and `score` one of the scores in a tool's log.
+COLUMNS = (*NAMES, "agents", "score")
 # In a wide log these describe the question or sum up the agents, even if they look like answers.
 _NO_AGENT = re.compile(
     r"(.*[_.])?(id|idx)|(is_)?correct|((gold|label|answer|target|class)_)?index"
@@ -82,7 +82,7 @@ def is_vote_log(names: list[str], mapped: Mapping[str, str]) -> bool:
 def find_columns(sheet: Sheet, mapped: Mapping[str, str]) -> dict[str, str]:
     """Return the file's names for ours. Only a long log has `agent` and `answer`."""
     require_known(mapped, COLUMNS)
-    given = {ours: tidy(theirs) for ours, theirs in mapped.items() if ours != "agents"}
+    given = {ours: tidy(theirs) for ours, theirs in mapped.items() if ours in NAMES}
     if absent := [ours for ours, name in given.items() if name and name not in sheet.names]:
         raise _missing(sheet, f"{mapped[absent[0]]} for --column {absent[0]}")
     free = set(sheet.names) - set(given.values())

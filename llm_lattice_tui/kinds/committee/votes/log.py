@@ -8,10 +8,12 @@ import polars as pl
 from llm_lattice_tui.base.text import counted, printable, quoted, shortened
 from llm_lattice_tui.errors import InputError
 from llm_lattice_tui.kinds.committee.scoring.votes import Votes
-from llm_lattice_tui.kinds.committee.votes import agents, answers, readings
-from llm_lattice_tui.kinds.committee.votes.columns import MAX_ANSWERS, opened
+from llm_lattice_tui.kinds.committee.votes import agents, answers, own_scores, readings
+from llm_lattice_tui.kinds.committee.votes.columns import MAX_ANSWERS
+from llm_lattice_tui.kinds.committee.votes.joining import Joined
 from llm_lattice_tui.kinds.committee.votes.readings import Doubt, Reading, marked, tabulated
-from llm_lattice_tui.kinds.committee.votes.rows import Rows, read_rows
+from llm_lattice_tui.kinds.committee.votes.replies import ReadReply, commonest_replies
+from llm_lattice_tui.kinds.committee.votes.rows import Rows
 from llm_lattice_tui.stats.estimate import Caveat
 from llm_lattice_tui.tables.delimited import ROW
 from llm_lattice_tui.tables.sheets import Sheet
@@ -25,23 +27,47 @@ class VoteLog:
     # What was left out or filled in.
     caveats: list[Caveat]
     doubts: list[Doubt]
+    replies: list[ReadReply]
 
 
-def read_votes(sheet: Sheet, mapped: Mapping[str, str], reading: Reading) -> VoteLog:
+def read_votes(sheet: Sheet, rows: Rows, mapped: Mapping[str, str], reading: Reading) -> VoteLog:
     """Return the votes in a log. `mapped` gives the file's names for some of our columns."""
-    rows = read_rows(opened(sheet), mapped)
-    frame = _checked(sheet, marked(rows, reading))
+    caveats, doubts, scored, of_tool = list[Caveat](), list[Doubt](), pl.DataFrame(), False
+    if isinstance(sheet, Joined):
+        rows, of_tool = own_scores.completed(sheet, rows), any(p.task for p, _ in sheet.origins)
+        scored = own_scores.scores_of(sheet, rows, mapped.get("score"))
+        if mapped.get("score"):
+            rows = own_scores.as_scored(rows, scored)
+        else:
+            caveats += own_scores.disagreements(sheet, scored)
+    elif "score" in mapped:
+        raise sheet.error(None, "--column score is for the logs of evaluation tools")
+    try:
+        frame = _checked(sheet, marked(rows, reading))
+    except InputError as error:
+        if caveats and "score" not in mapped:
+            raise InputError(f"{error}. Or add {own_scores.advice(scored)}") from None
+        raise
     votes = tabulated(frame, rows)
-    copies = {} if "agents" in mapped else agents.copies(sheet.path, votes, rows.doubts)
-    if copies:
+    are_agents = "agents" in mapped or of_tool or len(votes.agents) == 1
+    if copies := {} if are_agents else agents.copies(sheet.path, votes, rows.doubts):
         rows = replace(rows, frame=rows.frame.filter(~pl.col("agent").is_in([*copies])))
         frame = _checked(sheet, marked(rows, reading))
         votes = tabulated(frame, rows)
-    doubts = [*readings.on_blanks(frame, rows, reading)]
+    if caveats and "score" not in mapped:
+        other = tabulated(marked(own_scores.as_scored(rows, scored), reading), rows)
+        cause = caveats[0].message.removesuffix(".")
+        doubts.append(Doubt(other, "its own scores", cause, own_scores.advice(scored)))
+    doubts += readings.on_blanks(frame, rows, reading)
     if not reading.others_vote:
-        doubts += [*readings.on_unread(sheet, frame, rows), *readings.on_strays(frame, rows)]
-    caveats = _left_out(sheet, rows, frame, copies) + _counted_as_wrong(sheet, rows, frame, reading)
-    return VoteLog(votes, caveats, doubts)
+        # A log's own score settles what an answer in another form is worth.
+        unscored = frame.join(scored, ROW, "anti", maintain_order="left") if len(scored) else frame
+        readings.require_usable(sheet, unscored)
+        doubts += [*readings.on_unread(sheet, unscored, rows), *readings.on_strays(frame, rows)]
+    caveats += _left_out(sheet, rows, frame, copies) + _counted_as_wrong(
+        sheet, rows, frame, reading
+    )
+    return VoteLog(votes, caveats, doubts, commonest_replies(frame, rows))
 
 
 def _checked(sheet: Sheet, frame: pl.DataFrame) -> pl.DataFrame:
@@ -56,11 +82,9 @@ def _checked(sheet: Sheet, frame: pl.DataFrame) -> pl.DataFrame:
             "the file is any question's gold; write both in the same way",
         )
     rounds, questions, size = frame.select(pl.n_unique("round", "question", "agent")).row(0)
-    if size < 2:
-        when = " in its first round" if rounds > 1 else ""
+    if size < 2 and rounds > 1:
         raise InputError(
-            f"{sheet.path}: a vote needs two agents, but this log has one{when}. Put all the "
-            "agents' answers in one file or, if each has a column, add --column agents=A,B,C"
+            f"{sheet.path}: a vote needs two agents, but this log has one in its first round"
         )
     for count, limit, what in (
         (size, MAX_AGENTS, "agents"),
@@ -69,7 +93,8 @@ def _checked(sheet: Sheet, frame: pl.DataFrame) -> pl.DataFrame:
     ):
         if count > limit:
             raise InputError(f"{sheet.path}: {count:,} {what}, and the limit is {limit:,}")
-    if frame.filter(pl.col("round") == pl.col("round").min())["question"].is_unique().all():
+    opening = frame.filter(pl.col("round") == pl.col("round").min())
+    if size > 1 and opening["question"].is_unique().all():
         raise InputError(
             f"{sheet.path}: no question was put to two agents, so there is no vote. Name the "
             "column that is the same for all answers to a question with --column question=THEIRS"
@@ -113,13 +138,19 @@ def _counted_as_wrong(
         advice = "--blank unasked leaves them out" if unsettled else "cast no vote"
         message = f"Empty answers ({blanks:,} of {len(frame):,}) count as wrong, and {advice}."
         caveats.append(Caveat("missing-answers", message))
+    if len(unusable := frame.filter(pl.col("answer") == answers.UNUSABLE)):
+        message = (
+            f"Unusable replies ({len(unusable):,} of {len(frame):,}) count as wrong, and cast no "
+            f"vote. They give no answer or two, as on {sheet.place(unusable[ROW][0])}."
+        )
+        caveats.append(Caveat("unusable", message))
     odd_code = "not-letters" if answers.are_letters(rows.form.golds) else "unread-answers"
     for code, column, what in (
         ("abstentions", "declined", "Abstentions"),
         (odd_code, "odd", "Answers in another form than gold's"),
     ):
         if len(found := frame.filter(column)):
-            first = f"{quoted(found['answer'][0], 20)} on {sheet.unit} {found[ROW][0]}"
+            first = f"{quoted(found['answer'][0], 20)} on {sheet.place(found[ROW][0])}"
             effect = "count as wrong" + (", and cast no vote" if found["silent"].all() else "")
             caveats.append(Caveat(code, f"{what} ({len(found):,}) {effect}, as {first}."))
     return caveats

@@ -11,6 +11,7 @@ from llm_lattice_tui.base.text import counted, quoted
 from llm_lattice_tui.errors import InputError
 from llm_lattice_tui.kinds.committee.scoring.votes import ABSTAINS, BLANK, RIGHT, UNASKED, Votes
 from llm_lattice_tui.kinds.committee.votes import agents, answers
+from llm_lattice_tui.kinds.committee.votes.answers import UNUSABLE
 from llm_lattice_tui.kinds.committee.votes.forms import MAX_CLASSES, holds_gold, recur
 from llm_lattice_tui.kinds.committee.votes.rows import Rows
 from llm_lattice_tui.tables.delimited import ROW
@@ -70,12 +71,12 @@ def marked(rows: Rows, reading: Reading) -> pl.DataFrame:
     # An agent who joins later, such as a judge, has no answer of its own to compare.
     opening = frame.filter(pl.col("round") == pl.col("round").min())
     frame = frame.filter(pl.col("agent").is_in(opening["agent"].unique().implode()))
-    words = set(frame["answer"].drop_nulls().unique()) - maybe_empty
+    words = set(frame["answer"].drop_nulls().unique()) - maybe_empty - {UNUSABLE}
     declined = ANSWER.is_in(named | answers.declining(words, form.golds))
     odd = ANSWER.is_in({word for word in words if not form.fits(word)})
     if not form.has_classes:
-        odd |= (ANSWER != GOLD) & holds_gold(ANSWER)
-    silent = declined | ANSWER.is_in(answers.choosing_nothing(words, form.golds))
+        odd |= (ANSWER != GOLD) & (ANSWER != UNUSABLE) & holds_gold(ANSWER)
+    silent = declined | ANSWER.is_in(answers.choosing_nothing(words, form.golds) | {UNUSABLE})
     return frame.with_columns(declined=declined, odd=odd & ~declined, silent=silent)
 
 
@@ -91,7 +92,7 @@ def tabulated(frame: pl.DataFrame, rows: Rows) -> Votes:
     vote = pl.when(~pl.col("silent")).then(ANSWER)
     wrong = RIGHT + vote.rank("dense").cast(pl.Int32)
     code = pl.when(ANSWER == GOLD).then(RIGHT).otherwise(wrong)
-    no_vote = pl.when(ANSWER.is_null()).then(BLANK).otherwise(ABSTAINS)
+    no_vote = pl.when(ANSWER.is_null() | (ANSWER == UNUSABLE)).then(BLANK).otherwise(ABSTAINS)
     codes = np.full((len(rounds), len(golds), len(names)), UNASKED, np.int32)
     codes[tuple(places.T)] = frame.select(code.fill_null(no_vote)).to_series().to_numpy()
     # Debates often stop once the agents agree, and then their last answers stand.
@@ -159,18 +160,33 @@ def on_unread(sheet: Sheet, frame: pl.DataFrame, rows: Rows) -> Iterator[Doubt]:
             continue
         row, answer, gold = unread.select(ROW, "answer", "gold").row(0)
         cause = (
-            f"{quoted(agent, 40)} answers {quoted(answer, 40)} on {sheet.unit} {row}, where gold "
+            f"{quoted(agent, 40)} answers {quoted(answer, 40)} on {sheet.place(row)}, where gold "
             f"is {quoted(gold, 30)}. Of its {len(own):,} answers, {len(unread):,} cannot be read"
         )
         if len(unread) >= max(FEWEST, NOTABLE * len(own)):
             others = frame.filter(pl.col("agent") != agent)["agent"].unique(maintain_order=True)
-            remedy = f"Write them as gold is, leave the agent out with {agents.option([*others])}"
+            remedy = "Write them as gold is"
+            if len(others):
+                remedy += f", leave the agent out with {agents.option([*others])}"
             raise sheet.error(None, f"{cause}. {remedy}, or add {advice}")
         suspects.append(agent)
     if suspects:
         unread_answer = pl.col("odd") & pl.col("agent").is_in(suspects)
         other = frame.with_columns(answer=pl.when(unread_answer).then(GOLD).otherwise(ANSWER))
         yield Doubt(tabulated(other, rows), "its unread answers taken as right", cause, advice)
+
+
+def require_usable(sheet: Sheet, frame: pl.DataFrame) -> None:
+    """Refuse an agent whose replies are mostly unusable, since it may answer in another form."""
+    is_unusable = ANSWER.eq_missing(UNUSABLE)
+    mostly = (is_unusable.mean() > 0.5) & (is_unusable.sum() >= FEWEST)
+    if len(found := frame.filter(is_unusable & mostly.over("agent"))):
+        row, agent, reply = found.select(ROW, "agent", "reply").row(0)
+        raise sheet.error(
+            row,
+            f"most replies of {quoted(agent, 40)} cannot be read, such as {quoted(reply, 60)}. "
+            'Write them as gold is, or add --abstain "" if all are wrong answers',
+        )
 
 
 def _is_one_more_word(own: pl.DataFrame, unread: pl.DataFrame) -> bool:

@@ -31,7 +31,7 @@ def without_repeats(sheet: Sheet, frame: pl.DataFrame, unused: Mapping[str, str]
             advice = f"If another column ({others}) tells them apart, "
             advice += "name it with --column round=THEIRS or --column question=THEIRS"
         cause = f"{quoted(agent, 40)} has answered question {quoted(question, 40)}"
-        raise sheet.error(row, f"{cause} on {sheet.unit} {first} already. {advice}")
+        raise sheet.error(row, f"{cause} on {sheet.place(first)} already. {advice}")
     if (asked := _wordings(sheet, frame, {at: tidy(unused[at]) for at in unused})) is None:
         return frame
     # One wording with two right answers is not the whole question.

@@ -11,9 +11,14 @@ import polars as pl
 
 from llm_lattice_tui.base.text import counted, listed, quoted, shortened
 from llm_lattice_tui.errors import InputError
-from llm_lattice_tui.kinds.committee.votes import answers, columns
-from llm_lattice_tui.kinds.committee.votes.agents import MIN_ROWS, judge_columns, judge_descriptions
-from llm_lattice_tui.kinds.committee.votes.forms import Form, recur
+from llm_lattice_tui.kinds.committee.votes import answers, columns, pairs
+from llm_lattice_tui.kinds.committee.votes.agents import (
+    MIN_RIGHT,
+    MIN_ROWS,
+    judge_columns,
+    judge_descriptions,
+)
+from llm_lattice_tui.kinds.committee.votes.forms import Form, from_solutions, recur
 from llm_lattice_tui.kinds.committee.votes.repeats import without_repeats
 from llm_lattice_tui.tables import cells
 from llm_lattice_tui.tables.delimited import ROW, tidy
@@ -30,7 +35,7 @@ _SHOWS_MARK = {m: rf"^\D{{0,4}}([\d.,]+[{m}]\d\d?|0[{m}]\d+)\D{{0,8}}$" for m in
 
 @dataclass(frozen=True)
 class Rows:
-    # ROW, question, round, agent, answer and gold. A blank answer is null.
+    # ROW, question, round, agent, answer, gold, and the cell as `reply`. A blank answer is null.
     frame: pl.DataFrame
     # Each right answer as the file writes it.
     labels: dict[str, str]
@@ -69,7 +74,11 @@ def read_rows(sheet: Sheet, mapped: Mapping[str, str]) -> Rows:
     agents = {at: h for at, h in agents.items() if h not in replies or _is_bare(frame, at)}
     totals = _total_rows(frame)
     frame = _keyed(sheet, frame.filter(~pl.col(ROW).is_in(totals)))
-    frame, labels, form = _spelled(sheet, frame, [*agents] if wide else ["answer"])
+    frame = frame.with_columns(from_solutions(frame["gold"]))
+    answering = [*agents] if wide else ["answer"]
+    written = _with_clear_numbers(sheet, frame, ["gold", *answering])
+    are_agents = not wide or "agents" in mapped
+    frame, labels, form = _spelled(sheet, written, answering, are_agents)
     doubts = {}
     if wide and "agents" not in mapped:
         verdicts = judge_columns(frame, _without_choices(frame, agents, form.golds), form)
@@ -85,7 +94,8 @@ def read_rows(sheet: Sheet, mapped: Mapping[str, str]) -> Rows:
     unused = [*spare.values()]
     if wide:
         frame = _lengthened(sheet, frame, agents, unused)
-    elif "agents" in mapped:
+    frame = frame.with_columns(reply=pl.concat(written[at] for at in agents or ["answer"]))
+    if not wide and "agents" in mapped:
         present = frame["agent"].unique(maintain_order=True).to_list()
         frame = frame.filter(pl.col("agent").is_in(columns.picked(sheet, present, mapped)))
     distinct = without_repeats(sheet, frame, spare)
@@ -193,18 +203,28 @@ def _round(cell: str) -> int:
 
 
 def _spelled(
-    sheet: Sheet, frame: pl.DataFrame, names: list[str]
+    sheet: Sheet, frame: pl.DataFrame, names: list[str], are_agents: bool
 ) -> tuple[pl.DataFrame, dict[str, str], Form]:
     """Return the rows with gold and the named columns in one spelling, the labels and the form."""
-    frame = _with_clear_numbers(sheet, frame, ["gold", *names])
     _require_distinct_classes(sheet, frame)
     written = frame["gold"].unique().sort(descending=True)
     labels = {gold: cells.plain(cell) for cell in written if (gold := answers.read_gold(cell))}
     units = answers.each_cell(frame["gold"], lambda cell: answers.word_and_unit(cell)[1] or None)
     frame = frame.with_columns(answers.each_cell(frame["gold"], answers.read_gold))
+    if pairs.are_sides(labels):
+        frame = frame.with_columns(pl.col("gold").replace({g: pairs.side(g) for g in labels}))
+        labels = {pairs.side(gold) or gold: labels[gold] for gold in sorted(labels)[::-1]}
     frame = _with_gold(sheet, frame)
     form = Form(frame.unique("question")["gold"].to_list())
-    return frame.with_columns(form.read(frame[name], units) for name in names), labels, form
+
+    def read(cells: pl.Series) -> pl.Series:
+        words = form.matched(form.read(cells, units, replies=True), frame["gold"])
+        # Any text may close with a number, so a column holds replies only if some are right.
+        if are_agents or (words == frame["gold"]).sum() >= MIN_RIGHT * words.count():
+            return words
+        return form.read(cells, units)
+
+    return frame.with_columns(read(frame[name]) for name in names), labels, form
 
 
 def _require_distinct_classes(sheet: Sheet, frame: pl.DataFrame) -> None:
@@ -257,9 +277,10 @@ def _with_gold(sheet: Sheet, frame: pl.DataFrame) -> pl.DataFrame:
         raise sheet.error(bad[ROW][0], cause)
     if len(bad := frame.filter(pl.col("gold") != pl.col("known"))):
         row, question, gold, known = bad.select(ROW, "question", "gold", "known").row(0)
+        first = frame.filter(pl.col("question") == question).drop_nulls("gold")[ROW][0]
         raise sheet.error(
             row,
-            f"gold is {quoted(gold, 30)}, but {quoted(known, 30)} on an earlier {sheet.unit} of "
+            f"gold is {quoted(gold, 30)}, but {quoted(known, 30)} on {sheet.place(first)}, for "
             f"question {quoted(question, 40)}. If these are two questions, name the column that "
             "tells them apart with --column question=THEIRS",
         )
@@ -289,12 +310,11 @@ def _lengthened(
     names = list(agents.values())
     if twice := [name for name in names if names.count(name) > 1]:
         raise sheet.error(None, f"two columns are named {twice[0]}; rename one")
-    if len(agents) < 2:
-        cause = f"only {names[0]} holds" if names else "no column holds"
-        rest = f", and not {shortened(listed(unused), 200)}" if unused else ""
+    if not agents:
+        rest = f": not {shortened(listed(unused), 200)}" if unused else ""
         raise sheet.error(
             None,
-            f"a vote needs two agents, but {cause} answers like gold's{rest}. Name the agents' "
+            f"no column holds answers like gold's{rest}. Name the agents' "
             "columns with --column agents=A,B,C or, if a row is one answer, use --column "
             "agent=THEIRS --column answer=THEIRS",
         )
