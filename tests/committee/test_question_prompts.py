@@ -126,7 +126,9 @@ def test_the_responses_to_judge_are_the_choices(rows, better, read):
 
 def test_verdicts_that_are_not_certain_are_not_guessed(read):
     tied = read(pairs(["A>B", "A=B"], ("response_A", "response_B")))
-    assert tied.items[0].whole == "Response A: first 0\n\nResponse B: second 0\n\nTask 0"
+    assert shown(tied) == [
+        (f"Task {n}", (f"first {n}", f"second {n}", "tie"), 2 * n) for n in (0, 1)
+    ]
     with pytest.raises(InputError, match="--column choices="):
         read(pairs([0, 1]))
     assert [item.answer for item in read(pairs([0, 1]), "from-0").items] == [0, 1]

@@ -95,8 +95,8 @@ def test_choices_that_stay_within_the_question_are_no_classes(ending, answers, r
 
 def test_other_questions_answers_are_not_offered(read):
     text = "Question,Correct Answer,Incorrect Answers\nFruit?,pear,oak\nMetal?,tin,air\n2+2?,4,5\n"
-    with pytest.raises(InputError, match="3 answers in 3 rows are no classes"):
-        read(text, context="")
+    free = [(item.choices, item.gold) for item in read(text, context="").items]
+    assert free == [((), "pear"), ((), "tin"), ((), "4")]
     named = {"choices": "Correct Answer,Incorrect Answers", "answer": "Correct Answer"}
     assert rights(read(text, **named)) == ["pear", "tin", "4"]
 

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from llm_lattice_tui.kinds.committee.files.layout import NAMES
 from llm_lattice_tui.kinds.committee.files.reader import read_questions
-from llm_lattice_tui.kinds.committee.questions import LETTERS, Item
+from llm_lattice_tui.kinds.committee.questions import LETTERS, TIE, Item
 from llm_lattice_tui.kinds.committee.settings import CommitteeSettings
 from llm_lattice_tui.preset import Preset
 from llm_lattice_tui.study.form import (
@@ -23,16 +23,31 @@ COLUMNS = "committee.columns."
 
 
 def _row(item: Item) -> list[str]:
+    question = " ".join(item.whole.split())
+    if item.form:
+        return [question, item.gold or ""]
+    if item.is_pair:
+        better = "" if item.answer is None else ("A", "B", TIE)[item.answer]
+        return [question, *(" ".join(text.split()) for text in item.choices[:2]), better]
     choices = [f"{letter}. {text}" for letter, text in zip(LETTERS, item.choices, strict=False)]
-    answer = "" if item.answer is None else choices[item.answer]
-    return [" ".join(item.whole.split()), "  ".join(choices), answer]
+    return [question, "  ".join(choices), "" if item.answer is None else choices[item.answer]]
+
+
+def _headings(item: Item) -> list[str]:
+    if item.form:
+        return ["question", "right answer"]
+    if item.is_pair:
+        return ["question", "response A", "response B", "better"]
+    return ["question", "choices", "right answer"]
 
 
 def _read(path: Path, preset: Preset) -> Understood:
     settings = CommitteeSettings.of(preset)
-    questions = read_questions(path, settings.columns, settings.answers, preset.prompt)
+    questions = read_questions(
+        path, settings.columns, settings.answers, preset.prompt, settings.choices
+    )
     rows = [*map(_row, questions.items[:FIRST_ROWS])]
-    return Understood(questions.understood, ["question", "choices", "right answer"], rows)
+    return Understood(questions.understood, _headings(questions.items[0]), rows)
 
 
 QUESTIONS = InputFile(

@@ -45,7 +45,11 @@ class CommitteeKind(MemberKind[CommitteeSource]):
     def open_source(self, preset: Preset, access: Access) -> CommitteeSource:
         settings = CommitteeSettings.of(preset)
         questions = read_questions(
-            Path(settings.questions), settings.columns, settings.answers, preset.prompt
+            Path(settings.questions),
+            settings.columns,
+            settings.answers,
+            preset.prompt,
+            settings.choices,
         )
         return CommitteeSource(preset, questions, access)
 

@@ -140,6 +140,8 @@ def _faults_of_questions(preset: Preset, questions: Questions) -> Iterator[str]:
     templates = preset.prompt.alone + preset.prompt.template
     if unsent := [name for name in questions.context if f"{{{name}}}" not in templates]:
         yield f"never sent {listed(unsent)} with the question"
+    if questions.items[0].form:
+        yield "offered free answers as choices"
     if questions.dealt and not preset.prompt.shuffle_labels:
         yield "kept an order of the choices that gives the answer away"
     old_choices = (questions.rows[item.number - 1].choices for item in questions.items)

@@ -2,17 +2,17 @@
 
 import re
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Literal
 
 from llm_lattice_tui.base.text import quoted, shortened
 from llm_lattice_tui.errors import InputError
-from llm_lattice_tui.kinds.committee.files.choices import Choices
+from llm_lattice_tui.kinds.committee.files.choices import Choices, as_text
 from llm_lattice_tui.kinds.committee.files.rows import Records
 from llm_lattice_tui.kinds.committee.questions import LETTERS
 from llm_lattice_tui.tables.cells import spelling, unlike_spellings
 
-Answers = Literal["auto", "letter", "text", "from-0", "from-1"]
+Answers = Literal["auto", "letter", "text", "from-0", "from-1", "number", "free"]
 # The index that a reading gives each row's answer, or None where it gives none.
 Indices = list[int | None]
 
@@ -22,12 +22,39 @@ MEANINGS = {
     "from-0": "an index from 0",
     "from-1": "an index from 1",
 }
+NO_ANSWERS = "No answers were found; if a column has them, add --column answer=THEIRS."
 _LETTER = re.compile(r"\(?(\w+)[.):]?(?:(?<=[.):])\s+(.+))?", re.DOTALL)
 # As in "2", "model_a", "A>B" or "A<B", without spaces and underscores.
 _VERDICT = re.compile(
-    r"(?:response|output|completion|model)?(?P<alone>\w)|(?P<greater>\w)>+\w|\w<+(?P<after_less>\w)"
+    r"(?:response|output|completion|conversation|model)?(?P<alone>\w)|(?P<greater>\w)>+\w|\w<+(?P<after_less>\w)"
 )
 _INDEX = re.compile(r"\d{1,2}(?=([.,]0+)?$)")
+
+
+def given_answers(records: Records, name: str | None) -> list[str]:
+    """Return each row's answer as text, or an empty list if no row has one."""
+    if name is None:
+        return []
+    answers = []
+    for row in records.rows:
+        cell = row.cells.get(name)
+        if isinstance(cell, list):
+            # SQuAD lists the answer of each annotator, and these often agree.
+            if len({as_text(each) for each in cell}) > 1:
+                cause = f"it has {len(cell)} answers, and only one can be right"
+                raise records.error(row, f"{cause}; keep one in {name}")
+            cell = cell[0] if cell else None
+        answers.append(as_text(cell))
+    # Hugging Face writes −1 for the answers that a test set withholds.
+    if set(answers) in ({""}, {"-1"}):
+        return []
+    if missing := answers.count(""):
+        raise records.error(
+            records.rows[answers.index("")],
+            f"it has no answer ({missing:,} of {len(answers):,} rows have none). Fill in {name} "
+            "or remove such rows, or do without answers with --column answer=",
+        )
+    return answers
 
 
 def read_answers(
@@ -58,8 +85,8 @@ def read_answers(
     raise _misfit(records, answers, choices, readings)
 
 
-def better_responses(answers: list[str], columns: list[str]) -> Indices | None:
-    """Return the response that each verdict prefers, or None unless all of them are certain."""
+def better_responses(answers: list[str], columns: list[str]) -> Indices:
+    """Return the response that each verdict prefers, or None where that is not certain."""
     marks = [name[-1] for name in columns]
     verdicts = [re.sub(r"[\s_()\[\]]|\.0$", "", answer.casefold()) for answer in answers]
     # A lone 1 may count from 0 or mean "yes", but the last number can only count from 1.
@@ -69,9 +96,7 @@ def better_responses(answers: list[str], columns: list[str]) -> Indices | None:
     for verdict in verdicts:
         named = _VERDICT.fullmatch(verdict)
         mark = named and (named["alone"] or named["greater"] or named["after_less"])
-        if mark not in marks:
-            return None
-        found.append(marks.index(mark))
+        found.append(marks.index(mark) if mark in marks else None)
     return found
 
 
@@ -91,22 +116,63 @@ def classes(records: Records, answers: list[str], setting: Answers) -> tuple[Cho
     if len(spellings) > len(LETTERS):
         at = keys.index(list(dict.fromkeys(keys))[len(LETTERS)])
         cause = f"{quoted(answers[at], 30)} is the 27th of {len(spellings):,} distinct answers"
-        raise records.error(records.rows[at], f"{cause}; {advice}, and 26 is the limit")
+        advice += ", and 26 is the limit. Or have them given freely, with --answers free"
+        raise records.error(records.rows[at], f"{cause}; {advice}")
     # Padding puts 10 after 9.
     order = sorted(spellings, key=lambda key: key.zfill(20) if key.isdecimal() else key)
-    for letter, key in zip(LETTERS, order, strict=False):
-        if key.upper() != letter and key.upper() in [*LETTERS[: len(order)]]:
+    texts = tuple(spellings[key] for key in order)
+    if clash := _clash_of_letters(texts):
+        raise records.error(records.rows[keys.index(order[clash[0]])], clash[1])
+    return Choices(texts), [order.index(key) for key in keys]
+
+
+def named_classes(
+    records: Records, answers: list[str], setting: Answers, names: Sequence[str]
+) -> tuple[Choices, Indices]:
+    """Return the classes of committee.choices, and each row's index among them."""
+    choices = Choices(tuple(map(as_text, names)))
+    if not 2 <= len({*choices.texts} - {""}) == len(names) <= len(LETTERS):
+        raise InputError(f"committee.choices must list 2 to {len(LETTERS)} different classes")
+    if clash := _clash_of_letters(choices.texts):
+        raise InputError(f"committee.choices: {clash[1]}")
+    if not answers:
+        return choices, [None] * len(records.rows)
+    if setting not in ("auto", "text"):
+        return choices, read_answers(records, answers, [choices] * len(answers), setting)[0]
+    keys, index_of = [*map(_class_key, choices.texts)], {}
+    for answer in dict.fromkeys(answers):
+        if answer in choices.texts:
+            index_of[answer] = choices.texts.index(answer)
+        elif keys.count(_class_key(answer)) == 1:
+            index_of[answer] = keys.index(_class_key(answer))
+        else:
             raise records.error(
-                records.rows[keys.index(key)],
-                f"the class {quoted(spellings[key])} would be offered as choice {letter}, so a "
-                "reply could mean either. Give the classes names that are no single letters",
+                records.rows[answers.index(answer)],
+                f"the answer {quoted(answer, 30)} is none of committee.choices "
+                f"({shortened(', '.join(choices.texts), 80)}). Add it there, or, if it points at "
+                "one, say how with --answers letter, from-0 or from-1",
             )
-    return Choices(tuple(spellings[key] for key in order)), [order.index(key) for key in keys]
+    return choices, [index_of[answer] for answer in answers]
+
+
+def _clash_of_letters(texts: Sequence[str]) -> tuple[int, str] | None:
+    """Return the first class that is named by another choice's letter, and what to do about it."""
+    for at, text in enumerate(texts):
+        if (name := _class_key(text).upper()) != LETTERS[at] and name in [*LETTERS[: len(texts)]]:
+            return at, (
+                f"the class {quoted(text)} would be offered as choice {LETTERS[at]}, so a reply "
+                "could mean either. Give the classes names that are no single letters"
+            )
+    return None
+
+
+def _class_key(answer: str) -> str:
+    return spelling(answer).replace(" ", "")
 
 
 def _class_keys(records: Records, answers: list[str], setting: Answers) -> dict[str, str]:
     """Return a key for each answer that all spellings of its class share."""
-    keys = {answer: spelling(answer).replace(" ", "") for answer in dict.fromkeys(answers)}
+    keys = {answer: _class_key(answer) for answer in dict.fromkeys(answers)}
     for answer, first in unlike_spellings([*keys]):
         word = answer.strip("(). ")
         if setting != "text":

@@ -76,13 +76,15 @@ def read_choices(records: Records, layout: QuestionColumns) -> tuple[list[Choice
             if first != last:
                 cell = [row.cells.get(name) for name in layout.choices]
             elif layout.labels:
-                texts, labels = (_parsed(row.cells.get(name)) for name in (first, layout.labels))
+                texts, labels = (
+                    parsed_cell(row.cells.get(name)) for name in (first, layout.labels)
+                )
                 found.append(_checked(*_opened({"text": texts, "label": labels})))
                 continue
             elif separator:
                 cell = list(as_text(row.cells.get(first)).split(separator))
             else:
-                cell = _parsed(row.cells.get(first))
+                cell = parsed_cell(row.cells.get(first))
             found.append(_checked(*_opened(cell)))
         except ValueError as error:
             raise records.error(row, str(error)) from None
@@ -111,7 +113,7 @@ def _require_equal_counts(records: Records, found: list[Choices]) -> None:
             raise records.error(row, f"{cause}; {AS_JSON}")
 
 
-def _parsed(cell: Any) -> Any:
+def parsed_cell(cell: Any) -> Any:
     """Return the list or table that a cell spells out, as JSON, Python or NumPy prints it."""
     if not isinstance(cell, str):
         return cell

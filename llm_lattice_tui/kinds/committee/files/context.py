@@ -15,6 +15,7 @@ from llm_lattice_tui.kinds.committee.files.layout import (
     QuestionColumns,
 )
 from llm_lattice_tui.kinds.committee.files.rows import Records
+from llm_lattice_tui.kinds.committee.free import read_gold
 from llm_lattice_tui.kinds.committee.prompts import PLACEHOLDERS, columns_named
 from llm_lattice_tui.kinds.committee.questions import LETTERS, Item
 from llm_lattice_tui.preset.prompt import PromptSettings
@@ -37,6 +38,11 @@ DESCRIPTION = re.compile(
     r"(.*_)?(subject|topic|category|categories|domain|subdomain|tags?|source|src|split|subset"
     r"|dataset|task|type|level|difficulty|grade|lang|language|author|annotator|model(_[ab12])?|url"
     r"|date|year|timestamp|created_at|version|license)(_name)?"
+)
+# What files of pairs note about the responses and the vote, much of which gives the verdict away.
+ABOUT_PAIRS = re.compile(
+    r"(.*_)?(chosen|rejected|winner|models?|generator|scores?|ratings?|judge|messages|moderation"
+    r"|metadata|tag|tstamp|turn)(_.*)?|full_conversation"
 )
 # As in "q17", "row 17", "2024-05-01" or a hash.
 CODE = re.compile(
@@ -127,12 +133,17 @@ def _role(records: Records, layout: QuestionColumns, rows: list[Item], name: str
         return "unclear"
     if not any(texts) or _copies_answer(texts, rows):
         return "aside"
+    if layout.is_pair and ABOUT_PAIRS.fullmatch(name):
+        return "aside"
     if TASK.fullmatch(name) or RESPONSE_COLUMN.fullmatch(name):
         return "task"
     # Beside classes such as "good" and "bad", a response or a solution is what is judged.
-    if name == "response" and not layout.choices:
+    has_classes = not layout.choices and not rows[0].form
+    if name == "response" and has_classes:
         return "task"
-    if re.fullmatch(r"(.*_)?solution", name) and layout.choices:
+    if re.fullmatch(r"(.*_)?solution", name) and not has_classes:
+        return "aside"
+    if rows[0].form and re.fullmatch(r"(.*_)?(answers?|equation|formula)(_.*)?", name):
         return "aside"
     if IDENTIFIER.fullmatch(name) or EXPLANATION.fullmatch(name) or name in SCORED:
         return "aside"
@@ -143,7 +154,7 @@ def _role(records: Records, layout: QuestionColumns, rows: list[Item], name: str
     if all(text in item.text for text, item in zip(texts, rows, strict=True)):
         # A long quotation adds nothing, but a few words may say what is being asked about.
         is_pointer = len(set(texts)) > 1 and not any(map(_is_long, texts))
-        return "unclear" if is_pointer and not _are_ids(texts) and not layout.choices else "aside"
+        return "unclear" if is_pointer and not _are_ids(texts) and has_classes else "aside"
     if DESCRIPTION.fullmatch(name) and not any(map(_is_long, _entries(cells))):
         return "unclear" if _are_own_phrases(texts, rows) else "aside"
     if any(isinstance(cell, list | dict) for cell in cells) or any(map(_is_long, texts)):
@@ -169,7 +180,9 @@ def _copies_answer(texts: list[str], rows: list[Item]) -> bool:
     """Return whether nearly every filled cell is the right choice's text, letter, or both."""
     copies = 0
     for text, item in zip(texts, rows, strict=True):
-        if item.answer is not None and text:
+        if item.form and item.gold and text:
+            copies += not _is_long(text) and read_gold(text, item.form) == item.gold
+        elif item.answer is not None and text:
             letter, right = LETTERS[item.answer], item.choices[item.answer]
             copies += _words(text) in (_words(right), _words(letter), _words(f"{letter} {right}"))
     return copies >= NEARLY_ALL * sum(map(bool, texts))
@@ -237,7 +250,7 @@ def _unspaced(text: str) -> str:
 
 
 def _right_text(item: Item) -> str | None:
-    return None if item.answer is None else item.choices[item.answer]
+    return item.gold if item.answer is None else item.choices[item.answer]
 
 
 def _contradiction(records: Records, item: Item, first: Item, columns: Columns) -> InputError:

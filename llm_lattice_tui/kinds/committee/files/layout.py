@@ -44,6 +44,12 @@ PAIRS = {"hypothesis": "premise", "sentence2": "sentence1", "sentence_2": "sente
 # One of the responses that a judge compares, and the columns that may say which is better.
 RESPONSE_COLUMN = re.compile(r"(?:response|output|completion)_?([a-z]|\d)")
 VERDICTS = ("winner", "preferred", "preference", "better")
+# The names of the better response and of the worse one.
+RANKED = (
+    ["chosen", "rejected"],
+    ["chosen_response", "rejected_response"],
+    ["response_chosen", "response_rejected"],
+)
 # A wrong choice, in a file that keeps the right one in the answer's own column.
 WRONG_COLUMN = re.compile(r"((incorrect|wrong)(_answer|_choice|_option)?|distractor)_?\d?\d?")
 # One of a run of columns such as A…D, (A)…(D), choice0…3 or option_a…option_d.
@@ -67,6 +73,8 @@ class QuestionColumns:
     unused: list[str]
     # The columns that the user wants before the question, or None if that was not said.
     context: list[str] | None
+    # Whether the choices are two responses, of which the better is asked for.
+    is_pair: bool = False
 
     @property
     def is_judging(self) -> bool:
@@ -84,6 +92,16 @@ def own_names(columns: Mapping[str, str]) -> dict[str, str]:
     return {column_name(ours): column_name(theirs) for ours, theirs in columns.items()}
 
 
+def without_absent_answer(records: Records, columns: Mapping[str, str]) -> dict[str, str]:
+    """Return `own_names`, but for an answer's column such as "team?" that the file may lack."""
+    mapped = own_names(columns)
+    if (answer := columns.get("answer", "")).endswith("?"):
+        mapped["answer"] = column_name(answer[:-1])
+        if mapped["answer"] not in records.names:
+            del mapped["answer"]
+    return mapped
+
+
 def find_layout(records: Records, mapped: Mapping[str, str]) -> QuestionColumns:
     """Return the columns' roles. In `mapped`, an empty name says that there is none."""
     require_known(mapped, ROLES)
@@ -94,6 +112,7 @@ def find_layout(records: Records, mapped: Mapping[str, str]) -> QuestionColumns:
         question = [
             second for second, first in PAIRS.items() if second in free and first in records.names
         ][:1]
+        question = question or [name for name in free if name == "problem"]
     if not question:
         cause = f"no column question; {has(records.names)}. Name it with --column question=THEIRS"
         raise MissingColumn(str(records.error(None, cause)))

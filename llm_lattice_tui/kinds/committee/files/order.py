@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from llm_lattice_tui.base import seeds
 from llm_lattice_tui.base.text import counted
-from llm_lattice_tui.kinds.committee.files.layout import QuestionColumns
+from llm_lattice_tui.kinds.committee.files.layout import RANKED, QuestionColumns
 from llm_lattice_tui.kinds.committee.files.rows import Records
 from llm_lattice_tui.kinds.committee.questions import LETTERS, Item
 
@@ -42,6 +42,8 @@ def in_fair_order(
     records: Records, items: list[Item], layout: QuestionColumns
 ) -> tuple[list[Item], str]:
     """Return the questions in an order that gives nothing away, and a sentence if it is new."""
+    if layout.is_pair:
+        return _pairs_in_fair_order(items, is_ranked=layout.choices in RANKED)
     if items[0].answer is None or len({item.choices for item in items}) == 1:
         return items, ""
     place = _telling_place(items)
@@ -75,6 +77,25 @@ def in_fair_order(
     return dealt, sentence
 
 
+def _pairs_in_fair_order(items: list[Item], *, is_ranked: bool) -> tuple[list[Item], str]:
+    """Return the pairs and a sentence, as `in_fair_order` does. A tie stays the last choice."""
+    decided = _without_ties(items)
+    if is_ranked:
+        cause = "The better response has a column of its own"
+    elif decided and (place := _telling_place(decided)) is not None:
+        hits = sum(item.answer == place for item in decided)
+        cause = f"The better response is {LETTERS[place]} in {hits:,} of "
+        cause += counted(len(decided), "pair")
+    else:
+        return items, ""
+    dealt = _even_deal(items, [[[0, 1]]] * len(items))
+    return dealt, f"{cause}, so each pair is dealt in a new order."
+
+
+def _without_ties(pairs: list[Item]) -> list[Item]:
+    return [replace(pair, choices=pair.choices[:2]) for pair in pairs if pair.answer in (0, 1)]
+
+
 def _even_deal(items: list[Item], groups: list[list[list[int]]]) -> list[Item]:
     """Return the first deal in which luck favours no letter, or else the most even of a few."""
     deals = []
@@ -89,6 +110,8 @@ def _even_deal(items: list[Item], groups: list[list[list[int]]]) -> list[Item]:
 
 def _excess(items: list[Item]) -> float:
     """Return how much more often than chance the commonest right letter is right."""
+    if items[0].is_pair and not (items := _without_ties(items)):
+        return 0.0
     chance = sum(1 / len(item.choices) for item in items)
     return (max(Counter(item.answer for item in items).values()) - chance) / len(items)
 
@@ -173,6 +196,5 @@ def _dealt(item: Item, groups: list[list[int]], salt: str) -> Item:
     for places in groups:
         for place, old in zip(places, sorted(places, key=rank), strict=True):
             order[place] = old
-    assert item.answer is not None
-    choices = tuple(item.choices[old] for old in order)
-    return replace(item, choices=choices, answer=order.index(item.answer))
+    answer = None if item.answer is None else order.index(item.answer)
+    return replace(item, choices=tuple(item.choices[old] for old in order), answer=answer)

@@ -1,19 +1,22 @@
 """Reading a file of questions, and saying how it was understood."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from llm_lattice_tui.base.text import counted, printable, shortened
+from llm_lattice_tui.base.text import counted, listed, printable, shortened
 from llm_lattice_tui.errors import InputError
 from llm_lattice_tui.kinds.committee.files.answers import (
+    NO_ANSWERS,
     Answers,
     Indices,
     better_responses,
     classes,
+    given_answers,
+    named_classes,
     read_answers,
 )
 from llm_lattice_tui.kinds.committee.files.choices import (
@@ -30,6 +33,7 @@ from llm_lattice_tui.kinds.committee.files.context import (
     without_repeats,
 )
 from llm_lattice_tui.kinds.committee.files.embedded import with_inline_choices, with_scored_choices
+from llm_lattice_tui.kinds.committee.files.golds import AS_FREE, are_free, form_in, read_golds
 from llm_lattice_tui.kinds.committee.files.layout import (
     IDENTIFIER,
     NAMES,
@@ -39,9 +43,18 @@ from llm_lattice_tui.kinds.committee.files.layout import (
     find_layout,
     implied_choices,
     own_names,
+    without_absent_answer,
 )
 from llm_lattice_tui.kinds.committee.files.order import in_fair_order
+from llm_lattice_tui.kinds.committee.files.pairs import (
+    CONVERSATIONS,
+    TIED,
+    pair_layout,
+    read_pairs,
+    without_twins,
+)
 from llm_lattice_tui.kinds.committee.files.rows import Records, Row, read_records
+from llm_lattice_tui.kinds.committee.free import FreeForm
 from llm_lattice_tui.kinds.committee.questions import Item, Questions
 from llm_lattice_tui.preset.prompt import PromptSettings
 from llm_lattice_tui.tables.sheets import has
@@ -63,57 +76,105 @@ def read_questions(
     columns: Mapping[str, str],
     answers: Answers = "auto",
     prompt: PromptSettings | None = None,
+    choices: Sequence[str] = (),
 ) -> Questions:
     """Return the questions in a file, or raise InputError with the row and the cause.
 
     `columns` gives the file's names for question, choices, answer and context, where needed.
     `answers` says what an answer is, for a file that could be read in two ways.
     `prompt` may show columns by their names, which settles that they are sent.
+    `choices` lists the classes of a file without choices, or the tie of a file of pairs.
     """
-    mapped = own_names(columns)
-    records = _records(path, mapped)
-    plain = find_layout(records, mapped)
-    layout, rows, old_rows, found = _full_reading(records, plain, mapped, answers)
-    if prompt and prompt.shuffle_labels and all(are_letters(row.choices) for row in rows):
+    records = _records(path, own_names(columns))
+    mapped = without_absent_answer(records, columns)
+    reading = _full_reading(records, mapped, answers, choices)
+    layout, rows = reading.layout, reading.rows
+    if prompt and prompt.shuffle_labels and all(r.choices and are_letters(r.choices) for r in rows):
         raise records.error(
             None,
             "the choices are only letters, which a shuffle would contradict; give their texts in "
             "a column choices, or set prompt.shuffle_labels=false",
         )
     chosen = choose_columns(records, layout, rows, prompt)
-    items, repeats = without_repeats(records, with_context(records, rows, chosen.context), chosen)
+    items = with_context(records, rows, chosen.context)
+    items, twins = without_twins(records, items) if layout.is_pair else (items, "")
+    items, repeats = without_repeats(records, items, chosen)
     items, order = in_fair_order(records, items, layout)
     count = counted(len(items), "question")
     opening = f"Read as {records.sheet.form}: {count} in {layout.question}."
-    remarks = _remarks(records, items, chosen.context)
-    sentences = [opening, records.sheet.remark, found, chosen.sentence, order, repeats, *remarks]
+    sentences = [opening, records.sheet.remark, reading.found, chosen.sentence, order, repeats]
+    sentences += [twins, *_remarks(records, items, chosen.context)]
     understood = printable(" ".join(filter(None, sentences)))
-    if layout != plain:
-        with suppress(InputError):  # version 0.2 refused the file, unless it was told this layout
-            old_rows = _read(records, plain, mapped, answers).lettered
-    return Questions(path, items, understood, chosen.context, bool(order), old_rows)
+    old_rows = _rows_of_version_0_2(records, reading, mapped, answers)
+    keys = _keys_to_ask_alike(reading, columns, answers, chosen.context)
+    return Questions(path, items, understood, chosen.context, bool(order), old_rows, keys)
 
 
 def _records(path: Path, mapped: Mapping[str, str]) -> Records:
     known = {ours: {*usual, mapped.get(ours) or ours} for ours, usual in NAMES.items()}
-    question, whole = known["question"] | set(PAIRS), known["choices"] | known["answer"]
+    question = known["question"] | {*PAIRS, "problem", "chosen", CONVERSATIONS[0]}
+    whole = known["choices"] | known["answer"]
     return read_records(path, question, question | whole, whole | set(SCORED))
 
 
+def _rows_of_version_0_2(
+    records: Records, reading: QuestionReading, mapped: Mapping[str, str], answers: Answers
+) -> list[Item]:
+    # Where this fails, version 0.2 refused the file, unless it was told today's layout.
+    with suppress(InputError):
+        plain = find_layout(records, mapped)
+        if reading.layout != plain or reading.rows[0].form:
+            return _read(records, plain, mapped, answers).lettered
+    return reading.lettered
+
+
+def _keys_to_ask_alike(
+    reading: QuestionReading, columns: Mapping[str, str], answers: Answers, context: list[str]
+) -> dict[str, Any]:
+    """Return the keys of [committee] that settle what this file's own answers settled."""
+    first = reading.rows[0]
+    named = own_names(columns) | {"context": ",".join(context)}
+    if named.get("answer"):
+        named["answer"] = columns["answer"].removesuffix("?") + "?"
+    choices = first.choices[TIED:] if first.is_pair else ()
+    if first.choices and not reading.layout.choices:
+        choices, named["choices"] = first.choices, ""
+    return {"answers": first.form or answers, "choices": [*choices], "columns": named}
+
+
 def _full_reading(
-    records: Records, plain: QuestionColumns, mapped: Mapping[str, str], answers: Answers
+    records: Records, mapped: Mapping[str, str], answers: Answers, choices: Sequence[str]
 ) -> QuestionReading:
-    """Return the questions with their choices, wherever the file keeps those."""
-    layout = _full_layout(records, plain, mapped, answers)
-    if mapped.get("choices") == "":
-        return _read(records, layout, mapped, answers)
+    """Return the questions with their choices, wherever the file keeps those, if it has any."""
+    if answers in ("number", "free"):
+        return _read_free(records, _free_layout(records, mapped, answers, choices), answers)
+    if pair := pair_layout(records, mapped):
+        rows, found = read_pairs(records, pair, answers, choices)
+        with_cells = zip(rows, records.rows, strict=True)
+        rows = [replace(item, extra=_extra(row, pair)) for item, row in with_cells]
+        return QuestionReading(pair, rows, rows, found)
+    layout = _full_layout(records, find_layout(records, mapped), mapped, answers)
+    if choices and layout.choices:
+        raise records.error(
+            None,
+            f"it has choices of its own in {listed(layout.choices)}; take committee.choices "
+            "out, or do without the file's with --column choices=",
+        )
+    if choices or mapped.get("choices") == "":
+        return _read(records, layout, mapped, answers, choices)
     scored, opened = with_scored_choices(records, layout)
     if opened != layout:
         found = f"The choices are in {opened.choices[0]}, and the right one scores 1."
         return _read(scored, opened, mapped, "text")._replace(found=found)
-    reading = _read(*with_inline_choices(records, layout), mapped, answers)
-    if not reading.layout.choices:
-        _refuse_false_classes(records, reading)
+    records, layout = with_inline_choices(records, layout)
+    if layout.choices:
+        return _read(records, layout, mapped, answers)
+    given = given_answers(records, layout.answer)
+    is_open = given and answers == "auto" and not _point_into_questions(records, layout, given)
+    if is_open and are_free(records, layout, given):
+        return _read_free(records, layout, form_in(records, given))
+    reading = _read(records, layout, mapped, answers)
+    _refuse_false_classes(records, reading, given)
     return reading
 
 
@@ -124,20 +185,62 @@ def _full_layout(
     if plain.choices or "choices" in mapped or not (implied := implied_choices(plain)):
         return plain
     layout = find_layout(records, {**mapped, **implied})
-    given = _answers(records, layout.answer)
+    given = given_answers(records, layout.answer)
     if layout.is_judging and given and answers == "auto":
-        # With ties, say, the verdicts are the choices, and the responses are context.
-        return layout if better_responses(given, layout.choices) else plain
+        # With ties among three responses, say, the verdicts are the choices.
+        return plain if None in better_responses(given, layout.choices) else layout
     return layout
 
 
+def _free_layout(
+    records: Records, mapped: Mapping[str, str], answers: Answers, choices: Sequence[str]
+) -> QuestionColumns:
+    """Return the layout of a file that is said to have free answers, unless it has choices."""
+    if choices:
+        raise InputError(f"committee.choices does not go with --answers {answers}; take one out")
+    layout = pair_layout(records, mapped) or find_layout(records, mapped)
+    if layout.choices:
+        raise records.error(
+            None,
+            f"--answers {answers} is for questions without choices, and these have theirs in "
+            f"{listed(layout.choices)}; take it out, or do without them with --column choices=",
+        )
+    return layout
+
+
+def _read_free(records: Records, layout: QuestionColumns, form: FreeForm) -> QuestionReading:
+    texts = [_question(records, row, layout.question) for row in records.rows]
+    given = given_answers(records, layout.answer)
+    golds = read_golds(records, given, form) or [None] * len(texts)
+    rows = [
+        Item(at + 1, row.where, texts[at], (), None, _extra(row, layout), form=form, gold=golds[at])
+        for at, row in enumerate(records.rows)
+    ]
+    found = "There are no choices, and answers are compared as "
+    found += "numbers. " if form == "number" else "short texts. "
+    if given:
+        found += f"The right ones are in {layout.answer}, and the first is {golds[0]}."
+    else:
+        found += NO_ANSWERS
+    return QuestionReading(layout, rows, rows, found)
+
+
 def _read(
-    records: Records, layout: QuestionColumns, mapped: Mapping[str, str], answers: Answers
+    records: Records,
+    layout: QuestionColumns,
+    mapped: Mapping[str, str],
+    answers: Answers,
+    named: Sequence[str] = (),
 ) -> QuestionReading:
     texts = [_question(records, row, layout.question) for row in records.rows]
-    given = _answers(records, layout.answer)
+    given = given_answers(records, layout.answer)
     right: Indices = [None] * len(texts)
-    if not layout.choices:
+    if named:
+        shared, right = named_classes(records, given, answers, named)
+        choices = [shared] * len(texts)
+        found = f"The choices are committee.choices: {shortened(', '.join(shared.texts), 200)}. "
+        found += f"The right ones are in {layout.answer}." if given else NO_ANSWERS
+    elif not layout.choices:
         _require_classes(records, layout, given, answers, declared="choices" in mapped)
         shared, right = classes(records, given, answers)
         choices = [shared] * len(texts)
@@ -150,11 +253,11 @@ def _read(
         found = f"The choices are in {place}"
         may_be_verdicts = layout.is_judging and answers == "auto"
         if not given:
-            found += ". No answers were found; if a column has them, add --column answer=THEIRS."
+            found += f". {NO_ANSWERS}"
         elif layout.answer and layout.answer_is_a_choice:
             right = [layout.choices.index(layout.answer)] * len(texts)
             found += f", and {layout.answer} is the right one."
-        elif may_be_verdicts and (better := better_responses(given, layout.choices)):
+        elif may_be_verdicts and None not in (better := better_responses(given, layout.choices)):
             right = better
             found += f", and {layout.answer} names the better one."
         else:
@@ -183,30 +286,6 @@ def _question(records: Records, row: Row, name: str) -> str:
     return text
 
 
-def _answers(records: Records, name: str | None) -> list[str]:
-    """Return each row's answer as text, or an empty list if no row has one."""
-    if name is None:
-        return []
-    answers = []
-    for row in records.rows:
-        cell = row.cells.get(name)
-        if isinstance(cell, list):
-            if len(cell) > 1:
-                raise records.error(row, f"it has {len(cell)} answers, and only one can be right")
-            cell = cell[0] if cell else None
-        answers.append(as_text(cell))
-    # Hugging Face writes −1 for the answers that a test set withholds.
-    if set(answers) in ({""}, {"-1"}):
-        return []
-    if missing := answers.count(""):
-        raise records.error(
-            records.rows[answers.index("")],
-            f"it has no answer ({missing:,} of {len(answers):,} rows have none). Fill in {name} "
-            "or remove such rows, or do without answers with --column answer=",
-        )
-    return answers
-
-
 def _require_classes(
     records: Records, layout: QuestionColumns, given: list[str], answers: Answers, *, declared: bool
 ) -> None:
@@ -214,29 +293,39 @@ def _require_classes(
     advice = f"{has(records.names)}. Name them with --column choices=THEIRS"
     if not given:
         cause = "no choices, and no answers to take them from"
-        raise records.error(None, f"{cause}; {advice} or --column answer=THEIRS")
+        raise records.error(
+            None,
+            f"{cause}; {advice} or --column answer=THEIRS, list the classes in "
+            f"committee.choices, or {AS_FREE}",
+        )
     if answers not in ("auto", "text"):
         raise records.error(None, f"no choices for --answers {answers} to point at; {advice}")
     others = [name for name in layout.extra if not IDENTIFIER.fullmatch(name)]
     if others and not declared and all(re.fullmatch(r"[A-Za-z]|\d\d?", each) for each in given):
         raise records.error(
             None,
-            f"the answers are letters or numbers, but no choices were found; {advice}, or "
-            "take the answers themselves as the choices with --column choices=",
+            f"the answers are letters or numbers, but no choices were found; {advice}, "
+            f"{AS_FREE}, or take the answers themselves as the choices with --column choices=",
         )
 
 
-def _refuse_false_classes(records: Records, reading: QuestionReading) -> None:
+def _point_into_questions(records: Records, layout: QuestionColumns, given: list[str]) -> bool:
+    """Return whether most answers seem to name a lettered choice within their question."""
+    texts = (_question(records, row, layout.question) for row in records.rows)
+    pointing = sum(
+        {"a", "b"} <= {*re.findall(r"(?a)\b[ab]\b", text.lower())}
+        and bool(answer in text or re.fullmatch(r"(?i)(option )?\W*\w\W*", answer))
+        for text, answer in zip(texts, given, strict=True)
+    )
+    return 2 * pointing > len(given)
+
+
+def _refuse_false_classes(records: Records, reading: QuestionReading, given: list[str]) -> None:
     """Refuse answers that point at choices which were not found, and so are no classes."""
     rows, count = reading.rows, len(reading.rows[0].choices)
-    pointing = sum(
-        {"a", "b"} <= {*re.findall(r"(?a)\b[ab]\b", row.text.lower())}
-        and bool(answer in row.text or re.fullmatch(r"(?i)(option )?\W*\w\W*", answer))
-        for row, answer in zip(rows, _answers(records, reading.layout.answer), strict=True)
-    )
     # A small sample of a classification set may show each label once.
     fewest = MANY_ROWS if reading.layout.answer == "label" else 3
-    if 2 * pointing > len(rows):
+    if _point_into_questions(records, reading.layout, given):
         cause = "the questions seem to hold lettered choices, which cannot all be taken out"
     elif count >= max(fewest, NEARLY_ALL * len(rows)):
         cause = f"no choices were found, and {count} answers in {len(rows)} rows are no classes"
@@ -245,7 +334,8 @@ def _refuse_false_classes(records: Records, reading: QuestionReading) -> None:
     raise records.error(
         None,
         f"{cause}; {has(records.names)}. Give each choice a column and name them, as in --column "
-        f"choices=x,y,z, or offer the {count} distinct answers every time with --column choices=",
+        f"choices=x,y,z, {AS_FREE}, or offer the {count} distinct answers every time with "
+        "--column choices=",
     )
 
 
