@@ -85,18 +85,18 @@ def test_none_is_an_empty_cell_beside_letters(saved):
 
 
 def test_a_few_unread_answers_stop_the_fit_if_they_change_it(saved, capsys):
-    # Of 600 answers, 24 are right but say "apples". Without them, Ann is not the best.
+    # Of 600 answers, 24 are right but name a state too. Without them, Ann is not the best.
     rows = [
         [
-            n,
-            f"{n} apples" if n % 25 == 1 else n + (n % 50 == 0),
-            n + 2 * (n % 20 == 2),
-            n + 3 * (n % 3 == 0),
+            f"town{n}",
+            f"town{n} Ohio" if n % 25 == 1 else f"town{n + (n % 50 == 0)}",
+            f"town{n + 2 * (n % 20 == 2)}",
+            f"town{n + 3 * (n % 3 == 0)}",
         ]
         for n in range(600)
     ]
     path = saved("gold,ann,bob,cy", rows)
-    with pytest.raises(InputError, match=r'"1 apples" on line 3.* 24 cannot be read'):
+    with pytest.raises(InputError, match=r'"town1 ohio" on line 3.* 24 cannot be read'):
         fit(path)
     assert accuracies(advised(capsys, path, "all are wrong"))["ann"] == 0.94
 

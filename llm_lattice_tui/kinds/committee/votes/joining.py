@@ -4,6 +4,7 @@ import os
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence, Set
 from dataclasses import dataclass, field, replace
+from itertools import takewhile
 from pathlib import Path
 
 import polars as pl
@@ -19,6 +20,8 @@ from llm_lattice_tui.tables.files import refusal
 from llm_lattice_tui.tables.sheets import Sheet
 
 HEADINGS = ["question_id", "question", "agent", "answer", "gold"]
+# Files of one model with longer names than this, as tools give them, are numbered in their order.
+MAX_LABEL = 16
 
 
 @dataclass(frozen=True)
@@ -118,15 +121,20 @@ def _names(parts: Sequence[Part]) -> Iterator[str]:
         own = [path.relative_to(root) for path in paths]
         ways = ([unpacked_name(path).stem for path in own], [str(path.parent) for path in own])
         distinct = next((way for way in ways if len({*way}) == len(way)), [*map(str, own)])
-        label = distinct[paths.index(part.path)]
-        yield f"{name} ({label})" if part.model else label
+        at = paths.index(part.path)
+        if not part.model:
+            yield distinct[at]
+        elif max(map(len, distinct)) <= MAX_LABEL:
+            yield f"{name} ({distinct[at]})"
+        else:
+            yield f"{name} (run {sorted(paths).index(part.path) + 1})"
 
 
 def _require_distinct_runs(parts: Sequence[Part]) -> None:
     seen: dict[str, Path] = {}
     for part in parts:
         if part.run and (first := seen.setdefault(part.run, part.path)) != part.path:
-            raise refusal(part.path, f"this is the same run as {first}; keep one of them")
+            raise refusal(part.path, f"this is a copy or a retry of {first}; keep one of them")
 
 
 def _require_one_question(part: Part, entry: Entry, other: Part, first: Entry) -> None:
@@ -136,7 +144,8 @@ def _require_one_question(part: Part, entry: Entry, other: Part, first: Entry) -
     if ours == theirs:
         return
     # Long questions often start alike, so they are quoted from just before they differ.
-    start = max(0, len(os.path.commonprefix([ours, theirs])) - 20)
+    alike = takewhile(lambda pair: pair[0] == pair[1], zip(ours, theirs, strict=False))
+    start = max(0, len([*alike]) - 20)
     text, ids = ("text", "id") if part.task else ("THEIR_TEXT", "THEIR_ID")
     raise _refusal(
         part,

@@ -61,9 +61,10 @@ def read_votes(sheet: Sheet, rows: Rows, mapped: Mapping[str, str], reading: Rea
     doubts += readings.on_blanks(frame, rows, reading)
     if not reading.others_vote:
         # A log's own score settles what an answer in another form is worth.
-        unscored = frame.join(scored, ROW, "anti", maintain_order="left") if len(scored) else frame
-        readings.require_usable(sheet, unscored)
-        doubts += [*readings.on_unread(sheet, unscored, rows), *readings.on_strays(frame, rows)]
+        is_scored = pl.col(ROW).is_in(scored[ROW].implode()) if len(scored) else pl.lit(value=False)
+        readings.require_usable(sheet, frame.filter(~is_scored))
+        doubts += readings.on_unread(sheet, frame.with_columns(pl.col("odd") & ~is_scored), rows)
+        doubts += readings.on_strays(frame, rows)
     caveats += _left_out(sheet, rows, frame, copies) + _counted_as_wrong(
         sheet, rows, frame, reading
     )

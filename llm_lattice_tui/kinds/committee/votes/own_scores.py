@@ -71,11 +71,12 @@ def disagreements(sheet: Joined, scores: pl.DataFrame) -> Iterator[Caveat]:
     for (agent, scorer), own in scores.group_by("agent", "scorer", maintain_order=True):
         if len(differing := own.filter(_DIFFERS)):
             ours, theirs = own.select(ANSWER.eq_missing(GOLD).mean(), pl.mean("score")).row(0)
+            count, first = counted(len(differing), "question"), sheet.place(differing[ROW][0])
             yield Caveat(
                 "own-scores",
                 printable(
                     f"Its log's {scorer} gives {agent} {theirs:.1%}, not {ours:.1%}: they differ "
-                    f"on {counted(len(differing), 'question')}, as {sheet.place(differing[ROW][0])}."
+                    f"on {count}, such as {first}."
                 ),
             )
 

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 import polars as pl
 
 from llm_lattice_tui.base.text import counted, printable
-from llm_lattice_tui.kinds.committee.votes.columns import NAMES, TEXTS, find_columns, opened
+from llm_lattice_tui.kinds.committee.votes.columns import NAMES, TEXTS, chosen, find_columns, opened
 from llm_lattice_tui.kinds.committee.votes.parts import Entry, Part
 from llm_lattice_tui.kinds.committee.votes.rows import Rows, read_rows
 from llm_lattice_tui.stats.estimate import Caveat
@@ -42,12 +42,11 @@ def _as_one_agent(
     own = {ours: theirs for ours, theirs in mapped.items() if ours != "agents"}
     if "round" in found or ("agent" in found and not _only_value(sheet, found["agent"])):
         return None
-    if "agent" not in found:
-        if "answer" in mapped:
-            own["agents"] = own.pop("answer")
-        elif (
-            "agents" in mapped and tidy(mapped["agents"].split(",")[0]) in sheet.names
-        ) or not REPLIES.intersection(sheet.names) - {*found.values()}:
+    if "agent" not in found and "answer" in mapped:
+        own["agents"] = own.pop("answer")
+    elif "agent" not in found:
+        has_replies = REPLIES.intersection(sheet.names) - {*found.values()}
+        if not has_replies or {*chosen(mapped)} & {*sheet.names}:
             return None
     if "question" not in own and (ids := [name for name in IDS if name in sheet.names]):
         own["question"] = ids[0]
