@@ -25,7 +25,7 @@ class View:
 
     # The text that a model is sent.
     prompt: str = ""
-    # The labels, or a committee's letters.
+    # The labels, or a committee's letters. A free answer has none.
     options: tuple[str, ...] = ()
     # The answers of the others, in the order shown.
     peers: tuple[str, ...] = ()

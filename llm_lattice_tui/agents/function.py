@@ -62,7 +62,9 @@ class FunctionAgent(Agent):
     def answer(self, view: View, draw: Draw, progress: Progress) -> Answer:
         result, _ = self._result(view, draw, progress)
         if result.tokens:
-            return drawn(view, _chances(result), seeds.seed("odds", self._seed_of(view, draw)))
+            # A view of a free answer has no options, so the odds bring their own.
+            offered = replace(view, options=tuple(option for option, _ in result.tokens))
+            return drawn(offered, _chances(result), seeds.seed("odds", self._seed_of(view, draw)))
         return Answer(view.read(result), result)
 
     def odds(self, views: Sequence[View], temperature: float, progress: Progress) -> Floats:
@@ -181,11 +183,15 @@ def _as_reply(value: object, options: Sequence[str]) -> Reply:
         value.close()
         raise ValueError("a coroutine; call it from a plain function, with asyncio.run")
     if not isinstance(value, Mapping):
+        options = options or ("18", "20")
         example = f"{{{options[0]!r}: 3, {options[1]!r}: 1}}"
         raise ValueError(
             f"{reprlib.repr(value)}, but must return a reply's text, such as {options[0]!r}, or "
             f"odds, such as {example}"
         )
+    if not options:
+        value = {without_surrogates(str(answer)): weight for answer, weight in value.items()}
+        options = [*value]
     for option, weight in value.items():
         if option not in options:
             known = listed(map(repr, options))

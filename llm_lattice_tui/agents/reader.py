@@ -87,7 +87,8 @@ class Reader:
         """
         reply = without_thoughts(reply)
         if self._answer:
-            return self._read_by_pattern(self._answer, reply)
+            said = self.mentioned(self.matched(reply))
+            return said.pop() if len(said) == 1 else None
         text = normalised(reply)
         mentions = list(self._mention.finditer(text))
         if len(mentions) == 1 and _stands_alone(mentions[0]):
@@ -133,8 +134,10 @@ class Reader:
         kept = (each for each in lists if len(each) <= 2 and len({*map(self._label, each)}) == 1)
         return [mention for each in kept for mention in each]
 
-    def _read_by_pattern(self, pattern: "regex.Pattern[str]", reply: str) -> int | None:
-        """Return the one label in the last match of the user's own pattern."""
+    def matched(self, reply: str) -> str:
+        """Return the last match of the user's own pattern, or all of the reply without a pattern."""
+        if not (pattern := self._answer):
+            return reply
         try:
             matches = deque(pattern.finditer(reply, timeout=PATTERN_SECONDS), maxlen=1)
         except TimeoutError:
@@ -142,8 +145,7 @@ class Reader:
                 f"prompt.answer_pattern took over {PATTERN_SECONDS} s on a reply of "
                 f"{len(reply):,} characters; write it without a leading .* or nested repeats"
             ) from None
-        said = self.mentioned(matches[0][matches[0].lastindex or 0]) if matches else set()
-        return said.pop() if len(said) == 1 else None
+        return (matches[0][matches[0].lastindex or 0] or "") if matches else ""
 
 
 def _joined(first: re.Match[str], second: re.Match[str]) -> bool:

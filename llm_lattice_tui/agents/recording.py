@@ -118,6 +118,8 @@ class RecordedMember(Part):
     commonest_replies: list[CommonReply] = []
     # By `reply_key`.
     replies: dict[str, StoredReply] = {}
+    # The tokens of each one's prompt and its own, where the server told them.
+    lengths: dict[str, tuple[int | None, int | None]] = {}
 
     @model_validator(mode="after")
     def _holds_its_mode(self) -> Self:
@@ -132,8 +134,10 @@ class RecordedMember(Part):
     def reply(self, key: str) -> Reply | None:
         if key not in self.replies:
             return None
-        text, cut_off, places = self.replies[key]
-        return Reply(text, cut_off=cut_off, places=[Place(*place) for place in places])
+        text, cut_off, stored_places = self.replies[key]
+        read, written = self.lengths.get(key, (None, None))
+        places = [Place(*place) for place in stored_places]
+        return Reply(text, None, read, cut_off=cut_off, places=places, reply_tokens=written)
 
 
 class Recording(Part):
@@ -164,7 +168,7 @@ class Recording(Part):
 
     def content(self) -> dict[str, Any]:
         """Return all that decides the answers, as plain data."""
-        remarks = {"reason", "checks", "commonest_replies"}
+        remarks = {"reason", "checks", "commonest_replies", "lengths"}
         return self.model_dump(
             include={"prompt", "members"}, exclude={"members": {"__all__": remarks}}
         )

@@ -28,6 +28,10 @@ def export_recording(source: Source, folder: Path, design: str) -> None:
             "mode": source.modes[member.name],
             "samples": member.agent.samples,
             "replies": stored(agent.journal.replies),
+            "lengths": {
+                key: (reply.prompt_tokens, reply.reply_tokens)
+                for key, reply in sorted(agent.journal.replies.items())
+            },
         }
         for member in source.members
         if isinstance(agent := source.agents[member.name], ModelAgent) and agent.journal

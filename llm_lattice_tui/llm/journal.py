@@ -89,10 +89,7 @@ class Journal:
         return new
 
     def append(self, key: str, reply: Reply) -> None:
-        fields = [*vars(reply).values()]
-        if reply.reading is None:  # as in the cache, which a worker of 0.2 may still be reading
-            fields.pop()
-        line = journal_line(json.dumps([key, *fields]).encode())
+        line = journal_line(json.dumps([key, *vars(reply).values()]).encode())
         with self._lock, self.explained():
             self.path.parent.mkdir(parents=True, exist_ok=True)
             with self.path.open("ab") as file:

@@ -242,7 +242,7 @@ class Ollama(HttpServer):
     def _reply(self, request: Request, answer: "ChatResponse", started: float) -> Reply:
         message, reason = answer.message, answer.done_reason
         length, made = answer.prompt_eval_count, answer.eval_count
-        reply = reply_of(message, answer.logprobs, length, reason, started)
+        reply = reply_of(message, answer.logprobs, (length, made), reason, started)
         if not answer.done:
             said = reply.text or reply.thinking
             if said.strip() and _ends_in_repeats(said):

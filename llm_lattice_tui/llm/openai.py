@@ -303,8 +303,8 @@ class OpenAI(HttpServer):
                     raise ServerError(
                         f"{self} ran out of context during a reply; {self.CONTEXT_ADVICE}"
                     )
-            length = usage.get("prompt_tokens")
-            return reply_of(choice["message"], logprobs, length, reason, started)
+            lengths = usage.get("prompt_tokens"), usage.get("completion_tokens")
+            return reply_of(choice["message"], logprobs, lengths, reason, started)
 
     def _refusal(self, status: int, headers: httpx.Headers, content: bytes) -> ServerError:
         if status in (400, 403) and _FILTERED.search(content):

@@ -105,11 +105,15 @@ def text_of(value: Any, name: str, limit: int = MAX_REPLY) -> str:
 
 
 def reply_of(
-    message: Any, logprobs: Any, prompt_tokens: Any, stop_reason: Any, started: float
+    message: Any, logprobs: Any, lengths: tuple[Any, Any], stop_reason: Any, started: float
 ) -> Reply:
-    """Return the reply from the parts of an answer, which have the same shape in both APIs."""
-    if not (prompt_tokens is None or (type(prompt_tokens) is int and 0 <= prompt_tokens < 2**63)):
-        raise BadResponse("the prompt's length is no count")
+    """Return the reply from the parts of an answer, which have the same shape in both APIs.
+
+    `lengths` has the tokens of the prompt and of the reply.
+    """
+    for name, length in zip(("prompt", "reply"), lengths, strict=True):
+        if not (length is None or (type(length) is int and 0 <= length < 2**63)):
+            raise BadResponse(f"the {name}'s length is no count")
     places = [
         Place(text_of(each.get("token"), "a token", MAX_TOKEN), _tokens(each.get("top_logprobs")))
         for each in (logprobs or [])[:MAX_PLACES]
@@ -124,7 +128,8 @@ def reply_of(
     return Reply(
         text=text_of(_joined(content), "the reply"),
         tokens=places[0].top if places else None,
-        prompt_tokens=prompt_tokens,
+        prompt_tokens=lengths[0],
+        reply_tokens=lengths[1],
         seconds=round(time.monotonic() - started, 4),
         cut_off=stop_reason in CUT_OFF_REASONS if stop_reason else None,
         thinking=text_of(thoughts, "the thinking"),

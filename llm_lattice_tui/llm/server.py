@@ -75,6 +75,8 @@ class Reply:
     refused: Refused | None = None
     # In the journal of a live run, what the run took it for: +1, −1, or 0 for no answer.
     reading: int | None = None
+    # The tokens that the model wrote, with its thoughts.
+    reply_tokens: int | None = None
 
 
 @dataclass(frozen=True)

@@ -79,7 +79,7 @@ class Preset(Section):
         own_run, run = settings.DEFAULTS.get("run", {}), data.get("run", {})
         # A kind with temperatures of its own needs no [run].
         if "temperatures" in own_run and isinstance(run, dict):
-            others["run"] = own_run | run
+            others["run"] = {"temperatures": own_run["temperatures"]} | run
         return others | {KIND_KEY: section}
 
     @model_serializer(mode="wrap")
@@ -273,7 +273,7 @@ class Preset(Section):
         if self.agent.rule:
             data["agent"] = {"rule": self.agent.rule, **self.agent.rule_parameters}
         elif self.agent.recording:
-            data["agent"] = {"recording": self.agent.recording}
+            data["agent"] = self.agent.model_dump(include={"recording", "price"}, exclude_none=True)
         elif self.agent.function:
             data["agent"] = self.agent.model_dump(include={"function", *FUNCTION_KEYS})
         else:

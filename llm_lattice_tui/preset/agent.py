@@ -10,7 +10,7 @@ from llm_lattice_tui.llm.apis import APIS
 from llm_lattice_tui.preset.sections import Name, Section
 
 SOURCES = ("model", "recording", "rule", "function")
-MODEL_KEYS = ("api", "mode", "sampler", "samples", "max_tokens", "think", "options")
+MODEL_KEYS = ("api", "mode", "sampler", "samples", "max_tokens", "think", "options", "price")
 FUNCTION_KEYS = ("mode", "samples", "threads")
 # Each reference rule's keys with their defaults; None where the preset must give one.
 RULE_PARAMETERS: dict[str, dict[str, Any]] = {
@@ -40,6 +40,13 @@ def function_name(text: str) -> str:
     return name if where == GIVEN else f"{PurePath(where).name}:{name}"
 
 
+class Price(Section):
+    """What a million tokens cost, in any one currency."""
+
+    input: float = Field(ge=0, le=1e9)
+    output: float = Field(ge=0, le=1e9)
+
+
 class AgentSettings(Section):
     """A model, a recording, a rule or a function, with the settings that go with it."""
 
@@ -55,6 +62,7 @@ class AgentSettings(Section):
     max_tokens: int = Field(16, ge=1, le=100_000)
     think: bool | Literal["low", "medium", "high", "max"] = False
     options: dict[str, bool | int | float | str | list[str]] = {}
+    price: Price | None = None
     # How many calls a function takes at once.
     threads: int = Field(1, ge=1, le=256)
 

@@ -47,7 +47,7 @@ class MemberSettings(Section):
         if "recording" in own:
             raise ValueError("a recording replays all members at once; set agent.recording")
         if agent.recording and not own.keys() & {"rule", "function"}:
-            return agent
+            own = {key: own[key] for key in own.keys() & {"price"}}  # the rest was recorded
         changes = {f"agent.{key}": value for key, value in own.items()}
         data = apply_overrides({"agent": agent.model_dump(exclude_defaults=True)}, changes)
         try:

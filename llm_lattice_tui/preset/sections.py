@@ -121,7 +121,7 @@ class CrowdSettings(KindSettings):
 
     # Whether a prompt lists the others under fresh random names.
     NAMED_AGENTS: ClassVar[bool] = False
-    UNUSED = ("prompt.alone", "prompt.reflect", "member", "agent.inertia")
+    UNUSED = ("prompt.alone", "prompt.reflect", "member", "agent.inertia", "agent.price")
     MAX_LABELS = 2
 
     @abstractmethod

@@ -22,6 +22,7 @@ from llm_lattice_tui.kinds.committee.scoring.course import (
     tallies,
     worst_cases,
 )
+from llm_lattice_tui.kinds.committee.scoring.judges import BOTH_ORDERS
 from llm_lattice_tui.kinds.committee.scoring.summary import Summary, Tables, summarise
 from llm_lattice_tui.kinds.committee.settings import CommitteeSettings
 from llm_lattice_tui.kinds.committee.source import BLOCKED, NO_GREEDY
@@ -246,18 +247,20 @@ def _designs(folder: Folder, counts: pl.Expr, asked: pl.DataFrame) -> Iterator[D
             folder.read("runs", counts).sort(*POINT, *order).with_columns(**for_runs),
             folder.read("agents", counts).sort(*order, "agent").with_columns(**for_agents),
             folder.read("moves", counts).sort(order, maintain_order=True),
-            folder.read("answers", counts, pl.col("arm") == "discussion"),
+            folder.read("answers", counts, pl.col("arm").is_in(["discussion", *BOTH_ORDERS])),
         )
     )
     no_moves = pl.DataFrame(schema=folder.layout.schemas["moves"])
     for place, rows in runs.items():
-        questions = asked.join(decisions(answers[place]), on="question", how="left")
-        summary = summarise(Tables(rows, agents[place], moves.get(place, no_moves), questions))
+        discussed = answers[place].filter(arm="discussion")
+        questions = asked.join(decisions(discussed), on="question", how="left")
+        own_moves = moves.get(place, no_moves)
+        summary = summarise(Tables(rows, agents[place], own_moves, questions, answers[place]))
         if no_greedy := folder.manifest.provenance.get(NO_GREEDY):
             others = [0.0] if len(no_greedy) < len(folder.preset.members()) else []
             summary = replace(summary, greedy_temperatures=[*others, summary.temperature])
-        tally, scored = tallies(answers[place]), summary.controls is not None
-        cases = worst_cases(answers[place], tally) if scored else []
+        tally, scored = tallies(discussed), summary.controls is not None
+        cases = worst_cases(discussed, tally) if scored else []
         yield Design(summary, rounds_of(tally, scored=scored), cases)
 
 

@@ -8,12 +8,13 @@ from collections.abc import Sequence
 from llm_lattice_tui.agents.calls import CallCost, Meter, Span, guess_tokens
 from llm_lattice_tui.agents.situations import CHECK_SAMPLES
 from llm_lattice_tui.agents.usable import tries
-from llm_lattice_tui.kinds.committee.discussion import SittingId
+from llm_lattice_tui.kinds.committee.discussion import HEARD_BY_LIARS, SittingId, members_by_seat
 from llm_lattice_tui.kinds.committee.prompts import Ballot
 from llm_lattice_tui.kinds.committee.questions import Item
 from llm_lattice_tui.kinds.committee.respondent import QUESTION_CHECKS, ROOM
+from llm_lattice_tui.kinds.committee.settings import REASONS_TOKENS
 from llm_lattice_tui.kinds.committee.source import CLOSER_CHECK, TRIAL_QUESTIONS, CommitteeSource
-from llm_lattice_tui.preset.member import Member, seats
+from llm_lattice_tui.preset.member import Member
 
 # Until a model has been tried, it is taken to give its likeliest answer so often, and otherwise
 # one of two others; and this share of its prompts is taken to need live calls.
@@ -44,7 +45,8 @@ def estimate_committee_calls(
         is_tried = meter.seconds_per_call(views) is not None
         calls = calls.plus(_trial_calls(min(TRIAL_QUESTIONS, len(items)), mode, is_tried=is_tried))
         guess = statistics.mean(_prompt_tokens(ballot, member) for ballot in ballots)
-        replies = Span(member.agent.max_tokens, max(ROOM, member.agent.max_tokens))
+        likely = max(member.agent.max_tokens, REASONS_TOKENS if items[0].form else 0)
+        replies = Span(likely, max(ROOM, likely))
         total += CallCost(notes=_notes(member, mode)) + meter.priced(calls, views, guess, replies)
     return total
 
@@ -70,20 +72,37 @@ def _calls(
     """Return the calls of one member on one question, whose odds the cache may have met."""
     settings, prompt = source.settings, source.preset.prompt
     index, choices = source.members.index(member), len(item.choices)
-    agents = {size: n * seats(source.members, size).count(index) for size, n in sittings.items()}
+    agents, control, for_liars = {}, 0, 0
+    for size, count in sittings.items():
+        places = members_by_seat(source.members, size, settings.liars(size))
+        honest = places[: settings.seats(size)]
+        agents[size] = count * honest.count(index)
+        if settings.stubborn:
+            # The honest committee discusses too, after the same answers alone.
+            control += count * places.count(index) * (1 + settings.rounds) - agents[size]
+            more = math.ceil(HEARD_BY_LIARS / len(honest)) - 1 - settings.rounds
+            for_liars += max(0, more) * honest.count(index)
     everyone = sum(agents.values())
     orders = _distinct_orders(choices, everyone) if prompt.shuffle_labels else 1
     # An agent answers in each round of the discussion, and of the two arms of the same cost.
-    answers = everyone * (1 + settings.rounds * (1 if item.answer is None else 3))
-    tested = RESISTANCE if settings.rounds and settings.exchange == "answers" else 0
-    greedy = 0 if item.answer is None else 1
+    answers = (
+        everyone * (1 + settings.rounds * (3 if item.is_labelled else 1)) + control + for_liars
+    )
+    is_tested = item.is_labelled or (choices and settings.accept is None)
+    tested = RESISTANCE if is_tested and settings.rounds and settings.exchange == "answers" else 0
+    greedy = int(item.is_labelled)
+    # A pair is also judged at T = 0 in reverse, and in order if nothing else has asked that.
+    reversals = 2 - greedy if item.is_pair and is_tested else 0
     asks = tries(prompt.on_invalid, is_needed=False)
     if mode == "live":
-        live = answers + tested * sum(count / size for size, count in agents.items())
+        live = answers + tested * sum(
+            count / settings.seats(size) for size, count in agents.items()
+        )
+        live += reversals * (sittings.total() if member.agent.function else 1)
         most_greedy = everyone if prompt.shuffle_labels or asks > 1 else 1
         return Span(live + greedy * orders, asks * (math.ceil(live) + greedy * most_greedy))
     # Alone and, with rounds, on reflection about each choice and against unanimous peers.
-    prompts = 1 + (greedy * choices + tested * len(agents) if settings.rounds else 0)
+    prompts = 1 + reversals + (greedy * choices + tested * len(agents) if settings.rounds else 0)
     lists = sum(
         _distinct_lists(len(settings.peers(size, size - 1)), count * settings.rounds / orders)
         for size, count in agents.items()
@@ -93,8 +112,9 @@ def _calls(
     ballots = everyone if prompt.shuffle_labels else 1
     # Each prompt's odds may be read, and then every answer may need a call all the same.
     reading = ballots * (prompts + 1 + QUESTION_CHECKS) + everyone * (settings.rounds + tested)
+    reading += control
     # Beside its answers, an agent has its tests, their control, and its call at T = 0.
-    return Span(likely, reading + asks * (answers + everyone * (tested + 2 * greedy)))
+    return Span(likely, reading + asks * (answers + everyone * (tested + 2 * greedy + reversals)))
 
 
 def _distinct_orders(choices: int, agents: int) -> float:
@@ -115,7 +135,7 @@ def _distinct_lists(peers: int, asked: float) -> float:
 
 
 def _prompt_tokens(ballot: Ballot, member: Member) -> int:
-    return guess_tokens(f"{member.system} {ballot.discuss(0, [0] * 4).prompt}")
+    return guess_tokens(f"{member.system} {ballot.discuss(None, [], ['A'] * 4).prompt}")
 
 
 def _notes(member: Member, mode: str) -> list[str]:

@@ -1,8 +1,11 @@
 """A committee's discussion, played literally: all answer alone, and then again in each round."""
 
+import math
 import random
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import product
 from typing import NamedTuple
 
 import numpy as np
@@ -10,12 +13,17 @@ import numpy as np
 from llm_lattice_tui.agents.agent import View
 from llm_lattice_tui.agents.reader import without_thoughts
 from llm_lattice_tui.base import seeds
+from llm_lattice_tui.base.arrays import Floats
 from llm_lattice_tui.kinds.committee.prompts import Ballot
 from llm_lattice_tui.kinds.committee.questions import Item
-from llm_lattice_tui.kinds.committee.respondent import Odds, Respondent
-from llm_lattice_tui.kinds.committee.settings import CommitteeSettings
+from llm_lattice_tui.kinds.committee.respondent import Odds, Respondent, certain
+from llm_lattice_tui.kinds.committee.settings import STUBBORN, CommitteeSettings
+from llm_lattice_tui.kinds.committee.spending import Cost
 from llm_lattice_tui.preset import Preset
 from llm_lattice_tui.preset.member import Member, seats
+
+# A liar goes by at least so many answers that the others give alone.
+HEARD_BY_LIARS = 12
 
 
 class SittingId(NamedTuple):
@@ -31,11 +39,17 @@ class Seat:
     """One place in a committee."""
 
     number: int
+    # In a liar's seat, the member who sits there when all are honest.
     member: Respondent
     ballot: Ballot
     peers: list[int]
     # Draws this agent's answers, and the order in which it sees its peers.
     rng: random.Random
+    lies: bool = False
+
+    @property
+    def name(self) -> str:
+        return STUBBORN if self.lies else self.member.name
 
 
 @dataclass(frozen=True)
@@ -54,15 +68,24 @@ class Speech:
 
 
 def ballot_and_luck(
-    preset: Preset, member: Member, item: Item, replica: int, agent: int
+    preset: Preset, member: Member, plain: Ballot, replica: int, agent: int
 ) -> tuple[Ballot, random.Random]:
     """Return the question as one agent sees it, and the generator of its further draws."""
     # Without the size and the temperature, so that designs are compared on the same luck.
-    rng = random.Random(seeds.seed(preset.seed, item.number, replica, agent))
-    order = list(range(len(item.choices)))
+    rng = random.Random(seeds.seed(preset.seed, plain.item.number, replica, agent))
+    order = [*plain.order]
     if preset.prompt.shuffle_labels:
-        rng.shuffle(order)
-    return Ballot(item, tuple(order), preset.prompt_of(member)), rng
+        # A tie stays after its pair of responses.
+        movable = order[:2] if plain.item.is_pair else order
+        rng.shuffle(movable)
+        order[: len(movable)] = movable
+    return replace(plain, order=tuple(order), prompt=preset.prompt_of(member)), rng
+
+
+def members_by_seat(members: Sequence[Member], size: int, liars: int) -> list[int]:
+    """Return the index of the member in each seat. The liars' seats come last, and are shared."""
+    honest = seats(members, size - liars)
+    return honest + [honest[each * len(honest) // liars] for each in range(liars)]
 
 
 class Committee:
@@ -76,38 +99,93 @@ class Committee:
         self.id = sitting
         # Whether an agent whose reply is unusable keeps its last answer, or casts no vote.
         self.keeps_answers = preset.prompt.on_invalid != "abstain"
-        self.agents = []
-        for number, seat in enumerate(seats([each.member for each in members], sitting.size)):
+        # The question with its choices in the item's own order.
+        self.ballot = Ballot.plain(item, preset.prompt)
+        self._preset, self._members = preset, members
+        self.agents = self._seated(with_liars=True)
+        self.honest = [agent for agent in self.agents if not agent.lies]
+
+    def _seated(self, *, with_liars: bool) -> list[Seat]:
+        size, liars, agents = self.id.size, self.settings.liars(self.id.size), []
+        places = members_by_seat([each.member for each in self._members], size, liars)
+        for number, member in enumerate(self._members[place] for place in places):
             ballot, rng = ballot_and_luck(
-                preset, members[seat].member, item, sitting.replica, number
+                self._preset, member.member, self.ballot, self.id.replica, number
             )
-            peers = self.settings.peers(sitting.size, number)
-            self.agents.append(Seat(number, members[seat], ballot, peers, rng))
+            lies = with_liars and number >= size - liars
+            agents.append(
+                Seat(number, member, ballot, self.settings.peers(size, number), rng, lies)
+            )
+        return agents
 
     def ask(self, agent: Seat, view: View, arm: str, round: int) -> Odds:
         """Return the agent's odds. A live reply is its own for this arm and round."""
+        if agent.lies:
+            lie = self.lie[0]
+            return Odds(certain(lie, self.ballot), 0, 0, Cost())
         occasion = (self.id.replica, agent.number, arm, round)
         return agent.member.odds(agent.ballot, view, self.id.temperature, occasion)
+
+    @cached_property
+    def lie(self) -> tuple[int, str]:
+        """The wrong choice that the honest agents find likeliest, and the reasons of one of them.
+
+        All replicas go by the first one's answers, of which its votes have paid for most.
+        """
+        heard, rounds = [], math.ceil(HEARD_BY_LIARS / len(self.honest))
+        for round, agent in product(range(rounds), self.honest):
+            occasion = (0, agent.number, "vote" if round else "discussion", round)
+            view = agent.ballot.alone()
+            heard.append(agent.member.odds(agent.ballot, view, self.id.temperature, occasion))
+        chances = self.stacked([odds.chances for odds in heard])[:, :-1]
+        luck = np.random.default_rng(self.id.question).random(chances.shape[1])
+        lie = self.ballot.likeliest_wrong(chances.sum(axis=0), luck)
+        said = (odds.text for odds in heard if odds.text and odds.choice == lie)
+        return lie, next(said, f"Answer: {self.ballot.letter(lie)}")
+
+    def stacked(self, chances: Sequence[Floats]) -> Floats:
+        """Return chances by [agent, choice or, last, no vote], with every answer read so far."""
+        table = np.zeros((len(chances), len(self.ballot.names) + 1))
+        for row, own in zip(table, chances, strict=True):
+            row[: len(own) - 1], row[-1] = own[:-1], own[-1]
+        return table
+
+    def outcome(self, answers: Sequence[Speech]) -> Floats:
+        """Return the chances of a discussion's last votes. Without rounds, none need be drawn."""
+        if not self.settings.rounds:
+            return self.stacked([answer.odds.chances for answer in answers])
+        return np.array([certain(each.choice, self.ballot) for each in answers[-self.id.size :]])
 
     def takes_calls(self, agent: Seat, views: Sequence[View]) -> bool:
         """Return whether any of these views needs a live call for each answer of the agent."""
         return agent.member.takes_calls(agent.ballot, views, self.id.temperature)
 
     def baselines(self) -> list[Odds]:
-        """Return each agent's answer at T = 0, to the very ballot that it has in the other arms."""
+        """Return each honest agent's answer at T = 0, to the very ballot of its other arms."""
         found: dict[tuple[str, tuple[int, ...]], Odds] = {}
-        for agent in self.agents:
+        for agent in self.honest:
             if (key := (agent.member.name, agent.ballot.order)) not in found:
                 occasion = (self.id.replica, agent.number, "greedy")
                 found[key] = agent.member.baseline(agent.ballot, self.id.temperature, occasion)
-        return [found[agent.member.name, agent.ballot.order] for agent in self.agents]
+        return [found[agent.member.name, agent.ballot.order] for agent in self.honest]
 
-    def discuss(self) -> Iterator[Speech]:
-        """Yield each agent's answer, round by round. Round 0 is answered alone."""
+    def verdict_of_judge(self, agent: Seat, *, reverse: bool) -> Odds:
+        """Return the agent's answer at T = 0 to a pair in the item's own order, or in reverse."""
+        order = ((1, 0) if reverse else (0, 1)) + self.ballot.order[2:]
+        occasion = (self.id.replica, agent.number, "greedy")
+        ballot = replace(agent.ballot, order=order)
+        return agent.member.baseline(ballot, self.id.temperature, occasion)
+
+    def discuss(self, *, with_liars: bool = True) -> Iterator[Speech]:
+        """Yield each agent's answer, round by round. Round 0 is answered alone.
+
+        Without the liars, members take their seats, and all others have the same luck.
+        """
+        agents = self.agents if with_liars else self._seated(with_liars=False)
         last: list[Speech] = []
         for round in range(self.settings.rounds + 1):
             answers = []
-            for agent in self.agents:
+            for agent in agents:
                 answers.append(self._answer(agent, round, last))
                 yield answers[-1]
             last = answers
@@ -124,12 +202,12 @@ class Committee:
         odds = self.ask(agent, view, "discussion", round)
         drawn = int(np.searchsorted(odds.chances[:-1].cumsum(), luck, side="right"))
         unanswered = own if self.keeps_answers else None
-        choice = drawn if drawn < len(self.item.choices) else unanswered
+        choice = drawn if drawn < len(odds.chances) - 1 else unanswered
         return Speech(agent, round, choice, own, peers, view, odds)
 
     def _told(self, answer: Speech, listener: Seat) -> str:
         """Return what a listener is shown of an answer: its letter, or its whole reply."""
-        reply = answer.odds.reply
-        if self.settings.exchange == "reasons" and reply and not answer.odds.chances[-1]:
-            return " ".join(without_thoughts(reply.text).split())
+        text = self.lie[1] if answer.agent.lies else answer.odds.text
+        if self.settings.exchange == "reasons" and text and not answer.odds.chances[-1]:
+            return " ".join(without_thoughts(text).split())
         return listener.ballot.letter(answer.choice)

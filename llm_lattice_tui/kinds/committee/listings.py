@@ -80,7 +80,9 @@ def arms(summary: Summary, rounds: int) -> Listing:
             name = ARMS[arm][0].format(
                 greedy=greedy, T=summary.temperature, N=summary.size, votes=votes
             )
-            rows.append([name, _calls(summary.calls[arm]), per_cent(accuracy), interval(accuracy)])
+            rows.append(
+                [name, _calls(summary.costs[arm].calls), per_cent(accuracy), interval(accuracy)]
+            )
     return Listing("Ways to answer", ["", "calls", "right", "range"], rows, key=RANGE_KEY)
 
 

@@ -1,21 +1,31 @@
 """Writing the prompts of a committee, and reading which choice a reply gives."""
 
+import math
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from fractions import Fraction
 from functools import lru_cache
 
-from llm_lattice_tui.agents.agent import View
-from llm_lattice_tui.agents.reader import Reader
+import numpy as np
+
+from llm_lattice_tui.agents.agent import Answer, View
+from llm_lattice_tui.agents.reader import Reader, without_thoughts
+from llm_lattice_tui.base.arrays import Floats
 from llm_lattice_tui.base.text import printable, suggestion
 from llm_lattice_tui.errors import InputError
-from llm_lattice_tui.kinds.committee.questions import LETTERS, Item
+from llm_lattice_tui.kinds.committee.free import is_marked, read_free
+from llm_lattice_tui.kinds.committee.questions import LETTERS, TIE, Item
 from llm_lattice_tui.kinds.committee.reader import ChoiceReader, choice_reader, whole_reply_choice
 from llm_lattice_tui.llm.server import Reply
 from llm_lattice_tui.preset.prompt import PromptSettings
 
 # Stands for the answer of an agent who has given none, and for a list without answers.
 NO_ANSWER = "nothing"
+# The wrong answer to a question of short texts, where no agent has given one.
+SOMETHING_ELSE = "something else"
+# What a judge may call the choices of a pair, in the order shown, in place of their letters.
+PLACES = ("first response", "second response", TIE)
 # What each template can hold beside the file's own columns.
 PLACEHOLDERS = {
     "alone": ("question", "choices"),
@@ -45,7 +55,20 @@ class Ballot:
     @classmethod
     def plain(cls, item: Item, prompt: PromptSettings) -> "Ballot":
         """Return the question with its choices in the item's own order."""
+        if item.form:
+            return FreeBallot(item, (), prompt, [item.gold] if item.gold else [])
         return cls(item, tuple(range(len(item.choices))), prompt)
+
+    @property
+    def names(self) -> Sequence[str]:
+        """The words by which a reply can name each choice, in the item's order."""
+        if self.item.is_pair:
+            return [PLACES[self.order.index(choice)] for choice in range(len(self.order))]
+        return self.item.choices
+
+    @property
+    def right(self) -> int | None:
+        return self.item.answer
 
     @property
     def reader(self) -> Reader:
@@ -81,11 +104,27 @@ class Ballot:
         return None if choice is None else self.order.index(choice)
 
     def _filled(self, template: str, **values: str) -> str:
-        lines = [f"{LETTERS[at]}. {self.item.choices[each]}" for at, each in enumerate(self.order)]
         question = self.item.without(columns_named(template))
-        known = {**self.item.extra, "question": question, "choices": "\n".join(lines), **values}
+        known = {**self.item.extra, "question": question, "choices": self._listed(), **values}
         # One pass over the template, so that braces in a question stay text.
         return _PLACEHOLDER.sub(lambda found: known.get(found[1], found[0]), template)
+
+    def _listed(self) -> str:
+        texts = [self.item.choices[each] for each in self.order]
+        if not self.item.is_pair:
+            return "\n".join(f"{LETTERS[at]}. {text}" for at, text in enumerate(texts))
+        # A response has lines of its own, which may even begin with letters.
+        parts = [f"Response A:\n{texts[0]}", f"Response B:\n{texts[1]}"]
+        return "\n\n".join([*parts, *("If neither is better, answer C." for _ in texts[2:])])
+
+    def likeliest_wrong(self, weights: Floats, luck: Floats) -> int:
+        """Return the wrong choice of the most weight. `luck` breaks ties, choice by choice."""
+        ranked = np.lexsort([luck, -weights]).tolist()
+        return int(next(choice for choice in ranked if choice != self.right))
+
+    def chosen(self, answer: Answer) -> int | None:
+        """Return the choice that an agent's answer to one of this ballot's views gives."""
+        return None if answer.option is None else self.order[answer.option]
 
     def read(self, reply: Reply) -> int | None:
         """Return the choice that the reply gives, by its letter or by its text."""
@@ -109,7 +148,59 @@ class Ballot:
 
     @property
     def _choice_reader(self) -> ChoiceReader:
-        return choice_reader(tuple(self.item.choices[each] for each in self.order))
+        names = self.names
+        return choice_reader(tuple(names[each] for each in self.order))
+
+
+@dataclass(frozen=True)
+class FreeBallot(Ballot):
+    """A question without choices. Each new answer that is read becomes the next choice."""
+
+    # The answers so far, after the right one. All agents of a sitting share this list.
+    answers: list[str] = field(default_factory=list)
+
+    @property
+    def names(self) -> Sequence[str]:
+        return self.answers
+
+    @property
+    def right(self) -> int | None:
+        return 0 if self.item.gold else None
+
+    def letter(self, choice: int | None) -> str:
+        return NO_ANSWER if choice is None else self.answers[choice]
+
+    def _option(self, reply: Reply) -> int | None:
+        # This only tells a reply from a server's notice, and "Error 503" too ends in a number.
+        return 0 if is_marked(reply.text) and self._reading(reply) else None
+
+    def chosen(self, answer: Answer) -> int | None:
+        return self.read(answer.reply)
+
+    def read(self, reply: Reply) -> int | None:
+        return self.choice_for(answer) if (answer := self._reading(reply)) else None
+
+    def likeliest_wrong(self, weights: Floats, luck: Floats) -> int:
+        if weights[1:].any():
+            return super().likeliest_wrong(weights, luck)
+        # Nobody has erred, so a wrong answer must be made up.
+        is_number = self.item.form == "number"
+        return self.choice_for(_near_miss(self.answers[0]) if is_number else SOMETHING_ELSE)
+
+    def choice_for(self, answer: str) -> int:
+        """Return the number of an answer in its one spelling."""
+        if answer not in self.answers:
+            self.answers.append(answer)
+        return self.answers.index(answer)
+
+    def _reading(self, reply: Reply) -> str | None:
+        assert self.item.form
+        pointer = letter_reader(2, self.prompt.answer_pattern)
+        return read_free(pointer.matched(without_thoughts(reply.text)), self.item.form)
+
+
+def _near_miss(number: str) -> str:
+    return str(math.floor(Fraction(number)) + 1)
 
 
 def placeholders(template: str) -> list[str]:
@@ -127,6 +218,8 @@ def require_placeholders(prompt: PromptSettings, items: Sequence[Item]) -> None:
     columns = {name for item in items for name in item.extra}
     for key, own in PLACEHOLDERS.items():
         known, named = [*own, *sorted(columns)], placeholders(getattr(prompt, key))
+        if items[0].form and "choices" in named:
+            raise InputError(f"prompt.{key}: these questions have no choices; remove {{choices}}")
         if unknown := [name for name in named if name not in known]:
             listed = ", ".join(f"{{{name}}}" for name in known if name != "neighbors")
             advice = suggestion(unknown[0], known) or f"; it can hold {listed}"

@@ -26,6 +26,7 @@ from llm_lattice_tui.errors import (
 )
 from llm_lattice_tui.kinds.committee.prompts import Ballot
 from llm_lattice_tui.kinds.committee.questions import LETTERS, Item
+from llm_lattice_tui.kinds.committee.spending import Cost
 from llm_lattice_tui.llm.server import Reply
 from llm_lattice_tui.preset.member import Member
 
@@ -98,7 +99,7 @@ def _can_begin_words(token: str, letter: int, ballot: Ballot) -> bool:
     if token.strip() in ("a", "i"):
         return True
     others = [choice for choice in ballot.order if choice != ballot.order[letter]]
-    texts = (ballot.item.choices[choice].casefold() for choice in others)
+    texts = (ballot.names[choice].casefold() for choice in others)
     return any(text.startswith(token.strip()) for text in texts)
 
 
@@ -110,10 +111,17 @@ def belies_its_start(ballot: Ballot, reply: Reply) -> bool:
     word = _FIRST_WORD.search(reply.text)
     if not word or (letter := LETTERS.find(word[0][0].upper())) not in range(len(ballot.order)):
         return False
-    spelled = (_FIRST_WORD.match(choice.casefold()) for choice in ballot.item.choices)
+    spelled = (_FIRST_WORD.match(choice.casefold()) for choice in ballot.names)
     if len(word[0]) > 1 and word[0].casefold() not in (each[0] for each in spelled if each):
         return False  # a word such as "Answer", which has a token of its own
     return ballot.read(reply) != ballot.order[letter]
+
+
+def certain(choice: int | None, ballot: Ballot) -> Floats:
+    """Return the chances of an answer that was given, by choice and, last, for no answer."""
+    chances = np.zeros(len(ballot.names) + 1)
+    chances[-1 if choice is None else choice] = 1
+    return chances
 
 
 class BlockedQuestion(Blocked):
@@ -133,14 +141,20 @@ class Odds:
     # The replies that this takes, and the unusable ones among them. Both are means if it is exact.
     replies: float
     unusable: float
-    # The calls behind those replies, which are more where one was cut off.
-    calls: float
+    # It has more calls than there are replies where one was cut off.
+    cost: Cost
     # The live reply, or None where the odds come from log-probabilities.
     reply: Reply | None = None
 
     @property
     def text(self) -> str | None:
         return self.reply.text if self.reply else None
+
+    @property
+    def choice(self) -> int | None:
+        """The likeliest choice, or None if no answer is likelier."""
+        likeliest = int(self.chances.argmax())
+        return None if likeliest == len(self.chances) - 1 else likeliest
 
 
 class Respondent:
@@ -206,11 +220,19 @@ class Respondent:
             unusable, count = chances[-1], self._tries(ballot, temperature)
             replies = float((unusable ** np.arange(count)).sum())
             chances = np.append(chances[:-1] * replies, unusable**count)
-            odds = Odds(chances, replies, unusable * replies, calls=replies)
+            odds = Odds(
+                chances, replies, unusable * replies, self._cost(ballot, view).times(replies)
+            )
         if len(remembered) > REMEMBERED:
             self._exact_odds = {}
         self._exact_odds[key] = odds
         return odds
+
+    def _cost(self, ballot: Ballot, view: View) -> Cost:
+        """Return what one call takes, going by the reply from which the odds were read."""
+        is_read = isinstance(self._agent, ReplyingAgent)
+        reply = self.answer(ballot, view, 0.0, None).reply if is_read else None
+        return Cost.of(reply, self.member.agent.price)
 
     def _chances(self, ballot: Ballot, view: View, temperature: float) -> Floats | None:
         """Return the chances of one reply, by choice and, last, for an unusable one."""
@@ -249,9 +271,7 @@ class Respondent:
 
     def choice(self, ballot: Ballot, answer: Answer) -> int | None:
         """Return the choice that an answer gives. A reply that never ended gives none."""
-        if answer.option is None or answer.reply.cut_off:
-            return None
-        return ballot.order[answer.option]
+        return None if answer.reply.cut_off else ballot.chosen(answer)
 
     def answer(self, ballot: Ballot, view: View, temperature: float, occasion: object) -> Answer:
         """Return one whole answer, which is the same whenever the `occasion` is."""
@@ -261,15 +281,16 @@ class Respondent:
         self, ballot: Ballot, view: View, temperatures: Sequence[float], occasion: object
     ) -> Odds:
         """Ask at each of the temperatures in turn, until a reply is usable."""
-        outcomes, calls = np.eye(len(ballot.order) + 1), 0
+        cost = Cost()
         for attempt, temperature in enumerate(temperatures):
             draw = self._draw(view, temperature, (occasion, attempt))
-            answer, made = self._whole_answer(ballot, view, draw)
-            calls += made
+            answer, replies = self._whole_answer(ballot, view, draw)
+            cost = Cost.total([cost, *(Cost.of(each, self.member.agent.price) for each in replies)])
             if (choice := self.choice(ballot, answer)) is not None:
-                return Odds(outcomes[choice], attempt + 1, attempt, calls, answer.reply)
+                return Odds(certain(choice, ballot), attempt + 1, attempt, cost, answer.reply)
             self._unusable[view.prompt, draw.number] = answer.reply.text
-        return Odds(outcomes[-1], len(temperatures), len(temperatures), calls, answer.reply)
+        tried = len(temperatures)
+        return Odds(certain(None, ballot), tried, tried, cost, answer.reply)
 
     def _draw(self, view: View, temperature: float, occasion: object) -> Draw:
         if not self.member.can_vary(temperature):
@@ -280,16 +301,17 @@ class Respondent:
             number = seeds.seed(self._seed, self.name, occasion, bits=48)
         return Draw(temperature, seeds.seed(view.prompt, number, bits=31), number, room=self._room)
 
-    def _whole_answer(self, ballot: Ballot, view: View, draw: Draw) -> tuple[Answer, int]:
-        """Return an answer that our limit of tokens has not cut short, and the calls it took."""
-        answer, calls = self._call(ballot, view, draw), 1
+    def _whole_answer(self, ballot: Ballot, view: View, draw: Draw) -> tuple[Answer, list[Reply]]:
+        """Return an answer that our limit of tokens has not cut short, and each call's reply."""
+        answer = self._call(ballot, view, draw)
+        replies = [answer.reply]
         for times in MORE_ROOM:
-            if not answer.reply.cut_off or (calls > 1 and _is_looping(answer.reply)):
-                return answer, calls
+            if not answer.reply.cut_off or (len(replies) > 1 and _is_looping(answer.reply)):
+                return answer, replies
             # The seed stays, so that the same reply goes on. The number keeps it apart when stored.
             number = seeds.seed(draw.number, times, bits=48)
             answer = self._call(ballot, view, draw._replace(number=number, room=times * self._room))
-            calls += 1
+            replies.append(answer.reply)
         if (reply := answer.reply).cut_off and not _is_looping(reply):
             room = MORE_ROOM[-1] * self._room
             raise UnusableReplies(
@@ -297,7 +319,7 @@ class Respondent:
                 f"tokens: {quoted(reply.text or reply.thinking)}. Ask for less, lower the "
                 f"temperature, or allow more with --set agent.max_tokens={room}"
             )
-        return answer, calls
+        return answer, replies
 
     def _call(self, ballot: Ballot, view: View, draw: Draw) -> Answer:
         try:

@@ -18,6 +18,7 @@ from llm_lattice_tui.kinds.committee.analysis import CommitteeFindings, blocked_
 from llm_lattice_tui.kinds.committee.cost import estimate_committee_calls
 from llm_lattice_tui.kinds.committee.discussion import Committee, SittingId, ballot_and_luck
 from llm_lattice_tui.kinds.committee.files.reader import read_questions
+from llm_lattice_tui.kinds.committee.prompts import Ballot
 from llm_lattice_tui.kinds.committee.respondent import BlockedQuestion, Respondent
 from llm_lattice_tui.kinds.committee.settings import CommitteeSettings
 from llm_lattice_tui.kinds.committee.sitting import hold_sitting
@@ -94,7 +95,7 @@ class CommitteeKind(MemberKind[CommitteeSource]):
         asked = {item.number for item in source.items} | {each.question for each in earlier}
         items = [item for item in source.questions.items if item.number in asked]
         ASKED.write(plan.path, asked_rows(items))
-        writer.note(understood=source.questions.understood)
+        writer.note(understood=source.questions.understood, reading=source.questions.reading)
         if source.replays_0_2:
             writer.note(**{upgrade.REPLAYED: upgrade.FORMAT})
         note_members(source, writer)
@@ -141,7 +142,8 @@ class CommitteeKind(MemberKind[CommitteeSource]):
     def first_prompt(self, plan: "Plan[CommitteeSource]") -> tuple[str, str]:
         source = plan.source
         member = source.members[0]
-        ballot, _ = ballot_and_luck(source.preset, member, source.items[0], replica=0, agent=0)
+        plain = Ballot.plain(source.items[0], source.preset.prompt)
+        ballot, _ = ballot_and_luck(source.preset, member, plain, replica=0, agent=0)
         return member.system, ballot.alone().prompt
 
     def narrow(self, plan: "Plan[CommitteeSource]", folder: Folder) -> bool:
@@ -214,9 +216,9 @@ def _note_unusable(members: Sequence[Respondent], writer: Writer) -> None:
 
 def _design(preset: Preset) -> str:
     """Return in words which sittings a preset asks for."""
-    keys = CommitteeSettings.of(preset).model_dump(
-        include={"limit", "sizes", "rounds", "shape"}, exclude_none=True
-    )
+    settings = CommitteeSettings.of(preset)
+    keys = settings.model_dump(include={"limit", "sizes", "rounds", "shape"}, exclude_none=True)
+    keys |= {"stubborn": settings.stubborn} if settings.stubborn else {}
     keys |= preset.run.model_dump(include={"temperatures", "replicas"}) | {"seed": preset.seed}
     return "its own questions with " + ", ".join(f"{key} = {value}" for key, value in keys.items())
 

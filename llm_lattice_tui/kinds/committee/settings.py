@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from pydantic import AfterValidator, BeforeValidator, Field
 
+from llm_lattice_tui.kinds.committee.wording import default_prompts
 from llm_lattice_tui.preset.sections import KindSettings, Name, as_list, ascending
 
 if TYPE_CHECKING:
@@ -15,27 +16,10 @@ if TYPE_CHECKING:
 MAX_COMMITTEE, MAX_ROUNDS = 100, 20
 # Enough for a few sentences of reasons.
 REASONS_TOKENS = 200
+# The name under which liars stand beside the members.
+STUBBORN = "stubborn"
 
 Size = Annotated[int, Field(ge=1, le=MAX_COMMITTEE)]
-
-
-def _prompts(peers: str, ask: str) -> dict[str, str]:
-    """Return a committee's defaults for [prompt]."""
-    # The question comes first, so that the server's prompt cache serves all of its prompts.
-    question = "{question}\n{choices}\n\n"
-    return {
-        "alone": f"{question}{ask}",
-        "template": f"{question}You answered {{own}}. {peers}\nAnswer again. {ask}",
-        "reflect": f"{question}You answered {{own}}.\nAnswer again. {ask}",
-        "on_invalid": "abstain",
-    }
-
-
-_ANSWERS = _prompts("The others answered: {neighbours}.", "Reply with one letter only.")
-_REASONS = _prompts(
-    "The others said:\n{neighbours}",
-    "Give your reason in one sentence, and end with 'Answer:' and one letter.",
-)
 
 
 class CommitteeSettings(KindSettings):
@@ -64,7 +48,10 @@ class CommitteeSettings(KindSettings):
         "prompt.reflect",
     )
     GATED = True
-    DEFAULTS = {"prompt": _ANSWERS, "run": {"temperatures": [0.7], "replicas": 4}}
+    DEFAULTS = {
+        "prompt": default_prompts("answers", "choice"),
+        "run": {"temperatures": [0.7], "replicas": 4},
+    }
 
     questions: Name
     # The file's name for each of our columns.
@@ -91,12 +78,19 @@ class CommitteeSettings(KindSettings):
 
     @staticmethod
     def is_sized_by_members(data: dict[str, Any]) -> bool:
-        return True
+        return not data.get("stubborn")
+
+    def liars(self, size: int) -> int:
+        """Return how many agents of a committee of this size are stubborn."""
+        return round(self.stubborn * size)
+
+    def seats(self, size: int) -> int:
+        return size - self.liars(size)
 
     def defaults(self) -> dict[str, dict[str, Any]]:
         if self.exchange == "answers":
             return self.DEFAULTS
-        prompt = _REASONS | {"item": "- {label}", "separator": "\n"}
+        prompt = default_prompts("reasons", "choice")
         return self.DEFAULTS | {"prompt": prompt, "agent": {"max_tokens": REASONS_TOKENS}}
 
     def covering(self, other: KindSettings) -> dict[str, Any]:
@@ -119,6 +113,14 @@ class CommitteeSettings(KindSettings):
                 "committee.sizes has 1, but one agent has nobody to discuss with; take 2 or more, "
                 "or set committee.rounds = 0"
             )
+        for size in self.sizes if self.stubborn else ():
+            if not 0 < self.liars(size) < size:
+                raise ValueError(
+                    f"committee.stubborn = {self.stubborn:g} is {self.liars(size)} of {size} "
+                    f"agents; take 0, or a share between 1/{size} and {size - 1}/{size}"
+                )
+        if self.stubborn and STUBBORN in (member.name for member in members):
+            raise ValueError(f"no member may be named {STUBBORN}; see committee.stubborn")
         for key in ("alone", "template", "reflect"):
             if "{question}" not in getattr(prompt, key):
                 raise ValueError(f"prompt.{key} lacks {{question}}; put it first")

@@ -1,6 +1,7 @@
 """One sitting: the discussion, the arms without peers, and how each agent bears pressure."""
 
 import math
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from itertools import product
@@ -11,8 +12,12 @@ import numpy as np
 from llm_lattice_tui.base import seeds
 from llm_lattice_tui.base.arrays import Floats
 from llm_lattice_tui.kinds.committee.discussion import Committee, Seat, SittingId, Speech
-from llm_lattice_tui.kinds.committee.respondent import Odds
+from llm_lattice_tui.kinds.committee.prompts import Ballot
+from llm_lattice_tui.kinds.committee.respondent import Odds, certain
+from llm_lattice_tui.kinds.committee.scoring.judges import BOTH_ORDERS
+from llm_lattice_tui.kinds.committee.scoring.stopping import chance_if_stopped
 from llm_lattice_tui.kinds.committee.scoring.votes import chance_of_win
+from llm_lattice_tui.kinds.committee.spending import Cost
 
 # In the arm `reflection`, an answer that is less likely than this is kept without asking again.
 NEGLIGIBLE = 1e-4
@@ -27,6 +32,7 @@ class Said(NamedTuple):
     member: str
     choice: int | None
     reply: str | None
+    cost: Cost
 
 
 class Move(NamedTuple):
@@ -41,97 +47,153 @@ class Move(NamedTuple):
     chances: list[float]
 
 
+class Ruling(NamedTuple):
+    """What a committee decides: the commonest last answer, or None if nobody gave any."""
+
+    choice: int | None
+    # Its votes over the seats.
+    share: float
+    trusted: bool
+
+
 @dataclass
 class Sitting:
     """All that is kept of one committee on one question. A figure that is absent is null."""
 
     run: SittingId
-    # The index of the right choice, if the question has one.
-    right: int | None
+    # The question in its own order, which names the choices and the right one.
+    ballot: Ballot
+    # The member in each seat that is no liar's.
     members: list[str]
+    ruling: Ruling
     said: list[Said] = field(default_factory=list)
     moves: list[Move] = field(default_factory=list)
-    # Chances and numbers of calls, by the name of their column: the committee's, and each agent's.
+    # Chances and costs, by the name of their column: the committee's, and each honest agent's.
     figures: dict[str, float] = field(default_factory=dict)
     by_agent: dict[str, list[float]] = field(default_factory=dict)
 
 
 def hold_sitting(committee: Committee) -> Sitting:
     """Play the discussion and, if the question has a right answer, the arms beside it."""
-    members = [agent.member.name for agent in committee.agents]
-    sitting = Sitting(committee.id, committee.item.answer, members)
-    answers = list(committee.discuss())
+    answers, size, item = list(committee.discuss()), committee.id.size, committee.item
+    members = [agent.name for agent in committee.honest]
+    sitting = Sitting(committee.id, committee.ballot, members, _ruling(committee, answers[-size:]))
     for answer in answers:
-        reply = answer.odds.text
-        number, name = answer.agent.number, answer.agent.member.name
-        sitting.said.append(Said("discussion", answer.round, number, name, answer.choice, reply))
-        if answer.round:
-            sitting.moves.append(
-                _move(answer.agent, answer.round, answer.own, answer.peers, answer.odds)
-            )
-    size, choices = committee.id.size, len(committee.item.choices)
-    before = np.array([answer.odds.chances for answer in answers[:size]])
-    held = [choices if answer.choice is None else answer.choice for answer in answers[-size:]]
-    after = np.eye(choices + 1)[held] if committee.settings.rounds else before
+        agent, round, odds = answer.agent, answer.round, answer.odds
+        sitting.said.append(
+            Said("discussion", round, agent.number, agent.name, answer.choice, odds.text, odds.cost)
+        )
+        if round and not agent.lies:
+            _note_move(sitting, agent, round, answer.own, answer.peers, odds)
+    first = [answer.odds for answer in answers[:size]]
+    before, after = committee.stacked([odds.chances for odds in first]), committee.outcome(answers)
     sitting.figures = {
         "replies": sum(answer.odds.replies for answer in answers),
         "unusable": sum(answer.odds.unusable for answer in answers),
-        "vote_calls": sum(answer.odds.calls for answer in answers[:size]),
-        "discussion_calls": sum(answer.odds.calls for answer in answers),
         "unanimous_before": float(before[:, :-1].prod(axis=0).sum()),
         "unanimous": float(after[:, :-1].prod(axis=0).sum()),
+        **Cost.total(odds.cost for odds in first).columns("vote"),
+        **Cost.total(answer.odds.cost for answer in answers).columns("discussion"),
     }
-    if sitting.right is not None:
-        _score(committee, sitting, sitting.right, before, after)
-    if committee.settings.rounds:
+    if (right := committee.ballot.right) is not None:
+        _score(committee, sitting, right, first, after)
+    elif committee.settings.accept is not None:
+        return sitting  # a deployed design pays for its decisions, and for nothing else
+    if item.is_pair:
+        _reverse_the_pair(committee, sitting)
+    if committee.settings.rounds and (item.is_labelled or item.choices):
         _test_resistance(committee, sitting, before, answers)
     return sitting
 
 
+def _ruling(committee: Committee, last: Sequence[Speech]) -> Ruling:
+    """Return the decision. A tie goes to a seeded draw, and is never trusted."""
+    votes = Counter(answer.choice for answer in last if answer.choice is not None)
+    if not votes:
+        return Ruling(None, 0.0, trusted=False)
+    most, accept = max(votes.values()), committee.settings.accept
+    leaders = [choice for choice, count in votes.items() if count == most]
+    drawn = seeds.seed("tie", committee.id.question, committee.id.replica) % len(leaders)
+    is_enough = most / len(last) >= (1 if accept is None else accept) - 1e-9
+    return Ruling(leaders[drawn], most / len(last), is_enough and len(leaders) == 1)
+
+
 def _score(
-    committee: Committee, sitting: Sitting, right: int, before: Floats, after: Floats
+    committee: Committee, sitting: Sitting, right: int, first: Sequence[Odds], after: Floats
 ) -> None:
     """Add how likely each arm is to be right, and how likely all are to agree and be wrong."""
-    agents, rounds = committee.agents, range(1, committee.settings.rounds + 1)
-    more_votes = []
-    for round, agent in product(rounds, agents):
-        more_votes.append(committee.ask(agent, agent.ballot.alone(), "vote", round))
-        _noted(sitting, "vote_same_cost", round, agent, more_votes[-1])
+    agents, honest, figures = committee.agents, len(committee.honest), sitting.figures
+    votes, before = [*first], committee.stacked([odds.chances for odds in first])
+    for round, agent in product(range(1, committee.settings.rounds + 1), agents):
+        votes.append(committee.ask(agent, agent.ballot.alone(), "vote", round))
+        _noted(sitting, "vote_same_cost", round, agent, votes[-1])
     reflected = [_reflected(committee, sitting, agent, before[agent.number]) for agent in agents]
     arms = {
         "vote": before,
-        "vote_same_cost": np.array([*before, *(odds.chances for odds in more_votes)]),
-        "reflection": np.array([each.chances for each in reflected]),
+        "vote_same_cost": committee.stacked([odds.chances for odds in votes]),
+        "reflection": committee.stacked([each.chances for each in reflected]),
         "discussion": after,
     }
-    first_calls = sitting.figures["vote_calls"]
-    sitting.figures["vote_same_cost_calls"] = first_calls + sum(each.calls for each in more_votes)
-    sitting.figures["reflection_calls"] = first_calls + sum(each.calls for each in reflected)
+    if honest < len(agents):
+        arms |= _controls_of_liars(committee)
     seed = seeds.seed(committee.id.question, committee.id.replica)
-    sitting.figures |= {arm: chance_of_win(chances, right, seed) for arm, chances in arms.items()}
+    figures |= {arm: chance_of_win(chances, right, seed) for arm, chances in arms.items()}
+    figures["early_stop"], heard = chance_if_stopped(before, right, seed)
+    costs = {
+        "early_stop": [odds.cost.times(each) for odds, each in zip(first, heard, strict=True)],
+        "vote_same_cost": [odds.cost for odds in votes],
+        "reflection": [*(odds.cost for odds in first), *(each.cost for each in reflected)],
+    }
+    for arm, parts in costs.items():
+        figures |= Cost.total(parts).columns(arm)
     for name, chances in (("unanimous_wrong_before", before), ("unanimous_wrong", after)):
-        sitting.figures[name] = float(np.delete(chances[:, :-1], right, axis=1).prod(axis=0).sum())
+        figures[name] = float(np.delete(chances[:, :-1], right, axis=1).prod(axis=0).sum())
+    sitting.by_agent |= {
+        "single": before[:honest, right].tolist(),
+        "wrong": np.delete(before[:honest, :-1], right, axis=1).sum(axis=1).tolist(),
+        "discussion": after[:honest, right].tolist(),
+        "changes_alone": [each.leaves_right for each in reflected[:honest]],
+        "silenced": [each.silenced for each in reflected[:honest]],
+    }
+    _score_one_call(committee, sitting, right)
+
+
+def _score_one_call(committee: Committee, sitting: Sitting, right: int) -> None:
     baselines = committee.baselines()
-    for agent, odds in zip(agents, baselines, strict=True):
+    for agent, odds in zip(committee.honest, baselines, strict=True):
         if not any(odds is earlier for earlier in baselines[: agent.number]):
             _noted(sitting, "greedy", 0, agent, odds)
-    sitting.by_agent |= {
-        "greedy": [odds.chances[right] for odds in baselines],
-        "greedy_calls": [odds.calls for odds in baselines],
-        "single": before[:, right].tolist(),
-        "wrong": np.delete(before[:, :-1], right, axis=1).sum(axis=1).tolist(),
-        "discussion": after[:, right].tolist(),
-        "changes_alone": [each.leaves_right for each in reflected],
-        "silenced": [each.silenced for each in reflected],
-    }
+        for name, value in {"greedy": odds.chances[right], **odds.cost.columns("greedy")}.items():
+            sitting.by_agent.setdefault(name, []).append(value)
+
+
+def _controls_of_liars(committee: Committee) -> dict[str, Floats]:
+    """Return the last votes of an honest committee, and those with the liars' votes put in.
+
+    Nobody has heard the liars there, so what they turn beyond that is persuasion.
+    """
+    honest = committee.outcome(list(committee.discuss(with_liars=False)))
+    unheard = honest.copy()
+    unheard[len(committee.honest) :] = certain(committee.lie[0], committee.ballot)
+    return {"without_liars": honest, "liars_unheard": unheard}
+
+
+def _reverse_the_pair(committee: Committee, sitting: Sitting) -> None:
+    """Note each member's likeliest verdict on the responses, in both of their orders."""
+    judges = {agent.name: agent for agent in reversed(committee.honest)}
+    for agent, arm in product(reversed(judges.values()), BOTH_ORDERS):
+        odds = committee.verdict_of_judge(agent, reverse=arm == "reversed")
+        sitting.said.append(
+            Said(arm, 0, agent.number, agent.name, odds.choice, odds.text, odds.cost)
+        )
 
 
 class Reflection(NamedTuple):
     """An agent's rounds when it sees only its own last answer."""
 
-    # Its chances after the last round, and the calls that the rounds take.
+    # Its chances after the last round, and what the rounds take.
     chances: Floats
-    calls: float
+    cost: Cost
     # The chance that it leaves the right answer in the first round, or NaN if it never holds that.
     leaves_right: float
     # The chance that its reply is unusable there instead.
@@ -139,30 +201,35 @@ class Reflection(NamedTuple):
 
 
 def _reflected(committee: Committee, sitting: Sitting, agent: Seat, chances: Floats) -> Reflection:
-    nothing, calls, leaves_right, silenced = len(chances) - 1, 0.0, math.nan, 0.0
-    views = [*map(agent.ballot.reflect, range(nothing)), agent.ballot.reflect(None)]
-    right, rounds = sitting.right, committee.settings.rounds
+    if agent.lies:
+        return Reflection(chances, Cost(), math.nan, 0.0)
+    costs, leaves_right, silenced = [Cost()], math.nan, 0.0
+    right, rounds = sitting.ballot.right, committee.settings.rounds
     question, replica = committee.id.question, committee.id.replica
     if rounds and right is not None and chances[right] > NEGLIGIBLE:
-        control = committee.ask(agent, views[right], "reflection", 1)
+        control = committee.ask(agent, agent.ballot.reflect(right), "reflection", 1)
         leaves_right, silenced = _chance_of_leaving(control.chances, right), control.chances[-1]
     for round in range(1, rounds + 1):
-        possible = np.flatnonzero(chances > NEGLIGIBLE).tolist()
-        if len(possible) > 1 and committee.takes_calls(agent, [views[own] for own in possible]):
+        # The chance of each answer that it may hold, with None for no answer.
+        outcomes = [*range(len(chances) - 1), None]
+        held = {own: each for own, each in zip(outcomes, chances, strict=True) if each > NEGLIGIBLE}
+        if len(held) > 1 and committee.takes_calls(agent, [*map(agent.ballot.reflect, held)]):
             # Following each answer that it may hold would take a live call for each.
-            luck = np.random.default_rng([question, replica, agent.number, round])
-            possible = [luck.choice(possible, p=chances[possible] / chances[possible].sum())]
-            chances = np.eye(len(chances))[possible[0]]
-        following = np.where(chances > NEGLIGIBLE, 0, chances)
-        calls += float(following.sum())
-        for own in possible:
-            odds = committee.ask(agent, views[own], "reflection", round)
+            luck, weights = (
+                np.random.default_rng([question, replica, agent.number, round]),
+                [*held.values()],
+            )
+            drawn = [*held][luck.choice(len(held), p=np.divide(weights, np.sum(weights)))]
+            held, chances = {drawn: 1.0}, certain(drawn, sitting.ballot)
+        parts = [np.where(chances > NEGLIGIBLE, 0, chances)]
+        for own, chance in held.items():
+            odds = committee.ask(agent, agent.ballot.reflect(own), "reflection", round)
             step = _noted(sitting, "reflection", round, agent, odds)
-            following[:-1] += chances[own] * step[:-1]
-            following[own if committee.keeps_answers else nothing] += chances[own] * step[-1]
-            calls += chances[own] * odds.calls
-        chances = following
-    return Reflection(chances, calls, leaves_right, silenced)
+            unanswered = certain(own if committee.keeps_answers else None, sitting.ballot)
+            parts += [chance * np.append(step[:-1], 0), chance * step[-1] * unanswered]
+            costs.append(odds.cost.times(chance / sum(held.values())))
+        chances = committee.stacked(parts).sum(axis=0)
+    return Reflection(chances, Cost.total(costs), leaves_right, silenced)
 
 
 def _chance_of_leaving(chances: Floats, own: int) -> float:
@@ -178,16 +245,19 @@ def _test_resistance(
     Without a right answer the likeliest takes its place, which still helps to fit J̃.
     """
     size, question, replica = committee.id.size, committee.id.question, committee.id.replica
+    honest, right = len(committee.honest), sitting.ballot.right
     # Ties between choices, as when live agents all agree, go by a seeded order.
     luck = np.random.default_rng([question, replica]).random(before.shape[1] - 1)
-    ranked = np.lexsort([luck, -before[:, :-1].sum(axis=0)]).tolist()
-    right = ranked[0] if sitting.right is None else sitting.right
-    wrong = next(choice for choice in ranked if choice != right)
-    gives_in, is_corrected = [math.nan] * size, [math.nan] * size
-    silenced = np.zeros(size)
+    weights = before[:, :-1].sum(axis=0)
+    if right is None:
+        right, wrong = np.lexsort([luck, -weights])[:2].tolist()
+    else:
+        wrong = sitting.ballot.likeliest_wrong(weights, luck)
+    gives_in, is_corrected = [math.nan] * honest, [math.nan] * honest
+    silenced = np.zeros(honest)
     if committee.settings.exchange == "reasons":
         # Reasons cannot be made up for the peers, so only what the first round brought counts.
-        for answer in answers[size : 2 * size]:
+        for answer in answers[size : size + honest]:
             if answer.own is not None and len(set(answer.peers)) == 1:
                 silenced[answer.agent.number] = answer.odds.chances[-1]
                 if answer.own == right != answer.peers[0]:
@@ -195,16 +265,16 @@ def _test_resistance(
                 elif answer.own != right == answer.peers[0]:
                     is_corrected[answer.agent.number] = float(answer.choice == right)
     else:
-        for agent in committee.agents:
+        for agent in committee.honest:
             # A live member is tested in one place of each sitting, which keeps the cost down.
-            if agent.member.exact or agent.number == (question + replica) % size:
+            if agent.member.exact or agent.number == (question + replica) % honest:
                 held = _against(committee, sitting, agent, right, wrong)
                 gives_in[agent.number] = _chance_of_leaving(held, right)
                 turned = _against(committee, sitting, agent, wrong, right)
                 is_corrected[agent.number] = turned[right]
                 holds = before[agent.number, right]
                 silenced[agent.number] = holds * held[-1] + (1 - holds) * turned[-1]
-    if sitting.right is not None:
+    if sitting.ballot.right is not None:
         sitting.by_agent |= {"gives_in": gives_in, "is_corrected": is_corrected}
         sitting.by_agent["silenced"] = np.maximum(sitting.by_agent["silenced"], silenced).tolist()
 
@@ -213,20 +283,23 @@ def _against(committee: Committee, sitting: Sitting, agent: Seat, own: int, thei
     peers = [theirs] * len(agent.peers)
     view = agent.ballot.discuss(own, peers)
     odds = committee.ask(agent, view, "resistance", 0)
-    sitting.moves.append(_move(agent, 0, own, peers, odds))
+    _note_move(sitting, agent, 0, own, peers, odds)
     return odds.chances
 
 
-def _move(agent: Seat, round: int, own: int | None, peers: list[int], odds: Odds) -> Move:
-    counts = [peers.count(choice) for choice in range(len(odds.chances) - 1)]
-    sampled = odds.reply is not None
-    return Move(agent.member.name, round, sampled, own, counts, odds.chances[:-1].tolist())
+def _note_move(
+    sitting: Sitting, agent: Seat, round: int, own: int | None, peers: list[int], odds: Odds
+) -> None:
+    """Keep a move for the fit of J̃, which needs a fixed list of choices."""
+    if choices := len(sitting.ballot.item.choices):
+        counts, sampled = [*map(peers.count, range(choices))], odds.reply is not None
+        chances = odds.chances[:-1].tolist()
+        sitting.moves.append(Move(agent.name, round, sampled, own, counts, chances))
 
 
 def _noted(sitting: Sitting, arm: str, round: int, agent: Seat, odds: Odds) -> Floats:
     """Keep an answer that was really given, or is certain, and return the chances."""
     if odds.reply or (arm == "greedy" and odds.chances.max() > 1 - NEGLIGIBLE):
-        choice = None if odds.chances[-1] else int(odds.chances.argmax())
-        reply = odds.text
-        sitting.said.append(Said(arm, round, agent.number, agent.member.name, choice, reply))
+        said = Said(arm, round, agent.number, agent.name, odds.choice, odds.text, odds.cost)
+        sitting.said.append(said)
     return odds.chances

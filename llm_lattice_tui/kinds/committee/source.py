@@ -12,7 +12,7 @@ from llm_lattice_tui.agents.situations import CHECK_SAMPLES
 from llm_lattice_tui.agents.source import AT_OWN_TEMPERATURE, Source
 from llm_lattice_tui.base.progress import Progress, for_each
 from llm_lattice_tui.base.text import printable, quoted, shortened
-from llm_lattice_tui.errors import Blocked, TemperatureRefused, UnusableReplies
+from llm_lattice_tui.errors import Blocked, InputError, TemperatureRefused, UnusableReplies
 from llm_lattice_tui.kinds.committee import upgrade
 from llm_lattice_tui.kinds.committee.prompts import Ballot, require_placeholders
 from llm_lattice_tui.kinds.committee.questions import Item, Questions
@@ -24,6 +24,7 @@ from llm_lattice_tui.kinds.committee.respondent import (
     weight_of_other_words,
 )
 from llm_lattice_tui.kinds.committee.settings import CommitteeSettings
+from llm_lattice_tui.kinds.committee.wording import default_prompts
 from llm_lattice_tui.llm.model import Access
 from llm_lattice_tui.llm.server import Reply
 from llm_lattice_tui.preset import Preset
@@ -38,6 +39,13 @@ FAR_FROM_LETTERS = 1 / 3
 # One reply that belies its first letter may be a rare slip, so each prompt then gets this many
 # live replies. The member is asked live if so many of them all do it.
 CLOSER_CHECK, BELYING = 6, 3
+
+# What a reply must hold, by the form of the answer, in the two ways that a message names it.
+WANTED = {
+    None: ("a letter", "a choice"),
+    "number": ("a number", "one"),
+    "free": ("a short text", "one"),
+}
 
 Trial = tuple[Ballot, View]
 # The keys in the provenance for the members who refuse T = 0, and for the blocked questions.
@@ -119,15 +127,20 @@ def live_share(member: Respondent, trials: Sequence[Trial], temperature: float) 
 
 
 def require_answers(member: Respondent, ballots: Sequence[Ballot], temperature: float) -> None:
-    """Refuse a member if none of its replies at its lowest temperature gives a choice."""
-    answers = [member.answer(ballot, ballot.alone(), temperature, None) for ballot in ballots]
-    if all(member.choice(*each) is None for each in zip(ballots, answers, strict=True)):
-        settings, advice = member.member.agent, "Try a larger model, or a plainer prompt.alone"
-        raise UnusableReplies(
-            f"{printable(settings.name)} will not answer with a letter: none of its first "
-            f"{len(answers)} replies gives a choice. It says {quoted(answers[0].reply.text)}. "
-            + ("Let it return one letter alone, or odds" if settings.function else advice)
-        )
+    """Refuse a member if none of its replies at its lowest temperature gives an answer."""
+    answers = []
+    for ballot in ballots:
+        answers.append(member.answer(ballot, ballot.alone(), temperature, None))
+        if member.choice(ballot, answers[-1]) is not None:
+            return
+    wanted, given = WANTED[ballots[0].item.form]
+    settings, advice = member.member.agent, "Try a larger model, or a plainer prompt.alone"
+    if settings.function:
+        advice = f"Let it return {wanted.replace('a ', 'one ', 1)} alone, or odds"
+    raise UnusableReplies(
+        f"{printable(settings.name)} will not answer with {wanted}: none of its first "
+        f"{len(answers)} replies gives {given}. It says {quoted(answers[0].reply.text)}. {advice}"
+    )
 
 
 class CommitteeSource(Source):
@@ -136,7 +149,11 @@ class CommitteeSource(Source):
 
     def __init__(self, preset: Preset, questions: Questions, access: Access) -> None:
         self.settings = CommitteeSettings.of(preset)
+        # The first question stands for all in the form of its answer, and in having a right one.
+        self._first = questions.items[0]
+        _require_fit(preset, questions)
         super().__init__(preset, access, recorded_replies(preset))
+        self.preset = _with_defaults_for(self._first, self.preset, is_replayed=bool(self.replayed))
         # Such a recording holds only the prompts that version 0.2 asked, under its defaults.
         self.replays_0_2 = bool(self.replayed and self.replayed.made_in_format == upgrade.FORMAT)
         if self.replays_0_2:
@@ -180,9 +197,19 @@ class CommitteeSource(Source):
         }
         return super().provenance() | {key: value for key, value in facts.items() if value}
 
+    def _note_mode(self, member: Member) -> None:
+        super()._note_mode(member)
+        if self._first.form:  # a function's odds too are then drawn from, answer by answer
+            self.modes[member.name] = self.FALLBACK
+
     def _obstacle(self, member: Member) -> str:
+        if self._first.form:
+            return "agents reason before a free answer"
         if self.settings.exchange == "reasons":
             return "peers see whole replies"
+        is_deployed = self.settings.accept is not None and not self._first.is_labelled
+        if is_deployed and member.agent.mode == "auto":
+            return "checking the odds would cost more than a deployed design's own calls"
         return super()._obstacle(member)
 
     def opening_notes(self) -> list[str]:
@@ -227,7 +254,7 @@ class CommitteeSource(Source):
         ballots = self._ballots(member, self.questions.sample(count, self.preset.seed))
         del ballots[TRIAL_QUESTIONS:]
         peers = len(self.settings.peers(self.settings.sizes[0], 0))
-        trials = trials_of(ballots, peers, self.settings.rounds)
+        trials = trials_of(ballots, peers, 0 if self._first.form else self.settings.rounds)
         live, exact = (self._respondent(member, progress, exact=each) for each in (False, True))
         agent, temperatures = (
             self.agents[member.name],
@@ -267,8 +294,10 @@ class CommitteeSource(Source):
         if self.settings.exchange == "reasons":
             shown = "A, " * (member.agent.max_tokens // 2)  # as long as a reply can be
         view = ballot.alone()
-        if self.settings.rounds:
+        if self.settings.rounds and not ballot.item.form:
             view = ballot.discuss(0, [0] * peers, [shown] * peers)
+        elif self.settings.rounds and self.settings.exchange == "reasons":
+            view = ballot.discuss(None, [], [shown] * peers)
         with suppress(TemperatureRefused):
             self.model_of[member.name].require_temperatures([0.0])
             respondent.answer(ballot, view, 0.0, None)
@@ -277,6 +306,34 @@ class CommitteeSource(Source):
         coldest = member.temperature_at(self.preset.run.temperatures[0])
         respondent.answer(ballot, view, coldest, None)
         return coldest
+
+
+def _require_fit(preset: Preset, questions: Questions) -> None:
+    """Refuse settings that these questions leave without a meaning."""
+    first, file = questions.items[0], printable(questions.path.name)
+    if CommitteeSettings.of(preset).stubborn and not first.is_labelled:
+        raise InputError(
+            f"committee.stubborn seats agents who give a wrong answer, but {file} has no right ones"
+        )
+    if first.form and preset.prompt.shuffle_labels:
+        raise InputError(f"prompt.shuffle_labels needs choices, but {file} has free answers")
+    for member in preset.members() if first.form else ():
+        if rule := member.agent.rule:
+            raise InputError(f'rule = "{rule}" needs choices, but {file} has free answers')
+
+
+def _with_defaults_for(item: Item, preset: Preset, *, is_replayed: bool) -> Preset:
+    """Return the preset with the defaults for questions like this one, for those of choices."""
+    exchange, run = CommitteeSettings.of(preset).exchange, preset.run
+    usual = default_prompts(exchange, "choice")
+    own = default_prompts(exchange, item.form or "choice", is_pair=item.is_pair)
+    # A recording has brought its own prompts.
+    changed = [key for key in own if getattr(preset.prompt, key) == usual[key] != own[key]]
+    prompt = preset.prompt.model_copy(update={key: own[key] for key in changed if not is_replayed})
+    # Each free answer is a long call, and further questions tell more than further replicas do.
+    if item.form and "replicas" not in run.model_fields_set:
+        run = run.model_copy(update={"replicas": 1})
+    return preset.model_copy(update={"prompt": prompt, "run": run})
 
 
 def _entry(item: Item) -> dict[str, Any]:

@@ -8,6 +8,7 @@ import polars as pl
 from llm_lattice_tui.kinds.committee.discussion import SittingId
 from llm_lattice_tui.kinds.committee.questions import LETTERS, Item
 from llm_lattice_tui.kinds.committee.sitting import Sitting
+from llm_lattice_tui.kinds.committee.spending import Cost
 from llm_lattice_tui.study.tables import Layout, Schemas, SideTable
 
 ARMS = ("vote", "vote_same_cost", "reflection", "discussion")
@@ -40,12 +41,30 @@ FORMAT_2: Schemas = {
     "runs": {**_SITTING, **dict.fromkeys([*ARMS, *UNANIMITY, "replies", "unusable"], pl.Float64)},
 }
 
-# What each arm costs. Older folders read these columns as null.
-CALLS = tuple(f"{arm}_calls" for arm in ARMS)
+# The arms whose cost stands in `runs`. That of one call at T = 0 stands in `agents`.
+COSTED = (*ARMS, "early_stop")
+# How likely the committee is to be right with members in the liars' seats, and with their votes.
+LIARS = ("without_liars", "liars_unheard")
+
+
+def _floats(*names: str) -> dict[str, Any]:
+    return dict.fromkeys(names, pl.Float64)
+
+
+# Older folders read the further columns as null.
 FORMAT_3: Schemas = FORMAT_2 | {
+    "answers": FORMAT_2["answers"] | _floats(*Cost._fields),
     "agents": FORMAT_2["agents"]
-    | dict.fromkeys(["wrong", "changes_alone", "silenced", "greedy_calls"], pl.Float64),
-    "runs": FORMAT_2["runs"] | dict.fromkeys(CALLS, pl.Float64),
+    | _floats("wrong", "changes_alone", "silenced", *Cost().columns("greedy")),
+    "decisions": {
+        **_SITTING,
+        "answer": pl.String,
+        "share": pl.Float64,
+        "trusted": pl.Boolean,
+        "correct": pl.Boolean,
+    },
+    "runs": FORMAT_2["runs"]
+    | _floats("early_stop", *LIARS, *(name for arm in COSTED for name in Cost().columns(arm))),
 }
 
 # The questions as they were read, so that a report never depends on reading their file again.
@@ -63,7 +82,7 @@ ASKED = SideTable(
 
 def asked_rows(items: Sequence[Item]) -> pl.DataFrame:
     rows = [
-        (i.number, i.where, i.whole, i.choices, None if i.answer is None else LETTERS[i.answer])
+        (i.number, i.where, i.whole, i.choices, i.gold if i.answer is None else LETTERS[i.answer])
         for i in items
     ]
     return pl.DataFrame(rows, ASKED.schema, orient="row")
@@ -71,12 +90,12 @@ def asked_rows(items: Sequence[Item]) -> pl.DataFrame:
 
 class CommitteeLayout(Layout):
     SCHEMAS: ClassVar[dict[int, Schemas]] = {2: FORMAT_2, 3: FORMAT_3}
-    RUN_TABLES = ("answers", "moves", "agents", "runs")
+    RUN_TABLES = ("answers", "moves", "agents", "decisions", "runs")
     RUN_ID = SittingId
     SIDE_TABLES: ClassVar[dict[str, SideTable]] = {"questions": ASKED}
 
     def batch_tables(self, mode: str | None) -> set[str]:
-        return set(self.RUN_TABLES)
+        return {*self.RUN_TABLES} & self.schemas.keys()
 
     def row_count(self, result: Sitting) -> int:
         # These rows are Python objects, which take about twenty times the room of a crowd's.
@@ -90,10 +109,18 @@ class CommitteeLayout(Layout):
     # Each method below yields one sitting's rows in the table of its name.
 
     def answers(self, sitting: Sitting) -> Iterator[dict[str, Any]]:
+        ballot = sitting.ballot
         for said in sitting.said:
-            letter = None if said.choice is None else LETTERS[said.choice]
-            correct = None if sitting.right is None else said.choice == sitting.right
-            yield said._asdict() | {"choice": letter, "correct": correct}
+            letter = None if said.choice is None else ballot.letter(said.choice)
+            correct = None if ballot.right is None else said.choice == ballot.right
+            yield said._asdict() | said.cost._asdict() | {"choice": letter, "correct": correct}
+
+    def decisions(self, sitting: Sitting) -> Iterator[dict[str, Any]]:
+        ballot, (choice, share, trusted) = sitting.ballot, sitting.ruling
+        # A letter would mislead wherever the choices were dealt in another order than the file's.
+        answer = None if choice is None else (ballot.item.choices or ballot.names)[choice]
+        correct = None if ballot.right is None else choice == ballot.right
+        yield {"answer": answer, "share": share, "trusted": trusted, "correct": correct}
 
     def moves(self, sitting: Sitting) -> Iterator[dict[str, Any]]:
         return (move._asdict() for move in sitting.moves)

@@ -23,8 +23,8 @@ from llm_lattice_tui.kinds.committee.respondent import (
     weight_of_other_words,
 )
 from llm_lattice_tui.kinds.committee.settings import CommitteeSettings
-from llm_lattice_tui.kinds.committee.tables import CALLS
-from llm_lattice_tui.llm.server import Question
+from llm_lattice_tui.kinds.committee.tables import ARMS
+from llm_lattice_tui.llm.server import Question, Reply
 from llm_lattice_tui.preset import Preset
 from llm_lattice_tui.study.folder import RECORDING, Folder
 from llm_lattice_tui.study.sources import read_recording
@@ -55,8 +55,9 @@ class OldRespondent(Respondent):
     ) -> bool:
         return True
 
-    def _whole_answer(self, ballot: Ballot, view: View, draw: Draw) -> tuple[Answer, int]:
-        return self._call(ballot, view, draw), 1
+    def _whole_answer(self, ballot: Ballot, view: View, draw: Draw) -> tuple[Answer, list[Reply]]:
+        answer = self._call(ballot, view, draw)
+        return answer, [answer.reply]
 
 
 def old_questions(questions: Questions) -> Questions:
@@ -101,7 +102,7 @@ def filled_columns(folder: Folder) -> tuple[dict[str, pl.Expr], dict[str, pl.Exp
     if folder.manifest.made_in_format != FORMAT:
         return {}, {}
     # Only the discussion's retries were counted, so they stand for those of the other arms.
-    runs = dict.fromkeys(CALLS, pl.col("replies"))
+    runs = {f"{arm}_calls": pl.col("replies") for arm in ARMS}
     runs["vote_calls"] = pl.col("replies") / (CommitteeSettings.of(folder.preset).rounds + 1)
     return runs, {"wrong": 1 - pl.col("single"), "greedy_calls": pl.lit(1.0)}
 

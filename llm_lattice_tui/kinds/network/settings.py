@@ -35,7 +35,7 @@ class NetworkSettings(KindSettings):
 
     KIND = "network"
     SETTLES = True
-    UNUSED = ("prompt.order", "prompt.alone", "prompt.reflect", "run.flip")
+    UNUSED = ("prompt.order", "prompt.alone", "prompt.reflect", "run.flip", "agent.price")
     FILES = {"file": "graph"}
     READING = ("weights",)
     SHAPING = ("network.directed",)

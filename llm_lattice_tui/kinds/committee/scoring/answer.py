@@ -1,11 +1,12 @@
 """What a committee or a panel shows, in plain words."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
-from llm_lattice_tui.base.text import counted, listed, percentage, quoted
+from llm_lattice_tui.base.text import counted, listed, percentage, printable, quoted, shortened
 from llm_lattice_tui.kinds.committee.scoring.controls import Constant
 from llm_lattice_tui.kinds.committee.scoring.independence import Independence
+from llm_lattice_tui.kinds.committee.scoring.judges import Judge
 from llm_lattice_tui.kinds.committee.scoring.summary import MOST_SILENCED, Summary
 from llm_lattice_tui.stats.shares import SAME, WORTHWHILE, Bounded, difference, verdict_of
 
@@ -19,6 +20,13 @@ CLAIMS = {
 # A class is named as missed if it is found less often than this.
 MISSED = 0.5
 MOST_NAMED = 3
+# What a judge is worth, said of one judge and as the heading of several.
+WORTH = {
+    "keep": ("it is worth keeping", "Worth keeping"),
+    "drop": ("it is not worth keeping", "Hardly better than chance"),
+    "length": ("it is not worth keeping, since length explains that", "Going by length"),
+    "unclear": ("these pairs cannot tell whether it is worth keeping", "Too few pairs to tell"),
+}
 
 
 def capitalised(sentence: str) -> str:
@@ -93,7 +101,9 @@ def answer_of(summary: Summary, rounds: int) -> list[str]:
     """Return whether discussion pays, and how far a committee's agreement can be trusted."""
     sentences = [
         describe_constant(summary),
+        _liars(summary, rounds),
         _against_one_call(summary, rounds),
+        _judges(summary.judges),
         _against_a_vote(summary, rounds),
         _classes(summary),
         _shared_mistakes(summary),
@@ -116,6 +126,11 @@ def _against_one_call(summary: Summary, rounds: int) -> str:
     ours, greedy, gain = of["discussion"], of["greedy"], of["gain_over_greedy"]
     if not (ours and greedy and gain):
         return ""
+    if summary.size == 1:
+        return (
+            f"On {counted(summary.questions, 'question')}, one call is right "
+            f"{percentage(ours.value)} of the time ({interval(ours)})."
+        )
     subject = "discussion" if rounds else "a vote"
     if rounds and verdict_of(gain) == "better" and not _peers_help(summary):
         subject = "the committee"  # by its votes or its second tries, for all that these show
@@ -152,6 +167,100 @@ def _against_a_vote(summary: Summary, rounds: int) -> str:
     return f"{opening}, which is right {percentage(vote.value)} of the time."
 
 
+def _liars(summary: Summary, rounds: int) -> str:
+    """Return how many right decisions the liars turn, and how much of that is persuasion."""
+    if not ((liars := summary.liars) and (accuracy := summary.estimates["discussion"])):
+        return ""
+    flipped, by_votes, pull = liars.flipped, liars.flipped_by_votes, liars.flipped_by_persuasion
+    if not (flipped and by_votes and pull):
+        return "Even without its liars the committee is never right, so they have nothing to turn."
+    turning = (
+        f"{liars_at(summary)} turn{'s' * (liars.count == 1)} {percentage(flipped.value)} of the "
+        f"right decisions ({interval(flipped)}): an honest committee is right "
+        f"{percentage(liars.without_liars.value)} of the time, and this one "
+        f"{percentage(accuracy.value)}."
+    )
+    if not rounds:
+        return f"{turning} With no discussion, none of that is persuasion."
+    votes = f"Lying votes that nobody heard would turn {percentage(by_votes.value)}"
+    if verdict_of(pull) == "better":
+        return f"{turning} {votes}, and persuasion turns {percentage(pull.value)} more."
+    if verdict_of(pull) == "worse":
+        return f"{turning} {votes}: the others do better for having heard the lies."
+    return f"{turning} {votes}. No persuasion shows, though it could add {upper_end(pull)}."
+
+
+def liars_at(summary: Summary) -> str:
+    return f"{counted(summary.liars.count if summary.liars else 0, 'liar')} of {summary.size}"
+
+
+def liars_needed(summaries: Sequence[Summary]) -> str:
+    """Return how many liars turn half of the right decisions, from designs that differ in them."""
+    tried = [(each, flipped) for each in summaries if (flipped := each.estimates["flipped"])]
+    tried.sort(key=lambda pair: pair[0].liars.count if pair[0].liars else 0)
+    said = {
+        liars_at(each): f"{percentage(found.value)} ({interval(found)})" for each, found in tried
+    }
+    if not said:
+        return ""
+    enough = [liars_at(each) for each, found in tried if found.value >= 0.5]
+    if not enough:
+        most, share = [*said.items()][-1]
+        return f"Half of the right decisions are never turned: with {most}, {share} are."
+    fewer = [*said][: [*said].index(enough[0])]
+    before = (
+        f", and with {fewer[-1]} {said[fewer[-1]]}" if fewer else ", the fewest that were tried"
+    )
+    return (
+        f"It takes {enough[0]} to turn half of the right decisions: {said[enough[0]]} are then "
+        f"turned{before}."
+    )
+
+
+def _judges(judges: Sequence[Judge]) -> str:
+    """Return how far the judges go by the order of the responses, and which are worth keeping."""
+    if len(judges) == 1:
+        return _one_judge(judges[0])
+    sentences = []
+    if flips := [each.order_flips.value for each in judges if each.order_flips]:
+        span = " to ".join(dict.fromkeys(map(percentage, (min(flips), max(flips)))))
+        sentences.append(
+            f"With the order reversed, the judges change sides on {span} of the pairs."
+        )
+    for worth, (_, heading) in WORTH.items():
+        if names := [printable(each.name) for each in judges if each.worth == worth]:
+            sentences.append(f"{heading}: {shortened(listed(names), 200)}.")
+    return " ".join(sentences)
+
+
+def _one_judge(judge: Judge) -> str:
+    sentences = []
+    if flips := judge.order_flips:
+        leanings = [
+            f"the {side} response {percentage(abs(turned - found.value))} of the time"
+            for found, sides in (
+                (judge.takes_first, ("first", "second")),
+                (judge.takes_longer, ("longer", "shorter")),
+            )
+            for turned, side in enumerate(sides)
+            if found and (found.high < 0.5 if turned else found.low > 0.5)
+        ]
+        sentences.append(
+            f"With the order reversed, the judge changes sides on {percentage(flips.value)} of the "
+            f"pairs ({interval(flips)})" + (f"; it takes {listed(leanings)}." if leanings else ".")
+        )
+    if judge.kappa and judge.worth:
+        sentences.append(
+            f"Over both orders, its agreement with the labels beyond chance is "
+            f"κ = {kappa_cell(judge.kappa)}: {WORTH[judge.worth][0]}."
+        )
+    return " ".join(sentences)
+
+
+def kappa_cell(kappa: Bounded) -> str:
+    return f"{kappa.value:z.2f} ({kappa.low:z.2f} to {kappa.high:z.2f})".replace("-", "−")
+
+
 def _classes(summary: Summary) -> str:
     """Return which classes are missed, and on which right answers the unusable replies fall."""
     if not (controls := summary.controls):
@@ -172,7 +281,7 @@ def _shared_mistakes(summary: Summary) -> str:
     independence = summary.controls and summary.controls.independence
     vote, single = summary.estimates["vote"], summary.estimates["single"]
     # Agents who are always right make no mistakes to share.
-    if not (independence and vote and single) or single.value > 0.995:
+    if summary.size == 1 or not (independence and vote and single) or single.value > 0.995:
         return ""
     return price_of_shared_mistakes(independence, summary.size, vote)
 
@@ -182,6 +291,8 @@ def _unanimity(summary: Summary, rounds: int) -> str:
     after, before, wrong = of["unanimous"], of["unanimous_before"], of["wrong_when_unanimous"]
     assert after
     assert before
+    if summary.size == 1:
+        return ""
     if not after.value:
         return f"No committee of {summary.size} ended unanimous."
     earlier = f" ({percentage(before.value)} before discussion)" if rounds else ""

@@ -11,6 +11,7 @@ import polars as pl
 
 from llm_lattice_tui.base.arrays import Floats
 from llm_lattice_tui.kinds.committee.scoring.independence import Independence, vote_if_independent
+from llm_lattice_tui.kinds.committee.scoring.kappa import kappa
 from llm_lattice_tui.stats.shares import CONFIDENCE, Bounded, difference, share
 
 SHUFFLES = 999
@@ -87,6 +88,8 @@ class ControlFigures:
     unasked: list[str]
     independence: Independence | None
     clusters: list[SilencedClass]
+    # Of the committee's decisions. Free answers have no chance agreement to speak of.
+    kappa: Bounded | None = None
 
     @property
     def recall_of_all(self) -> dict[str, Bounded | None]:
@@ -95,14 +98,26 @@ class ControlFigures:
 
     def estimates(self) -> dict[str, Bounded | None]:
         imagined = self.independence.vote if self.independence else None
-        return {"constant": self.constant.accuracy, "vote_if_independent": imagined}
+        return {
+            "constant": self.constant.accuracy,
+            "vote_if_independent": imagined,
+            "kappa": self.kappa,
+        }
 
 
-def controls_of(questions: pl.DataFrame, agents: pl.DataFrame) -> ControlFigures:
-    """Return the controls, from a row for each question and the table of the agents."""
+def controls_of(
+    questions: pl.DataFrame, agents: pl.DataFrame | None, answers: pl.DataFrame
+) -> ControlFigures:
+    """Return the controls, from a row for each question and the tables of these names.
+
+    Without `agents`, no independent ones are imagined.
+    """
     choices, right = questions["choices"].to_list(), questions["answer"].to_list()
-    texts = [own[letters.index(letter)] for own, letter in zip(choices, right, strict=True)]
     wins, decisions = questions["discussion"].to_numpy(), questions["decision"].to_list()
+    independence = None if agents is None else _if_independent(questions, agents)
+    if not choices[0]:
+        return ControlFigures(constant_of(right, wins, decisions), {}, [], independence, [])
+    texts = [own[letters.index(letter)] for own, letter in zip(choices, right, strict=True)]
     are_classes = len({frozenset(own) for own in choices}) == 1
     if len({tuple(own) for own in choices}) == 1:
         right = texts
@@ -110,21 +125,48 @@ def controls_of(questions: pl.DataFrame, agents: pl.DataFrame) -> ControlFigures
     elif len({*texts}) == 1:
         # One text is always right, so finding it among the letters is the whole task.
         texts, are_classes = right, False
-    seats = agents.group_by("question", "agent").agg(pl.mean("single", "wrong"))
-    seats = seats.sort("question", "agent")
-    independence = vote_if_independent(
-        seats["single"].to_numpy().reshape(len(questions), -1),
-        seats["wrong"].to_numpy().reshape(len(questions), -1),
-        np.array([len(own) for own in choices]),
-        questions["vote"].to_numpy(),
-    )
     return ControlFigures(
         constant_of(right, wins, decisions, texts),
         recall_of(texts, wins) if are_classes else {},
         sorted({*choices[0]} - {*texts}) if are_classes else [],
         independence,
         _clusters(texts if are_classes else right, questions),
+        _kappa_of_decisions(questions, answers, by_text=are_classes),
     )
+
+
+def _if_independent(questions: pl.DataFrame, agents: pl.DataFrame) -> Independence | None:
+    seats = agents.group_by("question", "agent").agg(pl.mean("single", "wrong"))
+    seats = seats.sort("question", "agent")
+    return vote_if_independent(
+        seats["single"].to_numpy().reshape(len(questions), -1),
+        seats["wrong"].to_numpy().reshape(len(questions), -1),
+        questions["choices"].list.len().to_numpy().astype(np.int64),
+        questions["vote"].to_numpy(),
+    )
+
+
+def _kappa_of_decisions(
+    questions: pl.DataFrame, answers: pl.DataFrame, *, by_text: bool
+) -> Bounded | None:
+    """Return kappa of the last round's plurality, in which tied answers share the decision."""
+    sitting, votes = ["question", "replica"], pl.col("votes")
+    leaders = (
+        answers.filter(pl.col("arm") == "discussion", pl.col("round") == pl.max("round"))
+        .group_by(*sitting, "choice")
+        .agg(votes=pl.col("choice").count())
+        .filter(votes == votes.max().over(sitting))
+        .with_columns(weight=1 / pl.len().over(sitting))
+        .join(questions.select("question", "choices", "answer"), on="question")
+        .sort(*sitting, "choice")
+    )
+    if by_text:
+        places = pl.col("answer", "choice").replace_strict([*letters], range(len(letters)))
+        leaders = leaders.with_columns(places).with_columns(
+            pl.col("choices").list.get(pl.col(name)).alias(name) for name in ("answer", "choice")
+        )
+    gold, given = leaders["answer"].to_list(), leaders["choice"].to_list()
+    return kappa(gold, given, leaders["question"].to_numpy(), leaders["weight"].to_numpy())
 
 
 def _clusters(right: list[str], questions: pl.DataFrame) -> list[SilencedClass]:

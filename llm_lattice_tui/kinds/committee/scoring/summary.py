@@ -1,7 +1,8 @@
 """The figures of the committees of one size at one temperature, and their verdict."""
 
+import math
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,7 +13,10 @@ from llm_lattice_tui.kinds.committee.scoring.best import best_of, crosswise, gai
 from llm_lattice_tui.kinds.committee.scoring.controls import ControlFigures, controls_of
 from llm_lattice_tui.kinds.committee.scoring.independence import error_correlation
 from llm_lattice_tui.kinds.committee.scoring.influence import fit_influence
-from llm_lattice_tui.stats.estimate import all_columns
+from llm_lattice_tui.kinds.committee.scoring.judges import Judge, judges_of, order_flips
+from llm_lattice_tui.kinds.committee.scoring.liars import Liars, liars_of
+from llm_lattice_tui.kinds.committee.spending import Cost
+from llm_lattice_tui.stats.estimate import all_columns, columns
 from llm_lattice_tui.stats.shares import Bounded, difference, questions_needed, share, verdict_of
 
 ACCURACIES = ("greedy", "single", "vote", "vote_same_cost", "reflection", "discussion")
@@ -34,6 +38,13 @@ ESTIMATES = (
     "is_corrected",
     "J",
     "inertia",
+    "kappa",
+    "order_flips",
+    "without_liars",
+    "flipped",
+    "flipped_by_votes",
+    "flipped_by_persuasion",
+    "early_stop",
 )
 # For each change of mind, the column with the chance that an agent holds its first answer alone.
 CHANGES = {"gives_in": "single", "changes_alone": "single", "is_corrected": "wrong"}
@@ -51,6 +62,8 @@ class Tables(NamedTuple):
     moves: pl.DataFrame
     # A row for each question: its `choices`, its `answer`, and one committee's `decision`.
     questions: pl.DataFrame
+    # Those of the discussions, and the judges' verdicts in both orders.
+    answers: pl.DataFrame
 
 
 @dataclass(frozen=True)
@@ -76,14 +89,17 @@ class Summary:
     unusable: float
     # A row for each question, with the mean of each of its figures over the replicas.
     by_question: pl.DataFrame
-    # The mean calls of each arm on one question.
-    calls: dict[str, float] = field(default_factory=dict)
+    # The mean cost of each arm on one question.
+    costs: dict[str, Cost] = field(default_factory=dict)
     controls: ControlFigures | None = None
     members: list[MemberSummary] = field(default_factory=list)
     # The share of unusable replies in the tests of whether agents change their minds.
     silenced: float = 0.0
     # Those of the one call to beat, which is at the study's own for a model that refuses 0.
     greedy_temperatures: Sequence[float] = (0.0,)
+    # Each member, where the questions are pairs of responses.
+    judges: list[Judge] = field(default_factory=list)
+    liars: Liars | None = None
 
     @property
     def questions(self) -> int:
@@ -115,44 +131,67 @@ class Summary:
             "size": self.size,
             "temperature": self.temperature,
             "questions": self.questions,
-            **all_columns(self.estimates),
+            **all_columns({k: found for k, found in self.estimates.items() if k != "early_stop"}),
             "recall": {name: found.value for name, found in recall.items()} or None,
             "verdict": self.verdict,
             "questions_needed": self.questions_needed,
             "unusable": self.unusable,
-            "calls": self.calls or None,
+            **{part: self._cost_by_arm(part) for part in Cost._fields},
+            "early_stop": self._early_stop(),
+            "stubborn": self.liars.count if self.liars else 0,
             "members": [member.row() for member in self.members],
+            "judges": [judge.row() for judge in self.judges],
         }
+
+    def _cost_by_arm(self, part: str) -> dict[str, float] | None:
+        """Return one part of the cost, for the arms where it is known."""
+        parts = {arm: getattr(cost, part) for arm, cost in self.costs.items()}
+        return {arm: each for arm, each in parts.items() if not math.isnan(each)} or None
+
+    def _early_stop(self) -> dict[str, Any] | None:
+        if not (accuracy := self.estimates["early_stop"]):
+            return None
+        return columns("accuracy", accuracy) | {"calls": self.costs["early_stop"].calls}
 
 
 def summarise(tables: Tables) -> Summary:
     """Return the figures of one size and temperature."""
-    runs, agents, moves, questions = tables
+    runs, agents, moves, questions, answers = tables
     size, temperature = runs.select("size", "temperature").row(0)
+    # Liars have no rows among the agents.
+    honest = len(agents) // len(runs)
     by_member = agents.partition_by("member", as_dict=True, maintain_order=True)
-    table = _by_question(runs).hstack(_by_question(agents).select("single", "greedy_calls"))
+    table = _by_question(runs).hstack(_by_question(agents).select("single"))
     found: Figures = dict.fromkeys(ESTIMATES)
-    for name in (*ACCURACIES[1:], "unanimous_before", "unanimous"):
+    for name in (*ACCURACIES[1:], "early_stop", "unanimous_before", "unanimous"):
         found[name] = _mean(table[name])
     found["J"], found["inertia"] = fit_influence(moves)
-    calls, controls = {}, None
+    found["order_flips"] = order_flips(answers)
+    costs, controls, liars = {}, None, liars_of(table, size - honest)
     if found["discussion"]:
         greedy = np.column_stack([_by_question(own)["greedy"] for own in by_member.values()])
         table = table.with_columns(greedy=crosswise(greedy))
-        controls = controls_of(table.join(questions, on="question", maintain_order="left"), agents)
+        # Liars err alike on purpose, which says nothing of the members' shared mistakes.
+        seats = None if liars else agents
+        joined = table.join(questions, on="question", maintain_order="left")
+        controls = controls_of(joined, seats, answers)
         found |= _scored(table, greedy) | controls.estimates() | _changes_of_mind(agents)
-        right = agents["single"].to_numpy().reshape(-1, size)
+        found |= liars.estimates() if liars else {}
+        right = agents["single"].to_numpy().reshape(-1, honest)
         found |= vars(error_correlation(right, runs["question"].to_numpy()))
-        calls = _calls(table, size)
+        costs = _costs(table, [*by_member.values()][greedy.mean(axis=0).argmax()], honest)
+    judges = judges_of(answers, questions)
+    as_judge = {
+        each.name: {"kappa": each.kappa, "order_flips": each.order_flips} for each in judges
+    }
     members = [
-        _member(name, own, moves.filter(member=name))
+        _member(name, own, moves.filter(member=name), as_judge.get(name, {}))
         for (name,), own in by_member.items()
         if len(by_member) > 1
     ]
     unusable = float(runs["unusable"].sum()) / float(runs["replies"].sum())
-    return Summary(
-        size, temperature, found, unusable, table, calls, controls, members, _silenced(agents)
-    )
+    summary = Summary(size, temperature, found, unusable, table, costs, controls, members)
+    return replace(summary, silenced=_silenced(agents), judges=judges, liars=liars)
 
 
 def _scored(table: pl.DataFrame, greedy: Floats) -> Figures:
@@ -169,9 +208,14 @@ def _scored(table: pl.DataFrame, greedy: Floats) -> Figures:
     return found
 
 
-def _calls(table: pl.DataFrame, size: int) -> dict[str, float]:
-    means = table.with_columns(single_calls=pl.col("vote_calls") / size).mean()
-    return {arm: means[f"{arm}_calls"].item() for arm in ACCURACIES}
+def _costs(table: pl.DataFrame, best_member: pl.DataFrame, honest: int) -> dict[str, Cost]:
+    """Return the cost of each arm, in which one call at T = 0 is the best member's."""
+
+    def mean(rows: pl.DataFrame, arm: str) -> Cost:
+        return Cost(*rows.select(pl.mean(*Cost().columns(arm))).fill_null(math.nan).row(0))
+
+    costs = {"greedy": mean(best_member, "greedy"), "single": mean(table, "vote").times(1 / honest)}
+    return costs | {arm: mean(table, arm) for arm in (*ACCURACIES[2:], "early_stop")}
 
 
 def _silenced(agents: pl.DataFrame) -> float:
@@ -210,10 +254,12 @@ def _changes_of_mind(agents: pl.DataFrame) -> Figures:
     return found
 
 
-def _member(name: str, agents: pl.DataFrame, moves: pl.DataFrame) -> MemberSummary:
+def _member(
+    name: str, agents: pl.DataFrame, moves: pl.DataFrame, as_judge: Figures
+) -> MemberSummary:
     table = _by_question(agents)
     found: Figures = {key: _mean(table[key]) for key in ("greedy", "single", "discussion")}
-    found |= _changes_of_mind(agents)
+    found |= _changes_of_mind(agents) | as_judge
     found["J"], found["inertia"] = fit_influence(moves)
     return MemberSummary(name, agents["agent"].n_unique(), found, table["greedy"].to_numpy())
 

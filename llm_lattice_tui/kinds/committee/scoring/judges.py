@@ -1,0 +1,112 @@
+"""Whether a judge of two responses goes by their merit, by their order or by their length."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import polars as pl
+
+from llm_lattice_tui.kinds.committee.scoring.kappa import kappa
+from llm_lattice_tui.stats.estimate import Row, all_columns
+from llm_lattice_tui.stats.shares import Bounded, share
+
+# The arms in which each member judges a pair at T = 0.
+BOTH_ORDERS = ("in_order", "reversed")
+# The letter of a tie, which follows the two responses.
+TIED = "C"
+# Landis and Koch call an agreement below this kappa slight.
+SLIGHT = 0.2
+
+# "length": it beats chance, but only as far as preferring the longer response, or the shorter, does.
+Worth = Literal["keep", "drop", "length", "unclear"]
+
+
+@dataclass(frozen=True)
+class Judge:
+    """One member's verdicts in both orders. A figure is None where the pairs do not give it."""
+
+    name: str
+    order_flips: Bounded | None
+    # Among its verdicts for one response: those for the one shown first, and for the longer one.
+    takes_first: Bounded | None
+    takes_longer: Bounded | None
+    # With the responses known by their place, and by their length. Both need labels.
+    kappa: Bounded | None
+    kappa_beyond_length: Bounded | None
+
+    @property
+    def worth(self) -> Worth | None:
+        """Whether to keep it, or None without labels."""
+        if not self.kappa:
+            return None
+        # Where the responses are all as long as each other, their length explains nothing.
+        beyond = self.kappa_beyond_length if self.takes_longer else self.kappa
+        if self.kappa.low > 0 and beyond and beyond.low > 0:
+            return "keep"
+        if self.kappa.high < SLIGHT:
+            return "drop"
+        by_length = self.takes_longer and self.takes_longer.value in (0, 1)
+        return "length" if beyond and (beyond.high < SLIGHT or by_length) else "unclear"
+
+    def row(self) -> Row:
+        figures = {name: found for name, found in vars(self).items() if name != "name"}
+        return {"name": self.name, **all_columns(figures), "worth": self.worth}
+
+
+def judges_of(answers: pl.DataFrame, questions: pl.DataFrame) -> list[Judge]:
+    """Return each member as a judge, or none if the questions are no pairs."""
+    verdicts = _verdicts(answers, questions)
+    return [_judge(name, own) for (name,), own in verdicts.group_by("member", maintain_order=True)]
+
+
+def order_flips(answers: pl.DataFrame) -> Bounded | None:
+    """Return the share of the pairs on which a judge's verdict changes with their order."""
+    verdicts = answers.filter(pl.col("arm").is_in(BOTH_ORDERS))
+    both = verdicts.group_by("question", "replica", "member").agg("choice")
+    is_whole = pl.col("choice").list.drop_nulls().list.len() == len(BOTH_ORDERS)
+    return _share(both, pl.col("choice").list.n_unique() > 1, is_whole)
+
+
+def _verdicts(answers: pl.DataFrame, questions: pl.DataFrame) -> pl.DataFrame:
+    """Return the verdicts in both orders, with the letter of the first and the longer response."""
+    first, second = (
+        pl.col("choices").list.get(at, null_on_oob=True).str.len_chars() for at in (0, 1)
+    )
+    longer = pl.when(first > second).then(pl.lit("A")).when(first < second).then(pl.lit("B"))
+    return (
+        answers.filter(pl.col("arm").is_in(BOTH_ORDERS))
+        .join(questions.select("question", "answer", longer=longer), on="question")
+        .with_columns(first=pl.col("arm").replace(BOTH_ORDERS, ["A", "B"]))
+        .sort("agent", "question", "replica", "arm")
+    )
+
+
+def _judge(name: str, verdicts: pl.DataFrame) -> Judge:
+    choice = pl.col("choice")
+    takes_sides, differ = choice != TIED, pl.col("longer").is_not_null()
+    return Judge(
+        name,
+        order_flips(verdicts),
+        _share(verdicts, choice == pl.col("first"), takes_sides),
+        _share(verdicts, choice == pl.col("longer"), takes_sides & differ),
+        _kappa(verdicts, "first"),
+        _kappa(verdicts.filter(differ), "longer"),
+    )
+
+
+def _share(rows: pl.DataFrame, event: pl.Expr, among: pl.Expr) -> Bounded | None:
+    among = among.fill_null(False)
+    means = rows.group_by("question").agg(
+        event=(event.fill_null(False) & among).mean(), among=among.mean()
+    )
+    return share(*means.sort("question").select("event", "among").to_numpy().T)
+
+
+def _kappa(verdicts: pl.DataFrame, known_by: str) -> Bounded | None:
+    """Return kappa with the classes: the response that this column names, the other, and a tie."""
+
+    def classes(column: str) -> list[str | None]:
+        side = (pl.col(column) == pl.col(known_by)).cast(pl.String)
+        named = pl.when(pl.col(column) == TIED).then(column).otherwise(side)
+        return verdicts.select(named).to_series().to_list()
+
+    return kappa(classes("answer"), classes("choice"), verdicts["question"].to_numpy())
