@@ -135,7 +135,7 @@ class Reader:
         return [mention for each in kept for mention in each]
 
     def matched(self, reply: str) -> str:
-        """Return the last match of the user's own pattern, or all of the reply without a pattern."""
+        """Return the last match of the user's own pattern, or without one the whole reply."""
         if not (pattern := self._answer):
             return reply
         try:

@@ -85,9 +85,8 @@ def _calls(
     everyone = sum(agents.values())
     orders = _distinct_orders(choices, everyone) if prompt.shuffle_labels else 1
     # An agent answers in each round of the discussion, and of the two arms of the same cost.
-    answers = (
-        everyone * (1 + settings.rounds * (3 if item.is_labelled else 1)) + control + for_liars
-    )
+    answers = everyone * (1 + settings.rounds * (3 if item.is_labelled else 1))
+    answers += control + for_liars
     is_tested = item.is_labelled or (choices and settings.accept is None)
     tested = RESISTANCE if is_tested and settings.rounds and settings.exchange == "answers" else 0
     greedy = int(item.is_labelled)
@@ -95,9 +94,8 @@ def _calls(
     reversals = 2 - greedy if item.is_pair and is_tested else 0
     asks = tries(prompt.on_invalid, is_needed=False)
     if mode == "live":
-        live = answers + tested * sum(
-            count / settings.seats(size) for size, count in agents.items()
-        )
+        own_turns = sum(count / settings.seats(size) for size, count in agents.items())
+        live = answers + tested * own_turns
         live += reversals * (sittings.total() if member.agent.function else 1)
         most_greedy = everyone if prompt.shuffle_labels or asks > 1 else 1
         return Span(live + greedy * orders, asks * (math.ceil(live) + greedy * most_greedy))

@@ -113,9 +113,8 @@ class Committee:
                 self._preset, member.member, self.ballot, self.id.replica, number
             )
             lies = with_liars and number >= size - liars
-            agents.append(
-                Seat(number, member, ballot, self.settings.peers(size, number), rng, lies)
-            )
+            peers = self.settings.peers(size, number)
+            agents.append(Seat(number, member, ballot, peers, rng, lies))
         return agents
 
     def ask(self, agent: Seat, view: View, arm: str, round: int) -> Odds:

@@ -220,9 +220,8 @@ class Respondent:
             unusable, count = chances[-1], self._tries(ballot, temperature)
             replies = float((unusable ** np.arange(count)).sum())
             chances = np.append(chances[:-1] * replies, unusable**count)
-            odds = Odds(
-                chances, replies, unusable * replies, self._cost(ballot, view).times(replies)
-            )
+            cost = self._cost(ballot, view).times(replies)
+            odds = Odds(chances, replies, unusable * replies, cost)
         if len(remembered) > REMEMBERED:
             self._exact_odds = {}
         self._exact_odds[key] = odds

@@ -84,6 +84,15 @@ class CommitteeSettings(KindSettings):
         """Return how many agents of a committee of this size are stubborn."""
         return round(self.stubborn * size)
 
+    def fault_of_liars(self, size: int) -> str:
+        """Return why a committee of this size cannot have the share of liars, or ""."""
+        if not self.stubborn or 0 < self.liars(size) < size:
+            return ""
+        return (
+            f"committee.stubborn = {self.stubborn:g} is {self.liars(size)} of {size} agents; "
+            "take a share that seats at least one liar, and one honest agent"
+        )
+
     def seats(self, size: int) -> int:
         return size - self.liars(size)
 
@@ -113,12 +122,9 @@ class CommitteeSettings(KindSettings):
                 "committee.sizes has 1, but one agent has nobody to discuss with; take 2 or more, "
                 "or set committee.rounds = 0"
             )
-        for size in self.sizes if self.stubborn else ():
-            if not 0 < self.liars(size) < size:
-                raise ValueError(
-                    f"committee.stubborn = {self.stubborn:g} is {self.liars(size)} of {size} "
-                    f"agents; take 0, or a share between 1/{size} and {size - 1}/{size}"
-                )
+        for size in self.sizes:
+            if fault := self.fault_of_liars(size):
+                raise ValueError(fault)
         if self.stubborn and STUBBORN in (member.name for member in members):
             raise ValueError(f"no member may be named {STUBBORN}; see committee.stubborn")
         for key in ("alone", "template", "reflect"):

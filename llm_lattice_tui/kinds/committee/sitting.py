@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from itertools import product
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -33,6 +33,11 @@ class Said(NamedTuple):
     choice: int | None
     reply: str | None
     cost: Cost
+
+    @classmethod
+    def of(cls, arm: str, round: int, agent: Seat, odds: Odds) -> Self:
+        """Return the likeliest answer of these odds."""
+        return cls(arm, round, agent.number, agent.name, odds.choice, odds.text, odds.cost)
 
 
 class Move(NamedTuple):
@@ -80,9 +85,8 @@ def hold_sitting(committee: Committee) -> Sitting:
     sitting = Sitting(committee.id, committee.ballot, members, _ruling(committee, answers[-size:]))
     for answer in answers:
         agent, round, odds = answer.agent, answer.round, answer.odds
-        sitting.said.append(
-            Said("discussion", round, agent.number, agent.name, answer.choice, odds.text, odds.cost)
-        )
+        said = Said.of("discussion", round, agent, odds)
+        sitting.said.append(said._replace(choice=answer.choice))
         if round and not agent.lies:
             _note_move(sitting, agent, round, answer.own, answer.peers, odds)
     first = [answer.odds for answer in answers[:size]]
@@ -183,9 +187,7 @@ def _reverse_the_pair(committee: Committee, sitting: Sitting) -> None:
     judges = {agent.name: agent for agent in reversed(committee.honest)}
     for agent, arm in product(reversed(judges.values()), BOTH_ORDERS):
         odds = committee.verdict_of_judge(agent, reverse=arm == "reversed")
-        sitting.said.append(
-            Said(arm, 0, agent.number, agent.name, odds.choice, odds.text, odds.cost)
-        )
+        sitting.said.append(Said.of(arm, 0, agent, odds))
 
 
 class Reflection(NamedTuple):
@@ -215,11 +217,9 @@ def _reflected(committee: Committee, sitting: Sitting, agent: Seat, chances: Flo
         held = {own: each for own, each in zip(outcomes, chances, strict=True) if each > NEGLIGIBLE}
         if len(held) > 1 and committee.takes_calls(agent, [*map(agent.ballot.reflect, held)]):
             # Following each answer that it may hold would take a live call for each.
-            luck, weights = (
-                np.random.default_rng([question, replica, agent.number, round]),
-                [*held.values()],
-            )
-            drawn = [*held][luck.choice(len(held), p=np.divide(weights, np.sum(weights)))]
+            luck = np.random.default_rng([question, replica, agent.number, round])
+            weights = np.array([*held.values()])
+            drawn = [*held][luck.choice(len(held), p=weights / weights.sum())]
             held, chances = {drawn: 1.0}, certain(drawn, sitting.ballot)
         parts = [np.where(chances > NEGLIGIBLE, 0, chances)]
         for own, chance in held.items():
@@ -300,6 +300,5 @@ def _note_move(
 def _noted(sitting: Sitting, arm: str, round: int, agent: Seat, odds: Odds) -> Floats:
     """Keep an answer that was really given, or is certain, and return the chances."""
     if odds.reply or (arm == "greedy" and odds.chances.max() > 1 - NEGLIGIBLE):
-        said = Said(arm, round, agent.number, agent.name, odds.choice, odds.text, odds.cost)
-        sitting.said.append(said)
+        sitting.said.append(Said.of(arm, round, agent, odds))
     return odds.chances

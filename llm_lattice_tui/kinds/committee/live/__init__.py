@@ -40,6 +40,8 @@ class CommitteeSession(Session[Minutes]):
             )
         if (view.size or 0) > MAX_COMMITTEE:
             raise InputError(f"view.size: a committee has at most {MAX_COMMITTEE} agents")
+        if view.size and (fault := self.source.settings.fault_of_liars(view.size)):
+            raise InputError(f"view.size: {fault}")
         super().__init__(preset, hosts, Controls.first(preset, preset.sizes[-1], SPEED))
 
     @property
@@ -56,7 +58,8 @@ class CommitteeSession(Session[Minutes]):
 
     @cached_property
     def _round_sizes(self) -> list[int]:
-        return [size for size in SIZES if not self.preset.seating_fault(size)]
+        seated = [size for size in SIZES if not self.source.settings.fault_of_liars(size)]
+        return [size for size in seated if not self.preset.seating_fault(size)]
 
     @property
     def cost(self) -> str:

@@ -18,7 +18,7 @@ from llm_lattice_tui.kinds.committee.discussion import Committee, Speech
 from llm_lattice_tui.kinds.committee.prompts import Ballot
 from llm_lattice_tui.kinds.committee.questions import LETTERS, Item
 from llm_lattice_tui.kinds.committee.scoring.votes import chance_of_win
-from llm_lattice_tui.kinds.committee.settings import CommitteeSettings
+from llm_lattice_tui.kinds.committee.settings import STUBBORN, CommitteeSettings
 from llm_lattice_tui.preset import Preset
 from llm_lattice_tui.preset.member import seats
 
@@ -59,6 +59,8 @@ class Spoken(NamedTuple):
     @classmethod
     def of(cls, answer: Speech) -> Self:
         odds, letter = answer.odds, answer.agent.ballot.letter(answer.choice)
+        if answer.agent.lies:
+            return cls(None, (), letter, unusable=False)
         if (text := odds.text) is None:
             return cls(None, tuple(odds.chances.tolist()), letter, unusable=answer.choice is None)
         agent, unusable = answer.agent.member.member.agent, bool(odds.chances[-1])
@@ -78,6 +80,7 @@ def leaders_of(choices: Sequence[int | None]) -> list[int]:
 class Hearing:
     """One question's discussion, as far as it has got."""
 
+    # A question with a free answer has as its choices the right one and those given so far.
     item: Item
     # Each agent's choice, round after round, and how it came about.
     choices: tuple[int | None, ...] = ()
@@ -115,8 +118,8 @@ class Score:
     # The questions that have a right answer, and for each member the sum of their Chances.
     marked: int = 0
     sums: dict[str, Floats] = field(default_factory=dict)
-    # How often each letter was the right one.
-    right_letters: Counter[str] = field(default_factory=Counter)
+    # How often each letter, or each free answer, was the right one.
+    right_answers: Counter[str] = field(default_factory=Counter)
     # By [question, `marked` and then each accuracy].
     history: Floats = field(default_factory=lambda: np.empty((0, 1 + len(Chances._fields))))
 
@@ -147,8 +150,8 @@ class Score:
             return score
         sums = {name: self.sums.get(name, 0) + np.array(own) for name, own in chances.items()}
         assert hearing.item.answer is not None
-        letters = self.right_letters + Counter(LETTERS[hearing.item.answer])
-        score = replace(score, marked=self.marked + 1, sums=sums, right_letters=letters)
+        right = self.right_answers + Counter([hearing.item.gold or LETTERS[hearing.item.answer]])
+        score = replace(score, marked=self.marked + 1, sums=sums, right_answers=right)
         point = [score.marked, *score.right / score.marked]
         return replace(score, history=np.vstack([self.history, point])[-PLOTTED:])
 
@@ -161,6 +164,7 @@ class CommitteeSnapshot(Moment):
     questions: int
     # Each agent's member.
     members: list[str]
+    liars: int
     rounds: int
     score: Score
     # Whether the committee has concluded, and stays at this question until it is told to go on.
@@ -177,16 +181,15 @@ def chances_of(committee: Committee, answers: Sequence[Speech]) -> dict[str, Cha
     Only `greedy` differs between the members, and takes one more call of each.
     """
     item, size = committee.item, committee.id.size
-    if (right := item.answer) is None:
+    if (right := committee.ballot.right) is None:
         return {}
-    before = np.array([answer.odds.chances for answer in answers[:size]])
-    held = [-1 if answer.choice is None else answer.choice for answer in answers[-size:]]
-    after = np.eye(len(item.choices) + 1)[held] if committee.settings.rounds else before
+    before = committee.stacked([answer.odds.chances for answer in answers[:size]])
+    after = committee.outcome(answers)
     seed = seeds.seed(item.number, committee.id.replica)
-    single = float(before[:, right].mean())
+    single = float(before[: len(committee.honest), right].mean())
     vote, discussion = (chance_of_win(each, right, seed) for each in (before, after))
     greedy = defaultdict[str, list[float]](list)
-    for agent, odds in zip(committee.agents, committee.baselines(), strict=True):
+    for agent, odds in zip(committee.honest, committee.baselines(), strict=True):
         greedy[agent.member.name].append(odds.chances[right])
     return {name: Chances(fmean(own), single, vote, discussion) for name, own in greedy.items()}
 
@@ -202,7 +205,9 @@ class Minutes:
         self._settings, self._members = CommitteeSettings.of(preset), preset.members()
         self._prompt, self._items, self.replica = preset.prompt, items, replica
         self._size = controls.size
-        self._seats = [self._members[seat].name for seat in seats(self._members, self._size)]
+        honest = seats(self._members, self._settings.seats(self._size))
+        self._seats = [self._members[seat].name for seat in honest]
+        self._seats += [STUBBORN] * self._settings.liars(self._size)
         numbers = [item.number for item in items]
         self.index = numbers.index(preset.view.question) if preset.view.question else 0
         # Whether the committee waits at this question, once that is concluded.
@@ -239,6 +244,9 @@ class Minutes:
         old, agent, last = self.hearing, answer.agent.number, self.completed_by_one_more()
         new = replace(old, choices=(*old.choices, answer.choice), exchange=self._exchange(answer))
         new = replace(new, spoken=(*old.spoken, Spoken.of(answer)))
+        if (ballot := answer.agent.ballot).item.form:
+            known = replace(ballot.item, choices=tuple(ballot.names), answer=ballot.right)
+            new = replace(new, item=known)
         if answer.round and answer.choice is not None and answer.choice != answer.own:
             before = old.choices[(answer.round - 1) * self._size :]
             joined = [peer for peer in answer.agent.peers if before[peer] == answer.choice]
@@ -258,7 +266,8 @@ class Minutes:
         added = [line for line in answer.view.prompt.split("\n") if line not in alone]
         said = None if odds.chances[-1] == 1 else answer.choice
         chances: dict[str, float] = {}
-        if not odds.reply and (usable := odds.chances[:-1].sum()):
+        is_drawn = not (odds.reply or answer.agent.lies)
+        if is_drawn and (usable := odds.chances[:-1].sum()):
             ordered = sorted(ballot.order, key=lambda choice: choice != said)
             chances = {ballot.letter(each): float(odds.chances[each] / usable) for each in ordered}
         letters = [*map(ballot.letter, range(len(ballot.order)))]
@@ -271,7 +280,7 @@ class Minutes:
             odds=chances,
             # Among reasons, a letter may be a word.
             labels=() if self._settings.exchange == "reasons" else letters,
-            drawn=odds.reply is None,
+            drawn=is_drawn,
             shuffled=["choices"] if self._prompt.shuffle_labels else [],
             system=answer.agent.member.member.system,
         )
@@ -329,6 +338,7 @@ class Minutes:
             place=self.index + 1,
             questions=len(self._items),
             members=self._seats,
+            liars=self._settings.liars(self._size),
             rounds=self._settings.rounds,
             score=self._score,
             waiting=self.finished,

@@ -38,7 +38,8 @@ are those of the names above. The first few questions decide little.
 class QuestionPane(TextPane):
     HELP = """
 ### The question
-Each choice has a colour and a glyph, and before it stand the agents who hold it now. **[** and
+Each choice has a colour and a glyph, and before it stand the agents who hold it now. Free answers
+are listed as they come, after the right one, and agents never see their letters. **[** and
 **]** go to the previous and the next question, and the committee then waits there until you press
 space. **j** and **k** step through the worst cases, and **w** through those on which all agreed and
 were wrong. Page up and page down scroll a long question.
@@ -81,7 +82,7 @@ class CommitteePanes(CrowdPanes):
 
     HELP = """
 ### Committee
-Several agents answer the same multiple-choice questions: first alone, and then again after seeing
+Several agents answer the same questions: first alone, and then again after seeing
 each other. A step is one answer. A recording offers only its own sizes and temperatures.
 """
     KEYS = (
@@ -140,8 +141,8 @@ each other. A step is one answer. A recording offers only its own sizes and temp
             return
         question, rounds = self.query_one(QuestionPane), self.query_one(RoundsPane)
         item = snapshot.hearing.item
-        if item is not self._drawn:
-            self._drawn = item
+        if (item.number, item.text) != self._drawn:
+            self._drawn = item.number, item.text
             question.scroll_home(animate=False)
         question.border_title = (
             f"Question {snapshot.place:,} of {snapshot.questions:,} · {item.where}"

@@ -18,17 +18,26 @@ def colour_of(choice: int) -> str:
 STYLES = [f"$background on {colour_of(choice)}" for choice in range(len(LETTERS))]
 
 
+def glyph(choice: int) -> str:
+    """Return the choice's glyph. Where free answers use up the letters, it tells them apart."""
+    return GLYPHS[sum(divmod(choice, len(LETTERS))) % len(GLYPHS)]
+
+
+def _letter(choice: int) -> str:
+    return LETTERS[choice % len(LETTERS)]
+
+
 def chip(choice: int | None, *, with_glyph: bool = True) -> Content:
     """Return a choice's glyph and letter on its colour."""
     if choice is None:
         return Content(NO_ANSWER)
-    text = (GLYPHS[choice] if with_glyph else "") + LETTERS[choice]
-    return Content.styled(text, f"bold {STYLES[choice]}")
+    text = (glyph(choice) if with_glyph else "") + _letter(choice)
+    return Content.styled(text, f"bold {STYLES[choice % len(LABEL_COLOURS)]}")
 
 
 def swatch(choice: int) -> Content:
     """Return a choice that is only spoken of, and which no agent need hold."""
-    return Content.styled(GLYPHS[choice] + LETTERS[choice], colour_of(choice))
+    return Content.styled(glyph(choice) + _letter(choice), colour_of(choice))
 
 
 def marked(choice: int | None, item: Item) -> Content:

@@ -50,6 +50,8 @@ def _heading(snapshot: "CommitteeSnapshot", place: int) -> Content:
     if spoken.unusable:
         outcome = "no vote" if choice is None else "so it keeps its answer"
         parts.append(Content.styled(f"unusable reply, {outcome}", "$warning"))
+    elif choice is not None and hearing.item.form:
+        parts.append(Content(printable(spoken.letter)))
     elif spoken.text is not None and choice is not None and spoken.letter != LETTERS[choice]:
         parts.append(Content(f"shown to it as {spoken.letter}"))
     for move in hearing.moves.get(agent, ()):

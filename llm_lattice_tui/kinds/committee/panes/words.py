@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from textual.content import Content
 
 from llm_lattice_tui.base.text import bar, counted, percentage, printable, shortened
-from llm_lattice_tui.kinds.committee.panes.choices import GLYPHS, RIGHT, chip, colour_of, marked
+from llm_lattice_tui.kinds.committee.panes.choices import RIGHT, chip, colour_of, glyph, marked
 
 if TYPE_CHECKING:
     from llm_lattice_tui.kinds.committee.live.minutes import (
@@ -36,7 +36,7 @@ def question(snapshot: "CommitteeSnapshot") -> Content:
     lines = [Content.styled(printable(line), "bold") for line in text.splitlines()]
     for choice, words in enumerate(item.choices):
         count = votes[choice]
-        marks = GLYPHS[choice] * count if size <= MAX_VOTE_MARKS else f"{count:3}"
+        marks = glyph(choice) * count if size <= MAX_VOTE_MARKS else f"{count:3}"
         lines.append(
             Content.assemble(
                 (marks, colour_of(choice)),
@@ -156,6 +156,8 @@ def setting(snapshot: "CommitteeSnapshot", shape: str, *, are_models: bool) -> C
     if snapshot.rounds:
         times = counted(snapshot.rounds, "round")
         text += f" For {times}, each then sees {SEES[shape]}, and answers again."
+    if liars := snapshot.liars:
+        text += f" {liars} of them always {'gives' if liars == 1 else 'give'} a wrong answer."
     return Content(text)
 
 
@@ -180,8 +182,8 @@ def score(counts: "Score", names: list[str], width: int, *, plotted: bool) -> li
     if accuracies := counts.accuracies:
         first = max(map(len, names)) + 1
         lines = [Content.styled(f"Right, on {counted(counts.marked, 'question')}", "bold")]
-        letter, times = counts.right_letters.most_common(1)[0]
-        rows = [(f"always {letter}", times / counts.marked, "dim")]
+        answer, times = counts.right_answers.most_common(1)[0]
+        rows = [(f"always {printable(shortened(answer, first - 8))}", times / counts.marked, "dim")]
         for index, (name, share) in enumerate(zip(names, accuracies, strict=False)):
             rows.append((name, share, f"$curve-{index}" if plotted else ""))
         for name, share, style in rows:

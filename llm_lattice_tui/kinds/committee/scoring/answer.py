@@ -208,12 +208,10 @@ def liars_needed(summaries: Sequence[Summary]) -> str:
         most, share = [*said.items()][-1]
         return f"Half of the right decisions are never turned: with {most}, {share} are."
     fewer = [*said][: [*said].index(enough[0])]
-    before = (
-        f", and with {fewer[-1]} {said[fewer[-1]]}" if fewer else ", the fewest that were tried"
-    )
+    before = f"with {fewer[-1]} {said[fewer[-1]]}" if fewer else "no fewer were tried"
     return (
         f"It takes {enough[0]} to turn half of the right decisions: {said[enough[0]]} are then "
-        f"turned{before}."
+        f"turned, and {before}."
     )
 
 

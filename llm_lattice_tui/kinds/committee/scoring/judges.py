@@ -16,7 +16,7 @@ TIED = "C"
 # Landis and Koch call an agreement below this kappa slight.
 SLIGHT = 0.2
 
-# "length": it beats chance, but only as far as preferring the longer response, or the shorter, does.
+# "length": it beats chance, but only as far as a liking for the longer or the shorter does.
 Worth = Literal["keep", "drop", "length", "unclear"]
 
 

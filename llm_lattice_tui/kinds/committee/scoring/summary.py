@@ -181,11 +181,8 @@ def summarise(tables: Tables) -> Summary:
         found |= vars(error_correlation(right, runs["question"].to_numpy()))
         costs = _costs(table, [*by_member.values()][greedy.mean(axis=0).argmax()], honest)
     judges = judges_of(answers, questions)
-    as_judge = {
-        each.name: {"kappa": each.kappa, "order_flips": each.order_flips} for each in judges
-    }
     members = [
-        _member(name, own, moves.filter(member=name), as_judge.get(name, {}))
+        _member(name, own, moves.filter(member=name))
         for (name,), own in by_member.items()
         if len(by_member) > 1
     ]
@@ -254,12 +251,10 @@ def _changes_of_mind(agents: pl.DataFrame) -> Figures:
     return found
 
 
-def _member(
-    name: str, agents: pl.DataFrame, moves: pl.DataFrame, as_judge: Figures
-) -> MemberSummary:
+def _member(name: str, agents: pl.DataFrame, moves: pl.DataFrame) -> MemberSummary:
     table = _by_question(agents)
     found: Figures = {key: _mean(table[key]) for key in ("greedy", "single", "discussion")}
-    found |= _changes_of_mind(agents) | as_judge
+    found |= _changes_of_mind(agents)
     found["J"], found["inertia"] = fit_influence(moves)
     return MemberSummary(name, agents["agent"].n_unique(), found, table["greedy"].to_numpy())
 
