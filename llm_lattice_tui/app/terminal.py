@@ -23,8 +23,9 @@ from textual.worker import Worker
 
 SLOW_BYTES_PER_SECOND = 20_000
 POLL_SECONDS = 0.1
-# A widget that is stuck, or gone, holds the next key back for no longer than this.
-PATIENCE_SECONDS = 5.0
+# A widget that is stuck holds the next key back for no longer than this. On a busy machine, a
+# screen can take several seconds to open.
+PATIENCE_SECONDS = 30.0
 # These keys end a wait for slow work, and with it the keys that were typed ahead.
 WAYS_OUT = ("escape", "ctrl+q")
 WAIT_SECONDS = 0.01
@@ -141,9 +142,11 @@ class OrderedInputApp(App[None]):
     async def _deliver(self) -> None:
         while self._held and not self._handling_key:
             event, self.input_time = self._held.popleft()
+            # Set first, or a key that calls `hold_keys` at once would start a second wait, whose
+            # end would let a later key overtake the one before it.
+            self._handling_key = is_key = isinstance(event, events.Key)
             await super().on_event(event)
-            if isinstance(event, events.Key):
-                self._handling_key = True
+            if is_key:
                 self._await_effect()
 
     def _focus_path(self) -> list[DOMNode]:
@@ -172,9 +175,16 @@ class OrderedInputApp(App[None]):
                 rounds = 0
                 while rounds < 2:
                     for node in (path := self._focus_path()):
-                        if node.call_later((reached := asyncio.Event()).set):
-                            await reached.wait()
+                        await _messages_handled(node)
                     rounds = rounds + 1 if path == self._focus_path() else 0
+
+
+async def _messages_handled(node: DOMNode) -> None:
+    """Wait until the node has handled the messages that it has now, or is gone."""
+    if node.call_later((reached := asyncio.Event()).set):
+        while node.is_running and not reached.is_set():
+            with suppress(TimeoutError):
+                await asyncio.wait_for(reached.wait(), POLL_SECONDS)
 
 
 def came_after(app: App[Any], moment: float) -> bool:
