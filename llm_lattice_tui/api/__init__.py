@@ -21,13 +21,14 @@ from llm_lattice_tui.llm.model import Access, Model
 from llm_lattice_tui.llm.pulling import pull_missing
 from llm_lattice_tui.preset.loading import load_variants
 from llm_lattice_tui.preset.vary import with_agents
-from llm_lattice_tui.study.findings import Findings
+from llm_lattice_tui.study.findings import Findings, aimed_at
 from llm_lattice_tui.study.folder import Folder, studies_in
-from llm_lattice_tui.study.kind import analyse
+from llm_lattice_tui.study.kind import analyse, check_target
 from llm_lattice_tui.study.placing import settled
 from llm_lattice_tui.study.plan import Plan, Setup, plans_of, share_budget
 from llm_lattice_tui.study.running import findings_of, run_study, simulation_of
 from llm_lattice_tui.study.simulation import Simulation
+from llm_lattice_tui.study.target import parse_target
 
 Location = str | os.PathLike[str]
 Found = TypeVar("Found")
@@ -88,6 +89,7 @@ def run(
     max_calls: int | None = None,
     fresh: bool = False,
     pull: bool = False,
+    target: float | str | None = None,
 ) -> Study | list[Study]:
     """Run a study, or continue it, as `llm-lattice run` does.
 
@@ -96,7 +98,9 @@ def run(
     `agent` is a function of one `View`, which answers in place of the preset's agent.
     With `fresh`, no stored reply is used, and an earlier study is kept beside the new one.
     With `pull`, the models that Ollama lacks are downloaded first.
+    With a `target` such as 0.95, a study of committees has the design for it in `recommended`.
     """
+    accuracy = None if target is None else parse_target(target)
     _at_least_one("workers", workers)
     _at_least_one("in_flight", in_flight)
     given = Given()
@@ -116,9 +120,11 @@ def run(
     )
     variants = load_variants(source, overrides, varied)
     plans = plans_of(variants, None if out is None else Path(out), setup)
+    for warning in check_target(plans, accuracy):
+        logging.getLogger(__package__).warning(warning)
     if pull:
         pull_models(model for plan in plans for model in plan.source.models)
-    found = run_plans(plans)
+    found = aimed_at(run_plans(plans), accuracy)
     return [*map(Study, found)] if variants.varied else Study(found[0])
 
 
@@ -184,15 +190,22 @@ def probe(
 
 
 def load(
-    path: Location, *, fit_sizes: Sequence[int] | None = None, pool: int = 1
+    path: Location,
+    *,
+    fit_sizes: Sequence[int] | None = None,
+    pool: int = 1,
+    target: float | str | None = None,
 ) -> Study | list[Study]:
     """Open a results folder, also one whose study is still running.
 
-    A folder of several studies gives a list. `fit_sizes` and `pool` are as in `llm-lattice report`.
+    A folder of several studies gives a list. `fit_sizes`, `pool` and `target` are as in
+    `llm-lattice report`, but nothing is written.
     """
+    accuracy = None if target is None else parse_target(target)
     _at_least_one("pool", pool)
     folders = map(Folder, studies_in(Path(path)))
-    return _one_or_all([Study(analyse(folder, fit_sizes, pool)) for folder in folders])
+    studies = aimed_at([analyse(folder, fit_sizes, pool) for folder in folders], accuracy)
+    return _one_or_all([*map(Study, studies)])
 
 
 def fit(

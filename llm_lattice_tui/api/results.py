@@ -1,10 +1,13 @@
 """What the Python functions return."""
 
+import os
 from dataclasses import asdict
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import polars as pl
 
+from llm_lattice_tui.base.paths import expanded
 from llm_lattice_tui.base.text import printable, suggestion
 from llm_lattice_tui.crowd.probing.probe import Probed
 from llm_lattice_tui.crowd.probing.report import document_of_probes
@@ -73,6 +76,22 @@ class Study(_Result):
         self.conclusion = estimates.get("conclusion", {})
         self.committees = _frame(estimates.get("committees", []))
         self.worst_cases = estimates.get("worst_cases", [])
+        self.target = estimates.get("target")
+        self.recommended = estimates.get("recommended")
+
+    def save_recommended(self, path: str | os.PathLike[str] | None = None) -> Path:
+        """Save the design for the `target` as a preset, and return its file.
+
+        By default that is a new one in the working folder. No other file is ever replaced.
+        """
+        if not self.recommended:
+            why = self._findings.answer.sentences[0] if self.target else "Give a target."
+            raise InputError(f"this study recommends no design. {why}")
+        self._findings = self._findings.with_saved_design(
+            None if path is None else expanded(Path(path))
+        )
+        self.recommended = self._findings.estimates()["recommended"]
+        return Path(self.recommended["preset"])
 
     def figure(
         self, name: str, *, size: int | None = None, temperature: float | None = None
@@ -101,6 +120,14 @@ class Study(_Result):
     @property
     def answers(self) -> pl.DataFrame:
         return self._table("answers")
+
+    @property
+    def decisions(self) -> pl.DataFrame:
+        """What each committee decided, with its question's place in the file and its text."""
+        if not (decisions := self._table("decisions")).width:
+            return decisions
+        asked = self.questions.select("question", "where", "text")
+        return decisions.join(asked, on="question", how="left", maintain_order="left")
 
     @property
     def questions(self) -> pl.DataFrame:

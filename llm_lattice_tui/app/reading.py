@@ -13,7 +13,7 @@ from llm_lattice_tui.report.plot import Plot
 from llm_lattice_tui.report.scan.focus import ScanFocus
 from llm_lattice_tui.report.scan.plots import PLOTS as SCAN_PLOTS
 from llm_lattice_tui.report.studies import document_of, document_of_fits
-from llm_lattice_tui.study.findings import Findings
+from llm_lattice_tui.study.findings import Findings, aimed_at
 from llm_lattice_tui.study.fits import Fits
 from llm_lattice_tui.study.folder import Folder
 from llm_lattice_tui.study.kind import analyse
@@ -41,6 +41,24 @@ def _analysed(version: Version) -> Findings:
     return analyse(Folder(version.path))
 
 
+@lru_cache(16)
+def _aimed(versions: tuple[Version, ...], target: float | None) -> list[Findings]:
+    return aimed_at([*map(_analysed, versions)], target)
+
+
+def save_designs(versions: Sequence[Version], target: float) -> list[str]:
+    """Save the designs that reach a target, and return the lines that tell what was found."""
+    studies, lines = _aimed(tuple(versions), target), []
+    for study in studies:
+        name = f"{study.folder.preset.name}: " if len(studies) > 1 else ""
+        lines.append(name + study.answer.sentences[0])
+        try:
+            lines += study.with_saved_design().next_steps
+        except InputError as error:
+            lines.append(f"The design is not saved: {error}")
+    return lines
+
+
 def _nearest(places: list[Place], study: Findings, size: int | None, at: float | None) -> Place:
     kind = REPORTS[study.folder.preset.kind]
     wanted = size or kind.focus(study, "", None, None).size or 0
@@ -49,9 +67,14 @@ def _nearest(places: list[Place], study: Findings, size: int | None, at: float |
     return min((p for p in places if p[0] == size), key=lambda p: abs((p[1] or 0) - goal))
 
 
-def read(versions: Sequence[Version], size: int | None, temperature: float | None) -> FolderReading:
+def read(
+    versions: Sequence[Version],
+    size: int | None,
+    temperature: float | None,
+    target: float | None = None,
+) -> FolderReading:
     """Return the report at the nearest place that has runs, by default where `report` shows it."""
-    studies = [*map(_analysed, versions)]
+    studies = _aimed(tuple(versions), target)
     preset, overlaid = studies[0].folder.preset, len(studies) > 1
     if others := {each.folder.preset.kind for each in studies} - {preset.kind}:
         one, other = sorted([preset.kind, others.pop()], key=list(REPORTS).index)

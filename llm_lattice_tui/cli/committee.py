@@ -44,7 +44,9 @@ def _choose(
     answers: Annotated[
         str | None,
         Option(
-            metavar="FORM", help="How the file gives its answers: letter, text, from-0 or from-1."
+            metavar="FORM",
+            help="How the file gives its answers: letter, text, from-0 or from-1 for a choice, "
+            "and number or free for an answer that is none.",
         ),
     ] = None,
 ) -> Chosen:

@@ -47,6 +47,8 @@ def write(document: "Document", figures: Path | None, html: Path | None) -> None
             from llm_lattice_tui.report.render.figures import write_figures
 
             output.tell(f"Wrote {counted(write_figures(document, figures), 'figure')} to {figures}")
+            for name in dict.fromkeys(name for each in document.chapters for name in each.sheets()):
+                output.tell(f"Wrote {name}.csv there too")
         if html:
             from llm_lattice_tui.report.render.html import page
 

@@ -109,6 +109,15 @@ Require = Annotated[
         "'wrong_when_unanimous < 0.05'. Repeatable.",
     ),
 ]
+Target = Annotated[
+    str | None,
+    Option(
+        "--target",
+        metavar="ACCURACY",
+        help="For committees: name the cheapest design that is right so often, as in 0.95, and "
+        "save it as a preset.",
+    ),
+]
 Json = Annotated[bool, Option("--json", help="Print one JSON document instead.")]
 Details = Annotated[bool, Option("--details", help="Print every table, plot and warning in full.")]
 

@@ -21,6 +21,8 @@ class Printing(NamedTuple):
 
     as_json: bool
     details: bool
+    # The accuracy that a design is to be recommended for.
+    target: float | None = None
 
 
 class Chosen(NamedTuple):
@@ -60,16 +62,21 @@ def with_study_options(
         fresh: options.Fresh = False,
         pull: options.Pull = False,
         require: options.Require = None,
+        target: options.Target = None,
         dry_run: options.DryRun = False,
         details: options.Details = False,
         as_json: options.Json = False,
         **own: Any,
     ) -> None:
+        from llm_lattice_tui.cli import output
         from llm_lattice_tui.preset.overrides import parse_overrides
         from llm_lattice_tui.preset.vary import parse_vary, with_agents
         from llm_lattice_tui.study.gate import Requirement
+        from llm_lattice_tui.study.kind import check_target
         from llm_lattice_tui.study.plan import Setup
+        from llm_lattice_tui.study.target import parse_target
 
+        accuracy = None if target is None else parse_target(target)
         requirements = [Requirement.parse(text) for text in require or ()]
         setup = Setup(
             hosts or [],
@@ -89,12 +96,14 @@ def with_study_options(
         if requirements and not plans[0].preset.section.GATED:
             kind = plans[0].preset.kind
             raise InputError(f"--require is for committees; for a {kind}, see `llm-lattice probe`")
+        for warning in check_target(plans, accuracy):
+            output.tell(warning)
         if pull:
             pull_models([model for plan in plans for model in plan.source.models], dry_run=dry_run)
         if dry_run:
             _show_costs(plans, as_json)
         else:
-            carry_out(plans, Printing(as_json, details), requirements)
+            carry_out(plans, Printing(as_json, details, accuracy), requirements)
 
     command.__name__, command.__doc__ = carry_out.__name__, carry_out.__doc__
     _, *first = inspect.signature(choose).parameters.values()

@@ -42,7 +42,7 @@ def _show(jobs: list["Job"], as_json: bool, otherwise: str) -> None:
 
 
 @app.command(cls=Command)
-@partial(with_study_options, without=["require"])
+@partial(with_study_options, without=["require", "target"])
 def add(plans: list["Plan"], printing: Printing, _: object) -> None:
     """Queue a study, with the arguments of `run`."""
     from llm_lattice_tui.base.paths import shown_path

@@ -7,6 +7,7 @@ from typer import Argument, Option
 
 from llm_lattice_tui.cli import exports, options
 from llm_lattice_tui.cli.gate import enforce_on_studies
+from llm_lattice_tui.cli.target import next_steps, with_designs
 from llm_lattice_tui.errors import InputError
 
 
@@ -47,6 +48,7 @@ def report(
     pool: options.Pool = 1,
     scores: options.Scores = None,
     require: options.Require = None,
+    target: options.Target = None,
     details: options.Details = False,
     as_json: options.Json = False,
 ) -> None:
@@ -56,22 +58,25 @@ def report(
     from llm_lattice_tui.study.folder import Folder, studies_in
     from llm_lattice_tui.study.gate import Requirement
     from llm_lattice_tui.study.kind import analyse
+    from llm_lattice_tui.study.target import parse_target
 
     exports.require_page(html)
     requirements = [Requirement.parse(text) for text in require or ()]
+    accuracy = None if target is None else parse_target(target)
     if picture_at and not figures:
         raise InputError("--picture-at chooses what --figures draws; add --figures DIR")
     sizes = None if fit_sizes is None else _sizes(fit_sizes)
     paths = dict.fromkeys(path for folder in folders for path in studies_in(folder))
-    studies = [analyse(Folder(path), sizes, pool) for path in paths]
+    studies = with_designs([analyse(Folder(path), sizes, pool) for path in paths], accuracy)
     document = document_of(studies, size, temperature, scores, picture_at or ())
     if as_json:
         output.show_json({"studies": [each.document() for each in studies], **document.json})
     else:
         # These two change only what the full report shows.
-        output.show_report(
-            document, [exports.MORE], details=details or temperature is not None or pool > 1
-        )
+        details = details or temperature is not None or pool > 1
+        output.show_report(document, [exports.MORE, *next_steps(studies)], details=details)
+        if details and next_steps(studies):
+            output.show("", *next_steps(studies))
     exports.write(document, figures, html)
     enforce_on_studies(requirements, studies, stored=True)
 

@@ -6,6 +6,7 @@ import typer
 
 from llm_lattice_tui.cli.gate import enforce_on_studies
 from llm_lattice_tui.cli.planning import Printing, with_study_options
+from llm_lattice_tui.cli.target import next_steps, with_designs
 from llm_lattice_tui.errors import CallsSpent, LatticeError
 
 if TYPE_CHECKING:
@@ -40,6 +41,7 @@ def run_and_show(plans: list["Plan"], printing: Printing) -> list["Findings"]:
             output.tell(f"error: {plan.path.name}: {error}")
             failures.append(error)
     studies = [found[plan.path] for plan in plans if plan.path in found]
+    studies = with_designs(studies, printing.target)
     if printing.as_json:
         compared = document_of(studies).json if len(studies) > 1 else {}
         output.show_json({"studies": [findings.document() for findings in studies], **compared})
@@ -49,10 +51,11 @@ def run_and_show(plans: list["Plan"], printing: Printing) -> list["Findings"]:
         closing = [
             results,
             output.next_step("For every plot and table", "report", folder, "--details"),
+            *next_steps(studies),
         ]
         output.show_report(document_of(studies), closing, details=printing.details, every_size=True)
         if printing.details:
-            output.show("", results)
+            output.show("", results, *next_steps(studies))
     if failures:
         raise typer.Exit(failures[0].exit_status)
     return studies

@@ -15,6 +15,8 @@ NONE = "–"
 _UNIT_TEMPERATURE = re.compile(r'("[^"]*")|\bT = 1(?![.,]?\d)')
 # Plots are made only when they are shown, since some read long series.
 Plots = Callable[[], dict[str, Plot]]
+# Whole tables for a spreadsheet, by the name of their file. The first row has the headings.
+Sheets = dict[str, list[Sequence[object]]]
 
 
 @dataclass(frozen=True)
@@ -99,6 +101,9 @@ class Chapter:
     details: list[str] = field(default_factory=list)
     # The pictures of the crowd. Only exports have them, since runs are repeated for them.
     pictures: Plots = dict
+    # A second table of a few lines, with no title, which a short report has after the first.
+    aside: Listing | None = None
+    sheets: Callable[[], Sheets] = dict
 
     @property
     def sentences(self) -> list[str]:
@@ -158,6 +163,8 @@ class Document:
     answer: list[str] = field(default_factory=list)
     # The names of the `plots` that follow those sentences even in a short report.
     opening_plots: tuple[str, ...] = ()
+    # What was asked of all the chapters together. It comes first in every layout.
+    headline: list[str] = field(default_factory=list)
 
     def joined(self, other: "Document") -> "Document":
         """Return a document with the contents of this one, and then those of the other."""
@@ -171,4 +178,5 @@ class Document:
             self.by_number or other.by_number,
             self.answer + other.answer,
             self.opening_plots + other.opening_plots,
+            self.headline + other.headline,
         )

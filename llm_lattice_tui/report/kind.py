@@ -8,7 +8,7 @@ from typing import Any, Generic, TypeVar
 
 from llm_lattice_tui.base.registry import Parts
 from llm_lattice_tui.errors import InputError
-from llm_lattice_tui.report.document import Document, Listing
+from llm_lattice_tui.report.document import Document, Listing, Sheets
 from llm_lattice_tui.report.plot import Gallery
 from llm_lattice_tui.study.findings import Findings
 
@@ -88,6 +88,14 @@ class ReportKind(ABC, Generic[Found, Focused]):
     @abstractmethod
     def summary(self, findings: Found, focus: Focused) -> Listing:
         """Return the one small table that follows the answer."""
+
+    def aside(self, focus: Focused) -> Listing | None:
+        """Return a table of a few lines that follows the summary, where one applies."""
+        return None
+
+    def sheets(self, focus: Focused) -> Sheets:
+        """Return the whole tables that are exported beside the figures."""
+        return {}
 
     @abstractmethod
     def listings(self, focus: Focused, *, brief: bool = False) -> list[Listing]:

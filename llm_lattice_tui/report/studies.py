@@ -117,6 +117,8 @@ def _chapter(study: Findings, focus: Focus) -> Chapter:
         details=study.details,
         methods=lambda: " ".join(kind.methods(study)),
         reason=choice_of_auto(manifest.mode, manifest.reason),
+        aside=kind.aside(focus),
+        sheets=partial(kind.sheets, focus),
     )
     # In a mixed crowd, T = 1 does act on the members who take it.
     models = manifest.provenance.get("members", {}).values() or [manifest.provenance]

@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import polars as pl
@@ -16,6 +17,7 @@ from llm_lattice_tui.stats.estimate import POINT, Caveat, Estimates, places
 from llm_lattice_tui.study.folder import Folder
 from llm_lattice_tui.study.gate import Gated
 from llm_lattice_tui.study.states import States
+from llm_lattice_tui.study.target import Target, require_some_suited, wrong_kind
 
 # The share of replies that may be unusable without a warning.
 INVALID_SHARE = 0.1
@@ -71,6 +73,23 @@ class Findings(ABC):
         kind = self.folder.preset.kind
         raise InputError(f"--require is for committees, and {self.folder.path} holds a {kind}")
 
+    def obstacle_to_target(self) -> str:
+        """Return why no more runs of this study could name a design, as a clause, or ""."""
+        raise wrong_kind(str(self.folder.path), self.folder.preset.kind)
+
+    def aimed_at(self, target: Target) -> "Findings":
+        """Return the findings with the cheapest design that reaches the target, if one does."""
+        raise wrong_kind(str(self.folder.path), self.folder.preset.kind)
+
+    def with_saved_design(self, path: Path | None = None) -> "Findings":
+        """Save the recommended design as a preset, if there is one, by default in a new file."""
+        return self
+
+    @property
+    def next_steps(self) -> list[str]:
+        """The lines that say where a design was saved, and how to use it."""
+        return []
+
     def document(self) -> dict[str, Any]:
         """Return this study's entry in the JSON output."""
         folder = self.folder
@@ -81,6 +100,15 @@ class Findings(ABC):
             **self.estimates(),
             "warnings": [vars(caveat) for caveat in self.caveats],
         }
+
+
+def aimed_at(studies: Sequence[Findings], accuracy: float | None) -> list[Findings]:
+    """Return each study's findings for a target, or as they are without one."""
+    if accuracy is None:
+        return [*studies]
+    obstacles = [each.obstacle_to_target() for each in studies]
+    require_some_suited(obstacles)
+    return [each.aimed_at(Target(accuracy, obstacles.count(""))) for each in studies]
 
 
 def unusable_shares(counts: pl.DataFrame, preset: Preset) -> dict[tuple[int, float], float]:

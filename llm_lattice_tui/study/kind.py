@@ -21,6 +21,7 @@ from llm_lattice_tui.preset.grid import RunId
 from llm_lattice_tui.study.findings import Findings, late_temperatures
 from llm_lattice_tui.study.folder import Folder
 from llm_lattice_tui.study.simulation import Simulation
+from llm_lattice_tui.study.target import Target, require_some_suited, wrong_kind
 from llm_lattice_tui.study.writer import Writer
 
 if TYPE_CHECKING:
@@ -123,6 +124,14 @@ class StudyKind(ABC, Generic[Agents]):
         """
         return False
 
+    def obstacle_to_target(self, plan: "Plan[Agents]") -> str:
+        """Return why the study could name no design for a target, as a clause, or ""."""
+        raise wrong_kind(plan.preset.name, plan.preset.kind)
+
+    def warning_on_target(self, plan: "Plan[Agents]", target: Target) -> str:
+        """Return a sentence if the study is too small to confirm the target, or else ""."""
+        return ""
+
     @abstractmethod
     def analyse(self, folder: Folder, fit_sizes: Sequence[int] | None, pool: int) -> Findings:
         """Return the findings of a results folder."""
@@ -141,6 +150,17 @@ def refuse_live(*, live: bool) -> None:
 
 
 STUDY_KINDS = Parts[StudyKind[Any]]("run", "STUDY")
+
+
+def check_target(plans: Sequence["Plan[Any]"], accuracy: float | None) -> list[str]:
+    """Refuse a target that none of the plans can serve, and return warnings, before any call."""
+    if accuracy is None:
+        return []
+    obstacles = [plan.kind.obstacle_to_target(plan) for plan in plans]
+    require_some_suited(obstacles)
+    target = Target(accuracy, obstacles.count(""))
+    warnings = (plan.kind.warning_on_target(plan, target) for plan in plans)
+    return [*filter(None, dict.fromkeys(warnings))]
 
 
 def analyse(folder: Folder, fit_sizes: Sequence[int] | None = None, pool: int = 1) -> Findings:

@@ -17,6 +17,7 @@ from llm_lattice_tui.app.keys import hidden, key_pair
 from llm_lattice_tui.app.opening import open_session
 from llm_lattice_tui.app.screens.export import ExportScreen
 from llm_lattice_tui.app.screens.main import MainScreen
+from llm_lattice_tui.app.screens.target import TargetScreen
 from llm_lattice_tui.app.shared import Opened, Shared, in_background
 from llm_lattice_tui.app.shelf import Shelf, jobs_in, why_empty, why_stopped
 from llm_lattice_tui.app.terminal import keys_wait_for
@@ -48,11 +49,13 @@ EMPTY = (
 )
 
 
-def _read(studies: list["Version"], size: int | None, at: float | None) -> "FolderReading | str":
+def _read(
+    studies: list["Version"], size: int | None, at: float | None, target: float | None
+) -> "FolderReading | str":
     from llm_lattice_tui.app.reading import read
 
     try:
-        return read(studies, size, at)
+        return read(studies, size, at, target)
     except LatticeError as error:
         return str(error)
     except Exception as error:  # a folder may hold anything, and the others must stay readable
@@ -65,6 +68,7 @@ class ResultsScreen(MainScreen):
 ### Results
 The same plots and numbers as `llm-lattice report`. A title names the size and temperature where
 they matter. Error bars are ±1σ. The tables, marked ≡, have the numbers.
+For committees, **t** names the cheapest design that reaches a target, and saves it as a preset.
 """
     BINDINGS: ClassVar[list[BindingType]] = [
         *key_pair(
@@ -79,6 +83,7 @@ they matter. Error bars are ±1σ. The tables, marked ≡, have the numbers.
         Binding("c", "hold", "Compare", id="compare", tooltip="Compare others with this, or stop"),
         Binding("o", "reopen", "Live", id="reopen", tooltip="Open this point on the Live screen"),
         Binding("e", "export", "Export", id="export", tooltip="Export the page and the figures"),
+        Binding("t", "target", "Target", id="target", tooltip="Find a design for an accuracy"),
         hidden("escape", "back", "Back to where you came from"),
     ]
 
@@ -94,6 +99,8 @@ they matter. Error bars are ±1σ. The tables, marked ≡, have the numbers.
         # The size and temperature asked for, and the folders that they were asked of.
         self._wanted: tuple[int | None, float | None] = (None, None)
         self._paths: list[Path] = []
+        # The accuracy for which those folders are to name a design.
+        self._target: float | None = None
         self._answered: object = None
         self._asked = asyncio.Event()
         self._one_at_a_time = asyncio.Lock()
@@ -224,6 +231,7 @@ they matter. Error bars are ±1σ. The tables, marked ≡, have the numbers.
         """Clear the panes at once, so that one study's numbers never bear another's name."""
         if (paths := self._chosen_paths()) != self._paths:
             self._paths, self._wanted, self._answered = paths, (None, None), None
+            self._target = None
             self._show(self._fit() or (ANALYSING if paths else "No study is selected."))
             self._asked.set()
 
@@ -234,7 +242,7 @@ they matter. Error bars are ±1σ. The tables, marked ≡, have the numbers.
             if reading is not self.reading and reading != self._lack:
                 self._show(reading)
         elif studies and (studies, wanted) != self._answered:
-            reading = await in_background(partial(_read, studies, *wanted))
+            reading = await in_background(partial(_read, studies, *wanted, self._target))
             if [study.path for study in studies] == self._paths:
                 self._answered = (studies, wanted)
                 self._show(reading)
@@ -303,9 +311,14 @@ they matter. Error bars are ±1σ. The tables, marked ≡, have the numbers.
             "size": place,
             "temperature": place and place[1] is not None,
             "reopen": place and len(self._paths) == 1,
+            "target": place and self._has_committees(),
             "hold": self._held or (self._paths and not self._fit()),
         }
         return bool(possible.get(action, True)) and super().check_action(action, parameters)
+
+    def _has_committees(self) -> bool:
+        chapters = self.reading.document.chapters if self.reading else []
+        return all(each.folder and each.folder.preset.section.GATED for each in chapters)
 
     def _is_coming(self) -> bool:
         """Return whether a report is on its way, from the analysis or from a job."""
@@ -371,6 +384,20 @@ they matter. Error bars are ±1σ. The tables, marked ≡, have the numbers.
             self.shared.warn(str(error))
             return
         await self.shared.show_live(session)
+
+    def action_target(self) -> None:
+        self.app.push_screen(TargetScreen(self._target, self._aim))
+
+    async def _aim(self, target: float | None) -> list[str]:
+        """Show the chosen studies for a target, save their designs, and say what was found."""
+        from llm_lattice_tui.app.reading import save_designs
+
+        async with self._one_at_a_time:
+            studies = self._chosen()
+            lines = await in_background(partial(save_designs, studies, target)) if target else []
+            self._target, self._answered = target, None
+        await self._catch_up()
+        return lines
 
     def action_export(self) -> None:
         name = self._paths[0].name if len(self._paths) == 1 else "comparison"

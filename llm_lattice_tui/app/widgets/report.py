@@ -89,6 +89,8 @@ the rest of the conclusion.
         answers, rest = list[Content](), list[Content]()
         if trouble:
             answers.append(Content.styled(printable(trouble), "bold $error"))
+        for sentence in document.headline if document else ():
+            answers.append(Content.styled(printable(sentence), "bold"))
         if document and document.answer:
             answers.append(Content.styled(printable(" ".join(document.answer)), "bold"))
         if document and (scan := document.scan):

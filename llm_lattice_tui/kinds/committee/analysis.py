@@ -1,13 +1,23 @@
 """What can be said about a folder of committees."""
 
 from collections.abc import Iterator
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
+from pathlib import Path
 from typing import Any
 
 import polars as pl
 
 from llm_lattice_tui.base.text import counted, listed, percentage, printable, quoted
+from llm_lattice_tui.kinds.committee.deploy import saving
+from llm_lattice_tui.kinds.committee.deploy.advice import Advice, obstacle_to_target
+from llm_lattice_tui.kinds.committee.deploy.candidates import Discussions
+from llm_lattice_tui.kinds.committee.deploy.choosing import Choice
+from llm_lattice_tui.kinds.committee.deploy.decisions import (
+    decisions_in,
+    describe_decisions,
+    of_first_committees,
+)
 from llm_lattice_tui.kinds.committee.respondent import OTHER_WORDS
 from llm_lattice_tui.kinds.committee.scoring.answer import (
     answer_of,
@@ -22,6 +32,7 @@ from llm_lattice_tui.kinds.committee.scoring.course import (
     tallies,
     worst_cases,
 )
+from llm_lattice_tui.kinds.committee.scoring.margins import Margin, by_margin
 from llm_lattice_tui.kinds.committee.scoring.summary import Summary, Tables, summarise
 from llm_lattice_tui.kinds.committee.settings import CommitteeSettings
 from llm_lattice_tui.kinds.committee.source import BLOCKED, NO_GREEDY
@@ -34,6 +45,7 @@ from llm_lattice_tui.study.findings import Findings
 from llm_lattice_tui.study.folder import Folder
 from llm_lattice_tui.study.gate import Gated
 from llm_lattice_tui.study.states import State, States
+from llm_lattice_tui.study.target import Target
 
 # With fewer questions, hardly any comparison can be decided.
 FEW_QUESTIONS = 20
@@ -58,6 +70,10 @@ class Design:
     summary: Summary
     rounds: list[Round]
     cases: list[Case]
+    # The accuracy by the margin of the last vote, and of the first if there are rounds. Both are
+    # empty without right answers.
+    margins: list[Margin] = field(default_factory=list)
+    margins_before: list[Margin] = field(default_factory=list)
 
     @property
     def label(self) -> str:
@@ -76,7 +92,8 @@ class Design:
             | columns("unanimous", each.unanimous)
             for each in self.rounds
         ]
-        return self.summary.row() | {"rounds": rounds}
+        margins = [each.row() for each in self.margins]
+        return self.summary.row() | {"rounds": rounds, "by_margin": margins}
 
 
 @dataclass(frozen=True)
@@ -86,6 +103,8 @@ class CommitteeFindings(Findings):
     asked: pl.DataFrame
     # What version 0.2 did wrong in obtaining these replies, as clauses.
     faults: list[str]
+    # What they say about a target, if one was given.
+    advice: Advice | None = None
 
     @classmethod
     def of(cls, folder: Folder) -> "CommitteeFindings":
@@ -116,16 +135,47 @@ class CommitteeFindings(Findings):
     def questions(self) -> dict[int, Row]:
         return {row["question"]: row for row in self.asked.iter_rows(named=True)}
 
+    @cached_property
+    def decisions(self) -> pl.DataFrame:
+        """Every committee's decision, with its question's place and text."""
+        return decisions_in(self.folder, self.asked)
+
+    def decisions_of(self, design: Design) -> pl.DataFrame:
+        """Return one decision for each question."""
+        return of_first_committees(self.decisions, design.summary.size, design.summary.temperature)
+
+    @property
+    def is_deployed(self) -> bool:
+        """Whether the study decided questions without right answers. Version 0.2 did not."""
+        return bool(self.main and not self.main.summary.controls and len(self.decisions))
+
     @property
     def answer(self) -> PlainAnswer:
+        advice = [self.advice.sentence] if self.advice else []
+        return PlainAnswer([*advice, *self._verdict])
+
+    @property
+    def _verdict(self) -> list[str]:
         if not self.main:
-            return PlainAnswer(["No committee has finished a question yet."])
+            return ["No committee has finished a question yet."]
         if self.faults:
-            return PlainAnswer([self._distrust, RUN_AGAIN])
+            return [RUN_AGAIN] if self.advice else [self._distrust, RUN_AGAIN]
+        if self.is_deployed:
+            return self._decided(self.main)
         first, *rest = answer_of(self.main.summary, self.settings.rounds)
         if len({each.summary.temperature for each in self.designs}) > 1:
             first = f"At T = {self.main.summary.temperature:g}, {first[0].lower()}{first[1:]}"
-        return PlainAnswer([first, *rest])
+        return [first, *rest]
+
+    def _decided(self, design: Design) -> list[str]:
+        blocked = len(blocked_in(self.folder))
+        first, *rest = describe_decisions(self.folder, self.decisions_of(design), blocked)
+        if len(self.designs) > 1:
+            first = f"At {design.label}, {first[0].lower()}{first[1:]}"
+        # A preset with `accept` has settled when to trust a decision.
+        if self.settings.accept is None and design.summary.size > 1:
+            rest += answer_of(design.summary, self.settings.rounds)
+        return [first, *rest]
 
     @property
     def _distrust(self) -> str:
@@ -133,6 +183,11 @@ class CommitteeFindings(Findings):
 
     @property
     def notes(self) -> list[str]:
+        # The recommendation takes their room in a short report.
+        return [] if self.advice else self._influence
+
+    @property
+    def _influence(self) -> list[str]:
         if not self.main or self.faults:
             return []
         notes = [influence_of(self.main.summary)] if self.settings.rounds else []
@@ -153,7 +208,8 @@ class CommitteeFindings(Findings):
 
     @property
     def details(self) -> list[str]:
-        details = [self.folder.manifest.provenance.get("understood", "")]
+        details = self._influence if self.advice else []
+        details.append(self.folder.manifest.provenance.get("understood", ""))
         if self.main and self.main.summary.estimates["J"]:
             details.append(
                 "J̃ is the lattice paper's coupling, fitted with a field for each question. On a "
@@ -161,17 +217,45 @@ class CommitteeFindings(Findings):
             )
         return [each for each in details if each]
 
+    @property
+    def _objection(self) -> str:
+        """A sentence on why neither a gate nor a recommendation can rest on the study, or ""."""
+        if self.folder.manifest.status != "done":
+            return "The study is not finished."
+        if self.faults:
+            return self._distrust
+        blocked = len(blocked_in(self.folder))
+        if blocked > MOST_BLOCKED * (asked := blocked + len(self.asked)):
+            return f"A content filter blocked {blocked:,} of the {asked:,} questions."
+        return ""
+
+    def obstacle_to_target(self) -> str:
+        return obstacle_to_target(self.folder.preset, labelled=not self.asked["answer"].has_nulls())
+
+    def aimed_at(self, target: Target) -> "CommitteeFindings":
+        obstacle = self.obstacle_to_target()
+        objection = f"{obstacle[0].upper()}{obstacle[1:]}." if obstacle else self._objection
+        controls = self.main and self.main.summary.controls
+        if objection or not controls:
+            return replace(self, advice=Advice(Choice(target, len(self.asked)), objection))
+        shared = set.intersection(*({*d.summary.by_question["question"]} for d in self.designs))
+        return replace(self, advice=Advice.on(self.folder, [*shared], target, controls.constant))
+
+    def with_saved_design(self, path: Path | None = None) -> "CommitteeFindings":
+        if not (self.advice and (found := self.advice.choice.recommended)):
+            return self
+        preset = saving.preset_of(self.folder, found.candidate, self.advice.sentence)
+        return replace(self, advice=replace(self.advice, saved=saving.save(preset, path)))
+
+    @property
+    def next_steps(self) -> list[str]:
+        return self.advice.saved.lines() if self.advice and self.advice.saved else []
+
     def gated(self) -> list[Gated]:
         """Return each design as a gate sees it."""
         name = self.folder.preset.name
-        if self.folder.manifest.status != "done":
-            return [Gated(name, objection="The study is not finished.")]
-        if self.faults:
-            return [Gated(name, objection=self._distrust)]
-        blocked = len(blocked_in(self.folder))
-        if blocked > MOST_BLOCKED * (asked := blocked + len(self.asked)):
-            why = f"A content filter blocked {blocked:,} of the {asked:,} questions."
-            return [Gated(name, objection=why)]
+        if self._objection:
+            return [Gated(name, objection=self._objection)]
         return [
             Gated(
                 f"{name} at {each.label}",
@@ -207,6 +291,8 @@ class CommitteeFindings(Findings):
             committees=[each.row() for each in self.designs],
             worst_cases=self.case_rows(),
             conclusion=conclusion,
+            target=self.advice and self.advice.target_row(),
+            recommended=self.advice and self.advice.row(),
         )
 
 
@@ -258,7 +344,15 @@ def _designs(folder: Folder, counts: pl.Expr, asked: pl.DataFrame) -> Iterator[D
             summary = replace(summary, greedy_temperatures=[*others, summary.temperature])
         tally, scored = tallies(answers[place]), summary.controls is not None
         cases = worst_cases(answers[place], tally) if scored else []
-        yield Design(summary, rounds_of(tally, scored=scored), cases)
+        margins = _margins(answers[place]) if scored else ()
+        yield Design(summary, rounds_of(tally, scored=scored), cases, *margins)
+
+
+def _margins(answers: pl.DataFrame) -> tuple[list[Margin], list[Margin]]:
+    """Return the accuracy by margin after the last round, and before the first if there is one."""
+    held = Discussions.of(answers)
+    before = by_margin(held.answers[:, 0], held.question) if held.answers.shape[1] > 1 else []
+    return by_margin(held.answers[:, -1], held.question), before
 
 
 def _caveats(folder: Folder, designs: list[Design], done: int, faults: Faults) -> Iterator[Caveat]:

@@ -9,6 +9,7 @@ from llm_lattice_tui.kinds.committee.analysis import CommitteeFindings, Design
 from llm_lattice_tui.kinds.committee.questions import LETTERS
 from llm_lattice_tui.kinds.committee.scoring.answer import interval
 from llm_lattice_tui.kinds.committee.scoring.course import Case
+from llm_lattice_tui.kinds.committee.scoring.margins import margins_listing, some_of
 from llm_lattice_tui.kinds.committee.scoring.summary import Summary, paired_scores
 from llm_lattice_tui.report.document import NONE, Listing, cell, short_cell
 from llm_lattice_tui.stats.estimate import Row, columns
@@ -152,6 +153,24 @@ def by_round(design: Design) -> Listing:
     ]
     key = "These count the answers that were drawn, so the first row is near the exact vote."
     return Listing.of(f"Round by round at {design.label}", rows, key)
+
+
+def by_margin(design: Design) -> Listing:
+    margins = design.margins if design.summary.size > 1 else []
+    return margins_listing(margins, f"By the margin of the vote at {design.label}")
+
+
+def margins_in_brief(design: Design) -> Listing | None:
+    """Return the table by margin on its side, which takes few lines, if there is a margin."""
+    size, margins = design.summary.size, some_of(design.margins)
+    if size == 1 or not margins:
+        return None
+    headings = [f"{round(each.accept * size)} of {size}" for each in margins]
+    rows = [
+        ["are so many of all", *(per_cent(each.answered) for each in margins)],
+        ["and are right", *(ranged(each.accuracy) for each in margins)],
+    ]
+    return Listing("", ["Decisions with at least", *headings], rows)
 
 
 def members(design: Design) -> Listing:

@@ -69,25 +69,28 @@ def rounds(focus: CommitteeFocus) -> Plot:
     return Plot(curves, _steps(ROUND, range(len(found))), Axis("share", limits=(0, 1)), title)
 
 
-@PLOTS.plot("trust", "Trust", "How often the plurality is right, by the number of its votes.")
+@PLOTS.plot("trust", "Trust", "How often decisions are right, by the votes that they need.")
 def trust(focus: CommitteeFocus) -> Plot:
-    if not (focus.design and focus.size and focus.design.summary.controls):
+    design, size, advice = focus.design, focus.size, focus.findings.advice
+    if not (design and size and size > 1 and design.margins):
         return Plot([])
-    first, *later = focus.design.rounds
-    shown = {"before discussion": first} | ({"after it": later[-1]} if later else {})
+    votes, before = (
+        [round(each.accept * size) for each in margins]
+        for margins in (design.margins, design.margins_before)
+    )
+    lines = {
+        "right when trusted": (votes, [each.accuracy for each in design.margins]),
+        "the same before discussion": (before, [each.accuracy for each in design.margins_before]),
+        "trusted": (votes, [each.answered for each in design.margins]),
+    }
     curves = [
-        Curve(
-            label,
-            _beside([*each.by_votes], index, len(shown)),
-            *split([*each.by_votes.values()]),
-            style="path",
-        )
-        for index, (label, each) in enumerate(shown.items())
+        Curve(label, _beside(places, index, len(lines)), *split(values), style="path")
+        for index, (label, (places, values)) in enumerate(lines.items())
     ]
-    fewest = min(votes for each in shown.values() for votes in each.by_votes)
-    x = _steps("votes for the plurality", range(fewest, focus.size + 1))
-    title = f"What agreement is worth, {focus.design.label}"
-    return Plot(curves, x, Axis("accuracy", limits=(0, 1)), title)
+    x = _steps("votes needed", range(min(votes + before), size + 1))
+    marks = {"target": advice.choice.target.accuracy} if advice else {}
+    title = f"What agreement is worth, {design.label}"
+    return Plot(curves, x, Axis("share", limits=(0, 1), marks=marks), title)
 
 
 def _labelled(studies: Sequence[CommitteeFocus]) -> Labelled:

@@ -8,11 +8,13 @@ from pathlib import Path
 from llm_lattice_tui.base.text import counted, listed
 from llm_lattice_tui.kinds.committee import listings
 from llm_lattice_tui.kinds.committee.analysis import FATES, CommitteeFindings, CommitteeFocus
+from llm_lattice_tui.kinds.committee.deploy.advice import METHOD, cheapest_of
+from llm_lattice_tui.kinds.committee.deploy.decisions import decisions_listing
 from llm_lattice_tui.kinds.committee.fits import FittedVotes
 from llm_lattice_tui.kinds.committee.listings import pairs_answer, pairs_listing, pairs_of
 from llm_lattice_tui.kinds.committee.panel_report import PANEL_PLOTS, chapter_of_votes
 from llm_lattice_tui.kinds.committee.plots import COMPARISONS, PLOTS
-from llm_lattice_tui.report.document import Document, Listing
+from llm_lattice_tui.report.document import Document, Listing, Sheets
 from llm_lattice_tui.report.kind import Place, ReportKind
 from llm_lattice_tui.report.methods import (
     describe_members,
@@ -56,6 +58,7 @@ def describe_committees(findings: CommitteeFindings) -> list[str]:
             f"seeing its own last answer and, in random order, the {settings.exchange} of "
             f"{SHAPES[settings.shape]}, with the prompt {template}."
         )
+    advice = findings.advice
     has_replies = findings.folder.manifest.mode not in (None, "odds")
     if prompt.shuffle_labels:
         sentences.append("Each agent saw the choices in an order of its own.")
@@ -69,6 +72,7 @@ def describe_committees(findings: CommitteeFindings) -> list[str]:
         "paired. J̃ and inertia are the maximum-likelihood fit of "
         "log P(a) = 2(h̃ₐ + J̃ · peers at a + inertia · [a is one's own]) "
         "+ constant, with fields h̃ for each question.",
+        *([METHOD.format(target=advice.choice.target)] if advice and not advice.objection else []),
     ]
 
 
@@ -84,6 +88,8 @@ class CommitteeReport(ReportKind[CommitteeFindings, CommitteeFocus]):
 
     def summary(self, findings: CommitteeFindings, focus: CommitteeFocus) -> Listing:
         designs = findings.designs
+        if len(designs) == 1 and findings.is_deployed and not findings.settings.rounds:
+            return Listing("", [], [])
         if len(designs) != 1:
             labels, summaries = [d.label for d in designs], [d.summary for d in designs]
             return listings.overview(labels, summaries, "Each design")
@@ -91,10 +97,24 @@ class CommitteeReport(ReportKind[CommitteeFindings, CommitteeFocus]):
             return listings.by_round(designs[0])
         return listings.arms(designs[0].summary, findings.settings.rounds)
 
+    def aside(self, focus: CommitteeFocus) -> Listing | None:
+        main = focus.findings.main
+        return listings.margins_in_brief(main) if main and not focus.findings.faults else None
+
+    def sheets(self, focus: CommitteeFocus) -> Sheets:
+        findings = focus.findings
+        if not findings.is_deployed:
+            return {}
+        first = ["where", "text", "answer", "share", "trusted"]
+        table = findings.decisions.select(*first, "question", "size", "temperature", "replica")
+        return {"decisions": [table.columns, *table.rows()]}
+
     def listings(self, focus: CommitteeFocus, *, brief: bool = False) -> list[Listing]:
         findings, tables = focus.findings, []
         if not (design := focus.design):
             return []
+        if findings.is_deployed:
+            tables.append(decisions_listing(findings.decisions_of(design)))
         if len(findings.designs) > 1:
             if not findings.faults:
                 labelled = [(each.label, each.summary) for each in findings.designs]
@@ -102,7 +122,7 @@ class CommitteeReport(ReportKind[CommitteeFindings, CommitteeFocus]):
             tables.append(listings.arms(design.summary, findings.settings.rounds))
         for each in [design] if brief else findings.designs:
             tables += [listings.estimates(each), listings.classes(each)]
-            tables += [listings.by_round(each), listings.members(each)]
+            tables += [listings.by_margin(each), listings.by_round(each), listings.members(each)]
         return [each for each in tables + listings.cases(findings, design) if each.rows]
 
     def fits(self, fits: Sequence[FittedVotes], pool: int, score_file: Path | None) -> Document:
@@ -119,6 +139,7 @@ class CommitteeReport(ReportKind[CommitteeFindings, CommitteeFocus]):
         if len(files) > 1:
             message = "These studies answer different questions, so they are not compared in pairs."
             pairs, caveats = [], [Caveat("other-questions", message)]
+        advised = [(each.label, each.findings.advice) for each in studies if each.findings.advice]
         return Document(
             [],
             [table, pairs_listing(pairs)],
@@ -126,6 +147,7 @@ class CommitteeReport(ReportKind[CommitteeFindings, CommitteeFocus]):
             caveats,
             {"comparisons": [pair.row() for pair in pairs]},
             answer=pairs_answer(pairs),
+            headline=cheapest_of(advised) if advised else [],
         )
 
 

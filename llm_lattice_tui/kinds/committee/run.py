@@ -16,6 +16,7 @@ from llm_lattice_tui.errors import Blocked, InputError, TemperatureRefused
 from llm_lattice_tui.kinds.committee import upgrade
 from llm_lattice_tui.kinds.committee.analysis import CommitteeFindings, blocked_in
 from llm_lattice_tui.kinds.committee.cost import estimate_committee_calls
+from llm_lattice_tui.kinds.committee.deploy.advice import obstacle_to_target, too_few
 from llm_lattice_tui.kinds.committee.discussion import Committee, SittingId, ballot_and_luck
 from llm_lattice_tui.kinds.committee.files.reader import read_questions
 from llm_lattice_tui.kinds.committee.respondent import BlockedQuestion, Respondent
@@ -28,6 +29,7 @@ from llm_lattice_tui.preset import Preset
 from llm_lattice_tui.preset.grid import MAX_RUNS
 from llm_lattice_tui.study.folder import JOURNALS, Folder
 from llm_lattice_tui.study.kind import Assignment, Work, refuse_lattice_options
+from llm_lattice_tui.study.target import Target
 from llm_lattice_tui.study.writer import Writer
 
 if TYPE_CHECKING:
@@ -154,6 +156,13 @@ class CommitteeKind(MemberKind[CommitteeSource]):
         )
         folder.narrow(preset.with_copies(), rows)
         return True
+
+    def obstacle_to_target(self, plan: "Plan[CommitteeSource]") -> str:
+        labelled = all(item.is_labelled for item in plan.source.items)
+        return obstacle_to_target(plan.preset, labelled=labelled)
+
+    def warning_on_target(self, plan: "Plan[CommitteeSource]", target: Target) -> str:
+        return too_few(target, len(plan.source.items))
 
     def analyse(
         self, folder: Folder, fit_sizes: Sequence[int] | None, pool: int

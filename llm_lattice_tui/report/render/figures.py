@@ -1,5 +1,6 @@
 """Plots as figures for a paper, each with its data."""
 
+import codecs
 import csv
 import io
 import re
@@ -15,7 +16,7 @@ from matplotlib.figure import Figure
 
 from llm_lattice_tui.base.text import printable, slug
 from llm_lattice_tui.errors import InputError
-from llm_lattice_tui.report.document import Document
+from llm_lattice_tui.report.document import Document, Sheets
 from llm_lattice_tui.report.kind import REPORTS
 from llm_lattice_tui.report.pictures import CROWD
 from llm_lattice_tui.report.plot import Plot
@@ -26,6 +27,7 @@ from llm_lattice_tui.report.scan.plots import PLOTS as SCAN_PLOTS
 SUFFIXES = (".png", ".pdf", ".csv")
 CAPTIONS, CAPTION_COLUMNS = "captions.csv", ["figure", "title", "caption"]
 WARNINGS, WARNING_COLUMNS = "warnings.csv", ["study", "code", "message"]
+SHEET_NAMES = {"decisions"}
 FIGURE_NAMES = {name for kind in REPORTS.values() for name in kind.plots.makers}
 FIGURE_NAMES |= {name for kind in REPORTS.values() for name in kind.fit_plots.makers}
 FIGURE_NAMES |= {CROWD, *SCAN_PLOTS.makers}
@@ -65,6 +67,8 @@ def render(plot: Plot, *formats: str) -> list[bytes]:
 def _as_text(text: str) -> str:
     """Return the text in a form that a spreadsheet will not run as a formula."""
     text = printable(text)
+    if re.fullmatch(r"-\d+(\.\d+)?", text):
+        return text  # a negative number, as a free answer may be
     return f"'{text}" if text.lstrip().startswith(("=", "+", "-", "@")) else text
 
 
@@ -110,21 +114,24 @@ def _data(plot: Plot) -> Iterable[Sequence[object]]:
 
 def write_figures(document: Document, folder: Path) -> int:
     """Write the figures, in a folder for each study if there are several, and count them."""
-    sets = {folder: document.plots()}
+    sets, sheets = {folder: document.plots()}, dict[Path, Sheets]()
     for number, chapter in enumerate(document.chapters, start=1):
         name = slug(chapter.label)
         if len(document.chapters) == 1:
             sets[folder] |= chapter.plots() | chapter.pictures()
+            sheets[folder] = chapter.sheets()
         else:
             # Not that of a file here, nor another study's on a disk that ignores letter case.
             taken = {each.name.casefold() for each in sets if each != folder}
             while name.casefold() in taken or name.casefold().endswith((".csv", ".png", ".pdf")):
                 name += f"-{number}"
             sets[folder / name] = chapter.plots() | chapter.pictures()
+            sheets[folder / name] = chapter.sheets()
     ledgers = {home: Ledger(home) for home in sets}
     for home, plots in sets.items():
         names = [name + suffix for name, suffix in product(plots, SUFFIXES)]
         names += [CAPTIONS] if plots else []
+        names += [f"{name}.csv" for name in sheets.get(home, ())]
         names += [WARNINGS] if home == folder else []
         for name in filter(ledgers[home].is_foreign, names):
             raise InputError(
@@ -133,10 +140,21 @@ def write_figures(document: Document, folder: Path) -> int:
             )
     for home, plots in sets.items():
         _write_set(home, plots, ledgers[home])
+        _write_sheets(home, sheets.get(home, {}), ledgers[home])
     rows = [(c.label, each.code, each.message) for c in document.chapters for each in c.caveats]
     rows += [("", each.code, each.message) for each in document.caveats]
     ledgers[folder].write(WARNINGS, _csv([WARNING_COLUMNS, *rows]))
     return sum(map(len, sets.values()))
+
+
+def _write_sheets(home: Path, sheets: Sheets, ledger: Ledger) -> None:
+    # An earlier report's decisions must not pass for those of this one.
+    for name in SHEET_NAMES - sheets.keys():
+        if ledger.holds(f"{name}.csv"):
+            (home / f"{name}.csv").unlink()
+    for name, rows in sheets.items():
+        # The mark tells a spreadsheet that the user's texts are in UTF-8.
+        ledger.write(f"{name}.csv", codecs.BOM_UTF8 + _csv(rows))
 
 
 def _write_set(home: Path, plots: dict[str, Plot], ledger: Ledger) -> None:

@@ -81,6 +81,8 @@ def _opening(chapter: Chapter) -> Iterator[str]:
     yield f"<div class=conclusion>{_tag('strong', headline)}{_tag('p', ' '.join(rest))}</div>"
     if chapter.summary and chapter.summary.rows:
         yield _tag("h2", chapter.summary.title) + _table(chapter.summary)
+    if chapter.aside:
+        yield _table(chapter.aside)
     if further := chapter.notes + chapter.details:
         yield _tag("p", " ".join(further))
     yield from _warnings(chapter.caveats)
@@ -118,6 +120,7 @@ def fragment(chapter: Chapter) -> str:
         f"<p>{_tag('b', chapter.label)} {_tag('small', chapter.origin)}</p>",
         f"<p>{_tag('strong', headline)} {_tag('span', ' '.join(rest + chapter.notes))}</p>",
         _table(chapter.summary) if chapter.summary and chapter.summary.rows else "",
+        _table(chapter.aside) if chapter.aside else "",
         _facts(((each.code, each.message) for each in chapter.caveats), "warnings"),
     ]
     # These classes stop a notebook from typesetting what stands between dollar signs.
@@ -125,7 +128,8 @@ def fragment(chapter: Chapter) -> str:
 
 
 def page(document: Document) -> str:
-    body, plots = [], dict(document.plots())
+    body = [f"<div class=conclusion>{_tag('strong', each)}</div>" for each in document.headline]
+    plots = dict(document.plots())
     if document.opening_plots:
         opening = {name: plots.pop(name) for name in document.opening_plots if name in plots}
         body += [_tag("h1", "The verdicts"), *(_tag("p", each) for each in document.answer)]

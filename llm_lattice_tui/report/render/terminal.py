@@ -29,7 +29,8 @@ NARROWEST_PLOT, WIDEST_PLOT = 38, 70
 def table(listing: Listing) -> RenderableType:
     if not listing.rows:
         return Group()
-    return Group("", Text(printable(listing.title), "bold"), grid_of(listing))
+    title = [Text(printable(listing.title), "bold")] if listing.title else []
+    return Group("", *title, grid_of(listing))
 
 
 def grid_of(listing: Listing) -> Table:
@@ -130,7 +131,8 @@ def short_report(document: Document, closing: Sequence[str] = ()) -> RenderableT
     if len(document.chapters) > 1:
         if document.opening_plots:
             return _short_models(document, tables, ending)
-        report = Group(*_comparison(document), *_several(document, tables), ending)
+        report = Group(*_headline(document), *_comparison(document), *_several(document, tables))
+        report = Group(report, ending)
         few = len(document.chapters) <= SHORT_STUDIES
         if document.scan and (document.by_number or not (few or _fits(report))):
             return _short_scan(document, document.scan, tables, ending)
@@ -142,6 +144,7 @@ def short_report(document: Document, closing: Sequence[str] = ()) -> RenderableT
             heading(chapter),
             paragraph(chapter.answer, headline=True),
             _keyed(chapter.summary.thinned(rows)) if chapter.summary else Group(),
+            table(chapter.aside) if chapter.aside else Group(),
             paragraph(chapter.notes),
             Text(printable(chapter.reason), "dim") if chapter.reason else Group(),
             short_warnings(chapter.caveats),
@@ -174,6 +177,11 @@ class _Plots:
         yield from plot_grid(self.plots, options.max_width)
 
 
+def _headline(document: Document) -> list[RenderableType]:
+    lines: list[RenderableType] = [_Sentence(text, "bold") for text in document.headline]
+    return [*lines, ""] if lines else []
+
+
 def _comparison(document: Document) -> list[RenderableType]:
     if not document.answer:
         return []
@@ -201,7 +209,7 @@ def _short_scan(
     choices += [[each.thinned(rows) for each in own] for rows in range(2 * SHORT_ROWS, 4, -1)]
     choices += [[scan.summary.thinned(rows)] for rows in range(SHORT_ROWS, 1, -1)]
     for shown in choices:
-        opening = heading(scan), paragraph(scan.answer, headline=True)
+        opening = *_headline(document), heading(scan), paragraph(scan.answer, headline=True)
         report = Group(*opening, *map(_keyed, shown), short_warnings(caveats), ending)
         if _fits(report):
             break
@@ -227,7 +235,7 @@ def _several(document: Document, tables: Sequence[Listing]) -> Iterator[Renderab
 
 def full_report(document: Document, width: int, *, every_size: bool = False) -> RenderableType:
     """Return all that the document holds. Of several chapters, only the comparisons are drawn."""
-    parts = _comparison(document)
+    parts = _headline(document) + _comparison(document)
     others = [plot for name, plot in document.plots().items() if name not in document.opening_plots]
     plots = plot_grid(others, width)
     if scan := document.scan:

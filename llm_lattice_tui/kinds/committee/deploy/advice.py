@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from pathlib import Path
 
 import polars as pl
 
@@ -22,6 +21,7 @@ from llm_lattice_tui.kinds.committee.deploy.choosing import (
     cost_of,
     fewest_questions,
 )
+from llm_lattice_tui.kinds.committee.deploy.saving import Saved
 from llm_lattice_tui.kinds.committee.scoring.controls import Constant
 from llm_lattice_tui.kinds.committee.scoring.margins import as_setting
 from llm_lattice_tui.kinds.committee.settings import CommitteeSettings
@@ -66,8 +66,7 @@ class Advice:
     objection: str = ""
     constant: Constant | None = None
     has_members: bool = False
-    # The file that the recommended design was saved in.
-    preset: Path | None = None
+    saved: Saved | None = None
 
     @classmethod
     def on(
@@ -106,14 +105,13 @@ class Advice:
         if not best:
             return f"No design reaches {target}: none trusts even half of its decisions."
         if choice.needed:
-            return f"Too few questions to confirm {target}: there are {choice.questions:,}. " + (
-                nearest + needed
-            )
+            few = f"Too few questions to confirm {target}: there are {choice.questions:,}."
+            return f"{few} {nearest}{needed}"
         verb = "reaches" if best.accuracy.high < target.accuracy else "is confirmed to reach"
         return f"No design {verb} {target}. {nearest}"
 
     def named(self, candidate: Candidate) -> str:
-        """Return a design in words, as in "a vote of 5 at T = 0.7 that needs 4 votes"."""
+        """Return a design in words, as in "a vote of 5 at T = 0.7, trusted when 4 agree"."""
         size, at = candidate.size, f"at T = {candidate.temperature:g}"
         if size == 1:
             whose = f" of {printable(next(iter(candidate.seats)))}" if self.has_members else ""
@@ -141,7 +139,7 @@ class Advice:
             "accuracy_low": found.accuracy.low,
             "calls": design.calls,
             "price": design.price,
-            "preset": self.preset and str(self.preset),
+            "preset": self.saved and str(self.saved.path),
         }
 
     def target_row(self) -> Row:

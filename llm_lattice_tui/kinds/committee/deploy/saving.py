@@ -1,9 +1,10 @@
 """A recommended design as a preset file, and the command that uses it."""
 
 import shlex
+from collections.abc import Iterator
 from itertools import chain, count
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from llm_lattice_tui.base.paths import shown_path
 from llm_lattice_tui.base.text import printable, slug
@@ -16,6 +17,21 @@ from llm_lattice_tui.preset.loading import build_preset, to_toml
 from llm_lattice_tui.preset.member import Member
 from llm_lattice_tui.study.folder import Folder, is_study
 from llm_lattice_tui.study.sources import recorded_replies
+
+
+class Saved(NamedTuple):
+    """A design's preset, and its file."""
+
+    preset: Preset
+    path: Path
+
+    def lines(self) -> list[str]:
+        """Return where it is, and the command that decides new questions with it."""
+        file = shown_path(self.path)
+        saved = f"The design is saved as {file}"
+        if any(split_function(m.agent.function or "")[0] == GIVEN for m in self.preset.members()):
+            saved += f", where you must put your function's file in place of {GIVEN}"
+        return [saved, f"To use it: llm-lattice committee new.csv --preset {shlex.quote(file)}"]
 
 
 def preset_of(folder: Folder, design: Candidate, description: str) -> Preset:
@@ -32,7 +48,7 @@ def preset_of(folder: Folder, design: Candidate, description: str) -> Preset:
     data = (study.of_member(members[0]) if len(members) == 1 else study).resolved()
     if len(members) > 1:
         del data["agent"]
-        data["member"] = [_member_keys(each, design.seats[each.name]) for each in members]
+        data["member"] = [_member_keys(study, each, design.seats[each.name]) for each in members]
     committee = data["committee"]
     committee.pop("limit", None)
     # A new file has no such column.
@@ -57,7 +73,7 @@ def _members(study: Preset) -> list[Member]:
     for place, member in enumerate(members):
         if member.agent.recording:
             was = recorded[member.name]
-            source = {"model": was.model, **was.agent}
+            source = {**was.agent, "model": was.model, "price": member.agent.price}
             if was.is_function:
                 source = {"function": f"{GIVEN}:{split_function(was.model)[1]}"}
             agent = type(member.agent).model_validate(source)
@@ -65,15 +81,16 @@ def _members(study: Preset) -> list[Member]:
     return members
 
 
-def _member_keys(member: Member, seats: int) -> dict[str, Any]:
+def _member_keys(study: Preset, member: Member, seats: int) -> dict[str, Any]:
     """Return a [[member]] that needs nothing from [agent]."""
     keys = {"name": member.name, "count": seats, "system": member.system, **member.prompts}
     own = {} if member.temperature is None else {"temperature": member.temperature}
-    return keys | own | member.agent.model_dump(exclude_defaults=True)
+    agent: dict[str, Any] = study.of_member(member).resolved()["agent"]
+    return keys | own | agent
 
 
-def save(preset: Preset, path: Path | None) -> Path:
-    """Write the preset, and return its file. A file with other contents is never replaced.
+def save(preset: Preset, path: Path | None) -> Saved:
+    """Write the preset. A file with other contents is never replaced.
 
     Without a `path`, the preset goes into the working folder, under the first name that is free
     or already holds it.
@@ -82,12 +99,12 @@ def save(preset: Preset, path: Path | None) -> Path:
     try:
         for file in [path] if path else _default_files(preset.name):
             if file.is_file() and file.stat().st_size == len(text) and file.read_bytes() == text:
-                return file.absolute()
+                return Saved(preset, file.absolute())
             if not (file.exists() or file.is_symlink()):
                 file.parent.mkdir(parents=True, exist_ok=True)
                 with file.open("xb") as opened:
                     opened.write(text)
-                return file.absolute()
+                return Saved(preset, file.absolute())
     except (OSError, ValueError) as error:
         where = path or "a preset in the working folder"
         cause = getattr(error, "strerror", error)
@@ -95,19 +112,10 @@ def save(preset: Preset, path: Path | None) -> Path:
     raise InputError(printable(f"{path} exists, and holds something else; give another name"))
 
 
-def _default_files(name: str) -> "chain[Path]":
+def _default_files(name: str) -> Iterator[Path]:
     home = Path.cwd()
     # A report leaves a results folder as it is, even from inside.
     for each in [home, *home.parents]:
         if is_study(each):
             home = each.parent
     return chain([home / f"{name}.toml"], (home / f"{name}-{n}.toml" for n in count(2)))
-
-
-def how_to_use(preset: Preset, file: Path) -> str:
-    """Return a line with the command that decides new questions."""
-    command = f"llm-lattice committee new.csv --preset {shlex.quote(shown_path(file))}"
-    functions = [split_function(each.agent.function or "") for each in preset.members()]
-    if any(where == GIVEN for where, _ in functions):
-        return f"Put your function's file for {GIVEN} in the preset, and then: {command}"
-    return f"To decide new questions: {command}"

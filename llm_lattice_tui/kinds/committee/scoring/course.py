@@ -18,8 +18,6 @@ class Round(NamedTuple):
     single: Bounded | None
     vote: Bounded | None
     unanimous: Bounded | None
-    # The accuracy of the plurality, by the number of its votes.
-    by_votes: dict[int, Bounded | None]
 
 
 @dataclass(frozen=True)
@@ -75,17 +73,10 @@ def rounds_of(tally: pl.DataFrame, *, scored: bool) -> list[Round]:
         )
         single, vote, unanimous = (share(means[name].to_numpy()) for name in means.columns[1:])
         if scored:
-            by_votes = {votes: _accuracy_at(rows, votes) for votes in rows["votes"].unique().sort()}
-            rounds.append(Round(number, single, vote, unanimous, by_votes))
+            rounds.append(Round(number, single, vote, unanimous))
         else:
-            rounds.append(Round(number, None, None, unanimous, {}))
+            rounds.append(Round(number, None, None, unanimous))
     return rounds
-
-
-def _accuracy_at(rows: pl.DataFrame, votes: int) -> Bounded | None:
-    there = pl.col("votes") == votes
-    means = rows.group_by("question").agg(won=(there * pl.col("win")).mean(), there=there.mean())
-    return share(*means.sort("question").select("won", "there").to_numpy().T)
 
 
 def worst_cases(answers: pl.DataFrame, tally: pl.DataFrame) -> list[Case]:

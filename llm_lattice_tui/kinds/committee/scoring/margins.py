@@ -19,7 +19,7 @@ from llm_lattice_tui.stats.shares import Bounded, share
 # A share may fall short of `accept` by this much, which is rounding.
 ROUNDING = 1e-9
 MOST_ROWS = 4
-KEY = "A decision is trusted if it is no tie, and has at least the share `accept` of the seats."
+KEY = "A decision is trusted if it is no tie, and has at least the share accept of the seats."
 
 
 class Outcomes(NamedTuple):
@@ -93,9 +93,14 @@ def as_setting(accept: float) -> float:
     return math.floor(100 * accept + ROUNDING) / 100
 
 
-def margins_listing(margins: Sequence[Margin], title: str = "By the margin of the vote") -> Listing:
+def some_of(margins: Sequence[Margin]) -> list[Margin]:
     """Return a few of the margins, from the lowest to the highest at even steps."""
     steps = np.linspace(0, len(margins) - 1, min(MOST_ROWS, len(margins)))
+    return [margins[round(step)] for step in steps]
+
+
+def margins_listing(margins: Sequence[Margin], title: str = "By the margin of the vote") -> Listing:
+    """Return a row for each of a few margins."""
     rows = [
         [
             f"{as_setting(each.accept):g}",
@@ -103,6 +108,6 @@ def margins_listing(margins: Sequence[Margin], title: str = "By the margin of th
             percentage(each.accuracy.value),
             interval(each.accuracy),
         ]
-        for each in (margins[round(step)] for step in steps)
+        for each in some_of(margins)
     ]
     return Listing(title, ["accept", "trusted", "then right", "range"], rows, key=KEY)
