@@ -68,7 +68,7 @@ class ResultsScreen(MainScreen):
 ### Results
 The same plots and numbers as `llm-lattice report`. A title names the size and temperature where
 they matter. Error bars are ±1σ. The tables, marked ≡, have the numbers.
-For committees, **t** names the cheapest design that reaches a target, and saves it as a preset.
+For committees, **d** names the cheapest design that reaches a target, and saves it as a preset.
 """
     BINDINGS: ClassVar[list[BindingType]] = [
         *key_pair(
@@ -83,7 +83,7 @@ For committees, **t** names the cheapest design that reaches a target, and saves
         Binding("c", "hold", "Compare", id="compare", tooltip="Compare others with this, or stop"),
         Binding("o", "reopen", "Live", id="reopen", tooltip="Open this point on the Live screen"),
         Binding("e", "export", "Export", id="export", tooltip="Export the page and the figures"),
-        Binding("t", "target", "Target", id="target", tooltip="Find a design for an accuracy"),
+        Binding("d", "target", "Deploy", id="target", tooltip="Find a design for a target"),
         hidden("escape", "back", "Back to where you came from"),
     ]
 

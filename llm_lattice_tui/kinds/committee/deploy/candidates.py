@@ -35,7 +35,7 @@ class Candidate:
 
 
 class Tried(NamedTuple):
-    """A candidate, and its record on each of the study's questions in the order of their numbers."""
+    """A candidate, and its record on each question, in the order of their numbers."""
 
     candidate: Candidate
     # The chance that its decision is trusted and right, and that it is trusted.

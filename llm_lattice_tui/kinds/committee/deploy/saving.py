@@ -10,6 +10,7 @@ from llm_lattice_tui.base.paths import shown_path
 from llm_lattice_tui.base.text import printable, slug
 from llm_lattice_tui.errors import InputError
 from llm_lattice_tui.kinds.committee.deploy.candidates import Candidate
+from llm_lattice_tui.kinds.committee.files.reader import read_questions
 from llm_lattice_tui.kinds.committee.scoring.margins import as_setting
 from llm_lattice_tui.preset import Preset
 from llm_lattice_tui.preset.agent import GIVEN, split_function
@@ -51,10 +52,15 @@ def preset_of(folder: Folder, design: Candidate, description: str) -> Preset:
         data["member"] = [_member_keys(study, each, design.seats[each.name]) for each in members]
     committee = data["committee"]
     committee.pop("limit", None)
-    # A new file has no such column.
-    committee["columns"].pop("answer", None)
-    committee |= folder.manifest.provenance.get("reading", {}) | {
-        "questions": str(folder.path.absolute() / committee["questions"]),
+    questions = folder.path.absolute() / committee["questions"]
+    if (reading := folder.manifest.provenance.get("reading")) is None:  # 0.2 did not store it
+        given = committee["columns"], committee["answers"]
+        reading = read_questions(questions, *given, study.prompt).reading
+    # A new file has no column of answers.
+    columns = {ours: theirs for ours, theirs in committee["columns"].items() if ours != "answer"}
+    committee |= reading | {
+        "columns": columns | reading.get("columns", {}),
+        "questions": str(questions),
         "sizes": [design.size],
         "rounds": design.rounds,
         "accept": as_setting(design.accept),
