@@ -87,7 +87,7 @@ class Findings(ABC):
 
     @property
     def next_steps(self) -> list[str]:
-        """The lines that say where a design was saved, and how to use it."""
+        """The lines on what to run next, such as the command that uses a saved design."""
         return []
 
     def document(self) -> dict[str, Any]:

@@ -16,6 +16,7 @@ from llm_lattice_tui.kinds.committee.deploy.choosing import Choice
 from llm_lattice_tui.kinds.committee.deploy.decisions import (
     decisions_in,
     describe_decisions,
+    how_to_export,
     of_first_committees,
 )
 from llm_lattice_tui.kinds.committee.respondent import OTHER_WORDS
@@ -136,6 +137,10 @@ class CommitteeFindings(Findings):
     def questions(self) -> dict[int, Row]:
         return {row["question"]: row for row in self.asked.iter_rows(named=True)}
 
+    @property
+    def has_free_answers(self) -> bool:
+        return self.asked["choices"].list.len().max() == 0
+
     @cached_property
     def decisions(self) -> pl.DataFrame:
         """Every committee's decision, with its question's place and text."""
@@ -147,6 +152,11 @@ class CommitteeFindings(Findings):
 
     @property
     def is_deployed(self) -> bool:
+        """Whether the study is run only for its decisions, by a preset that says which to trust."""
+        return self.has_decided and self.settings.accept is not None
+
+    @property
+    def has_decided(self) -> bool:
         """Whether the study decided questions without right answers. Version 0.2 did not."""
         return bool(self.main and not self.main.summary.controls and len(self.decisions))
 
@@ -161,7 +171,7 @@ class CommitteeFindings(Findings):
             return ["No committee has finished a question yet."]
         if self.faults:
             return [RUN_AGAIN] if self.advice else [self._distrust, RUN_AGAIN]
-        if self.is_deployed:
+        if self.has_decided:
             return self._decided(self.main)
         first, *rest = answer_of(self.main.summary, self.settings.rounds)
         if len({each.summary.temperature for each in self.designs}) > 1:
@@ -173,8 +183,7 @@ class CommitteeFindings(Findings):
         first, *rest = describe_decisions(self.folder, self.decisions_of(design), blocked)
         if len(self.designs) > 1:
             first = f"At {design.label}, {first[0].lower()}{first[1:]}"
-        # A preset with `accept` has settled when to trust a decision.
-        if self.settings.accept is None and design.summary.size > 1:
+        if not self.is_deployed and design.summary.size > 1:
             rest += answer_of(design.summary, self.settings.rounds)
         return [first, *rest]
 
@@ -184,8 +193,8 @@ class CommitteeFindings(Findings):
 
     @property
     def notes(self) -> list[str]:
-        # The recommendation takes their room in a short report.
-        return [] if self.advice else self._influence
+        # A recommendation, or the decisions, take their room in a short report.
+        return [] if self.advice or self.is_deployed else self._influence
 
     @property
     def _influence(self) -> list[str]:
@@ -209,7 +218,7 @@ class CommitteeFindings(Findings):
 
     @property
     def details(self) -> list[str]:
-        details = self._influence if self.advice else []
+        details = [] if self.notes else self._influence
         details.append(self.folder.manifest.provenance.get("understood", ""))
         if self.main and self.main.summary.estimates["J"]:
             details.append(
@@ -250,6 +259,8 @@ class CommitteeFindings(Findings):
 
     @property
     def next_steps(self) -> list[str]:
+        if self.has_decided:
+            return [how_to_export(self.folder)]
         return self.advice.saved.lines() if self.advice and self.advice.saved else []
 
     def gated(self) -> list[Gated]:
@@ -364,7 +375,9 @@ def _caveats(folder: Folder, designs: list[Design], done: int, faults: Faults) -
         yield Caveat("unfinished", f"The study is not finished: {counted(done, 'run')} so far.")
     if not summaries:
         return
-    if (fewest := min(each.questions for each in summaries)) < FEW_QUESTIONS:
+    # A decision is no estimate, and needs no further questions.
+    only_decides = not summaries[0].controls and CommitteeSettings.of(folder.preset).accept
+    if (fewest := min(each.questions for each in summaries)) < FEW_QUESTIONS and not only_decides:
         yield Caveat("few-questions", f"With {counted(fewest, 'question')}, every figure is rough.")
     if sentence := _no_greedy(folder):
         yield Caveat("no-greedy", sentence)

@@ -169,10 +169,10 @@ def margins_in_brief(design: Design) -> Listing | None:
         return None
     headings = [f"{round(each.accept * size)} of {size}" for each in margins]
     rows = [
-        ["are so many of all", *(per_cent(each.answered) for each in margins)],
-        ["and are right", *(ranged(each.accuracy) for each in margins)],
+        ["decides", *(per_cent(each.answered) for each in margins)],
+        ["and is then right", *(ranged(each.accuracy) for each in margins)],
     ]
-    return Listing("", ["Decisions with at least", *headings], rows)
+    return Listing("", ["Trusting votes of at least", *headings], rows)
 
 
 def members(design: Design) -> Listing:
@@ -216,12 +216,18 @@ def cases(findings: CommitteeFindings, design: Design) -> list[Listing]:
 def _told(case: Case, question: Row) -> Iterator[list[str]]:
     yield [question["where"], shortened(" ".join(question["text"].split()), 600)]
     choices = [
-        f"{letter}. {shortened(text, 80)}" + (" (right)" if letter == question["answer"] else "")
+        f"{letter}. {shortened(' '.join(text.split()), 80)}"
+        + (" (right)" if letter == question["answer"] else "")
         for letter, text in zip(LETTERS, question["choices"], strict=False)
     ]
-    yield ["choices", "   ".join(choices)]
+    if choices:
+        yield ["choices", "   ".join(choices)]
+    else:
+        yield ["right", shortened(question["answer"], 80)]
+    # A free answer may have spaces of its own.
+    between = " " if choices else " | "
     for number, (letters, replies) in enumerate(zip(case.answers, case.replies, strict=True)):
-        line = " ".join(letter or "?" for letter in letters)
+        line = between.join(shortened(letter or "?", 30) for letter in letters)
         if number == len(case.answers) - 1:
             line += f"   ({case.committees} of {case.of} committees ended so)"
         yield [f"round {number}" if number else "alone", line]

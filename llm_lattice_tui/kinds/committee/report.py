@@ -9,7 +9,7 @@ from llm_lattice_tui.base.text import counted, listed
 from llm_lattice_tui.kinds.committee import listings
 from llm_lattice_tui.kinds.committee.analysis import FATES, CommitteeFindings, CommitteeFocus
 from llm_lattice_tui.kinds.committee.deploy.advice import METHOD, cheapest_of
-from llm_lattice_tui.kinds.committee.deploy.decisions import decisions_listing
+from llm_lattice_tui.kinds.committee.deploy.decisions import decisions_listing, doubts_listing
 from llm_lattice_tui.kinds.committee.fits import FittedVotes
 from llm_lattice_tui.kinds.committee.listings import pairs_answer, pairs_listing, pairs_of
 from llm_lattice_tui.kinds.committee.panel_report import PANEL_PLOTS, chapter_of_votes
@@ -30,6 +30,10 @@ SHAPES = {
     "ring": "its two neighbours on a ring",
     "star": "the hub of a star, which saw all others",
 }
+INFLUENCE = (
+    "J̃ and inertia are the maximum-likelihood fit of log P(a) = 2(h̃ₐ + J̃ · peers at a + inertia · "
+    "[a is one's own]) + constant, with fields h̃ for each question."
+)
 MODES = {
     "logprobs": "Each distinct prompt was sent once, and answers were drawn from the "
     "log-probabilities at the deciding token. Where those left over 2% on other words, each answer "
@@ -39,13 +43,22 @@ MODES = {
 }
 
 
+def _questions_in_words(findings: CommitteeFindings) -> str:
+    count = len(findings.asked)
+    if findings.has_free_answers:
+        return f"{counted(count, 'question')} with free answers"
+    if findings.main and findings.main.summary.judges:
+        return f"{counted(count, 'question')} on which of two responses is better"
+    return counted(count, "multiple-choice question")
+
+
 def describe_committees(findings: CommitteeFindings) -> list[str]:
     preset, settings = findings.folder.preset, findings.settings
     prompt, run = preset.prompt, preset.run
     alone, template = (json.dumps(t, ensure_ascii=False) for t in (prompt.alone, prompt.template))
     sentences = [
         f"Committees of N = {listed(map(str, settings.sizes))} agents answered "
-        f"{counted(len(findings.asked), 'multiple-choice question')} at "
+        f"{_questions_in_words(findings)} at "
         f"{describe_temperatures(findings.folder)}, with {software(findings.folder)} (seed "
         f"{preset.seed}, {counted(run.replicas, 'committee')} for each question).",
         *describe_unfinished(findings.folder),
@@ -58,20 +71,25 @@ def describe_committees(findings: CommitteeFindings) -> list[str]:
             f"seeing its own last answer and, in random order, the {settings.exchange} of "
             f"{SHAPES[settings.shape]}, with the prompt {template}."
         )
-    advice = findings.advice
+    advice, wanted = findings.advice, "answer" if findings.has_free_answers else "choice"
     has_replies = findings.folder.manifest.mode not in (None, "odds")
-    if prompt.shuffle_labels:
+    if findings.has_free_answers:
+        sentences.append(
+            "A reply's answer was what followed a mark such as 'Answer:', or else its closing "
+            "number. Numbers were compared by value, and texts without letter case, articles and "
+            "closing punctuation."
+        )
+    elif prompt.shuffle_labels:
         sentences.append("Each agent saw the choices in an order of its own.")
     return [
         *sentences,
         *(each.message for each in findings.caveats if each.code in ("blocked", "no-greedy")),
         *describe_modes(findings.folder, MODES),
-        *([f"Replies that gave no choice {FATES[prompt.on_invalid]}."] if has_replies else []),
+        *([f"Replies that gave no {wanted} {FATES[prompt.on_invalid]}."] if has_replies else []),
         "The plurality won, and a tie counted as its share of a win. Intervals are 95% (Gaffke's "
         "extension of Clopper and Pearson's), with the question as the unit; differences are "
-        "paired. J̃ and inertia are the maximum-likelihood fit of "
-        "log P(a) = 2(h̃ₐ + J̃ · peers at a + inertia · [a is one's own]) "
-        "+ constant, with fields h̃ for each question.",
+        "paired.",
+        *([] if findings.has_free_answers else [INFLUENCE]),
         *([METHOD.format(target=advice.choice.target)] if advice and not advice.objection else []),
     ]
 
@@ -88,8 +106,8 @@ class CommitteeReport(ReportKind[CommitteeFindings, CommitteeFocus]):
 
     def summary(self, findings: CommitteeFindings, focus: CommitteeFocus) -> Listing:
         designs = findings.designs
-        if len(designs) == 1 and findings.is_deployed and not findings.settings.rounds:
-            return Listing("", [], [])
+        if len(designs) == 1 and findings.is_deployed:
+            return doubts_listing(findings.decisions_of(designs[0]))
         if len(designs) != 1:
             labels, summaries = [d.label for d in designs], [d.summary for d in designs]
             return listings.overview(labels, summaries, "Each design")
@@ -103,7 +121,7 @@ class CommitteeReport(ReportKind[CommitteeFindings, CommitteeFocus]):
 
     def sheets(self, focus: CommitteeFocus) -> Sheets:
         findings = focus.findings
-        if not findings.is_deployed:
+        if not findings.has_decided:
             return {}
         first = ["where", "text", "answer", "share", "trusted"]
         table = findings.decisions.select(*first, "question", "size", "temperature", "replica")
@@ -113,7 +131,7 @@ class CommitteeReport(ReportKind[CommitteeFindings, CommitteeFocus]):
         findings, tables = focus.findings, []
         if not (design := focus.design):
             return []
-        if findings.is_deployed:
+        if findings.has_decided:
             tables.append(decisions_listing(findings.decisions_of(design)))
         if len(findings.designs) > 1:
             if not findings.faults:

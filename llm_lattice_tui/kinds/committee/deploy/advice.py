@@ -1,5 +1,6 @@
 """The recommendation for a study's target, in words and as JSON data."""
 
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
@@ -87,10 +88,10 @@ class Advice:
         if found := choice.recommended:
             calls = found.candidate.calls
             cost = f", for {calls:.3g} calls a question" if round(calls, 2) != 1 else ""
-            return (
-                f"To reach {target}, deploy {self.named(found.candidate)}{cost}. On "
-                f"{counted(-(-choice.questions // 2), 'held-out question')} it {_record(found)}."
-            )
+            if price := found.candidate.price:
+                cost += f", at a price of {float(f'{1000 * price:.3g}'):,g} for 1,000 questions"
+            design = self.named(found.candidate)
+            return f"To reach {target}, deploy {design}{cost}. {self._record(found)}"
         if self.constant and self.constant.accuracy.value >= target.accuracy:
             return (
                 f"No design is recommended for {target}: always answering "
@@ -98,17 +99,26 @@ class Advice:
                 f"{percentage(self.constant.accuracy.value)} of the time, and none is confirmed "
                 "to beat that."
             )
-        nearest = f"The best, {self.named(best.candidate)}, {_record(best)}." if best else ""
-        needed = f" About {choice.needed:,} would confirm it." if choice.needed else ""
-        if few := too_few(target, choice.questions):
-            return f"{few} {nearest}{needed}".rstrip()
+        nearest = f"The best is {self.named(best.candidate)}. {self._record(best)}" if best else ""
+        few = too_few(target, choice.questions)
+        if choice.needed:
+            few = few or f"Too few questions to confirm {target}: there are {choice.questions:,}."
+            return f"{few} {nearest} About {choice.needed:,} questions would confirm it."
+        if few:
+            # More questions are no use to a design that is clearly too poor.
+            is_poor = best and best.accuracy.high < target.accuracy
+            return f"{few} No design seems to come near it." if is_poor else few
         if not best:
             return f"No design reaches {target}: none trusts even half of its decisions."
-        if choice.needed:
-            few = f"Too few questions to confirm {target}: there are {choice.questions:,}."
-            return f"{few} {nearest}{needed}"
         verb = "reaches" if best.accuracy.high < target.accuracy else "is confirmed to reach"
         return f"No design {verb} {target}. {nearest}"
+
+    def _record(self, tested: Tested) -> str:
+        held_out = counted(math.ceil(self.choice.questions / 2), "held-out question")
+        return (
+            f"On {held_out} it trusts {percentage(tested.answered.value)} of its decisions, and "
+            f"{_closely(tested.accuracy)} of those are right."
+        )
 
     def named(self, candidate: Candidate) -> str:
         """Return a design in words, as in "a vote of 5 at T = 0.7, trusted when 4 agree"."""
@@ -148,13 +158,6 @@ class Advice:
         least = fewest if choice.questions < fewest and not self.objection else None
         needed = None if choice.recommended else choice.needed or least
         return {"accuracy": choice.target.accuracy, "questions_needed": needed}
-
-
-def _record(tested: Tested) -> str:
-    return (
-        f"trusts {percentage(tested.answered.value)} of its decisions, and "
-        f"{_closely(tested.accuracy)} of those are right"
-    )
 
 
 def _closely(accuracy: Bounded) -> str:

@@ -62,20 +62,21 @@ def choose(tried: Iterable[Tried], confirms: Half, target: Target, constant: flo
 
     It must also be confirmed to beat `constant`, the accuracy of always giving one answer.
     """
-    ladder, found = _ladder(tried, ~confirms), None
-    for each in ladder:
+    ladder, passed = _ladder(tried, ~confirms), {}
+    for rank, each in ladder:
         if _floor(each, ~confirms, ROOM) < target.accuracy:
             break
         tested = _tested(each, confirms, target)
         if not tested or tested.accuracy.low < target.accuracy:
             break
         if tested.answered.value >= LEAST_ANSWERED and tested.accuracy.low > constant:
-            found = tested
-    if found or not ladder:
-        return Choice(target, len(confirms), found)
-    best = _tested(ladder[0], confirms, target)
+            passed[rank] = tested
+    if passed or not ladder:
+        return Choice(target, len(confirms), passed[min(passed)] if passed else None)
+    _, safest = ladder[0]
+    best = _tested(safest, confirms, target)
     is_promising = best and best.accuracy.value > target.accuracy
-    needed = _questions_needed(ladder[0], target) if is_promising else None
+    needed = _questions_needed(safest, target) if is_promising else None
     return Choice(target, len(confirms), None, best, needed)
 
 
@@ -85,28 +86,28 @@ def cost_of(candidate: Candidate, *, priced: bool) -> tuple[float, float]:
     return price or 0.0, round(candidate.calls, 9)
 
 
-def _ladder(tried: Iterable[Tried], half: Half) -> list[Tried]:
+def _ladder(tried: Iterable[Tried], half: Half) -> list[tuple[int, Tried]]:
     """Return the designs that are safer on this half than any cheaper one, the safest first.
 
-    Of two that cost the same, the one that trusts more decisions counts as the cheaper.
+    Each comes with its rank by cost. Of two that cost the same, the one that trusts more decisions
+    counts as the cheaper.
     """
     if not half.any():
         return []
-    willing = [each for each in tried if _is_willing(each, half)]
+    willing = [each for each in tried if each.trusted[half].mean() >= LEAST_ANSWERED]
     priced = all(each.candidate.price is not None for each in willing)
     willing.sort(
         key=lambda each: (cost_of(each.candidate, priced=priced), -each.trusted[half].sum())
     )
     ladder, safest = [], -1.0
-    for each in willing:
+    # One that barely trusts enough may not do so on the other half, and so displaces no other.
+    surely_enough = LEAST_ANSWERED + SAFETY * 0.5 / math.sqrt(half.sum())
+    for rank, each in enumerate(willing):
         if (floor := _floor(each, half, SAFETY)) > safest:
-            ladder.append(each)
-            safest = floor
-    return ladder[::-1]
-
-
-def _is_willing(tried: Tried, half: Half) -> bool:
-    return bool(tried.trusted[half].mean() >= LEAST_ANSWERED)
+            ladder.append((rank, each))
+            if each.trusted[half].mean() >= surely_enough:
+                safest = floor
+    return sorted(ladder, key=lambda rung: -_floor(rung[1], half, SAFETY))
 
 
 def _floor(tried: Tried, half: Half, sigmas: float) -> float:
