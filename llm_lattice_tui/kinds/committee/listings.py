@@ -9,6 +9,7 @@ from llm_lattice_tui.kinds.committee.analysis import CommitteeFindings, Design
 from llm_lattice_tui.kinds.committee.questions import LETTERS
 from llm_lattice_tui.kinds.committee.scoring.answer import interval
 from llm_lattice_tui.kinds.committee.scoring.course import Case
+from llm_lattice_tui.kinds.committee.scoring.margins import margins_listing, some_of
 from llm_lattice_tui.kinds.committee.scoring.summary import Summary, paired_scores
 from llm_lattice_tui.report.document import NONE, Listing, cell, short_cell
 from llm_lattice_tui.stats.estimate import Row, columns
@@ -156,6 +157,24 @@ def by_round(design: Design) -> Listing:
     return Listing.of(f"Round by round at {design.label}", rows, key)
 
 
+def by_margin(design: Design) -> Listing:
+    margins = design.margins if design.summary.size > 1 else []
+    return margins_listing(margins, f"By the margin of the vote at {design.label}")
+
+
+def margins_in_brief(design: Design) -> Listing | None:
+    """Return the table by margin on its side, which takes few lines, if there is a margin."""
+    size, margins = design.summary.size, some_of(design.margins)
+    if size == 1 or not margins:
+        return None
+    headings = [f"{round(each.accept * size)} of {size}" for each in margins]
+    rows = [
+        ["decides", *(per_cent(each.answered) for each in margins)],
+        ["and is then right", *(ranged(each.accuracy) for each in margins)],
+    ]
+    return Listing("", ["Trusting votes of at least", *headings], rows)
+
+
 def members(design: Design) -> Listing:
     rows = [
         {
@@ -197,12 +216,18 @@ def cases(findings: CommitteeFindings, design: Design) -> list[Listing]:
 def _told(case: Case, question: Row) -> Iterator[list[str]]:
     yield [question["where"], shortened(" ".join(question["text"].split()), 600)]
     choices = [
-        f"{letter}. {shortened(text, 80)}" + (" (right)" if letter == question["answer"] else "")
+        f"{letter}. {shortened(' '.join(text.split()), 80)}"
+        + (" (right)" if letter == question["answer"] else "")
         for letter, text in zip(LETTERS, question["choices"], strict=False)
     ]
-    yield ["choices", "   ".join(choices)]
+    if choices:
+        yield ["choices", "   ".join(choices)]
+    else:
+        yield ["right", shortened(question["answer"], 80)]
+    # A free answer may have spaces of its own.
+    between = " " if choices else " | "
     for number, (letters, replies) in enumerate(zip(case.answers, case.replies, strict=True)):
-        line = " ".join(letter or "?" for letter in letters)
+        line = between.join(shortened(letter or "?", 30) for letter in letters)
         if number == len(case.answers) - 1:
             line += f"   ({case.committees} of {case.of} committees ended so)"
         yield [f"round {number}" if number else "alone", line]
