@@ -88,7 +88,7 @@ def test_files_of_one_model_get_names_of_their_own(tmp_path):
 @pytest.mark.parametrize(
     ("change", "cause"),
     [
-        (pl.col("id") + "x", r"bob.csv: it shares no question with .*ann.csv"),
+        (pl.col("id") + "x", r"ann.csv: it shares no question with .*bob.csv"),
         (
             pl.col("gold").replace(103, 7),
             r'bob.csv, line 5: gold is "7", but "103" on line 5 of ann.csv',
@@ -201,7 +201,7 @@ def test_choices_that_each_run_shuffled_are_put_in_one_order(tmp_path):
         inspect_log(tmp_path / f"{model}.eval", model, samples)
     result = fit(tmp_path)
     assert (accuracies(result), result.panel["vote"]) == (TRUTH, VOTE)
-    assert result.panel["wrong_when_unanimous"] == 1 / 23
+    assert result.panel["wrong_when_unanimous"] == 1 / 22
 
 
 def test_a_letter_that_the_solver_did_not_unshuffle_is_unusable(tmp_path):

@@ -149,8 +149,8 @@ def test_long_numbers_stay_apart(fitted):
 
 def test_whole_replies_are_not_passed_over_in_silence(fitted):
     result = fitted(CSV.replace("5,A,A", "5,A,Either A or B"))
-    (message,) = [each["message"] for each in result.warnings if each["code"] == "not-letters"]
-    assert '"either a or b" on line 6' in message
+    (message,) = [each["message"] for each in result.warnings if each["code"] == "unusable"]
+    assert "no answer or two, as on line 6" in message
 
 
 def test_rounds_give_accuracy_and_agreement_by_round(fitted, capsys, tmp_path):

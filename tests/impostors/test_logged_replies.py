@@ -38,9 +38,12 @@ def test_a_solver_who_restates_the_question(saved, capsys):
             f"{a}\nAnswer: {g + (g % 2)}\nIt took 2 steps."
             for a, g in zip(opening, golds, strict=True)
         ],
-        hedger=[f"Answer: {g} or {g + 1}" if g % 5 == 0 else f"#### {g}" for g in golds],
+        hedger=[
+            f"Answer: {g} or {g + 1}" if g % 5 == 0 else f"#### {g + 7 * (g % 10 == 1)}"
+            for g in golds
+        ],
     )
-    assert by_agent(path) == {"closer": 0.75, "marker": 0.5, "hedger": 0.8}
+    assert by_agent(path) == {"closer": 0.75, "marker": 0.5, "hedger": 0.7}
     report = said(capsys, path, "--details")
     assert "Unusable replies (8 of 120)" in report
     assert '"Answer: 1200 or 1201" unusable 1' in report

@@ -7,8 +7,11 @@ from dataclasses import replace
 import polars as pl
 
 from llm_lattice_tui.base.text import counted, listed, printable, quoted, without_surrogates
+from llm_lattice_tui.kinds.committee.free import read_free
 from llm_lattice_tui.kinds.committee.votes.answers import UNUSABLE, read_gold
+from llm_lattice_tui.kinds.committee.votes.forms import Form
 from llm_lattice_tui.kinds.committee.votes.joining import Joined
+from llm_lattice_tui.kinds.committee.votes.parts import Entry
 from llm_lattice_tui.kinds.committee.votes.rows import Rows
 from llm_lattice_tui.stats.estimate import Caveat
 from llm_lattice_tui.tables.delimited import ROW
@@ -22,8 +25,7 @@ def completed(sheet: Joined, rows: Rows) -> Rows:
     answers, replies = [], []
     for row, answer, gold in rows.frame.select(ROW, "answer", "gold").iter_rows():
         part, entry = sheet.origins[row - 1]
-        others = (read_gold(each) for each in entry.golds[1:])
-        is_right = answer and any(each and rows.form.are_alike(answer, each) for each in others)
+        is_right = any(_gives(entry, answer, other, rows.form) for other in entry.golds[1:])
         # A tool's empty reply was asked for, whatever an empty cell would mean.
         answers.append(gold if is_right else answer or (UNUSABLE if part.task else None))
         replies.append(without_surrogates(entry.reply))
@@ -31,6 +33,15 @@ def completed(sheet: Joined, rows: Rows) -> Rows:
         answer=pl.Series(answers, dtype=pl.String), reply=pl.Series(replies, dtype=pl.String)
     )
     return replace(rows, frame=frame, unused=[])
+
+
+def _gives(entry: Entry, answer: str | None, target: str, form: Form) -> bool:
+    """Return whether a reply, which was read as `answer`, gives a further right answer."""
+    if answer and form.are_alike(answer, read_gold(target) or ""):
+        return True
+    # The reply was read with only the first targets in mind.
+    given = None if entry.answer else read_free(entry.reply, "free")
+    return given is not None and given == read_free(target, "free")
 
 
 def scores_of(sheet: Joined, rows: Rows, scorer: str | None) -> pl.DataFrame:
