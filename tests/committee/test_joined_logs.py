@@ -214,15 +214,10 @@ def test_a_letter_that_the_solver_did_not_unshuffle_is_unusable(tmp_path):
 
 
 def test_any_of_several_targets_is_right(tmp_path):
-    replies = ["Mumbai", "Bombay.", "It is on the coast.\nAnswer: bombay", "Delhi"]
+    replies = ["Mumbai", "Bombay.", "It is on the coast.\nAnswer: bombay", "Mumbai"]
+    targets = [["Mumbai", "Bombay"]] * 3 + [["Chennai", "Madras"]]
     samples = [
-        sample(
-            "ann",
-            n,
-            target=[f"Mumbai{'!' * (n == 3)}", "Bombay"],
-            output={"completion": reply},
-            scores={},
-        )
+        sample("ann", n, target=targets[n], output={"completion": reply}, scores={})
         for n, reply in enumerate(replies)
     ]
     assert accuracies(fit(inspect_log(tmp_path / "a.json", "m", samples))) == {"m": 0.75}

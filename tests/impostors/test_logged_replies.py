@@ -47,7 +47,7 @@ def test_a_solver_who_restates_the_question(saved, capsys):
     report = said(capsys, path, "--details")
     assert "Unusable replies (8 of 120)" in report
     assert '"Answer: 1200 or 1201" unusable 1' in report
-    assert 'So it is $1,201.00." 1201' in report
+    assert '"#### 1202" 1202 1' in report
 
 
 def test_an_agent_whose_replies_mostly_give_no_answer_is_asked_about(saved):

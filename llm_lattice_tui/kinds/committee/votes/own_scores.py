@@ -72,8 +72,8 @@ def scores_of(sheet: Joined, rows: Rows, scorer: str | None) -> pl.DataFrame:
 def as_scored(rows: Rows, scores: pl.DataFrame) -> Rows:
     """Return the rows with each scored answer right just where its log says so."""
     frame = rows.frame.join(scores.select(ROW, "score"), ROW, "left", maintain_order="left")
-    answer = pl.when(pl.col("score") == 1).then(GOLD)
-    answer = answer.when(_DIFFERS).then(pl.lit(UNUSABLE)).otherwise(ANSWER)
+    right = pl.when(pl.col("score") == 1).then(GOLD)
+    answer = right.when(_DIFFERS).then(pl.lit(UNUSABLE)).otherwise(ANSWER)
     return replace(rows, frame=frame.with_columns(answer=answer).drop("score"))
 
 
