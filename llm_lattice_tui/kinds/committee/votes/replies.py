@@ -9,7 +9,7 @@ from llm_lattice_tui.kinds.committee.votes.rows import MARKS, Rows
 
 # So many of the replies that gave an answer are shown, and so many of those that gave none.
 SHOWN = 5
-# A reply is shown by so many characters of its last line.
+# A reply is shown by so many of its last characters, from its last line if that has the answer.
 ENDING = 60
 
 
@@ -25,8 +25,10 @@ def commonest_replies(frame: pl.DataFrame, rows: Rows) -> list[ReadReply]:
     answer, reply = pl.col("answer"), pl.col("reply").str.strip_chars()
     is_whole = reply.str.len_chars() > answer.str.len_chars() + MARKS
     is_whole &= reply.str.contains(r"[\s\\<\[]") & ~pl.col("declined") & ~pl.col("odd")
-    ending = reply.str.extract(r"([^\n]*)$").str.tail(ENDING)
-    ending = pl.when(ending == reply).then(ending).otherwise("…" + ending)
+    last_line, flat = reply.str.extract(r"([^\n]*)$"), reply.str.replace_all(r"\s+", " ")
+    is_answered_last = last_line.str.to_lowercase().str.contains(answer, literal=True)
+    ending = pl.when(is_answered_last).then(last_line).otherwise(flat).str.tail(ENDING)
+    ending = pl.when(ending == flat).then(ending).otherwise("…" + ending)
     whole = frame.filter(is_whole | (answer == UNUSABLE)).select("answer", ending=ending)
     counts = whole.group_by("ending", "answer").len()
     counts = counts.sort("len", "ending", "answer", descending=[True, False, False])

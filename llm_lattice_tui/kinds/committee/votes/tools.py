@@ -5,14 +5,15 @@ from pathlib import Path
 
 from llm_lattice_tui.base.disk import MIB
 from llm_lattice_tui.base.parquet import MAX_BYTES
+from llm_lattice_tui.kinds.committee.votes import harness_logs, inspect_logs
 from llm_lattice_tui.kinds.committee.votes.parts import Part
 from llm_lattice_tui.tables.files import unpacked
 
-# The files that the tools write beside their logs, each with a key that it holds.
+# The files that the tools write beside their logs, each with a pattern in its text.
 _BESIDE = {
-    r"results_\d{4}-.*\.json": b'"results"',
-    r"(logs|listing)\.json": b'"task_id"',
-    r"eval-set\.json": b'"eval_set_id"',
+    r"results_\d{4}-\d\d-\d\dT[\d.-]+\.json": rb'\A\s*\{\s*"results":\s*\{',
+    r"(logs|listing)\.json": rb'\A\s*\{\s*"[^"]+\.(eval|json)":\s*\{',
+    r"eval-set\.json": rb'"eval_set_id":',
 }
 
 
@@ -23,14 +24,14 @@ def _start(path: Path) -> bytes:
 
 def stands_beside_logs(path: Path) -> bool:
     """Return whether a file is a tool's summary or index, which holds no replies."""
-    keys = [key for name, key in _BESIDE.items() if re.fullmatch(name, path.name)]
-    return bool(keys) and keys[0] in _start(path)
+    return any(
+        re.fullmatch(name, path.name) and re.search(text, _start(path))
+        for name, text in _BESIDE.items()
+    )
 
 
 def read_tool_log(path: Path, scorer: str | None) -> Part | None:
     """Return the replies in a log of Inspect AI or lm-evaluation-harness, or else None."""
-    from llm_lattice_tui.kinds.committee.votes import harness_logs, inspect_logs
-
     start = _start(path)
 
     def has(*keys: bytes) -> bool:
