@@ -181,7 +181,7 @@ def test_epochs_are_agents_and_errors_are_left_out(tmp_path):
     samples[0] |= {"error": {"message": "429"}, "output": {"choices": []}, "scores": {}}
     result = fit(inspect_log(tmp_path / "log.eval", "m", samples))
     assert accuracies(result) == {"m epoch 1": 32 / 39, "m epoch 2": 0.75, "m epoch 3": 0.85}
-    assert "1 sample of log.eval" in warned(result, "unfinished")
+    assert "1 sample of log.eval" in warned(result, "incomplete-log")
 
 
 def test_choices_that_each_run_shuffled_are_put_in_one_order(tmp_path):
@@ -231,7 +231,7 @@ def test_a_logs_own_scores_are_never_contradicted_in_silence(tmp_path, capsys):
         return inspect_log(tmp_path / "a.eval", "m", samples)
 
     result = fit(path := marked_wrong(2))
-    assert "match gives m 77.5%, not 80.0%" in warned(result, "own-scores")
+    assert "match gives 77.5%, not 80.0%, to m" in warned(result, "own-scores")
     assert command(capsys, "fit", path, "--require", "single>0.63").status == 3
     assert (
         command(capsys, "fit", path, "--require", "single>0.63", "--column", "score=").status == 0

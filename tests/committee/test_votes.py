@@ -149,7 +149,7 @@ def test_long_numbers_stay_apart(fitted):
 
 def test_whole_replies_are_not_passed_over_in_silence(fitted):
     result = fitted(CSV.replace("5,A,A", "5,A,Either A or B"))
-    (message,) = [each["message"] for each in result.warnings if each["code"] == "unusable"]
+    (message,) = [each["message"] for each in result.warnings if each["code"] == "unusable-replies"]
     assert "no answer or two, as on line 6" in message
 
 

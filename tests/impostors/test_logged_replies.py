@@ -45,7 +45,7 @@ def test_a_solver_who_restates_the_question(saved, capsys):
     )
     assert by_agent(path) == {"closer": 0.75, "marker": 0.5, "hedger": 0.7}
     report = said(capsys, path, "--details")
-    assert "Unusable replies (8 of 120)" in report
+    assert "Unusable replies (8 of 120)" in said(capsys, path)
     assert '"Answer: 1200 or 1201" unusable 1' in report
     assert '"#### 1202" 1202 1' in report
 

@@ -3,9 +3,6 @@
 import re
 from collections import Counter
 from collections.abc import Sequence
-from decimal import Decimal
-from fractions import Fraction
-from functools import lru_cache
 
 import polars as pl
 
@@ -84,7 +81,7 @@ class Form:
             return answer == gold
         if self._free == "number" and not ("/" in answer + gold and self.fits(answer)):
             return False
-        return _free_answer(answer, self._free) == (_free_answer(gold, self._free) or gold)
+        return read_free(answer, self._free) == (read_free(gold, self._free) or gold)
 
     def matched(self, words: pl.Series, golds: pl.Series) -> pl.Series:
         """Return answers with each right one written as its gold."""
@@ -122,7 +119,7 @@ class Form:
             is_bare = self._free == "free" and self._shape(word) != "sentence"
             if is_bare or not is_reply or (self._is_scale and not self.fits(word)):
                 return word, unit
-        given = _free_answer(cell, self._free) if self._free else self._choice(cell)
+        given = read_free(cell, self._free) if self._free else self._choice(cell)
         if (read := self._spelled(given or ""))[0] and self._may_be_given(read[0]):
             return read
         # A word or two may be another name for an answer, which the user is asked about.
@@ -169,24 +166,13 @@ class Form:
         return "sentence" if len(word.split()) >= self._longest + EXTRA_WORDS else "words"
 
 
-@lru_cache(4096)
-def _free_answer(reply: str, form: FreeForm) -> str | None:
-    """Return what a committee reads from a reply, with a number in decimals where it has them."""
-    answer = read_free(reply, form)
-    if answer and re.fullmatch(r"-?\d{1,20}/[1-9]\d{0,8}", answer):
-        number = Fraction(answer)
-        if Fraction(decimal := Decimal(number.numerator) / number.denominator) == number:
-            return f"{decimal:f}"
-    return answer
-
-
 def from_solutions(golds: pl.Series) -> pl.Series:
     """Return the right answers, with each that is a whole solution cut down to what it marks."""
     whole = golds.filter(golds.str.contains(r"\S\s*\n\s*\S|####|\\boxed")).unique()
     if not (solutions := [cell for cell in whole if is_marked(cell)]):
         return golds
     form = form_of(golds.filter(golds != "").unique())
-    return golds.replace({cell: _free_answer(cell, form) or cell for cell in solutions})
+    return golds.replace({cell: read_free(cell, form) or cell for cell in solutions})
 
 
 def holds_gold(answer: pl.Expr) -> pl.Expr:

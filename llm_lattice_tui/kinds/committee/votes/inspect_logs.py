@@ -94,7 +94,7 @@ def _part(path: Path, header: Any, samples: Iterable[Any]) -> Part:
         remarks.append(f"Left out for an error: {count} of {path.name}, such as {failed[0]}.")
     # A retry keeps the task's id, and copies the samples that were finished.
     run = f"{about['task_id']} {model}" if about.get("task_id") else ""
-    caveats = [Caveat("unfinished", printable(each)) for each in remarks]
+    caveats = [Caveat("incomplete-log", printable(each)) for each in remarks]
     return Part(path, model, entries, task, run, caveats)
 
 

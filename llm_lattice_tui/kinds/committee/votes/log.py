@@ -144,7 +144,7 @@ def _counted_as_wrong(
             f"Unusable replies ({len(unusable):,} of {len(frame):,}) count as wrong, and cast no "
             f"vote. They give no answer or two, as on {sheet.place(unusable[ROW][0])}."
         )
-        caveats.append(Caveat("unusable", message))
+        caveats.append(Caveat("unusable-replies", message))
     odd_code = "not-letters" if answers.are_letters(rows.form.golds) else "unread-answers"
     for code, column, what in (
         ("abstentions", "declined", "Abstentions"),

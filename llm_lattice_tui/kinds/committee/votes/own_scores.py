@@ -86,8 +86,8 @@ def disagreements(sheet: Joined, scores: pl.DataFrame) -> Iterator[Caveat]:
             yield Caveat(
                 "own-scores",
                 printable(
-                    f"Its log's {scorer} gives {agent} {theirs:.1%}, not {ours:.1%}: they differ "
-                    f"on {count}, such as {first}."
+                    f"Its log's {scorer} gives {theirs:.1%}, not {ours:.1%}, to {agent}: they "
+                    f"differ on {count}, such as {first}."
                 ),
             )
 
