@@ -10,7 +10,7 @@ from llm_lattice_tui.errors import InputError
 from llm_lattice_tui.kinds.committee.files.reader import read_questions
 from llm_lattice_tui.kinds.committee.form import QUESTIONS
 from llm_lattice_tui.kinds.committee.upgrade import old_questions
-from llm_lattice_tui.preset import load_preset
+from llm_lattice_tui.preset.loading import load_preset
 
 GSM8K = Path(__file__).parents[3] / "shared" / "questions" / "gsm8k-first-100.jsonl"
 CITIES = ["Paris", "Rome", "The Hague", "Oslo", "Bern"]
@@ -83,7 +83,7 @@ def test_a_small_file_of_free_answers_is_no_multiple_choice(answers, form, golds
         quiz(CITIES, ("text", "label")),
         quiz([200, 404, 500] * 2, ("text", "label")),
         quiz([0, 1, 2] * 3, ("input", "target")),
-        quiz(["yes", "no", "maybe"]),
+        quiz(["yes", "no", "maybe", "no"]),
         quiz(CITIES * 3),
     ],
 )
