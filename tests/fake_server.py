@@ -209,7 +209,8 @@ class FakeServer:
             ]
         with self._lock:
             self.in_flight -= 1
-        return answer | {"prompt_eval_count": min(self.context, len(prompt.split()))}
+        read, written = min(self.context, len(prompt.split())), len(said.text.split())
+        return answer | {"prompt_eval_count": read, "eval_count": written}
 
 
 class _Server(ThreadingHTTPServer):
@@ -268,9 +269,9 @@ class _Handler(BaseHTTPRequestHandler):
             "logprobs": {"content": answer.get("logprobs")},
             "finish_reason": answer["done_reason"],
         }
-        return self.send(
-            {"choices": [choice], "usage": {"prompt_tokens": answer["prompt_eval_count"]}}
-        )
+        read, written = answer["prompt_eval_count"], answer["eval_count"]
+        usage = {"prompt_tokens": read, "completion_tokens": written}
+        return self.send({"choices": [choice], "usage": usage})
 
     def parse_request(self):
         if parsed := super().parse_request():

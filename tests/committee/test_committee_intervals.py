@@ -11,7 +11,8 @@ from scipy.stats import binomtest
 from llm_lattice_tui.kinds.committee.scoring.best import best_of, gain_over_best
 from llm_lattice_tui.kinds.committee.scoring.summary import Tables, summarise
 from llm_lattice_tui.kinds.committee.scoring.votes import chance_of_win, share_of_win
-from llm_lattice_tui.kinds.committee.tables import CALLS
+from llm_lattice_tui.kinds.committee.tables import COSTED
+from llm_lattice_tui.kinds.committee.spending import Cost
 from llm_lattice_tui.stats.shares import (
     difference,
     gains_of_many,
@@ -41,7 +42,7 @@ def simulated(questions, rng):
     after = drawn(fields + 2 * (COUPLING * peers + INERTIA * before))
     sitting = dict(zip(("question", "replica"), np.indices(shape[:2]).reshape(2, -1), strict=True))
     runs = {"size": SIZE, "temperature": 1.0, **sitting, "replies": 1.0, "unusable": 0.0}
-    runs |= dict.fromkeys(CALLS, 1.0)
+    runs |= {name: 1.0 for arm in COSTED for name in Cost().columns(arm)} | {"early_stop": 0.5}
     for when, held in (("_before", before), ("", after)):
         agreed = held.prod(axis=2).reshape(-1, 3)
         runs |= {f"unanimous{when}": agreed.sum(1), f"unanimous_wrong{when}": agreed[:, 1:].sum(1)}
@@ -58,7 +59,7 @@ def simulated(questions, rng):
         "is_corrected": 0.5,
         "wrong": 1 - before[..., 0].ravel(),
         "agent": np.tile(np.arange(SIZE), questions * REPLICAS),
-        "greedy_calls": 1.0,
+        **Cost().columns("greedy"),
         "silenced": 0.0,
     }
     moves = each | {"round": 1, "sampled": True, "own": before.argmax(axis=-1).ravel()}
@@ -66,7 +67,9 @@ def simulated(questions, rng):
     moves = pl.DataFrame(moves | lists).with_columns(pl.col(*lists).arr.to_list())
     asked = {"question": np.arange(questions), "choices": [["x", "y", "z"]] * questions}
     asked = pl.DataFrame(asked | {"answer": "A", "decision": "A"})
-    return Tables(pl.DataFrame(runs), pl.DataFrame(agents), moves, asked)
+    letters = np.array([*"ABC"])[after.argmax(axis=-1).ravel()]
+    answers = each | {"agent": agents["agent"], "arm": "discussion", "round": 1, "choice": letters}
+    return Tables(pl.DataFrame(runs), pl.DataFrame(agents), moves, asked, pl.DataFrame(answers))
 
 
 def test_intervals_cover_over_many_sets_of_questions():

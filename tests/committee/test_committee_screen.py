@@ -48,7 +48,7 @@ async def test_the_lesson_says_what_happens_and_the_score_is_that_of_a_study():
         assert score.accuracies._asdict() == pytest.approx(
             {name: row[name] for name in score.accuracies._fields}
         )
-        assert score.right_letters == {"A": 10, "B": 10, "C": 10}
+        assert score.right_answers == {"A": 10, "B": 10, "C": 10}
         await pilot.press("w")
         await until_shown(pilot, "Question 16 of 30")
 

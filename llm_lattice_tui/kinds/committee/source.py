@@ -56,8 +56,9 @@ def trials_of(ballots: Sequence[Ballot], peers: int, rounds: int) -> list[Trial]
     """Return each question alone and, with rounds, against peers who disagree and on reflection."""
     trials = []
     for ballot in ballots:
-        later = [ballot.discuss(0, [1] * peers), ballot.reflect(0)]
-        trials += [(ballot, view) for view in (ballot.alone(), *(later if rounds else ()))]
+        has_more = rounds and ballot.item.choices
+        later = [ballot.discuss(0, [1] * peers), ballot.reflect(0)] if has_more else []
+        trials += [(ballot, view) for view in (ballot.alone(), *later)]
     return trials
 
 
@@ -254,7 +255,7 @@ class CommitteeSource(Source):
         ballots = self._ballots(member, self.questions.sample(count, self.preset.seed))
         del ballots[TRIAL_QUESTIONS:]
         peers = len(self.settings.peers(self.settings.sizes[0], 0))
-        trials = trials_of(ballots, peers, 0 if self._first.form else self.settings.rounds)
+        trials = trials_of(ballots, peers, self.settings.rounds)
         live, exact = (self._respondent(member, progress, exact=each) for each in (False, True))
         agent, temperatures = (
             self.agents[member.name],
