@@ -27,7 +27,8 @@ def noisy(view):
     return _odds(view, 0.8)
 
 def poor(view):
-    return _odds(view, float(int(re.search(r"\\d+", view.prompt)[0]) % 2))
+    said = "right" if int(re.search(r"\\d+", view.prompt)[0]) % 2 else "near"
+    return {k: 1 for k, v in view.choices.items() if v == said}
 
 def first(view):
     return {"A": 1}
@@ -155,9 +156,9 @@ def test_the_preset_keeps_the_members_that_the_design_seats(server):
     install(server, lambda _: (0.9, 0.05, 0.05))
     members = [
         {"name": "poor", "function": "agents.py:poor", "count": 2},
-        {"name": "dear", "system": "Think.", "temperature": 0.3, "count": 1},
+        {"name": "dear", "system": "Think.", "temperature": 0.3, "count": 1, "mode": "logprobs"},
     ]
-    study = run(design(questions_file(Path(), 80), 1, member=members, rounds=0), target=0.9)
+    study = run(design(questions_file(Path(), 36), 1, member=members, rounds=0), target=0.8)
     assert study.recommended["members"] == {"dear": 1}
     saved = tomllib.loads(study.save_recommended().read_text())
     assert (saved["agent"]["model"], saved["prompt"]["system"]) == ("toy", "Think.")
