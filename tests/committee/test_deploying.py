@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 from fake_committee import design, install, questions_file
-from helpers import command, settings
+from helpers import command
 from pilots import app_on, screen_text, until_shown
 
 from llm_lattice_tui import load, run
@@ -28,6 +28,10 @@ def noisy(view):
 
 def poor(view):
     said = "right" if int(re.search(r"\\d+", view.prompt)[0]) % 2 else "near"
+    return {k: 1 for k, v in view.choices.items() if v == said}
+
+def reads(view):
+    said = ("right", "near", "far")[int(re.search(r"\\d+", view.prompt)[0]) % 3]
     return {k: 1 for k, v in view.choices.items() if v == said}
 
 def first(view):
@@ -139,9 +143,8 @@ def test_what_cannot_serve_a_target_is_refused_before_any_call(capsys, server):
         ran = command(capsys, *arguments, "--model", "toy", "--target", 0.9)
         assert (ran.status, cause in ran.err) == (2, True)
     assert not server.requests
-    lattice = run(settings({"rule": "ising"}, sweeps=10, replicas=1))
     with pytest.raises(InputError, match="is for committees"):
-        load(lattice.path, target=0.9)
+        load(Path(__file__).parents[1] / "format-1/results/rule", target=0.9)
 
 
 def test_of_several_studies_the_cheapest_comes_first_with_a_stricter_bound(capsys):
@@ -182,6 +185,34 @@ def test_exported_decisions_stay_text(capsys):
     assert rows == [("line 2", "'=1+1 <b>é\\x1b[2J", "'@right"), ("line 3", "Why?", "-3")]
     assert "\x1b" not in ran.out
     assert "=1+1 &lt;b&gt;é" in Path("out.html").read_text()
+
+
+def test_a_folder_with_the_faults_of_0_2_gets_no_design():
+    study = load(Path(__file__).parents[1] / "format-2-impostors/reader", target=0.5)
+    assert study.recommended is None
+    assert study.conclusion["text"].startswith("No design is recommended for 50%. These figures")
+
+
+def test_the_preset_asks_new_texts_with_the_same_classes_and_prompt(capsys):
+    rows = (f"Question {n}?,{('right', 'near', 'far')[n % 3]}\n" for n in range(60))
+    Path("known.csv").write_text("body,kind\n" + "".join(rows))
+    Path("new.csv").write_text("body\nQuestion 1?\nQuestion 2?\n")
+    columns = ["--column", "question=body", "--column", "answer=kind"]
+    committee(capsys, "reads", Path("known.csv"), *columns, "--size", 1, "--target", 0.8)
+    new = run("known-deploy.toml", set={"committee.questions": "new.csv"})
+    assert new.decisions.select("answer", "trusted").rows() == [("near", True), ("far", True)]
+
+
+def test_snapshot(snap_compare, capsys):
+    committee(capsys, "sure", 80, "--size", 3, "--out", "study")
+
+    async def play(pilot):
+        await until_shown(pilot, "By the margin")
+        await pilot.press("d", *"90", "enter")
+        await until_shown(pilot, "--preset quiz-deploy.toml")
+
+    app = app_on("demo", paused=True, folder=Path("study"))
+    assert snap_compare(app, terminal_size=(120, 36), run_before=play)
 
 
 async def test_the_app_finds_and_saves_a_design(capsys):

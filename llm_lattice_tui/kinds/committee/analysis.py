@@ -200,7 +200,8 @@ class CommitteeFindings(Findings):
     def _influence(self) -> list[str]:
         if not self.main or self.faults:
             return []
-        notes = [influence_of(self.main.summary)] if self.settings.rounds else []
+        has_coupling = self.settings.rounds and not self.has_free_answers
+        notes = [influence_of(self.main.summary)] if has_coupling else []
         kinds = [case.kind for case in self.main.cases]
         failures = [
             f"on {counted(kinds.count(kind), 'question')} a committee {what}"
