@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 from fake_committee import design, install, questions_file
 from helpers import command
-from pilots import app_on, screen_text, until_shown
+from pilots import app_on, until_shown
 
 from llm_lattice_tui import load, run
 from llm_lattice_tui.errors import InputError
@@ -161,8 +161,12 @@ def test_the_preset_keeps_the_members_that_the_design_seats(server):
         {"name": "poor", "function": "agents.py:poor", "count": 2},
         {"name": "dear", "system": "Think.", "temperature": 0.3, "count": 1, "mode": "logprobs"},
     ]
+    members[1]["price"] = {"input": 1, "output": 2}
     study = run(design(questions_file(Path(), 36), 1, member=members, rounds=0), target=0.8)
     assert study.recommended["members"] == {"dear": 1}
+    called = study.answers.filter(arm="greedy", member="dear")
+    tokens = (called["input_tokens"] + 2 * called["output_tokens"]).mean()
+    assert study.recommended["price"] == pytest.approx(tokens / 1e6)
     saved = tomllib.loads(study.save_recommended().read_text())
     assert (saved["agent"]["model"], saved["prompt"]["system"]) == ("toy", "Think.")
     assert (saved["run"], "member" in saved) == ({"temperatures": [0.0], "replicas": 1}, False)
@@ -203,28 +207,18 @@ def test_the_preset_asks_new_texts_with_the_same_classes_and_prompt(capsys):
     assert new.decisions.select("answer", "trusted").rows() == [("near", True), ("far", True)]
 
 
-def test_snapshot(snap_compare, capsys):
+def test_snapshot_of_the_app_which_finds_and_saves_a_design(snap_compare, capsys):
     committee(capsys, "sure", 80, "--size", 3, "--out", "study")
 
     async def play(pilot):
         await until_shown(pilot, "By the margin")
-        await pilot.press("d", *"90", "enter")
-        await until_shown(pilot, "--preset quiz-deploy.toml")
-
-    app = app_on("demo", paused=True, folder=Path("study"))
-    assert snap_compare(app, terminal_size=(120, 36), run_before=play)
-
-
-async def test_the_app_finds_and_saves_a_design(capsys):
-    committee(capsys, "sure", 80, "--size", 3, "--out", "study")
-    app = app_on("demo", paused=True, folder=Path("study").absolute())
-    async with app.run_test(size=(120, 36)) as pilot:
-        await until_shown(pilot, "By the margin")
-        await pilot.press("d", *"2", "enter")
+        await pilot.press("d", "2", "enter")
         await until_shown(pilot, "out of range")
         await pilot.press("ctrl+u", *"90%", "enter")
         await until_shown(pilot, "--preset quiz-deploy.toml")
-        await pilot.press("escape")
-        await until_shown(pilot, "To reach 90%, deploy one call at T = 0.")
-        assert "A design for a target" not in screen_text(app)
+        pilot.app.screen.query_one("Input").cursor_blink = False
+        await pilot.pause()
+
+    app = app_on("demo", paused=True, folder=Path("study"))
+    assert snap_compare(app, terminal_size=(120, 36), run_before=play)
     assert tomllib.loads(Path("quiz-deploy.toml").read_text())["committee"]["sizes"] == [1]

@@ -92,7 +92,7 @@ class Advice:
                 cost += f", at a price of {float(f'{1000 * price:.3g}'):,g} for 1,000 questions"
             design = self.named(found.candidate)
             return f"To reach {target}, deploy {design}{cost}. {self._record(found)}"
-        if self.constant and self.constant.accuracy.value >= target.accuracy:
+        if self.constant and self._is_trivial:
             return (
                 f"No design is recommended for {target}: always answering "
                 f"{quoted(self.constant.answer, 30)} is right "
@@ -112,6 +112,11 @@ class Advice:
             return f"No design reaches {target}: none trusts even half of its decisions."
         verb = "reaches" if best.accuracy.high < target.accuracy else "is confirmed to reach"
         return f"No design {verb} {target}. {nearest}"
+
+    @property
+    def _is_trivial(self) -> bool:
+        """Whether one constant answer meets the target, so that reaching it shows nothing."""
+        return bool(self.constant and self.constant.accuracy.value >= self.choice.target.accuracy)
 
     def _record(self, tested: Tested) -> str:
         held_out = counted(math.ceil(self.choice.questions / 2), "held-out question")
@@ -155,8 +160,8 @@ class Advice:
     def target_row(self) -> Row:
         """Return `target` in the JSON output."""
         choice, fewest = self.choice, fewest_questions(self.choice.target)
-        least = fewest if choice.questions < fewest and not self.objection else None
-        needed = None if choice.recommended else choice.needed or least
+        least = fewest if choice.questions < fewest else None
+        needed = None if self.objection or self._is_trivial else choice.needed or least
         return {"accuracy": choice.target.accuracy, "questions_needed": needed}
 
 
