@@ -8,8 +8,8 @@ from pathlib import Path
 
 import pytest
 from fake_committee import design, install, questions_file
-from helpers import command, settings
-from pilots import app_on, screen_text, until_shown
+from helpers import command
+from pilots import app_on, until_shown
 
 from llm_lattice_tui import load, run
 from llm_lattice_tui.errors import InputError
@@ -27,7 +27,12 @@ def noisy(view):
     return _odds(view, 0.8)
 
 def poor(view):
-    return _odds(view, float(int(re.search(r"\\d+", view.prompt)[0]) % 2))
+    said = "right" if int(re.search(r"\\d+", view.prompt)[0]) % 2 else "near"
+    return {k: 1 for k, v in view.choices.items() if v == said}
+
+def reads(view):
+    said = ("right", "near", "far")[int(re.search(r"\\d+", view.prompt)[0]) % 3]
+    return {k: 1 for k, v in view.choices.items() if v == said}
 
 def first(view):
     return {"A": 1}
@@ -138,9 +143,8 @@ def test_what_cannot_serve_a_target_is_refused_before_any_call(capsys, server):
         ran = command(capsys, *arguments, "--model", "toy", "--target", 0.9)
         assert (ran.status, cause in ran.err) == (2, True)
     assert not server.requests
-    lattice = run(settings({"rule": "ising"}, sweeps=10, replicas=1))
     with pytest.raises(InputError, match="is for committees"):
-        load(lattice.path, target=0.9)
+        load(Path(__file__).parents[1] / "format-1/results/rule", target=0.9)
 
 
 def test_of_several_studies_the_cheapest_comes_first_with_a_stricter_bound(capsys):
@@ -155,10 +159,14 @@ def test_the_preset_keeps_the_members_that_the_design_seats(server):
     install(server, lambda _: (0.9, 0.05, 0.05))
     members = [
         {"name": "poor", "function": "agents.py:poor", "count": 2},
-        {"name": "dear", "system": "Think.", "temperature": 0.3, "count": 1},
+        {"name": "dear", "system": "Think.", "temperature": 0.3, "count": 1, "mode": "logprobs"},
     ]
-    study = run(design(questions_file(Path(), 80), 1, member=members, rounds=0), target=0.9)
+    members[1]["price"] = {"input": 1, "output": 2}
+    study = run(design(questions_file(Path(), 36), 1, member=members, rounds=0), target=0.8)
     assert study.recommended["members"] == {"dear": 1}
+    called = study.answers.filter(arm="greedy", member="dear")
+    tokens = (called["input_tokens"] + 2 * called["output_tokens"]).mean()
+    assert study.recommended["price"] == pytest.approx(tokens / 1e6)
     saved = tomllib.loads(study.save_recommended().read_text())
     assert (saved["agent"]["model"], saved["prompt"]["system"]) == ("toy", "Think.")
     assert (saved["run"], "member" in saved) == ({"temperatures": [0.0], "replicas": 1}, False)
@@ -183,16 +191,34 @@ def test_exported_decisions_stay_text(capsys):
     assert "=1+1 &lt;b&gt;é" in Path("out.html").read_text()
 
 
-async def test_the_app_finds_and_saves_a_design(capsys):
+def test_a_folder_with_the_faults_of_0_2_gets_no_design():
+    study = load(Path(__file__).parents[1] / "format-2-impostors/reader", target=0.5)
+    assert study.recommended is None
+    assert study.conclusion["text"].startswith("No design is recommended for 50%. These figures")
+
+
+def test_the_preset_asks_new_texts_with_the_same_classes_and_prompt(capsys):
+    rows = (f"Question {n}?,{('right', 'near', 'far')[n % 3]}\n" for n in range(60))
+    Path("known.csv").write_text("body,kind\n" + "".join(rows))
+    Path("new.csv").write_text("body\nQuestion 1?\nQuestion 2?\n")
+    columns = ["--column", "question=body", "--column", "answer=kind"]
+    committee(capsys, "reads", Path("known.csv"), *columns, "--size", 1, "--target", 0.8)
+    new = run("known-deploy.toml", set={"committee.questions": "new.csv"})
+    assert new.decisions.select("answer", "trusted").rows() == [("near", True), ("far", True)]
+
+
+def test_snapshot_of_the_app_which_finds_and_saves_a_design(snap_compare, capsys):
     committee(capsys, "sure", 80, "--size", 3, "--out", "study")
-    app = app_on("demo", paused=True, folder=Path("study").absolute())
-    async with app.run_test(size=(120, 36)) as pilot:
+
+    async def play(pilot):
         await until_shown(pilot, "By the margin")
-        await pilot.press("d", *"2", "enter")
+        await pilot.press("d", "2", "enter")
         await until_shown(pilot, "out of range")
         await pilot.press("ctrl+u", *"90%", "enter")
         await until_shown(pilot, "--preset quiz-deploy.toml")
-        await pilot.press("escape")
-        await until_shown(pilot, "To reach 90%, deploy one call at T = 0.")
-        assert "A design for a target" not in screen_text(app)
+        pilot.app.screen.query_one("Input").cursor_blink = False
+        await pilot.pause()
+
+    app = app_on("demo", paused=True, folder=Path("study"))
+    assert snap_compare(app, terminal_size=(120, 36), run_before=play)
     assert tomllib.loads(Path("quiz-deploy.toml").read_text())["committee"]["sizes"] == [1]
