@@ -98,6 +98,7 @@ def test_classes_stay_classes(rows, read):
     [
         quiz([1, 2, 3] * 3),
         quiz([12, 20, 30] * 3),
+        quiz(["ja", "nein"]),
         quiz([*CITIES, "Paris", "Rome"]),
         quiz([18, 540, 70, 20, 64], ("text", "label")),
         quiz(CITIES, ("question", "label")),
@@ -109,7 +110,7 @@ def test_answers_that_may_be_classes_or_free_are_not_guessed(rows, read):
     ):
         read(rows)
     assert read(rows, answers="free").items[0].choices == ()
-    assert len(read(rows, {"choices": ""}).items[0].choices) > 2
+    assert len(read(rows, {"choices": ""}).items[0].choices) >= 2
 
 
 @pytest.mark.parametrize(

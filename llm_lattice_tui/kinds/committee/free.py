@@ -23,33 +23,40 @@ _MARK = re.compile(
     r"(?P<box>\\(?:boxed|fbox) ?\{)|(?P<tag><answer>)"
     # Markdown starts a heading in the same way, but puts more below it.
     r"|(?P<hashes>(?<!#)####(?!#)(?![ *]*+(?:final )?answer\b)"
-    r"(?= ?\S++ ?$|[^\n]{0,200}+\s{0,9}\Z))"
+    r"(?= ?[-$]?\d\S*+(?<!\.)(?-i: [a-z]+)? ?$|[^\n]{0,200}+\s{0,9}\Z))"
     r"|(?P<final>\bfinal[ _])?(?:(?<=_)|\b)answer"
     r"(?:[*_\"]{0,3} ?[:=]|(?P<verb>(?: to (?:the|this|your) \w+)? (?:is|(?:would|should|must) be)"
     r"\b(?: still\b)?:?)|(?<![a-km-z] answer)[*_]{0,3} ?$)"
-    r"|^[* ]{0,3}(?-i:A)\*{0,2}:",
+    r"|^[* ]{0,3}(?-i:A)\*{0,2}:(?![^\n]*+\n[* ]{0,3}B\*{0,2}:)",
     re.IGNORECASE | re.MULTILINE,
 )
 # Before a mark, these say that the answer is not the one which the reply now gives.
 _DISOWNED = re.compile(
     r"(?i)(?:\b(?:their|your|his|her|previous|earlier|original|initial|first|old|other|wrong"
-    r"|incorrect)|\w's|s'|\b(?:if|whether|(?:says?|said|claims?)(?: that)?) the) \Z"
+    r"|incorrect)|\w's|s'|\b(?:if|whether|find|to get|(?:says?|said|claims?)(?: that)?) the) \Z"
 )
 _CORRECTION = re.compile(
     r"(?i)\b(?:wait|actually|correct(?:ion|ed)|mistake|oops|sorry|revised|updated|wrong|I mean"
     r"|second thought|re-?(?:check|calculat|consider)\w*|(?:correct|right) answer)\b"
 )
+_SECOND_THOUGHT = re.compile(r"(?im)(?:^|[.!] )(?:but )?(?:wait|actually|oops|correction|or)\b")
 _REFUSAL = re.compile(
     r"(?i)\b(?:(?:can ?not|can't|unable to|impossible to|not possible to|won't) (?:be )?"
     r"(?:answer|determin|solv|tell|say|calculat|help|know)|(?:don't|do not) know|no idea"
     r"|(?:not|n't have) enough information|insufficient information|I(?:'m| am) (?:not |un)sure)"
 )
-_NO_TEXT = re.compile(r"unknown|n/a|not sure|unsure|no answer|not .*|.* or .*|.*\?")
+_NO_TEXT = re.compile(r"unknown|n/a|not sure|unsure|no answer|.*answer is .*|.* or .*|.*\?")
+_LEAD_IN = re.compile(r"\A(?:(?:i think|i believe|it is|it's|probably|most likely) )+")
 _SENTENCE_END = re.compile(
     r"(?i)\n|(?=[.!])(?<!\b[a-z])(?<!\b(?:mr|ms|dr|st|mt|jr|vs|rs))(?<!\bmrs)(?<!approx)[.!]\** "
 )
 _REASON = re.compile(r"(?i) (?:because|since)\b|, (?:as|which|not|given)\b|;| - (?=[a-z])|—")
 _EXPLANATION = re.compile(r"(?i)\W*+(?:explanation|reason|because|note|check|here|this|why)")
+# A sentence whose numbers are no result, such as a remark or the number of a step.
+_AFTERWORD = re.compile(
+    r"(?i) ?\([^()]*\)?\.?\Z|\W*+(?:note|confidence)\b|I.{,9}% (?:sure|confident)"
+)
+_STEP = re.compile(r"(?m)^ ?\d\d?[.)] (?=\D)")
 _ASIDE = re.compile(r"<<[^<>]*>>|(?<=\s)\((?!or\b)[^()]*\)")
 _BOLD = re.compile(r"\*\*([^*\n]+)\*\*")
 # Between two numbers, these make a list, a range or a sum of them.
@@ -62,6 +69,9 @@ _NOT_AN_ANSWER = re.compile(
     r"(?i)(?:\b(?:not|isn't|question|step|problem|agent)|sqrt|√|[a-z]\}\{)[ #({]{0,2}\Z"
 )
 _UNFINISHED = re.compile(r" ?(?:\\pi|π|\\sqrt|√|[-+÷] ?\Z|\}\{)")
+_TWO_UNITS = re.compile(
+    r"\d (?:hours?|minutes?|dollars?|feet|foot|pounds?),?(?: and)? \d+ (?:min|sec|cent|inch|ounce)"
+)
 _FOR_HOW_MANY = re.compile(r"(?i)\b(?:for|in|after|per|over|from|on|every)(?: the| all)* \Z")
 _BARE = re.compile(r"[\W_]*+0(?: ?[^\W\d]+){0,3}[\W_]*")
 
@@ -77,9 +87,12 @@ class _Marked(NamedTuple):
 def read_free(reply: str, form: FreeForm) -> str | None:
     """Return the answer in its one spelling, or None if the reply gives none, or two."""
     text = _cleaned(reply)
-    if marked := [*_marked(text, form)]:
-        return _last_word(text, marked)
-    return _closing_number(text) if form == "number" else _unmarked_text(text)
+    if not (marked := [*_marked(text, form)]):
+        return _closing_number(text) if form == "number" else _unmarked_text(text)
+    answer = _last_word(text, marked)
+    if form == "number" and (doubt := _SECOND_THOUGHT.search(text, marked[-1].end)):
+        return answer if _closing_number(text[doubt.end() :]) in (None, answer) else None
+    return answer
 
 
 def read_gold(gold: str, form: FreeForm) -> str | None:
@@ -135,13 +148,14 @@ def _marked(text: str, form: FreeForm) -> Iterator[_Marked]:
             goes_on = digits[-1] >= end - len(rest) and not _EXPLANATION.match(rest)
             if re.match(r"\d[.)] \S.*\n+\s*\d[.)] ", after):
                 continue  # a list of steps
-            if goes_on and not is_final and digits[0] > mark.start() and not _is_bare(span):
+            is_heading = digits[0] > mark.start() or "\n" in text[mark.end() : mark.end() + 4]
+            if goes_on and is_heading and not is_final and not _is_bare(span):
                 continue
             if not answer and not re.search(r"\d", span) and (mark["verb"] or goes_on):
                 continue
         if not answer and following and not re.search(r"\d| or ", span):
             continue  # as in "Final answer: the answer is 18"
-        if not re.match(r"(?i)not\b|(?:in)?correct\b|wrong\b", span):
+        if not (mark["verb"] and re.match(r"(?i)(?:not|(?:in)?correct|wrong)\b", span)):
             yield _Marked(answer, is_final, mark.end())
 
 
@@ -188,11 +202,11 @@ def _closing_number(text: str) -> str | None:
     first, _, rest = text[:REACH].partition("\n")
     if _is_bare(first) and _EXPLANATION.match(rest):
         return _number(first, is_marked=True)
-    sentences = _SENTENCE_END.split(text)
+    sentences = _SENTENCE_END.split(_STEP.sub("", text) if "\n" in text else text)
     for sentence in reversed(sentences):
         if _REFUSAL.search(sentence) or re.match(r"(?i)how (?:many|much)\b", sentence):
             return None
-        is_aside = len(sentences) > 1 and re.fullmatch(r" ?\([^()]*\)?\.?", sentence)
+        is_aside = len(sentences) > 1 and _AFTERWORD.match(sentence)
         if NUMERAL.search(sentence) and not is_aside:
             if len(sentence) > REACH:
                 sentence = sentence[-REACH:].partition(" ")[2]
@@ -215,6 +229,8 @@ def _number(sentence: str, *, is_marked: bool) -> str | None:
     bold = {spelled(n) for part in _BOLD.findall(result) for n in NUMERAL.findall(part)}
     result = re.sub(r"\*\*|_|(?<=\d)\$", "", result)
     if not (found := [*NUMERAL.finditer(result)]):
+        return None
+    if _TWO_UNITS.search(result):
         return None
     values = [spelled(each[0]) for each in found]
     gaps = NUMERAL.split(result)
@@ -256,6 +272,7 @@ def _text(sentence: str, most_words: int) -> str | None:
     text = text.lstrip("*_' ").rstrip("*_' .,!:。")
     text = re.sub(r"\A\$(.+)\$\Z", r"\1", text).strip()
     text = re.sub(r"(?<!\S)(?:an?|the) (?=\w)", "", text)
+    text = _LEAD_IN.sub("", text)
     if NUMERAL.fullmatch(text):
         return spelled(text) or text
     if not re.search(r"\w", text) or _NO_TEXT.fullmatch(text) or len(text.split()) > most_words:

@@ -40,7 +40,7 @@ _LATEX = [
 
 # A whole run of digits and of what joins them, so that no part of "3:30" or "2^10" is a number.
 NUMERAL = re.compile(
-    r"(?:(?<![\w)%-])-)?(?:[$€£¥₹] ?-?)?(?<![\w^.])\.?\d++"
+    r"(?:(?<![A-Za-z\d)%-])-)?(?:[$€£¥₹] ?-?)?(?<![A-Za-z\d^.])\.?\d++"
     r"(?:[.,:]\d++| ?/ ?\d++| \d{3}(?![\d-])| \d++/\d++|[eE][-+]?\d++|(?: ?[*x] ?10)?\^-?\d++)*+"
     r"(?:k\b| (?i:hundred|thousand|million|billion|trillion)\b)?"
 )

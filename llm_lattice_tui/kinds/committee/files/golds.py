@@ -55,7 +55,11 @@ def are_free(records: Records, layout: QuestionColumns, given: list[str]) -> boo
     if sorts_texts or CLASS_COLUMN.fullmatch(layout.answer or ""):
         if not differ or total < FEW_ROWS or (sorts_texts and not are_amounts):
             return False
-    elif differ or (are_amounts and (distinct > len(LETTERS) or not recur)):
+    elif differ:
+        # Two words in two rows may be another language's yes and no.
+        if total != 2 or are_amounts:
+            return True
+    elif are_amounts and (distinct > len(LETTERS) or not recur):
         return True
     elif distinct > len(LETTERS):
         return not recur
