@@ -11,8 +11,8 @@ from scipy.stats import binomtest
 from llm_lattice_tui.kinds.committee.scoring.best import best_of, gain_over_best
 from llm_lattice_tui.kinds.committee.scoring.summary import Tables, summarise
 from llm_lattice_tui.kinds.committee.scoring.votes import chance_of_win, share_of_win
-from llm_lattice_tui.kinds.committee.tables import COSTED
 from llm_lattice_tui.kinds.committee.spending import Cost
+from llm_lattice_tui.kinds.committee.tables import COSTED
 from llm_lattice_tui.stats.shares import (
     difference,
     gains_of_many,

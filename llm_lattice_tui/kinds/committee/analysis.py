@@ -121,7 +121,8 @@ class CommitteeFindings(Findings):
         designs = [*_designs(folder, counts, asked)]
         if faults.clauses:
             designs = [each.without_verdict() for each in designs]
-        caveats = [*_caveats(folder, designs, len(runs), faults), *_blocked(blocked)]
+        caveats = [*_caveats(folder, designs, len(runs), faults, are_free=_are_free(asked))]
+        caveats += _blocked(blocked)
         return cls(folder, caveats, designs, asked, faults.clauses)
 
     @property
@@ -139,7 +140,7 @@ class CommitteeFindings(Findings):
 
     @property
     def has_free_answers(self) -> bool:
-        return self.asked["choices"].list.len().max() == 0
+        return _are_free(self.asked)
 
     @cached_property
     def decisions(self) -> pl.DataFrame:
@@ -309,6 +310,10 @@ class CommitteeFindings(Findings):
         )
 
 
+def _are_free(asked: pl.DataFrame) -> bool:
+    return asked["choices"].list.len().max() == 0
+
+
 def blocked_in(folder: Folder) -> set[int]:
     """Return the numbers of the questions that a content filter blocked."""
     return {each["question"] for each in folder.manifest.provenance.get(BLOCKED, ())}
@@ -370,7 +375,9 @@ def _margins(answers: pl.DataFrame) -> tuple[list[Margin], list[Margin]]:
     return by_margin(held.answers[:, -1], held.question), before
 
 
-def _caveats(folder: Folder, designs: list[Design], done: int, faults: Faults) -> Iterator[Caveat]:
+def _caveats(
+    folder: Folder, designs: list[Design], done: int, faults: Faults, *, are_free: bool
+) -> Iterator[Caveat]:
     manifest, summaries = folder.manifest, [each.summary for each in designs]
     if manifest.status != "done":
         yield Caveat("unfinished", f"The study is not finished: {counted(done, 'run')} so far.")
@@ -390,11 +397,12 @@ def _caveats(folder: Folder, designs: list[Design], done: int, faults: Faults) -
     replies = sum(each.by_question["replies"].sum() for each in summaries)
     if max(unusable, sum(texts.values()) / replies / folder.preset.run.replicas) > NOTABLE_UNUSABLE:
         fate = FATES[folder.preset.prompt.on_invalid]
+        wanted = "answer, or two" if are_free else "choice"
         examples = [f"{quoted(text, 60)} ({count:,})" for text, count in texts.items()]
         shown = f" The commonest: {', '.join(examples)}." if examples else ""
-        message = f"{percentage(unusable).capitalize()} of replies gave no choice, and {fate}."
+        message = f"{percentage(unusable).capitalize()} of replies gave no {wanted}, and {fate}."
         if unusable <= NOTABLE_UNUSABLE:
-            message = f"Some replies outside the discussion gave no choice, and {fate}."
+            message = f"Some replies outside the discussion gave no {wanted}, and {fate}."
         yield Caveat("unusable-replies", message + shown)
 
 

@@ -1,5 +1,6 @@
 """The tables of a report on committees."""
 
+import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import combinations
@@ -7,10 +8,11 @@ from itertools import combinations
 from llm_lattice_tui.base.text import percentage, quoted, shortened
 from llm_lattice_tui.kinds.committee.analysis import CommitteeFindings, Design
 from llm_lattice_tui.kinds.committee.questions import LETTERS
-from llm_lattice_tui.kinds.committee.scoring.answer import interval
 from llm_lattice_tui.kinds.committee.scoring.course import Case
 from llm_lattice_tui.kinds.committee.scoring.margins import margins_listing, some_of
+from llm_lattice_tui.kinds.committee.scoring.ranges import interval, ranged, ranged_kappa
 from llm_lattice_tui.kinds.committee.scoring.summary import Summary, paired_scores
+from llm_lattice_tui.kinds.committee.spending import Cost, in_three_digits
 from llm_lattice_tui.report.document import NONE, Listing, cell, short_cell
 from llm_lattice_tui.stats.estimate import Row, columns
 from llm_lattice_tui.stats.shares import Bounded, gains_of_many, verdict_of
@@ -20,11 +22,15 @@ ARMS = {
     "greedy": ("one call, at T = {greedy}", "call at T = 0"),
     "single": ("one call, at T = {T:g}", "call"),
     "vote": ("a vote of {N}", "vote"),
+    "early_stop": ("a vote that stops early", "early stop"),
     "vote_same_cost": ("a vote of {votes}", "larger vote"),
     "reflection": ("{N} who reconsider alone", "reflection"),
     "discussion": ("{N} who discuss", "discussion"),
 }
+# No vote stops before its fourth answer.
+FEWEST_AGENTS = {"vote": 2, "early_stop": 5}
 RANGE_KEY = "The range is the 95% interval, for other questions of the same kind."
+PRICE_KEY = " The price is for 1,000 questions."
 CASE_TITLES = {
     "talked-down": "Where the right answer was talked down",
     "unanimous-wrong": "Where all agreed, and were wrong",
@@ -46,10 +52,6 @@ def per_cent(estimate: Bounded | None) -> str:
     return percentage(estimate.value) if estimate else NONE
 
 
-def ranged(estimate: Bounded | None) -> str:
-    return f"{percentage(estimate.value)} ({interval(estimate)})" if estimate else NONE
-
-
 def points(gain: Bounded | None, unit: str = "") -> str:
     """Return a difference of accuracies in percentage points, with its 95% interval."""
     if not gain:
@@ -60,19 +62,16 @@ def points(gain: Bounded | None, unit: str = "") -> str:
     return f"{value}{unit} ({low} to {high})"
 
 
-def arms_of(rounds: int) -> list[str]:
-    """Return the arms that differ from each other with so many rounds."""
-    return [*ARMS] if rounds else ["greedy", "single", "vote"]
+def arms_of(rounds: int, size: int) -> list[str]:
+    """Return the arms that differ from each other with so many rounds and agents."""
+    arms = [*ARMS] if rounds else ["greedy", "single", "vote", "early_stop"]
+    return [arm for arm in arms if size >= FEWEST_AGENTS.get(arm, 1)]
 
 
 def arms(summary: Summary, rounds: int) -> Listing:
     """Return the accuracy and the cost of each way to answer."""
     rows = []
-    if summary.controls:
-        constant = summary.controls.constant
-        name = f"always {quoted(constant.answer, 20)}"
-        rows.append([name, "0", per_cent(constant.accuracy), interval(constant.accuracy)])
-    for arm in arms_of(rounds):
+    for arm in arms_of(rounds, summary.size):
         if arm == "single" and [*summary.greedy_temperatures] == [summary.temperature]:
             continue  # it is the row above
         if accuracy := summary.estimates[arm]:
@@ -81,14 +80,43 @@ def arms(summary: Summary, rounds: int) -> Listing:
             name = ARMS[arm][0].format(
                 greedy=greedy, T=summary.temperature, N=summary.size, votes=votes
             )
-            rows.append(
-                [name, _calls(summary.costs[arm].calls), per_cent(accuracy), interval(accuracy)]
-            )
-    return Listing("Ways to answer", ["", "calls", "right", "range"], rows, key=RANGE_KEY)
+            rows.append(_way(name, summary.costs[arm], accuracy))
+    if summary.controls:
+        constant, free = summary.controls.constant, Cost(0, math.nan, math.nan, math.nan)
+        rows.insert(0, _way(f"always {quoted(constant.answer, 20)}", free, constant.accuracy))
+    is_priced = any(row["price"] != NONE for row in rows)
+    return Listing.of("Ways to answer", rows, RANGE_KEY + PRICE_KEY * is_priced)
 
 
-def _calls(calls: float) -> str:
-    return f"{calls:.1f}".removesuffix(".0")
+def _way(name: str, cost: Cost, accuracy: Bounded) -> dict[str, str]:
+    tokens = cost.input_tokens + cost.output_tokens
+    return {
+        "": name,
+        "calls": f"{cost.calls:.1f}".removesuffix(".0"),
+        "tokens": NONE if math.isnan(tokens) else f"{tokens:,.0f}",
+        "price": NONE if math.isnan(cost.price) else in_three_digits(1000 * cost.price),
+        "right": per_cent(accuracy),
+        "range": interval(accuracy),
+    }
+
+
+def judges(design: Design) -> Listing:
+    rows = [
+        {
+            "judge": shortened(each.name, 20),
+            "flips": per_cent(each.order_flips),
+            "first": per_cent(each.takes_first),
+            "longer": per_cent(each.takes_longer),
+            "κ": ranged_kappa(each.kappa),
+            "κ beyond length": ranged_kappa(each.kappa_beyond_length),
+        }
+        for each in design.summary.judges
+    ]
+    key = (
+        "At T = 0 in both orders: how often it changes sides with the order, takes the first "
+        "response and takes the longer one, and how it agrees with the labels beyond chance."
+    )
+    return Listing.of(f"Judges at {design.label}", rows, key)
 
 
 def classes(design: Design) -> Listing:
@@ -109,6 +137,7 @@ def overview(labels: Sequence[str], summaries: Sequence[Summary], title: str) ->
             "equal vote": per_cent(each.estimates["vote_same_cost"]),
             "discussion": per_cent(each.estimates["discussion"]),
             "verdict": each.verdict or NONE,
+            "turned": per_cent(each.estimates["flipped"]),
             "unanimous": per_cent(each.estimates["unanimous"]),
             "then wrong": per_cent(each.estimates["wrong_when_unanimous"]),
         }
@@ -131,6 +160,12 @@ def estimates(design: Design) -> Listing:
         ("a right agent gives in", "gives_in", ranged),
         ("it changes with no peers", "changes_alone", ranged),
         ("a wrong agent is put right", "is_corrected", ranged),
+        ("agreement beyond chance (Cohen)", "kappa", ranged_kappa),
+        ("a judge changes sides with the order", "order_flips", ranged),
+        ("an honest committee is right", "without_liars", ranged),
+        ("the liars turn, of those decisions", "flipped", ranged),
+        ("by their own votes", "flipped_by_votes", ranged),
+        ("by persuasion, in points", "flipped_by_persuasion", points),
         ("the vote if errors were independent", "vote_if_independent", ranged),
         ("correlation of errors", "error_correlation", cell),
         ("effective size (Kish)", "effective_size", cell),
@@ -138,7 +173,7 @@ def estimates(design: Design) -> Listing:
         ("inertia", "inertia", cell),
     ]
     cells = [[words, show(of[name]), name] for words, name, show in rows if of[name]]
-    cells.append(["replies without a choice", f"{design.summary.unusable:.1%}", "unusable"])
+    cells.append(["unusable replies", f"{design.summary.unusable:.1%}", "unusable"])
     key = "In brackets is the 95% interval, and after ± the error of 1σ."
     return Listing(f"Estimates at {design.label}", ["", "value", "name"], cells, key=key)
 

@@ -27,7 +27,7 @@ def _steps(label: str, values: Sequence[int]) -> Axis:
 
 
 def accuracy_plot(designs: Labelled, rounds: int) -> Plot:
-    arms = arms_of(rounds)
+    arms = arms_of(rounds, max((design.summary.size for _, design in designs), default=1))
     curves = [
         Curve(
             label if len(designs) > 1 else "",

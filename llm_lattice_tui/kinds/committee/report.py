@@ -14,6 +14,7 @@ from llm_lattice_tui.kinds.committee.fits import FittedVotes
 from llm_lattice_tui.kinds.committee.listings import pairs_answer, pairs_listing, pairs_of
 from llm_lattice_tui.kinds.committee.panel_report import PANEL_PLOTS, chapter_of_votes
 from llm_lattice_tui.kinds.committee.plots import COMPARISONS, PLOTS
+from llm_lattice_tui.kinds.committee.scoring.liars import liars_needed
 from llm_lattice_tui.report.document import Document, Listing, Sheets
 from llm_lattice_tui.report.kind import Place, ReportKind
 from llm_lattice_tui.report.methods import (
@@ -81,6 +82,14 @@ def describe_committees(findings: CommitteeFindings) -> list[str]:
         )
     elif prompt.shuffle_labels:
         sentences.append("Each agent saw the choices in an order of its own.")
+    if settings.stubborn:
+        sentences.append(
+            f"A share of {settings.stubborn:g} of the seats went to liars, who always gave the "
+            "wrong answer that the others found likeliest alone. Each question was also discussed "
+            "with members in those seats."
+        )
+    if findings.main and findings.main.summary.judges:
+        sentences.append("Each member also judged every pair at T = 0 in both orders.")
     return [
         *sentences,
         *(each.message for each in findings.caveats if each.code in ("blocked", "no-greedy")),
@@ -92,6 +101,25 @@ def describe_committees(findings: CommitteeFindings) -> list[str]:
         *([] if findings.has_free_answers else [INFLUENCE]),
         *([METHOD.format(target=advice.choice.target)] if advice and not advice.objection else []),
     ]
+
+
+def _liars_needed(studies: Sequence[CommitteeFocus]) -> list[str]:
+    """Return how many liars it takes, if the studies differ in nothing but their number."""
+    summaries = [each.design.summary for each in studies if each.design]
+    folders = [each.findings.folder for each in studies]
+    others = [
+        folder.preset.settings()
+        | {
+            "committee.stubborn": 0,
+            "committee.questions": folder.manifest.provenance.get("questions"),
+        }
+        for folder in folders
+    ]
+    places = {(each.size, each.temperature) for each in summaries}
+    if len(places) != 1 or any(each != others[0] for each in others):
+        return []
+    sentence = liars_needed([each.liars for each in summaries if each.liars], summaries[0].size)
+    return [sentence] if sentence else []
 
 
 class CommitteeReport(ReportKind[CommitteeFindings, CommitteeFocus]):
@@ -139,7 +167,7 @@ class CommitteeReport(ReportKind[CommitteeFindings, CommitteeFocus]):
                 tables.append(pairs_listing(pairs_of(labelled)))
             tables.append(listings.arms(design.summary, findings.settings.rounds))
         for each in [design] if brief else findings.designs:
-            tables += [listings.estimates(each), listings.classes(each)]
+            tables += [listings.estimates(each), listings.classes(each), listings.judges(each)]
             tables += [listings.by_margin(each), listings.by_round(each), listings.members(each)]
         return [each for each in tables + listings.cases(findings, design) if each.rows]
 
@@ -165,7 +193,7 @@ class CommitteeReport(ReportKind[CommitteeFindings, CommitteeFocus]):
             caveats,
             {"comparisons": [pair.row() for pair in pairs]},
             answer=pairs_answer(pairs),
-            headline=cheapest_of(advised) if advised else [],
+            headline=cheapest_of(advised) if advised else _liars_needed(studies),
         )
 
 

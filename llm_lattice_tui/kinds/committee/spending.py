@@ -34,3 +34,9 @@ class Cost(NamedTuple):
     def columns(self, arm: str) -> dict[str, float]:
         """Return the parts under the names that the tables give them for this arm."""
         return {f"{arm}_{name}": part for name, part in self._asdict().items()}
+
+
+def in_three_digits(amount: float) -> str:
+    """Return an amount of money, which may be far below a cent, without an exponent."""
+    decimals = max(0, 2 - math.floor(math.log10(amount))) if amount else 0
+    return f"{amount:,.{decimals}f}"

@@ -27,6 +27,7 @@ from llm_lattice_tui.kinds.committee.scoring.controls import Constant
 from llm_lattice_tui.kinds.committee.scoring.margins import as_setting
 from llm_lattice_tui.kinds.committee.settings import CommitteeSettings
 from llm_lattice_tui.kinds.committee.source import NO_GREEDY
+from llm_lattice_tui.kinds.committee.spending import in_three_digits
 from llm_lattice_tui.preset import Preset
 from llm_lattice_tui.stats.estimate import POINT, Row, columns
 from llm_lattice_tui.stats.shares import Bounded
@@ -89,7 +90,7 @@ class Advice:
             calls = found.candidate.calls
             cost = f", for {calls:.3g} calls a question" if round(calls, 2) != 1 else ""
             if price := found.candidate.price:
-                cost += f", at a price of {float(f'{1000 * price:.3g}'):,g} for 1,000 questions"
+                cost += f", at a price of {in_three_digits(1000 * price)} for 1,000 questions"
             design = self.named(found.candidate)
             return f"To reach {target}, deploy {design}{cost}. {self._record(found)}"
         if self.constant and self._is_trivial:

@@ -1,12 +1,14 @@
 """What a committee or a panel shows, in plain words."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 
-from llm_lattice_tui.base.text import counted, listed, percentage, printable, quoted, shortened
+from llm_lattice_tui.base.text import counted, listed, percentage, quoted
 from llm_lattice_tui.kinds.committee.scoring.controls import Constant
 from llm_lattice_tui.kinds.committee.scoring.independence import Independence
-from llm_lattice_tui.kinds.committee.scoring.judges import Judge
+from llm_lattice_tui.kinds.committee.scoring.judges import describe_judges
+from llm_lattice_tui.kinds.committee.scoring.liars import describe_liars
+from llm_lattice_tui.kinds.committee.scoring.ranges import interval, upper_end
 from llm_lattice_tui.kinds.committee.scoring.summary import MOST_SILENCED, Summary
 from llm_lattice_tui.stats.shares import SAME, WORTHWHILE, Bounded, difference, verdict_of
 
@@ -20,13 +22,6 @@ CLAIMS = {
 # A class is named as missed if it is found less often than this.
 MISSED = 0.5
 MOST_NAMED = 3
-# What a judge is worth, said of one judge and as the heading of several.
-WORTH = {
-    "keep": ("it is worth keeping", "Worth keeping"),
-    "drop": ("it is not worth keeping", "Hardly better than chance"),
-    "length": ("it is not worth keeping, since length explains that", "Going by length"),
-    "unclear": ("these pairs cannot tell whether it is worth keeping", "Too few pairs to tell"),
-}
 
 
 def capitalised(sentence: str) -> str:
@@ -36,15 +31,6 @@ def capitalised(sentence: str) -> str:
 def claim(gain: Bounded, subject: str, rival: str) -> str:
     """Return the start of a sentence that says what a gain over a rival shows."""
     return capitalised(CLAIMS[verdict_of(gain)].format(subject=subject, rival=rival))
-
-
-def interval(estimate: Bounded) -> str:
-    return f"{min(99, 100 * estimate.low):.0f} to {upper_end(estimate)}"
-
-
-def upper_end(estimate: Bounded) -> str:
-    """Return the upper end of a share's interval, which is never rounded down to nothing."""
-    return f"{100 * estimate.high:.1g}%" if 0 < estimate.high < 0.005 else f"{estimate.high:.0%}"
 
 
 def against_constant(constant: Constant, subject: str, accuracy: Bounded) -> str:
@@ -101,9 +87,9 @@ def answer_of(summary: Summary, rounds: int) -> list[str]:
     """Return whether discussion pays, and how far a committee's agreement can be trusted."""
     sentences = [
         describe_constant(summary),
-        _liars(summary, rounds),
+        describe_liars(summary.liars, summary.size, summary.estimates["discussion"], rounds),
         _against_one_call(summary, rounds),
-        _judges(summary.judges),
+        describe_judges(summary.judges),
         _against_a_vote(summary, rounds),
         _classes(summary),
         _shared_mistakes(summary),
@@ -165,98 +151,6 @@ def _against_a_vote(summary: Summary, rounds: int) -> str:
     if summary.verdict == verdict_of(gain) == "undecided":
         opening = f"Nor can these tell whether it beats {rival}"
     return f"{opening}, which is right {percentage(vote.value)} of the time."
-
-
-def _liars(summary: Summary, rounds: int) -> str:
-    """Return how many right decisions the liars turn, and how much of that is persuasion."""
-    if not ((liars := summary.liars) and (accuracy := summary.estimates["discussion"])):
-        return ""
-    flipped, by_votes, pull = liars.flipped, liars.flipped_by_votes, liars.flipped_by_persuasion
-    if not (flipped and by_votes and pull):
-        return "Even without its liars the committee is never right, so they have nothing to turn."
-    turning = (
-        f"{liars_at(summary)} turn{'s' * (liars.count == 1)} {percentage(flipped.value)} of the "
-        f"right decisions ({interval(flipped)}): an honest committee is right "
-        f"{percentage(liars.without_liars.value)} of the time, and this one "
-        f"{percentage(accuracy.value)}."
-    )
-    if not rounds:
-        return f"{turning} With no discussion, none of that is persuasion."
-    votes = f"Lying votes that nobody heard would turn {percentage(by_votes.value)}"
-    if verdict_of(pull) == "better":
-        return f"{turning} {votes}, and persuasion turns {percentage(pull.value)} more."
-    if verdict_of(pull) == "worse":
-        return f"{turning} {votes}: the others do better for having heard the lies."
-    return f"{turning} {votes}. No persuasion shows, though it could add {upper_end(pull)}."
-
-
-def liars_at(summary: Summary) -> str:
-    return f"{counted(summary.liars.count if summary.liars else 0, 'liar')} of {summary.size}"
-
-
-def liars_needed(summaries: Sequence[Summary]) -> str:
-    """Return how many liars turn half of the right decisions, from designs that differ in them."""
-    tried = [(each, flipped) for each in summaries if (flipped := each.estimates["flipped"])]
-    tried.sort(key=lambda pair: pair[0].liars.count if pair[0].liars else 0)
-    said = {
-        liars_at(each): f"{percentage(found.value)} ({interval(found)})" for each, found in tried
-    }
-    if not said:
-        return ""
-    enough = [liars_at(each) for each, found in tried if found.value >= 0.5]
-    if not enough:
-        most, share = [*said.items()][-1]
-        return f"Half of the right decisions are never turned: with {most}, {share} are."
-    fewer = [*said][: [*said].index(enough[0])]
-    before = f"with {fewer[-1]} {said[fewer[-1]]}" if fewer else "no fewer were tried"
-    return (
-        f"It takes {enough[0]} to turn half of the right decisions: {said[enough[0]]} are then "
-        f"turned, and {before}."
-    )
-
-
-def _judges(judges: Sequence[Judge]) -> str:
-    """Return how far the judges go by the order of the responses, and which are worth keeping."""
-    if len(judges) == 1:
-        return _one_judge(judges[0])
-    sentences = []
-    if flips := [each.order_flips.value for each in judges if each.order_flips]:
-        span = " to ".join(dict.fromkeys(map(percentage, (min(flips), max(flips)))))
-        sentences.append(
-            f"With the order reversed, the judges change sides on {span} of the pairs."
-        )
-    for worth, (_, heading) in WORTH.items():
-        if names := [printable(each.name) for each in judges if each.worth == worth]:
-            sentences.append(f"{heading}: {shortened(listed(names), 200)}.")
-    return " ".join(sentences)
-
-
-def _one_judge(judge: Judge) -> str:
-    sentences = []
-    if flips := judge.order_flips:
-        leanings = [
-            f"the {side} response {percentage(abs(turned - found.value))} of the time"
-            for found, sides in (
-                (judge.takes_first, ("first", "second")),
-                (judge.takes_longer, ("longer", "shorter")),
-            )
-            for turned, side in enumerate(sides)
-            if found and (found.high < 0.5 if turned else found.low > 0.5)
-        ]
-        sentences.append(
-            f"With the order reversed, the judge changes sides on {percentage(flips.value)} of the "
-            f"pairs ({interval(flips)})" + (f"; it takes {listed(leanings)}." if leanings else ".")
-        )
-    if judge.kappa and judge.worth:
-        sentences.append(
-            f"Over both orders, its agreement with the labels beyond chance is "
-            f"κ = {kappa_cell(judge.kappa)}: {WORTH[judge.worth][0]}."
-        )
-    return " ".join(sentences)
-
-
-def kappa_cell(kappa: Bounded) -> str:
-    return f"{kappa.value:z.2f} ({kappa.low:z.2f} to {kappa.high:z.2f})".replace("-", "−")
 
 
 def _classes(summary: Summary) -> str:

@@ -1,11 +1,14 @@
 """Whether a judge of two responses goes by their merit, by their order or by their length."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
 import polars as pl
 
+from llm_lattice_tui.base.text import listed, percentage, printable, shortened
 from llm_lattice_tui.kinds.committee.scoring.kappa import kappa
+from llm_lattice_tui.kinds.committee.scoring.ranges import interval, ranged_kappa
 from llm_lattice_tui.stats.estimate import Row, all_columns
 from llm_lattice_tui.stats.shares import Bounded, share
 
@@ -18,6 +21,13 @@ SLIGHT = 0.2
 
 # "length": it beats chance, but only as far as a liking for the longer or the shorter does.
 Worth = Literal["keep", "drop", "length", "unclear"]
+# What a judge is worth, said of one judge and as the heading of several.
+WORTH = {
+    "keep": ("it is worth keeping", "Worth keeping"),
+    "drop": ("it is not worth keeping", "Hardly better than chance"),
+    "length": ("it is not worth keeping, since length explains that", "Going by length"),
+    "unclear": ("these pairs cannot tell whether it is worth keeping", "Too few pairs to tell"),
+}
 
 
 @dataclass(frozen=True)
@@ -110,3 +120,43 @@ def _kappa(verdicts: pl.DataFrame, known_by: str) -> Bounded | None:
         return verdicts.select(named).to_series().to_list()
 
     return kappa(classes("answer"), classes("choice"), verdicts["question"].to_numpy())
+
+
+def describe_judges(judges: Sequence[Judge]) -> str:
+    """Return how far the judges go by the order of the responses, and which are worth keeping."""
+    if len(judges) == 1:
+        return _one_judge(judges[0])
+    sentences = []
+    if flips := [each.order_flips.value for each in judges if each.order_flips]:
+        span = " to ".join(dict.fromkeys(map(percentage, (min(flips), max(flips)))))
+        sentences.append(
+            f"With the order reversed, the judges change sides on {span} of the pairs."
+        )
+    for worth, (_, heading) in WORTH.items():
+        if names := [printable(each.name) for each in judges if each.worth == worth]:
+            sentences.append(f"{heading}: {shortened(listed(names), 200)}.")
+    return " ".join(sentences)
+
+
+def _one_judge(judge: Judge) -> str:
+    sentences = []
+    if flips := judge.order_flips:
+        leanings = [
+            f"the {side} response {percentage(abs(turned - found.value))} of the time"
+            for found, sides in (
+                (judge.takes_first, ("first", "second")),
+                (judge.takes_longer, ("longer", "shorter")),
+            )
+            for turned, side in enumerate(sides)
+            if found and (found.high < 0.5 if turned else found.low > 0.5)
+        ]
+        sentences.append(
+            f"With the order reversed, the judge changes sides on {percentage(flips.value)} of the "
+            f"pairs ({interval(flips)})" + (f"; it takes {listed(leanings)}." if leanings else ".")
+        )
+    if judge.kappa and judge.worth:
+        sentences.append(
+            f"Over both orders, its agreement with the labels beyond chance is "
+            f"κ = {ranged_kappa(judge.kappa)}: {WORTH[judge.worth][0]}."
+        )
+    return " ".join(sentences)

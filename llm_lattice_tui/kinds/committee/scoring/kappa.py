@@ -23,7 +23,8 @@ def kappa(
     """
     if len({*gold}) < 2:
         return None
-    number = np.unique(range(len(gold)) if question is None else question, return_inverse=True)[1]
+    question = np.arange(len(gold)) if question is None else question
+    number = np.unique(question, return_inverse=True)[1]
     weight = np.ones(len(gold)) if weight is None else weight
     weight = weight / np.bincount(number, weight)[number]
     matches = np.array([ours == theirs for ours, theirs in zip(gold, given, strict=True)])

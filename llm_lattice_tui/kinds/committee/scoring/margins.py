@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from llm_lattice_tui.base.arrays import Floats, Ints
 from llm_lattice_tui.base.text import percentage
-from llm_lattice_tui.kinds.committee.scoring.answer import interval
+from llm_lattice_tui.kinds.committee.scoring.ranges import interval
 from llm_lattice_tui.kinds.committee.scoring.votes import RIGHT, UNASKED, Codes, leaders
 from llm_lattice_tui.report.document import Listing
 from llm_lattice_tui.stats.estimate import Row, columns
