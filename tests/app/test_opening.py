@@ -32,7 +32,8 @@ FILES = {
     "curve.csv": "m,p\n-0.5,0.1\n0,0.5\n0.5,0.9\n",
     "updates.csv": "k,n,n_up\n-4,100,5\n-2,100,20\n0,100,50\n2,100,80\n4,100,95\n",
     "legs.csv": "question,A,B,C,answer\nLegs of a dog?,3,2,1,3\nOf a bird?,3,1,2,2\n",
-    "fragen.csv": "Frage,Antwort\n" + "Ist Eis kalt?,ja\nIst Feuer kalt?,nein\nIst Schnee kalt?,ja\n",
+    "fragen.csv": "Frage,Antwort\n"
+    + "Ist Eis kalt?,ja\nIst Feuer kalt?,nein\nIst Schnee kalt?,ja\n",
 }
 
 

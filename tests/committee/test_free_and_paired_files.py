@@ -11,6 +11,7 @@ from llm_lattice_tui.kinds.committee.files.reader import read_questions
 from llm_lattice_tui.kinds.committee.form import QUESTIONS
 from llm_lattice_tui.kinds.committee.upgrade import old_questions
 from llm_lattice_tui.preset.loading import load_preset
+from llm_lattice_tui.preset.prompt import PromptSettings
 
 GSM8K = Path(__file__).parents[3] / "shared" / "questions" / "gsm8k-first-100.jsonl"
 CITIES = ["Paris", "Rome", "The Hague", "Oslo", "Bern"]
@@ -336,6 +337,12 @@ def test_a_faulty_pair_is_refused_with_its_place(shape, change, error, read):
     rows[0] |= change
     with pytest.raises(InputError, match=f"(entry 1|line 2): .*{error}"):
         read(rows)
+
+
+def test_responses_that_the_users_prompt_shows_leave_the_verdicts_as_classes(read):
+    prompt = PromptSettings(alone="{question} {response_a} {response_b} {choices}")
+    item = read(judged(["A>B", "A=B"] * 2), prompt=prompt).items[0]
+    assert (item.choices, item.is_pair) == (("A=B", "A>B"), False)
 
 
 def test_responses_that_are_named_as_choices_stay_plain_choices(read):

@@ -71,7 +71,7 @@ QUESTIONS = InputFile(
         Field(
             "committee.answers",
             "Answers are",
-            "A choice's letter, text or place; or, with no choices, a number or free text.",
+            "A choice's letter, text or place; or a free number or text.",
             "choice",
             choices_of(CommitteeSettings, "answers"),
             option="--answers ",
@@ -79,7 +79,7 @@ QUESTIONS = InputFile(
         Field(
             "committee.choices",
             "Classes",
-            "The classes of a file without answers, between commas; or tie, for pairs.",
+            "The classes of a file without answers; or tie, for pairs.",
             "words",
         ),
     ),

@@ -142,6 +142,8 @@ def _faults_of_questions(preset: Preset, questions: Questions) -> Iterator[str]:
         yield f"never sent {listed(unsent)} with the question"
     if questions.items[0].form:
         yield "offered free answers as choices"
+    if questions.items[0].is_pair:
+        yield "never sent the responses to judge"
     if questions.dealt and not preset.prompt.shuffle_labels:
         yield "kept an order of the choices that gives the answer away"
     old_choices = (questions.rows[item.number - 1].choices for item in questions.items)

@@ -1,7 +1,7 @@
 """Files in which each row has two responses, of which a judge picks the better."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 
 from llm_lattice_tui.base.text import counted, quoted
@@ -47,8 +47,13 @@ TIED = 2
 _TIE = re.compile(r"(?i)\W*(tied?|draw|equal|same|[a1] ?= ?[b2]|b ?= ?a|(tie\W*)?both[ _]?bad)\W*")
 
 
-def pair_layout(records: Records, mapped: Mapping[str, str]) -> QuestionColumns | None:
-    """Return the columns' roles in a file of pairs, or None for any other file."""
+def pair_layout(
+    records: Records, mapped: Mapping[str, str], shown: Collection[str] = ()
+) -> QuestionColumns | None:
+    """Return the columns' roles in a file of pairs, or None for any other file.
+
+    Responses that the user's own prompt has `shown` by name are no choices, and so no pair.
+    """
     taken = {name.strip("_") for theirs in mapped.values() for name in theirs.split(",")}
     free = [name for name in records.names if name not in taken]
     has_choices = any(name in NAMES["choices"] for name in free)
@@ -61,6 +66,8 @@ def pair_layout(records: Records, mapped: Mapping[str, str]) -> QuestionColumns 
     responses = sorted(filter(RESPONSE_COLUMN.fullmatch, free))
     known = (responses, CONVERSATIONS, *RANKED)
     if not (pair := next((p for p in known if len(p) == 2 and {*p} <= {*free}), None)):
+        return None
+    if any(name in shown for name in pair):
         return None
     implied = {"choices": ",".join(pair)}
     if pair in RANKED:

@@ -55,6 +55,7 @@ from llm_lattice_tui.kinds.committee.files.pairs import (
 )
 from llm_lattice_tui.kinds.committee.files.rows import Records, Row, read_records
 from llm_lattice_tui.kinds.committee.free import FreeForm
+from llm_lattice_tui.kinds.committee.prompts import columns_named
 from llm_lattice_tui.kinds.committee.questions import Item, Questions
 from llm_lattice_tui.preset.prompt import PromptSettings
 from llm_lattice_tui.tables.sheets import has
@@ -87,7 +88,8 @@ def read_questions(
     """
     records = _records(path, own_names(columns))
     mapped = without_absent_answer(records, columns)
-    reading = _full_reading(records, mapped, answers, choices)
+    shown = columns_named(prompt.alone) if prompt else set()
+    reading = _full_reading(records, mapped, answers, choices, shown)
     layout, rows = reading.layout, reading.rows
     if prompt and prompt.shuffle_labels and all(r.choices and are_letters(r.choices) for r in rows):
         raise records.error(
@@ -143,12 +145,16 @@ def _keys_to_ask_alike(
 
 
 def _full_reading(
-    records: Records, mapped: Mapping[str, str], answers: Answers, choices: Sequence[str]
+    records: Records,
+    mapped: Mapping[str, str],
+    answers: Answers,
+    choices: Sequence[str],
+    shown: set[str],
 ) -> QuestionReading:
     """Return the questions with their choices, wherever the file keeps those, if it has any."""
     if answers in ("number", "free"):
         return _read_free(records, _free_layout(records, mapped, answers, choices), answers)
-    if pair := pair_layout(records, mapped):
+    if pair := pair_layout(records, mapped, shown):
         rows, found = read_pairs(records, pair, answers, choices)
         with_cells = zip(rows, records.rows, strict=True)
         rows = [replace(item, extra=_extra(row, pair)) for item, row in with_cells]
