@@ -143,7 +143,7 @@ def _role(records: Records, layout: QuestionColumns, rows: list[Item], name: str
         return "task"
     if re.fullmatch(r"(.*_)?solution", name) and not has_classes:
         return "aside"
-    if rows[0].form and re.fullmatch(r"(.*_)?(answers?|equation|formula)(_.*)?", name):
+    if rows[0].form and re.fullmatch(r"(.*_)?answers?(_.*)?", name):
         return "aside"
     if IDENTIFIER.fullmatch(name) or EXPLANATION.fullmatch(name) or name in SCORED:
         return "aside"
