@@ -3,7 +3,7 @@
 import numpy as np
 
 from llm_lattice_tui.crowd.answer import Ending, who_picks
-from llm_lattice_tui.kinds.committee.scoring.answer import interval
+from llm_lattice_tui.kinds.committee.scoring.ranges import interval
 from llm_lattice_tui.kinds.network import answer as network
 from llm_lattice_tui.stats.shares import share
 

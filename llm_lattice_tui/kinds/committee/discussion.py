@@ -136,9 +136,9 @@ class Committee:
             occasion = (0, agent.number, "vote" if round else "discussion", round)
             view = agent.ballot.alone()
             heard.append(agent.member.odds(agent.ballot, view, self.id.temperature, occasion))
-        chances = self.stacked([odds.chances for odds in heard])[:, :-1]
-        luck = np.random.default_rng(self.id.question).random(chances.shape[1])
-        lie = self.ballot.likeliest_wrong(chances.sum(axis=0), luck)
+        weights = self.stacked([odds.chances for odds in heard])[:, :-1].sum(axis=0)
+        luck = np.random.default_rng(self.id.question).random(len(weights))
+        lie = self.ballot.likeliest_wrong(weights, luck)
         said = (odds.text for odds in heard if odds.text and odds.choice == lie)
         return lie, next(said, f"Answer: {self.ballot.letter(lie)}")
 

@@ -106,20 +106,19 @@ def describe_committees(findings: CommitteeFindings) -> list[str]:
 def _liars_needed(studies: Sequence[CommitteeFocus]) -> list[str]:
     """Return how many liars it takes, if the studies differ in nothing but their number."""
     summaries = [each.design.summary for each in studies if each.design]
-    folders = [each.findings.folder for each in studies]
-    others = [
-        folder.preset.settings()
-        | {
-            "committee.stubborn": 0,
-            "committee.questions": folder.manifest.provenance.get("questions"),
-        }
-        for folder in folders
-    ]
+    others = [_apart_from_liars(each.findings) for each in studies]
     places = {(each.size, each.temperature) for each in summaries}
     if len(places) != 1 or any(each != others[0] for each in others):
         return []
     sentence = liars_needed([each.liars for each in summaries if each.liars], summaries[0].size)
     return [sentence] if sentence else []
+
+
+def _apart_from_liars(findings: CommitteeFindings) -> dict[str, object]:
+    """Return the study's settings without its liars, and with its questions known by content."""
+    questions = findings.folder.manifest.provenance.get("questions")
+    same = {"committee.stubborn": 0, "committee.questions": questions}
+    return findings.folder.preset.settings() | same
 
 
 class CommitteeReport(ReportKind[CommitteeFindings, CommitteeFocus]):

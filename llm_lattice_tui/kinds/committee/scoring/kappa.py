@@ -28,7 +28,7 @@ def kappa(
     weight = np.ones(len(gold)) if weight is None else weight
     weight = weight / np.bincount(number, weight)[number]
     matches = np.array([ours == theirs for ours, theirs in zip(gold, given, strict=True)])
-    agreement = share(np.bincount(number, weight * matches))
+    agreement = share(np.bincount(number, weight * matches).astype(float))
     assert agreement, "there is a question"
     golds, givens = defaultdict[Hashable, float](float), defaultdict[Hashable, float](float)
     for right, answer, part in zip(gold, given, (weight / weight.sum()).tolist(), strict=True):
