@@ -137,7 +137,6 @@ def overview(labels: Sequence[str], summaries: Sequence[Summary], title: str) ->
             "equal vote": per_cent(each.estimates["vote_same_cost"]),
             "discussion": per_cent(each.estimates["discussion"]),
             "verdict": each.verdict or NONE,
-            "turned": per_cent(each.estimates["flipped"]),
             "unanimous": per_cent(each.estimates["unanimous"]),
             "then wrong": per_cent(each.estimates["wrong_when_unanimous"]),
         }

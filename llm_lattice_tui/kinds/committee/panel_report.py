@@ -16,6 +16,7 @@ from llm_lattice_tui.kinds.committee.scoring.answer import (
 )
 from llm_lattice_tui.kinds.committee.scoring.margins import margins_listing
 from llm_lattice_tui.kinds.committee.scoring.panel import Panel
+from llm_lattice_tui.kinds.committee.scoring.ranges import ranged_kappa
 from llm_lattice_tui.report.document import NONE, Chapter, Listing
 from llm_lattice_tui.report.plot import Axis, Curve, Gallery, Plot, floats, split
 from llm_lattice_tui.stats.shares import Bounded, verdict_of
@@ -181,7 +182,7 @@ def _beyond_chance(panel: Panel) -> str:
 def _kappa(panel: Panel) -> str:
     if not panel.kappa:
         return ""
-    return f"Cohen's kappa of {panel.subject} is {_bounded(panel.kappa)}, where 0 is chance."
+    return f"Cohen's kappa of {panel.subject} is {ranged_kappa(panel.kappa)}, where 0 is chance."
 
 
 def _early_stop(panel: Panel) -> str:
@@ -322,7 +323,7 @@ def _agents(panel: Panel) -> Listing:
         {
             "agent": shortened(each.name, 50),
             "right": _share(each.accuracy),
-            "kappa": _bounded(each.kappa) if each.kappa and _are_judges(panel) else NONE,
+            "kappa": ranged_kappa(each.kappa) if each.kappa and _are_judges(panel) else NONE,
             "asked": f"{each.questions:,}",
             "no vote": f"{each.silent:,}" if each.silent else NONE,
         }
@@ -364,10 +365,6 @@ def _name(name: str) -> str:
 
 def _share(share: Bounded | None) -> str:
     return f"{share.value:.1%} {_range(share)}" if share else NONE
-
-
-def _bounded(figure: Bounded) -> str:
-    return f"{figure.value:z.2f} ({figure.low:z.2f} to {figure.high:z.2f})"
 
 
 def _range(share: Bounded) -> str:

@@ -209,7 +209,7 @@ def _free_layout(
         raise records.error(
             None,
             f"--answers {answers} is for questions without choices, and these have theirs in "
-            f"{listed(layout.choices)}; take it out, or do without them with --column choices=",
+            f"{listed(map(str, layout.choices))}; take it out, or do without them with --column choices=",
         )
     return layout
 

@@ -210,8 +210,8 @@ def _yielding(summary: Summary) -> str:
     gives_in, alone, corrected = of["gives_in"], of["changes_alone"], of["is_corrected"]
     if summary.silenced > MOST_SILENCED:
         return (
-            f"Whether agents give in is not known: asked again, {percentage(summary.silenced)} "
-            "of them reply with no choice."
+            "Whether agents give in is not known: asked again with peers and without, "
+            f"{percentage(summary.silenced)} of them give an unusable reply."
         )
     if not gives_in:
         return ""
