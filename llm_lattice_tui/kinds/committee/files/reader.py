@@ -209,7 +209,7 @@ def _free_layout(
         raise records.error(
             None,
             f"--answers {answers} is for questions without choices, and these have theirs in "
-            f"{listed(map(str, layout.choices))}; take it out, or do without them with --column choices=",
+            f"{listed(layout.choices)}; take it out, or do without them with --column choices=",
         )
     return layout
 
@@ -217,7 +217,7 @@ def _free_layout(
 def _read_free(records: Records, layout: QuestionColumns, form: FreeForm) -> QuestionReading:
     texts = [_question(records, row, layout.question) for row in records.rows]
     given = given_answers(records, layout.answer)
-    golds = read_golds(records, given, form) or [None] * len(texts)
+    golds: Sequence[str | None] = read_golds(records, given, form) or [None for _ in texts]
     rows = [
         Item(at + 1, row.where, texts[at], (), None, _extra(row, layout), form=form, gold=golds[at])
         for at, row in enumerate(records.rows)
