@@ -6,6 +6,7 @@ import string
 import pytest
 from fake_committee import design, install, questions_file, varied_odds
 from pilots import FIRST_SIZES, SIZES, app_on, press, screen_text, until, until_shown
+from real_tasks import sums
 
 from llm_lattice_tui import run
 from llm_lattice_tui.app.keys import actions
@@ -119,6 +120,26 @@ async def test_a_users_text_stays_text_and_scrolls(server, tmp_path):
         await pilot.press("end")
         await until_shown(pilot, "100 §Z [red]z{x}")
         assert pilot.app.screen.query_one("RoundsPane").max_scroll_y > 190
+
+
+def solver_beside_a_liar(server, tmp_path):
+    def reply(prompt, options):
+        answer = 1002 if "The others" in prompt else 1000 + options["seed"] % 2 * 2
+        return f"Seven times none is none, so that leaves ${answer:,}."
+
+    server.reply = reply
+    preset = design(sums(tmp_path, 2), stubborn=0.2, rounds=1, exchange="reasons")
+    return app_on(preset, FAST | {"view.question": 1})
+
+
+async def test_free_answers_become_choices_as_they_come_and_a_liar_is_named(server, tmp_path):
+    async with solver_beside_a_liar(server, tmp_path).run_test(size=(160, 48)) as pilot:
+        hearing = (await concluded(pilot)).hearing
+        assert (hearing.item.choices, hearing.agreed) == (("1000", "1002"), 1)
+        shown = screen_text(pilot.app)
+        for part in ("●A 1000 ✓ right", "▲▲▲▲▲ ▲B 1002", "5 stubborn", "always 1000"):
+            assert part in shown
+        assert "Agent 5, stubborn  ▲B✗  1002" in replies(pilot.app)
 
 
 def replies(app):

@@ -8,6 +8,7 @@ import pytest
 from helpers import command
 
 from llm_lattice_tui import load, run
+from llm_lattice_tui.kinds.committee.spending import Cost
 
 STORED = Path(__file__).parents[1] / "format-2-impostors"
 
@@ -29,7 +30,7 @@ def copy_of(name, tmp_path):
 def test_what_cannot_be_corrected_gets_no_verdict(name, fault, tmp_path, capsys):
     folder = copy_of(name, tmp_path)
     replayed = run(folder, set={"agent.recording": folder / "recording.json"})
-    assert replayed.answers.equals(load(folder).answers)
+    assert replayed.answers.drop(Cost._fields).equals(load(folder).answers.drop(Cost._fields))
     for study in (load(folder), replayed):
         assert study.conclusion["text"].startswith("These figures cannot be trusted")
         assert fault in study.conclusion["text"]

@@ -72,3 +72,13 @@ def test_a_network_of_two_members_with_three_labels_passes_the_check():
     plain, firm = study.couplings.to_dicts()
     assert min(plain["J"], plain["inertia"]) > 0
     assert firm["J"] != plain["J"]
+
+
+def test_free_answers_are_read_and_their_tokens_are_counted(tmp_path):
+    (path := tmp_path / "sums.csv").write_text("question,answer\nWhat is 20 + 3?,23\n")
+    committee = {"questions": str(path), "sizes": [1], "rounds": 0, "answers": "number"}
+    study = run({"agent": {"model": MODEL}, "committee": committee, "run": {"temperatures": [0.0]}})
+    assert study.decisions.select("answer", "correct").rows() == [("23", True)]
+    (reply,) = study.answers.filter(arm="discussion").to_dicts()
+    assert 0 < reply["output_tokens"] <= len(reply["reply"]) + 1
+    assert reply["input_tokens"] > 20

@@ -1,5 +1,6 @@
 """A committee that works through its questions on its own thread, one answer at a time."""
 
+import math
 import time
 from collections.abc import Sequence
 from functools import cached_property
@@ -12,7 +13,7 @@ from llm_lattice_tui.base.text import counted
 from llm_lattice_tui.crowd.controls import Controls, free_temperatures
 from llm_lattice_tui.crowd.shown import Status
 from llm_lattice_tui.errors import InputError
-from llm_lattice_tui.kinds.committee.discussion import Committee, SittingId
+from llm_lattice_tui.kinds.committee.discussion import HEARD_BY_LIARS, Committee, SittingId
 from llm_lattice_tui.kinds.committee.live.minutes import Minutes, chances_of
 from llm_lattice_tui.kinds.committee.settings import MAX_COMMITTEE
 from llm_lattice_tui.kinds.committee.source import CommitteeSource
@@ -65,7 +66,10 @@ class CommitteeSession(Session[Minutes]):
     def cost(self) -> str:
         if not self.source.called:
             return ""
-        answers = self.controls.size * (self.source.settings.rounds + 1)
+        settings, size = self.source.settings, self.controls.size
+        answers = (honest := settings.seats(size)) * (settings.rounds + 1)
+        if honest < size:  # liars first listen to further answers given alone
+            answers += honest * (math.ceil(HEARD_BY_LIARS / honest) - 1)
         each = answers + len(self.source.members)
         cost = f"{'about' if self.source.live else 'up to'} {each:,} a question"
         return f"{counted(self.source.calls, 'call')}, {cost}"

@@ -55,12 +55,13 @@ class Spoken(NamedTuple):
     # The letter under which the agent was shown the choice that it holds.
     letter: str
     unusable: bool
+    lies: bool = False
 
     @classmethod
     def of(cls, answer: Speech) -> Self:
         odds, letter = answer.odds, answer.agent.ballot.letter(answer.choice)
         if answer.agent.lies:
-            return cls(None, (), letter, unusable=False)
+            return cls(None, (), letter, unusable=False, lies=True)
         if (text := odds.text) is None:
             return cls(None, tuple(odds.chances.tolist()), letter, unusable=answer.choice is None)
         agent, unusable = answer.agent.member.member.agent, bool(odds.chances[-1])

@@ -159,7 +159,7 @@ each other. A step is one answer. A recording offers only its own sizes and temp
         question.write(words.question(snapshot))
         # A short screen has no pane for the replies.
         short = self.screen.has_class("-short")
-        reasons = short and self.session.source.settings.exchange == "reasons"
+        reasons = short and (self.session.source.settings.exchange == "reasons" or bool(item.form))
         rounds.write(words.rounds(snapshot, reasons=reasons))
         self.query_one(RepliesPane).show(snapshot)
         self.query_one(WorstCases).show(snapshot)

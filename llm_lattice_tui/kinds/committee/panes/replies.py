@@ -9,6 +9,7 @@ from llm_lattice_tui.base.text import percentage, printable
 from llm_lattice_tui.kinds.committee.panes.choices import chip, marked, swatch
 from llm_lattice_tui.kinds.committee.panes.words import moved
 from llm_lattice_tui.kinds.committee.questions import LETTERS
+from llm_lattice_tui.preset.member import ONLY_MEMBER
 
 if TYPE_CHECKING:
     from llm_lattice_tui.kinds.committee.live.minutes import CommitteeSnapshot, Spoken
@@ -32,6 +33,8 @@ def _odds(chances: tuple[float, ...]) -> Content:
 
 
 def _what_was_said(spoken: "Spoken") -> Content:
+    if spoken.lies:
+        return Content.styled("the likeliest wrong answer, as always", "dim")
     if spoken.chances:
         return Content.styled("drawn from ", "dim") + _odds(spoken.chances)
     if spoken.text is None:
@@ -44,7 +47,7 @@ def _heading(snapshot: "CommitteeSnapshot", place: int) -> Content:
     hearing, size = snapshot.hearing, len(snapshot.members)
     (round, agent), choice = divmod(place, size), hearing.choices[place]
     spoken, name = hearing.spoken[place], f"Agent {agent + 1}"
-    if len({*snapshot.members}) > 1:
+    if len({*snapshot.members}) > 1 and snapshot.members[agent] != ONLY_MEMBER:
         name += f", {printable(snapshot.members[agent])}"
     parts = [Content.styled(name, "bold"), marked(choice, hearing.item)]
     if spoken.unusable:
