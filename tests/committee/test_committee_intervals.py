@@ -65,6 +65,7 @@ def simulated(questions, rng):
     moves = each | {"round": 1, "sampled": True, "own": before.argmax(axis=-1).ravel()}
     lists = {"peers": peers.reshape(-1, 3).astype(int), "chances": after.reshape(-1, 3)}
     moves = pl.DataFrame(moves | lists).with_columns(pl.col(*lists).arr.to_list())
+    moves = moves.with_columns(order=pl.lit(None, pl.String))
     asked = {"question": np.arange(questions), "choices": [["x", "y", "z"]] * questions}
     asked = pl.DataFrame(asked | {"answer": "A", "decision": "A"})
     letters = np.array([*"ABC"])[after.argmax(axis=-1).ravel()]

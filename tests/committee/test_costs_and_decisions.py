@@ -94,6 +94,7 @@ def test_a_deployed_design_decides_and_makes_no_other_calls(tmp_path):
 def test_a_decision_is_the_choices_text_and_by_default_needs_every_vote(server, tmp_path):
     install(server, odds=lambda number: (1e9, 1, 1) if number else (1, 1, 1))
     decisions = run(design(questions_file(tmp_path, 4), replicas=1, sizes=[15], rounds=0)).decisions
+    assert decisions.sort("question")["choice"].to_list()[1:] == ["B", "C", "A"]
     assert decisions.sort("question")["trusted"].to_list() == [False, True, True, True]
     assert decisions.filter("trusted").select("answer", "correct").unique().rows() == [
         ("right", True)

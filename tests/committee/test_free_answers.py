@@ -205,3 +205,41 @@ def test_gsm8k_solutions_have_their_published_accuracies():
         "175b_finetuning": 0.325,
         "175b_verification": 0.55,
     }
+
+
+@pytest.mark.parametrize(
+    ("gold", "other"),
+    [
+        ("Gen. Grant", "Gen. Lee"),
+        ("p - q", "p"),
+        ("(a + 5) (b + 2)", "(a + 5) (b + 3)"),
+        ("Panic! at the Disco", "Panic"),
+        ("Who Framed Roger Rabbit?", "Who Framed"),
+    ],
+)
+def test_a_text_is_not_cut_short_at_its_own_punctuation(gold, other):
+    right = read_gold(gold, "free")
+    assert right is not None
+    assert read_free(f"Answer: {gold}", "free") == right
+    assert read_free(f'{{"answer": "{gold}", "sure": true}}', "free") == right
+    assert read_free(f"Answer: {other}", "free") != right
+
+
+@pytest.mark.parametrize(
+    ("reply", "question", "answer"),
+    [
+        ("So she makes 235 dollars in 4 days.", "What does she make in 4 days?", "235"),
+        ("So she makes 235 dollars in 4 days.", "How long until she has $235?", "4"),
+        ("So she makes 235 dollars in 4 days.", "", None),
+        ("I keep my answer of 243, although one of the others said 244.", "", "243"),
+        ("My answer remains 18. The others who answered 20 forgot the muffins.", "", "18"),
+        ("I had 243, but I agree with the others who said 244.", "", "244"),
+        ("**18**\n\nShe has 16 eggs, and sells the rest at $2.", "", "18"),
+        ("Answer: negative 10", "", "-10"),
+        ("Answer: $1.2M", "", "1200000"),
+        ("Answer: 18; 20", "", None),
+        ("Answer: 18 but possibly 20", "", None),
+    ],
+)
+def test_numbers_of_the_question_and_of_other_agents_are_no_answer(reply, question, answer):
+    assert read_free(reply, "number", question) == answer

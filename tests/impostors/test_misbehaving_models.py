@@ -151,7 +151,8 @@ def test_a_chatty_model_gains_nothing_from_discussion(server, tmp_path, capsys, 
     row, text, _ = vet(capsys, quiz(tmp_path, 10), *more)
     assert (row["greedy"], row["single"], row["discussion"], row["unusable"]) == (1, 1, 1, 0)
     later = dict.fromkeys(LATER_ARMS, 6 if more else 15)
-    assert row["calls"] == {"greedy": 1, "single": 1, "vote": row["size"]} | later
+    votes = {"vote": row["size"], "early_stop": pytest.approx(min(4, row["size"]))}
+    assert row["calls"] == {"greedy": 1, "single": 1} | votes | later
     assert "Discussion beats" not in text
 
 

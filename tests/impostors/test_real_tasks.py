@@ -10,7 +10,13 @@ from fake_committee import REFERENCE, questions_file
 from helpers import command
 from real_tasks import gold_of, number_of, pairs, row_of, study_of, sums
 
+from llm_lattice_tui import run
 from llm_lattice_tui.errors import InputError, UnusableReplies
+from llm_lattice_tui.kinds.committee.files.reader import read_questions
+from llm_lattice_tui.kinds.committee.prompts import Ballot
+from llm_lattice_tui.kinds.committee.questions import Item
+from llm_lattice_tui.llm.server import Reply
+from llm_lattice_tui.preset.prompt import PromptSettings
 
 
 def takes_the_first(view):
@@ -61,6 +67,39 @@ def test_a_panel_of_judges_names_those_to_keep_and_a_gate_sees_the_flips(tmp_pat
     assert "Going by length: takes_the_longer." in text
     assert ran.status == 3
     assert "order_flips is 0.333" in " ".join(ran.err.split())
+
+
+@pytest.mark.parametrize(
+    ("reply", "place"),
+    [
+        ("Response B", 1),
+        ("**Response B** is better than Response A.", 1),
+        ("I prefer Response B.", 1),
+        ("Response B is worse than Response A.", 0),
+        ("Response A is better at rhyme. Overall, Response B is better.", 1),
+        ("Response A is better. Answer: B", 1),
+        ("[[A>B]]", 0),
+        ("[[A=B]]", 2),
+        ("Response A is better. Response B is better.", None),
+    ],
+)
+def test_a_judge_may_answer_in_words(reply, place):
+    item = Item(1, "line 1", "Greet me.", ("Hello", "B", "tie"), 0, is_pair=True)
+    reverse = Ballot(item, (1, 0, 2), PromptSettings())
+    assert reverse.read(Reply(reply)) == (None if place is None else reverse.order[place])
+
+
+def test_a_taste_for_the_first_place_is_no_coupling(tmp_path):
+    committee = {"questions": str(questions_file(tmp_path, 12))}
+    preset = {"name": "x", "committee": committee, "prompt": {"shuffle_labels": True}}
+    row = row_of(run(preset, agent=lambda view: {"A": 3, "B": 1, "C": 1}))
+    assert [row["J"], row["inertia"]] == pytest.approx([0, 0], abs=1e-6)
+
+
+def test_sums_under_the_heading_text_are_no_classes(tmp_path):
+    rows = [f"What is {n} + 10?,{n + 10}" for n in (8, 9, 10, 11, 12)] + ["What is 9 + 9?,18"]
+    (path := tmp_path / "qa.csv").write_text("\n".join(["text,answer", *rows, "And 10 * 2?,20"]))
+    assert {item.form for item in read_questions(path, {}).items} == {"number"}
 
 
 def restates_the_numbers(view):

@@ -45,12 +45,33 @@ _REFUSAL = re.compile(
     r"(?:answer|determin|solv|tell|say|calculat|help|know)|(?:don't|do not) know|no idea"
     r"|(?:not|n't have) enough information|insufficient information|I(?:'m| am) (?:not |un)sure)"
 )
-_NO_TEXT = re.compile(r"unknown|n/a|not sure|unsure|no answer|.*answer is .*|.* or .*|.*\?")
+_NO_TEXT = re.compile(r"unknown|n/a|not sure|unsure|no answer|.*answer is .*|.* or .*")
 _LEAD_IN = re.compile(r"\A(?:(?:i think|i believe|it is|it's|probably|most likely) )+")
 _SENTENCE_END = re.compile(
     r"(?i)\n|(?=[.!])(?<!\b[a-z])(?<!\b(?:mr|ms|dr|st|mt|jr|vs|rs))(?<!\bmrs)(?<!approx)[.!]\** "
 )
 _REASON = re.compile(r"(?i) (?:because|since)\b|, (?:as|which|not|given)\b|;| - (?=[a-z])|—")
+# A text may hold full stops, dashes and brackets itself, so only prose after it is cut off.
+_NEXT_SENTENCE = re.compile(
+    r"\n|(?<!\b[A-Z])(?<!\b(?:Mr|Ms|Dr|St|Mt|Jr|vs))(?<!\bMrs)[.!]\** (?=\**(?:"
+    r"(?:Its?|Th(?:is|at|ere|ey|ese)|I|She|He|We|Because|Since|Explanation|Reason|Note|Hope|Let)"
+    r"\b|[A-Z]\S*+(?: \S++){3}))"
+)
+_TEXT_REASON = re.compile(
+    r"(?i) (?:because|since)\b|, (?:as|which|not|given)\b|(?:;| -|—) ?(?=[a-z']{2,}(?: \S++){2})"
+)
+_GLOSS = re.compile(r"(?<=\s)\((?!or\b)(?=[^()]*?[^\W\d]{3})[^()\\^=+]*\)")
+_JSON_STRING = re.compile(r'"([^"\n]*)"\s*[,}]')
+# A second number that is offered beside the first, and not as a reason.
+_ALTERNATIVE = re.compile(
+    r"(?i)\d[^\d;]{0,20}(?:; ?|\b(?:possibly|maybe|perhaps|could be|might be) )\$?-?\d[\d,.]*\W*\Z"
+)
+_HEARSAY = re.compile(
+    r"(?i)\b(?:others?|agents?(?: \d+)?|peers?|colleagues?|someone|majority)'?(?: who| all)? "
+    r"(?:said|says?|answer(?:ed|s)?|claim\w*|suggest\w*|who)\b"
+)
+_CLAUSE = re.compile(r"(?i)[,;] |,? (?:but|although|though|even though|while|whereas|unlike) ")
+_AGREEING = re.compile(r"(?i)(?<!not )(?<!n't )\b(?:agree|(?:is|are|was|were) (?:right|correct))\b")
 _EXPLANATION = re.compile(r"(?i)\W*+(?:explanation|reason|because|note|check|here|this|why)")
 # A sentence whose numbers are no result, such as a remark or the number of a step.
 _AFTERWORD = re.compile(
@@ -84,11 +105,14 @@ class _Marked(NamedTuple):
     end: int
 
 
-def read_free(reply: str, form: FreeForm) -> str | None:
-    """Return the answer in its one spelling, or None if the reply gives none, or two."""
+def read_free(reply: str, form: FreeForm, question: str = "") -> str | None:
+    """Return the answer in its one spelling, or None if the reply gives none, or two.
+
+    The `question` tells a result from the numbers that an unmarked reply only repeats.
+    """
     text = _cleaned(reply)
     if not (marked := [*_marked(text, form)]):
-        return _closing_number(text) if form == "number" else _unmarked_text(text)
+        return _closing_number(text, question) if form == "number" else _unmarked_text(text)
     answer = _last_word(text, marked)
     if form == "number" and (doubt := _SECOND_THOUGHT.search(text, marked[-1].end)):
         return answer if _closing_number(text[doubt.end() :]) in (None, answer) else None
@@ -100,7 +124,7 @@ def read_gold(gold: str, form: FreeForm) -> str | None:
     if form == "number" or is_marked(gold):
         return read_free(gold, form)
     text = _cleaned(gold)
-    return None if "\n" in text else _text(_sentence(text), MARKED_WORDS)
+    return None if "\n" in text else _text(_first_words(text), MARKED_WORDS)
 
 
 def is_marked(reply: str) -> bool:
@@ -138,7 +162,7 @@ def _marked(text: str, form: FreeForm) -> Iterator[_Marked]:
         after = re.sub(r"\A(?:[*_]*+(?:[\s:]|\Z))+", "", text[mark.end() : end])
         if end == mark.end() + REACH and not _SENTENCE_END.search(after):
             after = after.rpartition(" ")[0]  # half of a number is another number
-        span = _braced(after) if mark["box"] else _sentence(after.partition("</answer>")[0])
+        span = _braced(after) if mark["box"] else _span(after.partition("</answer>")[0], form)
         is_final = any(mark[name] for name in ("box", "tag", "hashes", "final"))
         if form == "free":
             answer = _text(span, MARKED_WORDS)
@@ -155,6 +179,8 @@ def _marked(text: str, form: FreeForm) -> Iterator[_Marked]:
                 continue
         if not answer and following and not re.search(r"\d| or ", span):
             continue  # as in "Final answer: the answer is 18"
+        if form == "number" and _ALTERNATIVE.search(span):
+            answer = None
         if not (mark["verb"] and re.match(r"(?i)(?:not|(?:in)?correct|wrong)\b", span)):
             yield _Marked(answer, is_final, mark.end())
 
@@ -187,6 +213,18 @@ def _sentence(text: str) -> str:
     return _SENTENCE_END.split(text, maxsplit=1)[0]
 
 
+def _span(text: str, form: FreeForm) -> str:
+    """Return the part of the text after a mark that holds the answer."""
+    if in_json := _JSON_STRING.match(text):
+        return in_json[1]
+    return _sentence(text) if form == "number" else _first_words(text)
+
+
+def _first_words(text: str) -> str:
+    """Return a text answer without a sentence that follows it. "Gen. Grant" stays whole."""
+    return _NEXT_SENTENCE.split(text, maxsplit=1)[0]
+
+
 def _claim(sentence: str) -> str:
     """Return a sentence without its reasons, and without what it has in brackets."""
     return _REASON.split(_ASIDE.sub("", sentence), maxsplit=1)[0]
@@ -197,24 +235,33 @@ def _is_bare(sentence: str) -> bool:
     return bool(_BARE.fullmatch(NUMERAL.sub("0", _claim(sentence))))
 
 
-def _closing_number(text: str) -> str | None:
+def _closing_number(text: str, question: str = "") -> str | None:
     """Return the number in the last sentence that has one, or one that opens a reply by itself."""
     first, _, rest = text[:REACH].partition("\n")
-    if _is_bare(first) and _EXPLANATION.match(rest):
+    stands_alone = re.fullmatch(r"\*\*[^*]+\*\*\.?|[$€£]?-?[\d,.]*\d", first) and rest[:1] == "\n"
+    if _is_bare(first) and (_EXPLANATION.match(rest) or (stands_alone and "=" not in rest)):
         return _number(first, is_marked=True)
     sentences = _SENTENCE_END.split(_STEP.sub("", text) if "\n" in text else text)
     for sentence in reversed(sentences):
         if _REFUSAL.search(sentence) or re.match(r"(?i)how (?:many|much)\b", sentence):
             return None
         is_aside = len(sentences) > 1 and _AFTERWORD.match(sentence)
-        if NUMERAL.search(sentence) and not is_aside:
-            if len(sentence) > REACH:
-                sentence = sentence[-REACH:].partition(" ")[2]
-            return _number(sentence, is_marked=False)
+        if len(sentence) > REACH:
+            sentence = sentence[-REACH:].partition(" ")[2]
+        if NUMERAL.search(own := _without_hearsay(sentence)) and not is_aside:
+            return _number(own, is_marked=False, question=question)
     return in_words(text[:REACH])
 
 
-def _number(sentence: str, *, is_marked: bool) -> str | None:
+def _without_hearsay(sentence: str) -> str:
+    """Return a sentence without the clauses that only tell what other agents answered."""
+    if not _HEARSAY.search(sentence):
+        return sentence
+    clauses = _CLAUSE.split(sentence)
+    return ", ".join(c for c in clauses if not _HEARSAY.search(c) or _AGREEING.search(c))
+
+
+def _number(sentence: str, *, is_marked: bool, question: str = "") -> str | None:
     """Return the one number that a sentence gives as its result."""
     if _REFUSAL.search(_claim(sentence)):
         return None
@@ -242,6 +289,13 @@ def _number(sentence: str, *, is_marked: bool) -> str | None:
         at = 0
     elif is_marked and len({*values}) > 1:
         return None
+    elif len({*values}) > 1 and _FOR_HOW_MANY.search(gaps[-2]):
+        # In "120 pages in 4 hours", either number may be the one that was asked for.
+        given = {*map(spelled, NUMERAL.findall(plain(question)))}
+        new = [at for at, value in enumerate(values) if value not in given]
+        if len(new) > 1 and not gaps[-2].endswith(" for "):
+            return None
+        at = new[-1] if new else len(found) - 1
     else:
         at = len(found) - 1
     # The gap at an index lies before the number at that index.
@@ -256,7 +310,7 @@ def _number(sentence: str, *, is_marked: bool) -> str | None:
 
 def _unmarked_text(text: str) -> str | None:
     """Return the text of a reply that is one short sentence, or the one bold part of it."""
-    if len(text) > REACH or _sentence(text) != text:
+    if len(text) > REACH or _first_words(text) != text or text.endswith("?"):
         return None
     return _text(text, UNMARKED_WORDS)
 
@@ -265,11 +319,11 @@ def _text(sentence: str, most_words: int) -> str | None:
     """Return a short text without case, articles, and the punctuation around it."""
     if len(sentence) > REACH or _REFUSAL.search(sentence):
         return None
-    claim = _claim(sentence)
+    claim = _TEXT_REASON.split(_GLOSS.sub("", sentence), maxsplit=1)[0]
     if len(bold := _BOLD.findall(claim)) == 1 and not re.search(r" (?:or|not) ", claim):
         claim = bold[0]
     text = " ".join(re.sub(r'\*\*|[`"“”]', "", claim).casefold().split())
-    text = text.lstrip("*_' ").rstrip("*_' .,!:。")
+    text = text.lstrip("*_' ").rstrip("*_' .,!?:。")
     text = re.sub(r"\A\$(.+)\$\Z", r"\1", text).strip()
     text = re.sub(r"(?<!\S)(?:an?|the) (?=\w)", "", text)
     text = _LEAD_IN.sub("", text)

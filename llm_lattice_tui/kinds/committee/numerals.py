@@ -21,6 +21,10 @@ _IN_WORDS = re.compile(
 
 _SIGNS = str.maketrans({"−": "-", "’": "'", "⁄": "/", "–": "-", "×": "*", "·": "*"})
 _VULGAR, _RAISED = re.compile("[¼-¾⅐-⅞]"), re.compile("[⁰¹²³⁴-⁹⁻]+")
+# Between two numbers, "minus" subtracts.
+_NEGATIVE = re.compile(r"(?i)(?:\bnegative|(?:^|(?<=[:=] )|(?<=\bis ))minus) (?=\$?\d)")
+_SHORT_SCALES = {"K": "thousand", "M": "million", "B": "billion", "bn": "billion"}
+_SHORT_SCALE = re.compile(r"([$€£]\d[\d,.]{0,30}+)(K|M|B|bn)\b")
 _LATEX = [
     (re.compile(pattern), replacement)
     for pattern, replacement in (
@@ -59,7 +63,9 @@ def plain(text: str) -> str:
         text = unicodedata.normalize("NFKC", text).translate(_SIGNS)
     for pattern, replacement in _LATEX:
         text = pattern.sub(replacement, text)
-    return re.sub(r"[^\S\n]+", " ", text)
+    text = re.sub(r"[^\S\n]+", " ", text)
+    text = _NEGATIVE.sub("-", text)
+    return _SHORT_SCALE.sub(lambda found: f"{found[1]} {_SHORT_SCALES[found[2]]}", text)
 
 
 def spelled(numeral: str) -> str | None:

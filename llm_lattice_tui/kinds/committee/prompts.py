@@ -17,6 +17,7 @@ from llm_lattice_tui.errors import InputError
 from llm_lattice_tui.kinds.committee.free import is_marked, read_free
 from llm_lattice_tui.kinds.committee.questions import LETTERS, TIE, Item
 from llm_lattice_tui.kinds.committee.reader import ChoiceReader, choice_reader, whole_reply_choice
+from llm_lattice_tui.kinds.committee.verdicts import verdict_in
 from llm_lattice_tui.llm.server import Reply
 from llm_lattice_tui.preset.prompt import PromptSettings
 
@@ -134,7 +135,8 @@ class Ballot:
         if self.prompt.answer_pattern or self.item.is_of_version_0_2:
             letter = self.reader.read(reply.text, cut_off=cut_off)
         else:
-            letter = self._choice_reader.read(reply.text, cut_off=cut_off)
+            text = verdict_in(reply.text) if self.item.is_pair else reply.text
+            letter = self._choice_reader.read(text, cut_off=cut_off)
         return None if letter is None else self.order[letter]
 
     def choice_named(self, reply: Reply) -> int | None:
@@ -196,7 +198,8 @@ class FreeBallot(Ballot):
     def _reading(self, reply: Reply) -> str | None:
         assert self.item.form
         pointer = letter_reader(2, self.prompt.answer_pattern)
-        return read_free(pointer.matched(without_thoughts(reply.text)), self.item.form)
+        text = pointer.matched(without_thoughts(reply.text))
+        return read_free(text, self.item.form, self.item.whole)
 
 
 def _near_miss(number: str) -> str:

@@ -151,6 +151,7 @@ class CommitteeReport(ReportKind[CommitteeFindings, CommitteeFocus]):
         if not findings.has_decided:
             return {}
         first = ["where", "text", "answer", "share", "trusted"]
+        first += [] if findings.has_free_answers else ["choice"]
         table = findings.decisions.select(*first, "question", "size", "temperature", "replica")
         return {"decisions": [table.columns, *table.rows()]}
 

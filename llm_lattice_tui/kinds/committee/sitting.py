@@ -50,6 +50,8 @@ class Move(NamedTuple):
     own: int | None
     peers: list[int]
     chances: list[float]
+    # The order in which it saw the choices, if agents have orders of their own.
+    order: str | None
 
 
 class Ruling(NamedTuple):
@@ -294,7 +296,9 @@ def _note_move(
     if choices := len(sitting.ballot.item.choices):
         counts, sampled = [*map(peers.count, range(choices))], odds.reply is not None
         chances = odds.chances[:-1].tolist()
-        sitting.moves.append(Move(agent.name, round, sampled, own, counts, chances))
+        letters = "".join(map(sitting.ballot.letter, agent.ballot.order))
+        order = letters if agent.ballot.prompt.shuffle_labels else None
+        sitting.moves.append(Move(agent.name, round, sampled, own, counts, chances, order))
 
 
 def _noted(sitting: Sitting, arm: str, round: int, agent: Seat, odds: Odds) -> Floats:

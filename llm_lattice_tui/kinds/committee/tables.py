@@ -56,8 +56,10 @@ FORMAT_3: Schemas = FORMAT_2 | {
     "answers": FORMAT_2["answers"] | _floats(*Cost._fields),
     "agents": FORMAT_2["agents"]
     | _floats("wrong", "changes_alone", "silenced", *Cost().columns("greedy")),
+    "moves": FORMAT_2["moves"] | {"order": pl.String},
     "decisions": {
         **_SITTING,
+        "choice": pl.String,
         "answer": pl.String,
         "share": pl.Float64,
         "trusted": pl.Boolean,
@@ -117,10 +119,11 @@ class CommitteeLayout(Layout):
 
     def decisions(self, sitting: Sitting) -> Iterator[dict[str, Any]]:
         ballot, (choice, share, trusted) = sitting.ballot, sitting.ruling
-        # A letter would mislead wherever the choices were dealt in another order than the file's.
         answer = None if choice is None else (ballot.item.choices or ballot.names)[choice]
         correct = None if ballot.right is None else choice == ballot.right
-        yield {"answer": answer, "share": share, "trusted": trusted, "correct": correct}
+        letter = None if choice is None or ballot.item.form else ballot.letter(choice)
+        verdict = {"share": share, "trusted": trusted, "correct": correct}
+        yield {"choice": letter, "answer": answer, **verdict}
 
     def moves(self, sitting: Sitting) -> Iterator[dict[str, Any]]:
         return (move._asdict() for move in sitting.moves)

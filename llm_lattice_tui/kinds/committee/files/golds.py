@@ -52,7 +52,9 @@ def are_free(records: Records, layout: QuestionColumns, given: list[str]) -> boo
     are_codes = all(map(_CODE.fullmatch, counts))
     are_amounts = not are_codes and all(map(is_number, given))
     sorts_texts = layout.question in TEXT_COLUMNS
-    if sorts_texts or CLASS_COLUMN.fullmatch(layout.answer or ""):
+    # A column named "answer" speaks against classes as much as one named "text" speaks for them.
+    suggests_classes = sorts_texts and (layout.answer != "answer" or recur)
+    if suggests_classes or CLASS_COLUMN.fullmatch(layout.answer or ""):
         if not differ or total < FEW_ROWS or (sorts_texts and not are_amounts):
             return False
     elif differ:

@@ -29,8 +29,8 @@ class Influence(NamedTuple):
 def fit_influence(moves: pl.DataFrame) -> Influence:
     """Return the maximum-likelihood J̃ and inertia, with errors from the questions' scatter.
 
-    A move is a row with `question`, `member`, `round`, `sampled`, `own`, and lists by choice of
-    `peers` and `chances`.
+    A move is a row with `question`, `member`, `round`, `sampled`, `order`, `own`, and lists by
+    choice of `peers` and `chances`.
     """
     cells = _cells(moves)
     if (questions := cells["question"].n_unique()) < 3:
@@ -67,9 +67,13 @@ def _cells(moves: pl.DataFrame) -> pl.DataFrame:
     """Return a row for each distinct move and each choice, with how often it was chosen."""
     # A sampled answer is the next round's `own` and `peers`. Fields that go by round keep one
     # answer from standing on both sides of the fit, which would bias it.
-    stratum = ["question", "member", "stage"]
+    # An agent keeps its own order of the choices, so its taste for a place needs fields by order.
+    # Sampled answers are too few for those, and are left out.
+    stratum = ["question", "member", "stage", "order"]
     cells = (
-        moves.with_columns(
+        moves.filter(~pl.col("sampled") | pl.col("order").is_null())
+        .with_columns(
+            order=pl.col("order").fill_null(""),
             stage=pl.when("sampled").then("round").otherwise(-1),
             seen_peers=pl.col("peers").cast(pl.List(pl.String)).list.join(","),
             choice=pl.int_ranges(pl.col("peers").list.len()),

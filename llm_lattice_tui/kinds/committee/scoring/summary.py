@@ -116,9 +116,11 @@ class Summary:
         """The questions that would show a worthwhile gain, if the verdict is undecided."""
         if self.verdict != "undecided":
             return None
-        # The gain must show against every member.
-        rivals = [each.greedy for each in self.members] or [self.scores("greedy")]
-        return max(questions_needed(self.scores("discussion") - own, len(rivals)) for own in rivals)
+        # The gain must show against every member who is not beaten yet.
+        ours, members = self.scores("discussion"), [each.greedy for each in self.members]
+        rivals = [own for own in members if not ((gain := difference(ours, own)) and gain.low > 0)]
+        rivals = rivals or [self.scores("greedy")]
+        return max(questions_needed(ours - own, len(rivals)) for own in rivals)
 
     def scores(self, arm: str) -> Floats:
         """Return the arm's chance of being right on each question."""

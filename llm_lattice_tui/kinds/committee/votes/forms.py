@@ -7,8 +7,10 @@ from collections.abc import Sequence
 import polars as pl
 
 from llm_lattice_tui.agents.reader import MAX_LABEL, Reader, normalised, without_thoughts
+from llm_lattice_tui.kinds.committee import verdicts
 from llm_lattice_tui.kinds.committee.free import FreeForm, form_of, is_marked, read_free
-from llm_lattice_tui.kinds.committee.votes import answers, pairs
+from llm_lattice_tui.kinds.committee.questions import TIE
+from llm_lattice_tui.kinds.committee.votes import answers
 
 # Golds are classes, and no free answers, if at most this share of them occurs only once.
 ONLY_ONCE = 0.05
@@ -57,14 +59,14 @@ class Form:
         self._closed = self.has_classes and (bool(self._synonyms) or self._shapes == {"words"})
         in_words = not (self._letters or self._synonyms or answers.are_numbers(self.golds))
         self._empty = answers.EMPTY if in_words else answers.EMPTY | answers.MAYBE_EMPTY
-        self._labels, self._are_sides = sorted(self.golds), pairs.are_sides(self.golds)
+        self._labels, self._are_sides = sorted(self.golds), verdicts.are_sides(self.golds)
         plain = all(len(g) <= MAX_LABEL and normalised(g) == g for g in self.golds)
         self._reader = None
         if self.golds and plain and (self._letters or self._closed) and "1" not in self.golds:
             self._reader = Reader([g.upper() if self._letters else g for g in self._labels])
         if self._are_sides:
-            self._labels = [pairs.A, pairs.B, pairs.TIE]
-            self._reader = Reader(["A", "B", pairs.TIE])
+            self._labels = [verdicts.A, verdicts.B, TIE]
+            self._reader = Reader(["A", "B", TIE])
         # None where the answers are letters or classes in words.
         self._free: FreeForm | None = None
         if not (self._letters or self._closed or self._are_sides or self._synonyms):
@@ -130,15 +132,14 @@ class Form:
     def _may_be_given(self, word: str) -> bool:
         if self._free == "free":
             return self._shape(word) != "sentence"
-        return self.fits(word) or (self._are_sides and word == pairs.TIE)
+        return self.fits(word) or (self._are_sides and word == TIE)
 
     def _choice(self, reply: str) -> str | None:
         """Return the letter or the class that a reply gives."""
         if self._are_sides:
-            if (side := self._spelled(reply)[0]) == pairs.TIE:
+            if (side := self._spelled(reply)[0]) == TIE:
                 return side
-            if sides := pairs.marked_sides(without_thoughts(reply)):
-                return sides.pop() if len(sides) == 1 else None
+            reply = verdicts.verdict_in(reply)
         if self._reader and (label := self._reader.read(reply)) is not None:
             return self._labels[label]
         return self._marked(without_thoughts(reply))
@@ -146,7 +147,7 @@ class Form:
     def _spelled(self, text: str) -> tuple[str, str]:
         word, unit = answers.word_and_unit(text)
         if self._are_sides:
-            return pairs.side(word) or word, unit
+            return verdicts.side(word) or word, unit
         return self._synonyms.get(word, word), unit
 
     @staticmethod

@@ -11,7 +11,8 @@ import polars as pl
 
 from llm_lattice_tui.base.text import counted, listed, quoted, shortened
 from llm_lattice_tui.errors import InputError
-from llm_lattice_tui.kinds.committee.votes import answers, columns, pairs
+from llm_lattice_tui.kinds.committee import verdicts
+from llm_lattice_tui.kinds.committee.votes import answers, columns
 from llm_lattice_tui.kinds.committee.votes.agents import (
     MIN_RIGHT,
     MIN_ROWS,
@@ -211,9 +212,9 @@ def _spelled(
     labels = {gold: cells.plain(cell) for cell in written if (gold := answers.read_gold(cell))}
     units = answers.each_cell(frame["gold"], lambda cell: answers.word_and_unit(cell)[1] or None)
     frame = frame.with_columns(answers.each_cell(frame["gold"], answers.read_gold))
-    if pairs.are_sides(labels):
-        frame = frame.with_columns(pl.col("gold").replace({g: pairs.side(g) for g in labels}))
-        labels = {pairs.side(gold) or gold: labels[gold] for gold in sorted(labels)[::-1]}
+    if verdicts.are_sides(labels):
+        frame = frame.with_columns(pl.col("gold").replace({g: verdicts.side(g) for g in labels}))
+        labels = {verdicts.side(gold) or gold: labels[gold] for gold in sorted(labels)[::-1]}
     frame = _with_gold(sheet, frame)
     form = Form(frame.unique("question")["gold"].to_list())
 
