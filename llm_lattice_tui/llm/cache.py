@@ -96,7 +96,7 @@ def _wait_for_lock(file: int, progress: Progress) -> None:
             fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError:
             if waited > NOTICE_SECONDS:
-                progress.notice = "Waiting for a reply that another command has asked for"
+                progress.notice = "Waiting for a reply that was asked for already"
             progress.sleep(POLL)
         else:
             break
