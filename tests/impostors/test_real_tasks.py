@@ -6,7 +6,7 @@ from collections import Counter
 
 import pytest
 import tomli_w
-from fake_committee import REFERENCE, questions_file
+from fake_committee import REFERENCE, design, install, questions_file
 from helpers import command
 from real_tasks import gold_of, number_of, pairs, row_of, study_of, sums
 
@@ -165,6 +165,20 @@ def test_deaf_agents_beside_a_liar_lose_its_vote_and_are_not_persuaded(tmp_path,
     assert "persuasion turns" not in study.conclusion["text"]
     lies = study.answers.filter(member="stubborn").join(study.questions, on="question")
     assert {each["choices"]["ABC".index(each["choice"])] for each in lies.to_dicts()} == {"near"}
+
+
+def test_members_share_the_seats_that_the_liars_leave(server, tmp_path):
+    install(server, coupling=0.4)
+    members = [{"name": "one", "count": 1}, {"name": "rest", "system": "Think."}]
+    data = design(questions_file(tmp_path, 6), member=members, stubborn=0.4, rounds=1)
+    study = run(data)
+    seats = study.answers.filter(arm="discussion").select("agent", "member").unique().sort("agent")
+    assert seats["member"].to_list() == ["one", "rest", "rest", "stubborn", "stubborn"]
+    row = row_of(study)
+    assert [each["places"] for each in row["members"]] == [1, 2]
+    # The stand-in's coupling holds at T = 1, whoever its peers are.
+    assert row["J"] == pytest.approx(0.4, abs=1e-3)
+    assert row["vote"] == pytest.approx(vote_beside_liars(3, 2), abs=4 * 0.5 / math.sqrt(2000))
 
 
 def test_deaf_solvers_whose_replies_vary_are_not_taken_for_persuaded(tmp_path):
