@@ -14,7 +14,7 @@ from llm_lattice_tui.agents.reader import Reader, without_thoughts
 from llm_lattice_tui.base.arrays import Floats
 from llm_lattice_tui.base.text import printable, suggestion
 from llm_lattice_tui.errors import InputError
-from llm_lattice_tui.kinds.committee.free import is_marked, read_free
+from llm_lattice_tui.kinds.committee.free import is_marked, is_number, read_free
 from llm_lattice_tui.kinds.committee.questions import LETTERS, TIE, Item
 from llm_lattice_tui.kinds.committee.reader import ChoiceReader, choice_reader, whole_reply_choice
 from llm_lattice_tui.kinds.committee.verdicts import verdict_in
@@ -174,7 +174,8 @@ class FreeBallot(Ballot):
 
     def _option(self, reply: Reply) -> int | None:
         # This only tells a reply from a server's notice, and "Error 503" too ends in a number.
-        return 0 if is_marked(reply.text) and self._reading(reply) else None
+        is_no_notice = is_marked(reply.text) or " = " in reply.text or is_number(reply.text)
+        return 0 if is_no_notice and self._reading(reply) else None
 
     def chosen(self, answer: Answer) -> int | None:
         return self.read(answer.reply)
