@@ -182,7 +182,7 @@ class OrderedInputApp(App[None]):
 async def _messages_handled(node: DOMNode) -> None:
     """Wait until the node has handled the messages that it has now, or is gone."""
     if node.call_later((reached := asyncio.Event()).set):
-        while node.is_running and not reached.is_set():
+        while node.is_attached and not reached.is_set():
             with suppress(TimeoutError):
                 await asyncio.wait_for(reached.wait(), POLL_SECONDS)
 

@@ -1,17 +1,16 @@
 """What can be said about a folder of committees."""
 
-from collections.abc import Iterator
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import asdict, dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 import polars as pl
 
-from llm_lattice_tui.base.text import counted, listed, percentage, printable, quoted
+from llm_lattice_tui.base.text import counted, listed
+from llm_lattice_tui.kinds.committee.caveats import caveats_of, caveats_of_blocked
 from llm_lattice_tui.kinds.committee.deploy import saving
 from llm_lattice_tui.kinds.committee.deploy.advice import Advice, obstacle_to_target
-from llm_lattice_tui.kinds.committee.deploy.candidates import Discussions
 from llm_lattice_tui.kinds.committee.deploy.choosing import Choice
 from llm_lattice_tui.kinds.committee.deploy.decisions import (
     decisions_in,
@@ -19,83 +18,31 @@ from llm_lattice_tui.kinds.committee.deploy.decisions import (
     how_to_export,
     of_first_committees,
 )
-from llm_lattice_tui.kinds.committee.respondent import OTHER_WORDS
+from llm_lattice_tui.kinds.committee.designs import Design, designs_in
 from llm_lattice_tui.kinds.committee.scoring.answer import (
     answer_of,
     describe_constant,
     influence_of,
 )
-from llm_lattice_tui.kinds.committee.scoring.course import (
-    Case,
-    Round,
-    decisions,
-    rounds_of,
-    tallies,
-    worst_cases,
-)
-from llm_lattice_tui.kinds.committee.scoring.judges import BOTH_ORDERS
-from llm_lattice_tui.kinds.committee.scoring.margins import Margin, by_margin
-from llm_lattice_tui.kinds.committee.scoring.summary import Summary, Tables, summarise
 from llm_lattice_tui.kinds.committee.settings import CommitteeSettings
-from llm_lattice_tui.kinds.committee.source import BLOCKED, NO_GREEDY
+from llm_lattice_tui.kinds.committee.source import BLOCKED
 from llm_lattice_tui.kinds.committee.tables import ASKED
-from llm_lattice_tui.kinds.committee.upgrade import Faults, faults_of, filled_columns
+from llm_lattice_tui.kinds.committee.upgrade import Faults, faults_of
 from llm_lattice_tui.report.kind import Focus, places_at
 from llm_lattice_tui.stats.agreement import PlainAnswer
-from llm_lattice_tui.stats.estimate import POINT, Caveat, Estimates, Row, columns
+from llm_lattice_tui.stats.estimate import Estimates, Row
 from llm_lattice_tui.study.findings import Findings
 from llm_lattice_tui.study.folder import Folder
 from llm_lattice_tui.study.gate import Gated
 from llm_lattice_tui.study.states import State, States
 from llm_lattice_tui.study.target import Target
 
-# With fewer questions, hardly any comparison can be decided.
-FEW_QUESTIONS = 20
-# A smaller share of unusable replies gets no warning, and stands only in the tables.
-NOTABLE_UNUSABLE = OTHER_WORDS
-# So many blocked questions are named in the warning.
-MOST_NAMED = 10
-# With a larger share of them, the rest say too little of the whole for a gate.
+# With a larger share of blocked questions, the rest say too little of the whole for a gate.
 MOST_BLOCKED = 0.05
-# What became of an unusable reply, by `prompt.on_invalid`.
-FATES = {"abstain": "cast no vote", "keep": "left the agent as it was", "retry": "were asked again"}
 RUN_AGAIN = (
     "What it stored cannot correct that, so there is no verdict. Ask the model again, into "
     "another folder; replies in the cache that are sound are not paid for twice."
 )
-
-
-@dataclass(frozen=True)
-class Design:
-    """The committees of one size at one temperature."""
-
-    summary: Summary
-    rounds: list[Round]
-    cases: list[Case]
-    # The accuracy by the margin of the last vote, and of the first if there are rounds. Both are
-    # empty without right answers.
-    margins: list[Margin] = field(default_factory=list)
-    margins_before: list[Margin] = field(default_factory=list)
-
-    @property
-    def label(self) -> str:
-        return f"N = {self.summary.size}, T = {self.summary.temperature:g}"
-
-    def without_verdict(self) -> "Design":
-        gains = dict.fromkeys(["gain_over_greedy", "gain_over_vote"])
-        summary = replace(self.summary, estimates=self.summary.estimates | gains)
-        return replace(self, summary=summary)
-
-    def row(self) -> Row:
-        rounds = [
-            {"round": each.number}
-            | columns("single", each.single)
-            | columns("vote", each.vote)
-            | columns("unanimous", each.unanimous)
-            for each in self.rounds
-        ]
-        margins = [each.row() for each in self.margins]
-        return self.summary.row() | {"rounds": rounds, "by_margin": margins}
 
 
 @dataclass(frozen=True)
@@ -118,11 +65,11 @@ class CommitteeFindings(Findings):
         counts = ~pl.col("question").is_in([*faults.repeats, *blocked["question"]])
         runs = runs.filter(counts)
         asked = asked.filter(counts).join(runs, on="question", how="semi", maintain_order="left")
-        designs = [*_designs(folder, counts, asked)]
+        designs = [*designs_in(folder, counts, asked)]
         if faults.clauses:
             designs = [each.without_verdict() for each in designs]
-        caveats = [*_caveats(folder, designs, len(runs), faults, are_free=_are_free(asked))]
-        caveats += _blocked(blocked)
+        caveats = [*caveats_of(folder, designs, len(runs), faults, are_free=_are_free(asked))]
+        caveats += caveats_of_blocked(blocked)
         return cls(folder, caveats, designs, asked, faults.clauses)
 
     @property
@@ -317,93 +264,6 @@ def _are_free(asked: pl.DataFrame) -> bool:
 def blocked_in(folder: Folder) -> set[int]:
     """Return the numbers of the questions that a content filter blocked."""
     return {each["question"] for each in folder.manifest.provenance.get(BLOCKED, ())}
-
-
-def _no_greedy(folder: Folder) -> str:
-    """Return who is compared with one call at the study's temperature, or "" if nobody is."""
-    if not (names := folder.manifest.provenance.get(NO_GREEDY)):
-        return ""
-    who = f"The model of {printable(listed(names))}" if folder.preset.member else "The model"
-    return f"{who} refuses T = 0, so its one call to beat is at the committee's temperature."
-
-
-def _blocked(questions: pl.DataFrame) -> Iterator[Caveat]:
-    rows = questions.select("where", "text").head(MOST_NAMED).rows()
-    names = [f"{where} ({quoted(text, 40)})" for where, text in rows]
-    if more := len(questions) - len(names):
-        names.append(f"{more:,} more that study.json lists")
-    if names:
-        yield Caveat(
-            "blocked",
-            f"Left out, at {listed(names)}: {counted(len(questions), 'question')} that the "
-            "server's content filter blocked.",
-        )
-
-
-def _designs(folder: Folder, counts: pl.Expr, asked: pl.DataFrame) -> Iterator[Design]:
-    """Yield the figures of each size and temperature, from the rows for which `counts` holds."""
-    order = ["question", "replica"]
-    for_runs, for_agents = filled_columns(folder)
-    runs, agents, moves, answers = (
-        table.partition_by(POINT, as_dict=True)
-        for table in (
-            folder.read("runs", counts).sort(*POINT, *order).with_columns(**for_runs),
-            folder.read("agents", counts).sort(*order, "agent").with_columns(**for_agents),
-            folder.read("moves", counts).sort(order, maintain_order=True),
-            folder.read("answers", counts, pl.col("arm").is_in(["discussion", *BOTH_ORDERS])),
-        )
-    )
-    no_moves = pl.DataFrame(schema=folder.layout.schemas["moves"])
-    for place, rows in runs.items():
-        discussed = answers[place].filter(arm="discussion")
-        questions = asked.join(decisions(discussed), on="question", how="left")
-        own_moves = moves.get(place, no_moves)
-        summary = summarise(Tables(rows, agents[place], own_moves, questions, answers[place]))
-        if no_greedy := folder.manifest.provenance.get(NO_GREEDY):
-            others = [0.0] if len(no_greedy) < len(folder.preset.members()) else []
-            summary = replace(summary, greedy_temperatures=[*others, summary.temperature])
-        tally, scored = tallies(discussed), summary.controls is not None
-        cases = worst_cases(discussed, tally) if scored else []
-        margins = _margins(discussed) if scored else ()
-        yield Design(summary, rounds_of(tally, scored=scored), cases, *margins)
-
-
-def _margins(answers: pl.DataFrame) -> tuple[list[Margin], list[Margin]]:
-    """Return the accuracy by margin after the last round, and before the first if there is one."""
-    held = Discussions.of(answers)
-    before = by_margin(held.answers[:, 0], held.question) if held.answers.shape[1] > 1 else []
-    return by_margin(held.answers[:, -1], held.question), before
-
-
-def _caveats(
-    folder: Folder, designs: list[Design], done: int, faults: Faults, *, are_free: bool
-) -> Iterator[Caveat]:
-    manifest, summaries = folder.manifest, [each.summary for each in designs]
-    if manifest.status != "done":
-        yield Caveat("unfinished", f"The study is not finished: {counted(done, 'run')} so far.")
-    if not summaries:
-        return
-    # A decision is no estimate, and needs no further questions.
-    only_decides = not summaries[0].controls and CommitteeSettings.of(folder.preset).accept
-    if (fewest := min(each.questions for each in summaries)) < FEW_QUESTIONS and not only_decides:
-        yield Caveat("few-questions", f"With {counted(fewest, 'question')}, every figure is rough.")
-    if sentence := _no_greedy(folder):
-        yield Caveat("no-greedy", sentence)
-    if faults.repeats:
-        yield Caveat("repeats", f"Left out: {counted(len(faults.repeats), 'repeated question')}.")
-    texts = manifest.provenance.get("unusable_replies", {})
-    unusable = max(each.unusable for each in summaries)
-    # The texts come from every arm, and `unusable` from the discussion alone.
-    replies = sum(each.by_question["replies"].sum() for each in summaries)
-    if max(unusable, sum(texts.values()) / replies / folder.preset.run.replicas) > NOTABLE_UNUSABLE:
-        fate = FATES[folder.preset.prompt.on_invalid]
-        wanted = "answer, or two" if are_free else "choice"
-        examples = [f"{quoted(text, 60)} ({count:,})" for text, count in texts.items()]
-        shown = f" The commonest: {', '.join(examples)}." if examples else ""
-        message = f"{percentage(unusable).capitalize()} of replies gave no {wanted}, and {fate}."
-        if unusable <= NOTABLE_UNUSABLE:
-            message = f"Some replies outside the discussion gave no {wanted}, and {fate}."
-        yield Caveat("unusable-replies", message + shown)
 
 
 @dataclass(frozen=True)

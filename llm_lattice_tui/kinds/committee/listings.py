@@ -6,7 +6,8 @@ from dataclasses import dataclass
 from itertools import combinations
 
 from llm_lattice_tui.base.text import percentage, quoted, shortened
-from llm_lattice_tui.kinds.committee.analysis import CommitteeFindings, Design
+from llm_lattice_tui.kinds.committee.analysis import CommitteeFindings
+from llm_lattice_tui.kinds.committee.designs import Design
 from llm_lattice_tui.kinds.committee.questions import LETTERS
 from llm_lattice_tui.kinds.committee.scoring.course import Case
 from llm_lattice_tui.kinds.committee.scoring.margins import margins_listing, some_of

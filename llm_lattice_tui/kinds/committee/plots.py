@@ -3,7 +3,8 @@
 from collections.abc import Sequence
 
 from llm_lattice_tui.base.arrays import Floats
-from llm_lattice_tui.kinds.committee.analysis import CommitteeFocus, Design
+from llm_lattice_tui.kinds.committee.analysis import CommitteeFocus
+from llm_lattice_tui.kinds.committee.designs import Design
 from llm_lattice_tui.kinds.committee.listings import ARMS, arms_of
 from llm_lattice_tui.report.plot import Axis, Curve, Gallery, Plot, floats, split
 

@@ -7,7 +7,8 @@ from pathlib import Path
 
 from llm_lattice_tui.base.text import counted, listed
 from llm_lattice_tui.kinds.committee import listings
-from llm_lattice_tui.kinds.committee.analysis import FATES, CommitteeFindings, CommitteeFocus
+from llm_lattice_tui.kinds.committee.analysis import CommitteeFindings, CommitteeFocus
+from llm_lattice_tui.kinds.committee.caveats import FATES
 from llm_lattice_tui.kinds.committee.deploy.advice import METHOD, cheapest_of
 from llm_lattice_tui.kinds.committee.deploy.decisions import decisions_listing, doubts_listing
 from llm_lattice_tui.kinds.committee.fits import FittedVotes
