@@ -1,7 +1,6 @@
 """The Live screen's crowd without the screen: altered agents, the tally and a live model."""
 
 from dataclasses import replace
-from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -13,6 +12,7 @@ from llm_lattice_tui.agents.rules import curie_weiss, ising
 from llm_lattice_tui.app.opening import open_session
 from llm_lattice_tui.crowd.controls import Controls, altered
 from llm_lattice_tui.kinds.committee.live.minutes import Chances, Hearing, Score
+from llm_lattice_tui.kinds.committee.questions import Item
 from llm_lattice_tui.preset.loading import load_preset
 
 CONTROLS = Controls(size=8, temperature=2.0, speed=1)
@@ -101,7 +101,7 @@ def test_a_live_model_that_copies_is_not_called_cooperative(start, server):
 
 
 def test_a_committee_is_set_against_one_call_of_its_best_member():
-    hearing, score = Hearing(item=SimpleNamespace(answer=0)), Score()
+    hearing, score = Hearing(Item(1, "line 2", "Ripe?", ("yes", "no"), 0)), Score()
     for weak, strong in ((1, 0), (0, 1), (0, 1), (0, 1)):
         chances = {"weak": Chances(weak, 0.5, 0.5, 0.5), "strong": Chances(strong, 0.5, 0.5, 0.5)}
         score = score.counting(hearing, chances)

@@ -11,9 +11,12 @@ import pytest
 from helpers import assert_holds, assert_same_rows, command, wait_for, without_withheld
 
 from llm_lattice_tui import load, run
-from llm_lattice_tui.kinds.committee.tables import CALLS
+from llm_lattice_tui.kinds.committee.spending import Cost
+from llm_lattice_tui.kinds.committee.tables import COSTED
 
 FIXTURES = Path(__file__).parents[1] / "format-2"
+# The columns of `runs` and `answers` that 0.2 lacked, and a replay works out.
+NOT_STORED = ["early_stop", *Cost._fields, *(c for arm in COSTED for c in Cost().columns(arm))]
 # What 0.2 printed for `report --json`, by folder.
 REPORTS = json.loads((FIXTURES / "reports.json").read_text())
 CACHED = ["committee", "network"]
@@ -61,7 +64,7 @@ def test_a_folder_grows_and_nothing_is_mended(name, tmp_path, capsys, same_model
 def test_a_recording_replays_its_study(name, tmp_path):
     folder = copy_of(name, tmp_path)
     replayed = run(folder, set={"agent.recording": folder / "recording.json"})
-    assert_same_rows(replayed.path, folder, exactly=False, without=CALLS)
+    assert_same_rows(replayed.path, folder, exactly=False, without=NOT_STORED)
 
 
 def test_the_cache_answers_without_a_call(tmp_path, home, same_model):

@@ -10,9 +10,12 @@ import pytest
 from helpers import assert_holds, assert_same_rows, command, without_withheld
 
 from llm_lattice_tui import load, run
-from llm_lattice_tui.kinds.committee.tables import CALLS
+from llm_lattice_tui.kinds.committee.spending import Cost
+from llm_lattice_tui.kinds.committee.tables import COSTED
 
 FIXTURES = Path(__file__).parents[1] / "format-2-members"
+# The columns of `runs` and `answers` that 0.2 lacked, and a replay works out.
+NOT_STORED = ["early_stop", *Cost._fields, *(c for arm in COSTED for c in Cost().columns(arm))]
 # What 0.2 printed for `report --json`, by folder.
 REPORTS = json.loads((FIXTURES / "reports.json").read_text())
 CROWDS = [name for name in REPORTS if name != "mixed-committee"]
@@ -69,4 +72,4 @@ def test_a_committee_grows_and_keeps_its_sittings(server, stored):
 def test_a_recording_replays_its_study(stored, name):
     folder = stored / name
     replayed = run(folder, set={"agent.recording": folder / "recording.json"})
-    assert_same_rows(replayed.path, folder, exactly=False, without=CALLS)
+    assert_same_rows(replayed.path, folder, exactly=False, without=NOT_STORED)
