@@ -13,6 +13,12 @@ from llm_lattice_tui.jobs.variables import KEYS, PROXIES
 
 def pytest_addoption(parser):
     parser.addoption("--require-real", action="store_true", help="fail without the real servers")
+    parser.addoption("--slow", action="store_true", help="also run the longest tests")
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("slow") and not item.config.getoption("--slow"):
+        pytest.skip("a long test; run it with: make test ARGS=--slow")
 
 
 def pytest_collection_modifyitems(items):
