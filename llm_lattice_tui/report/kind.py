@@ -64,7 +64,6 @@ class ReportKind(ABC, Generic[Found, Focused]):
     """The tables, plots and paragraphs of one kind of study."""
 
     plots: Gallery[Focused]
-    comparisons: Gallery[Sequence[Focused]]
     # The plots that only `fit` has.
     fit_plots: Gallery[Any] = Gallery()
     # The comparisons with which a report on several models opens, after each one's `verdict_line`.

@@ -2,11 +2,10 @@
 
 from functools import partial
 
-import numpy as np
-
 from llm_lattice_tui.base.text import counted, listed, quoted, shortened
 from llm_lattice_tui.kinds.committee.fits import FittedVotes
 from llm_lattice_tui.kinds.committee.listings import points
+from llm_lattice_tui.kinds.committee.panel_plots import PANEL_PLOTS
 from llm_lattice_tui.kinds.committee.scoring.answer import (
     advice_on_questions,
     against_constant,
@@ -18,78 +17,19 @@ from llm_lattice_tui.kinds.committee.scoring.margins import margins_listing
 from llm_lattice_tui.kinds.committee.scoring.panel import Panel
 from llm_lattice_tui.kinds.committee.scoring.ranges import ranged_kappa
 from llm_lattice_tui.report.document import NONE, Chapter, Listing
-from llm_lattice_tui.report.plot import Axis, Curve, Gallery, Plot, floats, split
 from llm_lattice_tui.stats.shares import Bounded, verdict_of
 
-# With more agents than this, the axis gives their ranks and not their names.
-NAMED_AGENTS = 12
 # With so few answers to choose among, as a judge has, much agreement is chance.
 JUDGES_CHOICES = 3
 # Stopping early is mentioned if it saves this share of the calls.
 WORTH_SAVING = 0.05
 
-PANEL_PLOTS = Gallery[Panel]()
 RANGES = "In brackets: the 95% interval, for other questions of the same kind."
 KAPPA = "Kappa is the agreement with the labels beyond chance: 0 is none, and 1 is perfect."
 PICKED = (
     "The best agent is picked on some questions and scored on the rest, so that luck does not "
     "flatter it. Among near equals, that can put it below every agent in the table."
 )
-
-
-@PANEL_PLOTS.plot(
-    "agents",
-    "Agents and their vote",
-    "The share of the questions that each agent gets right alone, best first, against their vote.",
-)
-def agents(panel: Panel) -> Plot:
-    ranked = sorted(panel.agents, key=lambda each: (-each.accuracy.value, each.name))
-    ranks = np.arange(1.0, len(ranked) + 1)
-    curve = Curve(
-        "an agent alone", ranks, *split([each.accuracy for each in ranked]), style="points"
-    )
-    x = Axis("agent, by rank", limits=(0.5, len(ranked) + 0.5))
-    if len(ranked) <= NAMED_AGENTS:
-        names = {float(rank): shortened(each.name, 20) for rank, each in enumerate(ranked, start=1)}
-        x = Axis("agent", limits=x.limits, ticks=names)
-    y = Axis("accuracy", marks={"their vote": panel.last.vote.value} if panel.has_vote else {})
-    return Plot([curve], x, y, "Agents and their vote")
-
-
-@PANEL_PLOTS.plot(
-    "rounds",
-    "Round by round",
-    "How often the vote and an average agent are right, and how often all agree, in each round.",
-)
-def rounds(panel: Panel) -> Plot:
-    shown = panel.rounds if len(panel.rounds) > 1 else []
-    numbers = floats([each.number for each in shown])
-    names = {"vote": "the vote is right", "single": "an agent is right", "unanimous": "unanimous"}
-    curves = [
-        Curve(label, numbers, *split([getattr(each, name) for each in shown]), style="path")
-        for name, label in names.items()
-    ]
-    ticks = {number: f"{number:g}" for number in numbers.tolist()} if len(shown) <= 12 else {}
-    y = Axis("share of the questions", limits=(0, 1.02))
-    return Plot(curves, Axis("round", ticks=ticks), y, "Round by round")
-
-
-@PANEL_PLOTS.plot(
-    "margins",
-    "By the margin of the vote",
-    "How many decisions have at least a given share of the votes, and how often those are right.",
-)
-def margins(panel: Panel) -> Plot:
-    shown = panel.by_margin if len(panel.by_margin) > 1 else []
-    accepts = floats([each.accept for each in shown])
-    curves = [
-        Curve(label, accepts, *split([getattr(each, name) for each in shown]), style="path")
-        for name, label in {"accuracy": "then right", "answered": "trusted"}.items()
-    ]
-    y = Axis("share of the decisions", limits=(0, 1.02))
-    return Plot(curves, Axis("least share of the votes"), y, "By the margin of the vote")
-
-
 METHOD = [
     "The vote is the commonest answer, and a tie counts as its share of a win.",
     "A vote log gives no coupling J̃: hard questions mislead agents alike, which would pass for "

@@ -13,7 +13,8 @@ from llm_lattice_tui.kinds.committee.deploy.advice import METHOD, cheapest_of
 from llm_lattice_tui.kinds.committee.deploy.decisions import decisions_listing, doubts_listing
 from llm_lattice_tui.kinds.committee.fits import FittedVotes
 from llm_lattice_tui.kinds.committee.listings import pairs_answer, pairs_listing, pairs_of
-from llm_lattice_tui.kinds.committee.panel_report import PANEL_PLOTS, chapter_of_votes
+from llm_lattice_tui.kinds.committee.panel_plots import PANEL_PLOTS
+from llm_lattice_tui.kinds.committee.panel_report import chapter_of_votes
 from llm_lattice_tui.kinds.committee.plots import COMPARISONS, PLOTS
 from llm_lattice_tui.kinds.committee.scoring.liars import liars_needed
 from llm_lattice_tui.report.document import Document, Listing, Sheets
@@ -125,7 +126,6 @@ def _apart_from_liars(findings: CommitteeFindings) -> dict[str, object]:
 class CommitteeReport(ReportKind[CommitteeFindings, CommitteeFocus]):
     plots = PLOTS
     fit_plots = PANEL_PLOTS
-    comparisons = COMPARISONS
     focus = staticmethod(CommitteeFocus.on)
     methods = staticmethod(describe_committees)
 

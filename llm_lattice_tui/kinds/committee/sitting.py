@@ -1,7 +1,6 @@
 """One sitting: the discussion, the arms without peers, and how each agent bears pressure."""
 
 import math
-from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from itertools import product
@@ -15,8 +14,9 @@ from llm_lattice_tui.kinds.committee.discussion import Committee, Seat, SittingI
 from llm_lattice_tui.kinds.committee.prompts import Ballot
 from llm_lattice_tui.kinds.committee.respondent import Odds, certain
 from llm_lattice_tui.kinds.committee.scoring.judges import BOTH_ORDERS
+from llm_lattice_tui.kinds.committee.scoring.margins import is_trusted
 from llm_lattice_tui.kinds.committee.scoring.stopping import chance_if_stopped
-from llm_lattice_tui.kinds.committee.scoring.votes import chance_of_win
+from llm_lattice_tui.kinds.committee.scoring.votes import chance_of_win, commonest
 from llm_lattice_tui.kinds.committee.spending import Cost
 
 # In the arm `reflection`, an answer that is less likely than this is kept without asking again.
@@ -102,7 +102,7 @@ def hold_sitting(committee: Committee) -> Sitting:
         **Cost.total(answer.odds.cost for answer in answers).columns("discussion"),
     }
     if (right := committee.ballot.right) is not None:
-        _score(committee, sitting, right, first, after)
+        _score(committee, sitting, right, first, before, after)
     elif committee.settings.accept is not None:
         return sitting  # a deployed design pays for its decisions, and for nothing else
     if item.is_pair:
@@ -114,22 +114,26 @@ def hold_sitting(committee: Committee) -> Sitting:
 
 def _ruling(committee: Committee, last: Sequence[Speech]) -> Ruling:
     """Return the decision. A tie goes to a seeded draw, and is never trusted."""
-    votes = Counter(answer.choice for answer in last if answer.choice is not None)
-    if not votes:
+    choices = [answer.choice for answer in last]
+    if not (leaders := commonest(choices)):
         return Ruling(None, 0.0, trusted=False)
-    most, accept = max(votes.values()), committee.settings.accept
-    leaders = [choice for choice, count in votes.items() if count == most]
+    share, accept = choices.count(leaders[0]) / len(choices), committee.settings.accept
     drawn = seeds.seed("tie", committee.id.question, committee.id.replica) % len(leaders)
-    is_enough = most / len(last) >= (1 if accept is None else accept) - 1e-9
-    return Ruling(leaders[drawn], most / len(last), is_enough and len(leaders) == 1)
+    trusted = len(leaders) == 1 and is_trusted(share, 1 if accept is None else accept)
+    return Ruling(leaders[drawn], share, bool(trusted))
 
 
 def _score(
-    committee: Committee, sitting: Sitting, right: int, first: Sequence[Odds], after: Floats
+    committee: Committee,
+    sitting: Sitting,
+    right: int,
+    first: Sequence[Odds],
+    before: Floats,
+    after: Floats,
 ) -> None:
     """Add how likely each arm is to be right, and how likely all are to agree and be wrong."""
     agents, honest, figures = committee.agents, len(committee.honest), sitting.figures
-    votes, before = [*first], committee.stacked([odds.chances for odds in first])
+    votes = [*first]
     for round, agent in product(range(1, committee.settings.rounds + 1), agents):
         votes.append(committee.ask(agent, agent.ballot.alone(), "vote", round))
         _noted(sitting, "vote_same_cost", round, agent, votes[-1])

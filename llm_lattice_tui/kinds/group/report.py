@@ -38,7 +38,6 @@ FEW_FITS, OVERLAID_FITS = 3, 14
 
 class GroupReport(PolicyReport[GroupFindings, GroupFocus, GroupResult]):
     plots = PLOTS
-    comparisons = COMPARISONS
     fit_plots = survey.SURVEY_PLOTS
     ratio = "|bias|/β"
     key = listings.KEY

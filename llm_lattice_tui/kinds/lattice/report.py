@@ -88,7 +88,6 @@ def describe_analysis(findings: LatticeFindings) -> list[str]:
 
 class LatticeReport(PolicyReport[LatticeFindings, LatticeFocus, LatticeResult]):
     plots = PLOTS
-    comparisons = COMPARISONS
     fit_plots = FIT_PLOTS
     ratio = listings.RATIO
     key = listings.KEY

@@ -83,7 +83,6 @@ def describe_networks(findings: NetworkFindings) -> list[str]:
 
 class NetworkReport(ReportKind[NetworkFindings, NetworkFocus], ProbeReport[NetworkResult]):
     plots = PLOTS
-    comparisons = COMPARISONS
     focus = staticmethod(NetworkFocus.on)
     methods = staticmethod(describe_networks)
     model_plots = ("couplings",)

@@ -42,7 +42,7 @@ WINNERS = ["winner_model_a", "winner_model_b", "winner_tie"]
 # What a judge is shown in place of an empty response.
 EMPTY = "(no response)"
 # The index of the tie among a pair's choices.
-TIED = 2
+TIE_INDEX = 2
 
 _TIE = re.compile(r"(?i)\W*(tied?|draw|equal|same|[a1] ?= ?[b2]|b ?= ?a|(tie\W*)?both[ _]?bad)\W*")
 
@@ -99,7 +99,7 @@ def read_pairs(
         )
     parts = _parts(records, layout)
     right, verdicts = _verdicts(records, layout, answers, parts)
-    tie = (TIE,) if choices or TIED in right else ()
+    tie = (TIE,) if choices or TIE_INDEX in right else ()
     items = []
     for at, (row, (text, *responses)) in enumerate(zip(records.rows, parts, strict=True)):
         shown = (*(response or EMPTY for response in responses), *tie)
@@ -208,7 +208,7 @@ def _verdicts(
             "offer them as classes with --column choices=",
         )
     right = dict(zip(decided, better, strict=True))
-    indices = [right.get(at, TIED) for at in range(len(given))]
+    indices = [right.get(at, TIE_INDEX) for at in range(len(given))]
     return indices, f", and {layout.answer} names the better one."
 
 

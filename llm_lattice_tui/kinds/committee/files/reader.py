@@ -48,7 +48,7 @@ from llm_lattice_tui.kinds.committee.files.layout import (
 from llm_lattice_tui.kinds.committee.files.order import in_fair_order
 from llm_lattice_tui.kinds.committee.files.pairs import (
     CONVERSATIONS,
-    TIED,
+    TIE_INDEX,
     pair_layout,
     read_pairs,
     without_twins,
@@ -138,7 +138,7 @@ def _keys_to_ask_alike(
     named = own_names(columns) | {"context": ",".join(context)}
     if named.get("answer"):
         named["answer"] = columns["answer"].removesuffix("?") + "?"
-    choices = first.choices[TIED:] if first.is_pair else ()
+    choices = first.choices[TIE_INDEX:] if first.is_pair else ()
     if first.choices and not reading.layout.choices:
         choices, named["choices"] = first.choices, ""
     return {"answers": first.form or answers, "choices": [*choices], "columns": named}

@@ -17,7 +17,7 @@ from llm_lattice_tui.crowd.shown import Exchange, Moment
 from llm_lattice_tui.kinds.committee.discussion import Committee, Speech
 from llm_lattice_tui.kinds.committee.prompts import Ballot
 from llm_lattice_tui.kinds.committee.questions import LETTERS, Item
-from llm_lattice_tui.kinds.committee.scoring.votes import chance_of_win
+from llm_lattice_tui.kinds.committee.scoring.votes import chance_of_win, commonest
 from llm_lattice_tui.kinds.committee.settings import STUBBORN, CommitteeSettings
 from llm_lattice_tui.preset import Preset
 from llm_lattice_tui.preset.member import seats
@@ -69,12 +69,6 @@ class Spoken(NamedTuple):
             return cls(None, (), letter, unusable)  # the letter may stand for odds that it gave
         words = " ".join((without_thoughts(text).strip() or text).split())
         return cls(shortened(words, MAX_REPLY), (), letter, unusable)
-
-
-def leaders_of(choices: Sequence[int | None]) -> list[int]:
-    """Return the choices that the most agents hold, or none if no agent holds any."""
-    votes = Counter(choice for choice in choices if choice is not None)
-    return sorted(choice for choice, count in votes.items() if count == max(votes.values()))
 
 
 @dataclass(frozen=True)
@@ -256,7 +250,9 @@ class Minutes:
         if last:
             first, final = new.choices[: self._size], new.choices[-self._size :]
             new = replace(new, concluded=True, agreed=final[0] if len({*final}) == 1 else None)
-            new = replace(new, first_leaders=leaders_of(first), leaders=leaders_of(final))
+            new = replace(
+                new, first_leaders=sorted(commonest(first)), leaders=sorted(commonest(final))
+            )
             self._score = self._score.counting(new, chances)
         self._hearings[self.index] = new
 

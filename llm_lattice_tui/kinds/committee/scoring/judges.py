@@ -15,7 +15,7 @@ from llm_lattice_tui.stats.shares import Bounded, share
 # The arms in which each member judges a pair at T = 0.
 BOTH_ORDERS = ("in_order", "reversed")
 # The letter of a tie, which follows the two responses.
-TIED = "C"
+TIE_LETTER = "C"
 # Landis and Koch call an agreement below this kappa slight.
 SLIGHT = 0.2
 
@@ -92,7 +92,7 @@ def _verdicts(answers: pl.DataFrame, questions: pl.DataFrame) -> pl.DataFrame:
 
 def _judge(name: str, verdicts: pl.DataFrame) -> Judge:
     choice = pl.col("choice")
-    takes_sides, differ = choice != TIED, pl.col("longer").is_not_null()
+    takes_sides, differ = choice != TIE_LETTER, pl.col("longer").is_not_null()
     return Judge(
         name,
         order_flips(verdicts),
@@ -116,7 +116,7 @@ def _kappa(verdicts: pl.DataFrame, known_by: str) -> Bounded | None:
 
     def classes(column: str) -> list[str | None]:
         side = (pl.col(column) == pl.col(known_by)).cast(pl.String)
-        named = pl.when(pl.col(column) == TIED).then(column).otherwise(side)
+        named = pl.when(pl.col(column) == TIE_LETTER).then(column).otherwise(side)
         return verdicts.select(named).to_series().to_list()
 
     return kappa(classes("answer"), classes("choice"), verdicts["question"].to_numpy())

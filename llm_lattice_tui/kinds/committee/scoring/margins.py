@@ -22,6 +22,11 @@ MOST_ROWS = 4
 KEY = "A decision is trusted if it is no tie, and has at least the share accept of the seats."
 
 
+def is_trusted(lead: Floats | float, accept: float) -> NDArray[np.bool_]:
+    """Return whether a vote is trusted, given its leader's share of the seats, or 0 for a tie."""
+    return np.greater(lead, 0) & np.greater_equal(lead, accept - ROUNDING)
+
+
 class Outcomes(NamedTuple):
     """What each of some votes decided."""
 
@@ -46,10 +51,9 @@ class Outcomes(NamedTuple):
 
         `question` numbers the rows' questions from 0, without gaps.
         """
-        is_trusted = (self.lead > 0) & (self.lead >= accept - ROUNDING)
-        rows = np.bincount(question)
-        right = np.bincount(question, is_trusted & self.is_right)
-        return right / rows, np.bincount(question, is_trusted) / rows
+        trusted, rows = is_trusted(self.lead, accept), np.bincount(question)
+        right = np.bincount(question, trusted & self.is_right)
+        return right / rows, np.bincount(question, trusted) / rows
 
 
 @dataclass(frozen=True)

@@ -29,6 +29,7 @@ from llm_lattice_tui.kinds.committee.scoring.votes import (
     Votes,
     leaders,
     plurality,
+    renumbered,
     scores,
 )
 from llm_lattice_tui.stats.estimate import Row, all_columns
@@ -332,10 +333,7 @@ def _best_subset(answers: Codes, names: list[str]) -> Subset | None:
 
 def _most_accurate_vote(answers: Codes) -> tuple[int, ...]:
     """Return the subset of agents whose vote is most often right, and the smallest of equals."""
-    # Naming each wrong answer after the first agent who gave it leaves few distinct rows.
-    first_to_give = (answers[:, :, None] == answers[:, None, :]).argmax(axis=2) + 1
-    patterns = np.where(answers > RIGHT, first_to_give, answers).astype(np.int32)
-    rows, counts = np.unique(patterns, axis=0, return_counts=True)
+    rows, counts = np.unique(renumbered(answers), axis=0, return_counts=True)
     agents = range(answers.shape[1])
     subsets = (subset for size in agents for subset in combinations(agents, size + 1))
     return max(subsets, key=lambda subset: round(float(plurality(rows[:, subset]) @ counts), 6))

@@ -6,7 +6,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from llm_lattice_tui.base.arrays import Floats, Ints
-from llm_lattice_tui.kinds.committee.scoring.votes import RIGHT, UNASKED, Codes
+from llm_lattice_tui.kinds.committee.scoring.votes import (
+    RIGHT,
+    UNASKED,
+    Codes,
+    drawn_votes,
+    renumbered,
+    share_of_win,
+)
 
 # The vote stops when the leader is this likely to be commoner than the runner-up.
 SURE = 0.95
@@ -29,7 +36,7 @@ def _in_turn(votes: Ints, right: int, asked: NDArray[np.bool_]) -> tuple[Floats,
     `votes` numbers the answers from 0 by [row, turn], and is negative where none is cast.
     """
     rows, turns = votes.shape
-    counts = np.zeros((rows, max(right, int(votes.max(initial=0))) + 1), np.int32)
+    counts = np.zeros((rows, max(right, int(votes.max(initial=0))) + 1), np.int64)
     most, second = np.zeros((2, rows), np.int32)
     leader, heard = np.full(rows, -1), np.zeros(votes.shape, bool)
     for turn in range(turns):
@@ -42,8 +49,7 @@ def _in_turn(votes: Ints, right: int, asked: NDArray[np.bool_]) -> tuple[Floats,
         second[at] = np.where(vote == leader[at], second[at], rival)
         leader[at] = np.where(count > most[at], vote, leader[at])
         most[at] = np.maximum(most[at], count)
-    tied = (counts == most[:, None]).sum(axis=1)
-    return ((counts[:, right] == most) & (most > 0)) / tied, heard
+    return share_of_win(counts, right), heard
 
 
 def stop_early(answers: Codes, seed: int = 0) -> tuple[Floats, Floats]:
@@ -51,9 +57,7 @@ def stop_early(answers: Codes, seed: int = 0) -> tuple[Floats, Floats]:
 
     `answers` is by [row, agent]. Both results are NaN where nobody was asked.
     """
-    # Each wrong answer is named after the first agent who gave it, so that the counts stay few.
-    first_to_give = (answers[:, :, None] == answers[:, None, :]).argmax(axis=2) + 1
-    votes = np.where(answers > RIGHT, first_to_give, answers)
+    votes = renumbered(answers)
     rng, (wins, calls) = np.random.default_rng(seed), np.zeros((2, len(answers)))
     for _ in range(ORDERS):
         ordered = rng.permuted(votes, axis=1)
@@ -70,7 +74,7 @@ def chance_if_stopped(chances: Floats, choice: int, seed: int) -> tuple[float, F
     """
     rng, (agents, outcomes) = np.random.default_rng(seed), chances.shape
     draws = ORDERS if (chances.max(axis=1) == 1).all() else DRAWS
-    picked = (rng.random((draws, agents, 1)) >= chances.cumsum(axis=1)[:, :-1]).sum(axis=2)
+    picked = drawn_votes(chances, draws, rng)
     order = rng.random((draws, agents)).argsort(axis=1)
     votes = np.take_along_axis(np.where(picked == outcomes - 1, -1, picked), order, axis=1)
     wins, heard = _in_turn(votes, choice, np.ones(votes.shape, bool))

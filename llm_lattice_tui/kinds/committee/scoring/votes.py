@@ -1,5 +1,7 @@
 """Who voted for what, and how often the commonest answer is right."""
 
+from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
 
@@ -23,6 +25,12 @@ def share_of_win(votes: Ints, choice: int) -> Floats:
     return np.asarray(np.where((votes[..., choice] == most) & (most > 0), 1 / leaders, 0.0))
 
 
+def drawn_votes(chances: Floats, draws: int, rng: np.random.Generator) -> Ints:
+    """Return outcomes by [draw, agent], from their chances by [agent, outcome]."""
+    uniforms = rng.random((draws, len(chances), 1))
+    return np.asarray((uniforms >= chances.cumsum(axis=1)[:, :-1]).sum(axis=2))
+
+
 def chance_of_win(chances: Floats, choice: int, seed: int) -> float:
     """Return the choice's mean share of a win, from chances by [agent, choice or, last, no vote].
 
@@ -32,8 +40,7 @@ def chance_of_win(chances: Floats, choice: int, seed: int) -> float:
         return float(share_of_win(chances[:, :-1].sum(axis=0).astype(np.int64), choice))
     if (chances == chances[0]).all():
         return _among_equals(tuple(chances[0]), len(chances), choice)
-    uniforms = np.random.default_rng(seed).random((DRAWS, len(chances), 1))
-    picked = (uniforms >= chances.cumsum(axis=1)[:, :-1]).sum(axis=2)
+    picked = drawn_votes(chances, DRAWS, np.random.default_rng(seed))
     votes = (picked[..., None] == np.arange(chances.shape[1] - 1)).sum(axis=1)
     return float(share_of_win(votes, choice).mean())
 
@@ -93,6 +100,21 @@ class Votes:
 def scores(answers: Codes) -> Floats:
     """Return 1 for each right answer, 0 for any other, and NaN where the agent was not asked."""
     return np.where(answers == UNASKED, np.nan, answers == RIGHT)
+
+
+def renumbered(answers: Codes) -> Codes:
+    """Return the answers with each wrong one named after the first agent of its row who gave it.
+
+    Every vote comes out as before, but there are few different numbers and rows.
+    """
+    first_to_give = (answers[:, :, None] == answers[:, None, :]).argmax(axis=2) + 1
+    return np.where(answers > RIGHT, first_to_give, answers).astype(np.int32)
+
+
+def commonest(choices: Sequence[int | None]) -> list[int]:
+    """Return the choices that the most agents hold, in the order in which they first come."""
+    votes = Counter(choice for choice in choices if choice is not None)
+    return [choice for choice, count in votes.items() if count == max(votes.values())]
 
 
 def leaders(answers: Codes) -> tuple[Codes, NDArray[np.intp]]:
