@@ -7,7 +7,7 @@ if TYPE_CHECKING:
     from llm_lattice_tui.agents.agent import View
     from llm_lattice_tui.api import fit, load, probe, run, simulate
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 __all__ = ["View", "fit", "load", "probe", "run", "simulate"]
 
 
