@@ -5,6 +5,7 @@ import math
 import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
+from string import ascii_lowercase
 from typing import Annotated, Any, Literal, Self
 
 import numpy as np
@@ -87,6 +88,16 @@ class Measured(Part):
         return self
 
 
+class MemoryTallies(Part):
+    """The words that a game's agents said, by what they remembered."""
+
+    # None where a log does not state it.
+    temperature: Temperature | None = None
+    # How often each label was said. A memory is written as in "ab bb": its meetings, oldest first,
+    # each with the agent's own word and its partner's, where "a" stands for the first label.
+    tallies: dict[str, list[Count]]
+
+
 class Check(Part):
     """Live replies set against the log-probabilities, at one temperature."""
 
@@ -120,6 +131,8 @@ class RecordedMember(Part):
     replies: dict[str, StoredReply] = {}
     # The tokens of each one's prompt and its own, where the server told them.
     lengths: dict[str, tuple[int | None, int | None]] = {}
+    # A game's log, in place of replies.
+    memories: MemoryTallies | None = None
 
     @model_validator(mode="after")
     def _holds_its_mode(self) -> Self:
@@ -153,6 +166,8 @@ class Recording(Part):
     design: str = ""
     # A group's `points`.
     points: Annotated[int, Field(ge=3)] | None = None
+    # A game's `memory`.
+    memory: Annotated[int, Field(ge=1)] | None = None
     prompt: PromptSettings
     provenance: dict[str, Any]
     members: Annotated[list[RecordedMember], Field(min_length=1)]
@@ -163,15 +178,32 @@ class Recording(Part):
             raise ValueError("it holds no measurements")
         if not isinstance(self.provenance.get("options", {}), dict):
             raise ValueError("provenance.options must be an object")
+        for member in self.members:
+            if member.memories:
+                self._require_memories(member.memories.tallies)
         self.__dict__["fingerprint"] = self.fingerprint or seeds.digest(self.content())
         return self
+
+    def _require_memories(self, tallies: Mapping[str, list[int]]) -> None:
+        words = len(self.prompt.labels)
+        meeting = f"[{ascii_lowercase[:words]}]{{2}}"
+        if not self.memory or "" not in tallies:
+            raise ValueError("it lacks the memory's length, or the tally of an empty memory")
+        for memory, tally in tallies.items():
+            meetings = memory.split(" ") if memory else []
+            if len(meetings) > self.memory or not all(re.fullmatch(meeting, m) for m in meetings):
+                raise ValueError(f"{memory[:40]!r} is no memory of this game")
+            if len(tally) != words or not sum(tally):
+                raise ValueError(f"the memory {memory[:40]!r} has no tally of {words} words")
 
     def content(self) -> dict[str, Any]:
         """Return all that decides the answers, as plain data."""
         remarks = {"reason", "checks", "commonest_replies", "lengths"}
-        return self.model_dump(
-            include={"prompt", "members"}, exclude={"members": {"__all__": remarks}}
-        )
+        # Only a game has these two, and the fingerprints of other kinds are made without them.
+        if not self.memory:
+            remarks.add("memories")
+        included = {"prompt", "members", "memory"} if self.memory else {"prompt", "members"}
+        return self.model_dump(include=included, exclude={"members": {"__all__": remarks}})
 
     @property
     def first(self) -> RecordedMember:

@@ -97,8 +97,11 @@ class Preset(Section):
                 "every [[member]] has a temperature of its own, so the study's would mean "
                 "nothing; give one of them as run.temperatures instead"
             )
-        if len(self.prompt.labels) > self.section.MAX_LABELS:
-            raise ValueError(f"a [{self.kind}] takes two prompt.labels; for more, use a [network]")
+        if len(self.prompt.labels) > (most := self.section.MAX_LABELS):
+            limit = "two prompt.labels; for more, use a [network]"
+            if most > 2:
+                limit = f"at most {most} prompt.labels"
+            raise ValueError(f"a [{self.kind}] takes {limit}")
         for key in self.section.UNUSED:
             name, _, inner = key.rpartition(".")
             if inner in (getattr(self, name) if name else self).model_fields_set:

@@ -44,7 +44,7 @@ class PromptSettings(Section):
 
     template: Template = PAPER_TEMPLATE
     system: str = ""
-    labels: Annotated[list[str], Field(min_length=2, max_length=6)] = ["yes", "no"]
+    labels: Annotated[list[str], Field(min_length=2, max_length=26)] = ["yes", "no"]
     item: str = "{label}"
     separator: str = ", "
     order: Literal["fixed", "shuffled"] = "fixed"
