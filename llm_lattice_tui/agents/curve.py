@@ -37,6 +37,11 @@ class AdoptionCurve:
             return None
         return self.logit_err * self.policy.p_up * logistic(-self.policy.logit)
 
+    @property
+    def has_open_ends(self) -> bool:
+        """Whether the curve stops short of m = ±1, as one in a log may."""
+        return bool(min(-self.m[0], self.m[-1]) < 1)
+
     def shuffled(self) -> "AdoptionCurve":
         """Return the curve that agents follow when the labels are swapped half of the time."""
         p_up, p_err = self.policy.p_up, self.p_err

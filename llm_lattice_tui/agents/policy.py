@@ -47,6 +47,8 @@ class Policy:
     tallies: Ints | None = None
     # How much each logit varies between calls, when it comes from log-probabilities.
     jitter: float = 0.0
+    # Whether the patterns of one k answer alike only because a log did not tell them apart.
+    by_k: bool = False
 
     @classmethod
     def from_logits(cls, logit: Floats) -> Self:
@@ -60,6 +62,15 @@ class Policy:
     def from_tallies(cls, tallies: Ints) -> Self:
         up, down, invalid = tallies.T
         return cls(log_odds(up, down), invalid / tallies.sum(axis=1), tallies)
+
+    @classmethod
+    def from_tallies_by_k(cls, tallies: Ints) -> Self:
+        """Return the policy of tallies by k, each shared out evenly among the patterns of its k.
+
+        Giving every pattern the whole tally would count it several times in the errors.
+        """
+        shares = HAS_K.T @ (tallies / HAS_K.sum(axis=1, keepdims=True))
+        return replace(cls.from_tallies(shares), by_k=True)
 
     @property
     def p_up(self) -> Floats:

@@ -5,9 +5,10 @@ from collections.abc import Mapping
 from functools import cache
 from typing import Any
 
+from llm_lattice_tui.agents.logged import NO_PROMPT, LogOrigin
 from llm_lattice_tui.agents.situations import situations_of
 from llm_lattice_tui.base import paths
-from llm_lattice_tui.base.text import listed, quoted
+from llm_lattice_tui.base.text import listed, printable, quoted
 from llm_lattice_tui.preset import Preset
 from llm_lattice_tui.preset.prompt import PAPER_TEMPLATE, with_labels
 from llm_lattice_tui.preset.toml_text import read_toml
@@ -37,7 +38,7 @@ def has_own_template(preset: Preset) -> bool:
     """Return whether the template is none of the bundled ones, and so may hold a task."""
     prompt = preset.prompt
     default = preset.section.defaults().get("prompt", {}).get("template", PAPER_TEMPLATE)
-    if prompt.template in (PAPER_TEMPLATE, default):
+    if prompt.template in (PAPER_TEMPLATE, NO_PROMPT, default):
         return False
     bundled = {default, *_bundled_templates()}
     return all(with_labels(each, prompt.labels) != prompt.template for each in bundled)
@@ -67,17 +68,28 @@ def prompt_caveats(preset: Preset) -> list[Caveat]:
 
 
 def took_no_temperature(provenance: Mapping[str, Any]) -> bool:
-    """Return whether any model behind a study or a recording was asked without a temperature."""
+    """Return whether any model behind a study or a recording was asked without a temperature.
+
+    A log that states none counts too.
+    """
+    if log := LogOrigin.of(provenance):
+        return not log.temperatures
     models = [provenance, *provenance.get("members", {}).values()]
     return any("temperature" in each.get("refused_fields", {}) for each in models)
 
 
 def temperature_caveats(provenance: Mapping[str, Any]) -> list[Caveat]:
-    message = (
-        "The model takes no temperature, and ran at its own. Data and axes need a number, "
-        "and have 1 for it."
-    )
+    cause = "The model takes no temperature, and ran at its own"
+    if LogOrigin.of(provenance):
+        cause = "The log states no temperature, so the agents keep their own"
+    message = f"{cause}. Data and axes need a number, and have 1 for it."
     return [Caveat("own-temperature", message)] if took_no_temperature(provenance) else []
+
+
+def log_caveats(provenance: Mapping[str, Any]) -> list[Caveat]:
+    """Return what a recording from a log had to assume or leave out."""
+    log = LogOrigin.of(provenance)
+    return [Caveat("from-log", printable(remark)) for remark in log.remarks] if log else []
 
 
 def member_temperatures(preset: Preset) -> list[Caveat]:

@@ -13,7 +13,8 @@ from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from llm_lattice_tui.agents.curve import AdoptionCurve, averaged, opinion
 from llm_lattice_tui.agents.deciding import LEADS_ON, Decision, label_weights
-from llm_lattice_tui.agents.policy import PATTERNS, VISIBLE_JITTER, Policy, log_odds
+from llm_lattice_tui.agents.logged import LOG, NO_PROMPT, LogOrigin
+from llm_lattice_tui.agents.policy import K_VALUES, PATTERNS, VISIBLE_JITTER, Policy, log_odds
 from llm_lattice_tui.agents.wording import CommonReply
 from llm_lattice_tui.base import checksums, paths, seeds
 from llm_lattice_tui.base.disk import NEWEST_FORMAT
@@ -22,10 +23,12 @@ from llm_lattice_tui.errors import InputError
 from llm_lattice_tui.llm.server import HIGHEST_LOGPROB, LOWEST_LOGPROB, Place, Question, Reply
 from llm_lattice_tui.preset.agent import Probability
 from llm_lattice_tui.preset.grid import GroupSize, Temperature
+from llm_lattice_tui.preset.member import ONLY_MEMBER
 from llm_lattice_tui.preset.prompt import PromptSettings
 
 # How far a server's prompt cache moves a log-probability between calls.
 JITTER = 0.01
+M_BY_K: list[float] = (K_VALUES / 4).tolist()
 
 Count = Annotated[int, Field(ge=0, le=10**12)]
 Logprob = Annotated[float, Field(ge=LOWEST_LOGPROB, le=HIGHEST_LOGPROB)]
@@ -64,14 +67,24 @@ class Measured(Part):
 
     size: GroupSize | None = None
     others_up: list[Count] | None = None
+    # In place of those, a log's own values of the others' mean spin. On a lattice they are k / 4.
+    m: list[Annotated[float, Field(ge=-1, le=1)]] | None = None
     # By situation, and within one by arrangement.
     decisions: list[Annotated[list[StoredPlace], Field(min_length=1)]] = []
     samples: list[Sample] = []
 
     @model_validator(mode="after")
     def _whole(self) -> Self:
-        ups, count = self.others_up or [], len(self.others_up or range(PATTERNS))
-        if self.size and (ups != sorted(set(ups)) or ups[:1] + ups[-1:] != [0, self.size - 1]):
+        ups, count = self.others_up or [], len(self.m or self.others_up or range(PATTERNS))
+        if self.m and (ups or self.decisions or len(self.m) < 2 or self.m != sorted(set(self.m))):
+            raise ValueError("m must rise, and stands in place of others_up and decisions")
+        if self.m and not self.size and self.m != M_BY_K:
+            raise ValueError("a lattice's m must be the five values of k / 4")
+        if (
+            self.size
+            and not self.m
+            and (ups != sorted(set(ups)) or ups[:1] + ups[-1:] != [0, self.size - 1])
+        ):
             raise ValueError("others_up must rise from 0 to the size less one")
         if ups and not self.size:
             raise ValueError("it has others_up, but no size")
@@ -178,6 +191,7 @@ class Recording(Part):
             raise ValueError("it holds no measurements")
         if not isinstance(self.provenance.get("options", {}), dict):
             raise ValueError("provenance.options must be an object")
+        LogOrigin.of(self.provenance)
         for member in self.members:
             if member.memories:
                 self._require_memories(member.memories.tallies)
@@ -196,14 +210,38 @@ class Recording(Part):
             if len(tally) != words or not sum(tally):
                 raise ValueError(f"the memory {memory[:40]!r} has no tally of {words} words")
 
+    @classmethod
+    def of_log(
+        cls, log: LogOrigin, model: str, labels: Sequence[str], measured: list[Measured]
+    ) -> Self:
+        """Return the policy that the log of a lattice or a group shows."""
+        member = RecordedMember(
+            name=ONLY_MEMBER,
+            model=model,
+            mode="sampled" if measured[0].samples[0].tallies else "odds",
+            system="",
+            measured=measured,
+        )
+        prompt = PromptSettings(template=NO_PROMPT, labels=[*labels])
+        return cls(prompt=prompt, provenance={LOG: log.model_dump()}, members=[member])
+
+    @property
+    def log(self) -> LogOrigin | None:
+        """The log that it was made from, unless it was measured here."""
+        return LogOrigin.of(self.provenance)
+
     def content(self) -> dict[str, Any]:
         """Return all that decides the answers, as plain data."""
-        remarks = {"reason", "checks", "commonest_replies", "lengths"}
-        # Only a game has these two, and the fingerprints of other kinds are made without them.
+        left_out: dict[str, Any] = dict.fromkeys(
+            ("reason", "checks", "commonest_replies", "lengths"), True
+        )
+        # What only a game or a log has must not change the fingerprint of any other recording.
         if not self.memory:
-            remarks.add("memories")
+            left_out["memories"] = True
+        if not self.log:
+            left_out["measured"] = {"__all__": {"m"}}
         included = {"prompt", "members", "memory"} if self.memory else {"prompt", "members"}
-        return self.model_dump(include=included, exclude={"members": {"__all__": remarks}})
+        return self.model_dump(include=included, exclude={"members": {"__all__": left_out}})
 
     @property
     def first(self) -> RecordedMember:
@@ -244,6 +282,7 @@ class Recording(Part):
     def policy(self, temperature: float, size: int | None = None) -> Policy:
         """Return the policy for each prompt that was asked, without averaging arrangements."""
         name, part = f"the recording of {printable(self.first.model)}", self._part(size)
+        name += f" from {self.log}" if self.log else ""
         option = "--function" if self.first.is_function else "--model"
         if not part:
             held = f"groups of {', '.join(map(str, self.sizes))}" if self.sizes else "a lattice"
@@ -252,6 +291,8 @@ class Recording(Part):
             return temper(part.decisions, temperature)
         for sample in part.samples:
             if sample.temperature == temperature:
+                if part.m and not size:
+                    return Policy.from_tallies_by_k(np.array(sample.tallies))
                 return sample.policy()
         held = ", ".join(f"{each:g}" for each in self.temperatures(size) or [])
         raise InputError(
@@ -262,6 +303,8 @@ class Recording(Part):
     def curve(self, temperature: float, size: int) -> AdoptionCurve:
         """Return a group's adoption curve, averaged over the arrangements of its list."""
         policy, part = self.policy(temperature, size), self._part(size)
+        if part and part.m:
+            return AdoptionCurve(np.array(part.m), policy)
         m = opinion(np.array(part and part.others_up), size)
         return AdoptionCurve(m, policy) if self.first.mode == "sampled" else averaged(m, policy)
 

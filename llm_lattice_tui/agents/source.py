@@ -10,6 +10,7 @@ from typing import Any, ClassVar
 from llm_lattice_tui.agents.agent import Agent, Answerer, NoOdds
 from llm_lattice_tui.agents.function import FunctionAgent
 from llm_lattice_tui.agents.function_code import FunctionCode
+from llm_lattice_tui.agents.logged import LogOrigin
 from llm_lattice_tui.agents.logprobs import logprobs_obstacle
 from llm_lattice_tui.agents.models import ModelAgent, RecordedAgent
 from llm_lattice_tui.agents.reader import Reader
@@ -45,9 +46,14 @@ class Source:
     def __init__(self, preset: Preset, access: Access, recording: Recording | None) -> None:
         """`recording` is the one that the preset names, whose prompts the members then use."""
         require_seats(preset, preset.sizes, f"{preset.kind}.sizes")
+        # The log that the recording was made from, if it was not measured here.
+        self.log = recording.log if recording else None
+        if self.log:
+            preset = self.log.applied(preset)
         if recording:
+            name = preset.agent.recording or ""
             recorded = {key: getattr(recording.prompt, key) for key in self.PROMPT_KEYS}
-            require_recorded(preset.agent.recording or "", "prompt", preset.prompt, recorded)
+            require_recorded(name, "prompt", preset.prompt, recorded, self.log)
             preset = preset.model_copy(update={"prompt": preset.prompt.model_copy(update=recorded)})
         self.preset, self.replayed = preset, recording
         self.members = preset.members()
@@ -133,7 +139,8 @@ class Source:
     def kind(self) -> str:
         """What the agents are, in the words of a report."""
         if recording := self.preset.agent.recording:
-            return "bundled recording" if paths.is_bundled_recording(recording) else "recording"
+            kind = "bundled recording" if paths.is_bundled_recording(recording) else "recording"
+            return f"{kind} from {self.log}" if self.log else kind
         if not self.model:
             return "Python function" if self.functions else "reference rule"
         return "live model" if self.live else "measured policy"
@@ -343,11 +350,17 @@ def how_to_go_on(models: Sequence[Model]) -> str:
     return ""
 
 
-def require_recorded(name: str, section: str, asked: Section, recorded: dict[str, Any]) -> None:
+def require_recorded(
+    name: str, section: str, asked: Section, recorded: dict[str, Any], log: LogOrigin | None = None
+) -> None:
     """Refuse a key that the user set to something else than the recording was made with."""
     for key in sorted(asked.model_fields_set & recorded.keys()):
-        if getattr(asked, key) != recorded[key]:
-            raise InputError(
-                f"{section}.{key} is {getattr(asked, key)!r}, but the recording {name} was made "
-                f"with {recorded[key]!r}; remove the key, or measure anew with --model"
-            )
+        if getattr(asked, key) == recorded[key]:
+            continue
+        cause = f"the recording {name} was made with {recorded[key]!r}"
+        if log and isinstance(recorded[key], str):
+            cause = f"the agents of {log} are shown no prompt"
+        raise InputError(
+            f"{section}.{key} is {getattr(asked, key)!r}, but {cause}; remove the key, or measure "
+            "anew with --model"
+        )

@@ -12,6 +12,7 @@ from numpy.typing import ArrayLike
 
 from llm_lattice_tui.agents.function_code import Function, Given
 from llm_lattice_tui.api.results import Fit, Probe, Study
+from llm_lattice_tui.base.paths import expanded
 from llm_lattice_tui.base.progress import Progress
 from llm_lattice_tui.crowd.probing.probe import Checks, models_called, prepare_probes, run_probes
 from llm_lattice_tui.crowd.probing.targets import PATIENCE, targets_of
@@ -22,11 +23,13 @@ from llm_lattice_tui.llm.pulling import pull_missing
 from llm_lattice_tui.preset.loading import load_variants
 from llm_lattice_tui.preset.vary import with_agents
 from llm_lattice_tui.study.findings import Findings, aimed_at
+from llm_lattice_tui.study.fits import FitOptions
 from llm_lattice_tui.study.folder import Folder, studies_in
 from llm_lattice_tui.study.kind import analyse, check_target
 from llm_lattice_tui.study.placing import settled
 from llm_lattice_tui.study.plan import Plan, Setup, plans_of, share_budget
 from llm_lattice_tui.study.running import findings_of, run_study, simulation_of
+from llm_lattice_tui.study.saving import save_recording
 from llm_lattice_tui.study.simulation import Simulation
 from llm_lattice_tui.study.target import parse_target
 
@@ -216,17 +219,25 @@ def fit(
     columns: Mapping[str, str] | None = None,
     blank: str | None = None,
     abstain: str | Sequence[str] | None = None,
+    temperature: float | None = None,
+    samples: int | None = None,
+    memory: int | None = None,
+    save: Location | None = None,
 ) -> Fit | list[Fit]:
     """Fit J̃ and h̃ to update logs, or β to curves, or assess vote logs, as `llm-lattice fit` does.
 
     A folder stands for all tables below it. Several models, topics or vote logs give a list.
     `columns` maps our names to the file's: `{"after": "new_state"}`. In a vote log, `blank` says
     whether an empty answer is "wrong" or "unasked", and `abstain` which answers cast no vote.
+    `temperature`, `samples` and `memory` say what the files do not. `save` writes a recording.
     """
     _at_least_one("pool", pool)
     paths = [Path(files)] if isinstance(files, str | os.PathLike) else [*map(Path, files)]
     abstentions = None if abstain is None else _listed(abstain)
-    found = fit_logs(paths, flip, pool, columns or {}, blank, abstentions)
+    said = FitOptions(flip, pool, columns or {}, blank, abstentions, temperature, samples, memory)
+    found = fit_logs(paths, said)
+    if save is not None:
+        save_recording(found.recording(), expanded(save))
     fits = []
     for each in found.fits:
         fits.append(Fit(replace(each, caveats=each.caveats + found.caveats()), pool))

@@ -15,6 +15,7 @@ APP = "llm-lattice"
 PRESETS = Path(__file__).parents[1] / "presets"
 RECORDINGS = PRESETS / "recordings"
 REPLY_RECORDINGS = RECORDINGS / "replies"
+GAME_RECORDINGS = RECORDINGS / "games"
 
 
 def expanded(path: str | Path) -> Path:
@@ -71,7 +72,8 @@ def bundled(folder: Path, suffix: str) -> dict[str, Path]:
 
 
 def is_bundled_recording(name: str | Path) -> bool:
-    return any(name in bundled(folder, ".json") for folder in (RECORDINGS, REPLY_RECORDINGS))
+    folders = (RECORDINGS, REPLY_RECORDINGS, GAME_RECORDINGS)
+    return any(name in bundled(folder, ".json") for folder in folders)
 
 
 def unpacked_name(path: Path) -> Path:

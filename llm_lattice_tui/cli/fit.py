@@ -1,5 +1,6 @@
 """`fit`: the figures of other people's logs."""
 
+import shlex
 from pathlib import Path
 from typing import Annotated
 
@@ -46,6 +47,21 @@ def fit(
             help="An answer that casts no vote, besides the usual ones. Repeatable.",
         ),
     ] = None,
+    temperature: Annotated[
+        float | None, options.temperature("The temperature of a log that states none.")
+    ] = None,
+    samples: Annotated[
+        int | None,
+        Option(metavar="N", help="The replies behind each chance of a curve that has no counts."),
+    ] = None,
+    memory: Annotated[
+        int | None,
+        Option(metavar="N", help="The meetings that a game's agents remembered. By default 5."),
+    ] = None,
+    save: Annotated[
+        Path | None,
+        Option(metavar="FILE", help="Write a recording, whose agents answer as the log's did."),
+    ] = None,
     require: options.Require = None,
     scores: options.Scores = None,
     html: exports.Html = None,
@@ -53,19 +69,26 @@ def fit(
     details: options.Details = False,
     as_json: options.Json = False,
 ) -> None:
-    """Analyse anyone's logs: a lattice's updates, a group's adoption curves, or agents' votes."""
+    """Analyse anyone's logs: a lattice's updates, a group's curves, a game's play, or votes."""
+    from llm_lattice_tui.agents.prompt_caveats import log_caveats
     from llm_lattice_tui.base.progress import Progress
     from llm_lattice_tui.cli import output
     from llm_lattice_tui.jobs.fitting import fit_logs
     from llm_lattice_tui.preset.overrides import split_assignment
     from llm_lattice_tui.report.studies import document_of_fits
+    from llm_lattice_tui.study.fits import FitOptions
     from llm_lattice_tui.study.gate import PANEL_FIGURES, Requirement
+    from llm_lattice_tui.study.saving import require_room, save_recording
 
     exports.require_page(html)
+    if save:
+        require_room(save)
     requirements = [Requirement.parse(text, PANEL_FIGURES) for text in require or ()]
     names = dict(split_assignment(each, "--column") for each in columns or [])
+    said = FitOptions(flip, pool, names, blank, abstain or None, temperature, samples, memory)
     with output.showing(progress := Progress()):
-        found = fit_logs(files, flip, pool, names, blank, abstain or None, progress)
+        found = fit_logs(files, said, progress)
+    recording = found.recording() if save else None
     gated = found.gated() if requirements else []
     document = document_of_fits(found, pool, scores)
     if as_json:
@@ -76,5 +99,10 @@ def fit(
     else:
         named = [f"Left out: {each.brief}" for each in found.left_out[:NAMED_FILES]]
         output.show_report(document, [*named, exports.MORE], details=details)
+    if save and recording:
+        save_recording(recording, save)
+        for caveat in log_caveats(recording.provenance):
+            output.tell(caveat.message)
+        output.tell(f"Wrote {save}. Replay it with --set agent.recording={shlex.quote(str(save))}")
     exports.write(document, figures, html)
     enforce(requirements, gated)

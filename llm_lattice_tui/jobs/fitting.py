@@ -2,7 +2,8 @@
 
 import glob
 import os
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -49,7 +50,10 @@ def _require_one_kind(kinds: Sequence[LogFiles], *, may_mix: bool) -> None:
         raise InputError(f"{first}, and {found[1].paths[0]} a {found[1].WHAT}; fit each by itself")
     for kind in kinds:
         if kind.own_options and not kind.paths:
-            raise InputError(f"{kind.own_options} are for {kind.WHAT}s, and {first}")
+            verb = "are" if " and " in kind.own_options else "is"
+            raise InputError(f"{kind.own_options} {verb} for {kind.WHAT}s, and {first}")
+    if kinds[0].options.temperature is not None and not any(k.HAS_TEMPERATURE for k in found):
+        raise InputError(f"-T is for lattices, groups and games, and {first}")
 
 
 def _in_study(path: Path) -> list[Path]:
@@ -61,22 +65,13 @@ def _in_study(path: Path) -> list[Path]:
     return files
 
 
-def fit_logs(
-    names: Sequence[Path],
-    flip: str | None,
-    pool: int,
-    columns: Mapping[str, str],
-    blank: str | None,
-    abstain: Sequence[str] | None,
-    progress: Progress | None = None,
-) -> Fits:
+def fit_logs(names: Sequence[Path], options: FitOptions, progress: Progress | None = None) -> Fits:
     """Return a fit for each model in logs, each model and topic in curves, and each vote log.
 
-    `columns` gives the files' names for some of our columns. A file that cannot be read is left
-    out, unless no other can be.
+    A file that cannot be read is left out, unless no other can be.
     """
-    columns = {ours.strip().lower(): theirs for ours, theirs in columns.items()}
-    options = FitOptions(flip, pool, columns, blank, abstain)
+    columns = {ours.strip().lower(): theirs for ours, theirs in options.columns.items()}
+    options = replace(options, columns=columns)
     # The registry's first kind takes whatever no other does, so it is asked last.
     kinds = [files(options) for files in LOG_FILES.values()][::-1]
     if not names:

@@ -22,7 +22,7 @@ from llm_lattice_tui.jobs.fitting import fit_logs
 from llm_lattice_tui.preset.loading import build_preset
 from llm_lattice_tui.preset.overrides import split_assignment
 from llm_lattice_tui.preset.prompt import Flip
-from llm_lattice_tui.study.fits import LOG_FILES, Fits
+from llm_lattice_tui.study.fits import LOG_FILES, FitOptions, Fits
 from llm_lattice_tui.study.form import FIRST_ROWS, FORMS, Field, Understood, column_field
 from llm_lattice_tui.tables.sheets import MissingColumn, read_sheet
 
@@ -141,7 +141,7 @@ def read_as(path: Path, way: str, texts: Texts, progress: Progress) -> FileReadi
     abstain = texts.get("log.abstain", "")
     no_votes = [""] if abstain == NONE else words(abstain) or None
     flip, blank = settings.get("log.flip"), settings.get("log.blank")
-    fits = fit_logs([path], flip, 1, columns, blank, no_votes, progress)
+    fits = fit_logs([path], FitOptions(flip, 1, columns, blank, no_votes), progress)
     what = " and ".join(dict.fromkeys(LOG_FILES[each.kind].WHAT for each in fits.fits))
     understood = fits.fits[0].first_rows() or as_saved(path)._replace(
         sentences=f"Read as a {what}."

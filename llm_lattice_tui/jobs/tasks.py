@@ -7,6 +7,7 @@ from dataclasses import asdict, replace
 from hashlib import sha256
 from pathlib import Path
 
+from llm_lattice_tui.base import paths
 from llm_lattice_tui.base.disk import write_whole
 from llm_lattice_tui.base.paths import ending
 from llm_lattice_tui.base.text import listed, printable
@@ -63,7 +64,7 @@ def _job(plan: Plan, queue: Queue) -> NewJob:
         hosts = plan.setup.hosts or [default or open_servers(api, ())[0].address]
         setup = replace(setup, hosts=[storable(host) for host in hosts])
         key, variables = key_fingerprint(os.environ.get(APIS[api].key, "")), shell_variables()
-    elif source.replayed and source.kind == "recording":
+    elif source.replayed and not paths.is_bundled_recording(plan.preset.agent.name):
         recording = source.replayed.to_json().encode()
         preset["agent"]["recording"] = str(_copy(queue, recording, ".json"))
     stored = {key: value for key, value in asdict(setup).items() if key not in NOT_STORED}

@@ -4,6 +4,7 @@ import json
 from collections.abc import Mapping
 
 from llm_lattice_tui import __version__
+from llm_lattice_tui.agents.logged import LogOrigin
 from llm_lattice_tui.agents.prompt_caveats import took_no_temperature
 from llm_lattice_tui.agents.source import FUNCTIONS
 from llm_lattice_tui.base.text import counted, listed
@@ -47,7 +48,9 @@ def software(folder: Folder) -> str:
 def describe_temperatures(folder: Folder) -> str:
     grid = folder.preset.run.temperatures
     if took_no_temperature(folder.manifest.provenance):
-        return "the model's own temperature, since it takes no other"
+        is_logged = LogOrigin.of(folder.manifest.provenance)
+        why = "which the log does not state" if is_logged else "since it takes no other"
+        return f"the model's own temperature, {why}"
     if len(grid) <= LISTED_TEMPERATURES:
         return f"T = {listed(f'{each:g}' for each in grid)}"
     return f"{counted(len(grid), 'temperature')} from {grid[0]:g} to {grid[-1]:g}"
@@ -60,6 +63,17 @@ def describe_unfinished(folder: Folder) -> list[str]:
     return ["The study is unfinished, so only some of those runs were made."]
 
 
+def describe_log(folder: Folder) -> list[str]:
+    """Return the sentences on agents who come from a log, or none for any others."""
+    if not (log := LogOrigin.of(folder.manifest.provenance)):
+        return []
+    opening = (
+        f"No model was asked: the agents' answers were drawn from those of "
+        f"{folder.manifest.model} in {log}."
+    )
+    return [opening, *log.remarks, *filter(None, [log.credit])]
+
+
 def describe_agents(folder: Folder, situations: str) -> list[str]:
     """Return the sentences on the agents, whose policy was measured in these situations."""
     preset, manifest = folder.preset, folder.manifest
@@ -69,6 +83,11 @@ def describe_agents(folder: Folder, situations: str) -> list[str]:
         )
         return [f"Agents followed the reference rule “{preset.agent.rule}” ({values})."]
     facts, prompt = manifest.provenance, preset.prompt
+    shuffles = ["The others were listed in random order."] if prompt.order == "shuffled" else []
+    if prompt.shuffle_labels:
+        shuffles.append("The labels were swapped at random at each update.")
+    if logged := describe_log(folder):
+        return logged + shuffles
     options = ", ".join(f"{key} = {value}" for key, value in facts.get("options", {}).items())
     defaults = "the server's default sampler" if facts.get("sampler") == "server" else ""
     sampler = " and ".join(filter(None, [defaults, options]))
@@ -89,9 +108,6 @@ def describe_agents(folder: Folder, situations: str) -> list[str]:
         f"each of {situations} and each temperature, and updates were drawn from it.",
     }
     unusable = f"A reply without exactly one label {UNUSABLE[prompt.on_invalid]}."
-    shuffles = ["The others were listed in random order."] if prompt.order == "shuffled" else []
-    if prompt.shuffle_labels:
-        shuffles.append("The labels were swapped at random at each update.")
     return [
         f"Agents were {who}.",
         f"The prompt was “{prompt.template}”, with the labels {' and '.join(prompt.labels)}"

@@ -1,21 +1,28 @@
 """What every fit has, whichever kind of study its files came from."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence, Set
+from collections.abc import Iterable, Mapping, Sequence, Set
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, ClassVar
 
+import polars as pl
+
+from llm_lattice_tui.agents.logged import LogOrigin
+from llm_lattice_tui.agents.recording import Recording
 from llm_lattice_tui.base.paths import unpacked_name
 from llm_lattice_tui.base.progress import Progress
 from llm_lattice_tui.base.registry import Parts
-from llm_lattice_tui.base.text import counted, printable
+from llm_lattice_tui.base.text import counted, listed, printable, shortened
 from llm_lattice_tui.errors import InputError
+from llm_lattice_tui.preset.grid import round_temperature
 from llm_lattice_tui.stats.estimate import Caveat, Estimates
 from llm_lattice_tui.study.folder import Folder
 from llm_lattice_tui.study.form import Understood
 from llm_lattice_tui.study.gate import Gated
 from llm_lattice_tui.tables.sheets import Sheet
+
+MAX_SAMPLES = 10**9
 
 
 @dataclass(frozen=True)
@@ -43,6 +50,20 @@ class LogFit(ABC):
         """Return what a gate sees of this fit."""
         raise InputError(printable(f"--require is for vote logs, and {self.path} is none"))
 
+    def recording(self) -> Recording:
+        """Return an agent who answers as those in the log did, or raise InputError."""
+        raise InputError(
+            printable(
+                f"--save: {self.path} holds answers to its own questions, which make no agent. "
+                "It takes a lattice's updates, a group's curves or a game's log"
+            )
+        )
+
+    def origin(self, temperatures: Iterable[float | None], remarks: Iterable[str]) -> LogOrigin:
+        """Return what a recording says of this log. A temperature that it lacks is None."""
+        stated = sorted({each for each in temperatures if each is not None})
+        return LogOrigin(name=printable(self.path.name), temperatures=stated, remarks=[*remarks])
+
     def first_rows(self) -> Understood | None:
         """Return the log's first rows as they were understood, if that says more than the file."""
         return None
@@ -68,12 +89,37 @@ class LogFit(ABC):
 class FitOptions:
     """What the user said about the files, under the names of the options of `fit`."""
 
-    flip: str | None
-    pool: int
+    flip: str | None = None
+    pool: int = 1
     # The files' names for some of our columns.
-    columns: Mapping[str, str]
-    blank: str | None
-    abstain: Sequence[str] | None
+    columns: Mapping[str, str] = field(default_factory=dict)
+    blank: str | None = None
+    abstain: Sequence[str] | None = None
+    # That of the files which state none.
+    temperature: float | None = None
+    # The replies behind each chance of a curve that has no counts.
+    samples: int | None = None
+    # The meetings that the agents of a game remembered.
+    memory: int | None = None
+
+    def __post_init__(self) -> None:
+        if self.temperature is not None and not (
+            self.temperature == 0 or 1e-9 <= self.temperature <= 1e6
+        ):
+            raise InputError(f"-T {self.temperature:g} is not a possible temperature")
+        if self.samples is not None and not 1 <= self.samples <= MAX_SAMPLES:
+            raise InputError(f"--samples must be from 1 to {MAX_SAMPLES:,}, but is {self.samples}")
+
+    def with_temperature(self, path: Path, rows: pl.DataFrame) -> pl.DataFrame:
+        """Return a file's rows with the given temperature, unless the file states another."""
+        if self.temperature is None:
+            return rows
+        given = round_temperature(self.temperature)
+        if other := {*rows["temperature"].drop_nulls().unique()} - {given}:
+            raise InputError(
+                f"{path} is at T = {min(other):g}, and -T {given:g} is for logs that state none"
+            )
+        return rows.with_columns(temperature=pl.lit(given))
 
 
 class LogFiles(ABC):
@@ -86,6 +132,7 @@ class LogFiles(ABC):
     WHAT: ClassVar[str]
     # Where its fits stand among those of other kinds.
     PLACE: ClassVar[int]
+    HAS_TEMPERATURE: ClassVar[bool] = False
 
     def __init__(self, options: FitOptions) -> None:
         self.options = options
@@ -156,6 +203,20 @@ class Fits:
             if each.bad
         ]
         return [gated for each in self.fits for gated in each.gated()] + unread
+
+    def recording(self) -> Recording:
+        """Return the recording of the one agent in the files, all of which must have been read."""
+        if bad := [each for each in self.left_out if each.bad]:
+            raise InputError(f"--save needs every file, but {bad[0].message}")
+        if len(self.fits) > 1:
+            names = shortened(listed(each.name for each in self.fits), 200)
+            raise InputError(
+                printable(
+                    f"--save takes the logs of one agent, but these give {len(self.fits)} fits "
+                    f"({names}); name the files of one"
+                )
+            )
+        return self.fits[0].recording()
 
     def left_out_rows(self) -> list[dict[str, str]]:
         return [{"path": str(each.path), "message": each.message} for each in self.left_out]

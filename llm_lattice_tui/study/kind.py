@@ -9,7 +9,11 @@ from typing_extensions import TypeVar
 
 from llm_lattice_tui.agents.calls import CallCost, Span
 from llm_lattice_tui.agents.logprobs import late_label_caveats
-from llm_lattice_tui.agents.prompt_caveats import member_temperatures, temperature_caveats
+from llm_lattice_tui.agents.prompt_caveats import (
+    log_caveats,
+    member_temperatures,
+    temperature_caveats,
+)
 from llm_lattice_tui.agents.source import Source
 from llm_lattice_tui.base.progress import Progress
 from llm_lattice_tui.base.registry import Parts
@@ -169,5 +173,6 @@ def analyse(folder: Folder, fit_sizes: Sequence[int] | None = None, pool: int = 
     findings = STUDY_KINDS[folder.preset.kind].analyse(folder.without(late), fit_sizes, pool)
     findings.caveats[:0] = late_label_caveats(late)
     findings.caveats.extend(temperature_caveats(folder.manifest.provenance))
+    findings.caveats.extend(log_caveats(folder.manifest.provenance))
     findings.caveats[:0] = member_temperatures(folder.preset)
     return findings

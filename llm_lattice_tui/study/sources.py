@@ -51,9 +51,10 @@ def read_recording(name: str | Path, kind: str = "", *, edited: bool = False) ->
     With `edited`, one that does not fit its checksum is accepted.
     """
     of_policies, of_replies = bundled_recordings(), paths.bundled(paths.REPLY_RECORDINGS, ".json")
-    path = (of_policies | of_replies).get(str(name), Path(name))
+    of_games = paths.bundled(paths.GAME_RECORDINGS, ".json")
+    path = (of_policies | of_replies | of_games).get(str(name), Path(name))
     if not os.path.lexists(path):
-        bundled = of_replies if kind else of_policies
+        bundled = {"": of_policies, "game": of_games}.get(kind, of_replies)
         raise InputError(
             f"no recording {path}: it is no file, and the bundled ones are {', '.join(bundled)}"
             + suggestion(path.name, bundled)

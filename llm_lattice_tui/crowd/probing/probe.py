@@ -3,7 +3,6 @@
 import statistics
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from os.path import lexists
 from pathlib import Path
 from typing import Any
 
@@ -12,16 +11,14 @@ from llm_lattice_tui.agents.policy_source import PolicySource
 from llm_lattice_tui.agents.prompt_caveats import (
     OWN_PROMPT,
     has_own_template,
+    log_caveats,
     member_temperatures,
     prompt_caveats,
     temperature_caveats,
     took_no_temperature,
 )
-from llm_lattice_tui.agents.recording import Recording
 from llm_lattice_tui.agents.source import Source, how_to_go_on, open_model, own_temperature_remark
 from llm_lattice_tui.agents.wording import CommonReply
-from llm_lattice_tui.base import checksums
-from llm_lattice_tui.base.disk import parse_json, write_whole
 from llm_lattice_tui.base.progress import Progress
 from llm_lattice_tui.crowd.probing.audit import Audit, Effect
 from llm_lattice_tui.crowd.probing.result import PROBE_RESULTS, ProbeResult
@@ -37,13 +34,12 @@ from llm_lattice_tui.errors import (
     InputError,
     LatticeError,
     TemperatureRefused,
-    write_failure,
 )
 from llm_lattice_tui.llm.model import Access, Model
 from llm_lattice_tui.llm.server import OWN_TEMPERATURE
 from llm_lattice_tui.preset import Preset
 from llm_lattice_tui.stats.estimate import Caveat, places
-from llm_lattice_tui.study.folder import RECORDING, is_study
+from llm_lattice_tui.study.saving import require_room, save_recording
 from llm_lattice_tui.study.sources import EditedRecording, read_recording
 
 INVALID_SHARE = 0.1
@@ -157,7 +153,7 @@ class Probed:
             found += prompt_caveats(self.source.preset)
         elif self.is_measured and has_own_template(self.source.preset):
             found.append(OWN_PROMPT)
-        found += self.remarks + temperature_caveats(self.provenance)
+        found += self.remarks + temperature_caveats(self.provenance) + log_caveats(self.provenance)
         late = [each.temperature for each in self.results if each.verdict.name == "withheld"]
         found += late_label_caveats(late) + member_temperatures(self.source.preset)
         if self.unfinished:
@@ -220,10 +216,12 @@ def prepare_probes(targets: Sequence[Target], access: Access, checks: Checks) ->
         raise InputError("--verify, --audit and --save are for models, and the agent is a rule")
     if (checks.verify or checks.audit) and any(each.checked.is_of_function for each in probes):
         raise InputError("--verify and --audit are for models, and the agent is a function")
+    if (checks.verify or checks.audit) and any(each.checked.log for each in probes):
+        raise InputError("--verify and --audit ask a model, and a log gives no prompt to ask it")
     if checks.save:
         if len(probes) > 1:
             raise InputError(f"--save takes one model, but {len(probes)} are probed; name one")
-        _require_room(checks.save)
+        require_room(checks.save)
     return probes
 
 
@@ -237,7 +235,10 @@ def models_called(probes: Sequence[Probed], access: Access, checks: Checks) -> l
 def _open(target: Target, access: Access, checks: Checks) -> Probed:
     preset = for_probing(target.preset)
     try:
-        return Probed(target, PROBE_RESULTS[preset.kind].open(preset, access))
+        source = PROBE_RESULTS[preset.kind].open(preset, access)
+        if source.log:
+            target = replace(target, preset=source.log.applied(target.preset))
+        return Probed(target, source)
     except EditedRecording:
         # Fresh replies can judge what a checksum can only doubt.
         if not (checks.verify and preset.agent.recording) or checks.save:
@@ -245,20 +246,6 @@ def _open(target: Target, access: Access, checks: Checks) -> Probed:
     remark = Caveat("edited", "The recording was changed after it was written.")
     recording = read_recording(preset.agent.recording, edited=True)
     return Probed(target, PolicySource(preset, access, recording), remarks=[remark])
-
-
-def _require_room(path: Path) -> None:
-    """Refuse to save over anything but a recording as a probe left it."""
-    if not lexists(path):
-        return
-    try:
-        read_recording(path.absolute())
-    except InputError:
-        raise InputError(f"--save {path} exists and is no recording; give another name") from None
-    if path.name == RECORDING and is_study(path.parent):
-        raise InputError(f"--save {path} is the recording of a study; give another name")
-    if checksums.KEY not in parse_json(path.read_bytes()):
-        raise InputError(f"--save {path} has no checksum, so may hold edits; give another name")
 
 
 def run_probes(
@@ -370,12 +357,3 @@ def _verify(probed: Probed, access: Access, count: int, progress: Progress) -> N
     finally:
         probed.more_calls += model.calls
     probed.verification = verify([result.curve for result in results if result.curve], tallies)
-
-
-def save_recording(recording: Recording, path: Path) -> None:
-    _require_room(path)  # again, since measuring can take hours
-    try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        write_whole(path, recording.to_json().encode())
-    except OSError as error:
-        raise write_failure(error, path) from None

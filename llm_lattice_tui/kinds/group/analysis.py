@@ -13,8 +13,7 @@ from llm_lattice_tui.crowd.ended import Ended, describe_camps, has_winner
 from llm_lattice_tui.crowd.judging import SPIN_SHARES, judge_runs, states_of
 from llm_lattice_tui.kinds.group import stubborn
 from llm_lattice_tui.kinds.group.answer import answer, describe_group
-from llm_lattice_tui.kinds.group.chains import exact_time
-from llm_lattice_tui.kinds.group.consensus import Consensus, Groups, summarise_runs
+from llm_lattice_tui.kinds.group.consensus import Consensus, Groups, summarise_runs, time_of
 from llm_lattice_tui.kinds.group.force import Force, fit_force
 from llm_lattice_tui.kinds.group.settings import GroupSettings
 from llm_lattice_tui.kinds.group.stubborn import Flips, describe_tipping, from_paper
@@ -44,17 +43,17 @@ class GroupFindings(Findings):
         seen = counts.partition_by(POINT, as_dict=True) if live else {}
         points, forces, steered = [], [], bool(GroupSettings.of(preset).stubborn)
         for (size, temperature), own in runs.partition_by(POINT, as_dict=True).items():
-            exact = None
             if live:
                 curve = _observed_curve(seen.get((size, temperature), counts.clear()), size)
             else:
                 curve = (recording or open_source(preset, Access())).curve(temperature, size)
-                if not steered:
-                    exact = exact_time(curve, size, preset.protocol(1), preset.run.start)
+            forces.append(force := fit_force(size, temperature, curve, weighted=live))
+            exact = None
+            if not (live or steered):
+                exact = time_of(force, size, preset.protocol(1), preset.run.start)
             summary = summarise_runs(own["consensus_time"].to_list(), limit, exact)
             never = not (live or exact or steered) and preset.run.start in ("split", "random")
             points.append(Consensus(size, temperature, **summary, log10_exact=exact, never=never))
-            forces.append(fit_force(size, temperature, curve, weighted=live))
         flips = _flips(folder, counts, forces) if steered and forces else {}
         groups = Groups(points, forces, limit, preset.protocol(1), flips=flips)
         caveats = source_caveats(folder, unusable_shares(counts, preset))

@@ -11,9 +11,11 @@ import numpy as np
 from llm_lattice_tui.base.text import quoted
 from llm_lattice_tui.crowd.answer import Place, label_of
 from llm_lattice_tui.crowd.verdict import FAR_FROM_TANH, Verdict
+from llm_lattice_tui.kinds.group.chains import exact_time, time_with_open_ends
 from llm_lattice_tui.kinds.group.force import CriticalSize, Force, critical_size, judge_curve
 from llm_lattice_tui.kinds.group.stubborn import Flips
 from llm_lattice_tui.kinds.group.tipping import Tipping, tipping_of
+from llm_lattice_tui.preset.grid import Start
 from llm_lattice_tui.preset.prompt import Protocol
 from llm_lattice_tui.stats.estimate import Caveat, Estimate, Estimates, columns, places, student
 
@@ -57,6 +59,14 @@ class Consensus:
             "replicas": self.runs,
             "censored": self.censored,
         }
+
+
+def time_of(force: Force, size: int, protocol: Protocol, start: Start) -> Estimate | None:
+    """Return log₁₀ of the exact mean time of a fitted curve, with the doubt of any open ends."""
+    if not force.curve.has_open_ends:
+        return exact_time(force.curve, size, protocol, start)
+    slope = (force.literal or force).beta
+    return time_with_open_ends(force.curve, slope.value if slope else 0, size, protocol, start)
 
 
 def summarise_runs(

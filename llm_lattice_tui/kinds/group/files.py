@@ -17,6 +17,8 @@ from llm_lattice_tui.tables.sheets import OtherTable, Sheet
 CURVE_COLUMNS = ("m", "p", "n_up", "n_down", "model", "topic", "size", "temperature")
 # The names in the group authors' later study.
 LATER_NAMES = {"m": "m0", "p": "probability", "n_up": "count_a", "n_down": "count_b"}
+# How far a chance that is written with three decimals lies from its share of the replies.
+ROUNDING = 0.00051
 _TYPES: dict[str, Any] = {
     **dict.fromkeys(("model", "topic"), pl.String),
     "size": pl.Int64,
@@ -34,8 +36,13 @@ class CurveFile:
     empty_rows: str | None
 
 
-def read_curve(sheet: Sheet, mapped: Mapping[str, str]) -> CurveFile | None:
-    """Return the curves or times in a table, or None for a lattice log."""
+def read_curve(
+    sheet: Sheet, mapped: Mapping[str, str], samples: int | None = None
+) -> CurveFile | None:
+    """Return the curves or times in a table, or None for a lattice log.
+
+    `samples` is the number of replies behind each chance, for a table without counts.
+    """
     path = sheet.path
     later = {ours: theirs for ours, theirs in LATER_NAMES.items() if theirs in sheet.names}
     if named := of_curve(path, later="m" in later):
@@ -52,7 +59,7 @@ def read_curve(sheet: Sheet, mapped: Mapping[str, str]) -> CurveFile | None:
         error = InputError if named else OtherTable
         hint = ", in a header or on its first line" if named else ""
         raise error(f"{path}: an adoption curve needs m and p, or m, n_up and n_down{hint}")
-    read = _parse_rows(sheet, found, vars(named) if named else {})
+    read = _parse_rows(sheet, found, vars(named) if named else {}, samples)
     unused = [name for name in sheet.names if name and name not in found.values()]
     place = read.rows.select("model", "topic", "size", "temperature", "m")
     if unused and "m" not in later and place.is_duplicated().any():
@@ -64,7 +71,9 @@ def read_curve(sheet: Sheet, mapped: Mapping[str, str]) -> CurveFile | None:
     return read
 
 
-def _parse_rows(sheet: Sheet, found: dict[str, str], given: dict[str, Any]) -> CurveFile:
+def _parse_rows(
+    sheet: Sheet, found: dict[str, str], given: dict[str, Any], samples: int | None
+) -> CurveFile:
     """Return the `found` columns as values, with the others taken from `given` or left null."""
     frame = sheet.texts(found)
     readers: dict[str, Callable[[str], Any]] = {
@@ -91,6 +100,8 @@ def _parse_rows(sheet: Sheet, found: dict[str, str], given: dict[str, Any]) -> C
     frame = parsed(found.keys() & {"p"})
     if frame.is_empty():
         raise sheet.error(None, f"there are no rows {'with replies' if len(empty) else 'to fit'}")
+    if samples and "p" in found and not {"n_up", "n_down"} <= found.keys():
+        frame = _with_counts(sheet, frame, samples)
     if len(bad := frame.filter(pl.col("size") < 2)):
         raise sheet.error(bad[ROW][0], "a group has two agents at least")
     if frame.select(replies.cast(pl.Float64).sum()).item() > logs.MAX_UPDATES:
@@ -105,6 +116,15 @@ def _parse_rows(sheet: Sheet, found: dict[str, str], given: dict[str, Any]) -> C
     p = pl.coalesce("p", pl.col("n_up") / replies)
     frame = frame.with_columns(p=p, time=pl.col("time") / pl.col("size"))
     return CurveFile(frame.select(list(_TYPES)), remark)
+
+
+def _with_counts(sheet: Sheet, frame: pl.DataFrame, samples: int) -> pl.DataFrame:
+    """Return the rows with the counts that give their chances out of so many replies."""
+    n_up = (pl.col("p") * samples).round().cast(pl.Int64)
+    if len(bad := frame.filter((pl.col("p") - n_up / samples).abs() > ROUNDING)):
+        cause = f"p = {bad['p'][0]:g} is no share of {samples:,} replies; check --samples"
+        raise sheet.error(bad[ROW][0], cause)
+    return frame.with_columns(n_up=n_up, n_down=samples - n_up)
 
 
 def _between(low: float, high: float) -> Callable[[str], float]:

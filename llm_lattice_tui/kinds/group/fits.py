@@ -3,7 +3,7 @@
 import os
 from collections import defaultdict
 from collections.abc import Collection, Mapping, Set
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -12,16 +12,18 @@ import polars as pl
 
 from llm_lattice_tui.agents.curve import AdoptionCurve
 from llm_lattice_tui.agents.policy import Policy, log_odds
+from llm_lattice_tui.agents.recording import Recording
 from llm_lattice_tui.base.paths import ending, unpacked_name
 from llm_lattice_tui.base.progress import Progress
 from llm_lattice_tui.base.text import printable
-from llm_lattice_tui.kinds.group.chains import exact_time, time_with_open_ends
-from llm_lattice_tui.kinds.group.consensus import Consensus, Groups, summarise_runs
+from llm_lattice_tui.kinds.group.consensus import Consensus, Groups, summarise_runs, time_of
 from llm_lattice_tui.kinds.group.files import CURVE_COLUMNS, LATER_NAMES, CurveFile, read_curve
 from llm_lattice_tui.kinds.group.force import fit_force, is_whole
+from llm_lattice_tui.kinds.group.logged import logged_curves
 from llm_lattice_tui.kinds.group.settings import GroupSettings
 from llm_lattice_tui.preset.grid import MAX_GROUP
 from llm_lattice_tui.preset.prompt import Protocol
+from llm_lattice_tui.stats.agreement import SPIN_LABELS
 from llm_lattice_tui.stats.estimate import Caveat, Estimates
 from llm_lattice_tui.study.fits import FitOptions, LogFiles, LogFit
 from llm_lattice_tui.tables.sheets import Sheet
@@ -37,6 +39,11 @@ class FittedGroups(LogFit):
 
     groups: Groups
     topic: str | None = None
+
+    def recording(self) -> Recording:
+        curves = logged_curves(self.groups.forces, self.path)
+        log = self.origin(curves.temperatures, curves.remarks)
+        return Recording.of_log(log, self.name, SPIN_LABELS, curves.measured)
 
     def estimates(self) -> Estimates:
         return self.groups.estimates()
@@ -78,14 +85,20 @@ class CurveFiles(LogFiles):
 
     NAMES = frozenset({*CURVE_COLUMNS, *LATER_NAMES.values()})
     WHAT, PLACE = "group's curve", 1
+    HAS_TEMPERATURE = True
 
     def __init__(self, options: FitOptions) -> None:
         super().__init__(options)
         self._curves: dict[Path, CurveFile] = {}
 
+    @property
+    def own_options(self) -> str:
+        return "--samples" if self.options.samples else ""
+
     def take(self, sheet: Sheet) -> bool:
-        if curve := read_curve(sheet, self.options.columns):
-            self._curves[sheet.path] = curve
+        if curve := read_curve(sheet, self.options.columns, self.options.samples):
+            rows = self.options.with_temperature(sheet.path, curve.rows)
+            self._curves[sheet.path] = replace(curve, rows=rows)
         return bool(curve)
 
     def fits(self, in_trees: Set[Path], progress: Progress) -> list[FittedGroups]:
@@ -146,12 +159,8 @@ def _fit(name: str, study: _Study) -> FittedGroups:
             forces.append(force := fit_force(size, temperature, curve))
             if size and size <= MAX_GROUP and is_whole(curve):
                 shuffled = Protocol(shuffle_labels=True)
-                if min(-curve.m[0], curve.m[-1]) < 1:
-                    slope = (force.literal or force).beta
-                    beta, extrapolated = slope.value if slope else 0, True
-                    exact = time_with_open_ends(curve, beta, size, shuffled, "split")
-                else:
-                    exact = exact_time(curve, size, shuffled, "split")
+                exact = time_of(force, size, shuffled, "split")
+                extrapolated |= curve.has_open_ends
         if size and (exact or times):
             summary = summarise_runs(times, SWEEP_LIMIT, None) if times else {}
             points.append(Consensus(size, temperature, **summary, log10_exact=exact))

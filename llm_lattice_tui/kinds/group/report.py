@@ -24,6 +24,7 @@ from llm_lattice_tui.report.document import Chapter, Document, Listing
 from llm_lattice_tui.report.kind import Place
 from llm_lattice_tui.report.methods import (
     describe_agents,
+    describe_log,
     describe_temperatures,
     describe_unfinished,
     software,
@@ -72,7 +73,9 @@ class GroupReport(PolicyReport[GroupFindings, GroupFocus, GroupResult]):
         if folder.manifest.mode == "odds" and (recording := folder.recording()):
             points = max(len(part.others_up or ()) for part in recording.first.measured)
         agents = describe_agents(folder, f"up to {points} values of m")
-        if folder.manifest.mode in ("logprobs", "odds", "sampled"):
+        if describe_log(folder):
+            agents.append("At each size the log's curve was interpolated by a monotone cubic.")
+        elif folder.manifest.mode in ("logprobs", "odds", "sampled"):
             agents.append(
                 "At each size the curve was averaged over random arrangements of the list, and "
                 "interpolated by a monotone cubic."

@@ -5,7 +5,7 @@ from typing import ClassVar
 import numpy as np
 import polars as pl
 
-from llm_lattice_tui.agents.curve import AdoptionCurve
+from llm_lattice_tui.agents.curve import AdoptionCurve, opinion
 from llm_lattice_tui.base.arrays import Ints
 from llm_lattice_tui.crowd.recorder import Result
 from llm_lattice_tui.crowd.tables import CrowdLayout, format_1_schemas
@@ -28,6 +28,16 @@ class GroupLayout(CrowdLayout):
             return {"others_up": others_up, "swapped": swapped.astype(bool)}
         # Compiled runs have the swap folded into their table.
         return {"others_up": others_up}
+
+    def policy_rows(
+        self, curve: AdoptionCurve, size: int | None, temperature: float
+    ) -> pl.DataFrame:
+        assert size
+        others_up = (curve.m + 1) * (size - 1) / 2
+        if not np.allclose(others_up, np.rint(others_up), rtol=0):
+            # A log's own values of m fall between agents, so the rows are what the runs follow.
+            curve = AdoptionCurve(opinion(np.arange(size), size), curve.everywhere(size))
+        return super().policy_rows(curve, size, temperature)
 
     def measured(self, curve: AdoptionCurve, size: int | None) -> Columns:
         assert size

@@ -11,6 +11,7 @@ import polars as pl
 
 from llm_lattice_tui.agents.logprobs import late_label_caveats
 from llm_lattice_tui.agents.policy import PATTERNS, Policy
+from llm_lattice_tui.agents.recording import Recording
 from llm_lattice_tui.base.paths import unpacked_name
 from llm_lattice_tui.base.progress import Progress
 from llm_lattice_tui.crowd.verdict import NEGLIGIBLE
@@ -24,6 +25,7 @@ from llm_lattice_tui.kinds.lattice.couplings import (
     tallied,
 )
 from llm_lattice_tui.kinds.lattice.files import AUTHORS_NAMES, LOG_COLUMNS, UpdateLog, read_log
+from llm_lattice_tui.kinds.lattice.logged import logged_policy
 from llm_lattice_tui.kinds.lattice.verdict import fingerprint, judge_policy
 from llm_lattice_tui.preset.prompt import Flip
 from llm_lattice_tui.stats.agreement import SPIN_LABELS
@@ -57,7 +59,17 @@ class Fitted(LogFit):
     flip: str
     couplings: list[Coupling]
     # What to call +1 and −1. Only a results folder says.
-    labels: Sequence[str] = SPIN_LABELS
+    labels: Sequence[str]
+    # The updates as the model saw and said them.
+    bins: pl.DataFrame
+
+    def recording(self) -> Recording:
+        doubts = [each for each in self.caveats if each.code in ("sector-mismatch", "hidden-flip")]
+        if doubts:
+            raise InputError(f"--save: {self.path} shows no one agent. {doubts[0].message}")
+        policy = logged_policy(self.bins, self.path)
+        log = self.origin(policy.temperatures, policy.remarks)
+        return Recording.of_log(log, self.model or self.name, self.labels, [policy.measured])
 
     def estimates(self) -> Estimates:
         return Estimates(
@@ -86,6 +98,7 @@ class UpdateLogs(LogFiles):
 
     NAMES = frozenset({*LOG_COLUMNS, "pattern", *AUTHORS_NAMES.values()})
     WHAT, PLACE = "lattice log", 2
+    HAS_TEMPERATURE = True
 
     def __init__(self, options: FitOptions) -> None:
         if options.flip not in (None, *get_args(Flip)):
@@ -109,7 +122,8 @@ class UpdateLogs(LogFiles):
         # A study's first file holds only its columns.
         if log.bins.is_empty() and not is_study(sheet.path.parent.parent):
             raise InputError(f"{sheet.path}: there are no rows to fit")
-        self._logs[sheet.path] = log
+        bins = self.options.with_temperature(sheet.path, log.bins)
+        self._logs[sheet.path] = replace(log, bins=bins)
         return True
 
     def fits(self, in_trees: Set[Path], progress: Progress) -> list[Fitted]:
@@ -205,7 +219,7 @@ def _fit(files: _ModelLogs, model: str | None, flip: str | None, pool: int) -> F
     model = folder.manifest.model if folder else model
     name = folder.preset.name if folder else model or unpacked_name(paths[0]).stem
     labels = folder.preset.prompt.labels if folder and not folder.preset.agent.rule else SPIN_LABELS
-    return Fitted(name, paths, model, caveats, flip, couplings, labels)
+    return Fitted(name, paths, model, caveats, flip, couplings, labels, unflipped)
 
 
 def _with_places(coupling: Coupling, bins: pl.DataFrame) -> Coupling:

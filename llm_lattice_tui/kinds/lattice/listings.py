@@ -182,9 +182,9 @@ def patterns(results: Sequence[LatticeResult], labels: Sequence[str]) -> Listing
 
 def positions(results: Sequence[LatticeResult]) -> Listing:
     rows = [
-        [each.place["T"], *map(cell, each.fingerprint.by_position)]
+        [each.place["T"], *map(cell, each.by_position)]
         for each in results
-        if each.fingerprint and not each.saturated
+        if each.by_position and not each.saturated
     ]
     headings = ["T", "1st (right)", "2nd (left)", "3rd (down)", "4th (up)"]
     return Listing("J̃ by place in the list", headings, rows)

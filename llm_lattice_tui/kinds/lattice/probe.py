@@ -46,6 +46,8 @@ class Balance:
 def detailed_balance(policy: Policy, own: Fingerprint) -> Balance:
     from scipy.special import chdtri
 
+    if policy.by_k:
+        return Balance(None, [])
     sampled = policy.tallies is not None
     finite = np.isfinite(policy.logit) | sampled
     if np.linalg.matrix_rank(LINEAR[finite]) < LINEAR.shape[1]:
@@ -170,6 +172,13 @@ class LatticeResult(ProbeResult):
         }
         return [key for key, acts in keys.items() if acts]
 
+    @property
+    def by_position(self) -> list[Estimate]:
+        """The coupling to each neighbour in the list, where the policy tells those apart."""
+        if not (self.curve and self.fingerprint) or self.curve.policy.by_k:
+            return []
+        return self.fingerprint.by_position
+
     @cached_property
     def balance(self) -> Balance:
         if not (self.curve and self.fingerprint):
@@ -184,7 +193,7 @@ class LatticeResult(ProbeResult):
         return columns("J", self.coupling) | columns("h", self.bias)
 
     def row(self, labels: Sequence[str]) -> dict[str, Any]:
-        pulls = self.fingerprint.by_position if self.fingerprint else [None] * 4
+        pulls = self.by_position or [None] * 4
         return super().row(labels) | {
             "table": self.curve.policy.p_up.tolist() if self.curve else [None] * PATTERNS,
             "invalid": [None] * PATTERNS if self.invalid is None else self.invalid.tolist(),
