@@ -222,6 +222,7 @@ def fit(
     temperature: float | None = None,
     samples: int | None = None,
     memory: int | None = None,
+    labels: Sequence[str] | None = None,
     save: Location | None = None,
 ) -> Fit | list[Fit]:
     """Fit J̃ and h̃ to update logs, or β to curves, or assess vote logs, as `llm-lattice fit` does.
@@ -229,12 +230,16 @@ def fit(
     A folder stands for all tables below it. Several models, topics or vote logs give a list.
     `columns` maps our names to the file's: `{"after": "new_state"}`. In a vote log, `blank` says
     whether an empty answer is "wrong" or "unasked", and `abstain` which answers cast no vote.
-    `temperature`, `samples` and `memory` say what the files do not. `save` writes a recording.
+    `temperature`, a curve's `samples`, and a game's `memory` and `labels` say what the files do
+    not. `save` writes a recording, whose agents answer as the log's did.
     """
     _at_least_one("pool", pool)
     paths = [Path(files)] if isinstance(files, str | os.PathLike) else [*map(Path, files)]
     abstentions = None if abstain is None else _listed(abstain)
-    said = FitOptions(flip, pool, columns or {}, blank, abstentions, temperature, samples, memory)
+    words = None if labels is None else _listed(labels)
+    said = FitOptions(
+        flip, pool, columns or {}, blank, abstentions, temperature, samples, memory, words
+    )
     found = fit_logs(paths, said)
     if save is not None:
         save_recording(found.recording(), expanded(save))

@@ -18,7 +18,7 @@ def fit(
         list[Path],
         Argument(
             metavar="FILE...",
-            help="Logs in CSV, TSV, JSON (Lines) or Parquet, those of Inspect AI and "
+            help="Logs in CSV, TSV, JSON (Lines), Excel or Parquet, those of Inspect AI and "
             "lm-evaluation-harness, or folders of them.",
         ),
     ],
@@ -58,6 +58,10 @@ def fit(
         int | None,
         Option(metavar="N", help="The meetings that a game's agents remembered. By default 5."),
     ] = None,
+    labels: Annotated[
+        list[str] | None,
+        Option("--label", metavar="WORD", help="A word of a game, in their order. Repeatable."),
+    ] = None,
     save: Annotated[
         Path | None,
         Option(metavar="FILE", help="Write a recording, whose agents answer as the log's did."),
@@ -85,7 +89,9 @@ def fit(
         require_room(save)
     requirements = [Requirement.parse(text, PANEL_FIGURES) for text in require or ()]
     names = dict(split_assignment(each, "--column") for each in columns or [])
-    said = FitOptions(flip, pool, names, blank, abstain or None, temperature, samples, memory)
+    said = FitOptions(
+        flip, pool, names, blank, abstain or None, temperature, samples, memory, labels or None
+    )
     with output.showing(progress := Progress()):
         found = fit_logs(files, said, progress)
     recording = found.recording() if save else None

@@ -101,6 +101,8 @@ class FitOptions:
     samples: int | None = None
     # The meetings that the agents of a game remembered.
     memory: int | None = None
+    # The words of a game, in their order.
+    labels: Sequence[str] | None = None
 
     def __post_init__(self) -> None:
         if self.temperature is not None and not (
