@@ -73,8 +73,8 @@ class KindSettings(Section):
             raise TypeError(f"a [{preset.kind}] preset has no {cls.__name__}")
         return preset.section
 
-    @staticmethod
-    def is_sized_by_members(data: dict[str, Any]) -> bool:
+    @classmethod
+    def is_sized_by_members(cls, data: dict[str, Any]) -> bool:
         """Return whether, with these keys, a size is just the number of the members' seats."""
         return False
 

@@ -18,8 +18,8 @@ from impostor import install, quiz, vet
 
 from llm_lattice_tui import load, run
 from llm_lattice_tui.base import checksums
+from llm_lattice_tui.crowd.graphs.files.reader import read_graph
 from llm_lattice_tui.errors import InputError, UnusableReplies
-from llm_lattice_tui.kinds.network.files.reader import read_graph
 
 MODES = ("logprobs", "sampled", "live")
 RULES = ("retry", "keep", "second-label")

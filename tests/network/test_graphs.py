@@ -9,9 +9,9 @@ import openpyxl
 import polars as pl
 import pytest
 
+from llm_lattice_tui.crowd.graphs.files import edge_list, markup, reader
+from llm_lattice_tui.crowd.graphs.files.reader import read_graph
 from llm_lattice_tui.errors import InputError
-from llm_lattice_tui.kinds.network.files import edge_list, markup, reader
-from llm_lattice_tui.kinds.network.files.reader import read_graph
 
 NAMES = ["1", "2", "3", "10"]
 EDGES = [[0, 1], [0, 2], [1, 2], [2, 3]]

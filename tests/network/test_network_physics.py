@@ -4,9 +4,10 @@ import networkx as nx
 import numpy as np
 import pytest
 
+from llm_lattice_tui.crowd.graphs.graph import Graph, lattice_edges, shape_edges
+from llm_lattice_tui.crowd.graphs.seating import Seating
 from llm_lattice_tui.kinds.network import kernel
-from llm_lattice_tui.kinds.network.crowd import Network, Seating
-from llm_lattice_tui.kinds.network.graph import Graph, lattice_edges, shape_edges
+from llm_lattice_tui.kinds.network.crowd import Network
 from llm_lattice_tui.kinds.network.policy import NetworkPolicy
 from llm_lattice_tui.kinds.network.situations import Situations
 from llm_lattice_tui.preset.prompt import Protocol

@@ -76,8 +76,8 @@ class CommitteeSettings(KindSettings):
         # A committee's own calls bring a reader for their question's choices.
         return string.ascii_uppercase
 
-    @staticmethod
-    def is_sized_by_members(data: dict[str, Any]) -> bool:
+    @classmethod
+    def is_sized_by_members(cls, data: dict[str, Any]) -> bool:
         return not data.get("stubborn")
 
     def liars(self, size: int) -> int:

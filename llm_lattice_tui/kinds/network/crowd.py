@@ -1,50 +1,18 @@
 """Agents in their places on a graph, each with its label."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from functools import cached_property
+from dataclasses import replace
 from typing import Self
 
 import numpy as np
 
 from llm_lattice_tui.base.arrays import Floats, Ints
-from llm_lattice_tui.kinds.network.graph import Graph
+from llm_lattice_tui.crowd.graphs.seating import Seating
 from llm_lattice_tui.kinds.network.situations import Situations
 from llm_lattice_tui.preset.grid import Start
 from llm_lattice_tui.study.simulation import Bytes, Crowd, Flags, Stretch
 
 # Each call of the kernel first passes over all edges, so it makes at least so many sweeps.
 STRIDE_SWEEPS = 8
-
-
-@dataclass(frozen=True)
-class Seating:
-    """Which member sits at each node of a graph, and who is stubborn."""
-
-    graph: Graph
-    # The number of members, and each agent's. A stubborn agent has the first.
-    members: int
-    member: Bytes
-    stubborn: Flags
-
-    @classmethod
-    def of(
-        cls, graph: Graph, stubborn: int, places: Sequence[int], *, hubs: bool, seed: int
-    ) -> "Seating":
-        """Seat the stubborn, and then so many of each member: at random, or the hubs first."""
-        # The same in every run of a size, or χ would measure the arrangement too.
-        order = np.random.default_rng([seed, graph.agents]).permutation(graph.agents)
-        if hubs:
-            order = order[np.argsort(-graph.audience[order], kind="stable")]
-        member, pinned = np.zeros(graph.agents, np.uint8), np.zeros(graph.agents, np.bool_)
-        pinned[order[:stubborn]] = True
-        member[order[stubborn:]] = np.repeat(np.arange(len(places)), places)
-        return cls(graph, len(places), member, pinned)
-
-    @cached_property
-    def groups(self) -> Bytes:
-        """Each agent's member, or the number of members for one who is stubborn."""
-        return np.where(self.stubborn, np.uint8(self.members), self.member)
 
 
 class Network(Crowd):

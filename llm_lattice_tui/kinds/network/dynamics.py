@@ -12,8 +12,9 @@ from llm_lattice_tui.base import seeds
 from llm_lattice_tui.base.arrays import Floats, Ints
 from llm_lattice_tui.base.progress import Progress
 from llm_lattice_tui.crowd.conversation import Conversation, Heard, Turn
+from llm_lattice_tui.crowd.graphs.seating import Seating
 from llm_lattice_tui.crowd.recorder import Measures, Recorder, Result
-from llm_lattice_tui.kinds.network.crowd import Network, Seating
+from llm_lattice_tui.kinds.network.crowd import Network
 from llm_lattice_tui.kinds.network.prompts import NetworkWording, ask
 from llm_lattice_tui.kinds.network.situations import Situations
 from llm_lattice_tui.preset import Preset

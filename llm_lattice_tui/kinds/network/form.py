@@ -3,8 +3,9 @@
 from pathlib import Path
 from typing import get_args
 
-from llm_lattice_tui.kinds.network.files.reader import read_graph
-from llm_lattice_tui.kinds.network.settings import NetworkSettings, Shape
+from llm_lattice_tui.crowd.graphs.files.reader import read_graph
+from llm_lattice_tui.crowd.graphs.settings import Shape
+from llm_lattice_tui.kinds.network.settings import NetworkSettings
 from llm_lattice_tui.preset import Preset
 from llm_lattice_tui.study.form import (
     FIRST_ROWS,

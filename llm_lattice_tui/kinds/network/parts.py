@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from llm_lattice_tui.base.arrays import Ints
 from llm_lattice_tui.base.text import counted, listed
 from llm_lattice_tui.crowd.ended import shares_text
-from llm_lattice_tui.kinds.network.graph import Graph
+from llm_lattice_tui.crowd.graphs.graph import Graph
 from llm_lattice_tui.stats.agreement import agrees
 
 # A graph is in parts only if its largest holds less than this share of the agents.

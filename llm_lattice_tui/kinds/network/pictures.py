@@ -5,11 +5,11 @@ import polars as pl
 
 from llm_lattice_tui.base import seeds
 from llm_lattice_tui.base.arrays import Ints
+from llm_lattice_tui.crowd.graphs.files.reader import read_graph
+from llm_lattice_tui.crowd.graphs.graph import Graph, shape_edges
+from llm_lattice_tui.crowd.graphs.seating import Seating
 from llm_lattice_tui.errors import InputError
-from llm_lattice_tui.kinds.network.crowd import Seating
 from llm_lattice_tui.kinds.network.dynamics import new_network
-from llm_lattice_tui.kinds.network.files.reader import read_graph
-from llm_lattice_tui.kinds.network.graph import Graph, shape_edges
 from llm_lattice_tui.kinds.network.parts import describe_parts, parts_of
 from llm_lattice_tui.kinds.network.policy import NetworkPolicy
 from llm_lattice_tui.kinds.network.settings import STUBBORN, NetworkSettings

@@ -2,19 +2,19 @@
 
 from collections.abc import Sequence
 from functools import cache, lru_cache, partial
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from llm_lattice_tui.base.arrays import Floats
 from llm_lattice_tui.base.progress import Progress
+from llm_lattice_tui.crowd.graphs.opening import with_own_graph
+from llm_lattice_tui.crowd.graphs.seating import Seating
 from llm_lattice_tui.crowd.grid import Runner, grid_runs, require_runnable, require_samples
 from llm_lattice_tui.crowd.members import MemberKind, export_recording, note_members
 from llm_lattice_tui.errors import InputError
 from llm_lattice_tui.kinds.network import cost, upgrade
 from llm_lattice_tui.kinds.network.analysis import NetworkFindings
-from llm_lattice_tui.kinds.network.crowd import Seating
 from llm_lattice_tui.kinds.network.dynamics import (
     NetworkConversation,
     NetworkTables,
@@ -22,8 +22,6 @@ from llm_lattice_tui.kinds.network.dynamics import (
     run_live_network,
     run_network,
 )
-from llm_lattice_tui.kinds.network.files.reader import read_graph
-from llm_lattice_tui.kinds.network.graph import Graph
 from llm_lattice_tui.kinds.network.policy import SHIFTED_COPIES, NetworkPolicy
 from llm_lattice_tui.kinds.network.prompts import NetworkPrompts
 from llm_lattice_tui.kinds.network.sentences import UNJITTERED
@@ -33,7 +31,6 @@ from llm_lattice_tui.kinds.network.tables import keep_graphs, keep_policies, pol
 from llm_lattice_tui.llm.model import Access
 from llm_lattice_tui.preset import Preset
 from llm_lattice_tui.preset.grid import RunId
-from llm_lattice_tui.preset.loading import build_preset
 from llm_lattice_tui.study.folder import JOURNALS, Folder
 from llm_lattice_tui.study.kind import Assignment, Work, refuse_live
 from llm_lattice_tui.study.simulation import Simulation
@@ -45,23 +42,8 @@ if TYPE_CHECKING:
 
 class NetworkKind(MemberKind[NetworkSource]):
     def open_source(self, preset: Preset, access: Access) -> NetworkSource:
-        settings = NetworkSettings.of(preset)
-        if not settings.file:
-            return NetworkSource(preset, access, None, "")
-        ignore = settings.weights == "ignore"
-        read = read_graph(Path(settings.file), directed=settings.directed, ignore_weights=ignore)
-        agents = len(read.names)
-        if settings.sizes not in ([], [agents]):
-            raise InputError(f"{settings.file} has {agents:,} nodes; remove network.sizes")
-        # Checked again, now that the size is known.
-        build_preset(preset.resolved(), {"network.sizes": [agents]}, settings.file)
-        sized = preset.model_copy(
-            update={"section": settings.model_copy(update={"sizes": [agents]})}
-        )
-        graph = Graph.of(
-            agents, read.edges, settings.sees, directed=settings.directed, names=read.names
-        )
-        return NetworkSource(sized, access, graph, read.understood)
+        sized, graph, understood = with_own_graph(preset, NetworkSettings.of(preset).sees)
+        return NetworkSource(sized, access, graph, understood)
 
     def check(self, plan: "Plan[NetworkSource]") -> None:
         source = plan.source

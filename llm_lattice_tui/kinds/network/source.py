@@ -15,9 +15,10 @@ from llm_lattice_tui.agents.rules import RuleAgent
 from llm_lattice_tui.agents.source import Source
 from llm_lattice_tui.base import seeds
 from llm_lattice_tui.base.progress import Progress
+from llm_lattice_tui.crowd.graphs.graph import Graph
+from llm_lattice_tui.crowd.graphs.opening import shape_graph
+from llm_lattice_tui.crowd.graphs.seating import Seating
 from llm_lattice_tui.errors import InputError
-from llm_lattice_tui.kinds.network.crowd import Seating
-from llm_lattice_tui.kinds.network.graph import Graph, shape_edges
 from llm_lattice_tui.kinds.network.measure import NetworkMeasurement
 from llm_lattice_tui.kinds.network.policy import NetworkPolicy
 from llm_lattice_tui.kinds.network.prompts import NetworkPrompts, NetworkWording
@@ -76,13 +77,7 @@ class NetworkSource(Source):
     def graph(self, size: int) -> Graph:
         """Return the graph of this size. A random shape has one for each seed and size."""
         if size not in self._graphs:
-            settings, seed = self.settings, seeds.seed(self.preset.seed, size)
-            assert settings.shape
-            drawn = (settings.shape, size, settings.degree, settings.rewiring, seed)
-            edges = shape_edges(*drawn, directed=settings.directed)
-            self._graphs[size] = Graph.of(
-                settings.agents(size), edges, settings.sees, directed=settings.directed
-            )
+            self._graphs[size] = shape_graph(self.preset, size, self.settings.sees)
         return self._graphs[size]
 
     @property

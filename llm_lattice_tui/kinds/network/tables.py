@@ -8,9 +8,10 @@ import numpy as np
 import polars as pl
 
 from llm_lattice_tui.base.arrays import Floats
+from llm_lattice_tui.crowd.graphs.seating import Seating
 from llm_lattice_tui.crowd.recorder import Measures
 from llm_lattice_tui.errors import LatticeError
-from llm_lattice_tui.kinds.network.crowd import Seating, order_of
+from llm_lattice_tui.kinds.network.crowd import order_of
 from llm_lattice_tui.kinds.network.dynamics import NetworkResult
 from llm_lattice_tui.kinds.network.policy import NetworkPolicy
 from llm_lattice_tui.kinds.network.settings import AS_SET, STUBBORN

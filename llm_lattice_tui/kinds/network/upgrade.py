@@ -6,10 +6,10 @@ from functools import cached_property
 
 import polars as pl
 
+from llm_lattice_tui.crowd.graphs.files.listing import BadWeights
+from llm_lattice_tui.crowd.graphs.files.reader import read_graph
 from llm_lattice_tui.errors import InputError
 from llm_lattice_tui.kinds.network.analysis import NetworkFindings
-from llm_lattice_tui.kinds.network.files.listing import BadWeights
-from llm_lattice_tui.kinds.network.files.reader import read_graph
 from llm_lattice_tui.kinds.network.settings import NetworkSettings
 from llm_lattice_tui.kinds.network.tables import POLICY
 from llm_lattice_tui.stats.agreement import PlainAnswer

@@ -12,8 +12,9 @@ from llm_lattice_tui.app.crowd_session import CrowdSession
 from llm_lattice_tui.app.session import SavedStudy, open_members
 from llm_lattice_tui.base.progress import Progress
 from llm_lattice_tui.crowd.controls import Controls, free_temperatures, own_temperatures
+from llm_lattice_tui.crowd.graphs.seating import Seating
 from llm_lattice_tui.errors import InputError
-from llm_lattice_tui.kinds.network.crowd import Network, Seating
+from llm_lattice_tui.kinds.network.crowd import Network
 from llm_lattice_tui.kinds.network.dynamics import Replies
 from llm_lattice_tui.kinds.network.live.adoption import Adoption, from_policy, from_replies
 from llm_lattice_tui.kinds.network.live.crowd import LiveNetwork, Places

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from llm_lattice_tui.base.arrays import Floats, Ints
+from llm_lattice_tui.crowd.graphs.seating import Seating
 from llm_lattice_tui.kinds.network.couplings import Answers, NetworkCoupling, fit_coupling
-from llm_lattice_tui.kinds.network.crowd import Seating
 from llm_lattice_tui.kinds.network.dynamics import Replies
 from llm_lattice_tui.kinds.network.policy import NetworkPolicy
 from llm_lattice_tui.kinds.network.situations import Situations, share_of_lists

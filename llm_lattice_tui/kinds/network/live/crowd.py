@@ -9,11 +9,12 @@ import numpy as np
 from llm_lattice_tui.base.arrays import Floats, Ints
 from llm_lattice_tui.crowd.controls import Controls
 from llm_lattice_tui.crowd.conversation import Heard, Turn
+from llm_lattice_tui.crowd.graphs.graph import Graph, Lists
+from llm_lattice_tui.crowd.graphs.seating import Seating
 from llm_lattice_tui.crowd.live import LiveCrowd, Snapshot
 from llm_lattice_tui.crowd.shown import Exchange, Status
-from llm_lattice_tui.kinds.network.crowd import Network, Seating
+from llm_lattice_tui.kinds.network.crowd import Network
 from llm_lattice_tui.kinds.network.dynamics import NetworkConversation, new_network
-from llm_lattice_tui.kinds.network.graph import Graph, Lists
 from llm_lattice_tui.kinds.network.live.adoption import Adoption, from_replies, uncoupled_shares
 from llm_lattice_tui.kinds.network.live.layout import Positions
 from llm_lattice_tui.kinds.network.parts import GraphParts

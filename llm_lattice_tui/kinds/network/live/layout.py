@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from llm_lattice_tui.base.arrays import Floats, Ints
-from llm_lattice_tui.kinds.network.graph import Graph
+from llm_lattice_tui.crowd.graphs.graph import Graph
 from llm_lattice_tui.kinds.network.settings import NetworkSettings
 
 # Beyond this, networkx's spring layout takes many seconds, and a terminal could not show it.

@@ -11,9 +11,9 @@ import polars as pl
 from llm_lattice_tui.base.arrays import Ints
 from llm_lattice_tui.base.disk import MIB
 from llm_lattice_tui.base.text import counted, listed, quoted
-from llm_lattice_tui.kinds.network.files.doubts import NUMERIC
-from llm_lattice_tui.kinds.network.files.edge_list import read_edge_list, read_edge_table
-from llm_lattice_tui.kinds.network.files.listing import (
+from llm_lattice_tui.crowd.graphs.files.doubts import NUMERIC
+from llm_lattice_tui.crowd.graphs.files.edge_list import read_edge_list, read_edge_table
+from llm_lattice_tui.crowd.graphs.files.listing import (
     MAX_AGENTS,
     MAX_EDGES,
     MAX_NAME,
@@ -22,7 +22,7 @@ from llm_lattice_tui.kinds.network.files.listing import (
     too_many,
     weighed,
 )
-from llm_lattice_tui.kinds.network.files.markup import GML_START, read_gml, read_xml
+from llm_lattice_tui.crowd.graphs.files.markup import GML_START, read_gml, read_xml
 from llm_lattice_tui.tables.files import encoding_remark, is_parquet, read_text, refusal
 from llm_lattice_tui.tables.json_rows import is_json
 

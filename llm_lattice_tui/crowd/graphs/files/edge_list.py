@@ -8,8 +8,8 @@ from pathlib import Path
 import polars as pl
 
 from llm_lattice_tui.base.text import counted, quoted
-from llm_lattice_tui.kinds.network.files import doubts
-from llm_lattice_tui.kinds.network.files.listing import (
+from llm_lattice_tui.crowd.graphs.files import doubts
+from llm_lattice_tui.crowd.graphs.files.listing import (
     MAX_AGENTS,
     MAX_EDGES,
     GraphRows,

@@ -13,7 +13,7 @@ import polars as pl
 
 from llm_lattice_tui.base.disk import MAX_DEPTH, MIB, TOO_DEEP
 from llm_lattice_tui.base.text import printable, shortened
-from llm_lattice_tui.kinds.network.files.listing import SCHEMA, GraphRows, a_few
+from llm_lattice_tui.crowd.graphs.files.listing import SCHEMA, GraphRows, a_few
 from llm_lattice_tui.tables.files import refusal
 
 MAX_XML_BYTES = 64 * MIB

@@ -1,0 +1,40 @@
+"""Who sits where on a graph."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from llm_lattice_tui.crowd.graphs.graph import Graph
+from llm_lattice_tui.study.simulation import Bytes, Flags
+
+
+@dataclass(frozen=True)
+class Seating:
+    """Which member sits at each node of a graph, and who is stubborn."""
+
+    graph: Graph
+    # The number of members, and each agent's. A stubborn agent has the first.
+    members: int
+    member: Bytes
+    stubborn: Flags
+
+    @classmethod
+    def of(
+        cls, graph: Graph, stubborn: int, places: Sequence[int], *, hubs: bool, seed: int
+    ) -> "Seating":
+        """Seat the stubborn, and then so many of each member: at random, or the hubs first."""
+        # The same in every run of a size, or χ would measure the arrangement too.
+        order = np.random.default_rng([seed, graph.agents]).permutation(graph.agents)
+        if hubs:
+            order = order[np.argsort(-graph.audience[order], kind="stable")]
+        member, pinned = np.zeros(graph.agents, np.uint8), np.zeros(graph.agents, np.bool_)
+        pinned[order[:stubborn]] = True
+        member[order[stubborn:]] = np.repeat(np.arange(len(places)), places)
+        return cls(graph, len(places), member, pinned)
+
+    @cached_property
+    def groups(self) -> Bytes:
+        """Each agent's member, or the number of members for one who is stubborn."""
+        return np.where(self.stubborn, np.uint8(self.members), self.member)
