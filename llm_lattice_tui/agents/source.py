@@ -10,7 +10,7 @@ from typing import Any, ClassVar
 from llm_lattice_tui.agents.agent import Agent, Answerer, NoOdds
 from llm_lattice_tui.agents.function import FunctionAgent
 from llm_lattice_tui.agents.function_code import FunctionCode
-from llm_lattice_tui.agents.logged import LogOrigin
+from llm_lattice_tui.agents.logged import NO_PROMPT, LogOrigin
 from llm_lattice_tui.agents.logprobs import logprobs_obstacle
 from llm_lattice_tui.agents.models import ModelAgent, RecordedAgent
 from llm_lattice_tui.agents.reader import Reader
@@ -89,6 +89,10 @@ class Source:
                 )
             self.modes[member.name] = held.mode
             return RecordedAgent(held, self.replayed.design)
+        if self.preset.prompt.template == NO_PROMPT:
+            raise InputError(
+                "this preset replayed a log, and has no prompt for a model; remove its [prompt]"
+            )
         # --host names servers of the first model's kind. Others are found by their variable.
         first = next(each.agent for each in self.members if each.agent.model)
         hosts = access.hosts if settings.api == first.api else ()

@@ -184,7 +184,8 @@ class SpinSession(CrowdSession[LiveSpins]):
         # The running preset may have gained a flip, which is saved only where it is in use.
         flipped = controls.sector < 0 or controls.beside == "flip"
         data = running if flipped else self.asked.resolved()
-        if self.asked.agent.recording:
+        # A log has no prompt that a model could take over.
+        if self.asked.agent.recording and not self.source.log:
             data |= {section: running[section] for section in ("prompt", self.preset.kind)}
         return apply_overrides(data | {"view": controls.view}, self._own_settings(controls))
 

@@ -130,7 +130,10 @@ def _own(text: str) -> str:
 
 
 def _own_plot(plot: Plot) -> Plot:
-    curves = [replace(curve, label=_own(curve.label)) for curve in plot.curves]
+    curves = [
+        replace(curve, label=_own(curve.label), ends=(*map(_own, curve.ends),))
+        for curve in plot.curves
+    ]
     return replace(plot, curves=curves, title=_own(plot.title), caption=_own(plot.caption))
 
 

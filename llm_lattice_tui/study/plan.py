@@ -287,6 +287,9 @@ def plans_of(variants: Variants, out: Path | None, setup: Setup) -> list[Plan]:
         out = _default_folder(source, variants.name, variants.varied)
     require_room(expanded(out), for_several=True)
     plans = [Plan.of(preset, out / label, setup) for label, preset in variants.presets.items()]
+    for log in filter(None, (plan.source.log for plan in plans)):
+        if "run.temperatures" in variants.varied and not log.temperatures:
+            raise InputError(f"{log} states no temperature, so run.temperatures cannot be varied")
     if len({plan.preset.length_is_open for plan in plans}) > 1:
         # Where one study is live or was stored with a fixed length, the others are to compare.
         fixed = [preset.with_fixed_length() for preset in variants.presets.values()]

@@ -54,7 +54,12 @@ def sliders_of(session: Session[Any]) -> list[Slider]:
     if not session.tempered:
         sliders.insert(0, Slider("temperature", "This rule has", (), None, (), "no temperature"))
     elif not session.offers("temperature"):
-        text = f"{session.controls.temperature:g}"
+        log = session.source.log
+        text = (
+            "not in the log"
+            if log and not log.temperatures
+            else f"{session.controls.temperature:g}"
+        )
         sliders.insert(0, Slider("temperature", "Temperature", (), None, (), text))
     return sliders
 

@@ -22,7 +22,7 @@ from llm_lattice_tui.llm.model import Access
 from llm_lattice_tui.preset.grid import starting_spin
 from llm_lattice_tui.report.kind import Focus, places_at
 from llm_lattice_tui.stats.agreement import PlainAnswer
-from llm_lattice_tui.stats.estimate import POINT, Caveat, Estimates
+from llm_lattice_tui.stats.estimate import POINT, Caveat, Estimate, Estimates
 from llm_lattice_tui.study.findings import Findings, no_result, source_caveats, unusable_shares
 from llm_lattice_tui.study.folder import Folder
 from llm_lattice_tui.study.sources import open_source
@@ -52,6 +52,10 @@ class GroupFindings(Findings):
             if not (live or steered):
                 exact = time_of(force, size, preset.protocol(1), preset.run.start)
             summary = summarise_runs(own["consensus_time"].to_list(), limit, exact)
+            if curve.p_err is None:
+                # A log without counts hides the curve's noise, which can far outweigh the runs'.
+                estimates = summary.keys() & {"time", "fraction"}
+                summary |= {name: Estimate(summary[name].value, None) for name in estimates}
             never = not (live or exact or steered) and preset.run.start in ("split", "random")
             points.append(Consensus(size, temperature, **summary, log10_exact=exact, never=never))
         flips = _flips(folder, counts, forces) if steered and forces else {}

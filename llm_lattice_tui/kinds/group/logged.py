@@ -13,7 +13,7 @@ from llm_lattice_tui.llm.server import OWN_TEMPERATURE
 from llm_lattice_tui.preset.grid import MAX_GROUP
 from llm_lattice_tui.stats.estimate import places
 
-NO_COUNTS = "The log has no counts, so the errors lack its noise; fit --samples adds that."
+NO_COUNTS = "The log has no counts, so the times have no errors; fit --samples gives them."
 OPEN_ENDS = "The log's curves stop short of m = ±1, and are taken as level beyond their ends."
 
 
