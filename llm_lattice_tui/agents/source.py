@@ -48,7 +48,7 @@ class Source:
         require_seats(preset, preset.sizes, f"{preset.kind}.sizes")
         # The log that the recording was made from, if it was not measured here.
         self.log = recording.log if recording else None
-        if self.log:
+        if self.log and all(member.agent.recording for member in preset.members()):
             preset = self.log.applied(preset)
         if recording:
             name = preset.agent.recording or ""

@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 import pytest
-from helpers import assert_within, codes, command, settings, study
+from helpers import assert_within, codes, command, preset_file, settings, study
 from pilots import app_on, screen_text, step, until_shown
 
 from llm_lattice_tui import fit, probe, run
@@ -151,6 +151,7 @@ def test_chances_without_counts_give_no_errors_until_the_replies_are_known(saved
         (curve().filter(pl.col("m") > -0.5), "no curve that reaches"),
         (curve().with_columns(model=pl.Series(["a", "b"] * 9)[:17]), r"2 fits \(a and b\)"),
         (updates().with_columns(pl.col(*PLACES, "k") * pl.col("sector")), "--flip reply"),
+        (updates().with_columns(before=pl.col("after")), "own spin before"),
         (pl.DataFrame({"gold": [*"abab"], "x": [*"abaa"], "y": [*"bbab"]}), "make no agent"),
     ],
 )
@@ -158,6 +159,14 @@ def test_logs_that_show_no_one_whole_agent_are_not_saved(saved, tmp_path, frame,
     with pytest.raises(InputError, match=cause):
         saved(frame)
     assert not (tmp_path / "agent.json").exists()
+
+
+def test_a_queued_job_keeps_its_own_copy_of_the_recording(saved, tmp_path, capsys, idle_queue):
+    agent = saved(curve())
+    file = preset_file(tmp_path, agent, [12], [0.7], group={})
+    assert command(capsys, "queue", "add", file).status == 0
+    (copy,) = idle_queue.folder.glob("inputs/*.json")
+    assert copy.read_text() == Path(agent["recording"]).read_text()
 
 
 def test_only_a_recording_is_replaced(tmp_path, capsys):

@@ -1,6 +1,7 @@
 """Anyone's log of lattice updates, as counts by k."""
 
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 
 import polars as pl
@@ -19,6 +20,8 @@ LOG_COLUMNS = ("k", "after", "n", "n_up", *KEYS, *PLACES)
 AUTHORS_NAMES = {"after": "new_state"} | {
     name: f"neighbors_states[{place}]" for place, name in enumerate(PLACES)
 }
+# An agent's own spin before its update. No fit needs it, but it shows who sticks to theirs.
+BEFORE = ("before", "old_state")
 # Columns that cannot be a temperature or a sector under another name.
 HARMLESS = {"step", "site", "pattern", "before", "reply", "late", "n_invalid", "sweep", "index", ""}
 HARMLESS |= {"i", "j", "old_state"}
@@ -29,7 +32,8 @@ OWN_UPDATES = {"step", "site", "pattern", "before", "reply"}
 
 @dataclass(frozen=True)
 class UpdateLog:
-    # KEYS and `pattern`, null where the file lacks them, then k, n and n_up, in its own spins.
+    # KEYS, `pattern` and `was_up`, null where the file lacks them, then k, n and n_up. All are in
+    # its own spins.
     bins: pl.DataFrame
     # Whether the counts are already as the model saw them.
     unflipped: bool
@@ -59,15 +63,19 @@ def read_log(sheet: Sheet, mapped: Mapping[str, str]) -> UpdateLog:
     if any(own <= set(sheet.names) for own in (OWN_COUNTS, OWN_UPDATES)):
         found["pattern"] = "pattern"
         used.append("pattern")
+    if before := next((name for name in BEFORE if name in sheet.names), None):
+        found["before"] = before
+    read = [*used, "before"] if before else used
     # Millions of rows hold few distinct ones, and only those need to be read.
     frame = sheet.collect(
-        sheet.rows.group_by(sheet.column(found[name]).alias(name) for name in used)
+        sheet.rows.group_by(sheet.column(found[name]).alias(name) for name in read)
         .agg(pl.col(ROW).min(), pl.len().cast(pl.Int64).alias("rows"))
-        .with_columns(pl.col(used).cast(pl.String))
+        .with_columns(pl.col(read).cast(pl.String))
     )
     frame = frame.with_columns(
         cells.parse_column(sheet, frame, name, *column_reader(name, frame)) for name in used
     )
+    frame = frame.with_columns(was_up=_was_up(sheet, frame))
     named = of_updates(sheet.path)
     given = vars(named) if named else {}
     if named:
@@ -76,7 +84,7 @@ def read_log(sheet: Sheet, mapped: Mapping[str, str]) -> UpdateLog:
     bins = _with_counts(sheet, _with_pattern(sheet, frame)).with_columns(**absent)
     unflipped = "n" in outcome and set(sheet.names) >= OWN_COUNTS
     remarks = _remarks(sheet, dict.fromkeys(given, "") | found, outcome)
-    columns = (*KEYS, "pattern", "k", "n", "n_up")
+    columns = (*KEYS, "pattern", "was_up", "k", "n", "n_up")
     return UpdateLog(
         bins.select(columns),
         unflipped,
@@ -84,6 +92,14 @@ def read_log(sheet: Sheet, mapped: Mapping[str, str]) -> UpdateLog:
         given.get("topic"),
         hides_flip=bool(named) and "sector" not in used,
     )
+
+
+def _was_up(sheet: Sheet, frame: pl.DataFrame) -> pl.Expr:
+    """Return whether each agent was at +1, or null if no column holds those spins."""
+    if "before" in frame:
+        with suppress(InputError):  # a column of that name may hold anything else
+            return cells.parse_column(sheet, frame, "before", *column_reader("after", frame)) == 1
+    return pl.lit(None, pl.Boolean)
 
 
 def _with_pattern(sheet: Sheet, frame: pl.DataFrame) -> pl.DataFrame:

@@ -24,7 +24,13 @@ from llm_lattice_tui.kinds.lattice.couplings import (
     estimate_couplings,
     tallied,
 )
-from llm_lattice_tui.kinds.lattice.files import AUTHORS_NAMES, LOG_COLUMNS, UpdateLog, read_log
+from llm_lattice_tui.kinds.lattice.files import (
+    AUTHORS_NAMES,
+    BEFORE,
+    LOG_COLUMNS,
+    UpdateLog,
+    read_log,
+)
 from llm_lattice_tui.kinds.lattice.logged import logged_policy
 from llm_lattice_tui.kinds.lattice.verdict import fingerprint, judge_policy
 from llm_lattice_tui.preset.prompt import Flip
@@ -96,7 +102,7 @@ class _ModelLogs:
 class UpdateLogs(LogFiles):
     """The logs of lattices. Any table that no other kind takes must be one."""
 
-    NAMES = frozenset({*LOG_COLUMNS, "pattern", *AUTHORS_NAMES.values()})
+    NAMES = frozenset({*LOG_COLUMNS, "pattern", *BEFORE, *AUTHORS_NAMES.values()})
     WHAT, PLACE = "lattice log", 2
     HAS_TEMPERATURE = True
 
