@@ -151,6 +151,7 @@ class FunctionAgent(Agent):
             "prompt": quoted(view.prompt, 2000),
             **{key: reprlib.repr(getattr(view, key)) for key in ("options", "own")},
             "peers": f"{view.peers[:50]}{' …' * (len(view.peers) > 50)}",
+            **({"history": reprlib.repr(view.history)} if view.history else {}),
             "temperature": f"{view.temperature:g}",
         }
         lines = ["It was given this view:", *(f"  {key} = {text}" for key, text in facts.items())]
@@ -165,7 +166,7 @@ def _state_of(rng: np.random.Generator) -> object:
 def _keys(view: View, draw: Draw) -> tuple[str, str]:
     """Return the key of a view's exact odds, and that of one draw's result."""
     shown = (view.prompt, view.own, view.peers, [*view.choices.values()], draw.temperature)
-    of_view = seeds.digest(*shown)[:20]
+    of_view = seeds.digest(*shown, *view.history)[:20]
     return of_view, f"{of_view} {draw.seed} {draw.number}"
 
 

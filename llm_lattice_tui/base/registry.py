@@ -9,7 +9,7 @@ from importlib import import_module
 from importlib.util import find_spec
 from typing import TypeVar
 
-KINDS = ("lattice", "group", "committee", "network")
+KINDS = ("lattice", "group", "committee", "network", "game")
 
 Part = TypeVar("Part")
 

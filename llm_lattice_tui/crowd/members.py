@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from llm_lattice_tui.study.plan import Plan
 
 
-def export_recording(source: Source, folder: Path, design: str) -> None:
+def export_recording(source: Source, folder: Path, design: str, **keys: object) -> None:
     """Write the models' journals as a recording. `design` says in words what they cover."""
     members = [
         {
@@ -45,6 +45,7 @@ def export_recording(source: Source, folder: Path, design: str) -> None:
             "prompt": source.preset.prompt.model_dump(include={*source.PROMPT_KEYS}),
             "provenance": source.provenance(),
             "members": members,
+            **keys,
         }
     )
     file = folder / RECORDING

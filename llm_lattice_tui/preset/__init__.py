@@ -116,6 +116,9 @@ class Preset(Section):
                 f"prompt.on_invalid must be one of {', '.join(rules)} for a {self.kind}"
             )
         for member in self.members():
+            listing = self.section.LISTING
+            if not any(each in self.prompt_of(member).template for each in listing):
+                raise ValueError(f"prompt.template lacks {listing[0]}, which a [{self.kind}] needs")
             for key in member.prompts:
                 if f"prompt.{key}" in self.section.UNUSED:
                     raise ValueError(

@@ -31,8 +31,8 @@ def with_labels(text: str, labels: list[str]) -> str:
 
 
 def _shows_neighbours(template: str) -> str:
-    if not PLACEHOLDER.search(template):
-        raise ValueError("lacks {neighbours}; put it where the list of neighbours belongs")
+    if not (PLACEHOLDER.search(template) or "{history}" in template):
+        raise ValueError("lacks {neighbours}, or in a game {history}; put it where that belongs")
     return template
 
 

@@ -61,6 +61,8 @@ class KindSettings(Section):
     SHAPING: ClassVar[tuple[str, ...]] = ()
     # For some of this section's keys, those whose place they take when they are set.
     REPLACES: ClassVar[dict[str, tuple[str, ...]]] = {}
+    # The placeholder that its template needs, in each of its spellings.
+    LISTING: ClassVar[tuple[str, ...]] = ("{neighbours}", "{neighbors}")
     # Whether `--require` can judge its studies.
     GATED: ClassVar[bool] = False
 

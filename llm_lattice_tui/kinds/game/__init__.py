@@ -1,0 +1,1 @@
+"""The naming game: agents who meet in pairs, and remember their latest meetings."""

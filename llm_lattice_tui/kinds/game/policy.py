@@ -1,0 +1,244 @@
+"""What one member says with each memory, which is found out when that memory is first met."""
+
+import threading
+from abc import ABC, abstractmethod
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from llm_lattice_tui.agents.agent import Agent, Answer, NoOdds, View, shares, tallies_of
+from llm_lattice_tui.agents.deciding import label_weights
+from llm_lattice_tui.agents.models import RecordedAgent, ReplyingAgent, greedy
+from llm_lattice_tui.agents.recording import jitter_shows, logit_jitter
+from llm_lattice_tui.agents.usable import NEVER, give_up, refuse, tries
+from llm_lattice_tui.base import seeds
+from llm_lattice_tui.base.arrays import Floats
+from llm_lattice_tui.base.progress import Progress
+from llm_lattice_tui.base.text import quoted
+from llm_lattice_tui.kinds.game.memory import Memory, memory_key, parsed_memory, shifted
+from llm_lattice_tui.kinds.game.prompts import GamePrompts, ask
+
+# A policy with noise gets so many copies, each redrawn within that noise.
+COPIES = 128
+
+
+class Odds(NamedTuple):
+    """What a member says with one memory, as the words are printed."""
+
+    # Each word's chance among the usable replies.
+    chances: Floats
+    unusable: float = 0.0
+    # The usable replies behind the chances, or 0 if those were not counted.
+    replies: int = 0
+    # The latest meetings that stand in for a memory which a log lacks.
+    stand_in: Memory | None = None
+
+
+class Said(NamedTuple):
+    """What becomes of an agent's turn, with unusable replies and the shuffle of labels."""
+
+    # By [copy, word]. The first row is as measured.
+    chances: Floats
+    # The share of such turns that fall back on the latest meetings.
+    fallback: float
+
+
+class GamePolicy(ABC):
+    """One member's odds at one temperature. Any thread may ask it."""
+
+    # How far the logarithm of a chance varies between calls, if that shows.
+    jitter = 0.0
+
+    def __init__(self, prompts: GamePrompts, temperature: float) -> None:
+        self.prompts, self.temperature = prompts, temperature
+        self.known: dict[Memory, Odds] = {}
+        # How many of those were asked for.
+        self.measured = 0
+        self._lock = threading.Lock()
+        self._words = len(prompts.labels)
+        self._seed = seeds.seed(prompts.preset.seed, prompts.member.name)
+
+    @property
+    @abstractmethod
+    def is_noisy(self) -> bool:
+        """Whether the odds have noise that belongs in the errors of a study."""
+
+    @abstractmethod
+    def _find(self, memories: Sequence[Memory], progress: Progress) -> list[Odds]: ...
+
+    def odds(self, memories: Sequence[Memory], progress: Progress) -> list[Odds]:
+        """Return the odds with these memories, asking for all that are new at once."""
+        with self._lock:
+            if new := [each for each in dict.fromkeys(memories) if each not in self.known]:
+                found = self._find(new, progress)
+                self.known.update(zip(new, found, strict=True))
+                self.measured += sum(each.stand_in is None for each in found)
+        return [self.known[memory] for memory in memories]
+
+    def said(self, memories: Sequence[Memory], copies: int, progress: Progress) -> list[Said]:
+        """Return what an agent with each memory says: as measured, and in so many copies."""
+        words = self._words
+        shifts = range(words if self.prompts.preset.prompt.shuffle_labels else 1)
+        printed = [[shifted(memory, shift, words) for shift in shifts] for memory in memories]
+        self.odds([each for own in printed for each in own], progress)
+        found = []
+        for own in printed:
+            chances = self._chances(own[0], copies)
+            for shift in shifts[1:]:
+                chances = chances + np.roll(self._chances(own[shift], copies), -shift, axis=1)
+            fallbacks = sum(self.known[memory].stand_in is not None for memory in own)
+            found.append(Said(chances / len(own), fallbacks / len(own)))
+        return found
+
+    def _chances(self, memory: Memory, copies: int) -> Floats:
+        odds = self.known[memory]
+        chances = np.tile(odds.chances, (1 + copies, 1))
+        if copies and (odds.replies or self.jitter):
+            # Memories with one stand-in share its noise.
+            behind = memory_key(memory if odds.stand_in is None else odds.stand_in)
+            rng = np.random.default_rng(seeds.seed(self._seed, behind, odds.stand_in is None))
+            if odds.replies:
+                # One imagined reply, shared among the words. With two, that is Jeffreys's prior.
+                tally = odds.chances * odds.replies + 1 / self._words
+                chances[1:] = rng.standard_gamma(tally, chances[1:].shape)
+            else:
+                chances[1:] *= np.exp(rng.normal(0, self.jitter, chances[1:].shape))
+            chances /= chances.sum(axis=1, keepdims=True)
+        on_invalid = self.prompts.preset.prompt.on_invalid
+        if on_invalid == "retry" or not odds.unusable:
+            return chances
+        instead = instead_of_unusable(memory, self._words, on_invalid)
+        return (1 - odds.unusable) * chances + odds.unusable * instead
+
+
+def instead_of_unusable(memory: Memory, words: int, on_invalid: str) -> Floats:
+    """Return the chances of the words that an unusable reply counts as, if it is not retried."""
+    if on_invalid == "keep" and not memory:
+        return np.full(words, 1 / words)
+    return np.asarray(np.eye(words)[memory[-1][0] if on_invalid == "keep" else 1])
+
+
+class LoggedPolicy(GamePolicy):
+    """The tallies of a log. A memory that it lacks falls back on its latest meetings."""
+
+    def __init__(
+        self, prompts: GamePrompts, temperature: float, tallies: Mapping[str, Sequence[int]]
+    ) -> None:
+        super().__init__(prompts, temperature)
+        # By its latest meetings: the words said with any memory that ends in those.
+        self._pooled = defaultdict[Memory, Floats](lambda: np.zeros(self._words))
+        for key, tally in tallies.items():
+            memory, counts = parsed_memory(key), np.array(tally, float)
+            self.known[memory] = Odds(counts / sum(tally), replies=sum(tally))
+            for start in range(max(1, len(memory))):
+                self._pooled[memory[start:]] += counts
+
+    @property
+    def is_noisy(self) -> bool:
+        return True
+
+    def _find(self, memories: Sequence[Memory], progress: Progress) -> list[Odds]:
+        found = []
+        for memory in memories:
+            latest = memory
+            while latest not in self._pooled:
+                latest = latest[1:]
+            counts = self._pooled[latest]
+            found.append(Odds(counts / counts.sum(), replies=int(counts.sum()), stand_in=latest))
+        return found
+
+
+class AskedPolicy(GamePolicy):
+    """An agent's odds, or its sampled replies, as a mean over the orders of the listed words."""
+
+    def __init__(
+        self, prompts: GamePrompts, temperature: float, agent: Agent, mode: str | None
+    ) -> None:
+        """A rule has no `mode`."""
+        super().__init__(prompts, temperature)
+        self._agent, self._mode, self._preset = agent, mode, prompts.preset
+        self._is_retried = self._preset.prompt.on_invalid == "retry"
+        self._samples = prompts.member.agent.samples
+        if isinstance(agent, RecordedAgent):
+            self._samples = agent.recorded.samples or self._samples
+        if mode == "logprobs" and jitter_shows(temperature):
+            self.jitter = logit_jitter(temperature) / np.sqrt(2)
+
+    @property
+    def is_noisy(self) -> bool:
+        if self._mode == "sampled":
+            return self.prompts.member.can_vary(self.temperature)
+        return bool(self.jitter)
+
+    def _find(self, memories: Sequence[Memory], progress: Progress) -> list[Odds]:
+        views = [self.prompts.views_of(memory) for memory in memories]
+        if self._mode == "sampled":
+            return self._sampled(views, progress)
+        if isinstance(self._agent, ReplyingAgent):
+            self._agent.answers([greedy(view) for own in views for view in own], progress)
+        elif self._mode == "odds" and (found := self._all_at_once(views, progress)):
+            return found
+        return [self._of_one_memory(own, progress) for own in views]
+
+    def _all_at_once(self, views: Sequence[list[View]], progress: Progress) -> list[Odds] | None:
+        """Return a function's odds, if it has them for all these memories."""
+        try:
+            weights = self._agent.odds([v for own in views for v in own], self.temperature, progress)
+        except NoOdds:
+            return None
+        return [*map(self._mean, views, np.split(shares(weights), len(views)))]
+
+    def _of_one_memory(self, views: list[View], progress: Progress) -> Odds:
+        agent, words = self._agent, self._words
+        try:
+            if isinstance(agent, ReplyingAgent):
+                # Replies that are read together bear on each other, so no other memory is there.
+                decisions = agent.decisions(views, progress, undecided_share=1)
+                weights = np.array([label_weights(d, words, self.temperature) for d in decisions])
+            else:
+                weights = agent.odds(views, self.temperature, progress)
+        except NoOdds as obstacle:
+            if self.prompts.member.agent.mode == "logprobs":
+                raise type(obstacle)(f"{obstacle}; use --set agent.mode=sampled") from None
+            return self._sampled([views], progress)[0]
+        return self._mean(views, shares(weights))
+
+    def _mean(self, views: Sequence[View], outcomes: Floats, replies: int = 0) -> Odds:
+        """Return the odds from chances by [order, word or, last, an unusable reply]."""
+        said = outcomes[:, :-1]
+        if self._is_retried:
+            usable = said.sum(axis=1, keepdims=True)
+            if usable.min() < NEVER:
+                prompt = quoted(views[int(usable.argmin())].prompt[-200:], 200)
+                cause = f"at T = {self.temperature:g} it has no usable reply to …{prompt}"
+                raise refuse(self._preset, cause)
+            said = said / usable
+        total = said.sum(axis=0) if said.any() else np.ones(self._words)
+        return Odds(total / total.sum(), float(outcomes[:, -1].mean()), replies)
+
+    def _sampled(self, views: Sequence[list[View]], progress: Progress) -> list[Odds]:
+        prompts, temperature = self.prompts, self.temperature
+        samples = self._samples * len(prompts.orders) // len(views[0])
+        asks = [[prompts.samples_of(v, temperature, samples) for v in own] for own in views]
+        flat = [each for own in asks for of_view in own for each in of_view]
+        answers, found = iter(self._agent.answers(flat, progress)), []
+        for own, own_asks in zip(views, asks, strict=True):
+            tallies = np.zeros((len(own), self._words + 1))
+            for index, of_view in enumerate(own_asks):
+                heard = [next(answers) for _ in of_view]
+                self._ask_until_usable(own[index], heard, progress)
+                tallies[index] = tallies_of(heard, self._words).sum(axis=0)
+            replies = int(tallies[:, :-1].sum()) if prompts.member.can_vary(temperature) else 0
+            found.append(self._mean(own, tallies / tallies.sum(axis=1, keepdims=True), replies))
+        return found
+
+    def _ask_until_usable(self, view: View, heard: list[Answer], progress: Progress) -> None:
+        """Add to the answers until one is usable. Usable ones stand in for the others."""
+        can_vary = self.prompts.member.can_vary(self.temperature)
+        while self._is_retried and can_vary and all(each.option is None for each in heard):
+            if len(heard) >= tries("retry"):
+                unusable = [each.reply for each in heard]
+                raise give_up(self._preset, self.temperature, view.prompt, unusable)
+            heard.append(self._agent.answer(*ask(view, self.temperature, len(heard)), progress))
