@@ -4,14 +4,13 @@ import random
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from llm_lattice_tui.agents.agent import Answerer, View
+from llm_lattice_tui.agents.agent import Answer, Answerer, View
 from llm_lattice_tui.agents.usable import give_up, tries
 from llm_lattice_tui.base import seeds
 from llm_lattice_tui.kinds.game.crowd import Game
-from llm_lattice_tui.kinds.game.memory import shifted
+from llm_lattice_tui.kinds.game.memory import Memory, shifted
 from llm_lattice_tui.kinds.game.policy import instead_of_unusable
 from llm_lattice_tui.kinds.game.prompts import GamePrompts, ask
-from llm_lattice_tui.llm.server import Reply
 
 
 class Turn(NamedTuple):
@@ -19,10 +18,12 @@ class Turn(NamedTuple):
 
     agent: int
     word: int
-    # These are None unless the agent was asked.
+    # The rest is for an agent who was asked, whose memory is as its prompt showed it.
+    member: str = ""
+    memory: Memory = ()
     view: View | None = None
-    reply: Reply | None = None
-    unusable: int = 0
+    # The last is the one that counted.
+    answers: Sequence[Answer] = ()
 
 
 def take_turn(
@@ -41,14 +42,17 @@ def take_turn(
     member, prompt = prompts.member, prompts.preset.prompt
     shift = rng.randrange(words) if prompt.shuffle_labels else 0
     memory, temperature = shifted(memory, shift, words), member.temperature_at(temperature)
-    view, unusable = prompts.view(memory, rng.sample(range(words), words)), list[Reply]()
+    view, answers = prompts.view(memory, rng.sample(range(words), words)), list[Answer]()
     for attempt in range(tries(prompt.on_invalid)):
         number = seeds.seed(occasion, attempt, bits=48) if member.can_vary(temperature) else 0
-        word, reply = answerer(member.name, ask(view, temperature, number))
-        if word is not None:
-            return Turn(agent, (word - shift) % words, view, reply, len(unusable))
-        unusable.append(reply)
-    if prompt.on_invalid == "retry":
-        raise give_up(prompts.preset, temperature, view.prompt, unusable)
-    instead = instead_of_unusable(memory, words, prompt.on_invalid).tolist()
-    return Turn(agent, (rng.choices(range(words), instead)[0] - shift) % words, view, reply, 1)
+        answers.append(answerer(member.name, ask(view, temperature, number)))
+        if (word := answers[-1].option) is not None:
+            break
+    if word is None:
+        if prompt.on_invalid == "retry":
+            raise give_up(
+                prompts.preset, temperature, view.prompt, [each.reply for each in answers]
+            )
+        instead = instead_of_unusable(memory, words, prompt.on_invalid)
+        word = rng.choices(range(words), instead.tolist())[0]
+    return Turn(agent, (word - shift) % words, member.name, memory, view, answers)

@@ -50,7 +50,9 @@ def starting_word(start: Start) -> int | None:
     return {"first": 0, "second": 1}.get(start)
 
 
-def starting_states(table: MemoryTable, seating: Seating, word: int | None, stubborn: int) -> Indices:
+def starting_states(
+    table: MemoryTable, seating: Seating, word: int | None, stubborn: int
+) -> Indices:
     """Return each agent's state, if the free have agreed on `word` and the others say `stubborn`."""
     memory = () if word is None else agreeing(word, table.length)
     states = [table.state(member, memory) for member in range(seating.members)]
@@ -192,7 +194,9 @@ class Game(Crowd):
         self._take_changes()
         old, (states, places) = self.table, np.unique(self.states, return_inverse=True)
         stubborn = self.words**3
-        new = [each if each < stubborn else table.state(*old.holder(each)) for each in states.tolist()]
+        new = [
+            each if each < stubborn else table.state(*old.holder(each)) for each in states.tolist()
+        ]
         self.table, self.states[:] = table, np.array(new)[places]
         return self
 

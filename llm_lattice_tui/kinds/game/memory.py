@@ -42,4 +42,6 @@ def memory_key(memory: Memory) -> str:
 
 
 def parsed_memory(key: str) -> Memory:
-    return tuple((ord(meeting[0]) - ord("a"), ord(meeting[1]) - ord("a")) for meeting in key.split())
+    return tuple(
+        (ord(meeting[0]) - ord("a"), ord(meeting[1]) - ord("a")) for meeting in key.split()
+    )

@@ -185,7 +185,9 @@ class AskedPolicy(GamePolicy):
     def _all_at_once(self, views: Sequence[list[View]], progress: Progress) -> list[Odds] | None:
         """Return a function's odds, if it has them for all these memories."""
         try:
-            weights = self._agent.odds([v for own in views for v in own], self.temperature, progress)
+            weights = self._agent.odds(
+                [v for own in views for v in own], self.temperature, progress
+            )
         except NoOdds:
             return None
         return [*map(self._mean, views, np.split(shares(weights), len(views)))]

@@ -12,7 +12,6 @@ import polars as pl
 from llm_lattice_tui.base.disk import write_whole
 from llm_lattice_tui.base.machine import cores
 from llm_lattice_tui.base.progress import Progress, for_each
-from llm_lattice_tui.crowd.graphs.seating import Seating
 from llm_lattice_tui.crowd.grid import Runner, grid_runs, require_runnable, require_samples
 from llm_lattice_tui.crowd.members import MemberKind, export_recording, note_members
 from llm_lattice_tui.errors import InputError
@@ -142,7 +141,9 @@ class _Play:
 
     def here(self) -> None:
         task, progress, arena = self._task, self._progress, cache(self._arena)
-        limits = {size: self._grid.agents(size) * int(self._grid.run.sweeps) for size in self._grid.sizes}
+        limits = {
+            size: self._grid.agents(size) * int(self._grid.run.sweeps) for size in self._grid.sizes
+        }
         progress.begin("Running", sum(limits[run.size] for run in task.left))
 
         def play(batch: list[RunId]) -> None:
@@ -184,7 +185,11 @@ class _Play:
             table, seating = source.table(run.temperature), self._seating(run.size)
             game = new_game(self._preset, run, table, seating, progress)
             talk = partial(
-                take_turn, game, members=source.prompts, temperature=run.temperature, answerer=answerer
+                take_turn,
+                game,
+                members=source.prompts,
+                temperature=run.temperature,
+                answerer=answerer,
             )
             return play_live(run, game, talk)
 
@@ -200,8 +205,9 @@ class _Play:
             for point in product(grid.sizes, grid.run.temperatures)
             if point not in done and not tipping.obstacle(grid, point[0], live=source.live)
         ]
+        weights = {n: grid.agents(n) * int(grid.run.sweeps) * cost.TIPPING_RUNS for n in grid.sizes}
         if left:
-            progress.begin("Seeking the tipping shares", sum(grid.agents(size) for size, _ in left) * cost.TIPPING_WEIGHT)
+            progress.begin("Seeking the tipping shares", sum(weights[size] for size, _ in left))
 
         def search(point: tuple[int, float]) -> None:
             rows = [(*point, *trial) for trial in tipping.search(source, *point, progress)]
@@ -210,7 +216,7 @@ class _Play:
                 new = pl.DataFrame(rows, TRIALS.schema, orient="row")
                 both = pl.concat([TRIALS.read(self._path, needed=False), new])
                 TRIALS.write(self._path, both.sort("size", "temperature", maintain_order=True))
-            progress.advance(grid.agents(point[0]) * cost.TIPPING_WEIGHT)
+            progress.advance(weights[point[0]])
 
         for_each(search, left, self._threads, progress)
 

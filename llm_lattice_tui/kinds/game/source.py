@@ -7,7 +7,7 @@ import numpy as np
 from llm_lattice_tui.agents.logprobs import check_logprobs, why_trusted
 from llm_lattice_tui.agents.models import ModelAgent, RecordedAgent
 from llm_lattice_tui.agents.prompt_caveats import unfilled_in
-from llm_lattice_tui.agents.recording import MemoryTallies, Recording
+from llm_lattice_tui.agents.recording import Recording
 from llm_lattice_tui.agents.source import Source, require_recorded
 from llm_lattice_tui.agents.usable import USABLE_SHARE, refuse
 from llm_lattice_tui.base.progress import Progress
@@ -23,11 +23,8 @@ from llm_lattice_tui.kinds.game.table import MemoryTable
 from llm_lattice_tui.llm.model import Access
 from llm_lattice_tui.llm.server import OWN_TEMPERATURE
 from llm_lattice_tui.preset import Preset
-from llm_lattice_tui.preset.member import Member, places_of
+from llm_lattice_tui.preset.member import places_of
 from llm_lattice_tui.study.sources import recorded_replies
-
-# The keys in a folder's provenance: that its agents are a log's, and that this states no T.
-FROM_LOG, UNSTATED_TEMPERATURE = "from_log", "unstated_temperature"
 
 
 class GameSource(Source):
@@ -40,7 +37,6 @@ class GameSource(Source):
         if recording:
             preset = _with_recorded_memory(preset, recording)
         if recording and self.logged:
-            preset = _with_logged_temperature(preset, self.logged)
             recording = _for_members(recording, preset)
         # An agent meets one neighbour at a time.
         preset, self._own, self.understood = with_own_graph(preset, sees=1)
@@ -49,17 +45,28 @@ class GameSource(Source):
         self._tables: dict[float, MemoryTable] = {}
         super().__init__(preset, access, recording)
         self.prompts = [GamePrompts(self.preset, member) for member in self.members]
+        for own in (
+            each.preset for each in self.prompts if self.logged and each.member.agent.recording
+        ):
+            self._require_logged(own)
+
+    def _require_logged(self, own: Preset) -> None:
+        """Refuse a member's temperature or prompt that could not act on the tallies of a log."""
+        assert self.logged
+        name, stated = printable(own.agent.name), self.logged.temperature
+        if own.run.temperatures != [OWN_TEMPERATURE if stated is None else stated]:
+            held = "that states no temperature" if stated is None else f"at T = {stated:g} only"
+            raise InputError(
+                f"the recording {name} is of a log {held}; remove the temperatures, or ask a "
+                "model with --model"
+            )
+        if own.prompt.template != GAME_TEMPLATE:
+            raise InputError(f"the agents of the recording {name} are shown no prompt; remove it")
 
     @property
     def live(self) -> bool:
         """Whether any member answers each turn with a call."""
         return "live" in self.modes.values()
-
-    @property
-    def temperature_is_unstated(self) -> bool:
-        """Whether all the agents are those of a log that states no temperature."""
-        is_unstated = bool(self.logged and self.logged.temperature is None)
-        return is_unstated and all(member.agent.recording for member in self.members)
 
     def opening_notes(self) -> list[str]:
         notes = [self.understood] if self.understood else []
@@ -76,10 +83,6 @@ class GameSource(Source):
 
     def content(self) -> dict[str, Any]:
         return ({"graph": self._own.fingerprint} if self._own else {}) | super().content()
-
-    def provenance(self) -> dict[str, Any]:
-        facts = {FROM_LOG: bool(self.logged), UNSTATED_TEMPERATURE: self.temperature_is_unstated}
-        return super().provenance() | {key: True for key, holds in facts.items() if holds}
 
     def graph(self, size: int) -> Graph:
         """Return the graph of this size. A complete one lists no edge."""
@@ -139,16 +142,16 @@ class GameSource(Source):
         """Return the memories met so far at this temperature, to which runs add theirs."""
         if temperature not in self._tables:
             policies = [self._policy(prompts, temperature) for prompts in self.prompts]
-            self._tables[temperature] = MemoryTable(policies, len(self.labels), self.settings.memory)
+            self._tables[temperature] = MemoryTable(
+                policies, len(self.labels), self.settings.memory
+            )
         return self._tables[temperature]
 
     def _policy(self, prompts: GamePrompts, temperature: float) -> GamePolicy | None:
-        member: Member = prompts.member
+        member = prompts.member
         agent, mode = self.agents[member.name], self.modes.get(member.name)
         temperature = member.temperature_at(temperature)
         if self.logged and isinstance(agent, RecordedAgent):
-            if self.logged.temperature not in (None, temperature):
-                raise _other_temperature(self.preset, self.logged)
             return LoggedPolicy(prompts, temperature, self.logged.tallies)
         return None if mode == "live" else AskedPolicy(prompts, temperature, agent, mode)
 
@@ -162,42 +165,8 @@ def _with_recorded_memory(preset: Preset, recording: Recording) -> Preset:
     return preset.model_copy(update={"section": settings.model_copy(update=recorded)})
 
 
-def _with_logged_temperature(preset: Preset, logged: MemoryTallies) -> Preset:
-    """Return the preset at the one temperature at which a log's agents play."""
-    members, temperatures = preset.members(), preset.run.temperatures
-    if any(each.agent.recording and each.temperature is not None for each in members):
-        raise InputError("a member that replays a log cannot have a temperature of its own")
-    if logged.temperature is not None:
-        if not preset.temperature_is_open and temperatures != [logged.temperature]:
-            raise _other_temperature(preset, logged)
-        return preset.at_temperature(logged.temperature)
-    if len(temperatures) > 1:
-        raise InputError(
-            f"the recording {printable(preset.agent.name)} is of a log that states no temperature, "
-            "and plays the same at any; remove run.temperatures"
-        )
-    # The tables need a number, and no other may join it in a folder.
-    is_alone = all(each.agent.recording for each in members)
-    return preset.at_temperature(OWN_TEMPERATURE) if is_alone else preset
-
-
-def _other_temperature(preset: Preset, logged: MemoryTallies) -> InputError:
-    return InputError(
-        f"the recording {printable(preset.agent.name)} is of a log at T = {logged.temperature:g} "
-        "only; remove run.temperatures, or ask a model with --model"
-    )
-
-
 def _for_members(recording: Recording, preset: Preset) -> Recording:
-    """Return a log's recording as one that any member can replay, and that has no prompt."""
-    texts = {"template": GAME_TEMPLATE, "system": "", "answer_pattern": None}
-    for member in (each for each in preset.members() if each.agent.recording):
-        for key, text in texts.items():
-            if getattr(preset.prompt_of(member), key) != text:
-                raise InputError(
-                    f"prompt.{key} cannot change what the log behind the recording "
-                    f"{printable(preset.agent.name)} holds; remove it, or ask a model with --model"
-                )
+    """Return a log's recording as one that any member can replay, with the default prompt."""
     members = [recording.first.model_copy(update={"name": each.name}) for each in preset.members()]
-    prompt = recording.prompt.model_copy(update=texts)
+    prompt = recording.prompt.model_copy(update={"template": GAME_TEMPLATE})
     return recording.model_copy(update={"members": members, "prompt": prompt})

@@ -1,14 +1,15 @@
 """The tables of a study of games."""
 
+from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 import polars as pl
+from numpy.typing import ArrayLike
 
 from llm_lattice_tui.errors import LatticeError
-from llm_lattice_tui.kinds.game.crowd import UNDECIDED
 from llm_lattice_tui.kinds.game.memory import memory_key
 from llm_lattice_tui.kinds.game.playing import GameResult
 from llm_lattice_tui.kinds.game.policy import GamePolicy
@@ -30,6 +31,8 @@ FORMAT_3: Schemas = {
         **dict.fromkeys(["agent", "partner"], pl.Int32),
         **dict.fromkeys(["choice", "partner_choice", "reply", "partner_reply"], pl.String),
     },
+    # A live member's replies. The word is null for those that were unusable.
+    "counts": {**_RUN, **dict.fromkeys(["member", "memory", "said"], pl.String), "n": pl.Int64},
     "shifts": {**_RUN, "shift": pl.Int32, **_END},
     "runs": {
         **_RUN,
@@ -37,7 +40,6 @@ FORMAT_3: Schemas = {
         **_END,
         **_SAID,
         "fallback": pl.Float64,
-        "p_invalid": pl.Float64,
     },
 }
 # Each member's odds among usable replies, with each memory that is known.
@@ -68,7 +70,7 @@ TRIALS = SideTable(
 
 class GameLayout(Layout):
     SCHEMAS: ClassVar[dict[int, Schemas]] = {3: FORMAT_3}
-    RUN_TABLES = ("series", "updates", "shifts", "runs")
+    RUN_TABLES = ("series", "updates", "counts", "shifts", "runs")
     RUN_ID = RunId
     SIDE_TABLES: ClassVar[dict[str, SideTable]] = {"policy": POLICY, "tipping": TRIALS}
 
@@ -83,14 +85,12 @@ class GameLayout(Layout):
             return self._runs(results)
         if table == "series":
             return self._series(results)
-        columns = self._updates if table == "updates" else self._shifts
+        columns = {"updates": self._updates, "counts": self._counts, "shifts": self._shifts}[table]
         return stacked(self.schemas[table], _RUN, [(each.run, columns(each)) for each in results])
 
-    def _words(self, indices: object) -> np.ndarray:
-        """Return the labels with these indices, and None for a run that did not agree."""
-        words = np.array([*self.preset.prompt.labels, None], object)
-        assert words[UNDECIDED] is None
-        return words[np.asarray(indices)]
+    def _words(self, indices: ArrayLike) -> Any:
+        """Return the labels with these indices, and None for the −1 of a run that did not agree."""
+        return np.array([*self.preset.prompt.labels, None], object)[np.asarray(indices)]
 
     def _runs(self, results: Sequence[GameResult]) -> pl.DataFrame:
         settings = self.preset.section
@@ -101,11 +101,12 @@ class GameLayout(Layout):
         columns = {
             "agents": agents,
             "sweeps": sweeps,
-            "winner": pl.Series(self._words([each.winner for each in results]).tolist(), dtype=pl.String),
+            "winner": pl.Series(
+                self._words([each.winner for each in results]).tolist(), dtype=pl.String
+            ),
             "matches": windows[:, -1],
             "shares": windows[:, :-1] / 2,
             "fallback": np.array([each.fallbacks for each in results]) / (2 * free * sweeps),
-            "p_invalid": pl.Series([*map(_unusable_share, results)], dtype=pl.Float64),
         }
         keys = pl.DataFrame([each.run for each in results], _RUN, orient="row")
         return typed(self.schemas["runs"], keys.hstack(pl.DataFrame(columns)))
@@ -129,21 +130,32 @@ class GameLayout(Layout):
         columns = {"step": np.arange(len(agents)), "agent": agents, "partner": partners}
         columns |= {"choice": self._words(own), "partner_choice": self._words(other)}
         if result.turns:
-            texts = np.array([each.reply and each.reply.text for each in result.turns], object)
-            columns |= {"reply": texts[::2], "partner_reply": texts[1::2]}
+            texts = np.array(
+                [t.answers[-1].reply.text if t.answers else None for t in result.turns]
+            )
+            columns |= {
+                "reply": texts[::2].astype(object),
+                "partner_reply": texts[1::2].astype(object),
+            }
         return columns
+
+    def _counts(self, result: GameResult) -> Columns:
+        if not result.turns:
+            return {}
+        labels = dict(enumerate(self.preset.prompt.labels))
+        heard = Counter(
+            (turn.member, memory_key(turn.memory), None if option is None else labels[option])
+            for turn in result.turns
+            for option, _ in turn.answers
+        )
+        members, memories, words = np.array([*heard], object).reshape(-1, 3).T
+        return {"member": members, "memory": memories, "said": words, "n": [*heard.values()]}
 
     def _shifts(self, result: GameResult) -> Columns:
         if not result.repeats:
             return {}
         winners, sweeps = result.repeats
         return {"shift": np.arange(len(sweeps)), "sweeps": sweeps, "winner": self._words(winners)}
-
-
-def _unusable_share(result: GameResult) -> float | None:
-    """Return the share of a live run's turns whose first reply was unusable."""
-    asked = [each.unusable > 0 for each in result.turns if each.reply]
-    return sum(asked) / len(asked) if asked else None
 
 
 LAYOUT = GameLayout
@@ -154,7 +166,9 @@ def policy_rows(temperature: float, policy: GamePolicy) -> pl.DataFrame:
     known = {memory: odds for memory, odds in [*policy.known.items()] if odds.stand_in is None}
     columns = {
         "memory": [*map(memory_key, known)],
-        "p": np.reshape([each.chances for each in known.values()], (-1, len(policy.prompts.labels))),
+        "p": np.reshape(
+            [each.chances for each in known.values()], (-1, len(policy.prompts.labels))
+        ),
         "p_invalid": [each.unusable for each in known.values()],
         "replies": pl.Series([each.replies or None for each in known.values()], dtype=pl.Int64),
     }

@@ -114,7 +114,8 @@ class Tipping(NamedTuple):
 
     size: int
     temperature: float
-    towards: str
+    # The word of the stubborn.
+    word: int
     agents: float
     # The 95% range that the runs, and any noise in the odds, allow.
     lower: float
@@ -138,7 +139,7 @@ def tipping_of(size: int, temperature: float, trials: Sequence[Trial]) -> Tippin
     return Tipping(
         size,
         temperature,
-        trials[0].towards,
+        TOWARDS.index(trials[0].towards),
         agents,
         min([lower, agents, *others]),
         max([fewest(0, 2), *others]),

@@ -1,0 +1,141 @@
+"""The plots of a report on games."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+import polars as pl
+
+from llm_lattice_tui.kinds.game.analysis import GameFocus
+from llm_lattice_tui.kinds.game.answer import shown_point
+from llm_lattice_tui.kinds.game.memory import shifted
+from llm_lattice_tui.kinds.game.points import Point
+from llm_lattice_tui.report.plot import Axis, Curve, Gallery, Plot, floats, split
+
+PLOTS = Gallery[GameFocus]()
+COMPARISONS = Gallery[Sequence[GameFocus]](like=PLOTS)
+AGENTS = Axis("N", log=True, name="agents")
+SHARE = (0, 1)
+# The course of so many runs is drawn, and so many memories.
+SHOWN_RUNS, SHOWN_MEMORIES = 12, 2000
+
+
+def _agents(line: Sequence[Point]) -> np.ndarray:
+    return floats([each.agents for each in line])
+
+
+def _wins(label: str, line: Sequence[Point], word: int, colour: int | None = None) -> Curve:
+    shares = split([each.wins[word] if each.wins else None for each in line])
+    return Curve(label, _agents(line), *shares, style="path", colour=colour)
+
+
+def _times(label: str, line: Sequence[Point]) -> Curve:
+    return Curve(label, _agents(line), *split([each.consensus_time for each in line]), style="path")
+
+
+def _favourite(focus: GameFocus) -> int:
+    return shown_point(focus.line).favourite if focus.line else 0
+
+
+@PLOTS.plot(
+    "wins",
+    "One agent and the crowd",
+    "A word's share of the runs that agree, by the size of the crowd. At N = 1 stands how often an "
+    "agent with no memory says it.",
+)
+def wins(focus: GameFocus) -> Plot:
+    labels, word = focus.findings.labels, _favourite(focus)
+    curves = [_wins("the crowd", focus.line, word, 0)]
+    if focus.line and (alone := focus.line[-1].alone):
+        curves.append(Curve("alone", floats([1]), *split([alone[word]]), style="points", colour=1))
+    share = Axis(f"share of {labels[word]}", limits=SHARE, marks={"even": 1 / len(labels)})
+    return Plot(curves, AGENTS, share, "Who picks the word")
+
+
+@PLOTS.plot("agreement-time", "Time to agree", "The mean sweeps of the runs that agree, by size.")
+def time(focus: GameFocus) -> Plot:
+    return Plot([_times("", focus.line)], AGENTS, Axis("sweeps", limits=(0, None)), "Time to agree")
+
+
+def _course(focus: GameFocus, value: pl.Expr) -> list[Curve]:
+    own = [pl.col("size") == focus.size, pl.col("temperature") == focus.temperature]
+    series = focus.findings.folder.read("series", *own, pl.col("replica") < SHOWN_RUNS)
+    runs = series.sort("replica", "sweep").with_columns(y=value).partition_by("replica")
+    return [Curve("", floats(each["sweep"]), floats(each["y"]), colour=0) for each in runs]
+
+
+@PLOTS.plot(
+    "matches", "Matches", "The share of each sweep's meetings that match, in the first runs."
+)
+def matches(focus: GameFocus) -> Plot:
+    title = f"Matches at {focus.findings.settings.symbol} = {focus.size}"
+    return Plot(
+        _course(focus, pl.col("matches")), Axis("sweep"), Axis("matches", limits=SHARE), title
+    )
+
+
+@PLOTS.plot("words", "Words", "One word's share of those said in each sweep, in the first runs.")
+def words(focus: GameFocus) -> Plot:
+    word, findings = _favourite(focus), focus.findings
+    share = Axis(f"share of {findings.labels[word]}", limits=SHARE)
+    title = f"Words at {findings.settings.symbol} = {focus.size}"
+    return Plot(_course(focus, pl.col("shares").list.get(word)), Axis("sweep"), share, title)
+
+
+@PLOTS.plot(
+    "mirrors",
+    "Mirror images",
+    "Each point is a memory and its mirror image. An even-handed agent lies on the diagonal, up to "
+    "the noise of its replies.",
+)
+def mirrors(focus: GameFocus) -> Plot:
+    findings, labels = focus.findings, focus.findings.labels
+    alike, unequal = [], []
+    for place, known in findings.policies.items() if len(labels) == 2 else ():
+        clear = {m for each in findings.mirrors[place].unequal for m in (each.memory, each.image)}
+        for memory in (
+            sorted(known, key=len)[:SHOWN_MEMORIES] if place[0] == focus.temperature else ()
+        ):
+            if memory < (image := shifted(memory, 1, 2)) and image in known:
+                chances = known[memory].chances[0], known[image].chances[1]
+                (unequal if memory in clear else alike).append(chances)
+    curves = [
+        Curve(label, *np.reshape(pairs, (-1, 2)).T, style="points", colour=colour)
+        for label, pairs, colour in (("not told apart", alike, 6), ("unequal", unequal, 5))
+    ]
+    if alike or unequal:
+        curves.append(Curve("", floats(SHARE), floats(SHARE), style="fit", dashed=True, colour=6))
+    axes = f"P({labels[0]}) with a memory", f"P({labels[1]}) with its image"
+    return Plot(curves, Axis(axes[0], limits=SHARE), Axis(axes[1], limits=SHARE), "Mirror images")
+
+
+@PLOTS.plot(
+    "tipping-share",
+    "Tipping",
+    "The share of stubborn agents that turns half of the agreed crowds to each word, by size.",
+)
+def tipping(focus: GameFocus) -> Plot:
+    findings, curves = focus.findings, []
+    for word, label in enumerate(findings.labels):
+        found = [
+            (point.agents, each.agents / point.agents)
+            for point in focus.line
+            for each in findings.tipping_at(point)
+            if each.word == word and each.agents < math.inf
+        ]
+        curves.append(Curve(f"to {label}", *np.reshape(found, (-1, 2)).T, style="path"))
+    return Plot(curves, AGENTS, Axis("stubborn share", limits=(0, None)), "Tipping")
+
+
+@COMPARISONS.plot("wins", "Who picks the word", "The first word's share of the runs that agree.")
+def compared_wins(studies: Sequence[GameFocus]) -> Plot:
+    curves = [_wins(each.label, each.line, 0) for each in studies]
+    firsts = {each.findings.labels[0] for each in studies}
+    share = f"share of {firsts.pop() if len(firsts) == 1 else 'the first word'}"
+    return Plot(curves, AGENTS, Axis(share, limits=SHARE), "Who picks the word")
+
+
+@COMPARISONS.plot("agreement-time")
+def compared_times(studies: Sequence[GameFocus]) -> Plot:
+    curves = [_times(each.label, each.line) for each in studies]
+    return Plot(curves, AGENTS, Axis("sweeps", limits=(0, None)), "Time to agree")
