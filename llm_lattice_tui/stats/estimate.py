@@ -52,6 +52,14 @@ def all_columns(estimates: Mapping[str, Estimate | None]) -> dict[str, float | N
     return {k: v for name, each in estimates.items() for k, v in columns(name, each).items()}
 
 
+def keyed(name: str, estimates: Mapping[str, Estimate | None]) -> Row:
+    """Return `x` and `x_err` for estimates that go by a key, such as a label."""
+    return {
+        name: {key: each.value if each else None for key, each in estimates.items()},
+        f"{name}_err": {key: each.err if each else None for key, each in estimates.items()},
+    }
+
+
 def student(degrees: int) -> float:
     """Return the factor that makes ±1σ cover 68% when σ is itself estimated from few values."""
     from scipy.special import stdtrit

@@ -32,6 +32,7 @@ from llm_lattice_tui.stats.estimate import (
     Estimate,
     Estimates,
     all_columns,
+    keyed,
     mean_over_replicas,
     places,
 )
@@ -227,9 +228,7 @@ def point_row(point: Point, bias: Bias | None, labels: Sequence[str]) -> dict[st
     row |= all_columns({"consensus_fraction": point.consensus_fraction})
     row |= all_columns({"consensus_time": point.consensus_time})
     for name, shares in (("alone", point.alone), ("wins", point.wins)):
-        by_label = dict(zip(labels, shares or [None] * len(labels), strict=True))
-        row[name] = {label: each and each.value for label, each in by_label.items()}
-        row[f"{name}_err"] = {label: each and each.err for label, each in by_label.items()}
+        row |= keyed(name, dict(zip(labels, shares or [None] * len(labels), strict=True)))
     counts = zip([*labels, None], [*point.won, point.runs - point.agreed], strict=True)
     row["ended"] = [{"label": label, "runs": runs} for label, runs in counts if runs]
     return row | {"bias": bias and bias.name, "fallback": point.fallback}

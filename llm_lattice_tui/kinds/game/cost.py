@@ -61,7 +61,7 @@ def _is_noisy(source: GameSource) -> bool:
 
 
 def _meetings(source: GameSource, left: Sequence[RunId]) -> tuple[Span, Span]:
-    """Return the meetings of the runs with their repeats, and those that find the tipping shares."""
+    """Return the meetings of the runs and their repeats, and those of the tipping searches."""
     preset, copies = source.preset, COPIES * _is_noisy(source)
     limit = int(preset.run.sweeps)
     agents = 0
@@ -159,7 +159,7 @@ def game_work(plan: "Plan[GameSource]", left: list[RunId], *, cached: bool) -> W
     logged = MEETING_BYTES * (source.live or preset.run.log_updates)
     disk = replies.plus(Span(*(FOLDER_BYTES + RUN_BYTES * len(left) + logged * n for n in played)))
     notes = [
-        f"An update is one meeting. The smaller figures assume that runs agree in about {LIKELY_SWEEPS} sweeps."
+        f"An update is a meeting. The smaller figures assume agreement in {LIKELY_SWEEPS} sweeps."
     ]
     if source.called and not source.live:
         count = len(source.prompts[0])

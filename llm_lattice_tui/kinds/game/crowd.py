@@ -53,7 +53,7 @@ def starting_word(start: Start) -> int | None:
 def starting_states(
     table: MemoryTable, seating: Seating, word: int | None, stubborn: int
 ) -> Indices:
-    """Return each agent's state, if the free have agreed on `word` and the others say `stubborn`."""
+    """Return each agent's state, if the free agree on `word` and the others say `stubborn`."""
     memory = () if word is None else agreeing(word, table.length)
     states = [table.state(member, memory) for member in range(seating.members)]
     return np.array([*states, table.stubborn(stubborn)], np.uint32)[seating.groups]

@@ -3,7 +3,7 @@
 from typing import Any
 
 from numba.extending import register_jitable
-from numpy import uint32, uint64
+from numpy import int64, uint32, uint64
 
 from llm_lattice_tui.crowd.compiling import compiled
 from llm_lattice_tui.crowd.spins import random_bits
@@ -20,17 +20,19 @@ HALF, LOW_HALF, LOW_BITS = uint64(32), uint64(2**32 - 1), uint64(2**BITS - 1)
 ONE, TWO = uint64(1), uint64(2)
 
 
-@register_jitable(inline="always")
+@register_jitable(_nrt=False)
 def _pair(key: Any, step: Any, agents: Any, starts: Any, neighbours: Any, askers: Any) -> Any:
     bits = random_bits(key, TWO * step)
     high, low = bits >> HALF, bits & LOW_HALF
-    if not len(askers):
-        agent, other = (high * agents) >> HALF, (low * (agents - ONE)) >> HALF
-        return agent, other + uint64(other >= agent)
-    agent = uint64(askers[(high * uint64(len(askers))) >> HALF])
-    first = uint64(starts[agent])
-    degree = uint64(starts[agent + ONE]) - first
-    return agent, uint64(neighbours[first + ((low * degree) >> HALF)])
+    if len(askers):
+        agent = uint64(askers[(high * uint64(len(askers))) >> HALF])
+        first = uint64(starts[agent])
+        degree = uint64(starts[agent + ONE]) - first
+        partner = uint64(neighbours[first + ((low * degree) >> HALF)])
+    else:
+        agent, partner = (high * agents) >> HALF, (low * (agents - ONE)) >> HALF
+        partner += uint64(partner >= agent)
+    return agent, partner
 
 
 @compiled
@@ -40,7 +42,20 @@ def pair(key: Any, step: Any, agents: Any, ties: Any) -> Any:
 
 
 @compiled
-def verdict(window: Any, agents: int, on_graph: bool, latest: int) -> int:
+def _note_lacking(
+    key: Any, steps: Any, states: Any, ties: Any, row_of: Any, wanted: Any, count: int
+) -> int:
+    """Put the states that lack a row at these steps after `count` others. Return the new count."""
+    for step in steps:
+        for agent in pair(key, step, len(states), ties):
+            if row_of[states[agent]] < 0:
+                wanted[count] = states[agent]
+                count += 1
+    return count
+
+
+@compiled
+def verdict(window: Any, agents: int, on_graph: bool, latest: Any) -> int:
     """Return the word that the last sweeps agreed on, or `UNDECIDED`.
 
     Among words that were said equally often, the `latest` one wins, so that none is favoured.
@@ -48,7 +63,7 @@ def verdict(window: Any, agents: int, on_graph: bool, latest: int) -> int:
     words, meetings = window.shape[1] - 1, WINDOW * agents
     if 100 * window[:, words].sum() < MATCHED_PERCENT * meetings:
         return UNDECIDED
-    winner = latest
+    winner: int = latest
     for word in range(words):
         if window[:, word].sum() > window[:, winner].sum():
             winner = word
@@ -107,20 +122,18 @@ def play(runs: Any, ties: Any, table: Any, goal: int, end: int, budget: int, wan
             tally[words] += matches
             made += step - begun
             if step < stop:
-                for coming in range(step, min(stop, step + AHEAD)):
-                    for each in _pair(key, uint64(coming), agents, starts, neighbours, askers):
-                        if row_of[states[each]] < 0:
-                            wanted[count] = states[each]
-                            count += 1
+                ahead = range(step, min(stop, step + AHEAD))
+                count = _note_lacking(key, ahead, states, ties, row_of, wanted, count)
                 break
             if step % size:
                 break
-            if (row := runs.lengths[run]) < len(kept) and kept[row] == sweep + 1:
+            row = runs.lengths[run]
+            if row < len(kept) and kept[row] == sweep + 1:
                 for column in range(words + 1):
                     runs.series[run, row, column] = tally[column]
-                runs.lengths[run] += 1
+                runs.lengths[run] = row + 1
             if sweep + 1 >= FIRST_VERDICT:
-                winner = verdict(runs.windows[run], size, len(askers) > 0, int(latest))
+                winner = verdict(runs.windows[run], size, len(askers) > 0, int64(latest))
                 if goal in (ANY_WORD, winner) or (goal >= 0 and step == runs.limit):
                     runs.winners[run] = winner
         runs.steps[run], runs.fallbacks[run] = step, fallbacks

@@ -13,7 +13,7 @@ SHOWN_MIRRORS = 8
 BIAS_WORDS = {"undecided": "cannot tell", "unexplained": "in the crowd"}
 KEY = (
     "sweeps: the time to agree, where a sweep is as many meetings as agents.\n"
-    "alone: how often an agent with no memory says the word. wins: its share of the runs that agree."
+    "alone: how often an agent with no memory says the word. wins: its share of the agreed runs."
 )
 
 
@@ -84,8 +84,8 @@ def mirrors(found: Mirrors, labels: Sequence[str], member: str = "") -> Listing:
         else ""
     )
     key = (
-        "A memory lists its meetings, oldest first, each as own word/partner's word. An even-handed "
-        "agent would give both shares alike."
+        "A memory lists its meetings, oldest first, each as own word/partner's word. An "
+        "even-handed agent would give both shares alike."
     )
     return Listing.of(f"Mirror-image memories{f' of {member}' if member else ''}{part}", rows, key)
 

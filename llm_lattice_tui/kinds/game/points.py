@@ -141,7 +141,7 @@ class Bias(NamedTuple):
 
 
 def bias_of(point: Point, mirrors: Sequence[Mirror], tests: int = 1) -> Bias:
-    """Return the bias at one of `tests` points, with Bonferroni's correction for points and words."""
+    """Return the bias at one of `tests` points, with Bonferroni's correction, also for words."""
     from scipy.special import bdtrc
 
     if not point.wins:

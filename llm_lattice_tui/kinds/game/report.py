@@ -63,11 +63,11 @@ def describe_games(findings: GameFindings) -> list[str]:
     rewired = f", rewired with the probability {settings.rewiring:g}"
     sentences = [
         "We played the naming game of Ashery, Aiello and Baronchelli (arXiv:2410.08948) with the "
-        f"words {listed(findings.labels)} and a memory of {counted(settings.memory, 'meeting')}, on "
-        f"{settings.described}{rewired if settings.shape == 'small-world' else ''} with "
-        f"{settings.symbol} = {listed(map(str, preset.sizes))}, at {describe_temperatures(folder)}, "
-        f"with {software(folder)} (seed {preset.seed}, {counted(run.replicas, 'replica')}, start "
-        f"“{run.start}”, at most {run.sweeps} sweeps).",
+        f"words {listed(findings.labels)} and a memory of {counted(settings.memory, 'meeting')}, "
+        f"on {settings.described}{rewired if settings.shape == 'small-world' else ''} with "
+        f"{settings.symbol} = {listed(map(str, preset.sizes))}, at "
+        f"{describe_temperatures(folder)}, with {software(folder)} (seed {preset.seed}, "
+        f"{counted(run.replicas, 'replica')}, start “{run.start}”, at most {run.sweeps} sweeps).",
         *describe_unfinished(folder),
         *_describe_agents(findings),
     ]
@@ -82,13 +82,13 @@ def describe_games(findings: GameFindings) -> list[str]:
         sentences.append(f"Places were dealt {where}, once for each size.")
     on_graph = f", and one word was {WINNER_PERCENT}% of those said" if settings.lists_edges else ""
     sentences.append(
-        f"A run agreed when, from sweep {FIRST_VERDICT} on, {MATCHED_PERCENT}% of the meetings of the "
-        f"last {WINDOW} sweeps matched{on_graph}."
+        f"A run agreed when, from sweep {FIRST_VERDICT} on, {MATCHED_PERCENT}% of the meetings "
+        f"of the last {WINDOW} sweeps matched{on_graph}."
     )
     if findings.tippings:
         sentences.append(
-            "The tipping share is that of the fewest stubborn agents at which half of the runs from "
-            "a full agreement came to agree on the other word, found by bisection."
+            "The tipping share is that of the fewest stubborn agents at which half of the runs "
+            "from a full agreement came to agree on the other word, found by bisection."
         )
     is_noisy = any(len(each.consensus_fraction.shifts) for each in findings.points)
     repeats = f", and from repeats under {COPIES} redrawn copies of the odds" if is_noisy else ""

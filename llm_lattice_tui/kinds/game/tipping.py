@@ -1,4 +1,4 @@
-"""The tipping share: the fewest stubborn agents who turn half of the agreed crowds, by bisection."""
+"""The tipping share: the fewest stubborn agents who turn half of the agreed crowds."""
 
 import math
 from collections.abc import Callable, Sequence

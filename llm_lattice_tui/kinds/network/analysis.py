@@ -28,7 +28,7 @@ from llm_lattice_tui.kinds.network.answer import (
     is_symmetric,
     uncoupled_order,
 )
-from llm_lattice_tui.kinds.network.couplings import MemberCoupling, keyed, member_couplings
+from llm_lattice_tui.kinds.network.couplings import MemberCoupling, member_couplings
 from llm_lattice_tui.kinds.network.effect import SeatingEffect
 from llm_lattice_tui.kinds.network.settings import (
     AS_SET,
@@ -45,6 +45,7 @@ from llm_lattice_tui.stats.estimate import (
     Estimates,
     Row,
     columns,
+    keyed,
     mean_over_replicas,
 )
 from llm_lattice_tui.study.findings import (

@@ -3,7 +3,6 @@
 The last label has h̃ = 0. With two labels, J̃ and the first label's h̃ are the lattice paper's.
 """
 
-from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
@@ -11,7 +10,7 @@ import polars as pl
 
 from llm_lattice_tui.base.arrays import Floats, Ints
 from llm_lattice_tui.kinds.network.situations import share_of_lists
-from llm_lattice_tui.stats.estimate import Estimate, Row, columns
+from llm_lattice_tui.stats.estimate import Estimate, Row, columns, keyed
 from llm_lattice_tui.stats.logit import fit_logit
 
 # With less information than this for each answer, the agents never vary enough to tell.
@@ -142,14 +141,6 @@ class MemberCoupling:
             **keyed("J_by_degree", {str(k): v for k, v in self.by_degree.items()}),
             "invalid": self.unusable,
         }
-
-
-def keyed(name: str, estimates: Mapping[str, Estimate | None]) -> Row:
-    """Return `x` and `x_err` for estimates that go by a key, such as a label."""
-    return {
-        name: {key: each.value if each else None for key, each in estimates.items()},
-        f"{name}_err": {key: each.err if each else None for key, each in estimates.items()},
-    }
 
 
 def member_couplings(
