@@ -74,7 +74,7 @@ def fit(
     as_json: options.Json = False,
 ) -> None:
     """Analyse anyone's logs: a lattice's updates, a group's curves, a game's play, or votes."""
-    from llm_lattice_tui.agents.prompt_caveats import log_caveats
+    from llm_lattice_tui.agents.prompt_caveats import log_caveats, took_no_temperature
     from llm_lattice_tui.base.progress import Progress
     from llm_lattice_tui.cli import output
     from llm_lattice_tui.jobs.fitting import fit_logs
@@ -109,6 +109,8 @@ def fit(
         save_recording(recording, save)
         for caveat in log_caveats(recording.provenance):
             output.tell(caveat.message)
+        if took_no_temperature(recording.provenance):
+            output.tell("The log states no temperature. If you know it, add it with -T.")
         output.tell(f"Wrote {save}. Replay it with --set agent.recording={shlex.quote(str(save))}")
     exports.write(document, figures, html)
     enforce(requirements, gated)

@@ -21,6 +21,8 @@ from llm_lattice_tui.preset.view import ViewSettings
 
 # How a file from `probe --save` starts, today and before format 3.
 _RECORDING = re.compile(rb'\{\s*"format": \d+,\s*"(fingerprint|model)"')
+# That of a game, a committee or a network names its kind, and cannot be probed by itself.
+_OF_ONE_KIND = re.compile(rb'"kind": ?"\w')
 EXAMPLE = (1, -1, -1, 1)
 
 
@@ -50,7 +52,8 @@ def is_recording(path: Path) -> bool:
     with suppress(OSError):
         if path.is_file():
             with path.open("rb") as file:
-                return bool(_RECORDING.match(file.read(100)))
+                start = file.read(200)
+                return bool(_RECORDING.match(start)) and not _OF_ONE_KIND.search(start)
     return False
 
 

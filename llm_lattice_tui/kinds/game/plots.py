@@ -1,15 +1,17 @@
 """The plots of a report on games."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 import polars as pl
 
 from llm_lattice_tui.kinds.game.analysis import GameFocus
 from llm_lattice_tui.kinds.game.answer import shown_point
-from llm_lattice_tui.kinds.game.memory import shifted
+from llm_lattice_tui.kinds.game.memory import Memory, shifted
+from llm_lattice_tui.kinds.game.mirrors import Mirrors
 from llm_lattice_tui.kinds.game.points import Point
+from llm_lattice_tui.kinds.game.policy import Odds
 from llm_lattice_tui.report.plot import Axis, Curve, Gallery, Plot, floats, split
 
 PLOTS = Gallery[GameFocus]()
@@ -44,9 +46,13 @@ def _favourite(focus: GameFocus) -> int:
     "agent with no memory says it.",
 )
 def wins(focus: GameFocus) -> Plot:
-    labels, word = focus.findings.labels, _favourite(focus)
-    curves = [_wins("the crowd", focus.line, word, 0)]
-    if focus.line and (alone := focus.line[-1].alone):
+    return one_and_the_crowd(focus.line, focus.findings.labels)
+
+
+def one_and_the_crowd(line: Sequence[Point], labels: Sequence[str]) -> Plot:
+    word = shown_point(line).favourite if line else 0
+    curves = [_wins("the crowd", line, word, 0)]
+    if line and (alone := line[-1].alone):
         curves.append(Curve("alone", floats([1]), *split([alone[word]]), style="points", colour=1))
     share = Axis(f"share of {labels[word]}", limits=SHARE, marks={"even": 1 / len(labels)})
     return Plot(curves, AGENTS, share, "Who picks the word")
@@ -89,13 +95,19 @@ def words(focus: GameFocus) -> Plot:
     "the noise of its replies.",
 )
 def mirrors(focus: GameFocus) -> Plot:
-    findings, labels = focus.findings, focus.findings.labels
+    findings = focus.findings
+    own = [place for place in findings.policies if place[0] == focus.temperature]
+    policies = [(findings.policies[place], findings.mirrors[place]) for place in own]
+    return mirror_images(policies, findings.labels)
+
+
+def mirror_images(
+    policies: Sequence[tuple[Mapping[Memory, Odds], Mirrors]], labels: Sequence[str]
+) -> Plot:
     alike, unequal = [], []
-    for place, known in findings.policies.items() if len(labels) == 2 else ():
-        clear = {m for each in findings.mirrors[place].unequal for m in (each.memory, each.image)}
-        for memory in (
-            sorted(known, key=len)[:SHOWN_MEMORIES] if place[0] == focus.temperature else ()
-        ):
+    for known, found in policies if len(labels) == 2 else ():
+        clear = {m for each in found.unequal for m in (each.memory, each.image)}
+        for memory in sorted(known, key=len)[:SHOWN_MEMORIES]:
             if memory < (image := shifted(memory, 1, 2)) and image in known:
                 chances = known[memory].chances[0], known[image].chances[1]
                 (unequal if memory in clear else alike).append(chances)

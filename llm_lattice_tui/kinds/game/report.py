@@ -8,6 +8,8 @@ from llm_lattice_tui.base.text import counted, listed
 from llm_lattice_tui.kinds.game import listings
 from llm_lattice_tui.kinds.game.analysis import GameFindings, GameFocus
 from llm_lattice_tui.kinds.game.answer import shown_point
+from llm_lattice_tui.kinds.game.fit_report import FIT_PLOTS, chapter_of
+from llm_lattice_tui.kinds.game.fits import FittedGame
 from llm_lattice_tui.kinds.game.plots import COMPARISONS, PLOTS
 from llm_lattice_tui.kinds.game.policy import COPIES
 from llm_lattice_tui.kinds.game.settings import (
@@ -97,6 +99,7 @@ def describe_games(findings: GameFindings) -> list[str]:
 
 class GameReport(ReportKind[GameFindings, GameFocus]):
     plots = PLOTS
+    fit_plots = FIT_PLOTS
     focus = staticmethod(GameFocus.on)
     methods = staticmethod(describe_games)
     model_plots = ("wins",)
@@ -129,6 +132,9 @@ class GameReport(ReportKind[GameFindings, GameFocus]):
         if len(studies) < 2:
             return Document([])
         return Document([], [listings.comparison(studies)], partial(COMPARISONS.draw, studies))
+
+    def fits(self, fits: Sequence[FittedGame], pool: int, score_file: Path | None) -> Document:
+        return Document([*map(chapter_of, fits)])
 
 
 REPORT = GameReport()
