@@ -242,7 +242,7 @@ def fit(
     )
     found = fit_logs(paths, said)
     if save is not None:
-        save_recording(found.recording(), expanded(save))
+        save_recording(found.recording(), expanded(Path(save)))
     fits = []
     for each in found.fits:
         fits.append(Fit(replace(each, caveats=each.caveats + found.caveats()), pool))

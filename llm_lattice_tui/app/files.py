@@ -38,7 +38,7 @@ def examine(shared: Shared, target: str, progress: Progress) -> Found:
         if preset.agent.model and shared.model:
             preset = load_preset(target, {"agent.model": shared.model})
         return Found(None, open_session(preset, shared.hosts))
-    from llm_lattice_tui.crowd.probing.catalogue import is_recording, recording_target
+    from llm_lattice_tui.crowd.probing.catalogue import playing, recorded_kind
     from llm_lattice_tui.jobs.browse import holds_studies
     from llm_lattice_tui.jobs.inputs import DataFile
     from llm_lattice_tui.study.folder import MANIFEST
@@ -50,8 +50,8 @@ def examine(shared: Shared, target: str, progress: Progress) -> Found:
         path = path.parent
     if path.is_dir() and holds_studies(path):
         return Found(path, Opened(path))
-    if is_recording(path):
-        return Found(path, open_session(recording_target(str(path)).preset, shared.hosts))
+    if (kind := recorded_kind(path)) is not None:
+        return Found(path, open_session(playing(path, kind), shared.hosts))
     if path.is_dir() or is_data_file(path):
         return Found(path, DataFile.of(path, progress))
     return Found(path, open_session(load_preset(path), shared.hosts))

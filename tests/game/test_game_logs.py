@@ -12,7 +12,7 @@ from helpers import assert_within, codes, command
 from llm_lattice_tui import fit, run
 from llm_lattice_tui.base import paths
 from llm_lattice_tui.base.progress import Progress
-from llm_lattice_tui.crowd.probing.catalogue import recordings
+from llm_lattice_tui.crowd.probing.catalogue import playing, recorded_kind, recordings
 from llm_lattice_tui.errors import InputError
 from llm_lattice_tui.jobs.inputs import DataFile
 from llm_lattice_tui.study.sources import read_recording
@@ -205,3 +205,5 @@ def test_games_stay_out_of_the_recordings_that_are_offered_for_probing(tmp_path,
     found, troubles = recordings()
     assert all(each.name.startswith("smollm2") for each in found)
     assert not troubles
+    mine = tmp_path / "mine.json"
+    assert playing(mine, recorded_kind(mine)).kind == "game"

@@ -18,11 +18,11 @@ from llm_lattice_tui.preset import Preset
 from llm_lattice_tui.preset.loading import build_preset
 from llm_lattice_tui.preset.prompt import PromptSettings
 from llm_lattice_tui.preset.view import ViewSettings
+from llm_lattice_tui.study.sources import read_recording
 
-# How a file from `probe --save` starts, today and before format 3.
-_RECORDING = re.compile(rb'\{\s*"format": \d+,\s*"(fingerprint|model)"')
-# That of a game, a committee or a network names its kind, and cannot be probed by itself.
-_OF_ONE_KIND = re.compile(rb'"kind": ?"\w')
+# How a recording starts, today and before format 3.
+_RECORDING = re.compile(rb'\{\s*"format": ?\d+,\s*"(fingerprint|model)"')
+_KIND = re.compile(rb'"kind": ?"(\w+)"')
 EXAMPLE = (1, -1, -1, 1)
 
 
@@ -48,13 +48,25 @@ def pull(model: str, hosts: Sequence[str], progress: Progress) -> str:
     return as_listed(model).removesuffix(":latest")
 
 
-def is_recording(path: Path) -> bool:
+def recorded_kind(path: Path) -> str | None:
+    """Return the kind of study that a recording is for: "" for a policy, and None if it is none."""
     with suppress(OSError):
         if path.is_file():
             with path.open("rb") as file:
                 start = file.read(200)
-                return bool(_RECORDING.match(start)) and not _OF_ONE_KIND.search(start)
-    return False
+                if _RECORDING.match(start):
+                    kind = _KIND.search(start)
+                    return kind[1].decode() if kind else ""
+    return None
+
+
+def playing(path: Path, kind: str) -> Preset:
+    """Return a preset that replays a recording of this kind, or of a policy."""
+    if kind and read_recording(path, kind).log:
+        return build_preset(
+            {"name": path.stem, kind: {}}, {"agent.recording": str(path)}, path.name
+        )
+    return recording_target(str(path)).preset
 
 
 def recording_target(name: str) -> Target:
@@ -63,7 +75,7 @@ def recording_target(name: str) -> Target:
 
 def recordings() -> tuple[list[Target], list[str]]:
     """Return the bundled recordings and the working folder's, and why some cannot be read."""
-    own = [path.name for path in sorted(Path().glob("*.json")) if is_recording(path)]
+    own = [path.name for path in sorted(Path().glob("*.json")) if recorded_kind(path) == ""]
     found, troubles = [], []
     for name in [*bundled_recordings(), *own]:
         try:

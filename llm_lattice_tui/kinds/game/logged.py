@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from inspect import unwrap
 from string import ascii_lowercase
 
 import numpy as np
@@ -56,7 +57,7 @@ class LoggedRun:
             stop = min(sweep * self.size, len(self.words))
             window = totals[[stop]] - totals[[stop - WINDOW * self.size]]
             # Compiling it would take longer than a log does.
-            winner = verdict.py_func(window, self.size, may_be_divided, self.words[stop - 1, 0])
+            winner = unwrap(verdict)(window, self.size, may_be_divided, self.words[stop - 1, 0])
             if winner != UNDECIDED:
                 return int(winner), sweep
         return UNDECIDED, self.sweeps

@@ -193,7 +193,7 @@ class LatticeResult(ProbeResult):
         return columns("J", self.coupling) | columns("h", self.bias)
 
     def row(self, labels: Sequence[str]) -> dict[str, Any]:
-        pulls = self.by_position or [None] * 4
+        pulls: Sequence[Estimate | None] = self.by_position or [None] * 4
         return super().row(labels) | {
             "table": self.curve.policy.p_up.tolist() if self.curve else [None] * PATTERNS,
             "invalid": [None] * PATTERNS if self.invalid is None else self.invalid.tolist(),
