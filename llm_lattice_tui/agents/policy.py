@@ -15,8 +15,6 @@ K_VALUES: Ints = np.arange(-4, 5, 2)
 HAS_K: Ints = (K_VALUES[:, None] == K).astype(np.int64)
 # Stands in for a probability of exactly 0 or 1 that was not sampled.
 BOUND = 1e-9
-# Where the logits jitter by more than this, runs are repeated to show what that does to them.
-VISIBLE_JITTER = 0.1
 
 
 def pattern_of(spins: Ints) -> int:
@@ -80,13 +78,27 @@ class Policy:
         """Return the policy with an outside field added to ½ logit P(first label)."""
         return replace(self, logit=self.logit + 2 * field) if field else self
 
+    def evened(self) -> "Policy":
+        """Return the policy with the least bias, if unusable replies may have meant either label."""
+        usable = 1 - self.p_invalid
+        said = np.stack([usable * self.p_up, usable * logistic(-self.logit)])
+        # By [candidate, label, situation]. Each gives a share of the unusable replies to one label.
+        given = np.linspace(0, 1, 101)[:, None, None, None] * np.eye(2)[:, :, None]
+        candidates = said + given.reshape(-1, 2, 1) * self.p_invalid
+        logits = log_odds(*candidates.clip(BOUND).swapaxes(0, 1))
+        up, down = candidates[np.abs(logits.mean(axis=1)).argmin()]
+        if self.tallies is None:
+            return replace(self, logit=log_odds(up, down), p_invalid=np.zeros_like(usable))
+        tallies = np.stack([up, down, 0 * up], axis=1) * self.tallies.sum(axis=1, keepdims=True)
+        return Policy.from_tallies(np.rint(tallies).astype(np.int64))
+
     def shifted(self, rng: np.random.Generator, *, invalid_too: bool) -> list["Policy"]:
-        """Return copies with every entry moved 1σ up or down, or none if its noise is slight.
+        """Return copies with every entry moved 1σ up or down, or none if the policy is exact.
 
         The signs are the rows of a Hadamard matrix (balanced repeated replication), so the mean
         square change of a result over the copies is its variance, exactly to first order.
         """
-        if self.tallies is None and self.jitter <= VISIBLE_JITTER:
+        if self.tallies is None and not self.jitter:
             return []
         from scipy.linalg import hadamard
 

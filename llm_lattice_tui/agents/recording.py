@@ -14,7 +14,7 @@ from pydantic import BaseModel, ConfigDict, Field, model_validator
 from llm_lattice_tui.agents.curve import AdoptionCurve, averaged, opinion
 from llm_lattice_tui.agents.deciding import LEADS_ON, Decision, label_weights
 from llm_lattice_tui.agents.logged import LOG, NO_PROMPT, LogOrigin
-from llm_lattice_tui.agents.policy import K_VALUES, PATTERNS, VISIBLE_JITTER, Policy, log_odds
+from llm_lattice_tui.agents.policy import K_VALUES, PATTERNS, Policy, log_odds
 from llm_lattice_tui.agents.wording import CommonReply
 from llm_lattice_tui.base import checksums, paths, seeds
 from llm_lattice_tui.base.disk import NEWEST_FORMAT
@@ -29,6 +29,8 @@ from llm_lattice_tui.preset.prompt import PromptSettings
 # How far a server's prompt cache moves a log-probability between calls.
 JITTER = 0.01
 M_BY_K: list[float] = (K_VALUES / 4).tolist()
+# A logit that jitters by more than this can change the whole course of a run.
+SLIGHT_JITTER = 0.1
 
 Count = Annotated[int, Field(ge=0, le=10**12)]
 Logprob = Annotated[float, Field(ge=LOWEST_LOGPROB, le=HIGHEST_LOGPROB)]
@@ -333,9 +335,9 @@ def logit_jitter(temperature: float) -> float:
     return math.sqrt(2) * JITTER / temperature if temperature else 0.0
 
 
-def jitter_shows(temperature: float) -> bool:
-    """Return whether runs from log-probabilities are repeated at this temperature."""
-    return logit_jitter(temperature) > VISIBLE_JITTER
+def is_slight(jitter: float) -> bool:
+    """Return whether brief repeats of a run can show what this jitter of its logits does."""
+    return 0 < jitter <= SLIGHT_JITTER
 
 
 def bundled_recordings() -> dict[str, Path]:

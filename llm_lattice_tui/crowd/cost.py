@@ -73,7 +73,7 @@ def grid_cost(
     plan: "Plan",
     runs: Sequence[RunId],
     rates: Callable[[int], Rates],
-    passes: Callable[[float], tuple[int, int]],
+    passes: Callable[[float], tuple[float, float]],
     waiting: Span,
     *,
     logged: bool,

@@ -67,14 +67,15 @@ def require_samples(replies: int) -> None:
 class Runner:
     """Makes the runs that are left, and hands them to the writer."""
 
-    def __init__(self, task: Assignment, passes: Callable[[float], int]) -> None:
+    def __init__(self, task: Assignment, passes: Callable[[float], float]) -> None:
         """`passes` says how often each run is made at a temperature."""
         self._task, self._passes = task, cache(passes)
         done = sum(map(self._updates, set(task.plan.runs()).difference(task.left)))
         task.progress.begin("Running", done + sum(map(self._updates, task.left)), done)
 
     def _updates(self, run: RunId) -> int:
-        return update_range(self._task.plan.preset, run.size)[0] * self._passes(run.temperature)
+        updates = update_range(self._task.plan.preset, run.size)[0]
+        return updates + int(updates * round(self._passes(run.temperature) - 1, 6))
 
     def _write(self, result: object) -> None:
         self._task.writer.add(result)

@@ -4,7 +4,7 @@ from abc import abstractmethod
 from collections.abc import Iterable, Sequence
 from functools import cache, partial
 from itertools import product
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 import polars as pl
 
@@ -16,8 +16,9 @@ from llm_lattice_tui.base.progress import Progress
 from llm_lattice_tui.crowd.cost import crowd_work
 from llm_lattice_tui.crowd.grid import Runner, grid_runs, require_runnable, require_samples
 from llm_lattice_tui.crowd.recorder import Recorder, Result, run_live
+from llm_lattice_tui.crowd.repeats import brief_repeats
 from llm_lattice_tui.crowd.replies import LiveReplies, stored_exchanges
-from llm_lattice_tui.crowd.spins import new_crowd
+from llm_lattice_tui.crowd.spins import SpinCrowd, new_crowd
 from llm_lattice_tui.crowd.tables import CrowdLayout
 from llm_lattice_tui.llm.model import Access
 from llm_lattice_tui.llm.server import Question, Reply
@@ -33,12 +34,21 @@ if TYPE_CHECKING:
     from llm_lattice_tui.study.plan import Plan
 
 
+class Tables(NamedTuple):
+    """All that a compiled run needs."""
+
+    measured: Table
+    # The run is repeated under each of these, in whole or briefly.
+    shifted: Sequence[Table] = ()
+    brief: bool = False
+
+
 class CrowdKind(StudyKind[PolicySource]):
     # What a dry run says about the cost of this kind.
     cost_notes: Sequence[str] = ()
 
     @abstractmethod
-    def passes(self, preset: Preset, mode: str | None, temperature: float) -> int:
+    def passes(self, preset: Preset, mode: str | None, temperature: float) -> float:
         """Return how often each run is made at this temperature."""
 
     @abstractmethod
@@ -49,20 +59,25 @@ class CrowdKind(StudyKind[PolicySource]):
     def run_bytes(self, size: int) -> float:
         """Return about how much room a run's counts and means take."""
 
-    def tables(
-        self, preset: Preset, policy: Policy, temperature: float, sector: int
-    ) -> list[Table]:
-        """Return the table of the policy, and then any others under which a run is repeated."""
-        return [Table.of(policy, preset.protocol(sector))]
+    def tables(self, preset: Preset, policy: Policy, temperature: float, sector: int) -> Tables:
+        """Return the table of the policy, and any others under which a run is repeated."""
+        return Tables(Table.of(policy, preset.protocol(sector)))
 
     @staticmethod
-    def run_compiled(preset: Preset, run: RunId, tables: list[Table], progress: Progress) -> Result:
+    def run_compiled(preset: Preset, run: RunId, tables: Tables, progress: Progress) -> Result:
         """Make one run, and its repeats. A cluster's workers call this too."""
-        crowd = new_crowd(preset, run).follow(tables[0], log=preset.run.log_updates)
+        crowd = new_crowd(preset, run).follow(tables.measured, log=preset.run.log_updates)
         result = Recorder(preset, crowd, progress).run(run)
-        for table in tables[1:]:
-            crowd = new_crowd(preset, run).follow(table)
-            result.shifts.append(Recorder(preset, crowd, progress).repeat(result))
+
+        def under(table: Table) -> SpinCrowd:
+            return new_crowd(preset, run).follow(table)
+
+        if tables.brief:
+            every = [tables.measured, *tables.shifted]
+            result.shifts = brief_repeats(preset, result, crowd, under, every, progress)
+        else:
+            recorders = (Recorder(preset, under(table), progress) for table in tables.shifted)
+            result.shifts = [each.repeat(result) for each in recorders]
         return result
 
     def open_source(self, preset: Preset, access: Access) -> PolicySource:
@@ -137,10 +152,10 @@ class CrowdKind(StudyKind[PolicySource]):
         runner = Runner(task, partial(self.passes, preset, source.mode))
 
         @cache
-        def by_sector(size: int | None, temperature: float, sector: int) -> list[Table]:
+        def by_sector(size: int | None, temperature: float, sector: int) -> Tables:
             return self.tables(preset, source.policy(temperature, size), temperature, sector)
 
-        def tables(run: RunId) -> list[Table]:
+        def tables(run: RunId) -> Tables:
             size, sector = preset.policy_size(run.size), preset.sector(run.replica)
             return by_sector(size, run.temperature, sector)
 

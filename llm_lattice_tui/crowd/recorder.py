@@ -115,8 +115,11 @@ class Recorder:
         """Run for as long as an earlier run did. With the same key, the random numbers are its."""
         sweeps = result.series.length
         self._progress.extend((sweeps - self._fewest_sweeps) * self._crowd.agents)
-        window = self._measure(sweeps - result.late_sweeps, result.late_sweeps)
-        return Measures(moments=window.moments, counts=self._counts)
+        return self.measures(sweeps - result.late_sweeps, result.late_sweeps)
+
+    def measures(self, early: int, late: int) -> Measures:
+        """Make `early` sweeps and then `late` ones, and return what a repeat keeps of them."""
+        return Measures(moments=self._measure(early, late).moments, counts=self._counts)
 
     def _measure(self, early: int, late: int) -> Window:
         """Make `early` sweeps and then `late` ones, and return the window over the late ones."""

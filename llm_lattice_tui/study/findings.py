@@ -139,7 +139,7 @@ def jitter_caveats(points: Sequence[tuple[int | None, float]]) -> list[Caveat]:
     """Return a warning if at some points the runs lack their repeats under the server's jitter."""
     message = (
         f"At {places(points)}, runs from before version 0.3 were not repeated under the server's "
-        "jitter, so the error bars of order and χ are too small. Run the study into a new folder."
+        "jitter, so the error bars of order and χ are withheld. Run the study into a new folder."
     )
     return [Caveat("jitter", message)] if points else []
 

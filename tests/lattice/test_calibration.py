@@ -106,21 +106,25 @@ def test_the_error_of_a_sampled_coupling_covers_where_a_label_came_once_or_twice
     assert covered > 0.95 - 3 * np.sqrt(0.95 * 0.05 / len(found))
 
 
-def jittered_agent(path, rng, table=TABLE):
-    """A recording that has the table at T = 0.1, but for the jitter of one measurement."""
-    logs = np.log([table, 1 - np.array(table)]).T / 10 - 1 + JITTER * rng.normal(size=(16, 2))
+def jittered_agent(path, rng, table=TABLE, temperature=0.1):
+    """A recording that has the table at this T, but for the jitter of one measurement."""
+    logs = np.log([table, 1 - np.array(table)]).T * temperature - 1
+    logs += JITTER * rng.normal(size=(16, 2))
     decisions = [[[("yes", up, 0), ("no", down, 1)]] for up, down in logs.tolist()]
     path.write_text(recorded("logprobs", decisions=decisions).to_json())
     return {"recording": str(path)}
 
 
-def test_the_bars_cover_the_jitter_of_log_probabilities(tmp_path):
+@pytest.mark.parametrize(("temperature", "sweeps"), [(0.1, 4000), (0.2, 40000)])
+def test_the_bars_cover_the_jitter_of_log_probabilities(tmp_path, temperature, sweeps):
     exact, rng, scores = stationary_moments(3, TABLE), np.random.default_rng(0), []
-    chi = 9 * (exact["m2"] - exact["abs_m"] ** 2) / 0.1
+    chi = 9 * (exact["m2"] - exact["abs_m"] ** 2) / temperature
     truth = {"J": COUPLING, "h": FIELD, "abs_m": exact["abs_m"], "chi_abs": chi}
     for repeat in range(40):
-        agent = jittered_agent(tmp_path / f"{repeat}.json", rng)
-        found = study(agent, [3], [0.1], seed=repeat, sweeps=4000, burn_in=0.05, replicas=4)
+        agent = jittered_agent(tmp_path / f"{repeat}.json", rng, temperature=temperature)
+        found = study(
+            agent, [3], [temperature], seed=repeat, sweeps=sweeps, burn_in=0.05, replicas=4
+        )
         row = found.couplings.to_dicts()[0] | found.points.to_dicts()[0]
         scores.append([(row[name] - value) / row[f"{name}_err"] for name, value in truth.items()])
         assert "jitter" not in codes(found)
@@ -128,17 +132,18 @@ def test_the_bars_cover_the_jitter_of_log_probabilities(tmp_path):
     assert np.sqrt(np.mean(np.square(scores), axis=0)) == pytest.approx(1, abs=3 / np.sqrt(80))
 
 
-def test_only_cold_runs_are_repeated_and_a_folder_without_repeats_says_so(tmp_path):
+def test_a_folder_without_repeats_has_no_error_bars_and_says_so(tmp_path):
     agent, out = jittered_agent(tmp_path / "agent.json", np.random.default_rng(0)), tmp_path / "out"
     grid = (agent, [4, 6, 8], [0.1, 0.14, 0.16, 0.2, 0.3])
     whole = study(*grid, sweeps=400, replicas=2, out=out)
     repeated = pl.read_parquet(out / "shifts/*.parquet")["temperature"]
-    assert set(repeated) == {0.1, 0.14}
+    assert set(repeated) == set(grid[2])
     # Version 0.2 wrote the same folder without these files.
     for file in sorted((out / "shifts").iterdir())[1:]:
         file.unlink()
     old = load(out)
     assert "jitter" in codes(old) - codes(whole)
+    assert old.points["abs_m_err"].null_count() > whole.points["abs_m_err"].null_count() == 0
     assert old.points["abs_m"].equals(whole.points["abs_m"])
     grown = study(*grid, sweeps=400, replicas=4, out=out)
     assert "jitter" in codes(grown)

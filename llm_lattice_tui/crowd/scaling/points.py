@@ -1,6 +1,6 @@
 """The observables of the lattice paper's section II.3, at each size and temperature."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -89,6 +89,10 @@ class Point:
         # χ between goes as the difference squared, so 2σ here is 4σ in the difference.
         return between.value > max(self.estimates["chi_within"].value, 2 * (between.noise or 0))
 
+    def with_each(self, change: Callable[[Estimate], Estimate]) -> "Point":
+        """Return the point with each estimate changed."""
+        return replace(self, estimates={k: change(each) for k, each in self.estimates.items()})
+
     def row(self) -> dict[str, Any]:
         row: dict[str, Any] = {"size": self.size, "temperature": self.temperature}
         for name in (*OBSERVABLES, "tau", ENTROPY):
@@ -106,6 +110,15 @@ def estimate_points(runs: pl.DataFrame, shifts: pl.DataFrame, series: Series) ->
             late = windows.get(place[1], [])
             points.append(_point(own.to_dicts(), late, shifted.get(place), copies))
     return points
+
+
+def without_errors(points: list[Point], lacking: Collection[tuple[int, float]]) -> list[Point]:
+    """Return the points, with no error bars at the places whose runs lack their repeats."""
+
+    def bare(estimate: Estimate) -> Estimate:
+        return Estimate(estimate.value, None)
+
+    return [point.with_each(bare) if point.place in lacking else point for point in points]
 
 
 def shifts_by_point(runs: pl.DataFrame, shifts: pl.DataFrame) -> dict[Any, pl.DataFrame]:
@@ -173,13 +186,16 @@ def _point(
 
 
 def _entropy(runs: list[Run], shifted: pl.DataFrame | None) -> Estimate | None:
-    """Return the entropy production. Shifted copies show what the policy's noise adds."""
+    """Return the entropy production, less what the policy's noise adds."""
     values = np.array([run[ENTROPY] for run in runs], dtype=np.float64)
     if not np.isfinite(values).all():
         return None
     mean = mean_over_replicas(values)
     copies = np.empty(0) if shifted is None else shifted[ENTROPY].to_numpy()
-    return replace(mean, shifts=copies.reshape(-1, len(values)).mean(axis=1) - mean.value)
+    shifts = copies.reshape(-1, len(values)).mean(axis=1) - mean.value
+    # Noise breaks detailed balance, so it adds entropy: as much to the policy as to its copies.
+    excess = float(shifts.mean()) if len(shifts) and np.isfinite(shifts).all() else 0.0
+    return replace(mean, value=mean.value - excess, shifts=shifts)
 
 
 def _observables(by_sector: Floats, weights: Floats, sectors: Floats, scale: float) -> Floats:

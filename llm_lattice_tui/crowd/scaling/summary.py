@@ -35,7 +35,7 @@ class Scaling:
             if not (critical and coupling.value):
                 return critical
             moved = critical.value * (coupling.err or 0) / coupling.value
-            # A T_c among the cold points has this error already, from their shifted copies.
+            # The repeats under shifted copies give this error too, where the runs have them.
             held = float(critical.shifts @ critical.shifts) / max(1, len(critical.shifts))
             lacking = math.sqrt(max(0, moved**2 - held))
             return replace(critical, noise=math.hypot(critical.noise or 0, lacking))
@@ -76,10 +76,13 @@ def estimate_scaling(
     *,
     square: bool = True,
     dimension: int = 2,
+    one_reading: bool = False,
 ) -> Scaling:
     """Return the peaks, exponents and crossing. Exponents use `fit_sizes`, or else even sizes.
 
     `square` says that the crowd has two labels, and the symmetry of a periodic square.
+    `one_reading` says that the same log-probabilities serve all temperatures. Their noise then
+    moves T_c, but not the exponents, which are universal.
     """
     sizes = by_size(points)
     peaks, within = (
@@ -94,9 +97,14 @@ def estimate_scaling(
     universality = Universality()
     if crossing:
         fitted = {size: scan for size, scan in sizes.items() if size in chosen}
+        if one_reading:
+            fitted = {size: [*map(_as_measured, scan)] for size, scan in fitted.items()}
         universality = estimate_universality(
             fitted, crossing.value, square=square, dimension=dimension
         )
+        if one_reading and universality.temperature:
+            moved = replace(universality.temperature, shifts=crossing.shifts)
+            universality = replace(universality, temperature=moved)
     return Scaling(
         peaks=peaks,
         peaks_within=within,
@@ -111,6 +119,10 @@ def estimate_scaling(
         if sizes
         else [],
     )
+
+
+def _as_measured(point: Point) -> Point:
+    return point.with_each(lambda each: Estimate(each.value, each.noise))
 
 
 def _caveats(

@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 
 from llm_lattice_tui.agents.policy import K_VALUES, PATTERNS, Policy
-from llm_lattice_tui.agents.recording import Recording, jitter_shows, logit_jitter
+from llm_lattice_tui.agents.recording import Recording, logit_jitter
 from llm_lattice_tui.crowd.ended import Ended, of_size
 from llm_lattice_tui.crowd.judging import SPIN_SHARES, judge_runs, states_of
 from llm_lattice_tui.crowd.scaling.points import (
@@ -19,6 +19,7 @@ from llm_lattice_tui.crowd.scaling.points import (
     place_among,
     point_caveats,
     shifts_by_point,
+    without_errors,
 )
 from llm_lattice_tui.crowd.scaling.summary import Scaling, estimate_scaling
 from llm_lattice_tui.kinds.lattice.answer import Agents, Conclusion, answer, conclude
@@ -97,13 +98,14 @@ class LatticeFindings(Findings):
         jitter = jitter_of(folder)
         single = checked(estimate_couplings(counts, shifted, jitter=jitter), comparable)
         couplings = single if pool == 1 else estimate_couplings(counts, shifted, pool, jitter)
-        scaling = estimate_scaling(points, fit_sizes)
+        scaling = estimate_scaling(points, fit_sizes, one_reading=bool(jitter))
         if jitter and fingerprints:
             # Logits and their jitter both go as 1/T, so any temperature gives the same ratio.
             scaling = scaling.allowing(fingerprints[max(fingerprints)].coupling)
+        lacking = _lacking_repeats(folder) if jitter else []
         caveats = [
             *source_caveats(folder, unusable),
-            *jitter_caveats(_lacking_repeats(folder) if jitter else []),
+            *jitter_caveats(lacking),
             *point_caveats(points),
             *([SHUFFLED] if folder.preset.prompt.shuffle_labels else []),
             *coupling_caveats(couplings, pool, has_policy=bool(policies)),
@@ -118,7 +120,7 @@ class LatticeFindings(Findings):
         return cls(
             folder,
             caveats,
-            points,
+            without_errors(points, lacking),
             unusable,
             couplings,
             pool,
@@ -245,11 +247,11 @@ def jitter_of(folder: Folder) -> Callable[[float], float] | None:
 
 
 def _lacking_repeats(folder: Folder) -> list[tuple[int, float]]:
-    """Return the points where the jitter shows, but some run has no repeats under it."""
+    """Return the points where the logits jitter, but some run has no repeats under that."""
     runs = folder.read("runs")
     held = shifts_by_point(runs, folder.read("shifts"))
     places = runs.select(POINT).unique().rows()
-    return [place for place in places if jitter_shows(place[1]) and place not in held]
+    return [place for place in places if logit_jitter(place[1]) and place not in held]
 
 
 def points_of(folder: Folder) -> list[Point]:

@@ -68,7 +68,7 @@ def describe_analysis(findings: LatticeFindings) -> list[str]:
     if findings.folder.manifest.mode == "sampled":
         included = ", and include the sampling error of the policy"
     elif any(point.estimates["abs_m"].shifts.any() for point in findings.points):
-        included = ", and at the lowest temperatures include the jitter of log-probabilities"
+        included = ", and include the jitter of log-probabilities"
     pooled = f", pooling {findings.pool} neighbouring temperatures" if findings.pool > 1 else ""
     sentences = [
         f"Errors are 1σ, from a jackknife within each sector widened by Student's t{included}.",

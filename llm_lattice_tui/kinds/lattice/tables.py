@@ -31,7 +31,7 @@ class LatticeLayout(CrowdLayout):
         return tables | {"shifts"} if mode == "sampled" else tables
 
     def optional_tables(self, results: Sequence[Result]) -> set[str]:
-        # Runs from log-probabilities have repeats only when cold, and had none before version 0.3.
+        # Runs from log-probabilities had no repeats before version 0.3.
         return {"shifts"} if any(each.shifts for each in results) else set()
 
     def situation(self, result: Result, index: Ints) -> Columns:

@@ -19,6 +19,7 @@ from llm_lattice_tui.crowd.scaling.points import (
     place_among,
     point_caveats,
     shifts_by_point,
+    without_errors,
 )
 from llm_lattice_tui.crowd.scaling.summary import Scaling, estimate_scaling
 from llm_lattice_tui.kinds.network import sentences
@@ -99,7 +100,11 @@ class NetworkFindings(Findings):
         if settings.dimension:
             square = settings.shape in ("square", "moore") and len(preset.prompt.labels) == 2
             scaling = estimate_scaling(
-                points, fit_sizes or preset.sizes, square=square, dimension=settings.dimension
+                points,
+                fit_sizes or preset.sizes,
+                square=square,
+                dimension=settings.dimension,
+                one_reading=folder.manifest.mode == "logprobs",
             )
         caveats = [
             *unfinished(folder, len(runs)),
@@ -107,7 +112,12 @@ class NetworkFindings(Findings):
             *(c for c in point_caveats(points, settings.symbol) if c.code != "no-entropy"),
             *(scaling.caveats if scaling and sentences.attempts_scaling(points) else []),
         ]
-        return cls(folder, caveats, points, _shares(runs, shifts), couplings, scaling, size, ties)
+        old = sentences.lacking_repeats(folder, {point.temperature for point in points})
+        lacking = [point.place for point in points if point.temperature in old]
+        shares = _shares(runs, shifts)
+        shares |= {at: [Estimate(each.value, None) for each in shares[at]] for at in lacking}
+        points = without_errors(points, lacking)
+        return cls(folder, caveats, points, shares, couplings, scaling, size, ties)
 
     @property
     def settings(self) -> NetworkSettings:

@@ -5,11 +5,12 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from llm_lattice_tui.agents.calls import CallCost, Meter, Span
-from llm_lattice_tui.agents.recording import jitter_shows
+from llm_lattice_tui.agents.recording import is_slight, logit_jitter
 from llm_lattice_tui.base.text import counted
 from llm_lattice_tui.crowd.cost import Rates, grid_cost, length_notes
+from llm_lattice_tui.crowd.repeats import BRIEF_SHARE
 from llm_lattice_tui.crowd.schedule import update_range
-from llm_lattice_tui.kinds.network.policy import SHIFTED_COPIES
+from llm_lattice_tui.kinds.network.policy import SHIFTED_COPIES, repeats_are_brief
 from llm_lattice_tui.kinds.network.prompts import NetworkPrompts
 from llm_lattice_tui.kinds.network.situations import Situations
 from llm_lattice_tui.kinds.network.source import NetworkSource
@@ -71,15 +72,19 @@ def network_work(source: NetworkSource, plan: "Plan", left: list[RunId], *, cach
     return Work(whole[0], cost, computing, whole[1], notes + length_notes(preset.run))
 
 
-def passes(source: NetworkSource, situations: Situations, temperature: float) -> int:
+def passes(source: NetworkSource, situations: Situations, temperature: float) -> float:
     """Return how often each run is made: for each seating, and each copy of a noisy policy."""
     if source.live:
         return 1
     if temperature in source.policies:
         is_noisy = any(each.is_noisy for each in source.policies[temperature] if each)
+        brief = repeats_are_brief(source.policies[temperature])
     else:
         in_part = (situations.arrangements > source.settings.arrangements).any()
         models = [each for each in source.members if not (each.agent.rule or each.agent.function)]
-        jitters = any(jitter_shows(each.temperature_at(temperature)) for each in models)
-        is_noisy = bool(models and in_part) or jitters or "sampled" in source.modes.values()
-    return len(source.seatings_compared) + (SHIFTED_COPIES if is_noisy else 0)
+        jitter = max((logit_jitter(each.temperature_at(temperature)) for each in models), default=0)
+        scatters = bool(models and in_part) or "sampled" in source.modes.values()
+        is_noisy, brief = scatters or bool(jitter), is_slight(jitter) and not scatters
+    if not is_noisy:
+        return len(source.seatings_compared)
+    return len(source.seatings_compared) + (BRIEF_SHARE if brief else SHIFTED_COPIES)

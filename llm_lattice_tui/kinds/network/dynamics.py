@@ -4,6 +4,7 @@ import random
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import partial
 
 import numpy as np
 
@@ -14,6 +15,7 @@ from llm_lattice_tui.base.progress import Progress
 from llm_lattice_tui.crowd.conversation import Conversation, Heard, Turn
 from llm_lattice_tui.crowd.graphs.seating import Seating
 from llm_lattice_tui.crowd.recorder import Measures, Recorder, Result
+from llm_lattice_tui.crowd.repeats import brief_repeats
 from llm_lattice_tui.kinds.network.crowd import Network
 from llm_lattice_tui.kinds.network.prompts import NetworkWording, ask
 from llm_lattice_tui.kinds.network.situations import Situations
@@ -106,6 +108,8 @@ class NetworkTables:
     # P(after) by [member, situation, own, after]: as measured, and under each shifted copy.
     measured: Floats
     shifted: Sequence[Floats] = ()
+    # Whether the repeats under those copies are brief.
+    brief: bool = False
 
 
 @dataclass(kw_only=True)
@@ -126,14 +130,21 @@ def run_network(
 ) -> NetworkResult:
     """Make one run, and repeat it on the same random numbers for each other seating and table."""
 
-    def recorder(seating: Seating, odds: Floats, *, log: bool = False) -> Recorder:
-        crowd = new_network(preset, run, seating).follow(tables.situations, odds, log=log)
-        return Recorder(preset, crowd, progress)
+    def network(seating: Seating, odds: Floats, *, log: bool = False) -> Network:
+        return new_network(preset, run, seating).follow(tables.situations, odds, log=log)
+
+    def repeat(seating: Seating, odds: Floats) -> Measures:
+        return Recorder(preset, network(seating, odds), progress).repeat(result)
 
     (_, seating), *others = tables.seatings.items()
-    result = recorder(seating, tables.measured, log=preset.run.log_updates).run(run)
-    reseated = {name: recorder(other, tables.measured).repeat(result) for name, other in others}
-    result.shifts = [recorder(seating, odds).repeat(result) for odds in tables.shifted]
+    crowd = network(seating, tables.measured, log=preset.run.log_updates)
+    result = Recorder(preset, crowd, progress).run(run)
+    reseated = {name: repeat(other, tables.measured) for name, other in others}
+    if tables.brief:
+        under, every = partial(network, seating), [tables.measured, *tables.shifted]
+        result.shifts = brief_repeats(preset, result, crowd, under, every, progress)
+    else:
+        result.shifts = [repeat(seating, odds) for odds in tables.shifted]
     return NetworkResult(**vars(result), seating=seating, reseated=reseated)
 
 

@@ -1,10 +1,12 @@
 """One member's odds in each situation, measured or by a rule, and the table for the kernel."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from itertools import permutations
 
 import numpy as np
 
+from llm_lattice_tui.agents.recording import is_slight
 from llm_lattice_tui.base.arrays import Floats
 from llm_lattice_tui.kinds.network.situations import Situations
 from llm_lattice_tui.preset.prompt import Protocol
@@ -32,7 +34,7 @@ class NetworkPolicy:
     unasked: Floats
     # The replies behind each situation, if they were sampled.
     samples: int | None = None
-    # How much the log-odds of two answers vary between calls, where that shows.
+    # How much the log-odds of two answers vary between calls.
     jitter: float = 0.0
 
     @classmethod
@@ -55,6 +57,11 @@ class NetworkPolicy:
     def is_noisy(self) -> bool:
         """Whether another measurement would differ, by its samples, jitter or arrangements."""
         return bool(self.samples or self.jitter or self.unasked.any())
+
+    @property
+    def only_jitters_slightly(self) -> bool:
+        """Whether brief repeats of a run can show all the noise."""
+        return is_slight(self.jitter) and not (self.samples or self.unasked.any())
 
     def _mean(self, by_arrangement: Floats) -> Floats:
         """Return the mean over arrangements, by [situation, own, label], for every own label."""
@@ -134,3 +141,9 @@ class NetworkPolicy:
         # An unused place has no answer with any chance.
         largest = np.nan_to_num(logs.max(axis=-1, keepdims=True), neginf=0)
         return normalised(np.exp(logs - largest))
+
+
+def repeats_are_brief(policies: Iterable[NetworkPolicy | None]) -> bool:
+    """Return whether some of the members' policies are noisy, and all of those only slightly."""
+    noisy = [each for each in policies if each and each.is_noisy]
+    return bool(noisy) and all(each.only_jitters_slightly for each in noisy)

@@ -22,7 +22,7 @@ from llm_lattice_tui.kinds.network.dynamics import (
     run_live_network,
     run_network,
 )
-from llm_lattice_tui.kinds.network.policy import SHIFTED_COPIES, NetworkPolicy
+from llm_lattice_tui.kinds.network.policy import SHIFTED_COPIES, NetworkPolicy, repeats_are_brief
 from llm_lattice_tui.kinds.network.prompts import NetworkPrompts
 from llm_lattice_tui.kinds.network.sentences import UNJITTERED
 from llm_lattice_tui.kinds.network.settings import NetworkSettings
@@ -129,7 +129,8 @@ class NetworkKind(MemberKind[NetworkSource]):
             return np.array([table(policy) for policy, _ in members]), shifted
 
         def tables(run: RunId) -> NetworkTables:
-            return NetworkTables(seatings(run.size), situations, *odds(run.temperature))
+            brief = repeats_are_brief(source.policies[run.temperature])
+            return NetworkTables(seatings(run.size), situations, *odds(run.temperature), brief)
 
         if not source.live:
             runner.compiled(run_network, tables)

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
 
 from llm_lattice_tui.agents.prompt_caveats import OWN_PROMPT, has_own_template
-from llm_lattice_tui.agents.recording import jitter_shows
+from llm_lattice_tui.agents.recording import logit_jitter
 from llm_lattice_tui.crowd.ended import (
     describe_agreement,
     describe_mixed,
@@ -49,15 +49,15 @@ if TYPE_CHECKING:
 UNJITTERED = "temperatures_without_jitter"
 
 
-def _lacking_repeats(folder: Folder, temperatures: set[float]) -> list[tuple[None, float]]:
-    """Return the points where a member's jitter shows, but some run has no repeats under it."""
+def lacking_repeats(folder: Folder, temperatures: set[float]) -> list[float]:
+    """Return the temperatures where a member's logits jitter, but some run has no such repeats."""
     facts = folder.manifest.provenance
     modes = {name: own["mode"] for name, own in facts.get("members", {}).items()}
     read = [each for each in folder.preset.members() if modes.get(each.name) == "logprobs"]
     return [
-        (None, temperature)
+        temperature
         for temperature in facts.get(UNJITTERED, temperatures)
-        if any(jitter_shows(each.temperature_at(temperature)) for each in read)
+        if any(logit_jitter(each.temperature_at(temperature)) for each in read)
     ]
 
 
@@ -75,7 +75,8 @@ def policy_caveats(folder: Folder, couplings: list[MemberCoupling]) -> Iterator[
         yield Caveat(
             "invalid-replies", f"At {where(noisy)}, up to {most:.0%} of replies are unusable."
         )
-    yield from jitter_caveats(_lacking_repeats(folder, {each.temperature for each in couplings}))
+    lacking = lacking_repeats(folder, {each.temperature for each in couplings})
+    yield from jitter_caveats([(None, each) for each in lacking])
     if preset.prompt.shuffle_labels:
         yield Caveat(
             "shuffled", "The labels were shuffled, which hides the bias. h̃ still shows it."

@@ -10,7 +10,7 @@ from llm_lattice_tui.agents.calls import Meter
 from llm_lattice_tui.agents.logprobs import check_logprobs, why_trusted
 from llm_lattice_tui.agents.models import ModelAgent, RecordedAgent
 from llm_lattice_tui.agents.prompt_caveats import unfilled_in
-from llm_lattice_tui.agents.recording import jitter_shows, logit_jitter
+from llm_lattice_tui.agents.recording import logit_jitter
 from llm_lattice_tui.agents.rules import RuleAgent
 from llm_lattice_tui.agents.source import Source
 from llm_lattice_tui.base import seeds
@@ -173,7 +173,7 @@ class NetworkSource(Source):
 
         self.with_odds(member, with_odds)
         if self.modes[member.name] == "logprobs":
-            for each in filter(jitter_shows, temperatures):
+            for each in temperatures:
                 found[each] = replace(found[each], jitter=logit_jitter(each))
         if self.modes[member.name] != "sampled":
             return found
