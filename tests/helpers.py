@@ -132,8 +132,18 @@ def without_withheld(report):
     return report | {"points": points, "warnings": kept}
 
 
+def without_bars(new, old):
+    """Both reports, less the error bars that left out the jitter and the warning on those."""
+    others = [each for each in new["warnings"] if each["code"] != "jitter"]
+    points = [{k: None if k.endswith("_err") else v for k, v in p.items()} for p in old["points"]]
+    points = [{k: v for k, v in point.items() if k != "shares_err"} for point in points]
+    return new | {"warnings": others}, old | {"points": points}
+
+
 def assert_holds(new, old, corrected=(), path=""):
     """All of a stored JSON report is in the new one, which may have further keys."""
+    if not path and "jitter" in [each["code"] for each in new.get("warnings", ())]:
+        new, old = without_bars(new, old)
     # The conclusion in words is meant for people, and may change.
     if path in corrected or path == ".conclusion.text":
         return

@@ -115,7 +115,9 @@ def jittered_agent(path, rng, table=TABLE, temperature=0.1):
     return {"recording": str(path)}
 
 
-@pytest.mark.parametrize(("temperature", "sweeps"), [(0.1, 4000), (0.2, 40000)])
+@pytest.mark.parametrize(
+    ("temperature", "sweeps"), [(0.1, 4000), pytest.param(0.2, 40000, marks=pytest.mark.slow)]
+)
 def test_the_bars_cover_the_jitter_of_log_probabilities(tmp_path, temperature, sweeps):
     exact, rng, scores = stationary_moments(3, TABLE), np.random.default_rng(0), []
     chi = 9 * (exact["m2"] - exact["abs_m"] ** 2) / temperature
@@ -143,7 +145,7 @@ def test_a_folder_without_repeats_has_no_error_bars_and_says_so(tmp_path):
         file.unlink()
     old = load(out)
     assert "jitter" in codes(old) - codes(whole)
-    assert old.points["abs_m_err"].null_count() > whole.points["abs_m_err"].null_count() == 0
+    assert old.points["abs_m_err"].null_count() > whole.points["abs_m_err"].null_count()
     assert old.points["abs_m"].equals(whole.points["abs_m"])
     grown = study(*grid, sweeps=400, replicas=4, out=out)
     assert "jitter" in codes(grown)

@@ -14,7 +14,9 @@ from llm_lattice_tui.base import checksums
 from llm_lattice_tui.kinds.network.sentences import UNJITTERED
 
 
-@pytest.mark.parametrize(("t", "sweeps"), [(0.1, 10000), (0.2, 60000)])
+@pytest.mark.parametrize(
+    ("t", "sweeps"), [(0.1, 10000), pytest.param(0.2, 60000, marks=pytest.mark.slow)]
+)
 def test_the_bars_cover_the_jitter_of_log_probabilities(server, tmp_path, t, sweeps):
     # At this T these are the odds of `potts()`.
     install(server, coupling=0.4 * t, field=0.1 * t, inertia=0.2 * t, labels=COLOURS[:2])

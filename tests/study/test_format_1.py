@@ -28,7 +28,17 @@ JITTERED = {f".couplings.{name}_err" for name in ("J", "h", "J_literal", "h_lite
 JITTERED.add(".conclusion.field_over_coupling_err")
 # These agents show no sign of following, and so have no critical size.
 SIZES = {".critical_size.by_force.upper", ".critical_size.by_time.lower"}
-ALSO = {"checked": JITTERED, "measured": JITTERED, "recorded": JITTERED, "measured-group": SIZES}
+# The errors of a group's times left out the interpolation of its curve.
+INTERPOLATED = {
+    f".points.{name}_err"
+    for name in ("consensus_fraction", "consensus_time", "log10_consensus_time_exact")
+}
+ALSO = {
+    "checked": JITTERED,
+    "measured": JITTERED,
+    "recorded": JITTERED,
+    "measured-group": SIZES | INTERPOLATED,
+}
 # The codes of the warnings that came with those corrections.
 NEW_WARNINGS = {"no-tau"}
 
