@@ -58,6 +58,17 @@ class AdoptionCurve:
             return self.policy
         return everywhere([self], size)
 
+    def straightened(self, size: int) -> "AdoptionCurve":
+        """Return the curve at every number of others at +1, with its logit straight between points.
+
+        That is exact for a tanh, and its distance from `everywhere` shows what interpolation does.
+        """
+        m, usual = opinion(np.arange(size), size), self.everywhere(size)
+        logit = np.interp(m, self.m, self.policy.logit)
+        # No line leads to a probability of 0 or 1.
+        logit = np.where(np.isfinite(logit), logit, usual.logit)
+        return AdoptionCurve(m, Policy(logit, usual.p_invalid))
+
     def redrawn(self, rng: np.random.Generator) -> "AdoptionCurve":
         """Return a random curve that the measurement would equally allow."""
         logit = self.policy.logit

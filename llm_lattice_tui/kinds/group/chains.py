@@ -100,15 +100,19 @@ def first_label_wins(curve: AdoptionCurve, size: int, protocol: Protocol) -> flo
 def exact_time(
     curve: AdoptionCurve, size: int, protocol: Protocol, start: Start
 ) -> Estimate | None:
-    """Return log₁₀ of the mean time, with the error that the curve's own errors give it."""
+    """Return log₁₀ of the mean time, with the error of the curve and of its interpolation."""
     value = float(_log10_times(tables_of([curve], size, protocol), start)[0])
     if not np.isfinite(value):
         return None
-    if not (others := redraws(curve, size)):
-        return Estimate(value, None if curve.p_err is None else 0.0)
-    times = [_log10_times(tables_of(some, size, protocol), start) for some in batches(others, size)]
-    # The 68% point of the distance from the value, which also covers a lopsided spread.
-    err = float(np.sort(np.abs(np.concatenate(times) - value))[round(0.6827 * len(others))])
+    if curve.p_err is None:
+        return Estimate(value, None)
+    straight = _log10_times(tables_of([curve.straightened(size)], size, protocol), start)
+    err = abs(float(straight[0]) - value)
+    if others := redraws(curve, size):
+        tables = (tables_of(some, size, protocol) for some in batches(others, size))
+        times = np.concatenate([_log10_times(each, start) for each in tables])
+        # The 68% point of the distance from the value, which also covers a lopsided spread.
+        err = math.hypot(err, np.sort(np.abs(times - value))[round(0.6827 * len(others))])
     return Estimate(value, err if np.isfinite(err) else None)
 
 

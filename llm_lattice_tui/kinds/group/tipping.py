@@ -36,7 +36,8 @@ class Share:
     """A share of stubborn agents. It is infinite where half the group is not enough."""
 
     value: float
-    # The 95% range that the curve's errors allow. None if the curve came without errors.
+    # The 95% range that the curve's errors and its interpolation allow.
+    # None if the curve came without errors.
     lower: float | None = None
     upper: float | None = None
 
@@ -117,20 +118,23 @@ def tipping_of(
         tables = tables_of(curves, agents, protocol)
         return tables if protocol.shuffle_labels else np.concatenate([tables, mirrored(tables)])
 
-    def pair(values: Floats, redrawn: list[Floats]) -> tuple[Share, Share]:
+    def pair(values: Floats, straight: Floats, redrawn: list[Floats]) -> tuple[Share, Share]:
         """Return the share towards each label. With shuffled labels, one serves for both."""
         spread = np.hstack([each.reshape(len(values), -1) for each in redrawn or [values]])
         known = curve.p_err is not None
-        found = [_share(*each, known=known) for each in zip(values.tolist(), spread, strict=True)]
+        each_way = zip(values.tolist(), straight.tolist(), spread, strict=True)
+        found = [_share(*each, known=known) for each in each_way]
         return found[0], found[-1]
 
     shares = spinodals = pair(
         spinodal(both_ways([curve], SPINODAL_POINTS)),
+        spinodal(both_ways([curve.straightened(size)], SPINODAL_POINTS)),
         [spinodal(both_ways(some, ROUGH_POINTS)) for some in batches(others, ROUGH_POINTS)],
     )
     if size <= MAX_EXACT:
         shares = pair(
             fewest_stubborn(both_ways([curve], size), sweeps) / size,
+            fewest_stubborn(both_ways([curve.straightened(size)], size), sweeps) / size,
             [
                 fewest_stubborn(both_ways(some, size), sweeps, rough=True) / size
                 for some in batches(others, size)
@@ -149,8 +153,10 @@ def flip_chance_of(
     return round(float(flip_chance(tables, np.array([[stubborn]]), sweeps)[0, 0]), 8)
 
 
-def _share(value: float, redrawn: Floats, *, known: bool) -> Share:
+def _share(value: float, straight: float, redrawn: Floats, *, known: bool) -> Share:
     if not known:
         return Share(value)
     ordered, tail = np.sort(redrawn).tolist(), len(redrawn) // 40
-    return Share(value, min(value, ordered[tail]), max(value, ordered[-1 - tail]))
+    return Share(
+        value, min(value, straight, ordered[tail]), max(value, straight, ordered[-1 - tail])
+    )
