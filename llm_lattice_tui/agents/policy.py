@@ -79,7 +79,7 @@ class Policy:
         return replace(self, logit=self.logit + 2 * field) if field else self
 
     def evened(self) -> "Policy":
-        """Return the policy with the least bias, if unusable replies may have meant either label."""
+        """Return the policy with the least bias, if unusable replies may mean either label."""
         usable = 1 - self.p_invalid
         said = np.stack([usable * self.p_up, usable * logistic(-self.logit)])
         # By [candidate, label, situation]. Each gives a share of the unusable replies to one label.

@@ -1,13 +1,14 @@
 """The verdict on a policy, by what its agents would do, and the verdict in plain words."""
 
 import math
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
 from itertools import product
 from typing import Any
 
 import numpy as np
 
+from llm_lattice_tui.agents.policy import Policy
 from llm_lattice_tui.base.arrays import Floats
 from llm_lattice_tui.base.text import listed, quoted
 from llm_lattice_tui.crowd.outcome import (
@@ -30,6 +31,8 @@ NIL = 0.005
 LEAST_AGREEMENT = 0.5
 # A `lean` below this counts as none.
 LEAST_LEAN = 0.01
+# With a larger share of unusable replies, a bias must hold whichever label they meant.
+MANY_UNUSABLE = 0.1
 # In the order in which they are tested.
 VERDICTS = {
     "unusable": "Too few replies hold a label to judge by.",
@@ -211,6 +214,20 @@ def decide(
     lasting = lasting_order(tables[0]) if outcome.agents > FEW_AGENTS else None
     possible = possible_verdicts(coupling, field, found, force, copying)
     return Verdict(possible, coupling, field, outcome, lasting)
+
+
+def allowing_misreading(
+    verdict: Verdict, policy: Policy, judge: Callable[[Policy], Verdict | None]
+) -> Verdict:
+    """Return the verdict, left open if its bias may only be replies that were lost from one label.
+
+    `judge` gives the verdict on another policy.
+    """
+    if not BIASED.issuperset(verdict.possible) or policy.p_invalid.mean() <= MANY_UNUSABLE:
+        return verdict
+    other = judge(policy.evened())
+    possible = {*verdict.possible, *(other.possible if other else ())}
+    return replace(verdict, possible=tuple(name for name in VERDICTS if name in possible))
 
 
 def possible_verdicts(

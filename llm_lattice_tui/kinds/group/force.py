@@ -11,7 +11,13 @@ from llm_lattice_tui.agents.curve import AdoptionCurve, opinion
 from llm_lattice_tui.agents.policy import Policy, bounded_logits
 from llm_lattice_tui.agents.table import Table
 from llm_lattice_tui.base.arrays import Floats
-from llm_lattice_tui.crowd.verdict import BOTH_WAYS, Verdict, decide, within_two_sigma
+from llm_lattice_tui.crowd.verdict import (
+    BOTH_WAYS,
+    Verdict,
+    allowing_misreading,
+    decide,
+    within_two_sigma,
+)
 from llm_lattice_tui.preset.prompt import Protocol
 from llm_lattice_tui.stats.estimate import Estimate, columns
 
@@ -200,6 +206,19 @@ def is_whole(curve: AdoptionCurve) -> bool:
 
 def judge_curve(force: Force, protocol: Protocol = AS_PRINTED) -> Verdict | None:
     """Return the verdict on a fitted curve, or None if it lacks a size or has too few points."""
+    verdict = _judge_usable(force, protocol)
+    if not verdict or protocol.on_invalid != "retry":
+        return verdict
+
+    def judge(policy: Policy) -> Verdict | None:
+        curve = replace(force.curve, policy=policy)
+        return _judge_usable(fit_force(force.size, force.temperature, curve), protocol)
+
+    return allowing_misreading(verdict, force.curve.policy, judge)
+
+
+def _judge_usable(force: Force, protocol: Protocol) -> Verdict | None:
+    """Return the verdict that the usable replies give."""
     curve = force.curve
     if np.isnan(curve.policy.logit).any():
         return Verdict()

@@ -16,7 +16,13 @@ from llm_lattice_tui.agents.policy import (
 )
 from llm_lattice_tui.agents.table import Table
 from llm_lattice_tui.base.arrays import Floats, Ints
-from llm_lattice_tui.crowd.verdict import NEGLIGIBLE, Verdict, decide, within_two_sigma
+from llm_lattice_tui.crowd.verdict import (
+    NEGLIGIBLE,
+    Verdict,
+    allowing_misreading,
+    decide,
+    within_two_sigma,
+)
 from llm_lattice_tui.preset.prompt import Protocol
 from llm_lattice_tui.stats.estimate import Estimate
 
@@ -85,7 +91,10 @@ def judge_policy(policy: Policy, protocol: Protocol = AS_PRINTED) -> Verdict:
     acting = _acting(policy, protocol, printed)
     pulls = [each.value for each in printed.by_position]
     excess = Estimate(round(max(pulls) - sum(pulls) / 2, 9), printed.by_position[0].err)
-    return decide(acting.coupling, acting.field, tables, copying=within_two_sigma(excess))
+    verdict = decide(acting.coupling, acting.field, tables, copying=within_two_sigma(excess))
+    if protocol.on_invalid != "retry":
+        return verdict
+    return allowing_misreading(verdict, policy, lambda other: judge_policy(other, protocol))
 
 
 def judge_line(coupling: Estimate, field: Estimate, excess: Estimate | None = None) -> Verdict:
