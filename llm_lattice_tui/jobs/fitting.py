@@ -90,6 +90,8 @@ def fit_logs(names: Sequence[Path], options: FitOptions, progress: Progress | No
         progress.advance(1)
     # Only a folder may hold files of several kinds.
     _require_one_kind(kinds, may_mix=bool(in_trees))
+    for kind in kinds:
+        kind.require_whole([each for each in left_out if each.bad and each.path in paths])
     in_order = sorted(kinds, key=lambda kind: kind.PLACE)
     fits = [each for kind in in_order for each in kind.fits(in_trees, progress)]
     left_out[:0] = [each for kind in kinds for each in kind.left_out]

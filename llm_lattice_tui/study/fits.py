@@ -163,6 +163,9 @@ class LogFiles(ABC):
     def fits(self, in_trees: Set[Path], progress: Progress) -> Sequence[LogFit]:
         """Return the fits of the files that were taken. A folder held those `in_trees`."""
 
+    def require_whole(self, unread: Sequence["LeftOut"]) -> None:  # noqa: B027
+        """Refuse files that could not be read, if the fits would be wrong without them."""
+
     @property
     def own_options(self) -> str:
         """The names of the options that only this kind has a use for, if any was given."""

@@ -1,6 +1,6 @@
 """The figures of a panel of agents from a log of their answers, with no model."""
 
-from collections.abc import Mapping, Set
+from collections.abc import Mapping, Sequence, Set
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -116,6 +116,16 @@ class VoteLogs(LogFiles):
             except InputError as error:
                 self.left_out.append(LeftOut(parts[0].path, str(error), bad=True))
         return self._fits + joined
+
+    def require_whole(self, unread: Sequence[LeftOut]) -> None:
+        """Refuse such a file beside those of one model each, since the vote may lack an agent."""
+        folders = {part.path.parent for part in self._parts}
+        for each in unread:
+            if each.path.parent in folders:
+                raise InputError(
+                    f"{each.message}. Without that file the vote may lack an agent, so mend it, "
+                    "or name only the others"
+                )
 
     def _joined(self, parts: list[Part]) -> FittedVotes:
         """Return the fit to files of one model each."""
