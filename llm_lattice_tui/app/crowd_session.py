@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any, ClassVar, TypeVar
 
+from llm_lattice_tui.agents.logprobs import has_late_labels
 from llm_lattice_tui.agents.policy_source import PolicySource
 from llm_lattice_tui.app.session import SavedStudy, Session
 from llm_lattice_tui.base.progress import Progress
@@ -257,8 +258,11 @@ class SpinSession(CrowdSession[LiveSpins]):
                 self._warm_up()
             return
         policy, fit = self.source.policy(controls.temperature, size), self._fit(controls)
+        recording = self.source.recording
+        is_late = bool(recording and has_late_labels(recording, controls.temperature))
         progress.begin("Compiling the kernel", 0)
         self._warm_up()
         with self._lock:
             progress.check()
+            self._crowd.withheld = is_late
             self._crowd.use(policy, fit)

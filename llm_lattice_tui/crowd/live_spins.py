@@ -67,6 +67,8 @@ class LiveSpins(LiveCrowd):
         self._protocol = replace(self.preset.protocol(sector), outside_field=controls.outside_field)
         self.policy: Policy | None = None
         self._verdict: Verdict | None = None
+        # Labels come late at this temperature, so the policy's values and verdict are not shown.
+        self.withheld = False
         self.conversation = SpinConversation(self.crowd, self.preset, temperature, sector)
 
     def use(self, policy: Policy, fit: Any) -> None:
@@ -125,7 +127,8 @@ class LiveSpins(LiveCrowd):
         )
 
     def snapshot(self) -> SpinSnapshot:
-        return SpinSnapshot(**vars(super().snapshot()), verdict=self._verdict)
+        verdict = Verdict(("withheld",)) if self.withheld else self._verdict
+        return SpinSnapshot(**vars(super().snapshot()), verdict=verdict)
 
     @abstractmethod
     def _seen_by_rule(self, shown: list[int]) -> tuple[str, str]:

@@ -56,7 +56,8 @@ class LiveGroup(LiveSpins):
 
     def use(self, policy: Policy, fit: GroupFit) -> None:
         super().use(policy, fit)
-        self._force, self._verdict, self._tipping = fit
+        if not self.withheld:
+            self._force, self._verdict, self._tipping = fit
 
     def turn_stubborn(self, direction: int) -> None:
         """Make more agents stubborn, or free some. The first go against the majority."""

@@ -168,7 +168,7 @@ class GroupPanes(CrowdPanes):
         curve = self.query_one("#force", PlotPane)
         title = f"P({printable(self.session.source.labels[0])[:8]})"
         if not (force := snapshot.force):
-            curve.show("gathering", title)
+            curve.show(snapshot.verdict.name if snapshot.verdict else "gathering", title)
             return
         curves = [Curve("dotted: β = 1", M, adoption(M, 1), dashed=True, colour=4)]
         beta, bias = force.beta, force.bias

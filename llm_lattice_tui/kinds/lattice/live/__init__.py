@@ -91,6 +91,7 @@ class Comparison(LiveLattice):
         super().use(policy, fit)
         self._fit = fit
         if self.twin and self.controls.beside != "ising":
+            self.twin.withheld = self.withheld
             self.twin.use(policy, fit)
 
     def take_tally(self, last: Self) -> None:

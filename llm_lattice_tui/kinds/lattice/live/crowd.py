@@ -92,7 +92,7 @@ class LiveLattice(LiveSpins):
             chi_curve=np.array(sorted(self._chi_curve.items())).reshape(-1, 2).T,
             chi=self._stats.chi,
             mean_m=self._stats.mean_m,
-            fit_adoption=self._stats.adoption(self.policy),
+            fit_adoption=self._stats.adoption(self.policy, withheld=self.withheld),
             sector=self.controls.sector,
             bounds=bool(self.policy and np.isinf(self.policy.logit).any()),
         )

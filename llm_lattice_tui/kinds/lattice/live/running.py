@@ -55,16 +55,24 @@ class RunningAdoption:
 
 
 def adoption_of(
-    by_pattern: Ints, unusable: int, sites: int, policy: Policy | None, protocol: Protocol
+    by_pattern: Ints,
+    unusable: int,
+    sites: int,
+    policy: Policy | None,
+    protocol: Protocol,
+    *,
+    withheld: bool = False,
 ) -> RunningAdoption:
     """Return the table and the fit of updates that are counted by [pattern, (to −1, to +1)]."""
-    own = fingerprint(policy.pushed(protocol.outside_field)) if policy else None
+    own = fingerprint(policy.pushed(protocol.outside_field)) if policy and not withheld else None
     by_k, updates = HAS_K @ by_pattern, int(by_pattern.sum())
     # A shuffle of the labels, or a default for unusable replies, rightly moves the fit.
     follows_policy = not protocol.shuffle_labels and (
         protocol.on_invalid == "retry" or not unusable
     )
     found = _fit_patterns(by_pattern) or _fit_k(by_k, own if follows_policy else None)
+    if withheld:
+        found = "labels come late"
     fit, obstacle = (None, found) if isinstance(found, str) else (found, "")
     bins = []
     for k, (down, up) in zip(K_VALUES.tolist(), by_k.tolist(), strict=True):
@@ -139,7 +147,9 @@ class RunningStats:
                 self.chi = float(self._sites * np.abs(settled).var() / self._temperature)
                 self.chi_trace.add([time], [self.chi])
 
-    def adoption(self, policy: Policy | None) -> Callable[[], RunningAdoption]:
+    def adoption(
+        self, policy: Policy | None, *, withheld: bool = False
+    ) -> Callable[[], RunningAdoption]:
         """Return a function that fits the updates as they stand now. Most frames never call it."""
         window = self._by_pattern.copy(), self._unusable, self._sites
-        return cache(partial(adoption_of, *window, policy, self._protocol))
+        return cache(partial(adoption_of, *window, policy, self._protocol, withheld=withheld))
