@@ -11,8 +11,10 @@ from llm_lattice_tui.agents.curve import AdoptionCurve, observed
 from llm_lattice_tui.crowd.answer import DEAF, Place, where
 from llm_lattice_tui.crowd.ended import Ended, describe_camps, has_winner
 from llm_lattice_tui.crowd.judging import SPIN_SHARES, judge_runs, states_of
+from llm_lattice_tui.crowd.outcome import lasting_order
 from llm_lattice_tui.kinds.group import stubborn
 from llm_lattice_tui.kinds.group.answer import answer, describe_group
+from llm_lattice_tui.kinds.group.chains import tables_of
 from llm_lattice_tui.kinds.group.consensus import Consensus, Groups, summarise_runs, time_of
 from llm_lattice_tui.kinds.group.force import Force, fit_force
 from llm_lattice_tui.kinds.group.settings import GroupSettings
@@ -85,7 +87,7 @@ class GroupFindings(Findings):
         opening, *others = found.sentences
         if all(place in groups.verdicts and groups.verdicts[place].deaf for place in self.ended):
             # Without them the rest would go over just as often, so no flip is theirs.
-            opening, others = DEAF, [describe_group(self.ended, max(self.ended))]
+            opening, others = DEAF, [self._describe_deaf(max(self.ended))]
         elif not any(each.agreed for each in self.ended.values()):
             # A group that never agrees changes its majority by chance, which is no flip.
             opening, others = describe_group(self.ended, max(self.ended)), others[1:]
@@ -97,6 +99,16 @@ class GroupFindings(Findings):
         )
         winner = found.winner if has_winner([*self.ended.values()]) else None
         return PlainAnswer([opening, *camps, *others], winner)
+
+    def _describe_deaf(self, place: tuple[int, float]) -> str:
+        """Return how far agents who ignore each other agree. A stop at unanimity is no sign."""
+        (point,) = (each for each in self.groups.points if (each.size, each.temperature) == place)
+        if not (stopped := point.runs - point.censored):
+            return describe_group(self.ended, place)
+        return (
+            f"At N = {place[0]:,} and T = {place[1]:.3g}, {stopped:,} of {point.runs:,} runs "
+            "stopped at unanimity, which such agents reach only by chance or by their own bias."
+        )
 
     def _own_doing(self) -> list[str]:
         """Return a sentence on where the rest may go to the stubborn agents' label unaided."""
@@ -143,7 +155,17 @@ class GroupFindings(Findings):
         limit = pl.when(time == 0).then(0).otherwise(int(self.folder.preset.run.sweeps))
         runs = self.folder.read("runs").join(ends, on=run)
         runs = runs.with_columns(lean=lean, order=lean.abs(), sweeps=limit)
-        return states_of(runs, {}, self.ended)
+        states = states_of(runs, {}, self.ended)
+        for force in () if self.groups.flips else self.groups.forces:
+            assert force.size
+            assert force.temperature is not None
+            place = force.size, force.temperature
+            if self.groups.verdict_name(*place) == "independent":
+                # Such agents are unanimous only by chance, and would part if the run went on.
+                (table,) = tables_of([force.curve], force.size, self.groups.protocol)
+                measures = states[place].measures | {"order": Estimate(lasting_order(table), None)}
+                states[place] = replace(states[place], measures=measures, agreed=0)
+        return states
 
 
 def _flips(
