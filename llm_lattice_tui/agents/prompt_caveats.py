@@ -10,7 +10,7 @@ from llm_lattice_tui.agents.situations import situations_of
 from llm_lattice_tui.base import paths
 from llm_lattice_tui.base.text import listed, printable, quoted
 from llm_lattice_tui.preset import Preset
-from llm_lattice_tui.preset.prompt import PAPER_TEMPLATE, with_labels
+from llm_lattice_tui.preset.prompt import PAPER_TEMPLATE, paper_template, with_labels
 from llm_lattice_tui.preset.toml_text import read_toml
 from llm_lattice_tui.stats.estimate import Caveat
 
@@ -38,7 +38,7 @@ def has_own_template(preset: Preset) -> bool:
     """Return whether the template is none of the bundled ones, and so may hold a task."""
     prompt = preset.prompt
     default = preset.section.defaults().get("prompt", {}).get("template", PAPER_TEMPLATE)
-    if prompt.template in (PAPER_TEMPLATE, NO_PROMPT, default):
+    if prompt.template in (PAPER_TEMPLATE, paper_template(prompt.labels), NO_PROMPT, default):
         return False
     bundled = {default, *_bundled_templates()}
     return all(with_labels(each, prompt.labels) != prompt.template for each in bundled)

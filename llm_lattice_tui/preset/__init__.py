@@ -30,7 +30,7 @@ from llm_lattice_tui.preset.member import (
     seating_fault,
     shares_of,
 )
-from llm_lattice_tui.preset.prompt import PromptSettings, Protocol
+from llm_lattice_tui.preset.prompt import PromptSettings, Protocol, paper_template
 from llm_lattice_tui.preset.sections import (
     SECTIONS,
     CrowdSettings,
@@ -148,8 +148,14 @@ class Preset(Section):
         return self.model_copy(update={"run": run})
 
     def _defaults(self) -> dict[str, dict[str, Any]]:
-        """Return the kind's defaults, with an open length where updates cost no call and no log."""
+        """Return the kind's defaults, with a template that asks for the preset's labels.
+
+        The length is open where updates cost no call and no log.
+        """
         defaults = self.section.defaults()
+        if "template" not in (prompt := defaults.get("prompt", {})):
+            template = paper_template(self.prompt.labels)
+            defaults = defaults | {"prompt": prompt | {"template": template}}
         live = any(member.agent.mode == "live" for member in self.members())
         if not self.section.SETTLES or live or self.run.log_updates:
             return defaults

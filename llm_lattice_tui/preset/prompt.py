@@ -25,6 +25,13 @@ PAPER_TEMPLATE = (
 )
 
 
+def paper_template(labels: list[str]) -> str:
+    """Return the lattice paper's template, asking for these labels if they are not its own."""
+    if {label.casefold() for label in labels} == {"yes", "no"}:
+        return PAPER_TEMPLATE
+    return PAPER_TEMPLATE.replace("yes/no", "/".join(labels))
+
+
 def with_labels(text: str, labels: list[str]) -> str:
     """Return a wording for `tune` with the labels in place of {first} and {second}."""
     return text.replace("{first}", labels[0]).replace("{second}", labels[1])
