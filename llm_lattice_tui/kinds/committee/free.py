@@ -6,6 +6,7 @@ else the closing number. A wrong reading is worse than none, so a reply with two
 
 import re
 from collections.abc import Iterable, Iterator
+from fractions import Fraction
 from typing import Literal, NamedTuple
 
 from llm_lattice_tui.agents.reader import without_thoughts
@@ -94,6 +95,9 @@ _TWO_UNITS = re.compile(
     r"\d (?:hours?|minutes?|dollars?|feet|foot|pounds?),?(?: and)? \d+ (?:min|sec|cent|inch|ounce)"
 )
 _FOR_HOW_MANY = re.compile(r"(?i)\b(?:for|in|after|per|over|from|on|every)(?: the| all)* \Z")
+_SHARE = re.compile(r"0\.\d+|1|\d+/[1-9]\d*")
+_PERCENT = re.compile(r"(?i)(?<=\d) ?(?:%|per ?cent\b)")
+_OUT_OF = re.compile(r"(?i)(?<=\d) out of (?:the |every )?(\d+(?:[.,]\d+)*+)")
 _BARE = re.compile(r"[\W_]*+0(?: ?[^\W\d]+){0,3}[\W_]*")
 
 
@@ -117,6 +121,22 @@ def read_free(reply: str, form: FreeForm, question: str = "") -> str | None:
     if form == "number" and (doubt := _SECOND_THOUGHT.search(text, marked[-1].end)):
         return answer if _closing_number(text[doubt.end() :]) in (None, answer) else None
     return answer
+
+
+def read_beside(reply: str, form: FreeForm, question: str, gold: str | None) -> str | None:
+    """Return `read_free`, but with "25%" and "1 out of 4" as 0.25 if the right answer is a share.
+
+    That holds for wrong answers too, so that none is counted apart for the way it was written.
+    """
+    answer = read_free(reply, form, question)
+    if form != "number" or answer == gold or not (gold and _SHARE.fullmatch(gold)):
+        return answer
+    if not 0 < Fraction(gold) <= 1:
+        return answer
+    text = _PERCENT.sub("e-2", plain(reply))
+    if Fraction(gold) < 1:  # 1 is more likely a count
+        text = _OUT_OF.sub(r"/\1", text)
+    return read_free(text, form, question)
 
 
 def read_gold(gold: str, form: FreeForm) -> str | None:
@@ -274,7 +294,8 @@ def _number(sentence: str, *, is_marked: bool, question: str = "") -> str | None
     is_reversed = len(sides) == 2 and _is_bare(sides[0]) and not _is_bare(sides[1])
     result = sides[0] if is_reversed else sides[-1]
     bold = {spelled(n) for part in _BOLD.findall(result) for n in NUMERAL.findall(part)}
-    result = re.sub(r"\*\*|_|(?<=\d)\$", "", result)
+    # In "4 out of 5", the whole is not the result.
+    result = _OUT_OF.sub("", re.sub(r"\*\*|_|(?<=\d)\$", "", result))
     if not (found := [*NUMERAL.finditer(result)]):
         return None
     if _TWO_UNITS.search(result):

@@ -14,7 +14,7 @@ from llm_lattice_tui.agents.reader import Reader, without_thoughts
 from llm_lattice_tui.base.arrays import Floats
 from llm_lattice_tui.base.text import printable, suggestion
 from llm_lattice_tui.errors import InputError
-from llm_lattice_tui.kinds.committee.free import is_marked, is_number, read_free
+from llm_lattice_tui.kinds.committee.free import is_marked, is_number, read_beside
 from llm_lattice_tui.kinds.committee.questions import LETTERS, TIE, Item
 from llm_lattice_tui.kinds.committee.reader import ChoiceReader, choice_reader, whole_reply_choice
 from llm_lattice_tui.kinds.committee.verdicts import verdict_in
@@ -200,7 +200,7 @@ class FreeBallot(Ballot):
         assert self.item.form
         pointer = letter_reader(2, self.prompt.answer_pattern)
         text = pointer.matched(without_thoughts(reply.text))
-        return read_free(text, self.item.form, self.item.whole)
+        return read_beside(text, self.item.form, self.item.whole, self.item.gold)
 
 
 def _near_miss(number: str) -> str:
