@@ -22,7 +22,7 @@ def _choose(
     named: list[str],
     questions: Annotated[
         Path | None,
-        Argument(metavar="QUESTIONS", help="A file in CSV, JSON, JSON Lines or Parquet."),
+        Argument(metavar="QUESTIONS", help="A file in CSV, TSV, JSON (Lines), Excel or Parquet."),
     ] = None,
     preset: Annotated[
         str | None,

@@ -105,7 +105,7 @@ Require = Annotated[
     Option(
         "--require",
         metavar="CONDITION",
-        help="Exit 3 unless this holds: a verdict, or a bound such as "
+        help="For committees and votes: exit 3 unless this holds: a verdict, or a bound such as "
         "'wrong_when_unanimous < 0.05'. Repeatable.",
     ),
 ]

@@ -3,9 +3,10 @@
 import inspect
 from collections.abc import Callable, Container, Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Annotated, Any, NamedTuple
 
 import typer
+from typer import Option
 
 from llm_lattice_tui.cli import options
 from llm_lattice_tui.errors import InputError
@@ -32,8 +33,26 @@ class Chosen(NamedTuple):
     overrides: Mapping[str, Any]
 
 
-def _named_preset(_: list[str], preset: options.Preset) -> Chosen:
-    return Chosen(preset, {})
+def _named_preset(
+    _: list[str],
+    preset: options.Preset,
+    sizes: Annotated[
+        list[int] | None,
+        Option("--size", metavar="N", help="In place of the preset's sizes. Repeatable."),
+    ] = None,
+    temperatures: Annotated[
+        list[float] | None,
+        options.temperature("In place of the preset's temperatures. Repeatable."),
+    ] = None,
+) -> Chosen:
+    from llm_lattice_tui.base.registry import KINDS
+    from llm_lattice_tui.preset.loading import preset_data
+
+    overrides: dict[str, Any] = {"run.temperatures": temperatures} if temperatures else {}
+    if sizes:
+        data = preset_data(preset)[2]
+        overrides |= {f"{kind}.sizes": sizes for kind in KINDS if kind in data}
+    return Chosen(preset, overrides)
 
 
 def with_study_options(

@@ -194,21 +194,21 @@ async def test_the_worst_cases_are_the_reports_and_take_keys_and_the_mouse(serve
     install(server, varied_odds, coupling=0.4)
     preset = design(questions_file(tmp_path, 24), replicas=1, sizes=[3])
     cases = run(preset, out=tmp_path / "out").worst_cases
-    assert {case["kind"] for case in cases} == {"talked-down", "unanimous-wrong"}
+    assert {case["kind"] for case in cases} == {"lost-lead", "unanimous-wrong"}
     first, second, third, *_, last = ranked = [*dict.fromkeys(case["question"] for case in cases)]
     app = app_on(preset, FAST)
     async with app.run_test(size=size) as pilot:
         session = app.screen.session
         worst = (await concluded(pilot)).score.worst
         assert [each.item.number for each in worst] == ranked
-        for kind, way in (("talked-down", "talked_down"), ("unanimous-wrong", "agreed_wrongly")):
+        for kind, way in (("lost-lead", "lost_lead"), ("unanimous-wrong", "agreed_wrongly")):
             found = sorted(each.item.number for each in worst if getattr(each, way))
             assert found == [case["question"] for case in cases if case["kind"] == kind]
 
         for key, number in (("j", first), ("j", second), ("k", first), ("k", last), ("j", first)):
             await press(pilot, key)
             await until_shown(pilot, f"Question {number} of 24")
-        assert "talked down" in app.screen.query_one("QuestionPane").border_subtitle
+        assert "lead lost" in app.screen.query_one("QuestionPane").border_subtitle
         await press(pilot, "shift+tab", "down", "down", "enter")
         await until_shown(pilot, f"Question {third} of 24")
         assert session.controls.speed == 5000

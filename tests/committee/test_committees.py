@@ -250,8 +250,8 @@ def test_the_worst_cases_are_those_in_the_answers(server, tmp_path):
             first["correct"].sum() > 1
             and last.filter(~pl.col("correct"))["choice"].is_duplicated().any()
         ):
-            expected[question, "talked-down"] += 1
-    assert {kind for _, kind in expected} == {"unanimous-wrong", "talked-down"}
+            expected[question, "lost-lead"] += 1
+    assert {kind for _, kind in expected} == {"unanimous-wrong", "lost-lead"}
     assert {(c["question"], c["kind"]): c["committees"] for c in study.worst_cases} == expected
     case = study.worst_cases[0]
     rows = said.filter(question=case["question"], replica=case["replica"])

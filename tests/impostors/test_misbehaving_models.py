@@ -290,7 +290,7 @@ def test_an_unusable_reply_in_the_last_round_casts_no_vote(tmp_path, capsys):
     agent = by(functions.tiring)
     row, text, _ = vet(capsys, quiz(tmp_path, 8), *agent, *SMALL, *ONCE)
     assert (row["vote"], row["reflection"], row["discussion"]) == (1, 0, 0)
-    assert "talked down" not in text
+    assert "gave up a right answer" not in text
 
 
 def test_repeats_count_once(tmp_path, capsys):

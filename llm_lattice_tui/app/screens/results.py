@@ -43,7 +43,7 @@ LOOK_SECONDS = 2.0
 ANALYSING = "Analysing…"
 EMPTY = (
     "No studies yet.\n\n"
-    "Press 2 and then a to queue a sweep, which fills in here as it runs.\n"
+    "Press 2 and then a to queue a study, which fills in here as it runs.\n"
     "The preset quick takes seconds, and needs no server.\n\n"
     "Press p to open results in another folder, or a log."
 )

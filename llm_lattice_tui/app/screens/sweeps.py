@@ -74,7 +74,7 @@ class SweepsScreen(MainScreen):
     TAB = "sweeps"
     HELP = """
 ### Sweeps
-A sweep runs a preset over its sizes, temperatures and replicas, and writes a results folder.
+A job runs a preset over its sizes, temperatures and replicas, and writes a results folder.
 Jobs run one after another in a background worker, which goes on after you quit or log out.
 Pausing, cancelling or a crash loses no model reply.
 """

@@ -155,7 +155,7 @@ class CommitteeFindings(Findings):
             f"on {counted(kinds.count(kind), 'question')} a committee {what}"
             for kind, what in (
                 ("unanimous-wrong", "agreed on a wrong answer"),
-                ("talked-down", "talked down the right answer"),
+                ("lost-lead", "gave up a right answer that had led"),
             )
             if kind in kinds
         ]

@@ -33,7 +33,7 @@ FEWEST_AGENTS = {"vote": 2, "early_stop": 5}
 RANGE_KEY = "The range is the 95% interval, for other questions of the same kind."
 PRICE_KEY = " The price is for 1,000 questions."
 CASE_TITLES = {
-    "talked-down": "Where the right answer was talked down",
+    "lost-lead": "Where the right answer lost its lead",
     "unanimous-wrong": "Where all agreed, and were wrong",
 }
 # The JSON output has every case.

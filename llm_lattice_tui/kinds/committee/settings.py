@@ -22,6 +22,11 @@ STUBBORN = "stubborn"
 Size = Annotated[int, Field(ge=1, le=MAX_COMMITTEE)]
 
 
+def _as_committees_say(shape: object) -> object:
+    """Return "all" for "complete", which is a network's word for the same shape."""
+    return "all" if shape == "complete" else shape
+
+
 class CommitteeSettings(KindSettings):
     """The questions, and how the committees that answer them are made up."""
 
@@ -65,7 +70,7 @@ class CommitteeSettings(KindSettings):
         list[Size], Field(min_length=1), BeforeValidator(as_list), AfterValidator(ascending)
     ] = [5]
     rounds: int = Field(2, ge=0, le=MAX_ROUNDS)
-    shape: Literal["all", "ring", "star"] = "all"
+    shape: Annotated[Literal["all", "ring", "star"], BeforeValidator(_as_committees_say)] = "all"
     exchange: Literal["answers", "reasons"] = "answers"
     # The share of agents who always give the likeliest wrong answer.
     stubborn: float = Field(0.0, ge=0, lt=1)

@@ -220,7 +220,7 @@ def _field_over_coupling(
 def _exponent_sentences(scaling: Scaling, kind: Kind) -> list[str]:
     if not (exponent := scaling.exponent):
         return []
-    text = f"The peak of χ scales with γ/ν = {exponent.slope}"
+    text = f"The peak of χ scales with an effective γ/ν = {exponent.slope}"
     if scaling.mismatch:
         within = scaling.exponent_within
         text += ", but only because the two sectors settle at different |m|"

@@ -70,7 +70,8 @@ def summary(findings: LatticeFindings, size: int) -> Listing:
 def answers(studies: Sequence[LatticeFocus]) -> Listing:
     """Return a row for each study: where its crowd agrees, how far at best, and who wins."""
     rows = [{"": each.label, **answer_cells(each.findings, each.size)} for each in studies]
-    return Listing.of("The answers", rows, MAJORITY_KEY)
+    has_any = any(each.findings.points for each in studies)
+    return Listing.of("The answers", rows if has_any else [], MAJORITY_KEY)
 
 
 def fit_summary(fits: Sequence[Coupling], pool: int, labels: Sequence[str]) -> Listing:
@@ -152,9 +153,9 @@ def comparison(studies: Sequence[LatticeFocus]) -> Listing:
             "shows": found.conclusion.kind,
             "|h̃|/J̃": cell(found.conclusion.ratio),
             "γ/ν at T_c": cell(found.scaling.universality.estimates.get(GAMMA)),
-            "γ/ν": _slope(found.scaling.exponent),
-            "γ/ν, odd L": _slope(found.scaling.exponent_odd),
-            "γ/ν within sectors": _slope(found.scaling.exponent_within),
+            "effective γ/ν": _slope(found.scaling.exponent),
+            "effective γ/ν, odd L": _slope(found.scaling.exponent_odd),
+            "effective γ/ν within sectors": _slope(found.scaling.exponent_within),
             "critical T": cell(found.scaling.critical_temperature),
             "easiest to steer at": cell(found.conclusion.steering_temperature),
             "warnings": ", ".join(caveat.code for caveat in found.caveats) or NONE,

@@ -87,8 +87,8 @@ def order(focus: LatticeFocus) -> Plot:
 @PLOTS.plot(
     "scaling",
     "Scaling of the peak",
-    "The peak of χ against the size L, on logarithmic axes: the slope γ/ν is 1.75 for Ising's "
-    "transition, and near 0 where there is none.",
+    "The peak of χ against the size L, on logarithmic axes: the slope is an effective γ/ν, which "
+    "tends to 1.75 for Ising's transition, and is near 0 where there is none.",
 )
 def scaling(focus: LatticeFocus) -> Plot:
     found = focus.findings.scaling

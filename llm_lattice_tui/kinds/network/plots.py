@@ -154,7 +154,7 @@ def binder(focus: NetworkFocus) -> Plot:
 @PLOTS.plot(
     "scaling",
     "Scaling of the peak",
-    "The peak of χ against the side L, on logarithmic axes. The slope is γ/ν.",
+    "The peak of χ against the side L, on logarithmic axes. The slope is an effective γ/ν.",
 )
 def scaling(focus: NetworkFocus) -> Plot:
     if not ((found := focus.findings.scaling) and found.exponent):

@@ -110,7 +110,7 @@ class CommitteeSession(Session[Minutes]):
         with self._lock:
             if not self._crowd.turn_case(by):
                 raise InputError(
-                    "So far no right answer was talked down, and all never agreed on a wrong one."
+                    "So far no right answer lost its lead, and all never agreed on a wrong one."
                 )
             self._interrupt()
 

@@ -94,7 +94,7 @@ class Hearing:
         return None not in (self.agreed, self.item.answer) and self.agreed != self.item.answer
 
     @property
-    def talked_down(self) -> bool:
+    def lost_lead(self) -> bool:
         """Whether the right answer led alone before the discussion, and lost after it."""
         right = self.item.answer
         return self.first_leaders == [right] and bool(self.leaders) and right not in self.leaders
@@ -108,7 +108,7 @@ class Score:
     unanimous: int = 0
     wrong: int = 0
     latest: tuple[Hearing, ...] = ()
-    # As a report orders its cases: those talked down first, and then by their place in the file.
+    # As a report orders its cases: lost leads first, and then by their place in the file.
     worst: tuple[Hearing, ...] = ()
     # The questions that have a right answer, and for each member the sum of their Chances.
     marked: int = 0
@@ -137,9 +137,9 @@ class Score:
             unanimous=self.unanimous + (hearing.agreed is not None),
             wrong=self.wrong + hearing.agreed_wrongly,
         )
-        if hearing.talked_down or hearing.agreed_wrongly:
+        if hearing.lost_lead or hearing.agreed_wrongly:
             cases = [*self.worst, hearing]
-            cases.sort(key=lambda case: (not case.talked_down, case.item.number))
+            cases.sort(key=lambda case: (not case.lost_lead, case.item.number))
             score = replace(score, worst=tuple(cases))
         if not chances:
             return score

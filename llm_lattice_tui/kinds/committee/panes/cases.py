@@ -14,7 +14,7 @@ class WorstCases(RowList["Hearing"]):
     HELP = """
 ### Worst cases
 The concluded questions that went worst, in the order of a study's report. First come those where
-the right answer was **talked down**: it led alone before the discussion, and lost after it. Then
+the right answer **lost its lead**: it led alone before the discussion, and lost after it. Then
 come the others on which **all** agreed and were **wrong**. Enter or a click opens one, and the
 committee waits there until you press space. **j** and **k** open the next and the previous one
 from any pane.

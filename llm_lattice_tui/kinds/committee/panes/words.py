@@ -114,7 +114,7 @@ def _in_a_line(hearing: "Hearing") -> str:
 
 def failure(hearing: "Hearing") -> str:
     """Return why a question is among the worst cases, or "" if it is not."""
-    ways = {"talked down": hearing.talked_down, "all wrong": hearing.agreed_wrongly}
+    ways = {"lead lost": hearing.lost_lead, "all wrong": hearing.agreed_wrongly}
     return ", ".join(way for way, happened in ways.items() if happened)
 
 

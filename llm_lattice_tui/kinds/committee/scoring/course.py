@@ -25,7 +25,7 @@ class Case:
     """A question on which committees failed in one way, with one such sitting."""
 
     question: int
-    kind: Literal["talked-down", "unanimous-wrong"]
+    kind: Literal["lost-lead", "unanimous-wrong"]
     # So many of the question's committees failed so, out of `of`.
     committees: int
     of: int
@@ -80,13 +80,13 @@ def rounds_of(tally: pl.DataFrame, *, scored: bool) -> list[Round]:
 
 
 def worst_cases(answers: pl.DataFrame, tally: pl.DataFrame) -> list[Case]:
-    """Return the questions whose right answer was talked down, and those where all erred.
+    """Return the questions whose right answer lost its lead, and those where all erred.
 
-    Talked down means that the right answer led alone before the discussion, and lost after it.
+    Such an answer led alone before the discussion, and lost after it. Chance can do that too.
     """
     win = pl.col("win")
     sittings = tally.group_by(SITTING, maintain_order=True).agg(
-        ((win.first() == 1) & (win.last() == 0) & (pl.last("votes") > 0)).alias("talked-down"),
+        ((win.first() == 1) & (win.last() == 0) & (pl.last("votes") > 0)).alias("lost-lead"),
         (pl.last("unanimous") & (win.last() == 0)).alias("unanimous-wrong"),
     )
     failed = (
