@@ -89,8 +89,10 @@ def try_logprobs(
     # Other words need not be unusable, and where they have weight the view is asked live.
     require_agreement(check := compared(odds, answers, CHECK_TEMPERATURE, strict=False))
     checked = [trial for trial, _ in decided]
-    if _belying(member, checked, CHECK_SAMPLES):
-        if len(found := _belying(member, checked, CLOSER_CHECK)) >= BELYING:
+    # Without rounds a question has one prompt in place of three, which then gets their replies.
+    times = 1 if len(trials) > len({id(ballot) for ballot, _ in trials}) else 3
+    if _belying(member, checked, times * CHECK_SAMPLES):
+        if len(found := _belying(member, checked, times * CLOSER_CHECK)) >= BELYING:
             raise NoOdds(f"the first letter is not the answer in {quoted(found[0].text)}")
     return why_trusted([check])
 
