@@ -11,7 +11,7 @@ import numpy as np
 from llm_lattice_tui.agents.agent import Agent, Answer, NoOdds, View, shares, tallies_of
 from llm_lattice_tui.agents.deciding import label_weights
 from llm_lattice_tui.agents.models import RecordedAgent, ReplyingAgent, greedy
-from llm_lattice_tui.agents.recording import jitter_shows, logit_jitter
+from llm_lattice_tui.agents.recording import SLIGHT_JITTER, logit_jitter
 from llm_lattice_tui.agents.usable import NEVER, give_up, refuse, tries
 from llm_lattice_tui.base import seeds
 from llm_lattice_tui.base.arrays import Floats
@@ -163,7 +163,7 @@ class AskedPolicy(GamePolicy):
         self._samples = prompts.member.agent.samples
         if isinstance(agent, RecordedAgent):
             self._samples = agent.recorded.samples or self._samples
-        if mode == "logprobs" and jitter_shows(temperature):
+        if mode == "logprobs" and logit_jitter(temperature) > SLIGHT_JITTER:
             self.jitter = logit_jitter(temperature) / np.sqrt(2)
 
     @property
