@@ -122,6 +122,7 @@ def at_line_6(name, value):
         (at_line_6("step", 999), 'line 7: run "1" lacks step 5'),
         (at_line_6("step", 4), 'line 6: run "1" has step 4 twice'),
         (at_line_6("partner", pl.col("agent")), r'line 6: agent "\d" meets itself'),
+        (at_line_6("partner", 77), 'line 6: agent "77" is in no other meeting'),
         (at_line_6("choice", pl.lit("cta")), 'line 6: "cta", said 1 time, seems to be no word'),
         (at_line_6("partner_choice", pl.lit(None)), "line 6: partner_choice is empty"),
         (pl.col("choice").replace("dog", "None"), '"None", said'),

@@ -23,6 +23,8 @@ GAME_COLUMNS = (*RUN, *NEEDED)
 REPLICA = "replica"
 # A word below this share may be a slip, unless so many agents opened their play with it.
 RARE, OPENINGS = 0.01, 3
+# Where the median agent has so many turns, no real one has a single turn.
+MANY_TURNS = 30
 # What programs write where a reply had no word.
 NO_WORD = {"none", "null", "nan", "na", "n/a", "invalid", "error", "-", "?"}
 
@@ -58,6 +60,7 @@ def read_game(sheet: Sheet, mapped: Mapping[str, str], labels: Sequence[str] | N
     if len(alone := frame.filter(pl.col("agent") == pl.col("partner")).sort(ROW)):
         raise sheet.error(alone[ROW][0], f"agent {quoted(alone['agent'][0], 30)} meets itself")
     _require_every_step(sheet, frame)
+    _require_known_agents(sheet, frame)
     words = _given_words(sheet, frame, labels) if labels else _found_words(sheet, frame, written)
     numbers = {cells.spelling(word): number for number, word in enumerate(words)}
     said = pl.col(CHOICES).replace_strict(numbers, return_dtype=pl.Int64)
@@ -108,6 +111,15 @@ def _require_every_step(sheet: Sheet, frame: pl.DataFrame) -> None:
         if row["run"] is None:
             cause += "; if a column tells several runs apart, name it with --column run=THEIRS"
     raise sheet.error(row[ROW], cause)
+
+
+def _require_known_agents(sheet: Sheet, frame: pl.DataFrame) -> None:
+    """Refuse a mistyped name, which would add an agent to the crowd."""
+    turns = turns_of(frame).group_by("agent").agg(pl.len(), pl.col(ROW).min())
+    stray = turns.filter(pl.col("len") == 1, pl.col("len").median() >= MANY_TURNS).sort(ROW)
+    if len(stray):
+        name = quoted(stray["agent"][0], 30)
+        raise sheet.error(stray[ROW][0], f"agent {name} is in no other meeting; correct its name")
 
 
 def _given_words(sheet: Sheet, frame: pl.DataFrame, labels: Sequence[str]) -> list[str]:
