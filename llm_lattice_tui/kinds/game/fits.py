@@ -166,7 +166,7 @@ class GameLogs(LogFiles):
     """The logs of games. Files are joined if they name one model, or each hold a single run."""
 
     NAMES = frozenset({*GAME_COLUMNS, REPLICA})
-    WHAT, PLACE = "game's log", 4
+    WHAT, PLACE = "game log", 4
     HAS_TEMPERATURE = True
 
     def __init__(self, options: FitOptions) -> None:
