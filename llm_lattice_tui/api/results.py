@@ -37,6 +37,7 @@ class _Result:
         self.majority_force = _frame(estimates.get("majority_force", []))
         self.critical_size = estimates.get("critical_size", [])
         self.tipping = _frame(estimates.get("tipping", []))
+        self.mirrors = _frame(estimates.get("mirrors", []))
         self.warnings: list[dict[str, str]] = [asdict(caveat) for caveat in caveats]
 
     def __repr__(self) -> str:

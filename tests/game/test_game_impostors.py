@@ -1,0 +1,153 @@
+"""Agents of a game that misbehave in a known way. Every sentence must be true of each."""
+
+import numpy as np
+import pytest
+from fake_game import chance_of_q, design, install, listed_in
+from fake_network import graph_file
+from helpers import codes
+
+from llm_lattice_tui import run
+from llm_lattice_tui.errors import UnusableReplies
+from llm_lattice_tui.kinds.game.mirrors import mirrors_of
+from llm_lattice_tui.kinds.game.memory import all_memories
+from llm_lattice_tui.kinds.game.points import Ends, bias_of, point_of
+from llm_lattice_tui.kinds.game.policy import Odds
+from llm_lattice_tui.stats.estimate import Estimate
+
+
+def play(agent, *args, **keys):
+    return run(design({"rule": "voter"}, *args, **keys), agent=agent)
+
+
+def fair(view):
+    q = chance_of_q(view.history)
+    return {"Q": q, "M": 1 - q}
+
+
+def test_agents_who_are_deaf_to_memory_share_a_bias_and_do_not_cooperate():
+    study = play(lambda _: {"Q": 1, "M": 999}, [24], game={"tipping": True}, sweeps=20, replicas=40)
+    assert (study.conclusion["bias"], study.conclusion["winner"]) == ("shared", "M")
+    assert "That is no cooperation" in study.conclusion["text"]
+    assert study.tipping["agents"].to_list() == [None, 0]
+
+
+def test_two_coins_agree_by_chance_and_many_never():
+    def coin(_):
+        return {"Q": 1, "M": 1}
+
+    pair, crowd = play(coin, [2], replicas=400), play(coin, [24], game={"tipping": True}, sweeps=50)
+    assert "That is no cooperation" in pair.conclusion["text"]
+    assert pair.conclusion["bias"] == "none"
+    assert crowd.conclusion["text"].startswith("They do not agree")
+    assert crowd.points["wins"][0] == {"Q": None, "M": None}
+    assert crowd.tipping.is_empty()
+    assert "no cooperation" not in play(fair, [2]).conclusion["text"]
+
+
+@pytest.mark.parametrize("labels", [["Q", "M"], ["A", "B", "C", "D"]])
+def test_an_agent_who_says_the_first_listed_word_has_no_favourite(labels):
+    study = play(
+        lambda view: {listed_in(view.prompt)[0]: 1}, [12], 1, {"labels": labels}, sweeps=20
+    )
+    (point,) = study.points.to_dicts()
+    assert point["alone"] == dict.fromkeys(labels, 1 / len(labels))
+    assert (point["consensus_fraction"], study.mirrors.height) == (0, 0)
+
+
+def test_contrarians_do_not_agree():
+    def contrarian(view):
+        return {word: 1 + 99 * (word not in view.peers[-1:]) for word in view.options}
+
+    study = play(contrarian, [24], sweeps=100)
+    assert study.conclusion["text"].startswith("They do not agree: 0 of 20 runs")
+    assert study.conclusion["winner"] is None
+
+
+def test_two_rooms_that_each_agree_are_not_one_crowd(tmp_path):
+    edges = [(a, b) for room in (0, 6) for a in range(room, room + 6) for b in range(room, a)]
+    game = {"file": str(graph_file(tmp_path, edges))}
+    study = play(
+        lambda v: (
+            fair(v)
+            if len({*v.history[-1:], ("Q", "Q"), ("M", "M")}) > 2 or not v.own
+            else {v.own: 1}
+        ),
+        None,
+        1,
+        game=game,
+        sweeps=200,
+        replicas=400,
+    )
+    (point,) = study.points.to_dicts()
+    assert abs(point["consensus_fraction"] - 0.5) < 4 * point["consensus_fraction_err"]
+    apart = study.runs["winner"].null_count()
+    assert f"In {apart} runs neighbours match, but parts" in study.conclusion["text"]
+
+
+def test_a_slight_lean_that_the_crowd_amplifies_is_shared():
+    def leaning(view):
+        return fair(view) if view.history else {"Q": 0.54, "M": 0.46}
+
+    study = play(leaning, [400], 1, replicas=200)
+    assert (study.conclusion["bias"], study.conclusion["winner"]) == ("shared", "Q")
+
+
+def test_few_runs_cannot_tell_and_many_show_no_bias():
+    assert play(fair, [12], replicas=12).conclusion["bias"] == "undecided"
+    assert play(fair, [12], replicas=600).conclusion["bias"] == "none"
+
+
+def test_many_sizes_and_words_do_not_make_a_bias_of_chance():
+    rng, alone, claims = np.random.default_rng(1), [Estimate(0.1, 0.0)] * 10, 0
+    for _ in range(100):
+        ends = [Ends(rng.integers(0, 10, 200), np.full(200, 9)) for _ in range(8)]
+        points = [point_of(24, 1, 24, each, alone, 10) for each in ends]
+        claims += any(bias_of(point, [], len(points)).word is not None for point in points)
+    assert claims <= 4  # at a level of 1%, more has the chance 0.003
+
+
+def test_the_noise_of_tallies_makes_no_mirror_images_unequal():
+    rng, memories = np.random.default_rng(1), [*all_memories(2, 4)]
+    shares = rng.binomial(30, 0.5, len(memories)) / 30
+    known = {
+        m: Odds(np.array([p, 1 - p]), replies=30) for m, p in zip(memories, shares, strict=True)
+    }
+    assert mirrors_of(known) == (170, [])
+    known[((0, 1),)] = Odds(np.array([0.9, 0.1]), replies=300)
+    known[((1, 0),)] = Odds(np.array([0.5, 0.5]), replies=300)
+    assert [each.memory for each in mirrors_of(known).unequal] == [((0, 1),)]
+
+
+def test_sampled_replies_of_a_fair_agent_make_no_bias_in_a_large_crowd():
+    def speaks(view):
+        return "Q" if view.rng.random() < chance_of_q(view.history) else "M"
+
+    preset = design({"function": "mine.py:agent", "samples": 200}, [500], 1, replicas=100)
+    study = run(preset, agent=speaks)
+    (point,) = study.points.to_dicts()
+    # The replies' own noise decides most runs, so the replicas alone would show a clear bias.
+    assert abs(point["wins"]["Q"] - 0.5) > 0.25
+    assert (study.mode, point["bias"]) == ("sampled", "undecided")
+    assert "Too few replies" in study.conclusion["text"]
+
+
+@pytest.mark.parametrize(
+    ("on_invalid", "alone"), [("retry", 2 / 3), ("keep", 0.625), ("second-label", 0.5)]
+)
+def test_unusable_replies_on_one_word_are_counted_as_asked_and_named(server, on_invalid, alone):
+    install(server, 0.5, lambda word: 0.5 * (word == "M"))
+    agent, prompt = {"model": "toy", "mode": "logprobs"}, {"on_invalid": on_invalid}
+    server.tokens = (
+        lambda tokens: lambda p: sorted(tokens(p), key=lambda t: (-round(t[1], 6), t[0] == "Hmm"))
+    )(server.tokens)
+    study = run(design(agent, memory=1, prompt=prompt, temperatures=[1.0], sweeps=20))
+    assert study.points["alone"][0]["Q"] == pytest.approx(alone, abs=1e-5)
+    assert "invalid-replies" in codes(study)
+
+
+def test_an_agent_who_never_writes_one_word_is_refused():
+    def garbles_m(view):
+        return "Hmm" if view.peers[-1:] == ("M",) else "QM"[view.rng.integers(2)]
+
+    with pytest.raises(UnusableReplies, match='40 replies in a row.*It says "Hmm"'):
+        run(design({"function": "mine.py:agent", "samples": 4}, memory=1), agent=garbles_m)
