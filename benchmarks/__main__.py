@@ -6,7 +6,7 @@ import sys
 import tempfile
 import time
 
-from benchmarks import app, commands, costs, model, networks, scaling, simulation
+from benchmarks import app, commands, costs, games, model, networks, scaling, simulation
 from benchmarks.measure import Skipped
 
 BENCHMARKS = {
@@ -23,6 +23,8 @@ BENCHMARKS = {
     "agents": networks.agents,
     "million": networks.million,
     "questions": networks.questions,
+    "games": games.runs,
+    "players": games.agents,
     "help": commands.usage,
     "queue": commands.queue,
     "scan-page": commands.scan_page,

@@ -7,9 +7,9 @@ from fake_network import graph_file
 from helpers import codes
 
 from llm_lattice_tui import run
-from llm_lattice_tui.errors import UnusableReplies
-from llm_lattice_tui.kinds.game.mirrors import mirrors_of
+from llm_lattice_tui.errors import LatticeError, UnusableReplies
 from llm_lattice_tui.kinds.game.memory import all_memories
+from llm_lattice_tui.kinds.game.mirrors import mirrors_of
 from llm_lattice_tui.kinds.game.points import Ends, bias_of, point_of
 from llm_lattice_tui.kinds.game.policy import Odds
 from llm_lattice_tui.stats.estimate import Estimate
@@ -63,21 +63,25 @@ def test_contrarians_do_not_agree():
     assert study.conclusion["winner"] is None
 
 
+def test_a_crowd_that_always_strays_a_little_falls_short_and_its_word_is_named():
+    text = play(lambda _: {"Q": 5, "M": 95}, [200], sweeps=10).conclusion["text"]
+    assert text.startswith("They fall short of full agreement: 0 of 20 runs")
+    assert 'in 20 such runs, 95% of the words are "M"' in text
+
+
+def test_a_function_that_gives_odds_only_at_first_is_not_taken_for_exact():
+    def fickle(view):
+        return "Q" if len(view.history) == 3 else {"Q": 1, "M": 1}
+
+    with pytest.raises(LatticeError, match="mode=sampled"):
+        play(fickle, memory=4)
+
+
 def test_two_rooms_that_each_agree_are_not_one_crowd(tmp_path):
     edges = [(a, b) for room in (0, 6) for a in range(room, room + 6) for b in range(room, a)]
     game = {"file": str(graph_file(tmp_path, edges))}
-    study = play(
-        lambda v: (
-            fair(v)
-            if len({*v.history[-1:], ("Q", "Q"), ("M", "M")}) > 2 or not v.own
-            else {v.own: 1}
-        ),
-        None,
-        1,
-        game=game,
-        sweeps=200,
-        replicas=400,
-    )
+    rule = {"rule": "majority"}
+    study = run(design(rule, None, 3, game=game, temperatures=[0], sweeps=200, replicas=400))
     (point,) = study.points.to_dicts()
     assert abs(point["consensus_fraction"] - 0.5) < 4 * point["consensus_fraction_err"]
     apart = study.runs["winner"].null_count()
@@ -86,9 +90,11 @@ def test_two_rooms_that_each_agree_are_not_one_crowd(tmp_path):
 
 def test_a_slight_lean_that_the_crowd_amplifies_is_shared():
     def leaning(view):
-        return fair(view) if view.history else {"Q": 0.54, "M": 0.46}
+        counts = {word: view.peers.count(word) for word in view.options}
+        commonest = {word: 1 for word in counts if counts[word] == max(counts.values())}
+        return commonest if view.history else {"Q": 0.54, "M": 0.46}
 
-    study = play(leaning, [400], 1, replicas=200)
+    study = play(leaning, [400], 3, replicas=100)
     assert (study.conclusion["bias"], study.conclusion["winner"]) == ("shared", "Q")
 
 
@@ -132,14 +138,11 @@ def test_sampled_replies_of_a_fair_agent_make_no_bias_in_a_large_crowd():
 
 
 @pytest.mark.parametrize(
-    ("on_invalid", "alone"), [("retry", 2 / 3), ("keep", 0.625), ("second-label", 0.5)]
+    ("on_invalid", "alone"), [("retry", 0.625), ("keep", 0.6), ("second-label", 0.5)]
 )
 def test_unusable_replies_on_one_word_are_counted_as_asked_and_named(server, on_invalid, alone):
-    install(server, 0.5, lambda word: 0.5 * (word == "M"))
+    install(server, 0.5, lambda word: 0.4 * (word == "M"))
     agent, prompt = {"model": "toy", "mode": "logprobs"}, {"on_invalid": on_invalid}
-    server.tokens = (
-        lambda tokens: lambda p: sorted(tokens(p), key=lambda t: (-round(t[1], 6), t[0] == "Hmm"))
-    )(server.tokens)
     study = run(design(agent, memory=1, prompt=prompt, temperatures=[1.0], sweeps=20))
     assert study.points["alone"][0]["Q"] == pytest.approx(alone, abs=1e-5)
     assert "invalid-replies" in codes(study)
@@ -149,5 +152,5 @@ def test_an_agent_who_never_writes_one_word_is_refused():
     def garbles_m(view):
         return "Hmm" if view.peers[-1:] == ("M",) else "QM"[view.rng.integers(2)]
 
-    with pytest.raises(UnusableReplies, match='40 replies in a row.*It says "Hmm"'):
+    with pytest.raises(UnusableReplies, match=r'40 replies in a row.*It says "Hmm"'):
         run(design({"function": "mine.py:agent", "samples": 4}, memory=1), agent=garbles_m)

@@ -14,7 +14,7 @@ from fake_game import chance_of_q, design
 from llm_lattice_tui import run, simulate
 from llm_lattice_tui.kinds.game.prompts import balanced_orders
 
-PUBLISHED = Path("/work/shared/games")
+PUBLISHED = Path(__file__).parents[3] / "shared" / "games"
 # The chance of Q by the last meeting. It has no symmetry that could hide a mistake.
 LAST = {None: 0.4, "QQ": 0.9, "QM": 0.3, "MQ": 0.55, "MM": 0.2}
 

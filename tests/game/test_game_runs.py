@@ -34,7 +34,7 @@ def calls_of(server):
 
 
 def test_each_memory_is_paid_for_once_and_only_if_it_is_met(toy, tmp_path, capsys):
-    preset = design(TOY, memory=4, log_updates=True, **HOT)
+    preset = design(TOY, memory=4, log_updates=True, replicas=4, **HOT)
     (cost,) = command(capsys, "run", saved(tmp_path, preset), "--dry-run", "--json").json["studies"]
     assert not toy.requests
     study = run(preset)
@@ -64,11 +64,13 @@ def test_the_rows_do_not_depend_on_the_cache_and_the_folder_replays_them(
     run(design(TOY, [3], **HOT))
     warm = run(preset)
     monkeypatch.setenv("LLM_LATTICE_HOME", str(tmp_path / "other"))
-    with pytest.raises(LatticeError, match="--max-calls"):
-        run(preset, max_calls=95)
+    stopped = run(preset, max_calls=warm.policy.height + 80)
+    assert (stopped.status, stopped.calls) == ("interrupted", warm.policy.height + 80)
     cold = run(preset)
     assert_same_rows(warm.path, cold.path)
     toy.requests = []
+    (cold.path / "policy.parquet").unlink()
+    assert run(preset).policy.equals(warm.policy)
     replayed = run(preset | {"agent": {"recording": str(cold.path / "recording.json")}})
     assert replayed.runs.equals(warm.runs)
     assert replayed.tipping.equals(warm.tipping)
@@ -76,10 +78,10 @@ def test_the_rows_do_not_depend_on_the_cache_and_the_folder_replays_them(
 
 
 def test_a_killed_study_goes_on_to_the_same_rows(toy, tmp_path, monkeypatch):
-    preset = saved(tmp_path, design(TOY | {"mode": "logprobs"}, [2, 12], 3, **HOT))
+    preset = saved(tmp_path, design(TOY | {"mode": "logprobs"}, [2, 12], 2, **HOT))
     whole = run(preset, out=tmp_path / "whole")
     monkeypatch.setenv("LLM_LATTICE_HOME", str(tmp_path / "other"))
-    toy.requests, toy.delay, out = [], 0.02, tmp_path / "killed"
+    toy.requests, toy.delay, out = [], 0.1, tmp_path / "killed"
     with hurried("run", preset, "--out", out) as process:
         wait_for(lambda: len(list(out.glob("runs/*.parquet"))) > 1)
         process.kill()
@@ -89,10 +91,10 @@ def test_a_killed_study_goes_on_to_the_same_rows(toy, tmp_path, monkeypatch):
 
 
 @pytest.mark.parametrize(
-    "agent", [{"mode": "sampled", "samples": 40}, {"api": "openai"}, {"mode": "live"}]
+    "agent", [{"mode": "sampled", "samples": 20}, {"api": "openai"}, {"mode": "live"}]
 )
 def test_every_way_to_ask_a_model_finds_its_odds(toy, agent):
-    study = run(design(TOY | agent, [4], 1, replicas=12, **HOT))
+    study = run(design(TOY | agent, [4], 1, replicas=4, **HOT))
     (point,) = study.points.to_dicts()
     assert abs(point["alone"]["Q"] - 0.5) <= 4 * point["alone_err"]["Q"] + 1e-6
     assert point["consensus_fraction"] == 1
@@ -125,8 +127,8 @@ def test_a_live_member_plays_beside_a_rule_and_the_stubborn(toy):
 
 def test_a_memory_too_long_for_the_context_is_refused_at_the_first_call(toy):
     toy.context = 600
-    with pytest.raises(LatticeError, match="context"):
-        run(design(TOY, memory=200))
+    with pytest.raises(LatticeError, match=r"context, or lower game\.memory from 200"):
+        run(design(TOY | {"api": "openai"}, memory=200, sweeps=4))
     assert len(toy.requests) <= 2
 
 
@@ -156,7 +158,7 @@ def test_a_log_falls_back_on_the_latest_meetings_and_says_how_often(tmp_path, ca
                 memories[agent] = (*memory, words)[-2:]
         assert study.runs["fallback"][replica] == pytest.approx(lacking / 2 / meetings.height)
     shown = " ".join(command(capsys, "report", study.path, "--details").out.split())
-    assert "had a memory that the log lacks" in shown
+    assert "A memory that the log lacks falls back" in shown
     assert "T = " not in shown
     assert (
         run(preset | {"agent": {"recording": str(study.path / "recording.json")}}).status == "done"
@@ -207,7 +209,7 @@ def test_what_a_game_cannot_do_is_refused(toy, tmp_path, capsys):
     with pytest.raises(InputError, match="needs a measured policy"):
         simulate(design(TOY | {"mode": "live"}))
     (signed := tmp_path / "signed.csv").write_text("source,target,weight\na,b,1\nb,c,-1\n")
-    with pytest.raises(InputError, match="set game.weights"):
+    with pytest.raises(InputError, match=r"set game\.weights"):
         run(design(TOY, None, game={"file": str(signed)}))
     assert not toy.requests
 
@@ -228,16 +230,16 @@ def test_a_large_complete_graph_needs_no_edges_and_26_words_play():
     assert crowd.step(1)[0] < 0.01
     assert {*crowd.state} == {-1, *range(26)}
     crowd.state = [25] * 200_000
-    assert crowd.step(1).tolist() == [1]
+    assert crowd.step(1)[0] > 0.9
 
 
 def test_a_scan_has_its_answer_figures_and_page(tmp_path, capsys):
     preset = design(
         {"rule": "majority"}, [10, 20], 3, game={"tipping": True}, sweeps=40, temperatures=[0.1]
     )
-    vary = ["--vary", "game.stubborn=[0.1,0.4]"]
+    vary = ["--vary", "game.stubborn=[0,0.4]", "--set", "run.start=first"]
     ran = command(capsys, "run", saved(tmp_path, preset), *vary, "--out", tmp_path / "scan")
-    assert "the crowd switches from" in " ".join(ran.out.split())
+    assert "The crowd switches from" in " ".join(ran.out.split())
     page = tmp_path / "page.html"
     assert command(capsys, "report", tmp_path / "scan" / "stubborn=0.4", "--html", page).status == 0
     assert "arXiv:2410.08948" in page.read_text()

@@ -61,3 +61,11 @@ def test_a_network_on_the_cluster_equals_a_local_one(cluster, tmp_path):
     remote = run("stubborn-hubs", set=changes, scheduler=cluster[0], out=tmp_path / "remote")
     assert remote.series.equals(local.series)
     assert remote.conclusion == local.conclusion
+
+
+def test_a_game_on_the_cluster_equals_a_local_one(cluster, tmp_path):
+    changes = {"game.sizes": 6, "run.replicas": 4, "run.sweeps": 30}
+    local = run("game-demo", set=changes)
+    remote = run("game-demo", set=changes, scheduler=cluster[0], out=tmp_path / "remote")
+    assert_same_rows(local.path, remote.path)
+    assert remote.points.equals(local.points)

@@ -9,16 +9,25 @@ from typing import Any, Self
 import numpy as np
 import polars as pl
 
+from llm_lattice_tui.agents.logged import LogOrigin
 from llm_lattice_tui.agents.recording import logit_jitter
-from llm_lattice_tui.base.text import percentage, quoted
+from llm_lattice_tui.base.text import percentage, printable, quoted
 from llm_lattice_tui.kinds.game import answer
 from llm_lattice_tui.kinds.game.answer import Place, shown_point
 from llm_lattice_tui.kinds.game.crowd import starting_word
 from llm_lattice_tui.kinds.game.memory import Memory, parsed_memory
 from llm_lattice_tui.kinds.game.mirrors import LEAST_DIFFERENCE, Mirrors, mirrors_of
-from llm_lattice_tui.kinds.game.points import Bias, Ends, Point, bias_of, point_of, share_of
+from llm_lattice_tui.kinds.game.points import (
+    Bias,
+    Ends,
+    Point,
+    apart_of,
+    bias_of,
+    point_of,
+    share_of,
+)
 from llm_lattice_tui.kinds.game.policy import COPIES, Odds, instead_of_unusable
-from llm_lattice_tui.kinds.game.settings import MATCHED_PERCENT, GameSettings
+from llm_lattice_tui.kinds.game.settings import GameSettings
 from llm_lattice_tui.kinds.game.tables import POLICY, TRIALS
 from llm_lattice_tui.kinds.game.tipping import TOWARDS, Tipping, Trial, obstacle, tipping_of
 from llm_lattice_tui.preset import Preset
@@ -110,7 +119,7 @@ class GameFindings(Findings):
             sentences = answer.with_stubborn(points, labels, share, self.limit, symbol)
             has_won = all(2 * each.won[-1] > each.runs for each in points)
             return PlainAnswer(sentences, labels[-1] if has_won else None)
-        sentences = answer.agreement(points, self.limit, symbol)
+        sentences = answer.agreement(points, self.limit, symbol, labels)
         if (word := starting_word(preset.run.start)) is not None:
             return PlainAnswer(sentences + answer.from_agreement(points, labels, word))
         if preset.prompt.shuffle_labels:
@@ -134,7 +143,10 @@ class GameFindings(Findings):
             sentences += answer.describe_tipping(
                 self.tipping_at(at), at, self.points, self.labels, self.limit
             )
-        return sentences + self._fallbacks()
+        log = LogOrigin.of(self.folder.manifest.provenance)
+        return (
+            sentences + self._fallbacks() + ([printable(log.credit)] if log and log.credit else [])
+        )
 
     def _fallbacks(self) -> list[str]:
         if not any(each.fallback for each in [*self.points, *self.tippings]):
@@ -142,10 +154,10 @@ class GameFindings(Findings):
         shares = f"{percentage(max(each.fallback for each in self.points))} of the turns"
         if self.tippings:
             most = max(each.fallback for each in self.tippings)
-            shares += f", and {percentage(most)} of those that find a tipping share,"
+            shares += f", and {percentage(most)} of those that found a tipping share"
         return [
-            f"At most {shares} had a memory that the log lacks, and fell back on its latest "
-            "meetings."
+            f"A memory that the log lacks falls back on its latest meetings. At worst, that was in "
+            f"{shares}."
         ]
 
     @property
@@ -330,15 +342,10 @@ def _points(folder: Folder, policies: Policies) -> list[Point]:
                 size, temperature, agents, turned[0] or ends, alone, len(labels), turned[1]
             )
             point = replace(point, consensus_time=timed.consensus_time)
-        matches = own.filter(pl.col("winner") < 0)["matches"].to_numpy()
-        points.append(
-            replace(
-                point,
-                matches=float(matches.mean()) if len(matches) else None,
-                divided=int((100 * matches >= MATCHED_PERCENT - 1e-9).sum()),
-                fallback=float(np.average(own["fallback"], weights=own["sweeps"])),
-            )
-        )
+        left = own.filter(pl.col("winner") < 0)
+        apart = apart_of(left["matches"].to_numpy(), np.array(left["shares"].to_list()))
+        fallback = float(np.average(own["fallback"], weights=own["sweeps"]))
+        points.append(replace(point, apart=apart, fallback=fallback))
     return points
 
 
@@ -351,7 +358,9 @@ def _tippings(folder: Folder, points: Sequence[Point]) -> list[Tipping]:
     is_steered = bool(GameSettings.of(folder.preset).stubborn)
     wanted = {(each.size, each.temperature) for each in points if each.mostly_agrees or is_steered}
     trials = defaultdict[Any, list[Trial]](list)
-    for size, temperature, *fields in TRIALS.read(folder.path, needed=False).rows():
+    sought = (not obstacle(folder.preset, each.size, live=_is_live(folder)) for each in points)
+    rows = TRIALS.read(folder.path, needed=folder.manifest.status == "done" and any(sought))
+    for size, temperature, *fields in rows.rows():
         if (size, temperature) in wanted:
             trials[size, temperature, fields[0]].append(Trial(*fields))
     return [tipping_of(size, temperature, own) for (size, temperature, _), own in trials.items()]
@@ -375,6 +384,13 @@ def _caveats(folder: Folder, points: Sequence[Point], policies: Policies) -> lis
             "the wins are those of the other runs."
         )
         caveats.append(Caveat("time-limit", message))
+    sampled = sum(each.replies > 0 for known in policies.values() for each in known.values())
+    if sampled and folder.manifest.mode == "logprobs":
+        message = (
+            f"With {sampled:,} of the memories no one token decides the reply, so those were "
+            "sampled. The errors leave out their noise."
+        )
+        caveats.append(Caveat("some-sampled", message))
     shares = [np.mean([each.unusable for each in known.values()]) for known in policies.values()]
     if (worst := max(shares, default=0)) > INVALID_SHARE:
         fate = {**UNUSABLE, "keep": "counted as the agent's last word"}[preset.prompt.on_invalid]

@@ -8,6 +8,7 @@ from llm_lattice_tui.crowd.answer import where
 from llm_lattice_tui.kinds.game.memory import Memory
 from llm_lattice_tui.kinds.game.mirrors import Mirrors
 from llm_lattice_tui.kinds.game.points import Bias, Point
+from llm_lattice_tui.kinds.game.settings import MATCHED_PERCENT
 from llm_lattice_tui.kinds.game.tipping import Tipping
 from llm_lattice_tui.stats.estimate import Estimate
 
@@ -50,30 +51,57 @@ def _where(chosen: Sequence[Point], points: Sequence[Point], symbol: str) -> str
 
 
 def _soon(point: Point) -> str:
-    time = point.consensus_time
-    return f", after {time.value:,.0f} sweeps on average" if time else ""
+    if not (time := point.consensus_time):
+        return ""
+    # An error that the rounding hides is left out.
+    error = f" ± {time.err:,.0f}" if (time.err or 0) > 0.5 else ""
+    return f", after {time.value:,.0f}{error} sweeps on average"
 
 
-def agreement(points: Sequence[Point], limit: int | None, symbol: str = "N") -> list[str]:
+def _short_of_agreement(point: Point, labels: Sequence[str]) -> list[str]:
+    """Return how the runs ended that did not agree."""
+    if not (apart := point.apart):
+        return []
+    if apart.divided:
+        return [
+            f"In {counted(apart.divided, 'run')} neighbours match, but parts of the graph keep "
+            "words of their own."
+        ]
+    if point.mostly_agrees:
+        return []
+    matched = f"{percentage(apart.matches)} of the meetings match, where {MATCHED_PERCENT}% must"
+    sentence = f"In the end {matched}."
+    if apart.leading and labels:
+        sentence += (
+            f" Yet in {counted(apart.leading, 'such run')}, {percentage(apart.share)} of the words "
+            f"are {name_of(labels, apart.word)}."
+        )
+    return [sentence]
+
+
+def agreement(
+    points: Sequence[Point], limit: int | None, symbol: str = "N", labels: Sequence[str] = ()
+) -> list[str]:
     """Return whether they agree and how soon. A log has no time `limit`."""
     point, agreeing = shown_point(points), [each for each in points if each.mostly_agrees]
     runs = f"{point.agreed:,} of {counted(point.runs, 'run')} of {_at(point, points)}"
     within = f" within {counted(limit, 'sweep')}" if limit else ""
     if not agreeing:
         opening = "They seldom agree" if point.agreed else "They do not agree"
+        if point.apart and 2 * point.apart.leading > point.runs:
+            opening = "They fall short of full agreement"
         sentences = [f"{opening}: {runs} settle on one word{within}{_soon(point)}."]
     else:
         opening = "They agree" if point.agreed >= 0.9 * point.runs else "They often agree"
         if len(agreeing) < len(points):
-            opening += f" at {_where(agreeing, points, symbol)}, and elsewhere mostly not"
+            opening += f" at {_where(agreeing, points, symbol)}"
         sentences = [f"{opening}: {runs} settle on one word{_soon(point)}."]
-    if point.divided:
+    sentences += _short_of_agreement(point, labels)
+    if agreeing and (others := [each for each in points if not each.mostly_agrees]):
+        ending = _short_of_agreement(shown_point(others), labels) if len(others) == 1 else []
         sentences.append(
-            f"In {counted(point.divided, 'run')} neighbours match, but parts of the graph keep "
-            "words of their own."
+            " ".join([f"At {_where(others, points, symbol)}, most runs do not.", *ending])
         )
-    elif not agreeing and point.matches is not None:
-        sentences.append(f"In the end, {percentage(point.matches)} of their meetings match.")
     if point.needs_no_memory:
         sentences.append("That is no cooperation: agents without a memory would agree as soon.")
     return sentences
@@ -159,6 +187,7 @@ def with_stubborn(
         f"With {100 * share:.3g}% of the agents stubborn at {name_of(labels, -1)}, {outcome}.",
         f"Within {counted(limit, 'sweep')}, {point.won[-1]:,} of {counted(point.runs, 'run')} of "
         f"{_at(point, points)} do{_soon(point)}.",
+        *_short_of_agreement(point, labels),
     ]
 
 
@@ -185,12 +214,10 @@ def stubborn_text(tipping: Tipping, agents: int) -> str:
     def number(count: float) -> str:
         return "over half" if count == math.inf else f"{count:,.0f}"
 
-    text = number(tipping.agents)
-    if tipping.agents < math.inf:
-        text += f" ({percentage(tipping.agents / agents)})"
-    if tipping.lower == tipping.upper:
-        return text
-    return f"{text}, 95% range {number(tipping.lower)} to {number(tipping.upper)}"
+    asides = [percentage(tipping.agents / agents)] if 0 < tipping.agents < math.inf else []
+    if tipping.lower != tipping.upper:
+        asides.append(f"95% range {number(tipping.lower)} to {number(tipping.upper)}")
+    return number(tipping.agents) + (f" ({'; '.join(asides)})" if asides else "")
 
 
 def describe_tipping(
@@ -204,9 +231,9 @@ def describe_tipping(
     if not both:
         return []
     needs = (
-        f"to {name_of(labels, each.word)}, {stubborn_text(each, point.agents)}" for each in both
+        f"{stubborn_text(each, point.agents)} to {name_of(labels, each.word)}" for each in both
     )
     return [
-        f"The stubborn agents who turn an agreed crowd of {_at(point, points)} within "
-        f"{counted(limit, 'sweep')}: {'; '.join(needs)}."
+        f"So many stubborn agents turn an agreed crowd of {_at(point, points)} within "
+        f"{counted(limit, 'sweep')}: {', and '.join(needs)}."
     ]

@@ -106,11 +106,12 @@ def tipping(focus: GameFocus) -> Listing:
 
 
 def comparison(studies: Sequence[GameFocus]) -> Listing:
-    """Return each study at its point in focus."""
-    rows = []
+    """Return each study at its temperature in focus, and at one size where they share it."""
+    rows, largest = [], max(each.size or 0 for each in studies)
     for study in studies:
         findings = study.findings
-        for point in (each for each in study.line if each.size == study.size):
+        size = largest if any(each.size == largest for each in study.line) else study.size
+        for point in (each for each in study.line if each.size == size):
             bias, word = findings.biases.get((point.size, point.temperature)), point.favourite
             cells = _cells(point, bias, findings.labels, word).values()
             label = findings.labels[word] if point.agreed else NONE

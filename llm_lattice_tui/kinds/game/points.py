@@ -11,6 +11,7 @@ import numpy as np
 from llm_lattice_tui.base.arrays import Floats, Ints
 from llm_lattice_tui.kinds.game.mirrors import Mirror
 from llm_lattice_tui.kinds.game.settings import MATCHED_PERCENT, WINDOW
+from llm_lattice_tui.stats import agreement
 from llm_lattice_tui.stats.estimate import Estimate, mean_over_replicas
 
 # The chance that a study of even-handed agents claims a bias anywhere.
@@ -30,6 +31,33 @@ class Ends(NamedTuple):
     sweeps: Ints
 
 
+class Apart(NamedTuple):
+    """The last sweeps of the runs that did not agree."""
+
+    # The mean share of the meetings that matched.
+    matches: float
+    # The runs that matched as often as a crowd that agrees, but on several words.
+    divided: int
+    # The word that most often had a clear majority: in how many runs, and with what mean share.
+    word: int
+    leading: int
+    share: float
+
+
+def apart_of(matches: Floats, shares: Floats) -> Apart | None:
+    """Return how some runs ended without agreeing. `shares` goes by [run, word]."""
+    if not len(matches):
+        return None
+    words = shares.shape[1]
+    leads = shares >= agreement.share_of(agreement.AGREED, words)
+    word = int(leads.sum(axis=0).argmax())
+    led = shares[leads[:, word], word]
+    divided = int((100 * matches >= MATCHED_PERCENT - 1e-9).sum())
+    return Apart(
+        float(matches.mean()), divided, word, len(led), float(led.sum() / max(1, len(led)))
+    )
+
+
 @dataclass(frozen=True)
 class Point:
     """The runs at one size and temperature. Lists go by word."""
@@ -47,10 +75,7 @@ class Point:
     alone: list[Estimate] | None
     # The share of the copies of noisy odds under which each word wins less than its even share.
     doubts: list[float] = field(default_factory=list)
-    # The runs that did not agree: the share of their last meetings that matched, and how many of
-    # them matched as often as a crowd that agrees.
-    matches: float | None = None
-    divided: int = 0
+    apart: Apart | None = None
     # The share of the turns that fell back on the latest meetings.
     fallback: float = 0.0
 

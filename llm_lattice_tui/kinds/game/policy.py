@@ -10,7 +10,7 @@ import numpy as np
 
 from llm_lattice_tui.agents.agent import Agent, Answer, NoOdds, View, shares, tallies_of
 from llm_lattice_tui.agents.deciding import label_weights
-from llm_lattice_tui.agents.models import RecordedAgent, ReplyingAgent, greedy
+from llm_lattice_tui.agents.models import UNDECIDED_SHARE, RecordedAgent, ReplyingAgent, greedy
 from llm_lattice_tui.agents.recording import SLIGHT_JITTER, logit_jitter
 from llm_lattice_tui.agents.usable import NEVER, give_up, refuse, tries
 from llm_lattice_tui.base import seeds
@@ -22,6 +22,8 @@ from llm_lattice_tui.kinds.game.prompts import GamePrompts, ask
 
 # A policy with noise gets so many copies, each redrawn within that noise.
 COPIES = 128
+# Where no one token decides the reply, so many memories can be sampled, or a tenth of all.
+FEW_MEMORIES = 10
 
 
 class Odds(NamedTuple):
@@ -56,6 +58,7 @@ class GamePolicy(ABC):
         self.known: dict[Memory, Odds] = {}
         # How many of those were asked for.
         self.measured = 0
+        self._drawn: dict[tuple[Memory, bool], Floats] = {}
         self._lock = threading.Lock()
         self._words = len(prompts.labels)
         self._seed = seeds.seed(prompts.preset.seed, prompts.member.name)
@@ -94,23 +97,36 @@ class GamePolicy(ABC):
 
     def _chances(self, memory: Memory, copies: int) -> Floats:
         odds = self.known[memory]
-        chances = np.tile(odds.chances, (1 + copies, 1))
-        if copies and (odds.replies or self.jitter):
+        chances = odds.chances[None]
+        if copies:
             # Memories with one stand-in share its noise.
-            behind = memory_key(memory if odds.stand_in is None else odds.stand_in)
-            rng = np.random.default_rng(seeds.seed(self._seed, behind, odds.stand_in is None))
-            if odds.replies:
-                # One imagined reply, shared among the words. With two, that is Jeffreys's prior.
-                tally = odds.chances * odds.replies + 1 / self._words
-                chances[1:] = rng.standard_gamma(tally, chances[1:].shape)
-            else:
-                chances[1:] *= np.exp(rng.normal(0, self.jitter, chances[1:].shape))
-            chances /= chances.sum(axis=1, keepdims=True)
+            behind = (memory, False) if odds.stand_in is None else (odds.stand_in, True)
+            chances = self._with_copies(odds, copies, behind)
         on_invalid = self.prompts.preset.prompt.on_invalid
         if on_invalid == "retry" or not odds.unusable:
             return chances
         instead = instead_of_unusable(memory, self._words, on_invalid)
         return (1 - odds.unusable) * chances + odds.unusable * instead
+
+    def _with_copies(self, odds: Odds, copies: int, behind: tuple[Memory, bool]) -> Floats:
+        """Return the chances, and below them their copies, which `behind` seeds."""
+        chances = np.empty((1 + copies, self._words))
+        chances[:] = odds.chances
+        if not (odds.replies or self.jitter):
+            return chances
+        if (drawn := self._drawn.get(behind)) is not None:
+            return drawn
+        rng = np.random.default_rng(seeds.seed(self._seed, memory_key(behind[0]), behind[1]))
+        if odds.replies:
+            # One imagined reply, shared among the words. With two, that is Jeffreys's prior.
+            tally = odds.chances * odds.replies + 1 / self._words
+            rng.standard_gamma(tally, out=chances[1:])
+        else:
+            chances[1:] *= np.exp(rng.normal(0, self.jitter, chances[1:].shape))
+        chances[1:] /= (chances[1:] @ np.ones(self._words))[:, None]
+        if odds.stand_in is not None:
+            self._drawn[behind] = chances
+        return chances
 
 
 def instead_of_unusable(memory: Memory, words: int, on_invalid: str) -> Floats:
@@ -160,6 +176,7 @@ class AskedPolicy(GamePolicy):
         super().__init__(prompts, temperature)
         self._agent, self._mode, self._preset = agent, mode, prompts.preset
         self._is_retried = self._preset.prompt.on_invalid == "retry"
+        self._undecided = 0
         self._samples = prompts.member.agent.samples
         if isinstance(agent, RecordedAgent):
             self._samples = agent.recorded.samples or self._samples
@@ -176,36 +193,29 @@ class AskedPolicy(GamePolicy):
         views = [self.prompts.views_of(memory) for memory in memories]
         if self._mode == "sampled":
             return self._sampled(views, progress)
-        if isinstance(self._agent, ReplyingAgent):
-            self._agent.answers([greedy(view) for own in views for view in own], progress)
-        elif self._mode == "odds" and (found := self._all_at_once(views, progress)):
-            return found
-        return [self._of_one_memory(own, progress) for own in views]
-
-    def _all_at_once(self, views: Sequence[list[View]], progress: Progress) -> list[Odds] | None:
-        """Return a function's odds, if it has them for all these memories."""
+        flat = [view for own in views for view in own]
         try:
-            weights = self._agent.odds(
-                [v for own in views for v in own], self.temperature, progress
-            )
-        except NoOdds:
-            return None
-        return [*map(self._mean, views, np.split(shares(weights), len(views)))]
-
-    def _of_one_memory(self, views: list[View], progress: Progress) -> Odds:
-        agent, words = self._agent, self._words
-        try:
-            if isinstance(agent, ReplyingAgent):
-                # Replies that are read together bear on each other, so no other memory is there.
-                decisions = agent.decisions(views, progress, undecided_share=1)
-                weights = np.array([label_weights(d, words, self.temperature) for d in decisions])
-            else:
-                weights = agent.odds(views, self.temperature, progress)
+            if isinstance(agent := self._agent, ReplyingAgent):
+                agent.answers(map(greedy, flat), progress)
+                return [self._read(agent, own, progress) for own in views]
+            outcomes = shares(agent.odds(flat, self.temperature, progress))
         except NoOdds as obstacle:
-            if self.prompts.member.agent.mode == "logprobs":
-                raise type(obstacle)(f"{obstacle}; use --set agent.mode=sampled") from None
+            raise type(obstacle)(f"{obstacle}; use --set agent.mode=sampled") from None
+        return [*map(self._mean, views, np.split(outcomes, len(views)))]
+
+    def _read(self, agent: ReplyingAgent, views: list[View], progress: Progress) -> Odds:
+        """Return one memory's odds from log-probabilities or, for a few memories, by sampling."""
+        try:
+            # Replies that are read together bear on each other, so no other memory is there.
+            decisions = agent.decisions(views, progress, undecided_share=1)
+        except NoOdds:
+            self._undecided += 1
+            most = max(FEW_MEMORIES, UNDECIDED_SHARE * len(self.known))
+            if self.prompts.member.agent.mode == "logprobs" or self._undecided > most:
+                raise
             return self._sampled([views], progress)[0]
-        return self._mean(views, shares(weights))
+        weights = [label_weights(each, self._words, self.temperature) for each in decisions]
+        return self._mean(views, shares(np.array(weights)))
 
     def _mean(self, views: Sequence[View], outcomes: Floats, replies: int = 0) -> Odds:
         """Return the odds from chances by [order, word or, last, an unusable reply]."""

@@ -11,6 +11,7 @@ import polars as pl
 
 from llm_lattice_tui.base.disk import write_whole
 from llm_lattice_tui.base.machine import cores
+from llm_lattice_tui.base.parquet import is_sound
 from llm_lattice_tui.base.progress import Progress, for_each
 from llm_lattice_tui.crowd.grid import Runner, grid_runs, require_runnable, require_samples
 from llm_lattice_tui.crowd.members import MemberKind, export_recording, note_members
@@ -28,7 +29,7 @@ from llm_lattice_tui.kinds.game.playing import (
     play_runs,
 )
 from llm_lattice_tui.kinds.game.source import GameSource
-from llm_lattice_tui.kinds.game.tables import TRIALS, keep_policies, policy_rows
+from llm_lattice_tui.kinds.game.tables import POLICY, TRIALS, keep_policies, policy_rows
 from llm_lattice_tui.llm.model import Access
 from llm_lattice_tui.preset import Preset
 from llm_lattice_tui.preset.grid import RunId
@@ -122,11 +123,19 @@ class _Play:
         self._seating = cache(self._source.seating)
         # Runs take turns with a model, so that it gets the new memories of them all at once.
         self._threads = 1 if self._source.model else task.plan.setup.workers or cores()
+        if not (is_sound(POLICY.file(self._path)) or self._source.live):
+            self._meet_again()
         for temperature in self._grid.run.temperatures:
             # What an agent says alone is part of the answer, whatever the start.
             for policy in filter(None, self._source.table(temperature).policies):
                 policy.odds([()], self._progress)
             self._keep_odds(temperature)
+
+    def _meet_again(self) -> None:
+        """Find the odds of the finished runs, whose table was lost. The journal has the replies."""
+        TRIALS.file(self._path).unlink(missing_ok=True)
+        for batch in self._batches(sorted(Folder(self._path, mending=True).finished_runs())):
+            play_runs(self._preset, batch, self._arena(*batch[0][:2]), self._progress)
 
     def _keep_odds(self, temperature: float) -> None:
         policies = [*filter(None, self._source.table(temperature).policies)]
@@ -155,12 +164,12 @@ class _Play:
                 progress.finish_run()
             progress.advance(limits[size] * len(batch))
 
-        for_each(play, self._batches(), self._threads, progress)
+        for_each(play, self._batches(task.left), self._threads, progress)
 
-    def _batches(self) -> list[list[RunId]]:
+    def _batches(self, ids: Sequence[RunId]) -> list[list[RunId]]:
         """Return the runs in batches of one size and temperature, which take turns."""
         by_point = defaultdict[tuple[int, float], list[RunId]](list)
-        for run in self._task.left:
+        for run in ids:
             by_point[run.size, run.temperature].append(run)
         parts = []
         for (size, _), runs in by_point.items():

@@ -15,15 +15,14 @@ from llm_lattice_tui.base.text import printable
 from llm_lattice_tui.crowd.graphs.graph import Graph, Lists
 from llm_lattice_tui.crowd.graphs.opening import shape_graph, with_own_graph
 from llm_lattice_tui.crowd.graphs.seating import Seating
-from llm_lattice_tui.errors import InputError
+from llm_lattice_tui.errors import InputError, ServerError
 from llm_lattice_tui.kinds.game.policy import AskedPolicy, GamePolicy, LoggedPolicy
 from llm_lattice_tui.kinds.game.prompts import GamePrompts
 from llm_lattice_tui.kinds.game.settings import GAME_TEMPLATE, GameSettings
 from llm_lattice_tui.kinds.game.table import MemoryTable
 from llm_lattice_tui.llm.model import Access
-from llm_lattice_tui.llm.server import OWN_TEMPERATURE
 from llm_lattice_tui.preset import Preset
-from llm_lattice_tui.preset.member import places_of
+from llm_lattice_tui.preset.member import Member, places_of
 from llm_lattice_tui.study.sources import recorded_replies
 
 
@@ -44,24 +43,27 @@ class GameSource(Source):
         self._graphs = {self._own.agents: self._own} if self._own else {}
         self._tables: dict[float, MemoryTable] = {}
         super().__init__(preset, access, recording)
+        if self.preset.temperature_is_open:
+            # The paper's temperature is part of the protocol, so a model's own will not do.
+            self.preset = self.preset.at_temperature(self.preset.run.temperatures[0])
         self.prompts = [GamePrompts(self.preset, member) for member in self.members]
-        for own in (
-            each.preset for each in self.prompts if self.logged and each.member.agent.recording
-        ):
-            self._require_logged(own)
+        for member in self.members if self.logged else ():
+            if member.agent.recording:
+                self._require_logged(member)
 
-    def _require_logged(self, own: Preset) -> None:
+    def _require_logged(self, member: Member) -> None:
         """Refuse a member's temperature or prompt that could not act on the tallies of a log."""
         assert self.logged
-        name, stated = printable(own.agent.name), self.logged.temperature
-        if own.run.temperatures != [OWN_TEMPERATURE if stated is None else stated]:
-            held = "that states no temperature" if stated is None else f"at T = {stated:g} only"
+        own, stated = self.preset.of_member(member), self.logged.temperature
+        name = f"the recording {printable(member.agent.name)}"
+        if stated is not None and own.run.temperatures != [stated]:
             raise InputError(
-                f"the recording {name} is of a log {held}; remove the temperatures, or ask a "
-                "model with --model"
+                f"{name} is of a log at T = {stated:g} only; use that, or ask a model with --model"
             )
+        if stated is None and member.temperature is not None:
+            raise InputError(f"the log of {name} states no temperature; remove the member's own")
         if own.prompt.template != GAME_TEMPLATE:
-            raise InputError(f"the agents of the recording {name} are shown no prompt; remove it")
+            raise InputError(f"the agents of {name} are shown no prompt; remove the template")
 
     @property
     def live(self) -> bool:
@@ -111,7 +113,12 @@ class GameSource(Source):
         self.check_caches(progress)
         for prompts in self.prompts if not self.ready else ():
             if prompts.member in self.called:
-                self._try_out(prompts, progress)
+                try:
+                    self._try_out(prompts, progress)
+                except ServerError as error:
+                    if "context" in str(error):
+                        error.args = (f"{error}, or lower game.memory from {prompts.length}",)
+                    raise
         self.ready = True
 
     def _try_out(self, prompts: GamePrompts, progress: Progress) -> None:
@@ -122,8 +129,9 @@ class GameSource(Source):
             if isinstance(agent, ModelAgent) and member.name not in self.modes:
                 hottest = agent.model.temperatures()[1]
                 return why_trusted(check_logprobs(agent, prompts, hottest, progress))
-            progress.begin(f"Trying the {member.agent.source}", 1)
-            agent.odds(prompts.check_views[:1], temperature, progress)
+            views = prompts.check_views if member.agent.function else prompts.check_views[:1]
+            progress.begin(f"Trying the {member.agent.source}", len(views))
+            agent.odds(views, temperature, progress)
             return ""
 
         self.with_odds(member, with_odds)
