@@ -74,7 +74,8 @@ class GameFindings(Findings):
             folder, points, policies
         )
         tippings = _tippings(folder, points)
-        if unfounded := [each for each in [*points, *tippings] if each.fallback > MOST_FALLBACK]:
+        found: list[Point | Tipping] = [*points, *tippings]
+        if unfounded := [each for each in found if each.fallback > MOST_FALLBACK]:
             caveats.append(_unfounded(unfounded, preset.section.symbol))
             points = [each for each in points if each not in unfounded]
             tippings = [each for each in tippings if each not in unfounded]
@@ -91,8 +92,8 @@ class GameFindings(Findings):
         }
         biases = {}
         for point in points if _is_open_contest(preset) else ():
-            own = [found for (at, _), found in mirrors.items() if at == point.temperature]
-            unequal = [pair for found in own for pair in found.unequal]
+            own = [each for (at, _), each in mirrors.items() if at == point.temperature]
+            unequal = [pair for each in own for pair in each.unequal]
             biases[point.size, point.temperature] = bias_of(point, unequal, len(points))
         return cls(folder, caveats, points, biases, policies, mirrors, tippings)
 
@@ -149,7 +150,9 @@ class GameFindings(Findings):
         )
 
     def _fallbacks(self) -> list[str]:
-        if not any(each.fallback for each in [*self.points, *self.tippings]):
+        if not (
+            any(each.fallback for each in self.points) or any(t.fallback for t in self.tippings)
+        ):
             return []
         shares = f"{percentage(max(each.fallback for each in self.points))} of the turns"
         if self.tippings:
@@ -240,7 +243,7 @@ def point_row(point: Point, bias: Bias | None, labels: Sequence[str]) -> dict[st
     row |= all_columns({"consensus_fraction": point.consensus_fraction})
     row |= all_columns({"consensus_time": point.consensus_time})
     for name, shares in (("alone", point.alone), ("wins", point.wins)):
-        row |= keyed(name, dict(zip(labels, shares or [None] * len(labels), strict=True)))
+        row |= keyed(name, {label: shares[n] if shares else None for n, label in enumerate(labels)})
     counts = zip([*labels, None], [*point.won, point.runs - point.agreed], strict=True)
     row["ended"] = [{"label": label, "runs": runs} for label, runs in counts if runs]
     return row | {"bias": bias and bias.name, "fallback": point.fallback}

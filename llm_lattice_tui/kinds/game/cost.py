@@ -22,7 +22,7 @@ from llm_lattice_tui.study.kind import Work
 if TYPE_CHECKING:
     from llm_lattice_tui.study.plan import Plan
 
-# The sweeps that published models take to agree, and the part of their meetings that then match.
+# About the sweeps that published models take to agree.
 LIKELY_SWEEPS = 20
 # A search for both tipping shares takes about as long as so many runs to the time limit. At most,
 # each of its trials has every stage.

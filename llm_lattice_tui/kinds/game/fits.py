@@ -23,7 +23,7 @@ from llm_lattice_tui.kinds.game.files import GAME_COLUMNS, REPLICA, is_game_log,
 from llm_lattice_tui.kinds.game.logged import LoggedRun, Play, play_of
 from llm_lattice_tui.kinds.game.memory import Memory, parsed_memory
 from llm_lattice_tui.kinds.game.mirrors import Mirrors, mirrors_of
-from llm_lattice_tui.kinds.game.points import Bias, Ends, Point, bias_of, point_of
+from llm_lattice_tui.kinds.game.points import Bias, Ends, Point, apart_of, bias_of, point_of
 from llm_lattice_tui.kinds.game.policy import Odds
 from llm_lattice_tui.kinds.game.settings import FIRST_VERDICT, MAX_MEMORY, GameSettings
 from llm_lattice_tui.llm.server import OWN_TEMPERATURE
@@ -76,8 +76,10 @@ class FittedGame(LogFit):
             own = [run for run in runs if run.size == size]
             ends = Ends(*np.array([run.end(words) for run in own]).T)
             point = point_of(size, temperature, size, ends, alone, words)
-            matches = [own[index].last_matches for index in np.flatnonzero(ends.winners < 0)]
-            points.append(replace(point, matches=float(np.mean(matches)) if matches else None))
+            left = [own[index] for index in np.flatnonzero(ends.winners < 0)]
+            matches = np.array([run.last_matches for run in left])
+            apart = apart_of(matches, np.array([run.last_shares(words) for run in left]))
+            points.append(replace(point, apart=apart and apart._replace(divided=0)))
         return points
 
     @cached_property
@@ -98,7 +100,8 @@ class FittedGame(LogFit):
         if not self.points:
             return PlainAnswer(["The runs are too short to tell whether the agents agree."])
         point = shown_point(self.points)
-        sentences = answer.agreement(self.points, max(run.sweeps for run in self.play.runs))
+        longest = max(run.sweeps for run in self.play.runs)
+        sentences = answer.agreement(self.points, longest, labels=self.labels)
         sentences += answer.who_picks(self.points, self.biases, self.labels)
         word = self.biases[point.size, point.temperature].word
         return PlainAnswer(sentences, None if word is None else self.labels[word])

@@ -20,7 +20,7 @@ HALF, LOW_HALF, LOW_BITS = uint64(32), uint64(2**32 - 1), uint64(2**BITS - 1)
 ONE, TWO = uint64(1), uint64(2)
 
 
-@register_jitable(inline="always")
+@register_jitable(inline="always")  # type: ignore[untyped-decorator]
 def _pair(key: Any, step: Any, agents: Any, starts: Any, neighbours: Any, askers: Any) -> Any:
     bits = random_bits(key, TWO * step)
     high, low = bits >> HALF, bits & LOW_HALF

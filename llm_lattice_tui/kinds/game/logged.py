@@ -9,7 +9,7 @@ from string import ascii_lowercase
 import numpy as np
 import polars as pl
 
-from llm_lattice_tui.base.arrays import Ints
+from llm_lattice_tui.base.arrays import Floats, Ints
 from llm_lattice_tui.kinds.game.crowd import UNDECIDED
 from llm_lattice_tui.kinds.game.files import AGENTS, CHOICES, RUN, turns_of
 from llm_lattice_tui.kinds.game.settings import FIRST_VERDICT, WINDOW
@@ -39,6 +39,11 @@ class LoggedRun:
     def last_matches(self) -> float:
         """The share of its last sweep's worth of meetings that matched."""
         return float(np.equal(*self.words[-self.size :].T).mean())
+
+    def last_shares(self, words: int) -> Floats:
+        """Return each word's share of those said in its last sweep's worth of meetings."""
+        said = self.words[-self.size :].ravel()
+        return np.bincount(said, minlength=words) / len(said)
 
     def end(self, words: int) -> tuple[int, int]:
         """Return the word that the run first agreed on, or `UNDECIDED`, and the sweeps until then.

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from llm_lattice_tui.base.arrays import Floats
 from llm_lattice_tui.kinds.game.memory import Memory
 from llm_lattice_tui.kinds.game.policy import Odds
 
@@ -76,7 +77,7 @@ def _ordered(pair: Mirror) -> Mirror:
     return Mirror(image, memory, other, word, image_chance, chance, image_replies, replies)
 
 
-def _p_values(pairs: list[Mirror]) -> np.ndarray:
+def _p_values(pairs: list[Mirror]) -> Floats:
     from scipy.stats import hypergeom
 
     replies = np.array([[each.replies or EXACT, each.image_replies or EXACT] for each in pairs])

@@ -3,9 +3,9 @@
 import math
 from collections.abc import Mapping, Sequence
 
-import numpy as np
 import polars as pl
 
+from llm_lattice_tui.base.arrays import Floats
 from llm_lattice_tui.kinds.game.analysis import GameFocus
 from llm_lattice_tui.kinds.game.answer import shown_point
 from llm_lattice_tui.kinds.game.memory import Memory, shifted
@@ -22,8 +22,12 @@ SHARE = (0, 1)
 SHOWN_RUNS, SHOWN_MEMORIES = 12, 2000
 
 
-def _agents(line: Sequence[Point]) -> np.ndarray:
+def _agents(line: Sequence[Point]) -> Floats:
     return floats([each.agents for each in line])
+
+
+def _columns(pairs: Sequence[tuple[float, float]]) -> tuple[Floats, Floats]:
+    return floats([x for x, _ in pairs]), floats([y for _, y in pairs])
 
 
 def _wins(label: str, line: Sequence[Point], word: int, colour: int | None = None) -> Curve:
@@ -104,7 +108,7 @@ def mirrors(focus: GameFocus) -> Plot:
 def mirror_images(
     policies: Sequence[tuple[Mapping[Memory, Odds], Mirrors]], labels: Sequence[str]
 ) -> Plot:
-    alike, unequal = [], []
+    alike, unequal = list[tuple[float, float]](), list[tuple[float, float]]()
     for known, found in policies if len(labels) == 2 else ():
         clear = {m for each in found.unequal for m in (each.memory, each.image)}
         for memory in sorted(known, key=len)[:SHOWN_MEMORIES]:
@@ -112,7 +116,7 @@ def mirror_images(
                 chances = known[memory].chances[0], known[image].chances[1]
                 (unequal if memory in clear else alike).append(chances)
     curves = [
-        Curve(label, *np.reshape(pairs, (-1, 2)).T, style="points", colour=colour)
+        Curve(label, *_columns(pairs), style="points", colour=colour)
         for label, pairs, colour in (("not told apart", alike, 6), ("unequal", unequal, 5))
     ]
     if alike or unequal:
@@ -135,7 +139,7 @@ def tipping(focus: GameFocus) -> Plot:
             for each in findings.tipping_at(point)
             if each.word == word and each.agents < math.inf
         ]
-        curves.append(Curve(f"to {label}", *np.reshape(found, (-1, 2)).T, style="path"))
+        curves.append(Curve(f"to {label}", *_columns(found), style="path"))
     return Plot(curves, AGENTS, Axis("stubborn share", limits=(0, None)), "Tipping")
 
 

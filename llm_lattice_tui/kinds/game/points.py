@@ -13,6 +13,7 @@ from llm_lattice_tui.kinds.game.mirrors import Mirror
 from llm_lattice_tui.kinds.game.settings import MATCHED_PERCENT, WINDOW
 from llm_lattice_tui.stats import agreement
 from llm_lattice_tui.stats.estimate import Estimate, mean_over_replicas
+from llm_lattice_tui.study.simulation import Flags
 
 # The chance that a study of even-handed agents claims a bias anywhere.
 LEVEL = 0.01
@@ -131,14 +132,12 @@ def point_of(
         if time and wins and counted.any():
             time = _with_noise_of_odds(time, repeats.sweeps, counted)
             by_word = [repeats.winners == word for word in range(words)]
-            wins = [_with_noise_of_odds(*each, counted) for each in zip(wins, by_word, strict=True)]
+            wins = [_with_noise_of_odds(wins[n], by_word[n], counted) for n in range(words)]
             doubts = [float(np.mean(words * each.sum(1) < counted.sum(1))) for each in by_word]
     return Point(size, temperature, agents, len(agreed), won, fraction, time, wins, alone, doubts)
 
 
-def _with_noise_of_odds(
-    estimate: Estimate, values: Floats | Ints, counted: Floats | Ints
-) -> Estimate:
+def _with_noise_of_odds(estimate: Estimate, values: Ints | Flags, counted: Flags) -> Estimate:
     """Return the estimate with the scatter of its copies, less what their few runs explain.
 
     `values` and `counted` go by [copy, run].

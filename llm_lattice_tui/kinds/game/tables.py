@@ -172,7 +172,10 @@ def policy_rows(temperature: float, policy: GamePolicy) -> pl.DataFrame:
         "p_invalid": [each.unusable for each in known.values()],
         "replies": pl.Series([each.replies or None for each in known.values()], dtype=pl.Int64),
     }
-    place = {"member": pl.lit(policy.prompts.member.name), "temperature": temperature}
+    place = {
+        "member": pl.lit(policy.prompts.member.name),
+        "temperature": pl.lit(temperature, pl.Float64),
+    }
     return typed(POLICY.schema, pl.DataFrame(columns).with_columns(**place))
 
 

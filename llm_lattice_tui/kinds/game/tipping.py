@@ -60,7 +60,7 @@ def obstacle(preset: Preset, size: int, *, live: bool) -> str:
 
 def candidates(agents: int) -> list[int]:
     """Return the numbers of stubborn agents that can be tried: from none to half the crowd."""
-    return np.unique(np.linspace(0, agents // 2, CANDIDATES + 1).round()).astype(int).tolist()
+    return sorted({round(agents // 2 * n / CANDIDATES) for n in range(CANDIDATES + 1)})
 
 
 def search(source: GameSource, size: int, temperature: float, progress: Progress) -> list[Trial]:
