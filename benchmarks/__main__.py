@@ -6,7 +6,7 @@ import sys
 import tempfile
 import time
 
-from benchmarks import app, commands, costs, games, model, networks, scaling, simulation
+from benchmarks import app, calls, commands, costs, games, model, networks, scaling, simulation
 from benchmarks.measure import Skipped
 
 BENCHMARKS = {
@@ -31,6 +31,11 @@ BENCHMARKS = {
     "dry-run": costs.dry_run,
     "paper": model.paper,
     "live": model.live,
+    "slots": calls.many_slots,
+    "one-slot": calls.one_slot,
+    "refusals": calls.refusals,
+    "llama": calls.llama_server,
+    "held": calls.memory,
     "start": app.start,
     "frames": app.frames,
     "slow-link": app.slow_link,

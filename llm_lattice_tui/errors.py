@@ -39,8 +39,10 @@ class RetryableError(ServerError):
 class ServerAway(RetryableError):
     """The server cannot be reached, or has no room for the call."""
 
-    def __init__(self, message: str, retry_after: float = 0) -> None:
+    def __init__(self, message: str, retry_after: float = 0, status: int | None = None) -> None:
         super().__init__(message)
+        # That with which a busy server refused the call.
+        self.status = status
         self.retry_after = retry_after
 
 

@@ -9,6 +9,7 @@ from helpers import workers_of
 
 from llm_lattice_tui.jobs.queue import Queue
 from llm_lattice_tui.jobs.variables import KEYS, PROXIES
+from llm_lattice_tui.llm.throttle import throttle_at
 
 
 def pytest_addoption(parser):
@@ -48,6 +49,7 @@ def home(tmp_path, monkeypatch, closed_port):
     monkeypatch.setenv("OPENAI_BASE_URL", closed_port)
     for name in ("NO_COLOR", "FORCE_COLOR", *KEYS, *PROXIES, *map(str.upper, PROXIES)):
         monkeypatch.delenv(name, raising=False)
+    throttle_at.cache_clear()  # a port may be an earlier test's
     return tmp_path / "home"
 
 

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from llm_lattice_tui.base.arrays import Floats, Ints
-from llm_lattice_tui.base.progress import Progress, mapped
+from llm_lattice_tui.base.progress import Progress, Threads, mapped
 from llm_lattice_tui.errors import LatticeError
 from llm_lattice_tui.llm.server import Question, Reply
 
@@ -91,12 +91,14 @@ class NoOdds(LatticeError):
 class Agent(ABC):
     """Answers views. Any thread may ask it."""
 
-    def __init__(self, name: str, threads: int = 1) -> None:
+    def __init__(self, name: str, threads: Threads = 1) -> None:
         self.name = name
-        # How many calls it takes at once.
+        # How many calls it takes at once. For a model, that changes as its servers are learnt.
         self.threads = threads
-        # The replies that measurements have used, by prompt and draw.
-        self.heard: dict[tuple[int, Draw], Reply] = {}
+        # The replies that measurements have used, by the hash of their prompt and draw. Each has
+        # only what a summary needs, so that equal ones can be one object.
+        self.heard: dict[int, Reply] = {}
+        self._distinct: dict[Reply, Reply] = {}
 
     @property
     def calls(self) -> int:
@@ -121,7 +123,10 @@ class Agent(ABC):
     def _hear(self, ask: Ask, progress: Progress) -> Answer:
         answer = self.answer(*ask, progress)
         if ask.draw.number is not None:
-            self.heard[hash(ask.view.prompt), ask.draw] = answer.reply
+            reply = answer.reply
+            bare = Reply(reply.text, prompt_tokens=reply.prompt_tokens, cut_off=reply.cut_off)
+            key = hash((ask.view.prompt, repr(ask.draw)))
+            self.heard[key] = self._distinct.setdefault(bare, bare)
         progress.advance()
         return answer
 

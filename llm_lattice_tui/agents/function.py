@@ -5,7 +5,7 @@ import reprlib
 import threading
 import time
 import traceback
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping, MutableMapping, Sequence
 from dataclasses import replace
 from inspect import iscoroutine
 from numbers import Real
@@ -53,7 +53,7 @@ class FunctionAgent(Agent):
         self._calls, self._latest = 0, list[Reply]()
         self._lock = threading.Lock()
         # Other members may bring more threads than this function was written for.
-        self._turns = threading.Semaphore(self.threads)
+        self._turns = threading.Semaphore(member.agent.threads)
 
     @property
     def calls(self) -> int:
@@ -96,7 +96,7 @@ class FunctionAgent(Agent):
         return self._latest
 
     @property
-    def _held(self) -> dict[str, Reply]:
+    def _held(self) -> MutableMapping[str, Reply]:
         return self.journal.replies if self.journal else self._results
 
     def _result(self, view: View, draw: Draw, progress: Progress) -> tuple[Reply, bool]:

@@ -13,7 +13,7 @@ from llm_lattice_tui.agents.reader import Reader
 from llm_lattice_tui.agents.recording import NotRecorded, RecordedMember, reply_key
 from llm_lattice_tui.base import seeds
 from llm_lattice_tui.base.arrays import Floats
-from llm_lattice_tui.base.progress import Progress
+from llm_lattice_tui.base.progress import Progress, Threads
 from llm_lattice_tui.base.text import printable, quoted
 from llm_lattice_tui.llm.journal import Journal
 from llm_lattice_tui.llm.model import Model
@@ -21,9 +21,9 @@ from llm_lattice_tui.llm.server import LOGPROBS_SINCE, Place, Reply
 
 # The share of prompts whose greedy reply may lack a deciding token. Their first token counts.
 UNDECIDED_SHARE = 0.1
-# The first so many prompts are asked one by one, so that a model which will not do costs little.
-# The others go in batches of this size for each thread.
-BATCH = 16
+# The first prompt is asked alone, so that a model which will not do costs little. Each batch then
+# has so many times the prompts before it, since a server idles while a batch ends.
+BATCH_GROWTH = 3
 
 
 class Undecisive(NoOdds):
@@ -46,7 +46,7 @@ def greedy(view: View, room: int | None = None) -> Ask:
 class ReplyingAgent(Agent):
     """An agent who replies in text, and whose odds are read from log-probabilities."""
 
-    def __init__(self, name: str, threads: int = 1) -> None:
+    def __init__(self, name: str, threads: Threads = 1) -> None:
         super().__init__(name, threads)
         self._decided: dict[tuple[str, int], Decision] = {}
 
@@ -85,11 +85,8 @@ class ReplyingAgent(Agent):
         paths: list[list[Place]] = []
         lead_ins = Counter[tuple[str, ...]]()
         while len(paths) < len(views):
-            if len(paths) < BATCH:
-                answers = [self._hear(greedy(views[len(paths)]), progress)]
-            else:
-                batch = views[len(paths) : len(paths) + BATCH * self.threads]
-                answers = self.answers(map(greedy, batch), progress)
+            batch = views[len(paths) : len(paths) * (1 + BATCH_GROWTH) or 1]
+            answers = self.answers(map(greedy, batch), progress)
             for option, reply in answers:
                 self.require_logprobs(reply)
                 first = (reply.places or [])[:1]

@@ -17,7 +17,7 @@ from llm_lattice_tui.agents.reader import Reader
 from llm_lattice_tui.agents.recording import Recording
 from llm_lattice_tui.agents.rules import RuleAgent
 from llm_lattice_tui.base import paths
-from llm_lattice_tui.base.progress import Progress
+from llm_lattice_tui.base.progress import Progress, Threads, count_of
 from llm_lattice_tui.base.text import listed, printable
 from llm_lattice_tui.errors import InputError, LatticeError, TemperatureRefused
 from llm_lattice_tui.llm.journal import Journal
@@ -188,9 +188,14 @@ class Source:
         return sum(agent.calls for agent in self.agents.values())
 
     @property
-    def threads(self) -> int:
-        """How many runs with live calls are made at once."""
-        return max(agent.threads for agent in self.agents.values())
+    def threads(self) -> Threads:
+        """How many runs with live calls are made at once. Members on one server share its limit."""
+        each = [agent.threads for agent in self.agents.values()]
+
+        def most() -> int:
+            return max(map(count_of, each))
+
+        return most if any(map(callable, each)) else most()
 
     @property
     def has_results(self) -> bool:

@@ -20,6 +20,7 @@ from llm_lattice_tui.errors import CallsSpent, InputError
 from llm_lattice_tui.jobs.fitting import fit_logs
 from llm_lattice_tui.llm.model import Access, Model
 from llm_lattice_tui.llm.pulling import pull_missing
+from llm_lattice_tui.llm.throttle import InFlight
 from llm_lattice_tui.preset.loading import load_variants
 from llm_lattice_tui.preset.vary import with_agents
 from llm_lattice_tui.study.findings import Findings, aimed_at
@@ -87,7 +88,7 @@ def run(
     set: Mapping[str, Any] | None = None,
     vary: Mapping[str, Sequence[Any]] | None = None,
     workers: int | None = None,
-    in_flight: int = Setup.in_flight,
+    in_flight: InFlight = Setup.in_flight,
     scheduler: str | None = None,
     max_calls: int | None = None,
     fresh: bool = False,
@@ -105,7 +106,10 @@ def run(
     """
     accuracy = None if target is None else parse_target(target)
     _at_least_one("workers", workers)
-    _at_least_one("in_flight", in_flight)
+    if isinstance(in_flight, int):
+        _at_least_one("in_flight", in_flight)
+    elif in_flight != "auto":
+        raise InputError(f'in_flight must be a whole number or "auto", but is {in_flight!r}')
     given = Given()
     agents = given.named(_listed(agent))
     overrides, varied = with_agents(

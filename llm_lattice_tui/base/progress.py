@@ -4,16 +4,23 @@ import logging
 import threading
 import time
 from collections import deque
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Hashable, Iterable, Iterator
+from contextlib import contextmanager
 from itertools import islice
-from typing import TypeVar
+from operator import length_hint
+from typing import Generic, TypeVar
+from weakref import WeakValueDictionary
 
 from llm_lattice_tui.errors import Stopped
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
+# A number of threads, or a function that gives the number which the servers can use just now.
+Threads = int | Callable[[], int]
 
 TICK = 0.2
+# How often a changing number of threads is looked at, and how large it may get.
+GLANCE, MOST_THREADS = 0.02, 1024
 # How long a stop waits for calls in flight, whose replies are paid for.
 GRACE = 5.0
 
@@ -45,6 +52,9 @@ class Progress:
         self.done = 0
         self.total = 0
         self.runs_done = 0
+        # A model's calls in flight and those that were answered, and the threads that only wait
+        # for what another thread is finding out.
+        self.in_flight = self.replies = self.held_up = 0
         # What the work is waiting for, and what it met that deserves a word afterwards.
         self.notice = ""
         self.remarks: list[str] = []
@@ -53,7 +63,7 @@ class Progress:
         self._stop = threading.Event()
         self._cancelled = False
         self._lock = threading.Lock()
-        self._pace = Pace()
+        self._pace, self._call_pace = Pace(), Pace(10)
 
     def begin(self, phase: str, total: int, done: int = 0) -> None:
         with self._lock:
@@ -75,6 +85,34 @@ class Progress:
         with self._lock:
             rate = self._pace.of(self.done)
             return (self.total - self.done) / rate if rate else None
+
+    def calls_per_second(self) -> float | None:
+        with self._lock:
+            return self._call_pace.of(self.replies)
+
+    @contextmanager
+    def calling(self) -> Iterator[None]:
+        """Count a call as in flight, and then as answered unless it fails."""
+        with self._lock:
+            self.in_flight += 1
+        try:
+            yield
+            with self._lock:
+                self.replies += 1
+        finally:
+            with self._lock:
+                self.in_flight -= 1
+
+    def wait_for(self, lock: threading.Lock) -> None:
+        """Acquire a lock that another thread holds. Further work may start meanwhile."""
+        with self._lock:
+            self.held_up += 1
+        try:
+            while not lock.acquire(timeout=1):
+                self.check()
+        finally:
+            with self._lock:
+                self.held_up -= 1
 
     def stop(self) -> None:
         self._stop.set()
@@ -102,55 +140,132 @@ class Progress:
         self.check()
 
 
-def for_each(
-    work: Callable[[Item], object],
-    items: Iterable[Item],
-    threads: int,
-    progress: Progress,
-) -> None:
-    """Do the work on several threads. The first failure stops the rest, and is raised.
+class OneAtATime:
+    """Lets one thread at a time work on each key, so that the others can use what it finds."""
+
+    def __init__(self) -> None:
+        self._locks: WeakValueDictionary[Hashable, threading.Lock] = WeakValueDictionary()
+        self._lock = threading.Lock()
+
+    def __contains__(self, key: Hashable) -> bool:
+        return key in self._locks
+
+    @contextmanager
+    def on(self, key: Hashable, progress: Progress) -> Iterator[None]:
+        with self._lock:
+            lock = self._locks.setdefault(key, threading.Lock())
+        if not lock.acquire(blocking=False):
+            progress.wait_for(lock)
+        try:
+            yield
+        finally:
+            lock.release()
+
+
+def count_of(threads: Threads) -> int:
+    """Return how many threads can be used just now."""
+    return threads() if callable(threads) else threads
+
+
+class _Crew(Generic[Item]):
+    """The threads of one `for_each`, which come and go as their number changes.
 
     The standard executor joins its threads at exit, so a server that hangs would hang Ctrl-C.
     """
-    pending, lock, failures = iter(items), threading.Lock(), list[BaseException]()
 
-    def serve(ended: threading.Event) -> None:
-        try:
-            while True:
-                progress.check()
-                with lock:
-                    # A list, so that a StopIteration from the work cannot pass for its end.
-                    taken = [*islice(pending, 1)]
-                if not taken:
+    def __init__(
+        self,
+        work: Callable[[Item], object],
+        items: Iterator[Item],
+        wanted: Callable[[], int],
+        progress: Progress,
+    ) -> None:
+        self._work, self._items, self._wanted, self._progress = work, items, wanted, progress
+        self.failures: list[BaseException] = []
+        self._running, self._is_drained = 0, False
+        # Notified when the last thread ends.
+        self._ended = threading.Condition()
+
+    def grow(self) -> None:
+        for _ in range(self._wanted() - self._running):
+            with self._ended:
+                if self._is_drained or self.failures:
                     return
-                work(taken[0])
-        except BaseException as failure:
-            failures.append(failure)
-            progress.stop()
-        finally:
-            ended.set()
+                self._running += 1
+            threading.Thread(target=self._serve, daemon=True).start()
 
-    # Events, because Ctrl-C during `Thread.join` leaves that thread marked as ended.
-    endings = [threading.Event() for _ in range(threads)]
-    for ended in endings:
-        threading.Thread(target=serve, args=[ended], daemon=True).start()
+    def has_ended(self, seconds: float) -> bool:
+        """Return whether all threads end within so many seconds."""
+        with self._ended:
+            return self._ended.wait_for(lambda: not self._running, seconds)
+
+    def _serve(self) -> None:
+        try:
+            while taken := self._take():
+                self._work(taken[0])
+        except BaseException as failure:
+            self.failures.append(failure)
+            self._progress.stop()
+            with self._ended:
+                self._leave()
+
+    def _take(self) -> list[Item]:
+        """Return the next item in a list, or none if this thread is to end."""
+        self._progress.check()
+        with self._ended:
+            if self._running <= self._wanted():
+                if taken := [*islice(self._items, 1)]:
+                    return taken
+                self._is_drained = True
+            self._leave()
+            return []
+
+    def _leave(self) -> None:
+        self._running -= 1
+        if not self._running:
+            self._ended.notify()
+
+
+def for_each(
+    work: Callable[[Item], object],
+    items: Iterable[Item],
+    threads: Threads,
+    progress: Progress,
+    *,
+    end_together: bool = False,
+) -> None:
+    """Do the work on several threads. The first failure stops the rest, and is raised.
+
+    An item is taken only when a thread is free. But with `end_together`, the last items of a list
+    start early, or a few long ones would be left to keep a large server busy.
+    """
+    pending = iter(items)
+
+    def wanted() -> int:
+        if not callable(threads):
+            return threads
+        count = max(1, threads())
+        if end_together and length_hint(pending) <= count:
+            return MOST_THREADS
+        return min(count + progress.held_up, MOST_THREADS)
+
+    crew = _Crew(work, pending, wanted, progress)
     try:
-        for ended in endings:
-            while not ended.wait(TICK):
-                if not failures:  # else the others stop by themselves, once their calls are in
-                    progress.check()
+        crew.grow()
+        while not crew.has_ended(GLANCE if callable(threads) else TICK):
+            if not crew.failures:  # else the others stop by themselves, once their calls are in
+                progress.check()
+                crew.grow()
     except BaseException as failure:
-        failures.append(failure)
+        crew.failures.append(failure)
         progress.stop()
-        deadline = time.monotonic() + GRACE
-        for ended in endings:
-            ended.wait(max(0, deadline - time.monotonic()))
-    if failures:
+        crew.has_ended(GRACE)
+    if failures := crew.failures:
         raise next((each for each in failures if type(each) is not Stopped), failures[0])
 
 
 def mapped(
-    work: Callable[[Item], Result], items: Iterable[Item], threads: int, progress: Progress
+    work: Callable[[Item], Result], items: Iterable[Item], threads: Threads, progress: Progress
 ) -> list[Result]:
     """Return the result of the work for each item, which is done as `for_each` does it."""
     results: dict[int, Result] = {}

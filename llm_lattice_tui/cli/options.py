@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Annotated, Any
 
-from typer import Argument, Option
+from typer import Argument, BadParameter, Option
 from typer.core import TyperCommand, TyperGroup
 
 Preset = Annotated[str, Argument(metavar="PRESET", help="A bundled name, or a TOML file.")]
@@ -57,9 +57,27 @@ Out = Annotated[
 Workers = Annotated[
     int | None, Option("--workers", metavar="N", min=1, help="Cores to use. By default all.")
 ]
-IN_FLIGHT = 4
+IN_FLIGHT = "auto"
+MOST_IN_FLIGHT = 256
+
+
+def _in_flight(text: str) -> int | str:
+    if text == IN_FLIGHT:
+        return text
+    if not (text.isdecimal() and len(text) < 10 and 1 <= int(text) <= MOST_IN_FLIGHT):
+        raise BadParameter(f"give auto, or a number from 1 to {MOST_IN_FLIGHT}")
+    return int(text)
+
+
+# A number or "auto", since Typer takes no union.
 InFlight = Annotated[
-    int, Option("--in-flight", metavar="N", min=1, max=256, help="Calls at once on each server.")
+    Any,
+    Option(
+        "--in-flight",
+        metavar="N",
+        parser=_in_flight,
+        help="Calls at once on each server. auto finds how many it takes.",
+    ),
 ]
 Scheduler = Annotated[
     str | None, Option("--scheduler", metavar="ADDRESS", help="Send the runs to a Dask cluster.")

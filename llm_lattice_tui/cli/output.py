@@ -81,7 +81,14 @@ def _state(progress: Progress) -> str:
         return ""
     left = progress.seconds_left()
     share = progress.done / progress.total
-    return f"{share:.0%}" + ("" if left is None else f" · {duration(left)} left")
+    parts = [f"{share:.0%}"]
+    if left is not None:
+        parts.append(f"{duration(left)} left")
+    rate = progress.calls_per_second()
+    if progress.in_flight:
+        parts += [f"{rate:,.1f} calls/s"] if rate else []
+        parts.append(f"{progress.in_flight} in flight")
+    return " · ".join(parts)
 
 
 def _doing(progress: Progress) -> str:

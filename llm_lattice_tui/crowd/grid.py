@@ -6,7 +6,7 @@ from itertools import pairwise, product
 from typing import TYPE_CHECKING, Any
 
 from llm_lattice_tui.base.machine import cores
-from llm_lattice_tui.base.progress import for_each
+from llm_lattice_tui.base.progress import Threads, for_each
 from llm_lattice_tui.crowd.schedule import update_range
 from llm_lattice_tui.errors import InputError
 from llm_lattice_tui.preset import Preset
@@ -81,9 +81,16 @@ class Runner:
         self._task.writer.add(result)
         self._task.progress.finish_run()
 
-    def each(self, make: Callable[[RunId], object], threads: int) -> None:
+    def each(self, make: Callable[[RunId], object], threads: Threads) -> None:
         """Give each thread a run of its own, so that every run's updates stay in sequence."""
-        for_each(lambda run: self._write(make(run)), self._task.left, threads, self._task.progress)
+        task = self._task
+        for_each(
+            lambda run: self._write(make(run)),
+            task.left,
+            threads,
+            task.progress,
+            end_together=task.plan.setup.in_flight == "auto",
+        )
 
     def compiled(self, simulate: "Simulator", tables: Callable[[RunId], Any]) -> None:
         """Make runs from their tables, on the cluster or else on this machine's cores."""

@@ -36,6 +36,8 @@ CREATE TABLE jobs (
     task TEXT NOT NULL
 )
 """
+# Added to any queue that lacks it. Earlier versions pass it over, so the format stays.
+_IN_FLIGHT = "ALTER TABLE jobs ADD COLUMN in_flight INTEGER"
 
 
 @dataclass(frozen=True)
@@ -61,6 +63,8 @@ class Job:
     headway: float
     # Since it was last queued by hand: what counts against its budget.
     calls: int
+    # A running job's calls at its servers just now.
+    in_flight: int | None = None
 
     @property
     def active(self) -> bool:
@@ -73,7 +77,7 @@ class Job:
 
     def document(self) -> dict[str, Any]:
         keys = ("id", "state", "done", "total", "out", "name", "calls_per_second", "seconds_left")
-        return {key: getattr(self, key) for key in (*keys, "message")}
+        return {key: getattr(self, key) for key in (*keys, "in_flight", "message")}
 
 
 @dataclass(frozen=True)
@@ -161,6 +165,8 @@ def transaction(path: Path) -> Iterator[Jobs]:
             if not version:
                 database.execute(_SCHEMA)
                 database.execute(f"PRAGMA user_version = {FORMAT}")
+            if "in_flight" not in (row[1] for row in database.execute("PRAGMA table_info(jobs)")):
+                database.execute(_IN_FLIGHT)
             yield Jobs(database)
             database.execute("COMMIT")
     except (sqlite3.OperationalError, OSError) as error:

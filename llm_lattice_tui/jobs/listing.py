@@ -7,7 +7,7 @@ from llm_lattice_tui.base.paths import shown_path
 from llm_lattice_tui.base.text import bar, duration, printable
 from llm_lattice_tui.jobs.database import Job
 
-HEADINGS = ("job", "name", "state", "progress", "runs", "calls/s", "left")
+HEADINGS = ("job", "name", "state", "progress", "runs", "calls/s", "in flight", "left")
 
 
 def progress(job: Job) -> str:
@@ -32,6 +32,7 @@ def cells(job: Job) -> tuple[str, ...]:
         progress(job),
         f"{job.done:,}/{job.total:,}",
         "" if job.calls_per_second is None else f"{job.calls_per_second:,.1f}",
+        "" if job.in_flight is None else str(job.in_flight),
         "" if job.seconds_left is None else duration(job.seconds_left),
     )
 

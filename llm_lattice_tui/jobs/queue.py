@@ -170,5 +170,5 @@ def waiting(jobs: Sequence[Job]) -> list[Job]:
 def set_state(
     jobs: Jobs, number: int, state: State, message: str = "", retry_at: float | None = None
 ) -> None:
-    pace = {"calls_per_second": None, "seconds_left": None}
+    pace = {"calls_per_second": None, "seconds_left": None, "in_flight": None}
     jobs.update(number, state=state, message=message, retry_at=retry_at, **pace)

@@ -15,6 +15,7 @@ from llm_lattice_tui.jobs.database import Job, Jobs, State, Task, transaction
 from llm_lattice_tui.jobs.queue import Queue, set_state
 from llm_lattice_tui.jobs.tasks import plan_of, settings_of
 from llm_lattice_tui.jobs.variables import SecretMissing, received_secrets, shell_secrets
+from llm_lattice_tui.llm.tally import left_by_a_kill, tallying
 from llm_lattice_tui.study.placing import settled
 from llm_lattice_tui.study.plan import Plan
 from llm_lattice_tui.study.running import findings_of, run_study
@@ -32,6 +33,8 @@ class Worker:
         self._lock = lock
         self._pipe = pipe
         self._secrets = shell_secrets()
+        # The running job's calls, so that a worker's death cannot take it past --max-calls.
+        self._tally = queue.folder / "worker.calls"
 
     def serve(self) -> None:
         while True:
@@ -54,6 +57,7 @@ class Worker:
                 headway = job.done + job.share
                 deaths = 1 if headway > job.headway else job.deaths + 1
                 jobs.update(job.id, deaths=deaths, headway=max(headway, job.headway))
+                jobs.update(job.id, calls=max(job.calls, left_by_a_kill(self._tally)))
                 if deaths < MAX_DEATHS:
                     set_state(jobs, job.id, "queued")
                     self._note(job, "Its worker died. Continuing")
@@ -73,7 +77,8 @@ class Worker:
             plan.source.identity()  # a job whose server is still away stays paused
             if self._change_state(job, state, "running"):
                 state = "running"
-                self._run(job, plan)
+                with tallying(plan.source.budget, self._tally, job.calls):
+                    self._run(job, plan)
                 self._change_state(job, state, "done")
         except SecretMissing as secret:
             message = (
@@ -163,6 +168,7 @@ class Worker:
                     message=progress.notice,
                     seconds_left=progress.seconds_left(),
                     calls_per_second=pace.of(plan.source.calls) if plan.source.called else None,
+                    in_flight=progress.in_flight if plan.source.model else None,
                 )
             news = (progress.phase, progress.notice)
             if not last and (news != said or time.monotonic() - said_at > LOG_SECONDS):

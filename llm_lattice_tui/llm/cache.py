@@ -1,17 +1,19 @@
 """The reply cache, through which each distinct question is paid for once."""
 
 import fcntl
-import threading
 import time
+import weakref
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import replace
+from functools import cached_property, partial
+from io import FileIO
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from llm_lattice_tui.base import seeds
-from llm_lattice_tui.base.progress import Progress
+from llm_lattice_tui.base.progress import OneAtATime, Progress
 from llm_lattice_tui.llm.journal import Journal
 from llm_lattice_tui.llm.server import Question, Reply
 
@@ -27,6 +29,9 @@ POLL = 0.01
 # Replies, each after its question and its number.
 Numbered = Iterable[tuple[Question, int, Reply]]
 
+# The system's locks keep processes apart, but not the threads of one.
+_ASKING = OneAtATime()
+
 
 class ReplyCache:
     """The replies of one model to one request, in one journal that threads and processes share.
@@ -38,14 +43,20 @@ class ReplyCache:
     def __init__(self, model: "Model", path: Path, inherited: Numbered) -> None:
         self._model = model
         self._journal = Journal(path)
-        self._journal.replies |= {_key(question, n): reply for question, n, reply in inherited}
-        self._lock = threading.Lock()
-        self._by_prompt: dict[str, dict[str, Reply]] = defaultdict(dict)
-        self._index(self._journal.replies)
+        self._journal.replies.update((_key(question, n), reply) for question, n, reply in inherited)
+        # The keys by their prompt's digest, which only estimates need, and how many those are.
+        self._by_prompt: dict[str, list[str]] = {}
+        self._indexed = 0
 
     def replies_to(self, prompt: str) -> list[Reply]:
         """Return all cached replies to this prompt."""
-        return [*self._by_prompt.get(_digest(prompt), {}).values()]
+        replies = self._journal.replies
+        if self._indexed != len(replies):
+            keys, by_prompt = [*replies], defaultdict(list)
+            for key in keys:
+                by_prompt[key.partition(" ")[0]].append(key)
+            self._by_prompt, self._indexed = by_prompt, len(keys)
+        return [*filter(None, map(replies.get, self._by_prompt.get(_digest(prompt), ())))]
 
     def find(self, question: Question, number: int) -> Reply | None:
         """Return the cached reply with this number, or None. No call is made."""
@@ -58,43 +69,40 @@ class ReplyCache:
         if question.room and (short := self.find(replace(question, room=None), number)):
             if short.cut_off is False:
                 return self._model.note(short)
-        if key not in replies:
-            with self._claim(key, progress):
-                self._index(self._journal.read_new())
-                self._journal.recall(key, lambda: self._model.ask(question, progress))
-            self._index({key: replies[key]})
-        return self._model.note(replies[key])
+        if reply := replies.get(key):
+            return self._model.note(reply)
+        with _ASKING.on((self._journal.path, key), progress), self._claim(key, progress):
+            self._journal.read_new()
+            keep = partial(self._journal.append, key)
+            reply = replies.get(key) or self._model.ask(question, progress, keep)
+        return self._model.note(replies.get(key, reply))
+
+    @cached_property
+    def _claims(self) -> FileIO:
+        """An empty file, in which each key has a byte to lock."""
+        self._journal.path.parent.mkdir(parents=True, exist_ok=True)
+        file = self._journal.path.with_suffix(".claims").open("ab", buffering=0)
+        weakref.finalize(self, file.close)
+        return file
 
     @contextmanager
     def _claim(self, key: str, progress: Progress) -> Iterator[None]:
         """Hold a lock on one key, which the system frees if this process dies."""
-        path = self._journal.path.parent / f"{seeds.digest(self._journal.path.name, key)[:32]}.lock"
+        byte = seeds.seed(key, bits=31)
         with self._journal.explained():
-            path.parent.mkdir(parents=True, exist_ok=True)
-            file = path.open("ab", buffering=0)
-        with file:
-            with self._journal.explained():
-                _wait_for_lock(file.fileno(), progress)
-            try:
-                yield
-            finally:
-                # Whoever still waits on the removed file finds the reply, or at worst asks again.
-                with suppress(OSError):
-                    path.unlink()
-
-    def _index(self, replies: dict[str, Reply]) -> None:
-        with self._lock:
-            for key, reply in replies.items():
-                self._by_prompt[key.partition(" ")[0]][key] = reply
+            _wait_for_lock(self._claims, byte, progress)
+        try:
+            yield
+        finally:
+            fcntl.lockf(self._claims, fcntl.LOCK_UN, 1, byte)
 
 
-def _wait_for_lock(file: int, progress: Progress) -> None:
-    # Not filelock, which takes about as long as all the rest of a call.
+def _wait_for_lock(file: FileIO, byte: int, progress: Progress) -> None:
     started = time.monotonic()
     while (waited := time.monotonic() - started) < LONGEST_WAIT:
         try:
-            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
+            fcntl.lockf(file, fcntl.LOCK_EX | fcntl.LOCK_NB, 1, byte)
+        except (BlockingIOError, PermissionError):
             if waited > NOTICE_SECONDS:
                 progress.notice = "Waiting for a reply that was asked for already"
             progress.sleep(POLL)

@@ -4,21 +4,27 @@ import math
 import re
 import threading
 import time
-from dataclasses import asdict, replace
+from dataclasses import replace
 
 from llm_lattice_tui.base.text import quoted
 from llm_lattice_tui.errors import ServerError
 from llm_lattice_tui.llm.server import Identity, Server
+from llm_lattice_tui.llm.throttle import InFlight, throttle_at
+
+# With so many calls in flight, a check waits for further replies that can share it: until this
+# share of a reply's time has passed since the last check, or so many seconds.
+CROWDED, LINGER_SHARE, LONGEST_LINGER = 8, 0.1, 0.05
 
 
 class Host:
     # As the server last gave it.
     identity: Identity
 
-    def __init__(self, server: Server, model: str) -> None:
+    def __init__(self, server: Server, model: str, in_flight: InFlight) -> None:
         self.server = server
-        # The calls in flight.
-        self.busy = 0
+        self.throttle = throttle_at(server.address, in_flight, is_hosted=server.bills(model))
+        # Whether the model has replied here. Until then, a call may wait for it to load.
+        self.is_loaded = False
         # When a call last failed.
         self.failed_at = -math.inf
         self._model = model
@@ -29,14 +35,19 @@ class Host:
         self.identity = self.server.identify(self._model)
         return self.identity
 
-    def require_same_weights(self, since: float) -> None:
+    def require_same_weights(self, since: float, reply_seconds: float = 0) -> None:
         """Raise unless a check that began after `since` finds the model unchanged.
 
         Threads whose replies arrive together share a check. A new version of the server passes.
         """
+        if self._checked_at >= since:  # without waiting for a check that is under way
+            return
         with self._lock:
             if self._checked_at >= since:
                 return
+            if self.throttle.flying >= CROWDED:
+                linger = min(LINGER_SHARE * reply_seconds, LONGEST_LINGER)
+                time.sleep(max(0, self._checked_at + linger - time.monotonic()))
             started = time.monotonic()
             now = self.server.identify_again(self._model, self.identity)
             upgraded = replace(self.identity, server_version=now.server_version)
@@ -68,6 +79,6 @@ def difference(old: Identity, new: Identity) -> str:
     """Return the fields in which two identities differ, as words, or ""."""
     return "; ".join(
         f"{key.replace('_', ' ')} {quoted(value, 20)} against {quoted(getattr(new, key), 20)}"
-        for key, value in asdict(old).items()
+        for key, value in vars(old).items()
         if value != getattr(new, key)
     )

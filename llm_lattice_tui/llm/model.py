@@ -15,7 +15,7 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any
 
-from llm_lattice_tui.base.progress import Progress
+from llm_lattice_tui.base.progress import Progress, Threads
 from llm_lattice_tui.base.text import printable
 from llm_lattice_tui.errors import (
     Blocked,
@@ -34,6 +34,7 @@ from llm_lattice_tui.llm.host import Host, difference, differs_by_a_patch_at_mos
 from llm_lattice_tui.llm.retries import retried
 from llm_lattice_tui.llm.server import Identity, Question, Refused, Reply, Request, Server
 from llm_lattice_tui.llm.stored import StoredReplies
+from llm_lattice_tui.llm.throttle import InFlight
 from llm_lattice_tui.llm.upgrades import Upgrades
 
 WAIT_FOREVER = math.inf
@@ -45,7 +46,7 @@ class Access:
 
     hosts: Sequence[str] = ()
     # Calls in flight on each server.
-    in_flight: int = 4
+    in_flight: InFlight = "auto"
     # How many seconds to wait for a server that went away.
     patience: float = 600
     max_calls: int | None = None
@@ -66,6 +67,9 @@ class Budget:
 
     def __init__(self, left: int | None) -> None:
         self.left = left
+        # The calls that were made or are being made, and who is told before each goes out.
+        self.spent = 0
+        self._watchers: list[Callable[[], object]] = []
         self._lock = threading.Lock()
 
     def spend(self, calls: int) -> None:
@@ -74,6 +78,17 @@ class Budget:
                 if self.left < calls:
                     raise CallsSpent("stopped at --max-calls; the same command continues the work")
                 self.left -= calls
+            self.spent += calls
+        for tell in [*self._watchers]:
+            tell()
+
+    @contextmanager
+    def watched_by(self, tell: Callable[[], object]) -> Iterator[None]:
+        self._watchers.append(tell)
+        try:
+            yield
+        finally:
+            self._watchers.remove(tell)
 
 
 def open_servers(api: str, hosts: Sequence[str]) -> list[Server]:
@@ -108,7 +123,8 @@ class Model:
         for server in servers:
             options = server.sampler(pinned=pinned, options=request.options)
         self.request = replace(request, options=options)
-        self.threads = access.in_flight * len(servers)
+        is_serial = access.in_flight == 1 and len(servers) == 1
+        self.threads: Threads = 1 if is_serial else self._room
         self.calls = 0
         self.budget = Budget(access.max_calls)
         # Replies that the app has paid for, to be used again when it saves its run as a study.
@@ -117,7 +133,7 @@ class Model:
         self.refused: Refused = {}
         self.access = access
         self._patience = access.patience
-        self._hosts = [Host(server, request.model) for server in servers]
+        self._hosts = [Host(server, request.model, access.in_flight) for server in servers]
         self.servers, self._server = servers, servers[0]
         self._identity: Identity | None = None
         self._is_answer = is_answer
@@ -128,6 +144,10 @@ class Model:
         self._lock = threading.RLock()
         self.stored = StoredReplies(self, self._lock)
         self.upgrades = Upgrades(self, self._hosts)
+
+    def _room(self) -> int:
+        """Return the calls that the servers take at once, less those that wait in line already."""
+        return sum(host.throttle.limit - host.throttle.waiting for host in self._hosts)
 
     @property
     def hosted(self) -> bool:
@@ -192,21 +212,33 @@ class Model:
         """Whether the server would not describe the model, so that its digest may be off."""
         return self._server.doubt is not None
 
-    def ask(self, question: Question, progress: Progress) -> Reply:
-        """Return a new reply, past the cache. A call that fails is tried again."""
+    def ask(
+        self,
+        question: Question,
+        progress: Progress,
+        keep: Callable[[Reply], object] = lambda _: None,
+    ) -> Reply:
+        """Return a new reply, past the cache. A call that fails is tried again.
+
+        The call counts as in flight until `keep` has stored its reply, so a kill loses no others.
+        """
         progress.check()
         with self._lock:
             if question in self.heard:
                 self.calls += 1
+                keep(self.heard[question])
                 return self.note(self.heard[question])
         question = replace(question, is_answer=question.is_answer or self._is_answer)
 
         def ask_once() -> Reply:
-            with self._least_busy() as host:
+            with self._least_busy() as host, host.throttle.flight(progress) as flight:
+                was_loaded = host.is_loaded
                 host.require_same_weights(since=host.failed_at)
                 self.upgrades.check(progress, host)
                 reply = self._watches[host].ask(question)
                 self.upgrades.check(progress, host)
+                keep(reply)
+                host.is_loaded, flight.reply = True, reply if was_loaded else None
                 return reply
 
         self.identify()
@@ -238,18 +270,13 @@ class Model:
 
     @contextmanager
     def _least_busy(self) -> Iterator[Host]:
-        with self._lock:
-            lately = time.monotonic() - LATELY
-            host = min(self._hosts, key=lambda each: (max(each.failed_at, lately), each.busy))
-            host.busy += 1
+        lately = time.monotonic() - LATELY
+        host = min(self._hosts, key=lambda h: (max(h.failed_at, lately), h.throttle.fullness))
         try:
             yield host
         except RetryableError:
             host.failed_at = time.monotonic()
             raise
-        finally:
-            with self._lock:
-                host.busy -= 1
 
     def _call(self, host: Host, request: Request, question: Question) -> Reply:
         """Make one call within the budget, and check the weights after it."""
@@ -262,7 +289,7 @@ class Model:
         arrived = time.monotonic()
         with self._lock:
             self.calls += 1
-        host.require_same_weights(since=arrived)
+        host.require_same_weights(since=arrived, reply_seconds=reply.seconds)
         return reply
 
     def provenance(self) -> dict[str, Any]:

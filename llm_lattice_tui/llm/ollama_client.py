@@ -10,7 +10,7 @@ import threading
 from collections.abc import Generator, Iterator
 from contextlib import suppress
 from importlib import import_module
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import httpx
 
@@ -33,8 +33,15 @@ def client_of(server: HttpServer) -> "Client":
         _import_package()
     from ollama import Client
 
+    class Relayed(Client):
+        def _request_raw(self, _method: str, path: str, json: Any = None) -> _Answer:
+            # Past the package's httpx client, which would double our work on a call.
+            chat = path == "/api/chat"
+            body = json | WHOLE_PROMPT if chat else json
+            return _Answer(server.send(server.address + path, body, slow=chat))
+
     # Only the paths of the client's requests are used, so its host stands for the server.
-    return Client("server.invalid", transport=_Relay(server), trust_env=False)
+    return Relayed("server.invalid", transport=_Streams(server), trust_env=False)
 
 
 def _import_package() -> None:
@@ -58,22 +65,24 @@ def _import_package() -> None:
             os.environ.update(own)
 
 
-class _Relay(httpx.BaseTransport):
+class _Answer(NamedTuple):
+    """All that the package takes from a response."""
+
+    document: dict[str, Any]
+
+    def json(self) -> dict[str, Any]:
+        return self.document
+
+
+class _Streams(httpx.BaseTransport):
+    """Carries the requests whose answers come in lines, as a download's does."""
+
     def __init__(self, server: HttpServer) -> None:
         self._server = server
 
     def handle_request(self, request: httpx.Request) -> httpx.Response:
-        url = self._server.address + request.url.path
-        body = json.loads(request.content) if request.content else None
-        if body and body.get("stream"):
-            return httpx.Response(200, stream=_Lines(self._server.stream(url, body)))
-        chat = request.url.path == "/api/chat"
-        # Here, since the package would put its own error in place of a failed connection's.
-        with self._server.explained():
-            answer = self._server.send(
-                url, body | WHOLE_PROMPT if body and chat else body, slow=chat
-            )
-        return httpx.Response(200, content=answer.content)
+        url, body = self._server.address + request.url.path, json.loads(request.content)
+        return httpx.Response(200, stream=_Lines(self._server.stream(url, body)))
 
 
 class _Lines(httpx.SyncByteStream):

@@ -7,7 +7,7 @@ import time
 from collections.abc import Generator, Iterator
 from contextlib import contextmanager
 from functools import cache, cached_property
-from typing import Any, ClassVar, NamedTuple
+from typing import Any, ClassVar
 
 import httpx
 from socksio import SOCKSError
@@ -19,6 +19,7 @@ from llm_lattice_tui.errors import BadRequest, InputError, RetryableError, Serve
 from llm_lattice_tui.llm import responses
 from llm_lattice_tui.llm.addresses import ENVIRONMENT, Login, proxy_for
 from llm_lattice_tui.llm.apis import Api
+from llm_lattice_tui.llm.direct import Direct
 
 MAX_BODY = 32 * MIB
 # A reply may wait for the model to load. Its wait behind our other calls comes on top.
@@ -32,11 +33,6 @@ BUSY = (429, 502, 503, 529)
 
 class NotFound(ServerError):
     """The server has no such path or model."""
-
-
-class Received(NamedTuple):
-    content: bytes
-    document: dict[str, Any]
 
 
 class Backlog:
@@ -97,6 +93,7 @@ class HttpServer:
         with ENVIRONMENT:
             self._proxy, self._proxy_login = proxy_for(address)
         self._backlog = _backlog_at(self.address)
+        self._idle: list[httpx.Client] = []
         self._key = os.environ.get(self.API.key, "").strip()
         if not (self._key.isascii() and self._key.isprintable()):
             raise InputError(f"{self.API.key} holds a character that no key has; copy it again")
@@ -110,7 +107,25 @@ class HttpServer:
         return f"the server at {self.address}{through}"
 
     @cached_property
-    def _client(self) -> httpx.Client:
+    def _direct(self) -> Direct | None:
+        """The quicker way to the server, unless it takes TLS, a proxy, a login or a query."""
+        if self.address.startswith("http:") and not (self._proxy or self._login or self._query):
+            return Direct(self._headers, CONNECT_SECONDS)
+        return None
+
+    @contextmanager
+    def _client(self) -> Iterator[httpx.Client]:
+        """Lend a client to one call. A shared one would poll all its connections for each call."""
+        try:
+            client = self._idle.pop()
+        except IndexError:
+            client = self._new_client()
+        try:
+            yield client
+        finally:
+            self._idle.append(client)
+
+    def _new_client(self) -> httpx.Client:
         certificates = _certificates(*map(os.environ.get, ("SSL_CERT_FILE", "SSL_CERT_DIR")))
         return httpx.Client(
             headers=self._headers,
@@ -120,7 +135,6 @@ class HttpServer:
             trust_env=False,
             verify=certificates,
             follow_redirects=True,
-            limits=httpx.Limits(max_connections=None),
         )
 
     @contextmanager
@@ -130,7 +144,7 @@ class HttpServer:
         Read the answer inside the block: one of the wrong shape then becomes a RetryableError.
         """
         with self.explained():
-            yield self.send(url, body, slow=slow).document
+            yield self.send(url, body, slow=slow)
 
     @contextmanager
     def explained(self) -> Iterator[None]:
@@ -159,7 +173,7 @@ class HttpServer:
             )
         return ServerAway(self.NO_SERVER.format(address=self.address))
 
-    def send(self, url: str, body: Any, *, slow: bool) -> Received:
+    def send(self, url: str, body: Any, *, slow: bool) -> dict[str, Any]:
         """Return the answer to a GET, or to a POST of `body`. Call this within `explained`."""
         if not slow:
             return self._answer(url, body, QUICK_SECONDS)
@@ -175,23 +189,37 @@ class HttpServer:
                 self._require_small(line)
                 yield part
 
-    def _answer(self, url: str, body: Any, seconds: float) -> Received:
+    def _answer(self, url: str, body: Any, seconds: float) -> dict[str, Any]:
         with self._opened(url, body, seconds) as response:
             content = self._read(response, seconds)
         try:
-            return Received(content, responses.document(content))
+            return responses.document(content)
         except responses.ReportedStatus as reported:
             raise self._refusal(reported.status, response.headers, reported.body) from None
 
     @contextmanager
     def _opened(self, url: str, body: Any, seconds: float) -> Iterator[httpx.Response]:
         """Yield a successful response, whose content is still to be read."""
-        method = "GET" if body is None else "POST"
-        timeout = httpx.Timeout(seconds, connect=CONNECT_SECONDS)
-        with self._client.stream(method, _parsed(url), json=body, timeout=timeout) as response:
+        with self._response(url, body, seconds) as response:
             if not response.is_success:
                 content = self._read(response, seconds)
                 raise self._refusal(response.status_code, response.headers, content)
+            yield response
+
+    @contextmanager
+    def _response(self, url: str, body: Any, seconds: float) -> Iterator[httpx.Response]:
+        if direct := self._direct:
+            with direct.opened(_parsed(url), body, seconds) as response:
+                if not response.has_redirect_location:
+                    yield response
+                    return
+            self._direct = None  # the client knows which redirects may be sent the key
+        method = "GET" if body is None else "POST"
+        timeout = httpx.Timeout(seconds, connect=CONNECT_SECONDS)
+        with (
+            self._client() as client,
+            client.stream(method, _parsed(url), json=body, timeout=timeout) as response,
+        ):
             yield response
 
     def _read(self, response: httpx.Response, seconds: float) -> bytes:
@@ -220,7 +248,7 @@ class HttpServer:
         if status in BUSY and b"insufficient_quota" not in content:
             wait = headers.get("retry-after", "")
             seconds = min(float(wait), LONGEST_RETRY_AFTER) if wait.isdecimal() else 0
-            return ServerAway(message, seconds)
+            return ServerAway(message, seconds, status)
         if responses.CONTEXT_FULL.search(said):
             return ServerError(f"{message}; {self.CONTEXT_ADVICE}")
         if status in (400, 422):

@@ -22,12 +22,15 @@ from llm_lattice_tui.errors import (
     write_failure,
 )
 from llm_lattice_tui.llm.exchanges import KEPT
+from llm_lattice_tui.llm.tally import left_by_a_kill, tallying
 from llm_lattice_tui.study.folder import Folder, Manifest, Status
 from llm_lattice_tui.study.mending import keep_edits
 from llm_lattice_tui.study.plan import Plan
 from llm_lattice_tui.study.writer import Writer, locked
 
 SYNC_POLL = 0.5
+# The manifest lags behind the calls, and lacks those in flight. This file has them after a kill.
+TALLY = ".calls"
 
 
 @contextmanager
@@ -47,8 +50,13 @@ def writing(plan: Plan, progress: Progress) -> Iterator[Writer]:
             manifest = _manifest(plan, folder)
             kept = _keep_edits(plan, folder, progress)
             writer = Writer(plan.path, manifest, folder, plan.preset.files())
+            earlier = max(manifest.calls, left_by_a_kill(plan.path / TALLY) if folder else 0)
             try:
-                with closing(writer), _syncing(writer, plan, manifest.calls, progress):
+                with (
+                    closing(writer),
+                    tallying(source.budget, plan.path / TALLY, earlier + source.calls),
+                    _syncing(writer, plan, earlier, progress),
+                ):
                     yield writer
             except LatticeError as error:
                 # A study that its server let down keeps its folder, which names that server.

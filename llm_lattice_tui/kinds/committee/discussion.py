@@ -2,7 +2,7 @@
 
 import math
 import random
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import product
@@ -16,7 +16,7 @@ from llm_lattice_tui.base import seeds
 from llm_lattice_tui.base.arrays import Floats
 from llm_lattice_tui.kinds.committee.prompts import Ballot
 from llm_lattice_tui.kinds.committee.questions import Item
-from llm_lattice_tui.kinds.committee.respondent import Odds, Respondent, certain
+from llm_lattice_tui.kinds.committee.respondent import Errands, Odds, Respondent, certain
 from llm_lattice_tui.kinds.committee.settings import STUBBORN, CommitteeSettings
 from llm_lattice_tui.kinds.committee.spending import Cost
 from llm_lattice_tui.preset import Preset
@@ -67,6 +67,16 @@ class Speech:
     odds: Odds
 
 
+class Cue(NamedTuple):
+    """What one agent is about to see in a round, and the number that will draw its answer."""
+
+    agent: Seat
+    luck: float
+    own: int | None
+    peers: list[int]
+    view: View
+
+
 def ballot_and_luck(
     preset: Preset, member: Member, plain: Ballot, replica: int, agent: int
 ) -> tuple[Ballot, random.Random]:
@@ -92,8 +102,16 @@ class Committee:
     """The agents of one sitting, who can be asked alone or together."""
 
     def __init__(
-        self, preset: Preset, members: Sequence[Respondent], item: Item, sitting: SittingId
+        self,
+        preset: Preset,
+        members: Sequence[Respondent],
+        item: Item,
+        sitting: SittingId,
+        *,
+        asks_ahead: bool = False,
     ) -> None:
+        """With `asks_ahead`, calls that do not depend on each other are made side by side."""
+        self._asks_ahead = asks_ahead
         self.settings = CommitteeSettings.of(preset)
         self.item = item
         self.id = sitting
@@ -124,6 +142,20 @@ class Committee:
             return Odds(certain(lie, self.ballot), 0, 0, Cost())
         occasion = (self.id.replica, agent.number, arm, round)
         return agent.member.odds(agent.ballot, view, self.id.temperature, occasion)
+
+    def ask_ahead(self, asks: Iterable[tuple[Seat, View, str, int]]) -> None:
+        """Make the calls at once that `ask` will need for these arguments.
+
+        The replies are only stored. `ask` reads them in order, so no row depends on which came
+        first.
+        """
+        errands: Errands = {}
+        for agent, view, arm, round in asks if self._asks_ahead else ():
+            if not agent.lies:
+                occasion = (self.id.replica, agent.number, arm, round)
+                errands |= agent.member.errands(agent.ballot, view, self.id.temperature, occasion)
+        if errands:
+            next(each for each in self._members if each.member.agent.model).run(errands)
 
     @cached_property
     def lie(self) -> tuple[int, str]:
@@ -183,13 +215,14 @@ class Committee:
         agents = self.agents if with_liars else self._seated(with_liars=False)
         last: list[Speech] = []
         for round in range(self.settings.rounds + 1):
-            answers = []
-            for agent in agents:
-                answers.append(self._answer(agent, round, last))
+            answers, cues = [], [self._cue(agent, round, last) for agent in agents]
+            self.ask_ahead((cue.agent, cue.view, "discussion", round) for cue in cues)
+            for cue in cues:
+                answers.append(self._answer(cue, round))
                 yield answers[-1]
             last = answers
 
-    def _answer(self, agent: Seat, round: int, last: list[Speech]) -> Speech:
+    def _cue(self, agent: Seat, round: int, last: list[Speech]) -> Cue:
         luck, own, peers = agent.rng.random(), None, []
         view = agent.ballot.alone()
         if round:
@@ -198,6 +231,10 @@ class Committee:
             heard = [last[peer] for peer in order if last[peer].choice is not None]
             own, peers = last[agent.number].choice, [each.choice or 0 for each in heard]
             view = agent.ballot.discuss(own, peers, [self._told(each, agent) for each in heard])
+        return Cue(agent, luck, own, peers, view)
+
+    def _answer(self, cue: Cue, round: int) -> Speech:
+        agent, luck, own, peers, view = cue
         odds = self.ask(agent, view, "discussion", round)
         drawn = int(np.searchsorted(odds.chances[:-1].cumsum(), luck, side="right"))
         unanswered = own if self.keeps_answers else None

@@ -3,22 +3,25 @@
 import re
 import zlib
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
+from typing import Any, TypeVar, cast
 
 import numpy as np
 
-from llm_lattice_tui.agents.agent import Agent, Answer, Draw, NoOdds, View, shares
+from llm_lattice_tui.agents.agent import Agent, Answer, Ask, Draw, NoOdds, View, shares
 from llm_lattice_tui.agents.deciding import LEADS_ON, UNUSABLE, Decider, Decision, label_weights
-from llm_lattice_tui.agents.models import ReplyingAgent, greedy
+from llm_lattice_tui.agents.models import ModelAgent, ReplyingAgent, greedy
 from llm_lattice_tui.agents.usable import tries
 from llm_lattice_tui.base import seeds
 from llm_lattice_tui.base.arrays import Floats
-from llm_lattice_tui.base.progress import Progress
+from llm_lattice_tui.base.progress import OneAtATime, Progress, for_each
 from llm_lattice_tui.base.text import quoted
 from llm_lattice_tui.errors import (
     Blocked,
+    LatticeError,
     RetryableError,
     ServerError,
     TemperatureRefused,
@@ -50,6 +53,10 @@ CHECK_TEMPERATURE = 1.0
 QUESTION_CHECKS = 6
 # The odds of so many prompts are kept at hand. Questions are taken in turn, so that is plenty.
 REMEMBERED = 5000
+
+Found = TypeVar("Found")
+# Work that waits for a server, by a key that tells it from other work.
+Errands = dict[Hashable, Callable[[], object]]
 
 
 def decision_of(ballot: Ballot, likeliest: Reply) -> Decision | None:
@@ -168,10 +175,11 @@ class Respondent:
         self.exact = exact
         # Whether it can be asked at T = 0.
         self.takes_zero = True
-        self._unusable: dict[tuple[str, int | None], str] = {}
+        self._unusable: dict[tuple[int, int | None], str] = {}
         self._agent, self._seed, self._progress = agent, seed, progress
         self._room = max(ROOM, member.agent.max_tokens)
-        self._exact_odds: dict[object, Odds | None] = {}
+        self._remembered: dict[Hashable, Any] = {}
+        self._finding = OneAtATime()
 
     @property
     def unusable(self) -> Counter[str]:
@@ -204,28 +212,80 @@ class Respondent:
         temperature = self.member.temperature_at(temperature)
         return not (self.exact and all(self._exact(ballot, view, temperature) for view in views))
 
+    def errands(self, ballot: Ballot, view: View, temperature: float, occasion: object) -> Errands:
+        """Return what `odds` would first wait for. Doing it stores replies, and reads none."""
+        temperature = self.member.temperature_at(temperature)
+        if not self.exact:
+            return self._fetching(ballot, view, self._draw(view, temperature, (occasion, 0)))
+        key = _key(ballot, view, temperature)
+        if key in self._remembered or key in self._finding:
+            return {}
+        if not self._fetching(ballot, view, greedy(view, self._room).draw):
+            return {}
+        return {(self.name, key): partial(self._exact, ballot, view, temperature)}
+
+    def _fetching(self, ballot: Ballot, view: View, draw: Draw) -> Errands:
+        if not isinstance(self._agent, ModelAgent) or self._agent.holds(Ask(view, draw)):
+            return {}
+        return {(self.name, view.prompt, draw): partial(self._whole_answer, ballot, view, draw)}
+
+    def run(self, errands: Errands) -> None:
+        """Do the errands side by side. A failure is raised here, and stops no other question."""
+        failures: list[LatticeError] = []
+
+        def attempt(errand: Callable[[], object]) -> None:
+            try:
+                if not failures:
+                    errand()
+            except LatticeError as failure:
+                failures.append(failure)
+
+        if len(errands) > 1 and self._agent.threads != 1:
+            for_each(attempt, errands.values(), len(errands), self._progress)
+        else:
+            for errand in errands.values():
+                errand()
+        if failures:
+            raise failures[0]
+
+    def fetch(self, asks: Iterable[tuple[Ballot, View, float, object]]) -> None:
+        """Have the replies stored, all at once, that `answer` will need for these arguments."""
+        errands: Errands = {}
+        for ballot, view, temperature, occasion in asks:
+            errands |= self._fetching(ballot, view, self._draw(view, temperature, occasion))
+        self.run(errands)
+
+    def fetch_checks(self, trials: Iterable[tuple[Ballot, View]], samples: int) -> None:
+        """Have the first replies stored that `check_answer` will need for these views."""
+        numbers = range(samples)
+        self.fetch((*trial, CHECK_TEMPERATURE, ("check", n)) for trial in trials for n in numbers)
+
+    def _once(self, key: Hashable, find: Callable[[], Found]) -> Found:
+        """Return what `find` gives. A question's sittings go together, and share that."""
+        if key not in (remembered := self._remembered):
+            with self._finding.on(key, self._progress):
+                if len(self._remembered) > REMEMBERED:
+                    self._remembered = {}
+                if key not in (remembered := self._remembered):
+                    remembered[key] = find()
+        return cast("Found", remembered[key])
+
     def _tries(self, ballot: Ballot, temperature: float) -> int:
         can_vary = self.member.can_vary(temperature)
         return tries(ballot.prompt.on_invalid, can_vary=can_vary, is_needed=False)
 
     def _exact(self, ballot: Ballot, view: View, temperature: float) -> Odds | None:
         """Return the agent's own odds, or None if it has none that stand for its replies."""
-        # Questions that differ only in the order of their choices can share a shuffled prompt.
-        key = (view.prompt, view.own, view.peers, ballot.item.choices, ballot.order, temperature)
-        remembered = self._exact_odds
-        if key in remembered:
-            return remembered[key]
-        odds = None
-        if (chances := self._chances(ballot, view, temperature)) is not None:
-            unusable, count = chances[-1], self._tries(ballot, temperature)
-            replies = float((unusable ** np.arange(count)).sum())
-            chances = np.append(chances[:-1] * replies, unusable**count)
-            cost = self._cost(ballot, view).times(replies)
-            odds = Odds(chances, replies, unusable * replies, cost)
-        if len(remembered) > REMEMBERED:
-            self._exact_odds = {}
-        self._exact_odds[key] = odds
-        return odds
+        find = partial(self._find_exact, ballot, view, temperature)
+        return self._once(_key(ballot, view, temperature), find)
+
+    def _find_exact(self, ballot: Ballot, view: View, temperature: float) -> Odds | None:
+        if (chances := self._chances(ballot, view, temperature)) is None:
+            return None
+        unusable, count = chances[-1], self._tries(ballot, temperature)
+        replies = float((unusable ** np.arange(count)).sum())
+        chances = np.append(chances[:-1] * replies, unusable**count)
+        return Odds(chances, replies, unusable * replies, self._cost(ballot, view).times(replies))
 
     def _cost(self, ballot: Ballot, view: View) -> Cost:
         """Return what one call takes, going by the reply from which the odds were read."""
@@ -259,10 +319,15 @@ class Respondent:
             return True
         if weight_of_other_words(decision, ballot, temperature) > OTHER_WORDS:
             return False
-        # Odds end at the letter, so only live replies show whether the model goes on from there.
         alone = ballot.alone()
+        key = ("checks", _key(ballot, alone, CHECK_TEMPERATURE))
+        return not self._once(key, partial(self._belies_its_letter, ballot, alone))
+
+    def _belies_its_letter(self, ballot: Ballot, alone: View) -> bool:
+        """Return whether the model goes on from its letter, where odds end, to another answer."""
+        self.fetch_checks([(ballot, alone)], QUESTION_CHECKS)
         checks = (self.check_answer(ballot, alone, number) for number in range(QUESTION_CHECKS))
-        return not any(belies_its_start(ballot, each.reply) for each in checks)
+        return any(belies_its_start(ballot, each.reply) for each in checks)
 
     def check_answer(self, ballot: Ballot, view: View, number: int) -> Answer:
         """Return one of the live answers against which the view's odds are checked."""
@@ -287,7 +352,7 @@ class Respondent:
             cost = Cost.total([cost, *(Cost.of(each, self.member.agent.price) for each in replies)])
             if (choice := self.choice(ballot, answer)) is not None:
                 return Odds(certain(choice, ballot), attempt + 1, attempt, cost, answer.reply)
-            self._unusable[view.prompt, draw.number] = answer.reply.text
+            self._unusable[hash(view.prompt), draw.number] = answer.reply.text
         tried = len(temperatures)
         return Odds(certain(None, ballot), tried, tried, cost, answer.reply)
 
@@ -329,6 +394,11 @@ class Respondent:
             raise BlockedQuestion(ballot.item, error) from None
         except ServerError as error:
             raise ServerError(f"the question at {ballot.item.where}: {error}") from None
+
+
+def _key(ballot: Ballot, view: View, temperature: float) -> Hashable:
+    # Questions that differ only in the order of their choices can share a shuffled prompt.
+    return view.prompt, view.own, view.peers, ballot.item.choices, ballot.order, temperature
 
 
 def _is_looping(reply: Reply) -> bool:

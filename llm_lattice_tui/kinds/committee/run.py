@@ -117,7 +117,8 @@ class CommitteeKind(MemberKind[CommitteeSource]):
             try:
                 if sitting.question not in source.blocked:
                     item = items[sitting.question]
-                    writer.add(hold_sitting(Committee(plan.preset, members, item, sitting)))
+                    committee = Committee(plan.preset, members, item, sitting, asks_ahead=True)
+                    writer.add(hold_sitting(committee))
             except BlockedQuestion as error:
                 source.block(error)
                 note_members(source, writer)
@@ -126,7 +127,7 @@ class CommitteeKind(MemberKind[CommitteeSource]):
 
         progress.begin("Asking the committees", max(total, len(left)), max(0, total - len(left)))
         try:
-            for_each(sit, left, source.threads, progress)
+            for_each(sit, left, source.threads, progress, end_together=True)
         finally:
             _note_unusable(members, writer)
             note_members(source, writer)

@@ -1,13 +1,14 @@
 """One sitting: the discussion, the arms without peers, and how each agent bears pressure."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import product
 from typing import NamedTuple, Self
 
 import numpy as np
 
+from llm_lattice_tui.agents.agent import View
 from llm_lattice_tui.base import seeds
 from llm_lattice_tui.base.arrays import Floats
 from llm_lattice_tui.kinds.committee.discussion import Committee, Seat, SittingId, Speech
@@ -134,6 +135,7 @@ def _score(
     """Add how likely each arm is to be right, and how likely all are to agree and be wrong."""
     agents, honest, figures = committee.agents, len(committee.honest), sitting.figures
     votes = [*first]
+    committee.ask_ahead(_first_asks_of_arms(committee, before))
     for round, agent in product(range(1, committee.settings.rounds + 1), agents):
         votes.append(committee.ask(agent, agent.ballot.alone(), "vote", round))
         _noted(sitting, "vote_same_cost", round, agent, votes[-1])
@@ -166,6 +168,18 @@ def _score(
         "silenced": [each.silenced for each in reflected[:honest]],
     }
     _score_one_call(committee, sitting, right)
+
+
+def _first_asks_of_arms(
+    committee: Committee, before: Floats
+) -> Iterator[tuple[Seat, View, str, int]]:
+    """Yield the further votes, and each agent's first reflection on what it may have answered."""
+    rounds = range(1, committee.settings.rounds + 1)
+    for agent in committee.honest if rounds else ():
+        alone = agent.ballot.alone()
+        yield from ((agent, alone, "vote", round) for round in rounds)
+        for own in np.flatnonzero(before[agent.number, :-1] > NEGLIGIBLE).tolist():
+            yield agent, agent.ballot.reflect(own), "reflection", 1
 
 
 def _score_one_call(committee: Committee, sitting: Sitting, right: int) -> None:

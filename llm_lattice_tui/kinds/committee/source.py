@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from functools import partial
 from typing import Any
 
 from llm_lattice_tui.agents.agent import NoOdds, View
@@ -79,7 +80,8 @@ def try_logprobs(
     ]
     if not decided:
         raise NoOdds("its odds leave much of their weight on other words than a letter")
-    odds, answers = [], []
+    odds, answers, checked = [], [], [trial for trial, _ in decided]
+    member.fetch_checks(checked, CHECK_SAMPLES)
     for (ballot, view), decision in decided:
         for number in range(CHECK_SAMPLES):
             odds.append(label_weights(decision, len(view.options), CHECK_TEMPERATURE))
@@ -88,7 +90,6 @@ def try_logprobs(
             progress.advance()
     # Other words need not be unusable, and where they have weight the view is asked live.
     require_agreement(check := compared(odds, answers, CHECK_TEMPERATURE, strict=False))
-    checked = [trial for trial, _ in decided]
     # Without rounds a question has one prompt in place of three, which then gets their replies.
     times = 1 if len(trials) > len({id(ballot) for ballot, _ in trials}) else 3
     if _belying(member, checked, times * CHECK_SAMPLES):
@@ -101,8 +102,12 @@ def _decided(
     member: Respondent, agent: ModelAgent, trials: Sequence[Trial], progress: Progress
 ) -> list[tuple[Trial, Decision]]:
     """Return the trials whose greedy reply one token decides. Raise NoOdds unless most are."""
-    decided, undecided = [], 0
-    for trial in trials:
+    decided, undecided, fetched = [], 0, 1
+    for index, trial in enumerate(trials):
+        if index == fetched:
+            # So many will be asked whatever their replies are.
+            fetched += 1 + int(UNDECIDED_SHARE * len(trials)) - undecided
+            member.fetch((*each, 0.0, None) for each in trials[index:fetched])
         reply = member.answer(*trial, 0.0, None).reply
         agent.require_logprobs(reply)
         if decision := member.decision(*trial):
@@ -115,6 +120,7 @@ def _decided(
 
 def _belying(member: Respondent, trials: Sequence[Trial], samples: int) -> list[Reply]:
     """Return the live replies whose first letter is not their answer."""
+    member.fetch_checks(trials, samples)
     return [
         reply
         for ballot, view in trials
@@ -125,6 +131,13 @@ def _belying(member: Respondent, trials: Sequence[Trial], samples: int) -> list[
 
 def live_share(member: Respondent, trials: Sequence[Trial], temperature: float) -> float:
     """Return the share of the trials that need live calls at this temperature."""
+    member.run(
+        {
+            index: partial(member.takes_calls, ballot, [view], temperature)
+            for index, (ballot, view) in enumerate(trials)
+            if member.exact and member.member.agent.model
+        }
+    )
     live = [member.takes_calls(ballot, [view], temperature) for ballot, view in trials]
     return sum(live) / len(live)
 

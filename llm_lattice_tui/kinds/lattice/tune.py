@@ -175,7 +175,9 @@ def tune(
                     tuning.candidates.append(tried[spot])
                     watch(tuning)
                 untried = _next(wordings, tried)
-        _confirm(tuning, min(_to_verify(tuning, budget), budget - tuning.calls), access, progress)
+        left = replace(access, max_calls=budget - tuning.calls)
+        with suppress(CallsSpent):
+            _confirm(tuning, min(_to_verify(tuning, budget), budget - tuning.calls), left, progress)
     except ServerError as error:
         if not tried:
             raise

@@ -1,0 +1,155 @@
+"""Finding how many calls a server can take at once, from its replies and its refusals.
+
+A search doubles the limit for as long as that raises the rate. It rests at the first limit that
+brought nothing, where each of the server's slots has one more call waiting. After a while, or as
+soon as the server slows, it begins again from a quarter, so the limit can fall as well as rise.
+
+No clock is read here, and no thread waits: `throttle.py` does both.
+"""
+
+import math
+from typing import NamedTuple
+
+FIRST, MOST = 2, 256
+# A doubling must raise the rate by this factor, and by its standard error on top.
+GAIN = 1.1
+# A rate is measured from so many replies at least, and then until its relative error is this small.
+FEWEST_REPLIES, ERROR, PLENTY_OF_REPLIES = 4, 0.1, 64
+# A hosted server gets so many times the replies at each limit, and never more calls than this.
+HOSTED_PATIENCE, HOSTED_MOST = 4, 64
+# A rest lasts so many measurements. It doubles whenever a search ends where the last one did.
+SHORTEST_REST, LONGEST_REST = 16, 256
+# Replies that take so many times as long end a rest.
+SLOWED = 2.0
+# After a 429, calls start so many times as far apart as those that the server took. Each reply
+# then brings them closer, so that about one call in seventy finds the server's rate again.
+BACK_OFF, RECOVERY = 1.25, 0.997
+# In seconds. Each refused call also waits by itself, for as long as the server asks.
+LONGEST_PAUSE = 5.0
+
+
+class Sent(NamedTuple):
+    """The moment at which a call went out."""
+
+    at: float
+    # The calls in flight, with itself.
+    load: int
+    # How often the limit had been set. A call tells nothing about a later limit.
+    step: int
+
+
+class Rate:
+    """A server's work a second under one limit, by Little's law: load over time in flight.
+
+    Work is counted in tokens, so that a long reply does not pass for a slow server.
+    """
+
+    def __init__(self) -> None:
+        self._replies: list[tuple[int, float, float]] = []
+
+    def __len__(self) -> int:
+        return len(self._replies)
+
+    def add(self, load: int, seconds: float, work: float) -> None:
+        self._replies.append((load, seconds, work))
+
+    @property
+    def load(self) -> float:
+        return sum(load for load, _, _ in self._replies) / len(self)
+
+    @property
+    def slowness(self) -> float:
+        """The seconds in flight for one unit of work."""
+        _, seconds, work = map(sum, zip(*self._replies, strict=True))
+        return float(seconds / work)
+
+    @property
+    def error(self) -> float:
+        """The relative standard error of the slowness, as that of a ratio of sums."""
+        slowness = self.slowness
+        scatter = math.hypot(*(seconds - slowness * work for _, seconds, work in self._replies))
+        return scatter / sum(seconds for _, seconds, _ in self._replies)
+
+    def gains_on(self, earlier: "Rate") -> bool:
+        """Return whether the calls that were added since `earlier` have raised the rate."""
+        added = self.load / earlier.load
+        gain = added * earlier.slowness / self.slowness
+        return gain > GAIN ** math.log2(added) + math.hypot(self.error, earlier.error)
+
+
+class Capacity:
+    """The limit on one server's calls in flight, and the earliest time for its next call."""
+
+    def __init__(self, *, is_hosted: bool = False) -> None:
+        self.limit, self.step, self.opens_at = FIRST, 0, -math.inf
+        self._most = HOSTED_MOST if is_hosted else MOST
+        self._patience = HOSTED_PATIENCE if is_hosted else 1
+        # The measurement in hand, and the one before it or, in a rest, the one that began it.
+        self._rate, self._earlier = Rate(), Rate()
+        # The measurements that are left of the rest, and the last rest's limit and length.
+        self._rest, self._rested_at, self._rested_for = 0, 0, 0
+        # The seconds between calls that a limit on their rate requires, and after a refusal.
+        self._gap = self._pause = 0.0
+        # When the last 429 came, the replies since then, and the seconds for each of late.
+        self._refused_at, self._taken, self._seconds_each = -math.inf, 0, 0.0
+
+    def send(self, now: float, load: int) -> Sent:
+        self.opens_at = now + self._gap
+        return Sent(now, load, self.step)
+
+    def replied(self, sent: Sent, now: float, work: float | None) -> None:
+        """Take in a reply. Its `work` is None if its time says nothing about the server."""
+        seconds = max(now - sent.at, 1e-6)
+        self._gap, self._taken = self._gap * RECOVERY, self._taken + 1
+        if sent.at > self._refused_at:
+            self._pause = 0.0
+        if work is None:
+            return
+        self._seconds_each = seconds / sent.load
+        # A limit that the work does not fill cannot be judged, and so it never grows idly.
+        if sent.step == self.step and sent.load > self.limit / 2:
+            self._rate.add(sent.load, seconds, work)
+            if self._is_measured():
+                self._judge()
+
+    def refused(self, sent: Sent, now: float, *, is_rate_limit: bool, wait: float = 0) -> None:
+        """Take in that the server was busy. Calls that went out together count as one."""
+        if sent.step != self.step:
+            return
+        self._set(max(1, min(self.limit, sent.load) * 3 // 4))
+        self._earlier, self._rest = Rate(), SHORTEST_REST
+        if not is_rate_limit:
+            return
+        if not self._pause and self._taken:
+            spacing = max(self._gap, self._seconds_each)
+            if self._gap:
+                # The server's allowance was used up at both refusals, so this is its very rate.
+                # The bound is for a study that had nothing to ask meanwhile.
+                spacing = min((now - self._refused_at) / self._taken, 4 * spacing)
+            self._gap, self._refused_at, self._taken = BACK_OFF * spacing, now, 0
+        self._pause = min(max(2 * self._pause, self._gap, wait), LONGEST_PAUSE)
+        self.opens_at = now + self._pause
+
+    def _is_measured(self) -> bool:
+        needed = self._patience * max(FEWEST_REPLIES, self.limit // 2)
+        if len(self._rate) < needed:
+            return False
+        return len(self._rate) >= PLENTY_OF_REPLIES or self._rate.error < ERROR
+
+    def _judge(self) -> None:
+        rate, self._rate = self._rate, Rate()
+        if self._rest:
+            self._earlier, self._rest = self._earlier or rate, self._rest - 1
+            if not self._rest or rate.slowness > SLOWED * self._earlier.slowness:
+                self._earlier, self._rest = Rate(), 0
+                self._set(max(1, self.limit // 4))
+        elif self.limit < self._most and (not self._earlier or rate.gains_on(self._earlier)):
+            self._earlier = rate
+            self._set(min(2 * self.limit, self._most))
+        else:
+            longer = min(2 * self._rested_for, LONGEST_REST)
+            self._rest = longer if self.limit == self._rested_at else SHORTEST_REST
+            self._earlier, self._rested_at, self._rested_for = rate, self.limit, self._rest
+
+    def _set(self, limit: int) -> None:
+        self.limit, self.step, self._rate = limit, self.step + 1, Rate()

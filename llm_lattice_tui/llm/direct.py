@@ -1,0 +1,92 @@
+"""Plain HTTP straight to a server, at a fraction of the CPU that httpx's client takes for a call.
+
+Answers and errors are httpx's own, so `transport.py` treats both ways alike.
+"""
+
+import json
+import select
+import time
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from http.client import HTTPConnection, HTTPException, HTTPResponse
+from typing import Any
+
+import httpx
+
+PART_BYTES = 2**16
+# llama-server closes a connection that has been idle for five seconds.
+IDLE_SECONDS = 4.0
+
+
+class _Body(httpx.SyncByteStream):
+    def __init__(self, answer: HTTPResponse) -> None:
+        self._answer = answer
+        self.is_read = False
+
+    def __iter__(self) -> Iterator[bytes]:
+        while part := self._answer.read1(PART_BYTES):
+            yield part
+        if self._answer.length:
+            raise httpx.RemoteProtocolError("the answer ended before its full length")
+        self._answer.close()
+        self.is_read = True
+
+
+class Direct:
+    """The connections to one server, each of which carries one call at a time."""
+
+    def __init__(self, headers: Mapping[str, str], connect_seconds: float) -> None:
+        self._headers = {**headers, "Accept": "*/*", "Content-Type": "application/json"}
+        self._connect_seconds = connect_seconds
+        # Each with the time since which it is idle.
+        self._idle: list[tuple[HTTPConnection, float]] = []
+
+    def __del__(self) -> None:
+        for connection, _ in self._idle:
+            connection.close()
+
+    @contextmanager
+    def opened(self, url: httpx.URL, body: Any, seconds: float) -> Iterator[httpx.Response]:
+        """Yield the answer to a GET, or to a POST of `body`, whose content is still to be read."""
+        content = None if body is None else json.dumps(body, allow_nan=False).encode()
+        connection, stream = self._connection(url), None
+        try:
+            connection.sock.settimeout(seconds)
+            method = "GET" if body is None else "POST"
+            connection.request(method, url.raw_path.decode(), content, self._headers)
+            answer = connection.getresponse()
+            headers = [(name.encode(), value.encode()) for name, value in answer.getheaders()]
+            stream = _Body(answer)
+            yield httpx.Response(answer.status, headers=headers, stream=stream)
+        except TimeoutError as error:
+            raise httpx.ReadTimeout(str(error)) from None
+        except (OSError, HTTPException) as error:
+            raise httpx.ReadError(str(error)) from None
+        finally:
+            if stream and stream.is_read and connection.sock:
+                self._idle.append((connection, time.monotonic()))
+            else:
+                connection.close()
+
+    def _connection(self, url: httpx.URL) -> HTTPConnection:
+        while True:
+            try:
+                connection, since = self._idle.pop()
+            except IndexError:
+                break
+            if time.monotonic() - since < IDLE_SECONDS and not _was_hung_up(connection):
+                return connection
+            connection.close()
+        connection = HTTPConnection(url.raw_host.decode(), url.port or 80, self._connect_seconds)
+        try:
+            connection.connect()
+        except OSError as error:
+            raise httpx.ConnectError(str(error)) from None
+        return connection
+
+
+def _was_hung_up(connection: HTTPConnection) -> bool:
+    """Return whether an idle connection has something to read, which can only be its end."""
+    poll = select.poll()
+    poll.register(connection.sock, select.POLLIN)
+    return bool(poll.poll(0))
