@@ -45,7 +45,9 @@ class Made(NamedTuple):
 def stand_in(slots: int, seconds: float, rate: float = 0) -> Iterator[str]:
     script = Path(__file__).with_name("stand_in.py")
     call = [sys.executable, str(script), *map(str, (slots, seconds, rate))]
-    with subprocess.Popen(call, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as process:
+    with subprocess.Popen(
+        call, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True
+    ) as process:
         try:
             yield process.stdout.readline().strip()
         finally:
@@ -61,7 +63,7 @@ def committee(questions: int, *, free: bool) -> Design:
         rows = csv.writer(file)
         rows.writerow(["question", "answer"] if free else ["question", "A", "B", "C", "answer"])
         for n in range(questions):
-            rows.writerow([f"Sum {n}?", 4] if free else [f"Question {n}?", "x", "y", "z", "A"])
+            rows.writerow([f"Sum {n}?", 4 + n] if free else [f"Question {n}?", "x", "y", "z", "A"])
     return {"name": "quiz", "agent": {"model": "toy"}, "committee": {"questions": str(path)}}, {}
 
 
@@ -160,9 +162,7 @@ def one_slot() -> Iterator[Figure]:
             most = _counts(host)["most_in_flight"]
             bare = _bare_rate(made.calls[:BARE_ROUNDS], 1)
         yield _beside_bare(f"{what} on one slot", made, bare, 95)
-        yield Figure(
-            f"{what} on one slot", most, "calls in flight", "at their most", None, 8
-        )
+        yield Figure(f"{what} on one slot", most, "calls in flight", "at their most", None, 8)
 
 
 def refusals() -> Iterator[Figure]:
