@@ -9,6 +9,7 @@ import math
 import re
 from collections import Counter
 from collections.abc import Sequence
+from functools import lru_cache
 
 import numpy as np
 
@@ -52,7 +53,7 @@ class Decider:
 
     def __init__(self, reader: Reader) -> None:
         self._reader = reader
-        self._labels = [label.casefold() for label in reader.labels]
+        self._labels = tuple(label.casefold() for label in reader.labels)
 
     def lead_in(self, text: str) -> tuple[str, ...]:
         """Return the words before the first label in a text. Marks and spaces do not count."""
@@ -78,7 +79,7 @@ class Decider:
         for index, (place, token) in enumerate(zip(places, tokens, strict=True)):
             if not place.top or len(lead) >= end:
                 break
-            if len(lead + token) > start and self._begun(lead, token)[0] == {said}:
+            if len(lead + token) > start and _begun(self._labels, lead, token)[0] == {said}:
                 return places[: index + 1]
             lead += token
         return None
@@ -92,9 +93,9 @@ class Decider:
         for path in paths:
             lead = normalised("".join(place.token for place in path[:-1]))
             for token, logprob in path[-1].top:
-                begun, whole = self._begun(lead, normalised(token))
+                begun, whole = _begun(self._labels, lead, normalised(token))
                 if len(begun) == 1:
-                    excess[begun.pop()] += -math.exp(logprob) if whole else math.exp(logprob)
+                    excess[min(begun)] += -math.exp(logprob) if whole else math.exp(logprob)
         return {label for label, mass in enumerate(excess) if mass > 0}
 
     def is_ambiguous(self, paths: Sequence[list[Place]]) -> bool:
@@ -125,26 +126,29 @@ class Decider:
         token = normalised(token)
         if chosen is not None and token.strip().casefold() == chosen.strip().casefold():
             return LEADS_ON
-        begun, whole = self._begun(lead, token)
+        begun, whole = _begun(self._labels, lead, token)
         if len(begun) == 1 and (whole or begun <= split):
-            return begun.pop()
+            return min(begun)
         is_mark = token and not re.search(r"[^\W_]", token)
         return LEADS_ON if chosen is not None and (is_mark or len(begun) > 1) else UNUSABLE
 
-    def _begun(self, lead: str, token: str) -> tuple[set[int], bool]:
-        """Return the labels that the text may be writing, and whether the token ends one."""
-        lead, text = lead.casefold(), (lead + token).casefold()
-        earliest = max(0, len(lead) - max(map(len, self._labels)))
-        for start in range(earliest, len(text)):
-            if start and re.fullmatch(f"{LETTER}{{2}}", text[start - 1 : start + 1]):
-                continue  # in the middle of a word
-            if start > len(lead) and re.search(r"[^\W_]", text[len(lead) : start]):
-                break  # the token starts with another word
-            tail = text[start:]
-            for index, label in sorted(enumerate(self._labels), key=lambda each: -len(each[1])):
-                if tail.startswith(label) and start + len(label) > len(lead):
-                    if not re.search(r"[^\W_]", tail[len(label) :]):
-                        return {index}, True
-            if begun := {i for i, label in enumerate(self._labels) if label.startswith(tail)}:
-                return begun, False
-        return set(), False
+
+# A model's likeliest tokens are much the same from one prompt to the next.
+@lru_cache(4096)
+def _begun(labels: tuple[str, ...], lead: str, token: str) -> tuple[frozenset[int], bool]:
+    """Return the labels that the text may be writing, and whether the token ends one."""
+    lead, text = lead.casefold(), (lead + token).casefold()
+    earliest = max(0, len(lead) - max(map(len, labels)))
+    for start in range(earliest, len(text)):
+        if start and re.fullmatch(f"{LETTER}{{2}}", text[start - 1 : start + 1]):
+            continue  # in the middle of a word
+        if start > len(lead) and re.search(r"[^\W_]", text[len(lead) : start]):
+            break  # the token starts with another word
+        tail = text[start:]
+        for index, label in sorted(enumerate(labels), key=lambda each: -len(each[1])):
+            if tail.startswith(label) and start + len(label) > len(lead):
+                if not re.search(r"[^\W_]", tail[len(label) :]):
+                    return frozenset([index]), True
+        if begun := {i for i, label in enumerate(labels) if label.startswith(tail)}:
+            return frozenset(begun), False
+    return frozenset(), False

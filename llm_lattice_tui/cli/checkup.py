@@ -16,9 +16,11 @@ from llm_lattice_tui.jobs.gpu import Diagnosis, Level, card_report, loaded_repor
 from llm_lattice_tui.jobs.queue import Queue
 from llm_lattice_tui.llm.ollama import Ollama
 from llm_lattice_tui.llm.openai import OpenAI
+from llm_lattice_tui.llm.overlap import works_side_by_side
 from llm_lattice_tui.llm.server import LOGPROBS_SINCE
 
 LOW_DISK = 2**30
+MORE_SLOTS = "start it with OLLAMA_NUM_PARALLEL=16, or as many as fit in the GPU's memory"
 
 
 def examine(hosts: Sequence[str]) -> Iterator[Diagnosis]:
@@ -33,6 +35,7 @@ def examine(hosts: Sequence[str]) -> Iterator[Diagnosis]:
             server = Ollama(host)
             yield from _server(server)
             yield from loaded_report(server, has_card=bool(found))
+            yield from _parallel_calls(server)
         except ServerError as error:
             yield Diagnosis("server", "problem", f"{error}. Recordings and rules need no server")
     if os.environ.get("OPENAI_BASE_URL"):
@@ -88,6 +91,23 @@ def _server(server: Ollama) -> Iterator[Diagnosis]:
         yield Diagnosis("models", "ok", listed)
     else:
         yield Diagnosis("models", "warning", "none; get one with `ollama pull llama3.1:8b`")
+
+
+def _parallel_calls(server: Ollama) -> Iterator[Diagnosis]:
+    """Yield whether each loaded model takes several calls at once. None is loaded for this."""
+    found = {
+        name: works_side_by_side(server, name, model.context)
+        for name, model in server.loaded().items()
+    }
+    for name, is_parallel in found.items():
+        if is_parallel:
+            yield Diagnosis("parallel", "ok", f"{name} answers several calls at once")
+        elif is_parallel is not None:
+            message = f"Ollama answers one call at a time for {name}, which leaves a GPU idle"
+            yield Diagnosis("parallel", "warning", f"{message}; {MORE_SLOTS}")
+    if all(each is None for each in found.values()):
+        message = "unknown until a loaded model answers. By default Ollama takes one call at once"
+        yield Diagnosis("parallel", "ok", f"{message}; {MORE_SLOTS}")
 
 
 def _compatible_server() -> Diagnosis:

@@ -53,6 +53,8 @@ class ListedModel(NamedTuple):
     # In bytes. Only a loaded model has any on the GPU.
     size: int
     on_gpu: int
+    # The tokens of context with which it is loaded, where the server says.
+    context: int | None = None
 
 
 def _address(host: str) -> str:
@@ -126,6 +128,17 @@ class Ollama(HttpServer):
     def loaded(self) -> dict[str, ListedModel]:
         with self.explained():
             return _by_name(self._api.ps())
+
+    def seconds_of_work(self, model: str, context: int | None) -> float:
+        """Return the server's own time for a short reply, without any wait, or 0 if it gives none.
+
+        Another `context` than that of a loaded model would make it load again.
+        """
+        options = {"temperature": 0, "num_predict": 24} | ({"num_ctx": context} if context else {})
+        messages = [{"role": "user", "content": "Count from 1 to 50."}]
+        with self.explained():
+            answer = self._api.chat(model, messages, options=options)
+        return ((answer.prompt_eval_duration or 0) + (answer.eval_duration or 0)) / 1e9
 
     def has(self, model: str) -> bool:
         return as_listed(model) in map(as_listed, self.models())
@@ -268,7 +281,7 @@ def as_listed(model: str) -> str:
 def _by_name(answer: "ListResponse | ProcessResponse") -> dict[str, ListedModel]:
     return {
         text_of(each.model, "a model's name"): ListedModel(
-            int(each.size or 0), int(each.get("size_vram") or 0)
+            int(each.size or 0), int(each.get("size_vram") or 0), each.get("context_length")
         )
         for each in answer.models
     }

@@ -58,14 +58,14 @@ class ChoiceReader:
 
     def read(self, reply: str, *, cut_off: bool) -> int | None:
         """Return the choice that the reply gives, or None if it is unusable."""
-        return self._reading(reply, cut_off)[0]
+        return _reading(self, reply, cut_off)[0]
 
     def named(self, reply: str, *, cut_off: bool) -> int | None:
         """Return the choice that the reply gives by its text, with no letter to rely on."""
-        choice, by_text = self._reading(reply, cut_off)
+        choice, by_text = _reading(self, reply, cut_off)
         return choice if by_text else None
 
-    def _reading(self, reply: str, cut_off: bool) -> tuple[int | None, bool]:
+    def reading(self, reply: str, cut_off: bool) -> tuple[int | None, bool]:
         """Return the choice, and whether its text alone gave it."""
         text = normalised(without_thoughts(reply))
         if re.fullmatch("[a-z]?", bare := _bare(text)):
@@ -183,6 +183,10 @@ class ChoiceReader:
                 ends = phrases.PHRASE_END.match(text, mention.end())
                 denials.append(is_stated and ends and _DENIED_BEFORE.search(before))
         return bool(denials) and all(denials)
+
+
+# One reply is read several times on its way, and short ones recur.
+_reading = lru_cache(256)(ChoiceReader.reading)
 
 
 @lru_cache(1024)
