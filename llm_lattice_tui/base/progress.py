@@ -21,6 +21,8 @@ Threads = int | Callable[[], int]
 TICK = 0.2
 # How often a changing number of threads is looked at, and how large it may get.
 GLANCE, MOST_THREADS = 0.02, 1024
+# Others take the place of threads that are held up, up to so many for each that can be used.
+STAND_INS = 3
 # How long a stop waits for calls in flight, whose replies are paid for.
 GRACE = 5.0
 
@@ -247,7 +249,7 @@ def for_each(
         count = max(1, threads())
         if end_together and length_hint(pending) <= count:
             return MOST_THREADS
-        return min(count + progress.held_up, MOST_THREADS)
+        return min(count + min(progress.held_up, STAND_INS * count), MOST_THREADS)
 
     crew = _Crew(work, pending, wanted, progress)
     try:

@@ -14,18 +14,20 @@ FIRST, MOST = 2, 256
 # A doubling must raise the rate by this factor, and by its standard error on top.
 GAIN = 1.1
 # A rate is measured from so many replies at least, and then until its relative error is this small.
-FEWEST_REPLIES, ERROR, PLENTY_OF_REPLIES = 4, 0.1, 64
+FEWEST_REPLIES, ERROR = 4, 0.1
+# But it never waits for more than so many times the limit, or than so many replies.
+MOST_ROUNDS, MOST_REPLIES = 8, 64
 # A hosted server gets so many times the replies at each limit, and never more calls than this.
 HOSTED_PATIENCE, HOSTED_MOST = 4, 64
 # A rest lasts so many measurements. It doubles whenever a search ends where the last one did.
-SHORTEST_REST, LONGEST_REST = 16, 256
+SHORTEST_REST, LONGEST_REST = 16, 128
 # Replies that take so many times as long end a rest.
 SLOWED = 2.0
 # After a 429, calls start so many times as far apart as those that the server took. Each reply
 # then brings them closer, so that about one call in seventy finds the server's rate again.
 BACK_OFF, RECOVERY = 1.25, 0.997
 # In seconds. Each refused call also waits by itself, for as long as the server asks.
-LONGEST_PAUSE = 5.0
+LONGEST_PAUSE = 10.0
 
 
 class Sent(NamedTuple):
@@ -84,7 +86,7 @@ class Capacity:
         self.limit, self.step, self.opens_at = FIRST, 0, -math.inf
         self._most = HOSTED_MOST if is_hosted else MOST
         self._patience = HOSTED_PATIENCE if is_hosted else 1
-        # The measurement in hand, and the one before it or, in a rest, the one that began it.
+        # The measurement in hand, and the one before it.
         self._rate, self._earlier = Rate(), Rate()
         # The measurements that are left of the rest, and the last rest's limit and length.
         self._rest, self._rested_at, self._rested_for = 0, 0, 0
@@ -116,10 +118,12 @@ class Capacity:
         """Take in that the server was busy. Calls that went out together count as one."""
         if sent.step != self.step:
             return
-        self._set(max(1, min(self.limit, sent.load) * 3 // 4))
-        self._earlier, self._rest = Rate(), SHORTEST_REST
+        if not (is_rate_limit and (self._taken or self._gap)):
+            self._set(max(1, min(self.limit, sent.load) * 7 // 8))
+            self._begin_rest()
         if not is_rate_limit:
             return
+        self._set(self.limit)
         if not self._pause and self._taken:
             spacing = max(self._gap, self._seconds_each)
             if self._gap:
@@ -131,25 +135,30 @@ class Capacity:
         self.opens_at = now + self._pause
 
     def _is_measured(self) -> bool:
-        needed = self._patience * max(FEWEST_REPLIES, self.limit // 2)
-        if len(self._rate) < needed:
+        replies = len(self._rate) / self._patience
+        # The first search must be quick. Later ones can afford to be sure.
+        if replies < max(FEWEST_REPLIES, self.limit // 2) * (2 if self._rested_at else 1):
             return False
-        return len(self._rate) >= PLENTY_OF_REPLIES or self._rate.error < ERROR
+        return replies >= min(MOST_ROUNDS * self.limit, MOST_REPLIES) or self._rate.error < ERROR
 
     def _judge(self) -> None:
         rate, self._rate = self._rate, Rate()
         if self._rest:
-            self._earlier, self._rest = self._earlier or rate, self._rest - 1
-            if not self._rest or rate.slowness > SLOWED * self._earlier.slowness:
+            has_slowed = self._earlier and rate.slowness > SLOWED * self._earlier.slowness
+            self._earlier, self._rest = rate, self._rest - 1
+            if has_slowed or not self._rest:
                 self._earlier, self._rest = Rate(), 0
                 self._set(max(1, self.limit // 4))
         elif self.limit < self._most and (not self._earlier or rate.gains_on(self._earlier)):
             self._earlier = rate
             self._set(min(2 * self.limit, self._most))
         else:
-            longer = min(2 * self._rested_for, LONGEST_REST)
-            self._rest = longer if self.limit == self._rested_at else SHORTEST_REST
-            self._earlier, self._rested_at, self._rested_for = rate, self.limit, self._rest
+            self._begin_rest()
+
+    def _begin_rest(self) -> None:
+        longer = min(2 * self._rested_for, LONGEST_REST)
+        self._rest = longer if self.limit == self._rested_at else SHORTEST_REST
+        self._earlier, self._rested_at, self._rested_for = Rate(), self.limit, self._rest
 
     def _set(self, limit: int) -> None:
         self.limit, self.step, self._rate = limit, self.step + 1, Rate()
