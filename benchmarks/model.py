@@ -29,7 +29,8 @@ from llm_lattice_tui.study.running import run_study
 MODEL = "smollm2-1.7b"
 # The quicker the server, the more our own share of a call shows.
 QUICK_MODEL = "smollm2-135m"
-IN_FLIGHT = Access.in_flight
+# The bare client's threads, and the live study's runs.
+IN_FLIGHT = 4
 LIVE_ROUNDS = 4
 
 # For each thread, what it asks in turn.

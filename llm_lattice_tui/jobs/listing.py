@@ -7,7 +7,7 @@ from llm_lattice_tui.base.paths import shown_path
 from llm_lattice_tui.base.text import bar, duration, printable
 from llm_lattice_tui.jobs.database import Job
 
-HEADINGS = ("job", "name", "state", "progress", "runs", "calls/s", "in flight", "left")
+HEADINGS = ("job", "name", "state", "progress", "runs", "calls/s", "left")
 
 
 def progress(job: Job) -> str:
@@ -32,7 +32,6 @@ def cells(job: Job) -> tuple[str, ...]:
         progress(job),
         f"{job.done:,}/{job.total:,}",
         "" if job.calls_per_second is None else f"{job.calls_per_second:,.1f}",
-        "" if job.in_flight is None else str(job.in_flight),
         "" if job.seconds_left is None else duration(job.seconds_left),
     )
 
@@ -54,7 +53,8 @@ def one_line(jobs: Sequence[Job]) -> str:
     for job in jobs:
         if job.state == "running":
             left = "" if job.seconds_left is None else f", {duration(job.seconds_left)} left"
-            parts.append(f"{printable(job.name)[:24]} {progress(job)}{left}")
+            flying = f", {job.in_flight} in flight" if job.in_flight else ""
+            parts.append(f"{printable(job.name)[:24]} {progress(job)}{left}{flying}")
     counts = Counter(map(state, jobs))
     words = {"queued": "waiting", "paused (server)": "without a server"}
     for name in ("paused (server)", "queued", "paused", "failed", "done"):

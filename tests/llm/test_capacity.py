@@ -4,6 +4,7 @@ import heapq
 import math
 import random
 from dataclasses import dataclass, field
+from functools import partial
 
 import pytest
 
@@ -140,8 +141,12 @@ def window(rate, seconds):
 @pytest.mark.parametrize("rate", [1, 10, 100])
 @pytest.mark.parametrize(
     "limiter",
-    [lambda rate: bucket(rate, 2), lambda rate: bucket(rate, 10 * rate), lambda r: window(r, 1)]
-    + [lambda rate: window(rate, 60)],
+    [
+        partial(bucket, burst=2),
+        lambda rate: bucket(rate, 10 * rate),
+        partial(window, seconds=1),
+        partial(window, seconds=60),
+    ],
     ids=["small-bucket", "large-bucket", "second", "minute"],
 )
 def test_few_calls_are_refused_under_a_limit_on_their_rate(limiter, rate):

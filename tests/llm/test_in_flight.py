@@ -3,6 +3,7 @@
 import sqlite3
 import threading
 import time
+from dataclasses import replace
 
 import fake_committee
 import pytest
@@ -14,7 +15,7 @@ from llm_lattice_tui import run
 from llm_lattice_tui.base.progress import Progress, for_each
 from llm_lattice_tui.cli import output
 from llm_lattice_tui.errors import InputError
-from llm_lattice_tui.jobs.listing import HEADINGS, cells
+from llm_lattice_tui.jobs.listing import one_line
 from llm_lattice_tui.llm import journal
 from llm_lattice_tui.llm.server import Reply
 
@@ -149,7 +150,8 @@ def test_a_queue_from_before_the_column_still_opens(idle_queue, capsys):
         database.execute("ALTER TABLE jobs DROP COLUMN in_flight")
     database.close()
     (job,) = idle_queue.jobs()
-    assert cells(job)[HEADINGS.index("in flight")] == ""
+    assert job.in_flight is None
+    assert one_line([replace(job, state="running", in_flight=7)]).endswith("0%, 7 in flight")
 
 
 @pytest.mark.parametrize(

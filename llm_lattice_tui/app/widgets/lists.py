@@ -22,16 +22,8 @@ if TYPE_CHECKING:
 
 SIGNS = {"done": (" ", ""), "unfinished": ("…", "$warning"), "damaged": ("!", "bold $error")}
 # The name takes what the others leave.
-WIDTHS = {
-    "job": 4,
-    "state": 15,
-    "progress": 13,
-    "runs": 11,
-    "calls/s": 7,
-    "in flight": 9,
-    "left": 8,
-}
-NUMBERS = ("job", "runs", "calls/s", "in flight", "left")
+WIDTHS = {"job": 4, "state": 15, "progress": 13, "runs": 11, "calls/s": 7, "left": 8}
+NUMBERS = ("job", "runs", "calls/s", "left")
 NO_MATCH = "Nothing matches."
 
 Row = TypeVar("Row")
@@ -133,9 +125,8 @@ class JobTable(DataTable[Text], Filtered):
     HELP = """
 ### Jobs
 **Progress** is that of the phase at hand, **runs** counts the finished ones, **calls/s** is the
-model's pace, **in flight** counts the calls at its servers, and **left** estimates the time to
-the end. A job that is *paused (server)* goes on by itself when its server is back.
-**enter** opens a job's results.
+model's pace, and **left** estimates the time to the end. A job that is *paused (server)* goes on
+by itself when its server is back. **enter** opens a job's results.
 """
 
     def __init__(self) -> None:
