@@ -24,10 +24,10 @@ SHORTEST_REST, LONGEST_REST = 16, 128
 # Replies that take so many times as long end a rest.
 SLOWED = 2.0
 # After a 429, calls start so many times as far apart as those that the server took. Each reply
-# then brings them closer, so that about one call in seventy finds the server's rate again.
+# then brings them closer, ever faster, so that about one call in a hundred is refused.
 BACK_OFF, RECOVERY = 1.25, 0.997
 # In seconds. Each refused call also waits by itself, for as long as the server asks.
-LONGEST_PAUSE = 10.0
+SHORTEST_PAUSE, LONGEST_PAUSE = 0.05, 10.0
 
 
 class Sent(NamedTuple):
@@ -88,6 +88,8 @@ class Capacity:
         self._patience = HOSTED_PATIENCE if is_hosted else 1
         # The measurement in hand, and the one before it.
         self._rate, self._earlier = Rate(), Rate()
+        # Whether a doubling of this search has raised the rate.
+        self._has_gained = False
         # The measurements that are left of the rest, and the last rest's limit and length.
         self._rest, self._rested_at, self._rested_for = 0, 0, 0
         # The seconds between calls that a limit on their rate requires, and after a refusal.
@@ -102,7 +104,8 @@ class Capacity:
     def replied(self, sent: Sent, now: float, work: float | None) -> None:
         """Take in a reply. Its `work` is None if its time says nothing about the server."""
         seconds = max(now - sent.at, 1e-6)
-        self._gap, self._taken = self._gap * RECOVERY, self._taken + 1
+        self._taken += 1
+        self._gap *= RECOVERY ** (1 + self._taken / 100)
         if sent.at > self._refused_at:
             self._pause = 0.0
         if work is None:
@@ -129,9 +132,9 @@ class Capacity:
             if self._gap:
                 # The server's allowance was used up at both refusals, so this is its very rate.
                 # The bound is for a study that had nothing to ask meanwhile.
-                spacing = min((now - self._refused_at) / self._taken, 4 * spacing)
+                spacing = min((now - self._refused_at) / self._taken, 8 * spacing)
             self._gap, self._refused_at, self._taken = BACK_OFF * spacing, now, 0
-        self._pause = min(max(2 * self._pause, self._gap, wait), LONGEST_PAUSE)
+        self._pause = min(max(2 * self._pause, self._gap, wait, SHORTEST_PAUSE), LONGEST_PAUSE)
         self.opens_at = now + self._pause
 
     def _is_measured(self) -> bool:
@@ -147,13 +150,18 @@ class Capacity:
             has_slowed = self._earlier and rate.slowness > SLOWED * self._earlier.slowness
             self._earlier, self._rest = rate, self._rest - 1
             if has_slowed or not self._rest:
-                self._earlier, self._rest = Rate(), 0
-                self._set(max(1, self.limit // 4))
+                self._begin_search()
         elif self.limit < self._most and (not self._earlier or rate.gains_on(self._earlier)):
-            self._earlier = rate
+            self._has_gained, self._earlier = bool(self._earlier), rate
             self._set(min(2 * self.limit, self._most))
-        else:
+        elif self._has_gained or self.limit <= 2 or self.limit == self._most:
             self._begin_rest()
+        else:  # even the search's first limit was more than the server can use
+            self._begin_search()
+
+    def _begin_search(self) -> None:
+        self._earlier, self._rest, self._has_gained = Rate(), 0, False
+        self._set(max(1, self.limit // 4))
 
     def _begin_rest(self) -> None:
         longer = min(2 * self._rested_for, LONGEST_REST)

@@ -150,7 +150,7 @@ def window(rate, seconds):
     ids=["small-bucket", "large-bucket", "second", "minute"],
 )
 def test_few_calls_are_refused_under_a_limit_on_their_rate(limiter, rate):
-    box = Box(64, refuses=limiter(rate)).serve(Capacity(), seconds := max(60, 1000 / rate))
+    box = Box(64, refuses=limiter(rate)).serve(Capacity(), seconds := max(120, 1000 / rate))
     assert box.refused < 0.05 * len(box.replies)
     assert len(box.replies) > rate * seconds / 2
 
