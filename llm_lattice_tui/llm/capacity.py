@@ -76,7 +76,7 @@ class Rate:
         """Return whether the calls that were added since `earlier` have raised the rate."""
         added = self.load / earlier.load
         gain = added * earlier.slowness / self.slowness
-        return gain > GAIN ** math.log2(added) + math.hypot(self.error, earlier.error)
+        return gain > math.pow(GAIN, math.log2(added)) + math.hypot(self.error, earlier.error)
 
 
 class Capacity:

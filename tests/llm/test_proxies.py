@@ -80,7 +80,8 @@ def test_ollamas_key_goes_to_its_server_and_not_where_that_redirects(server, mon
     monkeypatch.setenv("OLLAMA_API_KEY", " a-key-for-this-test\n")
     (client,) = open_servers("ollama", ())
     with FakeServer() as other:
-        server.faults, server.headers = [307], {"Location": f"http://{other.host}/api/chat"}
+        server.faults = [307] * 2
+        server.headers = {"Location": f"http://{other.host}/api/chat"}
         client.ask(Request("toy", "", 16, False), Question("yes?", 0, 1))
     assert server.last_headers["Authorization"] == "Bearer a-key-for-this-test"
     assert (other.requests[0]["truncate"], "Authorization" in other.last_headers) == (False, False)
