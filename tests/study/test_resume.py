@@ -78,7 +78,8 @@ def test_only_the_calls_in_flight_are_repeated(server, tmp_path, monkeypatch, ag
     server.delay, server.reply = 0.01, usable_reply
     # A shell that started the tests in the background has them ignore Ctrl-C.
     listen = lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)  # noqa: E731
-    process = spawn("run", preset, "--out", tmp_path / "out", preexec_fn=listen)
+    options = ["--out", tmp_path / "out", "--in-flight", IN_FLIGHT]
+    process = spawn("run", preset, *options, preexec_fn=listen)
     wait_for(lambda: len(server.requests) > 150)
     process.send_signal(stop)
     err = process.communicate()[1]

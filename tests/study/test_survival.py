@@ -14,6 +14,7 @@ from helpers import assert_same_rows, hurried, spawn, wait_for
 from llm_lattice_tui import run
 
 IN_FLIGHT = 4
+FIXED = ("--in-flight", IN_FLIGHT)
 MEMBERS = [
     {"name": "reader", "model": "toy", "mode": "logprobs"},
     {"name": "talker", "model": "toy", "mode": "live", "system": "Speak."},
@@ -55,13 +56,14 @@ def test_kills_at_random_moments(undisturbed, server, tmp_path):
     server.delay = 0.04
     for calls in moments:
         calls = max(calls, len(server.requests) + 1)
-        with hurried("run", preset, "--out", out) as process:
+        with hurried("run", preset, "--out", out, *FIXED) as process:
             wait_for(lambda calls=calls: len(server.requests) >= calls)
             time.sleep(rng.uniform(0, 0.05))
             process.kill()
         assert process.returncode == -signal.SIGKILL
     server.delay = 0
-    assert_same_rows(run(preset, out=out).path, whole.path)
+    assert_same_rows((resumed := run(preset, out=out)).path, whole.path)
+    assert 0 <= resumed.calls - len(server.requests) <= IN_FLIGHT * len(moments)
     assert 0 <= len(server.requests) - whole.calls <= IN_FLIGHT * len(moments)
     assert not list(out.rglob("*.tmp"))
 
@@ -69,7 +71,7 @@ def test_kills_at_random_moments(undisturbed, server, tmp_path):
 def test_a_restart_of_the_server(undisturbed, server, tmp_path):
     preset, whole = undisturbed
     server.delay = 0.01
-    with spawn("run", preset, "--out", tmp_path / "out") as process:
+    with spawn("run", preset, "--out", tmp_path / "out", *FIXED) as process:
         wait_for(lambda: len(server.requests) > whole.calls / 2)
         server.stop()
         assert any("Waiting, because no Ollama server" in line for line in process.stderr)
@@ -87,7 +89,7 @@ def test_a_full_disk(undisturbed, server, tmp_path):
     def limit():
         resource.setrlimit(resource.RLIMIT_FSIZE, (6000, 6000))
 
-    process = spawn("run", preset, "--out", tmp_path / "out", preexec_fn=limit)
+    process = spawn("run", preset, "--out", tmp_path / "out", *FIXED, preexec_fn=limit)
     err = process.communicate()[1]
     assert (process.returncode, "File too large" in err, "Traceback" in err) == (1, True, False)
     assert server.requests, "the disk filled before the work began"
