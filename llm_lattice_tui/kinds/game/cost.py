@@ -37,12 +37,10 @@ SEARCHED_PROMPTS = 20_000
 def likely_memories(words: int, length: int, turns: float) -> float:
     """Return about how many different memories agents have in so many turns before they agree.
 
-    Each meeting of a memory either matches on one of the words or does not, and memories with
-    many mismatches are rare. The chance of a mismatch is set so that 200 runs of 24 agents, with
-    two words and a memory of five, meet about as many as with published models: 390 to 570.
+    Memories with many mismatches are rare. The chance of one is set so that 200 runs of 24 agents,
+    with two words and a memory of five, meet about 500, as published models do.
     """
-    total, mismatch = 0.0, 0.08
-    # After the first meeting, a mismatch can be any pair, and a match mostly keeps the word.
+    total, mismatch = 0.0, 0.045
     for meetings in range(min(length, 50) + 1):
         for missed in range(meetings + 1):
             sorts = math.comb(meetings, missed) * words * float(words**2 - 1) ** missed

@@ -120,7 +120,7 @@ def mirror_images(
         for label, pairs, colour in (("not told apart", alike, 6), ("unequal", unequal, 5))
     ]
     if alike or unequal:
-        curves.append(Curve("", floats(SHARE), floats(SHARE), style="fit", dashed=True, colour=6))
+        curves.append(Curve("even-handed", floats(SHARE), floats(SHARE), dashed=True, colour=0))
     axes = f"P({labels[0]}) with a memory", f"P({labels[1]}) with its image"
     return Plot(curves, Axis(axes[0], limits=SHARE), Axis(axes[1], limits=SHARE), "Mirror images")
 

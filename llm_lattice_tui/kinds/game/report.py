@@ -121,7 +121,9 @@ class GameReport(ReportKind[GameFindings, GameFocus]):
 
     def listings(self, focus: GameFocus, *, brief: bool = False) -> list[Listing]:
         findings = focus.findings
-        tables = [self.summary(findings, focus), listings.words(focus)]
+        # A full report has the summary already.
+        tables = [self.summary(findings, focus)] if brief else []
+        tables.append(listings.words(focus))
         for (temperature, member), found in findings.mirrors.items():
             if temperature == focus.temperature:
                 name = member if findings.folder.preset.member else ""
