@@ -11,11 +11,11 @@ pytestmark = pytest.mark.real
 
 def test_a_memory_of_two_passes_the_check_and_makes_each_call_once(real, monkeypatch):
     monkeypatch.setenv("OLLAMA_HOST", real("TEST_OLLAMA_HOST"))
-    # So small a model follows only a plain prompt. This one lists the words in one order.
-    template = "Team: {history}\nOne word, billing or technical:"
+    # So small a model follows only a plain prompt. This one names the words in one order.
+    template = "{history}\nIs it a good game? One word, yes or no:"
     preset = {
         "agent": {"model": "smollm2-135m", "max_tokens": 2, "options": {"num_thread": 1}},
-        "prompt": {"template": template, "labels": ["billing", "technical"], "system": SYSTEM},
+        "prompt": {"template": template, "labels": ["yes", "no"], "system": SYSTEM},
         "game": {"sizes": [6], "memory": 2, "tipping": False},
         "run": {"replicas": 20, "sweeps": 50},
     }
