@@ -77,6 +77,7 @@ def test_the_rows_do_not_depend_on_the_cache_and_the_folder_replays_them(
     assert not toy.requests
 
 
+@pytest.mark.slow
 def test_a_killed_study_goes_on_to_the_same_rows(toy, tmp_path, monkeypatch):
     preset = saved(tmp_path, design(TOY | {"mode": "logprobs"}, [2, 12], 2, **HOT))
     whole = run(preset, out=tmp_path / "whole")

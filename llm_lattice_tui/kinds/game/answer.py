@@ -71,7 +71,7 @@ def _short_of_agreement(point: Point, labels: Sequence[str]) -> list[str]:
         return []
     matched = f"{percentage(apart.matches)} of the meetings match, where {MATCHED_PERCENT}% must"
     sentence = f"In the end {matched}."
-    if apart.leading and labels:
+    if 2 * apart.leading > point.runs and labels:
         sentence += (
             f" Yet in {counted(apart.leading, 'such run')}, {percentage(apart.share)} of the words "
             f"are {name_of(labels, apart.word)}."
@@ -119,6 +119,9 @@ def who_picks(
     beside = f"{name} wins {share_text(point.wins[word])} of the runs that agree"
     if point.alone:
         beside += f", and an agent alone says it {share_text(point.alone[word])} of the time"
+    # The sentences before have then named other points too.
+    if point.mostly_agrees and not all(each.mostly_agrees for each in points):
+        beside = f"With {_at(point, points)}, {beside}"
     line = [each for each in points if each.temperature == point.temperature]
     biased = [each for each in line if biases[each.size, each.temperature].word is not None]
     if bias.word is None:
