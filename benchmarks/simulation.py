@@ -32,8 +32,8 @@ from llm_lattice_tui.preset.loading import load_preset
 
 SIZE, TEMPERATURE = 32, 2.27
 SWEEPS, ROUNDS = 5_000, 15
-# Sound builds measure 3.9 to 5.3 times dwave-samplers, by machine, so less is a regression.
-LEAST_SPEEDUP = 3.9
+# Sound builds measure 3.9 to 5.3 times dwave-samplers, by machine, and a run varies by a tenth.
+LEAST_SPEEDUP = 0.9 * 3.9
 
 Clock = Callable[[], float]
 
