@@ -130,6 +130,7 @@ def _warm_up() -> None:
     """Load the libraries and compile the group's kernel, which no call waits for twice."""
     with stand_in(SLOTS, 0) as host:
         _made(group(4), host)
+        _made(committee(1, free=False), host)
 
 
 def many_slots() -> Iterator[Figure]:

@@ -7,6 +7,7 @@ else the closing number. A wrong reading is worse than none, so a reply with two
 import re
 from collections.abc import Iterable, Iterator
 from fractions import Fraction
+from functools import lru_cache
 from typing import Literal, NamedTuple
 
 from llm_lattice_tui.agents.reader import without_thoughts
@@ -123,6 +124,8 @@ def read_free(reply: str, form: FreeForm, question: str = "") -> str | None:
     return answer
 
 
+# A reply is read several times on its way from the server.
+@lru_cache(512)
 def read_beside(reply: str, form: FreeForm, question: str, gold: str | None) -> str | None:
     """Return `read_free`, but with "25%" and "1 out of 4" as 0.25 if the right answer is a share.
 
@@ -147,6 +150,7 @@ def read_gold(gold: str, form: FreeForm) -> str | None:
     return None if "\n" in text else _text(_first_words(text), MARKED_WORDS)
 
 
+@lru_cache(512)
 def is_marked(reply: str) -> bool:
     """Return whether a mark such as "Answer:" points to the reply's answer."""
     return any(_marked(_cleaned(reply), "free"))
