@@ -64,7 +64,8 @@ def committee(questions: int, *, free: bool) -> Design:
         rows.writerow(["question", "answer"] if free else ["question", "A", "B", "C", "answer"])
         for n in range(questions):
             rows.writerow([f"Sum {n}?", 4 + n] if free else [f"Question {n}?", "x", "y", "z", "A"])
-    return {"name": "quiz", "agent": {"model": "toy"}, "committee": {"questions": str(path)}}, {}
+    section = {"questions": str(path), "answers": "number" if free else "letter"}
+    return {"name": "quiz", "agent": {"model": "toy"}, "committee": section}, {}
 
 
 def group(samples: int) -> Design:
