@@ -63,7 +63,8 @@ def test_the_worker_outlives_its_terminal_and_a_dead_one_is_replaced(
 ):
     preset = preset_file(tmp_path, LIVE, sweeps=8)
     server.delay = 0.02
-    shell = spawn("queue", "add", preset, "--out", "relative", cwd=tmp_path, start_new_session=True)
+    options = ["--out", "relative", "--in-flight", 4]
+    shell = spawn("queue", "add", preset, *options, cwd=tmp_path, start_new_session=True)
     shell.communicate()
     with pytest.raises(ProcessLookupError):  # a hang-up would find nothing of the session left
         os.killpg(shell.pid, signal.SIGHUP)
