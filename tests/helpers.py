@@ -135,8 +135,10 @@ def without_withheld(report):
 def without_bars(new, old):
     """Both reports, less the error bars that left out the jitter and the warning on those."""
     others = [each for each in new["warnings"] if each["code"] != "jitter"]
-    points = [{k: None if k.endswith("_err") else v for k, v in p.items()} for p in old["points"]]
-    points = [{k: v for k, v in point.items() if k != "shares_err"} for point in points]
+    points = [
+        {k: v for k, v in point.items() if now["abs_m_err"] is not None or not k.endswith("_err")}
+        for point, now in zip(old["points"], new["points"], strict=True)
+    ]
     return new | {"warnings": others}, old | {"points": points}
 
 

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from llm_lattice_tui.agents.recording import is_slight, logit_jitter
 from llm_lattice_tui.base.arrays import Floats
 from llm_lattice_tui.crowd.scaling.windows import (
     LateWindow,
@@ -110,6 +111,21 @@ def estimate_points(runs: pl.DataFrame, shifts: pl.DataFrame, series: Series) ->
             late = windows.get(place[1], [])
             points.append(_point(own.to_dicts(), late, shifted.get(place), copies))
     return points
+
+
+def moved_by_jitter(point: Point) -> bool:
+    """Return whether the jitter of log-probabilities would widen the point's error bars.
+
+    By linear response, a jitter j of the logits moves the order by up to 0.3 j N var(m). That is
+    negligible beside the noise of a short run.
+    """
+    jitter = logit_jitter(point.temperature)
+    if not is_slight(jitter):
+        return True
+    order, chi = point.estimates["abs_m"], point.estimates.get("chi_within")
+    if not (chi and order.noise):
+        return False
+    return 0.3 * jitter * point.temperature * chi.value > order.noise / 2
 
 
 def without_errors(points: list[Point], lacking: Collection[tuple[int, float]]) -> list[Point]:

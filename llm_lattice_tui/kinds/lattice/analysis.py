@@ -16,6 +16,7 @@ from llm_lattice_tui.crowd.scaling.points import (
     Point,
     estimate_points,
     main_size,
+    moved_by_jitter,
     place_among,
     point_caveats,
     shifts_by_point,
@@ -36,7 +37,7 @@ from llm_lattice_tui.preset import Preset
 from llm_lattice_tui.preset.grid import starting_spin
 from llm_lattice_tui.report.kind import Focus
 from llm_lattice_tui.stats.agreement import PlainAnswer
-from llm_lattice_tui.stats.estimate import POINT, Caveat, Estimates, columns
+from llm_lattice_tui.stats.estimate import Caveat, Estimates, columns
 from llm_lattice_tui.study.findings import (
     Findings,
     jitter_caveats,
@@ -102,7 +103,7 @@ class LatticeFindings(Findings):
         if jitter and fingerprints:
             # Logits and their jitter both go as 1/T, so any temperature gives the same ratio.
             scaling = scaling.allowing(fingerprints[max(fingerprints)].coupling)
-        lacking = _lacking_repeats(folder) if jitter else []
+        lacking = _lacking_repeats(folder, points) if jitter else []
         caveats = [
             *source_caveats(folder, unusable),
             *jitter_caveats(lacking),
@@ -246,12 +247,12 @@ def jitter_of(folder: Folder) -> Callable[[float], float] | None:
     return logit_jitter if folder.manifest.mode == "logprobs" else None
 
 
-def _lacking_repeats(folder: Folder) -> list[tuple[int, float]]:
-    """Return the points where the logits jitter, but some run has no repeats under that."""
+def _lacking_repeats(folder: Folder, points: list[Point]) -> list[tuple[int, float]]:
+    """Return the points where the jitter matters, but some run has no repeats under that."""
     runs = folder.read("runs")
     held = shifts_by_point(runs, folder.read("shifts"))
-    places = runs.select(POINT).unique().rows()
-    return [place for place in places if logit_jitter(place[1]) and place not in held]
+    jittered = (each for each in points if logit_jitter(each.temperature))
+    return [each.place for each in jittered if each.place not in held and moved_by_jitter(each)]
 
 
 def points_of(folder: Folder) -> list[Point]:

@@ -16,6 +16,7 @@ from llm_lattice_tui.crowd.scaling.points import (
     Point,
     estimate_points,
     main_size,
+    moved_by_jitter,
     place_among,
     point_caveats,
     shifts_by_point,
@@ -51,6 +52,7 @@ from llm_lattice_tui.stats.estimate import (
 )
 from llm_lattice_tui.study.findings import (
     Findings,
+    jitter_caveats,
     require_sizes,
     unfinished,
 )
@@ -113,7 +115,10 @@ class NetworkFindings(Findings):
             *(scaling.caveats if scaling and sentences.attempts_scaling(points) else []),
         ]
         old = sentences.lacking_repeats(folder, {point.temperature for point in points})
-        lacking = [point.place for point in points if point.temperature in old]
+        lacking = [
+            each.place for each in points if each.temperature in old and moved_by_jitter(each)
+        ]
+        caveats += jitter_caveats(lacking)
         shares = _shares(runs, shifts)
         shares |= {at: [Estimate(each.value, None) for each in shares[at]] for at in lacking}
         points = without_errors(points, lacking)

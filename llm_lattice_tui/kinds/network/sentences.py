@@ -38,7 +38,6 @@ from llm_lattice_tui.stats.estimate import (
 )
 from llm_lattice_tui.study.findings import (
     INVALID_SHARE,
-    jitter_caveats,
 )
 from llm_lattice_tui.study.folder import Folder
 
@@ -75,8 +74,6 @@ def policy_caveats(folder: Folder, couplings: list[MemberCoupling]) -> Iterator[
         yield Caveat(
             "invalid-replies", f"At {where(noisy)}, up to {most:.0%} of replies are unusable."
         )
-    lacking = lacking_repeats(folder, {each.temperature for each in couplings})
-    yield from jitter_caveats([(None, each) for each in lacking])
     if preset.prompt.shuffle_labels:
         yield Caveat(
             "shuffled", "The labels were shuffled, which hides the bias. h̃ still shows it."
