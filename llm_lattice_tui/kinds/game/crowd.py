@@ -179,14 +179,15 @@ class Game(Crowd):
     def pin(self, pinned: Flags) -> None:
         """Make these agents stubborn at their values, or at the last word if they have none."""
         self._take_changes()
-        for agent in np.flatnonzero(pinned | self.pinned).tolist():
+        changed = np.flatnonzero(pinned | self.pinned)
+        super().pin(pinned)
+        for agent in changed.tolist():
             word = (int(self.held[agent]) - 1) % self.words
             member, memory = int(self.seating.member[agent]), agreeing(word, self.table.length)
             is_pinned = pinned[agent]
             self.states[agent] = (
                 self.table.stubborn(word) if is_pinned else self.table.state(member, memory)
             )
-        super().pin(pinned)
         self._show()
 
     def follow(self, table: MemoryTable) -> Self:

@@ -73,11 +73,13 @@ class GamePolicy(ABC):
 
     def odds(self, memories: Sequence[Memory], progress: Progress) -> list[Odds]:
         """Return the odds with these memories, asking for all that are new at once."""
-        with self._lock:
-            if new := [each for each in dict.fromkeys(memories) if each not in self.known]:
-                found = self._find(new, progress)
-                self.known.update(zip(new, found, strict=True))
-                self.measured += sum(each.stand_in is None for each in found)
+        # The screen reads known odds, and must not wait for a thread that asks for others.
+        if not all(memory in self.known for memory in memories):
+            with self._lock:
+                if new := [each for each in dict.fromkeys(memories) if each not in self.known]:
+                    found = self._find(new, progress)
+                    self.known.update(zip(new, found, strict=True))
+                    self.measured += sum(each.stand_in is None for each in found)
         return [self.known[memory] for memory in memories]
 
     def said(self, memories: Sequence[Memory], copies: int, progress: Progress) -> list[Said]:
