@@ -1,4 +1,4 @@
-"""The session of a lattice, a group or a network, and what the first two of them share."""
+"""The session of any crowd, and what those of a lattice and a group share."""
 
 import time
 from abc import abstractmethod
@@ -77,16 +77,15 @@ class CrowdSession(Session[Live]):
         while True:
             with self._lock:
                 self._await_turn(progress)
-                conversation = self._crowd.conversation
-                turn = conversation.turn
+                call, agents = self._crowd.next_call(), self._crowd.crowd.agents
             asked = time.monotonic()
-            heard = conversation.ask(turn, answerer)
+            heard = call(answerer)
             with self._lock:
                 self._await_turn(progress)
                 if self._crowd.hear(heard) and self._steps:
                     self._steps -= 1
                 self._changed()
-            pace = 1 / (self.controls.speed * conversation.crowd.agents)
+            pace = 1 / (self.controls.speed * agents)
             progress.sleep(max(0.001, asked + pace - time.monotonic()))
 
     def _keep_pace(self, progress: Progress) -> None:
@@ -105,9 +104,13 @@ class CrowdSession(Session[Live]):
                     self._crowd.advance(int(owed), narrate=narrate)
                     owed, narrated = owed % 1, started if narrate else narrated
                 self._changed()
+            self._finish_tick(progress)
             # Never less than a moment, or the screen could not get the lock.
             rest = 0 if self._steps else started + TICK - time.monotonic()
             progress.sleep(max(0.002, rest))
+
+    def _finish_tick(self, progress: Progress) -> None:
+        """Without the lock, obtain any odds that the crowd lacked for its updates."""
 
 
 class SpinSession(CrowdSession[LiveSpins]):

@@ -267,7 +267,7 @@ class Session(ABC, Generic[Crowd]):
     def step(self) -> None:
         """Pause, and make one sweep; with a live model, one update."""
         with self._lock:
-            self._steps += 1
+            self._steps += not self._crowd.finished
             self.change(paused=True)
 
     def reset(self) -> None:

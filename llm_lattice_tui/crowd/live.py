@@ -1,23 +1,21 @@
 """A crowd on the Live screen, and what has been seen of it. There is no thread or clock here."""
 
-import random
 from abc import ABC, abstractmethod
 from collections import Counter
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
+from llm_lattice_tui.agents.agent import Answerer
 from llm_lattice_tui.base.arrays import Floats, Ints
 from llm_lattice_tui.crowd.controls import Controls
-from llm_lattice_tui.crowd.conversation import Conversation, Heard, Turn
 from llm_lattice_tui.crowd.shown import Exchange, Moment, Status, Trace
 from llm_lattice_tui.preset import Preset
 from llm_lattice_tui.stats.agreement import agrees
-from llm_lattice_tui.study.simulation import Bytes, Crowd, Flags, Stretch
+from llm_lattice_tui.study.simulation import Bytes, Crowd, Flags
 
-# Writing out a prompt that lists more agents than this would hold up the screen.
-MAX_LISTED = 2000
 # A run enters the tally after this many sweeps.
 TALLY_SWEEPS = 10
 
@@ -57,8 +55,6 @@ def minority_of(shares: Floats) -> int:
 class LiveCrowd(ABC):
     """A crowd that advances by its odds, or by one reply of a live model at a time."""
 
-    conversation: Conversation
-
     def __init__(self, preset: Preset, controls: Controls, crowd: Crowd) -> None:
         self.preset, self.controls = preset, controls
         # Whether the viewer has painted or pinned agents.
@@ -93,7 +89,7 @@ class LiveCrowd(ABC):
             return
         self._wins = last._wins.copy()
         if last.undisturbed and (last.crowd.sweeps >= TALLY_SWEEPS or last.crowd.finished):
-            self._wins[self._winner(last.crowd.free_shares)] += 1
+            self._wins[last._winner(last.crowd.free_shares)] += 1
 
     def change(self, controls: Controls) -> None:
         """Go on from the same state, but forget what was measured under the old settings."""
@@ -106,32 +102,17 @@ class LiveCrowd(ABC):
         # Whether the session has given the crowd all that it needs under these settings.
         self.ready = False
 
+    @abstractmethod
     def advance(self, updates: int, *, narrate: bool) -> None:
         """Make updates from the odds. With `narrate`, the last becomes the exchange on show."""
-        narrate = narrate and self._longest_list() < MAX_LISTED
-        if (silent := updates - 1 if narrate else updates) > 0:
-            self._record(self.crowd.advance(silent), every_update=False)
-            self.conversation.forget_turn()
-        if narrate and not self.crowd.finished:
-            self._record(self._apply(self._drawn(self.conversation.turn)), every_update=False)
 
-    def hear(self, heard: Heard) -> bool:
-        """Apply the answer to a live turn. Return False if the agent must be asked again."""
-        stretch = self._apply(heard)
-        self._record(stretch, every_update=(updated := bool(len(stretch.log))))
-        return updated
+    @abstractmethod
+    def next_call(self) -> Callable[[Answerer], Any]:
+        """Return the function that asks for the next live update. It needs no lock."""
 
-    def _apply(self, heard: Heard) -> Stretch:
-        self.exchange = self._exchange(self.conversation.turn, heard)
-        return self.conversation.hear(heard)
-
-    def _record(self, stretch: Stretch, *, every_update: bool) -> None:
-        """Add updates to the statistics. `every_update` is for a live model, which makes few."""
-        if every_update:
-            self._mark_now()
-        else:
-            times = int(self.crowd.sweeps) - np.arange(len(stretch.series))[::-1]
-            self._trace.add(times, stretch.series)
+    @abstractmethod
+    def hear(self, heard: Any) -> bool:
+        """Apply what `next_call` gave. Return False if the agent must be asked again."""
 
     def steer(self, agents: Ints, index: int | None, *, pin: bool | None = None) -> None:
         """Give these agents the value of this index, and pin or free them. None changes neither."""
@@ -145,7 +126,6 @@ class LiveCrowd(ABC):
             self.crowd.held[agents] = index
         self._steered = self.painted = True
         self.undisturbed = False
-        self.conversation.forget_turn()
 
     def paint(
         self, start: int, end: int, index: int | None = None, *, pin: bool | None = None
@@ -171,34 +151,12 @@ class LiveCrowd(ABC):
         """Return the agents that a stroke from one to another reaches."""
         return np.array([start, end])
 
+    @abstractmethod
     def question_to(self, site: int | None) -> Exchange:
         """Return what an agent would be asked now, with the label that it holds for a reply.
 
         Without a site, return the last exchange, or else the first agent's question.
         """
-        if site is None and self.exchange:
-            return self.exchange
-        agent = (site or 0) % self.crowd.agents
-        turn = self.conversation.turn_of(agent, random.Random(agent), shuffle=False)
-        return self._exchange(turn, Heard(turn.own))
-
-    def _exchange(self, turn: Turn, heard: Heard) -> Exchange:
-        """Return the exchange of a turn. A kind adds the odds, and what a rule sees."""
-        prompt, member = self.preset.prompt, self.preset.members()[turn.member]
-        drawn = "" if heard.label is None else prompt.labels[heard.label]
-        shuffled = ["order"] if self.conversation.shuffles_order and not member.agent.rule else []
-        if prompt.shuffle_labels:
-            shuffled.append("labels")
-        return Exchange(
-            agent=str(turn.agent),
-            listing=turn.listing,
-            prompt=turn.prompt,
-            reply=heard.reply.text if heard.reply else drawn,
-            said=heard.label,
-            system=member.system,
-            labels=prompt.labels,
-            shuffled=shuffled,
-        )
 
     def snapshot(self) -> Snapshot:
         crowd, shares = self.crowd, self.crowd.shares
@@ -219,11 +177,3 @@ class LiveCrowd(ABC):
     def status(self) -> Status | None:
         """Return what the viewer must know of the crowd's state, if there is anything."""
         return None
-
-    def _longest_list(self) -> int:
-        """Return how many others a prompt lists, if those can be many."""
-        return 0
-
-    @abstractmethod
-    def _drawn(self, turn: Turn) -> Heard:
-        """Return an answer that is drawn from the crowd's odds."""

@@ -12,7 +12,8 @@ from llm_lattice_tui.agents.table import Table
 from llm_lattice_tui.base.arrays import Ints
 from llm_lattice_tui.crowd.controls import Controls, altered, bias_of
 from llm_lattice_tui.crowd.conversation import Heard, SpinConversation, Turn
-from llm_lattice_tui.crowd.live import LiveCrowd, Snapshot
+from llm_lattice_tui.crowd.live import Snapshot
+from llm_lattice_tui.crowd.live_turns import LiveTurns
 from llm_lattice_tui.crowd.shown import Exchange
 from llm_lattice_tui.crowd.spins import SpinCrowd, new_crowd
 from llm_lattice_tui.crowd.verdict import Verdict
@@ -40,7 +41,7 @@ class SpinSnapshot(Snapshot):
         return float(2 * self.free_shares[1] - 1)
 
 
-class LiveSpins(LiveCrowd):
+class LiveSpins(LiveTurns):
     crowd: SpinCrowd
     conversation: SpinConversation
 

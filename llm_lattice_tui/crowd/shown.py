@@ -58,6 +58,8 @@ class Exchange:
     shuffled: Sequence[str] = ()
     # Whether to say that `reply` was drawn from the odds, and never written.
     drawn: bool = False
+    # Whether `prompt` was or would be sent. If not, it says what stands in its place.
+    is_sent: bool = True
 
 
 @dataclass(frozen=True)

@@ -84,8 +84,12 @@ LOG_FIELDS = (
 
 
 def ways_to_read() -> dict[str, str]:
-    """Return what a file holds if it is read in each way."""
-    return {kind: form.file.what for kind, form in FORMS.items() if form.file} | {LOG: "a log"}
+    """Return what a file holds if it is read in each way. Of kinds that read alike, the first."""
+    kinds: dict[str, str] = {}
+    for kind, form in FORMS.items():
+        if form.file and form.file.what not in kinds.values():
+            kinds[kind] = form.file.what
+    return kinds | {LOG: "a log"}
 
 
 def reading_fields(way: str) -> Sequence[Field]:

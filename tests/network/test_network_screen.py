@@ -13,11 +13,11 @@ from llm_lattice_tui import run
 from llm_lattice_tui.app.opening import open_session, save_results
 from llm_lattice_tui.app.settings import update_settings
 from llm_lattice_tui.app.view import VIEWS
+from llm_lattice_tui.app.widgets.canvas import GLYPHS, looks_of
 from llm_lattice_tui.base.progress import Progress
 from llm_lattice_tui.errors import InputError
 from llm_lattice_tui.jobs.browse import preset_at
 from llm_lattice_tui.kinds.network.live.crowd import LiveNetwork
-from llm_lattice_tui.kinds.network.panes.canvas import GLYPHS, looks_of
 from llm_lattice_tui.preset.loading import load_preset
 from llm_lattice_tui.study.folder import Folder
 

@@ -1,5 +1,6 @@
 """The lines around the panes: the tabs, the status and the hints."""
 
+import re
 import time
 from collections.abc import Mapping
 
@@ -17,6 +18,8 @@ from llm_lattice_tui.jobs.listing import one_line
 # A shorter wait, as after each change of a control, is not worth laying out the screen twice.
 BUSY_SECONDS = 0.2
 GAP = "  "
+# The name of a log would leave no room for that of its model.
+NAMED_LOG = re.compile(r"(bundled )?recording from the log [^,]*")
 
 
 class Tab(Static):
@@ -31,6 +34,8 @@ class Origin(Widget):
 
     def render(self) -> Content:
         title, model, kind = self.parts
+        if len(f"{model} · {kind}") > self.size.width:
+            kind = NAMED_LOG.sub("recording of a log", kind)
         room = self.size.width - Content(f" · {kind}").cell_length
         name = Content(f"{title} · {model}" if title != model else model)
         if name.cell_length > room:

@@ -73,7 +73,7 @@ class ExchangePane(Widget):
             printable(text.replace("\n", " ⏎ ")) for text in (exchange.prompt, exchange.listing)
         )
         self._listing = _coloured(listing[:LONGEST_LISTING], exchange.labels, styles)
-        self._asked = "Asked: "
+        self._asked = "Asked: " if exchange.is_sent else ""
         if exchange.shuffled:
             self._asked = f"Asked, {listed(exchange.shuffled)} shuffled: "
         reply = printable(exchange.reply)

@@ -1,4 +1,4 @@
-"""What the panes of a lattice and of a network share: a picture that can be steered."""
+"""What the panes of a lattice, a network and a game share: a picture that can be steered."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -20,8 +20,9 @@ CURSOR_HINTS = {"←↑↓→": "Move", "enter": "Paint", "x": "Pin", "i": "Prom
 
 # Changes a session's crowd.
 Steering = Callable[[LiveCrowd], None]
+STEER_KEY = hidden("e", "steer", "Steer: select, paint and pin agents")
 STEERING_KEYS = (
-    hidden("e", "steer", "Steer: select, paint and pin agents"),
+    STEER_KEY,
     hidden("left_square_bracket", "field(-1)", "Lower outside field"),
     hidden("right_square_bracket", "field(1)", "Higher outside field"),
 )

@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from llm_lattice_tui.crowd.graphs.graph import Graph
+from llm_lattice_tui.crowd.graphs.graph import Graph, Lists
 from llm_lattice_tui.study.simulation import Bytes, Flags
 
 
@@ -33,6 +33,12 @@ class Seating:
         pinned[order[:stubborn]] = True
         member[order[stubborn:]] = np.repeat(np.arange(len(places)), places)
         return cls(graph, len(places), member, pinned)
+
+    @classmethod
+    def without_ties(cls, agents: int) -> "Seating":
+        """Return the seats in which the agents on a screen wait for their graph."""
+        nobody = Lists(np.zeros(agents + 1, np.uint32), np.empty(0, np.uint32))
+        return cls.of(Graph(nobody, sees=0), 0, [agents], hubs=False, seed=0)
 
     @cached_property
     def groups(self) -> Bytes:

@@ -9,14 +9,14 @@ import numpy as np
 from llm_lattice_tui.base.arrays import Floats, Ints
 from llm_lattice_tui.crowd.controls import Controls
 from llm_lattice_tui.crowd.conversation import Heard, Turn
-from llm_lattice_tui.crowd.graphs.graph import Graph, Lists
+from llm_lattice_tui.crowd.graphs.layout import Positions
 from llm_lattice_tui.crowd.graphs.seating import Seating
-from llm_lattice_tui.crowd.live import LiveCrowd, Snapshot
+from llm_lattice_tui.crowd.live import Snapshot
+from llm_lattice_tui.crowd.live_turns import LiveTurns
 from llm_lattice_tui.crowd.shown import Exchange, Status
 from llm_lattice_tui.kinds.network.crowd import Network
 from llm_lattice_tui.kinds.network.dynamics import NetworkConversation, new_network
 from llm_lattice_tui.kinds.network.live.adoption import Adoption, from_replies, uncoupled_shares
-from llm_lattice_tui.kinds.network.live.layout import Positions
 from llm_lattice_tui.kinds.network.parts import GraphParts
 from llm_lattice_tui.kinds.network.settings import NetworkSettings
 from llm_lattice_tui.kinds.network.situations import Situations
@@ -37,12 +37,6 @@ class Places(NamedTuple):
     # The graph's pieces or communities, if it has any.
     parts: GraphParts | None = None
 
-    @classmethod
-    def without_ties(cls, agents: int) -> "Places":
-        """Return the places in which the agents wait for their graph."""
-        nobody = Lists(np.zeros(agents + 1, np.uint32), np.empty(0, np.uint32))
-        return cls(Seating.of(Graph(nobody, sees=0), 0, [agents], hubs=False, seed=0))
-
 
 @dataclass(frozen=True)
 class NetworkSnapshot(Snapshot):
@@ -55,7 +49,7 @@ class NetworkSnapshot(Snapshot):
     uncoupled: Floats | None
 
 
-class LiveNetwork(LiveCrowd):
+class LiveNetwork(LiveTurns):
     """A crowd that gets its graph, and then its odds, once the session's thread has them."""
 
     crowd: Network

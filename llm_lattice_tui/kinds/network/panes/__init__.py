@@ -8,14 +8,14 @@ from textual.content import Content
 
 from llm_lattice_tui.app.keys import hidden
 from llm_lattice_tui.app.view import KindView
+from llm_lattice_tui.app.widgets.canvas import looks_of
+from llm_lattice_tui.app.widgets.graph import GraphPane, wins_line
 from llm_lattice_tui.app.widgets.pane import TextPane
 from llm_lattice_tui.app.widgets.plot import PlotPane
 from llm_lattice_tui.app.widgets.steering import STEERING_KEYS, SteeredPanes
 from llm_lattice_tui.base.text import printable
 from llm_lattice_tui.crowd.live import TALLY_SWEEPS
 from llm_lattice_tui.kinds.network.panes import words
-from llm_lattice_tui.kinds.network.panes.canvas import looks_of
-from llm_lattice_tui.kinds.network.panes.picture import NetworkPane
 from llm_lattice_tui.report.plot import Axis, Curve, Plot
 
 if TYPE_CHECKING:
@@ -26,6 +26,25 @@ if TYPE_CHECKING:
 SHARES_HELP = """
 ### Shares
 Each label's share of the agents, against the time in sweeps.
+"""
+
+
+class NetworkPane(GraphPane):
+    HELP = """
+### Network
+Each mark is an agent, and its colour and glyph are its answer. A lattice is drawn as a grid, whose
+edges wrap around. Any other graph is laid out so that neighbours lie close, with dotted ties. One
+of 500 agents or more gets no layout, and is shown row by row, hubs first. The frame says how many
+agents are unseen for lack of room, and **z** makes more. In one **sweep**, each agent is asked once
+on average.
+
+### Steering
+Click an agent, or press **e**, to see its prompt and its odds. The arrows then move the cursor ◆.
+**enter**, or a drag, paints agents with the last label, or with the first if the last one leads.
+**x**, or a drag with the right button, also pins them so that they never change: these stubborn
+agents are marked × in reverse. Where several agents share a place, a stubborn one is drawn, unless
+they would then fill over a quarter of the picture. **[** and **]** turn an outside field, which
+favours the first label.
 """
 
 
@@ -89,7 +108,7 @@ class NetworkPanes(SteeredPanes):
     def show(self, snapshot: "NetworkSnapshot", *, readings: bool) -> None:
         preset, picture = self.session.preset, self.query_one(NetworkPane)
         looks = looks_of(preset.prompt.labels)
-        picture.show(snapshot, looks)
+        picture.show(snapshot, snapshot.layout, looks)
         if not readings:
             return
         agents = preset.agents(self.session.controls.size)
@@ -100,9 +119,9 @@ class NetworkPanes(SteeredPanes):
         situation, in_lesson = self.query_one(SituationPane), self.screen.has_class("-lesson")
         lines = [] if in_lesson else [words.setting(preset)]
         lines += words.situation(snapshot, looks)
-        lines.append(words.stubborn(snapshot, looks, picture.stubborn_unseen))
+        lines.append(picture.stubborn_line())
         situation.border_title = "What you see"
-        situation.write(Content("\n").join(filter(None, [*lines, words.tally(snapshot, looks)])))
+        situation.write(Content("\n").join(filter(None, [*lines, wins_line(snapshot, looks)])))
         time_axis, *shares = snapshot.trace
         curves = [
             Curve(f"{look.glyph} {printable(look.label)[:8]}", time_axis, each, colour=look.colour)

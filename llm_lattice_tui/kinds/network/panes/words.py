@@ -7,11 +7,10 @@ from typing import TYPE_CHECKING
 import numpy as np
 from textual.content import Content
 
+from llm_lattice_tui.app.widgets.canvas import Look
 from llm_lattice_tui.app.widgets.guide import agent_in_words, standing_at
-from llm_lattice_tui.app.widgets.steering import PIN
-from llm_lattice_tui.base.text import counted, listed, percentage, printable, shortened
+from llm_lattice_tui.base.text import percentage, printable
 from llm_lattice_tui.crowd.live import TALLY_SWEEPS
-from llm_lattice_tui.kinds.network.panes.canvas import Look
 from llm_lattice_tui.kinds.network.settings import NetworkSettings
 from llm_lattice_tui.preset import Preset
 from llm_lattice_tui.stats.agreement import agrees
@@ -97,29 +96,6 @@ def situation(snapshot: "NetworkSnapshot", looks: Sequence[Look]) -> list[Conten
     lines = [_legend(snapshot, looks), Content.styled(now, "bold")]
     lines += [Content(_within_parts(snapshot)), Content(why.strip())]
     return lines
-
-
-def stubborn(snapshot: "NetworkSnapshot", looks: Sequence[Look], unseen: int) -> Content:
-    """Return how many agents are stubborn, at which labels, and how many the picture lacks."""
-    if not (snapshot.layout and snapshot.pins):
-        return Content()
-    held = [looks[label] for label in np.unique(snapshot.held[snapshot.pinned])]
-    styles = [f"$curve-{look.colour}" for look in held] if snapshot.layout.grid is None else [""]
-    marks = (Content.styled(PIN, f"bold reverse {style}".strip()) for style in styles)
-    return Content.assemble(
-        *marks,
-        f" marks {counted(snapshot.pins, 'stubborn agent')} at ",
-        listed(printable(shortened(look.label, 12)) for look in held),
-        f"; {unseen:,} unseen." if unseen else ".",
-    )
-
-
-def tally(snapshot: "NetworkSnapshot", looks: Sequence[Look]) -> Content:
-    if not (wins := snapshot.wins):
-        return Content.styled("Restart with r to tally who wins.", "dim")
-    parts = [look.swatch + f"\xa0{wins[label]}" for label, look in enumerate(looks)]
-    parts += [Content(f"none\xa0{wins[None]}")] if wins[None] else []
-    return Content.styled("Wins ", "bold") + Content("  ").join(parts)
 
 
 def _cells(row: "DegreeRow", top: int) -> str:

@@ -1,4 +1,4 @@
-"""Where the agents of a network are drawn: on a grid, or at the points of a laid-out graph."""
+"""Where the agents of a graph are drawn: on a grid, or at the points of a laid-out graph."""
 
 import math
 from dataclasses import dataclass, field
@@ -7,13 +7,15 @@ import numpy as np
 
 from llm_lattice_tui.base.arrays import Floats, Ints
 from llm_lattice_tui.crowd.graphs.graph import Graph
-from llm_lattice_tui.kinds.network.settings import NetworkSettings
+from llm_lattice_tui.crowd.graphs.settings import GraphSettings
 
 # Beyond this, networkx's spring layout takes many seconds, and a terminal could not show it.
 MAX_LAID_OUT = 499
 # More ties than this would only fill the pane.
 MAX_TIES = 600
 CIRCULAR = ("ring", "complete")
+# Agents without ties are drawn in a block that is so much wider than high.
+WIDER = 2.5
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,11 +31,13 @@ class Positions:
     note: str = ""
 
 
-def layout_of(graph: Graph, settings: NetworkSettings, size: int) -> Positions:
+def layout_of(graph: Graph, settings: GraphSettings, size: int) -> Positions:
     """Return the layout of a graph, which can take a second."""
     if (settings.dimension or 0) >= 2:
         note = f"one layer of {size:,}" if settings.dimension == 3 else ""
         return Positions(np.arange(size**2).reshape(size, size), note=note)
+    if not settings.lists_edges:
+        return Positions(_rows(np.arange(graph.agents), WIDER), note="anyone meets anyone")
     ranked = np.argsort(-graph.audience, kind="stable")
     if graph.agents > MAX_LAID_OUT:
         return Positions(_rows(ranked), note="no layout: in rows")
@@ -45,8 +49,8 @@ def layout_of(graph: Graph, settings: NetworkSettings, size: int) -> Positions:
     return Positions(points=points, ties=ties, ranked=ranked)
 
 
-def _rows(agents: Ints) -> Ints:
-    side = math.isqrt(len(agents) - 1) + 1
+def _rows(agents: Ints, wider: float = 1) -> Ints:
+    side = min(len(agents), math.ceil(math.sqrt(wider * len(agents))))
     return np.pad(agents, (0, -len(agents) % side), constant_values=-1).reshape(-1, side)
 
 

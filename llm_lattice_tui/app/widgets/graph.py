@@ -1,45 +1,26 @@
-"""The picture of a network, which the viewer can steer."""
+"""The picture of a crowd on a graph, which the viewer can steer."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
 import numpy as np
 from rich.style import Style
+from textual.content import Content
 from textual.events import MouseEvent
 from textual.strip import Strip
 
 from llm_lattice_tui.app.themes import DARK, LIGHT, palette
+from llm_lattice_tui.app.widgets.canvas import GLYPHS, Canvas, Look, canvas_of
 from llm_lattice_tui.app.widgets.pane import styled_runs
 from llm_lattice_tui.app.widgets.steering import CURSOR, PIN, Steerable
-from llm_lattice_tui.kinds.network.panes.canvas import Canvas, Look, canvas_of
-
-if TYPE_CHECKING:
-    from llm_lattice_tui.kinds.network.live.crowd import NetworkSnapshot
-    from llm_lattice_tui.kinds.network.live.layout import Positions
+from llm_lattice_tui.base.text import counted, listed, printable, shortened
+from llm_lattice_tui.crowd.graphs.layout import Positions
+from llm_lattice_tui.crowd.live import Snapshot
 
 
-class NetworkPane(Steerable):
+class GraphPane(Steerable):
     """Draws the agents on their grid or graph, each in the colour and the glyph of its label."""
 
-    HELP = """
-### Network
-Each mark is an agent, and its colour and glyph are its answer. A lattice is drawn as a grid, whose
-edges wrap around. Any other graph is laid out so that neighbours lie close, with dotted ties. One
-of 500 agents or more gets no layout, and is shown row by row, hubs first. The frame says how many
-agents are unseen for lack of room, and **z** makes more. In one **sweep**, each agent is asked once
-on average.
-
-### Steering
-Click an agent, or press **e**, to see its prompt and its odds. The arrows then move the cursor ◆.
-**enter**, or a drag, paints agents with the last label, or with the first if the last one leads.
-**x**, or a drag with the right button, also pins them so that they never change: these stubborn
-agents are marked × in reverse. Where several agents share a place, a stubborn one is drawn, unless
-they would then fill over a quarter of the picture. **[** and **]** turn an outside field, which
-favours the first label.
-"""
-
-    snapshot: "NetworkSnapshot | None" = None
-    _layout_shown: "Positions | None" = None
+    _layout_shown: Positions | None = None
     _looks: Sequence[Look] = ()
     _canvas: Canvas | None = None
     _canvas_for: object = None
@@ -47,9 +28,10 @@ favours the first label.
     _with_stubborn: Canvas | None = None
     _stubborn = np.empty(0, np.int64)
 
-    def show(self, snapshot: "NetworkSnapshot", looks: Sequence[Look]) -> None:
-        self.snapshot, self._looks, self._layout_shown = snapshot, looks, snapshot.layout
-        if snapshot.layout and self.cursor is not None and self.cursor >= len(snapshot.held):
+    def show(self, snapshot: Snapshot, layout: Positions | None, looks: Sequence[Look]) -> None:
+        """Show the crowd, with a look for each of its values."""
+        self.snapshot, self._looks, self._layout_shown = snapshot, looks, layout
+        if layout and self.cursor is not None and self.cursor >= len(snapshot.held):
             self.cursor = self.middle() or 0
         if not np.array_equal(stubborn := np.flatnonzero(snapshot.pinned), self._stubborn):
             self._stubborn, self._with_stubborn = stubborn, None
@@ -77,10 +59,21 @@ favours the first label.
             self._with_stubborn = self._canvas.showing(self._stubborn)
         return self._with_stubborn
 
-    @property
-    def stubborn_unseen(self) -> int:
-        canvas = self.canvas
-        return int((~np.isin(self._stubborn, canvas.agents)).sum()) if canvas else 0
+    def stubborn_line(self) -> Content:
+        """Return how many agents are stubborn, at which labels, and how many the picture lacks."""
+        snapshot, layout, canvas = self.snapshot, self._layout_shown, self.canvas
+        if not (snapshot and layout and snapshot.pins):
+            return Content()
+        unseen = int((~np.isin(self._stubborn, canvas.agents)).sum()) if canvas else 0
+        held = [self._looks[value] for value in np.unique(snapshot.held[snapshot.pinned])]
+        styles = [f"$curve-{look.colour}" for look in held] if layout.grid is None else [""]
+        marks = (Content.styled(PIN, f"bold reverse {style}".strip()) for style in styles)
+        return Content.assemble(
+            *marks,
+            f" marks {counted(snapshot.pins, 'stubborn agent')} at ",
+            listed(printable(shortened(look.label, 12)) for look in held),
+            f"; {unseen:,} unseen." if unseen else ".",
+        )
 
     def _nearest(
         self, row: float, column: float, towards: tuple[int, int] | None = None
@@ -143,7 +136,8 @@ favours the first label.
         return [blank + each for each in (*labels, cursor, ground, *stubborn)]
 
     def draw(self) -> list[Strip]:
-        if not ((snapshot := self.snapshot) and snapshot.layout and (canvas := self.canvas)):
+        snapshot, layout, canvas = self.snapshot, self._layout_shown, self.canvas
+        if not (snapshot and layout and canvas):
             return []
         agents, labels = canvas.agents, len(self._looks)
         held = snapshot.held[agents]
@@ -155,6 +149,16 @@ favours the first label.
         if self.cursor is not None:
             glyphs[agents == self.cursor], kinds[agents == self.cursor] = ord(CURSOR), labels
         codes = np.where((agents >= 0) & (canvas.marked > 0), glyphs, canvas.ground)
-        styles = self._styles(filled=snapshot.layout.grid is not None)
+        styles = self._styles(filled=layout.grid is not None)
         lines = ("".join(map(chr, row)) for row in codes.tolist())
         return [Strip(styled_runs(*each, styles)) for each in zip(lines, kinds, strict=True)]
+
+
+def wins_line(snapshot: Snapshot, looks: Sequence[Look]) -> Content:
+    """Return how many restarts each label has won. Of many labels, only winners are named."""
+    if not (wins := snapshot.wins):
+        return Content.styled("Restart with r to tally who wins.", "dim")
+    named = [label for label in range(len(looks)) if wins[label] or len(looks) <= len(GLYPHS)]
+    parts = [looks[label].swatch + f"\xa0{wins[label]}" for label in named]
+    parts += [Content(f"none\xa0{wins[None]}")] if wins[None] else []
+    return Content.styled("Wins ", "bold") + Content("  ").join(parts)

@@ -1,7 +1,8 @@
 """The colour and the glyph of each label, and the edges in braille."""
 
 from collections.abc import Sequence
-from itertools import product
+from itertools import cycle, product
+from string import ascii_lowercase
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
@@ -13,7 +14,7 @@ from llm_lattice_tui.base.text import printable
 from llm_lattice_tui.report.plot import named_colours
 
 if TYPE_CHECKING:
-    from llm_lattice_tui.kinds.network.live.layout import Positions
+    from llm_lattice_tui.crowd.graphs.layout import Positions
 
 GLYPHS = "●○▲□+≈"
 # Stubborn agents take the places of others only while they fill at most this share of the picture.
@@ -33,12 +34,18 @@ class Look(NamedTuple):
     @property
     def swatch(self) -> Content:
         """The glyph in its colour, and then the label."""
+        glyph = Content.styled(self.glyph, f"bold $curve-{self.colour}")
         name = Content(printable(self.label)).truncate(12, ellipsis=True)
-        return Content.assemble((self.glyph, f"bold $curve-{self.colour}"), "\xa0", name)
+        return glyph if self.glyph == self.label else Content.assemble(glyph, "\xa0", name)
 
 
 def looks_of(labels: Sequence[str]) -> list[Look]:
-    return [*map(Look, labels, GLYPHS, named_colours(labels) or LABEL_COLOURS)]
+    """Return each label's look. Over six labels share the colours, and have letters for glyphs."""
+    glyphs: Sequence[str] = GLYPHS
+    if len(labels) > len(GLYPHS):
+        are_letters = all(len(each) == 1 and each.isascii() and each.isalnum() for each in labels)
+        glyphs = labels if are_letters else ascii_lowercase
+    return [*map(Look, labels, glyphs, cycle(named_colours(labels) or LABEL_COLOURS))]
 
 
 class Canvas(NamedTuple):
