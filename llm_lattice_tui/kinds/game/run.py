@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 
 import polars as pl
 
+from llm_lattice_tui.agents.logged import NO_PROMPT
 from llm_lattice_tui.base.disk import write_whole
 from llm_lattice_tui.base.machine import cores
 from llm_lattice_tui.base.parquet import is_sound
@@ -63,6 +64,8 @@ class GameKind(MemberKind[GameSource]):
     def first_prompt(self, plan: "Plan[GameSource]") -> tuple[str, str]:
         prompts = plan.source.prompts
         first = next((each for each in prompts if not each.member.agent.rule), prompts[0])
+        if plan.source.logged and first.member.agent.recording:
+            return "", NO_PROMPT.format(neighbours="").strip()
         return first.member.system, first.longest
 
     def runs(self, plan: "Plan[GameSource]") -> list[RunId]:
