@@ -6,9 +6,9 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
-from matplotlib import ticker
+from matplotlib import colormaps, ticker
 from matplotlib.axes import Axes
-from matplotlib.colors import LinearSegmentedColormap, ListedColormap
+from matplotlib.colors import LinearSegmentedColormap, ListedColormap, to_hex
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 
@@ -57,6 +57,7 @@ DASHES: list[Any] = [
 ]
 # The labels in a picture of a crowd. They differ in lightness too.
 SHADES = ["#0A4F86", "#FBE3B0", "#009E73", "#000000", "#CC79A7", "#FFFFFF"]
+MORE_SHADES = [to_hex(colormaps["tab20b"](index)) for index in range(20)]
 PICTURES_ACROSS = 3
 HATCHES = ["////", "....", "xxxx"]
 # The lines that mark a value on an axis, in turn.
@@ -108,7 +109,7 @@ def _typeset(text: str, room: int) -> str:
 
 def _pictures(figure: Figure, title: str, pictures: Pictures) -> Figure:
     """Draw the crowds side by side, with a key to the labels' shades."""
-    count, shades = len(pictures.states), SHADES[: len(pictures.labels)]
+    count, shades = len(pictures.states), [*SHADES, *MORE_SHADES][: len(pictures.labels)]
     across = min(count, PICTURES_ACROSS)
     rows = -(-count // across)
     for place, (name, state) in enumerate(pictures.states.items(), start=1):
@@ -119,7 +120,9 @@ def _pictures(figure: Figure, title: str, pictures: Pictures) -> Figure:
             axes.text(0.5, 0.5, "The run cannot\nbe repeated.", ha="center", va="center")
         else:
             limits = {"vmin": -0.5, "vmax": len(shades) - 0.5}
-            axes.imshow(state, ListedColormap(shades), interpolation="none", **limits)  # type: ignore[arg-type]
+            # A game's agent who has met nobody has no word.
+            colours = ListedColormap(shades).with_extremes(under="grey")
+            axes.imshow(state, colours, interpolation="none", **limits)  # type: ignore[arg-type]
     figure.suptitle(_typeset(title, TITLE_ROOM), fontsize=8)
     keys = [Patch(facecolor=shade, edgecolor="black", linewidth=0.5) for shade in shades]
     lines = _legend(figure, [*zip(keys, pictures.labels, strict=True)])
