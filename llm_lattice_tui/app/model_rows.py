@@ -1,4 +1,4 @@
-"""The rows of the Models screen: a probe, a search for a prompt, or a download."""
+"""The rows of the Models screen: a probe, a recorded game, a search for a prompt, or a download."""
 
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, ClassVar, NamedTuple
@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, ClassVar, NamedTuple
 from rich.console import Group, RenderableType
 from rich.text import Text
 
-from llm_lattice_tui.app.session import Consent
+from llm_lattice_tui.app.session import Consent, open_members
 from llm_lattice_tui.base.progress import Progress
 from llm_lattice_tui.base.text import bar, duration, printable
 from llm_lattice_tui.errors import InputError
@@ -173,6 +173,37 @@ class ProbeRow(Row):
         origin = Text(printable(f"{chapter.origin}. {chapter.reason}"), "dim")
         others = [each for each in chapter.listings if each != heard]
         return RowTexts(answer, Group(prompt, origin, *map(table, others)))
+
+
+@dataclass(eq=False, kw_only=True)
+class GameRow(Row):
+    """A recording of a game, which has no probe and can only be watched."""
+
+    STOPPED = "Press o to watch it on the Live screen."
+    preset: Preset
+    # What the recording is of, once it has been read.
+    about: str = ""
+
+    def work(self, progress: Progress) -> None:
+        source = open_members(self.preset, ())
+        credit = source.log.credit if source.log else ""
+        self.about = f"{source.name} at the naming game: a {source.kind}. {credit}".strip()
+
+    def to_watch(self) -> Preset:
+        return self.preset
+
+    @property
+    def outcome(self) -> str:
+        return self.about
+
+    def _verdict(self) -> tuple[str, str]:
+        return "game", ""
+
+    def texts(self) -> RowTexts:
+        if self.status or not self.about:
+            return super().texts()
+        advice = f"A game has no probe, since its bias can show only in a crowd. {self.STOPPED}"
+        return RowTexts(Group(Text(printable(self.about)), Text(advice, "bold")))
 
 
 class Tune(NamedTuple):

@@ -152,7 +152,7 @@ async def test_without_a_server_the_recordings_are_there(
         await until_shown(pilot, "no Ollama server answers")
         await settled(pilot)
         assert "cut.json: damaged" in app.told
-        await pilot.press("end", "o")
+        await pilot.press("end", *["up"] * 4, "o")  # past the bundled games
         await until_shown(pilot, "toy · recording")
         await until(pilot, lambda: app.current_mode == "live")
 

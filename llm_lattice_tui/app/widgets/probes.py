@@ -28,10 +28,11 @@ class ModelList(RowList[Row]):
     HELP = """
 ### Models
 The server's models, and below them the recordings (◉): the bundled ones, and those that
-`probe --save` left in the working folder. **enter** probes a model under the lattice paper's
-prompt, and gives it the colour and the glyph of its path in the plot. An edited prompt, a search
-for one and a download each get a row. *Mixed* means that the verdict differs between temperatures.
-The plot holds the rows that the filter lets through.
+`probe --save` or `fit --save` left in the working folder. A game's can only be watched, with **o**.
+**enter** probes a model under the lattice paper's prompt, and gives it the colour and the glyph of
+its path in the plot. An edited prompt, a search for one and a download each get a row. *Mixed*
+means that the verdict differs between temperatures. The plot holds the rows that the filter lets
+through.
 """
 
     @property

@@ -8,6 +8,7 @@ from pathlib import Path
 from llm_lattice_tui.agents.recording import bundled_recordings
 from llm_lattice_tui.agents.source import open_model
 from llm_lattice_tui.agents.wording import Wording
+from llm_lattice_tui.base import paths
 from llm_lattice_tui.base.progress import Progress
 from llm_lattice_tui.crowd.probing.probe import Checks, Probed, prepare_probes, run_probes
 from llm_lattice_tui.crowd.probing.targets import PATIENCE, Target, targets_of
@@ -58,6 +59,17 @@ def recorded_kind(path: Path) -> str | None:
                     kind = _KIND.search(start)
                     return kind[1].decode() if kind else ""
     return None
+
+
+def recorded_games() -> list[Preset]:
+    """Return a preset for each bundled recording of a game, and for the working folder's."""
+    own = [path.name for path in sorted(Path().glob("*.json")) if recorded_kind(path) == "game"]
+    return [
+        build_preset(
+            {"name": name.removesuffix(".json"), "game": {}}, {"agent.recording": name}, name
+        )
+        for name in [*paths.bundled(paths.GAME_RECORDINGS, ".json"), *own]
+    ]
 
 
 def playing(path: Path, kind: str) -> Preset:
