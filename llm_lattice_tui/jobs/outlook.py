@@ -13,7 +13,7 @@ from llm_lattice_tui.base.text import counted, printable
 from llm_lattice_tui.errors import InputError, LatticeError, MissingModel
 from llm_lattice_tui.jobs.fields import FieldError, Texts
 from llm_lattice_tui.jobs.form import Draft
-from llm_lattice_tui.jobs.inputs import LOG, DataFile
+from llm_lattice_tui.jobs.inputs import LOG, DataFile, ways_to_read
 from llm_lattice_tui.preset.loading import is_data_file, load_preset
 from llm_lattice_tui.report.costs import rows
 from llm_lattice_tui.study.cost import estimate_cost, total_cost
@@ -120,5 +120,7 @@ def starting_point(kind: str, target: str, progress: Progress) -> Texts:
     if not kinds:
         what = "a log" if file.likely else "no preset, and its columns are not known by name"
         raise InputError(printable(f"{file.path.name} is {what}. Close this, and open it with p."))
-    kind = kind if kind in kinds else kinds[0]
+    own = FORMS[kind].file
+    if not (own and own.what in [ways_to_read()[way] for way in kinds]):
+        kind = kinds[0]
     return {"preset": "", "kind": kind, **picked_file(kind, target, progress)}

@@ -43,7 +43,8 @@ PLOT_HELP = """
 ### Progress
 The job's main result so far. For lattices it is **χ**, how much the agreement fluctuates, against
 the temperature **T**, for each side **L**. For groups it is the time to consensus, by size **N**.
-For networks it is the order, and for committees the accuracy of each way to answer.
+For networks it is the order, for games the first word's share of the wins, and for committees the
+accuracy of each way to answer.
 """
 
 

@@ -61,7 +61,7 @@ class TablePane(TextPane):
     HELP = """
 ### Numbers
 Each ± is one standard error, and – means that the data cannot support a value. **L** is a
-lattice's side, **N** a group's size and **T** the temperature. **⟨|m|⟩** is the order, **χ**
+lattice's side, **N** the agents and **T** the temperature. **⟨|m|⟩** is the order, **χ**
 how much it fluctuates, and **τ** its memory in sweeps. **J̃** is the coupling to neighbours, **h̃**
 the preference for one label, and **β** a group's majority force. *Literal* values follow the
 paper's printed recipe, and *the policy's* come from the model's odds, with no simulation.

@@ -44,7 +44,7 @@ class WatchedGame(Game):
             word = verdict(window, self.agents, on_graph, latest)
             self.agreed = None if word == UNDECIDED else int(word)
         counts = window[(sweeps - 1) % WINDOW]
-        return np.append(counts[:-1] / 2, counts[-1]) / self.agents
+        return np.append(counts[:-1] / (2 * self.agents), counts[-1] / self.agents)
 
     def frozen(self) -> Self:
         """Return a copy whose agents can be asked while the viewer steers these."""

@@ -93,7 +93,8 @@ def origin(source: GameSource) -> Content:
     """Return whose log the agents come from, if they do."""
     if not source.log:
         return Content()
-    text = " ".join([f"{source.name}, replayed from {source.log}.", source.log.credit, *source.log.remarks])
+    name = f"{source.name}, replayed from {source.log}."
+    text = " ".join([name, source.log.credit, *source.log.remarks])
     return Content.styled(printable(text), "dim")
 
 
