@@ -73,7 +73,7 @@ def end_of(session):
 
 async def step(pilot, sweeps):
     session = pilot.app.screen.session
-    await until(pilot, lambda: session.mirrors is not None)
+    await until(pilot, lambda: session._crowd.ready)
     goal = session.snapshot().updates + sweeps * len(session.snapshot().held)
     for _ in range(sweeps):
         session.step()

@@ -194,7 +194,8 @@ class LiveGame(LiveCrowd):
         return held.most_common()
 
     def chances(self, member: int, memory: Memory) -> Chances | None:
-        return known_chances(self.crowd.table.policies[member], memory)
+        # Until the crowd is ready, its table may be that of another temperature.
+        return known_chances(self.crowd.table.policies[member], memory) if self.ready else None
 
     def question_to(self, site: int | None) -> GameExchange:
         if site is None and isinstance(self.exchange, GameExchange):
