@@ -187,7 +187,7 @@ class GamePanes(SteeredPanes):
             Curve(looks[word].swatch.plain[:10], sweeps, shares[word], colour=looks[word].colour)
             for word in words.leading(snapshot.shares[1:])
         ]
-        matches = [Curve("matches", sweeps, matched, colour=GREY, dashed=together)]
+        matches = [Curve("matches", sweeps, matched, colour=GREY)]
         plots = {"#course": ("Words", curves), "#matches": ("Matches", matches)}
         if together:
             plots = {"#course": ("Shares", matches + curves)}
