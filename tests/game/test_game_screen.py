@@ -223,6 +223,7 @@ def test_a_live_game_is_saved_and_replayed_as_the_very_run(server, started, tmp_
     assert len(server.requests) == len(sent)
 
 
+@pytest.mark.slow
 async def test_the_other_screens_take_games(server, tmp_path, monkeypatch):
     install(server)
     monkeypatch.chdir(tmp_path)

@@ -175,9 +175,10 @@ class GamePanes(SteeredPanes):
         lines += [wins_line(snapshot, looks), self.query_one(PlayersPane).stubborn_line()]
         if source.preset.prompt.shuffle_labels:
             lines.append(Content("The words are shuffled at each turn."))
+        lines.append(words.origin(source))
         if mirrors:
             lines += [Content(printable(each)) for each in self.session.mirrors or ()]
-        return Content("\n").join(filter(None, [*lines, words.origin(source)]))
+        return Content("\n").join(filter(None, lines))
 
     def _show_course(
         self, snapshot: "GameSnapshot", looks: Sequence[Look], *, together: bool
