@@ -170,14 +170,18 @@ def tune(
                 for spot in untried:
                     progress.turn_to(f"prompt {len(tried) + 1}")
                     spare = budget - _to_verify(tuning, budget) - tuning.calls
+                    if tried:  # unusable replies to the winner will take control calls too
+                        spare -= _to_verify(tuning, budget) // 4
                     left = replace(access, max_calls=spare)
                     tried[spot] = _try(tuning, wordings.preset(spot), left, progress)
                     tuning.candidates.append(tried[spot])
                     watch(tuning)
                 untried = _next(wordings, tried)
         left = replace(access, max_calls=budget - tuning.calls)
-        with suppress(CallsSpent):
-            _confirm(tuning, min(_to_verify(tuning, budget), budget - tuning.calls), left, progress)
+        count = min(_to_verify(tuning, budget), (budget - tuning.calls) * 4 // 5)
+        _confirm(tuning, count, left, progress)
+    except CallsSpent:
+        tuning.error = "--max-calls ran out before the best prompt was confirmed; allow more"
     except ServerError as error:
         if not tried:
             raise
