@@ -52,6 +52,9 @@ def test_the_first_prompt_is_one_that_the_server_gets(server, kind):
     else:
         texts |= {f"{kind}.sizes": "4", "run.sweeps": "5", "prompt.template": "Say [{neighbours}]"}
         texts |= {"prompt.labels": "yes, no", "set": "agent.mode=sampled agent.samples=2"}
+    if kind == "game":
+        texts |= {"prompt.template": "Say {options}. {history}", "game.memory": "1"}
+        server.reply = lambda prompt, options: "yes"
     outlook = outlook_of(Draft(texts), [])
     assert not server.requests
     run(outlook.plans[0].preset.resolved())
