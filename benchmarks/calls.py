@@ -1,6 +1,7 @@
 """How busy the default settings keep a server, beside a bare client that knows its slots."""
 
 import csv
+import gc
 import os
 import socket
 import subprocess
@@ -219,6 +220,7 @@ def _held_at_last_run(design: Design, host: str) -> tuple[int, int]:
     plan = _plan(design, host)
     tracemalloc.start()
     run_study(plan, _quiet())
+    gc.collect()
     held = tracemalloc.get_traced_memory()[0]
     tracemalloc.stop()
     return plan.source.calls, held
