@@ -8,6 +8,7 @@ from functools import partial
 import numpy as np
 
 from llm_lattice_tui.agents.agent import Answerer
+from llm_lattice_tui.agents.logged import NO_PROMPT
 from llm_lattice_tui.base.arrays import Ints
 from llm_lattice_tui.crowd.conversation import Conversation, Heard, Turn
 from llm_lattice_tui.crowd.live import LiveCrowd
@@ -76,6 +77,7 @@ class LiveTurns(LiveCrowd):
             system=member.system,
             labels=prompt.labels,
             shuffled=shuffled,
+            is_sent=prompt.template != NO_PROMPT,
         )
 
     def _longest_list(self) -> int:

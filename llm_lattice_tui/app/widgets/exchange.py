@@ -74,7 +74,7 @@ class ExchangePane(Widget):
         )
         self._listing = _coloured(listing[:LONGEST_LISTING], exchange.labels, styles)
         self._asked = "Asked: " if exchange.is_sent else ""
-        if exchange.shuffled:
+        if exchange.shuffled and exchange.is_sent:
             self._asked = f"Asked, {listed(exchange.shuffled)} shuffled: "
         reply = printable(exchange.reply)
         reply = reply if len(reply) <= 44 else reply[:43] + "…"
