@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from fake_game import chance_of_q, design, install, listed_in
+from fake_game import chance_of_q, design, history_in, install, listed_in
 from fake_network import graph_file
 from helpers import codes
 
@@ -134,7 +134,42 @@ def test_sampled_replies_of_a_fair_agent_make_no_bias_in_a_large_crowd():
     # The replies' own noise decides most runs, so the replicas alone would show a clear bias.
     assert abs(point["wins"]["Q"] - 0.5) > 0.25
     assert (study.mode, point["bias"]) == ("sampled", "undecided")
-    assert "Too few replies" in study.conclusion["text"]
+    assert "The odds are too uncertain" in study.conclusion["text"]
+
+
+def test_a_lean_within_the_jitter_makes_no_bias_in_a_large_crowd(server):
+    def tokens(prompt):
+        heard = [1 if partner == "Q" else -1 for _, partner in history_in(prompt)]
+        # This is one σ of jitter, which so large a crowd turns into most of the wins.
+        lean = 10 * np.sign(sum(heard)) if heard else 0.014
+        both = [("Q", -np.logaddexp(0, -lean)), ("M", -np.logaddexp(0, lean))]
+        return sorted(both, key=lambda each: -each[1])
+
+    server.tokens = tokens
+    server.reply = lambda prompt, _: tokens(prompt)[0][0]
+    agent = {"model": "toy", "mode": "logprobs"}
+    study = run(design(agent, [1000], 3, temperatures=[0.2], replicas=100))
+    (point,) = study.points.to_dicts()
+    assert point["wins"]["Q"] > 0.65
+    assert point["wins_err"]["Q"] > 0.15
+    assert point["alone_err"]["Q"] == pytest.approx(point["alone"]["Q"] - 0.5, rel=0.05)
+    assert point["bias"] == "undecided"
+
+
+def test_the_noise_of_a_memory_that_had_to_be_sampled_is_in_the_errors(server):
+    install(server, 0.5)
+    reply = server.reply
+
+    def wordy(prompt, options):
+        is_read = history_in(prompt) != [("Q", "Q"), ("Q", "M")] or options["temperature"]
+        return reply(prompt, options) if is_read else "Hmm, Q"
+
+    server.reply = wordy
+    agent = {"model": "toy", "samples": 20}
+    study = run(design(agent, [30], 2, temperatures=[1.0], replicas=64))
+    assert (study.mode, study.policy["replies"].drop_nulls().len()) == ("logprobs", 1)
+    assert "some-sampled" not in codes(study)
+    assert study.points["wins_err"][0]["Q"] > 0.1
 
 
 @pytest.mark.parametrize(

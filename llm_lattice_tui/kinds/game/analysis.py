@@ -2,7 +2,7 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
@@ -269,9 +269,14 @@ def _is_open_contest(preset: Preset) -> bool:
     return not (is_steered or preset.prompt.shuffle_labels)
 
 
-def _is_live(folder: Folder) -> bool:
+def _in_mode(folder: Folder, mode: str) -> set[str]:
+    """Return the names of the members who were asked in this mode."""
     members = folder.manifest.provenance.get("members", {})
-    return any(each.get("mode") == "live" for each in members.values())
+    return {name for name, each in members.items() if each.get("mode") == mode}
+
+
+def _is_live(folder: Folder) -> bool:
+    return bool(_in_mode(folder, "live"))
 
 
 def _policies(folder: Folder) -> Policies:
@@ -294,32 +299,36 @@ def _policies(folder: Folder) -> Policies:
     return dict(policies)
 
 
-def alone_of(odds: Odds) -> list[Estimate]:
-    """Return the chances with one memory, each with the error of its tally."""
+def alone_of(odds: Odds, jitter: float = 0.0) -> list[Estimate]:
+    """Return the chances with one memory, each with the error of its tally or its logit."""
     if not odds.replies:
-        return [Estimate(chance, 0.0) for chance in odds.chances.tolist()]
+        return [Estimate(each, jitter * each * (1 - each)) for each in odds.chances.tolist()]
     return [share_of(chance * odds.replies, odds.replies) for chance in odds.chances.tolist()]
 
 
 def _alone(
-    preset: Preset, size: int, known: Sequence[Mapping[Memory, Odds]]
+    folder: Folder, size: int, temperature: float, policies: Policies
 ) -> list[Estimate] | None:
-    """Return what a random free agent says with no memory. `known` goes by member."""
+    """Return what a random free agent says with no memory."""
+    preset, members = folder.preset, folder.preset.members()
+    known = [policies.get((temperature, member.name), {}) for member in members]
     words, on_invalid = len(preset.prompt.labels), preset.prompt.on_invalid
     if preset.prompt.shuffle_labels:
         return [Estimate(1 / words, 0.0)] * words
     if not all(() in each for each in known):
         return None
-    seats = np.array(places_of(preset.members(), preset.section.seats(size)))
+    seats = np.array(places_of(members, preset.section.seats(size)))
     values, errors = np.zeros(words), np.zeros(words)
-    for weight, odds in zip(seats / seats.sum(), (each[()] for each in known), strict=True):
-        chances = odds.chances
+    for member, weight, own in zip(members, seats / seats.sum(), known, strict=True):
+        odds, chances = own[()], own[()].chances
+        jitters = member.name in _in_mode(folder, "logprobs")
+        jitter = jitters * logit_jitter(member.temperature_at(temperature))
         if on_invalid != "retry":
             instead = instead_of_unusable((), words, on_invalid)
             chances = (1 - odds.unusable) * chances + odds.unusable * instead
         values += weight * chances
         # Members may share their replies, so their errors add up in full.
-        errors += weight * np.array([each.err for each in alone_of(odds)])
+        errors += weight * np.array([each.err for each in alone_of(odds, jitter)])
     return [*map(Estimate, values.tolist(), errors.tolist())]
 
 
@@ -330,13 +339,12 @@ def _points(folder: Folder, policies: Policies) -> list[Point]:
     repeated, points = repeats.partition_by(POINT, as_dict=True), []
     runs = folder.read("runs").sort(*POINT, "replica").with_columns(word)
     for (size, temperature), own in runs.partition_by(POINT, as_dict=True).items():
-        known = [policies.get((temperature, member.name), {}) for member in preset.members()]
         ends, again = Ends(own["winner"].to_numpy(), own["sweeps"].to_numpy()), None
         if (rows := repeated.get((size, temperature))) is not None:
             again = Ends(
                 *(rows[name].to_numpy().reshape(COPIES, -1) for name in ("winner", "sweeps"))
             )
-        alone, agents = _alone(preset, size, known), preset.agents(size)
+        alone, agents = _alone(folder, size, temperature, policies), preset.agents(size)
         point = point_of(size, temperature, agents, ends, alone, len(labels), again)
         if GameSettings.of(preset).stubborn:
             # Only agreement on the stubborn word ends such a run, so no other has a time.
@@ -387,8 +395,14 @@ def _caveats(folder: Folder, points: Sequence[Point], policies: Policies) -> lis
             "the wins are those of the other runs."
         )
         caveats.append(Caveat("time-limit", message))
-    sampled = sum(each.replies > 0 for known in policies.values() for each in known.values())
-    if sampled and folder.manifest.mode == "logprobs":
+    unrepeated = {each.temperature for each in points if not len(each.consensus_fraction.shifts)}
+    sampled = sum(
+        each.replies > 0
+        for (temperature, member), known in policies.items()
+        if temperature in unrepeated and member in _in_mode(folder, "logprobs")
+        for each in known.values()
+    )
+    if sampled:
         message = (
             f"With {sampled:,} of the memories no one token decides the reply, so those were "
             "sampled. The errors leave out their noise."

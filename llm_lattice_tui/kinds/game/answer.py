@@ -129,7 +129,7 @@ def who_picks(
         if bias.name == "undecided":
             verdict = "These runs cannot tell whether the crowd has a bias"
             if (point.wins[word].err or 0) > 2 * (point.wins[word].noise or 0):
-                verdict = "Too few replies lie behind the odds to tell whether the crowd has a bias"
+                verdict = "The odds are too uncertain to tell whether the crowd has a bias"
         elsewhere = f". At {_where(biased, line, symbol)}, it has one" if biased else ""
         return [f"{beside}.", f"{verdict}{elsewhere}."]
     sizes = _from_what_size(point, line, biases, symbol)

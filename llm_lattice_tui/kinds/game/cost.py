@@ -12,7 +12,7 @@ from llm_lattice_tui.base.text import counted
 from llm_lattice_tui.crowd.cost import FOLDER_BYTES, START_SECONDS, STUDY_SECONDS
 from llm_lattice_tui.kinds.game import tipping
 from llm_lattice_tui.kinds.game.playing import repeated_replicas
-from llm_lattice_tui.kinds.game.policy import COPIES
+from llm_lattice_tui.kinds.game.policy import COPIES, repeated_jitter
 from llm_lattice_tui.kinds.game.prompts import GamePrompts
 from llm_lattice_tui.kinds.game.source import GameSource
 from llm_lattice_tui.kinds.game.table import MAX_ROWS
@@ -54,18 +54,25 @@ def likely_memories(words: int, length: int, turns: float) -> float:
     return total
 
 
-def _is_noisy(source: GameSource) -> bool:
-    return not source.live and (bool(source.logged) or "sampled" in source.modes.values())
+def _is_noisy(source: GameSource, temperature: float) -> bool:
+    jitters = any(
+        repeated_jitter(len(each), each.member.temperature_at(temperature))
+        for each in source.prompts
+        if each.member.agent.model or source.modes.get(each.member.name) == "logprobs"
+    )
+    scatters = bool(source.logged) or "sampled" in source.modes.values()
+    return not source.live and (jitters or scatters)
 
 
 def _meetings(source: GameSource, left: Sequence[RunId]) -> tuple[Span, Span]:
     """Return the meetings of the runs and their repeats, and those of the tipping searches."""
-    preset, copies = source.preset, COPIES * _is_noisy(source)
+    preset = source.preset
+    copies = {each: COPIES * _is_noisy(source, each) for each in {run.temperature for run in left}}
     limit = int(preset.run.sweeps)
     agents = 0
     for run in left:
         own = preset.agents(run.size)
-        agents += own * (1 + copies * (run.replica < repeated_replicas(own)))
+        agents += own * (1 + copies[run.temperature] * (run.replica < repeated_replicas(own)))
     searched = sum(
         preset.agents(size) * limit
         for size, _ in {run[:2] for run in left}

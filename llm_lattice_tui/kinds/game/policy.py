@@ -1,5 +1,6 @@
 """What one member says with each memory, which is found out when that memory is first met."""
 
+import math
 import threading
 from abc import ABC, abstractmethod
 from collections import defaultdict
@@ -11,7 +12,7 @@ import numpy as np
 from llm_lattice_tui.agents.agent import Agent, Answer, NoOdds, View, shares, tallies_of
 from llm_lattice_tui.agents.deciding import label_weights
 from llm_lattice_tui.agents.models import UNDECIDED_SHARE, RecordedAgent, ReplyingAgent, greedy
-from llm_lattice_tui.agents.recording import SLIGHT_JITTER, logit_jitter
+from llm_lattice_tui.agents.recording import is_slight, logit_jitter
 from llm_lattice_tui.agents.usable import NEVER, give_up, refuse, tries
 from llm_lattice_tui.base import seeds
 from llm_lattice_tui.base.arrays import Floats
@@ -24,6 +25,14 @@ from llm_lattice_tui.kinds.game.prompts import GamePrompts, ask
 COPIES = 128
 # Where no one token decides the reply, so many memories can be sampled, or a tenth of all.
 FEW_MEMORIES = 10
+# Repeats meet new memories. In a game with more than these, they would multiply the calls.
+MOST_JITTERED = 10_000
+
+
+def repeated_jitter(memories: int, temperature: float) -> float:
+    """Return the jitter of a chance's logarithm that the repeats of a game cover."""
+    jitter = logit_jitter(temperature)
+    return 0.0 if is_slight(jitter) and memories > MOST_JITTERED else jitter / math.sqrt(2)
 
 
 class Odds(NamedTuple):
@@ -50,7 +59,7 @@ class Said(NamedTuple):
 class GamePolicy(ABC):
     """One member's odds at one temperature. Any thread may ask it."""
 
-    # How far the logarithm of a chance varies between calls, if that shows.
+    # How far the logarithm of a chance varies between calls, if repeats cover that.
     jitter = 0.0
 
     def __init__(self, prompts: GamePrompts, temperature: float) -> None:
@@ -182,8 +191,8 @@ class AskedPolicy(GamePolicy):
         self._samples = prompts.member.agent.samples
         if isinstance(agent, RecordedAgent):
             self._samples = agent.recorded.samples or self._samples
-        if mode == "logprobs" and logit_jitter(temperature) > SLIGHT_JITTER:
-            self.jitter = logit_jitter(temperature) / np.sqrt(2)
+        if mode == "logprobs":
+            self.jitter = repeated_jitter(len(prompts), temperature)
 
     @property
     def is_noisy(self) -> bool:
