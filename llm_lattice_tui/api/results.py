@@ -38,6 +38,7 @@ class _Result:
         self.critical_size = estimates.get("critical_size", [])
         self.tipping = _frame(estimates.get("tipping", []))
         self.mirrors = _frame(estimates.get("mirrors", []))
+        self.conclusion = estimates.get("conclusion", {})
         self.warnings: list[dict[str, str]] = [asdict(caveat) for caveat in caveats]
 
     def __repr__(self) -> str:
@@ -74,7 +75,6 @@ class Study(_Result):
         self.mode = manifest.mode
         self.calls = manifest.calls
         self.scaling = estimates.get("scaling", {})
-        self.conclusion = estimates.get("conclusion", {})
         self.committees = _frame(estimates.get("committees", []))
         self.worst_cases = estimates.get("worst_cases", [])
         self.target = estimates.get("target")

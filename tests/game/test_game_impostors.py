@@ -6,7 +6,7 @@ from fake_game import chance_of_q, design, history_in, install, listed_in
 from fake_network import graph_file
 from helpers import codes
 
-from llm_lattice_tui import run
+from llm_lattice_tui import fit, run
 from llm_lattice_tui.errors import LatticeError, UnusableReplies
 from llm_lattice_tui.kinds.game.memory import all_memories
 from llm_lattice_tui.kinds.game.mirrors import mirrors_of
@@ -77,8 +77,9 @@ def test_a_function_that_gives_odds_only_at_first_is_not_taken_for_exact():
         play(fickle, memory=4)
 
 
-def test_two_rooms_that_each_agree_are_not_one_crowd(tmp_path):
-    edges = [(a, b) for room in (0, 6) for a in range(room, room + 6) for b in range(room, a)]
+@pytest.mark.parametrize("wall", [6, 10])
+def test_two_rooms_that_each_agree_are_not_one_crowd(tmp_path, wall):
+    edges = [(a, b) for a in range(12) for b in range(a) if (a < wall) == (b < wall)]
     game = {"file": str(graph_file(tmp_path, edges))}
     rule = {"rule": "majority"}
     study = run(design(rule, None, 3, game=game, temperatures=[0], sweeps=200, replicas=400))
@@ -86,6 +87,14 @@ def test_two_rooms_that_each_agree_are_not_one_crowd(tmp_path):
     assert abs(point["consensus_fraction"] - 0.5) < 4 * point["consensus_fraction_err"]
     apart = study.runs["winner"].null_count()
     assert f"In {apart} runs neighbours match, but parts" in study.conclusion["text"]
+
+
+def test_a_small_room_in_a_log_is_not_overlooked_when_it_seldom_meets(tmp_path):
+    meetings = [(8, 9, "M")] + [(n % 8, (n + 1) % 8, "Q") for n in range(59)]
+    rows = [f"{step},{a},{b},{word},{word}" for step, (a, b, word) in enumerate(meetings)]
+    log = tmp_path / "rooms.csv"
+    log.write_text("\n".join(["step,agent,partner,choice,partner_choice", *rows]))
+    assert fit(log, labels=["Q", "M"]).conclusion["text"].startswith("They fall short")
 
 
 def test_a_slight_lean_that_the_crowd_amplifies_is_shared():

@@ -73,6 +73,17 @@ def verdict(window: Any, agents: int, on_graph: bool, latest: int) -> int:
 
 
 @compiled
+def is_divided(meetings: Any, words: int, winner: int) -> bool:
+    """Return whether too many agents last matched on another word, as own × words + partner.
+
+    A part of a graph that keeps a word of its own is sooner or later seldom picked for some sweeps.
+    """
+    own, partner = meetings // words % words, meetings % words
+    others = ((own == partner) & (own != winner)).sum()
+    return bool(100 * others > (100 - WINNER_PERCENT) * len(meetings))
+
+
+@compiled
 def _meet(runs: Any, run: int, stop: int, tally: Any, ties: Any, table: Any) -> Any:
     """Make a run's meetings within one sweep, up to the step `stop`, or to a missing row.
 
@@ -153,6 +164,8 @@ def play(runs: Any, ties: Any, table: Any, goal: int, end: int, budget: int, wan
                 runs.lengths[run] = row + 1
             if sweep + 1 >= FIRST_VERDICT:
                 winner = verdict(runs.windows[run], size, len(ties.askers) > 0, latest)
+                if winner != UNDECIDED and is_divided(states[ties.askers], words, winner):
+                    winner = UNDECIDED
                 if goal in (ANY_WORD, winner) or (goal >= 0 and step == runs.limit):
                     runs.winners[run] = winner
     return made, count

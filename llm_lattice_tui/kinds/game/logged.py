@@ -27,6 +27,8 @@ class LoggedRun:
     size: int
     # Shape (meetings, 2): the index of the word that either agent said.
     words: Ints
+    # Shape (meetings, 2): a number for either agent.
+    agents: Ints
     # Whether an earlier run has the very same meetings, so that this one is no new evidence.
     is_copy: bool
 
@@ -45,13 +47,19 @@ class LoggedRun:
         said = self.words[-self.size :].ravel()
         return np.bincount(said, minlength=words) / len(said)
 
+    def _last_meetings(self, stop: int, words: int) -> Ints:
+        """Return each agent's last meeting before this one, as own × words + partner."""
+        said = self.words[:stop]
+        _, latest = np.unique(self.agents[:stop].ravel()[::-1], return_index=True)
+        return np.asarray((said * words + said[:, ::-1]).ravel()[::-1][latest])
+
     def end(self, words: int) -> tuple[int, int]:
         """Return the word that the run first agreed on, or `UNDECIDED`, and the sweeps until then.
 
         It is judged after each sweep, as in a study. A log may stop within a sweep as soon as its
         authors saw agreement, so its last meeting ends one too.
         """
-        from llm_lattice_tui.kinds.game.kernel import verdict
+        from llm_lattice_tui.kinds.game.kernel import is_divided, verdict
 
         said = np.eye(words, dtype=np.int32)[self.words].sum(axis=1)
         totals = np.column_stack([said, np.equal(*self.words.T)]).cumsum(axis=0)
@@ -63,7 +71,9 @@ class LoggedRun:
             window = totals[[stop]] - totals[[stop - WINDOW * self.size]]
             # Compiling it would take longer than a log does.
             winner = unwrap(verdict)(window, self.size, may_be_divided, self.words[stop - 1, 0])
-            if winner != UNDECIDED:
+            if winner == UNDECIDED:
+                continue
+            if not unwrap(is_divided)(self._last_meetings(stop, words), words, winner):
                 return int(winner), sweep
         return UNDECIDED, self.sweeps
 
@@ -94,7 +104,8 @@ def _runs(meetings: pl.DataFrame) -> tuple[list[LoggedRun], pl.DataFrame]:
         play = part.select(*AGENTS, *CHOICES).write_csv() if can_tell else str(index)
         # The size of a square grid is its side, and so less than its agents.
         size = max(part["size"][0] or _crowd_size(agents, len(part), sizes), agents)
-        runs.append(LoggedRun(size, part[CHOICES].to_numpy(), play in originals))
+        who = pl.concat([part[name] for name in AGENTS]).rank("dense").to_numpy().reshape(2, -1).T
+        runs.append(LoggedRun(size, part[CHOICES].to_numpy(), who, play in originals))
         originals.setdefault(play, part)
     return runs, pl.concat(originals.values())
 

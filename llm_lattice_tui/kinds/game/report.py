@@ -82,10 +82,13 @@ def describe_games(findings: GameFindings) -> list[str]:
     if settings.stubborn or preset.member or findings.tippings:
         where = "by falling connectivity" if settings.placement == "hubs" else "at random"
         sentences.append(f"Places were dealt {where}, once for each size.")
-    on_graph = f", and one word was {WINNER_PERCENT}% of those said" if settings.lists_edges else ""
+    on_graph = (
+        f", one word was {WINNER_PERCENT}% of those said, and at most {100 - WINNER_PERCENT}% of "
+        "the agents had last matched on another"
+    )
     sentences.append(
         f"A run agreed when, from sweep {FIRST_VERDICT} on, {MATCHED_PERCENT}% of the meetings "
-        f"of the last {WINDOW} sweeps matched{on_graph}."
+        f"of the last {WINDOW} sweeps matched{on_graph if settings.lists_edges else ''}."
     )
     if findings.tippings:
         sentences.append(

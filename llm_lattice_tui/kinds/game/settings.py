@@ -29,7 +29,8 @@ MAX_MEMORY = 1000
 # last `WINDOW` sweeps matched.
 MATCHED_PERCENT, WINDOW, FIRST_VERDICT = 98, 3, 4
 # On a graph, neighbours can match while its parts keep words of their own. So there the winner
-# must also be this percentage of the words that were said.
+# must also be this percentage of the words that were said, and so many of the agents must not have
+# last matched on another.
 WINNER_PERCENT = 90
 
 

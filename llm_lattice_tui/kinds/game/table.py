@@ -78,7 +78,8 @@ class MemoryTable:
         with self._lock:
             if (member, memory) not in self._given:
                 row = self._add((member, memory))
-                own, partner = memory[-1] if memory else (0, 0)
+                # An empty memory must not look like a match.
+                own, partner = memory[-1] if memory else (0, 1)
                 self._given[member, memory] = (row * self.words + own) * self.words + partner
                 self._given_rows.add(row)
             return self._given[member, memory]
