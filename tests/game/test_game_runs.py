@@ -13,6 +13,7 @@ from llm_lattice_tui import load, probe, run, simulate
 from llm_lattice_tui.agents.logged import LogOrigin
 from llm_lattice_tui.agents.recording import Recording
 from llm_lattice_tui.errors import InputError, LatticeError
+from llm_lattice_tui.kinds.game.policy import LoggedPolicy
 
 TOY, LLAMA = {"model": "toy"}, {"recording": "llama-3.1-70b-game"}
 HOT = {"temperatures": [1.0]}
@@ -168,6 +169,19 @@ def test_a_log_falls_back_on_the_latest_meetings_and_says_how_often(tmp_path, ca
     )
     with pytest.raises(InputError, match="states no temperature"):
         run(preset | {"run": {"temperatures": [0.5, 1.0]}})
+
+
+def test_memories_that_a_log_cannot_tell_apart_share_a_row_and_play_alike(tmp_path, monkeypatch):
+    preset, essence, kept = design(LLAMA, memory=5, replicas=4), LoggedPolicy.essence, {}
+
+    def noted(policy, memory):
+        return kept.setdefault(memory, essence(policy, memory))
+
+    monkeypatch.setattr(LoggedPolicy, "essence", noted)
+    merged = run(preset, out=tmp_path / "merged")
+    assert len({*kept.values()}) < len(kept)
+    monkeypatch.delattr(LoggedPolicy, "essence")
+    assert_same_rows(run(preset, out=tmp_path / "whole").path, merged.path)
 
 
 def test_results_that_rest_mostly_on_memories_which_a_log_lacks_are_withheld(tmp_path):

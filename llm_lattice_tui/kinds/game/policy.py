@@ -27,6 +27,8 @@ COPIES = 128
 FEW_MEMORIES = 10
 # Repeats meet new memories. In a game with more than these, they would multiply the calls.
 MOST_JITTERED = 10_000
+# In place of a meeting that no longer matters.
+FORGOTTEN = (-1, -1)
 
 
 def repeated_jitter(memories: int, temperature: float) -> float:
@@ -80,6 +82,10 @@ class GamePolicy(ABC):
     @abstractmethod
     def _find(self, memories: Sequence[Memory], progress: Progress) -> list[Odds]: ...
 
+    def essence(self, memory: Memory) -> Memory:
+        """Return the memory without the meetings that can never sway this member again."""
+        return memory
+
     def odds(self, memories: Sequence[Memory], progress: Progress) -> list[Odds]:
         """Return the odds with these memories, asking for all that are new at once."""
         # The screen reads known odds, and must not wait for a thread that asks for others.
@@ -95,7 +101,7 @@ class GamePolicy(ABC):
         """Return what an agent with each memory says: as measured, and in so many copies."""
         words = self._words
         shifts = range(words if self.prompts.preset.prompt.shuffle_labels else 1)
-        printed = [[shifted(memory, shift, words) for shift in shifts] for memory in memories]
+        printed = [[each, *(shifted(each, n, words) for n in shifts[1:])] for each in memories]
         self.odds([each for own in printed for each in own], progress)
         found = []
         for own in printed:
@@ -161,6 +167,16 @@ class LoggedPolicy(GamePolicy):
             self.known[memory] = Odds(counts / sum(tally), replies=sum(tally))
             for start in range(max(1, len(memory))):
                 self._pooled[memory[start:]] += counts
+        self._parts = {each[:end] for each in self._pooled for end in range(len(each) + 1)}
+
+    def essence(self, memory: Memory) -> Memory:
+        """Only meetings that follow each other somewhere in the log can be fallen back on."""
+        if self.prompts.preset.prompt.shuffle_labels:
+            return memory
+        start = 0
+        while memory[start:] not in self._parts:
+            start += 1
+        return (FORGOTTEN,) * start + memory[start:]
 
     @property
     def is_noisy(self) -> bool:

@@ -126,6 +126,9 @@ class _Play:
         self._seating = cache(self._source.seating)
         # Runs take turns with a model, so that it gets the new memories of them all at once.
         self._threads = 1 if self._source.model else task.plan.setup.workers or cores()
+        for temperature in self._grid.run.temperatures:
+            # With many words, the repeats of a log would meet too many memories to hold.
+            self._source.table(temperature).merges = not self._source.live
         if not (is_sound(POLICY.file(self._path)) or self._source.live):
             self._meet_again()
         for temperature in self._grid.run.temperatures:

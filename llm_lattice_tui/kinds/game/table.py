@@ -47,6 +47,8 @@ class MemoryTable:
         self.policies, self.words, self.length = policies, words, length
         is_noisy = all(policies) and any(each.is_noisy for each in policies if each)
         self.copies = COPIES if is_noisy else 0
+        # Whether memories that will always play alike share a row. `holder` then loses meetings.
+        self.merges = False
         self._lock = threading.RLock()
         self._holders: list[Holder] = [(0, ())] * words
         self._rows: dict[Holder, int] = {}
@@ -101,9 +103,13 @@ class MemoryTable:
     def fill(self, states: Iterable[int], progress: Progress) -> None:
         """Give these states their rows, asking each member for all its new memories at once."""
         with self._lock:
-            holders = {state: self.holder(state) for state in states}
+            holders = {state: self._merged(*self.holder(state)) for state in states}
             self._learn(holders.values(), progress)
             self.arrays.row_of[[*holders]] = [self._rows[each] for each in holders.values()]
+
+    def _merged(self, member: int, memory: Memory) -> Holder:
+        policy = self.policies[member]
+        return member, policy.essence(memory) if policy and self.merges else memory
 
     def complete(self, progress: Progress) -> None:
         """Find the odds of every memory, so that the table needs its agents no more."""
