@@ -5,16 +5,19 @@ from typing import Any, ClassVar, TypeVar
 
 from rich.table import Table
 from rich.text import Text
+from textual import on
 from textual.app import ComposeResult
 from textual.await_complete import AwaitComplete
 from textual.binding import Binding, BindingType
 from textual.containers import VerticalScroll
 from textual.content import Content
+from textual.events import ScreenResume
 from textual.screen import ModalScreen, Screen
 from textual.widget import Widget
 from textual.widgets import Static
 
 from llm_lattice_tui.app.keys import actions
+from llm_lattice_tui.app.screens.main import add_size_classes
 from llm_lattice_tui.base.text import printable
 
 Result = TypeVar("Result")
@@ -22,6 +25,15 @@ Frame = TypeVar("Frame", bound=Widget)
 
 
 class Dialog(ModalScreen[Result]):
+    def __init__(self) -> None:
+        super().__init__()
+        add_size_classes(self)
+
+    @on(ScreenResume)
+    def _spare_restyling(self, event: ScreenResume) -> None:
+        # When it first shows, every widget has only just been styled.
+        event.refresh_styles &= self.stack_updates > 0
+
     def dismiss(self, result: Any = None) -> AwaitComplete:
         # A double click asks for this twice.
         if not self.is_active:

@@ -127,7 +127,7 @@ class FormDialog(Dialog[Result], Generic[Result, Outcome]):
         self._check_after(delay)
 
     def _mark_stale(self, stale: bool) -> None:
-        self.set_class(stale, "-stale")
+        self.query_one("#outcome").set_class(stale, "-stale")
         for pane in self.query("#outcome > .pane"):
             pane.border_subtitle = "out of date" if stale else ""
 
@@ -216,7 +216,7 @@ class FormDialog(Dialog[Result], Generic[Result, Outcome]):
         seen = None
         if (
             self._checked
-            and not self.has_class("-stale")
+            and not self.query_one("#outcome").has_class("-stale")
             and came_after(self.app, self._checked_at)
         ):
             seen = None if isinstance(self._checked[1], LatticeError) else self._checked[1]

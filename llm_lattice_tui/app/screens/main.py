@@ -1,7 +1,7 @@
 """What the four main screens have in common."""
 
 from collections.abc import Callable
-from typing import ClassVar
+from typing import Any, ClassVar
 
 from textual import on, work
 from textual.app import ComposeResult
@@ -9,14 +9,22 @@ from textual.binding import Binding, BindingType
 from textual.events import ScreenResume
 from textual.screen import Screen
 from textual.widget import Widget
-from textual.widgets import Footer, Static
+from textual.widgets import Static
 
 from llm_lattice_tui.app.shared import Shared
-from llm_lattice_tui.app.widgets.bars import TopBar
+from llm_lattice_tui.app.widgets.bars import KeyBar, TopBar
 
 WIDTH, HEIGHT = 80, 24
 # What tmux takes of such a terminal.
 STATUS_LINES = 1
+
+
+def add_size_classes(screen: Screen[Any]) -> None:
+    """A class that is set later restyles every widget, which would delay the first frame."""
+    both = screen.app.HORIZONTAL_BREAKPOINTS, screen.app.VERTICAL_BREAKPOINTS
+    for length, breakpoints in zip(screen.app.size, both, strict=True):
+        reached = [name for least, name in breakpoints or () if least <= length]
+        screen.add_class(*reached[-1:], update=False)
 
 
 class MainScreen(Screen[None]):
@@ -39,11 +47,7 @@ class MainScreen(Screen[None]):
     def __init__(self, shared: Shared) -> None:
         super().__init__()
         self.shared = shared
-        # A class that is set later restyles every widget, which would delay the first frame.
-        both = self.app.HORIZONTAL_BREAKPOINTS, self.app.VERTICAL_BREAKPOINTS
-        for length, breakpoints in zip(self.app.size, both, strict=True):
-            reached = [name for least, name in breakpoints or () if least <= length]
-            self.add_class(*reached[-1:], update=False)
+        add_size_classes(self)
 
     def body(self) -> ComposeResult:
         """Yield what stands between the top bar and the footer."""
@@ -52,7 +56,7 @@ class MainScreen(Screen[None]):
     def compose(self) -> ComposeResult:
         yield TopBar(self.TAB)
         yield from self.body()
-        yield Footer(compact=True)
+        yield KeyBar(compact=True)
         yield Static(id="too-small", classes="stays")
 
     @work(group="first-frame")

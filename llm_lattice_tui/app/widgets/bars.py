@@ -8,7 +8,7 @@ from textual.app import ComposeResult
 from textual.containers import Horizontal
 from textual.content import Content
 from textual.widget import Widget
-from textual.widgets import Static
+from textual.widgets import Footer, Static
 
 from llm_lattice_tui.app.shared import TABS, Shared
 from llm_lattice_tui.base.text import printable
@@ -62,6 +62,24 @@ class TopBar(Horizontal):
         if (parts := (printable(title), printable(model), printable(kind))) != origin.parts:
             origin.parts = parts
             origin.refresh()
+
+
+class KeyBar(Footer):
+    """A footer that is built anew only when its keys change, and not at each move of the focus."""
+
+    _shown: list[object] | None = None
+
+    def _keys(self) -> list[object]:
+        return [each[1:] for each in self.screen.active_bindings.values() if each.binding.show]
+
+    def compose(self) -> ComposeResult:
+        widgets = list(super().compose())
+        self._shown = self._keys() if widgets else None
+        yield from widgets
+
+    async def recompose(self) -> None:
+        if self.is_attached and self._keys() != self._shown:
+            await super().recompose()
 
 
 class StatusLine(Static):
