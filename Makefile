@@ -12,7 +12,7 @@ run: .venv/.base
 # The libraries' own threads would only spin.
 test: .venv/.dev
 	OPENBLAS_NUM_THREADS=1 POLARS_MAX_THREADS=1 $(BIN)/pytest -m 'not real' --numprocesses 3 --dist worksteal $(ARGS)
-	$(BIN)/pytest -m real $(ARGS)
+	$(BIN)/pytest -m real $$(grep -rlF --include='*.py' mark.real tests) $(ARGS)
 
 lint: .venv/.dev
 	$(BIN)/ruff check .
