@@ -2,14 +2,22 @@ import fcntl
 import gc
 import os
 import socket
+from collections import Counter
 
 import pytest
+
+# The libraries' own threads would only spin, here and in each process that a test starts.
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+os.environ.setdefault("POLARS_MAX_THREADS", "1")
+
 from fake_server import FakeServer
 from helpers import workers_of
 
 from llm_lattice_tui.jobs.queue import Queue
 from llm_lattice_tui.jobs.variables import KEYS, PROXIES
 from llm_lattice_tui.llm.throttle import throttle_at
+
+SLOW = pytest.StashKey[bool]()
 
 
 def pytest_addoption(parser):
@@ -18,19 +26,25 @@ def pytest_addoption(parser):
 
 
 def pytest_runtest_setup(item):
-    if item.get_closest_marker("slow") and not item.config.getoption("--slow"):
+    """Skip all long tests at one place, so that they are one line of the summary."""
+    if item.stash[SLOW] and not item.config.getoption("--slow"):
         pytest.skip("a long test; run it with: make test ARGS=--slow")
 
 
 def pytest_collection_modifyitems(items):
-    """Start the long walks first, or one worker would still be at them when the others are done."""
+    """With `slow(after=1)`, a test's first case runs every time, and only its others are slow."""
+    cases = Counter()
+    for item in items:
+        cases[test := (item.path, item.originalname)] += 1
+        marks = item.iter_markers("slow")
+        item.stash[SLOW] = any(cases[test] > mark.kwargs.get("after", 0) for mark in marks)
+    # The long walks start first, or one worker would still be at them when the others are done.
     items.sort(key=lambda item: item.path.name != "test_random_walk.py")
 
 
 def pytest_collection_finish():
     """Spare each test the search for garbage among all that the libraries have loaded."""
     gc.freeze()
-    gc.set_threshold(50_000)
 
 
 @pytest.fixture(scope="session")
@@ -49,6 +63,8 @@ def home(tmp_path, monkeypatch, closed_port):
     monkeypatch.setenv("OPENAI_BASE_URL", closed_port)
     for name in ("NO_COLOR", "FORCE_COLOR", *KEYS, *PROXIES, *map(str.upper, PROXIES)):
         monkeypatch.delenv(name, raising=False)
+    monkeypatch.setattr(os, "fsync", lambda _: None)  # only a power cut could tell
+    gc.set_threshold(500_000)  # the command line sets its own
     throttle_at.cache_clear()  # a port may be an earlier test's
     return tmp_path / "home"
 

@@ -163,9 +163,11 @@ class FakeServer:
         handler = type("Handler", (_Handler,), {"fake": self})
         self._http = _Server(("127.0.0.1", self._port), handler)
         self._port = self._http.server_port
-        threading.Thread(target=self._http.serve_forever, args=(0.01,), daemon=True).start()
+        threading.Thread(target=self._http.serve_forever, args=(0.2,), daemon=True).start()
 
     def stop(self):
+        with contextlib.suppress(OSError):  # this wakes the server, which would sleep on
+            self._http.socket.shutdown(socket.SHUT_RDWR)
         self._http.shutdown()
         self._http.server_close()
         for connection in list(self._connections):

@@ -2,9 +2,12 @@
 
 import asyncio
 import time
+from unittest import mock
 
 import pytest
 from textual import events
+from textual._compositor import Compositor
+from textual.css.model import RuleSet
 from textual.keys import _character_to_key
 
 from llm_lattice_tui.app.frame import LatticeApp
@@ -16,6 +19,9 @@ SIZES = [pytest.param((80, 24), id="80x24"), pytest.param((120, 36), id="120x36"
 FIRST_SIZES = [SIZES[0], pytest.param((160, 48), id="160x48")]
 CHARACTERS = {"space": " "}
 KEY_NAMES = {".": "full_stop", "+": "plus", "-": "minus", "←": "left", "→": "right"}
+
+# The same hash as Textual's own, which is written in Python and takes 4% of an app's time.
+RuleSet.__hash__ = object.__hash__
 
 
 class RecordingApp(LatticeApp):
@@ -51,11 +57,22 @@ async def settled(pilot, seconds=120):
     await pilot.pause()
 
 
+def one_frame_for_a_burst(app):
+    """Draw nothing while more keys wait. A frame of a dialog costs far more than a key does."""
+    draw = Compositor.render_update
+
+    def unless_keys_wait(*args, **options):
+        return None if app._held else draw(*args, **options)
+
+    return mock.patch.object(Compositor, "render_update", unless_keys_wait)
+
+
 async def send(pilot, *keys, together=True):
     """Press keys in one burst or one by one, and wait for the effect of the last."""
     for some in [keys] if together else [[key] for key in keys]:
-        burst(pilot.app, *some)
-        await settled(pilot)
+        with one_frame_for_a_burst(pilot.app):
+            burst(pilot.app, *some)
+            await settled(pilot)
 
 
 async def press(pilot, *keys):
@@ -80,10 +97,12 @@ def screen_text(app):
 
 
 async def until(pilot, condition, seconds=60):
-    deadline = time.monotonic() + seconds
+    start = time.monotonic()
     while not condition():
-        assert time.monotonic() < deadline, screen_text(pilot.app)
-        await pilot.pause(0.02)
+        waited = time.monotonic() - start
+        assert waited < seconds, screen_text(pilot.app)
+        # Each look sends every widget a message, which slows the work that it waits for.
+        await pilot.pause(min(0.02 + waited / 5, 0.2))
 
 
 async def until_shown(pilot, text, seconds=60):

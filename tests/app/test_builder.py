@@ -27,8 +27,11 @@ def work(tmp_path, monkeypatch):
 async def fill(pilot, key, *keys):
     """Move to a field with the arrows, empty it, and press these keys there."""
     form = pilot.app.screen
-    while form.focused is not form.lines[key].control:
-        await send(pilot, "down")
+    shown = [line.control for line in form.lines.values() if line.display]
+    goal = form.lines[key].control
+    steps = (shown.index(goal) - shown.index(form.focused)) % len(shown)
+    await send(pilot, *min(["down"] * steps, ["up"] * (len(shown) - steps), key=len))
+    assert form.focused is goal
     await send(pilot, "backspace", *keys)
 
 
@@ -106,7 +109,7 @@ async def test_an_error_stands_beside_its_field_and_nothing_is_queued(
     idle_queue, server, key, text, cause
 ):
     app = app_on("demo", paused=True)
-    async with app.run_test(size=(160, 48)) as pilot:
+    async with app.run_test(size=(120, 36)) as pilot:
         await send(pilot, "2", "a")
         await app.screen.fill({key: text})
         await fill(pilot, "name", "x", "enter")
