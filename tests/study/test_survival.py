@@ -1,20 +1,35 @@
-"""Committees and networks survive a kill, a server's restart and a full disk, as lattices do."""
+"""Every kind of study and agent survives a kill, a server's restart and a full disk."""
 
+import os
 import random
 import resource
 import signal
 import time
 
 import fake_committee
+import fake_game
 import fake_network
 import pytest
+import real_tasks
 import tomli_w
 from helpers import assert_same_rows, hurried, spawn, wait_for
 
 from llm_lattice_tui import run
 
-IN_FLIGHT = 4
-FIXED = ("--in-flight", IN_FLIGHT)
+# The default, `--in-flight auto`, searches up to here, which bounds the calls that a kill repeats.
+IN_FLIGHT = 8
+CEILING = f"from llm_lattice_tui.llm import capacity; capacity.MOST = {IN_FLIGHT}"
+# A user's own agent, whose calls the stand-in can count.
+PIPELINE = """
+import json, os, urllib.request
+
+def agent(view):
+    options = {"temperature": view.temperature, "seed": int(view.rng.integers(2**31))}
+    body = {"messages": [{"content": view.prompt}], "options": options}
+    address = f"http://{os.environ['OLLAMA_HOST']}/api/chat"
+    with urllib.request.urlopen(address, json.dumps(body).encode()) as answer:
+        return json.load(answer)["message"]["content"]
+"""
 MEMBERS = [
     {"name": "reader", "model": "toy", "mode": "logprobs"},
     {"name": "talker", "model": "toy", "mode": "live", "system": "Speak."},
@@ -35,9 +50,47 @@ def network(server, folder, _):
     return fake_network.design(None, {"file": str(graph)}, member=MEMBERS, sweeps=10, replicas=8)
 
 
+def game(server, _, mode):
+    fake_game.install(server)
+    size, memory = (4, 1) if mode == "live" else (16, 3)
+    agent = {"model": "toy", "mode": mode}
+    return fake_game.design(agent, [size], memory, temperatures=[1.0], replicas=6, sweeps=5)
+
+
+def free_answers(server, folder, _):
+    def reply(prompt, options):
+        rng = random.Random(f"{prompt} {options['seed']}")
+        return f"I counted {rng.randrange(100)} times. Answer: {1000 + 7 * rng.randrange(3)}"
+
+    server.reply = reply
+    return fake_committee.design(real_tasks.sums(folder, 3), 3, sizes=[3])
+
+
+def function(server, folder, design):
+    (folder / "pipeline.py").write_text(PIPELINE)
+    agent = {"function": "pipeline.py:agent", "mode": "live", "threads": 4}
+    return design(server, folder, "live") | {"agent": agent}
+
+
+@pytest.fixture(autouse=True)
+def ceiling(tmp_path, monkeypatch):
+    """Lowers the search's ceiling in each process that a test starts."""
+    (folder := tmp_path / "site").mkdir()
+    (folder / "sitecustomize.py").write_text(CEILING)
+    monkeypatch.setenv("PYTHONPATH", str(folder), prepend=os.pathsep)
+
+
 @pytest.fixture(
-    params=[(committee, "logprobs"), (committee, "live"), (network, "mixed")],
-    ids=["cached-committee", "live-committee", "mixed-network"],
+    params=[
+        pytest.param((committee, "logprobs"), id="cached-committee"),
+        pytest.param((committee, "live"), id="live-committee"),
+        pytest.param((network, "mixed"), id="mixed-network"),
+        pytest.param((game, "logprobs"), id="cached-game", marks=pytest.mark.slow),
+        pytest.param((game, "live"), id="live-game", marks=pytest.mark.slow),
+        pytest.param((free_answers, None), id="free-answers", marks=pytest.mark.slow),
+        pytest.param((function, game), id="function-game", marks=pytest.mark.slow),
+        pytest.param((function, free_answers), id="function-sums", marks=pytest.mark.slow),
+    ]
 )
 def undisturbed(request, server, tmp_path, monkeypatch):
     """A study's preset, and its results. Afterwards the cache is empty again."""
@@ -56,7 +109,7 @@ def test_kills_at_random_moments(undisturbed, server, tmp_path):
     server.delay = 0.04
     for calls in moments:
         calls = max(calls, len(server.requests) + 1)
-        with hurried("run", preset, "--out", out, *FIXED) as process:
+        with hurried("run", preset, "--out", out) as process:
             wait_for(lambda calls=calls: len(server.requests) >= calls)
             time.sleep(rng.uniform(0, 0.05))
             process.kill()
@@ -71,25 +124,33 @@ def test_kills_at_random_moments(undisturbed, server, tmp_path):
 def test_a_restart_of_the_server(undisturbed, server, tmp_path):
     preset, whole = undisturbed
     server.delay = 0.01
-    with spawn("run", preset, "--out", tmp_path / "out", *FIXED) as process:
+    with spawn("run", preset, "--out", tmp_path / "out") as process:
         wait_for(lambda: len(server.requests) > whole.calls / 2)
         server.stop()
-        assert any("Waiting, because no Ollama server" in line for line in process.stderr)
+        waits = any("Waiting, because no Ollama server" in line for line in process.stderr)
         server.delay = 0
         server.start()
         process.communicate()
-    assert process.returncode == 0
+    if "pipeline.py" in preset.read_text():
+        # A function that raises is not tried again, but the same command goes on.
+        assert (waits, process.returncode) == (False, 1)
+        run(preset, out=tmp_path / "out")
+    else:
+        assert (waits, process.returncode) == (True, 0)
     assert 0 <= len(server.requests) - whole.calls <= IN_FLIGHT
     assert_same_rows(tmp_path / "out", whole.path)
 
 
-def test_a_full_disk(undisturbed, server, tmp_path):
+def test_a_full_disk(undisturbed, server, tmp_path, monkeypatch):
     preset, whole = undisturbed
+
+    # Python would leave cut-off bytecode in the checkout, which breaks every later import.
+    monkeypatch.setenv("PYTHONDONTWRITEBYTECODE", "1")
 
     def limit():
         resource.setrlimit(resource.RLIMIT_FSIZE, (6000, 6000))
 
-    process = spawn("run", preset, "--out", tmp_path / "out", *FIXED, preexec_fn=limit)
+    process = spawn("run", preset, "--out", tmp_path / "out", preexec_fn=limit)
     err = process.communicate()[1]
     assert (process.returncode, "File too large" in err, "Traceback" in err) == (1, True, False)
     assert server.requests, "the disk filled before the work began"
