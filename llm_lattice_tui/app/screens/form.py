@@ -90,7 +90,7 @@ class FormDialog(Dialog[Result], Generic[Result, Outcome]):
                 yield VerticalScroll(*self._new_lines(), id="fields", can_focus=False)
                 with Container(id="outcome"):
                     yield from self.panes()
-            yield Static(id="about")
+            yield Static(id="purpose")
 
     def _new_lines(self) -> list[FormLine]:
         self.lines = {f.key: FormLine(f, self.texts.get(f.key, "")) for f in self.fields()}
@@ -194,7 +194,7 @@ class FormDialog(Dialog[Result], Generic[Result, Outcome]):
         if wrong := next((line for line in lines if line.has_class("-wrong")), None):
             if wrong is not focused:
                 text = Content.styled(f"See {wrong.field.label}. ", "$error") + text
-        self.query_one("#about", Static).update(text)
+        self.query_one("#purpose", Static).update(text)
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         # In a pane, the arrows scroll.
