@@ -54,6 +54,11 @@ def test_an_agent_who_says_the_first_listed_word_has_no_favourite(labels):
     assert (point["consensus_fraction"], study.mirrors.height) == (0, 0)
 
 
+def test_a_stubborn_share_that_is_rounded_is_given_in_agents_too():
+    text = play(fair, [12], game={"stubborn": 0.05}, sweeps=10).conclusion["text"]
+    assert text.startswith('With 5% of the agents stubborn at "M" (1 of 12, once rounded)')
+
+
 def test_contrarians_do_not_agree():
     def contrarian(view):
         return {word: 1 + 99 * (word not in view.peers[-1:]) for word in view.options}
@@ -77,7 +82,7 @@ def test_a_function_that_gives_odds_only_at_first_is_not_taken_for_exact():
         play(fickle, memory=4)
 
 
-@pytest.mark.parametrize("wall", [6, 10])
+@pytest.mark.parametrize("wall", [6, 9])
 def test_two_rooms_that_each_agree_are_not_one_crowd(tmp_path, wall):
     edges = [(a, b) for a in range(12) for b in range(a) if (a < wall) == (b < wall)]
     game = {"file": str(graph_file(tmp_path, edges))}
@@ -171,7 +176,7 @@ def test_the_noise_of_a_memory_that_had_to_be_sampled_is_in_the_errors(server):
 
     def wordy(prompt, options):
         is_read = history_in(prompt) != [("Q", "Q"), ("Q", "M")] or options["temperature"]
-        return reply(prompt, options) if is_read else "Hmm, Q"
+        return reply(prompt, options) if is_read else "Q or M"
 
     server.reply = wordy
     agent = {"model": "toy", "samples": 20}

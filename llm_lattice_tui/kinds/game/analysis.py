@@ -116,8 +116,8 @@ class GameFindings(Findings):
             withheld = [each.message for each in self.caveats if each.code == "unfounded"]
             return PlainAnswer(withheld) if withheld else no_result(self.folder)
         symbol, point = self.settings.symbol, shown_point(points)
-        if share := self.settings.stubborn:
-            sentences = answer.with_stubborn(points, labels, share, self.limit, symbol)
+        if self.settings.stubborn:
+            sentences = answer.with_stubborn(points, labels, self.settings, self.limit)
             has_won = all(2 * each.won[-1] > each.runs for each in points)
             return PlainAnswer(sentences, labels[-1] if has_won else None)
         sentences = answer.agreement(points, self.limit, symbol, labels)

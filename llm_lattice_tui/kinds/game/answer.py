@@ -8,7 +8,7 @@ from llm_lattice_tui.crowd.answer import where
 from llm_lattice_tui.kinds.game.memory import Memory
 from llm_lattice_tui.kinds.game.mirrors import Mirrors
 from llm_lattice_tui.kinds.game.points import Bias, Point
-from llm_lattice_tui.kinds.game.settings import MATCHED_PERCENT
+from llm_lattice_tui.kinds.game.settings import MATCHED_PERCENT, GameSettings
 from llm_lattice_tui.kinds.game.tipping import Tipping
 from llm_lattice_tui.stats.estimate import Estimate
 
@@ -178,16 +178,21 @@ def from_agreement(points: Sequence[Point], labels: Sequence[str], word: int) ->
 
 
 def with_stubborn(
-    points: Sequence[Point], labels: Sequence[str], share: float, limit: int, symbol: str
+    points: Sequence[Point], labels: Sequence[str], settings: GameSettings, limit: int
 ) -> list[str]:
     """Return whether the stubborn won the crowd for their word."""
+    share, symbol = settings.stubborn, settings.symbol
     won = [each for each in points if 2 * each.won[-1] > each.runs]
     point = max(points, key=lambda each: (-each.temperature, each.size))
     outcome = "most crowds come to agree on it" if won else "most crowds do not come to agree on it"
     if 0 < len(won) < len(points):
         outcome += f" at {_where(won, points, symbol)}, but not elsewhere"
+    stubborn = settings.stubborn_agents(point.size)
+    is_exact = math.isclose(stubborn, share * point.agents)
+    rounded = "" if is_exact else f" ({stubborn:,} of {point.agents:,}, once rounded)"
     return [
-        f"With {100 * share:.3g}% of the agents stubborn at {name_of(labels, -1)}, {outcome}.",
+        f"With {100 * share:.3g}% of the agents stubborn at {name_of(labels, -1)}{rounded}, "
+        f"{outcome}.",
         f"Within {counted(limit, 'sweep')}, {point.won[-1]:,} of {counted(point.runs, 'run')} of "
         f"{_at(point, points)} do{_soon(point)}.",
         *_short_of_agreement(point, labels),
