@@ -203,7 +203,8 @@ def _json_lines(
     # A key that starts further down would otherwise be ignored without a word.
     absent = expected - {tidy(name) for name in names}
     spellings = {form for name in absent for form in (name, name.title(), name.upper())}
-    names += sorted(form for form in spellings if f'"{form}":'.encode() in data)
+    late = sorted(form for form in spellings if f'"{form}":'.encode() in data)
+    names += late
     if whole := every_column([tidy(name) for name in names]):
         with suppress(*UNREADABLE):
             later = pl.scan_ndjson(data, infer_schema_length=None).collect_schema()
@@ -223,8 +224,11 @@ def _json_lines(
             for number, entry in json_rows.lines(path, data)
         ]
         frame = pl.DataFrame(rows, {ROW: pl.UInt32, **schema}, orient="row")
-    positions = {key: str(names.index(key)) for key in schema}
-    return names, frame.lazy().rename(positions)
+    # A late name may have been a key of an inner object, and so no column.
+    inner = [key for key in late if frame[key].is_null().all()]
+    names = [key for key in names if key not in inner]
+    positions = {key: str(names.index(key)) for key in schema if key in names}
+    return names, frame.drop(inner).lazy().rename(positions)
 
 
 def _cell(value: object) -> str | None:
