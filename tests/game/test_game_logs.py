@@ -134,6 +134,13 @@ def test_a_faulty_log_is_refused_with_the_place(small, fitted, change, cause):
         fitted(small.with_columns(change))
 
 
+def test_steps_may_count_on_through_the_runs(small, fitted):
+    counting = small.with_columns(step=pl.int_range(pl.len()))
+    assert fitted(counting, memory=1).points.equals(fitted(small, memory=1).points)
+    with pytest.raises(InputError, match="lacks step"):
+        fitted(counting.filter(pl.col("step") != 7), memory=1)
+
+
 def test_named_words_settle_what_is_one(small, fitted):
     rare = small.with_columns(at_line_6("choice", pl.lit("emu")))
     assert [*fitted(rare, labels=["dog", "emu", "cat"]).points["wins"][0]] == ["dog", "emu", "cat"]

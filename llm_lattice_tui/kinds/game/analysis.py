@@ -1,59 +1,46 @@
 """What a results folder of games shows."""
 
 import math
-from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
-import polars as pl
 
 from llm_lattice_tui.agents.logged import LogOrigin
 from llm_lattice_tui.agents.recording import logit_jitter
 from llm_lattice_tui.base.text import percentage, printable, quoted
 from llm_lattice_tui.kinds.game import answer
 from llm_lattice_tui.kinds.game.answer import Place, shown_point
+from llm_lattice_tui.kinds.game.caveats import MOST_FALLBACK, game_caveats, unfounded_caveat
 from llm_lattice_tui.kinds.game.crowd import starting_word
-from llm_lattice_tui.kinds.game.memory import Memory, parsed_memory
 from llm_lattice_tui.kinds.game.mirrors import LEAST_DIFFERENCE, Mirrors, mirrors_of
 from llm_lattice_tui.kinds.game.points import (
     Bias,
-    Ends,
     Point,
-    apart_of,
     bias_of,
-    point_of,
-    share_of,
 )
-from llm_lattice_tui.kinds.game.policy import COPIES, Odds, instead_of_unusable
+from llm_lattice_tui.kinds.game.rows import mirror_rows, point_row
 from llm_lattice_tui.kinds.game.settings import GameSettings
-from llm_lattice_tui.kinds.game.tables import POLICY, TRIALS
-from llm_lattice_tui.kinds.game.tipping import TOWARDS, Tipping, Trial, obstacle, tipping_of
+from llm_lattice_tui.kinds.game.stored import (
+    Policies,
+    is_live,
+    read_points,
+    read_policies,
+    read_tippings,
+)
+from llm_lattice_tui.kinds.game.tipping import TOWARDS, Tipping, obstacle
 from llm_lattice_tui.preset import Preset
-from llm_lattice_tui.preset.member import places_of
 from llm_lattice_tui.report.kind import Focus, places_at
-from llm_lattice_tui.report.methods import UNUSABLE
 from llm_lattice_tui.stats.agreement import PlainAnswer
 from llm_lattice_tui.stats.estimate import (
     POINT,
-    Caveat,
-    Estimate,
     Estimates,
-    all_columns,
-    keyed,
     mean_over_replicas,
-    places,
 )
-from llm_lattice_tui.study.findings import INVALID_SHARE, Findings, no_result, unfinished
+from llm_lattice_tui.study.findings import Findings, no_result, unfinished
 from llm_lattice_tui.study.folder import Folder
 from llm_lattice_tui.study.states import State, States
-
-# Where more of the turns than this fall back on the latest meetings, the log does not tell.
-MOST_FALLBACK = 0.5
-
-# By temperature and member, the odds with each memory that is known.
-Policies = dict[tuple[float, str], dict[Memory, Odds]]
 
 
 @dataclass(frozen=True)
@@ -68,15 +55,14 @@ class GameFindings(Findings):
 
     @classmethod
     def of(cls, folder: Folder) -> Self:
-        preset, policies = folder.preset, _policies(folder)
-        points = _points(folder, policies)
-        caveats = unfinished(folder, len(folder.finished_runs())) + _caveats(
-            folder, points, policies
-        )
-        tippings = _tippings(folder, points)
+        preset, policies = folder.preset, read_policies(folder)
+        points = read_points(folder, policies)
+        caveats = unfinished(folder, len(folder.finished_runs()))
+        caveats += game_caveats(folder, points, policies)
+        tippings = read_tippings(folder, points)
         found: list[Point | Tipping] = [*points, *tippings]
         if unfounded := [each for each in found if each.fallback > MOST_FALLBACK]:
-            caveats.append(_unfounded(unfounded, preset.section.symbol))
+            caveats.append(unfounded_caveat(unfounded, preset.section.symbol))
             points = [each for each in points if each not in unfounded]
             tippings = [each for each in tippings if each not in unfounded]
         word = shown_point(points).favourite if points and len(preset.prompt.labels) > 2 else 0
@@ -165,7 +151,7 @@ class GameFindings(Findings):
 
     @property
     def details(self) -> list[str]:
-        preset, live = self.folder.preset, _is_live(self.folder)
+        preset, live = self.folder.preset, is_live(self.folder)
         reasons = {obstacle(preset, each.size, live=live): each.size for each in self.points[::-1]}
         return [
             f"No tipping share is given at {self.settings.symbol} = {size:,}: {reason}."
@@ -237,186 +223,9 @@ class GameFindings(Findings):
         return found
 
 
-def point_row(point: Point, bias: Bias | None, labels: Sequence[str]) -> dict[str, Any]:
-    """Return a point as JSON data."""
-    row: dict[str, Any] = {"size": point.size, "temperature": point.temperature, "runs": point.runs}
-    row |= all_columns({"consensus_fraction": point.consensus_fraction})
-    row |= all_columns({"consensus_time": point.consensus_time})
-    for name, shares in (("alone", point.alone), ("wins", point.wins)):
-        row |= keyed(name, {label: shares[n] if shares else None for n, label in enumerate(labels)})
-    counts = zip([*labels, None], [*point.won, point.runs - point.agreed], strict=True)
-    row["ended"] = [{"label": label, "runs": runs} for label, runs in counts if runs]
-    return row | {"bias": bias and bias.name, "fallback": point.fallback}
-
-
-def mirror_rows(mirrors: Mirrors, labels: Sequence[str]) -> list[dict[str, Any]]:
-    """Return the unequal pairs as JSON data."""
-    return [
-        {
-            "memory": answer.memory_text(each.memory, labels),
-            "label": labels[each.word],
-            "p": each.chance,
-            "image": answer.memory_text(each.image, labels),
-            "image_label": labels[each.other],
-            "image_p": each.image_chance,
-        }
-        for each in mirrors.unequal
-    ]
-
-
 def _is_open_contest(preset: Preset) -> bool:
     is_steered = GameSettings.of(preset).stubborn or preset.run.start != "random"
     return not (is_steered or preset.prompt.shuffle_labels)
-
-
-def _in_mode(folder: Folder, mode: str) -> set[str]:
-    """Return the names of the members who were asked in this mode."""
-    members = folder.manifest.provenance.get("members", {})
-    return {name for name, each in members.items() if each.get("mode") == mode}
-
-
-def _is_live(folder: Folder) -> bool:
-    return bool(_in_mode(folder, "live"))
-
-
-def _policies(folder: Folder) -> Policies:
-    """Return the odds that were measured, and those that a live member's replies give."""
-    policies, labels = defaultdict[Any, dict[Memory, Odds]](dict), folder.preset.prompt.labels
-    measured = POLICY.read(folder.path, needed=bool(folder.finished_runs()))
-    for temperature, member, memory, chances, unusable, replies in measured.rows():
-        odds = Odds(np.array(chances), unusable, replies or 0)
-        policies[temperature, member][parsed_memory(memory)] = odds
-    key = ["temperature", "member", "memory"]
-    counts = [
-        pl.col("n").filter(pl.col("said") == each).sum().alias(f"{n}")
-        for n, each in enumerate(labels)
-    ]
-    heard = folder.read("counts").group_by(key).agg(pl.col("n").sum(), *counts).sort(key)
-    for temperature, member, memory, replies, *tally in heard.rows():
-        if usable := sum(tally):
-            odds = Odds(np.array(tally) / usable, 1 - usable / replies, usable)
-            policies[temperature, member][parsed_memory(memory)] = odds
-    return dict(policies)
-
-
-def alone_of(odds: Odds, jitter: float = 0.0) -> list[Estimate]:
-    """Return the chances with one memory, each with the error of its tally or its logit."""
-    if not odds.replies:
-        return [Estimate(each, jitter * each * (1 - each)) for each in odds.chances.tolist()]
-    return [share_of(chance * odds.replies, odds.replies) for chance in odds.chances.tolist()]
-
-
-def _alone(
-    folder: Folder, size: int, temperature: float, policies: Policies
-) -> list[Estimate] | None:
-    """Return what a random free agent says with no memory."""
-    preset, members = folder.preset, folder.preset.members()
-    known = [policies.get((temperature, member.name), {}) for member in members]
-    words, on_invalid = len(preset.prompt.labels), preset.prompt.on_invalid
-    if preset.prompt.shuffle_labels:
-        return [Estimate(1 / words, 0.0)] * words
-    if not all(() in each for each in known):
-        return None
-    seats = np.array(places_of(members, preset.section.seats(size)))
-    values, errors = np.zeros(words), np.zeros(words)
-    for member, weight, own in zip(members, seats / seats.sum(), known, strict=True):
-        odds, chances = own[()], own[()].chances
-        jitters = member.name in _in_mode(folder, "logprobs")
-        jitter = jitters * logit_jitter(member.temperature_at(temperature))
-        if on_invalid != "retry":
-            instead = instead_of_unusable((), words, on_invalid)
-            chances = (1 - odds.unusable) * chances + odds.unusable * instead
-        values += weight * chances
-        # Members may share their replies, so their errors add up in full.
-        errors += weight * np.array([each.err for each in alone_of(odds, jitter)])
-    return [*map(Estimate, values.tolist(), errors.tolist())]
-
-
-def _points(folder: Folder, policies: Policies) -> list[Point]:
-    preset, labels = folder.preset, folder.preset.prompt.labels
-    word = pl.col("winner").replace_strict(labels, range(len(labels)), default=-1)
-    repeats = folder.read("shifts").sort("shift", "replica").with_columns(word)
-    repeated, points = repeats.partition_by(POINT, as_dict=True), []
-    runs = folder.read("runs").sort(*POINT, "replica").with_columns(word)
-    for (size, temperature), own in runs.partition_by(POINT, as_dict=True).items():
-        ends, again = Ends(own["winner"].to_numpy(), own["sweeps"].to_numpy()), None
-        if (rows := repeated.get((size, temperature))) is not None:
-            again = Ends(
-                *(rows[name].to_numpy().reshape(COPIES, -1) for name in ("winner", "sweeps"))
-            )
-        alone, agents = _alone(folder, size, temperature, policies), preset.agents(size)
-        point = point_of(size, temperature, agents, ends, alone, len(labels), again)
-        if GameSettings.of(preset).stubborn:
-            # Only agreement on the stubborn word ends such a run, so no other has a time.
-            turned = [each and _only(each, len(labels) - 1) for each in (ends, again)]
-            timed = point_of(
-                size, temperature, agents, turned[0] or ends, alone, len(labels), turned[1]
-            )
-            point = replace(point, consensus_time=timed.consensus_time)
-        left = own.filter(pl.col("winner") < 0)
-        apart = apart_of(left["matches"].to_numpy(), np.array(left["shares"].to_list()))
-        fallback = float(np.average(own["fallback"], weights=own["sweeps"]))
-        points.append(replace(point, apart=apart, fallback=fallback))
-    return points
-
-
-def _only(ends: Ends, word: int) -> Ends:
-    return Ends(np.where(ends.winners == word, word, -1), ends.sweeps)
-
-
-def _tippings(folder: Folder, points: Sequence[Point]) -> list[Tipping]:
-    """Return the tipping shares, except where the crowd does not agree to begin with."""
-    is_steered = bool(GameSettings.of(folder.preset).stubborn)
-    wanted = {(each.size, each.temperature) for each in points if each.mostly_agrees or is_steered}
-    trials = defaultdict[Any, list[Trial]](list)
-    sought = (not obstacle(folder.preset, each.size, live=_is_live(folder)) for each in points)
-    rows = TRIALS.read(folder.path, needed=folder.manifest.status == "done" and any(sought))
-    for size, temperature, *fields in rows.rows():
-        if (size, temperature) in wanted:
-            trials[size, temperature, fields[0]].append(Trial(*fields))
-    return [tipping_of(size, temperature, own) for (size, temperature, _), own in trials.items()]
-
-
-def _unfounded(unfounded: Sequence[Point | Tipping], symbol: str) -> Caveat:
-    what = "results" if any(isinstance(each, Point) for each in unfounded) else "tipping shares"
-    at = places({(each.size, each.temperature) for each in unfounded}, symbol)
-    return Caveat(
-        "unfounded",
-        f"At {at}, {what} are withheld. In over {MOST_FALLBACK:.0%} of their turns the agents have "
-        "memories that the log lacks, so it does not tell what they would do.",
-    )
-
-
-def _caveats(folder: Folder, points: Sequence[Point], policies: Policies) -> list[Caveat]:
-    preset, caveats = folder.preset, []
-    if cut := [(each.size, each.temperature) for each in points if 0 < each.agreed < each.runs]:
-        message = (
-            f"At {places(cut, preset.section.symbol)}, some runs met the time limit. The time and "
-            "the wins are those of the other runs."
-        )
-        caveats.append(Caveat("time-limit", message))
-    unrepeated = {each.temperature for each in points if not len(each.consensus_fraction.shifts)}
-    sampled = sum(
-        each.replies > 0
-        for (temperature, member), known in policies.items()
-        if temperature in unrepeated and member in _in_mode(folder, "logprobs")
-        for each in known.values()
-    )
-    if sampled:
-        message = (
-            f"With {sampled:,} of the memories no one token decides the reply, so those were "
-            "sampled. The errors leave out their noise."
-        )
-        caveats.append(Caveat("some-sampled", message))
-    shares = [np.mean([each.unusable for each in known.values()]) for known in policies.values()]
-    if (worst := max(shares, default=0)) > INVALID_SHARE:
-        fate = {**UNUSABLE, "keep": "counted as the agent's last word"}[preset.prompt.on_invalid]
-        message = (
-            f"Up to {worst:.0%} of replies are unusable. Each {fate}, so a word that the agents "
-            "fail to write will seem to be disliked."
-        )
-        caveats.append(Caveat("invalid-replies", message))
-    return caveats
 
 
 @dataclass(frozen=True)

@@ -99,6 +99,9 @@ def _name(cell: str) -> str:
 def _require_every_step(sheet: Sheet, frame: pl.DataFrame) -> None:
     """Refuse a run that lacks or repeats a meeting, since every later memory would be wrong."""
     first = 0 if (frame["step"] == 0).any() else 1
+    # One counter may go on through all runs. If it has no gap, no run has one.
+    if (frame["step"].sort() == pl.int_range(first, first + len(frame), eager=True)).all():
+        return
     frame = frame.with_columns(due=first + pl.int_range(pl.len()).over(RUN))
     if (wrong := frame.filter(pl.col("step") != pl.col("due"))).is_empty():
         return

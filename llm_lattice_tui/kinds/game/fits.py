@@ -17,7 +17,6 @@ from llm_lattice_tui.base.progress import Progress
 from llm_lattice_tui.base.text import counted, printable
 from llm_lattice_tui.errors import InputError
 from llm_lattice_tui.kinds.game import answer
-from llm_lattice_tui.kinds.game.analysis import alone_of, mirror_rows, point_row
 from llm_lattice_tui.kinds.game.answer import Place, shown_point
 from llm_lattice_tui.kinds.game.files import GAME_COLUMNS, REPLICA, is_game_log, read_game
 from llm_lattice_tui.kinds.game.logged import LoggedRun, Play, play_of
@@ -25,7 +24,9 @@ from llm_lattice_tui.kinds.game.memory import Memory, parsed_memory
 from llm_lattice_tui.kinds.game.mirrors import Mirrors, mirrors_of
 from llm_lattice_tui.kinds.game.points import Bias, Ends, Point, apart_of, bias_of, point_of
 from llm_lattice_tui.kinds.game.policy import Odds
+from llm_lattice_tui.kinds.game.rows import mirror_rows, point_row
 from llm_lattice_tui.kinds.game.settings import FIRST_VERDICT, MAX_MEMORY, GameSettings
+from llm_lattice_tui.kinds.game.stored import alone_of
 from llm_lattice_tui.llm.server import OWN_TEMPERATURE
 from llm_lattice_tui.preset.member import ONLY_MEMBER
 from llm_lattice_tui.preset.prompt import PromptSettings

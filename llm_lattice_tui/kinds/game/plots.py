@@ -1,8 +1,8 @@
 """The plots of a report on games."""
 
-import math
 from collections.abc import Mapping, Sequence
 
+import numpy as np
 import polars as pl
 
 from llm_lattice_tui.base.arrays import Floats
@@ -127,20 +127,38 @@ def mirror_images(
 
 @PLOTS.plot(
     "tipping-share",
-    "Tipping",
-    "The share of stubborn agents that turns half of the agreed crowds to each word, by size.",
+    "Tipping share",
+    "The share of stubborn agents that turns half of the agreed crowds to each word, by size. A "
+    "bound at 50% stands where half of the crowd is not enough.",
 )
 def tipping(focus: GameFocus) -> Plot:
     findings, curves = focus.findings, []
     for word, label in enumerate(findings.labels):
         found = [
-            (point.agents, each.agents / point.agents)
+            (point.agents, each.agents, each.lower, each.upper)
             for point in focus.line
             for each in findings.tipping_at(point)
-            if each.word == word and each.agents < math.inf
+            if each.word == word
         ]
-        curves.append(Curve(f"to {label}", *_columns(found), style="path"))
-    return Plot(curves, AGENTS, Axis("stubborn share", limits=(0, None)), "Tipping")
+        if not found:
+            continue
+        agents, *counts = floats(found).T
+        share, lower, upper = (100 * each / agents for each in counts)
+        # The 95% range spans four σ.
+        error = (np.minimum(upper, 50) - np.minimum(lower, 50)) / 4
+        holds = np.isinf(share)
+        shown = np.where(holds, np.nan, share)
+        curves += [
+            Curve(f"to {label}", agents, shown, error, style="path", colour=word),
+            Curve(
+                f"to {label}: over half",
+                agents[holds],
+                np.full(holds.sum(), 50.0),
+                style="bounds",
+                colour=word,
+            ),
+        ]
+    return Plot(curves, AGENTS, Axis("tipping share (%)", limits=(0, None)), "Tipping share")
 
 
 @COMPARISONS.plot("wins", "Who picks the word", "The first word's share of the runs that agree.")
