@@ -2,6 +2,7 @@
 
 import itertools
 import math
+import shutil
 
 import numpy as np
 import polars as pl
@@ -11,6 +12,7 @@ from fake_server import CHECKS
 from helpers import assert_within, codes, study
 
 from llm_lattice_tui import run
+from llm_lattice_tui.errors import InputError
 from llm_lattice_tui.kinds.network.couplings import Answers, fit_coupling
 
 ISING = {"rule": "ising", "coupling": 0.4, "field": 0.1, "inertia": 0.2}
@@ -214,3 +216,27 @@ def test_a_fit_is_rough_for_a_bend_and_not_for_the_noise_of_few_replies(counted)
 
     assert not any(rough(1 / (1 + np.exp(0.3 * (4 - ups))), 5) for _ in range(50))
     assert all(rough(np.where(ups % 8, 0.5 + 0.4 * np.sign(ups - 4), 0.5), 200) for _ in range(10))
+
+
+def test_a_file_that_declares_one_way_edges_is_not_run_until_the_preset_says_how(tmp_path):
+    (path := tmp_path / "boss.txt").write_text("# Directed graph\n1\t2\n1\t3\n1\t4\n")
+
+    def degrees(**keys):
+        run(
+            design(ISING, {"file": path, **keys}, sweeps=4, replicas=1), out=(out := tmp_path / "o")
+        )
+        found = pl.read_parquet(out / "nodes.parquet")["degree"].to_list()
+        shutil.rmtree(out)
+        return found
+
+    with pytest.raises(InputError, match=r"network\.directed = true.*network\.directed = false"):
+        degrees()
+    assert (degrees(directed=True), degrees(directed=False)) == ([0, 1, 1, 1], [3, 1, 1, 1])
+    path.write_text("# Directed graph\n1\t2\n2\t1\n2\t3\n3\t2\n")
+    assert degrees() == [1, 2, 1]
+
+
+def test_the_pieces_of_a_graph_are_judged_also_where_its_weights_are_ignored(tmp_path):
+    (path := tmp_path / "two.csv").write_text("source,target,weight\na,b,-1\nb,c,1\nd,e,0\n")
+    found = run(design(ISING, {"file": path, "weights": "ignore"}, sweeps=20, replicas=2))
+    assert "The graph has 2 pieces, of 3 and 2 agents" in found.conclusion["text"]

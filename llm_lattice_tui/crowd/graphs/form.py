@@ -3,19 +3,18 @@
 from pathlib import Path
 from typing import get_args
 
-from llm_lattice_tui.crowd.graphs.files.reader import read_graph
+from llm_lattice_tui.crowd.graphs.opening import read_as_set
 from llm_lattice_tui.crowd.graphs.settings import GraphSettings, Shape
 from llm_lattice_tui.preset import Preset
 from llm_lattice_tui.study.form import FIRST_ROWS, Field, InputFile, Understood, choices_of
 
 
 def _read(path: Path, preset: Preset) -> Understood:
-    settings = preset.section
-    assert isinstance(settings, GraphSettings)
-    directed, ignore = settings.directed, settings.weights == "ignore"
-    graph = read_graph(path, directed=directed, ignore_weights=ignore)
+    settings = GraphSettings.of(preset)
+    graph = read_as_set(path, settings)
     rows = [[graph.names[end] for end in edge] for edge in graph.edges[:FIRST_ROWS]]
-    return Understood(graph.understood, ["agent", "is seen by" if directed else "is tied to"], rows)
+    headings = ["agent", "is seen by" if settings.directed else "is tied to"]
+    return Understood(graph.understood, headings, rows)
 
 
 def graph_file(kind: str) -> InputFile:

@@ -4,7 +4,7 @@ import re
 from pathlib import Path
 
 from llm_lattice_tui.base import seeds
-from llm_lattice_tui.crowd.graphs.files.reader import read_graph
+from llm_lattice_tui.crowd.graphs.files.reader import GraphFile, read_graph
 from llm_lattice_tui.crowd.graphs.graph import Graph, shape_edges
 from llm_lattice_tui.crowd.graphs.settings import GraphSettings
 from llm_lattice_tui.errors import InputError
@@ -15,14 +15,19 @@ from llm_lattice_tui.preset.loading import build_preset
 _ADVISED_KEY = re.compile(r"(?<= )network(?=\.(weights =|directed =|file a ))")
 
 
+def read_as_set(path: Path, settings: GraphSettings) -> GraphFile:
+    """Return the graph in a file, with the directions and the weights that the settings ask for."""
+    directed = settings.directed if "directed" in settings.model_fields_set else None
+    return read_graph(path, directed=directed, ignore_weights=settings.weights == "ignore")
+
+
 def with_own_graph(preset: Preset, sees: int) -> tuple[Preset, Graph | None, str]:
     """Return the preset with its file's size, the file's graph, and how that was understood."""
     settings = GraphSettings.of(preset)
     if not settings.file:
         return preset, None, ""
-    ignore = settings.weights == "ignore"
     try:
-        read = read_graph(Path(settings.file), directed=settings.directed, ignore_weights=ignore)
+        read = read_as_set(Path(settings.file), settings)
     except InputError as error:
         error.args = (_ADVISED_KEY.sub(preset.kind, str(error)),)
         raise

@@ -3,10 +3,9 @@
 import numpy as np
 import polars as pl
 
-from llm_lattice_tui.base import seeds
 from llm_lattice_tui.base.arrays import Ints
-from llm_lattice_tui.crowd.graphs.files.reader import read_graph
-from llm_lattice_tui.crowd.graphs.graph import Graph, shape_edges
+from llm_lattice_tui.crowd.graphs.graph import Graph
+from llm_lattice_tui.crowd.graphs.opening import read_as_set, shape_graph
 from llm_lattice_tui.crowd.graphs.seating import Seating
 from llm_lattice_tui.errors import InputError
 from llm_lattice_tui.kinds.network.dynamics import new_network
@@ -32,19 +31,16 @@ MAX_TIES = 400_000
 
 def stored_graph(folder: Folder, size: int) -> Graph | None:
     """Return the graph of a folder's runs, or None if it cannot be had again."""
-    preset, settings = folder.preset, NetworkSettings.of(folder.preset)
+    settings = NetworkSettings.of(folder.preset)
     if settings.shape:
-        drawn = (settings.shape, size, settings.degree, settings.rewiring)
-        edges = shape_edges(*drawn, seeds.seed(preset.seed, size), directed=settings.directed)
+        graph = shape_graph(folder.preset, size, settings.sees)
     else:
         try:
-            edges = read_graph(folder.path / str(settings.file), directed=settings.directed).edges
+            read = read_as_set(folder.path / str(settings.file), settings)
         except InputError:
             return None
+        graph = Graph.of(len(read.names), read.edges, settings.sees, directed=settings.directed)
     degrees = NODES.read(folder.path, needed=True).filter(size=size).sort("agent")["degree"]
-    if edges.max(initial=0) >= len(degrees):
-        return None
-    graph = Graph.of(len(degrees), edges, settings.sees, directed=settings.directed)
     return graph if np.array_equal(graph.neighbours.lengths, degrees.to_numpy()) else None
 
 

@@ -28,6 +28,10 @@ from llm_lattice_tui.tables.json_rows import is_json
 
 MAX_BYTES = 256 * MIB
 FORMATS = "an edge list in CSV or text, GraphML, GML or GEXF"
+UNSETTLED_DIRECTIONS = (
+    "the file declares edges that work one way; set network.directed = true, so that an edge from "
+    "a to b lets only b see a, or network.directed = false, so that each sees the other"
+)
 # How the files start that could be mistaken for edge lists.
 OTHER_FORMATS = {
     "Pajek": rb"(?im)^\*(vertices|network)\b",
@@ -51,8 +55,11 @@ class GraphFile:
     zero_weights: int
 
 
-def read_graph(path: Path, *, directed: bool, ignore_weights: bool = False) -> GraphFile:
-    """Return the graph in a file, without loops or repeats. `directed` is network.directed."""
+def read_graph(path: Path, *, directed: bool | None, ignore_weights: bool = False) -> GraphFile:
+    """Return the graph in a file, without loops or repeats.
+
+    `directed` is network.directed, or None if that was not set.
+    """
     text = None if is_parquet(path, MAX_BYTES) else read_text(path, MAX_BYTES)
     if text and not is_json(text.data):
         listing = _read_listing(path, text.data)
@@ -68,20 +75,9 @@ def read_graph(path: Path, *, directed: bool, ignore_weights: bool = False) -> G
     rows = listing.rows.filter(is_edge)
     ends = rows.select(pl.col("source", "target").cast(pl.Enum(names)).to_physical())
     pairs, declared = ends.to_numpy().astype(np.int64), rows["directed"]
-
-    both_ways = ~declared.fill_null(True).to_numpy() | (not directed)
-    pairs_in_order = np.where(both_ways[:, None], np.sort(pairs, axis=1), pairs)
-    edges = _distinct(pairs_in_order)
-    repeats = len(pairs) - len(edges)
-    if directed:
-        edges = _distinct(np.concatenate([edges, pairs_in_order[both_ways, ::-1]]))
-        remark = "Edges that the file calls undirected work both ways." if both_ways.any() else ""
-    else:
-        # A list with every edge both ways, or with none, may well be undirected.
-        partly_mutual = len(edges) < len(_distinct(pairs)) < 2 * len(edges)
-        has_directions = declared.any() or (declared.has_nulls() and partly_mutual)
-        remark = "The file's directions are ignored; set network.directed = true to keep them."
-        remark = remark if has_directions else ""
+    edges, repeats, remark = (_one_way if directed else _both_ways)(pairs, declared)
+    if directed is None and declared.any() and len(_one_way(pairs, declared)[0]) < 2 * len(edges):
+        raise refusal(path, UNSETTLED_DIRECTIONS)
     if len(edges) > MAX_EDGES:
         raise too_many(path, MAX_EDGES, "edges")
 
@@ -91,13 +87,32 @@ def read_graph(path: Path, *, directed: bool, ignore_weights: bool = False) -> G
     left_out += [*listing.left_out, *(counted(n, noun) for noun, n in dropped.items() if n)]
     zeros = f": {counted(zero_weights, 'edge')} of weight 0 counted as none" if zero_weights else ""
     sentences = [
-        f"Read {listing.form}: {_contents(names, edges, directed)}{_likely_slips(names)}.",
+        f"Read {listing.form}: {_contents(names, edges, bool(directed))}{_likely_slips(names)}.",
         encoding_remark(path, text.encoding if text else None),
         f"Of {quoted(weights, 30)}, only the sign counts{zeros}." if weights else "",
         f"Left out: {'; '.join(left_out)}." if left_out else "",
         remark,
     ]
     return GraphFile(names.to_list(), edges, " ".join(filter(None, sentences)), zero_weights)
+
+
+def _one_way(pairs: Ints, declared: pl.Series) -> tuple[Ints, int, str]:
+    """Return the directed edges, the number of repeats, and a remark. `declared` goes by pair."""
+    both_ways = ~declared.fill_null(True).to_numpy()
+    in_order = np.where(both_ways[:, None], np.sort(pairs, axis=1), pairs)
+    edges = _distinct(np.concatenate([in_order, in_order[both_ways, ::-1]]))
+    remark = "Edges that the file calls undirected work both ways." if both_ways.any() else ""
+    return edges, len(pairs) - len(_distinct(in_order)), remark
+
+
+def _both_ways(pairs: Ints, declared: pl.Series) -> tuple[Ints, int, str]:
+    """Return the undirected edges, the number of repeats, and a remark."""
+    edges = _distinct(np.sort(pairs, axis=1))
+    # A list with every edge both ways, or with none, may well be undirected.
+    partly_mutual = len(edges) < len(_distinct(pairs)) < 2 * len(edges)
+    has_directions = declared.any() or (declared.has_nulls() and partly_mutual)
+    remark = "The file's directions are ignored; set network.directed = true to keep them."
+    return edges, len(pairs) - len(edges), remark if has_directions else ""
 
 
 def _read_listing(path: Path, data: bytes) -> GraphRows:
