@@ -395,3 +395,34 @@ def test_a_force_that_rises_with_the_size_has_no_critical_size():
     result = curie_weiss({"10": 0.5, "20": 2, "40": 0.5}, [10, 20, 40], replicas=2)
     assert result.critical_size[0]["by_force"] == {"value": None, "lower": None, "upper": None}
     assert "non-monotonic" in codes(result)
+
+
+def test_a_column_n_gives_the_replies_behind_each_chance(tmp_path):
+    ups = {-1: 1, -0.5: 7, 0: 16, 0.5: 22, 1: 29}
+
+    def forces(header, row, **options):
+        lines = [
+            header,
+            *(row.format(m=m, up=up, down=30 - up, p=up / 30) for m, up in ups.items()),
+        ]
+        (path := tmp_path / "curve.csv").write_text("\n".join(lines))
+        return fit(path, **options).majority_force.select("beta", "beta_err").row(0)
+
+    counted = pytest.approx(forces("size,m,n_up,n_down", "9,{m},{up},{down}"))
+    assert forces("size,m,p,n", "9,{m},{p},30") == counted
+    assert forces("size,m,n_up,n", "9,{m},{up},30") == counted
+    assert forces("m,p,N", "{m},{p},30", columns={"n": "N"}) == counted
+    assert forces("m,p,N", "{m},{p},30", columns={"size": "N"}) == forces("m,p", "{m},{p}")
+    with pytest.raises(InputError, match=r"--column n=n.*--column size=n"):
+        forces("m,p,N", "{m},{p},30")
+    with pytest.raises(InputError, match=r"line 2.*no share of 7 replies"):
+        forces("size,m,p,n", "9,{m},{p},7")
+    with pytest.raises(InputError, match=r"line 6.*n_up is larger than n"):
+        forces("size,m,n_up,n", "9,{m},{up},28")
+
+
+def test_saved_curves_are_replayed_at_their_temperature_without_a_run_section(tmp_path, capsys):
+    (path := tmp_path / "curve.csv").write_text("size,m,p\n6,-1,0.1\n6,0,0.5\n6,1,0.9\n")
+    assert not command(capsys, "fit", path, "-T", 0.7, "--save", tmp_path / "own.json").status
+    found = run({"agent": {"recording": str(tmp_path / "own.json")}, "group": {"sizes": [6]}})
+    assert found.points["temperature"].to_list() == [0.7]

@@ -14,17 +14,19 @@ from llm_lattice_tui.tables import cells
 from llm_lattice_tui.tables.delimited import ROW, tidy
 from llm_lattice_tui.tables.sheets import OtherTable, Sheet
 
-CURVE_COLUMNS = ("m", "p", "n_up", "n_down", "model", "topic", "size", "temperature")
+CURVE_COLUMNS = ("m", "p", "n", "n_up", "n_down", "model", "topic", "size", "temperature")
 # The names in the group authors' later study.
 LATER_NAMES = {"m": "m0", "p": "probability", "n_up": "count_a", "n_down": "count_b"}
 # How far a chance that is written with three decimals lies from its share of the replies.
 ROUNDING = 0.00051
+# A file that states its replies is trusted with two decimals.
+STATED_ROUNDING = 0.0051
 _TYPES: dict[str, Any] = {
     **dict.fromkeys(("model", "topic"), pl.String),
     "size": pl.Int64,
     "temperature": pl.Float64,
     **dict.fromkeys(("m", "p", "time"), pl.Float64),
-    **dict.fromkeys(("n_up", "n_down"), pl.Int64),
+    **dict.fromkeys(("n", "n_up", "n_down"), pl.Int64),
 }
 
 
@@ -50,15 +52,21 @@ def read_curve(
     else:
         names = {name: tidy(mapped.get(name, name)) for name in (*CURVE_COLUMNS, "k")}
         found = later | {ours: theirs for ours, theirs in names.items() if theirs in sheet.names}
-        if "k" in found or "m" not in found:
+        is_lattice = "k" in found or mapped.keys() & logs.PLACES or logs.PLACES[0] in sheet.names
+        if is_lattice or "m" not in found:
             return None
         if missing := [ours for ours in mapped if names.get(ours) not in sheet.names]:
             raise InputError(f"{path}: no column {mapped[missing[0]]} for --column {missing[0]}")
-    answers = "p" in found or {"n_up", "n_down"} <= found.keys()
+    # Beside both counts n adds nothing, and --column may have given it another meaning.
+    if {"n_up", "n_down"} <= found.keys() or [*found.values()].count(found.get("n", "")) > 1:
+        found.pop("n", None)
+    answers = "p" in found or ("n_up" in found and found.keys() & {"n", "n_down"})
     if not ("time" in found or ("m" in found and answers)):
         error = InputError if named else OtherTable
         hint = ", in a header or on its first line" if named else ""
         raise error(f"{path}: an adoption curve needs m and p, or m, n_up and n_down{hint}")
+    if "n" in found and not (named or "size" in found or "n" in mapped):
+        _refuse_size_as_n(sheet, found)
     read = _parse_rows(sheet, found, vars(named) if named else {}, samples)
     unused = [name for name in sheet.names if name and name not in found.values()]
     place = read.rows.select("model", "topic", "size", "temperature", "m")
@@ -69,6 +77,18 @@ def read_curve(
             f"tells them apart, say so, as in --column size={unused[0]}",
         )
     return read
+
+
+def _refuse_size_as_n(sheet: Sheet, found: dict[str, str]) -> None:
+    """Refuse a column n that may hold sizes: each of its values recurs, or it parts curves."""
+    frame, name = sheet.texts(found), found["n"]
+    place = frame.select(found.keys() & {"model", "topic", "temperature", "m"})
+    if frame["n"].is_duplicated().all() or place.is_duplicated().any():
+        raise sheet.error(
+            None,
+            f"the column {name} could count the replies or the agents; say which, with "
+            f"--column n={name} or --column size={name}",
+        )
 
 
 def _parse_rows(
@@ -94,14 +114,21 @@ def _parse_rows(
 
     absent = {name: pl.lit(given.get(name), _TYPES[name]) for name in _TYPES if name not in found}
     frame = parsed(found.keys() - {"p"}).with_columns(**absent)
+    if "n" in found and "n_up" in found:
+        if len(bad := frame.filter(pl.col("n_up") > pl.col("n"))):
+            raise sheet.error(bad[ROW][0], "n_up is larger than n")
+        frame = frame.with_columns(n_down=pl.col("n") - pl.col("n_up"))
     # Without replies, p is whatever the program wrote for 0/0.
-    replies = pl.col("n_up") + pl.col("n_down")
+    replies = pl.coalesce(pl.col("n_up") + pl.col("n_down"), "n")
     empty, frame = frame.filter(replies == 0)[ROW], frame.filter(replies.ne_missing(0))
     frame = parsed(found.keys() & {"p"})
     if frame.is_empty():
         raise sheet.error(None, f"there are no rows {'with replies' if len(empty) else 'to fit'}")
-    if samples and "p" in found and not {"n_up", "n_down"} <= found.keys():
-        frame = _with_counts(sheet, frame, samples)
+    if "p" in found and (frame["n_up"].has_nulls() or frame["n_down"].has_nulls()):
+        if "n" in found:
+            frame = _with_counts(sheet, frame, STATED_ROUNDING, f"the column {found['n']}")
+        elif samples:
+            frame = _with_counts(sheet, frame.with_columns(n=samples), ROUNDING, "--samples")
     if len(bad := frame.filter(pl.col("size") < 2)):
         raise sheet.error(bad[ROW][0], "a group has two agents at least")
     if frame.select(replies.cast(pl.Float64).sum()).item() > logs.MAX_UPDATES:
@@ -118,13 +145,14 @@ def _parse_rows(
     return CurveFile(frame.select(list(_TYPES)), remark)
 
 
-def _with_counts(sheet: Sheet, frame: pl.DataFrame, samples: int) -> pl.DataFrame:
-    """Return the rows with the counts that give their chances out of so many replies."""
-    n_up = (pl.col("p") * samples).round().cast(pl.Int64)
-    if len(bad := frame.filter((pl.col("p") - n_up / samples).abs() > ROUNDING)):
-        cause = f"p = {bad['p'][0]:g} is no share of {samples:,} replies; check --samples"
+def _with_counts(sheet: Sheet, frame: pl.DataFrame, rounding: float, origin: str) -> pl.DataFrame:
+    """Return the rows with the counts that give each p out of n replies, which `origin` gave."""
+    p, n = pl.col("p"), pl.col("n").cast(pl.Int64)
+    n_up = (p * n).round().cast(pl.Int64)
+    if len(bad := frame.filter((p - n_up / n).abs() > rounding)):
+        cause = f"p = {bad['p'][0]:g} is no share of {bad['n'][0]:,} replies; check {origin}"
         raise sheet.error(bad[ROW][0], cause)
-    return frame.with_columns(n_up=n_up, n_down=samples - n_up)
+    return frame.with_columns(n=n, n_up=n_up, n_down=n - n_up)
 
 
 def _between(low: float, high: float) -> Callable[[str], float]:

@@ -72,7 +72,7 @@ def consensus(groups: Groups) -> Listing:
         for each in groups.points
     ]
     headings = ["N", "T", "β", "unanimous", "time (sweeps)", "log₁₀ exact time"]
-    key = "agreed: the runs that reached consensus. The exact time follows from the curve alone."
+    key = "unanimous: the runs that reached consensus. The exact time follows from the curve alone."
     return Listing("Consensus", headings, rows, key=key)
 
 

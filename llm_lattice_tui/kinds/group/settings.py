@@ -38,7 +38,7 @@ class GroupSettings(CrowdSettings):
             "order": "shuffled",
             "shuffle_labels": True,
         },
-        "run": {"start": "split", "flip": "none", "sweeps": 100},
+        "run": {"temperatures": [0.2], "start": "split", "flip": "none", "sweeps": 100},
     }
     sizes: Annotated[
         list[GroupSize], Field(min_length=1), BeforeValidator(as_list), AfterValidator(ascending)
