@@ -1,7 +1,7 @@
 """The verdict on a policy, by what its agents would do, and the verdict in plain words."""
 
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import product
 from typing import Any
@@ -73,6 +73,15 @@ class Verdict:
     @property
     def name(self) -> str:
         return self.possible[0] if len(self.possible) == 1 else "undecided"
+
+    def widened(self, others: Iterable[str]) -> "Verdict":
+        """Return a copy in which these verdicts are possible too."""
+        names = {*self.possible, *others}
+        return replace(self, possible=tuple(name for name in VERDICTS if name in names))
+
+    def may_be_misread(self, unusable: float) -> bool:
+        """Return whether, with this share of unusable replies, its bias may be only their loss."""
+        return BIASED.issuperset(self.possible) and unusable > MANY_UNUSABLE
 
     @property
     def slowly_agrees(self) -> bool:
@@ -175,8 +184,8 @@ def shared_clause(
     if len(clauses := {each.clause(labels, who) for each in verdicts}) == 1:
         return clauses.pop()
     # They differ in their winner, or in what they lie between.
-    possible = {name for each in verdicts for name in each.possible}
-    return Verdict(tuple(name for name in VERDICTS if name in possible)).clause(labels, who)
+    possible = (name for each in verdicts for name in each.possible)
+    return Verdict(()).widened(possible).clause(labels, who)
 
 
 def field_over_coupling(coupling: Estimate | None, field: Estimate | None) -> Estimate | None:
@@ -223,11 +232,10 @@ def allowing_misreading(
 
     `judge` gives the verdict on another policy.
     """
-    if not BIASED.issuperset(verdict.possible) or policy.p_invalid.mean() <= MANY_UNUSABLE:
+    if not verdict.may_be_misread(float(policy.p_invalid.mean())):
         return verdict
     other = judge(policy.evened())
-    possible = {*verdict.possible, *(other.possible if other else ())}
-    return replace(verdict, possible=tuple(name for name in VERDICTS if name in possible))
+    return verdict.widened(other.possible if other else ())
 
 
 def possible_verdicts(

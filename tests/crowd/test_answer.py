@@ -135,3 +135,19 @@ def test_each_warning_takes_one_line_and_the_table_gives_way():
         assert len(texts) <= 40
         assert texts[-1 - len(chapter.caveats)].startswith(f"! {chapter.caveats[0].code}")
         assert "98" in texts
+
+
+@pytest.mark.parametrize("mode", ["sampled", "live"])
+def test_replies_that_one_label_may_have_lost_leave_the_verdict_open(mode):
+    def coin(view):
+        return str(view.rng.choice(["yes", "no", "Hmm"], p=[0.5, 0.2, 0.3]))
+
+    grid = {"temperatures": [1.0], "sweeps": 40, "replicas": 2}
+    data = {"agent": {"mode": mode, "samples": 100}, "lattice": {"sizes": [6]}, "run": grid}
+    assert run(data, agent=coin).couplings["verdict"].to_list() == ["undecided"]
+
+
+def test_a_coupling_that_is_lost_in_the_noise_is_not_denied():
+    result = study({"rule": "ising", "coupling": 0.06}, [4], sweeps=6, replicas=2, temperatures=[1])
+    assert 0 < result.couplings["J"][0] < 3 * result.couplings["J_err"][0]
+    assert "no cooperation" not in result.conclusion["text"]

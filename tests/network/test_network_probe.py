@@ -201,3 +201,29 @@ async def test_the_models_screen_opens_beside_a_network(server, tmp_path, monkey
         await until_shown(pilot, "Press enter to probe")
         await pilot.press("enter")
         await until_shown(pilot, "listen to each other")
+
+
+@pytest.mark.parametrize(
+    ("lost", "field", "verdict"),
+    [({"green"}, 0, "undecided"), ({"green", "blue"}, 0, "undecided"), ({"green"}, 3, "bias")],
+)
+def test_replies_that_one_label_may_have_lost_prove_no_bias(lost, field, verdict):
+    labels = COLOURS[: 1 + len(lost)]
+
+    def agent(view):
+        odds = potts(0.1, field, 0, len(labels))(0, 0, [labels.index(each) for each in view.peers])
+        label = str(view.rng.choice(labels, p=odds))
+        return "Hmm" if view.rng.random() < (0.7 if label in lost else 0.12) else label
+
+    row = only(probe(preset=design({"samples": 100}, RING, labels), agent=agent))
+    assert row["verdict"].startswith(verdict)
+    assert row["winner"] == ("red" if field else None)
+
+
+def test_a_withheld_fit_has_the_warning_of_a_run():
+    def agent(view):
+        return {"red": 1, "green": 50 if view.peers.count("red") % 2 else 0.02}
+
+    data = design(None, SQUARE, COLOURS[:2], sweeps=4, replicas=1)
+    for found in (probe(preset=data, agent=agent), run(data, agent=agent)):
+        assert codes(found) & {"poor-fit", "rough-fit"} == {"rough-fit"}

@@ -164,7 +164,8 @@ class Probed:
         if bounded := [result for result in self.results if result.saturated]:
             found.append(Caveat("saturated", f"At {at(bounded)}, {self.kind.DOUBTS['saturated']}."))
         if poor := [result for result in self.usable if not (result.coupling and result.bias)]:
-            found.append(Caveat("poor-fit", f"At {at(poor)}, {self.kind.DOUBTS['poor-fit']}."))
+            code = self.kind.MISFIT
+            found.append(Caveat(code, f"At {at(poor)}, {self.kind.DOUBTS[code]}."))
         if noisy := [result for result in self.usable if (result.unusable or 0) > INVALID_SHARE]:
             message = "over 10% of replies are unusable, and the values describe the rest only"
             found.append(Caveat("invalid-replies", f"At {at(noisy)}, {message}."))

@@ -40,6 +40,8 @@ class ProbeResult(ABC):
         "saturated": "some probabilities are 0 or 1, so the values are only bounds",
         "poor-fit": FAR_FROM_TANH,
     }
+    # The code for a fit that is withheld, as the kind's studies have it.
+    MISFIT: ClassVar[str] = "poor-fit"
 
     temperature: float
     # As `preset.policy_size` gives it.

@@ -275,7 +275,7 @@ def _agents(
     preset: Preset, policies: dict[float, Policy], fits: list[Coupling], counts: pl.DataFrame
 ) -> dict[float, Agents]:
     """Return the rule at each temperature: by its policy, its counts, or the fullest fit on k."""
-    found = {}
+    found, retried = {}, preset.prompt.on_invalid == "retry"
     for temperature, policy in policies.items():
         verdict = judge_policy(policy, preset.protocol(1))
         # Exact odds of 0 or 1 leave h̃ a mere bound, unless it is zero or outweighs all else.
@@ -283,7 +283,7 @@ def _agents(
         known = not bound or verdict.name == "bias-dominated" or not verdict.favoured
         found[temperature] = Agents(verdict, known)
     for (temperature,), rows in counts.partition_by("temperature", as_dict=True).items():
-        if temperature not in found and (seen := _observed_policy(rows)):
+        if temperature not in found and (seen := _observed_policy(rows, retried=retried)):
             found[temperature] = Agents(judge_policy(seen), field_known=True)
     for fit in sorted(fits, key=lambda each: -each.updates):
         if (temperature := fit.temperature or 0) not in found and fit.verdict:
@@ -291,14 +291,15 @@ def _agents(
     return found
 
 
-def _observed_policy(counts: pl.DataFrame) -> Policy | None:
+def _observed_policy(counts: pl.DataFrame, *, retried: bool) -> Policy | None:
     """Return the policy that the updates show, if they hold all 16 patterns.
 
     Unlike the counts by k, these can show that agents copy one neighbour.
     """
     tallies = np.zeros((PATTERNS, 3), np.int64)
-    answers = counts.select("n_up", pl.col("n") - pl.col("n_up")).to_numpy()
-    np.add.at(tallies[:, :2], counts["pattern"].to_numpy(), answers)
+    # An unusable reply that was not retried made an update, and so is among the others already.
+    replies = counts.select("n_up", pl.col("n") - pl.col("n_up"), pl.col("n_invalid") * retried)
+    np.add.at(tallies, counts["pattern"].to_numpy(), replies.to_numpy())
     return Policy.from_tallies(tallies) if tallies.any(axis=1).all() else None
 
 

@@ -17,7 +17,13 @@ from llm_lattice_tui.crowd.ended import (
     most_agreed,
 )
 from llm_lattice_tui.crowd.scaling.summary import Scaling
-from llm_lattice_tui.crowd.verdict import Verdict, field_over_coupling, is_nil
+from llm_lattice_tui.crowd.verdict import (
+    NEGLIGIBLE,
+    Verdict,
+    field_over_coupling,
+    is_nil,
+    within_two_sigma,
+)
 from llm_lattice_tui.kinds.lattice.couplings import Coupling
 from llm_lattice_tui.kinds.lattice.verdict import Fingerprint
 from llm_lattice_tui.stats.agreement import AGREED, PlainAnswer
@@ -209,6 +215,8 @@ def _field_over_coupling(
             continue
         values = f"{where}, J̃ = {coupling} and h̃ = {field}"
         if not coupling.is_clear(3, 1e-12):
+            if max(map(abs, within_two_sigma(coupling))) >= NEGLIGIBLE:
+                return None, [f"{values}: the errors leave open whether there is a coupling."]
             return None, [f"{values}: no coupling is measurable, so agreement is no cooperation."]
         if coupling.value < 0:
             return None, [f"{values}: agents go against their neighbours."]

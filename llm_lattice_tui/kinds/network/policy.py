@@ -6,6 +6,7 @@ from itertools import permutations
 
 import numpy as np
 
+from llm_lattice_tui.agents.policy import BOUND
 from llm_lattice_tui.agents.recording import is_slight
 from llm_lattice_tui.base.arrays import Floats
 from llm_lattice_tui.kinds.network.situations import Situations
@@ -106,6 +107,23 @@ class NetworkPolicy:
             printed = situations.numbers(situations.counts[:, np.argsort(words)])
             total += pushed[words[0]][np.ix_(printed, words, words)]
         return total / len(orders)
+
+    def evened(self) -> "NetworkPolicy":
+        """Return the policy with the least bias, if unusable replies may mean other labels."""
+        said, lost = self.chances[..., :-1], self.chances[..., -1:]
+        one = np.eye(said.shape[-1])
+        # Some of the unusable replies go to one label, or evenly to all but one.
+        takers = np.vstack([one, (1 - one) / (len(one) - 1)])
+        given = [share * taker for share in np.linspace(0, 1, 21) for taker in takers]
+        mean_said, mean_lost = self._mean(said), self._mean(lost)
+
+        def bias(gained: Floats) -> float:
+            logs = np.log((mean_said + mean_lost * gained).clip(BOUND))
+            return float(np.ptp(logs.mean(axis=(0, 1))))
+
+        best = min(given, key=bias)
+        kept = lost * max(0, 1 - best.sum())
+        return replace(self, chances=np.concatenate([said + lost * best, kept], axis=-1))
 
     def shifted(self, rng: np.random.Generator) -> list["NetworkPolicy"]:
         """Return copies that scatter as repeats of the measurement would, or none if it is exact.

@@ -14,7 +14,7 @@ from llm_lattice_tui.agents.usable import Refusal
 from llm_lattice_tui.base.progress import Progress
 from llm_lattice_tui.crowd.grid import require_samples
 from llm_lattice_tui.crowd.probing.result import ProbeResult
-from llm_lattice_tui.crowd.verdict import BIASED, BOTH_WAYS, VERDICTS, Verdict
+from llm_lattice_tui.crowd.verdict import BIASED, BOTH_WAYS, Verdict
 from llm_lattice_tui.errors import InputError
 from llm_lattice_tui.kinds.network.couplings import MemberCoupling, policy_coupling
 from llm_lattice_tui.kinds.network.policy import NetworkPolicy
@@ -37,8 +37,9 @@ class NetworkResult(ProbeResult):
 
     DOUBTS: ClassVar[dict[str, str]] = {
         "saturated": "the answers vary too little to give J̃, inertia and h̃",
-        "poor-fit": "no J̃, inertia and h̃ describe the agents, so those are withheld",
+        "rough-fit": "no J̃, inertia and h̃ describe the agents, so those are withheld",
     }
+    MISFIT = "rough-fit"
 
     labels: list[str]
     found: MemberCoupling
@@ -93,7 +94,13 @@ class NetworkResult(ProbeResult):
             except Refusal as refusal:
                 yield replace(result, trouble=str(refusal), examples=refusal.examples)
             else:
-                yield result.judged(source, policies[own], ties, degrees)
+                judged = result.judged(source, policies[own], ties, degrees)
+                if judged.verdict.may_be_misread(judged.found.unusable):
+                    evened = result.judged(source, policies[own].evened(), ties, degrees)
+                    judged = replace(
+                        judged, verdict=judged.verdict.widened(evened.verdict.possible)
+                    )
+                yield judged
 
     def judged(
         self, source: NetworkSource, policy: NetworkPolicy, ties: pl.DataFrame, degrees: list[int]
@@ -116,8 +123,7 @@ class NetworkResult(ProbeResult):
         if max(degrees) > usual and verdict.name in ("independent", "weak", "cooperative"):
             # Hubs can spread a bias that the usual agent does not show.
             hubs, _ = judge_policies(policies, situations, max(degrees), best)
-            added = {*hubs.possible} & BIASED | {*verdict.possible}
-            verdict = replace(verdict, possible=tuple(each for each in VERDICTS if each in added))
+            verdict = verdict.widened(BIASED.intersection(hubs.possible))
         is_rough = bool(found.literal and not found.fit)
         return replace(
             self,
