@@ -16,8 +16,9 @@ from llm_lattice_tui.errors import InputError
 from llm_lattice_tui.kinds.committee.free import read_beside
 from llm_lattice_tui.kinds.committee.settings import CommitteeSettings
 from llm_lattice_tui.kinds.group.chains import exact_time
-from llm_lattice_tui.kinds.group.force import fit_force, judge_curve
+from llm_lattice_tui.kinds.group.force import fit_force
 from llm_lattice_tui.kinds.group.tipping import tipping_of
+from llm_lattice_tui.kinds.group.verdict import judge_curve
 from llm_lattice_tui.kinds.lattice.live import LatticeSession
 from llm_lattice_tui.kinds.lattice.verdict import judge_policy
 from llm_lattice_tui.preset.loading import build_preset

@@ -41,7 +41,8 @@ def where(chosen: Collection[Place], grid: Collection[Place]) -> str:
         sizes_of[_span("T", temperatures, [t for n, t in grid if n == size])].append(size)
     every_size = [size for size, _ in grid]
     # Where the size alone decides, the temperatures go without saying.
-    if set(chosen) == {place for place in grid if place[0] in by_size} != set(grid):
+    of_these_sizes = {place for place in grid if place[0] in by_size}
+    if set(chosen) == of_these_sizes and of_these_sizes != set(grid):
         return _span("N", [*by_size], every_size)
     spans = ([_span("N", sizes, every_size), span] for span, sizes in sizes_of.items())
     return "; ".join(", ".join(filter(None, both)) for both in spans)

@@ -15,6 +15,7 @@ Value = TypeVar("Value", int, float)
 
 SPEEDS = [0.2, 0.5, 1.0, 2.0, 5.0, 10.0, 20.0, 50.0, 100.0, 200.0, 500.0, 1000.0, 5000.0]
 TEMPERATURES = [0, 0.05, 0.1, 0.15, 0.2, 0.3, 0.4, 0.5, 0.6, 0.8, 1, 1.25, 1.5, 1.75, 2, 2.5]
+TEMPERATURES += [3, 4, 5]
 FIELDS = sorted(
     {sign * size for sign in (1, -1) for size in (0.0, 0.01, 0.02, 0.05, 0.1, 0.2, 0.5, 1)}
 )
@@ -22,7 +23,6 @@ COUPLINGS = [0.0, 0.25, 0.5, 0.75, 1.0, 1.25, 1.5, 2.0, 3.0, 5.0, 10.0]
 BIASES = sorted({sign * size for sign in (1, -1) for size in (0.0, 0.05, 0.1, 0.2, 0.5, 1.0, 2.0)})
 # A preset with this many temperatures needs no others between them.
 DENSE = 8
-TEMPERATURES += [3, 4, 5]
 
 
 @dataclass(frozen=True)

@@ -29,13 +29,8 @@ ROW_SECONDS, LOGGED_SECONDS = 5e-7, 2e-7
 # Seconds for the moments of a sweep, which the cores share as they do the updates.
 SWEEP_SECONDS = 5e-8
 # Compressed sizes. Each batch of finished runs has files of its own.
-FOLDER_BYTES, BATCH_BYTES, POINT_BYTES, UPDATE_BYTES, FROZEN_SWEEP_BYTES = (
-    17_000,
-    10_000,
-    150,
-    4,
-    0.1,
-)
+FOLDER_BYTES, BATCH_BYTES, POINT_BYTES = 17_000, 10_000, 150
+UPDATE_BYTES, FROZEN_SWEEP_BYTES = 4, 0.1
 # Trial runs are made if a study has more sweeps than this, and take about so many updates each.
 FEW_SWEEPS, TRIAL_UPDATES, TRIAL_SWEEPS = 10_000, 10**6, 2000
 TRIAL_TEMPERATURES, TRIALS_OF_GROUPS = 4, 4

@@ -27,6 +27,8 @@ from llm_lattice_tui.stats.estimate import Estimate, columns
 NEGLIGIBLE = 0.05
 # Below this, it does not even move a large crowd.
 NIL = 0.005
+# A field favours a label when it is this many σ from zero, and above `NIL`.
+FIELD_SIGMAS = 3
 # Agents whose `agreement` is below this follow each other only weakly.
 LEAST_AGREEMENT = 0.5
 # A `lean` below this counts as none.

@@ -7,7 +7,8 @@ from exact import PATTERNS, linear_table
 from llm_lattice_tui.agents.curve import AdoptionCurve
 from llm_lattice_tui.agents.policy import Policy
 from llm_lattice_tui.crowd.outcome import MEASURES
-from llm_lattice_tui.kinds.group.force import fit_force, judge_curve
+from llm_lattice_tui.kinds.group.force import fit_force
+from llm_lattice_tui.kinds.group.verdict import judge_curve
 from llm_lattice_tui.kinds.lattice.verdict import judge_line, judge_policy
 from llm_lattice_tui.preset.prompt import Protocol
 from llm_lattice_tui.stats.estimate import Estimate

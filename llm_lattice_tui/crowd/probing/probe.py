@@ -39,10 +39,10 @@ from llm_lattice_tui.llm.model import Access, Model
 from llm_lattice_tui.llm.server import OWN_TEMPERATURE
 from llm_lattice_tui.preset import Preset
 from llm_lattice_tui.stats.estimate import Caveat, places
+from llm_lattice_tui.study.findings import INVALID_SHARE
 from llm_lattice_tui.study.saving import require_room, save_recording
 from llm_lattice_tui.study.sources import EditedRecording, read_recording
 
-INVALID_SHARE = 0.1
 MAX_VERIFY = 10**6
 # The scatter of fewer says too little about the error of a group's curve.
 FEWEST_ARRANGEMENTS = 8
@@ -176,10 +176,7 @@ class Probed:
         if not self.effects:
             return None
         largest = self.effects[0].factor if self.effects[0].clear else None
-        return {
-            "largest": largest,
-            "effects": [effect.row() for effect in self.effects],
-        }
+        return {"largest": largest, "effects": [effect.row() for effect in self.effects]}
 
     def tipping_rows(self) -> list[dict[str, Any]]:
         return [row for result in self.results for row in result.tipping_rows()]

@@ -11,8 +11,8 @@ from llm_lattice_tui.agents.recording import is_slight, logit_jitter
 from llm_lattice_tui.base.arrays import Floats
 from llm_lattice_tui.crowd.scaling.windows import (
     LateWindow,
-    Run,
-    Series,
+    RunRow,
+    SeriesReader,
     agents_in,
     examine,
     read_windows,
@@ -101,7 +101,7 @@ class Point:
         return row | {"replicas": self.replicas}
 
 
-def estimate_points(runs: pl.DataFrame, shifts: pl.DataFrame, series: Series) -> list[Point]:
+def estimate_points(runs: pl.DataFrame, shifts: pl.DataFrame, series: SeriesReader) -> list[Point]:
     """Return the averages over sweeps and then replicas, with a jackknife within each sector."""
     shifted, points = shifts_by_point(runs, shifts), []
     copies = shifts["shift"].n_unique() if shifted else 0
@@ -145,7 +145,7 @@ def shifts_by_point(runs: pl.DataFrame, shifts: pl.DataFrame) -> dict[Any, pl.Da
 
 
 def _point(
-    runs: list[Run], windows: list[LateWindow], shifted: pl.DataFrame | None, copies: int
+    runs: list[RunRow], windows: list[LateWindow], shifted: pl.DataFrame | None, copies: int
 ) -> Point:
     size, temperature = runs[0]["size"], runs[0]["temperature"]
     sectors = sorted({run["sector"] for run in runs})
@@ -201,7 +201,7 @@ def _point(
     )
 
 
-def _entropy(runs: list[Run], shifted: pl.DataFrame | None) -> Estimate | None:
+def _entropy(runs: list[RunRow], shifted: pl.DataFrame | None) -> Estimate | None:
     """Return the entropy production, less what the policy's noise adds."""
     values = np.array([run[ENTROPY] for run in runs], dtype=np.float64)
     if not np.isfinite(values).all():
@@ -227,7 +227,7 @@ def _observables(by_sector: Floats, weights: Floats, sectors: Floats, scale: flo
     return np.stack([m, abs_m, m2, m4, sector_m, *chis, scale * between, binder], axis=-1)
 
 
-def _is_stuck(runs: list[Run], samples: list[Floats]) -> bool:
+def _is_stuck(runs: list[RunRow], samples: list[Floats]) -> bool:
     """Return whether the replicas disagree far more than each of them fluctuates."""
     within = np.mean([run["m2"] - run["abs_m"] ** 2 for run in runs])
     among = np.mean([sample[:, 1].var() for sample in samples])

@@ -105,6 +105,7 @@ def estimate_scaling(
         if one_reading and universality.temperature:
             moved = replace(universality.temperature, shifts=crossing.shifts)
             universality = replace(universality, temperature=moved)
+    caveats = _caveats(peaks, exponent, crossing, mismatch) if sizes else []
     return Scaling(
         peaks=peaks,
         peaks_within=within,
@@ -115,9 +116,7 @@ def estimate_scaling(
         universality=universality,
         advice="" if crossing or mismatch or not sizes else what_to_add(sizes),
         mismatch=mismatch,
-        caveats=_caveats(peaks, exponent, crossing, mismatch) + universality.caveats
-        if sizes
-        else [],
+        caveats=caveats + universality.caveats,
     )
 
 

@@ -25,16 +25,17 @@ HARMLESS = 0.02
 # and larger by more than so many lone flips would add.
 HIDDEN_RATIO, HIDDEN_FLIPS = 1.5, 20
 
-Run = dict[str, Any]
+# One row of the table of runs.
+RunRow = dict[str, Any]
 # Gives the rows of the series table that meet a condition.
-Series = Callable[[pl.Expr], pl.DataFrame]
+SeriesReader = Callable[[pl.Expr], pl.DataFrame]
 
 
 @dataclass(frozen=True)
 class LateWindow:
     """The stored m of one run after its burn-in, at every `stride`-th sweep."""
 
-    run: Run
+    run: RunRow
     m: Floats
     stride: int
 
@@ -43,12 +44,12 @@ class LateWindow:
         return np.abs(self.m[:: stride // self.stride])
 
 
-def agents_in(run: Run) -> int:
+def agents_in(run: RunRow) -> int:
     """Return the agents of a run. Only a square lattice's row leaves them out."""
     return int(run.get("agents", run["size"] ** 2))
 
 
-def read_windows(runs: pl.DataFrame, series: Series) -> dict[float, list[LateWindow]]:
+def read_windows(runs: pl.DataFrame, series: SeriesReader) -> dict[float, list[LateWindow]]:
     """Return the late windows of some runs of one size, by temperature."""
     key = ["temperature", "replica"]
     runs = runs.filter(pl.col("replica").rank().over("temperature") <= MAX_RUNS)
@@ -68,7 +69,7 @@ def read_windows(runs: pl.DataFrame, series: Series) -> dict[float, list[LateWin
     return windows
 
 
-def examine(runs: list[Run], windows: list[LateWindow]) -> tuple[Estimate | None, bool]:
+def examine(runs: list[RunRow], windows: list[LateWindow]) -> tuple[Estimate | None, bool]:
     """Return τ in sweeps, however short the windows, and whether their start is unsettled."""
     if not windows:
         return _stored_time(runs), False
@@ -87,7 +88,7 @@ def examine(runs: list[Run], windows: list[LateWindow]) -> tuple[Estimate | None
     return Estimate(stride * steps.value, stride * (steps.noise or 0)), unsettled
 
 
-def _stored_time(runs: list[Run]) -> Estimate | None:
+def _stored_time(runs: list[RunRow]) -> Estimate | None:
     """Return τ from the runs' own, which saw every sweep, weighted by variance as in pooling."""
     if not (runs := [run for run in runs if run["tau"] is not None]):
         return None
@@ -146,5 +147,5 @@ def _hides_its_start(window: LateWindow, flip: float) -> bool:
     return bool(_variance(window.run) > HIDDEN_RATIO * seen)
 
 
-def _variance(run: Run) -> float:
+def _variance(run: RunRow) -> float:
     return float(run["m2"] - run["abs_m"] ** 2)

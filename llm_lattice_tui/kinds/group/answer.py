@@ -26,8 +26,6 @@ def answer(
     groups: Groups, ended: Mapping[tuple[int, float], Ended], labels: Sequence[str], start: Start
 ) -> PlainAnswer:
     """Return which groups agree, how long they would take uncoupled, and who picks."""
-    if not groups.points:
-        return PlainAnswer(["There is no result yet."])
     if starting_spin(start):
         why = "Every group starts unanimous, and so stops at once: these runs show nothing."
         return PlainAnswer(

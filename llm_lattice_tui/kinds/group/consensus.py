@@ -12,9 +12,10 @@ from llm_lattice_tui.base.text import quoted
 from llm_lattice_tui.crowd.answer import Place, label_of
 from llm_lattice_tui.crowd.verdict import FAR_FROM_TANH, Verdict
 from llm_lattice_tui.kinds.group.chains import exact_time, time_with_open_ends
-from llm_lattice_tui.kinds.group.force import CriticalSize, Force, critical_size, judge_curve
+from llm_lattice_tui.kinds.group.force import CriticalSize, Force, critical_size
 from llm_lattice_tui.kinds.group.stubborn import Flips
 from llm_lattice_tui.kinds.group.tipping import Tipping, tipping_of
+from llm_lattice_tui.kinds.group.verdict import judge_curve
 from llm_lattice_tui.preset.grid import Start
 from llm_lattice_tui.preset.prompt import Protocol
 from llm_lattice_tui.stats.estimate import Caveat, Estimate, Estimates, columns, places, student

@@ -15,8 +15,9 @@ from llm_lattice_tui.crowd.live_spins import LiveSpins, SpinSnapshot
 from llm_lattice_tui.crowd.shown import Status
 from llm_lattice_tui.crowd.verdict import Verdict
 from llm_lattice_tui.kinds.group.crowd import Group
-from llm_lattice_tui.kinds.group.force import Force, fit_force, judge_curve
+from llm_lattice_tui.kinds.group.force import Force, fit_force
 from llm_lattice_tui.kinds.group.tipping import Tipping, tipping_of
+from llm_lattice_tui.kinds.group.verdict import judge_curve
 from llm_lattice_tui.preset.prompt import Protocol
 from llm_lattice_tui.study.simulation import Stretch
 

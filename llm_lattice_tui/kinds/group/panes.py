@@ -19,7 +19,7 @@ from llm_lattice_tui.app.widgets.plot import MeanAnswerPane, PlotPane
 from llm_lattice_tui.base.text import printable, quoted
 from llm_lattice_tui.kinds.group.force import adoption
 from llm_lattice_tui.kinds.group.live import GroupSnapshot, LiveGroup
-from llm_lattice_tui.kinds.group.stubborn import chance_text, share_text
+from llm_lattice_tui.kinds.group.stubborn import agents_in_words, chance_text, share_text
 from llm_lattice_tui.kinds.group.tipping import Tipping
 from llm_lattice_tui.report.plot import Axis, Curve, Plot
 
@@ -63,10 +63,8 @@ def prediction(snapshot: GroupSnapshot, labels: Sequence[str]) -> str:
 def _takes(tipping: Tipping, side: int) -> str:
     if not tipping.exact:
         return f"takes {share_text(tipping.shares[side])}."
-    words = (
-        "over half" if end == math.inf else f"{round(end * tipping.size):,}" if end else "none"
-        for end in tipping.shares[side].bounds
-    )
+    bounds = tipping.shares[side].bounds
+    words = (agents_in_words(end, tipping.size) if end else "none" for end in bounds)
     return f"takes {' to '.join(dict.fromkeys(words))}."
 
 

@@ -7,9 +7,10 @@ from typing import Any, Self
 from llm_lattice_tui.agents.curve import AdoptionCurve
 from llm_lattice_tui.crowd.probing.result import ProbeResult
 from llm_lattice_tui.crowd.verdict import Verdict
-from llm_lattice_tui.kinds.group.force import fit_force, force_estimates, judge_curve
+from llm_lattice_tui.kinds.group.force import fit_force
 from llm_lattice_tui.kinds.group.settings import GroupSettings
 from llm_lattice_tui.kinds.group.tipping import Tipping, tipping_of
+from llm_lattice_tui.kinds.group.verdict import force_estimates, judge_curve
 from llm_lattice_tui.preset import Preset
 from llm_lattice_tui.preset.prompt import Protocol
 from llm_lattice_tui.stats.estimate import Estimate, columns

@@ -16,10 +16,10 @@ from llm_lattice_tui.kinds.group.analysis import GroupFindings, GroupFocus
 from llm_lattice_tui.kinds.group.fits import FittedGroups
 from llm_lattice_tui.kinds.group.plots import COMPARISONS, PLOTS, force_plot
 from llm_lattice_tui.kinds.group.probe import GroupResult
-from llm_lattice_tui.kinds.group.scores import against_scores
 from llm_lattice_tui.kinds.group.settings import GroupSettings
 from llm_lattice_tui.kinds.group.stubborn import describe_tipping
 from llm_lattice_tui.kinds.group.tipping_report import comparison, labels_of, listing
+from llm_lattice_tui.kinds.group.trends import against_scores
 from llm_lattice_tui.report.document import Chapter, Document, Listing
 from llm_lattice_tui.report.kind import Place
 from llm_lattice_tui.report.methods import (

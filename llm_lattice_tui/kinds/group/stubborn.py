@@ -63,14 +63,19 @@ def describe_tipping(tippings: Sequence[Tipping], labels: Sequence[str]) -> list
     return [" ".join(filter(None, [f"At {at}, flipping a unanimous group {needs}.", *rest]))]
 
 
+def agents_in_words(share: float, size: int) -> str:
+    """Return the number of agents that a tipping share stands for."""
+    return "over half" if share == math.inf else f"{round(share * size):,}"
+
+
 def _agents(tipping: Tipping, share: Share) -> str:
     """Return the stubborn agents that a share stands for, with their range if it is uncertain."""
     lower, upper = share.bounds
 
     def number(value: float) -> str:
-        if value == math.inf:
-            return "over half"
-        return f"{round(value * tipping.size):,}" if tipping.exact else f"{_percent(value)}%"
+        if tipping.exact or value == math.inf:
+            return agents_in_words(value, tipping.size)
+        return f"{_percent(value)}%"
 
     unsure = [f"95% range {number(lower)} to {number(upper)}"] if lower != upper else []
     if share.value == math.inf:

@@ -138,7 +138,9 @@ def _nearest_to_paper(entries: Sequence[SurveyRow]) -> list[SurveyRow]:
 def _beta(force: Force) -> float:
     """Return the paper's β to sort by, even if it is withheld. That of a step is infinite."""
     force = force.literal or force
-    return force.beta.value if force.beta else math.inf * force.step if force.step else 0
+    if force.beta:
+        return force.beta.value
+    return math.inf * force.step if force.step else 0
 
 
 def _by_model(entries: Sequence[SurveyRow]) -> Listing:

@@ -75,7 +75,7 @@ class Tipping:
         if self.shares[side].value == math.inf:
             return None
         lower, upper = self.shares[1 - side].bounds
-        return True if lower > 0 else False if upper == 0 else None
+        return None if lower == 0 < upper else lower > 0
 
     def chances(self, side: int, stubborn: Ints) -> Floats:
         """Return the chance of a flip within the time limit, for these numbers of stubborn."""

@@ -82,11 +82,8 @@ class LatticeFindings(Findings):
         cls, folder: Folder, fit_sizes: Sequence[int] | None = None, pool: int = 1
     ) -> "LatticeFindings":
         require_sizes(folder, fit_sizes)
-        counts, shifted, recording = (
-            folder.read("counts"),
-            shifted_counts(folder),
-            folder.recording(),
-        )
+        counts, shifted = folder.read("counts"), shifted_counts(folder)
+        recording = folder.recording()
         points = points_of(folder)
         unusable = unusable_shares(counts, folder.preset)
         prompt, measured = folder.preset.prompt, _policies(folder.preset, recording, points)

@@ -18,7 +18,9 @@ from llm_lattice_tui.crowd.ended import (
 )
 from llm_lattice_tui.crowd.scaling.summary import Scaling
 from llm_lattice_tui.crowd.verdict import (
+    FIELD_SIGMAS,
     NEGLIGIBLE,
+    NIL,
     Verdict,
     field_over_coupling,
     is_nil,
@@ -29,9 +31,6 @@ from llm_lattice_tui.kinds.lattice.verdict import Fingerprint
 from llm_lattice_tui.stats.agreement import AGREED, PlainAnswer
 from llm_lattice_tui.stats.estimate import Estimate, columns
 
-# A field counts when it is this many σ from zero, and not so small that nobody would care.
-FIELD_SIGMAS = 3
-SMALLEST_FIELD = 0.005
 Kind = Literal["transition", "crossover", "undecided"]
 
 
@@ -155,17 +154,11 @@ def conclude(
     # Only fluctuation within a sector says how a crowd answers a push.
     peak = next((each for each in reversed(scaling.peaks_within) if each.temperature), None)
     steering = peak.temperature if peak else None
-    focus = scaling.critical_temperature or steering
-    centre = (
-        focus.value if focus else (couplings[len(couplings) // 2].temperature if couplings else 0)
-    )
-    nearest = sorted(
-        couplings, key=lambda c: (abs((c.temperature or 0) - (centre or 0)), -c.updates)
-    )
+    nearest = _by_distance(couplings, scaling.critical_temperature or steering)
     field = next((each.asymmetry for each in nearest if each.asymmetry), None)
     if nearest and (policy := policies.get(nearest[0].temperature or 0)):
         field = policy.pushed(outside_field).field
-    biased = bool(field and not shuffled and field.is_clear(FIELD_SIGMAS, SMALLEST_FIELD))
+    biased = bool(field and not shuffled and field.is_clear(FIELD_SIGMAS, NIL))
 
     kind, headline = _classify(scaling, biased=biased, peaked=peak is not None)
     if shuffled or outside_field:
@@ -178,6 +171,15 @@ def conclude(
             f"The crowd is easiest to steer at T = {steering}, where χ peaks (L = {peak.size})."
         )
     return Conclusion(kind, sentences, details, ratio, steering)
+
+
+def _by_distance(couplings: list[Coupling], temperature: Estimate | None) -> list[Coupling]:
+    """Return the fits from the nearest to this temperature, or else to the middle one."""
+    middle = (couplings[len(couplings) // 2].temperature or 0) if couplings else 0
+    centre = temperature.value if temperature else middle
+    return sorted(
+        couplings, key=lambda each: (abs((each.temperature or 0) - centre), -each.updates)
+    )
 
 
 def _classify(scaling: Scaling, *, biased: bool, peaked: bool) -> tuple[Kind, str]:

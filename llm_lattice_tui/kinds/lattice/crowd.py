@@ -91,10 +91,8 @@ def warm_up_in_background() -> None:
 
 def make_crowd(preset: Preset, size: int, key: int, sector: int) -> Lattice:
     """Return a lattice at its start, with its stubborn agents. `key` seeds this run."""
-    settings, crowd = (
-        LatticeSettings.of(preset),
-        Lattice(size, in_sector(preset.run.start, sector), key),
-    )
+    settings = LatticeSettings.of(preset)
+    crowd = Lattice(size, in_sector(preset.run.start, sector), key)
     if settings.stubborn:
         # The same places in every run of a size, or χ would measure their arrangement too.
         order = np.random.default_rng([preset.seed, size]).permutation(crowd.agents)

@@ -17,7 +17,6 @@ from llm_lattice_tui.base.checksums import is_sealed, sealed
 from llm_lattice_tui.base.disk import MIB, write_whole
 from llm_lattice_tui.base.progress import Progress
 from llm_lattice_tui.base.text import slug
-from llm_lattice_tui.crowd.probing.probe import INVALID_SHARE
 from llm_lattice_tui.crowd.probing.targets import for_probing
 from llm_lattice_tui.crowd.probing.verify import (
     Verification,
@@ -35,6 +34,7 @@ from llm_lattice_tui.llm.model import Access
 from llm_lattice_tui.preset import Preset
 from llm_lattice_tui.preset.loading import build_preset, to_toml
 from llm_lattice_tui.preset.prompt import WORDING_KEYS
+from llm_lattice_tui.study.findings import INVALID_SHARE
 from llm_lattice_tui.study.sources import open_source
 
 # Replies per prompt in a search that must sample, unless agent.samples is set.
@@ -92,7 +92,7 @@ class Tuning:
     candidates: list[Candidate] = field(default_factory=list)
     calls: int = 0
     # The winner by its fresh replies alone, and their test against its measurement.
-    verified: LatticeResult | None = None
+    retest: LatticeResult | None = None
     verification: Verification | None = None
     # What ended it early.
     error: str | None = None
@@ -114,13 +114,16 @@ class Tuning:
 
     @property
     def confirmed(self) -> bool:
+        """Whether fresh replies bear out the winner's measurement."""
         return bool(self.verification and self.verification.passed)
 
     @property
     def verdict(self) -> str:
-        """The winner's verdict. The best of many sampled prompts was lucky, so new replies rule."""
-        result = (self.mode == "sampled" and self.verified) or (self.winner and self.winner.result)
-        return result.verdict.name if result else "unusable"
+        """The verdict on the winner."""
+        # Picking the best of noisy scores inflates it, so a retest overrides it.
+        if self.mode == "sampled" and self.retest:
+            return self.retest.verdict.name
+        return self.winner.result.verdict.name if self.winner else "unusable"
 
     @property
     def cooperative(self) -> bool:
@@ -128,16 +131,14 @@ class Tuning:
 
     def document(self) -> dict[str, Any]:
         """Return the JSON output."""
+        keys = ("model", "temperature", "mode", "calls", "error")
         return {
-            **{
-                key: getattr(self, key)
-                for key in ("model", "temperature", "mode", "calls", "error")
-            },
+            **{key: getattr(self, key) for key in keys},
             "cooperative": self.cooperative,
             "confirmed": self.confirmed,
             "baseline": self.candidates[0].row(),
             "winner": self.winner and self.winner.row(),
-            "fresh": self.verified and self.verified.brief(),
+            "fresh": self.retest and self.retest.brief(),
             "verify": verification_document(self.verification),
             "candidates": [each.row() | {"front": each in self.front} for each in self.ranked],
         }
@@ -208,7 +209,7 @@ def _confirm(tuning: Tuning, count: int, access: Access, progress: Progress) -> 
         finally:
             tuning.calls += model.calls
         tuning.verification = verify([winner.result.curve], [tallies])
-        tuning.verified = LatticeResult.judge(
+        tuning.retest = LatticeResult.judge(
             lattice_curve(Policy.from_tallies(tallies)), tuning.temperature, None
         )
 

@@ -78,7 +78,7 @@ def _sentences(tuning: Tuning) -> Iterator[str]:
         yield f"Found a cooperative prompt at T = {tuning.temperature:g}."
     elif (
         tuning.verdict == "undecided"
-        and "cooperative" in (tuning.verified or winner.result).verdict.possible
+        and "cooperative" in (tuning.retest or winner.result).verdict.possible
         and tuning.mode == "sampled"
     ):
         yield "Nothing is clearly cooperative yet. A larger --max-calls would test the best better."
@@ -94,8 +94,8 @@ def _sentences(tuning: Tuning) -> Iterator[str]:
     yield f"Its labels are {labels}, and its template {quoted(winner.preset.prompt.template, 300)}"
     if tuning.verification:
         yield verified(tuning.verification)
-    if tuning.verified and (tuning.mode == "sampled" or winner.result.saturated):
-        yield f"By the fresh replies alone: {about(Candidate(winner.preset, tuning.verified))}."
+    if tuning.retest and (tuning.mode == "sampled" or winner.result.saturated):
+        yield f"By the fresh replies alone: {about(Candidate(winner.preset, tuning.retest))}."
 
 
 def _caveats(tuning: Tuning) -> Iterator[Caveat]:

@@ -127,10 +127,8 @@ def judge_counts(by_k: Ints, excess: Estimate | None = None) -> Verdict:
 def _decide(
     coupling: Estimate, field: Estimate, policies: list[Policy], excess: Estimate | None
 ) -> Verdict:
-    tables = _tables(policies, AS_PRINTED)
-    if excess:
-        return decide(coupling, field, tables, copying=within_two_sigma(excess))
-    return decide(coupling, field, tables)
+    copying = within_two_sigma(excess) if excess else (0, 0)
+    return decide(coupling, field, _tables(policies, AS_PRINTED), copying=copying)
 
 
 def _tables(policies: list[Policy], protocol: Protocol) -> Floats:

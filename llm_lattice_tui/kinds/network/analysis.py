@@ -7,9 +7,7 @@ from functools import cached_property, partial
 import numpy as np
 import polars as pl
 
-from llm_lattice_tui.crowd.ended import (
-    Ended,
-)
+from llm_lattice_tui.crowd.ended import Ended
 from llm_lattice_tui.crowd.judging import judge_runs, lean_of_share, states_of
 from llm_lattice_tui.crowd.scaling.points import (
     ENTROPY,
@@ -32,12 +30,7 @@ from llm_lattice_tui.kinds.network.answer import (
 )
 from llm_lattice_tui.kinds.network.couplings import MemberCoupling, member_couplings
 from llm_lattice_tui.kinds.network.effect import SeatingEffect
-from llm_lattice_tui.kinds.network.settings import (
-    AS_SET,
-    NO_STUBBORN,
-    STUBBORN,
-    NetworkSettings,
-)
+from llm_lattice_tui.kinds.network.settings import AS_SET, NO_STUBBORN, STUBBORN, NetworkSettings
 from llm_lattice_tui.kinds.network.tables import POLICY, TIES
 from llm_lattice_tui.report.kind import Focus
 from llm_lattice_tui.stats.agreement import PlainAnswer
@@ -50,12 +43,7 @@ from llm_lattice_tui.stats.estimate import (
     keyed,
     mean_over_replicas,
 )
-from llm_lattice_tui.study.findings import (
-    Findings,
-    jitter_caveats,
-    require_sizes,
-    unfinished,
-)
+from llm_lattice_tui.study.findings import Findings, jitter_caveats, require_sizes, unfinished
 from llm_lattice_tui.study.folder import Folder
 from llm_lattice_tui.study.states import States
 

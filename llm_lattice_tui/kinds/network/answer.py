@@ -9,7 +9,7 @@ import numpy as np
 from llm_lattice_tui.base.arrays import Floats
 from llm_lattice_tui.base.text import listed, percentage, quoted
 from llm_lattice_tui.crowd.answer import WINNING_SHARE, beyond_chance, start_kept
-from llm_lattice_tui.crowd.verdict import NIL, is_nil
+from llm_lattice_tui.crowd.verdict import FIELD_SIGMAS, NIL, is_nil
 from llm_lattice_tui.kinds.network.couplings import MemberCoupling, NetworkCoupling
 from llm_lattice_tui.kinds.network.crowd import order_of, starting_label
 from llm_lattice_tui.kinds.network.effect import SeatingEffect
@@ -20,8 +20,6 @@ from llm_lattice_tui.stats.agreement import PlainAnswer
 # Members follow equally if their summed J̃ differ by less than this share.
 ALIKE = 0.02
 UNCOUPLED_DRAWS = 4000
-# A field favours a label when it leads by this many σ, and by this much.
-FIELD_SIGMAS, SMALLEST_FIELD = 3, 0.005
 
 
 def uncoupled_order(shares: Sequence[Floats], agents: Sequence[int]) -> float:
@@ -107,7 +105,7 @@ def pushes_of(couplings: Sequence[MemberCoupling], preset: Preset) -> dict[int, 
     for member, fit in fits:
         fields = acting_fields(fit, preset)
         error = 0 if preset.prompt.shuffle_labels else max(each.err or 0 for each in fit.fields)
-        if np.ptp(fields) <= max(FIELD_SIGMAS * error, SMALLEST_FIELD):
+        if np.ptp(fields) <= max(FIELD_SIGMAS * error, NIL):
             continue
         leaning[int(fields.argmax())].add(member)
     for label, members in leaning.items():

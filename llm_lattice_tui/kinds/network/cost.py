@@ -44,10 +44,8 @@ def network_work(source: NetworkSource, plan: "Plan", left: list[RunId], *, cach
     owns = max(wording.owns for wording in source.wordings.values())
     notes = [f"The agents can meet {counted(len(situations) * owns, 'situation')}."]
     for member in source.called if left else ():
-        prompts, meter = (
-            NetworkPrompts(preset, member, situations),
-            Meter(source.agents[member.name], cached),
-        )
+        prompts = NetworkPrompts(preset, member, situations)
+        meter = Meter(source.agents[member.name], cached)
         mode = source.modes.get(member.name, "auto")
         if mode == "live":
             calls = Span(*np.array([_part_of(source, member, run.size) for run in left]) @ updates)

@@ -113,7 +113,7 @@ class NetworkTables:
 
 
 @dataclass(kw_only=True)
-class NetworkResult(Result):
+class NetworkRun(Result):
     seating: Seating
     # The repeats on the other seatings, by name.
     reseated: dict[str, Measures] = field(default_factory=dict)
@@ -127,7 +127,7 @@ def new_network(preset: Preset, run: RunId, seating: Seating) -> Network:
 
 def run_network(
     preset: Preset, run: RunId, tables: NetworkTables, progress: Progress
-) -> NetworkResult:
+) -> NetworkRun:
     """Make one run, and repeat it on the same random numbers for each other seating and table."""
 
     def network(seating: Seating, odds: Floats, *, log: bool = False) -> Network:
@@ -145,7 +145,7 @@ def run_network(
         result.shifts = brief_repeats(preset, result, crowd, under, every, progress)
     else:
         result.shifts = [repeat(seating, odds) for odds in tables.shifted]
-    return NetworkResult(**vars(result), seating=seating, reseated=reseated)
+    return NetworkRun(**vars(result), seating=seating, reseated=reseated)
 
 
 def run_live_network(
@@ -154,7 +154,7 @@ def run_live_network(
     conversation: NetworkConversation,
     answerer: Answerer,
     progress: Progress,
-) -> NetworkResult:
+) -> NetworkRun:
     crowd = conversation.crowd
     result = Recorder(preset, crowd, progress, lambda _: conversation.go_on(answerer)).run(run)
-    return NetworkResult(**vars(result), seating=crowd.seating, heard=conversation.heard)
+    return NetworkRun(**vars(result), seating=crowd.seating, heard=conversation.heard)

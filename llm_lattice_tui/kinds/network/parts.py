@@ -4,13 +4,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import NDArray
 
-from llm_lattice_tui.base.arrays import Ints
+from llm_lattice_tui.base.arrays import Floats, Ints
 from llm_lattice_tui.base.text import counted, listed
 from llm_lattice_tui.crowd.ended import shares_text
 from llm_lattice_tui.crowd.graphs.graph import Graph
 from llm_lattice_tui.stats.agreement import agrees
+from llm_lattice_tui.study.simulation import Bytes, Flags
 
 # A graph is in parts only if its largest holds less than this share of the agents.
 WHOLE = 0.9
@@ -37,6 +37,12 @@ class GraphParts:
     def matter(self) -> bool:
         """Whether no one part is nearly the whole graph, and several are more than one agent."""
         return bool(self.sizes.max() < WHOLE * len(self.of_agent) and (self.sizes > 1).sum() > 1)
+
+    def tally(self, state: Ints | Bytes, free: Flags, labels: int) -> Floats:
+        """Return the free agents by [part, label]. One alone agrees with itself, so is left out."""
+        held = np.zeros((len(self.sizes), labels))
+        np.add.at(held, (self.of_agent[free], state[free]), 1)
+        return np.asarray(held[held.sum(axis=1) > 1])
 
 
 def parts_of(graph: Graph, *, communities: bool) -> GraphParts | None:
@@ -84,7 +90,7 @@ def _communities(graph: Graph) -> Ints:
 def describe_parts(
     parts: GraphParts,
     states: Sequence[Ints],
-    free: NDArray[np.bool_],
+    free: Flags,
     labels: int,
     temperature: float,
     runs: int,
@@ -97,15 +103,11 @@ def describe_parts(
         opening = f"The graph has {len(sizes):,} {parts.noun}, of {sizes[0]:,} agents each"
     if alone := int((parts.sizes == 1).sum()):
         opening += f", and {counted(alone, 'agent')} with no tie"
-    # A lone agent agrees with itself.
-    judged = np.bincount(parts.of_agent[free], minlength=len(parts.sizes)) > 1
-    if not (states and judged.any()):
+    tallies = [parts.tally(state, free, labels) for state in states]
+    if not (tallies and len(tallies[0])):
         return f"{opening}. This report cannot tell whether each agrees within itself."
     shares, within, differ = list[float](), 0, 0
-    for state in states:
-        tally = np.zeros((len(parts.sizes), labels))
-        np.add.at(tally, (parts.of_agent[free], state[free]), 1)
-        tally = tally[judged]
+    for tally in tallies:
         own = (tally.max(axis=1) / tally.sum(axis=1)).tolist()
         shares += own
         if all(agrees(share, labels) for share in own):

@@ -81,10 +81,8 @@ def couplings(focus: NetworkFocus) -> Plot:
     for colour, member in enumerate(members):
         fits = {c.temperature: c.fit for c in found.couplings if c.member == member and c.fit}
         grid, whose = floats([*fits]), f" of {member}" if len(members) > 1 else ""
-        pull, stay = (
-            split([f.coupling for f in fits.values()]),
-            split([f.inertia for f in fits.values()]),
-        )
+        pull = split([fit.coupling for fit in fits.values()])
+        stay = split([fit.inertia for fit in fits.values()])
         curves.append(Curve(f"J̃{whose}", grid, *pull, style="band", colour=colour))
         if stay[0].any():
             curves.append(

@@ -12,7 +12,6 @@ from llm_lattice_tui.agents.calls import CallCost, Meter
 from llm_lattice_tui.agents.source import Source
 from llm_lattice_tui.agents.usable import Refusal
 from llm_lattice_tui.base.progress import Progress
-from llm_lattice_tui.crowd.grid import require_samples
 from llm_lattice_tui.crowd.probing.result import ProbeResult
 from llm_lattice_tui.crowd.verdict import BIASED, BOTH_WAYS, Verdict
 from llm_lattice_tui.errors import InputError
@@ -56,11 +55,7 @@ class NetworkResult(ProbeResult):
             raise InputError(
                 "a probe needs a policy, and the recording holds live runs; name a MODEL instead"
             )
-        situations = source.situations(source.preset.sizes)
-        for member in source.called:
-            if source.modes.get(member.name, "sampled") == "sampled":
-                prompts = NetworkPrompts(preset, member, situations)
-                require_samples(len(prompts) * member.agent.samples)
+        source.require_few_samples()
         return source
 
     @staticmethod

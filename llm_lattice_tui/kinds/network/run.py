@@ -10,7 +10,7 @@ from llm_lattice_tui.base.arrays import Floats
 from llm_lattice_tui.base.progress import Progress
 from llm_lattice_tui.crowd.graphs.opening import with_own_graph
 from llm_lattice_tui.crowd.graphs.seating import Seating
-from llm_lattice_tui.crowd.grid import Runner, grid_runs, require_runnable, require_samples
+from llm_lattice_tui.crowd.grid import Runner, grid_runs, require_runnable
 from llm_lattice_tui.crowd.members import MemberKind, export_recording, note_members
 from llm_lattice_tui.errors import InputError
 from llm_lattice_tui.kinds.network import cost, upgrade
@@ -46,13 +46,8 @@ class NetworkKind(MemberKind[NetworkSource]):
         return NetworkSource(sized, access, graph, understood)
 
     def check(self, plan: "Plan[NetworkSource]") -> None:
-        source = plan.source
         require_runnable(plan)
-        situations = source.situations(plan.preset.sizes)
-        for member in source.called:
-            if source.modes.get(member.name, "sampled") == "sampled":
-                prompts = NetworkPrompts(plan.preset, member, situations)
-                require_samples(len(prompts) * member.agent.samples)
+        plan.source.require_few_samples()
 
     def first_prompt(self, plan: "Plan[NetworkSource]") -> tuple[str, str]:
         source = plan.source

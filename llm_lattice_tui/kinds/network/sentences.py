@@ -13,9 +13,7 @@ from llm_lattice_tui.crowd.ended import (
     most_agreed,
     of_size,
 )
-from llm_lattice_tui.crowd.scaling.points import (
-    Point,
-)
+from llm_lattice_tui.crowd.scaling.points import Point
 from llm_lattice_tui.kinds.network.answer import (
     describe_following,
     pushes_of,
@@ -26,19 +24,10 @@ from llm_lattice_tui.kinds.network.couplings import MemberCoupling
 from llm_lattice_tui.kinds.network.crowd import starting_label
 from llm_lattice_tui.kinds.network.effect import clearest, describe_hubs, describe_stubborn
 from llm_lattice_tui.kinds.network.pictures import parts_sentences
-from llm_lattice_tui.kinds.network.settings import (
-    AT_RANDOM,
-    NO_STUBBORN,
-    STUBBORN,
-)
+from llm_lattice_tui.kinds.network.settings import AT_RANDOM, NO_STUBBORN, STUBBORN
 from llm_lattice_tui.stats.agreement import PlainAnswer, majority
-from llm_lattice_tui.stats.estimate import (
-    Caveat,
-    places,
-)
-from llm_lattice_tui.study.findings import (
-    INVALID_SHARE,
-)
+from llm_lattice_tui.stats.estimate import Caveat, places
+from llm_lattice_tui.study.findings import INVALID_SHARE
 from llm_lattice_tui.study.folder import Folder
 
 if TYPE_CHECKING:

@@ -18,6 +18,7 @@ from llm_lattice_tui.base.progress import Progress
 from llm_lattice_tui.crowd.graphs.graph import Graph
 from llm_lattice_tui.crowd.graphs.opening import shape_graph
 from llm_lattice_tui.crowd.graphs.seating import Seating
+from llm_lattice_tui.crowd.grid import require_samples
 from llm_lattice_tui.errors import InputError
 from llm_lattice_tui.kinds.network.measure import NetworkMeasurement
 from llm_lattice_tui.kinds.network.policy import NetworkPolicy
@@ -111,6 +112,14 @@ class NetworkSource(Source):
                 "use fewer prompt.labels"
             )
         return Situations(labels, degrees)
+
+    def require_few_samples(self) -> None:
+        """Refuse a member who may have to be sampled more often than memory allows."""
+        situations = self.situations(self.preset.sizes)
+        for member in self.called:
+            if self.modes.get(member.name, "sampled") == "sampled":
+                prompts = NetworkPrompts(self.preset, member, situations)
+                require_samples(len(prompts) * member.agent.samples)
 
     def measure(
         self,

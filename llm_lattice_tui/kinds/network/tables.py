@@ -12,7 +12,7 @@ from llm_lattice_tui.crowd.graphs.seating import Seating
 from llm_lattice_tui.crowd.recorder import Measures
 from llm_lattice_tui.errors import LatticeError
 from llm_lattice_tui.kinds.network.crowd import order_of
-from llm_lattice_tui.kinds.network.dynamics import NetworkResult
+from llm_lattice_tui.kinds.network.dynamics import NetworkRun
 from llm_lattice_tui.kinds.network.policy import NetworkPolicy
 from llm_lattice_tui.kinds.network.settings import AS_SET, STUBBORN
 from llm_lattice_tui.kinds.network.situations import Situations
@@ -99,10 +99,10 @@ class NetworkLayout(Layout):
     def batch_tables(self, mode: str | None) -> set[str]:
         return set(self.RUN_TABLES)
 
-    def row_count(self, result: NetworkResult) -> int:
+    def row_count(self, result: NetworkRun) -> int:
         return result.series.m.size + len(result.log)
 
-    def rows(self, table: str, results: Sequence[NetworkResult]) -> pl.DataFrame:
+    def rows(self, table: str, results: Sequence[NetworkRun]) -> pl.DataFrame:
         parts = [(each.run, getattr(self, table)(each)) for each in results]
         return stacked(self.schemas[table], _RUN, parts)
 
@@ -112,11 +112,11 @@ class NetworkLayout(Layout):
 
     # Each method below returns one run's columns in the table of its name.
 
-    def series(self, result: NetworkResult) -> Columns:
+    def series(self, result: NetworkRun) -> Columns:
         shares = result.series.m
         return {"sweep": result.series.sweeps, "m": order_of(shares), "shares": shares}
 
-    def updates(self, result: NetworkResult) -> Columns:
+    def updates(self, result: NetworkRun) -> Columns:
         if not len(result.log):
             return {}
         agents, before, after = result.log.T
@@ -129,7 +129,7 @@ class NetworkLayout(Layout):
         columns["member"] = self._names[result.seating.member[agents]]
         return columns | ({"reply": np.array(result.replies, object)} if result.replies else {})
 
-    def counts(self, result: NetworkResult) -> Columns:
+    def counts(self, result: NetworkRun) -> Columns:
         if not result.heard:
             return {}
         members, neighbours, owns, said = zip(*result.heard, strict=True)
@@ -141,11 +141,11 @@ class NetworkLayout(Layout):
             "n": [*result.heard.values()],
         }
 
-    def shifts(self, result: NetworkResult) -> Columns:
+    def shifts(self, result: NetworkRun) -> Columns:
         count = len(result.shifts)
         return {"shift": np.arange(count), **_late(result, result.shifts)} if count else {}
 
-    def members(self, result: NetworkResult) -> Columns:
+    def members(self, result: NetworkRun) -> Columns:
         seatings = {AS_SET: result, **result.reseated}
         tallies = np.concatenate([_mean_tally(result, each) for each in seatings.values()])
         agents, names = tallies.sum(axis=1), self._names
@@ -157,7 +157,7 @@ class NetworkLayout(Layout):
             "shares": tallies[seated] / agents[seated, None],
         }
 
-    def runs(self, result: NetworkResult) -> Columns:
+    def runs(self, result: NetworkRun) -> Columns:
         return {
             "agents": [result.seating.graph.agents],
             "sweeps": [result.series.length],
@@ -167,12 +167,12 @@ class NetworkLayout(Layout):
         }
 
 
-def _mean_tally(result: NetworkResult, measures: Measures) -> Floats:
+def _mean_tally(result: NetworkRun, measures: Measures) -> Floats:
     """Return the mean of `Network.tally` over the late window of a run, or of a repeat of it."""
     return np.asarray(measures.counts[1] / result.late_sweeps)
 
 
-def _late(result: NetworkResult, repeats: Sequence[Measures]) -> Columns:
+def _late(result: NetworkRun, repeats: Sequence[Measures]) -> Columns:
     _, abs_m, m2, m4 = np.transpose([each.moments for each in repeats])
     tallies = [_mean_tally(result, each) for each in repeats]
     shares = np.array([tally.sum(axis=0) / tally.sum() for tally in tallies])

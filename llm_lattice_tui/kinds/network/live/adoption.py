@@ -94,7 +94,7 @@ def _rows(answers: Answers, agents: Ints) -> list[DegreeRow]:
 def uncoupled_shares(members: Sequence[Adoption], tally: Ints, protocol: Protocol) -> Floats | None:
     """Return each label's share of the free agents if they ignored each other, if the fits tell.
 
-    `tally` has the agents by [member or, last, the stubborn; label].
+    `tally` counts the agents in the shape (members + 1, labels). The last row is the stubborn.
     """
     agents = np.zeros(tally.shape[1])
     for member, count in zip(members, tally[:-1].sum(axis=1), strict=True):

@@ -4,7 +4,6 @@ import math
 from collections.abc import Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING
 
-import numpy as np
 from textual.content import Content
 
 from llm_lattice_tui.app.widgets.canvas import Look
@@ -66,9 +65,7 @@ def _within_parts(snapshot: "NetworkSnapshot") -> str:
     parts, labels = snapshot.parts, len(snapshot.shares)
     if not parts:
         return ""
-    held, free = np.zeros((len(parts.sizes), labels)), ~snapshot.pinned
-    np.add.at(held, (parts.of_agent[free], snapshot.held[free]), 1)
-    held = held[held.sum(axis=1) > 1]  # a lone agent agrees with itself
+    held = parts.tally(snapshot.held, ~snapshot.pinned, labels)
     winners = [int(each.argmax()) for each in held if agrees(each.max() / each.sum(), labels)]
     differ = ", on different labels" if len(set(winners)) > 1 else ""
     return f"Within themselves, {len(winners):,} of {len(held):,} {parts.noun} agree{differ}."
