@@ -131,7 +131,8 @@ class FunctionAgent(Agent):
         )
         started = time.perf_counter()
         try:
-            value = function(shown)
+            with self.code.watched():
+                value = function(shown)
         except KeyboardInterrupt:
             raise
         except BaseException as error:  # even sys.exit() must not pass for the end of the work

@@ -11,7 +11,7 @@ import sys
 import threading
 import traceback
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import suppress
+from contextlib import AbstractContextManager, nullcontext, suppress
 from functools import cached_property, partial
 from importlib.util import cache_from_source, find_spec, module_from_spec, spec_from_file_location
 from itertools import count
@@ -20,6 +20,7 @@ from pathlib import Path
 from types import CodeType, ModuleType
 from typing import Any
 
+from llm_lattice_tui.agents.function_data import FunctionData
 from llm_lattice_tui.base import seeds
 from llm_lattice_tui.base.disk import MIB, read_bytes
 from llm_lattice_tui.base.text import printable, suggestion
@@ -30,7 +31,7 @@ Function = Callable[[Any], object]
 
 MAX_BYTES = 16 * MIB
 _IMPORTING = threading.RLock()
-# The content with which each of the users' files was last imported.
+# The version in which each of the users' files was last imported.
 _imported: dict[Path, str] = {}
 
 
@@ -52,11 +53,14 @@ class Given(dict[str, Function]):
 
 
 class FunctionCode:
-    """The function that `agent.function` names. `given` has those that Python handed over."""
+    """The function that `agent.function` names. `given` has those that Python handed over.
 
-    def __init__(self, text: str, given: Mapping[str, Function]) -> None:
+    `stamp` tells the commands of one process apart. Each runs the function's file anew.
+    """
+
+    def __init__(self, text: str, given: Mapping[str, Function], stamp: str = "") -> None:
         self.name = function_name(text)
-        self._text, self._given = text, given
+        self._text, self._given, self._stamp = text, given, stamp
         self._where, self._attribute = split_function(text)
         self._function: Function | None = None
 
@@ -67,10 +71,24 @@ class FunctionCode:
 
     @cached_property
     def digest(self) -> str:
-        """A hash of the function's code, and of the user's own modules that it imports."""
+        """A hash of the function's code, its own modules, and any change of what it reads."""
         if self.is_given:
             return seeds.digest(_described(self.load()))[:16]
-        return seeds.digest(self._attribute, self._modules)[:16]
+        changes = [self._data.changes] if self._data.changes else []
+        return seeds.digest(self._attribute, self._modules, *changes)[:16]
+
+    @cached_property
+    def _data(self) -> FunctionData:
+        return FunctionData(self._place[0], seeds.digest(self._modules))
+
+    @property
+    def reads_data(self) -> bool:
+        """Whether an earlier command saw it read any file or folder."""
+        return not self.is_given and bool(self._data.first_states)
+
+    def watched(self) -> AbstractContextManager[None]:
+        """Return a context in which the files that the function reads are noted."""
+        return nullcontext() if self.is_given else self._data.watched()
 
     @cached_property
     def _modules(self) -> dict[str, str]:
@@ -151,17 +169,21 @@ class FunctionCode:
 
     def _module(self) -> ModuleType:
         file, root = self._place
-        if FunctionCode(self._text, {}).digest != self.digest:
+        if FunctionCode(self._text, {})._modules != self._modules:
             raise InputError(
                 f"the code of {printable(self.name)} has changed since this command began; run "
                 "the same command again"
             )
-        _forget_other_versions(self._files)
+        # A module may read its data when it is imported. A package stays for as long as that data
+        # does, since a notebook may be using it too.
+        occasion = self._stamp if self._where.endswith(".py") else seeds.digest(self._data.changes)
+        _forget_other_versions({path: text + occasion for path, text in self._files.items()})
         try:
-            if not self._where.endswith(".py"):
-                return importlib.import_module(self._where)
-            name = f"{file.stem}_{seeds.digest(str(file))[:8]}"
-            return sys.modules.get(name) or _run_file(name, file, root)
+            with self.watched():
+                if not self._where.endswith(".py"):
+                    return importlib.import_module(self._where)
+                name = f"{file.stem}_{seeds.digest(str(file))[:8]}"
+                return sys.modules.get(name) or _run_file(name, file, root)
         except KeyboardInterrupt:
             raise
         except BaseException as error:

@@ -78,7 +78,7 @@ class Source:
         if settings.rule:
             return RuleAgent(settings.rule, settings.rule_parameters)
         if settings.function:
-            code = FunctionCode(settings.function, access.functions)
+            code = FunctionCode(settings.function, access.functions, access.stamp)
             return FunctionAgent(code, member, self.preset.seed, self.budget)
         if self.replayed:
             held = {each.name: each for each in self.replayed.members}.get(member.name)
@@ -252,9 +252,14 @@ class Source:
         return {name: function.code.digest for name, function in self.functions.items()}
 
     def changed_functions(self, code: Mapping[str, str]) -> list[str]:
-        """Return the names of the functions whose code is no longer what `code` once gave."""
-        changed = (member for member, now in self.code().items() if code.get(member) != now)
-        return [*dict.fromkeys(self.functions[member].name for member in changed)]
+        """Return in words the functions whose hash is no longer what `code` once gave."""
+        changed = []
+        for member, digest in self.code().items():
+            if code.get(member) != digest:
+                function = self.functions[member]
+                data = " or the data that it reads" if function.code.reads_data else ""
+                changed.append(function.name + data)
+        return [*dict.fromkeys(changed)]
 
     def identity(self) -> dict[str, Any]:
         """Return what must stay the same throughout a study, asking the servers if need be."""

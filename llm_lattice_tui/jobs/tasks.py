@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, chdir, contextmanager, nullcontext
 from dataclasses import asdict, replace
 from hashlib import sha256
 from pathlib import Path
@@ -35,6 +35,8 @@ from llm_lattice_tui.study.plan import Plan, Setup
 PATIENCE = 15
 # The fields of a Setup that belong to one process.
 NOT_STORED = ("patience", "spot_checks", "functions")
+# Among a task's variables, the folder from which a function's relative paths count.
+WORKING_FOLDER = "PWD"
 
 
 def enqueue(plans: list[Plan], queue: Queue) -> list[Job]:
@@ -67,6 +69,8 @@ def _job(plan: Plan, queue: Queue) -> NewJob:
     elif source.replayed and not paths.is_bundled_recording(plan.preset.agent.name):
         recording = source.replayed.to_json().encode()
         preset["agent"]["recording"] = str(_copy(queue, recording, ".json"))
+    if source.functions:
+        variables[WORKING_FOLDER] = str(Path.cwd())
     stored = {key: value for key, value in asdict(setup).items() if key not in NOT_STORED}
     task = Task(
         preset, stored, key, variables, plan.named, plan.in_set, [*plan.varied], source.code()
@@ -98,6 +102,12 @@ def settings_of(task: Task, secrets: Secrets) -> Iterator[Task]:
     hosts = [revealed(host, secrets) for host in task.setup.get("hosts", ())]
     with applied(variables):
         yield replace(task, setup=task.setup | {"hosts": hosts})
+
+
+def working_folder_of(task: Task) -> AbstractContextManager[object]:
+    """Return a context in the folder in which a task with a function was added, if that exists."""
+    folder = (task.variables or {}).get(WORKING_FOLDER)
+    return chdir(folder) if folder and Path(folder).is_dir() else nullcontext()
 
 
 def _with_inputs(preset: Preset, queue: Queue) -> Preset:

@@ -13,7 +13,7 @@ from llm_lattice_tui.base.progress import Pace, Progress
 from llm_lattice_tui.errors import CallsSpent, LatticeError, RetryableError, ServerAway, Stopped
 from llm_lattice_tui.jobs.database import Job, Jobs, State, Task, transaction
 from llm_lattice_tui.jobs.queue import Queue, set_state
-from llm_lattice_tui.jobs.tasks import plan_of, settings_of
+from llm_lattice_tui.jobs.tasks import plan_of, settings_of, working_folder_of
 from llm_lattice_tui.jobs.variables import SecretMissing, received_secrets, shell_secrets
 from llm_lattice_tui.llm.tally import left_by_a_kill, tallying
 from llm_lattice_tui.study.placing import settled
@@ -73,6 +73,7 @@ class Worker:
             with transaction(self._queue.database) as jobs:
                 task = jobs.task(job.id)
             task = settings.enter_context(settings_of(task, self._secrets))
+            settings.enter_context(working_folder_of(task))
             plan = plan_of(job, task, self._queue)
             plan.source.identity()  # a job whose server is still away stays paused
             if self._change_state(job, state, "running"):

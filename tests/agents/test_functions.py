@@ -494,3 +494,64 @@ async def test_the_app_asks_before_it_imports_a_function(tmp_path):
         await press(pilot, "space")
         await until(pilot, lambda: app.screen.session.snapshot().updates > 64)
         await until(pilot, lambda: "Python function (odds)" in screen_text(app))
+
+
+READERS = {
+    "at a call": "agent = lambda view: {open('data/label').read(): 1}",
+    "at the import": "LABEL = open('data/label').read()\nagent = lambda view: {LABEL: 1}",
+    "in a listing": "import os\nagent = lambda view: {max(os.listdir('data')): 1}",
+}
+
+
+@pytest.mark.parametrize("code", READERS.values(), ids=READERS)
+def test_a_stopped_study_does_not_go_on_with_other_data(code, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (data := tmp_path / "data").mkdir()
+    preset = settings(written(tmp_path, code), sweeps=20, flip="none")
+
+    def study_of(label, **more):
+        for earlier in data.iterdir():
+            earlier.unlink()
+        (data / "label").write_text(label)
+        (data / label).touch()
+        return run(preset, **more)
+
+    stopped = study_of("yes", max_calls=8)
+    with pytest.raises(InputError, match=r"mine\.py:agent or the data that it reads has changed"):
+        study_of("no", out=stopped.path)
+    assert study_of("no").policy["p_up"].to_list() == [0] * 16
+    assert study_of("yes").path == stopped.path
+
+
+def test_what_a_function_writes_and_its_keys_are_not_its_data(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    code = (
+        "from pathlib import Path\ndef agent(view):\n    Path('.env').read_text()\n"
+        "    Path('memo').write_text(Path('memo').read_text() + '.')\n    return {'yes': 1}"
+    )
+    preset, paths = settings(written(tmp_path, code), sweeps=5), set()
+    (tmp_path / "memo").touch()
+    for key in ("old", "new"):
+        (tmp_path / ".env").write_text(key)
+        paths.add(run(preset, max_calls=8).path)
+    assert len(paths) == 1
+    assert (tmp_path / "memo").read_text() == "." * 16
+
+
+def test_asking_afresh_imports_the_function_afresh(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    code = "import os\nLABEL = os.environ['LIKED']\nagent = lambda view: {LABEL: 1}"
+    preset = settings(written(tmp_path, code), sweeps=20, flip="none")
+    for label, m in (("yes", 1), ("no", -1)):
+        monkeypatch.setenv("LIKED", label)
+        assert run(preset, fresh=True).points["m"][0] == m
+
+
+def test_a_job_reads_from_the_folder_in_which_it_was_added(queue, capsys, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "data").mkdir()
+    (tmp_path / "data" / "label").write_text("no")
+    agent = written(tmp_path, READERS["at the import"])
+    command(capsys, "queue", "add", preset_file(tmp_path, agent, sweeps=20, flip="none"))
+    assert not command(capsys, "queue", "wait").status
+    assert load(queue.jobs()[0].out).points["m"][0] == -1
