@@ -6,6 +6,7 @@ pipe, which only its owner can open, and lives in the worker's memory.
 
 import json
 import os
+import re
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -19,6 +20,8 @@ PROXIES = ["http_proxy", "https_proxy", "all_proxy", "no_proxy"]
 CERTIFICATES = ["SSL_CERT_FILE", "SSL_CERT_DIR"]
 SHARED = [*PROXIES, *map(str.upper, PROXIES), *CERTIFICATES, "OPENAI_ORG_ID", "OPENAI_PROJECT_ID"]
 _HIDDEN = "<secret> "
+# Azure's. Any other query may hold a key.
+_HARMLESS_QUERY = re.compile(r"api-version=[\w.-]+")
 
 # Each secret, by its placeholder.
 Secrets = dict[str, str]
@@ -34,10 +37,14 @@ def key_placeholder(fingerprint: str) -> str:
 
 
 def storable(value: str) -> str:
-    """Return an address as it is, or a placeholder if it holds a password."""
+    """Return an address as it is, or a placeholder if it may hold a password or a key."""
     address, login = split_login(value)
+    secrets: list[object] = [login] if login else []
+    bare, _, query = address.partition("?")
+    if query and not _HARMLESS_QUERY.fullmatch(query):
+        address, secrets = bare, [*secrets, query]
     # A password may be weak, so too little of its hash is kept to confirm a guess.
-    return f"{_HIDDEN}password {seeds.digest(login)[:3]} for {address}" if login else value
+    return f"{_HIDDEN}password {seeds.digest(*secrets)[:3]} for {address}" if secrets else value
 
 
 def shell_variables() -> dict[str, str]:

@@ -263,3 +263,11 @@ def test_a_job_finds_its_inputs_beside_a_queue_that_was_moved(idle_queue, tmp_pa
     with transaction(moved.database) as jobs:
         plan = plan_of(job, jobs.task(job.id), moved)
     assert plan.source.content() == added.source.content() != {}
+
+
+def test_a_key_in_the_query_of_an_address_is_not_stored(queue, server, home, capsys, tmp_path):
+    preset = preset_file(tmp_path, TOY | {"mode": "live", "api": "openai"}, sweeps=2, replicas=1)
+    command(capsys, "queue", "add", preset, "--host", f"http://{server.host}/v1?key=secret-one")
+    assert command(capsys, "queue", "wait").status == 0
+    assert server.last_target.endswith("?key=secret-one")
+    assert not any(b"secret-" in file.read_bytes() for file in home.rglob("*") if file.is_file())
