@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Mapping
+from typing import Any
 
 from llm_lattice_tui import __version__
 from llm_lattice_tui.agents.logged import LogOrigin
@@ -74,13 +75,24 @@ def describe_log(folder: Folder) -> list[str]:
     return [opening, *log.remarks, *filter(None, [log.credit])]
 
 
+def _assignments(values: Mapping[str, Any]) -> list[str]:
+    return [f"{key} = {value}" for key, value in values.items()]
+
+
+def _weights(folder: Folder, model: str | None, facts: Mapping[str, Any]) -> list[str]:
+    """Return what identifies a model. Where its server gave no digest, the stored one is ours."""
+    is_unidentified = model in folder.manifest.provenance.get("without_digest", ())
+    digest = (
+        "no digest of the weights" if is_unidentified else f"digest {facts.get('digest')!s:.12}"
+    )
+    return [digest, f"server version {facts.get('server_version')}"]
+
+
 def describe_agents(folder: Folder, situations: str) -> list[str]:
     """Return the sentences on the agents, whose policy was measured in these situations."""
     preset, manifest = folder.preset, folder.manifest
     if preset.agent.rule:
-        values = ", ".join(
-            f"{key} = {value}" for key, value in preset.agent.rule_parameters.items()
-        )
+        values = ", ".join(_assignments(preset.agent.rule_parameters))
         return [f"Agents followed the reference rule “{preset.agent.rule}” ({values})."]
     facts, prompt = manifest.provenance, preset.prompt
     shuffles = ["The others were listed in random order."] if prompt.order == "shuffled" else []
@@ -88,14 +100,12 @@ def describe_agents(folder: Folder, situations: str) -> list[str]:
         shuffles.append("The labels were swapped at random at each update.")
     if logged := describe_log(folder):
         return logged + shuffles
-    options = ", ".join(f"{key} = {value}" for key, value in facts.get("options", {}).items())
+    options = ", ".join(_assignments(facts.get("options", {})))
     defaults = "the server's default sampler" if facts.get("sampler") == "server" else ""
     sampler = " and ".join(filter(None, [defaults, options]))
     samples = folder.read("policy")["samples"].min()
-    who = (
-        f"{manifest.model} (digest {str(facts.get('digest'))[:12]}, server version "
-        f"{facts.get('server_version')}), sampled with {sampler}"
-    )
+    who = f"{manifest.model} ({', '.join(_weights(folder, manifest.model, facts))})"
+    who += f", sampled with {sampler}" if sampler else ""
     if FUNCTIONS in facts:
         who = f"the Python function {manifest.model} (code {facts[FUNCTIONS][ONLY_MEMBER][:12]})"
     measured = {
@@ -107,7 +117,7 @@ def describe_agents(folder: Folder, situations: str) -> list[str]:
         "sampled": f"Their answer distribution was estimated from {samples!s} replies for "
         f"each of {situations} and each temperature, and updates were drawn from it.",
     }
-    unusable = f"A reply without exactly one label {UNUSABLE[prompt.on_invalid]}."
+    unusable = f"A reply that gave no one label as its answer {UNUSABLE[prompt.on_invalid]}."
     return [
         f"Agents were {who}.",
         f"The prompt was “{prompt.template}”, with the labels {' and '.join(prompt.labels)}"
@@ -124,16 +134,14 @@ def describe_members(folder: Folder) -> str:
     for member in preset.members():
         facts = folder.manifest.provenance.get("members", {}).get(member.name, {})
         if member.agent.rule:
-            who, about = f"the reference rule “{member.agent.rule}”", []
-            about += [f"{key} = {value}" for key, value in member.agent.rule_parameters.items()]
+            who = f"the reference rule “{member.agent.rule}”"
+            about = _assignments(member.agent.rule_parameters)
         elif member.agent.function:
             who = f"the Python function {member.agent.name}"
             about = [f"code {folder.manifest.provenance[FUNCTIONS][member.name][:12]}"]
         else:
             who = facts.get("model", member.agent.model)
-            about = [f"digest {str(facts.get('digest'))[:12]}"]
-            about.append(f"server version {facts.get('server_version')}")
-            about += [f"{key} = {value}" for key, value in facts.get("options", {}).items()]
+            about = _weights(folder, who, facts) + _assignments(facts.get("options", {}))
         if member.system and not member.agent.rule:
             about.append(f"system prompt “{member.system}”")
         if member.temperature is not None:

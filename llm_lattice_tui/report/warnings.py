@@ -39,6 +39,12 @@ SHORT = {
     "unsettled": "Some runs had not settled, so their χ is withheld; raise run.sweeps.",
     "unusable": "In places the agents will not answer with a label.",
 }
+# Other kinds use these codes for other causes. The gist fits only a message with this word.
+ONLY_WITH = {"poor-fit": "tanh", "pooled": "window", "short-run": "χ"}
+
+
+def _gist(caveat: Caveat) -> str | None:
+    return SHORT.get(caveat.code) if ONLY_WITH.get(caveat.code, "") in caveat.message else None
 
 
 def one_line(caveat: Caveat, width: int) -> str:
@@ -46,7 +52,7 @@ def one_line(caveat: Caveat, width: int) -> str:
     message = printable(caveat.message)
     if len(message) <= width:
         return message
-    return SHORT.get(caveat.code) or shortened(message.partition(". ")[0].rstrip(".") + ".", width)
+    return _gist(caveat) or shortened(message.partition(". ")[0].rstrip(".") + ".", width)
 
 
 def merged(caveats: Mapping[str, Sequence[Caveat]]) -> list[Caveat]:
@@ -58,9 +64,10 @@ def merged(caveats: Mapping[str, Sequence[Caveat]]) -> list[Caveat]:
     found = []
     for code, messages in by_code.items():
         label, message = next(iter(messages.items()))
-        if len(messages) == 1 or (code not in SHORT and len(set(messages.values())) > 1):
+        if len(messages) == 1:
             message = f"{label}: {message}"
         elif len(set(messages.values())) > 1:
-            message = SHORT[code]
+            for_all = f"In {len(messages):,} studies, as in {label}: {message}"
+            message = _gist(Caveat(code, message)) or for_all
         found.append(Caveat(code, message))
     return found

@@ -12,7 +12,11 @@ from llm_lattice_tui import load, run
 from llm_lattice_tui.crowd.ended import Ended, Run
 from llm_lattice_tui.crowd.listings import majority_cells
 from llm_lattice_tui.kinds.lattice.plots import COMPARISONS, PLOTS
+from llm_lattice_tui.report.document import Document
+from llm_lattice_tui.report.render.html import page
 from llm_lattice_tui.report.studies import document_of
+from llm_lattice_tui.report.warnings import merged, one_line
+from llm_lattice_tui.stats.estimate import Caveat
 from llm_lattice_tui.study.folder import Folder
 from llm_lattice_tui.study.kind import analyse
 
@@ -198,3 +202,33 @@ def test_a_majority_is_a_range_where_no_run_is_near_the_mean():
 
     assert cells(0.37, 0.43) == {"majority": "60%", "uncoupled": "40%"}
     assert cells(0.1, 0.4)["majority"] == "40% to 60%"
+
+
+@pytest.mark.parametrize(("api", "has_digest"), [("ollama", True), ("openai", False)])
+def test_the_methods_give_a_digest_only_if_the_server_did(server, api, has_digest):
+    result = study(TOY | {"api": api, "mode": "logprobs"}, sweeps=5)
+    methods = document_of([analyse(Folder(result.path))]).chapters[0].methods()
+    assert ("(digest " in methods) == has_digest
+    assert ("(no digest of the weights" in methods) != has_digest
+
+
+@pytest.mark.parametrize(
+    ("code", "message"),
+    [
+        ("poor-fit", "At T = 1, no J̃, inertia and h̃ describe the agents."),
+        ("short-run", "No run is judged before sweep 20, which leaves out 3 runs."),
+    ],
+)
+def test_a_warning_is_not_shortened_to_that_of_another_kind(code, message):
+    assert one_line(Caveat(code, f"{message} {'More words. ' * 9}"), 80) == message
+
+
+def test_a_warning_of_several_studies_does_not_pass_for_that_of_one():
+    caveats = {name: [Caveat("unfinished", f"{len(name)} runs are left.")] for name in ("a", "bb")}
+    assert merged(caveats)[0].message == "In 2 studies, as in a: 1 runs are left."
+
+
+def test_a_page_without_a_comparing_table_keeps_the_shared_warnings_and_sentences():
+    text = page(Document([], caveats=[Caveat("encoding", "Read as Big5.")], answer=["No scan."]))
+    assert "Read as Big5." in text
+    assert "No scan." in text

@@ -137,14 +137,14 @@ def page(document: Document) -> str:
     figures = _figures(plots)
     if scan := document.scan:
         body += [*_opening(scan), _tag("h2", "Figures"), figures, *_numbers(scan.listings)]
-    if document.listings:
+    if document.listings or (document.answer and not document.opening_plots):
         body += [
             _tag("h1", "Side by side"),
             *(_tag("p", sentence) for sentence in document.answer if not document.opening_plots),
             *map(_table, document.listings),
             "" if scan else figures,
         ]
-        body += _warnings(document.caveats)
+    body += _warnings(document.caveats)
     # Drawing is nearly all of a page's time, and a scan's own figures show what differs.
     long_scan = "scans" in document.json and len(document.chapters) > DRAWN_STUDIES
     for chapter in document.chapters:
