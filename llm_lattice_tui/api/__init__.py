@@ -188,7 +188,7 @@ def probe(
         **({} if temperatures is None else {"run.temperatures": temperatures}),
     }
     access = Access(_listed(host), patience=PATIENCE, fresh=fresh, functions=given)
-    checks = Checks(verify, audit, None if save is None else Path(save))
+    checks = Checks(verify, audit, None if save is None else expanded(Path(save)))
     targets = targets_of([os.fspath(name) for name in names], source, overrides, access, agents)
     probes = prepare_probes(targets, access, checks)
     if pull:

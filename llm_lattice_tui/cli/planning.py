@@ -113,8 +113,7 @@ def with_study_options(
         chosen = choose([*overrides, *varied], **own)
         plans = _plans(chosen.preset, {**overrides, **chosen.overrides}, varied, out, setup)
         if requirements and not plans[0].preset.section.GATED:
-            kind = plans[0].preset.kind
-            raise InputError(f"--require is for committees; for a {kind}, see `llm-lattice probe`")
+            raise InputError("--require is for committees, vote logs and `llm-lattice probe`")
         for warning in check_target(plans, accuracy):
             output.tell(warning)
         if pull:

@@ -263,6 +263,6 @@ Pausing, cancelling or a crash loses no model reply.
 
     def action_log(self) -> None:
         if job := self.query_one(JobTable).selected:
-            text = self.shared.queue.log(job.id, tail=True)
+            text = self.shared.queue.log(job.id)
             log = Static(Content(text.rstrip()))
             self.app.push_screen(TextScreen(f"Log of job {job.id}", log, from_end=True))
