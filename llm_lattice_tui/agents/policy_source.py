@@ -66,7 +66,9 @@ class PolicySource(Source):
 
     def provenance(self) -> dict[str, Any]:
         recorded = dict(self.recording.provenance) if self.recording else {}
-        return self.model.provenance() | recorded | self.model.changes() if self.model else recorded
+        if not self.model:
+            return recorded
+        return self.model.provenance() | recorded | self.model.changes()
 
     def sampler(self) -> str | None:
         return self.replayed.first.agent.get("sampler") if self.replayed else super().sampler()

@@ -82,12 +82,9 @@ class Measured(Part):
             raise ValueError("m must rise, and stands in place of others_up and decisions")
         if self.m and not self.size and self.m != M_BY_K:
             raise ValueError("a lattice's m must be the five values of k / 4")
-        if (
-            self.size
-            and not self.m
-            and (ups != sorted(set(ups)) or ups[:1] + ups[-1:] != [0, self.size - 1])
-        ):
-            raise ValueError("others_up must rise from 0 to the size less one")
+        if self.size and not self.m:
+            if ups != sorted(set(ups)) or ups[:1] + ups[-1:] != [0, self.size - 1]:
+                raise ValueError("others_up must rise from 0 to the size less one")
         if ups and not self.size:
             raise ValueError("it has others_up, but no size")
         if len({sample.temperature for sample in self.samples}) < len(self.samples):

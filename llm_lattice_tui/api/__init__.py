@@ -36,19 +36,19 @@ from llm_lattice_tui.study.target import parse_target
 
 Location = str | os.PathLike[str]
 Found = TypeVar("Found")
+_say = logging.getLogger(__package__).warning
 
 
 def pull_models(models: Iterable[Model]) -> None:
     """Download the models that their servers lack, and log each."""
     pull_missing(models, progress := Progress())
     for remark in progress.remarks:
-        logging.getLogger(__package__).warning(remark)
+        _say(remark)
 
 
 def run_plans(plans: Sequence[Plan]) -> list[Findings]:
     """Run the plans in turn, and return their findings."""
-    say = logging.getLogger(__package__).warning
-    plans = settled(plans, say, Progress())
+    plans = settled(plans, _say, Progress())
     for plan in share_budget(plans):
         progress = Progress()
         try:
@@ -56,7 +56,7 @@ def run_plans(plans: Sequence[Plan]) -> list[Findings]:
                 run_study(plan, progress)
         finally:
             for remark in progress.remarks:
-                say(remark)
+                _say(remark)
     return [findings_of(plan) for plan in plans]
 
 
@@ -128,7 +128,7 @@ def run(
     variants = load_variants(source, overrides, varied)
     plans = plans_of(variants, None if out is None else Path(out), setup)
     for warning in check_target(plans, accuracy):
-        logging.getLogger(__package__).warning(warning)
+        _say(warning)
     if pull:
         pull_models(model for plan in plans for model in plan.source.models)
     found = aimed_at(run_plans(plans), accuracy)

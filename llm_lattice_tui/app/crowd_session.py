@@ -163,9 +163,8 @@ class SpinSession(CrowdSession[LiveSpins]):
     def temperatures(self) -> list[float]:
         source, preset = self.source, self.source.preset
         if replayed := source.replayed:
-            return replayed.temperatures(replayed.first.measured[0].size) or free_temperatures(
-                preset
-            )
+            recorded = replayed.temperatures(replayed.first.measured[0].size)
+            return recorded or free_temperatures(preset)
         # Sampling another temperature costs thousands of calls.
         return own_temperatures(preset) if source.mode == "sampled" else free_temperatures(preset)
 

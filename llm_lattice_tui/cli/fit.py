@@ -1,6 +1,5 @@
 """`fit`: the figures of other people's logs."""
 
-import shlex
 from pathlib import Path
 from typing import Annotated
 
@@ -111,6 +110,6 @@ def fit(
             output.tell(caveat.message)
         if took_no_temperature(recording.provenance):
             output.tell("The log states no temperature. If you know it, add it with -T.")
-        output.tell(f"Wrote {save}. Replay it with --set agent.recording={shlex.quote(str(save))}")
+        output.tell_of_recording(save)
     exports.write(document, figures, html)
     enforce(requirements, gated)

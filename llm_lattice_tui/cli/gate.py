@@ -29,8 +29,7 @@ def enforce(requirements: Sequence["Requirement"], results: Sequence["Gated"]) -
         for requirement in requirements:
             if failure := requirement.failure(gated):
                 unmet.append(f"Not met: {requirement.text}. For {gated.label}, {failure}.")
-    for line in unmet:
-        output.tell(line)
+    output.tell(*unmet)
     if unmet:
         raise Exit(NOT_MET)
     output.tell(f"Met: {', '.join(each.text for each in requirements)}.")

@@ -7,6 +7,7 @@ import threading
 import time
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, redirect_stdout
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from rich.console import Console, Group, RenderableType
@@ -68,8 +69,13 @@ def width() -> int:
     return Console().width
 
 
-def tell(message: str) -> None:
-    Console(stderr=True).print(Text(printable(message)), soft_wrap=True)
+def tell(*messages: str) -> None:
+    for message in messages:
+        Console(stderr=True).print(Text(printable(message)), soft_wrap=True)
+
+
+def tell_of_recording(path: Path) -> None:
+    tell(f"Wrote {path}. Replay it with --set agent.recording={shlex.quote(str(path))}")
 
 
 def show_json(document: Any) -> None:

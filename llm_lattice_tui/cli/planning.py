@@ -114,8 +114,7 @@ def with_study_options(
         plans = _plans(chosen.preset, {**overrides, **chosen.overrides}, varied, out, setup)
         if requirements and not plans[0].preset.section.GATED:
             raise InputError("--require is for committees, vote logs and `llm-lattice probe`")
-        for warning in check_target(plans, accuracy):
-            output.tell(warning)
+        output.tell(*check_target(plans, accuracy))
         if pull:
             pull_models([model for plan in plans for model in plan.source.models], dry_run=dry_run)
         if dry_run:
@@ -144,8 +143,7 @@ def _plans(
     from llm_lattice_tui.study.plan import plans_of
 
     plans = plans_of(load_variants(preset, overrides, varied), out, setup)
-    for note in dict.fromkeys(note for plan in plans for note in plan.source.opening_notes()):
-        output.tell(note)
+    output.tell(*dict.fromkeys(note for plan in plans for note in plan.source.opening_notes()))
     return plans
 
 
@@ -166,8 +164,7 @@ def pull_models(models: list["Model"], *, dry_run: bool = False) -> None:
         output.tell("Interrupted. Ollama keeps what it got, and the same command goes on.")
         raise typer.Exit(130) from None
     finally:
-        for remark in progress.remarks:
-            output.tell(remark)
+        output.tell(*progress.remarks)
 
 
 def _show_costs(plans: list["Plan"], as_json: bool) -> None:

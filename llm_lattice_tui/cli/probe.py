@@ -1,6 +1,5 @@
 """`probe`: the verdict on a model, without a study."""
 
-import shlex
 from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -8,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Exit, Option
 
 from llm_lattice_tui.cli import options
+from llm_lattice_tui.cli.gate import NOT_MET
 from llm_lattice_tui.cli.planning import pull_models
 from llm_lattice_tui.errors import InputError
 
@@ -89,12 +89,10 @@ def probe(
         [*(names or ()), *(models or ())], preset, overrides, access, functions or ()
     )
     probes = prepare_probes(targets, access, checks)
-    for note in dict.fromkeys(note for each in probes for note in each.source.opening_notes()):
-        output.tell(note)
+    output.tell(*dict.fromkeys(note for each in probes for note in each.source.opening_notes()))
     if pull:
         pull_models(models_called(probes, access, checks), dry_run=dry_run)
-    for note in afresh_notes([model for each in probes for model in each.source.models]):
-        output.tell(note)
+    output.tell(*afresh_notes([model for each in probes for model in each.source.models]))
     if dry_run:
         _show_costs([(each, estimate_probe(each, access, checks)) for each in probes], as_json)
         return
@@ -106,14 +104,14 @@ def probe(
         closing = [*_next_steps(probes[0], preset, more_options=bool(hosts or settings)), MORE]
         output.show_report(document_of_probes(probes), closing, details=details)
     if save and probes[0].saved:
-        output.tell(f"Wrote {save}. Replay it with --set agent.recording={shlex.quote(str(save))}")
+        output.tell_of_recording(save)
     for each in probes:
         if each.error:
             output.tell(f"error: {each.target.name}: {each.error}")
     if unmet := [each.target.name for each in probes if require and not each.earns(require)]:
         output.tell(f"Not {require} in every case: {', '.join(unmet)}")
     if unmet or any(verify and not each.error and not each.verified for each in probes):
-        raise Exit(3)
+        raise Exit(NOT_MET)
     if any(each.error for each in probes):
         raise Exit(1)
 
@@ -137,14 +135,13 @@ def _next_steps(probed: "Probed", preset: str | None, *, more_options: bool) -> 
     model, same = probed.target.preset.agent.model, ", with your options" if more_options else ""
     if probed.unfinished or not probed.usable:
         return
+    verdicts = {result.verdict.name for result in probed.usable}
     if not model:
         if preset in bundled_presets():
             yield next_step(f"To simulate a whole crowd{same}", "run", preset)
     elif preset and not isinstance(probed.source, PolicySource):
         yield next_step(f"To simulate a whole crowd{same}", "run", preset, "--model", model)
-    elif probed.usable[0].TUNABLE and not any(
-        r.verdict.name == "cooperative" for r in probed.usable
-    ):
+    elif probed.usable[0].TUNABLE and "cooperative" not in verdicts:
         own = ["--preset", preset] if preset else []
         yield next_step(f"To search for a better prompt{same}", "tune", model, *own)
     elif isinstance(probed.source, PolicySource) and not probed.verification:

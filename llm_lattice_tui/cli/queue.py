@@ -85,7 +85,9 @@ def wait(numbers: Numbers = None, as_json: options.Json = False) -> None:
             time.sleep(POLL)
     jobs = queue.jobs(numbers or ())
     _show(jobs, as_json, "The queue is empty.")
-    if any(job.state != "done" if numbers else job.state in ("failed", "paused") for job in jobs):
+    # A cancelled job is a failure only for someone who waits for that very job.
+    failures = ("failed", "paused", "cancelled") if numbers else ("failed", "paused")
+    if any(job.state in failures for job in jobs):
         raise typer.Exit(1)
 
 

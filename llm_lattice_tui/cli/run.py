@@ -72,8 +72,7 @@ def _settled(plans: list["Plan"]) -> list["Plan"]:
         with output.showing(progress := Progress()):
             return settled(plans, notes.append, progress)
     finally:
-        for note in notes:
-            output.tell(note)
+        output.tell(*notes)
 
 
 def _run(plan: "Plan") -> None:
@@ -99,8 +98,7 @@ def _run(plan: "Plan") -> None:
         output.tell(f"Interrupted. The work so far is kept: {going_on}.")
         raise typer.Exit(130) from None
     finally:
-        for remark in progress.remarks:
-            output.tell(remark)
+        output.tell(*progress.remarks)
     if plan.source.called:
         made = plan.preset.calls_in_words(plan.source.calls, "new")
         output.tell(f"{plan.preset.name}: made {made}.")

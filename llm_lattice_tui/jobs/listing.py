@@ -17,11 +17,9 @@ def progress(job: Job) -> str:
 def state(job: Job) -> str:
     if job.retry_at:
         return "paused (server)"
-    return (
-        "measuring"
-        if job.state == "running" and job.phase not in ("", "Running", "Starting")
-        else job.state
-    )
+    if job.state == "running" and job.phase not in ("", "Running", "Starting"):
+        return "measuring"
+    return job.state
 
 
 def cells(job: Job) -> tuple[str, ...]:

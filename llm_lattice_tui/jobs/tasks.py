@@ -87,7 +87,7 @@ def _copy(queue: Queue, data: bytes, suffix: str) -> Path:
 
 
 @contextmanager
-def settings_of(task: Task, secrets: Secrets) -> Iterator[Task]:
+def server_settings_of(task: Task, secrets: Secrets) -> Iterator[Task]:
     """Take on the server settings of the shell that added a task, and yield it with its secrets."""
     agent = task.preset.get("agent", {})
     # Where [agent] is a rule and a member is a model, only the hosts show that a server is used.

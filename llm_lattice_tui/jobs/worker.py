@@ -13,7 +13,7 @@ from llm_lattice_tui.base.progress import Pace, Progress
 from llm_lattice_tui.errors import CallsSpent, LatticeError, RetryableError, ServerAway, Stopped
 from llm_lattice_tui.jobs.database import Job, Jobs, State, Task, transaction
 from llm_lattice_tui.jobs.queue import Queue, set_state
-from llm_lattice_tui.jobs.tasks import plan_of, settings_of, working_folder_of
+from llm_lattice_tui.jobs.tasks import plan_of, server_settings_of, working_folder_of
 from llm_lattice_tui.jobs.variables import SecretMissing, received_secrets, shell_secrets
 from llm_lattice_tui.llm.tally import left_by_a_kill, tallying
 from llm_lattice_tui.study.placing import settled
@@ -72,7 +72,7 @@ class Worker:
         try:
             with transaction(self._queue.database) as jobs:
                 task = jobs.task(job.id)
-            task = settings.enter_context(settings_of(task, self._secrets))
+            task = settings.enter_context(server_settings_of(task, self._secrets))
             settings.enter_context(working_folder_of(task))
             plan = plan_of(job, task, self._queue)
             plan.source.identity()  # a job whose server is still away stays paused
@@ -88,18 +88,14 @@ class Worker:
             )
             self._change_state(job, state, "paused", message)
         except CallsSpent:
-            self._change_state(
-                job, state, "paused", "it reached --max-calls; resume allows as many again"
-            )
+            message = "it reached --max-calls; resume allows as many again"
+            self._change_state(job, state, "paused", message)
         except Stopped:
             return
         except RetryableError as error:
             # A server that restarts behind a proxy or a tunnel drops calls, and does not refuse.
-            if (
-                state == "running"
-                and not isinstance(error, ServerAway)
-                and _server_answers(job, task, self._queue)
-            ):
+            dropped_calls = state == "running" and not isinstance(error, ServerAway)
+            if dropped_calls and _server_answers(job, task, self._queue):
                 self._change_state(job, state, "failed", str(error))
                 return
             message = f"{error}. It goes on by itself when the server is back"
@@ -109,9 +105,8 @@ class Worker:
             self._change_state(job, state, "failed", str(error))
         except Exception as error:
             self._note(job, *traceback.format_exc().splitlines())
-            self._change_state(
-                job, state, "failed", f"{error!r}; see `llm-lattice queue log {job.id}`"
-            )
+            message = f"{error!r}; see `llm-lattice queue log {job.id}`"
+            self._change_state(job, state, "failed", message)
 
     def _change_state(
         self, job: Job, old: State, new: State, message: str = "", retry_at: float | None = None
@@ -145,11 +140,10 @@ class Worker:
             ended.set()
             reporter.join()
         findings = findings_of(plan)
-        calls = (
-            [f"Made {plan.preset.calls_in_words(plan.source.calls)}"] if plan.source.called else []
-        )
+        if plan.source.called:
+            progress.remarks.append(f"Made {plan.preset.calls_in_words(plan.source.calls)}")
         warnings = [f"! {each.code}: {each.message}" for each in findings.caveats]
-        self._note(job, *progress.remarks, *calls, *warnings, *findings.sentences)
+        self._note(job, *progress.remarks, *warnings, *findings.sentences)
 
     def _report(self, job: Job, plan: Plan, progress: Progress, ended: threading.Event) -> None:
         """Publish the progress, and stop the work when the job is paused or cancelled."""

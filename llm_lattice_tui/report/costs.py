@@ -43,13 +43,14 @@ def _first_prompt(plan: Plan) -> list[RenderableType]:
 def rows(cost: Cost) -> dict[str, str]:
     done = f" ({cost.runs_done:,} more are done already)" if cost.runs_done else ""
     of_functions = cost.calls.most and not cost.tokens.most
+    tokens = (
+        {"Tokens": "about " + span_text(cost.tokens, "{:,}".format)} if cost.tokens.most else {}
+    )
     return {
         "Runs": f"{cost.runs:,}{done}",
         "Updates": span_text(cost.updates, "{:,}".format),
         "Calls" if of_functions else "Model calls": _calls(cost.calls),
-        **(
-            {"Tokens": "about " + span_text(cost.tokens, "{:,}".format)} if cost.tokens.most else {}
-        ),
+        **tokens,
         "Time": "about " + span_text(cost.seconds, duration),
         "Disk": "about " + span_text(cost.disk_bytes, decimal),
     }

@@ -19,7 +19,7 @@ from helpers import (
 from llm_lattice_tui import load, run
 from llm_lattice_tui.jobs.database import transaction
 from llm_lattice_tui.jobs.queue import Queue
-from llm_lattice_tui.jobs.tasks import enqueue, plan_of, settings_of
+from llm_lattice_tui.jobs.tasks import enqueue, plan_of, server_settings_of
 from llm_lattice_tui.jobs.worker import MAX_DEATHS
 from llm_lattice_tui.preset.loading import load_variants
 from llm_lattice_tui.study.plan import Setup, plans_of
@@ -252,7 +252,7 @@ def test_a_job_that_mixes_a_rule_and_a_model_keeps_its_server_settings(queue, se
         monkeypatch.setenv("OPENAI_ORG_ID", "when-added")
         (job,) = enqueue(plans_of(variants, None, Setup(hosts=[server.host])), queue)
         monkeypatch.setenv("OPENAI_ORG_ID", "when-run")
-        with settings_of(job.task, {}):
+        with server_settings_of(job.task, {}):
             assert os.environ["OPENAI_ORG_ID"] == "when-added"
 
 

@@ -42,6 +42,10 @@ class Dialog(ModalScreen[Result]):
         self.workers.cancel_node(self)
         return super().dismiss(result)
 
+    def say(self, text: str, style: str = "") -> None:
+        """Write in the line `#outcome`, where a dialog with fields tells what came of them."""
+        self.query_one("#outcome", Static).update(Content.styled(printable(text), style))
+
     def leave_for(self, go: Callable[[], Awaitable[object]]) -> None:
         """Close, and then go to another screen. A closed dialog can do nothing more itself."""
         self.dismiss()

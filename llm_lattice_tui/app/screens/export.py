@@ -9,7 +9,6 @@ from textual import work
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.containers import Vertical
-from textual.content import Content
 from textual.widgets import Input, Static
 
 from llm_lattice_tui.app.screens.dialogs import Dialog, framed
@@ -73,10 +72,10 @@ class ExportScreen(Dialog[None]):
 
     @work(group="wait")
     async def _write_when_done(self) -> None:
-        outcome, awaited = self.query_one("#outcome", Static), set[int]()
+        awaited = set[int]()
         while active := [job for job in self._jobs() if job.active]:
             awaited |= {job.id for job in active}
-            outcome.update(
+            self.say(
                 f"Waiting for job {active[0].id}, which has made {active[0].done:,} of "
                 f"{counted(active[0].total, 'run')}. Enter writes what there is now."
             )
@@ -88,7 +87,7 @@ class ExportScreen(Dialog[None]):
             self._write()
 
     def _refuse(self, cause: str) -> None:
-        self.query_one("#outcome", Static).update(Content.styled(printable(cause), "$error"))
+        self.say(cause, "$error")
         field = self.query_one(Input)
         field.disabled = self._is_writing = False
         field.focus()
@@ -98,7 +97,7 @@ class ExportScreen(Dialog[None]):
         from llm_lattice_tui.app.reading import export
 
         field, self._is_writing = self.query_one(Input), True
-        self.query_one("#outcome", Static).update("Drawing the figures…")
+        self.say("Drawing the figures…")
         try:
             folder, document = paths.typed(field.value), await self._document()
             figures = await in_background(lambda: export(document, folder))

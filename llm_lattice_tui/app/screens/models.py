@@ -10,10 +10,7 @@ from llm_lattice_tui.app.keys import hidden
 from llm_lattice_tui.app.model_rows import Address, GameRow, ProbeRow, PullRow, Tune, TuneRow
 from llm_lattice_tui.app.screens.rows import RowsScreen
 from llm_lattice_tui.app.view import VIEWS
-from llm_lattice_tui.app.widgets.probes import (
-    ModelList,
-    ProbePane,
-)
+from llm_lattice_tui.app.widgets.probes import ModelList, ProbePane
 from llm_lattice_tui.errors import LatticeError
 from llm_lattice_tui.preset import Preset
 

@@ -55,14 +55,13 @@ class PromptScreen(Dialog[tuple[Preset, bool]]):
     def _edited(self) -> Preset | None:
         fields = {each.id or "": each.value for each in self.query(Input)}
         fields["template"] = self.query_one(TextArea).text
-        outcome = self.query_one("#outcome", Static)
         try:
             preset = reworded(self._preset, fields)
         except LatticeError as error:
-            outcome.update(Content.styled(printable(str(error)).removeprefix(": "), "$error"))
+            self.say(str(error).removeprefix(": "), "$error")
             return None
         lines = "\n".join(map(printable, example(preset).split("\n")))
-        outcome.update(
+        self.query_one("#outcome", Static).update(
             Content.assemble((r"An agent reads (\n is a line break):" + "\n", "dim"), lines)
         )
         return preset

@@ -66,9 +66,9 @@ class SaveScreen(Dialog[None]):
             advice = f"Saving was stopped. To finish it: llm-lattice run {folder} --out {folder}"
             self.app.notify(printable(advice), severity="warning", timeout=15, markup=False)
 
-    def _doing(self) -> str:
+    def _show_progress(self) -> None:
         progress = self._progress
-        return f"{progress.phase}… {progress.done / (progress.total or 1):.0%}"
+        self.say(f"{progress.phase}… {progress.done / (progress.total or 1):.0%}")
 
     def action_choose(self, by: int) -> None:
         choices = self.query_one(OptionList)
@@ -81,10 +81,10 @@ class SaveScreen(Dialog[None]):
         field = self.query_one(Input)
         field.value = str(paths.unused(folder / name, suffix))
         field.cursor_position = len(field.value)
+        notes = []
         with self._session.crowd() as crowd:
-            notes = (
-                ["Agents that you painted or pinned are not part of it."] if crowd.painted else []
-            )
+            if crowd.painted:
+                notes.append("Agents that you painted or pinned are not part of it.")
         if self._session.controls.altered:
             notes.append("It has the agents' own coupling and bias, not those that you set.")
         note = "" if suffix == ".svg" else "\n".join(notes)
@@ -96,7 +96,7 @@ class SaveScreen(Dialog[None]):
 
     @work
     async def _save(self) -> None:
-        field, outcome = self.query_one(Input), self.query_one("#outcome", Static)
+        field = self.query_one(Input)
         if field.disabled or not field.value.strip():
             return
         saving = [
@@ -105,12 +105,12 @@ class SaveScreen(Dialog[None]):
             partial(write_new, text=self._screenshot),
         ][self.query_one(OptionList).highlighted or 0]
         field.disabled = True
-        ticking = self.set_interval(TICK, lambda: outcome.update(self._doing()))
+        ticking = self.set_interval(TICK, self._show_progress)
         try:
             path = self._writing = paths.typed(field.value)
             await in_background(partial(saving, path))
         except LatticeError as error:
-            outcome.update(Content.styled(printable(str(error)), "$error"))
+            self.say(str(error), "$error")
             self._progress, self._writing = Progress(), None
             field.disabled = False
             field.focus()

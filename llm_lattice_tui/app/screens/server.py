@@ -16,7 +16,6 @@ from llm_lattice_tui.app.screens.dialogs import Dialog, framed
 from llm_lattice_tui.app.shared import in_background
 from llm_lattice_tui.app.terminal import keys_wait_for
 from llm_lattice_tui.app.widgets.lists import ChoiceList
-from llm_lattice_tui.base.text import printable
 from llm_lattice_tui.errors import InputError, LatticeError
 from llm_lattice_tui.llm.addresses import split_login
 from llm_lattice_tui.llm.apis import APIS
@@ -83,9 +82,6 @@ class AddressScreen(Dialog[tuple[Address, list["Target"]]]):
     def action_choose(self, by: int) -> None:
         self.query_one(OptionList).highlighted = ([*APIS].index(self._api) + by) % len(APIS)
 
-    def _say(self, text: str, style: str = "dim") -> None:
-        self.query_one("#outcome", Static).update(Content.styled(printable(text), style))
-
     @on(Input.Changed)
     @on(OptionList.OptionHighlighted)
     def _edited(self) -> None:
@@ -94,7 +90,7 @@ class AddressScreen(Dialog[tuple[Address, list["Target"]]]):
         field = self.query_one(Input)
         field.password = _may_hold_a_secret(field.value)
         lasting = f"It holds until you quit. To make it last, set {APIS[self._api].host}."
-        self._say(f"{HIDDEN} {lasting}" if field.password else lasting)
+        self.say(f"{HIDDEN} {lasting}" if field.password else lasting, "dim")
 
     @on(Input.Submitted)
     def _submitted(self, event: Input.Submitted) -> None:
@@ -102,11 +98,11 @@ class AddressScreen(Dialog[tuple[Address, list["Target"]]]):
 
     @work(exclusive=True, group="connect")
     async def _connect(self, address: Address) -> None:
-        self._say("Asking the server for its models…")
+        self.say("Asking the server for its models…", "dim")
         try:
             models = await in_background(partial(_models_at, address))
         except LatticeError as error:
-            self._say(str(error), "$error")
+            self.say(str(error), "$error")
             return
         self.dismiss((address, models))
 
@@ -132,6 +128,5 @@ class PullScreen(Dialog[str]):
     def _submitted(self, event: Input.Submitted) -> None:
         if len(words := event.value.split()) == 1:
             self.dismiss(words[0])
-            return
-        fault = "Give one model's name, without spaces, such as llama3.1:8b."
-        self.query_one("#outcome", Static).update(Content.styled(fault, "$error"))
+        else:
+            self.say("Give one model's name, without spaces, such as llama3.1:8b.", "$error")

@@ -48,14 +48,14 @@ class TargetScreen(Dialog[None]):
     async def _find(self) -> None:
         from llm_lattice_tui.study.target import parse_target
 
-        typed, outcome = self.query_one(Input).value.strip(), self.query_one("#outcome", Static)
-        outcome.update("Trying the designs…")
+        typed = self.query_one(Input).value.strip()
+        self.say("Trying the designs…")
         try:
             lines = await self._aim(parse_target(typed) if typed else None)
         except LatticeError as error:
-            outcome.update(Content.styled(printable(str(error)), "$error"))
+            self.say(str(error), "$error")
             return
         if lines:
-            outcome.update(Content("\n".join(map(printable, lines))))
+            self.query_one("#outcome", Static).update(Content("\n".join(map(printable, lines))))
         else:
             self.dismiss()

@@ -97,14 +97,13 @@ class TuneScreen(Dialog[Tune]):
     @on(Input.Changed)
     def _edited(self) -> Tune | None:
         fields = {each.id: each.value for each in self.query(Input)}
-        outcome = self.query_one("#outcome", Static)
         try:
             budget = _budget(fields["budget"])
             temperature = _temperature(fields["temperature"], self._row.target.preset)
         except InputError as error:
-            outcome.update(Content.styled(printable(str(error)), "$error"))
+            self.say(str(error), "$error")
             return None
-        outcome.update(self._cost(budget))
+        self.query_one("#outcome", Static).update(self._cost(budget))
         return Tune(self._search, temperature, budget)
 
     @on(Input.Submitted)

@@ -54,12 +54,9 @@ def sliders_of(session: Session[Any]) -> list[Slider]:
     if not session.tempered:
         sliders.insert(0, Slider("temperature", "This rule has", (), None, (), "no temperature"))
     elif not session.offers("temperature"):
-        log = session.source.log
-        text = (
-            "not in the log"
-            if log and not log.temperatures
-            else f"{session.controls.temperature:g}"
-        )
+        text = f"{session.controls.temperature:g}"
+        if (log := session.source.log) and not log.temperatures:
+            text = "not in the log"
         sliders.insert(0, Slider("temperature", "Temperature", (), None, (), text))
     return sliders
 

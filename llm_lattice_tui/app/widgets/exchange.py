@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from textual.content import Content
 from textual.widget import Widget
 
-from llm_lattice_tui.base.text import listed, percentage, printable
+from llm_lattice_tui.base.text import listed, percentage, printable, shortened
 from llm_lattice_tui.crowd.shown import Exchange
 
 # Wrapping may leave so much of a line empty.
@@ -76,8 +76,7 @@ class ExchangePane(Widget):
         self._asked = "Asked: " if exchange.is_sent else ""
         if exchange.shuffled and exchange.is_sent:
             self._asked = f"Asked, {listed(exchange.shuffled)} shuffled: "
-        reply = printable(exchange.reply)
-        reply = reply if len(reply) <= 44 else reply[:43] + "…"
+        reply = shortened(printable(exchange.reply), 44)
         note = f"agent {printable(exchange.agent)}"
         for label, chance in [*exchange.odds.items()][:1]:
             note += f" · {percentage(chance)} chance of {printable(label)}"

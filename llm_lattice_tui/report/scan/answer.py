@@ -126,9 +126,8 @@ def _sides(focus: ScanFocus, line: Line) -> str:
             "the crowd changes sides, but so few runs could do that by chance. No switch is "
             "given; raise run.replicas."
         )
-    if clauses and min(each.value for each in leans) < -AGREED < AGREED < max(
-        each.value for each in leans
-    ):
+    sides_agreed_on = {each.value > 0 for each in leans if abs(each.value) > AGREED}
+    if clauses and len(sides_agreed_on) == 2:
         return f"the crowd {leaning}. Elsewhere its runs differ too much to give a switch."
     if not clauses and any(state.agreed for state in line.states):
         return "these runs cannot tell whether the crowd switches: it has no clear lean."

@@ -27,8 +27,8 @@ NAMED = 4
 def along(focus: ScanFocus) -> Listing:
     """Return a row for each value of the main key, with columns for each start."""
     key, lines, rows = focus.key, focus.branches, []
-    # With several starts, there is room for no more.
-    names = ["lean", "order"][: 4 // len(lines) or 1] if len(lines) > 1 else [*HEADINGS]
+    # Each start has columns of its own, so more starts leave room for fewer measures.
+    names = {1: [*HEADINGS], 2: ["lean", "order"]}.get(len(lines), ["lean"])
     mixed = any(0 < state.agreed < state.runs for line in lines for state in line.states)
     for value in key.values:
         row = {short_name(key): value_text(key, value)}
