@@ -143,7 +143,16 @@ def test_true_is_1_where_gold_is_a_flag(fitted):
 
 
 def test_long_numbers_stay_apart(fitted):
-    panel = fitted(f"gold,x,y\n{10**40},{10**40},{10**40 + 1}\n7,07,7\n").panel
+    panel = fitted(f"gold,x,y\n{10**40},{10**40},{10**40 + 1}\n7,8,7\n").panel
+    assert [each["accuracy"] for each in panel["agents"]] == [0.5, 0.5]
+
+
+def test_zeros_before_a_number_matter_only_where_gold_tells_codes_apart_by_them(fitted):
+    rows = "1,073,73,Answer: 073,37\n2,0.5,.50,00.5,5\n3,7,07,7,70\n4,9,08,8,9\n"
+    panel = fitted(f"id,gold,x,y,z\n{rows}").panel
+    assert [each["accuracy"] for each in panel["agents"]] == [0.75, 0.75, 0.25]
+    assert panel["vote"] == 0.75
+    panel = fitted("gold,x,y\n7,07,7\n07,07,7\n").panel
     assert [each["accuracy"] for each in panel["agents"]] == [0.5, 0.5]
 
 

@@ -36,6 +36,8 @@ _MARK = re.compile(
     re.IGNORECASE,
 )
 _NUMBER = re.compile(r"-?[\d.]+(/\d+)?[$€£¥₹%]?")
+# A number with needless zeros before it, or without the one before its point.
+_PADDED = re.compile(r"(-?)(?:0+(?=\d)|(?=\.\d))(\d*)(\.\d+)?")
 
 
 def recur(golds: Sequence[str]) -> bool:
@@ -43,6 +45,14 @@ def recur(golds: Sequence[str]) -> bool:
     counts = Counter(golds)
     only_once = sum(count == 1 for count in counts.values())
     return only_once <= max(1, ONLY_ONCE * len(golds)) and len(counts) < len(golds)
+
+
+def _unpadded(word: str) -> str:
+    """Return "073" as "73" and ".50" as "0.5", and any other word as it is."""
+    if not (found := _PADDED.fullmatch(word)):
+        return word
+    sign, whole, decimals = found.groups("")
+    return answers.word_and_unit(f"{sign}{whole or 0}{decimals}")[0]
 
 
 class Form:
@@ -72,6 +82,8 @@ class Form:
         if not (self._letters or self._closed or self._are_sides or self._synonyms):
             self._free = "number" if self._shapes == {"number"} else "free"
         self._is_scale = self.has_classes and len(self.golds) <= SCALE
+        # AIME, for one, writes the answer 73 as 073.
+        self._gold_by_value = {_unpadded(gold): gold for gold in sorted(self.golds)}
 
     def fits(self, word: str) -> bool:
         """Return whether an answer is written as some gold is."""
@@ -148,6 +160,9 @@ class Form:
         word, unit = answers.word_and_unit(text)
         if self._are_sides:
             return verdicts.side(word) or word, unit
+        if self._free and word not in self.golds:
+            value = _unpadded(word)
+            return self._gold_by_value.get(value, value), unit
         return self._synonyms.get(word, word), unit
 
     @staticmethod
