@@ -227,3 +227,20 @@ def test_in_a_tsv_without_quoting_quotes_are_text(read):
     text = "question\tA\tB\n" + "".join(f"{each}\tx\ty\n" for each in texts)
     assert [item.text for item in read(text).items] == texts
     assert read('question\tA\tB\n"Two\n""lines"""\tx\ty\n').items[0].text == 'Two\n"lines"'
+
+
+@pytest.mark.parametrize("names", ["", "question,A,B,answer\n"])
+def test_the_numbers_that_pandas_gives_to_columns_are_no_question(names, read):
+    questions = read(f"0,1,2,3\n{names}Which metal?,tin,oak,A\nWhich tree?,lead,elm,B\n")
+    assert rights(questions) == ["tin", "elm"]
+
+
+@pytest.mark.parametrize("words", [3, 24], ids=["as classes", "as free answers"])
+def test_choices_under_unknown_names_are_never_left_out_in_silence(words, read):
+    pairs = [(f"w{2 * n % words}", f"w{(2 * n + 1) % words}") for n in range(12)]
+    rows = "".join(f"Which {n}?,{a},{b},{(a, b)[n % 2]}\n" for n, (a, b) in enumerate(pairs))
+    with pytest.raises(InputError, match=r"seem to be choices.* --column choices=0,1"):
+        read(f"question,0,1,answer\n{rows}")
+    offered = read(f"question,0,1,answer\n{rows}", choices="0,1")
+    assert [item.choices for item in offered.items] == pairs
+    assert "Not sent: 0, 1" in read(f"question,0,1,answer\n{rows}", context="").understood

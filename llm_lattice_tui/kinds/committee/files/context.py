@@ -93,6 +93,9 @@ def choose_columns(
             if roles.get(name) == "unclear":
                 roles[name] = "task"
         context = [name for name, role in roles.items() if role == "task"]
+        if not layout.choices:
+            unsent = [name for name in layout.unused if name not in context and name not in named]
+            _refuse_unsent_choices(records, rows, unsent, context)
         if unclear := [n for n, role in roles.items() if role == "unclear" and n not in named]:
             raise _unclear(records, context, unclear)
     others = [name for name in layout.unused if name not in context]
@@ -101,6 +104,35 @@ def choose_columns(
         [name for name in others if name in named],
         [name for name in others if name not in named],
     )
+
+
+def _refuse_unsent_choices(
+    records: Records, rows: list[Item], unsent: list[str], context: list[str]
+) -> None:
+    """Refuse columns of which just one holds the right answer in every row, as choices do."""
+    holders = []
+    for row, item in zip(records.rows, rows, strict=True):
+        texts = {name: _shown(row.cells.get(name)) for name in unsent}
+        own = [name for name, text in texts.items() if text and _is_right(text, item)]
+        if not own:
+            return
+        holders += own if len(own) == 1 else []
+    # A few questions list their right choice twice.
+    if len({*holders}) > 1 and len(holders) >= NEARLY_ALL * len(rows):
+        columns = [name for name in unsent if name in holders]
+        raise records.error(
+            None,
+            f"one of {listed(columns)} holds the answer in every row, so they seem to be choices. "
+            f"Name all of the choices, as in --column choices={','.join(columns)}, or leave them "
+            f"out with --column context={','.join(context)}",
+        )
+
+
+def _is_right(text: str, item: Item) -> bool:
+    """Return whether a cell is the right answer's own text."""
+    if item.form:
+        return bool(item.gold) and read_gold(text, item.form) == item.gold
+    return item.answer is not None and _words(text) == _words(item.choices[item.answer])
 
 
 def with_context(records: Records, rows: list[Item], columns: list[str]) -> list[Item]:

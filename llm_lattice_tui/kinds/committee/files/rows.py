@@ -154,9 +154,13 @@ def _without_header(data: bytes, question: set[str]) -> Header | None:
 
 
 def _is_title(line: str, question: set[str]) -> bool:
-    """Return whether a line has too few cells for a question, and is no header or part of a row."""
+    """Return whether a line is neither a header, nor a question, nor a part of one."""
     cells = [column_name(cell) for cell in re.split("[,\t;|]", line) if cell.strip()]
-    return len(cells) <= 2 and question.isdisjoint(cells) and '"' not in line
+    if not question.isdisjoint(cells):
+        return False
+    # pandas numbers the columns that have no names.
+    numbers_columns = cells == [*map(str, range(len(cells)))]
+    return numbers_columns or (len(cells) <= 2 and '"' not in line)
 
 
 def _ends_in_letters(cells: list[str]) -> bool:
