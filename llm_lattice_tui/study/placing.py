@@ -20,10 +20,12 @@ from llm_lattice_tui.errors import CallsSpent, LatticeError, ServerError, write_
 from llm_lattice_tui.llm.exchanges import SPOT_QUESTIONS
 from llm_lattice_tui.study.folder import is_study, studies_in
 from llm_lattice_tui.study.plan import Plan, share_budget
+from llm_lattice_tui.study.tables import Damaged
 from llm_lattice_tui.study.writer import locked
 
 Say = Callable[[str], object]
 
+UNSEEN_CHANGE = "Nothing shows that a function still reads what it did in its finished study"
 _NUMBERED = re.compile(r"(.*-[0-9a-f]{8})(?:-([0-9]{1,7}))?")
 
 
@@ -68,6 +70,10 @@ def _placed(plans: Sequence[Plan], say: Say, *, stay: bool) -> list[Plan]:
     for note in afresh_notes([model for plan in plans for model in plan.source.models]):
         say(note)
     if plans[0].named:
+        # Whoever names a folder and adds runs to it asks for its study to go on.
+        if _are_finished(plans) and all(map(_asks_nothing_new, plans)):
+            say(f"{UNSEEN_CHANGE}, so it is asked again.")
+            return [replace(plan, repeats=bool(plan.source.functions)) for plan in plans]
         return [*plans]
     own = _root(plans[0])
     earlier = [*reversed(_numbered(own).values())]
@@ -78,12 +84,31 @@ def _placed(plans: Sequence[Plan], say: Say, *, stay: bool) -> list[Plan]:
         moved = [_under(root, plan) for plan in plans]
         objections[root] = next(filter(None, map(_objection, moved)), "")
         if not objections[root]:
+            # A queued job is one study of its command, which was judged whole when it was added.
+            if not stay and _are_finished(moved):
+                return _in_new_folder(plans, root, UNSEEN_CHANGE, say)
             if objections.get(earlier[0]):
                 agents = "this code" if plans[0].source.functions else "these weights"
                 say(f"The study of {agents} is in {_shown(root)}, and goes on there.")
             return [plan.checked() for plan in moved]
     root, objection = next(iter(objections.items()))
     return _in_new_folder(plans, root, objection, say)
+
+
+def _are_finished(plans: Sequence[Plan]) -> bool:
+    """Return whether the folders hold results of a function, and no study that was stopped."""
+    if not any(plan.source.functions for plan in plans):
+        return False
+    statuses = {folder.manifest.status for plan in plans if (folder := plan.folder())}
+    return statuses == {"done"}
+
+
+def _asks_nothing_new(plan: Plan) -> bool:
+    """Return whether the plan's folder holds all of its runs, whole and by the same code."""
+    with suppress(Damaged):
+        if folder := plan.folder():
+            return not (plan.runs_left(folder) or plan.change_of_code(folder))
+    return False
 
 
 def _objection(plan: Plan) -> str:

@@ -54,6 +54,8 @@ class Plan(Generic[Agents]):
     in_set: bool = False
     # The keys that the command varied.
     varied: Sequence[str] = ()
+    # Whether the folder holds a function's finished study, which this one is to replace.
+    repeats: bool = False
 
     @classmethod
     def of(cls, preset: Preset, out: Path | None, setup: Setup) -> "Plan":
@@ -136,7 +138,8 @@ class Plan(Generic[Agents]):
         """Return whether the folder's study must make way for a fresh one."""
         # What a callable does can change without a trace, as with a global in a notebook.
         is_given = any(function.code.is_given for function in self.source.functions.values())
-        is_stale = self.afresh or (is_given and folder.manifest.status == "done")
+        is_finished = folder.manifest.status == "done"
+        is_stale = self.afresh or (is_finished and (is_given or self.repeats))
         if not is_stale or self.began(folder):
             return False
         self.source.identity()  # no study makes way for one whose server is away

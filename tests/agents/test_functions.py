@@ -378,12 +378,20 @@ def test_a_change_of_what_it_imports_makes_another_study(name, capsys, tmp_path,
     found = [each.json["studies"][0] for each in (first, second, third)]
     assert [each["points"][0]["m"] for each in found] == [1, -1, 1]
     assert f"The code of {name} has changed, so a new study begins" in second.err
-    assert found[0]["path"] == found[2]["path"] != found[1]["path"]
-    assert "made 0 new calls" in third.err
-    assert "add --fresh" in third.err
+    assert len({each["path"] for each in found}) == 3
     refused = result_with("no", "--out", found[0]["path"])
     assert refused.status == 2
     assert "has changed since the study" in refused.err
+
+
+@pytest.mark.parametrize("out", [None, "out"])
+def test_a_finished_study_never_answers_for_data_that_has_changed(out, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    code = "from pathlib import Path\nagent = lambda view: {Path('liking').read_text(): 1}"
+    data = settings(written(tmp_path, code), sweeps=20, flip="none")
+    for label, m in (("yes", 1), ("no", -1)):
+        (tmp_path / "liking").write_text(label)
+        assert run(data, out=out).points["m"][0] == m
 
 
 def test_the_code_takes_in_its_packages_and_which_file_holds_what(tmp_path, monkeypatch):
