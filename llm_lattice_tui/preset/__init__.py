@@ -88,6 +88,13 @@ class Preset(Section):
 
     @model_validator(mode="after")
     def _suits_its_kind(self) -> Self:
+        self._refuse_what_the_kind_lacks()
+        self._fill_in_defaults()
+        self._check_prompts()
+        self.section.check(self)
+        return self
+
+    def _refuse_what_the_kind_lacks(self) -> None:
         for rule in filter(None, (member.agent.rule for member in self.members())):
             if rule not in self.section.RULES:
                 kinds = (kind for kind, settings in SECTIONS.items() if rule in settings.RULES)
@@ -106,11 +113,15 @@ class Preset(Section):
             name, _, inner = key.rpartition(".")
             if inner in (getattr(self, name) if name else self).model_fields_set:
                 raise ValueError(f"{key} means nothing for a [{self.kind}]; remove it")
+
+    def _fill_in_defaults(self) -> None:
         for name, defaults in self._defaults().items():
             given: Section = getattr(self, name)
             values = {**dict(given), **defaults, **given.model_dump(exclude_unset=True)}
             # They stay unset, so that a recording's own prompt can still take their place.
             self.__dict__[name] = type(given).model_construct(given.model_fields_set, **values)
+
+    def _check_prompts(self) -> None:
         if self.prompt.on_invalid not in (rules := self.section.ON_INVALID):
             raise ValueError(
                 f"prompt.on_invalid must be one of {', '.join(rules)} for a {self.kind}"
@@ -126,8 +137,6 @@ class Preset(Section):
                     )
             if member.prompts:
                 self.section.check(self.of_member(member))
-        self.section.check(self)
-        return self
 
     @model_validator(mode="wrap")
     @classmethod

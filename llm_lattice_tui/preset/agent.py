@@ -127,7 +127,7 @@ class AgentSettings(Section):
             is_set = getattr(self, key) != AgentSettings.model_fields[key].default
             if is_set and key not in parameters:
                 raise ValueError(f"has the key {key}, which means nothing for {source}; remove it")
-        for key, value in self.rule_parameters.items():
+        for key, value in parameters.items():
             if value is None:
                 raise ValueError(f"needs the key {key} for {source}")
         if self.function and self.mode == "logprobs":

@@ -46,9 +46,8 @@ def _sentence(key: str, error: ErrorDetails) -> str:
     if key == KIND_KEY:
         return NEEDS_ONE_KIND
     if kind == "missing":
-        return (
-            f"{key if '.' in key else f'[{key}]'} is missing; `llm-lattice presets demo` shows one"
-        )
+        named = key if "." in key else f"[{key}]"
+        return f"{named} is missing; `llm-lattice presets demo` shows one"
     if kind == "value_error":
         return f"{'[agent]' if key == 'agent' else key} {complaint(error)}".strip()
     limits = error.get("ctx", {})

@@ -42,7 +42,7 @@ def estimate_cost(plan: Plan) -> Cost:
         updates=work.updates,
         calls=work.calls.calls,
         tokens=work.calls.tokens,
-        seconds=Span(*map(sum, zip(work.seconds, work.calls.seconds, strict=True))),
+        seconds=work.seconds.plus(work.calls.seconds),
         disk_bytes=work.disk_bytes,
         notes=[*notes, *work.notes, *work.calls.notes],
     )

@@ -74,10 +74,8 @@ def _chance_of(below: Sequence[State], above: Sequence[State]) -> float:
     Ordered runs from a random start can all fall on one side by luck. Their scatter is then tiny,
     so the error of the lean cannot tell luck from a cause.
     """
-    runs, first = (
-        [sum(getattr(state, name) for state in part) for part in (below, above)]
-        for name in ("runs", "runs_at_first")
-    )
+    runs = [sum(state.runs for state in part) for part in (below, above)]
+    first = [sum(state.runs_at_first for state in part) for part in (below, above)]
 
     def log_ways(count: int, chosen: int) -> float:
         return math.lgamma(count + 1) - math.lgamma(chosen + 1) - math.lgamma(count - chosen + 1)

@@ -21,6 +21,7 @@ from llm_lattice_tui.kinds.committee.deploy.decisions import (
 from llm_lattice_tui.kinds.committee.designs import Design, designs_in
 from llm_lattice_tui.kinds.committee.scoring.answer import (
     answer_of,
+    capitalised,
     describe_constant,
     influence_of,
 )
@@ -123,14 +124,14 @@ class CommitteeFindings(Findings):
             return self._decided(self.main)
         first, *rest = answer_of(self.main.summary, self.settings.rounds)
         if len({each.summary.temperature for each in self.designs}) > 1:
-            first = f"At T = {self.main.summary.temperature:g}, {first[0].lower()}{first[1:]}"
+            first = _at(f"T = {self.main.summary.temperature:g}", first)
         return [first, *rest]
 
     def _decided(self, design: Design) -> list[str]:
         blocked = len(blocked_in(self.folder))
         first, *rest = describe_decisions(self.folder, self.decisions_of(design), blocked)
         if len(self.designs) > 1:
-            first = f"At {design.label}, {first[0].lower()}{first[1:]}"
+            first = _at(design.label, first)
         if not self.is_deployed and design.summary.size > 1:
             rest += answer_of(design.summary, self.settings.rounds)
         return [first, *rest]
@@ -162,7 +163,7 @@ class CommitteeFindings(Findings):
         if failures:
             notes.append(f"The worst cases: {listed(failures)}.")
         if notes and len(self.designs) > 1:
-            notes[0] = f"At {self.main.label}, {notes[0][0].lower()}{notes[0][1:]}"
+            notes[0] = _at(self.main.label, notes[0])
         return notes
 
     @property
@@ -193,7 +194,7 @@ class CommitteeFindings(Findings):
 
     def aimed_at(self, target: Target) -> "CommitteeFindings":
         obstacle = self.obstacle_to_target()
-        objection = f"{obstacle[0].upper()}{obstacle[1:]}." if obstacle else self._objection
+        objection = f"{capitalised(obstacle)}." if obstacle else self._objection
         controls = self.main and self.main.summary.controls
         if objection or not controls:
             return replace(self, advice=Advice(Choice(target, len(self.asked)), objection))
@@ -255,6 +256,10 @@ class CommitteeFindings(Findings):
             target=self.advice and self.advice.target_row(),
             recommended=self.advice and self.advice.row(),
         )
+
+
+def _at(place: str, sentence: str) -> str:
+    return f"At {place}, {sentence[0].lower()}{sentence[1:]}"
 
 
 def _are_free(asked: pl.DataFrame) -> bool:

@@ -13,7 +13,8 @@ from llm_lattice_tui.kinds.committee.prompts import Ballot
 from llm_lattice_tui.kinds.committee.questions import Item
 from llm_lattice_tui.kinds.committee.respondent import QUESTION_CHECKS, ROOM
 from llm_lattice_tui.kinds.committee.settings import REASONS_TOKENS
-from llm_lattice_tui.kinds.committee.source import CLOSER_CHECK, TRIAL_QUESTIONS, CommitteeSource
+from llm_lattice_tui.kinds.committee.source import CommitteeSource
+from llm_lattice_tui.kinds.committee.trial import CLOSER_CHECK, TRIAL_QUESTIONS
 from llm_lattice_tui.preset.member import Member
 
 # Until a model has been tried, it is taken to give its likeliest answer so often, and otherwise

@@ -33,6 +33,7 @@ from llm_lattice_tui.tables.sheets import Sheet, require_known
 
 # Models leave some replies unreadable, but more blanks than this suggest questions never put.
 FEW_BLANKS = 0.2
+NO_VOTES = {BLANK: "(blank)", ABSTAINS: "(no vote)", UNASKED: "(unasked)"}
 
 
 @dataclass(frozen=True)
@@ -183,9 +184,7 @@ def _understood(log: VoteLog) -> Understood:
             # Answers are compared in lower case.
             wrong = votes.wrong[code - RIGHT - 1]
             return wrong.upper() if gold.isupper() else wrong
-        return {RIGHT: f"{gold} ✓", BLANK: "(blank)", ABSTAINS: "(no vote)", UNASKED: "(unasked)"}[
-            code
-        ]
+        return f"{gold} ✓" if code == RIGHT else NO_VOTES[code]
 
     first = zip(votes.golds, votes.answers[0, :FIRST_ROWS].tolist(), strict=False)
     rows = [[gold, *(cell(code, gold) for code in codes)] for gold, codes in first]

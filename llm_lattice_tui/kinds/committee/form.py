@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from llm_lattice_tui.kinds.committee.files.layout import NAMES
-from llm_lattice_tui.kinds.committee.files.reader import read_questions
+from llm_lattice_tui.kinds.committee.files.reader import questions_of
 from llm_lattice_tui.kinds.committee.questions import LETTERS, TIE, Item
 from llm_lattice_tui.kinds.committee.settings import CommitteeSettings
 from llm_lattice_tui.preset import Preset
@@ -42,10 +42,7 @@ def _headings(item: Item) -> list[str]:
 
 
 def _read(path: Path, preset: Preset) -> Understood:
-    settings = CommitteeSettings.of(preset)
-    questions = read_questions(
-        path, settings.columns, settings.answers, preset.prompt, settings.choices
-    )
+    questions = questions_of(path, preset)
     rows = [*map(_row, questions.items[:FIRST_ROWS])]
     return Understood(questions.understood, _headings(questions.items[0]), rows)
 

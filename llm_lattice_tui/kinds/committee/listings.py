@@ -2,8 +2,6 @@
 
 import math
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
-from itertools import combinations
 
 from llm_lattice_tui.base.text import percentage, quoted, shortened
 from llm_lattice_tui.kinds.committee.analysis import CommitteeFindings
@@ -11,12 +9,12 @@ from llm_lattice_tui.kinds.committee.designs import Design
 from llm_lattice_tui.kinds.committee.questions import LETTERS
 from llm_lattice_tui.kinds.committee.scoring.course import Case
 from llm_lattice_tui.kinds.committee.scoring.margins import margins_listing, some_of
-from llm_lattice_tui.kinds.committee.scoring.ranges import interval, ranged, ranged_kappa
-from llm_lattice_tui.kinds.committee.scoring.summary import Summary, paired_scores
+from llm_lattice_tui.kinds.committee.scoring.ranges import interval, points, ranged, ranged_kappa
+from llm_lattice_tui.kinds.committee.scoring.summary import Summary
 from llm_lattice_tui.kinds.committee.spending import Cost, in_three_digits
 from llm_lattice_tui.report.document import NONE, Listing, cell, short_cell
-from llm_lattice_tui.stats.estimate import Row, columns
-from llm_lattice_tui.stats.shares import Bounded, gains_of_many, verdict_of
+from llm_lattice_tui.stats.estimate import Row
+from llm_lattice_tui.stats.shares import Bounded
 
 # Each arm's name in a table, and on the axis of a figure.
 ARMS = {
@@ -38,29 +36,10 @@ CASE_TITLES = {
 }
 # The JSON output has every case.
 MAX_CASES = 25
-MOST_SENTENCES = 3
-# A longer table of pairs stands only in a full report.
-MOST_ROWS = 6
-FINDINGS = {
-    "better": "On the same questions, {design} beats {against}",
-    "worse": "On the same questions, {design} does worse than {against}",
-    "same": "On the same questions, {design} does as well as {against}",
-    "undecided": "These questions cannot tell whether {design} beats {against}",
-}
 
 
 def per_cent(estimate: Bounded | None) -> str:
     return percentage(estimate.value) if estimate else NONE
-
-
-def points(gain: Bounded | None, unit: str = "") -> str:
-    """Return a difference of accuracies in percentage points, with its 95% interval."""
-    if not gain:
-        return NONE
-    value, low, high = (
-        f"{100 * each:+z.1f}".replace("-", "−") for each in (gain.value, gain.low, gain.high)
-    )
-    return f"{value}{unit} ({low} to {high})"
 
 
 def arms_of(rounds: int, size: int) -> list[str]:
@@ -270,61 +249,3 @@ def _told(case: Case, question: Row) -> Iterator[list[str]]:
             if reply and len(reply.split()) > 3:  # it holds reasons
                 yield ["", f"{letter or '?'}: {shortened(' '.join(reply.split()), 300)}"]
     yield ["", ""]
-
-
-@dataclass(frozen=True)
-class Pair:
-    design: str
-    against: str
-    gain: Bounded
-    questions: int
-
-    def row(self) -> Row:
-        names = {"design": self.design, "against": self.against, "questions": self.questions}
-        return names | columns("gain", self.gain) | {"verdict": verdict_of(self.gain)}
-
-    def sentence(self) -> str:
-        design, against = shortened(self.design, 28), shortened(self.against, 28)
-        finding = FINDINGS[verdict_of(self.gain)].format(design=design, against=against)
-        return f"{finding}: the difference is {points(self.gain, ' points')}."
-
-
-def pairs_answer(pairs: Sequence[Pair]) -> list[str]:
-    """Return a sentence on each pair, or of many pairs on the clearest differences."""
-    if len(pairs) <= MOST_SENTENCES:
-        return [pair.sentence() for pair in pairs]
-    clear = [pair for pair in pairs if verdict_of(pair.gain) in ("better", "worse")]
-    differ = f"{len(clear)} clearly differ" if len(clear) > 1 else "1 clearly differs"
-    count = f"Of {len(pairs)} pairs of designs, {differ if clear else 'none can be told apart'}."
-    largest = sorted(clear, key=lambda pair: -abs(pair.gain.value))[: MOST_SENTENCES - 1]
-    return [count, *(pair.sentence() for pair in largest)]
-
-
-def pairs_of(designs: Sequence[tuple[str, Summary]]) -> list[Pair]:
-    """Return the gains of later designs over earlier ones. All answer one file's questions."""
-    scores = {
-        (design, against): paired_scores(ours, theirs)
-        for (against, theirs), (design, ours) in combinations(designs, 2)
-    }
-    scores = {names: both for names, both in scores.items() if len(both[0])}
-    gains = gains_of_many([*scores.values()])
-    return [
-        Pair(*names, gain, len(both[0]))
-        for (names, both), gain in zip(scores.items(), gains, strict=True)
-    ]
-
-
-def pairs_listing(pairs: Sequence[Pair]) -> Listing:
-    rows = [
-        [
-            shortened(each.design, 28),
-            verdict_of(each.gain),
-            shortened(each.against, 28),
-            points(each.gain),
-        ]
-        for each in pairs
-    ]
-    headings = ["design", "is", "against", "gain in points (95% interval)"]
-    key = "With Holm's correction, the intervals hold for all pairs together." * (len(pairs) > 1)
-    title = "Designs in pairs, on the same questions"
-    return Listing(title, headings, rows, key=key, detail=len(pairs) > MOST_ROWS)

@@ -4,7 +4,6 @@ from functools import partial
 
 from llm_lattice_tui.base.text import counted, listed, quoted, shortened
 from llm_lattice_tui.kinds.committee.fits import FittedVotes
-from llm_lattice_tui.kinds.committee.listings import points
 from llm_lattice_tui.kinds.committee.panel_plots import PANEL_PLOTS
 from llm_lattice_tui.kinds.committee.scoring.answer import (
     advice_on_questions,
@@ -15,7 +14,7 @@ from llm_lattice_tui.kinds.committee.scoring.answer import (
 )
 from llm_lattice_tui.kinds.committee.scoring.margins import margins_listing
 from llm_lattice_tui.kinds.committee.scoring.panel import Panel
-from llm_lattice_tui.kinds.committee.scoring.ranges import ranged_kappa
+from llm_lattice_tui.kinds.committee.scoring.ranges import points, ranged_kappa
 from llm_lattice_tui.report.document import NONE, Chapter, Listing
 from llm_lattice_tui.stats.shares import Bounded, verdict_of
 
@@ -69,12 +68,15 @@ def chapter_of_votes(fit: FittedVotes) -> Chapter:
         _agreement(panel),
     ]
     more_questions = advice_on_questions(panel.questions_needed or 0, panel.questions)
-    advice = _said(more_questions, _subset(panel))
-    notes = [missed_classes(panel.recall, subject), *advice[:1]]
-    details = [*advice[1:], _kappa(panel), _correlation(panel), PICKED if _best(panel) else ""]
+    notes = [missed_classes(panel.recall, subject)]
+    details = [_kappa(panel), _correlation(panel), PICKED if _best(panel) else ""]
     if _are_judges(panel):
-        notes = [notes[0], _beyond_chance(panel), _subset(panel), more_questions]
-        details = details[len(advice[1:]) :]
+        notes += [_beyond_chance(panel), _subset(panel), more_questions]
+    elif more_questions:  # a short report has room for one piece of advice
+        notes.append(more_questions)
+        details.insert(0, _subset(panel))
+    else:
+        notes.append(_subset(panel))
     # A full report shows the summary whole, so it is not among the listings again.
     return Chapter(
         fit.name,

@@ -94,10 +94,8 @@ class Ballot:
 
     def _view(self, prompt: str, own: int | None = None, peers: Sequence[int] = ()) -> View:
         choices = {LETTERS[at]: self.item.choices[each] for at, each in enumerate(self.order)}
-        letters, own_letter = (
-            tuple(map(self.letter, peers)),
-            None if own is None else self.letter(own),
-        )
+        letters = tuple(map(self.letter, peers))
+        own_letter = None if own is None else self.letter(own)
         return View(prompt, tuple(choices), letters, own_letter, choices, read=self._option)
 
     def _option(self, reply: Reply) -> int | None:

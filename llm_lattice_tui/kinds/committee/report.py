@@ -9,10 +9,10 @@ from llm_lattice_tui.base.text import counted, listed
 from llm_lattice_tui.kinds.committee import listings
 from llm_lattice_tui.kinds.committee.analysis import CommitteeFindings, CommitteeFocus
 from llm_lattice_tui.kinds.committee.caveats import FATES
+from llm_lattice_tui.kinds.committee.comparisons import pairs_answer, pairs_listing, pairs_of
 from llm_lattice_tui.kinds.committee.deploy.advice import METHOD, cheapest_of
 from llm_lattice_tui.kinds.committee.deploy.decisions import decisions_listing, doubts_listing
 from llm_lattice_tui.kinds.committee.fits import FittedVotes
-from llm_lattice_tui.kinds.committee.listings import pairs_answer, pairs_listing, pairs_of
 from llm_lattice_tui.kinds.committee.panel_plots import PANEL_PLOTS
 from llm_lattice_tui.kinds.committee.panel_report import chapter_of_votes
 from llm_lattice_tui.kinds.committee.plots import COMPARISONS, PLOTS

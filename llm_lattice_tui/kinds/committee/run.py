@@ -18,7 +18,7 @@ from llm_lattice_tui.kinds.committee.analysis import CommitteeFindings, blocked_
 from llm_lattice_tui.kinds.committee.cost import estimate_committee_calls
 from llm_lattice_tui.kinds.committee.deploy.advice import obstacle_to_target, too_few
 from llm_lattice_tui.kinds.committee.discussion import Committee, SittingId, ballot_and_luck
-from llm_lattice_tui.kinds.committee.files.reader import read_questions
+from llm_lattice_tui.kinds.committee.files.reader import questions_of
 from llm_lattice_tui.kinds.committee.prompts import Ballot
 from llm_lattice_tui.kinds.committee.respondent import BlockedQuestion, Respondent
 from llm_lattice_tui.kinds.committee.settings import CommitteeSettings
@@ -47,14 +47,7 @@ class CommitteeKind(MemberKind[CommitteeSource]):
 
     def open_source(self, preset: Preset, access: Access) -> CommitteeSource:
         settings = CommitteeSettings.of(preset)
-        questions = read_questions(
-            Path(settings.questions),
-            settings.columns,
-            settings.answers,
-            preset.prompt,
-            settings.choices,
-        )
-        return CommitteeSource(preset, questions, access)
+        return CommitteeSource(preset, questions_of(Path(settings.questions), preset), access)
 
     def check(self, plan: "Plan[CommitteeSource]") -> None:
         if plan.setup.scheduler:

@@ -19,6 +19,7 @@ REASONS_TOKENS = 200
 # The name under which liars stand beside the members.
 STUBBORN = "stubborn"
 
+Answers = Literal["auto", "letter", "text", "from-0", "from-1", "number", "free"]
 Size = Annotated[int, Field(ge=1, le=MAX_COMMITTEE)]
 
 
@@ -62,7 +63,7 @@ class CommitteeSettings(KindSettings):
     # The file's name for each of our columns.
     columns: dict[str, str] = {}
     # How the file writes an answer, where that cannot be told.
-    answers: Literal["auto", "letter", "text", "from-0", "from-1", "number", "free"] = "auto"
+    answers: Answers = "auto"
     # The classes of a file that neither lists them nor has answers, or a tie beside its pairs.
     choices: list[Name] = []
     limit: int | None = Field(None, ge=1)

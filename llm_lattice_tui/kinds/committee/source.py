@@ -1,162 +1,37 @@
-"""A committee's members, and the trial of whether their odds can stand for their replies."""
+"""A committee's questions and members, and how each member is to be asked."""
 
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from functools import partial
 from typing import Any
 
-from llm_lattice_tui.agents.agent import NoOdds, View
-from llm_lattice_tui.agents.deciding import Decision, label_weights
-from llm_lattice_tui.agents.logprobs import compared, require_agreement, why_trusted
 from llm_lattice_tui.agents.models import ModelAgent
-from llm_lattice_tui.agents.situations import CHECK_SAMPLES
 from llm_lattice_tui.agents.source import AT_OWN_TEMPERATURE, Source
 from llm_lattice_tui.base.progress import Progress, for_each
-from llm_lattice_tui.base.text import printable, quoted, shortened
-from llm_lattice_tui.errors import Blocked, InputError, TemperatureRefused, UnusableReplies
+from llm_lattice_tui.base.text import printable, shortened
+from llm_lattice_tui.errors import Blocked, InputError, TemperatureRefused
 from llm_lattice_tui.kinds.committee import upgrade
 from llm_lattice_tui.kinds.committee.prompts import Ballot, require_placeholders
 from llm_lattice_tui.kinds.committee.questions import Item, Questions
 from llm_lattice_tui.kinds.committee.respondent import (
-    CHECK_TEMPERATURE,
     BlockedQuestion,
     Respondent,
-    belies_its_start,
-    weight_of_other_words,
 )
 from llm_lattice_tui.kinds.committee.settings import CommitteeSettings
+from llm_lattice_tui.kinds.committee.trial import (
+    TRIAL_QUESTIONS,
+    live_share,
+    require_answers,
+    trials_of,
+    try_logprobs,
+)
 from llm_lattice_tui.kinds.committee.wording import default_prompts
 from llm_lattice_tui.llm.model import Access
-from llm_lattice_tui.llm.server import Reply
 from llm_lattice_tui.preset import Preset
 from llm_lattice_tui.preset.member import Member
 from llm_lattice_tui.study.sources import recorded_replies
 
-TRIAL_QUESTIONS = 8
-# The share of prompts that may have no deciding token although log-probabilities are read.
-UNDECIDED_SHARE = 0.25
-# With this weight on other words, odds could serve only at a much lower temperature.
-FAR_FROM_LETTERS = 1 / 3
-# One reply that belies its first letter may be a rare slip, so each prompt then gets this many
-# live replies. The member is asked live if so many of them all do it.
-CLOSER_CHECK, BELYING = 6, 3
-
-# What a reply must hold, by the form of the answer, in the two ways that a message names it.
-WANTED = {
-    None: ("a letter", "a choice"),
-    "number": ("a number", "one"),
-    "free": ("a short text", "one"),
-}
-
-Trial = tuple[Ballot, View]
 # The keys in the provenance for the members who refuse T = 0, and for the blocked questions.
 NO_GREEDY, BLOCKED = "no_greedy", "blocked_questions"
-
-
-def trials_of(ballots: Sequence[Ballot], peers: int, rounds: int) -> list[Trial]:
-    """Return each question alone and, with rounds, against peers who disagree and on reflection."""
-    trials = []
-    for ballot in ballots:
-        has_more = rounds and ballot.item.choices
-        later = [ballot.discuss(0, [1] * peers), ballot.reflect(0)] if has_more else []
-        trials += [(ballot, view) for view in (ballot.alone(), *later)]
-    return trials
-
-
-def try_logprobs(
-    member: Respondent, agent: ModelAgent, trials: Sequence[Trial], progress: Progress
-) -> str:
-    """Return why log-probabilities serve, or raise NoOdds. `auto` checks them against replies."""
-    is_checked = member.member.agent.mode == "auto"
-    progress.begin("Trying the model", len(trials) * (1 + CHECK_SAMPLES if is_checked else 1))
-    decided = _decided(member, agent, trials, progress)
-    if not is_checked:
-        return ""
-    # The others are asked live in any case.
-    decided = [
-        (trial, decision)
-        for trial, decision in decided
-        if weight_of_other_words(decision, trial[0], CHECK_TEMPERATURE) < FAR_FROM_LETTERS
-    ]
-    if not decided:
-        raise NoOdds("its odds leave much of their weight on other words than a letter")
-    odds, answers, checked = [], [], [trial for trial, _ in decided]
-    member.fetch_checks(checked, CHECK_SAMPLES)
-    for (ballot, view), decision in decided:
-        for number in range(CHECK_SAMPLES):
-            odds.append(label_weights(decision, len(view.options), CHECK_TEMPERATURE))
-            answer = member.check_answer(ballot, view, number)
-            answers.append(answer._replace(option=None) if answer.reply.cut_off else answer)
-            progress.advance()
-    # Other words need not be unusable, and where they have weight the view is asked live.
-    require_agreement(check := compared(odds, answers, CHECK_TEMPERATURE, strict=False))
-    # Without rounds a question has one prompt in place of three, which then gets their replies.
-    times = 1 if len(trials) > len({id(ballot) for ballot, _ in trials}) else 3
-    if _belying(member, checked, times * CHECK_SAMPLES):
-        if len(found := _belying(member, checked, times * CLOSER_CHECK)) >= BELYING:
-            raise NoOdds(f"the first letter is not the answer in {quoted(found[0].text)}")
-    return why_trusted([check])
-
-
-def _decided(
-    member: Respondent, agent: ModelAgent, trials: Sequence[Trial], progress: Progress
-) -> list[tuple[Trial, Decision]]:
-    """Return the trials whose greedy reply one token decides. Raise NoOdds unless most are."""
-    decided, undecided, fetched = [], 0, 1
-    for index, trial in enumerate(trials):
-        if index == fetched:
-            # So many will be asked whatever their replies are.
-            fetched += 1 + int(UNDECIDED_SHARE * len(trials)) - undecided
-            member.fetch((*each, 0.0, None) for each in trials[index:fetched])
-        reply = member.answer(*trial, 0.0, None).reply
-        agent.require_logprobs(reply)
-        if decision := member.decision(*trial):
-            decided.append((trial, decision))
-        elif (undecided := undecided + 1) > UNDECIDED_SHARE * len(trials):
-            raise NoOdds(f"no one token decides replies such as {quoted(reply.text)}")
-        progress.advance()
-    return decided
-
-
-def _belying(member: Respondent, trials: Sequence[Trial], samples: int) -> list[Reply]:
-    """Return the live replies whose first letter is not their answer."""
-    member.fetch_checks(trials, samples)
-    return [
-        reply
-        for ballot, view in trials
-        for number in range(samples)
-        if belies_its_start(ballot, reply := member.check_answer(ballot, view, number).reply)
-    ]
-
-
-def live_share(member: Respondent, trials: Sequence[Trial], temperature: float) -> float:
-    """Return the share of the trials that need live calls at this temperature."""
-    member.run(
-        {
-            index: partial(member.takes_calls, ballot, [view], temperature)
-            for index, (ballot, view) in enumerate(trials)
-            if member.exact and member.member.agent.model
-        }
-    )
-    live = [member.takes_calls(ballot, [view], temperature) for ballot, view in trials]
-    return sum(live) / len(live)
-
-
-def require_answers(member: Respondent, ballots: Sequence[Ballot], temperature: float) -> None:
-    """Refuse a member if none of its replies at its lowest temperature gives an answer."""
-    answers = []
-    for ballot in ballots:
-        answers.append(member.answer(ballot, ballot.alone(), temperature, None))
-        if member.choice(ballot, answers[-1]) is not None:
-            return
-    wanted, given = WANTED[ballots[0].item.form]
-    settings, advice = member.member.agent, "Try a larger model, or a plainer prompt.alone"
-    if settings.function:
-        advice = f"Let it return {wanted.replace('a ', 'one ', 1)} alone, or odds"
-    raise UnusableReplies(
-        f"{printable(settings.name)} will not answer with {wanted}: none of its first "
-        f"{len(answers)} replies gives {given}. It says {quoted(answers[0].reply.text)}. {advice}"
-    )
 
 
 class CommitteeSource(Source):
@@ -272,10 +147,8 @@ class CommitteeSource(Source):
         peers = len(self.settings.peers(self.settings.sizes[0], 0))
         trials = trials_of(ballots, peers, self.settings.rounds)
         live, exact = (self._respondent(member, progress, exact=each) for each in (False, True))
-        agent, temperatures = (
-            self.agents[member.name],
-            self.preset.of_member(member).run.temperatures,
-        )
+        agent = self.agents[member.name]
+        temperatures = self.preset.of_member(member).run.temperatures
         coldest = self._first_call(member, live) if member.agent.model else temperatures[0]
         if member.name in self.no_greedy and member.name not in self.modes:
             self.modes[member.name], self.reasons[member.name] = "live", "the model refuses T = 0"

@@ -13,7 +13,7 @@ from llm_lattice_tui.agents.deciding import Decision
 from llm_lattice_tui.agents.recording import RecordedMember, Recording, reply_key
 from llm_lattice_tui.base.text import counted, listed, percentage
 from llm_lattice_tui.errors import InputError
-from llm_lattice_tui.kinds.committee.files.reader import read_questions
+from llm_lattice_tui.kinds.committee.files.reader import questions_of
 from llm_lattice_tui.kinds.committee.prompts import Ballot
 from llm_lattice_tui.kinds.committee.questions import Item, Questions
 from llm_lattice_tui.kinds.committee.respondent import (
@@ -86,7 +86,7 @@ def faults_of(folder: Folder, asked: pl.DataFrame) -> Faults:
     clauses = _unfair_baseline(folder)
     try:
         path = folder.path / settings.questions
-        questions = read_questions(path, settings.columns, settings.answers, preset.prompt)
+        questions = questions_of(path, preset)
     except InputError as error:
         cause = str(error).removeprefix(str(path)).lstrip(",: ").partition(". ")[0]
         return Faults([*clauses, f"may have put the questions wrongly ({cause})"])

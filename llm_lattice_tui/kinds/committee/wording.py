@@ -18,7 +18,9 @@ _PAIR = "Instruction:\n{question}\n\n{choices}\n\nWhich response follows the ins
 
 def default_prompts(exchange: str, asked: Asked, *, is_pair: bool = False) -> dict[str, str]:
     """Return the defaults for [prompt]."""
-    question = _PAIR if is_pair else _WITH_CHOICES if asked == "choice" else "{question}\n\n"
+    question = _WITH_CHOICES if asked == "choice" else "{question}\n\n"
+    if is_pair:
+        question = _PAIR
     ask, peers, listing = _REQUESTS[asked], "The others answered: {neighbours}.", {}
     if exchange == "reasons":
         peers, listing = "The others said:\n{neighbours}", {"item": "- {label}", "separator": "\n"}

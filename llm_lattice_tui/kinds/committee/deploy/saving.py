@@ -10,7 +10,7 @@ from llm_lattice_tui.base.paths import shown_path
 from llm_lattice_tui.base.text import printable, slug
 from llm_lattice_tui.errors import InputError
 from llm_lattice_tui.kinds.committee.deploy.candidates import Candidate
-from llm_lattice_tui.kinds.committee.files.reader import read_questions
+from llm_lattice_tui.kinds.committee.files.reader import questions_of
 from llm_lattice_tui.kinds.committee.scoring.margins import as_setting
 from llm_lattice_tui.preset import Preset
 from llm_lattice_tui.preset.agent import GIVEN, split_function
@@ -54,8 +54,7 @@ def preset_of(folder: Folder, design: Candidate, description: str) -> Preset:
     committee.pop("limit", None)
     questions = folder.path.absolute() / committee["questions"]
     if (reading := folder.manifest.provenance.get("reading")) is None:  # 0.2 did not store it
-        given = committee["columns"], committee["answers"]
-        reading = read_questions(questions, *given, study.prompt).reading
+        reading = questions_of(questions, study).reading
     # A new file has no column of answers.
     columns = {ours: theirs for ours, theirs in committee["columns"].items() if ours != "answer"}
     committee |= reading | {

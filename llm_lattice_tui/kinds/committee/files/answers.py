@@ -3,16 +3,15 @@
 import re
 from collections import Counter
 from collections.abc import Callable, Sequence
-from typing import Literal
 
 from llm_lattice_tui.base.text import quoted, shortened
 from llm_lattice_tui.errors import InputError
 from llm_lattice_tui.kinds.committee.files.choices import Choices, as_text
 from llm_lattice_tui.kinds.committee.files.rows import Records
 from llm_lattice_tui.kinds.committee.questions import LETTERS
+from llm_lattice_tui.kinds.committee.settings import Answers
 from llm_lattice_tui.tables.cells import spelling, unlike_spellings
 
-Answers = Literal["auto", "letter", "text", "from-0", "from-1", "number", "free"]
 # The index that a reading gives each row's answer, or None where it gives none.
 Indices = list[int | None]
 

@@ -8,7 +8,6 @@ from llm_lattice_tui.base.text import counted, quoted
 from llm_lattice_tui.kinds.committee.files.answers import (
     NO_ANSWERS,
     READERS,
-    Answers,
     Indices,
     better_responses,
     given_answers,
@@ -35,6 +34,7 @@ from llm_lattice_tui.kinds.committee.files.layout import (
 )
 from llm_lattice_tui.kinds.committee.files.rows import Records, Row
 from llm_lattice_tui.kinds.committee.questions import TIE, Item
+from llm_lattice_tui.kinds.committee.settings import Answers
 
 CONVERSATIONS = ["conversation_a", "conversation_b"]
 # LM Arena puts a 1 in one of these.

@@ -11,7 +11,6 @@ from llm_lattice_tui.base.text import counted, listed, printable, shortened
 from llm_lattice_tui.errors import InputError
 from llm_lattice_tui.kinds.committee.files.answers import (
     NO_ANSWERS,
-    Answers,
     Indices,
     better_responses,
     classes,
@@ -57,6 +56,8 @@ from llm_lattice_tui.kinds.committee.files.rows import Records, Row, read_record
 from llm_lattice_tui.kinds.committee.free import FreeForm
 from llm_lattice_tui.kinds.committee.prompts import columns_named
 from llm_lattice_tui.kinds.committee.questions import Item, Questions
+from llm_lattice_tui.kinds.committee.settings import Answers, CommitteeSettings
+from llm_lattice_tui.preset import Preset
 from llm_lattice_tui.preset.prompt import PromptSettings
 from llm_lattice_tui.tables.sheets import has
 
@@ -70,6 +71,12 @@ class QuestionReading(NamedTuple):
     lettered: list[Item]
     # Where the choices and the answers were found, in a sentence.
     found: str
+
+
+def questions_of(path: Path, preset: Preset) -> Questions:
+    """Return the questions in a file, read as a committee's preset says."""
+    settings = CommitteeSettings.of(preset)
+    return read_questions(path, settings.columns, settings.answers, preset.prompt, settings.choices)
 
 
 def read_questions(

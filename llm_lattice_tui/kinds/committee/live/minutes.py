@@ -249,9 +249,12 @@ class Minutes:
             new = replace(new, moves=old.moves | {agent: (*old.moves.get(agent, ()), move)})
         if last:
             first, final = new.choices[: self._size], new.choices[-self._size :]
-            new = replace(new, concluded=True, agreed=final[0] if len({*final}) == 1 else None)
             new = replace(
-                new, first_leaders=sorted(commonest(first)), leaders=sorted(commonest(final))
+                new,
+                concluded=True,
+                agreed=final[0] if len({*final}) == 1 else None,
+                first_leaders=sorted(commonest(first)),
+                leaders=sorted(commonest(final)),
             )
             self._score = self._score.counting(new, chances)
         self._hearings[self.index] = new

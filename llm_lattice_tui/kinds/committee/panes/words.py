@@ -27,11 +27,8 @@ SEES = {"all": "all the others", "ring": "its two neighbours", "star": "agent 1,
 
 def question(snapshot: "CommitteeSnapshot") -> Content:
     """Return the question, and its choices with the agents who hold each."""
-    item, size, votes = (
-        snapshot.hearing.item,
-        len(snapshot.members),
-        Counter(snapshot.hearing.choices[-len(snapshot.members) :]),
-    )
+    item, size = snapshot.hearing.item, len(snapshot.members)
+    votes = Counter(snapshot.hearing.choices[-size:])
     text = shortened(item.whole, MAX_QUESTION).expandtabs(4)
     lines = [Content.styled(printable(line), "bold") for line in text.splitlines()]
     for choice, words in enumerate(item.choices):

@@ -238,4 +238,6 @@ def influence_of(summary: Summary) -> str:
 
 def _factor(strength: Bounded) -> str:
     factor = math.exp(2 * strength.value)
-    return f"{factor:,.0f}" if factor >= 10 else f"{factor:.2g}" if factor < 1 else f"{factor:.1f}"
+    if factor < 1:
+        return f"{factor:.2g}"
+    return f"{factor:,.0f}" if factor >= 10 else f"{factor:.1f}"

@@ -64,14 +64,15 @@ def gain_over_best(ours: Floats, scores: Floats, picked: Floats | None = None) -
     correction for their number. `picked` is as in `best_of`.
     """
     picked = crosswise(scores) if picked is None else picked
-    if not (found := _on_shared(ours, picked, 1)):
+    if not (found := gain_on_shared(ours, picked)):
         return None
     rivals = scores.shape[1]
-    low = min(each.low for column in scores.T if (each := _on_shared(ours, column, 1)))
-    high = min(each.high for column in scores.T if (each := _on_shared(ours, column, rivals)))
+    low = min(each.low for column in scores.T if (each := gain_on_shared(ours, column)))
+    high = min(each.high for column in scores.T if (each := gain_on_shared(ours, column, rivals)))
     return replace(found, low=min(low, found.value), high=max(high, found.value))
 
 
-def _on_shared(ours: Floats, theirs: Floats, tests: int) -> Bounded | None:
+def gain_on_shared(ours: Floats, theirs: Floats, tests: int = 1) -> Bounded | None:
+    """Return the mean of `ours` − `theirs` on the questions for which both have a score."""
     shared = ~np.isnan(ours + theirs)
     return difference(ours[shared], theirs[shared], tests=tests)

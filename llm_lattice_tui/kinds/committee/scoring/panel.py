@@ -8,7 +8,12 @@ from itertools import combinations
 import numpy as np
 
 from llm_lattice_tui.base.arrays import Floats
-from llm_lattice_tui.kinds.committee.scoring.best import best_of, crosswise, gain_over_best
+from llm_lattice_tui.kinds.committee.scoring.best import (
+    best_of,
+    crosswise,
+    gain_on_shared,
+    gain_over_best,
+)
 from llm_lattice_tui.kinds.committee.scoring.controls import Constant, constant_of, recall_of
 from llm_lattice_tui.kinds.committee.scoring.independence import (
     FREE,
@@ -36,7 +41,6 @@ from llm_lattice_tui.stats.estimate import Row, all_columns
 from llm_lattice_tui.stats.shares import (
     Bounded,
     Verdict,
-    difference,
     questions_needed,
     share,
     verdict_of,
@@ -223,6 +227,7 @@ def assess(votes: Votes, *, with_subset: bool = True) -> Panel:
     has_vote = len(votes.agents) > 1
     undecided = has_vote and gain and verdict_of(gain) == "undecided"
     put_to_all = ((first != UNASKED) & (last != UNASKED)).all(axis=1)
+    subset = _best_subset(first[put_to_all], votes.agents) if with_subset and has_vote else None
     return Panel(
         questions=len(first),
         put_to_all=int(put_to_all.sum()),
@@ -238,9 +243,7 @@ def assess(votes: Votes, *, with_subset: bool = True) -> Panel:
         recall=recall_of(votes.golds, wins[-1]) if votes.choices and has_vote else {},
         independence=_if_independent(last, votes.choices, wins[-1]),
         correlation=error_correlation(scores(last[put_to_all])),
-        best_subset=_best_subset(first[put_to_all], votes.agents)
-        if with_subset and has_vote
-        else None,
+        best_subset=subset,
         rounds=rounds if votes.rounds and has_vote else [],
         choices=votes.choices,
         kappa=_kappa(votes, last),
@@ -350,7 +353,6 @@ def _mean(values: Floats) -> Bounded:
 
 
 def _gain(ours: Floats, theirs: Floats) -> Bounded:
-    shared = ~np.isnan(ours + theirs)
-    found = difference(ours[shared], theirs[shared])
+    found = gain_on_shared(ours, theirs)
     assert found, "there is a question"
     return found

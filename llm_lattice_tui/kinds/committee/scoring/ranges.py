@@ -22,3 +22,13 @@ def ranged_kappa(kappa: Bounded | None) -> str:
     if not kappa:
         return NONE
     return f"{kappa.value:z.2f} ({kappa.low:z.2f} to {kappa.high:z.2f})".replace("-", "−")
+
+
+def points(gain: Bounded | None, unit: str = "") -> str:
+    """Return a difference of accuracies in percentage points, with its 95% interval."""
+    if not gain:
+        return NONE
+    value, low, high = (
+        f"{100 * each:+z.1f}".replace("-", "−") for each in (gain.value, gain.low, gain.high)
+    )
+    return f"{value}{unit} ({low} to {high})"

@@ -32,7 +32,9 @@ class VoteLog:
 
 def read_votes(sheet: Sheet, rows: Rows, mapped: Mapping[str, str], reading: Reading) -> VoteLog:
     """Return the votes in a log. `mapped` gives the file's names for some of our columns."""
-    caveats, doubts, scored, of_tool = list[Caveat](), list[Doubt](), pl.DataFrame(), False
+    # A tool's own scores, and a warning for each agent whom they score otherwise than we do.
+    scored, caveats = pl.DataFrame(), list[Caveat]()
+    doubts, of_tool = list[Doubt](), False
     if isinstance(sheet, Joined):
         rows, of_tool = own_scores.completed(sheet, rows), any(p.task for p, _ in sheet.origins)
         scored = own_scores.scores_of(sheet, rows, mapped.get("score"))
@@ -42,10 +44,11 @@ def read_votes(sheet: Sheet, rows: Rows, mapped: Mapping[str, str], reading: Rea
             caveats += own_scores.disagreements(sheet, scored)
     elif "score" in mapped:
         raise sheet.error(None, "--column score is for the logs of evaluation tools")
+    scores_in_doubt = bool(caveats) and "score" not in mapped
     try:
         frame = _checked(sheet, marked(rows, reading))
     except InputError as error:
-        if caveats and "score" not in mapped:
+        if scores_in_doubt:
             raise InputError(f"{error}. Or add {own_scores.advice(scored)}") from None
         raise
     votes = tabulated(frame, rows)
@@ -54,7 +57,7 @@ def read_votes(sheet: Sheet, rows: Rows, mapped: Mapping[str, str], reading: Rea
         rows = replace(rows, frame=rows.frame.filter(~pl.col("agent").is_in([*copies])))
         frame = _checked(sheet, marked(rows, reading))
         votes = tabulated(frame, rows)
-    if caveats and "score" not in mapped:
+    if scores_in_doubt:
         other = tabulated(marked(own_scores.as_scored(rows, scored), reading), rows)
         cause = caveats[0].message.removesuffix(".")
         doubts.append(Doubt(other, "its own scores", cause, own_scores.advice(scored)))
@@ -65,9 +68,8 @@ def read_votes(sheet: Sheet, rows: Rows, mapped: Mapping[str, str], reading: Rea
         readings.require_usable(sheet, frame.filter(~is_scored))
         doubts += readings.on_unread(sheet, frame.with_columns(pl.col("odd") & ~is_scored), rows)
         doubts += readings.on_strays(frame, rows)
-    caveats += _left_out(sheet, rows, frame, copies) + _counted_as_wrong(
-        sheet, rows, frame, reading
-    )
+    caveats += _left_out(sheet, rows, frame, copies)
+    caveats += _counted_as_wrong(sheet, rows, frame, reading)
     return VoteLog(votes, caveats, doubts, commonest_replies(frame, rows))
 
 
