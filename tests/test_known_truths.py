@@ -11,10 +11,12 @@ from llm_lattice_tui.agents.curve import AdoptionCurve, measured_at, opinion
 from llm_lattice_tui.agents.policy import K, Policy, logistic
 from llm_lattice_tui.agents.prompt_caveats import has_own_template
 from llm_lattice_tui.agents.recording import Recording
+from llm_lattice_tui.base import seeds
 from llm_lattice_tui.base.progress import Progress
 from llm_lattice_tui.errors import InputError
 from llm_lattice_tui.kinds.committee.free import read_beside
 from llm_lattice_tui.kinds.committee.settings import CommitteeSettings
+from llm_lattice_tui.kinds.committee.trial import TRIAL_QUESTIONS
 from llm_lattice_tui.kinds.group.chains import exact_time
 from llm_lattice_tui.kinds.group.force import fit_force
 from llm_lattice_tui.kinds.group.tipping import tipping_of
@@ -95,6 +97,22 @@ def test_a_rare_revision_is_found_without_rounds_too(server, tmp_path, capsys):
         capsys, quiz(tmp_path, 8), "--rounds", 0, "--set", "run.replicas=1", "--set", "seed=5"
     )
     assert found.study["mode"] == "live"
+
+
+def test_a_revision_on_questions_that_the_trial_does_not_ask_is_found(server, tmp_path, capsys):
+    tried = sorted(range(24), key=lambda number: seeds.seed(1, number + 1))[:TRIAL_QUESTIONS]
+
+    def revises(view):
+        right, wrong = view.letters["right"], view.letters["near"]
+        share = 0 if view.number in tried else 0.15
+        return {right: 1 - share, f"{right}|. No, on second thought {wrong}": share}
+
+    install(server, revises)
+    path, small = quiz(tmp_path, 24), ["--rounds", 0, "--size", 1, "--set", "run.replicas=1"]
+    assert vet(capsys, path, *small, "--out", tmp_path / "whole").study["mode"] == "live"
+    assert vet(capsys, path, *small, "--limit", TRIAL_QUESTIONS).study["mode"] == "logprobs"
+    grown = command(capsys, "committee", path, "--model", "toy", *small)
+    assert (grown.status, "agent.mode=live" in grown.err) == (2, True)
 
 
 def test_a_vote_is_refused_if_one_of_its_files_cannot_be_read(tmp_path):

@@ -304,14 +304,14 @@ def test_repeats_count_once(tmp_path, capsys):
     assert passes(capsys, path, "wrong_when_unanimous<0.31", *agent)
 
 
-def test_the_answer_is_about_what_was_asked(tmp_path, capsys):
-    agent = by(functions.deaf)
+def test_the_answer_is_about_what_was_asked(server, tmp_path, capsys):
+    install(server, first_place)
     path = quiz(tmp_path, 8)
-    earlier = vet(capsys, path, *agent, "--size", 7).study
-    row, text, study = vet(capsys, path, *agent, "--size", 3, "--limit", 5)
+    earlier = vet(capsys, path, "--size", 7).study
+    row, text, study = vet(capsys, path, "--size", 3, "--limit", 5)
     assert (row["size"], row["questions"], study["path"]) == (3, 5, earlier["path"])
     assert "committee of 7" not in text
-    assert vet(capsys, path, *agent, "--size", 7, "--limit", 5).row["questions"] == 5
+    assert vet(capsys, path, "--size", 7, "--limit", 5).row["questions"] == 5
     assert load(study["path"]).committees["questions"].to_list() == [5, 8]
 
 

@@ -3,7 +3,7 @@
 import re
 import zlib
 from collections import Counter
-from collections.abc import Callable, Hashable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
@@ -312,22 +312,35 @@ class Respondent:
     def _stands_for_replies(
         self, decision: Decision, ballot: Ballot, view: View, temperature: float
     ) -> bool:
+        if not self._shows_the_letter(decision, ballot, view, temperature):
+            return False
+        key = ("checks", _key(ballot, ballot.alone(), CHECK_TEMPERATURE))
+        return not (temperature and self._once(key, lambda: any(self._revised(ballot))))
+
+    def _shows_the_letter(
+        self, decision: Decision, ballot: Ballot, view: View, temperature: float
+    ) -> bool:
+        """Return whether the odds give the greedy answer, and leave little on other words."""
         likeliest = self.choice(ballot, self.answer(ballot, view, 0.0, None))
         if likeliest != tempered(decision, ballot, 0.0).argmax():
             return False
-        if not temperature:
-            return True
-        if weight_of_other_words(decision, ballot, temperature) > OTHER_WORDS:
-            return False
-        alone = ballot.alone()
-        key = ("checks", _key(ballot, alone, CHECK_TEMPERATURE))
-        return not self._once(key, partial(self._belies_its_letter, ballot, alone))
+        other_words = weight_of_other_words(decision, ballot, temperature) if temperature else 0
+        return other_words <= OTHER_WORDS
 
-    def _belies_its_letter(self, ballot: Ballot, alone: View) -> bool:
-        """Return whether the model goes on from its letter, where odds end, to another answer."""
+    def revisions(self, ballot: Ballot, temperature: float) -> list[Reply]:
+        """Return the checks that revise their letter, if the question's odds pass all else."""
+        temperature, alone = self.member.temperature_at(temperature), ballot.alone()
+        decision = self.decision(ballot, alone) if temperature else None
+        if decision and self._shows_the_letter(decision, ballot, alone, temperature):
+            return [*self._revised(ballot)]
+        return []
+
+    def _revised(self, ballot: Ballot) -> Iterator[Reply]:
+        """Yield the checks of a question that go on from a letter, where odds end, to another."""
+        alone = ballot.alone()
         self.fetch_checks([(ballot, alone)], QUESTION_CHECKS)
         checks = (self.check_answer(ballot, alone, number) for number in range(QUESTION_CHECKS))
-        return any(belies_its_start(ballot, each.reply) for each in checks)
+        return (each.reply for each in checks if belies_its_start(ballot, each.reply))
 
     def check_answer(self, ballot: Ballot, view: View, number: int) -> Answer:
         """Return one of the live answers against which the view's odds are checked."""

@@ -90,6 +90,8 @@ class CommitteeKind(MemberKind[CommitteeSource]):
         source.keep_replies_in(plan.path / JOURNALS)
         if source.called and plan.runs_left(plan.folder()):
             _try_members(plan, writer, progress)
+            has_runs = bool(Folder(plan.path, mending=True).finished_runs())
+            source.survey(progress, has_runs=has_runs)
             _say_cost_of_live_calls(source, plan.runs_left(plan.folder()), progress)
         asked = {item.number for item in source.items} | {each.question for each in earlier}
         items = [item for item in source.questions.items if item.number in asked]

@@ -7,9 +7,10 @@ from typing import Any
 from llm_lattice_tui.agents.models import ModelAgent
 from llm_lattice_tui.agents.source import AT_OWN_TEMPERATURE, Source
 from llm_lattice_tui.base.progress import Progress, for_each
-from llm_lattice_tui.base.text import printable, shortened
+from llm_lattice_tui.base.text import printable, quoted, shortened
 from llm_lattice_tui.errors import Blocked, InputError, TemperatureRefused
 from llm_lattice_tui.kinds.committee import upgrade
+from llm_lattice_tui.kinds.committee.discussion import ballot_and_luck, members_by_seat
 from llm_lattice_tui.kinds.committee.prompts import Ballot, require_placeholders
 from llm_lattice_tui.kinds.committee.questions import Item, Questions
 from llm_lattice_tui.kinds.committee.respondent import (
@@ -18,11 +19,13 @@ from llm_lattice_tui.kinds.committee.respondent import (
 )
 from llm_lattice_tui.kinds.committee.settings import CommitteeSettings
 from llm_lattice_tui.kinds.committee.trial import (
+    SURVEYED,
     TRIAL_QUESTIONS,
     live_share,
     require_answers,
     trials_of,
     try_logprobs,
+    unseen_revision,
 )
 from llm_lattice_tui.kinds.committee.wording import default_prompts
 from llm_lattice_tui.llm.model import Access
@@ -138,6 +141,32 @@ class CommitteeSource(Source):
                 self.ready = True
             except BlockedQuestion as error:
                 self.block(error)  # the cache has the trial's other replies
+
+    def survey(self, progress: Progress, *, has_runs: bool) -> None:
+        """Have a model asked live if it revises its letter on questions that its trial missed.
+
+        The calls are those of the first sittings, which find them stored.
+        """
+        size, hottest = self.settings.sizes[0], self.preset.run.temperatures[-1]
+        seated = members_by_seat(self.members, size, self.settings.liars(size))
+        items = self.questions.sample(min(SURVEYED, len(self.items)), self.preset.seed)
+        for index, member in enumerate(self.members):
+            is_open = member.agent.model and member.agent.mode == "auto"
+            if not is_open or self.modes[member.name] == "live":
+                continue
+            ballots = [
+                ballot_and_luck(self.preset, member, plain, 0, seated.index(index))[0]
+                for plain in self._ballots(member, items)
+            ]
+            exact = self._respondent(member, progress, exact=True)
+            if reply := unseen_revision(exact, ballots, hottest, self.threads, progress):
+                reason = f"the first letter is not the answer in {quoted(reply.text)}"
+                if has_runs:
+                    raise InputError(
+                        f"this study's runs rest on the odds of {printable(member.agent.name)}, "
+                        f"but {reason}; begin another with --set agent.mode=live"
+                    )
+                self.modes[member.name], self.reasons[member.name] = "live", reason
 
     def _try(self, member: Member, progress: Progress) -> None:
         # The first questions of any sample, so that a larger limit reuses these calls.

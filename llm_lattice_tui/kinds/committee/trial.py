@@ -8,12 +8,14 @@ from llm_lattice_tui.agents.deciding import Decision, label_weights
 from llm_lattice_tui.agents.logprobs import compared, require_agreement, why_trusted
 from llm_lattice_tui.agents.models import ModelAgent
 from llm_lattice_tui.agents.situations import CHECK_SAMPLES
-from llm_lattice_tui.base.progress import Progress
+from llm_lattice_tui.base.progress import Progress, Threads, mapped
 from llm_lattice_tui.base.text import printable, quoted
 from llm_lattice_tui.errors import UnusableReplies
 from llm_lattice_tui.kinds.committee.prompts import Ballot
 from llm_lattice_tui.kinds.committee.respondent import (
     CHECK_TEMPERATURE,
+    QUESTION_CHECKS,
+    BlockedQuestion,
     Respondent,
     belies_its_start,
     weight_of_other_words,
@@ -29,6 +31,9 @@ FAR_FROM_LETTERS = 1 / 3
 # live replies. The member is asked live if so many of them all do it.
 CLOSER_CHECK, BELYING = 6, 3
 
+# The checks of so many questions are made before any sitting. The member is asked live if they show
+# that revisions in over this share of its replies would go unseen.
+SURVEYED, MOST_UNSEEN = 60, 0.01
 # What a reply must hold, by the form of the answer, in the two ways that a message names it.
 WANTED = {
     None: ("a letter", "a choice"),
@@ -113,6 +118,34 @@ def _belying(member: Respondent, trials: Sequence[Trial], samples: int) -> list[
         for number in range(samples)
         if belies_its_start(ballot, reply := member.check_answer(ballot, view, number).reply)
     ]
+
+
+def unseen_revision(
+    member: Respondent,
+    ballots: Sequence[Ballot],
+    temperature: float,
+    threads: Threads,
+    progress: Progress,
+) -> Reply | None:
+    """Return a reply that revises its letter, if too many such would pass the questions' checks.
+
+    For each question whose checks show one revision, about one revision is missed in as many
+    replies to the questions that show none (Good and Turing's estimate).
+    """
+
+    def revisions(ballot: Ballot) -> list[Reply]:
+        try:
+            return member.revisions(ballot, temperature)
+        except BlockedQuestion:
+            return []  # its first sitting leaves it out
+        finally:
+            progress.advance()
+
+    progress.begin("Trying the model", len(ballots))
+    lone = [found[0] for found in mapped(revisions, ballots, threads, progress) if len(found) == 1]
+    # A single one may be a rare slip.
+    is_common = len(lone) > max(1, MOST_UNSEEN * QUESTION_CHECKS * len(ballots))
+    return lone[0] if is_common else None
 
 
 def live_share(member: Respondent, trials: Sequence[Trial], temperature: float) -> float:
