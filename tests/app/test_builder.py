@@ -194,8 +194,9 @@ def test_the_server_field_holds_for_any_model_and_spares_a_rule(start, api):
 
 def test_other_labels_need_a_prompt_that_does_not_ask_for_yes_or_no():
     texts = {"kind": "lattice", "models": "toy", "prompt.labels": "left, right"}
+    assert "reply only left/right" in outlook_of(Draft(texts), []).prompt[1]
     with pytest.raises(InputError, match="asks for yes/no"):
-        outlook_of(Draft(texts), [])
+        outlook_of(Draft(texts | {"prompt.template": "yes/no? {neighbours}"}), [])
     own = outlook_of(Draft(texts | {"prompt.template": "left or right? {neighbours}"}), [])
     assert own.prompt[1] == "left or right? right, right, right, right"
 

@@ -149,9 +149,9 @@ def test_auto_samples_without_odds_inside_the_brackets_and_sizes_can_be_added(se
     server.tokens = lambda _: [("[", -0.01), ("k", -6.0), ("z", -7.0)]
     server.reply = lambda *asked: f"[{toy_reply(*asked)[0]}]"
     first = study(agent, [6], group={"points": 4})
-    # A tenth of the 16 lists may lack a deciding token, so the second one settles it.
-    assert (first.mode, first.calls) == ("sampled", 2 + 16)
-    assert study(agent, [6, 30], group={"points": 4}).calls == 2 + 32
+    # A tenth of the 16 lists may lack a deciding token, so the second batch, of 3, settles it.
+    assert (first.mode, first.calls) == ("sampled", 1 + 3 + 16)
+    assert study(agent, [6, 30], group={"points": 4}).calls == 1 + 3 + 32
 
 
 def test_a_curve_between_its_points_is_close_to_the_true_one(server):

@@ -17,6 +17,9 @@ from llm_lattice_tui.kinds.committee.tables import COSTED
 FIXTURES = Path(__file__).parents[1] / "format-2"
 # The columns of `runs` and `answers` that 0.2 lacked, and a replay works out.
 NOT_STORED = ["early_stop", *Cost._fields, *(c for arm in COSTED for c in Cost().columns(arm))]
+# Nor had it the repeats under a server's jitter.
+JITTERED = ["shifted"]
+NOT_STORED += JITTERED
 # What 0.2 printed for `report --json`, by folder.
 REPORTS = json.loads((FIXTURES / "reports.json").read_text())
 CACHED = ["committee", "network"]
@@ -70,7 +73,9 @@ def test_a_recording_replays_its_study(name, tmp_path):
 def test_the_cache_answers_without_a_call(tmp_path, home, same_model):
     shutil.copytree(FIXTURES / "cache", home / "cache")
     folder = copy_of("network", tmp_path)
-    assert_same_rows(run(folder, out=tmp_path / "again").path, folder, exactly=False)
+    assert_same_rows(
+        run(folder, out=tmp_path / "again").path, folder, exactly=False, without=JITTERED
+    )
     assert not same_model.requests
 
 

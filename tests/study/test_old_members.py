@@ -16,6 +16,9 @@ from llm_lattice_tui.kinds.committee.tables import COSTED
 FIXTURES = Path(__file__).parents[1] / "format-2-members"
 # The columns of `runs` and `answers` that 0.2 lacked, and a replay works out.
 NOT_STORED = ["early_stop", *Cost._fields, *(c for arm in COSTED for c in Cost().columns(arm))]
+# Nor had it the repeats under a server's jitter.
+JITTERED = ["shifted"]
+NOT_STORED += JITTERED
 # What 0.2 printed for `report --json`, by folder.
 REPORTS = json.loads((FIXTURES / "reports.json").read_text())
 CROWDS = [name for name in REPORTS if name != "mixed-committee"]
@@ -54,7 +57,9 @@ def test_a_crowd_grows_and_is_made_again_without_a_call(server, stored, tmp_path
     if "network" in name:
         fake_network.install(server)
     folder = stored / name
-    assert_same_rows(run(folder, out=tmp_path / "again").path, folder, exactly=False)
+    assert_same_rows(
+        run(folder, out=tmp_path / "again").path, folder, exactly=False, without=JITTERED
+    )
     grown = run(folder, set={"run.replicas": 3}, out=folder)
     assert (len(grown.runs), server.requests) == (3, [])
 

@@ -108,15 +108,19 @@ class MemoryTable:
             self.arrays.row_of[[*holders]] = [self._rows[each] for each in holders.values()]
 
     def _merged(self, member: int, memory: Memory) -> Holder:
-        policy = self.policies[member]
-        return member, policy.essence(memory) if policy and self.merges else memory
+        if self.merges and (policy := self.policies[member]):
+            return member, policy.essence(memory)
+        return member, memory
 
     def complete(self, progress: Progress) -> None:
         """Find the odds of every memory, so that the table needs its agents no more."""
         memories = [*all_memories(self.words, self.length)]
         self._learn([(m, each) for m in range(len(self.policies)) for each in memories], progress)
-        cells = self.words**2
-        self.fill([row * cells + n for row in self._rows.values() for n in range(cells)], progress)
+        cells, filled, self.merges = self.words**2, 0, False
+        # A row that was merged earlier leads to further ones.
+        while rows := [*self._rows.values()][filled:]:
+            filled += len(rows)
+            self.fill([row * cells + n for row in rows for n in range(cells)], progress)
 
     def _learn(self, holders: Iterable[Holder], progress: Progress) -> None:
         new = [each for each in dict.fromkeys(holders) if each not in self._rows]
