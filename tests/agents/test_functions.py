@@ -387,10 +387,11 @@ def test_a_change_of_what_it_imports_makes_another_study(name, capsys, tmp_path,
 @pytest.mark.parametrize("out", [None, "out"])
 def test_a_finished_study_never_answers_for_data_that_has_changed(out, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    code = "from pathlib import Path\nagent = lambda view: {Path('liking').read_text(): 1}"
+    # Unlike that of a file, a change of the environment leaves no trace.
+    code = "import os\nLABEL = os.environ['LIKED']\nagent = lambda view: {LABEL: 1}"
     data = settings(written(tmp_path, code), sweeps=20, flip="none")
     for label, m in (("yes", 1), ("no", -1)):
-        (tmp_path / "liking").write_text(label)
+        monkeypatch.setenv("LIKED", label)
         assert run(data, out=out).points["m"][0] == m
 
 
@@ -544,15 +545,6 @@ def test_what_a_function_writes_and_its_keys_are_not_its_data(tmp_path, monkeypa
         paths.add(run(preset, max_calls=8).path)
     assert len(paths) == 1
     assert (tmp_path / "memo").read_text() == "." * 16
-
-
-def test_asking_afresh_imports_the_function_afresh(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    code = "import os\nLABEL = os.environ['LIKED']\nagent = lambda view: {LABEL: 1}"
-    preset = settings(written(tmp_path, code), sweeps=20, flip="none")
-    for label, m in (("yes", 1), ("no", -1)):
-        monkeypatch.setenv("LIKED", label)
-        assert run(preset, fresh=True).points["m"][0] == m
 
 
 def test_a_job_reads_from_the_folder_in_which_it_was_added(queue, capsys, tmp_path, monkeypatch):
