@@ -21,6 +21,7 @@ import httpx
 
 from benchmarks.measure import Figure, Skipped, scratch, timed
 from llm_lattice_tui.base.progress import Progress
+from llm_lattice_tui.cli import GARBAGE_THRESHOLD
 from llm_lattice_tui.llm.throttle import throttle_at
 from llm_lattice_tui.llm.transport import HttpServer
 from llm_lattice_tui.preset.loading import load_preset
@@ -130,6 +131,7 @@ def _beside_bare(what: str, made: Made, bare: float, target: float) -> Figure:
 
 def _warm_up() -> None:
     """Load the libraries and compile the group's kernel, which no call waits for twice."""
+    gc.set_threshold(GARBAGE_THRESHOLD)  # as the command line does
     with stand_in(SLOTS, 0) as host:
         _made(group(4), host)
         _made(committee(1, free=False), host)

@@ -5,12 +5,13 @@ import threading
 import time
 from collections import deque
 from collections.abc import Callable, Hashable, Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from itertools import islice
 from operator import length_hint
 from typing import Generic, TypeVar
 from weakref import WeakValueDictionary
 
+from llm_lattice_tui.base.turns import TURNS
 from llm_lattice_tui.errors import Stopped
 
 Item = TypeVar("Item")
@@ -110,8 +111,9 @@ class Progress:
         with self._lock:
             self.held_up += 1
         try:
-            while not lock.acquire(timeout=1):
-                self.check()
+            with TURNS.waiting():
+                while not lock.acquire(timeout=1):
+                    self.check()
         finally:
             with self._lock:
                 self.held_up -= 1
@@ -138,7 +140,8 @@ class Progress:
             raise Stopped
 
     def sleep(self, seconds: float) -> None:
-        self._stop.wait(seconds)
+        with TURNS.waiting():
+            self._stop.wait(seconds)
         self.check()
 
 
@@ -181,7 +184,10 @@ class _Crew(Generic[Item]):
         items: Iterator[Item],
         wanted: Callable[[], int],
         progress: Progress,
+        *,
+        takes_turns: bool,
     ) -> None:
+        self._takes_turns = takes_turns
         self._work, self._items, self._wanted, self._progress = work, items, wanted, progress
         self.failures: list[BaseException] = []
         self._running, self._is_drained = 0, False
@@ -203,8 +209,9 @@ class _Crew(Generic[Item]):
 
     def _serve(self) -> None:
         try:
-            while taken := self._take():
-                self._work(taken[0])
+            with TURNS.taken() if self._takes_turns else nullcontext():
+                while taken := self._take():
+                    self._work(taken[0])
         except BaseException as failure:
             self.failures.append(failure)
             self._progress.stop()
@@ -251,17 +258,21 @@ def for_each(
             return MOST_THREADS
         return min(count + min(progress.held_up, STAND_INS * count), MOST_THREADS)
 
-    crew = _Crew(work, pending, wanted, progress)
-    try:
-        crew.grow()
-        while not crew.has_ended(GLANCE if callable(threads) else TICK):
-            if not crew.failures:  # else the others stop by themselves, once their calls are in
-                progress.check()
-                crew.grow()
-    except BaseException as failure:
-        crew.failures.append(failure)
-        progress.stop()
-        crew.has_ended(GRACE)
+    # A changing number of threads is that of a server's calls.
+    takes_turns = callable(threads) or TURNS.are_taken_here
+    crew = _Crew(work, pending, wanted, progress, takes_turns=takes_turns)
+    with TURNS.waiting():
+        try:
+            crew.grow()
+            while not crew.has_ended(GLANCE if callable(threads) else TICK):
+                TURNS.pass_on_if_overdue()
+                if not crew.failures:  # else the others stop by themselves, once their calls are in
+                    progress.check()
+                    crew.grow()
+        except BaseException as failure:
+            crew.failures.append(failure)
+            progress.stop()
+            crew.has_ended(GRACE)
     if failures := crew.failures:
         raise next((each for each in failures if type(each) is not Stopped), failures[0])
 

@@ -27,6 +27,9 @@ from llm_lattice_tui.cli import (
 from llm_lattice_tui.cli.options import Command, CommandGroup
 from llm_lattice_tui.errors import InputError, LatticeError, is_disk_full, write_failure
 
+# Python searches for garbage after so many new objects.
+GARBAGE_THRESHOLD = 50_000
+
 app = typer.Typer(
     cls=CommandGroup,
     pretty_exceptions_enable=False,
@@ -103,7 +106,7 @@ def _run_app() -> None:
 def main() -> None:
     # The libraries' many objects live to the end. Searching them for garbage, over and over and
     # once more at the exit, takes a third of a short command's time.
-    gc.set_threshold(50_000)
+    gc.set_threshold(GARBAGE_THRESHOLD)
     atexit.register(gc.freeze)
     # We use none, and pydantic's search for them reads the files of every installed package.
     os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "__all__")

@@ -20,22 +20,22 @@ if TYPE_CHECKING:
 
 def export_recording(source: Source, folder: Path, design: str, **keys: object) -> None:
     """Write the models' journals as a recording. `design` says in words what they cover."""
-    members = [
-        {
-            "name": member.name,
-            "model": member.agent.model,
-            "system": member.system,
-            "mode": source.modes[member.name],
-            "samples": member.agent.samples,
-            "replies": stored(agent.journal.replies),
-            "lengths": {
-                key: (reply.prompt_tokens, reply.reply_tokens)
-                for key, reply in sorted(agent.journal.replies.items())
-            },
-        }
-        for member in source.members
-        if isinstance(agent := source.agents[member.name], ModelAgent) and agent.journal
-    ]
+    members = []
+    for member in source.members:
+        if isinstance(agent := source.agents[member.name], ModelAgent) and agent.journal:
+            replies = dict(sorted(agent.journal.replies.items()))
+            lengths = {key: (r.prompt_tokens, r.reply_tokens) for key, r in replies.items()}
+            members.append(
+                {
+                    "name": member.name,
+                    "model": member.agent.model,
+                    "system": member.system,
+                    "mode": source.modes[member.name],
+                    "samples": member.agent.samples,
+                    "replies": stored(replies),
+                    "lengths": lengths,
+                }
+            )
     if not members:
         return
     recording = Recording.model_validate(

@@ -13,9 +13,13 @@ from typing import Any
 
 import httpx
 
+from llm_lattice_tui.base.turns import TURNS
+
 PART_BYTES = 2**16
 # llama-server closes a connection that has been idle for five seconds.
 IDLE_SECONDS = 4.0
+# The system counts a wait's milliseconds in 31 bits.
+LONGEST_POLL = 2_000_000
 
 
 class _Body(httpx.SyncByteStream):
@@ -54,6 +58,10 @@ class Direct:
             connection.sock.settimeout(seconds)
             method = "GET" if body is None else "POST"
             connection.request(method, url.raw_path.decode(), content, self._headers)
+            with TURNS.waiting():
+                has_answered = _is_readable(connection, seconds)
+            if not has_answered:
+                raise TimeoutError("timed out")
             answer = connection.getresponse()
             headers = [(name.encode(), value.encode()) for name, value in answer.getheaders()]
             stream = _Body(answer)
@@ -74,19 +82,21 @@ class Direct:
                 connection, since = self._idle.pop()
             except IndexError:
                 break
-            if time.monotonic() - since < IDLE_SECONDS and not _was_hung_up(connection):
+            # All that an idle connection can have to read is its end.
+            if time.monotonic() - since < IDLE_SECONDS and not _is_readable(connection, 0):
                 return connection
             connection.close()
         connection = HTTPConnection(url.raw_host.decode(), url.port or 80, self._connect_seconds)
         try:
-            connection.connect()
+            with TURNS.waiting():
+                connection.connect()
         except OSError as error:
             raise httpx.ConnectError(str(error)) from None
         return connection
 
 
-def _was_hung_up(connection: HTTPConnection) -> bool:
-    """Return whether an idle connection has something to read, which can only be its end."""
+def _is_readable(connection: HTTPConnection, seconds: float) -> bool:
+    """Return whether the connection has something to read within so many seconds."""
     poll = select.poll()
     poll.register(connection.sock, select.POLLIN)
-    return bool(poll.poll(0))
+    return bool(poll.poll(1000 * min(seconds, LONGEST_POLL)))

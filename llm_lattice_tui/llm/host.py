@@ -7,6 +7,7 @@ import time
 from dataclasses import replace
 
 from llm_lattice_tui.base.text import quoted
+from llm_lattice_tui.base.turns import TURNS
 from llm_lattice_tui.errors import ServerError
 from llm_lattice_tui.llm.server import Identity, Server
 from llm_lattice_tui.llm.throttle import InFlight, throttle_at
@@ -42,7 +43,7 @@ class Host:
         """
         if self._checked_at >= since:  # without waiting for a check that is under way
             return
-        with self._lock:
+        with TURNS.waiting(), self._lock:
             if self._checked_at >= since:
                 return
             if self.throttle.flying >= CROWDED:

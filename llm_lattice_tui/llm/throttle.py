@@ -10,6 +10,7 @@ from functools import cache
 from typing import Literal
 
 from llm_lattice_tui.base.progress import TICK, Progress
+from llm_lattice_tui.base.turns import TURNS
 from llm_lattice_tui.errors import ServerAway
 from llm_lattice_tui.llm.capacity import Capacity, Sent
 from llm_lattice_tui.llm.server import Reply
@@ -73,20 +74,28 @@ class Throttle:
                 self._changed.notify()
 
     def _admit(self, progress: Progress) -> Sent:
+        progress.check()
         with self._changed:
+            if not self.waiting and (sent := self._send_if_room()):
+                return sent
             self.waiting += 1
         try:
-            with self._line, self._changed:
-                while True:
-                    progress.check()
-                    early = self._capacity.opens_at - (now := time.monotonic())
-                    if early <= 0 and self.flying < self.limit:
-                        self.flying += 1
-                        return self._capacity.send(now, self.flying)
+            with TURNS.waiting(), self._line, self._changed:
+                progress.check()
+                while not (sent := self._send_if_room()):
+                    early = self._capacity.opens_at - time.monotonic()
                     self._changed.wait(early if 0 < early < TICK else TICK)
+                    progress.check()
+                return sent
         finally:
             with self._changed:
                 self.waiting -= 1
+
+    def _send_if_room(self) -> Sent | None:
+        if (now := time.monotonic()) < self._capacity.opens_at or self.flying >= self.limit:
+            return None
+        self.flying += 1
+        return self._capacity.send(now, self.flying)
 
 
 def _work(reply: Reply | None) -> float | None:

@@ -15,6 +15,7 @@ from socksio import SOCKSError
 from llm_lattice_tui import __version__
 from llm_lattice_tui.base.disk import MIB
 from llm_lattice_tui.base.text import printable, quoted
+from llm_lattice_tui.base.turns import TURNS
 from llm_lattice_tui.errors import BadRequest, InputError, RetryableError, ServerAway, ServerError
 from llm_lattice_tui.llm import responses
 from llm_lattice_tui.llm.addresses import ENVIRONMENT, Login, proxy_for
@@ -217,6 +218,7 @@ class HttpServer:
         method = "GET" if body is None else "POST"
         timeout = httpx.Timeout(seconds, connect=CONNECT_SECONDS)
         with (
+            TURNS.waiting(),
             self._client() as client,
             client.stream(method, _parsed(url), json=body, timeout=timeout) as response,
         ):

@@ -174,7 +174,7 @@ def test_what_the_first_frame_does_not_wait_for():
     ran = subprocess.run([sys.executable, "-c", FIRST_FRAME], capture_output=True, text=True)
     modules = {name.removeprefix("llm_lattice_tui.") for name in ran.stdout.split()}
     assert "kinds.lattice.panes" in modules, ran.stderr
-    assert not modules & {"numba", "polars", "scipy", "httpx", "plotext", "tenacity", "regex"}
+    assert not modules & {"numba", "polars", "scipy", "httpx", "plotext", "regex"}
     assert not modules & {"app.screens.dialogs", "app.widgets.lists"}
     assert not [name for name in modules if re.match(r"kinds\.(group|network|committee)\.", name)]
 

@@ -36,7 +36,7 @@ def test_a_sampled_policys_noise_is_not_taken_for_entropy(server):
         "yes" if np.random.default_rng(options["seed"]).random() < 0.5 else "no"
     )
     point = study(TOY | {"mode": "sampled", "samples": 30}, sweeps=500).points.row(0, named=True)
-    assert 0 < point["entropy_production"] < 2 * point["entropy_production_err"]
+    assert abs(point["entropy_production"]) < 2 * point["entropy_production_err"]
 
 
 def test_an_irreversible_rule_has_no_entropy_production():

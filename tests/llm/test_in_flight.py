@@ -13,6 +13,7 @@ from helpers import assert_same_rows, command, hurried, settings, wait_for
 
 from llm_lattice_tui import run
 from llm_lattice_tui.base.progress import Progress, for_each
+from llm_lattice_tui.base.turns import TURNS
 from llm_lattice_tui.cli import output
 from llm_lattice_tui.errors import InputError
 from llm_lattice_tui.jobs.listing import one_line
@@ -173,3 +174,37 @@ def test_doctor_tells_one_slot_from_several(server, capsys, seconds, level, word
     checks = command(capsys, "doctor", "--json").json["checks"]
     (found,) = (each for each in checks if each["topic"] == "parallel")
     assert (found["level"], words in found["message"], sent) == (level, True, [777, 777])
+
+
+def test_a_thread_for_each_question_gives_the_rows_of_one_for_each_sitting(
+    server, tmp_path, monkeypatch
+):
+    design = committee(server, tmp_path, "logprobs")
+    by_sitting = run(design)
+    monkeypatch.setattr("llm_lattice_tui.kinds.committee.run.MANY_QUESTIONS", 1)
+    monkeypatch.setenv("LLM_LATTICE_HOME", str(tmp_path / "other"))
+    by_question = run(design)
+    assert_same_rows(by_question.path, by_sitting.path)
+    assert by_question.calls == by_sitting.calls
+
+
+def test_threads_compute_one_at_a_time_but_wait_together(monkeypatch):
+    monkeypatch.setattr("llm_lattice_tui.base.turns.LONGEST_TURN", 60)
+    everyone, computing, seen = threading.Barrier(8), set(), []
+
+    def work(number):
+        with TURNS.waiting():
+            everyone.wait(30)
+        computing.add(number)
+        time.sleep(0.002)
+        seen.append(len(computing))
+        computing.remove(number)
+
+    for_each(work, range(8), lambda: 8, Progress())
+    assert seen == [1] * 8
+
+
+def test_a_thread_that_waits_unannounced_holds_nobody_up():
+    everyone, passed = threading.Barrier(8), []
+    for_each(lambda _: passed.append(everyone.wait(30)), range(8), lambda: 8, Progress())
+    assert len(passed) == 8

@@ -79,8 +79,9 @@ def tempered(decision: Decision, ballot: Ballot, temperature: float) -> Floats:
 
 def _by_choice(log_weights: Floats, ballot: Ballot) -> Floats:
     """Return the log-weights of a ballot's letters as chances, in the order of the question."""
-    by_letter = shares(log_weights)
-    return np.append(by_letter[np.argsort(ballot.order)], by_letter[-1])
+    by_choice = np.empty(len(log_weights))
+    by_choice[[*ballot.order, -1]] = shares(log_weights)
+    return by_choice
 
 
 def weight_of_other_words(decision: Decision, ballot: Ballot, temperature: float) -> float:

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from itertools import product
+from itertools import groupby, product
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -40,6 +40,9 @@ if TYPE_CHECKING:
 # The computing time and the compressed size of one answer, and the size of one reply with its
 # log-probabilities, which is in the journal and in the recording.
 ANSWER_SECONDS, ANSWER_BYTES, REPLY_BYTES = 3e-4, 20, 2500
+
+# So many questions keep a large server busy, even if each has one sitting at a time.
+MANY_QUESTIONS = 64
 
 
 class CommitteeKind(MemberKind[CommitteeSource]):
@@ -120,9 +123,15 @@ class CommitteeKind(MemberKind[CommitteeSource]):
             progress.finish_run()
             progress.advance()
 
+        def sit_in_turn(sittings: list[SittingId]) -> None:
+            for sitting in sittings:
+                progress.check()
+                sit(sitting)
+
+        lists = _lists_for_threads(left, by_odds=all(each.exact for each in members))
         progress.begin("Asking the committees", max(total, len(left)), max(0, total - len(left)))
         try:
-            for_each(sit, left, source.threads, progress, end_together=True)
+            for_each(sit_in_turn, lists, source.threads, progress, end_together=True)
         finally:
             _note_unusable(members, writer)
             note_members(source, writer)
@@ -171,6 +180,17 @@ class CommitteeKind(MemberKind[CommitteeSource]):
     ) -> CommitteeFindings:
         refuse_lattice_options(folder, fit_sizes, pool)
         return CommitteeFindings.of(folder)
+
+
+def _lists_for_threads(left: list[SittingId], *, by_odds: bool) -> list[list[SittingId]]:
+    """Return the sittings in the lists that one thread each holds in turn.
+
+    By odds, a question's sittings mostly need the same prompts, and would only wait for each other.
+    """
+    by_question = [[*own] for _, own in groupby(left, key=lambda each: each.question)]
+    if by_odds and len(by_question) >= MANY_QUESTIONS:
+        return by_question
+    return [[each] for each in left]
 
 
 def _try_members(plan: "Plan[CommitteeSource]", writer: Writer, progress: Progress) -> None:
