@@ -80,6 +80,7 @@ def server(monkeypatch):
 @pytest.fixture
 def quick_retries(monkeypatch):
     monkeypatch.setattr("llm_lattice_tui.llm.retries.LONGEST_WAIT", 0.02)
+    monkeypatch.setattr("llm_lattice_tui.llm.capacity.LONGEST_PAUSE", 0.05)
 
 
 @pytest.fixture(scope="session")

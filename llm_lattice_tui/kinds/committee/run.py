@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 import polars as pl
 
 from llm_lattice_tui.agents.calls import Span
-from llm_lattice_tui.base.progress import Progress, for_each
+from llm_lattice_tui.base.progress import Progress, Threads, count_of, for_each
 from llm_lattice_tui.base.text import counted, duration, listed, percentage, shortened
 from llm_lattice_tui.crowd.members import MemberKind, export_recording, note_members
 from llm_lattice_tui.errors import Blocked, InputError, TemperatureRefused
@@ -43,6 +43,8 @@ ANSWER_SECONDS, ANSWER_BYTES, REPLY_BYTES = 3e-4, 20, 2500
 
 # So many questions keep a large server busy, even if each has one sitting at a time.
 MANY_QUESTIONS = 64
+# A question has at least about so many calls going. More questions at once only cost CPU.
+CALLS_OF_A_QUESTION = 4
 
 
 class CommitteeKind(MemberKind[CommitteeSource]):
@@ -128,10 +130,10 @@ class CommitteeKind(MemberKind[CommitteeSource]):
                 progress.check()
                 sit(sitting)
 
-        lists = _lists_for_threads(left, by_odds=all(each.exact for each in members))
+        lists, threads = _shared_out(left, source.threads, all(each.exact for each in members))
         progress.begin("Asking the committees", max(total, len(left)), max(0, total - len(left)))
         try:
-            for_each(sit_in_turn, lists, source.threads, progress, end_together=True)
+            for_each(sit_in_turn, lists, threads, progress, end_together=True)
         finally:
             _note_unusable(members, writer)
             note_members(source, writer)
@@ -182,15 +184,17 @@ class CommitteeKind(MemberKind[CommitteeSource]):
         return CommitteeFindings.of(folder)
 
 
-def _lists_for_threads(left: list[SittingId], *, by_odds: bool) -> list[list[SittingId]]:
-    """Return the sittings in the lists that one thread each holds in turn.
+def _shared_out(
+    left: list[SittingId], threads: Threads, by_odds: bool
+) -> tuple[list[list[SittingId]], Threads]:
+    """Return the lists of sittings that one thread each holds in turn, and the threads for those.
 
     By odds, a question's sittings mostly need the same prompts, and would only wait for each other.
     """
     by_question = [[*own] for _, own in groupby(left, key=lambda each: each.question)]
-    if by_odds and len(by_question) >= MANY_QUESTIONS:
-        return by_question
-    return [[each] for each in left]
+    if by_odds and callable(threads) and len(by_question) >= MANY_QUESTIONS:
+        return by_question, lambda: count_of(threads) // CALLS_OF_A_QUESTION
+    return [[each] for each in left], threads
 
 
 def _try_members(plan: "Plan[CommitteeSource]", writer: Writer, progress: Progress) -> None:
