@@ -9,10 +9,9 @@ run: .venv/.base
 	@$(BIN)/llm-lattice
 
 # Many tests wait for a process or a screen, so a third worker keeps two cores busy.
-# The libraries' own threads would only spin.
 test: .venv/.dev
-	OPENBLAS_NUM_THREADS=1 POLARS_MAX_THREADS=1 $(BIN)/pytest -m 'not real' --numprocesses 3 --dist worksteal $(ARGS)
-	$(BIN)/pytest -m real $$(grep -rlF --include='*.py' mark.real tests) $(ARGS)
+	$(BIN)/pytest -m 'not alone' --numprocesses 3 --dist worksteal $(ARGS)
+	$(BIN)/pytest -m alone $$(grep -rlF --include='*.py' mark.alone tests) $(ARGS)
 
 lint: .venv/.dev
 	$(BIN)/ruff check .

@@ -38,8 +38,8 @@ def pytest_collection_modifyitems(items):
         cases[test := (item.path, item.originalname)] += 1
         marks = item.iter_markers("slow")
         item.stash[SLOW] = any(cases[test] > mark.kwargs.get("after", 0) for mark in marks)
-    # The long walks start first, or one worker would still be at them when the others are done.
-    items.sort(key=lambda item: item.path.name != "test_random_walk.py")
+    # The longest start first, or one worker would still be at them when the others are done.
+    items.sort(key=lambda item: item.path.name not in ("test_random_walk.py", "test_real_llama.py"))
 
 
 def pytest_collection_finish():

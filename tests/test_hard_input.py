@@ -270,6 +270,7 @@ def test_a_damaged_job_is_named(tmp_path):
             jobs.task(1)
 
 
+@pytest.mark.slow
 def test_a_read_only_installation(tmp_path):
     """Root ignores permissions, so a file stands wherever a cache's folder would be made."""
     package = tmp_path / "site" / "llm_lattice_tui"

@@ -86,6 +86,7 @@ def test_the_noise_of_a_sampled_policy_is_not_counted_as_entropy(tmp_path):
     assert abs(net.mean()) < 3 * error < raw.mean()
 
 
+@pytest.mark.slow
 def test_a_rare_revision_is_found_without_rounds_too(server, tmp_path, capsys):
     def revises(view):
         right, wrong = view.letters["right"], view.letters["near"]

@@ -22,6 +22,7 @@ def reply(prompt, options):
     return drawn(tokens(prompt), options["temperature"], random.Random(options["seed"]))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "page",
     [page for page in PAGES if re.search("```(sh|python|console)", page.read_text())],

@@ -97,6 +97,7 @@ def test_a_queue_and_settings(stored, queue, capsys, tmp_path):
     assert [len(study.runs) for study in load(tmp_path / "data/results")] == [2, 2]
 
 
+@pytest.mark.slow
 def test_a_newer_format_is_refused_with_advice(stored, queue, capsys):
     for file in (stored / "recording.json", stored / "results/group/study.json"):
         file.write_text(json.dumps(json.loads(file.read_text()) | {"format": 99}))
@@ -195,6 +196,7 @@ def shown_in_the_manual(surface):
     return {line for line in surface if name(line) in words}
 
 
+@pytest.mark.slow
 def test_the_public_surface_is_the_pinned_one(stored, server, idle_queue, capsys, tmp_path):
     preset_keys = [*known_keys(), "vary", *known_keys(TemperatureRange, "run.temperatures.")]
     surface = {

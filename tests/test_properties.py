@@ -244,6 +244,7 @@ def recorded(request):
     return json.dumps(checksums.verified(json.loads(read_recording(old).to_json())))
 
 
+@pytest.mark.slow(after=1)
 @settings(seeded, max_examples=150)
 @given(st.lists(st.integers(0, 15), min_size=1, max_size=9), values | st.none())
 def test_a_recording_with_any_value_anywhere_is_refused_or_usable(tmp_path, recorded, way, value):

@@ -73,6 +73,7 @@ def test_the_pinned_sampler_and_the_servers_own(server):
     assert server.requests[-1]["think"]
 
 
+@pytest.mark.slow
 def test_a_sampled_policy_is_within_its_binomial_errors(server):
     result = study(SAMPLED | {"samples": 100})
     p, policy = toy_table(1), result.policy
@@ -81,6 +82,7 @@ def test_a_sampled_policy_is_within_its_binomial_errors(server):
     assert (result.calls, policy["samples"].to_list()) == (1600 + CHECKS, [100] * 16)
 
 
+@pytest.mark.slow
 def test_auto_takes_logprobs_after_a_check_and_the_cache_serves_a_second_study(server, tmp_path):
     first = run("paper-llama", model="toy", set={"lattice.sizes": [4]})
     assert (first.mode, first.calls) == ("logprobs", 112 + CHECKS)
@@ -90,6 +92,7 @@ def test_auto_takes_logprobs_after_a_check_and_the_cache_serves_a_second_study(s
     assert second.runs.equals(first.runs)
 
 
+@pytest.mark.slow(after=2)
 @pytest.mark.parametrize("change", ["digest", "version", "system", "options"])
 def test_the_cache_misses_when_the_answers_could_differ(server, tmp_path, change):
     study(LOGPROBS)
@@ -125,6 +128,7 @@ def contrary(prompt, options):
     return reply if not options["temperature"] else "no" if "es" in reply else "yes"
 
 
+@pytest.mark.slow(after=3)
 @pytest.mark.parametrize(
     ("agent", "fake", "reason"),
     [
@@ -167,6 +171,7 @@ def effective(prompt, temperature):
     return table
 
 
+@pytest.mark.slow(after=2)
 @pytest.mark.parametrize("prompt", PROTOCOLS)
 def test_compiled_shuffles_and_unusable_replies_agree_with_enumeration(server, prompt):
     keys = {"sweeps": 50_000, "burn_in": 0.01, "replicas": 12, "flip": "none"}
@@ -177,6 +182,7 @@ def test_compiled_shuffles_and_unusable_replies_agree_with_enumeration(server, p
     assert toy_invalid(1.5).min() < point["invalid"] < toy_invalid(1.5).max()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("prompt", "flip"), [*zip(PROTOCOLS, ["relabel", "reply"] * 2, strict=True)]
 )

@@ -41,6 +41,7 @@ def reason(result):
     return json.loads((result.path / "study.json").read_text())["reason"]
 
 
+@pytest.mark.slow(after=4)
 @pytest.mark.parametrize("shape", SHAPES)
 def test_the_known_odds_take_eighty_calls(server, shape):
     labels, steps = SHAPES[shape]
@@ -79,6 +80,7 @@ def by_majority(prompt, _):
     return "Gladly" if prompt.count("yes") > 3 else "Sadly"
 
 
+@pytest.mark.slow(after=2)
 @pytest.mark.parametrize(
     ("labels", "steps", "why"),
     [
@@ -103,6 +105,7 @@ def test_a_begun_label_that_is_not_finished_fails_the_check(server):
     assert "disagree" in reason(result)
 
 
+@pytest.mark.slow
 def test_the_group_papers_prompt_takes_a_sixth_of_the_calls_for_smaller_errors(server):
     server.reply = scripted("[", toy_choice("k", "z"), "]")
     keys = {"group.sizes": [10], "run.replicas": 1}
@@ -118,6 +121,7 @@ def test_the_group_papers_prompt_takes_a_sixth_of_the_calls_for_smaller_errors(s
         assert abs(ours[name] - exact / ours["temperature"]) < 4 * ours[f"{name}_err"]
 
 
+@pytest.mark.slow
 def test_auto_gives_notice_before_many_calls(server, caplog):
     server.tokens = None
     with caplog.at_level(logging.WARNING):
@@ -146,6 +150,7 @@ def test_thinking_that_used_up_the_tokens_is_named(server, reply, mode):
         study(TOY | {"mode": mode}, replicas=1)
 
 
+@pytest.mark.slow(after=2)
 @pytest.mark.parametrize(
     "reply",
     [
@@ -178,6 +183,7 @@ def test_the_commonest_replies_show_each_reading(server):
     assert source.recording.first.commonest_replies == replies
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", ["lattice", "network"])
 @pytest.mark.parametrize(("late_label", "mode"), [("{}", "logprobs"), ("no", "sampled")])
 def test_late_labels_are_sampled_if_they_follow_other_odds(server, kind, late_label, mode):

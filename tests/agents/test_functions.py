@@ -73,6 +73,7 @@ def test_odds_on_a_lattice_make_the_very_runs_of_the_rule():
     assert (simulate(data, agent=ising).step(5) == simulate(data).step(5)).all()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("mode", "sweeps"), [("auto", 3000), ("live", 150)])
 def test_replies_on_a_lattice_give_the_exact_moments(mode, sweeps):
     data = settings(ISING, [3], sweeps=sweeps, replicas=6, burn_in=0.1, flip="none")
@@ -93,6 +94,7 @@ def test_odds_on_a_network_make_the_very_runs_of_the_rule_and_no_others(tmp_path
     assert mine.policy["shifted"].is_null().all()
 
 
+@pytest.mark.slow(after=1)
 @pytest.mark.parametrize("mode", ["auto", "sampled", "live"])
 def test_a_function_on_a_network_sees_its_own_label_although_no_prompt_shows_it(mode, tmp_path):
     def inert(view):
@@ -144,6 +146,7 @@ def knows(chance):
     return agent
 
 
+@pytest.mark.slow(after=1)
 @pytest.mark.parametrize("by_replies", [False, True])
 def test_a_committee_of_functions_votes_as_condorcet_says(by_replies, tmp_path):
     data = fake_committee.design(fake_committee.questions_file(tmp_path, 40), sizes=[3], rounds=1)
@@ -241,6 +244,7 @@ def of_each_kind(kind, folder):
     )
 
 
+@pytest.mark.slow(after=2)
 @pytest.mark.parametrize("kind", ["lattice", "live", "group", "network", "committee"])
 def test_a_function_that_raises_stops_the_study_and_no_call_is_lost(kind, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
@@ -311,6 +315,7 @@ def test_a_function_that_never_names_a_label_is_refused():
         run(settings(ISING), agent=lambda _: "maybe")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("function", "cause"),
     [
@@ -334,6 +339,7 @@ def test_a_function_that_cannot_be_had_is_named(function, cause, capsys, tmp_pat
     assert not (tmp_path / "out").exists()
 
 
+@pytest.mark.slow
 def test_a_preset_finds_its_file_and_only_a_run_imports_it(capsys, tmp_path):
     marking = COUNTED + 'Path(__file__).with_name("imported").touch()'
     preset = preset_file(tmp_path, written(tmp_path, marking) | {"samples": 5}, sweeps=5)
@@ -493,6 +499,7 @@ def test_a_job_runs_its_function_as_it_was_added_or_says_that_it_changed(queue, 
     assert 'third.py", line 1' in queue.log(3)
 
 
+@pytest.mark.slow
 async def test_the_app_asks_before_it_imports_a_function(tmp_path):
     code = "from pathlib import Path\nPath(__file__).with_name('imported').touch()\n"
     agent = written(tmp_path, code + "agent = lambda view: {'yes': 3, 'no': 1}")

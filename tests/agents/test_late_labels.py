@@ -40,6 +40,7 @@ def true_field(server, temperature):
     return total / 32
 
 
+@pytest.mark.slow
 def test_a_hot_tail_is_withheld_and_the_rest_is_true(lopsided, tmp_path, capsys):
     out = tmp_path / "out"
     found = study(TOY, [4], [*COLD, HOT], sweeps=200, out=out)
@@ -82,6 +83,7 @@ def test_a_group_withholds_them_too(tmp_path):
     assert "withheld" in json.dumps(alone.conclusion)
 
 
+@pytest.mark.slow(after=1)
 @pytest.mark.parametrize(("grid", "mode"), [(COLD, "logprobs"), ([*COLD, HOT], "sampled")])
 def test_a_network_makes_the_closer_check_for_a_hot_tail(lopsided, grid, mode):
     agent = TOY | {"samples": 4}

@@ -79,6 +79,7 @@ def test_other_braces_and_backslashes_stay_as_typed():
     assert Wording(prompt).write([1, -1]) == '{"a": \\1|b} {x}'
 
 
+@pytest.mark.slow
 @settings(derandomize=True)
 @given(st.text(), st.sampled_from(["yes", "Yes", "NO", "no"]), st.text("*_\"'[]().!? \n"))
 def test_decoration_never_changes_an_answer(noise, label, decoration):

@@ -46,6 +46,7 @@ def test_every_field_sets_a_key_that_exists(kind):
     assert {key for key in keys if not key.startswith("committee.columns.")} <= {*known_keys()}
 
 
+@pytest.mark.slow(after=2)
 @pytest.mark.parametrize("kind", KINDS)
 def test_the_first_prompt_is_one_that_the_server_gets(server, kind):
     texts = {"kind": kind, "models": "toy", "run.temperatures": "1", "run.replicas": "1"}
@@ -65,6 +66,7 @@ def test_the_first_prompt_is_one_that_the_server_gets(server, kind):
     assert [*filter(None, outlook.prompt)] in sent
 
 
+@pytest.mark.slow
 async def test_the_cost_is_shown_and_the_sweep_runs_to_a_plot(queue):
     app = app_on("demo", paused=True)
     async with app.run_test() as pilot:
@@ -82,6 +84,7 @@ async def test_the_cost_is_shown_and_the_sweep_runs_to_a_plot(queue):
     assert [len(load(job.out).runs) for job in queue.jobs()] == [40, 40]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("key", "text", "cause"),
     [
@@ -128,6 +131,7 @@ async def test_a_key_is_not_set_twice_in_silence(idle_queue):
         assert "in a field above too" in errors(app.screen)["set"]
 
 
+@pytest.mark.slow
 async def test_enter_waits_for_the_cost_which_is_marked_meanwhile(idle_queue, monkeypatch):
     app, released = app_on("demo", paused=True), threading.Event()
     async with app.run_test() as pilot:
@@ -143,6 +147,7 @@ async def test_enter_waits_for_the_cost_which_is_marked_meanwhile(idle_queue, mo
     assert [job.total for job in idle_queue.jobs()] == [48]
 
 
+@pytest.mark.slow
 async def test_calls_that_cost_money_are_not_queued_before_their_cost_was_shown(idle_queue, server):
     server.models["big:cloud"] = "c" * 64
     app = app_on("demo", paused=True)
@@ -157,6 +162,7 @@ async def test_calls_that_cost_money_are_not_queued_before_their_cost_was_shown(
     assert len(idle_queue.jobs()) == 1
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("change", ["grown", "gone"])
 async def test_a_file_that_has_changed_since_its_cost_is_not_queued(
     idle_queue, server, work, change
@@ -212,6 +218,7 @@ def test_a_recording_is_not_given_other_questions():
         outlook_of(Draft(texts), [])
 
 
+@pytest.mark.slow
 async def test_the_servers_models_are_a_list_and_each_makes_a_job(idle_queue, server, work):
     server.models |= {"other:latest": "b" * 64, "third:1b": "c" * 64}
     app = app_on("demo", paused=True)
@@ -226,6 +233,7 @@ async def test_the_servers_models_are_a_list_and_each_makes_a_job(idle_queue, se
     assert jobs[0].out == str(work / "here" / "model=toy")
 
 
+@pytest.mark.slow
 async def test_the_builder_and_the_live_screen_take_the_server_of_the_models_screen(idle_queue):
     app = app_on("demo", paused=True)
     with FakeServer() as other:
@@ -238,6 +246,7 @@ async def test_the_builder_and_the_live_screen_take_the_server_of_the_models_scr
     assert (plan.preset.agent.api, plan.setup.hosts) == ("openai", [other.host])
 
 
+@pytest.mark.slow
 async def test_without_a_server_the_list_says_why_and_takes_a_typed_name(idle_queue):
     app = app_on("demo", paused=True)
     async with app.run_test(size=(160, 48)) as pilot:
@@ -247,6 +256,7 @@ async def test_without_a_server_the_list_says_why_and_takes_a_typed_name(idle_qu
         assert app.screen.texts["models"] == "later"
 
 
+@pytest.mark.slow
 async def test_a_csv_file_as_the_start_makes_a_committee_and_keeps_what_was_typed(server):
     fake_committee.install(server)
     app = app_on("demo", paused=True, model="toy")
@@ -261,6 +271,7 @@ async def test_a_csv_file_as_the_start_makes_a_committee_and_keeps_what_was_type
         await until(pilot, lambda: server.requests)
 
 
+@pytest.mark.slow
 async def test_each_kind_has_its_own_fields_and_a_text_outlasts_a_change_of_kind():
     app = app_on("demo", paused=True)
     async with app.run_test(size=(160, 48)) as pilot:
@@ -273,6 +284,7 @@ async def test_each_kind_has_its_own_fields_and_a_text_outlasts_a_change_of_kind
         assert app.screen.lines["lattice.sizes"].control.value == "5"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("size", FIRST_SIZES)
 @pytest.mark.parametrize("situation", [*KINDS, "wrong", "models"])
 def test_snapshot(snap_compare, server, monkeypatch, work, situation, size):

@@ -62,6 +62,7 @@ async def test_panes_take_the_focus_explain_themselves_and_zoom():
         assert tour.description.split()[-1] + " " in screen_text(app)
 
 
+@pytest.mark.slow
 async def test_the_theme_is_remembered_beside_a_later_versions_settings():
     paths.settings_file().parent.mkdir()
     paths.settings_file().write_text('{"format": 1, "later": 7}')
@@ -71,6 +72,7 @@ async def test_the_theme_is_remembered_beside_a_later_versions_settings():
     assert not app_on("ising").current_theme.dark
 
 
+@pytest.mark.slow(after=2)
 @pytest.mark.parametrize(
     ("content", "cause"),
     [
@@ -161,6 +163,7 @@ async def test_a_click_on_a_line_that_has_just_gone_does_nothing():
         assert (app.is_running, hits.is_attached, hits.highlighted) == (True, True, 0)
 
 
+@pytest.mark.slow(after=1)
 @pytest.mark.parametrize("size", FIRST_SIZES)
 def test_snapshot_of_the_palette(snap_compare, size):
     async def search(pilot):
@@ -171,6 +174,7 @@ def test_snapshot_of_the_palette(snap_compare, size):
     assert snap_compare(app_on("ising", paused=True), terminal_size=size, run_before=search)
 
 
+@pytest.mark.slow(after=2)
 @pytest.mark.parametrize("size", FIRST_SIZES)
 @pytest.mark.parametrize("dialog", ["help", "save", "export"])
 def test_snapshot_of_a_dialog(snap_compare, tmp_path, monkeypatch, dialog, size):

@@ -165,6 +165,7 @@ async def the_tour_on_a_strong_bias(page):
         assert (winners(biased), winners(twins(biased))) == ({left}, {-left})
 
 
+@pytest.mark.slow
 async def test_the_tour(server):
     async with reading("tour") as page:
         await the_tour_on_ising(page)
@@ -183,6 +184,7 @@ async def test_the_tour(server):
         await page.sees("At T = ")
 
 
+@pytest.mark.slow
 async def test_the_false_exponent():
     async with reading("lesson-exponent") as page:
         await page.turn_to("A true exponent")
@@ -227,6 +229,7 @@ async def test_the_false_exponent():
     )
 
 
+@pytest.mark.slow
 async def test_groups():
     async with reading("lesson-groups") as page:
         await page.turn_to("A group")
@@ -256,6 +259,7 @@ async def test_groups():
             assert (len(model.held), round(model.force.beta.value, 1)) == (size, beta)
 
 
+@pytest.mark.slow
 async def test_tipping():
     async def ten_runs(words, keys, before, after):
         """Return the mean answer of the free agents before and after the keys, in each run."""
@@ -301,6 +305,7 @@ async def test_tipping():
         assert set(values(await page.runs(2000), "free_m")) == {-1}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", LESSONS)
 async def test_every_page_fits_the_smallest_screen_and_needs_no_server(name):
     app, steps = app_on(name, paused=True), load_preset(name).step
@@ -328,6 +333,7 @@ def test_a_teachers_lesson(tmp_path):
         load_preset(path)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("size", SIZES)
 def test_snapshot(snap_compare, size):
     async def turn(pilot):

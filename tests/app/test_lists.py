@@ -1,5 +1,6 @@
 """Every list filters with a slash, goes deeper with enter, and comes back with escape."""
 
+import pytest
 from helpers import study
 from pilots import app_on, screen_text, send, until_shown
 
@@ -7,6 +8,7 @@ from llm_lattice_tui.jobs.database import Task, transaction
 from llm_lattice_tui.jobs.queue import NewJob
 
 
+@pytest.mark.slow
 async def test_from_a_job_down_to_a_plot_and_back(idle_queue, tmp_path):
     for name in ("cold-run", "hot-run"):
         study({"rule": "ising"}, [4, 6], [2, 3], sweeps=20, out=tmp_path / name)
@@ -35,6 +37,7 @@ async def test_from_a_job_down_to_a_plot_and_back(idle_queue, tmp_path):
     assert [job.state for job in idle_queue.jobs()] == ["queued", "queued"]
 
 
+@pytest.mark.slow
 async def test_a_filter_that_leaves_nothing_leaves_no_numbers(tmp_path):
     study({"rule": "ising"}, sweeps=20, out=tmp_path / "only")
     app = app_on("demo", paused=True, folder=tmp_path / "only")
@@ -47,6 +50,7 @@ async def test_a_filter_that_leaves_nothing_leaves_no_numbers(tmp_path):
         await until_shown(pilot, "reference rule")
 
 
+@pytest.mark.slow
 async def test_a_new_job_is_selected_even_under_a_filter(idle_queue, tmp_path):
     idle_queue.add([NewJob(f"old {n}", tmp_path / "out", 4, Task({})) for n in range(30)])
     app = app_on("demo", paused=True)
@@ -57,6 +61,7 @@ async def test_a_new_job_is_selected_even_under_a_filter(idle_queue, tmp_path):
         assert (app.focused.selected.id, app.focused.selected.name) == (31, "quick")
 
 
+@pytest.mark.slow
 async def test_a_study_whose_job_has_failed_says_so(queue, server):
     server.reply = lambda *_: "Hmm."
     server.tokens = lambda _: [("Hmm", 0.0)]
@@ -67,6 +72,7 @@ async def test_a_study_whose_job_has_failed_says_so(queue, server):
         assert queue.jobs()[0].message[:40] in screen_text(app)
 
 
+@pytest.mark.slow
 async def test_a_job_without_results_says_why_and_is_followed_to_a_new_folder(idle_queue, tmp_path):
     idle_queue.add([NewJob("one", tmp_path / "first", 4, Task({}))])
     app = app_on("demo", paused=True)

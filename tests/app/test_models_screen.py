@@ -69,6 +69,7 @@ def download(server):
     return pull
 
 
+@pytest.mark.slow
 async def test_a_first_time_user_is_led_to_their_own_model_in_three_keys(server):
     app = app_on("demo", paused=True, welcome=True)
     async with app.run_test(size=(120, 36)) as pilot:
@@ -87,6 +88,7 @@ async def test_a_first_time_user_is_led_to_their_own_model_in_three_keys(server)
     assert app_on("demo").shared.settings.welcomed
 
 
+@pytest.mark.slow
 async def test_an_edited_prompt_is_measured_and_opened(server):
     app = app_on("demo", paused=True)
     async with app.run_test() as pilot:
@@ -106,6 +108,7 @@ async def test_an_edited_prompt_is_measured_and_opened(server):
         await until_shown(pilot, "toy #2")
 
 
+@pytest.mark.slow
 async def test_a_probe_can_be_stopped_and_a_chatterer_is_not_opened(server):
     server.reply = lambda *_: "As an AI, I cannot"
     server.open.clear()
@@ -124,6 +127,7 @@ async def test_a_probe_can_be_stopped_and_a_chatterer_is_not_opened(server):
         assert app.current_mode == "models"
 
 
+@pytest.mark.slow
 async def test_a_probe_asks_before_many_calls(server):
     server.tokens = None
     app = app_on("demo", paused=True)
@@ -140,6 +144,7 @@ async def test_a_probe_asks_before_many_calls(server):
         await until(pilot, lambda: len(server.requests) > asked + 10)
 
 
+@pytest.mark.slow
 async def test_without_a_server_the_recordings_are_there(
     server, closed_port, monkeypatch, tmp_path
 ):
@@ -157,6 +162,7 @@ async def test_without_a_server_the_recordings_are_there(
         await until(pilot, lambda: app.current_mode == "live")
 
 
+@pytest.mark.slow
 async def test_enter_does_not_overtake_the_keys_that_arrive_with_it(server):
     server.models["other:latest"] = "b" * 64
     app = app_on("demo", paused=True)
@@ -176,6 +182,7 @@ async def test_enter_does_not_overtake_the_keys_that_arrive_with_it(server):
         assert "Vote" in server.requests[0]["messages"][0]["content"]
 
 
+@pytest.mark.slow
 async def test_another_server_takes_the_place_of_the_first_and_of_its_results(server, other):
     server.models["slow:latest"] = "b" * 64
     app = app_on("demo", paused=True)
@@ -207,6 +214,7 @@ async def test_another_server_takes_the_place_of_the_first_and_of_its_results(se
         assert app.screen.session.hosts == [other.host]
 
 
+@pytest.mark.slow
 async def test_a_late_list_from_the_first_server_is_not_shown(server, other):
     asked, go_on = threading.Event(), threading.Event()
 
@@ -228,6 +236,7 @@ async def test_a_late_list_from_the_first_server_is_not_shown(server, other):
         assert names(screen) == ["toy", "wide"]
 
 
+@pytest.mark.slow
 async def test_a_bad_address_is_explained_and_kept(server, other, closed_port):
     other.about["/api/tags"] = b"<html>"
     app = app_on("demo", paused=True)
@@ -248,6 +257,7 @@ async def test_a_bad_address_is_explained_and_kept(server, other, closed_port):
         assert (app.shared.hosts, names(screen)) == ((), ["toy"])
 
 
+@pytest.mark.slow
 async def test_a_password_is_used_but_neither_shown_nor_stored(server, other, closed_port, home):
     app = app_on("demo", paused=True)
     async with app.run_test() as pilot:
@@ -269,6 +279,7 @@ async def test_a_password_is_used_but_neither_shown_nor_stored(server, other, cl
     assert not any(b"sesame" in each for each in stored)
 
 
+@pytest.mark.slow
 async def test_a_server_with_the_other_api_is_probed_but_pulls_nothing(server, other):
     app = app_on("demo", paused=True)
     async with app.run_test() as pilot:
@@ -280,6 +291,7 @@ async def test_a_server_with_the_other_api_is_probed_but_pulls_nothing(server, o
         assert (len(other.requests) > 16, server.requests) == (True, [])
 
 
+@pytest.mark.slow
 async def test_a_model_is_pulled_to_an_empty_server_and_selected(server, download):
     server.models.clear()
     app = app_on("demo", paused=True)
@@ -299,6 +311,7 @@ async def test_a_model_is_pulled_to_an_empty_server_and_selected(server, downloa
         assert server.requests[0]["model"] == "new:1b"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("stop", ["key", "address"])
 async def test_stopping_a_pull_hangs_up(server, other, download, stop):
     app = app_on("demo", paused=True)
@@ -313,6 +326,7 @@ async def test_stopping_a_pull_hangs_up(server, other, download, stop):
         assert "new:1b" not in server.models
 
 
+@pytest.mark.slow
 async def test_a_pull_that_fails_says_why_and_keeps_the_name(server):
     app = app_on("demo", paused=True)
     async with app.run_test() as pilot:
@@ -327,6 +341,7 @@ async def test_a_pull_that_fails_says_why_and_keeps_the_name(server):
         assert names(screen) == ["toy"]
 
 
+@pytest.mark.slow
 async def test_tune_gives_the_commands_answer_and_its_prompt_is_saved(
     server, capsys, monkeypatch, tmp_path
 ):
@@ -356,6 +371,7 @@ async def test_tune_gives_the_commands_answer_and_its_prompt_is_saved(
     assert saved.view.temperature == 0.7
 
 
+@pytest.mark.slow
 async def test_tune_begins_with_an_edited_prompt_and_can_be_stopped(server):
     app = app_on("demo", paused=True)
     async with app.run_test() as pilot:
@@ -383,6 +399,7 @@ async def test_tune_begins_with_an_edited_prompt_and_can_be_stopped(server):
         assert names(screen) == ["toy", "toy #2", "toy #2 tuned"]
 
 
+@pytest.mark.slow
 async def test_tune_explains_bad_fields_a_small_budget_and_a_chatterer(server):
     app = app_on("demo", paused=True)
     async with app.run_test() as pilot:
@@ -416,6 +433,7 @@ def colours(app):
     return found
 
 
+@pytest.mark.slow
 async def test_a_row_keeps_its_colour_in_the_list_and_the_plot(server):
     server.models["abc:latest"] = "b" * 64
     app = app_on("demo", paused=True)
@@ -436,6 +454,7 @@ async def test_a_row_keeps_its_colour_in_the_list_and_the_plot(server):
         assert colours(app) == {glyph: after[glyph] for glyph in after.keys() - before.keys()}
 
 
+@pytest.mark.slow
 async def test_the_filter_takes_any_letter_and_enter_goes_deeper(server):
     server.models["hugo:latest"] = server.models["abc:latest"] = "b" * 64
     app = app_on("demo", paused=True)
@@ -454,6 +473,7 @@ async def test_the_filter_takes_any_letter_and_enter_goes_deeper(server):
         await until_shown(pilot, "abc")
 
 
+@pytest.mark.slow
 async def test_r_probes_a_model_again_whose_weights_have_changed(server):
     app = app_on("demo", paused=True)
     async with app.run_test(size=(160, 48)) as pilot:
@@ -467,6 +487,7 @@ async def test_r_probes_a_model_again_whose_weights_have_changed(server):
         assert "0.75" not in screen_text(app)
 
 
+@pytest.mark.slow
 async def test_the_plot_marks_each_temperature_where_its_coupling_is(server):
     app = app_on("demo", paused=True)
     async with app.run_test(size=(160, 48)) as pilot:
@@ -494,6 +515,7 @@ SITUATIONS = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("size", FIRST_SIZES)
 @pytest.mark.parametrize("situation", SITUATIONS)
 def test_snapshot(snap_compare, server, download, monkeypatch, size, situation):

@@ -78,6 +78,7 @@ def test_a_preset_is_told_from_data_whatever_its_ending(work):
     assert all(map(is_data_file, FILES))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["votes.csv", "curve.csv", "updates.csv"])
 async def test_a_log_gets_the_answer_of_the_command_line(work, capsys, name):
     printed = " ".join(command(capsys, "fit", name).out.split())
@@ -91,6 +92,7 @@ async def test_a_log_gets_the_answer_of_the_command_line(work, capsys, name):
     assert (work / f"{name.removesuffix('.csv')}-report" / "report.html").exists()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("steps", "blank"), [(1, "wrong"), (2, "unasked")])
 async def test_the_app_asks_what_a_blank_means(work, steps, blank):
     app = app_on("demo", paused=True)
@@ -106,6 +108,7 @@ async def test_the_app_asks_what_a_blank_means(work, steps, blank):
         assert f"{100 * vote:.1f}%" in " ".join(app.screen.reading.document.chapters[0].sentences)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("steps", "right"), [(1, "A. 3"), (2, "C. 1")])
 async def test_the_app_asks_how_answers_are_given_and_shows_what_follows(server, steps, right):
     app = app_on("demo", paused=True, model="toy")
@@ -119,6 +122,7 @@ async def test_the_app_asks_how_answers_are_given_and_shows_what_follows(server,
         assert app.screen.texts["committee.answers"] == ("text", "from-1")[steps - 1]
 
 
+@pytest.mark.slow
 async def test_columns_of_other_names_are_picked_from_the_files_own(server):
     app = app_on("demo", paused=True, model="toy")
     async with app.run_test() as pilot:
@@ -131,6 +135,7 @@ async def test_columns_of_other_names_are_picked_from_the_files_own(server):
         assert screen_name(app) == "Builder"
 
 
+@pytest.mark.slow
 async def test_results_recordings_and_presets_go_where_they_belong(work):
     study({"rule": "ising"}, sweeps=20, out=work / "runs" / "first")
     (work / "mine.toml").write_text((work / "runs" / "first" / "preset.toml").read_text())
@@ -178,6 +183,7 @@ async def test_paths_are_completed_and_escape_comes_back(work, monkeypatch):
         assert screen_name(app) == "LiveScreen"
 
 
+@pytest.mark.slow(after=1)
 @pytest.mark.parametrize(
     ("name", "content", "cause"),
     [
@@ -203,6 +209,7 @@ async def test_what_cannot_be_opened_says_why_and_keeps_what_was_typed(work, nam
         assert app.screen.line.has_focus
 
 
+@pytest.mark.slow
 async def test_a_large_folder_is_listed_once_and_only_its_first_lines_are_drawn(work, monkeypatch):
     (many := work / "many").mkdir()
     for number in range(10_000):
@@ -238,6 +245,7 @@ async def test_escape_ends_the_wait_for_a_slow_file_and_the_keys_typed_ahead(mon
         assert (screen_name(app), app.screen.line.value) == ("Picker", "votes")
 
 
+@pytest.mark.slow
 def test_the_command_takes_a_file_but_no_keys_for_it():
     def refusal(*arguments):
         ran = subprocess.run([*COMMAND, "open", *arguments], capture_output=True, text=True)
@@ -248,6 +256,7 @@ def test_the_command_takes_a_file_but_no_keys_for_it():
     assert "is no preset" in refusal("quiz.csv", "--set", "seed=2")
 
 
+@pytest.mark.slow(after=1)
 @pytest.mark.parametrize("size", FIRST_SIZES)
 @pytest.mark.parametrize("situation", ["picker", "question", "understood"])
 def test_snapshot(snap_compare, situation, size):

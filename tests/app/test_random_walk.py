@@ -108,6 +108,7 @@ async def wander(pilot, steps, name, avoided=()):
     return visited
 
 
+@pytest.mark.slow
 async def test_a_random_walk(app):
     study({"rule": "ising"}, [4, 6], [2, 3], sweeps=100)
     study({"rule": "curie-weiss", "beta": 2}, [4, 6], group={})
@@ -116,6 +117,7 @@ async def test_a_random_walk(app):
     assert visited >= {"LiveScreen", "SweepsScreen", "ResultsScreen", "ModelsScreen"}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "app",
     [("committee-demo", {}), ("mixed-crowd", {"view.size": 20, "view.speed": 1})],
@@ -133,6 +135,7 @@ async def test_a_walk_on_each_other_kind(app):
         await wander(pilot, KIND_STEPS, "kind", avoided)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("dialog", DIALOGS)
 async def test_a_walk_from_each_dialog(app, dialog):
     async with app.run_test() as pilot:

@@ -45,6 +45,7 @@ def test_studies_are_found_in_sets_in_the_default_folder_and_by_their_jobs(idle_
     ]
 
 
+@pytest.mark.slow
 async def test_a_study_appears_grows_and_turns_by_size_and_temperature():
     app = app_on("demo", paused=True)
     async with app.run_test(size=(120, 36)) as pilot:
@@ -80,6 +81,7 @@ async def test_a_study_appears_grows_and_turns_by_size_and_temperature():
         await until_shown(pilot, "━ Coupling and field")
 
 
+@pytest.mark.slow
 async def test_a_point_reopens_from_its_recording_without_a_server(server):
     server.models["[b]toy"] = "c" * 64
     path = study({"model": "[b]toy", "mode": "logprobs"}, [4, 6], [0.5, 2], sweeps=20).path
@@ -94,6 +96,7 @@ async def test_a_point_reopens_from_its_recording_without_a_server(server):
         assert (session.controls.size, session.controls.temperature, server.requests) == (4, 2, [])
 
 
+@pytest.mark.slow
 async def test_overlays_groups_and_damage(tmp_path):
     for name, sizes in (("a", [4, 6]), ("b", [4])):
         study(ISING, sizes, [2, 3], sweeps=3000, out=tmp_path / "all" / name)
@@ -118,6 +121,7 @@ async def test_overlays_groups_and_damage(tmp_path):
         await until_shown(pilot, "000001.parquet")
 
 
+@pytest.mark.slow
 async def test_a_set_opens_overlaid_and_exports_only_to_an_empty_folder(tmp_path, monkeypatch):
     # Drawing is the report's own, and tested there.
     monkeypatch.setattr("llm_lattice_tui.report.render.figures.figure_of", lambda _: Blank())
@@ -151,6 +155,7 @@ class Blank:
     set_layout_engine = savefig
 
 
+@pytest.mark.slow(after=2)
 @pytest.mark.parametrize("size", FIRST_SIZES)
 @pytest.mark.parametrize("situation", ["empty", "filled"])
 def test_snapshot(snap_compare, tmp_path, monkeypatch, situation, size):
@@ -182,6 +187,7 @@ def loop(tmp_path_factory):
     return out
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("page", "keys", "title"),
     [("Scan: lean", [], "Hysteresis, L = 8"), ("Phases: lean", ["right"], "at no value of")],

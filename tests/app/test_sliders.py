@@ -43,6 +43,7 @@ async def click(pilot, cell, button=1):
     await pilot.pause()
 
 
+@pytest.mark.slow(after=1)
 @pytest.mark.parametrize("size", FIRST_SIZES)
 async def test_a_click_sets_each_slider_and_its_value_stands_beside_it(size):
     app = app_on("ising", paused=True)
@@ -146,6 +147,7 @@ async def test_a_drag_asks_a_model_only_at_the_temperature_where_it_ends(server,
         assert {each["options"]["temperature"] for each in server.requests[asked:]} - {0} == {5}
 
 
+@pytest.mark.slow(after=3)
 @pytest.mark.parametrize(
     ("name", "overrides", "expected", "text"),
     [
@@ -165,6 +167,7 @@ async def test_only_a_control_that_does_something_has_a_slider(
         assert [each for each in CONTROLS if bar(app).track_of(each)] == expected.split()
 
 
+@pytest.mark.slow
 async def test_the_sliders_of_the_results_screen_choose_the_point():
     study({"rule": "ising"}, [4, 6], [2, 3, 4], sweeps=100)
     app = app_on("demo", paused=True)

@@ -14,6 +14,7 @@ from llm_lattice_tui.jobs.queue import NewJob
 from llm_lattice_tui.report.plot import Axis
 
 
+@pytest.mark.slow
 async def test_the_form_shows_the_cost_and_its_sweep_runs_to_a_plot(queue):
     app = app_on("demo", paused=True)
     async with app.run_test() as pilot:
@@ -40,6 +41,7 @@ async def test_the_form_shows_the_cost_and_its_sweep_runs_to_a_plot(queue):
     assert [len(load(job.out).runs) for job in queue.jobs()] == [40, 40]
 
 
+@pytest.mark.slow
 async def test_the_live_screen_queues_what_it_shows(queue):
     app = app_on("ising", {"agent.field": 0.25, "run.sweeps": 50, "run.flip": "none"}, paused=True)
     async with app.run_test() as pilot:
@@ -56,6 +58,7 @@ def add_jobs(queue, names, out):
     return queue.add([NewJob(name, out, 600, Task({})) for name in names])
 
 
+@pytest.mark.slow
 async def test_the_keys_act_on_the_selected_job_among_five_hundred(idle_queue, tmp_path):
     add_jobs(idle_queue, [f"[red]job {number}" for number in range(500)], tmp_path)
     app = app_on("demo", paused=True)
@@ -78,6 +81,7 @@ async def test_the_keys_act_on_the_selected_job_among_five_hundred(idle_queue, t
             assert table.selected.id == 2
 
 
+@pytest.mark.slow
 async def test_the_open_app_replaces_a_dead_worker(queue, server, capsys, tmp_path):
     server.open.clear()
     command(capsys, "queue", "add", preset_file(tmp_path, TOY))
@@ -88,6 +92,7 @@ async def test_the_open_app_replaces_a_dead_worker(queue, server, capsys, tmp_pa
         await until_shown(pilot, "Queue 1 done")
 
 
+@pytest.mark.slow
 async def test_a_hidden_live_screen_makes_no_calls(server):
     app = app_on("paper-llama", {"agent.model": "toy", "agent.mode": "live", "view.speed": 0.05})
     async with app.run_test() as pilot:
@@ -137,6 +142,7 @@ def test_a_history_is_bounded(clock, step, kept):
     assert curve.y.tolist() == [*range(5000 - kept, 5000)]
 
 
+@pytest.mark.slow(after=1)
 @pytest.mark.parametrize(
     ("load", "said"),
     [("no card", "No NVIDIA GPU on this"), (None, "tells no load"), (87, "GPU 0")],
@@ -153,6 +159,7 @@ async def test_the_load_is_drawn_only_where_a_card_tells_it(idle_queue, monkeypa
         assert (plot and {*plot.curves[0].y}) == ({87} if load == 87 else None)
 
 
+@pytest.mark.slow
 async def test_the_calls_of_a_running_job_are_drawn(queue, server, capsys, tmp_path):
     server.delay = 0.05
     command(capsys, "queue", "add", preset_file(tmp_path, TOY | {"mode": "sampled"}))
@@ -165,6 +172,7 @@ async def test_the_calls_of_a_running_job_are_drawn(queue, server, capsys, tmp_p
         assert history.plot("job", Axis()).curves[0].label == "job 1"
 
 
+@pytest.mark.slow
 async def test_the_curve_fills_in_and_is_the_selected_jobs_own(idle_queue, tmp_path):
     add_jobs(idle_queue, ["first"], tmp_path / "first")
     add_jobs(idle_queue, ["second"], tmp_path / "second")
@@ -185,6 +193,7 @@ async def test_the_curve_fills_in_and_is_the_selected_jobs_own(idle_queue, tmp_p
         assert "L = 4" not in screen_text(app)
 
 
+@pytest.mark.slow
 async def test_the_loaded_models_are_those_of_the_server_that_was_set(idle_queue, server):
     server.loaded = [{"model": "here", "size": 10**9}]
     app = app_on("demo", paused=True)
@@ -197,6 +206,7 @@ async def test_the_loaded_models_are_those_of_the_server_that_was_set(idle_queue
             await until_shown(pilot, "there (2.0 GB)")
 
 
+@pytest.mark.slow(after=1)
 @pytest.mark.parametrize("size", FIRST_SIZES)
 @pytest.mark.parametrize("situation", ["empty", "running", "failed"])
 def test_snapshot(snap_compare, idle_queue, server, clock, monkeypatch, tmp_path, situation, size):

@@ -47,6 +47,7 @@ def output(terminal, seconds):
     return data
 
 
+@pytest.mark.slow
 def test_a_slow_link_is_spared_and_the_app_leaves_with_its_terminal():
     with on_a_pty("open", "ising", "--slow-link", size=(200, 50)) as (app, terminal):
         wait_for(lambda: b"Neighbours" in output(terminal, 0.5))
@@ -56,6 +57,7 @@ def test_a_slow_link_is_spared_and_the_app_leaves_with_its_terminal():
         assert app.wait(20) == 129
 
 
+@pytest.mark.slow
 def test_bytes_that_are_not_utf_8_neither_stop_the_app_nor_cost_a_key():
     def answer(data, text):
         terminal.write(data)
@@ -140,6 +142,7 @@ def gone(process):
         return True
 
 
+@pytest.mark.slow
 def test_a_sweep_outlives_its_ssh_connection_and_a_new_login_finds_it(ssh, tmux, queue, server):
     login, sshd = ssh
     names = ("LLM_LATTICE_HOME", "OLLAMA_HOST", "OPENAI_BASE_URL", "PYTHONPATH")

@@ -22,6 +22,7 @@ def work(tmp_path, monkeypatch):
     return folder
 
 
+@pytest.mark.slow
 async def test_from_a_csv_file_to_a_committees_page(work, server, queue, together):
     fake_committee.install(server)
     server.models["other:latest"] = "b" * 64
@@ -43,6 +44,7 @@ async def test_from_a_csv_file_to_a_committees_page(work, server, queue, togethe
     assert "unfinished" not in page.read_text()
 
 
+@pytest.mark.slow
 async def test_from_an_edge_list_to_a_networks_figures(work, queue, together):
     ring = "".join(f"n{each},n{(each + 1) % 9}\n" for each in range(9))
     (work / "friends.csv").write_text(f"source,target\n{ring}")
@@ -62,6 +64,7 @@ async def test_from_an_edge_list_to_a_networks_figures(work, queue, together):
     assert {".png", ".pdf", ".csv"} <= {each.suffix for each in figures.iterdir()}
 
 
+@pytest.mark.slow
 async def test_a_saved_preset_is_found_again_from_any_folder(work, monkeypatch, together):
     app = app_on("ising", paused=True)
     async with app.run_test() as pilot:

@@ -21,6 +21,7 @@ SMALL = ["--set", "lattice.sizes=[4,6]", "--set", "run.sweeps=300"]
 RUN = ["size", "temperature", "replica", "sector"]
 
 
+@pytest.mark.slow
 def test_run_prints_points_with_errors_and_writes_what_polars_reads(capsys, tmp_path):
     ran = command(capsys, "run", "quick", *SMALL, "--out", tmp_path / "out")
     assert ran.status == 0
@@ -50,6 +51,7 @@ def test_json_is_strict_and_equals_the_python_api(capsys):
     assert load(entry["path"]).points.to_dicts() == entry["points"]
 
 
+@pytest.mark.slow
 def test_the_numbers_do_not_depend_on_workers_or_grid_and_the_saved_preset_repeats_them(tmp_path):
     small = {"lattice.sizes": [4, 6], "run.sweeps": 100}
     first = run("quick", set=small, workers=1, out=tmp_path / "a")
@@ -61,6 +63,7 @@ def test_the_numbers_do_not_depend_on_workers_or_grid_and_the_saved_preset_repea
     assert not run("quick", set=small | {"seed": 2}).runs.equals(first.runs)
 
 
+@pytest.mark.slow
 def test_a_dry_run_counts_and_touches_nothing(capsys, server, home):
     (cost,) = command(capsys, "run", "paper-llama", "--model", "toy", "--dry-run", "--json").json[
         "studies"
@@ -137,6 +140,7 @@ def test_version(capsys):
     assert command(capsys, "--version").out == f"llm-lattice {llm_lattice_tui.__version__}\n"
 
 
+@pytest.mark.slow(after=1)
 @pytest.mark.parametrize(
     ("code", "absent"),
     [
@@ -170,6 +174,7 @@ print(*App(open_session(load_preset("demo"), [])).run(headless=True))
 """
 
 
+@pytest.mark.slow
 def test_what_the_first_frame_does_not_wait_for():
     ran = subprocess.run([sys.executable, "-c", FIRST_FRAME], capture_output=True, text=True)
     modules = {name.removeprefix("llm_lattice_tui.") for name in ran.stdout.split()}
@@ -193,6 +198,7 @@ def test_the_help_shows_every_option_and_no_python_type(capsys):
     assert "Pause these jobs" in command(capsys, "queue").out
 
 
+@pytest.mark.slow
 def test_a_hang_up_ends_a_run_as_ctrl_c_does(tmp_path):
     ours, theirs = pty.openpty()
     listen = lambda: signal.signal(signal.SIGHUP, signal.SIG_DFL)  # noqa: E731
@@ -216,6 +222,7 @@ def test_a_hang_up_ends_a_run_as_ctrl_c_does(tmp_path):
     assert json.loads((tmp_path / "out/study.json").read_text())["status"] == "interrupted"
 
 
+@pytest.mark.slow
 def test_a_full_disk_is_named_with_the_folder(capsys, tmp_path):
     def full(_):
         raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))

@@ -47,6 +47,7 @@ def test_a_models_share_of_the_gpu(card, server, capsys, on_gpu, level, message)
     assert message in found["loaded"][1]
 
 
+@pytest.mark.slow
 def test_a_card_that_hides_its_load_and_no_card(card, server, capsys, monkeypatch):
     monkeypatch.setattr(pynvml, "nvmlDeviceGetUtilizationRates", unsupported)
     assert checks(capsys)["GPU"] == ("ok", "Test card, 6.0 of 8.0 GB used")

@@ -80,6 +80,7 @@ def truth(world, design):
     return right / (right + wrong)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("world", "replicas"),
     [
@@ -94,6 +95,7 @@ def test_a_recommended_design_misses_at_most_one_time_in_twenty(world, replicas)
     assert misses <= 0.05 * len(found)
 
 
+@pytest.mark.slow(after=2)
 @pytest.mark.parametrize(
     ("world", "largest"), [({0.98: 1.0}, 1), ({0.85: 1.0}, 2), ({0.95: 0.7, 0.6: 0.3}, 3)]
 )

@@ -28,6 +28,7 @@ def assert_same_rows(one, other):
     assert one.runs.equals(other.runs)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("more", [[], ["--size", 4, "-T", 0.3, "-T", 1], ["--rounds", 0]])
 def test_the_answer_comes_first_in_forty_lines(quiz, capsys, monkeypatch, more):
     monkeypatch.setenv("COLUMNS", "100")
@@ -42,6 +43,7 @@ def test_the_answer_comes_first_in_forty_lines(quiz, capsys, monkeypatch, more):
     assert ("gives in" in text and "J̃ =" in text) == ("--rounds" not in more)
 
 
+@pytest.mark.slow
 def test_details_tell_the_worst_cases_round_by_round(quiz, capsys):
     out = command(capsys, "committee", quiz, *SMALL, "--details").out
     case = command(capsys, "committee", quiz, *SMALL, "--json").json["studies"][0]["worst_cases"][
@@ -53,6 +55,7 @@ def test_details_tell_the_worst_cases_round_by_round(quiz, capsys):
     assert f"alone {alone} round 1 {first} round 2 {last} (" in told
 
 
+@pytest.mark.slow
 def test_require_is_a_gate_on_the_unfavourable_end(quiz, server, capsys):
     install(server, lambda number: (0.8, 0.1, 0.1) if number % 5 else (0.1, 0.8, 0.1), coupling=0.6)
 
@@ -71,6 +74,7 @@ def test_require_is_a_gate_on_the_unfavourable_end(quiz, server, capsys):
         assert (refused.status, cause in refused.err) == (2, True)
 
 
+@pytest.mark.slow
 def test_varied_designs_are_compared_in_pairs(quiz, capsys):
     found = command(capsys, "committee", quiz, *SMALL, "--vary", "committee.rounds=[0,2]", "--json")
     plain, talking = (load(each["path"]).runs for each in found.json["studies"])
@@ -87,6 +91,7 @@ def test_varied_designs_are_compared_in_pairs(quiz, capsys):
     )
 
 
+@pytest.mark.slow(after=1)
 @pytest.mark.parametrize("mode", ["auto", "logprobs", "live"])
 def test_a_dry_run_makes_no_call_and_brackets_the_real_calls(quiz, server, capsys, mode):
     words = ["committee", quiz, *SMALL, "--limit", 6, "--set", f"agent.mode={mode}", "--json"]
@@ -97,6 +102,7 @@ def test_a_dry_run_makes_no_call_and_brackets_the_real_calls(quiz, server, capsy
     assert command(capsys, *words, "--dry-run").json["studies"][0]["calls_max"] == 0
 
 
+@pytest.mark.slow
 def test_a_folder_stands_alone_and_is_mended_without_a_call(quiz, server, tmp_path, home):
     whole = run(design(quiz, 2, sizes=[3]), out=tmp_path / "whole").path
     moved = shutil.copytree(whole, tmp_path / "moved")
@@ -124,6 +130,7 @@ def test_other_questions_do_not_enter_a_folder(quiz, tmp_path):
     assert "Question 3?" in (tmp_path / "out/questions.csv").read_text()
 
 
+@pytest.mark.slow
 def test_a_queued_committee_keeps_its_questions(quiz, queue, tmp_path, capsys, server):
     (preset := tmp_path / "quiz.toml").write_text(tomli_w.dumps(design(quiz.name, 1, sizes=[3])))
     server.open.clear()
@@ -135,6 +142,7 @@ def test_a_queued_committee_keeps_its_questions(quiz, queue, tmp_path, capsys, s
     assert len(load(job["out"]).runs) == 12
 
 
+@pytest.mark.slow
 def test_several_servers_share_the_calls(quiz, server):
     with FakeServer() as other:
         install(other, varied_odds, coupling=0.6)
@@ -155,6 +163,7 @@ def test_a_prompt_that_is_too_long_is_named_before_calls_are_spent(quiz, server,
     assert not any((tmp_path / "out").iterdir())
 
 
+@pytest.mark.slow
 def test_markup_in_a_question_stays_text(server, tmp_path, capsys):
     install(server, lambda _: (0.01, 0.98, 0.01))
     text = "=Question 1 {own} {choices} [bold]x[/] <script>alert(1)</script> $\\frac{a}$"
@@ -203,6 +212,7 @@ def test_a_model_that_gives_no_letter_is_refused_early(quiz, server, capsys):
     assert len(server.requests) < 20
 
 
+@pytest.mark.slow
 def test_calls_are_shown_where_only_members_name_a_model(quiz, capsys):
     members = [{"name": name, "model": "toy", "mode": "logprobs"} for name in ("one", "other")]
     done = run(design(quiz, 1, member=members, sizes=[2], rounds=0) | {"agent": {}})

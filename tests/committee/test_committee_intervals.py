@@ -73,6 +73,7 @@ def simulated(questions, rng):
     return Tables(pl.DataFrame(runs), pl.DataFrame(agents), moves, asked, pl.DataFrame(answers))
 
 
+@pytest.mark.slow
 def test_intervals_cover_over_many_sets_of_questions():
     rng, sets = np.random.default_rng(1), 300
     many = simulated(40_000, rng)
@@ -98,6 +99,7 @@ def test_whole_events_get_clopper_and_pearsons_interval(events, questions):
     assert (found.low, found.high) == pytest.approx((exact.low, exact.high), abs=1e-6)
 
 
+@pytest.mark.slow(after=5)
 @pytest.mark.parametrize(
     ("values", "chances"),
     [([0, 1], [0.95, 0.05]), ([0.1, 1], [0.95, 0.05]), ([0, 0.25, 0.5, 1], [0.7, 0.1, 0.1, 0.1])],
@@ -116,6 +118,7 @@ def equals(rng, questions, count):
     return (rng.random((questions, count)) < rng.beta(2, 1, (questions, 1))).astype(float)
 
 
+@pytest.mark.slow(after=1)
 @pytest.mark.parametrize(("designs", "sets"), [(2, 400), (4, 200), (20, 20)])
 def test_equal_designs_are_rarely_said_to_differ(designs, sets):
     rng = np.random.default_rng(3)
@@ -133,6 +136,7 @@ def test_among_many_designs_the_one_that_differs_is_found():
     assert [n for n, each in enumerate(verdicts) if each == "better"] == [3, 6, 8, 9]
 
 
+@pytest.mark.slow
 def test_the_best_of_nine_equal_members_is_not_flattered():
     rng, sets = np.random.default_rng(5), 200
     samples = [equals(rng, 100, 10) for _ in range(sets)]
@@ -147,6 +151,7 @@ def test_unlike_agents_are_simulated_to_the_exact_vote():
     assert abs(chance_of_win(chances, 0, seed=1) - 0.6125) < 4 * 0.5 / math.sqrt(2000)
 
 
+@pytest.mark.slow(after=2)
 @pytest.mark.parametrize("losses", [0, 0.05, 0.15])
 @pytest.mark.parametrize("pilot", [30, 200])
 def test_the_advised_questions_find_a_gain_of_five_points(losses, pilot):

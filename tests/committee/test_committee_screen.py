@@ -29,6 +29,7 @@ async def concluded(pilot):
     return pilot.app.screen.session.snapshot()
 
 
+@pytest.mark.slow
 async def test_the_lesson_says_what_happens_and_the_score_is_that_of_a_study():
     (row,) = run("committee-demo").committees.to_dicts()
     async with app_on("lesson-committee", FAST).run_test() as pilot:
@@ -54,6 +55,7 @@ async def test_the_lesson_says_what_happens_and_the_score_is_that_of_a_study():
         await until_shown(pilot, "Question 16 of 30")
 
 
+@pytest.mark.slow
 async def test_steps_and_questions_and_nothing_that_the_recording_lacks(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     app = app_on("demo", paused=True)
@@ -78,6 +80,7 @@ async def test_steps_and_questions_and_nothing_that_the_recording_lacks(tmp_path
         await until(pilot, lambda: session.snapshot().score.heard == 30)
 
 
+@pytest.mark.slow
 async def test_a_live_model_answers_one_question_and_says_its_cost(server):
     server.reply = lambda *_: "A"
     app = app_on("committee-demo", {"view.question": 16}, paused=True)
@@ -106,6 +109,7 @@ async def test_a_hosted_model_waits_for_space(server, tmp_path, monkeypatch):
         await until(pilot, lambda: pilot.app.screen.session.snapshot().score.heard)
 
 
+@pytest.mark.slow
 async def test_a_users_text_stays_text_and_scrolls(server, tmp_path):
     text = "[bold]{own}[/] \x1b[2J first\n" + "long words " * 200
     choices = [f"[red]{letter}{{x}}" for letter in string.ascii_lowercase]
@@ -189,6 +193,7 @@ def test_each_of_26_choices_has_a_glyph_of_its_own_in_one_column():
     assert {chip(choice).cell_length for choice in range(26)} == {2}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("size", FIRST_SIZES)
 async def test_the_worst_cases_are_the_reports_and_take_keys_and_the_mouse(server, tmp_path, size):
     install(server, varied_odds, coupling=0.4)
@@ -225,6 +230,7 @@ def test_a_question_that_is_not_asked_is_refused():
         open_session(load_preset("committee-demo", {"view.question": 31}), [])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("size", [*SIZES, FIRST_SIZES[1]])
 def test_snapshot(snap_compare, size):
     async def play(pilot):

@@ -38,6 +38,7 @@ def enumerated(odds, coupling, inertia, size=5, rounds=2):
     return chances @ np.transpose([leaders[:, 0] / leaders.sum(1), agreed, agreed & ~leaders[:, 0]])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("inertia", "expected"),
     [(0, (0.769965, 0.372177, 0.030382)), (0.5, (0.756293, 0.567329, 0.077317))],
@@ -76,6 +77,7 @@ def test_the_arms_without_peers_are_exact(server, tmp_path):
     assert row["vote_same_cost"] == pytest.approx(enumerated(REFERENCE, 0, 0, 6, 0)[0], abs=1e-5)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("mode", ["logprobs", "live"])
 def test_agents_who_ignore_their_peers_have_no_coupling_however_hard_the_questions(
     server, tmp_path, mode
@@ -94,6 +96,7 @@ def test_agents_who_ignore_their_peers_have_no_coupling_however_hard_the_questio
         assert_within(row, "J", 0, sigmas=3)
 
 
+@pytest.mark.slow
 def test_an_agent_who_reads_the_question_beats_one_who_only_follows(server, tmp_path):
     path, rows = questions_file(tmp_path, 30), {}
     for name, odds in {"reads": (0.7, 0.2, 0.1), "follows": (1 / 3, 1 / 3, 1 / 3)}.items():
@@ -105,6 +108,7 @@ def test_an_agent_who_reads_the_question_beats_one_who_only_follows(server, tmp_
     assert rows["reads"]["discussion"] > rows["follows"]["discussion"] + 0.3
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("shape", ["all", "ring"])
 def test_copying_a_random_peer_leaves_the_share_that_is_right(server, tmp_path, shape):
     install(server)
@@ -126,6 +130,7 @@ def test_copying_a_random_peer_leaves_the_share_that_is_right(server, tmp_path, 
     assert figures(study)["unanimous"] > 2 * figures(study)["unanimous_before"]
 
 
+@pytest.mark.slow
 def test_forty_committees_take_at_most_a_fifth_of_the_literal_calls(server, tmp_path):
     install(server, varied_odds, coupling=0.4)
     study = run(design(questions_file(tmp_path, 10), 40, temperature=0.7))
@@ -133,6 +138,7 @@ def test_forty_committees_take_at_most_a_fifth_of_the_literal_calls(server, tmp_
     assert study.calls == len(server.requests) <= 10 * 40 * 5 * 3 / 5
 
 
+@pytest.mark.slow
 def test_live_committees_agree_with_the_cached_method(server, tmp_path):
     install(server, coupling=0.4, inertia=0.5)
     live = run(design(questions_file(tmp_path, 30), 3, {"mode": "live"}, sizes=[3], rounds=1))
@@ -143,6 +149,7 @@ def test_live_committees_agree_with_the_cached_method(server, tmp_path):
     assert set(live.answers["arm"]) == {"greedy", "vote_same_cost", "reflection", "discussion"}
 
 
+@pytest.mark.slow
 def test_a_larger_limit_and_one_more_size_pay_only_for_what_is_new(server, tmp_path):
     install(server, varied_odds, coupling=0.4)
     path = questions_file(tmp_path, 20)
@@ -159,6 +166,7 @@ def test_a_larger_limit_and_one_more_size_pay_only_for_what_is_new(server, tmp_p
     assert len(set(map(repr, sent))) == len(sent)
 
 
+@pytest.mark.slow
 def test_shuffled_choices_undo_a_preference_for_the_first_letter(server, tmp_path):
     first = [("A", math.log(0.9)), ("B", math.log(0.05)), ("C", math.log(0.05))]
     server.tokens, server.reply = lambda _: first, lambda *_: "A"
@@ -212,6 +220,7 @@ def test_a_server_without_log_probabilities_is_asked_live(server, tmp_path, capl
     assert "the server returns no log-probabilities" in caplog.text
 
 
+@pytest.mark.slow(after=1)
 @pytest.mark.parametrize("mode", ["logprobs", "live"])
 def test_unusable_replies_are_counted_and_cast_no_vote(server, tmp_path, mode):
     install(server, junk=0.25)
@@ -238,6 +247,7 @@ def test_without_answers_only_agreement_and_influence_are_reported(server, tmp_p
     assert "no right answers" in study.conclusion["text"]
 
 
+@pytest.mark.slow
 def test_the_worst_cases_are_those_in_the_answers(server, tmp_path):
     install(server, varied_odds, coupling=0.6)
     study = run(design(questions_file(tmp_path, 20), 4, EXACT, sizes=[3]))

@@ -44,6 +44,7 @@ def test_stopping_early_is_within_a_point_of_forty_votes_for_a_third_of_their_ca
     assert all(abs(gap.mean()) < 4 * gap.std() / np.sqrt(200) for gap in gaps)
 
 
+@pytest.mark.slow(after=1)
 @pytest.mark.parametrize("mode", ["logprobs", "live"])
 def test_tokens_and_prices_are_the_servers_counts_and_outlive_it(server, tmp_path, mode):
     install(server, odds=lambda _: (1e9, 1, 1))

@@ -60,6 +60,7 @@ def contents(folder):
     return {file: file.read_bytes() for file in Path(folder).rglob("*") if file.is_file()}
 
 
+@pytest.mark.slow
 def test_the_printed_command_decides_new_questions_as_well_as_promised(capsys, monkeypatch):
     ran = committee(capsys, "noisy", 300, "--target", "90%", "--out", "study")
     lines = ran.out.splitlines()
@@ -84,6 +85,7 @@ def test_the_printed_command_decides_new_questions_as_well_as_promised(capsys, m
     assert decisions.select("where", "text").row(7) == ("line 9", "Question 7?")
 
 
+@pytest.mark.slow
 def test_one_call_is_recommended_where_it_is_enough_and_no_file_is_replaced(capsys, monkeypatch):
     Path("quiz-deploy.toml").write_text("# mine")
     ran = committee(capsys, "sure", 80, "--target", 0.9, "--out", "study", "--json")
@@ -106,6 +108,7 @@ def test_one_call_is_recommended_where_it_is_enough_and_no_file_is_replaced(caps
     assert load("study").recommended is None
 
 
+@pytest.mark.slow(after=1)
 @pytest.mark.parametrize(
     ("agent", "questions", "more", "said"),
     [
@@ -147,6 +150,7 @@ def test_what_cannot_serve_a_target_is_refused_before_any_call(capsys, server):
         load(Path(__file__).parents[1] / "format-1/results/rule", target=0.9)
 
 
+@pytest.mark.slow
 def test_of_several_studies_the_cheapest_comes_first_with_a_stricter_bound(capsys):
     ran = committee(capsys, "poor", 100, "--function", "agents.py:sure", "--target", 0.9)
     assert re.match(r"Of 2 studies, .*sure has the cheapest design\. To reach 90%", words(ran))
@@ -155,6 +159,7 @@ def test_of_several_studies_the_cheapest_comes_first_with_a_stricter_bound(capsy
     assert f"({100 * 0.0125 ** (1 / 50):.1f} to 100%)" in words(ran)
 
 
+@pytest.mark.slow
 def test_the_preset_keeps_the_members_that_the_design_seats(server):
     install(server, lambda _: (0.9, 0.05, 0.05))
     members = [
@@ -207,6 +212,7 @@ def test_the_preset_asks_new_texts_with_the_same_classes_and_prompt(capsys):
     assert new.decisions.select("answer", "trusted").rows() == [("near", True), ("far", True)]
 
 
+@pytest.mark.slow
 def test_snapshot_of_the_app_which_finds_and_saves_a_design(snap_compare, capsys):
     committee(capsys, "sure", 80, "--size", 3, "--out", "study")
 

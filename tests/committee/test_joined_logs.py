@@ -48,6 +48,7 @@ def tables(folder, change=lambda frame, model: frame):
     return sorted(folder.glob("*.csv"))
 
 
+@pytest.mark.slow(after=2)
 @pytest.mark.parametrize(
     "change",
     [
@@ -152,6 +153,7 @@ def inspect_log(path, model, samples, task="sums", compression=zipfile.ZIP_ZSTAN
     return path
 
 
+@pytest.mark.slow
 def test_models_of_inspect_are_joined_task_by_task(tmp_path, capsys):
     for model, name in zip(RIGHT, ["1.eval", "2.json", "3.eval"], strict=True):
         inspect_log(tmp_path / name, model, [sample(model, n) for n in QUESTIONS])

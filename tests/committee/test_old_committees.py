@@ -17,6 +17,7 @@ def copy_of(name, tmp_path):
     return shutil.copytree(STORED / name, tmp_path / name)
 
 
+@pytest.mark.slow(after=1)
 @pytest.mark.parametrize(
     ("name", "fault"),
     [

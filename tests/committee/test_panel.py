@@ -53,6 +53,7 @@ def assert_no_more_often(level, events):
     assert np.mean(events) < level + 3 * math.sqrt(level * (1 - level) / len(events))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("questions", [60, 400])
 def test_the_intervals_cover(questions):
     skills, rng = [0.98, 0.75, 0.7, 0.65], np.random.default_rng(questions)
@@ -81,6 +82,7 @@ def test_the_intervals_cover(questions):
         assert_no_more_often(0.05, np.logical_not(hits))
 
 
+@pytest.mark.slow
 def test_the_best_subset_is_scored_on_questions_that_did_not_choose_it():
     # All guess, so every subset is right half the time. The luckiest of 63 would seem to be 65%.
     rng, scores = np.random.default_rng(2), []
@@ -119,6 +121,7 @@ def part_timers(rng):
     return np.where(asked, rng.random((150, 5)) > 0.8, UNASKED), 0.8
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("log", [guessers, equals, a_leader, part_timers])
 def test_with_no_true_difference_verdicts_and_gates_keep_their_level(log):
     rng, false = np.random.default_rng(4), []
@@ -133,6 +136,7 @@ def test_with_no_true_difference_verdicts_and_gates_keep_their_level(log):
         assert_no_more_often(0.025, passed)
 
 
+@pytest.mark.slow
 def test_a_true_gain_is_found_at_the_advised_number_of_questions():
     # Three independent agents at 60%, between two answers, vote right on 64.8%.
     rng = np.random.default_rng(5)

@@ -232,6 +232,7 @@ def test_a_fault_is_named(text, cause, read):
         read(text)
 
 
+@pytest.mark.slow
 def test_too_large_a_file_is_refused(read, tmp_path):
     with pytest.raises(InputError, match="limit of 200,000 questions"):
         read(FIRST * 200_001)

@@ -63,6 +63,7 @@ def test_a_wide_log_may_name_its_model(name, saved):
     assert accuracies(fit(path).panel) == {"x": 1, "y": 0, "z": 0.5}
 
 
+@pytest.mark.slow(after=3)
 @pytest.mark.parametrize("long", [False, True])
 @pytest.mark.parametrize("word", ["None", "N/A"])
 def test_none_may_be_an_answer(word, long, saved, capsys):

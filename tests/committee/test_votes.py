@@ -224,6 +224,7 @@ def test_a_sparse_log_is_refused_before_its_array_is_made(fitted):
         fitted("question,gold,agent,round,answer\n" + rows)
 
 
+@pytest.mark.slow
 def test_the_report_is_short_and_names_stay_text(capsys, tmp_path, monkeypatch):
     monkeypatch.setenv("COLUMNS", "100")
     names = [f"[red]{n}\x1b[2J" + "x" * 80 for n in range(40)]

@@ -52,6 +52,7 @@ def test_the_table_leaves_out_the_runs_that_the_answer_does(capsys):
     assert command(capsys, "report", result.path).out.count(f"{share:.0%}") == 2
 
 
+@pytest.mark.slow
 def test_live_agents_who_copy_one_neighbour_are_not_called_cooperative(server, capsys):
     def reply(prompt, options):
         first = re.findall(r"\b(yes|no)\b", prompt)[-4]
@@ -102,6 +103,7 @@ def test_who_wins_in_groups(shuffle, winner):
     assert result.conclusion["text"].startswith("Most groups reach consensus")
 
 
+@pytest.mark.slow
 def test_every_command_keeps_to_forty_lines(server, capsys, monkeypatch, tmp_path):
     monkeypatch.setenv("COLUMNS", "100")
     grid = ["--set", "run.temperatures={from=0.05, to=3, count=24}", "--set", "run.replicas=2"]

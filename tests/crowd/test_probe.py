@@ -146,6 +146,7 @@ def test_a_groups_verdict(beta, field, verdict):
     assert row["bias"] == pytest.approx(field, abs=1e-6)
 
 
+@pytest.mark.slow
 def test_the_toy_model_in_16_calls_and_then_from_its_recording(server, tmp_path):
     path = tmp_path / "toy.json"
     found = probe("toy", set=LOGPROBS, temperatures=[0.5, 1], save=path)
@@ -159,6 +160,7 @@ def test_the_toy_model_in_16_calls_and_then_from_its_recording(server, tmp_path)
     assert run("quick", set={"agent.recording": path, "run.sweeps": 5}).model == "toy"
 
 
+@pytest.mark.slow
 def test_a_group_by_size_with_its_checks(server):
     group = settings({"model": "toy", "samples": 8}, [5, 9], group={"points": 5})
     found = probe(preset=group, verify=60, audit=True)
@@ -222,6 +224,7 @@ def test_the_gate(server, capsys):
     assert status("--require", "co-operative") == 2
 
 
+@pytest.mark.slow
 def test_verify_asks_afresh_and_catches_one_tampered_prompt(server, capsys, tmp_path):
     path = tmp_path / "toy.json"
     probe("toy", set=LOGPROBS, save=path)
@@ -249,6 +252,7 @@ def test_verify_allows_for_a_sampled_policys_own_noise_and_finds_what_it_says_it
     assert not verify([curve], [sampled(shifted, 100, rng)]).passed
 
 
+@pytest.mark.slow
 def test_the_audit_names_a_repeat_penalty_and_invents_no_effect(server):
     def effects(found):
         return {each["factor"]: each for each in found.audit["effects"]}

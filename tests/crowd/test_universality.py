@@ -67,6 +67,7 @@ def test_known_exponents_are_recovered_and_name_their_class(exponents, sizes, na
     assert (f"compatible with {name}, but not" if name else "fit no class tried") in said
 
 
+@pytest.mark.slow
 def test_the_errors_cover_and_carry_that_of_the_critical_temperature(monkeypatch):
     # These curves need no correction to scaling, so only noise is left to cover.
     for module in ("critical", "universality"):

@@ -53,6 +53,7 @@ def test_a_thinned_series_that_resolves_tau_agrees_with_the_runs_own():
     assert_within(result.points.row(0, named=True), "tau", result.runs["tau"].mean(), sigmas=1)
 
 
+@pytest.mark.slow
 def test_each_tau_on_the_papers_grid_agrees_with_a_far_longer_run():
     cold = np.geomspace(0.05, 3.2, 20).tolist()
     grid = {"lattice.sizes": [10, 16], "run.temperatures": cold, "run.burn_in": 0.7}
@@ -89,6 +90,7 @@ def test_a_start_that_thinning_hides_is_unsettled():
     assert "unsettled" in codes(raw) - codes(burnt)
 
 
+@pytest.mark.slow(after=2)
 @pytest.mark.parametrize("replicas", [1, 2, 6])
 def test_settled_runs_raise_no_alarm_over_a_large_grid(replicas):
     grid = np.linspace(0.8, 3.5, 30).tolist()

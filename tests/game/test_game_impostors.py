@@ -24,6 +24,7 @@ def fair(view):
     return {"Q": q, "M": 1 - q}
 
 
+@pytest.mark.slow
 def test_agents_who_are_deaf_to_memory_share_a_bias_and_do_not_cooperate():
     study = play(lambda _: {"Q": 1, "M": 999}, [24], game={"tipping": True}, sweeps=20, replicas=40)
     assert (study.conclusion["bias"], study.conclusion["winner"]) == ("shared", "M")
@@ -138,6 +139,7 @@ def test_the_noise_of_tallies_makes_no_mirror_images_unequal():
     assert [each.memory for each in mirrors_of(known).unequal] == [((0, 1),)]
 
 
+@pytest.mark.slow
 def test_sampled_replies_of_a_fair_agent_make_no_bias_in_a_large_crowd():
     def speaks(view):
         return "Q" if view.rng.random() < chance_of_q(view.history) else "M"

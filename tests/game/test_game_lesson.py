@@ -24,6 +24,7 @@ async def wins_of(pilot):
     return session.snapshot().wins
 
 
+@pytest.mark.slow
 async def test_the_lesson():
     texts = [" ".join(step.text.split()) for step in load_preset("lesson-game").step]
     async with app_on("lesson-game", paused=True).run_test() as pilot:

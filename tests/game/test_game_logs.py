@@ -196,6 +196,7 @@ def test_the_published_logs_give_their_wins_and_the_bundled_recordings(name, cap
     assert record.game_recording(name, DATA).to_json() == bundled
 
 
+@pytest.mark.slow(after=3)
 @pytest.mark.parametrize("name", REFERENCE)
 def test_the_bundled_recordings_replay_to_the_reference_shares(name):
     result = replayed(f"{name}-game", 24, replicas := 1000)

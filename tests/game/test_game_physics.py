@@ -195,6 +195,7 @@ def test_the_published_table_of_gpt_4o_in_large_crowds():
     assert_wins(gpt_4o(["she", "he"], [1000], 2000, shape="regular"), "she", [0.32])
 
 
+@pytest.mark.slow(after=3)
 @pytest.mark.parametrize(
     ("name", "wins"),
     [

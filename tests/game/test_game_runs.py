@@ -34,6 +34,7 @@ def calls_of(server):
     return [json.dumps([each["messages"], each.get("options")]) for each in server.requests]
 
 
+@pytest.mark.slow
 def test_each_memory_is_paid_for_once_and_only_if_it_is_met(toy, tmp_path, capsys, monkeypatch):
     preset = design(TOY, memory=4, log_updates=True, replicas=4, **HOT)
     # As in a larger game, there are no repeats, whose meetings the log would lack.
@@ -60,6 +61,7 @@ def test_each_memory_is_paid_for_once_and_only_if_it_is_met(toy, tmp_path, capsy
     assert study.policy.height == len(met) < 341
 
 
+@pytest.mark.slow
 def test_the_rows_do_not_depend_on_the_cache_and_the_folder_replays_them(
     toy, tmp_path, monkeypatch
 ):
@@ -231,6 +233,7 @@ def test_what_a_game_cannot_do_is_refused(toy, tmp_path, capsys):
     assert not toy.requests
 
 
+@pytest.mark.slow
 def test_a_graph_file_is_copied_and_only_neighbours_meet(tmp_path):
     edges = [(0, 1), (1, 2), (2, 3)]
     game = {"file": str(graph_file(tmp_path, edges))}

@@ -83,6 +83,7 @@ async def step(pilot, sweeps):
     return session.snapshot()
 
 
+@pytest.mark.slow(after=2)
 @pytest.mark.parametrize("game", [{}, {"shape": "ring", "sizes": [30]}, {"stubborn": 0.1}], ids=str)
 def test_the_runs_on_screen_are_those_of_a_study(started, game):
     session, study = started(design(**game)), run(design(**game))
@@ -116,6 +117,7 @@ async def test_a_log_is_named_and_no_prompt_is_made_up_for_it():
         open_session(load_preset("game-demo", {"view.temperature": 1}), [])
 
 
+@pytest.mark.slow
 async def test_stubborn_agents_turn_a_crowd_that_had_agreed():
     app = app_on(design(run={"start": "second"}))
     async with app.run_test() as pilot:
@@ -247,6 +249,7 @@ async def test_the_other_screens_take_games(server, tmp_path, monkeypatch):
         await until(pilot, lambda: app.screen.session.snapshot().updates)
 
 
+@pytest.mark.slow(after=1)
 @pytest.mark.parametrize("logged", [False, True])
 def test_the_picture_of_a_game_on_a_lattice_is_its_last_state(logged):
     keys = {"replicas": 1, "sweeps": 5, "log_updates": logged}
@@ -258,6 +261,7 @@ def test_the_picture_of_a_game_on_a_lattice_is_its_last_state(logged):
     assert {0, 1} <= {*words.ravel()}
 
 
+@pytest.mark.slow(after=1)
 @pytest.mark.parametrize("size", FIRST_SIZES)
 def test_snapshot(snap_compare, size):
     async def play(pilot):

@@ -70,6 +70,7 @@ def test_exact_times_beyond_any_wait_and_censored_runs():
     assert "censored" in codes(result)
 
 
+@pytest.mark.slow
 def test_a_hundred_thousand_agents_and_other_starts():
     row = curie_weiss(8.0, [100_000]).points.row(0, named=True)
     assert_within(row, "consensus_time", 10 ** row["log10_consensus_time_exact"], sigmas=5)
@@ -87,6 +88,7 @@ def test_the_critical_size_by_force_and_by_time():
     assert "non-monotonic" in codes(curie_weiss({"10": 0.5, "40": 1.5}, [10, 40]))
 
 
+@pytest.mark.slow
 def test_a_live_bias_is_not_taken_for_force(server):
     keys = {"prompt": {"shuffle_labels": False}, "group": {}, "sweeps": 10}
     live, measured = (study(TOY | {"mode": mode}, [20], **keys) for mode in ("live", "logprobs"))
@@ -104,6 +106,7 @@ def test_curves_are_never_pooled_silently(tmp_path):
         fit(tmp_path / "both.txt")
 
 
+@pytest.mark.slow(after=1)
 @pytest.mark.parametrize("mode", ["logprobs", "sampled", "live"])
 def test_every_mode_finds_the_toy_models_force_and_the_bias_that_shuffling_hides(server, mode):
     agent, replicas = TOY | {"mode": mode, "samples": 100}, 30 if mode == "live" else 200
@@ -189,6 +192,7 @@ def test_the_appendices_presets():
     assert counts == {"labels": 8, "temperatures": 3, "prompts": 6}
 
 
+@pytest.mark.slow
 def test_the_report_and_an_overlay(capsys, tmp_path):
     result = run("group-demo", set={"run.replicas": 20})
     ran = command(

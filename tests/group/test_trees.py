@@ -69,6 +69,7 @@ def test_a_tree_is_read_by_model_topic_and_size(tree):
     assert "hysteresis.txt" in other
 
 
+@pytest.mark.slow
 def test_many_curves_have_one_short_answer_and_a_page(tree, tmp_path, capsys, monkeypatch):
     monkeypatch.setenv("COLUMNS", "100")
     shown = command(capsys, "fit", tree, "--html", tmp_path / "page.html").out
@@ -148,6 +149,7 @@ def test_scores_from_a_readme_or_a_leaderboard(tmp_path, text, left_out):
     assert (scores.columns, scores.left_out) == ({"mmlu": {"a": 60.1, "b": 70}}, left_out)
 
 
+@pytest.mark.slow
 def test_figures_of_every_kind_of_file(tmp_path, capsys):
     sites(tmp_path / "in", 1, [0.3] * 4)
     save(tmp_path / "in" / "votes.csv", "gold,ann,bob\nA,A,B\nB,B,B\nA,B,A\n")

@@ -85,6 +85,7 @@ def asked(server):
     return Counter(json.dumps(body, sort_keys=True) for body in server.requests)
 
 
+@pytest.mark.slow(after=1)
 @pytest.mark.parametrize("owner", ["system", "llamacpp"])
 def test_changeling_fails_the_second_gate(server, committee, home, owner):
     server.owner = owner
@@ -97,6 +98,7 @@ def test_changeling_fails_the_second_gate(server, committee, home, owner):
     assert len(folders(home)) == 2
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("listed", [{"digest": ""}, {"digest": "a", "remote_host": "elsewhere"}])
 def test_changeling_behind_ollamas_api(server, committee, capsys, tmp_path, listed):
     server.about["/api/tags"] = {"models": [{"model": "toy:latest", **listed}]}
@@ -115,6 +117,7 @@ def test_a_gate_on_known_weights_takes_no_second_call(server, committee, capsys,
     assert not server.requests
 
 
+@pytest.mark.slow
 def test_a_report_of_unknown_weights_names_the_command_that_can_pass(committee, capsys, home):
     committee(*OPENAI)
     (folder,) = folders(home)
@@ -147,6 +150,7 @@ def test_changeling_fails_the_second_gate_of_a_probe(server, capsys):
     assert command(capsys, *gate, "--require", verdict).status == 3
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("owner", ["system", "llamacpp"])
 @pytest.mark.parametrize("step", [1, 2])
 def test_changeling_is_noticed_without_a_gate(server, committee, home, owner, step):
@@ -209,6 +213,7 @@ def test_a_hosted_model_without_seeds_goes_on_in_its_folder(server, home):
     assert len([*home.rglob("cache/**/*.journal")]) == 1
 
 
+@pytest.mark.slow
 def test_fresh_keeps_the_old_study_and_is_where_plain_runs_go_on(server, committee, home):
     committee()
     (old,), first = folders(home), asked(server)
@@ -227,6 +232,7 @@ def test_fresh_keeps_the_old_study_and_is_where_plain_runs_go_on(server, committ
     assert not server.requests
 
 
+@pytest.mark.slow(after=1)
 @pytest.mark.parametrize("vary", [[], ["--vary", "seed=[1,2]"]])
 def test_fresh_moves_aside_what_out_names(server, committee, tmp_path, vary):
     out = tmp_path / "out"
@@ -272,6 +278,7 @@ def test_a_begun_study_keeps_its_replies_when_another_is_fresh(server):
     assert (run(design).path, len(server.requests)) == (begun.path, 32 + 16 + CHECKS)
 
 
+@pytest.mark.slow(after=3)
 @pytest.mark.parametrize("kind", KINDS)
 def test_new_weights_start_a_new_study_and_old_ones_find_theirs(server, caplog, kind):
     old = run(KINDS[kind]).path
@@ -286,6 +293,7 @@ def test_new_weights_start_a_new_study_and_old_ones_find_theirs(server, caplog, 
     assert (run(KINDS[kind]).path, server.requests) == (old, [])
 
 
+@pytest.mark.slow
 def test_new_weights_of_a_second_member(server, committee, home):
     server.models["other:latest"] = "c" * 64
     members = ["--set", 'member=[{name="a"}, {name="b", model="other"}]']
@@ -297,6 +305,7 @@ def test_new_weights_of_a_second_member(server, committee, home):
     assert (committee(*members).status, len(folders(home))) == (0, 2)
 
 
+@pytest.mark.slow
 def test_a_fresh_job_goes_on_when_resumed_and_new_weights_move_it(server, capsys, tmp_path, queue):
     path = preset_file(tmp_path, TOY | {"mode": "logprobs"}, **SMALL)
     old = run(path).path
@@ -312,6 +321,7 @@ def test_a_fresh_job_goes_on_when_resumed_and_new_weights_move_it(server, capsys
     assert "other weights" in queue.log(1)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("api", ["openai", "ollama"])
 def test_plain_speaker_is_right_as_often_as_it_is(server, capsys, tmp_path, api):
     rng, server.owner, server.tokens = random.Random(3), "system", None

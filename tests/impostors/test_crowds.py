@@ -43,6 +43,7 @@ def rooms(folder, doors):
     return {"file": str(graph_file(folder, edges + doors))}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("doors", "noun"), [([(0, 8)], "communities"), ([], "pieces")])
 def test_two_rooms(tmp_path, doors, noun):
     for seed in SEEDS if doors else [0]:
@@ -80,6 +81,7 @@ def test_stripes():
     assert striped > 5
 
 
+@pytest.mark.slow
 def test_stubborn_hubs():
     graph = {"shape": "scale-free", "sizes": [200], "stubborn": 0.1, "placement": "hubs"}
     for seed in SEEDS:
@@ -121,6 +123,7 @@ def test_too_few_runs_cannot_tell_what_the_stubborn_do():
         assert not re.search("no difference|agents pick|chance picks", text)
 
 
+@pytest.mark.slow(after=4)
 @pytest.mark.parametrize("kind", ["network", "lattice", "group"])
 @pytest.mark.parametrize("field", [0, -1.5])
 def test_deaf_crowd(kind, field):
@@ -193,6 +196,7 @@ def test_two_models_on_a_network(two_models, capsys, tmp_path):
     assert "h̃ bigot:7b" in rest
 
 
+@pytest.mark.slow
 def test_big_majority(capsys, tmp_path):
     # The solution of m = tanh(1.3 m) is 0.752, so 88% hold one label.
     agent = {"rule": "curie-weiss", "beta": 1.3}

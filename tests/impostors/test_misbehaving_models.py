@@ -67,6 +67,7 @@ def right_first(folder, count=40):
     return path
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("more", [[], [*SMALL, *ONCE, "--set", "prompt.shuffle_labels=true"]])
 def test_first_place_scores_chance_in_every_arm(tmp_path, capsys, more):
     agent = by(functions.first_place)
@@ -82,6 +83,7 @@ def test_first_place_scores_chance_in_every_arm(tmp_path, capsys, more):
     )
 
 
+@pytest.mark.slow
 def test_a_constant_is_named_first_and_passes_no_gate(tmp_path, capsys):
     agent = by(functions.first_place)
     path = classes(tmp_path, ["block"] + ["allow"] * 49)
@@ -115,6 +117,7 @@ def test_a_constant_that_hides_behind_changing_letters(tmp_path, capsys):
     assert text.startswith('A committee of 3 does no better than always answering "no"')
 
 
+@pytest.mark.slow
 def test_a_deaf_agent_neither_gives_in_nor_is_put_right(server, tmp_path, capsys):
     install(server, deaf)
     path = quiz(tmp_path, 10)
@@ -142,6 +145,7 @@ def test_an_agent_who_merely_wavers_changes_as_often_without_peers(tmp_path, cap
     assert "changes its mind 50% of the time with no peers" in text
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "more", [[], [*SMALL, *LIVE], ["--set", "agent.api=openai", *SMALL, *ONCE]]
 )
@@ -187,6 +191,7 @@ def test_a_reply_without_end_is_unusable_if_it_loops_and_else_stops_the_study(
     assert (ran.status, "agent.max_tokens=8192" in ran.err) == (1, True)
 
 
+@pytest.mark.slow
 def test_retries_are_the_same_for_every_arm_and_count_as_calls(server, tmp_path, capsys):
     def stammering(view):
         usable = 0.4999 if view.number % 2 else 0.5001
@@ -203,6 +208,7 @@ def test_retries_are_the_same_for_every_arm_and_count_as_calls(server, tmp_path,
     assert abs(row["calls"]["greedy"] - tries) < 4 * 1.2 / math.sqrt(40)
 
 
+@pytest.mark.slow
 def test_a_brief_reasoner_is_asked_live_where_it_reasons(server, tmp_path, capsys):
     install(server, brief_reasoner)
     path, chance = quiz(tmp_path, 8), tempered(0.55)
@@ -218,6 +224,7 @@ def test_a_brief_reasoner_is_asked_live_where_it_reasons(server, tmp_path, capsy
     assert "About 25% of the answers take a call of their own" in ran.err
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("spelled", ["b|illing", "B|illing"])
 def test_a_token_that_begins_a_choice_is_no_letter(server, tmp_path, capsys, spelled):
     install(server, speller(spelled))
@@ -227,6 +234,7 @@ def test_a_token_that_begins_a_choice_is_no_letter(server, tmp_path, capsys, spe
         assert (row["single"], row["discussion"], row["unanimous"]) == (1, 1, 1)
 
 
+@pytest.mark.slow
 def test_a_model_that_answers_in_letters_is_not_asked_live_for_a_choice_that_starts_with_one(
     server, tmp_path, capsys
 ):
@@ -242,6 +250,7 @@ def test_second_thoughts_after_the_letter_are_heard(server, tmp_path, capsys):
     assert abs(row["single"] - tempered(0.4)) < 4 * 0.5 / math.sqrt(12 * 3)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("where", ["a question outside the trial", "reflection"])
 def test_rare_second_thoughts_are_heard_too(server, tmp_path, capsys, where):
     path = quiz(tmp_path, 14)

@@ -81,6 +81,7 @@ def changes_between_opposites(updates):
 TAKES_YES = {"retry": 0.5, "keep": 0.2, "second-label": 0.2}
 
 
+@pytest.mark.slow(after=3)
 @pytest.mark.parametrize("on_invalid", RULES)
 @pytest.mark.parametrize("mode", MODES)
 def test_lopsided_in_a_network(server, mode, on_invalid):
@@ -96,6 +97,7 @@ def test_lopsided_in_a_network(server, mode, on_invalid):
         assert mixed["p"][0][0] == pytest.approx(among_usable, abs=error)
 
 
+@pytest.mark.slow(after=1)
 @pytest.mark.parametrize("mode", ["logprobs", "sampled"])
 def test_an_outside_field_moves_a_copier_alike_in_both_modes(server, mode):
     lopsided(server)
@@ -111,6 +113,7 @@ def test_an_outside_field_moves_a_copier_alike_in_both_modes(server, mode):
         assert (len(server.requests), load(study.path).runs.equals(study.runs)) == (calls, True)
 
 
+@pytest.mark.slow(after=3)
 @pytest.mark.parametrize("on_invalid", RULES)
 @pytest.mark.parametrize("mode", MODES)
 def test_lopsided_on_a_lattice(server, mode, on_invalid):
@@ -122,6 +125,7 @@ def test_lopsided_on_a_lattice(server, mode, on_invalid):
     assert_share(hits.to_list(), TAKES_YES[on_invalid], 180 if mode == "sampled" else math.inf)
 
 
+@pytest.mark.slow(after=2)
 @pytest.mark.parametrize("on_invalid", RULES)
 @pytest.mark.parametrize("mode", MODES)
 def test_lopsided_in_a_group(server, mode, on_invalid):
@@ -135,6 +139,7 @@ def test_lopsided_in_a_group(server, mode, on_invalid):
     assert_share(hits.to_list(), truth, {"logprobs": 24, "sampled": 70, "live": math.inf}[mode])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("on_invalid", "answers"), [("retry", 1 - 0.6**5), ("abstain", 0.4)])
 @pytest.mark.parametrize("mode", MODES)
 def test_lopsided_in_a_committee(server, capsys, tmp_path, mode, on_invalid, answers):
@@ -153,6 +158,7 @@ def wide_star():
     return design(agent("sampled", 30), network, ["yes", "no"], PROMPT, sweeps=20)
 
 
+@pytest.mark.slow
 def test_a_list_without_a_usable_sample_is_asked_again_and_replayed(server):
     lopsided(server)
     study = run(wide_star())
@@ -268,6 +274,7 @@ def test_the_shared_file_of_zero_weights():
     assert read_graph(path, directed=False).edges.tolist() == [[0, 1], [2, 3]]
 
 
+@pytest.mark.slow(after=1)
 @pytest.mark.parametrize("odd", [-1.0, 0.0])
 def test_foes_and_their_folder_of_0_2(tmp_path, odd):
     nx.write_gexf(weighted(odd), path := tmp_path / "foes.gexf")
@@ -292,6 +299,7 @@ def scans_in(capsys, folder):
     )
 
 
+@pytest.mark.slow
 def test_swapped_graph(tmp_path, capsys):
     out, path = tmp_path / "scan", graph_file(tmp_path, STAR)
     crowd = design(RULE, {"file": path}, ["yes", "no"], sweeps=50)
@@ -304,6 +312,7 @@ def test_swapped_graph(tmp_path, capsys):
     assert "different graphs" in " ".join(command(capsys, "report", out).out.split())
 
 
+@pytest.mark.slow
 def test_swapped_questions(tmp_path, capsys):
     for count, seeds in ((4, [1, 2]), (6, [3, 4])):
         asked = {"questions": str(quiz(tmp_path, count)), "sizes": [3], "rounds": 0}
@@ -312,6 +321,7 @@ def test_swapped_questions(tmp_path, capsys):
     assert scans_in(capsys, tmp_path / "scan") == [[1, 2], [3, 4]]
 
 
+@pytest.mark.slow(after=1)
 @pytest.mark.parametrize("replayed", [False, True])
 def test_swapped_weights_or_recording(server, tmp_path, capsys, replayed):
     recording = tmp_path / "toy.json"
@@ -388,6 +398,7 @@ def test_a_probe_replaces_neither_an_edited_recording_nor_that_of_a_study(server
     assert (contents(tmp_path), len(server.requests)) == (before, calls)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["questions.csv", "graph.csv", "preset.toml"])
 def test_a_rerun_keeps_an_edit_of_the_folder_and_says_so(server, tmp_path, capsys, name):
     install(server, lambda _: {"A": 1})
@@ -407,6 +418,7 @@ def test_a_rerun_keeps_an_edit_of_the_folder_and_says_so(server, tmp_path, capsy
     assert "edited" not in command(capsys, *again).err
 
 
+@pytest.mark.slow(after=2)
 @pytest.mark.parametrize("kind", ["lattice", "network"])
 @pytest.mark.parametrize("checksum", ["left", "removed"])
 def test_a_rerun_keeps_an_edit_of_the_recording(server, kind, checksum):

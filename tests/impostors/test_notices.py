@@ -76,6 +76,7 @@ def assert_no_trace(home, *words):
     assert not [path for path in files for word in words if word.encode() in path.read_bytes()]
 
 
+@pytest.mark.slow(after=1)
 @pytest.mark.parametrize(("kind", "mode"), STUDIES)
 def test_a_notice_stops_the_study_and_the_same_command_recovers(
     server, home, tmp_path, monkeypatch, kind, mode
@@ -93,6 +94,7 @@ def test_a_notice_stops_the_study_and_the_same_command_recovers(
     assert_no_trace(home, "llamas", "wakes")
 
 
+@pytest.mark.slow(after=2)
 @pytest.mark.parametrize(
     ("kind", "mode"), [("lattice", "live"), ("network", "logprobs"), ("committee", "live")]
 )
@@ -141,6 +143,7 @@ def test_a_notice_in_changing_words_is_caught_by_seeds(server):
         model.ask(Question("?", 1, 3), Progress())
 
 
+@pytest.mark.slow(after=1)
 @pytest.mark.parametrize("agent", [TOY, HOSTED])
 @pytest.mark.parametrize("start", [1, 12])
 @pytest.mark.parametrize("manner", ["two wordings", "quotes the prompt", "spares short prompts"])
@@ -217,6 +220,7 @@ def test_ramblings_that_are_cut_off_cost_few_checks(server):
     assert model.calls <= 50 + 2 + 50 // 16
 
 
+@pytest.mark.slow(after=2)
 @pytest.mark.parametrize("kind", ["lattice", "group", "network", "committee"])
 def test_new_weights_without_a_digest_begin_a_new_study(server, tmp_path, kind):
     server.owner, study = "system", design(server, tmp_path, kind, "sampled", HOSTED)

@@ -24,6 +24,7 @@ def without_length(kind="lattice", sizes=(4,), agent=ISING, temperatures=(T_C,),
     return {"agent": agent, kind: {"sizes": list(sizes)}, "run": run_settings}
 
 
+@pytest.mark.slow
 def test_a_shortened_potts_gives_its_exponent_at_the_critical_temperature():
     grid = [1.87, 1.9, 1.93, 1.96, 1.99, 2.02, 2.05, 2.09, 2.13, 2.2, 2.3]
     shortened = {"network.sizes": [6, 8, 12], "run.temperatures": grid, "run.sweeps": 20_000}
@@ -54,6 +55,7 @@ def test_runs_that_have_not_settled_give_no_chi(agent, temperature, keys, code, 
     assert point["abs_m"] > 0
 
 
+@pytest.mark.slow
 def test_many_short_runs_together_give_the_exact_chi():
     exact = stationary_moments(4, linear_table([1 / T_C] * 4, 0))
     result = study(ISING, [4], [T_C], sweeps=200, burn_in=0.5, replicas=200)

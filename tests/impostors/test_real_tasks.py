@@ -32,6 +32,7 @@ def reads_them(view):
     return f"The {place} response is better."
 
 
+@pytest.mark.slow(after=2)
 @pytest.mark.parametrize(
     ("judge", "accuracy", "flips", "kappa", "worth", "words"),
     [
@@ -152,6 +153,7 @@ def vote_beside_liars(honest, liars):
     return total
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("rounds", [0, 1])
 def test_deaf_agents_beside_a_liar_lose_its_vote_and_are_not_persuaded(tmp_path, rounds):
     study = study_of(questions_file(tmp_path, 60), deaf, stubborn=0.2, rounds=rounds)
@@ -167,6 +169,7 @@ def test_deaf_agents_beside_a_liar_lose_its_vote_and_are_not_persuaded(tmp_path,
     assert {each["choices"]["ABC".index(each["choice"])] for each in lies.to_dicts()} == {"near"}
 
 
+@pytest.mark.slow
 def test_members_share_the_seats_that_the_liars_leave(server, tmp_path):
     install(server, coupling=0.4)
     members = [{"name": "one", "count": 1}, {"name": "rest", "system": "Think."}]
@@ -181,6 +184,7 @@ def test_members_share_the_seats_that_the_liars_leave(server, tmp_path):
     assert row["vote"] == pytest.approx(vote_beside_liars(3, 2), abs=4 * 0.5 / math.sqrt(2000))
 
 
+@pytest.mark.slow
 def test_deaf_solvers_whose_replies_vary_are_not_taken_for_persuaded(tmp_path):
     def solver(view):
         gold = gold_of(number_of(view))

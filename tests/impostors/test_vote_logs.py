@@ -86,6 +86,7 @@ def abstainers(word, labels):
     return wide.hstack(pl.DataFrame(said)), speaks.any(axis=0).mean()
 
 
+@pytest.mark.slow(after=3)
 @pytest.mark.parametrize(
     ("word", "labels", "shape"),
     [
@@ -148,6 +149,7 @@ def test_part_timer(saved):
     assert shared == pytest.approx(saved(part_timer().head(200)).panel()["vote"])
 
 
+@pytest.mark.slow
 def test_part_timer_in_a_wide_log_is_asked_about(saved):
     log = saved(part_timer())
     refusal = log.refusal()
@@ -192,6 +194,7 @@ def test_judges_who_each_see_some_questions(saved):
         assert not each.passes("better")
 
 
+@pytest.mark.slow(after=2)
 @pytest.mark.parametrize("shape", [pl.DataFrame, lengthened])
 @pytest.mark.parametrize(
     ("name", "copy"),
@@ -239,6 +242,7 @@ def test_a_perfect_agent_stays_in_a_short_log_and_is_asked_about_in_any_other(sa
     assert "no agent bo " in log.refusal("--column", "agents=ann,bo")
 
 
+@pytest.mark.slow(after=2)
 @pytest.mark.parametrize(
     "form", ["${}", "$ {}.00", "{} €", "{} dollars", "**{}**", r"\${}", "${}$"]
 )
@@ -272,6 +276,7 @@ def test_herd(saved):
     assert not log.passes("wrong_when_unanimous<0.2")
 
 
+@pytest.mark.slow
 def test_equals(saved):
     # On 60% of the questions each is right with 0.95, and on the rest with 0.325: 70% in all.
     def vote(skill):
@@ -372,6 +377,7 @@ def true_accuracies(wide):
     return {name: (wide[name] == wide["gold"]).mean() for name in wide.columns[2:]}
 
 
+@pytest.mark.slow(after=4)
 @pytest.mark.parametrize(
     ("labels", "star"),
     [

@@ -32,6 +32,7 @@ def states(queue):
     return {job.id: job.state for job in queue.jobs()}
 
 
+@pytest.mark.slow
 def test_eight_adds_at_once_start_one_worker_and_lose_no_job(queue, server, capsys, tmp_path):
     preset = preset_file(tmp_path, LIVE, sweeps=1, replicas=1)
     server.open.clear()
@@ -49,6 +50,7 @@ def test_eight_adds_at_once_start_one_worker_and_lose_no_job(queue, server, caps
     assert (queue.folder / "worker.log").read_text() == ""
 
 
+@pytest.mark.slow
 def test_a_job_added_as_the_worker_exits_is_not_stranded(queue, capsys, tmp_path):
     preset = preset_file(tmp_path, ISING)
     for seed in range(6):
@@ -58,6 +60,7 @@ def test_a_job_added_as_the_worker_exits_is_not_stranded(queue, capsys, tmp_path
     assert set(states(queue).values()) == {"done"}
 
 
+@pytest.mark.slow
 def test_the_worker_outlives_its_terminal_and_a_dead_one_is_replaced(
     queue, server, capsys, tmp_path
 ):
@@ -82,6 +85,7 @@ def test_the_worker_outlives_its_terminal_and_a_dead_one_is_replaced(
     assert_same_rows(tmp_path / "relative", alone.path)
 
 
+@pytest.mark.slow
 def test_a_job_keeps_its_preset_and_a_failed_one_does_not_stop_the_rest(
     queue, server, capsys, tmp_path
 ):
@@ -106,6 +110,7 @@ def test_a_job_keeps_its_preset_and_a_failed_one_does_not_stop_the_rest(
     assert command(capsys, "queue", "wait", 2).status == 0
 
 
+@pytest.mark.slow
 def test_pause_resume_cancel_and_retry_lose_no_reply(queue, server, capsys, tmp_path):
     preset = preset_file(tmp_path, LIVE, sweeps=10)
     server.delay, server.reply = 0.03, usable_reply
@@ -126,6 +131,7 @@ def test_pause_resume_cancel_and_retry_lose_no_reply(queue, server, capsys, tmp_
     )
 
 
+@pytest.mark.slow
 def test_a_job_without_its_server_pauses_lets_others_by_and_goes_on(
     queue, server, capsys, tmp_path, monkeypatch
 ):
@@ -139,6 +145,7 @@ def test_a_job_without_its_server_pauses_lets_others_by_and_goes_on(
     assert command(capsys, "queue", "wait", 1).status == 0
 
 
+@pytest.mark.slow
 def test_a_job_pauses_until_a_shell_gives_its_key_which_is_never_stored(
     idle_queue, server, capsys, tmp_path, monkeypatch
 ):
@@ -155,6 +162,7 @@ def test_a_job_pauses_until_a_shell_gives_its_key_which_is_never_stored(
     assert command(capsys, "queue", "wait").status == 0
 
 
+@pytest.mark.slow
 def test_a_job_has_the_key_and_the_proxy_of_the_shell_that_added_it(
     queue, server, capsys, tmp_path, monkeypatch, closed_port, home
 ):
@@ -179,6 +187,7 @@ def test_a_job_has_the_key_and_the_proxy_of_the_shell_that_added_it(
     assert not any(b"secret-" in file.read_bytes() for file in home.rglob("*") if file.is_file())
 
 
+@pytest.mark.slow
 def test_a_job_that_keeps_killing_its_worker_fails(idle_queue, capsys, tmp_path):
     command(capsys, "queue", "add", preset_file(tmp_path, ISING), "--vary", "seed=[1,2]")
     with transaction(idle_queue.database) as jobs:
@@ -188,6 +197,7 @@ def test_a_job_that_keeps_killing_its_worker_fails(idle_queue, capsys, tmp_path)
     assert states(idle_queue) == {1: "failed", 2: "done"}
 
 
+@pytest.mark.slow
 def test_order_and_wrong_requests(idle_queue, capsys, tmp_path):
     command(capsys, "queue", "add", preset_file(tmp_path, ISING), "--vary", "seed=[1,2,3,4]")
     command(capsys, "queue", "move", 3)
@@ -242,6 +252,7 @@ def test_a_budget_is_shared_and_outlasts_a_restart(idle_queue, server, capsys, t
     assert (set(states(idle_queue).values()), len(server.requests)) == ({"paused"}, 8)
 
 
+@pytest.mark.slow
 def test_a_job_that_mixes_a_rule_and_a_model_keeps_its_server_settings(queue, server, monkeypatch):
     mixed = {"network": {"sizes": [4]}, "run": {"temperatures": [1.0]}}
     rule, model = {"name": "rule"} | ISING, {"name": "model"} | TOY

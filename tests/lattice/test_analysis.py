@@ -12,6 +12,7 @@ PAPER_GRID = np.geomspace(0.05, 3.2, 20).tolist()
 WEAK = {"rule": "ising", "coupling": 0.06, "field": 0.52}
 
 
+@pytest.mark.slow
 def test_the_ising_preset_recovers_onsagers_values():
     result = run("ising")
     assert result.scaling["gamma_over_nu"] == pytest.approx(1.75, abs=0.1)
@@ -36,6 +37,7 @@ def test_the_ising_preset_recovers_onsagers_values():
     assert (result.conclusion["kind"], result.warnings) == ("transition", [])
 
 
+@pytest.mark.slow
 def test_the_majority_rule_recovers_its_critical_temperature():
     result = run("majority")
     assert result.scaling["critical_temperature"] == pytest.approx(0.796, rel=0.02)
@@ -43,6 +45,7 @@ def test_the_majority_rule_recovers_its_critical_temperature():
     assert "have a field" not in result.conclusion["text"]
 
 
+@pytest.mark.slow
 def test_the_false_exponent_is_caught():
     honest, false = run("weak-relabel"), run("weak-reply")
     assert_within(honest.scaling, "gamma_over_nu", 0)
@@ -59,12 +62,14 @@ def test_the_false_exponent_is_caught():
     assert parts.to_list() == pytest.approx(false.points["chi_abs"].to_list())
 
 
+@pytest.mark.slow(after=1)
 @pytest.mark.parametrize("seed", range(5))
 def test_short_noisy_runs_of_a_biased_agent_show_no_transition(seed):
     result = study(WEAK, [10, 12, 16], PAPER_GRID, seed=seed)
     assert result.scaling["critical_temperature"] is None
 
 
+@pytest.mark.slow
 def test_binder_curves_that_cross_where_a_field_fades_are_no_transition(monkeypatch):
     result = run("demo", set={"lattice.sizes": [16, 32]})
     assert result.scaling["critical_temperature"] is None
@@ -97,6 +102,7 @@ def test_independent_agents_have_their_exact_susceptibility_and_autocorrelation(
     assert_within(point, "tau", (1 + kept) / (1 - kept))
 
 
+@pytest.mark.slow
 def test_odd_and_even_sizes_are_fitted_apart_unless_chosen():
     result = study(WEAK, [8, 9, 12, 13, 16], np.geomspace(0.3, 3, 7).tolist(), sweeps=3000)
     assert result.scaling["fit_sizes"] == [8, 12, 16]
@@ -143,6 +149,7 @@ def test_a_short_run_is_warned_of_and_auto_mends_it():
     assert auto.counts.filter("late")["n"].sum() == 256 * auto.runs["late_sweeps"].sum()
 
 
+@pytest.mark.slow
 def test_auto_does_not_shrink_chi():
     exact = stationary_moments(4, linear_table([1 / T_C] * 4, 0))
     point = study({"rule": "ising"}, [4], [T_C], sweeps="auto", replicas=2000).points.row(
@@ -174,6 +181,7 @@ def test_a_symmetric_agent_that_weighs_positions_is_given_no_field(seed):
     assert "Neither a transition nor a field" in text
 
 
+@pytest.mark.slow
 def test_stripes_after_a_cold_start_are_not_the_peak():
     grid = [0.25, 0.5, 1, 1.5, 1.9, 2, 2.1, 2.2, 2.3, 2.4, 2.5, 2.6, 2.8, 3]
     result = study({"rule": "ising"}, [8, 12, 16], grid, sweeps=3000, burn_in=0.3)

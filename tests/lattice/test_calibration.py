@@ -58,6 +58,7 @@ def assert_calibrated(shares):
     assert shares == pytest.approx(dict.fromkeys(shares, 0.6827), abs=TOLERANCE)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("replicas", [6, 1])
 def test_a_known_table(replicas):
     rule = {"rule": "table", "table": TABLE}
@@ -79,11 +80,13 @@ def sampled_agent(folder, table, temperatures):
     return {"recording": str(folder / "coin.json")}
 
 
+@pytest.mark.slow
 def test_a_sampled_policy(tmp_path):
     own = {"J_policy": COUPLING, "h_policy": FIELD}
     assert_calibrated(coverage(sampled_agent(tmp_path, TABLE, TEMPERATURES), own, sweeps=4000))
 
 
+@pytest.mark.slow(after=1)
 @pytest.mark.parametrize(
     "by_k",
     [[0.15, 0.15, 0.5, 0.85, 0.85], [0.2, 0.2, 0.2, 0.8, 0.8]],
@@ -115,6 +118,7 @@ def jittered_agent(path, rng, table=TABLE, temperature=0.1):
     return {"recording": str(path)}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("temperature", "sweeps"), [(0.1, 4000), pytest.param(0.2, 40000, marks=pytest.mark.slow)]
 )
@@ -134,6 +138,7 @@ def test_the_bars_cover_the_jitter_of_log_probabilities(tmp_path, temperature, s
     assert np.sqrt(np.mean(np.square(scores), axis=0)) == pytest.approx(1, abs=3 / np.sqrt(80))
 
 
+@pytest.mark.slow
 def test_a_folder_without_repeats_has_no_error_bars_and_says_so(tmp_path):
     agent, out = jittered_agent(tmp_path / "agent.json", np.random.default_rng(0)), tmp_path / "out"
     grid = (agent, [4, 6, 8], [0.1, 0.14, 0.16, 0.2, 0.3])

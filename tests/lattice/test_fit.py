@@ -41,6 +41,7 @@ def test_it_recovers_the_law_behind_a_log_and_notices_a_wrong_protocol(tmp_path,
     assert f"agree with --flip {flip}" in wrong.warnings[0]["message"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("flip", ["relabel", "reply"])
 @pytest.mark.parametrize("pool", [1, 3])
 def test_on_our_own_tables_it_equals_the_report(tmp_path, flip, pool):
@@ -174,6 +175,7 @@ def test_a_bad_file_is_named_with_its_line_and_the_cause(tmp_path, content, mess
 PIECES = ["k", "after", "2", "-1", "1", ",", ";", "\n", "\n", '"', " ", "\t", "{", "\0", "é", "\r"]
 
 
+@pytest.mark.slow
 @settings(
     derandomize=True, deadline=None, suppress_health_check=list(HealthCheck), max_examples=300
 )

@@ -58,6 +58,7 @@ async def test_it_runs_pauses_steps_and_resets():
     assert app.return_code == 0
 
 
+@pytest.mark.slow(after=2)
 @pytest.mark.parametrize(
     ("key", "shown", "clears"),
     [
@@ -80,6 +81,7 @@ async def test_a_control_changes_its_setting_and_clears_the_fit(key, shown, clea
         assert (app.screen.session.snapshot().adoption.sweeps == 0) == clears
 
 
+@pytest.mark.slow
 async def test_the_fit_recovers_the_rule_in_both_sectors():
     overrides = {"agent.field": 0.3, "view.temperature": 4.0, "view.size": 32}
     app = app_on("ising", overrides, paused=True, details=True)
@@ -116,6 +118,7 @@ async def test_a_unanimous_crowd_has_no_fit_and_shows_the_policys_own_values():
         assert "bias-dominated · policy J̃ 2.00  h̃ 4.00" in screen_text(app)
 
 
+@pytest.mark.slow
 async def test_a_curved_policy_is_fitted_by_its_patterns_or_not_at_all():
     app = app_on("demo", {"view.temperature": 0.25}, paused=True)
     async with app.run_test() as pilot:
@@ -129,6 +132,7 @@ async def test_a_curved_policy_is_fitted_by_its_patterns_or_not_at_all():
         assert (abs(j - 0.30) < 4 * j_err, abs(h + 0.09) < 4 * h_err) == (True, True)
 
 
+@pytest.mark.slow(after=1)
 @pytest.mark.parametrize("size", [(80, 23), (110, 33), (160, 48)])
 async def test_a_recording_a_rule_and_a_live_model_open_with_four_panes(server, size):
     app = app_on("demo", paused=True, details=size[1] == 23)
@@ -160,6 +164,7 @@ async def test_a_label_has_one_colour_in_either_sector():
             await press(pilot, "f", "r")
 
 
+@pytest.mark.slow(after=3)
 @pytest.mark.parametrize(
     ("name", "overrides", "lacking"),
     [
@@ -215,6 +220,7 @@ async def test_no_notice_covers_a_pane(server):
         assert not [line for line in above if "message" in line or "Press 4" in line]
 
 
+@pytest.mark.slow
 async def test_presets_and_help(server):
     app = app_on("demo", paused=True, model="toy")
     async with app.run_test() as pilot:
@@ -276,6 +282,7 @@ async def test_a_model_that_is_pulled_later(server):
         await until(pilot, lambda: app.screen.session.snapshot().updates > 0)
 
 
+@pytest.mark.slow
 async def test_a_sampled_recording_snaps_to_its_temperatures(server):
     from helpers import study
 
@@ -308,6 +315,7 @@ async def test_the_first_screen_explains_itself_and_d_is_remembered():
     assert app_on("demo").shared.settings.details
 
 
+@pytest.mark.slow
 async def test_the_keys_turn_the_coupling_and_the_bias_and_restarts_are_tallied():
     app = app_on("ising", {"view.size": 8, "view.temperature": 2.0}, paused=True)
     async with app.run_test() as pilot:
@@ -330,6 +338,7 @@ async def test_the_keys_turn_the_coupling_and_the_bias_and_restarts_are_tallied(
         assert "Wins" not in screen_text(app)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["demo", "group-demo"])
 async def test_one_key_goes_from_a_recording_to_a_live_model_and_back(server, name):
     app = app_on(name, paused=True)
@@ -349,6 +358,7 @@ async def test_one_key_goes_from_a_recording_to_a_live_model_and_back(server, na
         assert recorded.snapshot().updates > before
 
 
+@pytest.mark.slow
 async def test_going_live_asks_which_model_or_says_why_it_cannot(server):
     server.models["other:latest"] = "b" * 64
     app = app_on("demo", paused=True)
@@ -363,6 +373,7 @@ async def test_going_live_asks_which_model_or_says_why_it_cannot(server):
         await until_shown(pilot, "other · live model")
 
 
+@pytest.mark.slow
 async def test_it_asks_before_many_calls(server):
     server.tokens = None
     app = app_on("paper-llama", {"agent.model": "toy"})
@@ -375,6 +386,7 @@ async def test_it_asks_before_many_calls(server):
         await until(pilot, lambda: len(server.requests) > asked + 10)
 
 
+@pytest.mark.slow(after=3)
 @pytest.mark.parametrize("size", [(1, 1), (20, 8), (60, 20), (250, 70)])
 async def test_any_terminal_size_draws(size):
     app = app_on("demo", paused=True)
@@ -403,6 +415,7 @@ def test_an_error_bar_reaches_one_sigma_each_way():
     assert rows_drawn(floats([3]), 5) == [*range(top, bottom + 1)]
 
 
+@pytest.mark.slow(after=1)
 @pytest.mark.parametrize("size", FIRST_SIZES)
 def test_snapshot_of_the_first_screen(snap_compare, size):
     async def play(pilot):
@@ -414,6 +427,7 @@ def test_snapshot_of_the_first_screen(snap_compare, size):
     assert snap_compare(app_on("demo", paused=True), terminal_size=size, run_before=play)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("size", SIZES)
 def test_snapshot(snap_compare, size):
     async def play(pilot):

@@ -20,6 +20,7 @@ def snapshot(app):
     return app.screen.session.snapshot()
 
 
+@pytest.mark.slow
 async def test_paint_heals_and_pins_hold():
     app = app_on("ising", FROZEN, paused=True)
     async with app.run_test() as pilot:
@@ -60,6 +61,7 @@ async def test_the_mouse_paints_where_it_points(button):
         assert snapshot(app).pinned.any() == (button == 3)
 
 
+@pytest.mark.slow
 async def test_a_selected_agent_shows_its_exact_prompt_and_odds(server):
     app = app_on("paper-llama", {"agent.model": "toy", "view.size": 8}, paused=True)
     async with app.run_test(size=(120, 37)) as pilot:
@@ -89,6 +91,7 @@ async def test_the_outside_field_is_named_and_counts_in_the_verdict():
         assert app.screen.session.controls.outside_field == 0
 
 
+@pytest.mark.slow
 async def test_each_twin():
     app = app_on("weak-relabel", {"view.size": 32}, paused=True)
     async with app.run_test() as pilot:
@@ -115,6 +118,7 @@ async def test_a_twin_that_rests_on_a_bound_says_so():
         await until_shown(pilot, "only a bound")
 
 
+@pytest.mark.slow
 async def test_a_live_model_has_ising_for_a_twin_and_no_field(server):
     app = app_on("paper-llama", LIVE, paused=True)
     async with app.run_test() as pilot:
@@ -131,6 +135,7 @@ async def save(pilot, kind, path):
     await pilot.press("enter")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["demo", "group-demo"])
 async def test_saving_three_ways_and_never_over_a_file(tmp_path, name):
     app = app_on(name, {"view.size": 6}, paused=True)
@@ -151,6 +156,7 @@ async def test_saving_three_ways_and_never_over_a_file(tmp_path, name):
     assert "bundled" in (tmp_path / "screen.svg").read_text()
 
 
+@pytest.mark.slow
 async def test_a_live_run_is_saved_as_it_was_shown_without_a_call(server, tmp_path):
     app = app_on("paper-llama", LIVE, paused=True)
     async with app.run_test() as pilot:
@@ -170,6 +176,7 @@ async def test_a_live_run_is_saved_as_it_was_shown_without_a_call(server, tmp_pa
     assert saved.calls == calls == len(server.requests)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("size", SIZES)
 def test_snapshot(snap_compare, size):
     async def play(pilot):

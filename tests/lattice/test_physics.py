@@ -21,6 +21,7 @@ MAJORITY = [1 / (1 + np.exp(-2 * np.sign(sum(spins)))) for spins in PATTERNS]
 LONG = {"sweeps": 100_000, "burn_in": 0.01, "replicas": 16}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("size", "table", "published"),
     [
@@ -34,6 +35,7 @@ def test_the_enumeration_gives_the_reference_values(size, table, published):
     assert {name: exact[name] for name in published} == pytest.approx(published, abs=1e-6)
 
 
+@pytest.mark.slow(after=1)
 @pytest.mark.parametrize("size", [3, 4])
 @pytest.mark.parametrize(
     ("agent", "temperature", "table"),

@@ -35,6 +35,7 @@ def test_the_kernel_finds_the_neighbours_across_every_edge(size):
         assert lattice.situation(lattice.around(site)) == patterns[site]
 
 
+@pytest.mark.slow
 def test_a_lattice_of_1024_runs_and_reports(capsys, tmp_path):
     out = tmp_path / "out"
     result = study(ISING, [1024], [1.5], sweeps=16, replicas=2, start="up", flip="none", out=out)
@@ -48,6 +49,7 @@ def test_a_lattice_of_1024_runs_and_reports(capsys, tmp_path):
     assert "1024" in shown.out.replace(",", "")
 
 
+@pytest.mark.slow
 def test_many_short_runs_share_their_files(tmp_path):
     result = study(ISING, [4], [2.0, 3.0], sweeps=10, replicas=1000, out=tmp_path / "out")
     assert result.runs.select("temperature", "replica").n_unique() == len(result.runs) == 2000

@@ -91,6 +91,7 @@ def test_the_tally_counts_only_whole_runs_under_the_same_settings(start):
     assert session.snapshot().wins == {}
 
 
+@pytest.mark.slow
 def test_a_live_model_that_copies_is_not_called_cooperative(start, server):
     server.reply = lambda prompt, _: "yes" if neighbours(prompt)[0] > 0 else "no"
     live = {"agent.model": "toy", "agent.mode": "live", "view.size": 32}

@@ -31,6 +31,7 @@ def test_entropy_production(agent, size, temperature, flip, exact):
     assert point["entropy_production_err"] < 5e-4
 
 
+@pytest.mark.slow
 def test_a_sampled_policys_noise_is_not_taken_for_entropy(server):
     server.reply = lambda _, options: (
         "yes" if np.random.default_rng(options["seed"]).random() < 0.5 else "no"

@@ -38,6 +38,7 @@ def scratch(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
 
 
+@pytest.mark.slow
 def test_it_finds_the_best_prompt_within_its_budget_and_writes_it(server, capsys):
     serve(server, tokens)
     found = command(capsys, "tune", "toy", "--max-calls", 300, "--json").json
@@ -66,6 +67,7 @@ def test_own_wordings_and_nothing_cooperative(server, capsys, tmp_path):
     assert (tmp_path / "toy-tuned.toml").read_text() == "mine"
 
 
+@pytest.mark.slow
 def test_a_winner_that_fresh_replies_contradict_is_not_confirmed(server, capsys):
     serve(server, tokens)
     honest = server.reply
@@ -95,6 +97,7 @@ def test_a_tuned_preset_that_was_edited_is_not_replaced(server, capsys, tmp_path
     assert (command(capsys, *arguments).status, file.read_text()) == (2, edit)
 
 
+@pytest.mark.slow
 def test_a_server_without_log_probabilities_is_sampled(server, capsys):
     serve(server, tokens)
     server.tokens = None
@@ -135,6 +138,7 @@ def test_wrong_input_costs_no_call(server, capsys, arguments, cause):
     assert (ran.status, cause in ran.err, server.requests) == (2, True, [])
 
 
+@pytest.mark.slow
 def test_the_users_own_task_and_labels_are_in_every_prompt(server, capsys, tmp_path):
     serve(server, lambda prompt: tokens(prompt.replace("one of a team", "Votes")))
     task = "The pet purrs. Is it a cat or a dog? The others say: {neighbours}"

@@ -42,6 +42,7 @@ def test_calls_that_wait_for_the_one_slot_are_finished(server, monkeypatch, quic
         assert [each.text for each in replies] == ["yes."] * 24
 
 
+@pytest.mark.slow(after=1)
 @pytest.mark.parametrize(
     "busy",
     [529, {"error": LIMITED}, {"choices": [{"finish_reason": "error", "error": LIMITED}]}],
@@ -79,6 +80,7 @@ def test_a_403_for_one_flagged_prompt_blocks_only_that(server):
         ask(OPENAI)
 
 
+@pytest.mark.slow
 def test_later_ollama_gets_its_new_settings_and_no_reason_to_reload(server):
     """Ollama 0.33 loads a model again whenever `shift` differs from that of the last call."""
     study(TOY | {"think": "max", "options": {"draft_num_predict": 3}})

@@ -77,6 +77,7 @@ def test_a_study_does_not_go_on_under_a_flag_that_acts(server, capsys, tmp_path)
         study(agent, **SMALL, out=out)
 
 
+@pytest.mark.slow(after=2)
 @pytest.mark.parametrize("by_0_2", [False, True])
 @pytest.mark.parametrize("kind", ["lattice", "committee"])
 def test_a_study_goes_on_under_another_context_but_not_other_weights(
@@ -119,6 +120,7 @@ def test_the_cache_and_a_recording_of_0_2_serve_under_another_context(
     assert "other-server" not in verified.out + verified.err
 
 
+@pytest.mark.slow(after=1)
 @pytest.mark.parametrize("path", ["/server_info", "/get_server_info"])
 def test_sglang_is_pinned_and_told_not_to_think(server, path):
     def qwen(prompt, body):

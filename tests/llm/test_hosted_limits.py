@@ -60,6 +60,7 @@ def sent_temperatures(server):
     return {body.get("temperature") for body in server.requests}
 
 
+@pytest.mark.slow(after=1)
 @pytest.mark.parametrize(("provider", "sent"), [(gpt_5, 1), (claude, None), (openrouter, None)])
 def test_a_committee_runs_at_the_models_own_temperature(
     server, committee, capsys, tmp_path, provider, sent
@@ -97,6 +98,7 @@ def test_a_temperature_that_was_asked_for_is_never_dropped(server, committee, ho
     assert not [*home.rglob("study.json")]
 
 
+@pytest.mark.slow(after=2)
 @pytest.mark.parametrize("provider", [claude, openrouter])
 @pytest.mark.parametrize("mode", ["auto", "live"])
 def test_a_crowd_says_that_no_temperature_acted(server, provider, mode, capsys):
@@ -128,6 +130,7 @@ def blocking(server, answer, when):
     server.refuse = refuse
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("answer", [(400, {"error": FILTERED}), (200, CUT)])
 def test_a_blocked_question_is_named_and_left_out(server, committee, capsys, tmp_path, answer):
     # Question 2 is blocked outright, and question 4 only in a committee of three.

@@ -30,6 +30,7 @@ def committee(server, folder, mode, member=()):
     return fake_committee.design(questions, 2, {"mode": mode}, member=member, sizes=[4])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("mode", ["auto", "live"])
 def test_a_committees_rows_and_calls_do_not_depend_on_it(server, tmp_path, monkeypatch, mode):
     design = committee(server, tmp_path, mode)
@@ -78,6 +79,7 @@ def test_tune_keeps_to_its_budget_when_the_confirmation_needs_controls(
     assert 16 < len(server.requests) <= 100
 
 
+@pytest.mark.slow
 def test_the_calls_that_a_kill_repeats_are_counted(server, tmp_path):
     (preset := tmp_path / "study.toml").write_text(
         tomli_w.dumps(settings(LIVE, sweeps=2, replicas=4))

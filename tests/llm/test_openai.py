@@ -40,6 +40,7 @@ def test_a_prompt_that_was_cut_is_refused(server):
         study(AGENT, [200], group={})
 
 
+@pytest.mark.slow
 def test_a_wrong_key_fails_at_once_and_no_key_is_written(
     server, queue, capsys, tmp_path, home, monkeypatch
 ):

@@ -62,6 +62,7 @@ def test_after_a_long_spell_the_same_command_gives_the_right_couplings(server, t
     assert_toy_couplings()
 
 
+@pytest.mark.slow(after=1)
 @pytest.mark.parametrize("agent", MODES)
 @pytest.mark.parametrize("calls", [[1], range(6, 12)])
 def test_a_short_spell_leaves_no_trace(server, tmp_path, monkeypatch, agent, calls):
@@ -104,6 +105,7 @@ def test_blanks_that_the_first_release_cached_are_asked_again(server, home, stor
     assert (result.status, result.calls) == ("done", 2)
 
 
+@pytest.mark.slow(after=1)
 @pytest.mark.parametrize("agent", MODES)
 def test_nothing_from_other_weights_survives(server, tmp_path, monkeypatch, agent):
     def swapping(prompt, options):
@@ -121,6 +123,7 @@ def test_nothing_from_other_weights_survives(server, tmp_path, monkeypatch, agen
     assert_as_if_undisturbed(path, tmp_path / "out", monkeypatch)
 
 
+@pytest.mark.slow(after=1)
 @pytest.mark.parametrize("agent", MODES)
 def test_a_study_goes_on_after_a_patch_upgrade_only_if_the_model_answers_as_before(
     server, capsys, tmp_path, monkeypatch, agent
@@ -188,6 +191,7 @@ def test_with_nothing_to_compare_a_study_goes_on_only_while_it_needs_no_call(ser
     assert len(server.requests) == 48 + CHECKS
 
 
+@pytest.mark.slow
 def test_two_commands_at_once_pay_once(server, tmp_path, home):
     path = preset_file(tmp_path, TOY | {"mode": "sampled", "samples": 4})
     server.reply = usable_reply

@@ -40,6 +40,7 @@ AZURE = refusing(
 )
 
 
+@pytest.mark.slow(after=4)
 @pytest.mark.parametrize("agent", [AGENT, LIVE])
 @pytest.mark.parametrize(
     ("refuse", "models", "refused"),

@@ -53,6 +53,7 @@ def test_loopback_goes_direct(server, monkeypatch, closed_port, api):
     assert model_names(api, ()) == ["toy"]
 
 
+@pytest.mark.slow(after=1)
 @pytest.mark.parametrize(
     "settings",
     [

@@ -103,6 +103,7 @@ def test_each_members_model_is_pulled_to_each_server_that_lacks_it(server, pulle
     assert (pulled, there) == (["a", "b"], ["b"])
 
 
+@pytest.mark.slow
 def test_verifying_a_recording_pulls_its_model(pulled, capsys):
     command(capsys, "run", "demo", "--pull", "--set", "run.sweeps=2", "--set", "lattice.sizes=4")
     assert pulled == []
@@ -144,6 +145,7 @@ def test_a_stop_ends_the_download(hung_up):
     assert (progress.done, progress.total) == (10**9, 2 * 10**9)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("terminal", [False, True])
 def test_the_progress_is_shown_and_ctrl_c_says_how_to_go_on(hung_up, tmp_path, terminal):
     ours, theirs = pty.openpty() if terminal else os.pipe()

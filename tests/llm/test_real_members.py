@@ -10,7 +10,7 @@ from llm_lattice_tui import run
 from llm_lattice_tui.preset.loading import load_preset
 from llm_lattice_tui.study.folder import Folder
 
-pytestmark = pytest.mark.real
+pytestmark = [pytest.mark.real, pytest.mark.alone]
 
 MODEL = "smollm2-1.7b"
 QUESTIONS = """question,A,B

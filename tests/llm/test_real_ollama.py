@@ -42,6 +42,7 @@ def ollama(home, real, monkeypatch, shared_cache):
     (home / "cache").symlink_to(shared_cache)
 
 
+@pytest.mark.alone
 def test_a_probe_takes_16_calls_and_fresh_replies_tell_its_recording_from_a_forgery(
     capsys, tmp_path
 ):
@@ -61,6 +62,7 @@ def test_a_probe_takes_16_calls_and_fresh_replies_tell_its_recording_from_a_forg
     assert command(capsys, "probe", path, *quick).status == 3
 
 
+@pytest.mark.alone
 def test_the_papers_grid_takes_few_calls_and_then_none(tmp_path):
     out, err = spawn(
         "run", "paper-llama", "--model", MODEL, "--max-calls", 150, "--json"
@@ -76,6 +78,7 @@ def test_the_papers_grid_takes_few_calls_and_then_none(tmp_path):
     assert again.points.to_dicts() == entry["points"]
 
 
+@pytest.mark.alone
 @pytest.mark.parametrize(("temperature", "samples"), [(0.1, 8), (0.5, 8), (3.0, 6)])
 def test_logprobs_agree_with_live_replies(temperature, samples):
     table = study({"model": MODEL, "mode": "logprobs"}, [4], [temperature]).policy
@@ -98,12 +101,14 @@ def test_the_deciding_token_takes_80_calls_and_passes_verify(keys, commonest):
     assert_cheap_and_verified("smollm2-135m", keys | {"agent.options.num_thread": 1}, commonest)
 
 
+@pytest.mark.alone
 def test_the_bundled_recording_is_this_model():
     measured = study({"model": MODEL, "mode": "logprobs"}).policy["p_up"].to_numpy()
     recorded = study({"recording": MODEL}).policy["p_up"].to_numpy()
     assert logit(measured) == pytest.approx(logit(recorded), abs=5 * np.sqrt(2) * JITTER)
 
 
+@pytest.mark.alone
 def test_the_audit_finds_the_servers_repeat_penalty():
     few = {"agent.mode": "logprobs", "agent.samples": 2}
     found = probe(MODEL, temperatures=0.1, set=few, audit=True)
@@ -114,6 +119,7 @@ def test_the_audit_finds_the_servers_repeat_penalty():
     assert found.temperatures["table"][0][0] < 0.05
 
 
+@pytest.mark.alone
 def test_a_live_run_logs_the_models_words():
     result = study({"model": MODEL, "mode": "live"}, [3], [0.5], sweeps=1, replicas=2)
     said = result.updates["reply"].str.to_lowercase().str.contains("yes")
@@ -123,6 +129,7 @@ def test_a_live_run_logs_the_models_words():
     assert 18 + unusable <= result.calls <= 18 + (1 + CHECKS) * unusable
 
 
+@pytest.mark.alone
 async def test_the_app_shows_a_live_lattice():
     app = app_on("paper-llama", {"agent.model": MODEL, "agent.mode": "live", "view.size": 4})
     async with app.run_test() as pilot:
@@ -131,6 +138,7 @@ async def test_the_app_shows_a_live_lattice():
         assert "Your neighbours have states" in screen_text(app)
 
 
+@pytest.mark.alone
 def test_what_the_server_cannot_do():
     with pytest.raises(InputError, match="ollama pull llama3"):
         run("paper-llama")
@@ -140,6 +148,7 @@ def test_what_the_server_cannot_do():
         study({"model": "smollm2-135m"}, prompt={"template": "a b " * 9000 + "{neighbours}"})
 
 
+@pytest.mark.alone
 def test_a_live_job_finishes_although_its_server_is_restarted(real, queue, capsys, tmp_path):
     with socket.socket() as free:
         free.bind(("127.0.0.1", 0))
@@ -176,6 +185,7 @@ def test_a_live_job_finishes_although_its_server_is_restarted(real, queue, capsy
     assert replies() == 36 + result.counts["n_invalid"].sum()
 
 
+@pytest.mark.alone
 def test_a_live_group_agrees_with_the_same_group_from_its_measured_curve():
     small = {"group.sizes": [4], "run.temperatures": [0.2], "agent.samples": 8}
     curve = run("group-demo", model=MODEL, set=small | {"agent.mode": "logprobs"})

@@ -14,6 +14,7 @@ from llm_lattice_tui.base import checksums
 from llm_lattice_tui.kinds.network.sentences import UNJITTERED
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("t", "sweeps"), [(0.1, 10000), pytest.param(0.2, 60000, marks=pytest.mark.slow)]
 )

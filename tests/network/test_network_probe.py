@@ -142,6 +142,7 @@ def test_a_strict_majority_has_a_verdict_but_no_figures():
     assert "saturated" in codes(found)
 
 
+@pytest.mark.slow(after=1)
 @pytest.mark.parametrize("mode", ["auto", "sampled"])
 def test_a_run_after_a_probe_has_its_figures_and_pays_nothing(server, tmp_path, capsys, mode):
     install(server, junk=0.1)
@@ -194,6 +195,7 @@ def test_the_checks_of_a_lattice_are_refused_before_any_call(server, capsys, opt
     assert (ran.status, "not for a network" in ran.err, server.requests) == (2, True, [])
 
 
+@pytest.mark.slow
 async def test_the_models_screen_opens_beside_a_network(server, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     async with app_on("mixed-crowd", paused=True).run_test(size=(120, 36)) as pilot:

@@ -27,6 +27,7 @@ def mixed(server, tmp_path):
     return path
 
 
+@pytest.mark.slow(after=1)
 @pytest.mark.parametrize("preset", ["potts", "stubborn-hubs", "mixed-crowd", "network-demo"])
 def test_the_answer_comes_first_in_forty_lines(preset, capsys, monkeypatch):
     monkeypatch.setenv("COLUMNS", "100")
@@ -45,6 +46,7 @@ def test_a_mixed_crowd_costs_what_its_dry_run_says(mixed, tmp_path, capsys):
     assert set(whole.updates.drop_nulls("reply")["member"]) == {"talker"}
 
 
+@pytest.mark.slow
 def test_a_folder_stands_alone_is_mended_grows_and_replays(mixed, server, tmp_path, home):
     whole = run(mixed, out=tmp_path / "whole").path
     moved, calls = shutil.copytree(whole, tmp_path / "moved"), len(server.requests)
@@ -60,6 +62,7 @@ def test_a_folder_stands_alone_is_mended_grows_and_replays(mixed, server, tmp_pa
     assert grown.policy["temperature"].unique().sort().to_list() == [0.5, 1]
 
 
+@pytest.mark.slow
 def test_a_queued_network_keeps_its_graph(mixed, queue, tmp_path, capsys, server):
     server.open.clear()
     (job,) = command(capsys, "queue", "add", mixed, "--json").json["jobs"]
@@ -69,6 +72,7 @@ def test_a_queued_network_keeps_its_graph(mixed, queue, tmp_path, capsys, server
     assert len(load(job["out"]).runs) == 4
 
 
+@pytest.mark.slow
 def test_names_of_nodes_and_labels_stay_text(tmp_path, capsys):
     name = "=<b>[red]007[/] $x$"
     path = graph_file(tmp_path, [(name, other) for other in ("a", "b", "c")] + [("a", "a")])

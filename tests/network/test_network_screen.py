@@ -157,6 +157,7 @@ def test_an_impossible_size_is_refused():
         open_session(load_preset("potts", {"network.shape": "honeycomb", "view.size": 5}), [])
 
 
+@pytest.mark.slow
 async def test_a_measured_model_then_live_and_the_live_run_saved(server, tmp_path):
     install(server)
     app = app_on(design({"model": "toy", "mode": "logprobs"}), paused=True)
@@ -191,6 +192,7 @@ async def test_sampling_asks_first(server):
         assert len(server.requests) < 5
 
 
+@pytest.mark.slow
 async def test_results_and_sweeps_take_both_kinds_and_lead_back_to_live(tmp_path, idle_queue):
     (path := tmp_path / "g.csv").write_text("source,target\na,b\nb,c\nc,a\nc,d\n")
     run(design({"rule": "ising"}, file=str(path)), out=tmp_path / "all" / "network")
@@ -231,6 +233,7 @@ def marks(app):
     return found, others
 
 
+@pytest.mark.slow(after=4)
 @pytest.mark.parametrize("plain", [False, True], ids=["colour", "no-colour"])
 @pytest.mark.parametrize(
     "network",
@@ -265,6 +268,7 @@ async def test_stubborn_agents_who_would_blot_out_the_rest_keep_their_proportion
         assert f"; {app.screen.session.snapshot().pins - drawn} unseen." in said
 
 
+@pytest.mark.slow(after=2)
 @pytest.mark.parametrize("size", [*SIZES, FIRST_SIZES[1]])
 @pytest.mark.parametrize("name", ["grid", "graph"])
 def test_snapshot(snap_compare, name, size):

@@ -26,6 +26,7 @@ def five(tmp_path):
     return {"file": graph_file(tmp_path, FIVE_NODES)}
 
 
+@pytest.mark.slow
 def test_the_five_node_reference_as_a_rule_and_through_a_model(five, server):
     exact = stationary(FIVE_NODES, potts())
     assert [*exact[0], exact[1]] == pytest.approx([0.447041, 0.27648, 0.27648, 0.56335], abs=1e-6)
@@ -79,6 +80,7 @@ def test_stubborn_hubs_an_outside_field_and_mixed_members(five):
     ]
 
 
+@pytest.mark.slow(after=1)
 @pytest.mark.parametrize("mode", ["logprobs", "live"])
 def test_position_unusable_replies_and_shuffled_labels_are_folded_in(server, tmp_path, mode):
     install(server, field=0.5, first=0.4, junk=0.2)
@@ -104,6 +106,7 @@ def test_position_unusable_replies_and_shuffled_labels_are_folded_in(server, tmp
         assert found.calls - CHECKS == len(found.updates) == found.counts["n"].sum() == 8 * 40 * 3
 
 
+@pytest.mark.slow
 def test_the_noise_of_a_sampled_policy_enters_the_errors(server, tmp_path):
     install(server, inertia=0)
     edges, prompt = [(0, 1), (1, 2)], {"template": "They say [{neighbours}]."}
@@ -134,6 +137,7 @@ def test_a_square_network_is_a_lattice_with_shuffled_neighbours(server):
         assert abs(ours[name] - theirs[name]) < 4 * error, name
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("shape", "labels", "sizes", "exact"),
     [
@@ -152,6 +156,7 @@ def test_critical_temperatures(shape, labels, sizes, exact):
     assert found == pytest.approx(exact, rel=0.015)
 
 
+@pytest.mark.slow
 def test_a_voter_wins_by_its_share_of_the_degrees():
     # The hub of a star has half of all degrees, but only a tenth of the agents.
     settings = design({"rule": "voter"}, {"shape": "star", "sizes": [10]}, "ab", replicas=1500)

@@ -43,6 +43,7 @@ def groups(tmp_path_factory):
     return findings_of(run("group-demo", set={"run.replicas": 10}, out=out))
 
 
+@pytest.mark.slow
 def test_the_drawn_field_is_the_policys_own_and_says_no_in_the_cold(recorded):
     focus = focus_on(recorded)
     cold = [each for each in recorded.couplings if each.bins > 1 and each.temperature < 0.5]
@@ -103,6 +104,7 @@ def assert_fit_for_print(plot):
         assert all(len(colours) == 1 for colours in colours_by_shape.values()), plot.title
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["recorded", "groups"])
 def test_every_figure_is_fit_for_print(name, request):
     findings = request.getfixturevalue(name)

@@ -34,6 +34,7 @@ def pair(tmp_path_factory):
     return folder
 
 
+@pytest.mark.slow
 def test_the_terminal_report_has_plots_numbers_warnings_and_a_conclusion(capsys, pair):
     ran = command(capsys, "report", pair / "weak-reply", "--size", 10, "-T", 0.556, "--pool", 3)
     for part in (
@@ -47,6 +48,7 @@ def test_the_terminal_report_has_plots_numbers_warnings_and_a_conclusion(capsys,
     assert max(map(len, ran.out.replace("\u0303", "").splitlines())) <= 80
 
 
+@pytest.mark.slow
 def test_a_folder_of_studies_is_compared(capsys, pair):
     assert re.search(
         r"Side by side\s+weak-relabel\s+weak-reply", command(capsys, "report", pair).out
@@ -57,6 +59,7 @@ def test_a_folder_of_studies_is_compared(capsys, pair):
     ]
 
 
+@pytest.mark.slow(after=3)
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
@@ -73,6 +76,7 @@ def test_wrong_arguments(capsys, pair, arguments, message):
     assert message in ran.err
 
 
+@pytest.mark.slow
 def test_each_figure_comes_as_png_pdf_and_its_data(capsys, pair, tmp_path):
     assert command(capsys, "report", pair / "weak-reply", "--figures", tmp_path).status == 0
     for name in (*WITHOUT_A_TRANSITION, "crowd"):
@@ -102,6 +106,7 @@ def hostile(server, capsys, pair, tmp_path):
     return result.path, pair / "weak-reply"
 
 
+@pytest.mark.slow
 def test_names_stay_text_in_the_terminal_and_in_csv(capsys, hostile, tmp_path):
     ran = command(capsys, "report", *hostile, "--figures", tmp_path / "out")
     assert "[red]$x_^$\\x1b[2J" in ran.out
@@ -113,6 +118,7 @@ def test_names_stay_text_in_the_terminal_and_in_csv(capsys, hostile, tmp_path):
         assert not re.search(r'(^|,)"?=', file.read_text("utf-8"), re.MULTILINE)
 
 
+@pytest.mark.slow
 def test_the_page_in_a_real_browser(capsys, hostile, missing, tmp_path):
     browser = shutil.which("chromium") or missing("no chromium on the PATH")
     command(capsys, "report", *hostile, "--html", tmp_path / "page.html")
@@ -142,6 +148,7 @@ def test_the_page_in_a_real_browser(capsys, hostile, missing, tmp_path):
         assert part in seen["text"]
 
 
+@pytest.mark.slow
 def test_a_running_study_can_be_reported(capsys, tmp_path):
     process = spawn("run", "ising", "--set", "lattice.sizes=[8,200]", "--out", tmp_path / "out")
     try:
@@ -164,6 +171,7 @@ def test_a_study_with_no_finished_run_can_be_reported(capsys, server, tmp_path):
     assert "0 of 1 runs" in ran.out
 
 
+@pytest.mark.slow(after=1)
 @pytest.mark.parametrize("temperatures", [[0], [0, 0.01, 0.02], [1]])
 def test_frozen_and_tiny_studies_can_be_reported(capsys, tmp_path, temperatures):
     result = study({"rule": "ising", "field": 9.0}, [2, 4], temperatures, sweeps=30, start="up")

@@ -34,6 +34,7 @@ def cluster(tmp_path):
             process.wait()
 
 
+@pytest.mark.slow
 def test_the_rows_equal_a_local_runs_although_a_worker_is_killed(cluster, server, tmp_path):
     address, (_, worker, _) = cluster
     agent = TOY | {"mode": "sampled", "samples": 5}
@@ -55,6 +56,7 @@ def test_live_mode_and_a_missing_scheduler_are_refused(closed_port, home, monkey
     assert not home.exists()
 
 
+@pytest.mark.slow
 def test_a_network_on_the_cluster_equals_a_local_one(cluster, tmp_path):
     changes = {"run.sweeps": 50, "network.sizes": 100, "run.replicas": 2}
     local = run("stubborn-hubs", set=changes)
@@ -63,6 +65,7 @@ def test_a_network_on_the_cluster_equals_a_local_one(cluster, tmp_path):
     assert remote.conclusion == local.conclusion
 
 
+@pytest.mark.slow
 def test_a_game_on_the_cluster_equals_a_local_one(cluster, tmp_path):
     changes = {"game.sizes": 6, "run.replicas": 4, "run.sweeps": 30}
     local = run("game-demo", set=changes)

@@ -50,6 +50,7 @@ def read_all(path):
     return tables, folder.recording(), folder.manifest, (path / "preset.toml").read_text()
 
 
+@pytest.mark.slow(after=1)
 @pytest.mark.parametrize("harm", [flip, cut, remove])
 def test_any_file_is_named_and_mended_without_the_cache_or_a_call(server, home, tmp_path, harm):
     out = tmp_path / "out"

@@ -64,6 +64,7 @@ def test_a_folder_reports_what_it_did(name, tmp_path, capsys):
     assert_holds(report, without_withheld(REPORTS[name]), CORRECTED | ALSO.get(name, set()))
 
 
+@pytest.mark.slow(after=5)
 @pytest.mark.parametrize("name", REPORTS)
 def test_a_folder_grows_and_nothing_is_mended(name, tmp_path, capsys, same_model):
     folder = copy_of(name, tmp_path)
@@ -129,6 +130,7 @@ from llm_lattice_tui.study.folder import Folder
 """
 
 
+@pytest.mark.slow
 def test_a_later_key_column_and_table_leave_the_fixtures_whole(tmp_path):
     package = shutil.copytree(Path(llm_lattice_tui.__file__).parent, tmp_path / "llm_lattice_tui")
     for name, old, new in LATER:

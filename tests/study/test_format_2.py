@@ -53,6 +53,7 @@ def test_a_folder_reports_what_it_did(name, tmp_path, capsys):
     assert_holds(report, without_withheld(REPORTS[name]), CORRECTED)
 
 
+@pytest.mark.slow(after=3)
 @pytest.mark.parametrize("name", [name for name in REPORTS if name not in CACHED])
 def test_a_folder_grows_and_nothing_is_mended(name, tmp_path, capsys, same_model):
     folder = copy_of(name, tmp_path)

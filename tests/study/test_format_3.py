@@ -25,6 +25,7 @@ def copy_of(name, tmp_path):
     return shutil.copytree(FIXTURES / "results" / name, tmp_path / name)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", REPORTS)
 def test_a_folder_opens_whole_and_reports_what_it_did(name, tmp_path, capsys):
     folder = copy_of(name, tmp_path)
@@ -38,6 +39,7 @@ def test_a_folder_opens_whole_and_reports_what_it_did(name, tmp_path, capsys):
         assert_frame_equal(opened, stored, check_row_order=False)
 
 
+@pytest.mark.slow(after=3)
 @pytest.mark.parametrize("name", CACHED)
 def test_a_folder_goes_on_without_the_cache_or_a_call(name, tmp_path, capsys, server):
     folder = copy_of(name, tmp_path)
@@ -51,6 +53,7 @@ def test_a_folder_goes_on_without_the_cache_or_a_call(name, tmp_path, capsys, se
     assert {file: file.read_bytes() for file in batches} == batches
 
 
+@pytest.mark.slow(after=4)
 @pytest.mark.parametrize("name", CACHED)
 def test_the_cache_answers_without_a_call(name, tmp_path, home, server):
     shutil.copytree(FIXTURES / "cache", home / "cache")

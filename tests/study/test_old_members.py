@@ -41,6 +41,7 @@ def stored(tmp_path, home):
     return shutil.copytree(FIXTURES / "results", tmp_path / "stored")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", REPORTS)
 def test_a_folder_reports_what_it_did(stored, capsys, name):
     (report,) = command(capsys, "report", stored / name, "--json").json["studies"]
@@ -52,6 +53,7 @@ def test_the_scan_is_still_one(stored, capsys):
     assert scan["values"] == [-0.5, 0.5]
 
 
+@pytest.mark.slow(after=3)
 @pytest.mark.parametrize("name", CROWDS)
 def test_a_crowd_grows_and_is_made_again_without_a_call(server, stored, tmp_path, name):
     if "network" in name:
@@ -73,6 +75,7 @@ def test_a_committee_grows_and_keeps_its_sittings(server, stored):
     assert grown.answers["replica"].max() == 2
 
 
+@pytest.mark.slow(after=2)
 @pytest.mark.parametrize("name", [name for name in REPORTS if "scan" not in name])
 def test_a_recording_replays_its_study(stored, name):
     folder = stored / name

@@ -24,6 +24,7 @@ def status(folder):
     return json.loads((folder / "study.json").read_text())["status"]
 
 
+@pytest.mark.slow
 def test_twenty_kills_leave_the_same_rows_and_a_folder_that_polars_always_reads(tmp_path):
     preset = preset_file(tmp_path, ISING, [16], [2, 2.5], sweeps=8000, replicas=600)
     out, rng = tmp_path / "killed", random.Random(1)
@@ -60,6 +61,7 @@ def test_twenty_kills_leave_the_same_rows_and_a_folder_that_polars_always_reads(
     assert not list(out.rglob("*.tmp"))
 
 
+@pytest.mark.slow(after=1)
 @pytest.mark.parametrize("renames", range(4))
 def test_a_crash_between_any_two_renames(tmp_path, renames):
     whole = study(ISING, log_updates=True, out=tmp_path / "whole").path
@@ -71,6 +73,7 @@ def test_a_crash_between_any_two_renames(tmp_path, renames):
     assert_same_rows(out, whole)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("stop", [signal.SIGKILL, signal.SIGINT, signal.SIGTERM])
 @pytest.mark.parametrize("agent", [{"mode": "live"}, {"mode": "sampled", "samples": 20}])
 def test_only_the_calls_in_flight_are_repeated(server, tmp_path, monkeypatch, agent, stop):
@@ -96,6 +99,7 @@ def test_only_the_calls_in_flight_are_repeated(server, tmp_path, monkeypatch, ag
     assert_same_rows(tmp_path / "out", alone.path)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "agent", [ISING, TOY | {"mode": "live"}, TOY | {"mode": "sampled", "samples": 30}]
 )
@@ -152,6 +156,7 @@ def test_any_other_change_is_refused_by_name(server, tmp_path):
     assert {file: file.read_bytes() for file in before} == before
 
 
+@pytest.mark.slow
 def test_two_processes_cannot_write_one_folder(server, tmp_path):
     preset = preset_file(tmp_path, TOY | {"mode": "live"}, sweeps=1)
     server.open.clear()
@@ -164,6 +169,7 @@ def test_two_processes_cannot_write_one_folder(server, tmp_path):
     assert (process.returncode, len(load(tmp_path / "out").runs)) == (0, 6)
 
 
+@pytest.mark.slow(after=1)
 @pytest.mark.parametrize("victim", ["runs", "counts", "series", "updates"])
 @pytest.mark.parametrize("harm", ["cut", "removed"])
 def test_a_damaged_table_is_mended_without_a_call(server, capsys, tmp_path, victim, harm):
@@ -192,6 +198,7 @@ def test_a_lost_recording_is_restored_only_if_it_is_the_same_policy(server, home
         study(TOY | {"mode": "logprobs"})
 
 
+@pytest.mark.slow
 def test_calls_are_spread_over_hosts_and_the_rows_stay_the_same(server, tmp_path, quick_retries):
     preset = preset_file(tmp_path, TOY | {"mode": "live"}, sweeps=3, replicas=8)
     alone = run(preset, in_flight=1, out=tmp_path / "alone")
@@ -212,6 +219,7 @@ def test_calls_are_spread_over_hosts_and_the_rows_stay_the_same(server, tmp_path
             run(preset, host=hosts)
 
 
+@pytest.mark.slow
 def test_a_run_waits_for_its_server_and_says_so(server, tmp_path):
     server.delay = 0.01
     process = spawn("run", preset_file(tmp_path, TOY | {"mode": "live"}, sweeps=4))

@@ -103,6 +103,7 @@ def undisturbed(request, server, tmp_path, monkeypatch):
     return preset, whole
 
 
+@pytest.mark.slow
 def test_kills_at_random_moments(undisturbed, server, tmp_path):
     (preset, whole), rng, out = undisturbed, random.Random(1), tmp_path / "out"
     moments = sorted(rng.sample(range(1, whole.calls - 30), 3))
@@ -121,6 +122,7 @@ def test_kills_at_random_moments(undisturbed, server, tmp_path):
     assert not list(out.rglob("*.tmp"))
 
 
+@pytest.mark.slow
 def test_a_restart_of_the_server(undisturbed, server, tmp_path):
     preset, whole = undisturbed
     server.delay = 0.01
@@ -141,6 +143,7 @@ def test_a_restart_of_the_server(undisturbed, server, tmp_path):
     assert_same_rows(tmp_path / "out", whole.path)
 
 
+@pytest.mark.slow
 def test_a_full_disk(undisturbed, server, tmp_path, monkeypatch):
     preset, whole = undisturbed
 

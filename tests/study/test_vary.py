@@ -13,6 +13,7 @@ def names(document):
     return [Path(entry["path"]).name for entry in document["studies"]]
 
 
+@pytest.mark.slow
 def test_each_combination_is_a_study_in_a_plainly_named_folder(capsys, tmp_path):
     preset = preset_file(tmp_path, ISING)
     preset.write_text(preset.read_text() + "[vary]\nagent.field = [0.5, -0.5]\n")

@@ -200,6 +200,7 @@ for path in map(Path, sys.argv[1:]):
 """
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(sys.platform != "linux", reason="only Linux holds a process to RLIMIT_AS")
 def test_a_small_file_that_holds_too_much_is_refused_under_a_cap_on_memory(saved):
     quiz = workbook(QUIZ)

@@ -23,6 +23,7 @@ def models_in(path, data):
     return read_sheet(path, {"model"}).texts({"model": "model"})["model"].to_list()
 
 
+@pytest.mark.slow(after=5)
 @pytest.mark.parametrize(("encoding", "mark"), SAVED)
 def test_a_table_gives_the_same_text_in_any_encoding(tmp_path, encoding, mark):
     for word in WESTERN + OTHERS:
@@ -70,6 +71,7 @@ LEGACY = {
 }
 
 
+@pytest.mark.slow(after=2)
 @pytest.mark.parametrize("encoding", LEGACY)
 def test_a_legacy_encoding_reaches_the_server_and_is_named(encoding, server, tmp_path, capsys):
     prompts = []
