@@ -27,7 +27,10 @@ SLOWED = 2.0
 # then brings them closer, ever faster, so that about one call in a hundred is refused.
 BACK_OFF, RECOVERY = 1.25, 0.997
 # In seconds. Each refused call also waits by itself, for as long as the server asks.
-SHORTEST_PAUSE, LONGEST_PAUSE = 0.05, 10.0
+SHORTEST_PAUSE, LONGEST_PAUSE, LONGEST_GAP = 0.05, 10.0, 60.0
+# A shared server refuses a few calls whatever we do, and backing off for each would never end.
+# So each reply excuses this share of a refusal, and so many can be saved up.
+EXCUSE, MOST_EXCUSES = 1 / 32, 4
 
 
 class Sent(NamedTuple):
@@ -38,6 +41,8 @@ class Sent(NamedTuple):
     load: int
     # How often the limit had been set. A call tells nothing about a later limit.
     step: int
+    # The calls that have gone out, with itself.
+    number: int
 
 
 class Rate:
@@ -96,15 +101,21 @@ class Capacity:
         self._gap = self._pause = 0.0
         # When the last 429 came, the replies since then, and the seconds for each of late.
         self._refused_at, self._taken, self._seconds_each = -math.inf, 0, 0.0
+        # The seconds between the calls that the server took before that 429, and whether it has
+        # since refused one at a slower pace, for which our rate cannot be the cause.
+        self._spacing, self._is_erratic = math.inf, False
+        # The calls that have gone out, and the number of the last that was refused.
+        self._sent, self._last_refused, self._excuses = 0, -1, 0.0
 
     def send(self, now: float, load: int) -> Sent:
-        self.opens_at = now + self._gap
-        return Sent(now, load, self.step)
+        self.opens_at, self._sent = now + self._gap, self._sent + 1
+        return Sent(now, load, self.step, self._sent)
 
     def replied(self, sent: Sent, now: float, work: float | None) -> None:
         """Take in a reply. Its `work` is None if its time says nothing about the server."""
         seconds = max(now - sent.at, 1e-6)
         self._taken += 1
+        self._excuses = min(self._excuses + EXCUSE, MOST_EXCUSES)
         self._gap *= RECOVERY ** (1 + self._taken / 100)
         if sent.at > self._refused_at:
             self._pause = 0.0
@@ -119,11 +130,14 @@ class Capacity:
 
     def refused(self, sent: Sent, now: float, *, is_rate_limit: bool, wait: float = 0) -> None:
         """Take in that the server was busy. Calls that went out together count as one."""
-        if sent.step != self.step:
+        if sent.step != self.step or self._excuse(sent, is_rate_limit=is_rate_limit):
             return
         if not (is_rate_limit and (self._taken or self._gap)):
             self._set(max(1, min(self.limit, sent.load) * 7 // 8))
-            self._begin_rest()
+            if sent.load > 1:
+                self._begin_rest()
+            else:  # a server that refuses a lone call is away, and may return with all its slots
+                self._begin_search()
         if not is_rate_limit:
             return
         self._set(self.limit)
@@ -133,9 +147,20 @@ class Capacity:
                 # The server's allowance was used up at both refusals, so this is its very rate.
                 # The bound is for a study that had nothing to ask meanwhile.
                 spacing = min((now - self._refused_at) / self._taken, 8 * spacing)
-            self._gap, self._refused_at, self._taken = BACK_OFF * spacing, now, 0
+            self._spacing, self._gap = spacing, min(BACK_OFF * spacing, LONGEST_GAP)
+            self._refused_at, self._taken, self._is_erratic = now, 0, False
         self._pause = min(max(2 * self._pause, self._gap, wait, SHORTEST_PAUSE), LONGEST_PAUSE)
         self.opens_at = now + self._pause
+
+    def _excuse(self, sent: Sent, *, is_rate_limit: bool) -> bool:
+        """Return whether a refusal is put down to chance, which two in a row never are."""
+        is_lone, self._last_refused = abs(sent.number - self._last_refused) > 1, sent.number
+        if is_rate_limit and not self._pause and self._gap > self._spacing:
+            self._is_erratic = True
+        if self._excuses < 1 or not is_lone or (is_rate_limit and not self._is_erratic):
+            return False
+        self._excuses -= 1
+        return True
 
     def _is_measured(self) -> bool:
         replies = len(self._rate) / self._patience

@@ -168,3 +168,19 @@ def test_an_outage_is_forgotten():
     capacity, box = Capacity(), Box(16, refuses=lambda now, _: 429 if 10 < now < 70 else None)
     box.serve(capacity, 120)
     assert box.serve(capacity, 20).busy > 0.95
+
+
+@pytest.mark.parametrize("status", [429, 529])
+@pytest.mark.parametrize("share", [0.01, 0.02])
+def test_a_few_refusals_at_random_do_not_starve_it(share, status):
+    rng = random.Random(0)
+    capacity, box = Capacity(), Box(16, refuses=lambda *_: status * (rng.random() < share))
+    box.serve(capacity, 200)
+    assert box.serve(capacity, 100).busy > 0.85
+
+
+@pytest.mark.parametrize(("status", "start", "end"), [(503, 0, 0.5), (503, 5, 5.5), (429, 0, 30)])
+def test_a_server_that_refused_everything_is_soon_filled_again(status, start, end):
+    capacity, box = Capacity(), Box(64, refuses=lambda now, _: status * (start <= now < end))
+    box.serve(capacity, end + 20)
+    assert box.serve(capacity, 10).busy > 0.9
