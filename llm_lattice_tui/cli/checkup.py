@@ -103,7 +103,11 @@ def _parallel_calls(server: Ollama) -> Iterator[Diagnosis]:
         if is_parallel:
             yield Diagnosis("parallel", "ok", f"{name} answers several calls at once")
         elif is_parallel is not None:
-            message = f"Ollama answers one call at a time for {name}, which leaves a GPU idle"
+            # Other calls in all of its further slots would look the same.
+            message = (
+                f"{name} answered two calls one after the other. Unless it was busy with others, "
+                "Ollama answers one call at a time, which leaves a GPU idle"
+            )
             yield Diagnosis("parallel", "warning", f"{message}; {MORE_SLOTS}")
     if all(each is None for each in found.values()):
         message = "unknown until a loaded model answers. By default Ollama takes one call at once"

@@ -81,11 +81,13 @@ def _assignments(values: Mapping[str, Any]) -> list[str]:
 
 def _weights(folder: Folder, model: str | None, facts: Mapping[str, Any]) -> list[str]:
     """Return what identifies a model. Where its server gave no digest, the stored one is ours."""
-    is_unidentified = model in folder.manifest.provenance.get("without_digest", ())
-    digest = (
-        "no digest of the weights" if is_unidentified else f"digest {facts.get('digest')!s:.12}"
-    )
-    return [digest, f"server version {facts.get('server_version')}"]
+    version = f"server version {facts.get('server_version')}"
+    if model not in folder.manifest.provenance.get("without_digest", ()):
+        return [f"digest {facts.get('digest')!s:.12}", version]
+    # Such a server may be a gateway that drops the temperature, which its replies cannot prove.
+    is_sampled = facts.get("mode", folder.manifest.mode) != "logprobs"
+    requested = ["temperature as requested and not verified"] if is_sampled else []
+    return ["no digest of the weights", version, *requested]
 
 
 def describe_agents(folder: Folder, situations: str) -> list[str]:

@@ -220,6 +220,14 @@ def test_the_methods_give_a_digest_only_if_the_server_did(server, api, has_diges
     assert ("(no digest of the weights" in methods) != has_digest
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize("api", ["ollama", "openai"])
+def test_the_methods_do_not_vouch_for_a_gateways_temperature(server, api):
+    result = study(TOY | {"api": api, "mode": "live"}, sweeps=1, replicas=1)
+    methods = document_of([analyse(Folder(result.path))]).chapters[0].methods()
+    assert ("temperature as requested and not verified" in methods) == (api == "openai")
+
+
 @pytest.mark.parametrize(
     ("code", "message"),
     [
