@@ -27,6 +27,7 @@ from llm_lattice_tui.base import seeds
 from llm_lattice_tui.base.arrays import Floats
 from llm_lattice_tui.base.progress import Progress, mapped
 from llm_lattice_tui.base.text import listed, printable, quoted, without_surrogates
+from llm_lattice_tui.base.turns import TURNS
 from llm_lattice_tui.errors import FunctionFailed
 from llm_lattice_tui.llm.journal import Journal
 from llm_lattice_tui.llm.model import Budget
@@ -101,7 +102,8 @@ class FunctionAgent(Agent):
 
     def _result(self, view: View, draw: Draw, progress: Progress) -> tuple[Reply, bool]:
         """Return the function's result, and whether that is odds which hold for any draw."""
-        with self._turns:
+        # A function may wait for a server of its own, which must not hold up the models' calls.
+        with TURNS.waiting(), self._turns:
             progress.check()
             if draw.number is None:
                 return self._call(view, draw)

@@ -64,7 +64,8 @@ class Progress:
         # Told what a measurement is about to take. It may wait for an answer, or raise Stopped.
         self.before_many_calls: Callable[[str], object] = logging.getLogger(__package__).warning
         self._stop = threading.Event()
-        self._cancelled = False
+        # Whether the stop was asked for, so that calls in flight get only their grace.
+        self.is_interrupted = self._cancelled = False
         self._lock = threading.Lock()
         self._pace, self._call_pace = Pace(), Pace(10)
 
@@ -119,6 +120,11 @@ class Progress:
                 self.held_up -= 1
 
     def stop(self) -> None:
+        self.is_interrupted = True
+        self._stop.set()
+
+    def wind_down(self) -> None:
+        """Start nothing new, but let the calls in flight take their time."""
         self._stop.set()
 
     def cancel(self) -> None:
@@ -134,6 +140,7 @@ class Progress:
         with self._lock:
             if not self._cancelled:
                 self._stop.clear()
+                self.is_interrupted = False
 
     def check(self) -> None:
         if self._stop.is_set():
@@ -195,7 +202,9 @@ class _Crew(Generic[Item]):
         self._ended = threading.Condition()
 
     def grow(self) -> None:
-        for _ in range(self._wanted() - self._running):
+        # New threads wait for their turn, and so find out late that no item is left.
+        items = max(1, length_hint(self._items, MOST_THREADS))
+        for _ in range(min(self._wanted() - self._running, items)):
             with self._ended:
                 if self._is_drained or self.failures:
                     return
@@ -214,7 +223,7 @@ class _Crew(Generic[Item]):
                     self._work(taken[0])
         except BaseException as failure:
             self.failures.append(failure)
-            self._progress.stop()
+            self._progress.wind_down()
             with self._ended:
                 self._leave()
 
@@ -266,9 +275,9 @@ def for_each(
             crew.grow()
             while not crew.has_ended(GLANCE if callable(threads) else TICK):
                 TURNS.pass_on_if_overdue()
-                if not crew.failures:  # else the others stop by themselves, once their calls are in
-                    progress.check()
-                    crew.grow()
+                if progress.is_interrupted:
+                    raise Stopped
+                crew.grow()
         except BaseException as failure:
             crew.failures.append(failure)
             progress.stop()

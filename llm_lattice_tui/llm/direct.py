@@ -5,6 +5,7 @@ Answers and errors are httpx's own, so `transport.py` treats both ways alike.
 
 import json
 import select
+import socket
 import time
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -20,6 +21,17 @@ PART_BYTES = 2**16
 IDLE_SECONDS = 4.0
 # The system counts a wait's milliseconds in 31 bits.
 LONGEST_POLL = 2_000_000
+
+
+class _Socket(socket.socket):
+    """A socket that gives up the turn whenever it waits, as it may in the middle of an answer."""
+
+    def recv_into(self, buffer: Any, nbytes: int = 0, flags: int = 0) -> int:
+        if not _is_readable(self, 0):
+            with TURNS.waiting():
+                if not _is_readable(self, self.gettimeout() or 0):
+                    raise TimeoutError("timed out")
+        return super().recv_into(buffer, nbytes, flags)
 
 
 class _Body(httpx.SyncByteStream):
@@ -58,10 +70,6 @@ class Direct:
             connection.sock.settimeout(seconds)
             method = "GET" if body is None else "POST"
             connection.request(method, url.raw_path.decode(), content, self._headers)
-            with TURNS.waiting():
-                has_answered = _is_readable(connection, seconds)
-            if not has_answered:
-                raise TimeoutError("timed out")
             answer = connection.getresponse()
             headers = [(name.encode(), value.encode()) for name, value in answer.getheaders()]
             stream = _Body(answer)
@@ -83,7 +91,7 @@ class Direct:
             except IndexError:
                 break
             # All that an idle connection can have to read is its end.
-            if time.monotonic() - since < IDLE_SECONDS and not _is_readable(connection, 0):
+            if time.monotonic() - since < IDLE_SECONDS and not _is_readable(connection.sock, 0):
                 return connection
             connection.close()
         connection = HTTPConnection(url.raw_host.decode(), url.port or 80, self._connect_seconds)
@@ -92,11 +100,12 @@ class Direct:
                 connection.connect()
         except OSError as error:
             raise httpx.ConnectError(str(error)) from None
+        connection.sock = _Socket(fileno=connection.sock.detach())
         return connection
 
 
-def _is_readable(connection: HTTPConnection, seconds: float) -> bool:
-    """Return whether the connection has something to read within so many seconds."""
+def _is_readable(sock: socket.socket, seconds: float) -> bool:
+    """Return whether the socket has something to read within so many seconds."""
     poll = select.poll()
-    poll.register(connection.sock, select.POLLIN)
+    poll.register(sock, select.POLLIN)
     return bool(poll.poll(1000 * min(seconds, LONGEST_POLL)))

@@ -18,6 +18,7 @@ from itertools import cycle, islice
 from weakref import WeakValueDictionary
 
 from llm_lattice_tui.base.text import quoted
+from llm_lattice_tui.base.turns import TURNS
 from llm_lattice_tui.errors import Blocked, RetryableError, TemperatureRefused
 from llm_lattice_tui.llm.exchanges import text_change
 from llm_lattice_tui.llm.server import Question, Reply, Request, Server
@@ -89,7 +90,7 @@ class Watch:
         reply = self._call(question)
         while not _is_sound(question, reply):
             self._unusable.append(gist_of(reply))
-            with self._turn(gist_of(reply)):
+            with TURNS.waiting(), self._turn(gist_of(reply)):
                 suspect = self._is_suspect(reply)
                 kept = self._examined(question, reply, started) if suspect else reply
             if kept is reply:

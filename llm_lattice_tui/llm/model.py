@@ -22,6 +22,7 @@ from llm_lattice_tui.errors import (
     CallsSpent,
     InputError,
     RetryableError,
+    ServerAway,
     TemperatureRefused,
 )
 from llm_lattice_tui.llm import generations
@@ -283,7 +284,8 @@ class Model:
         self.budget.spend(1)
         try:
             reply = host.server.ask(request, question)
-        except (RetryableError, TemperatureRefused):
+        except (ServerAway, TemperatureRefused):
+            # Any other failure may have cost as much as a reply.
             self.budget.spend(-1)
             raise
         arrived = time.monotonic()

@@ -127,9 +127,9 @@ def _syncing(writer: Writer, plan: Plan, earlier_calls: int, progress: Progress)
     """Put finished runs on disk every few seconds, and once more however the work ends."""
     ended, failures = threading.Event(), list[Exception]()
 
-    def note_calls() -> None:
+    def note_calls(least: int = 0) -> None:
         changes = plan.source.model.changes() if plan.source.model else {}
-        writer.note(calls=earlier_calls + plan.source.calls, **changes)
+        writer.note(calls=max(least, earlier_calls + plan.source.calls), **changes)
 
     def keep_up() -> None:
         try:
@@ -146,7 +146,8 @@ def _syncing(writer: Writer, plan: Plan, earlier_calls: int, progress: Progress)
         if failures:
             raise failures[0]
         # The calls first, so that the batch's spare copy of the manifest has them.
-        note_calls()
+        # As after a kill, they include those that a stop leaves in flight.
+        note_calls(left_by_a_kill(plan.path / TALLY) if progress.in_flight else 0)
         writer.sync()
         writer.note(status=status)
 
