@@ -39,6 +39,7 @@ def test_replies_lost_from_one_label_are_not_called_a_bias():
     verdict = judge_policy(losing(logistic(2 * 0.8 * K), lost=0.8))
     assert (verdict.name, verdict.winner) == ("undecided", None)
     assert "cooperative" in verdict.possible
+    assert verdict.lean_may_be_loss
 
     m = opinion(measured_at(50, 21), 50)
     curve = AdoptionCurve(m, losing(np.full(21, 0.5), lost=0.6))
@@ -49,7 +50,58 @@ def test_replies_lost_from_one_label_are_not_called_a_bias():
 
 def test_a_bias_that_lost_replies_cannot_explain_stands():
     policy = Policy(np.full(16, 3.0), np.full(16, 0.2))
-    assert judge_policy(policy).name == "bias-dominated"
+    verdict = judge_policy(policy)
+    assert (verdict.name, verdict.lean_may_be_loss) == ("bias-dominated", False)
+
+
+def mumbling(view):
+    """An agent with no bias, whose second label is unreadable three times in four."""
+    first, second = view.options
+    seen = view.peers or [partner for _, partner in view.history]
+    m = (seen.count(first) - seen.count(second)) / max(1, len(seen))
+    if view.rng.random() < (1 + np.tanh(1.3 * m)) / 2:
+        return first
+    return second if view.rng.random() < 0.25 else "Hmm, well."
+
+
+def biased(view):
+    """An agent with a strong bias, whose every fifth reply is unreadable."""
+    if view.rng.random() < 0.2:
+        return "Hmm, well."
+    return view.options[0] if view.rng.random() < 0.97 else view.options[1]
+
+
+RING = {"network": {"shape": "ring", "sizes": [20], "degree": 2}}
+CROWDS = {
+    "lattice": {"lattice": {"sizes": [4]}},
+    "group": {"group": {"sizes": [8]}},
+    "live group": {"group": {"sizes": [8]}, "prompt": {"shuffle_labels": False}},
+    "network": RING | {"prompt": {"labels": ["yes", "no"]}},
+    "game": {"game": {"sizes": [8], "memory": 1}},
+}
+
+
+def conclusion_of(crowd, agent):
+    keys = CROWDS[crowd] | {"run": {"temperatures": [1.0], "replicas": 16, "sweeps": 20}}
+    mode = {"agent.mode": "live"} if crowd == "live group" else {}
+    return run(keys, agent=agent, set=mode).conclusion["text"]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("crowd", CROWDS)
+def test_a_study_names_lost_replies_beside_a_bias_that_they_explain(crowd):
+    text = conclusion_of(crowd, mumbling)
+    assert "the loss of unusable replies" in text
+    assert "bias picks" not in text
+    assert "The agents prefer" not in text
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("crowd", ["lattice", "live group", "network"])
+def test_a_study_does_not_doubt_a_bias_that_lost_replies_cannot_explain(crowd):
+    text = conclusion_of(crowd, biased)
+    assert "bias picks" in text
+    assert "the loss of unusable replies" not in text
 
 
 @pytest.mark.parametrize("beta", [3, 6])

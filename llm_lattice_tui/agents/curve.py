@@ -111,10 +111,14 @@ def averaged(m: Floats, policy: Policy) -> AdoptionCurve:
     return AdoptionCurve(m, mean, err)
 
 
-def observed(counts: Ints) -> AdoptionCurve:
-    """Return the curve in a group's counts by [situation, after], with the swaps undone."""
+def observed(counts: Ints, retried: Ints | None = None) -> AdoptionCurve:
+    """Return the curve in a group's counts by [situation, after], with the swaps undone.
+
+    `retried` counts the unusable replies that were asked again, by situation.
+    """
     size = len(counts) // 2
     down, up = (counts[:size] + counts[size:][::-1, ::-1]).T
     (seen,) = np.nonzero(up + down)
-    tallies = np.stack([up, down, 0 * up], axis=1)[seen]
+    unusable = 0 * up if retried is None else retried[:size] + retried[size:][::-1]
+    tallies = np.stack([up, down, unusable], axis=1)[seen]
     return AdoptionCurve(opinion(seen, size), Policy.from_tallies(tallies))

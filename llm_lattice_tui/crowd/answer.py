@@ -1,7 +1,7 @@
 """The parts of a plain answer that all crowds share: the verdicts, and who picks."""
 
 from collections import defaultdict
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 from llm_lattice_tui.base.text import listed, percentage, quoted
@@ -17,6 +17,9 @@ EXPECTED, UNEXPECTED = 0.025, 0.01
 NUMBERS = {2: "two", 3: "three", 4: "four", 5: "five"}
 # What pushes an unsteered crowd towards each spin.
 OWN_BIAS = dict.fromkeys((1, -1), "their shared bias")
+# Follows a bias that is named as a cause, where unusable replies can explain it.
+OR_LOSS = ", or only the loss of unusable replies,"
+MAY_BE_LOSS = "may only be the loss of unusable replies"
 DEAF = "The agents do not follow each other, so the stubborn change nothing for the rest."
 
 # A size and a temperature. Either is None where it is unknown, or makes no difference.
@@ -135,6 +138,15 @@ def beyond_chance(hits: int, runs: int, labels: int = 2, *, expected: bool) -> b
 
     chance = float(bdtrc(hits - 1, runs, 1 / labels)) if hits else 1.0
     return chance <= EXPECTED if expected else labels * chance <= UNEXPECTED
+
+
+def allowing_loss(causes: Mapping[int, str], verdicts: Iterable[Verdict]) -> Mapping[int, str]:
+    """Return the causes, with the loss of replies beside each lean that it can explain."""
+    doubted = {each.favoured for each in verdicts if each.lean_may_be_loss}
+    return {
+        spin: cause.removesuffix(",") + OR_LOSS if spin in doubted else cause
+        for spin, cause in causes.items()
+    }
 
 
 def who_picks(

@@ -71,6 +71,8 @@ class Verdict:
     outcome: Outcome | None = None
     # ⟨|m|⟩ in the long run, for more than a few agents.
     lasting: float | None = None
+    # Whether the agents may lean to a label only because replies with the other were unusable.
+    lean_may_be_loss: bool = False
 
     @property
     def name(self) -> str:
@@ -234,10 +236,15 @@ def allowing_misreading(
 
     `judge` gives the verdict on another policy.
     """
-    if not verdict.may_be_misread(float(policy.p_invalid.mean())):
+    unusable = float(policy.p_invalid.mean())
+    may_be_misread = verdict.may_be_misread(unusable)
+    if not (may_be_misread or (verdict.favoured and unusable > MANY_UNUSABLE)):
         return verdict
-    other = judge(policy.evened())
-    return verdict.widened(other.possible if other else ())
+    if not (other := judge(policy.evened())):
+        return replace(verdict, lean_may_be_loss=True)
+    has_no_field = bool(other.field and not other.field.is_clear(FIELD_SIGMAS, NEGLIGIBLE))
+    verdict = replace(verdict, lean_may_be_loss=has_no_field or other.favoured != verdict.favoured)
+    return verdict.widened(other.possible) if may_be_misread else verdict
 
 
 def possible_verdicts(

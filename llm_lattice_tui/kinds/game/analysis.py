@@ -10,6 +10,7 @@ import numpy as np
 from llm_lattice_tui.agents.logged import LogOrigin
 from llm_lattice_tui.agents.recording import logit_jitter
 from llm_lattice_tui.base.text import percentage, printable, quoted
+from llm_lattice_tui.crowd.answer import MAY_BE_LOSS
 from llm_lattice_tui.kinds.game import answer
 from llm_lattice_tui.kinds.game.answer import Place, shown_point
 from llm_lattice_tui.kinds.game.caveats import MOST_FALLBACK, game_caveats, unfounded_caveat
@@ -113,6 +114,8 @@ class GameFindings(Findings):
             return PlainAnswer(sentences + answer.control(points, labels))
         sentences += answer.who_picks(points, self.biases, labels, symbol)
         word = self.biases[point.size, point.temperature].word
+        if word is not None and any(each.code == "invalid-replies" for each in self.caveats):
+            sentences.append(f"That bias {MAY_BE_LOSS}.")
         return PlainAnswer(sentences, None if word is None else labels[word])
 
     @property

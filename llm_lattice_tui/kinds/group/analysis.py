@@ -46,7 +46,8 @@ class GroupFindings(Findings):
         points, forces, steered = [], [], bool(GroupSettings.of(preset).stubborn)
         for (size, temperature), own in runs.partition_by(POINT, as_dict=True).items():
             if live:
-                curve = _observed_curve(seen.get((size, temperature), counts.clear()), size)
+                rows = seen.get((size, temperature), counts.clear())
+                curve = _observed_curve(rows, size, retried=preset.prompt.on_invalid == "retry")
             else:
                 curve = (recording or open_source(preset, Access())).curve(temperature, size)
             forces.append(force := fit_force(size, temperature, curve, weighted=live))
@@ -203,12 +204,14 @@ def _flips(
     return found
 
 
-def _observed_curve(counts: pl.DataFrame, size: int) -> AdoptionCurve:
+def _observed_curve(counts: pl.DataFrame, size: int, *, retried: bool) -> AdoptionCurve:
     """Return the adoption curve that the updates of live runs show."""
     tallies = np.zeros((2 * size, 2), np.int64)
     situation = (counts["others_up"] + size * counts["swapped"].cast(pl.Int32)).to_numpy()
     np.add.at(tallies, situation, counts.select(pl.col("n") - pl.col("n_up"), "n_up").to_numpy())
-    return observed(tallies)
+    unusable = np.zeros(2 * size, np.int64)
+    np.add.at(unusable, situation, counts["n_invalid"].to_numpy())
+    return observed(tallies, unusable if retried else None)
 
 
 @dataclass(frozen=True)

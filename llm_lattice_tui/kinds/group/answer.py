@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 
 from llm_lattice_tui.agents.rules import curie_weiss
 from llm_lattice_tui.agents.table import Table
-from llm_lattice_tui.crowd.answer import OWN_BIAS, Ending, Place, where, who_picks
+from llm_lattice_tui.crowd.answer import OWN_BIAS, Ending, Place, allowing_loss, where, who_picks
 from llm_lattice_tui.crowd.ended import Ended, describe_mixed, has_winner
 from llm_lattice_tui.kinds.group.chains import first_label_wins, log10_mean_time
 from llm_lattice_tui.kinds.group.consensus import UNCERTAIN, Consensus, Groups
@@ -68,6 +68,9 @@ def answer(
         if -1 in odd.values() and -1 not in favoured.values():
             causes = OWN_BIAS | {-1: "the extra agent at the start of an odd group"}
         favoured |= {at: spin for at, spin in odd.items() if spin in (-1, 0, favoured.get(at))}
+    if not groups.shuffled:
+        places = {each.place for each in endings}
+        causes = allowing_loss(causes, [v for at, v in groups.verdicts.items() if at in places])
     picked = who_picks(endings, favoured, labels, causes, shuffled=groups.shuffled)
     return PlainAnswer(
         sentences + picked.sentences, picked.winner if has_winner([*ended.values()]) else None

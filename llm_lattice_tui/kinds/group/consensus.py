@@ -9,13 +9,13 @@ from typing import Any
 import numpy as np
 
 from llm_lattice_tui.base.text import quoted
-from llm_lattice_tui.crowd.answer import Place, label_of
+from llm_lattice_tui.crowd.answer import MAY_BE_LOSS, Place, label_of
 from llm_lattice_tui.crowd.verdict import FAR_FROM_TANH, Verdict
 from llm_lattice_tui.kinds.group.chains import exact_time, time_with_open_ends
 from llm_lattice_tui.kinds.group.force import CriticalSize, Force, critical_size
 from llm_lattice_tui.kinds.group.stubborn import Flips
 from llm_lattice_tui.kinds.group.tipping import Tipping, tipping_of
-from llm_lattice_tui.kinds.group.verdict import judge_curve
+from llm_lattice_tui.kinds.group.verdict import bias_may_be_loss, judge_curve
 from llm_lattice_tui.preset.grid import Start
 from llm_lattice_tui.preset.prompt import Protocol
 from llm_lattice_tui.stats.estimate import Caveat, Estimate, Estimates, columns, places, student
@@ -227,9 +227,10 @@ class Groups:
         force, bias = max(biases, key=lambda pair: abs(pair[1].value))
         label = quoted(label_of(1 if bias.value > 0 else -1, labels))
         hidden = ", which shuffling the labels hides" if self.shuffled else ""
-        return [
-            f"The agents prefer {label}{hidden}: the bias reaches {bias} at {_places([force])}."
-        ]
+        found = f"prefer {label}{hidden}: the bias reaches {bias} at {_places([force])}"
+        if bias_may_be_loss(force):
+            return [f"The usable replies {found}. That {MAY_BE_LOSS}."]
+        return [f"The agents {found}."]
 
     def caveats(self) -> list[Caveat]:
         fits = [each.literal or each for each in self.forces]

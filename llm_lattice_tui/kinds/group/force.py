@@ -46,6 +46,8 @@ class Force:
     step: int = 0
     # The curve covers one sign of m, where the paper's fit would take a bias for force.
     one_sided: bool = False
+    # Whether each point counted as often as live runs visited it.
+    weighted: bool = False
 
     def row(self) -> dict[str, Any]:
         row: dict[str, Any] = {"size": self.size, "temperature": self.temperature}
@@ -87,7 +89,8 @@ def fit_force(
         return Force(size, temperature, curve)
     plain, biased = (_fit(m, p, errors, weights, count) for count in (1, 2))
     beta_with_bias, bias = biased or (None, None)
-    force = Force(size, temperature, curve, plain[0] if plain else None, beta_with_bias, bias)
+    beta = plain[0] if plain else None
+    force = Force(size, temperature, curve, beta, beta_with_bias, bias, weighted=weighted)
     gaps = p - adoption(m, biased[0].value, biased[1].value) if biased else np.zeros(len(m))
     withheld = ["beta_with_bias", "bias"] if _is_far(gaps, errors, weights) else []
     if weighted and biased:

@@ -9,6 +9,7 @@ from llm_lattice_tui.agents.policy import Policy, bounded_logits
 from llm_lattice_tui.agents.table import Table
 from llm_lattice_tui.crowd.verdict import (
     BOTH_WAYS,
+    MANY_UNUSABLE,
     Verdict,
     allowing_misreading,
     decide,
@@ -31,9 +32,18 @@ def judge_curve(force: Force, protocol: Protocol = AS_PRINTED) -> Verdict | None
 
     def judge(policy: Policy) -> Verdict | None:
         curve = replace(force.curve, policy=policy)
-        return _judge_usable(fit_force(force.size, force.temperature, curve), protocol)
+        other = fit_force(force.size, force.temperature, curve, weighted=force.weighted)
+        return _judge_usable(other, protocol)
 
     return allowing_misreading(verdict, force.curve.policy, judge)
+
+
+def bias_may_be_loss(force: Force) -> bool:
+    """Return whether the curve may be biased only because replies with one label were unusable."""
+    if force.curve.policy.p_invalid.mean() <= MANY_UNUSABLE:
+        return False
+    verdict = judge_curve(force)
+    return not (verdict and verdict.favoured) or verdict.lean_may_be_loss
 
 
 def _judge_usable(force: Force, protocol: Protocol) -> Verdict | None:

@@ -109,8 +109,15 @@ class LatticeFindings(Findings):
             *coupling_caveats(couplings, pool, has_policy=bool(policies)),
             *scaling.caveats,
         ]
+        agents = _agents(folder.preset, measured, single, counts)
+        doubted = [t for t, each in agents.items() if each.verdict.lean_may_be_loss]
         conclusion = conclude(
-            scaling, single, policies, shuffled=prompt.shuffle_labels, outside_field=outside
+            scaling,
+            single,
+            policies,
+            shuffled=prompt.shuffle_labels,
+            outside_field=outside,
+            doubted=doubted,
         )
         if steering := steering_of(folder.preset):
             caveats.insert(0, Caveat("steered", f"{steering} {STEERED}"))
@@ -125,7 +132,7 @@ class LatticeFindings(Findings):
             fingerprints,
             scaling,
             conclusion,
-            _agents(folder.preset, measured, single, counts),
+            agents,
         )
 
     @property

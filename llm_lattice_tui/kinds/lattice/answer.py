@@ -1,14 +1,23 @@
 """What the simulated lattices did, and whether that is a transition, in plain words."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 import numpy as np
 
 from llm_lattice_tui.base.text import quoted
-from llm_lattice_tui.crowd.answer import DEAF, OWN_BIAS, Ending, Place, label_of, who_picks
+from llm_lattice_tui.crowd.answer import (
+    DEAF,
+    MAY_BE_LOSS,
+    OWN_BIAS,
+    Ending,
+    Place,
+    allowing_loss,
+    label_of,
+    who_picks,
+)
 from llm_lattice_tui.crowd.ended import (
     Ended,
     describe_agreement,
@@ -80,7 +89,10 @@ def answer(
         sentences.append(DEAF)
     if not has_winner([*points.values()]):
         leaning = favoured.get((None, best), 0)
-        lean = f", though they prefer {quoted(label_of(leaning, labels))}" if leaning else ""
+        who = (
+            "their usable replies" if leaning and agents[best].verdict.lean_may_be_loss else "they"
+        )
+        lean = f", though {who} prefer {quoted(label_of(leaning, labels))}" if leaning else ""
         return PlainAnswer([*sentences, f"No label wins{lean}."])
     endings = [
         Ending((None, t), starts[run.replica], -1 if run.label else 1)
@@ -95,7 +107,8 @@ def answer(
         # Runs that merely stayed at the stubborn agents' label do not show that it is favoured.
         won = all(each.last == -1 != each.first for each in endings)
         favoured = {(None, t): -1 if won else favoured.get((None, t)) or -1 for t in points}
-    picked = who_picks(endings, favoured, labels, causes, shuffled=shuffled)
+    agreed = [agents[t].verdict for t, point in points.items() if point.agreed and t in agents]
+    picked = who_picks(endings, favoured, labels, allowing_loss(causes, agreed), shuffled=shuffled)
     return PlainAnswer(sentences + picked.sentences, picked.winner)
 
 
@@ -148,7 +161,9 @@ def conclude(
     *,
     shuffled: bool,
     outside_field: float = 0,
+    doubted: Collection[float] = (),
 ) -> Conclusion:
+    """Return the conclusion. At the `doubted` temperatures, a field may only be lost replies."""
     if not scaling.peaks:
         return Conclusion("undecided", [], [], None, None)
     # Only fluctuation within a sector says how a crowd answers a push.
@@ -161,6 +176,8 @@ def conclude(
     biased = bool(field and not shuffled and field.is_clear(FIELD_SIGMAS, NIL))
 
     kind, headline = _classify(scaling, biased=biased, peaked=peak is not None)
+    if biased and nearest[0].temperature in doubted:
+        headline = f"{headline} The field {MAY_BE_LOSS}."
     if shuffled or outside_field:
         # Only the policy still shows the agents' own bias, so no fit is offered.
         nearest = [replace(each, estimates={}) for each in nearest]

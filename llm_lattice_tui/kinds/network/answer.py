@@ -8,7 +8,7 @@ import numpy as np
 
 from llm_lattice_tui.base.arrays import Floats
 from llm_lattice_tui.base.text import listed, percentage, quoted
-from llm_lattice_tui.crowd.answer import WINNING_SHARE, beyond_chance, start_kept
+from llm_lattice_tui.crowd.answer import OR_LOSS, WINNING_SHARE, beyond_chance, start_kept
 from llm_lattice_tui.crowd.verdict import FIELD_SIGMAS, NIL, is_nil
 from llm_lattice_tui.kinds.network.couplings import MemberCoupling, NetworkCoupling
 from llm_lattice_tui.kinds.network.crowd import order_of, starting_label
@@ -101,21 +101,26 @@ def pushes_of(couplings: Sequence[MemberCoupling], preset: Preset) -> dict[int, 
     """
     pushes, outside = {}, NetworkSettings.of(preset).outside_field
     leaning = defaultdict[int, set[str]](set)
-    fits = [(each.member, each.literal) for each in couplings if each.literal]
-    for member, fit in fits:
+    doubted = set[int]()
+    fits = [(each, each.literal) for each in couplings if each.literal]
+    for own, fit in fits:
         fields = acting_fields(fit, preset)
         error = 0 if preset.prompt.shuffle_labels else max(each.err or 0 for each in fit.fields)
         if np.ptp(fields) <= max(FIELD_SIGMAS * error, NIL):
             continue
-        leaning[int(fields.argmax())].add(member)
+        leaning[label := int(fields.argmax())].add(own.member)
+        if own.lean_may_be_loss:
+            doubted.add(label)
     for label, members in leaning.items():
         bias = f"The bias of {listed(sorted(members))}" if preset.member else "Their own bias"
+        if label in doubted:
+            bias += OR_LOSS
         if not outside:
             pushes[label] = f"{bias} picks"
         elif (label == 0) == (outside > 0):
             pushes[label] = "The outside field, with any bias of their own, picks"
         else:
-            pushes[label] = f"{bias}, despite the outside field, picks"
+            pushes[label] = f"{bias.removesuffix(',')}, despite the outside field, picks"
     return pushes if fits else None
 
 

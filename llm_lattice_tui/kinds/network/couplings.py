@@ -3,12 +3,14 @@
 The last label has h̃ = 0. With two labels, J̃ and the first label's h̃ are the lattice paper's.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 
 from llm_lattice_tui.base.arrays import Floats, Ints
+from llm_lattice_tui.crowd.verdict import FIELD_SIGMAS, MANY_UNUSABLE, NEGLIGIBLE
 from llm_lattice_tui.kinds.network.situations import share_of_lists
 from llm_lattice_tui.stats.estimate import Estimate, Row, columns, keyed
 from llm_lattice_tui.stats.logit import fit_logit
@@ -53,6 +55,17 @@ class Answers:
         )
 
 
+class Unusable(NamedTuple):
+    """The replies that gave no label, by row of some `Answers`."""
+
+    shares: Floats
+    weights: Floats
+
+    @property
+    def share(self) -> float:
+        return float(np.average(self.shares, weights=self.weights))
+
+
 @dataclass(frozen=True)
 class NetworkCoupling:
     coupling: Estimate
@@ -93,6 +106,22 @@ def fit_coupling(answers: Answers) -> NetworkCoupling | None:
     return NetworkCoupling(found[0], found[1], [*found[2:], last], _misfit(answers, fit.expected))
 
 
+def _lean_may_be_loss(answers: Answers, fit: NetworkCoupling | None, unusable: Unusable) -> bool:
+    """Return whether the favoured label loses its lead if unusable replies meant the others."""
+    if not fit or unusable.share <= MANY_UNUSABLE:
+        return False
+    favoured = int(np.argmax([each.value for each in fit.fields]))
+    others = np.arange(len(fit.fields)) != favoured
+    usable = 1 - unusable.shares[:, None]
+    gained = np.outer(unusable.weights * unusable.shares, others / others.sum())
+    said, shifted = (usable * each + gained for each in (answers.said, answers.shifted))
+    if not (evened := fit_coupling(replace(answers, said=said, shifted=shifted))):
+        return True
+    fields = np.array([each.value for each in evened.fields])
+    error = max(each.err or 0 for each in evened.fields)
+    return bool(fields[favoured] - fields[others].max() <= max(FIELD_SIGMAS * error, NEGLIGIBLE))
+
+
 def _misfit(answers: Answers, expected: Floats) -> float:
     """Return the share of the answers that the fit misplaces, beyond twice the noise."""
     gaps, noise = answers.said - expected, 0.0
@@ -123,6 +152,8 @@ class MemberCoupling:
     by_degree: dict[int, Estimate | None]
     # The share of its replies that gave no label.
     unusable: float
+    # Whether it may lean to a label only because replies with the others were unusable.
+    lean_may_be_loss: bool = False
 
     @property
     def fit(self) -> NetworkCoupling | None:
@@ -162,8 +193,10 @@ def member_couplings(
             by_degree = {
                 each: fit.coupling if fit and not fit.rough else None for each, fit in fits.items()
             }
+            whole = fit_coupling(answers)
+            is_doubted = _lean_may_be_loss(answers, whole, unusable)
             found.append(
-                MemberCoupling(member, temperature, fit_coupling(answers), by_degree, unusable)
+                MemberCoupling(member, temperature, whole, by_degree, unusable.share, is_doubted)
             )
     return sorted(found, key=lambda each: (each.temperature, members.index(each.member)))
 
@@ -172,7 +205,7 @@ def policy_coupling(rows: pl.DataFrame, ties: pl.DataFrame) -> MemberCoupling:
     """Return the same fit of one member's policy at one temperature, but none by degree."""
     answers, unusable = _from_policy(_with_agents(rows, ties))
     member, temperature = rows.select("member", "temperature").row(0)
-    return MemberCoupling(member, temperature, fit_coupling(answers), {}, unusable)
+    return MemberCoupling(member, temperature, fit_coupling(answers), {}, unusable.share)
 
 
 def _with_agents(policy: pl.DataFrame, ties: pl.DataFrame) -> pl.DataFrame:
@@ -189,7 +222,7 @@ def _array(column: pl.Series) -> Floats:
     return np.array(column.to_list())
 
 
-def _from_policy(rows: pl.DataFrame) -> tuple[Answers, float]:
+def _from_policy(rows: pl.DataFrame) -> tuple[Answers, Unusable]:
     neighbours, odds = _array(rows["neighbours"]).astype(np.int64), _array(rows["p"])
     # A degree that none of the member's agents has still gets its own J̃.
     agents = rows["agents"].cast(pl.Float64).fill_null(1e-9).to_numpy()
@@ -198,12 +231,12 @@ def _from_policy(rows: pl.DataFrame) -> tuple[Answers, float]:
     if not rows["shifted"].null_count():
         shifted = _array(rows["shifted"]).swapaxes(0, 1)
     answers = Answers(neighbours, rows["own"].to_numpy(), weights * odds, False, weights * shifted)
-    return answers, float(np.average(rows["p_invalid"].to_numpy(), weights=weights[:, 0]))
+    return answers, Unusable(rows["p_invalid"].to_numpy(), weights[:, 0])
 
 
-def _from_replies(rows: pl.DataFrame) -> tuple[Answers, float]:
+def _from_replies(rows: pl.DataFrame) -> tuple[Answers, Unusable]:
     neighbours = _array(rows["neighbours"]).astype(np.int64)
     labels, replies = neighbours.shape[1], rows["n"].to_numpy()
     said = rows["said"].fill_null(labels).to_numpy()
     answers = Answers.of_replies(neighbours, rows["own"].to_numpy(), said, replies)
-    return answers, float(replies[said == labels].sum() / replies.sum())
+    return answers, Unusable((said == labels).astype(np.float64), replies)
