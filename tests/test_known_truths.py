@@ -13,6 +13,7 @@ from llm_lattice_tui.agents.prompt_caveats import has_own_template
 from llm_lattice_tui.agents.recording import Recording
 from llm_lattice_tui.base import seeds
 from llm_lattice_tui.base.progress import Progress
+from llm_lattice_tui.crowd.answer import describe_verdicts
 from llm_lattice_tui.errors import InputError
 from llm_lattice_tui.kinds.committee.free import read_beside
 from llm_lattice_tui.kinds.committee.settings import CommitteeSettings
@@ -21,6 +22,7 @@ from llm_lattice_tui.kinds.group.chains import exact_time
 from llm_lattice_tui.kinds.group.force import fit_force
 from llm_lattice_tui.kinds.group.tipping import tipping_of
 from llm_lattice_tui.kinds.group.verdict import judge_curve
+from llm_lattice_tui.kinds.lattice.answer import Agents
 from llm_lattice_tui.kinds.lattice.live import LatticeSession
 from llm_lattice_tui.kinds.lattice.verdict import judge_policy
 from llm_lattice_tui.preset.loading import build_preset
@@ -52,6 +54,19 @@ def test_a_bias_that_lost_replies_cannot_explain_stands():
     policy = Policy(np.full(16, 3.0), np.full(16, 0.2))
     verdict = judge_policy(policy)
     assert (verdict.name, verdict.lean_may_be_loss) == ("bias-dominated", False)
+
+
+@pytest.mark.parametrize(
+    ("coupling", "field", "is_told"),
+    [(2, 1.2, False), (2, 0, True), (0.9, 0.1, True), (0.3, 3, True)],
+)
+def test_a_saturated_sample_gives_the_true_uncoupled_order_or_none(coupling, field, is_told):
+    ups = np.rint(200 * logistic(2 * (coupling * K + field))).astype(np.int64)
+    verdict = judge_policy(Policy.from_tallies(np.stack([ups, 200 - ups, 0 * ups], axis=1)))
+    told = Agents(verdict).uncoupled(10**6)
+    assert told == (pytest.approx(np.tanh(field), abs=0.05) if is_told else None)
+    sentences = describe_verdicts({(None, 1.0): verdict}, ["yes", "no"])
+    assert ("if they ignored each other" in sentences[-1]) == is_told
 
 
 def mumbling(view):

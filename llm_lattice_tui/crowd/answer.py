@@ -118,7 +118,7 @@ def _describe_outcome(verdict: Verdict, labels: Sequence[str], at: str) -> str:
         picks = f"the majority is {label} {percentage((1 + abs(lean)) / 2)} of the time"
     opening = f"At {at}, {who}" if at else who[0].upper() + who[1:]
     how_often = f"{percentage(share)} of the time"
-    if verdict.field:
+    if verdict.field and not verdict.field_is_loose:
         how_often += (
             f" ({percentage(verdict.unanimous_uncoupled(among))} if they ignored each other)"
         )

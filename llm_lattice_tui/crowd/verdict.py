@@ -73,6 +73,8 @@ class Verdict:
     lasting: float | None = None
     # Whether the agents may lean to a label only because replies with the other were unusable.
     lean_may_be_loss: bool = False
+    # Whether `field` is too loose a bound to tell what the agents would do without the coupling.
+    field_is_loose: bool = False
 
     @property
     def name(self) -> str:
@@ -123,6 +125,11 @@ class Verdict:
     def deaf(self) -> bool:
         """Whether the agents surely do not follow each other at all."""
         return bool(self.coupling and is_nil(self.coupling))
+
+    @property
+    def has_partial_bias(self) -> bool:
+        """Whether the agents lean to a label, but their bias may not outweigh all else."""
+        return bool(self.favoured) and self.name != "bias-dominated"
 
     @property
     def agreement(self) -> float:

@@ -111,7 +111,7 @@ def _uncoupled(groups: Groups, point: Consensus, start: Start) -> list[str]:
     verdict = groups.verdicts.get(place)
     # The time without the coupling is exact, so a few runs' noise would pass for a difference.
     time = point.log10_exact or point.log10_time
-    if not (time and verdict and verdict.field):
+    if not (time and verdict and verdict.field) or verdict.field_is_loose:
         return []
     deaf = Table.of(curie_weiss(point.size, 0, verdict.field.value), Protocol())
     if not math.isfinite(alone := log10_mean_time(deaf, start)):

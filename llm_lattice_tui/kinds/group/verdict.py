@@ -71,6 +71,9 @@ def _judge_usable(force: Force, protocol: Protocol) -> Verdict | None:
         verdict = decide(slope, bias, tables)
     else:
         verdict = decide(slope, bias, tables, force=within_two_sigma(beta))
+    if not (force.literal or force).bias:
+        # A step shows only bias/β, and so leaves the bias itself open.
+        verdict = replace(verdict, field_is_loose=verdict.has_partial_bias)
     if not force.literal or (force.beta if protocol.shuffle_labels else force.bias):
         return verdict
     verdict = replace(verdict, coupling=None, field=None)

@@ -281,17 +281,13 @@ def _agents(
     """Return the rule at each temperature: by its policy, its counts, or the fullest fit on k."""
     found, retried = {}, preset.prompt.on_invalid == "retry"
     for temperature, policy in policies.items():
-        verdict = judge_policy(policy, preset.protocol(1))
-        # Exact odds of 0 or 1 leave h̃ a mere bound, unless it is zero or outweighs all else.
-        bound = policy.tallies is None and bool(np.isinf(policy.logit).any())
-        known = not bound or verdict.name == "bias-dominated" or not verdict.favoured
-        found[temperature] = Agents(verdict, known)
+        found[temperature] = Agents(judge_policy(policy, preset.protocol(1)))
     for (temperature,), rows in counts.partition_by("temperature", as_dict=True).items():
         if temperature not in found and (seen := _observed_policy(rows, retried=retried)):
-            found[temperature] = Agents(judge_policy(seen), field_known=True)
+            found[temperature] = Agents(judge_policy(seen))
     for fit in sorted(fits, key=lambda each: -each.updates):
         if (temperature := fit.temperature or 0) not in found and fit.verdict:
-            found[temperature] = Agents(fit.verdict, field_known=True)
+            found[temperature] = Agents(fit.verdict)
     return found
 
 

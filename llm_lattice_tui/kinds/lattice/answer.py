@@ -48,14 +48,12 @@ class Agents:
     """The rule that was simulated at one temperature."""
 
     verdict: Verdict
-    # Whether h̃ is known well enough to say what the agents would do without the coupling.
-    field_known: bool
 
     def uncoupled(self, free: int) -> float | None:
         """Return ⟨|m|⟩ of so many free agents if they had the same field but no coupling."""
         from scipy.special import gammaln, log_expit
 
-        if not (self.field_known and self.verdict.field):
+        if self.verdict.field_is_loose or not self.verdict.field:
             return None
         logit = 2 * self.verdict.field.value
         # The binomial distribution, within eight of its largest possible σ.

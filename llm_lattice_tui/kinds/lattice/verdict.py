@@ -27,6 +27,8 @@ from llm_lattice_tui.preset.prompt import Protocol
 from llm_lattice_tui.stats.estimate import Estimate
 
 AS_PRINTED = Protocol()
+# A bound on h̃ is loose if it may misplace the order of uncoupled agents by so much.
+LOOSE = 0.1
 # The shares of a normal distribution that lie below −2σ and below +2σ.
 TWO_SIGMA = np.array([[0.02275], [0.97725]])
 # [others at +1, pattern]: the chance of each pattern when the others are listed in random order.
@@ -92,9 +94,24 @@ def judge_policy(policy: Policy, protocol: Protocol = AS_PRINTED) -> Verdict:
     pulls = [each.value for each in printed.by_position]
     excess = Estimate(round(max(pulls) - sum(pulls) / 2, 9), printed.by_position[0].err)
     verdict = decide(acting.coupling, acting.field, tables, copying=within_two_sigma(excess))
+    if printed.saturated and not protocol.shuffle_labels:
+        verdict = replace(verdict, field_is_loose=_is_loose(printed.field, policy, verdict))
     if protocol.on_invalid != "retry":
         return verdict
     return allowing_misreading(verdict, policy, lambda other: judge_policy(other, protocol))
+
+
+def _is_loose(field: Estimate, policy: Policy, verdict: Verdict) -> bool:
+    """Return whether the h̃ of a saturated policy may be far from that of the agents.
+
+    A pattern and its mirror image that both saturate cancel, whatever the field. So the bound is
+    held against the field of the other pairs.
+    """
+    is_open = np.isfinite(policy.logit) & np.isfinite(policy.logit[::-1])
+    if policy.tallies is None or not is_open.any():
+        return verdict.has_partial_bias
+    gap = math.tanh(policy.logit[is_open].mean() / 2) - math.tanh(field.value)
+    return verdict.name != "bias-dominated" and abs(gap) > LOOSE
 
 
 def judge_line(coupling: Estimate, field: Estimate, excess: Estimate | None = None) -> Verdict:
