@@ -1,7 +1,7 @@
 """The parts of a plain answer that all crowds share: the verdicts, and who picks."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import NamedTuple
 
 from llm_lattice_tui.base.text import listed, percentage, quoted
@@ -140,9 +140,10 @@ def beyond_chance(hits: int, runs: int, labels: int = 2, *, expected: bool) -> b
     return chance <= EXPECTED if expected else labels * chance <= UNEXPECTED
 
 
-def allowing_loss(causes: Mapping[int, str], verdicts: Iterable[Verdict]) -> Mapping[int, str]:
-    """Return the causes, with the loss of replies beside each lean that it can explain."""
+def allowing_loss(causes: Mapping[int, str], verdicts: Sequence[Verdict]) -> Mapping[int, str]:
+    """Return the causes, with the loss of replies beside a lean that it explains everywhere."""
     doubted = {each.favoured for each in verdicts if each.lean_may_be_loss}
+    doubted -= {each.favoured for each in verdicts if not each.lean_may_be_loss}
     return {
         spin: cause.removesuffix(",") + OR_LOSS if spin in doubted else cause
         for spin, cause in causes.items()

@@ -101,7 +101,7 @@ def pushes_of(couplings: Sequence[MemberCoupling], preset: Preset) -> dict[int, 
     """
     pushes, outside = {}, NetworkSettings.of(preset).outside_field
     leaning = defaultdict[int, set[str]](set)
-    doubted = set[int]()
+    firm = set[int]()
     fits = [(each, each.literal) for each in couplings if each.literal]
     for own, fit in fits:
         fields = acting_fields(fit, preset)
@@ -109,11 +109,11 @@ def pushes_of(couplings: Sequence[MemberCoupling], preset: Preset) -> dict[int, 
         if np.ptp(fields) <= max(FIELD_SIGMAS * error, NIL):
             continue
         leaning[label := int(fields.argmax())].add(own.member)
-        if own.lean_may_be_loss:
-            doubted.add(label)
+        if not own.lean_may_be_loss:
+            firm.add(label)
     for label, members in leaning.items():
         bias = f"The bias of {listed(sorted(members))}" if preset.member else "Their own bias"
-        if label in doubted:
+        if label not in firm:
             bias += OR_LOSS
         if not outside:
             pushes[label] = f"{bias} picks"
