@@ -62,15 +62,15 @@ def answer(
     favoured = {place: verdict.favoured for place, verdict in groups.verdicts.items()}
     if groups.shuffled:
         favoured = dict.fromkeys(grid, 0)
-    causes = OWN_BIAS
+    causes: Mapping[int, str] = OWN_BIAS
     if start == "split":
         odd = _favoured_in_odd_groups(groups)
         if -1 in odd.values() and -1 not in favoured.values():
             causes = OWN_BIAS | {-1: "the extra agent at the start of an odd group"}
         favoured |= {at: spin for at, spin in odd.items() if spin in (-1, 0, favoured.get(at))}
     if not groups.shuffled:
-        places = {each.place for each in endings}
-        causes = allowing_loss(causes, [v for at, v in groups.verdicts.items() if at in places])
+        judged = {each.place for each in endings}
+        causes = allowing_loss(causes, [v for at, v in groups.verdicts.items() if at in judged])
     picked = who_picks(endings, favoured, labels, causes, shuffled=groups.shuffled)
     return PlainAnswer(
         sentences + picked.sentences, picked.winner if has_winner([*ended.values()]) else None
