@@ -66,11 +66,14 @@ class Progress:
         self._stop = threading.Event()
         # Whether the stop was asked for, so that calls in flight get only their grace.
         self.is_interrupted = self._cancelled = False
+        self._is_steady = True
         self._lock = threading.Lock()
         self._pace, self._call_pace = Pace(), Pace(10)
 
-    def begin(self, phase: str, total: int, done: int = 0) -> None:
+    def begin(self, phase: str, total: int, done: int = 0, *, is_steady: bool = True) -> None:
+        """Start a phase. Unless it is steady, its pace tells nothing of the time that is left."""
         with self._lock:
+            self._is_steady = is_steady
             self.phase, self.total, self.done, self._pace = phase, total, done, Pace()
 
     def advance(self, amount: int = 1) -> None:
@@ -88,7 +91,7 @@ class Progress:
     def seconds_left(self) -> float | None:
         with self._lock:
             rate = self._pace.of(self.done)
-            return (self.total - self.done) / rate if rate else None
+            return (self.total - self.done) / rate if rate and self._is_steady else None
 
     def calls_per_second(self) -> float | None:
         with self._lock:

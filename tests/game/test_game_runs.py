@@ -12,6 +12,7 @@ from helpers import assert_same_rows, codes, command, hurried, wait_for
 from llm_lattice_tui import load, probe, run, simulate
 from llm_lattice_tui.agents.logged import LogOrigin
 from llm_lattice_tui.agents.recording import Recording
+from llm_lattice_tui.base.progress import Pace, Progress
 from llm_lattice_tui.errors import InputError, LatticeError
 from llm_lattice_tui.kinds.game.policy import LoggedPolicy
 
@@ -184,6 +185,20 @@ def test_memories_that_a_log_cannot_tell_apart_share_a_row_and_play_alike(tmp_pa
     assert len({*kept.values()}) < len(kept)
     monkeypatch.delattr(LoggedPolicy, "essence")
     assert_same_rows(run(preset, out=tmp_path / "whole").path, merged.path)
+
+
+def test_no_time_left_is_given_while_the_first_meetings_wait_for_calls(toy, monkeypatch):
+    advance, left = Progress.advance, []
+
+    def noted(progress, amount=1):
+        advance(progress, amount)
+        if progress.phase == "Running":
+            left.append(progress.seconds_left())
+
+    monkeypatch.setattr(Pace, "of", lambda *_: 1.0)
+    monkeypatch.setattr(Progress, "advance", noted)
+    run(design(TOY, memory=1, replicas=2, **HOT))
+    assert {*left} == {None}
 
 
 def test_results_that_rest_mostly_on_memories_which_a_log_lacks_are_withheld(tmp_path):

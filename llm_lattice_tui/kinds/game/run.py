@@ -151,6 +151,10 @@ class _Play:
                 keep_policies(self._path, [policy_rows(temperature, each) for each in policies])
                 self._written[temperature] = count
 
+    def _begin(self, phase: str, meetings: int) -> None:
+        # Most runs end long before their limit, and the first meetings wait for all the calls.
+        self._progress.begin(phase, meetings, is_steady=not self._source.called)
+
     def _arena(self, size: int, temperature: float) -> Arena:
         return Arena.of(self._preset, self._source.table(temperature), self._seating(size))
 
@@ -159,7 +163,7 @@ class _Play:
         limits = {
             size: self._grid.agents(size) * int(self._grid.run.sweeps) for size in self._grid.sizes
         }
-        progress.begin("Running", sum(limits[run.size] for run in task.left))
+        self._begin("Running", sum(limits[run.size] for run in task.left))
 
         def play(batch: list[RunId]) -> None:
             size, temperature, _ = batch[0]
@@ -222,7 +226,7 @@ class _Play:
         ]
         weights = {n: grid.agents(n) * int(grid.run.sweeps) * cost.TIPPING_RUNS for n in grid.sizes}
         if left:
-            progress.begin("Seeking the tipping shares", sum(weights[size] for size, _ in left))
+            self._begin("Seeking the tipping shares", sum(weights[size] for size, _ in left))
 
         def search(point: tuple[int, float]) -> None:
             rows = [(*point, *trial) for trial in tipping.search(source, *point, progress)]
