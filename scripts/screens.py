@@ -30,7 +30,7 @@ STILLS = {
     "lattice": ("demo", [([], 25)]),
     "tour": ("tour", [(["full_stop"] * 5, 10), *[(["r"], 12)] * 4]),
     "committee": ("lesson-committee", [(["full_stop"] * 2, 60)]),
-    "game": ("lesson-game", [(["full_stop"], 15), *[(["r"], 15)] * 4, (["r"], 4)]),
+    "game": ("lesson-game", [(["full_stop"], 15), *[(["r"], 15)] * 4, (["r"], 2), (["space"], 4)]),
     "network": ("stubborn-hubs", [([], 5)]),
 }
 FRAME_MS, LAST_FRAME_MS = 200, 700
