@@ -108,6 +108,7 @@ def test_a_study_names_lost_replies_beside_a_bias_that_they_explain(crowd):
     text = conclusion_of(crowd, mumbling)
     assert "the loss of unusable replies" in text
     assert "bias picks" not in text
+    assert "The bias is shared" not in text
     assert "The agents prefer" not in text
 
 

@@ -13,7 +13,12 @@ from llm_lattice_tui.base.text import percentage, printable, quoted
 from llm_lattice_tui.crowd.answer import MAY_BE_LOSS
 from llm_lattice_tui.kinds.game import answer
 from llm_lattice_tui.kinds.game.answer import Place, shown_point
-from llm_lattice_tui.kinds.game.caveats import MOST_FALLBACK, game_caveats, unfounded_caveat
+from llm_lattice_tui.kinds.game.caveats import (
+    MOST_FALLBACK,
+    game_caveats,
+    loses_replies,
+    unfounded_caveat,
+)
 from llm_lattice_tui.kinds.game.crowd import starting_word
 from llm_lattice_tui.kinds.game.mirrors import LEAST_DIFFERENCE, Mirrors, mirrors_of
 from llm_lattice_tui.kinds.game.points import (
@@ -81,7 +86,10 @@ class GameFindings(Findings):
         for point in points if _is_open_contest(preset) else ():
             own = [each for (at, _), each in mirrors.items() if at == point.temperature]
             unequal = [pair for each in own for pair in each.unequal]
-            biases[point.size, point.temperature] = bias_of(point, unequal, len(points))
+            bias = bias_of(point, unequal, len(points))
+            if bias.word is not None and loses_replies(caveats):
+                bias = Bias("unexplained", bias.word)
+            biases[point.size, point.temperature] = bias
         return cls(folder, caveats, points, biases, policies, mirrors, tippings)
 
     @property
@@ -114,7 +122,7 @@ class GameFindings(Findings):
             return PlainAnswer(sentences + answer.control(points, labels))
         sentences += answer.who_picks(points, self.biases, labels, symbol)
         word = self.biases[point.size, point.temperature].word
-        if word is not None and any(each.code == "invalid-replies" for each in self.caveats):
+        if word is not None and loses_replies(self.caveats):
             sentences.append(f"That bias {MAY_BE_LOSS}.")
         return PlainAnswer(sentences, None if word is None else labels[word])
 

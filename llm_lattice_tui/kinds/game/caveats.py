@@ -31,6 +31,11 @@ def unfounded_caveat(unfounded: Sequence[Point | Tipping], symbol: str) -> Cavea
     )
 
 
+def loses_replies(caveats: Sequence[Caveat]) -> bool:
+    """Return whether so many replies are unusable that their loss could pass for a bias."""
+    return any(each.code == "invalid-replies" for each in caveats)
+
+
 def game_caveats(folder: Folder, points: Sequence[Point], policies: Policies) -> list[Caveat]:
     preset, caveats = folder.preset, []
     if cut := [(each.size, each.temperature) for each in points if 0 < each.agreed < each.runs]:
