@@ -21,6 +21,7 @@ from llm_lattice_tui.errors import (
     Blocked,
     CallsSpent,
     InputError,
+    LatticeError,
     RetryableError,
     ServerAway,
     TemperatureRefused,
@@ -39,6 +40,8 @@ from llm_lattice_tui.llm.throttle import InFlight
 from llm_lattice_tui.llm.upgrades import Upgrades
 
 WAIT_FOREVER = math.inf
+# After a reply could not be stored, no call goes out for so many seconds, in which the work stops.
+UNSTORED_SECONDS = 5.0
 
 
 @dataclass(frozen=True)
@@ -138,6 +141,8 @@ class Model:
         self.servers, self._server = servers, servers[0]
         self._identity: Identity | None = None
         self._is_answer = is_answer
+        # When a reply last could not be stored, and why.
+        self._unstored: tuple[float, LatticeError] | None = None
         self._watches = {
             host: Watch(host.server, self.request, partial(self._call, host))
             for host in self._hosts
@@ -233,12 +238,17 @@ class Model:
 
         def ask_once() -> Reply:
             with self._least_busy() as host, host.throttle.flight(progress) as flight:
+                self._require_storage()
                 was_loaded = host.is_loaded
                 host.require_same_weights(since=host.failed_at)
                 self.upgrades.check(progress, host)
                 reply = self._watches[host].ask(question)
                 self.upgrades.check(progress, host)
-                keep(reply)
+                try:
+                    keep(reply)
+                except LatticeError as failure:
+                    self._unstored = time.monotonic(), failure
+                    raise
                 host.is_loaded, flight.reply = True, reply if was_loaded else None
                 return reply
 
@@ -246,6 +256,11 @@ class Model:
         reply = retried(ask_once, self._patience, progress)
         self.stored.offer(question, reply)
         return self.note(reply)
+
+    def _require_storage(self) -> None:
+        """Refuse a call whose reply would be paid for and lost, as on a full disk."""
+        if self._unstored and time.monotonic() - self._unstored[0] < UNSTORED_SECONDS:
+            raise self._unstored[1]
 
     def ask_again(
         self, question: Question, stored: Reply, progress: Progress, host: Host | None = None

@@ -9,16 +9,18 @@ import fake_committee
 import pytest
 import tomli_w
 from fake_server import usable_reply
-from helpers import assert_same_rows, command, hurried, settings, wait_for
+from helpers import assert_same_rows, command, hurried, preset, settings, wait_for
 
 from llm_lattice_tui import run
+from llm_lattice_tui.agents.source import open_model
 from llm_lattice_tui.base.progress import Progress, for_each
 from llm_lattice_tui.base.turns import TURNS
 from llm_lattice_tui.cli import output
-from llm_lattice_tui.errors import InputError
+from llm_lattice_tui.errors import InputError, LatticeError
 from llm_lattice_tui.jobs.listing import one_line
 from llm_lattice_tui.llm import journal
-from llm_lattice_tui.llm.server import Reply
+from llm_lattice_tui.llm.model import Access
+from llm_lattice_tui.llm.server import Question, Reply
 
 LIVE = {"model": "toy", "mode": "live"}
 MEMBERS = [{"name": name, "model": "toy", "system": name} for name in ("one", "two")]
@@ -210,3 +212,15 @@ def test_a_thread_that_waits_unannounced_holds_nobody_up():
     everyone, passed = threading.Barrier(8), []
     for_each(lambda _: passed.append(everyone.wait(30)), range(8), lambda: 8, Progress())
     assert len(passed) == 8
+
+
+def test_no_call_follows_a_reply_that_could_not_be_stored(server):
+    def full(_):
+        raise LatticeError("the disk is full")
+
+    server.reply = usable_reply
+    model = open_model(preset(LIVE), Access())
+    for seed in range(3):
+        with pytest.raises(LatticeError, match="disk is full"):
+            model.ask(Question("yes?", 1, seed), Progress(), full)
+    assert len(server.requests) == 1
