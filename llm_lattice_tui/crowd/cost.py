@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 
 # Seconds that one core spends, however many there are: on starting the program, and on the files
 # and the analysis of a study, a size and temperature, a run, a stored sweep and a logged update.
-START_SECONDS, STUDY_SECONDS, POINT_SECONDS, RUN_SECONDS = 2.0, 0.15, 0.01, 0.0008
+START_SECONDS, STUDY_SECONDS, POINT_SECONDS, RUN_SECONDS = 1.6, 0.15, 0.01, 0.0005
 ROW_SECONDS, LOGGED_SECONDS = 5e-7, 2e-7
 # Seconds for the moments of a sweep, which the cores share as they do the updates.
 SWEEP_SECONDS = 5e-8
