@@ -125,6 +125,13 @@ class GraphSettings(KindSettings):
         kind = {"ring": "", "star": "", "complete": " graph"}.get(self.shape, " lattice")
         return f"a {self.shape.replace('moore', 'Moore')}{kind}"
 
+    def idle_warnings(self, section: str) -> list[str]:
+        """Return a warning for each key of this section that has no effect on the graph."""
+        return [
+            f"warning: {section}.{key} has no effect on {self.described}."
+            for key in self.idle_keys()
+        ]
+
     def idle_keys(self) -> list[str]:
         """Return the keys that were changed, but mean nothing for this graph."""
         applies = {"degree": self.shape in RANDOM_SHAPES, "rewiring": self.shape == "small-world"}

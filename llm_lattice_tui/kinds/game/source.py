@@ -72,10 +72,7 @@ class GameSource(Source):
 
     def opening_notes(self) -> list[str]:
         notes = [self.understood] if self.understood else []
-        notes += [
-            f"warning: game.{key} has no effect on {self.settings.described}."
-            for key in self.settings.idle_keys()
-        ]
+        notes += self.settings.idle_warnings(self.preset.kind)
         sent = "".join(
             each.member.system + each.views_of(())[0].prompt
             for each in self.prompts

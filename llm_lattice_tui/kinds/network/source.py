@@ -60,10 +60,7 @@ class NetworkSource(Source):
 
     def opening_notes(self) -> list[str]:
         notes = [self.understood] if self.understood else []
-        notes += [
-            f"warning: network.{key} has no effect on {self.settings.described}."
-            for key in self.settings.idle_keys()
-        ]
+        notes += self.settings.idle_warnings(self.preset.kind)
         sent = "".join(
             member.system + self.wordings[member.name].write(0, [0])
             for member in self.members
