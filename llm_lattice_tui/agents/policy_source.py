@@ -33,7 +33,8 @@ class PolicySource(Source):
                 preset = preset.model_copy(
                     update={"section": preset.crowd.model_copy(update=points)}
                 )
-        super().__init__(preset, access, recording)
+        held_at = recording.common_temperatures(preset.policy_sizes) if recording else []
+        super().__init__(preset.with_fixed_temperatures(held_at), access, recording)
         (self.agent,) = self.agents.values()
         # The policy that is replayed, or that has been measured so far.
         self.recording = recording

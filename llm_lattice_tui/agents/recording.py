@@ -275,6 +275,10 @@ class Recording(Part):
             return None
         return sorted(sample.temperature for sample in part.samples) if part else []
 
+    def common_temperatures(self, sizes: Sequence[int | None]) -> list[float]:
+        """Return the temperatures that were measured at all of these sizes, if there are any."""
+        return sorted(set.intersection(*({*(self.temperatures(size) or ())} for size in sizes)))
+
     def covers(self, temperature: float, size: int | None) -> bool:
         return (held := self.temperatures(size)) is None or temperature in held
 

@@ -116,6 +116,8 @@ def _describe_outcome(verdict: Verdict, labels: Sequence[str], at: str) -> str:
     if verdict.favoured:
         label = quoted(label_of(verdict.favoured, labels))
         picks = f"the majority is {label} {percentage((1 + abs(lean)) / 2)} of the time"
+        if verdict.lean_may_be_loss:
+            picks += f", which {MAY_BE_LOSS}"
     opening = f"At {at}, {who}" if at else who[0].upper() + who[1:]
     how_often = f"{percentage(share)} of the time"
     if verdict.field and not verdict.field_is_loose:

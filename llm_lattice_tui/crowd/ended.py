@@ -94,7 +94,7 @@ class Ended:
         shares = [share_of(run.order, count) for run in runs]
         if are_alike(shares):
             shares = [fmean(shares)]
-        found = {agreement_words(share, count) for share in shares}
+        found = {agreement_words(share, count, self.free) for share in shares}
         if len(found) == 1:
             return found.pop()
         return "do not agree" if runs[0].label is None else "agree"
@@ -220,7 +220,7 @@ def describe_uncoupled(
     # A point at which only some runs agree is the last choice.
     clear = {temperature: each for temperature, each in points.items() if not each.apart}
     order = {temperature: each.order for temperature, each in (clear or points).items()}
-    agreed = [temperature for temperature, abs_m in order.items() if abs_m >= AGREED]
+    agreed = [temperature for temperature in order if points[temperature].agreed]
     temperatures = agreed or [max(order, key=order.__getitem__)]
     for temperature in sorted(temperatures, key=order.__getitem__, reverse=True):
         if (alone := uncoupled.get(temperature)) is None:
@@ -231,7 +231,7 @@ def describe_uncoupled(
             left += f" at T = {temperature:.3g}"
         if abs_m < max(order.values()):
             left += f" ({points[temperature].majority()} do)"
-        if abs_m < AGREED:
+        if not agreed:
             return f"If they ignored each other, {left}."
         if alone >= MOSTLY * abs_m:
             text = f"Even if they ignored each other, {left}: little of it is cooperation."

@@ -6,7 +6,7 @@ from dataclasses import replace
 import polars as pl
 
 from llm_lattice_tui.crowd.ended import Ended, Run
-from llm_lattice_tui.stats.agreement import AGREED
+from llm_lattice_tui.stats.agreement import AGREED, least_order
 from llm_lattice_tui.stats.estimate import POINT, Estimate, mean_over_replicas
 from llm_lattice_tui.study.folder import Folder
 from llm_lattice_tui.study.states import State, States
@@ -15,7 +15,8 @@ RUN = [*POINT, "replica"]
 # The shares of two labels as the model said them, in the `runs` and `series` of spins.
 SPIN_SHARES = [(1 + side * pl.col("sector") * pl.col("m")) / 2 for side in (1, -1)]
 # An order that lies on the threshold must not fall below it by rounding.
-LEAST = AGREED - 1e-9
+ROUNDING = 1e-9
+LEAST = AGREED - ROUNDING
 
 
 def judge_runs(
@@ -51,7 +52,10 @@ def judge_runs(
     judged = runs.filter(~unclear).select(*RUN, "label", "order")
     if not (others := runs.filter(unclear)).is_empty():
         judged = pl.concat([judged, _from_series(folder, others, free, part > 0)])
-    judged = judged.with_columns(label=pl.when(pl.col("order") >= LEAST).then("label"))
+    # Two or three agents reach the usual threshold by chance alone.
+    least = {n: least_order(AGREED, agents(n) - stubborn(n), len(labels)) for n in pinned}
+    enough = pl.col("size").replace_strict(least, return_dtype=pl.Float64) - ROUNDING
+    judged = judged.with_columns(label=pl.when(pl.col("order") >= enough).then("label"))
     found = {}
     for (size, temperature), rows in judged.sort(RUN).partition_by(POINT, as_dict=True).items():
         own = [Run(*row) for row in rows.select(Run._fields).iter_rows()]

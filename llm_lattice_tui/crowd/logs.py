@@ -1,17 +1,21 @@
-"""What logs of updates and curves share: what a file's name says, and how a column is read."""
+"""What logs of updates and curves share: their names, their columns and their unusable replies."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import polars as pl
 
+from llm_lattice_tui.agents.usable import USABLE_SHARE
+from llm_lattice_tui.base.arrays import Ints
 from llm_lattice_tui.base.paths import unpacked_name
 from llm_lattice_tui.base.text import printable
 from llm_lattice_tui.errors import InputError
 from llm_lattice_tui.preset.grid import round_temperature
+from llm_lattice_tui.stats.estimate import Caveat, places
+from llm_lattice_tui.study.findings import INVALID_SHARE
 from llm_lattice_tui.tables import cells
 from llm_lattice_tui.tables.delimited import Header
 
@@ -41,6 +45,8 @@ PLACES = ("neighbour_1", "neighbour_2", "neighbour_3", "neighbour_4")
 WORDS = {"true": 1, "false": 0, "yes": 1, "no": -1}
 # Far enough below 2⁶³ that several files can be added up.
 MAX_UPDATES = 10**16
+# A situation has no usable reply once so many were all unusable. Fewer may be so by chance.
+ALL_UNUSABLE = 10
 
 
 @dataclass(frozen=True)
@@ -103,9 +109,40 @@ def _model_above(path: Path) -> str | None:
     return next((printable(name) for name in names if not _NO_MODEL.fullmatch(name)), None)
 
 
+def too_few_usable(tallies: Ints) -> bool:
+    """Return whether a study would refuse these agents. `tallies` is as a `Policy` has them."""
+    met = tallies[tallies.any(axis=1)]
+    if not met[:, 2].any():
+        return False
+    usable = met[:, :2].sum(axis=1)
+    is_mute = (usable == 0) & (met[:, 2] >= ALL_UNUSABLE)
+    return bool(is_mute.any() or (usable / met.sum(axis=1)).mean() < USABLE_SHARE)
+
+
+def unusable_caveats(
+    tallies: Mapping[tuple[Any, Any], Ints], refused: list[tuple[Any, Any]], symbol: str
+) -> list[Caveat]:
+    """Return the warnings on the unusable replies in a log's tallies, by size and temperature."""
+    caveats = []
+    if refused:
+        message = (
+            f"At {places(refused, symbol)}, under a third of the replies are usable, or none in "
+            "some situation, so nothing is fitted."
+        )
+        caveats.append(Caveat("unusable", message))
+    shares = {at: each[:, 2].sum() / max(1, each.sum()) for at, each in tallies.items()}
+    if noisy := [at for at in shares if shares[at] > INVALID_SHARE and at not in refused]:
+        message = (
+            f"At {places(noisy, symbol)}, up to {max(shares[at] for at in noisy):.0%} of replies "
+            "are unusable. The results describe the usable replies only."
+        )
+        caveats.append(Caveat("invalid-replies", message))
+    return caveats
+
+
 def column_reader(name: str, frame: pl.DataFrame) -> tuple[Callable[[str], Any], Any]:
     """Return the function that reads a cell of one of our columns, and the column's type."""
-    if name in ("n", "n_up", "n_down", "size"):
+    if name in ("n", "n_up", "n_down", "n_invalid", "size"):
         column = frame[name].drop_nulls().unique().to_list() if name in frame else []
         count = cells.count_reader(column)
         return (lambda cell: _size(count(cell))) if name == "size" else count, pl.Int64

@@ -64,6 +64,23 @@ def measures(tables: Floats) -> Floats:
     return np.stack([agreement, last[0] + last[-1], sign @ signed, sign @ last], axis=1).round(12)
 
 
+def majority_gains(tables: Floats) -> Floats:
+    """Return the net share of the changes that go to the majority, beyond that of mere copiers.
+
+    Agents who copy a random peer move m only by chance, and their noise pulls it back in
+    proportion to m. So their gain is 0, whatever their noise and inertia. `tables` is as for
+    `measures`, and the result has a value for each.
+    """
+    agents = tables.shape[1]
+    ups = np.arange(agents + 1)
+    rise = np.pad((agents - ups[:-1]) / agents * tables[:, :, 0, 1], [(0, 0), (0, 1)])
+    fall = np.pad(ups[1:] / agents * tables[:, :, 1, 0], [(0, 0), (1, 0)])
+    m = (2 * ups - agents) / agents
+    noise = (rise[:, :1] + fall[:, -1:]) / 2
+    beyond = (rise - fall + noise * m) @ np.sign(m)
+    return np.asarray(beyond / (rise + fall)[:, 1:-1].sum(axis=1).clip(NEVER)).round(9)
+
+
 def lasting_order(table: Floats) -> float:
     """Return ⟨|m|⟩ in the long run, from the chain's detailed balance. `table` is one policy's."""
     agents = len(table)

@@ -16,6 +16,7 @@ from llm_lattice_tui.crowd.outcome import (
     Outcome,
     estimate,
     lasting_order,
+    majority_gains,
     measures,
     outcome_columns,
     reach,
@@ -31,6 +32,9 @@ NIL = 0.005
 FIELD_SIGMAS = 3
 # Agents whose `agreement` is below this follow each other only weakly.
 LEAST_AGREEMENT = 0.5
+# With `majority_gains` this close to zero, agents agree by drift, as in the voter model. The
+# weakest Ising agents who agree have 0.05.
+LEAST_GAIN = 0.04
 # A `lean` below this counts as none.
 LEAST_LEAN = 0.01
 # With a larger share of unusable replies, a bias must hold whichever label they meant.
@@ -43,7 +47,7 @@ VERDICTS = {
     "bias-dominated": "Their shared bias{towards} outweighs what the others say.",
     "contrarian": "They go against each other.",
     "weak": "They listen to each other, but only weakly{in_time}.",
-    "copying": "They repeat one neighbour, and ignore the majority.",
+    "copying": "They do little more than repeat one neighbour.",
     "amplified-bias": "They follow each other, but their shared bias picks {winner}.",
     "cooperative": "They agree, and their own opinions decide on what.",
     "undecided": "The errors leave the verdict between {between}.",
@@ -232,7 +236,7 @@ def decide(
     found = measures(tables)
     outcome = Outcome(tables.shape[1], *map(estimate, found.T))
     lasting = lasting_order(tables[0]) if outcome.agents > FEW_AGENTS else None
-    possible = possible_verdicts(coupling, field, found, force, copying)
+    possible = possible_verdicts(coupling, field, found, majority_gains(tables), force, copying)
     return Verdict(possible, coupling, field, outcome, lasting)
 
 
@@ -258,10 +262,14 @@ def possible_verdicts(
     coupling: Estimate,
     field: Estimate,
     found: Floats,
+    gains: Floats,
     force: Range = (math.inf, math.inf),
     copying: Range = (0, 0),
 ) -> tuple[str, ...]:
-    """Return the verdicts that fit within 2σ. `found` is as `outcome.measures` gives it."""
+    """Return the verdicts that fit within 2σ.
+
+    `found` is as `outcome.measures` gives it, and `gains` as `outcome.majority_gains` does.
+    """
     agreement, _, memory, lean = found.T
     bias_leads = reach(np.abs(lean) - memory)
     followers = set()
@@ -270,12 +278,25 @@ def possible_verdicts(
             followers.add("weak")
         elif excess > 0:
             followers.add("copying")
+        elif lead > 0:
+            followers.add("amplified-bias")
         else:
-            followers.add("amplified-bias" if lead > 0 else "cooperative")
+            followers.update(_unbiased_followers(reach(gains)))
     possible = set[str]()
     for j, h in product(_extremes(coupling), _extremes(field)):
         possible.update(_verdicts_at(j, h, followers))
     return tuple(name for name in VERDICTS if name in possible)
+
+
+def _unbiased_followers(gain: Range) -> Iterator[str]:
+    """Yield the verdicts on agents who agree without a bias, by what their majority gains."""
+    low, high = gain
+    if low < -LEAST_GAIN:
+        yield "weak"
+    if low <= LEAST_GAIN and high >= -LEAST_GAIN:
+        yield "copying"
+    if high > LEAST_GAIN:
+        yield "cooperative"
 
 
 def _extremes(value: Estimate) -> list[float]:

@@ -1,6 +1,6 @@
 """The validated settings of a study: their schema, loading, `--set` and `--vary`."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
@@ -76,10 +76,8 @@ class Preset(Section):
         settings = SECTIONS[kinds[0]]
         keys = _sized_by_counts(settings, data[settings.KIND], data.get("member"))
         section = _validator(settings).validate_python({settings.KIND: keys})[settings.KIND]
-        own_run, run = settings.DEFAULTS.get("run", {}), data.get("run", {})
-        # A kind with temperatures of its own needs no [run].
-        if "temperatures" in own_run and isinstance(run, dict):
-            others["run"] = {"temperatures": own_run["temperatures"]} | run
+        if isinstance(run := data.get("run", {}), dict):
+            others["run"] = {"temperatures": settings.DEFAULTS["run"]["temperatures"]} | run
         return others | {KIND_KEY: section}
 
     @model_serializer(mode="wrap")
@@ -141,7 +139,7 @@ class Preset(Section):
     @model_validator(mode="wrap")
     @classmethod
     def _with_temperatures_unset(cls, data: Any, validate: Callable[[Any], Self]) -> Self:
-        """Keep the temperature that a committee got by default from passing for the user's."""
+        """Keep the kind's default temperatures from passing for the user's."""
         preset = validate(data)
         if isinstance(data, dict) and "temperatures" not in dict(data.get("run", {})):
             preset.run.model_fields_set.discard("temperatures")
@@ -154,6 +152,18 @@ class Preset(Section):
 
     def at_temperature(self, temperature: float) -> "Preset":
         run = self.run.model_copy(update={"temperatures": [temperature]})
+        return self.model_copy(update={"run": run})
+
+    def with_fixed_temperatures(self, held: Sequence[float] = ()) -> "Preset":
+        """Return the preset with temperatures that a model's own cannot replace.
+
+        If none were given, they are the kind's, or those `held` by a recording that lacks these.
+        """
+        if not self.temperature_is_open:
+            return self
+        own = self.run.temperatures
+        temperatures = sorted(held) if held and not set(own) <= set(held) else own
+        run = self.run.model_copy(update={"temperatures": temperatures})
         return self.model_copy(update={"run": run})
 
     def _defaults(self) -> dict[str, dict[str, Any]]:

@@ -10,6 +10,8 @@ from llm_lattice_tui.preset.sections import Section, as_list, ascending
 Start = Literal["random", "up", "down", "split", "first", "second"]
 # The starts at which everyone holds one label, with the spin that it has in the sector +1.
 LABEL_STARTS = {"first": 1, "second": -1}
+# Those of a probe, and of a kind that has none from a paper.
+USUAL_TEMPERATURES = [0.2, 0.5, 1.0]
 MAX_GROUP = 100_000
 GroupSize = Annotated[int, Field(ge=2, le=MAX_GROUP)]
 MAX_TEMPERATURES = 10_000

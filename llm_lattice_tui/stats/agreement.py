@@ -6,6 +6,9 @@ Its functions take the share of the agents who hold the commonest label, leaving
 
 import math
 from dataclasses import dataclass
+from functools import cache
+
+import numpy as np
 
 from llm_lattice_tui.base.text import percentage
 
@@ -20,6 +23,10 @@ SCALE = {
     0.2: "lean one way, but do not agree",
     0.0: "are split",
 }
+# In a run, each step lies at least this far above the order that so many agents have by chance.
+BEYOND_CHANCE = 0.1
+# With more agents than this, chance comes near no step.
+SMALL_CROWD = 100
 # A share that lies on a step must not fall below it by rounding.
 _ROUNDING = 1e-9
 # The labels of agents that have no words.
@@ -50,9 +57,34 @@ def agrees(share: float, labels: int = 2) -> bool:
     return share >= share_of(AGREED, labels) - _ROUNDING
 
 
-def agreement_words(share: float, labels: int = 2) -> str:
-    """Return the scale's words for this share, such as "nearly all agree"."""
-    reached = [order for order in SCALE if share >= share_of(order, labels) - _ROUNDING]
+@cache
+def chance_order(agents: int, labels: int) -> float:
+    """Return the mean order of so many agents who each draw one of the labels, evenly."""
+    ways = np.array([1 / math.factorial(count) for count in range(agents + 1)])
+    largest = 0.0
+    for most in range(agents):
+        # The chance that no label has over `most` agents is a coefficient of this polynomial.
+        product = np.append(1.0, np.zeros(agents))
+        for _ in range(labels):
+            product = np.convolve(product, ways[: most + 1])[: agents + 1]
+        largest += 1 - float(product[agents] / ways[agents]) / labels**agents
+    return (labels * largest / agents - 1) / (labels - 1)
+
+
+def least_order(step: float, agents: int, labels: int) -> float:
+    """Return the mean order with which a run of so many free agents reaches a step of the scale."""
+    if not step or agents > SMALL_CROWD:
+        return step
+    return min(1.0, max(step, chance_order(agents, labels) + BEYOND_CHANCE))
+
+
+def agreement_words(share: float, labels: int = 2, agents: int | None = None) -> str:
+    """Return the scale's words for this share, such as "nearly all agree".
+
+    `agents` is the number of free agents, if the share is a run's mean and not that of one moment.
+    """
+    least = {step: least_order(step, agents, labels) if agents else step for step in SCALE}
+    reached = [step for step in SCALE if share >= share_of(least[step], labels) - _ROUNDING]
     return SCALE[max(reached, default=0.0)]
 
 

@@ -71,7 +71,9 @@ def test_agents_who_follow_one_place_are_copying():
     first = Policy.from_probabilities(np.array([float(spins[0] > 0) for spins in PATTERNS]))
     assert judge_policy(first).name == "copying"
     assert judge_policy(linear((0.3, 1.1, 0.3, 0.3), 0)).name == "copying"
-    assert judge_policy(linear((0.9, 0.9, 0, 0), 0)).name == "cooperative"
+    assert judge_policy(linear((0.9, 0.45, 0.45, 0), 0)).name == "cooperative"
+    # To follow two, and toss a coin where they differ, is to copy one of them at random.
+    assert judge_policy(linear((0.9, 0.9, 0, 0), 0)).name == "copying"
 
 
 def test_the_protocol_is_part_of_the_rule():

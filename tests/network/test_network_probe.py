@@ -168,7 +168,8 @@ def test_a_run_after_a_probe_has_its_figures_and_pays_nothing(server, tmp_path, 
 
 
 def test_each_member_is_judged_and_a_gate_needs_them_all(server, tmp_path, capsys):
-    install(server, coupling=1.0, field=0, inertia=0)
+    # Without inertia, agents on a ring are voters.
+    install(server, coupling=1.0, field=0, inertia=1.0)
     (tmp_path / "mute.py").write_text("def agent(view):\n    return 'Hmm'\n")
     members = [
         {"name": "mute", "function": "mute.py:agent", "samples": 2},

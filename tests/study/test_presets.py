@@ -85,7 +85,7 @@ def test_a_preset_as_windows_saves_it(tmp_path, encoding, line_end):
         ('"ising"', '"ising"\nnoise = 0.1', 'noise, which means nothing for rule = "ising"'),
         ('"ising"', '"ising"\nmodel = "x"', "exactly one of model, recording, rule and function"),
         ('rule = "ising"', 'model = "x"\noptions = { seed = 1 }', "cannot set seed"),
-        ("[run]\ntemperatures = [1.0]", "", r"\[run\] is missing"),
+        ('[agent]\nrule = "ising"', "", r"\[agent\] is missing"),
         ("[4]", "[4", "not valid TOML.*line"),
     ],
 )
@@ -170,3 +170,11 @@ def test_each_direction_of_a_random_graph_counts_towards_the_limit_of_edges():
     data = {"agent": {"rule": "voter"}, "network": network, "run": {"temperatures": [1.0]}}
     with pytest.raises(InputError, match="8,000,000 edges, and the limit is 5,000,000"):
         load_variants(data)
+
+
+@pytest.mark.parametrize("kind", ["lattice", "network"])
+def test_no_kind_needs_a_run_section(kind):
+    preset = build_preset(
+        {"name": "bare", "agent": {"rule": "ising"}, kind: {"sizes": [4]}}, {}, ""
+    )
+    assert preset.run.temperatures == [0.2, 0.5, 1.0]

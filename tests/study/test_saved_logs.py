@@ -114,6 +114,15 @@ def test_without_a_temperature_none_is_shown_and_several_are_refused(saved, caps
         run(result.path / "preset.toml", model="toy")
 
 
+@pytest.mark.parametrize("kind", ["lattice", "group"])
+@pytest.mark.parametrize("held", [[], [0.7], [0.4, 0.7]])
+def test_a_preset_without_temperatures_takes_those_of_its_recording(saved, kind, held):
+    log = (updates() if kind == "lattice" else curve(size=4)).drop("temperature")
+    agent = saved(pl.concat([log.with_columns(temperature=each) for each in held] or [log]))
+    found = run({"agent": agent, kind: {"sizes": [4]}}, set={"run.sweeps": 10, "run.replicas": 1})
+    assert found.points["temperature"].to_list() == (held or [1.0])
+
+
 def test_a_temperature_can_be_given_but_not_overruled(saved):
     agent = saved(updates().drop("temperature"), temperature=0.4)
     assert read_recording(agent["recording"]).temperatures(None) == [0.4]

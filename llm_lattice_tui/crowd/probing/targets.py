@@ -15,12 +15,12 @@ from llm_lattice_tui.errors import InputError, MissingModel
 from llm_lattice_tui.llm.model import Access, model_names
 from llm_lattice_tui.preset import Preset
 from llm_lattice_tui.preset.agent import function_name
+from llm_lattice_tui.preset.grid import USUAL_TEMPERATURES
 from llm_lattice_tui.preset.loading import build_preset, load_variants, preset_data
 from llm_lattice_tui.preset.sections import SECTIONS
 from llm_lattice_tui.preset.vary import SOURCE_KEYS, varied_keys
 from llm_lattice_tui.study.sources import read_recording
 
-TEMPERATURES = [0.2, 0.5, 1.0]
 # Seconds to wait for a server that went away. Somebody is waiting for the answer.
 PATIENCE = 30
 # What stands in for a preset, before `with_defaults` completes it.
@@ -91,7 +91,7 @@ def with_defaults(preset: PresetSource, changes: Mapping[str, Any]) -> dict[str,
     kinds = {*data, *(key.partition(".")[0] for key in given)} & set(KINDS)
     if others := kinds - PROBED.keys():
         raise InputError(f"{origin}: a {others.pop()} cannot be probed; use `llm-lattice run`")
-    defaults: dict[str, Any] = _crowd([]) | {"run.temperatures": TEMPERATURES}
+    defaults: dict[str, Any] = _crowd([]) | {"run.temperatures": USUAL_TEMPERATURES}
     name = given.get("agent.recording")
     replaced = (SOURCE_KEYS - {"agent.recording"}) & changes.keys()
     if (
@@ -104,7 +104,7 @@ def with_defaults(preset: PresetSource, changes: Mapping[str, Any]) -> dict[str,
             name = folder / expanded(name)
         recording = read_recording(name, edited=True)  # it is checked when it is opened
         held = recording.temperatures(recording.first.measured[0].size)
-        defaults = _crowd(recording.sizes) | {"run.temperatures": held or TEMPERATURES}
+        defaults = _crowd(recording.sizes) | {"run.temperatures": held or USUAL_TEMPERATURES}
     other_kinds = set(KINDS) - kinds if kinds else set()
     wanted = (
         key for key in defaults if key not in given and key.partition(".")[0] not in other_kinds

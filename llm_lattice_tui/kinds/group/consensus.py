@@ -117,6 +117,7 @@ class Groups:
         found = (
             tipping_of(each.size, each.temperature, each.curve, self.protocol, int(self.limit))
             for each in self.forces
+            if not each.refused
         )
         return {(each.size, each.temperature): each for each in found if each}
 
@@ -233,7 +234,7 @@ class Groups:
         return [f"The agents {found}."]
 
     def caveats(self) -> list[Caveat]:
-        fits = [each.literal or each for each in self.forces]
+        fits = [each.literal or each for each in self.forces if not each.refused]
         found: list[tuple[str, Sequence[Consensus | Force], str]] = [
             (
                 "censored",

@@ -1,6 +1,7 @@
 """Adoption curves and consensus times of groups: tables, and the group paper's own files."""
 
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -14,7 +15,8 @@ from llm_lattice_tui.tables import cells
 from llm_lattice_tui.tables.delimited import ROW, tidy
 from llm_lattice_tui.tables.sheets import OtherTable, Sheet
 
-CURVE_COLUMNS = ("m", "p", "n", "n_up", "n_down", "model", "topic", "size", "temperature")
+COUNTS = ("n", "n_up", "n_down", "n_invalid")
+CURVE_COLUMNS = ("m", "p", *COUNTS, "model", "topic", "size", "temperature")
 # The names in the group authors' later study.
 LATER_NAMES = {"m": "m0", "p": "probability", "n_up": "count_a", "n_down": "count_b"}
 # How far a chance that is written with three decimals lies from its share of the replies.
@@ -26,7 +28,7 @@ _TYPES: dict[str, Any] = {
     "size": pl.Int64,
     "temperature": pl.Float64,
     **dict.fromkeys(("m", "p", "time"), pl.Float64),
-    **dict.fromkeys(("n", "n_up", "n_down"), pl.Int64),
+    **dict.fromkeys(COUNTS, pl.Int64),
 }
 
 
@@ -57,8 +59,8 @@ def read_curve(
             return None
         if missing := [ours for ours in mapped if names.get(ours) not in sheet.names]:
             raise InputError(f"{path}: no column {mapped[missing[0]]} for --column {missing[0]}")
-    # Beside both counts n adds nothing, and --column may have given it another meaning.
-    if {"n_up", "n_down"} <= found.keys() or [*found.values()].count(found.get("n", "")) > 1:
+    # --column may have given n another meaning.
+    if [*found.values()].count(found.get("n", "")) > 1 or _n_adds_nothing(sheet, found):
         found.pop("n", None)
     answers = "p" in found or ("n_up" in found and found.keys() & {"n", "n_down"})
     if not ("time" in found or ("m" in found and answers)):
@@ -77,6 +79,21 @@ def read_curve(
             f"tells them apart, say so, as in --column size={unused[0]}",
         )
     return read
+
+
+def _n_adds_nothing(sheet: Sheet, found: dict[str, str]) -> bool:
+    """Return whether a table has n and both counts, and n cannot tell of unusable replies."""
+    names = ("n", "n_up", "n_down")
+    if not found.keys() >= set(names):
+        return False
+    frame = sheet.texts({name: found[name] for name in names})
+    with suppress(InputError):  # a column of that name may hold anything else
+        n, up, down = (
+            cells.parse_column(sheet, frame, c, *logs.column_reader(c, frame)) for c in names
+        )
+        rest = frame.select(rest=n - up - down)["rest"]
+        return "n_invalid" in found or (rest < 0).any() or not (rest > 0).any()
+    return True
 
 
 def _refuse_size_as_n(sheet: Sheet, found: dict[str, str]) -> None:
@@ -114,13 +131,22 @@ def _parse_rows(
 
     absent = {name: pl.lit(given.get(name), _TYPES[name]) for name in _TYPES if name not in found}
     frame = parsed(found.keys() - {"p"}).with_columns(**absent)
-    if "n" in found and "n_up" in found:
+    if (frame["n_invalid"] > 0).any() and not found.keys() >= {"n_up", "n_down"}:
+        raise sheet.error(None, "beside n_invalid, give the replies of each label: n_up and n_down")
+    if found.keys() >= {"n", "n_up", "n_down"}:
+        frame = frame.with_columns(n_invalid=pl.col("n") - pl.col("n_up") - pl.col("n_down"))
+    elif "n" in found and "n_up" in found:
         if len(bad := frame.filter(pl.col("n_up") > pl.col("n"))):
             raise sheet.error(bad[ROW][0], "n_up is larger than n")
         frame = frame.with_columns(n_down=pl.col("n") - pl.col("n_up"))
-    # Without replies, p is whatever the program wrote for 0/0.
     replies = pl.coalesce(pl.col("n_up") + pl.col("n_down"), "n")
-    empty, frame = frame.filter(replies == 0)[ROW], frame.filter(replies.ne_missing(0))
+    is_empty = replies.eq_missing(0) & (pl.col("n_invalid").fill_null(0) < logs.ALL_UNUSABLE)
+    empty, frame = frame.filter(is_empty)[ROW], frame.filter(~is_empty)
+    if "p" in found:
+        # Without usable replies, p is whatever the program wrote for 0/0.
+        frame = frame.with_columns(
+            p=pl.when(replies.eq_missing(0)).then(pl.lit("0")).otherwise("p")
+        )
     frame = parsed(found.keys() & {"p"})
     if frame.is_empty():
         raise sheet.error(None, f"there are no rows {'with replies' if len(empty) else 'to fit'}")
@@ -129,9 +155,15 @@ def _parse_rows(
             frame = _with_counts(sheet, frame, STATED_ROUNDING, f"the column {found['n']}")
         elif samples:
             frame = _with_counts(sheet, frame.with_columns(n=samples), ROUNDING, "--samples")
+    elif "p" in found and frame["n_invalid"].has_nulls():
+        frame = _with_unusable_from_p(frame)
+    frame = frame.with_columns(pl.col("n_invalid").fill_null(0))
     if len(bad := frame.filter(pl.col("size") < 2)):
         raise sheet.error(bad[ROW][0], "a group has two agents at least")
-    if frame.select(replies.cast(pl.Float64).sum()).item() > logs.MAX_UPDATES:
+    if (
+        frame.select((replies + pl.col("n_invalid")).cast(pl.Float64).sum()).item()
+        > logs.MAX_UPDATES
+    ):
         raise InputError(
             f"{sheet.path}: the counts add up to more than the limit of {logs.MAX_UPDATES:.0e}"
         )
@@ -143,6 +175,15 @@ def _parse_rows(
     p = pl.coalesce("p", pl.col("n_up") / replies)
     frame = frame.with_columns(p=p, time=pl.col("time") / pl.col("size"))
     return CurveFile(frame.select(list(_TYPES)), remark)
+
+
+def _with_unusable_from_p(frame: pl.DataFrame) -> pl.DataFrame:
+    """Return the rows with the unusable replies, where p shows that there were more replies."""
+    p, n_up, usable = pl.col("p"), pl.col("n_up"), pl.col("n_up") + pl.col("n_down")
+    shown = pl.when(n_up / usable - p > STATED_ROUNDING, p > 0).then(n_up / p)
+    # A p of 0 does not tell, so such a row is taken to have had as many replies as the others.
+    asked = pl.when(p == 0).then(shown.median()).otherwise(shown).clip(0, logs.MAX_UPDATES)
+    return frame.with_columns(n_invalid=(asked.round().cast(pl.Int64) - usable).clip(0))
 
 
 def _with_counts(sheet: Sheet, frame: pl.DataFrame, rounding: float, origin: str) -> pl.DataFrame:

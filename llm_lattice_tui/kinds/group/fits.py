@@ -7,7 +7,6 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import polars as pl
 
 from llm_lattice_tui.agents.curve import AdoptionCurve
@@ -16,9 +15,11 @@ from llm_lattice_tui.agents.recording import Recording
 from llm_lattice_tui.base.paths import ending, unpacked_name
 from llm_lattice_tui.base.progress import Progress
 from llm_lattice_tui.base.text import printable
+from llm_lattice_tui.crowd.logs import too_few_usable, unusable_caveats
+from llm_lattice_tui.crowd.verdict import MANY_UNUSABLE
 from llm_lattice_tui.kinds.group.consensus import Consensus, Groups, summarise_runs, time_of
 from llm_lattice_tui.kinds.group.files import CURVE_COLUMNS, LATER_NAMES, CurveFile, read_curve
-from llm_lattice_tui.kinds.group.force import fit_force, is_whole
+from llm_lattice_tui.kinds.group.force import Force, fit_force, is_whole
 from llm_lattice_tui.kinds.group.logged import logged_curves
 from llm_lattice_tui.kinds.group.settings import GroupSettings
 from llm_lattice_tui.preset.grid import MAX_GROUP
@@ -156,8 +157,9 @@ def _fit(name: str, study: _Study) -> FittedGroups:
         exact, times = None, own["time"].drop_nulls().to_list()
         if len(measured := own.drop_nulls("m")):
             curve = _curve(measured)
-            forces.append(force := fit_force(size, temperature, curve))
-            if size and size <= MAX_GROUP and is_whole(curve):
+            force = _force(size, temperature, curve)
+            forces.append(force)
+            if not force.refused and size and size <= MAX_GROUP and is_whole(curve):
                 shuffled = Protocol(shuffle_labels=True)
                 exact = time_of(force, size, shuffled, "split")
                 extrapolated |= curve.has_open_ends
@@ -165,23 +167,38 @@ def _fit(name: str, study: _Study) -> FittedGroups:
             summary = summarise_runs(times, SWEEP_LIMIT, None) if times else {}
             points.append(Consensus(size, temperature, **summary, log10_exact=exact))
     groups = Groups(points, forces, SWEEP_LIMIT, Protocol(), extrapolated=extrapolated)
-    caveats = study.caveats + groups.caveats()
+    tallies = {
+        (f.size, f.temperature): t for f in forces if (t := f.curve.policy.tallies) is not None
+    }
+    refused = [(each.size, each.temperature) for each in forces if each.refused]
+    caveats = study.caveats + unusable_caveats(tallies, refused, "N") + groups.caveats()
     if rows.drop_nulls("m").select("size", "temperature", "m").is_duplicated().any():
         caveats.append(Caveat("pooled", "Rows at the same size, temperature and m were pooled."))
     return FittedGroups(name, [*study.rows], rows["model"][0], caveats, groups, rows["topic"][0])
+
+
+def _force(size: int | None, temperature: float | None, curve: AdoptionCurve) -> Force:
+    """Return the fits of a curve, unless too few of its replies are usable."""
+    if curve.policy.tallies is not None and too_few_usable(curve.policy.tallies):
+        return Force(size, temperature, curve, refused=True)
+    return fit_force(size, temperature, curve)
 
 
 def _curve(rows: pl.DataFrame) -> AdoptionCurve:
     """Return the adoption curve of the rows, pooling those at the same m."""
     counted = not (rows["n_up"].has_nulls() or rows["n_down"].has_nulls())
     weight = pl.col("n_up") + pl.col("n_down") if counted else pl.col("p").is_not_null()
+    tallied = ["n_up", "n_down", "n_invalid"]
     pooled = (
         rows.group_by(pl.col("m").round(9))
-        .agg(pl.col("n_up", "n_down").sum(), p=(pl.col("p") * weight).sum() / weight.sum())
+        .agg(pl.col(tallied).sum(), p=(pl.col("p") * weight).sum() / weight.sum())
         .sort("m")
     )
-    p = pooled["p"].to_numpy().clip(0, 1)
-    tallies = pooled.select("n_up", "n_down", pl.lit(0, pl.Int64)).to_numpy() if counted else None
-    return AdoptionCurve(
-        pooled["m"].to_numpy(), Policy(log_odds(p, 1 - p), np.zeros(len(p)), tallies)
-    )
+    m, p = pooled["m"].to_numpy(), pooled["p"].to_numpy().clip(0, 1)
+    if not counted:
+        return AdoptionCurve(m, Policy.from_probabilities(p))
+    policy = Policy.from_tallies(pooled.select(tallied).to_numpy())
+    if policy.p_invalid.mean() > MANY_UNUSABLE:
+        # A file's own p may count those as the second label, which would make a bias of them.
+        return AdoptionCurve(m, policy)
+    return AdoptionCurve(m, replace(policy, logit=log_odds(p, 1 - p)))

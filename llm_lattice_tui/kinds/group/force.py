@@ -48,6 +48,8 @@ class Force:
     one_sided: bool = False
     # Whether each point counted as often as live runs visited it.
     weighted: bool = False
+    # Too few of a log's replies are usable for any fit.
+    refused: bool = False
 
     def row(self) -> dict[str, Any]:
         row: dict[str, Any] = {"size": self.size, "temperature": self.temperature}

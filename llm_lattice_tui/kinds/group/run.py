@@ -3,11 +3,9 @@
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
-from llm_lattice_tui.agents.policy_source import PolicySource
 from llm_lattice_tui.crowd.kind import CrowdKind
 from llm_lattice_tui.errors import InputError
 from llm_lattice_tui.kinds.group.analysis import GroupFindings
-from llm_lattice_tui.llm.model import Access
 from llm_lattice_tui.preset import Preset
 from llm_lattice_tui.study.folder import Folder
 from llm_lattice_tui.study.kind import refuse_lattice_options
@@ -23,13 +21,6 @@ UPDATE_SECONDS = 5e-9
 
 class GroupKind(CrowdKind):
     cost_notes = ("A group stops at consensus, so it may take far fewer updates.",)
-
-    def open_source(self, preset: Preset, access: Access) -> PolicySource:
-        source = super().open_source(preset, access)
-        if source.preset.temperature_is_open:
-            # The paper's temperature is part of the protocol, so a model's own will not do.
-            source.preset = source.preset.at_temperature(source.preset.run.temperatures[0])
-        return source
 
     def check(self, plan: "Plan") -> None:
         preset = plan.preset

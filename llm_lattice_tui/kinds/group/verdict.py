@@ -49,7 +49,7 @@ def bias_may_be_loss(force: Force) -> bool:
 def _judge_usable(force: Force, protocol: Protocol) -> Verdict | None:
     """Return the verdict that the usable replies give."""
     curve = force.curve
-    if np.isnan(curve.policy.logit).any():
+    if force.refused or np.isnan(curve.policy.logit).any():
         return Verdict()
     whole = is_whole(curve)
     if not force.size or not (whole or (force.beta_with_bias and force.bias)):

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from llm_lattice_tui.agents.policy import HAS_K, K_VALUES, PATTERNS, SPINS
+from llm_lattice_tui.agents.policy import HAS_K, K_VALUES, PATTERNS, SPINS, logistic
 from llm_lattice_tui.base.arrays import Floats, Ints
 from llm_lattice_tui.stats.estimate import Estimate
 from llm_lattice_tui.stats.logit import fit_logit
@@ -42,6 +42,13 @@ class StraightFit:
 def fittable(by_k: Ints) -> Bins:
     """Return which bins hold each answer often enough. `by_k` is [k, (to −1, to +1)]."""
     return np.asarray(by_k.min(axis=1) >= MIN_EACH)
+
+
+def misses_sure_bins(by_k: Ints, coupling: float, field: float) -> bool:
+    """Return whether a line expects many of an answer in a bin that holds too few to be fitted."""
+    logit = 2 * (coupling * K_VALUES + field)
+    expected = by_k.sum(axis=1, keepdims=True) * logistic(np.column_stack([-logit, logit]))
+    return bool((expected[by_k < MIN_EACH] > 5 * MIN_EACH).any())
 
 
 def literal(by_k: Ints) -> Bins:

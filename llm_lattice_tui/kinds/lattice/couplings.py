@@ -8,12 +8,17 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from llm_lattice_tui.agents.policy import K_VALUES
+from llm_lattice_tui.agents.policy import K_VALUES, Policy
 from llm_lattice_tui.base.arrays import Floats, Ints
-from llm_lattice_tui.crowd.verdict import Verdict
+from llm_lattice_tui.crowd.verdict import MANY_UNUSABLE, Verdict, allowing_misreading
 from llm_lattice_tui.kinds.lattice import adoption
-from llm_lattice_tui.kinds.lattice.adoption import Bins, fit_line, fittable
-from llm_lattice_tui.kinds.lattice.verdict import Fingerprint, judge_counts, judge_line
+from llm_lattice_tui.kinds.lattice.adoption import Bins, fit_line, fittable, misses_sure_bins
+from llm_lattice_tui.kinds.lattice.verdict import (
+    Fingerprint,
+    judge_counts,
+    judge_line,
+    judge_policy,
+)
 from llm_lattice_tui.stats.estimate import Caveat, Estimate, columns, places, student
 
 # The binomial error is widened if the replicas' scatter has a p-value below this.
@@ -45,6 +50,10 @@ class Coupling:
     confirmed: bool = False
     # The verdict by the 16 patterns, where they show that the counts by k mislead.
     by_pattern: Verdict | None = None
+    # A log's replies by [value of k, (first label, second label, unusable and asked again)].
+    replies: Ints | None = None
+    # Too few of those are usable for any fit.
+    refused: bool = False
 
     @property
     def line(self) -> tuple[Estimate, Estimate] | None:
@@ -55,12 +64,32 @@ class Coupling:
 
     @cached_property
     def verdict(self) -> Verdict | None:
-        """The verdict by a straight fit, or else by the counts if they cover every k."""
+        """The verdict, left open if its bias may only be replies that were lost from one label."""
+        if self.refused:
+            return Verdict()
+        verdict = self._by_usable_replies()
+        if not verdict or self.replies is None or not self.replies[:, 2].any():
+            return verdict
+        if self.replies[:, :2].any(axis=1).all():
+            policy = Policy.from_tallies_by_k(self.replies)
+            return allowing_misreading(verdict, policy, judge_policy)
+        # Without every k, it cannot be worked out how much of a lean the loss explains.
+        met = self.replies[self.replies.any(axis=1)]
+        is_lossy = Policy.from_tallies(met).p_invalid.mean() > MANY_UNUSABLE
+        return None if is_lossy and (verdict.favoured or verdict.winner) else verdict
+
+    def _by_usable_replies(self) -> Verdict | None:
+        """Return the verdict by a straight fit, or else by the counts if they cover every k."""
         if self.by_pattern or self.by_k is None or "J" not in self.estimates:
             return self.by_pattern
-        if self.line:
-            return judge_line(*self.line, self.excess)
-        return judge_counts(self.by_k, self.excess) if self.bins == len(K_VALUES) else None
+        if not self.line:
+            return judge_counts(self.by_k, self.excess) if self.bins == len(K_VALUES) else None
+        coupling, field = self.line
+        if self.by_k.any(axis=1).all() and misses_sure_bins(self.by_k, coupling.value, field.value):
+            # Agents who copy a random neighbour fit a line, but never leave four who agree.
+            verdict = judge_counts(self.by_k.astype(np.float64) + 0.5, self.excess)
+            return replace(verdict, coupling=coupling, field=field)
+        return judge_line(coupling, field, self.excess)
 
     @property
     def place(self) -> Place:
@@ -197,7 +226,9 @@ def checked(couplings: list[Coupling], policies: Mapping[float, Fingerprint]) ->
 def coupling_caveats(couplings: list[Coupling], pool: int, *, has_policy: bool) -> list[Caveat]:
     caveats = []
     advice = "Read the policy's own values instead" if has_policy else "Log a hotter or longer run"
-    if unfitted := [each.place for each in couplings if "J" not in each.estimates]:
+    if unfitted := [
+        each.place for each in couplings if not ("J" in each.estimates or each.refused)
+    ]:
         message = (
             f"At {places(unfitted)}, fewer than two values of k hold each answer "
             f"{adoption.MIN_EACH} times, so there is no J̃ or h̃, and the literal values only "

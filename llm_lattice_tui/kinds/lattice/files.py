@@ -15,7 +15,7 @@ from llm_lattice_tui.tables.delimited import ROW, tidy
 from llm_lattice_tui.tables.sheets import OtherTable, Sheet, has, require_known
 
 KEYS = ("model", "size", "temperature", "replica", "sector")
-LOG_COLUMNS = ("k", "after", "n", "n_up", *KEYS, *PLACES)
+LOG_COLUMNS = ("k", "after", "n", "n_up", "n_invalid", *KEYS, *PLACES)
 # The names in the lattice author's logs.
 AUTHORS_NAMES = {"after": "new_state"} | {
     name: f"neighbors_states[{place}]" for place, name in enumerate(PLACES)
@@ -23,7 +23,7 @@ AUTHORS_NAMES = {"after": "new_state"} | {
 # An agent's own spin before its update. No fit needs it, but it shows who sticks to theirs.
 BEFORE = ("before", "old_state")
 # Columns that cannot be a temperature or a sector under another name.
-HARMLESS = {"step", "site", "pattern", "before", "reply", "late", "n_invalid", "sweep", "index", ""}
+HARMLESS = {"step", "site", "pattern", "before", "reply", "late", "sweep", "index", ""}
 HARMLESS |= {"i", "j", "old_state"}
 # Only our own `counts` table has all of these, and it has the flip undone.
 OWN_COUNTS = {"pattern", "before", "late", "n_invalid"}
@@ -32,8 +32,8 @@ OWN_UPDATES = {"step", "site", "pattern", "before", "reply"}
 
 @dataclass(frozen=True)
 class UpdateLog:
-    # KEYS, `pattern` and `was_up`, null where the file lacks them, then k, n and n_up. All are in
-    # its own spins.
+    # KEYS, `pattern` and `was_up`, null where the file lacks them, then k, n, n_up and the unusable
+    # replies that were asked again, n_invalid. All are in its own spins.
     bins: pl.DataFrame
     # Whether the counts are already as the model saw them.
     unflipped: bool
@@ -57,7 +57,7 @@ def read_log(sheet: Sheet, mapped: Mapping[str, str]) -> UpdateLog:
     found = {ours: theirs for ours, theirs in names.items() if theirs in sheet.names}
     seen = PLACES if found.keys() >= set(PLACES) else ("k",)
     outcome = _result_columns(sheet, found, mapped, seen)
-    used = [name for name in (*KEYS, "k", *PLACES, *outcome) if name in found]
+    used = [name for name in (*KEYS, "k", *PLACES, *outcome, "n_invalid") if name in found]
     used = [name for name in used if name in seen or name not in PLACES]
     # In other logs, a column of that name could mean anything.
     if any(own <= set(sheet.names) for own in (OWN_COUNTS, OWN_UPDATES)):
@@ -84,7 +84,7 @@ def read_log(sheet: Sheet, mapped: Mapping[str, str]) -> UpdateLog:
     bins = _with_counts(sheet, _with_pattern(sheet, frame)).with_columns(**absent)
     unflipped = "n" in outcome and set(sheet.names) >= OWN_COUNTS
     remarks = _remarks(sheet, dict.fromkeys(given, "") | found, outcome)
-    columns = (*KEYS, "pattern", "was_up", "k", "n", "n_up")
+    columns = (*KEYS, "pattern", "was_up", "k", "n", "n_up", "n_invalid")
     return UpdateLog(
         bins.select(columns),
         unflipped,
@@ -175,12 +175,17 @@ def _result_columns(
 
 
 def _with_counts(sheet: Sheet, frame: pl.DataFrame) -> pl.DataFrame:
-    """Return the distinct rows with n and n_up, counted over all the times that each occurs."""
+    """Return the distinct rows with their counts, over all the times that each occurs."""
+    if "n_invalid" not in frame:
+        frame = frame.with_columns(n_invalid=pl.lit(0, pl.Int64))
+    for name in ("n", "n_invalid"):
+        if name in frame and (frame[name].cast(pl.Float64) * frame["rows"]).sum() > MAX_UPDATES:
+            limit = f"the limit of {MAX_UPDATES:.0e}"
+            raise InputError(f"{sheet.path}: {name} adds up to more than {limit}")
+    frame = frame.with_columns(pl.col("n_invalid") * pl.col("rows"))
     if "after" in frame:
         _require_one_spelling(sheet, frame, ["after"], "after")
         return frame.with_columns(n=pl.col("rows"), n_up=pl.when(after=1).then("rows").otherwise(0))
     if len(wrong := frame.filter(pl.col("n_up") > pl.col("n")).sort(ROW)):
         raise sheet.error(wrong[ROW][0], "n_up is larger than n")
-    if (frame["n"].cast(pl.Float64) * frame["rows"]).sum() > MAX_UPDATES:
-        raise InputError(f"{sheet.path}: n adds up to more than the limit of {MAX_UPDATES:.0e}")
     return frame.with_columns(pl.col("n", "n_up") * pl.col("rows"))

@@ -10,16 +10,19 @@ import numpy as np
 import polars as pl
 
 from llm_lattice_tui.agents.logprobs import late_label_caveats
-from llm_lattice_tui.agents.policy import PATTERNS, Policy
+from llm_lattice_tui.agents.policy import K_VALUES, PATTERNS, Policy
 from llm_lattice_tui.agents.recording import Recording
+from llm_lattice_tui.base.arrays import Ints
 from llm_lattice_tui.base.paths import unpacked_name
 from llm_lattice_tui.base.progress import Progress
+from llm_lattice_tui.crowd.logs import too_few_usable, unusable_caveats
 from llm_lattice_tui.crowd.verdict import NEGLIGIBLE
 from llm_lattice_tui.errors import InputError
 from llm_lattice_tui.kinds.lattice.adoption import fit_places, fittable
 from llm_lattice_tui.kinds.lattice.analysis import SHUFFLED, jitter_of, shifted_counts
 from llm_lattice_tui.kinds.lattice.couplings import (
     Coupling,
+    Place,
     coupling_caveats,
     estimate_couplings,
     tallied,
@@ -198,6 +201,8 @@ def _fit(files: _ModelLogs, model: str | None, flip: str | None, pool: int) -> F
             raise InputError(f"{lacking}: no column {column}, which the other files have")
     if pool > 1 and bins["temperature"].has_nulls():
         raise InputError(f"{paths[0]}: --pool needs a temperature column")
+    if folder:
+        bins = _with_own_retries(bins, folder, paths[0].parent.name)
     held = bins["temperature"]
     late = [each for each in late_temperatures(folder) if each in held] if folder else []
     withheld = late_label_caveats(late)
@@ -209,7 +214,17 @@ def _fit(files: _ModelLogs, model: str | None, flip: str | None, pool: int) -> F
     couplings = estimate_couplings(unflipped, shifted, pool, jitter)
     if pool == 1:
         couplings = [_with_places(each, unflipped) for each in couplings]
-    caveats = withheld + coupling_caveats(couplings, pool, has_policy=False)
+    replies = _replies(unflipped)
+    # A study has passed this test already.
+    refused = [] if folder else [at for at, each in replies.items() if too_few_usable(each)]
+    couplings = [
+        Coupling(*each.place, each.updates, {}, refused=True)
+        if each.place in refused
+        else replace(each, replies=replies[each.place])
+        for each in couplings
+    ]
+    caveats = withheld + unusable_caveats(replies, refused, "L")
+    caveats += coupling_caveats(couplings, pool, has_policy=False)
     caveats += [Caveat("ignored-column", remark) for remark in dict.fromkeys(files.remarks)]
     if _sectors_disagree(unflipped):
         better = [each for each in get_args(Flip) if not _sectors_disagree(unflip(bins, each))]
@@ -226,6 +241,33 @@ def _fit(files: _ModelLogs, model: str | None, flip: str | None, pool: int) -> F
     name = folder.preset.name if folder else model or unpacked_name(paths[0]).stem
     labels = folder.preset.prompt.labels if folder and not folder.preset.agent.rule else SPIN_LABELS
     return Fitted(name, paths, model, caveats, flip, couplings, labels, unflipped)
+
+
+def _with_own_retries(bins: pl.DataFrame, folder: Folder, table: str) -> pl.DataFrame:
+    """Return the rows of a study's table, with just the unusable replies that were asked again."""
+    if folder.preset.prompt.on_invalid != "retry":
+        # Each of those made an update, and so is among the others already.
+        return bins.with_columns(n_invalid=pl.lit(0, pl.Int64))
+    if table == "counts":
+        return bins
+    run, none = ["size", "temperature", "replica"], pl.lit(0, pl.Int64)
+    retries = (
+        folder.read("counts")
+        .filter(pl.col("n_invalid") > 0)
+        .select(*run, "sector", "pattern", "k", "n_invalid", n=none, n_up=none, unflipped=True)
+    )
+    retries = retries.cast({name: bins.schema[name] for name in retries.columns})
+    return pl.concat([bins, retries.join(bins, on=run, how="semi")], how="diagonal")
+
+
+def _replies(bins: pl.DataFrame) -> dict[Place, Ints]:
+    """Return the tallies by [value of k, (first label, second label, unusable)] at each place."""
+    found: dict[Place, Ints] = {}
+    sums = bins.group_by("size", "temperature", "k").agg(pl.col("n", "n_up", "n_invalid").sum())
+    for size, temperature, k, n, n_up, lost in sums.sort("size", "temperature").iter_rows():
+        by_k = found.setdefault((size, temperature), np.zeros((len(K_VALUES), 3), np.int64))
+        by_k[k // 2 + 2] = n_up, n - n_up, lost
+    return found
 
 
 def _with_places(coupling: Coupling, bins: pl.DataFrame) -> Coupling:

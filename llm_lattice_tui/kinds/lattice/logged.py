@@ -32,11 +32,13 @@ def logged_policy(bins: pl.DataFrame, path: Path) -> LoggedPolicy:
                 "agents of a lattice do not see, so a recording would not act as they did"
             )
         )
-    sums = bins.group_by("temperature", column).agg(pl.col("n", "n_up").sum()).sort("temperature")
+    sums = bins.group_by("temperature", column).agg(pl.col("n", "n_up", "n_invalid").sum())
     samples, held, unmet = [], [], {}
-    for (temperature,), own in sums.partition_by("temperature", as_dict=True).items():
-        rows = own.filter(pl.col("n") > 0).select(column, "n", "n_up").rows()
-        tallies = {situation: (n_up, n - n_up, 0) for situation, n, n_up in rows}
+    for (temperature,), own in (
+        sums.sort("temperature").partition_by("temperature", as_dict=True).items()
+    ):
+        rows = own.filter(pl.col("n") > 0).select(column, "n", "n_up", "n_invalid").rows()
+        tallies = {situation: (n_up, n - n_up, lost) for situation, n, n_up, lost in rows}
         if lacking := [each for each in situations if each not in tallies]:
             unmet[temperature] = f"k = {lacking[0]}" if by_k else _neighbours(lacking[0])
             continue

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
+from llm_lattice_tui.preset.grid import USUAL_TEMPERATURES
 from llm_lattice_tui.preset.prompt import Protocol
 from llm_lattice_tui.preset.sections import CrowdSettings, as_list, ascending
 
@@ -24,6 +25,7 @@ class LatticeSettings(CrowdSettings):
     KIND = "lattice"
     RULES = ("ising", "majority", "voter", "table")
     SETTLES = True
+    DEFAULTS = {"run": {"temperatures": USUAL_TEMPERATURES}}
     sizes: Annotated[
         list[Size], Field(min_length=1), BeforeValidator(as_list), AfterValidator(ascending)
     ]

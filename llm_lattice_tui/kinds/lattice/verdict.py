@@ -126,7 +126,7 @@ def judge_line(coupling: Estimate, field: Estimate, excess: Estimate | None = No
     return _decide(coupling, field, [*map(Policy.from_logits, logits)], excess)
 
 
-def judge_counts(by_k: Ints, excess: Estimate | None = None) -> Verdict:
+def judge_counts(by_k: Ints | Floats, excess: Estimate | None = None) -> Verdict:
     """Return the verdict on counts by [value of k, after], each of which must be positive."""
     logit, error = log_odds(by_k[:, 1], by_k[:, 0]), np.sqrt((1 / by_k).sum(axis=1))
     logits = [logit]

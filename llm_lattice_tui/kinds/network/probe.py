@@ -115,7 +115,7 @@ class NetworkResult(ProbeResult):
             return replace(self, found=found, verdict=UNKNOWN, saturated=True)
         policies, usual = [policy, *copies], statistics.median_low(degrees)
         verdict, label = judge_policies(policies, situations, usual, best)
-        if max(degrees) > usual and verdict.name in ("independent", "weak", "cooperative"):
+        if max(degrees) > usual and verdict.name not in BIASED | {"contrarian"}:
             # Hubs can spread a bias that the usual agent does not show.
             hubs, _ = judge_policies(policies, situations, max(degrees), best)
             verdict = verdict.widened(BIASED.intersection(hubs.possible))

@@ -43,7 +43,7 @@ if TYPE_CHECKING:
 class NetworkKind(MemberKind[NetworkSource]):
     def open_source(self, preset: Preset, access: Access) -> NetworkSource:
         sized, graph, understood = with_own_graph(preset, NetworkSettings.of(preset).sees)
-        return NetworkSource(sized, access, graph, understood)
+        return NetworkSource(sized.with_fixed_temperatures(), access, graph, understood)
 
     def check(self, plan: "Plan[NetworkSource]") -> None:
         require_runnable(plan)

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 from pydantic import Field
 
 from llm_lattice_tui.crowd.graphs.settings import GraphSettings
+from llm_lattice_tui.preset.grid import USUAL_TEMPERATURES
 from llm_lattice_tui.preset.prompt import PAPER_TEMPLATE, Protocol
 
 if TYPE_CHECKING:
@@ -27,7 +28,10 @@ class NetworkSettings(GraphSettings):
     USUAL = ("square", 16)
     SHAPING = ("network.directed",)
     UNUSED = ("prompt.order", "prompt.alone", "prompt.reflect", "run.flip", "agent.price")
-    DEFAULTS = {"prompt": {"template": NETWORK_TEMPLATE}, "run": {"flip": "none", "sweeps": 1000}}
+    DEFAULTS = {
+        "prompt": {"template": NETWORK_TEMPLATE},
+        "run": {"temperatures": USUAL_TEMPERATURES, "flip": "none", "sweeps": 1000},
+    }
 
     sees: int = Field(8, ge=1, le=1000)
     # The most orders of the list that are asked for each situation.

@@ -10,7 +10,7 @@ from dataclasses import replace
 import numpy as np
 
 from llm_lattice_tui.base.arrays import Floats
-from llm_lattice_tui.crowd.outcome import SWEEPS, Outcome, estimate
+from llm_lattice_tui.crowd.outcome import SWEEPS, Outcome, estimate, majority_gains
 from llm_lattice_tui.crowd.verdict import LEAST_LEAN, Verdict, possible_verdicts
 from llm_lattice_tui.kinds.network.couplings import NetworkCoupling
 from llm_lattice_tui.kinds.network.policy import NetworkPolicy
@@ -32,6 +32,8 @@ def judge_policies(
     second, first = np.argsort(leans[0])[-2:].tolist()
     measures = _in_pairs(found[:, [0, 1, 2, 3 + first]])
     lead = estimate(_in_pairs(leans[:, [first]] - leans[:, [second]])[:, 0])
+    contests = [_contest(each, situations, degree, [first, second]) for each in policies]
+    gains = _in_pairs(majority_gains(np.array(contests))[:, None])[:, 0]
 
     # The thresholds are made for a lattice's four neighbours, and more of them pull harder.
     scale = max(1.0, degree / 4)
@@ -41,7 +43,7 @@ def judge_policies(
     # nothing else moves the agents.
     for low in (rest[-1], rest[0]):
         gap = Estimate(high.value - low.value, 0.0, high.shifts - low.shifts)
-        if "independent" not in (possible := possible_verdicts(pull, gap, measures)):
+        if "independent" not in (possible := possible_verdicts(pull, gap, measures, gains)):
             break
     outcome = Outcome(degree + 1, *map(estimate, measures.T))
     verdict = Verdict(possible, fit.coupling, gap, outcome)
@@ -60,6 +62,15 @@ def _in_pairs(found: Floats) -> Floats:
     moves = 2 * (found[1:] - found[0]) / np.sqrt(max(1, len(found) - 1))
     pairs = np.stack([found[0] - moves, found[0] + moves], axis=1)
     return np.vstack([found[0], *pairs])
+
+
+def _contest(policy: NetworkPolicy, situations: Situations, degree: int, pair: list[int]) -> Floats:
+    """Return the updates among two labels alone, by [others at the second, before, after]."""
+    others = np.zeros((degree + 1, situations.labels), np.int64)
+    others[:, pair] = [(degree - count, count) for count in range(degree + 1)]
+    odds = policy.among_usable("retry")[situations.numbers(others)][:, pair][:, :, pair]
+    total = odds.sum(axis=2, keepdims=True)
+    return np.asarray(np.divide(odds, total, out=np.zeros_like(odds), where=total > 0))
 
 
 def _measures(policy: NetworkPolicy, situations: Situations, states: Situations) -> Floats:
