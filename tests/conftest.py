@@ -78,6 +78,21 @@ def server(monkeypatch):
 
 
 @pytest.fixture
+def snap_compare(snap_compare):
+    """The plugin's comparison, of a screen that has been drawn to the end."""
+    from pilots import drawn
+
+    def compare(app, run_before, **options):
+        async def play(pilot):
+            await run_before(pilot)
+            await drawn(pilot)
+
+        return snap_compare(app, run_before=play, **options)
+
+    return compare
+
+
+@pytest.fixture
 def quick_retries(monkeypatch):
     monkeypatch.setattr("llm_lattice_tui.llm.retries.LONGEST_WAIT", 0.02)
     monkeypatch.setattr("llm_lattice_tui.llm.capacity.LONGEST_PAUSE", 0.05)

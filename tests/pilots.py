@@ -9,10 +9,12 @@ from textual import events
 from textual._compositor import Compositor
 from textual.css.model import RuleSet
 from textual.keys import _character_to_key
+from textual.widgets import Input, TextArea
 
 from llm_lattice_tui.app.frame import LatticeApp
 from llm_lattice_tui.app.opening import open_session
 from llm_lattice_tui.app.settings import update_settings
+from llm_lattice_tui.app.widgets.bars import KeyBar
 from llm_lattice_tui.preset.loading import load_preset
 
 SIZES = [pytest.param((80, 24), id="80x24"), pytest.param((120, 36), id="120x36")]
@@ -22,6 +24,8 @@ KEY_NAMES = {".": "full_stop", "+": "plus", "-": "minus", "←": "left", "→": 
 
 # The same hash as Textual's own, which is written in Python and takes 4% of an app's time.
 RuleSet.__hash__ = object.__hash__
+# A cursor that blinks would make a screen depend on the time.
+Input.cursor_blink._default = TextArea.cursor_blink._default = False
 
 
 class RecordingApp(LatticeApp):
@@ -107,6 +111,19 @@ async def until(pilot, condition, seconds=60):
 
 async def until_shown(pilot, text, seconds=60):
     await until(pilot, lambda: text in screen_text(pilot.app), seconds)
+
+
+async def drawn(pilot):
+    """Wait until the footer has its keys, and a further frame changes nothing.
+
+    A pilot's own pause waits for an idle CPU, and so ends early on a busy machine.
+    """
+    app, last = pilot.app, None
+    bars = app.screen_stack[0].query(KeyBar)
+    await until(pilot, lambda: all(bar._shown == bar._keys() for bar in bars))
+    while last != (last := screen_text(app)):
+        await pilot.pause(0)
+        await app.screen.wait_for_refresh()
 
 
 async def step(pilot, sweeps):

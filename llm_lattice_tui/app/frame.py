@@ -58,9 +58,7 @@ class LatticeApp(OrderedInputApp):
             Binding(str(key), f"switch_mode('{tab}')", f"Go to {tab.title()}", show=False, id=tab)
             for key, tab in enumerate(TABS, start=1)
         ),
-        Binding(
-            "p,ctrl+o", "open", "Open", id="open", tooltip="Open a preset, results or any file"
-        ),
+        Binding("p", "open", "Open", id="open", tooltip="Open a preset, results or any file"),
         Binding("t", "theme", "Switch between the dark and light theme", show=False, id="theme"),
         Binding(
             "ctrl+p",

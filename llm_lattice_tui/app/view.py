@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, ClassVar
 
 from textual.binding import Binding
+from textual.content import Content
 from textual.message import Message
 from textual.widget import Widget
 
@@ -21,8 +22,8 @@ class CrowdPanes(Widget):
 
     # Keys for this widget's actions. The screen binds them, so they work wherever the focus is.
     KEYS: ClassVar[Sequence[Binding]] = ()
-    # The keys that open the line of hints, with a word for each.
-    FIRST_HINTS: ClassVar[Mapping[str, str]] = {}
+    # What the words and the symbols on the screen stand for, in Markdown.
+    TERMS: ClassVar[str]
     # It has none until `open`, which comes some time after it is mounted.
     session: Any = None
 
@@ -58,6 +59,10 @@ class CrowdPanes(Widget):
 
     def show(self, snapshot: Any, *, readings: bool) -> None:
         """Draw the kind's snapshot: the agents always, and with `readings` the plots too."""
+        raise NotImplementedError
+
+    def in_words(self) -> Content:
+        """Return all that there is to say of what is shown, however little room the panes have."""
         raise NotImplementedError
 
 

@@ -18,6 +18,8 @@ from llm_lattice_tui.study.simulation import Bytes, Crowd, Flags
 
 # A run enters the tally after this many sweeps.
 TALLY_SWEEPS = 10
+# One key turns this share of a large crowd stubborn, and else one agent.
+STUBBORN_STEP = 0.01
 
 
 @dataclass(frozen=True)
@@ -133,7 +135,7 @@ class LiveCrowd(ABC):
         """Give a value, by default the minority's, to the agents under a stroke of the brush."""
         # The size may have changed since the agents were drawn.
         if max(start, end) < self.crowd.agents:
-            index = minority_of(self.crowd.shares) if index is None else index
+            index = self._minority() if index is None else index
             self.steer(self._brush(start, end), index, pin=pin)
 
     def toggle_pins(self, agent: int) -> None:
@@ -141,6 +143,28 @@ class LiveCrowd(ABC):
             self.steer(self._brush(agent, agent), None, pin=False)
         else:
             self.paint(agent, agent, pin=True)
+
+    def turn_stubborn(self, direction: int) -> None:
+        """Make more agents stubborn, or free some. The first go against the majority."""
+        pinned, count = self.crowd.pinned, max(1, round(STUBBORN_STEP * self.crowd.agents))
+        if direction > 0:
+            order = self._stubborn_order()
+            self.steer(order[~pinned[order]][:count], self._stubborn_index(), pin=True)
+        elif pinned.any():
+            self.steer(np.flatnonzero(pinned)[:count], None, pin=False)
+
+    def _stubborn_order(self) -> Ints:
+        """Return the agents in the order in which they are made stubborn."""
+        return np.random.default_rng(self.preset.seed).permutation(self.crowd.agents)
+
+    def _stubborn_index(self) -> int:
+        """Return the index of the value that the stubborn hold, or that the first would take."""
+        held = self.crowd.held[self.crowd.pinned]
+        return int(held[0]) if len(held) else self._minority()
+
+    def _minority(self) -> int:
+        """Return the index of the value that goes against the majority."""
+        return minority_of(self.crowd.shares)
 
     def free_all(self) -> None:
         """Free the pinned agents, who keep their value until they are next asked."""

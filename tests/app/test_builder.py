@@ -307,7 +307,5 @@ def test_snapshot(snap_compare, server, monkeypatch, work, situation, size):
             pilot, "models", *(["space", "tab"] if situation == "models" else [*"toy", "enter"])
         )
         await until(pilot, lambda: all(w.node is not form for w in pilot.app.workers))
-        for field in pilot.app.screen.query("Input"):
-            field.cursor_blink = False
 
     assert snap_compare(app_on("demo", paused=True), terminal_size=size, run_before=play)

@@ -105,7 +105,7 @@ async def test_a_small_terminal_is_a_message_until_it_grows():
         await pilot.resize_terminal(100, 22)
         await until_shown(pilot, "is 100×22")
         await pilot.resize_terminal(80, 24)
-        await until_shown(pilot, "No sweeps yet")
+        await until_shown(pilot, "No jobs yet")
         await pilot.press("1")
         await until_shown(pilot, "Lattice 64×64")
 
@@ -169,7 +169,6 @@ def test_snapshot_of_the_palette(snap_compare, size):
     async def search(pilot):
         await step(pilot, 1)
         await pilot.press("ctrl+p", *"field")
-        pilot.app.screen.query_one("Input").cursor_blink = False
 
     assert snap_compare(app_on("ising", paused=True), terminal_size=size, run_before=search)
 
@@ -190,8 +189,6 @@ def test_snapshot_of_a_dialog(snap_compare, tmp_path, monkeypatch, dialog, size)
         else:
             await step(pilot, 1)
         await send(pilot, *{"help": "?", "save": "s", "export": "epage"}[dialog])
-        for field in pilot.app.screen.query("Input"):
-            field.cursor_blink = False
 
     app = app_on("ising", paused=True, **options)
     assert snap_compare(app, terminal_size=size, run_before=play)

@@ -1,6 +1,7 @@
 import re
 import threading
 import time
+from functools import partial
 
 import pytest
 from fake_server import CHECKS, FakeServer
@@ -11,6 +12,7 @@ from rich.color import Color
 from llm_lattice_tui import probe
 from llm_lattice_tui.app.themes import palette
 from llm_lattice_tui.errors import Stopped
+from llm_lattice_tui.llm.model import Access
 from llm_lattice_tui.preset.loading import load_preset
 
 HALF = {"status": "pulling a", "digest": "sha256:a", "total": 2 * 10**9, "completed": 10**9}
@@ -521,14 +523,16 @@ SITUATIONS = {
 def test_snapshot(snap_compare, server, download, monkeypatch, size, situation):
     shown = "llm_lattice_tui.crowd.probing.catalogue.shown_address"
     monkeypatch.setattr(shown, lambda *_: "http://gpu-box:11434")
+    # Calls that are in flight when a prompt is given up, or the budget ends, would vary in number.
+    for module in ("catalogue", "search"):
+        access = f"llm_lattice_tui.crowd.probing.{module}.Access"
+        monkeypatch.setattr(access, partial(Access, in_flight=1))
     keys, awaited = SITUATIONS[situation]
 
     async def play(pilot):
-        await on_models(pilot)
+        screen = await on_models(pilot)
         await press(pilot, *keys)
         await until_shown(pilot, awaited)
-        for field in pilot.app.screen.query("Input, TextArea"):
-            field.cursor_blink = False
-        await pilot.pause()
+        screen.on_screen_resume()  # the list may have been drawn a moment before the pane
 
     assert snap_compare(app_on("demo", paused=True), terminal_size=size, run_before=play)

@@ -149,7 +149,7 @@ async def test_results_recordings_and_presets_go_where_they_belong(work):
         assert "your preset" in screen_text(app)
         await send(pilot, "enter")
         assert app.screen.session.preset.agent.rule == "ising"
-        await send(pilot, "4", "ctrl+o", *"voice", "enter")
+        await send(pilot, "4", "p", *"voice", "enter")
         assert app.screen.session.preset.agent.recording == str(work / "voice.json")
     recent = json.loads(paths.settings_file().read_text())["recent"]
     assert recent == [str(work / name) for name in ("voice.json", "mine.toml", "runs/first")]
@@ -269,8 +269,6 @@ def test_snapshot(snap_compare, situation, size):
     async def play(pilot):
         await send(pilot, "2", "p", *keys)
         await until_shown(pilot, awaited)
-        for field in pilot.app.screen.query("Input"):
-            field.cursor_blink = False
         below = pilot.app.screen_stack[0]
         await until(pilot, lambda: below.is_mounted)
         for widget in below.children:

@@ -128,7 +128,7 @@ async def test_a_walk_on_each_other_kind(app):
     async with app.run_test() as pilot:
         await until_shown(pilot, "Asked")
         # Without the keys that leave this view or are slow, which the other walks cover.
-        avoided = [*"234aslpt", "ctrl+o", "ctrl+p", "question_mark"]
+        avoided = [*"234aslpt", "ctrl+p", "question_mark"]
         await pilot.press("question_mark")
         await until_shown(pilot, "Help")
         await pilot.press("escape")

@@ -199,6 +199,7 @@ def test_snapshot_of_a_scan(snap_compare, loop, monkeypatch, page, keys, title):
     async def play(pilot):
         await pilot.press("3")
         await until_shown(pilot, "There is a hysteresis loop")
+        await until_shown(pilot, "-0.1,second")  # the folders' names would be cut off before that
         turn_to(pilot.app, page)
         await pilot.press(*keys)
         await until_shown(pilot, title)

@@ -60,7 +60,7 @@ async def test_a_click_sets_each_slider_and_its_value_stands_beside_it(size):
             assert getattr(app.screen.session.controls, control) == value
             assert text in screen_text(app).splitlines()[cell[1]][cell[0] :]
             assert knob(app, control) == cell
-        await press(pilot, "right_square_bracket")
+        await press(pilot, "H")
         for text in ("paused", "steered: field +0.01", "altered", "4×4", "m(t)", "χ", "Adoption"):
             await until_shown(pilot, text)
 
@@ -154,7 +154,7 @@ async def test_a_drag_asks_a_model_only_at_the_temperature_where_it_ends(server,
         ("demo", {}, "temperature coupling bias size speed", "─ own"),
         ("demo", {"agent": {"model": "toy", "mode": "live"}}, "temperature size", " call"),
         ("curie-weiss", {}, "coupling bias size speed", "This rule has no temperature"),
-        ("stubborn-hubs", {}, "temperature size speed", "steered: 3 pinned"),
+        ("stubborn-hubs", {}, "temperature size speed", "steered: 3 stubborn"),
         ("committee-demo", {}, "speed", "Temperature 0.7"),
     ],
 )

@@ -6,6 +6,8 @@ from helpers import TOY, command, preset_file, wait_for, workers_of
 from pilots import FIRST_SIZES, app_on, burst, press, screen_text, until, until_shown
 
 from llm_lattice_tui import load, run
+from llm_lattice_tui.app.keys import actions
+from llm_lattice_tui.app.screens.sweeps import _progress_of
 from llm_lattice_tui.app.widgets.history import MOST_READINGS, CallsPane, History, LoadPane
 from llm_lattice_tui.app.widgets.lists import JobTable
 from llm_lattice_tui.base.machine import Card
@@ -19,7 +21,7 @@ async def test_the_form_shows_the_cost_and_its_sweep_runs_to_a_plot(queue):
     app = app_on("demo", paused=True)
     async with app.run_test() as pilot:
         await pilot.press("2")
-        await until_shown(pilot, "No sweeps yet")
+        await until_shown(pilot, "No jobs yet")
         await press(pilot, "a")
         grid = {"lattice.sizes": "4,6", "run.temperatures": "0.1 to 1 in 5 log"}
         await app.screen.fill(grid | {"run.replicas": "0", "run.sweeps": "100"})
@@ -79,6 +81,8 @@ async def test_the_keys_act_on_the_selected_job_among_five_hundred(idle_queue, t
             await pilot.press(key)
             await until(pilot, lambda: (table.selected.state, table.cursor_row) == (state, row))  # noqa: B023
             assert table.selected.id == 2
+            offered = {each.key for each in actions(app.screen)} & {"space", "c", "r"}
+            assert offered == ({"r"} if state == "cancelled" else {"space", "c"})
 
 
 @pytest.mark.slow
@@ -194,6 +198,14 @@ async def test_the_curve_fills_in_and_is_the_selected_jobs_own(idle_queue, tmp_p
 
 
 @pytest.mark.slow
+def test_the_curve_withholds_the_temperatures_that_the_report_does(tmp_path):
+    grid = {"lattice.sizes": [4], "run.temperatures": [0.5, 1, 2]}
+    study = run("quick", set=grid, out=tmp_path / "out")
+    (curve,) = _progress_of(tmp_path / "out")[0].curves
+    assert curve.x.tolist() == study.points["temperature"].to_list() == [0.5, 1]
+
+
+@pytest.mark.slow
 async def test_the_loaded_models_are_those_of_the_server_that_was_set(idle_queue, server):
     server.loaded = [{"model": "here", "size": 10**9}]
     app = app_on("demo", paused=True)
@@ -212,11 +224,13 @@ async def test_the_loaded_models_are_those_of_the_server_that_was_set(idle_queue
 def test_snapshot(snap_compare, idle_queue, server, clock, monkeypatch, tmp_path, situation, size):
     card = [Card("NVIDIA RTX 5090", (19 * 10**9, 34 * 10**9), 87)] * (situation != "empty")
     monkeypatch.setattr("llm_lattice_tui.app.screens.sweeps.cards", lambda: card)
+    # A second reading would make a line of the first one's dot.
+    monkeypatch.setattr("llm_lattice_tui.app.screens.sweeps.GPU_SECONDS", 10**6)
     monkeypatch.setattr("llm_lattice_tui.kinds.lattice.run._update_seconds", lambda _: 1e-9)
     on_gpu = {"running": 6 * 10**9, "failed": 4 * 10**9}.get(situation, 0)
     server.loaded = [{"model": "llama3.1:8b", "size": 6 * 10**9, "size_vram": on_gpu}]
     awaited = {
-        "empty": "No sweeps",
+        "empty": "No jobs",
         "running": "χ|m|(T)",
         "failed": "fills in",
     }

@@ -51,7 +51,7 @@ async def test_the_lesson_says_what_happens_and_the_score_is_that_of_a_study():
             {name: row[name] for name in score.accuracies._fields}
         )
         assert score.right_answers == {"A": 10, "B": 10, "C": 10}
-        await pilot.press("w")
+        await pilot.press("J")
         await until_shown(pilot, "Question 16 of 30")
 
 
@@ -66,7 +66,7 @@ async def test_steps_and_questions_and_nothing_that_the_recording_lacks(tmp_path
         offered = {action.id for action in actions(app.screen)}
         assert offered >= {"question(1)", "wrong", "step"}
         assert not offered & {"size-up", "temperature-up", "turn('coupling', 1)", "flip", "details"}
-        await pilot.press("w", "left_square_bracket", "n", "n", "n")
+        await pilot.press("J", "left_square_bracket", "n", "n", "n")
         await until(pilot, lambda: len(session.snapshot().hearing.choices) == 3)
         await until_shown(pilot, "Question 30 of 30")
         assert "So far there is no question" in app.told
@@ -235,7 +235,7 @@ def test_a_question_that_is_not_asked_is_refused():
 def test_snapshot(snap_compare, size):
     async def play(pilot):
         await concluded(pilot)
-        await pilot.press("w")
+        await pilot.press("J")
         await concluded(pilot)
         replies = pilot.app.screen.query_one("RepliesPane")
         await until(pilot, lambda: replies.is_vertical_scroll_end)

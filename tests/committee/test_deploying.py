@@ -222,7 +222,6 @@ def test_snapshot_of_the_app_which_finds_and_saves_a_design(snap_compare, capsys
         await until_shown(pilot, "out of range")
         await pilot.press("ctrl+u", *"90%", "enter")
         await until_shown(pilot, "--preset quiz-deploy.toml")
-        pilot.app.screen.query_one("Input").cursor_blink = False
         await pilot.pause()
 
     app = app_on("demo", paused=True, folder=Path("study"))

@@ -270,3 +270,12 @@ def test_snapshot(snap_compare, size):
         await step(pilot, 3)
 
     assert snap_compare(app_on("game-demo", paused=True), terminal_size=size, run_before=play)
+
+
+@pytest.mark.parametrize(
+    ("template", "shuffled"), [("{history} Pick of {options}.", ["order"]), ("{history} Pick.", [])]
+)
+def test_only_a_prompt_that_lists_the_words_is_said_to_shuffle_them(server, template, shuffled):
+    session = open_session(load_preset(design(TOY), {"prompt.template": template}), [])
+    with session.crowd() as live:
+        assert live.question_to(0).shuffled == shuffled

@@ -39,7 +39,7 @@ async def test_paint_heals_and_pins_hold():
         assert app.screen.session.controls.temperature == 0.5
         assert (snapshot(app).pinned == (snapshot(app).held == 0)).all()
         assert (snapshot(app).pinned[7, 9], snapshot(app).pinned.sum()) == (True, 9)
-        assert "9 pinned" in screen_text(app)
+        assert "9 stubborn" in screen_text(app)
         await pilot.press("x", "escape", "right")
         await until(pilot, lambda: app.screen.session.controls.temperature > 0.5)
         assert not snapshot(app).pinned.any()
@@ -80,7 +80,7 @@ async def test_a_selected_agent_shows_its_exact_prompt_and_odds(server):
 async def test_the_outside_field_is_named_and_counts_in_the_verdict():
     app = app_on("ising", {"view.temperature": 5.0, "view.size": 32}, paused=True)
     async with app.run_test() as pilot:
-        await pilot.press(*["right_square_bracket"] * 6)
+        await pilot.press(*["H"] * 6)
         await step(pilot, 50)
         field = snapshot(app).adoption.fit.field
         assert abs(field.value - 0.5) < 4 * field.err
@@ -122,7 +122,7 @@ async def test_a_twin_that_rests_on_a_bound_says_so():
 async def test_a_live_model_has_ising_for_a_twin_and_no_field(server):
     app = app_on("paper-llama", LIVE, paused=True)
     async with app.run_test() as pilot:
-        await pilot.press("v", "right_square_bracket", "n")
+        await pilot.press("v", "H", "n")
         await until_shown(pilot, "update 1")
         assert "Ising rule" in screen_text(app)
         assert app.screen.session.controls.outside_field == 0
@@ -181,7 +181,7 @@ async def test_a_live_run_is_saved_as_it_was_shown_without_a_call(server, tmp_pa
 def test_snapshot(snap_compare, size):
     async def play(pilot):
         await step(pilot, 40)
-        await pilot.press("e", "x", *["left"] * 7, "right_square_bracket")
+        await pilot.press("e", "x", *["left"] * 7, "H")
         await step(pilot, 10)
 
     app = app_on("demo", {"view.temperature": 0.25}, paused=True)

@@ -103,12 +103,12 @@ async def test_steering_on_a_users_graph_whose_names_stay_text(tmp_path, monkeyp
         await pilot.press("e")
         first = app.screen.panes.selected
         await pilot.press("left", "x")
-        await until_shown(pilot, "1 pinned")
+        await until_shown(pilot, "steered: 1 stubborn")
         agent = app.screen.panes.selected
         assert agent != first
         assert f"agent {names[agent]} (stubborn)" in screen_text(app)
         assert [(await step(pilot, 2)).held[agent] for _ in range(4)] == [5] * 4
-        await pilot.press("right_square_bracket", "escape", "s", "enter")
+        await pilot.press("H", "escape", "s", "enter")
         await until(pilot, lambda: "Saved" in app.told)
         assert load_preset("study-saved.toml").section.outside_field == 0.01
         await pilot.press("backspace")

@@ -29,16 +29,17 @@ def _dial(keys: str, control: str, label: str, display: str, titles: str) -> lis
 
 FIRST_KEYS = [
     Binding("space", "pause", "Pause", id="pause", tooltip="Pause or resume"),
-    Binding("n", "step", "Step", id="step", tooltip="Step: one sweep, or one live update"),
+    Binding("n", "step", "Step", id="step", tooltip="Step: one sweep, or one answer"),
     *_dial("left right", "temperature", "T", "←→", "Lower temperature / Higher temperature"),
     *_dial("down up", "speed", "Speed", "↑↓", "Lower speed / Higher speed"),
     *_dial("minus plus,equals_sign", "size", "Size", "+-", "Smaller size / Larger size"),
 ]
 LATER_KEYS = [
+    Binding("r", "reset", "Restart", id="reset", tooltip="Restart, and tally a crowd's winner"),
+    hidden("w", "explain", "What is this? The screen in plain words"),
     Binding(
-        "r", "reset", "Restart", id="reset", tooltip="Restart, and add the winner to the tally"
+        "a", "queue", "Queue", show=False, id="queue", tooltip="Queue a study of what is shown"
     ),
-    Binding("a", "queue", "Queue", show=False, id="queue", tooltip="Queue what is shown"),
     hidden("m", "model", "Ask a live model on your server, or go back"),
     hidden("c", "turn('coupling', -1)", "Less coupling: agents follow each other less"),
     hidden("C,shift+c", "turn('coupling', 1)", "More coupling: agents follow each other more"),
@@ -95,7 +96,7 @@ move there with tab, or click it. For numbers to publish, queue a study.
             self._set_aside = None
 
     def _show_hints(self) -> None:
-        keys = {**self.panes.FIRST_HINTS, "l": "Tour"}
+        keys = {"w": "What is this?", "l": "Tour"}
         if self._set_aside or self.session.offers("model"):
             keys["m"] = "Back" if self._set_aside else "Live model"
         if self.session.offers("coupling"):
@@ -110,6 +111,8 @@ move there with tab, or click it. For numbers to publish, queue a study.
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         if action == "panes":
             return self.panes_are_open and self.session.offers(str(parameters[0]).split("(")[0])
+        if action == "explain":
+            return self.panes_are_open
         if action == "turn":
             action = str(parameters[0])
         if action == "model" and self._set_aside:
@@ -187,6 +190,15 @@ move there with tab, or click it. For numbers to publish, queue a study.
         with self._changing():
             if event.change:
                 event.change()
+
+    def action_explain(self) -> None:
+        from textual.widgets import Markdown  # its parser would delay the first frame
+
+        from llm_lattice_tui.app.screens.dialogs import TextScreen
+
+        words, terms = Static(self.panes.in_words()), Markdown(self.panes.TERMS, open_links=False)
+        words.styles.margin = (0, 0, 1, 0)
+        self.app.push_screen(TextScreen("What you see", words, terms))
 
     def action_inspect(self) -> None:
         from llm_lattice_tui.app.screens.dialogs import TextScreen

@@ -32,9 +32,9 @@ that you allow. Replies are cached, so stopping either loses nothing.
         Binding("enter", "probe", "Probe", id="probe", tooltip="Probe this model", priority=True),
         Binding("enter", "read", "Read", id="read", tooltip="Read its answer", priority=True),
         Binding("escape", "back", "Back", id="back", tooltip="Back to the list"),
-        Binding("e", "edit", "Edit", id="edit-prompt", tooltip="Edit the prompt, and measure"),
+        Binding("e", "edit", "Edit", id="edit-prompt", tooltip="Edit the prompt, and probe it"),
         Binding("g", "tune", "Tune", id="tune", tooltip="Tune: search for a better prompt"),
-        Binding("o", "open", "Live", id="open-model", tooltip="Open it on the Live screen"),
+        Binding("o", "watch", "Live", id="open-model", tooltip="Open it on the Live screen"),
         Binding("y", "allow", "Go ahead", id="allow", tooltip="Go ahead with the calls it names"),
         Binding("c", "stop", "Stop", id="stop-probe", tooltip="Stop this row's work"),
         Binding("u", "pull", "Pull", id="pull", tooltip="Pull a model to the server"),
@@ -58,7 +58,7 @@ that you allow. Replies are cached, so stopping either loses nothing.
             "back": self.maximized or not in_list,
             "edit": probe and VIEWS[probe.target.preset.kind].edits_prompt,
             "tune": (probe and probe.address) or isinstance(row, TuneRow),
-            "open": probe
+            "watch": probe
             or isinstance(row, GameRow)
             or (isinstance(row, TuneRow) and (row.progress or row.found)),
             "allow": row and row.question,
@@ -88,7 +88,7 @@ that you allow. Replies are cached, so stopping either loses nothing.
             row.stop()
             self._show()
 
-    def action_open(self) -> None:
+    def action_watch(self) -> None:
         if not (row := self._selected):
             return
         if row.outcome and not row.progress:

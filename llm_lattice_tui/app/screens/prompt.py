@@ -25,8 +25,8 @@ class PromptScreen(Dialog[tuple[Preset, bool]]):
     AUTO_FOCUS = "TextArea"
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("escape", "dismiss", "Close", id="close-prompt", priority=True),
-        Binding("enter", "measure(False)", "Measure", id="measure", priority=True),
-        Binding("ctrl+o", "measure(True)", "Measure and watch", id="measure-and-watch"),
+        Binding("enter", "probe(False)", "Probe", id="probe-prompt", priority=True),
+        Binding("ctrl+o", "probe(True)", "Probe and watch", id="probe-and-watch"),
     ]
 
     def __init__(self, preset: Preset) -> None:
@@ -37,7 +37,7 @@ class PromptScreen(Dialog[tuple[Preset, bool]]):
         with framed(
             VerticalScroll(can_focus=False),
             f"Prompt for {self._preset.agent.model}",
-            "tab field · enter measure · ctrl+o and watch",
+            "tab field · enter probe · ctrl+o probe and watch",
         ):
             with Grid():
                 for name, text in prompt_fields(self._preset.prompt).items():
@@ -66,7 +66,7 @@ class PromptScreen(Dialog[tuple[Preset, bool]]):
         )
         return preset
 
-    def action_measure(self, then_open: bool) -> None:
+    def action_probe(self, then_open: bool) -> None:
         if preset := self._edited():
             self.dismiss((preset, then_open))
         else:

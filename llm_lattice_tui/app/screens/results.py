@@ -47,7 +47,7 @@ For committees, **d** names the cheapest design that reaches a target, and saves
         Binding("c", "hold", "Compare", id="compare", tooltip="Compare others with this, or stop"),
         Binding("o", "reopen", "Live", id="reopen", tooltip="Open this point on the Live screen"),
         Binding("e", "export", "Export", id="export", tooltip="Export the page and the figures"),
-        Binding("d", "target", "Deploy", id="target", tooltip="Find a design for a target"),
+        Binding("d", "target", "Design", id="target", tooltip="Find a design for a target"),
         hidden("escape", "back", "Back to where you came from"),
     ]
 
@@ -92,14 +92,15 @@ For committees, **d** names the cheapest design that reaches a target, and saves
         if action == "export":
             return bool((self.reading and self.reading.plots) or self._fit() or self._is_coming())
         place = self.reading.place if self.reading else None
+        places = self.reading.places if self.reading else []
         has_page = self.reading and self.query_one(Contents).selected
         is_deeper = self._paths and not isinstance(self.focused, StudyList)
         possible = {
             "page": has_page,
             "zoom_page": has_page,
             "back": self.maximized or self._came_from or is_deeper,
-            "size": place,
-            "temperature": place and place[1] is not None,
+            "size": len({size for size, _ in places}) > 1,
+            "temperature": len({at for _, at in places}) > 1,
             "reopen": place and len(self._paths) == 1,
             "target": place and self._has_committees(),
             "hold": self._held or (self._paths and not self._fit()),

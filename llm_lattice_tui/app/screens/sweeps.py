@@ -26,7 +26,7 @@ from llm_lattice_tui.base.text import printable
 from llm_lattice_tui.errors import LatticeError
 from llm_lattice_tui.jobs.database import Job
 from llm_lattice_tui.jobs.listing import one_line
-from llm_lattice_tui.jobs.queue import Verb, waiting
+from llm_lattice_tui.jobs.queue import CHANGES, Verb, waiting
 from llm_lattice_tui.report.plot import Plot
 
 if TYPE_CHECKING:
@@ -36,7 +36,7 @@ if TYPE_CHECKING:
 GPU_SECONDS = 3.0
 LOG_LINES = 40
 EMPTY = (
-    "No sweeps yet. Press a to build one, or p to open your own file.\n\n"
+    "No jobs yet. Press a to queue a study, or p to open your own file.\n\n"
     "Queued work runs in the background, and goes on after you quit or log out."
 )
 PLOT_HELP = """
@@ -50,13 +50,15 @@ accuracy of each way to answer.
 
 def _progress_of(folder: Path) -> tuple[Plot | str | None, str, bool]:
     """Return a job's plot so far or why it has none, a title, and whether to name the curves."""
+    from llm_lattice_tui.study.findings import late_temperatures
     from llm_lattice_tui.study.folder import Folder, is_study
 
     try:
         if not is_study(folder):
             return None, "Progress", False
         view = VIEWS[(study := Folder(folder)).preset.kind]
-        return view.progress_plot(study), view.progress_title, view.names_curves
+        plot = view.progress_plot(study.without(late_temperatures(study)))
+        return plot, view.progress_title, view.names_curves
     except LatticeError as error:
         return printable(str(error)), "Progress", False
 
@@ -88,7 +90,7 @@ Pausing, cancelling or a crash loses no model reply.
             tooltip="Open its results",
             priority=True,
         ),
-        Binding("a", "add", "New", id="new-sweep", tooltip="Build a study"),
+        Binding("a", "add", "Queue", id="new-sweep", tooltip="Queue a study"),
         Binding("space", "pause", "Pause", id="pause-job", tooltip="Pause or resume the job"),
         Binding("c", "change('cancel')", "Cancel", id="cancel-job", tooltip="Cancel the job"),
         Binding("r", "change('retry')", "Retry", id="retry-job", tooltip="Continue a failed job"),
@@ -166,6 +168,7 @@ Pausing, cancelling or a crash loses no model reply.
 
     @on(DataTable.RowHighlighted)
     def _show_details(self) -> None:
+        self.refresh_bindings()
         job = self.query_one(JobTable).selected
         lines = self.shared.queue.log(job.id, tail=True).splitlines()[-LOG_LINES:] if job else []
         # Without the date, which the whole log has.
@@ -223,7 +226,14 @@ Pausing, cancelling or a crash loses no model reply.
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         if action == "history":
             return self.has_class("-short")
-        return super().check_action(action, parameters)
+        if action not in ("results", "log", "move", "pause", "change"):
+            return super().check_action(action, parameters)
+        if not (job := self.query_one(JobTable).selected if self.is_mounted else None):
+            return False
+        if action == "move":
+            return job in waiting(self.shared.jobs)
+        verb = parameters[0] if action == "change" else action
+        return all(job.state in change.allowed for name, change in CHANGES.items() if name == verb)
 
     def action_history(self) -> None:
         self.action_unzoom()

@@ -89,7 +89,6 @@ class TuneScreen(Dialog[Tune]):
         return Content.assemble(
             (f"This takes up to {counted(budget, 'model call')}{time}.\n", "bold"),
             f"It tries as many of {counted(self._search.count, 'prompt')} as that allows. ",
-            "Checking the server after an odd reply can add a few calls. ",
             "Replies are cached, so stopping loses nothing.\n",
             (printable(self._basis), "dim"),
         )

@@ -73,7 +73,7 @@ def _in_words(
     controls, flip = session.controls, session.preset.run.flip
     ways = [f"field {controls.outside_field:+g}"] if controls.outside_field else []
     if count := snapshot.pins:
-        ways.append(f"{count:,} pinned")
+        ways.append(f"{count:,} stubborn")
     # Each part's style, and its words in full, in short and at the least.
     if controls.paused:
         parts = [(ALERT, "paused", "paused", "paused")]
@@ -106,6 +106,8 @@ class ControlsBar(Sliders):
         details = self.screen.has_class("-details")
         sliders, notes = sliders_of(session), _in_words(session, snapshot, doing, details=details)
         if (sliders, notes) != (self.sliders, self._notes):
+            if [each.slides for each in sliders] != [each.slides for each in self.sliders]:
+                self.refresh_bindings()  # a model that must be sampled keeps to its temperatures
             self.sliders, self._notes = sliders, notes
             self.refresh(layout=self._rows(self.size.width) != self.size.height)
 

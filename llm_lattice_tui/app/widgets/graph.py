@@ -160,5 +160,6 @@ def wins_line(snapshot: Snapshot, looks: Sequence[Look]) -> Content:
         return Content.styled("Restart with r to tally who wins.", "dim")
     named = [label for label in range(len(looks)) if wins[label] or len(looks) <= len(GLYPHS)]
     parts = [looks[label].swatch + f"\xa0{wins[label]}" for label in named]
-    parts += [Content(f"none\xa0{wins[None]}")] if wins[None] else []
+    nobody = "neither" if len(looks) == 2 else "none"
+    parts += [Content(f"{nobody}\xa0{wins[None]}")] if wins[None] else []
     return Content.styled("Wins ", "bold") + Content("  ").join(parts)

@@ -1,5 +1,6 @@
 """The lists of choices, of studies and of jobs."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -25,6 +26,10 @@ SIGNS = {"done": (" ", ""), "unfinished": ("…", "$warning"), "damaged": ("!", 
 WIDTHS = {"job": 4, "state": 15, "progress": 13, "runs": 11, "calls/s": 7, "left": 8}
 NUMBERS = ("job", "runs", "calls/s", "left")
 NO_MATCH = "Nothing matches."
+# A key in the name of a varied study.
+VARIED_KEY = re.compile(r"(?<![^,])[\w.]+=")
+# The columns of a study's line that its sign, its indent and the scroll bar take.
+BESIDE_NAME = 5
 
 Row = TypeVar("Row")
 
@@ -102,15 +107,28 @@ newest first. A bold row is a set of studies, and overlays all those under it.
 **◆** is held with `c`: every other study that you move to is overlaid on it.
 """
 
+    _held: Path | None = None
+
     def identity(self, row: "Listed") -> Path:
         return row.path
 
+    def on_resize(self) -> None:
+        self.show(self.rows, self._held)
+
     def show(self, rows: Sequence["Listed"], held: Path | None, wanted: Path | None = None) -> None:
+        """Show the rows. A set whose names would be cut off is listed by its varied values."""
+        self._held, room = held, self.size.width - BESIDE_NAME
+        cramped = {row.path.parent for row in rows if row.nested and 0 < room < len(row.path.name)}
+
+        def name(row: "Listed") -> str:
+            is_short = row.nested and row.path.parent in cramped
+            return printable(VARIED_KEY.sub("", row.path.name) if is_short else row.path.name)
+
         lines = [
             Content.assemble(
                 ("◆", "$secondary") if row.path == held else SIGNS[row.state],
                 "   " if row.nested else " ",
-                (printable(row.path.name), "bold" if len(row.studies) > 1 else ""),
+                (name(row), "bold" if len(row.studies) > 1 else ""),
             )
             for row in rows
         ]

@@ -18,6 +18,7 @@ from llm_lattice_tui.report.render.terminal_plot import colour_of, draw, legend,
 WORDY = 48
 # A plot with so many lines has one for its axis, as well as one for its ticks.
 LINES_WITH_AXIS = 8
+NOT_STARTED = "fills in as it runs"
 
 
 class PlotPane(DrawnPane):
@@ -88,7 +89,7 @@ colour of the one that leads. Agreement alone cannot tell cooperation from a sha
         plot = Plot([Curve("m", *trace)], y=Axis(limits=(-1, 1)))
         wordy = self.size.width >= WORDY
         name = "Mean answer by sweep, m(t)" if wordy else "Mean answer m(t)"
-        self.show(plot if trace[0, -1] else "not started", f"{name} {m:+z.2f}")
+        self.show(plot if trace[0, -1] else NOT_STARTED, f"{name} {m:+z.2f}")
         chips = [chip(label, index, 8) for index, label in enumerate(labels)]
         top, bottom = chips[::-1] if swapped else chips
         words = ("top: all say ", " · bottom: all ") if wordy else ("↑ all ", " ↓ all ")

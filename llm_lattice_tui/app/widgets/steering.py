@@ -1,4 +1,4 @@
-"""What the panes of a lattice, a network and a game share: a picture that can be steered."""
+"""How the viewer steers a crowd: with stubborn agents, and with a cursor in its picture."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -16,15 +16,19 @@ from llm_lattice_tui.crowd.live import LiveCrowd, Snapshot
 
 MOVES = {"left": (0, -1), "right": (0, 1), "up": (-1, 0), "down": (1, 0)}
 PIN, CURSOR = "×", "◆"
-CURSOR_HINTS = {"←↑↓→": "Move", "enter": "Paint", "x": "Pin", "i": "Prompt"}
+CURSOR_HINTS = {"←↑↓→": "Move", "enter": "Paint", "x": "Stubborn", "i": "Prompt"}
 
 # Changes a session's crowd.
 Steering = Callable[[LiveCrowd], None]
 STEER_KEY = hidden("e", "steer", "Steer: select, paint and pin agents")
-STEERING_KEYS = (
-    STEER_KEY,
-    hidden("left_square_bracket", "field(-1)", "Lower outside field"),
-    hidden("right_square_bracket", "field(1)", "Higher outside field"),
+STUBBORN_KEYS = (
+    hidden("x", "stubborn(1)", "More stubborn agents"),
+    hidden("X,shift+x", "stubborn(-1)", "Fewer stubborn agents"),
+    hidden("backspace", "let_go", "Undo all steering: stubborn agents, field, coupling and bias"),
+)
+FIELD_KEYS = (
+    hidden("h", "field(-1)", "Lower outside field"),
+    hidden("H,shift+h", "field(1)", "Higher outside field"),
 )
 
 
@@ -37,7 +41,7 @@ class Steerable(DrawnPane):
             for key, by in MOVES.items()
         ),
         Binding("enter", "paint", "Paint agents against the majority", show=False, id="paint"),
-        Binding("x", "pin", "Pin agents as stubborn, or free them", show=False, id="pin"),
+        Binding("x", "pin", "Make these agents stubborn, or free them", show=False, id="pin"),
         Binding("escape", "leave", "Put the cursor away", show=False, id="leave-cursor"),
     ]
 
@@ -116,7 +120,22 @@ class Steerable(DrawnPane):
                 self.action_pin()
 
 
-class SteeredPanes(CrowdPanes):
+class StubbornPanes(CrowdPanes):
+    """Panes of a crowd whose agents can be made stubborn."""
+
+    @property
+    def hints(self) -> dict[str, str]:
+        return {"x/X": "Stubborn"}
+
+    def action_stubborn(self, direction: int) -> None:
+        self.session.steer(lambda live: live.turn_stubborn(direction))
+
+    def action_let_go(self) -> None:
+        self.session.steer(LiveCrowd.free_all)
+        self.session.change(outside_field=0.0, coupling=1.0, bias=None)
+
+
+class SteeredPanes(StubbornPanes):
     """Panes with one `Steerable` among them, whose changes they pass on to the session."""
 
     PICTURE: ClassVar[type[Steerable]]
@@ -126,8 +145,10 @@ class SteeredPanes(CrowdPanes):
         return self.query_one(self.PICTURE).cursor if self.is_mounted else None
 
     @property
-    def cursor_hints(self) -> dict[str, str]:
-        return CURSOR_HINTS | ({"[]": "Field"} if self.session.offers("field") else {})
+    def hints(self) -> dict[str, str]:
+        if self.selected is not None:
+            return CURSOR_HINTS | ({"h/H": "Field"} if self.session.offers("field") else {})
+        return {"e": "Steer", **super().hints} if self.session.offers("steer") else {}
 
     def open(self, session: Any) -> None:
         self.query_one(self.PICTURE).cursor = None
@@ -135,10 +156,6 @@ class SteeredPanes(CrowdPanes):
 
     def action_field(self, direction: int) -> None:
         self.session.turn("outside_field", direction)
-
-    def action_let_go(self) -> None:
-        self.session.steer(LiveCrowd.free_all)
-        self.session.change(outside_field=0.0, coupling=1.0, bias=None)
 
     async def action_steer(self) -> None:
         if self.screen.maximized is not (pane := self.query_one(self.PICTURE)):

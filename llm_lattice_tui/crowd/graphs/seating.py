@@ -6,8 +6,18 @@ from functools import cached_property
 
 import numpy as np
 
+from llm_lattice_tui.base.arrays import Ints
 from llm_lattice_tui.crowd.graphs.graph import Graph, Lists
 from llm_lattice_tui.study.simulation import Bytes, Flags
+
+
+def seating_order(graph: Graph, *, hubs: bool, seed: int) -> Ints:
+    """Return the agents in the order of seating: at random, or the hubs first."""
+    # The same in every run of a size, or χ would measure the arrangement too.
+    order = np.random.default_rng([seed, graph.agents]).permutation(graph.agents)
+    if hubs:
+        order = order[np.argsort(-graph.audience[order], kind="stable")]
+    return order
 
 
 @dataclass(frozen=True)
@@ -25,10 +35,7 @@ class Seating:
         cls, graph: Graph, stubborn: int, places: Sequence[int], *, hubs: bool, seed: int
     ) -> "Seating":
         """Seat the stubborn, and then so many of each member: at random, or the hubs first."""
-        # The same in every run of a size, or χ would measure the arrangement too.
-        order = np.random.default_rng([seed, graph.agents]).permutation(graph.agents)
-        if hubs:
-            order = order[np.argsort(-graph.audience[order], kind="stable")]
+        order = seating_order(graph, hubs=hubs, seed=seed)
         member, pinned = np.zeros(graph.agents, np.uint8), np.zeros(graph.agents, np.bool_)
         pinned[order[:stubborn]] = True
         member[order[stubborn:]] = np.repeat(np.arange(len(places)), places)

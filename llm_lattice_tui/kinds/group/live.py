@@ -23,8 +23,6 @@ from llm_lattice_tui.study.simulation import Stretch
 
 # A live model is first judged after so many updates, and again whenever they have grown by a tenth.
 FEWEST_JUDGED = 30
-# One key turns this share of a large group stubborn, and else one agent.
-STUBBORN_STEP = 0.01
 
 
 class GroupFit(NamedTuple):
@@ -60,22 +58,15 @@ class LiveGroup(LiveSpins):
         if not self.withheld:
             self._force, self._verdict, self._tipping = fit
 
-    def turn_stubborn(self, direction: int) -> None:
-        """Make more agents stubborn, or free some. The first go against the majority."""
-        pinned, count = self.crowd.pinned, max(1, round(STUBBORN_STEP * self.crowd.size))
-        if direction > 0:
-            self.steer(np.flatnonzero(~pinned)[-count:], 1 - self._stubborn_side(), pin=True)
-        elif pinned.any():
-            self.steer(np.flatnonzero(pinned)[:count], None, pin=False)
+    def _stubborn_order(self) -> Ints:
+        return np.arange(self.crowd.size)[::-1]
+
+    def _minority(self) -> int:
+        return int(self.crowd.m < 0)
 
     def steer(self, agents: Ints, index: int | None, *, pin: bool | None = None) -> None:
         super().steer(agents, index, pin=pin)
         self.crowd.stops = False
-
-    def _stubborn_side(self) -> int:
-        """Return the index of the label that the stubborn hold, or that the first would take."""
-        held = self.crowd.held[self.crowd.pinned]
-        return 1 - int(held[0]) if len(held) else int(self.crowd.m >= 0)
 
     def _flip_chance(self, side: int, stubborn: int) -> float | None:
         if not (stubborn and self._tipping and self._tipping.exact):
@@ -85,7 +76,7 @@ class LiveGroup(LiveSpins):
         return self._chances[side, stubborn]
 
     def snapshot(self) -> GroupSnapshot:
-        plain, side = super().snapshot(), self._stubborn_side()
+        plain, side = super().snapshot(), 1 - self._stubborn_index()
         return GroupSnapshot(
             **vars(plain),
             force=self._force,

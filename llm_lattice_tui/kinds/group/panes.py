@@ -10,15 +10,15 @@ from textual.app import ComposeResult
 from textual.containers import Vertical
 from textual.content import Content
 
-from llm_lattice_tui.app.keys import hidden
 from llm_lattice_tui.app.themes import NEUTRAL
-from llm_lattice_tui.app.view import CrowdPanes, KindView
+from llm_lattice_tui.app.view import KindView
 from llm_lattice_tui.app.widgets.guide import GuidePane, explanation, tally
 from llm_lattice_tui.app.widgets.pane import Pane, shares
 from llm_lattice_tui.app.widgets.plot import MeanAnswerPane, PlotPane
+from llm_lattice_tui.app.widgets.steering import STUBBORN_KEYS, StubbornPanes
 from llm_lattice_tui.base.text import printable, quoted
 from llm_lattice_tui.kinds.group.force import adoption
-from llm_lattice_tui.kinds.group.live import GroupSnapshot, LiveGroup
+from llm_lattice_tui.kinds.group.live import GroupSnapshot
 from llm_lattice_tui.kinds.group.stubborn import agents_in_words, chance_text, share_text
 from llm_lattice_tui.kinds.group.tipping import Tipping
 from llm_lattice_tui.report.plot import Axis, Curve, Plot
@@ -33,8 +33,7 @@ MAX_DOTS = 60
 LARGEST_BLOCK = 3
 SETTING = "Each block is {agent}. It sees what all the others say."
 SHUFFLED = "Shuffled labels hide the bias."
-CURVE_HELP = """
-### Adoption
+CURVE = """
 **P** is the chance that an agent gives the first label, against the others' mean answer, from −1
 to +1. **β**, the majority force, is how steeply it follows them. Above 1 a group tends to
 consensus; below 1 it gets there only by chance. The **bias** is its preference for one label.
@@ -116,24 +115,11 @@ stubborn agents with whom it is a half. The text and m(t) leave the stubborn out
         return Content("\n").join(Content(margin) + line for line in lines[: len(lines) - gap])
 
 
-class GroupPanes(CrowdPanes):
+class GroupPanes(StubbornPanes):
     """The agents, the mean answer of the free ones over time, and the adoption curve."""
 
-    KEYS = (
-        hidden("x", "stubborn(1)", "More stubborn agents"),
-        hidden("X,shift+x", "stubborn(-1)", "Fewer stubborn agents"),
-        hidden("backspace", "free_all", "Free all stubborn agents"),
-    )
-
-    @property
-    def hints(self) -> dict[str, str]:
-        return {"x/X": "Stubborn"}
-
-    def action_stubborn(self, direction: int) -> None:
-        self.session.steer(lambda group: group.turn_stubborn(direction))
-
-    def action_free_all(self) -> None:
-        self.session.steer(LiveGroup.free_all)
+    KEYS = STUBBORN_KEYS
+    TERMS = f"**m(t)** is the group's mean answer over time. At 0 it is split.\n{CURVE}"
 
     def compose(self) -> ComposeResult:
         with Vertical(id="group"):
@@ -141,7 +127,20 @@ class GroupPanes(CrowdPanes):
             yield MeanAnswerPane()
         with Vertical():
             yield GuidePane()
-            yield PlotPane(CURVE_HELP, id="force")
+            yield PlotPane(f"### Adoption{CURVE}", id="force")
+
+    def in_words(self) -> Content:
+        return self._standing(self.session.snapshot(), SETTING)
+
+    def _standing(self, snapshot: GroupSnapshot, setting: str) -> Content:
+        session, labels = self.session, self.session.source.labels
+        notes = [prediction(snapshot, labels)]
+        # A bias that the viewer sets would otherwise seem to do nothing.
+        if session.preset.prompt.shuffle_labels and session.controls.bias is not None:
+            notes.append(SHUFFLED)
+        wins = tally(snapshot.wins, labels, plain=self.app.no_color)
+        note = " ".join(filter(None, notes))
+        return explanation(snapshot, session, labels, wins, setting=setting, note=note)
 
     def show(self, snapshot: GroupSnapshot, *, readings: bool) -> None:
         agents = self.query_one(AgentsPane)
@@ -155,13 +154,8 @@ class GroupPanes(CrowdPanes):
             snapshot.m, self.session.source.labels, plain=self.app.no_color
         )
         shuffled, labels = self.session.preset.prompt.shuffle_labels, self.session.source.labels
-        # A bias that the viewer sets would otherwise seem to do nothing.
-        note = SHUFFLED if shuffled and self.session.controls.bias is not None else ""
-        note = " ".join(filter(None, [prediction(snapshot, labels), note]))
-        wins = tally(snapshot.wins, labels, plain=self.app.no_color)
         setting = "" if self.screen.has_class("-lesson") else SETTING
-        text = explanation(snapshot, self.session, labels, wins, setting=setting, note=note)
-        self.query_one(GuidePane).show(text)
+        self.query_one(GuidePane).show(self._standing(snapshot, setting))
         self.query_one(MeanAnswerPane).follow(snapshot.trace, snapshot.free_m, labels)
         curve = self.query_one("#force", PlotPane)
         title = f"P({printable(self.session.source.labels[0])[:8]})"

@@ -27,11 +27,24 @@ if TYPE_CHECKING:
 
 # From this width on, the replies have a column of their own.
 ROOMY = 140
+# The width of the score in a dialog.
+DIALOG_SCORE = 60
 CHANCE = "Gaps may be chance: a study (a) gives their ranges."
 RUNNING_HELP = """
 ### Running accuracy
 How often each way to answer has been right so far, against the number of questions. The colours
 are those of the names above. The first few questions decide little.
+"""
+TERMS = """
+Is a committee better than asking once, and can its agreement be trusted?
+
+- **One call** asks a single agent: at T = 0 for its likeliest answer, or at the committee's T.
+- The **vote** takes the commonest of the answers given alone, before anyone has seen another.
+- The **discussion** takes the commonest answer after the last round. A tie counts in part.
+
+Where the model's odds are known, one call and the vote count by those, and not by the answers that
+happened to be drawn. Copies of one model share its mistakes, so all can agree and be wrong.
+A study adds error bars, and a vote that costs as much as the discussion.
 """
 
 
@@ -41,7 +54,7 @@ class QuestionPane(TextPane):
 Each choice has a colour and a glyph, and before it stand the agents who hold it now. Free answers
 are listed as they come, after the right one, and agents never see their letters. **[** and
 **]** go to the previous and the next question, and the committee then waits there until you press
-space. **j** and **k** step through the worst cases, and **w** through those on which all agreed and
+space. **j** and **k** step through the worst cases, and **J** through those on which all agreed and
 were wrong. Page up and page down scroll a long question.
 """
 
@@ -60,18 +73,7 @@ class EarlierPane(TextPane):
 
 
 class ScorePane(TextPane):
-    HELP = """
-### The score
-Is a committee better than asking once, and can its agreement be trusted?
-
-- **One call** asks a single agent: at T = 0 for its likeliest answer, or at the committee's T.
-- The **vote** takes the commonest of the answers given alone, before anyone has seen another.
-- The **discussion** takes the commonest answer after the last round. A tie counts in part.
-
-Where the model's odds are known, one call and the vote count by those, and not by the answers that
-happened to be drawn. Copies of one model share its mistakes, so all can agree and be wrong.
-A study adds error bars, and a vote that costs as much as the discussion.
-"""
+    HELP = f"### The score{TERMS}"
 
     def on_resize(self) -> None:
         self.post_message(CrowdPanes.Changed())  # the bars fill its width
@@ -90,8 +92,9 @@ each other. A step is one answer. A recording offers only its own sizes and temp
         hidden("right_square_bracket", "question(1)", "Next question"),
         hidden("j", "case(1)", "Next of the worst cases"),
         hidden("k", "case(-1)", "Previous of the worst cases"),
-        hidden("w", "wrong", "Next question on which all agreed and were wrong"),
+        hidden("J,shift+j", "wrong", "Next question on which all agreed and were wrong"),
     )
+    TERMS = TERMS
     session: "CommitteeSession"
     _drawn: object = None
 
@@ -166,21 +169,33 @@ each other. A step is one answer. A recording offers only its own sizes and temp
         self.set_class(bool(snapshot.score.worst), "-failed")
         self._show_score(snapshot)
 
+    def in_words(self) -> Content:
+        snapshot = self.session.snapshot()
+        score = self._score(snapshot, DIALOG_SCORE, plotted=False)
+        return Content("\n").join([self._setting(snapshot), *score])
+
+    def _setting(self, snapshot: "CommitteeSnapshot") -> Content:
+        source = self.session.source
+        are_models = all(each.agent.model or each.agent.recording for each in source.members)
+        return words.setting(snapshot, source.settings.shape, are_models=are_models)
+
+    def _ways(self, snapshot: "CommitteeSnapshot") -> list[str]:
+        greedy = not self.session.source.no_greedy
+        return words.ways(snapshot, self.session.controls.temperature, greedy=greedy)
+
+    def _score(self, snapshot: "CommitteeSnapshot", width: int, *, plotted: bool) -> list[Content]:
+        lines = words.score(snapshot.score, self._ways(snapshot), width, plotted=plotted)
+        return [*lines, Content.styled(CHANCE, "dim")] if snapshot.score.marked else lines
+
     def _show_score(self, snapshot: "CommitteeSnapshot") -> None:
         pane, score = self.query_one(ScorePane), snapshot.score
-        short, greedy = self.screen.has_class("-short"), not self.session.source.no_greedy
-        names = words.ways(snapshot, self.session.controls.temperature, greedy=greedy)
+        short, names = self.screen.has_class("-short"), self._ways(snapshot)
         # One column is left for the scroll bar.
-        lines = words.score(score, names, pane.size.width - 1, plotted=not short)
-        if score.marked:
-            lines.append(Content.styled(CHANCE, "dim"))
+        lines = self._score(snapshot, pane.size.width - 1, plotted=not short)
         # On a short screen, the worst cases take the room of the words on what a committee is.
         crowded = short and bool(score.worst)
         if not (only_score := crowded or self.screen.has_class("-lesson")):
-            source = self.session.source
-            are_models = all(each.agent.model or each.agent.recording for each in source.members)
-            setting = words.setting(snapshot, source.settings.shape, are_models=are_models)
-            lines = [setting, Content(), *lines]
+            lines = [self._setting(snapshot), Content(), *lines]
         pane.border_title = "The score" if only_score else "What you see"
         pane.write(Content("\n").join(lines))
         asked, *shares = score.history.T

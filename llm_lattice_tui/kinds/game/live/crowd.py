@@ -13,7 +13,7 @@ from llm_lattice_tui.base.arrays import Floats, Ints
 from llm_lattice_tui.base.text import counted
 from llm_lattice_tui.crowd.controls import Controls
 from llm_lattice_tui.crowd.graphs.layout import Positions
-from llm_lattice_tui.crowd.graphs.seating import Seating
+from llm_lattice_tui.crowd.graphs.seating import Seating, seating_order
 from llm_lattice_tui.crowd.live import LiveCrowd, Snapshot, minority_of
 from llm_lattice_tui.crowd.shown import Exchange, Status, Trace
 from llm_lattice_tui.kinds.game.answer import memory_text, name_of
@@ -27,8 +27,6 @@ from llm_lattice_tui.kinds.game.table import Holder, MemoryTable
 from llm_lattice_tui.preset.grid import RunId
 from llm_lattice_tui.study.simulation import Crowd
 
-# One key turns this share of a large crowd stubborn, and else one agent.
-STUBBORN_STEP = 0.01
 # A call of `advance` holds the screen's lock, and each sweep has a cost of its own.
 MOST_SWEEPS = 100
 
@@ -166,24 +164,12 @@ class LiveGame(LiveCrowd):
         self.crowd.pin(self.crowd.pinned)  # at the words that they hold now
         self.crowd.go_on_for_ever()
 
-    def paint(
-        self, start: int, end: int, index: int | None = None, *, pin: bool | None = None
-    ) -> None:
-        super().paint(start, end, index or self.snapshot().minority, pin=pin)
+    def _minority(self) -> int:
+        return self.snapshot().minority
 
-    def turn_stubborn(self, direction: int) -> None:
-        """Make more agents stubborn, in the places that a study gives them, or free some."""
-        game, hubs = self.crowd, self.source.settings.placement == "hubs"
-        pinned, count = game.pinned, max(1, round(STUBBORN_STEP * game.agents))
-        if direction < 0:
-            if pinned.any():
-                self.steer(np.flatnonzero(pinned)[:count], None, pin=False)
-            return
-        total = min(game.agents, int(pinned.sum()) + count)
-        free, seed = [game.agents - total], self.preset.seed
-        seating = Seating.of(game.seating.graph, total, free, hubs=hubs, seed=seed)
-        value = int(game.held[pinned][0]) if pinned.any() else self.snapshot().minority
-        self.steer(np.flatnonzero(seating.stubborn & ~pinned)[:count], value, pin=True)
+    def _stubborn_order(self) -> Ints:
+        hubs = self.source.settings.placement == "hubs"
+        return seating_order(self.crowd.seating.graph, hubs=hubs, seed=self.preset.seed)
 
     def commonest_memories(self) -> list[tuple[Holder, int]]:
         """Return what the free agents remember, with how many of them do."""
@@ -237,12 +223,15 @@ class LiveGame(LiveCrowd):
         if source.logged and member.agent.recording:
             return replace(exchange, prompt=NO_PROMPT.format(neighbours=exchange.prompt))
         prompt = source.prompts[index].write(memory, range(game.words))
+        shuffled = ["order"] if len(source.prompts[index].views_of(())) > 1 else []
+        if self.preset.prompt.shuffle_labels:
+            shuffled.append("labels")
         return replace(
             exchange,
             prompt=prompt,
             listing=_latest_meeting(prompt),
             system=member.system,
-            shuffled=["order", "labels"] if self.preset.prompt.shuffle_labels else ["order"],
+            shuffled=shuffled,
             is_sent=True,
         )
 

@@ -6,17 +6,15 @@ from typing import TYPE_CHECKING
 from textual.app import ComposeResult
 from textual.containers import Vertical
 from textual.content import Content
-from textual.widgets import Static
 
-from llm_lattice_tui.app.keys import hidden
 from llm_lattice_tui.app.view import KindView
 from llm_lattice_tui.app.widgets.canvas import Look, looks_of
 from llm_lattice_tui.app.widgets.graph import GraphPane, wins_line
 from llm_lattice_tui.app.widgets.pane import TextPane
-from llm_lattice_tui.app.widgets.plot import PlotPane
-from llm_lattice_tui.app.widgets.steering import STEER_KEY, SteeredPanes
+from llm_lattice_tui.app.widgets.plot import NOT_STARTED, PlotPane
+from llm_lattice_tui.app.widgets.steering import STEER_KEY, STUBBORN_KEYS, SteeredPanes
 from llm_lattice_tui.base.text import printable
-from llm_lattice_tui.crowd.live import TALLY_SWEEPS, LiveCrowd
+from llm_lattice_tui.crowd.live import TALLY_SWEEPS
 from llm_lattice_tui.kinds.game.panes import words
 from llm_lattice_tui.kinds.game.settings import (
     FIRST_VERDICT,
@@ -47,7 +45,7 @@ steer it.
 
 **Alone** is what an agent says with no memory, and **Crowd** is the word that each said last.
 **r** restarts, and adds the run to the **Wins** if nothing was changed in it. One that has not
-agreed counts as none, if it lasted {TALLY_SWEEPS} sweeps. A word that keeps winning, though an
+agreed counts for no word, if it lasted {TALLY_SWEEPS} sweeps. A word that keeps winning, though an
 agent alone does not prefer it, shows a **collective** bias. For its size and error, queue a study.
 """
 
@@ -94,14 +92,8 @@ class GamePanes(SteeredPanes):
     """The crowd and its course, with the words, the memories and one agent beside them."""
 
     PICTURE = PlayersPane
-    KEYS = (
-        hidden("w", "explain", "What is this? The screen in plain words"),
-        STEER_KEY,
-        hidden("x", "stubborn(1)", "More stubborn agents"),
-        hidden("X,shift+x", "stubborn(-1)", "Fewer stubborn agents"),
-        hidden("backspace", "let_go", "Free all stubborn agents"),
-    )
-    FIRST_HINTS = {"w": "What is this?"}  # noqa: RUF012
+    KEYS = (STEER_KEY, *STUBBORN_KEYS)
+    TERMS = RULES
     session: "GameSession"
 
     def compose(self) -> ComposeResult:
@@ -115,12 +107,6 @@ class GamePanes(SteeredPanes):
             yield AgentPane()
 
     @property
-    def hints(self) -> dict[str, str]:
-        if self.selected is not None:
-            return self.cursor_hints
-        return {"e": "Agent", "x/X": "Stubborn"} if self.session.offers("steer") else {}
-
-    @property
     def _looks(self) -> list[Look]:
         return looks_of(self.session.source.labels)
 
@@ -128,19 +114,8 @@ class GamePanes(SteeredPanes):
     def label_styles(self) -> list[str]:
         return [f"$curve-{look.colour}" for look in self._looks]
 
-    def action_stubborn(self, direction: int) -> None:
-        self.session.steer(lambda live: live.turn_stubborn(direction))
-
-    def action_let_go(self) -> None:
-        self.session.steer(LiveCrowd.free_all)
-
-    def action_explain(self) -> None:
-        from textual.widgets import Markdown
-
-        from llm_lattice_tui.app.screens.dialogs import TextScreen
-
-        text = Static(self._standing(self.session.snapshot(), setting=True, mirrors=True))
-        self.app.push_screen(TextScreen("What you see", text, Markdown(RULES, open_links=False)))
+    def in_words(self) -> Content:
+        return self._standing(self.session.snapshot(), setting=True, mirrors=True)
 
     def show(self, snapshot: "GameSnapshot", *, readings: bool) -> None:
         looks, picture = self._looks, self.query_one(PlayersPane)
@@ -172,7 +147,7 @@ class GamePanes(SteeredPanes):
         lines.append(words.standing(snapshot, source.labels))
         with self.session.crowd() as live:
             lines += words.alone_and_crowd(live, snapshot, looks)
-        lines += [wins_line(snapshot, looks), self.query_one(PlayersPane).stubborn_line()]
+        lines += [self.query_one(PlayersPane).stubborn_line(), wins_line(snapshot, looks)]
         if source.preset.prompt.shuffle_labels:
             lines.append(Content("The words are shuffled at each turn."))
         lines.append(words.origin(source))
@@ -193,7 +168,7 @@ class GamePanes(SteeredPanes):
         if together:
             plots = {"#course": ("Shares", matches + curves)}
         for name, (title, own) in plots.items():
-            plot = Plot(own, y=Axis(limits=(0, 1))) if len(sweeps) > 1 else "after two sweeps"
+            plot = Plot(own, y=Axis(limits=(0, 1))) if len(sweeps) > 1 else NOT_STARTED
             self.query_one(name, PlotPane).show(plot, f"{title}, by sweep", key=True)
 
 

@@ -1,14 +1,12 @@
 """A lattice's part of the Live screen."""
 
-from collections.abc import Mapping
-from typing import TYPE_CHECKING, ClassVar
+from typing import TYPE_CHECKING
 
 from textual.app import ComposeResult
 from textual.binding import Binding
 from textual.containers import Horizontal, Vertical
 from textual.content import Content
 from textual.widget import Widget
-from textual.widgets import Static
 
 from llm_lattice_tui.app.crowd_session import SpinSession
 from llm_lattice_tui.app.keys import hidden
@@ -16,7 +14,7 @@ from llm_lattice_tui.app.themes import NEUTRAL
 from llm_lattice_tui.app.view import KindView
 from llm_lattice_tui.app.widgets.guide import GuidePane, no_verdict, tally, verdict_name
 from llm_lattice_tui.app.widgets.plot import PlotPane
-from llm_lattice_tui.app.widgets.steering import STEERING_KEYS, SteeredPanes
+from llm_lattice_tui.app.widgets.steering import FIELD_KEYS, STEER_KEY, STUBBORN_KEYS, SteeredPanes
 from llm_lattice_tui.base.text import printable
 from llm_lattice_tui.kinds.lattice.live import TWINS, twins_for
 from llm_lattice_tui.kinds.lattice.live.crowd import LatticeSnapshot
@@ -77,13 +75,13 @@ class LatticePanes(SteeredPanes):
 
     session: SpinSession
     PICTURE = SteeredPane
-    FIRST_HINTS: ClassVar[Mapping[str, str]] = {"w": "What is this?"}
+    TERMS = words.TERMS
     KEYS = (
         Binding("f", "flip", "Flip", id="flip", tooltip="Flip: swap what the two labels mean"),
         hidden("v", "beside", "Side by side: the next kind of twin"),
-        hidden("w", "explain", "What is this? The screen in plain words"),
-        *STEERING_KEYS,
-        hidden("backspace", "let_go", "Undo all steering: pins, field, coupling and bias"),
+        STEER_KEY,
+        *STUBBORN_KEYS,
+        *FIELD_KEYS,
     )
 
     def compose(self) -> ComposeResult:
@@ -102,13 +100,10 @@ class LatticePanes(SteeredPanes):
 
     @property
     def hints(self) -> dict[str, str]:
-        return HINTS if self.selected is None else self.cursor_hints
+        return HINTS if self.selected is None else super().hints
 
-    def action_explain(self) -> None:
-        from llm_lattice_tui.app.screens.dialogs import TextScreen
-
-        text = words.in_full(self.session, self.session.snapshot(), plain=self.app.no_color)
-        self.app.push_screen(TextScreen("What you see", Static(text + "\n\n" + words.glossary())))
+    def in_words(self) -> Content:
+        return words.in_full(self.session, self.session.snapshot(), plain=self.app.no_color)
 
     def action_flip(self) -> None:
         self.session.change(sector=-self.session.controls.sector)

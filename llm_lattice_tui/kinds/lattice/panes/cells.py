@@ -116,8 +116,9 @@ class SteeredPane(LatticePane, Steerable):
 ### Steering
 Click an agent, or press **e**, to see its prompt and its odds. The arrows then move the cursor ◆.
 **enter**, or a drag, paints agents against the majority. **x**, or a drag with the right button,
-pins them so that they never change: these stubborn agents are marked ×. **[** and **]** turn an
+pins them so that they never change: these stubborn agents are marked ×. **h** and **H** turn an
 outside field, which is added to h̃. A crowd yields most to any of these where χ peaks.
+Without a cursor, **x** makes 1% more agents stubborn, and **X** frees as many.
 """
 
     def middle(self) -> int:

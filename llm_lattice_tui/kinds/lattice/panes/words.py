@@ -15,13 +15,13 @@ SPINS = [*SPIN_NAMES.values()]
 SETTING = "Each cell is {agent}. It sees what its 4 neighbours say."
 # A smaller bias is shown as 0.00.
 LEAST_BIAS = 0.005
-PANES = {
-    "m(t)": "the crowd's mean answer over time. At 0 it is split.",
-    "χ": "how much the agreement wavers. It peaks where a crowd is about to agree.",
-    "Adoption": "how often agents give the first label, by what their neighbours say.",
-    "Coupling J̃": "how much they follow each other. c and C turn it.",
-    "Bias h̃": "how much they prefer one label anyway. b and B turn it.",
-}
+TERMS = """
+- **m(t)**: the crowd's mean answer over time. At 0 it is split.
+- **χ**: how much the agreement wavers. It peaks where a crowd is about to agree.
+- **Adoption**: how often agents give the first label, by what their neighbours say.
+- **Coupling J̃**: how much they follow each other. **c** and **C** turn it.
+- **Bias h̃**: how much they prefer one label anyway. **b** and **B** turn it.
+"""
 
 
 def labels_of(session: SpinSession) -> list[str]:
@@ -65,13 +65,6 @@ def in_full(session: SpinSession, snapshot: LatticeSnapshot, *, plain: bool) -> 
         tally(wins_by_label(snapshot, swapped=swapped), labels_of(session), plain=plain),
         setting=SETTING,
         note=_note(snapshot),
-    )
-
-
-def glossary() -> Content:
-    """Return what each pane and symbol stands for."""
-    return Content("\n").join(
-        Content.assemble((f"{name}: ", "bold"), meaning) for name, meaning in PANES.items()
     )
 
 

@@ -10,7 +10,7 @@ from llm_lattice_tui.base.arrays import Floats, Ints
 from llm_lattice_tui.crowd.controls import Controls
 from llm_lattice_tui.crowd.conversation import Heard, Turn
 from llm_lattice_tui.crowd.graphs.layout import Positions
-from llm_lattice_tui.crowd.graphs.seating import Seating
+from llm_lattice_tui.crowd.graphs.seating import Seating, seating_order
 from llm_lattice_tui.crowd.live import Snapshot
 from llm_lattice_tui.crowd.live_turns import LiveTurns
 from llm_lattice_tui.crowd.shown import Exchange, Status
@@ -113,6 +113,10 @@ class LiveNetwork(LiveTurns):
         if self.places.layout:
             super().steer(agents, index, pin=pin)
             self._changed_at = self.crowd.sweeps
+
+    def _stubborn_order(self) -> Ints:
+        hubs = NetworkSettings.of(self.preset).placement == "hubs"
+        return seating_order(self.crowd.graph, hubs=hubs, seed=self.preset.seed)
 
     def _brush(self, start: int, end: int) -> Ints:
         """Return the two agents, with whole rings of their neighbours until the brush is full."""

@@ -6,13 +6,12 @@ from textual.app import ComposeResult
 from textual.containers import Vertical
 from textual.content import Content
 
-from llm_lattice_tui.app.keys import hidden
 from llm_lattice_tui.app.view import KindView
 from llm_lattice_tui.app.widgets.canvas import looks_of
 from llm_lattice_tui.app.widgets.graph import GraphPane, wins_line
 from llm_lattice_tui.app.widgets.pane import TextPane
-from llm_lattice_tui.app.widgets.plot import PlotPane
-from llm_lattice_tui.app.widgets.steering import STEERING_KEYS, SteeredPanes
+from llm_lattice_tui.app.widgets.plot import NOT_STARTED, PlotPane
+from llm_lattice_tui.app.widgets.steering import FIELD_KEYS, STEER_KEY, STUBBORN_KEYS, SteeredPanes
 from llm_lattice_tui.base.text import printable
 from llm_lattice_tui.crowd.live import TALLY_SWEEPS
 from llm_lattice_tui.kinds.network.panes import words
@@ -26,6 +25,16 @@ if TYPE_CHECKING:
 SHARES_HELP = """
 ### Shares
 Each label's share of the agents, against the time in sweeps.
+"""
+TERMS = f"""
+The crowd agrees while its free agents are at least halfway from an even split to unanimity: with
+two labels, three quarters hold one. That can come from following each other, or from a bias that
+all share. "If they ignored each other" is worked out from the agents' odds: it
+keeps their bias, their hold on their own label and the outside field, and drops the pull of
+neighbours. Even then, a small bias can pick which label wins.
+
+**r** restarts, and tallies the run that it ends, if that lasted {TALLY_SWEEPS} sweeps with nothing
+changed. **d** shows the adoption table in place of the words.
 """
 
 
@@ -43,23 +52,13 @@ Click an agent, or press **e**, to see its prompt and its odds. The arrows then 
 **enter**, or a drag, paints agents with the last label, or with the first if the last one leads.
 **x**, or a drag with the right button, also pins them so that they never change: these stubborn
 agents are marked × in reverse. Where several agents share a place, a stubborn one is drawn, unless
-they would then fill over a quarter of the picture. **[** and **]** turn an outside field, which
-favours the first label.
+they would then fill over a quarter of the picture. **h** and **H** turn an outside field, which
+favours the first label. Without a cursor, **x** makes one more agent stubborn, and **X** frees one.
 """
 
 
 class SituationPane(TextPane):
-    HELP = f"""
-### What is going on
-The crowd agrees while its free agents are at least halfway from an even split to unanimity: with
-two labels, three quarters hold one. That can come from following each other, or from a bias that
-all share. "If they ignored each other" is worked out from the agents' odds: it
-keeps their bias, their hold on their own label and the outside field, and drops the pull of
-neighbours. Even then, a small bias can pick which label wins.
-
-**r** restarts, and tallies the run that it ends, if that lasted {TALLY_SWEEPS} sweeps with nothing
-changed. **d** shows the adoption table in place of these words.
-"""
+    HELP = f"### What is going on{TERMS}"
 
 
 class DegreesPane(TextPane):
@@ -82,10 +81,8 @@ class NetworkPanes(SteeredPanes):
     """The picture of the crowd, with the words, the shares and the adoption table."""
 
     PICTURE = NetworkPane
-    KEYS = (
-        *STEERING_KEYS,
-        hidden("backspace", "let_go", "Undo all steering: pins and field"),
-    )
+    KEYS = (STEER_KEY, *STUBBORN_KEYS, *FIELD_KEYS)
+    TERMS = TERMS
     session: "NetworkSession"
 
     def compose(self) -> ComposeResult:
@@ -96,14 +93,19 @@ class NetworkPanes(SteeredPanes):
             yield DegreesPane()
 
     @property
-    def hints(self) -> dict[str, str]:
-        if self.selected is not None:
-            return self.cursor_hints
-        return {"e": "Steer"} if self.session.offers("steer") else {}
-
-    @property
     def label_styles(self) -> list[str]:
         return [f"$curve-{look.colour}" for look in looks_of(self.session.preset.prompt.labels)]
+
+    def in_words(self) -> Content:
+        return self._standing(self.session.snapshot(), setting=True)
+
+    def _standing(self, snapshot: "NetworkSnapshot", *, setting: bool) -> Content:
+        preset = self.session.preset
+        looks = looks_of(preset.prompt.labels)
+        lines = [words.setting(preset)] if setting else []
+        lines += words.situation(snapshot, looks)
+        lines += [self.query_one(NetworkPane).stubborn_line(), wins_line(snapshot, looks)]
+        return Content("\n").join(filter(None, lines))
 
     def show(self, snapshot: "NetworkSnapshot", *, readings: bool) -> None:
         preset, picture = self.session.preset, self.query_one(NetworkPane)
@@ -117,17 +119,14 @@ class NetworkPanes(SteeredPanes):
             time = f"update {snapshot.updates:,}"
         picture.border_title = f"{agents:,} agents · {time}"
         situation, in_lesson = self.query_one(SituationPane), self.screen.has_class("-lesson")
-        lines = [] if in_lesson else [words.setting(preset)]
-        lines += words.situation(snapshot, looks)
-        lines.append(picture.stubborn_line())
         situation.border_title = "What you see"
-        situation.write(Content("\n").join(filter(None, [*lines, wins_line(snapshot, looks)])))
+        situation.write(self._standing(snapshot, setting=not in_lesson))
         time_axis, *shares = snapshot.trace
         curves = [
             Curve(f"{look.glyph} {printable(look.label)[:8]}", time_axis, each, colour=look.colour)
             for look, each in zip(looks, shares, strict=True)
         ]
-        plot = Plot(curves, y=Axis(limits=(0, 1))) if len(time_axis) > 1 else "not started"
+        plot = Plot(curves, y=Axis(limits=(0, 1))) if len(time_axis) > 1 else NOT_STARTED
         self.query_one(PlotPane).show(plot, "Shares, by sweep", key=True)
         degrees = self.query_one(DegreesPane)
         degrees.border_title = "Adoption by degree"
