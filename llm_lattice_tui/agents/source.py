@@ -163,7 +163,8 @@ class Source:
 
     @property
     def live(self) -> bool:
-        return self.mode == "live"
+        """Whether any member answers each update with a call."""
+        return "live" in self.modes.values()
 
     @property
     def reason(self) -> str:

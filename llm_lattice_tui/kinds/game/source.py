@@ -65,11 +65,6 @@ class GameSource(Source):
         if own.prompt.template != GAME_TEMPLATE:
             raise InputError(f"the agents of {name} are shown no prompt; remove the template")
 
-    @property
-    def live(self) -> bool:
-        """Whether any member answers each turn with a call."""
-        return "live" in self.modes.values()
-
     def opening_notes(self) -> list[str]:
         notes = [self.understood] if self.understood else []
         notes += self.settings.idle_warnings(self.preset.kind)

@@ -53,11 +53,6 @@ class NetworkSource(Source):
             self.preset = self.preset.with_fixed_length()
         self.wordings = {each.name: NetworkWording(self.preset, each) for each in self.members}
 
-    @property
-    def live(self) -> bool:
-        """Whether any member answers each update with a call."""
-        return "live" in self.modes.values()
-
     def opening_notes(self) -> list[str]:
         notes = [self.understood] if self.understood else []
         notes += self.settings.idle_warnings(self.preset.kind)

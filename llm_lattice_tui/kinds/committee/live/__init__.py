@@ -71,7 +71,7 @@ class CommitteeSession(Session[Minutes]):
         if honest < size:  # liars first listen to further answers given alone
             answers += honest * (math.ceil(HEARD_BY_LIARS / honest) - 1)
         each = answers + len(self.source.members)
-        cost = f"{'about' if self.source.live else 'up to'} {each:,} a question"
+        cost = f"{'about' if self.source.mode == 'live' else 'up to'} {each:,} a question"
         return f"{counted(self.source.calls, 'call')}, {cost}"
 
     def toggle_pause(self) -> None:
