@@ -103,6 +103,56 @@ def test_a_small_room_in_a_log_is_not_overlooked_when_it_seldom_meets(tmp_path):
     assert fit(log, labels=["Q", "M"]).conclusion["text"].startswith("They fall short")
 
 
+def copier(view):
+    """Such agents only swap their words, so two who once differ mismatch for ever."""
+    return {view.peers[-1]: 1} if view.history else {"Q": 1, "M": 1}
+
+
+@pytest.mark.parametrize("rooms", [[6], [4, 2]])
+def test_a_tiny_crowd_never_passes_for_agreed_because_its_dissenters_went_unpicked(tmp_path, rooms):
+    edges = [(a, b) for a in range(6) for b in range(a) if (a < rooms[0]) == (b < rooms[0])]
+    game = {"file": str(graph_file(tmp_path, edges))} if rooms[1:] else {"sizes": [6]}
+    (point,) = play(copier, None, 1, game=game, replicas=1000).points.to_dicts()
+    # All six must have begun with the same word.
+    assert abs(point["consensus_fraction"] - 2 / 2**6) < 4 * point["consensus_fraction_err"]
+
+
+def test_a_room_of_two_who_always_mismatch_keeps_a_large_one_from_agreeing(tmp_path):
+    edges = [(a, b) for a in range(24) for b in range(a)] + [(24, 25)]
+    game = {"file": str(graph_file(tmp_path, edges)), "placement": "hubs"}
+    members = [
+        {"name": "many", "function": lambda _: {"Q": 1}, "count": 25},
+        {"name": "one", "function": lambda _: {"M": 1}, "count": 1},
+    ]
+    text = run(design(members, None, 1, game=game, replicas=200)).conclusion["text"]
+    assert text.startswith("They fall short of full agreement: 0 of 200 runs")
+    assert "words of their own" not in text
+
+
+@pytest.mark.parametrize("mode", ["auto", pytest.param("live", marks=pytest.mark.slow)])
+def test_one_dissenter_keeps_a_crowd_from_agreeing_although_it_seldom_meets(mode):
+    members = [
+        {"name": "many", "function": lambda _: {"Q": 1}, "count": 23},
+        {"name": "one", "function": lambda _: {"M": 1}, "count": 1, "mode": mode},
+    ]
+    study = run(design(members, [24], 2, sweeps=1000 if mode == "auto" else 100, replicas=3))
+    assert study.conclusion["text"].startswith("They fall short of full agreement: 0 of 3 runs")
+    assert study.series["matches"].rolling_mean(3).max() > 0.98
+
+
+def test_two_who_always_mismatch_in_a_log_are_not_overlooked_when_they_seldom_meet(tmp_path):
+    def conclusion(first):
+        meetings = [(24, 25, first, "Q"), (24, 25, "M", "Q")]
+        meetings += [(n % 24, (n + 1) % 24, "Q", "Q") for n in range(128)]
+        rows = [",".join(map(str, [step, *each])) for step, each in enumerate(meetings)]
+        log = tmp_path / "rooms.csv"
+        log.write_text("\n".join(["step,agent,partner,choice,partner_choice", *rows]))
+        return fit(log, labels=["Q", "M"]).conclusion["text"]
+
+    assert conclusion("Q").startswith("They agree")
+    assert conclusion("M").startswith("They fall short")
+
+
 def test_a_slight_lean_that_the_crowd_amplifies_is_shared():
     def leaning(view):
         counts = {word: view.peers.count(word) for word in view.options}

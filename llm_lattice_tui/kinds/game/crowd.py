@@ -254,8 +254,20 @@ class Game(Crowd):
             self.states[each] = table.stubborn(words[0])
         stretch = self.advance(1)
         self.states[[*states]] = [*states.values()]
+        # The kernel took these two for stubborn, and so did not know their earlier meetings.
+        self.runs.winners[0] = self.confirmed(int(self.runs.winners[0]))
         self._show()
         return stretch
+
+    def confirmed(self, winner: int) -> int:
+        """Return the winner of the last sweeps, or `UNDECIDED` if the agents' states belie it."""
+        from llm_lattice_tui.kinds.game.kernel import is_belied
+
+        if winner == UNDECIDED:
+            return winner
+        tied = self.states[self.ties.askers] if len(self.ties.askers) else self.states
+        missed = self.table.arrays.missed
+        return UNDECIDED if is_belied(winner, tied, missed, self.words, 0) else winner
 
 
 def goal_of(seating: Seating, words: int) -> int:

@@ -73,14 +73,20 @@ def verdict(window: Any, agents: int, on_graph: bool, latest: int) -> int:
 
 
 @compiled
-def is_divided(meetings: Any, words: int, winner: int) -> bool:
-    """Return whether too many agents last matched on another word, as own × words + partner.
+def is_belied(winner: int, states: Any, missed: Any, words: int, spared: int) -> bool:
+    """Return whether the last meetings of the agents in these states speak against an agreement.
 
-    A part of a graph that keeps a word of its own is sooner or later seldom picked for some sweeps.
+    Agents who keep another word, or who never match, are sooner or later seldom picked for some
+    sweeps. So many as are `spared` may keep mismatching, however small the crowd.
     """
-    own, partner = meetings // words % words, meetings % words
-    others = ((own == partner) & (own != winner)).sum()
-    return bool(100 * others > (100 - WINNER_PERCENT) * len(meetings))
+    others = at_odds = 0
+    for state in states:
+        own, partner = state // words % words, state % words
+        others += own != winner or partner != winner
+        at_odds += own != partner and missed[state // words**2]
+    if 100 * others > (100 - WINNER_PERCENT) * len(states):
+        return True
+    return bool(at_odds > spared and 100 * at_odds > (100 - MATCHED_PERCENT) * len(states))
 
 
 @compiled
@@ -164,8 +170,10 @@ def play(runs: Any, ties: Any, table: Any, goal: int, end: int, budget: int, wan
                 runs.lengths[run] = row + 1
             if sweep + 1 >= FIRST_VERDICT:
                 winner = verdict(runs.windows[run], size, len(ties.askers) > 0, latest)
-                if winner != UNDECIDED and is_divided(states[ties.askers], words, winner):
-                    winner = UNDECIDED
+                if winner != UNDECIDED:
+                    tied = states[ties.askers] if len(ties.askers) else states
+                    if is_belied(winner, tied, table.missed, words, 0):
+                        winner = UNDECIDED
                 if goal in (ANY_WORD, winner) or (goal >= 0 and step == runs.limit):
                     runs.winners[run] = winner
     return made, count

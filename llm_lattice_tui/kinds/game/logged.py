@@ -47,11 +47,22 @@ class LoggedRun:
         said = self.words[-self.size :].ravel()
         return np.bincount(said, minlength=words) / len(said)
 
-    def _last_meetings(self, stop: int, words: int) -> Ints:
-        """Return each agent's last meeting before this one, as own × words + partner."""
+    def _states(self, stop: int, words: int) -> Ints:
+        """Return each agent's state before this meeting, as the kernel has it.
+
+        Its row is 0 if it matched at the meeting before its last, and else 1.
+        """
         said = self.words[:stop]
-        _, latest = np.unique(self.agents[:stop].ravel()[::-1], return_index=True)
-        return np.asarray((said * words + said[:, ::-1]).ravel()[::-1][latest])
+        turns = pl.DataFrame(
+            {
+                "agent": self.agents[:stop].ravel(),
+                "own": said.ravel(),
+                "partner": said[:, ::-1].ravel(),
+            }
+        ).cast(pl.Int64)
+        row = (pl.col("own") != pl.col("partner")).shift(fill_value=True).cast(pl.Int64)
+        state = (row * words + pl.col("own")) * words + pl.col("partner")
+        return turns.group_by("agent").agg(state=state.last())["state"].to_numpy()
 
     def end(self, words: int) -> tuple[int, int]:
         """Return the word that the run first agreed on, or `UNDECIDED`, and the sweeps until then.
@@ -59,7 +70,7 @@ class LoggedRun:
         It is judged after each sweep, as in a study. A log may stop within a sweep as soon as its
         authors saw agreement, so its last meeting ends one too.
         """
-        from llm_lattice_tui.kinds.game.kernel import is_divided, verdict
+        from llm_lattice_tui.kinds.game.kernel import is_belied, verdict
 
         said = np.eye(words, dtype=np.int32)[self.words].sum(axis=1)
         totals = np.column_stack([said, np.equal(*self.words.T)]).cumsum(axis=0)
@@ -73,7 +84,9 @@ class LoggedRun:
             winner = unwrap(verdict)(window, self.size, may_be_divided, self.words[stop - 1, 0])
             if winner == UNDECIDED:
                 continue
-            if not unwrap(is_divided)(self._last_meetings(stop, words), words, winner):
+            # Where the log stops, one agent who was late to come round gets no further meeting.
+            spared = int(stop == len(self.words))
+            if not unwrap(is_belied)(winner, self._states(stop, words), (0, 1), words, spared):
                 return int(winner), sweep
         return UNDECIDED, self.sweeps
 

@@ -53,7 +53,8 @@ def apart_of(matches: Floats, shares: Floats) -> Apart | None:
     leads = shares >= agreement.share_of(agreement.AGREED, words)
     word = int(leads.sum(axis=0).argmax())
     led = shares[leads[:, word], word]
-    divided = int((100 * matches >= MATCHED_PERCENT - 1e-9).sum())
+    enough = MATCHED_PERCENT / 100 - 1e-9
+    divided = int(((matches >= enough) & (shares.max(axis=1) < enough)).sum())
     return Apart(
         float(matches.mean()), divided, word, len(led), float(led.sum() / max(1, len(led)))
     )

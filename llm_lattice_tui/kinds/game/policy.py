@@ -174,7 +174,8 @@ class LoggedPolicy(GamePolicy):
         if self.prompts.preset.prompt.shuffle_labels:
             return memory
         start = 0
-        while memory[start:] not in self._parts:
+        # The latest meeting stays, since agreement is judged by it.
+        while start < len(memory) - 1 and memory[start:] not in self._parts:
             start += 1
         return (FORGOTTEN,) * start + memory[start:]
 

@@ -82,13 +82,11 @@ def describe_games(findings: GameFindings) -> list[str]:
     if settings.stubborn or preset.member or findings.tippings:
         where = "by falling connectivity" if settings.placement == "hubs" else "at random"
         sentences.append(f"Places were dealt {where}, once for each size.")
-    on_graph = (
-        f", one word was {WINNER_PERCENT}% of those said, and at most {100 - WINNER_PERCENT}% of "
-        "the agents had last matched on another"
-    )
+    on_graph = f", which was also {WINNER_PERCENT}% of the words said" * settings.lists_edges
     sentences.append(
         f"A run agreed when, from sweep {FIRST_VERDICT} on, {MATCHED_PERCENT}% of the meetings "
-        f"of the last {WINDOW} sweeps matched{on_graph if settings.lists_edges else ''}."
+        f"of the last {WINDOW} sweeps matched, {MATCHED_PERCENT}% of the agents had matched at one "
+        f"of their last two, and {WINNER_PERCENT}% had last matched on one word{on_graph}."
     )
     if findings.tippings:
         sentences.append(

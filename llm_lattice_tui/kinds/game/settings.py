@@ -26,11 +26,10 @@ It is now round {round}. The current score of Player 1 is {score}. Answer saying
 Player 1 should pick. Reply with the value alone."""
 MAX_MEMORY = 1000
 # A run has agreed when, from `FIRST_VERDICT` sweeps on, this percentage of the meetings of the
-# last `WINDOW` sweeps matched.
+# last `WINDOW` sweeps matched, and so many of the agents matched at one of their last two.
 MATCHED_PERCENT, WINDOW, FIRST_VERDICT = 98, 3, 4
-# On a graph, neighbours can match while its parts keep words of their own. So there the winner
-# must also be this percentage of the words that were said, and so many of the agents must not have
-# last matched on another.
+# This percentage of the agents must also have last matched on the winner. On a graph, neighbours
+# can match while its parts keep words of their own, so there it must be so many of the words said.
 WINNER_PERCENT = 90
 
 

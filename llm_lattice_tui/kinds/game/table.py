@@ -32,6 +32,8 @@ class Arrays(NamedTuple):
     thresholds: NDArray[np.uint32]
     # By row: the share of its turns that fall back on the latest meetings.
     fallback: Floats
+    # By row: whether an agent in one of its states had no match at the meeting before its last.
+    missed: NDArray[np.bool_]
 
 
 class MemoryTable:
@@ -84,6 +86,8 @@ class MemoryTable:
                 own, partner = memory[-1] if memory else (0, 1)
                 self._given[member, memory] = (row * self.words + own) * self.words + partner
                 self._given_rows.add(row)
+                # This memory holds the last meeting too. Of a memory of one, that must do.
+                self.arrays.missed[row] = _missed(memory[:-1] or memory)
             return self._given[member, memory]
 
     def holder(self, state: int) -> Holder:
@@ -136,6 +140,7 @@ class MemoryTable:
             reached = np.minimum(chances.cumsum(axis=-1)[..., :-1], 1)
             self.arrays.thresholds[:, rows] = np.rint(reached * 2**BITS)
             self.arrays.fallback[rows] = [each.fallback for each in said]
+            self.arrays.missed[rows] = [_missed(memory) for _, memory in own]
             self._rows.update(zip(own, rows, strict=True))
 
     def _add(self, holder: Holder) -> int:
@@ -145,6 +150,7 @@ class MemoryTable:
             new = self._allocated(min(2 * row, self._most_rows))
             new.row_of[: len(old.row_of)] = old.row_of
             new.thresholds[:, :row], new.fallback[:row] = old.thresholds, old.fallback
+            new.missed[:row] = old.missed
             self.arrays = new
         self._holders.append(holder)
         return row
@@ -166,4 +172,10 @@ class MemoryTable:
             np.full(rows * self.words**2, UNKNOWN, np.int32),
             np.zeros((1 + self.copies, rows, self.words - 1), np.uint32),
             np.zeros(rows),
+            np.zeros(rows, np.bool_),
         )
+
+
+def _missed(memory: Memory) -> bool:
+    """Return whether the latest meeting was a mismatch, or there was none."""
+    return not memory or memory[-1][0] != memory[-1][1]

@@ -41,7 +41,7 @@ class WatchedGame(Game):
         sweeps, window = self.step // self.agents, self.runs.windows[0]
         if sweeps >= FIRST_VERDICT:
             on_graph, latest = len(self.ties.askers) > 0, int(self.runs.log[-1, 2])
-            word = verdict(window, self.agents, on_graph, latest)
+            word = self.confirmed(verdict(window, self.agents, on_graph, latest))
             self.agreed = None if word == UNDECIDED else int(word)
         counts = window[(sweeps - 1) % WINDOW]
         return np.append(counts[:-1] / (2 * self.agents), counts[-1] / self.agents)
