@@ -203,6 +203,14 @@ def test_sampled_replies_of_a_fair_agent_make_no_bias_in_a_large_crowd():
     assert "The odds are too uncertain" in study.conclusion["text"]
 
 
+@pytest.fixture(params=["repeated", "bounded"])
+def noise_of_odds(request, monkeypatch):
+    """Either way in which that enters the errors. A game of many memories has the bound."""
+    if request.param == "bounded":
+        monkeypatch.setattr("llm_lattice_tui.kinds.game.policy.MOST_REPEATED_MEMORIES", 0)
+
+
+@pytest.mark.usefixtures("noise_of_odds")
 def test_a_lean_within_the_jitter_makes_no_bias_in_a_large_crowd(server):
     def tokens(prompt):
         heard = [1 if partner == "Q" else -1 for _, partner in history_in(prompt)]
@@ -222,6 +230,7 @@ def test_a_lean_within_the_jitter_makes_no_bias_in_a_large_crowd(server):
     assert point["bias"] == "undecided"
 
 
+@pytest.mark.usefixtures("noise_of_odds")
 def test_the_noise_of_a_memory_that_had_to_be_sampled_is_in_the_errors(server):
     install(server, 0.5)
     reply = server.reply
@@ -234,7 +243,6 @@ def test_the_noise_of_a_memory_that_had_to_be_sampled_is_in_the_errors(server):
     agent = {"model": "toy", "samples": 20}
     study = run(design(agent, [30], 2, temperatures=[1.0], replicas=64))
     assert (study.mode, study.policy["replies"].drop_nulls().len()) == ("logprobs", 1)
-    assert "some-sampled" not in codes(study)
     assert study.points["wins_err"][0]["Q"] > 0.1
 
 

@@ -39,7 +39,7 @@ def calls_of(server):
 def test_each_memory_is_paid_for_once_and_only_if_it_is_met(toy, tmp_path, capsys, monkeypatch):
     preset = design(TOY, memory=4, log_updates=True, replicas=4, **HOT)
     # As in a larger game, there are no repeats, whose meetings the log would lack.
-    monkeypatch.setattr("llm_lattice_tui.kinds.game.policy.MOST_JITTERED", 100)
+    monkeypatch.setattr("llm_lattice_tui.kinds.game.policy.MOST_REPEATED_MEMORIES", 100)
     (cost,) = command(capsys, "run", saved(tmp_path, preset), "--dry-run", "--json").json["studies"]
     assert not toy.requests
     study = run(preset)

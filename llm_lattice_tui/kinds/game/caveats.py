@@ -7,7 +7,7 @@ import numpy as np
 from llm_lattice_tui.kinds.game.points import (
     Point,
 )
-from llm_lattice_tui.kinds.game.stored import Policies, members_in_mode
+from llm_lattice_tui.kinds.game.stored import Policies
 from llm_lattice_tui.kinds.game.tipping import Tipping
 from llm_lattice_tui.report.methods import UNUSABLE
 from llm_lattice_tui.stats.estimate import (
@@ -44,19 +44,6 @@ def game_caveats(folder: Folder, points: Sequence[Point], policies: Policies) ->
             "the wins are those of the other runs."
         )
         caveats.append(Caveat("time-limit", message))
-    unrepeated = {each.temperature for each in points if not len(each.consensus_fraction.shifts)}
-    sampled = sum(
-        each.replies > 0
-        for (temperature, member), known in policies.items()
-        if temperature in unrepeated and member in members_in_mode(folder, "logprobs")
-        for each in known.values()
-    )
-    if sampled:
-        message = (
-            f"With {sampled:,} of the memories no one token decides the reply, so those were "
-            "sampled. The errors leave out their noise."
-        )
-        caveats.append(Caveat("some-sampled", message))
     shares = [np.mean([each.unusable for each in known.values()]) for known in policies.values()]
     if (worst := max(shares, default=0)) > INVALID_SHARE:
         fate = {**UNUSABLE, "keep": "counted as the agent's last word"}[preset.prompt.on_invalid]

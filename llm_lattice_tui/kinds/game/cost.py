@@ -12,7 +12,7 @@ from llm_lattice_tui.base.text import counted
 from llm_lattice_tui.crowd.cost import FOLDER_BYTES, START_SECONDS, STUDY_SECONDS
 from llm_lattice_tui.kinds.game import tipping
 from llm_lattice_tui.kinds.game.playing import repeated_replicas
-from llm_lattice_tui.kinds.game.policy import COPIES, repeated_jitter
+from llm_lattice_tui.kinds.game.policy import COPIES, repeats_for_jitter
 from llm_lattice_tui.kinds.game.prompts import GamePrompts
 from llm_lattice_tui.kinds.game.source import GameSource
 from llm_lattice_tui.kinds.game.table import MAX_ROWS
@@ -54,9 +54,9 @@ def likely_memories(words: int, length: int, turns: float) -> float:
     return total
 
 
-def _is_noisy(source: GameSource, temperature: float) -> bool:
+def _is_repeated(source: GameSource, temperature: float) -> bool:
     jitters = any(
-        repeated_jitter(len(each), each.member.temperature_at(temperature))
+        repeats_for_jitter(len(each), each.member.temperature_at(temperature))
         for each in source.prompts
         if each.member.agent.model or source.modes.get(each.member.name) == "logprobs"
     )
@@ -67,7 +67,8 @@ def _is_noisy(source: GameSource, temperature: float) -> bool:
 def _meetings(source: GameSource, left: Sequence[RunId]) -> tuple[Span, Span]:
     """Return the meetings of the runs and their repeats, and those of the tipping searches."""
     preset = source.preset
-    copies = {each: COPIES * _is_noisy(source, each) for each in {run.temperature for run in left}}
+    temperatures = {run.temperature for run in left}
+    copies = {each: COPIES * _is_repeated(source, each) for each in temperatures}
     limit = int(preset.run.sweeps)
     agents = 0
     for run in left:

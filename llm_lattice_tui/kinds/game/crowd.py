@@ -80,6 +80,8 @@ class Runs(NamedTuple):
     limit: int
     # If it has rows: both agents and their words, at each meeting of the present sweep.
     log: Indices
+    # If it and the log have rows: the turns of all runs with each row of the table.
+    turns: Ints
 
     @classmethod
     def of(
@@ -107,6 +109,7 @@ class Runs(NamedTuple):
             kept=kept,
             limit=sweeps * len(states),
             log=np.empty((0, 4), np.uint32),
+            turns=np.empty(0, np.int64),
         )
 
     def play(

@@ -100,7 +100,7 @@ def _meet(runs: Any, run: int, stop: int, tally: Any, ties: Any, table: Any) -> 
     thresholds, words = table.thresholds[runs.copies[run]].ravel(), len(tally) - 1
     agents, width, last = uint64(len(states)), uint64(words), uint64(words - 1)
     step, first = uint64(begun), uint64(begun - begun % len(states))
-    fallbacks = runs.fallbacks[run]
+    fallbacks, turns = runs.fallbacks[run], runs.turns
     own = matches = seconds = uint64(0)
     while step < uint64(stop):
         agent, partner = _pair(key, step, agents, starts, neighbours, askers)
@@ -128,6 +128,9 @@ def _meet(runs: Any, run: int, stop: int, tally: Any, ties: Any, table: Any) -> 
         if len(log):
             at = step - first
             log[at, 0], log[at, 1], log[at, 2], log[at, 3] = agent, partner, own, other
+            if len(turns):
+                turns[own_at] += 1
+                turns[other_at] += 1
         step += ONE
     if words == 2:
         tally[0] += 2 * (int64(step) - begun) - int64(seconds)

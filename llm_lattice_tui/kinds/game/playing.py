@@ -22,7 +22,7 @@ from llm_lattice_tui.kinds.game.crowd import (
     starting_states,
     starting_word,
 )
-from llm_lattice_tui.kinds.game.table import MemoryTable
+from llm_lattice_tui.kinds.game.table import Holder, MemoryTable
 from llm_lattice_tui.preset import Preset
 from llm_lattice_tui.preset.grid import RunId
 
@@ -88,6 +88,17 @@ class Arena:
             parts.append((runs.winners, runs.steps // len(self.states), runs.fallbacks))
         return Outcomes(*map(np.concatenate, zip(*parts, strict=True)))
 
+    def turns(self, keys: Sequence[int], progress: Progress) -> dict[Holder, float]:
+        """Return how many turns the runs of these keys have with each memory, on average."""
+        table, agents = self.table, len(self.states)
+        # Once they have met their memories, the table grows no more.
+        self.outcomes(np.array(keys, np.uint64), np.zeros(len(keys), np.int64), progress)
+        turns = np.zeros(len(table.arrays.fallback), np.int64)
+        runs = Runs.of(keys, 0, self.states, table.words, self.sweeps)
+        counted = runs._replace(log=np.empty((agents, 4), np.uint32), turns=turns)
+        counted.play(self.ties, table, self.goal, progress)
+        return table.by_holder(turns / len(keys))
+
 
 def batch_size(agents: int) -> int:
     return max(1, min(BATCH_RUNS, BATCH_AGENTS // agents))
@@ -118,7 +129,7 @@ def play_runs(
         runs.play(arena.ties, table, arena.goal, progress)
         results = _results(ids, runs)
     copies, most = table.copies, repeated_replicas(len(arena.states))
-    repeated = [index for index, run in enumerate(ids) if copies and run.replica < most]
+    repeated = [index for index, run in enumerate(ids) if table.repeats and run.replica < most]
     if repeated:
         new_keys = np.concatenate([keys_from(keys[index], copies) for index in repeated])
         found = arena.outcomes(new_keys, np.tile(np.arange(1, copies + 1), len(repeated)), progress)

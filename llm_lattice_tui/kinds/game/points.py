@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from statistics import NormalDist
 from typing import Literal, NamedTuple
 
@@ -11,6 +11,7 @@ import numpy as np
 from llm_lattice_tui.base.arrays import Floats, Ints
 from llm_lattice_tui.kinds.game.mirrors import Mirror
 from llm_lattice_tui.kinds.game.settings import MATCHED_PERCENT, WINDOW
+from llm_lattice_tui.kinds.game.sway import swayed_shares
 from llm_lattice_tui.stats import agreement
 from llm_lattice_tui.stats.estimate import Estimate, mean_over_replicas
 from llm_lattice_tui.study.simulation import Flags
@@ -77,6 +78,8 @@ class Point:
     alone: list[Estimate] | None
     # The share of the copies of noisy odds under which each word wins less than its even share.
     doubts: list[float] = field(default_factory=list)
+    # The bound that stands in for such copies, where the runs were not repeated.
+    sway: float = 0.0
     apart: Apart | None = None
     # The share of the turns that fell back on the latest meetings.
     fallback: float = 0.0
@@ -119,8 +122,12 @@ def point_of(
     alone: list[Estimate] | None,
     words: int,
     repeats: Ends | None = None,
+    sway: float = 0.0,
 ) -> Point:
-    """Return the estimates of some runs. `repeats` are runs under the copies of noisy odds."""
+    """Return the estimates of some runs.
+
+    Noisy odds have either `repeats`, which are runs under their copies, or a `sway`.
+    """
     agreed = ends.winners >= 0
     won, count = np.bincount(ends.winners[agreed], minlength=words).tolist(), int(agreed.sum())
     fraction, time, wins, doubts = share_of(count, len(agreed)), None, None, []
@@ -135,7 +142,19 @@ def point_of(
             by_word = [repeats.winners == word for word in range(words)]
             wins = [_with_noise_of_odds(wins[n], by_word[n], counted) for n in range(words)]
             doubts = [float(np.mean(words * each.sum(1) < counted.sum(1))) for each in by_word]
-    return Point(size, temperature, agents, len(agreed), won, fraction, time, wins, alone, doubts)
+    elif sway:
+        fraction = _swayed(fraction, swayed_shares(count, len(agreed), sway))
+        if time and wins:
+            time = replace(time, shifts=np.array([sway * ends.sweeps[agreed].std()]))
+            shares = [swayed_shares(each, count, sway) for each in won]
+            wins = [*map(_swayed, wins, shares)]
+            doubts = [float(np.mean(words * each < 1)) for each in shares]
+    runs = len(agreed)
+    return Point(size, temperature, agents, runs, won, fraction, time, wins, alone, doubts, sway)
+
+
+def _swayed(share: Estimate, values: Floats) -> Estimate:
+    return replace(share, shifts=np.sqrt([np.mean((values - share.value) ** 2)]))
 
 
 def _with_noise_of_odds(estimate: Estimate, values: Ints | Flags, counted: Flags) -> Estimate:

@@ -26,15 +26,20 @@ COPIES = 128
 # Where no one token decides the reply, so many memories can be sampled, or a tenth of all.
 FEW_MEMORIES = 10
 # Repeats meet new memories. In a game with more than these, they would multiply the calls.
-MOST_JITTERED = 10_000
+MOST_REPEATED_MEMORIES = 10_000
 # In place of a meeting that no longer matters.
 FORGOTTEN = (-1, -1)
 
 
-def repeated_jitter(memories: int, temperature: float) -> float:
-    """Return the jitter of a chance's logarithm that the repeats of a game cover."""
+def chance_jitter(temperature: float) -> float:
+    """Return how much the logarithm of a chance varies between calls."""
+    return logit_jitter(temperature) / math.sqrt(2)
+
+
+def repeats_for_jitter(memories: int, temperature: float) -> bool:
+    """Return whether the jitter of a game takes repeats. Otherwise `sway.py` bounds its effect."""
     jitter = logit_jitter(temperature)
-    return 0.0 if is_slight(jitter) and memories > MOST_JITTERED else jitter / math.sqrt(2)
+    return bool(jitter) and not (is_slight(jitter) and memories > MOST_REPEATED_MEMORIES)
 
 
 class Odds(NamedTuple):
@@ -61,7 +66,7 @@ class Said(NamedTuple):
 class GamePolicy(ABC):
     """One member's odds at one temperature. Any thread may ask it."""
 
-    # How far the logarithm of a chance varies between calls, if repeats cover that.
+    # How far the logarithm of a chance varies between calls.
     jitter = 0.0
 
     def __init__(self, prompts: GamePrompts, temperature: float) -> None:
@@ -76,8 +81,8 @@ class GamePolicy(ABC):
 
     @property
     @abstractmethod
-    def is_noisy(self) -> bool:
-        """Whether the odds have noise that belongs in the errors of a study."""
+    def needs_repeats(self) -> bool:
+        """Whether runs must be repeated under copies of the odds, to show what their noise does."""
 
     @abstractmethod
     def _find(self, memories: Sequence[Memory], progress: Progress) -> list[Odds]: ...
@@ -97,16 +102,19 @@ class GamePolicy(ABC):
                     self.measured += sum(each.stand_in is None for each in found)
         return [self.known[memory] for memory in memories]
 
+    def printed(self, memory: Memory) -> list[Memory]:
+        """Return the memory as each shuffle of the words shows it, from none on."""
+        shifts = range(1, self._words) if self.prompts.preset.prompt.shuffle_labels else ()
+        return [memory, *(shifted(memory, each, self._words) for each in shifts)]
+
     def said(self, memories: Sequence[Memory], copies: int, progress: Progress) -> list[Said]:
         """Return what an agent with each memory says: as measured, and in so many copies."""
-        words = self._words
-        shifts = range(words if self.prompts.preset.prompt.shuffle_labels else 1)
-        printed = [[each, *(shifted(each, n, words) for n in shifts[1:])] for each in memories]
+        printed = [*map(self.printed, memories)]
         self.odds([each for own in printed for each in own], progress)
         found = []
         for own in printed:
             chances = self._chances(own[0], copies)
-            for shift in shifts[1:]:
+            for shift in range(1, len(own)):
                 chances = chances + np.roll(self._chances(own[shift], copies), -shift, axis=1)
             fallbacks = sum(self.known[memory].stand_in is not None for memory in own)
             found.append(Said(chances / len(own), fallbacks / len(own)))
@@ -180,7 +188,7 @@ class LoggedPolicy(GamePolicy):
         return (FORGOTTEN,) * start + memory[start:]
 
     @property
-    def is_noisy(self) -> bool:
+    def needs_repeats(self) -> bool:
         return True
 
     def _find(self, memories: Sequence[Memory], progress: Progress) -> list[Odds]:
@@ -209,13 +217,13 @@ class AskedPolicy(GamePolicy):
         if isinstance(agent, RecordedAgent):
             self._samples = agent.recorded.samples or self._samples
         if mode == "logprobs":
-            self.jitter = repeated_jitter(len(prompts), temperature)
+            self.jitter = chance_jitter(temperature)
 
     @property
-    def is_noisy(self) -> bool:
+    def needs_repeats(self) -> bool:
         if self._mode == "sampled":
             return self.prompts.member.can_vary(self.temperature)
-        return bool(self.jitter)
+        return bool(self.jitter) and repeats_for_jitter(len(self.prompts), self.temperature)
 
     def _find(self, memories: Sequence[Memory], progress: Progress) -> list[Odds]:
         views = [self.prompts.views_of(memory) for memory in memories]

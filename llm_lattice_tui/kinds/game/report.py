@@ -93,9 +93,12 @@ def describe_games(findings: GameFindings) -> list[str]:
             "The tipping share is that of the fewest stubborn agents at which half of the runs "
             "from a full agreement came to agree on the other word, found by bisection."
         )
-    is_noisy = any(len(each.consensus_fraction.shifts) for each in findings.points)
-    repeats = f", and from repeats under {COPIES} redrawn copies of the odds" if is_noisy else ""
-    return [*sentences, f"Errors are 1σ, from the replicas{repeats}."]
+    sources = ["the replicas"]
+    if any(len(each.consensus_fraction.shifts) and not each.sway for each in findings.points):
+        sources.append(f"repeats under {COPIES} redrawn copies of the odds")
+    if any(each.sway for each in findings.points):
+        sources.append("the Cramér–Rao bound on what the noise of the odds can do")
+    return [*sentences, f"Errors are 1σ, from {', and from '.join(sources)}."]
 
 
 class GameReport(ReportKind[GameFindings, GameFocus]):

@@ -24,12 +24,15 @@ from llm_lattice_tui.kinds.game.playing import (
     Arena,
     GameResult,
     batch_size,
+    key_of,
     new_game,
     play_live,
     play_run,
     play_runs,
+    repeated_replicas,
 )
 from llm_lattice_tui.kinds.game.source import GameSource
+from llm_lattice_tui.kinds.game.sway import SWAYS, place_key, sway_of
 from llm_lattice_tui.kinds.game.tables import POLICY, TRIALS, keep_policies, policy_rows
 from llm_lattice_tui.llm.model import Access
 from llm_lattice_tui.preset import Preset
@@ -95,6 +98,7 @@ class GameKind(MemberKind[GameSource]):
             play.on_cluster()
         else:
             play.here()
+        play.find_sways()
         play.search_tipping()
         note_members(source, task.writer)
         export_recording(source, plan.path, _design(task.writer), memory=source.settings.memory)
@@ -215,6 +219,27 @@ class _Play:
         Runner(self._task, lambda _: 1).each(play, source.threads)
         for temperature in self._grid.run.temperatures:
             self._keep_odds(temperature)
+
+    def find_sways(self) -> None:
+        """Note the sway of each point with noisy odds and no repeats. That takes no call."""
+        preset, writer = self._preset, self._task.writer
+        sways = dict(writer.manifest.provenance.get(SWAYS, {}))
+        played = {run[:2] for run in self._task.left}
+        for size, temperature in product(preset.sizes, preset.run.temperatures):
+            table, place = self._source.table(temperature), place_key(size, temperature)
+            if (
+                self._source.live
+                or table.repeats
+                or not any(p and p.jitter for p in table.policies)
+            ):
+                continue
+            if place not in sways or (size, temperature) in played:
+                replicas = range(min(preset.run.replicas, repeated_replicas(preset.agents(size))))
+                keys = [key_of(preset, RunId(size, temperature, each)) for each in replicas]
+                turns = self._arena(size, temperature).turns(keys, self._progress)
+                sways[place] = sway_of(table, turns)
+        if sways:
+            writer.note(**{SWAYS: sways})
 
     def search_tipping(self) -> None:
         source, progress, grid = self._source, self._progress, self._grid

@@ -1,5 +1,6 @@
 """The odds, points and tipping shares that the tables of a results folder hold."""
 
+import math
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
@@ -17,8 +18,9 @@ from llm_lattice_tui.kinds.game.points import (
     point_of,
     share_of,
 )
-from llm_lattice_tui.kinds.game.policy import COPIES, Odds, instead_of_unusable
+from llm_lattice_tui.kinds.game.policy import COPIES, Odds, chance_jitter, instead_of_unusable
 from llm_lattice_tui.kinds.game.settings import GameSettings
+from llm_lattice_tui.kinds.game.sway import SWAYS, place_key, squared_sway
 from llm_lattice_tui.kinds.game.tables import POLICY, TRIALS
 from llm_lattice_tui.kinds.game.tipping import Tipping, Trial, obstacle, tipping_of
 from llm_lattice_tui.preset.member import places_of
@@ -95,6 +97,24 @@ def _alone(
     return [*map(Estimate, values.tolist(), errors.tolist())]
 
 
+def _sway(folder: Folder, size: int, temperature: float, turns: float, policies: Policies) -> float:
+    """Return the sway of runs with so many turns each.
+
+    Those of an unfinished study, or with a live member, were not counted by memory. So all are
+    taken for the noisiest memory's.
+    """
+    sways = folder.manifest.provenance.get(SWAYS, {})
+    if (place := place_key(size, temperature)) in sways:
+        return float(sways[place])
+    most, live, read = 0.0, members_in_mode(folder, "live"), members_in_mode(folder, "logprobs")
+    for member in (each for each in folder.preset.members() if each.name not in live):
+        jitter = chance_jitter(member.temperature_at(temperature)) if member.name in read else 0
+        for odds in policies.get((temperature, member.name), {}).values():
+            if jitter or odds.replies:
+                most = max(most, squared_sway(odds, jitter))
+    return math.sqrt(turns * most)
+
+
 def read_points(folder: Folder, policies: Policies) -> list[Point]:
     preset, labels = folder.preset, folder.preset.prompt.labels
     word = pl.col("winner").replace_strict(labels, range(len(labels)), default=-1)
@@ -108,12 +128,14 @@ def read_points(folder: Folder, policies: Policies) -> list[Point]:
                 *(rows[name].to_numpy().reshape(COPIES, -1) for name in ("winner", "sweeps"))
             )
         alone, agents = _alone(folder, size, temperature, policies), preset.agents(size)
-        point = point_of(size, temperature, agents, ends, alone, len(labels), again)
+        turns = 2 * agents * float(ends.sweeps.mean())
+        sway = 0.0 if again else _sway(folder, size, temperature, turns, policies)
+        point = point_of(size, temperature, agents, ends, alone, len(labels), again, sway)
         if GameSettings.of(preset).stubborn:
             # Only agreement on the stubborn word ends such a run, so no other has a time.
             turned = [each and _only(each, len(labels) - 1) for each in (ends, again)]
             timed = point_of(
-                size, temperature, agents, turned[0] or ends, alone, len(labels), turned[1]
+                size, temperature, agents, turned[0] or ends, alone, len(labels), turned[1], sway
             )
             point = replace(point, consensus_time=timed.consensus_time)
         left = own.filter(pl.col("winner") < 0)

@@ -47,8 +47,12 @@ class MemoryTable:
     def __init__(self, policies: Sequence[GamePolicy | None], words: int, length: int) -> None:
         """A member who is asked live has no policy."""
         self.policies, self.words, self.length = policies, words, length
-        is_noisy = all(policies) and any(each.is_noisy for each in policies if each)
-        self.copies = COPIES if is_noisy else 0
+        played = [each for each in policies if each] if all(policies) else []
+        # Whether a study's runs are repeated under the copies of the odds.
+        self.repeats = any(each.needs_repeats for each in played)
+        # The search for a tipping share, which takes two words, has few repeats and makes them all.
+        is_searched = words == 2 and any(each.jitter for each in played)
+        self.copies = COPIES if self.repeats or is_searched else 0
         # Whether memories that will always play alike share a row. `holder` then loses meetings.
         self.merges = False
         self._lock = threading.RLock()
@@ -97,6 +101,10 @@ class MemoryTable:
         if row in self._given_rows:
             return member, memory
         return member, after(memory, *divmod(meeting, self.words), self.length)
+
+    def by_holder(self, by_row: Floats) -> dict[Holder, float]:
+        """Return the amounts above zero of the rows that have odds."""
+        return {each: float(by_row[row]) for each, row in self._rows.items() if by_row[row]}
 
     def last_words(self, states: NDArray[np.uint32]) -> NDArray[np.int64]:
         """Return the word that each agent said last, or −1 for one without a memory."""
