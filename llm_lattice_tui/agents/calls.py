@@ -8,7 +8,7 @@ from itertools import chain
 from typing import NamedTuple
 
 from llm_lattice_tui.agents.agent import Agent, Ask, View
-from llm_lattice_tui.agents.function import FunctionAgent
+from llm_lattice_tui.agents.function import FunctionAgent, calls_for_odds
 from llm_lattice_tui.agents.logprobs import check_temperatures, closer_samples, is_reached
 from llm_lattice_tui.agents.models import greedy
 from llm_lattice_tui.agents.situations import Prompts
@@ -79,13 +79,13 @@ class Meter:
         """Return the calls of a policy in any mode but live. `auto` has its check if `checked`."""
         if mode == "logprobs":
             return Span(*[self.to_read(prompts)] * 2)
+        asking = calls_for_odds(prompts.view_count) * len(temperatures)
         if mode == "odds":
-            return Span(*[prompts.view_count * len(temperatures)] * 2)
+            return Span(asking, asking)
         sampling = self.to_sample(prompts, temperatures)
         if mode == "sampled":
             return Span(sampling, sampling)
         if isinstance(self.agent, FunctionAgent):
-            asking = prompts.view_count * len(temperatures)
             return Span(*sorted([asking, 1 + sampling]))
         reading, closer = self.to_read(prompts), 0
         for temperature in check_temperatures(prompts.preset) if checked else ():

@@ -1,14 +1,19 @@
 """A user's Python function as an agent, which gives replies in text or odds."""
 
 import math
+import pickle
+import random
 import reprlib
 import threading
 import time
 import traceback
-from collections.abc import Mapping, MutableMapping, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Mapping, MutableMapping, Sequence
 from dataclasses import replace
 from inspect import iscoroutine
 from numbers import Real
+from pathlib import Path
+from typing import TypeVar
 
 import numpy as np
 
@@ -23,12 +28,13 @@ from llm_lattice_tui.agents.agent import (
     log_weights_of,
 )
 from llm_lattice_tui.agents.function_code import FunctionCode, own_traceback
+from llm_lattice_tui.agents.function_sample import CallSample, are_alike
 from llm_lattice_tui.base import seeds
 from llm_lattice_tui.base.arrays import Floats
-from llm_lattice_tui.base.progress import Progress, mapped
+from llm_lattice_tui.base.progress import OneAtATime, Progress, mapped
 from llm_lattice_tui.base.text import listed, printable, quoted, without_surrogates
 from llm_lattice_tui.base.turns import TURNS
-from llm_lattice_tui.errors import FunctionFailed
+from llm_lattice_tui.errors import CallsSpent, FunctionFailed
 from llm_lattice_tui.llm.journal import Journal
 from llm_lattice_tui.llm.model import Budget
 from llm_lattice_tui.llm.server import Reply
@@ -36,6 +42,13 @@ from llm_lattice_tui.preset.member import Member
 
 # In characters.
 MAX_REPLY = 1_000_000
+# At each temperature, the odds of so many views are asked for twice, to see that they are exact.
+ASKED_TWICE = 16
+# In the journal: the start of the keys of those second results, and the mark that one differed.
+AGAIN, AT_RANDOM = "again", "at random"
+
+Item = TypeVar("Item")
+Found = TypeVar("Found")
 
 
 class FunctionAgent(Agent):
@@ -48,17 +61,52 @@ class FunctionAgent(Agent):
         super().__init__(code.name, member.agent.threads)
         self.code = code
         # A results folder's journal. Without one, results are kept in memory.
-        self.journal: Journal | None = None
+        self._journal: Journal | None = None
+        self._sample: CallSample | None = None
+        # By temperature, the keys of the second results.
+        self._again = defaultdict[str, set[str]](set)
+        # By a journal's path, whether the function has changed since that was written.
+        self._changes: dict[Path, bool] = {}
         self._results: dict[str, Reply] = {}
         self._member, self._seed, self._budget = member, seed, budget
         self._calls, self._latest = 0, list[Reply]()
-        self._lock = threading.Lock()
+        self._lock, self._finding = threading.Lock(), OneAtATime()
         # Other members may bring more threads than this function was written for.
         self._turns = threading.Semaphore(member.agent.threads)
 
     @property
     def calls(self) -> int:
         return self._calls
+
+    def keep_results_in(self, path: Path) -> None:
+        self._journal, self._sample = Journal(path), CallSample(_sample_file(path))
+        self._again.clear()
+        for key in (each for each in self._held if each.startswith(AGAIN)):
+            self._again[key.split()[1]].add(key)
+
+    def has_changed(self, path: Path, progress: Progress) -> bool:
+        """Return whether a few of the calls in this journal now give other results."""
+
+        def check(sample: CallSample) -> bool:
+            held = Journal(path).replies
+            is_proven = AT_RANDOM not in held and any(key.startswith(AGAIN) for key in held)
+            return sample.has_changed(
+                lambda view, draw: self._call(view, draw, progress)[0],
+                lambda *ask: is_proven and _is_for_odds(ask[1]) and _keys(*ask)[0] in held,
+            )
+
+        if path not in self._changes:
+            try:
+                # On a thread, as its other calls are.
+                (self._changes[path],) = mapped(
+                    check, [CallSample(_sample_file(path))], 1, progress
+                )
+            except CallsSpent:
+                raise CallsSpent(
+                    "stopped at --max-calls before the stored results were checked against the "
+                    "function, as they are each time that its study goes on; allow more"
+                ) from None
+        return self._changes[path]
 
     def answer(self, view: View, draw: Draw, progress: Progress) -> Answer:
         result, _ = self._result(view, draw, progress)
@@ -70,59 +118,112 @@ class FunctionAgent(Agent):
 
     def odds(self, views: Sequence[View], temperature: float, progress: Progress) -> Floats:
         others: list[Reply] = []
+        draw = Draw(temperature, -1, -1)
 
         def chances_of(view: View) -> Floats | None:
-            if others:  # no more calls are spent on a function that gives no odds
+            if others or AT_RANDOM in self._held:  # no more calls are spent on it
                 return None
-            result, is_exact = self._result(view, Draw(temperature, -1, -1), progress)
+            result, is_exact = self._result(view, draw, progress)
             if not is_exact:
                 others.append(result)
             return _chances(result)
 
-        if len(views) == 1:
-            chances = [chances_of(views[0])]
-        else:
-            chances = mapped(chances_of, views, self.threads, progress)
-            progress.advance(len(views))
-        if others and others[0].tokens:
-            raise NoOdds("the function draws its odds at random")
-        if others:
+        chances = self._each(chances_of, views, progress)
+        if others and not others[0].tokens:
             raise NoOdds("the function gives replies, and not odds")
+        if not others:
+            twice = self._to_ask_twice(views, draw)
+            self._each(
+                lambda key: self._ask_again(key, twice[key], draw, progress), [*twice], progress
+            )
+        if others or AT_RANDOM in self._held:
+            raise NoOdds("the function draws its odds at random")
+        if len(views) > 1:
+            progress.advance(len(views))
         return log_weights_of(np.array(chances))
 
+    def _each(
+        self, work: Callable[[Item], Found], items: Sequence[Item], progress: Progress
+    ) -> list[Found]:
+        return mapped(work, items, self.threads, progress) if items[1:] else [*map(work, items)]
+
+    def _to_ask_twice(self, views: Sequence[View], draw: Draw) -> dict[str, View]:
+        """Return some views from all over these, by the keys of their second results."""
+        temperature, count = repr(float(draw.temperature)), min(len(views), ASKED_TWICE)
+        chosen = {}
+        for view in (views[n * len(views) // count] for n in range(count)):
+            key = f"{AGAIN} {temperature} {_keys(view, draw)[0]}"
+            with self._lock:
+                if key in (keys := self._again[temperature]) or len(keys) < ASKED_TWICE:
+                    keys.add(key)
+                    chosen[key] = view
+        return chosen
+
+    def _ask_again(self, key: str, view: View, draw: Draw, progress: Progress) -> None:
+        """Mark the function if its odds vary, as with a service or a generator of its own."""
+        if AT_RANDOM in self._held:
+            return
+        if key not in self._held:
+            self._keep(key, self._call(view, draw, progress)[0])
+        if not are_alike(self._held[key], self._result(view, draw, progress)[0]):
+            self._keep(AT_RANDOM, self._held[key])
+
     def holds(self, ask: Ask) -> bool:
-        return any(key in self._held for key in _keys(*ask))
+        return _keys(*ask)[1] in self._held
 
     def known_replies(self, views: Sequence[View]) -> list[Reply]:
         return self._latest
 
     @property
     def _held(self) -> MutableMapping[str, Reply]:
-        return self.journal.replies if self.journal else self._results
+        return self._journal.replies if self._journal else self._results
+
+    def _keep(self, key: str, result: Reply) -> None:
+        if self._journal:
+            self._journal.append(key, result)
+        self._held[key] = result
 
     def _result(self, view: View, draw: Draw, progress: Progress) -> tuple[Reply, bool]:
         """Return the function's result, and whether that is odds which hold for any draw."""
-        # A function may wait for a server of its own, which must not hold up the models' calls.
-        with TURNS.waiting(), self._turns:
-            progress.check()
-            if draw.number is None:
-                return self._call(view, draw)
-            of_view, of_draw = _keys(view, draw)
-            if of_view in self._held:
+        of_view, of_draw = _keys(view, draw)
+        # Only `odds` goes on to check that, so no answer rests on the result of another draw.
+        is_for_odds = _is_for_odds(draw)
+        with self._finding.on(of_draw, progress):
+            if is_for_odds and of_view in self._held:
                 return self._held[of_view], True
-            if of_draw in self._held:
+            if draw.number is not None and of_draw in self._held:
                 return self._held[of_draw], False
-            result, is_exact = self._call(view, draw)
-            key = of_view if is_exact else of_draw
-            if self.journal:
-                self.journal.append(key, result)
-            self._held[key] = result
-            return result, is_exact
+            if is_for_odds:
+                result, is_exact = self._odds_call(view, draw, progress)
+            else:
+                result, is_exact = self._call(view, draw, progress)[0], False
+            if draw.number is not None:
+                self._keep(of_view if is_exact else of_draw, result)
+        if self._sample:
+            self._sample.offer(of_draw, view, draw, result)
+        return result, is_exact
+
+    def _odds_call(self, view: View, draw: Draw, progress: Progress) -> tuple[Reply, bool]:
+        """Make a call, whose odds are not exact if it draws from `random` or `numpy.random`."""
+        # Once may be a library that waits a random time before it tries a request again.
+        for _ in range(2):
+            before = _global_states()
+            result, is_exact = self._call(view, draw, progress)
+            if not is_exact or _global_states() == before:
+                return result, is_exact
+        return result, False
 
     def _seed_of(self, view: View, draw: Draw) -> int:
         return seeds.seed(self._seed, self._member.name, _keys(view, draw)[1])
 
-    def _call(self, view: View, draw: Draw) -> tuple[Reply, bool]:
+    def _call(self, view: View, draw: Draw, progress: Progress) -> tuple[Reply, bool]:
+        """Return a new result, and whether that is odds which took nothing from `view.rng`."""
+        # A function may wait for a server of its own, which must not hold up the models' calls.
+        with TURNS.waiting(), self._turns:
+            progress.check()
+            return self._invoke(view, draw)
+
+    def _invoke(self, view: View, draw: Draw) -> tuple[Reply, bool]:
         function = self.code.load()
         self._budget.spend(1)
         rng, system = np.random.default_rng(self._seed_of(view, draw)), self._member.system
@@ -161,9 +262,26 @@ class FunctionAgent(Agent):
         return FunctionFailed(f"the function {printable(self.name)} {cause}", [*trace, *lines])
 
 
+def calls_for_odds(views: int) -> int:
+    """Return the calls that the odds of so many views take at one temperature."""
+    return views + min(views, ASKED_TWICE)
+
+
 def _state_of(rng: np.random.Generator) -> object:
     """Return what changes when a generator is drawn from, or when others are spawned from it."""
     return rng.bit_generator.state, getattr(rng.bit_generator.seed_seq, "n_children_spawned", 0)
+
+
+def _global_states() -> object:
+    return random.getstate(), pickle.dumps(np.random.get_state())  # noqa: NPY002
+
+
+def _is_for_odds(draw: Draw) -> bool:
+    return draw.number == -1
+
+
+def _sample_file(journal: Path) -> Path:
+    return journal.with_name(f"{journal.name}-sample")
 
 
 def _keys(view: View, draw: Draw) -> tuple[str, str]:

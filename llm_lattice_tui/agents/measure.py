@@ -15,7 +15,7 @@ from llm_lattice_tui.agents.models import ModelAgent, Undecisive, greedy
 from llm_lattice_tui.agents.policy import Policy
 from llm_lattice_tui.agents.recording import Check, Measured, RecordedMember, Recording, Sample
 from llm_lattice_tui.agents.situations import SpinPrompts, situations_of
-from llm_lattice_tui.agents.source import Source
+from llm_lattice_tui.agents.source import Source, provenance_of
 from llm_lattice_tui.agents.usable import USABLE_SHARE, refuse, require_usable
 from llm_lattice_tui.agents.wording import CommonReply, Wording, commonest
 from llm_lattice_tui.base.progress import Progress
@@ -197,7 +197,7 @@ class Measurement:
         if source.model:
             lengths = [n for reply in self._agent.heard.values() if (n := reply.prompt_tokens)]
             extremes = sorted({min(lengths), max(lengths)}) if lengths else []
-            facts = source.model.provenance() | {"prompt_tokens": extremes}
+            facts = provenance_of(source.model) | {"prompt_tokens": extremes}
         today = datetime.now(UTC).date().isoformat()
         return Recording(
             prompt=PromptSettings(**preset.prompt.model_dump(include=set(WORDING_KEYS))),

@@ -11,7 +11,7 @@ from llm_lattice_tui.agents.policy import Policy
 from llm_lattice_tui.agents.prompt_caveats import unfilled_placeholders
 from llm_lattice_tui.agents.recording import Recording
 from llm_lattice_tui.agents.situations import situations_of
-from llm_lattice_tui.agents.source import Source, require_recorded
+from llm_lattice_tui.agents.source import OUR_DIGEST, Source, require_recorded
 from llm_lattice_tui.agents.usable import require_usable
 from llm_lattice_tui.agents.wording import CommonReply
 from llm_lattice_tui.base.progress import Progress
@@ -68,7 +68,9 @@ class PolicySource(Source):
     def provenance(self) -> dict[str, Any]:
         recorded = dict(self.recording.provenance) if self.recording else {}
         if not self.model:
-            return recorded
+            # Version 0.2 noted only the kind of server.
+            api = self.recording.first.agent.get("api", "ollama") if self.recording else "ollama"
+            return recorded | ({} if api == "ollama" else {OUR_DIGEST: True})
         return self.model.provenance() | recorded | self.model.changes()
 
     def sampler(self) -> str | None:

@@ -32,6 +32,8 @@ from llm_lattice_tui.preset.sections import Section
 AT_OWN_TEMPERATURE = "at_own_temperature"
 # The key under which it has the hash of each function's code, by the member's name.
 FUNCTIONS = "functions"
+# The key beside a `digest` that is our own hash of a model's name, and none of its weights.
+OUR_DIGEST = "digest_is_ours"
 
 
 class Source:
@@ -215,10 +217,17 @@ class Source:
     def keep_replies_in(self, folder: Path, *, of_models: bool = True) -> None:
         """Give each function a journal in this folder, and perhaps each model."""
         for index, function in enumerate(self.functions.values()):
-            function.journal = Journal(folder / f"{index}-function")
+            function.keep_results_in(folder / f"{index}-function")
         agents = [each for each in self.agents.values() if isinstance(each, ModelAgent)]
         for index, agent in enumerate(agents if of_models else ()):
             agent.journal = Journal(folder / f"{index}-member")
+
+    def change_of_results(self, folder: Path, progress: Progress) -> str:
+        """Return which function no longer gives what its journal in this folder holds, or ""."""
+        for index, function in enumerate(self.functions.values()):
+            if function.has_changed(folder / f"{index}-function", progress):
+                return f"{printable(function.name)} answers differently than before"
+        return ""
 
     def require_temperatures(self, progress: Progress) -> None:
         """Refuse a temperature that a model is known not to take, unless its own will do."""
@@ -274,10 +283,10 @@ class Source:
         """Return how the answers were obtained, for the first model and for each member."""
         facts = dict(self.replayed.provenance) if self.replayed else {}
         if self.model:
-            facts = self.model.provenance() | {"sampler": self.sampler()}
+            facts = provenance_of(self.model) | {"sampler": self.sampler()}
         members = dict(facts.get("members", {}))
         for name in (member.name for member in self.called):
-            own = self.model_of[name].provenance() if name in self.model_of else {}
+            own = provenance_of(self.model_of[name]) if name in self.model_of else {}
             how = {"mode": self.modes.get(name), "reason": self.reasons.get(name, "")}
             members[name] = {"model": self.agents[name].name} | own | how
         return facts | ({"members": members} if members else {})
@@ -318,6 +327,11 @@ def open_model(preset: Preset, access: Access) -> Model:
         return reader.read(reply.text, cut_off=bool(reply.cut_off)) is not None
 
     return Model(agent.api, request, access, pinned=agent.sampler == "pinned", is_answer=is_answer)
+
+
+def provenance_of(model: Model) -> dict[str, Any]:
+    """Return a model's provenance as a recording keeps it, for the methods of its replays."""
+    return model.provenance() | ({} if model.identified else {OUR_DIGEST: True})
 
 
 def require_seats(preset: Preset, sizes: Sequence[int], key: str) -> None:

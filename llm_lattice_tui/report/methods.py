@@ -7,7 +7,7 @@ from typing import Any
 from llm_lattice_tui import __version__
 from llm_lattice_tui.agents.logged import LogOrigin
 from llm_lattice_tui.agents.prompt_caveats import took_no_temperature
-from llm_lattice_tui.agents.source import FUNCTIONS
+from llm_lattice_tui.agents.source import FUNCTIONS, OUR_DIGEST
 from llm_lattice_tui.base.text import counted, listed
 from llm_lattice_tui.preset.member import ONLY_MEMBER
 from llm_lattice_tui.study.folder import Folder
@@ -82,7 +82,7 @@ def _assignments(values: Mapping[str, Any]) -> list[str]:
 def _weights(folder: Folder, model: str | None, facts: Mapping[str, Any]) -> list[str]:
     """Return what identifies a model. Where its server gave no digest, the stored one is ours."""
     version = f"server version {facts.get('server_version')}"
-    if model not in folder.manifest.provenance.get("without_digest", ()):
+    if not (facts.get(OUR_DIGEST) or model in folder.manifest.provenance.get("without_digest", ())):
         return [f"digest {facts.get('digest')!s:.12}", version]
     # Such a server may be a gateway that drops the temperature, which its replies cannot prove.
     is_sampled = facts.get("mode", folder.manifest.mode) != "logprobs"

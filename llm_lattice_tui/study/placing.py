@@ -16,7 +16,13 @@ from pathlib import Path
 from llm_lattice_tui.agents.source import afresh_notes
 from llm_lattice_tui.base.progress import Progress
 from llm_lattice_tui.base.text import printable
-from llm_lattice_tui.errors import CallsSpent, LatticeError, ServerError, write_failure
+from llm_lattice_tui.errors import (
+    CallsSpent,
+    FunctionFailed,
+    LatticeError,
+    ServerError,
+    write_failure,
+)
 from llm_lattice_tui.llm.exchanges import SPOT_QUESTIONS
 from llm_lattice_tui.study.folder import is_study, studies_in
 from llm_lattice_tui.study.plan import Plan, share_budget
@@ -59,7 +65,7 @@ def settled(
         return placed
     for plan in share_budget(placed):
         # Either comes again when the study is run, so one failure does not stop other studies.
-        with suppress(CallsSpent, *([ServerError] if len(placed) > 1 else [])):
+        with suppress(CallsSpent, *([ServerError, FunctionFailed] if len(placed) > 1 else [])):
             if change := _change_of_answers(plan, progress):
                 return _in_new_folder(placed, _root(plan), change, say)
     return placed

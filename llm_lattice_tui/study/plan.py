@@ -21,7 +21,7 @@ from llm_lattice_tui.preset.agent import function_name
 from llm_lattice_tui.preset.grid import MAX_RUNS, MAX_TEMPERATURES
 from llm_lattice_tui.preset.loading import Variants
 from llm_lattice_tui.preset.vary import SOURCE_KEYS
-from llm_lattice_tui.study.folder import Folder, is_study
+from llm_lattice_tui.study.folder import JOURNALS, Folder, is_study
 from llm_lattice_tui.study.kind import STUDY_KINDS, Agents, Runs, StudyKind
 from llm_lattice_tui.study.writer import require_room
 
@@ -164,7 +164,7 @@ class Plan(Generic[Agents]):
         return [*zip(self.source.models, digests, strict=False)]
 
     def change_of_answers(self, folder: Folder, progress: Progress) -> str:
-        """Return how a model without a digest has changed since the folder's study, or ""."""
+        """Return how a function, or a model without a digest, has changed since then, or ""."""
         held = folder.manifest.provenance
         facts = [*held.get("members", {}).values()] or [held]
         for model, own, generation in zip(
@@ -174,7 +174,7 @@ class Plan(Generic[Agents]):
                 generation, own.get("server_version", ""), progress
             ):
                 return change
-        return ""
+        return self.source.change_of_results(folder.path / JOURNALS, progress)
 
     def _generations(self, folder: Folder) -> list[str]:
         """Return for each model the generation of its cache that the folder's study uses."""

@@ -3,6 +3,7 @@
 import itertools
 import math
 import os
+import random
 import sys
 import threading
 import time
@@ -21,6 +22,7 @@ from llm_lattice_tui import View, load, probe, run, simulate
 from llm_lattice_tui.agents.function_code import FunctionCode
 from llm_lattice_tui.base.progress import Progress, for_each
 from llm_lattice_tui.errors import FunctionFailed, InputError, UnusableReplies
+from llm_lattice_tui.llm.exchanges import SPOT_QUESTIONS
 
 ISING = {"rule": "ising", "coupling": 0.4, "field": 0.1}
 EDGES = [(0, 1), (1, 2), (2, 3), (3, 0), (0, 4)]
@@ -67,7 +69,7 @@ def calls_in(folder):
 def test_odds_on_a_lattice_make_the_very_runs_of_the_rule():
     data = settings(ISING, [8], [0.7, 1.3], sweeps=200, replicas=2)
     rule, mine = run(data), run(data, agent=ising)
-    assert (mine.source, mine.mode, mine.calls) == ("Python function", "odds", 2 * 16)
+    assert (mine.source, mine.mode, mine.calls) == ("Python function", "odds", 2 * 16 * 2)
     assert mine.series.equals(rule.series)
     assert mine.policy["p_up"].to_list() == pytest.approx(rule.policy["p_up"].to_list())
     assert (simulate(data, agent=ising).step(5) == simulate(data).step(5)).all()
@@ -128,6 +130,44 @@ def test_odds_that_rest_on_chance_are_sampled(rng_of):
     assert result.calls > 16 * 20
 
 
+def ties_broken_by(choice):
+    def agent(view):
+        counts = {each: view.peers.count(each) for each in view.options}
+        leaders = [each for each in counts if counts[each] == max(counts.values())]
+        return {str(choice(leaders) if leaders[1:] else leaders[0]): 1}
+
+    return agent
+
+
+@pytest.mark.parametrize("mode", ["auto", "sampled"])
+@pytest.mark.parametrize("source", ["random", "numpy", "its own"])
+def test_odds_that_rest_on_other_chance_than_the_views_are_sampled_too(source, mode):
+    random.seed(1)
+    np.random.seed(1)  # noqa: NPY002
+    choice = {"random": random, "numpy": np.random, "its own": random.Random(1)}[source].choice
+    data = settings(ISING, sweeps=5, replicas=2)
+    result = run(data, agent=ties_broken_by(choice), set={"agent.mode": mode, "agent.samples": 50})
+    assert result.mode == "sampled"
+    assert np.abs(result.policy.filter(k=0)["p_up"].to_numpy() - 0.5).max() < 4 * 0.5 / 50**0.5
+
+
+def test_one_view_of_many_that_draws_from_the_random_module_is_found():
+    data = settings({"rule": "curie-weiss", "beta": 1}, [61], group={}, sweeps=5, replicas=2)
+    result = run(data, agent=ties_broken_by(random.choice), set={"agent.samples": 2})
+    assert result.mode == "sampled"
+
+
+def test_a_librarys_one_random_wait_does_not_spoil_exact_odds():
+    calls = itertools.count()
+
+    def agent(view):
+        if next(calls) == 3:
+            random.random()
+        return ising(view)
+
+    assert probe(agent=agent, temperatures=1).mode == "odds"
+
+
 def test_a_group_is_asked_at_every_count_so_that_a_step_stays_a_step():
     def majority(view):
         return {each: float(2 * view.peers.count(each) > len(view.peers)) for each in view.options}
@@ -157,6 +197,13 @@ def test_a_committee_of_functions_votes_as_condorcet_says(by_replies, tmp_path):
     vote = 0.6**3 + 3 * 0.6**2 * 0.4 + 6 * 0.6 * 0.2**2 / 3
     tolerance = 4 * math.sqrt(vote * (1 - vote) / 160) if by_replies else 1e-9
     assert result.runs["vote"].mean() == pytest.approx(vote, abs=tolerance)
+
+
+def test_a_committee_whose_function_has_its_own_generator_is_not_unanimous_by_mistake(tmp_path):
+    rng = random.Random(1)
+    data = fake_committee.design(fake_committee.questions_file(tmp_path, 40), sizes=[3], rounds=0)
+    runs = run(data, agent=lambda view: {rng.choice(view.options): 1}).runs
+    assert runs["unanimous"].mean() == pytest.approx(1 / 9, abs=4 * math.sqrt(8 / 81 / len(runs)))
 
 
 def test_a_view_holds_what_the_prompt_shows(tmp_path):
@@ -260,7 +307,7 @@ def test_a_function_that_raises_stops_the_study_and_no_call_is_lost(kind, tmp_pa
     continued = run(data)
     assert continued.calls == calls_in(tmp_path)
     whole = run(data, out=tmp_path / "whole")
-    assert whole.calls == continued.calls
+    assert whole.calls == continued.calls - SPOT_QUESTIONS
     assert whole.runs.equals(continued.runs)
 
 
@@ -343,7 +390,7 @@ def test_a_function_that_cannot_be_had_is_named(function, cause, capsys, tmp_pat
 def test_a_preset_finds_its_file_and_only_a_run_imports_it(capsys, tmp_path):
     marking = COUNTED + 'Path(__file__).with_name("imported").touch()'
     preset = preset_file(tmp_path, written(tmp_path, marking) | {"samples": 5}, sweeps=5)
-    assert command(capsys, "run", preset, "--dry-run", "--json").json["studies"][0]["calls"] == 16
+    assert command(capsys, "run", preset, "--dry-run", "--json").json["studies"][0]["calls"] == 32
     assert not (tmp_path / "imported").exists()
     (result,) = command(capsys, "run", preset, "--json").json["studies"]
     assert (result["model"], result["calls"]) == ("mine.py:agent", 1 + 16 * 5)
@@ -539,6 +586,36 @@ def test_a_stopped_study_does_not_go_on_with_other_data(code, tmp_path, monkeypa
     assert study_of("yes").path == stopped.path
 
 
+# The environment stands in for a service or a database, whose changes no file shows.
+SERVICES = {
+    "odds": "agent = lambda view: {'yes': 1, 'no': 1 + (LIKED == 'no') / 100}",
+    "replies": "agent = lambda view: f'Having thought it over, I say {LIKED}.'",
+    "replies without a seed": (
+        "import random\nrng = random.Random(os.environ['SEED'])\n"
+        "agent = lambda view: LIKED if rng.random() < 0.9 else rng.choice(view.options)"
+    ),
+}
+
+
+@pytest.mark.parametrize("code", SERVICES.values(), ids=SERVICES)
+def test_a_stopped_study_goes_on_only_while_its_service_is_the_same(code, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    agent = written(tmp_path, f"import os\nLIKED = os.environ['LIKED']\n{code}") | {"samples": 30}
+    preset, seeds = settings(agent, [4], [1, 2, 3, 4, 5, 6], sweeps=5), itertools.count()
+
+    def study_of(label, **more):
+        monkeypatch.setenv("LIKED", label)
+        monkeypatch.setenv("SEED", str(next(seeds)))
+        return run(preset, **more)
+
+    stopped = study_of("yes", max_calls=40)
+    continued = study_of("yes", max_calls=130)
+    assert (continued.path, continued.status) == (stopped.path, "interrupted")
+    with pytest.raises(InputError, match=r"mine\.py:agent answers differently than before"):
+        study_of("no", out=stopped.path)
+    assert study_of("no", max_calls=200).path != stopped.path
+
+
 def test_what_a_function_writes_and_its_keys_are_not_its_data(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     code = (
@@ -547,9 +624,9 @@ def test_what_a_function_writes_and_its_keys_are_not_its_data(tmp_path, monkeypa
     )
     preset, paths = settings(written(tmp_path, code), sweeps=5), set()
     (tmp_path / "memo").touch()
-    for key in ("old", "new"):
+    for key, calls in (("old", 4), ("new", 12)):
         (tmp_path / ".env").write_text(key)
-        paths.add(run(preset, max_calls=8).path)
+        paths.add(run(preset, max_calls=calls).path)
     assert len(paths) == 1
     assert (tmp_path / "memo").read_text() == "." * 16
 

@@ -70,7 +70,7 @@ def test_two_agents_with_a_memory_of_one_follow_the_exact_enumeration():
     assert abs(point["consensus_time"] - time) < 4 * point["consensus_time_err"]
     assert abs(point["wins"]["Q"] - wins) < 4 * point["wins_err"]["Q"]
     assert (point["alone"], point["alone_err"]["Q"]) == (pytest.approx({"Q": 0.4, "M": 0.6}), 0)
-    assert study.calls == 2 * 5
+    assert study.calls == 2 * 5 * 2
 
 
 def test_a_bias_of_the_memories_is_collective_and_shuffled_words_win_half():

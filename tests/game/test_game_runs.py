@@ -15,6 +15,8 @@ from llm_lattice_tui.agents.recording import Recording
 from llm_lattice_tui.base.progress import Pace, Progress
 from llm_lattice_tui.errors import InputError, LatticeError
 from llm_lattice_tui.kinds.game.policy import LoggedPolicy
+from llm_lattice_tui.report.methods import describe_members
+from llm_lattice_tui.study.folder import Folder
 
 TOY, LLAMA = {"model": "toy"}, {"recording": "llama-3.1-70b-game"}
 HOT = {"temperatures": [1.0]}
@@ -112,6 +114,12 @@ def test_every_way_to_ask_a_model_finds_its_odds(toy, agent):
         assert said.sort("n")["said"][-1] == "M"
     else:
         assert study.policy.filter(memory="ba")["p"][0][1] == pytest.approx(0.8, abs=0.2)
+
+
+def test_the_methods_of_a_replay_give_no_digest_that_the_server_did_not(toy):
+    preset = design(TOY | {"api": "openai", "mode": "logprobs"}, [4], 1, replicas=2, **HOT)
+    replay = run(preset | {"agent": {"recording": str(run(preset).path / "recording.json")}})
+    assert "(no digest of the weights" in describe_members(Folder(replay.path))
 
 
 def test_a_live_member_plays_beside_a_rule_and_the_stubborn(toy):

@@ -215,9 +215,11 @@ def test_a_majority_is_a_range_where_no_run_is_near_the_mean():
 @pytest.mark.parametrize(("api", "has_digest"), [("ollama", True), ("openai", False)])
 def test_the_methods_give_a_digest_only_if_the_server_did(server, api, has_digest):
     result = study(TOY | {"api": api, "mode": "logprobs"}, sweeps=5)
-    methods = document_of([analyse(Folder(result.path))]).chapters[0].methods()
-    assert ("(digest " in methods) == has_digest
-    assert ("(no digest of the weights" in methods) != has_digest
+    replay = study({"recording": str(result.path / "recording.json")}, sweeps=5)
+    for each in (result, replay):
+        methods = document_of([analyse(Folder(each.path))]).chapters[0].methods()
+        assert ("(digest " in methods) == has_digest
+        assert ("(no digest of the weights" in methods) != has_digest
 
 
 @pytest.mark.slow

@@ -15,6 +15,7 @@ import tomli_w
 from helpers import assert_same_rows, hurried, spawn, wait_for
 
 from llm_lattice_tui import run
+from llm_lattice_tui.llm.exchanges import SPOT_QUESTIONS
 
 # The default, `--in-flight auto`, searches up to here, which bounds the calls that a kill repeats.
 IN_FLIGHT = 8
@@ -103,6 +104,11 @@ def undisturbed(request, server, tmp_path, monkeypatch):
     return preset, whole
 
 
+def repeated_at_a_stop(preset):
+    """The calls in flight, and those with which a function is checked when its study goes on."""
+    return IN_FLIGHT + SPOT_QUESTIONS * ("pipeline.py" in preset.read_text())
+
+
 @pytest.mark.slow
 def test_kills_at_random_moments(undisturbed, server, tmp_path):
     (preset, whole), rng, out = undisturbed, random.Random(1), tmp_path / "out"
@@ -118,7 +124,7 @@ def test_kills_at_random_moments(undisturbed, server, tmp_path):
     server.delay = 0
     assert_same_rows((resumed := run(preset, out=out)).path, whole.path)
     assert 0 <= resumed.calls - len(server.requests) <= IN_FLIGHT * len(moments)
-    assert 0 <= len(server.requests) - whole.calls <= IN_FLIGHT * len(moments)
+    assert 0 <= len(server.requests) - whole.calls <= repeated_at_a_stop(preset) * len(moments)
     assert not list(out.rglob("*.tmp"))
 
 
@@ -139,7 +145,7 @@ def test_a_restart_of_the_server(undisturbed, server, tmp_path):
         run(preset, out=tmp_path / "out")
     else:
         assert (waits, process.returncode) == (True, 0)
-    assert 0 <= len(server.requests) - whole.calls <= IN_FLIGHT
+    assert 0 <= len(server.requests) - whole.calls <= repeated_at_a_stop(preset)
     assert_same_rows(tmp_path / "out", whole.path)
 
 
@@ -158,4 +164,4 @@ def test_a_full_disk(undisturbed, server, tmp_path, monkeypatch):
     assert (process.returncode, "File too large" in err, "Traceback" in err) == (1, True, False)
     assert server.requests, "the disk filled before the work began"
     assert_same_rows(run(preset, out=tmp_path / "out").path, whole.path)
-    assert 0 <= len(server.requests) - whole.calls <= IN_FLIGHT
+    assert 0 <= len(server.requests) - whole.calls <= repeated_at_a_stop(preset)

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from llm_lattice_tui.agents.calls import CallCost, Meter, Span
+from llm_lattice_tui.agents.function import ASKED_TWICE
 from llm_lattice_tui.agents.logprobs import check_temperatures, closer_samples
 from llm_lattice_tui.agents.models import greedy
 from llm_lattice_tui.base.progress import Progress
@@ -118,6 +119,7 @@ def _calls(
             left_of(orders * len(temperatures)),
             left_of(len(prompts.orders) * samples * len(temperatures)),
         )
+        asking = asking.plus(Span(*[ASKED_TWICE * len(temperatures)] * 2))
         return {"odds": asking, "sampled": sampling}.get(
             mode, Span(asking.least, sampling.most + 1)
         )
