@@ -80,10 +80,11 @@ def is_belied(winner: int, states: Any, missed: Any, words: int, spared: int) ->
     sweeps. So many as are `spared` may keep mismatching, however small the crowd.
     """
     others = at_odds = 0
+    cells, match = uint32(words**2), uint32(winner * words + winner)
     for state in states:
-        own, partner = state // words % words, state % words
-        others += own != winner or partner != winner
-        at_odds += own != partner and missed[state // words**2]
+        if uint32(state) % cells != match:
+            others += 1
+            at_odds += state // words % words != state % words and missed[state // cells]
     if 100 * others > (100 - WINNER_PERCENT) * len(states):
         return True
     return bool(at_odds > spared and 100 * at_odds > (100 - MATCHED_PERCENT) * len(states))
