@@ -9,7 +9,8 @@ from typing import NamedTuple
 import numpy as np
 
 from llm_lattice_tui.base.arrays import Floats, Ints
-from llm_lattice_tui.base.progress import Progress, Threads, mapped
+from llm_lattice_tui.base.progress import Progress
+from llm_lattice_tui.base.threads import Threads, mapped
 from llm_lattice_tui.errors import LatticeError
 from llm_lattice_tui.llm.server import Question, Reply
 

@@ -31,8 +31,9 @@ from llm_lattice_tui.agents.function_code import FunctionCode, own_traceback
 from llm_lattice_tui.agents.function_sample import CallSample, are_alike
 from llm_lattice_tui.base import seeds
 from llm_lattice_tui.base.arrays import Floats
-from llm_lattice_tui.base.progress import OneAtATime, Progress, mapped
+from llm_lattice_tui.base.progress import Progress
 from llm_lattice_tui.base.text import listed, printable, quoted, without_surrogates
+from llm_lattice_tui.base.threads import OneAtATime, mapped
 from llm_lattice_tui.base.turns import TURNS
 from llm_lattice_tui.errors import CallsSpent, FunctionFailed
 from llm_lattice_tui.llm.journal import Journal

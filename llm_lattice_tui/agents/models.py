@@ -13,8 +13,9 @@ from llm_lattice_tui.agents.reader import Reader
 from llm_lattice_tui.agents.recording import NotRecorded, RecordedMember, reply_key
 from llm_lattice_tui.base import seeds
 from llm_lattice_tui.base.arrays import Floats
-from llm_lattice_tui.base.progress import Progress, Threads
+from llm_lattice_tui.base.progress import Progress
 from llm_lattice_tui.base.text import printable, quoted
+from llm_lattice_tui.base.threads import Threads
 from llm_lattice_tui.llm.journal import Journal
 from llm_lattice_tui.llm.model import Model
 from llm_lattice_tui.llm.server import LOGPROBS_SINCE, Place, Reply

@@ -17,8 +17,9 @@ from llm_lattice_tui.agents.reader import Reader
 from llm_lattice_tui.agents.recording import Recording
 from llm_lattice_tui.agents.rules import RuleAgent
 from llm_lattice_tui.base import paths
-from llm_lattice_tui.base.progress import Progress, Threads, count_of
+from llm_lattice_tui.base.progress import Progress
 from llm_lattice_tui.base.text import listed, printable
+from llm_lattice_tui.base.threads import Threads, count_of
 from llm_lattice_tui.errors import InputError, LatticeError, TemperatureRefused
 from llm_lattice_tui.llm.journal import Journal
 from llm_lattice_tui.llm.model import Access, Budget, Model

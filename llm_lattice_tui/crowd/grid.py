@@ -6,7 +6,7 @@ from itertools import pairwise, product
 from typing import TYPE_CHECKING, Any
 
 from llm_lattice_tui.base.machine import cores
-from llm_lattice_tui.base.progress import Threads, for_each
+from llm_lattice_tui.base.threads import Threads, for_each
 from llm_lattice_tui.crowd.schedule import update_range
 from llm_lattice_tui.errors import InputError
 from llm_lattice_tui.preset import Preset

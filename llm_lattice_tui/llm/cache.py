@@ -13,7 +13,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from llm_lattice_tui.base import seeds
-from llm_lattice_tui.base.progress import OneAtATime, Progress
+from llm_lattice_tui.base.progress import Progress
+from llm_lattice_tui.base.threads import OneAtATime
 from llm_lattice_tui.llm.journal import Journal
 from llm_lattice_tui.llm.server import Question, Reply
 

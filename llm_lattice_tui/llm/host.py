@@ -7,7 +7,7 @@ import time
 from dataclasses import replace
 
 from llm_lattice_tui.base.text import quoted
-from llm_lattice_tui.base.turns import TURNS
+from llm_lattice_tui.base.turns import TURNS, Signal
 from llm_lattice_tui.errors import ServerError
 from llm_lattice_tui.llm.server import Identity, Server
 from llm_lattice_tui.llm.throttle import InFlight, throttle_at
@@ -30,7 +30,9 @@ class Host:
         self.failed_at = -math.inf
         self._model = model
         self._checked_at = -math.inf
-        self._lock = threading.Lock()
+        # Set at the end of the next check, which has not begun and so serves all who join it.
+        self._coming: Signal | None = None
+        self._joining, self._checking = threading.Lock(), threading.Lock()
 
     def identify(self) -> Identity:
         self.identity = self.server.identify(self._model)
@@ -41,24 +43,44 @@ class Host:
 
         Threads whose replies arrive together share a check. A new version of the server passes.
         """
-        if self._checked_at >= since:  # without waiting for a check that is under way
-            return
-        with TURNS.waiting(), self._lock:
-            if self._checked_at >= since:
-                return
-            if self.throttle.flying >= CROWDED:
-                linger = min(LINGER_SHARE * reply_seconds, LONGEST_LINGER)
-                time.sleep(max(0, self._checked_at + linger - time.monotonic()))
-            started = time.monotonic()
-            now = self.server.identify_again(self._model, self.identity)
-            upgraded = replace(self.identity, server_version=now.server_version)
-            if change := difference(upgraded, now):
-                raise ServerError(
-                    f"the model at {self.server.address} changed under the running study: "
-                    f"{change}. None of its replies since then is kept. Restore it to continue, "
-                    "or start again in another folder"
-                )
-            self.identity, self._checked_at = now, started
+        while self._checked_at < since:
+            own = Signal()
+            with self._joining:
+                self._coming = coming = self._coming or own
+            if coming is not own:
+                TURNS.wait(coming)
+                continue
+            with TURNS.waiting():
+                try:
+                    with self._checking:
+                        self._linger(reply_seconds)
+                        self._admit_no_more(own)
+                        self._check()
+                finally:
+                    self._admit_no_more(own)
+                    TURNS.set(own)
+
+    def _admit_no_more(self, check: Signal) -> None:
+        with self._joining:
+            if self._coming is check:
+                self._coming = None
+
+    def _linger(self, reply_seconds: float) -> None:
+        if self.throttle.flying >= CROWDED:
+            linger = min(LINGER_SHARE * reply_seconds, LONGEST_LINGER)
+            time.sleep(max(0, self._checked_at + linger - time.monotonic()))
+
+    def _check(self) -> None:
+        started = time.monotonic()
+        now = self.server.identify_again(self._model, self.identity)
+        upgraded = replace(self.identity, server_version=now.server_version)
+        if change := difference(upgraded, now):
+            raise ServerError(
+                f"the model at {self.server.address} changed under the running study: "
+                f"{change}. None of its replies since then is kept. Restore it to continue, "
+                "or start again in another folder"
+            )
+        self.identity, self._checked_at = now, started
 
 
 def same_series(old: Identity, new: Identity) -> bool:

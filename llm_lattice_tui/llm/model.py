@@ -15,8 +15,9 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any
 
-from llm_lattice_tui.base.progress import Progress, Threads
+from llm_lattice_tui.base.progress import Progress
 from llm_lattice_tui.base.text import printable
+from llm_lattice_tui.base.threads import Threads
 from llm_lattice_tui.errors import (
     Blocked,
     CallsSpent,

@@ -3,14 +3,16 @@
 import resource
 import threading
 import time
+from collections import deque
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import cache
+from itertools import islice
 from typing import Literal
 
 from llm_lattice_tui.base.progress import TICK, Progress
-from llm_lattice_tui.base.turns import TURNS
+from llm_lattice_tui.base.turns import LAST_RESORT, TURNS, Signal
 from llm_lattice_tui.errors import ServerAway
 from llm_lattice_tui.llm.capacity import Capacity, Sent
 from llm_lattice_tui.llm.server import Reply
@@ -36,9 +38,14 @@ class Throttle:
     def __init__(self, in_flight: InFlight, *, is_hosted: bool) -> None:
         self._fixed = None if in_flight == "auto" else in_flight
         self._capacity = Capacity(is_hosted=is_hosted)
-        self.flying = self.waiting = 0
-        # Only the first in the line watches for room, so that a reply wakes one thread.
-        self._line, self._changed = threading.Lock(), threading.Condition()
+        self.flying = 0
+        # The calls that wait for room. A reply wakes only those that it makes room for.
+        self._line: deque[Signal] = deque()
+        self._lock = threading.Lock()
+
+    @property
+    def waiting(self) -> int:
+        return len(self._line)
 
     @property
     def limit(self) -> int:
@@ -56,11 +63,11 @@ class Throttle:
         try:
             with progress.calling():
                 yield flight
-            with self._changed:
+            with self._lock:
                 self._capacity.replied(sent, time.monotonic(), _work(flight.reply))
         except ServerAway as error:
             if error.status and not self._fixed:
-                with self._changed:
+                with self._lock:
                     self._capacity.refused(
                         sent,
                         time.monotonic(),
@@ -69,27 +76,40 @@ class Throttle:
                     )
             raise
         finally:
-            with self._changed:
+            with self._lock:
                 self.flying -= 1
-                self._changed.notify()
+                self._wake_next()
 
     def _admit(self, progress: Progress) -> Sent:
         progress.check()
-        with self._changed:
-            if not self.waiting and (sent := self._send_if_room()):
+        with self._lock:
+            if not self._line and (sent := self._send_if_room()):
                 return sent
-            self.waiting += 1
+            self._line.append(called := Signal())
         try:
-            with TURNS.waiting(), self._line, self._changed:
+            while True:
+                with self._lock:
+                    is_next, called.is_set = called in self._next(), False
+                    if is_next and (sent := self._send_if_room()):
+                        return sent
+                    early = max(0, self._capacity.opens_at - time.monotonic())
+                TURNS.wait(called, min(early, TICK) if is_next else LAST_RESORT)
                 progress.check()
-                while not (sent := self._send_if_room()):
-                    early = self._capacity.opens_at - time.monotonic()
-                    self._changed.wait(early if 0 < early < TICK else TICK)
-                    progress.check()
-                return sent
         finally:
-            with self._changed:
-                self.waiting -= 1
+            with self._lock:
+                self._line.remove(called)
+                self._wake_next()
+
+    def _next(self) -> Iterator[Signal]:
+        """Return the waiting calls that there is room for. Calls that are paced go one by one."""
+        room = max(0, self.limit - self.flying)
+        is_paced = time.monotonic() < self._capacity.opens_at
+        return islice(self._line, min(room, 1) if is_paced else room)
+
+    def _wake_next(self) -> None:
+        for called in self._next():
+            if not called.is_set:
+                TURNS.set(called)
 
     def _send_if_room(self) -> Sent | None:
         if (now := time.monotonic()) < self._capacity.opens_at or self.flying >= self.limit:

@@ -20,7 +20,8 @@ from pilots import app_on, press, screen_text, until
 
 from llm_lattice_tui import View, load, probe, run, simulate
 from llm_lattice_tui.agents.function_code import FunctionCode
-from llm_lattice_tui.base.progress import Progress, for_each
+from llm_lattice_tui.base.progress import Progress
+from llm_lattice_tui.base.threads import for_each
 from llm_lattice_tui.errors import FunctionFailed, InputError, UnusableReplies
 from llm_lattice_tui.llm.exchanges import SPOT_QUESTIONS
 

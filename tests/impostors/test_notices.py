@@ -13,7 +13,8 @@ from helpers import TOY, assert_same_rows, preset, settings
 
 from llm_lattice_tui import run
 from llm_lattice_tui.agents.source import open_model
-from llm_lattice_tui.base.progress import Progress, for_each
+from llm_lattice_tui.base.progress import Progress
+from llm_lattice_tui.base.threads import for_each
 from llm_lattice_tui.errors import ServerError
 from llm_lattice_tui.llm.model import Access
 from llm_lattice_tui.llm.server import Question

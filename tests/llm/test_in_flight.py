@@ -13,7 +13,8 @@ from helpers import assert_same_rows, command, hurried, preset, settings, wait_f
 
 from llm_lattice_tui import run
 from llm_lattice_tui.agents.source import open_model
-from llm_lattice_tui.base.progress import Progress, for_each
+from llm_lattice_tui.base.progress import Progress
+from llm_lattice_tui.base.threads import for_each
 from llm_lattice_tui.base.turns import TURNS
 from llm_lattice_tui.cli import output
 from llm_lattice_tui.errors import InputError, LatticeError

@@ -12,7 +12,8 @@ from helpers import TOY, assert_same_rows, command, preset, preset_file, spawn, 
 
 from llm_lattice_tui import load, probe, run
 from llm_lattice_tui.agents.source import open_model
-from llm_lattice_tui.base.progress import Progress, for_each
+from llm_lattice_tui.base.progress import Progress
+from llm_lattice_tui.base.threads import for_each
 from llm_lattice_tui.errors import InputError, ServerError
 from llm_lattice_tui.llm.journal import journal_entries, journal_line
 from llm_lattice_tui.llm.model import Access

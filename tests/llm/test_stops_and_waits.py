@@ -11,7 +11,8 @@ from helpers import settings, wait_for
 
 from llm_lattice_tui import run
 from llm_lattice_tui.base import progress as progress_module
-from llm_lattice_tui.base.progress import Progress, for_each
+from llm_lattice_tui.base.progress import Progress
+from llm_lattice_tui.base.threads import for_each
 from llm_lattice_tui.base.turns import TURNS
 from llm_lattice_tui.errors import CallsSpent, Stopped
 from llm_lattice_tui.llm.model import Access, Model

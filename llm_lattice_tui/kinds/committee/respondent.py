@@ -17,8 +17,9 @@ from llm_lattice_tui.agents.models import ModelAgent, ReplyingAgent, greedy
 from llm_lattice_tui.agents.usable import tries
 from llm_lattice_tui.base import seeds
 from llm_lattice_tui.base.arrays import Floats
-from llm_lattice_tui.base.progress import OneAtATime, Progress, for_each
+from llm_lattice_tui.base.progress import Progress
 from llm_lattice_tui.base.text import quoted
+from llm_lattice_tui.base.threads import OneAtATime, for_each
 from llm_lattice_tui.errors import (
     Blocked,
     LatticeError,

@@ -9,8 +9,9 @@ from typing import TYPE_CHECKING
 import polars as pl
 
 from llm_lattice_tui.agents.calls import Span
-from llm_lattice_tui.base.progress import Progress, Threads, count_of, for_each
+from llm_lattice_tui.base.progress import Progress
 from llm_lattice_tui.base.text import counted, duration, listed, percentage, shortened
+from llm_lattice_tui.base.threads import Threads, count_of, for_each
 from llm_lattice_tui.crowd.members import MemberKind, export_recording, note_members
 from llm_lattice_tui.errors import Blocked, InputError, TemperatureRefused
 from llm_lattice_tui.kinds.committee import upgrade

@@ -6,8 +6,9 @@ from typing import Any
 
 from llm_lattice_tui.agents.models import ModelAgent
 from llm_lattice_tui.agents.source import AT_OWN_TEMPERATURE, Source
-from llm_lattice_tui.base.progress import Progress, for_each
+from llm_lattice_tui.base.progress import Progress
 from llm_lattice_tui.base.text import printable, quoted, shortened
+from llm_lattice_tui.base.threads import for_each
 from llm_lattice_tui.errors import Blocked, InputError, TemperatureRefused
 from llm_lattice_tui.kinds.committee import upgrade
 from llm_lattice_tui.kinds.committee.discussion import ballot_and_luck, members_by_seat

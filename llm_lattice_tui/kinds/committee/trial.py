@@ -8,8 +8,9 @@ from llm_lattice_tui.agents.deciding import Decision, label_weights
 from llm_lattice_tui.agents.logprobs import compared, require_agreement, why_trusted
 from llm_lattice_tui.agents.models import ModelAgent
 from llm_lattice_tui.agents.situations import CHECK_SAMPLES
-from llm_lattice_tui.base.progress import Progress, Threads, mapped
+from llm_lattice_tui.base.progress import Progress
 from llm_lattice_tui.base.text import printable, quoted
+from llm_lattice_tui.base.threads import Threads, mapped
 from llm_lattice_tui.errors import UnusableReplies
 from llm_lattice_tui.kinds.committee.prompts import Ballot
 from llm_lattice_tui.kinds.committee.respondent import (

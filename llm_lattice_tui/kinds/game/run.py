@@ -13,7 +13,8 @@ from llm_lattice_tui.agents.logged import NO_PROMPT
 from llm_lattice_tui.base.disk import write_whole
 from llm_lattice_tui.base.machine import cores
 from llm_lattice_tui.base.parquet import is_sound
-from llm_lattice_tui.base.progress import Progress, for_each
+from llm_lattice_tui.base.progress import Progress
+from llm_lattice_tui.base.threads import for_each
 from llm_lattice_tui.crowd.grid import Runner, grid_runs, require_runnable, require_samples
 from llm_lattice_tui.crowd.members import MemberKind, export_recording, note_members
 from llm_lattice_tui.errors import InputError

@@ -10,7 +10,8 @@ from llm_lattice_tui.agents.recording import NotRecorded
 from llm_lattice_tui.agents.usable import give_up, refuse, tries, why_too_few
 from llm_lattice_tui.base import seeds
 from llm_lattice_tui.base.arrays import Floats, Ints
-from llm_lattice_tui.base.progress import Progress, mapped
+from llm_lattice_tui.base.progress import Progress
+from llm_lattice_tui.base.threads import mapped
 from llm_lattice_tui.kinds.network.policy import NetworkPolicy, normalised
 from llm_lattice_tui.kinds.network.prompts import NetworkPrompts, ask
 from llm_lattice_tui.llm.server import Reply
