@@ -9,7 +9,7 @@ import math
 import re
 from collections import Counter
 from collections.abc import Sequence
-from functools import lru_cache
+from functools import lru_cache, partial
 
 import numpy as np
 
@@ -30,11 +30,11 @@ def label_weights(decision: Decision, labels: int, temperature: float) -> Floats
 
     Each place is tempered as the pinned sampler would. Spellings are added up after that.
     """
-    totals = np.full(labels + 1, -np.inf)
-    reach = None
+    # The two meanings that are no label count from the end.
+    totals, reach = np.full(labels + 2, -np.inf), None
     for place in decision:
-        weights = np.array([logprob for _, logprob, _ in place])
-        meanings = np.array([meaning for _, _, meaning in place])
+        _, logprobs, meanings = zip(*place, strict=True)
+        weights = np.array(logprobs)
         if temperature:
             weights = weights / temperature
         else:
@@ -42,10 +42,10 @@ def label_weights(decision: Decision, labels: int, temperature: float) -> Floats
         if reach is not None:
             # A later place shares out the weight of the lead-in that reaches it.
             weights = weights - np.logaddexp.reduce(weights) + reach
-        here = [np.logaddexp.reduce(weights[meanings == m]) for m in (*range(labels), UNUSABLE)]
-        totals = np.logaddexp(totals, here)
-        reach = np.logaddexp.reduce(weights[meanings == LEADS_ON])
-    return totals
+        here = np.full(labels + 2, -np.inf)
+        np.logaddexp.at(here, [*meanings], weights)
+        totals, reach = np.logaddexp(totals, here), here[LEADS_ON]
+    return totals[[*range(labels), UNUSABLE]]
 
 
 class Decider:
@@ -112,28 +112,28 @@ class Decider:
         decision, lead = [], ""
         for place in path:
             chosen = None if place is path[-1] else normalised(place.token)
-            decision.append(
-                [
-                    (token, round(logprob, 6), self._meaning(lead, token, chosen, split))
-                    for token, logprob in place.top
-                ]
-            )
+            meaning = partial(_meaning, self._labels, frozenset(split), lead, chosen)
+            decision.append([(token, round(odds, 6), meaning(token)) for token, odds in place.top])
             lead += chosen or ""
         return decision
 
-    def _meaning(self, lead: str, token: str, chosen: str | None, split: set[int]) -> int:
-        """Return what a token means after `lead`, where the lead-in goes on with `chosen`."""
-        token = normalised(token)
-        if chosen is not None and token.strip().casefold() == chosen.strip().casefold():
-            return LEADS_ON
-        begun, whole = _begun(self._labels, lead, token)
-        if len(begun) == 1 and (whole or begun <= split):
-            return min(begun)
-        is_mark = token and not re.search(r"[^\W_]", token)
-        return LEADS_ON if chosen is not None and (is_mark or len(begun) > 1) else UNUSABLE
-
 
 # A model's likeliest tokens are much the same from one prompt to the next.
+@lru_cache(4096)
+def _meaning(
+    labels: tuple[str, ...], split: frozenset[int], lead: str, chosen: str | None, token: str
+) -> int:
+    """Return what a token means after `lead`, where the lead-in goes on with `chosen`."""
+    token = normalised(token)
+    if chosen is not None and token.strip().casefold() == chosen.strip().casefold():
+        return LEADS_ON
+    begun, whole = _begun(labels, lead, token)
+    if len(begun) == 1 and (whole or begun <= split):
+        return min(begun)
+    is_mark = token and not re.search(r"[^\W_]", token)
+    return LEADS_ON if chosen is not None and (is_mark or len(begun) > 1) else UNUSABLE
+
+
 @lru_cache(4096)
 def _begun(labels: tuple[str, ...], lead: str, token: str) -> tuple[frozenset[int], bool]:
     """Return the labels that the text may be writing, and whether the token ends one."""

@@ -27,7 +27,7 @@ def require_shallow(data: object) -> None:
     """Raise ValueError for nesting that a parser can still read, but later recursion could not."""
     level = [data]
     for _ in range(MAX_DEPTH + 1):
-        if not (nests := [each for each in level if isinstance(each, dict | list)]):
+        if not (nests := [each for each in level if isinstance(each, (dict, list))]):
             return
         level = [x for nest in nests for x in (nest.values() if isinstance(nest, dict) else nest)]
     raise ValueError(TOO_DEEP)

@@ -3,9 +3,11 @@
 import hashlib
 import json
 
+_encoded = json.JSONEncoder(sort_keys=True).encode
+
 
 def digest(*parts: object) -> str:
-    return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()
+    return hashlib.sha256(_encoded(parts).encode()).hexdigest()
 
 
 def seed(*parts: object, bits: int = 64) -> int:

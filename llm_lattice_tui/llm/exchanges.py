@@ -10,6 +10,7 @@ import math
 import threading
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
+from functools import lru_cache
 from pathlib import Path
 
 import numpy as np
@@ -69,9 +70,10 @@ class Exchanges:
     def _take(self, question: Question, reply: Reply) -> bool:
         if question in self.replies:
             return False
-        offered = self.replies | {question: reply}
-        self.replies = {each: offered[each] for each in self._choose([*offered])}
-        return question in self.replies
+        if question not in (chosen := self._choose([*self.replies, question])):
+            return False
+        self.replies = {each: self.replies.get(each, reply) for each in chosen}
+        return True
 
 
 def the_first(questions: list[Question]) -> list[Question]:
@@ -85,11 +87,13 @@ def the_first(questions: list[Question]) -> list[Question]:
 
 def spread_out(questions: list[Question]) -> list[Question]:
     """Return a sample from all over a study, with the greedy questions first."""
+    ranked = sorted(questions, key=lambda each: _rank(each.prompt, each.temperature, each.seed))
+    return ranked[:SPOT_QUESTIONS]
 
-    def rank(question: Question) -> tuple[bool, str]:
-        return question.temperature > 0, seeds.digest(question.prompt, question.seed)
 
-    return sorted(questions, key=rank)[:SPOT_QUESTIONS]
+@lru_cache(4 * SPOT_QUESTIONS)
+def _rank(prompt: str, temperature: float, seed: int) -> tuple[bool, str]:
+    return temperature > 0, seeds.digest(prompt, seed)
 
 
 def change_despite_seeds(stored: Mapping[Question, Reply], ask: AskAgain) -> str:

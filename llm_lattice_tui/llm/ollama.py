@@ -255,7 +255,9 @@ class Ollama(HttpServer):
     def _reply(self, request: Request, answer: "ChatResponse", started: float) -> Reply:
         message, reason = answer.message, answer.done_reason
         length, made = answer.prompt_eval_count, answer.eval_count
-        reply = reply_of(message, answer.logprobs, (length, made), reason, started)
+        # The package's objects are slow to read by key.
+        plain = answer.model_dump(include={"message", "logprobs"})
+        reply = reply_of(plain["message"], plain["logprobs"], (length, made), reason, started)
         if not answer.done:
             said = reply.text or reply.thinking
             if said.strip() and _ends_in_repeats(said):

@@ -29,7 +29,7 @@ from llm_lattice_tui.llm.server import (
     Reply,
     Request,
 )
-from llm_lattice_tui.llm.transport import HttpServer, NotFound
+from llm_lattice_tui.llm.transport import HttpServer, NotFound, header_from
 
 PINNED = {"top_p": 1.0, "presence_penalty": 0.0, "frequency_penalty": 0.0}
 # The rest of the pinned sampler, by the owner that a server gives its models. Others refuse it.
@@ -90,7 +90,7 @@ class OpenAI(HttpServer):
         super().__init__(_base_url(address), login)
         self._hosted = self.address.startswith("https:")
         for variable, header in ACCOUNT_HEADERS.items():
-            if value := os.environ.get(variable):
+            if value := header_from(variable):
                 self._headers[header] = value
         self._domain = urlsplit(self.address).hostname or ""
         self._owner = ""

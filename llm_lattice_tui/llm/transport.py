@@ -4,7 +4,7 @@ import os
 import ssl
 import threading
 import time
-from collections.abc import Generator, Iterator
+from collections.abc import Generator, Iterator, Mapping
 from contextlib import contextmanager
 from functools import cache, cached_property
 from typing import Any, ClassVar
@@ -20,7 +20,7 @@ from llm_lattice_tui.errors import BadRequest, InputError, RetryableError, Serve
 from llm_lattice_tui.llm import responses
 from llm_lattice_tui.llm.addresses import ENVIRONMENT, Login, proxy_for
 from llm_lattice_tui.llm.apis import Api
-from llm_lattice_tui.llm.direct import Direct
+from llm_lattice_tui.llm.direct import Direct, Response
 
 MAX_BODY = 32 * MIB
 # A reply may wait for the model to load. Its wait behind our other calls comes on top.
@@ -30,6 +30,7 @@ STREAM_SECONDS = 1800.0
 LONGEST_RETRY_AFTER = 300
 # The statuses of a server that has no room for a call just now. The last is Anthropic's.
 BUSY = (429, 502, 503, 529)
+REDIRECTS = (301, 302, 303, 307, 308)
 
 
 class NotFound(ServerError):
@@ -79,6 +80,14 @@ def _certificates(*_variables: str | None) -> ssl.SSLContext:
     return httpx.create_ssl_context()
 
 
+def header_from(variable: str) -> str:
+    """Return a key or an account's name from the environment, or "" if it is not set."""
+    value = os.environ.get(variable, "").strip()
+    if not (value.isascii() and value.isprintable()):
+        raise InputError(f"{variable} holds a character that no key has; copy it again")
+    return value
+
+
 class HttpServer:
     """The base of each API's server class."""
 
@@ -95,9 +104,7 @@ class HttpServer:
             self._proxy, self._proxy_login = proxy_for(address)
         self._backlog = _backlog_at(self.address)
         self._idle: list[httpx.Client] = []
-        self._key = os.environ.get(self.API.key, "").strip()
-        if not (self._key.isascii() and self._key.isprintable()):
-            raise InputError(f"{self.API.key} holds a character that no key has; copy it again")
+        self._key = header_from(self.API.key)
         # Other encodings can unpack one packet into gigabytes.
         self._headers = {"Accept-Encoding": "gzip", "User-Agent": f"llm-lattice/{__version__}"}
         if self._key:
@@ -185,7 +192,7 @@ class HttpServer:
         """Yield the parts of an answer in lines, which may go on for hours."""
         with self._opened(url, body, STREAM_SECONDS) as response:
             line = 0
-            for part in response.iter_bytes():
+            for part in response.parts:
                 line = len(part.rpartition(b"\n")[2]) if b"\n" in part else line + len(part)
                 self._require_small(line)
                 yield part
@@ -199,19 +206,19 @@ class HttpServer:
             raise self._refusal(reported.status, response.headers, reported.body) from None
 
     @contextmanager
-    def _opened(self, url: str, body: Any, seconds: float) -> Iterator[httpx.Response]:
+    def _opened(self, url: str, body: Any, seconds: float) -> Iterator[Response]:
         """Yield a successful response, whose content is still to be read."""
         with self._response(url, body, seconds) as response:
-            if not response.is_success:
+            if not httpx.codes.is_success(response.status):
                 content = self._read(response, seconds)
-                raise self._refusal(response.status_code, response.headers, content)
+                raise self._refusal(response.status, response.headers, content)
             yield response
 
     @contextmanager
-    def _response(self, url: str, body: Any, seconds: float) -> Iterator[httpx.Response]:
+    def _response(self, url: str, body: Any, seconds: float) -> Iterator[Response]:
         if direct := self._direct:
             with direct.opened(_parsed(url), body, seconds) as response:
-                if not response.has_redirect_location:
+                if response.status not in REDIRECTS or "location" not in response.headers:
                     yield response
                     return
             self._direct = None  # the client knows which redirects may be sent the key
@@ -220,14 +227,14 @@ class HttpServer:
         with (
             TURNS.waiting(),
             self._client() as client,
-            client.stream(method, _parsed(url), json=body, timeout=timeout) as response,
+            client.stream(method, _parsed(url), json=body, timeout=timeout) as answer,
         ):
-            yield response
+            yield Response(answer.status_code, answer.headers, answer.iter_bytes())
 
-    def _read(self, response: httpx.Response, seconds: float) -> bytes:
+    def _read(self, response: Response, seconds: float) -> bytes:
         # The client's own timeout starts again with each byte.
         content, deadline = bytearray(), time.monotonic() + seconds
-        for part in response.iter_bytes():
+        for part in response.parts:
             content += part
             self._require_small(len(content))
             if time.monotonic() > deadline:
@@ -243,7 +250,7 @@ class HttpServer:
                 "check its address, or lower agent.max_tokens"
             )
 
-    def _refusal(self, status: int, headers: httpx.Headers, content: bytes) -> ServerError:
+    def _refusal(self, status: int, headers: Mapping[str, str], content: bytes) -> ServerError:
         """Return the error for a status other than success. Its class says whether to retry."""
         said = self._without_key(responses.error_text(content))
         message = f"{self} answered {status}: {quoted(said, 200)}"

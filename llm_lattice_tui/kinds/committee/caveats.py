@@ -6,7 +6,7 @@ import polars as pl
 
 from llm_lattice_tui.base.text import counted, listed, percentage, printable, quoted
 from llm_lattice_tui.kinds.committee.designs import Design
-from llm_lattice_tui.kinds.committee.respondent import OTHER_WORDS
+from llm_lattice_tui.kinds.committee.odds import OTHER_WORDS
 from llm_lattice_tui.kinds.committee.settings import CommitteeSettings
 from llm_lattice_tui.kinds.committee.source import NO_GREEDY
 from llm_lattice_tui.kinds.committee.upgrade import Faults

@@ -14,9 +14,10 @@ from llm_lattice_tui.agents.agent import View
 from llm_lattice_tui.agents.reader import without_thoughts
 from llm_lattice_tui.base import seeds
 from llm_lattice_tui.base.arrays import Floats
+from llm_lattice_tui.kinds.committee.odds import Odds, certain
 from llm_lattice_tui.kinds.committee.prompts import Ballot
 from llm_lattice_tui.kinds.committee.questions import Item
-from llm_lattice_tui.kinds.committee.respondent import Errands, Odds, Respondent, certain
+from llm_lattice_tui.kinds.committee.respondent import Errands, Respondent
 from llm_lattice_tui.kinds.committee.settings import STUBBORN, CommitteeSettings
 from llm_lattice_tui.kinds.committee.spending import Cost
 from llm_lattice_tui.preset import Preset
@@ -126,10 +127,12 @@ class Committee:
     def _seated(self, *, with_liars: bool) -> list[Seat]:
         size, liars, agents = self.id.size, self.settings.liars(self.id.size), []
         places = members_by_seat([each.member for each in self._members], size, liars)
+        ballots: dict[tuple[str, tuple[int, ...]], Ballot] = {}
         for number, member in enumerate(self._members[place] for place in places):
             ballot, rng = ballot_and_luck(
                 self._preset, member.member, self.ballot, self.id.replica, number
             )
+            ballot = ballots.setdefault((member.name, ballot.order), ballot)
             lies = with_liars and number >= size - liars
             peers = self.settings.peers(size, number)
             agents.append(Seat(number, member, ballot, peers, rng, lies))

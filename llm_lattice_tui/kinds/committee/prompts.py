@@ -5,7 +5,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from fractions import Fraction
-from functools import lru_cache
+from functools import cached_property, lru_cache
 
 import numpy as np
 
@@ -79,10 +79,13 @@ class Ballot:
         return NO_ANSWER if choice is None else LETTERS[self.order.index(choice)]
 
     def alone(self) -> View:
-        return self._view(self._filled(self.prompt.alone))
+        return self._alone
 
     def reflect(self, own: int | None) -> View:
-        return self._view(self._filled(self.prompt.reflect, own=self.letter(own)), own)
+        if own not in self._reflections:
+            prompt = self._filled(self.prompt.reflect, own=self.letter(own))
+            self._reflections[own] = self._view(prompt, own)
+        return self._reflections[own]
 
     def discuss(self, own: int | None, peers: Sequence[int], told: Sequence[str] = ()) -> View:
         """Return the view of a round. The prompt has the peers' letters, or what they `told`."""
@@ -91,6 +94,16 @@ class Ballot:
         listing = self.prompt.separator.join(items) or NO_ANSWER
         values = {"own": self.letter(own), "neighbours": listing, "neighbors": listing}
         return self._view(self._filled(self.prompt.template, **values), own, peers)
+
+    # A sitting shows these views dozens of times, so each is written once.
+
+    @cached_property
+    def _alone(self) -> View:
+        return self._view(self._filled(self.prompt.alone))
+
+    @cached_property
+    def _reflections(self) -> dict[int | None, View]:
+        return {}
 
     def _view(self, prompt: str, own: int | None = None, peers: Sequence[int] = ()) -> View:
         choices = {LETTERS[at]: self.item.choices[each] for at, each in enumerate(self.order)}
@@ -104,10 +117,11 @@ class Ballot:
 
     def _filled(self, template: str, **values: str) -> str:
         question = self.item.without(columns_named(template))
-        known = {**self.item.extra, "question": question, "choices": self._listed(), **values}
+        known = {**self.item.extra, "question": question, "choices": self._listed, **values}
         # One pass over the template, so that braces in a question stay text.
         return _PLACEHOLDER.sub(lambda found: known.get(found[1], found[0]), template)
 
+    @cached_property
     def _listed(self) -> str:
         texts = [self.item.choices[each] for each in self.order]
         if not self.item.is_pair:
@@ -146,7 +160,7 @@ class Ballot:
         letter = self._choice_reader.named(reply.text, cut_off=bool(reply.cut_off))
         return None if letter is None else self.order[letter]
 
-    @property
+    @cached_property
     def _choice_reader(self) -> ChoiceReader:
         names = self.names
         return choice_reader(tuple(names[each] for each in self.order))
@@ -210,9 +224,10 @@ def placeholders(template: str) -> list[str]:
     return [name for name in _PLACEHOLDER.findall(template) if name]
 
 
-def columns_named(template: str) -> set[str]:
+@lru_cache(64)
+def columns_named(template: str) -> frozenset[str]:
     """Return the file's columns that a template shows by their names."""
-    return set(placeholders(template)) - set(PLACEHOLDERS["template"])
+    return frozenset(placeholders(template)) - set(PLACEHOLDERS["template"])
 
 
 def require_placeholders(prompt: PromptSettings, items: Sequence[Item]) -> None:

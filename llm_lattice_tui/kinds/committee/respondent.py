@@ -5,14 +5,13 @@ import zlib
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
 from functools import partial
 from typing import Any, TypeVar, cast
 
 import numpy as np
 
-from llm_lattice_tui.agents.agent import Agent, Answer, Ask, Draw, NoOdds, View, shares
-from llm_lattice_tui.agents.deciding import LEADS_ON, UNUSABLE, Decider, Decision, label_weights
+from llm_lattice_tui.agents.agent import Agent, Answer, Ask, Draw, NoOdds, View
+from llm_lattice_tui.agents.deciding import Decision
 from llm_lattice_tui.agents.models import ModelAgent, ReplyingAgent, greedy
 from llm_lattice_tui.agents.usable import tries
 from llm_lattice_tui.base import seeds
@@ -28,19 +27,22 @@ from llm_lattice_tui.errors import (
     TemperatureRefused,
     UnusableReplies,
 )
+from llm_lattice_tui.kinds.committee.odds import (
+    OTHER_WORDS,
+    Odds,
+    belies_its_start,
+    by_choice,
+    certain,
+    decision_of,
+    tempered,
+    weight_of_other_words,
+)
 from llm_lattice_tui.kinds.committee.prompts import Ballot
-from llm_lattice_tui.kinds.committee.questions import LETTERS, Item
+from llm_lattice_tui.kinds.committee.questions import Item
 from llm_lattice_tui.kinds.committee.spending import Cost
 from llm_lattice_tui.llm.server import Reply
 from llm_lattice_tui.preset.member import Member
 
-# In words, as in "The correct answer is".
-MAX_LEAD_IN = 5
-# A prompt whose odds leave more than this on other words is asked live. The rest counts as
-# unusable, which moves an accuracy by no more than the margin within which two are "the same".
-OTHER_WORDS = 0.02
-
-_FIRST_WORD = re.compile(r"[^\W_]+")
 # The tokens that a reply may take at first. Room costs nothing until it is used, whereas asking
 # again would favour short replies on a server that ignores seeds.
 ROOM = 512
@@ -60,110 +62,12 @@ Found = TypeVar("Found")
 Errands = dict[Hashable, Callable[[], object]]
 
 
-def decision_of(ballot: Ballot, likeliest: Reply) -> Decision | None:
-    """Return the log-probabilities up to the reply's letter, or None if no one token decides it."""
-    decider = Decider(ballot.reader)
-    # A long lead-in may hold reasons, after which the letter is a foregone conclusion.
-    if (
-        len(decider.lead_in(likeliest.text)) > MAX_LEAD_IN
-        or ballot.choice_named(likeliest) is not None
-    ):
-        return None
-    path = decider.path(likeliest)
-    return decider.decision(path, set()) if path else None
-
-
-def tempered(decision: Decision, ballot: Ballot, temperature: float) -> Floats:
-    """Return the chance that one reply gives each choice and, last, that it has other words."""
-    return _by_choice(label_weights(decision, len(ballot.order), temperature), ballot)
-
-
-def _by_choice(log_weights: Floats, ballot: Ballot) -> Floats:
-    """Return the log-weights of a ballot's letters as chances, in the order of the question."""
-    by_choice = np.empty(len(log_weights))
-    by_choice[[*ballot.order, -1]] = shares(log_weights)
-    return by_choice
-
-
-def weight_of_other_words(decision: Decision, ballot: Ballot, temperature: float) -> float:
-    """Return the chance of a reply whose answer the odds do not show.
-
-    Such a reply leaves the greedy lead-in, or has a token that can begin another choice's text,
-    as "b" begins "billing". Only live replies show whether a capital does that.
-    """
-    certain: Decision = []
-    for place in decision:
-        chosen = max(place, key=lambda each: each[1])[0].strip()
-        certain.append([])
-        for token, logprob, meaning in place:
-            leaves_lead_in = meaning == LEADS_ON and token.strip() != chosen
-            is_small_letter = meaning >= 0 and token.islower()
-            if leaves_lead_in or (is_small_letter and _can_begin_words(token, meaning, ballot)):
-                meaning = UNUSABLE
-            certain[-1].append((token, logprob, meaning))
-    return float(tempered(certain, ballot, temperature)[-1])
-
-
-def _can_begin_words(token: str, letter: int, ballot: Ballot) -> bool:
-    if token.strip() in ("a", "i"):
-        return True
-    others = [choice for choice in ballot.order if choice != ballot.order[letter]]
-    texts = (ballot.names[choice].casefold() for choice in others)
-    return any(text.startswith(token.strip()) for text in texts)
-
-
-def belies_its_start(ballot: Ballot, reply: Reply) -> bool:
-    """Return whether a reply starts with a letter, as odds would see it, but gives another answer.
-
-    "Billing" does so if that is not choice B, and so does "A. No, on second thought C".
-    """
-    word = _FIRST_WORD.search(reply.text)
-    if not word or (letter := LETTERS.find(word[0][0].upper())) not in range(len(ballot.order)):
-        return False
-    spelled = (_FIRST_WORD.match(choice.casefold()) for choice in ballot.names)
-    if len(word[0]) > 1 and word[0].casefold() not in (each[0] for each in spelled if each):
-        return False  # a word such as "Answer", which has a token of its own
-    return ballot.read(reply) != ballot.order[letter]
-
-
-def certain(choice: int | None, ballot: Ballot) -> Floats:
-    """Return the chances of an answer that was given, by choice and, last, for no answer."""
-    chances = np.zeros(len(ballot.names) + 1)
-    chances[-1 if choice is None else choice] = 1
-    return chances
-
-
 class BlockedQuestion(Blocked):
     """A content filter blocked one of this question's prompts or replies."""
 
     def __init__(self, item: Item, cause: Blocked) -> None:
         super().__init__(f"the question at {item.where}: {cause}")
         self.item = item
-
-
-@dataclass(frozen=True)
-class Odds:
-    """What an agent may answer to one prompt."""
-
-    # By choice in the question's order and, last, for no answer.
-    chances: Floats
-    # The replies that this takes, and the unusable ones among them. Both are means if it is exact.
-    replies: float
-    unusable: float
-    # It has more calls than there are replies where one was cut off.
-    cost: Cost
-    # The live reply, or None where the odds come from log-probabilities.
-    reply: Reply | None = None
-
-    @property
-    def text(self) -> str | None:
-        return self.reply.text if self.reply else None
-
-    @property
-    def choice(self) -> int | None:
-        """The likeliest choice, or None if no answer is likelier."""
-        likeliest = int(self.chances.argmax())
-        return None if likeliest == len(self.chances) - 1 else likeliest
 
 
 class Respondent:
@@ -282,58 +186,54 @@ class Respondent:
         return self._once(_key(ballot, view, temperature), find)
 
     def _find_exact(self, ballot: Ballot, view: View, temperature: float) -> Odds | None:
-        if (chances := self._chances(ballot, view, temperature)) is None:
-            return None
-        unusable, count = chances[-1], self._tries(ballot, temperature)
-        replies = float((unusable ** np.arange(count)).sum())
-        chances = np.append(chances[:-1] * replies, unusable**count)
-        return Odds(chances, replies, unusable * replies, self._cost(ballot, view).times(replies))
-
-    def _cost(self, ballot: Ballot, view: View) -> Cost:
-        """Return what one call takes, going by the reply from which the odds were read."""
-        is_read = isinstance(self._agent, ReplyingAgent)
-        reply = self.answer(ballot, view, 0.0, None).reply if is_read else None
-        return Cost.of(reply, self.member.agent.price)
-
-    def _chances(self, ballot: Ballot, view: View, temperature: float) -> Floats | None:
-        """Return the chances of one reply, by choice and, last, for an unusable one."""
         if not isinstance(self._agent, ReplyingAgent):
             with suppress(NoOdds):
-                return _by_choice(self._agent.odds([view], temperature, self._progress)[0], ballot)
+                weights = self._agent.odds([view], temperature, self._progress)[0]
+                return self._with_tries(by_choice(weights, ballot), ballot, temperature, None)
             return None
         # A letter is harder to read from log-probabilities than a label, so each view is vetted.
-        decision = self.decision(ballot, view)
-        if decision and self._stands_for_replies(decision, ballot, view, temperature):
-            return tempered(decision, ballot, temperature)
+        likeliest = self.answer(ballot, view, 0.0, None)
+        decision = decision_of(ballot, likeliest.reply)
+        if decision and self._stands_for_replies(decision, ballot, likeliest, temperature):
+            chances = tempered(decision, ballot, temperature)
+            return self._with_tries(chances, ballot, temperature, likeliest.reply)
         return None
 
-    def decision(self, ballot: Ballot, view: View) -> Decision | None:
-        """Return the log-probabilities of the view, or None if no one token decides its reply."""
-        return decision_of(ballot, self.answer(ballot, view, 0.0, None).reply)
+    def _with_tries(
+        self, chances: Floats, ballot: Ballot, temperature: float, likeliest: Reply | None
+    ) -> Odds:
+        """Return an answer's odds from one reply's. Each try costs what the likeliest did."""
+        unusable, count = chances[-1], self._tries(ballot, temperature)
+        replies = float((unusable ** np.arange(count)).sum())
+        chances = chances * replies
+        chances[-1] = unusable**count
+        cost = Cost.of(likeliest, self.member.agent.price).times(replies)
+        return Odds(chances, replies, unusable * replies, cost)
 
     def _stands_for_replies(
-        self, decision: Decision, ballot: Ballot, view: View, temperature: float
+        self, decision: Decision, ballot: Ballot, likeliest: Answer, temperature: float
     ) -> bool:
-        if not self._shows_the_letter(decision, ballot, view, temperature):
+        if not self._shows_the_letter(decision, ballot, likeliest, temperature):
             return False
         key = ("checks", _key(ballot, ballot.alone(), CHECK_TEMPERATURE))
         return not (temperature and self._once(key, lambda: any(self._revised(ballot))))
 
     def _shows_the_letter(
-        self, decision: Decision, ballot: Ballot, view: View, temperature: float
+        self, decision: Decision, ballot: Ballot, likeliest: Answer, temperature: float
     ) -> bool:
         """Return whether the odds give the greedy answer, and leave little on other words."""
-        likeliest = self.choice(ballot, self.answer(ballot, view, 0.0, None))
-        if likeliest != tempered(decision, ballot, 0.0).argmax():
+        if self.choice(ballot, likeliest) != tempered(decision, ballot, 0.0).argmax():
             return False
         other_words = weight_of_other_words(decision, ballot, temperature) if temperature else 0
         return other_words <= OTHER_WORDS
 
     def revisions(self, ballot: Ballot, temperature: float) -> list[Reply]:
         """Return the checks that revise their letter, if the question's odds pass all else."""
-        temperature, alone = self.member.temperature_at(temperature), ballot.alone()
-        decision = self.decision(ballot, alone) if temperature else None
-        if decision and self._shows_the_letter(decision, ballot, alone, temperature):
+        if not (temperature := self.member.temperature_at(temperature)):
+            return []
+        likeliest = self.answer(ballot, ballot.alone(), 0.0, None)
+        decision = decision_of(ballot, likeliest.reply)
+        if decision and self._shows_the_letter(decision, ballot, likeliest, temperature):
             return [*self._revised(ballot)]
         return []
 

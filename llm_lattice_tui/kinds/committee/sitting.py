@@ -12,8 +12,8 @@ from llm_lattice_tui.agents.agent import View
 from llm_lattice_tui.base import seeds
 from llm_lattice_tui.base.arrays import Floats
 from llm_lattice_tui.kinds.committee.discussion import Committee, Seat, SittingId, Speech
+from llm_lattice_tui.kinds.committee.odds import Odds, certain
 from llm_lattice_tui.kinds.committee.prompts import Ballot
-from llm_lattice_tui.kinds.committee.respondent import Odds, certain
 from llm_lattice_tui.kinds.committee.scoring.judges import BOTH_ORDERS
 from llm_lattice_tui.kinds.committee.scoring.margins import is_trusted
 from llm_lattice_tui.kinds.committee.scoring.stopping import chance_if_stopped

@@ -14,10 +14,7 @@ from llm_lattice_tui.kinds.committee import upgrade
 from llm_lattice_tui.kinds.committee.discussion import ballot_and_luck, members_by_seat
 from llm_lattice_tui.kinds.committee.prompts import Ballot, require_placeholders
 from llm_lattice_tui.kinds.committee.questions import Item, Questions
-from llm_lattice_tui.kinds.committee.respondent import (
-    BlockedQuestion,
-    Respondent,
-)
+from llm_lattice_tui.kinds.committee.respondent import BlockedQuestion, Respondent
 from llm_lattice_tui.kinds.committee.settings import CommitteeSettings
 from llm_lattice_tui.kinds.committee.trial import (
     SURVEYED,

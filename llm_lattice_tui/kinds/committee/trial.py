@@ -12,14 +12,17 @@ from llm_lattice_tui.base.progress import Progress
 from llm_lattice_tui.base.text import printable, quoted
 from llm_lattice_tui.base.threads import Threads, mapped
 from llm_lattice_tui.errors import UnusableReplies
+from llm_lattice_tui.kinds.committee.odds import (
+    belies_its_start,
+    decision_of,
+    weight_of_other_words,
+)
 from llm_lattice_tui.kinds.committee.prompts import Ballot
 from llm_lattice_tui.kinds.committee.respondent import (
     CHECK_TEMPERATURE,
     QUESTION_CHECKS,
     BlockedQuestion,
     Respondent,
-    belies_its_start,
-    weight_of_other_words,
 )
 from llm_lattice_tui.llm.server import Reply
 
@@ -102,7 +105,7 @@ def _decided(
             member.fetch((*each, 0.0, None) for each in trials[index:fetched])
         reply = member.answer(*trial, 0.0, None).reply
         agent.require_logprobs(reply)
-        if decision := member.decision(*trial):
+        if decision := decision_of(trial[0], reply):
             decided.append((trial, decision))
         elif (undecided := undecided + 1) > UNDECIDED_SHARE * len(trials):
             raise NoOdds(f"no one token decides replies such as {quoted(reply.text)}")

@@ -14,14 +14,10 @@ from llm_lattice_tui.agents.recording import RecordedMember, Recording, reply_ke
 from llm_lattice_tui.base.text import counted, listed, percentage
 from llm_lattice_tui.errors import InputError
 from llm_lattice_tui.kinds.committee.files.reader import questions_of
+from llm_lattice_tui.kinds.committee.odds import Odds, decision_of, weight_of_other_words
 from llm_lattice_tui.kinds.committee.prompts import Ballot
 from llm_lattice_tui.kinds.committee.questions import Item, Questions
-from llm_lattice_tui.kinds.committee.respondent import (
-    Odds,
-    Respondent,
-    decision_of,
-    weight_of_other_words,
-)
+from llm_lattice_tui.kinds.committee.respondent import Respondent
 from llm_lattice_tui.kinds.committee.settings import CommitteeSettings
 from llm_lattice_tui.kinds.committee.tables import ARMS
 from llm_lattice_tui.llm.server import Question, Reply
@@ -51,7 +47,7 @@ class OldRespondent(Respondent):
         return ballot.read(answer.reply)
 
     def _stands_for_replies(
-        self, decision: Decision, ballot: Ballot, view: View, temperature: float
+        self, decision: Decision, ballot: Ballot, likeliest: Answer, temperature: float
     ) -> bool:
         return True
 

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import lru_cache
+from functools import cache, lru_cache
 
 import numpy as np
 from numpy.typing import NDArray
@@ -45,6 +45,11 @@ def chance_of_win(chances: Floats, choice: int, seed: int) -> float:
     return float(share_of_win(votes, choice).mean())
 
 
+@cache
+def _gauss_legendre(points: int) -> tuple[Floats, Floats]:
+    return np.polynomial.legendre.leggauss(points)
+
+
 @lru_cache(256)
 def _among_equals(chances: tuple[float, ...], agents: int, choice: int) -> float:
     """Sum the multinomial over the choice's votes k, with no rival above k.
@@ -58,7 +63,7 @@ def _among_equals(chances: tuple[float, ...], agents: int, choice: int) -> float
     counts, means = np.arange(agents + 1), agents * np.array(chances)[:, None]
     poisson = np.exp(xlogy(counts, means) - means - gammaln(counts + 1))
     rivals = np.delete(poisson[:-1], choice, axis=0)
-    nodes, weights = np.polynomial.legendre.leggauss(len(rivals) // 2 + 1)
+    nodes, weights = _gauss_legendre(len(rivals) // 2 + 1)
     total = 0.0
     for k in np.flatnonzero(poisson[choice, 1:] > 1e-15) + 1:
         for u, weight in zip((nodes + 1) / 2, weights / 2, strict=True):
