@@ -9,7 +9,7 @@ import sys
 import threading
 import time
 import tracemalloc
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from functools import partial
@@ -139,23 +139,21 @@ def _warm_up() -> None:
 
 def many_slots() -> Iterator[Figure]:
     """Each kind of calls against a stand-in with 64 slots, and our CPU for each call."""
-    # Each with its least rate, in percent, and its most milliseconds. The goals are 85 and 2, which
-    # a committee's own computing can miss. Its bounds guard what it reaches today.
-    designs: dict[str, tuple[Callable[[], Design], float, float]] = {
-        "a committee by odds": (partial(committee, 250, free=False), 70, 6),
-        "a committee of free answers": (partial(committee, 250, free=True), 85, 4.5),
-        "a sampled group": (partial(group, 800), 85, 2),
-        "a live lattice": (partial(lattice, 200, 3), 85, 2),
+    designs = {
+        "a committee by odds": partial(committee, 250, free=False),
+        "a committee of free answers": partial(committee, 250, free=True),
+        "a sampled group": partial(group, 800),
+        "a live lattice": partial(lattice, 200, 3),
     }
     _warm_up()
-    for what, (design, least_rate, most_cpu) in designs.items():
+    for what, design in designs.items():
         with stand_in(SLOTS, SECONDS) as host:
             made = _made(design(), host)
             bare = _bare_rate(made.calls[: BARE_ROUNDS * SLOTS], SLOTS)
-        yield _beside_bare(what, made, bare, least_rate)
+        yield _beside_bare(what, made, bare, 85)
         cpu = 1000 * made.cpu / len(made.calls)
         detail = "with the study's own computing"
-        yield Figure(f"CPU in {what}", cpu, "ms a call", detail, at_most=most_cpu)
+        yield Figure(f"CPU in {what}", cpu, "ms a call", detail, at_most=2)
 
 
 def one_slot() -> Iterator[Figure]:

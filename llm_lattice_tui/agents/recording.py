@@ -240,7 +240,15 @@ class Recording(Part):
         if not self.log:
             left_out["measured"] = {"__all__": {"m"}}
         included = {"prompt", "members", "memory"} if self.memory else {"prompt", "members"}
-        return self.model_dump(include=included, exclude={"members": {"__all__": left_out}})
+        return self._as_data(left_out, include=included)
+
+    def _as_data(self, left_out: dict[str, Any], **options: Any) -> dict[str, Any]:
+        """Return plain data without some of each member's fields. The replies are not copied."""
+        of_members = {"__all__": left_out | {"replies": True}}
+        data = self.model_dump(exclude={"members": of_members}, **options)
+        for plain, member in zip(data["members"], self.members, strict=True):
+            plain["replies"] = member.replies
+        return data
 
     @property
     def first(self) -> RecordedMember:
@@ -312,7 +320,7 @@ class Recording(Part):
         return AdoptionCurve(m, policy) if self.first.mode == "sampled" else averaged(m, policy)
 
     def to_json(self) -> str:
-        data = checksums.signed({"format": NEWEST_FORMAT} | self.model_dump(exclude_none=True))
+        data = checksums.signed({"format": NEWEST_FORMAT} | self._as_data({}, exclude_none=True))
         if self.kind:  # replies are too many to read
             return json.dumps(data, separators=(",", ":")) + "\n"
         text = json.dumps(data, indent=1)

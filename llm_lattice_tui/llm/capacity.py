@@ -3,6 +3,7 @@
 A search doubles the limit for as long as that raises the rate. It rests at the first limit that
 brought nothing, where each of the server's slots has one more call waiting. After a while, or as
 soon as the server slows, it begins again from a quarter, so the limit can fall as well as rise.
+A server that tells its slots gets at least that many calls, until it refuses one.
 
 No clock is read here, and no thread waits: `throttle.py` does both.
 """
@@ -90,6 +91,8 @@ class Capacity:
     def __init__(self, *, is_hosted: bool = False) -> None:
         self.limit, self.step, self.opens_at = FIRST, 0, -math.inf
         self._most = HOSTED_MOST if is_hosted else MOST
+        # No search begins below this.
+        self._slots = 1
         self._patience = HOSTED_PATIENCE if is_hosted else 1
         # The measurement in hand, and the one before it.
         self._rate, self._earlier = Rate(), Rate()
@@ -106,6 +109,12 @@ class Capacity:
         self._spacing, self._is_erratic = math.inf, False
         # The calls that have gone out, and the number of the last that was refused.
         self._sent, self._last_refused, self._excuses = 0, -1, 0.0
+
+    def expect(self, slots: int) -> None:
+        """Take the server's word for its slots, unless it has had calls already."""
+        if not self._sent:
+            self._slots = min(slots, self._most)
+            self._set(max(FIRST, self._slots))
 
     def send(self, now: float, load: int) -> Sent:
         self.opens_at, self._sent = now + self._gap, self._sent + 1
@@ -132,6 +141,7 @@ class Capacity:
         """Take in that the server was busy. Calls that went out together count as one."""
         if sent.step != self.step or self._excuse(sent, is_rate_limit=is_rate_limit):
             return
+        self._slots = 1
         if not (is_rate_limit and (self._taken or self._gap)):
             self._set(max(1, min(self.limit, sent.load) * 7 // 8))
             if sent.load > 1:
@@ -179,14 +189,14 @@ class Capacity:
         elif self.limit < self._most and (not self._earlier or rate.gains_on(self._earlier)):
             self._has_gained, self._earlier = bool(self._earlier), rate
             self._set(min(2 * self.limit, self._most))
-        elif self._has_gained or self.limit <= 2 or self.limit == self._most:
+        elif self._has_gained or self.limit <= 2 * self._slots or self.limit == self._most:
             self._begin_rest()
         else:  # even the search's first limit was more than the server can use
             self._begin_search()
 
     def _begin_search(self) -> None:
         self._earlier, self._rest, self._has_gained = Rate(), 0, False
-        self._set(max(1, self.limit // 4))
+        self._set(max(self._slots, self.limit // 4))
 
     def _begin_rest(self) -> None:
         longer = min(2 * self._rested_for, LONGEST_REST)

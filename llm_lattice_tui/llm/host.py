@@ -36,6 +36,8 @@ class Host:
 
     def identify(self) -> Identity:
         self.identity = self.server.identify(self._model)
+        if self.server.slots:
+            self.throttle.expect(self.server.slots)
         return self.identity
 
     def require_same_weights(self, since: float, reply_seconds: float = 0) -> None:

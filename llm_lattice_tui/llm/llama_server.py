@@ -1,4 +1,4 @@
-"""What llama-server's command line changes: its samplers, and the size of its context."""
+"""What llama-server's command line changes: its samplers, its slots and its context."""
 
 from collections.abc import Collection, Iterator, Mapping
 from typing import Any, NamedTuple
@@ -48,6 +48,12 @@ def settings_in(props: Mapping[str, Any]) -> dict[str, Any]:
         for name, value in params.items()
         if name in DEFAULTS or name in DETAILS
     }
+
+
+def slots_in(props: Mapping[str, Any]) -> int | None:
+    """Return how many calls the server answers at once, if the answer of `/props` tells."""
+    slots = props.get("total_slots")
+    return slots if type(slots) is int and slots > 0 else None
 
 
 def flags(settings: Mapping[str, Any], sent: Mapping[str, Any]) -> dict[str, Any]:

@@ -165,6 +165,7 @@ class OpenAI(HttpServer):
             not self._hosted and bool(entry.get("meta") or entry.get("root"))
         )
         entry, about = self._described(model, entry)
+        self.slots = llama_server.slots_in(about)
         if self._pinned:
             settings = llama_server.settings_in(about)
             flags = llama_server.flags(settings, {})

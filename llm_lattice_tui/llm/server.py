@@ -96,6 +96,8 @@ class Server(Protocol):
     doubt: Exception | None
     # Whether the identity's digest is one of the weights, and not of a name or of metadata.
     gives_digest: bool
+    # How many calls it answers at once, if it told `identify` that.
+    slots: int | None
 
     def sampler(self, *, pinned: bool, options: dict[str, Any]) -> dict[str, Any]:
         """Return the options to send. Raise InputError for one that this server would ignore."""

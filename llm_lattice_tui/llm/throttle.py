@@ -56,6 +56,10 @@ class Throttle:
         """The share of the limit that is taken once one more call has come."""
         return (self.flying + self.waiting + 1) / self.limit
 
+    def expect(self, slots: int) -> None:
+        with self._lock:
+            self._capacity.expect(slots)
+
     @contextmanager
     def flight(self, progress: Progress) -> Iterator[Flight]:
         """Wait for room, hold it for one call, and learn from how that ends."""

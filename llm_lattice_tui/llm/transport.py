@@ -99,6 +99,7 @@ class HttpServer:
     def __init__(self, address: str, login: Login | None) -> None:
         self.address, _, self._query = address.partition("?")
         self.doubt: Exception | None = None
+        self.slots: int | None = None
         self._login = login
         with ENVIRONMENT:
             self._proxy, self._proxy_login = proxy_for(address)

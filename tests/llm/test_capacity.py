@@ -184,3 +184,25 @@ def test_a_server_that_refused_everything_is_soon_filled_again(status, start, en
     capacity, box = Capacity(), Box(64, refuses=lambda now, _: status * (start <= now < end))
     box.serve(capacity, end + 20)
     assert box.serve(capacity, 10).busy > 0.9
+
+
+def told(slots):
+    (capacity := Capacity()).expect(slots)
+    return capacity
+
+
+@pytest.mark.parametrize("slots", [1, 4, 64])
+def test_slots_that_a_server_tells_are_filled_from_the_first_call_on(slots):
+    """The times are so noisy that a search would take long, and often err."""
+    box = Box(slots, 1.0, counts_tokens=False).serve(told(slots), 300)
+    assert min(box.loads) == slots
+    assert mean(box.loads) < 4 * slots
+
+
+def test_more_slots_than_told_are_found_as_behind_a_balancer():
+    assert Box(64).serve(told(4), 20).busy > 0.88
+
+
+def test_a_gateways_refusals_overrule_the_slots_that_were_told():
+    box = Box(2, refuses=lambda _, flying: 503 if flying >= 2 else None).serve(told(64), 200)
+    assert box.refused < 0.05 * len(box.replies)

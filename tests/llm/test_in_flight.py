@@ -15,7 +15,7 @@ from llm_lattice_tui import run
 from llm_lattice_tui.agents.source import open_model
 from llm_lattice_tui.base.progress import Progress
 from llm_lattice_tui.base.threads import for_each
-from llm_lattice_tui.base.turns import TURNS
+from llm_lattice_tui.base.turns import TURNS, Signal
 from llm_lattice_tui.cli import output
 from llm_lattice_tui.errors import InputError, LatticeError
 from llm_lattice_tui.jobs.listing import one_line
@@ -225,3 +225,29 @@ def test_no_call_follows_a_reply_that_could_not_be_stored(server):
         with pytest.raises(LatticeError, match="disk is full"):
             model.ask(Question("yes?", 1, seed), Progress(), full)
     assert len(server.requests) == 1
+
+
+def test_a_signal_wakes_all_who_wait_and_a_late_one_is_told():
+    signal, woken = Signal(), []
+
+    def work(number):
+        if number:
+            woken.append(TURNS.wait(signal, 60))
+        else:
+            assert not TURNS.wait(Signal(), 0.01)
+            wait_for(lambda: len(signal.sleepers) == 7)
+            TURNS.set(signal)
+
+    for_each(work, range(8), lambda: 8, Progress())
+    assert (woken, TURNS.wait(signal, 0)) == ([True] * 7, True)
+
+
+def test_work_within_work_reuses_its_threads_and_leaves_none_behind():
+    used, progress = set(), Progress()
+
+    def work(_):
+        for_each(lambda _: used.add(threading.current_thread()), range(3), 3, progress)
+
+    for_each(work, range(100), lambda: 1, progress)
+    assert len(used) < 30
+    wait_for(lambda: not any(each.is_alive() for each in used))

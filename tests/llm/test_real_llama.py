@@ -86,6 +86,12 @@ def test_a_group(mode):
     assert (result.status, result.counts["n_invalid"].sum()) == ("done", 0)
 
 
+def test_it_tells_its_slots(real):
+    with smollm2(real, "--parallel", "5") as host:
+        (model := open_model(preset(AGENT), Access([host]))).identify()
+    assert model.threads() == 5
+
+
 def test_a_prompt_too_long_and_a_wrong_key(monkeypatch):
     with pytest.raises(ServerError, match="larger context"):
         study(AGENT, [300], group={})

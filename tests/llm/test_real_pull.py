@@ -22,7 +22,7 @@ pytestmark = pytest.mark.real
 @pytest.fixture
 def registry(real):
     """The start of the names of its models. It has one, `small`."""
-    blobs = Path(real("TEST_GGUF")).parent
+    blobs = Path(real("OLLAMA_MODELS"), "blobs")
     (manifest,) = blobs.parent.glob("manifests/*/library/smollm2-135m/latest")
     files = {f"blobs/{each.name.replace('-', ':')}": each for each in blobs.iterdir()}
     files["manifests/latest"] = manifest

@@ -10,7 +10,6 @@ from fake_server import usable_reply
 from helpers import settings, wait_for
 
 from llm_lattice_tui import run
-from llm_lattice_tui.base import progress as progress_module
 from llm_lattice_tui.base.progress import Progress
 from llm_lattice_tui.base.threads import for_each
 from llm_lattice_tui.base.turns import TURNS
@@ -26,8 +25,8 @@ LIVE = {"model": "toy", "mode": "live"}
 
 @pytest.fixture
 def no_grace(monkeypatch):
-    monkeypatch.setattr(progress_module, "GRACE", 0)
-    monkeypatch.setattr(progress_module, "TICK", 0.01)
+    monkeypatch.setattr("llm_lattice_tui.base.threads.GRACE", 0)
+    monkeypatch.setattr("llm_lattice_tui.base.threads.TICK", 0.01)
 
 
 @pytest.fixture
