@@ -4,12 +4,11 @@ import math
 import os
 import re
 import time
+from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 from urllib.parse import quote, urlsplit
-
-import httpx
 
 from llm_lattice_tui.base import seeds
 from llm_lattice_tui.base.text import printable, quoted
@@ -307,7 +306,7 @@ class OpenAI(HttpServer):
             lengths = usage.get("prompt_tokens"), usage.get("completion_tokens")
             return reply_of(choice["message"], logprobs, lengths, reason, started)
 
-    def _refusal(self, status: int, headers: httpx.Headers, content: bytes) -> ServerError:
+    def _refusal(self, status: int, headers: Mapping[str, str], content: bytes) -> ServerError:
         if status in (400, 403) and _FILTERED.search(content):
             said = quoted(self._without_key(error_text(content)), 200)
             message = f"the content filter of {self} blocked a prompt ({said}); {_IF_BLOCKED}"

@@ -95,7 +95,7 @@ def read_questions(
     """
     records = _records(path, own_names(columns))
     mapped = without_absent_answer(records, columns)
-    shown = columns_named(prompt.alone) if prompt else set()
+    shown = {*columns_named(prompt.alone)} if prompt else set()
     reading = _full_reading(records, mapped, answers, choices, shown)
     layout, rows = reading.layout, reading.rows
     if prompt and prompt.shuffle_labels and all(r.choices and are_letters(r.choices) for r in rows):
