@@ -9,7 +9,7 @@ import sys
 import threading
 import time
 import tracemalloc
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from functools import partial
@@ -36,11 +36,20 @@ Design = tuple[str | dict[str, Any], dict[str, Any]]
 
 
 class Made(NamedTuple):
-    """The calls of a study, and what it took from its first call to its last file."""
+    """Calls, and what they took from the first on. For a study, that includes its last file."""
 
     calls: list[tuple[str, Any]]
     seconds: float
     cpu: float
+
+    @property
+    def rate(self) -> float:
+        return len(self.calls) / self.seconds
+
+    @property
+    def cpu_each(self) -> float:
+        """The CPU for one call, in milliseconds."""
+        return 1000 * self.cpu / len(self.calls)
 
 
 @contextmanager
@@ -109,8 +118,8 @@ def _made(design: Design, host: str) -> Made:
     return Made(calls, time.perf_counter() - starts[0], time.process_time() - starts[1])
 
 
-def _bare_rate(calls: Sequence[tuple[str, Any]], slots: int) -> float:
-    """Return the calls a second of plain requests, with a thread and a connection for each slot."""
+def _bare(calls: list[tuple[str, Any]], slots: int) -> Made:
+    """Make the calls as plain requests, with a thread and a connection for each slot."""
     own, certificates = threading.local(), httpx.create_ssl_context()
 
     def connect() -> None:
@@ -120,13 +129,14 @@ def _bare_rate(calls: Sequence[tuple[str, Any]], slots: int) -> float:
         own.client.post(call[0], json=call[1]).raise_for_status()
 
     with ThreadPoolExecutor(slots, initializer=connect) as pool:
-        return len(calls) / timed(lambda: list(pool.map(post, calls)))
+        cpu = time.process_time()
+        seconds = timed(lambda: list(pool.map(post, calls)))
+        return Made(calls, seconds, time.process_time() - cpu)
 
 
-def _beside_bare(what: str, made: Made, bare: float, target: float) -> Figure:
-    rate = len(made.calls) / made.seconds
-    detail = f"{rate:.1f} against {bare:.1f} calls a second, over {len(made.calls):,} calls"
-    return Figure(what, 100 * rate / bare, "% of a bare client's rate", detail, target)
+def _beside_bare(what: str, made: Made, bare: Made, target: float) -> Figure:
+    detail = f"{made.rate:.1f} against {bare.rate:.1f} calls a second, over {len(made.calls):,}"
+    return Figure(what, 100 * made.rate / bare.rate, "% of a bare client's rate", detail, target)
 
 
 def _warm_up() -> None:
@@ -149,11 +159,11 @@ def many_slots() -> Iterator[Figure]:
     for what, design in designs.items():
         with stand_in(SLOTS, SECONDS) as host:
             made = _made(design(), host)
-            bare = _bare_rate(made.calls[: BARE_ROUNDS * SLOTS], SLOTS)
+            bare = _bare(made.calls[: BARE_ROUNDS * SLOTS], SLOTS)
         yield _beside_bare(what, made, bare, 85)
-        cpu = 1000 * made.cpu / len(made.calls)
-        detail = "with the study's own computing"
-        yield Figure(f"CPU in {what}", cpu, "ms a call", detail, at_most=2)
+        detail = f"{made.cpu_each:.2f} against {bare.cpu_each:.2f} ms a call"
+        ratio = made.cpu_each / bare.cpu_each
+        yield Figure(f"CPU in {what}", ratio, "times a bare client's", detail, at_most=2)
 
 
 def one_slot() -> Iterator[Figure]:
@@ -165,7 +175,7 @@ def one_slot() -> Iterator[Figure]:
         with stand_in(1, SECONDS) as host:
             made = _made(design, host)
             most = _counts(host)["most_in_flight"]
-            bare = _bare_rate(made.calls[:BARE_ROUNDS], 1)
+            bare = _bare(made.calls[:BARE_ROUNDS], 1)
         yield _beside_bare(f"{what} on one slot", made, bare, 95)
         yield Figure(f"{what} on one slot", most, "calls in flight", "at their most", None, 8)
 
@@ -213,7 +223,7 @@ def llama_server() -> Iterator[Figure]:
     with _llama_server(4) as host:
         made = _made((name, settings), host)
     with _llama_server(4) as other:
-        bare = _bare_rate([(url.replace(host, other), body) for url, body in made.calls], 4)
+        bare = _bare([(url.replace(host, other), body) for url, body in made.calls], 4)
     yield _beside_bare("a live lattice on llama-server", made, bare, 95)
 
 

@@ -70,10 +70,16 @@ class _Pool:
     def __init__(self) -> None:
         self._spares: list[_Spare] = []
         self._is_closed, self._lock = False, threading.Lock()
+        self._started = 0
+
+    @property
+    def busy(self) -> int:
+        return self._started - len(self._spares)
 
     def start(self, job: Callable[[], object]) -> None:
         with self._lock:
             spare = self._spares.pop() if self._spares else None
+            self._started += not spare
         if spare:
             spare.job = job
             TURNS.set(spare.called)
@@ -185,7 +191,11 @@ def for_each(
     An item is taken only when a thread is free. But with `end_together`, the last items of a list
     start early, or a few long ones would be left to keep a large server busy.
     """
-    pending = iter(items)
+    pending, outer = iter(items), _OWN.pool if TURNS.are_taken_here else None
+    pause: float | None = GLANCE if callable(threads) else TICK
+    if outer and not callable(threads):
+        # The outermost work watches for a stop, and all work within it shares its threads.
+        pause, threads = None, min(threads, max(1, MOST_THREADS - outer.busy))
 
     def wanted() -> int:
         if not callable(threads):
@@ -195,12 +205,8 @@ def for_each(
             return MOST_THREADS
         return min(count + min(progress.held_up, STAND_INS * count), MOST_THREADS)
 
-    outer = _OWN.pool if TURNS.are_taken_here else None
     # A changing number of threads is that of a server's calls.
     pool = outer or (_Pool() if callable(threads) else None)
-    pause: float | None = GLANCE if callable(threads) else TICK
-    if outer and not callable(threads):
-        pause = None  # the outermost work watches for a stop
     crew = _Crew(work, pending, wanted, progress, pool)
     try:
         crew.grow()

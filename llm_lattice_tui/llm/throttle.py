@@ -12,7 +12,8 @@ from itertools import islice
 from typing import Literal
 
 from llm_lattice_tui.base.progress import TICK, Progress
-from llm_lattice_tui.base.turns import LAST_RESORT, TURNS, Signal
+from llm_lattice_tui.base.threads import GRACE
+from llm_lattice_tui.base.turns import TURNS, Signal
 from llm_lattice_tui.errors import ServerAway
 from llm_lattice_tui.llm.capacity import Capacity, Sent
 from llm_lattice_tui.llm.server import Reply
@@ -96,8 +97,10 @@ class Throttle:
                     is_next, called.is_set = called in self._next(), False
                     if is_next and (sent := self._send_if_room()):
                         return sent
-                    early = max(0, self._capacity.opens_at - time.monotonic())
-                TURNS.wait(called, min(early, TICK) if is_next else LAST_RESORT)
+                    pause = TICK if called is self._line[0] else GRACE
+                    if is_next:
+                        pause = min(max(0, self._capacity.opens_at - time.monotonic()), TICK)
+                TURNS.wait(called, pause)
                 progress.check()
         finally:
             with self._lock:

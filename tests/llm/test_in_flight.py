@@ -251,3 +251,16 @@ def test_work_within_work_reuses_its_threads_and_leaves_none_behind():
     for_each(work, range(100), lambda: 1, progress)
     assert len(used) < 30
     wait_for(lambda: not any(each.is_alive() for each in used))
+
+
+def test_work_within_work_shares_one_limit_on_threads(monkeypatch):
+    monkeypatch.setattr("llm_lattice_tui.base.threads.MOST_THREADS", 20)
+    used, done, progress = set(), [], Progress()
+
+    def errand(number):
+        used.add(threading.current_thread())
+        done.append(number)
+
+    for_each(lambda _: for_each(errand, range(50), 50, progress), range(10), lambda: 10, progress)
+    assert len(done) == 500
+    assert len(used) <= 2 * 20

@@ -179,6 +179,8 @@ class Committee:
 
     def stacked(self, chances: Sequence[Floats]) -> Floats:
         """Return chances by [agent, choice or, last, no vote], with every answer read so far."""
+        if not self.item.form:
+            return np.array(chances)
         table = np.zeros((len(chances), len(self.ballot.names) + 1))
         for row, own in zip(table, chances, strict=True):
             row[: len(own) - 1], row[-1] = own[:-1], own[-1]

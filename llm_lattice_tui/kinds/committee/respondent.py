@@ -8,8 +8,6 @@ from contextlib import suppress
 from functools import partial
 from typing import Any, TypeVar, cast
 
-import numpy as np
-
 from llm_lattice_tui.agents.agent import Agent, Answer, Ask, Draw, NoOdds, View
 from llm_lattice_tui.agents.deciding import Decision
 from llm_lattice_tui.agents.models import ModelAgent, ReplyingAgent, greedy
@@ -203,8 +201,8 @@ class Respondent:
         self, chances: Floats, ballot: Ballot, temperature: float, likeliest: Reply | None
     ) -> Odds:
         """Return an answer's odds from one reply's. Each try costs what the likeliest did."""
-        unusable, count = chances[-1], self._tries(ballot, temperature)
-        replies = float((unusable ** np.arange(count)).sum())
+        unusable, count = float(chances[-1]), self._tries(ballot, temperature)
+        replies = sum(unusable**earlier for earlier in range(count))
         chances = chances * replies
         chances[-1] = unusable**count
         cost = Cost.of(likeliest, self.member.agent.price).times(replies)

@@ -254,7 +254,7 @@ def _reflected(committee: Committee, sitting: Sitting, agent: Seat, chances: Flo
 
 def _chance_of_leaving(chances: Floats, own: int) -> float:
     """Return the chance of an answer other than one's own. An unusable reply is no answer."""
-    return float(np.delete(chances[:-1], own).sum())
+    return float(chances[:own].sum() + chances[own + 1 : -1].sum())
 
 
 def _test_resistance(

@@ -29,7 +29,7 @@ class Cost(NamedTuple):
         return cls(*map(sum, zip(*costs, strict=True)))
 
     def times(self, factor: float) -> "Cost":
-        return Cost(*(float(factor * part) for part in self))
+        return Cost._make([float(factor * part) for part in self])
 
     def columns(self, arm: str) -> dict[str, float]:
         """Return the parts under the names that the tables give them for this arm."""
