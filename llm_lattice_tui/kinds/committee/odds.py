@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass
+from operator import itemgetter
 
 import numpy as np
 
@@ -65,6 +66,13 @@ def tempered(decision: Decision, ballot: Ballot, temperature: float) -> Floats:
     return by_choice(label_weights(decision, len(ballot.order), temperature), ballot)
 
 
+def greedy_choice(decision: Decision, ballot: Ballot) -> int:
+    """Return the choice that the likeliest tokens give, or UNUSABLE."""
+    meanings = (max(place, key=itemgetter(1))[2] for place in decision)
+    letter = next((each for each in meanings if each != LEADS_ON), UNUSABLE)
+    return UNUSABLE if letter == UNUSABLE else ballot.order[letter]
+
+
 def by_choice(log_weights: Floats, ballot: Ballot) -> Floats:
     """Return the log-weights of a ballot's letters as chances, in the order of the question."""
     chances = np.empty(len(log_weights))
@@ -80,7 +88,7 @@ def weight_of_other_words(decision: Decision, ballot: Ballot, temperature: float
     """
     certain: Decision = []
     for place in decision:
-        chosen = max(place, key=lambda each: each[1])[0].strip()
+        chosen = max(place, key=itemgetter(1))[0].strip()
         certain.append([])
         for token, logprob, meaning in place:
             leaves_lead_in = meaning == LEADS_ON and token.strip() != chosen
@@ -88,7 +96,7 @@ def weight_of_other_words(decision: Decision, ballot: Ballot, temperature: float
             if leaves_lead_in or (is_small_letter and _can_begin_words(token, meaning, ballot)):
                 meaning = UNUSABLE
             certain[-1].append((token, logprob, meaning))
-    return float(tempered(certain, ballot, temperature)[-1])
+    return float(shares(label_weights(certain, len(ballot.order), temperature))[-1])
 
 
 def _can_begin_words(token: str, letter: int, ballot: Ballot) -> bool:

@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, field
 from fractions import Fraction
 from functools import cached_property, lru_cache
@@ -79,30 +79,34 @@ class Ballot:
         return NO_ANSWER if choice is None else LETTERS[self.order.index(choice)]
 
     def alone(self) -> View:
-        return self._alone
+        return self._once("alone", lambda: self._view(self._filled(self.prompt.alone)))
 
     def reflect(self, own: int | None) -> View:
-        if own not in self._reflections:
-            prompt = self._filled(self.prompt.reflect, own=self.letter(own))
-            self._reflections[own] = self._view(prompt, own)
-        return self._reflections[own]
+        def write() -> View:
+            return self._view(self._filled(self.prompt.reflect, own=self.letter(own)), own)
+
+        return self._once(("reflect", own), write)
 
     def discuss(self, own: int | None, peers: Sequence[int], told: Sequence[str] = ()) -> View:
         """Return the view of a round. The prompt has the peers' letters, or what they `told`."""
-        shown = told or [*map(self.letter, peers)]
-        items = [self.prompt.item.replace("{label}", peer) for peer in shown]
-        listing = self.prompt.separator.join(items) or NO_ANSWER
-        values = {"own": self.letter(own), "neighbours": listing, "neighbors": listing}
-        return self._view(self._filled(self.prompt.template, **values), own, peers)
 
-    # A sitting shows these views dozens of times, so each is written once.
+        def write() -> View:
+            shown = told or [*map(self.letter, peers)]
+            items = [self.prompt.item.replace("{label}", peer) for peer in shown]
+            listing = self.prompt.separator.join(items) or NO_ANSWER
+            values = {"own": self.letter(own), "neighbours": listing, "neighbors": listing}
+            return self._view(self._filled(self.prompt.template, **values), own, peers)
+
+        return write() if told else self._once(("discuss", own, *peers), write)
+
+    def _once(self, key: Hashable, write: Callable[[], View]) -> View:
+        """Return a view that is written once, since a sitting shows some dozens of times."""
+        if key not in self._views:
+            self._views[key] = write()
+        return self._views[key]
 
     @cached_property
-    def _alone(self) -> View:
-        return self._view(self._filled(self.prompt.alone))
-
-    @cached_property
-    def _reflections(self) -> dict[int | None, View]:
+    def _views(self) -> dict[Hashable, View]:
         return {}
 
     def _view(self, prompt: str, own: int | None = None, peers: Sequence[int] = ()) -> View:

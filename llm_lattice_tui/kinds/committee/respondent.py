@@ -32,6 +32,7 @@ from llm_lattice_tui.kinds.committee.odds import (
     by_choice,
     certain,
     decision_of,
+    greedy_choice,
     tempered,
     weight_of_other_words,
 )
@@ -220,7 +221,7 @@ class Respondent:
         self, decision: Decision, ballot: Ballot, likeliest: Answer, temperature: float
     ) -> bool:
         """Return whether the odds give the greedy answer, and leave little on other words."""
-        if self.choice(ballot, likeliest) != tempered(decision, ballot, 0.0).argmax():
+        if self.choice(ballot, likeliest) != greedy_choice(decision, ballot):
             return False
         other_words = weight_of_other_words(decision, ballot, temperature) if temperature else 0
         return other_words <= OTHER_WORDS

@@ -139,7 +139,7 @@ def _score(
     for round, agent in product(range(1, committee.settings.rounds + 1), agents):
         votes.append(committee.ask(agent, agent.ballot.alone(), "vote", round))
         _noted(sitting, "vote_same_cost", round, agent, votes[-1])
-    reflected = [_reflected(committee, sitting, agent, before[agent.number]) for agent in agents]
+    reflected = _reflections(committee, sitting, before)
     arms = {
         "vote": before,
         "vote_same_cost": committee.stacked([odds.chances for odds in votes]),
@@ -220,17 +220,31 @@ class Reflection(NamedTuple):
     leaves_right: float
     # The chance that its reply is unusable there instead.
     silenced: float
+    # Whether it rests on odds alone, with no live reply and no draw.
+    is_exact: bool
+
+
+def _reflections(committee: Committee, sitting: Sitting, before: Floats) -> list[Reflection]:
+    """Return each agent's reflection. Like agents share one that is exact."""
+    found, shared = [], dict[tuple[str, tuple[int, ...], bytes], Reflection]()
+    for agent, chances in zip(committee.agents, before, strict=True):
+        key = agent.name, agent.ballot.order, chances.tobytes()
+        found.append(shared.get(key) or _reflected(committee, sitting, agent, chances))
+        if found[-1].is_exact:
+            shared[key] = found[-1]
+    return found
 
 
 def _reflected(committee: Committee, sitting: Sitting, agent: Seat, chances: Floats) -> Reflection:
     if agent.lies:
-        return Reflection(chances, Cost(), math.nan, 0.0)
-    costs, leaves_right, silenced = [Cost()], math.nan, 0.0
+        return Reflection(chances, Cost(), math.nan, 0.0, is_exact=True)
+    costs, leaves_right, silenced, is_exact = [Cost()], math.nan, 0.0, True
     right, rounds = sitting.ballot.right, committee.settings.rounds
     question, replica = committee.id.question, committee.id.replica
     if rounds and right is not None and chances[right] > NEGLIGIBLE:
         control = committee.ask(agent, agent.ballot.reflect(right), "reflection", 1)
         leaves_right, silenced = _chance_of_leaving(control.chances, right), control.chances[-1]
+        is_exact = not control.reply
     for round in range(1, rounds + 1):
         # The chance of each answer that it may hold, with None for no answer.
         outcomes = [*range(len(chances) - 1), None]
@@ -240,16 +254,17 @@ def _reflected(committee: Committee, sitting: Sitting, agent: Seat, chances: Flo
             luck = np.random.default_rng([question, replica, agent.number, round])
             weights = np.array([*held.values()])
             drawn = [*held][luck.choice(len(held), p=weights / weights.sum())]
-            held, chances = {drawn: 1.0}, certain(drawn, sitting.ballot)
+            held, chances, is_exact = {drawn: 1.0}, certain(drawn, sitting.ballot), False
         parts = [np.where(chances > NEGLIGIBLE, 0, chances)]
         for own, chance in held.items():
             odds = committee.ask(agent, agent.ballot.reflect(own), "reflection", round)
             step = _noted(sitting, "reflection", round, agent, odds)
+            is_exact &= not odds.reply
             unanswered = certain(own if committee.keeps_answers else None, sitting.ballot)
             parts += [chance * np.append(step[:-1], 0), chance * step[-1] * unanswered]
             costs.append(odds.cost.times(chance / sum(held.values())))
         chances = committee.stacked(parts).sum(axis=0)
-    return Reflection(chances, Cost.total(costs), leaves_right, silenced)
+    return Reflection(chances, Cost.total(costs), leaves_right, silenced, is_exact)
 
 
 def _chance_of_leaving(chances: Floats, own: int) -> float:
