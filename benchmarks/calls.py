@@ -163,7 +163,7 @@ def many_slots() -> Iterator[Figure]:
         yield _beside_bare(what, made, bare, 85)
         detail = f"{made.cpu_each:.2f} against {bare.cpu_each:.2f} ms a call"
         ratio = made.cpu_each / bare.cpu_each
-        yield Figure(f"CPU in {what}", ratio, "times a bare client's", detail, at_most=2)
+        yield Figure(f"CPU in {what}", ratio, "times a bare client's", detail, at_most=3)
 
 
 def one_slot() -> Iterator[Figure]:

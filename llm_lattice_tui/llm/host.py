@@ -9,6 +9,7 @@ from dataclasses import replace
 from llm_lattice_tui.base.text import quoted
 from llm_lattice_tui.base.turns import TURNS, Signal
 from llm_lattice_tui.errors import ServerError
+from llm_lattice_tui.llm.faults import LATELY
 from llm_lattice_tui.llm.server import Identity, Server
 from llm_lattice_tui.llm.throttle import InFlight, throttle_at
 
@@ -24,10 +25,10 @@ class Host:
     def __init__(self, server: Server, model: str, in_flight: InFlight) -> None:
         self.server = server
         self.throttle = throttle_at(server.address, in_flight, is_hosted=server.bills(model))
-        # Whether the model has replied here. Until then, a call may wait for it to load.
-        self.is_loaded = False
-        # When a call last failed.
-        self.failed_at = -math.inf
+        # When the model last replied here, and when a call last failed.
+        self.replied_at = self.failed_at = -math.inf
+        # Until this time, any other server is preferred.
+        self.avoided_until = -math.inf
         self._model = model
         self._checked_at = -math.inf
         # Set at the end of the next check, which has not begun and so serves all who join it.
@@ -39,6 +40,12 @@ class Host:
         if self.server.slots:
             self.throttle.expect(self.server.slots)
         return self.identity
+
+    def note_failure(self, *, is_busy: bool) -> None:
+        """Avoid the server for a while. A busy one, for as long as it has gone without a reply."""
+        self.failed_at = now = time.monotonic()
+        silence = now - self.replied_at if is_busy else math.inf
+        self.avoided_until = max(self.avoided_until, now + min(silence, LATELY))
 
     def require_same_weights(self, since: float, reply_seconds: float = 0) -> None:
         """Raise unless a check that began after `since` finds the model unchanged.

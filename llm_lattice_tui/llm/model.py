@@ -31,7 +31,7 @@ from llm_lattice_tui.llm import generations
 from llm_lattice_tui.llm.apis import APIS
 from llm_lattice_tui.llm.cache import ReplyCache
 from llm_lattice_tui.llm.exchanges import text_change
-from llm_lattice_tui.llm.faults import LATELY, Watch
+from llm_lattice_tui.llm.faults import Watch
 from llm_lattice_tui.llm.fields import temperature_refused
 from llm_lattice_tui.llm.host import Host, difference, differs_by_a_patch_at_most
 from llm_lattice_tui.llm.retries import retried
@@ -240,7 +240,8 @@ class Model:
         def ask_once() -> Reply:
             with self._least_busy() as host, host.throttle.flight(progress) as flight:
                 self._require_storage()
-                was_loaded = host.is_loaded
+                # Until its first reply, a call may wait for the model to load.
+                was_loaded = host.replied_at > -math.inf
                 host.require_same_weights(since=host.failed_at)
                 self.upgrades.check(progress, host)
                 reply = self._watches[host].ask(question)
@@ -250,7 +251,7 @@ class Model:
                 except LatticeError as failure:
                     self._unstored = time.monotonic(), failure
                     raise
-                host.is_loaded, flight.reply = True, reply if was_loaded else None
+                host.replied_at, flight.reply = time.monotonic(), reply if was_loaded else None
                 return reply
 
         self.identify()
@@ -287,12 +288,12 @@ class Model:
 
     @contextmanager
     def _least_busy(self) -> Iterator[Host]:
-        lately = time.monotonic() - LATELY
-        host = min(self._hosts, key=lambda h: (max(h.failed_at, lately), h.throttle.fullness))
+        now = time.monotonic()
+        host = min(self._hosts, key=lambda h: (max(h.avoided_until, now), h.throttle.fullness))
         try:
             yield host
-        except RetryableError:
-            host.failed_at = time.monotonic()
+        except RetryableError as error:
+            host.note_failure(is_busy=isinstance(error, ServerAway) and bool(error.status))
             raise
 
     def _call(self, host: Host, request: Request, question: Question) -> Reply:

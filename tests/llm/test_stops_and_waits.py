@@ -3,10 +3,11 @@
 import json
 import threading
 import time
+from types import SimpleNamespace
 
 import fake_committee
 import pytest
-from fake_server import usable_reply
+from fake_server import FakeServer, usable_reply
 from helpers import settings, wait_for
 
 from llm_lattice_tui import run
@@ -159,3 +160,22 @@ def test_a_function_among_models_is_called_outside_the_turn(server, tmp_path):
     run(design)
     assert in_turn
     assert not any(in_turn)
+
+
+@pytest.mark.parametrize(("status", "is_asked_again"), [(429, True), (503, True), (500, False)])
+def test_a_server_that_was_busy_once_soon_gets_calls_again(
+    server, monkeypatch, status, is_asked_again
+):
+    later = SimpleNamespace(monotonic=lambda: time.monotonic() + 20)
+    monkeypatch.setattr("llm_lattice_tui.llm.retries.FIRST_WAIT", 0)
+    with FakeServer() as other:
+        server.reply = other.reply = usable_reply
+        access = Access([server.host, other.host], in_flight=1)
+        model = Model("ollama", Request("toy", "", 8, None), access, pinned=True)
+        model.ask(Question("Yes or no?", 1.0, 0), Progress())
+        server.faults = [status]
+        model.ask(Question("Yes or no?", 1.0, 1), Progress())
+        for module in ("model", "host"):
+            monkeypatch.setattr(f"llm_lattice_tui.llm.{module}.time", later)
+        model.ask(Question("Yes or no?", 1.0, 2), Progress())
+        assert (server.requests[-1]["options"]["seed"] == 2) == is_asked_again
