@@ -96,9 +96,19 @@ def _meet(runs: Any, run: int, stop: int, tally: Any, ties: Any, table: Any) -> 
 
     Return the last word that was said.
     """
+    if len(tally) == 3 and not len(runs.log):
+        # With these constants, the compiler makes a leaner loop for the usual game.
+        return _meetings(runs, run, stop, tally, ties, table, 2, False)
+    return _meetings(runs, run, stop, tally, ties, table, len(tally) - 1, len(runs.log) > 0)
+
+
+@register_jitable(forceinline=True)  # type: ignore[untyped-decorator]
+def _meetings(
+    runs: Any, run: int, stop: int, tally: Any, ties: Any, table: Any, words: int, is_logged: bool
+) -> Any:
     key, states, begun, log = runs.keys[run], runs.states[run], runs.steps[run], runs.log
     (starts, neighbours, askers), row_of, fallback = ties, table.row_of, table.fallback
-    thresholds, words = table.thresholds[runs.copies[run]].ravel(), len(tally) - 1
+    thresholds = table.thresholds[runs.copies[run]].ravel()
     agents, width, last = uint64(len(states)), uint64(words), uint64(words - 1)
     step, first = uint64(begun), uint64(begun - begun % len(states))
     fallbacks, turns = runs.fallbacks[run], runs.turns
@@ -126,7 +136,7 @@ def _meet(runs: Any, run: int, stop: int, tally: Any, ties: Any, table: Any) -> 
         states[partner] = uint32((other_at * width + other) * width + own)
         matches += uint64(own == other)
         fallbacks += fallback[own_at] + fallback[other_at]
-        if len(log):
+        if is_logged:
             at = step - first
             log[at, 0], log[at, 1], log[at, 2], log[at, 3] = agent, partner, own, other
             if len(turns):
