@@ -239,7 +239,8 @@ def describe_uncoupled(
         if alone >= AGREED:
             return f"Even if they ignored each other, {left}: following only adds to it."
         if temperature in copying:
-            return f"If they ignored each other, only {left}; but each just copies one neighbour."
+            copies = "they do little more than repeat one neighbour"
+            return f"If they ignored each other, only {left}; but {copies}."
         return f"If they ignored each other, only {left}."
     return "These runs cannot tell how much of that would be left without the coupling."
 

@@ -1,5 +1,7 @@
 """Crowds that agree by drift or lean by chance, and logs whose replies were lost from one label."""
 
+from itertools import combinations
+
 import numpy as np
 import polars as pl
 import pytest
@@ -52,6 +54,21 @@ def test_the_weakest_ising_agents_who_agree_are_not_copying(preset, temperature)
     agent = {"rule": "curie-weiss", "beta": 1.2} if "group" in preset else {"rule": "ising"}
     found = verdicts(preset=preset | {"agent": agent}, temperatures=[temperature])
     assert set(found) == {"cooperative"}
+
+
+def test_a_majority_rule_is_not_copying_where_just_half_have_two_neighbours(tmp_path):
+    def majority(view):
+        return {label: float(share >= 0.5) for label, share in voter(view).items()}
+
+    # Four agents have two neighbours, and the other four have five.
+    edges = [*combinations(range(4), 2), *((4 + n, (n + k) % 4) for n in range(4) for k in (0, 1))]
+    (file := tmp_path / "edges.txt").write_text("".join(f"{a} {b}\n" for a, b in edges))
+    preset = {"network": {"file": str(file)}}
+    assert verdicts(agent=majority, preset=preset) == ["cooperative"]
+    assert verdicts(agent=voter, preset=preset) == ["copying"]
+    assert verdicts(agent=majority, preset={"network": {"shape": "star", "sizes": [6]}}) == [
+        "copying"
+    ]
 
 
 def test_agents_who_follow_only_unanimity_are_weak():

@@ -114,10 +114,12 @@ class NetworkResult(ProbeResult):
         if not best:
             return replace(self, found=found, verdict=UNKNOWN, saturated=True)
         policies, usual = [policy, *copies], statistics.median_low(degrees)
-        verdict, label = judge_policies(policies, situations, usual, best)
+        # Where most agents have one neighbour, a few hubs do not make theirs more than copying.
+        gaining = degrees if usual > 1 else [usual]
+        verdict, label = judge_policies(policies, situations, usual, best, gaining)
         if max(degrees) > usual and verdict.name not in BIASED | {"contrarian"}:
             # Hubs can spread a bias that the usual agent does not show.
-            hubs, _ = judge_policies(policies, situations, max(degrees), best)
+            hubs, _ = judge_policies(policies, situations, max(degrees), best, degrees)
             verdict = verdict.widened(BIASED.intersection(hubs.possible))
         is_rough = bool(found.literal and not found.fit)
         return replace(

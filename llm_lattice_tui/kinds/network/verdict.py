@@ -4,6 +4,7 @@ They all see each other, as in `crowd.outcome`, but may have any number of label
 neighbours and two labels, they are the five agents of a lattice's verdict.
 """
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -19,12 +20,17 @@ from llm_lattice_tui.stats.estimate import Estimate
 
 
 def judge_policies(
-    policies: Sequence[NetworkPolicy], situations: Situations, degree: int, fit: NetworkCoupling
+    policies: Sequence[NetworkPolicy],
+    situations: Situations,
+    degree: int,
+    fit: NetworkCoupling,
+    degrees: Sequence[int],
 ) -> tuple[Verdict, int | None]:
     """Return the verdict, and the label that the agents clearly lean to most, if there is one.
 
     `policies` has the measured one, and then its shifted copies. The verdict's `lean` is towards
-    the likeliest label, and its field is the lead of the largest h̃.
+    the likeliest label, and its field is the lead of the largest h̃. The gain is the mean over
+    agents of these `degrees`, since with two neighbours following a majority is mere copying.
     """
     states = Situations(situations.labels, [degree + 1])
     found = np.array([_measures(each, situations, states) for each in policies])
@@ -32,8 +38,11 @@ def judge_policies(
     second, first = np.argsort(leans[0])[-2:].tolist()
     measures = _in_pairs(found[:, [0, 1, 2, 3 + first]])
     lead = estimate(_in_pairs(leans[:, [first]] - leans[:, [second]])[:, 0])
-    contests = [_contest(each, situations, degree, [first, second]) for each in policies]
-    gains = _in_pairs(majority_gains(np.array(contests))[:, None])[:, 0]
+    mean_gains = np.zeros(len(policies))
+    for seen, agents in Counter(degrees).items():
+        contests = [_contest(each, situations, seen, [first, second]) for each in policies]
+        mean_gains += majority_gains(np.array(contests)) * agents / len(degrees)
+    gains = _in_pairs(mean_gains[:, None])[:, 0]
 
     # The thresholds are made for a lattice's four neighbours, and more of them pull harder.
     scale = max(1.0, degree / 4)
