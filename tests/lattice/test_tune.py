@@ -59,6 +59,7 @@ def test_own_wordings_and_nothing_cooperative(server, capsys, tmp_path):
     ran = command(capsys, "tune", "toy", "--vary", vary)
     assert "Nothing that was tried is cooperative" in ran.out
     assert "3 of 3 prompts" in ran.out
+    assert re.findall(r"(?m)^ *\*(\d)", ran.out) == ["1", "2", "3"], "tied prompts are all unbeaten"
     assert 'Its labels are "yes" and "no"' in ran.out
     assert "Say yes or no: yes, yes, no, no" in [
         r["messages"][0]["content"] for r in server.requests

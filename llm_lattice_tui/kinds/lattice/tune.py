@@ -109,8 +109,13 @@ class Tuning:
     def front(self) -> list[Candidate]:
         """The candidates that no other beats in both J̃ and |h̃|, by rising J̃."""
         sound = sorted((c for c in self.candidates if c.sound), key=lambda c: c.values or ())
-        sizes = [(c.values or (0, 0))[1] for c in sound]
-        return [c for i, c in enumerate(sound) if all(sizes[i] < h for h in sizes[i + 1 :])]
+        points = {c.values for c in sound if c.values}
+        unbeaten = {
+            (j, h)
+            for j, h in points
+            if not any(other[0] >= j and other[1] <= h for other in points - {(j, h)})
+        }
+        return [c for c in sound if c.values in unbeaten]
 
     @property
     def confirmed(self) -> bool:
