@@ -79,14 +79,15 @@ class Meter:
         """Return the calls of a policy in any mode but live. `auto` has its check if `checked`."""
         if mode == "logprobs":
             return Span(*[self.to_read(prompts)] * 2)
-        asking = calls_for_odds(prompts.view_count) * len(temperatures)
+        asking = calls_for_odds(prompts.for_function().view_count) * len(temperatures)
         if mode == "odds":
             return Span(asking, asking)
         sampling = self.to_sample(prompts, temperatures)
         if mode == "sampled":
             return Span(sampling, sampling)
         if isinstance(self.agent, FunctionAgent):
-            return Span(*sorted([asking, 1 + sampling]))
+            # A view that stirs `random` is asked twice, and the last one may rule odds out.
+            return Span(min(asking, 1 + sampling), 2 * asking + sampling)
         reading, closer = self.to_read(prompts), 0
         for temperature in check_temperatures(prompts.preset) if checked else ():
             first = self._to_check(prompts, temperature, prompts.check_samples)

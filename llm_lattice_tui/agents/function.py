@@ -132,13 +132,12 @@ class FunctionAgent(Agent):
         chances = self._each(chances_of, views, progress)
         if others and not others[0].tokens:
             raise NoOdds("the function gives replies, and not odds")
-        if not others:
-            twice = self._to_ask_twice(views, draw)
-            self._each(
-                lambda key: self._ask_again(key, twice[key], draw, progress), [*twice], progress
-            )
-        if others or AT_RANDOM in self._held:
-            raise NoOdds("the function draws its odds at random")
+        if others:
+            raise NoOdds("the function, or a library that it calls, draws random numbers")
+        twice = self._to_ask_twice(views, draw)
+        self._each(lambda key: self._ask_again(key, twice[key], draw, progress), [*twice], progress)
+        if AT_RANDOM in self._held:
+            raise NoOdds("the function gives other odds when it is asked again")
         if len(views) > 1:
             progress.advance(len(views))
         return log_weights_of(np.array(chances))

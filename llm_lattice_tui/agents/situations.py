@@ -43,6 +43,10 @@ class Prompts(ABC):
     @abstractmethod
     def view_count(self) -> int: ...
 
+    def for_function(self) -> Self:
+        """Return the situations in which a function is asked for odds, which cost little."""
+        return self
+
     @cached_property
     @abstractmethod
     def check_views(self) -> list[View]:
@@ -87,10 +91,6 @@ class SpinPrompts(Prompts):
     @abstractmethod
     def view(self, index: int, arrangement: int) -> View:
         """Return what an agent in this situation is shown."""
-
-    def for_function(self) -> Self:
-        """Return the situations in which a function is asked for odds, which cost little."""
-        return self
 
     def views(self) -> Iterator[View]:
         return (self.view(i, n) for i in range(len(self)) for n in range(self.arrangements))

@@ -24,6 +24,7 @@ from llm_lattice_tui.base.progress import Progress
 from llm_lattice_tui.base.threads import for_each
 from llm_lattice_tui.errors import FunctionFailed, InputError, UnusableReplies
 from llm_lattice_tui.llm.exchanges import SPOT_QUESTIONS
+from llm_lattice_tui.study.folder import Folder
 
 ISING = {"rule": "ising", "coupling": 0.4, "field": 0.1}
 EDGES = [(0, 1), (1, 2), (2, 3), (3, 0), (0, 4)]
@@ -205,6 +206,25 @@ def test_a_committee_whose_function_has_its_own_generator_is_not_unanimous_by_mi
     data = fake_committee.design(fake_committee.questions_file(tmp_path, 40), sizes=[3], rounds=0)
     runs = run(data, agent=lambda view: {rng.choice(view.options): 1}).runs
     assert runs["unanimous"].mean() == pytest.approx(1 / 9, abs=4 * math.sqrt(8 / 81 / len(runs)))
+
+
+def test_a_committee_whose_function_proves_random_late_is_not_said_to_rest_on_odds(tmp_path):
+    def agent(view):
+        return {view.rng.choice(view.peers): 1} if view.peers else knows(0.6)(view)
+
+    data = fake_committee.design(fake_committee.questions_file(tmp_path, 3), sizes=[3], rounds=1)
+    result = run(data, agent=agent)
+    assert result.mode == load(result.path).mode == "mixed"
+    assert "some answers were live calls" in Folder(result.path).manifest.reason
+
+
+def test_the_calls_of_a_groups_odds_are_foreseen(capsys, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    agent = written(tmp_path, "def agent(view):\n    return dict.fromkeys(view.options, 1)\n")
+    (tmp_path / "group.toml").write_text("[group]\nsizes = [30]\n[run]\nreplicas = 2\n")
+    foreseen = command(capsys, "run", "group.toml", "--function", agent["function"], "--dry-run")
+    calls = run("group.toml", set={"agent.function": agent["function"]}).calls
+    assert f"about {calls}," in foreseen.out
 
 
 def test_a_view_holds_what_the_prompt_shows(tmp_path):

@@ -42,7 +42,8 @@ MODES = {
     "log-probabilities at the deciding token. Where those left over 2% on other words, each answer "
     "was one call of the model.",
     "live": "Each answer was one call of the model.",
-    "odds": "The function gave its odds for each distinct view, and answers were drawn from them.",
+    "odds": "The function gave its odds for each distinct view, and answers were drawn from them. "
+    "Where it had no exact odds, each answer was one call.",
 }
 
 

@@ -4,7 +4,6 @@ import re
 import zlib
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
-from contextlib import suppress
 from functools import partial
 from typing import Any, TypeVar, cast
 
@@ -78,6 +77,8 @@ class Respondent:
         self.member, self.name = member, member.name
         # Whether its odds are used. Even then, some views may be asked live.
         self.exact = exact
+        # Why a function that gave odds at first was asked live for some view, or "".
+        self.obstacle = ""
         # Whether it can be asked at T = 0.
         self.takes_zero = True
         self._unusable: dict[tuple[int, int | None], str] = {}
@@ -186,10 +187,12 @@ class Respondent:
 
     def _find_exact(self, ballot: Ballot, view: View, temperature: float) -> Odds | None:
         if not isinstance(self._agent, ReplyingAgent):
-            with suppress(NoOdds):
+            try:
                 weights = self._agent.odds([view], temperature, self._progress)[0]
-                return self._with_tries(by_choice(weights, ballot), ballot, temperature, None)
-            return None
+            except NoOdds as obstacle:
+                self.obstacle = str(obstacle)
+                return None
+            return self._with_tries(by_choice(weights, ballot), ballot, temperature, None)
         # A letter is harder to read from log-probabilities than a label, so each view is vetted.
         likeliest = self.answer(ballot, view, 0.0, None)
         decision = decision_of(ballot, likeliest.reply)

@@ -137,6 +137,7 @@ class CommitteeKind(MemberKind[CommitteeSource]):
             for_each(sit_in_turn, lists, threads, progress, end_together=True)
         finally:
             _note_unusable(members, writer)
+            source.note_obstacles(members)
             note_members(source, writer)
         design = _design(Preset.model_validate(writer.manifest.preset))
         export_recording(source, plan.path, design)

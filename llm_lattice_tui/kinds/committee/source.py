@@ -89,6 +89,18 @@ class CommitteeSource(Source):
         }
         return super().provenance() | {key: value for key, value in facts.items() if value}
 
+    def note_obstacles(self, members: Sequence[Respondent]) -> None:
+        """Note the functions that gave odds in their trial, but not for every later view."""
+        for member in members:
+            if member.obstacle:
+                self.reasons[member.name] = f"some answers were live calls, since {member.obstacle}"
+
+    @property
+    def mode(self) -> str | None:
+        # Such a function's own mode stays, so that a study goes on as it would have.
+        mode = super().mode
+        return "mixed" if mode == "odds" and any(self.reasons.values()) else mode
+
     def _note_mode(self, member: Member) -> None:
         super()._note_mode(member)
         if self._first.form:  # a function's odds too are then drawn from, answer by answer

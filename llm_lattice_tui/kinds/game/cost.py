@@ -121,7 +121,7 @@ def _calls(
         )
         asking = asking.plus(Span(*[ASKED_TWICE * len(temperatures)] * 2))
         return {"odds": asking, "sampled": sampling}.get(
-            mode, Span(asking.least, sampling.most + 1)
+            mode, Span(asking.least, 2 * asking.most + sampling.most)
         )
     read = sampled = 0
     for view in prompts.views() if meter.cached and prompts.view_count <= SEARCHED_PROMPTS else ():
