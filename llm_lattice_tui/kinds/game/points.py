@@ -154,7 +154,8 @@ def point_of(
 
 
 def _swayed(share: Estimate, values: Floats) -> Estimate:
-    return replace(share, shifts=np.sqrt([np.mean((values - share.value) ** 2)]))
+    # Their median is off the share by half an imagined run, which is no effect of the noise.
+    return replace(share, shifts=np.sqrt([np.mean((values - np.median(values)) ** 2)]))
 
 
 def _with_noise_of_odds(estimate: Estimate, values: Ints | Flags, counted: Flags) -> Estimate:
