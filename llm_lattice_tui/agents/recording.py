@@ -246,8 +246,12 @@ class Recording(Part):
         """Return plain data without some of each member's fields. The replies are not copied."""
         of_members = {"__all__": left_out | {"replies": True}}
         data = self.model_dump(exclude={"members": of_members}, **options)
-        for plain, member in zip(data["members"], self.members, strict=True):
-            plain["replies"] = member.replies
+        for index, member in enumerate(self.members):
+            plain = data["members"][index] | {"replies": member.replies}
+            # The keys keep their order, so that a recording is written as it always was.
+            data["members"][index] = {
+                k: plain[k] for k in RecordedMember.model_fields if k in plain
+            }
         return data
 
     @property
