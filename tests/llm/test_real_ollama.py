@@ -4,7 +4,7 @@ import json
 import os
 import socket
 import subprocess
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 import numpy as np
 import polars as pl
@@ -19,8 +19,9 @@ from scipy.stats import binom
 from llm_lattice_tui import load, probe, run
 from llm_lattice_tui.agents.source import open_model
 from llm_lattice_tui.base.progress import Progress
-from llm_lattice_tui.errors import InputError, ServerError
+from llm_lattice_tui.errors import InputError, ServerAway, ServerError
 from llm_lattice_tui.llm.model import Access
+from llm_lattice_tui.llm.ollama import Ollama
 from llm_lattice_tui.llm.server import Question
 
 pytestmark = pytest.mark.real
@@ -148,37 +149,52 @@ def test_what_the_server_cannot_do():
         study({"model": "smollm2-135m"}, prompt={"template": "a b " * 9000 + "{neighbours}"})
 
 
-@pytest.mark.alone
-def test_a_live_job_finishes_although_its_server_is_restarted(real, queue, capsys, tmp_path):
+def free_host():
     with socket.socket() as free:
         free.bind(("127.0.0.1", 0))
-        host = f"127.0.0.1:{free.getsockname()[1]}"
+        return f"127.0.0.1:{free.getsockname()[1]}"
 
-    @contextmanager
-    def own_server():
-        variables = os.environ | {
-            "OLLAMA_HOST": host,
-            "OLLAMA_NO_CLOUD": "1",
-            "OLLAMA_NOPRUNE": "1",
-        }
-        serve = [real("TEST_OLLAMA_BINARY"), "serve"]
-        quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
-        with subprocess.Popen(serve, env=variables, **quiet) as process:
-            try:
-                yield
-            finally:
-                process.terminate()
+
+@contextmanager
+def own_server(real, host, **variables):
+    variables |= {"OLLAMA_HOST": host, "OLLAMA_NO_CLOUD": "1", "OLLAMA_NOPRUNE": "1"}
+    serve = [real("TEST_OLLAMA_BINARY"), "serve"]
+    quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
+    with subprocess.Popen(serve, env=os.environ | variables, **quiet) as process:
+        try:
+            yield
+        finally:
+            process.terminate()
+
+
+@pytest.mark.alone
+@pytest.mark.parametrize(("slots", "level"), [("1", "warning"), ("2", "ok")])
+def test_doctor_tells_one_slot_from_two(real, capsys, slots, level):
+    def is_loaded():
+        with suppress(ServerAway):
+            return Ollama(host).seconds_of_work("smollm2-135m", None)
+
+    with own_server(real, host := free_host(), OLLAMA_NUM_PARALLEL=slots):
+        wait_for(is_loaded, seconds=180)
+        checks = command(capsys, "doctor", "--host", host, "--json").json["checks"]
+    (found,) = (each for each in checks if each["topic"] == "parallel")
+    assert (found["level"], "unknown" in found["message"]) == (level, False)
+
+
+@pytest.mark.alone
+def test_a_live_job_finishes_although_its_server_is_restarted(real, queue, capsys, tmp_path):
+    host = free_host()
 
     def replies():
         return sum(file.read_text().count("\n") for file in tmp_path.glob("out/.journal/*"))
 
     path = preset_file(tmp_path, {"model": MODEL, "mode": "live"}, [3], [0.5], sweeps=2, replicas=2)
-    with own_server():
+    with own_server(real, host):
         command(capsys, "queue", "add", path, "--host", host, "--out", tmp_path / "out")
         wait_for(lambda: replies() >= 8, seconds=180)
     wait_for(lambda: "Waiting" in queue.jobs()[0].message)
     assert replies() < 36
-    with own_server():
+    with own_server(real, host):
         wait_for(lambda: not queue.jobs()[0].active, seconds=240)
     result = load(tmp_path / "out")
     assert (queue.jobs()[0].state, len(result.updates)) == ("done", 36)

@@ -112,7 +112,7 @@ def _caveats(tuning: Tuning) -> Iterator[Caveat]:
     if tuning.winner and not tuning.winner.sound:
         yield Caveat("invalid-replies", "Even the best prompt has over 10% unusable replies.")
     if len(tuning.candidates) < tuning.space and not tuning.error:
-        message = "The calls ran out. The same command tries further prompts; these are cached."
+        message = "The calls ran out. Tuning again tries further prompts; these are cached."
         yield Caveat("unfinished", message)
 
 
