@@ -33,6 +33,10 @@ class Response(NamedTuple):
     parts: Iterator[bytes]
 
 
+class Unparsed(httpx.RemoteProtocolError):
+    """An answer breaks the rules of HTTP. httpx's own parser forgives more."""
+
+
 class _Answer:
     """Reads one answer from a connection. The parser calls the methods that begin with `on_`."""
 
@@ -120,7 +124,7 @@ class Direct:
         except OSError as error:
             raise httpx.ReadError(str(error)) from None
         except (HttpParserError, HttpParserUpgrade) as error:
-            raise httpx.RemoteProtocolError(f"its answer is not HTTP: {error}") from None
+            raise Unparsed(f"its answer is not HTTP: {error}") from None
         finally:
             if answer.close():
                 self._idle.append((connection, time.monotonic()))

@@ -8,7 +8,7 @@ from dataclasses import replace
 
 from llm_lattice_tui.base.text import quoted
 from llm_lattice_tui.base.turns import TURNS, Signal
-from llm_lattice_tui.errors import ServerError
+from llm_lattice_tui.errors import LatticeError, ServerError
 from llm_lattice_tui.llm.faults import LATELY
 from llm_lattice_tui.llm.server import Identity, Server
 from llm_lattice_tui.llm.throttle import InFlight, throttle_at
@@ -16,6 +16,12 @@ from llm_lattice_tui.llm.throttle import InFlight, throttle_at
 # With so many calls in flight, a check waits for further replies that can share it: until this
 # share of a reply's time has passed since the last check, or so many seconds.
 CROWDED, LINGER_SHARE, LONGEST_LINGER = 8, 0.1, 0.05
+
+
+class _Check(Signal):
+    """A look at the server's weights, which is set when it has ended."""
+
+    failure: LatticeError | None = None
 
 
 class Host:
@@ -31,8 +37,10 @@ class Host:
         self.avoided_until = -math.inf
         self._model = model
         self._checked_at = -math.inf
-        # Set at the end of the next check, which has not begun and so serves all who join it.
-        self._coming: Signal | None = None
+        # A change stays, since replies of other weights may come when the first ones are back.
+        self._change = ""
+        # The next check, which has not begun and so serves all who join it.
+        self._coming: _Check | None = None
         self._joining, self._checking = threading.Lock(), threading.Lock()
 
     def identify(self) -> Identity:
@@ -50,26 +58,39 @@ class Host:
     def require_same_weights(self, since: float, reply_seconds: float = 0) -> None:
         """Raise unless a check that began after `since` finds the model unchanged.
 
-        Threads whose replies arrive together share a check. A new version of the server passes.
+        Threads whose replies arrive together share a check, also one that fails. A new version of
+        the server passes.
         """
-        while self._checked_at < since:
-            own = Signal()
+        while not self._change and self._checked_at < since:
+            own = _Check()
             with self._joining:
-                self._coming = coming = self._coming or own
-            if coming is not own:
-                TURNS.wait(coming)
-                continue
-            with TURNS.waiting():
-                try:
-                    with self._checking:
-                        self._linger(reply_seconds)
-                        self._admit_no_more(own)
-                        self._check()
-                finally:
-                    self._admit_no_more(own)
-                    TURNS.set(own)
+                self._coming = check = self._coming or own
+            if check is own:
+                self._make(check, reply_seconds)
+            TURNS.wait(check)
+            if check.failure:
+                raise check.failure
+        if self._change:
+            raise ServerError(
+                f"the model at {self.server.address} changed under the running study: "
+                f"{self._change}. None of its replies since then is kept. Restore it to continue, "
+                "or start again in another folder"
+            )
 
-    def _admit_no_more(self, check: Signal) -> None:
+    def _make(self, check: _Check, reply_seconds: float) -> None:
+        with TURNS.waiting():
+            try:
+                with self._checking:
+                    self._linger(reply_seconds)
+                    self._admit_no_more(check)
+                    self._compare()
+            except LatticeError as failure:
+                check.failure = failure
+            finally:
+                self._admit_no_more(check)
+                TURNS.set(check)
+
+    def _admit_no_more(self, check: _Check) -> None:
         with self._joining:
             if self._coming is check:
                 self._coming = None
@@ -79,17 +100,14 @@ class Host:
             linger = min(LINGER_SHARE * reply_seconds, LONGEST_LINGER)
             time.sleep(max(0, self._checked_at + linger - time.monotonic()))
 
-    def _check(self) -> None:
+    def _compare(self) -> None:
         started = time.monotonic()
         now = self.server.identify_again(self._model, self.identity)
         upgraded = replace(self.identity, server_version=now.server_version)
         if change := difference(upgraded, now):
-            raise ServerError(
-                f"the model at {self.server.address} changed under the running study: "
-                f"{change}. None of its replies since then is kept. Restore it to continue, "
-                "or start again in another folder"
-            )
-        self.identity, self._checked_at = now, started
+            self._change = change
+        else:
+            self.identity, self._checked_at = now, started
 
 
 def same_series(old: Identity, new: Identity) -> bool:

@@ -5,7 +5,7 @@ import ssl
 import threading
 import time
 from collections.abc import Generator, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import cache, cached_property
 from typing import Any, ClassVar
 
@@ -20,7 +20,7 @@ from llm_lattice_tui.errors import BadRequest, InputError, RetryableError, Serve
 from llm_lattice_tui.llm import responses
 from llm_lattice_tui.llm.addresses import ENVIRONMENT, Login, proxy_for
 from llm_lattice_tui.llm.apis import Api
-from llm_lattice_tui.llm.direct import Direct, Response
+from llm_lattice_tui.llm.direct import Direct, Response, Unparsed
 
 MAX_BODY = 32 * MIB
 # A reply may wait for the model to load. Its wait behind our other calls comes on top.
@@ -185,6 +185,9 @@ class HttpServer:
     def send(self, url: str, body: Any, *, slow: bool) -> dict[str, Any]:
         """Return the answer to a GET, or to a POST of `body`. Call this within `explained`."""
         if not slow:
+            # The server may have closed an idle connection just now, and asking again is free.
+            with suppress(httpx.ReadError, httpx.RemoteProtocolError):
+                return self._answer(url, body, QUICK_SECONDS)
             return self._answer(url, body, QUICK_SECONDS)
         with self._backlog.join() as wait:
             return self._answer(url, body, REPLY_SECONDS + wait)
@@ -218,10 +221,14 @@ class HttpServer:
     @contextmanager
     def _response(self, url: str, body: Any, seconds: float) -> Iterator[Response]:
         if direct := self._direct:
-            with direct.opened(_parsed(url), body, seconds) as response:
-                if response.status not in REDIRECTS or "location" not in response.headers:
-                    yield response
-                    return
+            try:
+                with direct.opened(_parsed(url), body, seconds) as response:
+                    if response.status not in REDIRECTS or "location" not in response.headers:
+                        yield response
+                        return
+            except Unparsed:
+                self._direct = None
+                raise
             self._direct = None  # the client knows which redirects may be sent the key
         method = "GET" if body is None else "POST"
         timeout = httpx.Timeout(seconds, connect=CONNECT_SECONDS)

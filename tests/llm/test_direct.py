@@ -11,6 +11,7 @@ import pytest
 from helpers import wait_for
 
 from llm_lattice_tui.errors import InputError
+from llm_lattice_tui.llm import direct as direct_module
 from llm_lattice_tui.llm.direct import Direct
 from llm_lattice_tui.llm.openai import ACCOUNT_HEADERS, OpenAI
 
@@ -30,7 +31,8 @@ def answering(answer, *, step, hangs_up=True):
                 with listener.accept()[0] as connection, connection.makefile("rb") as file:
                     connections.append([])
                     while head := [*iter(lambda: file.readline().strip(), b"")]:
-                        connections[-1].append(json.loads(file.read(int(head[-1].split()[-1]))))
+                        (length,) = (each for each in head if each.startswith(b"Content-Length"))
+                        connections[-1].append(json.loads(file.read(int(length.split()[-1]))))
                         for at in range(0, len(answer), step):
                             connection.sendall(answer[at : at + step])
                         if hangs_up:
@@ -96,3 +98,23 @@ def test_an_account_cannot_add_a_header(monkeypatch, variable):
     monkeypatch.setenv(variable, "mine\r\nHost: other")
     with pytest.raises(InputError, match=variable):
         OpenAI("127.0.0.1:1")
+
+
+@pytest.mark.parametrize(
+    "head",
+    [OK + b"Content-Length: 2\r\n" * 2 + b"\r\n", b"HTTP/1.1 200 OK\nContent-Length: 2\n\n"],
+    ids=["length-twice", "bare-line-feeds"],
+)
+def test_a_sloppy_proxy_is_still_understood(head):
+    with answering(head + b"{}", step=1000, hangs_up=False) as (url, _):
+        assert OpenAI(str(url)).send(str(url), "", slow=False) == {}
+
+
+def test_a_free_request_survives_a_connection_that_was_closed_just_now(monkeypatch):
+    # With the check for an idle connection's end left out, every reuse meets that race.
+    polled = direct_module._polled
+    monkeypatch.setattr(direct_module, "_polled", lambda c, r, s: bool(s) and polled(c, r, s))
+    with answering(OK + b"Content-Length: 2\r\n\r\n{}", step=1000) as (url, connections):
+        server = OpenAI(str(url))
+        assert [server.send(str(url), n, slow=False) for n in range(3)] == [{}] * 3
+    assert connections == [[0], [1], [2]]

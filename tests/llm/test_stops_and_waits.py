@@ -4,6 +4,7 @@ import json
 import threading
 import time
 from types import SimpleNamespace
+from unittest.mock import patch
 
 import fake_committee
 import pytest
@@ -14,8 +15,11 @@ from llm_lattice_tui import run
 from llm_lattice_tui.base.progress import Progress
 from llm_lattice_tui.base.threads import for_each
 from llm_lattice_tui.base.turns import TURNS
-from llm_lattice_tui.errors import CallsSpent, Stopped
+from llm_lattice_tui.errors import CallsSpent, RetryableError, ServerError, Stopped
+from llm_lattice_tui.kinds.committee.discussion import Committee
+from llm_lattice_tui.llm.host import Host
 from llm_lattice_tui.llm.model import Access, Model
+from llm_lattice_tui.llm.ollama import Ollama
 from llm_lattice_tui.llm.server import Question, Request
 from llm_lattice_tui.preset.loading import load_preset
 from llm_lattice_tui.study.plan import Plan, Setup
@@ -179,3 +183,54 @@ def test_a_server_that_was_busy_once_soon_gets_calls_again(
             monkeypatch.setattr(f"llm_lattice_tui.llm.{module}.time", later)
         model.ask(Question("Yes or no?", 1.0, 2), Progress())
         assert (server.requests[-1]["options"]["seed"] == 2) == is_asked_again
+
+
+def test_a_reply_is_refused_if_the_weights_changed_and_came_back_meanwhile(server):
+    server.reply, model, kept = usable_reply, model_on(server), []
+    model.identify()
+    held, server.models["toy:latest"] = server.models["toy:latest"], "b" * 64
+    for seed in range(2):
+        with pytest.raises(ServerError, match="changed under the running study"):
+            model.ask(Question("Yes or no?", 1.0, seed), Progress(), kept.append)
+        server.models["toy:latest"] = held
+    assert (kept, len(server.requests)) == ([], 1)
+
+
+def test_a_check_that_gets_no_answer_is_not_repeated_by_each_call(server):
+    (host := Host(Ollama(server.host), "toy", "auto")).identify()
+    checks, failures, arrived = [], [], time.monotonic()
+
+    def silent(*_):
+        if not checks:  # one of the other seven is to make the next check, and six have joined it
+            wait_for(lambda: host._coming and len(host._coming.sleepers) == 6)
+        checks.append(None)
+        raise RetryableError("nothing in time")
+
+    def ask(_):
+        with pytest.raises(RetryableError) as failure:
+            host.require_same_weights(since=arrived)
+        failures.append(failure)
+
+    with patch.object(host.server, "identify_again", silent):
+        (first := threading.Thread(target=ask, args=(0,))).start()
+        wait_for(lambda: host._checking.locked() and not host._coming)
+        for_each(ask, range(7), 7, Progress())
+        first.join()
+    host.require_same_weights(since=arrived)
+    assert (len(checks), len(failures)) == (2, 8)
+
+
+def test_sittings_find_their_liars_answer_side_by_side(server, tmp_path):
+    fake_committee.install(server, fake_committee.varied_odds, coupling=0.3)
+    questions = fake_committee.questions_file(tmp_path, 2)
+    design = fake_committee.design(questions, 1, {"mode": "live"}, sizes=[3], stubborn=0.34)
+    design["run"]["replicas"] = 1
+    both, met, find = threading.Barrier(2), [], Committee._find_lie
+
+    def together(committee):
+        met.append(both.wait(20))
+        return find(committee)
+
+    with patch.object(Committee, "_find_lie", together):
+        run(design, in_flight=8)
+    assert sorted(met) == [0, 1]

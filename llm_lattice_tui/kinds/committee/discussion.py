@@ -4,7 +4,6 @@ import math
 import random
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
 from itertools import product
 from typing import NamedTuple
 
@@ -113,6 +112,8 @@ class Committee:
     ) -> None:
         """With `asks_ahead`, calls that do not depend on each other are made side by side."""
         self._asks_ahead = asks_ahead
+        # No `cached_property`, whose one lock in Python 3.11 would hold up all other sittings.
+        self._lie: tuple[int, str] | None = None
         self.settings = CommitteeSettings.of(preset)
         self.item = item
         self.id = sitting
@@ -160,14 +161,16 @@ class Committee:
         if errands:
             next(each for each in self._members if each.member.agent.model).run(errands)
 
-    @cached_property
+    @property
     def lie(self) -> tuple[int, str]:
-        """The wrong choice that the honest agents find likeliest, and the reasons of one of them.
+        """The wrong choice that the honest agents find likeliest, with one agent's reasons."""
+        self._lie = self._lie or self._find_lie()
+        return self._lie
 
-        All replicas go by the first one's answers, of which its votes have paid for most.
-        """
+    def _find_lie(self) -> tuple[int, str]:
         heard, rounds = [], math.ceil(HEARD_BY_LIARS / len(self.honest))
         for round, agent in product(range(rounds), self.honest):
+            # All replicas go by the first one's answers, of which its votes have paid for most.
             occasion = (0, agent.number, "vote" if round else "discussion", round)
             view = agent.ballot.alone()
             heard.append(agent.member.odds(agent.ballot, view, self.id.temperature, occasion))
