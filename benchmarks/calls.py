@@ -31,6 +31,8 @@ from llm_lattice_tui.study.running import run_study
 SLOTS, SECONDS = 64, 0.25
 # A bare client's rate is steady, so it repeats only so many calls for each slot.
 BARE_ROUNDS = 24
+# A real server's speed drifts, so we and the bare client take so many turns each.
+LLAMA_TURNS = 3
 
 Design = tuple[str | dict[str, Any], dict[str, Any]]
 
@@ -219,12 +221,20 @@ def llama_server() -> Iterator[Figure]:
     settings |= {"agent.api": "openai", "agent.max_tokens": 2, "run.temperatures": 0.5}
     settings |= {"prompt.template": "Team: {neighbours}\nOne word, billing or technical:"}
     settings |= {"prompt.labels": ["billing", "technical"], "prompt.on_invalid": "keep"}
-    # Each has a server of its own, so that neither finds the other's prompts in its cache.
-    with _llama_server(4) as host:
-        made = _made((name, settings), host)
-    with _llama_server(4) as other:
-        bare = _bare([(url.replace(host, other), body) for url, body in made.calls], 4)
-    yield _beside_bare("a live lattice on llama-server", made, bare, 95)
+    ours, theirs = [], []
+    for seed in range(LLAMA_TURNS):
+        # Each has a server of its own, so that neither finds the other's prompts in its cache.
+        with _llama_server(4) as host:
+            ours.append(_made((name, settings | {"seed": seed}), host))
+        with _llama_server(4) as other:
+            calls = [(url.replace(host, other), body) for url, body in ours[-1].calls]
+            theirs.append(_bare(calls, 4))
+    yield _beside_bare("a live lattice on llama-server", _total(ours), _total(theirs), 95)
+
+
+def _total(turns: list[Made]) -> Made:
+    calls, seconds, cpu = zip(*turns, strict=True)
+    return Made([call for own in calls for call in own], sum(seconds), sum(cpu))
 
 
 def _held_at_last_run(design: Design, host: str) -> tuple[int, int]:

@@ -31,7 +31,8 @@ MODEL = "smollm2-1.7b"
 QUICK_MODEL = "smollm2-135m"
 # The bare client's threads, and the live study's runs.
 IN_FLIGHT = 4
-LIVE_ROUNDS = 4
+# A real server's speed varies by a tenth from one round to the next.
+LIVE_ROUNDS = 16
 
 # For each thread, what it asks in turn.
 Script = Sequence[Sequence[Question]]
