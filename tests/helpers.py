@@ -1,4 +1,5 @@
 import json
+import socket
 import subprocess
 import sys
 import time
@@ -81,6 +82,13 @@ def hurried(*arguments):
     )
     quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
     return subprocess.Popen([sys.executable, "-c", code, *map(str, arguments)], **quiet)
+
+
+def free_port():
+    """Return a port on loopback that the system assigned, for a server that needs a number."""
+    with socket.socket() as free:
+        free.bind(("127.0.0.1", 0))
+        return free.getsockname()[1]
 
 
 def wait_for(condition, seconds=60):

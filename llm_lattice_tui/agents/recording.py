@@ -240,18 +240,14 @@ class Recording(Part):
         if not self.log:
             left_out["measured"] = {"__all__": {"m"}}
         included = {"prompt", "members", "memory"} if self.memory else {"prompt", "members"}
-        return self._as_data(left_out, include=included)
+        return self._as_data(include=included, exclude={"members": {"__all__": left_out}})
 
-    def _as_data(self, left_out: dict[str, Any], **options: Any) -> dict[str, Any]:
-        """Return plain data without some of each member's fields. The replies are not copied."""
-        of_members = {"__all__": left_out | {"replies": True}}
-        data = self.model_dump(exclude={"members": of_members}, **options)
-        for index, member in enumerate(self.members):
-            plain = data["members"][index] | {"replies": member.replies}
-            # The keys keep their order, so that a recording is written as it always was.
-            data["members"][index] = {
-                k: plain[k] for k in RecordedMember.model_fields if k in plain
-            }
+    def _as_data(self, **options: Any) -> dict[str, Any]:
+        """Return what `model_dump` does, without copying the replies, which are plain already."""
+        emptied = [member.model_copy(update={"replies": {}}) for member in self.members]
+        data = self.model_copy(update={"members": emptied}).model_dump(**options)
+        for plain, member in zip(data["members"], self.members, strict=True):
+            plain["replies"] = member.replies
         return data
 
     @property
@@ -324,7 +320,7 @@ class Recording(Part):
         return AdoptionCurve(m, policy) if self.first.mode == "sampled" else averaged(m, policy)
 
     def to_json(self) -> str:
-        data = checksums.signed({"format": NEWEST_FORMAT} | self._as_data({}, exclude_none=True))
+        data = checksums.signed({"format": NEWEST_FORMAT} | self._as_data(exclude_none=True))
         if self.kind:  # replies are too many to read
             return json.dumps(data, separators=(",", ":")) + "\n"
         text = json.dumps(data, indent=1)

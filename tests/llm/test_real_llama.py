@@ -5,13 +5,12 @@ tests use the 135M model, with prompts that it follows.
 """
 
 import json
-import socket
 import subprocess
 from contextlib import contextmanager
 
 import httpx
 import pytest
-from helpers import preset, settings, study, wait_for
+from helpers import free_port, preset, settings, study, wait_for
 from real_prompts import assert_cheap_and_verified, each_prompt
 
 from llm_lattice_tui import run
@@ -30,9 +29,7 @@ AGENT = {"api": "openai", "model": "smollm2", "max_tokens": 1}
 
 @contextmanager
 def serving(real, *arguments):
-    with socket.socket() as free:
-        free.bind(("127.0.0.1", 0))
-        port = free.getsockname()[1]
+    port = free_port()
     # Of two values for one flag, the last counts.
     serve = [real("TEST_LLAMA_SERVER"), "--ctx-size", "512", "--parallel", "1", *arguments]
     serve += ["--host", "127.0.0.1", "--port", str(port), "--api-key", KEY]

@@ -2,7 +2,6 @@
 
 import json
 import os
-import socket
 import subprocess
 from contextlib import contextmanager, suppress
 
@@ -10,7 +9,7 @@ import numpy as np
 import polars as pl
 import pytest
 from fake_server import CHECKS
-from helpers import command, preset, preset_file, spawn, study, wait_for
+from helpers import command, free_port, preset, preset_file, spawn, study, wait_for
 from pilots import app_on, screen_text, until
 from real_prompts import assert_cheap_and_verified, each_prompt
 from scipy.special import expit, logit
@@ -149,12 +148,6 @@ def test_what_the_server_cannot_do():
         study({"model": "smollm2-135m"}, prompt={"template": "a b " * 9000 + "{neighbours}"})
 
 
-def free_host():
-    with socket.socket() as free:
-        free.bind(("127.0.0.1", 0))
-        return f"127.0.0.1:{free.getsockname()[1]}"
-
-
 @contextmanager
 def own_server(real, host, **variables):
     variables |= {"OLLAMA_HOST": host, "OLLAMA_NO_CLOUD": "1", "OLLAMA_NOPRUNE": "1"}
@@ -174,7 +167,7 @@ def test_doctor_tells_one_slot_from_two(real, capsys, slots, level):
         with suppress(ServerAway):
             return Ollama(host).seconds_of_work("smollm2-135m", None)
 
-    with own_server(real, host := free_host(), OLLAMA_NUM_PARALLEL=slots):
+    with own_server(real, host := f"127.0.0.1:{free_port()}", OLLAMA_NUM_PARALLEL=slots):
         wait_for(is_loaded, seconds=180)
         checks = command(capsys, "doctor", "--host", host, "--json").json["checks"]
     (found,) = (each for each in checks if each["topic"] == "parallel")
@@ -183,7 +176,7 @@ def test_doctor_tells_one_slot_from_two(real, capsys, slots, level):
 
 @pytest.mark.alone
 def test_a_live_job_finishes_although_its_server_is_restarted(real, queue, capsys, tmp_path):
-    host = free_host()
+    host = f"127.0.0.1:{free_port()}"
 
     def replies():
         return sum(file.read_text().count("\n") for file in tmp_path.glob("out/.journal/*"))

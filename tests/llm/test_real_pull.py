@@ -3,7 +3,6 @@
 import os
 import re
 import shutil
-import socket
 import subprocess
 import threading
 from contextlib import suppress
@@ -11,7 +10,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
 import pytest
-from helpers import command, preset_file, wait_for
+from helpers import command, free_port, preset_file, wait_for
 
 from llm_lattice_tui.errors import ServerAway
 from llm_lattice_tui.llm.ollama import Ollama
@@ -56,9 +55,7 @@ def registry(real):
 
 @pytest.fixture
 def fresh(real, monkeypatch, tmp_path):
-    with socket.socket() as free:
-        free.bind(("127.0.0.1", 0))
-        monkeypatch.setenv("OLLAMA_HOST", f"127.0.0.1:{free.getsockname()[1]}")
+    monkeypatch.setenv("OLLAMA_HOST", f"127.0.0.1:{free_port()}")
     own = {"OLLAMA_MODELS": str(tmp_path / "models"), "HOME": str(tmp_path), "OLLAMA_NO_CLOUD": "1"}
     quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
 

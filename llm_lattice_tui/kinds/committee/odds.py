@@ -96,7 +96,7 @@ def weight_of_other_words(decision: Decision, ballot: Ballot, temperature: float
             if leaves_lead_in or (is_small_letter and _can_begin_words(token, meaning, ballot)):
                 meaning = UNUSABLE
             certain[-1].append((token, logprob, meaning))
-    return float(shares(label_weights(certain, len(ballot.order), temperature))[-1])
+    return float(tempered(certain, ballot, temperature)[-1])
 
 
 def _can_begin_words(token: str, letter: int, ballot: Ballot) -> bool:
